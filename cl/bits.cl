@@ -1,0 +1,65 @@
+// Bit operations, and the only place that knows about vendors' instructions.
+//
+// Set by the host:
+//   VENDOR_PATHS  1 to use AMD built-ins where the driver has them, 0 for plain OpenCL 1.2
+//   NVIDIA_PTX    1 to use inline PTX
+
+#define INLINE static inline __attribute__((always_inline))
+
+#if VENDOR_PATHS && defined(cl_amd_media_ops)
+#pragma OPENCL EXTENSION cl_amd_media_ops : enable
+#define AMD_MEDIA_OPS 1
+#else
+#define AMD_MEDIA_OPS 0
+#endif
+
+// The low word of high:low shifted right by bits mod 32.
+INLINE uint funnel_right(uint high, uint low, uint bits)
+{
+#if AMD_MEDIA_OPS
+    return amd_bitalign(high, low, bits);
+#elif NVIDIA_PTX
+    uint result;
+    asm("shf.r.wrap.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(low), "r"(high), "r"(bits));
+    return result;
+#else
+    return (uint)(upsample(high, low) >> (bits & 31));
+#endif
+}
+
+INLINE uint rotate_right(uint x, uint bits)
+{
+#if AMD_MEDIA_OPS
+    return amd_bitalign(x, x, bits);
+#else
+    return rotate(x, 32u - bits);
+#endif
+}
+
+// For 0 < bits <= 32. GPUs have no 64-bit rotation, and two funnel shifts are the cheapest one.
+INLINE ulong rotate_right_64(ulong x, uint bits)
+{
+#if AMD_MEDIA_OPS || NVIDIA_PTX
+    uint low = (uint)x, high = (uint)(x >> 32);
+    if (bits == 32)
+        return upsample(low, high);
+    return upsample(funnel_right(low, high, bits), funnel_right(high, low, bits));
+#else
+    return rotate(x, (ulong)(64 - bits));
+#endif
+}
+
+INLINE uint swap_bytes(uint x)
+{
+    return as_uint(as_uchar4(x).wzyx);
+}
+
+INLINE uint choose(uint x, uint y, uint z)
+{
+    return bitselect(z, y, x);
+}
+
+INLINE uint majority(uint x, uint y, uint z)
+{
+    return bitselect(x, y, x ^ z);
+}

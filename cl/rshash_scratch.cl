@@ -1,0 +1,90 @@
+// RSHash's 320-byte scratch in local memory, and how it is first filled.
+//
+// Set by the host:
+//   GROUP_SIZE  work-items in a group
+
+#define SCRATCH_WORDS 80
+#define NONCE_WORD 27
+
+// Words of 32 neighbouring items alternate, so each item keeps to its own memory bank.
+#define BANKS 32
+#define GROUP_WORDS(words_each) ((GROUP_SIZE + BANKS - 1) / BANKS * BANKS * (words_each))
+
+typedef __local uint *Scratch;
+
+INLINE Scratch own_scratch(__local uint *group_words, uint words_each)
+{
+    uint item = get_local_id(0);
+    return group_words + item / BANKS * BANKS * words_each + item % BANKS;
+}
+
+INLINE __local uint *scratch_word(Scratch w, uint index)
+{
+    return w + index * BANKS;
+}
+
+INLINE __local uchar *scratch_byte(Scratch w, uint at)
+{
+    return (__local uchar *)scratch_word(w, at >> 2) + (at & 3);
+}
+
+INLINE uint read_unaligned(Scratch w, uint at)
+{
+    __local uint *words = scratch_word(w, at >> 2);
+    return funnel_right(words[BANKS], words[0], at << 3);
+}
+
+INLINE void xor_unaligned(Scratch w, uint at, uint value)
+{
+    __local uint *words = scratch_word(w, at >> 2);
+    ulong spread = (ulong)value << (at << 3 & 31);
+    words[0] ^= (uint)spread;
+    words[BANKS] ^= (uint)(spread >> 32);
+}
+
+// Every item of the group must call this, and then pass a barrier.
+INLINE void load_header(__local uint *header, const Scan *scan)
+{
+    // Constant indices keep the argument out of slow private memory.
+    if (get_local_id(0) == 0) {
+#pragma unroll
+        for (int i = 0; i < 32; i++)
+            header[i] = scan->header[i];
+    }
+}
+
+// Fills 64 bytes at a time in registers, and leaves the last 64 in `block`. They are stored in `w`
+// if `keep` is set. `lookup` takes a copy of the digest, and may be the last 64 bytes of `w`.
+INLINE void fill(uint *block, Scratch w, const bool keep, Scratch lookup, __local const uint *header, uint nonce,
+                 const uint *digest)
+{
+#pragma unroll
+    for (int i = 0; i < 16; i++)
+        *scratch_word(lookup, i) = digest[i];
+
+    uint next = digest[3] >> 24;
+#pragma unroll 1
+    for (uint start = 0; start < 320; start += 64) {
+#pragma unroll
+        for (uint i = 0; i < 64; i++) {
+            uint key = digest[(i + 1) / 4 % 16] >> (i + 1) % 4 * 8;
+            uint byte = (i == 63 && start == 256 ? next : next ^ key) & 255;
+            block[i / 4] = (i % 4 ? block[i / 4] : 0) | byte << i % 4 * 8;
+
+            uint at = start + i + 1 + byte, index = at >> 2 & 31;
+            uint word = *(byte >= 128 ? header + index : scratch_word(lookup, index & 15));
+            next = (byte >= 128 && index == NONCE_WORD ? nonce : word) >> (at << 3 & 31);
+        }
+        if (keep) {
+#pragma unroll
+            for (uint i = 0; i < 16; i++)
+                *scratch_word(w, start / 4 + i) = block[i];
+        }
+    }
+}
+
+// The walk's first q is bytes 310 to 317, which `fill` left in `block`.
+INLINE ulong first_q(const uint *block)
+{
+    return upsample(funnel_right(block[15], block[14], 16), funnel_right(block[14], block[13], 16));
+}

@@ -1,0 +1,49 @@
+// RSHash's walk over the pad. Step letters are those of docs/rshash.md.
+
+// GPUs have no 64-bit division. Three 22-bit limbs, weighted modulo `m`, fit one 32-bit remainder.
+INLINE uint modulo(ulong q, const uint m)
+{
+    uint low = (uint)q & PAD_MASK, middle = (uint)(q >> 22) & PAD_MASK, high = (uint)(q >> 44);
+    return (low + middle * (uint)((1UL << 22) % m) + high * (uint)((1UL << 44) % m)) % m;
+}
+
+// Turning the digest keeps byte x mod 64 at its front. It can then stay in registers, which leaves
+// local memory for a fifth more items.
+INLINE void turn_digest(uint *digest, uint bytes)
+{
+    uint first = digest[0];
+#pragma unroll
+    for (int i = 0; i < 16; i++)
+        digest[i] = funnel_right(i < 15 ? digest[(i + 1) & 15] : first, digest[i], bytes << 3);
+}
+
+// Overwrites `digest`.
+INLINE void walk(Scratch w, ulong q, uint *digest, const Pad *pad)
+{
+    uint end = 512 + (pad_byte(pad, (uint)q + *scratch_byte(w, 300)) >> 3);
+    uint x = 1;
+    turn_digest(digest, 1);
+    while (x < end) {
+        q += pad_word(pad, (uint)q); // a
+        *scratch_byte(w, modulo(q, 320)) += (q & 0x87878700) != 0;
+
+        q -= pad_byte(pad, (uint)q + *scratch_byte(w, modulo(q, 160))); // b
+
+        q += pad_step_c(pad, (uint)q);
+
+        q += pad_word(pad, (uint)q + *scratch_byte(w, modulo(q, 160))); // d
+        *scratch_byte(w, modulo(q, 320)) += (q & 0xf0000000) != 0;
+
+        q += pad_word(pad, read_unaligned(w, (uint)q & 255)); // e
+        *scratch_byte(w, x % 320) = (uchar)(digest[0] ^ (uint)q);
+
+        q += pad_word(pad, (uint)(q >> 32) + *scratch_byte(w, x % 200)); // f
+        xor_unaligned(w, modulo(q, 316), (uint)(q >> 24));
+        uint stride = (q & 7) == 3;
+
+        q -= pad->squares[x + stride]; // g
+        stride += 1 + ((q & 7) == 1);
+        x += stride;
+        turn_digest(digest, stride);
+    }
+}

@@ -1,0 +1,69 @@
+// The two PBKDF2-HMAC-SHA256 passes around scrypt's mix, with the header as the password.
+
+// SHA-256 states after the key's inner and outer pad blocks.
+typedef struct {
+    uint inner[8], outer[8];
+} Hmac;
+
+// Not inlined: these passes are a hundredth of the work, and twenty copies would only slow the build.
+__attribute__((noinline)) uint8 compressed(uint8 state, uint16 block)
+{
+    uint words[8], schedule[16];
+    vstore8(state, 0, words);
+    vstore16(block, 0, schedule);
+    sha256_compress(words, schedule);
+    return vload8(0, words);
+}
+
+INLINE uint16 big_endian(const uint *words)
+{
+    uint swapped[16];
+#pragma unroll
+    for (int i = 0; i < 16; i++)
+        swapped[i] = swap_bytes(words[i]);
+    return vload16(0, swapped);
+}
+
+INLINE uint4 header_tail(const Scan *scan, uint nonce)
+{
+    return (uint4)(big_endian(scan->header + 16).s012, swap_bytes(nonce));
+}
+
+INLINE Hmac hmac_key(const Scan *scan, uint nonce)
+{
+    // A key of over 64 bytes is hashed first.
+    uint16 tail = (uint16)(header_tail(scan, nonce), 0x80000000, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 80 * 8);
+    uint16 key = (uint16)(compressed(vload8(0, scan->midstate), tail), (uint8)(0));
+    const uint initial[8] = SHA256_INITIAL_STATE;
+    Hmac hmac;
+    vstore8(compressed(vload8(0, initial), key ^ 0x36363636), 0, hmac.inner);
+    vstore8(compressed(vload8(0, initial), key ^ 0x5c5c5c5c), 0, hmac.outer);
+    return hmac;
+}
+
+INLINE uint8 hmac_finish(const Hmac *hmac, uint8 inner)
+{
+    return compressed(vload8(0, hmac->outer), (uint16)(inner, 0x80000000, 0, 0, 0, 0, 0, 0, (64 + 32) * 8));
+}
+
+// 128 bytes, salted with the header.
+INLINE void expand(uint *x, const Hmac *hmac, const Scan *scan, uint nonce)
+{
+    uint8 salted = compressed(vload8(0, hmac->inner), big_endian(scan->header));
+#pragma unroll
+    for (uint part = 0; part < 4; part++) {
+        uint16 tail = (uint16)(header_tail(scan, nonce), part + 1, 0x80000000, 0, 0, (uint4)(0), 0, 0, 0, (64 + 84) * 8);
+        vstore8(hmac_finish(hmac, compressed(salted, tail)), part, x);
+    }
+#pragma unroll
+    for (int i = 0; i < 32; i++)
+        x[i] = swap_bytes(x[i]);
+}
+
+// 32 bytes, salted with the mix's result.
+INLINE void condense(uint *digest, const Hmac *hmac, const uint *x)
+{
+    uint8 salted = compressed(compressed(vload8(0, hmac->inner), big_endian(x)), big_endian(x + 16));
+    uint16 tail = (uint16)(1, 0x80000000, 0, 0, (uint8)(0), 0, 0, 0, (64 + 132) * 8);
+    vstore8(hmac_finish(hmac, compressed(salted, tail)), 0, digest);
+}

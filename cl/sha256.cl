@@ -1,0 +1,50 @@
+// SHA-256. Everything unrolls, so the compiler folds whatever part of a block is constant.
+
+__constant uint SHA256_K[64] = {
+    0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5, 0x3956c25b, 0x59f111f1, 0x923f82a4, 0xab1c5ed5,
+    0xd807aa98, 0x12835b01, 0x243185be, 0x550c7dc3, 0x72be5d74, 0x80deb1fe, 0x9bdc06a7, 0xc19bf174,
+    0xe49b69c1, 0xefbe4786, 0x0fc19dc6, 0x240ca1cc, 0x2de92c6f, 0x4a7484aa, 0x5cb0a9dc, 0x76f988da,
+    0x983e5152, 0xa831c66d, 0xb00327c8, 0xbf597fc7, 0xc6e00bf3, 0xd5a79147, 0x06ca6351, 0x14292967,
+    0x27b70a85, 0x2e1b2138, 0x4d2c6dfc, 0x53380d13, 0x650a7354, 0x766a0abb, 0x81c2c92e, 0x92722c85,
+    0xa2bfe8a1, 0xa81a664b, 0xc24b8b70, 0xc76c51a3, 0xd192e819, 0xd6990624, 0xf40e3585, 0x106aa070,
+    0x19a4c116, 0x1e376c08, 0x2748774c, 0x34b0bcb5, 0x391c0cb3, 0x4ed8aa4a, 0x5b9cca4f, 0x682e6ff3,
+    0x748f82ee, 0x78a5636f, 0x84c87814, 0x8cc70208, 0x90befffa, 0xa4506ceb, 0xbef9a3f7, 0xc67178f2,
+};
+
+#define SHA256_INITIAL_STATE \
+    {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19}
+
+// Runs rounds first to last - 1. The working variables turn within `v` instead of moving: after
+// n rounds, a is v[-n & 7]. `w` holds the latest 16 words of the message schedule.
+INLINE void sha256_rounds(uint *v, uint *w, const int first, const int last)
+{
+#pragma unroll
+    for (int i = 0; i < 64; i++) {
+        if (i < first || i >= last)
+            continue;
+        if (i >= 16) {
+            uint far = w[(i - 15) & 15], near = w[(i - 2) & 15];
+            w[i & 15] += (rotate_right(far, 7) ^ rotate_right(far, 18) ^ (far >> 3)) + w[(i - 7) & 15] +
+                         (rotate_right(near, 17) ^ rotate_right(near, 19) ^ (near >> 10));
+        }
+        uint a = v[-i & 7], e = v[(4 - i) & 7];
+        uint sum = v[(7 - i) & 7] + SHA256_K[i] + w[i & 15] + choose(e, v[(5 - i) & 7], v[(6 - i) & 7]) +
+                   (rotate_right(e, 6) ^ rotate_right(e, 11) ^ rotate_right(e, 25));
+        v[(3 - i) & 7] += sum;
+        v[(7 - i) & 7] = sum + majority(a, v[(1 - i) & 7], v[(2 - i) & 7]) +
+                         (rotate_right(a, 2) ^ rotate_right(a, 13) ^ rotate_right(a, 22));
+    }
+}
+
+// Adds one block of big-endian words to `state`, and overwrites the block.
+INLINE void sha256_compress(uint *state, uint *block)
+{
+    uint v[8];
+#pragma unroll
+    for (int i = 0; i < 8; i++)
+        v[i] = state[i];
+    sha256_rounds(v, block, 0, 64);
+#pragma unroll
+    for (int i = 0; i < 8; i++)
+        state[i] += v[i];
+}

@@ -1,0 +1,85 @@
+//! `reaperd bench`
+
+use super::output::{say, say_json, seconds};
+use crate::{
+    config::{DeviceSelector, TuningChoices},
+    device::{
+        self,
+        bench::{self, Report, Timing},
+    },
+    pow::Algorithm,
+    storage,
+    text::{hashrate, metric},
+};
+use anyhow::{Context, Result, ensure};
+use std::{path::PathBuf, time::Duration};
+
+const MAX_KERNEL_BYTES: u64 = 4 << 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The proof of work
+    #[arg(long, default_value = "rshash", ignore_case = true)]
+    algorithm: Algorithm,
+    /// "gpu" for the first GPU, "cpu", "opencl:P:D" or a PCI address
+    #[arg(long, value_name = "D", default_value = "gpu")]
+    device: DeviceSelector,
+    /// Threads of the "cpu" device [default: one a core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// How long to measure, after a short warm-up
+    #[arg(long, value_name = "N", default_value = "10", value_parser = seconds)]
+    seconds: Duration,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Also time this RSHash kernel, which has Reaper's interface, and compare the finds
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    choices: TuningChoices,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let read = |path: &PathBuf| {
+        storage::read_text(path, MAX_KERNEL_BYTES).with_context(|| format!("cannot read {}", path.display()))
+    };
+    let baseline = args.baseline.as_ref().map(read).transpose()?;
+    let device = device::select(&[args.device], args.threads.map(usize::from))?.remove(0);
+    let report = bench::run(&device, args.algorithm, args.choices, args.seconds, baseline.as_deref())?;
+    if args.json {
+        say_json(&report)?
+    } else {
+        print(&report)?
+    }
+    ensure!(report.baseline.is_none_or(|baseline| baseline.same_finds), "the two kernels' finds differ");
+    Ok(())
+}
+
+fn print(report: &Report) -> Result<()> {
+    let rates = |Timing { hashes_per_second, median, spread, seconds, .. }: Timing| {
+        format!(
+            "{} over {seconds:.1} s (median {}, spread {:.1}%)",
+            hashrate(hashes_per_second),
+            hashrate(median),
+            100.0 * spread
+        )
+    };
+    say!("{} on {} ({}): {}", report.algorithm, report.device, report.device_name, report.variant)?;
+    say!("rate      {}", rates(report.timing))?;
+    say!("checked   the self-test passed, and the CPU confirmed {} finds", report.finds_verified)?;
+    if let Some(baseline) = &report.baseline {
+        say!("baseline  {}", rates(baseline.timing))?;
+        let finds = if baseline.same_finds { "the same" } else { "DIFFERENT" };
+        say!(
+            "ratio     {:.2} times the baseline; {} finds compared, {finds}",
+            baseline.ratio,
+            baseline.finds_compared
+        )?;
+    }
+    if let Some(ceiling) = &report.ceiling {
+        let (reads, rate) = (metric(ceiling.reads_per_second, ""), hashrate(ceiling.hashes_per_second));
+        say!("ceiling   {reads} random reads a second allow {rate}; we reach {:.0}%", 100.0 * ceiling.share)?;
+    }
+    Ok(())
+}

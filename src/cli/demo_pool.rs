@@ -1,0 +1,40 @@
+//! `reaperd demo-pool`
+
+use super::output::{positive, seconds};
+use crate::{
+    daemon::Signals,
+    demo_pool::{DemoPool, Settings},
+    pow::Algorithm,
+};
+use anyhow::{Context, Result};
+use std::time::Duration;
+use tokio::net::TcpListener;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Address and port, for getwork and Stratum alike
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8555")]
+    listen: String,
+    /// What the pool gives out
+    #[arg(long, default_value = "rshash", ignore_case = true)]
+    algorithm: Algorithm,
+    /// A fixed share difficulty [default: about one share a second]
+    #[arg(long, value_name = "D", value_parser = positive)]
+    difficulty: Option<f64>,
+    /// Time between blocks
+    #[arg(long, value_name = "N", default_value = "30", value_parser = seconds)]
+    block_seconds: Duration,
+}
+
+pub async fn run(Args { listen, algorithm, difficulty, block_seconds }: Args) -> Result<()> {
+    let mut signals = Signals::listen()?;
+    let listener = TcpListener::bind(&listen).await.with_context(|| format!("cannot listen on {listen}"))?;
+    let address = listener.local_addr()?;
+    tracing::info!("demo pool for {algorithm} at http://{address} and stratum+tcp://{address}; any login works");
+    let pool = DemoPool::new(Settings { algorithm, difficulty, block_every: block_seconds, reports: true });
+    tokio::select! {
+        () = pool.clone().serve(listener) => {}
+        _ = signals.next() => pool.report(),
+    }
+    Ok(())
+}

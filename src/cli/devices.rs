@@ -1,0 +1,75 @@
+//! `reaperd devices`
+
+use super::output::{say, say_json};
+use crate::{device::Device, miner::Sensors, opencl, status::Reading, text};
+use anyhow::Result;
+use serde::Serialize;
+use tracing::warn;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print one JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Row {
+    id: String,
+    name: String,
+    /// Whether `devices = ["gpu"]` takes it.
+    gpu: bool,
+    pci: Option<String>,
+    platform: Option<String>,
+    driver: Option<String>,
+    compute_units: Option<usize>,
+    memory_bytes: Option<u64>,
+    local_memory_bytes: Option<usize>,
+    #[serde(flatten)]
+    reading: Reading,
+}
+
+impl Row {
+    fn new(device: Device) -> Self {
+        let info = device.opencl();
+        Self {
+            id: device.id(),
+            name: device.name(),
+            gpu: info.is_some_and(|info| info.is_gpu),
+            pci: device.pci().map(|pci| pci.to_string()),
+            platform: info.map(|info| info.platform.clone()),
+            driver: info.map(|info| info.driver.clone()),
+            compute_units: info.map(|info| info.compute_units),
+            memory_bytes: info.map(|info| info.memory),
+            local_memory_bytes: info.map(|info| info.local_memory),
+            reading: device.pci().map(|pci| Sensors::of(pci).read()).unwrap_or_default(),
+        }
+    }
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let inventory = opencl::discover();
+    let rows: Vec<_> =
+        inventory.devices.into_iter().map(Device::OpenCl).chain([Device::cpu(None)]).map(Row::new).collect();
+    for problem in inventory.problems.into_iter().chain(opencl::access_hints()) {
+        warn!("{problem}");
+    }
+    if !rows.iter().any(|row| row.gpu) {
+        warn!("no GPU was found; install the card's OpenCL driver and ocl-icd-libopencl1");
+    }
+    if args.json {
+        return say_json(&rows);
+    }
+    for row in rows {
+        let details = [
+            Some(row.name),
+            row.pci.map(|pci| format!("PCI {pci}")),
+            row.memory_bytes.map(|bytes| format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30))),
+            row.platform.zip(row.driver).map(|(platform, driver)| format!("{platform} {driver}")),
+            Some(row.reading.to_string()).filter(|reading| !reading.is_empty()),
+        ];
+        let details = text::printable(&Vec::from_iter(details.into_iter().flatten()).join(", "), 400);
+        say!("{:<11} {:<4} {details}", row.id, if row.gpu { "GPU" } else { "" })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,41 @@
+//! `reaperd top`
+
+mod view;
+
+use super::remote::Socket;
+use anyhow::{Result, ensure};
+use ratatui::{
+    DefaultTerminal,
+    crossterm::event::{self, KeyCode, KeyModifiers},
+};
+use std::{
+    io::{self, IsTerminal},
+    time::{Duration, Instant},
+};
+use view::View;
+
+const REFRESH: Duration = Duration::from_secs(1);
+
+pub async fn run(socket: Socket) -> Result<()> {
+    ensure!(io::stdout().is_terminal(), "top needs a terminal; `reaperd status` prints the same figures");
+    let view = View::new(socket.snapshot().await?);
+    let result = watch(ratatui::try_init()?, view, &socket).await;
+    ratatui::restore();
+    result
+}
+
+async fn watch(mut terminal: DefaultTerminal, mut view: View, socket: &Socket) -> Result<()> {
+    let mut refreshed = Instant::now();
+    loop {
+        terminal.draw(|frame| view.draw(frame))?;
+        if !event::poll(REFRESH.saturating_sub(refreshed.elapsed()))? {
+            view.update(socket.snapshot().await);
+            refreshed = Instant::now();
+        } else if let Some(key) = event::read()?.as_key_press_event() {
+            let is_interrupt = key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL;
+            if is_interrupt || matches!(key.code, KeyCode::Char('q') | KeyCode::Esc) {
+                return Ok(());
+            }
+        }
+    }
+}

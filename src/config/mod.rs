@@ -1,0 +1,149 @@
+//! The config file, checked whole before anything is opened.
+
+mod devices;
+mod pool;
+mod reader;
+pub mod reaper_import;
+mod secret;
+#[cfg(test)]
+mod tests;
+
+pub use devices::{DeviceSelector, DeviceSettings, GpuSettings, KernelChoice, PadLayout, TuningChoices};
+pub use pool::{PoolConfig, Protocol, Proxy};
+pub use reader::ConfigError;
+pub use secret::Secret;
+
+use crate::{log, storage};
+use reader::{Section, Source};
+use std::{
+    io::ErrorKind,
+    net::{Ipv4Addr, SocketAddr},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use tracing::Level;
+
+pub const DEFAULT_PATH: &str = "/etc/reaperd/reaperd.toml";
+const MAX_BYTES: u64 = 1 << 20;
+const MAX_POOLS: usize = 32;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub devices: DeviceSettings,
+    pub pools: Vec<PoolConfig>,
+    pub failover: FailoverSettings,
+    pub log: LogSettings,
+    pub monitor: MonitorSettings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FailoverSettings {
+    /// How long a pool that failed must stay healthy before mining returns to it.
+    pub return_after: Duration,
+    /// How long a pool that refused the login or the shares is left alone.
+    pub cool_down: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LogSettings {
+    pub lines: log::Settings,
+    pub status_every: Duration,
+    pub share_log: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MonitorSettings {
+    pub control_socket: Option<PathBuf>,
+    pub prometheus: Option<SocketAddr>,
+    pub cgminer: Option<SocketAddr>,
+}
+
+/// Every key, by section. The top level has the empty name.
+const KEYS: &[(&str, &[&str])] = &[
+    ("", &["devices", "pool", "cpu", "gpu", "failover", "log", "monitor"]),
+    ("pool", pool::KEYS),
+    ("cpu", &["threads"]),
+    ("gpu", devices::GPU_KEYS),
+    ("failover", &["return_after_seconds", "cool_down_seconds"]),
+    ("log", &["level", "format", "status_seconds", "share_log"]),
+    ("monitor", &["control_socket", "prometheus", "cgminer"]),
+];
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        let text = storage::read_text(path, MAX_BYTES).map_err(|error| {
+            let fix = match error.kind() {
+                ErrorKind::NotFound => "; create it, or name another file with --config",
+                ErrorKind::InvalidData => "; save it as UTF-8",
+                _ => "",
+            };
+            ConfigError::of_file(path, format!("cannot be read: {error}{fix}"))
+        })?;
+        Self::parse(path, &text)
+    }
+
+    /// `path` names the text in errors, and anchors the relative paths in it.
+    pub fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
+        let source = Source { path, text, keys: KEYS };
+        let document = source.parse()?;
+        let top = source.top(&document)?;
+
+        let pools = top.sections("pool")?;
+        if pools.is_empty() {
+            let problem = "no pool is named; add a [[pool]] section with url, algorithm and user";
+            return Err(ConfigError::of_file(path, problem.into()));
+        }
+        if let Some(extra) = pools.get(MAX_POOLS) {
+            return Err(extra.error("url", format!("at most {MAX_POOLS} pools are allowed")));
+        }
+        let failover = top.section("failover")?;
+        Ok(Self {
+            devices: DeviceSettings::read(&top)?,
+            pools: pools.iter().map(PoolConfig::read).collect::<Result<_, _>>()?,
+            failover: FailoverSettings {
+                return_after: failover.seconds("return_after_seconds", 30)?,
+                cool_down: failover.seconds("cool_down_seconds", 30)?,
+            },
+            log: read_log(&top.section("log")?)?,
+            monitor: read_monitor(&top.section("monitor")?)?,
+        })
+    }
+}
+
+fn read_log(section: &Section) -> Result<LogSettings, ConfigError> {
+    let levels = [
+        ("error", Level::ERROR),
+        ("warn", Level::WARN),
+        ("info", Level::INFO),
+        ("debug", Level::DEBUG),
+        ("trace", Level::TRACE),
+    ];
+    let formats = [("text", log::Format::Text), ("json", log::Format::Json)];
+    Ok(LogSettings {
+        lines: log::Settings {
+            level: section.choice("level", &levels)?.unwrap_or(log::Settings::DEFAULT.level),
+            format: section.choice("format", &formats)?.unwrap_or(log::Settings::DEFAULT.format),
+        },
+        status_every: section.seconds("status_seconds", 10)?,
+        share_log: section.path("share_log")?,
+    })
+}
+
+fn read_monitor(section: &Section) -> Result<MonitorSettings, ConfigError> {
+    let address = |key| {
+        if section.is_number(key) {
+            let port = section.integer(key, 1..=u16::MAX)?;
+            return Ok(port.map(|port| (Ipv4Addr::LOCALHOST, port).into()));
+        }
+        section.parsed(key, |text| {
+            let text = text.replace("localhost", "127.0.0.1");
+            let address = text.parse().or_else(|_| format!("127.0.0.1:{text}").parse());
+            address.map_err(|_| "expected a port from 1 to 65535, or an address such as \"127.0.0.1:4028\"".into())
+        })
+    };
+    Ok(MonitorSettings {
+        control_socket: section.path("control_socket")?,
+        prometheus: address("prometheus")?,
+        cgminer: address("cgminer")?,
+    })
+}

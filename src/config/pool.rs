@@ -1,0 +1,215 @@
+//! One `[[pool]]` section. Its errors never quote a URL, which may hold a password.
+
+use super::{
+    Secret,
+    reader::{ConfigError, Section},
+};
+use crate::{pow::Algorithm, storage, text};
+use percent_encoding::percent_decode_str;
+use std::{
+    env,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use url::{ParseError, Url};
+
+pub const KEYS: &[&str] = &[
+    "url",
+    "algorithm",
+    "user",
+    "password",
+    "password_file",
+    "password_credential",
+    "cookie_file",
+    "payout_address",
+    "proxy",
+    "tls_fingerprint",
+    "suggest_difficulty",
+    "version_rolling",
+    "idle_timeout_seconds",
+    "submit_timeout_seconds",
+    "reject_limit",
+];
+const POOL_SCHEMES: &[&str] = &["stratum+tcp", "stratum+ssl", "stratum+tls", "http", "https"];
+const MAX_PASSWORD_FILE_BYTES: u64 = 4096;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PoolConfig {
+    /// Without any login that was written into it.
+    pub url: Url,
+    pub protocol: Protocol,
+    pub algorithm: Algorithm,
+    pub user: String,
+    pub password: Secret,
+    /// A node's `.cookie`, which changes at each of its starts.
+    pub cookie_file: Option<PathBuf>,
+    pub proxy: Option<Proxy>,
+    pub tls_fingerprint: Option<[u8; 32]>,
+    pub suggest_difficulty: Option<f64>,
+    pub version_rolling: bool,
+    pub idle_timeout: Duration,
+    pub submit_timeout: Duration,
+    pub reject_limit: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Protocol {
+    Stratum,
+    Getwork,
+    Solo { payout_address: String },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Proxy {
+    /// `host:port`.
+    pub address: String,
+    pub login: Option<(String, Secret)>,
+}
+
+impl PoolConfig {
+    /// The URL as logs show it. Path and query are left out, because some services put a key there.
+    pub fn name(&self) -> String {
+        format!("{}://{}", self.url.scheme(), self.url.authority())
+    }
+
+    pub fn uses_tls(&self) -> bool {
+        !matches!(self.url.scheme(), "http" | "stratum+tcp")
+    }
+
+    pub(super) fn read(section: &Section) -> Result<Self, ConfigError> {
+        let missing = |key, example| section.error(key, format!("missing from this pool; add {key} = {example}"));
+        let url = section.parsed("url", |text| parse_url(text, POOL_SCHEMES))?;
+        let (url, url_login) = url.ok_or_else(|| missing("url", "\"stratum+tcp://host:port\""))?;
+        let algorithm = section.choice("algorithm", &Algorithm::ALL.map(|a| (a.name(), a)))?;
+        let algorithm = algorithm.ok_or_else(|| missing("algorithm", "\"rshash\", \"sha256d\" or \"scrypt\""))?;
+        let protocol = read_protocol(section, &url, algorithm)?;
+
+        let (url_user, url_password) = url_login.unzip();
+        let user = section.parsed("user", |user| match user {
+            _ if user.contains(char::is_control) => Err("it holds a control character".into()),
+            _ if user.contains(':') && protocol != Protocol::Stratum => {
+                Err("an HTTP login cannot hold a colon; the password has its own key".into())
+            }
+            _ => Ok(user.to_owned()),
+        })?;
+        let cookie_file = section.path("cookie_file")?;
+        let user = user.or(url_user).filter(|user| !user.is_empty());
+        let user = user.or(cookie_file.as_ref().map(|_| String::new()));
+
+        let config = Self {
+            user: user.ok_or_else(|| missing("user", "\"your worker's name\""))?,
+            password: read_password(section)?.or(url_password).unwrap_or_default(),
+            cookie_file,
+            proxy: section.parsed("proxy", parse_proxy)?,
+            tls_fingerprint: section.parsed("tls_fingerprint", parse_fingerprint)?,
+            suggest_difficulty: section.positive("suggest_difficulty")?,
+            version_rolling: section.flag("version_rolling")?.unwrap_or(algorithm == Algorithm::Sha256d),
+            idle_timeout: section.seconds("idle_timeout_seconds", 180)?,
+            submit_timeout: section.seconds("submit_timeout_seconds", 30)?,
+            reject_limit: section.integer("reject_limit", 1..=1_000_000)?.unwrap_or(20),
+            url,
+            protocol,
+            algorithm,
+        };
+        config.refuse_idle_keys(section)?;
+        Ok(config)
+    }
+
+    /// A key that would have no effect is a mistake, and for a pin a dangerous one.
+    fn refuse_idle_keys(&self, section: &Section) -> Result<(), ConfigError> {
+        let is_stratum = self.protocol == Protocol::Stratum;
+        let needs = [
+            ("tls_fingerprint", self.uses_tls(), "a stratum+ssl:// or https:// url"),
+            ("suggest_difficulty", is_stratum, "a Stratum url"),
+            ("version_rolling", is_stratum && self.algorithm != Algorithm::Rshash, "Stratum and sha256d or scrypt"),
+            ("cookie_file", !is_stratum, "a node's http:// url"),
+        ];
+        match needs.into_iter().find(|(key, applies, _)| section.has(key) && !applies) {
+            Some((key, _, need)) => Err(section.error(key, format!("it needs {need}; change that or remove the line"))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn read_protocol(section: &Section, url: &Url, algorithm: Algorithm) -> Result<Protocol, ConfigError> {
+    let refuse = |problem| Err(section.error("payout_address", problem));
+    match (section.text("payout_address")?.map(str::trim), url.scheme().starts_with("stratum")) {
+        (None, true) => Ok(Protocol::Stratum),
+        (None, false) => Ok(Protocol::Getwork),
+        (Some(_), true) => refuse("it is for solo mining at a node's http:// url; a pool takes an address as user"),
+        (Some(_), _) if algorithm == Algorithm::Rshash => {
+            refuse("a SolidCoin node pays its own wallet; remove the line")
+        }
+        (Some(""), _) => refuse("it is empty; write the address that found blocks should pay"),
+        (Some(address), _) => Ok(Protocol::Solo { payout_address: address.into() }),
+    }
+}
+
+fn read_password(section: &Section) -> Result<Option<Secret>, ConfigError> {
+    let keys = ["password", "password_file", "password_credential", "cookie_file"];
+    if let [first, second, ..] = Vec::from_iter(keys.into_iter().filter(|key| section.has(key)))[..] {
+        return Err(section.error(second, format!("{first} is set as well; keep one of the two")));
+    }
+    let from_file = |key, path: &Path| match storage::read_text(path, MAX_PASSWORD_FILE_BYTES) {
+        Ok(text) => Ok(Some(Secret::new(text.trim_end_matches(['\r', '\n'])))),
+        // The path is left out, in case the password itself was written here.
+        Err(error) => Err(section.error(key, format!("the file cannot be read: {error}"))),
+    };
+    if let Some(path) = section.path("password_file")? {
+        return from_file("password_file", &path);
+    }
+    if let Some(name) = section.text("password_credential")? {
+        let folder = env::var_os("CREDENTIALS_DIRECTORY").ok_or_else(|| {
+            section.error("password_credential", "systemd passed no credentials; add LoadCredential= to the unit")
+        })?;
+        return from_file("password_credential", &Path::new(&folder).join(name));
+    }
+    Ok(section.text("password")?.map(Secret::new))
+}
+
+fn parse_url(typed: &str, schemes: &[&str]) -> Result<(Url, Option<(String, Secret)>), String> {
+    let is_scheme = |(scheme, _): &(&str, &str)| !scheme.is_empty() && !scheme.contains([':', '@']);
+    let Some((scheme, _)) = typed.split_once("://").filter(is_scheme) else {
+        let starts: Vec<_> = schemes.iter().map(|scheme| format!("{scheme}://")).collect();
+        return Err(format!("the scheme is missing; start it with one of: {}", starts.join(", ")));
+    };
+    if !schemes.contains(&scheme.to_lowercase().as_str()) {
+        return Err(format!("the scheme \"{scheme}\" is unknown; {}", text::suggestion(scheme, schemes)));
+    }
+    const PORT_RANGE: &str = "the port must be a number from 1 to 65535";
+    let mut url = Url::parse(typed).map_err(|error| match error {
+        ParseError::InvalidPort => PORT_RANGE.into(),
+        _ => format!("{error}; write {scheme}://host:port"),
+    })?;
+    // An unescaped / or # in a password ends the host early, and the rest would be logged as one.
+    if typed.contains('@') && url.username().is_empty() && url.password().is_none() {
+        return Err("it has an @ after the host; give the login as user and password instead".into());
+    }
+    match (url.host_str(), url.port_or_known_default()) {
+        (None | Some(""), _) => return Err(format!("the host is missing; write {scheme}://host:port")),
+        (_, None) => return Err(format!("the port is missing; write {scheme}://host:port")),
+        (_, Some(0)) => return Err(PORT_RANGE.into()),
+        _ => {}
+    }
+    let decode = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();
+    let login = (!url.username().is_empty() || url.password().is_some())
+        .then(|| (decode(url.username()), Secret::new(decode(url.password().unwrap_or_default()))));
+    let _ = (url.set_username(""), url.set_password(None));
+    if url.path().is_empty() {
+        url.set_path("/");
+    }
+    Ok((url, login))
+}
+
+fn parse_proxy(typed: &str) -> Result<Proxy, String> {
+    let (url, login) = parse_url(typed, &["socks5", "socks5h"])?;
+    Ok(Proxy { address: url.authority().into(), login })
+}
+
+fn parse_fingerprint(typed: &str) -> Result<[u8; 32], String> {
+    // openssl prints "sha256 Fingerprint=AB:CD:...".
+    let digits = typed.rsplit('=').next().unwrap_or_default().replace([':', ' '], "");
+    hex::FromHex::from_hex(digits).map_err(|_| {
+        "expected the certificate's SHA-256 as 64 hex digits, as `openssl x509 -noout -fingerprint -sha256` prints it".into()
+    })
+}

@@ -1,0 +1,207 @@
+//! Typed access to TOML with errors that give file, line and key, and never quote the file.
+
+use crate::text;
+use std::{
+    fmt::Display,
+    ops::RangeInclusive,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+impl ConfigError {
+    pub fn of_file(path: &Path, problem: String) -> Self {
+        Self(format!("{}: {problem}", path.display()))
+    }
+
+    pub fn of_line(path: &Path, line: usize, problem: &str) -> Self {
+        Self(format!("{}:{line}: {}", path.display(), text::printable(problem, 400)))
+    }
+}
+
+type Result<T> = std::result::Result<T, ConfigError>;
+
+pub struct Source<'a> {
+    pub path: &'a Path,
+    pub text: &'a str,
+    pub keys: &'static [(&'static str, &'static [&'static str])],
+}
+
+pub struct Section<'a> {
+    source: &'a Source<'a>,
+    table: Option<&'a DeTable<'a>>,
+    offset: usize,
+}
+
+impl<'a> Source<'a> {
+    pub fn parse(&self) -> Result<DeTable<'a>> {
+        DeTable::parse(self.text).map(Spanned::into_inner).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = self.text.split('\n').nth(self.line_at(offset) - 1).unwrap_or_default();
+            let first_word = line.trim_start().split(['=', ' ', ':', '\t']).next().unwrap_or_default();
+            let key = self.home_of(first_word).map_or(String::new(), |_| format!("{first_word}: "));
+            let fix = if line.contains(['“', '”', '‘', '’']) {
+                "use straight quotes"
+            } else if line.contains('\u{a0}') {
+                "replace the non-breaking space"
+            } else if line.trim() == "[pool]" {
+                "write [[pool]], with double brackets"
+            } else if error.message().contains("duplicate") {
+                "keep one of the two"
+            } else if line.contains('\\') {
+                "put text with a backslash in 'single quotes'"
+            } else {
+                "write key = \"value\", and start comments with #"
+            };
+            self.error_at(offset, &format!("{key}not valid TOML ({}); {fix}", error.message().trim()))
+        })
+    }
+
+    pub fn top(&'a self, document: &'a DeTable<'a>) -> Result<Section<'a>> {
+        self.section("", document, 0)
+    }
+
+    fn section(&'a self, name: &str, table: &'a DeTable<'a>, offset: usize) -> Result<Section<'a>> {
+        let known = self.keys.iter().find(|(section, _)| *section == name).map_or(&[][..], |(_, keys)| keys);
+        let unknown = table.keys().filter(|key| !known.contains(&key.get_ref().as_ref()));
+        let Some(key) = unknown.min_by_key(|key| key.span().start) else {
+            return Ok(Section { source: self, table: Some(table), offset });
+        };
+        let fix = match self.home_of(key.get_ref()) {
+            Some("") => "move it to the top of the file, above every [section]".into(),
+            Some("pool") => "move it under a [[pool]] line".into(),
+            Some(home) => format!("move it under a [{home}] line"),
+            None => text::suggestion(key.get_ref(), known),
+        };
+        Err(self.error_at(key.span().start, &format!("{}: unknown key here; {fix}", key.get_ref())))
+    }
+
+    fn home_of(&self, key: &str) -> Option<&'static str> {
+        self.keys.iter().find(|(_, keys)| keys.contains(&key)).map(|(section, _)| *section)
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+    }
+
+    fn error_at(&self, offset: usize, problem: &str) -> ConfigError {
+        ConfigError::of_line(self.path, self.line_at(offset), problem)
+    }
+}
+
+impl<'a> Section<'a> {
+    fn get(&self, key: &str) -> Option<&'a Spanned<DeValue<'a>>> {
+        self.table?.get(key)
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    pub fn is_number(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| value.get_ref().is_integer())
+    }
+
+    /// At the key's line, or at the section's if the key is missing.
+    pub fn error(&self, key: &str, problem: impl Display) -> ConfigError {
+        let offset = self.get(key).map_or(self.offset, |value| value.span().start);
+        self.source.error_at(offset, &format!("{key}: {problem}"))
+    }
+
+    fn typed<T>(&self, key: &str, expected: &str, read: impl Fn(&'a DeValue<'a>) -> Option<T>) -> Result<Option<T>> {
+        let read = |value: &'a Spanned<_>| {
+            read(value.get_ref()).ok_or_else(|| self.error(key, format!("expected {expected}")))
+        };
+        self.get(key).map(read).transpose()
+    }
+
+    pub fn section(&self, name: &str) -> Result<Section<'a>> {
+        match self.typed(name, &format!("a section, written [{name}]"), DeValue::as_table)? {
+            Some(table) => self.source.section(name, table, self.offset),
+            None => Ok(Section { table: None, ..*self }),
+        }
+    }
+
+    pub fn sections(&self, name: &str) -> Result<Vec<Section<'a>>> {
+        let tables = self.typed(name, &format!("[[{name}]], with double brackets"), |value| {
+            let tables = value.as_array()?.iter();
+            tables.map(|table| Some((table.get_ref().as_table()?, table.span().start))).collect::<Option<Vec<_>>>()
+        })?;
+        let tables = tables.unwrap_or_default().into_iter();
+        tables.map(|(table, offset)| self.source.section(name, table, offset)).collect()
+    }
+
+    pub fn text(&self, key: &str) -> Result<Option<&'a str>> {
+        self.typed(key, "text in quotes", DeValue::as_str)
+    }
+
+    /// A list of texts, or a single one.
+    pub fn texts(&self, key: &str) -> Result<Option<Vec<&'a str>>> {
+        self.typed(key, "a list of texts in quotes", |value| match value {
+            DeValue::Array(items) => items.iter().map(|item| item.get_ref().as_str()).collect(),
+            _ => Some(vec![value.as_str()?]),
+        })
+    }
+
+    pub fn parsed<T>(&self, key: &str, parse: impl Fn(&str) -> std::result::Result<T, String>) -> Result<Option<T>> {
+        let parse = |text: &str| parse(text.trim()).map_err(|problem| self.error(key, problem));
+        self.text(key)?.map(parse).transpose()
+    }
+
+    /// One of a few words, in any case, with or without dashes.
+    pub fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        self.parsed(key, |typed| {
+            let word = typed.to_lowercase().replace(['-', '_'], "");
+            let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+            let choice = choices.iter().find(|(name, _)| *name == word).map(|(_, choice)| *choice);
+            choice.ok_or_else(|| format!("\"{typed}\" is unknown; {}", text::suggestion(typed, &names)))
+        })
+    }
+
+    /// Relative to the config's folder, because a service's working folder is arbitrary.
+    pub fn path(&self, key: &str) -> Result<Option<PathBuf>> {
+        self.parsed(key, |text| match text {
+            "" => Err("the path is empty; name a file or remove the line".into()),
+            _ if text.starts_with('~') => Err("~ is not expanded; write the full path".into()),
+            _ => Ok(self.source.path.parent().unwrap_or(Path::new("")).join(text)),
+        })
+    }
+
+    pub fn flag(&self, key: &str) -> Result<Option<bool>> {
+        self.typed(key, "true or false, without quotes", DeValue::as_bool)
+    }
+
+    pub fn integer<T>(&self, key: &str, range: RangeInclusive<T>) -> Result<Option<T>>
+    where
+        T: TryFrom<i64> + PartialOrd + Display,
+    {
+        let expected = format!("a whole number from {} to {}, without quotes", range.start(), range.end());
+        self.typed(key, &expected, |value| T::try_from(whole(value)?).ok().filter(|n| range.contains(n)))
+    }
+
+    pub fn positive(&self, key: &str) -> Result<Option<f64>> {
+        self.typed(key, "a number above zero, without quotes", |value| {
+            let number = match value {
+                DeValue::Float(float) => float.as_str().parse().ok()?,
+                _ => whole(value)? as f64,
+            };
+            (number > 0.0 && number.is_finite()).then_some(number)
+        })
+    }
+
+    pub fn seconds(&self, key: &str, default: u64) -> Result<Duration> {
+        Ok(Duration::from_secs(self.integer(key, 1..=86_400)?.unwrap_or(default)))
+    }
+}
+
+fn whole(value: &DeValue) -> Option<i64> {
+    let integer = value.as_integer()?;
+    i64::from_str_radix(integer.as_str(), integer.radix()).ok()
+}

@@ -1,0 +1,213 @@
+//! Turns Reaper's `key value` files into a config of ours.
+
+use super::{Config, ConfigError, MAX_BYTES};
+use crate::{storage, text};
+use std::{fmt::Write, path::Path};
+
+/// Bounds `include` and `mine`, which may form a loop.
+const MAX_FILES: usize = 32;
+
+pub struct Import {
+    pub toml: String,
+    /// Settings with no equivalent, and other things the user should know.
+    pub notes: Vec<String>,
+}
+
+/// Keys and values in the order written, with includes in their place.
+#[derive(Default)]
+struct Settings(Vec<(String, String)>);
+
+impl Settings {
+    fn all(&self, wanted: &str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |(key, _)| key == wanted).map(|(_, value)| value.as_str())
+    }
+
+    fn last(&self, key: &str) -> Option<&str> {
+        self.all(key).last()
+    }
+
+    fn read(&mut self, path: &Path, files_read: &mut usize) -> Result<(), ConfigError> {
+        let refuse = |problem| ConfigError::of_file(path, problem);
+        *files_read += 1;
+        if *files_read > MAX_FILES {
+            return Err(refuse(format!("over {MAX_FILES} files were included; is there a loop?")));
+        }
+        let text = storage::read_text(path, MAX_BYTES).map_err(|error| refuse(format!("cannot be read: {error}")))?;
+        for line in text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
+            let (key, value) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+            match (key.to_lowercase(), value.trim()) {
+                (key, file) if key == "include" => self.read(&path.with_file_name("").join(file), files_read)?,
+                (key, value) => self.0.push((key, value.into())),
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn import(path: &Path) -> Result<Import, ConfigError> {
+    let (mut main, mut files_read) = (Settings::default(), 0);
+    main.read(path, &mut files_read)?;
+    let mut coins = Vec::new();
+    for name in main.all("mine") {
+        let mut coin = Settings(main.0.clone());
+        let coin_path = path.with_file_name(format!("{name}.conf"));
+        coin.read(&coin_path, &mut files_read)?;
+        coins.push((coin_path, coin));
+    }
+    if coins.is_empty() {
+        coins.push((path.into(), main));
+    }
+
+    let mut notes = Vec::new();
+    if coins.len() > 1 {
+        notes.push("mine: the pools are now tried in this order, one at a time".into());
+    }
+    let mut toml = devices(path, &coins[0].1)?;
+    for (path, coin) in &coins {
+        toml += &pool(path, coin)?;
+        for note in coin.0.iter().filter_map(|(key, value)| note_on(key, value)) {
+            if !notes.contains(&note) {
+                notes.push(note);
+            }
+        }
+    }
+    Config::parse(Path::new("the converted config"), &toml)?;
+    Ok(Import { toml, notes })
+}
+
+fn devices(path: &Path, settings: &Settings) -> Result<String, ConfigError> {
+    let number = |key: &str, value: &str| {
+        value.parse::<usize>().map_err(|_| ConfigError::of_file(path, format!("{key}: expected a whole number")))
+    };
+    let last_number = |key| settings.last(key).map_or(Ok(0), |value| number(key, value));
+    let (platform, threads) = (last_number("platform")?, last_number("cpu_mining_threads")?);
+    let mut names = Vec::new();
+    for device in settings.all("device") {
+        names.push(format!("opencl:{platform}:{}", number("device", device)?));
+    }
+    if names.is_empty() {
+        names.push("gpu".into());
+    }
+    if threads == 0 {
+        return Ok(format!("devices = {names:?}\n"));
+    }
+    names.push("cpu".into());
+    Ok(format!("devices = {names:?}\n\n[cpu]\nthreads = {threads}\n"))
+}
+
+fn pool(path: &Path, settings: &Settings) -> Result<String, ConfigError> {
+    let refuse = |problem| ConfigError::of_file(path, problem);
+    let required = |key: &str| {
+        let value = settings.last(key).filter(|value| !value.is_empty());
+        value.ok_or_else(|| refuse(format!("{key} is missing; add a line `{key} VALUE`")))
+    };
+    let algorithm = match settings.last("protocol").unwrap_or("solidcoin").to_lowercase().as_str() {
+        "solidcoin" => "rshash",
+        "bitcoin" => "sha256d",
+        "litecoin" => "scrypt",
+        other => {
+            let fix = text::suggestion(other, &["solidcoin", "bitcoin", "litecoin"]);
+            return Err(refuse(format!("protocol is unknown; {fix}")));
+        }
+    };
+    let with_scheme = |scheme, address: &str| match address.contains("://") {
+        true => address.to_owned(),
+        false => format!("{scheme}://{address}"),
+    };
+    let url = format!("{}:{}", with_scheme("http", required("host")?.trim_end_matches('/')), required("port")?);
+    let proxy = settings.last("proxy").map(|proxy| with_scheme("socks5", proxy));
+    if proxy.as_ref().is_some_and(|proxy| !proxy.starts_with("socks5")) {
+        // Leaving it out would mine without the proxy, which its user does not want.
+        return Err(refuse("proxy: only SOCKS5 is supported; change or remove the line".into()));
+    }
+    let values = [
+        ("url", Some(url.as_str())),
+        ("algorithm", Some(algorithm)),
+        ("user", Some(required("user")?)),
+        ("password", settings.last("pass")),
+        ("proxy", proxy.as_deref()),
+    ];
+    let mut section = String::from("\n[[pool]]\n");
+    for (key, value) in values {
+        if let Some(value) = value {
+            let _ = writeln!(section, "{key} = {}", toml::Value::from(value));
+        }
+    }
+    Ok(section)
+}
+
+fn note_on(key: &str, value: &str) -> Option<String> {
+    let note = match key {
+        "host" | "port" | "user" | "pass" | "protocol" | "cpu_mining_threads" | "mine" => return None,
+        "device" | "platform" => "numbers may differ today; compare with `reaperd devices`",
+        "proxy" if value.contains("://") => return None,
+        "proxy" => "taken to be a SOCKS5 proxy",
+        "aggression" => "no equivalent; launches are sized by time",
+        "worksize" | "lookup_gap" => "not carried over, since the kernels differ; `reaperd tune` finds the best",
+        // Such a line may be a stray password.
+        _ if value.is_empty() || !key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
+            return Some("a line that is not `key value` was skipped".into());
+        }
+        _ => "no equivalent",
+    };
+    Some(format!("{key}: {note}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::fs;
+
+    fn import_files(files: &[(&str, &str)]) -> Result<Import, ConfigError> {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            fs::write(folder.path().join(name), text).unwrap();
+        }
+        import(&folder.path().join(files[0].0))
+    }
+
+    #[test]
+    fn includes_and_coins_become_devices_and_pools() {
+        let imported = import_files(&[
+            ("reaper.conf", "\u{feff}include rig.conf\r\nkernel reaper.cl\r\nmine solid\r\nmine lite\r\n"),
+            ("rig.conf", "platform 1\ndevice 0\ndevice 2\ncpu_mining_threads 3\n"),
+            ("solid.conf", "host 127.0.0.1\nport 8555\nuser a\npass p w\naggression 16\n"),
+            ("lite.conf", "host\t127.0.0.1\nport 9332\nuser b\nprotocol Litecoin\nproxy socks5://127.0.0.1:9050\n"),
+        ])
+        .unwrap();
+        let expected = r#"devices = ["opencl:1:0", "opencl:1:2", "cpu"]
+
+[cpu]
+threads = 3
+
+[[pool]]
+url = "http://127.0.0.1:8555"
+algorithm = "rshash"
+user = "a"
+password = "p w"
+
+[[pool]]
+url = "http://127.0.0.1:9332"
+algorithm = "scrypt"
+user = "b"
+proxy = "socks5://127.0.0.1:9050"
+"#;
+        assert_eq!(imported.toml, expected);
+        let noted: Vec<_> = imported.notes.iter().map(|note| note.split(':').next().unwrap()).collect();
+        assert_eq!(noted, ["mine", "platform", "device", "kernel", "aggression"]);
+    }
+
+    #[test]
+    fn faults_are_named() {
+        for (text, named) in [
+            ("include reaper.conf", "is there a loop?"),
+            ("mine absent", "absent.conf: cannot be read"),
+            ("host 127.0.0.1\nuser a", "port is missing"),
+            ("host 127.0.0.1\nport 70000\nuser a", "1 to 65535"),
+            ("host 127.0.0.1\nport 1\nuser a\nproxy http://127.0.0.1:2", "only SOCKS5"),
+        ] {
+            let error = import_files(&[("reaper.conf", text)]).err().unwrap().to_string();
+            assert!(error.contains(named), "{error}");
+        }
+    }
+}

@@ -1,0 +1,107 @@
+use super::*;
+use crate::{pow::Algorithm, testing::seeded};
+use proptest::prelude::*;
+use std::fs;
+
+const CLEAN: &str = r#"devices = ["gpu"]
+[[pool]]
+url = "stratum+tcp://127.0.0.1:8555"
+algorithm = "rshash"
+user = "rig"
+password = "MARKER"
+"#;
+
+fn load(text: impl AsRef<[u8]>) -> Result<Config, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("reaperd.toml");
+    fs::write(&path, text).unwrap();
+    fs::write(folder.path().join("secret"), "MARKER\r\n").unwrap();
+    Config::load(&path).map_err(|error| error.to_string())
+}
+
+#[test]
+fn the_example_is_valid_and_names_only_loopback() {
+    let example = include_str!("../../config/reaperd.toml");
+    let config = load(example).unwrap();
+    assert_eq!(config.pools[0].algorithm, Algorithm::Rshash);
+    for (_, rest) in example.lines().filter_map(|line| line.split_once("= \"")?.1.split_once("://")) {
+        assert!(rest.starts_with("127.0.0.1:"), "{rest}");
+    }
+}
+
+#[test]
+fn every_key_is_documented() {
+    let manual = include_str!("../../docs/configuration.md");
+    for key in KEYS.iter().skip(1).flat_map(|(_, keys)| *keys) {
+        assert!(manual.contains(&format!("`{key}`")), "{key}");
+    }
+}
+
+#[test]
+fn files_as_people_save_them_mean_the_same() {
+    for variant in [
+        format!("\u{feff}{CLEAN}"),
+        CLEAN.replace('\n', "\r\n"),
+        CLEAN.replace("rshash", "RSHash"),
+        CLEAN.replace("8555", "8555/"),
+        CLEAN.replace("\"stratum+tcp", "\" Stratum+TCP"),
+        CLEAN.replace("[\"gpu\"]", "\"GPU\""),
+        CLEAN.replace("devices = [\"gpu\"]", ""),
+        CLEAN.replace("password = \"MARKER\"", "password_file = \"secret\""),
+        CLEAN.replace("user = \"rig\"\npassword = \"MARKER\"", "").replace("//", "//rig:MARK%45R@"),
+    ] {
+        assert_eq!(load(&variant), load(CLEAN), "{variant}");
+    }
+    assert!(!format!("{:?}", load(CLEAN).unwrap()).contains("MARKER"));
+}
+
+#[test]
+fn a_mistake_gets_line_key_and_fix_but_no_password() {
+    let password = "password = \"MARKER\"";
+    for (right, wrong, message) in [
+        ("password", "pasword", ":6: pasword: unknown key here; did you mean \"password\"?"),
+        ("stratum+tcp://", "", ":3: url: the scheme is missing; start it with one of: stratum+tcp://"),
+        ("stratum+tcp://", "rig:MARKER@", ":3: url: the scheme is missing"),
+        ("stratum+tcp://", "stratun+tcp://rig:MARKER@", "did you mean \"stratum+tcp\"?"),
+        ("//", "//rig:12/MARKER@", ":3: url: it has an @ after the host"),
+        ("8555", "70000", ":3: url: the port must be a number from 1 to 65535"),
+        (":8555", "", ":3: url: the port is missing"),
+        ("rshash", "sha256", ":4: algorithm: \"sha256\" is unknown; did you mean \"sha256d\"?"),
+        ("user = \"rig\"", "", ":2: user: missing from this pool"),
+        ("[[pool]]", "[pool]", ":2: pool: expected [[pool]], with double brackets"),
+        ("[[pool]]", "", ":3: url: unknown key here; move it under a [[pool]] line"),
+        ("\"gpu\"", "\"cuda\"", ":1: devices: \"cuda\" is not a device"),
+        ("\"gpu\"", "", ":1: devices: the list is empty"),
+        (password, "devices = [\"cpu\"]", ":6: devices: unknown key here; move it to the top"),
+        (password, "password = MARKER", ":6: password: not valid TOML"),
+        (password, "password = \"MARKER", ":6: password: not valid TOML"),
+        (password, "password = “MARKER”", "use straight quotes"),
+        (password, "password = \"\\MARKER\"", "'single quotes'"),
+        (password, "MARKER", ":6: not valid TOML"),
+        (password, "password = 1234", ":6: password: expected text in quotes"),
+        (password, "password_file = \"MARKER\"", ":6: password_file: the file cannot be read"),
+        (password, "password = \"MARKER\"\npassword_file = \"secret\"", ":7: password_file: password is set as well"),
+        (password, "proxy = \"http://a:MARKER@127.0.0.1:1\"", ":6: proxy: the scheme \"http\" is unknown"),
+        (password, &format!("tls_fingerprint = \"{}\"", "ab".repeat(32)), "it needs a stratum+ssl://"),
+        (password, "[cpu]\nthreads = 0", ":7: threads: expected a whole number from 1 to 1024"),
+        (password, "[monitor]\ncgminer = 70000", ":7: cgminer: expected a whole number from 1 to 65535"),
+        (password, "[gpu]\nresume_celsius = 95", ":7: resume_celsius: it must be below"),
+        (CLEAN, "", "reaperd.toml: no pool is named"),
+    ] {
+        let error = load(CLEAN.replace(right, wrong)).unwrap_err();
+        assert!(error.contains(message) && !error.contains("MARKER"), "{wrong}: {error}");
+    }
+    assert!(load(b"\xff\xfed\0").unwrap_err().contains("save it as UTF-8"));
+    assert!(load("#".repeat(2 << 20)).unwrap_err().contains("over 1048576 bytes"));
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+    #[test]
+    fn no_slip_of_the_hand_panics_or_shows_the_password(at in 0..CLEAN.len(), cut in 0..3usize, typed in "[ -~é\n]{0,2}") {
+        let text = format!("{}{typed}{}", &CLEAN[..at], CLEAN.get(at + cut..).unwrap_or_default());
+        if let Err(error) = Config::parse(Path::new("reaperd.toml"), &text) {
+            prop_assert!(!error.to_string().contains("MARKER"), "{}", error);
+        }
+    }
+}

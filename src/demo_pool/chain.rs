@@ -1,0 +1,179 @@
+//! The demo pool's blocks and jobs, and its judgement of a share.
+
+use crate::pow::{Algorithm, Hash, Header, Target};
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::Arc,
+    time::{Instant, SystemTime},
+};
+
+const KEPT_JOBS: usize = 64;
+const SHARES_PER_BLOCK: usize = 1 << 18;
+const NETWORK_BITS: u32 = 0x1b00_ffff;
+const HEIGHT_AT: usize = 68;
+
+pub struct Job {
+    pub id: u32,
+    pub height: u64,
+    /// Its merkle root starts with the id, by which getwork shares are recognised.
+    pub header: Header,
+    pub difficulty: f64,
+    pub target: Target,
+    pub issued: Instant,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub valid: u64,
+    pub valid_difficulty: f64,
+    pub stale: u64,
+    pub invalid: u64,
+    pub duplicate: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Refusal {
+    Malformed,
+    Stale,
+    Duplicate,
+    LowDifficulty,
+    Time,
+    Altered,
+}
+
+impl Refusal {
+    pub fn code_and_reason(self) -> (u8, &'static str) {
+        match self {
+            Self::Malformed => (20, "Malformed share"),
+            Self::Time => (20, "Time out of range"),
+            Self::Altered => (20, "A field that belongs to the pool was changed"),
+            Self::Stale => (21, "Stale or unknown work"),
+            Self::Duplicate => (22, "Duplicate work"),
+            Self::LowDifficulty => (23, "Hash does not meet share target"),
+        }
+    }
+}
+
+pub struct Chain {
+    pub counts: Counts,
+    /// Gives each connection and each getwork its own headers.
+    serial: u32,
+    block: Header,
+    height: u64,
+    last_id: u32,
+    /// Of this block, the newest first.
+    jobs: VecDeque<Arc<Job>>,
+    seen: HashSet<Hash>,
+}
+
+impl Chain {
+    pub fn new(algorithm: Algorithm, difficulty: f64) -> Self {
+        let block = Header::zeroed(algorithm).with_version(1).with_bits(NETWORK_BITS);
+        let mut chain = Self {
+            counts: Counts::default(),
+            serial: 0,
+            block,
+            height: 0,
+            last_id: 0,
+            jobs: VecDeque::new(),
+            seen: HashSet::new(),
+        };
+        chain.next_block();
+        chain.issue(difficulty);
+        chain
+    }
+
+    /// A job must be issued next.
+    pub fn next_block(&mut self) {
+        self.height += 1;
+        self.block = self.block.with_bytes(Header::PREVIOUS_BLOCK.start, &[(); 32].map(|()| fastrand::u8(..)));
+        if self.block.algorithm() == Algorithm::Rshash {
+            self.block = self.block.with_bytes(HEIGHT_AT, &self.height.to_le_bytes());
+        }
+        self.jobs.clear();
+        self.seen.clear();
+    }
+
+    pub fn issue(&mut self, difficulty: f64) {
+        self.last_id = self.last_id.wrapping_add(1);
+        let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let header = self.block.with_time(time).with_bytes(Header::MERKLE_ROOT.start, &self.last_id.to_le_bytes());
+        let target =
+            Target::from_difficulty(header.algorithm(), difficulty).unwrap_or(header.algorithm().unit_target());
+        self.jobs.truncate(KEPT_JOBS - 1);
+        self.jobs.push_front(Arc::new(Job {
+            id: self.last_id,
+            height: self.height,
+            header,
+            difficulty,
+            target,
+            issued: Instant::now(),
+        }));
+    }
+
+    pub fn newest(&self) -> Arc<Job> {
+        self.jobs[0].clone()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.seen.len() >= SHARES_PER_BLOCK
+    }
+
+    pub fn next_serial(&mut self) -> u32 {
+        self.serial = self.serial.wrapping_add(1);
+        self.serial
+    }
+
+    /// `rebuild` makes the share's header from its job. Time may lead the clock by `lead` seconds.
+    pub fn judge(
+        &mut self,
+        id: Option<u32>,
+        lead: u64,
+        rebuild: impl FnOnce(&Job) -> Result<Header, Refusal>,
+    ) -> Result<Hash, Refusal> {
+        let examine = || {
+            let id = id.ok_or(Refusal::Malformed)?;
+            let job = self.jobs.iter().find(|job| job.id == id).ok_or(Refusal::Stale)?;
+            let header = rebuild(job)?;
+            let (hash, issued) = (header.proof_of_work(), job.header.time());
+            if !(issued..=issued + job.issued.elapsed().as_secs() + lead).contains(&header.time()) {
+                Err(Refusal::Time)
+            } else if !hash.meets(job.target) {
+                Err(Refusal::LowDifficulty)
+            } else if !self.seen.insert(hash) {
+                Err(Refusal::Duplicate)
+            } else {
+                self.counts.valid_difficulty += job.difficulty;
+                Ok(hash)
+            }
+        };
+        let verdict = examine();
+        *match verdict {
+            Ok(_) => &mut self.counts.valid,
+            Err(Refusal::Stale) => &mut self.counts.stale,
+            Err(Refusal::Duplicate) => &mut self.counts.duplicate,
+            Err(_) => &mut self.counts.invalid,
+        } += 1;
+        verdict
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_bad_share_is_refused() {
+        let mut chain = Chain::new(Algorithm::Sha256d, 1e-12);
+        let mut judge =
+            |id, seconds| chain.judge(id, 1, |job| Ok(job.header.with_time(job.header.time() + seconds))).err();
+        assert_eq!([judge(Some(1), 0), judge(Some(1), 0)], [None, Some(Refusal::Duplicate)]);
+        assert_eq!([judge(Some(1), 999), judge(None, 0)], [Some(Refusal::Time), Some(Refusal::Malformed)]);
+        chain.next_block();
+        chain.issue(1e9);
+        assert_eq!(
+            [1, 2].map(|id| chain.judge(Some(id), 0, |job| Ok(job.header))),
+            [Err(Refusal::Stale), Err(Refusal::LowDifficulty)]
+        );
+    }
+}

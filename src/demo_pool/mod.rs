@@ -1,0 +1,107 @@
+//! A strict pool with no coin behind it. One port speaks both getwork and Stratum.
+
+mod chain;
+mod getwork;
+mod stratum;
+mod vardiff;
+
+use crate::{pow::Algorithm, server, sync::Mutex, text};
+use chain::{Chain, Job};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::watch,
+};
+use tracing::info;
+use vardiff::Vardiff;
+
+const MAX_CLIENTS: usize = 512;
+const TICK: Duration = Duration::from_millis(50);
+const REPORT_EVERY: Duration = Duration::from_secs(10);
+/// Miners take a pool that stays silent for dead.
+const JOB_EVERY: Duration = Duration::from_secs(30);
+
+pub struct Settings {
+    pub algorithm: Algorithm,
+    /// `None` aims at one share a second.
+    pub difficulty: Option<f64>,
+    pub block_every: Duration,
+    /// Whether to log the pool's own counts now and then.
+    pub reports: bool,
+}
+
+pub struct DemoPool {
+    settings: Settings,
+    chain: Mutex<Chain>,
+    newest: watch::Sender<Arc<Job>>,
+}
+
+impl DemoPool {
+    pub fn new(settings: Settings) -> Arc<Self> {
+        let chain = Chain::new(
+            settings.algorithm,
+            settings.difficulty.unwrap_or(Vardiff::first_difficulty(settings.algorithm)),
+        );
+        Arc::new(Self { settings, newest: watch::Sender::new(chain.newest()), chain: Mutex::new(chain) })
+    }
+
+    pub async fn serve(self: Arc<Self>, listener: TcpListener) {
+        tokio::join!(
+            server::serve_clients(|task| listener.poll_accept(task), MAX_CLIENTS, |stream| self.clone().greet(stream)),
+            self.keep_time()
+        );
+    }
+
+    /// A Stratum client starts with a JSON object, and an HTTP client with a method.
+    async fn greet(self: Arc<Self>, stream: TcpStream) {
+        let mut first = [0];
+        match (stream.set_nodelay(true), stream.peek(&mut first).await) {
+            (Ok(()), Ok(1)) if first == *b"{" => drop(stratum::serve(&self, stream).await),
+            (Ok(()), Ok(1)) => server::serve_http(stream, |request| getwork::answer(self.clone(), request)).await,
+            _ => {}
+        }
+    }
+
+    async fn keep_time(&self) {
+        let (mut last_block, mut last_report) = (Instant::now(), Instant::now());
+        let mut vardiff = Vardiff::new(self.settings.algorithm, Instant::now());
+        loop {
+            tokio::time::sleep(TICK).await;
+            if self.settings.reports && last_report.elapsed() >= REPORT_EVERY {
+                last_report = Instant::now();
+                self.report();
+            }
+            let mut chain = self.chain.lock();
+            let current = chain.newest();
+            let retarget = vardiff.retarget(current.difficulty, chain.counts, Instant::now());
+            let retarget = retarget.filter(|_| self.settings.difficulty.is_none());
+            let is_new_block = last_block.elapsed() >= self.settings.block_every || chain.is_full();
+            if is_new_block {
+                last_block = Instant::now();
+                chain.next_block();
+            }
+            if is_new_block || retarget.is_some() || current.issued.elapsed() >= JOB_EVERY {
+                chain.issue(retarget.unwrap_or(current.difficulty));
+                self.newest.send_replace(chain.newest());
+            }
+        }
+    }
+
+    pub fn report(&self) {
+        let chain = self.chain.lock();
+        let (chain::Counts { valid, stale, invalid, duplicate, .. }, job) = (chain.counts, chain.newest());
+        info!(
+            event = "demo_pool",
+            valid,
+            stale,
+            invalid,
+            duplicate,
+            "demo pool: block {}, difficulty {}; shares: valid {valid}, stale {stale}, invalid {invalid}, duplicate {duplicate}",
+            job.height,
+            text::difficulty(job.difficulty)
+        );
+    }
+}

@@ -1,0 +1,88 @@
+//! Compiles the searches once for each instruction set, and picks one at run time.
+
+use super::{Scan, rshash, scrypt, sha256d, vector, vector::Vector};
+use crate::pow::Algorithm;
+use std::fmt;
+
+/// Holding one proves that this CPU has the instructions.
+#[derive(Clone, Copy, Debug)]
+pub struct InstructionSet(Level);
+
+#[derive(Clone, Copy, Debug)]
+enum Level {
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    Portable,
+}
+
+impl InstructionSet {
+    /// The best first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        #[cfg(target_arch = "x86_64")]
+        let vector_levels = {
+            use std::is_x86_feature_detected as has;
+            let avx2 = has!("avx2") && has!("bmi2");
+            let avx512 = avx2 && has!("avx512f") && has!("avx512vl") && has!("avx512dq") && has!("avx512bw");
+            [avx512.then_some(Level::Avx512), avx2.then_some(Level::Avx2)]
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let vector_levels = [None];
+        vector_levels.into_iter().flatten().chain([Level::Portable]).map(Self)
+    }
+
+    pub fn best() -> Self {
+        Self::available().next().unwrap_or(Self(Level::Portable))
+    }
+
+    pub(super) fn search(self, scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
+        match self.0 {
+            // SAFETY: `available` saw these features.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { search_avx512(scan, scrypt_tables) },
+            // SAFETY: `available` saw these features.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { search_avx2(scan, scrypt_tables) },
+            Level::Portable => search::<vector::Single<u32>, vector::Single<u64>>(scan, scrypt_tables),
+        }
+    }
+}
+
+impl fmt::Display for InstructionSet {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => "AVX-512",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => "AVX2",
+            Level::Portable => "portable code",
+        })
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,avx512vl,avx512dq,avx512bw,avx2,bmi2")]
+fn search_avx512(scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
+    search::<vector::x86::U32x16, vector::x86::U64x8>(scan, scrypt_tables)
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,bmi2")]
+fn search_avx2(scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
+    search::<vector::x86::U32x8, vector::x86::U64x4>(scan, scrypt_tables)
+}
+
+/// Everything below is inlined, and so takes on the caller's instruction set. A closure would not.
+#[inline(always)]
+fn search<U32: Vector<u32>, U64: Vector<u64>>(scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
+    let mut finds = match scan.header.algorithm() {
+        Algorithm::Rshash => rshash::search::<U64>(scan),
+        Algorithm::Sha256d => sha256d::search::<U32>(scan),
+        Algorithm::Scrypt => scrypt::search::<U32>(scan, scrypt_tables),
+    };
+    // The last batch of lanes may reach past the scan's end.
+    finds.retain(|nonce| nonce.wrapping_sub(scan.first_nonce) < scan.count);
+    finds.sort_unstable();
+    finds
+}

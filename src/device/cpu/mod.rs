@@ -1,0 +1,81 @@
+//! The native CPU device: threads that each hash many nonces side by side.
+
+mod blake512;
+mod ceiling;
+mod dispatch;
+mod rshash;
+mod scrypt;
+mod sha256d;
+mod vector;
+
+pub use ceiling::random_reads_per_second;
+pub use dispatch::InstructionSet;
+
+use super::{Scan, Searcher};
+use crate::sync::Mutex;
+use anyhow::{Context, Result};
+use std::{
+    collections::VecDeque,
+    ops::RangeInclusive,
+    sync::{Arc, mpsc},
+    thread,
+};
+
+/// A multiple of every algorithm's lanes.
+const SMALLEST_PIECE: u32 = 32;
+
+type Finds = Vec<u32>;
+
+pub struct CpuSearcher {
+    threads: u32,
+    instructions: InstructionSet,
+    pieces: mpsc::Sender<(Scan, mpsc::SyncSender<Finds>)>,
+    running: VecDeque<Vec<mpsc::Receiver<Finds>>>,
+}
+
+impl CpuSearcher {
+    /// The threads end when the searcher is dropped.
+    pub fn new(threads: usize, instructions: InstructionSet) -> Result<Self> {
+        let (pieces, waiting) = mpsc::channel::<(Scan, mpsc::SyncSender<Finds>)>();
+        let waiting = Arc::new(Mutex::new(waiting));
+        for index in 0..threads {
+            let waiting = waiting.clone();
+            let next_piece = move || waiting.lock().recv();
+            let work = move || {
+                let mut scrypt_tables = Vec::new();
+                while let Ok((piece, answer)) = next_piece() {
+                    let _ = answer.send(instructions.search(&piece, &mut scrypt_tables));
+                }
+            };
+            thread::Builder::new().name(format!("hash-{index}")).spawn(work).context("cannot start a thread")?;
+        }
+        Ok(Self { threads: threads as u32, instructions, pieces, running: VecDeque::new() })
+    }
+}
+
+impl Searcher for CpuSearcher {
+    fn describe(&self) -> String {
+        self.instructions.to_string()
+    }
+
+    fn launch_sizes(&self) -> RangeInclusive<u32> {
+        self.threads * SMALLEST_PIECE..=1 << 30
+    }
+
+    fn start(&mut self, scan: &Scan) -> Result<()> {
+        let mut answers = Vec::new();
+        for piece in scan.pieces(scan.count.div_ceil(self.threads).next_multiple_of(SMALLEST_PIECE)) {
+            let (answer, answered) = mpsc::sync_channel(1);
+            self.pieces.send((piece, answer)).ok().context("the hashing threads have died")?;
+            answers.push(answered);
+        }
+        self.running.push_back(answers);
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<Finds> {
+        let answers = self.running.pop_front().context("no launch is running")?;
+        let finds: Result<Vec<Finds>, _> = answers.iter().map(mpsc::Receiver::recv).collect();
+        Ok(finds.context("a hashing thread has died")?.concat())
+    }
+}

@@ -1,0 +1,136 @@
+//! The plan for RSHash.
+
+use super::{
+    IN_FLIGHT, Plan, Tuning,
+    source::{Source, cl_file},
+};
+use crate::{
+    config::PadLayout,
+    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result},
+    pow::rshash::pad,
+};
+use std::ops::RangeInclusive;
+
+const BUCKETS: usize = 16_384;
+/// A digest, a place and an index.
+const SORT_BYTES_PER_NONCE: u64 = 64 + 8 + 4;
+
+pub struct Rshash {
+    search: Kernel,
+    pad: DevicePad,
+    sort: Option<Sort>,
+    group: usize,
+    sizes: RangeInclusive<u32>,
+}
+
+/// The scratches, the header and the table of squares.
+pub fn local_memory(tuning: Tuning) -> usize {
+    tuning.group.next_multiple_of(32) * 320 + 128 + 544
+}
+
+/// Both layouts together take 12 MiB. NVIDIA's driver reports the L1 caches and not the L2, but its
+/// cards with over 100 compute units have at least 40 MiB.
+pub fn has_cache_for_pairs(info: &DeviceInfo) -> bool {
+    info.cache >= 24 << 20 || (info.takes_ptx && info.compute_units > 100)
+}
+
+pub fn source(common: Source, tuning: Tuning) -> Source {
+    common
+        .define("PAIRED_PAD", tuning.pad_layout == PadLayout::Paired)
+        .define("SORTED", tuning.is_fast())
+        .define("BUCKETS", BUCKETS)
+        .with(&[cl_file!("blake512.cl"), cl_file!("rshash_pad.cl"), cl_file!("rshash_scratch.cl")])
+        .with(&[cl_file!("rshash_walk.cl"), cl_file!("rshash.cl")])
+        .with(if tuning.is_fast() { &[cl_file!("rshash_sort.cl")] } else { &[] })
+}
+
+impl Rshash {
+    pub fn new(context: &Context, common: Source, tuning: Tuning) -> Result<Self> {
+        let (info, program) = (&context.device, source(common, tuning).build(context)?);
+        let affordable = (info.memory / 16).min(info.max_allocation) / SORT_BYTES_PER_NONCE;
+        let sizes = super::launch_sizes(info, tuning.group, (info.compute_units * 32_768).min(affordable as usize));
+        Ok(Self {
+            search: program.kernel("rshash_search")?,
+            pad: DevicePad::upload(context, tuning.pad_layout)?,
+            sort: tuning.is_fast().then(|| Sort::new(context, &program, *sizes.end() as usize)).transpose()?,
+            group: tuning.group,
+            sizes,
+        })
+    }
+}
+
+impl Plan for Rshash {
+    fn launch_sizes(&self) -> RangeInclusive<u32> {
+        self.sizes.clone()
+    }
+
+    fn launch(&self, queue: &Queue, slot: usize, count: u32, output: [Arg; 2]) -> Result<Event> {
+        let mut args = [output, self.pad.args()].concat();
+        if let Some(sort) = &self.sort {
+            args.extend(sort.launch(queue, slot, count, self.group, output[0])?);
+        }
+        queue.launch(&self.search, count as usize, self.group, &args)
+    }
+}
+
+pub struct DevicePad {
+    bytes: Buffer,
+    pairs: Option<Buffer>,
+}
+
+impl DevicePad {
+    pub fn upload(context: &Context, layout: PadLayout) -> Result<Self> {
+        let pairs = || context.upload(&Vec::from_iter(pad().windows(8).step_by(4)).concat());
+        Ok(Self { bytes: context.upload(pad())?, pairs: (layout == PadLayout::Paired).then(pairs).transpose()? })
+    }
+
+    pub fn args(&self) -> [Arg<'_>; 2] {
+        [&self.bytes, self.pairs.as_ref().unwrap_or(&self.bytes)].map(Arg::Buffer)
+    }
+}
+
+/// The kernels of `cl/rshash_sort.cl`.
+struct Sort {
+    seed: Kernel,
+    place: Kernel,
+    scatter: Kernel,
+    slots: Vec<SortBuffers>,
+}
+
+struct SortBuffers {
+    digests: Buffer,
+    places: Buffer,
+    sizes: Buffer,
+    order: Buffer,
+}
+
+impl Sort {
+    fn new(context: &Context, program: &Program, nonces: usize) -> Result<Self> {
+        let buffers = |_| {
+            Ok(SortBuffers {
+                digests: context.allocate(64 * nonces)?,
+                places: context.allocate(8 * nonces)?,
+                sizes: context.allocate(4 * (BUCKETS + 1))?,
+                order: context.allocate(4 * nonces)?,
+            })
+        };
+        Ok(Self {
+            seed: program.kernel("rshash_seed")?,
+            place: program.kernel("rshash_place")?,
+            scatter: program.kernel("rshash_scatter")?,
+            slots: (0..IN_FLIGHT).map(buffers).collect::<Result<_>>()?,
+        })
+    }
+
+    /// Returns the search kernel's last arguments.
+    fn launch(&self, queue: &Queue, slot: usize, count: u32, group: usize, scan: Arg) -> Result<[Arg<'_>; 2]> {
+        let buffers = &self.slots[slot];
+        queue.zero(&buffers.sizes, BUCKETS + 1)?;
+        let [digests, places, sizes, order] =
+            [&buffers.digests, &buffers.places, &buffers.sizes, &buffers.order].map(Arg::Buffer);
+        queue.launch(&self.seed, count as usize, group, &[scan, digests, places, sizes])?;
+        queue.launch(&self.place, BUCKETS, group, &[sizes])?;
+        queue.launch(&self.scatter, count as usize, group, &[Arg::Words(&[count]), places, sizes, order])?;
+        Ok([digests, order])
+    }
+}

@@ -1,0 +1,44 @@
+//! Puts a program together from the files of `cl/`, which are embedded in the binary.
+
+use super::{FIND_CAPACITY, Tuning};
+use crate::opencl::{self, Context, DeviceInfo, Program};
+
+/// A file of `cl/`, marked so that the driver's errors give its name and line.
+macro_rules! cl_file {
+    ($name:literal) => {
+        concat!("#line 1 \"", $name, "\"\n", include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/cl/", $name)))
+    };
+}
+pub(super) use cl_file;
+
+#[derive(Clone)]
+pub struct Source {
+    pub options: String,
+    pub text: String,
+}
+
+impl Source {
+    /// What every search starts with.
+    pub fn common(info: &DeviceInfo, tuning: Tuning) -> Self {
+        Self { options: "-cl-std=CL1.2".into(), text: String::new() }
+            .define("VENDOR_PATHS", tuning.is_fast())
+            .define("NVIDIA_PTX", tuning.is_fast() && info.takes_ptx)
+            .define("GROUP_SIZE", tuning.group)
+            .define("FIND_CAPACITY", FIND_CAPACITY as usize)
+            .with(&[cl_file!("bits.cl"), cl_file!("scan.cl"), cl_file!("sha256.cl")])
+    }
+
+    pub fn define(mut self, name: &str, value: impl Into<usize>) -> Self {
+        self.options += &format!(" -D{name}={}", value.into());
+        self
+    }
+
+    pub fn with(mut self, files: &[&str]) -> Self {
+        self.text += &files.concat();
+        self
+    }
+
+    pub fn build(&self, context: &Context) -> opencl::Result<Program> {
+        context.build(&self.text, &self.options)
+    }
+}

@@ -1,0 +1,36 @@
+//! reaperd, an OpenCL mining daemon. Its interface is the command line; the library exists for the binary.
+//!
+//! A module imports only from those in groups above it. `docs/architecture.md` has the map.
+
+mod server;
+mod spool;
+mod storage;
+mod sync;
+mod text;
+mod tls;
+
+mod log;
+mod opencl;
+mod pow;
+
+mod config;
+mod status;
+mod work;
+
+mod device;
+mod pool;
+
+mod demo_pool;
+mod miner;
+mod monitor;
+
+mod daemon;
+
+mod cli;
+
+#[cfg(test)]
+mod testing;
+
+pub use cli::main;
+#[cfg(fuzzing)]
+pub use pool::fuzz;

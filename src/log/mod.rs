@@ -1,0 +1,101 @@
+//! The log: whole lines, written off the mining threads.
+
+mod line;
+
+use crate::{spool::Spool, sync::Mutex};
+use line::{Line, Style};
+use std::{
+    env,
+    fs::File,
+    io::{self, IsTerminal, Write},
+    os::{fd::AsFd, unix::fs::MetadataExt},
+    sync::OnceLock,
+    time::Duration,
+};
+use tracing::{Event, Level, Metadata, Subscriber, subscriber::Interest};
+use tracing_subscriber::{Layer, layer::Context, prelude::*};
+
+const QUEUED_LINES: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Settings {
+    pub level: Level,
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Settings {
+    pub const DEFAULT: Self = Self { level: Level::INFO, format: Format::Text };
+}
+
+static SETTINGS: Mutex<Settings> = Mutex::new(Settings::DEFAULT);
+static SPOOL: OnceLock<Spool<Line>> = OnceLock::new();
+
+pub fn start(stream: impl AsFd) -> io::Result<()> {
+    let mut output = File::from(stream.as_fd().try_clone_to_owned()?);
+    let style = style_for(&output);
+    let spool = Spool::start("log", QUEUED_LINES, move |lines: &[Line], refused| {
+        let format = SETTINGS.lock().format;
+        let gap = (refused > 0)
+            .then(|| Line::new(Level::WARN, &format!("{refused} log lines were dropped: the reader is too slow")));
+        for line in lines.iter().chain(&gap) {
+            // With the reader gone there is nobody left to tell.
+            let _ = output.write_all(line.render(format, style).as_bytes());
+        }
+    })?;
+    SPOOL.get_or_init(|| spool);
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(ToSpool)).map_err(io::Error::other)
+}
+
+pub fn configure(settings: Settings) {
+    *SETTINGS.lock() = settings;
+}
+
+/// The last word of a command that failed. It goes to standard error, wherever the log goes.
+pub fn fatal(message: &str) {
+    flush();
+    let Ok(mut output) = io::stderr().as_fd().try_clone_to_owned().map(File::from) else { return };
+    let line = Line::new(Level::ERROR, message);
+    let _ = output.write_all(line.render(SETTINGS.lock().format, style_for(&output)).as_bytes());
+}
+
+pub fn flush() {
+    if let Some(spool) = SPOOL.get() {
+        spool.flush(Duration::from_millis(300));
+    }
+}
+
+fn style_for(output: &File) -> Style {
+    let identity = output.metadata().map(|file| format!("{}:{}", file.dev(), file.ino()));
+    if identity.is_ok_and(|identity| env::var("JOURNAL_STREAM") == Ok(identity)) {
+        Style::Journal
+    } else if output.is_terminal() && env::var_os("NO_COLOR").is_none_or(|v| v.is_empty()) {
+        Style::Colour
+    } else {
+        Style::Plain
+    }
+}
+
+struct ToSpool;
+
+impl<S: Subscriber> Layer<S> for ToSpool {
+    /// Libraries stay silent: at trace level they would print request headers, and so passwords.
+    fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
+        if metadata.target().starts_with("reaperd") { Interest::sometimes() } else { Interest::never() }
+    }
+
+    fn enabled(&self, metadata: &Metadata, _: Context<S>) -> bool {
+        *metadata.level() <= SETTINGS.lock().level
+    }
+
+    fn on_event(&self, event: &Event, _: Context<S>) {
+        if let Some(spool) = SPOOL.get() {
+            spool.push(Line::from_event(event));
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! What a device's thread shares with those who steer and watch it.
+
+use crate::{config::GpuSettings, device::Device, status::DeviceStats, sync::Mutex};
+use std::{
+    sync::{Arc, atomic::AtomicBool},
+    time::{Duration, Instant},
+};
+
+pub struct Control {
+    pub device: Device,
+    pub stats: Arc<DeviceStats>,
+    pub settings: Mutex<GpuSettings>,
+    pub stop: AtomicBool,
+    pub pause: AtomicBool,
+    pub too_hot: AtomicBool,
+    /// Since when the thread has been inside the driver, and how long that may take.
+    in_driver: Mutex<Option<(Instant, Duration)>>,
+}
+
+impl Control {
+    pub fn new(device: Device, stats: Arc<DeviceStats>, settings: GpuSettings) -> Self {
+        let [stop, pause, too_hot] = Default::default();
+        Self { device, stats, settings: Mutex::new(settings), stop, pause, too_hot, in_driver: Mutex::default() }
+    }
+
+    pub fn drives(&self, device: &Device) -> bool {
+        (self.device.id(), self.device.name()) == (device.id(), device.name())
+    }
+
+    /// Runs a call into the driver, which counts as hung once it has taken `patience`.
+    pub fn timed<T>(&self, patience: Duration, call: impl FnOnce() -> T) -> T {
+        *self.in_driver.lock() = Some((Instant::now(), patience));
+        let result = call();
+        self.leave_driver();
+        result
+    }
+
+    pub fn leave_driver(&self) {
+        *self.in_driver.lock() = None;
+    }
+
+    pub fn overdue(&self) -> Option<Duration> {
+        let (since, patience) = (*self.in_driver.lock())?;
+        Some(since.elapsed()).filter(|&waited| waited > patience)
+    }
+}

@@ -1,0 +1,123 @@
+//! Keeps the devices scanning, and checks everything that they report.
+
+mod auditor;
+mod control;
+mod sensors;
+mod verifier;
+mod worker;
+
+pub use sensors::Sensors;
+
+use crate::{
+    config::GpuSettings,
+    device::Device,
+    pow::Algorithm,
+    status::{DeviceState, DeviceStats, Stats},
+    work::Board,
+};
+use control::Control;
+use std::{
+    io,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    thread::{self, JoinHandle},
+};
+use tracing::{error, info};
+use verifier::Verifier;
+use worker::Worker;
+
+pub struct Miner {
+    board: Arc<Board>,
+    stats: Arc<Stats>,
+    verifier: Verifier,
+    running: Vec<Running>,
+    is_paused: bool,
+}
+
+/// Dropping it tells the device's thread to stop. Nothing ever waits for one, since it may hang.
+struct Running {
+    control: Arc<Control>,
+    thread: JoinHandle<()>,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.control.stop.store(true, Relaxed);
+    }
+}
+
+impl Miner {
+    pub fn new(board: Arc<Board>, stats: Arc<Stats>) -> io::Result<Self> {
+        Ok(Self { verifier: Verifier::start(stats.clone())?, board, stats, running: Vec::new(), is_paused: false })
+    }
+
+    /// Devices that stay go on mining. `algorithms` are made ready at once, so that a failover finds them built.
+    pub fn configure(
+        &mut self,
+        devices: Vec<Device>,
+        settings: GpuSettings,
+        algorithms: &[Algorithm],
+    ) -> io::Result<()> {
+        self.running.retain(|running| {
+            let stays = devices.iter().any(|device| running.control.drives(device));
+            if !stays {
+                info!("stopping {}", running.control.device);
+            }
+            stays
+        });
+        for device in devices {
+            match self.running.iter().find(|running| running.control.drives(&device)) {
+                Some(running) => *running.control.settings.lock() = settings,
+                None => self.start(device, settings, algorithms.to_vec())?,
+            }
+        }
+        *self.stats.devices.lock() = self.running.iter().map(|running| running.control.stats.clone()).collect();
+        Ok(())
+    }
+
+    fn start(&mut self, device: Device, settings: GpuSettings, algorithms: Vec<Algorithm>) -> io::Result<()> {
+        info!("starting {device}");
+        let stats = DeviceStats::new(device.id(), device.name(), device.pci().map(|pci| pci.to_string()));
+        let control = Arc::new(Control::new(device, stats, settings));
+        control.pause.store(self.is_paused, Relaxed);
+        sensors::watch(&control)?;
+        let worker = Worker {
+            control: control.clone(),
+            board: self.board.clone(),
+            stats: self.stats.clone(),
+            verifier: self.verifier.clone(),
+        };
+        let thread = thread::Builder::new().name(control.device.id()).spawn(move || worker.run(&algorithms))?;
+        self.running.push(Running { control, thread });
+        Ok(())
+    }
+
+    pub fn set_paused(&mut self, is_paused: bool) {
+        self.is_paused = is_paused;
+        self.running.iter().for_each(|running| running.control.pause.store(is_paused, Relaxed));
+    }
+
+    /// Notices hung devices. Returns whether any device still works.
+    pub fn supervise(&self) -> bool {
+        for Running { control, .. } in &self.running {
+            if let Some(waited) = control.overdue()
+                && control.stats.set_state(DeviceState::Hung) != DeviceState::Hung
+            {
+                error!("{} is hung: it has not answered for {} s", control.device, waited.as_secs());
+            }
+        }
+        self.running.iter().any(|running| running.control.stats.state().is_working())
+    }
+
+    /// The devices finish the launches that they have, and take no more.
+    pub fn stop(&self) {
+        self.running.iter().for_each(|running| running.control.stop.store(true, Relaxed));
+    }
+
+    /// Whether every find so far has left the devices and the verifier.
+    pub fn has_drained(&self) -> bool {
+        let is_done = |Running { control, thread }: &Running| {
+            thread.is_finished() || matches!(control.stats.state(), DeviceState::Hung | DeviceState::Starting)
+        };
+        self.running.iter().all(is_done) && self.verifier.is_idle()
+    }
+}

@@ -1,0 +1,61 @@
+//! Drivers report a sandbox as "no device" or "out of memory". This names the real cause.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+/// What on this machine may be keeping a driver from its work.
+pub fn access_hints() -> Vec<String> {
+    hints(Path::new("/dev"), &env::temp_dir())
+}
+
+fn hints(dev: &Path, temporary: &Path) -> Vec<String> {
+    let mut nodes: Vec<PathBuf> = ["nvidiactl", "nvidia-uvm", "kfd"].map(|n| dev.join(n)).into();
+    let render_nodes = fs::read_dir(dev.join("dri")).into_iter().flatten().flatten();
+    let is_render_node = |node: &fs::DirEntry| node.file_name().as_encoded_bytes().starts_with(b"renderD");
+    nodes.extend(render_nodes.filter(is_render_node).map(|node| node.path()));
+
+    let mut hints = Vec::new();
+    for node in nodes.iter().filter(|node| node.exists()) {
+        if let Err(error) = fs::File::options().read(true).write(true).open(node) {
+            hints.push(format!(
+                "{} cannot be opened ({error}): join its group (render or video), and under \
+                 systemd check DeviceAllow=, PrivateDevices= and SELinux",
+                node.display()
+            ));
+        }
+    }
+    if nodes[0].exists() && !nodes[1].exists() {
+        let node = nodes[1].display();
+        hints.push(format!("{node} is missing: run `nvidia-modprobe -u -c 0` as root"));
+    }
+    if let Err(error) = tempfile::tempfile_in(temporary) {
+        hints.push(format!(
+            "{} is not writable ({}), and drivers compile there: under systemd, pair \
+             ProtectSystem=strict with PrivateTmp=yes",
+            temporary.display(),
+            error.kind()
+        ));
+    }
+    hints
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sandbox_is_named_with_path_and_setting() {
+        let dev = tempfile::tempdir().unwrap();
+        assert!(hints(dev.path(), dev.path()).is_empty());
+
+        // Not even root can open a folder for writing.
+        fs::create_dir_all(dev.path().join("dri/renderD128")).unwrap();
+        fs::write(dev.path().join("nvidiactl"), "").unwrap();
+        let found = hints(dev.path(), &dev.path().join("absent"));
+        assert!(found[0].contains("dri/renderD128") && found[0].contains("DeviceAllow="));
+        assert!(found[1].contains("nvidia-uvm is missing"));
+        assert!(found[2].contains("absent is not writable") && found[2].contains("PrivateTmp="));
+    }
+}

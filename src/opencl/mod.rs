@@ -1,0 +1,22 @@
+//! A narrow, safe face on OpenCL that knows nothing about mining. Only this module uses `ocl`.
+
+mod access;
+mod cache;
+mod context;
+mod discovery;
+mod error;
+mod loader;
+mod queue;
+
+pub use access::access_hints;
+pub use context::{Buffer, Context, Kernel, Program};
+pub use discovery::{DeviceInfo, Inventory, PciAddress, discover};
+pub use error::{Error, Result};
+pub use queue::{Arg, Event, Queue};
+
+/// Ends the process without the exit handlers of drivers. Those wait for a hung device, or free
+/// what another thread's kernel build is still using.
+pub fn exit_past_drivers(code: u8) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(code.into()) }
+}

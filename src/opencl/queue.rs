@@ -1,0 +1,77 @@
+//! Launching kernels, and waiting for them without spinning.
+
+use super::{Buffer, Kernel, Result, error::During};
+use ocl::core::{self, ArgVal, CommandExecutionStatus};
+use std::{ops::Range, thread, time::Duration};
+
+const LOOK_EVERY: Duration = Duration::from_millis(1);
+const NO_WAIT_LIST: Option<&core::Event> = None;
+
+pub struct Queue(pub(super) core::CommandQueue);
+pub struct Event(core::Event);
+
+#[derive(Clone, Copy)]
+pub enum Arg<'a> {
+    Buffer(&'a Buffer),
+    /// A `uint`, or a struct of them, by value.
+    Words(&'a [u32]),
+}
+
+impl Queue {
+    /// Runs at least `items` work-items, in whole groups. The kernel must ignore the extra ones.
+    pub fn launch(&self, kernel: &Kernel, items: usize, group: usize, args: &[Arg]) -> Result<Event> {
+        self.launch_range(kernel, 0..items, group, args)
+    }
+
+    pub fn launch_range(&self, kernel: &Kernel, ids: Range<usize>, group: usize, args: &[Arg]) -> Result<Event> {
+        for (index, arg) in (0..).zip(args) {
+            let value = match arg {
+                Arg::Buffer(buffer) => ArgVal::mem(&buffer.0),
+                // SAFETY: pointer and size describe a live slice, which the driver copies.
+                Arg::Words(words) => unsafe { ArgVal::from_raw(size_of_val(*words), words.as_ptr().cast(), false) },
+            };
+            core::set_kernel_arg(&kernel.0, index, value).during("clSetKernelArg")?;
+        }
+        let offset = (ids.start > 0).then_some([ids.start, 0, 0]);
+        let (global, local) = ([ids.len().next_multiple_of(group), 1, 1], Some([group, 1, 1]));
+        let mut event = core::Event::null();
+        // SAFETY: the kernel is given device memory only, which the driver keeps alive for it.
+        unsafe { core::enqueue_kernel(&self.0, &kernel.0, 1, offset, &global, local, NO_WAIT_LIST, Some(&mut event)) }
+            .during("clEnqueueNDRangeKernel")?;
+        core::flush(&self.0).during("clFlush")?;
+        Ok(Event(event))
+    }
+
+    pub fn zero(&self, buffer: &Buffer, words: usize) -> Result<()> {
+        let no_event = None::<&mut core::Event>;
+        core::enqueue_fill_buffer(&self.0, &buffer.0, 0u32, 0, words, NO_WAIT_LIST, no_event, None)
+            .during("clEnqueueFillBuffer")
+    }
+
+    /// Blocks, and NVIDIA's driver spins meanwhile: wait for the kernel's event first.
+    pub fn read(&self, buffer: &Buffer, words: usize) -> Result<Vec<u32>> {
+        let mut data = vec![0u32; words];
+        let no_event = None::<&mut core::Event>;
+        // SAFETY: the read is blocking, so the driver is done with `data` on return.
+        unsafe { core::enqueue_read_buffer(&self.0, &buffer.0, true, 0, &mut data, NO_WAIT_LIST, no_event) }
+            .during("clEnqueueReadBuffer")?;
+        Ok(data)
+    }
+}
+
+impl Drop for Queue {
+    /// PoCL crashes when a program is released while one of its kernels is still queued.
+    fn drop(&mut self) {
+        let _ = core::finish(&self.0);
+    }
+}
+
+impl Event {
+    /// Sleeps between looks, because NVIDIA's own wait keeps a core busy.
+    pub fn wait(&self) -> Result<()> {
+        while core::event_status(&self.0).during("the kernel")? != CommandExecutionStatus::Complete {
+            thread::sleep(LOOK_EVERY);
+        }
+        Ok(())
+    }
+}

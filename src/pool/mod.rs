@@ -1,0 +1,19 @@
+//! Getting work from pools and nodes, and shares back to them. Nothing here knows about devices.
+
+mod connection;
+mod failover;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
+mod getwork;
+mod http;
+mod link;
+mod poller;
+mod rpc;
+mod set;
+mod solo;
+mod stratum;
+mod transport;
+
+pub use set::PoolSet;
+
+const USER_AGENT: &str = concat!("reaperd/", env!("CARGO_PKG_VERSION"));

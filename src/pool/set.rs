@@ -1,0 +1,141 @@
+//! The configured pools: runs their connections, and posts the chosen one's job to the board.
+
+use super::{
+    connection,
+    failover::{self, Health},
+    link::Pool,
+};
+use crate::{
+    config::{FailoverSettings, PoolConfig},
+    status::{PoolState, Stats},
+    work::{Board, Job},
+};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::{sync::Notify, task::JoinHandle};
+use tracing::{info, warn};
+
+/// A pool that is no longer mined stays connected this long, for the shares still on their way.
+const DRAIN: Duration = Duration::from_secs(2);
+
+pub struct PoolSet {
+    slots: Vec<Slot>,
+    /// Pools that a reload removed, until they have drained.
+    leaving: Vec<Slot>,
+    settings: FailoverSettings,
+    board: Arc<Board>,
+    stats: Arc<Stats>,
+    changed: Arc<Notify>,
+    posted: Option<Arc<Job>>,
+}
+
+struct Slot {
+    pool: Arc<Pool>,
+    connection: Option<Connection>,
+}
+
+struct Connection {
+    task: JoinHandle<()>,
+    started: Instant,
+    last_wanted: Instant,
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Slot {
+    fn health(&self) -> Health {
+        let offer = self.pool.offer.lock();
+        Health {
+            healthy_for: offer.healthy_since.map(|since| since.elapsed()),
+            wanted_for: self.connection.as_ref().map(|connection| connection.started.elapsed()),
+            has_failed: offer.has_failed,
+        }
+    }
+
+    fn connect(&mut self, cool_down: Duration) {
+        let now = Instant::now();
+        let start = || {
+            info!("connecting to {}", self.pool.stats.url);
+            let task = tokio::spawn(connection::keep_connected(self.pool.clone(), cool_down));
+            Connection { task, started: now, last_wanted: now }
+        };
+        self.connection.get_or_insert_with(start).last_wanted = now;
+    }
+
+    fn disconnect_once_drained(&mut self) {
+        self.connection.take_if(|connection| connection.last_wanted.elapsed() > DRAIN);
+        if self.connection.is_none() {
+            self.pool.offer.lock().has_failed = false;
+            self.pool.stats.set_state(PoolState::Standby);
+        }
+    }
+}
+
+impl PoolSet {
+    pub fn new(board: Arc<Board>, stats: Arc<Stats>, settings: FailoverSettings) -> Self {
+        Self { slots: Vec::new(), leaving: Vec::new(), settings, board, stats, changed: Arc::default(), posted: None }
+    }
+
+    /// Pools whose settings are unchanged keep their connections.
+    pub fn configure(&mut self, configs: &[PoolConfig], settings: FailoverSettings) {
+        let mut old = std::mem::take(&mut self.slots);
+        for config in configs {
+            self.slots.push(match old.iter().position(|slot| slot.pool.config == *config) {
+                Some(index) => old.remove(index),
+                None => Slot { pool: Pool::new(config.clone(), self.changed.clone()), connection: None },
+            });
+        }
+        self.leaving.extend(old);
+        self.settings = settings;
+        *self.stats.pools.lock() = self.slots.iter().map(|slot| slot.pool.stats.clone()).collect();
+        self.steer();
+    }
+
+    /// Resolves when [`Self::steer`] has news to act on.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    /// Call it after [`Self::changed`], and a few times a second.
+    pub fn steer(&mut self) {
+        let is_mined = |slot: &Slot| self.posted.as_ref().is_some_and(|job| Arc::ptr_eq(&job.pool, &slot.pool.stats));
+        let mined = self.slots.iter().position(is_mined);
+        let health: Vec<_> = self.slots.iter().map(Slot::health).collect();
+        let decision = failover::decide(&health, mined, self.settings.return_after);
+
+        for (index, slot) in self.slots.iter_mut().enumerate() {
+            if health[index].healthy_for.is_some() {
+                slot.pool.stats.set_state(if decision.mine == Some(index) {
+                    PoolState::Active
+                } else {
+                    PoolState::Ready
+                });
+            }
+            if index < decision.connect {
+                slot.connect(self.settings.cool_down)
+            } else {
+                slot.disconnect_once_drained()
+            }
+        }
+        self.leaving.iter_mut().for_each(Slot::disconnect_once_drained);
+        self.leaving.retain(|slot| slot.connection.is_some());
+
+        let pool = decision.mine.map(|index| &self.slots[index].pool);
+        match pool {
+            _ if decision.mine == mined => {}
+            Some(pool) => info!("mining {} on {}", pool.config.algorithm, pool.stats.url),
+            None => warn!("no pool has work; the devices are waiting"),
+        }
+        let job = pool.and_then(|pool| pool.offer.lock().job.clone());
+        if job.as_ref().map(Arc::as_ptr) != self.posted.as_ref().map(Arc::as_ptr) {
+            self.board.post(job.clone());
+            self.posted = job;
+        }
+    }
+}

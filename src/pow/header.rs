@@ -1,0 +1,193 @@
+//! Block headers: SolidCoin's 128 bytes and Bitcoin's 80.
+
+use super::{Algorithm, Hash, SHA256_INITIAL_STATE, Target, rshash, scrypt, sha256d, swap_words};
+use std::{array, ops::Range};
+
+struct Layout {
+    length: usize,
+    time: Range<usize>,
+    bits: usize,
+    nonce: usize,
+}
+
+const SOLIDCOIN: Layout = Layout { length: 128, time: 76..84, bits: 124, nonce: 108 };
+const BITCOIN: Layout = Layout { length: 80, time: 68..72, bits: 72, nonce: 76 };
+
+fn layout(algorithm: Algorithm) -> Layout {
+    match algorithm {
+        Algorithm::Rshash => SOLIDCOIN,
+        Algorithm::Sha256d | Algorithm::Scrypt => BITCOIN,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Header {
+    algorithm: Algorithm,
+    bytes: [u8; 128],
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("a header for {algorithm} has {} bytes, not {given}", Header::length(*algorithm))]
+pub struct WrongLength {
+    algorithm: Algorithm,
+    given: usize,
+}
+
+impl Header {
+    /// SolidCoin's nNonce3, which is the miner's to fill.
+    pub const EXTRANONCE: Range<usize> = 100..108;
+    pub const MERKLE_ROOT: Range<usize> = 36..68;
+    pub const PREVIOUS_BLOCK: Range<usize> = 4..36;
+
+    pub fn length(algorithm: Algorithm) -> usize {
+        layout(algorithm).length
+    }
+
+    pub fn new(algorithm: Algorithm, bytes: &[u8]) -> Result<Self, WrongLength> {
+        if bytes.len() != Self::length(algorithm) {
+            return Err(WrongLength { algorithm, given: bytes.len() });
+        }
+        Ok(Self::zeroed(algorithm).with_bytes(0, bytes))
+    }
+
+    /// Classic getwork adds SHA-256's padding and reverses each word. SolidCoin's sends the bytes as they are.
+    pub fn getwork_data(&self) -> [u8; 128] {
+        if self.algorithm == Algorithm::Rshash {
+            return self.bytes;
+        }
+        let mut data = self.with_bytes(80, &[0x80]).with_bytes(126, &640u16.to_be_bytes()).bytes;
+        swap_words(&mut data);
+        data
+    }
+
+    pub fn from_getwork_data(algorithm: Algorithm, mut data: Vec<u8>) -> Result<Self, WrongLength> {
+        if algorithm != Algorithm::Rshash {
+            data.truncate(Self::length(algorithm));
+            swap_words(&mut data);
+        }
+        Self::new(algorithm, &data)
+    }
+
+    pub fn zeroed(algorithm: Algorithm) -> Self {
+        Self { algorithm, bytes: [0; 128] }
+    }
+
+    /// Arbitrary but repeatable bytes, for tests of devices and for benchmarks.
+    pub fn from_seed(algorithm: Algorithm, seed: u64) -> Self {
+        let mut header = Self::zeroed(algorithm);
+        fastrand::Rng::with_seed(seed).fill(&mut header.bytes[..Self::length(algorithm)]);
+        header
+    }
+
+    pub fn algorithm(&self) -> Algorithm {
+        self.algorithm
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..Self::length(self.algorithm)]
+    }
+
+    /// Zero past the header's end.
+    pub fn padded(&self) -> &[u8; 128] {
+        &self.bytes
+    }
+
+    /// Little-endian words, zero past the header's end.
+    pub fn words(&self) -> [u32; 32] {
+        array::from_fn(|i| u32::from_le_bytes(self.bytes.as_chunks().0[i]))
+    }
+
+    /// The SHA-256 state after the first 64 bytes, which no nonce touches.
+    pub fn midstate(&self) -> [u32; 8] {
+        let mut state = SHA256_INITIAL_STATE;
+        sha2::block_api::compress256(&mut state, &self.bytes.as_chunks().0[..1]);
+        state
+    }
+
+    pub fn version(&self) -> u32 {
+        self.words()[0]
+    }
+
+    pub fn previous_block(&self) -> &[u8] {
+        &self.bytes[Self::PREVIOUS_BLOCK]
+    }
+
+    pub fn time(&self) -> u64 {
+        let bytes = self.bytes[layout(self.algorithm).time].iter().rev();
+        bytes.fold(0, |time, &byte| time << 8 | u64::from(byte))
+    }
+
+    /// The last time that the header's field can hold.
+    pub fn max_time(&self) -> u64 {
+        self.with_time(u64::MAX).time()
+    }
+
+    pub fn bits(&self) -> u32 {
+        self.words()[layout(self.algorithm).bits / 4]
+    }
+
+    pub fn network_target(&self) -> Target {
+        Target::from_compact(self.bits())
+    }
+
+    pub fn with_bytes(mut self, offset: usize, bytes: &[u8]) -> Self {
+        self.bytes[offset..][..bytes.len()].copy_from_slice(bytes);
+        self
+    }
+
+    pub fn with_version(self, version: u32) -> Self {
+        self.with_bytes(0, &version.to_le_bytes())
+    }
+
+    pub fn with_time(self, time: u64) -> Self {
+        let field = layout(self.algorithm).time;
+        self.with_bytes(field.start, &time.to_le_bytes()[..field.len()])
+    }
+
+    pub fn with_bits(self, bits: u32) -> Self {
+        self.with_bytes(layout(self.algorithm).bits, &bits.to_le_bytes())
+    }
+
+    pub fn with_nonce(self, nonce: u32) -> Self {
+        self.with_bytes(layout(self.algorithm).nonce, &nonce.to_le_bytes())
+    }
+
+    pub fn proof_of_work(&self) -> Hash {
+        Hash::from_digest(match self.algorithm {
+            Algorithm::Rshash => rshash::hash(&self.bytes),
+            Algorithm::Sha256d => sha256d(self.bytes()),
+            Algorithm::Scrypt => scrypt(self.bytes()),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn genesis(algorithm: Algorithm, merkle_root: &str, time: u64, bits: u32) -> Header {
+        let mut root = hex::decode(merkle_root).unwrap();
+        root.reverse();
+        let header = Header::zeroed(algorithm).with_version(1);
+        header.with_bytes(36, &root).with_time(time).with_bits(bits)
+    }
+
+    #[test]
+    fn bitcoins_first_block_has_its_known_hash() {
+        let root = "4a5e1e4baab89f3a32518a88c31bc87f618f76673e2cc77ab2127b7afdeda33b";
+        let header = genesis(Algorithm::Sha256d, root, 1231006505, 0x1d00ffff);
+        let hash = header.with_nonce(2083236893).proof_of_work();
+        assert_eq!(hash.to_string(), "000000000019d6689c085ae165831e934ff763ae46a2a6c172b3f1b60a8ce26f");
+        assert_eq!(header.network_target(), Algorithm::Sha256d.unit_target());
+        assert_eq!(header.time(), 1231006505);
+    }
+
+    #[test]
+    fn litecoins_first_block_meets_its_target() {
+        let root = "97ddfbbae6be97fd6cdf3e7ca13232a3afff2353e29badfab7f73011edd4ced9";
+        let header = genesis(Algorithm::Scrypt, root, 1317972665, 0x1e0ffff0);
+        let meets = |nonce| header.with_nonce(nonce).proof_of_work().meets(header.network_target());
+        assert!(meets(2084524493));
+        assert!(!meets(2084524494));
+    }
+}

@@ -1,0 +1,62 @@
+//! Accepting clients, with a limit on how many.
+
+use http_body_util::Full;
+use hyper::{
+    Request, Response,
+    body::{Bytes, Incoming},
+    server::conn::http1,
+    service::service_fn,
+};
+use hyper_util::rt::TokioIo;
+use std::{
+    convert::Infallible,
+    future::poll_fn,
+    io,
+    task::{Context, Poll},
+    time::Duration,
+};
+use tokio::{net::TcpStream, task::JoinSet};
+
+const MAX_HTTP_HEAD_BYTES: usize = 16 << 10;
+
+pub type HttpResponse = Response<Full<Bytes>>;
+
+/// Serves each client in a task of its own, and hangs up on any past `limit`. Dropping the future ends them all.
+pub async fn serve_clients<Stream, Address, Serving>(
+    accept: impl Fn(&mut Context) -> Poll<io::Result<(Stream, Address)>>,
+    limit: usize,
+    serve: impl Fn(Stream) -> Serving,
+) where
+    Serving: Future<Output: Send> + Send + 'static,
+{
+    let mut clients = JoinSet::new();
+    loop {
+        let client = poll_fn(&accept).await;
+        while clients.try_join_next().is_some() {}
+        match client {
+            Ok((stream, _)) if clients.len() < limit => drop(clients.spawn(serve(stream))),
+            Ok(_) => {}
+            // Out of file descriptors, most likely, which trying again at once cannot cure.
+            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+        }
+    }
+}
+
+pub async fn serve_http<Answer>(stream: TcpStream, answer: impl Fn(Request<Incoming>) -> Answer)
+where
+    Answer: Future<Output = HttpResponse>,
+{
+    let service = service_fn(|request| {
+        let answer = answer(request);
+        async { Ok::<_, Infallible>(answer.await) }
+    });
+    // A client that breaks off or speaks nonsense is its own problem.
+    let _ =
+        http1::Builder::new().max_buf_size(MAX_HTTP_HEAD_BYTES).serve_connection(TokioIo::new(stream), service).await;
+}
+
+pub fn http_response(status: u16, headers: &[(&str, &str)], body: String) -> HttpResponse {
+    let builder =
+        headers.iter().fold(Response::builder().status(status), |builder, (name, value)| builder.header(*name, *value));
+    builder.body(body.into()).unwrap_or_default()
+}

@@ -1,0 +1,72 @@
+//! A bounded queue with its own writer thread, so that a stalled disk or reader stalls nothing else.
+
+use std::{
+    io, iter,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+        mpsc,
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+pub struct Spool<T> {
+    queue: mpsc::SyncSender<T>,
+    counts: Arc<Counts>,
+}
+
+#[derive(Default)]
+struct Counts {
+    unwritten: AtomicUsize,
+    refused: AtomicUsize,
+}
+
+impl<T: Send + 'static> Spool<T> {
+    /// `write` gets a batch, and the number of items refused since the one before.
+    pub fn start(name: &str, capacity: usize, mut write: impl FnMut(&[T], usize) + Send + 'static) -> io::Result<Self> {
+        let (queue, items) = mpsc::sync_channel(capacity);
+        let counts = Arc::<Counts>::default();
+        let spool = Self { queue, counts: counts.clone() };
+        thread::Builder::new().name(name.into()).spawn(move || {
+            while let Ok(first) = items.recv() {
+                let batch: Vec<T> = iter::once(first).chain(items.try_iter()).take(capacity).collect();
+                write(&batch, counts.refused.swap(0, SeqCst));
+                counts.unwritten.fetch_sub(batch.len(), SeqCst);
+            }
+        })?;
+        Ok(spool)
+    }
+
+    pub fn push(&self, item: T) {
+        self.counts.unwritten.fetch_add(1, SeqCst);
+        if self.queue.try_send(item).is_err() {
+            self.counts.unwritten.fetch_sub(1, SeqCst);
+            self.counts.refused.fetch_add(1, SeqCst);
+        }
+    }
+
+    pub fn flush(&self, patience: Duration) {
+        let start = Instant::now();
+        while self.counts.unwritten.load(SeqCst) > 0 && start.elapsed() < patience {
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stalled_writer_costs_items_that_are_counted_but_blocks_nobody() {
+        let (written, report) = mpsc::sync_channel(0);
+        let write = move |batch: &[u32], refused| written.send((batch.len(), refused)).unwrap();
+        let spool = Spool::start("test", 4, write).unwrap();
+        (0..100).for_each(|item| spool.push(item));
+        drop(spool);
+        let (kept, refused) = report.iter().fold((0, 0), |sum, b| (sum.0 + b.0, sum.1 + b.1));
+        assert!(kept <= 8);
+        assert_eq!(kept + refused, 100);
+    }
+}

@@ -1,0 +1,166 @@
+//! One log line a share, folded into counts when they come faster than a person reads.
+
+use super::{Outcome, ShareRecord, Tally};
+use crate::text;
+use std::{collections::BTreeMap, mem, time::Instant};
+use tracing::{error, info, warn};
+
+const BURST: f64 = 12.0;
+const LINES_PER_SECOND: f64 = 2.0;
+const FOLDED_REASONS: usize = 8;
+
+/// A token bucket that, once empty, stays shut until a whole period has been quiet.
+struct Allowance {
+    lines: f64,
+    refilled: Instant,
+    folding: bool,
+    asked: f64,
+}
+
+impl Allowance {
+    fn new(now: Instant) -> Self {
+        Self { lines: BURST, refilled: now, folding: false, asked: 0.0 }
+    }
+
+    fn take(&mut self, now: Instant) -> bool {
+        self.lines = BURST.min(self.lines + (now - self.refilled).as_secs_f64() * LINES_PER_SECOND);
+        self.refilled = now;
+        self.asked += 1.0;
+        self.folding |= self.lines < 1.0;
+        self.lines -= f64::from(!self.folding);
+        !self.folding
+    }
+
+    fn end_period(&mut self, seconds: f64) {
+        self.folding &= mem::take(&mut self.asked) > seconds * LINES_PER_SECOND;
+    }
+}
+
+pub struct ShareLines {
+    /// One for each outcome, so that a flood of good shares never hides a bad one.
+    allowances: [Allowance; 5],
+    block_allowance: Allowance,
+    period_start: Instant,
+    folded: Tally,
+    folded_blocks: u64,
+    reasons: BTreeMap<String, u64>,
+}
+
+impl ShareLines {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            allowances: Outcome::ALL.map(|_| Allowance::new(now)),
+            block_allowance: Allowance::new(now),
+            period_start: now,
+            folded: Tally::default(),
+            folded_blocks: 0,
+            reasons: BTreeMap::new(),
+        }
+    }
+
+    pub fn report(&mut self, record: &ShareRecord, now: Instant) {
+        if self.allowances[record.outcome as usize].take(now) {
+            return log_share(record);
+        }
+        self.folded.count(record);
+        if let Some(reason) = &record.reason
+            && (self.reasons.len() < FOLDED_REASONS || self.reasons.contains_key(reason))
+        {
+            *self.reasons.entry(reason.clone()).or_default() += 1;
+        }
+    }
+
+    pub fn announce_block(&mut self, device: &str, pool: &str, hash: &str, now: Instant) {
+        if self.block_allowance.take(now) {
+            info!(event = "block", device, pool, hash, "BLOCK found by {device} on {pool}: {hash}");
+        } else {
+            self.folded_blocks += 1;
+        }
+    }
+
+    pub fn report_folded(&mut self, now: Instant) {
+        let seconds = (now - mem::replace(&mut self.period_start, now)).as_secs_f64();
+        for allowance in self.allowances.iter_mut().chain([&mut self.block_allowance]) {
+            allowance.end_period(seconds);
+        }
+        let (folded, blocks) = (mem::take(&mut self.folded), mem::take(&mut self.folded_blocks));
+        if folded.total() + blocks == 0 {
+            return;
+        }
+        let mut details = String::new();
+        if blocks > 0 {
+            details += &format!("; {blocks} met the network target");
+        }
+        for (reason, count) in mem::take(&mut self.reasons) {
+            details += &format!("; {count} x {reason}");
+        }
+        let Tally { accepted, rejected, stale, lost, hardware_errors, .. } = folded;
+        info!(
+            event = "shares",
+            accepted,
+            rejected,
+            stale,
+            lost,
+            hardware_errors,
+            "{} more shares in {seconds:.0} s: {folded}{details}",
+            folded.total()
+        );
+    }
+}
+
+fn log_share(record: &ShareRecord) {
+    let ShareRecord { device, pool, difficulty, hash_difficulty, latency_ms, reason, .. } = record;
+    let outcome = record.outcome.name();
+    let message = match record.outcome {
+        Outcome::HardwareError => format!("hardware error on {device}, not submitted"),
+        _ => format!(
+            "share {outcome} from {device}, difficulty {} (reached {}){}",
+            text::difficulty(*difficulty),
+            text::difficulty(*hash_difficulty),
+            latency_ms.map_or(String::new(), |ms| format!(", {ms:.0} ms"))
+        ),
+    } + &reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+    macro_rules! log {
+        ($level:ident) => {
+            $level!(
+                event = "share",
+                outcome,
+                device,
+                pool,
+                difficulty,
+                hash_difficulty,
+                latency_ms,
+                reason,
+                "{message}"
+            )
+        };
+    }
+    match record.outcome {
+        Outcome::Accepted | Outcome::Stale => log!(info),
+        Outcome::Rejected | Outcome::Lost => log!(warn),
+        Outcome::HardwareError => log!(error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::time::Duration;
+
+    #[test]
+    fn a_flood_is_folded_until_a_quiet_period() {
+        let start = Instant::now();
+        let mut allowance = Allowance::new(start);
+        let shown = |allowance: &mut Allowance, from: u64, gap: u64| {
+            let times = (from..from + 10_000).step_by(gap as usize);
+            let shown = times.filter(|&ms| allowance.take(start + Duration::from_millis(ms))).count();
+            allowance.end_period(10.0);
+            shown
+        };
+        assert_eq!(shown(&mut allowance, 0, 1000), 10);
+        assert_eq!(shown(&mut allowance, 10_000, 1), 12);
+        assert_eq!(shown(&mut allowance, 20_000, 1), 0);
+        assert_eq!(shown(&mut allowance, 30_000, 1000), 0);
+        assert_eq!(shown(&mut allowance, 40_000, 1000), 10);
+    }
+}

@@ -1,0 +1,140 @@
+//! The CSV share log. It is opened anew for each batch of rows, so rotation needs no signal.
+
+use super::ShareRecord;
+use crate::spool::Spool;
+use jiff::Timestamp;
+use std::{
+    fs::File,
+    io::{self, Write},
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use tracing::{error, warn};
+
+const QUEUED_ROWS: usize = 8192;
+const COLUMNS: [&str; 13] = [
+    "time",
+    "outcome",
+    "device",
+    "pool",
+    "algorithm",
+    "job",
+    "nonce",
+    "hash",
+    "difficulty",
+    "hash_difficulty",
+    "block",
+    "latency_ms",
+    "reason",
+];
+
+pub struct ShareLog(Spool<ShareRecord>);
+
+impl ShareLog {
+    pub fn start(path: PathBuf) -> io::Result<Self> {
+        let mut failing = false;
+        let mut write = move |records: &[ShareRecord], refused| {
+            if refused > 0 {
+                warn!("{refused} rows are missing from {}: the disk is too slow", path.display());
+            }
+            let result = append(&path, records);
+            if let (Err(error), false) = (&result, failing) {
+                error!("cannot write the share log {}: {error}; mining goes on", path.display());
+            }
+            failing = result.is_err();
+        };
+        // A wrong path should be named now, not at the first share.
+        write(&[], 0);
+        Spool::start("share-log", QUEUED_ROWS, write).map(Self)
+    }
+
+    pub fn append(&self, record: ShareRecord) {
+        self.0.push(record);
+    }
+
+    pub fn flush(&self) {
+        self.0.flush(Duration::from_millis(300));
+    }
+}
+
+fn append(path: &Path, records: &[ShareRecord]) -> io::Result<()> {
+    let mut file = File::options().read(true).append(true).create(true).open(path)?;
+    let length = file.metadata()?.len();
+    let mut last = [b'\n'];
+    if length > 0 {
+        file.read_at(&mut last, length - 1)?;
+    }
+    // A crash may have cut the last row short, which must not spoil the next one.
+    let mut rows = csv::Writer::from_writer(if last == [b'\n'] { Vec::new() } else { vec![b'\n'] });
+    if length == 0 {
+        rows.write_record(COLUMNS)?;
+    }
+    for record in records {
+        rows.write_record(row(record))?;
+    }
+    file.write_all(&rows.into_inner().map_err(|error| error.into_error())?)
+}
+
+fn row(record: &ShareRecord) -> [String; 13] {
+    let time = Timestamp::from_millisecond((record.time * 1e3) as i64).unwrap_or_default();
+    [
+        format!("{time:.3}"),
+        record.outcome.name().into(),
+        record.device.clone(),
+        record.pool.clone(),
+        record.algorithm.to_string(),
+        inert(&record.job),
+        record.nonce.to_string(),
+        record.hash.clone(),
+        record.difficulty.to_string(),
+        record.hash_difficulty.to_string(),
+        record.block.to_string(),
+        record.latency_ms.map_or(String::new(), |ms| format!("{ms:.1}")),
+        inert(record.reason.as_deref().unwrap_or_default()),
+    ]
+}
+
+/// Spreadsheets run a cell that starts like a formula.
+fn inert(text: &str) -> String {
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
+    format!("{}{text}", if is_formula { "'" } else { "" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{pow::Algorithm, status::Outcome};
+    use std::fs;
+
+    #[test]
+    fn rows_survive_a_cut_file_and_rotation_and_stay_text() {
+        let record = ShareRecord {
+            time: 1.5,
+            outcome: Outcome::Rejected,
+            device: "cpu".into(),
+            pool: "http://127.0.0.1:1".into(),
+            algorithm: Algorithm::Scrypt,
+            job: "7".into(),
+            nonce: 9,
+            hash: "00ff".into(),
+            difficulty: 0.5,
+            hash_difficulty: 2.0,
+            block: false,
+            latency_ms: Some(3.0),
+            reason: Some("=1+1, \"ha\"".into()),
+        };
+        let row = "1970-01-01T00:00:01.500Z,rejected,cpu,http://127.0.0.1:1,scrypt,7,9,00ff,0.5,2,\
+                   false,3.0,\"'=1+1, \"\"ha\"\"\"\n";
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("shares.csv");
+
+        fs::write(&path, "cut sh").unwrap();
+        append(&path, std::slice::from_ref(&record)).unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), format!("cut sh\n{row}"));
+
+        fs::remove_file(&path).unwrap();
+        append(&path, &[record]).unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), format!("{}\n{row}", COLUMNS.join(",")));
+    }
+}

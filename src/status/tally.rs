@@ -1,0 +1,118 @@
+//! How a find ended, and counts of that.
+
+use crate::pow::Algorithm;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Accepted,
+    Rejected,
+    /// Its job was void, by our knowledge or the pool's word.
+    Stale,
+    /// No verdict came.
+    Lost,
+    /// The CPU's hash does not bear the device out.
+    HardwareError,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 5] = [Self::Accepted, Self::Rejected, Self::Stale, Self::Lost, Self::HardwareError];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Accepted => "accepted",
+            Self::Rejected => "rejected",
+            Self::Stale => "stale",
+            Self::Lost => "lost",
+            Self::HardwareError => "hardware_error",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ShareRecord {
+    /// Unix seconds.
+    pub time: f64,
+    pub outcome: Outcome,
+    pub device: String,
+    pub pool: String,
+    pub algorithm: Algorithm,
+    pub job: String,
+    pub nonce: u32,
+    pub hash: String,
+    /// What the pool asked for.
+    pub difficulty: f64,
+    /// What the hash would have met.
+    pub hash_difficulty: f64,
+    pub block: bool,
+    pub latency_ms: Option<f64>,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub accepted: u64,
+    pub rejected: u64,
+    pub stale: u64,
+    pub lost: u64,
+    pub hardware_errors: u64,
+    /// Accepted shares that met the network's target.
+    pub blocks: u64,
+    pub accepted_difficulty: f64,
+    pub rejected_difficulty: f64,
+    pub stale_difficulty: f64,
+    pub best_difficulty: f64,
+    /// The work that the accepted shares stand for.
+    pub accepted_hashes: f64,
+    /// Unix seconds.
+    pub last_accepted: Option<f64>,
+}
+
+impl Tally {
+    pub fn count(&mut self, record: &ShareRecord) {
+        match record.outcome {
+            Outcome::Accepted => {
+                self.accepted += 1;
+                self.blocks += u64::from(record.block);
+                self.accepted_difficulty += record.difficulty;
+                self.accepted_hashes += record.difficulty * record.algorithm.unit_target().expected_hashes();
+                self.best_difficulty = self.best_difficulty.max(record.hash_difficulty);
+                self.last_accepted = Some(record.time);
+            }
+            Outcome::Rejected => {
+                self.rejected += 1;
+                self.rejected_difficulty += record.difficulty;
+            }
+            Outcome::Stale => {
+                self.stale += 1;
+                self.stale_difficulty += record.difficulty;
+            }
+            Outcome::Lost => self.lost += 1,
+            Outcome::HardwareError => self.hardware_errors += 1,
+        }
+    }
+
+    pub fn of(&self, outcome: Outcome) -> u64 {
+        match outcome {
+            Outcome::Accepted => self.accepted,
+            Outcome::Rejected => self.rejected,
+            Outcome::Stale => self.stale,
+            Outcome::Lost => self.lost,
+            Outcome::HardwareError => self.hardware_errors,
+        }
+    }
+
+    pub fn total(&self) -> u64 {
+        Outcome::ALL.into_iter().map(|outcome| self.of(outcome)).sum()
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { accepted, rejected, stale, lost, hardware_errors, .. } = self;
+        write!(f, "accepted {accepted}, rejected {rejected}, stale {stale}, lost {lost}, ")?;
+        write!(f, "hardware errors {hardware_errors}")
+    }
+}

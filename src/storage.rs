@@ -1,0 +1,52 @@
+//! Where reaperd keeps files, and how it writes them.
+
+use std::{
+    env, fs,
+    io::{self, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+fn from_env(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|v| !v.is_empty()).map(Into::into)
+}
+
+/// The folder that systemd hands over, or else the user's own.
+fn folder(systemd: &str, xdg: &str, under_home: &str) -> Option<PathBuf> {
+    from_env(systemd).or_else(|| {
+        let base = from_env(xdg).or_else(|| Some(env::home_dir()?.join(under_home)))?;
+        Some(base.join("reaperd"))
+    })
+}
+
+pub fn cache_folder() -> Option<PathBuf> {
+    folder("CACHE_DIRECTORY", "XDG_CACHE_HOME", ".cache")
+}
+
+pub fn state_folder() -> Option<PathBuf> {
+    folder("STATE_DIRECTORY", "XDG_STATE_HOME", ".local/state")
+}
+
+pub fn runtime_folder() -> Option<PathBuf> {
+    folder("RUNTIME_DIRECTORY", "XDG_RUNTIME_DIR", ".local/state")
+}
+
+/// Readers and crashes see the old file or the new one, never a part.
+pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o644)).tempfile_in(folder)?;
+    file.write_all(contents)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// Reads a text file of at most `limit` bytes.
+pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    let text = io::read_to_string(io::Read::take(fs::File::open(path)?, limit + 1))?;
+    if text.len() as u64 > limit {
+        return Err(io::Error::other(format!("it is over {limit} bytes long")));
+    }
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}

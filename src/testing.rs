@@ -1,0 +1,87 @@
+//! What the unit tests share.
+
+use crate::{
+    opencl::{self, DeviceInfo},
+    pow::{Algorithm, Header, Target},
+    status::PoolStats,
+    sync::Mutex,
+    work::{Epoch, Extranonce, Job, Outlet, Share, Template, TimeRule},
+};
+use proptest::test_runner::{Config, RngSeed};
+use serde::Deserialize;
+use std::{sync::Arc, time::Instant};
+
+pub fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(2011), failure_persistence: None, ..Config::default() }
+}
+
+/// PoCL, usually. Without any device the test fails.
+pub fn opencl_device() -> DeviceInfo {
+    // PoCL sets itself up on first use, and not safely from two threads.
+    static FIRST: Mutex<()> = Mutex::new(());
+    let _alone = FIRST.lock();
+    opencl::discover().devices.into_iter().next().expect("an OpenCL device; tests/run installs PoCL")
+}
+
+#[derive(Deserialize)]
+pub struct Vectors {
+    pub hashes: Vec<HashVector>,
+    pub scans: Vec<ScanVector>,
+}
+
+#[derive(Deserialize)]
+pub struct HashVector {
+    pub header: String,
+    pub blake512: String,
+    pub scratch_after_fill: String,
+    pub scratch_after_walk: String,
+    pub hash: String,
+}
+
+#[derive(Deserialize)]
+pub struct ScanVector {
+    pub header: String,
+    pub target: String,
+    pub first_nonce: u32,
+    pub count: u32,
+    pub nonces: Vec<u32>,
+}
+
+pub fn rshash_vectors() -> Vectors {
+    serde_json::from_str(include_str!("../tests/data/rshash-vectors.json")).unwrap()
+}
+
+/// An outlet that keeps what it is given.
+#[derive(Default)]
+pub struct Collector {
+    pub shares: Mutex<Vec<Share>>,
+    pub work_requests: Mutex<usize>,
+}
+
+impl Outlet for Collector {
+    fn submit(&self, share: Share) {
+        self.shares.lock().push(share);
+    }
+
+    fn want_work(&self) {
+        *self.work_requests.lock() += 1;
+    }
+}
+
+/// A job of one header, which follows from `seed`.
+pub fn job(algorithm: Algorithm, seed: u64, target: Target, outlet: Arc<Collector>) -> Job {
+    Job {
+        id: seed.to_string(),
+        template: Template {
+            header: Header::from_seed(algorithm, seed),
+            extranonce: Extranonce::None,
+            version_mask: 0,
+            time_rule: TimeRule::Fixed,
+        },
+        target,
+        received: Instant::now(),
+        epoch: Epoch::new(),
+        pool: PoolStats::new("test".into(), "rig".into(), algorithm),
+        outlet,
+    }
+}

@@ -1,0 +1,104 @@
+//! Text for people: readable numbers, and foreign text made harmless.
+
+use std::time::Duration;
+
+/// Escapes whatever could forge a line or steer a terminal, and cuts at `limit` characters.
+pub fn printable(text: &str, limit: usize) -> String {
+    let mut shown = String::new();
+    for (index, c) in text.chars().enumerate() {
+        if index == limit {
+            shown.push_str("...");
+            break;
+        }
+        let reorders_or_breaks = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if c.is_control() || reorders_or_breaks {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// Four significant digits and a metric prefix: `46.40 MH/s`.
+pub fn metric(mut value: f64, unit: &str) -> String {
+    let mut prefix = "";
+    for larger in ["k", "M", "G", "T", "P", "E"] {
+        if value < 999.95 {
+            break;
+        }
+        value /= 1000.0;
+        prefix = larger;
+    }
+    let decimals = match value {
+        0.0 => 0,
+        ..9.9995 => 3,
+        ..99.995 => 2,
+        _ => 1,
+    };
+    format!("{value:.decimals$} {prefix}{unit}")
+}
+
+pub fn hashrate(hashes_per_second: f64) -> String {
+    metric(hashes_per_second, "H/s")
+}
+
+pub fn difficulty(value: f64) -> String {
+    match value {
+        ..0.001 => format!("{value:.2e}"),
+        ..1.0 => format!("{value:.4}"),
+        _ => metric(value, "").replace(' ', ""),
+    }
+}
+
+pub fn duration(span: Duration) -> String {
+    match span.as_secs() {
+        s @ ..60 => format!("{s}s"),
+        s @ ..3600 => format!("{}m{:02}s", s / 60, s % 60),
+        s @ ..86400 => format!("{}h{:02}m", s / 3600, s / 60 % 60),
+        s => format!("{}d{:02}h", s / 86400, s / 3600 % 24),
+    }
+}
+
+/// The likely fix for a word that is none of `known`.
+pub fn suggestion(typed: &str, known: &[&str]) -> String {
+    let typed = typed.to_lowercase();
+    let closest =
+        known.iter().map(|word| (strsim::jaro_winkler(&typed, word), word)).max_by(|a, b| a.0.total_cmp(&b.0));
+    match closest {
+        Some((0.8.., word)) => format!("did you mean \"{word}\"?"),
+        _ => format!("use one of: {}", known.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::seeded;
+    use proptest::prelude::*;
+
+    #[test]
+    fn rates_keep_four_digits() {
+        assert_eq!(hashrate(0.0), "0 H/s");
+        assert_eq!(hashrate(46_400_000.0), "46.40 MH/s");
+        assert_eq!(hashrate(999_990.0), "1.000 MH/s");
+        assert_eq!(difficulty(1024.0), "1.024k");
+        assert_eq!(difficulty(1e-8), "1.00e-8");
+    }
+
+    #[test]
+    fn escapes_are_shown_not_obeyed() {
+        assert_eq!(printable("a\n\x1b[2Jé", 80), "a\\n\\u{1b}[2Jé");
+        assert_eq!(printable("abcdef", 3), "abc...");
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+        #[test]
+        fn printable_text_has_no_controls(text in prop::collection::vec(any::<char>(), 0..99)) {
+            let shown = printable(&String::from_iter(text), 40);
+            prop_assert!(!shown.chars().any(char::is_control));
+            prop_assert_eq!(printable(&shown, usize::MAX), shown);
+        }
+    }
+}
