@@ -49,6 +49,19 @@ INLINE ulong rotate_right_64(ulong x, uint bits)
 #endif
 }
 
+// NVIDIA's multiplier sits idle while rotations and logic fill the integer unit, so it does the sum
+// as a * 1 + b. The 1 is the launch's dimension count, which the compiler cannot know and fold away.
+INLINE uint add_aside(uint a, uint b)
+{
+#if NVIDIA_PTX
+    uint sum;
+    asm("mad.lo.u32 %0, %1, %2, %3;" : "=r"(sum) : "r"(a), "r"(get_work_dim()), "r"(b));
+    return sum;
+#else
+    return a + b;
+#endif
+}
+
 INLINE uint swap_bytes(uint x)
 {
     return as_uint(as_uchar4(x).wzyx);

@@ -1,7 +1,8 @@
 // The RSHash search.
 //
 // Set by the host:
-//   SORTED  1 if rshash_sort.cl has ordered the nonces and stored their digests
+//   GROUP_SIZE  work-items in a group
+//   SORTED      1 if rshash_sort.cl has ordered the nonces and stored their digests
 
 INLINE void digest_header(uint *digest, const Scan *scan, uint nonce)
 {
@@ -51,10 +52,10 @@ void rshash_search(const Scan scan, __global uint *finds, __global const uchar *
 #endif
 )
 {
-    __local uint header[32], scratches[GROUP_WORDS(SCRATCH_WORDS)];
-    __local uchar squares[SQUARES];
+    __local uint header[32], scratches[GROUP_WORDS(GROUP_SIZE, SCRATCH_WORDS)];
+    __local PadTables tables;
     load_header(header, &scan);
-    load_squares(squares, pad_bytes);
+    load_pad_tables(&tables, pad_bytes);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (get_global_id(0) >= scan.count)
         return;
@@ -70,7 +71,7 @@ void rshash_search(const Scan scan, __global uint *finds, __global const uchar *
 
     uint state[8], block[16];
     Scratch w = own_scratch(scratches, SCRATCH_WORDS);
-    Pad pad = {pad_bytes, pad_pairs, squares};
+    Pad pad = {pad_bytes, pad_pairs, &tables};
     begin_sha256(state, &scan, nonce, digest);
     fill(block, w, true, scratch_word(w, SCRATCH_WORDS - 16), header, nonce, digest);
     walk(w, first_q(block), digest, &pad);

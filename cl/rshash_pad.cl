@@ -3,22 +3,46 @@
 // Set by the host:
 //   PAIRED_PAD  1 if `pairs` holds each aligned word beside the next. An unaligned word then costs
 //               one read instead of two, at the price of 8 MiB more in the L2 cache.
+//   LOCAL_PAD   1 to keep all that step c can read in local memory, which spares one L2 read in five
 
 #define PAD_MASK 0x3fffff
 // Step g reads the byte at x * x, and x stays below this.
 #define SQUARES 544
+// In pieces of 8 bytes: step c reads the pad's first 64 KiB, and 16 KiB scattered above 2 MiB.
+#define LOW_PIECES 8192
+#define HIGH_PIECES 2048
+
+typedef struct {
+    uint2 step_c[LOCAL_PAD ? LOW_PIECES + HIGH_PIECES : 1];
+    uchar squares[SQUARES];
+} PadTables;
 
 typedef struct {
     __global const uchar *bytes;
     __global const uint2 *pairs;
-    __local const uchar *squares;
+    __local const PadTables *tables;
 } Pad;
 
-// Every item of the group must call this, and then pass a barrier.
-INLINE void load_squares(__local uchar *squares, __global const uchar *bytes)
+// High pieces are packed by leaving out the bits that step c's mask clears.
+INLINE uint packed_piece(uint piece)
 {
-    for (uint x = get_local_id(0); x < SQUARES; x += get_local_size(0))
-        squares[x] = bytes[x * x];
+    return piece < LOW_PIECES ? piece : LOW_PIECES | (piece & 0x1f) | (piece >> 1 & 0x20) | (piece >> 2 & 0x7c0);
+}
+
+INLINE uint unpacked_piece(uint index)
+{
+    return index < LOW_PIECES ? index : 0x40000 | (index & 0x1f) | (index & 0x20) << 1 | (index & 0x7c0) << 2;
+}
+
+// Every item of the group must call this, and then pass a barrier.
+INLINE void load_pad_tables(__local PadTables *tables, __global const uchar *bytes)
+{
+    for (uint x = get_local_id(0); x < SQUARES; x += GROUP_SIZE)
+        tables->squares[x] = bytes[x * x];
+#if LOCAL_PAD
+    for (uint index = get_local_id(0); index < LOW_PIECES + HIGH_PIECES; index += GROUP_SIZE)
+        tables->step_c[index] = ((__global const uint2 *)bytes)[unpacked_piece(index)];
+#endif
 }
 
 INLINE uint pad_byte(const Pad *pad, uint offset)
@@ -42,7 +66,11 @@ INLINE uint pad_step_c(const Pad *pad, uint q)
 {
     bool wants_byte = q >> 31;
     uint offset = q & (wants_byte ? 0xffff : 0x20fafb);
+#if LOCAL_PAD
+    uint2 both = pad->tables->step_c[packed_piece(offset >> 3)];
+#else
     uint2 both = ((__global const uint2 *)pad->bytes)[offset >> 3];
+#endif
     uint word = funnel_right(both.y, offset & 4 ? both.y : both.x, offset << 3);
     return wants_byte ? word & 255 : word;
 }

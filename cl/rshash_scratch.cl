@@ -1,14 +1,11 @@
 // RSHash's 320-byte scratch in local memory, and how it is first filled.
-//
-// Set by the host:
-//   GROUP_SIZE  work-items in a group
 
 #define SCRATCH_WORDS 80
 #define NONCE_WORD 27
 
 // Words of 32 neighbouring items alternate, so each item keeps to its own memory bank.
 #define BANKS 32
-#define GROUP_WORDS(words_each) ((GROUP_SIZE + BANKS - 1) / BANKS * BANKS * (words_each))
+#define GROUP_WORDS(items, words_each) (((items) + BANKS - 1) / BANKS * BANKS * (words_each))
 
 typedef __local uint *Scratch;
 

@@ -4,13 +4,14 @@
 // Neighbouring items that share this place find it in the L1 cache, which spares one L2 read in six.
 //
 // Set by the host:
-//   BUCKETS  parts that the pad is cut into; `sizes` has one more word, and starts as zeros
+//   SORT_GROUP_SIZE  work-items in a group
+//   BUCKETS          parts that the pad is cut into; `sizes` has one more word, and starts as zeros
 
 // Stores each nonce's digest, so that the search need not compute it again, and its bucket and rank.
-__kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+__kernel __attribute__((reqd_work_group_size(SORT_GROUP_SIZE, 1, 1)))
 void rshash_seed(const Scan scan, __global uint16 *digests, __global uint2 *places, __global uint *sizes)
 {
-    __local uint header[32], lookups[GROUP_WORDS(16)];
+    __local uint header[32], lookups[GROUP_WORDS(SORT_GROUP_SIZE, 16)];
     load_header(header, &scan);
     barrier(CLK_LOCAL_MEM_FENCE);
     uint index = get_global_id(0), nonce = scan.first_nonce + index;

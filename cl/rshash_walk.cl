@@ -41,7 +41,7 @@ INLINE void walk(Scratch w, ulong q, uint *digest, const Pad *pad)
         xor_unaligned(w, modulo(q, 316), (uint)(q >> 24));
         uint stride = (q & 7) == 3;
 
-        q -= pad->squares[x + stride]; // g
+        q -= pad->tables->squares[x + stride]; // g
         stride += 1 + ((q & 7) == 1);
         x += stride;
         turn_digest(digest, stride);

@@ -35,10 +35,10 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void selftest_stages(const Scan scan, __global uint *results, __global const uchar *restrict pad_bytes,
                      __global const uint2 *restrict pad_pairs)
 {
-    __local uint header[32], scratches[GROUP_WORDS(SCRATCH_WORDS)];
-    __local uchar squares[SQUARES];
+    __local uint header[32], scratches[GROUP_WORDS(GROUP_SIZE, SCRATCH_WORDS)];
+    __local PadTables tables;
     load_header(header, &scan);
-    load_squares(squares, pad_bytes);
+    load_pad_tables(&tables, pad_bytes);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (get_global_id(0) >= scan.count)
         return;
@@ -46,7 +46,7 @@ void selftest_stages(const Scan scan, __global uint *results, __global const uch
     uint nonce = scan.first_nonce + get_global_id(0), digest[16], state[8], block[16];
     __global uint *out = results + get_global_id(0) * (16 + 2 * SCRATCH_WORDS + 8);
     Scratch w = own_scratch(scratches, SCRATCH_WORDS);
-    Pad pad = {pad_bytes, pad_pairs, squares};
+    Pad pad = {pad_bytes, pad_pairs, &tables};
 
     digest_header(digest, &scan, nonce);
     vstore16(vload16(0, digest), 0, out);

@@ -14,6 +14,12 @@ __constant uint SHA256_K[64] = {
 #define SHA256_INITIAL_STATE \
     {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19}
 
+// Early sums are partly constant, and only a plain addition folds.
+INLINE uint add(uint a, uint b, const bool is_early)
+{
+    return is_early ? a + b : add_aside(a, b);
+}
+
 // Runs rounds first to last - 1. The working variables turn within `v` instead of moving: after
 // n rounds, a is v[-n & 7]. `w` holds the latest 16 words of the message schedule.
 INLINE void sha256_rounds(uint *v, uint *w, const int first, const int last)
@@ -24,15 +30,18 @@ INLINE void sha256_rounds(uint *v, uint *w, const int first, const int last)
             continue;
         if (i >= 16) {
             uint far = w[(i - 15) & 15], near = w[(i - 2) & 15];
-            w[i & 15] += (rotate_right(far, 7) ^ rotate_right(far, 18) ^ (far >> 3)) + w[(i - 7) & 15] +
-                         (rotate_right(near, 17) ^ rotate_right(near, 19) ^ (near >> 10));
+            uint mixed_far = rotate_right(far, 7) ^ rotate_right(far, 18) ^ (far >> 3);
+            uint mixed_near = rotate_right(near, 17) ^ rotate_right(near, 19) ^ (near >> 10);
+            w[i & 15] = add(add(add(w[i & 15], w[(i - 7) & 15], i < 32), mixed_far, i < 32), mixed_near, i < 32);
         }
         uint a = v[-i & 7], e = v[(4 - i) & 7];
-        uint sum = v[(7 - i) & 7] + SHA256_K[i] + w[i & 15] + choose(e, v[(5 - i) & 7], v[(6 - i) & 7]) +
-                   (rotate_right(e, 6) ^ rotate_right(e, 11) ^ rotate_right(e, 25));
-        v[(3 - i) & 7] += sum;
-        v[(7 - i) & 7] = sum + majority(a, v[(1 - i) & 7], v[(2 - i) & 7]) +
-                         (rotate_right(a, 2) ^ rotate_right(a, 13) ^ rotate_right(a, 22));
+        uint mixed_a = rotate_right(a, 2) ^ rotate_right(a, 13) ^ rotate_right(a, 22);
+        uint mixed_e = rotate_right(e, 6) ^ rotate_right(e, 11) ^ rotate_right(e, 25);
+        // One sum of three stays with the integer unit, which keeps the two units evenly loaded.
+        uint sum = v[(7 - i) & 7] + (SHA256_K[i] + w[i & 15]);
+        sum = add(add(sum, choose(e, v[(5 - i) & 7], v[(6 - i) & 7]), i < 4), mixed_e, i < 4);
+        v[(3 - i) & 7] = add(v[(3 - i) & 7], sum, i < 4);
+        v[(7 - i) & 7] = add(add(sum, majority(a, v[(1 - i) & 7], v[(2 - i) & 7]), i < 4), mixed_a, i < 4);
     }
 }
 

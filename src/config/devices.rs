@@ -73,6 +73,8 @@ pub enum PadLayout {
     Plain,
     /// 8 MiB, one read a word
     Paired,
+    /// As paired, with the 80 KiB that are read most in local memory
+    Local,
 }
 
 impl TuningChoices {
@@ -121,7 +123,7 @@ fn read_gpu(section: &Section) -> Result<GpuSettings, ConfigError> {
         return Err(section.error("resume_celsius", format!("it must be below pause_celsius, {pause_celsius}")));
     }
     let kernels = [("plain", KernelChoice::Plain), ("fast", KernelChoice::Fast)];
-    let layouts = [("plain", PadLayout::Plain), ("paired", PadLayout::Paired)];
+    let layouts = [("plain", PadLayout::Plain), ("paired", PadLayout::Paired), ("local", PadLayout::Local)];
     Ok(GpuSettings {
         tuning: TuningChoices {
             kernel: section.choice("kernel", &kernels)?,

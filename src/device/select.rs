@@ -7,7 +7,7 @@ use super::{
     selftest, tuning_store,
 };
 use crate::{
-    config::{DeviceSelector, KernelChoice, TuningChoices},
+    config::{DeviceSelector, TuningChoices},
     opencl::{self, DeviceInfo, Inventory, PciAddress},
     pow::Algorithm,
 };
@@ -68,18 +68,17 @@ impl Device {
         choices.or(self.opencl().and_then(|info| tuning_store::load(info, algorithm)).unwrap_or_default())
     }
 
-    /// The searcher to mine with: the tuned one, or else the plain one.
+    /// The searcher to mine with: the tuned one, or else a plainer one.
     pub fn searcher(&self, algorithm: Algorithm, choices: TuningChoices) -> Result<Box<dyn Searcher>> {
         let choices = self.tuned(algorithm, choices);
-        let plain = TuningChoices { kernel: Some(KernelChoice::Plain), ..TuningChoices::default() };
-        let is_plain = |info| Tuning::new(info, algorithm, choices).ok() == Tuning::new(info, algorithm, plain).ok();
-        match self.tested_searcher(algorithm, choices) {
-            Err(error) if !self.opencl().is_none_or(is_plain) => {
-                warn!("{self}: the tuned {algorithm} kernel failed: {error:#}; falling back to the plain kernel");
-                self.tested_searcher(algorithm, plain)
-            }
-            result => result,
+        let mut result = self.tested_searcher(algorithm, choices);
+        for fallback in self.opencl().map_or(Vec::new(), |info| Tuning::fallbacks(info, algorithm, choices)) {
+            let Err(error) = &result else { break };
+            let next = fallback.describe(algorithm);
+            warn!("{self}: the tuned {algorithm} kernel failed: {error:#}; falling back to the {next}");
+            result = self.tested_searcher(algorithm, fallback.into());
         }
+        result
     }
 }
 

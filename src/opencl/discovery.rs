@@ -5,6 +5,10 @@ use ocl::core::{self, DeviceId, DeviceInfo as Query, DeviceType, PlatformId, Pla
 use std::{fmt, ptr, str::FromStr};
 
 const NVIDIA_VENDOR_ID: u64 = 0x10de;
+/// `CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV`
+const NVIDIA_GENERATION: u32 = 0x4000;
+/// The driver reports 48 KiB, but gives this much to arrays that a kernel declares itself.
+const HOPPER_LOCAL_MEMORY: usize = 227 << 10;
 
 #[derive(Clone, Debug)]
 pub struct DeviceInfo {
@@ -80,6 +84,9 @@ fn describe(
     let raw = |query: Query| core::get_device_info_raw(device_id, query as u32).during("clGetDeviceInfo");
     let number = |query| raw(query).map(|bytes| little_endian(&bytes));
     let text = |query| raw(query).map(|bytes| String::from_utf8_lossy(&bytes).trim_matches(['\0', ' ']).to_owned());
+    let takes_ptx = number(Query::VendorId)? == NVIDIA_VENDOR_ID && platform.contains("NVIDIA");
+    let is_hopper = takes_ptx
+        && core::get_device_info_raw(device_id, NVIDIA_GENERATION).is_ok_and(|bytes| little_endian(&bytes) == 9);
     Ok(DeviceInfo {
         platform_index,
         device_index,
@@ -87,11 +94,11 @@ fn describe(
         name: text(Query::Name)?,
         driver: text(Query::DriverVersion)?,
         is_gpu: number(Query::Type)? & DeviceType::GPU.bits() != 0,
-        takes_ptx: number(Query::VendorId)? == NVIDIA_VENDOR_ID && platform.contains("NVIDIA"),
+        takes_ptx,
         pci: pci_address(device_id, &text(Query::Extensions)?),
         compute_units: number(Query::MaxComputeUnits)?.clamp(1, 4096) as usize,
         max_group_size: number(Query::MaxWorkGroupSize)?.max(1) as usize,
-        local_memory: number(Query::LocalMemSize)? as usize,
+        local_memory: if is_hopper { HOPPER_LOCAL_MEMORY } else { number(Query::LocalMemSize)? as usize },
         memory: number(Query::GlobalMemSize)?,
         max_allocation: number(Query::MaxMemAllocSize)?,
         cache: number(Query::GlobalMemCacheSize)?,

@@ -23,20 +23,42 @@ pub struct Rshash {
     sizes: RangeInclusive<u32>,
 }
 
-/// The scratches, the header and the table of squares.
+/// The scratches, the header and the pad's tables.
 pub fn local_memory(tuning: Tuning) -> usize {
-    tuning.group.next_multiple_of(32) * 320 + 128 + 544
+    let step_c = if tuning.pad_layout == PadLayout::Local { 80 << 10 } else { 8 };
+    tuning.group.next_multiple_of(32) * 320 + 128 + 544 + step_c
+}
+
+/// With the local layout a compute unit holds one group only, so that group is large.
+pub fn preferred_group(layout: PadLayout) -> usize {
+    if layout == PadLayout::Local { 448 } else { 128 }
+}
+
+pub fn default_layout(info: &DeviceInfo, tuning: Tuning) -> PadLayout {
+    let local = Tuning { pad_layout: PadLayout::Local, group: preferred_group(PadLayout::Local), ..tuning };
+    match tuning.is_fast() && has_cache_for_pairs(info) {
+        true if info.is_gpu && local_memory(local) <= info.local_memory => PadLayout::Local,
+        true => PadLayout::Paired,
+        false => PadLayout::Plain,
+    }
+}
+
+/// BLAKE-512 needs more registers than a larger group would leave it.
+fn sort_group(search_group: usize) -> usize {
+    search_group.min(64)
 }
 
 /// Both layouts together take 12 MiB. NVIDIA's driver reports the L1 caches and not the L2, but its
 /// cards with over 100 compute units have at least 40 MiB.
-pub fn has_cache_for_pairs(info: &DeviceInfo) -> bool {
+fn has_cache_for_pairs(info: &DeviceInfo) -> bool {
     info.cache >= 24 << 20 || (info.takes_ptx && info.compute_units > 100)
 }
 
 pub fn source(common: Source, tuning: Tuning) -> Source {
     common
-        .define("PAIRED_PAD", tuning.pad_layout == PadLayout::Paired)
+        .define("PAIRED_PAD", tuning.pad_layout != PadLayout::Plain)
+        .define("LOCAL_PAD", tuning.pad_layout == PadLayout::Local)
+        .define("SORT_GROUP_SIZE", sort_group(tuning.group))
         .define("SORTED", tuning.is_fast())
         .define("BUCKETS", BUCKETS)
         .with(&[cl_file!("blake512.cl"), cl_file!("rshash_pad.cl"), cl_file!("rshash_scratch.cl")])
@@ -67,7 +89,7 @@ impl Plan for Rshash {
     fn launch(&self, queue: &Queue, slot: usize, count: u32, output: [Arg; 2]) -> Result<Event> {
         let mut args = [output, self.pad.args()].concat();
         if let Some(sort) = &self.sort {
-            args.extend(sort.launch(queue, slot, count, self.group, output[0])?);
+            args.extend(sort.launch(queue, slot, count, sort_group(self.group), output[0])?);
         }
         queue.launch(&self.search, count as usize, self.group, &args)
     }
@@ -81,7 +103,7 @@ pub struct DevicePad {
 impl DevicePad {
     pub fn upload(context: &Context, layout: PadLayout) -> Result<Self> {
         let pairs = || context.upload(&Vec::from_iter(pad().windows(8).step_by(4)).concat());
-        Ok(Self { bytes: context.upload(pad())?, pairs: (layout == PadLayout::Paired).then(pairs).transpose()? })
+        Ok(Self { bytes: context.upload(pad())?, pairs: (layout != PadLayout::Plain).then(pairs).transpose()? })
     }
 
     pub fn args(&self) -> [Arg<'_>; 2] {

@@ -8,7 +8,7 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 
-const GROUP_SIZES: [usize; 6] = [8, 32, 64, 96, 128, 256];
+const GROUP_SIZES: [usize; 9] = [8, 32, 64, 96, 128, 256, 352, 416, 448];
 
 /// Choices that mean nothing to the algorithm have one fixed value, so equal kernels compare equal.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,10 +25,8 @@ impl Tuning {
         let mut tuning = Self { kernel, group: 1, pad_layout: PadLayout::Plain, lookup_gap: 1 };
         let preferred_group = match algorithm {
             Algorithm::Rshash => {
-                let paired = tuning.is_fast() && rshash::has_cache_for_pairs(info);
-                tuning.pad_layout =
-                    choices.pad_layout.unwrap_or(if paired { PadLayout::Paired } else { PadLayout::Plain });
-                128
+                tuning.pad_layout = choices.pad_layout.unwrap_or(rshash::default_layout(info, tuning));
+                rshash::preferred_group(tuning.pad_layout)
             }
             Algorithm::Sha256d => 256,
             Algorithm::Scrypt => {
@@ -50,6 +48,19 @@ impl Tuning {
         Ok(tuning)
     }
 
+    /// What to try when this fails: the same without the local pad, and then the plain kernel.
+    pub fn fallbacks(info: &DeviceInfo, algorithm: Algorithm, choices: TuningChoices) -> Vec<Self> {
+        let failed = Self::new(info, algorithm, choices).ok();
+        let paired = TuningChoices { pad_layout: Some(PadLayout::Paired), work_group_size: None, ..choices };
+        let plain = TuningChoices { kernel: Some(KernelChoice::Plain), ..TuningChoices::default() };
+        let was_local = failed.is_some_and(|tuning| tuning.pad_layout == PadLayout::Local);
+        let candidates = was_local.then_some(paired).into_iter().chain([plain]);
+        candidates
+            .filter_map(|choices| Self::new(info, algorithm, choices).ok())
+            .filter(|&t| Some(t) != failed)
+            .collect()
+    }
+
     pub fn is_fast(self) -> bool {
         self.kernel == KernelChoice::Fast
     }
@@ -69,7 +80,7 @@ impl Tuning {
     pub fn variants(info: &DeviceInfo, algorithm: Algorithm) -> Vec<Self> {
         let mut variants = Vec::new();
         for kernel in [KernelChoice::Fast, KernelChoice::Plain].map(Some) {
-            for pad_layout in [PadLayout::Paired, PadLayout::Plain].map(Some) {
+            for pad_layout in [PadLayout::Local, PadLayout::Paired, PadLayout::Plain].map(Some) {
                 for lookup_gap in [1, 2, 3, 4].map(Some) {
                     let choices = TuningChoices { kernel, pad_layout, lookup_gap, work_group_size: None };
                     variants.extend(Self::new(info, algorithm, choices).ok().filter(|new| !variants.contains(new)));
