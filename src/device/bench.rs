@@ -16,7 +16,7 @@ const SAMPLES: u32 = 10;
 const WARM_UP: Duration = Duration::from_millis(400);
 const VERIFIED_FINDS: usize = 500;
 /// This RSHash header has a find among its first nonces, so even a slow device has one to compare.
-const FIRST_SEED: u64 = 0;
+const FIRST_SEED: u64 = 683;
 /// Reads that no cache near the core can serve: steps a, b, d and e of about 421 rounds.
 const COLD_READS_PER_HASH: f64 = 4.0 * 421.0;
 
@@ -214,6 +214,12 @@ mod tests {
             .zip(finds)
             .map(|(i, finds)| (Scan { header, target, first_nonce: i * count, count }, finds.to_vec()))
             .collect()
+    }
+
+    #[test]
+    fn the_first_header_has_an_early_find() {
+        let header = Header::from_seed(Algorithm::Rshash, FIRST_SEED);
+        assert!((1..256).any(|nonce| header.with_nonce(nonce).proof_of_work().meets(Target::one_in(1 << 17))));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! `/metrics`, in the OpenMetrics text format.
+//! `/metrics`, in Prometheus's text format.
 
 use crate::{
     server::{self, http_response},
@@ -7,19 +7,19 @@ use crate::{
 use hyper::Method;
 use prometheus_client::{
     collector::Collector,
-    encoding::{DescriptorEncoder, text},
+    encoding::{DescriptorEncoder, prometheus_text},
     metrics::MetricType::{self, Counter, Gauge},
     registry::Registry,
 };
 use std::{fmt, sync::Arc};
 use tokio::net::TcpStream;
 
-const CONTENT_TYPE: (&str, &str) = ("Content-Type", "application/openmetrics-text; version=1.0.0; charset=utf-8");
-
 pub async fn serve(stream: TcpStream, stats: Arc<Stats>) {
     let answer = |request: hyper::Request<_>| {
         std::future::ready(match (request.method(), request.uri().path()) {
-            (&Method::GET, "/metrics") => http_response(200, &[CONTENT_TYPE], render(stats.snapshot())),
+            (&Method::GET, "/metrics") => {
+                http_response(200, &[("Content-Type", prometheus_text::CONTENT_TYPE)], render(stats.snapshot()))
+            }
             _ => http_response(404, &[], "Only GET /metrics is served.\n".into()),
         })
     };
@@ -30,7 +30,7 @@ fn render(snapshot: Snapshot) -> String {
     let (mut registry, mut page) = (Registry::with_prefix("reaperd"), String::new());
     registry.register_collector(Box::new(Metrics(snapshot)));
     // Writing to a string cannot fail.
-    let _ = text::encode(&mut page, &registry);
+    let _ = prometheus_text::encode(&mut page, &registry);
     page
 }
 

@@ -1,0 +1,41 @@
+# Example Prometheus alerts. They assume a scrape job named "reaperd".
+groups:
+  - name: reaperd
+    rules:
+      - alert: ReaperdDown
+        expr: up{job="reaperd"} == 0
+        for: 3m
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+      - alert: ReaperdDeviceDown
+        expr: reaperd_device_up == 0
+        annotations:
+          summary: "{{ $labels.device }} on {{ $labels.instance }} is hung or quarantined"
+      - alert: ReaperdDeviceWrong
+        expr: >-
+          increase(reaperd_device_failed_checks_total[1h]) > 0
+          or increase(reaperd_device_shares_total{outcome="hardware_error"}[1h]) > 0
+        annotations:
+          summary: "{{ $labels.device }} on {{ $labels.instance }} gave wrong results"
+      - alert: ReaperdDeviceSlow
+        expr: rate(reaperd_device_hashes_total[10m]) < 0.8 * rate(reaperd_device_hashes_total[6h])
+        for: 15m
+        annotations:
+          summary: "{{ $labels.device }} on {{ $labels.instance }} is a fifth below its usual rate"
+      - alert: ReaperdDeviceHot
+        expr: reaperd_device_temperature_celsius > 85
+        for: 5m
+        annotations:
+          summary: "{{ $labels.device }} on {{ $labels.instance }} is at {{ $value }} °C"
+      - alert: ReaperdNoPool
+        expr: max without (pool, priority) (reaperd_pool_active) == 0
+        for: 3m
+        annotations:
+          summary: "No pool gives {{ $labels.instance }} work"
+      - alert: ReaperdSharesWasted
+        expr: >-
+          sum without (outcome) (rate(reaperd_shares_total{outcome!="accepted"}[30m]))
+          / sum without (outcome) (rate(reaperd_shares_total[30m])) > 0.05
+        for: 10m
+        annotations:
+          summary: "Over 5% of the shares of {{ $labels.instance }} earn nothing"

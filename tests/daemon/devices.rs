@@ -1,0 +1,190 @@
+//! Devices that go wrong. Every pool here asserts at its end that it got no invalid share.
+
+use crate::support::{
+    driver::{FaultyDriver, PCI_ADDRESS},
+    eventually,
+    hashing::Algorithm::Sha256d,
+    miner::{Miner, ON_BOTH, ON_CPU, ON_OPENCL, reaperd},
+    pause,
+    stratum_pool::StratumPool,
+    text_of,
+};
+use std::{
+    fs,
+    path::Path,
+    time::{Duration, Instant},
+};
+
+const REPORT_CONDITION: &str = "first + i < scan.count &&";
+
+fn start(devices: &str, fault: &str, gpu_keys: &str) -> (Miner, StratumPool, FaultyDriver) {
+    let pool = StratumPool::with(Sha256d, |rules| rules.difficulty = Sha256d.one_in(1 << 14));
+    let (config, driver) = (format!("{devices}{}[gpu]\n{gpu_keys}", pool.section()), FaultyDriver::new(fault));
+    (Miner::start_with(&config, |command| driver.install(command)), pool, driver)
+}
+
+/// A real kernel that drops a quarter of its finds when `when` holds.
+fn losing_finds(when: &str) -> String {
+    format!("miscompile\n{REPORT_CONDITION}\n{REPORT_CONDITION} !({when} && nonce % 4 == 3) &&")
+}
+
+fn expect_quarantine(miner: &Miner, cause: &str) {
+    miner.expect_log("is quarantined for 60 s");
+    let log = miner.log();
+    let line = log.lines().find(|line| line.contains("is quarantined")).unwrap();
+    assert!(line.contains(PCI_ADDRESS) && line.contains("driver ") && log.contains(cause));
+}
+
+#[test]
+fn a_device_that_is_wrong_or_blind_from_the_start_never_mines() {
+    for fault in ["wrong", "blind", &losing_finds("true")] {
+        let (mut miner, pool, _driver) = start(ON_OPENCL, fault, "");
+        assert_eq!(miner.exit_code(), 1);
+        expect_quarantine(&miner, "the self-test failed: it missed");
+        assert!(miner.log().contains("no working device is left") && pool.calls("mining.submit").is_empty());
+    }
+}
+
+#[test]
+fn a_broken_tuned_kernel_gives_way_to_the_plain_one() {
+    let (miner, pool, _driver) = start(ON_OPENCL, &losing_finds("VENDOR_PATHS"), "kernel = 'fast'");
+    pool.expect_shares(10);
+    assert!(miner.log().contains("falling back to the plain kernel"));
+}
+
+#[test]
+fn a_kernel_that_loses_finds_only_in_large_launches_is_caught() {
+    let (mut miner, _pool, _driver) = start(ON_OPENCL, &losing_finds("scan.count > 8192"), "");
+    assert_eq!(miner.exit_code(), 1);
+    expect_quarantine(&miner, "it finds too little");
+    assert!(miner.log().contains("passed the sha256d self-test"));
+}
+
+#[test]
+fn a_device_that_goes_wrong_after_a_minute_is_caught() {
+    let (miner, pool, driver) = start(ON_BOTH, "", "");
+    miner.expect_more("/devices/1/shares/accepted", 1);
+    pause(60.0);
+    assert!(miner.count("/devices/1/checks_passed") > 0 && miner.count("/devices/1/checks_failed") == 0);
+
+    driver.set("wrong");
+    expect_quarantine(&miner, "hardware error on opencl:0:0, not submitted");
+    pool.expect_shares(200);
+    let devices = &miner.status()["devices"];
+    assert!(devices[0]["shares"]["hardware_errors"] == 0 && devices[1]["shares"]["hardware_errors"] != 0);
+    assert_eq!(devices[1]["state"], "quarantined");
+}
+
+#[test]
+fn a_blind_spell_is_scanned_again_and_the_device_is_retried_later() {
+    let (miner, pool, driver) = start(ON_BOTH, "", "");
+    miner.expect_more("/devices/1/shares/accepted", 1);
+    driver.set("blind");
+    expect_quarantine(&miner, "ranges again");
+    driver.set("");
+    miner.expect_more("/devices/1/shares/accepted", 1);
+
+    // With one header and no gap in the scan, a stretch without shares would be 30 times the usual distance.
+    miner.settle();
+    let nonce = |header: &[u8]| u32::from_le_bytes(header[76..].try_into().unwrap());
+    let state = pool.state();
+    let first_header =
+        state.ledger.valid.iter().filter(|share| share.header[..76] == state.ledger.valid[0].header[..76]);
+    let mut nonces = Vec::from_iter(first_header.map(|share| nonce(&share.header)));
+    nonces.sort_unstable();
+    assert!(nonces.windows(2).all(|pair| pair[1] - pair[0] < 30 << 14));
+}
+
+#[test]
+fn a_hung_device_is_named_while_the_others_go_on() {
+    let (mut miner, pool, driver) = start(ON_BOTH, "", "hang_seconds = 10");
+    miner.expect_more("/devices/1/shares/accepted", 1);
+    driver.set("hang");
+    miner.expect_log("is hung");
+    assert!(miner.log().lines().any(|line| line.contains("is hung") && line.contains(PCI_ADDRESS)));
+    assert_eq!(miner.status()["devices"][1]["hashrate"]["last_10s"], 0.0);
+    pool.expect_shares(100);
+
+    let asked = Instant::now();
+    miner.stop();
+    assert!(asked.elapsed() < Duration::from_secs(3));
+}
+
+#[test]
+fn with_the_last_device_hung_or_lost_it_exits_for_a_restart() {
+    for (fault, named) in [("hang", "is hung"), ("lost", "CL_OUT_OF_RESOURCES")] {
+        let (mut miner, pool, driver) = start(ON_OPENCL, "", "hang_seconds = 10");
+        pool.expect_shares(1);
+        driver.set(fault);
+        assert_eq!(miner.exit_code(), 1);
+        assert!(miner.log().contains(named) && miner.log().contains("no working device is left"));
+    }
+}
+
+#[test]
+fn a_missing_gpu_is_never_replaced_by_the_cpu() {
+    for (fault, found) in [("absent", "no working driver"), ("", "which is not a GPU")] {
+        let (mut miner, pool, _driver) = start("", fault, "");
+        assert_eq!(miner.exit_code(), 1, "which makes systemd try again");
+        assert!(miner.log().contains("no GPU was found") && miner.log().contains(found));
+        assert_eq!(pool.state().connections_made, 0);
+    }
+}
+
+#[test]
+fn one_card_missing_of_two_is_an_error_and_the_other_mines() {
+    let (miner, pool, _driver) = start(&format!("devices = ['{PCI_ADDRESS}', '0000:7f:1f.0']\n"), "", "");
+    pool.expect_shares(1);
+    assert!(miner.log().contains("ERROR the device 0000:7f:1f.0 was not found"));
+}
+
+#[test]
+fn without_opencl_it_explains_itself_and_the_cpu_mines() {
+    let (home, pool) = (tempfile::tempdir().unwrap(), StratumPool::start(Sha256d));
+    fs::write(home.path().join("libOpenCL.so.1"), "").unwrap();
+    let listing = reaperd(home.path()).arg("devices").env("LD_LIBRARY_PATH", home.path()).output().unwrap();
+    assert!(listing.status.success() && text_of(&listing).contains("libOpenCL.so.1 could not be loaded"));
+
+    let config = format!("{ON_CPU}{}", pool.section());
+    let _miner = Miner::start_with(&config, |command| _ = command.env("LD_LIBRARY_PATH", home.path()));
+    pool.expect_shares(1);
+}
+
+#[test]
+fn selftest_names_the_wrong_stage_and_the_driver() {
+    let (home, driver) = (tempfile::tempdir().unwrap(), FaultyDriver::new("miscompile\nx % 200\nx % 201"));
+    let mut command = reaperd(home.path());
+    driver.install(command.args(["selftest", "--algorithm", "rshash", "--device", "opencl:0:0"]));
+    let output = command.output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(text_of(&output).contains("differs from the CPU is: walk") && text_of(&output).contains(", driver "));
+}
+
+#[test]
+fn a_damaged_or_unwritable_cache_costs_only_a_rebuild() {
+    let (pool, driver, folder) = (StratumPool::start(Sha256d), FaultyDriver::new(""), tempfile::tempdir().unwrap());
+    let config = format!("{ON_OPENCL}{}[log]\nlevel = 'debug'", pool.section());
+    let launch =
+        |cache: &Path| Miner::start_with(&config, |command| driver.install(command.env("CACHE_DIRECTORY", cache)));
+    let log_once_mining = |miner: Miner| {
+        eventually("a share", || miner.count("/shares/accepted") > 0);
+        miner.log()
+    };
+    let builds = || log_once_mining(launch(folder.path())).contains("building a kernel from source");
+
+    for together in [launch(folder.path()), launch(folder.path())] {
+        log_once_mining(together);
+    }
+    assert!(!builds());
+    let file = fs::read_dir(folder.path().join("kernels")).unwrap().next().unwrap().unwrap().path();
+    let mut flipped = fs::read(&file).unwrap();
+    flipped[99] ^= 1;
+    for damaged in [&[][..], &flipped[..90], &flipped] {
+        fs::write(&file, damaged).unwrap();
+        assert!(builds());
+    }
+    driver.set("updated");
+    assert!(builds());
+    // Not even root can make a folder inside a file.
+    assert!(log_once_mining(launch(&file)).contains("check CacheDirectory="));
+}

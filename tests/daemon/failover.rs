@@ -1,0 +1,81 @@
+//! Leaving pools, and returning to them.
+
+use crate::support::{
+    eventually,
+    getwork_pool::GetworkPool,
+    hashing::Algorithm::{Rshash, Scrypt, Sha256d},
+    miner::{Miner, ON_CPU},
+    pause,
+    stratum_pool::{FirstJob, StratumPool, Verdicts},
+};
+use serde_json::json;
+use std::time::{Duration, Instant};
+
+fn mine(sections: [String; 2]) -> Miner {
+    Miner::start(&format!("{ON_CPU}{}[failover]\nreturn_after_seconds = 4\ncool_down_seconds = 2", sections.concat()))
+}
+
+/// The limit is a promise to users and not a speed: the switch takes a small part of it.
+#[test]
+fn a_backup_of_another_kind_earns_within_five_seconds() {
+    let (mut primary, backup) = (StratumPool::start(Sha256d), GetworkPool::with(Rshash, |_| {}));
+    let miner = mine([primary.section(), backup.section()]);
+    primary.expect_shares(3);
+    assert_eq!(backup.state().connections_made, 0);
+
+    let died = Instant::now();
+    primary.go_down();
+    backup.expect_shares(1);
+    println!("the first share took {:?}", died.elapsed());
+    assert!(died.elapsed() < Duration::from_secs(5));
+    miner.expect_log(&format!("{} is down", primary.address));
+
+    let restored = Instant::now();
+    primary.come_up();
+    primary.expect_shares(3);
+    assert!(restored.elapsed() >= Duration::from_secs(4));
+    eventually("the backup to be let go", || miner.status()["pools"][1]["state"] == "standby");
+    assert_eq!(miner.settle()["pools"][1]["shares"]["accepted"], backup.valid());
+}
+
+#[test]
+fn a_primary_without_jobs_or_that_flaps_is_not_returned_to() {
+    let mut primary = StratumPool::with(Scrypt, |rules| rules.first_job = FirstJob::Never);
+    let backup = StratumPool::start(Scrypt);
+    let miner = mine([primary.section(), backup.section()]);
+    backup.expect_shares(3);
+    primary.go_down();
+    miner.expect_log("is down");
+
+    primary.state().rules.first_job = FirstJob::AfterLogin;
+    for _ in 0..3 {
+        primary.come_up();
+        eventually("a login", || primary.is_mined());
+        pause(2.0);
+        primary.go_down();
+    }
+    assert_eq!((primary.valid(), backup.state().connections_made), (0, 1));
+    assert!(!miner.log().contains("the devices are waiting"));
+}
+
+#[test]
+fn a_pool_that_rejects_everything_is_left_and_tried_again() {
+    let refusals = vec![json!({"result": false, "reject-reason": "broken"}); 10_000];
+    let primary = StratumPool::with(Sha256d, |rules| rules.verdicts = Verdicts::Scripted(refusals));
+    let backup = StratumPool::start(Sha256d);
+    let miner = mine([primary.section(), backup.section()]);
+    backup.expect_shares(3);
+    miner.expect_log("it rejected 20 shares in a row, the last with: broken");
+
+    primary.state().rules.verdicts = Verdicts::Honest;
+    miner.expect_more("/pools/0/shares/accepted", 3);
+}
+
+#[test]
+fn a_refused_login_moves_on_to_the_backup() {
+    let primary = StratumPool::with(Rshash, |rules| rules.login = json!({"result": false, "error": null}));
+    let backup = StratumPool::start(Rshash);
+    let miner = mine([primary.section(), backup.section()]);
+    backup.expect_shares(3);
+    miner.expect_log("it refused the login: check user and password");
+}

@@ -1,0 +1,79 @@
+//! The main job, over both protocols.
+
+use crate::support::{
+    getwork_pool::GetworkPool,
+    hashing::Algorithm::{self, Rshash},
+    miner::{Miner, ON_BOTH, ON_CPU},
+    pause,
+    stratum_pool::StratumPool,
+};
+
+fn expect_both_devices_to_earn(miner: &Miner) {
+    miner.expect_more("/devices/0/shares/accepted", 3);
+    miner.expect_more("/devices/1/shares/accepted", 3);
+}
+
+#[test]
+fn stratum_with_two_devices_a_new_block_and_a_restart() {
+    for algorithm in Algorithm::ALL {
+        let mut pool = StratumPool::with(algorithm, |rules| rules.difficulty /= 4.0);
+        let mut miner = Miner::start(&format!("{ON_BOTH}{}", pool.section()));
+        expect_both_devices_to_earn(&miner);
+        pool.send_job(true);
+        expect_both_devices_to_earn(&miner);
+        pool.go_down();
+        miner.expect_log("is down");
+        pool.come_up();
+        expect_both_devices_to_earn(&miner);
+
+        let shares = &miner.settle()["shares"];
+        assert_eq!((&shares["rejected"], &shares["hardware_errors"]), (&0.into(), &0.into()));
+        miner.stop();
+    }
+}
+
+#[test]
+fn getwork_with_two_devices_a_new_block_and_a_restart() {
+    for algorithm in Algorithm::ALL {
+        let mut pool = GetworkPool::with(algorithm, |pool| pool.difficulty /= 4.0);
+        let mut miner = Miner::start(&format!("{ON_BOTH}{}", pool.section()));
+        expect_both_devices_to_earn(&miner);
+        pool.state().block += 1;
+        expect_both_devices_to_earn(&miner);
+        pool.go_down();
+        miner.expect_log("is down");
+        pool.state().block += 1;
+        pool.come_up();
+        expect_both_devices_to_earn(&miner);
+
+        let shares = &miner.settle()["shares"];
+        assert_eq!((&shares["rejected"], &shares["hardware_errors"]), (&0.into(), &0.into()));
+        miner.stop();
+        assert!(pool.state().connections_made < 200, "connections are kept alive");
+    }
+}
+
+/// The target is so easy that shares come as fast as they can be checked, which fills every queue.
+fn flood(section: String, expect_shares: impl Fn(usize), valid: impl Fn() -> usize) {
+    let miner = Miner::start(&format!("{ON_CPU}{section}"));
+    expect_shares(1);
+    pause(30.0);
+    println!("{} shares a second", valid() / 30);
+    expect_shares(30_000usize.saturating_sub(valid()));
+
+    let status = miner.settle();
+    assert_eq!([&status["found"], &status["shares"]["accepted"]], [valid(); 2]);
+    assert!(miner.log().lines().count() < 200 && miner.log().contains("more shares in"));
+}
+
+#[test]
+fn a_flood_of_stratum_shares_loses_none() {
+    let pool = StratumPool::with(Rshash, |rules| rules.difficulty = Rshash.one_in(16));
+    flood(pool.section(), |more| pool.expect_shares(more), || pool.valid());
+}
+
+#[test]
+fn a_flood_of_getwork_shares_loses_none() {
+    let pool = GetworkPool::with(Rshash, |pool| pool.difficulty = Rshash.one_in(16));
+    flood(pool.section(), |more| pool.expect_shares(more), || pool.valid());
+}

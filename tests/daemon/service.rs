@@ -1,0 +1,217 @@
+//! What systemd and an operator rely on.
+
+use crate::support::{
+    eventually,
+    getwork_pool::GetworkPool,
+    hashing::Algorithm::{Rshash, Sha256d},
+    in_project,
+    miner::{Miner, ON_BOTH, ON_CPU},
+    net::{exchange, free_address},
+    output_of,
+    stratum_pool::{StratumPool, Verdicts},
+    text_of,
+};
+use base64::prelude::*;
+use serde_json::{Value, json};
+use std::{
+    fs,
+    io::{self, Write},
+    os::unix::{
+        fs::{MetadataExt, PermissionsExt},
+        net::{UnixDatagram, UnixStream},
+    },
+    process::Command,
+    time::{Duration, Instant},
+};
+
+#[test]
+fn systemd_hears_readiness_watchdog_status_reload_and_stop() {
+    let (mut pool, folder) = (StratumPool::start(Sha256d), tempfile::tempdir().unwrap());
+    let socket = UnixDatagram::bind(folder.path().join("notify")).unwrap();
+    socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+    let hear = |words: &str| {
+        eventually(words, || {
+            let mut message = [0; 512];
+            socket.recv(&mut message).unwrap();
+            String::from_utf8_lossy(&message).contains(words)
+        });
+    };
+    let mut miner = Miner::start_with(&format!("{ON_CPU}{}[log]\nstatus_seconds = 1", pool.section()), |command| {
+        command.env("NOTIFY_SOCKET", folder.path().join("notify")).env("WATCHDOG_USEC", "1000000");
+    });
+    for words in ["READY=1", "WATCHDOG=1", "H/s; accepted "] {
+        hear(words);
+    }
+    pool.go_down();
+    hear("no pool has work");
+    hear("WATCHDOG=1");
+    miner.signal(libc::SIGHUP);
+    hear("RELOADING=1");
+    hear("READY=1");
+    miner.stop();
+    hear("STOPPING=1");
+}
+
+#[test]
+fn a_good_reload_keeps_what_is_unchanged_and_a_bad_one_keeps_everything() {
+    let [first, second] = [Sha256d; 2].map(StratumPool::start);
+    let miner = Miner::start(&format!("{ON_CPU}{}", first.section()));
+    let rewrite = |config: String| fs::write(miner.path("reaperd.toml"), config).unwrap();
+    first.expect_shares(1);
+
+    rewrite(format!("{ON_CPU}{}pasword = 'x'", second.section()));
+    miner.signal(libc::SIGHUP);
+    miner.expect_log("the old config stays in force: reaperd.toml:8: pasword: unknown key");
+    let refusal = miner.command().arg("reload").output().unwrap();
+    assert!(!refusal.status.success() && text_of(&refusal).contains("did you mean \"password\""));
+    first.expect_shares(3);
+
+    rewrite(format!("{ON_BOTH}{}{}[log]\nformat = 'json'", first.section(), second.section()));
+    miner.signal(libc::SIGHUP);
+    miner.expect_more("/devices/1/shares/accepted", 1);
+    miner.expect_log(r#""event":"share"#);
+    assert_eq!((first.state().connections_made, miner.log().matches("starting cpu").count()), (1, 1));
+
+    rewrite(format!("{ON_CPU}{}", second.section()));
+    output_of(miner.command().arg("reload"));
+    second.expect_shares(3);
+    eventually("the first pool to be let go", || !first.is_mined());
+    let status = miner.settle();
+    assert!(status["devices"][1].is_null() && status["shares"]["lost"] == 0);
+}
+
+#[test]
+fn sigterm_waits_for_verdicts_but_not_for_ever() {
+    for (verdicts, counter) in [(Verdicts::Delayed(Duration::from_millis(300)), "accepted"), (Verdicts::Never, "lost")]
+    {
+        let pool = StratumPool::with(Sha256d, |rules| rules.verdicts = verdicts);
+        let mut miner = Miner::start(&format!("{ON_CPU}{}[log]\nformat = 'json'", pool.section()));
+        pool.expect_shares(10);
+        let asked = Instant::now();
+        miner.stop();
+        assert!(asked.elapsed() < Duration::from_secs(3));
+
+        let lines = Vec::from_iter(miner.log().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+        let summary = lines.iter().find(|line| line["event"] == "summary").unwrap();
+        assert_eq!([&summary["found"], &summary[counter]], [pool.valid(); 2]);
+    }
+}
+
+#[test]
+fn a_password_appears_nowhere() {
+    const MARKER: &str = "hunter2MARKER";
+    let basic = BASE64_STANDARD_NO_PAD.encode(format!("rig:{MARKER}"));
+    let refusing = StratumPool::with(Rshash, |rules| rules.login = json!({"error": [24, format!("wrong: {MARKER}")]}));
+    let echoing = GetworkPool::with(Rshash, |pool| pool.reject_reason = Some(format!("{MARKER} and {basic}")));
+    let [dead, prometheus, cgminer] = [(); 3].map(|()| free_address());
+    let config = format!(
+        "{ON_CPU}{}password = '{MARKER}'\n\
+         [[pool]]\nurl = 'http://rig:{MARKER}@{dead}/'\nalgorithm = 'rshash'\nproxy = 'socks5://rig:{MARKER}@{dead}'\n\
+         {}password_credential = 'pool'\n[log]\nlevel = 'trace'\nshare_log = 'shares.csv'\n\
+         [monitor]\nprometheus = '{prometheus}'\ncgminer = '{cgminer}'",
+        refusing.section(),
+        echoing.section()
+    );
+    let mut miner = Miner::start_with(&config, |command| {
+        let home = command.get_current_dir().unwrap().to_owned();
+        fs::write(home.join("pool"), format!("{MARKER}\n")).unwrap();
+        command.env("CREDENTIALS_DIRECTORY", home);
+    });
+    miner.expect_log("shares in a row");
+    assert!(echoing.state().logins[0].contains(&basic));
+    fs::write(miner.path("reaperd.toml"), format!("[[pool]]\npassword = \"{MARKER}\n")).unwrap();
+
+    let mut seen = vec![
+        miner.status().to_string(),
+        output_of(miner.command().arg("status")),
+        exchange(prometheus, "GET /metrics HTTP/1.0\r\n\r\n"),
+        exchange(cgminer, "version+summary+pools+devs"),
+        text_of(&miner.command().arg("reload").output().unwrap()),
+    ];
+    miner.stop();
+    seen.extend([miner.log(), fs::read_to_string(miner.path("shares.csv")).unwrap()]);
+    for text in seen {
+        assert!(!text.is_empty() && !text.contains("MARKER") && !text.contains(&basic), "{text}");
+    }
+}
+
+#[test]
+fn the_journal_gets_levels_and_no_times() {
+    let pool = StratumPool::with(Sha256d, |rules| rules.login = json!({"result": false}));
+    let miner = Miner::start_with(&format!("{ON_CPU}{}", pool.section()), |command| {
+        let log = fs::metadata(command.get_current_dir().unwrap().join("log")).unwrap();
+        command.env("JOURNAL_STREAM", format!("{}:{}", log.dev(), log.ino()));
+    });
+    miner.expect_log("\n<4>stratum+tcp://");
+    assert!(miner.log().starts_with("<6>reaperd "));
+}
+
+#[test]
+fn a_stalled_log_reader_stops_neither_mining_nor_exit() {
+    let (pool, (_reader, mut writer)) = (StratumPool::start(Sha256d), UnixStream::pair().unwrap());
+    writer.set_nonblocking(true).unwrap();
+    while writer.write(&[b'\n'; 1024]).map_err(|error| error.kind()) != Err(io::ErrorKind::WouldBlock) {}
+    writer.set_nonblocking(false).unwrap();
+    let mut miner = Miner::start_with(&format!("{ON_CPU}{}[log]\nlevel = 'debug'", pool.section()), |command| {
+        command.stdout(std::os::fd::OwnedFd::from(writer));
+    });
+    pool.expect_shares(1);
+    (0..5000).for_each(|_| pool.send_job(false));
+    pool.expect_shares(100);
+    miner.stop();
+}
+
+#[test]
+fn the_share_log_survives_rotation_and_a_kill() {
+    let pool = StratumPool::start(Sha256d);
+    let mut miner = Miner::start(&format!("{ON_CPU}{}[log]\nshare_log = 'shares.csv'", pool.section()));
+    pool.expect_shares(10);
+    fs::rename(miner.path("shares.csv"), miner.path("shares.csv.1")).unwrap();
+    pool.expect_shares(10);
+    miner.settle();
+    miner.process.0.kill().unwrap();
+
+    let rows = |name| csv::Reader::from_path(miner.path(name)).unwrap().into_records().map(Result::unwrap);
+    let logged = Vec::from_iter(rows("shares.csv.1").chain(rows("shares.csv")).map(|row| row[7].to_owned()));
+    assert_eq!(logged, Vec::from_iter(pool.state().ledger.valid.iter().map(|share| format!("{:064x}", share.hash))));
+}
+
+#[test]
+fn pause_and_resume_keep_the_connection() {
+    let pool = StratumPool::start(Sha256d);
+    let miner = Miner::start(&format!("{ON_CPU}{}", pool.section()));
+    pool.expect_shares(1);
+    assert_eq!(miner.settle()["devices"][0]["state"], "paused");
+    output_of(miner.command().arg("resume"));
+    pool.expect_shares(3);
+    assert_eq!(pool.state().connections_made, 1);
+    assert_eq!(fs::metadata(miner.path("run/control.sock")).unwrap().permissions().mode() & 0o777, 0o660);
+}
+
+#[test]
+fn a_second_daemon_or_one_without_folders_still_mines() {
+    let pools = [Sha256d; 2].map(StratumPool::start);
+    let first = Miner::start(&format!("{ON_CPU}{}", pools[0].section()));
+    pools[0].expect_shares(1);
+    for (folder, named) in [("run", "another reaperd has it"), ("log/absent", "no control socket")] {
+        let second = Miner::start_with(&format!("{ON_CPU}{}", pools[1].section()), |command| {
+            command.envs(
+                ["RUNTIME_DIRECTORY", "STATE_DIRECTORY", "CACHE_DIRECTORY"].map(|name| (name, first.path(folder))),
+            );
+        });
+        second.expect_log(named);
+        second.expect_log("share accepted");
+    }
+    assert!(first.status()["pools"][0]["url"].as_str().unwrap().ends_with(&pools[0].address.to_string()));
+}
+
+#[test]
+fn systemd_finds_the_unit_sound_and_tight() {
+    let folder = tempfile::tempdir().unwrap();
+    let (unit, text) =
+        (folder.path().join("reaperd.service"), fs::read_to_string(in_project("systemd/reaperd.service")));
+    fs::write(&unit, text.unwrap().replace("/usr/bin/reaperd", env!("CARGO_BIN_EXE_reaperd"))).unwrap();
+    let verified = Command::new("systemd-analyze").args(["verify", "--man=false"]).arg(&unit).output().unwrap();
+    assert!(verified.status.success() && !text_of(&verified).contains("reaperd"), "{}", text_of(&verified));
+    output_of(Command::new("systemd-analyze").args(["security", "--offline=true", "--threshold=25"]).arg(unit));
+}

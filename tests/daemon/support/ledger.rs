@@ -1,0 +1,39 @@
+//! A test pool's own account of what it was sent.
+
+use super::hashing::Algorithm;
+use ruint::aliases::U256;
+use std::collections::HashSet;
+
+#[derive(Default)]
+pub struct Ledger {
+    pub valid: Vec<Share>,
+    pub stale: usize,
+    /// Invalid and duplicate shares. A correct miner causes none.
+    pub offences: Vec<String>,
+    seen: HashSet<Vec<u8>>,
+}
+
+pub struct Share {
+    pub job: String,
+    pub header: Vec<u8>,
+    pub hash: U256,
+}
+
+impl Ledger {
+    pub fn offence(&mut self, what: &str) -> String {
+        self.offences.push(what.into());
+        what.into()
+    }
+
+    pub fn judge(&mut self, algorithm: Algorithm, job: &str, header: Vec<u8>, target: U256) -> Result<U256, String> {
+        let hash = algorithm.hash(&header);
+        if hash > target {
+            return Err(self.offence("low difficulty"));
+        }
+        if !self.seen.insert(header.clone()) {
+            return Err(self.offence("duplicate"));
+        }
+        self.valid.push(Share { job: job.into(), header, hash });
+        Ok(hash)
+    }
+}

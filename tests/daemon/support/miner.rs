@@ -1,0 +1,138 @@
+//! The real binary, in a folder of its own.
+
+use super::{eventually, output_of};
+use serde_json::Value;
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    thread,
+};
+use tempfile::TempDir;
+
+pub const ON_CPU: &str = "devices = ['cpu']\n[cpu]\nthreads = 1\n";
+pub const ON_OPENCL: &str = "devices = ['opencl:0:0']\n";
+pub const ON_BOTH: &str = "devices = ['cpu', 'opencl:0:0']\n[cpu]\nthreads = 1\n";
+
+/// The binary, with all its folders inside `home`.
+pub fn reaperd(home: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_reaperd"));
+    command.current_dir(home).stdin(Stdio::null());
+    for (variable, folder) in [("CACHE_DIRECTORY", "cache"), ("STATE_DIRECTORY", "state"), ("RUNTIME_DIRECTORY", "run")]
+    {
+        command.env(variable, home.join(folder));
+    }
+    command.env("POCL_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl")).env("POCL_MAX_PTHREAD_COUNT", "1");
+    command
+}
+
+/// Killed when dropped.
+pub struct Process(pub Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}
+
+pub struct Miner {
+    pub process: Process,
+    home: TempDir,
+}
+
+impl Miner {
+    pub fn start(config: &str) -> Self {
+        Self::start_with(config, |_| {})
+    }
+
+    /// `prepare` may change the command, whose current folder is the miner's own.
+    pub fn start_with(config: &str, prepare: impl FnOnce(&mut Command)) -> Self {
+        let home = tempfile::tempdir().unwrap();
+        fs::write(home.path().join("reaperd.toml"), config).unwrap();
+        let (log, mut command) = (File::create(home.path().join("log")).unwrap(), reaperd(home.path()));
+        command.args(["run", "--config", "reaperd.toml"]).stdout(log.try_clone().unwrap()).stderr(log);
+        prepare(&mut command);
+        Self { process: Process(command.spawn().unwrap()), home }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    pub fn command(&self) -> Command {
+        reaperd(self.home.path())
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.path("log")).unwrap()
+    }
+
+    #[track_caller]
+    pub fn expect_log(&self, words: &str) {
+        eventually(&format!("the log to say: {words}"), || self.log().contains(words));
+    }
+
+    pub fn status(&self) -> Value {
+        eventually("the control socket", || self.path("run/control.sock").exists());
+        serde_json::from_str(&output_of(self.command().args(["status", "--json"]))).unwrap()
+    }
+
+    /// A count in the status, by its JSON pointer.
+    pub fn count(&self, pointer: &str) -> u64 {
+        self.status().pointer(pointer).and_then(Value::as_u64).unwrap_or(0)
+    }
+
+    #[track_caller]
+    pub fn expect_more(&self, pointer: &str, more: u64) {
+        let wanted = self.count(pointer) + more;
+        eventually(&format!("{pointer} to reach {wanted}"), || self.count(pointer) >= wanted);
+    }
+
+    /// Pauses, and returns the status once every find has ended in exactly one counter.
+    pub fn settle(&self) -> Value {
+        output_of(self.command().arg("pause"));
+        let (mut last, mut status) = (Value::Null, Value::Null);
+        eventually("the counters to add up", || {
+            super::pause(0.3);
+            last = std::mem::replace(&mut status, self.status());
+            let counts = ["accepted", "rejected", "stale", "lost", "hardware_errors"];
+            let total: u64 = counts.iter().map(|name| status["shares"][name].as_u64().unwrap()).sum();
+            let is_idle = status["devices"].as_array().unwrap().iter().all(|device| device["state"] != "mining");
+            is_idle && status["found"] == total && last["found"] == total
+        });
+        status
+    }
+
+    pub fn resident_kilobytes(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.0.id())).unwrap();
+        status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+    }
+
+    pub fn signal(&self, signal: i32) {
+        // SAFETY: `kill` has no preconditions, and the id is that of our own child.
+        assert_eq!(unsafe { libc::kill(self.process.0.id() as i32, signal) }, 0);
+    }
+
+    #[track_caller]
+    pub fn exit_code(&mut self) -> i32 {
+        eventually("the miner to exit", || self.process.0.try_wait().unwrap().is_some());
+        self.process.0.wait().unwrap().code().expect("it was not killed")
+    }
+
+    #[track_caller]
+    pub fn stop(&mut self) {
+        self.signal(libc::SIGTERM);
+        assert_eq!(self.exit_code(), 0);
+    }
+}
+
+impl Drop for Miner {
+    fn drop(&mut self) {
+        let log = self.log();
+        if thread::panicking() {
+            eprintln!("{}", &log[log.ceil_char_boundary(log.len().saturating_sub(6000))..]);
+        } else {
+            assert!(!log.contains("panicked"), "{log}");
+        }
+    }
+}

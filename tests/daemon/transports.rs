@@ -1,0 +1,140 @@
+//! TLS and SOCKS5, under both protocols.
+
+use crate::support::{
+    eventually,
+    getwork_pool::GetworkPool,
+    hashing::Algorithm::Sha256d,
+    miner::{Miner, ON_CPU},
+    net::{Server, Stream, free_address},
+    stratum_pool::StratumPool,
+};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use std::{fs, io, sync::Arc};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+use tokio_rustls::TlsAcceptor;
+
+struct Identity {
+    acceptor: TlsAcceptor,
+    authority_pem: String,
+    fingerprint: String,
+}
+
+fn identity(name: &str) -> Identity {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.distinguished_name.push(DnType::CommonName, "test authority");
+    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+    let key = KeyPair::generate().unwrap();
+    let certificate = CertificateParams::new([name.into()]).unwrap().signed_by(&key, &authority).unwrap();
+    #[allow(deprecated, reason = "the miner is built with ring")]
+    let config = ServerConfig::builder().with_no_client_auth();
+    let config =
+        config.with_single_cert(vec![certificate.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into());
+    Identity {
+        acceptor: Arc::new(config.unwrap()).into(),
+        authority_pem: authority.pem(),
+        fingerprint: hex::encode(Sha256::digest(certificate.der())),
+    }
+}
+
+fn mine_trusting(authority_pem: &str, section: &str) -> Miner {
+    let section = section.replace("stratum+tcp", "stratum+ssl").replace("http:", "https:");
+    Miner::start_with(&format!("{ON_CPU}{section}"), |command| {
+        let path = command.get_current_dir().unwrap().join("authority.pem");
+        fs::write(&path, authority_pem).unwrap();
+        command.env("SSL_CERT_FILE", path).env_remove("SSL_CERT_DIR");
+    })
+}
+
+/// `refusal` is what the log must say, if the pool is not to be trusted.
+fn connect(server: &Identity, authority_pem: &str, more_keys: &str, refusal: Option<&str>) {
+    let stratum = StratumPool::with(Sha256d, |rules| rules.tls = Some(server.acceptor.clone()));
+    let getwork = GetworkPool::with(Sha256d, |pool| pool.tls = Some(server.acceptor.clone()));
+    for section in [stratum.section(), getwork.section()] {
+        let miner = mine_trusting(authority_pem, &(section + more_keys));
+        match refusal {
+            Some(words) => miner.expect_log(words),
+            None => miner.expect_more("/shares/accepted", 2),
+        }
+    }
+    assert_eq!([stratum.state().heard.is_empty(), getwork.state().logins.is_empty()], [refusal.is_some(); 2]);
+}
+
+#[test]
+fn a_good_certificate_is_trusted() {
+    let server = identity("127.0.0.1");
+    connect(&server, &server.authority_pem, "", None);
+}
+
+#[test]
+fn a_wrong_name_or_authority_is_refused() {
+    let (server, other) = (identity("127.0.0.1"), identity("pool.invalid"));
+    connect(&other, &other.authority_pem, "", Some("not valid for name"));
+    connect(&server, &other.authority_pem, "", Some("invalid peer certificate"));
+}
+
+#[test]
+fn a_right_pin_needs_no_authority() {
+    let server = identity("pool.invalid");
+    connect(&server, "", &format!("tls_fingerprint = '{}'", server.fingerprint), None);
+}
+
+#[test]
+fn a_wrong_pin_refuses_even_a_good_certificate() {
+    let (server, keys) = (identity("127.0.0.1"), format!("tls_fingerprint = '{}'", "ab".repeat(32)));
+    connect(&server, &server.authority_pem, &keys, Some("tls_fingerprint does not match"));
+}
+
+#[test]
+fn a_redirect_keeps_the_pin() {
+    let servers = [(); 2].map(|()| identity("127.0.0.1"));
+    let [first, second] =
+        [0, 1].map(|i| StratumPool::with(Sha256d, |rules| rules.tls = Some(servers[i].acceptor.clone())));
+    let section = format!("{}tls_fingerprint = '{}'", first.section(), servers[0].fingerprint);
+    let miner = mine_trusting(&servers[1].authority_pem, &section);
+    first.expect_shares(1);
+    first.tell("client.reconnect", json!(["", second.address.port()]));
+    miner.expect_log("tls_fingerprint does not match");
+    assert!(second.state().heard.is_empty());
+}
+
+/// Lets in one login, and knows one name that no resolver does.
+async fn socks5(mut client: Stream) -> io::Result<(u64, u64)> {
+    async fn field(client: &mut Stream, skip: usize) -> io::Result<Vec<u8>> {
+        client.read_exact(&mut vec![0; skip]).await?;
+        let mut bytes = vec![0; client.read_u8().await?.into()];
+        client.read_exact(&mut bytes).await.map(|_| bytes)
+    }
+    field(&mut client, 1).await?;
+    client.write_all(&[5, 2]).await?;
+    let is_known = field(&mut client, 1).await? == b"me" && field(&mut client, 0).await? == b"p@ss";
+    client.write_all(&[1, u8::from(!is_known)]).await?;
+    if field(&mut client, 4).await? != b"pool.invalid" || !is_known {
+        return Ok((0, 0));
+    }
+    let mut pool = TcpStream::connect(("127.0.0.1", client.read_u16().await?)).await?;
+    client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).await?;
+    tokio::io::copy_bidirectional(&mut client, &mut pool).await
+}
+
+#[test]
+fn a_proxy_carries_both_protocols_and_is_never_bypassed() {
+    let (stratum, getwork, address) = (StratumPool::start(Sha256d), GetworkPool::with(Sha256d, |_| {}), free_address());
+    let mine = |section: &str| Miner::start(&format!("{ON_CPU}{section}proxy = 'socks5://me:p%40ss@{address}'"));
+    for section in [stratum.section(), getwork.section()] {
+        let miner = mine(&section);
+        eventually("a failure", || miner.count("/pools/0/failures") > 0);
+    }
+    assert_eq!(stratum.state().connections_made + getwork.state().connections_made, 0);
+
+    let _proxy = Server::start(address, None, socks5);
+    for section in [stratum.section(), getwork.section()] {
+        mine(&section.replace("127.0.0.1", "pool.invalid")).expect_more("/shares/accepted", 2);
+    }
+}
