@@ -1,17 +1,17 @@
 //! The commands other than `run`.
 
 use crate::support::{
-    eventually,
+    getwork_pool::GetworkPool,
     hashing::Algorithm,
     in_project,
-    miner::{Miner, ON_CPU, Process, reaperd},
+    miner::{Miner, ON_CPU, reaperd},
     net::free_address,
     output_of,
     stratum_pool::StratumPool,
     text_of,
 };
 use serde_json::Value;
-use std::fs::{self, File};
+use std::fs;
 
 fn run(arguments: &str) -> String {
     let home = tempfile::tempdir().unwrap();
@@ -36,22 +36,21 @@ fn hash_agrees_with_the_vectors_and_a_second_implementation() {
 
 #[test]
 fn the_demo_earns_shares_over_both_protocols() {
-    for arguments in
-        ["--protocol getwork", "--protocol stratum", "--algorithm sha256d", "--algorithm scrypt --protocol getwork"]
+    for arguments in ["rshash --protocol getwork", "rshash --protocol stratum", "sha256d", "scrypt --protocol getwork"]
     {
-        let log = run(&format!("demo --seconds 4 {arguments}"));
-        assert!(log.contains("share accepted") && log.contains("summary:") && log.contains("mining on the"), "{log}");
-        assert!(log.contains("0 invalid, 0 duplicate"), "{log}");
+        let mut demo = Miner::command_line(&format!("demo --seconds 600 --algorithm {arguments}"));
+        demo.expect_log("share accepted");
+        demo.stop();
+        assert!(demo.log().contains("mining on the") && demo.log().contains("invalid 0, duplicate 0"));
     }
+    assert!(run("demo --seconds 0.5").contains("summary:"));
 }
 
 #[test]
 fn the_example_config_mines_at_the_demo_pool() {
-    let (home, address) = (tempfile::tempdir().unwrap(), free_address().to_string());
-    let (log, mut command) = (home.path().join("log"), reaperd(home.path()));
-    command.args(["demo-pool", "--listen", &address]).stdout(File::create(&log).unwrap());
-    let _pool = Process(command.spawn().unwrap());
-    eventually("the pool", || fs::read_to_string(&log).unwrap().contains(&address));
+    let address = free_address().to_string();
+    let pool = Miner::command_line(&format!("demo-pool --listen {address}"));
+    pool.expect_log(&address);
     let example = fs::read_to_string(in_project("config/reaperd.toml")).unwrap();
     Miner::start(&example.replace("127.0.0.1:8555", &address).replace("[\"gpu\"]", "[\"cpu\"]"))
         .expect_log("share accepted");
@@ -106,8 +105,7 @@ fn stored_tuning_is_used_unless_overridden_and_never_clobbered() {
 
 #[test]
 fn an_imported_reaper_config_mines() {
-    let (home, pool) =
-        (tempfile::tempdir().unwrap(), crate::support::getwork_pool::GetworkPool::with(Algorithm::Scrypt, |_| {}));
+    let (home, pool) = (tempfile::tempdir().unwrap(), GetworkPool::with(Algorithm::Scrypt, |_| {}));
     fs::write(home.path().join("reaper.conf"), "cpu_mining_threads 1\r\naggression 11\r\nmine litecoin\r\n").unwrap();
     let coin = format!("host 127.0.0.1\nport {}\nuser rig\npass x\nprotocol litecoin\n", pool.address.port());
     fs::write(home.path().join("litecoin.conf"), coin).unwrap();

@@ -8,8 +8,6 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 
-const GROUP_SIZES: [usize; 9] = [8, 32, 64, 96, 128, 256, 352, 416, 448];
-
 /// Choices that mean nothing to the algorithm have one fixed value, so equal kernels compare equal.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tuning {
@@ -92,8 +90,13 @@ impl Tuning {
 
     /// This variant at the other group sizes that fit.
     pub fn regrouped(self, info: &DeviceInfo, algorithm: Algorithm) -> Vec<Self> {
-        let others = GROUP_SIZES.into_iter().filter(|&group| group != self.group && (group >= 32 || !info.is_gpu));
-        others.map(|group| Self { group, ..self }).filter(|other| other.fits(info, algorithm)).collect()
+        let sizes: &[usize] = match self.pad_layout {
+            _ if !info.is_gpu => &[8, 32],
+            PadLayout::Local => &[256, 320, 352, 384, 416, 448],
+            _ => &[32, 64, 96, 128, 256],
+        };
+        let others = sizes.iter().map(|&group| Self { group, ..self });
+        others.filter(|other| *other != self && other.fits(info, algorithm)).collect()
     }
 
     pub fn describe(self, algorithm: Algorithm) -> String {

@@ -47,10 +47,18 @@ impl Miner {
 
     /// `prepare` may change the command, whose current folder is the miner's own.
     pub fn start_with(config: &str, prepare: impl FnOnce(&mut Command)) -> Self {
+        Self::spawn("run --config reaperd.toml", config, prepare)
+    }
+
+    pub fn command_line(arguments: &str) -> Self {
+        Self::spawn(arguments, "", |_| {})
+    }
+
+    fn spawn(arguments: &str, config: &str, prepare: impl FnOnce(&mut Command)) -> Self {
         let home = tempfile::tempdir().unwrap();
         fs::write(home.path().join("reaperd.toml"), config).unwrap();
         let (log, mut command) = (File::create(home.path().join("log")).unwrap(), reaperd(home.path()));
-        command.args(["run", "--config", "reaperd.toml"]).stdout(log.try_clone().unwrap()).stderr(log);
+        command.args(arguments.split(' ')).stdout(log.try_clone().unwrap()).stderr(log);
         prepare(&mut command);
         Self { process: Process(command.spawn().unwrap()), home }
     }

@@ -85,7 +85,7 @@ impl Node {
         let head =
             format!("Authorization: Basic {}\r\nConnection: close", BASE64_STANDARD.encode(user + ":" + &password));
         let reply =
-            exchange(self.rpc, &format!("POST / HTTP/1.1\r\n{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()));
+            exchange(self.rpc, &format!("POST / HTTP/1.0\r\n{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()));
         let parsed = serde_json::from_str::<Value>(http_body(&reply)).ok().filter(|reply| reply["error"].is_null());
         parsed.map(|reply| reply["result"].clone()).ok_or(reply)
     }
