@@ -25,9 +25,12 @@ INLINE void walk(Scratch w, ulong q, uint *digest, const Pad *pad)
     turn_digest(digest, 1);
     while (x < end) {
         q += pad_word(pad, (uint)q); // a
-        *scratch_byte(w, modulo(q, 320)) += (q & 0x87878700) != 0;
+        uint at = modulo(q, 320);
+        uchar bumped = *scratch_byte(w, at) + ((q & 0x87878700) != 0), lower = *scratch_byte(w, min(at, at - 160));
+        *scratch_byte(w, at) = bumped;
 
-        q -= pad_byte(pad, (uint)q + *scratch_byte(w, modulo(q, 160))); // b
+        // Both cells are read at once and share a remainder, which shortens the wait for step b's read.
+        q -= pad_byte(pad, (uint)q + (at < 160 ? bumped : lower)); // b
 
         q += pad_step_c(pad, (uint)q);
 

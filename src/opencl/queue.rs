@@ -4,7 +4,7 @@ use super::{Buffer, Kernel, Result, error::During};
 use ocl::core::{self, ArgVal, CommandExecutionStatus};
 use std::{ops::Range, thread, time::Duration};
 
-const LOOK_EVERY: Duration = Duration::from_millis(1);
+const LOOK_EVERY: Duration = Duration::from_millis(2);
 const NO_WAIT_LIST: Option<&core::Event> = None;
 
 pub struct Queue(pub(super) core::CommandQueue);

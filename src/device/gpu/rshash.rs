@@ -20,6 +20,8 @@ pub struct Rshash {
     pad: DevicePad,
     sort: Option<Sort>,
     group: usize,
+    /// Items take several nonces each if a launch has more than this.
+    most_items: usize,
     sizes: RangeInclusive<u32>,
 }
 
@@ -29,9 +31,10 @@ pub fn local_memory(tuning: Tuning) -> usize {
     tuning.group.next_multiple_of(32) * 320 + 128 + 544 + step_c
 }
 
-/// With the local layout a compute unit holds one group only, so that group is large.
+/// With the local layout a compute unit holds one group only, so that group is large. Any larger,
+/// and an H100 halves what is left for its L1 cache, where reads under way need room.
 pub fn preferred_group(layout: PadLayout) -> usize {
-    if layout == PadLayout::Local { 448 } else { 128 }
+    if layout == PadLayout::Local { 352 } else { 128 }
 }
 
 pub fn default_layout(info: &DeviceInfo, tuning: Tuning) -> PadLayout {
@@ -54,15 +57,21 @@ fn has_cache_for_pairs(info: &DeviceInfo) -> bool {
     info.cache >= 24 << 20 || (info.takes_ptx && info.compute_units > 100)
 }
 
-pub fn source(common: Source, tuning: Tuning) -> Source {
+/// The stages of a hash, without the search.
+pub fn stages(common: Source, tuning: Tuning) -> Source {
     common
         .define("PAIRED_PAD", tuning.pad_layout != PadLayout::Plain)
         .define("LOCAL_PAD", tuning.pad_layout == PadLayout::Local)
+        .with(&[cl_file!("blake512.cl"), cl_file!("rshash_pad.cl"), cl_file!("rshash_scratch.cl")])
+        .with(&[cl_file!("rshash_walk.cl"), cl_file!("rshash_digests.cl")])
+}
+
+pub fn source(common: Source, tuning: Tuning) -> Source {
+    stages(common, tuning)
         .define("SORT_GROUP_SIZE", sort_group(tuning.group))
         .define("SORTED", tuning.is_fast())
         .define("BUCKETS", BUCKETS)
-        .with(&[cl_file!("blake512.cl"), cl_file!("rshash_pad.cl"), cl_file!("rshash_scratch.cl")])
-        .with(&[cl_file!("rshash_walk.cl"), cl_file!("rshash.cl")])
+        .with(&[cl_file!("rshash.cl")])
         .with(if tuning.is_fast() { &[cl_file!("rshash_sort.cl")] } else { &[] })
 }
 
@@ -76,6 +85,11 @@ impl Rshash {
             pad: DevicePad::upload(context, tuning.pad_layout)?,
             sort: tuning.is_fast().then(|| Sort::new(context, &program, *sizes.end() as usize)).transpose()?,
             group: tuning.group,
+            // A lone group leaves its compute unit waiting for its slowest item, so it stays for the whole launch.
+            most_items: match tuning.pad_layout {
+                PadLayout::Local => info.compute_units * tuning.group,
+                _ => usize::MAX,
+            },
             sizes,
         })
     }
@@ -91,7 +105,7 @@ impl Plan for Rshash {
         if let Some(sort) = &self.sort {
             args.extend(sort.launch(queue, slot, count, sort_group(self.group), output[0])?);
         }
-        queue.launch(&self.search, count as usize, self.group, &args)
+        queue.launch(&self.search, self.most_items.min(count as usize), self.group, &args)
     }
 }
 

@@ -20,7 +20,7 @@ const EDGE_WORDS: [u32; 8] = [0, 1, 31, 32, 0x7fff_ffff, 0x8000_0000, 0xdead_bee
 type Stages = Vec<(&'static str, Vec<u32>)>;
 
 pub fn check_stages(info: &DeviceInfo, tuning: Tuning) -> Result<()> {
-    check_source(info, tuning, rshash::source(Source::common(info, tuning), tuning))
+    check_source(info, tuning, rshash::stages(Source::common(info, tuning), tuning))
 }
 
 pub(super) fn check_source(info: &DeviceInfo, tuning: Tuning, source: Source) -> Result<()> {

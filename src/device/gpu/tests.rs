@@ -61,7 +61,7 @@ fn the_amd_path_compiles_for_amdgcn() {
 fn the_first_wrong_stage_is_named() {
     let info = opencl_device();
     let tuning = fast(&info, Algorithm::Rshash);
-    let sound = rshash::source(Source::common(&info, tuning), tuning);
+    let sound = rshash::stages(Source::common(&info, tuning), tuning);
     stages::check_source(&info, tuning, sound.clone()).unwrap();
     for (right, wrong, stage) in [
         ("rotate(x, 32u - bits)", "rotate(x, bits)", "rotations"),
