@@ -138,7 +138,10 @@ fn read_monitor(section: &Section) -> Result<MonitorSettings, ConfigError> {
         section.parsed(key, |text| {
             let text = text.replace("localhost", "127.0.0.1");
             let address = text.parse().or_else(|_| format!("127.0.0.1:{text}").parse());
-            address.map_err(|_| "expected a port from 1 to 65535, or an address such as \"127.0.0.1:4028\"".into())
+            address
+                .ok()
+                .filter(|address: &SocketAddr| address.port() != 0)
+                .ok_or_else(|| "expected a port from 1 to 65535, or an address such as \"127.0.0.1:4028\"".into())
         })
     };
     Ok(MonitorSettings {

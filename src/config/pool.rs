@@ -11,7 +11,7 @@ use std::{
     path::{Path, PathBuf},
     time::Duration,
 };
-use url::{ParseError, Url};
+use url::{ParseError, Position, Url};
 
 pub const KEYS: &[&str] = &[
     "url",
@@ -121,6 +121,7 @@ impl PoolConfig {
         let needs = [
             ("tls_fingerprint", self.uses_tls(), "a stratum+ssl:// or https:// url"),
             ("suggest_difficulty", is_stratum, "a Stratum url"),
+            ("idle_timeout_seconds", is_stratum, "a Stratum url"),
             ("version_rolling", is_stratum && self.algorithm != Algorithm::Rshash, "Stratum and sha256d or scrypt"),
             ("cookie_file", !is_stratum, "a node's http:// url"),
         ];
@@ -160,7 +161,7 @@ fn read_password(section: &Section) -> Result<Option<Secret>, ConfigError> {
     }
     if let Some(name) = section.text("password_credential")? {
         let folder = env::var_os("CREDENTIALS_DIRECTORY").ok_or_else(|| {
-            section.error("password_credential", "systemd passed no credentials; add LoadCredential= to the unit")
+            section.error("password_credential", "systemd passed no credentials; add LoadCredential= to the unit, and outside it set CREDENTIALS_DIRECTORY")
         })?;
         return from_file("password_credential", &Path::new(&folder).join(name));
     }
@@ -182,7 +183,7 @@ fn parse_url(typed: &str, schemes: &[&str]) -> Result<(Url, Option<(String, Secr
         _ => format!("{error}; write {scheme}://host:port"),
     })?;
     // An unescaped / or # in a password ends the host early, and the rest would be logged as one.
-    if typed.contains('@') && url.username().is_empty() && url.password().is_none() {
+    if url[Position::BeforePath..].contains('@') {
         return Err("it has an @ after the host; give the login as user and password instead".into());
     }
     match (url.host_str(), url.port_or_known_default()) {

@@ -3,6 +3,7 @@
 use super::{Config, ConfigError, MAX_BYTES};
 use crate::{storage, text};
 use std::{fmt::Write, path::Path};
+use url::Url;
 
 /// Bounds `include` and `mine`, which may form a loop.
 const MAX_FILES: usize = 32;
@@ -62,7 +63,7 @@ pub fn import(path: &Path) -> Result<Import, ConfigError> {
     if coins.len() > 1 {
         notes.push("mine: the pools are now tried in this order, one at a time".into());
     }
-    let mut toml = devices(path, &coins[0].1)?;
+    let mut toml = devices(path, &Settings(coins.iter().flat_map(|(_, coin)| coin.0.clone()).collect()))?;
     for (path, coin) in &coins {
         toml += &pool(path, coin)?;
         for note in coin.0.iter().filter_map(|(key, value)| note_on(key, value)) {
@@ -83,7 +84,10 @@ fn devices(path: &Path, settings: &Settings) -> Result<String, ConfigError> {
     let (platform, threads) = (last_number("platform")?, last_number("cpu_mining_threads")?);
     let mut names = Vec::new();
     for device in settings.all("device") {
-        names.push(format!("opencl:{platform}:{}", number("device", device)?));
+        let name = format!("opencl:{platform}:{}", number("device", device)?);
+        if !names.contains(&name) {
+            names.push(name);
+        }
     }
     if names.is_empty() {
         names.push("gpu".into());
@@ -114,14 +118,18 @@ fn pool(path: &Path, settings: &Settings) -> Result<String, ConfigError> {
         true => address.to_owned(),
         false => format!("{scheme}://{address}"),
     };
-    let url = format!("{}:{}", with_scheme("http", required("host")?.trim_end_matches('/')), required("port")?);
+    let port = required("port")?.parse().ok().filter(|&port: &u16| port != 0);
+    let port = port.ok_or_else(|| refuse("port: expected a number from 1 to 65535".into()))?;
+    let url = Url::parse(&with_scheme("http", required("host")?)).ok();
+    let url = url.and_then(|mut url| url.set_port(Some(port)).ok().map(|()| url));
+    let url = url.ok_or_else(|| refuse("host: expected a name or an address".into()))?;
     let proxy = settings.last("proxy").map(|proxy| with_scheme("socks5", proxy));
     if proxy.as_ref().is_some_and(|proxy| !proxy.starts_with("socks5")) {
         // Leaving it out would mine without the proxy, which its user does not want.
         return Err(refuse("proxy: only SOCKS5 is supported; change or remove the line".into()));
     }
     let values = [
-        ("url", Some(url.as_str())),
+        ("url", Some(url.as_str().trim_end_matches('/'))),
         ("algorithm", Some(algorithm)),
         ("user", Some(required("user")?)),
         ("password", settings.last("pass")),
@@ -170,9 +178,12 @@ mod tests {
     fn includes_and_coins_become_devices_and_pools() {
         let imported = import_files(&[
             ("reaper.conf", "\u{feff}include rig.conf\r\nkernel reaper.cl\r\nmine solid\r\nmine lite\r\n"),
-            ("rig.conf", "platform 1\ndevice 0\ndevice 2\ncpu_mining_threads 3\n"),
+            ("rig.conf", "platform 1\ndevice 0\ncpu_mining_threads 3\n"),
             ("solid.conf", "host 127.0.0.1\nport 8555\nuser a\npass p w\naggression 16\n"),
-            ("lite.conf", "host\t127.0.0.1\nport 9332\nuser b\nprotocol Litecoin\nproxy socks5://127.0.0.1:9050\n"),
+            (
+                "lite.conf",
+                "device 2\nhost\t127.0.0.1/rpc\nport 9332\nuser b\nprotocol Litecoin\nproxy socks5://127.0.0.1:9050\n",
+            ),
         ])
         .unwrap();
         let expected = r#"devices = ["opencl:1:0", "opencl:1:2", "cpu"]
@@ -187,7 +198,7 @@ user = "a"
 password = "p w"
 
 [[pool]]
-url = "http://127.0.0.1:9332"
+url = "http://127.0.0.1:9332/rpc"
 algorithm = "scrypt"
 user = "b"
 proxy = "socks5://127.0.0.1:9050"

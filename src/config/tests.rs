@@ -64,6 +64,8 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
         ("stratum+tcp://", "rig:MARKER@", ":3: url: the scheme is missing"),
         ("stratum+tcp://", "stratun+tcp://rig:MARKER@", "did you mean \"stratum+tcp\"?"),
         ("//", "//rig:12/MARKER@", ":3: url: it has an @ after the host"),
+        ("//", "//rig:p@MARKER#word@", ":3: url: it has an @ after the host"),
+        (password, "[monitor]\nprometheus = '0'", ":7: prometheus: expected a port from 1 to 65535"),
         ("8555", "70000", ":3: url: the port must be a number from 1 to 65535"),
         (":8555", "", ":3: url: the port is missing"),
         ("rshash", "sha256", ":4: algorithm: \"sha256\" is unknown; did you mean \"sha256d\"?"),

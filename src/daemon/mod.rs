@@ -12,7 +12,7 @@ use crate::{
     log,
     miner::Miner,
     monitor::{
-        self,
+        Monitors,
         control::{Command, Commands},
     },
     pool::PoolSet,
@@ -30,7 +30,6 @@ use std::{
 };
 use tokio::{
     sync::{mpsc, oneshot},
-    task::JoinSet,
     time::{MissedTickBehavior, interval, sleep, timeout},
 };
 use tracing::{error, info};
@@ -57,7 +56,7 @@ struct Daemon {
     stats: Arc<Stats>,
     pools: PoolSet,
     miner: Miner,
-    monitors: JoinSet<()>,
+    monitors: Monitors,
     commands: Commands,
 }
 
@@ -74,7 +73,7 @@ pub async fn run(config: Config, options: Options) -> Result<()> {
         (Arc::new(Board::default()), Stats::new(), mpsc::channel(QUEUED_COMMANDS));
     let (pools, miner) =
         (PoolSet::new(board.clone(), stats.clone(), config.failover), Miner::new(board, stats.clone())?);
-    let mut daemon = Daemon { options, config, stats, pools, miner, monitors: JoinSet::new(), commands };
+    let mut daemon = Daemon { options, config, stats, pools, miner, monitors: Monitors::default(), commands };
     daemon.apply(None, Some(devices)).await?;
     systemd::ready();
 
@@ -124,9 +123,8 @@ impl Daemon {
         if before.is_none_or(|before| before.log.share_log != config.log.share_log) {
             self.stats.set_share_log(config.log.share_log.clone())?;
         }
-        if self.options.has_monitors && before.is_none_or(|before| before.monitor != config.monitor) {
-            self.monitors.shutdown().await;
-            self.monitors = monitor::start(&config.monitor, &self.stats, &self.commands);
+        if self.options.has_monitors {
+            self.monitors.configure(&config.monitor, &self.stats, &self.commands).await;
         }
         if let Some(devices) = devices {
             let is_used = |algorithm: &Algorithm| config.pools.iter().any(|pool| pool.algorithm == *algorithm);

@@ -39,6 +39,12 @@ impl Control {
         *self.in_driver.lock() = None;
     }
 
+    pub fn restart_clock(&self) {
+        if let Some((since, _)) = &mut *self.in_driver.lock() {
+            *since = Instant::now();
+        }
+    }
+
     pub fn overdue(&self) -> Option<Duration> {
         let (since, patience) = (*self.in_driver.lock())?;
         Some(since.elapsed()).filter(|&waited| waited > patience)

@@ -20,10 +20,14 @@ use std::{
     io,
     sync::{Arc, atomic::Ordering::Relaxed},
     thread::{self, JoinHandle},
+    time::{Duration, Instant},
 };
 use tracing::{error, info};
 use verifier::Verifier;
 use worker::Worker;
+
+/// A longer gap between two looks at the devices means that the whole process stood still.
+const STANDSTILL: Duration = Duration::from_secs(1);
 
 pub struct Miner {
     board: Arc<Board>,
@@ -31,6 +35,7 @@ pub struct Miner {
     verifier: Verifier,
     running: Vec<Running>,
     is_paused: bool,
+    last_look: Instant,
 }
 
 /// Dropping it tells the device's thread to stop. Nothing ever waits for one, since it may hang.
@@ -47,7 +52,14 @@ impl Drop for Running {
 
 impl Miner {
     pub fn new(board: Arc<Board>, stats: Arc<Stats>) -> io::Result<Self> {
-        Ok(Self { verifier: Verifier::start(stats.clone())?, board, stats, running: Vec::new(), is_paused: false })
+        Ok(Self {
+            verifier: Verifier::start(stats.clone())?,
+            board,
+            stats,
+            running: Vec::new(),
+            is_paused: false,
+            last_look: Instant::now(),
+        })
     }
 
     /// Devices that stay go on mining. `algorithms` are made ready at once, so that a failover finds them built.
@@ -97,8 +109,12 @@ impl Miner {
     }
 
     /// Notices hung devices. Returns whether any device still works.
-    pub fn supervise(&self) -> bool {
+    pub fn supervise(&mut self) -> bool {
+        let stood_still = std::mem::replace(&mut self.last_look, Instant::now()).elapsed() > STANDSTILL;
         for Running { control, .. } in &self.running {
+            if stood_still {
+                control.restart_clock();
+            }
             if let Some(waited) = control.overdue()
                 && control.stats.set_state(DeviceState::Hung) != DeviceState::Hung
             {

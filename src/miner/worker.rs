@@ -80,13 +80,17 @@ impl Worker {
     /// Returns when told to stop, or when new settings call for new kernels.
     fn work(&self, engines: &mut BTreeMap<Algorithm, Engine>, algorithms: &[Algorithm]) -> Result<()> {
         let settings = *self.control.settings.lock();
-        let mut wanted = algorithms.iter().copied();
+        for &algorithm in algorithms.iter().take_while(|_| !self.should_return(settings)) {
+            match self.prepare(algorithm, settings) {
+                Ok(engine) => drop(engines.insert(algorithm, engine)),
+                // It may be only a backup pool's, so it costs the device nothing until a job needs it.
+                Err(cause) if algorithms.len() > 1 => error!("{} cannot mine {cause:#}", self.control.device),
+                Err(cause) => return Err(cause),
+            }
+        }
         while !self.should_return(settings) {
-            let algorithm = wanted.next().or_else(|| {
-                self.control.stats.set_state(self.reason_to_rest().unwrap_or(DeviceState::Waiting));
-                Some(self.board.job(NAP)?.template.header.algorithm())
-            });
-            let Some(algorithm) = algorithm else { continue };
+            self.control.stats.set_state(self.reason_to_rest().unwrap_or(DeviceState::Waiting));
+            let Some(algorithm) = self.board.job(NAP).map(|job| job.template.header.algorithm()) else { continue };
             match engines.get_mut(&algorithm) {
                 Some(engine) => self.mine(engine, algorithm, settings)?,
                 None => drop(engines.insert(algorithm, self.prepare(algorithm, settings)?)),

@@ -18,17 +18,32 @@ use tracing::{error, info, warn};
 const MAX_CLIENTS: usize = 128;
 const CLIENT_LIFETIME: Duration = Duration::from_secs(10);
 
-/// Starts the listeners. One that cannot start is logged, and mining goes on without it.
-pub fn start(settings: &MonitorSettings, stats: &Arc<Stats>, commands: &Commands) -> JoinSet<()> {
-    let mut listeners = JoinSet::new();
-    listeners.spawn(control::serve(settings.control_socket.clone(), stats.clone(), commands.clone()));
-    if let Some(address) = settings.prometheus {
-        listeners.spawn(listen("Prometheus metrics", address, stats.clone(), prometheus::serve));
+/// The listeners. One that cannot start is logged, and mining goes on without it.
+#[derive(Default)]
+pub struct Monitors {
+    control: JoinSet<()>,
+    network: JoinSet<()>,
+    settings: Option<MonitorSettings>,
+}
+
+impl Monitors {
+    /// The control socket is left alone unless its own key changed, since a reload may have come through it.
+    pub async fn configure(&mut self, settings: &MonitorSettings, stats: &Arc<Stats>, commands: &Commands) {
+        let before = self.settings.replace(settings.clone());
+        if before.as_ref().is_none_or(|before| before.control_socket != settings.control_socket) {
+            self.control.shutdown().await;
+            self.control.spawn(control::serve(settings.control_socket.clone(), stats.clone(), commands.clone()));
+        }
+        if before.as_ref() != Some(settings) {
+            self.network.shutdown().await;
+            if let Some(address) = settings.prometheus {
+                self.network.spawn(listen("Prometheus metrics", address, stats.clone(), prometheus::serve));
+            }
+            if let Some(address) = settings.cgminer {
+                self.network.spawn(listen("the cgminer API", address, stats.clone(), cgminer::serve));
+            }
+        }
     }
-    if let Some(address) = settings.cgminer {
-        listeners.spawn(listen("the cgminer API", address, stats.clone(), cgminer::serve));
-    }
-    listeners
 }
 
 async fn listen<Serving>(

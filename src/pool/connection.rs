@@ -23,12 +23,15 @@ pub async fn keep_connected(pool: Arc<Pool>, cool_down: Duration) {
     let mut dialler = stratum::Dialler::default();
     loop {
         pool.stats.set_state(PoolState::Connecting);
-        let mut link = Link::new(pool.clone());
+        let (mut link, before) = (Link::new(pool.clone()), pool.stats.snapshot().shares);
         let Err(failure) = serve(&mut link, &mut dialler).await;
-        if link.has_earned || pool.offer.lock().healthy_since.is_some_and(|since| since.elapsed() > LASTING) {
+        let has_lasted = pool.offer.lock().healthy_since.is_some_and(|since| since.elapsed() > LASTING);
+        drop(link);
+        let after = pool.stats.snapshot().shares;
+        let has_earned = after.accepted > before.accepted;
+        if has_earned || has_lasted {
             (delay, repeats) = (FIRST_DELAY, 0);
         }
-        drop(link);
 
         // Jitter keeps a farm's rigs from all coming back at once.
         let (reason, wait) = match failure {
@@ -44,7 +47,10 @@ pub async fn keep_connected(pool: Arc<Pool>, cool_down: Duration) {
         }
         pool.stats.count_failure(reason.clone());
         pool.stats.set_state(PoolState::Down);
-        pool.update(|offer| offer.has_failed = true);
+        pool.update(|offer| {
+            offer.has_failed = true;
+            offer.fruitless = if has_earned { 0 } else { offer.fruitless + u32::from(after.total() > before.total()) };
+        });
         (delay, last_reason, repeats) = (LONGEST_DELAY.min(2 * delay), reason, repeats + 1);
         tokio::time::sleep(wait).await;
     }

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 /// How long a pool may take over its first job before the next one is tried beside it.
 const HEAD_START: Duration = Duration::from_secs(3);
+/// A pool can look healthy until it is sent shares, so each fruitless return doubles the next wait.
+const MAX_DOUBLINGS: u32 = 5;
 
 #[derive(Clone, Copy, Default)]
 pub struct Health {
@@ -12,6 +14,8 @@ pub struct Health {
     /// `None` while no connection is wanted.
     pub wanted_for: Option<Duration>,
     pub has_failed: bool,
+    /// Connections in a row that were sent shares and accepted none.
+    pub fruitless: u32,
 }
 
 #[derive(Debug, PartialEq)]
@@ -22,14 +26,15 @@ pub struct Decision {
 }
 
 pub fn decide(pools: &[Health], mined: Option<usize>, return_after: Duration) -> Decision {
-    let is_trusted = |pool: &Health| pool.healthy_for.is_some_and(|span| !pool.has_failed || span >= return_after);
+    let probation = |pool: &Health| return_after * (1 << pool.fruitless.min(MAX_DOUBLINGS));
+    let is_trusted = |pool: &Health| pool.healthy_for.is_some_and(|span| !pool.has_failed || span >= probation(pool));
     let still_working = mined.filter(|&index| pools[index].healthy_for.is_some());
     let best_trusted = pools.iter().position(is_trusted);
     let any_working = || pools.iter().position(|pool| pool.healthy_for.is_some());
-    let mine = [still_working, best_trusted].into_iter().flatten().min().or_else(any_working);
+    let mine = best_trusted.or(still_working).or_else(any_working);
 
     let deserves_waiting = |pool: &Health| !pool.has_failed && pool.wanted_for.is_none_or(|span| span < HEAD_START);
-    let last = mine.or_else(|| pools.iter().position(deserves_waiting));
+    let last = best_trusted.or_else(|| pools.iter().position(deserves_waiting));
     Decision { mine, connect: last.map_or(pools.len(), |index| index + 1) }
 }
 
@@ -43,6 +48,7 @@ mod tests {
             healthy_for: healthy.map(Duration::from_secs),
             wanted_for: Some(Duration::from_secs(wanted)),
             has_failed,
+            fruitless: 0,
         };
         let (idle, dialling, slow, down) =
             (Health::default(), pool(None, 1, false), pool(None, 4, false), pool(None, 9, true));
@@ -58,8 +64,11 @@ mod tests {
             ([working, working, idle], Some(1), Some(0), 1),
             ([just_back, working, idle], Some(1), Some(1), 2),
             ([long_back, working, idle], Some(1), Some(0), 1),
-            ([just_back, down, idle], Some(1), Some(0), 1),
-            ([just_back, working, idle], Some(0), Some(0), 1),
+            ([Health { fruitless: 1, ..long_back }, working, idle], Some(1), Some(1), 2),
+            ([just_back, down, idle], Some(1), Some(0), 3),
+            ([just_back, dialling, idle], None, Some(0), 2),
+            ([just_back, working, idle], Some(0), Some(1), 2),
+            ([just_back, just_back, down], Some(1), Some(1), 3),
         ] {
             assert_eq!(decide(&pools, mined, Duration::from_secs(30)), Decision { mine, connect });
         }

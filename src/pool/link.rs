@@ -46,6 +46,8 @@ pub struct Offer {
     /// Since when it has had work without a break.
     pub healthy_since: Option<Instant>,
     pub has_failed: bool,
+    /// Connections in a row that were sent shares and accepted none.
+    pub fruitless: u32,
 }
 
 impl Pool {
@@ -66,7 +68,12 @@ impl Pool {
         let mut words = words.replace(&BASE64_STANDARD_NO_PAD.encode(format!("{user}:{password}")), "(hidden)");
         // Hiding the customary "x" would only garble the text.
         if password.len() >= 4 {
-            words = words.replace(password, "(hidden)");
+            // Also as JSON writes it, within a message or within a message's message.
+            let escape =
+                |text: &str| serde_json::Value::from(text).to_string()[1..].strip_suffix('"').map(str::to_owned);
+            for form in std::iter::successors(Some(password.to_owned()), |form| escape(form)).take(3) {
+                words = words.replace(&form, "(hidden)");
+            }
         }
         text::printable(&words, REASON_CHARS)
     }
@@ -97,7 +104,6 @@ pub struct Link {
     pub pool: Arc<Pool>,
     pub shares: mpsc::Receiver<Share>,
     pub work_wanted: Arc<Notify>,
-    pub has_earned: bool,
     inbox: Arc<Inbox>,
     epoch: Arc<Epoch>,
     /// How many shares in a row were refused, and since when.
@@ -114,7 +120,6 @@ impl Link {
             shares,
             inbox: Arc::new(Inbox { shares: sender, work_wanted: work_wanted.clone() }),
             work_wanted,
-            has_earned: false,
             epoch: Epoch::new(),
             rejected_run: 0,
             refused_run: None,
@@ -143,7 +148,7 @@ impl Link {
     /// Notes how a share ended, and gives up on a pool that takes none.
     pub fn tally(&mut self, verdict: &Verdict, now: Instant) -> Result<(), Failure> {
         match verdict.outcome {
-            Outcome::Accepted => (self.has_earned, self.rejected_run, self.refused_run) = (true, 0, None),
+            Outcome::Accepted => (self.rejected_run, self.refused_run) = (0, None),
             Outcome::Rejected | Outcome::Stale => {
                 self.rejected_run += u32::from(verdict.outcome == Outcome::Rejected);
                 let (run, since) = self.refused_run.get_or_insert((0, now));

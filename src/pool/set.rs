@@ -4,6 +4,7 @@ use super::{
     connection,
     failover::{self, Health},
     link::Pool,
+    solo,
 };
 use crate::{
     config::{FailoverSettings, PoolConfig},
@@ -55,6 +56,7 @@ impl Slot {
             healthy_for: offer.healthy_since.map(|since| since.elapsed()),
             wanted_for: self.connection.as_ref().map(|connection| connection.started.elapsed()),
             has_failed: offer.has_failed,
+            fruitless: offer.fruitless,
         }
     }
 
@@ -74,6 +76,12 @@ impl Slot {
             self.pool.offer.lock().has_failed = false;
             self.pool.stats.set_state(PoolState::Standby);
         }
+    }
+}
+
+impl Drop for PoolSet {
+    fn drop(&mut self) {
+        solo::postpone_deliveries();
     }
 }
 

@@ -130,7 +130,13 @@ impl DeviceStats {
     }
 
     pub(super) fn count_share(&self, record: &ShareRecord) {
-        self.current.lock().shares.count(record);
+        let mut current = self.current.lock();
+        let hashes_before = current.shares.accepted_hashes;
+        current.shares.count(record);
+        // A late verdict on the algorithm before says nothing about the rate of this one.
+        if current.algorithm != Some(record.algorithm) {
+            current.shares.accepted_hashes = hashes_before;
+        }
     }
 
     pub fn snapshot(&self) -> DeviceSnapshot {

@@ -3,7 +3,7 @@
 use crate::support::{
     driver::{FaultyDriver, PCI_ADDRESS},
     eventually,
-    hashing::Algorithm::Sha256d,
+    hashing::Algorithm::{Scrypt, Sha256d},
     miner::{Miner, ON_BOTH, ON_CPU, ON_OPENCL, reaperd},
     pause,
     stratum_pool::StratumPool,
@@ -187,4 +187,14 @@ fn a_damaged_or_unwritable_cache_costs_only_a_rebuild() {
     assert!(builds());
     // Not even root can make a folder inside a file.
     assert!(log_once_mining(launch(&file)).contains("check CacheDirectory="));
+}
+
+#[test]
+fn a_kernel_that_only_a_backup_needs_may_fail() {
+    let (primary, backup) = (StratumPool::start(Scrypt), StratumPool::start(Sha256d));
+    let (config, driver) =
+        ([ON_OPENCL, &primary.section(), &backup.section()].concat(), FaultyDriver::new(&losing_finds("true")));
+    let miner = Miner::start_with(&config, |command| driver.install(command));
+    primary.expect_shares(3);
+    miner.expect_log("cannot mine sha256d: the self-test failed");
 }

@@ -79,3 +79,25 @@ fn a_refused_login_moves_on_to_the_backup() {
     backup.expect_shares(3);
     miner.expect_log("it refused the login: check user and password");
 }
+
+#[test]
+fn a_primary_that_answers_no_submits_loses_to_a_slower_backup() {
+    let primary = StratumPool::with(Sha256d, |rules| rules.verdicts = Verdicts::Never);
+    let backup = StratumPool::with(Sha256d, |rules| rules.first_job = FirstJob::ByteByByte);
+    let miner = mine([primary.section() + "submit_timeout_seconds = 1\n", backup.section()]);
+    backup.expect_shares(3);
+    miner.expect_log("it does not answer submits");
+}
+
+#[test]
+fn late_verdicts_on_another_algorithm_do_not_count_as_hashrate() {
+    let primary = StratumPool::with(Sha256d, |rules| rules.verdicts = Verdicts::Delayed(Duration::from_secs(1)));
+    let backup = StratumPool::start(Scrypt);
+    let miner = mine([primary.section(), backup.section()]);
+    primary.expect_shares(20);
+    std::fs::write(miner.path("reaperd.toml"), format!("{ON_CPU}{}", backup.section())).unwrap();
+    miner.signal(libc::SIGHUP);
+    backup.expect_shares(10);
+    let hashes = miner.settle()["devices"][0]["shares"]["accepted_hashes"].as_f64().unwrap();
+    assert_eq!((hashes / 256.0).round() as usize, backup.valid());
+}

@@ -7,7 +7,7 @@ use crate::support::{
     in_project,
     miner::{Miner, ON_BOTH, ON_CPU},
     net::{exchange, free_address},
-    output_of,
+    output_of, pause,
     stratum_pool::{StratumPool, Verdicts},
     text_of,
 };
@@ -72,7 +72,7 @@ fn a_good_reload_keeps_what_is_unchanged_and_a_bad_one_keeps_everything() {
     miner.expect_log(r#""event":"share"#);
     assert_eq!((first.state().connections_made, miner.log().matches("starting cpu").count()), (1, 1));
 
-    rewrite(format!("{ON_CPU}{}", second.section()));
+    rewrite(format!("{ON_CPU}{}[monitor]\ncgminer = {}", second.section(), free_address().port()));
     output_of(miner.command().arg("reload"));
     second.expect_shares(3);
     eventually("the first pool to be let go", || !first.is_mined());
@@ -99,14 +99,16 @@ fn sigterm_waits_for_verdicts_but_not_for_ever() {
 
 #[test]
 fn a_password_appears_nowhere() {
-    const MARKER: &str = "hunter2MARKER";
+    const MARKER: &str = r#"hunter"2\MARKER"#;
     let basic = BASE64_STANDARD_NO_PAD.encode(format!("rig:{MARKER}"));
-    let refusing = StratumPool::with(Rshash, |rules| rules.login = json!({"error": [24, format!("wrong: {MARKER}")]}));
+    let refusing = StratumPool::with(Rshash, |rules| {
+        rules.login = json!({"error": [24, format!("wrong: {MARKER} in {}", json!([MARKER]))]})
+    });
     let echoing = GetworkPool::with(Rshash, |pool| pool.reject_reason = Some(format!("{MARKER} and {basic}")));
     let [dead, prometheus, cgminer] = [(); 3].map(|()| free_address());
     let config = format!(
         "{ON_CPU}{}password = '{MARKER}'\n\
-         [[pool]]\nurl = 'http://rig:{MARKER}@{dead}/'\nalgorithm = 'rshash'\nproxy = 'socks5://rig:{MARKER}@{dead}'\n\
+         [[pool]]\nurl = 'http://rig:MARKER@{dead}/'\nalgorithm = 'rshash'\nproxy = 'socks5://rig:MARKER@{dead}'\n\
          {}password_credential = 'pool'\n[log]\nlevel = 'trace'\nshare_log = 'shares.csv'\n\
          [monitor]\nprometheus = '{prometheus}'\ncgminer = '{cgminer}'",
         refusing.section(),
@@ -214,4 +216,17 @@ fn systemd_finds_the_unit_sound_and_tight() {
     let verified = Command::new("systemd-analyze").args(["verify", "--man=false"]).arg(&unit).output().unwrap();
     assert!(verified.status.success() && !text_of(&verified).contains("reaperd"), "{}", text_of(&verified));
     output_of(Command::new("systemd-analyze").args(["security", "--offline=true", "--threshold=25"]).arg(unit));
+}
+
+#[test]
+fn a_process_that_was_stopped_does_not_take_its_devices_for_hung() {
+    let pool = StratumPool::start(Sha256d);
+    let mut miner = Miner::start(&format!("{ON_CPU}{}[gpu]\nhang_seconds = 2", pool.section()));
+    pool.expect_shares(1);
+    miner.signal(libc::SIGSTOP);
+    pause(3.0);
+    miner.signal(libc::SIGCONT);
+    pool.expect_shares(20);
+    miner.stop();
+    assert!(!miner.log().contains("hung"));
 }

@@ -7,34 +7,34 @@ use crate::support::{
     net::{Server, Stream, free_address},
     node::Node,
 };
+use base64::prelude::*;
 use serde_json::json;
 use std::{
     fs, io,
     net::SocketAddr,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    path::{Path, PathBuf},
 };
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
 };
 
-/// Passes everything on to the node, but hangs up on blocks while `drops_blocks` is set.
-async fn relay(client: Stream, node: SocketAddr, drops_blocks: Arc<AtomicBool>) -> io::Result<()> {
+/// Passes everything on to the node under its own login, but hangs up on blocks from the user "old".
+async fn relay(client: Stream, node: SocketAddr, login: String) -> io::Result<()> {
     let (mut from_client, mut to_client) = tokio::io::split(client);
     let (mut from_node, mut to_node) = TcpStream::connect(node).await?.into_split();
     let forward = async {
-        let mut request = Vec::with_capacity(1 << 16);
-        while from_client.read_buf(&mut request).await? > 0 {
-            if drops_blocks.load(Relaxed) && String::from_utf8_lossy(&request).contains("submitblock") {
-                break;
+        let ([old, new], mut bytes, mut is_old) =
+            (["old:x", "new:x"].map(|login| BASE64_STANDARD.encode(login)), vec![0; 1 << 16], false);
+        loop {
+            let length = from_client.read(&mut bytes).await?;
+            let text = String::from_utf8_lossy(&bytes[..length]);
+            is_old |= text.contains(&old);
+            if length == 0 || (is_old && text.contains("submitblock")) {
+                return Ok(());
             }
-            to_node.write_all(&request).await?;
-            request.clear();
+            to_node.write_all(text.replace(&old, &login).replace(&new, &login).as_bytes()).await?;
         }
-        Ok(())
     };
     tokio::select! {
         result = forward => result,
@@ -42,28 +42,37 @@ async fn relay(client: Stream, node: SocketAddr, drops_blocks: Arc<AtomicBool>) 
     }
 }
 
+fn saved_block(state: &Path) -> PathBuf {
+    let folder = fs::read_dir(state.join("blocks")).unwrap().next().unwrap().unwrap().path();
+    let mut files = fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
+    files.find(|path| path.extension().is_some_and(|ending| ending == "hex")).unwrap()
+}
+
 #[test]
-fn a_block_is_saved_retried_and_delivered_after_a_crash() {
+fn a_block_is_saved_and_retried_across_restarts_and_reloads() {
     let (node, address, state) = (Node::start(Scrypt), free_address(), tempfile::tempdir().unwrap());
-    let drops_blocks = Arc::new(AtomicBool::new(true));
-    let (rpc, flag) = (node.rpc, drops_blocks.clone());
-    let _relay = Server::start(address, None, move |client| relay(client, rpc, flag.clone()));
-    let (payout, cookie) = (&node.wallet, node.cookie_file());
+    let (rpc, (user, password)) = (node.rpc, node.login());
+    let login = BASE64_STANDARD.encode(format!("{user}:{password}"));
+    let _relay = Server::start(address, None, move |client| relay(client, rpc, login.clone()));
     let config = format!(
-        "{ON_CPU}[[pool]]\nurl = 'http://{address}'\nalgorithm = 'scrypt'\npayout_address = '{payout}'\ncookie_file = {cookie:?}"
+        "{ON_CPU}[[pool]]\nurl = 'http://{address}'\nalgorithm = 'scrypt'\npayout_address = '{}'\nuser = 'old'\npassword = 'x'",
+        node.wallet
     );
     let start = || Miner::start_with(&config, |command| _ = command.env("STATE_DIRECTORY", state.path()));
 
-    let crashing = start();
-    eventually("a retry", || crashing.log().matches("has not reached the node").count() >= 2);
-    drop(crashing);
-    let folder = state.path().join(format!("blocks/127.0.0.1-{}", address.port()));
-    let files = fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
-    let saved = files.into_iter().find(|path| path.extension().is_some_and(|ending| ending == "hex")).unwrap();
+    let mut first = start();
+    eventually("a retry", || first.log().matches("has not reached the node").count() >= 2);
+    let saved = saved_block(state.path());
+    first.stop();
+    assert!(
+        first.log().contains("the next start sends it from") && first.log().lines().last().unwrap().contains("summary")
+    );
     assert_eq!(node.call("getblockcount", json!([])), 103);
 
-    drops_blocks.store(false, Relaxed);
-    let _miner = start();
+    let second = start();
+    second.expect_log(&format!("{} has not reached the node", saved.display()));
+    fs::write(second.path("reaperd.toml"), config.replace("'old'", "'new'")).unwrap();
+    second.signal(libc::SIGHUP);
     eventually("the delivery", || !saved.exists());
     assert_eq!(node.call("getblockheader", json!([saved.file_stem().unwrap().to_str()]))["height"], 104);
 }

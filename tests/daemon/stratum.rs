@@ -72,13 +72,15 @@ fn every_shape_of_rejection_is_counted_and_logged() {
         json!({"result": false, "error": [20, "third reason"]}),
         json!({"error": {"code": -1, "message": "fourth reason"}}),
         json!({"result": false}),
+        json!({"method": "mining.submit", "error": [23, "sixth reason"]}),
     ];
     let pool = StratumPool::with(Sha256d, |rules| rules.verdicts = Verdicts::Scripted(replies));
     let miner = mine(&pool, "");
     pool.expect_shares(8);
     let shares = &miner.settle()["shares"];
-    assert_eq!([&shares["rejected"], &shares["accepted"]], [5, pool.valid() - 5]);
-    for reason in ["first reason", "second reason", "third reason", "fourth reason", "no reason given"] {
+    assert_eq!([&shares["rejected"], &shares["accepted"]], [6, pool.valid() - 6]);
+    for reason in ["first reason", "second reason", "third reason", "fourth reason", "no reason given", "sixth reason"]
+    {
         miner.expect_log(reason);
     }
 }
@@ -153,6 +155,10 @@ fn a_pool_that_hangs_up_on_extensions_is_mined_without_them() {
     let _miner = mine(&pool, "");
     pool.expect_shares(2);
     assert_eq!(pool.state().connections_made, 2);
+
+    pool.state().rules.hangs_up_on_extensions = false;
+    pool.act(Action::Close);
+    eventually("version rolling again", || pool.calls("mining.submit").last().unwrap()[5].is_string());
 }
 
 #[test]

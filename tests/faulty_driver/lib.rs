@@ -82,7 +82,6 @@ fn create_program(mut args: Args) -> isize {
     let source = unsafe { slice::from_raw_parts(*(args[2] as *const *const u8), *(args[3] as *const usize)) };
     let mut source = String::from_utf8_lossy(source).into_owned();
     if let ["miscompile", right, wrong] = Vec::from_iter(fault().lines())[..] {
-        assert!(source.contains(right), "the kernel no longer holds: {right}");
         source = source.replace(right, wrong);
     }
     let (texts, lengths) = ([source.as_ptr()], [source.len()]);

@@ -12,7 +12,8 @@ use crate::{
     sync::Mutex,
 };
 use serde_json::json;
-use std::{collections::BTreeSet, fs, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fs, path::PathBuf, sync::Arc, time::Duration};
+use tokio::sync::Notify;
 use tracing::{error, info, warn};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -20,12 +21,17 @@ const LONGEST_RETRY: Duration = Duration::from_secs(15);
 const NODE_WARMING_UP: i64 = -28;
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
-/// Files that a task is already delivering.
-static UNDER_WAY: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+/// Files that a task is delivering, each with the latest way to its node. A reload may mend the login.
+static UNDER_WAY: Mutex<BTreeMap<PathBuf, Http>> = Mutex::new(BTreeMap::new());
+static EXITING: Notify = Notify::const_new();
+
+/// Ends every delivery, so that its share is counted before the summary. The files stay.
+pub fn postpone_deliveries() {
+    EXITING.notify_waiters();
+}
 
 pub struct Delivery {
     pool: Arc<Pool>,
-    http: Http,
     block_hex: String,
     path: PathBuf,
 }
@@ -43,20 +49,21 @@ impl Delivery {
         if let Err(problem) = storage::write_atomically(&path, block_hex.as_bytes()) {
             error!("cannot save the block to {}: {problem}; sending it all the same", path.display());
         }
-        UNDER_WAY.lock().insert(path.clone());
-        Self { pool: pool.clone(), http: http.clone(), block_hex, path }
+        UNDER_WAY.lock().insert(path.clone(), http.clone());
+        Self { pool: pool.clone(), block_hex, path }
     }
 
     /// Sends the blocks that an earlier run could not deliver.
     pub fn resume_saved(pool: &Arc<Pool>, http: &Http) {
         let files = fs::read_dir(folder(pool)).into_iter().flatten().flatten().map(|file| file.path());
-        for path in
-            files.filter(|path| path.extension() == Some("hex".as_ref()) && UNDER_WAY.lock().insert(path.clone()))
-        {
+        for path in files.filter(|path| path.extension() == Some("hex".as_ref())) {
+            if UNDER_WAY.lock().insert(path.clone(), http.clone()).is_some() {
+                continue;
+            }
             match storage::read_text(&path, MAX_FILE_BYTES) {
                 Ok(block_hex) => {
                     let name = path.display().to_string();
-                    let delivery = Self { pool: pool.clone(), http: http.clone(), block_hex, path };
+                    let delivery = Self { pool: pool.clone(), block_hex, path };
                     tokio::spawn(async move {
                         let outcome = delivery.deliver().await.outcome.name();
                         info!("the saved block {name} was {outcome}");
@@ -68,10 +75,21 @@ impl Delivery {
     }
 
     pub async fn deliver(self) -> Verdict {
+        let postponed = Verdict::new(Outcome::Lost, format!("the next start sends it from {}", self.path.display()));
+        tokio::select! {
+            verdict = self.send_until_answered() => verdict,
+            () = EXITING.notified() => postponed,
+        }
+    }
+
+    async fn send_until_answered(&self) -> Verdict {
         let mut delay = FIRST_RETRY;
         let verdict = loop {
             let call = Call::new("submitblock", json!([self.block_hex]), self.pool.config.submit_timeout);
-            let problem = match self.http.clone().call(call).await.map(|reply| read_verdict(&reply.body)) {
+            let Some(http) = UNDER_WAY.lock().get(&self.path).cloned() else {
+                return Verdict::new(Outcome::Stale, "the same block was delivered already");
+            };
+            let problem = match http.call(call).await.map(|reply| read_verdict(&reply.body)) {
                 Ok(Ok(verdict)) => break verdict,
                 Ok(Err(problem)) | Err(Failure::Broken(problem) | Failure::Refused(problem)) => {
                     self.pool.clean(&problem)

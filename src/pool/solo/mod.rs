@@ -3,6 +3,8 @@
 mod delivery;
 pub mod template;
 
+pub use delivery::postpone_deliveries;
+
 use super::{
     http::{Call, Http, Reply},
     link::{Failure, Link, Pool},

@@ -38,8 +38,9 @@ impl Dialler {
             let started = Instant::now();
             let mut session = Session::new(link, !self.avoids_extensions, started);
             let ending = carry(stream, &mut session).await;
-            if !session.has_work() && matches!(ending, Err(Failure::Broken(_))) {
-                self.avoids_extensions = !self.avoids_extensions;
+            if matches!(ending, Err(Failure::Broken(_))) {
+                // Only for the next try: a pool that was restarting hangs up just the same.
+                self.avoids_extensions = !self.avoids_extensions && !session.has_work();
             }
             let redirect = ending?;
             drop(session);
@@ -50,9 +51,7 @@ impl Dialler {
             }
             port = redirect.port.unwrap_or(port);
             info!("{}: reconnecting to port {port}, as it asks", pool.stats.url);
-            let has_earned = link.has_earned;
             *link = Link::new(pool.clone());
-            link.has_earned = has_earned;
             tokio::time::sleep(redirect.wait.min(LONGEST_REDIRECT_WAIT)).await;
         }
     }

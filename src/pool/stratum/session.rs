@@ -145,7 +145,7 @@ impl<'a> Session<'a> {
                 self.last_heard = now;
                 match (message.get("method").as_str(), rpc::number(message.get("id"))) {
                     // Some pools repeat the method in their replies.
-                    (Some(method), _) if message.has("params") || !message.has("result") => {
+                    (Some(method), _) if message.has("params") || !(message.has("result") || message.has("error")) => {
                         self.called(method, &message, now)?
                     }
                     (_, Some(id)) => self.answered(id, &message, now)?,
