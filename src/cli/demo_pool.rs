@@ -2,7 +2,7 @@
 
 use super::output::{positive, seconds};
 use crate::{
-    daemon::Signals,
+    daemon::signals,
     demo_pool::{DemoPool, Settings},
     pow::Algorithm,
 };
@@ -27,14 +27,13 @@ pub struct Args {
 }
 
 pub async fn run(Args { listen, algorithm, difficulty, block_seconds }: Args) -> Result<()> {
-    let mut signals = Signals::listen()?;
     let listener = TcpListener::bind(&listen).await.with_context(|| format!("cannot listen on {listen}"))?;
     let address = listener.local_addr()?;
     tracing::info!("demo pool for {algorithm} at http://{address} and stratum+tcp://{address}; any login works");
     let pool = DemoPool::new(Settings { algorithm, difficulty, block_every: block_seconds, reports: true });
     tokio::select! {
         () = pool.clone().serve(listener) => {}
-        _ = signals.next() => pool.report(),
+        _ = signals::next() => pool.report(),
     }
     Ok(())
 }

@@ -17,6 +17,7 @@ mod tune;
 
 use crate::{
     config::{ConfigError, DEFAULT_PATH},
+    daemon::signals,
     log, opencl,
 };
 use anyhow::Result;
@@ -85,11 +86,13 @@ struct ConfigFile {
 pub fn main() -> ! {
     let command = Cli::parse().command;
     // Commands that print a result keep standard output for it.
-    let logging = match command {
-        Command::Run(_) | Command::Demo(_) | Command::DemoPool(_) => log::start(io::stdout()),
+    let started = match command {
+        Command::Run(_) | Command::Demo(_) | Command::DemoPool(_) => {
+            signals::take_over().and_then(|()| log::start(io::stdout()))
+        }
         _ => log::start(io::stderr()),
     };
-    let code = match logging.map_err(Into::into).and_then(|()| dispatch(command)) {
+    let code = match started.map_err(Into::into).and_then(|()| dispatch(command)) {
         Ok(()) => 0,
         Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => {
             FAILURE

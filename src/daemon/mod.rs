@@ -1,10 +1,8 @@
 //! Wires pools, devices and monitors together, and runs them until told to stop.
 
 mod report;
-mod signals;
+pub mod signals;
 mod systemd;
-
-pub use signals::Signals;
 
 use crate::{
     config::{Config, DeviceSettings},
@@ -61,13 +59,9 @@ struct Daemon {
 }
 
 pub async fn run(config: Config, options: Options) -> Result<()> {
-    let mut signals = Signals::listen()?;
     log::configure(config.log.lines);
     info!("reaperd {}", env!("CARGO_PKG_VERSION"));
-    let devices = tokio::select! {
-        devices = find_devices(&config.devices) => devices?,
-        () = signals.stop() => return Ok(()),
-    };
+    let devices = find_devices(&config.devices).await?;
 
     let (board, stats, (commands, mut inbox)) =
         (Arc::new(Board::default()), Stats::new(), mpsc::channel(QUEUED_COMMANDS));
@@ -83,7 +77,7 @@ pub async fn run(config: Config, options: Options) -> Result<()> {
         tokio::select! {
             () = daemon.pools.changed() => daemon.pools.steer(),
             Some((command, answer)) = inbox.recv() => drop(answer.send(daemon.obey(command).await)),
-            request = signals.next() => match request {
+            request = signals::next() => match request {
                 Request::Reload => drop(daemon.obey(Command::Reload).await),
                 Request::Stop => break Ok(()),
             },

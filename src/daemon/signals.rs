@@ -1,41 +1,56 @@
 //! The signals that the daemon obeys.
+//!
+//! They are blocked and waited for, not handled: drivers that contain LLVM install handlers of their
+//! own, which kill the process or delete the files of a kernel that is being built.
 
-use std::io;
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use crate::{log, opencl};
+use nix::sys::signal::{
+    SigSet,
+    Signal::{SIGHUP, SIGINT, SIGTERM},
+};
+use std::{
+    io,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
+};
+use tokio::sync::Notify;
 
-pub struct Signals {
-    terminate: Signal,
-    interrupt: Signal,
-    hangup: Signal,
-}
+static STOP: Notify = Notify::const_new();
+static RELOAD: Notify = Notify::const_new();
+static IS_AWAITED: AtomicBool = AtomicBool::new(false);
 
 pub enum Request {
     Stop,
     Reload,
 }
 
-impl Signals {
-    pub fn listen() -> io::Result<Self> {
-        Ok(Self {
-            terminate: signal(SignalKind::terminate())?,
-            interrupt: signal(SignalKind::interrupt())?,
-            hangup: signal(SignalKind::hangup())?,
-        })
-    }
-
-    pub async fn next(&mut self) -> Request {
-        tokio::select! {
-            _ = self.terminate.recv() => Request::Stop,
-            _ = self.interrupt.recv() => Request::Stop,
-            _ = self.hangup.recv() => Request::Reload,
+/// Must come before any other thread starts, since each inherits the blocking.
+pub fn take_over() -> io::Result<()> {
+    let signals = SIGTERM | SIGINT | SIGHUP;
+    SigSet::thread_block(&signals)?;
+    let wait = move || {
+        while let Ok(signal) = signals.wait() {
+            match signal {
+                SIGHUP => RELOAD.notify_one(),
+                _ if IS_AWAITED.load(Relaxed) => STOP.notify_one(),
+                // Nothing has been found yet, and the start may be stuck in a driver.
+                _ => {
+                    log::flush();
+                    opencl::exit_past_drivers(0)
+                }
+            }
         }
-    }
+    };
+    thread::Builder::new().name("signals".into()).spawn(wait).map(drop)
+}
 
-    /// Leaves any reload for [`Self::next`].
-    pub async fn stop(&mut self) {
+/// Until the first call, a request to stop ends the process on the spot.
+pub fn next() -> impl Future<Output = Request> {
+    IS_AWAITED.store(true, Relaxed);
+    async {
         tokio::select! {
-            _ = self.terminate.recv() => {}
-            _ = self.interrupt.recv() => {}
+            () = STOP.notified() => Request::Stop,
+            () = RELOAD.notified() => Request::Reload,
         }
     }
 }

@@ -198,3 +198,25 @@ fn a_kernel_that_only_a_backup_needs_may_fail() {
     primary.expect_shares(3);
     miner.expect_log("cannot mine sha256d: the self-test failed");
 }
+
+#[test]
+fn no_driver_takes_the_signals_away() {
+    let (pool, driver) = (StratumPool::start(Sha256d), FaultyDriver::new("meddling"));
+    let config = format!("{ON_OPENCL}{}", pool.section());
+    for signal in [libc::SIGTERM, libc::SIGINT] {
+        let mut miner = Miner::start_with(&config, |command| driver.install(command));
+        pool.expect_shares(1);
+        miner.signal(libc::SIGHUP);
+        miner.expect_log("reloaded");
+        miner.signal(signal);
+        assert_eq!(miner.exit_code(), 0);
+        miner.expect_log("summary:");
+    }
+
+    driver.set("stuck");
+    for arguments in ["demo", "run --config reaperd.toml"] {
+        let mut miner = Miner::spawn(arguments, &config, |command| driver.install(command));
+        miner.expect_log("the driver is stuck");
+        miner.stop();
+    }
+}

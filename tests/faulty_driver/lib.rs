@@ -5,6 +5,8 @@
 //! - `hang`: no launch ever ends
 //! - `lost`: launches fail
 //! - `absent`: there is no platform
+//! - `stuck`: listing the platforms never ends
+//! - `meddling`: every call resets the handlers of SIGHUP, SIGINT and SIGTERM
 //! - `updated`: the driver has another version
 //! - `miscompile`, a line of kernel source, and a line to put in its place
 //!
@@ -23,6 +25,7 @@ use std::{
 unsafe extern "C" {
     fn dlopen(path: *const c_char, flags: i32) -> *mut c_void;
     fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+    fn signal(number: i32, handler: usize) -> usize;
 }
 
 const NOW_AND_DEEP_BIND: i32 = 2 | 8;
@@ -45,12 +48,19 @@ fn fault() -> String {
 }
 
 fn call(name: &str, args: Args) -> isize {
+    if fault() == "meddling" {
+        for number in [1, 2, 15] {
+            unsafe { signal(number, 0) };
+        }
+    }
     match name {
+        "clGetPlatformIDs" if fault() == "stuck" => {
+            println!("the driver is stuck");
+            park_for_ever()
+        }
         "clGetPlatformIDs" if fault() == "absent" => -1001,
         "clEnqueueNDRangeKernel" if fault() == "lost" => -5,
-        "clGetEventInfo" if fault() == "hang" => loop {
-            thread::park();
-        },
+        "clGetEventInfo" if fault() == "hang" => park_for_ever(),
         "clGetDeviceInfo" => device_info(args),
         "clCreateProgramWithSource" => create_program(args),
         "clEnqueueReadBuffer" => {
@@ -59,6 +69,12 @@ fn call(name: &str, args: Args) -> isize {
             status
         }
         _ => real(name, args),
+    }
+}
+
+fn park_for_ever() -> ! {
+    loop {
+        thread::park();
     }
 }
 

@@ -54,7 +54,7 @@ impl Miner {
         Self::spawn(arguments, "", |_| {})
     }
 
-    fn spawn(arguments: &str, config: &str, prepare: impl FnOnce(&mut Command)) -> Self {
+    pub fn spawn(arguments: &str, config: &str, prepare: impl FnOnce(&mut Command)) -> Self {
         let home = tempfile::tempdir().unwrap();
         fs::write(home.path().join("reaperd.toml"), config).unwrap();
         let (log, mut command) = (File::create(home.path().join("log")).unwrap(), reaperd(home.path()));
