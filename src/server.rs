@@ -1,5 +1,6 @@
 //! Accepting clients, with a limit on how many.
 
+use futures_util::FutureExt;
 use http_body_util::Full;
 use hyper::{
     Request, Response,
@@ -12,30 +13,33 @@ use std::{
     convert::Infallible,
     future::poll_fn,
     io,
+    sync::Arc,
     task::{Context, Poll},
     time::Duration,
 };
-use tokio::{net::TcpStream, task::JoinSet};
+use tokio::{net::TcpStream, sync::Semaphore};
 
 const MAX_HTTP_HEAD_BYTES: usize = 16 << 10;
 
 pub type HttpResponse = Response<Full<Bytes>>;
 
-/// Serves each client in a task of its own, and hangs up on any past `limit`. Dropping the future ends them all.
+/// Serves each client in a task of its own, and hangs up on any past `limit`.
+/// Clients outlive the future, so that a reload which moves a listener can still be answered.
 pub async fn serve_clients<Stream, Address, Serving>(
     accept: impl Fn(&mut Context) -> Poll<io::Result<(Stream, Address)>>,
     limit: usize,
     serve: impl Fn(Stream) -> Serving,
 ) where
-    Serving: Future<Output: Send> + Send + 'static,
+    Serving: Future + Send + 'static,
 {
-    let mut clients = JoinSet::new();
+    let seats = Arc::new(Semaphore::new(limit));
     loop {
-        let client = poll_fn(&accept).await;
-        while clients.try_join_next().is_some() {}
-        match client {
-            Ok((stream, _)) if clients.len() < limit => drop(clients.spawn(serve(stream))),
-            Ok(_) => {}
+        match poll_fn(&accept).await {
+            Ok((stream, _)) => {
+                if let Ok(seat) = seats.clone().try_acquire_owned() {
+                    tokio::spawn(serve(stream).map(|_| drop(seat)));
+                }
+            }
             // Out of file descriptors, most likely, which trying again at once cannot cure.
             Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
         }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use clap_complete::Shell;
-use std::{fs, path::PathBuf};
+use std::{fs, io, path::PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,10 +13,12 @@ pub struct Args {
 pub fn run(Args { folder }: Args, mut command: clap::Command) -> Result<()> {
     let mut write = || {
         fs::create_dir_all(&folder)?;
+        // Completions add `help` under every subcommand, so the pages come first.
+        clap_mangen::generate_to(command.clone(), &folder)?;
         for shell in [Shell::Bash, Shell::Fish, Shell::Zsh] {
             clap_complete::generate_to(shell, &mut command, "reaperd", &folder)?;
         }
-        clap_mangen::generate_to(command.clone(), &folder)
+        io::Result::Ok(())
     };
     write().with_context(|| format!("cannot write to {}", folder.display()))
 }

@@ -27,7 +27,7 @@ pub struct Monitors {
 }
 
 impl Monitors {
-    /// The control socket is left alone unless its own key changed, since a reload may have come through it.
+    /// The control socket is left alone unless its own key changed.
     pub async fn configure(&mut self, settings: &MonitorSettings, stats: &Arc<Stats>, commands: &Commands) {
         let before = self.settings.replace(settings.clone());
         if before.as_ref().is_none_or(|before| before.control_socket != settings.control_socket) {
@@ -52,7 +52,7 @@ async fn listen<Serving>(
     stats: Arc<Stats>,
     serve: fn(TcpStream, Arc<Stats>) -> Serving,
 ) where
-    Serving: Future<Output: Send> + Send + 'static,
+    Serving: Future + Send + 'static,
 {
     let listener = match TcpListener::bind(address).await {
         Ok(listener) => listener,

@@ -57,6 +57,15 @@ fn the_example_config_mines_at_the_demo_pool() {
 }
 
 #[test]
+fn each_command_gets_one_manual_page() {
+    let home = tempfile::tempdir().unwrap();
+    output_of(reaperd(home.path()).args(["generate", "."]));
+    let names = Vec::from_iter(fs::read_dir(&home).unwrap().map(|file| file.unwrap().file_name()));
+    assert!(["reaperd.1", "reaperd-run.1", "reaperd.bash"].iter().all(|name| names.contains(&name.into())));
+    assert!(!names.iter().any(|name| name.to_string_lossy().contains("help")), "{names:?}");
+}
+
+#[test]
 fn a_wrong_config_exits_78_before_any_connection() {
     let pool = StratumPool::start(Algorithm::Rshash);
     let good = format!("{ON_CPU}{}", pool.section());

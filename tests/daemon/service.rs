@@ -219,6 +219,31 @@ fn systemd_finds_the_unit_sound_and_tight() {
 }
 
 #[test]
+fn the_units_reload_needs_neither_credentials_nor_the_usual_socket() {
+    let unit = fs::read_to_string(in_project("systemd/reaperd.service")).unwrap();
+    let script = unit.split("ExecReload=/bin/sh -c '").nth(1).unwrap().split('\'').next().unwrap();
+    let script = script.replace("/usr/bin/reaperd", env!("CARGO_BIN_EXE_reaperd"));
+    let pool = StratumPool::start(Sha256d);
+    // The config stands in as the credential.
+    let config = format!("{ON_CPU}{}password_credential = 'reaperd.toml'\n", pool.section());
+    let miner = Miner::start_with(&config, |command| {
+        command.env("CREDENTIALS_DIRECTORY", ".");
+    });
+    let reload = |config: &str| {
+        fs::write(miner.path("reaperd.toml"), config).unwrap();
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script]).env("RUNTIME_DIRECTORY", miner.path("run"));
+        shell.env("MAINPID", miner.process.0.id().to_string()).output().unwrap().status.success()
+    };
+    miner.expect_more("/shares/accepted", 1);
+    assert!(!reload("typo = 1") && reload(&config));
+
+    let moved = format!("{config}[monitor]\ncontrol_socket = 'moved.sock'");
+    assert!(reload(&moved) && reload(&moved));
+    eventually("three reloads", || miner.log().matches("reloaded").count() == 3);
+}
+
+#[test]
 fn a_process_that_was_stopped_does_not_take_its_devices_for_hung() {
     let pool = StratumPool::start(Sha256d);
     let mut miner = Miner::start(&format!("{ON_CPU}{}[gpu]\nhang_seconds = 2", pool.section()));
