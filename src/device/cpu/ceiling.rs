@@ -4,7 +4,7 @@ use super::rshash::LANES;
 use crate::pow::rshash::{PAD_MASK, pad};
 use std::{array, hint::black_box, thread, time::Instant};
 
-const STEPS: usize = 1 << 21;
+const STEPS: usize = 1 << 20;
 
 pub fn random_reads_per_second(threads: usize) -> f64 {
     let words = pad().as_chunks::<4>().0;

@@ -22,7 +22,7 @@ use std::{
 };
 
 /// A multiple of every algorithm's lanes.
-const SMALLEST_PIECE: u32 = 32;
+const SMALLEST_PIECE: u32 = rshash::LANES as u32;
 
 type Finds = Vec<u32>;
 

@@ -12,13 +12,15 @@ use crate::pow::{
     rshash::{self, Digest, PAD_MASK, Pad, Scratch},
 };
 
-pub const LANES: usize = 32;
+/// Each step ends by waiting for its last read, and more lanes share that wait. Over 64 gain nothing.
+pub const LANES: usize = 64;
 
 /// Longer than the scratch, so that a masked index needs no bounds check. The odd number of cache
 /// lines spreads the lanes over the cache's sets.
 type Row = [u8; 576];
 const ROW_MASK: usize = 511;
 
+#[repr(align(64))]
 struct Lanes {
     headers: [[u8; 128]; LANES],
     digests: [Digest; LANES],
@@ -126,7 +128,8 @@ impl Lanes {
         (mask != 0).then_some(mask.trailing_zeros() as usize)
     }
 
-    /// Step letters are those of `docs/rshash.md`.
+    /// Step letters are those of `docs/rshash.md`. Reads of the pad have loops of their own, which
+    /// are short enough for the CPU to start many of them at once.
     #[inline(always)]
     fn round(&mut self, pad: &Pad, squares: &[u8; 1024]) {
         let Self { digests, w, q, x, .. } = self;
@@ -152,8 +155,10 @@ impl Lanes {
         }
         let at = remainders::<160>(q);
         for lane in 0..LANES {
-            let offset = (q[lane] as u32).wrapping_add(w[lane][cell(at[lane])].into());
-            q[lane] = q[lane].wrapping_add(pad_word(pad, offset)); // d
+            offsets[lane] = (q[lane] as u32).wrapping_add(w[lane][cell(at[lane])].into());
+        }
+        for lane in 0..LANES {
+            q[lane] = q[lane].wrapping_add(pad_word(pad, offsets[lane])); // d
         }
         let at = remainders::<320>(q);
         for lane in 0..LANES {
@@ -172,8 +177,10 @@ impl Lanes {
         }
         for lane in 0..LANES {
             w[lane][cell(written[lane])] = digests[lane][x[lane] as usize % 64] ^ q[lane] as u8;
-            let offset = ((q[lane] >> 32) as u32).wrapping_add(w[lane][cell(read[lane])].into());
-            q[lane] = q[lane].wrapping_add(pad_word(pad, offset)); // f
+            offsets[lane] = ((q[lane] >> 32) as u32).wrapping_add(w[lane][cell(read[lane])].into());
+        }
+        for lane in 0..LANES {
+            q[lane] = q[lane].wrapping_add(pad_word(pad, offsets[lane])); // f
         }
         let at = remainders::<316>(q);
         for lane in 0..LANES {
