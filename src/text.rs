@@ -63,8 +63,9 @@ pub fn duration(span: Duration) -> String {
 /// The likely fix for a word that is none of `known`.
 pub fn suggestion(typed: &str, known: &[&str]) -> String {
     let typed = typed.to_lowercase();
+    // Backwards, so that the first of equals wins.
     let closest =
-        known.iter().map(|word| (strsim::jaro_winkler(&typed, word), word)).max_by(|a, b| a.0.total_cmp(&b.0));
+        known.iter().rev().map(|word| (strsim::jaro_winkler(&typed, word), word)).max_by(|a, b| a.0.total_cmp(&b.0));
     match closest {
         Some((0.8.., word)) => format!("did you mean \"{word}\"?"),
         _ => format!("use one of: {}", known.join(", ")),

@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<()> {
         storage::read_text(path, MAX_KERNEL_BYTES).with_context(|| format!("cannot read {}", path.display()))
     };
     let baseline = args.baseline.as_ref().map(read).transpose()?;
-    let device = device::select(&[args.device], args.threads.map(usize::from))?.remove(0);
+    let device = device::select(&[args.device], args.threads.map(usize::from))?.devices.remove(0);
     let report = bench::run(&device, args.algorithm, args.choices, args.seconds, baseline.as_deref())?;
     if args.json {
         say_json(&report)?

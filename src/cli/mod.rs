@@ -85,14 +85,7 @@ struct ConfigFile {
 /// Runs the command line and ends the process.
 pub fn main() -> ! {
     let command = Cli::parse().command;
-    // Commands that print a result keep standard output for it.
-    let started = match command {
-        Command::Run(_) | Command::Demo(_) | Command::DemoPool(_) => {
-            signals::take_over().and_then(|()| log::start(io::stdout()))
-        }
-        _ => log::start(io::stderr()),
-    };
-    let code = match started.map_err(Into::into).and_then(|()| dispatch(command)) {
+    let code = match start(&command).map_err(Into::into).and_then(|()| dispatch(command)) {
         Ok(()) => 0,
         Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => {
             FAILURE
@@ -104,6 +97,15 @@ pub fn main() -> ! {
     };
     log::flush();
     opencl::exit_past_drivers(code)
+}
+
+/// Commands that print a result keep standard output for it.
+fn start(command: &Command) -> io::Result<()> {
+    let serves = matches!(command, Command::Run(_) | Command::Demo(_) | Command::DemoPool(_));
+    if serves || matches!(command, Command::Top(_)) {
+        signals::take_over(matches!(command, Command::Run(_)))?;
+    }
+    if serves { log::start(io::stdout()) } else { log::start(io::stderr()) }
 }
 
 fn dispatch(command: Command) -> Result<()> {

@@ -23,7 +23,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let devices = if args.device.is_empty() { usual_devices() } else { device::select(&args.device, None)? };
+    let devices = if args.device.is_empty() { usual_devices() } else { device::select(&args.device, None)?.devices };
     let mut failures = 0;
     for device in devices {
         say!("{device}")?;

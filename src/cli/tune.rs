@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    for device in device::select(&args.device, None)? {
+    for device in device::select(&args.device, None)?.devices {
         let info =
             device.opencl().context("the cpu device has nothing to tune; it picks its instructions by itself")?;
         for algorithm in args.algorithm.map_or(Algorithm::ALL.into(), |algorithm| vec![algorithm]) {

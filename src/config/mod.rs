@@ -74,7 +74,6 @@ impl Config {
         let text = storage::read_text(path, MAX_BYTES).map_err(|error| {
             let fix = match error.kind() {
                 ErrorKind::NotFound => "; create it, or name another file with --config",
-                ErrorKind::InvalidData => "; save it as UTF-8",
                 _ => "",
             };
             ConfigError::of_file(path, format!("cannot be read: {error}{fix}"))
@@ -135,18 +134,15 @@ fn read_monitor(section: &Section) -> Result<MonitorSettings, ConfigError> {
             let port = section.integer(key, 1..=u16::MAX)?;
             return Ok(port.map(|port| (Ipv4Addr::LOCALHOST, port).into()));
         }
-        section.parsed(key, |text| {
-            let text = text.replace("localhost", "127.0.0.1");
+        section.typed(key, "a port from 1 to 65535, or an address such as \"127.0.0.1:4028\"", |value| {
+            let text = value.as_str()?.trim().replace("localhost", "127.0.0.1");
             let address = text.parse().or_else(|_| format!("127.0.0.1:{text}").parse());
-            address
-                .ok()
-                .filter(|address: &SocketAddr| address.port() != 0)
-                .ok_or_else(|| "expected a port from 1 to 65535, or an address such as \"127.0.0.1:4028\"".into())
+            address.ok().filter(|address: &SocketAddr| address.port() != 0)
         })
     };
-    Ok(MonitorSettings {
-        control_socket: section.path("control_socket")?,
-        prometheus: address("prometheus")?,
-        cgminer: address("cgminer")?,
-    })
+    let (prometheus, cgminer) = (address("prometheus")?, address("cgminer")?);
+    if cgminer.is_some() && cgminer == prometheus {
+        return Err(section.error("cgminer", "prometheus has this port; give each its own"));
+    }
+    Ok(MonitorSettings { control_socket: section.path("control_socket")?, prometheus, cgminer })
 }

@@ -115,7 +115,12 @@ impl<'a> Section<'a> {
         self.source.error_at(offset, &format!("{key}: {problem}"))
     }
 
-    fn typed<T>(&self, key: &str, expected: &str, read: impl Fn(&'a DeValue<'a>) -> Option<T>) -> Result<Option<T>> {
+    pub fn typed<T>(
+        &self,
+        key: &str,
+        expected: &str,
+        read: impl Fn(&'a DeValue<'a>) -> Option<T>,
+    ) -> Result<Option<T>> {
         let read = |value: &'a Spanned<_>| {
             read(value.get_ref()).ok_or_else(|| self.error(key, format!("expected {expected}")))
         };

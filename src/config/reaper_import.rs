@@ -2,7 +2,10 @@
 
 use super::{Config, ConfigError, MAX_BYTES};
 use crate::{storage, text};
-use std::{fmt::Write, path::Path};
+use std::{
+    fmt::Write,
+    path::{Path, PathBuf},
+};
 use url::Url;
 
 /// Bounds `include` and `mine`, which may form a loop.
@@ -63,7 +66,7 @@ pub fn import(path: &Path) -> Result<Import, ConfigError> {
     if coins.len() > 1 {
         notes.push("mine: the pools are now tried in this order, one at a time".into());
     }
-    let mut toml = devices(path, &Settings(coins.iter().flat_map(|(_, coin)| coin.0.clone()).collect()))?;
+    let mut toml = devices(&coins)?;
     for (path, coin) in &coins {
         toml += &pool(path, coin)?;
         for note in coin.0.iter().filter_map(|(key, value)| note_on(key, value)) {
@@ -72,21 +75,26 @@ pub fn import(path: &Path) -> Result<Import, ConfigError> {
             }
         }
     }
-    Config::parse(Path::new("the converted config"), &toml)?;
+    // The line's number is left out, since the user never sees this text.
+    Config::parse(Path::new(""), &toml)
+        .map_err(|error| ConfigError::of_file(path, error.to_string().split_once(": ").unwrap_or_default().1.into()))?;
     Ok(Import { toml, notes })
 }
 
-fn devices(path: &Path, settings: &Settings) -> Result<String, ConfigError> {
-    let number = |key: &str, value: &str| {
-        value.parse::<usize>().map_err(|_| ConfigError::of_file(path, format!("{key}: expected a whole number")))
-    };
-    let last_number = |key| settings.last(key).map_or(Ok(0), |value| number(key, value));
-    let (platform, threads) = (last_number("platform")?, last_number("cpu_mining_threads")?);
-    let mut names = Vec::new();
-    for device in settings.all("device") {
-        let name = format!("opencl:{platform}:{}", number("device", device)?);
-        if !names.contains(&name) {
-            names.push(name);
+fn devices(coins: &[(PathBuf, Settings)]) -> Result<String, ConfigError> {
+    let (mut names, mut threads) = (Vec::new(), 0);
+    for (path, settings) in coins {
+        let number = |key: &str, value: &str| {
+            value.parse::<usize>().map_err(|_| ConfigError::of_file(path, format!("{key}: expected a whole number")))
+        };
+        let last_number = |key| settings.last(key).map_or(Ok(0), |value| number(key, value));
+        let platform = last_number("platform")?;
+        threads = last_number("cpu_mining_threads")?.max(threads);
+        for device in settings.all("device") {
+            let name = format!("opencl:{platform}:{}", number("device", device)?);
+            if !names.contains(&name) {
+                names.push(name);
+            }
         }
     }
     if names.is_empty() {
@@ -209,6 +217,16 @@ proxy = "socks5://127.0.0.1:9050"
     }
 
     #[test]
+    fn each_coin_keeps_its_own_platform() {
+        let imported = import_files(&[
+            ("reaper.conf", "host 127.0.0.1\nport 1\nuser a\nmine a\nmine b"),
+            ("a.conf", "device 0"),
+            ("b.conf", "platform 1\ndevice 1"),
+        ]);
+        assert!(imported.unwrap().toml.starts_with(r#"devices = ["opencl:0:0", "opencl:1:1"]"#));
+    }
+
+    #[test]
     fn faults_are_named() {
         for (text, named) in [
             ("include reaper.conf", "is there a loop?"),
@@ -216,6 +234,7 @@ proxy = "socks5://127.0.0.1:9050"
             ("host 127.0.0.1\nuser a", "port is missing"),
             ("host 127.0.0.1\nport 70000\nuser a", "1 to 65535"),
             ("host 127.0.0.1\nport 1\nuser a\nproxy http://127.0.0.1:2", "only SOCKS5"),
+            ("host 127.0.0.1\nport 1\nuser a\nproxy 127.0.0.1", "reaper.conf: proxy: the port is missing"),
         ] {
             let error = import_files(&[("reaper.conf", text)]).err().unwrap().to_string();
             assert!(error.contains(named), "{error}");

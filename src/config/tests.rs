@@ -66,6 +66,9 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
         ("//", "//rig:12/MARKER@", ":3: url: it has an @ after the host"),
         ("//", "//rig:p@MARKER#word@", ":3: url: it has an @ after the host"),
         (password, "[monitor]\nprometheus = '0'", ":7: prometheus: expected a port from 1 to 65535"),
+        (password, "[monitor]\nprometheus = true", ":7: prometheus: expected a port from 1 to 65535"),
+        (password, "[monitor]\nprometheus = 4028\ncgminer = '4028'", ":8: cgminer: prometheus has this port"),
+        ("stratum+tcp", "stratum", "did you mean \"stratum+tcp\"?"),
         ("8555", "70000", ":3: url: the port must be a number from 1 to 65535"),
         (":8555", "", ":3: url: the port is missing"),
         ("rshash", "sha256", ":4: algorithm: \"sha256\" is unknown; did you mean \"sha256d\"?"),
@@ -94,7 +97,7 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
         assert!(error.contains(message) && !error.contains("MARKER"), "{wrong}: {error}");
     }
     assert!(load(b"\xff\xfed\0").unwrap_err().contains("save it as UTF-8"));
-    assert!(load("#".repeat(2 << 20)).unwrap_err().contains("over 1048576 bytes"));
+    assert!(load("é".repeat(1 << 20)).unwrap_err().contains("over 1048576 bytes"));
 }
 
 proptest! {

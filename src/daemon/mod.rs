@@ -6,19 +6,18 @@ mod systemd;
 
 use crate::{
     config::{Config, DeviceSettings},
-    device::{self, Device},
+    device::{self, Selection},
     log,
-    miner::Miner,
+    miner::{Miner, Orders},
     monitor::{
         Monitors,
         control::{Command, Commands},
     },
     pool::PoolSet,
-    pow::Algorithm,
     status::Stats,
     work::Board,
 };
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use signals::Request;
 use std::{
     path::PathBuf,
@@ -30,7 +29,7 @@ use tokio::{
     sync::{mpsc, oneshot},
     time::{MissedTickBehavior, interval, sleep, timeout},
 };
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 const TICK: Duration = Duration::from_millis(100);
 const QUEUED_COMMANDS: usize = 16;
@@ -102,7 +101,7 @@ pub async fn run(config: Config, options: Options) -> Result<()> {
 }
 
 /// On a thread of its own, because a driver may take long or hang.
-async fn find_devices(settings: &DeviceSettings) -> Result<Vec<Device>> {
+async fn find_devices(settings: &DeviceSettings) -> Result<Selection> {
     let ((answer, answered), settings) = (oneshot::channel(), settings.clone());
     thread::Builder::new()
         .spawn(move || answer.send(device::select(&settings.selectors, settings.cpu_threads)).is_ok())?;
@@ -110,23 +109,25 @@ async fn find_devices(settings: &DeviceSettings) -> Result<Vec<Device>> {
 }
 
 impl Daemon {
-    /// Brings each part in line with the config, and leaves alone what is as in `before`.
-    async fn apply(&mut self, before: Option<&Config>, devices: Option<Vec<Device>>) -> Result<()> {
+    /// Brings each part in line with the config, and leaves alone what is as in `before`. Returns why
+    /// any listener could not start, which is no reason not to mine.
+    async fn apply(&mut self, before: Option<&Config>, devices: Option<Selection>) -> Result<Vec<String>> {
         let config = &self.config;
         log::configure(config.log.lines);
         if before.is_none_or(|before| before.log.share_log != config.log.share_log) {
             self.stats.set_share_log(config.log.share_log.clone())?;
         }
+        let mut problems = Vec::new();
         if self.options.has_monitors {
-            self.monitors.configure(&config.monitor, &self.stats, &self.commands).await;
+            for problem in self.monitors.configure(&config.monitor, &self.stats, &self.commands).await {
+                warn!("{problem:#}; mining goes on");
+                problems.push(format!("{problem:#}"));
+            }
         }
-        if let Some(devices) = devices {
-            let is_used = |algorithm: &Algorithm| config.pools.iter().any(|pool| pool.algorithm == *algorithm);
-            let algorithms: Vec<_> = Algorithm::ALL.into_iter().filter(is_used).collect();
-            self.miner.configure(devices, config.devices.gpu, &algorithms)?;
-        }
+        let algorithms = config.pools.iter().map(|pool| pool.algorithm).collect();
+        self.miner.configure(devices, Orders { gpu: config.devices.gpu, algorithms })?;
         self.pools.configure(&config.pools, config.failover);
-        Ok(())
+        Ok(problems)
     }
 
     async fn obey(&mut self, command: Command) -> Result<()> {
@@ -141,13 +142,16 @@ impl Daemon {
                 systemd::reloading();
                 let result = self.reload().await;
                 systemd::ready();
-                result
-                    .inspect_err(|problem| error!("the reload failed, and the old config stays in force: {problem:#}"))
+                let problems = result.inspect_err(|problem| {
+                    error!("the reload failed, and the old config stays in force: {problem:#}")
+                })?;
+                ensure!(problems.is_empty(), "the config is in force, except for this: {}", problems.join("; "));
+                Ok(())
             }
         }
     }
 
-    async fn reload(&mut self) -> Result<()> {
+    async fn reload(&mut self) -> Result<Vec<String>> {
         let Some(path) = self.options.config_path.clone() else { bail!("the demo has no config file") };
         let config = Config::load(&path)?;
         let devices = match config.devices == self.config.devices {
@@ -157,9 +161,7 @@ impl Daemon {
             }
         };
         let before = std::mem::replace(&mut self.config, config);
-        self.apply(Some(&before), devices).await?;
-        info!("reloaded {}", path.display());
-        Ok(())
+        self.apply(Some(&before), devices).await.inspect(|_| info!("reloaded {}", path.display()))
     }
 
     fn has_mined_enough(&self) -> bool {

@@ -38,18 +38,24 @@ pub fn summary(stats: &Stats) {
     stats.report_folded_shares();
     let snapshot = stats.snapshot();
     let Snapshot { hashrate: rates, implied_hashrate, shares, found, .. } = &snapshot;
+    let span = |seconds| text::duration(Duration::from_secs_f64(seconds));
+    // Rates begin anew with each algorithm, so they may cover only the end of the run.
+    let longest = snapshot.devices.iter().max_by(|a, b| a.mining_seconds.total_cmp(&b.mining_seconds));
+    let mined = match longest.and_then(|device| Some((device.algorithm?, span(device.mining_seconds)))) {
+        Some((algorithm, span)) => format!("{algorithm} at {} over {span}", hashrate(rates.average)),
+        None => "nothing was hashed".into(),
+    };
     report!(
         "summary",
         None::<&str>,
         snapshot,
         found,
-        "summary: ran {} at {} | by shares {} | {shares} | blocks {}",
-        text::duration(Duration::from_secs_f64(snapshot.uptime_seconds)),
-        hashrate(rates.average),
+        "summary: ran {} | {mined} | by shares {} | {shares} | blocks {}",
+        span(snapshot.uptime_seconds),
         hashrate(*implied_hashrate),
         shares.blocks
     );
-    for device in snapshot.devices.iter().filter(|_| snapshot.devices.len() > 1) {
+    for device in &snapshot.devices {
         report!(
             "device_summary",
             &device.id,

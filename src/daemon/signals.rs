@@ -24,10 +24,11 @@ pub enum Request {
     Reload,
 }
 
-/// Must come before any other thread starts, since each inherits the blocking.
-pub fn take_over() -> io::Result<()> {
-    let signals = SIGTERM | SIGINT | SIGHUP;
-    SigSet::thread_block(&signals)?;
+/// Must come before any other thread starts, since each inherits the blocking. A command that
+/// does not reload leaves SIGHUP alone, and so ends with its terminal.
+pub fn take_over(reloads: bool) -> io::Result<()> {
+    let signals = SigSet::from_iter([SIGTERM, SIGINT].into_iter().chain(reloads.then_some(SIGHUP)));
+    signals.thread_block()?;
     let wait = move || {
         while let Ok(signal) = signals.wait() {
             match signal {

@@ -14,7 +14,7 @@ mod tuning_store;
 
 pub use known_answers::KnownAnswer;
 pub use pacer::Pacer;
-pub use select::{Device, select};
+pub use select::{Device, Selection, select};
 
 use crate::pow::{Header, Target};
 use anyhow::{Result, ensure};

@@ -90,12 +90,17 @@ impl fmt::Display for Device {
     }
 }
 
-/// Each device once, however often it is named. A name that matches nothing is logged as an error,
-/// and is fatal only if no other name matches.
-pub fn select(selectors: &[DeviceSelector], cpu_threads: Option<usize>) -> Result<Vec<Device>> {
+pub struct Selection {
+    /// Each once, however often it is named.
+    pub devices: Vec<Device>,
+    pub missing: Vec<DeviceSelector>,
+}
+
+/// A name that matches nothing is logged as an error, and is fatal only if no other name matches.
+pub fn select(selectors: &[DeviceSelector], cpu_threads: Option<usize>) -> Result<Selection> {
     // Lazy, so that mining on the CPU never loads a driver.
     let inventory = LazyCell::new(opencl::discover);
-    let (mut devices, mut problems) = (Vec::<Device>::new(), Vec::new());
+    let (mut devices, mut missing) = (Vec::<Device>::new(), Vec::new());
     for &selector in selectors {
         let matches: Vec<_> = match selector {
             DeviceSelector::Cpu => vec![Device::cpu(cpu_threads)],
@@ -103,8 +108,8 @@ pub fn select(selectors: &[DeviceSelector], cpu_threads: Option<usize>) -> Resul
                 inventory.devices.iter().filter(|info| is_named(info, selector)).cloned().map(Device::OpenCl).collect()
             }
         };
-        if matches.is_empty() {
-            problems.push(explain_absence(selector, &inventory));
+        if matches.is_empty() && !missing.contains(&selector) {
+            missing.push(selector);
         }
         for device in matches {
             // Two drivers may offer the same card.
@@ -115,13 +120,14 @@ pub fn select(selectors: &[DeviceSelector], cpu_threads: Option<usize>) -> Resul
             }
         }
     }
+    let problems = Vec::from_iter(missing.iter().map(|&selector| explain_absence(selector, &inventory)));
     if devices.is_empty() {
         bail!(problems.join(" "));
     }
     for problem in problems {
         error!("{problem} Going on with the other devices.");
     }
-    Ok(devices)
+    Ok(Selection { devices, missing })
 }
 
 fn is_named(info: &DeviceInfo, selector: DeviceSelector) -> bool {

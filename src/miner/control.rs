@@ -1,15 +1,28 @@
 //! What a device's thread shares with those who steer and watch it.
 
-use crate::{config::GpuSettings, device::Device, status::DeviceStats, sync::Mutex};
+use crate::{config::GpuSettings, device::Device, pow::Algorithm, status::DeviceStats, sync::Mutex};
 use std::{
-    sync::{Arc, atomic::AtomicBool},
+    collections::BTreeSet,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
+
+#[derive(Clone, Default)]
+pub struct Orders {
+    pub gpu: GpuSettings,
+    /// Those of all pools. They are made ready at once, so that a failover finds them built.
+    pub algorithms: BTreeSet<Algorithm>,
+}
 
 pub struct Control {
     pub device: Device,
     pub stats: Arc<DeviceStats>,
-    pub settings: Mutex<GpuSettings>,
+    pub orders: Mutex<Orders>,
+    /// The orders have changed in a way that calls for new kernels.
+    pub rebuild: AtomicBool,
     pub stop: AtomicBool,
     pub pause: AtomicBool,
     pub too_hot: AtomicBool,
@@ -18,9 +31,18 @@ pub struct Control {
 }
 
 impl Control {
-    pub fn new(device: Device, stats: Arc<DeviceStats>, settings: GpuSettings) -> Self {
-        let [stop, pause, too_hot] = Default::default();
-        Self { device, stats, settings: Mutex::new(settings), stop, pause, too_hot, in_driver: Mutex::default() }
+    pub fn new(device: Device, stats: Arc<DeviceStats>, orders: Orders) -> Self {
+        let [rebuild, stop, pause, too_hot] = Default::default();
+        Self { device, stats, orders: Mutex::new(orders), rebuild, stop, pause, too_hot, in_driver: Mutex::default() }
+    }
+
+    pub fn give(&self, orders: Orders) {
+        let mut given = self.orders.lock();
+        let is_retuned = self.device.opencl().is_some() && given.gpu.tuning != orders.gpu.tuning;
+        if is_retuned || given.gpu.launch != orders.gpu.launch || given.algorithms != orders.algorithms {
+            self.rebuild.store(true, Relaxed);
+        }
+        *given = orders;
     }
 
     pub fn drives(&self, device: &Device) -> bool {

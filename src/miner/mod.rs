@@ -6,12 +6,11 @@ mod sensors;
 mod verifier;
 mod worker;
 
+pub use control::Orders;
 pub use sensors::Sensors;
 
 use crate::{
-    config::GpuSettings,
-    device::Device,
-    pow::Algorithm,
+    device::{Device, Selection},
     status::{DeviceState, DeviceStats, Stats},
     work::Board,
 };
@@ -62,13 +61,10 @@ impl Miner {
         })
     }
 
-    /// Devices that stay go on mining. `algorithms` are made ready at once, so that a failover finds them built.
-    pub fn configure(
-        &mut self,
-        devices: Vec<Device>,
-        settings: GpuSettings,
-        algorithms: &[Algorithm],
-    ) -> io::Result<()> {
+    /// Devices that stay go on mining. Without a selection, all do.
+    pub fn configure(&mut self, selection: Option<Selection>, orders: Orders) -> io::Result<()> {
+        self.running.iter().for_each(|running| running.control.give(orders.clone()));
+        let Some(Selection { devices, missing }) = selection else { return Ok(()) };
         self.running.retain(|running| {
             let stays = devices.iter().any(|device| running.control.drives(device));
             if !stays {
@@ -77,19 +73,20 @@ impl Miner {
             stays
         });
         for device in devices {
-            match self.running.iter().find(|running| running.control.drives(&device)) {
-                Some(running) => *running.control.settings.lock() = settings,
-                None => self.start(device, settings, algorithms.to_vec())?,
+            if !self.running.iter().any(|running| running.control.drives(&device)) {
+                self.start(device, orders.clone())?;
             }
         }
-        *self.stats.devices.lock() = self.running.iter().map(|running| running.control.stats.clone()).collect();
+        let missing = missing.iter().map(|selector| DeviceStats::missing(selector.to_string()));
+        *self.stats.devices.lock() =
+            self.running.iter().map(|running| running.control.stats.clone()).chain(missing).collect();
         Ok(())
     }
 
-    fn start(&mut self, device: Device, settings: GpuSettings, algorithms: Vec<Algorithm>) -> io::Result<()> {
+    fn start(&mut self, device: Device, orders: Orders) -> io::Result<()> {
         info!("starting {device}");
         let stats = DeviceStats::new(device.id(), device.name(), device.pci().map(|pci| pci.to_string()));
-        let control = Arc::new(Control::new(device, stats, settings));
+        let control = Arc::new(Control::new(device, stats, orders));
         control.pause.store(self.is_paused, Relaxed);
         sensors::watch(&control)?;
         let worker = Worker {
@@ -98,7 +95,7 @@ impl Miner {
             stats: self.stats.clone(),
             verifier: self.verifier.clone(),
         };
-        let thread = thread::Builder::new().name(control.device.id()).spawn(move || worker.run(&algorithms))?;
+        let thread = thread::Builder::new().name(control.device.id()).spawn(move || worker.run())?;
         self.running.push(Running { control, thread });
         Ok(())
     }

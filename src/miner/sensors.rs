@@ -68,7 +68,7 @@ pub(super) fn watch(control: &Arc<Control>) -> io::Result<()> {
 fn guard(control: &Control, reading: Reading) {
     control.stats.set_reading(reading);
     let (Some(celsius), GpuSettings { pause_celsius, resume_celsius, .. }) =
-        (reading.celsius, *control.settings.lock())
+        (reading.celsius, control.orders.lock().gpu)
     else {
         return;
     };
@@ -91,7 +91,7 @@ mod tests {
         fs::create_dir(&chip).unwrap();
         fs::write(chip.join("power1_average"), "215000000\n").unwrap();
         let control =
-            Control::new(Device::cpu(None), DeviceStats::new("a".into(), "b".into(), None), GpuSettings::default());
+            Control::new(Device::cpu(None), DeviceStats::new("a".into(), "b".into(), None), Default::default());
 
         let rests = ["85000", "90000", "85000", "unreadable", "80000"].map(|text| {
             fs::write(chip.join("temp1_input"), text).unwrap();

@@ -2,7 +2,7 @@
 
 use super::{
     auditor::{self, Auditor, Failure},
-    control::Control,
+    control::{Control, Orders},
     verifier::{Find, Verifier},
 };
 use crate::{
@@ -56,11 +56,11 @@ enum Purpose {
 }
 
 impl Worker {
-    pub fn run(self, algorithms: &[Algorithm]) {
+    pub fn run(self) {
         let (control, mut quarantine) = (&self.control, FIRST_QUARANTINE);
         while !control.stop.load(Relaxed) {
             let (began, mut engines) = (Instant::now(), BTreeMap::new());
-            let shift = panic::catch_unwind(AssertUnwindSafe(|| self.work(&mut engines, algorithms)));
+            let shift = panic::catch_unwind(AssertUnwindSafe(|| self.work(&mut engines)));
             control.leave_driver();
             let Err(cause) = shift.unwrap_or_else(|_| Err(anyhow!("its thread panicked"))) else { continue };
 
@@ -77,10 +77,11 @@ impl Worker {
         }
     }
 
-    /// Returns when told to stop, or when new settings call for new kernels.
-    fn work(&self, engines: &mut BTreeMap<Algorithm, Engine>, algorithms: &[Algorithm]) -> Result<()> {
-        let settings = *self.control.settings.lock();
-        for &algorithm in algorithms.iter().take_while(|_| !self.should_return(settings)) {
+    /// Returns when told to stop, or when new orders call for new kernels.
+    fn work(&self, engines: &mut BTreeMap<Algorithm, Engine>) -> Result<()> {
+        self.control.rebuild.store(false, Relaxed);
+        let Orders { gpu: settings, algorithms } = self.control.orders.lock().clone();
+        for &algorithm in algorithms.iter().take_while(|_| !self.should_return()) {
             match self.prepare(algorithm, settings) {
                 Ok(engine) => drop(engines.insert(algorithm, engine)),
                 // It may be only a backup pool's, so it costs the device nothing until a job needs it.
@@ -88,21 +89,19 @@ impl Worker {
                 Err(cause) => return Err(cause),
             }
         }
-        while !self.should_return(settings) {
+        while !self.should_return() {
             self.control.stats.set_state(self.reason_to_rest().unwrap_or(DeviceState::Waiting));
             let Some(algorithm) = self.board.job(NAP).map(|job| job.template.header.algorithm()) else { continue };
             match engines.get_mut(&algorithm) {
-                Some(engine) => self.mine(engine, algorithm, settings)?,
+                Some(engine) => self.mine(engine, algorithm)?,
                 None => drop(engines.insert(algorithm, self.prepare(algorithm, settings)?)),
             }
         }
         Ok(())
     }
 
-    fn should_return(&self, settings: GpuSettings) -> bool {
-        let now = *self.control.settings.lock();
-        let is_outdated = self.control.device.opencl().is_some() && now.tuning != settings.tuning;
-        self.control.stop.load(Relaxed) || is_outdated || now.launch != settings.launch
+    fn should_return(&self) -> bool {
+        self.control.stop.load(Relaxed) || self.control.rebuild.load(Relaxed)
     }
 
     fn reason_to_rest(&self) -> Option<DeviceState> {
@@ -113,6 +112,9 @@ impl Worker {
     fn prepare(&self, algorithm: Algorithm, settings: GpuSettings) -> Result<Engine> {
         let Control { device, stats, .. } = &*self.control;
         stats.set_state(DeviceState::Starting);
+        if device.opencl().is_some() {
+            info!("{} is building and testing its {algorithm} kernel", device.id());
+        }
         let searcher =
             self.control.timed(BUILD_PATIENCE * settings.hang_after, || device.searcher(algorithm, settings.tuning));
         let searcher = searcher.map_err(|error| error.context(algorithm))?;
@@ -122,11 +124,11 @@ impl Worker {
     }
 
     /// Keeps the device's queue full until there is no more work of this algorithm, or a reason to stop.
-    fn mine(&self, engine: &mut Engine, algorithm: Algorithm, settings: GpuSettings) -> Result<()> {
+    fn mine(&self, engine: &mut Engine, algorithm: Algorithm) -> Result<()> {
         let (mut launches, mut last_job) = (VecDeque::<Launch>::new(), None);
         loop {
-            let patience = self.control.settings.lock().hang_after;
-            while launches.len() < IN_FLIGHT && !self.should_return(settings) && self.reason_to_rest().is_none() {
+            let patience = self.control.orders.lock().gpu.hang_after;
+            while launches.len() < IN_FLIGHT && !self.should_return() && self.reason_to_rest().is_none() {
                 let Some(launch) = self.next_launch(engine, algorithm, &mut last_job) else { break };
                 self.control.timed(patience, || engine.searcher.start(&launch.scan))?;
                 launches.push_back(launch);

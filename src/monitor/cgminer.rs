@@ -136,6 +136,7 @@ fn device((index, device): (usize, &DeviceSnapshot)) -> Record {
         DeviceState::Starting => "Initialising",
         DeviceState::Quarantined => "Sick",
         DeviceState::Hung => "Dead",
+        DeviceState::Missing => "NoStart",
         _ => "Alive",
     };
     let own = vec![

@@ -20,7 +20,7 @@ use tokio::{
     sync::{mpsc, oneshot},
     time::timeout,
 };
-use tracing::{debug, warn};
+use tracing::debug;
 
 const SERVICE_SOCKET: &str = "/run/reaperd/control.sock";
 const MAX_REQUEST_BYTES: u32 = 4096;
@@ -35,25 +35,24 @@ pub enum Command {
 
 pub type Commands = mpsc::Sender<(Command, oneshot::Sender<Result<()>>)>;
 
-fn own_socket() -> Option<PathBuf> {
-    Some(storage::runtime_folder()?.join("control.sock"))
+pub(super) fn usual_socket() -> PathBuf {
+    storage::runtime_folder().map_or(SERVICE_SOCKET.into(), |folder| folder.join("control.sock"))
 }
 
-pub(super) async fn serve(path: Option<PathBuf>, stats: Arc<Stats>, commands: Commands) {
-    let path = path.or_else(own_socket).unwrap_or_else(|| SERVICE_SOCKET.into());
-    let (listener, _lock, methods) =
-        match bind(&path).and_then(|(listener, lock)| Ok((listener, lock, methods(stats, commands)?))) {
-            Ok(parts) => parts,
-            Err(problem) => return warn!("no control socket at {}: {problem:#}; mining goes on", path.display()),
-        };
+/// Binds the socket, and returns the task that serves it.
+pub(super) fn listen(path: &Path, stats: Arc<Stats>, commands: Commands) -> Result<impl Future<Output = ()> + use<>> {
+    let ((listener, lock), methods) = (bind(path)?, methods(stats, commands)?);
     debug!("the control socket is {}", path.display());
     let config = ServerConfig::builder().http_only().max_request_body_size(MAX_REQUEST_BYTES);
     let config = config.set_batch_request_config(BatchRequestConfig::Disabled).build();
-    let (stop, _running) = stop_channel();
+    let (stop, running) = stop_channel();
     let service = Server::builder().set_config(config).to_service_builder().build(methods, stop);
 
-    let serve = |stream| timeout(CLIENT_LIFETIME, jsonrpsee::server::serve(stream, service.clone()));
-    server::serve_clients(|task| listener.poll_accept(task), MAX_CLIENTS, serve).await;
+    let serve = move |stream| timeout(CLIENT_LIFETIME, jsonrpsee::server::serve(stream, service.clone()));
+    Ok(async move {
+        let _held = (lock, running);
+        server::serve_clients(|task| listener.poll_accept(task), MAX_CLIENTS, serve).await;
+    })
 }
 
 /// The lock tells a socket that a crash left behind from one that another daemon is serving.
@@ -90,8 +89,10 @@ fn methods(stats: Arc<Stats>, commands: Commands) -> Result<RpcModule<Commands>>
 /// Calls the daemon at `socket`, or else the user's own daemon, or else the service.
 pub async fn call(socket: Option<&Path>, method: &str) -> Result<Value> {
     let is_served = |path: &PathBuf| std::os::unix::net::UnixStream::connect(path).is_ok();
-    let path =
-        socket.map(Into::into).or_else(|| own_socket().filter(is_served)).unwrap_or_else(|| SERVICE_SOCKET.into());
+    let path = socket
+        .map(Into::into)
+        .or_else(|| Some(usual_socket()).filter(is_served))
+        .unwrap_or_else(|| SERVICE_SOCKET.into());
     let client = reqwest::Client::builder()
         .unix_socket(path.clone())
         .tls_backend_preconfigured(tls::trusting_nobody()?)

@@ -5,68 +5,83 @@ pub mod control;
 mod prometheus;
 
 use crate::{config::MonitorSettings, server, status::Stats};
+use anyhow::{Context, Result};
 use control::Commands;
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 use tokio::{
     net::{TcpListener, TcpStream},
     task::JoinSet,
     time::timeout,
 };
-use tracing::{error, info, warn};
+use tracing::{info, warn};
 
 /// For each listener.
 const MAX_CLIENTS: usize = 128;
 const CLIENT_LIFETIME: Duration = Duration::from_secs(10);
 
-/// The listeners. One that cannot start is logged, and mining goes on without it.
+/// Where it listens, and its task, which ends when this is dropped.
+type Listener<Place> = Option<(Place, JoinSet<()>)>;
+
 #[derive(Default)]
 pub struct Monitors {
-    control: JoinSet<()>,
-    network: JoinSet<()>,
-    settings: Option<MonitorSettings>,
+    control: Listener<PathBuf>,
+    prometheus: Listener<SocketAddr>,
+    cgminer: Listener<SocketAddr>,
 }
 
 impl Monitors {
-    /// The control socket is left alone unless its own key changed.
-    pub async fn configure(&mut self, settings: &MonitorSettings, stats: &Arc<Stats>, commands: &Commands) {
-        let before = self.settings.replace(settings.clone());
-        if before.as_ref().is_none_or(|before| before.control_socket != settings.control_socket) {
-            self.control.shutdown().await;
-            self.control.spawn(control::serve(settings.control_socket.clone(), stats.clone(), commands.clone()));
-        }
-        if before.as_ref() != Some(settings) {
-            self.network.shutdown().await;
-            if let Some(address) = settings.prometheus {
-                self.network.spawn(listen("Prometheus metrics", address, stats.clone(), prometheus::serve));
-            }
-            if let Some(address) = settings.cgminer {
-                self.network.spawn(listen("the cgminer API", address, stats.clone(), cgminer::serve));
+    /// Starts each listener that is not yet where it belongs, and returns why any could not.
+    pub async fn configure(
+        &mut self,
+        settings: &MonitorSettings,
+        stats: &Arc<Stats>,
+        commands: &Commands,
+    ) -> Vec<anyhow::Error> {
+        // Ports are freed first, since a new address may overlap an old one.
+        for (listener, wanted) in [(&mut self.prometheus, settings.prometheus), (&mut self.cgminer, settings.cgminer)] {
+            if let Some((_, mut task)) = listener.take_if(|(address, _)| Some(*address) != wanted) {
+                task.shutdown().await;
             }
         }
+        let results = [
+            self.move_control(settings.control_socket.clone().unwrap_or_else(control::usual_socket), stats, commands),
+            listen(&mut self.prometheus, "Prometheus metrics", settings.prometheus, stats, prometheus::serve).await,
+            listen(&mut self.cgminer, "the cgminer API", settings.cgminer, stats, cgminer::serve).await,
+        ];
+        results.into_iter().filter_map(Result::err).collect()
+    }
+
+    /// The old socket stays unless the new one works, so that the mistake can be mended through it.
+    fn move_control(&mut self, path: PathBuf, stats: &Arc<Stats>, commands: &Commands) -> Result<()> {
+        if self.control.as_ref().is_none_or(|(served, _)| *served != path) {
+            let serving = control::listen(&path, stats.clone(), commands.clone())
+                .with_context(|| format!("no control socket at {}", path.display()))?;
+            self.control = Some((path, JoinSet::from_iter([serving])));
+        }
+        Ok(())
     }
 }
 
 async fn listen<Serving>(
+    running: &mut Listener<SocketAddr>,
     what: &str,
-    address: SocketAddr,
-    stats: Arc<Stats>,
+    address: Option<SocketAddr>,
+    stats: &Arc<Stats>,
     serve: fn(TcpStream, Arc<Stats>) -> Serving,
-) where
+) -> Result<()>
+where
     Serving: Future + Send + 'static,
 {
-    let listener = match TcpListener::bind(address).await {
-        Ok(listener) => listener,
-        Err(problem) => return error!("cannot serve {what} on {address}: {problem}; mining goes on"),
-    };
-    info!("serving {what} on {}", listener.local_addr().unwrap_or(address));
+    let Some(address) = address.filter(|_| running.is_none()) else { return Ok(()) };
+    let listener = TcpListener::bind(address).await.with_context(|| format!("cannot serve {what} on {address}"))?;
+    info!("serving {what} on {address}");
     if !address.ip().is_loopback() {
         warn!("{address} is not loopback: whoever reaches it can read the pools' addresses and user names");
     }
 
-    server::serve_clients(
-        |task| listener.poll_accept(task),
-        MAX_CLIENTS,
-        |stream| timeout(CLIENT_LIFETIME, serve(stream, stats.clone())),
-    )
-    .await;
+    let stats = stats.clone();
+    let serve = move |stream| timeout(CLIENT_LIFETIME, serve(stream, stats.clone()));
+    let serving = server::serve_clients(move |task| listener.poll_accept(task), MAX_CLIENTS, serve);
+    *running = Some((address, JoinSet::from_iter([serving])));
+    Ok(())
 }

@@ -82,7 +82,12 @@ impl Metrics {
             ("shares", "Finds by how they ended.", Counter, by_outcome(&[(vec![], shares)], |tally| *tally)),
             ("blocks", "Accepted shares that met the network target.", Counter, vec![(vec![], shares.blocks as f64)]),
             ("device_info", "Name and PCI address.", Gauge, devices.iter().map(about).collect()),
-            ("device_up", "0 while quarantined or hung.", Gauge, device(|d| Some(d.state.is_working().into()))),
+            (
+                "device_up",
+                "0 while quarantined, hung or missing.",
+                Gauge,
+                device(|d| Some(d.state.is_working().into())),
+            ),
             ("device_mining", "1 while hashing.", Gauge, device(|d| Some((d.state == DeviceState::Mining).into()))),
             ("device_hashes", "Nonces scanned.", Counter, device(|d| Some(d.hashes as f64))),
             ("device_hashes_per_second", "Over the last 10 s.", Gauge, device(|d| Some(d.hashrate.last_10s))),

@@ -18,11 +18,13 @@ pub enum DeviceState {
     Cooling,
     Quarantined,
     Hung,
+    /// The config names it, and no driver offers it.
+    Missing,
 }
 
 impl DeviceState {
     pub fn is_working(self) -> bool {
-        !matches!(self, Self::Quarantined | Self::Hung)
+        !matches!(self, Self::Quarantined | Self::Hung | Self::Missing)
     }
 }
 
@@ -87,6 +89,12 @@ impl DeviceStats {
     pub fn new(id: String, name: String, pci: Option<String>) -> Arc<Self> {
         let current = DeviceSnapshot { id: id.clone(), name, pci, ..Default::default() };
         Arc::new(Self { id, current: Mutex::new(current), meter: Mutex::default() })
+    }
+
+    pub fn missing(id: String) -> Arc<Self> {
+        let device = Self::new(id, "not found".into(), None);
+        device.set_state(DeviceState::Missing);
+        device
     }
 
     pub fn state(&self) -> DeviceState {

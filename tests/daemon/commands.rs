@@ -1,6 +1,7 @@
 //! The commands other than `run`.
 
 use crate::support::{
+    eventually,
     getwork_pool::GetworkPool,
     hashing::Algorithm,
     in_project,
@@ -44,6 +45,14 @@ fn the_demo_earns_shares_over_both_protocols() {
         assert!(demo.log().contains("mining on the") && demo.log().contains("invalid 0, duplicate 0"));
     }
     assert!(run("demo --seconds 0.5").contains("summary:"));
+}
+
+#[test]
+fn the_demo_ends_with_its_terminal() {
+    let mut demo = Miner::command_line("demo --seconds 6000");
+    demo.expect_log("share accepted");
+    demo.signal(libc::SIGHUP);
+    eventually("the demo to end", || demo.process.0.try_wait().unwrap().is_some());
 }
 
 #[test]

@@ -136,6 +136,8 @@ fn one_card_missing_of_two_is_an_error_and_the_other_mines() {
     let (miner, pool, _driver) = start(&format!("devices = ['{PCI_ADDRESS}', '0000:7f:1f.0']\n"), "", "");
     pool.expect_shares(1);
     assert!(miner.log().contains("ERROR the device 0000:7f:1f.0 was not found"));
+    let missing = &miner.status()["devices"][1];
+    assert_eq!([&missing["id"], &missing["state"]], ["0000:7f:1f.0", "missing"]);
 }
 
 #[test]
@@ -197,6 +199,22 @@ fn a_kernel_that_only_a_backup_needs_may_fail() {
     let miner = Miner::start_with(&config, |command| driver.install(command));
     primary.expect_shares(3);
     miner.expect_log("cannot mine sha256d: the self-test failed");
+}
+
+#[test]
+fn a_backup_that_a_reload_adds_is_made_ready_at_once() {
+    let (mut primary, backup) = (StratumPool::start(Sha256d), StratumPool::start(Scrypt));
+    let mut miner = Miner::start(&format!("{ON_CPU}{}", primary.section()));
+    primary.expect_shares(1);
+    fs::write(miner.path("reaperd.toml"), [ON_CPU, &primary.section(), &backup.section()].concat()).unwrap();
+    miner.signal(libc::SIGHUP);
+    miner.expect_log("passed the scrypt self-test");
+    primary.expect_shares(3);
+
+    primary.go_down();
+    backup.expect_shares(3);
+    miner.stop();
+    assert!(miner.log().lines().any(|line| line.contains("summary:") && line.contains("| scrypt at ")));
 }
 
 #[test]

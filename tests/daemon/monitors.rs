@@ -1,18 +1,20 @@
 //! The metrics and the cgminer API, read by the programs that farms use.
 
 use crate::support::{
+    eventually,
     hashing::Algorithm::Sha256d,
     in_project,
     miner::{Miner, ON_CPU},
     net::{exchange, free_address, http_body},
     output_of,
     stratum_pool::StratumPool,
+    text_of,
 };
 use serde_json::Value;
 use std::{
     fs::{self, File},
     io::{ErrorKind, Read},
-    net::{SocketAddr, TcpStream},
+    net::{SocketAddr, TcpListener, TcpStream},
     os::unix::net::UnixStream,
     process::Command,
 };
@@ -27,6 +29,31 @@ fn start() -> (Miner, StratumPool, [SocketAddr; 2]) {
         Miner::start(&format!("{ON_CPU}{}[monitor]\nprometheus = {prometheus}\ncgminer = {cgminer}", pool.section()));
     pool.expect_shares(3);
     (miner, pool, addresses)
+}
+
+#[test]
+fn a_listener_that_cannot_start_fails_the_reload_and_is_tried_again() {
+    let (miner, pool, [first, second]) = start();
+    let reload = |keys: String| {
+        fs::write(miner.path("reaperd.toml"), format!("{ON_CPU}{}[monitor]\n{keys}", pool.section())).unwrap();
+        let output = miner.command().arg("reload").output().unwrap();
+        output.status.success().then_some(()).ok_or_else(|| text_of(&output))
+    };
+    let serves_metrics = |address| exchange(address, SCRAPE).contains("reaperd_uptime_seconds");
+    reload(format!("prometheus = '{second}'\ncgminer = '{first}'")).unwrap();
+    assert!(serves_metrics(second));
+
+    let third = free_address();
+    let squatter = TcpListener::bind(third).unwrap();
+    assert!(reload(format!("prometheus = '{third}'")).unwrap_err().contains("cannot serve Prometheus metrics"));
+    drop(squatter);
+    // Another test's child may hold the port until it has started its program.
+    eventually("the port to be free", || reload(format!("prometheus = '{third}'")).is_ok());
+    assert!(serves_metrics(third));
+
+    assert!(reload("control_socket = 'log/absent'".into()).unwrap_err().contains("no control socket at"));
+    reload(String::new()).unwrap();
+    pool.expect_shares(3);
 }
 
 #[test]

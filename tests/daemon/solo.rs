@@ -64,9 +64,9 @@ fn a_block_is_saved_and_retried_across_restarts_and_reloads() {
     eventually("a retry", || first.log().matches("has not reached the node").count() >= 2);
     let saved = saved_block(state.path());
     first.stop();
-    assert!(
-        first.log().contains("the next start sends it from") && first.log().lines().last().unwrap().contains("summary")
-    );
+    let log = first.log();
+    let (before, summary) = log.split_once("summary: ").unwrap();
+    assert!(before.contains("the next start sends it from") && !summary.contains("lost 0"));
     assert_eq!(node.call("getblockcount", json!([])), 103);
 
     let second = start();

@@ -3,7 +3,9 @@
 mod view;
 
 use super::remote::Socket;
+use crate::daemon::signals;
 use anyhow::{Result, ensure};
+use futures_util::FutureExt;
 use ratatui::{
     DefaultTerminal,
     crossterm::event::{self, KeyCode, KeyModifiers},
@@ -26,7 +28,7 @@ pub async fn run(socket: Socket) -> Result<()> {
 
 async fn watch(mut terminal: DefaultTerminal, mut view: View, socket: &Socket) -> Result<()> {
     let mut refreshed = Instant::now();
-    loop {
+    while signals::next().now_or_never().is_none() {
         terminal.draw(|frame| view.draw(frame))?;
         if !event::poll(REFRESH.saturating_sub(refreshed.elapsed()))? {
             view.update(socket.snapshot().await);
@@ -34,8 +36,9 @@ async fn watch(mut terminal: DefaultTerminal, mut view: View, socket: &Socket) -
         } else if let Some(key) = event::read()?.as_key_press_event() {
             let is_interrupt = key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL;
             if is_interrupt || matches!(key.code, KeyCode::Char('q') | KeyCode::Esc) {
-                return Ok(());
+                break;
             }
         }
     }
+    Ok(())
 }

@@ -111,7 +111,7 @@ fn counts(tally: &Tally) -> String {
 fn device_row(device: &DeviceSnapshot) -> Row<'static> {
     let colour = match device.state {
         DeviceState::Mining => Color::Reset,
-        DeviceState::Quarantined | DeviceState::Hung => Color::Red,
+        state if !state.is_working() => Color::Red,
         _ => Color::Yellow,
     };
     let (name, rate) = (text::printable(&device.name, 80), hashrate(device.hashrate.last_10s));
