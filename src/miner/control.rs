@@ -38,11 +38,15 @@ impl Control {
 
     pub fn give(&self, orders: Orders) {
         let mut given = self.orders.lock();
-        let is_retuned = self.device.opencl().is_some() && given.gpu.tuning != orders.gpu.tuning;
-        if is_retuned || given.gpu.launch != orders.gpu.launch || given.algorithms != orders.algorithms {
+        if !self.builds_alike(&given.gpu, &orders.gpu) || given.algorithms != orders.algorithms {
             self.rebuild.store(true, Relaxed);
         }
         *given = orders;
+    }
+
+    /// Whether a kernel made ready under the one settings will do under the other.
+    pub fn builds_alike(&self, one: &GpuSettings, other: &GpuSettings) -> bool {
+        one.launch == other.launch && (self.device.opencl().is_none() || one.tuning == other.tuning)
     }
 
     pub fn drives(&self, device: &Device) -> bool {

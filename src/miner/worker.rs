@@ -37,6 +37,7 @@ pub struct Worker {
 
 /// An algorithm made ready on the device.
 struct Engine {
+    settings: GpuSettings,
     searcher: Box<dyn Searcher>,
     pacer: Pacer,
     auditor: Auditor,
@@ -58,8 +59,9 @@ enum Purpose {
 impl Worker {
     pub fn run(self) {
         let (control, mut quarantine) = (&self.control, FIRST_QUARANTINE);
+        let mut engines = BTreeMap::new();
         while !control.stop.load(Relaxed) {
-            let (began, mut engines) = (Instant::now(), BTreeMap::new());
+            let began = Instant::now();
             let shift = panic::catch_unwind(AssertUnwindSafe(|| self.work(&mut engines)));
             control.leave_driver();
             let Err(cause) = shift.unwrap_or_else(|_| Err(anyhow!("its thread panicked"))) else { continue };
@@ -69,7 +71,7 @@ impl Worker {
             control.stats.set_state(DeviceState::Quarantined);
             let until = Instant::now() + quarantine;
             self.board.redo(engines.values_mut().flat_map(|engine| engine.auditor.take_unchecked()));
-            control.timed(quarantine, || drop(engines));
+            control.timed(quarantine, || engines.clear());
             while Instant::now() < until && !control.stop.load(Relaxed) {
                 thread::sleep(5 * NAP);
             }
@@ -81,7 +83,15 @@ impl Worker {
     fn work(&self, engines: &mut BTreeMap<Algorithm, Engine>) -> Result<()> {
         self.control.rebuild.store(false, Relaxed);
         let Orders { gpu: settings, algorithms } = self.control.orders.lock().clone();
+        self.control.timed(settings.hang_after, || {
+            engines.retain(|algorithm, engine| {
+                algorithms.contains(algorithm) && self.control.builds_alike(&engine.settings, &settings)
+            })
+        });
         for &algorithm in algorithms.iter().take_while(|_| !self.should_return()) {
+            if engines.contains_key(&algorithm) {
+                continue;
+            }
             match self.prepare(algorithm, settings) {
                 Ok(engine) => drop(engines.insert(algorithm, engine)),
                 // It may be only a backup pool's, so it costs the device nothing until a job needs it.
@@ -120,7 +130,7 @@ impl Worker {
         let searcher = searcher.map_err(|error| error.context(algorithm))?;
         info!("{} passed the {algorithm} self-test: {}", device.id(), searcher.describe());
         let pacer = Pacer::new(searcher.launch_sizes(), settings.launch);
-        Ok(Engine { searcher, pacer, auditor: Auditor::new(stats.hardware_errors(), Instant::now()) })
+        Ok(Engine { settings, searcher, pacer, auditor: Auditor::new(stats.hardware_errors(), Instant::now()) })
     }
 
     /// Keeps the device's queue full until there is no more work of this algorithm, or a reason to stop.

@@ -202,14 +202,18 @@ fn a_kernel_that_only_a_backup_needs_may_fail() {
 }
 
 #[test]
-fn a_backup_that_a_reload_adds_is_made_ready_at_once() {
+fn a_reload_makes_ready_what_is_new_and_keeps_the_rest() {
     let (mut primary, backup) = (StratumPool::start(Sha256d), StratumPool::start(Scrypt));
     let mut miner = Miner::start(&format!("{ON_CPU}{}", primary.section()));
     primary.expect_shares(1);
-    fs::write(miner.path("reaperd.toml"), [ON_CPU, &primary.section(), &backup.section()].concat()).unwrap();
-    miner.signal(libc::SIGHUP);
-    miner.expect_log("passed the scrypt self-test");
-    primary.expect_shares(3);
+    let builds = |algorithm| miner.log().matches(&format!("passed the {algorithm} self-test")).count();
+    for (keys, expected) in [("", 1), ("[gpu]\nlaunch_ms = 10", 2)] {
+        fs::write(miner.path("reaperd.toml"), [ON_CPU, &primary.section(), &backup.section(), keys].concat()).unwrap();
+        miner.signal(libc::SIGHUP);
+        eventually("the backup's kernel", || builds("scrypt") == expected);
+        primary.expect_shares(3);
+        assert_eq!(builds("sha256d"), expected);
+    }
 
     primary.go_down();
     backup.expect_shares(3);
