@@ -56,7 +56,7 @@ impl Device {
     /// A searcher with exactly these choices, which has passed the self-test.
     pub fn tested_searcher(&self, algorithm: Algorithm, choices: TuningChoices) -> Result<Box<dyn Searcher>> {
         let mut searcher: Box<dyn Searcher> = match self {
-            Self::Cpu { threads } => Box::new(CpuSearcher::new(*threads, InstructionSet::best())?),
+            Self::Cpu { threads } => Box::new(CpuSearcher::new(*threads, InstructionSet::best(algorithm))?),
             Self::OpenCl(info) => Box::new(GpuSearcher::new(info, algorithm, Tuning::new(info, algorithm, choices)?)?),
         };
         selftest::quick(searcher.as_mut(), algorithm)?;

@@ -36,7 +36,8 @@ pub fn full(
     };
     match device {
         Device::Cpu { threads } => {
-            for set in InstructionSet::available().take(if long { usize::MAX } else { 1 }) {
+            let sets = if long { InstructionSet::available().collect() } else { vec![InstructionSet::best(algorithm)] };
+            for set in sets {
                 report(&set.to_string(), search(CpuSearcher::new(*threads, set).map(|s| Box::new(s) as _)))?;
             }
         }

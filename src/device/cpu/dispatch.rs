@@ -18,7 +18,7 @@ enum Level {
 }
 
 impl InstructionSet {
-    /// The best first.
+    /// The widest first.
     pub fn available() -> impl Iterator<Item = Self> {
         #[cfg(target_arch = "x86_64")]
         let vector_levels = {
@@ -32,8 +32,14 @@ impl InstructionSet {
         vector_levels.into_iter().flatten().chain([Level::Portable]).map(Self)
     }
 
-    pub fn best() -> Self {
-        Self::available().next().unwrap_or(Self(Level::Portable))
+    pub fn best(algorithm: Algorithm) -> Self {
+        let suits = |set: &Self| match (set.0, algorithm) {
+            // The cores with AVX-512 and no SHA extensions, such as Skylake, walk faster in AVX2.
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx512, Algorithm::Rshash) => std::is_x86_feature_detected!("sha"),
+            _ => true,
+        };
+        Self::available().find(suits).unwrap_or(Self(Level::Portable))
     }
 
     pub(super) fn search(self, scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
@@ -44,7 +50,7 @@ impl InstructionSet {
             // SAFETY: `available` saw these features.
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 => unsafe { search_avx2(scan, scrypt_tables) },
-            Level::Portable => search::<vector::Single<u32>, vector::Single<u64>>(scan, scrypt_tables),
+            Level::Portable => search::<vector::Single<u32>, vector::Single<u64>, false>(scan, scrypt_tables),
         }
     }
 }
@@ -64,20 +70,23 @@ impl fmt::Display for InstructionSet {
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f,avx512vl,avx512dq,avx512bw,avx2,bmi2")]
 fn search_avx512(scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
-    search::<vector::x86::U32x16, vector::x86::U64x8>(scan, scrypt_tables)
+    search::<vector::x86::U32x16, vector::x86::U64x8, false>(scan, scrypt_tables)
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,bmi2")]
 fn search_avx2(scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
-    search::<vector::x86::U32x8, vector::x86::U64x4>(scan, scrypt_tables)
+    search::<vector::x86::U32x8, vector::x86::U64x4, true>(scan, scrypt_tables)
 }
 
 /// Everything below is inlined, and so takes on the caller's instruction set. A closure would not.
 #[inline(always)]
-fn search<U32: Vector<u32>, U64: Vector<u64>>(scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
+fn search<U32: Vector<u32>, U64: Vector<u64>, const OLDER_CORE: bool>(
+    scan: &Scan,
+    scrypt_tables: &mut Vec<scrypt::Block>,
+) -> Vec<u32> {
     let mut finds = match scan.header.algorithm() {
-        Algorithm::Rshash => rshash::search::<U64>(scan),
+        Algorithm::Rshash => rshash::search::<U32, U64, OLDER_CORE>(scan),
         Algorithm::Sha256d => sha256d::search::<U32>(scan),
         Algorithm::Scrypt => scrypt::search::<U32>(scan, scrypt_tables),
     };

@@ -5,6 +5,7 @@ mod ceiling;
 mod dispatch;
 mod rshash;
 mod scrypt;
+mod sha256;
 mod sha256d;
 mod vector;
 

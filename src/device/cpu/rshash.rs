@@ -6,7 +6,7 @@
 // The lanes are parallel arrays, which one index walks.
 #![allow(clippy::needless_range_loop)]
 
-use super::{Scan, blake512, vector::Vector};
+use super::{Scan, blake512, sha256, vector::Vector};
 use crate::pow::{
     Hash,
     rshash::{self, Digest, PAD_MASK, Pad, Scratch},
@@ -30,8 +30,10 @@ struct Lanes {
     end: [u32; LANES],
 }
 
+/// An `OLDER_CORE` may lack the SHA extensions, so it hashes in lanes at the end. It also looks too
+/// few instructions ahead to start many reads at once, so it is told of each in advance.
 #[inline(always)]
-pub fn search<V: Vector<u64>>(scan: &Scan) -> Vec<u32> {
+pub fn search<U32: Vector<u32>, U64: Vector<u64>, const OLDER_CORE: bool>(scan: &Scan) -> Vec<u32> {
     let mut lanes = Lanes {
         headers: [[0; 128]; LANES],
         digests: [[0; 64]; LANES],
@@ -43,26 +45,41 @@ pub fn search<V: Vector<u64>>(scan: &Scan) -> Vec<u32> {
     let (pad, mut finds) = (rshash::pad(), Vec::new());
     // Step g's bytes, gathered into a few cache lines.
     let squares: [u8; 1024] = std::array::from_fn(|x| pad[x * x]);
+    let (mut messages, mut hashes) = ([[0; 512]; LANES], [[0; 32]; LANES]);
     for done in (0..scan.count).step_by(LANES) {
         let first_nonce = scan.first_nonce + done;
         for lane in 0..LANES {
             lanes.headers[lane] = *scan.header.with_nonce(first_nonce.wrapping_add(lane as u32)).padded();
         }
-        for (headers, digests) in lanes.headers.chunks(V::LANES).zip(lanes.digests.chunks_mut(V::LANES)) {
-            blake512::digest::<V>(headers, digests);
+        for (headers, digests) in lanes.headers.chunks(U64::LANES).zip(lanes.digests.chunks_mut(U64::LANES)) {
+            blake512::digest::<U64>(headers, digests);
         }
         lanes.fill();
 
         // A lane that has ended walks on to no purpose, which is cheaper than masking it.
         let mut walking = LANES;
         while walking > 0 {
-            lanes.round(pad, &squares);
+            lanes.round::<OLDER_CORE>(pad, &squares);
             while let Some(lane) = lanes.ended() {
                 (lanes.end[lane], walking) = (u32::MAX, walking - 1);
-                let hash = rshash::finish(&lanes.headers[lane], &lanes.digests[lane], scratch(&lanes.w[lane]));
-                if Hash::from_digest(hash).meets(scan.target) {
-                    finds.push(first_nonce.wrapping_add(lane as u32));
+                let (header, digest, scratch) = (&lanes.headers[lane], &lanes.digests[lane], scratch(&lanes.w[lane]));
+                if OLDER_CORE {
+                    messages[lane][..128].copy_from_slice(header);
+                    messages[lane][128..192].copy_from_slice(digest);
+                    messages[lane][192..].copy_from_slice(scratch);
+                } else {
+                    hashes[lane] = rshash::finish(header, digest, scratch);
                 }
+            }
+        }
+        if OLDER_CORE {
+            for (messages, hashes) in messages.chunks(U32::LANES).zip(hashes.chunks_mut(U32::LANES)) {
+                sha256::digest::<U32>(messages, hashes);
+            }
+        }
+        for lane in 0..LANES {
+            if Hash::from_digest(hashes[lane]).meets(scan.target) {
+                finds.push(first_nonce.wrapping_add(lane as u32));
             }
         }
     }
@@ -81,6 +98,13 @@ fn word_at<const N: usize>(bytes: &[u8; N], at: usize) -> u32 {
 #[inline(always)]
 fn pad_word(pad: &Pad, offset: u32) -> u64 {
     word_at(pad, offset as usize & PAD_MASK).into()
+}
+
+#[inline(always)]
+fn prefetch<const WANTED: bool>(pad: &Pad, offset: u32) {
+    if WANTED {
+        super::vector::prefetch(&pad[offset as usize & PAD_MASK]);
+    }
 }
 
 /// From three 22-bit limbs, because vectors have no 64-bit remainder or high product.
@@ -131,7 +155,7 @@ impl Lanes {
     /// Step letters are those of `docs/rshash.md`. Reads of the pad have loops of their own, which
     /// are short enough for the CPU to start many of them at once.
     #[inline(always)]
-    fn round(&mut self, pad: &Pad, squares: &[u8; 1024]) {
+    fn round<const PREFETCH: bool>(&mut self, pad: &Pad, squares: &[u8; 1024]) {
         let Self { digests, w, q, x, .. } = self;
         let cell = |at: u32| at as usize & ROW_MASK;
 
@@ -144,6 +168,7 @@ impl Lanes {
             let (w, low) = (&mut w[lane], q[lane] as u32);
             w[cell(at[lane])] = w[cell(at[lane])].wrapping_add(u8::from(low & 0x8787_8700 != 0));
             offsets[lane] = low.wrapping_add(w[cell(at[lane].min(at[lane].wrapping_sub(160)))].into());
+            prefetch::<PREFETCH>(pad, offsets[lane]);
         }
         for lane in 0..LANES {
             q[lane] = q[lane].wrapping_sub(pad[offsets[lane] as usize & PAD_MASK].into()); // b
@@ -156,6 +181,7 @@ impl Lanes {
         let at = remainders::<160>(q);
         for lane in 0..LANES {
             offsets[lane] = (q[lane] as u32).wrapping_add(w[lane][cell(at[lane])].into());
+            prefetch::<PREFETCH>(pad, offsets[lane]);
         }
         for lane in 0..LANES {
             q[lane] = q[lane].wrapping_add(pad_word(pad, offsets[lane])); // d
@@ -167,6 +193,7 @@ impl Lanes {
         }
         for lane in 0..LANES {
             offsets[lane] = word_at(&w[lane], q[lane] as usize & 255);
+            prefetch::<PREFETCH>(pad, offsets[lane]);
         }
         for lane in 0..LANES {
             q[lane] = q[lane].wrapping_add(pad_word(pad, offsets[lane])); // e
@@ -178,6 +205,7 @@ impl Lanes {
         for lane in 0..LANES {
             w[lane][cell(written[lane])] = digests[lane][x[lane] as usize % 64] ^ q[lane] as u8;
             offsets[lane] = ((q[lane] >> 32) as u32).wrapping_add(w[lane][cell(read[lane])].into());
+            prefetch::<PREFETCH>(pad, offsets[lane]);
         }
         for lane in 0..LANES {
             q[lane] = q[lane].wrapping_add(pad_word(pad, offsets[lane])); // f
@@ -191,6 +219,7 @@ impl Lanes {
             x[lane] += u32::from(q[lane] % 8 == 3);
             q[lane] = q[lane].wrapping_sub(squares[x[lane] as usize % 1024].into()); // g
             x[lane] += 1 + u32::from(q[lane] % 8 == 1);
+            prefetch::<PREFETCH>(pad, q[lane] as u32);
         }
     }
 }

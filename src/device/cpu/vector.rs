@@ -22,6 +22,17 @@ pub trait Vector<Word>: Copy {
     }
 }
 
+/// Starts to load the byte's cache line, without waiting for it.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub fn prefetch(byte: &u8) {
+    // SAFETY: every x86-64 has SSE.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(std::ptr::from_ref(byte).cast())
+    }
+}
+
 /// Implements [`Vector`] from an expression for each operation.
 macro_rules! vector {
     ($vector:ty: [$word:ty; $lanes:literal], splat($value:ident) $splat:expr,
