@@ -1,6 +1,9 @@
 //! BLAKE-512 of 128-byte messages, one to a lane.
 
-use super::vector::{MAX_LANES, Vector};
+use super::{
+    transpose::{load_block, splat, store_digests},
+    vector::Vector,
+};
 use crate::pow::rshash::Digest;
 
 #[rustfmt::skip]
@@ -26,29 +29,13 @@ const PADDING: [u64; 16] = [1 << 63, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1
 /// Both slices have `V::LANES` items.
 #[inline(always)]
 pub fn digest<V: Vector<u64>>(messages: &[[u8; 128]], digests: &mut [Digest]) {
-    let (mut state, mut block, mut lanes) = ([V::splat(0); 8], [V::splat(0); 16], [0; MAX_LANES]);
-    for (word, initial) in state.iter_mut().zip(INITIAL_STATE) {
-        *word = V::splat(initial);
-    }
-    for (index, word) in block.iter_mut().enumerate() {
-        for (lane, message) in lanes.iter_mut().zip(messages) {
-            *lane = u64::from_be_bytes(message.as_chunks().0[index]);
-        }
-        *word = V::load(&lanes);
-    }
+    let (mut state, mut block): ([V; 8], _) = (splat(INITIAL_STATE), load_block(messages, 0, u64::from_be_bytes));
     // A block of padding alone counts no bits.
     for bits_counted in [1024, 0] {
         compress(&mut state, &block, bits_counted);
-        for (word, padding) in block.iter_mut().zip(PADDING) {
-            *word = V::splat(padding);
-        }
+        block = splat(PADDING);
     }
-    for (index, word) in state.into_iter().enumerate() {
-        word.store(&mut lanes);
-        for (lane, digest) in lanes.iter().zip(&mut *digests) {
-            digest.as_chunks_mut().0[index] = lane.to_be_bytes();
-        }
-    }
+    store_digests(state, digests, u64::to_be_bytes);
 }
 
 #[inline(always)]

@@ -7,6 +7,7 @@ mod rshash;
 mod scrypt;
 mod sha256;
 mod sha256d;
+mod transpose;
 mod vector;
 
 pub use ceiling::random_reads_per_second;

@@ -1,6 +1,9 @@
 //! SHA-256, one message to a lane.
 
-use super::vector::{MAX_LANES, Vector};
+use super::{
+    transpose::{load_block, splat, store_digests},
+    vector::Vector,
+};
 use crate::pow::SHA256_INITIAL_STATE;
 
 #[rustfmt::skip]
@@ -14,40 +17,20 @@ const K: [u32; 64] = [
     0x19a4c116, 0x1e376c08, 0x2748774c, 0x34b0bcb5, 0x391c0cb3, 0x4ed8aa4a, 0x5b9cca4f, 0x682e6ff3,
     0x748f82ee, 0x78a5636f, 0x84c87814, 0x8cc70208, 0x90befffa, 0xa4506ceb, 0xbef9a3f7, 0xc67178f2,
 ];
+const PADDING: [u32; 16] = [1 << 31, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 512 * 8];
 
 /// Of 512-byte messages. Both slices have `V::LANES` items.
 #[inline(always)]
 pub fn digest<V: Vector<u32>>(messages: &[[u8; 512]], digests: &mut [[u8; 32]]) {
-    let (mut state, mut lanes) = (splat::<V, 8>(SHA256_INITIAL_STATE), [0; MAX_LANES]);
-    for first_word in (0..=128).step_by(16) {
-        // The padding, which only the last block keeps.
-        let mut block = splat([1 << 31, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 512 * 8]);
-        for (index, word) in (first_word..128).zip(&mut block) {
-            for (lane, message) in lanes.iter_mut().zip(messages) {
-                *lane = u32::from_be_bytes(message.as_chunks().0[index]);
-            }
-            *word = V::load(&lanes);
-        }
+    let mut state: [V; 8] = splat(SHA256_INITIAL_STATE);
+    for index in 0..=8 {
+        let block = if index < 8 { load_block(messages, index, u32::from_be_bytes) } else { splat(PADDING) };
         let mixed = rounds(state, block);
         for (word, mixed) in state.iter_mut().zip(mixed) {
             *word = word.add(mixed);
         }
     }
-    for (index, word) in state.into_iter().enumerate() {
-        word.store(&mut lanes);
-        for (lane, digest) in lanes.iter().zip(&mut *digests) {
-            digest.as_chunks_mut().0[index] = lane.to_be_bytes();
-        }
-    }
-}
-
-#[inline(always)]
-pub fn splat<V: Vector<u32>, const N: usize>(words: [u32; N]) -> [V; N] {
-    let mut vectors = [V::splat(0); N];
-    for i in 0..N {
-        vectors[i] = V::splat(words[i]);
-    }
-    vectors
+    store_digests(state, digests, u32::to_be_bytes);
 }
 
 /// Unrolled, so that the compiler folds the block's constant words.

@@ -2,7 +2,8 @@
 
 use super::{
     Scan,
-    sha256::{rounds, splat},
+    sha256::rounds,
+    transpose::splat,
     vector::{MAX_LANES, Vector},
 };
 use crate::pow::SHA256_INITIAL_STATE;
