@@ -13,16 +13,19 @@ use toml::{
 };
 
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ConfigError(String);
+#[error("{place}: {problem}")]
+pub struct ConfigError {
+    place: String,
+    pub(super) problem: String,
+}
 
 impl ConfigError {
     pub fn of_file(path: &Path, problem: String) -> Self {
-        Self(format!("{}: {problem}", path.display()))
+        Self { place: path.display().to_string(), problem }
     }
 
     pub fn of_line(path: &Path, line: usize, problem: &str) -> Self {
-        Self(format!("{}:{line}: {}", path.display(), text::printable(problem, 400)))
+        Self { place: format!("{}:{line}", path.display()), problem: text::printable(problem, 400) }
     }
 }
 

@@ -76,8 +76,7 @@ pub fn import(path: &Path) -> Result<Import, ConfigError> {
         }
     }
     // The line's number is left out, since the user never sees this text.
-    Config::parse(Path::new(""), &toml)
-        .map_err(|error| ConfigError::of_file(path, error.to_string().split_once(": ").unwrap_or_default().1.into()))?;
+    Config::parse(Path::new(""), &toml).map_err(|error| ConfigError::of_file(path, error.problem))?;
     Ok(Import { toml, notes })
 }
 
