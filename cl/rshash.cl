@@ -21,7 +21,7 @@ void rshash_search(const Scan scan, __global uint *finds, __global const uchar *
     Pad pad = {pad_bytes, pad_pairs, &tables};
 
 #pragma unroll 1
-    for (uint at = get_global_id(0); at < scan.count; at += get_global_size(0)) {
+    for (uint at = get_global_id(0); at < scan.count && !has_overflowed(finds); at += get_global_size(0)) {
         uint digest[16], state[8], block[16];
 #if SORTED
         uint index = order[at], nonce = scan.first_nonce + index;

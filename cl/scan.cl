@@ -23,10 +23,16 @@ INLINE bool meets_target(const uint *digest, const Scan *scan)
     return at_most;
 }
 
-// finds[0] counts every find, stored or not, so the host sees an overflow and rescans.
+// finds[0] counts finds, stored or not, so the host sees an overflow and rescans.
 INLINE void report_find(__global uint *finds, uint nonce)
 {
     uint slot = atomic_inc(finds);
     if (slot < FIND_CAPACITY)
         finds[1 + slot] = nonce;
+}
+
+// After an overflow the rest of a launch is of no use. The host fakes one to end a launch whose job is void.
+INLINE bool has_overflowed(volatile __global const uint *finds)
+{
+    return finds[0] > FIND_CAPACITY;
 }

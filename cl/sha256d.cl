@@ -25,6 +25,8 @@ INLINE void hash_twice(uint *v, const Scan *scan, uint nonce, const int rounds)
 __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void sha256d_search(const Scan scan, __global uint *finds)
 {
+    if (has_overflowed(finds))
+        return;
     const uint initial[8] = SHA256_INITIAL_STATE;
     uint first = get_global_id(0) * NONCES_PER_ITEM, v[8];
 

@@ -45,6 +45,11 @@ pub trait Searcher {
     /// Waits for the oldest scan. Returns every nonce that meets its target, in rising order.
     fn finish(&mut self) -> Result<Vec<u32>>;
 
+    /// The same, but may cut the scan short once `is_void` holds, and then returns nothing.
+    fn finish_unless(&mut self, _is_void: &dyn Fn() -> bool) -> Result<Option<Vec<u32>>> {
+        self.finish().map(Some)
+    }
+
     /// A scan of any size, on an idle searcher.
     fn scan(&mut self, scan: &Scan) -> Result<Vec<u32>> {
         let mut finds = Vec::new();

@@ -153,11 +153,14 @@ impl Worker {
             if let Some(arrived) = launch.new_block {
                 self.stats.count_block_switch(arrived.elapsed());
             }
-            let finds = self.control.timed(patience, || engine.searcher.finish())?;
+            let is_void = || matches!(&launch.purpose, Purpose::Mine(lease) if lease.work.job.is_void());
+            let finds = self.control.timed(patience, || engine.searcher.finish_unless(&is_void))?;
             if self.control.stats.state() == DeviceState::Hung {
                 warn!("{} answers again", self.control.device);
             }
-            if let Err(failure) = self.conclude(engine, launch, finds) {
+            if let Some(finds) = finds
+                && let Err(failure) = self.conclude(engine, launch, finds)
+            {
                 self.recover(failure)?;
             }
         }

@@ -100,6 +100,8 @@ forward! { status
         local: Ptr, waits: u32, wait_list: Ptr, event: Ptr);
     clEnqueueFillBuffer(queue: Ptr, buffer: Ptr, pattern: Ptr, pattern_size: usize, offset: usize,
         size: usize, waits: u32, wait_list: Ptr, event: Ptr);
+    clEnqueueWriteBuffer(queue: Ptr, buffer: Ptr, blocking: u32, offset: usize, size: usize,
+        data: Ptr, waits: u32, wait_list: Ptr, event: Ptr);
     clEnqueueReadBuffer(queue: Ptr, buffer: Ptr, blocking: u32, offset: usize, size: usize,
         data: Ptr, waits: u32, wait_list: Ptr, event: Ptr);
     clFlush(queue: Ptr);

@@ -48,6 +48,14 @@ impl Queue {
             .during("clEnqueueFillBuffer")
     }
 
+    /// Blocks until the buffer's first word is written.
+    pub fn write(&self, buffer: &Buffer, word: u32) -> Result<()> {
+        let no_event = None::<&mut core::Event>;
+        // SAFETY: the write is blocking, so the driver is done with the word on return.
+        unsafe { core::enqueue_write_buffer(&self.0, &buffer.0, true, 0, &[word], NO_WAIT_LIST, no_event) }
+            .during("clEnqueueWriteBuffer")
+    }
+
     /// Blocks, and NVIDIA's driver spins meanwhile: wait for the kernel's event first.
     pub fn read(&self, buffer: &Buffer, words: usize) -> Result<Vec<u32>> {
         let mut data = vec![0u32; words];
@@ -67,9 +75,14 @@ impl Drop for Queue {
 }
 
 impl Event {
-    /// Sleeps between looks, because NVIDIA's own wait keeps a core busy.
     pub fn wait(&self) -> Result<()> {
+        self.watch(|| Ok(()))
+    }
+
+    /// Calls `meanwhile` and sleeps between looks, because NVIDIA's own wait keeps a core busy.
+    pub fn watch(&self, mut meanwhile: impl FnMut() -> Result<()>) -> Result<()> {
         while core::event_status(&self.0).during("the kernel")? != CommandExecutionStatus::Complete {
+            meanwhile()?;
             thread::sleep(LOOK_EVERY);
         }
         Ok(())

@@ -126,8 +126,8 @@ macro_rules! export {
 export! {
     clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo clGetContextInfo clGetCommandQueueInfo
     clGetProgramInfo clGetProgramBuildInfo clGetKernelInfo clGetEventInfo clBuildProgram clSetKernelArg
-    clEnqueueNDRangeKernel clEnqueueFillBuffer clEnqueueReadBuffer clFlush clFinish clCreateContext
-    clCreateCommandQueue clCreateBuffer clCreateProgramWithSource clCreateProgramWithBinary clCreateKernel
-    clRetainContext clReleaseContext clRetainCommandQueue clReleaseCommandQueue clRetainMemObject clReleaseMemObject
-    clRetainProgram clReleaseProgram clRetainKernel clReleaseKernel clRetainEvent clReleaseEvent
+    clEnqueueNDRangeKernel clEnqueueFillBuffer clEnqueueReadBuffer clEnqueueWriteBuffer clFlush clFinish
+    clCreateContext clCreateCommandQueue clCreateBuffer clCreateProgramWithSource clCreateProgramWithBinary
+    clCreateKernel clRetainContext clReleaseContext clRetainCommandQueue clReleaseCommandQueue clRetainMemObject
+    clReleaseMemObject clRetainProgram clReleaseProgram clRetainKernel clReleaseKernel clRetainEvent clReleaseEvent
 }

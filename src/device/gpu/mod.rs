@@ -44,6 +44,8 @@ pub struct GpuSearcher {
     // First, because dropping a queue waits for the kernels that use the plan.
     slots: Vec<Slot>,
     plan: Box<dyn Plan>,
+    /// Takes no launch, so a write through it reaches a kernel that is running.
+    side_queue: Queue,
     running: VecDeque<(usize, Scan, Event)>,
     description: String,
 }
@@ -65,6 +67,7 @@ impl GpuSearcher {
                     Algorithm::Sha256d => Box::new(sha256d::Sha256d::new(&context, common, tuning)?),
                     Algorithm::Scrypt => Box::new(scrypt::Scrypt::new(&context, common, tuning)?),
                 },
+                side_queue: context.queue()?,
                 running: VecDeque::new(),
                 description: tuning.describe(algorithm),
             })
@@ -114,6 +117,18 @@ impl Searcher for GpuSearcher {
     fn finish(&mut self) -> Result<Vec<u32>> {
         let (slot, scan, event) = self.running.pop_front().context("no launch is running")?;
         self.collect(slot, &scan, &event)
+    }
+
+    /// OpenCL does not promise that a running kernel sees the write. Where it does not, the launch just runs on.
+    fn finish_unless(&mut self, is_void: &dyn Fn() -> bool) -> Result<Option<Vec<u32>>> {
+        let (slot, scan, event) = self.running.pop_front().context("no launch is running")?;
+        let mut is_cut = false;
+        event.watch(|| {
+            // At every look, because a launch that has yet to begin will clear the count.
+            is_cut |= is_void();
+            if is_cut { self.side_queue.write(&self.slots[slot].finds, FIND_CAPACITY + 1) } else { Ok(()) }
+        })?;
+        (!is_cut).then(|| self.collect(slot, &scan, &event)).transpose()
     }
 }
 

@@ -1,9 +1,10 @@
-//! Devices that are not at hand: AMD's, small ones, and ones whose compiler is wrong.
+//! Launches that end early, and devices that are not at hand: AMD's, small ones, and ones whose compiler is wrong.
 
 use super::*;
 use crate::{
     config::{KernelChoice, PadLayout, TuningChoices},
-    device::selftest,
+    device::{KnownAnswer, selftest},
+    pow::{Header, Target},
     testing::opencl_device,
 };
 use std::{fs, process::Command};
@@ -92,4 +93,33 @@ fn a_small_card_gets_defaults_that_fit_and_work() {
     let too_large = TuningChoices { work_group_size: Some(128), ..Default::default() };
     let error = Tuning::new(&info, Algorithm::Rshash, too_large).unwrap_err();
     assert!(error.to_string().contains("32768 bytes of local memory"));
+}
+
+#[test]
+fn an_overflow_ends_a_launch_early() {
+    let info = opencl_device();
+    for algorithm in [Algorithm::Rshash, Algorithm::Sha256d] {
+        let searcher = GpuSearcher::new(&info, algorithm, fast(&info, algorithm)).unwrap();
+        let count = *searcher.launch_sizes().end().min(&(1 << 24));
+        let scan = Scan { header: Header::from_seed(algorithm, 1), target: Target::one_in(1), first_nonce: 0, count };
+        searcher.launch(0, &scan).unwrap().wait().unwrap();
+        let Slot { queue, finds } = &searcher.slots[0];
+        let found = queue.read(finds, 1).unwrap()[0];
+        assert!(found > FIND_CAPACITY && found < count / 2, "{algorithm}: {found} of {count}");
+    }
+}
+
+#[test]
+fn a_void_launch_gives_nothing_and_spoils_no_other() {
+    let (info, algorithm) = (opencl_device(), Algorithm::Sha256d);
+    let mut searcher = GpuSearcher::new(&info, algorithm, fast(&info, algorithm)).unwrap();
+    let [question, ..] = KnownAnswer::edges(algorithm);
+    searcher.start(&Scan { target: Target::one_in(1 << 16), count: 1 << 25, ..question.scan }).unwrap();
+    searcher.start(&question.scan).unwrap();
+    assert_eq!(searcher.finish_unless(&|| true).unwrap(), None);
+    // This one takes over the void launch's buffer.
+    searcher.start(&question.scan).unwrap();
+    for _ in 0..IN_FLIGHT {
+        question.check(&searcher.finish_unless(&|| false).unwrap().unwrap()).unwrap();
+    }
 }
