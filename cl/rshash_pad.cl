@@ -50,15 +50,41 @@ INLINE uint pad_byte(const Pad *pad, uint offset)
     return pad->bytes[offset & PAD_MASK];
 }
 
+INLINE uint2 plain_pair(const Pad *pad, uint index)
+{
+    return vload2(0, (__global const uint *)pad->bytes + index);
+}
+
 INLINE uint pad_word(const Pad *pad, uint offset)
 {
     uint index = (offset & PAD_MASK) >> 2;
-#if PAIRED_PAD
-    uint2 pair = pad->pairs[index];
-#else
-    uint2 pair = vload2(0, (__global const uint *)pad->bytes + index);
-#endif
+    uint2 pair = PAIRED_PAD ? pad->pairs[index] : plain_pair(pad, index);
     return funnel_right(pair.y, pair.x, offset << 3);
+}
+
+// Eight bytes that hold the word at an offset and the word one byte further. They come from the
+// plain pad, where the reads of sorted neighbours fall into half as many cache lines.
+typedef struct {
+    uint start;
+    uint2 pair;
+} PadWindow;
+
+INLINE PadWindow pad_window(const Pad *pad, uint offset)
+{
+    uint index = (offset & PAD_MASK) >> 2;
+    return (PadWindow){index << 2, plain_pair(pad, index)};
+}
+
+// Reads the pad only if the word lies outside `guess`. The other layouts leave room for so many
+// items that a wasted read costs more than a wait, so they ignore the guess.
+INLINE uint guessed_pad_word(const Pad *pad, PadWindow guess, uint offset)
+{
+    if (!LOCAL_PAD)
+        return pad_word(pad, offset);
+    offset &= PAD_MASK;
+    if (offset - guess.start > 4)
+        guess = pad_window(pad, offset);
+    return (uint)(upsample(guess.pair.y, guess.pair.x) >> ((offset - guess.start) << 3));
 }
 
 // Both choices of step c lie within 8 aligned bytes, so one read serves either without a branch.

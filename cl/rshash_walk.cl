@@ -17,14 +17,28 @@ INLINE void turn_digest(uint *digest, uint bytes)
         digest[i] = funnel_right(i < 15 ? digest[(i + 1) & 15] : first, digest[i], bytes << 3);
 }
 
+INLINE uint step_f_offset(Scratch w, ulong q, uint x)
+{
+    return (uint)(q >> 32) + *scratch_byte(w, x % 200);
+}
+
+INLINE void step_f_write(Scratch w, ulong q)
+{
+    xor_unaligned(w, modulo(q, 316), (uint)(q >> 24));
+}
+
 // Overwrites `digest`.
 INLINE void walk(Scratch w, ulong q, uint *digest, const Pad *pad)
 {
     uint end = 512 + (pad_byte(pad, (uint)q + *scratch_byte(w, 300)) >> 3);
-    uint x = 1;
-    turn_digest(digest, 1);
+    uint x = 1, stride = 1;
+    ulong q_at_f = 0; // so the first round writes nothing
     while (x < end) {
         q += pad_word(pad, (uint)q); // a
+        // Left over from the round before, to fill the wait for that read.
+        step_f_write(w, q_at_f);
+        turn_digest(digest, stride);
+
         uint at = modulo(q, 320);
         uchar bumped = *scratch_byte(w, at) + ((q & 0x87878700) != 0), lower = *scratch_byte(w, min(at, at - 160));
         *scratch_byte(w, at) = bumped;
@@ -37,16 +51,20 @@ INLINE void walk(Scratch w, ulong q, uint *digest, const Pad *pad)
         q += pad_word(pad, (uint)q + *scratch_byte(w, modulo(q, 160))); // d
         *scratch_byte(w, modulo(q, 320)) += (q & 0xf0000000) != 0;
 
-        q += pad_word(pad, read_unaligned(w, (uint)q & 255)); // e
+        uint word_e = pad_word(pad, read_unaligned(w, (uint)q & 255)); // e
+        // From x = 200 on, step e moves step f by a carry at most, so both can wait together. Before
+        // that the guess is wrong, but it brings step f's part of the pad into the L1 cache.
+        PadWindow guess = pad_window(pad, step_f_offset(w, q, x));
+        q += word_e;
         *scratch_byte(w, x % 320) = (uchar)(digest[0] ^ (uint)q);
 
-        q += pad_word(pad, (uint)(q >> 32) + *scratch_byte(w, x % 200)); // f
-        xor_unaligned(w, modulo(q, 316), (uint)(q >> 24));
-        uint stride = (q & 7) == 3;
+        q += guessed_pad_word(pad, guess, step_f_offset(w, q, x)); // f
+        q_at_f = q;
+        stride = (q & 7) == 3;
 
         q -= pad->tables->squares[x + stride]; // g
         stride += 1 + ((q & 7) == 1);
         x += stride;
-        turn_digest(digest, stride);
     }
+    step_f_write(w, q_at_f);
 }
