@@ -132,3 +132,10 @@ fn an_imported_reaper_config_mines() {
     let _miner = Miner::start(str::from_utf8(&imported.stdout).unwrap());
     pool.expect_shares(1);
 }
+
+#[test]
+#[should_panic(expected = "the status has no count at /shares/acepted")]
+fn a_misspelt_count_fails_its_test() {
+    let pool = StratumPool::start(Algorithm::Sha256d);
+    Miner::start(&format!("{ON_CPU}{}", pool.section())).count("/shares/acepted");
+}

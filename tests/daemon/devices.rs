@@ -84,15 +84,17 @@ fn a_blind_spell_is_scanned_again_and_the_device_is_retried_later() {
     driver.set("");
     miner.expect_more("/devices/1/shares/accepted", 1);
 
-    // With one header and no gap in the scan, a stretch without shares would be 30 times the usual distance.
     miner.settle();
-    let nonce = |header: &[u8]| u32::from_le_bytes(header[76..].try_into().unwrap());
     let state = pool.state();
-    let first_header =
-        state.ledger.valid.iter().filter(|share| share.header[..76] == state.ledger.valid[0].header[..76]);
-    let mut nonces = Vec::from_iter(first_header.map(|share| nonce(&share.header)));
-    nonces.sort_unstable();
-    assert!(nonces.windows(2).all(|pair| pair[1] - pair[0] < 30 << 14));
+    let (first_header, target) = (&state.ledger.valid[0].header[..76], Sha256d.target(state.rules.difficulty));
+    // The highest nonces are those of known-answer checks, and were never mined.
+    let hidden = driver.hidden_finds().into_iter().filter(|&nonce| nonce < 1 << 31);
+    let headers = hidden.map(|nonce| [first_header, &nonce.to_le_bytes()].concat());
+    let missed = Vec::from_iter(headers.filter(|header| Sha256d.hash(header) <= target));
+    assert!(missed.len() > 10);
+    for header in missed {
+        assert!(state.ledger.valid.iter().any(|share| share.header == header), "{}", hex::encode(header));
+    }
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn launches_cut_short_by_new_blocks_are_not_held_against_the_device() {
     pool.expect_shares(10);
     eventually("a hundred new blocks", || {
         pool.send_job(true);
-        miner.count("/block_switch/samples") >= 100
+        miner.try_count("/block_switch/samples") >= Some(100)
     });
     miner.expect_more("/devices/0/checks_passed", 1);
     pool.expect_shares(10);

@@ -1,7 +1,7 @@
 //! A `libOpenCL.so.1` that passes every call to `$REAL_LOADER`, but for the fault named in `$FAULT_FILE`:
 //!
 //! - `wrong`: finds are replaced by their neighbours
-//! - `blind`: there are no finds
+//! - `blind`: there are no finds; they go to `$FAULT_FILE.hidden`
 //! - `hang`: no launch ever ends
 //! - `lost`: launches fail
 //! - `absent`: there is no platform
@@ -17,7 +17,9 @@
 use std::{
     env,
     ffi::{CString, c_char, c_void},
-    fs, mem, ptr, slice,
+    fs,
+    io::Write,
+    mem, ptr, slice,
     sync::LazyLock,
     thread,
 };
@@ -108,7 +110,12 @@ fn create_program(mut args: Args) -> isize {
 /// The first word counts the finds that follow.
 fn spoil(words: &mut [u32]) {
     match fault().as_str() {
-        "blind" => words[0] = 0,
+        "blind" => {
+            let hidden = words[1..].iter().take(words[0] as usize).flat_map(|nonce| nonce.to_le_bytes());
+            let file = fs::File::options().append(true).create(true).open(env::var("FAULT_FILE").unwrap() + ".hidden");
+            file.unwrap().write_all(&Vec::from_iter(hidden)).unwrap();
+            words[0] = 0;
+        }
         "wrong" => words[1..].iter_mut().for_each(|nonce| *nonce ^= 1),
         _ => {}
     }

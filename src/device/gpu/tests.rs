@@ -110,13 +110,16 @@ fn an_overflow_ends_a_launch_early() {
 }
 
 #[test]
-fn a_void_launch_gives_nothing_and_spoils_no_other() {
+fn a_void_launch_is_cancelled_and_spoils_no_other() {
     let (info, algorithm) = (opencl_device(), Algorithm::Sha256d);
     let mut searcher = GpuSearcher::new(&info, algorithm, fast(&info, algorithm)).unwrap();
     let [question, ..] = KnownAnswer::edges(algorithm);
     searcher.start(&Scan { target: Target::one_in(1 << 16), count: 1 << 25, ..question.scan }).unwrap();
     searcher.start(&question.scan).unwrap();
     assert_eq!(searcher.finish_unless(&|| true).unwrap(), None);
+    // Its own finds are about 500, so only the cancelling write can have made the count overflow.
+    let Slot { queue, finds } = &searcher.slots[0];
+    assert!(queue.read(finds, 1).unwrap()[0] > FIND_CAPACITY);
     // This one takes over the void launch's buffer.
     searcher.start(&question.scan).unwrap();
     for _ in 0..IN_FLIGHT {

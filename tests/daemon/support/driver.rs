@@ -37,6 +37,12 @@ impl FaultyDriver {
         fs::rename(self.0.path().join("next"), self.0.path().join("fault")).unwrap();
     }
 
+    /// The nonces that the fault `blind` has kept from the miner.
+    pub fn hidden_finds(&self) -> Vec<u32> {
+        let bytes = fs::read(self.0.path().join("fault.hidden")).unwrap();
+        bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
+    }
+
     pub fn install(&self, command: &mut Command) {
         command.env("REAL_LOADER", &*REAL_LOADER).env("LD_LIBRARY_PATH", FOLDER);
         command.env("FAULT_FILE", self.0.path().join("fault"));

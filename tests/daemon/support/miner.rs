@@ -4,6 +4,7 @@ use super::{eventually, output_of};
 use serde_json::Value;
 use std::{
     fs::{self, File},
+    os::unix::net::UnixStream,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread,
@@ -81,19 +82,25 @@ impl Miner {
     }
 
     pub fn status(&self) -> Value {
-        eventually("the control socket", || self.path("run/control.sock").exists());
+        eventually("the control socket", || UnixStream::connect(self.path("run/control.sock")).is_ok());
         serde_json::from_str(&output_of(self.command().args(["status", "--json"]))).unwrap()
     }
 
     /// A count in the status, by its JSON pointer.
+    #[track_caller]
     pub fn count(&self, pointer: &str) -> u64 {
-        self.status().pointer(pointer).and_then(Value::as_u64).unwrap_or(0)
+        self.try_count(pointer).unwrap_or_else(|| panic!("the status has no count at {pointer}"))
     }
 
+    pub fn try_count(&self, pointer: &str) -> Option<u64> {
+        self.status().pointer(pointer)?.as_u64()
+    }
+
+    /// The count may be one that a reload has yet to add.
     #[track_caller]
     pub fn expect_more(&self, pointer: &str, more: u64) {
-        let wanted = self.count(pointer) + more;
-        eventually(&format!("{pointer} to reach {wanted}"), || self.count(pointer) >= wanted);
+        let wanted = self.try_count(pointer).unwrap_or(0) + more;
+        eventually(&format!("{pointer} to reach {wanted}"), || self.try_count(pointer) >= Some(wanted));
     }
 
     /// Pauses, and returns the status once every find has ended in exactly one counter.
