@@ -1,6 +1,6 @@
-//! Compiles the searches once for each instruction set, and picks one at run time.
+//! Picks an instruction set at run time.
 
-use super::{Scan, rshash, scrypt, sha256d, vector, vector::Vector};
+use super::{Scan, scrypt, search::search, vector};
 use crate::pow::Algorithm;
 use std::fmt;
 
@@ -46,10 +46,10 @@ impl InstructionSet {
         match self.0 {
             // SAFETY: `available` saw these features.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => unsafe { search_avx512(scan, scrypt_tables) },
+            Level::Avx512 => unsafe { super::x86::search_avx512(scan, scrypt_tables) },
             // SAFETY: `available` saw these features.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => unsafe { search_avx2(scan, scrypt_tables) },
+            Level::Avx2 => unsafe { super::x86::search_avx2(scan, scrypt_tables) },
             Level::Portable => search::<vector::Single<u32>, vector::Single<u64>, false>(scan, scrypt_tables),
         }
     }
@@ -65,33 +65,4 @@ impl fmt::Display for InstructionSet {
             Level::Portable => "portable code",
         })
     }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f,avx512vl,avx512dq,avx512bw,avx2,bmi2")]
-fn search_avx512(scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
-    search::<vector::x86::U32x16, vector::x86::U64x8, false>(scan, scrypt_tables)
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,bmi2")]
-fn search_avx2(scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
-    search::<vector::x86::U32x8, vector::x86::U64x4, true>(scan, scrypt_tables)
-}
-
-/// Everything below is inlined, and so takes on the caller's instruction set. A closure would not.
-#[inline(always)]
-fn search<U32: Vector<u32>, U64: Vector<u64>, const OLDER_CORE: bool>(
-    scan: &Scan,
-    scrypt_tables: &mut Vec<scrypt::Block>,
-) -> Vec<u32> {
-    let mut finds = match scan.header.algorithm() {
-        Algorithm::Rshash => rshash::search::<U32, U64, OLDER_CORE>(scan),
-        Algorithm::Sha256d => sha256d::search::<U32>(scan),
-        Algorithm::Scrypt => scrypt::search::<U32>(scan, scrypt_tables),
-    };
-    // The last batch of lanes may reach past the scan's end.
-    finds.retain(|nonce| nonce.wrapping_sub(scan.first_nonce) < scan.count);
-    finds.sort_unstable();
-    finds
 }

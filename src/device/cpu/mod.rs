@@ -5,10 +5,13 @@ mod ceiling;
 mod dispatch;
 mod rshash;
 mod scrypt;
+mod search;
 mod sha256;
 mod sha256d;
 mod transpose;
 mod vector;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 pub use ceiling::random_reads_per_second;
 pub use dispatch::InstructionSet;

@@ -33,7 +33,8 @@ pub fn prefetch(byte: &u8) {
     }
 }
 
-/// Implements [`Vector`] from an expression for each operation.
+/// Implements [`Vector`] from an expression for each operation. A type whose expressions need an
+/// instruction set must be private to functions that are compiled for it.
 macro_rules! vector {
     ($vector:ty: [$word:ty; $lanes:literal], splat($value:ident) $splat:expr,
      $($name:ident($a:ident, $b:ident: $type:ty) $body:expr),*) => {
@@ -43,7 +44,7 @@ macro_rules! vector {
 
             #[inline(always)]
             fn splat($value: $word) -> Self {
-                // SAFETY: vectors are only used under `dispatch`, which has checked the CPU.
+                // SAFETY: the type is reachable only where its instructions are there.
                 Self(unsafe { $splat })
             }
 
@@ -69,6 +70,9 @@ macro_rules! vector {
     };
 }
 
+#[cfg(target_arch = "x86_64")]
+pub(super) use vector;
+
 /// One lane, for any CPU.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -83,31 +87,3 @@ macro_rules! single {
 }
 single!(u32);
 single!(u64);
-
-#[cfg(target_arch = "x86_64")]
-pub mod x86 {
-    use super::Vector;
-    use std::arch::x86_64::*;
-
-    macro_rules! register {
-        ($name:ident($register:ty): [$word:ty; $lanes:literal], $splat:ident $add:ident $xor:ident $and:ident $or:ident
-         $left:ident $right:ident) => {
-            #[derive(Clone, Copy)]
-            #[repr(transparent)]
-            pub struct $name($register);
-
-            vector!($name: [$word; $lanes], splat(word) $splat(word as _), add(a, b: Self) $add(a, b.0),
-                xor(a, b: Self) $xor(a, b.0), and(a, b: Self) $and(a, b.0), or(a, b: Self) $or(a, b.0),
-                shift_left(a, bits: u32) $left(a, $splat(bits as _)),
-                shift_right(a, bits: u32) $right(a, $splat(bits as _)));
-        };
-    }
-    register!(U32x8(__m256i): [u32; 8], _mm256_set1_epi32 _mm256_add_epi32
-        _mm256_xor_si256 _mm256_and_si256 _mm256_or_si256 _mm256_sllv_epi32 _mm256_srlv_epi32);
-    register!(U64x4(__m256i): [u64; 4], _mm256_set1_epi64x _mm256_add_epi64
-        _mm256_xor_si256 _mm256_and_si256 _mm256_or_si256 _mm256_sllv_epi64 _mm256_srlv_epi64);
-    register!(U32x16(__m512i): [u32; 16], _mm512_set1_epi32 _mm512_add_epi32
-        _mm512_xor_si512 _mm512_and_si512 _mm512_or_si512 _mm512_sllv_epi32 _mm512_srlv_epi32);
-    register!(U64x8(__m512i): [u64; 8], _mm512_set1_epi64 _mm512_add_epi64
-        _mm512_xor_si512 _mm512_and_si512 _mm512_or_si512 _mm512_sllv_epi64 _mm512_srlv_epi64);
-}
