@@ -1,12 +1,13 @@
 // Bit operations, and the only place that knows about vendors' instructions.
 //
 // Set by the host:
-//   VENDOR_PATHS  1 to use AMD built-ins where the driver has them, 0 for plain OpenCL 1.2
-//   NVIDIA_PTX    1 to use inline PTX
+//   VENDOR_PATHS       1 to use AMD built-ins where the device has them, 0 for plain OpenCL 1.2
+//   HAS_AMD_MEDIA_OPS  1 if the device lists cl_amd_media_ops; some compilers define that name without it
+//   NVIDIA_PTX         1 to use inline PTX
 
 #define INLINE static inline __attribute__((always_inline))
 
-#if VENDOR_PATHS && defined(cl_amd_media_ops)
+#if VENDOR_PATHS && HAS_AMD_MEDIA_OPS
 #pragma OPENCL EXTENSION cl_amd_media_ops : enable
 #define AMD_MEDIA_OPS 1
 #else

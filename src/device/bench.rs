@@ -15,6 +15,8 @@ use std::{
 const SAMPLES: u32 = 10;
 const WARM_UP: Duration = Duration::from_millis(400);
 const VERIFIED_FINDS: usize = 500;
+/// Enough that a device which finds nothing is over six standard deviations short.
+const EASY_FINDS: u32 = 64;
 /// This RSHash header has a find among its first nonces, so even a slow device has one to compare.
 const FIRST_SEED: u64 = 683;
 /// Reads that no cache near the core can serve: steps a, b, d and e of about 421 rounds.
@@ -73,7 +75,9 @@ pub fn run(
 ) -> Result<Report> {
     let reference = baseline.map(|source| {
         ensure!(algorithm == Algorithm::Rshash, "a baseline kernel is for --algorithm rshash only");
-        gpu::ReaperKernel::new(device.opencl().context("a baseline kernel needs an OpenCL device")?, source)
+        let info = device.opencl().context("a baseline kernel needs an OpenCL device")?;
+        // SAFETY: the user has named this source as code to run, and the manual says that it is trusted.
+        unsafe { gpu::ReaperKernel::new(info, source) }
     });
     let reference = reference.transpose()?;
     let mut searcher = device.tested_searcher(algorithm, device.tuned(algorithm, choices))?;
@@ -95,7 +99,7 @@ pub fn run(
         device_name: device.name(),
         variant: searcher.describe(),
         timing,
-        finds_verified: verify(&launches)?,
+        finds_verified: verify(&launches)? + verify(&easy_launch(searcher.as_mut(), &launches)?)?,
         baseline: baseline.transpose()?,
         ceiling: (algorithm == Algorithm::Rshash).then(|| ceiling(device, timing)).transpose()?,
     })
@@ -103,7 +107,17 @@ pub fn run(
 
 pub fn verified_rate(searcher: &mut dyn Searcher, algorithm: Algorithm, span: Duration) -> Result<f64> {
     let (timing, launches) = time(searcher, algorithm, span)?;
-    verify(&launches).map(|_| timing.hashes_per_second)
+    verify(&launches)?;
+    verify(&easy_launch(searcher, &launches)?).map(|_| timing.hashes_per_second)
+}
+
+/// A short run on a slow device may be due no find at all, and so prove nothing. This launch is
+/// as large as the timed ones, at a target that gives enough.
+fn easy_launch(searcher: &mut dyn Searcher, timed: &Launches) -> Result<Launches> {
+    let (largest, _) = timed.iter().max_by_key(|(scan, _)| scan.count).context("nothing was timed")?;
+    let count = largest.count.max(2 * EASY_FINDS);
+    let scan = Scan { target: Target::one_in((count / EASY_FINDS).into()), first_nonce: 0, count, ..*largest };
+    Ok(vec![(scan, searcher.scan(&scan)?)])
 }
 
 fn time(searcher: &mut dyn Searcher, algorithm: Algorithm, span: Duration) -> Result<(Timing, Launches)> {
@@ -192,7 +206,7 @@ fn compare(ours: &Launches, theirs: &Launches) -> (usize, bool) {
         same &= finds.iter().all(|nonce| expected.contains(nonce)) && slots(finds) == slots(&expected);
         compared += finds.len();
     }
-    (compared, same)
+    (compared, same && compared > 0)
 }
 
 fn ceiling(device: &Device, timing: Timing) -> Result<Ceiling> {
@@ -228,6 +242,7 @@ mod tests {
         assert_eq!(compare(&ours, &launches(1000, &[&[263, 600], &[1900]])), (2, true));
         assert!(!compare(&ours, &launches(1000, &[&[263]])).1);
         assert!(!compare(&ours, &launches(1000, &[&[519, 600]])).1);
+        assert!(!compare(&launches(10, &[&[]]), &launches(10, &[&[]])).1, "nothing was compared");
     }
 
     #[test]

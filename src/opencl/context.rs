@@ -1,8 +1,8 @@
 //! One device's memory and programs.
 
 use super::{DeviceInfo, Error, Queue, Result, cache, error::During};
-use ocl::core::{self, ContextProperties, MemFlags, ProgramInfo, ProgramInfoResult};
-use std::{ffi::CString, path::PathBuf};
+use ocl::core::{self, ContextProperties, MemFlags, ProgramBuildInfo, ProgramInfo, ProgramInfoResult, ffi};
+use std::{ffi::CString, path::PathBuf, ptr};
 
 pub struct Context {
     raw: core::Context,
@@ -63,10 +63,19 @@ impl Context {
         Ok(program)
     }
 
+    /// Goes past `ocl`, which takes a failed build for a good one if its log is empty.
     fn compile(&self, program: core::Program, options: &str) -> Result<Program> {
-        let devices = [self.device.device_id];
-        core::build_program(&program, Some(&devices), &c_string(options)?, None, None).during("clBuildProgram")?;
-        Ok(Program(program))
+        let (device, options) = (self.device.device_id, c_string(options)?);
+        // SAFETY: the program, the one device and the options are live, and there is no callback.
+        let code = unsafe {
+            ffi::clBuildProgram(program.as_ptr(), 1, &device.as_raw(), options.as_ptr(), None, ptr::null_mut())
+        };
+        if code != ffi::CL_BUILD_PROGRAM_FAILURE {
+            return code.during("clBuildProgram").map(|()| Program(program));
+        }
+        let log = core::get_program_build_info(&program, device, ProgramBuildInfo::BuildLog);
+        let log = Vec::from_iter(log.map(|log| log.to_string()).unwrap_or_default().split_whitespace()).join(" ");
+        Err(Error::Build(if log.is_empty() { "it gives no reason".into() } else { log }))
     }
 }
 

@@ -1,8 +1,8 @@
 //! Lists the devices of every platform, and says why when there are none.
 
-use super::{Result, error::During, loader};
+use super::{PCI_DEVICES, PciAddress, Result, error::During, loader};
 use ocl::core::{self, DeviceId, DeviceInfo as Query, DeviceType, PlatformId, PlatformInfo, ffi};
-use std::{fmt, ptr, str::FromStr};
+use std::{path::Path, ptr};
 
 const NVIDIA_VENDOR_ID: u64 = 0x10de;
 /// `CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV`
@@ -20,6 +20,7 @@ pub struct DeviceInfo {
     pub is_gpu: bool,
     /// NVIDIA's own driver, as opposed to Mesa or PoCL on NVIDIA hardware, takes inline PTX.
     pub takes_ptx: bool,
+    pub has_amd_media_ops: bool,
     pub pci: Option<PciAddress>,
     pub compute_units: usize,
     pub max_group_size: usize,
@@ -60,7 +61,18 @@ pub fn discover() -> Inventory {
             }
         }
     }
+    forget_shared_addresses(&mut inventory.devices);
     inventory
+}
+
+/// One driver lists each card once, so an address that it gives twice does not say which card is meant.
+fn forget_shared_addresses(devices: &mut [DeviceInfo]) {
+    let places = Vec::from_iter(devices.iter().map(|info| (info.platform_index, info.pci)));
+    for info in devices {
+        if places.iter().filter(|&&place| place == (info.platform_index, info.pci)).count() > 1 {
+            info.pci = None;
+        }
+    }
 }
 
 fn platforms() -> std::result::Result<Vec<PlatformId>, String> {
@@ -84,7 +96,9 @@ fn describe(
     let raw = |query: Query| core::get_device_info_raw(device_id, query as u32).during("clGetDeviceInfo");
     let number = |query| raw(query).map(|bytes| little_endian(&bytes));
     let text = |query| raw(query).map(|bytes| String::from_utf8_lossy(&bytes).trim_matches(['\0', ' ']).to_owned());
-    let takes_ptx = number(Query::VendorId)? == NVIDIA_VENDOR_ID && platform.contains("NVIDIA");
+    let (vendor, extensions) = (number(Query::VendorId)?, text(Query::Extensions)?);
+    let extensions = Vec::from_iter(extensions.split_whitespace());
+    let takes_ptx = vendor == NVIDIA_VENDOR_ID && platform.contains("NVIDIA");
     let is_hopper = takes_ptx
         && core::get_device_info_raw(device_id, NVIDIA_GENERATION).is_ok_and(|bytes| little_endian(&bytes) == 9);
     Ok(DeviceInfo {
@@ -95,7 +109,8 @@ fn describe(
         driver: text(Query::DriverVersion)?,
         is_gpu: number(Query::Type)? & DeviceType::GPU.bits() != 0,
         takes_ptx,
-        pci: pci_address(device_id, &text(Query::Extensions)?),
+        has_amd_media_ops: extensions.contains(&"cl_amd_media_ops"),
+        pci: pci_address(device_id, vendor, &extensions),
         compute_units: number(Query::MaxComputeUnits)?.clamp(1, 4096) as usize,
         max_group_size: number(Query::MaxWorkGroupSize)?.max(1) as usize,
         local_memory: if is_hopper { HOPPER_LOCAL_MEMORY } else { number(Query::LocalMemSize)? as usize },
@@ -111,10 +126,11 @@ fn little_endian(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |n, &byte| n << 8 | u64::from(byte))
 }
 
-fn pci_address(device: DeviceId, extensions: &str) -> Option<PciAddress> {
+fn pci_address(device: DeviceId, vendor: u64, extensions: &[&str]) -> Option<PciAddress> {
     let query = |extension: &str, code: u32| {
-        extensions.contains(extension).then(|| core::get_device_info_raw(device, code).ok())?
+        extensions.contains(&extension).then(|| core::get_device_info_raw(device, code).ok())?
     };
+    let without_domain = |slot| PciAddress::without_domain(slot, vendor, Path::new(PCI_DEVICES));
     let khronos = || {
         let info = query("cl_khr_pci_bus_info", 0x410f)?;
         let field = |i: usize| Some(little_endian(info.get(4 * i..4 * i + 4)?) as u32);
@@ -122,53 +138,15 @@ fn pci_address(device: DeviceId, extensions: &str) -> Option<PciAddress> {
     };
     let nvidia = || {
         let field = |code| Some(little_endian(&query("cl_nv_device_attribute_query", code)?) as u32);
-        let slot = field(0x4009)?;
-        Some(PciAddress([field(0x400a).unwrap_or(0), field(0x4008)?, slot >> 3, slot & 7]))
+        let (bus, slot) = (field(0x4008)?, field(0x4009)?);
+        match field(0x400a) {
+            Some(domain) => Some(PciAddress([domain, bus, slot >> 3, slot & 7])),
+            None => without_domain([bus, slot >> 3, slot & 7]),
+        }
     };
     let amd = || match query("cl_amd_device_attribute_query", 0x4037)?.get(21..24)? {
-        &[bus, slot, function] => Some(PciAddress([0, bus.into(), slot.into(), function.into()])),
+        &[bus, slot, function] => without_domain([bus, slot, function].map(u32::from)),
         _ => None,
     };
     khronos().or_else(nvidia).or_else(amd)
-}
-
-/// Domain, bus, device and function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PciAddress([u32; 4]);
-
-impl FromStr for PciAddress {
-    type Err = ();
-
-    /// As `lspci` or `nvidia-smi` prints it, with or without the domain.
-    fn from_str(text: &str) -> std::result::Result<Self, ()> {
-        let (slot, function) = text.split_once('.').ok_or(())?;
-        let fields = slot.split(':').chain([function]).map(|field| u32::from_str_radix(field, 16));
-        match fields.collect::<std::result::Result<Vec<_>, _>>().map_err(drop)?[..] {
-            [bus, device, function] => Ok(Self([0, bus, device, function])),
-            [domain, bus, device, function] => Ok(Self([domain, bus, device, function])),
-            _ => Err(()),
-        }
-    }
-}
-
-impl fmt::Display for PciAddress {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let [domain, bus, device, function] = self.0;
-        write!(f, "{domain:04x}:{bus:02x}:{device:02x}.{function:x}")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn pci_addresses_are_read_as_tools_print_them() {
-        for text in ["0a:00.1", "0000:0a:00.1", "00000000:0A:00.1"] {
-            assert_eq!(text.parse::<PciAddress>().unwrap().to_string(), "0000:0a:00.1");
-        }
-        for text in ["0a:00", "00.1", "x:00.1", "1:2:3:4.5"] {
-            assert!(text.parse::<PciAddress>().is_err());
-        }
-    }
 }

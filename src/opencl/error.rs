@@ -1,6 +1,7 @@
 //! One-line errors in place of `ocl`'s banners.
 
-use ocl::core;
+use num_traits::FromPrimitive;
+use ocl::core::{self, Status};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -12,23 +13,29 @@ pub enum Error {
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+impl Error {
+    pub(super) fn from_code(call: &'static str, code: i32) -> Self {
+        let status = Status::from_i32(code).map_or(format!("code {code}"), |status| format!("{status:?} ({code})"));
+        Self::Call { call, status }
+    }
+}
+
 pub(super) trait During<T> {
     fn during(self, call: &'static str) -> Result<T>;
 }
 
 impl<T> During<T> for core::Result<T> {
     fn during(self, call: &'static str) -> Result<T> {
-        self.map_err(|error| {
-            if let core::Error::ProgramBuild(banner) = error {
-                let banner = banner.to_string();
-                let log: Vec<_> = banner.lines().filter(|line| !line.is_empty() && !line.starts_with("###")).collect();
-                return Error::Build(log.join(" "));
-            }
-            let status = match error.api_status() {
-                Some(status) => format!("{status:?} ({})", status as i32),
-                None => error.to_string(),
-            };
-            Error::Call { call, status }
+        self.map_err(|error| match error.api_status() {
+            Some(status) => Error::from_code(call, status as i32),
+            None => Error::Call { call, status: error.to_string() },
         })
+    }
+}
+
+/// For the calls that go past `ocl`.
+impl During<()> for i32 {
+    fn during(self, call: &'static str) -> Result<()> {
+        if self == 0 { Ok(()) } else { Err(Error::from_code(call, self)) }
     }
 }

@@ -6,12 +6,14 @@ mod context;
 mod discovery;
 mod error;
 mod loader;
+mod pci;
 mod queue;
 
 pub use access::access_hints;
 pub use context::{Buffer, Context, Kernel, Program};
-pub use discovery::{DeviceInfo, Inventory, PciAddress, discover};
+pub use discovery::{DeviceInfo, Inventory, discover};
 pub use error::{Error, Result};
+pub use pci::{PCI_DEVICES, PciAddress};
 pub use queue::{Arg, Event, Queue};
 
 /// Ends the process without the exit handlers of drivers. Those wait for a hung device, or free

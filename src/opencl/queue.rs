@@ -1,8 +1,8 @@
 //! Launching kernels, and waiting for them without spinning.
 
-use super::{Buffer, Kernel, Result, error::During};
-use ocl::core::{self, ArgVal, CommandExecutionStatus};
-use std::{ops::Range, thread, time::Duration};
+use super::{Buffer, Error, Kernel, Result, error::During};
+use ocl::core::{self, ArgVal, ffi};
+use std::{ops::Range, ptr, thread, time::Duration};
 
 const LOOK_EVERY: Duration = Duration::from_millis(2);
 const NO_WAIT_LIST: Option<&core::Event> = None;
@@ -18,12 +18,21 @@ pub enum Arg<'a> {
 }
 
 impl Queue {
-    /// Runs at least `items` work-items, in whole groups. The kernel must ignore the extra ones.
-    pub fn launch(&self, kernel: &Kernel, items: usize, group: usize, args: &[Arg]) -> Result<Event> {
-        self.launch_range(kernel, 0..items, group, args)
+    /// Runs at least `items` work-items, in whole groups.
+    ///
+    /// # Safety
+    ///
+    /// `args` must be of the kinds that the kernel declares, and every work-item, the extra ones too,
+    /// must stay within the buffers. Some drivers run kernels in this process's own memory.
+    pub unsafe fn launch(&self, kernel: &Kernel, items: usize, group: usize, args: &[Arg]) -> Result<Event> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.launch_range(kernel, 0..items, group, args) }
     }
 
-    pub fn launch_range(&self, kernel: &Kernel, ids: Range<usize>, group: usize, args: &[Arg]) -> Result<Event> {
+    /// # Safety
+    ///
+    /// As for [`Self::launch`].
+    pub unsafe fn launch_range(&self, kernel: &Kernel, ids: Range<usize>, group: usize, args: &[Arg]) -> Result<Event> {
         for (index, arg) in (0..).zip(args) {
             let value = match arg {
                 Arg::Buffer(buffer) => ArgVal::mem(&buffer.0),
@@ -35,7 +44,7 @@ impl Queue {
         let offset = (ids.start > 0).then_some([ids.start, 0, 0]);
         let (global, local) = ([ids.len().next_multiple_of(group), 1, 1], Some([group, 1, 1]));
         let mut event = core::Event::null();
-        // SAFETY: the kernel is given device memory only, which the driver keeps alive for it.
+        // SAFETY: the caller vouches for the kernel, and the driver keeps its buffers alive.
         unsafe { core::enqueue_kernel(&self.0, &kernel.0, 1, offset, &global, local, NO_WAIT_LIST, Some(&mut event)) }
             .during("clEnqueueNDRangeKernel")?;
         core::flush(&self.0).during("clFlush")?;
@@ -48,7 +57,7 @@ impl Queue {
             .during("clEnqueueFillBuffer")
     }
 
-    /// Blocks until the buffer's first word is written.
+    /// Sets the buffer's first word. It may land at any time until [`Self::finish`] returns.
     pub fn write(&self, buffer: &Buffer, word: u32) -> Result<()> {
         let no_event = None::<&mut core::Event>;
         // SAFETY: the write is blocking, so the driver is done with the word on return.
@@ -65,12 +74,17 @@ impl Queue {
             .during("clEnqueueReadBuffer")?;
         Ok(data)
     }
+
+    /// Blocks until every command so far is complete.
+    pub fn finish(&self) -> Result<()> {
+        core::finish(&self.0).during("clFinish")
+    }
 }
 
 impl Drop for Queue {
     /// PoCL crashes when a program is released while one of its kernels is still queued.
     fn drop(&mut self) {
-        let _ = core::finish(&self.0);
+        let _ = self.finish();
     }
 }
 
@@ -81,10 +95,19 @@ impl Event {
 
     /// Calls `meanwhile` and sleeps between looks, because NVIDIA's own wait keeps a core busy.
     pub fn watch(&self, mut meanwhile: impl FnMut() -> Result<()>) -> Result<()> {
-        while core::event_status(&self.0).during("the kernel")? != CommandExecutionStatus::Complete {
+        while !self.is_complete()? {
             meanwhile()?;
             thread::sleep(LOOK_EVERY);
         }
         Ok(())
+    }
+
+    /// Goes past `ocl`, which hides the error code of a kernel that was aborted.
+    fn is_complete(&self) -> Result<bool> {
+        let (query, mut status) = (ffi::CL_EVENT_COMMAND_EXECUTION_STATUS, 0i32);
+        // SAFETY: the event is live, and the answer has a place of the size that is given.
+        unsafe { ffi::clGetEventInfo(*self.0.as_ptr_ref(), query, 4, (&raw mut status).cast(), ptr::null_mut()) }
+            .during("clGetEventInfo")?;
+        if status < 0 { Err(Error::from_code("the kernel", status)) } else { Ok(status == ffi::CL_COMPLETE) }
     }
 }

@@ -53,6 +53,50 @@ fn a_broken_tuned_kernel_gives_way_to_the_plain_one() {
 }
 
 #[test]
+fn a_compiler_that_only_claims_amds_built_ins_builds_the_fast_kernel() {
+    let claim = "miscompile\n// Bit operations, and\n#define cl_amd_media_ops 1 //";
+    let (miner, pool, _driver) = start(ON_OPENCL, claim, "kernel = 'fast'");
+    pool.expect_shares(1);
+    miner.expect_log("passed the sha256d self-test: fast kernel");
+}
+
+#[test]
+fn two_cards_whose_driver_gives_one_address_both_count() {
+    let (miner, _pool, _driver) = start("devices = ['opencl:0:0', 'opencl:0:1']\n", "twins", "");
+    let devices = &miner.status()["devices"];
+    assert_eq!([&devices[0]["id"], &devices[1]["id"]], ["opencl:0:0", "opencl:0:1"]);
+    assert!(devices[0]["pci"].is_null(), "the other card's sensors would guard it");
+}
+
+#[test]
+fn launches_cut_short_by_new_blocks_are_not_held_against_the_device() {
+    for fault in ["", "late"] {
+        let (miner, pool, _driver) = start(ON_OPENCL, fault, "");
+        pool.expect_shares(10);
+        eventually("fifty new blocks", || {
+            pool.send_job(true);
+            pause(0.1);
+            miner.try_count("/block_switch/samples") >= Some(50)
+        });
+        miner.expect_more("/devices/0/checks_passed", 1);
+        pool.expect_shares(10);
+        assert_eq!([miner.count("/devices/0/checks_failed"), miner.count("/shares/hardware_errors")], [0, 0]);
+    }
+}
+
+#[test]
+fn bench_always_has_finds_to_confirm() {
+    let (home, driver) = (
+        tempfile::tempdir().unwrap(),
+        FaultyDriver::new(&losing_finds("true").replace("nonce % 4 == 3", "scan.count > 8192")),
+    );
+    let mut command = reaperd(home.path());
+    driver.install(command.args("bench --algorithm sha256d --device opencl:0:0 --seconds 0.1".split(' ')));
+    let output = command.output().unwrap();
+    assert!(!output.status.success() && text_of(&output).contains("it found 0 nonces where"), "{}", text_of(&output));
+}
+
+#[test]
 fn a_kernel_that_loses_finds_only_in_large_launches_is_caught() {
     let (mut miner, _pool, _driver) = start(ON_OPENCL, &losing_finds("scan.count > 8192"), "");
     assert_eq!(miner.exit_code(), 1);
@@ -114,7 +158,11 @@ fn a_hung_device_is_named_while_the_others_go_on() {
 
 #[test]
 fn with_the_last_device_hung_or_lost_it_exits_for_a_restart() {
-    for (fault, named) in [("hang", "is hung"), ("lost", "CL_OUT_OF_RESOURCES")] {
+    for (fault, named) in [
+        ("hang", "is hung"),
+        ("lost", "CL_OUT_OF_RESOURCES"),
+        ("aborted", "the kernel failed with CL_OUT_OF_RESOURCES (-5)"),
+    ] {
         let (mut miner, pool, driver) = start(ON_OPENCL, "", "hang_seconds = 10");
         pool.expect_shares(1);
         driver.set(fault);
@@ -187,6 +235,9 @@ fn a_damaged_or_unwritable_cache_costs_only_a_rebuild() {
         fs::write(&file, damaged).unwrap();
         assert!(builds());
     }
+    driver.set("picky");
+    let log = log_once_mining(launch(folder.path()));
+    assert!(log.contains("the driver refused a cached kernel") && log.contains("building a kernel from source"));
     driver.set("updated");
     assert!(builds());
     // Not even root can make a folder inside a file.

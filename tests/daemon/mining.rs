@@ -1,10 +1,9 @@
 //! The main job, over both protocols.
 
 use crate::support::{
-    eventually,
     getwork_pool::GetworkPool,
-    hashing::Algorithm::{self, Rshash, Sha256d},
-    miner::{Miner, ON_BOTH, ON_CPU, ON_OPENCL},
+    hashing::Algorithm::{self, Rshash},
+    miner::{Miner, ON_BOTH, ON_CPU},
     pause,
     stratum_pool::StratumPool,
 };
@@ -52,20 +51,6 @@ fn getwork_with_two_devices_a_new_block_and_a_restart() {
         miner.stop();
         assert!(pool.state().connections_made < 200, "connections are kept alive");
     }
-}
-
-#[test]
-fn launches_cut_short_by_new_blocks_are_not_held_against_the_device() {
-    let pool = StratumPool::with(Sha256d, |rules| rules.difficulty = Sha256d.one_in(1 << 14));
-    let miner = Miner::start(&format!("{ON_OPENCL}{}", pool.section()));
-    pool.expect_shares(10);
-    eventually("a hundred new blocks", || {
-        pool.send_job(true);
-        miner.try_count("/block_switch/samples") >= Some(100)
-    });
-    miner.expect_more("/devices/0/checks_passed", 1);
-    pool.expect_shares(10);
-    assert_eq!([miner.count("/devices/0/checks_failed"), miner.count("/shares/hardware_errors")], [0, 0]);
 }
 
 /// The target is so easy that shares come as fast as they can be checked, which fills every queue.

@@ -4,13 +4,18 @@
 //! - `blind`: there are no finds; they go to `$FAULT_FILE.hidden`
 //! - `hang`: no launch ever ends
 //! - `lost`: launches fail
+//! - `aborted`: launches begin, and end with an error
+//! - `late`: a write lands as late as OpenCL allows
+//! - `picky`: binaries fail to build, with an empty log
+//! - `twins`: there are two AMD cards, whose addresses differ only in the domain
+//! - `slow`, and a word: building a source with that word waits until the fault changes
 //! - `absent`: there is no platform
 //! - `stuck`: listing the platforms never ends
 //! - `meddling`: every call resets the handlers of SIGHUP, SIGINT and SIGTERM
 //! - `updated`: the driver has another version
 //! - `miscompile`, a line of kernel source, and a line to put in its place
 //!
-//! Its device always has a PCI address.
+//! Otherwise its device always has a PCI address.
 
 #![allow(non_snake_case)]
 
@@ -20,8 +25,9 @@ use std::{
     fs,
     io::Write,
     mem, ptr, slice,
-    sync::LazyLock,
+    sync::{LazyLock, Mutex},
     thread,
+    time::Duration,
 };
 
 unsafe extern "C" {
@@ -63,6 +69,36 @@ fn call(name: &str, args: Args) -> isize {
         "clGetPlatformIDs" if fault() == "absent" => -1001,
         "clEnqueueNDRangeKernel" if fault() == "lost" => -5,
         "clGetEventInfo" if fault() == "hang" => park_for_ever(),
+        "clGetEventInfo" if fault() == "aborted" => answer(&(-5i32).to_le_bytes(), args[3], args[4]),
+        "clEnqueueWriteBuffer" if fault() == "late" => {
+            *LATE_WRITE.lock().unwrap() = Some((args, unsafe { *(args[5] as *const u32) }));
+            0
+        }
+        "clFinish" => {
+            land_late_write(|write| write[0] == args[0]);
+            real(name, args)
+        }
+        "clEnqueueFillBuffer" => {
+            let status = real(name, args);
+            land_late_write(|write| write[1] == args[1]);
+            status
+        }
+        "clCreateProgramWithBinary" => {
+            *FROM_BINARY.lock().unwrap() = real(name, args);
+            *FROM_BINARY.lock().unwrap()
+        }
+        "clBuildProgram" if fault() == "picky" && args[0] as isize == mem::take(&mut *FROM_BINARY.lock().unwrap()) => {
+            -11
+        }
+        "clGetProgramBuildInfo" if fault() == "picky" => answer(b"\0", args[4], args[5]),
+        "clGetDeviceIDs" if fault() == "twins" => {
+            let status = real(name, args);
+            if let Some(devices) = unsafe { (args[3] as *mut [usize; 2]).as_mut() } {
+                devices[1] = devices[0];
+            }
+            unsafe { *(args[4] as *mut u32) = 2 };
+            status
+        }
         "clGetDeviceInfo" => device_info(args),
         "clCreateProgramWithSource" => create_program(args),
         "clEnqueueReadBuffer" => {
@@ -74,6 +110,17 @@ fn call(name: &str, args: Args) -> isize {
     }
 }
 
+static FROM_BINARY: Mutex<isize> = Mutex::new(0);
+/// The call's arguments, and the word that it writes.
+static LATE_WRITE: Mutex<Option<(Args, u32)>> = Mutex::new(None);
+
+fn land_late_write(is_due: impl Fn(&Args) -> bool) {
+    if let Some((mut args, word)) = LATE_WRITE.lock().unwrap().take_if(|(args, _)| is_due(args)) {
+        args[5] = &raw const word as usize;
+        real("clEnqueueWriteBuffer", args);
+    }
+}
+
 fn park_for_ever() -> ! {
     loop {
         thread::park();
@@ -81,17 +128,23 @@ fn park_for_ever() -> ! {
 }
 
 fn device_info(args @ [_, query, _, value, size, ..]: Args) -> isize {
-    let answer = match query as u32 {
+    let bytes = match query as u32 {
+        0x1030 if fault() == "twins" => b"cl_amd_device_attribute_query\0".to_vec(),
+        0x4037 => [&[0; 21][..], &[0x7e, 0x1f, 0]].concat(),
         0x1030 => b"cl_khr_pci_bus_info\0".to_vec(),
         0x410f => [0u32, 0x7e, 0x1f, 0].map(u32::to_le_bytes).concat(),
         0x102d if fault() == "updated" => b"99.1\0".to_vec(),
         _ => return real("clGetDeviceInfo", args),
     };
+    answer(&bytes, value, size)
+}
+
+fn answer(bytes: &[u8], value: usize, size: usize) -> isize {
     if value != 0 {
-        unsafe { ptr::copy_nonoverlapping(answer.as_ptr(), value as *mut u8, answer.len()) };
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), value as *mut u8, bytes.len()) };
     }
     if size != 0 {
-        unsafe { *(size as *mut usize) = answer.len() };
+        unsafe { *(size as *mut usize) = bytes.len() };
     }
     0
 }
@@ -99,6 +152,9 @@ fn device_info(args @ [_, query, _, value, size, ..]: Args) -> isize {
 fn create_program(mut args: Args) -> isize {
     let source = unsafe { slice::from_raw_parts(*(args[2] as *const *const u8), *(args[3] as *const usize)) };
     let mut source = String::from_utf8_lossy(source).into_owned();
+    while fault().strip_prefix("slow\n").is_some_and(|word| source.contains(word)) {
+        thread::sleep(Duration::from_millis(20));
+    }
     if let ["miscompile", right, wrong] = Vec::from_iter(fault().lines())[..] {
         source = source.replace(right, wrong);
     }

@@ -20,7 +20,9 @@ pub fn random_reads_per_second(info: &DeviceInfo) -> Result<f64> {
     let (mut reads, mut rates) = (64u32, Vec::new());
     while rates.len() < 3 {
         let start = Instant::now();
-        queue.launch(&kernel, items, group, &[Arg::Words(&[reads]), Arg::Buffer(&pad), Arg::Buffer(&sink)])?.wait()?;
+        // SAFETY: the kernel masks its reads of the pad, and writes one word at most.
+        unsafe { queue.launch(&kernel, items, group, &[Arg::Words(&[reads]), Arg::Buffer(&pad), Arg::Buffer(&sink)]) }?
+            .wait()?;
         match (start.elapsed(), reads.checked_mul(2)) {
             (took, Some(more)) if took < LONG_ENOUGH => reads = more,
             (took, _) => rates.push(items as f64 * f64::from(reads) / took.as_secs_f64()),

@@ -30,7 +30,11 @@ use std::{collections::VecDeque, ops::RangeInclusive};
 trait Plan {
     fn launch_sizes(&self) -> RangeInclusive<u32>;
     /// Queues the search. `output` is the `Scan` and the buffer for finds, every search kernel's first arguments.
-    fn launch(&self, queue: &Queue, slot: usize, count: u32, output: [Arg; 2]) -> opencl::Result<Event>;
+    ///
+    /// # Safety
+    ///
+    /// `count` must be the scan's and at most the largest launch, and the buffer must hold `FIND_CAPACITY` finds.
+    unsafe fn launch(&self, queue: &Queue, slot: usize, count: u32, output: [Arg; 2]) -> opencl::Result<Event>;
 }
 
 /// Each launch in flight has its own queue, so the next one fills the device while the last groups
@@ -77,8 +81,10 @@ impl GpuSearcher {
 
     fn launch(&self, slot: usize, scan: &Scan) -> Result<Event> {
         let Slot { queue, finds } = &self.slots[slot];
+        ensure!(scan.count <= *self.launch_sizes().end(), "the launch is too large");
         queue.zero(finds, 1)?;
-        Ok(self.plan.launch(queue, slot, scan.count, [Arg::Words(&scan_words(scan)), Arg::Buffer(finds)])?)
+        // SAFETY: the count was just checked, and the slot's buffer has that capacity.
+        Ok(unsafe { self.plan.launch(queue, slot, scan.count, [Arg::Words(&scan_words(scan)), Arg::Buffer(finds)]) }?)
     }
 
     fn collect(&self, slot: usize, scan: &Scan, event: &Event) -> Result<Vec<u32>> {
@@ -108,7 +114,7 @@ impl Searcher for GpuSearcher {
     }
 
     fn start(&mut self, scan: &Scan) -> Result<()> {
-        ensure!(self.running.len() < IN_FLIGHT && scan.count <= *self.launch_sizes().end(), "no room for the launch");
+        ensure!(self.running.len() < IN_FLIGHT, "no room for the launch");
         let slot = self.running.back().map_or(0, |(slot, ..)| (slot + 1) % IN_FLIGHT);
         self.running.push_back((slot, *scan, self.launch(slot, scan)?));
         Ok(())
@@ -128,7 +134,12 @@ impl Searcher for GpuSearcher {
             is_cut |= is_void();
             if is_cut { self.side_queue.write(&self.slots[slot].finds, FIND_CAPACITY + 1) } else { Ok(()) }
         })?;
-        (!is_cut).then(|| self.collect(slot, &scan, &event)).transpose()
+        if is_cut {
+            // A write that came late would spoil the next launch in this slot.
+            self.side_queue.finish()?;
+            return Ok(None);
+        }
+        self.collect(slot, &scan, &event).map(Some)
     }
 }
 

@@ -25,7 +25,10 @@ pub struct ReaperKernel {
 }
 
 impl ReaperKernel {
-    pub fn new(info: &DeviceInfo, source: &str) -> Result<Self> {
+    /// # Safety
+    ///
+    /// The source must keep to Reaper's interface, and within its three buffers.
+    pub unsafe fn new(info: &DeviceInfo, source: &str) -> Result<Self> {
         let context = Context::new(info, storage::cache_folder())?;
         let slot = |_| Ok(Slot { queue: context.queue()?, finds: context.allocate(4 * SLOTS)? });
         Ok(Self {
@@ -57,7 +60,8 @@ impl Searcher for ReaperKernel {
         let (Slot { queue, finds }, header) = (&self.slots[slot], self.context.upload(scan.header.bytes())?);
         queue.zero(finds, SLOTS)?;
         let (first, args) = (scan.first_nonce as usize, [&header, finds, &self.pad].map(Arg::Buffer));
-        let event = queue.launch_range(&self.search, first..first + scan.count as usize, self.group, &args)?;
+        // SAFETY: the caller of `new` vouched for the kernel.
+        let event = unsafe { queue.launch_range(&self.search, first..first + scan.count as usize, self.group, &args) }?;
         self.running.push_back((slot, *scan, event, header));
         Ok(())
     }

@@ -100,12 +100,14 @@ impl Plan for Rshash {
         self.sizes.clone()
     }
 
-    fn launch(&self, queue: &Queue, slot: usize, count: u32, output: [Arg; 2]) -> Result<Event> {
+    unsafe fn launch(&self, queue: &Queue, slot: usize, count: u32, output: [Arg; 2]) -> Result<Event> {
         let mut args = [output, self.pad.args()].concat();
         if let Some(sort) = &self.sort {
-            args.extend(sort.launch(queue, slot, count, sort_group(self.group), output[0])?);
+            // SAFETY: the sort was made for the largest launch.
+            args.extend(unsafe { sort.launch(queue, slot, count, sort_group(self.group), output[0]) }?);
         }
-        queue.launch(&self.search, self.most_items.min(count as usize), self.group, &args)
+        // SAFETY: the kernel masks its reads of the pad, and takes the sort's buffers if it was built with one.
+        unsafe { queue.launch(&self.search, self.most_items.min(count as usize), self.group, &args) }
     }
 }
 
@@ -159,14 +161,21 @@ impl Sort {
     }
 
     /// Returns the search kernel's last arguments.
-    fn launch(&self, queue: &Queue, slot: usize, count: u32, group: usize, scan: Arg) -> Result<[Arg<'_>; 2]> {
+    ///
+    /// # Safety
+    ///
+    /// `count` must be the scan's, and at most the nonces that the sort was made for.
+    unsafe fn launch(&self, queue: &Queue, slot: usize, count: u32, group: usize, scan: Arg) -> Result<[Arg<'_>; 2]> {
         let buffers = &self.slots[slot];
         queue.zero(&buffers.sizes, BUCKETS + 1)?;
         let [digests, places, sizes, order] =
             [&buffers.digests, &buffers.places, &buffers.sizes, &buffers.order].map(Arg::Buffer);
-        queue.launch(&self.seed, count as usize, group, &[scan, digests, places, sizes])?;
-        queue.launch(&self.place, BUCKETS, group, &[sizes])?;
-        queue.launch(&self.scatter, count as usize, group, &[Arg::Words(&[count]), places, sizes, order])?;
+        // SAFETY: the buffers have room for `count` nonces, past which the kernels do nothing.
+        unsafe {
+            queue.launch(&self.seed, count as usize, group, &[scan, digests, places, sizes])?;
+            queue.launch(&self.place, BUCKETS, group, &[sizes])?;
+            queue.launch(&self.scatter, count as usize, group, &[Arg::Words(&[count]), places, sizes, order])?;
+        }
         Ok([digests, order])
     }
 }

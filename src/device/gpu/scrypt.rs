@@ -69,7 +69,10 @@ impl Plan for Scrypt {
         self.sizes.clone()
     }
 
-    fn launch(&self, queue: &Queue, slot: usize, count: u32, [scan, finds]: [Arg; 2]) -> Result<Event> {
-        queue.launch(&self.search, count as usize, self.group, &[scan, finds, Arg::Buffer(&self.tables[slot])])
+    unsafe fn launch(&self, queue: &Queue, slot: usize, count: u32, [scan, finds]: [Arg; 2]) -> Result<Event> {
+        // SAFETY: the buffer has a table for each work-item of the largest launch, which is in whole groups.
+        unsafe {
+            queue.launch(&self.search, count as usize, self.group, &[scan, finds, Arg::Buffer(&self.tables[slot])])
+        }
     }
 }

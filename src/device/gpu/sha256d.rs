@@ -35,7 +35,8 @@ impl Plan for Sha256d {
         self.sizes.clone()
     }
 
-    fn launch(&self, queue: &Queue, _: usize, count: u32, output: [Arg; 2]) -> Result<Event> {
-        queue.launch(&self.search, (count as usize).div_ceil(NONCES_PER_ITEM), self.group, &output)
+    unsafe fn launch(&self, queue: &Queue, _: usize, count: u32, output: [Arg; 2]) -> Result<Event> {
+        // SAFETY: the kernel takes only `output`, for which the caller vouches.
+        unsafe { queue.launch(&self.search, (count as usize).div_ceil(NONCES_PER_ITEM), self.group, &output) }
     }
 }

@@ -31,7 +31,8 @@ pub(super) fn check_source(info: &DeviceInfo, tuning: Tuning, source: Source) ->
         let words = cases.iter().flatten().map(|(_, words)| words.len()).sum::<usize>();
         let (kernel, results) = (program.kernel(kernel)?, context.allocate(4 * words)?);
         let args = [&args[..1], &[Arg::Buffer(&results)], &args[1..]].concat();
-        queue.launch(&kernel, cases.len(), tuning.group, &args)?.wait()?;
+        // SAFETY: both kernels stop at the count in their first argument, and write each case's words.
+        unsafe { queue.launch(&kernel, cases.len(), tuning.group, &args) }?.wait()?;
 
         let mut results = queue.read(&results, words)?.into_iter();
         let numbered = cases.iter().flat_map(|stages| stages.iter().enumerate());

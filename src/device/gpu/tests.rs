@@ -13,8 +13,14 @@ fn fast(info: &DeviceInfo, algorithm: Algorithm) -> Tuning {
     Tuning::new(info, algorithm, TuningChoices { kernel: Some(KernelChoice::Fast), ..Default::default() }).unwrap()
 }
 
+fn as_amd(info: &DeviceInfo) -> DeviceInfo {
+    let mut info = info.clone();
+    info.has_amd_media_ops = true;
+    info
+}
+
 fn with_amd_built_in(info: &DeviceInfo, tuning: Tuning, body: &str) -> Source {
-    let mut source = Source::common(info, tuning).define("cl_amd_media_ops", true);
+    let mut source = Source::common(&as_amd(info), tuning);
     source.text.insert_str(0, &format!("#define amd_bitalign(high, low, bits) ({body})\n"));
     source
 }
@@ -35,7 +41,7 @@ fn the_amd_path_compiles_for_amdgcn() {
     let (info, folder) = (opencl_device(), tempfile::tempdir().unwrap());
     for algorithm in Algorithm::ALL {
         let tuning = fast(&info, algorithm);
-        let common = Source::common(&info, tuning);
+        let common = Source::common(&as_amd(&info), tuning);
         let source = match algorithm {
             Algorithm::Rshash => rshash::source(common, tuning),
             Algorithm::Sha256d => sha256d::source(common),
