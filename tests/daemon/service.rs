@@ -212,7 +212,9 @@ fn systemd_finds_the_unit_sound_and_tight() {
     let folder = tempfile::tempdir().unwrap();
     let (unit, text) =
         (folder.path().join("reaperd.service"), fs::read_to_string(in_project("systemd/reaperd.service")));
-    fs::write(&unit, text.unwrap().replace("/usr/bin/reaperd", env!("CARGO_BIN_EXE_reaperd"))).unwrap();
+    let text = text.unwrap();
+    assert!(text.contains("\nDeviceAllow=char-nvidia* rwm\n"), "ExecStartPre= must be able to create the nodes");
+    fs::write(&unit, text.replace("/usr/bin/reaperd", env!("CARGO_BIN_EXE_reaperd"))).unwrap();
     let verified = Command::new("systemd-analyze").args(["verify", "--man=false"]).arg(&unit).output().unwrap();
     assert!(verified.status.success() && !text_of(&verified).contains("reaperd"), "{}", text_of(&verified));
     output_of(Command::new("systemd-analyze").args(["security", "--offline=true", "--threshold=25"]).arg(unit));
