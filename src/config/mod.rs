@@ -4,14 +4,12 @@ mod devices;
 mod pool;
 mod reader;
 pub mod reaper_import;
-mod secret;
 #[cfg(test)]
 mod tests;
 
 pub use devices::{DeviceSelector, DeviceSettings, GpuSettings, KernelChoice, PadLayout, TuningChoices};
 pub use pool::{PoolConfig, Protocol, Proxy};
 pub use reader::ConfigError;
-pub use secret::Secret;
 
 use crate::{log, storage};
 use reader::{Section, Source};

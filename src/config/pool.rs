@@ -1,10 +1,7 @@
 //! One `[[pool]]` section. Its errors never quote a URL, which may hold a password.
 
-use super::{
-    Secret,
-    reader::{ConfigError, Section},
-};
-use crate::{pow::Algorithm, storage, text};
+use super::reader::{ConfigError, Section};
+use crate::{pow::Algorithm, secret::Secret, storage, text};
 use percent_encoding::percent_decode_str;
 use std::{
     env,
