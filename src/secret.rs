@@ -1,22 +1,122 @@
-//! A password that cannot be printed by accident.
+//! Passwords and keys: they cannot be printed by accident, and are cut out of what servers say.
+//!
+//! Every secret that exists is known here, so one function serves for any text from any server.
 
-use std::fmt;
+use crate::{sync::Mutex, text};
+use base64::prelude::*;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use std::{
+    fmt, iter,
+    sync::{Arc, Weak},
+};
+
+const HIDDEN: &str = "(hidden)";
+/// Hiding the customary "x" would only garble the text.
+const SHORTEST_HIDDEN: usize = 4;
+
+static EXISTING: Mutex<Vec<Weak<Spellings>>> = Mutex::new(Vec::new());
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Secret(String);
+pub struct Secret(Arc<Spellings>);
+
+#[derive(Default, PartialEq)]
+struct Spellings {
+    plain: String,
+    /// How a server may quote it, in lower case.
+    quoted: Vec<String>,
+}
 
 impl Secret {
-    pub fn new(text: impl Into<String>) -> Self {
-        Self(text.into())
+    pub fn new(plain: impl Into<String>) -> Self {
+        let plain = plain.into();
+        let quoted = if plain.len() < SHORTEST_HIDDEN { Vec::new() } else { quotations(&plain) };
+        let spellings = Arc::new(Spellings { plain, quoted });
+        let mut existing = EXISTING.lock();
+        existing.retain(|secret| secret.strong_count() > 0);
+        existing.push(Arc::downgrade(&spellings));
+        Self(spellings)
     }
 
     pub fn expose(&self) -> &str {
-        &self.0
+        &self.0.plain
     }
 }
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("(hidden)")
+        f.write_str(HIDDEN)
+    }
+}
+
+fn quotations(plain: &str) -> Vec<String> {
+    // As JSON writes it, within a message or within a message's message.
+    let escape = |text: &String| serde_json::Value::from(&**text).to_string()[1..].strip_suffix('"').map(str::to_owned);
+    let encoded = [
+        hex::encode(plain),
+        BASE64_STANDARD_NO_PAD.encode(plain),
+        utf8_percent_encode(plain, NON_ALPHANUMERIC).to_string(),
+    ];
+    let forms = iter::successors(Some(plain.to_owned()), escape).take(3).chain(encoded);
+    let mut forms = Vec::from_iter(forms.map(|form| form.to_ascii_lowercase()));
+    forms.sort();
+    forms.dedup();
+    forms
+}
+
+/// A server's words made fit to show: printable, without any secret, and at most `limit` characters of them.
+pub fn scrub(words: &str, limit: usize) -> String {
+    let cut = words.char_indices().nth(limit).map_or(words.len(), |(at, _)| at);
+    let secrets = Vec::from_iter(EXISTING.lock().iter().filter_map(Weak::upgrade));
+    let forms = || secrets.iter().flat_map(|secret| &secret.quoted);
+    // A secret may begin before the cut and end after it.
+    let reach = words.ceil_char_boundary(cut + forms().map(String::len).max().unwrap_or(0));
+    let searched = words[..reach].to_ascii_lowercase();
+
+    let mut is_secret = vec![false; reach];
+    for (at, found) in forms().flat_map(|form| searched.match_indices(form.as_str())) {
+        is_secret[at..][..found.len()].fill(true);
+    }
+    let mut shown = String::new();
+    for (at, character) in words[..cut].char_indices() {
+        if !is_secret[at] {
+            shown.push(character);
+        } else if at == 0 || !is_secret[at - 1] {
+            shown.push_str(HIDDEN);
+        }
+    }
+    text::printable(&shown, usize::MAX) + if cut < words.len() { "..." } else { "" }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::seeded;
+    use proptest::prelude::*;
+
+    #[test]
+    fn a_secret_is_hidden_in_every_spelling_while_it_exists() {
+        let secrets = ["Open \"sesame\"", "sesame\" seed", "x"].map(Secret::new);
+        for (words, shown) in [
+            ("no x in OPEN \"SESAME\"!", "no x in (hidden)!"),
+            (r#"["Open \"sesame\""]"#, r#"["(hidden)"]"#),
+            ("4f70656e2022736573616d6522-1", "(hidden)-1"),
+            ("T3BlbiAic2VzYW1lIg==", "(hidden)=="),
+            ("/Open%20%22sesame%22", "/(hidden)"),
+            ("Open \"sesame\" seed\n", "(hidden)\\n"),
+        ] {
+            assert_eq!(scrub(words, 99), shown);
+        }
+        drop(secrets);
+        assert_eq!(scrub("Open \"sesame\"", 99), "Open \"sesame\"");
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+        #[test]
+        fn no_cut_shows_a_part_of_a_secret(before in "[a-cé\n]{0,20}", password in "[w-zß]{4,12}", limit in 0..40usize) {
+            let _secret = Secret::new(&password);
+            let shown = scrub(&format!("{before}{password}{before}"), limit);
+            prop_assert!(!shown.contains(['w', 'x', 'y', 'z', 'ß', '\n']), "{}", shown);
+        }
     }
 }

@@ -3,13 +3,16 @@
 use super::Work;
 use crate::{
     pow::{Hash, Header},
+    secret,
     status::{DeviceStats, Outcome, ShareRecord, Stats},
-    text,
 };
 use std::{
     sync::Arc,
     time::{Instant, SystemTime},
 };
+
+const JOB_ID_CHARS: usize = 64;
+const REASON_CHARS: usize = 400;
 
 /// It is counted when it is dropped, as lost unless settled first. So every find ends in exactly
 /// one counter, whichever queue or task lets go of it.
@@ -72,14 +75,14 @@ impl Drop for Share {
             device: self.device.id.clone(),
             pool: job.pool.url.clone(),
             algorithm,
-            job: text::printable(&job.id, 64),
+            job: secret::scrub(&job.id, JOB_ID_CHARS),
             nonce: self.nonce,
             hash: hash.to_string(),
             difficulty: job.target.difficulty(algorithm),
             hash_difficulty: hash.as_target().difficulty(algorithm),
             block: hash.meets(header.network_target()),
             latency_ms: self.sent.map(|sent| sent.elapsed().as_secs_f64() * 1e3),
-            reason,
+            reason: reason.map(|reason| secret::scrub(&reason, REASON_CHARS)),
         };
         self.stats.settle(&self.device, &job.pool, record);
     }
