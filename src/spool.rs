@@ -23,12 +23,14 @@ struct Counts {
 }
 
 impl<T: Send + 'static> Spool<T> {
-    /// `write` gets a batch, and the number of items refused since the one before.
+    /// `write` gets a batch, and the number of items refused since the one before. The first batch is
+    /// empty, so that a writer can say at once if it is unable to work.
     pub fn start(name: &str, capacity: usize, mut write: impl FnMut(&[T], usize) + Send + 'static) -> io::Result<Self> {
         let (queue, items) = mpsc::sync_channel(capacity);
         let counts = Arc::<Counts>::default();
         let spool = Self { queue, counts: counts.clone() };
         thread::Builder::new().name(name.into()).spawn(move || {
+            write(&[], 0);
             while let Ok(first) = items.recv() {
                 let batch: Vec<T> = iter::once(first).chain(items.try_iter()).take(capacity).collect();
                 write(&batch, counts.refused.swap(0, SeqCst));
@@ -66,7 +68,7 @@ mod tests {
         (0..100).for_each(|item| spool.push(item));
         drop(spool);
         let (kept, refused) = report.iter().fold((0, 0), |sum, b| (sum.0 + b.0, sum.1 + b.1));
-        assert!(kept <= 8);
+        assert!((1..=8).contains(&kept));
         assert_eq!(kept + refused, 100);
     }
 }

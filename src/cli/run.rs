@@ -8,5 +8,5 @@ use anyhow::Result;
 use std::path::PathBuf;
 
 pub async fn run(path: PathBuf) -> Result<()> {
-    daemon::run(Config::load(&path)?, Options { config_path: Some(path), mine_for: None, has_monitors: true }).await
+    daemon::run(Config::load(&path)?, Options { config_path: Some(path), mine_for: None }).await
 }

@@ -1,73 +1,79 @@
 //! Wires pools, devices and monitors together, and runs them until told to stop.
 
+mod reload;
 mod report;
 pub mod signals;
 mod systemd;
 
 use crate::{
-    config::{Config, DeviceSettings},
-    device::{self, Selection},
+    config::Config,
+    device::Selection,
+    errand::Errands,
     log,
     miner::{Miner, Orders},
-    monitor::{
-        Monitors,
-        control::{Command, Commands},
-    },
+    monitor::{Monitors, control::Command},
     pool::PoolSet,
     status::Stats,
     work::Board,
 };
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, anyhow};
+use reload::{Answer, Reloader, Update};
 use signals::Request;
 use std::{
     path::PathBuf,
     sync::Arc,
-    thread,
     time::{Duration, Instant},
 };
 use tokio::{
     sync::{mpsc, oneshot},
     time::{MissedTickBehavior, interval, sleep, timeout},
 };
-use tracing::{error, info, warn};
+use tracing::info;
 
 const TICK: Duration = Duration::from_millis(100);
 const QUEUED_COMMANDS: usize = 16;
-/// At a reload the drivers are loaded already, so listing the devices is quick unless one hangs.
-const RELOAD_PATIENCE: Duration = Duration::from_secs(5);
-/// With the log's own flush, this keeps shutdown under three seconds.
-const DRAIN_PATIENCE: Duration = Duration::from_millis(1800);
+/// For verdicts, and then for saving blocks. With the flushes of the logs, shutdown stays under three seconds.
+const DRAIN_PATIENCE: Duration = Duration::from_millis(1600);
+const CLOSING_PATIENCE: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub struct Options {
-    /// Where the config came from, for reloads.
+    /// Where the config came from. Without a file there are no reloads and no listeners.
     pub config_path: Option<PathBuf>,
     /// Counted from the first hash.
     pub mine_for: Option<Duration>,
-    pub has_monitors: bool,
 }
 
 struct Daemon {
-    options: Options,
+    mine_for: Option<Duration>,
     config: Config,
     stats: Arc<Stats>,
     pools: PoolSet,
     miner: Miner,
-    monitors: Monitors,
-    commands: Commands,
+    reloads: Option<mpsc::Sender<Answer>>,
 }
 
-pub async fn run(config: Config, options: Options) -> Result<()> {
+pub async fn run(config: Config, Options { config_path, mine_for }: Options) -> Result<()> {
     log::configure(config.log.lines);
     info!("reaperd {}", env!("CARGO_PKG_VERSION"));
-    let devices = find_devices(&config.devices).await?;
+    // A driver may take minutes to load, and a signal ends the process meanwhile.
+    let devices = reload::find_devices(&Errands::with_seats(1), Duration::MAX, &config.devices).await?;
 
-    let (board, stats, (commands, mut inbox)) =
-        (Arc::new(Board::default()), Stats::new(), mpsc::channel(QUEUED_COMMANDS));
-    let (pools, miner) =
-        (PoolSet::new(board.clone(), stats.clone(), config.failover), Miner::new(board, stats.clone())?);
-    let mut daemon = Daemon { options, config, stats, pools, miner, monitors: Monitors::default(), commands };
-    daemon.apply(None, Some(devices)).await?;
+    let (board, stats) = (Arc::new(Board::default()), Stats::new());
+    let (commands, mut inbox) = mpsc::channel(QUEUED_COMMANDS);
+    let (updates, mut updated) = mpsc::channel(1);
+    let mut daemon = Daemon {
+        mine_for,
+        pools: PoolSet::new(board.clone(), stats.clone(), config.failover),
+        miner: Miner::new(board, stats.clone())?,
+        config,
+        stats: stats.clone(),
+        reloads: None,
+    };
+    daemon.apply(None, Some(devices))?;
+    if let Some(path) = config_path {
+        daemon.reloads = Some(Reloader::start(path, &daemon.config, Monitors::new(stats, commands), updates).await);
+    }
     systemd::ready();
 
     let (mut ticks, mut watchdog, mut last_status) = (interval(TICK), systemd::Watchdog::new(), Instant::now());
@@ -75,15 +81,19 @@ pub async fn run(config: Config, options: Options) -> Result<()> {
     let ending = loop {
         tokio::select! {
             () = daemon.pools.changed() => daemon.pools.steer(),
-            Some((command, answer)) = inbox.recv() => drop(answer.send(daemon.obey(command).await)),
+            Some((command, answer)) = inbox.recv() => daemon.obey(command, answer),
+            Some(Update { config, devices, applied }) = updated.recv() => {
+                let before = std::mem::replace(&mut daemon.config, config);
+                let _ = applied.send(daemon.apply(Some(&before), devices));
+            }
             request = signals::next() => match request {
-                Request::Reload => drop(daemon.obey(Command::Reload).await),
+                Request::Reload => daemon.obey(Command::Reload, oneshot::channel().0),
                 Request::Stop => break Ok(()),
             },
             _ = ticks.tick() => {
                 daemon.pools.steer();
                 if !daemon.miner.supervise() {
-                    break Err(anyhow::anyhow!("no working device is left"));
+                    break Err(anyhow!("no working device is left"));
                 }
                 watchdog.feed();
                 if last_status.elapsed() + TICK / 2 >= daemon.config.log.status_every {
@@ -100,74 +110,37 @@ pub async fn run(config: Config, options: Options) -> Result<()> {
     ending
 }
 
-/// On a thread of its own, because a driver may take long or hang.
-async fn find_devices(settings: &DeviceSettings) -> Result<Selection> {
-    let ((answer, answered), settings) = (oneshot::channel(), settings.clone());
-    thread::Builder::new()
-        .spawn(move || answer.send(device::select(&settings.selectors, settings.cpu_threads)).is_ok())?;
-    answered.await.context("listing the devices failed")?
-}
-
 impl Daemon {
-    /// Brings each part in line with the config, and leaves alone what is as in `before`. Returns why
-    /// any listener could not start, which is no reason not to mine.
-    async fn apply(&mut self, before: Option<&Config>, devices: Option<Selection>) -> Result<Vec<String>> {
+    /// Brings each part in line with the config, and leaves alone what is as in `before`.
+    fn apply(&mut self, before: Option<&Config>, devices: Option<Selection>) -> Result<()> {
         let config = &self.config;
         log::configure(config.log.lines);
         if before.is_none_or(|before| before.log.share_log != config.log.share_log) {
-            self.stats.set_share_log(config.log.share_log.clone())?;
-        }
-        let mut problems = Vec::new();
-        if self.options.has_monitors {
-            for problem in self.monitors.configure(&config.monitor, &self.stats, &self.commands).await {
-                warn!("{problem:#}; mining goes on");
-                problems.push(format!("{problem:#}"));
-            }
+            self.stats.set_share_log(config.log.share_log.clone());
         }
         let algorithms = config.pools.iter().map(|pool| pool.algorithm).collect();
         self.miner.configure(devices, Orders { gpu: config.devices.gpu, algorithms })?;
         self.pools.configure(&config.pools, config.failover);
-        Ok(problems)
+        Ok(())
     }
 
-    async fn obey(&mut self, command: Command) -> Result<()> {
+    /// An answer that is dropped tells the client that the daemon is busy.
+    fn obey(&mut self, command: Command, answer: Answer) {
         match command {
             Command::Pause | Command::Resume => {
                 let pauses = matches!(command, Command::Pause);
                 info!("{}", if pauses { "pausing, as asked" } else { "resuming, as asked" });
                 self.miner.set_paused(pauses);
-                Ok(())
+                let _ = answer.send(Ok(()));
             }
-            Command::Reload => {
-                systemd::reloading();
-                let result = self.reload().await;
-                systemd::ready();
-                let problems = result.inspect_err(|problem| {
-                    error!("the reload failed, and the old config stays in force: {problem:#}")
-                })?;
-                ensure!(problems.is_empty(), "the config is in force, except for this: {}", problems.join("; "));
-                Ok(())
-            }
+            Command::Reload => drop(self.reloads.as_ref().map(|reloads| reloads.try_send(answer))),
         }
-    }
-
-    async fn reload(&mut self) -> Result<Vec<String>> {
-        let Some(path) = self.options.config_path.clone() else { bail!("the demo has no config file") };
-        let config = Config::load(&path)?;
-        let devices = match config.devices == self.config.devices {
-            true => None,
-            false => {
-                Some(timeout(RELOAD_PATIENCE, find_devices(&config.devices)).await.context("listing the devices")??)
-            }
-        };
-        let before = std::mem::replace(&mut self.config, config);
-        self.apply(Some(&before), devices).await.inspect(|_| info!("reloaded {}", path.display()))
     }
 
     fn has_mined_enough(&self) -> bool {
         let has_mined =
             |span: Duration| self.stats.snapshot().devices.iter().any(|d| d.mining_seconds >= span.as_secs_f64());
-        self.options.mine_for.is_some_and(has_mined)
+        self.mine_for.is_some_and(has_mined)
     }
 
     async fn shut_down(self) {
@@ -182,8 +155,9 @@ impl Daemon {
         let _ = timeout(DRAIN_PATIENCE, settled()).await;
         // Closing the connections counts what is still unanswered as lost.
         drop(pools);
-        let _ = timeout(2 * TICK, settled()).await;
+        let _ = timeout(CLOSING_PATIENCE, settled()).await;
         report::summary(&stats);
         stats.flush_share_log();
+        systemd::flush();
     }
 }

@@ -6,7 +6,7 @@
 use crate::{log, opencl};
 use nix::sys::signal::{
     SigSet,
-    Signal::{SIGHUP, SIGINT, SIGTERM},
+    Signal::{SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGTTOU, SIGXFSZ},
 };
 use std::{
     io,
@@ -29,6 +29,8 @@ pub enum Request {
 pub fn take_over(reloads: bool) -> io::Result<()> {
     let signals = SigSet::from_iter([SIGTERM, SIGINT].into_iter().chain(reloads.then_some(SIGHUP)));
     signals.thread_block()?;
+    // A write to a log must fail, and not end or stop the process, whatever handlers a driver installs.
+    SigSet::from_iter([SIGXFSZ, SIGPIPE, SIGTTOU]).thread_block()?;
     let wait = move || {
         while let Ok(signal) = signals.wait() {
             match signal {

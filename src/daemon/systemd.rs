@@ -1,28 +1,54 @@
 //! What the daemon tells systemd. Without systemd, all of it does nothing.
 
+use crate::spool::Spool;
 use sd_notify::NotifyState;
-use std::time::{Duration, Instant};
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
-fn notify(states: &[NotifyState]) {
-    if let Err(error) = sd_notify::notify(states) {
-        tracing::debug!("cannot notify systemd: {error}");
+const QUEUED_NOTICES: usize = 64;
+
+/// Sending blocks while the other side does not read.
+static NOTICES: LazyLock<Option<Spool<String>>> = LazyLock::new(|| {
+    let send = |notices: &[String], _| {
+        for notice in notices {
+            if let Err(error) = sd_notify::notify(&[NotifyState::Custom(notice)]) {
+                tracing::debug!("cannot notify systemd: {error}");
+            }
+        }
+    };
+    Spool::start("systemd", QUEUED_NOTICES, send)
+        .inspect_err(|error| tracing::error!("cannot notify systemd: {error}"))
+        .ok()
+});
+
+fn notify(state: NotifyState) {
+    if let Some(notices) = &*NOTICES {
+        notices.push(state.to_string());
+    }
+}
+
+pub fn flush() {
+    if let Some(notices) = &*NOTICES {
+        notices.flush(Duration::from_millis(50));
     }
 }
 
 pub fn ready() {
-    notify(&[NotifyState::Ready]);
+    notify(NotifyState::Ready);
 }
 
 pub fn reloading() {
-    notify(&[NotifyState::Reloading]);
+    notify(NotifyState::Reloading);
 }
 
 pub fn stopping() {
-    notify(&[NotifyState::Stopping]);
+    notify(NotifyState::Stopping);
 }
 
 pub fn status(text: &str) {
-    notify(&[NotifyState::Status(text)]);
+    notify(NotifyState::Status(text));
 }
 
 /// It is fed during a pool's outage too, because a restart cannot repair a pool.
@@ -39,7 +65,7 @@ impl Watchdog {
     pub fn feed(&mut self) {
         if self.limit.is_some_and(|limit| self.fed.elapsed() >= limit / 4) {
             self.fed = Instant::now();
-            notify(&[NotifyState::Watchdog]);
+            notify(NotifyState::Watchdog);
         }
     }
 }

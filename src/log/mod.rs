@@ -2,20 +2,25 @@
 
 mod line;
 
-use crate::{spool::Spool, sync::Mutex};
+use crate::{secret, spool::Spool, sync::Mutex};
 use line::{Line, Style};
 use std::{
     env,
     fs::File,
     io::{self, IsTerminal, Write},
     os::{fd::AsFd, unix::fs::MetadataExt},
+    panic,
     sync::OnceLock,
+    thread,
     time::Duration,
 };
 use tracing::{Event, Level, Metadata, Subscriber, subscriber::Interest};
 use tracing_subscriber::{Layer, layer::Context, prelude::*};
 
 const QUEUED_LINES: usize = 4096;
+const MAX_PANIC_CHARS: usize = 400;
+/// A stalled reader must not keep a failed daemon from exiting, and so from being restarted.
+const LAST_WORD_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
@@ -37,9 +42,24 @@ static SETTINGS: Mutex<Settings> = Mutex::new(Settings::DEFAULT);
 static SPOOL: OnceLock<Spool<Line>> = OnceLock::new();
 
 pub fn start(stream: impl AsFd) -> io::Result<()> {
+    let spool = spool_to(stream)?;
+    SPOOL.get_or_init(|| spool);
+    // The usual hook would block on a stalled reader, and its message may quote a server.
+    panic::set_hook(Box::new(|panic| {
+        let thread = thread::current();
+        let words = format!("the thread {} {panic}", thread.name().unwrap_or("without a name")).replace('\n', " ");
+        tracing::error!("internal error, please report it: {}", secret::scrub(&words, MAX_PANIC_CHARS));
+        if thread.name() == Some("main") {
+            flush();
+        }
+    }));
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(ToSpool)).map_err(io::Error::other)
+}
+
+fn spool_to(stream: impl AsFd) -> io::Result<Spool<Line>> {
     let mut output = File::from(stream.as_fd().try_clone_to_owned()?);
     let style = style_for(&output);
-    let spool = Spool::start("log", QUEUED_LINES, move |lines: &[Line], refused| {
+    Spool::start("log", QUEUED_LINES, move |lines: &[Line], refused| {
         let format = SETTINGS.lock().format;
         let gap = (refused > 0)
             .then(|| Line::new(Level::WARN, &format!("{refused} log lines were dropped: the reader is too slow")));
@@ -47,9 +67,7 @@ pub fn start(stream: impl AsFd) -> io::Result<()> {
             // With the reader gone there is nobody left to tell.
             let _ = output.write_all(line.render(format, style).as_bytes());
         }
-    })?;
-    SPOOL.get_or_init(|| spool);
-    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(ToSpool)).map_err(io::Error::other)
+    })
 }
 
 pub fn configure(settings: Settings) {
@@ -59,9 +77,10 @@ pub fn configure(settings: Settings) {
 /// The last word of a command that failed. It goes to standard error, wherever the log goes.
 pub fn fatal(message: &str) {
     flush();
-    let Ok(mut output) = io::stderr().as_fd().try_clone_to_owned().map(File::from) else { return };
-    let line = Line::new(Level::ERROR, message);
-    let _ = output.write_all(line.render(SETTINGS.lock().format, style_for(&output)).as_bytes());
+    if let Ok(spool) = spool_to(io::stderr()) {
+        spool.push(Line::new(Level::ERROR, message));
+        spool.flush(LAST_WORD_PATIENCE);
+    }
 }
 
 pub fn flush() {

@@ -7,6 +7,7 @@ use crate::{
 };
 use std::{
     io,
+    panic::{self, AssertUnwindSafe},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::SeqCst},
@@ -37,7 +38,8 @@ impl Verifier {
         let verifier = Self { queue, unfinished: unfinished.clone() };
         thread::Builder::new().name("verifier".into()).spawn(move || {
             for find in finds {
-                verify(find, &stats);
+                // A panic is logged, and its share counts itself as lost. The next find may fare better.
+                let _ = panic::catch_unwind(AssertUnwindSafe(|| verify(find, &stats)));
                 unfinished.fetch_sub(1, SeqCst);
             }
         })?;
@@ -67,5 +69,41 @@ fn verify(Find { work, nonce, target, device }: Find, stats: &Arc<Stats>) {
     if let Some(share) = share.unless_stale() {
         share.announce_if_block();
         job.outlet.submit(share);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        pow::Algorithm,
+        testing::job,
+        work::{Job, Outlet},
+    };
+    use std::time::Duration;
+
+    struct Broken(mpsc::Sender<u32>);
+
+    impl Outlet for Broken {
+        fn submit(&self, share: Share) {
+            self.0.send(share.nonce).unwrap();
+            panic!("a bug");
+        }
+
+        fn want_work(&self) {}
+    }
+
+    #[test]
+    fn a_panic_costs_one_find_and_not_the_verifier() {
+        let (verifier, (outlet, submitted)) = (Verifier::start(Stats::new()).unwrap(), mpsc::channel());
+        let job =
+            Job { outlet: Arc::new(Broken(outlet)), ..job(Algorithm::Sha256d, 1, Target::one_in(1), Arc::default()) };
+        let work = Arc::new(Work { header: job.template.header, job: Arc::new(job), extranonce: Vec::new() });
+        let device = DeviceStats::new("cpu".into(), String::new(), None);
+        for nonce in [1, 2] {
+            verifier.check(Find { work: work.clone(), nonce, target: Target::one_in(1), device: device.clone() });
+            assert_eq!(submitted.recv_timeout(Duration::from_secs(60)), Ok(nonce));
+        }
+        assert!(device.snapshot().shares.lost > 0);
     }
 }

@@ -1,7 +1,7 @@
 //! The control API: JSON-RPC 2.0 over HTTP on a Unix socket, and its client.
 
 use super::{CLIENT_LIFETIME, MAX_CLIENTS};
-use crate::{server, status::Stats, storage, tls};
+use crate::{errand::Errands, server, status::Stats, storage, tls};
 use anyhow::{Context, Result, anyhow, bail};
 use jsonrpsee::{
     RpcModule,
@@ -14,6 +14,7 @@ use std::{
     os::unix::fs::{FileTypeExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 use tokio::{
     net::{UnixListener, UnixSocket},
@@ -24,6 +25,7 @@ use tracing::debug;
 
 const SERVICE_SOCKET: &str = "/run/reaperd/control.sock";
 const MAX_REQUEST_BYTES: u32 = 4096;
+const BIND_PATIENCE: Duration = Duration::from_secs(1);
 const COMMAND_FAILED: i32 = -32000;
 
 #[derive(Clone, Copy)]
@@ -40,8 +42,14 @@ pub(super) fn usual_socket() -> PathBuf {
 }
 
 /// Binds the socket, and returns the task that serves it.
-pub(super) fn listen(path: &Path, stats: Arc<Stats>, commands: Commands) -> Result<impl Future<Output = ()> + use<>> {
-    let ((listener, lock), methods) = (bind(path)?, methods(stats, commands)?);
+pub(super) async fn listen(
+    path: &Path,
+    errands: &Errands,
+    stats: Arc<Stats>,
+    commands: Commands,
+) -> Result<impl Future<Output = ()> + use<>> {
+    let (methods, owned_path) = (methods(stats, commands)?, path.to_owned());
+    let (listener, lock) = errands.run(BIND_PATIENCE, move || bind(&owned_path)).await??;
     debug!("the control socket is {}", path.display());
     let config = ServerConfig::builder().http_only().max_request_body_size(MAX_REQUEST_BYTES);
     let config = config.set_batch_request_config(BatchRequestConfig::Disabled).build();

@@ -4,7 +4,7 @@ mod cgminer;
 pub mod control;
 mod prometheus;
 
-use crate::{config::MonitorSettings, server, status::Stats};
+use crate::{config::MonitorSettings, errand::Errands, server, status::Stats};
 use anyhow::{Context, Result};
 use control::Commands;
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
@@ -18,25 +18,29 @@ use tracing::{info, warn};
 /// For each listener.
 const MAX_CLIENTS: usize = 128;
 const CLIENT_LIFETIME: Duration = Duration::from_secs(10);
+const STUCK_BINDS: usize = 16;
 
 /// Where it listens, and its task, which ends when this is dropped.
 type Listener<Place> = Option<(Place, JoinSet<()>)>;
 
-#[derive(Default)]
 pub struct Monitors {
+    stats: Arc<Stats>,
+    commands: Commands,
+    errands: Errands,
     control: Listener<PathBuf>,
     prometheus: Listener<SocketAddr>,
     cgminer: Listener<SocketAddr>,
 }
 
 impl Monitors {
+    pub fn new(stats: Arc<Stats>, commands: Commands) -> Self {
+        let errands = Errands::with_seats(STUCK_BINDS);
+        Self { stats, commands, errands, control: None, prometheus: None, cgminer: None }
+    }
+
     /// Starts each listener that is not yet where it belongs, and returns why any could not.
-    pub async fn configure(
-        &mut self,
-        settings: &MonitorSettings,
-        stats: &Arc<Stats>,
-        commands: &Commands,
-    ) -> Vec<anyhow::Error> {
+    pub async fn configure(&mut self, settings: &MonitorSettings) -> Vec<anyhow::Error> {
+        let stats = &self.stats.clone();
         // Ports are freed first, since a new address may overlap an old one.
         for (listener, wanted) in [(&mut self.prometheus, settings.prometheus), (&mut self.cgminer, settings.cgminer)] {
             if let Some((_, mut task)) = listener.take_if(|(address, _)| Some(*address) != wanted) {
@@ -44,7 +48,7 @@ impl Monitors {
             }
         }
         let results = [
-            self.move_control(settings.control_socket.clone().unwrap_or_else(control::usual_socket), stats, commands),
+            self.move_control(settings.control_socket.clone().unwrap_or_else(control::usual_socket)).await,
             listen(&mut self.prometheus, "Prometheus metrics", settings.prometheus, stats, prometheus::serve).await,
             listen(&mut self.cgminer, "the cgminer API", settings.cgminer, stats, cgminer::serve).await,
         ];
@@ -52,9 +56,10 @@ impl Monitors {
     }
 
     /// The old socket stays unless the new one works, so that the mistake can be mended through it.
-    fn move_control(&mut self, path: PathBuf, stats: &Arc<Stats>, commands: &Commands) -> Result<()> {
+    async fn move_control(&mut self, path: PathBuf) -> Result<()> {
         if self.control.as_ref().is_none_or(|(served, _)| *served != path) {
-            let serving = control::listen(&path, stats.clone(), commands.clone())
+            let serving = control::listen(&path, &self.errands, self.stats.clone(), self.commands.clone())
+                .await
                 .with_context(|| format!("no control socket at {}", path.display()))?;
             self.control = Some((path, JoinSet::from_iter([serving])));
         }

@@ -118,9 +118,9 @@ impl Stats {
         self.lines.lock().report_folded(Instant::now());
     }
 
-    pub fn set_share_log(&self, path: Option<PathBuf>) -> io::Result<()> {
-        *self.share_log.lock() = path.map(ShareLog::start).transpose()?;
-        Ok(())
+    pub fn set_share_log(&self, path: Option<PathBuf>) {
+        let failed = |error: &io::Error| tracing::error!("cannot start the share log: {error}; mining goes on");
+        *self.share_log.lock() = path.and_then(|path| ShareLog::start(path).inspect_err(failed).ok());
     }
 
     pub fn flush_share_log(&self) {

@@ -34,7 +34,7 @@ pub struct ShareLog(Spool<ShareRecord>);
 impl ShareLog {
     pub fn start(path: PathBuf) -> io::Result<Self> {
         let mut failing = false;
-        let mut write = move |records: &[ShareRecord], refused| {
+        let write = move |records: &[ShareRecord], refused| {
             if refused > 0 {
                 warn!("{refused} rows are missing from {}: the disk is too slow", path.display());
             }
@@ -44,8 +44,6 @@ impl ShareLog {
             }
             failing = result.is_err();
         };
-        // A wrong path should be named now, not at the first share.
-        write(&[], 0);
         Spool::start("share-log", QUEUED_ROWS, write).map(Self)
     }
 

@@ -7,7 +7,7 @@ use super::{
 use crate::{pow::Algorithm, sync::Mutex};
 use std::{
     collections::VecDeque,
-    sync::{Arc, Condvar},
+    sync::{Arc, Condvar, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -60,7 +60,7 @@ impl Board {
     pub fn job(&self, patience: Duration) -> Option<Arc<Job>> {
         let live = |state: &State| state.job.clone().filter(|job| !job.is_void());
         let waited = self.changed.wait_timeout_while(self.state.lock(), patience, |s| live(s).is_none());
-        live(&waited.ok()?.0)
+        live(&waited.unwrap_or_else(PoisonError::into_inner).0)
     }
 
     /// At most `count` nonces that no device has had, unless they were given back to be redone.

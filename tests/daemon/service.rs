@@ -16,10 +16,15 @@ use serde_json::{Value, json};
 use std::{
     fs,
     io::{self, Write},
-    os::unix::{
-        fs::{MetadataExt, PermissionsExt},
-        net::{UnixDatagram, UnixStream},
+    os::{
+        fd::OwnedFd,
+        unix::{
+            fs::{MetadataExt, PermissionsExt},
+            net::{UnixDatagram, UnixStream},
+            process::CommandExt,
+        },
     },
+    path::Path,
     process::Command,
     time::{Duration, Instant},
 };
@@ -148,14 +153,20 @@ fn the_journal_gets_levels_and_no_times() {
     assert!(miner.log().starts_with("<6>reaperd "));
 }
 
-#[test]
-fn a_stalled_log_reader_stops_neither_mining_nor_exit() {
-    let (pool, (_reader, mut writer)) = (StratumPool::start(Sha256d), UnixStream::pair().unwrap());
+/// The reading end, which is never read, and a writing end that blocks.
+fn full_socket() -> (UnixStream, OwnedFd) {
+    let (reader, mut writer) = UnixStream::pair().unwrap();
     writer.set_nonblocking(true).unwrap();
     while writer.write(&[b'\n'; 1024]).map_err(|error| error.kind()) != Err(io::ErrorKind::WouldBlock) {}
     writer.set_nonblocking(false).unwrap();
+    (reader, writer.into())
+}
+
+#[test]
+fn a_stalled_log_reader_stops_neither_mining_nor_exit() {
+    let (pool, (_reader, writer)) = (StratumPool::start(Sha256d), full_socket());
     let mut miner = Miner::start_with(&format!("{ON_CPU}{}[log]\nlevel = 'debug'", pool.section()), |command| {
-        command.stdout(std::os::fd::OwnedFd::from(writer));
+        command.stdout(writer);
     });
     pool.expect_shares(1);
     (0..5000).for_each(|_| pool.send_job(false));
@@ -256,4 +267,79 @@ fn a_process_that_was_stopped_does_not_take_its_devices_for_hung() {
     pool.expect_shares(20);
     miner.stop();
     assert!(!miner.log().contains("hung"));
+}
+
+fn make_pipe(path: &Path) {
+    output_of(Command::new("mkfifo").arg(path));
+}
+
+#[test]
+fn a_file_that_blocks_holds_up_neither_shares_nor_reloads_nor_a_stop() {
+    let pool = StratumPool::start(Sha256d);
+    let config = format!("{ON_CPU}{}", pool.section());
+    let mut miner = Miner::start(&config);
+    pool.expect_shares(1);
+    ["pipe", "moved.sock.lock"].iter().for_each(|name| make_pipe(&miner.path(name)));
+    let rewrite = |keys: &str| fs::write(miner.path("reaperd.toml"), format!("{config}{keys}")).unwrap();
+    let reload = || text_of(&miner.command().arg("reload").output().unwrap());
+
+    rewrite("password_file = 'pipe'");
+    assert!(reload().contains("or a password_file that it names: it did not finish"));
+    rewrite("[monitor]\ncontrol_socket = 'moved.sock'");
+    assert!(reload().contains("no control socket at moved.sock: it did not finish"));
+    rewrite("[log]\nshare_log = 'pipe'");
+    assert_eq!(reload(), "reloaded\n");
+
+    make_pipe(&miner.path("another"));
+    rewrite("password_file = 'another'");
+    miner.signal(libc::SIGHUP);
+    miner.expect_more("/shares/accepted", 5);
+    let asked = Instant::now();
+    miner.stop();
+    assert!(asked.elapsed() < Duration::from_secs(3));
+}
+
+#[test]
+fn logs_that_reach_the_limit_on_file_size_do_not_end_mining() {
+    let pool = StratumPool::start(Sha256d);
+    let mut miner =
+        Miner::start_with(&format!("{ON_CPU}{}[log]\nshare_log = 'shares.csv'", pool.section()), |command| {
+            let limit = libc::rlimit { rlim_cur: 1000, rlim_max: 1000 };
+            // SAFETY: `setrlimit` may be called between fork and exec.
+            unsafe {
+                command.pre_exec(move || {
+                    (libc::setrlimit(libc::RLIMIT_FSIZE, &limit) == 0)
+                        .then_some(())
+                        .ok_or_else(io::Error::last_os_error)
+                })
+            };
+        });
+    eventually("both logs to be full", || {
+        ["log", "shares.csv"].iter().all(|name| fs::metadata(miner.path(name)).is_ok_and(|file| file.len() == 1000))
+    });
+    miner.expect_more("/shares/accepted", 20);
+    miner.stop();
+}
+
+#[test]
+fn a_stalled_reader_does_not_keep_a_failed_daemon_from_exiting() {
+    let (_reader, writer) = full_socket();
+    let mut miner = Miner::start_with("typo = 1", |command| _ = command.stderr(writer));
+    assert_eq!(miner.exit_code(), 78);
+}
+
+#[test]
+fn a_notify_socket_that_is_not_read_does_not_stop_mining() {
+    let (pool, folder) = (StratumPool::start(Sha256d), tempfile::tempdir().unwrap());
+    let path = folder.path().join("notify");
+    let _socket = UnixDatagram::bind(&path).unwrap();
+    let mut miner = Miner::start_with(&format!("{ON_CPU}{}", pool.section()), |command| {
+        // Each sender has a buffer of its own, so it takes new ones to fill the receiver's queue.
+        let sender =
+            || UnixDatagram::unbound().and_then(|sender| sender.set_nonblocking(true).map(|()| sender)).unwrap();
+        while sender().send_to(b"X=1", &path).is_ok() {}
+        command.env("NOTIFY_SOCKET", &path);
+    });
+    pool.expect_shares(10);
+    miner.stop();
 }

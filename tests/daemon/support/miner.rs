@@ -147,7 +147,7 @@ impl Drop for Miner {
         if thread::panicking() {
             eprintln!("{}", &log[log.ceil_char_boundary(log.len().saturating_sub(6000))..]);
         } else {
-            assert!(!log.contains("panicked"), "{log}");
+            assert!(!log.contains("panicked") && !log.contains("internal error"), "{log}");
         }
     }
 }

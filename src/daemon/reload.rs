@@ -1,0 +1,105 @@
+//! The slow half of a reload: reading the config, listing the devices and moving the listeners.
+//!
+//! It is a task of its own, so that a file or a driver that hangs holds up neither mining nor a stop.
+
+use super::systemd;
+use crate::{
+    config::{Config, DeviceSettings, MonitorSettings},
+    device::{self, Selection},
+    errand::Errands,
+    monitor::Monitors,
+};
+use anyhow::{Context, Result, anyhow, ensure};
+use std::{path::PathBuf, time::Duration};
+use tokio::sync::{mpsc, oneshot};
+use tracing::{error, info, warn};
+
+const QUEUED_RELOADS: usize = 4;
+/// For reading the config, and again for listing the devices, whose drivers are loaded already.
+const PATIENCE: Duration = Duration::from_secs(4);
+/// Reloads go on working until this many are stuck for good.
+const STUCK_RELOADS: usize = 64;
+
+pub type Answer = oneshot::Sender<Result<()>>;
+
+/// A config that is ready to be put in force.
+pub struct Update {
+    pub config: Config,
+    /// `None` if they are to stay as they are.
+    pub devices: Option<Selection>,
+    pub applied: Answer,
+}
+
+pub struct Reloader {
+    path: PathBuf,
+    devices: DeviceSettings,
+    monitors: Monitors,
+    errands: Errands,
+    updates: mpsc::Sender<Update>,
+}
+
+impl Reloader {
+    /// Starts the listeners of `config`. Each answer that is sent to the returned queue asks for a reload.
+    pub async fn start(
+        path: PathBuf,
+        config: &Config,
+        monitors: Monitors,
+        updates: mpsc::Sender<Update>,
+    ) -> mpsc::Sender<Answer> {
+        let errands = Errands::with_seats(STUCK_RELOADS);
+        let mut reloader = Self { path, devices: config.devices.clone(), monitors, errands, updates };
+        reloader.move_listeners(&config.monitor).await;
+        let (requests, mut waiting) = mpsc::channel::<Answer>(QUEUED_RELOADS);
+        tokio::spawn(async move {
+            while let Some(answer) = waiting.recv().await {
+                systemd::reloading();
+                let result = reloader.reload().await;
+                systemd::ready();
+                let _ = answer.send(result);
+            }
+        });
+        requests
+    }
+
+    async fn reload(&mut self) -> Result<()> {
+        let failed =
+            |problem: &anyhow::Error| error!("the reload failed, and the old config stays in force: {problem:#}");
+        let monitor = self.put_in_force().await.inspect_err(failed)?;
+        let problems = self.move_listeners(&monitor).await;
+        info!("reloaded {}", self.path.display());
+        ensure!(problems.is_empty(), "the config is in force, except for this: {}", problems.join("; "));
+        Ok(())
+    }
+
+    async fn put_in_force(&mut self) -> Result<MonitorSettings> {
+        let path = self.path.clone();
+        let config = self
+            .errands
+            .run(PATIENCE, move || Config::load(&path))
+            .await
+            .with_context(|| format!("reading {} or a password_file that it names", self.path.display()))??;
+        let devices = match config.devices == self.devices {
+            true => None,
+            false => Some(find_devices(&self.errands, PATIENCE, &config.devices).await?),
+        };
+        let (device_settings, monitor) = (config.devices.clone(), config.monitor.clone());
+        let (applied, result) = oneshot::channel();
+        let _ = self.updates.send(Update { config, devices, applied }).await;
+        result.await.map_err(|_| anyhow!("the daemon is stopping"))??;
+        self.devices = device_settings;
+        Ok(monitor)
+    }
+
+    /// Returns why any listener could not start, which is no reason not to mine.
+    async fn move_listeners(&mut self, settings: &MonitorSettings) -> Vec<String> {
+        let problems = Vec::from_iter(self.monitors.configure(settings).await.iter().map(|error| format!("{error:#}")));
+        problems.iter().for_each(|problem| warn!("{problem}; mining goes on"));
+        problems
+    }
+}
+
+pub async fn find_devices(errands: &Errands, patience: Duration, settings: &DeviceSettings) -> Result<Selection> {
+    let settings = settings.clone();
+    let listing = errands.run(patience, move || device::select(&settings.selectors, settings.cpu_threads));
+    listing.await.context("listing the devices")?
+}

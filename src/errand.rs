@@ -1,0 +1,51 @@
+//! Calls that may block, made from the async runtime without holding it up.
+//!
+//! A call that is stuck in a disk or a driver cannot be stopped, only left behind. Each kind of call has
+//! its own few seats, so that those left behind cost a bounded number of threads and stall no other kind.
+
+use std::{io, sync::Arc, time::Duration};
+use tokio::{sync::Semaphore, task::spawn_blocking, time::timeout};
+
+pub struct Errands(Arc<Semaphore>);
+
+impl Errands {
+    /// With one seat, calls run in the order in which they were made.
+    pub fn with_seats(seats: usize) -> Self {
+        Self(Arc::new(Semaphore::new(seats)))
+    }
+
+    /// Fails if the call panics or is not done within `patience`, the wait for a seat included.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        patience: Duration,
+        call: impl FnOnce() -> T + Send + 'static,
+    ) -> io::Result<T> {
+        let running = async {
+            let seat = self.0.clone().acquire_owned().await.map_err(io::Error::other)?;
+            let done = spawn_blocking(move || {
+                let _seat = seat;
+                call()
+            });
+            done.await.map_err(|_| io::Error::other("an internal error stopped it"))
+        };
+        let overdue = |_| io::Error::new(io::ErrorKind::TimedOut, format!("it did not finish within {patience:?}"));
+        timeout(patience, running).await.map_err(overdue)?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::sync::mpsc;
+
+    #[tokio::test]
+    async fn a_stuck_call_keeps_its_seat_and_nothing_else() {
+        let (errands, brief) = (Errands::with_seats(1), Duration::from_millis(20));
+        let (release, stuck) = mpsc::channel::<()>();
+        let overdue = errands.run(brief, move || stuck.recv()).await.unwrap_err();
+        assert_eq!(overdue.to_string(), "it did not finish within 20ms");
+        assert!(errands.run(brief, || 7).await.is_err());
+        drop(release);
+        assert_eq!(errands.run(Duration::from_secs(60), || 7).await.unwrap(), 7);
+    }
+}
