@@ -11,8 +11,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// Pools send old jobs again, after a reconnection or under a new id.
-const REMEMBERED_TEMPLATES: usize = 1024;
 const QUEUED_REDOS: usize = 4096;
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
@@ -34,8 +32,7 @@ pub struct Board {
 #[derive(Default)]
 struct State {
     job: Option<Arc<Job>>,
-    /// By template fingerprint, the current job's first.
-    cursors: VecDeque<(u64, Cursor)>,
+    cursor: Cursor,
     work: Option<(Position, Arc<Work>)>,
     redos: VecDeque<Lease>,
     asked_for_work: bool,
@@ -47,10 +44,7 @@ impl Board {
         let fingerprint = job.as_ref().map(|job| job.template.fingerprint());
         let mut state = self.state.lock();
         if let Some(fingerprint) = fingerprint {
-            let known = state.cursors.iter().position(|(known, _)| *known == fingerprint);
-            let cursor = known.and_then(|index| state.cursors.remove(index));
-            state.cursors.truncate(REMEMBERED_TEMPLATES - 1);
-            state.cursors.push_front(cursor.unwrap_or((fingerprint, Cursor::default())));
+            state.cursor.turn_to(fingerprint);
         }
         (state.job, state.work, state.asked_for_work) = (job, None, false);
         self.changed.notify_all();
@@ -97,9 +91,9 @@ impl State {
     }
 
     fn fresh(&mut self, job: &Arc<Job>, count: u32) -> Option<Lease> {
-        let (cursor, age) = (&mut self.cursors.front_mut()?.1, job.received.elapsed());
+        let (cursor, age) = (&mut self.cursor, job.received.elapsed());
         let taken = cursor.take(&job.template, age, count);
-        if !self.asked_for_work && (taken.is_none() || cursor.is_running_out(&job.template, age)) {
+        if !self.asked_for_work && (taken.is_none() || cursor.is_running_out()) {
             self.asked_for_work = true;
             job.outlet.want_work();
         }
@@ -148,12 +142,24 @@ mod tests {
     fn a_job_that_comes_again_goes_on_where_it_stopped() {
         let board = Board::default();
         let mut first_nonces = Vec::new();
-        for seed in [1, 2, 1] {
+        for seed in (1..=1100).chain([1]) {
             let outlet = Arc::new(Collector::default());
             board.post(Some(Arc::new(job(Algorithm::Scrypt, seed, Target::one_in(9), outlet))));
             first_nonces.push(board.lease(Algorithm::Scrypt, 100).unwrap().first_nonce);
         }
-        assert_eq!(first_nonces, [0, 0, 100]);
+        assert_eq!(first_nonces[1098..], [0, 0, 100]);
+    }
+
+    #[test]
+    fn work_whose_time_steps_back_is_fresh() {
+        let board = Board::default();
+        let starts = [100, 90, 100].map(|time| {
+            let mut work = job(Algorithm::Scrypt, 1, Target::one_in(9), Arc::default());
+            work.template.header = work.template.header.with_time(time);
+            board.post(Some(Arc::new(work)));
+            board.lease(Algorithm::Scrypt, 10).map(|lease| (lease.work.header.time(), lease.first_nonce))
+        });
+        assert_eq!(starts, [Some((100, 0)), Some((90, 0)), Some((100, 10))]);
     }
 
     #[test]

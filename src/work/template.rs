@@ -73,6 +73,12 @@ impl Template {
         1 << (self.extranonce_bits() + self.version_mask.count_ones()).min(63)
     }
 
+    /// The variant whose extranonce is `steps` further on, round and round, with the same version bits.
+    pub fn shifted(&self, variant: u64, steps: u64) -> u64 {
+        let extranonce_mask = (1 << self.extranonce_bits()) - 1;
+        variant & !extranonce_mask | variant.wrapping_add(steps) & extranonce_mask
+    }
+
     /// The times that a header may carry when its job is this old.
     pub fn times(&self, age: Duration) -> RangeInclusive<u64> {
         let lead = match self.time_rule {
