@@ -1,20 +1,20 @@
 //! Passwords and keys: they cannot be printed by accident, and are cut out of what servers say.
 //!
-//! Every secret that exists is known here, so one function serves for any text from any server.
+//! Every secret is known here, so one function serves for any text from any server.
 
 use crate::{sync::Mutex, text};
 use base64::prelude::*;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use std::{
-    fmt, iter,
-    sync::{Arc, Weak},
-};
+use std::{fmt, iter, sync::Arc};
 
 const HIDDEN: &str = "(hidden)";
 /// Hiding the customary "x" would only garble the text.
 const SHORTEST_HIDDEN: usize = 4;
+/// A server's words may be shown after the login that they quote was replaced.
+const KEPT_AFTER_USE: usize = 64;
 
-static EXISTING: Mutex<Vec<Weak<Spellings>>> = Mutex::new(Vec::new());
+/// The oldest first.
+static KNOWN: Mutex<Vec<Arc<Spellings>>> = Mutex::new(Vec::new());
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Secret(Arc<Spellings>);
@@ -30,10 +30,13 @@ impl Secret {
     pub fn new(plain: impl Into<String>) -> Self {
         let plain = plain.into();
         let quoted = if plain.len() < SHORTEST_HIDDEN { Vec::new() } else { quotations(&plain) };
-        let spellings = Arc::new(Spellings { plain, quoted });
-        let mut existing = EXISTING.lock();
-        existing.retain(|secret| secret.strong_count() > 0);
-        existing.push(Arc::downgrade(&spellings));
+        let mut known = KNOWN.lock();
+        let same = known.extract_if(.., |secret| secret.plain == plain).next();
+        let spellings = same.unwrap_or_else(|| Arc::new(Spellings { plain, quoted }));
+        let is_unused = |secret: &Arc<Spellings>| Arc::strong_count(secret) == 1;
+        let surplus = known.iter().filter(|secret| is_unused(secret)).count().saturating_sub(KEPT_AFTER_USE);
+        known.extract_if(.., |secret| is_unused(secret)).take(surplus).for_each(drop);
+        known.push(spellings.clone());
         Self(spellings)
     }
 
@@ -66,7 +69,7 @@ fn quotations(plain: &str) -> Vec<String> {
 /// A server's words made fit to show: printable, without any secret, and at most `limit` characters of them.
 pub fn scrub(words: &str, limit: usize) -> String {
     let cut = words.char_indices().nth(limit).map_or(words.len(), |(at, _)| at);
-    let secrets = Vec::from_iter(EXISTING.lock().iter().filter_map(Weak::upgrade));
+    let secrets = KNOWN.lock().clone();
     let forms = || secrets.iter().flat_map(|secret| &secret.quoted);
     // A secret may begin before the cut and end after it.
     let reach = words.ceil_char_boundary(cut + forms().map(String::len).max().unwrap_or(0));
@@ -94,8 +97,10 @@ mod tests {
     use proptest::prelude::*;
 
     #[test]
-    fn a_secret_is_hidden_in_every_spelling_while_it_exists() {
-        let secrets = ["Open \"sesame\"", "sesame\" seed", "x"].map(Secret::new);
+    fn a_secret_is_hidden_in_every_spelling_however_many_others_come_and_go() {
+        let _secrets = ["Open \"sesame\"", "sesame\" seed", "x"].map(Secret::new);
+        (0..1000).for_each(|number| drop(Secret::new(format!("cookie {number}"))));
+        assert!(KNOWN.lock().len() < 200);
         for (words, shown) in [
             ("no x in OPEN \"SESAME\"!", "no x in (hidden)!"),
             (r#"["Open \"sesame\""]"#, r#"["(hidden)"]"#),
@@ -106,8 +111,6 @@ mod tests {
         ] {
             assert_eq!(scrub(words, 99), shown);
         }
-        drop(secrets);
-        assert_eq!(scrub("Open \"sesame\"", 99), "Open \"sesame\"");
     }
 
     proptest! {
