@@ -1,0 +1,45 @@
+//! Why a connection ended, and what the user can do about it.
+
+use crate::config::PoolConfig;
+use std::fmt;
+
+#[derive(Debug, PartialEq)]
+pub enum Failure {
+    /// Worth trying again soon.
+    Broken(String),
+    /// Something took the connection and did not speak the protocol. Worth trying again soon, but
+    /// if it has never worked, the URL is likely wrong.
+    Unintelligible(String),
+    /// The pool works but will not have us, so it is left to cool down.
+    Refused(String),
+}
+
+impl Failure {
+    /// From the error of a TLS handshake, or of connecting before it.
+    pub fn of_handshake(error: String) -> Self {
+        let signs = ["corrupt message", "handshake eof", "reset by peer", "in time"];
+        match signs.iter().any(|sign| error.contains(sign)) {
+            true => Self::Unintelligible(format!("it does not seem to speak TLS on this port ({error})")),
+            false => Self::Broken(error),
+        }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (Self::Broken(reason) | Self::Unintelligible(reason) | Self::Refused(reason)) = self;
+        f.write_str(reason)
+    }
+}
+
+/// What else a port might speak. It never advises giving up TLS.
+pub fn advice_on_url(config: &PoolConfig) -> &'static str {
+    match (config.url.scheme().starts_with("stratum"), config.uses_tls()) {
+        (true, false) => "check url: a node or a getwork pool needs http://, and a TLS port needs stratum+ssl://",
+        (true, true) => "check url: it must name the pool's TLS port, and a node or a getwork pool needs https://",
+        (false, false) => {
+            "check url: a Stratum port needs stratum+tcp://, and a TLS port needs stratum+ssl:// or https://"
+        }
+        (false, true) => "check url: it must name the server's TLS port, and a Stratum pool needs stratum+ssl://",
+    }
+}
