@@ -39,7 +39,17 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     file.write_all(contents)?;
     file.as_file().sync_all()?;
     file.persist(path)?;
+    // Until the folder is written too, a power cut can take the new name away. Not every file system can.
+    let _ = fs::File::open(folder).and_then(|folder| folder.sync_all());
     Ok(())
+}
+
+/// As [`read_text`], but refuses a pipe or a device, which might never answer.
+pub fn read_plain_file(path: &Path, limit: u64) -> io::Result<String> {
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a plain file"));
+    }
+    read_text(path, limit)
 }
 
 /// Reads a text file of at most `limit` bytes.
