@@ -186,8 +186,9 @@ impl Worker {
             first_nonce: lease.first_nonce,
             count: lease.count,
         };
-        let is_new_block =
-            last_job.replace(job.clone()).is_some_and(|last| last.is_void() && Arc::ptr_eq(&last.outlet, &job.outlet));
+        let is_new_block = last_job
+            .replace(job.clone())
+            .is_some_and(|last| last.epoch.is_superseded() && Arc::ptr_eq(&last.pool, &job.pool));
         Some(Launch { scan, queued, new_block: is_new_block.then_some(job.epoch.began), purpose: Purpose::Mine(lease) })
     }
 

@@ -6,7 +6,7 @@ use super::{
     http::Reply,
     link::{Link, Pool},
     rpc::Envelope,
-    solo::template::BlockTemplate,
+    solo::template,
     stratum::session::Session,
 };
 use crate::{
@@ -78,7 +78,11 @@ pub fn getwork(data: &[u8]) {
     let (value, body) = rest.split_at(rest.iter().position(|&byte| byte == b'\n').unwrap_or(0));
     let Ok(body) = Envelope::parse(body) else { return };
     let header = |name: &str| Some((name.try_into().ok()?, value.try_into().ok()?));
-    let reply = Reply { headers: ["x-roll-ntime", "x-reject-reason"].into_iter().filter_map(header).collect(), body };
+    let reply = Reply {
+        status: Default::default(),
+        headers: ["x-roll-ntime", "x-reject-reason"].into_iter().filter_map(header).collect(),
+        body,
+    };
     getwork::read_verdict(&reply);
     if let Ok(work) = getwork::read_work(algorithm, &reply) {
         build_extremes(&work.template);
@@ -86,11 +90,12 @@ pub fn getwork(data: &[u8]) {
 }
 
 pub fn template(data: &[u8]) {
-    let Some(Ok(reply)) = split(data).map(|(_, body)| Envelope::parse(body)) else { return };
-    if let Ok((block, work)) = BlockTemplate::read(reply.get("result"), Algorithm::Scrypt, &vec![0x51].into()) {
+    let Some((_, body)) = split(data) else { return };
+    let reply = Reply { status: Default::default(), headers: Default::default(), body: body.to_vec() };
+    if let Ok(work) = template::read(reply, Algorithm::Scrypt, &vec![0x51].into()) {
         build_extremes(&work.template);
         let (header, extranonce) = work.template.build(1, 1);
-        assert!(block.assemble(&header, &extranonce).starts_with(header.bytes()));
+        assert!(work.rest.assemble(&header, &extranonce).starts_with(header.bytes()));
     }
 }
 

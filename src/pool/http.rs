@@ -2,46 +2,58 @@
 
 use super::{
     USER_AGENT,
-    link::Failure,
+    failure::Failure,
     rpc::{self, Envelope},
-    transport::CONNECT_TIMEOUT,
+    transport::{self, CONNECT_TIMEOUT},
 };
-use crate::{config::PoolConfig, storage, tls};
+use crate::{config::PoolConfig, errand::Errands, secret::Secret, storage, sync::Mutex};
 use anyhow::Context;
+use base64::prelude::*;
+use hyper::body::Bytes;
 use reqwest::{
     Client, RequestBuilder, StatusCode,
     header::{CONTENT_TYPE, HeaderMap},
 };
 use serde_json::Value;
-use std::time::Duration;
+use std::{io, path::Path, sync::Arc, time::Duration};
+use tokio::sync::OnceCell;
 use url::Url;
 
+const MAX_REPLY_BYTES: usize = 1 << 20;
 const MAX_COOKIE_BYTES: u64 = 4096;
+const COOKIE_PATIENCE: Duration = Duration::from_secs(5);
 
-#[derive(Clone)]
 pub struct Http {
-    client: Client,
-    config: PoolConfig,
-    max_reply_bytes: usize,
+    pub config: PoolConfig,
+    client: OnceCell<Client>,
+    cookie_reads: Errands,
+    /// The latest password and its form in a header, kept so that both stay hidden in replies.
+    login: Mutex<[Secret; 2]>,
 }
 
 /// What to ask, and how long to wait for the whole answer.
 pub struct Call {
     /// `None` for the pool's own URL.
     pub url: Option<Url>,
-    /// Method and parameters, or `None` for a plain GET.
-    pub rpc: Option<(&'static str, Value)>,
+    /// `None` for a plain GET.
+    pub body: Option<Bytes>,
     pub patience: Duration,
+    pub max_reply_bytes: usize,
 }
 
-pub struct Reply {
+pub struct Reply<Body = Envelope> {
+    pub status: StatusCode,
     pub headers: HeaderMap,
-    pub body: Envelope,
+    pub body: Body,
 }
 
 impl Call {
-    pub fn new(method: &'static str, params: Value, patience: Duration) -> Self {
-        Self { url: None, rpc: Some((method, params)), patience }
+    pub fn new(method: &str, params: Value, patience: Duration) -> Self {
+        Self::post(rpc::request(1, method, params).into(), patience)
+    }
+
+    pub fn post(body: Bytes, patience: Duration) -> Self {
+        Self { url: None, body: Some(body), patience, max_reply_bytes: MAX_REPLY_BYTES }
     }
 }
 
@@ -51,74 +63,141 @@ impl Reply {
     }
 }
 
+impl Reply<Vec<u8>> {
+    /// Errors come in JSON bodies under many a status, so the body counts, unless the status says
+    /// that the request was never looked at.
+    pub fn parse(self) -> Result<Reply, Failure> {
+        let Self { status, headers, body } = self;
+        if body.starts_with(b"Work queue depth exceeded") {
+            let problem = "its RPC work queue is full; raise rpcworkqueue and rpcthreads in the node's config";
+            return Err(Failure::Broken(problem.into()));
+        }
+        let body = Envelope::parse(&body).map_err(|problem| {
+            let problem = format!("its reply (HTTP {status}) is malformed: {problem}");
+            if status.is_server_error() { Failure::Broken(problem) } else { Failure::Unintelligible(problem) }
+        })?;
+        if matches!(status.as_u16(), 408 | 429 | 502..) {
+            let words = body.error().map_or(String::new(), |error| format!(": {}", error.message));
+            return Err(Failure::Broken(format!("it cannot answer now (HTTP {status}){words}")));
+        }
+        Ok(Reply { status, headers, body })
+    }
+}
+
 impl Http {
-    pub fn new(config: &PoolConfig, max_reply_bytes: usize) -> Result<Self, Failure> {
-        let build = || -> anyhow::Result<Client> {
-            // Neither a redirect nor the environment may send the login to a host that the config does not name.
-            let mut builder = Client::builder()
-                .redirect(reqwest::redirect::Policy::none())
-                .no_proxy()
-                .user_agent(USER_AGENT)
-                .http1_title_case_headers()
-                .connect_timeout(CONNECT_TIMEOUT)
-                .tls_backend_preconfigured(if config.uses_tls() {
-                    tls::client_config(config.tls_fingerprint)
-                } else {
-                    tls::trusting_nobody()
-                }?);
-            if let Some(proxy) = &config.proxy {
-                let mut socks = reqwest::Proxy::all(format!("socks5h://{}", proxy.address))?;
-                if let Some((user, password)) = &proxy.login {
-                    socks = socks.basic_auth(user, password.expose());
-                }
-                builder = builder.proxy(socks);
-            }
-            Ok(builder.build()?)
-        };
-        let client = build().map_err(|error| Failure::Broken(format!("{error:#}")))?;
-        Ok(Self { client, config: config.clone(), max_reply_bytes })
+    pub fn new(config: &PoolConfig) -> Arc<Self> {
+        Arc::new(Self {
+            config: config.clone(),
+            client: OnceCell::new(),
+            cookie_reads: Errands::with_seats(1),
+            login: Mutex::default(),
+        })
     }
 
-    /// Errors come in JSON bodies under any status, so the body counts, not the status.
-    pub async fn call(self, call: Call) -> Result<Reply, Failure> {
-        let broken = |error: reqwest::Error| match error.is_timeout() {
-            true => Failure::Broken("it did not answer in time".into()),
-            false => Failure::Broken(anyhow::Error::from(error.without_url()).root_cause().to_string()),
-        };
-        let request = self.request(call).map_err(|error| Failure::Broken(format!("{error:#}")))?;
-        let mut response = request.send().await.map_err(broken)?;
+    pub async fn call(&self, call: Call) -> Result<Reply, Failure> {
+        self.exchange(call).await?.parse()
+    }
+
+    pub async fn exchange(&self, call: Call) -> Result<Reply<Vec<u8>>, Failure> {
+        let limit = call.max_reply_bytes;
+        let request = self.request(call).await.map_err(|error| Failure::Broken(format!("{error:#}")))?;
+        let mut response = request.send().await.map_err(|error| self.explain(error))?;
         let status = response.status();
-        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            return Err(Failure::Refused(format!("it refused the login (HTTP {status}); check user and password")));
+        if let Some(problem) = self.refusal(status) {
+            return Err(Failure::Refused(problem));
         }
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(broken)? {
-            if body.len() + chunk.len() > self.max_reply_bytes {
-                return Err(Failure::Broken(format!("its reply is over {} bytes long", self.max_reply_bytes)));
+        while let Some(chunk) = response.chunk().await.map_err(|error| Failure::Broken(cause(error)))? {
+            if body.len() + chunk.len() > limit {
+                return Err(Failure::Broken(format!("its reply is over {limit} bytes long")));
             }
-            body.extend(chunk);
+            body.extend_from_slice(&chunk);
         }
-        let malformed = |problem| Failure::Broken(format!("its reply (HTTP {status}) is malformed: {problem}"));
-        Ok(Reply { body: Envelope::parse(&body).map_err(malformed)?, headers: response.headers().clone() })
+        Ok(Reply { status, headers: response.headers().clone(), body })
     }
 
-    fn request(&self, call: Call) -> anyhow::Result<RequestBuilder> {
+    fn explain(&self, error: reqwest::Error) -> Failure {
+        let is_connecting = error.is_connect();
+        match cause(error) {
+            cause if !is_connecting => Failure::Unintelligible(format!("it gave no HTTP reply ({cause})")),
+            cause if self.config.uses_tls() => Failure::of_handshake(cause),
+            cause => Failure::Broken(cause),
+        }
+    }
+
+    fn refusal(&self, status: StatusCode) -> Option<String> {
+        let keys = if self.config.cookie_file.is_some() { "cookie_file" } else { "user and password" };
+        Some(match status {
+            StatusCode::UNAUTHORIZED => format!("it refused the login (HTTP {status}); check {keys}"),
+            StatusCode::FORBIDDEN => format!(
+                "it does not let this machine or this call in (HTTP {status}); change its allow list, which for \
+                 a node is rpcallowip or rpcwhitelist"
+            ),
+            _ if status.is_redirection() => format!("it redirects (HTTP {status}); write its new address as url"),
+            _ => return None,
+        })
+    }
+
+    async fn request(&self, call: Call) -> anyhow::Result<RequestBuilder> {
+        let client = self.client.get_or_try_init(|| self.build_client()).await?;
         let url = call.url.unwrap_or_else(|| self.config.url.clone());
-        let request = match call.rpc {
+        let request = match call.body {
             // Some pools refuse the type if a charset follows it.
-            Some((method, params)) => {
-                self.client.post(url).header(CONTENT_TYPE, "application/json").body(rpc::request(1, method, params))
-            }
-            None => self.client.get(url),
+            Some(body) => client.post(url).header(CONTENT_TYPE, "application/json").body(body),
+            None => client.get(url),
         };
+        let (user, password) = match &self.config.cookie_file {
+            Some(path) => self.read_cookie(path).await?,
+            None => (self.config.user.clone(), self.config.password.expose().into()),
+        };
+        let (mut login, basic) = (self.login.lock(), BASE64_STANDARD_NO_PAD.encode(format!("{user}:{password}")));
+        if login[1].expose() != basic {
+            *login = [&password, &basic].map(Secret::new);
+        }
         let request = request.header("X-Mining-Extensions", "longpoll midstate rollntime").timeout(call.patience);
-        let Some(path) = &self.config.cookie_file else {
-            return Ok(request.basic_auth(&self.config.user, Some(self.config.password.expose())));
-        };
-        // Read each time, because the node writes a new one at every start.
-        let cookie =
-            storage::read_text(path, MAX_COOKIE_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
-        let (user, password) = cookie.trim().split_once(':').context("cookie_file does not hold user:password")?;
         Ok(request.basic_auth(user, Some(password)))
+    }
+
+    async fn build_client(&self) -> anyhow::Result<Client> {
+        // Neither a redirect nor the environment may send the login to a host that the config does not name.
+        let mut builder = Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .no_proxy()
+            .user_agent(USER_AGENT)
+            .http1_title_case_headers()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .tls_backend_preconfigured(transport::tls_settings(&self.config).await?);
+        if let Some(proxy) = &self.config.proxy {
+            let mut socks = reqwest::Proxy::all(format!("socks5h://{}", proxy.address))?;
+            if let Some((user, password)) = &proxy.login {
+                socks = socks.basic_auth(user, password.expose());
+            }
+            builder = builder.proxy(socks);
+        }
+        Ok(builder.build()?)
+    }
+
+    /// Read each time, because the node writes a new one at every start.
+    async fn read_cookie(&self, path: &Path) -> anyhow::Result<(String, String)> {
+        let owned_path = path.to_owned();
+        let reading =
+            self.cookie_reads.run(COOKIE_PATIENCE, move || storage::read_plain_file(&owned_path, MAX_COOKIE_BYTES));
+        let cookie = reading.await.flatten().map_err(|error| {
+            let advice = match error.kind() {
+                io::ErrorKind::PermissionDenied => "; give the node an rpcauth line, and set user and password instead",
+                io::ErrorKind::NotFound => "; is the node running?",
+                _ => "",
+            };
+            anyhow::anyhow!("cookie_file {} cannot be read: {error}{advice}", path.display())
+        })?;
+        let (user, password) = cookie.trim().split_once(':').context("cookie_file does not hold user:password")?;
+        Ok((user.into(), password.into()))
+    }
+}
+
+fn cause(error: reqwest::Error) -> String {
+    match error.is_timeout() {
+        true => "it did not answer in time".into(),
+        false => anyhow::Error::from(error.without_url()).root_cause().to_string(),
     }
 }

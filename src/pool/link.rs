@@ -1,35 +1,32 @@
 //! What one connection to a pool shares with the rest of the miner, whatever its protocol.
 
-use super::rpc::Verdict;
+use super::{failure::Failure, remarks::Remarks, rpc::Verdict};
 use crate::{
     config::PoolConfig,
     pow::Target,
-    status::{Outcome, PoolStats},
+    secret,
+    status::{Outcome, PoolState, PoolStats},
     sync::Mutex,
     text,
     work::{Epoch, Job, Outlet, Share, Template},
 };
-use base64::prelude::*;
+use futures_util::future::BoxFuture;
 use std::{
-    sync::Arc,
+    convert::Infallible,
+    sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 use tokio::sync::{Notify, mpsc};
 use tracing::{debug, info, warn};
 
 const QUEUED_SHARES: usize = 1024;
-const REASON_CHARS: usize = 200;
-const REMARKS_PER_MINUTE: u32 = 10;
+pub const REASON_CHARS: usize = 400;
 /// A burst of stale shares is normal at a new block. Only a lasting run is the pool's fault.
 const STALE_RUN: Duration = Duration::from_secs(30);
 
-/// Why a connection ended.
-#[derive(Debug, PartialEq)]
-pub enum Failure {
-    /// Worth trying again soon.
-    Broken(String),
-    /// The pool works but will not have us, so it is left to cool down.
-    Refused(String),
+/// One protocol's way to a pool. It keeps what one connection learns for the next.
+pub trait Dialler: Send {
+    fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>>;
 }
 
 /// A pool across its connections.
@@ -38,6 +35,7 @@ pub struct Pool {
     pub stats: Arc<PoolStats>,
     pub offer: Mutex<Offer>,
     changed: Arc<Notify>,
+    remarks: Mutex<Remarks>,
 }
 
 #[derive(Clone, Default)]
@@ -54,7 +52,7 @@ impl Pool {
     /// `changed` is notified whenever the offer changes.
     pub fn new(config: PoolConfig, changed: Arc<Notify>) -> Arc<Self> {
         let stats = PoolStats::new(config.name(), config.user.clone(), config.algorithm);
-        Arc::new(Self { config, stats, offer: Mutex::default(), changed })
+        Arc::new(Self { config, stats, offer: Mutex::default(), changed, remarks: Mutex::default() })
     }
 
     pub fn update(&self, change: impl FnOnce(&mut Offer)) {
@@ -62,36 +60,38 @@ impl Pool {
         self.changed.notify_one();
     }
 
-    /// The pool's words made fit for a log. Pools do quote the login back.
-    pub fn clean(&self, words: &str) -> String {
-        let (user, password) = (&self.config.user, self.config.password.expose());
-        let mut words = words.replace(&BASE64_STANDARD_NO_PAD.encode(format!("{user}:{password}")), "(hidden)");
-        // Hiding the customary "x" would only garble the text.
-        if password.len() >= 4 {
-            // Also as JSON writes it, within a message or within a message's message.
-            let escape =
-                |text: &str| serde_json::Value::from(text).to_string()[1..].strip_suffix('"').map(str::to_owned);
-            for form in std::iter::successors(Some(password.to_owned()), |form| escape(form)).take(3) {
-                words = words.replace(&form, "(hidden)");
-            }
+    /// A warning about something that the connection survives.
+    pub fn complain(&self, problem: &str) {
+        if self.may_remark() {
+            warn!("{}: {}", self.stats.url, secret::scrub(problem, REASON_CHARS));
         }
-        text::printable(&words, REASON_CHARS)
     }
 
-    pub fn settle(&self, share: Share, verdict: &Verdict) {
-        share.settle(verdict.outcome, verdict.reason.as_deref().map(|reason| self.clean(reason)));
+    /// `news` goes on from the pool's name.
+    pub fn remark(&self, news: &str) {
+        if self.may_remark() {
+            info!("{}{}", self.stats.url, secret::scrub(news, REASON_CHARS));
+        }
+    }
+
+    fn may_remark(&self) -> bool {
+        self.remarks.lock().allow(&self.stats.url, "messages and faults")
     }
 }
 
 struct Inbox {
-    shares: mpsc::Sender<Share>,
+    /// Weak, because a share that is sent just as the receiver closes stays in the channel for as long
+    /// as any sender does, and is not counted until it is dropped.
+    shares: Weak<mpsc::Sender<Share>>,
     work_wanted: Arc<Notify>,
 }
 
 impl Outlet for Inbox {
     fn submit(&self, share: Share) {
-        // If the connection is gone, the share comes back in the error and is counted as lost.
-        let _ = self.shares.blocking_send(share);
+        // If the connection is gone, the share is dropped here and counted as lost.
+        if let Some(shares) = self.shares.upgrade() {
+            let _ = shares.blocking_send(share);
+        }
     }
 
     fn want_work(&self) {
@@ -104,45 +104,66 @@ pub struct Link {
     pub pool: Arc<Pool>,
     pub shares: mpsc::Receiver<Share>,
     pub work_wanted: Arc<Notify>,
-    inbox: Arc<Inbox>,
+    /// Where the finds of its jobs go. That is `shares`, unless the protocol has a way of its own.
+    pub outlet: Arc<dyn Outlet>,
+    _sender: Arc<mpsc::Sender<Share>>,
     epoch: Arc<Epoch>,
     /// How many shares in a row were refused, and since when.
     rejected_run: u32,
     refused_run: Option<(u32, Instant)>,
-    remarks: (u32, Instant),
 }
 
 impl Link {
     pub fn new(pool: Arc<Pool>) -> Self {
-        let ((sender, shares), work_wanted) = (mpsc::channel(QUEUED_SHARES), Arc::new(Notify::new()));
+        let (sender, shares) = mpsc::channel(QUEUED_SHARES);
+        let (sender, work_wanted) = (Arc::new(sender), Arc::new(Notify::new()));
         Self {
             pool,
             shares,
-            inbox: Arc::new(Inbox { shares: sender, work_wanted: work_wanted.clone() }),
+            outlet: Arc::new(Inbox { shares: Arc::downgrade(&sender), work_wanted: work_wanted.clone() }),
             work_wanted,
+            _sender: sender,
             epoch: Epoch::new(),
             rejected_run: 0,
             refused_run: None,
-            remarks: (0, Instant::now()),
         }
     }
 
     pub fn void_jobs(&mut self) {
-        std::mem::replace(&mut self.epoch, Epoch::new()).end();
+        std::mem::replace(&mut self.epoch, Epoch::new()).supersede();
     }
 
     pub fn publish(&mut self, id: String, template: Template, target: Target, received: Instant) {
         let (stats, difficulty) = (self.pool.stats.clone(), target.difficulty(self.pool.config.algorithm));
-        debug!("{}: job {}", stats.url, self.pool.clean(&id));
-        if stats.count_job(difficulty) != Some(difficulty) && self.may_remark() {
-            info!("{}: difficulty {}", stats.url, text::difficulty(difficulty));
+        debug!("{}: job {}", stats.url, secret::scrub(&id, REASON_CHARS));
+        if stats.count_job(difficulty) != Some(difficulty) {
+            self.pool.remark(&format!(": difficulty {}", text::difficulty(difficulty)));
+        }
+        if self.epoch.is_over() {
+            self.epoch = Epoch::new();
         }
         let job =
-            Job { id, template, target, received, epoch: self.epoch.clone(), pool: stats, outlet: self.inbox.clone() };
+            Job { id, template, target, received, epoch: self.epoch.clone(), pool: stats, outlet: self.outlet.clone() };
         self.pool.update(|offer| {
             offer.job = Some(Arc::new(job));
             offer.healthy_since.get_or_insert_with(Instant::now);
         });
+    }
+
+    /// Stays connected but offers no work, so that other pools are mined until the next job.
+    pub fn suspend(&mut self, reason: String) {
+        let shown = self.pool.stats.snapshot();
+        if shown.state != PoolState::Down || shown.last_error.as_ref() != Some(&reason) {
+            self.pool.complain(&format!("not mining here for now: {reason}"));
+            self.pool.stats.count_failure(reason);
+            self.pool.stats.set_state(PoolState::Down);
+        }
+        self.withdraw();
+    }
+
+    fn withdraw(&self) {
+        self.epoch.abandon();
+        self.pool.update(|offer| (offer.job, offer.healthy_since) = (None, None));
     }
 
     /// Notes how a share ended, and gives up on a pool that takes none.
@@ -151,14 +172,20 @@ impl Link {
             Outcome::Accepted => (self.rejected_run, self.refused_run) = (0, None),
             Outcome::Rejected | Outcome::Stale => {
                 self.rejected_run += u32::from(verdict.outcome == Outcome::Rejected);
+                if self.rejected_run == 1 && verdict.says_hash_is_too_high() && self.has_accepted_nothing() {
+                    self.pool
+                        .complain(&format!("it rejects a hash that the CPU confirms; {}", self.advice_on_algorithm()));
+                }
                 let (run, since) = self.refused_run.get_or_insert((0, now));
                 *run += 1;
                 let limit = self.pool.config.reject_limit;
                 if self.rejected_run >= limit || (*run >= limit && now - *since >= STALE_RUN) {
                     let reason = verdict.reason.as_deref().unwrap_or_default();
-                    return Err(Failure::Refused(format!(
-                        "it rejected {run} shares in a row, the last with: {reason}"
-                    )));
+                    let mut problem = format!("it rejected {run} shares in a row, the last with: {reason}");
+                    if self.rejected_run > 0 && self.has_accepted_nothing() {
+                        problem += &format!("; it has accepted none, so {}", self.advice_on_algorithm());
+                    }
+                    return Err(Failure::Refused(problem));
                 }
             }
             Outcome::Lost | Outcome::HardwareError => {}
@@ -166,35 +193,45 @@ impl Link {
         Ok(())
     }
 
-    /// A warning about something that the connection survives.
-    pub fn complain(&mut self, problem: &str) {
-        if self.may_remark() {
-            warn!("{}: {}", self.pool.stats.url, self.pool.clean(problem));
-        }
+    fn has_accepted_nothing(&self) -> bool {
+        self.pool.stats.snapshot().shares.accepted == 0
     }
 
-    pub fn relay_message(&mut self, message: &str) {
-        if self.may_remark() {
-            info!("{} says: {}", self.pool.stats.url, self.pool.clean(message));
-        }
-    }
-
-    /// Keeps a pool from flooding the log.
-    fn may_remark(&mut self) -> bool {
-        if self.remarks.1.elapsed() > Duration::from_secs(60) {
-            self.remarks = (0, Instant::now());
-        }
-        self.remarks.0 = self.remarks.0.saturating_add(1);
-        if self.remarks.0 == REMARKS_PER_MINUTE + 1 {
-            warn!("{}: its further messages and faults go unlogged for up to a minute", self.pool.stats.url);
-        }
-        self.remarks.0 <= REMARKS_PER_MINUTE
+    fn advice_on_algorithm(&self) -> String {
+        format!("check that algorithm = \"{}\" is what it mines", self.pool.config.algorithm)
     }
 }
 
 impl Drop for Link {
     fn drop(&mut self) {
-        self.epoch.end();
-        self.pool.update(|offer| (offer.job, offer.healthy_since) = (None, None));
+        self.withdraw();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        pool::fuzz::{any_share, pool},
+        pow::Algorithm,
+        status::Stats,
+        testing::job,
+    };
+
+    #[test]
+    fn a_share_that_is_sent_as_the_connection_ends_is_counted() {
+        let (pool, stats) = (pool(Algorithm::Scrypt, ""), Stats::new());
+        let mut link = Link::new(pool.clone());
+        let Job { template, target, .. } = job(Algorithm::Scrypt, 1, Target::one_in(1), Arc::default());
+        link.publish("1".into(), template, target, Instant::now());
+        let share = any_share(&pool, &stats).unwrap();
+
+        // The two halves of `blocking_send`, with the end of the connection between them.
+        let sender = link._sender.clone();
+        let permit = sender.try_reserve().unwrap();
+        drop(link);
+        permit.send(share);
+        drop(sender);
+        assert_eq!(stats.snapshot().shares.lost, 1);
     }
 }

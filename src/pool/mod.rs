@@ -2,12 +2,15 @@
 
 mod connection;
 mod failover;
+mod failure;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod getwork;
 mod http;
+mod json;
 mod link;
 mod poller;
+mod remarks;
 mod rpc;
 mod set;
 mod solo;

@@ -1,163 +1,150 @@
-//! The loop behind getwork and solo mining: fetch work, long-poll for new blocks, submit side by side.
+//! The loop behind getwork and solo mining: fetch work, watch for new blocks, and hear verdicts side by side.
 
-use super::{
-    http::{Call, Http, Reply},
-    link::{Failure, Link},
-    rpc::Verdict,
-};
+use super::{failure::Failure, link::Link, rpc::Verdict};
 use crate::{
     pow::{Header, Target},
     status::Outcome,
-    work::{Share, Template},
+    work::Template,
 };
-use futures_util::{
-    StreamExt,
-    future::{BoxFuture, OptionFuture},
-    stream::FuturesUnordered,
-};
+use futures_util::future::{BoxFuture, OptionFuture};
 use std::{collections::VecDeque, convert::Infallible, time::Duration};
 use tokio::time::{Instant, sleep_until};
 
 pub const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
-pub const LONG_POLL_TIMEOUT: Duration = Duration::from_secs(3600);
-const CONCURRENT_SUBMITS: usize = 64;
 const REFRESH: Duration = Duration::from_secs(2);
-const REFRESH_BESIDE_LONG_POLL: Duration = Duration::from_secs(20);
-/// The least time between two fetches, or two long polls.
+const REFRESH_WHILE_WATCHING: Duration = Duration::from_secs(20);
+/// The least time between two fetches, or two watches that brought nothing.
 const PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_POLL_DELAY: Duration = Duration::from_secs(30);
+const LONGEST_WATCH_DELAY: Duration = Duration::from_secs(30);
 const REMEMBERED_BLOCKS: usize = 8;
 /// One failure may be a kept-alive connection that the server had just closed.
 const FAILURES_IN_A_ROW: u32 = 2;
 
-pub struct Fetched {
+pub struct Fetched<Rest> {
     pub template: Template,
     pub target: Target,
     pub expires: Option<Duration>,
+    /// What else the source needs of the answer.
+    pub rest: Rest,
 }
 
-pub trait Source {
-    fn http(&self) -> &Http;
-    fn fetch(&self) -> Call;
-    /// `None` until the server has announced long polling.
-    fn long_poll(&self) -> Option<Call>;
-    /// Reads the answer to either call, for the job that will have this id.
-    fn read(&mut self, id: u64, reply: &Reply, link: &mut Link) -> Result<Fetched, String>;
-    /// The future settles the share.
-    fn submit(&mut self, share: Share, link: &mut Link) -> BoxFuture<'static, Verdict>;
+pub type Fetching<Rest> = BoxFuture<'static, Result<Fetched<Rest>, Failure>>;
+
+pub trait Source: Send {
+    type Rest: Send + 'static;
+    /// What the log calls its way of watching.
+    const WATCHING: &str;
+
+    fn fetch(&self) -> Fetching<Self::Rest>;
+    /// Brings work once there is a new block. `None` while the server offers no way to wait for one.
+    fn watch(&self) -> Option<Fetching<Self::Rest>>;
+    /// Takes up the latest work, and publishes it if it is to be mined.
+    fn adopt(&mut self, work: Fetched<Self::Rest>, link: &mut Link);
+    /// Keeps finds going to the server until one is settled. Nothing is lost if the future is dropped.
+    fn next_verdict(&mut self, link: &mut Link) -> impl Future<Output = Verdict> + Send;
 }
 
-type Pending = Option<BoxFuture<'static, (Instant, Result<Reply, Failure>)>>;
+/// A request under way, which ends with the time at which it was made.
+type Pending<Rest> = Option<BoxFuture<'static, (Instant, Result<Fetched<Rest>, Failure>)>>;
+
+fn timed<Rest: 'static>(fetching: Fetching<Rest>) -> Pending<Rest> {
+    let asked = Instant::now();
+    Some(Box::pin(async move { (asked, fetching.await) }))
+}
 
 struct Poller<'a, S> {
     source: S,
     link: &'a mut Link,
-    jobs: u64,
     header: Option<Header>,
     /// Previous-block hashes that we have moved on from, and when.
     left_blocks: VecDeque<(Vec<u8>, Instant)>,
     next_fetch: Instant,
     earliest_fetch: Instant,
     fetch_failures: u32,
-    next_poll: Instant,
-    poll_delay: Duration,
+    next_watch: Instant,
+    watch_delay: Duration,
     lost_in_a_row: usize,
 }
 
 pub async fn serve(source: impl Source, link: &mut Link) -> Result<Infallible, Failure> {
-    let now = Instant::now();
+    let (now, work_wanted) = (Instant::now(), link.work_wanted.clone());
     let mut poller = Poller {
         source,
         link,
-        jobs: 0,
         header: None,
         left_blocks: VecDeque::new(),
         next_fetch: now,
         earliest_fetch: now,
         fetch_failures: 0,
-        next_poll: now,
-        poll_delay: Duration::ZERO,
+        next_watch: now,
+        watch_delay: Duration::ZERO,
         lost_in_a_row: 0,
     };
-    let (mut fetch, mut poll, mut submits): (Pending, Pending, _) = (None, None, FuturesUnordered::new());
+    let (mut fetch, mut watch) = (None, None);
     loop {
-        let long_poll = poll.is_none().then(|| poller.source.long_poll()).flatten();
+        let due_watch = watch.is_none().then(|| poller.source.watch()).flatten();
         tokio::select! {
-            () = sleep_until(poller.next_fetch), if fetch.is_none() => fetch = poller.send(poller.source.fetch()),
-            () = sleep_until(poller.next_poll), if long_poll.is_some() => poll = long_poll.and_then(|call| poller.send(call)),
-            Some((asked, reply)) = OptionFuture::from(fetch.as_mut()) => {
+            () = sleep_until(poller.next_fetch), if fetch.is_none() => fetch = timed(poller.source.fetch()),
+            () = sleep_until(poller.next_watch), if due_watch.is_some() => watch = due_watch.and_then(timed),
+            Some((asked, work)) = OptionFuture::from(fetch.as_mut()) => {
                 fetch = None;
-                poller.fetched(asked, reply)?;
+                poller.fetched(asked, work)?;
             }
-            Some((asked, reply)) = OptionFuture::from(poll.as_mut()) => {
-                poll = None;
-                poller.polled(asked, reply);
+            Some((asked, work)) = OptionFuture::from(watch.as_mut()) => {
+                watch = None;
+                poller.watched(asked, work);
             }
-            () = poller.link.work_wanted.notified(), if fetch.is_none() => poller.fetch_soon(),
-            Some(share) = poller.link.shares.recv(), if submits.len() < CONCURRENT_SUBMITS => {
-                submits.extend(share.unless_stale().map(|share| poller.source.submit(share, poller.link)));
-            }
-            Some(verdict) = submits.next() => poller.judged(&verdict)?,
+            () = work_wanted.notified(), if fetch.is_none() => poller.fetch_soon(),
+            verdict = poller.source.next_verdict(poller.link) => poller.judged(&verdict)?,
         }
     }
 }
 
 impl<S: Source> Poller<'_, S> {
-    fn send(&self, call: Call) -> Pending {
-        let (asked, reply) = (Instant::now(), self.source.http().clone().call(call));
-        Some(Box::pin(async move { (asked, reply.await) }))
-    }
-
     fn fetch_soon(&mut self) {
         self.next_fetch = self.next_fetch.min(self.earliest_fetch);
     }
 
-    fn fetched(&mut self, asked: Instant, reply: Result<Reply, Failure>) -> Result<(), Failure> {
+    fn fetched(&mut self, asked: Instant, work: Result<Fetched<S::Rest>, Failure>) -> Result<(), Failure> {
         (self.next_fetch, self.earliest_fetch) = (asked + PAUSE, asked + PAUSE);
-        match self.take_work(asked, reply) {
-            Ok(()) => self.fetch_failures = 0,
-            Err(Failure::Broken(problem)) if self.header.is_some() && self.fetch_failures + 1 < FAILURES_IN_A_ROW => {
-                self.fetch_failures += 1;
-                self.link.complain(&format!("fetching work failed: {problem}"));
-            }
-            Err(failure) => return Err(failure),
+        let Err(failure) = work.map(|work| self.take_work(asked, work)) else {
+            self.fetch_failures = 0;
+            return Ok(());
+        };
+        self.fetch_failures += 1;
+        if matches!(failure, Failure::Refused(_)) || self.header.is_none() || self.fetch_failures == FAILURES_IN_A_ROW {
+            return Err(failure);
         }
+        self.link.pool.complain(&format!("fetching work failed: {failure}"));
         Ok(())
     }
 
-    /// A poll that ends at once, with an error or with no news, is not worth repeating at once.
-    fn polled(&mut self, asked: Instant, reply: Result<Reply, Failure>) {
+    /// A watch that ends at once, with an error or with no news, is not worth repeating at once.
+    fn watched(&mut self, asked: Instant, work: Result<Fetched<S::Rest>, Failure>) {
         let block_before = self.left_blocks.front().map(|(_, left)| *left);
-        let result = self.take_work(asked, reply);
+        let result = work.map(|work| self.take_work(asked, work));
         let had_news = self.left_blocks.front().is_some_and(|(_, left)| *left >= asked || Some(*left) != block_before);
         let was_useful = had_news || asked.elapsed() > REFRESH;
-        self.poll_delay =
-            if was_useful { Duration::ZERO } else { (2 * self.poll_delay).clamp(PAUSE, LONGEST_POLL_DELAY) };
-        self.next_poll = Instant::now() + self.poll_delay;
-        if let Err(Failure::Broken(problem) | Failure::Refused(problem)) = result {
-            // A fetch tells whether the pool is gone, or has only closed a poll that was idle.
+        self.watch_delay =
+            if was_useful { Duration::ZERO } else { (2 * self.watch_delay).clamp(PAUSE, LONGEST_WATCH_DELAY) };
+        self.next_watch = Instant::now() + self.watch_delay;
+        if let Err(failure) = result {
+            // A fetch tells whether the pool is gone, or has only closed a connection that was idle.
             self.fetch_soon();
             if !was_useful {
-                self.link.complain(&format!("long polling failed: {problem}"));
+                self.link.pool.complain(&format!("{} failed: {failure}", S::WATCHING));
             }
         }
     }
 
-    fn take_work(&mut self, asked: Instant, reply: Result<Reply, Failure>) -> Result<(), Failure> {
-        let reply = reply?;
-        if let Some(error) = reply.body.error() {
-            return Err(Failure::Broken(format!("it answered: {}", error.message)));
-        }
-        self.jobs += 1;
-        let work = self.source.read(self.jobs, &reply, self.link);
-        let Fetched { template, target, expires } =
-            work.map_err(|problem| Failure::Broken(format!("its work is malformed: {problem}")))?;
-        let (now, block) = (Instant::now(), template.header.previous_block());
+    fn take_work(&mut self, asked: Instant, work: Fetched<S::Rest>) {
+        let (now, header, expires) = (Instant::now(), work.template.header, work.expires);
+        let block = header.previous_block();
         // A slow answer may describe the chain as it was before a quicker one.
         if self.left_blocks.iter().any(|(left_block, left)| left_block == block && *left > asked) {
-            return Ok(());
+            return;
         }
-        let previous = self.header.replace(template.header);
+        let previous = self.header.replace(header);
         if let Some(previous) = previous.filter(|previous| previous.previous_block() != block) {
             self.left_blocks.truncate(REMEMBERED_BLOCKS - 1);
             self.left_blocks.push_front((previous.previous_block().to_vec(), now));
@@ -166,12 +153,10 @@ impl<S: Source> Poller<'_, S> {
         if previous == self.header {
             self.earliest_fetch = now + REFRESH / 2;
         }
-        let polls = self.source.long_poll().is_some();
-        self.link.pool.stats.set_long_poll(polls);
-        let refresh = if polls && self.poll_delay.is_zero() { REFRESH_BESIDE_LONG_POLL } else { REFRESH };
+        self.source.adopt(work, self.link);
+        let is_watching = self.source.watch().is_some() && self.watch_delay.is_zero();
+        let refresh = if is_watching { REFRESH_WHILE_WATCHING } else { REFRESH };
         self.next_fetch = now + expires.map_or(refresh, |expires| refresh.min(expires.mul_f64(0.9)));
-        self.link.publish(self.jobs.to_string(), template, target, now.into_std());
-        Ok(())
     }
 
     fn judged(&mut self, verdict: &Verdict) -> Result<(), Failure> {

@@ -1,6 +1,7 @@
 //! JSON-RPC 1.0 as pools really write it, and the hex fields inside it.
 
-use crate::status::Outcome;
+use super::json;
+use crate::{status::Outcome, work::Share};
 use serde_json::{Map, Value, json};
 
 pub fn request(id: u64, method: &str, params: Value) -> String {
@@ -16,18 +17,29 @@ pub struct RpcError {
 }
 
 /// What a pool said of a share.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
     pub outcome: Outcome,
     pub reason: Option<String>,
 }
 
+impl RpcError {
+    pub fn is_unknown_method(&self) -> bool {
+        self.code == Some(-32601) || mentions(&self.message, &["method not found", "unknown method"])
+    }
+}
+
+/// Whether `words` hold any of these signs, in any case, and with dashes for spaces or not.
+pub fn mentions(words: &str, signs: &[&str]) -> bool {
+    let words = words.to_lowercase().replace(['-', '_'], " ");
+    signs.iter().any(|sign| words.contains(sign))
+}
+
 impl Envelope {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        match serde_json::from_str(&String::from_utf8_lossy(bytes)) {
-            Ok(Value::Object(members)) => Ok(Self(members)),
-            Ok(_) => Err("it is not a JSON object".into()),
-            Err(error) => Err(format!("it is not JSON ({error})")),
+        match json::parse(&String::from_utf8_lossy(bytes))? {
+            Value::Object(members) => Ok(Self(members)),
+            _ => Err("it is not a JSON object".into()),
         }
     }
 
@@ -77,9 +89,17 @@ impl Verdict {
 
     /// Stale if the reason says that the work was old, and else rejected.
     pub fn refused(reason: Option<String>) -> Self {
-        let words = reason.as_deref().unwrap_or_default().to_lowercase().replace(['-', '_'], " ");
-        let is_stale = ["stale", "job not found", "unknown work", "prevblk"].iter().any(|sign| words.contains(sign));
-        Self::new(if is_stale { Outcome::Stale } else { Outcome::Rejected }, reason.unwrap_or("no reason given".into()))
+        let reason = reason.unwrap_or("no reason given".into());
+        let signs = ["stale", "job not found", "invalid job", "unknown job", "job expired", "unknown work", "prevblk"];
+        Self::new(if mentions(&reason, &signs) { Outcome::Stale } else { Outcome::Rejected }, reason)
+    }
+
+    pub fn says_hash_is_too_high(&self) -> bool {
+        mentions(self.reason.as_deref().unwrap_or_default(), &["low diff", "high hash", "target"])
+    }
+
+    pub fn settle(&self, share: Share) {
+        share.settle(self.outcome, self.reason.clone());
     }
 }
 
@@ -110,6 +130,14 @@ pub fn number<T: std::str::FromStr>(value: &Value) -> Option<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_pools_word_for_old_work_means_stale() {
+        for reason in ["Stale", "Invalid JobID", "job-not-found", "Unknown job", "stale-prevblk", "unknown_work"] {
+            assert_eq!(Verdict::refused(Some(reason.into())).outcome, Outcome::Stale, "{reason}");
+        }
+        assert_eq!(Verdict::refused(Some("Above target".into())).outcome, Outcome::Rejected);
+    }
 
     #[test]
     fn every_shape_of_reply_is_understood() {

@@ -3,11 +3,13 @@
 use super::{
     connection,
     failover::{self, Health},
-    link::Pool,
-    solo,
+    getwork::GetworkDialler,
+    link::{Dialler, Pool},
+    solo::Nodes,
+    stratum::StratumDialler,
 };
 use crate::{
-    config::{FailoverSettings, PoolConfig},
+    config::{FailoverSettings, PoolConfig, Protocol},
     status::{PoolState, Stats},
     work::{Board, Job},
 };
@@ -15,7 +17,10 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use tokio::{sync::Notify, task::JoinHandle};
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinHandle,
+};
 use tracing::{info, warn};
 
 /// A pool that is no longer mined stays connected this long, for the shares still on their way.
@@ -25,7 +30,9 @@ pub struct PoolSet {
     slots: Vec<Slot>,
     /// Pools that a reload removed, until they have drained.
     leaving: Vec<Slot>,
-    settings: FailoverSettings,
+    nodes: Nodes,
+    return_after: Duration,
+    cool_down: watch::Sender<Duration>,
     board: Arc<Board>,
     stats: Arc<Stats>,
     changed: Arc<Notify>,
@@ -60,11 +67,16 @@ impl Slot {
         }
     }
 
-    fn connect(&mut self, cool_down: Duration) {
+    fn connect(&mut self, nodes: &mut Nodes, cool_down: &watch::Sender<Duration>) {
         let now = Instant::now();
         let start = || {
             info!("connecting to {}", self.pool.stats.url);
-            let task = tokio::spawn(connection::keep_connected(self.pool.clone(), cool_down));
+            let dialler: Box<dyn Dialler> = match &self.pool.config.protocol {
+                Protocol::Stratum => Box::new(StratumDialler::default()),
+                Protocol::Getwork => Box::new(GetworkDialler),
+                Protocol::Solo { payout_address } => Box::new(nodes.dialler(&self.pool.config, payout_address)),
+            };
+            let task = tokio::spawn(connection::keep_connected(self.pool.clone(), dialler, cool_down.subscribe()));
             Connection { task, started: now, last_wanted: now }
         };
         self.connection.get_or_insert_with(start).last_wanted = now;
@@ -79,15 +91,19 @@ impl Slot {
     }
 }
 
-impl Drop for PoolSet {
-    fn drop(&mut self) {
-        solo::postpone_deliveries();
-    }
-}
-
 impl PoolSet {
     pub fn new(board: Arc<Board>, stats: Arc<Stats>, settings: FailoverSettings) -> Self {
-        Self { slots: Vec::new(), leaving: Vec::new(), settings, board, stats, changed: Arc::default(), posted: None }
+        Self {
+            slots: Vec::new(),
+            leaving: Vec::new(),
+            nodes: Nodes::default(),
+            return_after: settings.return_after,
+            cool_down: watch::Sender::new(settings.cool_down),
+            board,
+            stats,
+            changed: Arc::default(),
+            posted: None,
+        }
     }
 
     /// Pools whose settings are unchanged keep their connections.
@@ -100,7 +116,9 @@ impl PoolSet {
             });
         }
         self.leaving.extend(old);
-        self.settings = settings;
+        self.nodes.configure(configs);
+        self.return_after = settings.return_after;
+        self.cool_down.send_replace(settings.cool_down);
         *self.stats.pools.lock() = self.slots.iter().map(|slot| slot.pool.stats.clone()).collect();
         self.steer();
     }
@@ -115,7 +133,7 @@ impl PoolSet {
         let is_mined = |slot: &Slot| self.posted.as_ref().is_some_and(|job| Arc::ptr_eq(&job.pool, &slot.pool.stats));
         let mined = self.slots.iter().position(is_mined);
         let health: Vec<_> = self.slots.iter().map(Slot::health).collect();
-        let decision = failover::decide(&health, mined, self.settings.return_after);
+        let decision = failover::decide(&health, mined, self.return_after);
 
         for (index, slot) in self.slots.iter_mut().enumerate() {
             if health[index].healthy_for.is_some() {
@@ -126,7 +144,7 @@ impl PoolSet {
                 });
             }
             if index < decision.connect {
-                slot.connect(self.settings.cool_down)
+                slot.connect(&mut self.nodes, &self.cool_down)
             } else {
                 slot.disconnect_once_drained()
             }

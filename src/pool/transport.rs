@@ -1,12 +1,21 @@
 //! A byte stream to a pool: TCP, through its proxy if it has one, under TLS if its URL says so.
 
+use super::failure::Failure;
 use crate::{
     config::{PoolConfig, Proxy},
+    errand::Errands,
     tls,
 };
 use anyhow::{Context, Result};
-use std::{sync::Arc, time::Duration};
-use tokio::net::TcpStream;
+use rustls::{ClientConfig, pki_types::ServerName};
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+use tokio::{
+    net::TcpStream,
+    time::{Instant, timeout_at},
+};
 use tokio_rustls::{TlsConnector, client::TlsStream};
 use tokio_socks::tcp::Socks5Stream;
 use tokio_util::either::Either;
@@ -20,8 +29,9 @@ pub fn host(config: &PoolConfig) -> &str {
     config.url.host_str().unwrap_or_default().trim_matches(['[', ']'])
 }
 
-pub async fn connect(config: &PoolConfig, port: u16) -> Result<Stream> {
-    let host = host(config);
+pub async fn connect(config: &PoolConfig, port: u16) -> Result<Stream, Failure> {
+    let (host, deadline) = (host(config), Instant::now() + CONNECT_TIMEOUT);
+    let broken = |error: anyhow::Error| Failure::Broken(format!("{error:#}"));
     let connecting = async {
         let tcp = match &config.proxy {
             Some(proxy) => {
@@ -30,13 +40,30 @@ pub async fn connect(config: &PoolConfig, port: u16) -> Result<Stream> {
             None => TcpStream::connect((host, port)).await?,
         };
         tcp.set_nodelay(true)?;
-        if !config.uses_tls() {
-            return Ok(Either::Left(tcp));
-        }
-        let connector = TlsConnector::from(Arc::new(tls::client_config(config.tls_fingerprint)?));
-        Ok(Either::Right(connector.connect(host.to_owned().try_into()?, tcp).await.context("TLS")?))
+        Ok(tcp)
     };
-    tokio::time::timeout(CONNECT_TIMEOUT, connecting).await.ok().context("connecting timed out")?
+    let tcp = timeout_at(deadline, connecting).await.ok().context("connecting timed out").flatten().map_err(broken)?;
+    if !config.uses_tls() {
+        return Ok(Either::Left(tcp));
+    }
+    let name = ServerName::try_from(host.to_owned()).context("TLS").map_err(broken)?;
+    let connector = TlsConnector::from(Arc::new(tls_settings(config).await.map_err(broken)?));
+    match timeout_at(deadline, connector.connect(name, tcp)).await {
+        Ok(handshake) => handshake.map(Either::Right).map_err(|error| Failure::of_handshake(error.to_string())),
+        Err(_) => Err(Failure::of_handshake("it did not answer in time".into())),
+    }
+}
+
+/// Unless the pool is pinned, this reads the system's authorities from disk.
+pub async fn tls_settings(config: &PoolConfig) -> Result<ClientConfig> {
+    static READS: LazyLock<Errands> = LazyLock::new(|| Errands::with_seats(4));
+    Ok(match config.tls_fingerprint {
+        _ if !config.uses_tls() => tls::trusting_nobody(),
+        Some(pin) => tls::client_config(Some(pin)),
+        None => {
+            READS.run(CONNECT_TIMEOUT, || tls::client_config(None)).await.context("reading the trusted authorities")?
+        }
+    }?)
 }
 
 /// The proxy resolves the name, so no lookup leaves this machine.

@@ -173,7 +173,7 @@ mod tests {
         let ranges = [60, 60, 60].map(|count| lease(count).map(|l| (l.first_nonce, l.count)).unwrap());
         assert_eq!(ranges, [(0, 60), (60, 40), (100, 60)]);
 
-        posted.epoch.end();
+        posted.epoch.supersede();
         assert_eq!(board.redo([doubted]), 0);
         assert!(lease(1).is_none());
     }

@@ -15,8 +15,14 @@ use std::{
 
 /// The way back to the connection that issued a job.
 pub trait Outlet: Send + Sync {
+    /// Whether a find of this job is still worth submitting.
+    fn admits(&self, job: &Job) -> bool {
+        !job.is_void()
+    }
+
     /// Blocks while the connection's queue is full, which slows the devices instead of losing shares.
     fn submit(&self, share: Share);
+
     /// The job's headers are running out.
     fn want_work(&self);
 }
@@ -24,16 +30,32 @@ pub trait Outlet: Send + Sync {
 /// Shared by the jobs that become void together: at a new block, or when their connection ends.
 pub struct Epoch {
     pub began: Instant,
-    over: AtomicBool,
+    is_over: AtomicBool,
+    is_superseded: AtomicBool,
 }
 
 impl Epoch {
     pub fn new() -> Arc<Self> {
-        Arc::new(Self { began: Instant::now(), over: AtomicBool::new(false) })
+        Arc::new(Self { began: Instant::now(), is_over: false.into(), is_superseded: false.into() })
     }
 
-    pub fn end(&self) {
-        self.over.store(true, Relaxed);
+    /// The pool or the chain has moved on.
+    pub fn supersede(&self) {
+        self.is_superseded.store(true, Relaxed);
+        self.abandon();
+    }
+
+    /// Its jobs are no longer mined, though nothing better is known.
+    pub fn abandon(&self) {
+        self.is_over.store(true, Relaxed);
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.is_over.load(Relaxed)
+    }
+
+    pub fn is_superseded(&self) -> bool {
+        self.is_superseded.load(Relaxed)
     }
 }
 
@@ -49,7 +71,7 @@ pub struct Job {
 
 impl Job {
     pub fn is_void(&self) -> bool {
-        self.epoch.over.load(Relaxed)
+        self.epoch.is_over()
     }
 }
 

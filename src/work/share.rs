@@ -47,9 +47,9 @@ impl Share {
         self.sent = Some(Instant::now());
     }
 
-    /// Settles a share whose job is void as stale, and hands any other back.
+    /// Settles a share that its pool has no more use for as stale, and hands any other back.
     pub fn unless_stale(self) -> Option<Self> {
-        if !self.work.job.is_void() {
+        if self.work.job.outlet.admits(&self.work.job) {
             return Some(self);
         }
         self.settle(Outcome::Stale, Some("its job ended before it was sent".into()));

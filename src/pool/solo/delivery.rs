@@ -1,124 +1,225 @@
-//! Gets a found block to the node: on disk first, then sent until the node answers.
+//! Gets one block to its node. Only the node's verdict on the block, or the daemon's exit, ends that.
 
+use super::{
+    block::Block,
+    node::{Claim, Node, OVERDUE},
+    store,
+};
 use crate::{
     pool::{
-        http::{Call, Http},
-        link::{Failure, Pool},
-        rpc::{Envelope, Verdict},
+        http::{Call, Http, Reply},
+        link::REASON_CHARS,
+        poller::FETCH_TIMEOUT,
+        rpc::{self, Verdict},
     },
-    pow::{Hash, sha256d},
+    secret,
     status::Outcome,
-    storage,
-    sync::Mutex,
+    work::Share,
 };
-use serde_json::json;
-use std::{collections::BTreeMap, fs, path::PathBuf, sync::Arc, time::Duration};
-use tokio::sync::Notify;
+use serde_json::{Value, json};
+use std::{
+    future::pending,
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+use tokio::{
+    sync::Notify,
+    time::{sleep, timeout},
+};
 use tracing::{error, info, warn};
 
+pub const DISK_PATIENCE: Duration = Duration::from_secs(30);
+/// How long a slow disk may hold up the sending of a block, or the counting of its verdict.
+const DISK_HEAD_START: Duration = Duration::from_millis(250);
+const LAST_SAVE_PATIENCE: Duration = Duration::from_millis(400);
+const SAVE_RETRY: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
-const LONGEST_RETRY: Duration = Duration::from_secs(15);
-const NODE_WARMING_UP: i64 = -28;
-const MAX_FILE_BYTES: u64 = 64 << 20;
+/// A block that was just found is in a race. One from an earlier run has lost it, or has no rival.
+const LONGEST_RETRY_OF_FOUND: Duration = Duration::from_secs(2);
+const LONGEST_RETRY_OF_SAVED: Duration = Duration::from_secs(15);
+/// After the first few, one failed try in this many is logged.
+const LOGGED_RETRIES: usize = 30;
+/// The one error of `submitblock` that is about the block.
+pub const UNDECODABLE: i64 = -22;
 
-/// Files that a task is delivering, each with the latest way to its node. A reload may mend the login.
-static UNDER_WAY: Mutex<BTreeMap<PathBuf, Http>> = Mutex::new(BTreeMap::new());
-static EXITING: Notify = Notify::const_new();
-
-/// Ends every delivery, so that its share is counted before the summary. The files stay.
-pub fn postpone_deliveries() {
-    EXITING.notify_waiters();
+/// Saves and sends a block that was just found, and settles its share.
+pub async fn deliver_found(claim: Claim, block: Block, share: Share) {
+    let node = &*claim.node;
+    let file = BlockFile { path: node.folder.join(format!("{}.hex", block.id)), block, is_saved: Arc::default() };
+    let tried_saving = Notify::new();
+    let sending = async {
+        let _ = timeout(DISK_HEAD_START, tried_saving.notified()).await;
+        let block = &file.block;
+        retry(node, &file.path, LONGEST_RETRY_OF_FOUND, |http| async move { submit(&http, block).await }).await
+    };
+    let verdict = tokio::select! {
+        verdict = sending => verdict,
+        never = file.keep_saving(node, &tried_saving) => never,
+        () = node.exiting.cancelled() => return share.settle(Outcome::Lost, Some(file.save_at_exit(node).await)),
+    };
+    retire(&claim.node, file.path, &verdict).await;
+    verdict.settle(share);
+    claim.end(Some(verdict));
 }
 
-pub struct Delivery {
-    pool: Arc<Pool>,
-    block_hex: String,
+/// Sends a block that an earlier run could not deliver.
+pub async fn deliver_saved(claim: Claim, path: PathBuf) {
+    let (node, file) = (&*claim.node, &path);
+    let verdict = retry(node, file, LONGEST_RETRY_OF_SAVED, |http| async move {
+        let _turn = node.turn.lock().await;
+        let block = match load(node, file).await {
+            // Its own node has had it, or the user has removed it.
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            result => result.map_err(|error| format!("its file cannot be read: {error}"))?,
+        };
+        if file.starts_with(&node.shared_folder) && node.has_neighbours.load(SeqCst) {
+            ensure_parent_is_known(&http, &block).await?;
+        }
+        submit(&http, &block).await.map(Some)
+    });
+    let verdict = verdict.await;
+    if let Some(verdict @ Verdict { outcome, reason }) = &verdict {
+        let reason = reason.as_ref().map_or(String::new(), |words| format!(": {}", secret::scrub(words, REASON_CHARS)));
+        info!("the saved block {} was {}{reason}", path.display(), outcome.name());
+        retire(&claim.node, path, verdict).await;
+    }
+    claim.end(verdict);
+}
+
+pub async fn load(node: &Node, path: &Path) -> io::Result<Block> {
+    let path = path.to_owned();
+    node.disk.run(DISK_PATIENCE, move || store::load(&path)).await?
+}
+
+async fn retry<T, Attempt>(node: &Node, path: &Path, longest: Duration, attempt: impl Fn(Arc<Http>) -> Attempt) -> T
+where
+    Attempt: Future<Output = Result<T, String>>,
+{
+    let trying = async {
+        let (mut delay, mut tries) = (FIRST_RETRY, 0);
+        loop {
+            match attempt(node.route(tries)).await {
+                Ok(done) => return done,
+                Err(problem) if tries < 3 || tries % LOGGED_RETRIES == 0 => {
+                    let problem = secret::scrub(&problem, REASON_CHARS);
+                    warn!("the block {} has not reached the node: {problem}; trying again", path.display());
+                }
+                Err(_) => {}
+            }
+            sleep(delay).await;
+            (delay, tries) = (longest.min(2 * delay), tries + 1);
+        }
+    };
+    let watching_the_clock = async {
+        sleep(OVERDUE).await;
+        let _ = node.news.send(None);
+        pending().await
+    };
+    tokio::select! {
+        done = trying => done,
+        never = watching_the_clock => never,
+    }
+}
+
+async fn submit(http: &Http, block: &Block) -> Result<Verdict, String> {
+    let reply = http.call(Call::post(block.request.clone(), http.config.submit_timeout)).await;
+    read_verdict(&reply.map_err(|failure| failure.to_string())?)
+}
+
+/// BIP 22: null is success, and text is the reason for anything else. An error means no verdict yet.
+fn read_verdict(Reply { status, body, .. }: &Reply) -> Result<Verdict, String> {
+    match (body.error(), body.get("result")) {
+        (Some(error), _) if error.code == Some(UNDECODABLE) => Ok(Verdict::new(Outcome::Rejected, error.message)),
+        (Some(error), _) => Err(error.message),
+        _ if !status.is_success() => Err(format!("its answer (HTTP {status}) holds no verdict")),
+        (_, Value::Null | Value::Bool(true)) if body.has("result") => Ok(Verdict::ACCEPTED),
+        (_, Value::String(reason)) => match reason.as_str() {
+            // An earlier try arrived, and its answer did not.
+            "duplicate" => Ok(Verdict::ACCEPTED),
+            // These two are about the node: it is still catching up, or its clock is behind.
+            "prev-blk-not-found" | "time-too-new" => Err(format!("it cannot judge it yet ({reason})")),
+            _ if rpc::mentions(reason, &["inconclusive"]) => Ok(Verdict::new(Outcome::Stale, reason)),
+            _ => Ok(Verdict::refused(Some(reason.clone()))),
+        },
+        _ => Err("its answer holds no verdict".into()),
+    }
+}
+
+/// Tells whose block it is, where the folder does not.
+async fn ensure_parent_is_known(http: &Http, block: &Block) -> Result<(), String> {
+    let reply = http.call(Call::new("getblockheader", json!([block.parent]), FETCH_TIMEOUT)).await;
+    match reply.map_err(|failure| failure.to_string())?.body.get("result") {
+        Value::Null => Err("it may be for another node on that port, since this one does not know its parent".into()),
+        _ => Ok(()),
+    }
+}
+
+async fn retire(node: &Arc<Node>, path: PathBuf, verdict: &Verdict) {
+    let (node, is_rejected) = (node.clone(), verdict.outcome == Outcome::Rejected);
+    let retiring = tokio::spawn(async move {
+        let folder = node.folder.clone();
+        let tidy = move || {
+            store::retire(&path, is_rejected);
+            store::drop_old_rejects(&folder);
+        };
+        node.disk.run(DISK_PATIENCE, tidy).await
+    });
+    let _ = timeout(DISK_HEAD_START, retiring).await;
+}
+
+struct BlockFile {
     path: PathBuf,
+    block: Block,
+    /// Set by the thread that writes, which may finish after its caller has given up.
+    is_saved: Arc<AtomicBool>,
 }
 
-/// One for each node, so that a block never goes to another chain.
-fn folder(pool: &Pool) -> PathBuf {
-    let node = pool.config.url.authority().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
-    storage::state_folder().unwrap_or_default().join("blocks").join(node)
-}
-
-impl Delivery {
-    pub fn save(pool: &Arc<Pool>, http: &Http, block: &[u8]) -> Self {
-        let path = folder(pool).join(format!("{}.hex", Hash::from_digest(sha256d(&block[..80]))));
-        let block_hex = hex::encode(block);
-        if let Err(problem) = storage::write_atomically(&path, block_hex.as_bytes()) {
-            error!("cannot save the block to {}: {problem}; sending it all the same", path.display());
+impl BlockFile {
+    async fn save(&self, node: &Node, patience: Duration) -> io::Result<()> {
+        if self.is_saved.load(SeqCst) {
+            return Ok(());
         }
-        UNDER_WAY.lock().insert(path.clone(), http.clone());
-        Self { pool: pool.clone(), block_hex, path }
-    }
-
-    /// Sends the blocks that an earlier run could not deliver.
-    pub fn resume_saved(pool: &Arc<Pool>, http: &Http) {
-        let files = fs::read_dir(folder(pool)).into_iter().flatten().flatten().map(|file| file.path());
-        for path in files.filter(|path| path.extension() == Some("hex".as_ref())) {
-            if UNDER_WAY.lock().insert(path.clone(), http.clone()).is_some() {
-                continue;
-            }
-            match storage::read_text(&path, MAX_FILE_BYTES) {
-                Ok(block_hex) => {
-                    let name = path.display().to_string();
-                    let delivery = Self { pool: pool.clone(), block_hex, path };
-                    tokio::spawn(async move {
-                        let outcome = delivery.deliver().await.outcome.name();
-                        info!("the saved block {name} was {outcome}");
-                    });
-                }
-                Err(problem) => error!("cannot read the saved block {}: {problem}", path.display()),
-            }
-        }
-    }
-
-    pub async fn deliver(self) -> Verdict {
-        let postponed = Verdict::new(Outcome::Lost, format!("the next start sends it from {}", self.path.display()));
-        tokio::select! {
-            verdict = self.send_until_answered() => verdict,
-            () = EXITING.notified() => postponed,
-        }
-    }
-
-    async fn send_until_answered(&self) -> Verdict {
-        let mut delay = FIRST_RETRY;
-        let verdict = loop {
-            let call = Call::new("submitblock", json!([self.block_hex]), self.pool.config.submit_timeout);
-            let Some(http) = UNDER_WAY.lock().get(&self.path).cloned() else {
-                return Verdict::new(Outcome::Stale, "the same block was delivered already");
-            };
-            let problem = match http.call(call).await.map(|reply| read_verdict(&reply.body)) {
-                Ok(Ok(verdict)) => break verdict,
-                Ok(Err(problem)) | Err(Failure::Broken(problem) | Failure::Refused(problem)) => {
-                    self.pool.clean(&problem)
-                }
-            };
-            warn!("the block {} has not reached the node: {problem}; trying again", self.path.display());
-            tokio::time::sleep(delay).await;
-            delay = LONGEST_RETRY.min(2 * delay);
+        let (path, block, is_saved) = (self.path.clone(), self.block.clone(), self.is_saved.clone());
+        let write = move || match is_saved.load(SeqCst) {
+            true => Ok(()),
+            false => store::save(&path, &block).map(|()| is_saved.store(true, SeqCst)),
         };
-        // If this fails, the block is sent once more at the next start, which does no harm.
-        let _ = match verdict.outcome {
-            Outcome::Rejected => fs::rename(&self.path, self.path.with_extension("rejected")),
-            _ => fs::remove_file(&self.path),
-        };
-        UNDER_WAY.lock().remove(&self.path);
-        verdict
+        node.disk.run(patience, write).await?
     }
-}
 
-/// BIP 22: null is success, and text is the reason for anything else. An error means no answer yet.
-fn read_verdict(reply: &Envelope) -> Result<Verdict, String> {
-    Ok(match (reply.error(), reply.get("result").as_str()) {
-        (Some(error), _) if error.code == Some(NODE_WARMING_UP) => return Err(error.message),
-        (Some(error), _) => Verdict::new(Outcome::Rejected, error.message),
-        // An earlier try arrived, and its answer did not.
-        (None, Some("duplicate")) => Verdict::ACCEPTED,
-        (None, Some(reason)) if reason.contains("inconclusive") => Verdict::new(Outcome::Stale, reason),
-        (None, Some(reason)) => Verdict::refused(Some(reason.into())),
-        (None, None) if reply.has("result") && reply.get("result").is_null() => Verdict::ACCEPTED,
-        (None, None) => return Err("its answer holds no verdict".into()),
-    })
+    /// Never ends.
+    async fn keep_saving<T>(&self, node: &Node, tried: &Notify) -> T {
+        let first = self.save(node, DISK_PATIENCE).await;
+        tried.notify_one();
+        if let Err(problem) = first {
+            error!(
+                "cannot save the block to {}: {problem}; sending it all the same, and trying again",
+                self.path.display()
+            );
+            while self.save(node, DISK_PATIENCE).await.is_err() {
+                sleep(SAVE_RETRY).await;
+            }
+            info!("the block is saved to {} now", self.path.display());
+        }
+        pending().await
+    }
+
+    /// Says what becomes of the block.
+    async fn save_at_exit(&self, node: &Node) -> String {
+        match self.save(node, LAST_SAVE_PATIENCE).await {
+            Ok(()) => format!("the next start sends it from {}", self.path.display()),
+            Err(problem) => {
+                error!(
+                    "the block {} is lost: the node has not taken it, and it cannot be saved: {problem}",
+                    self.block.id
+                );
+                "it could be neither delivered nor saved".into()
+            }
+        }
+    }
 }

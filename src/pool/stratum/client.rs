@@ -2,17 +2,17 @@
 
 use super::session::{Redirect, Session};
 use crate::pool::{
-    link::{Failure, Link},
+    failure::Failure,
+    link::{Dialler, Link},
     transport,
 };
-use futures_util::StreamExt;
+use futures_util::{StreamExt, future::BoxFuture};
 use std::{
     convert::Infallible,
     time::{Duration, Instant},
 };
 use tokio::io::AsyncWriteExt;
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
-use tracing::info;
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 const TICK: Duration = Duration::from_millis(250);
@@ -21,24 +21,31 @@ const LONGEST_REDIRECT_WAIT: Duration = Duration::from_secs(10);
 /// A connection that lasts this long was not part of a redirect loop.
 const LASTING: Duration = Duration::from_secs(60);
 
-/// What one connection to a pool learns for the next.
 #[derive(Default)]
-pub struct Dialler {
+pub struct StratumDialler {
     /// Some pools hang up on a method that they do not know.
     avoids_extensions: bool,
 }
 
-impl Dialler {
-    pub async fn serve(&mut self, link: &mut Link) -> Result<Infallible, Failure> {
+impl Dialler for StratumDialler {
+    fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>> {
+        Box::pin(self.follow_redirects(link))
+    }
+}
+
+impl StratumDialler {
+    async fn follow_redirects(&mut self, link: &mut Link) -> Result<Infallible, Failure> {
         let pool = link.pool.clone();
         let (mut port, mut redirects) = (pool.config.url.port().unwrap_or_default(), 0);
         loop {
-            let stream =
-                transport::connect(&pool.config, port).await.map_err(|error| Failure::Broken(format!("{error:#}")))?;
+            let stream = transport::connect(&pool.config, port).await?;
             let started = Instant::now();
             let mut session = Session::new(link, !self.avoids_extensions, started);
-            let ending = carry(stream, &mut session).await;
-            if matches!(ending, Err(Failure::Broken(_))) {
+            let ending = carry(stream, &mut session).await.map_err(|failure| match failure {
+                Failure::Broken(problem) if !session.has_heard_stratum => Failure::Unintelligible(problem),
+                failure => failure,
+            });
+            if matches!(ending, Err(Failure::Broken(_) | Failure::Unintelligible(_))) {
                 // Only for the next try: a pool that was restarting hangs up just the same.
                 self.avoids_extensions = !self.avoids_extensions && !session.has_work();
             }
@@ -50,7 +57,7 @@ impl Dialler {
                 return Err(Failure::Refused(format!("it redirected us {redirects} times in a row")));
             }
             port = redirect.port.unwrap_or(port);
-            info!("{}: reconnecting to port {port}, as it asks", pool.stats.url);
+            pool.remark(&format!(": reconnecting to port {port}, as it asks"));
             *link = Link::new(pool.clone());
             tokio::time::sleep(redirect.wait.min(LONGEST_REDIRECT_WAIT)).await;
         }
@@ -80,11 +87,13 @@ async fn carry(stream: transport::Stream, session: &mut Session<'_>) -> Result<R
             Some(share) = session.link.shares.recv(), if takes_shares => session.submit(share, Instant::now()),
             _ = ticks.tick() => session.tick(Instant::now())?,
         }
+        // One read can bring thousands of lines, and taking those from the buffer never yields by itself.
+        tokio::task::yield_now().await;
         if let Some(redirect) = session.redirect.take() {
             let own_host = transport::host(&session.link.pool.config);
             match &redirect.host {
                 Some(host) if !host.trim_matches(['[', ']']).eq_ignore_ascii_case(own_host) => {
-                    session.link.complain(&format!("refusing a redirect to another host, {host}"));
+                    session.link.pool.complain(&format!("refusing a redirect to another host, {host}"));
                 }
                 _ => return Ok(redirect),
             }

@@ -28,7 +28,9 @@ impl Extranonces {
             return Err(format!("extranonce1 is over {MAX_EXTRANONCE1_BYTES} bytes long"));
         }
         if algorithm == Algorithm::Rshash && first.len() + second_size != Header::EXTRANONCE.len() {
-            return Err("the extranonces do not total 8 bytes; is this an rshash pool?".into());
+            return Err(
+                "the extranonces do not total 8 bytes; check that algorithm = \"rshash\" is what it mines".into()
+            );
         }
         Ok(Self { first, second_size })
     }
@@ -84,6 +86,14 @@ impl Notify {
         coinbase.before.extend(first);
         let extranonce = Extranonce::InCoinbase(Coinbase { size, ..coinbase });
         Template { header: self.header, extranonce, version_mask, time_rule: TimeRule::WhenNeeded { ahead: 0 } }
+    }
+}
+
+/// What a job that cannot be read is shaped for, as the config would say it.
+pub fn other_algorithms(algorithm: Algorithm, params: &Value) -> Option<&'static str> {
+    match algorithm {
+        Algorithm::Rshash => Notify::read(Algorithm::Sha256d, params).ok().map(|_| "\"sha256d\" or \"scrypt\""),
+        _ => Notify::read(Algorithm::Rshash, params).ok().map(|_| "\"rshash\""),
     }
 }
 

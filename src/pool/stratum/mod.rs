@@ -7,4 +7,4 @@ mod submits;
 #[cfg(test)]
 mod tests;
 
-pub use client::Dialler;
+pub use client::StratumDialler;

@@ -7,7 +7,8 @@ use super::{
 use crate::{
     pool::{
         USER_AGENT,
-        link::{Failure, Link},
+        failure::Failure,
+        link::Link,
         rpc::{self, Envelope, Verdict},
     },
     pow::{Algorithm, Target},
@@ -41,6 +42,7 @@ pub struct Session<'a> {
     pub link: &'a mut Link,
     pub unsent: Vec<u8>,
     pub redirect: Option<Redirect>,
+    pub has_heard_stratum: bool,
     algorithm: Algorithm,
     uses_extensions: bool,
     started: Instant,
@@ -71,6 +73,7 @@ impl<'a> Session<'a> {
             link,
             unsent: Vec::new(),
             redirect: None,
+            has_heard_stratum: false,
             uses_extensions,
             started: now,
             last_heard: now,
@@ -142,7 +145,7 @@ impl<'a> Session<'a> {
         }
         match Envelope::parse(line) {
             Ok(message) => {
-                self.last_heard = now;
+                (self.last_heard, self.has_heard_stratum) = (now, true);
                 match (message.get("method").as_str(), rpc::number(message.get("id"))) {
                     // Some pools repeat the method in their replies.
                     (Some(method), _) if message.has("params") || !(message.has("result") || message.has("error")) => {
@@ -152,49 +155,65 @@ impl<'a> Session<'a> {
                     _ => {
                         let problem =
                             message.error().map_or("it has no method and no id".into(), |error| error.message);
-                        self.link.complain(&format!("ignoring a message: {problem}"));
+                        self.link.pool.complain(&format!("ignoring a message: {problem}"));
                     }
                 }
             }
+            Err(_) if line.starts_with(b"HTTP/") && !self.has_heard_stratum => {
+                return Err(Failure::Unintelligible("it answers in HTTP, not in Stratum".into()));
+            }
             Err(_) if line.trim_ascii().is_empty() => {}
-            Err(problem) => self.link.complain(&format!("ignoring a malformed line: {problem}")),
+            Err(problem) => self.link.pool.complain(&format!("ignoring a malformed line: {problem}")),
         }
         Ok(())
     }
 
     fn answered(&mut self, id: u64, reply: &Envelope, now: Instant) -> Result<(), Failure> {
-        let (result, pool) = (reply.get("result"), self.link.pool.clone());
+        let result = reply.get("result");
         match id {
-            SUBSCRIBE if self.extranonces.is_none() => {
-                if let Some(error) = reply.error() {
-                    return Err(Failure::Broken(format!("it refused mining.subscribe: {}", error.message)));
-                }
-                self.extranonces =
-                    Some(Extranonces::read(self.algorithm, &result[1], &result[2]).map_err(Failure::Refused)?);
-                self.call(AUTHORIZE, "mining.authorize", json!([pool.config.user, pool.config.password.expose()]));
-                if let Some(difficulty) = pool.config.suggest_difficulty {
-                    // Some pools take whole numbers only as integers.
-                    let difficulty =
-                        if difficulty.fract() == 0.0 { json!(difficulty as u64) } else { json!(difficulty) };
-                    self.call(COURTESY, "mining.suggest_difficulty", json!([difficulty]));
-                }
-                if self.uses_extensions {
-                    self.call(COURTESY + 1, "mining.extranonce.subscribe", json!([]));
-                }
-            }
-            AUTHORIZE if self.extranonces.is_some() && !self.is_authorized => {
-                reply.assent().map_err(|reason| {
-                    Failure::Refused(format!(
-                        "it refused the login: {}",
-                        reason.unwrap_or("check user and password".into())
-                    ))
-                })?;
-                self.is_authorized = true;
-                self.publish();
-            }
+            SUBSCRIBE if self.extranonces.is_none() => self.subscribed(reply)?,
+            AUTHORIZE if self.extranonces.is_some() && !self.is_authorized => self.logged_in(reply)?,
             CONFIGURE if result["version-rolling"] == true => self.set_version_mask(&result["version-rolling.mask"]),
             _ => return self.submits.answered(id, now).map_or(Ok(()), |share| self.judged(share, reply, now)),
         }
+        Ok(())
+    }
+
+    fn subscribed(&mut self, reply: &Envelope) -> Result<(), Failure> {
+        let (result, pool) = (reply.get("result"), self.link.pool.clone());
+        // ckpool puts its reason, such as "Initialising", in place of the result.
+        if let Some(reason) = reply.error().map(|error| error.message).or(result.as_str().map(str::to_owned)) {
+            return Err(Failure::Broken(format!("it refused mining.subscribe: {reason}")));
+        }
+        self.extranonces = Some(Extranonces::read(self.algorithm, &result[1], &result[2]).map_err(Failure::Refused)?);
+        self.call(AUTHORIZE, "mining.authorize", json!([pool.config.user, pool.config.password.expose()]));
+        if self.uses_extensions {
+            self.call(COURTESY + 1, "mining.extranonce.subscribe", json!([]));
+        }
+        Ok(())
+    }
+
+    fn logged_in(&mut self, reply: &Envelope) -> Result<(), Failure> {
+        match reply.assent() {
+            Ok(()) => {}
+            // P2Pool says neither yes nor no, and sends work.
+            Err(None) if reply.get("result").is_null() => {}
+            Err(Some(reason)) if rpc::mentions(&reason, &["initialising", "initializing", "try again"]) => {
+                return Err(Failure::Broken(format!("it is not ready for a login: {reason}")));
+            }
+            Err(reason) => {
+                let reason = reason.unwrap_or("check user and password".into());
+                return Err(Failure::Refused(format!("it refused the login: {reason}")));
+            }
+        }
+        self.is_authorized = true;
+        // ckpool drops the wish if it comes any sooner.
+        if let Some(difficulty) = self.link.pool.config.suggest_difficulty {
+            // Some pools take whole numbers only as integers.
+            let difficulty = if difficulty.fract() == 0.0 { json!(difficulty as u64) } else { json!(difficulty) };
+            self.call(COURTESY, "mining.suggest_difficulty", json!([difficulty]));
+        }
+        self.publish();
         Ok(())
     }
 
@@ -205,7 +224,7 @@ impl<'a> Session<'a> {
         }
         let missed_target =
             self.next_target.filter(|&target| verdict.outcome == Outcome::Rejected && !share.hash.meets(target));
-        self.link.pool.settle(share, &verdict);
+        verdict.settle(share);
         let Some(target) = missed_target else { return self.link.tally(&verdict, now) };
         // This pool enforces a raised difficulty on jobs already sent. Follow it, and do not blame it.
         if let Some(job) = self.job.as_mut().filter(|job| job.target > target) {
@@ -221,7 +240,16 @@ impl<'a> Session<'a> {
         match method {
             "mining.notify" => match Notify::read(self.algorithm, params) {
                 Ok(notify) => self.new_job(notify, now),
-                Err(problem) => self.link.complain(&format!("ignoring a malformed job: {problem}")),
+                Err(_)
+                    if self.job.is_none()
+                        && let Some(theirs) = message::other_algorithms(self.algorithm, params) =>
+                {
+                    return Err(Failure::Refused(format!(
+                        "its jobs are not for {}; set algorithm = {theirs}",
+                        self.algorithm
+                    )));
+                }
+                Err(problem) => self.link.pool.complain(&format!("ignoring a malformed job: {problem}")),
             },
             "mining.set_difficulty" => self.set_difficulty(params.get(0).unwrap_or(params)),
             "mining.set_extranonce" => {
@@ -229,7 +257,9 @@ impl<'a> Session<'a> {
                     Some(Extranonces::read(self.algorithm, &params[0], &params[1]).map_err(Failure::Refused)?);
             }
             "mining.set_version_mask" => self.set_version_mask(&params[0]),
-            "client.show_message" => self.link.relay_message(params[0].as_str().unwrap_or_default()),
+            "client.show_message" => {
+                self.link.pool.remark(&format!(" says: {}", params[0].as_str().unwrap_or_default()))
+            }
             "client.reconnect" => {
                 self.redirect = Some(Redirect {
                     host: params[0].as_str().filter(|host| !host.is_empty()).map(str::to_owned),
@@ -240,7 +270,7 @@ impl<'a> Session<'a> {
             "client.get_version" => answer.0 = json!(USER_AGENT),
             "mining.ping" => answer.0 = json!("pong"),
             _ => {
-                self.link.complain(&format!("ignoring the unknown method {method}"));
+                self.link.pool.complain(&format!("ignoring the unknown method {method}"));
                 answer = (Value::Null, json!([20, "unknown method", null]));
             }
         }
@@ -270,7 +300,7 @@ impl<'a> Session<'a> {
         let Some(target) =
             rpc::number(value).and_then(|difficulty| Target::from_difficulty(self.algorithm, difficulty))
         else {
-            return self.link.complain(&format!("ignoring the difficulty {value}"));
+            return self.link.pool.complain(&format!("ignoring the difficulty {value}"));
         };
         // A job that came before the first difficulty was never meant to be mined at the default.
         if let (None, Some(job)) = (self.next_target.replace(target), &mut self.job) {
@@ -281,7 +311,7 @@ impl<'a> Session<'a> {
 
     /// A new mask applies at once, so work with a bit that is no longer allowed is void.
     fn set_version_mask(&mut self, value: &Value) {
-        let granted = rpc::word(value, "the version mask").inspect_err(|problem| self.link.complain(problem));
+        let granted = rpc::word(value, "the version mask").inspect_err(|problem| self.link.pool.complain(problem));
         let mask = granted.unwrap_or(0) & if self.asks_to_roll() { ROLLABLE_BITS } else { 0 };
         if mask != self.version_mask {
             if self.version_mask != 0 {

@@ -1,6 +1,6 @@
 //! Shares that await a verdict.
 
-use crate::{pool::link::Failure, status::Outcome, work::Share};
+use crate::{pool::failure::Failure, status::Outcome, work::Share};
 use std::{
     collections::BTreeMap,
     time::{Duration, Instant},

@@ -3,8 +3,9 @@
 use super::session::Session;
 use crate::{
     pool::{
+        failure::Failure,
         fuzz::{any_share, pool},
-        link::{Failure, Link, Pool},
+        link::{Link, Pool},
     },
     pow::Algorithm,
     status::Stats,

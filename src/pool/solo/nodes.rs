@@ -1,0 +1,114 @@
+//! The nodes that the config names, mined or not, and the blocks that earlier runs left for them.
+
+use super::{
+    delivery::{self, DISK_PATIENCE},
+    desk::Desk,
+    node::Node,
+    source::SoloDialler,
+    store,
+};
+use crate::{
+    config::{PoolConfig, Protocol},
+    errand::Errands,
+    pool::http::Http,
+};
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::PathBuf,
+    sync::{Arc, LazyLock, atomic::Ordering::SeqCst},
+    time::Duration,
+};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tracing::{error, warn};
+
+const LISTING_RETRY: Duration = Duration::from_secs(5);
+
+/// Dropping it ends every delivery, so that its share is counted before the summary. The files stay.
+#[derive(Default)]
+pub struct Nodes {
+    /// By folder. A node that the config no longer names stays while blocks are on their way to it.
+    known: BTreeMap<PathBuf, Arc<Node>>,
+    searches: JoinSet<()>,
+    exiting: CancellationToken,
+}
+
+impl Nodes {
+    pub fn configure(&mut self, configs: &[PoolConfig]) {
+        let solo = Vec::from_iter(configs.iter().filter(|config| matches!(config.protocol, Protocol::Solo { .. })));
+        let named = BTreeMap::from_iter(solo.iter().map(|config| (store::folder(&config.url), self.node(config))));
+        self.known.retain(|_, node| Arc::strong_count(node) > 1);
+        self.searches = JoinSet::new();
+        for (folder, node) in &named {
+            let entries = solo.iter().filter(|config| store::folder(&config.url) == *folder);
+            *node.routes.lock() = entries.map(|config| Http::new(config)).collect();
+            let sharers = named.values().filter(|other| other.shared_folder == node.shared_folder);
+            node.has_neighbours.store(sharers.count() > 1, SeqCst);
+            self.searches.spawn(resume(node.clone()));
+        }
+        let served = self.known.values().flat_map(|node| [node.folder.clone(), node.shared_folder.clone()]);
+        self.searches.spawn(report_orphans(served.collect()));
+    }
+
+    pub fn dialler(&mut self, config: &PoolConfig, payout_address: &str) -> SoloDialler {
+        SoloDialler { desk: Desk::new(self.node(config)), payout_address: payout_address.into() }
+    }
+
+    fn node(&mut self, config: &PoolConfig) -> Arc<Node> {
+        let new = || Node::new(config, self.exiting.clone());
+        self.known.entry(store::folder(&config.url)).or_insert_with(new).clone()
+    }
+}
+
+impl Drop for Nodes {
+    fn drop(&mut self) {
+        self.exiting.cancel();
+    }
+}
+
+/// Starts to deliver each saved block, as soon as the disk lets it be read.
+async fn resume(node: Arc<Node>) {
+    let mut has_complained = false;
+    loop {
+        let problems = claim_saved(&node).await.unwrap_or_else(|error| vec![(node.folder.clone(), error)]);
+        let _ = node.resumed.set(());
+        if problems.is_empty() {
+            return;
+        }
+        if !std::mem::replace(&mut has_complained, true) {
+            for (path, problem) in problems {
+                error!("cannot read {}, so a saved block may be waiting there: {problem}", path.display());
+            }
+        }
+        tokio::time::sleep(LISTING_RETRY).await;
+    }
+}
+
+/// Returns the files that cannot be read.
+async fn claim_saved(node: &Arc<Node>) -> io::Result<Vec<(PathBuf, io::Error)>> {
+    let folders = [node.shared_folder.clone(), node.folder.clone()];
+    let list = move || folders.iter().map(|folder| store::undelivered(folder)).collect::<io::Result<Vec<_>>>();
+    let mut problems = Vec::new();
+    for path in node.disk.run(DISK_PATIENCE, list).await??.concat() {
+        match delivery::load(node, &path).await {
+            Ok(block) => drop(node.claim(&block).map(|claim| tokio::spawn(delivery::deliver_saved(claim, path)))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => problems.push((path, error)),
+        }
+    }
+    Ok(problems)
+}
+
+async fn report_orphans(served: Vec<PathBuf>) {
+    static LISTINGS: LazyLock<Errands> = LazyLock::new(|| Errands::with_seats(1));
+    let report = move || {
+        let folders = fs::read_dir(store::root()).into_iter().flatten().flatten().map(|folder| folder.path());
+        for folder in folders.filter(|folder| !served.contains(folder)) {
+            if store::undelivered(&folder).is_ok_and(|blocks| !blocks.is_empty()) {
+                warn!("{} holds a block for a node that no url names; name it again to deliver it", folder.display());
+            }
+        }
+    };
+    let _ = LISTINGS.run(DISK_PATIENCE, report).await;
+}
