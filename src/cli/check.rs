@@ -6,7 +6,7 @@ use anyhow::Result;
 use std::path::Path;
 
 pub fn run(path: &Path) -> Result<()> {
-    let config = Config::load(path)?;
+    let config = Config::load_strictly(path)?;
     say!("the config is valid")?;
     say!("devices: {}", Vec::from_iter(config.devices.selectors.iter().map(ToString::to_string)).join(", "))?;
     for (number, pool) in (1..).zip(&config.pools) {

@@ -102,6 +102,10 @@ impl Default for GpuSettings {
 
 impl DeviceSettings {
     pub(super) fn read(top: &Section) -> Result<Self, ConfigError> {
+        if top.has_numbers("devices") {
+            let problem = "a number names no device; write names in quotes, such as [\"opencl:0:0\", \"opencl:0:1\"], as `reaperd devices` lists them";
+            return Err(top.error("devices", problem));
+        }
         let names = top.texts("devices")?.unwrap_or(vec!["gpu"]);
         if names.is_empty() {
             return Err(top.error("devices", "the list is empty; write [\"gpu\"] or [\"cpu\"]"));

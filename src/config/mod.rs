@@ -1,11 +1,13 @@
 //! The config file, checked whole before anything is opened.
 
 mod devices;
+mod foreign;
 mod pool;
 mod reader;
 pub mod reaper_import;
 #[cfg(test)]
 mod tests;
+mod url;
 
 pub use devices::{DeviceSelector, DeviceSettings, GpuSettings, KernelChoice, PadLayout, TuningChoices};
 pub use pool::{PoolConfig, Protocol, Proxy};
@@ -69,14 +71,19 @@ const KEYS: &[(&str, &[&str])] = &[
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let text = storage::read_text(path, MAX_BYTES).map_err(|error| {
-            let fix = match error.kind() {
-                ErrorKind::NotFound => "; create it, or name another file with --config",
-                _ => "",
-            };
-            ConfigError::of_file(path, format!("cannot be read: {error}{fix}"))
-        })?;
-        Self::parse(path, &text)
+        Self::parse(path, &read_file(path)?)
+    }
+
+    /// As [`Self::load`], and also refuses mistakes that the daemon only logs, because they spoil one
+    /// pool or one file and leave the rest working.
+    pub fn load_strictly(path: &Path) -> Result<Self, ConfigError> {
+        let text = read_file(path)?;
+        let (config, source) = (Self::parse(path, &text)?, Source { path, text: &text, keys: KEYS });
+        let document = source.parse()?;
+        let top = source.top(&document)?;
+        top.sections("pool")?.iter().try_for_each(refuse_placeholder)?;
+        refuse_homeless_share_log(&top.section("log")?)?;
+        Ok(config)
     }
 
     /// `path` names the text in errors, and anchors the relative paths in it.
@@ -104,6 +111,40 @@ impl Config {
             log: read_log(&top.section("log")?)?,
             monitor: read_monitor(&top.section("monitor")?)?,
         })
+    }
+}
+
+fn read_file(path: &Path) -> Result<String, ConfigError> {
+    storage::read_text(path, MAX_BYTES).map_err(|error| {
+        let fix = match error.kind() {
+            ErrorKind::NotFound => "; create it, or name another file with --config",
+            _ => "",
+        };
+        ConfigError::of_file(path, format!("cannot be read: {error}{fix}"))
+    })
+}
+
+fn refuse_placeholder(pool: &Section) -> Result<(), ConfigError> {
+    let Some(address) = pool.text("payout_address")?.map(|address| address.trim().to_lowercase()) else {
+        return Ok(());
+    };
+    if address.starts_with("your") || address.contains(|c: char| !c.is_ascii_alphanumeric() && c != ':') {
+        return Err(pool.error(
+            "payout_address",
+            "it is a placeholder or not an address; write the one that found blocks should pay",
+        ));
+    }
+    Ok(())
+}
+
+fn refuse_homeless_share_log(log: &Section) -> Result<(), ConfigError> {
+    let Some(path) = log.path("share_log")? else { return Ok(()) };
+    match path.parent().filter(|folder| *folder != Path::new("") && !folder.is_dir()) {
+        Some(folder) => {
+            Err(log.error("share_log", format!("the folder {} does not exist; create it", folder.display())))
+        }
+        None if path.is_dir() => Err(log.error("share_log", "it is a folder; name a file in it")),
+        None => Ok(()),
     }
 }
 

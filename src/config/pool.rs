@@ -1,14 +1,16 @@
 //! One `[[pool]]` section. Its errors never quote a URL, which may hold a password.
 
-use super::reader::{ConfigError, Section};
-use crate::{pow::Algorithm, secret::Secret, storage, text};
-use percent_encoding::percent_decode_str;
+use super::{
+    reader::{ConfigError, Section},
+    url::{self, POOL_SCHEMES, PROXY_SCHEMES},
+};
+use crate::{pow::Algorithm, secret::Secret, storage};
+use ::url::Url;
 use std::{
     env,
     path::{Path, PathBuf},
     time::Duration,
 };
-use url::{ParseError, Position, Url};
 
 pub const KEYS: &[&str] = &[
     "url",
@@ -27,13 +29,14 @@ pub const KEYS: &[&str] = &[
     "submit_timeout_seconds",
     "reject_limit",
 ];
-const POOL_SCHEMES: &[&str] = &["stratum+tcp", "stratum+ssl", "stratum+tls", "http", "https"];
 const MAX_PASSWORD_FILE_BYTES: u64 = 4096;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PoolConfig {
     /// Without any login that was written into it.
     pub url: Url,
+    /// Kept so that they stay hidden in what the server says.
+    url_keys: Vec<Secret>,
     pub protocol: Protocol,
     pub algorithm: Algorithm,
     pub user: String,
@@ -75,7 +78,7 @@ impl PoolConfig {
 
     pub(super) fn read(section: &Section) -> Result<Self, ConfigError> {
         let missing = |key, example| section.error(key, format!("missing from this pool; add {key} = {example}"));
-        let url = section.parsed("url", |text| parse_url(text, POOL_SCHEMES))?;
+        let url = section.parsed("url", |text| url::parse(text, POOL_SCHEMES, default_scheme(section)))?;
         let (url, url_login) = url.ok_or_else(|| missing("url", "\"stratum+tcp://host:port\""))?;
         let algorithm = section.choice("algorithm", &Algorithm::ALL.map(|a| (a.name(), a)))?;
         let algorithm = algorithm.ok_or_else(|| missing("algorithm", "\"rshash\", \"sha256d\" or \"scrypt\""))?;
@@ -104,6 +107,7 @@ impl PoolConfig {
             idle_timeout: section.seconds("idle_timeout_seconds", 180)?,
             submit_timeout: section.seconds("submit_timeout_seconds", 30)?,
             reject_limit: section.integer("reject_limit", 1..=1_000_000)?.unwrap_or(20),
+            url_keys: url::keys_in(&url),
             url,
             protocol,
             algorithm,
@@ -126,6 +130,16 @@ impl PoolConfig {
             Some((key, _, need)) => Err(section.error(key, format!("it needs {need}; change that or remove the line"))),
             None => Ok(()),
         }
+    }
+}
+
+/// For a bare `host:port`, which pools print and most miners take for Stratum.
+fn default_scheme(section: &Section) -> &'static str {
+    match (section.has("payout_address") || section.has("cookie_file"), section.has("tls_fingerprint")) {
+        (true, true) => "https",
+        (true, false) => "http",
+        (false, true) => "stratum+ssl",
+        (false, false) => "stratum+tcp",
     }
 }
 
@@ -165,42 +179,8 @@ fn read_password(section: &Section) -> Result<Option<Secret>, ConfigError> {
     Ok(section.text("password")?.map(Secret::new))
 }
 
-fn parse_url(typed: &str, schemes: &[&str]) -> Result<(Url, Option<(String, Secret)>), String> {
-    let is_scheme = |(scheme, _): &(&str, &str)| !scheme.is_empty() && !scheme.contains([':', '@']);
-    let Some((scheme, _)) = typed.split_once("://").filter(is_scheme) else {
-        let starts: Vec<_> = schemes.iter().map(|scheme| format!("{scheme}://")).collect();
-        return Err(format!("the scheme is missing; start it with one of: {}", starts.join(", ")));
-    };
-    if !schemes.contains(&scheme.to_lowercase().as_str()) {
-        return Err(format!("the scheme \"{scheme}\" is unknown; {}", text::suggestion(scheme, schemes)));
-    }
-    const PORT_RANGE: &str = "the port must be a number from 1 to 65535";
-    let mut url = Url::parse(typed).map_err(|error| match error {
-        ParseError::InvalidPort => PORT_RANGE.into(),
-        _ => format!("{error}; write {scheme}://host:port"),
-    })?;
-    // An unescaped / or # in a password ends the host early, and the rest would be logged as one.
-    if url[Position::BeforePath..].contains('@') {
-        return Err("it has an @ after the host; give the login as user and password instead".into());
-    }
-    match (url.host_str(), url.port_or_known_default()) {
-        (None | Some(""), _) => return Err(format!("the host is missing; write {scheme}://host:port")),
-        (_, None) => return Err(format!("the port is missing; write {scheme}://host:port")),
-        (_, Some(0)) => return Err(PORT_RANGE.into()),
-        _ => {}
-    }
-    let decode = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();
-    let login = (!url.username().is_empty() || url.password().is_some())
-        .then(|| (decode(url.username()), Secret::new(decode(url.password().unwrap_or_default()))));
-    let _ = (url.set_username(""), url.set_password(None));
-    if url.path().is_empty() {
-        url.set_path("/");
-    }
-    Ok((url, login))
-}
-
 fn parse_proxy(typed: &str) -> Result<Proxy, String> {
-    let (url, login) = parse_url(typed, &["socks5", "socks5h"])?;
+    let (url, login) = url::parse(typed, PROXY_SCHEMES, "socks5")?;
     Ok(Proxy { address: url.authority().into(), login })
 }
 

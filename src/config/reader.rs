@@ -1,5 +1,6 @@
 //! Typed access to TOML with errors that give file, line and key, and never quote the file.
 
+use super::foreign;
 use crate::text;
 use std::{
     fmt::Display,
@@ -46,6 +47,9 @@ pub struct Section<'a> {
 impl<'a> Source<'a> {
     pub fn parse(&self) -> Result<DeTable<'a>> {
         DeTable::parse(self.text).map(Spanned::into_inner).map_err(|error| {
+            if let Some(advice) = foreign::advice_on_file(self.text) {
+                return ConfigError::of_file(self.path, advice.into());
+            }
             let offset = error.span().map_or(0, |span| span.start);
             let line = self.text.split('\n').nth(self.line_at(offset) - 1).unwrap_or_default();
             let first_word = line.trim_start().split(['=', ' ', ':', '\t']).next().unwrap_or_default();
@@ -81,7 +85,9 @@ impl<'a> Source<'a> {
             Some("") => "move it to the top of the file, above every [section]".into(),
             Some("pool") => "move it under a [[pool]] line".into(),
             Some(home) => format!("move it under a [{home}] line"),
-            None => text::suggestion(key.get_ref(), known),
+            None => {
+                foreign::advice_on_key(key.get_ref()).map_or_else(|| text::suggestion(key.get_ref(), known), Into::into)
+            }
         };
         Err(self.error_at(key.span().start, &format!("{}: unknown key here; {fix}", key.get_ref())))
     }
@@ -110,6 +116,12 @@ impl<'a> Section<'a> {
 
     pub fn is_number(&self, key: &str) -> bool {
         self.get(key).is_some_and(|value| value.get_ref().is_integer())
+    }
+
+    /// Whether it is a number, or a list with one.
+    pub fn has_numbers(&self, key: &str) -> bool {
+        let items = self.get(key).and_then(|value| value.get_ref().as_array());
+        self.is_number(key) || items.is_some_and(|items| items.iter().any(|item| item.get_ref().is_integer()))
     }
 
     /// At the key's line, or at the section's if the key is missing.

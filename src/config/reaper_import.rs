@@ -1,6 +1,6 @@
 //! Turns Reaper's `key value` files into a config of ours.
 
-use super::{Config, ConfigError, MAX_BYTES};
+use super::{Config, ConfigError, MAX_BYTES, foreign};
 use crate::{storage, text};
 use std::{
     fmt::Write,
@@ -10,6 +10,8 @@ use url::Url;
 
 /// Bounds `include` and `mine`, which may form a loop.
 const MAX_FILES: usize = 32;
+/// Reaper takes the first value of each for its first server, the second for its second, and so on.
+const SERVER_KEYS: [&str; 5] = ["host", "port", "user", "pass", "proxy"];
 
 pub struct Import {
     pub toml: String,
@@ -37,6 +39,11 @@ impl Settings {
             return Err(refuse(format!("over {MAX_FILES} files were included; is there a loop?")));
         }
         let text = storage::read_text(path, MAX_BYTES).map_err(|error| refuse(format!("cannot be read: {error}")))?;
+        if foreign::is_json(&text) {
+            return Err(refuse(format!("import reads Reaper's configs only: {}", foreign::ADVICE_ON_JSON)));
+        } else if foreign::has_our_pools(&text) {
+            return Err(refuse("this is a config of reaperd already; name it with --config".into()));
+        }
         for line in text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
             let (key, value) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
             match (key.to_lowercase(), value.trim()) {
@@ -53,10 +60,13 @@ pub fn import(path: &Path) -> Result<Import, ConfigError> {
     main.read(path, &mut files_read)?;
     let mut coins = Vec::new();
     for name in main.all("mine") {
-        let mut coin = Settings(main.0.clone());
+        let mut coin = Settings::default();
         let coin_path = path.with_file_name(format!("{name}.conf"));
         coin.read(&coin_path, &mut files_read)?;
-        coins.push((coin_path, coin));
+        // A coin's own servers take the place of the main file's.
+        let inherited =
+            main.0.iter().filter(|(key, _)| !SERVER_KEYS.contains(&key.as_str()) || coin.last(key).is_none());
+        coins.push((coin_path, Settings(inherited.chain(&coin.0).cloned().collect())));
     }
     if coins.is_empty() {
         coins.push((path.into(), main));
@@ -68,7 +78,13 @@ pub fn import(path: &Path) -> Result<Import, ConfigError> {
     }
     let mut toml = devices(&coins)?;
     for (path, coin) in &coins {
-        toml += &pool(path, coin)?;
+        let servers = count_servers(path, coin)?;
+        if servers > 1 {
+            notes.push(format!("host: the {servers} servers of {} are now tried in the order written", path.display()));
+        }
+        for server in 0..servers {
+            toml += &pool(path, coin, server)?;
+        }
         for note in coin.0.iter().filter_map(|(key, value)| note_on(key, value)) {
             if !notes.contains(&note) {
                 notes.push(note);
@@ -106,10 +122,25 @@ fn devices(coins: &[(PathBuf, Settings)]) -> Result<String, ConfigError> {
     Ok(format!("devices = {names:?}\n\n[cpu]\nthreads = {threads}\n"))
 }
 
-fn pool(path: &Path, settings: &Settings) -> Result<String, ConfigError> {
+/// One proxy serves for all, since going without it is never what its user wants.
+fn count_servers(path: &Path, settings: &Settings) -> Result<usize, ConfigError> {
+    let servers = settings.all("host").count().max(1);
+    for key in SERVER_KEYS {
+        let given = settings.all(key).count();
+        if ![0, servers].contains(&given) && (key, given) != ("proxy", 1) {
+            let problem =
+                format!("{key}: there are {given} of these lines and {servers} of host; give each server its own");
+            return Err(ConfigError::of_file(path, problem));
+        }
+    }
+    Ok(servers)
+}
+
+fn pool(path: &Path, settings: &Settings, server: usize) -> Result<String, ConfigError> {
+    let own = |key| settings.all(key).nth(server);
     let refuse = |problem| ConfigError::of_file(path, problem);
-    let required = |key: &str| {
-        let value = settings.last(key).filter(|value| !value.is_empty());
+    let required = |key| {
+        let value = own(key).filter(|value| !value.is_empty());
         value.ok_or_else(|| refuse(format!("{key} is missing; add a line `{key} VALUE`")))
     };
     let algorithm = match settings.last("protocol").unwrap_or("solidcoin").to_lowercase().as_str() {
@@ -130,7 +161,10 @@ fn pool(path: &Path, settings: &Settings) -> Result<String, ConfigError> {
     let url = Url::parse(&with_scheme("http", required("host")?)).ok();
     let url = url.and_then(|mut url| url.set_port(Some(port)).ok().map(|()| url));
     let url = url.ok_or_else(|| refuse("host: expected a name or an address".into()))?;
-    let proxy = settings.last("proxy").map(|proxy| with_scheme("socks5", proxy));
+    let proxy = own("proxy")
+        .or(settings.last("proxy"))
+        .filter(|proxy| !proxy.is_empty())
+        .map(|proxy| with_scheme("socks5", proxy));
     if proxy.as_ref().is_some_and(|proxy| !proxy.starts_with("socks5")) {
         // Leaving it out would mine without the proxy, which its user does not want.
         return Err(refuse("proxy: only SOCKS5 is supported; change or remove the line".into()));
@@ -139,7 +173,7 @@ fn pool(path: &Path, settings: &Settings) -> Result<String, ConfigError> {
         ("url", Some(url.as_str().trim_end_matches('/'))),
         ("algorithm", Some(algorithm)),
         ("user", Some(required("user")?)),
-        ("password", settings.last("pass")),
+        ("password", own("pass")),
         ("proxy", proxy.as_deref()),
     ];
     let mut section = String::from("\n[[pool]]\n");
@@ -216,6 +250,18 @@ proxy = "socks5://127.0.0.1:9050"
     }
 
     #[test]
+    fn each_group_of_host_port_user_and_pass_is_a_pool() {
+        let imported = import_files(&[
+            ("reaper.conf", "host 127.0.0.9\nproxy 127.0.0.1:9050\nmine coin"),
+            ("coin.conf", "host 127.0.0.1\nport 1\nuser a\npass p\n\nhost 127.0.0.2\nport 2\nuser b\npass q"),
+        ]);
+        let pools = Config::parse(Path::new(""), &imported.unwrap().toml).unwrap().pools;
+        let logins = pools.iter().map(|pool| format!("{} {} {}", pool.name(), pool.user, pool.password.expose()));
+        assert_eq!(Vec::from_iter(logins), ["http://127.0.0.1:1 a p", "http://127.0.0.2:2 b q"]);
+        assert!(pools.iter().all(|pool| pool.proxy.is_some()));
+    }
+
+    #[test]
     fn each_coin_keeps_its_own_platform() {
         let imported = import_files(&[
             ("reaper.conf", "host 127.0.0.1\nport 1\nuser a\nmine a\nmine b"),
@@ -230,6 +276,12 @@ proxy = "socks5://127.0.0.1:9050"
         for (text, named) in [
             ("include reaper.conf", "is there a loop?"),
             ("mine absent", "absent.conf: cannot be read"),
+            (
+                "host 127.0.0.1\nhost 127.0.0.2\nport 1\nport 2\nuser a",
+                "user: there are 1 of these lines and 2 of host",
+            ),
+            ("{\"pools\": []}", "this is JSON"),
+            ("[[pool]]\nuser = 'a'", "a config of reaperd already"),
             ("host 127.0.0.1\nuser a", "port is missing"),
             ("host 127.0.0.1\nport 70000\nuser a", "1 to 65535"),
             ("host 127.0.0.1\nport 1\nuser a\nproxy http://127.0.0.1:2", "only SOCKS5"),

@@ -24,6 +24,7 @@ fn the_example_is_valid_and_names_only_loopback() {
     let example = include_str!("../../config/reaperd.toml");
     let config = load(example).unwrap();
     assert_eq!(config.pools[0].algorithm, Algorithm::Rshash);
+    assert!(!example.contains("cookie_file"), "the service's user cannot read a node's cookie");
     for (_, rest) in example.lines().filter_map(|line| line.split_once("= \"")?.1.split_once("://")) {
         assert!(rest.starts_with("127.0.0.1:"), "{rest}");
     }
@@ -60,15 +61,23 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
     let password = "password = \"MARKER\"";
     for (right, wrong, message) in [
         ("password", "pasword", ":6: pasword: unknown key here; did you mean \"password\"?"),
-        ("stratum+tcp://", "", ":3: url: the scheme is missing; start it with one of: stratum+tcp://"),
-        ("stratum+tcp://", "rig:MARKER@", ":3: url: the scheme is missing"),
+        ("stratum+tcp://", "stratum+ssl:/rig:MARKER@", ":3: url: it is not a URL; write scheme://host:port"),
+        ("stratum+tcp://", "https//rig:MARKER@", ":3: url: it is not a URL"),
+        ("stratum+tcp", "stratum2+tcp", "Stratum V2 is not supported"),
+        (password, "tls = true", ":6: tls: unknown key here; the scheme in url chooses TLS: write stratum+ssl://"),
+        (
+            "[\"gpu\"]",
+            "[0, 1]",
+            ":1: devices: a number names no device; write names in quotes, such as [\"opencl:0:0\"",
+        ),
+        (CLEAN, "kernel reaper.cl\npass MARKER\nmine solidcoin", "convert it with `reaperd import`"),
+        (CLEAN, r#"{"pools": [{"pass": "MARKER"}]}"#, "this is JSON, as cgminer"),
         ("stratum+tcp://", "stratun+tcp://rig:MARKER@", "did you mean \"stratum+tcp\"?"),
         ("//", "//rig:12/MARKER@", ":3: url: it has an @ after the host"),
         ("//", "//rig:p@MARKER#word@", ":3: url: it has an @ after the host"),
         (password, "[monitor]\nprometheus = '0'", ":7: prometheus: expected a port from 1 to 65535"),
         (password, "[monitor]\nprometheus = true", ":7: prometheus: expected a port from 1 to 65535"),
         (password, "[monitor]\nprometheus = 4028\ncgminer = '4028'", ":8: cgminer: prometheus has this port"),
-        ("stratum+tcp", "stratum", "did you mean \"stratum+tcp\"?"),
         ("8555", "70000", ":3: url: the port must be a number from 1 to 65535"),
         (":8555", "", ":3: url: the port is missing"),
         ("rshash", "sha256", ":4: algorithm: \"sha256\" is unknown; did you mean \"sha256d\"?"),
@@ -98,6 +107,59 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
     }
     assert!(load(b"\xff\xfed\0").unwrap_err().contains("save it as UTF-8"));
     assert!(load("é".repeat(1 << 20)).unwrap_err().contains("over 1048576 bytes"));
+}
+
+#[test]
+fn urls_may_be_spelt_as_for_other_miners() {
+    let scheme_of = |start: &str, keys: &str| {
+        load(CLEAN.replace("stratum+tcp://", start).replace("rshash", "scrypt") + keys)
+            .map(|config| config.pools[0].name())
+    };
+    let pin = format!("tls_fingerprint = '{}'", "ab".repeat(32));
+    for (starts, keys, ours) in [
+        (&["", "stratum://", "TCP://", "stratum1+tcp://", "rig:MARKER@"][..], "", "stratum+tcp"),
+        (&["ssl://", "stratums://", "stratum+tcps://"], "", "stratum+ssl"),
+        (&["tls://", "stratum+tls://"], "", "stratum+tls"),
+        (&["getwork://", "daemon+http://"], "", "http"),
+        (&[""], "payout_address = 'a'", "http"),
+        (&[""], &pin, "stratum+ssl"),
+    ] {
+        for start in starts {
+            assert_eq!(scheme_of(start, keys).unwrap(), format!("{ours}://127.0.0.1:8555"));
+        }
+    }
+    for typo in
+        ["stratum+sls", "stratum+tsl", "stratum-ssl", "stratum+tcpss", "stratum+secure", "htps", "httpss", "wss"]
+    {
+        let error = scheme_of(&format!("{typo}://"), "").unwrap_err();
+        let advice = error.split_once("is unknown; ").unwrap().1.replace("https", "TLS");
+        assert!(!advice.contains("stratum+tcp") && !advice.contains("http"), "{error}");
+    }
+}
+
+#[test]
+fn check_refuses_what_the_daemon_would_only_log() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("reaperd.toml");
+    let solo = |address| {
+        format!("{}payout_address = '{address}'\n", CLEAN.replace("stratum+tcp", "http").replace("rshash", "scrypt"))
+    };
+    for (text, problem) in [
+        (solo("your address"), Some(":7: payout_address: it is a placeholder")),
+        (solo("<ADDRESS>"), Some(":7: payout_address: it is a placeholder")),
+        (solo("bchreg:qq0") + "[log]\nshare_log = 'shares.csv'", None),
+        (format!("{CLEAN}[log]\nshare_log = 'absent/shares.csv'"), Some("absent does not exist; create it")),
+        (format!("{CLEAN}[log]\nshare_log = '.'"), Some(":8: share_log: it is a folder")),
+    ] {
+        fs::write(&path, &text).unwrap();
+        assert!(Config::load(&path).is_ok());
+        let error = Config::load_strictly(&path).err().map(|error| error.to_string());
+        assert_eq!(
+            error.as_ref().map(|error| problem.is_some_and(|words| error.contains(words))),
+            problem.map(|_| true),
+            "{error:?}"
+        );
+    }
 }
 
 proptest! {

@@ -1,0 +1,83 @@
+//! URLs as people and other miners write them. Errors never quote one, since it may hold a password.
+
+use crate::{secret::Secret, text};
+use percent_encoding::percent_decode_str;
+use url::{ParseError, Position, Url};
+
+/// Each of our schemes, with its other spellings.
+pub type Schemes = [(&'static str, &'static [&'static str])];
+
+pub const POOL_SCHEMES: &Schemes = &[
+    ("stratum+tcp", &["stratum", "tcp", "stratum1+tcp"]),
+    ("stratum+ssl", &["stratums", "stratum+tcps", "ssl", "stratum1+ssl", "stratum+tcp+ssl"]),
+    ("stratum+tls", &["tls", "stratum1+tls", "stratum+tls12", "stratum+tcp+tls"]),
+    ("http", &["getwork", "getwork+http", "getwork+tcp", "daemon+http"]),
+    ("https", &["getwork+https", "daemon+https"]),
+];
+pub const PROXY_SCHEMES: &Schemes = &[("socks5", &["socks5h"])];
+/// A shorter part of a path is a word such as "wallet", and no key.
+const SHORTEST_KEY: usize = 8;
+
+fn our_scheme(typed: &str, schemes: &Schemes) -> Result<&'static str, String> {
+    let word = typed.to_lowercase();
+    if let Some((ours, _)) = schemes.iter().find(|(ours, others)| *ours == word || others.contains(&word.as_str())) {
+        return Ok(ours);
+    }
+    if word.starts_with("stratum2") || word.starts_with("sv2") {
+        return Err("Stratum V2 is not supported; use the pool's stratum+ssl:// port".into());
+    }
+    // Whoever seems to ask for encryption is never advised to go without.
+    let is_secure = |word: &str| {
+        word.ends_with('s') || ["ss", "sl", "tl", "ls", "ps", "sec"].iter().any(|sign| word.contains(sign))
+    };
+    let fitting = schemes
+        .iter()
+        .map(|(ours, _)| *ours)
+        .filter(|ours| is_secure(ours) || !is_secure(&word) || ours.starts_with("socks"));
+    Err(format!("the scheme \"{typed}\" is unknown; {}", text::suggestion(&word, &Vec::from_iter(fitting))))
+}
+
+/// The URL under our name for its scheme, and apart from it any login that was written into it.
+pub fn parse(
+    typed: &str,
+    schemes: &Schemes,
+    default_scheme: &'static str,
+) -> Result<(Url, Option<(String, Secret)>), String> {
+    let (scheme, rest) = match typed.split_once("://").filter(|(scheme, _)| !scheme.contains([':', '@'])) {
+        Some((scheme, rest)) => (our_scheme(scheme, schemes)?, rest),
+        // With a slash or the colon forgotten, the scheme would be taken for a host or a user.
+        None if typed.contains(":/") || typed.contains("//") => {
+            return Err("it is not a URL; write scheme://host:port".into());
+        }
+        None => (default_scheme, typed),
+    };
+    const PORT_RANGE: &str = "the port must be a number from 1 to 65535";
+    let mut url = Url::parse(&format!("{scheme}://{rest}")).map_err(|error| match error {
+        ParseError::InvalidPort => PORT_RANGE.into(),
+        _ => format!("{error}; write {scheme}://host:port"),
+    })?;
+    // An unescaped / or # in a password ends the host early, and the rest would be logged as one.
+    if url[Position::BeforePath..].contains('@') {
+        return Err("it has an @ after the host; give the login as user and password instead".into());
+    }
+    match (url.host_str(), url.port_or_known_default()) {
+        (None | Some(""), _) => return Err(format!("the host is missing; write {scheme}://host:port")),
+        (_, None) => return Err(format!("the port is missing; write {scheme}://host:port")),
+        (_, Some(0)) => return Err(PORT_RANGE.into()),
+        _ => {}
+    }
+    let decode = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();
+    let login = (!url.username().is_empty() || url.password().is_some())
+        .then(|| (decode(url.username()), Secret::new(decode(url.password().unwrap_or_default()))));
+    let _ = (url.set_username(""), url.set_password(None));
+    if url.path().is_empty() {
+        url.set_path("/");
+    }
+    Ok((url, login))
+}
+
+/// The parts of its path and query that may be a service's key.
+pub fn keys_in(url: &Url) -> Vec<Secret> {
+    let parts = url[Position::BeforePath..Position::AfterQuery].split(['/', '?', '&', '=']);
+    parts.filter(|part| part.len() >= SHORTEST_KEY).map(Secret::new).collect()
+}
