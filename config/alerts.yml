@@ -10,7 +10,7 @@ groups:
       - alert: ReaperdDeviceDown
         expr: reaperd_device_up == 0
         annotations:
-          summary: "{{ $labels.device }} on {{ $labels.instance }} is hung, quarantined or missing"
+          summary: "{{ $labels.device }} on {{ $labels.instance }} is unsuited, hung, quarantined or missing"
       - alert: ReaperdDeviceWrong
         expr: >-
           increase(reaperd_device_failed_checks_total[1h]) > 0

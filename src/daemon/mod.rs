@@ -91,6 +91,7 @@ pub async fn run(config: Config, Options { config_path, mine_for }: Options) -> 
                 Request::Stop => break Ok(()),
             },
             _ = ticks.tick() => {
+                daemon.pools.pass_over(daemon.miner.unmineable());
                 daemon.pools.steer();
                 if !daemon.miner.supervise() {
                     break Err(anyhow!("no working device is left"));

@@ -35,7 +35,7 @@ pub struct Scan {
 }
 
 /// One algorithm, made ready on one device.
-pub trait Searcher {
+pub trait Searcher: Send {
     /// The variant in use, for people.
     fn describe(&self) -> String;
     /// From the smallest launch that keeps the device busy to the largest that it has memory for.

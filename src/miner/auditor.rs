@@ -116,6 +116,10 @@ impl Auditor {
         }
     }
 
+    pub fn forget_errors(&mut self, hardware_errors: u64) {
+        self.errors_at_check = hardware_errors;
+    }
+
     pub fn take_unchecked(&mut self) -> Vec<Lease> {
         self.unchecked.drain(..).collect()
     }

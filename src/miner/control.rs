@@ -1,6 +1,12 @@
 //! What a device's thread shares with those who steer and watch it.
 
-use crate::{config::GpuSettings, device::Device, pow::Algorithm, status::DeviceStats, sync::Mutex};
+use crate::{
+    config::GpuSettings,
+    device::Device,
+    pow::Algorithm,
+    status::{DeviceState, DeviceStats},
+    sync::Mutex,
+};
 use std::{
     collections::BTreeSet,
     sync::{
@@ -10,38 +16,54 @@ use std::{
     time::{Duration, Instant},
 };
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Orders {
     pub gpu: GpuSettings,
-    /// Those of all pools. They are made ready at once, so that a failover finds them built.
-    pub algorithms: BTreeSet<Algorithm>,
+    /// Those of all pools, in their order. Each is made ready, so that a failover finds it built.
+    pub algorithms: Vec<Algorithm>,
 }
 
 pub struct Control {
     pub device: Device,
     pub stats: Arc<DeviceStats>,
     pub orders: Mutex<Orders>,
-    /// The orders have changed in a way that calls for new kernels.
-    pub rebuild: AtomicBool,
+    pub has_new_orders: AtomicBool,
     pub stop: AtomicBool,
     pub pause: AtomicBool,
     pub too_hot: AtomicBool,
+    /// The algorithms that the device cannot mine for now.
+    pub unsuited: Mutex<BTreeSet<Algorithm>>,
     /// Since when the thread has been inside the driver, and how long that may take.
     in_driver: Mutex<Option<(Instant, Duration)>>,
 }
 
 impl Control {
     pub fn new(device: Device, stats: Arc<DeviceStats>, orders: Orders) -> Self {
-        let [rebuild, stop, pause, too_hot] = Default::default();
-        Self { device, stats, orders: Mutex::new(orders), rebuild, stop, pause, too_hot, in_driver: Mutex::default() }
+        let ([has_new_orders, stop, pause, too_hot], orders) = (Default::default(), Mutex::new(orders));
+        Self {
+            device,
+            stats,
+            orders,
+            has_new_orders,
+            stop,
+            pause,
+            too_hot,
+            unsuited: Mutex::default(),
+            in_driver: Mutex::default(),
+        }
     }
 
     pub fn give(&self, orders: Orders) {
         let mut given = self.orders.lock();
-        if !self.builds_alike(&given.gpu, &orders.gpu) || given.algorithms != orders.algorithms {
-            self.rebuild.store(true, Relaxed);
+        if *given != orders {
+            self.has_new_orders.store(true, Relaxed);
         }
         *given = orders;
+    }
+
+    pub fn reason_to_rest(&self) -> Option<DeviceState> {
+        let paused = self.pause.load(Relaxed).then_some(DeviceState::Paused);
+        paused.or(self.too_hot.load(Relaxed).then_some(DeviceState::Cooling))
     }
 
     /// Whether a kernel made ready under the one settings will do under the other.

@@ -2,20 +2,25 @@
 
 mod auditor;
 mod control;
+mod engine;
 mod sensors;
 mod verifier;
 mod worker;
+mod workshop;
 
 pub use control::Orders;
 pub use sensors::Sensors;
 
 use crate::{
     device::{Device, Selection},
+    pow::Algorithm,
     status::{DeviceState, DeviceStats, Stats},
     work::Board,
 };
 use control::Control;
+use engine::Post;
 use std::{
+    collections::BTreeSet,
     io,
     sync::{Arc, atomic::Ordering::Relaxed},
     thread::{self, JoinHandle},
@@ -23,7 +28,6 @@ use std::{
 };
 use tracing::{error, info};
 use verifier::Verifier;
-use worker::Worker;
 
 /// A longer gap between two looks at the devices means that the whole process stood still.
 const STANDSTILL: Duration = Duration::from_secs(1);
@@ -89,13 +93,13 @@ impl Miner {
         let control = Arc::new(Control::new(device, stats, orders));
         control.pause.store(self.is_paused, Relaxed);
         sensors::watch(&control)?;
-        let worker = Worker {
+        let post = Post {
             control: control.clone(),
             board: self.board.clone(),
             stats: self.stats.clone(),
             verifier: self.verifier.clone(),
         };
-        let thread = thread::Builder::new().name(control.device.id()).spawn(move || worker.run())?;
+        let thread = thread::Builder::new().name(control.device.id()).spawn(move || worker::run(&post))?;
         self.running.push(Running { control, thread });
         Ok(())
     }
@@ -119,6 +123,13 @@ impl Miner {
             }
         }
         self.running.iter().any(|running| running.control.stats.state().is_working())
+    }
+
+    /// The algorithms that no working device can mine for now.
+    pub fn unmineable(&self) -> BTreeSet<Algorithm> {
+        let working = self.running.iter().filter(|running| running.control.stats.state().is_working());
+        let unsuited = working.map(|running| running.control.unsuited.lock().clone());
+        unsuited.reduce(|common, own| &common & &own).unwrap_or_default()
     }
 
     /// The devices finish the launches that they have, and take no more.

@@ -134,7 +134,7 @@ fn pool((index, pool): (usize, &PoolSnapshot)) -> Record {
 fn device((index, device): (usize, &DeviceSnapshot)) -> Record {
     let status = match device.state {
         DeviceState::Starting => "Initialising",
-        DeviceState::Quarantined => "Sick",
+        DeviceState::Unsuited | DeviceState::Quarantined => "Sick",
         DeviceState::Hung => "Dead",
         DeviceState::Missing => "NoStart",
         _ => "Alive",

@@ -84,9 +84,9 @@ impl Metrics {
             ("device_info", "Name and PCI address.", Gauge, devices.iter().map(about).collect()),
             (
                 "device_up",
-                "0 while quarantined, hung or missing.",
+                "0 while unsuited, quarantined, hung or missing.",
                 Gauge,
-                device(|d| Some(d.state.is_working().into())),
+                device(|d| Some(d.state.is_up().into())),
             ),
             ("device_mining", "1 while hashing.", Gauge, device(|d| Some((d.state == DeviceState::Mining).into()))),
             ("device_hashes", "Nonces scanned.", Counter, device(|d| Some(d.hashes as f64))),

@@ -10,10 +10,12 @@ use super::{
 };
 use crate::{
     config::{FailoverSettings, PoolConfig, Protocol},
+    pow::Algorithm,
     status::{PoolState, Stats},
     work::{Board, Job},
 };
 use std::{
+    collections::BTreeSet,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -37,6 +39,7 @@ pub struct PoolSet {
     stats: Arc<Stats>,
     changed: Arc<Notify>,
     posted: Option<Arc<Job>>,
+    unmineable: BTreeSet<Algorithm>,
 }
 
 struct Slot {
@@ -103,6 +106,7 @@ impl PoolSet {
             stats,
             changed: Arc::default(),
             posted: None,
+            unmineable: BTreeSet::new(),
         }
     }
 
@@ -123,6 +127,14 @@ impl PoolSet {
         self.steer();
     }
 
+    /// Pools of these algorithms count as down, so that the next one is mined.
+    pub fn pass_over(&mut self, unmineable: BTreeSet<Algorithm>) {
+        for algorithm in unmineable.difference(&self.unmineable) {
+            warn!("no device can mine {algorithm} for now, so its pools are passed over");
+        }
+        self.unmineable = unmineable;
+    }
+
     /// Resolves when [`Self::steer`] has news to act on.
     pub async fn changed(&self) {
         self.changed.notified().await;
@@ -133,7 +145,12 @@ impl PoolSet {
         let is_mined = |slot: &Slot| self.posted.as_ref().is_some_and(|job| Arc::ptr_eq(&job.pool, &slot.pool.stats));
         let mined = self.slots.iter().position(is_mined);
         let health: Vec<_> = self.slots.iter().map(Slot::health).collect();
-        let decision = failover::decide(&health, mined, self.return_after);
+        let usable = |(slot, health): (&Slot, &Health)| match self.unmineable.contains(&slot.pool.config.algorithm) {
+            true => Health { has_failed: true, ..Health::default() },
+            false => *health,
+        };
+        let decision =
+            failover::decide(&Vec::from_iter(self.slots.iter().zip(&health).map(usable)), mined, self.return_after);
 
         for (index, slot) in self.slots.iter_mut().enumerate() {
             if health[index].healthy_for.is_some() {

@@ -16,6 +16,8 @@ pub enum DeviceState {
     Mining,
     Paused,
     Cooling,
+    /// It cannot mine the current pool's algorithm, though it can mine another.
+    Unsuited,
     Quarantined,
     Hung,
     /// The config names it, and no driver offers it.
@@ -25,6 +27,11 @@ pub enum DeviceState {
 impl DeviceState {
     pub fn is_working(self) -> bool {
         !matches!(self, Self::Quarantined | Self::Hung | Self::Missing)
+    }
+
+    /// Whether it does the work that there is, or would if it were let.
+    pub fn is_up(self) -> bool {
+        self.is_working() && self != Self::Unsuited
     }
 }
 
@@ -152,7 +159,7 @@ impl DeviceStats {
         let (meter, now) = (self.meter.lock(), Instant::now());
         snapshot.mining_seconds = meter.seconds(now);
         snapshot.hashrate = meter.rates(now);
-        if !snapshot.state.is_working() {
+        if !snapshot.state.is_up() {
             snapshot.hashrate.last_10s = 0.0;
         }
         snapshot.implied_hashrate = snapshot.shares.accepted_hashes / snapshot.mining_seconds.max(1.0);

@@ -27,7 +27,7 @@ use source::Source;
 use std::{collections::VecDeque, ops::RangeInclusive};
 
 /// One algorithm's kernels and memory.
-trait Plan {
+trait Plan: Send {
     fn launch_sizes(&self) -> RangeInclusive<u32>;
     /// Queues the search. `output` is the `Scan` and the buffer for finds, every search kernel's first arguments.
     ///
