@@ -104,6 +104,17 @@ fn slow_verdicts_are_fine_and_missing_ones_are_bounded() {
 }
 
 #[test]
+fn a_difficulty_is_suggested_only_once_the_login_is_answered() {
+    let mut link = Link::new(pool(Algorithm::Sha256d, "suggest_difficulty = 8"));
+    let mut session = Session::new(&mut link, true, Instant::now());
+    let suggests = [json!({"id": 1, "result": [[], "44dc3361", 4]}), json!({"id": 2, "result": true})].map(|reply| {
+        hear(&mut session, reply).unwrap();
+        String::from_utf8_lossy(&session.unsent).contains(r#""mining.suggest_difficulty","params":[8]"#)
+    });
+    assert_eq!(suggests, [false, true]);
+}
+
+#[test]
 fn a_pool_that_asks_but_never_reads_is_left() {
     let mut link = Link::new(pool(Algorithm::Scrypt, ""));
     let mut session = logged_in(&mut link);

@@ -27,6 +27,12 @@ pub fn reaperd(home: &Path) -> Command {
     command
 }
 
+/// The files with this ending in every node's folder of blocks.
+pub fn saved_files(state: &Path, ending: &str) -> Vec<PathBuf> {
+    let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    entries(state.join("blocks")).flat_map(entries).filter(|path| path.extension() == Some(ending.as_ref())).collect()
+}
+
 /// Killed when dropped.
 pub struct Process(pub Child);
 
@@ -49,6 +55,11 @@ impl Miner {
     /// `prepare` may change the command, whose current folder is the miner's own.
     pub fn start_with(config: &str, prepare: impl FnOnce(&mut Command)) -> Self {
         Self::spawn("run --config reaperd.toml", config, prepare)
+    }
+
+    /// With a state folder that outlives it.
+    pub fn start_in(state: &Path, config: &str) -> Self {
+        Self::start_with(config, |command| _ = command.env("STATE_DIRECTORY", state))
     }
 
     pub fn command_line(arguments: &str) -> Self {
@@ -119,8 +130,21 @@ impl Miner {
     }
 
     pub fn resident_kilobytes(&self) -> u64 {
+        self.kilobytes("VmRSS:")
+    }
+
+    pub fn peak_kilobytes(&self) -> u64 {
+        self.kilobytes("VmHWM:")
+    }
+
+    fn kilobytes(&self, field: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.0.id())).unwrap();
-        status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+        status.split(field).nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+    }
+
+    pub fn reload_with(&self, config: &str) {
+        fs::write(self.path("reaperd.toml"), config).unwrap();
+        output_of(self.command().arg("reload"));
     }
 
     pub fn signal(&self, signal: i32) {

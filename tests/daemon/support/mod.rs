@@ -5,6 +5,7 @@ pub mod getwork_pool;
 pub mod hashing;
 pub mod ledger;
 pub mod miner;
+pub mod mock_node;
 pub mod net;
 pub mod node;
 pub mod stratum_pool;

@@ -32,15 +32,22 @@ pub struct Node {
 impl Node {
     /// With mature coins, and three payments waiting for a block.
     pub fn start(algorithm: Algorithm) -> Self {
+        Self::start_with(algorithm, "")
+    }
+
+    pub fn start_with(algorithm: Algorithm, options: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut node = Self { rpc: free_address(), wallet: String::new(), algorithm, processes: vec![], folder };
         let p2p = free_address();
         // Without a second address, litecoind takes a fixed port.
         let onion =
             if algorithm == Algorithm::Scrypt { format!("-bind={}=onion", free_address()) } else { String::new() };
-        node.spawn("node", &format!("-rpcport={} -connect=0 -listen=1 -bind={p2p} {onion}", node.rpc.port()));
+        node.spawn("node", &format!("-rpcport={} -connect=0 -listen=1 -bind={p2p} {onion} {options}", node.rpc.port()));
         eventually("the node", || node.try_call("getblockcount", json!([])).is_ok());
-        node.spawn("peer", &format!("-rpcport={} -connect={p2p} -listen=0 -disablewallet", free_address().port()));
+        node.spawn(
+            "peer",
+            &format!("-rpcport={} -connect={p2p} -listen=0 -disablewallet {options}", free_address().port()),
+        );
         eventually("its peer", || node.call("getconnectioncount", json!([])) != 0);
 
         if algorithm == Algorithm::Scrypt {
@@ -71,7 +78,15 @@ impl Node {
         self.processes.push(Process(command.spawn().expect("the node is installed; see tests/run")));
     }
 
-    pub fn cookie_file(&self) -> PathBuf {
+    /// Its `[[pool]]` section.
+    pub fn section(&self, payout: &str) -> String {
+        let (rpc, name, cookie) = (self.rpc, self.algorithm.name(), self.cookie_file());
+        format!(
+            "[[pool]]\nurl = 'http://{rpc}'\nalgorithm = '{name}'\npayout_address = '{payout}'\ncookie_file = {cookie:?}\n"
+        )
+    }
+
+    fn cookie_file(&self) -> PathBuf {
         self.folder.path().join("node/regtest/.cookie")
     }
 

@@ -93,8 +93,10 @@ impl Connection {
     }
 
     pub fn issue_job(&mut self, rules: &Rules, block: u64, clean: bool) -> Vec<u8> {
-        let (id, job) =
-            (format!("{}.{}", self.number, self.jobs.len()), Job::new(rules, block, self.extranonces.clone()));
+        let (id, job) = (
+            format!("{}{}.{}", rules.job_prefix, self.number, self.jobs.len()),
+            Job::new(rules, block, self.extranonces.clone()),
+        );
         let line = notification("mining.notify", job.params(&id, clean));
         self.jobs.insert(id, job);
         line
@@ -108,7 +110,7 @@ impl Connection {
             "mining.subscribe" => {
                 let result =
                     json!([[["mining.notify", "1"]], hex::encode(&self.extranonces.0), rules.extranonce2_size]);
-                self.write(reply(call, json!({"result": result})));
+                self.write(reply(call, rules.subscription.clone().unwrap_or(json!({"result": result}))));
             }
             "mining.authorize" => self.log_in(reply(call, rules.login.clone()), rules, block),
             "mining.submit" => self.submitted(call, rules, ledger, block),
@@ -137,7 +139,8 @@ impl Connection {
             FirstJob::Never => vec![Action::Write(answer)],
         };
         actions.into_iter().for_each(|action| self.act(action));
-        self.is_logged_in = rules.login["result"] == true && rules.first_job != FirstJob::Never;
+        self.is_logged_in =
+            rules.login["result"] != false && rules.login["error"].is_null() && rules.first_job != FirstJob::Never;
     }
 
     fn submitted(&mut self, call: &Value, rules: &Rules, ledger: &mut Ledger, block: u64) {

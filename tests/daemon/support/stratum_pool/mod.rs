@@ -59,6 +59,9 @@ pub struct Rules {
     /// The reply to `mining.configure`, if any.
     pub configure: Option<Value>,
     pub login: Value,
+    /// In place of the usual reply to `mining.subscribe`.
+    pub subscription: Option<Value>,
+    pub job_prefix: String,
     pub answers_subscribe: bool,
     pub hangs_up_on_extensions: bool,
     pub redirects_everyone: bool,
@@ -98,6 +101,8 @@ impl StratumPool {
             verdicts: Verdicts::Honest,
             configure: Some(json!({"result": {"version-rolling": true, "version-rolling.mask": "1fffe000"}})),
             login: json!({"result": true}),
+            subscription: None,
+            job_prefix: String::new(),
             answers_subscribe: true,
             hangs_up_on_extensions: false,
             redirects_everyone: false,
