@@ -5,9 +5,13 @@ use crate::support::{
     hashing::Algorithm::{self, Scrypt, Sha256d},
     miner::{Miner, ON_CPU, ON_OPENCL},
     node::Node,
+    pause,
 };
 use serde_json::{Value, json};
-use std::fs;
+use std::{
+    fs,
+    time::{Duration, Instant},
+};
 
 fn mine_through_the_pool(algorithm: Algorithm) {
     let mut node = Node::start(algorithm);
@@ -32,14 +36,6 @@ fn mine_through_the_pool(algorithm: Algorithm) {
     }
 }
 
-fn solo_section(node: &Node, algorithm: Algorithm, payout: &str) -> String {
-    let (name, cookie) = (algorithm.name(), node.cookie_file());
-    format!(
-        "[[pool]]\nurl = 'http://{}'\nalgorithm = '{name}'\npayout_address = '{payout}'\ncookie_file = {cookie:?}\n",
-        node.rpc
-    )
-}
-
 fn mine_solo(algorithm: Algorithm) {
     let node = Node::start(algorithm);
     let payout = node.call("getnewaddress", json!([]));
@@ -56,7 +52,7 @@ fn mine_solo(algorithm: Algorithm) {
     }
     let template = node.template();
 
-    let miner = Miner::start(&format!("{ON_OPENCL}{}", solo_section(&node, algorithm, payout.as_str().unwrap())));
+    let miner = Miner::start(&format!("{ON_OPENCL}{}", node.section(payout.as_str().unwrap())));
     let block = node.block(104);
     assert_eq!(block["tx"].as_array().unwrap().len(), 1 + template["transactions"].as_array().unwrap().len());
     let paid = &block["tx"][0]["vout"][0];
@@ -87,15 +83,70 @@ fn a_solo_block_carries_the_mweb_data() {
     assert!(node.template()["mweb"].is_string());
 
     let (user, password) = node.login();
-    let section = solo_section(&node, Scrypt, &node.wallet).replace("cookie_file", "#");
+    let section = node.section(&node.wallet).replace("cookie_file", "#");
     let _miner = Miner::start(&format!("{ON_CPU}{section}user = '{user}'\npassword = '{password}'"));
     assert!(node.block(434)["mweb"].is_object());
 }
 
 #[test]
+fn blocks_before_segwit_have_no_witness() {
+    let node = Node::start_with(Scrypt, "-segwitheight=1000");
+    assert!(node.template()["default_witness_commitment"].is_string());
+    let miner = Miner::start(&format!("{ON_CPU}{}", node.section(&node.wallet)));
+    miner.expect_more("/shares/accepted", 3);
+    assert_eq!(miner.settle()["shares"]["rejected"], 0);
+    assert_eq!(node.block(104)["tx"].as_array().unwrap().len(), 4);
+}
+
+/// The node has four RPC threads. The time limit is a promise to users and not a speed.
+#[test]
+fn idle_rigs_hold_no_thread_of_the_node_and_notice_new_blocks() {
+    let node = Node::start(Scrypt);
+    let mine = || {
+        let miner = Miner::start(&format!("{ON_CPU}{}[log]\nlevel = 'debug'", node.section(&node.wallet)));
+        miner.expect_more("/shares/accepted", 1);
+        miner.settle();
+        miner
+    };
+    let rigs = [(); 6].map(|()| mine());
+    // The last rig started after the others had paused, so its template is not due for a refresh.
+    let jobs = || rigs[5].log().matches(": job ").count();
+    let mut delays = [(); 9].map(|()| {
+        pause(0.2 + fastrand::f64() / 10.0);
+        let (before, asked) = (jobs(), Instant::now());
+        node.call("generatetoaddress", json!([1, node.wallet]));
+        eventually("the new block", || jobs() > before);
+        asked.elapsed()
+    });
+    delays.sort();
+    println!("new blocks were noticed after {delays:?}");
+    assert!(delays[4] < Duration::from_millis(250));
+}
+
+#[test]
+fn mistakes_at_a_real_node_are_named() {
+    let node = Node::start(Scrypt);
+    let (section, (_, cookie)) = (node.section(&node.wallet), node.login());
+    let without_address = section.replace("payout_address", "#");
+    for (section, named) in [
+        (without_address.clone(), "for a node add payout_address"),
+        (section.replace("scrypt", "sha256d"), "it is a Litecoin node, so set algorithm = \"scrypt\""),
+        (
+            without_address.replace("http:", "stratum+tcp:").replace("cookie_file", "user = 'rig' #"),
+            "a node or a getwork pool needs http://",
+        ),
+        (section.replace("http:", "https:"), "it does not seem to speak TLS on this port"),
+    ] {
+        let miner = Miner::start(&format!("{ON_CPU}{section}"));
+        miner.expect_log(named);
+        assert!(!miner.log().contains(&cookie));
+    }
+}
+
+#[test]
 fn the_node_refuses_a_wrong_address_before_any_hashing() {
     let node = Node::start(Scrypt);
-    let miner = Miner::start(&format!("{ON_CPU}{}", solo_section(&node, Scrypt, &node.wallet[1..])));
+    let miner = Miner::start(&format!("{ON_CPU}{}", node.section(&node.wallet[1..])));
     miner.expect_log("is not one that this node's blocks can pay");
     assert_eq!(miner.count("/hashes"), 0);
 }

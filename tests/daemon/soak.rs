@@ -1,13 +1,16 @@
-//! A thousand random faults at two pools.
+//! Random faults by the hundred: at two pools, and at a node and its disk.
 
 use crate::support::{
     eventually,
     hashing::Algorithm::{Rshash, Sha256d},
-    miner::{Miner, ON_CPU},
+    miner::{Miner, ON_CPU, saved_files},
+    mock_node::{Fault, MockNode},
     pause,
     stratum_pool::{Action, StratumPool},
 };
-use std::time::Duration;
+use bitcoin::{Block, consensus::encode::deserialize_hex};
+use serde_json::json;
+use std::{fs, os::unix::fs::symlink, time::Duration};
 
 fn strike(pool: &StratumPool, random: &mut fastrand::Rng) {
     let stall = |ms| Action::Stall(Duration::from_millis(ms));
@@ -55,4 +58,81 @@ fn a_thousand_faults_spoil_no_share_and_leak_nothing() {
     assert!(pools.iter().all(|pool| pool.valid() > 0) && count("rejected") + count("hardware_errors") == 0);
     assert!(kilobytes < warm_kilobytes + 3072);
     miner.stop();
+}
+
+fn node_fault(random: &mut fastrand::Rng) -> Fault {
+    match random.u8(..8) {
+        0 => Fault::HangUp,
+        1 => Fault::HangUpAfterwards,
+        2 => Fault::error(503, -32603, "busy"),
+        3 => Fault::error(429, -1, "slow down"),
+        4 => Fault::error(500, -28, "Loading block index"),
+        5 => Fault::Reply(500, "Work queue depth exceeded".into()),
+        6 => Fault::Reply(200, String::from_iter((0..random.usize(..99)).map(|_| random.char(..)))),
+        _ => Fault::result(json!({})),
+    }
+}
+
+#[test]
+fn faults_in_the_node_and_the_disk_lose_no_block() {
+    let (node, folder) = (MockNode::start(), tempfile::tempdir().unwrap());
+    let [state, disk, shares] = ["state", "disk", "shares.csv"].map(|name| folder.path().join(name));
+    fs::create_dir(&disk).unwrap();
+    // A link to itself fails every use, for root too.
+    let set_disk = |works: bool| {
+        symlink(if works { &disk } else { &state }, state.with_extension("next")).unwrap();
+        fs::rename(state.with_extension("next"), &state).unwrap();
+    };
+    set_disk(true);
+    let config = format!("{ON_CPU}{}[log]\nshare_log = {shares:?}", node.section());
+    let (mut miner, mut random, mut logs) =
+        (Miner::start_in(&state, &config), fastrand::Rng::with_seed(2011), String::new());
+    for _ in 0..600 {
+        match random.u8(..40) {
+            0..8 => node.fail("submitblock", node_fault(&mut random)),
+            8..10 => node.fail("*", node_fault(&mut random)),
+            10..12 => node.fail("getblocktemplate", node_fault(&mut random)),
+            12..24 => node.mend(),
+            24..30 => node.state().hear_of_a_block(),
+            30..38 => set_disk(random.bool()),
+            // A block cannot outlive a stop while both the node and the disk refuse it.
+            _ => {
+                miner.status();
+                set_disk(true);
+                miner.stop();
+                logs += &miner.log();
+                miner = Miner::start_in(&state, &config);
+            }
+        }
+        pause(0.08);
+    }
+    node.mend();
+    set_disk(true);
+    miner.settle();
+    miner.stop();
+    logs += &miner.log();
+    // Blocks whose files could not be removed are sent once more.
+    let last = Miner::start_in(&state, &config);
+    last.settle();
+    eventually("the last deliveries", || saved_files(&state, "hex").is_empty());
+
+    // With SHA-256d, a find's hash is its block's id. One that was never sent must have had a rival.
+    let rows = Vec::from_iter(csv::Reader::from_path(shares).unwrap().into_records().map(Result::unwrap));
+    let found = Vec::from_iter(rows.iter().filter(|row| &row[12] != "its job ended before it was sent"));
+    for row in &found {
+        assert!(node.has_received(&row[7]), "{row:?}");
+    }
+    let submits = node.state().submits.clone();
+    for params in &submits {
+        let block: Block = deserialize_hex(params[0].as_str().unwrap()).unwrap();
+        assert!(node.has_received(&block.block_hash().to_string()));
+    }
+    let [unsaved, postponed] =
+        ["cannot save the block", "the next start sends it"].map(|words| logs.matches(words).count());
+    println!(
+        "{} blocks in {} submits; {unsaved} first saves failed, {postponed} met a restart",
+        found.len(),
+        submits.len()
+    );
+    assert!(found.len() > 10 && unsaved > 0 && postponed > 0 && saved_files(&state, "rejected").is_empty());
 }
