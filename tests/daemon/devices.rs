@@ -245,13 +245,59 @@ fn a_damaged_or_unwritable_cache_costs_only_a_rebuild() {
 }
 
 #[test]
-fn a_kernel_that_only_a_backup_needs_may_fail() {
-    let (primary, backup) = (StratumPool::start(Scrypt), StratumPool::start(Sha256d));
+fn a_backups_broken_kernel_costs_only_that_backup() {
+    for (when, cause) in [("true", "the self-test failed"), ("scan.count > 8192", "it failed three checks in a row")] {
+        let [mut primary, broken, last] = [Scrypt, Sha256d, Scrypt].map(StratumPool::start);
+        let config = [ON_OPENCL, &primary.section(), &broken.section(), &last.section()].concat();
+        let driver = FaultyDriver::new(&losing_finds(when));
+        let mut miner = Miner::start_with(&config, |command| driver.install(command));
+        primary.expect_shares(3);
+        primary.go_down();
+        last.expect_shares(3);
+        miner.expect_log(&format!("cannot mine sha256d: {cause}"));
+        miner.expect_log("no device can mine sha256d for now");
+        miner.stop();
+        assert!(!miner.log().contains("quarantined"));
+    }
+}
+
+#[test]
+fn a_device_that_is_wrong_at_everything_is_quarantined_whatever_the_backups() {
+    let [primary, backup] = [Sha256d, Scrypt].map(StratumPool::start);
+    let (config, driver) = ([ON_OPENCL, &primary.section(), &backup.section()].concat(), FaultyDriver::new(""));
+    let mut miner = Miner::start_with(&config, |command| driver.install(command));
+    miner.expect_log("passed the scrypt self-test");
+    driver.set("wrong");
+    assert_eq!(miner.exit_code(), 1);
+    expect_quarantine(&miner, "scrypt: the self-test failed");
+}
+
+#[test]
+fn a_device_that_cannot_do_what_the_others_mine_says_so() {
+    let [primary, backup] = [Sha256d, Scrypt].map(StratumPool::start);
     let (config, driver) =
-        ([ON_OPENCL, &primary.section(), &backup.section()].concat(), FaultyDriver::new(&losing_finds("true")));
+        ([ON_BOTH, &primary.section(), &backup.section()].concat(), FaultyDriver::new(&losing_finds("true")));
     let miner = Miner::start_with(&config, |command| driver.install(command));
-    primary.expect_shares(3);
-    miner.expect_log("cannot mine sha256d: the self-test failed");
+    eventually("the state", || miner.status()["devices"][1]["state"] == "unsuited");
+    primary.expect_shares(10);
+    assert_eq!(backup.state().connections_made, 0);
+}
+
+#[test]
+fn the_active_pools_kernel_never_waits_for_anothers() {
+    for has_dead_primary in [false, true] {
+        let [active, mut other] = [Scrypt, Sha256d].map(StratumPool::start);
+        other.go_down();
+        let mut sections = [active.section(), other.section()];
+        sections.rotate_left(has_dead_primary.into());
+        let driver = FaultyDriver::new("slow\nsha256d_search");
+        let miner = Miner::start_with(&(ON_OPENCL.to_owned() + &sections.concat()), |command| driver.install(command));
+        miner.expect_log("is building and testing its sha256d kernel");
+        active.expect_shares(3);
+        assert!(!miner.log().contains("passed the sha256d self-test"));
+        driver.set("");
+        miner.expect_log("passed the sha256d self-test");
+    }
 }
 
 #[test]

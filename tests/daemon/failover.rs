@@ -101,3 +101,14 @@ fn late_verdicts_on_another_algorithm_do_not_count_as_hashrate() {
     let hashes = miner.settle()["devices"][0]["shares"]["accepted_hashes"].as_f64().unwrap();
     assert_eq!((hashes / 256.0).round() as usize, backup.valid());
 }
+
+#[test]
+fn a_reload_shortens_a_cool_down_under_way() {
+    let pool = StratumPool::with(Sha256d, |rules| rules.login = json!({"result": false}));
+    let config = |seconds| format!("{ON_CPU}{}[failover]\ncool_down_seconds = {seconds}", pool.section());
+    let miner = Miner::start(&config(3600));
+    miner.expect_log("trying again in 3600.0 s");
+    pool.state().rules.login = json!({"result": true});
+    miner.reload_with(&config(1));
+    pool.expect_shares(1);
+}

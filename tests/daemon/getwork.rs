@@ -84,3 +84,18 @@ fn bad_replies_are_named_and_survived() {
     miner.expect_log("a reason in a header");
     assert!(miner.count("/shares/rejected") > 0);
 }
+
+#[test]
+fn a_server_that_is_busy_has_not_rejected_the_share() {
+    let pool = GetworkPool::with(Sha256d, |_| {});
+    let miner = mine(&pool);
+    pool.expect_shares(3);
+    eventually("a lost share", || {
+        pool.state().broken_reply = Some((503, r#"{"error":{"code":-1,"message":"later"}}"#.into()));
+        pause(0.3);
+        pool.state().broken_reply = None;
+        pool.expect_shares(1);
+        miner.log().contains("share lost") || miner.count("/shares/rejected") > 0
+    });
+    assert_eq!(miner.count("/shares/rejected"), 0);
+}

@@ -6,6 +6,7 @@ use crate::support::{
     hashing::Algorithm::{Rshash, Sha256d},
     in_project,
     miner::{Miner, ON_BOTH, ON_CPU},
+    mock_node::{Fault, MockNode},
     net::{exchange, free_address},
     output_of, pause,
     stratum_pool::{StratumPool, Verdicts},
@@ -139,6 +140,34 @@ fn a_password_appears_nowhere() {
     seen.extend([miner.log(), fs::read_to_string(miner.path("shares.csv")).unwrap()]);
     for text in seen {
         assert!(!text.is_empty() && !text.contains("MARKER") && !text.contains(&basic), "{text}");
+    }
+}
+
+#[test]
+fn no_secret_comes_back_in_a_job_id_or_an_error() {
+    let pool = StratumPool::with(Sha256d, |rules| rules.job_prefix = "MARKER-1,MARKER-2,".into());
+    let node = MockNode::start().beside("/MARKER-of-the-path");
+    let basic = BASE64_STANDARD.encode("__cookie__:MARKER-3");
+    node.fail("*", Fault::error(500, -1, &format!("no MARKER-3 ({basic}) at /MARKER-of-the-path")));
+    let config = format!(
+        "{ON_CPU}{}cookie_file = 'cookie'\n{}password = 'MARKER-1'\n{}proxy = 'socks5://rig:MARKER-2@{}'\n\
+         [log]\nlevel = 'trace'\nshare_log = 'shares.csv'",
+        node.section(),
+        pool.section(),
+        pool.section(),
+        free_address()
+    );
+    let mut miner = Miner::start_with(&config, |command| {
+        fs::write(command.get_current_dir().unwrap().join("cookie"), "__cookie__:MARKER-3").unwrap();
+    });
+    miner.expect_more("/shares/accepted", 3);
+    let status = miner.status().to_string();
+    miner.stop();
+    for text in [status, miner.log(), fs::read_to_string(miner.path("shares.csv")).unwrap()] {
+        assert!(
+            text.contains("(hidden),(hidden),1.0") && !text.contains("MARKER") && !text.contains(&basic[..20]),
+            "{text}"
+        );
     }
 }
 

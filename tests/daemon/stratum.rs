@@ -8,7 +8,10 @@ use crate::support::{
     stratum_pool::{Action, FirstJob, StratumPool, Verdicts},
 };
 use serde_json::json;
-use std::{net::TcpListener, time::Duration};
+use std::{
+    net::TcpListener,
+    time::{Duration, Instant},
+};
 
 fn mine(pool: &StratumPool, more_keys: &str) -> Miner {
     Miner::start(&format!("{ON_CPU}{}{more_keys}", pool.section()))
@@ -232,4 +235,56 @@ fn odd_messages_are_survived_and_stay_text() {
     assert!(!log.contains(['\r', '\x1b']) && !log.contains("\nERROR forged"));
     assert!(pool.state().heard.iter().any(|reply| reply["id"] == "v" && reply["result"].is_string()));
     assert_eq!(pool.state().connections_made, 1);
+}
+
+#[test]
+fn a_login_that_is_answered_with_null_is_good() {
+    let pool = StratumPool::with(Sha256d, |rules| rules.login = json!({"result": null, "error": null}));
+    mine(&pool, "").expect_more("/shares/accepted", 1);
+}
+
+#[test]
+fn a_pool_that_is_initialising_is_tried_again_soon() {
+    let pool = StratumPool::with(Sha256d, |rules| rules.subscription = Some(json!({"result": "Initialising"})));
+    let miner = mine(&pool, "[failover]\ncool_down_seconds = 3600");
+    miner.expect_log("it refused mining.subscribe: Initialising");
+    pool.state().rules.login = json!({"result": false, "error": "Pool Initialising"});
+    pool.state().rules.subscription = None;
+    miner.expect_log("it is not ready for a login");
+    pool.state().rules.login = json!({"result": true});
+    pool.expect_shares(1);
+}
+
+#[test]
+fn remarks_and_failures_stay_limited_across_connections() {
+    let pool = StratumPool::start(Sha256d);
+    let miner = mine(&pool, "");
+    for round in 0..25 {
+        miner.expect_more("/shares/accepted", 1);
+        pool.tell("client.show_message", json!([format!("hello {round}")]));
+        pool.act(Action::Close);
+        eventually("a new connection", || pool.state().connections_made == round + 2);
+    }
+    let log = miner.log();
+    let allowed = 10 * (1 + miner.status()["uptime_seconds"].as_f64().unwrap() as usize / 60);
+    assert!(["says: hello", "is down"].iter().all(|words| (1..=allowed).contains(&log.matches(words).count())));
+}
+
+#[test]
+fn a_flood_of_short_lines_after_a_long_one_holds_up_neither_status_nor_a_stop() {
+    let pool = StratumPool::start(Sha256d);
+    let mut miner = mine(&pool, "");
+    pool.expect_shares(1);
+    let before = miner.peak_kilobytes();
+    pool.tell("client.show_message", json!(["x".repeat(1_000_000)]));
+    pool.tell("client.show_message", json!(vec![json!({"": 0}); 140_000]));
+    pool.act(Action::Write(b"{}\n".repeat(100 << 20)));
+    miner.expect_log("ignoring a message");
+    pause(1.0);
+
+    let asked = Instant::now();
+    miner.status();
+    assert!(miner.peak_kilobytes() < before + 10 * 1024);
+    miner.stop();
+    assert!(asked.elapsed() < Duration::from_secs(5));
 }
