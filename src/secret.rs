@@ -4,14 +4,18 @@
 
 use crate::{sync::Mutex, text};
 use base64::prelude::*;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use std::{fmt, iter, sync::Arc};
 
+/// How much of a server's reason or remark is shown.
+pub const REASON_CHARS: usize = 400;
 const HIDDEN: &str = "(hidden)";
 /// Hiding the customary "x" would only garble the text.
 const SHORTEST_HIDDEN: usize = 4;
 /// A server's words may be shown after the login that they quote was replaced.
 const KEPT_AFTER_USE: usize = 64;
+/// What RFC 3986 has escaped.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// The oldest first.
 static KNOWN: Mutex<Vec<Arc<Spellings>>> = Mutex::new(Vec::new());
@@ -58,6 +62,8 @@ fn quotations(plain: &str) -> Vec<String> {
         hex::encode(plain),
         BASE64_STANDARD_NO_PAD.encode(plain),
         utf8_percent_encode(plain, NON_ALPHANUMERIC).to_string(),
+        utf8_percent_encode(plain, RESERVED).to_string(),
+        url::form_urlencoded::byte_serialize(plain.as_bytes()).collect(),
     ];
     let forms = iter::successors(Some(plain.to_owned()), escape).take(3).chain(encoded);
     let mut forms = Vec::from_iter(forms.map(|form| form.to_ascii_lowercase()));
@@ -98,7 +104,7 @@ mod tests {
 
     #[test]
     fn a_secret_is_hidden_in_every_spelling_however_many_others_come_and_go() {
-        let _secrets = ["Open \"sesame\"", "sesame\" seed", "x"].map(Secret::new);
+        let _secrets = ["Open \"sesame\"", "sesame\" seed", "x", "a-b c!"].map(Secret::new);
         (0..1000).for_each(|number| drop(Secret::new(format!("cookie {number}"))));
         assert!(KNOWN.lock().len() < 200);
         for (words, shown) in [
@@ -106,6 +112,7 @@ mod tests {
             (r#"["Open \"sesame\""]"#, r#"["(hidden)"]"#),
             ("4f70656e2022736573616d6522-1", "(hidden)-1"),
             ("T3BlbiAic2VzYW1lIg==", "(hidden)=="),
+            ("a%2Db%20c%21 a-b%20c%21 a-b+c%21", "(hidden) (hidden) (hidden)"),
             ("/Open%20%22sesame%22", "/(hidden)"),
             ("Open \"sesame\" seed\n", "(hidden)\\n"),
         ] {

@@ -66,7 +66,6 @@ pub fn parse(
         (_, Some(0)) => return Err(PORT_RANGE.into()),
         _ => {}
     }
-    let decode = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();
     let login = (!url.username().is_empty() || url.password().is_some())
         .then(|| (decode(url.username()), Secret::new(decode(url.password().unwrap_or_default()))));
     let _ = (url.set_username(""), url.set_password(None));
@@ -76,8 +75,13 @@ pub fn parse(
     Ok((url, login))
 }
 
+fn decode(part: &str) -> String {
+    percent_decode_str(part).decode_utf8_lossy().into_owned()
+}
+
 /// The parts of its path and query that may be a service's key.
 pub fn keys_in(url: &Url) -> Vec<Secret> {
     let parts = url[Position::BeforePath..Position::AfterQuery].split(['/', '?', '&', '=']);
-    parts.filter(|part| part.len() >= SHORTEST_KEY).map(Secret::new).collect()
+    let keys = parts.filter(|part| part.len() >= SHORTEST_KEY);
+    keys.flat_map(|key| [Secret::new(key), Secret::new(decode(key))]).collect()
 }

@@ -2,7 +2,11 @@
 
 mod line;
 
-use crate::{secret, spool::Spool, sync::Mutex};
+use crate::{
+    secret::{self, REASON_CHARS},
+    spool::Spool,
+    sync::Mutex,
+};
 use line::{Line, Style};
 use std::{
     env,
@@ -18,7 +22,6 @@ use tracing::{Event, Level, Metadata, Subscriber, subscriber::Interest};
 use tracing_subscriber::{Layer, layer::Context, prelude::*};
 
 const QUEUED_LINES: usize = 4096;
-const MAX_PANIC_CHARS: usize = 400;
 /// A stalled reader must not keep a failed daemon from exiting, and so from being restarted.
 const LAST_WORD_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -48,7 +51,7 @@ pub fn start(stream: impl AsFd) -> io::Result<()> {
     panic::set_hook(Box::new(|panic| {
         let thread = thread::current();
         let words = format!("the thread {} {panic}", thread.name().unwrap_or("without a name")).replace('\n', " ");
-        tracing::error!("internal error, please report it: {}", secret::scrub(&words, MAX_PANIC_CHARS));
+        tracing::error!("internal error, please report it: {}", secret::scrub(&words, REASON_CHARS));
         if thread.name() == Some("main") {
             flush();
         }

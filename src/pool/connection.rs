@@ -2,10 +2,13 @@
 
 use super::{
     failure::{Failure, advice_on_url},
-    link::{Dialler, Link, Pool, REASON_CHARS},
+    link::{Dialler, Link, Pool},
     remarks::Remarks,
 };
-use crate::{secret, status::PoolState};
+use crate::{
+    secret::{self, REASON_CHARS},
+    status::PoolState,
+};
 use futures_util::FutureExt;
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use tokio::{

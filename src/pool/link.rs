@@ -4,7 +4,7 @@ use super::{failure::Failure, remarks::Remarks, rpc::Verdict};
 use crate::{
     config::PoolConfig,
     pow::Target,
-    secret,
+    secret::{self, REASON_CHARS},
     status::{Outcome, PoolState, PoolStats},
     sync::Mutex,
     text,
@@ -20,7 +20,6 @@ use tokio::sync::{Notify, mpsc};
 use tracing::{debug, info, warn};
 
 const QUEUED_SHARES: usize = 1024;
-pub const REASON_CHARS: usize = 400;
 /// A burst of stale shares is normal at a new block. Only a lasting run is the pool's fault.
 const STALE_RUN: Duration = Duration::from_secs(30);
 

@@ -3,7 +3,7 @@
 use super::Work;
 use crate::{
     pow::{Hash, Header},
-    secret,
+    secret::{self, REASON_CHARS},
     status::{DeviceStats, Outcome, ShareRecord, Stats},
 };
 use std::{
@@ -12,7 +12,6 @@ use std::{
 };
 
 const JOB_ID_CHARS: usize = 64;
-const REASON_CHARS: usize = 400;
 
 /// It is counted when it is dropped, as lost unless settled first. So every find ends in exactly
 /// one counter, whichever queue or task lets go of it.

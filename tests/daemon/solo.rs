@@ -134,7 +134,7 @@ fn a_saved_block_goes_to_its_own_node_even_as_a_backup() {
 
     let miner = Miner::start_in(state.path(), &format!("{ON_CPU}{}", other.section()));
     other.expect_submits(2);
-    miner.expect_log("holds a block for a node that no url names");
+    miner.expect_log("holds a block for a node that no pool entry names");
     miner.reload_with(&[ON_CPU, &other.section(), &own.section()].concat());
     eventually("the delivery", || own.has_received(&id));
     assert_eq!(own.state().submits.last().unwrap()[1], json!({"workid": "w\"1"}));
@@ -152,8 +152,10 @@ fn a_block_in_a_folder_that_two_nodes_shared_goes_to_the_one_that_knows_its_pare
     fs::rename(folder, state.path().join(format!("blocks/127.0.0.1-{}", port.address.port()))).unwrap();
 
     own.fail("*", Fault::HangUp);
-    let miner = Miner::start_in(state.path(), &[ON_CPU, &pool.section(), &other.section(), &own.section()].concat());
+    let config = [ON_CPU, &pool.section(), &other.section()].concat();
+    let miner = Miner::start_in(state.path(), &config);
     miner.expect_log("it may be for another node on that port");
+    miner.reload_with(&(config + &own.section()));
     own.mend();
     eventually("the delivery", || own.has_received(&id) && saved_files(state.path(), "hex").is_empty());
     assert_eq!(other.state().submits, [Value::Null; 0]);
@@ -209,11 +211,24 @@ fn a_node_that_takes_no_block_gets_one_for_each_height_and_a_backup_is_mined() {
 }
 
 #[test]
+fn a_node_that_stalls_over_a_block_gives_way_before_any_fetch_has_failed() {
+    let (node, backup) = (MockNode::start(), StratumPool::start(Sha256d));
+    let miner = Miner::start(&[ON_CPU, &node.section(), &backup.section()].concat());
+    miner.expect_more("/shares/accepted", 1);
+    miner.settle();
+    node.fail("*", Fault::Stall);
+    output_of(miner.command().arg("resume"));
+    backup.expect_shares(1);
+    miner.expect_log("it has yet to take the block");
+}
+
+#[test]
 fn a_pipe_among_the_saved_blocks_or_as_the_cookie_stops_nothing() {
     let (node, state) = (MockNode::start(), tempfile::tempdir().unwrap());
     let id = strand_a_block(&node, state.path());
     let pipe = saved_files(state.path(), "hex").remove(0).with_file_name("0.hex");
     output_of(Command::new("mkfifo").arg(&pipe));
+    fs::write(state.path().join(format!("blocks/127.0.0.1-{}", node.address.port())), "not a folder").unwrap();
     let with_cookie = format!("{}cookie_file = {pipe:?}\n", node.section());
     let mut miner = Miner::start_in(state.path(), &[ON_CPU, &with_cookie, &node.section()].concat());
     miner.expect_more("/pools/1/shares/accepted", 2);

@@ -43,6 +43,15 @@ fn what_a_node_lacks_is_named() {
     let (miner, _node) = mine(|node| node.fail("getbestblockhash", unknown()));
     miner.expect_log("it lacks getbestblockhash");
     miner.expect_more("/shares/accepted", 3);
+    let (miner, _node) = mine(|node| node.fail("submitblock", unknown()));
+    miner.expect_log("it lacks submitblock");
+}
+
+#[test]
+fn a_target_that_is_easier_than_the_bits_brings_no_false_block() {
+    let (miner, _node) = mine(|node| node.state().template = json!({"target": "7f".repeat(32)}));
+    miner.expect_more("/found", 3);
+    assert_eq!(miner.settle()["shares"]["rejected"], 0);
 }
 
 #[test]

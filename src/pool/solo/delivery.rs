@@ -8,11 +8,10 @@ use super::{
 use crate::{
     pool::{
         http::{Call, Http, Reply},
-        link::REASON_CHARS,
         poller::FETCH_TIMEOUT,
         rpc::{self, Verdict},
     },
-    secret,
+    secret::{self, REASON_CHARS},
     status::Outcome,
     work::Share,
 };
@@ -77,7 +76,7 @@ pub async fn deliver_saved(claim: Claim, path: PathBuf) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             result => result.map_err(|error| format!("its file cannot be read: {error}"))?,
         };
-        if file.starts_with(&node.shared_folder) && node.has_neighbours.load(SeqCst) {
+        if file.starts_with(&node.shared_folder) {
             ensure_parent_is_known(&http, &block).await?;
         }
         submit(&http, &block).await.map(Some)
@@ -135,6 +134,7 @@ async fn submit(http: &Http, block: &Block) -> Result<Verdict, String> {
 fn read_verdict(Reply { status, body, .. }: &Reply) -> Result<Verdict, String> {
     match (body.error(), body.get("result")) {
         (Some(error), _) if error.code == Some(UNDECODABLE) => Ok(Verdict::new(Outcome::Rejected, error.message)),
+        (Some(error), _) if error.is_unknown_method() => Err("it lacks submitblock, which solo mining needs".into()),
         (Some(error), _) => Err(error.message),
         _ if !status.is_success() => Err(format!("its answer (HTTP {status}) holds no verdict")),
         (_, Value::Null | Value::Bool(true)) if body.has("result") => Ok(Verdict::ACCEPTED),
@@ -153,10 +153,12 @@ fn read_verdict(Reply { status, body, .. }: &Reply) -> Result<Verdict, String> {
 /// Tells whose block it is, where the folder does not.
 async fn ensure_parent_is_known(http: &Http, block: &Block) -> Result<(), String> {
     let reply = http.call(Call::new("getblockheader", json!([block.parent]), FETCH_TIMEOUT)).await;
-    match reply.map_err(|failure| failure.to_string())?.body.get("result") {
-        Value::Null => Err("it may be for another node on that port, since this one does not know its parent".into()),
-        _ => Ok(()),
+    let answer = reply.map_err(|failure| failure.to_string())?.body;
+    let cannot_tell = answer.error().is_some_and(|error| error.is_unknown_method());
+    if answer.get("result").is_null() && !cannot_tell {
+        return Err("it may be for another node on that port, since this one does not know its parent".into());
     }
+    Ok(())
 }
 
 async fn retire(node: &Arc<Node>, path: PathBuf, verdict: &Verdict) {

@@ -10,7 +10,7 @@ use crate::{
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
-    sync::{Arc, atomic::AtomicBool},
+    sync::Arc,
     time::{Duration, Instant},
 };
 use tokio::{
@@ -28,8 +28,6 @@ const QUEUED_NEWS: usize = 64;
 pub struct Node {
     pub folder: PathBuf,
     pub shared_folder: PathBuf,
-    /// Whether the config names another node with the same `shared_folder`.
-    pub has_neighbours: AtomicBool,
     /// One for each pool entry that names it, as of the latest reload, which may have mended a login.
     pub routes: Mutex<Vec<Arc<Http>>>,
     /// Has one seat, so that a block's file is never removed before it is written.
@@ -61,9 +59,8 @@ pub struct Claim {
 impl Node {
     pub fn new(config: &PoolConfig, exiting: CancellationToken) -> Arc<Self> {
         Arc::new(Self {
-            folder: store::folder(&config.url),
+            folder: store::folder(config),
             shared_folder: store::shared_folder(&config.url),
-            has_neighbours: false.into(),
             routes: Mutex::new(vec![Http::new(config)]),
             disk: Errands::with_seats(1),
             turn: Default::default(),

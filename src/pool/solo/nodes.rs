@@ -15,8 +15,8 @@ use crate::{
 use std::{
     collections::BTreeMap,
     fs, io,
-    path::PathBuf,
-    sync::{Arc, LazyLock, atomic::Ordering::SeqCst},
+    path::{Path, PathBuf},
+    sync::{Arc, LazyLock},
     time::Duration,
 };
 use tokio::task::JoinSet;
@@ -37,14 +37,12 @@ pub struct Nodes {
 impl Nodes {
     pub fn configure(&mut self, configs: &[PoolConfig]) {
         let solo = Vec::from_iter(configs.iter().filter(|config| matches!(config.protocol, Protocol::Solo { .. })));
-        let named = BTreeMap::from_iter(solo.iter().map(|config| (store::folder(&config.url), self.node(config))));
+        let named = BTreeMap::from_iter(solo.iter().map(|config| (store::folder(config), self.node(config))));
         self.known.retain(|_, node| Arc::strong_count(node) > 1);
         self.searches = JoinSet::new();
         for (folder, node) in &named {
-            let entries = solo.iter().filter(|config| store::folder(&config.url) == *folder);
+            let entries = solo.iter().filter(|config| store::folder(config) == *folder);
             *node.routes.lock() = entries.map(|config| Http::new(config)).collect();
-            let sharers = named.values().filter(|other| other.shared_folder == node.shared_folder);
-            node.has_neighbours.store(sharers.count() > 1, SeqCst);
             self.searches.spawn(resume(node.clone()));
         }
         let served = self.known.values().flat_map(|node| [node.folder.clone(), node.shared_folder.clone()]);
@@ -57,7 +55,7 @@ impl Nodes {
 
     fn node(&mut self, config: &PoolConfig) -> Arc<Node> {
         let new = || Node::new(config, self.exiting.clone());
-        self.known.entry(store::folder(&config.url)).or_insert_with(new).clone()
+        self.known.entry(store::folder(config)).or_insert_with(new).clone()
     }
 }
 
@@ -71,7 +69,8 @@ impl Drop for Nodes {
 async fn resume(node: Arc<Node>) {
     let mut has_complained = false;
     loop {
-        let problems = claim_saved(&node).await.unwrap_or_else(|error| vec![(node.folder.clone(), error)]);
+        let mut problems = claim_saved(&node, &node.shared_folder).await;
+        problems.extend(claim_saved(&node, &node.folder).await);
         let _ = node.resumed.set(());
         if problems.is_empty() {
             return;
@@ -85,19 +84,22 @@ async fn resume(node: Arc<Node>) {
     }
 }
 
-/// Returns the files that cannot be read.
-async fn claim_saved(node: &Arc<Node>) -> io::Result<Vec<(PathBuf, io::Error)>> {
-    let folders = [node.shared_folder.clone(), node.folder.clone()];
-    let list = move || folders.iter().map(|folder| store::undelivered(folder)).collect::<io::Result<Vec<_>>>();
+/// Returns what cannot be read.
+async fn claim_saved(node: &Arc<Node>, folder: &Path) -> Vec<(PathBuf, io::Error)> {
+    let listed = folder.to_owned();
+    let paths = match node.disk.run(DISK_PATIENCE, move || store::undelivered(&listed)).await.flatten() {
+        Ok(paths) => paths,
+        Err(error) => return vec![(folder.into(), error)],
+    };
     let mut problems = Vec::new();
-    for path in node.disk.run(DISK_PATIENCE, list).await??.concat() {
+    for path in paths {
         match delivery::load(node, &path).await {
             Ok(block) => drop(node.claim(&block).map(|claim| tokio::spawn(delivery::deliver_saved(claim, path)))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => problems.push((path, error)),
         }
     }
-    Ok(problems)
+    problems
 }
 
 async fn report_orphans(served: Vec<PathBuf>) {
@@ -106,7 +108,10 @@ async fn report_orphans(served: Vec<PathBuf>) {
         let folders = fs::read_dir(store::root()).into_iter().flatten().flatten().map(|folder| folder.path());
         for folder in folders.filter(|folder| !served.contains(folder)) {
             if store::undelivered(&folder).is_ok_and(|blocks| !blocks.is_empty()) {
-                warn!("{} holds a block for a node that no url names; name it again to deliver it", folder.display());
+                warn!(
+                    "{} holds a block for a node that no pool entry names; name it again to deliver it",
+                    folder.display()
+                );
             }
         }
     };

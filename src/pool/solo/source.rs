@@ -209,6 +209,10 @@ impl Source for Solo {
         loop {
             let news = self.news.recv().await;
             link.work_wanted.notify_one();
+            // A node that is too stalled to take a block gives no template either.
+            if let Some(Wait::ForNode(reason)) = self.tip.as_ref().and_then(|tip| self.desk.node.reason_to_wait(tip)) {
+                link.suspend(reason);
+            }
             if let Ok(Some(verdict)) = news {
                 return verdict;
             }

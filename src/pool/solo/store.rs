@@ -4,7 +4,7 @@
 //! template had one, and `<id>.rejected` for the last few that the node refused.
 
 use super::block::Block;
-use crate::storage;
+use crate::{config::PoolConfig, storage};
 use blake2::{Blake2s256, Digest};
 use std::{
     fs,
@@ -21,9 +21,16 @@ pub fn root() -> PathBuf {
 }
 
 /// One for each node, so that a block never goes to another chain. The URL's path is there as a digest,
-/// because it may hold a key.
-pub fn folder(url: &Url) -> PathBuf {
-    let place = format!("{} {}?{}", url.authority(), url.path().trim_end_matches('/'), url.query().unwrap_or_default());
+/// because it may hold a key. Behind a proxy, the same URL may be another machine.
+pub fn folder(PoolConfig { url, proxy, .. }: &PoolConfig) -> PathBuf {
+    let place = format!(
+        "{} {}:{} {}?{}",
+        proxy.as_ref().map_or("", |proxy| &proxy.address),
+        url.host_str().unwrap_or_default(),
+        url.port_or_known_default().unwrap_or_default(),
+        url.path().trim_end_matches('/'),
+        url.query().unwrap_or_default()
+    );
     root().join(format!("{}-{}", host_and_port(url), hex::encode(&Blake2s256::digest(place)[..6])))
 }
 
@@ -78,5 +85,31 @@ pub fn retire(path: &Path, is_rejected: bool) {
 pub fn drop_old_rejects(folder: &Path) {
     for path in files_ending_in(folder, "rejected").unwrap_or_default().iter().rev().skip(KEPT_REJECTS) {
         let _ = fs::remove_file(path);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+
+    fn folder_of(url: &str, more: &str) -> PathBuf {
+        let text = format!("[[pool]]\nurl = '{url}'\nalgorithm = 'scrypt'\nuser = 'a'\npayout_address = 'a'\n{more}");
+        folder(&Config::parse(Path::new(""), &text).unwrap().pools[0])
+    }
+
+    #[test]
+    fn each_node_has_its_own_folder_and_keeps_it() {
+        let own = folder_of("http://node.test/a", "");
+        assert_eq!(own.file_name().unwrap(), "node.test-59ba5f9cf9e0");
+        assert_eq!(folder_of("http://NODE.test:80/a/", "password = 'changed'"), own);
+        for (url, more) in [
+            ("http://node.test/b", ""),
+            ("http://node.test/a?chain=b", ""),
+            ("https://node.test/a", ""),
+            ("http://node.test/a", "proxy = 'socks5://127.0.0.1:1080'"),
+        ] {
+            assert_ne!(folder_of(url, more), own, "{url} {more}");
+        }
     }
 }

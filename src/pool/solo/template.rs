@@ -107,9 +107,11 @@ fn build(members: Members, algorithm: Algorithm, payout: &ScriptBuf) -> Result<F
         .with_bits(rpc::word(&json["bits"], "bits")?);
     let extranonce = Extranonce::InCoinbase(block.split_coinbase(merkle_branch(transactions.ids)));
     let target = json.get("target").map(|target| rpc::array(target, "target")).transpose()?;
+    // A hash above the header's own target is no block, whatever `target` allows.
+    let network = header.network_target();
     Ok(Fetched {
         template: Template { header, extranonce, version_mask: 0, time_rule: TimeRule::Fixed },
-        target: target.map_or(header.network_target(), Target::from_be_bytes),
+        target: target.map_or(network, |target| network.min(Target::from_be_bytes(target))),
         expires: None,
         rest: block,
     })

@@ -116,8 +116,8 @@ impl Miner {
 
     /// Pauses, and returns the status once every find has ended in exactly one counter.
     pub fn settle(&self) -> Value {
+        let (mut last, mut status) = (Value::Null, self.status());
         output_of(self.command().arg("pause"));
-        let (mut last, mut status) = (Value::Null, Value::Null);
         eventually("the counters to add up", || {
             super::pause(0.3);
             last = std::mem::replace(&mut status, self.status());

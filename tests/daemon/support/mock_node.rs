@@ -25,6 +25,8 @@ pub enum Fault {
     /// This status and body, in place of doing anything.
     Reply(u16, String),
     HangUp,
+    /// It keeps the connection, and never answers.
+    Stall,
     /// It does what it is asked, and the answer is lost.
     HangUpAfterwards,
 }
@@ -125,26 +127,32 @@ async fn serve(stream: Stream, nodes: Nodes) {
 async fn answer(request: Request<Incoming>, nodes: Nodes) -> Result<Response<Full<Bytes>>, &'static str> {
     let node = nodes.lock().unwrap()[request.uri().path()].clone();
     let call: Value = serde_json::from_slice(&request.collect().await.map_err(|_| "cut")?.to_bytes()).unwrap();
-    let (mut state, method) = (node.lock().unwrap(), call["method"].as_str().unwrap());
-    if method == "submitblock" {
-        state.submits.push(call["params"].clone());
+    let reply = node.lock().unwrap().react(call["method"].as_str().unwrap(), &call["params"]);
+    match reply {
+        Fault::Reply(status, body) => Ok(Response::builder().status(status).body(body.into()).unwrap()),
+        Fault::Stall => std::future::pending().await,
+        Fault::HangUp | Fault::HangUpAfterwards => Err("hanging up"),
     }
-    let reply = match state.faults.get(method).or(state.faults.get("*")).cloned() {
-        Some(Fault::HangUpAfterwards) => {
-            state.obey(method, &call["params"][0]);
-            Fault::HangUp
-        }
-        Some(fault) => fault,
-        None => state.obey(method, &call["params"][0]),
-    };
-    let Fault::Reply(status, body) = reply else { return Err("hanging up") };
-    Ok(Response::builder().status(status).body(body.into()).unwrap())
 }
 
 impl State {
     /// Somebody else has mined one.
     pub fn hear_of_a_block(&mut self) {
         self.chain.push(BlockHash::hash(&fastrand::u64(..).to_le_bytes()));
+    }
+
+    fn react(&mut self, method: &str, params: &Value) -> Fault {
+        if method == "submitblock" {
+            self.submits.push(params.clone());
+        }
+        match self.faults.get(method).or(self.faults.get("*")).cloned() {
+            Some(Fault::HangUpAfterwards) => {
+                self.obey(method, &params[0]);
+                Fault::HangUp
+            }
+            Some(fault) => fault,
+            None => self.obey(method, &params[0]),
+        }
     }
 
     fn obey(&mut self, method: &str, first: &Value) -> Fault {
