@@ -117,8 +117,12 @@ impl Http {
     }
 
     fn explain(&self, error: reqwest::Error) -> Failure {
-        let is_connecting = error.is_connect();
+        let (is_connecting, is_timeout) = (error.is_connect(), error.is_timeout());
         match cause(error) {
+            _ if is_connecting && is_timeout => Failure::Broken(format!(
+                "connecting timed out; check url's host and {}, and any firewall",
+                if self.config.uses_tls() { "TLS port" } else { "port" }
+            )),
             cause if !is_connecting => Failure::Unintelligible(format!("it gave no HTTP reply ({cause})")),
             cause if self.config.uses_tls() => Failure::of_handshake(cause),
             cause => Failure::Broken(cause),
@@ -165,7 +169,8 @@ impl Http {
             .no_proxy()
             .user_agent(USER_AGENT)
             .http1_title_case_headers()
-            .connect_timeout(CONNECT_TIMEOUT)
+            // Shorter than a fetch may take, so that the error tells which of the two ran out.
+            .connect_timeout(CONNECT_TIMEOUT.mul_f64(0.9))
             .tls_backend_preconfigured(transport::tls_settings(&self.config).await?);
         if let Some(proxy) = &self.config.proxy {
             let mut socks = reqwest::Proxy::all(format!("socks5h://{}", proxy.address))?;

@@ -5,10 +5,15 @@ use crate::support::{
     hashing::Algorithm::{Rshash, Scrypt, Sha256d},
     miner::{Miner, ON_CPU},
     mock_node::{Fault, MockNode},
+    net::free_address,
     stratum_pool::{StratumPool, Verdicts},
 };
 use bitcoin::{Network, consensus::encode::serialize_hex, constants::genesis_block};
 use serde_json::json;
+use std::{
+    net::{TcpListener, TcpStream},
+    os::fd::AsRawFd,
+};
 
 #[track_caller]
 fn expect_advice(section: &str, advice: &str) -> String {
@@ -63,4 +68,16 @@ fn a_nodes_refusals_are_told_apart() {
         node.fail("*", Fault::Reply(status, body.into()));
         assert_eq!(expect_advice(&node.section(), advice).contains("password"), status == 401);
     }
+}
+
+#[test]
+fn a_host_that_takes_no_connection_is_not_blamed_on_the_scheme() {
+    // With its queue full, a listener lets further attempts go unanswered, as a firewall does.
+    let listener = TcpListener::bind(free_address()).unwrap();
+    // SAFETY: the descriptor is that of our own socket.
+    assert_eq!(unsafe { libc::listen(listener.as_raw_fd(), 0) }, 0);
+    let address = listener.local_addr().unwrap();
+    let _queued = TcpStream::connect(address).unwrap();
+    let section = format!("[[pool]]\nurl = 'http://{address}'\nalgorithm = 'scrypt'\nuser = 'rig'");
+    assert!(!expect_advice(&section, "connecting timed out; check url's host and port").contains("Stratum"));
 }
