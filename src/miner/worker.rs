@@ -120,9 +120,11 @@ impl Worker<'_> {
     }
 
     fn idle_state(&self, needed: Option<Algorithm>) -> DeviceState {
+        // With no job, the best pool may have been passed over for this very device's sake.
+        let wanted = needed.or(self.algorithms.first().copied());
         match needed {
+            _ if wanted.is_some_and(|algorithm| self.workshop.unsuited().contains(&algorithm)) => DeviceState::Unsuited,
             None if self.engines.is_empty() => DeviceState::Starting,
-            Some(algorithm) if self.workshop.unsuited().contains(&algorithm) => DeviceState::Unsuited,
             Some(algorithm) if !self.engines.contains_key(&algorithm) => DeviceState::Starting,
             _ => self.post.control.reason_to_rest().unwrap_or(DeviceState::Waiting),
         }

@@ -284,6 +284,19 @@ fn a_device_that_cannot_do_what_the_others_mine_says_so() {
 }
 
 #[test]
+fn a_lone_device_that_cannot_mine_the_only_live_pool_says_so() {
+    let [primary, mut backup] = [Sha256d, Scrypt].map(StratumPool::start);
+    backup.go_down();
+    let (config, driver) =
+        ([ON_OPENCL, &primary.section(), &backup.section()].concat(), FaultyDriver::new(&losing_finds("true")));
+    let miner = Miner::start_with(&config, |command| driver.install(command));
+    miner.expect_log("no device can mine sha256d for now");
+    miner.expect_log("passed the scrypt self-test");
+    pause(1.0);
+    assert_eq!(miner.status()["devices"][0]["state"], "unsuited");
+}
+
+#[test]
 fn the_active_pools_kernel_never_waits_for_anothers() {
     for has_dead_primary in [false, true] {
         let [active, mut other] = [Scrypt, Sha256d].map(StratumPool::start);
