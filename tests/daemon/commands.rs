@@ -12,7 +12,7 @@ use crate::support::{
     text_of,
 };
 use serde_json::Value;
-use std::fs;
+use std::{fs, os::unix::process::CommandExt};
 
 fn run(arguments: &str) -> String {
     let home = tempfile::tempdir().unwrap();
@@ -49,7 +49,14 @@ fn the_demo_earns_shares_over_both_protocols() {
 
 #[test]
 fn the_demo_ends_with_its_terminal() {
-    let mut demo = Miner::command_line("demo --seconds 6000");
+    // Under `nohup`, the demo would inherit an ignored SIGHUP from the tests.
+    let heed_hangups = || {
+        // SAFETY: `signal` may be called between fork and exec.
+        unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
+        Ok(())
+    };
+    // SAFETY: the closure neither allocates nor takes a lock.
+    let mut demo = Miner::spawn("demo --seconds 6000", "", |command| _ = unsafe { command.pre_exec(heed_hangups) });
     demo.expect_log("share accepted");
     demo.signal(libc::SIGHUP);
     eventually("the demo to end", || demo.process.0.try_wait().unwrap().is_some());
