@@ -71,7 +71,9 @@ fn two_cards_whose_driver_gives_one_address_both_count() {
 #[test]
 fn launches_cut_short_by_new_blocks_are_not_held_against_the_device() {
     for fault in ["", "late"] {
-        let (miner, pool, _driver) = start(ON_OPENCL, fault, "");
+        // Only a small launch, such as scrypt's, has fewer nonces than the count that a stray write leaves.
+        let (pool, driver) = (StratumPool::start(Scrypt), FaultyDriver::new(fault));
+        let miner = Miner::start_with(&(ON_OPENCL.to_owned() + &pool.section()), |command| driver.install(command));
         pool.expect_shares(10);
         eventually("fifty new blocks", || {
             pool.send_job(true);
