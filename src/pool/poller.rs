@@ -131,7 +131,8 @@ impl<S: Source> Poller<'_, S> {
         if let Err(failure) = result {
             // A fetch tells whether the pool is gone, or has only closed a connection that was idle.
             self.fetch_soon();
-            if !was_useful {
+            // An idle connection may just be closed, but a refusal is news however late it comes.
+            if !was_useful || matches!(failure, Failure::Refused(_)) {
                 self.link.pool.complain(&format!("{} failed: {failure}", S::WATCHING));
             }
         }

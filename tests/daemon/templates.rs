@@ -5,6 +5,7 @@ use crate::support::{
     mock_node::{Fault, MockNode},
 };
 use serde_json::json;
+use std::time::Duration;
 
 fn mine(prepare: impl FnOnce(&MockNode)) -> (Miner, MockNode) {
     let node = MockNode::start();
@@ -40,9 +41,15 @@ fn what_a_node_lacks_is_named() {
     ] {
         expect_refusal(named, |node| node.fail(method, fault));
     }
-    let (miner, _node) = mine(|node| node.fail("getbestblockhash", unknown()));
-    miner.expect_log("it lacks getbestblockhash");
-    miner.expect_more("/shares/accepted", 3);
+    // Our own blocks move the chain while the late answer is on its way.
+    for delay in [Duration::ZERO, Duration::from_secs(3)] {
+        let (miner, _node) = mine(|node| {
+            node.fail("getbestblockhash", unknown());
+            node.state().delays.insert("getbestblockhash", delay);
+        });
+        miner.expect_log("it lacks getbestblockhash");
+        miner.expect_more("/shares/accepted", 3);
+    }
     let (miner, _node) = mine(|node| node.fail("submitblock", unknown()));
     miner.expect_log("it lacks submitblock");
 }

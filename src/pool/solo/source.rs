@@ -156,7 +156,7 @@ impl Client {
             match (reply.body.error(), reply.body.get("result").as_str()) {
                 (Some(error), _) if error.is_unknown_method() => {
                     self.tells_tip.store(false, Relaxed);
-                    return Err(Failure::Broken(
+                    return Err(Failure::Refused(
                         "it lacks getbestblockhash, so they are noticed up to 2 s late".into(),
                     ));
                 }

@@ -18,6 +18,7 @@ use std::{
     collections::HashMap,
     net::SocketAddr,
     sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
 };
 
 #[derive(Clone)]
@@ -41,6 +42,8 @@ pub struct State {
     pub submits: Vec<Value>,
     /// By method, or under "*" for every method.
     pub faults: HashMap<&'static str, Fault>,
+    /// By method: how long its answer is held back.
+    pub delays: HashMap<&'static str, Duration>,
     /// Members of the template beside or in place of the usual ones. A null removes one.
     pub template: Value,
     /// JSON text that goes in front of the template's members.
@@ -127,7 +130,12 @@ async fn serve(stream: Stream, nodes: Nodes) {
 async fn answer(request: Request<Incoming>, nodes: Nodes) -> Result<Response<Full<Bytes>>, &'static str> {
     let node = nodes.lock().unwrap()[request.uri().path()].clone();
     let call: Value = serde_json::from_slice(&request.collect().await.map_err(|_| "cut")?.to_bytes()).unwrap();
-    let reply = node.lock().unwrap().react(call["method"].as_str().unwrap(), &call["params"]);
+    let method = call["method"].as_str().unwrap();
+    let reply = node.lock().unwrap().react(method, &call["params"]);
+    let delay = node.lock().unwrap().delays.get(method).copied();
+    if let Some(delay) = delay {
+        tokio::time::sleep(delay).await;
+    }
     match reply {
         Fault::Reply(status, body) => Ok(Response::builder().status(status).body(body.into()).unwrap()),
         Fault::Stall => std::future::pending().await,
