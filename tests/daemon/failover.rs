@@ -18,9 +18,11 @@ fn mine(sections: [String; 2]) -> Miner {
 /// The limit is a promise to users and not a speed: the switch takes a small part of it.
 #[test]
 fn a_backup_of_another_kind_earns_within_five_seconds() {
-    let (mut primary, backup) = (StratumPool::start(Sha256d), GetworkPool::with(Rshash, |_| {}));
+    let (mut primary, backup) =
+        (StratumPool::start(Sha256d), GetworkPool::with(Rshash, |pool| pool.difficulty /= 16.0));
     let miner = mine([primary.section(), backup.section()]);
     primary.expect_shares(3);
+    miner.expect_log("passed the rshash self-test");
     assert_eq!(backup.state().connections_made, 0);
 
     let died = Instant::now();

@@ -191,7 +191,7 @@ fn a_silent_link_is_left_with_one_warning() {
     let mute = StratumPool::with(Sha256d, |rules| rules.answers_subscribe = false);
     mine(&mute, "idle_timeout_seconds = 2").expect_log("it sent no answer to mining.subscribe within 2 s");
 
-    let deaf = StratumPool::start(Sha256d);
+    let deaf = StratumPool::brisk(Sha256d);
     let _miner = mine(&deaf, "idle_timeout_seconds = 2");
     deaf.expect_shares(1);
     deaf.act(Action::Stall(Duration::from_secs(3600)));
@@ -210,7 +210,8 @@ fn unanswered_submits_are_lost_and_slow_ones_are_not() {
     miner.expect_log("it does not answer submits");
     assert!(miner.count("/shares/lost") >= 2 && miner.count("/shares/accepted") == 0);
 
-    let slow = StratumPool::with(Sha256d, |rules| rules.verdicts = Verdicts::Delayed(Duration::from_secs(5)));
+    let slow = StratumPool::brisk(Sha256d);
+    slow.state().rules.verdicts = Verdicts::Delayed(Duration::from_secs(5));
     let miner = mine(&slow, "");
     slow.expect_shares(20);
     assert_eq!(miner.count("/shares/accepted"), 0, "submits are pipelined");

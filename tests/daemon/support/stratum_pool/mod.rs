@@ -89,6 +89,11 @@ impl StratumPool {
         Self::with(algorithm, |_| {})
     }
 
+    /// For a test in which shares race a timeout: even a starved CPU finds several each second.
+    pub fn brisk(algorithm: Algorithm) -> Self {
+        Self::with(algorithm, |rules| rules.difficulty /= 16.0)
+    }
+
     pub fn with(algorithm: Algorithm, change: impl FnOnce(&mut Rules)) -> Self {
         let mut rules = Rules {
             algorithm,
