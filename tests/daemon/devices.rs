@@ -18,7 +18,7 @@ use std::{
 const REPORT_CONDITION: &str = "first + i < scan.count &&";
 
 fn start(devices: &str, fault: &str, gpu_keys: &str) -> (Miner, StratumPool, FaultyDriver) {
-    let pool = StratumPool::with(Sha256d, |rules| rules.difficulty = Sha256d.one_in(1 << 14));
+    let pool = StratumPool::brisk(Sha256d);
     let (config, driver) = (format!("{devices}{}[gpu]\n{gpu_keys}", pool.section()), FaultyDriver::new(fault));
     (Miner::start_with(&config, |command| driver.install(command)), pool, driver)
 }
