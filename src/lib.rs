@@ -7,7 +7,6 @@ mod secret;
 mod server;
 mod spool;
 mod storage;
-mod sync;
 mod text;
 mod tls;
 

@@ -2,8 +2,9 @@
 //!
 //! Every secret is known here, so one function serves for any text from any server.
 
-use crate::{sync::Mutex, text};
+use crate::text;
 use base64::prelude::*;
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use std::{fmt, iter, sync::Arc};
 

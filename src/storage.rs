@@ -1,8 +1,8 @@
 //! Where reaperd keeps files, and how it writes them.
 
 use std::{
-    env, fs,
-    io::{self, Read, Write},
+    env, fs, io,
+    io::{Read, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };

@@ -1,12 +1,13 @@
 //! What the unit tests share.
 
 use crate::{
-    opencl::{self, DeviceInfo},
+    opencl,
+    opencl::DeviceInfo,
     pow::{Algorithm, Header, Target},
     status::PoolStats,
-    sync::Mutex,
     work::{Epoch, Extranonce, Job, Outlet, Share, Template, TimeRule},
 };
+use parking_lot::Mutex;
 use proptest::test_runner::{Config, RngSeed};
 use serde::Deserialize;
 use std::{sync::Arc, time::Instant};

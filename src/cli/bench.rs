@@ -3,9 +3,10 @@
 use super::output::{say, say_json, seconds};
 use crate::{
     config::{DeviceSelector, TuningChoices},
+    device,
     device::{
-        self,
-        bench::{self, Report, Timing},
+        bench,
+        bench::{Report, Timing},
     },
     pow::Algorithm,
     storage,

@@ -3,7 +3,8 @@
 use super::output::seconds;
 use crate::{
     config::Config,
-    daemon::{self, Options},
+    daemon,
+    daemon::Options,
     demo_pool::{DemoPool, Settings},
     opencl,
     pow::Algorithm,

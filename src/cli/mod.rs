@@ -22,10 +22,7 @@ use crate::{
 };
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use std::{
-    io::{self, ErrorKind},
-    path::PathBuf,
-};
+use std::{io, io::ErrorKind, path::PathBuf};
 
 const FAILURE: u8 = 1;
 /// `EX_CONFIG`, on which the unit does not restart.

@@ -1,9 +1,6 @@
 //! `reaperd run`
 
-use crate::{
-    config::Config,
-    daemon::{self, Options},
-};
+use crate::{config::Config, daemon, daemon::Options};
 use anyhow::Result;
 use std::path::PathBuf;
 

@@ -3,7 +3,8 @@
 use super::output::say;
 use crate::{
     config::DeviceSelector,
-    device::{self, Device, selftest},
+    device,
+    device::{Device, selftest},
     opencl,
     pow::Algorithm,
 };

@@ -2,7 +2,8 @@
 
 use super::{
     reader::{ConfigError, Section},
-    url::{self, POOL_SCHEMES, PROXY_SCHEMES},
+    url,
+    url::{POOL_SCHEMES, PROXY_SCHEMES},
 };
 use crate::{pow::Algorithm, secret::Secret, storage};
 use ::url::Url;

@@ -5,7 +5,8 @@
 use super::systemd;
 use crate::{
     config::{Config, DeviceSettings, MonitorSettings},
-    device::{self, Selection},
+    device,
+    device::Selection,
     errand::Errands,
     monitor::Monitors,
 };

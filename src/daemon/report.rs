@@ -3,7 +3,8 @@
 use super::systemd;
 use crate::{
     status::{PoolState, Snapshot, Stats, Tally},
-    text::{self, hashrate},
+    text,
+    text::hashrate,
 };
 use std::time::Duration;
 use tracing::info;

@@ -5,8 +5,9 @@ mod getwork;
 mod stratum;
 mod vardiff;
 
-use crate::{pow::Algorithm, server, sync::Mutex, text};
+use crate::{pow::Algorithm, server, text};
 use chain::{Chain, Job};
+use parking_lot::Mutex;
 use std::{
     sync::Arc,
     time::{Duration, Instant},

@@ -8,7 +8,8 @@ use super::{
 };
 use crate::{
     config::{DeviceSelector, TuningChoices},
-    opencl::{self, DeviceInfo, Inventory, PciAddress},
+    opencl,
+    opencl::{DeviceInfo, Inventory, PciAddress},
     pow::Algorithm,
 };
 use anyhow::{Result, bail};

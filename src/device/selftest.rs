@@ -3,7 +3,8 @@
 use super::{
     Device, KnownAnswer, Scan, Searcher,
     cpu::{CpuSearcher, InstructionSet},
-    gpu::{self, GpuSearcher, Tuning},
+    gpu,
+    gpu::{GpuSearcher, Tuning},
     known_answers,
 };
 use crate::{

@@ -2,16 +2,14 @@
 
 mod line;
 
-use crate::{
-    secret::{self, REASON_CHARS},
-    spool::Spool,
-    sync::Mutex,
-};
+use crate::{secret, secret::REASON_CHARS, spool::Spool};
 use line::{Line, Style};
+use parking_lot::Mutex;
 use std::{
     env,
     fs::File,
-    io::{self, IsTerminal, Write},
+    io,
+    io::{IsTerminal, Write},
     os::{fd::AsFd, unix::fs::MetadataExt},
     panic,
     sync::OnceLock,

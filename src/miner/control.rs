@@ -5,8 +5,8 @@ use crate::{
     device::Device,
     pow::Algorithm,
     status::{DeviceState, DeviceStats},
-    sync::Mutex,
 };
+use parking_lot::Mutex;
 use std::{
     collections::BTreeSet,
     sync::{

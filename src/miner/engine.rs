@@ -1,7 +1,8 @@
 //! One algorithm made ready on a device: keeps it fed, and judges what comes back.
 
 use super::{
-    auditor::{self, Auditor, Failure},
+    auditor,
+    auditor::{Auditor, Failure},
     control::Control,
     verifier::{Find, Verifier},
 };

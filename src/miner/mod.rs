@@ -23,7 +23,8 @@ use std::{
     collections::BTreeSet,
     io,
     sync::{Arc, atomic::Ordering::Relaxed},
-    thread::{self, JoinHandle},
+    thread,
+    thread::JoinHandle,
     time::{Duration, Instant},
 };
 use tracing::{error, info};

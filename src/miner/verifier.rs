@@ -6,8 +6,8 @@ use crate::{
     work::{Share, Work},
 };
 use std::{
-    io,
-    panic::{self, AssertUnwindSafe},
+    io, panic,
+    panic::AssertUnwindSafe,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::SeqCst},

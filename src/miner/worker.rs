@@ -13,7 +13,8 @@ use crate::{pow::Algorithm, status::DeviceState};
 use anyhow::{Context, Result, anyhow};
 use std::{
     collections::BTreeMap,
-    panic::{self, AssertUnwindSafe},
+    panic,
+    panic::AssertUnwindSafe,
     sync::atomic::Ordering::Relaxed,
     thread,
     time::{Duration, Instant},

@@ -11,7 +11,8 @@ use crate::{
 use anyhow::{Result, anyhow};
 use std::{
     collections::{BTreeMap, BTreeSet},
-    thread::{self, JoinHandle},
+    thread,
+    thread::JoinHandle,
     time::{Duration, Instant},
 };
 use tracing::info;

@@ -10,7 +10,8 @@ use jsonrpsee::{
 };
 use serde_json::{Value, json};
 use std::{
-    fs::{self, File, Permissions},
+    fs,
+    fs::{File, Permissions},
     os::unix::fs::{FileTypeExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::Arc,

@@ -1,14 +1,18 @@
 //! `/metrics`, in Prometheus's text format.
 
 use crate::{
-    server::{self, http_response},
+    server,
+    server::http_response,
     status::{DeviceSnapshot, DeviceState, Outcome, PoolSnapshot, PoolState, Snapshot, Stats, Tally},
 };
 use hyper::Method;
 use prometheus_client::{
     collector::Collector,
     encoding::{DescriptorEncoder, prometheus_text},
-    metrics::MetricType::{self, Counter, Gauge},
+    metrics::{
+        MetricType,
+        MetricType::{Counter, Gauge},
+    },
     registry::Registry,
 };
 use std::{fmt, sync::Arc};

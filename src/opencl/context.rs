@@ -1,7 +1,10 @@
 //! One device's memory and programs.
 
 use super::{DeviceInfo, Error, Queue, Result, cache, error::During};
-use ocl::core::{self, ContextProperties, MemFlags, ProgramBuildInfo, ProgramInfo, ProgramInfoResult, ffi};
+use ocl::{
+    core,
+    core::{ContextProperties, MemFlags, ProgramBuildInfo, ProgramInfo, ProgramInfoResult, ffi},
+};
 use std::{ffi::CString, path::PathBuf, ptr};
 
 pub struct Context {

@@ -1,7 +1,10 @@
 //! Lists the devices of every platform, and says why when there are none.
 
 use super::{PCI_DEVICES, PciAddress, Result, error::During, loader};
-use ocl::core::{self, DeviceId, DeviceInfo as Query, DeviceType, PlatformId, PlatformInfo, ffi};
+use ocl::{
+    core,
+    core::{DeviceId, DeviceInfo as Query, DeviceType, PlatformId, PlatformInfo, ffi},
+};
 use std::{path::Path, ptr};
 
 const NVIDIA_VENDOR_ID: u64 = 0x10de;

@@ -1,7 +1,10 @@
 //! Launching kernels, and waiting for them without spinning.
 
 use super::{Buffer, Error, Kernel, Result, error::During};
-use ocl::core::{self, ArgVal, ffi};
+use ocl::{
+    core,
+    core::{ArgVal, ffi},
+};
 use std::{ops::Range, ptr, thread, time::Duration};
 
 const LOOK_EVERY: Duration = Duration::from_millis(2);

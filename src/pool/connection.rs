@@ -5,10 +5,7 @@ use super::{
     link::{Dialler, Link, Pool},
     remarks::Remarks,
 };
-use crate::{
-    secret::{self, REASON_CHARS},
-    status::PoolState,
-};
+use crate::{secret, secret::REASON_CHARS, status::PoolState};
 use futures_util::FutureExt;
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use tokio::{

@@ -4,8 +4,10 @@ use super::{
     failure::Failure,
     http::{Call, Http, Reply},
     link::{Dialler, Link},
-    poller::{self, FETCH_TIMEOUT, Fetched, Fetching, Source},
-    rpc::{self, RpcError, Verdict},
+    poller,
+    poller::{FETCH_TIMEOUT, Fetched, Fetching, Source},
+    rpc,
+    rpc::{RpcError, Verdict},
 };
 use crate::{
     pow::{Algorithm, Header, Target},

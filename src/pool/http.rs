@@ -1,15 +1,11 @@
 //! JSON-RPC over HTTP, for getwork and for nodes.
 
-use super::{
-    USER_AGENT,
-    failure::Failure,
-    rpc::{self, Envelope},
-    transport::{self, CONNECT_TIMEOUT},
-};
-use crate::{config::PoolConfig, errand::Errands, secret::Secret, storage, sync::Mutex};
+use super::{USER_AGENT, failure::Failure, rpc, rpc::Envelope, transport, transport::CONNECT_TIMEOUT};
+use crate::{config::PoolConfig, errand::Errands, secret::Secret, storage};
 use anyhow::Context;
 use base64::prelude::*;
 use hyper::body::Bytes;
+use parking_lot::Mutex;
 use reqwest::{
     Client, RequestBuilder, StatusCode,
     header::{CONTENT_TYPE, HeaderMap},

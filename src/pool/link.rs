@@ -4,13 +4,14 @@ use super::{failure::Failure, remarks::Remarks, rpc::Verdict};
 use crate::{
     config::PoolConfig,
     pow::Target,
-    secret::{self, REASON_CHARS},
+    secret,
+    secret::REASON_CHARS,
     status::{Outcome, PoolState, PoolStats},
-    sync::Mutex,
     text,
     work::{Epoch, Job, Outlet, Share, Template},
 };
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use std::{
     convert::Infallible,
     sync::{Arc, Weak},

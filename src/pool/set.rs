@@ -1,8 +1,8 @@
 //! The configured pools: runs their connections, and posts the chosen one's job to the board.
 
 use super::{
-    connection,
-    failover::{self, Health},
+    connection, failover,
+    failover::Health,
     getwork::GetworkDialler,
     link::{Dialler, Pool},
     solo::Nodes,

@@ -13,8 +13,8 @@ pub use pool::{PoolSnapshot, PoolState, PoolStats};
 pub use rate::Rates;
 pub use tally::{Outcome, ShareRecord, Tally};
 
-use crate::sync::Mutex;
 use latency::{Latencies, LatencySummary};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use share_lines::ShareLines;
 use share_log::ShareLog;

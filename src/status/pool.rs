@@ -1,7 +1,8 @@
 //! One pool's state and counters.
 
 use super::{ShareRecord, Tally};
-use crate::{pow::Algorithm, sync::Mutex};
+use crate::pow::Algorithm;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};
 

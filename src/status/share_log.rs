@@ -5,7 +5,8 @@ use crate::spool::Spool;
 use jiff::Timestamp;
 use std::{
     fs::File,
-    io::{self, Write},
+    io,
+    io::Write,
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
     time::Duration,

@@ -4,10 +4,11 @@ use super::{
     Job, Work,
     cursor::{Cursor, Position},
 };
-use crate::{pow::Algorithm, sync::Mutex};
+use crate::pow::Algorithm;
+use parking_lot::{Condvar, Mutex};
 use std::{
     collections::VecDeque,
-    sync::{Arc, Condvar, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -53,8 +54,9 @@ impl Board {
     /// The job to mine, waiting up to `patience` if there is none.
     pub fn job(&self, patience: Duration) -> Option<Arc<Job>> {
         let live = |state: &State| state.job.clone().filter(|job| !job.is_void());
-        let waited = self.changed.wait_timeout_while(self.state.lock(), patience, |s| live(s).is_none());
-        live(&waited.unwrap_or_else(PoisonError::into_inner).0)
+        let mut state = self.state.lock();
+        self.changed.wait_while_for(&mut state, |state| live(state).is_none(), patience);
+        live(&state)
     }
 
     /// At most `count` nonces that no device has had, unless they were given back to be redone.

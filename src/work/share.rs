@@ -3,7 +3,8 @@
 use super::Work;
 use crate::{
     pow::{Hash, Header},
-    secret::{self, REASON_CHARS},
+    secret,
+    secret::REASON_CHARS,
     status::{DeviceStats, Outcome, ShareRecord, Stats},
 };
 use std::{

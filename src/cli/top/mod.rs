@@ -8,10 +8,14 @@ use anyhow::{Result, ensure};
 use futures_util::FutureExt;
 use ratatui::{
     DefaultTerminal,
-    crossterm::event::{self, KeyCode, KeyModifiers},
+    crossterm::{
+        event,
+        event::{KeyCode, KeyModifiers},
+    },
 };
 use std::{
-    io::{self, IsTerminal},
+    io,
+    io::IsTerminal,
     time::{Duration, Instant},
 };
 use view::View;

@@ -2,14 +2,16 @@
 
 use crate::{
     status::{DeviceSnapshot, DeviceState, Outcome, PoolSnapshot, PoolState, ShareRecord, Snapshot, Tally},
-    text::{self, hashrate},
+    text,
+    text::hashrate,
 };
 use anyhow::Result;
 use jiff::{Timestamp, tz::TimeZone};
 use ratatui::{
     Frame,
     layout::{
-        Constraint::{self, Fill, Length},
+        Constraint,
+        Constraint::{Fill, Length},
         Layout,
     },
     style::{Color, Stylize},

@@ -17,8 +17,8 @@ pub use ceiling::random_reads_per_second;
 pub use dispatch::InstructionSet;
 
 use super::{Scan, Searcher};
-use crate::sync::Mutex;
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use std::{
     collections::VecDeque,
     ops::RangeInclusive,

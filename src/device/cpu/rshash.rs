@@ -8,8 +8,8 @@
 
 use super::{Scan, blake512, sha256, vector::Vector};
 use crate::pow::{
-    Hash,
-    rshash::{self, Digest, PAD_MASK, Pad, Scratch},
+    Hash, rshash,
+    rshash::{Digest, PAD_MASK, Pad, Scratch},
 };
 
 /// Each step ends by waiting for its last read, and more lanes share that wait. Over 64 gain nothing.

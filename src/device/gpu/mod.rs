@@ -18,7 +18,8 @@ pub use tuning::Tuning;
 
 use super::{FIND_CAPACITY, IN_FLIGHT, Scan, Searcher};
 use crate::{
-    opencl::{self, Arg, Buffer, Context, DeviceInfo, Event, Queue},
+    opencl,
+    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Queue},
     pow::Algorithm,
     storage,
 };

@@ -1,7 +1,10 @@
 //! Puts a program together from the files of `cl/`, which are embedded in the binary.
 
 use super::{FIND_CAPACITY, Tuning};
-use crate::opencl::{self, Context, DeviceInfo, Program};
+use crate::{
+    opencl,
+    opencl::{Context, DeviceInfo, Program},
+};
 
 /// A file of `cl/`, marked so that the driver's errors give its name and line.
 macro_rules! cl_file {

@@ -1,8 +1,8 @@
 //! Compares each building block of the kernels with the CPU, and names the first that differs.
 
 use super::{
-    Scan, Tuning,
-    rshash::{self, DevicePad},
+    Scan, Tuning, rshash,
+    rshash::DevicePad,
     scan_words,
     source::{Source, cl_file},
 };

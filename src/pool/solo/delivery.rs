@@ -9,16 +9,19 @@ use crate::{
     pool::{
         http::{Call, Http, Reply},
         poller::FETCH_TIMEOUT,
-        rpc::{self, Verdict},
+        rpc,
+        rpc::Verdict,
     },
-    secret::{self, REASON_CHARS},
+    secret,
+    secret::REASON_CHARS,
     status::Outcome,
     work::Share,
 };
 use serde_json::{Value, json};
 use std::{
     future::pending,
-    io::{self, ErrorKind},
+    io,
+    io::ErrorKind,
     path::{Path, PathBuf},
     sync::{
         Arc,

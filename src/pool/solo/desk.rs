@@ -8,9 +8,9 @@ use super::{
 };
 use crate::{
     status::Outcome,
-    sync::Mutex,
     work::{Job, Outlet, Share},
 };
+use parking_lot::Mutex;
 use std::{collections::VecDeque, sync::Arc};
 
 const KEPT_TEMPLATES: usize = 4;

@@ -5,8 +5,8 @@ use crate::{
     config::PoolConfig,
     errand::Errands,
     pool::{http::Http, rpc::Verdict},
-    sync::Mutex,
 };
+use parking_lot::Mutex;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,

@@ -1,12 +1,6 @@
 //! The nodes that the config names, mined or not, and the blocks that earlier runs left for them.
 
-use super::{
-    delivery::{self, DISK_PATIENCE},
-    desk::Desk,
-    node::Node,
-    source::SoloDialler,
-    store,
-};
+use super::{delivery, delivery::DISK_PATIENCE, desk::Desk, node::Node, source::SoloDialler, store};
 use crate::{
     config::{PoolConfig, Protocol},
     errand::Errands,

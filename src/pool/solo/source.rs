@@ -1,20 +1,16 @@
 //! Asks a node for templates, and watches its chain.
 
-use super::{
-    block::block_id,
-    delivery::UNDECODABLE,
-    desk::Desk,
-    node::Wait,
-    template::{self, BlockTemplate},
-};
+use super::{block::block_id, delivery::UNDECODABLE, desk::Desk, node::Wait, template, template::BlockTemplate};
 use crate::{
     errand::Errands,
     pool::{
         failure::Failure,
         http::{Call, Http},
         link::{Dialler, Link},
-        poller::{self, FETCH_TIMEOUT, Fetched, Fetching, Source},
-        rpc::{self, Verdict},
+        poller,
+        poller::{FETCH_TIMEOUT, Fetched, Fetching, Source},
+        rpc,
+        rpc::Verdict,
     },
     pow::{Algorithm, Header},
 };

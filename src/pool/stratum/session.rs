@@ -1,7 +1,8 @@
 //! One Stratum connection without its socket: lines and the time go in, and lines come out.
 
 use super::{
-    message::{self, Extranonces, Notify},
+    message,
+    message::{Extranonces, Notify},
     submits::Submits,
 };
 use crate::{
@@ -9,7 +10,8 @@ use crate::{
         USER_AGENT,
         failure::Failure,
         link::Link,
-        rpc::{self, Envelope, Verdict},
+        rpc,
+        rpc::{Envelope, Verdict},
     },
     pow::{Algorithm, Target},
     status::Outcome,
