@@ -6,6 +6,7 @@ use crate::text;
 use base64::prelude::*;
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use secrecy::{ExposeSecret, SecretBox, SecretString};
 use std::{fmt, iter, sync::Arc};
 
 /// How much of a server's reason or remark is shown.
@@ -21,14 +22,15 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b
 /// The oldest first.
 static KNOWN: Mutex<Vec<Arc<Spellings>>> = Mutex::new(Vec::new());
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default)]
 pub struct Secret(Arc<Spellings>);
 
-#[derive(Default, PartialEq)]
+/// Wiped from memory when it is dropped.
+#[derive(Default)]
 struct Spellings {
-    plain: String,
+    plain: SecretString,
     /// How a server may quote it, in lower case.
-    quoted: Vec<String>,
+    quoted: SecretBox<Vec<String>>,
 }
 
 impl Secret {
@@ -36,8 +38,9 @@ impl Secret {
         let plain = plain.into();
         let quoted = if plain.len() < SHORTEST_HIDDEN { Vec::new() } else { quotations(&plain) };
         let mut known = KNOWN.lock();
-        let same = known.extract_if(.., |secret| secret.plain == plain).next();
-        let spellings = same.unwrap_or_else(|| Arc::new(Spellings { plain, quoted }));
+        let same = known.extract_if(.., |secret| secret.plain.expose_secret() == plain).next();
+        let spellings =
+            same.unwrap_or_else(|| Arc::new(Spellings { plain: plain.into(), quoted: Box::new(quoted).into() }));
         let is_unused = |secret: &Arc<Spellings>| Arc::strong_count(secret) == 1;
         let surplus = known.iter().filter(|secret| is_unused(secret)).count().saturating_sub(KEPT_AFTER_USE);
         known.extract_if(.., |secret| is_unused(secret)).take(surplus).for_each(drop);
@@ -46,7 +49,13 @@ impl Secret {
     }
 
     pub fn expose(&self) -> &str {
-        &self.0.plain
+        self.0.plain.expose_secret()
+    }
+}
+
+impl PartialEq for Secret {
+    fn eq(&self, other: &Self) -> bool {
+        self.expose() == other.expose()
     }
 }
 
@@ -77,7 +86,7 @@ fn quotations(plain: &str) -> Vec<String> {
 pub fn scrub(words: &str, limit: usize) -> String {
     let cut = words.char_indices().nth(limit).map_or(words.len(), |(at, _)| at);
     let secrets = KNOWN.lock().clone();
-    let forms = || secrets.iter().flat_map(|secret| &secret.quoted);
+    let forms = || secrets.iter().flat_map(|secret| secret.quoted.expose_secret());
     // A secret may begin before the cut and end after it.
     let reach = words.ceil_char_boundary(cut + forms().map(String::len).max().unwrap_or(0));
     let searched = words[..reach].to_ascii_lowercase();

@@ -5,7 +5,7 @@ use super::{
     link::{Dialler, Link, Pool},
     remarks::Remarks,
 };
-use crate::{secret, secret::REASON_CHARS, status::PoolState};
+use crate::{backoff::Backoff, secret, secret::REASON_CHARS, status::PoolState};
 use futures_util::FutureExt;
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use tokio::{
@@ -22,7 +22,8 @@ const LASTING: Duration = Duration::from_secs(10);
 const LOGGED_REPEATS: u32 = 20;
 
 pub async fn keep_connected(pool: Arc<Pool>, mut dialler: Box<dyn Dialler>, mut cool_down: watch::Receiver<Duration>) {
-    let (mut delay, mut last_reason, mut repeats) = (FIRST_DELAY, String::new(), 0);
+    let mut backoff = Backoff::new(FIRST_DELAY, LONGEST_DELAY);
+    let (mut last_reason, mut repeats) = (String::new(), 0);
     // Apart from the pool's other remarks, which must not crowd these out.
     let mut remarks = Remarks::default();
     loop {
@@ -37,7 +38,8 @@ pub async fn keep_connected(pool: Arc<Pool>, mut dialler: Box<dyn Dialler>, mut 
         let after = pool.stats.snapshot();
         let has_earned = after.shares.accepted > before.accepted;
         if has_earned || has_lasted {
-            (delay, repeats) = (FIRST_DELAY, 0);
+            backoff.reset();
+            repeats = 0;
         }
 
         let mut reason = secret::scrub(&failure.to_string(), REASON_CHARS);
@@ -46,7 +48,8 @@ pub async fn keep_connected(pool: Arc<Pool>, mut dialler: Box<dyn Dialler>, mut 
         }
         let is_refused = matches!(failure, Failure::Refused(_));
         // Jitter keeps a farm's rigs from all coming back at once.
-        let wait = if is_refused { *cool_down.borrow() } else { delay.mul_f64(1.0 - fastrand::f64() / 4.0) };
+        let delay = backoff.next_wait().mul_f64(1.0 - fastrand::f64() / 4.0);
+        let wait = if is_refused { *cool_down.borrow() } else { delay };
         repeats = if reason == last_reason { repeats } else { 0 };
         let message = format!("{} is down: {reason}; trying again in {:.1} s", pool.stats.url, wait.as_secs_f64());
         if repeats % LOGGED_REPEATS == 0 && remarks.allow(&pool.stats.url, "failures") {
@@ -61,7 +64,7 @@ pub async fn keep_connected(pool: Arc<Pool>, mut dialler: Box<dyn Dialler>, mut 
             offer.fruitless =
                 if has_earned { 0 } else { offer.fruitless + u32::from(after.shares.total() > before.total()) };
         });
-        (delay, last_reason, repeats) = (LONGEST_DELAY.min(2 * delay), reason, repeats + 1);
+        (last_reason, repeats) = (reason, repeats + 1);
         if is_refused { cool(&mut cool_down).await } else { sleep(wait).await }
     }
 }

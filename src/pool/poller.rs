@@ -2,6 +2,7 @@
 
 use super::{failure::Failure, link::Link, rpc::Verdict};
 use crate::{
+    backoff::Backoff,
     pow::{Header, Target},
     status::Outcome,
     work::Template,
@@ -62,7 +63,8 @@ struct Poller<'a, S> {
     earliest_fetch: Instant,
     fetch_failures: u32,
     next_watch: Instant,
-    watch_delay: Duration,
+    watch_backoff: Backoff,
+    last_watch_was_useful: bool,
     lost_in_a_row: usize,
 }
 
@@ -77,7 +79,8 @@ pub async fn serve(source: impl Source, link: &mut Link) -> Result<Infallible, F
         earliest_fetch: now,
         fetch_failures: 0,
         next_watch: now,
-        watch_delay: Duration::ZERO,
+        watch_backoff: Backoff::new(PAUSE, LONGEST_WATCH_DELAY),
+        last_watch_was_useful: true,
         lost_in_a_row: 0,
     };
     let (mut fetch, mut watch) = (None, None);
@@ -125,9 +128,13 @@ impl<S: Source> Poller<'_, S> {
         let result = work.map(|work| self.take_work(asked, work));
         let had_news = self.left_blocks.front().is_some_and(|(_, left)| *left >= asked || Some(*left) != block_before);
         let was_useful = had_news || asked.elapsed() > REFRESH;
-        self.watch_delay =
-            if was_useful { Duration::ZERO } else { (2 * self.watch_delay).clamp(PAUSE, LONGEST_WATCH_DELAY) };
-        self.next_watch = Instant::now() + self.watch_delay;
+        self.last_watch_was_useful = was_useful;
+        self.next_watch = Instant::now();
+        if was_useful {
+            self.watch_backoff.reset()
+        } else {
+            self.next_watch += self.watch_backoff.next_wait()
+        }
         if let Err(failure) = result {
             // A fetch tells whether the pool is gone, or has only closed a connection that was idle.
             self.fetch_soon();
@@ -155,7 +162,7 @@ impl<S: Source> Poller<'_, S> {
             self.earliest_fetch = now + REFRESH / 2;
         }
         self.source.adopt(work, self.link);
-        let is_watching = self.source.watch().is_some() && self.watch_delay.is_zero();
+        let is_watching = self.source.watch().is_some() && self.last_watch_was_useful;
         let refresh = if is_watching { REFRESH_WHILE_WATCHING } else { REFRESH };
         self.next_fetch = now + expires.map_or(refresh, |expires| refresh.min(expires.mul_f64(0.9)));
     }

@@ -6,6 +6,7 @@ use super::{
     store,
 };
 use crate::{
+    backoff::Backoff,
     pool::{
         http::{Call, Http, Reply},
         poller::FETCH_TIMEOUT,
@@ -103,7 +104,8 @@ where
     Attempt: Future<Output = Result<T, String>>,
 {
     let trying = async {
-        let (mut delay, mut tries) = (FIRST_RETRY, 0);
+        let mut backoff = Backoff::new(FIRST_RETRY, longest);
+        let mut tries = 0;
         loop {
             match attempt(node.route(tries)).await {
                 Ok(done) => return done,
@@ -113,8 +115,8 @@ where
                 }
                 Err(_) => {}
             }
-            sleep(delay).await;
-            (delay, tries) = (longest.min(2 * delay), tries + 1);
+            sleep(backoff.next_wait()).await;
+            tries += 1;
         }
     };
     let watching_the_clock = async {
