@@ -2,14 +2,7 @@
 //!
 //! A module imports only from those in groups above it. `docs/architecture.md` has the map.
 
-mod backoff;
-mod errand;
-mod secret;
-mod server;
-mod spool;
-mod storage;
-mod text;
-mod tls;
+mod plumbing;
 
 mod log;
 mod opencl;

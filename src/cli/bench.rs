@@ -8,9 +8,11 @@ use crate::{
         bench,
         bench::{Report, Timing},
     },
+    plumbing::{
+        storage,
+        text::{hashrate, metric},
+    },
     pow::Algorithm,
-    storage,
-    text::{hashrate, metric},
 };
 use anyhow::{Context, Result, ensure};
 use std::{path::PathBuf, time::Duration};

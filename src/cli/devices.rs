@@ -1,7 +1,7 @@
 //! `reaperd devices`
 
 use super::output::{say, say_json};
-use crate::{device::Device, miner::Sensors, opencl, status::Reading, text};
+use crate::{device::Device, miner::Sensors, opencl, plumbing::text, status::Reading};
 use anyhow::Result;
 use serde::Serialize;
 use tracing::warn;

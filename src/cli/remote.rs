@@ -1,7 +1,11 @@
 //! `reaperd status`, `pause`, `resume` and `reload`: clients of the control socket.
 
 use super::output::{say, say_json};
-use crate::{monitor::control, status::Snapshot, text, text::hashrate};
+use crate::{
+    monitor::control,
+    plumbing::{text, text::hashrate},
+    status::Snapshot,
+};
 use anyhow::Result;
 use serde_json::Value;
 use std::{path::PathBuf, time::Duration};

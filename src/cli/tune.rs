@@ -1,7 +1,7 @@
 //! `reaperd tune`
 
 use super::output::{say, seconds};
-use crate::{config::DeviceSelector, device, device::tune, pow::Algorithm, text::hashrate};
+use crate::{config::DeviceSelector, device, device::tune, plumbing::text::hashrate, pow::Algorithm};
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::time::Duration;

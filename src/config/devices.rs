@@ -1,7 +1,7 @@
 //! Which devices mine, and how.
 
 use super::reader::{ConfigError, Section};
-use crate::{opencl::PciAddress, text};
+use crate::{opencl::PciAddress, plumbing::text};
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr, time::Duration};
 

@@ -13,7 +13,7 @@ pub use devices::{DeviceSelector, DeviceSettings, GpuSettings, KernelChoice, Pad
 pub use pool::{PoolConfig, Protocol, Proxy};
 pub use reader::ConfigError;
 
-use crate::{log, storage};
+use crate::{log, plumbing::storage};
 use reader::{Section, Source};
 use std::{
     io::ErrorKind,

@@ -5,7 +5,10 @@ use super::{
     url,
     url::{POOL_SCHEMES, PROXY_SCHEMES},
 };
-use crate::{pow::Algorithm, secret::Secret, storage};
+use crate::{
+    plumbing::{secret::Secret, storage},
+    pow::Algorithm,
+};
 use ::url::Url;
 use std::{
     env,

@@ -1,7 +1,7 @@
 //! Typed access to TOML with errors that give file, line and key, and never quote the file.
 
 use super::foreign;
-use crate::text;
+use crate::plumbing::text;
 use std::{
     fmt::Display,
     ops::RangeInclusive,

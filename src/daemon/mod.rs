@@ -8,10 +8,10 @@ mod systemd;
 use crate::{
     config::Config,
     device::Selection,
-    errand::Errands,
     log,
     miner::{Miner, Orders},
     monitor::{Monitors, control::Command},
+    plumbing::errand::Errands,
     pool::PoolSet,
     status::Stats,
     work::Board,

@@ -7,8 +7,8 @@ use crate::{
     config::{Config, DeviceSettings, MonitorSettings},
     device,
     device::Selection,
-    errand::Errands,
     monitor::Monitors,
+    plumbing::errand::Errands,
 };
 use anyhow::{Context, Result, anyhow, ensure};
 use std::{path::PathBuf, time::Duration};

@@ -2,9 +2,8 @@
 
 use super::systemd;
 use crate::{
+    plumbing::{text, text::hashrate},
     status::{PoolState, Snapshot, Stats, Tally},
-    text,
-    text::hashrate,
 };
 use std::time::Duration;
 use tracing::info;

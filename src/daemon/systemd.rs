@@ -1,6 +1,6 @@
 //! What the daemon tells systemd. Without systemd, all of it does nothing.
 
-use crate::spool::Spool;
+use crate::plumbing::spool::Spool;
 use sd_notify::NotifyState;
 use std::{
     sync::LazyLock,

@@ -5,7 +5,10 @@ mod getwork;
 mod stratum;
 mod vardiff;
 
-use crate::{pow::Algorithm, server, text};
+use crate::{
+    plumbing::{server, text},
+    pow::Algorithm,
+};
 use chain::{Chain, Job};
 use parking_lot::Mutex;
 use std::{

@@ -1,6 +1,6 @@
 //! The file in which `reaperd tune` keeps its winners.
 
-use crate::{config::TuningChoices, opencl::DeviceInfo, pow::Algorithm, storage};
+use crate::{config::TuningChoices, opencl::DeviceInfo, plumbing::storage, pow::Algorithm};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::{

@@ -2,7 +2,7 @@
 
 mod line;
 
-use crate::{secret, secret::REASON_CHARS, spool::Spool};
+use crate::plumbing::{secret, secret::REASON_CHARS, spool::Spool};
 use line::{Line, Style};
 use parking_lot::Mutex;
 use std::{

@@ -1,7 +1,10 @@
 //! The control API: JSON-RPC 2.0 over HTTP on a Unix socket, and its client.
 
 use super::{CLIENT_LIFETIME, MAX_CLIENTS};
-use crate::{errand::Errands, server, status::Stats, storage, tls};
+use crate::{
+    plumbing::{errand::Errands, server, storage, tls},
+    status::Stats,
+};
 use anyhow::{Context, Result, anyhow, bail};
 use jsonrpsee::{
     RpcModule,

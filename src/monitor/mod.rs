@@ -4,7 +4,11 @@ mod cgminer;
 pub mod control;
 mod prometheus;
 
-use crate::{config::MonitorSettings, errand::Errands, server, status::Stats};
+use crate::{
+    config::MonitorSettings,
+    plumbing::{errand::Errands, server},
+    status::Stats,
+};
 use anyhow::{Context, Result};
 use control::Commands;
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};

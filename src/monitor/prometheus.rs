@@ -1,8 +1,7 @@
 //! `/metrics`, in Prometheus's text format.
 
 use crate::{
-    server,
-    server::http_response,
+    plumbing::{server, server::http_response},
     status::{DeviceSnapshot, DeviceState, Outcome, PoolSnapshot, PoolState, Snapshot, Stats, Tally},
 };
 use hyper::Method;

@@ -5,7 +5,10 @@ use super::{
     link::{Dialler, Link, Pool},
     remarks::Remarks,
 };
-use crate::{backoff::Backoff, secret, secret::REASON_CHARS, status::PoolState};
+use crate::{
+    plumbing::{backoff::Backoff, secret, secret::REASON_CHARS},
+    status::PoolState,
+};
 use futures_util::FutureExt;
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use tokio::{

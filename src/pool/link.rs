@@ -3,11 +3,9 @@
 use super::{failure::Failure, remarks::Remarks, rpc::Verdict};
 use crate::{
     config::PoolConfig,
+    plumbing::{secret, secret::REASON_CHARS, text},
     pow::Target,
-    secret,
-    secret::REASON_CHARS,
     status::{Outcome, PoolState, PoolStats},
-    text,
     work::{Epoch, Job, Outlet, Share, Template},
 };
 use futures_util::future::BoxFuture;

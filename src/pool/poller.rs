@@ -2,7 +2,7 @@
 
 use super::{failure::Failure, link::Link, rpc::Verdict};
 use crate::{
-    backoff::Backoff,
+    plumbing::backoff::Backoff,
     pow::{Header, Target},
     status::Outcome,
     work::Template,

@@ -3,8 +3,7 @@
 use super::failure::Failure;
 use crate::{
     config::{PoolConfig, Proxy},
-    errand::Errands,
-    tls,
+    plumbing::{errand::Errands, tls},
 };
 use anyhow::{Context, Result};
 use rustls::{ClientConfig, pki_types::ServerName};

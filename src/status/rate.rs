@@ -1,6 +1,6 @@
 //! Hashrates over sliding windows.
 
-use crate::text;
+use crate::plumbing::text;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::VecDeque,

@@ -1,7 +1,7 @@
 //! One log line a share, folded into counts when they come faster than a person reads.
 
 use super::{Outcome, ShareRecord, Tally};
-use crate::text;
+use crate::plumbing::text;
 use std::{collections::BTreeMap, mem, time::Instant};
 use tracing::{error, info, warn};
 

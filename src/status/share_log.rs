@@ -1,7 +1,7 @@
 //! The CSV share log. It is opened anew for each batch of rows, so rotation needs no signal.
 
 use super::ShareRecord;
-use crate::spool::Spool;
+use crate::plumbing::spool::Spool;
 use jiff::Timestamp;
 use std::{
     fs::File,

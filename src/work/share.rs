@@ -2,9 +2,8 @@
 
 use super::Work;
 use crate::{
+    plumbing::{secret, secret::REASON_CHARS},
     pow::{Hash, Header},
-    secret,
-    secret::REASON_CHARS,
     status::{DeviceStats, Outcome, ShareRecord, Stats},
 };
 use std::{

@@ -1,9 +1,8 @@
 //! The screen of `reaperd top`, made to fit 80 by 24.
 
 use crate::{
+    plumbing::{text, text::hashrate},
     status::{DeviceSnapshot, DeviceState, Outcome, PoolSnapshot, PoolState, ShareRecord, Snapshot, Tally},
-    text,
-    text::hashrate,
 };
 use anyhow::Result;
 use jiff::{Timestamp, tz::TimeZone};

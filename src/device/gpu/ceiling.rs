@@ -3,8 +3,8 @@
 use super::source::cl_file;
 use crate::{
     opencl::{Arg, Context, DeviceInfo, Result},
+    plumbing::storage,
     pow::rshash::{PAD_MASK, pad},
-    storage,
 };
 use std::time::{Duration, Instant};
 

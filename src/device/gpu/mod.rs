@@ -20,8 +20,8 @@ use super::{FIND_CAPACITY, IN_FLIGHT, Scan, Searcher};
 use crate::{
     opencl,
     opencl::{Arg, Buffer, Context, DeviceInfo, Event, Queue},
+    plumbing::storage,
     pow::Algorithm,
-    storage,
 };
 use anyhow::{Context as _, Result, ensure};
 use source::Source;

@@ -6,8 +6,8 @@
 use super::{IN_FLIGHT, Scan, Searcher, Slot};
 use crate::{
     opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel},
+    plumbing::storage,
     pow::rshash::pad,
-    storage,
 };
 use anyhow::{Context as _, Result};
 use std::{collections::VecDeque, ops::RangeInclusive};

@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     opencl::{Arg, Context, DeviceInfo},
+    plumbing::storage,
     pow::{Algorithm, Header, Target, rshash as reference},
-    storage,
 };
 use anyhow::{Result, ensure};
 

@@ -6,15 +6,13 @@ use super::{
     store,
 };
 use crate::{
-    backoff::Backoff,
+    plumbing::{backoff::Backoff, secret, secret::REASON_CHARS},
     pool::{
         http::{Call, Http, Reply},
         poller::FETCH_TIMEOUT,
         rpc,
         rpc::Verdict,
     },
-    secret,
-    secret::REASON_CHARS,
     status::Outcome,
     work::Share,
 };

@@ -3,7 +3,7 @@
 use super::{block::Block, store};
 use crate::{
     config::PoolConfig,
-    errand::Errands,
+    plumbing::errand::Errands,
     pool::{http::Http, rpc::Verdict},
 };
 use parking_lot::Mutex;

@@ -3,7 +3,7 @@
 use super::{delivery, delivery::DISK_PATIENCE, desk::Desk, node::Node, source::SoloDialler, store};
 use crate::{
     config::{PoolConfig, Protocol},
-    errand::Errands,
+    plumbing::errand::Errands,
     pool::http::Http,
 };
 use std::{

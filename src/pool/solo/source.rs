@@ -2,7 +2,7 @@
 
 use super::{block::block_id, delivery::UNDECODABLE, desk::Desk, node::Wait, template, template::BlockTemplate};
 use crate::{
-    errand::Errands,
+    plumbing::errand::Errands,
     pool::{
         failure::Failure,
         http::{Call, Http},

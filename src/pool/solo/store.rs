@@ -4,7 +4,7 @@
 //! template had one, and `<id>.rejected` for the last few that the node refused.
 
 use super::block::Block;
-use crate::{config::PoolConfig, storage};
+use crate::{config::PoolConfig, plumbing::storage};
 use blake2::{Blake2s256, Digest};
 use std::{
     fs, io,

@@ -2,7 +2,7 @@
 //!
 //! Every secret is known here, so one function serves for any text from any server.
 
-use crate::text;
+use super::text;
 use base64::prelude::*;
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
