@@ -6,17 +6,13 @@ mod plumbing;
 
 mod log;
 mod opencl;
-mod pow;
 
 mod config;
 mod status;
-mod work;
 
-mod device;
-mod pool;
+mod mining;
 
 mod demo_pool;
-mod miner;
 mod monitor;
 
 mod daemon;
@@ -28,4 +24,4 @@ mod testing;
 
 pub use cli::main;
 #[cfg(fuzzing)]
-pub use pool::fuzz;
+pub use mining::pool::fuzz;

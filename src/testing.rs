@@ -1,11 +1,13 @@
 //! What the unit tests share.
 
 use crate::{
+    mining::{
+        pow::{Algorithm, Header, Target},
+        work::{Epoch, Extranonce, Job, Outlet, Share, Template, TimeRule},
+    },
     opencl,
     opencl::DeviceInfo,
-    pow::{Algorithm, Header, Target},
     status::PoolStats,
-    work::{Epoch, Extranonce, Job, Outlet, Share, Template, TimeRule},
 };
 use parking_lot::Mutex;
 use proptest::test_runner::{Config, RngSeed};

@@ -3,16 +3,18 @@
 use super::output::{say, say_json, seconds};
 use crate::{
     config::{DeviceSelector, TuningChoices},
-    device,
-    device::{
-        bench,
-        bench::{Report, Timing},
+    mining::{
+        pow::Algorithm,
+        search,
+        search::{
+            bench,
+            bench::{Report, Timing},
+        },
     },
     plumbing::{
         storage,
         text::{hashrate, metric},
     },
-    pow::Algorithm,
 };
 use anyhow::{Context, Result, ensure};
 use std::{path::PathBuf, time::Duration};
@@ -48,7 +50,7 @@ pub fn run(args: Args) -> Result<()> {
         storage::read_text(path, MAX_KERNEL_BYTES).with_context(|| format!("cannot read {}", path.display()))
     };
     let baseline = args.baseline.as_ref().map(read).transpose()?;
-    let device = device::select(&[args.device], args.threads.map(usize::from))?.devices.remove(0);
+    let device = search::select(&[args.device], args.threads.map(usize::from))?.devices.remove(0);
     let report = bench::run(&device, args.algorithm, args.choices, args.seconds, baseline.as_deref())?;
     if args.json {
         say_json(&report)?

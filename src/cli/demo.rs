@@ -6,8 +6,8 @@ use crate::{
     daemon,
     daemon::Options,
     demo_pool::{DemoPool, Settings},
+    mining::pow::Algorithm,
     opencl,
-    pow::Algorithm,
 };
 use anyhow::Result;
 use std::{net::Ipv4Addr, path::Path, time::Duration};

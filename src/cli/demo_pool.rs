@@ -4,7 +4,7 @@ use super::output::{positive, seconds};
 use crate::{
     daemon::signals,
     demo_pool::{DemoPool, Settings},
-    pow::Algorithm,
+    mining::pow::Algorithm,
 };
 use anyhow::{Context, Result};
 use std::time::Duration;

@@ -1,7 +1,12 @@
 //! `reaperd devices`
 
 use super::output::{say, say_json};
-use crate::{device::Device, miner::Sensors, opencl, plumbing::text, status::Reading};
+use crate::{
+    mining::{search::Device, task::Sensors},
+    opencl,
+    plumbing::text,
+    status::Reading,
+};
 use anyhow::Result;
 use serde::Serialize;
 use tracing::warn;

@@ -1,7 +1,7 @@
 //! `reaperd hash`
 
 use super::output::say;
-use crate::pow::{Algorithm, Header};
+use crate::mining::pow::{Algorithm, Header};
 use anyhow::{Context, Result};
 
 #[derive(clap::Args)]

@@ -3,10 +3,12 @@
 use super::output::say;
 use crate::{
     config::DeviceSelector,
-    device,
-    device::{Device, selftest},
+    mining::{
+        pow::Algorithm,
+        search,
+        search::{Device, selftest},
+    },
     opencl,
-    pow::Algorithm,
 };
 use anyhow::{Result, ensure};
 
@@ -24,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let devices = if args.device.is_empty() { usual_devices() } else { device::select(&args.device, None)?.devices };
+    let devices = if args.device.is_empty() { usual_devices() } else { search::select(&args.device, None)?.devices };
     let mut failures = 0;
     for device in devices {
         say!("{device}")?;

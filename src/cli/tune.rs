@@ -1,7 +1,11 @@
 //! `reaperd tune`
 
 use super::output::{say, seconds};
-use crate::{config::DeviceSelector, device, device::tune, plumbing::text::hashrate, pow::Algorithm};
+use crate::{
+    config::DeviceSelector,
+    mining::{pow::Algorithm, search, search::tune},
+    plumbing::text::hashrate,
+};
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::time::Duration;
@@ -20,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    for device in device::select(&args.device, None)?.devices {
+    for device in search::select(&args.device, None)?.devices {
         let info =
             device.opencl().context("the cpu device has nothing to tune; it picks its instructions by itself")?;
         for algorithm in args.algorithm.map_or(Algorithm::ALL.into(), |algorithm| vec![algorithm]) {

@@ -6,8 +6,8 @@ use super::{
     url::{POOL_SCHEMES, PROXY_SCHEMES},
 };
 use crate::{
+    mining::pow::Algorithm,
     plumbing::{secret::Secret, storage},
-    pow::Algorithm,
 };
 use ::url::Url;
 use std::{

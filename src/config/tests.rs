@@ -1,5 +1,5 @@
 use super::*;
-use crate::{pow::Algorithm, testing::seeded};
+use crate::{mining::pow::Algorithm, testing::seeded};
 use proptest::prelude::*;
 use std::fs;
 

@@ -7,14 +7,16 @@ mod systemd;
 
 use crate::{
     config::Config,
-    device::Selection,
     log,
-    miner::{Miner, Orders},
+    mining::{
+        pool::PoolSet,
+        search::Selection,
+        task::{Miner, Orders},
+        work::Board,
+    },
     monitor::{Monitors, control::Command},
     plumbing::errand::Errands,
-    pool::PoolSet,
     status::Stats,
-    work::Board,
 };
 use anyhow::{Result, anyhow};
 use reload::{Answer, Reloader, Update};

@@ -5,8 +5,7 @@
 use super::systemd;
 use crate::{
     config::{Config, DeviceSettings, MonitorSettings},
-    device,
-    device::Selection,
+    mining::{search, search::Selection},
     monitor::Monitors,
     plumbing::errand::Errands,
 };
@@ -101,6 +100,6 @@ impl Reloader {
 
 pub async fn find_devices(errands: &Errands, patience: Duration, settings: &DeviceSettings) -> Result<Selection> {
     let settings = settings.clone();
-    let listing = errands.run(patience, move || device::select(&settings.selectors, settings.cpu_threads));
+    let listing = errands.run(patience, move || search::select(&settings.selectors, settings.cpu_threads));
     listing.await.context("listing the devices")?
 }

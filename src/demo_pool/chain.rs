@@ -1,6 +1,6 @@
 //! The demo pool's blocks and jobs, and its judgement of a share.
 
-use crate::pow::{Algorithm, Hash, Header, Target};
+use crate::mining::pow::{Algorithm, Hash, Header, Target};
 use std::{
     collections::{HashSet, VecDeque},
     sync::Arc,

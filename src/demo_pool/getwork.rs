@@ -5,8 +5,8 @@ use super::{
     chain::{Job, Refusal},
 };
 use crate::{
+    mining::pow::{Algorithm, Hash, Header},
     plumbing::server::{HttpResponse, http_response},
-    pow::{Algorithm, Hash, Header},
 };
 use http_body_util::{BodyExt, Limited};
 use hyper::{Request, body::Incoming, header::AUTHORIZATION};

@@ -6,8 +6,8 @@ mod stratum;
 mod vardiff;
 
 use crate::{
+    mining::pow::Algorithm,
     plumbing::{server, text},
-    pow::Algorithm,
 };
 use chain::{Chain, Job};
 use parking_lot::Mutex;

@@ -4,7 +4,7 @@ use super::{
     DemoPool,
     chain::{Job, Refusal},
 };
-use crate::pow::{Algorithm, Header, sha256d, swap_words};
+use crate::mining::pow::{Algorithm, Header, sha256d, swap_words};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use std::io;

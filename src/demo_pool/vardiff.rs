@@ -1,7 +1,7 @@
 //! Steers the demo pool's difficulty toward one share a second.
 
 use super::chain::Counts;
-use crate::pow::Algorithm;
+use crate::mining::pow::Algorithm;
 use std::time::{Duration, Instant};
 
 const ENOUGH_SHARES: u64 = 12;

@@ -1,7 +1,7 @@
 //! One device's state and counters.
 
 use super::{Rates, ShareRecord, Tally, rate::RateMeter};
-use crate::{plumbing::text, pow::Algorithm};
+use crate::{mining::pow::Algorithm, plumbing::text};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc, time::Instant};

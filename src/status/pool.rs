@@ -1,7 +1,7 @@
 //! One pool's state and counters.
 
 use super::{ShareRecord, Tally};
-use crate::pow::Algorithm;
+use crate::mining::pow::Algorithm;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};

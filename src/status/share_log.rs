@@ -103,7 +103,7 @@ fn inert(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{pow::Algorithm, status::Outcome};
+    use crate::{mining::pow::Algorithm, status::Outcome};
     use std::fs;
 
     #[test]

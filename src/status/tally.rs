@@ -1,6 +1,6 @@
 //! How a find ended, and counts of that.
 
-use crate::pow::Algorithm;
+use crate::mining::pow::Algorithm;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 

@@ -1,0 +1,7 @@
+//! Proof-of-work mining, from a pool's job to its verdict on a share.
+
+pub mod pool;
+pub mod pow;
+pub mod search;
+pub mod task;
+pub mod work;

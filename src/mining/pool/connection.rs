@@ -1,0 +1,111 @@
+//! Keeps one pool connected for as long as its task lives.
+
+use super::{
+    failure::{Failure, advice_on_url},
+    link::{Dialler, Link, Pool},
+    remarks::Remarks,
+};
+use crate::{
+    plumbing::{backoff::Backoff, secret, secret::REASON_CHARS},
+    status::PoolState,
+};
+use futures_util::FutureExt;
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, sleep_until},
+};
+use tracing::{debug, warn};
+
+const FIRST_DELAY: Duration = Duration::from_millis(100);
+const LONGEST_DELAY: Duration = Duration::from_secs(15);
+/// A connection that lasts this long was good, even if it earned nothing.
+const LASTING: Duration = Duration::from_secs(10);
+/// While a pool keeps failing in the same way, one try in this many is logged.
+const LOGGED_REPEATS: u32 = 20;
+
+pub async fn keep_connected(pool: Arc<Pool>, mut dialler: Box<dyn Dialler>, mut cool_down: watch::Receiver<Duration>) {
+    let mut backoff = Backoff::new(FIRST_DELAY, LONGEST_DELAY);
+    let (mut last_reason, mut repeats) = (String::new(), 0);
+    // Apart from the pool's other remarks, which must not crowd these out.
+    let mut remarks = Remarks::default();
+    loop {
+        pool.stats.set_state(PoolState::Connecting);
+        let (mut link, before) = (Link::new(pool.clone()), pool.stats.snapshot().shares);
+        let failure = match AssertUnwindSafe(dialler.serve(&mut link)).catch_unwind().await {
+            Ok(Err(failure)) => failure,
+            Err(_) => Failure::Broken("an internal error ended the connection".into()),
+        };
+        let has_lasted = pool.offer.lock().healthy_since.is_some_and(|since| since.elapsed() > LASTING);
+        drop(link);
+        let after = pool.stats.snapshot();
+        let has_earned = after.shares.accepted > before.accepted;
+        if has_earned || has_lasted {
+            backoff.reset();
+            repeats = 0;
+        }
+
+        let mut reason = secret::scrub(&failure.to_string(), REASON_CHARS);
+        if matches!(failure, Failure::Unintelligible(_)) && after.jobs == 0 {
+            reason = format!("{reason}; {}", advice_on_url(&pool.config));
+        }
+        let is_refused = matches!(failure, Failure::Refused(_));
+        // Jitter keeps a farm's rigs from all coming back at once.
+        let delay = backoff.next_wait().mul_f64(1.0 - fastrand::f64() / 4.0);
+        let wait = if is_refused { *cool_down.borrow() } else { delay };
+        repeats = if reason == last_reason { repeats } else { 0 };
+        let message = format!("{} is down: {reason}; trying again in {:.1} s", pool.stats.url, wait.as_secs_f64());
+        if repeats % LOGGED_REPEATS == 0 && remarks.allow(&pool.stats.url, "failures") {
+            warn!("{message}")
+        } else {
+            debug!("{message}")
+        }
+        pool.stats.count_failure(reason.clone());
+        pool.stats.set_state(PoolState::Down);
+        pool.update(|offer| {
+            offer.has_failed = true;
+            offer.fruitless =
+                if has_earned { 0 } else { offer.fruitless + u32::from(after.shares.total() > before.total()) };
+        });
+        (last_reason, repeats) = (reason, repeats + 1);
+        if is_refused { cool(&mut cool_down).await } else { sleep(wait).await }
+    }
+}
+
+/// A reload may change the span while it runs.
+async fn cool(span: &mut watch::Receiver<Duration>) {
+    let began = Instant::now();
+    loop {
+        let until = began + *span.borrow_and_update();
+        tokio::select! {
+            () = sleep_until(until) => return,
+            Ok(()) = span.changed() => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mining::{pool::fuzz::pool, pow::Algorithm};
+    use futures_util::future::BoxFuture;
+    use std::convert::Infallible;
+
+    struct Buggy;
+
+    impl Dialler for Buggy {
+        fn serve<'a>(&'a mut self, _: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>> {
+            Box::pin(async { panic!("a bug") })
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_panic_is_a_failure_like_any_other() {
+        let pool = pool(Algorithm::Scrypt, "");
+        tokio::spawn(keep_connected(pool.clone(), Box::new(Buggy), watch::channel(Duration::ZERO).1));
+        sleep(Duration::from_secs(1)).await;
+        let snapshot = pool.stats.snapshot();
+        assert!(snapshot.failures > 1 && pool.offer.lock().has_failed);
+        assert_eq!(snapshot.last_error.unwrap(), "an internal error ended the connection");
+    }
+}

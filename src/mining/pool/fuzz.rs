@@ -1,0 +1,158 @@
+//! Feeds arbitrary bytes to each parser and uses whatever comes out. Shared by `tests/fuzz` and the
+//! property tests. The first byte picks the algorithm.
+
+use super::{
+    getwork,
+    http::Reply,
+    link::{Link, Pool},
+    rpc::Envelope,
+    solo::template,
+    stratum::session::Session,
+};
+use crate::{
+    config::Config,
+    mining::{
+        pow::{Algorithm, Hash},
+        work::{Board, Share, Template},
+    },
+    status::{DeviceStats, Stats},
+};
+use std::{
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+pub(super) fn pool(algorithm: Algorithm, more_keys: &str) -> Arc<Pool> {
+    let text =
+        format!("[[pool]]\nurl = 'stratum+tcp://127.0.0.1:1'\nalgorithm = '{algorithm}'\nuser = 'rig'\n{more_keys}");
+    Pool::new(Config::parse(Path::new("fuzz.toml"), &text).unwrap().pools.remove(0), Arc::default())
+}
+
+/// A share of the pool's current job, with a hash that meets any target.
+pub(super) fn any_share(pool: &Pool, stats: &Arc<Stats>) -> Option<Share> {
+    let board = Board::default();
+    board.post(pool.offer.lock().job.clone());
+    let work = board.lease(pool.config.algorithm, 1)?.work;
+    Some(Share::new(
+        work,
+        0,
+        Hash::from_digest([0; 32]),
+        DeviceStats::new("cpu".into(), String::new(), None),
+        stats.clone(),
+    ))
+}
+
+fn split(data: &[u8]) -> Option<(Algorithm, &[u8])> {
+    data.split_first().map(|(first, rest)| (Algorithm::ALL[usize::from(*first) % 3], rest))
+}
+
+fn build_extremes(template: &Template) {
+    for (variant, age) in [(0, 0), (template.variants() - 1, 1 << 20)] {
+        let time = *template.times(Duration::from_secs(age)).end();
+        assert_eq!(template.build(variant, time).0.time(), time);
+    }
+}
+
+pub fn stratum(data: &[u8]) {
+    let Some((algorithm, lines)) = split(data) else { return };
+    let (pool, stats, now) = (pool(algorithm, ""), Stats::new(), Instant::now());
+    let mut link = Link::new(pool.clone());
+    let mut session = Session::new(&mut link, true, now);
+    for line in lines.split(|&byte| byte == b'\n') {
+        if session.receive(line, now).and_then(|()| session.tick(now)).is_err() {
+            break;
+        }
+        if let Some(share) = any_share(&pool, &stats) {
+            build_extremes(&share.work.job.template);
+            session.submit(share, now);
+        }
+    }
+    assert!(session.unsent.split_inclusive(|&byte| byte == b'\n').all(|line| Envelope::parse(line).is_ok()));
+    drop(session);
+    let totals = stats.snapshot();
+    assert_eq!(totals.found, totals.shares.total());
+}
+
+/// The first line is the value of the reply's headers, and the rest its body.
+pub fn getwork(data: &[u8]) {
+    let Some((algorithm, rest)) = split(data) else { return };
+    let (value, body) = rest.split_at(rest.iter().position(|&byte| byte == b'\n').unwrap_or(0));
+    let Ok(body) = Envelope::parse(body) else { return };
+    let header = |name: &str| Some((name.try_into().ok()?, value.try_into().ok()?));
+    let reply = Reply {
+        status: Default::default(),
+        headers: ["x-roll-ntime", "x-reject-reason"].into_iter().filter_map(header).collect(),
+        body,
+    };
+    getwork::read_verdict(&reply);
+    if let Ok(work) = getwork::read_work(algorithm, &reply) {
+        build_extremes(&work.template);
+    }
+}
+
+pub fn template(data: &[u8]) {
+    let Some((_, body)) = split(data) else { return };
+    let reply = Reply { status: Default::default(), headers: Default::default(), body: body.to_vec() };
+    if let Ok(work) = template::read(reply, Algorithm::Scrypt, &vec![0x51].into()) {
+        build_extremes(&work.template);
+        let (header, extranonce) = work.template.build(1, 1);
+        assert!(work.rest.assemble(&header, &extranonce).starts_with(header.bytes()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::seeded;
+    use proptest::{prelude::*, sample::Index};
+    use std::fs;
+
+    const ODD_VALUES: [&str; 12] = [
+        "null",
+        "[]",
+        "{}",
+        "true",
+        "-1",
+        "0",
+        "1e308",
+        "18446744073709551615",
+        "\"\"",
+        "\"0\"",
+        "\"ffffffff\"",
+        "\"é\"",
+    ];
+
+    /// A seed with some of its values swapped for odd ones. Most stay JSON, and so get past the first step.
+    fn mutants(target: &str) -> impl Strategy<Value = Vec<u8>> {
+        let folder = fs::read_dir(format!("{}/tests/fuzz/seeds/{target}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let mut seeds: Vec<_> = folder.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+        seeds.sort();
+        let swaps = prop::collection::vec((any::<Index>(), prop::sample::select(&ODD_VALUES)), 0..3);
+        (prop::sample::select(seeds), swaps).prop_map(|(mut text, swaps)| {
+            for (place, odd) in swaps {
+                let start = *place.get(&Vec::from_iter(text.match_indices([':', ',', '[']).map(|(at, _)| at + 1)));
+                let length = text[start..].find([',', ']', '}']).unwrap_or(0);
+                text.replace_range(start..start + length, odd);
+            }
+            text.into_bytes()
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, ..seeded() })]
+        #[test]
+        fn stratum_sessions_hold_up(data in mutants("stratum")) {
+            super::stratum(&data);
+        }
+
+        #[test]
+        fn getwork_replies_hold_up(data in mutants("getwork")) {
+            super::getwork(&data);
+        }
+
+        #[test]
+        fn block_templates_hold_up(data in mutants("template")) {
+            super::template(&data);
+        }
+    }
+}

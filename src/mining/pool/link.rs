@@ -1,0 +1,239 @@
+//! What one connection to a pool shares with the rest of the miner, whatever its protocol.
+
+use super::{failure::Failure, remarks::Remarks, rpc::Verdict};
+use crate::{
+    config::PoolConfig,
+    mining::{
+        pow::Target,
+        work::{Epoch, Job, Outlet, Share, Template},
+    },
+    plumbing::{secret, secret::REASON_CHARS, text},
+    status::{Outcome, PoolState, PoolStats},
+};
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use std::{
+    convert::Infallible,
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+use tokio::sync::{Notify, mpsc};
+use tracing::{debug, info, warn};
+
+const QUEUED_SHARES: usize = 1024;
+/// A burst of stale shares is normal at a new block. Only a lasting run is the pool's fault.
+const STALE_RUN: Duration = Duration::from_secs(30);
+
+/// One protocol's way to a pool. It keeps what one connection learns for the next.
+pub trait Dialler: Send {
+    fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>>;
+}
+
+/// A pool across its connections.
+pub struct Pool {
+    pub config: PoolConfig,
+    pub stats: Arc<PoolStats>,
+    pub offer: Mutex<Offer>,
+    changed: Arc<Notify>,
+    remarks: Mutex<Remarks>,
+}
+
+#[derive(Clone, Default)]
+pub struct Offer {
+    pub job: Option<Arc<Job>>,
+    /// Since when it has had work without a break.
+    pub healthy_since: Option<Instant>,
+    pub has_failed: bool,
+    /// Connections in a row that were sent shares and accepted none.
+    pub fruitless: u32,
+}
+
+impl Pool {
+    /// `changed` is notified whenever the offer changes.
+    pub fn new(config: PoolConfig, changed: Arc<Notify>) -> Arc<Self> {
+        let stats = PoolStats::new(config.name(), config.user.clone(), config.algorithm);
+        Arc::new(Self { config, stats, offer: Mutex::default(), changed, remarks: Mutex::default() })
+    }
+
+    pub fn update(&self, change: impl FnOnce(&mut Offer)) {
+        change(&mut self.offer.lock());
+        self.changed.notify_one();
+    }
+
+    /// A warning about something that the connection survives.
+    pub fn complain(&self, problem: &str) {
+        if self.may_remark() {
+            warn!("{}: {}", self.stats.url, secret::scrub(problem, REASON_CHARS));
+        }
+    }
+
+    /// `news` goes on from the pool's name.
+    pub fn remark(&self, news: &str) {
+        if self.may_remark() {
+            info!("{}{}", self.stats.url, secret::scrub(news, REASON_CHARS));
+        }
+    }
+
+    fn may_remark(&self) -> bool {
+        self.remarks.lock().allow(&self.stats.url, "messages and faults")
+    }
+}
+
+struct Inbox {
+    /// Weak, because a share that is sent just as the receiver closes stays in the channel for as long
+    /// as any sender does, and is not counted until it is dropped.
+    shares: Weak<mpsc::Sender<Share>>,
+    work_wanted: Arc<Notify>,
+}
+
+impl Outlet for Inbox {
+    fn submit(&self, share: Share) {
+        // If the connection is gone, the share is dropped here and counted as lost.
+        if let Some(shares) = self.shares.upgrade() {
+            let _ = shares.blocking_send(share);
+        }
+    }
+
+    fn want_work(&self) {
+        self.work_wanted.notify_one();
+    }
+}
+
+/// Dropping it voids its jobs, so a share can only go to the connection that issued its work.
+pub struct Link {
+    pub pool: Arc<Pool>,
+    pub shares: mpsc::Receiver<Share>,
+    pub work_wanted: Arc<Notify>,
+    /// Where the finds of its jobs go. That is `shares`, unless the protocol has a way of its own.
+    pub outlet: Arc<dyn Outlet>,
+    _sender: Arc<mpsc::Sender<Share>>,
+    epoch: Arc<Epoch>,
+    /// How many shares in a row were refused, and since when.
+    rejected_run: u32,
+    refused_run: Option<(u32, Instant)>,
+}
+
+impl Link {
+    pub fn new(pool: Arc<Pool>) -> Self {
+        let (sender, shares) = mpsc::channel(QUEUED_SHARES);
+        let (sender, work_wanted) = (Arc::new(sender), Arc::new(Notify::new()));
+        Self {
+            pool,
+            shares,
+            outlet: Arc::new(Inbox { shares: Arc::downgrade(&sender), work_wanted: work_wanted.clone() }),
+            work_wanted,
+            _sender: sender,
+            epoch: Epoch::new(),
+            rejected_run: 0,
+            refused_run: None,
+        }
+    }
+
+    pub fn void_jobs(&mut self) {
+        std::mem::replace(&mut self.epoch, Epoch::new()).supersede();
+    }
+
+    pub fn publish(&mut self, id: String, template: Template, target: Target, received: Instant) {
+        let (stats, difficulty) = (self.pool.stats.clone(), target.difficulty(self.pool.config.algorithm));
+        debug!("{}: job {}", stats.url, secret::scrub(&id, REASON_CHARS));
+        if stats.count_job(difficulty) != Some(difficulty) {
+            self.pool.remark(&format!(": difficulty {}", text::difficulty(difficulty)));
+        }
+        if self.epoch.is_over() {
+            self.epoch = Epoch::new();
+        }
+        let job =
+            Job { id, template, target, received, epoch: self.epoch.clone(), pool: stats, outlet: self.outlet.clone() };
+        self.pool.update(|offer| {
+            offer.job = Some(Arc::new(job));
+            offer.healthy_since.get_or_insert_with(Instant::now);
+        });
+    }
+
+    /// Stays connected but offers no work, so that other pools are mined until the next job.
+    pub fn suspend(&mut self, reason: String) {
+        let shown = self.pool.stats.snapshot();
+        if shown.state != PoolState::Down || shown.last_error.as_ref() != Some(&reason) {
+            self.pool.complain(&format!("not mining here for now: {reason}"));
+            self.pool.stats.count_failure(reason);
+            self.pool.stats.set_state(PoolState::Down);
+        }
+        self.withdraw();
+    }
+
+    fn withdraw(&self) {
+        self.epoch.abandon();
+        self.pool.update(|offer| (offer.job, offer.healthy_since) = (None, None));
+    }
+
+    /// Notes how a share ended, and gives up on a pool that takes none.
+    pub fn tally(&mut self, verdict: &Verdict, now: Instant) -> Result<(), Failure> {
+        match verdict.outcome {
+            Outcome::Accepted => (self.rejected_run, self.refused_run) = (0, None),
+            Outcome::Rejected | Outcome::Stale => {
+                self.rejected_run += u32::from(verdict.outcome == Outcome::Rejected);
+                if self.rejected_run == 1 && verdict.says_hash_is_too_high() && self.has_accepted_nothing() {
+                    self.pool
+                        .complain(&format!("it rejects a hash that the CPU confirms; {}", self.advice_on_algorithm()));
+                }
+                let (run, since) = self.refused_run.get_or_insert((0, now));
+                *run += 1;
+                let limit = self.pool.config.reject_limit;
+                if self.rejected_run >= limit || (*run >= limit && now - *since >= STALE_RUN) {
+                    let reason = verdict.reason.as_deref().unwrap_or_default();
+                    let mut problem = format!("it rejected {run} shares in a row, the last with: {reason}");
+                    if self.rejected_run > 0 && self.has_accepted_nothing() {
+                        problem += &format!("; it has accepted none, so {}", self.advice_on_algorithm());
+                    }
+                    return Err(Failure::Refused(problem));
+                }
+            }
+            Outcome::Lost | Outcome::HardwareError => {}
+        }
+        Ok(())
+    }
+
+    fn has_accepted_nothing(&self) -> bool {
+        self.pool.stats.snapshot().shares.accepted == 0
+    }
+
+    fn advice_on_algorithm(&self) -> String {
+        format!("check that algorithm = \"{}\" is what it mines", self.pool.config.algorithm)
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.withdraw();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        mining::{
+            pool::fuzz::{any_share, pool},
+            pow::Algorithm,
+        },
+        status::Stats,
+        testing::job,
+    };
+
+    #[test]
+    fn a_share_that_is_sent_as_the_connection_ends_is_counted() {
+        let (pool, stats) = (pool(Algorithm::Scrypt, ""), Stats::new());
+        let mut link = Link::new(pool.clone());
+        let Job { template, target, .. } = job(Algorithm::Scrypt, 1, Target::one_in(1), Arc::default());
+        link.publish("1".into(), template, target, Instant::now());
+        let share = any_share(&pool, &stats).unwrap();
+
+        // The two halves of `blocking_send`, with the end of the connection between them.
+        let sender = link._sender.clone();
+        let permit = sender.try_reserve().unwrap();
+        drop(link);
+        permit.send(share);
+        drop(sender);
+        assert_eq!(stats.snapshot().shares.lost, 1);
+    }
+}

@@ -1,0 +1,162 @@
+//! JSON-RPC 1.0 as pools really write it, and the hex fields inside it.
+
+use super::json;
+use crate::{mining::work::Share, status::Outcome};
+use serde_json::{Map, Value, json};
+
+pub fn request(id: u64, method: &str, params: Value) -> String {
+    json!({"id": id, "method": method, "params": params}).to_string()
+}
+
+/// A call or a reply. Any member may be missing.
+pub struct Envelope(Map<String, Value>);
+
+pub struct RpcError {
+    pub code: Option<i64>,
+    pub message: String,
+}
+
+/// What a pool said of a share.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    pub outcome: Outcome,
+    pub reason: Option<String>,
+}
+
+impl RpcError {
+    pub fn is_unknown_method(&self) -> bool {
+        self.code == Some(-32601) || mentions(&self.message, &["method not found", "unknown method"])
+    }
+}
+
+/// Whether `words` hold any of these signs, in any case, and with dashes for spaces or not.
+pub fn mentions(words: &str, signs: &[&str]) -> bool {
+    let words = words.to_lowercase().replace(['-', '_'], " ");
+    signs.iter().any(|sign| words.contains(sign))
+}
+
+impl Envelope {
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        match json::parse(&String::from_utf8_lossy(bytes))? {
+            Value::Object(members) => Ok(Self(members)),
+            _ => Err("it is not a JSON object".into()),
+        }
+    }
+
+    pub fn get(&self, member: &str) -> &Value {
+        self.0.get(member).unwrap_or(&Value::Null)
+    }
+
+    pub fn has(&self, member: &str) -> bool {
+        self.0.contains_key(member)
+    }
+
+    pub fn error(&self) -> Option<RpcError> {
+        let error = self.get("error");
+        let (code, message) = match error {
+            Value::Null | Value::Bool(false) => return None,
+            Value::String(text) if text.is_empty() => return None,
+            Value::Array(parts) if parts.is_empty() => return None,
+            Value::Array(parts) => (&error[0], parts.iter().rev().rfind(|part| part.is_string()).unwrap_or(error)),
+            Value::Object(members) => (&error["code"], members.get("message").unwrap_or(error)),
+            _ => (error, error),
+        };
+        Some(RpcError {
+            code: code.as_i64(),
+            message: message.as_str().map_or_else(|| message.to_string(), str::to_owned),
+        })
+    }
+
+    /// Whether the reply says yes. If not, the error holds any reason given.
+    pub fn assent(&self) -> Result<(), Option<String>> {
+        let (result, reason) = (self.get("result"), self.get("reject-reason").as_str());
+        let word = result.as_str().or(result["status"].as_str());
+        let is_yes = result == true || word.is_some_and(|word| matches!(&*word.to_lowercase(), "ok" | "true"));
+        match self.error() {
+            Some(error) => Err(Some(error.message)),
+            None if is_yes => Ok(()),
+            None => Err(reason.or(word).map(str::to_owned)),
+        }
+    }
+}
+
+impl Verdict {
+    pub const ACCEPTED: Self = Self { outcome: Outcome::Accepted, reason: None };
+
+    pub fn new(outcome: Outcome, reason: impl Into<String>) -> Self {
+        Self { outcome, reason: Some(reason.into()) }
+    }
+
+    /// Stale if the reason says that the work was old, and else rejected.
+    pub fn refused(reason: Option<String>) -> Self {
+        let reason = reason.unwrap_or("no reason given".into());
+        let signs = ["stale", "job not found", "invalid job", "unknown job", "job expired", "unknown work", "prevblk"];
+        Self::new(if mentions(&reason, &signs) { Outcome::Stale } else { Outcome::Rejected }, reason)
+    }
+
+    pub fn says_hash_is_too_high(&self) -> bool {
+        mentions(self.reason.as_deref().unwrap_or_default(), &["low diff", "high hash", "target"])
+    }
+
+    pub fn settle(&self, share: Share) {
+        share.settle(self.outcome, self.reason.clone());
+    }
+}
+
+pub fn bytes(value: &Value, name: &str) -> Result<Vec<u8>, String> {
+    let digits = value.as_str().ok_or_else(|| format!("{name} is missing or not text"))?;
+    hex::decode(digits.strip_prefix("0x").unwrap_or(digits)).map_err(|_| format!("{name} is not hex"))
+}
+
+pub fn array<const N: usize>(value: &Value, name: &str) -> Result<[u8; N], String> {
+    bytes(value, name)?.try_into().map_err(|bytes: Vec<u8>| format!("{name} has {} bytes, not {N}", bytes.len()))
+}
+
+/// Up to eight hex digits, most significant first.
+pub fn word(value: &Value, name: &str) -> Result<u32, String> {
+    let word = value.as_str().and_then(|digits| u32::from_str_radix(digits.trim_start_matches("0x"), 16).ok());
+    word.ok_or_else(|| format!("{name} is not a 32-bit hex number"))
+}
+
+/// A number, with or without quotes.
+pub fn number<T: std::str::FromStr>(value: &Value) -> Option<T> {
+    match value {
+        Value::Number(number) => number.to_string().trim_end_matches(".0").parse().ok(),
+        Value::String(text) => text.trim().parse().ok(),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_pools_word_for_old_work_means_stale() {
+        for reason in ["Stale", "Invalid JobID", "job-not-found", "Unknown job", "stale-prevblk", "unknown_work"] {
+            assert_eq!(Verdict::refused(Some(reason.into())).outcome, Outcome::Stale, "{reason}");
+        }
+        assert_eq!(Verdict::refused(Some("Above target".into())).outcome, Outcome::Rejected);
+    }
+
+    #[test]
+    fn every_shape_of_reply_is_understood() {
+        let no = |reason: &str| Err(Some(reason.to_owned()));
+        for (reply, meaning) in [
+            (r#"{"result":true,"error":null}"#, Ok(())),
+            (r#"{"result":true,"error":false,"jsonrpc":"2.0"}"#, Ok(())),
+            (r#"{"result":{"status":"OK"},"error":[]}"#, Ok(())),
+            (r#"{"result":false,"reject-reason":"high-hash"}"#, no("high-hash")),
+            (r#"{"result":null,"error":[23,"low","trace"]}"#, no("low")),
+            (r#"{"result":true,"error":[22,"twice",null]}"#, no("twice")),
+            (r#"{"error":{"code":-1,"message":"no"}}"#, no("no")),
+            (r#"{"error":"plain"}"#, no("plain")),
+            (r#"{"error":[24]}"#, no("[24]")),
+            (r#"{"result":"bad-nonce"}"#, no("bad-nonce")),
+            (r#"{"result":false}"#, Err(None)),
+            (r#"{"result":null,"error":null}"#, Err(None)),
+        ] {
+            assert_eq!(Envelope::parse(reply.as_bytes()).unwrap().assent(), meaning, "{reply}");
+        }
+    }
+}

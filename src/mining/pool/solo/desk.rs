@@ -1,0 +1,77 @@
+//! Where a solo find becomes a block. It outlives connections, so a block needs none to be found on.
+
+use super::{
+    block::{Block, block_id},
+    delivery,
+    node::Node,
+    template::BlockTemplate,
+};
+use crate::{
+    mining::work::{Job, Outlet, Share},
+    status::Outcome,
+};
+use parking_lot::Mutex;
+use std::{collections::VecDeque, sync::Arc};
+
+const KEPT_TEMPLATES: usize = 4;
+
+pub struct Desk {
+    pub node: Arc<Node>,
+    shelf: Mutex<Shelf>,
+}
+
+#[derive(Default)]
+struct Shelf {
+    last_job: u64,
+    parent: String,
+    /// Those on `parent`, by job id, the newest first.
+    templates: VecDeque<(String, Arc<BlockTemplate>)>,
+}
+
+impl Desk {
+    pub fn new(node: Arc<Node>) -> Arc<Self> {
+        Arc::new(Self { node, shelf: Mutex::default() })
+    }
+
+    /// Returns the id for the template's job.
+    pub fn keep(&self, parent: &str, template: BlockTemplate) -> String {
+        let mut shelf = self.shelf.lock();
+        let kept = if shelf.parent == parent { KEPT_TEMPLATES - 1 } else { 0 };
+        shelf.templates.truncate(kept);
+        shelf.parent = parent.into();
+        shelf.last_job += 1;
+        let id = shelf.last_job.to_string();
+        shelf.templates.push_front((id.clone(), template.into()));
+        id
+    }
+
+    fn template_of(&self, job: &Job) -> Option<Arc<BlockTemplate>> {
+        self.shelf.lock().templates.iter().find(|(id, _)| *id == job.id).map(|(_, template)| template.clone())
+    }
+}
+
+impl Outlet for Desk {
+    fn admits(&self, job: &Job) -> bool {
+        let parent = block_id(job.template.header.previous_block());
+        !job.epoch.is_superseded() && self.node.awaits_block_on(&parent).is_none() && self.template_of(job).is_some()
+    }
+
+    fn submit(&self, mut share: Share) {
+        let work = share.work.clone();
+        let block = self.template_of(&work.job).and_then(|template| {
+            Block::from_hex(
+                &hex::encode(template.assemble(&share.header(), &work.extranonce)),
+                template.work_id.clone(),
+            )
+        });
+        let Some((claim, block)) = block.and_then(|block| Some((self.node.claim(&block)?, block))) else {
+            return share.settle(Outcome::Stale, Some("its template is too old".into()));
+        };
+        work.job.epoch.supersede();
+        share.mark_sent();
+        self.node.runtime.spawn(delivery::deliver_found(claim, block, share));
+    }
+
+    /// The coinbase has room for more headers than any rig can hash.
+    fn want_work(&self) {}
+}

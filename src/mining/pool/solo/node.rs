@@ -1,0 +1,123 @@
+//! One node, whichever pool entries name it: the blocks on their way to it, and the way there.
+
+use super::{block::Block, store};
+use crate::{
+    config::PoolConfig,
+    mining::pool::{http::Http, rpc::Verdict},
+    plumbing::errand::Errands,
+};
+use parking_lot::Mutex;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::{
+    runtime::Handle,
+    sync::{SetOnce, broadcast},
+};
+use tokio_util::sync::CancellationToken;
+
+/// A block without a verdict for this long makes way for another pool.
+pub const OVERDUE: Duration = Duration::from_secs(1);
+/// With blocks of this many heights undelivered, no more are mined for the node.
+const MAX_UNDELIVERED: usize = 16;
+const QUEUED_NEWS: usize = 64;
+
+pub struct Node {
+    pub folder: PathBuf,
+    pub shared_folder: PathBuf,
+    /// One for each pool entry that names it, as of the latest reload, which may have mended a login.
+    pub routes: Mutex<Vec<Arc<Http>>>,
+    /// Has one seat, so that a block's file is never removed before it is written.
+    pub disk: Errands,
+    /// Held while a saved block is read and sent, so that a backlog takes little memory and one RPC thread.
+    pub turn: tokio::sync::Mutex<()>,
+    /// Set once the saved blocks are claimed.
+    pub resumed: SetOnce<()>,
+    /// A block's verdict, or `None` when a block is overdue or no longer awaits one.
+    pub news: broadcast::Sender<Option<Verdict>>,
+    pub exiting: CancellationToken,
+    pub runtime: Handle,
+    /// By block id: its parent, and when its delivery began.
+    undelivered: Mutex<BTreeMap<String, (String, Instant)>>,
+}
+
+/// Why a template is not to be mined.
+pub enum Wait {
+    ForVerdict,
+    ForNode(String),
+}
+
+/// A block counts as undelivered until this is dropped.
+pub struct Claim {
+    pub node: Arc<Node>,
+    id: String,
+}
+
+impl Node {
+    pub fn new(config: &PoolConfig, exiting: CancellationToken) -> Arc<Self> {
+        Arc::new(Self {
+            folder: store::folder(config),
+            shared_folder: store::shared_folder(&config.url),
+            routes: Mutex::new(vec![Http::new(config)]),
+            disk: Errands::with_seats(1),
+            turn: Default::default(),
+            resumed: SetOnce::new(),
+            news: broadcast::Sender::new(QUEUED_NEWS),
+            exiting,
+            runtime: Handle::current(),
+            undelivered: Mutex::default(),
+        })
+    }
+
+    /// Each try takes the next one.
+    pub fn route(&self, attempt: usize) -> Arc<Http> {
+        let routes = self.routes.lock();
+        routes[attempt % routes.len()].clone()
+    }
+
+    /// `None` if this block is on its way already.
+    pub fn claim(self: &Arc<Self>, block: &Block) -> Option<Claim> {
+        let mut undelivered = self.undelivered.lock();
+        if undelivered.contains_key(&block.id) {
+            return None;
+        }
+        undelivered.insert(block.id.clone(), (block.parent.clone(), Instant::now()));
+        Some(Claim { node: self.clone(), id: block.id.clone() })
+    }
+
+    /// Since when a block on this parent has been on its way.
+    pub fn awaits_block_on(&self, parent: &str) -> Option<Instant> {
+        self.undelivered.lock().values().filter(|(claimed, _)| claimed == parent).map(|(_, since)| *since).min()
+    }
+
+    /// A second block on one parent would only compete with the first.
+    pub fn reason_to_wait(&self, parent: &str) -> Option<Wait> {
+        let heights = BTreeSet::from_iter(self.undelivered.lock().values().map(|(parent, _)| parent.clone())).len();
+        match self.awaits_block_on(parent) {
+            Some(since) if since.elapsed() < OVERDUE => Some(Wait::ForVerdict),
+            Some(_) => Some(Wait::ForNode("it has yet to take the block that we found at this height".into())),
+            None if heights < MAX_UNDELIVERED => None,
+            None => Some(Wait::ForNode(format!(
+                "it has yet to take our blocks of {MAX_UNDELIVERED} heights, which are in {}",
+                self.folder.display()
+            ))),
+        }
+    }
+}
+
+impl Claim {
+    pub fn end(self, verdict: Option<Verdict>) {
+        let node = self.node.clone();
+        drop(self);
+        let _ = node.news.send(verdict);
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.node.undelivered.lock().remove(&self.id);
+    }
+}

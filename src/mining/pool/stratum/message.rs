@@ -1,0 +1,110 @@
+//! The parameters of Stratum's messages.
+
+use crate::mining::{
+    pool::rpc,
+    pow::{Algorithm, Header, swap_words},
+    work::{Coinbase, Extranonce, Share, Template, TimeRule},
+};
+use serde_json::{Value, json};
+
+const MAX_EXTRANONCE1_BYTES: usize = 64;
+const MAX_EXTRANONCE2_BYTES: usize = 32;
+const MAX_JOB_ID_BYTES: usize = 256;
+const MAX_BRANCH_LENGTH: usize = 32;
+
+#[derive(Clone, PartialEq)]
+pub struct Extranonces {
+    first: Vec<u8>,
+    second_size: usize,
+}
+
+impl Extranonces {
+    pub fn read(algorithm: Algorithm, first: &Value, second_size: &Value) -> Result<Self, String> {
+        let first = if first.is_null() { Vec::new() } else { rpc::bytes(first, "extranonce1")? };
+        let size = rpc::number(second_size).filter(|&size| size <= MAX_EXTRANONCE2_BYTES);
+        let second_size =
+            size.ok_or_else(|| format!("the extranonce2 size {second_size} is not from 0 to {MAX_EXTRANONCE2_BYTES}"))?;
+        if first.len() > MAX_EXTRANONCE1_BYTES {
+            return Err(format!("extranonce1 is over {MAX_EXTRANONCE1_BYTES} bytes long"));
+        }
+        if algorithm == Algorithm::Rshash && first.len() + second_size != Header::EXTRANONCE.len() {
+            return Err(
+                "the extranonces do not total 8 bytes; check that algorithm = \"rshash\" is what it mines".into()
+            );
+        }
+        Ok(Self { first, second_size })
+    }
+}
+
+/// A job before the connection's extranonces and version mask are put in.
+pub struct Notify {
+    pub id: String,
+    pub header: Header,
+    pub clean: bool,
+    coinbase: Option<Coinbase>,
+}
+
+impl Notify {
+    pub fn read(algorithm: Algorithm, params: &Value) -> Result<Self, String> {
+        let id = params[0].as_str().map(str::to_owned).or_else(|| params[0].as_number().map(ToString::to_string));
+        let id = id.filter(|id| id.len() <= MAX_JOB_ID_BYTES).ok_or("the job id is missing or too long")?;
+        let is_true = |flag: &Value| flag == true || flag == 1 || flag == "true";
+        if algorithm == Algorithm::Rshash {
+            let header =
+                Header::new(algorithm, &rpc::bytes(&params[1], "the header")?).map_err(|error| error.to_string())?;
+            return Ok(Self { id, header, clean: is_true(&params[2]), coinbase: None });
+        }
+        let mut previous_block: [u8; 32] = rpc::array(&params[1], "the previous hash")?;
+        swap_words(&mut previous_block);
+        let branch = params[4].as_array().filter(|branch| branch.len() <= MAX_BRANCH_LENGTH);
+        let branch = branch.ok_or("the merkle branch is missing or too long")?.iter();
+        let coinbase = Coinbase {
+            before: rpc::bytes(&params[2], "the coinbase")?,
+            size: 0,
+            after: rpc::bytes(&params[3], "the coinbase")?,
+            merkle_branch: branch.map(|step| rpc::array(step, "a merkle step")).collect::<Result<_, _>>()?,
+        };
+        let header = Header::zeroed(algorithm)
+            .with_bytes(Header::PREVIOUS_BLOCK.start, &previous_block)
+            .with_version(rpc::word(&params[5], "the version")?)
+            .with_bits(rpc::word(&params[6], "nbits")?)
+            .with_time(rpc::word(&params[7], "ntime")?.into());
+        Ok(Self { id, header, clean: is_true(&params[8]), coinbase: Some(coinbase) })
+    }
+
+    pub fn template(&self, extranonces: &Extranonces, version_mask: u32) -> Template {
+        let (first, size) = (&extranonces.first, extranonces.second_size);
+        let Some(mut coinbase) = self.coinbase.clone() else {
+            let header = self.header.with_bytes(Header::EXTRANONCE.start, first);
+            return Template {
+                header,
+                extranonce: Extranonce::InHeader { size },
+                version_mask: 0,
+                time_rule: TimeRule::FollowClock,
+            };
+        };
+        coinbase.before.extend(first);
+        let extranonce = Extranonce::InCoinbase(Coinbase { size, ..coinbase });
+        Template { header: self.header, extranonce, version_mask, time_rule: TimeRule::WhenNeeded { ahead: 0 } }
+    }
+}
+
+/// What a job that cannot be read is shaped for, as the config would say it.
+pub fn other_algorithms(algorithm: Algorithm, params: &Value) -> Option<&'static str> {
+    match algorithm {
+        Algorithm::Rshash => Notify::read(Algorithm::Sha256d, params).ok().map(|_| "\"sha256d\" or \"scrypt\""),
+        _ => Notify::read(Algorithm::Rshash, params).ok().map(|_| "\"rshash\""),
+    }
+}
+
+pub fn submit_params(user: &str, share: &Share) -> Value {
+    let (work, header) = (&share.work, &share.work.header);
+    let time_digits = if header.algorithm() == Algorithm::Rshash { 16 } else { 8 };
+    let time = format!("{:0time_digits$x}", header.time());
+    let mut params =
+        vec![user.into(), work.job.id.clone(), hex::encode(&work.extranonce), time, format!("{:08x}", share.nonce)];
+    if work.job.template.version_mask != 0 {
+        params.push(format!("{:08x}", header.version() & work.job.template.version_mask));
+    }
+    json!(params)
+}

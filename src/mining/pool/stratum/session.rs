@@ -1,0 +1,339 @@
+//! One Stratum connection without its socket: lines and the time go in, and lines come out.
+
+use super::{
+    message,
+    message::{Extranonces, Notify},
+    submits::Submits,
+};
+use crate::{
+    mining::{
+        pool::{
+            USER_AGENT,
+            failure::Failure,
+            link::Link,
+            rpc,
+            rpc::{Envelope, Verdict},
+        },
+        pow::{Algorithm, Target},
+        work::Share,
+    },
+    status::Outcome,
+};
+use serde_json::{Value, json};
+use std::time::{Duration, Instant};
+
+const FIRST_JOB_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_UNSENT_BYTES: usize = 1 << 20;
+/// The version bits that BIP 320 leaves to miners.
+const ROLLABLE_BITS: u32 = 0x1fff_e000;
+const UNKNOWN_JOB: i64 = 21;
+
+const SUBSCRIBE: u64 = 1;
+const AUTHORIZE: u64 = 2;
+const CONFIGURE: u64 = 3;
+/// For requests whose answer changes nothing.
+const COURTESY: u64 = 4;
+const FIRST_SUBMIT: u64 = 10;
+
+/// A `client.reconnect`, not yet judged.
+pub struct Redirect {
+    pub host: Option<String>,
+    pub port: Option<u16>,
+    pub wait: Duration,
+}
+
+pub struct Session<'a> {
+    pub link: &'a mut Link,
+    pub unsent: Vec<u8>,
+    pub redirect: Option<Redirect>,
+    pub has_heard_stratum: bool,
+    algorithm: Algorithm,
+    uses_extensions: bool,
+    started: Instant,
+    last_heard: Instant,
+    is_authorized: bool,
+    extranonces: Option<Extranonces>,
+    /// From `mining.set_extranonce`, for the next job.
+    next_extranonces: Option<Extranonces>,
+    version_mask: u32,
+    /// From the latest `mining.set_difficulty`, for the next job.
+    next_target: Option<Target>,
+    job: Option<CurrentJob>,
+    submits: Submits,
+    next_id: u64,
+}
+
+struct CurrentJob {
+    notify: Notify,
+    target: Target,
+    received: Instant,
+}
+
+impl<'a> Session<'a> {
+    /// Without `uses_extensions`, it sends only what every pool knows.
+    pub fn new(link: &'a mut Link, uses_extensions: bool, now: Instant) -> Self {
+        let mut session = Self {
+            algorithm: link.pool.config.algorithm,
+            link,
+            unsent: Vec::new(),
+            redirect: None,
+            has_heard_stratum: false,
+            uses_extensions,
+            started: now,
+            last_heard: now,
+            is_authorized: false,
+            extranonces: None,
+            next_extranonces: None,
+            version_mask: 0,
+            next_target: None,
+            job: None,
+            submits: Submits::default(),
+            next_id: FIRST_SUBMIT,
+        };
+        if session.asks_to_roll() {
+            let wishes =
+                json!({"version-rolling.mask": format!("{ROLLABLE_BITS:08x}"), "version-rolling.min-bit-count": 2});
+            session.call(CONFIGURE, "mining.configure", json!([["version-rolling"], wishes]));
+        }
+        session.call(SUBSCRIBE, "mining.subscribe", json!([USER_AGENT]));
+        session
+    }
+
+    fn asks_to_roll(&self) -> bool {
+        self.uses_extensions && self.link.pool.config.version_rolling
+    }
+
+    fn call(&mut self, id: u64, method: &str, params: Value) {
+        self.send(&rpc::request(id, method, params));
+    }
+
+    fn send(&mut self, line: &str) {
+        self.unsent.extend(line.bytes().chain(*b"\n"));
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.is_authorized && self.job.is_some()
+    }
+
+    pub fn takes_shares(&self) -> bool {
+        self.submits.has_room()
+    }
+
+    pub fn submit(&mut self, share: Share, now: Instant) {
+        let Some(share) = share.unless_stale() else { return };
+        self.call(self.next_id, "mining.submit", message::submit_params(&self.link.pool.config.user, &share));
+        self.submits.sent(self.next_id, share, now);
+        self.next_id += 1;
+    }
+
+    pub fn tick(&mut self, now: Instant) -> Result<(), Failure> {
+        let config = &self.link.pool.config;
+        let first_job_timeout = FIRST_JOB_TIMEOUT.min(config.idle_timeout);
+        if !self.has_work() && now - self.started >= first_job_timeout {
+            let missing = match (&self.extranonces, self.is_authorized) {
+                (None, _) => "answer to mining.subscribe",
+                (_, false) => "answer to mining.authorize",
+                _ => "usable job",
+            };
+            return Err(Failure::Broken(format!("it sent no {missing} within {} s", first_job_timeout.as_secs())));
+        }
+        if now - self.last_heard >= config.idle_timeout {
+            return Err(Failure::Broken(format!("it has been silent for {} s", config.idle_timeout.as_secs())));
+        }
+        self.submits.expire(config.submit_timeout, now)
+    }
+
+    pub fn receive(&mut self, line: &[u8], now: Instant) -> Result<(), Failure> {
+        if self.unsent.len() > MAX_UNSENT_BYTES {
+            return Err(Failure::Broken("it has stopped reading".into()));
+        }
+        match Envelope::parse(line) {
+            Ok(message) => {
+                (self.last_heard, self.has_heard_stratum) = (now, true);
+                match (message.get("method").as_str(), rpc::number(message.get("id"))) {
+                    // Some pools repeat the method in their replies.
+                    (Some(method), _) if message.has("params") || !(message.has("result") || message.has("error")) => {
+                        self.called(method, &message, now)?
+                    }
+                    (_, Some(id)) => self.answered(id, &message, now)?,
+                    _ => {
+                        let problem =
+                            message.error().map_or("it has no method and no id".into(), |error| error.message);
+                        self.link.pool.complain(&format!("ignoring a message: {problem}"));
+                    }
+                }
+            }
+            Err(_) if line.starts_with(b"HTTP/") && !self.has_heard_stratum => {
+                return Err(Failure::Unintelligible("it answers in HTTP, not in Stratum".into()));
+            }
+            Err(_) if line.trim_ascii().is_empty() => {}
+            Err(problem) => self.link.pool.complain(&format!("ignoring a malformed line: {problem}")),
+        }
+        Ok(())
+    }
+
+    fn answered(&mut self, id: u64, reply: &Envelope, now: Instant) -> Result<(), Failure> {
+        let result = reply.get("result");
+        match id {
+            SUBSCRIBE if self.extranonces.is_none() => self.subscribed(reply)?,
+            AUTHORIZE if self.extranonces.is_some() && !self.is_authorized => self.logged_in(reply)?,
+            CONFIGURE if result["version-rolling"] == true => self.set_version_mask(&result["version-rolling.mask"]),
+            _ => return self.submits.answered(id, now).map_or(Ok(()), |share| self.judged(share, reply, now)),
+        }
+        Ok(())
+    }
+
+    fn subscribed(&mut self, reply: &Envelope) -> Result<(), Failure> {
+        let (result, pool) = (reply.get("result"), self.link.pool.clone());
+        // ckpool puts its reason, such as "Initialising", in place of the result.
+        if let Some(reason) = reply.error().map(|error| error.message).or(result.as_str().map(str::to_owned)) {
+            return Err(Failure::Broken(format!("it refused mining.subscribe: {reason}")));
+        }
+        self.extranonces = Some(Extranonces::read(self.algorithm, &result[1], &result[2]).map_err(Failure::Refused)?);
+        self.call(AUTHORIZE, "mining.authorize", json!([pool.config.user, pool.config.password.expose()]));
+        if self.uses_extensions {
+            self.call(COURTESY + 1, "mining.extranonce.subscribe", json!([]));
+        }
+        Ok(())
+    }
+
+    fn logged_in(&mut self, reply: &Envelope) -> Result<(), Failure> {
+        match reply.assent() {
+            Ok(()) => {}
+            // P2Pool says neither yes nor no, and sends work.
+            Err(None) if reply.get("result").is_null() => {}
+            Err(Some(reason)) if rpc::mentions(&reason, &["initialising", "initializing", "try again"]) => {
+                return Err(Failure::Broken(format!("it is not ready for a login: {reason}")));
+            }
+            Err(reason) => {
+                let reason = reason.unwrap_or("check user and password".into());
+                return Err(Failure::Refused(format!("it refused the login: {reason}")));
+            }
+        }
+        self.is_authorized = true;
+        // ckpool drops the wish if it comes any sooner.
+        if let Some(difficulty) = self.link.pool.config.suggest_difficulty {
+            // Some pools take whole numbers only as integers.
+            let difficulty = if difficulty.fract() == 0.0 { json!(difficulty as u64) } else { json!(difficulty) };
+            self.call(COURTESY, "mining.suggest_difficulty", json!([difficulty]));
+        }
+        self.publish();
+        Ok(())
+    }
+
+    fn judged(&mut self, share: Share, reply: &Envelope, now: Instant) -> Result<(), Failure> {
+        let mut verdict = reply.assent().map_or_else(Verdict::refused, |()| Verdict::ACCEPTED);
+        if reply.error().is_some_and(|error| error.code == Some(UNKNOWN_JOB)) {
+            verdict.outcome = Outcome::Stale;
+        }
+        let missed_target =
+            self.next_target.filter(|&target| verdict.outcome == Outcome::Rejected && !share.hash.meets(target));
+        verdict.settle(share);
+        let Some(target) = missed_target else { return self.link.tally(&verdict, now) };
+        // This pool enforces a raised difficulty on jobs already sent. Follow it, and do not blame it.
+        if let Some(job) = self.job.as_mut().filter(|job| job.target > target) {
+            job.target = target;
+            self.publish();
+        }
+        Ok(())
+    }
+
+    fn called(&mut self, method: &str, call: &Envelope, now: Instant) -> Result<(), Failure> {
+        let params = call.get("params");
+        let mut answer = (json!(true), Value::Null);
+        match method {
+            "mining.notify" => match Notify::read(self.algorithm, params) {
+                Ok(notify) => self.new_job(notify, now),
+                Err(_)
+                    if self.job.is_none()
+                        && let Some(theirs) = message::other_algorithms(self.algorithm, params) =>
+                {
+                    return Err(Failure::Refused(format!(
+                        "its jobs are not for {}; set algorithm = {theirs}",
+                        self.algorithm
+                    )));
+                }
+                Err(problem) => self.link.pool.complain(&format!("ignoring a malformed job: {problem}")),
+            },
+            "mining.set_difficulty" => self.set_difficulty(params.get(0).unwrap_or(params)),
+            "mining.set_extranonce" => {
+                self.next_extranonces =
+                    Some(Extranonces::read(self.algorithm, &params[0], &params[1]).map_err(Failure::Refused)?);
+            }
+            "mining.set_version_mask" => self.set_version_mask(&params[0]),
+            "client.show_message" => {
+                self.link.pool.remark(&format!(" says: {}", params[0].as_str().unwrap_or_default()))
+            }
+            "client.reconnect" => {
+                self.redirect = Some(Redirect {
+                    host: params[0].as_str().filter(|host| !host.is_empty()).map(str::to_owned),
+                    port: rpc::number(&params[1]).filter(|&port| port != 0),
+                    wait: Duration::from_secs(rpc::number(&params[2]).unwrap_or(0)),
+                });
+            }
+            "client.get_version" => answer.0 = json!(USER_AGENT),
+            "mining.ping" => answer.0 = json!("pong"),
+            _ => {
+                self.link.pool.complain(&format!("ignoring the unknown method {method}"));
+                answer = (Value::Null, json!([20, "unknown method", null]));
+            }
+        }
+        // Some pools put an id on notifications too, and do not expect an answer to those.
+        let is_notification = method == "mining.notify" || method.starts_with("mining.set_");
+        if !call.get("id").is_null() && !is_notification {
+            self.send(&json!({"id": call.get("id"), "result": answer.0, "error": answer.1}).to_string());
+        }
+        Ok(())
+    }
+
+    fn new_job(&mut self, notify: Notify, received: Instant) {
+        let is_new_block =
+            self.job.as_ref().is_some_and(|job| job.notify.header.previous_block() != notify.header.previous_block());
+        let new_extranonces = self.next_extranonces.take_if(|_| self.extranonces.is_some());
+        let new_extranonces = new_extranonces.filter(|new| self.extranonces.as_ref() != Some(new));
+        if notify.clean || is_new_block || new_extranonces.is_some() {
+            self.link.void_jobs();
+        }
+        self.extranonces = new_extranonces.or(self.extranonces.take());
+        self.job =
+            Some(CurrentJob { notify, target: self.next_target.unwrap_or(self.algorithm.unit_target()), received });
+        self.publish();
+    }
+
+    fn set_difficulty(&mut self, value: &Value) {
+        let Some(target) =
+            rpc::number(value).and_then(|difficulty| Target::from_difficulty(self.algorithm, difficulty))
+        else {
+            return self.link.pool.complain(&format!("ignoring the difficulty {value}"));
+        };
+        // A job that came before the first difficulty was never meant to be mined at the default.
+        if let (None, Some(job)) = (self.next_target.replace(target), &mut self.job) {
+            job.target = target;
+            self.publish();
+        }
+    }
+
+    /// A new mask applies at once, so work with a bit that is no longer allowed is void.
+    fn set_version_mask(&mut self, value: &Value) {
+        let granted = rpc::word(value, "the version mask").inspect_err(|problem| self.link.pool.complain(problem));
+        let mask = granted.unwrap_or(0) & if self.asks_to_roll() { ROLLABLE_BITS } else { 0 };
+        if mask != self.version_mask {
+            if self.version_mask != 0 {
+                self.link.void_jobs();
+            }
+            self.version_mask = mask;
+            self.publish();
+        }
+    }
+
+    fn publish(&mut self) {
+        if let (true, Some(extranonces), Some(job)) = (self.is_authorized, &self.extranonces, &self.job) {
+            self.link.publish(
+                job.notify.id.clone(),
+                job.notify.template(extranonces, self.version_mask),
+                job.target,
+                job.received,
+            );
+        }
+    }
+}

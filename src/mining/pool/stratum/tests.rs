@@ -1,0 +1,143 @@
+//! The session's rules, with the clock in hand.
+
+use super::session::Session;
+use crate::{
+    mining::{
+        pool::{
+            failure::Failure,
+            fuzz::{any_share, pool},
+            link::{Link, Pool},
+        },
+        pow::Algorithm,
+    },
+    status::Stats,
+};
+use serde_json::{Value, json};
+use std::time::{Duration, Instant};
+
+fn hear(session: &mut Session, message: Value) -> Result<(), Failure> {
+    session.receive(message.to_string().as_bytes(), Instant::now())
+}
+
+fn tell(session: &mut Session, method: &str, params: Value) {
+    hear(session, json!({"id": null, "method": method, "params": params})).unwrap();
+}
+
+fn notify(session: &mut Session, id: &str, clean: bool) {
+    tell(
+        session,
+        "mining.notify",
+        json!([id, "00".repeat(32), "01", "02", [], "20000000", "1d00ffff", "6b2ea326", clean]),
+    );
+}
+
+fn logged_in(link: &mut Link) -> Session<'_> {
+    let mut session = Session::new(link, true, Instant::now());
+    hear(&mut session, json!({"id": 1, "result": [[], "44dc3361", 4]})).unwrap();
+    hear(&mut session, json!({"id": "2", "result": true})).unwrap();
+    notify(&mut session, "a", true);
+    session.unsent.clear();
+    session
+}
+
+fn difficulty(pool: &Pool) -> f64 {
+    (pool.offer.lock().job.as_ref().unwrap().target.difficulty(pool.config.algorithm) * 1e6).round() / 1e6
+}
+
+#[test]
+fn a_job_keeps_its_difficulty_and_bad_values_change_nothing() {
+    let pool = pool(Algorithm::Sha256d, "");
+    let mut link = Link::new(pool.clone());
+    let mut session = logged_in(&mut link);
+    assert_eq!(difficulty(&pool), 1.0);
+    tell(&mut session, "mining.set_difficulty", json!([2.5]));
+    assert_eq!(difficulty(&pool), 2.5);
+
+    let mut before = 2.5;
+    for (sent, meant) in
+        [(json!([10]), 10.0), (json!(["1e-4"]), 1e-4), (json!([0]), 1e-4), (json!([-1]), 1e-4), (json!([null]), 1e-4)]
+    {
+        tell(&mut session, "mining.set_difficulty", sent);
+        assert_eq!(difficulty(&pool), before);
+        notify(&mut session, "b", false);
+        assert_eq!(difficulty(&pool), meant);
+        before = meant;
+    }
+}
+
+#[test]
+fn only_a_clean_job_or_a_new_extranonce_voids_older_shares() {
+    let (pool, stats) = (pool(Algorithm::Sha256d, ""), Stats::new());
+    let mut link = Link::new(pool.clone());
+    let mut session = logged_in(&mut link);
+    let first = any_share(&pool, &stats).unwrap();
+    notify(&mut session, "b", false);
+    tell(&mut session, "mining.set_extranonce", json!(["ab", 3]));
+    assert!(!first.work.job.is_void());
+    notify(&mut session, "c", false);
+    assert!(first.work.job.is_void());
+
+    let second = any_share(&pool, &stats).unwrap();
+    assert_eq!(second.work.extranonce.len(), 3);
+    notify(&mut session, "d", true);
+    session.submit(second, Instant::now());
+    assert!(session.unsent.is_empty());
+    assert_eq!(stats.snapshot().shares.stale, 1);
+}
+
+#[test]
+fn slow_verdicts_are_fine_and_missing_ones_are_bounded() {
+    let (pool, stats, start) = (pool(Algorithm::Sha256d, ""), Stats::new(), Instant::now());
+    let at = |seconds| start + Duration::from_secs(seconds);
+    let mut link = Link::new(pool.clone());
+    let mut session = logged_in(&mut link);
+    for _ in 0..2 {
+        session.submit(any_share(&pool, &stats).unwrap(), at(0));
+    }
+    session.receive(br#"{"id":11,"result":true}"#, at(29)).unwrap();
+    session.tick(at(31)).unwrap();
+    assert_eq!((stats.snapshot().shares.accepted, stats.snapshot().shares.lost), (1, 1));
+
+    while session.takes_shares() {
+        session.submit(any_share(&pool, &stats).unwrap(), at(40));
+    }
+    assert_eq!(session.tick(at(70)), Err(Failure::Broken("it does not answer submits".into())));
+    assert_eq!(stats.snapshot().shares.lost, 1025);
+}
+
+#[test]
+fn a_difficulty_is_suggested_only_once_the_login_is_answered() {
+    let mut link = Link::new(pool(Algorithm::Sha256d, "suggest_difficulty = 8"));
+    let mut session = Session::new(&mut link, true, Instant::now());
+    let suggests = [json!({"id": 1, "result": [[], "44dc3361", 4]}), json!({"id": 2, "result": true})].map(|reply| {
+        hear(&mut session, reply).unwrap();
+        String::from_utf8_lossy(&session.unsent).contains(r#""mining.suggest_difficulty","params":[8]"#)
+    });
+    assert_eq!(suggests, [false, true]);
+}
+
+#[test]
+fn a_pool_that_asks_but_never_reads_is_left() {
+    let mut link = Link::new(pool(Algorithm::Scrypt, ""));
+    let mut session = logged_in(&mut link);
+    let ask = json!({"id": 7, "method": "client.get_version"});
+    hear(&mut session, ask.clone()).unwrap();
+    let answer: Value = serde_json::from_slice(&session.unsent).unwrap();
+    assert_eq!(answer, json!({"id": 7, "result": concat!("reaperd/", env!("CARGO_PKG_VERSION")), "error": null}));
+    let failure = (0..100_000).find_map(|_| hear(&mut session, ask.clone()).err());
+    assert_eq!(failure, Some(Failure::Broken("it has stopped reading".into())));
+}
+
+#[test]
+fn a_burst_of_stale_verdicts_is_forgiven_but_a_lasting_run_is_not() {
+    let (pool, stats, start) = (pool(Algorithm::Sha256d, "reject_limit = 3"), Stats::new(), Instant::now());
+    let mut link = Link::new(pool.clone());
+    let mut session = logged_in(&mut link);
+    let results = [(10, 0), (11, 1), (12, 2), (13, 3), (14, 30)].map(|(id, seconds)| {
+        session.submit(any_share(&pool, &stats).unwrap(), start);
+        let reply = json!({"id": id, "result": null, "error": [21, "gone", null]});
+        session.receive(reply.to_string().as_bytes(), start + Duration::from_secs(seconds)).is_ok()
+    });
+    assert_eq!(results, [true, true, true, true, false]);
+    assert_eq!(stats.snapshot().shares.stale, 5);
+}

@@ -1,0 +1,99 @@
+//! scrypt, one nonce to a lane.
+
+use super::{
+    Scan,
+    vector::{MAX_LANES, Vector},
+};
+use crate::mining::pow::Hash;
+use pbkdf2::pbkdf2_hmac_array;
+use sha2::Sha256;
+
+const BLOCKS: usize = 1024;
+
+/// One lane's block. Kept whole, it is two cache lines; kept in vectors, it would touch 32.
+pub type Block = [u32; 32];
+/// Every lane's block, word by word.
+type Words = [[u32; MAX_LANES]; 32];
+
+#[inline(always)]
+pub fn search<V: Vector<u32>>(scan: &Scan, tables: &mut Vec<Block>) -> Vec<u32> {
+    tables.resize(BLOCKS * V::LANES, [0; 32]);
+    let (mut words, mut finds) = ([[0; MAX_LANES]; 32], Vec::new());
+    for done in (0..scan.count).step_by(V::LANES) {
+        let nonces = (0..V::LANES).map(|lane| (lane, (scan.first_nonce + done).wrapping_add(lane as u32)));
+        for (lane, nonce) in nonces.clone() {
+            let header = scan.header.with_nonce(nonce);
+            let expanded = pbkdf2_hmac_array::<Sha256, 128>(header.bytes(), header.bytes(), 1);
+            for (word, bytes) in words.iter_mut().zip(expanded.as_chunks().0) {
+                word[lane] = u32::from_le_bytes(*bytes);
+            }
+        }
+        mix_through_tables::<V>(&mut words, tables);
+        for (lane, nonce) in nonces {
+            let salt = words.map(|word| word[lane].to_le_bytes());
+            let digest = pbkdf2_hmac_array::<Sha256, 32>(scan.header.with_nonce(nonce).bytes(), salt.as_flattened(), 1);
+            if Hash::from_digest(digest).meets(scan.target) {
+                finds.push(nonce);
+            }
+        }
+    }
+    finds
+}
+
+#[inline(always)]
+fn mix_through_tables<V: Vector<u32>>(words: &mut Words, tables: &mut [Block]) {
+    for blocks in tables.chunks_exact_mut(V::LANES) {
+        for (lane, block) in blocks.iter_mut().enumerate() {
+            for i in 0..32 {
+                block[i] = words[i][lane];
+            }
+        }
+        mix_block::<V>(words);
+    }
+    let mut wanted = [[0; 32]; MAX_LANES];
+    for _ in 0..BLOCKS {
+        // All lanes are fetched first, so that their cache misses overlap.
+        for lane in 0..V::LANES {
+            wanted[lane] = tables[words[16][lane] as usize % BLOCKS * V::LANES + lane];
+        }
+        for (i, word) in words.iter_mut().enumerate() {
+            for lane in 0..V::LANES {
+                word[lane] ^= wanted[lane][i];
+            }
+        }
+        mix_block::<V>(words);
+    }
+}
+
+/// Each half in turn becomes Salsa20/8 of both halves' XOR.
+#[inline(always)]
+fn mix_block<V: Vector<u32>>(words: &mut Words) {
+    for half in [0, 16] {
+        let mut input = [V::splat(0); 16];
+        for (i, word) in input.iter_mut().enumerate() {
+            *word = V::load(&words[i]).xor(V::load(&words[16 + i]));
+        }
+        let mut v = input;
+        for _ in 0..4 {
+            quarter(&mut v, [0, 4, 8, 12]);
+            quarter(&mut v, [5, 9, 13, 1]);
+            quarter(&mut v, [10, 14, 2, 6]);
+            quarter(&mut v, [15, 3, 7, 11]);
+            quarter(&mut v, [0, 1, 2, 3]);
+            quarter(&mut v, [5, 6, 7, 4]);
+            quarter(&mut v, [10, 11, 8, 9]);
+            quarter(&mut v, [15, 12, 13, 14]);
+        }
+        for i in 0..16 {
+            v[i].add(input[i]).store(&mut words[half + i]);
+        }
+    }
+}
+
+#[inline(always)]
+fn quarter<V: Vector<u32>>(v: &mut [V; 16], [a, b, c, d]: [usize; 4]) {
+    v[b] = v[b].xor(v[a].add(v[d]).rotate_right(32 - 7));
+    v[c] = v[c].xor(v[b].add(v[a]).rotate_right(32 - 9));
+    v[d] = v[d].xor(v[c].add(v[b]).rotate_right(32 - 13));
+    v[a] = v[a].xor(v[d].add(v[c]).rotate_right(32 - 18));
+}

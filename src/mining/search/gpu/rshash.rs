@@ -1,0 +1,181 @@
+//! The plan for RSHash.
+
+use super::{
+    IN_FLIGHT, Plan, Tuning,
+    source::{Source, cl_file},
+};
+use crate::{
+    config::PadLayout,
+    mining::pow::rshash::pad,
+    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result},
+};
+use std::ops::RangeInclusive;
+
+const BUCKETS: usize = 16_384;
+/// A digest, a place and an index.
+const SORT_BYTES_PER_NONCE: u64 = 64 + 8 + 4;
+
+pub struct Rshash {
+    search: Kernel,
+    pad: DevicePad,
+    sort: Option<Sort>,
+    group: usize,
+    /// Items take several nonces each if a launch has more than this.
+    most_items: usize,
+    sizes: RangeInclusive<u32>,
+}
+
+/// The scratches, the header and the pad's tables.
+pub fn local_memory(tuning: Tuning) -> usize {
+    let step_c = if tuning.pad_layout == PadLayout::Local { 80 << 10 } else { 8 };
+    tuning.group.next_multiple_of(32) * 320 + 128 + 544 + step_c
+}
+
+/// With the local layout a compute unit holds one group only, so that group is large. Any larger,
+/// and an H100 halves what is left for its L1 cache, where reads under way need room.
+pub fn preferred_group(layout: PadLayout) -> usize {
+    if layout == PadLayout::Local { 352 } else { 128 }
+}
+
+pub fn default_layout(info: &DeviceInfo, tuning: Tuning) -> PadLayout {
+    let local = Tuning { pad_layout: PadLayout::Local, group: preferred_group(PadLayout::Local), ..tuning };
+    match tuning.is_fast() && has_cache_for_pairs(info) {
+        true if info.is_gpu && local_memory(local) <= info.local_memory => PadLayout::Local,
+        true => PadLayout::Paired,
+        false => PadLayout::Plain,
+    }
+}
+
+/// BLAKE-512 needs more registers than a larger group would leave it.
+fn sort_group(search_group: usize) -> usize {
+    search_group.min(64)
+}
+
+/// Both layouts together take 12 MiB. NVIDIA's driver reports the L1 caches and not the L2, but its
+/// cards with over 100 compute units have at least 40 MiB.
+fn has_cache_for_pairs(info: &DeviceInfo) -> bool {
+    info.cache >= 24 << 20 || (info.takes_ptx && info.compute_units > 100)
+}
+
+/// The stages of a hash, without the search.
+pub fn stages(common: Source, tuning: Tuning) -> Source {
+    common
+        .define("PAIRED_PAD", tuning.pad_layout != PadLayout::Plain)
+        .define("LOCAL_PAD", tuning.pad_layout == PadLayout::Local)
+        .with(&[cl_file!("blake512.cl"), cl_file!("rshash_pad.cl"), cl_file!("rshash_scratch.cl")])
+        .with(&[cl_file!("rshash_walk.cl"), cl_file!("rshash_digests.cl")])
+}
+
+pub fn source(common: Source, tuning: Tuning) -> Source {
+    stages(common, tuning)
+        .define("SORT_GROUP_SIZE", sort_group(tuning.group))
+        .define("SORTED", tuning.is_fast())
+        .define("BUCKETS", BUCKETS)
+        .with(&[cl_file!("rshash.cl")])
+        .with(if tuning.is_fast() { &[cl_file!("rshash_sort.cl")] } else { &[] })
+}
+
+impl Rshash {
+    pub fn new(context: &Context, common: Source, tuning: Tuning) -> Result<Self> {
+        let (info, program) = (&context.device, source(common, tuning).build(context)?);
+        let affordable = (info.memory / 16).min(info.max_allocation) / SORT_BYTES_PER_NONCE;
+        let sizes = super::launch_sizes(info, tuning.group, (info.compute_units * 32_768).min(affordable as usize));
+        Ok(Self {
+            search: program.kernel("rshash_search")?,
+            pad: DevicePad::upload(context, tuning.pad_layout)?,
+            sort: tuning.is_fast().then(|| Sort::new(context, &program, *sizes.end() as usize)).transpose()?,
+            group: tuning.group,
+            // A lone group leaves its compute unit waiting for its slowest item, so it stays for the whole launch.
+            most_items: match tuning.pad_layout {
+                PadLayout::Local => info.compute_units * tuning.group,
+                _ => usize::MAX,
+            },
+            sizes,
+        })
+    }
+}
+
+impl Plan for Rshash {
+    fn launch_sizes(&self) -> RangeInclusive<u32> {
+        self.sizes.clone()
+    }
+
+    unsafe fn launch(&self, queue: &Queue, slot: usize, count: u32, output: [Arg; 2]) -> Result<Event> {
+        let mut args = [output, self.pad.args()].concat();
+        if let Some(sort) = &self.sort {
+            // SAFETY: the sort was made for the largest launch.
+            args.extend(unsafe { sort.launch(queue, slot, count, sort_group(self.group), output[0]) }?);
+        }
+        // SAFETY: the kernel masks its reads of the pad, and takes the sort's buffers if it was built with one.
+        unsafe { queue.launch(&self.search, self.most_items.min(count as usize), self.group, &args) }
+    }
+}
+
+pub struct DevicePad {
+    bytes: Buffer,
+    pairs: Option<Buffer>,
+}
+
+impl DevicePad {
+    pub fn upload(context: &Context, layout: PadLayout) -> Result<Self> {
+        let pairs = || context.upload(&Vec::from_iter(pad().windows(8).step_by(4)).concat());
+        Ok(Self { bytes: context.upload(pad())?, pairs: (layout != PadLayout::Plain).then(pairs).transpose()? })
+    }
+
+    pub fn args(&self) -> [Arg<'_>; 2] {
+        [&self.bytes, self.pairs.as_ref().unwrap_or(&self.bytes)].map(Arg::Buffer)
+    }
+}
+
+/// The kernels of `cl/rshash_sort.cl`.
+struct Sort {
+    seed: Kernel,
+    place: Kernel,
+    scatter: Kernel,
+    slots: Vec<SortBuffers>,
+}
+
+struct SortBuffers {
+    digests: Buffer,
+    places: Buffer,
+    sizes: Buffer,
+    order: Buffer,
+}
+
+impl Sort {
+    fn new(context: &Context, program: &Program, nonces: usize) -> Result<Self> {
+        let buffers = |_| {
+            Ok(SortBuffers {
+                digests: context.allocate(64 * nonces)?,
+                places: context.allocate(8 * nonces)?,
+                sizes: context.allocate(4 * (BUCKETS + 1))?,
+                order: context.allocate(4 * nonces)?,
+            })
+        };
+        Ok(Self {
+            seed: program.kernel("rshash_seed")?,
+            place: program.kernel("rshash_place")?,
+            scatter: program.kernel("rshash_scatter")?,
+            slots: (0..IN_FLIGHT).map(buffers).collect::<Result<_>>()?,
+        })
+    }
+
+    /// Returns the search kernel's last arguments.
+    ///
+    /// # Safety
+    ///
+    /// `count` must be the scan's, and at most the nonces that the sort was made for.
+    unsafe fn launch(&self, queue: &Queue, slot: usize, count: u32, group: usize, scan: Arg) -> Result<[Arg<'_>; 2]> {
+        let buffers = &self.slots[slot];
+        queue.zero(&buffers.sizes, BUCKETS + 1)?;
+        let [digests, places, sizes, order] =
+            [&buffers.digests, &buffers.places, &buffers.sizes, &buffers.order].map(Arg::Buffer);
+        // SAFETY: the buffers have room for `count` nonces, past which the kernels do nothing.
+        unsafe {
+            queue.launch(&self.seed, count as usize, group, &[scan, digests, places, sizes])?;
+            queue.launch(&self.place, BUCKETS, group, &[sizes])?;
+            queue.launch(&self.scatter, count as usize, group, &[Arg::Words(&[count]), places, sizes, order])?;
+        }
+        Ok([digests, order])
+    }
+}

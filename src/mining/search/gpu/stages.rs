@@ -1,0 +1,82 @@
+//! Compares each building block of the kernels with the CPU, and names the first that differs.
+
+use super::{
+    Scan, Tuning, rshash,
+    rshash::DevicePad,
+    scan_words,
+    source::{Source, cl_file},
+};
+use crate::{
+    mining::pow::{Algorithm, Header, Target, rshash as reference},
+    opencl::{Arg, Context, DeviceInfo},
+    plumbing::storage,
+};
+use anyhow::{Result, ensure};
+
+const HASHES: u32 = 96;
+const EDGE_WORDS: [u32; 8] = [0, 1, 31, 32, 0x7fff_ffff, 0x8000_0000, 0xdead_beef, u32::MAX];
+
+/// Stages by name, each with the words that it should give.
+type Stages = Vec<(&'static str, Vec<u32>)>;
+
+pub fn check_stages(info: &DeviceInfo, tuning: Tuning) -> Result<()> {
+    check_source(info, tuning, rshash::stages(Source::common(info, tuning), tuning))
+}
+
+pub(super) fn check_source(info: &DeviceInfo, tuning: Tuning, source: Source) -> Result<()> {
+    let context = Context::new(info, storage::cache_folder())?;
+    let program = source.with(&[cl_file!("selftest.cl")]).build(&context)?;
+    let (queue, pad) = (context.queue()?, DevicePad::upload(&context, tuning.pad_layout)?);
+    let check = |kernel: &str, cases: Vec<Stages>, args: &[Arg]| -> Result<()> {
+        let words = cases.iter().flatten().map(|(_, words)| words.len()).sum::<usize>();
+        let (kernel, results) = (program.kernel(kernel)?, context.allocate(4 * words)?);
+        let args = [&args[..1], &[Arg::Buffer(&results)], &args[1..]].concat();
+        // SAFETY: both kernels stop at the count in their first argument, and write each case's words.
+        unsafe { queue.launch(&kernel, cases.len(), tuning.group, &args) }?.wait()?;
+
+        let mut results = queue.read(&results, words)?.into_iter();
+        let numbered = cases.iter().flat_map(|stages| stages.iter().enumerate());
+        let wrong = numbered.filter(|(_, (_, words))| Vec::from_iter(results.by_ref().take(words.len())) != *words);
+        let first = wrong.map(|(order, (name, _))| (order, *name)).min();
+        ensure!(first.is_none(), "the first stage that differs from the CPU is: {}", first.unwrap_or_default().1);
+        Ok(())
+    };
+
+    let edge_cases = (0..4096).map(|case| [0, 3, 6, 9].map(|shift| EDGE_WORDS[case >> shift & 7]));
+    let inputs: Vec<[u32; 4]> = edge_cases.chain((0..4096).map(|_| [(); 4].map(|()| fastrand::u32(..)))).collect();
+    let uploaded = context.upload(&Vec::from_iter(inputs.iter().flatten().flat_map(|word| word.to_le_bytes())))?;
+    let args = [Arg::Words(&[inputs.len() as u32]), Arg::Buffer(&uploaded)];
+    check("selftest_bits", inputs.iter().map(bit_stages).collect(), &args)?;
+
+    let header = Header::from_seed(Algorithm::Rshash, fastrand::u64(..));
+    let scan = scan_words(&Scan { header, target: Target::one_in(1), first_nonce: 0, count: HASHES });
+    let cases = (0..HASHES).map(|nonce| hash_stages(header.with_nonce(nonce).padded())).collect();
+    check("selftest_stages", cases, &[&[Arg::Words(&scan)], &pad.args()[..]].concat())
+}
+
+fn bit_stages(&[x, y, z, bits]: &[u32; 4]) -> Stages {
+    let wide = u64::from(y) << 32 | u64::from(x);
+    let turned = wide.rotate_right(32).wrapping_add(1).rotate_right(25);
+    let high = |value: u64| (value >> 32) as u32;
+    vec![
+        ("rotations", vec![x.rotate_right(bits), turned as u32, high(turned)]),
+        ("shifts by 0 and 32", vec![(wide >> (bits % 32)) as u32, x, x]),
+        ("carries", vec![high(wide.wrapping_add(z.into())), high(wide.wrapping_sub(z.into()))]),
+        ("remainders", vec![(((wide % 320) << 16) | (wide % 316)) as u32]),
+        ("bit selection", vec![(x & y) | (!x & z), (x & y) | (x & z) | (y & z), x.swap_bytes()]),
+    ]
+}
+
+fn hash_stages(header: &[u8; 128]) -> Stages {
+    let words = |bytes: &[u8]| bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
+    let digest = reference::blake512(header);
+    let filled = reference::fill(header, &digest);
+    let mut walked = filled;
+    reference::walk(&digest, &mut walked);
+    vec![
+        ("BLAKE-512", words(&digest)),
+        ("fill", words(&filled)),
+        ("walk", words(&walked)),
+        ("SHA-256", words(&reference::finish(header, &digest, &walked))),
+    ]
+}

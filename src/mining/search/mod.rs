@@ -1,0 +1,79 @@
+//! The things that scan nonces, behind one trait. Nothing here knows about pools.
+
+pub mod bench;
+mod cpu;
+mod gpu;
+mod known_answers;
+mod pacer;
+mod select;
+pub mod selftest;
+#[cfg(test)]
+mod tests;
+pub mod tune;
+mod tuning_store;
+
+pub use known_answers::KnownAnswer;
+pub use pacer::Pacer;
+pub use select::{Device, Selection, select};
+
+use super::pow::{Header, Target};
+use anyhow::{Result, ensure};
+use std::ops::RangeInclusive;
+
+/// Launches that a searcher takes at once: one running, and the next queued behind it.
+pub const IN_FLIGHT: usize = 2;
+/// Finds that one launch can return. More cost a rescan.
+const FIND_CAPACITY: u32 = 4096;
+
+/// `first_nonce + count` is at most 2^32.
+#[derive(Clone, Copy, Debug)]
+pub struct Scan {
+    pub header: Header,
+    pub target: Target,
+    pub first_nonce: u32,
+    pub count: u32,
+}
+
+/// One algorithm, made ready on one device.
+pub trait Searcher: Send {
+    /// The variant in use, for people.
+    fn describe(&self) -> String;
+    /// From the smallest launch that keeps the device busy to the largest that it has memory for.
+    fn launch_sizes(&self) -> RangeInclusive<u32>;
+    /// Queues a scan. At most [`IN_FLIGHT`] may be unfinished.
+    fn start(&mut self, scan: &Scan) -> Result<()>;
+    /// Waits for the oldest scan. Returns every nonce that meets its target, in rising order.
+    fn finish(&mut self) -> Result<Vec<u32>>;
+
+    /// The same, but may cut the scan short once `is_void` holds, and then returns nothing.
+    fn finish_unless(&mut self, _is_void: &dyn Fn() -> bool) -> Result<Option<Vec<u32>>> {
+        self.finish().map(Some)
+    }
+
+    /// A scan of any size, on an idle searcher.
+    fn scan(&mut self, scan: &Scan) -> Result<Vec<u32>> {
+        let mut finds = Vec::new();
+        for piece in scan.pieces(*self.launch_sizes().end()) {
+            self.start(&piece)?;
+            finds.extend(self.finish()?);
+        }
+        Ok(finds)
+    }
+}
+
+impl Scan {
+    fn pieces(self, size: u32) -> impl Iterator<Item = Self> {
+        let piece =
+            move |done| Self { first_nonce: self.first_nonce + done, count: size.min(self.count - done), ..self };
+        (0..self.count).step_by(size as usize).map(piece)
+    }
+
+    /// Sorts what a device reported. A nonce twice, or one outside the range, would be a duplicate share.
+    fn tidy(&self, mut finds: Vec<u32>) -> Result<Vec<u32>> {
+        finds.sort_unstable();
+        let outside = finds.iter().find(|nonce| nonce.wrapping_sub(self.first_nonce) >= self.count);
+        ensure!(outside.is_none(), "it reported a nonce outside the range that it was given");
+        ensure!(finds.is_sorted_by(|a, b| a < b), "it reported a nonce twice");
+        Ok(finds)
+    }
+}

@@ -1,0 +1,113 @@
+//! The thread that hashes every find again before a pool hears of it.
+
+use crate::{
+    mining::{
+        pow::Target,
+        work::{Share, Work},
+    },
+    status::{DeviceStats, Outcome, Stats},
+};
+use std::{
+    io, panic,
+    panic::AssertUnwindSafe,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+        mpsc,
+    },
+    thread,
+};
+
+const QUEUED_FINDS: usize = 1024;
+
+pub struct Find {
+    pub work: Arc<Work>,
+    pub nonce: u32,
+    /// What the device was asked for, which may be easier than the pool's target.
+    pub target: Target,
+    pub device: Arc<DeviceStats>,
+}
+
+#[derive(Clone)]
+pub struct Verifier {
+    queue: mpsc::SyncSender<Find>,
+    unfinished: Arc<AtomicUsize>,
+}
+
+impl Verifier {
+    pub fn start(stats: Arc<Stats>) -> io::Result<Self> {
+        let ((queue, finds), unfinished) = (mpsc::sync_channel(QUEUED_FINDS), Arc::<AtomicUsize>::default());
+        let verifier = Self { queue, unfinished: unfinished.clone() };
+        thread::Builder::new().name("verifier".into()).spawn(move || {
+            for find in finds {
+                // A panic is logged, and its share counts itself as lost. The next find may fare better.
+                let _ = panic::catch_unwind(AssertUnwindSafe(|| verify(find, &stats)));
+                unfinished.fetch_sub(1, SeqCst);
+            }
+        })?;
+        Ok(verifier)
+    }
+
+    /// Blocks while the queue is full, which slows the device instead of losing finds.
+    pub fn check(&self, find: Find) {
+        self.unfinished.fetch_add(1, SeqCst);
+        let _ = self.queue.send(find);
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.unfinished.load(SeqCst) == 0
+    }
+}
+
+fn verify(Find { work, nonce, target, device }: Find, stats: &Arc<Stats>) {
+    let (hash, job) = (work.header.with_nonce(nonce).proof_of_work(), work.job.clone());
+    if hash.meets(target) && !hash.meets(job.target) {
+        return;
+    }
+    let share = Share::new(work, nonce, hash, device, stats.clone());
+    if !hash.meets(target) {
+        return share.settle(Outcome::HardwareError, Some("the CPU's hash does not meet the target".into()));
+    }
+    if let Some(share) = share.unless_stale() {
+        share.announce_if_block();
+        job.outlet.submit(share);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        mining::{
+            pow::Algorithm,
+            work::{Job, Outlet},
+        },
+        testing::job,
+    };
+    use std::time::Duration;
+
+    struct Broken(mpsc::Sender<u32>);
+
+    impl Outlet for Broken {
+        fn submit(&self, share: Share) {
+            self.0.send(share.nonce).unwrap();
+            panic!("a bug");
+        }
+
+        fn want_work(&self) {}
+    }
+
+    #[test]
+    fn a_panic_costs_one_find_and_not_the_verifier() {
+        let (verifier, (outlet, submitted)) = (Verifier::start(Stats::new()).unwrap(), mpsc::channel());
+        let job =
+            Job { outlet: Arc::new(Broken(outlet)), ..job(Algorithm::Sha256d, 1, Target::one_in(1), Arc::default()) };
+        let work = Arc::new(Work { header: job.template.header, job: Arc::new(job), extranonce: Vec::new() });
+        let device = DeviceStats::new("cpu".into(), String::new(), None);
+        for nonce in [1, 2] {
+            verifier.check(Find { work: work.clone(), nonce, target: Target::one_in(1), device: device.clone() });
+            assert_eq!(submitted.recv_timeout(Duration::from_secs(60)), Ok(nonce));
+        }
+        assert!(device.snapshot().shares.lost > 0);
+    }
+}

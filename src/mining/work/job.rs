@@ -1,0 +1,83 @@
+//! A pool's job, and one header of it.
+
+use super::{Share, Template};
+use crate::{
+    mining::pow::{Header, Target},
+    status::PoolStats,
+};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Instant,
+};
+
+/// The way back to the connection that issued a job.
+pub trait Outlet: Send + Sync {
+    /// Whether a find of this job is still worth submitting.
+    fn admits(&self, job: &Job) -> bool {
+        !job.is_void()
+    }
+
+    /// Blocks while the connection's queue is full, which slows the devices instead of losing shares.
+    fn submit(&self, share: Share);
+
+    /// The job's headers are running out.
+    fn want_work(&self);
+}
+
+/// Shared by the jobs that become void together: at a new block, or when their connection ends.
+pub struct Epoch {
+    pub began: Instant,
+    is_over: AtomicBool,
+    is_superseded: AtomicBool,
+}
+
+impl Epoch {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self { began: Instant::now(), is_over: false.into(), is_superseded: false.into() })
+    }
+
+    /// The pool or the chain has moved on.
+    pub fn supersede(&self) {
+        self.is_superseded.store(true, Relaxed);
+        self.abandon();
+    }
+
+    /// Its jobs are no longer mined, though nothing better is known.
+    pub fn abandon(&self) {
+        self.is_over.store(true, Relaxed);
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.is_over.load(Relaxed)
+    }
+
+    pub fn is_superseded(&self) -> bool {
+        self.is_superseded.load(Relaxed)
+    }
+}
+
+pub struct Job {
+    pub id: String,
+    pub template: Template,
+    pub target: Target,
+    pub received: Instant,
+    pub epoch: Arc<Epoch>,
+    pub pool: Arc<PoolStats>,
+    pub outlet: Arc<dyn Outlet>,
+}
+
+impl Job {
+    pub fn is_void(&self) -> bool {
+        self.epoch.is_over()
+    }
+}
+
+/// Immutable, so a nonce can never be paired with a job other than its own.
+pub struct Work {
+    pub job: Arc<Job>,
+    pub header: Header,
+    pub extranonce: Vec<u8>,
+}

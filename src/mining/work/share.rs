@@ -1,0 +1,88 @@
+//! A find on its way to a verdict.
+
+use super::Work;
+use crate::{
+    mining::pow::{Hash, Header},
+    plumbing::{secret, secret::REASON_CHARS},
+    status::{DeviceStats, Outcome, ShareRecord, Stats},
+};
+use std::{
+    sync::Arc,
+    time::{Instant, SystemTime},
+};
+
+const JOB_ID_CHARS: usize = 64;
+
+/// It is counted when it is dropped, as lost unless settled first. So every find ends in exactly
+/// one counter, whichever queue or task lets go of it.
+pub struct Share {
+    pub work: Arc<Work>,
+    pub nonce: u32,
+    /// The CPU's own answer.
+    pub hash: Hash,
+    device: Arc<DeviceStats>,
+    stats: Arc<Stats>,
+    sent: Option<Instant>,
+    verdict: Option<(Outcome, Option<String>)>,
+}
+
+impl Share {
+    pub fn new(work: Arc<Work>, nonce: u32, hash: Hash, device: Arc<DeviceStats>, stats: Arc<Stats>) -> Self {
+        stats.count_find();
+        Self { work, nonce, hash, device, stats, sent: None, verdict: None }
+    }
+
+    pub fn header(&self) -> Header {
+        self.work.header.with_nonce(self.nonce)
+    }
+
+    pub fn announce_if_block(&self) {
+        if self.hash.meets(self.work.header.network_target()) {
+            self.stats.announce_block(&self.device.id, &self.work.job.pool.url, &self.hash.to_string());
+        }
+    }
+
+    pub fn mark_sent(&mut self) {
+        self.sent = Some(Instant::now());
+    }
+
+    /// Settles a share that its pool has no more use for as stale, and hands any other back.
+    pub fn unless_stale(self) -> Option<Self> {
+        if self.work.job.outlet.admits(&self.work.job) {
+            return Some(self);
+        }
+        self.settle(Outcome::Stale, Some("its job ended before it was sent".into()));
+        None
+    }
+
+    pub fn settle(mut self, outcome: Outcome, reason: Option<String>) {
+        self.verdict = Some((outcome, reason));
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        let (outcome, reason) = self.verdict.take().unwrap_or_else(|| {
+            let when = if self.sent.is_some() { "a verdict came" } else { "it was sent" };
+            (Outcome::Lost, Some(format!("the connection ended before {when}")))
+        });
+        let Work { job, header, .. } = &*self.work;
+        let (algorithm, hash) = (header.algorithm(), self.hash);
+        let record = ShareRecord {
+            time: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
+            outcome,
+            device: self.device.id.clone(),
+            pool: job.pool.url.clone(),
+            algorithm,
+            job: secret::scrub(&job.id, JOB_ID_CHARS),
+            nonce: self.nonce,
+            hash: hash.to_string(),
+            difficulty: job.target.difficulty(algorithm),
+            hash_difficulty: hash.as_target().difficulty(algorithm),
+            block: hash.meets(header.network_target()),
+            latency_ms: self.sent.map(|sent| sent.elapsed().as_secs_f64() * 1e3),
+            reason: reason.map(|reason| secret::scrub(&reason, REASON_CHARS)),
+        };
+        self.stats.settle(&self.device, &job.pool, record);
+    }
+}

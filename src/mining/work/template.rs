@@ -1,0 +1,149 @@
+//! The headers that one job allows, numbered as variants.
+
+use crate::mining::pow::{Header, sha256d};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    ops::RangeInclusive,
+    time::Duration,
+};
+
+#[derive(Clone, Debug)]
+pub struct Template {
+    pub header: Header,
+    pub extranonce: Extranonce,
+    /// The version bits that are ours to change.
+    pub version_mask: u32,
+    pub time_rule: TimeRule,
+}
+
+/// Where the miner's own counter goes.
+#[derive(Clone, Debug, Hash)]
+pub enum Extranonce {
+    None,
+    /// The last `size` bytes of SolidCoin's nNonce3.
+    InHeader {
+        size: usize,
+    },
+    InCoinbase(Coinbase),
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct Coinbase {
+    pub before: Vec<u8>,
+    pub size: usize,
+    pub after: Vec<u8>,
+    pub merkle_branch: Vec<[u8; 32]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TimeRule {
+    Fixed,
+    /// Keep the header's time current, as SolidCoin's miners did.
+    FollowClock,
+    /// Roll only when all else is used up, and at most this many seconds ahead of the clock.
+    WhenNeeded {
+        ahead: u64,
+    },
+}
+
+impl Coinbase {
+    pub fn transaction(&self, extranonce: &[u8]) -> Vec<u8> {
+        [&self.before, extranonce, &self.after].concat()
+    }
+
+    fn merkle_root(&self, extranonce: &[u8]) -> [u8; 32] {
+        let leaf = sha256d(&self.transaction(extranonce));
+        self.merkle_branch.iter().fold(leaf, |hash, step| sha256d([hash, *step].as_flattened()))
+    }
+}
+
+impl Template {
+    fn extranonce_size(&self) -> usize {
+        match &self.extranonce {
+            Extranonce::None => 0,
+            Extranonce::InHeader { size } | Extranonce::InCoinbase(Coinbase { size, .. }) => *size,
+        }
+    }
+
+    fn extranonce_bits(&self) -> u32 {
+        (8 * self.extranonce_size()).min(63) as u32
+    }
+
+    pub fn variants(&self) -> u64 {
+        1 << (self.extranonce_bits() + self.version_mask.count_ones()).min(63)
+    }
+
+    /// The variant whose extranonce is `steps` further on, round and round, with the same version bits.
+    pub fn shifted(&self, variant: u64, steps: u64) -> u64 {
+        let extranonce_mask = (1 << self.extranonce_bits()) - 1;
+        variant & !extranonce_mask | variant.wrapping_add(steps) & extranonce_mask
+    }
+
+    /// The times that a header may carry when its job is this old.
+    pub fn times(&self, age: Duration) -> RangeInclusive<u64> {
+        let lead = match self.time_rule {
+            TimeRule::Fixed => 0,
+            TimeRule::FollowClock => age.as_secs() + 1,
+            TimeRule::WhenNeeded { ahead } => age.as_secs() + ahead,
+        };
+        let issued = self.header.time();
+        issued..=issued.saturating_add(lead).min(self.header.max_time())
+    }
+
+    /// The header and its extranonce. Version bits roll only once the extranonce is used up.
+    pub fn build(&self, variant: u64, time: u64) -> (Header, Vec<u8>) {
+        let mut extranonce = variant.to_le_bytes().to_vec();
+        extranonce.resize(self.extranonce_size(), 0);
+        extranonce.reverse();
+
+        let rolled = spread_over(self.version_mask, variant >> self.extranonce_bits());
+        let header = self.header.with_time(time).with_version(self.header.version() ^ rolled);
+        let header = match &self.extranonce {
+            Extranonce::None => header,
+            Extranonce::InHeader { size } => header.with_bytes(Header::EXTRANONCE.end - size, &extranonce),
+            Extranonce::InCoinbase(coinbase) => {
+                header.with_bytes(Header::MERKLE_ROOT.start, &coinbase.merkle_root(&extranonce))
+            }
+        };
+        (header, extranonce)
+    }
+
+    /// Equal for templates that can yield the same header, whatever their job ids and times.
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.build(0, 0).0.with_nonce(0).hash(&mut hasher);
+        hasher.finish()
+    }
+}
+
+/// Deals the low bits of `value` out to the set bits of `mask`.
+fn spread_over(mask: u32, value: u64) -> u32 {
+    let places = (0..32).filter(|place| mask >> place & 1 == 1);
+    places.enumerate().map(|(bit, place)| ((value >> bit & 1) as u32) << place).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{mining::pow::Algorithm, testing::seeded};
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(seeded())]
+        #[test]
+        fn variants_differ_and_touch_only_what_was_granted(size in 0..17usize, mask: u32, a: u64, b: u64) {
+            let coinbase = Coinbase { before: vec![1], size, after: vec![2], merkle_branch: vec![[3; 32]] };
+            let template = Template {
+                header: Header::from_seed(Algorithm::Sha256d, a),
+                extranonce: Extranonce::InCoinbase(coinbase),
+                version_mask: mask,
+                time_rule: TimeRule::Fixed,
+            };
+            let (a, b) = (a % template.variants(), b % template.variants());
+            let (header, extranonce) = template.build(a, 5);
+            prop_assert_eq!(extranonce.len(), size);
+            prop_assert_eq!((header.version() ^ template.header.version()) & !mask, 0);
+            prop_assert_eq!(header == template.build(b, 5).0, a == b);
+        }
+    }
+}
