@@ -1,6 +1,6 @@
 //! One device's memory and programs.
 
-use super::{DeviceInfo, Error, Queue, Result, cache, error::During};
+use super::{Buffer, DeviceInfo, Error, Kernel, Queue, Result, buffer::Element, cache, error::During};
 use ocl::{
     core,
     core::{ContextProperties, MemFlags, ProgramBuildInfo, ProgramInfo, ProgramInfoResult, ffi},
@@ -13,9 +13,14 @@ pub struct Context {
     cache_folder: Option<PathBuf>,
 }
 
-pub struct Buffer(pub(super) core::Mem);
 pub struct Program(core::Program);
-pub struct Kernel(pub(super) core::Kernel);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caching {
+    OnDisk,
+    /// For a program that is used once, and would only push others out of the cache.
+    Skip,
+}
 
 impl Context {
     pub fn new(device: &DeviceInfo, cache_folder: Option<PathBuf>) -> Result<Self> {
@@ -29,24 +34,30 @@ impl Context {
         queue.during("clCreateCommandQueue").map(Queue)
     }
 
-    pub fn allocate(&self, bytes: usize) -> Result<Buffer> {
-        // SAFETY: no host memory is involved.
-        let buffer = unsafe { core::create_buffer::<_, u8>(&self.raw, MemFlags::READ_WRITE, bytes, None) };
-        buffer.during("clCreateBuffer").map(Buffer)
+    pub fn allocate<T: Element>(&self, elements: usize) -> Result<Buffer<T>> {
+        self.create_buffer(MemFlags::READ_WRITE, elements, None)
     }
 
-    pub fn upload(&self, data: &[u8]) -> Result<Buffer> {
-        let flags = MemFlags::READ_ONLY | MemFlags::COPY_HOST_PTR;
-        // SAFETY: the data is copied before the call returns.
-        let buffer = unsafe { core::create_buffer(&self.raw, flags, data.len(), Some(data)) };
-        buffer.during("clCreateBuffer").map(Buffer)
+    /// Kernels may only read it.
+    pub fn upload<T: Element>(&self, data: &[T]) -> Result<Buffer<T>> {
+        self.create_buffer(MemFlags::READ_ONLY | MemFlags::COPY_HOST_PTR, data.len(), Some(data))
     }
 
-    /// Builds through the cache, any fault of which costs only a build from source.
-    pub fn build(&self, source: &str, options: &str) -> Result<Program> {
+    fn create_buffer<T: Element>(&self, flags: MemFlags, elements: usize, data: Option<&[T]>) -> Result<Buffer<T>> {
+        let bytes = elements.saturating_mul(size_of::<T>()) as u64;
+        let room = self.device.memory_taken.reserve(bytes, self.device.memory)?;
+        // SAFETY: any data is copied before the call returns.
+        let raw = unsafe { core::create_buffer(&self.raw, flags, elements, data) };
+        Ok(Buffer::new(raw.during("clCreateBuffer")?, room))
+    }
+
+    /// Any fault of the cache costs only a build from source.
+    pub fn build(&self, source: &str, options: &str, caching: Caching) -> Result<Program> {
+        let options = &format!("{options} -cl-kernel-arg-info");
         let DeviceInfo { platform, name, driver, device_id, .. } = &self.device;
         let identity = [source, options, platform, name, driver];
-        let entry = self.cache_folder.as_ref().map(|folder| cache::Entry::new(folder, &identity));
+        let folder = self.cache_folder.as_ref().filter(|_| caching == Caching::OnDisk);
+        let entry = folder.map(|folder| cache::Entry::new(folder, &identity));
 
         if let Some(binary) = entry.as_ref().and_then(cache::Entry::load) {
             let program = core::create_program_with_binary(&self.raw, &[*device_id], &[&binary]);
@@ -87,8 +98,8 @@ fn c_string(text: &str) -> Result<CString> {
 }
 
 impl Program {
-    pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        core::create_kernel(&self.0, name).during("clCreateKernel").map(Kernel)
+    pub fn kernel(&self, name: &'static str) -> Result<Kernel> {
+        Kernel::new(&self.0, name)
     }
 
     fn binary(&self) -> Option<Vec<u8>> {

@@ -1,6 +1,6 @@
 //! Lists the devices of every platform, and says why when there are none.
 
-use super::{PCI_DEVICES, PciAddress, Result, error::During, loader};
+use super::{PCI_DEVICES, PciAddress, Result, buffer::MemoryCount, error::During, loader};
 use ocl::{
     core,
     core::{DeviceId, DeviceInfo as Query, DeviceType, PlatformId, PlatformInfo, ffi},
@@ -31,6 +31,7 @@ pub struct DeviceInfo {
     pub memory: u64,
     pub max_allocation: u64,
     pub cache: u64,
+    pub(super) memory_taken: MemoryCount,
     pub(super) platform_id: PlatformId,
     pub(super) device_id: DeviceId,
 }
@@ -120,6 +121,7 @@ fn describe(
         memory: number(Query::GlobalMemSize)?,
         max_allocation: number(Query::MaxMemAllocSize)?,
         cache: number(Query::GlobalMemCacheSize)?,
+        memory_taken: MemoryCount::default(),
         platform_id,
         device_id,
     })

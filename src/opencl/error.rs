@@ -9,6 +9,10 @@ pub enum Error {
     Call { call: &'static str, status: String },
     #[error("the driver could not compile the kernel: {0}")]
     Build(String),
+    #[error("the kernel {kernel} got wrong arguments: {problem}")]
+    Arguments { kernel: &'static str, problem: String },
+    #[error("it needs {} MiB more of the device's memory, and {} MiB are free", needed.div_ceil(1 << 20), free >> 20)]
+    OutOfMemory { needed: u64, free: u64 },
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -93,6 +93,7 @@ forward! { status
     clGetProgramInfo(program: Ptr, name: u32, room: usize, value: Ptr, size: Ptr);
     clGetProgramBuildInfo(program: Ptr, device: Ptr, name: u32, room: usize, value: Ptr, size: Ptr);
     clGetKernelInfo(kernel: Ptr, name: u32, room: usize, value: Ptr, size: Ptr);
+    clGetKernelArgInfo(kernel: Ptr, index: u32, name: u32, room: usize, value: Ptr, size: Ptr);
     clGetEventInfo(event: Ptr, name: u32, room: usize, value: Ptr, size: Ptr);
     clBuildProgram(program: Ptr, count: u32, devices: Ptr, options: Ptr, notify: Ptr, data: Ptr);
     clSetKernelArg(kernel: Ptr, index: u32, size: usize, value: Ptr);

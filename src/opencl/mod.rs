@@ -1,20 +1,26 @@
 //! A narrow, safe face on OpenCL that knows nothing about mining. Only this module uses `ocl`.
 
 mod access;
+mod buffer;
 mod cache;
 mod context;
 mod discovery;
 mod error;
+mod kernel;
 mod loader;
 mod pci;
 mod queue;
+#[cfg(test)]
+mod tests;
 
 pub use access::access_hints;
-pub use context::{Buffer, Context, Kernel, Program};
+pub use buffer::Buffer;
+pub use context::{Caching, Context, Program};
 pub use discovery::{DeviceInfo, Inventory, discover};
 pub use error::{Error, Result};
+pub use kernel::{Arg, Kernel};
 pub use pci::{PCI_DEVICES, PciAddress};
-pub use queue::{Arg, Event, Queue};
+pub use queue::{Event, Queue};
 
 /// Ends the process without the exit handlers of drivers. Those wait for a hung device, or free
 /// what another thread's kernel build is still using.

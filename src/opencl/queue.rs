@@ -1,32 +1,34 @@
 //! Launching kernels, and waiting for them without spinning.
 
-use super::{Buffer, Error, Kernel, Result, error::During};
-use ocl::{
-    core,
-    core::{ArgVal, ffi},
-};
+use super::{Arg, Buffer, Error, Kernel, Result, buffer::Element, error::During};
+use ocl::{core, core::ffi};
 use std::{ops::Range, ptr, thread, time::Duration};
 
 const LOOK_EVERY: Duration = Duration::from_millis(2);
 const NO_WAIT_LIST: Option<&core::Event> = None;
+const NO_EVENT: Option<&mut core::Event> = None;
 
 pub struct Queue(pub(super) core::CommandQueue);
 pub struct Event(core::Event);
 
-#[derive(Clone, Copy)]
-pub enum Arg<'a> {
-    Buffer(&'a Buffer),
-    /// A `uint`, or a struct of them, by value.
-    Words(&'a [u32]),
-}
-
 impl Queue {
-    /// Runs at least `items` work-items, in whole groups.
+    /// Queues at least `items` work-items, in whole groups. They may wait for the next [`Self::launch`],
+    /// so that a long run of small kernels costs one flush and one event.
     ///
     /// # Safety
     ///
-    /// `args` must be of the kinds that the kernel declares, and every work-item, the extra ones too,
-    /// must stay within the buffers. Some drivers run kernels in this process's own memory.
+    /// Every work-item, the extra ones too, must stay within the buffers. Some drivers run kernels in this
+    /// process's own memory.
+    pub unsafe fn enqueue(&self, kernel: &Kernel, items: usize, group: usize, args: &[Arg]) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.enqueue_range(kernel, 0..items, group, args, None) }
+    }
+
+    /// Queues a kernel and sends the whole queue to the device. The event ends after all of it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::enqueue`].
     pub unsafe fn launch(&self, kernel: &Kernel, items: usize, group: usize, args: &[Arg]) -> Result<Event> {
         // SAFETY: the caller's promise is the same.
         unsafe { self.launch_range(kernel, 0..items, group, args) }
@@ -34,46 +36,51 @@ impl Queue {
 
     /// # Safety
     ///
-    /// As for [`Self::launch`].
+    /// As for [`Self::enqueue`].
     pub unsafe fn launch_range(&self, kernel: &Kernel, ids: Range<usize>, group: usize, args: &[Arg]) -> Result<Event> {
-        for (index, arg) in (0..).zip(args) {
-            let value = match arg {
-                Arg::Buffer(buffer) => ArgVal::mem(&buffer.0),
-                // SAFETY: pointer and size describe a live slice, which the driver copies.
-                Arg::Words(words) => unsafe { ArgVal::from_raw(size_of_val(*words), words.as_ptr().cast(), false) },
-            };
-            core::set_kernel_arg(&kernel.0, index, value).during("clSetKernelArg")?;
-        }
-        let offset = (ids.start > 0).then_some([ids.start, 0, 0]);
-        let (global, local) = ([ids.len().next_multiple_of(group), 1, 1], Some([group, 1, 1]));
         let mut event = core::Event::null();
-        // SAFETY: the caller vouches for the kernel, and the driver keeps its buffers alive.
-        unsafe { core::enqueue_kernel(&self.0, &kernel.0, 1, offset, &global, local, NO_WAIT_LIST, Some(&mut event)) }
-            .during("clEnqueueNDRangeKernel")?;
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.enqueue_range(kernel, ids, group, args, Some(&mut event)) }?;
         core::flush(&self.0).during("clFlush")?;
         Ok(Event(event))
     }
 
-    pub fn zero(&self, buffer: &Buffer, words: usize) -> Result<()> {
-        let no_event = None::<&mut core::Event>;
-        core::enqueue_fill_buffer(&self.0, &buffer.0, 0u32, 0, words, NO_WAIT_LIST, no_event, None)
+    unsafe fn enqueue_range(
+        &self,
+        kernel: &Kernel,
+        ids: Range<usize>,
+        group: usize,
+        args: &[Arg],
+        event: Option<&mut core::Event>,
+    ) -> Result<()> {
+        kernel.set_args(args)?;
+        let offset = (ids.start > 0).then_some([ids.start, 0, 0]);
+        let global = [ids.len().next_multiple_of(group), 1, 1];
+        // SAFETY: the caller vouches for the kernel, and the driver keeps its buffers alive.
+        unsafe {
+            core::enqueue_kernel(&self.0, &kernel.raw, 1, offset, &global, Some([group, 1, 1]), NO_WAIT_LIST, event)
+        }
+        .during("clEnqueueNDRangeKernel")
+    }
+
+    /// Clears the buffer's first `elements`.
+    pub fn zero<T: Element>(&self, buffer: &Buffer<T>, elements: usize) -> Result<()> {
+        core::enqueue_fill_buffer(&self.0, &buffer.raw, T::default(), 0, elements, NO_WAIT_LIST, NO_EVENT, None)
             .during("clEnqueueFillBuffer")
     }
 
-    /// Sets the buffer's first word. It may land at any time until [`Self::finish`] returns.
-    pub fn write(&self, buffer: &Buffer, word: u32) -> Result<()> {
-        let no_event = None::<&mut core::Event>;
-        // SAFETY: the write is blocking, so the driver is done with the word on return.
-        unsafe { core::enqueue_write_buffer(&self.0, &buffer.0, true, 0, &[word], NO_WAIT_LIST, no_event) }
+    /// Sets the buffer's first elements. They may land at any time until [`Self::finish`] returns.
+    pub fn write<T: Element>(&self, buffer: &Buffer<T>, data: &[T]) -> Result<()> {
+        // SAFETY: the write is blocking, so the driver is done with the data on return.
+        unsafe { core::enqueue_write_buffer(&self.0, &buffer.raw, true, 0, data, NO_WAIT_LIST, NO_EVENT) }
             .during("clEnqueueWriteBuffer")
     }
 
     /// Blocks, and NVIDIA's driver spins meanwhile: wait for the kernel's event first.
-    pub fn read(&self, buffer: &Buffer, words: usize) -> Result<Vec<u32>> {
-        let mut data = vec![0u32; words];
-        let no_event = None::<&mut core::Event>;
+    pub fn read<T: Element>(&self, buffer: &Buffer<T>, elements: usize) -> Result<Vec<T>> {
+        let mut data = vec![T::default(); elements];
         // SAFETY: the read is blocking, so the driver is done with `data` on return.
-        unsafe { core::enqueue_read_buffer(&self.0, &buffer.0, true, 0, &mut data, NO_WAIT_LIST, no_event) }
+        unsafe { core::enqueue_read_buffer(&self.0, &buffer.raw, true, 0, &mut data, NO_WAIT_LIST, NO_EVENT) }
             .during("clEnqueueReadBuffer")?;
         Ok(data)
     }

@@ -193,4 +193,5 @@ export! {
     clCreateContext clCreateCommandQueue clCreateBuffer clCreateProgramWithSource clCreateProgramWithBinary
     clCreateKernel clRetainContext clReleaseContext clRetainCommandQueue clReleaseCommandQueue clRetainMemObject
     clReleaseMemObject clRetainProgram clReleaseProgram clRetainKernel clReleaseKernel clRetainEvent clReleaseEvent
+    clGetKernelArgInfo
 }

@@ -3,7 +3,7 @@
 use super::source::cl_file;
 use crate::{
     mining::pow::rshash::{PAD_MASK, pad},
-    opencl::{Arg, Context, DeviceInfo, Result},
+    opencl::{Arg, Caching, Context, DeviceInfo, Result},
     plumbing::storage,
 };
 use std::time::{Duration, Instant};
@@ -13,16 +13,15 @@ const LONG_ENOUGH: Duration = Duration::from_millis(150);
 
 pub fn random_reads_per_second(info: &DeviceInfo) -> Result<f64> {
     let context = Context::new(info, storage::cache_folder())?;
-    let program = context.build(cl_file!("rshash_ceiling.cl"), &format!("-DPAD_MASK={PAD_MASK}"))?;
-    let (kernel, pad, sink) = (program.kernel("rshash_ceiling")?, context.upload(pad())?, context.allocate(4)?);
+    let program = context.build(cl_file!("rshash_ceiling.cl"), &format!("-DPAD_MASK={PAD_MASK}"), Caching::OnDisk)?;
+    let (kernel, pad, sink) = (program.kernel("rshash_ceiling")?, context.upload(pad())?, context.allocate::<u32>(1)?);
     let (queue, group, items) = (context.queue()?, info.max_group_size.min(128), info.compute_units * 2048);
 
     let (mut reads, mut rates) = (64u32, Vec::new());
     while rates.len() < 3 {
         let start = Instant::now();
         // SAFETY: the kernel masks its reads of the pad, and writes one word at most.
-        unsafe { queue.launch(&kernel, items, group, &[Arg::Words(&[reads]), Arg::Buffer(&pad), Arg::Buffer(&sink)]) }?
-            .wait()?;
+        unsafe { queue.launch(&kernel, items, group, &[Arg::words(&[reads]), pad.arg(), sink.arg()]) }?.wait()?;
         match (start.elapsed(), reads.checked_mul(2)) {
             (took, Some(more)) if took < LONG_ENOUGH => reads = more,
             (took, _) => rates.push(items as f64 * f64::from(reads) / took.as_secs_f64()),

@@ -42,7 +42,7 @@ trait Plan: Send {
 /// of this one finish.
 struct Slot {
     queue: Queue,
-    finds: Buffer,
+    finds: Buffer<u32>,
 }
 
 pub struct GpuSearcher {
@@ -63,8 +63,7 @@ impl GpuSearcher {
     fn from_source(info: &DeviceInfo, algorithm: Algorithm, tuning: Tuning, common: Source) -> Result<Self> {
         let build = || -> opencl::Result<Self> {
             let context = Context::new(info, storage::cache_folder())?;
-            let slot =
-                |_| Ok(Slot { queue: context.queue()?, finds: context.allocate(4 * (1 + FIND_CAPACITY as usize))? });
+            let slot = |_| Ok(Slot { queue: context.queue()?, finds: context.allocate(1 + FIND_CAPACITY as usize)? });
             Ok(Self {
                 slots: (0..IN_FLIGHT).map(slot).collect::<opencl::Result<_>>()?,
                 plan: match algorithm {
@@ -85,7 +84,7 @@ impl GpuSearcher {
         ensure!(scan.count <= *self.launch_sizes().end(), "the launch is too large");
         queue.zero(finds, 1)?;
         // SAFETY: the count was just checked, and the slot's buffer has that capacity.
-        Ok(unsafe { self.plan.launch(queue, slot, scan.count, [Arg::Words(&scan_words(scan)), Arg::Buffer(finds)]) }?)
+        Ok(unsafe { self.plan.launch(queue, slot, scan.count, [Arg::words(&scan_words(scan)), finds.arg()]) }?)
     }
 
     fn collect(&self, slot: usize, scan: &Scan, event: &Event) -> Result<Vec<u32>> {
@@ -133,7 +132,7 @@ impl Searcher for GpuSearcher {
         event.watch(|| {
             // At every look, because a launch that has yet to begin will clear the count.
             is_cut |= is_void();
-            if is_cut { self.side_queue.write(&self.slots[slot].finds, FIND_CAPACITY + 1) } else { Ok(()) }
+            if is_cut { self.side_queue.write(&self.slots[slot].finds, &[FIND_CAPACITY + 1]) } else { Ok(()) }
         })?;
         if is_cut {
             // A write that came late would spoil the next launch in this slot.

@@ -6,7 +6,7 @@
 use super::{IN_FLIGHT, Scan, Searcher, Slot};
 use crate::{
     mining::pow::rshash::pad,
-    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel},
+    opencl::{Buffer, Caching, Context, DeviceInfo, Event, Kernel},
     plumbing::storage,
 };
 use anyhow::{Context as _, Result};
@@ -18,10 +18,10 @@ pub struct ReaperKernel {
     slots: Vec<Slot>,
     context: Context,
     search: Kernel,
-    pad: Buffer,
+    pad: Buffer<u8>,
     group: usize,
     /// Each launch keeps its header alive.
-    running: VecDeque<(usize, Scan, Event, Buffer)>,
+    running: VecDeque<(usize, Scan, Event, Buffer<u8>)>,
 }
 
 impl ReaperKernel {
@@ -30,10 +30,13 @@ impl ReaperKernel {
     /// The source must keep to Reaper's interface, and within its three buffers.
     pub unsafe fn new(info: &DeviceInfo, source: &str) -> Result<Self> {
         let context = Context::new(info, storage::cache_folder())?;
-        let slot = |_| Ok(Slot { queue: context.queue()?, finds: context.allocate(4 * SLOTS)? });
+        let slot = |_| Ok(Slot { queue: context.queue()?, finds: context.allocate(SLOTS)? });
         Ok(Self {
             slots: (0..IN_FLIGHT).map(slot).collect::<Result<_>>()?,
-            search: context.build(source, "").and_then(|p| p.kernel("search")).context("the baseline kernel")?,
+            search: context
+                .build(source, "", Caching::Skip)
+                .and_then(|p| p.kernel("search"))
+                .context("the baseline kernel")?,
             pad: context.upload(pad())?,
             group: info.max_group_size.min(128),
             running: VecDeque::new(),
@@ -59,7 +62,7 @@ impl Searcher for ReaperKernel {
         let slot = self.running.back().map_or(0, |(slot, ..)| (slot + 1) % IN_FLIGHT);
         let (Slot { queue, finds }, header) = (&self.slots[slot], self.context.upload(scan.header.bytes())?);
         queue.zero(finds, SLOTS)?;
-        let (first, args) = (scan.first_nonce as usize, [&header, finds, &self.pad].map(Arg::Buffer));
+        let (first, args) = (scan.first_nonce as usize, [header.arg(), finds.arg(), self.pad.arg()]);
         // SAFETY: the caller of `new` vouched for the kernel.
         let event = unsafe { queue.launch_range(&self.search, first..first + scan.count as usize, self.group, &args) }?;
         self.running.push_back((slot, *scan, event, header));

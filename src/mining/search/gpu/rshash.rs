@@ -112,8 +112,8 @@ impl Plan for Rshash {
 }
 
 pub struct DevicePad {
-    bytes: Buffer,
-    pairs: Option<Buffer>,
+    bytes: Buffer<u8>,
+    pairs: Option<Buffer<u8>>,
 }
 
 impl DevicePad {
@@ -123,7 +123,7 @@ impl DevicePad {
     }
 
     pub fn args(&self) -> [Arg<'_>; 2] {
-        [&self.bytes, self.pairs.as_ref().unwrap_or(&self.bytes)].map(Arg::Buffer)
+        [&self.bytes, self.pairs.as_ref().unwrap_or(&self.bytes)].map(Buffer::arg)
     }
 }
 
@@ -136,20 +136,20 @@ struct Sort {
 }
 
 struct SortBuffers {
-    digests: Buffer,
-    places: Buffer,
-    sizes: Buffer,
-    order: Buffer,
+    digests: Buffer<u32>,
+    places: Buffer<u32>,
+    sizes: Buffer<u32>,
+    order: Buffer<u32>,
 }
 
 impl Sort {
     fn new(context: &Context, program: &Program, nonces: usize) -> Result<Self> {
         let buffers = |_| {
             Ok(SortBuffers {
-                digests: context.allocate(64 * nonces)?,
-                places: context.allocate(8 * nonces)?,
-                sizes: context.allocate(4 * (BUCKETS + 1))?,
-                order: context.allocate(4 * nonces)?,
+                digests: context.allocate(16 * nonces)?,
+                places: context.allocate(2 * nonces)?,
+                sizes: context.allocate(BUCKETS + 1)?,
+                order: context.allocate(nonces)?,
             })
         };
         Ok(Self {
@@ -169,12 +169,12 @@ impl Sort {
         let buffers = &self.slots[slot];
         queue.zero(&buffers.sizes, BUCKETS + 1)?;
         let [digests, places, sizes, order] =
-            [&buffers.digests, &buffers.places, &buffers.sizes, &buffers.order].map(Arg::Buffer);
+            [&buffers.digests, &buffers.places, &buffers.sizes, &buffers.order].map(Buffer::arg);
         // SAFETY: the buffers have room for `count` nonces, past which the kernels do nothing.
         unsafe {
-            queue.launch(&self.seed, count as usize, group, &[scan, digests, places, sizes])?;
-            queue.launch(&self.place, BUCKETS, group, &[sizes])?;
-            queue.launch(&self.scatter, count as usize, group, &[Arg::Words(&[count]), places, sizes, order])?;
+            queue.enqueue(&self.seed, count as usize, group, &[scan, digests, places, sizes])?;
+            queue.enqueue(&self.place, BUCKETS, group, &[sizes])?;
+            queue.enqueue(&self.scatter, count as usize, group, &[Arg::words(&[count]), places, sizes, order])?;
         }
         Ok([digests, order])
     }

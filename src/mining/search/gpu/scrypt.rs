@@ -14,7 +14,7 @@ const NEEDED_HASHES: usize = 128;
 
 pub struct Scrypt {
     search: Kernel,
-    tables: Vec<Buffer>,
+    tables: Vec<Buffer<u32>>,
     group: usize,
     sizes: RangeInclusive<u32>,
 }
@@ -54,10 +54,10 @@ impl Scrypt {
         let info = &context.device;
         let hashes = affordable_hashes(info, tuning.lookup_gap).min(AMPLE_HASHES * info.compute_units);
         let sizes = super::launch_sizes(info, tuning.group, hashes);
-        let bytes = *sizes.end() as usize * table_bytes(tuning.lookup_gap);
+        let words = *sizes.end() as usize * table_bytes(tuning.lookup_gap) / 4;
         Ok(Self {
             search: source(common, tuning).build(context)?.kernel("scrypt_search")?,
-            tables: (0..IN_FLIGHT).map(|_| context.allocate(bytes)).collect::<Result<_>>()?,
+            tables: (0..IN_FLIGHT).map(|_| context.allocate(words)).collect::<Result<_>>()?,
             group: tuning.group,
             sizes,
         })
@@ -71,8 +71,6 @@ impl Plan for Scrypt {
 
     unsafe fn launch(&self, queue: &Queue, slot: usize, count: u32, [scan, finds]: [Arg; 2]) -> Result<Event> {
         // SAFETY: the buffer has a table for each work-item of the largest launch, which is in whole groups.
-        unsafe {
-            queue.launch(&self.search, count as usize, self.group, &[scan, finds, Arg::Buffer(&self.tables[slot])])
-        }
+        unsafe { queue.launch(&self.search, count as usize, self.group, &[scan, finds, self.tables[slot].arg()]) }
     }
 }

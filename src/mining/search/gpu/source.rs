@@ -3,7 +3,7 @@
 use super::{FIND_CAPACITY, Tuning};
 use crate::{
     opencl,
-    opencl::{Context, DeviceInfo, Program},
+    opencl::{Caching, Context, DeviceInfo, Program},
 };
 
 /// A file of `cl/`, marked so that the driver's errors give its name and line.
@@ -43,6 +43,6 @@ impl Source {
     }
 
     pub fn build(&self, context: &Context) -> opencl::Result<Program> {
-        context.build(&self.text, &self.options)
+        context.build(&self.text, &self.options, Caching::OnDisk)
     }
 }

@@ -27,10 +27,10 @@ pub(super) fn check_source(info: &DeviceInfo, tuning: Tuning, source: Source) ->
     let context = Context::new(info, storage::cache_folder())?;
     let program = source.with(&[cl_file!("selftest.cl")]).build(&context)?;
     let (queue, pad) = (context.queue()?, DevicePad::upload(&context, tuning.pad_layout)?);
-    let check = |kernel: &str, cases: Vec<Stages>, args: &[Arg]| -> Result<()> {
+    let check = |kernel: &'static str, cases: Vec<Stages>, args: &[Arg]| -> Result<()> {
         let words = cases.iter().flatten().map(|(_, words)| words.len()).sum::<usize>();
-        let (kernel, results) = (program.kernel(kernel)?, context.allocate(4 * words)?);
-        let args = [&args[..1], &[Arg::Buffer(&results)], &args[1..]].concat();
+        let (kernel, results) = (program.kernel(kernel)?, context.allocate::<u32>(words)?);
+        let args = [&args[..1], &[results.arg()], &args[1..]].concat();
         // SAFETY: both kernels stop at the count in their first argument, and write each case's words.
         unsafe { queue.launch(&kernel, cases.len(), tuning.group, &args) }?.wait()?;
 
@@ -44,14 +44,14 @@ pub(super) fn check_source(info: &DeviceInfo, tuning: Tuning, source: Source) ->
 
     let edge_cases = (0..4096).map(|case| [0, 3, 6, 9].map(|shift| EDGE_WORDS[case >> shift & 7]));
     let inputs: Vec<[u32; 4]> = edge_cases.chain((0..4096).map(|_| [(); 4].map(|()| fastrand::u32(..)))).collect();
-    let uploaded = context.upload(&Vec::from_iter(inputs.iter().flatten().flat_map(|word| word.to_le_bytes())))?;
-    let args = [Arg::Words(&[inputs.len() as u32]), Arg::Buffer(&uploaded)];
-    check("selftest_bits", inputs.iter().map(bit_stages).collect(), &args)?;
+    let uploaded = context.upload(inputs.as_flattened())?;
+    let count = [inputs.len() as u32];
+    check("selftest_bits", inputs.iter().map(bit_stages).collect(), &[Arg::words(&count), uploaded.arg()])?;
 
     let header = Header::from_seed(Algorithm::Rshash, fastrand::u64(..));
     let scan = scan_words(&Scan { header, target: Target::one_in(1), first_nonce: 0, count: HASHES });
     let cases = (0..HASHES).map(|nonce| hash_stages(header.with_nonce(nonce).padded())).collect();
-    check("selftest_stages", cases, &[&[Arg::Words(&scan)], &pad.args()[..]].concat())
+    check("selftest_stages", cases, &[&[Arg::words(&scan)], &pad.args()[..]].concat())
 }
 
 fn bit_stages(&[x, y, z, bits]: &[u32; 4]) -> Stages {
