@@ -6,6 +6,7 @@ mod plumbing;
 
 mod log;
 mod opencl;
+mod simd;
 
 mod config;
 mod status;

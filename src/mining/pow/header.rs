@@ -1,6 +1,7 @@
 //! Block headers: SolidCoin's 128 bytes and Bitcoin's 80.
 
-use super::{Algorithm, Hash, SHA256_INITIAL_STATE, Target, rshash, scrypt, sha256d, swap_words};
+use super::{Algorithm, Hash, SHA256_INITIAL_STATE, Target, scrypt, sha256d, swap_words};
+use crate::mining::algorithm::rshash::reference as rshash;
 use std::{array, ops::Range};
 
 struct Layout {

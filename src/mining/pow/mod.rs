@@ -1,7 +1,6 @@
 //! Proofs of work as pure functions. These plain versions judge every faster one.
 
 mod header;
-pub mod rshash;
 mod target;
 
 pub use header::Header;

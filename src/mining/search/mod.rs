@@ -1,8 +1,8 @@
 //! The things that scan nonces, behind one trait. Nothing here knows about pools.
 
 pub mod bench;
-mod cpu;
-mod gpu;
+pub mod cpu;
+pub mod gpu;
 mod known_answers;
 mod pacer;
 mod select;
@@ -23,7 +23,7 @@ use std::ops::RangeInclusive;
 /// Launches that a searcher takes at once: one running, and the next queued behind it.
 pub const IN_FLIGHT: usize = 2;
 /// Finds that one launch can return. More cost a rescan.
-const FIND_CAPACITY: u32 = 4096;
+pub const FIND_CAPACITY: u32 = 4096;
 
 /// `first_nonce + count` is at most 2^32.
 #[derive(Clone, Copy, Debug)]
@@ -69,7 +69,7 @@ impl Scan {
     }
 
     /// Sorts what a device reported. A nonce twice, or one outside the range, would be a duplicate share.
-    fn tidy(&self, mut finds: Vec<u32>) -> Result<Vec<u32>> {
+    pub fn tidy(&self, mut finds: Vec<u32>) -> Result<Vec<u32>> {
         finds.sort_unstable();
         let outside = finds.iter().find(|nonce| nonce.wrapping_sub(self.first_nonce) >= self.count);
         ensure!(outside.is_none(), "it reported a nonce outside the range that it was given");

@@ -1,6 +1,6 @@
 //! The three proofs of work written a second time, so that a mistake in the miner is not shared.
 
-#[path = "../../../src/mining/pow/rshash/keys.rs"]
+#[path = "../../../src/mining/algorithm/rshash/keys.rs"]
 mod keys;
 
 use ruint::aliases::U256;

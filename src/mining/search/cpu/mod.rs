@@ -1,22 +1,11 @@
 //! The native CPU device: threads that each hash many nonces side by side.
 
-mod blake512;
-mod ceiling;
-mod dispatch;
-mod rshash;
-mod scrypt;
-mod search;
-mod sha256;
-mod sha256d;
-mod transpose;
-mod vector;
-#[cfg(target_arch = "x86_64")]
-mod x86;
+pub mod search;
 
-pub use ceiling::random_reads_per_second;
-pub use dispatch::InstructionSet;
+pub use crate::{mining::algorithm::rshash::cpu_ceiling::random_reads_per_second, simd::dispatch::InstructionSet};
 
 use super::{Scan, Searcher};
+use crate::mining::algorithm::rshash::cpu as rshash;
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use std::{

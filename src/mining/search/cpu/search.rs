@@ -1,7 +1,13 @@
 //! The three searches, for vectors of any width.
 
-use super::{Scan, rshash, scrypt, sha256d, vector::Vector};
-use crate::mining::pow::Algorithm;
+use crate::{
+    mining::{
+        algorithm::{rshash::cpu as rshash, scrypt::cpu as scrypt, sha256d::cpu as sha256d},
+        pow::Algorithm,
+        search::Scan,
+    },
+    simd::vector::Vector,
+};
 
 /// Everything below is inlined, and so takes on the caller's instruction set. A closure would not.
 #[inline(always)]

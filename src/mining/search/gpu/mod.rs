@@ -1,24 +1,21 @@
 //! Searching on an OpenCL device. Each algorithm brings a [`Plan`]; the rest is shared.
 
-mod ceiling;
-mod reaper_kernel;
-mod rshash;
-mod scrypt;
-mod sha256d;
-mod source;
-mod stages;
+pub mod source;
 #[cfg(test)]
 mod tests;
 mod tuning;
 
-pub use ceiling::random_reads_per_second;
-pub use reaper_kernel::ReaperKernel;
-pub use stages::check_stages;
+pub use crate::mining::algorithm::rshash::{
+    baseline::ReaperKernel, gpu_ceiling::random_reads_per_second, stages::check_stages,
+};
 pub use tuning::Tuning;
 
 use super::{FIND_CAPACITY, IN_FLIGHT, Scan, Searcher};
 use crate::{
-    mining::pow::Algorithm,
+    mining::{
+        algorithm::{rshash::gpu as rshash, scrypt::gpu as scrypt, sha256d::gpu as sha256d},
+        pow::Algorithm,
+    },
     opencl,
     opencl::{Arg, Buffer, Context, DeviceInfo, Event, Queue},
     plumbing::storage,
@@ -28,7 +25,7 @@ use source::Source;
 use std::{collections::VecDeque, ops::RangeInclusive};
 
 /// One algorithm's kernels and memory.
-trait Plan: Send {
+pub trait Plan: Send {
     fn launch_sizes(&self) -> RangeInclusive<u32>;
     /// Queues the search. `output` is the `Scan` and the buffer for finds, every search kernel's first arguments.
     ///
@@ -40,9 +37,9 @@ trait Plan: Send {
 
 /// Each launch in flight has its own queue, so the next one fills the device while the last groups
 /// of this one finish.
-struct Slot {
-    queue: Queue,
-    finds: Buffer<u32>,
+pub struct Slot {
+    pub queue: Queue,
+    pub finds: Buffer<u32>,
 }
 
 pub struct GpuSearcher {
@@ -143,13 +140,13 @@ impl Searcher for GpuSearcher {
     }
 }
 
-/// The `Scan` of `cl/scan.cl`.
-fn scan_words(scan: &Scan) -> Vec<u32> {
+/// The `Scan` of `cl/common/scan.cl`.
+pub fn scan_words(scan: &Scan) -> Vec<u32> {
     [&scan.header.words()[..], &scan.header.midstate(), &scan.target.words(), &[scan.first_nonce, scan.count]].concat()
 }
 
 /// From one group for each compute unit up to `most` nonces, in whole groups.
-fn launch_sizes(info: &DeviceInfo, nonces_per_group: usize, most: usize) -> RangeInclusive<u32> {
+pub fn launch_sizes(info: &DeviceInfo, nonces_per_group: usize, most: usize) -> RangeInclusive<u32> {
     let groups = (most / nonces_per_group).max(1);
     (groups.min(info.compute_units) * nonces_per_group) as u32..=(groups * nonces_per_group) as u32
 }

@@ -12,7 +12,7 @@ macro_rules! cl_file {
         concat!("#line 1 \"", $name, "\"\n", include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/cl/", $name)))
     };
 }
-pub(super) use cl_file;
+pub(crate) use cl_file;
 
 #[derive(Clone)]
 pub struct Source {
@@ -29,7 +29,7 @@ impl Source {
             .define("NVIDIA_PTX", tuning.is_fast() && info.takes_ptx)
             .define("GROUP_SIZE", tuning.group)
             .define("FIND_CAPACITY", FIND_CAPACITY as usize)
-            .with(&[cl_file!("bits.cl"), cl_file!("scan.cl"), cl_file!("sha256.cl")])
+            .with(&[cl_file!("common/bits.cl"), cl_file!("common/scan.cl"), cl_file!("common/sha256.cl")])
     }
 
     pub fn define(mut self, name: &str, value: impl Into<usize>) -> Self {

@@ -4,6 +4,7 @@ use super::*;
 use crate::{
     config::{KernelChoice, PadLayout, TuningChoices},
     mining::{
+        algorithm::rshash::stages,
         pow::{Header, Target},
         search::{KnownAnswer, selftest},
     },

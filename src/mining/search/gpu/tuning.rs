@@ -1,9 +1,11 @@
 //! The choices that shape a kernel, and their defaults for a device.
 
-use super::{rshash, scrypt};
 use crate::{
     config::{KernelChoice, PadLayout, TuningChoices},
-    mining::pow::Algorithm,
+    mining::{
+        algorithm::{rshash::gpu as rshash, scrypt::gpu as scrypt},
+        pow::Algorithm,
+    },
     opencl::DeviceInfo,
 };
 use anyhow::{Result, ensure};

@@ -1,12 +1,13 @@
 //! SHA-256d, one nonce to a lane.
 
-use super::{
-    Scan,
-    sha256::rounds,
-    transpose::splat,
-    vector::{MAX_LANES, Vector},
+use crate::{
+    mining::{pow::SHA256_INITIAL_STATE, search::Scan},
+    simd::{
+        sha256::rounds,
+        transpose::splat,
+        vector::{MAX_LANES, Vector},
+    },
 };
-use crate::mining::pow::SHA256_INITIAL_STATE;
 
 #[inline(always)]
 pub fn search<V: Vector<u32>>(scan: &Scan) -> Vec<u32> {

@@ -1,10 +1,10 @@
 //! BLAKE-512 of 128-byte messages, one to a lane.
 
-use super::{
+use super::reference::Digest;
+use crate::simd::{
     transpose::{load_block, splat, store_digests},
     vector::Vector,
 };
-use crate::mining::pow::rshash::Digest;
 
 #[rustfmt::skip]
 const INITIAL_STATE: [u64; 8] = [
@@ -74,7 +74,7 @@ fn mix<V: Vector<u64>>(v: &mut [V; 16], block: &[V; 16], [a, b, c, d]: [usize; 4
 
 #[cfg(test)]
 mod tests {
-    use crate::{mining::search::cpu::vector::Single, testing::seeded};
+    use crate::{simd::vector::Single, testing::seeded};
     use proptest::prelude::*;
 
     proptest! {
@@ -83,7 +83,7 @@ mod tests {
         fn it_agrees_with_two_libraries(message: [u8; 128]) {
             let mut digests = [[0; 64]];
             super::digest::<Single<u64>>(&[message], &mut digests);
-            prop_assert_eq!(digests[0], crate::mining::pow::rshash::blake512(&message));
+            prop_assert_eq!(digests[0], crate::mining::algorithm::rshash::reference::blake512(&message));
             prop_assert_eq!(&digests[0][..], &<blake512_hash::Blake512 as blake512_hash::Digest>::digest(message)[..]);
         }
     }

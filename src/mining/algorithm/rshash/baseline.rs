@@ -3,9 +3,9 @@
 //! It is `search(header, slots, pad)`. The nonce is the global id, the filter is 17 zero bits, and a
 //! find goes to the slot of its low byte.
 
-use super::{IN_FLIGHT, Scan, Searcher, Slot};
+use super::pad::pad;
 use crate::{
-    mining::pow::rshash::pad,
+    mining::search::{IN_FLIGHT, Scan, Searcher, gpu::Slot},
     opencl::{Buffer, Caching, Context, DeviceInfo, Event, Kernel},
     plumbing::storage,
 };
@@ -54,7 +54,7 @@ impl Searcher for ReaperKernel {
     fn launch_sizes(&self) -> RangeInclusive<u32> {
         match self.context.device.is_gpu {
             true => 1 << 22..=1 << 22,
-            false => super::launch_sizes(&self.context.device, self.group, 1 << 22),
+            false => crate::mining::search::gpu::launch_sizes(&self.context.device, self.group, 1 << 22),
         }
     }
 

@@ -1,13 +1,17 @@
 //! Compares each building block of the kernels with the CPU, and names the first that differs.
 
-use super::{
-    Scan, Tuning, rshash,
-    rshash::DevicePad,
-    scan_words,
-    source::{Source, cl_file},
-};
+use super::{gpu as rshash, gpu::DevicePad, reference};
 use crate::{
-    mining::pow::{Algorithm, Header, Target, rshash as reference},
+    mining::{
+        pow::{Algorithm, Header, Target},
+        search::{
+            Scan,
+            gpu::{
+                Tuning, scan_words,
+                source::{Source, cl_file},
+            },
+        },
+    },
     opencl::{Arg, Context, DeviceInfo},
     plumbing::storage,
 };
@@ -23,9 +27,9 @@ pub fn check_stages(info: &DeviceInfo, tuning: Tuning) -> Result<()> {
     check_source(info, tuning, rshash::stages(Source::common(info, tuning), tuning))
 }
 
-pub(super) fn check_source(info: &DeviceInfo, tuning: Tuning, source: Source) -> Result<()> {
+pub fn check_source(info: &DeviceInfo, tuning: Tuning, source: Source) -> Result<()> {
     let context = Context::new(info, storage::cache_folder())?;
-    let program = source.with(&[cl_file!("selftest.cl")]).build(&context)?;
+    let program = source.with(&[cl_file!("rshash/selftest.cl")]).build(&context)?;
     let (queue, pad) = (context.queue()?, DevicePad::upload(&context, tuning.pad_layout)?);
     let check = |kernel: &'static str, cases: Vec<Stages>, args: &[Arg]| -> Result<()> {
         let words = cases.iter().flatten().map(|(_, words)| words.len()).sum::<usize>();

@@ -1,10 +1,15 @@
 //! The plan for scrypt.
 
-use super::{
-    IN_FLIGHT, Plan, Tuning,
-    source::{Source, cl_file},
+use crate::{
+    mining::search::{
+        IN_FLIGHT,
+        gpu::{
+            Plan, Tuning,
+            source::{Source, cl_file},
+        },
+    },
+    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue, Result},
 };
-use crate::opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue, Result};
 use std::ops::RangeInclusive;
 
 const BLOCK_BYTES: usize = 128;
@@ -43,9 +48,9 @@ pub fn local_memory(tuning: Tuning) -> Option<usize> {
 
 pub fn source(common: Source, tuning: Tuning) -> Source {
     common.define("LOOKUP_GAP", tuning.lookup_gap).define("TEAMS", tuning.is_fast()).with(&[
-        cl_file!("scrypt_pbkdf2.cl"),
-        cl_file!("scrypt_table.cl"),
-        cl_file!("scrypt.cl"),
+        cl_file!("scrypt/pbkdf2.cl"),
+        cl_file!("scrypt/table.cl"),
+        cl_file!("scrypt/search.cl"),
     ])
 }
 
@@ -53,7 +58,7 @@ impl Scrypt {
     pub fn new(context: &Context, common: Source, tuning: Tuning) -> Result<Self> {
         let info = &context.device;
         let hashes = affordable_hashes(info, tuning.lookup_gap).min(AMPLE_HASHES * info.compute_units);
-        let sizes = super::launch_sizes(info, tuning.group, hashes);
+        let sizes = crate::mining::search::gpu::launch_sizes(info, tuning.group, hashes);
         let words = *sizes.end() as usize * table_bytes(tuning.lookup_gap) / 4;
         Ok(Self {
             search: source(common, tuning).build(context)?.kernel("scrypt_search")?,

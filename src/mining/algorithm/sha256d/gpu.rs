@@ -1,10 +1,12 @@
 //! The plan for SHA-256d.
 
-use super::{
-    Plan, Tuning,
-    source::{Source, cl_file},
+use crate::{
+    mining::search::gpu::{
+        Plan, Tuning,
+        source::{Source, cl_file},
+    },
+    opencl::{Arg, Context, Event, Kernel, Queue, Result},
 };
-use crate::opencl::{Arg, Context, Event, Kernel, Queue, Result};
 use std::ops::RangeInclusive;
 
 /// At most 32: the kernel notes candidates in the bits of one word.
@@ -17,7 +19,7 @@ pub struct Sha256d {
 }
 
 pub fn source(common: Source) -> Source {
-    common.define("NONCES_PER_ITEM", NONCES_PER_ITEM).with(&[cl_file!("sha256d.cl")])
+    common.define("NONCES_PER_ITEM", NONCES_PER_ITEM).with(&[cl_file!("sha256d/search.cl")])
 }
 
 impl Sha256d {
@@ -25,7 +27,7 @@ impl Sha256d {
         Ok(Self {
             search: source(common).build(context)?.kernel("sha256d_search")?,
             group: tuning.group,
-            sizes: super::launch_sizes(&context.device, tuning.group * NONCES_PER_ITEM, 1 << 31),
+            sizes: crate::mining::search::gpu::launch_sizes(&context.device, tuning.group * NONCES_PER_ITEM, 1 << 31),
         })
     }
 }

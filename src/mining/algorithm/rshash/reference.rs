@@ -1,9 +1,6 @@
 //! RSHash, SolidCoin 2's proof of work, stage by stage as in `docs/rshash.md`.
 
-mod keys;
-mod pad;
-
-pub use pad::{PAD_MASK, Pad, pad};
+pub use super::pad::{PAD_MASK, Pad, pad};
 
 use sha2::{Digest as _, Sha256};
 use std::num::Wrapping;

@@ -6,10 +6,13 @@
 // The lanes are parallel arrays, which one index walks.
 #![allow(clippy::needless_range_loop)]
 
-use super::{Scan, blake512, sha256, vector::Vector};
-use crate::mining::pow::{
-    Hash, rshash,
-    rshash::{Digest, PAD_MASK, Pad, Scratch},
+use super::{
+    blake512, reference as rshash,
+    reference::{Digest, PAD_MASK, Pad, Scratch},
+};
+use crate::{
+    mining::{pow::Hash, search::Scan},
+    simd::{sha256, vector::Vector},
 };
 
 /// Each step ends by waiting for its last read, and more lanes share that wait. Over 64 gain nothing.
@@ -103,7 +106,7 @@ fn pad_word(pad: &Pad, offset: u32) -> u64 {
 #[inline(always)]
 fn prefetch<const WANTED: bool>(pad: &Pad, offset: u32) {
     if WANTED {
-        super::vector::prefetch(&pad[offset as usize & PAD_MASK]);
+        crate::simd::vector::prefetch(&pad[offset as usize & PAD_MASK]);
     }
 }
 

@@ -3,10 +3,10 @@
 //! The vector types stay private, because their safe methods run instructions that a CPU may lack.
 //! The only ways to them are the two functions here, which safe code cannot call without a check.
 
-use super::{
-    Scan, scrypt,
-    search::search,
-    vector::{Vector, vector},
+use super::vector::{Vector, vector};
+use crate::mining::{
+    algorithm::scrypt::cpu as scrypt,
+    search::{Scan, cpu::search::search},
 };
 use std::arch::x86_64::*;
 

@@ -1,12 +1,15 @@
 //! The plan for RSHash.
 
-use super::{
-    IN_FLIGHT, Plan, Tuning,
-    source::{Source, cl_file},
-};
+use super::pad::pad;
 use crate::{
     config::PadLayout,
-    mining::pow::rshash::pad,
+    mining::search::{
+        IN_FLIGHT,
+        gpu::{
+            Plan, Tuning,
+            source::{Source, cl_file},
+        },
+    },
     opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result},
 };
 use std::ops::RangeInclusive;
@@ -62,8 +65,8 @@ pub fn stages(common: Source, tuning: Tuning) -> Source {
     common
         .define("PAIRED_PAD", tuning.pad_layout != PadLayout::Plain)
         .define("LOCAL_PAD", tuning.pad_layout == PadLayout::Local)
-        .with(&[cl_file!("blake512.cl"), cl_file!("rshash_pad.cl"), cl_file!("rshash_scratch.cl")])
-        .with(&[cl_file!("rshash_walk.cl"), cl_file!("rshash_digests.cl")])
+        .with(&[cl_file!("common/blake512.cl"), cl_file!("rshash/pad.cl"), cl_file!("rshash/scratch.cl")])
+        .with(&[cl_file!("rshash/walk.cl"), cl_file!("rshash/digests.cl")])
 }
 
 pub fn source(common: Source, tuning: Tuning) -> Source {
@@ -71,15 +74,19 @@ pub fn source(common: Source, tuning: Tuning) -> Source {
         .define("SORT_GROUP_SIZE", sort_group(tuning.group))
         .define("SORTED", tuning.is_fast())
         .define("BUCKETS", BUCKETS)
-        .with(&[cl_file!("rshash.cl")])
-        .with(if tuning.is_fast() { &[cl_file!("rshash_sort.cl")] } else { &[] })
+        .with(&[cl_file!("rshash/search.cl")])
+        .with(if tuning.is_fast() { &[cl_file!("rshash/sort.cl")] } else { &[] })
 }
 
 impl Rshash {
     pub fn new(context: &Context, common: Source, tuning: Tuning) -> Result<Self> {
         let (info, program) = (&context.device, source(common, tuning).build(context)?);
         let affordable = (info.memory / 16).min(info.max_allocation) / SORT_BYTES_PER_NONCE;
-        let sizes = super::launch_sizes(info, tuning.group, (info.compute_units * 32_768).min(affordable as usize));
+        let sizes = crate::mining::search::gpu::launch_sizes(
+            info,
+            tuning.group,
+            (info.compute_units * 32_768).min(affordable as usize),
+        );
         Ok(Self {
             search: program.kernel("rshash_search")?,
             pad: DevicePad::upload(context, tuning.pad_layout)?,
@@ -127,7 +134,7 @@ impl DevicePad {
     }
 }
 
-/// The kernels of `cl/rshash_sort.cl`.
+/// The kernels of `cl/rshash/sort.cl`.
 struct Sort {
     seed: Kernel,
     place: Kernel,

@@ -2,7 +2,7 @@
 //
 // Set by the host:
 //   GROUP_SIZE  work-items in a group
-//   SORTED      1 if rshash_sort.cl has ordered the nonces and stored their digests
+//   SORTED      1 if sort.cl has ordered the nonces and stored their digests
 
 __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void rshash_search(const Scan scan, __global uint *finds, __global const uchar *restrict pad_bytes,

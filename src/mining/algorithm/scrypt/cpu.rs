@@ -1,10 +1,9 @@
 //! scrypt, one nonce to a lane.
 
-use super::{
-    Scan,
-    vector::{MAX_LANES, Vector},
+use crate::{
+    mining::{pow::Hash, search::Scan},
+    simd::vector::{MAX_LANES, Vector},
 };
-use crate::mining::pow::Hash;
 use pbkdf2::pbkdf2_hmac_array;
 use sha2::Sha256;
 

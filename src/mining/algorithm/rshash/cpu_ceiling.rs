@@ -1,7 +1,6 @@
 //! Measures the CPU's rate of dependent random reads over the pad, with as many chains as the walk has lanes.
 
-use super::rshash::LANES;
-use crate::mining::pow::rshash::{PAD_MASK, pad};
+use super::{cpu::LANES, pad::pad, reference::PAD_MASK};
 use std::{array, hint::black_box, thread, time::Instant};
 
 const STEPS: usize = 1 << 20;

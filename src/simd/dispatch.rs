@@ -1,7 +1,11 @@
 //! Picks an instruction set at run time.
 
-use super::{Scan, scrypt, search::search, vector};
-use crate::mining::pow::Algorithm;
+use super::vector;
+use crate::mining::{
+    algorithm::scrypt::cpu as scrypt,
+    pow::Algorithm,
+    search::{Scan, cpu::search::search},
+};
 use std::fmt;
 
 /// Holding one proves that this CPU has the instructions.
@@ -42,7 +46,7 @@ impl InstructionSet {
         Self::available().find(suits).unwrap_or(Self(Level::Portable))
     }
 
-    pub(super) fn search(self, scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
+    pub fn search(self, scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
         match self.0 {
             // SAFETY: `available` saw these features.
             #[cfg(target_arch = "x86_64")]

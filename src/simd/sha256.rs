@@ -61,7 +61,7 @@ fn round<V: Vector<u32>>([a, b, c, d, e, f, g, h]: [V; 8], w: &mut [V; 16], i: u
 
 #[cfg(test)]
 mod tests {
-    use crate::{mining::search::cpu::vector::Single, testing::seeded};
+    use crate::{simd::vector::Single, testing::seeded};
     use proptest::prelude::*;
     use sha2::{Digest, Sha256};
 

@@ -1,8 +1,8 @@
 //! Measures what bounds RSHash: the device's rate of dependent random reads over the pad.
 
-use super::source::cl_file;
+use super::{pad::pad, reference::PAD_MASK};
 use crate::{
-    mining::pow::rshash::{PAD_MASK, pad},
+    mining::search::gpu::source::cl_file,
     opencl::{Arg, Caching, Context, DeviceInfo, Result},
     plumbing::storage,
 };
@@ -13,7 +13,7 @@ const LONG_ENOUGH: Duration = Duration::from_millis(150);
 
 pub fn random_reads_per_second(info: &DeviceInfo) -> Result<f64> {
     let context = Context::new(info, storage::cache_folder())?;
-    let program = context.build(cl_file!("rshash_ceiling.cl"), &format!("-DPAD_MASK={PAD_MASK}"), Caching::OnDisk)?;
+    let program = context.build(cl_file!("rshash/ceiling.cl"), &format!("-DPAD_MASK={PAD_MASK}"), Caching::OnDisk)?;
     let (kernel, pad, sink) = (program.kernel("rshash_ceiling")?, context.upload(pad())?, context.allocate::<u32>(1)?);
     let (queue, group, items) = (context.queue()?, info.max_group_size.min(128), info.compute_units * 2048);
 

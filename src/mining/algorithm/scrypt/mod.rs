@@ -1,0 +1,4 @@
+//! scrypt.
+
+pub mod cpu;
+pub mod gpu;

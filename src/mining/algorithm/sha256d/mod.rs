@@ -1,0 +1,4 @@
+//! sha256d.
+
+pub mod cpu;
+pub mod gpu;

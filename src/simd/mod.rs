@@ -1,0 +1,8 @@
+//! Hashing in the lanes of the CPU's vectors.
+
+pub mod dispatch;
+pub mod sha256;
+pub mod transpose;
+pub mod vector;
+#[cfg(target_arch = "x86_64")]
+mod x86;
