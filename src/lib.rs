@@ -12,6 +12,7 @@ mod config;
 mod status;
 
 mod mining;
+mod rig;
 
 mod demo_pool;
 mod monitor;

@@ -3,8 +3,9 @@
 use super::output::{say, seconds};
 use crate::{
     config::DeviceSelector,
-    mining::{pow::Algorithm, search, search::tune},
+    mining::{pow::Algorithm, search},
     plumbing::text::hashrate,
+    rig::tune,
 };
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};

@@ -1,20 +1,23 @@
 //! The config file, checked whole before anything is opened.
 
-mod devices;
-mod foreign;
-mod pool;
-mod reader;
+pub mod foreign;
 pub mod reaper_import;
 #[cfg(test)]
 mod tests;
-mod url;
 
-pub use devices::{DeviceSelector, DeviceSettings, GpuSettings, KernelChoice, PadLayout, TuningChoices};
-pub use pool::{PoolConfig, Protocol, Proxy};
-pub use reader::ConfigError;
+pub use crate::{
+    mining::pool::settings::{PoolConfig, Protocol, Proxy},
+    plumbing::toml_reader::ConfigError,
+    rig::settings::{DeviceSelector, DeviceSettings, GpuSettings, KernelChoice, PadLayout, TuningChoices},
+};
 
-use crate::{log, plumbing::storage};
-use reader::{Section, Source};
+use crate::{
+    log,
+    plumbing::{
+        storage,
+        toml_reader::{Section, Source},
+    },
+};
 use std::{
     io::ErrorKind,
     net::{Ipv4Addr, SocketAddr},
@@ -61,9 +64,9 @@ pub struct MonitorSettings {
 /// Every key, by section. The top level has the empty name.
 const KEYS: &[(&str, &[&str])] = &[
     ("", &["devices", "pool", "cpu", "gpu", "failover", "log", "monitor"]),
-    ("pool", pool::KEYS),
+    ("pool", crate::mining::pool::settings::KEYS),
     ("cpu", &["threads"]),
-    ("gpu", devices::GPU_KEYS),
+    ("gpu", crate::rig::settings::GPU_KEYS),
     ("failover", &["return_after_seconds", "cool_down_seconds"]),
     ("log", &["level", "format", "status_seconds", "share_log"]),
     ("monitor", &["control_socket", "prometheus", "cgminer"]),

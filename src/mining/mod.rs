@@ -4,5 +4,6 @@ pub mod algorithm;
 pub mod pool;
 pub mod pow;
 pub mod search;
+pub mod shares;
 pub mod task;
 pub mod work;

@@ -8,3 +8,4 @@ pub mod spool;
 pub mod storage;
 pub mod text;
 pub mod tls;
+pub mod toml_reader;

@@ -1,23 +1,22 @@
 //! What the miner has done so far. Everything that reports reads a [`Snapshot`] of it.
 
 mod device;
-mod latency;
-mod pool;
 mod rate;
-mod share_lines;
-mod share_log;
-mod tally;
 
+pub use crate::mining::shares::{
+    pool::{PoolSnapshot, PoolState, PoolStats},
+    tally::{Outcome, ShareRecord, Tally},
+};
 pub use device::{DeviceSnapshot, DeviceState, DeviceStats, Reading};
-pub use pool::{PoolSnapshot, PoolState, PoolStats};
 pub use rate::Rates;
-pub use tally::{Outcome, ShareRecord, Tally};
 
-use latency::{Latencies, LatencySummary};
+use crate::mining::shares::{
+    latency::{Latencies, LatencySummary},
+    share_lines::ShareLines,
+    share_log::ShareLog,
+};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use share_lines::ShareLines;
-use share_log::ShareLog;
 use std::{
     collections::VecDeque,
     io,

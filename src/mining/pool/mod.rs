@@ -1,5 +1,6 @@
 //! Getting work from pools and nodes, and shares back to them. Nothing here knows about devices.
 
+pub mod address;
 mod connection;
 mod failover;
 mod failure;
@@ -13,6 +14,7 @@ mod poller;
 mod remarks;
 mod rpc;
 mod set;
+pub mod settings;
 mod solo;
 mod stratum;
 mod transport;

@@ -3,18 +3,16 @@
 pub mod bench;
 pub mod cpu;
 pub mod gpu;
-mod known_answers;
-mod pacer;
-mod select;
+pub mod known_answers;
 pub mod selftest;
 #[cfg(test)]
 mod tests;
-pub mod tune;
-mod tuning_store;
 
+pub use crate::rig::{
+    pacer::Pacer,
+    select::{Device, Selection, select},
+};
 pub use known_answers::KnownAnswer;
-pub use pacer::Pacer;
-pub use select::{Device, Selection, select};
 
 use super::pow::{Header, Target};
 use anyhow::{Result, ensure};

@@ -3,7 +3,6 @@
 use super::{
     auditor,
     auditor::{Auditor, Failure},
-    control::Control,
     verifier::{Find, Verifier},
 };
 use crate::{
@@ -12,6 +11,7 @@ use crate::{
         search::{IN_FLIGHT, KnownAnswer, Pacer, Scan, Searcher, selftest},
         work::{Board, Job, Lease},
     },
+    rig::station::Control,
     status::{DeviceState, Stats},
 };
 use anyhow::{Result, bail};

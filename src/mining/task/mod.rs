@@ -1,23 +1,22 @@
 //! Keeps the devices scanning, and checks everything that they report.
 
 mod auditor;
-mod control;
 mod engine;
-mod sensors;
 mod verifier;
 mod worker;
 mod workshop;
 
-pub use control::Orders;
-pub use sensors::Sensors;
+pub use crate::rig::{sensors::Sensors, station::Orders};
 
 use super::{
     pow::Algorithm,
     search::{Device, Selection},
     work::Board,
 };
-use crate::status::{DeviceState, DeviceStats, Stats};
-use control::Control;
+use crate::{
+    rig::{sensors, station::Control},
+    status::{DeviceState, DeviceStats, Stats},
+};
 use engine::Post;
 use std::{
     collections::BTreeSet,

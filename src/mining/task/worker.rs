@@ -5,11 +5,10 @@
 //! when one that worked now fails its self-test too.
 
 use super::{
-    control::Orders,
     engine::{Engine, Post},
     workshop::{Wait, Workshop},
 };
-use crate::{mining::pow::Algorithm, status::DeviceState};
+use crate::{mining::pow::Algorithm, rig::station::Orders, status::DeviceState};
 use anyhow::{Context, Result, anyhow};
 use std::{
     collections::BTreeMap,

@@ -1,6 +1,6 @@
 //! Temperature and power, and the guard that rests a hot GPU. It only ever reads.
 
-use super::control::Control;
+use super::station::Control;
 use crate::{
     config::GpuSettings,
     opencl::{PCI_DEVICES, PciAddress},
@@ -64,7 +64,7 @@ impl Sensors {
 }
 
 /// A thread for each card, because reading a hung card can hang too.
-pub(super) fn watch(control: &Arc<Control>) -> io::Result<()> {
+pub fn watch(control: &Arc<Control>) -> io::Result<()> {
     let Some(pci) = control.device.pci() else {
         if control.device.opencl().is_some_and(|info| info.is_gpu) {
             warn!("{} has no known PCI address, so nothing guards it against heat", control.device);

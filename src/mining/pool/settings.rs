@@ -1,20 +1,23 @@
 //! One `[[pool]]` section. Its errors never quote a URL, which may hold a password.
 
 use super::{
-    reader::{ConfigError, Section},
-    url,
-    url::{POOL_SCHEMES, PROXY_SCHEMES},
+    address,
+    address::{POOL_SCHEMES, PROXY_SCHEMES},
 };
 use crate::{
     mining::pow::Algorithm,
-    plumbing::{secret::Secret, storage},
+    plumbing::{
+        secret::Secret,
+        storage,
+        toml_reader::{ConfigError, Section},
+    },
 };
-use ::url::Url;
 use std::{
     env,
     path::{Path, PathBuf},
     time::Duration,
 };
+use url::Url;
 
 pub const KEYS: &[&str] = &[
     "url",
@@ -80,9 +83,9 @@ impl PoolConfig {
         !matches!(self.url.scheme(), "http" | "stratum+tcp")
     }
 
-    pub(super) fn read(section: &Section) -> Result<Self, ConfigError> {
+    pub fn read(section: &Section) -> Result<Self, ConfigError> {
         let missing = |key, example| section.error(key, format!("missing from this pool; add {key} = {example}"));
-        let url = section.parsed("url", |text| url::parse(text, POOL_SCHEMES, default_scheme(section)))?;
+        let url = section.parsed("url", |text| address::parse(text, POOL_SCHEMES, default_scheme(section)))?;
         let (url, url_login) = url.ok_or_else(|| missing("url", "\"stratum+tcp://host:port\""))?;
         let algorithm = section.choice("algorithm", &Algorithm::ALL.map(|a| (a.name(), a)))?;
         let algorithm = algorithm.ok_or_else(|| missing("algorithm", "\"rshash\", \"sha256d\" or \"scrypt\""))?;
@@ -111,7 +114,7 @@ impl PoolConfig {
             idle_timeout: section.seconds("idle_timeout_seconds", 180)?,
             submit_timeout: section.seconds("submit_timeout_seconds", 30)?,
             reject_limit: section.integer("reject_limit", 1..=1_000_000)?.unwrap_or(20),
-            url_keys: url::keys_in(&url),
+            url_keys: address::keys_in(&url),
             url,
             protocol,
             algorithm,
@@ -184,7 +187,7 @@ fn read_password(section: &Section) -> Result<Option<Secret>, ConfigError> {
 }
 
 fn parse_proxy(typed: &str) -> Result<Proxy, String> {
-    let (url, login) = url::parse(typed, PROXY_SCHEMES, "socks5")?;
+    let (url, login) = address::parse(typed, PROXY_SCHEMES, "socks5")?;
     Ok(Proxy { address: url.authority().into(), login })
 }
 

@@ -1,7 +1,9 @@
 //! One log line a share, folded into counts when they come faster than a person reads.
 
-use super::{Outcome, ShareRecord, Tally};
-use crate::plumbing::text;
+use crate::{
+    plumbing::text,
+    status::{Outcome, ShareRecord, Tally},
+};
 use std::{collections::BTreeMap, mem, time::Instant};
 use tracing::{error, info, warn};
 

@@ -1,7 +1,6 @@
 //! The CSV share log. It is opened anew for each batch of rows, so rotation needs no signal.
 
-use super::ShareRecord;
-use crate::plumbing::spool::Spool;
+use crate::{plumbing::spool::Spool, status::ShareRecord};
 use jiff::Timestamp;
 use std::{
     fs::File,

@@ -1,7 +1,6 @@
 //! Sizes launches by time, which bounds stale work and the wait at shutdown.
 
-use super::FIND_CAPACITY;
-use crate::mining::pow::Target;
+use crate::mining::{pow::Target, search::FIND_CAPACITY};
 use std::{
     ops::RangeInclusive,
     time::{Duration, Instant},

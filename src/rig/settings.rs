@@ -1,7 +1,12 @@
 //! Which devices mine, and how.
 
-use super::reader::{ConfigError, Section};
-use crate::{opencl::PciAddress, plumbing::text};
+use crate::{
+    opencl::PciAddress,
+    plumbing::{
+        text,
+        toml_reader::{ConfigError, Section},
+    },
+};
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr, time::Duration};
 
@@ -101,7 +106,7 @@ impl Default for GpuSettings {
 }
 
 impl DeviceSettings {
-    pub(super) fn read(top: &Section) -> Result<Self, ConfigError> {
+    pub fn read(top: &Section) -> Result<Self, ConfigError> {
         if top.has_numbers("devices") {
             let problem = "a number names no device; write names in quotes, such as [\"opencl:0:0\", \"opencl:0:1\"], as `reaperd devices` lists them";
             return Err(top.error("devices", problem));

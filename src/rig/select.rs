@@ -1,14 +1,17 @@
 //! Turns the config's device names into devices.
 
-use super::{
-    Searcher,
-    cpu::{CpuSearcher, InstructionSet},
-    gpu::{GpuSearcher, Tuning},
-    selftest, tuning_store,
-};
+use super::tuning_store;
 use crate::{
     config::{DeviceSelector, TuningChoices},
-    mining::pow::Algorithm,
+    mining::{
+        pow::Algorithm,
+        search::{
+            Searcher,
+            cpu::{CpuSearcher, InstructionSet},
+            gpu::{GpuSearcher, Tuning},
+            selftest,
+        },
+    },
     opencl,
     opencl::{DeviceInfo, Inventory, PciAddress},
 };

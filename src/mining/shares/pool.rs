@@ -1,7 +1,9 @@
 //! One pool's state and counters.
 
-use super::{ShareRecord, Tally};
-use crate::mining::pow::Algorithm;
+use crate::{
+    mining::pow::Algorithm,
+    status::{ShareRecord, Tally},
+};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};
@@ -81,7 +83,7 @@ impl PoolStats {
         current.last_error = Some(error);
     }
 
-    pub(super) fn count_share(&self, record: &ShareRecord) {
+    pub fn count_share(&self, record: &ShareRecord) {
         self.current.lock().shares.count(record);
     }
 

@@ -1,7 +1,14 @@
 //! Searches for a device's fastest variant.
 
-use super::{Device, bench, gpu::Tuning, tuning_store};
-use crate::{config::TuningChoices, mining::pow::Algorithm, opencl::DeviceInfo};
+use super::tuning_store;
+use crate::{
+    config::TuningChoices,
+    mining::{
+        pow::Algorithm,
+        search::{Device, bench, gpu::Tuning},
+    },
+    opencl::DeviceInfo,
+};
 use anyhow::{Context, Result};
 use std::{path::PathBuf, time::Duration};
 

@@ -1,7 +1,7 @@
 //! Typed access to TOML with errors that give file, line and key, and never quote the file.
 
-use super::foreign;
-use crate::plumbing::text;
+use super::text;
+use crate::config::foreign;
 use std::{
     fmt::Display,
     ops::RangeInclusive,
@@ -17,7 +17,7 @@ use toml::{
 #[error("{place}: {problem}")]
 pub struct ConfigError {
     place: String,
-    pub(super) problem: String,
+    pub problem: String,
 }
 
 impl ConfigError {
