@@ -3,6 +3,7 @@
 use crate::{
     mining::{
         pow::{Algorithm, Header, Target},
+        search::{Scan, Scanned, bench::FIRST_SEED},
         work::{Epoch, Extranonce, Job, Outlet, Share, Template, TimeRule},
     },
     opencl,
@@ -13,6 +14,11 @@ use parking_lot::Mutex;
 use proptest::test_runner::{Config, RngSeed};
 use serde::Deserialize;
 use std::{sync::Arc, time::Instant};
+
+pub use crate::mining::algorithm::{
+    rshash::ALGORITHM as RSHASH, scrypt::ALGORITHM as SCRYPT, sha256d::ALGORITHM as SHA256D,
+};
+pub const ALGORITHMS: [Algorithm; 3] = [RSHASH, SHA256D, SCRYPT];
 
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(2011), failure_persistence: None, ..Config::default() }
@@ -87,4 +93,13 @@ pub fn job(algorithm: Algorithm, seed: u64, target: Target, outlet: Arc<Collecto
         pool: PoolStats::new("test".into(), "rig".into(), algorithm),
         outlet,
     }
+}
+
+/// Launches of `count` nonces each on the first header of an RSHash benchmark, with these finds.
+pub fn launches(count: u32, finds: &[&[u32]]) -> Vec<Scanned> {
+    let (header, target) = (Header::from_seed(RSHASH, FIRST_SEED), Target::one_in(1 << 17));
+    (0..)
+        .zip(finds)
+        .map(|(i, finds)| (Scan { header, target, first_nonce: i * count, count }, finds.to_vec()))
+        .collect()
 }

@@ -1,9 +1,13 @@
 //! `reaperd bench`
 
-use super::output::{say, say_json, seconds};
+use super::{
+    knob_flags::KnobFlags,
+    output::{say, say_json, seconds},
+};
 use crate::{
-    config::{DeviceSelector, TuningChoices},
+    config::DeviceSelector,
     mining::{
+        algorithm,
         pow::Algorithm,
         search,
         search::{
@@ -42,7 +46,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     #[command(flatten)]
-    choices: TuningChoices,
+    knobs: KnobFlags,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -51,7 +55,8 @@ pub fn run(args: Args) -> Result<()> {
     };
     let baseline = args.baseline.as_ref().map(read).transpose()?;
     let device = search::select(&[args.device], args.threads.map(usize::from))?.devices.remove(0);
-    let report = bench::run(&device, args.algorithm, args.choices, args.seconds, baseline.as_deref())?;
+    let report =
+        bench::run(&device, algorithm::recipe(args.algorithm), &args.knobs.0, args.seconds, baseline.as_deref())?;
     if args.json {
         say_json(&report)?
     } else {

@@ -8,6 +8,7 @@ mod devices;
 mod generate;
 mod hash;
 mod import;
+mod knob_flags;
 mod output;
 mod remote;
 mod run;

@@ -4,6 +4,7 @@ use super::output::say;
 use crate::{
     config::DeviceSelector,
     mining::{
+        algorithm,
         pow::Algorithm,
         search,
         search::{Device, selftest},
@@ -30,8 +31,8 @@ pub fn run(args: Args) -> Result<()> {
     let mut failures = 0;
     for device in devices {
         say!("{device}")?;
-        for algorithm in args.algorithm.map_or(Algorithm::ALL.into(), |algorithm| vec![algorithm]) {
-            selftest::full(&device, algorithm, args.long, &mut |variant, result| {
+        for algorithm in args.algorithm.map_or(algorithm::all().collect(), |algorithm| vec![algorithm]) {
+            selftest::full(&device, algorithm::recipe(algorithm), args.long, &mut |variant, result| {
                 failures += usize::from(result.is_err());
                 match result {
                     Ok(()) => say!("  ok      {algorithm}, {variant}"),

@@ -3,7 +3,7 @@
 use super::output::{say, seconds};
 use crate::{
     config::DeviceSelector,
-    mining::{pow::Algorithm, search},
+    mining::{algorithm, pow::Algorithm, search},
     plumbing::text::hashrate,
     rig::tune,
 };
@@ -28,12 +28,12 @@ pub fn run(args: Args) -> Result<()> {
     for device in search::select(&args.device, None)?.devices {
         let info =
             device.opencl().context("the cpu device has nothing to tune; it picks its instructions by itself")?;
-        for algorithm in args.algorithm.map_or(Algorithm::ALL.into(), |algorithm| vec![algorithm]) {
+        for algorithm in args.algorithm.map_or(algorithm::all().collect(), |algorithm| vec![algorithm]) {
             say!("{algorithm} on {device}")?;
             let bar = ProgressBar::new(1)
                 .with_style(ProgressStyle::with_template("  {bar:40} {pos}/{len} variants, {elapsed}")?);
             bar.enable_steady_tick(Duration::from_millis(250));
-            let winner = tune::run(info, algorithm, args.seconds, &mut |trial| {
+            let winner = tune::run(info, algorithm::recipe(algorithm), args.seconds, &mut |trial| {
                 bar.set_length(trial.planned as u64);
                 bar.set_position(trial.done as u64);
                 bar.suspend(|| match trial.rate {

@@ -8,11 +8,12 @@ mod tests;
 pub use crate::{
     mining::pool::settings::{PoolConfig, Protocol, Proxy},
     plumbing::toml_reader::ConfigError,
-    rig::settings::{DeviceSelector, DeviceSettings, GpuSettings, KernelChoice, PadLayout, TuningChoices},
+    rig::settings::{DeviceSelector, DeviceSettings, GpuSettings},
 };
 
 use crate::{
     log,
+    mining::algorithm,
     plumbing::{
         storage,
         toml_reader::{Section, Source},
@@ -22,6 +23,7 @@ use std::{
     io::ErrorKind,
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
+    sync::LazyLock,
     time::Duration,
 };
 use tracing::Level;
@@ -62,15 +64,18 @@ pub struct MonitorSettings {
 }
 
 /// Every key, by section. The top level has the empty name.
-const KEYS: &[(&str, &[&str])] = &[
-    ("", &["devices", "pool", "cpu", "gpu", "failover", "log", "monitor"]),
-    ("pool", crate::mining::pool::settings::KEYS),
-    ("cpu", &["threads"]),
-    ("gpu", crate::rig::settings::GPU_KEYS),
-    ("failover", &["return_after_seconds", "cool_down_seconds"]),
-    ("log", &["level", "format", "status_seconds", "share_log"]),
-    ("monitor", &["control_socket", "prometheus", "cgminer"]),
-];
+static KEYS: LazyLock<Vec<(&str, Vec<&str>)>> = LazyLock::new(|| {
+    let knobs = algorithm::knobs().into_iter().map(|knob| knob.key);
+    vec![
+        ("", vec!["devices", "pool", "cpu", "gpu", "failover", "log", "monitor"]),
+        ("pool", crate::mining::pool::settings::KEYS.into()),
+        ("cpu", vec!["threads"]),
+        ("gpu", knobs.chain(crate::rig::settings::GPU_KEYS.iter().copied()).collect()),
+        ("failover", vec!["return_after_seconds", "cool_down_seconds"]),
+        ("log", vec!["level", "format", "status_seconds", "share_log"]),
+        ("monitor", vec!["control_socket", "prometheus", "cgminer"]),
+    ]
+});
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
@@ -81,7 +86,7 @@ impl Config {
     /// pool or one file and leave the rest working.
     pub fn load_strictly(path: &Path) -> Result<Self, ConfigError> {
         let text = read_file(path)?;
-        let (config, source) = (Self::parse(path, &text)?, Source { path, text: &text, keys: KEYS });
+        let (config, source) = (Self::parse(path, &text)?, Source { path, text: &text, keys: &KEYS });
         let document = source.parse()?;
         let top = source.top(&document)?;
         top.sections("pool")?.iter().try_for_each(refuse_placeholder)?;
@@ -91,7 +96,7 @@ impl Config {
 
     /// `path` names the text in errors, and anchors the relative paths in it.
     pub fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
-        let source = Source { path, text, keys: KEYS };
+        let source = Source { path, text, keys: &KEYS };
         let document = source.parse()?;
         let top = source.top(&document)?;
 
@@ -105,7 +110,7 @@ impl Config {
         }
         let failover = top.section("failover")?;
         Ok(Self {
-            devices: DeviceSettings::read(&top)?,
+            devices: DeviceSettings::read(&top, &algorithm::knobs())?,
             pools: pools.iter().map(PoolConfig::read).collect::<Result<_, _>>()?,
             failover: FailoverSettings {
                 return_after: failover.seconds("return_after_seconds", 30)?,

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{mining::pow::Algorithm, testing::seeded};
+use crate::testing::{RSHASH, seeded};
 use proptest::prelude::*;
 use std::fs;
 
@@ -23,7 +23,7 @@ fn load(text: impl AsRef<[u8]>) -> Result<Config, String> {
 fn the_example_is_valid_and_names_only_loopback() {
     let example = include_str!("../../config/reaperd.toml");
     let config = load(example).unwrap();
-    assert_eq!(config.pools[0].algorithm, Algorithm::Rshash);
+    assert_eq!(config.pools[0].algorithm, RSHASH);
     assert!(!example.contains("cookie_file"), "the service's user cannot read a node's cookie");
     for (_, rest) in example.lines().filter_map(|line| line.split_once("= \"")?.1.split_once("://")) {
         assert!(rest.starts_with("127.0.0.1:"), "{rest}");
@@ -33,7 +33,7 @@ fn the_example_is_valid_and_names_only_loopback() {
 #[test]
 fn every_key_is_documented() {
     let manual = include_str!("../../docs/configuration.md");
-    for key in KEYS.iter().skip(1).flat_map(|(_, keys)| *keys) {
+    for key in KEYS.iter().skip(1).flat_map(|(_, keys)| keys) {
         assert!(manual.contains(&format!("`{key}`")), "{key}");
     }
 }

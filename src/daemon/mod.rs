@@ -122,7 +122,7 @@ impl Daemon {
             self.stats.set_share_log(config.log.share_log.clone());
         }
         let algorithms = config.pools.iter().map(|pool| pool.algorithm).collect();
-        self.miner.configure(devices, Orders { gpu: config.devices.gpu, algorithms })?;
+        self.miner.configure(devices, Orders { gpu: config.devices.gpu.clone(), algorithms })?;
         self.pools.configure(&config.pools, config.failover);
         Ok(())
     }

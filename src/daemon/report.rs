@@ -41,7 +41,7 @@ pub fn summary(stats: &Stats) {
     let span = |seconds| text::duration(Duration::from_secs_f64(seconds));
     // Rates begin anew with each algorithm, so they may cover only the end of the run.
     let longest = snapshot.devices.iter().max_by(|a, b| a.mining_seconds.total_cmp(&b.mining_seconds));
-    let mined = match longest.and_then(|device| Some((device.algorithm?, span(device.mining_seconds)))) {
+    let mined = match longest.and_then(|device| Some((device.algorithm.as_ref()?, span(device.mining_seconds)))) {
         Some((algorithm, span)) => format!("{algorithm} at {} over {span}", hashrate(rates.average)),
         None => "nothing was hashed".into(),
     };

@@ -1,6 +1,6 @@
 //! The demo pool's blocks and jobs, and its judgement of a share.
 
-use crate::mining::pow::{Algorithm, Hash, Header, Target};
+use crate::mining::pow::{Algorithm, Dialect, Hash, Header, Target};
 use std::{
     collections::{HashSet, VecDeque},
     sync::Arc,
@@ -87,7 +87,7 @@ impl Chain {
     pub fn next_block(&mut self) {
         self.height += 1;
         self.block = self.block.with_bytes(Header::PREVIOUS_BLOCK.start, &[(); 32].map(|()| fastrand::u8(..)));
-        if self.block.algorithm() == Algorithm::Rshash {
+        if self.block.algorithm().dialect == Dialect::SolidCoin {
             self.block = self.block.with_bytes(HEIGHT_AT, &self.height.to_le_bytes());
         }
         self.jobs.clear();
@@ -161,10 +161,11 @@ impl Chain {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::SHA256D;
 
     #[test]
     fn each_kind_of_bad_share_is_refused() {
-        let mut chain = Chain::new(Algorithm::Sha256d, 1e-12);
+        let mut chain = Chain::new(SHA256D, 1e-12);
         let mut judge =
             |id, seconds| chain.judge(id, 1, |job| Ok(job.header.with_time(job.header.time() + seconds))).err();
         assert_eq!([judge(Some(1), 0), judge(Some(1), 0)], [None, Some(Refusal::Duplicate)]);

@@ -5,7 +5,7 @@ use super::{
     chain::{Job, Refusal},
 };
 use crate::{
-    mining::pow::{Algorithm, Hash, Header},
+    mining::pow::{Dialect, Hash, Header},
     plumbing::server::{HttpResponse, http_response},
 };
 use http_body_util::{BodyExt, Limited};
@@ -35,7 +35,7 @@ pub async fn answer(pool: Arc<DemoPool>, request: Request<Incoming>) -> HttpResp
 
     let algorithm = pool.settings.algorithm;
     let (fetch, submit) =
-        if algorithm == Algorithm::Rshash { ("sc_getwork", "sc_testwork") } else { ("getwork", "getwork") };
+        if algorithm.dialect == Dialect::SolidCoin { ("sc_getwork", "sc_testwork") } else { ("getwork", "getwork") };
     match (head.uri.path(), call["method"].as_str(), call["params"][0].as_str()) {
         _ if !head.headers.contains_key(AUTHORIZATION) => fail(401, -32001, "Authorization required"),
         ("/LP", ..) => {
@@ -52,7 +52,7 @@ pub async fn answer(pool: Arc<DemoPool>, request: Request<Incoming>) -> HttpResp
             reply(
                 200,
                 header,
-                if algorithm == Algorithm::Rshash { solidcoin } else { json!(verdict.is_ok()) },
+                if algorithm.dialect == Dialect::SolidCoin { solidcoin } else { json!(verdict.is_ok()) },
                 Value::Null,
             )
         }
@@ -65,7 +65,7 @@ fn work(pool: &DemoPool) -> Value {
     let job = chain.newest();
     let header = job.header.with_bytes(SERIAL_AT, &chain.next_serial().to_le_bytes());
     let data = hex::encode(header.getwork_data());
-    if header.algorithm() == Algorithm::Rshash {
+    if header.algorithm().dialect == Dialect::SolidCoin {
         let targets = [job.target, header.network_target()].map(|target| format!("0x{target}"));
         return json!({"data": data, "target_share": targets[0], "target_real": targets[1]});
     }
@@ -78,11 +78,11 @@ fn judge(pool: &DemoPool, data: &str) -> Result<Hash, Refusal> {
     let rebuild = |job: &Job| {
         let share = share.ok_or(Refusal::Malformed)?;
         let mut issued = job.header.with_time(share.time()).with_bytes(SERIAL_AT, &share.bytes()[SERIAL_AT..][..4]);
-        if algorithm == Algorithm::Rshash {
+        if algorithm.dialect == Dialect::SolidCoin {
             issued = issued.with_bytes(MINERS_BYTES.start, &share.bytes()[MINERS_BYTES]);
         }
         if issued.with_nonce(0) == share.with_nonce(0) { Ok(share) } else { Err(Refusal::Altered) }
     };
-    let lead = if algorithm == Algorithm::Rshash { 1 } else { ROLL_SECONDS };
+    let lead = if algorithm.dialect == Dialect::SolidCoin { 1 } else { ROLL_SECONDS };
     pool.chain.lock().judge(share.map(|share| share.words()[Header::MERKLE_ROOT.start / 4]), lead, rebuild)
 }

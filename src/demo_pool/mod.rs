@@ -45,10 +45,7 @@ pub struct DemoPool {
 
 impl DemoPool {
     pub fn new(settings: Settings) -> Arc<Self> {
-        let chain = Chain::new(
-            settings.algorithm,
-            settings.difficulty.unwrap_or(Vardiff::first_difficulty(settings.algorithm)),
-        );
+        let chain = Chain::new(settings.algorithm, settings.difficulty.unwrap_or(settings.algorithm.easy_difficulty));
         Arc::new(Self { settings, newest: watch::Sender::new(chain.newest()), chain: Mutex::new(chain) })
     }
 

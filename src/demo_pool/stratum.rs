@@ -4,7 +4,7 @@ use super::{
     DemoPool,
     chain::{Job, Refusal},
 };
-use crate::mining::pow::{Algorithm, Header, sha256d, swap_words};
+use crate::mining::pow::{Dialect, Header, sha256d, swap_words};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use std::io;
@@ -76,9 +76,9 @@ impl Client<'_> {
         let [version, bits, time] =
             [header.version(), header.bits(), header.time() as u32].map(|word| format!("{word:08x}"));
         let [previous, start, end, step] = [&previous, id.as_bytes(), COINBASE_END, &MERKLE_STEP].map(hex::encode);
-        let params = match header.algorithm() {
-            Algorithm::Rshash => json!([id, hex::encode(header.bytes()), clean]),
-            _ => json!([id, previous, start, end, [step], version, bits, time, clean]),
+        let params = match header.algorithm().dialect {
+            Dialect::SolidCoin => json!([id, hex::encode(header.bytes()), clean]),
+            Dialect::Bitcoin => json!([id, previous, start, end, [step], version, bits, time, clean]),
         };
         vec![
             json!({"id": null, "method": "mining.set_difficulty", "params": [job.difficulty]}),
@@ -87,12 +87,12 @@ impl Client<'_> {
     }
 
     fn rebuild(&self, job: &Job, params: &Value) -> Option<Header> {
-        let is_rshash = job.header.algorithm() == Algorithm::Rshash;
+        let is_solidcoin = job.header.algorithm().dialect == Dialect::SolidCoin;
         let field = |index: usize, bytes: usize| params[index].as_str().filter(|digits| digits.len() == 2 * bytes);
         let extranonce = [&self.extranonce1[..], &hex::decode(field(2, EXTRANONCE2_BYTES)?).ok()?].concat();
-        let time = u64::from_str_radix(field(3, if is_rshash { 8 } else { 4 })?, 16).ok()?;
+        let time = u64::from_str_radix(field(3, if is_solidcoin { 8 } else { 4 })?, 16).ok()?;
         let header = job.header.with_time(time).with_nonce(u32::from_str_radix(field(4, 4)?, 16).ok()?);
-        if is_rshash {
+        if is_solidcoin {
             return Some(header.with_bytes(Header::EXTRANONCE.start, &extranonce));
         }
         let coinbase = sha256d(&[job.id.to_string().as_bytes(), &extranonce, COINBASE_END].concat());

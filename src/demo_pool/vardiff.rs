@@ -14,17 +14,8 @@ pub struct Vardiff {
 }
 
 impl Vardiff {
-    /// A few shares a second for one CPU core.
-    pub fn first_difficulty(algorithm: Algorithm) -> f64 {
-        match algorithm {
-            Algorithm::Rshash => 0.5,
-            Algorithm::Sha256d => 0.002,
-            Algorithm::Scrypt => 0.1,
-        }
-    }
-
     pub fn new(algorithm: Algorithm, now: Instant) -> Self {
-        Self { easiest: Self::first_difficulty(algorithm) / 16.0, since: now, counts: Counts::default() }
+        Self { easiest: algorithm.easy_difficulty / 16.0, since: now, counts: Counts::default() }
     }
 
     /// The new difficulty, if the current one is off by more than chance explains.

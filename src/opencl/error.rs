@@ -24,6 +24,11 @@ impl Error {
     }
 }
 
+/// Whether our own count refused an allocation. Giving up other buffers may then help.
+pub fn is_out_of_memory(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Error::OutOfMemory { .. }))
+}
+
 pub(super) trait During<T> {
     fn during(self, call: &'static str) -> Result<T>;
 }

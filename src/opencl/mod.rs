@@ -22,6 +22,8 @@ pub use kernel::{Arg, Kernel};
 pub use pci::{PCI_DEVICES, PciAddress};
 pub use queue::{Event, Queue};
 
+pub use error::is_out_of_memory;
+
 /// Ends the process without the exit handlers of drivers. Those wait for a hung device, or free
 /// what another thread's kernel build is still using.
 pub fn exit_past_drivers(code: u8) -> ! {

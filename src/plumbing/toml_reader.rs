@@ -35,7 +35,7 @@ type Result<T> = std::result::Result<T, ConfigError>;
 pub struct Source<'a> {
     pub path: &'a Path,
     pub text: &'a str,
-    pub keys: &'static [(&'static str, &'static [&'static str])],
+    pub keys: &'a [(&'static str, Vec<&'static str>)],
 }
 
 pub struct Section<'a> {
@@ -183,6 +183,10 @@ impl<'a> Section<'a> {
             let choice = choices.iter().find(|(name, _)| *name == word).map(|(_, choice)| *choice);
             choice.ok_or_else(|| format!("\"{typed}\" is unknown; {}", text::suggestion(typed, &names)))
         })
+    }
+
+    pub fn word(&self, key: &str, words: &[&'static str]) -> Result<Option<&'static str>> {
+        self.choice(key, &Vec::from_iter(words.iter().map(|&word| (word, word))))
     }
 
     /// Relative to the config's folder, because a service's working folder is arbitrary.

@@ -1,5 +1,6 @@
 //! The devices, and what guards them.
 
+pub mod knobs;
 pub mod pacer;
 pub mod select;
 pub mod sensors;

@@ -1,23 +1,13 @@
 //! Turns the config's device names into devices.
 
-use super::tuning_store;
 use crate::{
-    config::{DeviceSelector, TuningChoices},
-    mining::{
-        pow::Algorithm,
-        search::{
-            Searcher,
-            cpu::{CpuSearcher, InstructionSet},
-            gpu::{GpuSearcher, Tuning},
-            selftest,
-        },
-    },
+    config::DeviceSelector,
     opencl,
     opencl::{DeviceInfo, Inventory, PciAddress},
 };
 use anyhow::{Result, bail};
 use std::{cell::LazyCell, fmt, thread};
-use tracing::{error, warn};
+use tracing::error;
 
 #[derive(Clone, Debug)]
 pub enum Device {
@@ -55,34 +45,6 @@ impl Device {
 
     pub fn pci(&self) -> Option<PciAddress> {
         self.opencl()?.pci
-    }
-
-    /// A searcher with exactly these choices, which has passed the self-test.
-    pub fn tested_searcher(&self, algorithm: Algorithm, choices: TuningChoices) -> Result<Box<dyn Searcher>> {
-        let mut searcher: Box<dyn Searcher> = match self {
-            Self::Cpu { threads } => Box::new(CpuSearcher::new(*threads, InstructionSet::best(algorithm))?),
-            Self::OpenCl(info) => Box::new(GpuSearcher::new(info, algorithm, Tuning::new(info, algorithm, choices)?)?),
-        };
-        selftest::quick(searcher.as_mut(), algorithm)?;
-        Ok(searcher)
-    }
-
-    /// The user's choices, then those of `reaperd tune`.
-    pub fn tuned(&self, algorithm: Algorithm, choices: TuningChoices) -> TuningChoices {
-        choices.or(self.opencl().and_then(|info| tuning_store::load(info, algorithm)).unwrap_or_default())
-    }
-
-    /// The searcher to mine with: the tuned one, or else a plainer one.
-    pub fn searcher(&self, algorithm: Algorithm, choices: TuningChoices) -> Result<Box<dyn Searcher>> {
-        let choices = self.tuned(algorithm, choices);
-        let mut result = self.tested_searcher(algorithm, choices);
-        for fallback in self.opencl().map_or(Vec::new(), |info| Tuning::fallbacks(info, algorithm, choices)) {
-            let Err(error) = &result else { break };
-            let next = fallback.describe(algorithm);
-            warn!("{self}: the tuned {algorithm} kernel failed: {error:#}; falling back to the {next}");
-            result = self.tested_searcher(algorithm, fallback.into());
-        }
-        result
     }
 }
 

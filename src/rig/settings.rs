@@ -1,5 +1,6 @@
 //! Which devices mine, and how.
 
+use super::knobs::{Choices, Knob};
 use crate::{
     opencl::PciAddress,
     plumbing::{
@@ -7,19 +8,9 @@ use crate::{
         toml_reader::{ConfigError, Section},
     },
 };
-use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr, time::Duration};
 
-pub const GPU_KEYS: &[&str] = &[
-    "kernel",
-    "work_group_size",
-    "pad_layout",
-    "lookup_gap",
-    "launch_ms",
-    "hang_seconds",
-    "pause_celsius",
-    "resume_celsius",
-];
+pub const GPU_KEYS: &[&str] = &["launch_ms", "hang_seconds", "pause_celsius", "resume_celsius"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct DeviceSettings {
@@ -28,9 +19,9 @@ pub struct DeviceSettings {
     pub gpu: GpuSettings,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct GpuSettings {
-    pub tuning: TuningChoices,
+    pub tuning: Choices,
     pub launch: Duration,
     pub hang_after: Duration,
     pub pause_celsius: f64,
@@ -45,58 +36,10 @@ pub enum DeviceSelector {
     Pci(PciAddress),
 }
 
-/// Choices that win over the device's defaults. The config and `reaperd tune` both make them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
-pub struct TuningChoices {
-    /// Kernel variant
-    #[arg(long)]
-    pub kernel: Option<KernelChoice>,
-    /// Work-items in a group
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
-    pub work_group_size: Option<u32>,
-    /// How RSHash's pad is stored on the device
-    #[arg(long)]
-    pub pad_layout: Option<PadLayout>,
-    /// scrypt stores every Nth block and recomputes the others
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=16))]
-    pub lookup_gap: Option<u32>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum KernelChoice {
-    /// Standard OpenCL 1.2, each work-item on its own
-    Plain,
-    /// Vendor instructions, and work-items arranged to share their memory traffic
-    Fast,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum PadLayout {
-    /// 4 MiB, two reads a word
-    Plain,
-    /// 8 MiB, one read a word
-    Paired,
-    /// As paired, with the 80 KiB that are read most in local memory
-    Local,
-}
-
-impl TuningChoices {
-    pub fn or(self, other: Self) -> Self {
-        Self {
-            kernel: self.kernel.or(other.kernel),
-            work_group_size: self.work_group_size.or(other.work_group_size),
-            pad_layout: self.pad_layout.or(other.pad_layout),
-            lookup_gap: self.lookup_gap.or(other.lookup_gap),
-        }
-    }
-}
-
 impl Default for GpuSettings {
     fn default() -> Self {
         Self {
-            tuning: TuningChoices::default(),
+            tuning: Choices::default(),
             launch: Duration::from_millis(25),
             hang_after: Duration::from_secs(30),
             pause_celsius: 90.0,
@@ -106,7 +49,7 @@ impl Default for GpuSettings {
 }
 
 impl DeviceSettings {
-    pub fn read(top: &Section) -> Result<Self, ConfigError> {
+    pub fn read(top: &Section, knobs: &[&Knob]) -> Result<Self, ConfigError> {
         if top.has_numbers("devices") {
             let problem = "a number names no device; write names in quotes, such as [\"opencl:0:0\", \"opencl:0:1\"], as `reaperd devices` lists them";
             return Err(top.error("devices", problem));
@@ -119,27 +62,20 @@ impl DeviceSettings {
         Ok(Self {
             selectors: selectors.map_err(|problem| top.error("devices", problem))?,
             cpu_threads: top.section("cpu")?.integer("threads", 1..=1024)?,
-            gpu: read_gpu(&top.section("gpu")?)?,
+            gpu: read_gpu(&top.section("gpu")?, knobs)?,
         })
     }
 }
 
-fn read_gpu(section: &Section) -> Result<GpuSettings, ConfigError> {
+fn read_gpu(section: &Section, knobs: &[&Knob]) -> Result<GpuSettings, ConfigError> {
     let default = GpuSettings::default();
     let pause_celsius = section.positive("pause_celsius")?.unwrap_or(default.pause_celsius);
     let resume_celsius = section.positive("resume_celsius")?.unwrap_or(pause_celsius - 10.0);
     if resume_celsius >= pause_celsius {
         return Err(section.error("resume_celsius", format!("it must be below pause_celsius, {pause_celsius}")));
     }
-    let kernels = [("plain", KernelChoice::Plain), ("fast", KernelChoice::Fast)];
-    let layouts = [("plain", PadLayout::Plain), ("paired", PadLayout::Paired), ("local", PadLayout::Local)];
     Ok(GpuSettings {
-        tuning: TuningChoices {
-            kernel: section.choice("kernel", &kernels)?,
-            work_group_size: section.integer("work_group_size", 1..=1024)?,
-            pad_layout: section.choice("pad_layout", &layouts)?,
-            lookup_gap: section.integer("lookup_gap", 1..=16)?,
-        },
+        tuning: Choices::read(section, knobs)?,
         launch: section.integer("launch_ms", 1..=500)?.map_or(default.launch, Duration::from_millis),
         hang_after: section.seconds("hang_seconds", default.hang_after.as_secs())?,
         pause_celsius,

@@ -1,12 +1,8 @@
 //! Searches for a device's fastest variant.
 
-use super::tuning_store;
+use super::{knobs::Choices, tuning_store};
 use crate::{
-    config::TuningChoices,
-    mining::{
-        pow::Algorithm,
-        search::{Device, bench, gpu::Tuning},
-    },
+    mining::search::{Device, Recipe, bench, gpu::Tuning},
     opencl::DeviceInfo,
 };
 use anyhow::{Context, Result};
@@ -33,31 +29,31 @@ pub struct Winner {
 /// Tries every variant at the default group size, then every group size with the best variant.
 pub fn run(
     info: &DeviceInfo,
-    algorithm: Algorithm,
+    recipe: &'static Recipe,
     each: Duration,
     report: &mut dyn FnMut(Trial) -> Result<()>,
 ) -> Result<Winner> {
     let stored_in = tuning_store::writable_path()?;
-    let default = Tuning::new(info, algorithm, TuningChoices::default())?;
-    let variants = Tuning::variants(info, algorithm);
-    let planned = variants.len() + default.regrouped(info, algorithm).len();
+    let default = Tuning::new(info, recipe.kernels, &Choices::default())?;
+    let variants = Tuning::variants(info, recipe.kernels);
+    let planned = variants.len() + default.regrouped(info).len();
 
     let mut tried: Vec<(Tuning, Option<f64>)> = Vec::new();
     let mut attempt = |candidates: Vec<Tuning>| {
         for tuning in candidates {
             if tried.iter().all(|(known, _)| *known != tuning) {
-                let searcher = Device::OpenCl(info.clone()).tested_searcher(algorithm, tuning.into());
-                let rate = searcher.and_then(|mut searcher| bench::verified_rate(searcher.as_mut(), algorithm, each));
-                tried.push((tuning, rate.as_ref().ok().copied()));
-                report(Trial { variant: tuning.describe(algorithm), rate, done: tried.len(), planned })?;
+                let searcher = recipe.tested_searcher(&Device::OpenCl(info.clone()), &tuning.choices());
+                let rate = searcher.and_then(|mut searcher| bench::verified_rate(searcher.as_mut(), recipe, each));
+                tried.push((tuning.clone(), rate.as_ref().ok().copied()));
+                report(Trial { variant: tuning.to_string(), rate, done: tried.len(), planned })?;
             }
         }
-        let working = tried.iter().filter_map(|&(tuning, rate)| Some((tuning, rate?)));
+        let working = tried.iter().filter_map(|(tuning, rate)| Some((tuning.clone(), (*rate)?)));
         working.reduce(|best, next| if next.1 > best.1 * MARGIN { next } else { best }).context("no variant works")
     };
     let (best_variant, _) = attempt([vec![default], variants].concat())?;
-    let (best, rate) = attempt(best_variant.regrouped(info, algorithm))?;
+    let (best, rate) = attempt(best_variant.regrouped(info))?;
 
-    tuning_store::store(&stored_in, info, algorithm, best.into(), rate)?;
-    Ok(Winner { variant: best.describe(algorithm), rate, default_rate: tried[0].1, stored_in })
+    tuning_store::store(&stored_in, info, recipe.algorithm.name, best.choices(), rate)?;
+    Ok(Winner { variant: best.to_string(), rate, default_rate: tried[0].1, stored_in })
 }

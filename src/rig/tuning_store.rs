@@ -1,6 +1,7 @@
 //! The file in which `reaperd tune` keeps its winners.
 
-use crate::{config::TuningChoices, mining::pow::Algorithm, opencl::DeviceInfo, plumbing::storage};
+use super::knobs::{Choices, Knob};
+use crate::{opencl::DeviceInfo, plumbing::storage};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::{
@@ -12,30 +13,26 @@ const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
-struct File {
+struct Results {
     version: u64,
-    results: Vec<Entry>,
+    results: Vec<Winner>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
-    #[serde(flatten)]
-    key: Key,
-    #[serde(flatten)]
-    choices: TuningChoices,
-    hashes_per_second: f64,
-}
-
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Key {
+struct Winner {
     device: String,
     driver: String,
-    algorithm: Algorithm,
+    /// The workload's name.
+    algorithm: String,
+    /// Its rate, in whatever unit it has. Nothing reads it.
+    hashes_per_second: f64,
+    #[serde(flatten)]
+    choices: Choices,
 }
 
-impl Key {
-    fn new(info: &DeviceInfo, algorithm: Algorithm) -> Self {
-        Self { device: info.name.clone(), driver: info.driver.clone(), algorithm }
+impl Winner {
+    fn is_for(&self, info: &DeviceInfo, workload: &str) -> bool {
+        self.device == info.name && self.driver == info.driver && self.algorithm == workload
     }
 }
 
@@ -43,9 +40,11 @@ fn path() -> Option<PathBuf> {
     Some(storage::state_folder()?.join("tuning.json"))
 }
 
-fn read(path: &Path) -> Result<File> {
+fn read(path: &Path) -> Result<Results> {
     let text = match storage::read_text(path, MAX_BYTES) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(File { version: VERSION, results: Vec::new() }),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            return Ok(Results { version: VERSION, results: Vec::new() });
+        }
         result => result?,
     };
     let file: serde_json::Value = serde_json::from_str(&text)?;
@@ -53,10 +52,15 @@ fn read(path: &Path) -> Result<File> {
     Ok(serde_json::from_value(file)?)
 }
 
-pub fn load(info: &DeviceInfo, algorithm: Algorithm) -> Option<TuningChoices> {
-    let (path, key) = (path()?, Key::new(info, algorithm));
-    let file = read(&path).inspect_err(|error| tracing::warn!("ignoring {}: {error}", path.display()));
-    file.ok()?.results.into_iter().find(|entry| entry.key == key).map(|entry| entry.choices)
+pub fn load(info: &DeviceInfo, workload: &str, knobs: &[&Knob]) -> Option<Choices> {
+    let path = path()?;
+    let find = || {
+        let winner = read(&path)?.results.into_iter().find(|winner| winner.is_for(info, workload));
+        let invalid = winner.as_ref().and_then(|winner| winner.choices.first_invalid(knobs));
+        ensure!(invalid.is_none(), "its {} for {workload} is not a valid one", invalid.unwrap_or_default());
+        Ok(winner.map(|winner| winner.choices))
+    };
+    find().inspect_err(|error| tracing::warn!("ignoring {}: {error}", path.display())).ok()?
 }
 
 /// The file's path, if results can be added to it. One that cannot be read is never overwritten.
@@ -66,10 +70,16 @@ pub fn writable_path() -> Result<PathBuf> {
     Ok(path)
 }
 
-pub fn store(path: &Path, info: &DeviceInfo, algorithm: Algorithm, choices: TuningChoices, rate: f64) -> Result<()> {
-    let (mut file, key) = (read(path)?, Key::new(info, algorithm));
-    file.results.retain(|entry| entry.key != key);
-    file.results.push(Entry { key, choices, hashes_per_second: rate });
+pub fn store(path: &Path, info: &DeviceInfo, workload: &str, choices: Choices, rate: f64) -> Result<()> {
+    let mut file = read(path)?;
+    file.results.retain(|winner| !winner.is_for(info, workload));
+    file.results.push(Winner {
+        device: info.name.clone(),
+        driver: info.driver.clone(),
+        algorithm: workload.into(),
+        hashes_per_second: rate,
+        choices,
+    });
     storage::write_atomically(path, &serde_json::to_vec_pretty(&file)?)
         .with_context(|| format!("cannot write {}", path.display()))
 }

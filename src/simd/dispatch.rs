@@ -1,11 +1,6 @@
 //! Picks an instruction set at run time.
 
-use super::vector;
-use crate::mining::{
-    algorithm::scrypt::cpu as scrypt,
-    pow::Algorithm,
-    search::{Scan, cpu::search::search},
-};
+use super::vector::{Routine, Single};
 use std::fmt;
 
 /// Holding one proves that this CPU has the instructions.
@@ -36,25 +31,29 @@ impl InstructionSet {
         vector_levels.into_iter().flatten().chain([Level::Portable]).map(Self)
     }
 
-    pub fn best(algorithm: Algorithm) -> Self {
-        let suits = |set: &Self| match (set.0, algorithm) {
-            // The cores with AVX-512 and no SHA extensions, such as Skylake, walk faster in AVX2.
+    pub fn widest() -> Self {
+        Self::available().next().unwrap_or(Self(Level::Portable))
+    }
+
+    /// The same, but AVX2 on the cores that have AVX-512 and no SHA extensions, such as Skylake.
+    pub fn widest_with_sha() -> Self {
+        let suits = |set: &Self| match set.0 {
             #[cfg(target_arch = "x86_64")]
-            (Level::Avx512, Algorithm::Rshash) => std::is_x86_feature_detected!("sha"),
+            Level::Avx512 => std::is_x86_feature_detected!("sha"),
             _ => true,
         };
         Self::available().find(suits).unwrap_or(Self(Level::Portable))
     }
 
-    pub fn search(self, scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
+    pub fn run<R: Routine>(self, routine: R) -> R::Output {
         match self.0 {
             // SAFETY: `available` saw these features.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => unsafe { super::x86::search_avx512(scan, scrypt_tables) },
+            Level::Avx512 => unsafe { super::x86::run_avx512(routine) },
             // SAFETY: `available` saw these features.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => unsafe { super::x86::search_avx2(scan, scrypt_tables) },
-            Level::Portable => search::<vector::Single<u32>, vector::Single<u64>, false>(scan, scrypt_tables),
+            Level::Avx2 => unsafe { super::x86::run_avx2(routine) },
+            Level::Portable => routine.run::<Single<u32>, Single<u64>, false>(),
         }
     }
 }

@@ -4,7 +4,9 @@ use super::{
     transpose::{load_block, splat, store_digests},
     vector::Vector,
 };
-use crate::mining::pow::SHA256_INITIAL_STATE;
+
+pub const SHA256_INITIAL_STATE: [u32; 8] =
+    [0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19];
 
 #[rustfmt::skip]
 const K: [u32; 64] = [

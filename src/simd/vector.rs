@@ -22,6 +22,15 @@ pub trait Vector<Word>: Copy {
     }
 }
 
+/// Code that is written once, for vectors of any width.
+pub trait Routine {
+    type Output;
+
+    /// It must be `#[inline(always)]`, and so must all that it calls, to take on the caller's instruction set.
+    /// A closure would not. An `OLDER_CORE` may lack the SHA extensions, and looks few instructions ahead.
+    fn run<U32: Vector<u32>, U64: Vector<u64>, const OLDER_CORE: bool>(self) -> Self::Output;
+}
+
 /// Starts to load the byte's cache line, without waiting for it.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]

@@ -1,23 +1,19 @@
-//! The searches in AVX2 and AVX-512.
+//! Runs a routine in AVX2 and AVX-512.
 //!
 //! The vector types stay private, because their safe methods run instructions that a CPU may lack.
 //! The only ways to them are the two functions here, which safe code cannot call without a check.
 
-use super::vector::{Vector, vector};
-use crate::mining::{
-    algorithm::scrypt::cpu as scrypt,
-    search::{Scan, cpu::search::search},
-};
+use super::vector::{Routine, Vector, vector};
 use std::arch::x86_64::*;
 
 #[target_feature(enable = "avx512f,avx512vl,avx512dq,avx512bw,avx2,bmi2")]
-pub fn search_avx512(scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
-    search::<U32x16, U64x8, false>(scan, scrypt_tables)
+pub fn run_avx512<R: Routine>(routine: R) -> R::Output {
+    routine.run::<U32x16, U64x8, false>()
 }
 
 #[target_feature(enable = "avx2,bmi2")]
-pub fn search_avx2(scan: &Scan, scrypt_tables: &mut Vec<scrypt::Block>) -> Vec<u32> {
-    search::<U32x8, U64x4, true>(scan, scrypt_tables)
+pub fn run_avx2<R: Routine>(routine: R) -> R::Output {
+    routine.run::<U32x8, U64x4, true>()
 }
 
 macro_rules! register {

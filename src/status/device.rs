@@ -54,7 +54,7 @@ pub struct DeviceSnapshot {
     pub name: String,
     pub pci: Option<String>,
     pub state: DeviceState,
-    pub algorithm: Option<Algorithm>,
+    pub algorithm: Option<String>,
     pub hashes: u64,
     /// Since its first hash.
     pub mining_seconds: f64,
@@ -116,7 +116,7 @@ impl DeviceStats {
 
     pub fn set_algorithm(&self, algorithm: Algorithm) {
         // Hashes of different algorithms do not add up to a rate.
-        if self.current.lock().algorithm.replace(algorithm) != Some(algorithm) {
+        if self.current.lock().algorithm.replace(algorithm.to_string()).as_deref() != Some(algorithm.name) {
             self.restart_rates();
         }
     }
@@ -150,7 +150,7 @@ impl DeviceStats {
         let hashes_before = current.shares.accepted_hashes;
         current.shares.count(record);
         // A late verdict on the algorithm before says nothing about the rate of this one.
-        if current.algorithm != Some(record.algorithm) {
+        if current.algorithm.as_ref() != Some(&record.algorithm) {
             current.shares.accepted_hashes = hashes_before;
         }
     }

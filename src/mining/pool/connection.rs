@@ -87,7 +87,7 @@ async fn cool(span: &mut watch::Receiver<Duration>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mining::{pool::fuzz::pool, pow::Algorithm};
+    use crate::{mining::pool::fuzz::pool, testing::SCRYPT};
     use futures_util::future::BoxFuture;
     use std::convert::Infallible;
 
@@ -101,7 +101,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_panic_is_a_failure_like_any_other() {
-        let pool = pool(Algorithm::Scrypt, "");
+        let pool = pool(SCRYPT, "");
         tokio::spawn(keep_connected(pool.clone(), Box::new(Buggy), watch::channel(Duration::ZERO).1));
         sleep(Duration::from_secs(1)).await;
         let snapshot = pool.stats.snapshot();

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     config::Config,
     mining::{
+        algorithm,
         pow::{Algorithm, Hash},
         work::{Board, Share, Template},
     },
@@ -44,7 +45,8 @@ pub(super) fn any_share(pool: &Pool, stats: &Arc<Stats>) -> Option<Share> {
 }
 
 fn split(data: &[u8]) -> Option<(Algorithm, &[u8])> {
-    data.split_first().map(|(first, rest)| (Algorithm::ALL[usize::from(*first) % 3], rest))
+    let (first, rest) = data.split_first()?;
+    Some((algorithm::RECIPES[usize::from(*first) % algorithm::RECIPES.len()].algorithm, rest))
 }
 
 fn build_extremes(template: &Template) {
@@ -94,7 +96,7 @@ pub fn getwork(data: &[u8]) {
 pub fn template(data: &[u8]) {
     let Some((_, body)) = split(data) else { return };
     let reply = Reply { status: Default::default(), headers: Default::default(), body: body.to_vec() };
-    if let Ok(work) = template::read(reply, Algorithm::Scrypt, &vec![0x51].into()) {
+    if let Ok(work) = template::read(reply, algorithm::scrypt::ALGORITHM, &vec![0x51].into()) {
         build_extremes(&work.template);
         let (header, extranonce) = work.template.build(1, 1);
         assert!(work.rest.assemble(&header, &extranonce).starts_with(header.bytes()));

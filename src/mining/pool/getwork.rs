@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{
     mining::{
-        pow::{Algorithm, Header, Target},
+        algorithm,
+        pow::{Algorithm, Dialect, Header, Target},
         work::{Extranonce, Share, Template, TimeRule},
     },
     status::Outcome,
@@ -53,7 +54,7 @@ struct Getwork {
 
 impl Getwork {
     fn is_solidcoin(&self) -> bool {
-        self.http.config.algorithm == Algorithm::Rshash
+        self.http.config.algorithm.dialect == Dialect::SolidCoin
     }
 
     /// The login goes with the poll, so it must stay on the configured host and scheme.
@@ -135,10 +136,15 @@ impl Source for Getwork {
 }
 
 fn explain(algorithm: Algorithm, error: &RpcError) -> String {
-    let advice = match algorithm {
-        _ if !error.is_unknown_method() => "",
-        Algorithm::Rshash => "; it has no RSHash work, so change algorithm, and for a node add payout_address",
-        _ => "; for a node add payout_address, and for an RSHash pool set algorithm = \"rshash\"",
+    let advice = match algorithm.dialect {
+        _ if !error.is_unknown_method() => String::new(),
+        Dialect::SolidCoin => {
+            format!("; it has no {algorithm} work, so change algorithm, and for a node add payout_address")
+        }
+        Dialect::Bitcoin => format!(
+            "; for a node add payout_address, and for a SolidCoin pool set algorithm = {}",
+            algorithm::names_where(|other| other.dialect == Dialect::SolidCoin)
+        ),
     };
     format!("it answered: {}{advice}", error.message)
 }
@@ -148,11 +154,11 @@ pub fn read_work(algorithm: Algorithm, reply: &Reply) -> Result<Fetched<Announce
     let header = Header::from_getwork_data(algorithm, rpc::bytes(&result["data"], "data")?)
         .map_err(|error| error.to_string())?;
     let (own_target, other_target) =
-        if algorithm == Algorithm::Rshash { ("target_share", "target") } else { ("target", "target_share") };
+        if algorithm.dialect == Dialect::SolidCoin { ("target_share", "target") } else { ("target", "target_share") };
     if result[own_target].is_null() && !result[other_target].is_null() {
         return Err(format!("it is not for {algorithm}; change algorithm"));
     }
-    if algorithm == Algorithm::Rshash {
+    if algorithm.dialect == Dialect::SolidCoin {
         let header = header.with_bytes(Header::EXTRANONCE.start, &*SALT);
         let extranonce = Extranonce::InHeader { size: Header::EXTRANONCE.len() - SALT.len() };
         let template = Template { header, extranonce, version_mask: 0, time_rule: TimeRule::FollowClock };
@@ -191,6 +197,7 @@ pub fn read_verdict(reply: &Reply) -> Verdict {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::SHA256D;
 
     #[test]
     fn time_rolls_only_where_allowed() {
@@ -200,7 +207,7 @@ mod tests {
 
     #[test]
     fn a_classic_solution_has_the_padding_that_servers_send() {
-        let data = hex::encode(Header::zeroed(Algorithm::Sha256d).with_nonce(0x01020304).getwork_data());
+        let data = hex::encode(Header::zeroed(SHA256D).with_nonce(0x01020304).getwork_data());
         assert_eq!(data[152..], format!("0102030400000080{}80020000", "00".repeat(40)));
     }
 }

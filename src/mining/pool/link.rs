@@ -212,19 +212,16 @@ impl Drop for Link {
 mod tests {
     use super::*;
     use crate::{
-        mining::{
-            pool::fuzz::{any_share, pool},
-            pow::Algorithm,
-        },
+        mining::pool::fuzz::{any_share, pool},
         status::Stats,
-        testing::job,
+        testing::{SCRYPT, job},
     };
 
     #[test]
     fn a_share_that_is_sent_as_the_connection_ends_is_counted() {
-        let (pool, stats) = (pool(Algorithm::Scrypt, ""), Stats::new());
+        let (pool, stats) = (pool(SCRYPT, ""), Stats::new());
         let mut link = Link::new(pool.clone());
-        let Job { template, target, .. } = job(Algorithm::Scrypt, 1, Target::one_in(1), Arc::default());
+        let Job { template, target, .. } = job(SCRYPT, 1, Target::one_in(1), Arc::default());
         link.publish("1".into(), template, target, Instant::now());
         let share = any_share(&pool, &stats).unwrap();
 

@@ -5,7 +5,10 @@ use super::{
     address::{POOL_SCHEMES, PROXY_SCHEMES},
 };
 use crate::{
-    mining::pow::Algorithm,
+    mining::{
+        algorithm,
+        pow::{Algorithm, Dialect},
+    },
     plumbing::{
         secret::Secret,
         storage,
@@ -84,11 +87,12 @@ impl PoolConfig {
     }
 
     pub fn read(section: &Section) -> Result<Self, ConfigError> {
-        let missing = |key, example| section.error(key, format!("missing from this pool; add {key} = {example}"));
+        let missing = |key, example: &str| section.error(key, format!("missing from this pool; add {key} = {example}"));
         let url = section.parsed("url", |text| address::parse(text, POOL_SCHEMES, default_scheme(section)))?;
         let (url, url_login) = url.ok_or_else(|| missing("url", "\"stratum+tcp://host:port\""))?;
-        let algorithm = section.choice("algorithm", &Algorithm::ALL.map(|a| (a.name(), a)))?;
-        let algorithm = algorithm.ok_or_else(|| missing("algorithm", "\"rshash\", \"sha256d\" or \"scrypt\""))?;
+        let algorithm =
+            section.choice("algorithm", &Vec::from_iter(algorithm::all().map(|known| (known.name, known))))?;
+        let algorithm = algorithm.ok_or_else(|| missing("algorithm", &algorithm::names_where(|_| true)))?;
         let protocol = read_protocol(section, &url, algorithm)?;
 
         let (url_user, url_password) = url_login.unzip();
@@ -110,7 +114,7 @@ impl PoolConfig {
             proxy: section.parsed("proxy", parse_proxy)?,
             tls_fingerprint: section.parsed("tls_fingerprint", parse_fingerprint)?,
             suggest_difficulty: section.positive("suggest_difficulty")?,
-            version_rolling: section.flag("version_rolling")?.unwrap_or(algorithm == Algorithm::Sha256d),
+            version_rolling: section.flag("version_rolling")?.unwrap_or(algorithm.rolls_version),
             idle_timeout: section.seconds("idle_timeout_seconds", 180)?,
             submit_timeout: section.seconds("submit_timeout_seconds", 30)?,
             reject_limit: section.integer("reject_limit", 1..=1_000_000)?.unwrap_or(20),
@@ -130,7 +134,11 @@ impl PoolConfig {
             ("tls_fingerprint", self.uses_tls(), "a stratum+ssl:// or https:// url"),
             ("suggest_difficulty", is_stratum, "a Stratum url"),
             ("idle_timeout_seconds", is_stratum, "a Stratum url"),
-            ("version_rolling", is_stratum && self.algorithm != Algorithm::Rshash, "Stratum and sha256d or scrypt"),
+            (
+                "version_rolling",
+                is_stratum && self.algorithm.dialect != Dialect::SolidCoin,
+                "Stratum and a header like Bitcoin's",
+            ),
             ("cookie_file", !is_stratum, "a node's http:// url"),
         ];
         match needs.into_iter().find(|(key, applies, _)| section.has(key) && !applies) {
@@ -156,7 +164,7 @@ fn read_protocol(section: &Section, url: &Url, algorithm: Algorithm) -> Result<P
         (None, true) => Ok(Protocol::Stratum),
         (None, false) => Ok(Protocol::Getwork),
         (Some(_), true) => refuse("it is for solo mining at a node's http:// url; a pool takes an address as user"),
-        (Some(_), _) if algorithm == Algorithm::Rshash => {
+        (Some(_), _) if algorithm.dialect == Dialect::SolidCoin => {
             refuse("a SolidCoin node pays its own wallet; remove the line")
         }
         (Some(""), _) => refuse("it is empty; write the address that found blocks should pay"),

@@ -1,7 +1,7 @@
 //! Block headers: SolidCoin's 128 bytes and Bitcoin's 80.
 
-use super::{Algorithm, Hash, SHA256_INITIAL_STATE, Target, scrypt, sha256d, swap_words};
-use crate::mining::algorithm::rshash::reference as rshash;
+use super::{Algorithm, Dialect, Hash, Target, swap_words};
+use crate::simd::sha256::SHA256_INITIAL_STATE;
 use std::{array, ops::Range};
 
 struct Layout {
@@ -15,9 +15,9 @@ const SOLIDCOIN: Layout = Layout { length: 128, time: 76..84, bits: 124, nonce: 
 const BITCOIN: Layout = Layout { length: 80, time: 68..72, bits: 72, nonce: 76 };
 
 fn layout(algorithm: Algorithm) -> Layout {
-    match algorithm {
-        Algorithm::Rshash => SOLIDCOIN,
-        Algorithm::Sha256d | Algorithm::Scrypt => BITCOIN,
+    match algorithm.dialect {
+        Dialect::SolidCoin => SOLIDCOIN,
+        Dialect::Bitcoin => BITCOIN,
     }
 }
 
@@ -53,7 +53,7 @@ impl Header {
 
     /// Classic getwork adds SHA-256's padding and reverses each word. SolidCoin's sends the bytes as they are.
     pub fn getwork_data(&self) -> [u8; 128] {
-        if self.algorithm == Algorithm::Rshash {
+        if self.algorithm.dialect == Dialect::SolidCoin {
             return self.bytes;
         }
         let mut data = self.with_bytes(80, &[0x80]).with_bytes(126, &640u16.to_be_bytes()).bytes;
@@ -62,7 +62,7 @@ impl Header {
     }
 
     pub fn from_getwork_data(algorithm: Algorithm, mut data: Vec<u8>) -> Result<Self, WrongLength> {
-        if algorithm != Algorithm::Rshash {
+        if algorithm.dialect != Dialect::SolidCoin {
             data.truncate(Self::length(algorithm));
             swap_words(&mut data);
         }
@@ -154,17 +154,14 @@ impl Header {
     }
 
     pub fn proof_of_work(&self) -> Hash {
-        Hash::from_digest(match self.algorithm {
-            Algorithm::Rshash => rshash::hash(&self.bytes),
-            Algorithm::Sha256d => sha256d(self.bytes()),
-            Algorithm::Scrypt => scrypt(self.bytes()),
-        })
+        Hash::from_digest((self.algorithm.hash)(self))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::{SCRYPT, SHA256D};
 
     fn genesis(algorithm: Algorithm, merkle_root: &str, time: u64, bits: u32) -> Header {
         let mut root = hex::decode(merkle_root).unwrap();
@@ -176,17 +173,17 @@ mod tests {
     #[test]
     fn bitcoins_first_block_has_its_known_hash() {
         let root = "4a5e1e4baab89f3a32518a88c31bc87f618f76673e2cc77ab2127b7afdeda33b";
-        let header = genesis(Algorithm::Sha256d, root, 1231006505, 0x1d00ffff);
+        let header = genesis(SHA256D, root, 1231006505, 0x1d00ffff);
         let hash = header.with_nonce(2083236893).proof_of_work();
         assert_eq!(hash.to_string(), "000000000019d6689c085ae165831e934ff763ae46a2a6c172b3f1b60a8ce26f");
-        assert_eq!(header.network_target(), Algorithm::Sha256d.unit_target());
+        assert_eq!(header.network_target(), SHA256D.unit_target());
         assert_eq!(header.time(), 1231006505);
     }
 
     #[test]
     fn litecoins_first_block_meets_its_target() {
         let root = "97ddfbbae6be97fd6cdf3e7ca13232a3afff2353e29badfab7f73011edd4ced9";
-        let header = genesis(Algorithm::Scrypt, root, 1317972665, 0x1e0ffff0);
+        let header = genesis(SCRYPT, root, 1317972665, 0x1e0ffff0);
         let meets = |nonce| header.with_nonce(nonce).proof_of_work().meets(header.network_target());
         assert!(meets(2084524493));
         assert!(!meets(2084524494));

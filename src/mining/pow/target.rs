@@ -98,7 +98,7 @@ impl fmt::Display for Target {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::seeded;
+    use crate::testing::{ALGORITHMS, RSHASH, SCRYPT, SHA256D, seeded};
     use proptest::prelude::*;
 
     #[test]
@@ -111,14 +111,14 @@ mod tests {
             (1e-4, "0000270fd8efffffff791d46e3400001d1c6e73746fff9b79d29951ed415b1f5"),
         ];
         for (difficulty, target) in expected {
-            let computed = Target::from_difficulty(Algorithm::Sha256d, difficulty).unwrap();
+            let computed = Target::from_difficulty(SHA256D, difficulty).unwrap();
             assert_eq!(computed.to_string(), target);
         }
     }
 
     #[test]
     fn extreme_difficulties_saturate_or_are_refused() {
-        let target = |difficulty| Target::from_difficulty(Algorithm::Scrypt, difficulty);
+        let target = |difficulty| Target::from_difficulty(SCRYPT, difficulty);
         assert_eq!(target(5e-324), Some(Target::one_in(1)));
         assert_eq!(target(f64::MAX), Some(Target(U256::ZERO)));
         for bad in [0.0, -1.0, f64::NAN, f64::INFINITY] {
@@ -128,7 +128,7 @@ mod tests {
 
     #[test]
     fn compact_targets() {
-        assert_eq!(Target::from_compact(0x1e7fffff), Algorithm::Rshash.unit_target());
+        assert_eq!(Target::from_compact(0x1e7fffff), RSHASH.unit_target());
         assert_eq!(Target::from_compact(0x02123456).0, U256::from(0x1234));
         assert_eq!(Target::from_compact(0xff123456).0, U256::ZERO);
         assert_eq!(Target::from_compact(0x04923456).0, U256::ZERO);
@@ -138,7 +138,7 @@ mod tests {
         #![proptest_config(seeded())]
         #[test]
         fn difficulty_survives_a_round_trip(power in -15.0..80.0f64) {
-            for algorithm in Algorithm::ALL {
+            for algorithm in ALGORITHMS {
                 let target = Target::from_difficulty(algorithm, power.exp2()).unwrap();
                 prop_assert!((target.difficulty(algorithm) / power.exp2() - 1.0).abs() < 1e-12);
             }

@@ -1,14 +1,15 @@
 //! Times a searcher the way the miner drives it.
 
-use super::{Device, IN_FLIGHT, Pacer, Scan, Searcher, cpu, gpu};
+use super::{Device, IN_FLIGHT, Pacer, ReadBound, Recipe, Scan, Scanned, Searcher};
 use crate::{
-    config::{GpuSettings, TuningChoices},
+    config::GpuSettings,
     mining::pow::{Algorithm, Header, Target},
+    rig::knobs::Choices,
 };
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use std::{
-    collections::{HashSet, VecDeque},
+    collections::VecDeque,
     time::{Duration, Instant},
 };
 
@@ -18,9 +19,7 @@ const VERIFIED_FINDS: usize = 500;
 /// Enough that a device which finds nothing is over six standard deviations short.
 const EASY_FINDS: u32 = 64;
 /// This RSHash header has a find among its first nonces, so even a slow device has one to compare.
-const FIRST_SEED: u64 = 683;
-/// Reads that no cache near the core can serve: steps a, b, d and e of about 421 rounds.
-const COLD_READS_PER_HASH: f64 = 4.0 * 421.0;
+pub const FIRST_SEED: u64 = 683;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -63,28 +62,29 @@ pub struct Ceiling {
 }
 
 /// Every launch and its finds.
-type Launches = Vec<(Scan, Vec<u32>)>;
+type Launches = Vec<Scanned>;
 
-/// `baseline` is the source of a kernel with Reaper's interface.
+/// `baseline` is the source of a kernel with the interface of the algorithm's original.
 pub fn run(
     device: &Device,
-    algorithm: Algorithm,
-    choices: TuningChoices,
+    recipe: &'static Recipe,
+    choices: &Choices,
     span: Duration,
     baseline: Option<&str>,
 ) -> Result<Report> {
     let reference = baseline.map(|source| {
-        ensure!(algorithm == Algorithm::Rshash, "a baseline kernel is for --algorithm rshash only");
+        let kernel =
+            recipe.baseline.as_ref().with_context(|| format!("{} has no baseline kernel", recipe.algorithm))?;
         let info = device.opencl().context("a baseline kernel needs an OpenCL device")?;
         // SAFETY: the user has named this source as code to run, and the manual says that it is trusted.
-        unsafe { gpu::ReaperKernel::new(info, source) }
+        anyhow::Ok((unsafe { (kernel.searcher)(info, source) }?, kernel.compare))
     });
     let reference = reference.transpose()?;
-    let mut searcher = device.tested_searcher(algorithm, device.tuned(algorithm, choices))?;
-    let (timing, launches) = time(searcher.as_mut(), algorithm, span)?;
+    let mut searcher = recipe.tested_searcher(device, &recipe.tuned(device, choices))?;
+    let (timing, launches) = time(searcher.as_mut(), recipe, span)?;
 
-    let baseline = reference.map(|mut reference| -> Result<_> {
-        let (theirs, their_launches) = time(&mut reference, algorithm, span).context("the baseline kernel failed")?;
+    let baseline = reference.map(|(mut reference, compare)| -> Result<_> {
+        let (theirs, their_launches) = time(reference.as_mut(), recipe, span).context("the baseline kernel failed")?;
         let (finds_compared, same_finds) = compare(&launches, &their_launches);
         Ok(Baseline {
             timing: theirs,
@@ -94,19 +94,19 @@ pub fn run(
         })
     });
     Ok(Report {
-        algorithm,
+        algorithm: recipe.algorithm,
         device: device.id(),
         device_name: device.name(),
         variant: searcher.describe(),
         timing,
         finds_verified: verify(&launches)? + verify(&easy_launch(searcher.as_mut(), &launches)?)?,
         baseline: baseline.transpose()?,
-        ceiling: (algorithm == Algorithm::Rshash).then(|| ceiling(device, timing)).transpose()?,
+        ceiling: recipe.read_bound.as_ref().map(|bound| ceiling(bound, device, timing)).transpose()?,
     })
 }
 
-pub fn verified_rate(searcher: &mut dyn Searcher, algorithm: Algorithm, span: Duration) -> Result<f64> {
-    let (timing, launches) = time(searcher, algorithm, span)?;
+pub fn verified_rate(searcher: &mut dyn Searcher, recipe: &Recipe, span: Duration) -> Result<f64> {
+    let (timing, launches) = time(searcher, recipe, span)?;
     verify(&launches)?;
     verify(&easy_launch(searcher, &launches)?).map(|_| timing.hashes_per_second)
 }
@@ -120,9 +120,8 @@ fn easy_launch(searcher: &mut dyn Searcher, timed: &Launches) -> Result<Launches
     Ok(vec![(scan, searcher.scan(&scan)?)])
 }
 
-fn time(searcher: &mut dyn Searcher, algorithm: Algorithm, span: Duration) -> Result<(Timing, Launches)> {
-    // For RSHash this is the baseline kernel's fixed filter.
-    let target = Target::one_in(if algorithm == Algorithm::Sha256d { 1 << 26 } else { 1 << 17 });
+fn time(searcher: &mut dyn Searcher, recipe: &Recipe, span: Duration) -> Result<(Timing, Launches)> {
+    let target = Target::one_in(recipe.hashes_per_bench_find);
     let mut pacer = Pacer::new(searcher.launch_sizes(), GpuSettings::default().launch);
     let (mut position, mut queue, mut launches) = (0u64, VecDeque::new(), Launches::new());
 
@@ -134,7 +133,7 @@ fn time(searcher: &mut dyn Searcher, algorithm: Algorithm, span: Duration) -> Re
             let first_nonce = position as u32;
             let count = pacer.next_count(target).min((u32::MAX - first_nonce).saturating_add(1));
             let scan = Scan {
-                header: Header::from_seed(algorithm, FIRST_SEED + (position >> 32)),
+                header: Header::from_seed(recipe.algorithm, FIRST_SEED + (position >> 32)),
                 target,
                 first_nonce,
                 count,
@@ -186,35 +185,9 @@ fn verify(launches: &Launches) -> Result<usize> {
     Ok(checked.count())
 }
 
-/// Compares over the nonces that both scanned. Reaper's kernel has one slot for each low byte of
-/// the nonce, in which a launch keeps any one find, and it cannot report nonce 0.
-fn compare(ours: &Launches, theirs: &Launches) -> (usize, bool) {
-    let hashes = |scan: &Scan| u64::from(scan.count);
-    let mut our_hashes_left: u64 = ours.iter().map(|(scan, _)| hashes(scan)).sum();
-    let our_finds: Vec<_> =
-        ours.iter().flat_map(|(scan, finds)| finds.iter().map(|&nonce| (scan.header, nonce))).collect();
-    let (mut rest, mut compared, mut same) = (&our_finds[..], 0, true);
-    for (scan, finds) in theirs {
-        let Some(left) = our_hashes_left.checked_sub(hashes(scan)) else { break };
-        our_hashes_left = left;
-        let inside = |(header, nonce): &&(Header, u32)| {
-            *header == scan.header && nonce.wrapping_sub(scan.first_nonce) < scan.count
-        };
-        let expected: Vec<u32> = rest.iter().take_while(inside).map(|find| find.1).collect();
-        rest = &rest[expected.len()..];
-        let slots = |nonces: &[u32]| HashSet::<u8>::from_iter(nonces.iter().filter(|&&n| n != 0).map(|&n| n as u8));
-        same &= finds.iter().all(|nonce| expected.contains(nonce)) && slots(finds) == slots(&expected);
-        compared += finds.len();
-    }
-    (compared, same && compared > 0)
-}
-
-fn ceiling(device: &Device, timing: Timing) -> Result<Ceiling> {
-    let reads_per_second = match device {
-        Device::Cpu { threads } => cpu::random_reads_per_second(*threads),
-        Device::OpenCl(info) => gpu::random_reads_per_second(info)?,
-    };
-    let hashes_per_second = reads_per_second / COLD_READS_PER_HASH;
+fn ceiling(bound: &ReadBound, device: &Device, timing: Timing) -> Result<Ceiling> {
+    let reads_per_second = (bound.reads_per_second)(device)?;
+    let hashes_per_second = reads_per_second / bound.reads_per_hash;
     Ok(Ceiling { reads_per_second, hashes_per_second, share: timing.hashes_per_second / hashes_per_second })
 }
 
@@ -222,28 +195,7 @@ fn ceiling(device: &Device, timing: Timing) -> Result<Ceiling> {
 mod tests {
     use super::*;
 
-    fn launches(count: u32, finds: &[&[u32]]) -> Launches {
-        let (header, target) = (Header::from_seed(Algorithm::Rshash, FIRST_SEED), Target::one_in(1 << 17));
-        (0..)
-            .zip(finds)
-            .map(|(i, finds)| (Scan { header, target, first_nonce: i * count, count }, finds.to_vec()))
-            .collect()
-    }
-
-    #[test]
-    fn the_first_header_has_an_early_find() {
-        let header = Header::from_seed(Algorithm::Rshash, FIRST_SEED);
-        assert!((1..256).any(|nonce| header.with_nonce(nonce).proof_of_work().meets(Target::one_in(1 << 17))));
-    }
-
-    #[test]
-    fn only_the_baselines_known_losses_are_excused() {
-        let ours = launches(500, &[&[0, 7, 263], &[600], &[1200]]);
-        assert_eq!(compare(&ours, &launches(1000, &[&[263, 600], &[1900]])), (2, true));
-        assert!(!compare(&ours, &launches(1000, &[&[263]])).1);
-        assert!(!compare(&ours, &launches(1000, &[&[519, 600]])).1);
-        assert!(!compare(&launches(10, &[&[]]), &launches(10, &[&[]])).1, "nothing was compared");
-    }
+    use crate::testing::launches;
 
     #[test]
     fn wrong_or_too_few_finds_void_a_rate() {

@@ -1,9 +1,13 @@
 //! Scans whose answers the plain CPU code has worked out beforehand.
 
-use super::Scan;
+use super::{Recipe, Scan};
 use crate::mining::pow::{Algorithm, Hash, Header, Target};
 use anyhow::{Result, bail};
-use std::sync::OnceLock;
+use parking_lot::Mutex;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 pub struct KnownAnswer {
     pub scan: Scan,
@@ -18,20 +22,22 @@ struct Table {
 }
 
 /// One table starts at nonce 0, and the other ends at the last nonce.
-fn tables(algorithm: Algorithm) -> &'static [Table; 2] {
-    static TABLES: [OnceLock<[Table; 2]>; 3] = [const { OnceLock::new() }; 3];
-    let count: u32 = match algorithm {
-        Algorithm::Rshash => 768,
-        Algorithm::Sha256d => 8192,
-        Algorithm::Scrypt => 192,
-    };
-    TABLES[algorithm as usize].get_or_init(|| {
-        [0, count.wrapping_neg()].map(|first_nonce| {
-            let header = Header::from_seed(algorithm, fastrand::u64(..));
-            let hashes = (0..count).map(|i| header.with_nonce(first_nonce + i).proof_of_work()).collect();
-            Table { header, first_nonce, hashes }
-        })
-    })
+fn tables(recipe: &Recipe) -> Arc<[Table; 2]> {
+    type Shared = Arc<OnceLock<Arc<[Table; 2]>>>;
+    static TABLES: Mutex<BTreeMap<Algorithm, Shared>> = Mutex::new(BTreeMap::new());
+    let &Recipe { algorithm, known_nonces: count, .. } = recipe;
+    // The lock is not held while hashing, so no other algorithm waits.
+    let shared = TABLES.lock().entry(algorithm).or_default().clone();
+    let tables = shared.get_or_init(|| {
+        [0, count.wrapping_neg()]
+            .map(|first_nonce| {
+                let header = Header::from_seed(algorithm, fastrand::u64(..));
+                let hashes = (0..count).map(|i| header.with_nonce(first_nonce + i).proof_of_work()).collect();
+                Table { header, first_nonce, hashes }
+            })
+            .into()
+    });
+    tables.clone()
 }
 
 impl Table {
@@ -47,8 +53,8 @@ impl Table {
 
 impl KnownAnswer {
     /// Both ends of the nonce range, and a target that the first and the last nonce meet exactly.
-    pub fn edges(algorithm: Algorithm) -> [Self; 4] {
-        let [low, high] = tables(algorithm);
+    pub fn edges(recipe: &Recipe) -> [Self; 4] {
+        let [low, high] = &*tables(recipe);
         let count = low.hashes.len();
         [
             low.question(0, count, Target::one_in(2)),
@@ -59,8 +65,8 @@ impl KnownAnswer {
     }
 
     /// At most `count` nonces from anywhere in the tables, at a target that about a quarter meet.
-    pub fn random(algorithm: Algorithm, count: u32) -> Self {
-        let table = &tables(algorithm)[fastrand::usize(..2)];
+    pub fn random(recipe: &Recipe, count: u32) -> Self {
+        let table = &tables(recipe)[fastrand::usize(..2)];
         let count = table.hashes.len().min(count as usize);
         let skip = fastrand::usize(..=table.hashes.len() - count);
         table.question(skip, count, Target::one_in(fastrand::u64(2..=6)))

@@ -4,9 +4,8 @@ pub mod bench;
 pub mod cpu;
 pub mod gpu;
 pub mod known_answers;
+mod recipe;
 pub mod selftest;
-#[cfg(test)]
-mod tests;
 
 pub use crate::rig::{
     pacer::Pacer,
@@ -16,6 +15,7 @@ pub use known_answers::KnownAnswer;
 
 use super::pow::{Header, Target};
 use anyhow::{Result, ensure};
+pub use recipe::{BaselineKernel, ReadBound, Recipe, Scanned};
 use std::ops::RangeInclusive;
 
 /// Launches that a searcher takes at once: one running, and the next queued behind it.

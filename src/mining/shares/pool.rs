@@ -30,7 +30,7 @@ impl fmt::Display for PoolState {
 pub struct PoolSnapshot {
     pub url: String,
     pub user: String,
-    pub algorithm: Algorithm,
+    pub algorithm: String,
     pub state: PoolState,
     pub difficulty: Option<f64>,
     pub long_poll: bool,
@@ -50,7 +50,7 @@ impl PoolStats {
         let current = PoolSnapshot {
             url: url.clone(),
             user,
-            algorithm,
+            algorithm: algorithm.to_string(),
             state: PoolState::Standby,
             difficulty: None,
             long_poll: false,

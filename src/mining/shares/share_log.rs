@@ -102,7 +102,7 @@ fn inert(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{mining::pow::Algorithm, status::Outcome};
+    use crate::status::Outcome;
     use std::fs;
 
     #[test]
@@ -112,7 +112,8 @@ mod tests {
             outcome: Outcome::Rejected,
             device: "cpu".into(),
             pool: "http://127.0.0.1:1".into(),
-            algorithm: Algorithm::Scrypt,
+            algorithm: "scrypt".into(),
+            hashes: 1.0,
             job: "7".into(),
             nonce: 9,
             hash: "00ff".into(),

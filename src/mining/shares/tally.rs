@@ -1,6 +1,5 @@
 //! How a find ended, and counts of that.
 
-use crate::mining::pow::Algorithm;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -38,7 +37,7 @@ pub struct ShareRecord {
     pub outcome: Outcome,
     pub device: String,
     pub pool: String,
-    pub algorithm: Algorithm,
+    pub algorithm: String,
     pub job: String,
     pub nonce: u32,
     pub hash: String,
@@ -46,6 +45,9 @@ pub struct ShareRecord {
     pub difficulty: f64,
     /// What the hash would have met.
     pub hash_difficulty: f64,
+    /// The work that a share of its difficulty stands for.
+    #[serde(skip)]
+    pub hashes: f64,
     pub block: bool,
     pub latency_ms: Option<f64>,
     pub reason: Option<String>,
@@ -77,7 +79,7 @@ impl Tally {
                 self.accepted += 1;
                 self.blocks += u64::from(record.block);
                 self.accepted_difficulty += record.difficulty;
-                self.accepted_hashes += record.difficulty * record.algorithm.unit_target().expected_hashes();
+                self.accepted_hashes += record.hashes;
                 self.best_difficulty = self.best_difficulty.max(record.hash_difficulty);
                 self.last_accepted = Some(record.time);
             }

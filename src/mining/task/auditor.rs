@@ -134,15 +134,15 @@ impl Auditor {
 mod tests {
     use super::*;
     use crate::{
-        mining::{pow::Algorithm, work::Board},
-        testing::job,
+        mining::work::Board,
+        testing::{SCRYPT, job},
     };
     use std::sync::Arc;
 
     fn lease(count: u32) -> Lease {
         let board = Board::default();
-        board.post(Some(Arc::new(job(Algorithm::Scrypt, 1, Target::one_in(9), Arc::default()))));
-        board.lease(Algorithm::Scrypt, count).unwrap()
+        board.post(Some(Arc::new(job(SCRYPT, 1, Target::one_in(9), Arc::default()))));
+        board.lease(SCRYPT, count).unwrap()
     }
 
     /// Launches of a device that keeps this share of its finds, until it is quarantined.

@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{
     mining::{
+        algorithm,
         pow::Algorithm,
         search::{IN_FLIGHT, KnownAnswer, Pacer, Scan, Searcher, selftest},
         work::{Board, Job, Lease},
@@ -60,7 +61,7 @@ impl Engine {
     }
 
     pub fn self_test(&mut self) -> Result<()> {
-        selftest::quick(self.searcher.as_mut(), self.algorithm)
+        selftest::quick(self.searcher.as_mut(), algorithm::recipe(self.algorithm))
     }
 
     /// The device's refuted finds so far were another algorithm's.
@@ -111,7 +112,8 @@ impl Engine {
     fn next_launch(&mut self, post: &Post, last_job: &mut Option<Arc<Job>>) -> Option<Launch> {
         let (job, queued) = (post.board.job(Duration::ZERO)?, Instant::now());
         if let Some(count) = self.auditor.take_due_check(post.control.stats.hardware_errors(), queued) {
-            let question = KnownAnswer::random(self.algorithm, count.min(*self.searcher.launch_sizes().end()));
+            let question =
+                KnownAnswer::random(algorithm::recipe(self.algorithm), count.min(*self.searcher.launch_sizes().end()));
             return Some(Launch { scan: question.scan, purpose: Purpose::Check(question), queued, new_block: None });
         }
         let watched = |job: &Job| auditor::watched_target(job.target, self.pacer.hashes_per_second());

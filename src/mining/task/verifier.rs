@@ -78,11 +78,8 @@ fn verify(Find { work, nonce, target, device }: Find, stats: &Arc<Stats>) {
 mod tests {
     use super::*;
     use crate::{
-        mining::{
-            pow::Algorithm,
-            work::{Job, Outlet},
-        },
-        testing::job,
+        mining::work::{Job, Outlet},
+        testing::{SHA256D, job},
     };
     use std::time::Duration;
 
@@ -100,8 +97,7 @@ mod tests {
     #[test]
     fn a_panic_costs_one_find_and_not_the_verifier() {
         let (verifier, (outlet, submitted)) = (Verifier::start(Stats::new()).unwrap(), mpsc::channel());
-        let job =
-            Job { outlet: Arc::new(Broken(outlet)), ..job(Algorithm::Sha256d, 1, Target::one_in(1), Arc::default()) };
+        let job = Job { outlet: Arc::new(Broken(outlet)), ..job(SHA256D, 1, Target::one_in(1), Arc::default()) };
         let work = Arc::new(Work { header: job.template.header, job: Arc::new(job), extranonce: Vec::new() });
         let device = DeviceStats::new("cpu".into(), String::new(), None);
         for nonce in [1, 2] {

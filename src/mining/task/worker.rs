@@ -36,7 +36,7 @@ struct Worker<'a> {
 pub fn run(post: &Post) {
     let (control, mut quarantine) = (&post.control, Wait::default());
     while !control.stop.load(Relaxed) {
-        let workshop = Workshop::new(control.device.clone(), control.orders.lock().gpu);
+        let workshop = Workshop::new(control.device.clone(), control.orders.lock().gpu.clone());
         let mut worker = Worker { post, algorithms: Vec::new(), engines: BTreeMap::new(), workshop };
         let shift = panic::catch_unwind(AssertUnwindSafe(|| worker.work()));
         control.leave_driver();

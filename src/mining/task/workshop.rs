@@ -6,6 +6,7 @@
 use crate::{
     config::GpuSettings,
     mining::{
+        algorithm,
         pow::Algorithm,
         search::{Device, Searcher},
     },
@@ -85,12 +86,12 @@ impl Workshop {
     }
 
     pub fn start(&mut self, algorithm: Algorithm) -> Result<()> {
-        let (device, tuning) = (self.device.clone(), self.settings.tuning);
+        let (device, tuning) = (self.device.clone(), self.settings.tuning.clone());
         if device.opencl().is_some() {
             info!("{} is building and testing its {algorithm} kernel", device.id());
         }
         let thread = thread::Builder::new().name(format!("build-{algorithm}"));
-        let thread = thread.spawn(move || device.searcher(algorithm, tuning))?;
+        let thread = thread.spawn(move || algorithm::recipe(algorithm).searcher(&device, &tuning))?;
         self.builds.insert(algorithm, Build { thread, waited: Duration::ZERO, last_look: Instant::now() });
         Ok(())
     }

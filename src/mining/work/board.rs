@@ -121,18 +121,18 @@ mod tests {
     use super::*;
     use crate::{
         mining::{pow::Target, work::Extranonce},
-        testing::{Collector, job},
+        testing::{Collector, RSHASH, SCRYPT, job},
     };
     use std::{collections::HashSet, iter, thread};
 
     #[test]
     fn two_devices_use_up_a_one_byte_extranonce_without_overlap() {
         let (board, outlet) = (Board::default(), Arc::new(Collector::default()));
-        let mut small = job(Algorithm::Rshash, 1, Target::one_in(9), outlet.clone());
+        let mut small = job(RSHASH, 1, Target::one_in(9), outlet.clone());
         small.template.extranonce = Extranonce::InHeader { size: 1 };
         board.post(Some(Arc::new(small)));
 
-        let device = || Vec::from_iter(iter::from_fn(|| board.lease(Algorithm::Rshash, 1 << 30)));
+        let device = || Vec::from_iter(iter::from_fn(|| board.lease(RSHASH, 1 << 30)));
         let leases = thread::scope(|s| [s.spawn(device), s.spawn(device)].map(|t| t.join().unwrap()).concat());
         let distinct: HashSet<_> = leases.iter().map(|l| (l.work.header, l.first_nonce)).collect();
         assert_eq!((leases.len(), distinct.len()), (1024, 1024));
@@ -145,8 +145,8 @@ mod tests {
         let mut first_nonces = Vec::new();
         for seed in (1..=1100).chain([1]) {
             let outlet = Arc::new(Collector::default());
-            board.post(Some(Arc::new(job(Algorithm::Scrypt, seed, Target::one_in(9), outlet))));
-            first_nonces.push(board.lease(Algorithm::Scrypt, 100).unwrap().first_nonce);
+            board.post(Some(Arc::new(job(SCRYPT, seed, Target::one_in(9), outlet))));
+            first_nonces.push(board.lease(SCRYPT, 100).unwrap().first_nonce);
         }
         assert_eq!(first_nonces[1098..], [0, 0, 100]);
     }
@@ -155,10 +155,10 @@ mod tests {
     fn work_whose_time_steps_back_is_fresh() {
         let board = Board::default();
         let starts = [100, 90, 100].map(|time| {
-            let mut work = job(Algorithm::Scrypt, 1, Target::one_in(9), Arc::default());
+            let mut work = job(SCRYPT, 1, Target::one_in(9), Arc::default());
             work.template.header = work.template.header.with_time(time);
             board.post(Some(Arc::new(work)));
-            board.lease(Algorithm::Scrypt, 10).map(|lease| (lease.work.header.time(), lease.first_nonce))
+            board.lease(SCRYPT, 10).map(|lease| (lease.work.header.time(), lease.first_nonce))
         });
         assert_eq!(starts, [Some((100, 0)), Some((90, 0)), Some((100, 10))]);
     }
@@ -166,9 +166,9 @@ mod tests {
     #[test]
     fn redone_ranges_come_first_and_only_while_fresh() {
         let (board, outlet) = (Board::default(), Arc::new(Collector::default()));
-        let posted = Arc::new(job(Algorithm::Scrypt, 1, Target::one_in(9), outlet));
+        let posted = Arc::new(job(SCRYPT, 1, Target::one_in(9), outlet));
         board.post(Some(posted.clone()));
-        let lease = |count| board.lease(Algorithm::Scrypt, count);
+        let lease = |count| board.lease(SCRYPT, count);
         let doubted = lease(100).unwrap();
         assert_eq!(board.redo([doubted.clone()]), 1);
         let ranges = [60, 60, 60].map(|count| lease(count).map(|l| (l.first_nonce, l.count)).unwrap());

@@ -88,16 +88,13 @@ impl Cursor {
 mod tests {
     use super::*;
     use crate::{
-        mining::{
-            pow::{Algorithm, Header},
-            work::Extranonce,
-        },
-        testing::seeded,
+        mining::{pow::Header, work::Extranonce},
+        testing::{SHA256D, seeded},
     };
     use proptest::prelude::*;
 
     fn template(time: u64, version_mask: u32, time_rule: TimeRule) -> Template {
-        let header = Header::zeroed(Algorithm::Sha256d).with_time(time);
+        let header = Header::zeroed(SHA256D).with_time(time);
         Template { header, extranonce: Extranonce::None, version_mask, time_rule }
     }
 

@@ -125,7 +125,7 @@ fn spread_over(mask: u32, value: u64) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{mining::pow::Algorithm, testing::seeded};
+    use crate::testing::{SHA256D, seeded};
     use proptest::prelude::*;
 
     proptest! {
@@ -134,7 +134,7 @@ mod tests {
         fn variants_differ_and_touch_only_what_was_granted(size in 0..17usize, mask: u32, a: u64, b: u64) {
             let coinbase = Coinbase { before: vec![1], size, after: vec![2], merkle_branch: vec![[3; 32]] };
             let template = Template {
-                header: Header::from_seed(Algorithm::Sha256d, a),
+                header: Header::from_seed(SHA256D, a),
                 extranonce: Extranonce::InCoinbase(coinbase),
                 version_mask: mask,
                 time_rule: TimeRule::Fixed,

@@ -5,16 +5,27 @@
 
 use super::pad::pad;
 use crate::{
-    mining::search::{IN_FLIGHT, Scan, Searcher, gpu::Slot},
+    mining::{
+        pow::Header,
+        search::{
+            BaselineKernel, IN_FLIGHT, Scan, Scanned, Searcher,
+            gpu::{Slot, launch_sizes},
+        },
+    },
     opencl::{Buffer, Caching, Context, DeviceInfo, Event, Kernel},
     plumbing::storage,
 };
 use anyhow::{Context as _, Result};
-use std::{collections::VecDeque, ops::RangeInclusive};
+use std::{
+    collections::{HashSet, VecDeque},
+    ops::RangeInclusive,
+};
 
 const SLOTS: usize = 256;
 
-pub struct ReaperKernel {
+pub const BASELINE: BaselineKernel = BaselineKernel { searcher: ReaperKernel::searcher, compare };
+
+struct ReaperKernel {
     slots: Vec<Slot>,
     context: Context,
     search: Kernel,
@@ -28,10 +39,10 @@ impl ReaperKernel {
     /// # Safety
     ///
     /// The source must keep to Reaper's interface, and within its three buffers.
-    pub unsafe fn new(info: &DeviceInfo, source: &str) -> Result<Self> {
+    unsafe fn searcher(info: &DeviceInfo, source: &str) -> Result<Box<dyn Searcher>> {
         let context = Context::new(info, storage::cache_folder())?;
         let slot = |_| Ok(Slot { queue: context.queue()?, finds: context.allocate(SLOTS)? });
-        Ok(Self {
+        Ok(Box::new(Self {
             slots: (0..IN_FLIGHT).map(slot).collect::<Result<_>>()?,
             search: context
                 .build(source, "", Caching::Skip)
@@ -41,7 +52,7 @@ impl ReaperKernel {
             group: info.max_group_size.min(128),
             running: VecDeque::new(),
             context,
-        })
+        }))
     }
 }
 
@@ -54,7 +65,7 @@ impl Searcher for ReaperKernel {
     fn launch_sizes(&self) -> RangeInclusive<u32> {
         match self.context.device.is_gpu {
             true => 1 << 22..=1 << 22,
-            false => crate::mining::search::gpu::launch_sizes(&self.context.device, self.group, 1 << 22),
+            false => launch_sizes(&self.context.device, self.group, 1 << 22),
         }
     }
 
@@ -63,7 +74,7 @@ impl Searcher for ReaperKernel {
         let (Slot { queue, finds }, header) = (&self.slots[slot], self.context.upload(scan.header.bytes())?);
         queue.zero(finds, SLOTS)?;
         let (first, args) = (scan.first_nonce as usize, [header.arg(), finds.arg(), self.pad.arg()]);
-        // SAFETY: the caller of `new` vouched for the kernel.
+        // SAFETY: the caller of `searcher` vouched for the kernel.
         let event = unsafe { queue.launch_range(&self.search, first..first + scan.count as usize, self.group, &args) }?;
         self.running.push_back((slot, *scan, event, header));
         Ok(())
@@ -74,5 +85,52 @@ impl Searcher for ReaperKernel {
         event.wait()?;
         let slots = self.slots[slot].queue.read(&self.slots[slot].finds, SLOTS)?;
         scan.tidy(slots.into_iter().filter(|&nonce| nonce != 0).collect())
+    }
+}
+
+/// Compares over the nonces that both scanned. Reaper's kernel has one slot for each low byte of
+/// the nonce, in which a launch keeps any one find, and it cannot report nonce 0.
+fn compare(ours: &[Scanned], theirs: &[Scanned]) -> (usize, bool) {
+    let hashes = |scan: &Scan| u64::from(scan.count);
+    let mut our_hashes_left: u64 = ours.iter().map(|(scan, _)| hashes(scan)).sum();
+    let our_finds: Vec<_> =
+        ours.iter().flat_map(|(scan, finds)| finds.iter().map(|&nonce| (scan.header, nonce))).collect();
+    let (mut rest, mut compared, mut same) = (&our_finds[..], 0, true);
+    for (scan, finds) in theirs {
+        let Some(left) = our_hashes_left.checked_sub(hashes(scan)) else { break };
+        our_hashes_left = left;
+        let inside = |(header, nonce): &&(Header, u32)| {
+            *header == scan.header && nonce.wrapping_sub(scan.first_nonce) < scan.count
+        };
+        let expected: Vec<u32> = rest.iter().take_while(inside).map(|find| find.1).collect();
+        rest = &rest[expected.len()..];
+        let slots = |nonces: &[u32]| HashSet::<u8>::from_iter(nonces.iter().filter(|&&n| n != 0).map(|&n| n as u8));
+        same &= finds.iter().all(|nonce| expected.contains(nonce)) && slots(finds) == slots(&expected);
+        compared += finds.len();
+    }
+    (compared, same && compared > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        mining::{pow::Target, search::bench::FIRST_SEED},
+        testing::{RSHASH, launches},
+    };
+
+    #[test]
+    fn the_first_header_has_an_early_find() {
+        let header = Header::from_seed(RSHASH, FIRST_SEED);
+        assert!((1..256).any(|nonce| header.with_nonce(nonce).proof_of_work().meets(Target::one_in(1 << 17))));
+    }
+
+    #[test]
+    fn only_the_baselines_known_losses_are_excused() {
+        let ours = launches(500, &[&[0, 7, 263], &[600], &[1200]]);
+        assert_eq!(compare(&ours, &launches(1000, &[&[263, 600], &[1900]])), (2, true));
+        assert!(!compare(&ours, &launches(1000, &[&[263]])).1);
+        assert!(!compare(&ours, &launches(1000, &[&[519, 600]])).1);
+        assert!(!compare(&launches(10, &[&[]]), &launches(10, &[&[]])).1, "nothing was compared");
     }
 }

@@ -12,7 +12,10 @@ use super::{
 };
 use crate::{
     mining::{pow::Hash, search::Scan},
-    simd::{sha256, vector::Vector},
+    simd::{
+        sha256,
+        vector::{Routine, Vector},
+    },
 };
 
 /// Each step ends by waiting for its last read, and more lanes share that wait. Over 64 gain nothing.
@@ -33,10 +36,21 @@ struct Lanes {
     end: [u32; LANES],
 }
 
+pub struct Search<'a>(pub &'a Scan);
+
+impl Routine for Search<'_> {
+    type Output = Vec<u32>;
+
+    #[inline(always)]
+    fn run<U32: Vector<u32>, U64: Vector<u64>, const OLDER_CORE: bool>(self) -> Vec<u32> {
+        search::<U32, U64, OLDER_CORE>(self.0)
+    }
+}
+
 /// An `OLDER_CORE` may lack the SHA extensions, so it hashes in lanes at the end. It also looks too
 /// few instructions ahead to start many reads at once, so it is told of each in advance.
 #[inline(always)]
-pub fn search<U32: Vector<u32>, U64: Vector<u64>, const OLDER_CORE: bool>(scan: &Scan) -> Vec<u32> {
+fn search<U32: Vector<u32>, U64: Vector<u64>, const OLDER_CORE: bool>(scan: &Scan) -> Vec<u32> {
     let mut lanes = Lanes {
         headers: [[0; 128]; LANES],
         digests: [[0; 64]; LANES],

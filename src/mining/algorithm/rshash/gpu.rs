@@ -1,24 +1,31 @@
 //! The plan for RSHash.
 
-use super::pad::pad;
+use super::{
+    device_pad,
+    device_pad::{DevicePad, PAD_LAYOUT, PadLayout},
+    stages,
+};
 use crate::{
-    config::PadLayout,
     mining::search::{
         IN_FLIGHT,
         gpu::{
-            Plan, Tuning,
+            Kernels, Plan, Tuning, USUAL_GROUPS, launch_sizes,
             source::{Source, cl_file},
         },
     },
     opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result},
+    rig::knobs::{Choices, Knob},
 };
 use std::ops::RangeInclusive;
 
 const BUCKETS: usize = 16_384;
 /// A digest, a place and an index.
 const SORT_BYTES_PER_NONCE: u64 = 64 + 8 + 4;
+/// With the local layout a compute unit holds one group only, so that group is large. Any larger,
+/// and an H100 halves what is left for its L1 cache, where reads under way need room.
+const LOCAL_PAD_GROUP: usize = 352;
 
-pub struct Rshash {
+struct RshashPlan {
     search: Kernel,
     pad: DevicePad,
     sort: Option<Sort>,
@@ -26,27 +33,6 @@ pub struct Rshash {
     /// Items take several nonces each if a launch has more than this.
     most_items: usize,
     sizes: RangeInclusive<u32>,
-}
-
-/// The scratches, the header and the pad's tables.
-pub fn local_memory(tuning: Tuning) -> usize {
-    let step_c = if tuning.pad_layout == PadLayout::Local { 80 << 10 } else { 8 };
-    tuning.group.next_multiple_of(32) * 320 + 128 + 544 + step_c
-}
-
-/// With the local layout a compute unit holds one group only, so that group is large. Any larger,
-/// and an H100 halves what is left for its L1 cache, where reads under way need room.
-pub fn preferred_group(layout: PadLayout) -> usize {
-    if layout == PadLayout::Local { 352 } else { 128 }
-}
-
-pub fn default_layout(info: &DeviceInfo, tuning: Tuning) -> PadLayout {
-    let local = Tuning { pad_layout: PadLayout::Local, group: preferred_group(PadLayout::Local), ..tuning };
-    match tuning.is_fast() && has_cache_for_pairs(info) {
-        true if info.is_gpu && local_memory(local) <= info.local_memory => PadLayout::Local,
-        true => PadLayout::Paired,
-        false => PadLayout::Plain,
-    }
 }
 
 /// BLAKE-512 needs more registers than a larger group would leave it.
@@ -60,49 +46,85 @@ fn has_cache_for_pairs(info: &DeviceInfo) -> bool {
     info.cache >= 24 << 20 || (info.takes_ptx && info.compute_units > 100)
 }
 
-/// The stages of a hash, without the search.
-pub fn stages(common: Source, tuning: Tuning) -> Source {
-    common
-        .define("PAIRED_PAD", tuning.pad_layout != PadLayout::Plain)
-        .define("LOCAL_PAD", tuning.pad_layout == PadLayout::Local)
-        .with(&[cl_file!("common/blake512.cl"), cl_file!("rshash/pad.cl"), cl_file!("rshash/scratch.cl")])
-        .with(&[cl_file!("rshash/walk.cl"), cl_file!("rshash/digests.cl")])
+/// The scratches, the header and the pad's tables.
+fn local_memory(group: usize, layout: PadLayout) -> usize {
+    let step_c = if layout == PadLayout::Local { 80 << 10 } else { 8 };
+    group.next_multiple_of(32) * 320 + 128 + 544 + step_c
 }
 
-pub fn source(common: Source, tuning: Tuning) -> Source {
-    stages(common, tuning)
-        .define("SORT_GROUP_SIZE", sort_group(tuning.group))
-        .define("SORTED", tuning.is_fast())
-        .define("BUCKETS", BUCKETS)
-        .with(&[cl_file!("rshash/search.cl")])
-        .with(if tuning.is_fast() { &[cl_file!("rshash/sort.cl")] } else { &[] })
+fn with_layout(name: &str) -> Choices {
+    Choices::default().with(&PAD_LAYOUT, name)
 }
 
-impl Rshash {
-    pub fn new(context: &Context, common: Source, tuning: Tuning) -> Result<Self> {
-        let (info, program) = (&context.device, source(common, tuning).build(context)?);
+pub struct RshashKernels;
+
+impl Kernels for RshashKernels {
+    fn source(&self, common: Source, tuning: &Tuning) -> Source {
+        device_pad::stages(common, tuning)
+            .define("SORT_GROUP_SIZE", sort_group(tuning.group))
+            .define("SORTED", tuning.is_fast)
+            .define("BUCKETS", BUCKETS)
+            .with(&[cl_file!("rshash/search.cl")])
+            .with(if tuning.is_fast { &[cl_file!("rshash/sort.cl")] } else { &[] })
+    }
+
+    fn plan(&self, context: &Context, program: &Program, tuning: &Tuning) -> Result<Box<dyn Plan>> {
+        let info = &context.device;
+        let layout = PadLayout::of(&tuning.own);
         let affordable = (info.memory / 16).min(info.max_allocation) / SORT_BYTES_PER_NONCE;
-        let sizes = crate::mining::search::gpu::launch_sizes(
-            info,
-            tuning.group,
-            (info.compute_units * 32_768).min(affordable as usize),
-        );
-        Ok(Self {
+        let sizes = launch_sizes(info, tuning.group, (info.compute_units * 32_768).min(affordable as usize));
+        Ok(Box::new(RshashPlan {
             search: program.kernel("rshash_search")?,
-            pad: DevicePad::upload(context, tuning.pad_layout)?,
-            sort: tuning.is_fast().then(|| Sort::new(context, &program, *sizes.end() as usize)).transpose()?,
+            pad: DevicePad::upload(context, layout)?,
+            sort: tuning.is_fast.then(|| Sort::new(context, program, *sizes.end() as usize)).transpose()?,
             group: tuning.group,
             // A lone group leaves its compute unit waiting for its slowest item, so it stays for the whole launch.
-            most_items: match tuning.pad_layout {
+            most_items: match layout {
                 PadLayout::Local => info.compute_units * tuning.group,
                 _ => usize::MAX,
             },
             sizes,
+        }))
+    }
+
+    fn preferred_group(&self, own: &Choices) -> usize {
+        if PadLayout::of(own) == PadLayout::Local { LOCAL_PAD_GROUP } else { 128 }
+    }
+
+    fn groups_to_try(&self, own: &Choices) -> &'static [usize] {
+        if PadLayout::of(own) == PadLayout::Local { &[256, 320, 352, 384, 416, 448] } else { USUAL_GROUPS }
+    }
+
+    fn local_memory(&self, tuning: &Tuning) -> Option<usize> {
+        Some(local_memory(tuning.group, PadLayout::of(&tuning.own)))
+    }
+
+    fn knobs(&self) -> &'static [&'static Knob] {
+        &[&PAD_LAYOUT]
+    }
+
+    fn defaults(&self, info: &DeviceInfo, is_fast: bool) -> Choices {
+        with_layout(match is_fast && has_cache_for_pairs(info) {
+            true if info.is_gpu && local_memory(LOCAL_PAD_GROUP, PadLayout::Local) <= info.local_memory => "local",
+            true => "paired",
+            false => "plain",
         })
+    }
+
+    fn variants(&self) -> Vec<Choices> {
+        ["local", "paired", "plain"].map(with_layout).into()
+    }
+
+    fn safer(&self, own: &Choices) -> Option<Choices> {
+        (PadLayout::of(own) == PadLayout::Local).then(|| with_layout("paired"))
+    }
+
+    fn check_stages(&self, info: &DeviceInfo, tuning: &Tuning) -> anyhow::Result<()> {
+        stages::check(info, tuning, device_pad::stages(Source::common(info, tuning), tuning))
     }
 }
 
-impl Plan for Rshash {
+impl Plan for RshashPlan {
     fn launch_sizes(&self) -> RangeInclusive<u32> {
         self.sizes.clone()
     }
@@ -115,22 +137,6 @@ impl Plan for Rshash {
         }
         // SAFETY: the kernel masks its reads of the pad, and takes the sort's buffers if it was built with one.
         unsafe { queue.launch(&self.search, self.most_items.min(count as usize), self.group, &args) }
-    }
-}
-
-pub struct DevicePad {
-    bytes: Buffer<u8>,
-    pairs: Option<Buffer<u8>>,
-}
-
-impl DevicePad {
-    pub fn upload(context: &Context, layout: PadLayout) -> Result<Self> {
-        let pairs = || context.upload(&Vec::from_iter(pad().windows(8).step_by(4)).concat());
-        Ok(Self { bytes: context.upload(pad())?, pairs: (layout != PadLayout::Plain).then(pairs).transpose()? })
-    }
-
-    pub fn args(&self) -> [Arg<'_>; 2] {
-        [&self.bytes, self.pairs.as_ref().unwrap_or(&self.bytes)].map(Buffer::arg)
     }
 }
 

@@ -1,12 +1,44 @@
-//! RSHash.
+//! RSHash, the proof of work of SolidCoin 2. `docs/rshash.md` specifies it.
 
-pub mod baseline;
-pub mod blake512;
-pub mod cpu;
-pub mod cpu_ceiling;
-pub mod gpu;
-pub mod gpu_ceiling;
-pub mod keys;
-pub mod pad;
-pub mod reference;
-pub mod stages;
+mod baseline;
+mod blake512;
+mod ceiling;
+mod cpu;
+mod device_pad;
+mod gpu;
+mod keys;
+mod pad;
+mod reference;
+mod stages;
+
+use crate::{
+    mining::{
+        pow::{Algorithm, Dialect, Facts},
+        search::Recipe,
+    },
+    simd::dispatch::InstructionSet,
+};
+
+pub const ALGORITHM: Algorithm = Algorithm(&Facts {
+    name: "rshash",
+    dialect: Dialect::SolidCoin,
+    hash: |header| reference::hash(header.padded()),
+    unit_bits: 0x1e7f_ffff,
+    easy_difficulty: 0.5,
+    rolls_version: false,
+    template_rules: &[],
+});
+
+pub static RECIPE: Recipe = Recipe {
+    algorithm: ALGORITHM,
+    kernels: &gpu::RshashKernels,
+    search_on_cpu: |instructions, scan| instructions.run(cpu::Search(scan)),
+    // Without the SHA extensions, the walk is faster in AVX2.
+    best_instructions: InstructionSet::widest_with_sha,
+    known_nonces: 768,
+    large_launch: 1 << 21,
+    // This is the baseline kernel's fixed filter.
+    hashes_per_bench_find: 1 << 17,
+    read_bound: Some(ceiling::READ_BOUND),
+    baseline: Some(baseline::BASELINE),
+};

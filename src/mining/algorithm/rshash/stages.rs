@@ -1,9 +1,13 @@
 //! Compares each building block of the kernels with the CPU, and names the first that differs.
 
-use super::{gpu as rshash, gpu::DevicePad, reference};
+use super::{
+    ALGORITHM,
+    device_pad::{DevicePad, PadLayout},
+    reference,
+};
 use crate::{
     mining::{
-        pow::{Algorithm, Header, Target},
+        pow::{Header, Target},
         search::{
             Scan,
             gpu::{
@@ -23,14 +27,10 @@ const EDGE_WORDS: [u32; 8] = [0, 1, 31, 32, 0x7fff_ffff, 0x8000_0000, 0xdead_bee
 /// Stages by name, each with the words that it should give.
 type Stages = Vec<(&'static str, Vec<u32>)>;
 
-pub fn check_stages(info: &DeviceInfo, tuning: Tuning) -> Result<()> {
-    check_source(info, tuning, rshash::stages(Source::common(info, tuning), tuning))
-}
-
-pub fn check_source(info: &DeviceInfo, tuning: Tuning, source: Source) -> Result<()> {
+pub fn check(info: &DeviceInfo, tuning: &Tuning, source: Source) -> Result<()> {
     let context = Context::new(info, storage::cache_folder())?;
     let program = source.with(&[cl_file!("rshash/selftest.cl")]).build(&context)?;
-    let (queue, pad) = (context.queue()?, DevicePad::upload(&context, tuning.pad_layout)?);
+    let (queue, pad) = (context.queue()?, DevicePad::upload(&context, PadLayout::of(&tuning.own))?);
     let check = |kernel: &'static str, cases: Vec<Stages>, args: &[Arg]| -> Result<()> {
         let words = cases.iter().flatten().map(|(_, words)| words.len()).sum::<usize>();
         let (kernel, results) = (program.kernel(kernel)?, context.allocate::<u32>(words)?);
@@ -52,7 +52,7 @@ pub fn check_source(info: &DeviceInfo, tuning: Tuning, source: Source) -> Result
     let count = [inputs.len() as u32];
     check("selftest_bits", inputs.iter().map(bit_stages).collect(), &[Arg::words(&count), uploaded.arg()])?;
 
-    let header = Header::from_seed(Algorithm::Rshash, fastrand::u64(..));
+    let header = Header::from_seed(ALGORITHM, fastrand::u64(..));
     let scan = scan_words(&Scan { header, target: Target::one_in(1), first_nonce: 0, count: HASHES });
     let cases = (0..HASHES).map(|nonce| hash_stages(header.with_nonce(nonce).padded())).collect();
     check("selftest_stages", cases, &[&[Arg::words(&scan)], &pad.args()[..]].concat())
@@ -83,4 +83,37 @@ fn hash_stages(header: &[u8; 128]) -> Stages {
         ("walk", words(&walked)),
         ("SHA-256", words(&reference::finish(header, &digest, &walked))),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        mining::{
+            algorithm::rshash::{RECIPE, device_pad},
+            search::gpu::tuning::KERNEL,
+        },
+        rig::knobs::Choices,
+        testing::opencl_device,
+    };
+
+    #[test]
+    fn the_first_wrong_stage_is_named() {
+        let info = opencl_device();
+        let tuning = &Tuning::new(&info, RECIPE.kernels, &Choices::default().with(&KERNEL, "fast")).unwrap();
+        let sound = device_pad::stages(Source::common(&info, tuning), tuning);
+        check(&info, tuning, sound.clone()).unwrap();
+        for (right, wrong, stage) in [
+            ("rotate(x, 32u - bits)", "rotate(x, bits)", "rotations"),
+            (">> (bits & 31))", ">> (bits & 63))", "shifts by 0 and 32"),
+            ("0x636920d871574e69UL", "0x636920d871574e68UL", "BLAKE-512"),
+            ("digest[3] >> 24", "digest[3] >> 16", "fill"),
+            ("x % 200", "x % 201", "walk"),
+            ("0xc67178f2", "0xc67178f3", "SHA-256"),
+        ] {
+            let broken = Source { text: sound.text.replace(right, wrong), ..sound.clone() };
+            let error = check(&info, tuning, broken).unwrap_err().to_string();
+            assert!(error.ends_with(stage), "{stage}: {error}");
+        }
+    }
 }

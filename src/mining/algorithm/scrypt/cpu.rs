@@ -2,20 +2,40 @@
 
 use crate::{
     mining::{pow::Hash, search::Scan},
-    simd::vector::{MAX_LANES, Vector},
+    simd::vector::{MAX_LANES, Routine, Vector},
 };
 use pbkdf2::pbkdf2_hmac_array;
 use sha2::Sha256;
+use std::cell::Cell;
 
 const BLOCKS: usize = 1024;
 
 /// One lane's block. Kept whole, it is two cache lines; kept in vectors, it would touch 32.
-pub type Block = [u32; 32];
+type Block = [u32; 32];
 /// Every lane's block, word by word.
 type Words = [[u32; MAX_LANES]; 32];
 
+thread_local! {
+/// Kept from one scan to the next, since they take megabytes.
+static TABLES: Cell<Vec<Block>> = const { Cell::new(Vec::new()) };
+}
+
+pub struct Search<'a>(pub &'a Scan);
+
+impl Routine for Search<'_> {
+    type Output = Vec<u32>;
+
+    #[inline(always)]
+    fn run<U32: Vector<u32>, U64: Vector<u64>, const OLDER_CORE: bool>(self) -> Vec<u32> {
+        let mut tables = TABLES.take();
+        let finds = search::<U32>(self.0, &mut tables);
+        TABLES.set(tables);
+        finds
+    }
+}
+
 #[inline(always)]
-pub fn search<V: Vector<u32>>(scan: &Scan, tables: &mut Vec<Block>) -> Vec<u32> {
+fn search<V: Vector<u32>>(scan: &Scan, tables: &mut Vec<Block>) -> Vec<u32> {
     tables.resize(BLOCKS * V::LANES, [0; 32]);
     let (mut words, mut finds) = ([[0; MAX_LANES]; 32], Vec::new());
     for done in (0..scan.count).step_by(V::LANES) {

@@ -4,11 +4,12 @@ use crate::{
     mining::search::{
         IN_FLIGHT,
         gpu::{
-            Plan, Tuning,
+            Kernels, Plan, Tuning, launch_sizes,
             source::{Source, cl_file},
         },
     },
-    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue, Result},
+    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result},
+    rig::knobs::{Choices, Knob, Values},
 };
 use std::ops::RangeInclusive;
 
@@ -17,7 +18,14 @@ const BLOCK_BYTES: usize = 128;
 const AMPLE_HASHES: usize = 512;
 const NEEDED_HASHES: usize = 128;
 
-pub struct Scrypt {
+const LOOKUP_GAP: Knob = Knob {
+    key: "lookup_gap",
+    help: "scrypt stores every Nth block and recomputes the others",
+    phrase: "lookup gap {}",
+    values: Values::Numbers(1..=16),
+};
+
+struct ScryptPlan {
     search: Kernel,
     tables: Vec<Buffer<u32>>,
     group: usize,
@@ -33,43 +41,62 @@ fn affordable_hashes(info: &DeviceInfo, lookup_gap: usize) -> usize {
     (info.memory / 2 / IN_FLIGHT as u64).min(info.max_allocation) as usize / table_bytes(lookup_gap)
 }
 
-/// A gap costs arithmetic, so it is as small as the device's memory allows.
-pub fn default_gap(info: &DeviceInfo) -> usize {
-    (1..8).find(|&gap| affordable_hashes(info, gap) >= NEEDED_HASHES * info.compute_units).unwrap_or(8)
+fn lookup_gap(tuning: &Tuning) -> usize {
+    tuning.own.number(&LOOKUP_GAP).unwrap_or(1)
 }
 
-/// `None` if the group cannot be divided into teams.
-pub fn local_memory(tuning: Tuning) -> Option<usize> {
-    match tuning.is_fast() {
-        true => tuning.group.is_multiple_of(8).then_some(tuning.group * (BLOCK_BYTES + 16)),
-        false => Some(16),
+pub struct ScryptKernels;
+
+impl Kernels for ScryptKernels {
+    fn source(&self, common: Source, tuning: &Tuning) -> Source {
+        common.define("LOOKUP_GAP", lookup_gap(tuning)).define("TEAMS", tuning.is_fast).with(&[
+            cl_file!("scrypt/pbkdf2.cl"),
+            cl_file!("scrypt/table.cl"),
+            cl_file!("scrypt/search.cl"),
+        ])
     }
-}
 
-pub fn source(common: Source, tuning: Tuning) -> Source {
-    common.define("LOOKUP_GAP", tuning.lookup_gap).define("TEAMS", tuning.is_fast()).with(&[
-        cl_file!("scrypt/pbkdf2.cl"),
-        cl_file!("scrypt/table.cl"),
-        cl_file!("scrypt/search.cl"),
-    ])
-}
-
-impl Scrypt {
-    pub fn new(context: &Context, common: Source, tuning: Tuning) -> Result<Self> {
+    fn plan(&self, context: &Context, program: &Program, tuning: &Tuning) -> Result<Box<dyn Plan>> {
         let info = &context.device;
-        let hashes = affordable_hashes(info, tuning.lookup_gap).min(AMPLE_HASHES * info.compute_units);
-        let sizes = crate::mining::search::gpu::launch_sizes(info, tuning.group, hashes);
-        let words = *sizes.end() as usize * table_bytes(tuning.lookup_gap) / 4;
-        Ok(Self {
-            search: source(common, tuning).build(context)?.kernel("scrypt_search")?,
+        let hashes = affordable_hashes(info, lookup_gap(tuning)).min(AMPLE_HASHES * info.compute_units);
+        let sizes = launch_sizes(info, tuning.group, hashes);
+        let words = *sizes.end() as usize * table_bytes(lookup_gap(tuning)) / 4;
+        Ok(Box::new(ScryptPlan {
+            search: program.kernel("scrypt_search")?,
             tables: (0..IN_FLIGHT).map(|_| context.allocate(words)).collect::<Result<_>>()?,
             group: tuning.group,
             sizes,
-        })
+        }))
+    }
+
+    fn preferred_group(&self, _: &Choices) -> usize {
+        64
+    }
+
+    /// The fast kernel divides its group into teams of eight.
+    fn local_memory(&self, tuning: &Tuning) -> Option<usize> {
+        match tuning.is_fast {
+            true => tuning.group.is_multiple_of(8).then_some(tuning.group * (BLOCK_BYTES + 16)),
+            false => Some(16),
+        }
+    }
+
+    fn knobs(&self) -> &'static [&'static Knob] {
+        &[&LOOKUP_GAP]
+    }
+
+    /// A gap costs arithmetic, so it is as small as the device's memory allows.
+    fn defaults(&self, info: &DeviceInfo, _: bool) -> Choices {
+        let gap = (1..8).find(|&gap| affordable_hashes(info, gap) >= NEEDED_HASHES * info.compute_units);
+        Choices::default().with(&LOOKUP_GAP, gap.unwrap_or(8))
+    }
+
+    fn variants(&self) -> Vec<Choices> {
+        (1..=4).map(|gap| Choices::default().with(&LOOKUP_GAP, gap)).collect()
     }
 }
 
-impl Plan for Scrypt {
+impl Plan for ScryptPlan {
     fn launch_sizes(&self) -> RangeInclusive<u32> {
         self.sizes.clone()
     }

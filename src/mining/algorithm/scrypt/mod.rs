@@ -1,4 +1,42 @@
-//! scrypt.
+//! Litecoin's scrypt.
 
-pub mod cpu;
-pub mod gpu;
+mod cpu;
+mod gpu;
+
+use crate::{
+    mining::{
+        pow::{Algorithm, Dialect, Facts},
+        search::Recipe,
+    },
+    simd::dispatch::InstructionSet,
+};
+
+pub const ALGORITHM: Algorithm = Algorithm(&Facts {
+    name: "scrypt",
+    dialect: Dialect::Bitcoin,
+    hash: |header| hash(header.bytes()),
+    unit_bits: 0x1f00_ffff,
+    easy_difficulty: 0.1,
+    rolls_version: false,
+    template_rules: &["mweb"],
+});
+
+pub static RECIPE: Recipe = Recipe {
+    algorithm: ALGORITHM,
+    kernels: &gpu::ScryptKernels,
+    search_on_cpu: |instructions, scan| instructions.run(cpu::Search(scan)),
+    best_instructions: InstructionSet::widest,
+    known_nonces: 192,
+    large_launch: 1 << 17,
+    hashes_per_bench_find: 1 << 17,
+    read_bound: None,
+    baseline: None,
+};
+
+/// N=1024, r=1, p=1, with the header as both password and salt.
+fn hash(header: &[u8]) -> [u8; 32] {
+    let params = scrypt::Params::new(10, 1, 1).expect("the parameters are constant");
+    let mut digest = [0; 32];
+    scrypt::scrypt(header, header, &params, &mut digest).expect("the length is constant");
+    digest
+}

@@ -1,16 +1,27 @@
 //! SHA-256d, one nonce to a lane.
 
 use crate::{
-    mining::{pow::SHA256_INITIAL_STATE, search::Scan},
+    mining::search::Scan,
     simd::{
-        sha256::rounds,
+        sha256::{SHA256_INITIAL_STATE, rounds},
         transpose::splat,
-        vector::{MAX_LANES, Vector},
+        vector::{MAX_LANES, Routine, Vector},
     },
 };
 
+pub struct Search<'a>(pub &'a Scan);
+
+impl Routine for Search<'_> {
+    type Output = Vec<u32>;
+
+    #[inline(always)]
+    fn run<U32: Vector<u32>, U64: Vector<u64>, const OLDER_CORE: bool>(self) -> Vec<u32> {
+        search::<U32>(self.0)
+    }
+}
+
 #[inline(always)]
-pub fn search<V: Vector<u32>>(scan: &Scan) -> Vec<u32> {
+fn search<V: Vector<u32>>(scan: &Scan) -> Vec<u32> {
     let (header, midstate, top_of_target) = (scan.header.words(), scan.header.midstate(), scan.target.words()[7]);
     let [merkle_end, time, bits] = [header[16], header[17], header[18]].map(u32::swap_bytes);
     let mut finds = Vec::new();

@@ -2,37 +2,44 @@
 
 use crate::{
     mining::search::gpu::{
-        Plan, Tuning,
+        Kernels, Plan, Tuning, launch_sizes,
         source::{Source, cl_file},
     },
-    opencl::{Arg, Context, Event, Kernel, Queue, Result},
+    opencl::{Arg, Context, Event, Kernel, Program, Queue, Result},
+    rig::knobs::Choices,
 };
 use std::ops::RangeInclusive;
 
 /// At most 32: the kernel notes candidates in the bits of one word.
 const NONCES_PER_ITEM: usize = 32;
 
-pub struct Sha256d {
+struct Sha256dPlan {
     search: Kernel,
     group: usize,
     sizes: RangeInclusive<u32>,
 }
 
-pub fn source(common: Source) -> Source {
-    common.define("NONCES_PER_ITEM", NONCES_PER_ITEM).with(&[cl_file!("sha256d/search.cl")])
-}
+pub struct Sha256dKernels;
 
-impl Sha256d {
-    pub fn new(context: &Context, common: Source, tuning: Tuning) -> Result<Self> {
-        Ok(Self {
-            search: source(common).build(context)?.kernel("sha256d_search")?,
+impl Kernels for Sha256dKernels {
+    fn source(&self, common: Source, _: &Tuning) -> Source {
+        common.define("NONCES_PER_ITEM", NONCES_PER_ITEM).with(&[cl_file!("sha256d/search.cl")])
+    }
+
+    fn plan(&self, context: &Context, program: &Program, tuning: &Tuning) -> Result<Box<dyn Plan>> {
+        Ok(Box::new(Sha256dPlan {
+            search: program.kernel("sha256d_search")?,
             group: tuning.group,
-            sizes: crate::mining::search::gpu::launch_sizes(&context.device, tuning.group * NONCES_PER_ITEM, 1 << 31),
-        })
+            sizes: launch_sizes(&context.device, tuning.group * NONCES_PER_ITEM, 1 << 31),
+        }))
+    }
+
+    fn preferred_group(&self, _: &Choices) -> usize {
+        256
     }
 }
 
-impl Plan for Sha256d {
+impl Plan for Sha256dPlan {
     fn launch_sizes(&self) -> RangeInclusive<u32> {
         self.sizes.clone()
     }

@@ -1,4 +1,34 @@
-//! sha256d.
+//! Bitcoin's double SHA-256.
 
-pub mod cpu;
-pub mod gpu;
+mod cpu;
+mod gpu;
+
+use crate::{
+    mining::{
+        pow::{Algorithm, Dialect, Facts, sha256d},
+        search::Recipe,
+    },
+    simd::dispatch::InstructionSet,
+};
+
+pub const ALGORITHM: Algorithm = Algorithm(&Facts {
+    name: "sha256d",
+    dialect: Dialect::Bitcoin,
+    hash: |header| sha256d(header.bytes()),
+    unit_bits: 0x1d00_ffff,
+    easy_difficulty: 0.002,
+    rolls_version: true,
+    template_rules: &[],
+});
+
+pub static RECIPE: Recipe = Recipe {
+    algorithm: ALGORITHM,
+    kernels: &gpu::Sha256dKernels,
+    search_on_cpu: |instructions, scan| instructions.run(cpu::Search(scan)),
+    best_instructions: InstructionSet::widest,
+    known_nonces: 8192,
+    large_launch: 1 << 28,
+    hashes_per_bench_find: 1 << 26,
+    read_bound: None,
+    baseline: None,
+};

@@ -3,6 +3,7 @@
 use super::{block::block_id, delivery::UNDECODABLE, desk::Desk, node::Wait, template, template::BlockTemplate};
 use crate::{
     mining::{
+        algorithm,
         pool::{
             failure::Failure,
             http::{Call, Http},
@@ -93,10 +94,7 @@ async fn other_algorithm_of_tip(http: &Http) -> Option<Algorithm> {
             Header::new(algorithm, &bytes).ok().filter(|header| header.network_target().expected_hashes() > 1e3);
         header.is_some_and(|header| header.proof_of_work().meets(header.network_target()))
     };
-    Algorithm::ALL
-        .into_iter()
-        .find(|&algorithm| is_mined_with(algorithm))
-        .filter(|_| !is_mined_with(http.config.algorithm))
+    algorithm::all().find(|&algorithm| is_mined_with(algorithm)).filter(|_| !is_mined_with(http.config.algorithm))
 }
 
 struct Client {
@@ -110,8 +108,7 @@ struct Client {
 impl Client {
     async fn template(self: Arc<Self>) -> Result<Fetched<BlockTemplate>, Failure> {
         let algorithm = self.http.config.algorithm;
-        let rules: &[&str] =
-            if algorithm == Algorithm::Scrypt { &["segwit", "signet", "mweb"] } else { &["segwit", "signet"] };
+        let rules = [&["segwit", "signet"], algorithm.template_rules].concat();
         let request = json!([{"rules": rules, "capabilities": ["coinbasevalue", "workid"]}]);
         let call =
             Call { max_reply_bytes: MAX_TEMPLATE_BYTES, ..Call::new("getblocktemplate", request, FETCH_TIMEOUT) };

@@ -5,6 +5,7 @@ use super::{
     members::{Members, reversed},
 };
 use crate::mining::{
+    algorithm,
     pool::{failure::Failure, http::Reply, poller::Fetched, rpc},
     pow::{Algorithm, Header, Target, sha256d},
     work::{Coinbase, Extranonce, Template, TimeRule},
@@ -64,7 +65,8 @@ fn explain(reply: &Reply) -> Failure {
             Failure::Refused("it lacks getblocktemplate, which solo mining needs".into())
         }
         Some(error) if rpc::mentions(&error.message, &["mweb"]) => Failure::Refused(format!(
-            "it is a Litecoin node, so set algorithm = \"scrypt\"; it answered: {}",
+            "it is a Litecoin node, so set algorithm = {}; it answered: {}",
+            algorithm::names_where(|other| other.template_rules.contains(&"mweb")),
             error.message
         )),
         Some(error) => Failure::Broken(format!("it answered: {}", error.message)),
@@ -171,7 +173,7 @@ fn merkle_branch(mut level: Vec<[u8; 32]>) -> Vec<[u8; 32]> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::seeded;
+    use crate::testing::{SHA256D, seeded};
     use bitcoin::Block;
     use proptest::prelude::*;
     use serde_json::json;
@@ -184,7 +186,7 @@ mod tests {
         template.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
         let body = json!({"result": template, "error": null}).to_string().into_bytes();
         let reply = Reply { status: Default::default(), headers: Default::default(), body };
-        read(reply, Algorithm::Sha256d, &vec![0x51].into()).map_err(|failure| failure.to_string())
+        read(reply, SHA256D, &vec![0x51].into()).map_err(|failure| failure.to_string())
     }
 
     fn block_of(changes: Value, variant: u64) -> Block {

@@ -1,8 +1,9 @@
 //! The parameters of Stratum's messages.
 
 use crate::mining::{
+    algorithm,
     pool::rpc,
-    pow::{Algorithm, Header, swap_words},
+    pow::{Algorithm, Dialect, Header, swap_words},
     work::{Coinbase, Extranonce, Share, Template, TimeRule},
 };
 use serde_json::{Value, json};
@@ -27,10 +28,10 @@ impl Extranonces {
         if first.len() > MAX_EXTRANONCE1_BYTES {
             return Err(format!("extranonce1 is over {MAX_EXTRANONCE1_BYTES} bytes long"));
         }
-        if algorithm == Algorithm::Rshash && first.len() + second_size != Header::EXTRANONCE.len() {
-            return Err(
-                "the extranonces do not total 8 bytes; check that algorithm = \"rshash\" is what it mines".into()
-            );
+        if algorithm.dialect == Dialect::SolidCoin && first.len() + second_size != Header::EXTRANONCE.len() {
+            return Err(format!(
+                "the extranonces do not total 8 bytes; check that algorithm = \"{algorithm}\" is what it mines"
+            ));
         }
         Ok(Self { first, second_size })
     }
@@ -49,7 +50,7 @@ impl Notify {
         let id = params[0].as_str().map(str::to_owned).or_else(|| params[0].as_number().map(ToString::to_string));
         let id = id.filter(|id| id.len() <= MAX_JOB_ID_BYTES).ok_or("the job id is missing or too long")?;
         let is_true = |flag: &Value| flag == true || flag == 1 || flag == "true";
-        if algorithm == Algorithm::Rshash {
+        if algorithm.dialect == Dialect::SolidCoin {
             let header =
                 Header::new(algorithm, &rpc::bytes(&params[1], "the header")?).map_err(|error| error.to_string())?;
             return Ok(Self { id, header, clean: is_true(&params[2]), coinbase: None });
@@ -90,16 +91,13 @@ impl Notify {
 }
 
 /// What a job that cannot be read is shaped for, as the config would say it.
-pub fn other_algorithms(algorithm: Algorithm, params: &Value) -> Option<&'static str> {
-    match algorithm {
-        Algorithm::Rshash => Notify::read(Algorithm::Sha256d, params).ok().map(|_| "\"sha256d\" or \"scrypt\""),
-        _ => Notify::read(Algorithm::Rshash, params).ok().map(|_| "\"rshash\""),
-    }
+pub fn other_algorithms(params: &Value) -> Option<String> {
+    Some(algorithm::names_where(|other| Notify::read(other, params).is_ok())).filter(|names| !names.is_empty())
 }
 
 pub fn submit_params(user: &str, share: &Share) -> Value {
     let (work, header) = (&share.work, &share.work.header);
-    let time_digits = if header.algorithm() == Algorithm::Rshash { 16 } else { 8 };
+    let time_digits = if header.algorithm().dialect == Dialect::SolidCoin { 16 } else { 8 };
     let time = format!("{:0time_digits$x}", header.time());
     let mut params =
         vec![user.into(), work.job.id.clone(), hex::encode(&work.extranonce), time, format!("{:08x}", share.nonce)];

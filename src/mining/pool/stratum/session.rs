@@ -246,7 +246,7 @@ impl<'a> Session<'a> {
                 Ok(notify) => self.new_job(notify, now),
                 Err(_)
                     if self.job.is_none()
-                        && let Some(theirs) = message::other_algorithms(self.algorithm, params) =>
+                        && let Some(theirs) = message::other_algorithms(params) =>
                 {
                     return Err(Failure::Refused(format!(
                         "its jobs are not for {}; set algorithm = {theirs}",

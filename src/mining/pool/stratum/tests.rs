@@ -2,15 +2,13 @@
 
 use super::session::Session;
 use crate::{
-    mining::{
-        pool::{
-            failure::Failure,
-            fuzz::{any_share, pool},
-            link::{Link, Pool},
-        },
-        pow::Algorithm,
+    mining::pool::{
+        failure::Failure,
+        fuzz::{any_share, pool},
+        link::{Link, Pool},
     },
     status::Stats,
+    testing::{SCRYPT, SHA256D},
 };
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
@@ -46,7 +44,7 @@ fn difficulty(pool: &Pool) -> f64 {
 
 #[test]
 fn a_job_keeps_its_difficulty_and_bad_values_change_nothing() {
-    let pool = pool(Algorithm::Sha256d, "");
+    let pool = pool(SHA256D, "");
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link);
     assert_eq!(difficulty(&pool), 1.0);
@@ -67,7 +65,7 @@ fn a_job_keeps_its_difficulty_and_bad_values_change_nothing() {
 
 #[test]
 fn only_a_clean_job_or_a_new_extranonce_voids_older_shares() {
-    let (pool, stats) = (pool(Algorithm::Sha256d, ""), Stats::new());
+    let (pool, stats) = (pool(SHA256D, ""), Stats::new());
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link);
     let first = any_share(&pool, &stats).unwrap();
@@ -87,7 +85,7 @@ fn only_a_clean_job_or_a_new_extranonce_voids_older_shares() {
 
 #[test]
 fn slow_verdicts_are_fine_and_missing_ones_are_bounded() {
-    let (pool, stats, start) = (pool(Algorithm::Sha256d, ""), Stats::new(), Instant::now());
+    let (pool, stats, start) = (pool(SHA256D, ""), Stats::new(), Instant::now());
     let at = |seconds| start + Duration::from_secs(seconds);
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link);
@@ -107,7 +105,7 @@ fn slow_verdicts_are_fine_and_missing_ones_are_bounded() {
 
 #[test]
 fn a_difficulty_is_suggested_only_once_the_login_is_answered() {
-    let mut link = Link::new(pool(Algorithm::Sha256d, "suggest_difficulty = 8"));
+    let mut link = Link::new(pool(SHA256D, "suggest_difficulty = 8"));
     let mut session = Session::new(&mut link, true, Instant::now());
     let suggests = [json!({"id": 1, "result": [[], "44dc3361", 4]}), json!({"id": 2, "result": true})].map(|reply| {
         hear(&mut session, reply).unwrap();
@@ -118,7 +116,7 @@ fn a_difficulty_is_suggested_only_once_the_login_is_answered() {
 
 #[test]
 fn a_pool_that_asks_but_never_reads_is_left() {
-    let mut link = Link::new(pool(Algorithm::Scrypt, ""));
+    let mut link = Link::new(pool(SCRYPT, ""));
     let mut session = logged_in(&mut link);
     let ask = json!({"id": 7, "method": "client.get_version"});
     hear(&mut session, ask.clone()).unwrap();
@@ -130,7 +128,7 @@ fn a_pool_that_asks_but_never_reads_is_left() {
 
 #[test]
 fn a_burst_of_stale_verdicts_is_forgiven_but_a_lasting_run_is_not() {
-    let (pool, stats, start) = (pool(Algorithm::Sha256d, "reject_limit = 3"), Stats::new(), Instant::now());
+    let (pool, stats, start) = (pool(SHA256D, "reject_limit = 3"), Stats::new(), Instant::now());
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link);
     let results = [(10, 0), (11, 1), (12, 2), (13, 3), (14, 30)].map(|(id, seconds)| {

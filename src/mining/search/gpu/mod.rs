@@ -1,21 +1,17 @@
-//! Searching on an OpenCL device. Each algorithm brings a [`Plan`]; the rest is shared.
+//! Searching on an OpenCL device. Each algorithm brings its [`Kernels`]; the rest is shared.
 
+mod kernels;
 pub mod source;
 #[cfg(test)]
 mod tests;
-mod tuning;
+pub mod tuning;
 
-pub use crate::mining::algorithm::rshash::{
-    baseline::ReaperKernel, gpu_ceiling::random_reads_per_second, stages::check_stages,
-};
+pub use kernels::{Kernels, Plan, USUAL_GROUPS};
+
 pub use tuning::Tuning;
 
 use super::{FIND_CAPACITY, IN_FLIGHT, Scan, Searcher};
 use crate::{
-    mining::{
-        algorithm::{rshash::gpu as rshash, scrypt::gpu as scrypt, sha256d::gpu as sha256d},
-        pow::Algorithm,
-    },
     opencl,
     opencl::{Arg, Buffer, Context, DeviceInfo, Event, Queue},
     plumbing::storage,
@@ -23,17 +19,6 @@ use crate::{
 use anyhow::{Context as _, Result, ensure};
 use source::Source;
 use std::{collections::VecDeque, ops::RangeInclusive};
-
-/// One algorithm's kernels and memory.
-pub trait Plan: Send {
-    fn launch_sizes(&self) -> RangeInclusive<u32>;
-    /// Queues the search. `output` is the `Scan` and the buffer for finds, every search kernel's first arguments.
-    ///
-    /// # Safety
-    ///
-    /// `count` must be the scan's and at most the largest launch, and the buffer must hold `FIND_CAPACITY` finds.
-    unsafe fn launch(&self, queue: &Queue, slot: usize, count: u32, output: [Arg; 2]) -> opencl::Result<Event>;
-}
 
 /// Each launch in flight has its own queue, so the next one fills the device while the last groups
 /// of this one finish.
@@ -53,27 +38,27 @@ pub struct GpuSearcher {
 }
 
 impl GpuSearcher {
-    pub fn new(info: &DeviceInfo, algorithm: Algorithm, tuning: Tuning) -> Result<Self> {
-        Self::from_source(info, algorithm, tuning, Source::common(info, tuning))
+    pub fn new(info: &DeviceInfo, tuning: &Tuning) -> Result<Self> {
+        Self::from_source(info, tuning, Source::common(info, tuning))
     }
 
-    fn from_source(info: &DeviceInfo, algorithm: Algorithm, tuning: Tuning, common: Source) -> Result<Self> {
+    fn from_source(info: &DeviceInfo, tuning: &Tuning, common: Source) -> Result<Self> {
         let build = || -> opencl::Result<Self> {
             let context = Context::new(info, storage::cache_folder())?;
+            let program = tuning.kernels.source(common, tuning).build(&context)?;
             let slot = |_| Ok(Slot { queue: context.queue()?, finds: context.allocate(1 + FIND_CAPACITY as usize)? });
             Ok(Self {
                 slots: (0..IN_FLIGHT).map(slot).collect::<opencl::Result<_>>()?,
-                plan: match algorithm {
-                    Algorithm::Rshash => Box::new(rshash::Rshash::new(&context, common, tuning)?),
-                    Algorithm::Sha256d => Box::new(sha256d::Sha256d::new(&context, common, tuning)?),
-                    Algorithm::Scrypt => Box::new(scrypt::Scrypt::new(&context, common, tuning)?),
-                },
+                plan: tuning.kernels.plan(&context, &program, tuning)?,
                 side_queue: context.queue()?,
                 running: VecDeque::new(),
-                description: tuning.describe(algorithm),
+                description: tuning.to_string(),
             })
         };
-        build().map_err(|error| anyhow::anyhow!([vec![error.to_string()], opencl::access_hints()].concat().join("; ")))
+        build().map_err(|error| match error {
+            opencl::Error::OutOfMemory { .. } => error.into(),
+            _ => anyhow::anyhow!([vec![error.to_string()], opencl::access_hints()].concat().join("; ")),
+        })
     }
 
     fn launch(&self, slot: usize, scan: &Scan) -> Result<Event> {

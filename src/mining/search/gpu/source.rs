@@ -22,11 +22,11 @@ pub struct Source {
 
 impl Source {
     /// What every search starts with.
-    pub fn common(info: &DeviceInfo, tuning: Tuning) -> Self {
+    pub fn common(info: &DeviceInfo, tuning: &Tuning) -> Self {
         Self { options: "-cl-std=CL1.2".into(), text: String::new() }
-            .define("VENDOR_PATHS", tuning.is_fast())
+            .define("VENDOR_PATHS", tuning.is_fast)
             .define("HAS_AMD_MEDIA_OPS", info.has_amd_media_ops)
-            .define("NVIDIA_PTX", tuning.is_fast() && info.takes_ptx)
+            .define("NVIDIA_PTX", tuning.is_fast && info.takes_ptx)
             .define("GROUP_SIZE", tuning.group)
             .define("FIND_CAPACITY", FIND_CAPACITY as usize)
             .with(&[cl_file!("common/bits.cl"), cl_file!("common/scan.cl"), cl_file!("common/sha256.cl")])

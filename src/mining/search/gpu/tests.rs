@@ -1,19 +1,22 @@
 //! Launches that end early, and devices that are not at hand: AMD's, small ones, and ones whose compiler is wrong.
 
-use super::*;
+use super::{
+    tuning::{GROUP_SIZE, KERNEL},
+    *,
+};
 use crate::{
-    config::{KernelChoice, PadLayout, TuningChoices},
     mining::{
-        algorithm::rshash::stages,
-        pow::{Header, Target},
+        algorithm::recipe,
+        pow::{Algorithm, Header, Target},
         search::{KnownAnswer, selftest},
     },
-    testing::opencl_device,
+    rig::knobs::Choices,
+    testing::{ALGORITHMS, RSHASH, SHA256D, opencl_device},
 };
 use std::{fs, process::Command};
 
 fn fast(info: &DeviceInfo, algorithm: Algorithm) -> Tuning {
-    Tuning::new(info, algorithm, TuningChoices { kernel: Some(KernelChoice::Fast), ..Default::default() }).unwrap()
+    Tuning::new(info, recipe(algorithm).kernels, &Choices::default().with(&KERNEL, "fast")).unwrap()
 }
 
 fn as_amd(info: &DeviceInfo) -> DeviceInfo {
@@ -22,7 +25,7 @@ fn as_amd(info: &DeviceInfo) -> DeviceInfo {
     info
 }
 
-fn with_amd_built_in(info: &DeviceInfo, tuning: Tuning, body: &str) -> Source {
+fn with_amd_built_in(info: &DeviceInfo, tuning: &Tuning, body: &str) -> Source {
     let mut source = Source::common(&as_amd(info), tuning);
     source.text.insert_str(0, &format!("#define amd_bitalign(high, low, bits) ({body})\n"));
     source
@@ -31,25 +34,21 @@ fn with_amd_built_in(info: &DeviceInfo, tuning: Tuning, body: &str) -> Source {
 #[test]
 fn the_amd_path_is_right_with_its_built_in_emulated() {
     let info = opencl_device();
-    for algorithm in Algorithm::ALL {
+    for algorithm in ALGORITHMS {
         let tuning = fast(&info, algorithm);
-        let source = with_amd_built_in(&info, tuning, "(uint)(((ulong)(high) << 32 | (low)) >> ((bits) & 31))");
-        let mut searcher = GpuSearcher::from_source(&info, algorithm, tuning, source).unwrap();
-        selftest::quick(&mut searcher, algorithm).unwrap();
+        let source = with_amd_built_in(&info, &tuning, "(uint)(((ulong)(high) << 32 | (low)) >> ((bits) & 31))");
+        let mut searcher = GpuSearcher::from_source(&info, &tuning, source).unwrap();
+        selftest::quick(&mut searcher, recipe(algorithm)).unwrap();
     }
 }
 
 #[test]
 fn the_amd_path_compiles_for_amdgcn() {
     let (info, folder) = (opencl_device(), tempfile::tempdir().unwrap());
-    for algorithm in Algorithm::ALL {
+    for algorithm in ALGORITHMS {
         let tuning = fast(&info, algorithm);
-        let common = Source::common(&as_amd(&info), tuning);
-        let source = match algorithm {
-            Algorithm::Rshash => rshash::source(common, tuning),
-            Algorithm::Sha256d => sha256d::source(common),
-            Algorithm::Scrypt => scrypt::source(common, tuning),
-        };
+        let common = Source::common(&as_amd(&info), &tuning);
+        let source = tuning.kernels.source(common, &tuning);
         let path = folder.path().join("search.cl");
         fs::write(&path, source.text).unwrap();
         let output = Command::new("clang")
@@ -68,47 +67,27 @@ fn the_amd_path_compiles_for_amdgcn() {
 }
 
 #[test]
-fn the_first_wrong_stage_is_named() {
-    let info = opencl_device();
-    let tuning = fast(&info, Algorithm::Rshash);
-    let sound = rshash::stages(Source::common(&info, tuning), tuning);
-    stages::check_source(&info, tuning, sound.clone()).unwrap();
-    for (right, wrong, stage) in [
-        ("rotate(x, 32u - bits)", "rotate(x, bits)", "rotations"),
-        (">> (bits & 31))", ">> (bits & 63))", "shifts by 0 and 32"),
-        ("0x636920d871574e69UL", "0x636920d871574e68UL", "BLAKE-512"),
-        ("digest[3] >> 24", "digest[3] >> 16", "fill"),
-        ("x % 200", "x % 201", "walk"),
-        ("0xc67178f2", "0xc67178f3", "SHA-256"),
-    ] {
-        let broken = Source { text: sound.text.replace(right, wrong), ..sound.clone() };
-        let error = stages::check_source(&info, tuning, broken).unwrap_err().to_string();
-        assert!(error.ends_with(stage), "{stage}: {error}");
-    }
-}
-
-#[test]
 fn a_small_card_gets_defaults_that_fit_and_work() {
     let mut info = opencl_device();
     (info.is_gpu, info.compute_units, info.max_group_size) = (true, 64, 256);
     (info.local_memory, info.cache, info.memory, info.max_allocation) = (32 << 10, 1 << 20, 2 << 30, 512 << 20);
-    let [rshash, _, scrypt] = Algorithm::ALL.map(|algorithm| {
-        let tuning = Tuning::new(&info, algorithm, TuningChoices::default()).unwrap();
-        selftest::quick(&mut GpuSearcher::new(&info, algorithm, tuning).unwrap(), algorithm).unwrap();
-        tuning
+    let [rshash, _, scrypt] = ALGORITHMS.map(|algorithm| {
+        let tuning = Tuning::new(&info, recipe(algorithm).kernels, &Choices::default()).unwrap();
+        selftest::quick(&mut GpuSearcher::new(&info, &tuning).unwrap(), recipe(algorithm)).unwrap();
+        tuning.to_string()
     });
-    assert_eq!((rshash.group, rshash.pad_layout, scrypt.lookup_gap), (64, PadLayout::Plain, 2));
+    assert_eq!([rshash, scrypt], ["fast kernel, plain pad, groups of 64", "fast kernel, lookup gap 2, groups of 64"]);
 
-    let too_large = TuningChoices { work_group_size: Some(128), ..Default::default() };
-    let error = Tuning::new(&info, Algorithm::Rshash, too_large).unwrap_err();
+    let too_large = Choices::default().with(&GROUP_SIZE, 128);
+    let error = Tuning::new(&info, recipe(RSHASH).kernels, &too_large).err().unwrap();
     assert!(error.to_string().contains("32768 bytes of local memory"));
 }
 
 #[test]
 fn an_overflow_ends_a_launch_early() {
     let info = opencl_device();
-    for algorithm in [Algorithm::Rshash, Algorithm::Sha256d] {
-        let searcher = GpuSearcher::new(&info, algorithm, fast(&info, algorithm)).unwrap();
+    for algorithm in [RSHASH, SHA256D] {
+        let searcher = GpuSearcher::new(&info, &fast(&info, algorithm)).unwrap();
         let count = *searcher.launch_sizes().end().min(&(1 << 24));
         let scan = Scan { header: Header::from_seed(algorithm, 1), target: Target::one_in(1), first_nonce: 0, count };
         searcher.launch(0, &scan).unwrap().wait().unwrap();
@@ -120,9 +99,9 @@ fn an_overflow_ends_a_launch_early() {
 
 #[test]
 fn a_void_launch_is_cancelled_and_spoils_no_other() {
-    let (info, algorithm) = (opencl_device(), Algorithm::Sha256d);
-    let mut searcher = GpuSearcher::new(&info, algorithm, fast(&info, algorithm)).unwrap();
-    let [question, ..] = KnownAnswer::edges(algorithm);
+    let (info, algorithm) = (opencl_device(), SHA256D);
+    let mut searcher = GpuSearcher::new(&info, &fast(&info, algorithm)).unwrap();
+    let [question, ..] = KnownAnswer::edges(recipe(algorithm));
     searcher.start(&Scan { target: Target::one_in(1 << 16), count: 1 << 25, ..question.scan }).unwrap();
     searcher.start(&question.scan).unwrap();
     assert_eq!(searcher.finish_unless(&|| true).unwrap(), None);

@@ -1,17 +1,34 @@
 //! Measures what bounds RSHash: the device's rate of dependent random reads over the pad.
 
-use super::{pad::pad, reference::PAD_MASK};
+use super::{cpu::LANES, pad::pad, reference::PAD_MASK};
 use crate::{
-    mining::search::gpu::source::cl_file,
+    mining::search::{ReadBound, gpu::source::cl_file},
     opencl::{Arg, Caching, Context, DeviceInfo, Result},
     plumbing::storage,
+    rig::select::Device,
 };
-use std::time::{Duration, Instant};
+use std::{
+    array,
+    hint::black_box,
+    thread,
+    time::{Duration, Instant},
+};
 
 /// Long enough that the delay in noticing a launch's end does not count.
 const LONG_ENOUGH: Duration = Duration::from_millis(150);
 
-pub fn random_reads_per_second(info: &DeviceInfo) -> Result<f64> {
+const CPU_STEPS: usize = 1 << 20;
+
+pub const READ_BOUND: ReadBound = ReadBound {
+    // Reads that no cache near the core can serve: steps a, b, d and e of about 421 rounds.
+    reads_per_hash: 4.0 * 421.0,
+    reads_per_second: |device| match device {
+        Device::Cpu { threads, .. } => Ok(reads_on_cpu(*threads)),
+        Device::OpenCl(info) => Ok(reads_on_gpu(info)?),
+    },
+};
+
+fn reads_on_gpu(info: &DeviceInfo) -> Result<f64> {
     let context = Context::new(info, storage::cache_folder())?;
     let program = context.build(cl_file!("rshash/ceiling.cl"), &format!("-DPAD_MASK={PAD_MASK}"), Caching::OnDisk)?;
     let (kernel, pad, sink) = (program.kernel("rshash_ceiling")?, context.upload(pad())?, context.allocate::<u32>(1)?);
@@ -28,4 +45,21 @@ pub fn random_reads_per_second(info: &DeviceInfo) -> Result<f64> {
         }
     }
     Ok(rates.into_iter().fold(0.0, f64::max))
+}
+
+/// With as many chains as the walk has lanes.
+fn reads_on_cpu(threads: usize) -> f64 {
+    let words = pad().as_chunks::<4>().0;
+    let chase = || {
+        let mut chains: [u32; LANES] = array::from_fn(|_| fastrand::u32(..));
+        for step in 0..CPU_STEPS {
+            for at in &mut chains {
+                *at = at.wrapping_add(u32::from_le_bytes(words[(*at as usize & PAD_MASK) / 4]) ^ step as u32);
+            }
+        }
+        black_box(chains);
+    };
+    let start = Instant::now();
+    thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(chase))));
+    (threads * CPU_STEPS * LANES) as f64 / start.elapsed().as_secs_f64()
 }

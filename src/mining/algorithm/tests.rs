@@ -1,29 +1,33 @@
 //! Every searcher against the published vectors and the plain code.
 
-use super::{
-    cpu::{CpuSearcher, InstructionSet},
-    gpu::{GpuSearcher, Tuning},
-    *,
-};
+use super::recipe;
 use crate::{
-    mining::pow::Algorithm,
-    testing::{opencl_device, rshash_vectors},
+    mining::{
+        pow::{Algorithm, Header, Target},
+        search::{
+            cpu::CpuSearcher,
+            gpu::{GpuSearcher, Tuning},
+            *,
+        },
+    },
+    simd::dispatch::InstructionSet,
+    testing::{ALGORITHMS, RSHASH, SCRYPT, SHA256D, opencl_device, rshash_vectors},
 };
 use hex::FromHex;
 
 fn every_searcher(algorithm: Algorithm) -> impl Iterator<Item = Box<dyn Searcher>> {
-    let native = InstructionSet::available().map(|set| Box::new(CpuSearcher::new(2, set).unwrap()) as _);
-    let kernels = Tuning::variants(&opencl_device(), algorithm).into_iter();
-    native
-        .chain(kernels.map(move |tuning| Box::new(GpuSearcher::new(&opencl_device(), algorithm, tuning).unwrap()) as _))
+    let native =
+        InstructionSet::available().map(move |set| Box::new(CpuSearcher::new(recipe(algorithm), 2, set).unwrap()) as _);
+    let kernels = Tuning::variants(&opencl_device(), recipe(algorithm).kernels).into_iter();
+    native.chain(kernels.map(move |tuning| Box::new(GpuSearcher::new(&opencl_device(), &tuning).unwrap()) as _))
 }
 
 #[test]
 fn every_rshash_searcher_gives_the_vectors() {
     let vectors = rshash_vectors();
-    let header = |text: &str| Header::new(Algorithm::Rshash, &hex::decode(text).unwrap()).unwrap();
+    let header = |text: &str| Header::new(RSHASH, &hex::decode(text).unwrap()).unwrap();
     let target = |text: &str| Target::from_be_bytes(FromHex::from_hex(text.trim_start_matches("0x")).unwrap());
-    for mut searcher in every_searcher(Algorithm::Rshash) {
+    for mut searcher in every_searcher(RSHASH) {
         let variant = searcher.describe();
         for vector in &vectors.scans {
             let (first_nonce, count) = (vector.first_nonce, vector.count);
@@ -44,9 +48,9 @@ fn every_rshash_searcher_gives_the_vectors() {
 
 #[test]
 fn every_searcher_passes_the_self_test() {
-    for algorithm in Algorithm::ALL {
+    for algorithm in ALGORITHMS {
         for mut searcher in every_searcher(algorithm) {
-            let result = selftest::quick(searcher.as_mut(), algorithm);
+            let result = selftest::quick(searcher.as_mut(), recipe(algorithm));
             assert!(result.is_ok(), "{algorithm}, {}: {result:?}", searcher.describe());
         }
     }
@@ -54,9 +58,9 @@ fn every_searcher_passes_the_self_test() {
 
 #[test]
 fn no_find_is_lost_when_the_buffer_overflows_with_two_launches_queued() {
-    for mut searcher in every_searcher(Algorithm::Sha256d) {
+    for mut searcher in every_searcher(SHA256D) {
         let count = 3 * FIND_CAPACITY + 5;
-        let (header, target) = (Header::from_seed(Algorithm::Sha256d, 1), Target::one_in(1));
+        let (header, target) = (Header::from_seed(SHA256D, 1), Target::one_in(1));
         for first_nonce in [0, count.wrapping_neg()] {
             searcher.start(&Scan { header, target, first_nonce, count }).unwrap();
         }
@@ -67,7 +71,7 @@ fn no_find_is_lost_when_the_buffer_overflows_with_two_launches_queued() {
 
 #[test]
 fn impossible_finds_are_faults() {
-    let scan = Scan { header: Header::zeroed(Algorithm::Scrypt), target: Target::one_in(1), first_nonce: 10, count: 5 };
+    let scan = Scan { header: Header::zeroed(SCRYPT), target: Target::one_in(1), first_nonce: 10, count: 5 };
     assert_eq!(scan.tidy(vec![14, 10]).unwrap(), [10, 14]);
     for finds in [vec![9], vec![15], vec![11, 11]] {
         assert!(scan.tidy(finds).is_err());

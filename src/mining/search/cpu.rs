@@ -1,11 +1,7 @@
 //! The native CPU device: threads that each hash many nonces side by side.
 
-pub mod search;
-
-pub use crate::{mining::algorithm::rshash::cpu_ceiling::random_reads_per_second, simd::dispatch::InstructionSet};
-
-use super::{Scan, Searcher};
-use crate::mining::algorithm::rshash::cpu as rshash;
+use super::{Recipe, Scan, Searcher};
+use crate::simd::dispatch::InstructionSet;
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use std::{
@@ -16,7 +12,7 @@ use std::{
 };
 
 /// A multiple of every algorithm's lanes.
-const SMALLEST_PIECE: u32 = rshash::LANES as u32;
+const SMALLEST_PIECE: u32 = 64;
 
 type Finds = Vec<u32>;
 
@@ -29,22 +25,29 @@ pub struct CpuSearcher {
 
 impl CpuSearcher {
     /// The threads end when the searcher is dropped.
-    pub fn new(threads: usize, instructions: InstructionSet) -> Result<Self> {
+    pub fn new(recipe: &'static Recipe, threads: usize, instructions: InstructionSet) -> Result<Self> {
         let (pieces, waiting) = mpsc::channel::<(Scan, mpsc::SyncSender<Finds>)>();
         let waiting = Arc::new(Mutex::new(waiting));
         for index in 0..threads {
             let waiting = waiting.clone();
             let next_piece = move || waiting.lock().recv();
             let work = move || {
-                let mut scrypt_tables = Vec::new();
                 while let Ok((piece, answer)) = next_piece() {
-                    let _ = answer.send(instructions.search(&piece, &mut scrypt_tables));
+                    let _ = answer.send(search(recipe, instructions, &piece));
                 }
             };
             thread::Builder::new().name(format!("hash-{index}")).spawn(work).context("cannot start a thread")?;
         }
         Ok(Self { threads: threads as u32, instructions, pieces, running: VecDeque::new() })
     }
+}
+
+fn search(recipe: &Recipe, instructions: InstructionSet, scan: &Scan) -> Finds {
+    let mut finds = (recipe.search_on_cpu)(instructions, scan);
+    // The last batch of lanes may reach past the scan's end.
+    finds.retain(|nonce| nonce.wrapping_sub(scan.first_nonce) < scan.count);
+    finds.sort_unstable();
+    finds
 }
 
 impl Searcher for CpuSearcher {

@@ -1,0 +1,63 @@
+//! The ways in which the pad can lie on a device, and the stages of a hash that read it.
+
+use super::pad::pad;
+use crate::{
+    mining::search::gpu::{
+        Tuning,
+        source::{Source, cl_file},
+    },
+    opencl::{Arg, Buffer, Context, Result},
+    rig::knobs::{Choices, Knob, Values},
+};
+
+pub const PAD_LAYOUT: Knob = Knob {
+    key: "pad_layout",
+    help: "How RSHash's pad is stored on the device",
+    phrase: "{} pad",
+    values: Values::Words(&["plain", "paired", "local"]),
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum PadLayout {
+    /// 4 MiB, with two reads for a word.
+    Plain,
+    /// 8 MiB, with one read for a word.
+    Paired,
+    /// As paired, with the 80 KiB that are read most in local memory.
+    Local,
+}
+
+impl PadLayout {
+    pub fn of(own: &Choices) -> Self {
+        match own.word(&PAD_LAYOUT) {
+            Some("local") => Self::Local,
+            Some("paired") => Self::Paired,
+            _ => Self::Plain,
+        }
+    }
+}
+
+/// The stages of a hash, without the search.
+pub fn stages(common: Source, tuning: &Tuning) -> Source {
+    common
+        .define("PAIRED_PAD", PadLayout::of(&tuning.own) != PadLayout::Plain)
+        .define("LOCAL_PAD", PadLayout::of(&tuning.own) == PadLayout::Local)
+        .with(&[cl_file!("common/blake512.cl"), cl_file!("rshash/pad.cl"), cl_file!("rshash/scratch.cl")])
+        .with(&[cl_file!("rshash/walk.cl"), cl_file!("rshash/digests.cl")])
+}
+
+pub struct DevicePad {
+    bytes: Buffer<u8>,
+    pairs: Option<Buffer<u8>>,
+}
+
+impl DevicePad {
+    pub fn upload(context: &Context, layout: PadLayout) -> Result<Self> {
+        let pairs = || context.upload(&Vec::from_iter(pad().windows(8).step_by(4)).concat());
+        Ok(Self { bytes: context.upload(pad())?, pairs: (layout != PadLayout::Plain).then(pairs).transpose()? })
+    }
+
+    pub fn args(&self) -> [Arg<'_>; 2] {
+        [&self.bytes, self.pairs.as_ref().unwrap_or(&self.bytes)].map(Buffer::arg)
+    }
+}

@@ -1,0 +1,92 @@
+//! What the rest of the miner may know about an algorithm. Nothing asks which one it has.
+
+use super::{Header, Target};
+use serde::{Serialize, Serializer};
+use std::{cmp::Ordering, fmt, hash, ops::Deref};
+
+/// The family of coins whose header and protocols an algorithm uses.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    /// An 80-byte header whose merkle root comes from a coinbase. A node offers `getblocktemplate`.
+    Bitcoin,
+    /// A 128-byte header that holds the extranonce itself. A node offers `sc_getwork`, and pays its own wallet.
+    SolidCoin,
+}
+
+pub struct Facts {
+    /// As the config, the command line and `tuning.json` write it.
+    pub name: &'static str,
+    pub dialect: Dialect,
+    /// The plain code, which judges every faster version.
+    pub hash: fn(&Header) -> [u8; 32],
+    /// The target that pools call difficulty 1, in compact form.
+    pub unit_bits: u32,
+    /// A difficulty at which one CPU core finds a few shares a second.
+    pub easy_difficulty: f64,
+    /// Whether its pools are asked for BIP 310 unless the config says otherwise.
+    pub rolls_version: bool,
+    /// What `getblocktemplate` must be told that we know, besides Bitcoin's own rules.
+    pub template_rules: &'static [&'static str],
+}
+
+/// Algorithms compare by name.
+#[derive(Clone, Copy)]
+pub struct Algorithm(pub &'static Facts);
+
+impl Algorithm {
+    pub fn unit_target(self) -> Target {
+        Target::from_compact(self.unit_bits)
+    }
+}
+
+impl Deref for Algorithm {
+    type Target = Facts;
+
+    fn deref(&self) -> &Facts {
+        self.0
+    }
+}
+
+impl PartialEq for Algorithm {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Algorithm {}
+
+impl Ord for Algorithm {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.name.cmp(other.name)
+    }
+}
+
+impl PartialOrd for Algorithm {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl hash::Hash for Algorithm {
+    fn hash<H: hash::Hasher>(&self, hasher: &mut H) {
+        self.name.hash(hasher);
+    }
+}
+
+impl fmt::Display for Algorithm {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(self.name)
+    }
+}
+
+impl fmt::Debug for Algorithm {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(self.name)
+    }
+}
+
+impl Serialize for Algorithm {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name)
+    }
+}

@@ -1,0 +1,66 @@
+//! What an algorithm must supply to be searched on an OpenCL device.
+
+use super::{Tuning, source::Source};
+use crate::{
+    opencl,
+    opencl::{Arg, Context, DeviceInfo, Event, Program, Queue},
+    rig::knobs::{Choices, Knob},
+};
+use anyhow::Result;
+use std::ops::RangeInclusive;
+
+pub trait Kernels: Sync {
+    /// Adds the algorithm's files and macros to what every search starts with.
+    fn source(&self, common: Source, tuning: &Tuning) -> Source;
+    fn plan(&self, context: &Context, program: &Program, tuning: &Tuning) -> opencl::Result<Box<dyn Plan>>;
+    /// The best group size on a GPU that has room for it.
+    fn preferred_group(&self, own: &Choices) -> usize;
+
+    /// The group sizes that `tune` tries on a GPU.
+    fn groups_to_try(&self, _own: &Choices) -> &'static [usize] {
+        USUAL_GROUPS
+    }
+
+    /// The bytes that a group needs, or `None` if the kernel cannot have this group size at all.
+    fn local_memory(&self, _tuning: &Tuning) -> Option<usize> {
+        Some(0)
+    }
+
+    /// The algorithm's own knobs, besides `kernel` and `work_group_size`.
+    fn knobs(&self) -> &'static [&'static Knob] {
+        &[]
+    }
+
+    /// A value for each of its own knobs.
+    fn defaults(&self, _info: &DeviceInfo, _is_fast: bool) -> Choices {
+        Choices::default()
+    }
+
+    /// The settings of its own knobs that `tune` and the long self-test try.
+    fn variants(&self) -> Vec<Choices> {
+        vec![Choices::default()]
+    }
+
+    /// What to try if these settings fail, before the plain kernel.
+    fn safer(&self, _own: &Choices) -> Option<Choices> {
+        None
+    }
+
+    /// Compares the kernel's building blocks with the CPU, and names the first that differs.
+    fn check_stages(&self, _info: &DeviceInfo, _tuning: &Tuning) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub const USUAL_GROUPS: &[usize] = &[32, 64, 96, 128, 256];
+
+/// One algorithm's kernels and memory.
+pub trait Plan: Send {
+    fn launch_sizes(&self) -> RangeInclusive<u32>;
+    /// Queues the search. `output` is the `Scan` and the buffer for finds, every search kernel's first arguments.
+    ///
+    /// # Safety
+    ///
+    /// `count` must be the scan's and at most the largest launch, and the buffer must hold `FIND_CAPACITY` finds.
+    unsafe fn launch(&self, queue: &Queue, slot: usize, count: u32, output: [Arg; 2]) -> opencl::Result<Event>;
+}
