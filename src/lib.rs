@@ -7,12 +7,13 @@ mod plumbing;
 mod log;
 mod opencl;
 mod simd;
-
-mod config;
 mod status;
 
-mod mining;
 mod rig;
+
+mod mining;
+
+mod config;
 
 mod demo_pool;
 mod monitor;

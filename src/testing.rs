@@ -4,11 +4,11 @@ use crate::{
     mining::{
         pow::{Algorithm, Header, Target},
         search::{Scan, Scanned, bench::FIRST_SEED},
+        shares::PoolStats,
         work::{Epoch, Extranonce, Job, Outlet, Share, Template, TimeRule},
     },
     opencl,
     opencl::DeviceInfo,
-    status::PoolStats,
 };
 use parking_lot::Mutex;
 use proptest::test_runner::{Config, RngSeed};

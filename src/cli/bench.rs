@@ -1,24 +1,23 @@
 //! `reaperd bench`
 
 use super::{
+    guards::{Guards, find_devices},
     knob_flags::KnobFlags,
     output::{say, say_json, seconds},
 };
 use crate::{
-    config::DeviceSelector,
     mining::{
         algorithm,
-        pow::Algorithm,
-        search,
+        pow::{Algorithm, HASHRATE_UNIT},
         search::{
             bench,
             bench::{Report, Timing},
         },
     },
-    plumbing::{
-        storage,
-        text::{hashrate, metric},
-    },
+    plumbing::storage,
+    rig,
+    rig::DeviceSelector,
+    status::Rate,
 };
 use anyhow::{Context, Result, ensure};
 use std::{path::PathBuf, time::Duration};
@@ -47,6 +46,8 @@ pub struct Args {
     baseline: Option<PathBuf>,
     #[command(flatten)]
     knobs: KnobFlags,
+    #[command(flatten)]
+    guards: Guards,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -54,9 +55,11 @@ pub fn run(args: Args) -> Result<()> {
         storage::read_text(path, MAX_KERNEL_BYTES).with_context(|| format!("cannot read {}", path.display()))
     };
     let baseline = args.baseline.as_ref().map(read).transpose()?;
-    let device = search::select(&[args.device], args.threads.map(usize::from))?.devices.remove(0);
-    let report =
-        bench::run(&device, algorithm::recipe(args.algorithm), &args.knobs.0, args.seconds, baseline.as_deref())?;
+    let device = find_devices(vec![args.device], args.threads.map(usize::from))?.remove(0);
+    let recipe = algorithm::recipe(args.algorithm);
+    let report = rig::run_once(&device, &args.guards.settings()?, move |guard| {
+        bench::run(guard, recipe, &args.knobs.0, args.seconds, baseline.as_deref())
+    })?;
     if args.json {
         say_json(&report)?
     } else {
@@ -67,6 +70,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn print(report: &Report) -> Result<()> {
+    let hashrate = |rate: Rate| rate.show(HASHRATE_UNIT);
     let rates = |Timing { hashes_per_second, median, spread, seconds, .. }: Timing| {
         format!(
             "{} over {seconds:.1} s (median {}, spread {:.1}%)",
@@ -88,7 +92,7 @@ fn print(report: &Report) -> Result<()> {
         )?;
     }
     if let Some(ceiling) = &report.ceiling {
-        let (reads, rate) = (metric(ceiling.reads_per_second, ""), hashrate(ceiling.hashes_per_second));
+        let (reads, rate) = (ceiling.reads_per_second.show(""), hashrate(ceiling.hashes_per_second));
         say!("ceiling   {reads} random reads a second allow {rate}; we reach {:.0}%", 100.0 * ceiling.share)?;
     }
     Ok(())

@@ -2,9 +2,9 @@
 
 use super::output::{say, say_json};
 use crate::{
-    mining::{search::Device, task::Sensors},
     opencl,
     plumbing::text,
+    rig::{Device, Sensors},
     status::Reading,
 };
 use anyhow::Result;

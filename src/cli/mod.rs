@@ -6,6 +6,7 @@ mod demo;
 mod demo_pool;
 mod devices;
 mod generate;
+mod guards;
 mod hash;
 mod import;
 mod knob_flags;
@@ -15,6 +16,7 @@ mod run;
 mod selftest;
 mod top;
 mod tune;
+mod workloads;
 
 use crate::{
     config::{ConfigError, DEFAULT_PATH},

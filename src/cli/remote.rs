@@ -2,13 +2,12 @@
 
 use super::output::{say, say_json};
 use crate::{
-    monitor::control,
-    plumbing::{text, text::hashrate},
-    status::Snapshot,
+    monitor::{control, snapshot::Snapshot},
+    plumbing::text,
 };
 use anyhow::Result;
 use serde_json::Value;
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Socket {
@@ -46,12 +45,17 @@ pub async fn status(args: StatusArgs) -> Result<()> {
         return say_json(&args.socket.call("status").await?);
     }
     let snapshot = args.socket.snapshot().await?;
-    say!("reaperd {}, up {}", snapshot.version, text::duration(Duration::from_secs(snapshot.uptime_seconds as u64)))?;
-    say!("hashrate  {} | by shares {}", snapshot.hashrate, hashrate(snapshot.implied_hashrate))?;
+    say!("reaperd {}, up {}", snapshot.version, text::seconds(snapshot.uptime_seconds))?;
+    say!("hashrate  {}", snapshot.speed)?;
     say!("shares    {} | blocks {}", snapshot.shares, snapshot.shares.blocks)?;
     for device in &snapshot.devices {
         let pci = device.pci.as_ref().map_or(String::new(), |pci| format!(", PCI {pci}"));
-        say!("device    {}{pci}\n          {device}", text::printable(&device.name, 80))?;
+        say!(
+            "device    {}{pci}\n          {}: {}",
+            text::printable(&device.name, 80),
+            device.condition.state,
+            device.speed
+        )?;
     }
     for pool in &snapshot.pools {
         let difficulty =

@@ -1,15 +1,13 @@
 //! `reaperd selftest`
 
-use super::output::say;
+use super::{
+    guards::{Guards, find_devices},
+    output::say,
+    workloads::Workloads,
+};
 use crate::{
-    config::DeviceSelector,
-    mining::{
-        algorithm,
-        pow::Algorithm,
-        search,
-        search::{Device, selftest},
-    },
-    opencl,
+    opencl, rig,
+    rig::{Device, DeviceSelector, Guard, Workload},
 };
 use anyhow::{Result, ensure};
 
@@ -21,28 +19,44 @@ pub struct Args {
     /// A device to test; may be repeated [default: every GPU, or else every OpenCL device, and the CPU]
     #[arg(long, value_name = "D")]
     device: Vec<DeviceSelector>,
-    /// Test one algorithm only
-    #[arg(long, ignore_case = true)]
-    algorithm: Option<Algorithm>,
+    #[command(flatten)]
+    workloads: Workloads,
+    #[command(flatten)]
+    guards: Guards,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let devices = if args.device.is_empty() { usual_devices() } else { search::select(&args.device, None)?.devices };
+    let settings = args.guards.settings()?;
+    let devices = if args.device.is_empty() { usual_devices() } else { find_devices(args.device, None)? };
     let mut failures = 0;
     for device in devices {
         say!("{device}")?;
-        for algorithm in args.algorithm.map_or(algorithm::all().collect(), |algorithm| vec![algorithm]) {
-            selftest::full(&device, algorithm::recipe(algorithm), args.long, &mut |variant, result| {
-                failures += usize::from(result.is_err());
-                match result {
-                    Ok(()) => say!("  ok      {algorithm}, {variant}"),
-                    Err(error) => say!("  FAILED  {algorithm}, {variant}: {error:#}"),
+        for workload in args.workloads.chosen() {
+            match rig::run_once(&device, &settings, move |guard| test(guard, workload, args.long)) {
+                Ok(failed) => failures += failed,
+                Err(error) => {
+                    say!("  FAILED  {}: {error:#}", workload.measure().name)?;
+                    failures += 1;
                 }
-            })?;
+            }
         }
     }
     ensure!(failures == 0, "{failures} of the tests failed; try another version of the driver, or default clocks");
     Ok(())
+}
+
+/// Returns how many variants failed.
+fn test(guard: &Guard, workload: &'static dyn Workload, long: bool) -> Result<usize> {
+    let name = workload.measure().name;
+    let mut failures = 0;
+    workload.self_test(guard, long, &mut |variant, result| {
+        failures += usize::from(result.is_err());
+        match result {
+            Ok(()) => say!("  ok      {name}, {variant}"),
+            Err(error) => say!("  FAILED  {name}, {variant}: {error:#}"),
+        }
+    })?;
+    Ok(failures)
 }
 
 fn usual_devices() -> Vec<Device> {

@@ -1,13 +1,16 @@
 //! `reaperd tune`
 
-use super::output::{say, seconds};
-use crate::{
-    config::DeviceSelector,
-    mining::{algorithm, pow::Algorithm, search},
-    plumbing::text::hashrate,
-    rig::tune,
+use super::{
+    guards::{Guards, find_devices},
+    output::{say, seconds},
+    workloads::Workloads,
 };
-use anyhow::{Context, Result};
+use crate::{
+    rig,
+    rig::{DeviceSelector, Guard, Workload, in_use::is_in_use, tune},
+    status::Measure,
+};
+use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::time::Duration;
 
@@ -16,38 +19,49 @@ pub struct Args {
     /// A device to tune; may be repeated
     #[arg(long, value_name = "D", default_value = "gpu")]
     device: Vec<DeviceSelector>,
-    /// Tune one algorithm only
-    #[arg(long, ignore_case = true)]
-    algorithm: Option<Algorithm>,
+    #[command(flatten)]
+    workloads: Workloads,
+    #[command(flatten)]
+    guards: Guards,
     /// How long to measure each variant
     #[arg(long, value_name = "N", default_value = "2", value_parser = seconds)]
     seconds: Duration,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    for device in search::select(&args.device, None)?.devices {
-        let info =
-            device.opencl().context("the cpu device has nothing to tune; it picks its instructions by itself")?;
-        for algorithm in args.algorithm.map_or(algorithm::all().collect(), |algorithm| vec![algorithm]) {
-            say!("{algorithm} on {device}")?;
-            let bar = ProgressBar::new(1)
-                .with_style(ProgressStyle::with_template("  {bar:40} {pos}/{len} variants, {elapsed}")?);
-            bar.enable_steady_tick(Duration::from_millis(250));
-            let winner = tune::run(info, algorithm::recipe(algorithm), args.seconds, &mut |trial| {
-                bar.set_length(trial.planned as u64);
-                bar.set_position(trial.done as u64);
-                bar.suspend(|| match trial.rate {
-                    Ok(rate) => say!("  {:>11}  {}", hashrate(rate), trial.variant),
-                    Err(error) => say!("  {:>11}  {}: {error:#}", "failed", trial.variant),
-                })
-            });
-            bar.finish_and_clear();
-            let winner = winner?;
-            let gain = winner
-                .default_rate
-                .map_or(String::new(), |rate| format!(", {:.1}% over the default", 100.0 * (winner.rate / rate - 1.0)));
-            say!("  best: {}{gain}; stored in {}", winner.variant, winner.stored_in.display())?;
+    let settings = args.guards.settings()?;
+    let devices = find_devices(args.device, None)?;
+    for device in &devices {
+        ensure!(
+            !is_in_use(device),
+            "a running reaperd is using {device}, which would spoil the measurements; stop it, or run `reaperd pause {}` first",
+            device.id()
+        );
+    }
+    for device in devices {
+        for workload in args.workloads.chosen() {
+            say!("{} on {device}", workload.measure().name)?;
+            rig::run_once(&device, &settings, move |guard| tune_one(guard, workload, args.seconds))?;
         }
     }
     Ok(())
+}
+
+fn tune_one(guard: &Guard, workload: &'static dyn Workload, each: Duration) -> Result<()> {
+    let Measure { unit, .. } = workload.measure();
+    let bar =
+        ProgressBar::new(1).with_style(ProgressStyle::with_template("  {bar:40} {pos}/{len} variants, {elapsed}")?);
+    bar.enable_steady_tick(Duration::from_millis(250));
+    let best = tune::run(guard, workload, each, &mut |trial| {
+        bar.set_length(trial.planned as u64);
+        bar.set_position(trial.done as u64);
+        bar.suspend(|| match trial.rate {
+            Ok(rate) => say!("  {:>11}  {}", rate.show(unit), trial.variant),
+            Err(error) => say!("  {:>11}  {}: {error:#}", "failed", trial.variant),
+        })
+    });
+    bar.finish_and_clear();
+    let best = best?;
+    let gain = best.default_rate.map(|rate| format!(", {:.1}% over the default", 100.0 * (best.rate.0 / rate.0 - 1.0)));
+    say!("  best: {}{}; stored in {}", best.variant, gain.unwrap_or_default(), best.stored_in.display())
 }

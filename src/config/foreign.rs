@@ -42,7 +42,7 @@ pub fn is_json(text: &str) -> bool {
 }
 
 pub fn has_our_pools(text: &str) -> bool {
-    text.lines().any(|line| line.trim_start().starts_with("[[pool]]"))
+    text.lines().any(|line| ["[[pool]]", "[[task"].iter().any(|start| line.trim_start().starts_with(start)))
 }
 
 /// What to write in place of another miner's key.

@@ -1,22 +1,23 @@
 //! The config file, checked whole before anything is opened.
 
-pub mod foreign;
+mod foreign;
 pub mod reaper_import;
+mod tasks;
 #[cfg(test)]
 mod tests;
 
-pub use crate::{
-    mining::pool::settings::{PoolConfig, Protocol, Proxy},
-    plumbing::toml_reader::ConfigError,
-    rig::settings::{DeviceSelector, DeviceSettings, GpuSettings},
-};
+pub use crate::plumbing::toml_reader::ConfigError;
 
 use crate::{
     log,
-    mining::algorithm,
+    mining::{algorithm, pool, pool::FailoverSettings},
     plumbing::{
         storage,
-        toml_reader::{Section, Source},
+        toml_reader::{Schema, Section, TomlFile},
+    },
+    rig::{
+        DeviceRequest,
+        settings::{CPU_KEYS, GPU_KEYS, RigSettings},
     },
 };
 use std::{
@@ -28,25 +29,18 @@ use std::{
 };
 use tracing::Level;
 
+pub use tasks::TaskConfig;
+
 pub const DEFAULT_PATH: &str = "/etc/reaperd/reaperd.toml";
 const MAX_BYTES: u64 = 1 << 20;
-const MAX_POOLS: usize = 32;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
-    pub devices: DeviceSettings,
-    pub pools: Vec<PoolConfig>,
+    pub tasks: Vec<TaskConfig>,
+    pub rig: RigSettings,
     pub failover: FailoverSettings,
     pub log: LogSettings,
     pub monitor: MonitorSettings,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct FailoverSettings {
-    /// How long a pool that failed must stay healthy before mining returns to it.
-    pub return_after: Duration,
-    /// How long a pool that refused the login or the shares is left alone.
-    pub cool_down: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,18 +57,25 @@ pub struct MonitorSettings {
     pub cgminer: Option<SocketAddr>,
 }
 
-/// Every key, by section. The top level has the empty name.
-static KEYS: LazyLock<Vec<(&str, Vec<&str>)>> = LazyLock::new(|| {
-    let knobs = algorithm::knobs().into_iter().map(|knob| knob.key);
-    vec![
-        ("", vec!["devices", "pool", "cpu", "gpu", "failover", "log", "monitor"]),
-        ("pool", crate::mining::pool::settings::KEYS.into()),
-        ("cpu", vec!["threads"]),
-        ("gpu", knobs.chain(crate::rig::settings::GPU_KEYS.iter().copied()).collect()),
+static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
+    let gpu = Vec::from_iter(algorithm::knobs().iter().map(|knob| knob.key).chain(GPU_KEYS.iter().copied()));
+    let keys = vec![
+        ("", vec!["devices", "pool", "task", "device", "cpu", "gpu", "failover", "log", "monitor"]),
+        ("pool", pool::settings::KEYS.into()),
+        ("task", tasks::KEYS.into()),
+        ("cpu", CPU_KEYS.into()),
+        ("gpu", gpu.clone()),
+        ("device", [vec!["id", "enabled"], gpu].concat()),
         ("failover", vec!["return_after_seconds", "cool_down_seconds"]),
         ("log", vec!["level", "format", "status_seconds", "share_log"]),
         ("monitor", vec!["control_socket", "prometheus", "cgminer"]),
-    ]
+    ];
+    Schema {
+        keys,
+        lists: &["pool", "task", "device"],
+        advice_on_file: foreign::advice_on_file,
+        advice_on_key: foreign::advice_on_key,
+    }
 });
 
 impl Config {
@@ -86,32 +87,42 @@ impl Config {
     /// pool or one file and leave the rest working.
     pub fn load_strictly(path: &Path) -> Result<Self, ConfigError> {
         let text = read_file(path)?;
-        let (config, source) = (Self::parse(path, &text)?, Source { path, text: &text, keys: &KEYS });
-        let document = source.parse()?;
-        let top = source.top(&document)?;
-        top.sections("pool")?.iter().try_for_each(refuse_placeholder)?;
+        let (config, file) = (Self::parse(path, &text)?, TomlFile { path, text: &text, schema: &SCHEMA });
+        let document = file.parse()?;
+        let top = file.top(&document)?;
+        for home in top.sections("task")?.iter().chain([&top]) {
+            home.sections("pool")?.iter().try_for_each(refuse_placeholder)?;
+        }
         refuse_homeless_share_log(&top.section("log")?)?;
         Ok(config)
     }
 
+    /// Only how devices are driven and guarded, for the commands that use no pool.
+    pub fn load_rig_settings(path: &Path) -> Result<RigSettings, ConfigError> {
+        let text = read_file(path)?;
+        let file = TomlFile { path, text: &text, schema: &SCHEMA };
+        RigSettings::read(&file.top(&file.parse()?)?, &algorithm::knobs())
+    }
+
+    pub fn device_request(&self) -> DeviceRequest {
+        let selectors = self.tasks.iter().flat_map(|task| task.devices.iter().copied()).collect();
+        DeviceRequest { selectors, cpu_threads: self.rig.cpu_threads }
+    }
+
     /// `path` names the text in errors, and anchors the relative paths in it.
     pub fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
-        let source = Source { path, text, keys: &KEYS };
-        let document = source.parse()?;
-        let top = source.top(&document)?;
+        let file = TomlFile { path, text, schema: &SCHEMA };
+        let document = file.parse()?;
+        let top = file.top(&document)?;
 
-        let pools = top.sections("pool")?;
-        if pools.is_empty() {
+        if !top.has("pool") && !top.has("task") {
             let problem = "no pool is named; add a [[pool]] section with url, algorithm and user";
             return Err(ConfigError::of_file(path, problem.into()));
         }
-        if let Some(extra) = pools.get(MAX_POOLS) {
-            return Err(extra.error("url", format!("at most {MAX_POOLS} pools are allowed")));
-        }
         let failover = top.section("failover")?;
         Ok(Self {
-            devices: DeviceSettings::read(&top, &algorithm::knobs())?,
-            pools: pools.iter().map(PoolConfig::read).collect::<Result<_, _>>()?,
+            tasks: tasks::read(&top)?,
+            rig: RigSettings::read(&top, &algorithm::knobs())?,
             failover: FailoverSettings {
                 return_after: failover.seconds("return_after_seconds", 30)?,
                 cool_down: failover.seconds("cool_down_seconds", 30)?,

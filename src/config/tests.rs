@@ -23,7 +23,7 @@ fn load(text: impl AsRef<[u8]>) -> Result<Config, String> {
 fn the_example_is_valid_and_names_only_loopback() {
     let example = include_str!("../../config/reaperd.toml");
     let config = load(example).unwrap();
-    assert_eq!(config.pools[0].algorithm, RSHASH);
+    assert_eq!(config.tasks[0].pools[0].algorithm, RSHASH);
     assert!(!example.contains("cookie_file"), "the service's user cannot read a node's cookie");
     for (_, rest) in example.lines().filter_map(|line| line.split_once("= \"")?.1.split_once("://")) {
         assert!(rest.starts_with("127.0.0.1:"), "{rest}");
@@ -33,7 +33,7 @@ fn the_example_is_valid_and_names_only_loopback() {
 #[test]
 fn every_key_is_documented() {
     let manual = include_str!("../../docs/configuration.md");
-    for key in KEYS.iter().skip(1).flat_map(|(_, keys)| keys) {
+    for key in SCHEMA.keys.iter().skip(1).flat_map(|(_, keys)| keys) {
         assert!(manual.contains(&format!("`{key}`")), "{key}");
     }
 }
@@ -113,7 +113,7 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
 fn urls_may_be_spelt_as_for_other_miners() {
     let scheme_of = |start: &str, keys: &str| {
         load(CLEAN.replace("stratum+tcp://", start).replace("rshash", "scrypt") + keys)
-            .map(|config| config.pools[0].name())
+            .map(|config| config.tasks[0].pools[0].name())
     };
     let pin = format!("tls_fingerprint = '{}'", "ab".repeat(32));
     for (starts, keys, ours) in [

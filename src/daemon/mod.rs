@@ -8,27 +8,22 @@ mod systemd;
 use crate::{
     config::Config,
     log,
-    mining::{
-        pool::PoolSet,
-        search::Selection,
-        task::{Miner, Orders},
-        work::Board,
-    },
-    monitor::{Monitors, control::Command},
+    mining::{MiningTasks, shares::Ledger},
+    monitor::{Monitors, control::Command, snapshot::Observer},
     plumbing::errand::Errands,
-    status::Stats,
+    rig::{Rig, Selection, Staffing},
+    status::RigStatus,
 };
 use anyhow::{Result, anyhow};
 use reload::{Answer, Reloader, Update};
 use signals::Request;
 use std::{
     path::PathBuf,
-    sync::Arc,
     time::{Duration, Instant},
 };
 use tokio::{
     sync::{mpsc, oneshot},
-    time::{MissedTickBehavior, interval, sleep, timeout},
+    time::{MissedTickBehavior, interval, sleep},
 };
 use tracing::info;
 
@@ -49,9 +44,9 @@ pub struct Options {
 struct Daemon {
     mine_for: Option<Duration>,
     config: Config,
-    stats: Arc<Stats>,
-    pools: PoolSet,
-    miner: Miner,
+    observer: Observer,
+    rig: Rig,
+    mining: MiningTasks,
     reloads: Option<mpsc::Sender<Answer>>,
 }
 
@@ -59,22 +54,23 @@ pub async fn run(config: Config, Options { config_path, mine_for }: Options) -> 
     log::configure(config.log.lines);
     info!("reaperd {}", env!("CARGO_PKG_VERSION"));
     // A driver may take minutes to load, and a signal ends the process meanwhile.
-    let devices = reload::find_devices(&Errands::with_seats(1), Duration::MAX, &config.devices).await?;
+    let devices = reload::find_devices(&Errands::with_seats(1), Duration::MAX, config.device_request()).await?;
 
-    let (board, stats) = (Arc::new(Board::default()), Stats::new());
+    let observer = Observer { rig: RigStatus::new(), ledger: Ledger::new() };
     let (commands, mut inbox) = mpsc::channel(QUEUED_COMMANDS);
     let (updates, mut updated) = mpsc::channel(1);
     let mut daemon = Daemon {
         mine_for,
-        pools: PoolSet::new(board.clone(), stats.clone(), config.failover),
-        miner: Miner::new(board, stats.clone())?,
+        rig: Rig::new(observer.rig.clone()),
+        mining: MiningTasks::new(observer.ledger.clone()),
         config,
-        stats: stats.clone(),
+        observer: observer.clone(),
         reloads: None,
     };
+    daemon.rig.vet(Some(&devices), &daemon.config.rig)?;
     daemon.apply(None, Some(devices))?;
     if let Some(path) = config_path {
-        daemon.reloads = Some(Reloader::start(path, &daemon.config, Monitors::new(stats, commands), updates).await);
+        daemon.reloads = Some(Reloader::start(path, &daemon.config, Monitors::new(observer, commands), updates).await);
     }
     systemd::ready();
 
@@ -82,26 +78,24 @@ pub async fn run(config: Config, Options { config_path, mine_for }: Options) -> 
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let ending = loop {
         tokio::select! {
-            () = daemon.pools.changed() => daemon.pools.steer(),
+            () = daemon.mining.changed() => daemon.mining.steer(&daemon.rig),
             Some((command, answer)) = inbox.recv() => daemon.obey(command, answer),
             Some(Update { config, devices, applied }) = updated.recv() => {
-                let before = std::mem::replace(&mut daemon.config, config);
-                let _ = applied.send(daemon.apply(Some(&before), devices));
+                let _ = applied.send(daemon.replace_config(config, devices));
             }
             request = signals::next() => match request {
                 Request::Reload => daemon.obey(Command::Reload, oneshot::channel().0),
                 Request::Stop => break Ok(()),
             },
             _ = ticks.tick() => {
-                daemon.pools.pass_over(daemon.miner.unmineable());
-                daemon.pools.steer();
-                if !daemon.miner.supervise() {
+                daemon.mining.steer(&daemon.rig);
+                if !daemon.rig.supervise() {
                     break Err(anyhow!("no working device is left"));
                 }
                 watchdog.feed();
                 if last_status.elapsed() + TICK / 2 >= daemon.config.log.status_every {
                     last_status = Instant::now();
-                    report::status(&daemon.stats);
+                    report::status(&daemon.observer);
                 }
                 if daemon.has_mined_enough() {
                     break Ok(());
@@ -109,58 +103,59 @@ pub async fn run(config: Config, Options { config_path, mine_for }: Options) -> 
             }
         }
     };
+    systemd::stopping();
     daemon.shut_down().await;
     ending
 }
 
 impl Daemon {
+    fn replace_config(&mut self, config: Config, devices: Option<Selection>) -> Result<()> {
+        self.rig.vet(devices.as_ref(), &config.rig)?;
+        let before = std::mem::replace(&mut self.config, config);
+        self.apply(Some(&before), devices)
+    }
+
     /// Brings each part in line with the config, and leaves alone what is as in `before`.
     fn apply(&mut self, before: Option<&Config>, devices: Option<Selection>) -> Result<()> {
         let config = &self.config;
         log::configure(config.log.lines);
         if before.is_none_or(|before| before.log.share_log != config.log.share_log) {
-            self.stats.set_share_log(config.log.share_log.clone());
+            self.observer.ledger.set_share_log(config.log.share_log.clone());
         }
-        let algorithms = config.pools.iter().map(|pool| pool.algorithm).collect();
-        self.miner.configure(devices, Orders { gpu: config.devices.gpu.clone(), algorithms })?;
-        self.pools.configure(&config.pools, config.failover);
-        Ok(())
+        let pools = Vec::from_iter(config.tasks.iter().map(|task| (task.name.as_str(), &task.pools[..])));
+        let tasks = self.mining.configure(&pools, config.failover)?.into_iter().zip(&config.tasks);
+        let staffing = tasks.map(|(task, wanted)| Staffing { task, devices: wanted.devices.clone() });
+        Ok(self.rig.configure(devices, config.rig.clone(), staffing.collect())?)
     }
 
     /// An answer that is dropped tells the client that the daemon is busy.
     fn obey(&mut self, command: Command, answer: Answer) {
         match command {
-            Command::Pause | Command::Resume => {
-                let pauses = matches!(command, Command::Pause);
-                info!("{}", if pauses { "pausing, as asked" } else { "resuming, as asked" });
-                self.miner.set_paused(pauses);
-                let _ = answer.send(Ok(()));
-            }
+            Command::Pause(scope) => drop(answer.send(self.rig.set_paused(&scope, true))),
+            Command::Resume(scope) => drop(answer.send(self.rig.set_paused(&scope, false))),
             Command::Reload => drop(self.reloads.as_ref().map(|reloads| reloads.try_send(answer))),
         }
     }
 
     fn has_mined_enough(&self) -> bool {
-        let has_mined =
-            |span: Duration| self.stats.snapshot().devices.iter().any(|d| d.mining_seconds >= span.as_secs_f64());
-        self.mine_for.is_some_and(has_mined)
+        let has_mined = |span: Duration| self.observer.snapshot().speed.mining_seconds >= span.as_secs_f64();
+        self.mine_for.is_some_and(has_mined) || self.rig.is_finished()
     }
 
-    async fn shut_down(self) {
-        systemd::stopping();
-        let Self { stats, pools, miner, .. } = self;
-        miner.stop();
-        let settled = async || {
-            while !(miner.has_drained() && stats.is_settled()) {
-                sleep(Duration::from_millis(5)).await;
-            }
-        };
-        let _ = timeout(DRAIN_PATIENCE, settled()).await;
-        // Closing the connections counts what is still unanswered as lost.
-        drop(pools);
-        let _ = timeout(CLOSING_PATIENCE, settled()).await;
-        report::summary(&stats);
-        stats.flush_share_log();
+    async fn shut_down(mut self) {
+        self.rig.stop();
+        self.settle(DRAIN_PATIENCE).await;
+        self.mining.disconnect();
+        self.settle(CLOSING_PATIENCE).await;
+        report::summary(&self.observer);
+        self.observer.ledger.flush_share_log();
         systemd::flush();
+    }
+
+    async fn settle(&self, patience: Duration) {
+        let began = Instant::now();
+        while !(self.rig.has_stopped() && self.mining.is_settled()) && began.elapsed() < patience {
+            sleep(Duration::from_millis(5)).await;
+        }
     }
 }

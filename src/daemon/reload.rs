@@ -4,10 +4,10 @@
 
 use super::systemd;
 use crate::{
-    config::{Config, DeviceSettings, MonitorSettings},
-    mining::{search, search::Selection},
+    config::{Config, MonitorSettings},
     monitor::Monitors,
     plumbing::errand::Errands,
+    rig::{DeviceRequest, Selection},
 };
 use anyhow::{Context, Result, anyhow, ensure};
 use std::{path::PathBuf, time::Duration};
@@ -32,7 +32,7 @@ pub struct Update {
 
 pub struct Reloader {
     path: PathBuf,
-    devices: DeviceSettings,
+    devices: DeviceRequest,
     monitors: Monitors,
     errands: Errands,
     updates: mpsc::Sender<Update>,
@@ -47,7 +47,7 @@ impl Reloader {
         updates: mpsc::Sender<Update>,
     ) -> mpsc::Sender<Answer> {
         let errands = Errands::with_seats(STUCK_RELOADS);
-        let mut reloader = Self { path, devices: config.devices.clone(), monitors, errands, updates };
+        let mut reloader = Self { path, devices: config.device_request(), monitors, errands, updates };
         reloader.move_listeners(&config.monitor).await;
         let (requests, mut waiting) = mpsc::channel::<Answer>(QUEUED_RELOADS);
         tokio::spawn(async move {
@@ -78,11 +78,11 @@ impl Reloader {
             .run(PATIENCE, move || Config::load(&path))
             .await
             .with_context(|| format!("reading {} or a password_file that it names", self.path.display()))??;
-        let devices = match config.devices == self.devices {
+        let devices = match config.device_request() == self.devices {
             true => None,
-            false => Some(find_devices(&self.errands, PATIENCE, &config.devices).await?),
+            false => Some(find_devices(&self.errands, PATIENCE, config.device_request()).await?),
         };
-        let (device_settings, monitor) = (config.devices.clone(), config.monitor.clone());
+        let (device_settings, monitor) = (config.device_request(), config.monitor.clone());
         let (applied, result) = oneshot::channel();
         let _ = self.updates.send(Update { config, devices, applied }).await;
         result.await.map_err(|_| anyhow!("the daemon is stopping"))??;
@@ -98,8 +98,7 @@ impl Reloader {
     }
 }
 
-pub async fn find_devices(errands: &Errands, patience: Duration, settings: &DeviceSettings) -> Result<Selection> {
-    let settings = settings.clone();
-    let listing = errands.run(patience, move || search::select(&settings.selectors, settings.cpu_threads));
+pub async fn find_devices(errands: &Errands, patience: Duration, request: DeviceRequest) -> Result<Selection> {
+    let listing = errands.run(patience, move || request.select());
     listing.await.context("listing the devices")?
 }

@@ -1,69 +1,102 @@
-//! The status lines and the summary at exit.
+//! The status lines and the summary at exit. With several tasks, each has its own line and its own rate.
 
 use super::systemd;
 use crate::{
-    plumbing::{text, text::hashrate},
-    status::{PoolState, Snapshot, Stats, Tally},
+    mining::shares::{PoolState, Tally},
+    monitor::snapshot::{DeviceSnapshot, Observer, Snapshot, Speed, TaskSnapshot},
+    plumbing::text,
+    status::Reading,
 };
-use std::time::Duration;
 use tracing::info;
 
-/// An event with the counts and rates of a snapshot, the whole or one device's, as fields.
+/// An event with the counts and rates of a snapshot as fields: the whole, one task's or one device's.
 macro_rules! report {
-    ($event:literal, $device:expr, $snapshot:expr, $($message:tt)*) => {{
-        let (rates, Tally { accepted, rejected, stale, lost, hardware_errors, blocks, .. }) = ($snapshot.hashrate, $snapshot.shares);
+    ($event:literal, $snapshot:expr, $($more:tt)*) => {{
+        let Speed { algorithm, hashrate: rates, implied_hashrate, .. } = &$snapshot.speed;
+        let Tally { accepted, rejected, stale, lost, hardware_errors, blocks, .. } = $snapshot.shares;
         info!(
-            event = $event, device = $device, hashes = $snapshot.hashes, hashrate_10s = rates.last_10s,
-            hashrate_1m = rates.last_1m, hashrate_15m = rates.last_15m, hashrate_average = rates.average,
-            implied_hashrate = $snapshot.implied_hashrate, accepted, rejected, stale, lost, hardware_errors, blocks,
-            $($message)*
+            event = $event, algorithm, hashes = $snapshot.hashes, hashrate_10s = rates.last_10s.0,
+            hashrate_1m = rates.last_1m.0, hashrate_15m = rates.last_15m.0, hashrate_average = rates.average.0,
+            implied_hashrate = implied_hashrate.0, accepted, rejected, stale, lost, hardware_errors, blocks,
+            $($more)*
         );
     }};
 }
 
-pub fn status(stats: &Stats) {
-    stats.report_folded_shares();
-    let snapshot = stats.snapshot();
-    let Snapshot { hashrate: rates, implied_hashrate, shares, .. } = &snapshot;
-    let has_work = snapshot.pools.iter().any(|pool| pool.state == PoolState::Active);
-    let outage = if has_work { "" } else { " | no pool has work" };
-    report!("status", None::<&str>, snapshot, "{rates} | by shares {} | {shares}{outage}", hashrate(*implied_hashrate));
-    for device in &snapshot.devices {
-        report!("device_status", &device.id, device, "  {device}");
+pub fn status(observer: &Observer) {
+    observer.ledger.report_folded_shares();
+    let snapshot = observer.snapshot();
+    let Snapshot { shares, tasks, .. } = &snapshot;
+    if let [task] = &tasks[..] {
+        let remarks = remarks(&snapshot, task);
+        report!("status", snapshot, "{} | {shares}{remarks}", task.speed);
+        systemd::status(&format!("{}; {shares}{remarks}", task.speed.current()));
+    } else {
+        report!("status", snapshot, "{} tasks | {shares}", tasks.len());
+        for task in tasks {
+            let TaskSnapshot { name, state, speed, shares, .. } = task;
+            let algorithm = speed.algorithm.as_ref().map_or(String::new(), |algorithm| format!("{algorithm} at "));
+            let remarks = remarks(&snapshot, task);
+            report!("task_status", task, task = name, "  {name} {state}: {algorithm}{speed} | {shares}{remarks}");
+        }
+        let rates = Vec::from_iter(tasks.iter().map(|task| format!("{} {}", task.name, task.speed.current())));
+        systemd::status(&format!("{}; {shares}", rates.join(", ")));
     }
-    systemd::status(&format!("{}; {shares}{outage}", hashrate(rates.last_10s)));
+    for device in &snapshot.devices {
+        let DeviceSnapshot { id, condition, speed, shares, .. } = device;
+        let task = condition.task.as_ref();
+        let whose = task.filter(|_| tasks.len() > 1).map_or(String::new(), |task| format!(" for {task}"));
+        let line = format!("  {id} {}{whose}: {speed} | {shares}{}", condition.state, readings(device));
+        report!("device_status", device, device = id, task, "{line}");
+    }
 }
 
-pub fn summary(stats: &Stats) {
-    stats.report_folded_shares();
-    let snapshot = stats.snapshot();
-    let Snapshot { hashrate: rates, implied_hashrate, shares, found, .. } = &snapshot;
-    let span = |seconds| text::duration(Duration::from_secs_f64(seconds));
-    // Rates begin anew with each algorithm, so they may cover only the end of the run.
-    let longest = snapshot.devices.iter().max_by(|a, b| a.mining_seconds.total_cmp(&b.mining_seconds));
-    let mined = match longest.and_then(|device| Some((device.algorithm.as_ref()?, span(device.mining_seconds)))) {
-        Some((algorithm, span)) => format!("{algorithm} at {} over {span}", hashrate(rates.average)),
-        None => "nothing was hashed".into(),
-    };
-    report!(
-        "summary",
-        None::<&str>,
-        snapshot,
-        found,
-        "summary: ran {} | {mined} | by shares {} | {shares} | blocks {}",
-        span(snapshot.uptime_seconds),
-        hashrate(*implied_hashrate),
-        shares.blocks
-    );
-    for device in &snapshot.devices {
+fn remarks(snapshot: &Snapshot, task: &TaskSnapshot) -> String {
+    let active = snapshot.pools.iter().find(|pool| pool.task == task.name && pool.state == PoolState::Active);
+    let remarks =
+        [active.is_none().then(|| "no pool has work".into()), task.progress.map(|progress| progress.to_string())];
+    remarks.into_iter().flatten().map(|remark| format!(" | {remark}")).collect()
+}
+
+fn readings(device: &DeviceSnapshot) -> String {
+    let reading = Some(device.condition.reading).filter(|reading| *reading != Reading::default());
+    let efficiency = device.hashes_per_joule.map(|efficiency| format!(", {}", text::metric(efficiency, "H/J")));
+    reading.map_or(String::new(), |reading| format!(" | {reading}{}", efficiency.unwrap_or_default()))
+}
+
+pub fn summary(observer: &Observer) {
+    observer.ledger.report_folded_shares();
+    let snapshot = observer.snapshot();
+    let Snapshot { shares, found, tasks, .. } = &snapshot;
+    let done = if let [task] = &tasks[..] { work_done(&task.speed) } else { format!("{} tasks", tasks.len()) };
+    let ran = text::seconds(snapshot.uptime_seconds);
+    report!("summary", snapshot, found, "summary: ran {ran} | {done} | {shares} | blocks {}", shares.blocks);
+    for task in tasks.iter().filter(|_| tasks.len() > 1) {
         report!(
-            "device_summary",
-            &device.id,
-            device,
+            "task_summary",
+            task,
+            task = task.name,
             "  {}: {} | {}",
-            device.id,
-            hashrate(device.hashrate.average),
-            device.shares
+            task.name,
+            work_done(&task.speed),
+            task.shares
         );
     }
+    for device in &snapshot.devices {
+        let DeviceSnapshot { id, speed, shares, .. } = device;
+        report!(
+            "device_summary",
+            device,
+            device = id,
+            "  {id}: {} | {shares}",
+            speed.hashrate.average.show(&speed.unit)
+        );
+    }
+}
+
+/// Rates begin anew with each algorithm, so they may cover only the end of the run.
+fn work_done(Speed { algorithm, unit, mining_seconds, hashrate, implied_hashrate }: &Speed) -> String {
+    let Some(algorithm) = algorithm else { return "nothing was hashed".into() };
+    let span = text::seconds(*mining_seconds);
+    format!("{algorithm} at {} over {span} | by shares {}", hashrate.average.show(unit), implied_hashrate.show(unit))
 }

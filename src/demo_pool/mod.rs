@@ -51,7 +51,11 @@ impl DemoPool {
 
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {
         tokio::join!(
-            server::serve_clients(|task| listener.poll_accept(task), MAX_CLIENTS, |stream| self.clone().greet(stream)),
+            server::serve_clients(
+                |waker| listener.poll_accept(waker),
+                MAX_CLIENTS,
+                |stream| self.clone().greet(stream)
+            ),
             self.keep_time()
         );
     }

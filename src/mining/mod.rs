@@ -1,9 +1,18 @@
 //! Proof-of-work mining, from a pool's job to its verdict on a share.
+//!
+//! A module imports only from those in groups above it.
 
-pub mod algorithm;
-pub mod pool;
 pub mod pow;
+
 pub mod search;
 pub mod shares;
-pub mod task;
+
+pub mod algorithm;
 pub mod work;
+
+pub mod pool;
+mod task;
+
+mod tasks;
+
+pub use tasks::MiningTasks;

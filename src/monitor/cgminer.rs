@@ -1,8 +1,12 @@
 //! The read-only part of cgminer's API, which farm monitors know.
 
-use crate::status::{DeviceSnapshot, DeviceState, PoolSnapshot, PoolState, Rates, Snapshot, Stats, Tally};
+use super::snapshot::{DeviceSnapshot, Observer, Snapshot};
+use crate::{
+    mining::shares::{PoolSnapshot, PoolState, Tally},
+    status::{DeviceState, Rate, Rates},
+};
 use serde_json::{Map, Value, json};
-use std::{io, sync::Arc, time::SystemTime};
+use std::{io, time::SystemTime};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -36,7 +40,7 @@ struct Reply {
 }
 
 /// A request has no terminator, and some clients keep their side open, so it is answered once it is whole.
-pub async fn serve(mut stream: TcpStream, stats: Arc<Stats>) -> io::Result<()> {
+pub async fn serve(mut stream: TcpStream, observer: Observer) -> io::Result<()> {
     let (mut buffer, mut length) = (vec![0; MAX_REQUEST_BYTES], 0);
     let request = loop {
         let read = stream.read(&mut buffer[length..]).await?;
@@ -48,7 +52,7 @@ pub async fn serve(mut stream: TcpStream, stats: Arc<Stats>) -> io::Result<()> {
             break request;
         }
     };
-    stream.write_all((answer(&request, &stats.snapshot()) + "\0").as_bytes()).await?;
+    stream.write_all((answer(&request, &observer.snapshot()) + "\0").as_bytes()).await?;
     stream.shutdown().await
 }
 
@@ -109,7 +113,8 @@ fn summary(snapshot: &Snapshot) -> Record {
         ("Getworks", total(|pool| pool.jobs)),
         ("Get Failures", total(|pool| pool.failures)),
     ];
-    [own, rates(snapshot.hashrate, snapshot.hashes), shares(&snapshot.shares, Some(snapshot.uptime_seconds))].concat()
+    [own, rates(snapshot.speed.hashrate, snapshot.hashes), shares(&snapshot.shares, Some(snapshot.uptime_seconds))]
+        .concat()
 }
 
 fn pool((index, pool): (usize, &PoolSnapshot)) -> Record {
@@ -132,24 +137,37 @@ fn pool((index, pool): (usize, &PoolSnapshot)) -> Record {
 }
 
 fn device((index, device): (usize, &DeviceSnapshot)) -> Record {
-    let status = match device.state {
+    let status = match device.condition.state {
         DeviceState::Starting => "Initialising",
         DeviceState::Unsuited | DeviceState::Quarantined => "Sick",
         DeviceState::Hung => "Dead",
-        DeviceState::Missing => "NoStart",
+        DeviceState::Missing | DeviceState::Disabled => "NoStart",
         _ => "Alive",
     };
     let own = vec![
         ("GPU", json!(index)),
         ("Name", json!(device.name)),
-        ("Enabled", json!(if device.state == DeviceState::Paused { "N" } else { "Y" })),
+        (
+            "Enabled",
+            json!(if matches!(device.condition.state, DeviceState::Paused | DeviceState::Disabled) {
+                "N"
+            } else {
+                "Y"
+            }),
+        ),
         ("Status", json!(status)),
-        ("Device Elapsed", json!(device.mining_seconds as u64)),
-        ("Temperature", json!(device.reading.celsius.unwrap_or(0.0))),
+        ("Device Elapsed", json!(device.speed.mining_seconds as u64)),
+        ("Temperature", json!(device.condition.reading.celsius.map_or(0.0, |celsius| celsius.0))),
     ];
     // Monitors need these keys, and cgminer too gives 0 for what it does not read.
     let unread = ["Fan Speed", "Fan Percent", "GPU Clock", "Memory Clock"].map(|key| (key, json!(0))).into();
-    [own, unread, rates(device.hashrate, device.hashes), shares(&device.shares, Some(device.mining_seconds))].concat()
+    [
+        own,
+        unread,
+        rates(device.speed.hashrate, device.hashes),
+        shares(&device.shares, Some(device.speed.mining_seconds)),
+    ]
+    .concat()
 }
 
 /// Each monitor reads its own unit and interval. All the short intervals give the 10 s rate.
@@ -159,9 +177,9 @@ fn rates(Rates { last_10s, last_1m, last_15m, average }: Rates, hashes: u64) -> 
         ("MHS 5s", last_10s),
         ("MHS 1m", last_1m),
         ("MHS 15m", last_15m),
-        ("Total MH", hashes as f64),
+        ("Total MH", Rate(hashes as f64)),
     ];
-    let scaled = |unit: f64| move |(key, value): (&'static str, f64)| (key, json!(value.round() / unit));
+    let scaled = |unit: f64| move |(key, Rate(value)): (&'static str, Rate)| (key, json!(value.round() / unit));
     let kilohashes = [("KHS av", average), ("KHS 15s", last_10s), ("KHS 30s", last_10s)].map(scaled(1e3));
     [&megahashes.map(scaled(1e6))[..], &kilohashes, &[("GHS av", average), ("GHS 5s", last_10s)].map(scaled(1e9))]
         .concat()

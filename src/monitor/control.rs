@@ -1,9 +1,9 @@
 //! The control API: JSON-RPC 2.0 over HTTP on a Unix socket, and its client.
 
-use super::{CLIENT_LIFETIME, MAX_CLIENTS};
+use super::{CLIENT_LIFETIME, MAX_CLIENTS, snapshot::Observer};
 use crate::{
     plumbing::{errand::Errands, server, storage, tls},
-    status::Stats,
+    rig::Scope,
 };
 use anyhow::{Context, Result, anyhow, bail};
 use jsonrpsee::{
@@ -17,7 +17,6 @@ use std::{
     fs::{File, Permissions},
     os::unix::fs::{FileTypeExt, PermissionsExt},
     path::{Path, PathBuf},
-    sync::Arc,
     time::Duration,
 };
 use tokio::{
@@ -32,10 +31,9 @@ const MAX_REQUEST_BYTES: u32 = 4096;
 const BIND_PATIENCE: Duration = Duration::from_secs(1);
 const COMMAND_FAILED: i32 = -32000;
 
-#[derive(Clone, Copy)]
 pub enum Command {
-    Pause,
-    Resume,
+    Pause(Scope),
+    Resume(Scope),
     Reload,
 }
 
@@ -49,10 +47,10 @@ pub(super) fn usual_socket() -> PathBuf {
 pub(super) async fn listen(
     path: &Path,
     errands: &Errands,
-    stats: Arc<Stats>,
+    observer: Observer,
     commands: Commands,
 ) -> Result<impl Future<Output = ()> + use<>> {
-    let (methods, owned_path) = (methods(stats, commands)?, path.to_owned());
+    let (methods, owned_path) = (methods(observer, commands)?, path.to_owned());
     let (listener, lock) = errands.run(BIND_PATIENCE, move || bind(&owned_path)).await??;
     debug!("the control socket is {}", path.display());
     let config = ServerConfig::builder().http_only().max_request_body_size(MAX_REQUEST_BYTES);
@@ -63,7 +61,7 @@ pub(super) async fn listen(
     let serve = move |stream| timeout(CLIENT_LIFETIME, jsonrpsee::server::serve(stream, service.clone()));
     Ok(async move {
         let _held = (lock, running);
-        server::serve_clients(|task| listener.poll_accept(task), MAX_CLIENTS, serve).await;
+        server::serve_clients(|waker| listener.poll_accept(waker), MAX_CLIENTS, serve).await;
     })
 }
 
@@ -82,13 +80,17 @@ fn bind(path: &Path) -> Result<(UnixListener, File)> {
     Ok((socket.listen(MAX_CLIENTS as u32)?, lock))
 }
 
-fn methods(stats: Arc<Stats>, commands: Commands) -> Result<RpcModule<Commands>> {
+fn methods(observer: Observer, commands: Commands) -> Result<RpcModule<Commands>> {
     let mut module = RpcModule::new(commands);
-    module.register_method("status", move |_, _, _| Ok::<_, ErrorObjectOwned>(stats.snapshot()))?;
-    for (name, command) in [("pause", Command::Pause), ("resume", Command::Resume), ("reload", Command::Reload)] {
+    module.register_method("status", move |_, _, _| Ok::<_, ErrorObjectOwned>(observer.snapshot()))?;
+    for (name, command) in [
+        ("pause", (|| Command::Pause(Scope::Everything)) as fn() -> Command),
+        ("resume", || Command::Resume(Scope::Everything)),
+        ("reload", || Command::Reload),
+    ] {
         module.register_async_method(name, move |_, commands, _| async move {
             let (answer, answered) = oneshot::channel();
-            let _ = commands.try_send((command, answer));
+            let _ = commands.try_send((command(), answer));
             let result = answered.await.unwrap_or_else(|_| Err(anyhow!("the daemon is busy or stopping")));
             result
                 .map(|()| true)

@@ -3,15 +3,16 @@
 mod cgminer;
 pub mod control;
 mod prometheus;
+pub mod snapshot;
 
 use crate::{
     config::MonitorSettings,
     plumbing::{errand::Errands, server},
-    status::Stats,
 };
 use anyhow::{Context, Result};
 use control::Commands;
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use snapshot::Observer;
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use tokio::{
     net::{TcpListener, TcpStream},
     task::JoinSet,
@@ -28,7 +29,7 @@ const STUCK_BINDS: usize = 16;
 type Listener<Place> = Option<(Place, JoinSet<()>)>;
 
 pub struct Monitors {
-    stats: Arc<Stats>,
+    observer: Observer,
     commands: Commands,
     errands: Errands,
     control: Listener<PathBuf>,
@@ -37,24 +38,24 @@ pub struct Monitors {
 }
 
 impl Monitors {
-    pub fn new(stats: Arc<Stats>, commands: Commands) -> Self {
+    pub fn new(observer: Observer, commands: Commands) -> Self {
         let errands = Errands::with_seats(STUCK_BINDS);
-        Self { stats, commands, errands, control: None, prometheus: None, cgminer: None }
+        Self { observer, commands, errands, control: None, prometheus: None, cgminer: None }
     }
 
     /// Starts each listener that is not yet where it belongs, and returns why any could not.
     pub async fn configure(&mut self, settings: &MonitorSettings) -> Vec<anyhow::Error> {
-        let stats = &self.stats.clone();
+        let observer = &self.observer.clone();
         // Ports are freed first, since a new address may overlap an old one.
         for (listener, wanted) in [(&mut self.prometheus, settings.prometheus), (&mut self.cgminer, settings.cgminer)] {
-            if let Some((_, mut task)) = listener.take_if(|(address, _)| Some(*address) != wanted) {
-                task.shutdown().await;
+            if let Some((_, mut serving)) = listener.take_if(|(address, _)| Some(*address) != wanted) {
+                serving.shutdown().await;
             }
         }
         let results = [
             self.move_control(settings.control_socket.clone().unwrap_or_else(control::usual_socket)).await,
-            listen(&mut self.prometheus, "Prometheus metrics", settings.prometheus, stats, prometheus::serve).await,
-            listen(&mut self.cgminer, "the cgminer API", settings.cgminer, stats, cgminer::serve).await,
+            listen(&mut self.prometheus, "Prometheus metrics", settings.prometheus, observer, prometheus::serve).await,
+            listen(&mut self.cgminer, "the cgminer API", settings.cgminer, observer, cgminer::serve).await,
         ];
         results.into_iter().filter_map(Result::err).collect()
     }
@@ -62,7 +63,7 @@ impl Monitors {
     /// The old socket stays unless the new one works, so that the mistake can be mended through it.
     async fn move_control(&mut self, path: PathBuf) -> Result<()> {
         if self.control.as_ref().is_none_or(|(served, _)| *served != path) {
-            let serving = control::listen(&path, &self.errands, self.stats.clone(), self.commands.clone())
+            let serving = control::listen(&path, &self.errands, self.observer.clone(), self.commands.clone())
                 .await
                 .with_context(|| format!("no control socket at {}", path.display()))?;
             self.control = Some((path, JoinSet::from_iter([serving])));
@@ -75,8 +76,8 @@ async fn listen<Serving>(
     running: &mut Listener<SocketAddr>,
     what: &str,
     address: Option<SocketAddr>,
-    stats: &Arc<Stats>,
-    serve: fn(TcpStream, Arc<Stats>) -> Serving,
+    observer: &Observer,
+    serve: fn(TcpStream, Observer) -> Serving,
 ) -> Result<()>
 where
     Serving: Future + Send + 'static,
@@ -88,9 +89,9 @@ where
         warn!("{address} is not loopback: whoever reaches it can read the pools' addresses and user names");
     }
 
-    let stats = stats.clone();
-    let serve = move |stream| timeout(CLIENT_LIFETIME, serve(stream, stats.clone()));
-    let serving = server::serve_clients(move |task| listener.poll_accept(task), MAX_CLIENTS, serve);
+    let observer = observer.clone();
+    let serve = move |stream| timeout(CLIENT_LIFETIME, serve(stream, observer.clone()));
+    let serving = server::serve_clients(move |waker| listener.poll_accept(waker), MAX_CLIENTS, serve);
     *running = Some((address, JoinSet::from_iter([serving])));
     Ok(())
 }

@@ -1,8 +1,10 @@
 //! `/metrics`, in Prometheus's text format.
 
+use super::snapshot::{DeviceSnapshot, Observer, Snapshot};
 use crate::{
+    mining::shares::{Outcome, PoolSnapshot, PoolState, Tally},
     plumbing::{server, server::http_response},
-    status::{DeviceSnapshot, DeviceState, Outcome, PoolSnapshot, PoolState, Snapshot, Stats, Tally},
+    status::DeviceState,
 };
 use hyper::Method;
 use prometheus_client::{
@@ -14,14 +16,14 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use std::{fmt, sync::Arc};
+use std::fmt;
 use tokio::net::TcpStream;
 
-pub async fn serve(stream: TcpStream, stats: Arc<Stats>) {
+pub async fn serve(stream: TcpStream, observer: Observer) {
     let answer = |request: hyper::Request<_>| {
         std::future::ready(match (request.method(), request.uri().path()) {
             (&Method::GET, "/metrics") => {
-                http_response(200, &[("Content-Type", prometheus_text::CONTENT_TYPE)], render(stats.snapshot()))
+                http_response(200, &[("Content-Type", prometheus_text::CONTENT_TYPE)], render(observer.snapshot()))
             }
             _ => http_response(404, &[], "Only GET /metrics is served.\n".into()),
         })
@@ -61,7 +63,7 @@ impl Collector for Metrics {
 
 impl Metrics {
     fn families(&self) -> Vec<(&'static str, &'static str, MetricType, Samples)> {
-        let Snapshot { version, uptime_seconds, implied_hashrate, shares, devices, pools, .. } = &self.0;
+        let Snapshot { version, uptime_seconds, speed, shares, devices, pools, .. } = &self.0;
         let devices: Vec<_> = devices.iter().map(|device| (vec![("device", device.id.clone())], device)).collect();
         let pool_labels =
             |index: usize, pool: &PoolSnapshot| vec![("pool", pool.url.clone()), ("priority", index.to_string())];
@@ -80,7 +82,7 @@ impl Metrics {
                 "implied_hashes_per_second",
                 "The rate that accepted shares stand for.",
                 Gauge,
-                vec![(vec![], *implied_hashrate)],
+                vec![(vec![], speed.implied_hashrate.0)],
             ),
             ("shares", "Finds by how they ended.", Counter, by_outcome(&[(vec![], shares)], |tally| *tally)),
             ("blocks", "Accepted shares that met the network target.", Counter, vec![(vec![], shares.blocks as f64)]),
@@ -89,15 +91,30 @@ impl Metrics {
                 "device_up",
                 "0 while unsuited, quarantined, hung or missing.",
                 Gauge,
-                device(|d| Some(d.state.is_up().into())),
+                device(|d| Some(d.condition.state.is_up().into())),
             ),
-            ("device_mining", "1 while hashing.", Gauge, device(|d| Some((d.state == DeviceState::Mining).into()))),
+            (
+                "device_mining",
+                "1 while hashing.",
+                Gauge,
+                device(|d| Some((d.condition.state == DeviceState::Working).into())),
+            ),
             ("device_hashes", "Nonces scanned.", Counter, device(|d| Some(d.hashes as f64))),
-            ("device_hashes_per_second", "Over the last 10 s.", Gauge, device(|d| Some(d.hashrate.last_10s))),
+            ("device_hashes_per_second", "Over the last 10 s.", Gauge, device(|d| Some(d.speed.hashrate.last_10s.0))),
             ("device_shares", "Finds by how they ended.", Counter, by_outcome(&devices, |d| d.shares)),
-            ("device_failed_checks", "Checks failed while mining.", Counter, device(|d| Some(d.checks_failed as f64))),
-            ("device_temperature_celsius", "Temperature.", Gauge, device(|d| d.reading.celsius)),
-            ("device_power_watts", "Power draw.", Gauge, device(|d| d.reading.watts)),
+            (
+                "device_failed_checks",
+                "Checks failed while mining.",
+                Counter,
+                device(|d| Some(d.condition.checks_failed as f64)),
+            ),
+            (
+                "device_temperature_celsius",
+                "Temperature.",
+                Gauge,
+                device(|d| d.condition.reading.celsius.map(|celsius| celsius.0)),
+            ),
+            ("device_power_watts", "Power draw.", Gauge, device(|d| d.condition.reading.watts)),
             ("pool_active", "1 while it is mined.", Gauge, pool(|p| Some((p.state == PoolState::Active).into()))),
             ("pool_difficulty", "Of its latest job.", Gauge, pool(|p| p.difficulty)),
             ("pool_failures", "Connections that failed.", Counter, pool(|p| Some(p.failures as f64))),

@@ -21,6 +21,8 @@ pub struct DeviceInfo {
     pub name: String,
     pub driver: String,
     pub is_gpu: bool,
+    /// Counted from 0. A card that two drivers offer has one number.
+    pub gpu_number: Option<usize>,
     /// NVIDIA's own driver, as opposed to Mesa or PoCL on NVIDIA hardware, takes inline PTX.
     pub takes_ptx: bool,
     pub has_amd_media_ops: bool,
@@ -66,7 +68,17 @@ pub fn discover() -> Inventory {
         }
     }
     forget_shared_addresses(&mut inventory.devices);
+    number_gpus(&mut inventory.devices);
     inventory
+}
+
+fn number_gpus(devices: &mut [DeviceInfo]) {
+    let mut cards = Vec::new();
+    for info in devices.iter_mut().filter(|info| info.is_gpu) {
+        let known = cards.iter().position(|&pci| info.pci.is_some() && pci == info.pci);
+        info.gpu_number = known.or(Some(cards.len()));
+        cards.extend(known.is_none().then_some(info.pci));
+    }
 }
 
 /// One driver lists each card once, so an address that it gives twice does not say which card is meant.
@@ -112,6 +124,7 @@ fn describe(
         name: text(Query::Name)?,
         driver: text(Query::DriverVersion)?,
         is_gpu: number(Query::Type)? & DeviceType::GPU.bits() != 0,
+        gpu_number: None,
         takes_ptx,
         has_amd_media_ops: extensions.contains(&"cl_amd_media_ops"),
         pci: pci_address(device_id, vendor, &extensions),

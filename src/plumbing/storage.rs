@@ -7,6 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub const SERVICE_RUNTIME_FOLDER: &str = "/run/reaperd";
+
 fn from_env(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|v| !v.is_empty()).map(Into::into)
 }

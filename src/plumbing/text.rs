@@ -1,6 +1,6 @@
 //! Text for people: readable numbers, and foreign text made harmless.
 
-use std::time::Duration;
+use serde::Serialize;
 
 /// Escapes whatever could forge a line or steer a terminal, and cuts at `limit` characters.
 pub fn printable(text: &str, limit: usize) -> String {
@@ -39,10 +39,6 @@ pub fn metric(mut value: f64, unit: &str) -> String {
     format!("{value:.decimals$} {prefix}{unit}")
 }
 
-pub fn hashrate(hashes_per_second: f64) -> String {
-    metric(hashes_per_second, "H/s")
-}
-
 pub fn difficulty(value: f64) -> String {
     match value {
         ..0.001 => format!("{value:.2e}"),
@@ -51,13 +47,19 @@ pub fn difficulty(value: f64) -> String {
     }
 }
 
-pub fn duration(span: Duration) -> String {
-    match span.as_secs() {
+pub fn seconds(seconds: f64) -> String {
+    match seconds as u64 {
         s @ ..60 => format!("{s}s"),
         s @ ..3600 => format!("{}m{:02}s", s / 60, s % 60),
         s @ ..86400 => format!("{}h{:02}m", s / 3600, s / 60 % 60),
-        s => format!("{}d{:02}h", s / 86400, s / 3600 % 24),
+        s @ ..31_557_600 => format!("{}d{:02}h", s / 86400, s / 3600 % 24),
+        _ => metric(seconds / 31_557_600.0, "").replace(' ', "") + " years",
     }
+}
+
+/// A variant of an enum, as JSON names it.
+pub fn name_of(variant: &impl Serialize) -> String {
+    serde_json::to_value(variant).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
 }
 
 /// The likely fix for a word that is none of `known`.
@@ -80,9 +82,9 @@ mod tests {
 
     #[test]
     fn rates_keep_four_digits() {
-        assert_eq!(hashrate(0.0), "0 H/s");
-        assert_eq!(hashrate(46_400_000.0), "46.40 MH/s");
-        assert_eq!(hashrate(999_990.0), "1.000 MH/s");
+        assert_eq!(metric(0.0, "H/s"), "0 H/s");
+        assert_eq!(metric(46_400_000.0, "H/s"), "46.40 MH/s");
+        assert_eq!(metric(999_990.0, "H/s"), "1.000 MH/s");
         assert_eq!(difficulty(1024.0), "1.024k");
         assert_eq!(difficulty(1e-8), "1.00e-8");
     }

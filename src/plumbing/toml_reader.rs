@@ -1,7 +1,6 @@
 //! Typed access to TOML with errors that give file, line and key, and never quote the file.
 
 use super::text;
-use crate::config::foreign;
 use std::{
     fmt::Display,
     ops::RangeInclusive,
@@ -12,6 +11,8 @@ use toml::{
     Spanned,
     de::{DeTable, DeValue},
 };
+
+const MAX_NAME_CHARS: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{place}: {problem}")]
@@ -32,22 +33,33 @@ impl ConfigError {
 
 type Result<T> = std::result::Result<T, ConfigError>;
 
-pub struct Source<'a> {
+/// What a file may hold, and what to say about one that holds something else.
+pub struct Schema {
+    /// Every key, by section. The top level has the empty name.
+    pub keys: Vec<(&'static str, Vec<&'static str>)>,
+    /// The sections that are written with double brackets.
+    pub lists: &'static [&'static str],
+    /// For a text that is not TOML.
+    pub advice_on_file: fn(&str) -> Option<&'static str>,
+    pub advice_on_key: fn(&str) -> Option<&'static str>,
+}
+
+pub struct TomlFile<'a> {
     pub path: &'a Path,
     pub text: &'a str,
-    pub keys: &'a [(&'static str, Vec<&'static str>)],
+    pub schema: &'a Schema,
 }
 
 pub struct Section<'a> {
-    source: &'a Source<'a>,
+    file: &'a TomlFile<'a>,
     table: Option<&'a DeTable<'a>>,
     offset: usize,
 }
 
-impl<'a> Source<'a> {
+impl<'a> TomlFile<'a> {
     pub fn parse(&self) -> Result<DeTable<'a>> {
         DeTable::parse(self.text).map(Spanned::into_inner).map_err(|error| {
-            if let Some(advice) = foreign::advice_on_file(self.text) {
+            if let Some(advice) = (self.schema.advice_on_file)(self.text) {
                 return ConfigError::of_file(self.path, advice.into());
             }
             let offset = error.span().map_or(0, |span| span.start);
@@ -58,8 +70,9 @@ impl<'a> Source<'a> {
                 "use straight quotes"
             } else if line.contains('\u{a0}') {
                 "replace the non-breaking space"
-            } else if line.trim() == "[pool]" {
-                "write [[pool]], with double brackets"
+            } else if self.schema.lists.iter().any(|list| line.trim().replace('[', ".").ends_with(&format!(".{list}]")))
+            {
+                "write this section with double brackets"
             } else if error.message().contains("duplicate") {
                 "keep one of the two"
             } else if line.contains('\\') {
@@ -76,24 +89,23 @@ impl<'a> Source<'a> {
     }
 
     fn section(&'a self, name: &str, table: &'a DeTable<'a>, offset: usize) -> Result<Section<'a>> {
-        let known = self.keys.iter().find(|(section, _)| *section == name).map_or(&[][..], |(_, keys)| keys);
+        let known = self.schema.keys.iter().find(|(section, _)| *section == name).map_or(&[][..], |(_, keys)| keys);
         let unknown = table.keys().filter(|key| !known.contains(&key.get_ref().as_ref()));
         let Some(key) = unknown.min_by_key(|key| key.span().start) else {
-            return Ok(Section { source: self, table: Some(table), offset });
+            return Ok(Section { file: self, table: Some(table), offset });
         };
         let fix = match self.home_of(key.get_ref()) {
             Some("") => "move it to the top of the file, above every [section]".into(),
-            Some("pool") => "move it under a [[pool]] line".into(),
+            Some(home) if self.schema.lists.contains(&home) => format!("move it under a [[{home}]] line"),
             Some(home) => format!("move it under a [{home}] line"),
-            None => {
-                foreign::advice_on_key(key.get_ref()).map_or_else(|| text::suggestion(key.get_ref(), known), Into::into)
-            }
+            None => (self.schema.advice_on_key)(key.get_ref())
+                .map_or_else(|| text::suggestion(key.get_ref(), known), Into::into),
         };
         Err(self.error_at(key.span().start, &format!("{}: unknown key here; {fix}", key.get_ref())))
     }
 
     fn home_of(&self, key: &str) -> Option<&'static str> {
-        self.keys.iter().find(|(_, keys)| keys.contains(&key)).map(|(section, _)| *section)
+        self.schema.keys.iter().find(|(_, keys)| keys.contains(&key)).map(|(section, _)| *section)
     }
 
     fn line_at(&self, offset: usize) -> usize {
@@ -108,6 +120,11 @@ impl<'a> Source<'a> {
 impl<'a> Section<'a> {
     fn get(&self, key: &str) -> Option<&'a Spanned<DeValue<'a>>> {
         self.table?.get(key)
+    }
+
+    /// Where it begins in the file.
+    pub fn offset(&self) -> usize {
+        self.offset
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -127,7 +144,7 @@ impl<'a> Section<'a> {
     /// At the key's line, or at the section's if the key is missing.
     pub fn error(&self, key: &str, problem: impl Display) -> ConfigError {
         let offset = self.get(key).map_or(self.offset, |value| value.span().start);
-        self.source.error_at(offset, &format!("{key}: {problem}"))
+        self.file.error_at(offset, &format!("{key}: {problem}"))
     }
 
     pub fn typed<T>(
@@ -144,7 +161,7 @@ impl<'a> Section<'a> {
 
     pub fn section(&self, name: &str) -> Result<Section<'a>> {
         match self.typed(name, &format!("a section, written [{name}]"), DeValue::as_table)? {
-            Some(table) => self.source.section(name, table, self.offset),
+            Some(table) => self.file.section(name, table, self.offset),
             None => Ok(Section { table: None, ..*self }),
         }
     }
@@ -155,7 +172,7 @@ impl<'a> Section<'a> {
             tables.map(|table| Some((table.get_ref().as_table()?, table.span().start))).collect::<Option<Vec<_>>>()
         })?;
         let tables = tables.unwrap_or_default().into_iter();
-        tables.map(|(table, offset)| self.source.section(name, table, offset)).collect()
+        tables.map(|(table, offset)| self.file.section(name, table, offset)).collect()
     }
 
     pub fn text(&self, key: &str) -> Result<Option<&'a str>> {
@@ -189,12 +206,23 @@ impl<'a> Section<'a> {
         self.choice(key, &Vec::from_iter(words.iter().map(|&word| (word, word))))
     }
 
+    /// A name of the user's choice, which must be fit for a command line, a table and a metric's label.
+    pub fn name(&self, key: &str) -> Result<Option<String>> {
+        self.parsed(key, |name| {
+            let is_fit = name.chars().all(|c| c.is_alphanumeric() || "-_. ".contains(c));
+            match is_fit && (1..=MAX_NAME_CHARS).contains(&name.chars().count()) {
+                true => Ok(name.into()),
+                false => Err(format!("use 1 to {MAX_NAME_CHARS} letters, digits, spaces, dots, dashes or underscores")),
+            }
+        })
+    }
+
     /// Relative to the config's folder, because a service's working folder is arbitrary.
     pub fn path(&self, key: &str) -> Result<Option<PathBuf>> {
         self.parsed(key, |text| match text {
             "" => Err("the path is empty; name a file or remove the line".into()),
             _ if text.starts_with('~') => Err("~ is not expanded; write the full path".into()),
-            _ => Ok(self.source.path.parent().unwrap_or(Path::new("")).join(text)),
+            _ => Ok(self.file.path.parent().unwrap_or(Path::new("")).join(text)),
         })
     }
 

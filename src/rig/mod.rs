@@ -1,10 +1,40 @@
-//! The devices, and what guards them.
+//! The devices, and all that keeps them safe and busy. It knows no job.
+//!
+//! A job implements [`Task`]. The [`Rig`] gives each device a thread, on which a [`Worker`] of one task
+//! runs at a time, and a [`Guard`] through which that worker is timed, paced and told when to rest or leave.
+//! The rig itself never waits for a device's thread, since a driver may hang.
 
+mod device;
+mod guard;
+mod heat;
+pub mod in_use;
 pub mod knobs;
-pub mod pacer;
-pub mod select;
-pub mod sensors;
+mod once;
+mod pacer;
+mod pause;
+mod roster;
+mod select;
+mod sensors;
+mod setback;
 pub mod settings;
-pub mod station;
+mod shift;
+mod station;
+mod supervisor;
+mod task;
+#[cfg(test)]
+mod tests;
 pub mod tune;
 pub mod tuning_store;
+mod workload;
+
+pub use device::{Device, DeviceSelector};
+pub use guard::{Guard, NAP, Order};
+pub use once::run_once;
+pub use pacer::Pacer;
+pub use pause::Scope;
+pub use select::{DeviceRequest, Selection};
+pub use sensors::Sensors;
+pub use setback::Setback;
+pub use supervisor::{Rig, Staffing};
+pub use task::{Ended, Fault, Task, Worker};
+pub use workload::{Variant, Workload};

@@ -1,107 +1,116 @@
 //! Turns the config's device names into devices.
 
+use super::{Device, DeviceSelector};
 use crate::{
-    config::DeviceSelector,
     opencl,
-    opencl::{DeviceInfo, Inventory, PciAddress},
+    opencl::{DeviceInfo, Inventory},
 };
 use anyhow::{Result, bail};
-use std::{cell::LazyCell, fmt, thread};
-use tracing::error;
+use std::cell::LazyCell;
+use tracing::{error, info};
 
-#[derive(Clone, Debug)]
-pub enum Device {
-    Cpu { threads: usize },
-    OpenCl(DeviceInfo),
+/// All that a selection depends on.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DeviceRequest {
+    pub selectors: Vec<DeviceSelector>,
+    pub cpu_threads: Option<usize>,
 }
 
-impl Device {
-    pub fn cpu(threads: Option<usize>) -> Self {
-        Self::Cpu { threads: threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from)) }
-    }
-
-    /// As the config would name it.
-    pub fn id(&self) -> String {
-        match self {
-            Self::Cpu { .. } => "cpu".into(),
-            Self::OpenCl(info) => format!("opencl:{}:{}", info.platform_index, info.device_index),
-        }
-    }
-
-    pub fn name(&self) -> String {
-        match self {
-            Self::Cpu { threads: 1 } => "1 thread".into(),
-            Self::Cpu { threads } => format!("{threads} threads"),
-            Self::OpenCl(info) => info.name.clone(),
-        }
-    }
-
-    pub fn opencl(&self) -> Option<&DeviceInfo> {
-        match self {
-            Self::Cpu { .. } => None,
-            Self::OpenCl(info) => Some(info),
-        }
-    }
-
-    pub fn pci(&self) -> Option<PciAddress> {
-        self.opencl()?.pci
-    }
-}
-
-impl fmt::Display for Device {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let pci = self.pci().map_or(String::new(), |pci| format!(", PCI {pci}"));
-        let driver = self.opencl().map_or(String::new(), |info| format!(", driver {}", info.driver));
-        write!(f, "{} ({}{pci}{driver})", self.id(), self.name())
-    }
-}
-
+#[derive(Default)]
 pub struct Selection {
     /// Each once, however often it is named.
-    pub devices: Vec<Device>,
-    pub missing: Vec<DeviceSelector>,
+    pub devices: Vec<Chosen>,
+    /// The names that match nothing, each with an explanation.
+    pub missing: Vec<(DeviceSelector, String)>,
 }
 
-/// A name that matches nothing is logged as an error, and is fatal only if no other name matches.
-pub fn select(selectors: &[DeviceSelector], cpu_threads: Option<usize>) -> Result<Selection> {
-    // Lazy, so that mining on the CPU never loads a driver.
-    let inventory = LazyCell::new(opencl::discover);
-    let (mut devices, mut missing) = (Vec::<Device>::new(), Vec::new());
-    for &selector in selectors {
-        let matches: Vec<_> = match selector {
-            DeviceSelector::Cpu => vec![Device::cpu(cpu_threads)],
-            _ => {
-                inventory.devices.iter().filter(|info| is_named(info, selector)).cloned().map(Device::OpenCl).collect()
-            }
-        };
-        if matches.is_empty() && !missing.contains(&selector) {
-            missing.push(selector);
-        }
-        for device in matches {
-            // Two drivers may offer the same card.
-            let is_same =
-                |other: &Device| other.id() == device.id() || (other.pci().is_some() && other.pci() == device.pci());
-            if !devices.iter().any(is_same) {
-                devices.push(device);
-            }
-        }
-    }
-    let problems = Vec::from_iter(missing.iter().map(|&selector| explain_absence(selector, &inventory)));
-    if devices.is_empty() {
-        bail!(problems.join(" "));
-    }
-    for problem in problems {
-        error!("{problem} Going on with the other devices.");
-    }
-    Ok(Selection { devices, missing })
+pub struct Chosen {
+    pub device: Device,
+    /// The same card as other drivers offer it.
+    twins: Vec<Device>,
 }
 
-fn is_named(info: &DeviceInfo, selector: DeviceSelector) -> bool {
-    match selector {
-        DeviceSelector::AllGpus => info.is_gpu,
-        DeviceSelector::OpenCl { platform, device } => (info.platform_index, info.device_index) == (platform, device),
-        DeviceSelector::Pci(address) => info.pci == Some(address),
-        DeviceSelector::Cpu => false,
+impl Chosen {
+    pub fn answers_to(&self, selector: DeviceSelector) -> bool {
+        selector.names(&self.device) || self.twins.iter().any(|twin| selector.names(twin))
+    }
+
+    fn is(&self, device: &Device) -> bool {
+        self.device.id() == device.id() || (device.pci().is_some() && self.device.pci() == device.pci())
+    }
+}
+
+impl DeviceRequest {
+    /// It may block in a driver. A name that matches nothing is an error only if no other name matches.
+    pub fn select(&self) -> Result<Selection> {
+        // Lazy, so that working on the CPU never loads a driver.
+        let inventory = LazyCell::new(opencl::discover);
+        let mut selection = Selection::default();
+        for &selector in &self.selectors {
+            let matches = match selector {
+                DeviceSelector::Cpu => vec![Device::cpu(self.cpu_threads)],
+                _ => inventory
+                    .devices
+                    .iter()
+                    .cloned()
+                    .map(Device::OpenCl)
+                    .filter(|found| selector.names(found))
+                    .collect(),
+            };
+            if matches.is_empty() && !selection.is_missing(selector) {
+                selection.missing.push((selector, explain_absence(selector, &inventory)));
+            }
+            for device in matches {
+                match selection.devices.iter_mut().find(|chosen| chosen.is(&device)) {
+                    Some(chosen) => chosen.twins.push(device),
+                    None => selection.devices.push(Chosen { device, twins: Vec::new() }),
+                }
+            }
+        }
+        if selection.devices.is_empty() {
+            bail!(Vec::from_iter(selection.missing.into_iter().map(|(_, problem)| problem)).join(" "));
+        }
+        Ok(selection)
+    }
+
+    /// For a command that takes the devices one at a time.
+    pub fn devices(&self) -> Result<Vec<Device>> {
+        let selection = self.select()?;
+        selection.report_missing(&Selection::default());
+        Ok(selection.devices.into_iter().map(|chosen| chosen.device).collect())
+    }
+}
+
+impl Selection {
+    pub(super) fn of(device: Device) -> Self {
+        Self { devices: vec![Chosen { device, twins: Vec::new() }], missing: Vec::new() }
+    }
+
+    pub(super) fn is_missing(&self, selector: DeviceSelector) -> bool {
+        self.missing.iter().any(|(missing, _)| *missing == selector)
+    }
+
+    pub(super) fn names(&self, selector: DeviceSelector, device: &Device) -> bool {
+        self.devices.iter().any(|chosen| chosen.device == *device && chosen.answers_to(selector))
+    }
+
+    pub(super) fn report_missing(&self, before: &Self) {
+        for (_, problem) in self.missing.iter().filter(|(selector, _)| !before.is_missing(*selector)) {
+            error!("{problem} Going on with the other devices.");
+        }
+    }
+
+    /// Takes over the devices that are new, and returns whether there were any.
+    pub(super) fn absorb(&mut self, later: Self) -> bool {
+        let known = self.devices.len();
+        for found in later.devices {
+            if !self.devices.iter().any(|chosen| chosen.is(&found.device)) {
+                info!("{} has appeared", found.device);
+                self.missing.retain(|&(selector, _)| !found.answers_to(selector));
+                self.devices.push(found);
+            }
+        }
+        self.devices.len() > known
     }
 }
 

@@ -1,25 +1,11 @@
-//! Temperature and power, and the guard that rests a hot GPU. It only ever reads.
+//! What a card reports of itself, through NVML or hwmon. It only ever reads.
 
-use super::station::Control;
 use crate::{
-    config::GpuSettings,
     opencl::{PCI_DEVICES, PciAddress},
-    status::{DeviceState, Reading},
+    status::{Celsius, Reading},
 };
 use nvml_wrapper::{Nvml, enum_wrappers::device::TemperatureSensor};
-use std::{
-    fs, io,
-    path::PathBuf,
-    sync::{Arc, LazyLock, atomic::Ordering::Relaxed},
-    thread,
-    time::{Duration, Instant},
-};
-use tracing::{info, warn};
-
-const READ_EVERY: Duration = Duration::from_secs(1);
-/// An idle amdgpu card goes to sleep, and then has no readings until it is given work.
-const READS_BEFORE_WAKING: u32 = 30;
-const READS_BEFORE_WARNING: u32 = 3;
+use std::{fs, path::PathBuf, sync::LazyLock, time::Instant};
 
 static NVML: LazyLock<Option<Nvml>> =
     LazyLock::new(|| Nvml::builder().lib_path("libnvidia-ml.so.1".as_ref()).init().ok());
@@ -40,7 +26,7 @@ impl Sensors {
     pub fn read(&mut self) -> Reading {
         let Some(card) = &self.nvml else { return self.read_hwmon(Instant::now()) };
         Reading {
-            celsius: card.temperature(TemperatureSensor::Gpu).ok().map(f64::from),
+            celsius: card.temperature(TemperatureSensor::Gpu).ok().map(|degrees| Celsius(degrees.into())),
             watts: card.power_usage().ok().map(|milliwatts| f64::from(milliwatts) / 1e3),
         }
     }
@@ -57,63 +43,10 @@ impl Sensors {
             energy.zip(before).map(|(energy, (before, then))| (energy - before) / (now - then).as_secs_f64());
         let microwatts = value("power1_average").or_else(|| value("power1_input")).or(from_energy);
         Reading {
-            celsius: value("temp1_input").or_else(|| value("temp2_input")).map(|millidegrees| millidegrees / 1e3),
+            celsius: value("temp1_input")
+                .or_else(|| value("temp2_input"))
+                .map(|millidegrees| Celsius(millidegrees / 1e3)),
             watts: microwatts.map(|microwatts| microwatts / 1e6).filter(|watts| (0.0..1e5).contains(watts)),
-        }
-    }
-}
-
-/// A thread for each card, because reading a hung card can hang too.
-pub fn watch(control: &Arc<Control>) -> io::Result<()> {
-    let Some(pci) = control.device.pci() else {
-        if control.device.opencl().is_some_and(|info| info.is_gpu) {
-            warn!("{} has no known PCI address, so nothing guards it against heat", control.device);
-        }
-        return Ok(());
-    };
-    let control = control.clone();
-    let watching = move || {
-        let (mut sensors, mut guard) = (Sensors::of(pci), HeatGuard::default());
-        while !control.stop.load(Relaxed) {
-            guard.judge(&control, sensors.read());
-            thread::sleep(READ_EVERY);
-        }
-    };
-    thread::Builder::new().name("sensors".into()).spawn(watching).map(drop)
-}
-
-/// Counts the readings in a row that had no temperature.
-#[derive(Default)]
-struct HeatGuard {
-    blank_at_rest: u32,
-    blank_at_work: u32,
-}
-
-impl HeatGuard {
-    fn judge(&mut self, control: &Control, reading: Reading) {
-        control.stats.set_reading(reading);
-        let Some(celsius) = reading.celsius else { return self.judge_blank(control) };
-        *self = Self::default();
-        let GpuSettings { pause_celsius, resume_celsius, .. } = control.orders.lock().gpu;
-        if celsius >= pause_celsius && !control.too_hot.swap(true, Relaxed) {
-            warn!("{} is at {celsius:.0} °C; resting it until it is down to {resume_celsius:.0} °C", control.device);
-        } else if celsius <= resume_celsius && control.too_hot.swap(false, Relaxed) {
-            info!("{} has cooled to {celsius:.0} °C and mines again", control.device);
-        }
-    }
-
-    fn judge_blank(&mut self, control: &Control) {
-        if control.too_hot.load(Relaxed) {
-            self.blank_at_rest += 1;
-            if self.blank_at_rest == READS_BEFORE_WAKING {
-                control.too_hot.store(false, Relaxed);
-                info!("{} has rested and gives no temperature, as if asleep; it mines again", control.device);
-            }
-        } else if control.stats.state() == DeviceState::Mining {
-            self.blank_at_work = self.blank_at_work.saturating_add(1);
-            if self.blank_at_work == READS_BEFORE_WARNING {
-                warn!("{} has no temperature that can be read, so nothing guards it", control.device);
-            }
         }
     }
 }
@@ -121,7 +54,7 @@ impl HeatGuard {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{mining::search::Device, status::DeviceStats};
+    use std::time::Duration;
     use tempfile::TempDir;
 
     fn sensors() -> (Sensors, impl Fn(&str, &str)) {
@@ -132,25 +65,13 @@ mod tests {
     }
 
     #[test]
-    fn the_guard_rests_a_card_until_it_is_cool_or_asleep() {
-        let ((mut sensors, set), mut guard) = (sensors(), HeatGuard::default());
+    fn an_amd_card_is_read_until_it_sleeps() {
+        let (mut sensors, set) = sensors();
         set("power1_average", "215000000\n");
-        let control =
-            Control::new(Device::cpu(None), DeviceStats::new("a".into(), "b".into(), None), Default::default());
-        let mut rests_at = |text| {
-            set("temp1_input", text);
-            guard.judge(&control, sensors.read());
-            control.too_hot.load(Relaxed)
-        };
-        assert_eq!(
-            ["85000", "90000", "85000", "unreadable", "80000"].map(&mut rests_at),
-            [false, true, true, true, false]
-        );
-        assert_eq!(control.stats.snapshot().reading, Reading { celsius: Some(80.0), watts: Some(215.0) });
-
-        assert!(rests_at("95000"));
-        assert_eq!((1..100).find(|_| !rests_at("asleep")), Some(30));
-        assert!(rests_at("95000"));
+        set("temp1_input", "80000\n");
+        assert_eq!(sensors.read(), Reading { celsius: Some(Celsius(80.0)), watts: Some(215.0) });
+        set("temp1_input", "unreadable");
+        assert_eq!(sensors.read().celsius, None);
     }
 
     #[test]
@@ -161,6 +82,6 @@ mod tests {
             set("energy1_input", microjoules);
             sensors.read_hwmon(start + Duration::from_secs(seconds))
         });
-        assert_eq!(readings, [None, Some(150.0), None].map(|watts| Reading { celsius: Some(61.0), watts }));
+        assert_eq!(readings, [None, Some(150.0), None].map(|watts| Reading { celsius: Some(Celsius(61.0)), watts }));
     }
 }

@@ -1,118 +1,147 @@
-//! Which devices mine, and how.
+//! The `[cpu]`, `[gpu]` and `[[device]]` sections: how each device is driven and guarded.
 
-use super::knobs::{Choices, Knob};
-use crate::{
-    opencl::PciAddress,
-    plumbing::{
-        text,
-        toml_reader::{ConfigError, Section},
-    },
+use super::{
+    DeviceSelector, Selection,
+    knobs::{Choices, Knob},
+    select::Chosen,
 };
-use std::{fmt, str::FromStr, time::Duration};
+use crate::{
+    plumbing::toml_reader::{ConfigError, Section},
+    status::Celsius,
+};
+use std::time::Duration;
+use tracing::warn;
 
-pub const GPU_KEYS: &[&str] = &["launch_ms", "hang_seconds", "pause_celsius", "resume_celsius"];
+/// Besides the knobs.
+pub const GPU_KEYS: &[&str] = &["launch_ms", "hang_seconds", "pause_celsius", "resume_celsius", "max_load_percent"];
+pub const CPU_KEYS: &[&str] = &["threads", "max_load_percent"];
+/// Building a kernel may take this many times as long as a launch may.
+const BUILD_PATIENCE: u32 = 10;
+const USUAL_COOLING: f64 = 10.0;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RigSettings {
+    pub cpu_threads: Option<usize>,
+    pub gpu: DeviceSettings,
+    /// As `gpu`, with what `[cpu]` says on top.
+    pub cpu: DeviceSettings,
+    /// One for each `[[device]]`.
+    pub own: Vec<(DeviceSelector, DeviceSettings)>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct DeviceSettings {
-    pub selectors: Vec<DeviceSelector>,
-    pub cpu_threads: Option<usize>,
-    pub gpu: GpuSettings,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct GpuSettings {
-    pub tuning: Choices,
+    pub is_enabled: bool,
+    pub choices: Choices,
     pub launch: Duration,
     pub hang_after: Duration,
-    pub pause_celsius: f64,
-    pub resume_celsius: f64,
+    pub pause_at: Celsius,
+    pub resume_at: Celsius,
+    pub max_load_percent: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum DeviceSelector {
-    AllGpus,
-    Cpu,
-    OpenCl { platform: usize, device: usize },
-    Pci(PciAddress),
-}
-
-impl Default for GpuSettings {
+impl Default for DeviceSettings {
     fn default() -> Self {
         Self {
-            tuning: Choices::default(),
+            is_enabled: true,
+            choices: Choices::default(),
             launch: Duration::from_millis(25),
             hang_after: Duration::from_secs(30),
-            pause_celsius: 90.0,
-            resume_celsius: 80.0,
+            pause_at: Celsius(90.0),
+            resume_at: Celsius(90.0 - USUAL_COOLING),
+            max_load_percent: 100,
         }
     }
 }
 
 impl DeviceSettings {
-    pub fn read(top: &Section, knobs: &[&Knob]) -> Result<Self, ConfigError> {
-        if top.has_numbers("devices") {
-            let problem = "a number names no device; write names in quotes, such as [\"opencl:0:0\", \"opencl:0:1\"], as `reaperd devices` lists them";
-            return Err(top.error("devices", problem));
+    pub fn build_patience(&self) -> Duration {
+        self.hang_after * BUILD_PATIENCE
+    }
+
+    /// These, with whatever the section sets in their place.
+    fn overlaid(&self, section: &Section, knobs: &[&Knob]) -> Result<Self, ConfigError> {
+        let own_pause = section.positive("pause_celsius")?.map(Celsius);
+        let pause_at = own_pause.unwrap_or(self.pause_at);
+        let own_resume = section.positive("resume_celsius")?.or(own_pause.map(|pause| pause.0 - USUAL_COOLING));
+        let resume_at = own_resume.map_or(self.resume_at, Celsius);
+        if resume_at >= pause_at {
+            return Err(section.error("resume_celsius", format!("it must be below pause_celsius, {}", pause_at.0)));
         }
-        let names = top.texts("devices")?.unwrap_or(vec!["gpu"]);
-        if names.is_empty() {
-            return Err(top.error("devices", "the list is empty; write [\"gpu\"] or [\"cpu\"]"));
-        }
-        let selectors = names.into_iter().map(str::parse).collect::<Result<_, String>>();
         Ok(Self {
-            selectors: selectors.map_err(|problem| top.error("devices", problem))?,
-            cpu_threads: top.section("cpu")?.integer("threads", 1..=1024)?,
-            gpu: read_gpu(&top.section("gpu")?, knobs)?,
+            is_enabled: section.flag("enabled")?.unwrap_or(true),
+            choices: Choices::read(section, knobs)?.or(&self.choices),
+            launch: section.integer("launch_ms", 1..=500)?.map_or(self.launch, Duration::from_millis),
+            hang_after: section.seconds("hang_seconds", self.hang_after.as_secs())?,
+            pause_at,
+            resume_at,
+            max_load_percent: section.integer("max_load_percent", 1..=100)?.unwrap_or(self.max_load_percent),
         })
     }
 }
 
-fn read_gpu(section: &Section, knobs: &[&Knob]) -> Result<GpuSettings, ConfigError> {
-    let default = GpuSettings::default();
-    let pause_celsius = section.positive("pause_celsius")?.unwrap_or(default.pause_celsius);
-    let resume_celsius = section.positive("resume_celsius")?.unwrap_or(pause_celsius - 10.0);
-    if resume_celsius >= pause_celsius {
-        return Err(section.error("resume_celsius", format!("it must be below pause_celsius, {pause_celsius}")));
+impl RigSettings {
+    pub fn read(top: &Section, knobs: &[&Knob]) -> Result<Self, ConfigError> {
+        let cpu_section = top.section("cpu")?;
+        let gpu = DeviceSettings::default().overlaid(&top.section("gpu")?, knobs)?;
+        let cpu = gpu.overlaid(&cpu_section, knobs)?;
+        let mut own = Vec::new();
+        for section in top.sections("device")? {
+            let selector = match section.parsed("id", str::parse)? {
+                None => Err("missing from this device; add id = \"0000:01:00.0\", as `reaperd devices` lists it"),
+                Some(DeviceSelector::AllGpus) => Err("it must name one device; the keys for every GPU go under [gpu]"),
+                Some(selector) if own.iter().any(|(known, _)| *known == selector) => {
+                    Err("an earlier [[device]] has this id; keep one of the two")
+                }
+                Some(selector) => Ok(selector),
+            };
+            let selector = selector.map_err(|problem| section.error("id", problem))?;
+            let usual = if selector == DeviceSelector::Cpu { &cpu } else { &gpu };
+            own.push((selector, usual.overlaid(&section, knobs)?));
+        }
+        Ok(Self { cpu_threads: cpu_section.integer("threads", 1..=1024)?, gpu, cpu, own })
     }
-    Ok(GpuSettings {
-        tuning: Choices::read(section, knobs)?,
-        launch: section.integer("launch_ms", 1..=500)?.map_or(default.launch, Duration::from_millis),
-        hang_after: section.seconds("hang_seconds", default.hang_after.as_secs())?,
-        pause_celsius,
-        resume_celsius,
-    })
-}
 
-impl FromStr for DeviceSelector {
-    type Err = String;
+    pub(super) fn of(&self, chosen: &Chosen) -> DeviceSettings {
+        let usual = if chosen.device.opencl().is_some() { &self.gpu } else { &self.cpu };
+        self.own.iter().find(|(selector, _)| chosen.answers_to(*selector)).map_or(usual, |(_, own)| own).clone()
+    }
 
-    fn from_str(typed: &str) -> Result<Self, String> {
-        let name = typed.trim().to_lowercase();
-        let indices = || {
-            let (platform, device) = name.strip_prefix("opencl:")?.split_once(':')?;
-            Some(Self::OpenCl { platform: platform.parse().ok()?, device: device.parse().ok()? })
-        };
-        match name.as_str() {
-            "gpu" => Ok(Self::AllGpus),
-            "cpu" => Ok(Self::Cpu),
-            _ => indices().or_else(|| name.parse().ok().map(Self::Pci)).ok_or_else(|| {
-                format!(
-                    "\"{}\" is not a device; use \"gpu\", \"cpu\", \"opencl:P:D\" or a PCI address such \
-                     as \"0000:01:00.0\", as `reaperd devices` lists them",
-                    text::printable(typed, 40)
-                )
-            }),
+    pub(super) fn enables(&self, selector: DeviceSelector) -> bool {
+        self.own.iter().all(|(id, settings)| *id != selector || settings.is_enabled)
+    }
+
+    /// For a run on this device alone. It is enabled, since a card may be switched off just to be tuned.
+    pub(super) fn for_lone(&self, chosen: &Chosen) -> Self {
+        let own = DeviceSettings { is_enabled: true, ..self.of(chosen) };
+        Self { cpu_threads: None, gpu: own.clone(), cpu: own, own: Vec::new() }
+    }
+
+    /// A section that misses its card would leave that card without its limits, and nobody would know.
+    pub(super) fn report_unused(&self, selection: &Selection) {
+        let first_for = |chosen: &Chosen| self.own.iter().position(|(selector, _)| chosen.answers_to(*selector));
+        for (index, (selector, _)) in self.own.iter().enumerate() {
+            if !selection.is_missing(*selector)
+                && selection.devices.iter().all(|chosen| first_for(chosen) != Some(index))
+            {
+                warn!(
+                    "[[device]] {selector} has no effect: no task uses such a device, or an earlier section names it"
+                );
+            }
         }
     }
 }
 
-impl fmt::Display for DeviceSelector {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::AllGpus => f.write_str("gpu"),
-            Self::Cpu => f.write_str("cpu"),
-            Self::OpenCl { platform, device } => write!(f, "opencl:{platform}:{device}"),
-            Self::Pci(address) => address.fmt(f),
-        }
+/// A `devices` list, if the section has one.
+pub fn read_selectors(section: &Section) -> Result<Option<Vec<DeviceSelector>>, ConfigError> {
+    if section.has_numbers("devices") {
+        let problem = "a number names no device; write names in quotes, such as [\"opencl:0:0\", \"opencl:0:1\"], as `reaperd devices` lists them";
+        return Err(section.error("devices", problem));
     }
+    let Some(names) = section.texts("devices")? else { return Ok(None) };
+    if names.is_empty() {
+        return Err(section.error("devices", "the list is empty; write [\"gpu\"] or [\"cpu\"]"));
+    }
+    let selectors = names.into_iter().map(str::parse).collect::<Result<_, String>>();
+    selectors.map(Some).map_err(|problem| section.error("devices", problem))
 }

@@ -1,10 +1,7 @@
-//! Searches for a device's fastest variant.
+//! Searches for a device's fastest variant, and stores it.
 
-use super::{knobs::Choices, tuning_store};
-use crate::{
-    mining::search::{Device, Recipe, bench, gpu::Tuning},
-    opencl::DeviceInfo,
-};
+use super::{Guard, Variant, Workload, tuning_store};
+use crate::status::Rate;
 use anyhow::{Context, Result};
 use std::{path::PathBuf, time::Duration};
 
@@ -13,47 +10,47 @@ const MARGIN: f64 = 1.005;
 
 pub struct Trial {
     pub variant: String,
-    pub rate: Result<f64>,
+    pub rate: Result<Rate>,
     pub done: usize,
     pub planned: usize,
 }
 
-pub struct Winner {
+pub struct Best {
     pub variant: String,
-    pub rate: f64,
+    pub rate: Rate,
     /// `None` if the default variant failed.
-    pub default_rate: Option<f64>,
+    pub default_rate: Option<Rate>,
     pub stored_in: PathBuf,
 }
 
-/// Tries every variant at the default group size, then every group size with the best variant.
+/// Tries every variant, and then the refinements of the best one.
 pub fn run(
-    info: &DeviceInfo,
-    recipe: &'static Recipe,
+    guard: &Guard,
+    workload: &'static dyn Workload,
     each: Duration,
     report: &mut dyn FnMut(Trial) -> Result<()>,
-) -> Result<Winner> {
+) -> Result<Best> {
+    let info =
+        guard.device().opencl().context("the cpu device has nothing to tune; it picks its instructions by itself")?;
     let stored_in = tuning_store::writable_path()?;
-    let default = Tuning::new(info, recipe.kernels, &Choices::default())?;
-    let variants = Tuning::variants(info, recipe.kernels);
-    let planned = variants.len() + default.regrouped(info).len();
+    let variants = workload.variants(info)?;
+    let planned = variants.len() + workload.refinements(info, variants.first().context("no variant fits")?)?.len();
 
-    let mut tried: Vec<(Tuning, Option<f64>)> = Vec::new();
-    let mut attempt = |candidates: Vec<Tuning>| {
-        for tuning in candidates {
-            if tried.iter().all(|(known, _)| *known != tuning) {
-                let searcher = recipe.tested_searcher(&Device::OpenCl(info.clone()), &tuning.choices());
-                let rate = searcher.and_then(|mut searcher| bench::verified_rate(searcher.as_mut(), recipe, each));
-                tried.push((tuning.clone(), rate.as_ref().ok().copied()));
-                report(Trial { variant: tuning.to_string(), rate, done: tried.len(), planned })?;
-            }
+    let mut tried: Vec<(Variant, Option<Rate>)> = Vec::new();
+    let mut attempt = |candidates: Vec<Variant>| {
+        let planned = if tried.is_empty() { planned } else { tried.len() + candidates.len() };
+        for variant in candidates {
+            let rate = workload.rate(guard, &variant, each);
+            tried.push((variant.clone(), rate.as_ref().ok().copied()));
+            report(Trial { variant: variant.description, rate, done: tried.len(), planned })?;
         }
-        let working = tried.iter().filter_map(|(tuning, rate)| Some((tuning.clone(), (*rate)?)));
-        working.reduce(|best, next| if next.1 > best.1 * MARGIN { next } else { best }).context("no variant works")
+        let working = tried.iter().filter_map(|(variant, rate)| Some((variant.clone(), (*rate)?)));
+        let is_faster = |next: Rate, best: Rate| next.0 > best.0 * MARGIN;
+        working.reduce(|best, next| if is_faster(next.1, best.1) { next } else { best }).context("no variant works")
     };
-    let (best_variant, _) = attempt([vec![default], variants].concat())?;
-    let (best, rate) = attempt(best_variant.regrouped(info))?;
+    let (best, _) = attempt(variants)?;
+    let (best, rate) = attempt(workload.refinements(info, &best)?)?;
 
-    tuning_store::store(&stored_in, info, recipe.algorithm.name, best.choices(), rate)?;
-    Ok(Winner { variant: best.to_string(), rate, default_rate: tried[0].1, stored_in })
+    tuning_store::store(&stored_in, info, workload.measure().name, best.choices, rate)?;
+    Ok(Best { variant: best.description, rate, default_rate: tried[0].1, stored_in })
 }

@@ -1,7 +1,7 @@
 //! The file in which `reaperd tune` keeps its winners.
 
 use super::knobs::{Choices, Knob};
-use crate::{opencl::DeviceInfo, plumbing::storage};
+use crate::{opencl::DeviceInfo, plumbing::storage, status::Rate};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::{
@@ -25,7 +25,7 @@ struct Winner {
     /// The workload's name.
     algorithm: String,
     /// Its rate, in whatever unit it has. Nothing reads it.
-    hashes_per_second: f64,
+    hashes_per_second: Rate,
     #[serde(flatten)]
     choices: Choices,
 }
@@ -70,7 +70,7 @@ pub fn writable_path() -> Result<PathBuf> {
     Ok(path)
 }
 
-pub fn store(path: &Path, info: &DeviceInfo, workload: &str, choices: Choices, rate: f64) -> Result<()> {
+pub fn store(path: &Path, info: &DeviceInfo, workload: &str, choices: Choices, rate: Rate) -> Result<()> {
     let mut file = read(path)?;
     file.results.retain(|winner| !winner.is_for(info, workload));
     file.results.push(Winner {

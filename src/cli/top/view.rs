@@ -1,8 +1,10 @@
 //! The screen of `reaperd top`, made to fit 80 by 24.
 
 use crate::{
-    plumbing::{text, text::hashrate},
-    status::{DeviceSnapshot, DeviceState, Outcome, PoolSnapshot, PoolState, ShareRecord, Snapshot, Tally},
+    mining::shares::{Outcome, PoolSnapshot, PoolState, ShareRecord, Tally},
+    monitor::snapshot::{DeviceSnapshot, Snapshot},
+    plumbing::text,
+    status::DeviceState,
 };
 use anyhow::Result;
 use jiff::{Timestamp, tz::TimeZone};
@@ -17,7 +19,7 @@ use ratatui::{
     text::Line,
     widgets::{Block, Borders, Paragraph, RenderDirection, Row, Sparkline, Table},
 };
-use std::{collections::VecDeque, time::Duration};
+use std::collections::VecDeque;
 
 const KEPT_RATES: usize = 1000;
 
@@ -30,13 +32,13 @@ pub struct View {
 
 impl View {
     pub fn new(snapshot: Snapshot) -> Self {
-        Self { rates: [snapshot.hashrate.last_10s as u64].into(), snapshot, is_cut_off: false }
+        Self { rates: [snapshot.speed.hashrate.last_10s.0 as u64].into(), snapshot, is_cut_off: false }
     }
 
     pub fn update(&mut self, snapshot: Result<Snapshot>) {
         self.is_cut_off = snapshot.is_err();
         self.rates.truncate(KEPT_RATES - 1);
-        self.rates.push_front(snapshot.as_ref().map_or(0, |snapshot| snapshot.hashrate.last_10s as u64));
+        self.rates.push_front(snapshot.as_ref().map_or(0, |snapshot| snapshot.speed.hashrate.last_10s.0 as u64));
         if let Ok(snapshot) = snapshot {
             self.snapshot = snapshot;
         }
@@ -53,7 +55,7 @@ impl View {
         let shown = self.rates.iter().take(graph.width.into());
         let title = format!(
             "Hashrate, one column a second, 0 to {} ",
-            hashrate(shown.clone().max().map_or(0.0, |&peak| peak as f64))
+            text::metric(shown.clone().max().map_or(0.0, |&peak| peak as f64), "H/s")
         );
         let sparkline = Sparkline::default().data(shown).direction(RenderDirection::RightToLeft).cyan();
         frame.render_widget(sparkline.block(Block::new().borders(Borders::TOP).title(title).reset()), graph);
@@ -86,17 +88,13 @@ impl View {
     }
 
     fn heading(&self) -> Paragraph<'_> {
-        let Snapshot { version, uptime_seconds, hashrate: rates, implied_hashrate, shares, .. } = &self.snapshot;
-        let uptime = text::duration(Duration::from_secs(*uptime_seconds as u64));
+        let Snapshot { version, uptime_seconds, speed, shares, .. } = &self.snapshot;
+        let uptime = text::seconds(*uptime_seconds);
         let title = match self.is_cut_off {
             true => Line::from("The daemon does not answer; these figures are old. q quits.").red(),
             false => Line::from(format!("reaperd {version}, up {uptime}, blocks {}. q quits.", shares.blocks)),
         };
-        Paragraph::new(vec![
-            title.bold(),
-            format!("{rates} | by shares {}", hashrate(*implied_hashrate)).into(),
-            shares.to_string().into(),
-        ])
+        Paragraph::new(vec![title.bold(), speed.to_string().into(), shares.to_string().into()])
     }
 }
 
@@ -110,18 +108,18 @@ fn counts(tally: &Tally) -> String {
 }
 
 fn device_row(device: &DeviceSnapshot) -> Row<'static> {
-    let colour = match device.state {
-        DeviceState::Mining => Color::Reset,
-        state if !state.is_working() => Color::Red,
+    let colour = match device.condition.state {
+        DeviceState::Working => Color::Reset,
+        state if !state.is_sound() => Color::Red,
         _ => Color::Yellow,
     };
-    let (name, rate) = (text::printable(&device.name, 80), hashrate(device.hashrate.last_10s));
+    let (name, rate) = (text::printable(&device.name, 80), device.speed.current());
     Row::new([
         device.id.clone(),
         name,
-        device.state.to_string(),
+        device.condition.state.to_string(),
         rate,
-        device.reading.to_string(),
+        device.condition.reading.to_string(),
         counts(&device.shares),
     ])
     .fg(colour)

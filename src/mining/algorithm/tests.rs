@@ -70,6 +70,11 @@ fn no_find_is_lost_when_the_buffer_overflows_with_two_launches_queued() {
 }
 
 #[test]
+fn an_easy_target_keeps_launches_small() {
+    assert_eq!(most_nonces_at(Target::one_in(1)), FIND_CAPACITY / 4);
+}
+
+#[test]
 fn impossible_finds_are_faults() {
     let scan = Scan { header: Header::zeroed(SCRYPT), target: Target::one_in(1), first_nonce: 10, count: 5 };
     assert_eq!(scan.tidy(vec![14, 10]).unwrap(), [10, 14]);

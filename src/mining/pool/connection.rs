@@ -6,8 +6,8 @@ use super::{
     remarks::Remarks,
 };
 use crate::{
+    mining::shares::PoolState,
     plumbing::{backoff::Backoff, secret, secret::REASON_CHARS},
-    status::PoolState,
 };
 use futures_util::FutureExt;
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};

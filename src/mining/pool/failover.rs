@@ -7,6 +7,14 @@ const HEAD_START: Duration = Duration::from_secs(3);
 /// A pool can look healthy until it is sent shares, so each fruitless return doubles the next wait.
 const MAX_DOUBLINGS: u32 = 5;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FailoverSettings {
+    /// How long a pool that failed must stay healthy before mining returns to it.
+    pub return_after: Duration,
+    /// How long a pool that refused the login or the shares is left alone.
+    pub cool_down: Duration,
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Health {
     /// `None` while it has no work.

@@ -1,6 +1,6 @@
 //! Why a connection ended, and what the user can do about it.
 
-use crate::config::PoolConfig;
+use super::PoolConfig;
 use std::fmt;
 
 #[derive(Debug, PartialEq)]

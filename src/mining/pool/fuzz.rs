@@ -14,9 +14,10 @@ use crate::{
     mining::{
         algorithm,
         pow::{Algorithm, Hash},
+        shares::{Account, Ledger},
         work::{Board, Share, Template},
     },
-    status::{DeviceStats, Stats},
+    status::DeviceStatus,
 };
 use std::{
     path::Path,
@@ -27,11 +28,11 @@ use std::{
 pub(super) fn pool(algorithm: Algorithm, more_keys: &str) -> Arc<Pool> {
     let text =
         format!("[[pool]]\nurl = 'stratum+tcp://127.0.0.1:1'\nalgorithm = '{algorithm}'\nuser = 'rig'\n{more_keys}");
-    Pool::new(Config::parse(Path::new("fuzz.toml"), &text).unwrap().pools.remove(0), Arc::default())
+    Pool::new(Config::parse(Path::new("fuzz.toml"), &text).unwrap().tasks.remove(0).pools.remove(0), Arc::default())
 }
 
 /// A share of the pool's current job, with a hash that meets any target.
-pub(super) fn any_share(pool: &Pool, stats: &Arc<Stats>) -> Option<Share> {
+pub(super) fn any_share(pool: &Pool, account: &Arc<Account>) -> Option<Share> {
     let board = Board::default();
     board.post(pool.offer.lock().job.clone());
     let work = board.lease(pool.config.algorithm, 1)?.work;
@@ -39,8 +40,8 @@ pub(super) fn any_share(pool: &Pool, stats: &Arc<Stats>) -> Option<Share> {
         work,
         0,
         Hash::from_digest([0; 32]),
-        DeviceStats::new("cpu".into(), String::new(), None),
-        stats.clone(),
+        DeviceStatus::new("cpu".into(), String::new(), None),
+        account.clone(),
     ))
 }
 
@@ -58,22 +59,21 @@ fn build_extremes(template: &Template) {
 
 pub fn stratum(data: &[u8]) {
     let Some((algorithm, lines)) = split(data) else { return };
-    let (pool, stats, now) = (pool(algorithm, ""), Stats::new(), Instant::now());
+    let (pool, account, now) = (pool(algorithm, ""), Ledger::new().open_account("test"), Instant::now());
     let mut link = Link::new(pool.clone());
     let mut session = Session::new(&mut link, true, now);
     for line in lines.split(|&byte| byte == b'\n') {
         if session.receive(line, now).and_then(|()| session.tick(now)).is_err() {
             break;
         }
-        if let Some(share) = any_share(&pool, &stats) {
+        if let Some(share) = any_share(&pool, &account) {
             build_extremes(&share.work.job.template);
             session.submit(share, now);
         }
     }
     assert!(session.unsent.split_inclusive(|&byte| byte == b'\n').all(|line| Envelope::parse(line).is_ok()));
     drop(session);
-    let totals = stats.snapshot();
-    assert_eq!(totals.found, totals.shares.total());
+    assert!(account.ledger.is_settled());
 }
 
 /// The first line is the value of the reply's headers, and the rest its body.
@@ -88,7 +88,7 @@ pub fn getwork(data: &[u8]) {
         body,
     };
     getwork::read_verdict(&reply);
-    if let Ok(work) = getwork::read_work(algorithm, &reply) {
+    if let Ok(work) = getwork::read_work(algorithm, &reply, [0; 4]) {
         build_extremes(&work.template);
     }
 }

@@ -9,19 +9,17 @@ use super::{
     rpc,
     rpc::{RpcError, Verdict},
 };
-use crate::{
-    mining::{
-        algorithm,
-        pow::{Algorithm, Dialect, Header, Target},
-        work::{Extranonce, Share, Template, TimeRule},
-    },
-    status::Outcome,
+use crate::mining::{
+    algorithm,
+    pow::{Algorithm, Dialect, Header, Target},
+    shares::Outcome,
+    work::{Extranonce, Share, Template, TimeRule},
 };
 use futures_util::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use serde_json::json;
 use std::{
     convert::Infallible,
-    sync::{Arc, LazyLock},
+    sync::Arc,
     time::{Duration, Instant},
 };
 use url::Url;
@@ -29,9 +27,6 @@ use url::Url;
 const DEFAULT_ROLL_SECONDS: u64 = 60;
 const LONG_POLL_TIMEOUT: Duration = Duration::from_secs(3600);
 const CONCURRENT_SUBMITS: usize = 64;
-
-/// Half of nNonce3. It keeps rigs apart if a node gives them the same work.
-static SALT: LazyLock<[u8; 4]> = LazyLock::new(|| fastrand::u32(..).to_le_bytes());
 
 /// The address for long polls, if the answer announces one.
 type Announcement = Option<String>;
@@ -41,13 +36,24 @@ pub struct GetworkDialler;
 impl Dialler for GetworkDialler {
     fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>> {
         let http = Http::new(&link.pool.config);
-        Box::pin(poller::serve(Getwork { http, long_poll: None, jobs: 0, submits: FuturesUnordered::new() }, link))
+        Box::pin(poller::serve(
+            Getwork {
+                http,
+                long_poll: None,
+                salt: fastrand::u32(..).to_le_bytes(),
+                jobs: 0,
+                submits: FuturesUnordered::new(),
+            },
+            link,
+        ))
     }
 }
 
 struct Getwork {
     http: Arc<Http>,
     long_poll: Option<Url>,
+    /// Half of nNonce3. It keeps rigs and tasks apart if a node gives them the same work.
+    salt: [u8; 4],
     jobs: u64,
     submits: FuturesUnordered<BoxFuture<'static, Verdict>>,
 }
@@ -73,13 +79,14 @@ impl Getwork {
     }
 
     fn ask(&self, call: Call) -> Fetching<Announcement> {
-        let http = self.http.clone();
+        let (http, salt) = (self.http.clone(), self.salt);
         Box::pin(async move {
             let (reply, algorithm) = (http.call(call).await?, http.config.algorithm);
             if let Some(error) = reply.body.error() {
                 return Err(Failure::Broken(explain(algorithm, &error)));
             }
-            read_work(algorithm, &reply).map_err(|problem| Failure::Broken(format!("its work is malformed: {problem}")))
+            read_work(algorithm, &reply, salt)
+                .map_err(|problem| Failure::Broken(format!("its work is malformed: {problem}")))
         })
     }
 
@@ -149,7 +156,7 @@ fn explain(algorithm: Algorithm, error: &RpcError) -> String {
     format!("it answered: {}{advice}", error.message)
 }
 
-pub fn read_work(algorithm: Algorithm, reply: &Reply) -> Result<Fetched<Announcement>, String> {
+pub fn read_work(algorithm: Algorithm, reply: &Reply, salt: [u8; 4]) -> Result<Fetched<Announcement>, String> {
     let (result, rest) = (reply.body.get("result"), reply.header("x-long-polling").map(str::to_owned));
     let header = Header::from_getwork_data(algorithm, rpc::bytes(&result["data"], "data")?)
         .map_err(|error| error.to_string())?;
@@ -159,8 +166,8 @@ pub fn read_work(algorithm: Algorithm, reply: &Reply) -> Result<Fetched<Announce
         return Err(format!("it is not for {algorithm}; change algorithm"));
     }
     if algorithm.dialect == Dialect::SolidCoin {
-        let header = header.with_bytes(Header::EXTRANONCE.start, &*SALT);
-        let extranonce = Extranonce::InHeader { size: Header::EXTRANONCE.len() - SALT.len() };
+        let header = header.with_bytes(Header::EXTRANONCE.start, &salt);
+        let extranonce = Extranonce::InHeader { size: Header::EXTRANONCE.len() - salt.len() };
         let template = Template { header, extranonce, version_mask: 0, time_rule: TimeRule::FollowClock };
         let target = Target::from_be_bytes(rpc::array(&result["target_share"], "target_share")?);
         return Ok(Fetched { template, target, expires: None, rest });

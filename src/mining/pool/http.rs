@@ -1,10 +1,7 @@
 //! JSON-RPC over HTTP, for getwork and for nodes.
 
-use super::{USER_AGENT, failure::Failure, rpc, rpc::Envelope, transport, transport::CONNECT_TIMEOUT};
-use crate::{
-    config::PoolConfig,
-    plumbing::{errand::Errands, secret::Secret, storage},
-};
+use super::{PoolConfig, USER_AGENT, failure::Failure, rpc, rpc::Envelope, transport, transport::CONNECT_TIMEOUT};
+use crate::plumbing::{errand::Errands, secret::Secret, storage};
 use anyhow::Context;
 use base64::prelude::*;
 use hyper::body::Bytes;

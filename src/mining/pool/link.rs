@@ -1,14 +1,13 @@
 //! What one connection to a pool shares with the rest of the miner, whatever its protocol.
 
-use super::{failure::Failure, remarks::Remarks, rpc::Verdict};
+use super::{PoolConfig, failure::Failure, remarks::Remarks, rpc::Verdict};
 use crate::{
-    config::PoolConfig,
     mining::{
         pow::Target,
+        shares::{Outcome, PoolState, PoolStats},
         work::{Epoch, Job, Outlet, Share, Template},
     },
     plumbing::{secret, secret::REASON_CHARS, text},
-    status::{Outcome, PoolState, PoolStats},
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -212,18 +211,20 @@ impl Drop for Link {
 mod tests {
     use super::*;
     use crate::{
-        mining::pool::fuzz::{any_share, pool},
-        status::Stats,
+        mining::{
+            pool::fuzz::{any_share, pool},
+            shares::Ledger,
+        },
         testing::{SCRYPT, job},
     };
 
     #[test]
     fn a_share_that_is_sent_as_the_connection_ends_is_counted() {
-        let (pool, stats) = (pool(SCRYPT, ""), Stats::new());
+        let (pool, account) = (pool(SCRYPT, ""), Ledger::new().open_account("test"));
         let mut link = Link::new(pool.clone());
         let Job { template, target, .. } = job(SCRYPT, 1, Target::one_in(1), Arc::default());
         link.publish("1".into(), template, target, Instant::now());
-        let share = any_share(&pool, &stats).unwrap();
+        let share = any_share(&pool, &account).unwrap();
 
         // The two halves of `blocking_send`, with the end of the connection between them.
         let sender = link._sender.clone();
@@ -231,6 +232,6 @@ mod tests {
         drop(link);
         permit.send(share);
         drop(sender);
-        assert_eq!(stats.snapshot().shares.lost, 1);
+        assert_eq!(account.tally().lost, 1);
     }
 }

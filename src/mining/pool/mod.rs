@@ -19,6 +19,9 @@ mod solo;
 mod stratum;
 mod transport;
 
+pub use failover::FailoverSettings;
 pub use set::PoolSet;
+pub use settings::PoolConfig;
+pub use solo::Nodes;
 
 const USER_AGENT: &str = concat!("reaperd/", env!("CARGO_PKG_VERSION"));

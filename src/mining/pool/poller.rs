@@ -4,10 +4,10 @@ use super::{failure::Failure, link::Link, rpc::Verdict};
 use crate::{
     mining::{
         pow::{Header, Target},
+        shares::Outcome,
         work::Template,
     },
     plumbing::backoff::Backoff,
-    status::Outcome,
 };
 use futures_util::future::{BoxFuture, OptionFuture};
 use std::{collections::VecDeque, convert::Infallible, time::Duration};

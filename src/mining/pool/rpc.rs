@@ -1,7 +1,7 @@
 //! JSON-RPC 1.0 as pools really write it, and the hex fields inside it.
 
 use super::json;
-use crate::{mining::work::Share, status::Outcome};
+use crate::mining::{shares::Outcome, work::Share};
 use serde_json::{Map, Value, json};
 
 pub fn request(id: u64, method: &str, params: Value) -> String {

@@ -1,20 +1,18 @@
-//! The configured pools: runs their connections, and posts the chosen one's job to the board.
+//! One task's pools: runs their connections, and posts the chosen one's job to the board.
 
 use super::{
-    connection, failover,
+    FailoverSettings, PoolConfig, connection, failover,
     failover::Health,
     getwork::GetworkDialler,
     link::{Dialler, Pool},
+    settings::Protocol,
     solo::Nodes,
     stratum::StratumDialler,
 };
-use crate::{
-    config::{FailoverSettings, PoolConfig, Protocol},
-    mining::{
-        pow::Algorithm,
-        work::{Board, Job},
-    },
-    status::{PoolState, Stats},
+use crate::mining::{
+    pow::Algorithm,
+    shares::{Account, PoolState},
+    work::{Board, Job},
 };
 use std::{
     collections::BTreeSet,
@@ -31,37 +29,36 @@ use tracing::{info, warn};
 const DRAIN: Duration = Duration::from_secs(2);
 
 pub struct PoolSet {
-    slots: Vec<Slot>,
+    members: Vec<Member>,
     /// Pools that a reload removed, until they have drained.
-    leaving: Vec<Slot>,
-    nodes: Nodes,
+    leaving: Vec<Member>,
     return_after: Duration,
     cool_down: watch::Sender<Duration>,
     board: Arc<Board>,
-    stats: Arc<Stats>,
+    account: Arc<Account>,
     changed: Arc<Notify>,
     posted: Option<Arc<Job>>,
     unmineable: BTreeSet<Algorithm>,
 }
 
-struct Slot {
+struct Member {
     pool: Arc<Pool>,
     connection: Option<Connection>,
 }
 
 struct Connection {
-    task: JoinHandle<()>,
+    keeper: JoinHandle<()>,
     started: Instant,
     last_wanted: Instant,
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.task.abort();
+        self.keeper.abort();
     }
 }
 
-impl Slot {
+impl Member {
     fn health(&self) -> Health {
         let offer = self.pool.offer.lock();
         Health {
@@ -81,8 +78,8 @@ impl Slot {
                 Protocol::Getwork => Box::new(GetworkDialler),
                 Protocol::Solo { payout_address } => Box::new(nodes.dialler(&self.pool.config, payout_address)),
             };
-            let task = tokio::spawn(connection::keep_connected(self.pool.clone(), dialler, cool_down.subscribe()));
-            Connection { task, started: now, last_wanted: now }
+            let keeper = tokio::spawn(connection::keep_connected(self.pool.clone(), dialler, cool_down.subscribe()));
+            Connection { keeper, started: now, last_wanted: now }
         };
         self.connection.get_or_insert_with(start).last_wanted = now;
     }
@@ -97,16 +94,16 @@ impl Slot {
 }
 
 impl PoolSet {
-    pub fn new(board: Arc<Board>, stats: Arc<Stats>, settings: FailoverSettings) -> Self {
+    /// `changed` is notified when [`Self::steer`] has news to act on.
+    pub fn new(board: Arc<Board>, account: Arc<Account>, changed: Arc<Notify>) -> Self {
         Self {
-            slots: Vec::new(),
+            members: Vec::new(),
             leaving: Vec::new(),
-            nodes: Nodes::default(),
-            return_after: settings.return_after,
-            cool_down: watch::Sender::new(settings.cool_down),
+            return_after: Duration::ZERO,
+            cool_down: watch::Sender::default(),
             board,
-            stats,
-            changed: Arc::default(),
+            account,
+            changed,
             posted: None,
             unmineable: BTreeSet::new(),
         }
@@ -114,68 +111,77 @@ impl PoolSet {
 
     /// Pools whose settings are unchanged keep their connections.
     pub fn configure(&mut self, configs: &[PoolConfig], settings: FailoverSettings) {
-        let mut old = std::mem::take(&mut self.slots);
+        let mut old = std::mem::take(&mut self.members);
         for config in configs {
-            self.slots.push(match old.iter().position(|slot| slot.pool.config == *config) {
+            self.members.push(match old.iter().position(|member| member.pool.config == *config) {
                 Some(index) => old.remove(index),
-                None => Slot { pool: Pool::new(config.clone(), self.changed.clone()), connection: None },
+                None => Member { pool: Pool::new(config.clone(), self.changed.clone()), connection: None },
             });
         }
         self.leaving.extend(old);
-        self.nodes.configure(configs);
         self.return_after = settings.return_after;
         self.cool_down.send_replace(settings.cool_down);
-        *self.stats.pools.lock() = self.slots.iter().map(|slot| slot.pool.stats.clone()).collect();
-        self.steer();
+        *self.account.pools.lock() = self.members.iter().map(|member| member.pool.stats.clone()).collect();
     }
 
     /// Pools of these algorithms count as down, so that the next one is mined.
     pub fn pass_over(&mut self, unmineable: BTreeSet<Algorithm>) {
         for algorithm in unmineable.difference(&self.unmineable) {
-            warn!("no device can mine {algorithm} for now, so its pools are passed over");
+            warn!(
+                "{}no device can mine {algorithm} for now, so its pools are passed over",
+                self.account.task.heading()
+            );
         }
         self.unmineable = unmineable;
     }
 
-    /// Resolves when [`Self::steer`] has news to act on.
-    pub async fn changed(&self) {
-        self.changed.notified().await;
+    pub fn disconnect(&mut self) {
+        self.members.iter_mut().chain(&mut self.leaving).for_each(|member| member.connection = None);
     }
 
-    /// Call it after [`Self::changed`], and a few times a second.
-    pub fn steer(&mut self) {
-        let is_mined = |slot: &Slot| self.posted.as_ref().is_some_and(|job| Arc::ptr_eq(&job.pool, &slot.pool.stats));
-        let mined = self.slots.iter().position(is_mined);
-        let health: Vec<_> = self.slots.iter().map(Slot::health).collect();
-        let usable = |(slot, health): (&Slot, &Health)| match self.unmineable.contains(&slot.pool.config.algorithm) {
-            true => Health { has_failed: true, ..Health::default() },
-            false => *health,
-        };
-        let decision =
-            failover::decide(&Vec::from_iter(self.slots.iter().zip(&health).map(usable)), mined, self.return_after);
+    /// Whether no pool is left, not even one that is draining.
+    pub fn is_empty(&self) -> bool {
+        self.members.is_empty() && self.leaving.is_empty()
+    }
 
-        for (index, slot) in self.slots.iter_mut().enumerate() {
+    /// Call it after each change, and a few times a second.
+    pub fn steer(&mut self, nodes: &mut Nodes) {
+        let is_mined =
+            |member: &Member| self.posted.as_ref().is_some_and(|job| Arc::ptr_eq(&job.pool, &member.pool.stats));
+        let mined = self.members.iter().position(is_mined);
+        let health: Vec<_> = self.members.iter().map(Member::health).collect();
+        let usable =
+            |(member, health): (&Member, &Health)| match self.unmineable.contains(&member.pool.config.algorithm) {
+                true => Health { has_failed: true, ..Health::default() },
+                false => *health,
+            };
+        let decision =
+            failover::decide(&Vec::from_iter(self.members.iter().zip(&health).map(usable)), mined, self.return_after);
+
+        for (index, member) in self.members.iter_mut().enumerate() {
             if health[index].healthy_for.is_some() {
-                slot.pool.stats.set_state(if decision.mine == Some(index) {
+                member.pool.stats.set_state(if decision.mine == Some(index) {
                     PoolState::Active
                 } else {
                     PoolState::Ready
                 });
             }
             if index < decision.connect {
-                slot.connect(&mut self.nodes, &self.cool_down)
+                member.connect(nodes, &self.cool_down)
             } else {
-                slot.disconnect_once_drained()
+                member.disconnect_once_drained()
             }
         }
-        self.leaving.iter_mut().for_each(Slot::disconnect_once_drained);
-        self.leaving.retain(|slot| slot.connection.is_some());
+        self.leaving.iter_mut().for_each(Member::disconnect_once_drained);
+        self.leaving.retain(|member| member.connection.is_some());
 
-        let pool = decision.mine.map(|index| &self.slots[index].pool);
+        let pool = decision.mine.map(|index| &self.members[index].pool);
         match pool {
             _ if decision.mine == mined => {}
-            Some(pool) => info!("mining {} on {}", pool.config.algorithm, pool.stats.url),
-            None => warn!("no pool has work; the devices are waiting"),
+            Some(pool) => {
+                info!("{}mining {} on {}", self.account.task.heading(), pool.config.algorithm, pool.stats.url)
+            }
+            None => warn!("{}no pool has work; the devices are waiting", self.account.task.heading()),
         }
         let job = pool.and_then(|pool| pool.offer.lock().job.clone());
         if job.as_ref().map(Arc::as_ptr) != self.posted.as_ref().map(Arc::as_ptr) {

@@ -1,8 +1,11 @@
 //! What the rest of the miner may know about an algorithm. Nothing asks which one it has.
 
 use super::{Header, Target};
+use crate::status::Measure;
 use serde::{Serialize, Serializer};
 use std::{cmp::Ordering, fmt, hash, ops::Deref};
+
+pub const HASHRATE_UNIT: &str = "H/s";
 
 /// The family of coins whose header and protocols an algorithm uses.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,6 +37,10 @@ pub struct Facts {
 pub struct Algorithm(pub &'static Facts);
 
 impl Algorithm {
+    pub fn measure(self) -> Measure {
+        Measure { name: self.name, unit: HASHRATE_UNIT }
+    }
+
     pub fn unit_target(self) -> Target {
         Target::from_compact(self.unit_bits)
     }

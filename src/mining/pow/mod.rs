@@ -7,7 +7,7 @@ mod target;
 pub use header::Header;
 pub use target::{Hash, Target};
 
-pub use algorithm::{Algorithm, Dialect, Facts};
+pub use algorithm::{Algorithm, Dialect, Facts, HASHRATE_UNIT};
 use sha2::{Digest, Sha256};
 
 pub fn sha256d(data: &[u8]) -> [u8; 32] {

@@ -1,10 +1,10 @@
 //! Times a searcher the way the miner drives it.
 
-use super::{Device, IN_FLIGHT, Pacer, ReadBound, Recipe, Scan, Scanned, Searcher};
+use super::{IN_FLIGHT, ReadBound, Recipe, Scan, Scanned, Searcher, most_nonces_at};
 use crate::{
-    config::GpuSettings,
     mining::pow::{Algorithm, Header, Target},
-    rig::knobs::Choices,
+    rig::{Device, Guard, Order, Pacer, knobs::Choices},
+    status::Rate,
 };
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
@@ -36,10 +36,10 @@ pub struct Report {
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Timing {
-    pub hashes_per_second: f64,
-    pub median: f64,
-    pub min: f64,
-    pub max: f64,
+    pub hashes_per_second: Rate,
+    pub median: Rate,
+    pub min: Rate,
+    pub max: Rate,
     /// (max - min) / median.
     pub spread: f64,
     pub seconds: f64,
@@ -56,8 +56,8 @@ pub struct Baseline {
 
 #[derive(Serialize)]
 pub struct Ceiling {
-    pub reads_per_second: f64,
-    pub hashes_per_second: f64,
+    pub reads_per_second: Rate,
+    pub hashes_per_second: Rate,
     pub share: f64,
 }
 
@@ -66,49 +66,69 @@ type Launches = Vec<Scanned>;
 
 /// `baseline` is the source of a kernel with the interface of the algorithm's original.
 pub fn run(
-    device: &Device,
+    guard: &Guard,
     recipe: &'static Recipe,
     choices: &Choices,
     span: Duration,
     baseline: Option<&str>,
 ) -> Result<Report> {
-    let reference = baseline.map(|source| {
+    let device = guard.device();
+    let patience = guard.settings().build_patience();
+    let original = baseline.map(|source| {
         let kernel =
             recipe.baseline.as_ref().with_context(|| format!("{} has no baseline kernel", recipe.algorithm))?;
         let info = device.opencl().context("a baseline kernel needs an OpenCL device")?;
         // SAFETY: the user has named this source as code to run, and the manual says that it is trusted.
-        anyhow::Ok((unsafe { (kernel.searcher)(info, source) }?, kernel.compare))
+        anyhow::Ok((guard.timed(patience, || unsafe { (kernel.searcher)(info, source) })?, kernel.compare))
     });
-    let reference = reference.transpose()?;
-    let mut searcher = recipe.tested_searcher(device, &recipe.tuned(device, choices))?;
-    let (timing, launches) = time(searcher.as_mut(), recipe, span)?;
+    let original = original.transpose()?;
+    let ours = measure(guard, recipe, &recipe.tuned(device, choices), span)?;
 
-    let baseline = reference.map(|(mut reference, compare)| -> Result<_> {
-        let (theirs, their_launches) = time(reference.as_mut(), recipe, span).context("the baseline kernel failed")?;
-        let (finds_compared, same_finds) = compare(&launches, &their_launches);
-        Ok(Baseline {
-            timing: theirs,
-            ratio: timing.hashes_per_second / theirs.hashes_per_second,
-            finds_compared,
-            same_finds,
-        })
+    let baseline = original.map(|(mut searcher, compare)| {
+        let timed = time(guard, searcher.as_mut(), recipe, span);
+        guard.release(searcher);
+        let (timing, launches) = timed.context("the baseline kernel failed")?;
+        let (finds_compared, same_finds) = compare(&ours.launches, &launches);
+        let ratio = ours.timing.hashes_per_second.0 / timing.hashes_per_second.0;
+        anyhow::Ok(Baseline { timing, ratio, finds_compared, same_finds })
+    });
+    let ceiling = recipe.read_bound.as_ref().map(|bound| {
+        guard.rest();
+        guard.timed(patience, || ceiling(bound, device, ours.timing))
     });
     Ok(Report {
         algorithm: recipe.algorithm,
         device: device.id(),
         device_name: device.name(),
-        variant: searcher.describe(),
-        timing,
-        finds_verified: verify(&launches)? + verify(&easy_launch(searcher.as_mut(), &launches)?)?,
+        variant: ours.variant,
+        timing: ours.timing,
+        finds_verified: ours.finds_verified,
         baseline: baseline.transpose()?,
-        ceiling: recipe.read_bound.as_ref().map(|bound| ceiling(bound, device, timing)).transpose()?,
+        ceiling: ceiling.transpose()?,
     })
 }
 
-pub fn verified_rate(searcher: &mut dyn Searcher, recipe: &Recipe, span: Duration) -> Result<f64> {
-    let (timing, launches) = time(searcher, recipe, span)?;
-    verify(&launches)?;
-    verify(&easy_launch(searcher, &launches)?).map(|_| timing.hashes_per_second)
+pub fn verified_rate(guard: &Guard, recipe: &'static Recipe, choices: &Choices, span: Duration) -> Result<Rate> {
+    Ok(measure(guard, recipe, choices, span)?.timing.hashes_per_second)
+}
+
+struct Measured {
+    variant: String,
+    timing: Timing,
+    launches: Launches,
+    finds_verified: usize,
+}
+
+fn measure(guard: &Guard, recipe: &'static Recipe, choices: &Choices, span: Duration) -> Result<Measured> {
+    let settings = guard.settings();
+    let mut searcher = guard.timed(settings.build_patience(), || recipe.tested_searcher(guard.device(), choices))?;
+    let measured = time(guard, searcher.as_mut(), recipe, span).and_then(|(timing, launches)| {
+        let easy = guard.timed(settings.hang_after, || easy_launch(searcher.as_mut(), &launches))?;
+        let finds_verified = verify(&launches)? + verify(&easy)?;
+        Ok(Measured { variant: searcher.describe(), timing, launches, finds_verified })
+    });
+    guard.release(searcher);
+    measured
 }
 
 /// A short run on a slow device may be due no find at all, and so prove nothing. This launch is
@@ -120,29 +140,33 @@ fn easy_launch(searcher: &mut dyn Searcher, timed: &Launches) -> Result<Launches
     Ok(vec![(scan, searcher.scan(&scan)?)])
 }
 
-fn time(searcher: &mut dyn Searcher, recipe: &Recipe, span: Duration) -> Result<(Timing, Launches)> {
+fn time(guard: &Guard, searcher: &mut dyn Searcher, recipe: &Recipe, span: Duration) -> Result<(Timing, Launches)> {
     let target = Target::one_in(recipe.hashes_per_bench_find);
-    let mut pacer = Pacer::new(searcher.launch_sizes(), GpuSettings::default().launch);
-    let (mut position, mut queue, mut launches) = (0u64, VecDeque::new(), Launches::new());
+    let settings = guard.settings();
+    let mut pacer = Pacer::new(searcher.launch_sizes(), settings.launch);
+    let mut position = 0u64;
+    let mut queue = VecDeque::new();
+    let mut launches = Launches::new();
 
     // The first sample is the warm-up. Each ends with a launch, so that it counts whole ones.
     let mut samples = Vec::new();
     let (mut began, mut hashes) = (Instant::now(), 0.0);
     while samples.len() <= SAMPLES as usize {
-        while queue.len() < IN_FLIGHT {
+        // A hot card finishes its launches and rests, and that time is left out.
+        if queue.is_empty() {
+            began += guard.rest();
+        }
+        while queue.is_empty() || (queue.len() < IN_FLIGHT && guard.order() == Order::Go) {
             let first_nonce = position as u32;
-            let count = pacer.next_count(target).min((u32::MAX - first_nonce).saturating_add(1));
-            let scan = Scan {
-                header: Header::from_seed(recipe.algorithm, FIRST_SEED + (position >> 32)),
-                target,
-                first_nonce,
-                count,
-            };
-            searcher.start(&scan)?;
+            let count = pacer.next_count().min(most_nonces_at(target)).min((u32::MAX - first_nonce).saturating_add(1));
+            let header = Header::from_seed(recipe.algorithm, FIRST_SEED + (position >> 32));
+            let scan = Scan { header, target, first_nonce, count };
+            guard.timed(settings.hang_after, || searcher.start(&scan))?;
             queue.push_back((scan, Instant::now()));
             position += u64::from(count);
         }
-        let (finds, now) = (searcher.finish()?, Instant::now());
+        let finds = guard.timed(settings.hang_after, || searcher.finish())?;
+        let now = Instant::now();
         let (scan, queued) = queue.pop_front().context("no launch is queued")?;
         pacer.finished(scan.count, queued, now);
         launches.push((scan, finds));
@@ -153,7 +177,7 @@ fn time(searcher: &mut dyn Searcher, recipe: &Recipe, span: Duration) -> Result<
         }
     }
     for (scan, _) in queue {
-        launches.push((scan, searcher.finish()?));
+        launches.push((scan, guard.timed(settings.hang_after, || searcher.finish())?));
     }
     Ok((summarise(&samples[1..]), launches))
 }
@@ -165,7 +189,14 @@ fn summarise(samples: &[(f64, f64)]) -> Timing {
     rates.sort_by(f64::total_cmp);
     let last = rates.len() - 1;
     let (min, max, median) = (rates[0], rates[last], f64::midpoint(rates[last / 2], rates[last.div_ceil(2)]));
-    Timing { hashes_per_second: hashes / seconds, median, min, max, spread: (max - min) / median, seconds }
+    Timing {
+        hashes_per_second: Rate(hashes / seconds),
+        median: Rate(median),
+        min: Rate(min),
+        max: Rate(max),
+        spread: (max - min) / median,
+        seconds,
+    }
 }
 
 /// A rate counts only if the finds are true and about as many as chance gives. Returns how many were hashed again.
@@ -188,7 +219,11 @@ fn verify(launches: &Launches) -> Result<usize> {
 fn ceiling(bound: &ReadBound, device: &Device, timing: Timing) -> Result<Ceiling> {
     let reads_per_second = (bound.reads_per_second)(device)?;
     let hashes_per_second = reads_per_second / bound.reads_per_hash;
-    Ok(Ceiling { reads_per_second, hashes_per_second, share: timing.hashes_per_second / hashes_per_second })
+    Ok(Ceiling {
+        reads_per_second: Rate(reads_per_second),
+        hashes_per_second: Rate(hashes_per_second),
+        share: timing.hashes_per_second.0 / hashes_per_second,
+    })
 }
 
 #[cfg(test)]
@@ -206,6 +241,6 @@ mod tests {
     #[test]
     fn the_median_and_spread_come_from_the_samples() {
         let timing = summarise(&[(90.0, 1.0), (220.0, 2.0), (99.0, 1.0), (101.0, 1.0)]);
-        assert_eq!((timing.hashes_per_second, timing.median, timing.spread), (102.0, 100.0, 0.2));
+        assert_eq!((timing.hashes_per_second, timing.median, timing.spread), (Rate(102.0), Rate(100.0), 0.2));
     }
 }

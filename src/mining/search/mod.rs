@@ -6,11 +6,8 @@ pub mod gpu;
 pub mod known_answers;
 mod recipe;
 pub mod selftest;
+mod workload;
 
-pub use crate::rig::{
-    pacer::Pacer,
-    select::{Device, Selection, select},
-};
 pub use known_answers::KnownAnswer;
 
 use super::pow::{Header, Target};
@@ -22,6 +19,11 @@ use std::ops::RangeInclusive;
 pub const IN_FLIGHT: usize = 2;
 /// Finds that one launch can return. More cost a rescan.
 pub const FIND_CAPACITY: u32 = 4096;
+
+/// The nonces of a launch whose finds are sure to fit, with room to spare.
+pub fn most_nonces_at(target: Target) -> u32 {
+    (target.expected_hashes() * f64::from(FIND_CAPACITY / 4)) as u32
+}
 
 /// `first_nonce + count` is at most 2^32.
 #[derive(Clone, Copy, Debug)]

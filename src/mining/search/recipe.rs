@@ -10,7 +10,7 @@ use crate::{
     mining::pow::Algorithm,
     opencl,
     opencl::DeviceInfo,
-    rig::{knobs::Choices, select::Device, tuning_store},
+    rig::{Device, knobs::Choices, tuning_store},
     simd::dispatch::InstructionSet,
 };
 use anyhow::Result;

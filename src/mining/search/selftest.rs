@@ -1,14 +1,14 @@
 //! Compares a device with the CPU before it is trusted.
 
 use super::{
-    Device, KnownAnswer, Recipe, Scan, Searcher,
+    KnownAnswer, Recipe, Scan, Searcher,
     cpu::CpuSearcher,
     gpu::{GpuSearcher, Tuning},
     known_answers,
 };
 use crate::{
     mining::pow::{Header, Target},
-    rig::knobs::Choices,
+    rig::{Device, Guard, knobs::Choices},
     simd::dispatch::InstructionSet,
 };
 use anyhow::{Context, Result};
@@ -24,31 +24,38 @@ pub fn quick(searcher: &mut dyn Searcher, recipe: &'static Recipe) -> Result<()>
 /// Tests each stage and then the whole search, and calls `report` with every result. The long test
 /// takes every variant, over a range as large as a real launch.
 pub fn full(
-    device: &Device,
+    guard: &Guard,
     recipe: &'static Recipe,
     long: bool,
     report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
 ) -> Result<()> {
-    let large = long.then(|| large_scan(device, recipe)).transpose()?;
-    let search = |searcher: Result<Box<dyn Searcher>>| {
-        let mut searcher = searcher?;
-        quick(searcher.as_mut(), recipe)?;
-        large.as_ref().map_or(Ok(()), |(scan, expected)| known_answers::compare(&searcher.scan(scan)?, expected))
+    let device = guard.device();
+    let patience = guard.settings().build_patience();
+    let large = long.then(|| guard.timed(patience, || large_scan(device, recipe))).transpose()?;
+    let search = |build: &dyn Fn() -> Result<Box<dyn Searcher>>| {
+        guard.rest();
+        guard.timed(patience, || {
+            let mut searcher = build()?;
+            quick(searcher.as_mut(), recipe)?;
+            large.as_ref().map_or(Ok(()), |(scan, expected)| known_answers::compare(&searcher.scan(scan)?, expected))
+        })
     };
     match device {
         Device::Cpu { threads } => {
             let sets = if long { InstructionSet::available().collect() } else { vec![(recipe.best_instructions)()] };
             for set in sets {
-                report(&set.to_string(), search(CpuSearcher::new(recipe, *threads, set).map(|s| Box::new(s) as _)))?;
+                report(&set.to_string(), search(&|| Ok(Box::new(CpuSearcher::new(recipe, *threads, set)?))))?;
             }
         }
         Device::OpenCl(info) => {
             let usual = Tuning::new(info, recipe.kernels, &recipe.tuned(device, &Choices::default()))?;
             let others = Tuning::variants(info, recipe.kernels).into_iter().filter(|tuning| long && *tuning != usual);
             for tuning in [usual.clone()].into_iter().chain(others) {
-                let stages = recipe.kernels.check_stages(info, &tuning);
-                let searcher = stages.and_then(|()| GpuSearcher::new(info, &tuning));
-                report(&tuning.to_string(), search(searcher.map(|s| Box::new(s) as _)))?;
+                let build = || -> Result<Box<dyn Searcher>> {
+                    recipe.kernels.check_stages(info, &tuning)?;
+                    Ok(Box::new(GpuSearcher::new(info, &tuning)?))
+                };
+                report(&tuning.to_string(), search(&build))?;
             }
         }
     }

@@ -1,7 +1,13 @@
-//! What became of the finds.
+//! What became of the finds: counts by task, device and pool, the lines in the log, and the share log.
 
-pub mod latency;
-pub mod pool;
-pub mod share_lines;
-pub mod share_log;
-pub mod tally;
+mod latency;
+mod ledger;
+mod pool;
+mod share_lines;
+mod share_log;
+mod tally;
+
+pub use latency::LatencySummary;
+pub use ledger::{Account, Ledger};
+pub use pool::{PoolSnapshot, PoolState, PoolStats};
+pub use tally::{Outcome, ShareRecord, Tally};

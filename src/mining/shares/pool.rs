@@ -1,9 +1,7 @@
 //! One pool's state and counters.
 
-use crate::{
-    mining::pow::Algorithm,
-    status::{ShareRecord, Tally},
-};
+use super::{ShareRecord, Tally};
+use crate::{mining::pow::Algorithm, plumbing::text};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};
@@ -22,12 +20,15 @@ pub enum PoolState {
 
 impl fmt::Display for PoolState {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        f.pad(&text::name_of(self))
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PoolSnapshot {
+    pub task: String,
+    /// Its place among the pools of its task, from 0.
+    pub priority: usize,
     pub url: String,
     pub user: String,
     pub algorithm: String,
@@ -48,6 +49,8 @@ pub struct PoolStats {
 impl PoolStats {
     pub fn new(url: String, user: String, algorithm: Algorithm) -> Arc<Self> {
         let current = PoolSnapshot {
+            task: String::new(),
+            priority: 0,
             url: url.clone(),
             user,
             algorithm: algorithm.to_string(),

@@ -1,9 +1,7 @@
 //! One log line a share, folded into counts when they come faster than a person reads.
 
-use crate::{
-    plumbing::text,
-    status::{Outcome, ShareRecord, Tally},
-};
+use super::{Outcome, ShareRecord, Tally};
+use crate::plumbing::text;
 use std::{collections::BTreeMap, mem, time::Instant};
 use tracing::{error, info, warn};
 
@@ -60,9 +58,9 @@ impl ShareLines {
         }
     }
 
-    pub fn report(&mut self, record: &ShareRecord, now: Instant) {
+    pub fn report(&mut self, heading: &str, record: &ShareRecord, now: Instant) {
         if self.allowances[record.outcome as usize].take(now) {
-            return log_share(record);
+            return log_share(heading, record);
         }
         self.folded.count(record);
         if let Some(reason) = &record.reason
@@ -110,8 +108,8 @@ impl ShareLines {
     }
 }
 
-fn log_share(record: &ShareRecord) {
-    let ShareRecord { device, pool, difficulty, hash_difficulty, latency_ms, reason, .. } = record;
+fn log_share(heading: &str, record: &ShareRecord) {
+    let ShareRecord { task, device, pool, difficulty, hash_difficulty, latency_ms, reason, .. } = record;
     let outcome = record.outcome.name();
     let message = match record.outcome {
         Outcome::HardwareError => format!("hardware error on {device}, not submitted"),
@@ -127,13 +125,14 @@ fn log_share(record: &ShareRecord) {
             $level!(
                 event = "share",
                 outcome,
+                task,
                 device,
                 pool,
                 difficulty,
                 hash_difficulty,
                 latency_ms,
                 reason,
-                "{message}"
+                "{heading}{message}"
             )
         };
     }

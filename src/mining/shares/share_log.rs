@@ -1,6 +1,7 @@
 //! The CSV share log. It is opened anew for each batch of rows, so rotation needs no signal.
 
-use crate::{plumbing::spool::Spool, status::ShareRecord};
+use super::ShareRecord;
+use crate::plumbing::spool::Spool;
 use jiff::Timestamp;
 use std::{
     fs::File,
@@ -102,7 +103,7 @@ fn inert(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::status::Outcome;
+    use crate::mining::shares::Outcome;
     use std::fs;
 
     #[test]
@@ -110,6 +111,7 @@ mod tests {
         let record = ShareRecord {
             time: 1.5,
             outcome: Outcome::Rejected,
+            task: "main".into(),
             device: "cpu".into(),
             pool: "http://127.0.0.1:1".into(),
             algorithm: "scrypt".into(),

@@ -35,6 +35,7 @@ pub struct ShareRecord {
     /// Unix seconds.
     pub time: f64,
     pub outcome: Outcome,
+    pub task: String,
     pub device: String,
     pub pool: String,
     pub algorithm: String,

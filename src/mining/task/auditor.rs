@@ -3,7 +3,10 @@
 //! Three signs are watched: known-answer batches, finds that the CPU refutes, and the number of finds.
 //! Only the last shows a device that loses finds in large launches alone.
 
-use crate::mining::{pow::Target, work::Lease};
+use crate::{
+    mining::{pow::Target, work::Lease},
+    status::Rate,
+};
 use anyhow::{Result, anyhow};
 use std::{
     collections::VecDeque,
@@ -25,7 +28,7 @@ const YIELD_SIGMAS: f64 = 6.0;
 const UNCHECKED_LEASES: usize = 4096;
 const FAILURES_TO_QUARANTINE: u32 = 3;
 
-pub struct Failure {
+pub struct FailedCheck {
     pub cause: anyhow::Error,
     /// What the device scanned since its last good check.
     pub doubted: Vec<Lease>,
@@ -45,7 +48,7 @@ pub struct Auditor {
 }
 
 /// The pool's target, or an easier one that gives enough finds to count.
-pub fn watched_target(pool_target: Target, hashes_per_second: f64) -> Target {
+pub fn watched_target(pool_target: Target, Rate(hashes_per_second): Rate) -> Target {
     match hashes_per_second {
         0.0 => pool_target,
         _ => pool_target.max(Target::one_in((hashes_per_second / FINDS_PER_SECOND).max(LEAST_HASHES_PER_FIND) as u64)),
@@ -81,7 +84,7 @@ impl Auditor {
     }
 
     /// A check is good if the batch was right and no find was refuted since the check before.
-    pub fn checked(&mut self, batch: Result<()>, hardware_errors: u64) -> Result<(), Failure> {
+    pub fn checked(&mut self, batch: Result<()>, hardware_errors: u64) -> Result<(), FailedCheck> {
         let refuted = hardware_errors - std::mem::replace(&mut self.errors_at_check, hardware_errors);
         let cause = match batch {
             Err(cause) => cause,
@@ -96,7 +99,7 @@ impl Auditor {
         Err(self.fail(cause))
     }
 
-    pub fn scanned(&mut self, lease: Lease, target: Target, finds: usize) -> Result<(), Failure> {
+    pub fn scanned(&mut self, lease: Lease, target: Target, finds: usize) -> Result<(), FailedCheck> {
         self.hashes_since_check += u64::from(lease.count);
         self.expected_finds += f64::from(lease.count) / target.expected_hashes();
         self.finds += finds as f64;
@@ -124,9 +127,9 @@ impl Auditor {
         self.unchecked.drain(..).collect()
     }
 
-    fn fail(&mut self, cause: anyhow::Error) -> Failure {
+    fn fail(&mut self, cause: anyhow::Error) -> FailedCheck {
         let ends_in_quarantine = self.failed_checks.max(self.failed_yields) >= FAILURES_TO_QUARANTINE;
-        Failure { cause, doubted: self.take_unchecked(), ends_in_quarantine }
+        FailedCheck { cause, doubted: self.take_unchecked(), ends_in_quarantine }
     }
 }
 

@@ -1,19 +1,19 @@
 //! One algorithm made ready on a device: keeps it fed, and judges what comes back.
 
 use super::{
-    auditor,
-    auditor::{Auditor, Failure},
-    verifier::{Find, Verifier},
+    Miner, auditor,
+    auditor::{Auditor, FailedCheck},
+    verifier::Find,
 };
 use crate::{
     mining::{
         algorithm,
         pow::Algorithm,
-        search::{IN_FLIGHT, KnownAnswer, Pacer, Scan, Searcher, selftest},
-        work::{Board, Job, Lease},
+        search::{IN_FLIGHT, KnownAnswer, Scan, Searcher, most_nonces_at, selftest},
+        work::{Job, Lease},
     },
-    rig::station::Control,
-    status::{DeviceState, Stats},
+    rig::{Guard, Pacer},
+    status::DeviceState,
 };
 use anyhow::{Result, bail};
 use std::{
@@ -21,14 +21,18 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use tracing::{debug, error, warn};
+use tracing::{debug, error};
 
 /// A device's place in the miner: where its work comes from, and where its finds go.
-pub struct Post {
-    pub control: Arc<Control>,
-    pub board: Arc<Board>,
-    pub stats: Arc<Stats>,
-    pub verifier: Verifier,
+pub struct Post<'a> {
+    pub guard: &'a Guard<'a>,
+    pub miner: &'a Miner,
+}
+
+impl Post<'_> {
+    fn hardware_errors(&self) -> u64 {
+        self.miner.account.hardware_errors(&self.guard.status().id)
+    }
 }
 
 pub struct Engine {
@@ -54,9 +58,9 @@ enum Purpose {
 }
 
 impl Engine {
-    pub fn new(post: &Post, algorithm: Algorithm, searcher: Box<dyn Searcher>, launch: Duration) -> Self {
-        let pacer = Pacer::new(searcher.launch_sizes(), launch);
-        let auditor = Auditor::new(post.control.stats.hardware_errors(), Instant::now());
+    pub fn new(post: &Post, algorithm: Algorithm, searcher: Box<dyn Searcher>) -> Self {
+        let pacer = Pacer::new(searcher.launch_sizes(), post.guard.settings().launch);
+        let auditor = Auditor::new(post.hardware_errors(), Instant::now());
         Self { algorithm, searcher, pacer, auditor, launches: VecDeque::new() }
     }
 
@@ -66,7 +70,7 @@ impl Engine {
 
     /// The device's refuted finds so far were another algorithm's.
     pub fn forget_errors(&mut self, post: &Post) {
-        self.auditor.forget_errors(post.control.stats.hardware_errors());
+        self.auditor.forget_errors(post.hardware_errors());
     }
 
     /// The ranges that it was given and that no good check has followed.
@@ -81,43 +85,47 @@ impl Engine {
     /// Keeps the device's queue full until there is no more work of this algorithm, or `goes_on` says no.
     /// A call into the driver may take `patience`.
     pub fn mine(&mut self, post: &Post, patience: Duration, mut goes_on: impl FnMut() -> bool) -> Result<()> {
-        let (control, mut last_job) = (&post.control, None);
+        let guard = post.guard;
+        let mut last_job = None;
         loop {
-            while self.launches.len() < IN_FLIGHT && goes_on() {
+            let is_throttled = guard.is_throttled();
+            let depth = if is_throttled { 1 } else { IN_FLIGHT };
+            while self.launches.len() < depth && goes_on() {
                 let Some(launch) = self.next_launch(post, &mut last_job) else { break };
                 let scan = launch.scan;
                 self.launches.push_back(launch);
-                control.timed(patience, || self.searcher.start(&scan))?;
+                guard.timed(patience, || self.searcher.start(&scan))?;
             }
             let Some(launch) = self.launches.front() else { return Ok(()) };
-            control.stats.set_algorithm(self.algorithm);
-            control.stats.set_state(DeviceState::Mining);
+            guard.status().set_state(DeviceState::Working);
             // The launch before has just ended, so this one is what the device works on now.
             if let Some(arrived) = launch.new_block {
-                post.stats.count_block_switch(arrived.elapsed());
+                post.miner.account.ledger.totals.lock().block_switch.add(arrived.elapsed());
             }
             let is_void = || matches!(&launch.purpose, Purpose::Mine(lease) if lease.work.job.is_void());
-            let finds = control.timed(patience, || self.searcher.finish_unless(&is_void))?;
-            if control.stats.state() == DeviceState::Hung {
-                warn!("{} answers again", control.device);
-            }
+            let finds = guard.timed(patience, || self.searcher.finish_unless(&is_void))?;
+            let busy = launch.queued.elapsed();
             if let (Some(launch), Some(finds)) = (self.launches.pop_front(), finds)
                 && let Err(failure) = self.conclude(post, launch, finds)
             {
                 Self::recover(post, failure)?;
             }
+            if is_throttled && self.launches.is_empty() {
+                guard.pace(busy);
+            }
         }
     }
 
     fn next_launch(&mut self, post: &Post, last_job: &mut Option<Arc<Job>>) -> Option<Launch> {
-        let (job, queued) = (post.board.job(Duration::ZERO)?, Instant::now());
-        if let Some(count) = self.auditor.take_due_check(post.control.stats.hardware_errors(), queued) {
+        let (job, queued) = (post.miner.board.job(Duration::ZERO)?, Instant::now());
+        if let Some(count) = self.auditor.take_due_check(post.hardware_errors(), queued) {
             let question =
                 KnownAnswer::random(algorithm::recipe(self.algorithm), count.min(*self.searcher.launch_sizes().end()));
             return Some(Launch { scan: question.scan, purpose: Purpose::Check(question), queued, new_block: None });
         }
-        let watched = |job: &Job| auditor::watched_target(job.target, self.pacer.hashes_per_second());
-        let lease = post.board.lease(self.algorithm, self.pacer.next_count(watched(&job)))?;
+        let watched = |job: &Job| auditor::watched_target(job.target, self.pacer.rate());
+        let lease =
+            post.miner.board.lease(self.algorithm, self.pacer.next_count().min(most_nonces_at(watched(&job))))?;
         let job = &lease.work.job;
         let scan = Scan {
             header: lease.work.header,
@@ -131,22 +139,23 @@ impl Engine {
         Some(Launch { scan, queued, new_block: is_new_block.then_some(job.epoch.began), purpose: Purpose::Mine(lease) })
     }
 
-    fn conclude(&mut self, post: &Post, launch: Launch, finds: Vec<u32>) -> Result<(), Failure> {
-        let (device, target) = (&post.control.stats, launch.scan.target);
+    fn conclude(&mut self, post: &Post, launch: Launch, finds: Vec<u32>) -> Result<(), FailedCheck> {
+        let (device, target) = (post.guard.status(), launch.scan.target);
         match launch.purpose {
             Purpose::Check(question) => {
-                self.auditor.checked(question.check(&finds), device.hardware_errors())?;
+                self.auditor.checked(question.check(&finds), post.hardware_errors())?;
                 debug!("{} passed a known-answer check of {} nonces", device.id, launch.scan.count);
                 device.count_check(true);
                 Ok(())
             }
             Purpose::Mine(mut lease) => {
                 self.pacer.finished(lease.count, launch.queued, Instant::now());
-                post.stats.count_hashes(device, lease.count.into());
+                post.guard.count(self.algorithm.measure(), lease.count.into());
+                post.miner.account.ledger.totals.lock().hashes += u64::from(lease.count);
                 let new_finds: Vec<u32> =
                     finds.iter().copied().filter(|nonce| !lease.reported.contains(nonce)).collect();
                 for &nonce in &new_finds {
-                    post.verifier.check(Find { work: lease.work.clone(), nonce, target, device: device.clone() });
+                    post.miner.verifier.check(Find { work: lease.work.clone(), nonce, target, device: device.clone() });
                 }
                 lease.reported.extend(new_finds);
                 self.auditor.scanned(lease, target, finds.len())
@@ -154,10 +163,10 @@ impl Engine {
         }
     }
 
-    fn recover(post: &Post, Failure { cause, doubted, ends_in_quarantine }: Failure) -> Result<()> {
-        post.control.stats.count_check(false);
-        let redone = post.board.redo(doubted);
-        error!("{} failed a check: {cause:#}; scanning {redone} ranges again", post.control.device);
+    fn recover(post: &Post, FailedCheck { cause, doubted, ends_in_quarantine }: FailedCheck) -> Result<()> {
+        post.guard.status().count_check(false);
+        let redone = post.miner.board.redo(doubted);
+        error!("{} failed a check: {cause:#}; scanning {redone} ranges again", post.guard.device());
         if ends_in_quarantine {
             bail!("it failed three checks in a row");
         }

@@ -3,9 +3,10 @@
 use crate::{
     mining::{
         pow::Target,
+        shares::{Account, Outcome},
         work::{Share, Work},
     },
-    status::{DeviceStats, Outcome, Stats},
+    status::DeviceStatus,
 };
 use std::{
     io, panic,
@@ -25,23 +26,24 @@ pub struct Find {
     pub nonce: u32,
     /// What the device was asked for, which may be easier than the pool's target.
     pub target: Target,
-    pub device: Arc<DeviceStats>,
+    pub device: Arc<DeviceStatus>,
 }
 
-#[derive(Clone)]
+/// Each task has its own, so that a pool which takes no shares holds up no other task.
 pub struct Verifier {
     queue: mpsc::SyncSender<Find>,
     unfinished: Arc<AtomicUsize>,
 }
 
 impl Verifier {
-    pub fn start(stats: Arc<Stats>) -> io::Result<Self> {
-        let ((queue, finds), unfinished) = (mpsc::sync_channel(QUEUED_FINDS), Arc::<AtomicUsize>::default());
+    pub fn start(account: Arc<Account>) -> io::Result<Self> {
+        let (queue, finds) = mpsc::sync_channel(QUEUED_FINDS);
+        let unfinished = Arc::<AtomicUsize>::default();
         let verifier = Self { queue, unfinished: unfinished.clone() };
         thread::Builder::new().name("verifier".into()).spawn(move || {
             for find in finds {
                 // A panic is logged, and its share counts itself as lost. The next find may fare better.
-                let _ = panic::catch_unwind(AssertUnwindSafe(|| verify(find, &stats)));
+                let _ = panic::catch_unwind(AssertUnwindSafe(|| verify(find, &account)));
                 unfinished.fetch_sub(1, SeqCst);
             }
         })?;
@@ -59,12 +61,12 @@ impl Verifier {
     }
 }
 
-fn verify(Find { work, nonce, target, device }: Find, stats: &Arc<Stats>) {
+fn verify(Find { work, nonce, target, device }: Find, account: &Arc<Account>) {
     let (hash, job) = (work.header.with_nonce(nonce).proof_of_work(), work.job.clone());
     if hash.meets(target) && !hash.meets(job.target) {
         return;
     }
-    let share = Share::new(work, nonce, hash, device, stats.clone());
+    let share = Share::new(work, nonce, hash, device, account.clone());
     if !hash.meets(target) {
         return share.settle(Outcome::HardwareError, Some("the CPU's hash does not meet the target".into()));
     }
@@ -78,7 +80,10 @@ fn verify(Find { work, nonce, target, device }: Find, stats: &Arc<Stats>) {
 mod tests {
     use super::*;
     use crate::{
-        mining::work::{Job, Outlet},
+        mining::{
+            shares::Ledger,
+            work::{Job, Outlet},
+        },
         testing::{SHA256D, job},
     };
     use std::time::Duration;
@@ -96,14 +101,16 @@ mod tests {
 
     #[test]
     fn a_panic_costs_one_find_and_not_the_verifier() {
-        let (verifier, (outlet, submitted)) = (Verifier::start(Stats::new()).unwrap(), mpsc::channel());
+        let account = Ledger::new().open_account("test");
+        let verifier = Verifier::start(account.clone()).unwrap();
+        let (outlet, submitted) = mpsc::channel();
         let job = Job { outlet: Arc::new(Broken(outlet)), ..job(SHA256D, 1, Target::one_in(1), Arc::default()) };
         let work = Arc::new(Work { header: job.template.header, job: Arc::new(job), extranonce: Vec::new() });
-        let device = DeviceStats::new("cpu".into(), String::new(), None);
+        let device = DeviceStatus::new("cpu".into(), String::new(), None);
         for nonce in [1, 2] {
             verifier.check(Find { work: work.clone(), nonce, target: Target::one_in(1), device: device.clone() });
             assert_eq!(submitted.recv_timeout(Duration::from_secs(60)), Ok(nonce));
         }
-        assert!(device.snapshot().shares.lost > 0);
+        assert!(account.tally().lost > 0);
     }
 }

@@ -1,167 +1,211 @@
-//! One device's thread: has its kernels built, mines with the one that the job needs, and tells a device
-//! that is bad from one that cannot do some work.
+//! One task's mining on one device: has the kernels built, mines with the one that the job needs, and tells
+//! a device that is bad from one that cannot do some work.
 //!
-//! A failure first costs only its algorithm. The device is quarantined when no algorithm is left, or
-//! when one that worked now fails its self-test too.
+//! A failure first costs only its algorithm. The device is unsuited for the task when no algorithm is
+//! left, and at fault when one that worked now fails its self-test too.
 
 use super::{
+    Miner,
     engine::{Engine, Post},
-    workshop::{Wait, Workshop},
+    workshop::Workshop,
 };
-use crate::{mining::pow::Algorithm, rig::station::Orders, status::DeviceState};
-use anyhow::{Context, Result, anyhow};
+use crate::{
+    mining::pow::Algorithm,
+    opencl,
+    rig::{Device, Ended, Fault, Guard, NAP, Order, Worker},
+    status::DeviceState,
+};
+use anyhow::Context;
 use std::{
-    collections::BTreeMap,
-    panic,
-    panic::AssertUnwindSafe,
-    sync::atomic::Ordering::Relaxed,
+    collections::{BTreeMap, BTreeSet},
+    mem,
+    sync::Arc,
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 use tracing::{error, info};
 
-const NAP: Duration = Duration::from_millis(20);
 /// How long the first build waits for a job to say which kernel is needed.
 const FIRST_JOB_PATIENCE: Duration = Duration::from_millis(500);
 
-struct Worker<'a> {
-    post: &'a Post,
-    /// Those of all pools, the best pool's first.
+pub struct MiningWorker {
+    miner: Arc<Miner>,
+    device: Device,
+    /// The task's, as of the last look.
     algorithms: Vec<Algorithm>,
     engines: BTreeMap<Algorithm, Engine>,
     workshop: Workshop,
+    /// These did not fit beside the others, and are built only when a job needs them.
+    crowded_out: BTreeSet<Algorithm>,
+    /// False while it runs, and so for good after a fault or a panic.
+    is_trusted: bool,
 }
 
-/// Returns when told to stop.
-pub fn run(post: &Post) {
-    let (control, mut quarantine) = (&post.control, Wait::default());
-    while !control.stop.load(Relaxed) {
-        let workshop = Workshop::new(control.device.clone(), control.orders.lock().gpu.clone());
-        let mut worker = Worker { post, algorithms: Vec::new(), engines: BTreeMap::new(), workshop };
-        let shift = panic::catch_unwind(AssertUnwindSafe(|| worker.work()));
-        control.leave_driver();
-        let Err(cause) = shift.unwrap_or_else(|_| Err(anyhow!("its thread panicked"))) else { return };
-
-        let wait = quarantine.after_failure();
-        error!("{} is quarantined for {} s: {cause:#}", control.device, wait.as_secs());
-        control.stats.set_state(DeviceState::Quarantined);
-        let until = Instant::now() + wait;
-        post.board.redo(worker.engines.values_mut().flat_map(Engine::take_doubted));
-        control.timed(wait, || drop(worker));
-        while Instant::now() < until && !control.stop.load(Relaxed) {
-            thread::sleep(5 * NAP);
+impl Worker for MiningWorker {
+    fn run(&mut self, guard: &Guard) -> Result<Ended, Fault> {
+        self.is_trusted = false;
+        if self.engines.is_empty() {
+            guard.status().set_state(DeviceState::Starting);
+            self.miner.board.job(FIRST_JOB_PATIENCE);
         }
-    }
-}
-
-impl Worker<'_> {
-    /// Returns when told to stop. An error is the device's.
-    fn work(&mut self) -> Result<()> {
-        let Post { control, board, .. } = self.post;
-        self.follow_orders();
-        control.stats.set_state(DeviceState::Starting);
-        board.job(FIRST_JOB_PATIENCE);
-        while !control.stop.load(Relaxed) {
-            if control.has_new_orders.load(Relaxed) {
-                self.follow_orders();
+        while guard.order() != Order::Stop {
+            if has_news(guard, &self.miner, &self.workshop, &self.algorithms) {
+                self.follow_news(guard);
             }
-            self.collect_builds()?;
-            let needed = board.job(Duration::ZERO).map(|job| job.template.header.algorithm());
-            self.start_builds(needed)?;
-            control.stats.set_state(self.idle_state(needed));
+            let needed = self.miner.board.job(Duration::ZERO).map(|job| job.template.header.algorithm());
+            self.collect_builds(guard, needed)?;
+            self.start_build(needed)?;
+            guard.status().set_state(self.idle_state(guard, needed));
             match needed.filter(|algorithm| self.engines.contains_key(algorithm)) {
-                Some(algorithm) => self.mine(algorithm)?,
+                Some(algorithm) => self.mine(guard, algorithm)?,
                 None if needed.is_some() => thread::sleep(NAP),
-                None => drop(board.job(NAP)),
+                None => drop(self.miner.board.job(NAP)),
             }
         }
-        Ok(())
+        self.is_trusted = true;
+        Ok(Ended::Stopped)
+    }
+}
+
+impl Drop for MiningWorker {
+    fn drop(&mut self) {
+        if !self.is_trusted {
+            self.miner.board.redo(self.engines.values_mut().flat_map(Engine::take_doubted));
+        }
+        self.miner.unsuited.keep_only(&self.device, &[]);
+    }
+}
+
+/// Whether a reload has changed the device's settings or the task's algorithms.
+fn has_news(guard: &Guard, miner: &Miner, workshop: &Workshop, algorithms: &[Algorithm]) -> bool {
+    !Arc::ptr_eq(&guard.settings(), &workshop.settings) || *miner.algorithms.lock() != algorithms
+}
+
+impl MiningWorker {
+    pub fn new(miner: Arc<Miner>, device: Device) -> Self {
+        Self {
+            miner,
+            device,
+            algorithms: Vec::new(),
+            engines: BTreeMap::new(),
+            workshop: Workshop::default(),
+            crowded_out: BTreeSet::new(),
+            is_trusted: true,
+        }
     }
 
-    fn follow_orders(&mut self) {
-        let control = &self.post.control;
-        control.has_new_orders.store(false, Relaxed);
-        let Orders { gpu: settings, algorithms } = control.orders.lock().clone();
-        let builds_alike = control.builds_alike(&self.workshop.settings, &settings);
-        let kept = if builds_alike { &algorithms[..] } else { &[] };
-        control.timed(settings.hang_after, || {
+    fn follow_news(&mut self, guard: &Guard) {
+        self.algorithms = self.miner.algorithms.lock().clone();
+        let before = mem::replace(&mut self.workshop.settings, guard.settings());
+        let now = &self.workshop.settings;
+        let builds_alike =
+            before.launch == now.launch && (self.device.opencl().is_none() || before.choices == now.choices);
+        let kept = if builds_alike { &self.algorithms[..] } else { &[] };
+        guard.timed(now.hang_after, || {
             self.engines.retain(|algorithm, _| kept.contains(algorithm));
             self.workshop.keep_only(kept);
         });
-        *control.unsuited.lock() = self.workshop.unsuited();
-        (self.workshop.settings, self.algorithms) = (settings, algorithms);
+        self.miner.unsuited.keep_only(&self.device, kept);
+    }
+
+    fn may_build(&self, algorithm: Algorithm) -> bool {
+        !self.engines.contains_key(&algorithm)
+            && !self.workshop.is_building(algorithm)
+            && !self.miner.unsuited.is_waiting(&self.device, algorithm)
+    }
+
+    /// The algorithms to build in spare time.
+    fn spares(&self) -> impl Iterator<Item = Algorithm> {
+        let missing = self.algorithms.iter().filter(|algorithm| !self.engines.contains_key(algorithm));
+        missing.filter(|algorithm| !self.crowded_out.contains(algorithm)).copied()
     }
 
     /// The kernel that is needed never waits for another. The others come one at a time.
-    fn start_builds(&mut self, needed: Option<Algorithm>) -> Result<()> {
-        let urgent =
-            needed.filter(|&algorithm| !self.engines.contains_key(&algorithm) && self.workshop.may_start(algorithm));
-        let next = urgent.or_else(|| self.workshop.next_of(&self.missing()));
-        next.map_or(Ok(()), |algorithm| self.workshop.start(algorithm))
+    fn start_build(&mut self, needed: Option<Algorithm>) -> Result<(), Fault> {
+        let spares = self.spares().filter(|_| self.workshop.is_idle());
+        let Some(next) = needed.into_iter().chain(spares).find(|&algorithm| self.may_build(algorithm)) else {
+            return Ok(());
+        };
+        self.workshop.start(&self.device, next).context("cannot start a thread").map_err(Fault::Device)
     }
 
-    fn missing(&self) -> Vec<Algorithm> {
-        self.algorithms.iter().copied().filter(|algorithm| !self.engines.contains_key(algorithm)).collect()
-    }
-
-    fn collect_builds(&mut self) -> Result<()> {
+    fn collect_builds(&mut self, guard: &Guard, needed: Option<Algorithm>) -> Result<(), Fault> {
         while let Some((algorithm, result)) = self.workshop.collect() {
             match result {
                 Ok(searcher) => {
-                    info!("{} passed the {algorithm} self-test: {}", self.post.control.stats.id, searcher.describe());
-                    let engine = Engine::new(self.post, algorithm, searcher, self.workshop.settings.launch);
-                    self.engines.insert(algorithm, engine);
-                    *self.post.control.unsuited.lock() = self.workshop.unsuited();
+                    info!("{} passed the {algorithm} self-test: {}", self.device.id(), searcher.describe());
+                    let post = Post { guard, miner: &self.miner };
+                    self.engines.insert(algorithm, Engine::new(&post, algorithm, searcher));
+                    self.miner.unsuited.passed(&self.device, algorithm);
                 }
-                Err(cause) => self.set_aside(algorithm, cause)?,
+                Err(cause) if opencl::is_out_of_memory(&cause) && self.takes_turns(guard, algorithm, needed) => {
+                    info!("{} has no room for {algorithm} beside its other work, so they take turns", self.device.id());
+                }
+                Err(cause) => self.set_aside(guard, algorithm, cause)?,
             }
         }
         Ok(())
     }
 
-    fn idle_state(&self, needed: Option<Algorithm>) -> DeviceState {
+    /// For an algorithm that found no memory: whether it can have some when a job needs it. If one does
+    /// now, the other tasks give up theirs, and after them this task's other algorithms.
+    fn takes_turns(&mut self, guard: &Guard, algorithm: Algorithm, needed: Option<Algorithm>) -> bool {
+        self.crowded_out.insert(algorithm);
+        if needed != Some(algorithm) || guard.make_room() {
+            return true;
+        }
+        let others = mem::take(&mut self.engines);
+        let had_company = !others.is_empty() || !self.workshop.is_idle();
+        self.crowded_out.extend(others.keys());
+        guard.release(others);
+        had_company
+    }
+
+    fn idle_state(&self, guard: &Guard, needed: Option<Algorithm>) -> DeviceState {
         // With no job, the best pool may have been passed over for this very device's sake.
         let wanted = needed.or(self.algorithms.first().copied());
         match needed {
-            _ if wanted.is_some_and(|algorithm| self.workshop.unsuited().contains(&algorithm)) => DeviceState::Unsuited,
-            None if self.engines.is_empty() => DeviceState::Starting,
+            _ if wanted.is_some_and(|wanted| self.miner.unsuited.of(&self.device).contains(&wanted)) => {
+                DeviceState::Unsuited
+            }
+            None if self.engines.is_empty() && !self.workshop.is_idle() => DeviceState::Starting,
             Some(algorithm) if !self.engines.contains_key(&algorithm) => DeviceState::Starting,
-            _ => self.post.control.reason_to_rest().unwrap_or(DeviceState::Waiting),
+            _ => guard.reason_to_rest().unwrap_or(DeviceState::Waiting),
         }
     }
 
-    fn mine(&mut self, algorithm: Algorithm) -> Result<()> {
-        let (post, control, spares) = (self.post, &self.post.control, self.missing());
-        let Some(engine) = self.engines.get_mut(&algorithm) else { return Ok(()) };
-        let mined = engine.mine(post, self.workshop.patience(), || {
-            let is_called = control.stop.load(Relaxed) || control.has_new_orders.load(Relaxed);
-            let has_spare_build = self.workshop.next_of(&spares).is_some();
-            !(is_called
-                || has_spare_build
-                || self.workshop.ended_build().is_some()
-                || control.reason_to_rest().is_some())
+    fn mine(&mut self, guard: &Guard, algorithm: Algorithm) -> Result<(), Fault> {
+        let spares = Vec::from_iter(self.spares());
+        let Self { miner, device, algorithms, engines, workshop, .. } = self;
+        let Some(engine) = engines.get_mut(&algorithm) else { return Ok(()) };
+        let mined = engine.mine(&Post { guard, miner }, workshop.patience(), || {
+            let has_spare_build =
+                workshop.is_idle() && spares.iter().any(|&spare| !miner.unsuited.is_waiting(device, spare));
+            guard.order() == Order::Go
+                && !has_news(guard, miner, workshop, algorithms)
+                && !has_spare_build
+                && workshop.ended_build().is_none()
         });
         let Err(cause) = mined else {
             thread::sleep(NAP / 4);
             return Ok(());
         };
-        post.board.redo(engine.take_doubted());
-        let broken = self.engines.remove(&algorithm);
-        control.timed(self.workshop.patience(), || drop(broken));
-        self.set_aside(algorithm, cause)
+        miner.board.redo(engine.take_doubted());
+        let broken = engines.remove(&algorithm);
+        guard.timed(workshop.patience(), || drop(broken));
+        self.set_aside(guard, algorithm, cause)
     }
 
-    fn set_aside(&mut self, algorithm: Algorithm, cause: anyhow::Error) -> Result<()> {
-        let control = &self.post.control;
-        let (wait, unsuited) = (self.workshop.set_aside(algorithm), self.workshop.unsuited());
-        if self.algorithms.iter().all(|algorithm| unsuited.contains(algorithm)) {
-            return Err(cause.context(algorithm));
+    fn set_aside(&mut self, guard: &Guard, algorithm: Algorithm, cause: anyhow::Error) -> Result<(), Fault> {
+        let unsuited = self.miner.unsuited.of(&self.device);
+        if self.algorithms.iter().all(|other| *other == algorithm || unsuited.contains(other)) {
+            return Err(Fault::Unsuited(cause.context(algorithm)));
         }
-        error!("{} cannot mine {algorithm}: {cause:#}; trying again in {} s", control.device, wait.as_secs());
-        *control.unsuited.lock() = unsuited;
+        let wait = self.miner.unsuited.set_aside(&self.device, algorithm);
+        error!("{} cannot mine {algorithm}: {cause:#}; trying again in {} s", self.device, wait.as_secs());
         for (other, engine) in &mut self.engines {
-            control.timed(self.workshop.patience(), || engine.self_test()).context(*other)?;
-            engine.forget_errors(self.post);
+            guard.timed(self.workshop.patience(), || engine.self_test()).context(*other).map_err(Fault::Device)?;
+            engine.forget_errors(&Post { guard, miner: &self.miner });
         }
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! A pool's job, and one header of it.
 
 use super::{Share, Template};
-use crate::{
-    mining::pow::{Header, Target},
-    status::PoolStats,
+use crate::mining::{
+    pow::{Header, Target},
+    shares::PoolStats,
 };
 use std::{
     sync::{

@@ -2,9 +2,12 @@
 
 use super::Work;
 use crate::{
-    mining::pow::{Hash, Header},
+    mining::{
+        pow::{Hash, Header},
+        shares::{Account, Outcome, ShareRecord},
+    },
     plumbing::{secret, secret::REASON_CHARS},
-    status::{DeviceStats, Outcome, ShareRecord, Stats},
+    status::DeviceStatus,
 };
 use std::{
     sync::Arc,
@@ -20,16 +23,16 @@ pub struct Share {
     pub nonce: u32,
     /// The CPU's own answer.
     pub hash: Hash,
-    device: Arc<DeviceStats>,
-    stats: Arc<Stats>,
+    device: Arc<DeviceStatus>,
+    account: Arc<Account>,
     sent: Option<Instant>,
     verdict: Option<(Outcome, Option<String>)>,
 }
 
 impl Share {
-    pub fn new(work: Arc<Work>, nonce: u32, hash: Hash, device: Arc<DeviceStats>, stats: Arc<Stats>) -> Self {
-        stats.count_find();
-        Self { work, nonce, hash, device, stats, sent: None, verdict: None }
+    pub fn new(work: Arc<Work>, nonce: u32, hash: Hash, device: Arc<DeviceStatus>, account: Arc<Account>) -> Self {
+        account.ledger.totals.lock().found += 1;
+        Self { work, nonce, hash, device, account, sent: None, verdict: None }
     }
 
     pub fn header(&self) -> Header {
@@ -38,7 +41,7 @@ impl Share {
 
     pub fn announce_if_block(&self) {
         if self.hash.meets(self.work.header.network_target()) {
-            self.stats.announce_block(&self.device.id, &self.work.job.pool.url, &self.hash.to_string());
+            self.account.ledger.announce_block(&self.device.id, &self.work.job.pool.url, &self.hash.to_string());
         }
     }
 
@@ -71,6 +74,7 @@ impl Drop for Share {
         let record = ShareRecord {
             time: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
             outcome,
+            task: self.account.task.name.clone(),
             device: self.device.id.clone(),
             pool: job.pool.url.clone(),
             algorithm: algorithm.to_string(),
@@ -84,6 +88,11 @@ impl Drop for Share {
             latency_ms: self.sent.map(|sent| sent.elapsed().as_secs_f64() * 1e3),
             reason: reason.map(|reason| secret::scrub(&reason, REASON_CHARS)),
         };
-        self.stats.settle(&self.device, &job.pool, record);
+        if outcome == Outcome::Accepted {
+            for meter in [&self.device.meter, &self.account.task.meter] {
+                meter.lock().confirm(algorithm.measure(), record.hashes);
+            }
+        }
+        self.account.settle(&job.pool, record);
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     mining::search::{ReadBound, gpu::source::cl_file},
     opencl::{Arg, Caching, Context, DeviceInfo, Result},
     plumbing::storage,
-    rig::select::Device,
+    rig::Device,
 };
 use std::{
     array,

@@ -13,10 +13,10 @@ use crate::{
             rpc,
             rpc::Verdict,
         },
+        shares::Outcome,
         work::Share,
     },
     plumbing::{backoff::Backoff, secret, secret::REASON_CHARS},
-    status::Outcome,
 };
 use serde_json::{Value, json};
 use std::{

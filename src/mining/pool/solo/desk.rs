@@ -6,9 +6,9 @@ use super::{
     node::Node,
     template::BlockTemplate,
 };
-use crate::{
-    mining::work::{Job, Outlet, Share},
-    status::Outcome,
+use crate::mining::{
+    shares::Outcome,
+    work::{Job, Outlet, Share},
 };
 use parking_lot::Mutex;
 use std::{collections::VecDeque, sync::Arc};

@@ -2,8 +2,7 @@
 
 use super::{block::Block, store};
 use crate::{
-    config::PoolConfig,
-    mining::pool::{http::Http, rpc::Verdict},
+    mining::pool::{PoolConfig, http::Http, rpc::Verdict},
     plumbing::errand::Errands,
 };
 use parking_lot::Mutex;

@@ -2,8 +2,7 @@
 
 use super::{delivery, delivery::DISK_PATIENCE, desk::Desk, node::Node, source::SoloDialler, store};
 use crate::{
-    config::{PoolConfig, Protocol},
-    mining::pool::http::Http,
+    mining::pool::{PoolConfig, http::Http, settings::Protocol},
     plumbing::errand::Errands,
 };
 use std::{

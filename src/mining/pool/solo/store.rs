@@ -4,7 +4,7 @@
 //! template had one, and `<id>.rejected` for the last few that the node refused.
 
 use super::block::Block;
-use crate::{config::PoolConfig, plumbing::storage};
+use crate::{mining::pool::PoolConfig, plumbing::storage};
 use blake2::{Blake2s256, Digest};
 use std::{
     fs, io,
@@ -95,7 +95,7 @@ mod tests {
 
     fn folder_of(url: &str, more: &str) -> PathBuf {
         let text = format!("[[pool]]\nurl = '{url}'\nalgorithm = 'scrypt'\nuser = 'a'\npayout_address = 'a'\n{more}");
-        folder(&Config::parse(Path::new(""), &text).unwrap().pools[0])
+        folder(&Config::parse(Path::new(""), &text).unwrap().tasks[0].pools[0])
     }
 
     #[test]

@@ -18,13 +18,9 @@ use bitcoin::{
     transaction::Version,
 };
 use serde_json::Value;
-use std::sync::LazyLock;
 
 const EXTRANONCE_BYTES: usize = 8;
 const MAX_COINBASE_SCRIPT_BYTES: usize = 100;
-
-/// Keeps rigs apart that pay the same address.
-static SALT: LazyLock<[u8; 8]> = LazyLock::new(|| fastrand::u64(..).to_le_bytes());
 
 pub struct BlockTemplate {
     pub work_id: Option<String>,
@@ -126,7 +122,8 @@ fn script_start(height: u32, aux: &Value) -> Result<Builder, String> {
     for value in aux.as_object().into_iter().flat_map(|aux| aux.values()).filter(|value| *value != "") {
         script = script.push_slice(PushBytesBuf::try_from(rpc::bytes(value, "coinbaseaux")?).map_err(|_| too_long())?);
     }
-    script = script.push_slice(*SALT);
+    // This keeps rigs and tasks apart that pay the same address.
+    script = script.push_slice(fastrand::u64(..).to_le_bytes());
     if script.len() + 1 + EXTRANONCE_BYTES > MAX_COINBASE_SCRIPT_BYTES { Err(too_long()) } else { Ok(script) }
 }
 

@@ -5,19 +5,17 @@ use super::{
     message::{Extranonces, Notify},
     submits::Submits,
 };
-use crate::{
-    mining::{
-        pool::{
-            USER_AGENT,
-            failure::Failure,
-            link::Link,
-            rpc,
-            rpc::{Envelope, Verdict},
-        },
-        pow::{Algorithm, Target},
-        work::Share,
+use crate::mining::{
+    pool::{
+        USER_AGENT,
+        failure::Failure,
+        link::Link,
+        rpc,
+        rpc::{Envelope, Verdict},
     },
-    status::Outcome,
+    pow::{Algorithm, Target},
+    shares::Outcome,
+    work::Share,
 };
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};

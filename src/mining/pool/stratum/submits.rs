@@ -1,9 +1,6 @@
 //! Shares that await a verdict.
 
-use crate::{
-    mining::{pool::failure::Failure, work::Share},
-    status::Outcome,
-};
+use crate::mining::{pool::failure::Failure, shares::Outcome, work::Share};
 use std::{
     collections::BTreeMap,
     time::{Duration, Instant},

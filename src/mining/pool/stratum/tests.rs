@@ -2,12 +2,14 @@
 
 use super::session::Session;
 use crate::{
-    mining::pool::{
-        failure::Failure,
-        fuzz::{any_share, pool},
-        link::{Link, Pool},
+    mining::{
+        pool::{
+            failure::Failure,
+            fuzz::{any_share, pool},
+            link::{Link, Pool},
+        },
+        shares::Ledger,
     },
-    status::Stats,
     testing::{SCRYPT, SHA256D},
 };
 use serde_json::{Value, json};
@@ -65,42 +67,42 @@ fn a_job_keeps_its_difficulty_and_bad_values_change_nothing() {
 
 #[test]
 fn only_a_clean_job_or_a_new_extranonce_voids_older_shares() {
-    let (pool, stats) = (pool(SHA256D, ""), Stats::new());
+    let (pool, account) = (pool(SHA256D, ""), Ledger::new().open_account("test"));
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link);
-    let first = any_share(&pool, &stats).unwrap();
+    let first = any_share(&pool, &account).unwrap();
     notify(&mut session, "b", false);
     tell(&mut session, "mining.set_extranonce", json!(["ab", 3]));
     assert!(!first.work.job.is_void());
     notify(&mut session, "c", false);
     assert!(first.work.job.is_void());
 
-    let second = any_share(&pool, &stats).unwrap();
+    let second = any_share(&pool, &account).unwrap();
     assert_eq!(second.work.extranonce.len(), 3);
     notify(&mut session, "d", true);
     session.submit(second, Instant::now());
     assert!(session.unsent.is_empty());
-    assert_eq!(stats.snapshot().shares.stale, 1);
+    assert_eq!(account.tally().stale, 1);
 }
 
 #[test]
 fn slow_verdicts_are_fine_and_missing_ones_are_bounded() {
-    let (pool, stats, start) = (pool(SHA256D, ""), Stats::new(), Instant::now());
+    let (pool, account, start) = (pool(SHA256D, ""), Ledger::new().open_account("test"), Instant::now());
     let at = |seconds| start + Duration::from_secs(seconds);
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link);
     for _ in 0..2 {
-        session.submit(any_share(&pool, &stats).unwrap(), at(0));
+        session.submit(any_share(&pool, &account).unwrap(), at(0));
     }
     session.receive(br#"{"id":11,"result":true}"#, at(29)).unwrap();
     session.tick(at(31)).unwrap();
-    assert_eq!((stats.snapshot().shares.accepted, stats.snapshot().shares.lost), (1, 1));
+    assert_eq!((account.tally().accepted, account.tally().lost), (1, 1));
 
     while session.takes_shares() {
-        session.submit(any_share(&pool, &stats).unwrap(), at(40));
+        session.submit(any_share(&pool, &account).unwrap(), at(40));
     }
     assert_eq!(session.tick(at(70)), Err(Failure::Broken("it does not answer submits".into())));
-    assert_eq!(stats.snapshot().shares.lost, 1025);
+    assert_eq!(account.tally().lost, 1025);
 }
 
 #[test]
@@ -128,14 +130,15 @@ fn a_pool_that_asks_but_never_reads_is_left() {
 
 #[test]
 fn a_burst_of_stale_verdicts_is_forgiven_but_a_lasting_run_is_not() {
-    let (pool, stats, start) = (pool(SHA256D, "reject_limit = 3"), Stats::new(), Instant::now());
+    let (pool, account, start) =
+        (pool(SHA256D, "reject_limit = 3"), Ledger::new().open_account("test"), Instant::now());
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link);
     let results = [(10, 0), (11, 1), (12, 2), (13, 3), (14, 30)].map(|(id, seconds)| {
-        session.submit(any_share(&pool, &stats).unwrap(), start);
+        session.submit(any_share(&pool, &account).unwrap(), start);
         let reply = json!({"id": id, "result": null, "error": [21, "gone", null]});
         session.receive(reply.to_string().as_bytes(), start + Duration::from_secs(seconds)).is_ok()
     });
     assert_eq!(results, [true, true, true, true, false]);
-    assert_eq!(stats.snapshot().shares.stale, 5);
+    assert_eq!(account.tally().stale, 5);
 }

@@ -1,0 +1,29 @@
+//! The guards of the commands that drive a device without the daemon.
+
+use crate::{
+    config::Config,
+    log,
+    rig::{Device, DeviceRequest, DeviceSelector, settings::RigSettings},
+};
+use anyhow::Result;
+use std::path::PathBuf;
+use tracing::Level;
+
+#[derive(clap::Args)]
+pub struct Guards {
+    /// Take hang_seconds, the temperatures and launch_ms from this config [default: their defaults]
+    #[arg(long, short, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl Guards {
+    pub fn settings(&self) -> Result<RigSettings> {
+        // The rig's routine lines would only clutter a result.
+        log::configure(log::Settings { level: Level::WARN, ..log::Settings::DEFAULT });
+        Ok(self.config.as_deref().map(Config::load_rig_settings).transpose()?.unwrap_or_default())
+    }
+}
+
+pub fn find_devices(selectors: Vec<DeviceSelector>, cpu_threads: Option<usize>) -> Result<Vec<Device>> {
+    DeviceRequest { selectors, cpu_threads }.devices()
+}

@@ -1,0 +1,23 @@
+//! Everything that `tune` and `selftest` can run, whatever its job.
+
+use crate::{mining::algorithm, rig::Workload};
+use clap::builder::PossibleValuesParser;
+
+fn all() -> impl Iterator<Item = &'static dyn Workload> {
+    algorithm::RECIPES.iter().map(|&recipe| recipe as _)
+}
+
+#[derive(clap::Args)]
+pub struct Workloads {
+    /// Take one algorithm only
+    #[arg(long, short, ignore_case = true, value_parser = PossibleValuesParser::new(all().map(|workload| workload.measure().name)))]
+    algorithm: Option<String>,
+}
+
+impl Workloads {
+    pub fn chosen(&self) -> impl Iterator<Item = &'static dyn Workload> {
+        all().filter(|workload| {
+            self.algorithm.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(workload.measure().name))
+        })
+    }
+}

@@ -1,0 +1,131 @@
+//! The books. Every find is entered once when it is made, and once when it ends.
+
+use super::{
+    Outcome, PoolSnapshot, PoolStats, ShareRecord, Tally, latency::Latencies, share_lines::ShareLines,
+    share_log::ShareLog,
+};
+use crate::status::TaskStatus;
+use parking_lot::Mutex;
+use std::{
+    collections::{BTreeMap, VecDeque},
+    io,
+    path::PathBuf,
+    sync::Arc,
+    time::Instant,
+};
+
+const RECENT_SHARES: usize = 32;
+
+/// For all mining tasks together.
+pub struct Ledger {
+    pub accounts: Mutex<Vec<Arc<Account>>>,
+    pub totals: Mutex<Totals>,
+    lines: Mutex<ShareLines>,
+    share_log: Mutex<Option<ShareLog>>,
+}
+
+/// Kept apart from tasks, devices and pools, which a reload may remove.
+#[derive(Default)]
+pub struct Totals {
+    pub hashes: u64,
+    pub found: u64,
+    pub shares: Tally,
+    pub by_device: BTreeMap<String, Tally>,
+    /// The newest first.
+    pub recent: VecDeque<ShareRecord>,
+    /// The times from a new block's arrival until a device was hashing it.
+    pub block_switch: Latencies,
+}
+
+/// One task's part of the books.
+pub struct Account {
+    pub ledger: Arc<Ledger>,
+    pub task: Arc<TaskStatus>,
+    pub pools: Mutex<Vec<Arc<PoolStats>>>,
+    shares: Mutex<Tally>,
+    /// By device. Each task judges a device by its own finds alone.
+    hardware_errors: Mutex<BTreeMap<String, u64>>,
+}
+
+impl Ledger {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self {
+            accounts: Mutex::default(),
+            totals: Mutex::default(),
+            lines: Mutex::new(ShareLines::new(Instant::now())),
+            share_log: Mutex::default(),
+        })
+    }
+
+    pub fn open_account(self: &Arc<Self>, task: &str) -> Arc<Account> {
+        Arc::new(Account {
+            ledger: self.clone(),
+            task: TaskStatus::new(task.into(), "mine"),
+            pools: Mutex::default(),
+            shares: Mutex::default(),
+            hardware_errors: Mutex::default(),
+        })
+    }
+
+    /// Whether every find has ended in a counter.
+    pub fn is_settled(&self) -> bool {
+        let totals = self.totals.lock();
+        totals.found == totals.shares.total()
+    }
+
+    pub fn announce_block(&self, device: &str, pool: &str, hash: &str) {
+        self.lines.lock().announce_block(device, pool, hash, Instant::now());
+    }
+
+    pub fn report_folded_shares(&self) {
+        self.lines.lock().report_folded(Instant::now());
+    }
+
+    pub fn set_share_log(&self, path: Option<PathBuf>) {
+        let failed = |error: &io::Error| tracing::error!("cannot start the share log: {error}; mining goes on");
+        *self.share_log.lock() = path.and_then(|path| ShareLog::start(path).inspect_err(failed).ok());
+    }
+
+    pub fn flush_share_log(&self) {
+        if let Some(log) = &*self.share_log.lock() {
+            log.flush();
+        }
+    }
+}
+
+impl Account {
+    pub fn pool_snapshots(&self) -> Vec<PoolSnapshot> {
+        let place = |(priority, pool): (usize, &Arc<PoolStats>)| PoolSnapshot {
+            task: self.task.name.clone(),
+            priority,
+            ..pool.snapshot()
+        };
+        self.pools.lock().iter().enumerate().map(place).collect()
+    }
+
+    pub fn tally(&self) -> Tally {
+        *self.shares.lock()
+    }
+
+    pub fn hardware_errors(&self, device: &str) -> u64 {
+        self.hardware_errors.lock().get(device).copied().unwrap_or(0)
+    }
+
+    /// The one place where a find ends.
+    pub fn settle(&self, pool: &PoolStats, record: ShareRecord) {
+        if record.outcome == Outcome::HardwareError {
+            *self.hardware_errors.lock().entry(record.device.clone()).or_default() += 1;
+        }
+        pool.count_share(&record);
+        self.shares.lock().count(&record);
+        self.ledger.lines.lock().report(&self.task.heading(), &record, Instant::now());
+        if let Some(log) = &*self.ledger.share_log.lock() {
+            log.append(record.clone());
+        }
+        let mut totals = self.ledger.totals.lock();
+        totals.shares.count(&record);
+        totals.by_device.entry(record.device.clone()).or_default().count(&record);
+        totals.recent.truncate(RECENT_SHARES - 1);
+        totals.recent.push_front(record);
+    }
+}

@@ -1,0 +1,89 @@
+//! All mining tasks of the daemon. Each has its own pools, board and verifier, so that none waits for another.
+
+use super::{
+    pool::{FailoverSettings, Nodes, PoolConfig, PoolSet},
+    shares::Ledger,
+    task::Miner,
+};
+use crate::rig::{Rig, Task};
+use std::{io, mem, sync::Arc};
+use tokio::sync::Notify;
+
+pub struct MiningTasks {
+    ledger: Arc<Ledger>,
+    /// Shared, so that a node which two tasks name gets each saved block once.
+    nodes: Nodes,
+    changed: Arc<Notify>,
+    tasks: Vec<MiningTask>,
+    /// Those that a reload removed, until their shares have their verdicts.
+    leaving: Vec<MiningTask>,
+}
+
+struct MiningTask {
+    miner: Arc<Miner>,
+    pools: PoolSet,
+}
+
+impl MiningTask {
+    fn name(&self) -> &str {
+        &self.miner.account.task.name
+    }
+}
+
+impl MiningTasks {
+    pub fn new(ledger: Arc<Ledger>) -> Self {
+        Self { ledger, nodes: Nodes::default(), changed: Arc::default(), tasks: Vec::new(), leaving: Vec::new() }
+    }
+
+    /// From each task's name and pools. Returns the tasks in that order. One whose name stays keeps its counts.
+    pub fn configure(
+        &mut self,
+        wanted: &[(&str, &[PoolConfig])],
+        failover: FailoverSettings,
+    ) -> io::Result<Vec<Arc<dyn Task>>> {
+        let mut before = mem::take(&mut self.tasks);
+        for &(name, pools) in wanted {
+            let kept = before.extract_if(.., |task| task.name() == name).next();
+            let mut task = kept.map_or_else(|| self.start(name), Ok)?;
+            *task.miner.algorithms.lock() = pools.iter().map(|pool| pool.algorithm).collect();
+            task.pools.configure(pools, failover);
+            self.tasks.push(task);
+        }
+        before.iter_mut().for_each(|task| task.pools.configure(&[], failover));
+        self.leaving.extend(before);
+        self.nodes.configure(&Vec::from_iter(wanted.iter().flat_map(|(_, pools)| pools.iter().cloned())));
+        *self.ledger.accounts.lock() = self.tasks.iter().map(|task| task.miner.account.clone()).collect();
+        self.changed.notify_one();
+        Ok(self.tasks.iter().map(|task| task.miner.clone() as _).collect())
+    }
+
+    fn start(&self, name: &str) -> io::Result<MiningTask> {
+        let miner = Miner::new(self.ledger.open_account(name))?;
+        Ok(MiningTask { pools: PoolSet::new(miner.board.clone(), miner.account.clone(), self.changed.clone()), miner })
+    }
+
+    /// Resolves when [`Self::steer`] has news to act on.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    /// Call it after [`Self::changed`], and a few times a second.
+    pub fn steer(&mut self, rig: &Rig) {
+        for task in self.tasks.iter_mut().chain(&mut self.leaving) {
+            task.pools.pass_over(task.miner.unmineable(&rig.devices_of(task.name())));
+            task.pools.steer(&mut self.nodes);
+        }
+        self.leaving.retain(|task| !task.pools.is_empty());
+    }
+
+    /// Whether every find that a device has reported has ended in a counter.
+    pub fn is_settled(&self) -> bool {
+        self.tasks.iter().all(|task| task.miner.has_drained()) && self.ledger.is_settled()
+    }
+
+    /// Closes every connection, which counts what is still unanswered as lost.
+    pub fn disconnect(&mut self) {
+        self.tasks.iter_mut().chain(&mut self.leaving).for_each(|task| task.pools.disconnect());
+        self.nodes = Nodes::default();
+    }
+}

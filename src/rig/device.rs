@@ -1,0 +1,130 @@
+//! A device, and the names that pick one.
+
+use crate::{
+    opencl::{DeviceInfo, PciAddress},
+    plumbing::text,
+    status::DeviceStatus,
+};
+use std::{fmt, str::FromStr, sync::Arc, thread};
+
+#[derive(Clone, Debug)]
+pub enum Device {
+    Cpu { threads: usize },
+    OpenCl(DeviceInfo),
+}
+
+impl Device {
+    pub fn cpu(threads: Option<usize>) -> Self {
+        Self::Cpu { threads: threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from)) }
+    }
+
+    pub fn selector(&self) -> DeviceSelector {
+        match self {
+            Self::Cpu { .. } => DeviceSelector::Cpu,
+            Self::OpenCl(info) => DeviceSelector::OpenCl { platform: info.platform_index, device: info.device_index },
+        }
+    }
+
+    /// As the config would name it.
+    pub fn id(&self) -> String {
+        self.selector().to_string()
+    }
+
+    pub(super) fn new_status(&self) -> Arc<DeviceStatus> {
+        DeviceStatus::new(self.id(), self.name(), self.pci().map(|pci| pci.to_string()))
+    }
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::Cpu { threads: 1 } => "1 thread".into(),
+            Self::Cpu { threads } => format!("{threads} threads"),
+            Self::OpenCl(info) => info.name.clone(),
+        }
+    }
+
+    pub fn opencl(&self) -> Option<&DeviceInfo> {
+        match self {
+            Self::Cpu { .. } => None,
+            Self::OpenCl(info) => Some(info),
+        }
+    }
+
+    pub fn pci(&self) -> Option<PciAddress> {
+        self.opencl()?.pci
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let pci = self.pci().map_or(String::new(), |pci| format!(", PCI {pci}"));
+        let driver = self.opencl().map_or(String::new(), |info| format!(", driver {}", info.driver));
+        write!(f, "{} ({}{pci}{driver})", self.id(), self.name())
+    }
+}
+
+/// Whether a thread that drives the one will do for the other.
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        (self.id(), self.name()) == (other.id(), other.name())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DeviceSelector {
+    AllGpus,
+    /// Counted from 0 over all platforms.
+    NthGpu(usize),
+    Cpu,
+    OpenCl {
+        platform: usize,
+        device: usize,
+    },
+    Pci(PciAddress),
+}
+
+impl DeviceSelector {
+    pub fn names(self, device: &Device) -> bool {
+        match self {
+            Self::AllGpus => device.opencl().is_some_and(|info| info.is_gpu),
+            Self::NthGpu(number) => device.opencl().is_some_and(|info| info.gpu_number == Some(number)),
+            Self::Pci(address) => device.pci() == Some(address),
+            Self::Cpu | Self::OpenCl { .. } => self == device.selector(),
+        }
+    }
+}
+
+impl FromStr for DeviceSelector {
+    type Err = String;
+
+    fn from_str(typed: &str) -> Result<Self, String> {
+        let name = typed.trim().to_lowercase();
+        let indices = || {
+            let (platform, device) = name.strip_prefix("opencl:")?.split_once(':')?;
+            Some(Self::OpenCl { platform: platform.parse().ok()?, device: device.parse().ok()? })
+        };
+        let number = || name.strip_prefix("gpu:").unwrap_or(&name).parse().ok().map(Self::NthGpu);
+        match name.as_str() {
+            "gpu" => Ok(Self::AllGpus),
+            "cpu" => Ok(Self::Cpu),
+            _ => indices().or_else(number).or_else(|| name.parse().ok().map(Self::Pci)).ok_or_else(|| {
+                format!(
+                    "\"{}\" is not a device; use \"gpu\", \"gpu:N\", \"cpu\", \"opencl:P:D\" or a PCI address such \
+                     as \"0000:01:00.0\", as `reaperd devices` lists them",
+                    text::printable(typed, 40)
+                )
+            }),
+        }
+    }
+}
+
+impl fmt::Display for DeviceSelector {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::AllGpus => f.write_str("gpu"),
+            Self::NthGpu(number) => write!(f, "gpu:{number}"),
+            Self::Cpu => f.write_str("cpu"),
+            Self::OpenCl { platform, device } => write!(f, "opencl:{platform}:{device}"),
+            Self::Pci(address) => address.fmt(f),
+        }
+    }
+}

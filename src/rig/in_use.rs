@@ -1,0 +1,56 @@
+//! Tells other processes that reaperd is using a device, so that `tune` does not measure half a card.
+//!
+//! The sign is a shared lock on a file in the runtime folder. It ends with the process, however that ends.
+
+use super::Device;
+use crate::plumbing::{storage, storage::SERVICE_RUNTIME_FOLDER};
+use std::{
+    cell::Cell,
+    fs,
+    fs::{File, TryLockError},
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+use tracing::warn;
+
+fn path(folder: &Path, device: &Device) -> PathBuf {
+    folder.join(format!("{}.lock", device.pci().map_or_else(|| device.id(), |pci| pci.to_string())))
+}
+
+pub(super) struct Mark {
+    /// Without a folder to write to, a device works unmarked.
+    file: Option<File>,
+    is_set: Cell<bool>,
+}
+
+impl Mark {
+    pub fn new(device: &Device) -> Self {
+        let create =
+            |folder: PathBuf| fs::create_dir_all(&folder).and_then(|()| File::create(path(&folder, device))).ok();
+        Self { file: storage::runtime_folder().and_then(create), is_set: false.into() }
+    }
+
+    pub fn set(&self, is_in_use: bool) {
+        if let Some(file) = self.file.as_ref().filter(|_| self.is_set.get() != is_in_use) {
+            self.is_set.set(if is_in_use { file.try_lock_shared().is_ok() } else { file.unlock().is_err() });
+        }
+    }
+}
+
+/// Whether one of this user's daemons, or the service, has the device and has not paused it.
+pub fn is_in_use(device: &Device) -> bool {
+    let mut folders = storage::runtime_folder().into_iter().chain([SERVICE_RUNTIME_FOLDER.into()]);
+    folders.any(|folder| match File::open(path(&folder, device)) {
+        Ok(file) => matches!(file.try_lock(), Err(TryLockError::WouldBlock)),
+        Err(error) => {
+            if error.kind() == ErrorKind::PermissionDenied {
+                warn!(
+                    "cannot read {}, so a daemon may be using {}; use sudo to be sure",
+                    folder.display(),
+                    device.id()
+                );
+            }
+            false
+        }
+    })
+}

@@ -1,0 +1,64 @@
+//! Runs one piece of work on one device, under the same guards as a task of the daemon.
+
+use super::{Device, Ended, Fault, Guard, Rig, Selection, Staffing, Task, Worker, settings::RigSettings};
+use crate::status::{DeviceState, RigStatus, TaskStatus};
+use anyhow::{Result, bail};
+use parking_lot::Mutex;
+use std::{
+    sync::{Arc, mpsc},
+    time::Duration,
+};
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+type Call = Box<dyn FnOnce(&Guard) + Send>;
+
+struct OneOff {
+    status: Arc<TaskStatus>,
+    call: Mutex<Option<Call>>,
+}
+
+impl Task for OneOff {
+    fn status(&self) -> &Arc<TaskStatus> {
+        &self.status
+    }
+
+    fn has_work(&self, _: &Device) -> bool {
+        true
+    }
+
+    fn worker(self: Arc<Self>, _: &Device) -> Box<dyn Worker> {
+        Box::new(self.call.lock().take())
+    }
+}
+
+impl Worker for Option<Call> {
+    fn run(&mut self, guard: &Guard) -> Result<Ended, Fault> {
+        guard.status().set_state(DeviceState::Working);
+        self.take().into_iter().for_each(|call| call(guard));
+        Ok(Ended::Finished)
+    }
+}
+
+/// If the device hangs, this returns and leaves its thread behind.
+pub fn run_once<T: Send + 'static>(
+    device: &Device,
+    settings: &RigSettings,
+    work: impl FnOnce(&Guard) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (answer, answered) = mpsc::channel();
+    let call: Call = Box::new(move |guard| drop(answer.send(work(guard))));
+    let task = Arc::new(OneOff { status: TaskStatus::new("trial".into(), "trial"), call: Mutex::new(Some(call)) });
+    let staffing = Staffing { task, devices: vec![device.selector()] };
+    let mut rig = Rig::new(RigStatus::new());
+    let selection = Selection::of(device.clone());
+    let settings = settings.for_lone(&selection.devices[0]);
+    rig.configure(Some(selection), settings, vec![staffing])?;
+    loop {
+        match answered.recv_timeout(LOOK_EVERY) {
+            Ok(result) => return result,
+            Err(mpsc::RecvTimeoutError::Timeout) if rig.supervise() => {}
+            Err(_) => bail!("{device} has stopped answering"),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! What a job must offer to run on the rig.
+
+use super::{Device, Guard};
+use crate::status::TaskStatus;
+use std::sync::Arc;
+
+pub trait Task: Send + Sync {
+    fn status(&self) -> &Arc<TaskStatus>;
+    /// Whether this device would have something to do. It is asked ten times a second, and must not block.
+    fn has_work(&self, device: &Device) -> bool;
+    fn worker(self: Arc<Self>, device: &Device) -> Box<dyn Worker>;
+}
+
+/// A task's part on one device. It is kept while the device works for another task, so that coming back
+/// costs nothing, unless that task needs its memory.
+pub trait Worker {
+    /// Works, or waits for work, until the guard orders a stop. Whatever must last is saved before it returns.
+    fn run(&mut self, guard: &Guard) -> Result<Ended, Fault>;
+}
+
+pub enum Ended {
+    Stopped,
+    /// The whole task is done, and its other devices are told to stop.
+    Finished,
+}
+
+pub enum Fault {
+    /// The device is not to be trusted with anything, and is quarantined.
+    Device(anyhow::Error),
+    /// The device cannot do this task. It goes on with its other tasks, if it has any.
+    Unsuited(anyhow::Error),
+}

@@ -1,0 +1,1 @@
+//! The rig with a job that is not mining.

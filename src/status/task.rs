@@ -1,0 +1,75 @@
+//! One task's state, rate and progress.
+
+use super::Meter;
+use crate::plumbing::text;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskState {
+    /// It has no work.
+    #[default]
+    Waiting,
+    /// It has work, and none of its devices is doing it yet.
+    Queued,
+    Working,
+    Paused,
+    Finished,
+}
+
+impl fmt::Display for TaskState {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&text::name_of(self))
+    }
+}
+
+/// How far a task with an end has come.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    /// From 0 to 1.
+    pub done: f64,
+    pub seconds_left: Option<f64>,
+}
+
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:.0}% done", (100.0 * self.done).floor())?;
+        self.seconds_left.map_or(Ok(()), |seconds| write!(f, ", {} left", text::seconds(seconds)))
+    }
+}
+
+pub struct TaskStatus {
+    pub name: String,
+    /// As the config's `kind` writes it.
+    pub kind: &'static str,
+    pub state: Mutex<TaskState>,
+    pub progress: Mutex<Option<Progress>>,
+    pub meter: Mutex<Meter>,
+    pub has_company: AtomicBool,
+}
+
+impl TaskStatus {
+    pub fn new(name: String, kind: &'static str) -> Arc<Self> {
+        Arc::new(Self {
+            name,
+            kind,
+            state: Mutex::default(),
+            progress: Mutex::default(),
+            meter: Mutex::default(),
+            has_company: false.into(),
+        })
+    }
+
+    /// What its log lines start with. A lone task goes without saying.
+    pub fn heading(&self) -> String {
+        if self.has_company.load(Relaxed) { format!("{}: ", self.name) } else { String::new() }
+    }
+}

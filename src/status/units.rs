@@ -1,0 +1,41 @@
+//! Quantities that must not be mixed up.
+
+use crate::plumbing::text;
+use serde::{Deserialize, Serialize};
+use std::{fmt, ops::Add};
+
+/// What a rate counts. Two rates add up only if they have the same measure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Measure {
+    /// The algorithm, such as "scrypt".
+    pub name: &'static str,
+    /// The rate's unit, such as "H/s".
+    pub unit: &'static str,
+}
+
+/// Units of work per second.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub struct Rate(pub f64);
+
+impl Rate {
+    pub fn show(self, unit: &str) -> String {
+        text::metric(self.0, unit)
+    }
+}
+
+impl Add for Rate {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub struct Celsius(pub f64);
+
+impl fmt::Display for Celsius {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:.0} °C", self.0)
+    }
+}
