@@ -4,7 +4,7 @@ use super::output::{positive, seconds};
 use crate::{
     daemon::signals,
     demo_pool::{DemoPool, Settings},
-    mining::pow::Algorithm,
+    mining::pow::{Algorithm, Difficulty},
 };
 use anyhow::{Context, Result};
 use std::time::Duration;
@@ -19,8 +19,8 @@ pub struct Args {
     #[arg(long, default_value = "rshash", ignore_case = true)]
     algorithm: Algorithm,
     /// A fixed share difficulty [default: about one share a second]
-    #[arg(long, value_name = "D", value_parser = positive)]
-    difficulty: Option<f64>,
+    #[arg(long, value_name = "D", value_parser = |text: &str| positive(text).map(Difficulty))]
+    difficulty: Option<Difficulty>,
     /// Time between blocks
     #[arg(long, value_name = "N", default_value = "30", value_parser = seconds)]
     block_seconds: Duration,

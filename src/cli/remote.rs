@@ -58,8 +58,7 @@ pub async fn status(args: StatusArgs) -> Result<()> {
         )?;
     }
     for pool in &snapshot.pools {
-        let difficulty =
-            pool.difficulty.map_or(String::new(), |value| format!(", difficulty {}", text::difficulty(value)));
+        let difficulty = pool.difficulty.map_or(String::new(), |value| format!(", difficulty {}", value));
         say!("pool      {} ({}) {}{difficulty} | {}", pool.url, pool.algorithm, pool.state, pool.shares)?;
         if let Some(error) = &pool.last_error {
             say!("          last failure of {}: {error}", pool.failures)?;

@@ -1,6 +1,6 @@
 //! The demo pool's blocks and jobs, and its judgement of a share.
 
-use crate::mining::pow::{Algorithm, Dialect, Hash, Header, Target};
+use crate::mining::pow::{Algorithm, Dialect, Difficulty, Hash, Header, Target};
 use std::{
     collections::{HashSet, VecDeque},
     sync::Arc,
@@ -17,7 +17,7 @@ pub struct Job {
     pub height: u64,
     /// Its merkle root starts with the id, by which getwork shares are recognised.
     pub header: Header,
-    pub difficulty: f64,
+    pub difficulty: Difficulty,
     pub target: Target,
     pub issued: Instant,
 }
@@ -25,7 +25,7 @@ pub struct Job {
 #[derive(Clone, Copy, Default)]
 pub struct Counts {
     pub valid: u64,
-    pub valid_difficulty: f64,
+    pub valid_difficulty: Difficulty,
     pub stale: u64,
     pub invalid: u64,
     pub duplicate: u64,
@@ -67,7 +67,7 @@ pub struct Chain {
 }
 
 impl Chain {
-    pub fn new(algorithm: Algorithm, difficulty: f64) -> Self {
+    pub fn new(algorithm: Algorithm, difficulty: Difficulty) -> Self {
         let block = Header::zeroed(algorithm).with_version(1).with_bits(NETWORK_BITS);
         let mut chain = Self {
             counts: Counts::default(),
@@ -94,7 +94,7 @@ impl Chain {
         self.seen.clear();
     }
 
-    pub fn issue(&mut self, difficulty: f64) {
+    pub fn issue(&mut self, difficulty: Difficulty) {
         self.last_id = self.last_id.wrapping_add(1);
         let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let header = self.block.with_time(time).with_bytes(Header::MERKLE_ROOT.start, &self.last_id.to_le_bytes());
@@ -165,13 +165,13 @@ mod tests {
 
     #[test]
     fn each_kind_of_bad_share_is_refused() {
-        let mut chain = Chain::new(SHA256D, 1e-12);
+        let mut chain = Chain::new(SHA256D, Difficulty(1e-12));
         let mut judge =
             |id, seconds| chain.judge(id, 1, |job| Ok(job.header.with_time(job.header.time() + seconds))).err();
         assert_eq!([judge(Some(1), 0), judge(Some(1), 0)], [None, Some(Refusal::Duplicate)]);
         assert_eq!([judge(Some(1), 999), judge(None, 0)], [Some(Refusal::Time), Some(Refusal::Malformed)]);
         chain.next_block();
-        chain.issue(1e9);
+        chain.issue(Difficulty(1e9));
         assert_eq!(
             [1, 2].map(|id| chain.judge(Some(id), 0, |job| Ok(job.header))),
             [Err(Refusal::Stale), Err(Refusal::LowDifficulty)]

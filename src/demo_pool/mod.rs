@@ -6,8 +6,8 @@ mod stratum;
 mod vardiff;
 
 use crate::{
-    mining::pow::Algorithm,
-    plumbing::{server, text},
+    mining::pow::{Algorithm, Difficulty},
+    plumbing::server,
 };
 use chain::{Chain, Job};
 use parking_lot::Mutex;
@@ -31,7 +31,7 @@ const JOB_EVERY: Duration = Duration::from_secs(30);
 pub struct Settings {
     pub algorithm: Algorithm,
     /// `None` aims at one share a second.
-    pub difficulty: Option<f64>,
+    pub difficulty: Option<Difficulty>,
     pub block_every: Duration,
     /// Whether to log the pool's own counts now and then.
     pub reports: bool,
@@ -106,7 +106,7 @@ impl DemoPool {
             duplicate,
             "demo pool: block {}, difficulty {}; shares: valid {valid}, stale {stale}, invalid {invalid}, duplicate {duplicate}",
             job.height,
-            text::difficulty(job.difficulty)
+            job.difficulty
         );
     }
 }

@@ -131,7 +131,7 @@ fn pool((index, pool): (usize, &PoolSnapshot)) -> Record {
         ("Stratum Active", json!(is_stratum && pool.state == PoolState::Active)),
         ("Getworks", json!(pool.jobs)),
         ("Get Failures", json!(pool.failures)),
-        ("Work Difficulty", json!(pool.difficulty.unwrap_or(0.0))),
+        ("Work Difficulty", json!(pool.difficulty.unwrap_or_default())),
     ];
     [own, shares(&pool.shares, None)].concat()
 }
@@ -197,7 +197,7 @@ fn shares(tally: &Tally, seconds: Option<f64>) -> Record {
         ("Difficulty Accepted", json!(tally.accepted_difficulty)),
         ("Difficulty Rejected", json!(tally.rejected_difficulty)),
         ("Difficulty Stale", json!(tally.stale_difficulty)),
-        ("Best Share", json!(tally.best_difficulty as u64)),
+        ("Best Share", json!(tally.best_difficulty.0 as u64)),
         ("Last Share Time", json!(tally.last_accepted.unwrap_or(0.0) as u64)),
         ("Device Hardware%", percent(tally.hardware_errors)),
         ("Pool Rejected%", percent(tally.rejected)),

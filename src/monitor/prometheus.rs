@@ -116,7 +116,7 @@ impl Metrics {
             ),
             ("device_power_watts", "Power draw.", Gauge, device(|d| d.condition.reading.watts)),
             ("pool_active", "1 while it is mined.", Gauge, pool(|p| Some((p.state == PoolState::Active).into()))),
-            ("pool_difficulty", "Of its latest job.", Gauge, pool(|p| p.difficulty)),
+            ("pool_difficulty", "Of its latest job.", Gauge, pool(|p| Some(p.difficulty?.0))),
             ("pool_failures", "Connections that failed.", Counter, pool(|p| Some(p.failures as f64))),
             ("pool_shares", "Finds by how they ended.", Counter, by_outcome(&pools, |p| p.shares)),
         ]

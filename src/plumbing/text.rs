@@ -39,14 +39,6 @@ pub fn metric(mut value: f64, unit: &str) -> String {
     format!("{value:.decimals$} {prefix}{unit}")
 }
 
-pub fn difficulty(value: f64) -> String {
-    match value {
-        ..0.001 => format!("{value:.2e}"),
-        ..1.0 => format!("{value:.4}"),
-        _ => metric(value, "").replace(' ', ""),
-    }
-}
-
 pub fn seconds(seconds: f64) -> String {
     match seconds as u64 {
         s @ ..60 => format!("{s}s"),
@@ -85,8 +77,6 @@ mod tests {
         assert_eq!(metric(0.0, "H/s"), "0 H/s");
         assert_eq!(metric(46_400_000.0, "H/s"), "46.40 MH/s");
         assert_eq!(metric(999_990.0, "H/s"), "1.000 MH/s");
-        assert_eq!(difficulty(1024.0), "1.024k");
-        assert_eq!(difficulty(1e-8), "1.00e-8");
     }
 
     #[test]

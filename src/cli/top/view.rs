@@ -126,7 +126,7 @@ fn device_row(device: &DeviceSnapshot) -> Row<'static> {
 }
 
 fn pool_row(pool: &PoolSnapshot) -> Row<'static> {
-    let difficulty = pool.difficulty.map(text::difficulty).unwrap_or_default();
+    let difficulty = pool.difficulty.map(|difficulty| difficulty.to_string()).unwrap_or_default();
     let row = Row::new([
         pool.url.clone(),
         pool.state.to_string(),
@@ -147,7 +147,7 @@ fn share_row(share: &ShareRecord) -> Row<'static> {
     let row = Row::new([
         time.strftime("%T").to_string(),
         share.device.clone(),
-        text::difficulty(share.hash_difficulty),
+        share.hash_difficulty.to_string(),
         share.latency_ms.map_or(String::new(), |ms| format!("{ms:.0} ms")),
         share.outcome.name().replace('_', " ") + &remark,
     ]);

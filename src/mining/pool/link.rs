@@ -7,7 +7,7 @@ use crate::{
         shares::{Outcome, PoolState, PoolStats},
         work::{Epoch, Job, Outlet, Share, Template},
     },
-    plumbing::{secret, secret::REASON_CHARS, text},
+    plumbing::{secret, secret::REASON_CHARS},
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -136,7 +136,7 @@ impl Link {
         let (stats, difficulty) = (self.pool.stats.clone(), target.difficulty(self.pool.config.algorithm));
         debug!("{}: job {}", stats.url, secret::scrub(&id, REASON_CHARS));
         if stats.count_job(difficulty) != Some(difficulty) {
-            self.pool.remark(&format!(": difficulty {}", text::difficulty(difficulty)));
+            self.pool.remark(&format!(": difficulty {difficulty}"));
         }
         if self.epoch.is_over() {
             self.epoch = Epoch::new();

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     mining::{
         algorithm,
-        pow::{Algorithm, Dialect},
+        pow::{Algorithm, Dialect, Difficulty},
     },
     plumbing::{
         secret::Secret,
@@ -55,7 +55,7 @@ pub struct PoolConfig {
     pub cookie_file: Option<PathBuf>,
     pub proxy: Option<Proxy>,
     pub tls_fingerprint: Option<[u8; 32]>,
-    pub suggest_difficulty: Option<f64>,
+    pub suggest_difficulty: Option<Difficulty>,
     pub version_rolling: bool,
     pub idle_timeout: Duration,
     pub submit_timeout: Duration,
@@ -113,7 +113,7 @@ impl PoolConfig {
             cookie_file,
             proxy: section.parsed("proxy", parse_proxy)?,
             tls_fingerprint: section.parsed("tls_fingerprint", parse_fingerprint)?,
-            suggest_difficulty: section.positive("suggest_difficulty")?,
+            suggest_difficulty: section.positive("suggest_difficulty")?.map(Difficulty),
             version_rolling: section.flag("version_rolling")?.unwrap_or(algorithm.rolls_version),
             idle_timeout: section.seconds("idle_timeout_seconds", 180)?,
             submit_timeout: section.seconds("submit_timeout_seconds", 30)?,

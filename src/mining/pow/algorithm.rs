@@ -1,6 +1,6 @@
 //! What the rest of the miner may know about an algorithm. Nothing asks which one it has.
 
-use super::{Header, Target};
+use super::{Difficulty, Header, Target};
 use crate::status::Measure;
 use serde::{Serialize, Serializer};
 use std::{cmp::Ordering, fmt, hash, ops::Deref};
@@ -25,7 +25,7 @@ pub struct Facts {
     /// The target that pools call difficulty 1, in compact form.
     pub unit_bits: u32,
     /// A difficulty at which one CPU core finds a few shares a second.
-    pub easy_difficulty: f64,
+    pub easy_difficulty: Difficulty,
     /// Whether its pools are asked for BIP 310 unless the config says otherwise.
     pub rolls_version: bool,
     /// What `getblocktemplate` must be told that we know, besides Bitcoin's own rules.

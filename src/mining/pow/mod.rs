@@ -1,6 +1,7 @@
 //! What all proofs of work share: headers, hashes and targets.
 
 mod algorithm;
+mod difficulty;
 mod header;
 mod target;
 
@@ -8,6 +9,7 @@ pub use header::Header;
 pub use target::{Hash, Target};
 
 pub use algorithm::{Algorithm, Dialect, Facts, HASHRATE_UNIT};
+pub use difficulty::Difficulty;
 use sha2::{Digest, Sha256};
 
 pub fn sha256d(data: &[u8]) -> [u8; 32] {

@@ -1,6 +1,6 @@
 //! Hashes and targets as 256-bit numbers.
 
-use super::Algorithm;
+use super::{Algorithm, Difficulty};
 use ruint::aliases::{U256, U512};
 use std::{array, fmt};
 
@@ -51,7 +51,7 @@ impl Target {
     }
 
     /// The exact quotient, rounded down. `None` unless the difficulty is positive and finite.
-    pub fn from_difficulty(algorithm: Algorithm, difficulty: f64) -> Option<Self> {
+    pub fn from_difficulty(algorithm: Algorithm, Difficulty(difficulty): Difficulty) -> Option<Self> {
         if !(difficulty.is_finite() && difficulty > 0.0) {
             return None;
         }
@@ -64,8 +64,8 @@ impl Target {
         Some(Self(quotient.saturating_to()))
     }
 
-    pub fn difficulty(self, algorithm: Algorithm) -> f64 {
-        f64::from(algorithm.unit_target().0) / f64::from(self.0).max(1.0)
+    pub fn difficulty(self, algorithm: Algorithm) -> Difficulty {
+        Difficulty(f64::from(algorithm.unit_target().0) / f64::from(self.0).max(1.0))
     }
 
     /// How many hashes it takes, on average, to meet this target once.
@@ -111,14 +111,14 @@ mod tests {
             (1e-4, "0000270fd8efffffff791d46e3400001d1c6e73746fff9b79d29951ed415b1f5"),
         ];
         for (difficulty, target) in expected {
-            let computed = Target::from_difficulty(SHA256D, difficulty).unwrap();
+            let computed = Target::from_difficulty(SHA256D, Difficulty(difficulty)).unwrap();
             assert_eq!(computed.to_string(), target);
         }
     }
 
     #[test]
     fn extreme_difficulties_saturate_or_are_refused() {
-        let target = |difficulty| Target::from_difficulty(SCRYPT, difficulty);
+        let target = |difficulty| Target::from_difficulty(SCRYPT, Difficulty(difficulty));
         assert_eq!(target(5e-324), Some(Target::one_in(1)));
         assert_eq!(target(f64::MAX), Some(Target(U256::ZERO)));
         for bad in [0.0, -1.0, f64::NAN, f64::INFINITY] {
@@ -139,8 +139,8 @@ mod tests {
         #[test]
         fn difficulty_survives_a_round_trip(power in -15.0..80.0f64) {
             for algorithm in ALGORITHMS {
-                let target = Target::from_difficulty(algorithm, power.exp2()).unwrap();
-                prop_assert!((target.difficulty(algorithm) / power.exp2() - 1.0).abs() < 1e-12);
+                let target = Target::from_difficulty(algorithm, Difficulty(power.exp2())).unwrap();
+                prop_assert!((target.difficulty(algorithm).0 / power.exp2() - 1.0).abs() < 1e-12);
             }
         }
 

@@ -1,7 +1,10 @@
 //! One pool's state and counters.
 
 use super::{ShareRecord, Tally};
-use crate::{mining::pow::Algorithm, plumbing::text};
+use crate::{
+    mining::pow::{Algorithm, Difficulty},
+    plumbing::text,
+};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};
@@ -33,7 +36,7 @@ pub struct PoolSnapshot {
     pub user: String,
     pub algorithm: String,
     pub state: PoolState,
-    pub difficulty: Option<f64>,
+    pub difficulty: Option<Difficulty>,
     pub long_poll: bool,
     pub jobs: u64,
     pub failures: u64,
@@ -74,7 +77,7 @@ impl PoolStats {
     }
 
     /// Returns the difficulty before.
-    pub fn count_job(&self, difficulty: f64) -> Option<f64> {
+    pub fn count_job(&self, difficulty: Difficulty) -> Option<Difficulty> {
         let mut current = self.current.lock();
         current.jobs += 1;
         current.difficulty.replace(difficulty)

@@ -1,7 +1,6 @@
 //! One log line a share, folded into counts when they come faster than a person reads.
 
 use super::{Outcome, ShareRecord, Tally};
-use crate::plumbing::text;
 use std::{collections::BTreeMap, mem, time::Instant};
 use tracing::{error, info, warn};
 
@@ -115,8 +114,8 @@ fn log_share(heading: &str, record: &ShareRecord) {
         Outcome::HardwareError => format!("hardware error on {device}, not submitted"),
         _ => format!(
             "share {outcome} from {device}, difficulty {} (reached {}){}",
-            text::difficulty(*difficulty),
-            text::difficulty(*hash_difficulty),
+            difficulty,
+            hash_difficulty,
             latency_ms.map_or(String::new(), |ms| format!(", {ms:.0} ms"))
         ),
     } + &reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
@@ -128,8 +127,8 @@ fn log_share(heading: &str, record: &ShareRecord) {
                 task,
                 device,
                 pool,
-                difficulty,
-                hash_difficulty,
+                difficulty = difficulty.0,
+                hash_difficulty = hash_difficulty.0,
                 latency_ms,
                 reason,
                 "{heading}{message}"

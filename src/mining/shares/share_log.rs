@@ -86,8 +86,8 @@ fn row(record: &ShareRecord) -> [String; 13] {
         inert(&record.job),
         record.nonce.to_string(),
         record.hash.clone(),
-        record.difficulty.to_string(),
-        record.hash_difficulty.to_string(),
+        record.difficulty.0.to_string(),
+        record.hash_difficulty.0.to_string(),
         record.block.to_string(),
         record.latency_ms.map_or(String::new(), |ms| format!("{ms:.1}")),
         inert(record.reason.as_deref().unwrap_or_default()),
@@ -103,7 +103,7 @@ fn inert(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mining::shares::Outcome;
+    use crate::mining::{pow::Difficulty, shares::Outcome};
     use std::fs;
 
     #[test]
@@ -119,8 +119,8 @@ mod tests {
             job: "7".into(),
             nonce: 9,
             hash: "00ff".into(),
-            difficulty: 0.5,
-            hash_difficulty: 2.0,
+            difficulty: Difficulty(0.5),
+            hash_difficulty: Difficulty(2.0),
             block: false,
             latency_ms: Some(3.0),
             reason: Some("=1+1, \"ha\"".into()),

@@ -1,5 +1,6 @@
 //! How a find ended, and counts of that.
 
+use crate::mining::pow::Difficulty;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -43,9 +44,9 @@ pub struct ShareRecord {
     pub nonce: u32,
     pub hash: String,
     /// What the pool asked for.
-    pub difficulty: f64,
+    pub difficulty: Difficulty,
     /// What the hash would have met.
-    pub hash_difficulty: f64,
+    pub hash_difficulty: Difficulty,
     /// The work that a share of its difficulty stands for.
     #[serde(skip)]
     pub hashes: f64,
@@ -63,10 +64,10 @@ pub struct Tally {
     pub hardware_errors: u64,
     /// Accepted shares that met the network's target.
     pub blocks: u64,
-    pub accepted_difficulty: f64,
-    pub rejected_difficulty: f64,
-    pub stale_difficulty: f64,
-    pub best_difficulty: f64,
+    pub accepted_difficulty: Difficulty,
+    pub rejected_difficulty: Difficulty,
+    pub stale_difficulty: Difficulty,
+    pub best_difficulty: Difficulty,
     /// The work that the accepted shares stand for.
     pub accepted_hashes: f64,
     /// Unix seconds.

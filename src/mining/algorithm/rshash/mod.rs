@@ -13,7 +13,7 @@ mod stages;
 
 use crate::{
     mining::{
-        pow::{Algorithm, Dialect, Facts},
+        pow::{Algorithm, Dialect, Difficulty, Facts},
         search::Recipe,
     },
     simd::dispatch::InstructionSet,
@@ -24,7 +24,7 @@ pub const ALGORITHM: Algorithm = Algorithm(&Facts {
     dialect: Dialect::SolidCoin,
     hash: |header| reference::hash(header.padded()),
     unit_bits: 0x1e7f_ffff,
-    easy_difficulty: 0.5,
+    easy_difficulty: Difficulty(0.5),
     rolls_version: false,
     template_rules: &[],
 });

@@ -5,7 +5,7 @@ mod gpu;
 
 use crate::{
     mining::{
-        pow::{Algorithm, Dialect, Facts},
+        pow::{Algorithm, Dialect, Difficulty, Facts},
         search::Recipe,
     },
     simd::dispatch::InstructionSet,
@@ -16,7 +16,7 @@ pub const ALGORITHM: Algorithm = Algorithm(&Facts {
     dialect: Dialect::Bitcoin,
     hash: |header| hash(header.bytes()),
     unit_bits: 0x1f00_ffff,
-    easy_difficulty: 0.1,
+    easy_difficulty: Difficulty(0.1),
     rolls_version: false,
     template_rules: &["mweb"],
 });

@@ -5,7 +5,7 @@ mod gpu;
 
 use crate::{
     mining::{
-        pow::{Algorithm, Dialect, Facts, sha256d},
+        pow::{Algorithm, Dialect, Difficulty, Facts, sha256d},
         search::Recipe,
     },
     simd::dispatch::InstructionSet,
@@ -16,7 +16,7 @@ pub const ALGORITHM: Algorithm = Algorithm(&Facts {
     dialect: Dialect::Bitcoin,
     hash: |header| sha256d(header.bytes()),
     unit_bits: 0x1d00_ffff,
-    easy_difficulty: 0.002,
+    easy_difficulty: Difficulty(0.002),
     rolls_version: true,
     template_rules: &[],
 });

@@ -13,7 +13,7 @@ use crate::mining::{
         rpc,
         rpc::{Envelope, Verdict},
     },
-    pow::{Algorithm, Target},
+    pow::{Algorithm, Difficulty, Target},
     shares::Outcome,
     work::Share,
 };
@@ -210,7 +210,7 @@ impl<'a> Session<'a> {
         }
         self.is_authorized = true;
         // ckpool drops the wish if it comes any sooner.
-        if let Some(difficulty) = self.link.pool.config.suggest_difficulty {
+        if let Some(Difficulty(difficulty)) = self.link.pool.config.suggest_difficulty {
             // Some pools take whole numbers only as integers.
             let difficulty = if difficulty.fract() == 0.0 { json!(difficulty as u64) } else { json!(difficulty) };
             self.call(COURTESY, "mining.suggest_difficulty", json!([difficulty]));
@@ -300,7 +300,7 @@ impl<'a> Session<'a> {
 
     fn set_difficulty(&mut self, value: &Value) {
         let Some(target) =
-            rpc::number(value).and_then(|difficulty| Target::from_difficulty(self.algorithm, difficulty))
+            rpc::number(value).and_then(|difficulty| Target::from_difficulty(self.algorithm, Difficulty(difficulty)))
         else {
             return self.link.pool.complain(&format!("ignoring the difficulty {value}"));
         };

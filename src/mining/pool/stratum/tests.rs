@@ -41,7 +41,7 @@ fn logged_in(link: &mut Link) -> Session<'_> {
 }
 
 fn difficulty(pool: &Pool) -> f64 {
-    (pool.offer.lock().job.as_ref().unwrap().target.difficulty(pool.config.algorithm) * 1e6).round() / 1e6
+    (pool.offer.lock().job.as_ref().unwrap().target.difficulty(pool.config.algorithm).0 * 1e6).round() / 1e6
 }
 
 #[test]
