@@ -90,7 +90,7 @@ pub fn job(algorithm: Algorithm, seed: u64, target: Target, outlet: Arc<Collecto
         target,
         received: Instant::now(),
         epoch: Epoch::new(),
-        pool: PoolStats::new("test".into(), "rig".into(), algorithm),
+        pool: PoolStats::new("test".into(), Default::default()),
         outlet,
     }
 }

@@ -26,9 +26,9 @@ fn describe(task: &TaskConfig) -> Result<()> {
         let how = match &pool.protocol {
             Protocol::Stratum => format!("over Stratum as {}", pool.user),
             Protocol::Getwork => format!("over getwork as {}", pool.user),
-            Protocol::Solo { payout_address } => format!("solo, paying {}", payout_address.escape_debug()),
+            Protocol::Solo(payout) => format!("solo, paying {}", payout.address.escape_debug()),
         };
-        say!("pool {number}: {} at {}, {how}", pool.algorithm, pool.name())?;
+        say!("pool {number}: {} at {}, {how}", pool.algorithm, pool.shown_url())?;
     }
     Ok(())
 }

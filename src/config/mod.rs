@@ -10,7 +10,10 @@ pub use crate::plumbing::toml_reader::ConfigError;
 
 use crate::{
     log,
-    mining::{algorithm, pool, pool::FailoverSettings},
+    mining::{
+        algorithm, pool,
+        pool::{FailoverSettings, settings::HOSTNAME},
+    },
     plumbing::{
         storage,
         toml_reader::{Schema, Section, TomlFile},
@@ -119,9 +122,13 @@ impl Config {
             let problem = "no pool is named; add a [[pool]] section with url, algorithm and user";
             return Err(ConfigError::of_file(path, problem.into()));
         }
+        let tasks = tasks::read(&top)?;
+        if !tasks.iter().flat_map(|task| &task.pools).any(|pool| pool.is_enabled) {
+            return Err(ConfigError::of_file(path, "every pool has enabled = false; enable one".into()));
+        }
         let failover = top.section("failover")?;
         Ok(Self {
-            tasks: tasks::read(&top)?,
+            tasks,
             rig: RigSettings::read(&top, &algorithm::knobs())?,
             failover: FailoverSettings {
                 return_after: failover.seconds("return_after_seconds", 30)?,
@@ -144,6 +151,9 @@ fn read_file(path: &Path) -> Result<String, ConfigError> {
 }
 
 fn refuse_placeholder(pool: &Section) -> Result<(), ConfigError> {
+    if pool.text("user")?.is_some_and(|user| user.replace(HOSTNAME, "").contains("${") || user.contains("$HOSTNAME")) {
+        return Err(pool.error("user", format!("the pool would get this as it stands; only {HOSTNAME} is replaced")));
+    }
     let Some(address) = pool.text("payout_address")?.map(|address| address.trim().to_lowercase()) else {
         return Ok(());
     };

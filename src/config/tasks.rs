@@ -57,5 +57,13 @@ fn read_pools(home: &Section, spelling: &str) -> Result<Vec<PoolConfig>, ConfigE
     if let Some(extra) = sections.get(MAX_POOLS) {
         return Err(extra.error("url", format!("at most {MAX_POOLS} pools are allowed in a task")));
     }
-    sections.iter().map(PoolConfig::read).collect()
+    let mut pools: Vec<PoolConfig> = Vec::new();
+    for section in &sections {
+        let pool = PoolConfig::read(section)?;
+        if pool.name.is_some() && pools.iter().any(|earlier| earlier.name == pool.name) {
+            return Err(section.error("name", "an earlier pool has this name; give each its own"));
+        }
+        pools.push(pool);
+    }
+    Ok(pools)
 }

@@ -113,7 +113,7 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
 fn urls_may_be_spelt_as_for_other_miners() {
     let scheme_of = |start: &str, keys: &str| {
         load(CLEAN.replace("stratum+tcp://", start).replace("rshash", "scrypt") + keys)
-            .map(|config| config.tasks[0].pools[0].name())
+            .map(|config| config.tasks[0].pools[0].shown_url())
     };
     let pin = format!("tls_fingerprint = '{}'", "ab".repeat(32));
     for (starts, keys, ours) in [

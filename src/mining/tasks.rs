@@ -5,7 +5,11 @@ use super::{
     shares::Ledger,
     task::Miner,
 };
-use crate::rig::{Rig, Task};
+use crate::{
+    plumbing::text,
+    rig::{Rig, Task},
+};
+use anyhow::{Result, bail, ensure};
 use std::{io, mem, sync::Arc};
 use tokio::sync::Notify;
 
@@ -45,7 +49,8 @@ impl MiningTasks {
         for &(name, pools) in wanted {
             let kept = before.extract_if(.., |task| task.name() == name).next();
             let mut task = kept.map_or_else(|| self.start(name), Ok)?;
-            *task.miner.algorithms.lock() = pools.iter().map(|pool| pool.algorithm).collect();
+            *task.miner.algorithms.lock() =
+                pools.iter().filter(|pool| pool.is_enabled).map(|pool| pool.algorithm).collect();
             task.pools.configure(pools, failover);
             self.tasks.push(task);
         }
@@ -60,6 +65,38 @@ impl MiningTasks {
     fn start(&self, name: &str) -> io::Result<MiningTask> {
         let miner = Miner::new(self.ledger.open_account(name))?;
         Ok(MiningTask { pools: PoolSet::new(miner.board.clone(), miner.account.clone(), self.changed.clone()), miner })
+    }
+
+    /// Puts a pool first in its task, and returns its label.
+    pub fn switch(&mut self, task: Option<&str>, pool: &str) -> Result<String> {
+        let names = Vec::from_iter(self.tasks.iter().map(MiningTask::name));
+        if let Some(task) = task {
+            ensure!(
+                names.contains(&task),
+                "no task is called \"{}\"; {}",
+                text::printable(task, 40),
+                text::suggestion(task, &names)
+            );
+        }
+        let searched = Vec::from_iter(
+            self.tasks.iter().enumerate().filter(|(_, known)| task.is_none_or(|task| task == known.name())),
+        );
+        let found = searched
+            .iter()
+            .flat_map(|&(task, known)| known.pools.find(pool).into_iter().map(move |index| (task, index)));
+        // What was typed is not repeated, because a URL may hold a password.
+        match Vec::from_iter(found)[..] {
+            [(task, index)] => self.tasks[task].pools.prefer(index),
+            [] => {
+                let labels = Vec::from_iter(searched.iter().flat_map(|(_, known)| known.pools.labels()));
+                bail!("no pool has that name, number or URL; the pools are {}", labels.join(", "))
+            }
+            _ => bail!("that fits several pools; give the pool's name or number, and its task with --task"),
+        }
+    }
+
+    pub fn is_switched(&self) -> bool {
+        self.tasks.iter().any(|task| task.pools.is_switched())
     }
 
     /// Resolves when [`Self::steer`] has news to act on.

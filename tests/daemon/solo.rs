@@ -138,7 +138,7 @@ fn a_saved_block_goes_to_its_own_node_even_as_a_backup() {
     miner.reload_with(&[ON_CPU, &other.section(), &own.section()].concat());
     eventually("the delivery", || own.has_received(&id));
     assert_eq!(own.state().submits.last().unwrap()[1], json!({"workid": "w\"1"}));
-    assert_eq!(miner.status()["pools"][1]["state"], "standby");
+    assert_eq!(miner.status()["pools"][1]["state"], "unchecked");
     let state = other.state();
     assert_eq!(state.submits.len(), state.received.len(), "it got only its own blocks");
 }

@@ -1,9 +1,13 @@
 //! Keeps one pool connected for as long as its task lives.
 
 use super::{
+    Nodes, PoolConfig,
     failure::{Failure, advice_on_url},
+    getwork::GetworkDialler,
     link::{Dialler, Link, Pool},
     remarks::Remarks,
+    settings::Protocol,
+    stratum::StratumDialler,
 };
 use crate::{
     mining::shares::PoolState,
@@ -23,6 +27,25 @@ const LONGEST_DELAY: Duration = Duration::from_secs(15);
 const LASTING: Duration = Duration::from_secs(10);
 /// While a pool keeps failing in the same way, one try in this many is logged.
 const LOGGED_REPEATS: u32 = 20;
+
+pub fn dialler(config: &PoolConfig, nodes: &mut Nodes) -> Box<dyn Dialler> {
+    match &config.protocol {
+        Protocol::Stratum => Box::new(StratumDialler::default()),
+        Protocol::Getwork => Box::new(GetworkDialler),
+        Protocol::Solo(payout) => Box::new(nodes.dialler(config, payout)),
+    }
+}
+
+/// Why a connection ended, fit to be shown.
+pub fn explain(failure: &Failure, pool: &Pool) -> String {
+    let reason = secret::scrub(&failure.to_string(), REASON_CHARS);
+    match failure {
+        Failure::Unintelligible(_) if pool.stats.snapshot().jobs == 0 => {
+            format!("{reason}; {}", advice_on_url(&pool.config))
+        }
+        _ => reason,
+    }
+}
 
 pub async fn keep_connected(pool: Arc<Pool>, mut dialler: Box<dyn Dialler>, mut cool_down: watch::Receiver<Duration>) {
     let mut backoff = Backoff::new(FIRST_DELAY, LONGEST_DELAY);
@@ -45,17 +68,14 @@ pub async fn keep_connected(pool: Arc<Pool>, mut dialler: Box<dyn Dialler>, mut 
             repeats = 0;
         }
 
-        let mut reason = secret::scrub(&failure.to_string(), REASON_CHARS);
-        if matches!(failure, Failure::Unintelligible(_)) && after.jobs == 0 {
-            reason = format!("{reason}; {}", advice_on_url(&pool.config));
-        }
+        let reason = explain(&failure, &pool);
         let is_refused = matches!(failure, Failure::Refused(_));
         // Jitter keeps a farm's rigs from all coming back at once.
         let delay = backoff.next_wait().mul_f64(1.0 - fastrand::f64() / 4.0);
         let wait = if is_refused { *cool_down.borrow() } else { delay };
         repeats = if reason == last_reason { repeats } else { 0 };
-        let message = format!("{} is down: {reason}; trying again in {:.1} s", pool.stats.url, wait.as_secs_f64());
-        if repeats % LOGGED_REPEATS == 0 && remarks.allow(&pool.stats.url, "failures") {
+        let message = format!("{} is down: {reason}; trying again in {:.1} s", pool.stats.label, wait.as_secs_f64());
+        if repeats % LOGGED_REPEATS == 0 && remarks.allow(&pool.stats.label, "failures") {
             warn!("{message}")
         } else {
             debug!("{message}")

@@ -96,7 +96,11 @@ pub fn getwork(data: &[u8]) {
 pub fn template(data: &[u8]) {
     let Some((_, body)) = split(data) else { return };
     let reply = Reply { status: Default::default(), headers: Default::default(), body: body.to_vec() };
-    if let Ok(work) = template::read(reply, algorithm::scrypt::ALGORITHM, &vec![0x51].into()) {
+    if let Ok(work) = template::read(
+        reply,
+        algorithm::scrypt::ALGORITHM,
+        &template::Payee { script: vec![0x51].into(), tag: "fuzz".into() },
+    ) {
         build_extremes(&work.template);
         let (header, extranonce) = work.template.build(1, 1);
         assert!(work.rest.assemble(&header, &extranonce).starts_with(header.bytes()));

@@ -4,7 +4,7 @@ use super::{PoolConfig, failure::Failure, remarks::Remarks, rpc::Verdict};
 use crate::{
     mining::{
         pow::Target,
-        shares::{Outcome, PoolState, PoolStats},
+        shares::{Outcome, PoolSnapshot, PoolState, PoolStats},
         work::{Epoch, Job, Outlet, Share, Template},
     },
     plumbing::{secret, secret::REASON_CHARS},
@@ -50,7 +50,15 @@ pub struct Offer {
 impl Pool {
     /// `changed` is notified whenever the offer changes.
     pub fn new(config: PoolConfig, changed: Arc<Notify>) -> Arc<Self> {
-        let stats = PoolStats::new(config.name(), config.user.clone(), config.algorithm);
+        let facts = PoolSnapshot {
+            name: config.name.clone(),
+            url: config.shown_url(),
+            protocol: config.protocol.name().into(),
+            user: config.user.clone(),
+            algorithm: config.algorithm.to_string(),
+            ..PoolSnapshot::default()
+        };
+        let stats = PoolStats::new(config.label(), facts);
         Arc::new(Self { config, stats, offer: Mutex::default(), changed, remarks: Mutex::default() })
     }
 
@@ -62,19 +70,19 @@ impl Pool {
     /// A warning about something that the connection survives.
     pub fn complain(&self, problem: &str) {
         if self.may_remark() {
-            warn!("{}: {}", self.stats.url, secret::scrub(problem, REASON_CHARS));
+            warn!("{}: {}", self.stats.label, secret::scrub(problem, REASON_CHARS));
         }
     }
 
     /// `news` goes on from the pool's name.
     pub fn remark(&self, news: &str) {
         if self.may_remark() {
-            info!("{}{}", self.stats.url, secret::scrub(news, REASON_CHARS));
+            info!("{}{}", self.stats.label, secret::scrub(news, REASON_CHARS));
         }
     }
 
     fn may_remark(&self) -> bool {
-        self.remarks.lock().allow(&self.stats.url, "messages and faults")
+        self.remarks.lock().allow(&self.stats.label, "messages and faults")
     }
 }
 
@@ -134,7 +142,7 @@ impl Link {
 
     pub fn publish(&mut self, id: String, template: Template, target: Target, received: Instant) {
         let (stats, difficulty) = (self.pool.stats.clone(), target.difficulty(self.pool.config.algorithm));
-        debug!("{}: job {}", stats.url, secret::scrub(&id, REASON_CHARS));
+        debug!("{}: job {}", stats.label, secret::scrub(&id, REASON_CHARS));
         if stats.count_job(difficulty) != Some(difficulty) {
             self.pool.remark(&format!(": difficulty {difficulty}"));
         }

@@ -1,19 +1,12 @@
 //! One task's pools: runs their connections, and posts the chosen one's job to the board.
 
-use super::{
-    FailoverSettings, PoolConfig, connection, failover,
-    failover::Health,
-    getwork::GetworkDialler,
-    link::{Dialler, Pool},
-    settings::Protocol,
-    solo::Nodes,
-    stratum::StratumDialler,
-};
+use super::{FailoverSettings, PoolConfig, connection, failover, failover::Health, link::Pool, solo::Nodes};
 use crate::mining::{
     pow::Algorithm,
     shares::{Account, PoolState},
     work::{Board, Job},
 };
+use anyhow::{Result, ensure};
 use std::{
     collections::BTreeSet,
     sync::Arc,
@@ -32,6 +25,8 @@ pub struct PoolSet {
     members: Vec<Member>,
     /// Pools that a reload removed, until they have drained.
     leaving: Vec<Member>,
+    /// The one that the operator has put first.
+    preferred: Option<Arc<Pool>>,
     return_after: Duration,
     cool_down: watch::Sender<Duration>,
     board: Arc<Board>,
@@ -72,12 +67,8 @@ impl Member {
     fn connect(&mut self, nodes: &mut Nodes, cool_down: &watch::Sender<Duration>) {
         let now = Instant::now();
         let start = || {
-            info!("connecting to {}", self.pool.stats.url);
-            let dialler: Box<dyn Dialler> = match &self.pool.config.protocol {
-                Protocol::Stratum => Box::new(StratumDialler::default()),
-                Protocol::Getwork => Box::new(GetworkDialler),
-                Protocol::Solo { payout_address } => Box::new(nodes.dialler(&self.pool.config, payout_address)),
-            };
+            info!("connecting to {}", self.pool.stats.label);
+            let dialler = connection::dialler(&self.pool.config, nodes);
             let keeper = tokio::spawn(connection::keep_connected(self.pool.clone(), dialler, cool_down.subscribe()));
             Connection { keeper, started: now, last_wanted: now }
         };
@@ -88,7 +79,10 @@ impl Member {
         self.connection.take_if(|connection| connection.last_wanted.elapsed() > DRAIN);
         if self.connection.is_none() {
             self.pool.offer.lock().has_failed = false;
-            self.pool.stats.set_state(PoolState::Standby);
+            match self.pool.config.is_enabled {
+                true => self.pool.stats.set_resting(),
+                false => self.pool.stats.set_state(PoolState::Disabled),
+            }
         }
     }
 }
@@ -99,6 +93,7 @@ impl PoolSet {
         Self {
             members: Vec::new(),
             leaving: Vec::new(),
+            preferred: None,
             return_after: Duration::ZERO,
             cool_down: watch::Sender::default(),
             board,
@@ -109,8 +104,11 @@ impl PoolSet {
         }
     }
 
-    /// Pools whose settings are unchanged keep their connections.
+    /// Pools whose settings are unchanged keep their connections. Any change ends a [`Self::prefer`].
     pub fn configure(&mut self, configs: &[PoolConfig], settings: FailoverSettings) {
+        if !self.members.iter().map(|member| &member.pool.config).eq(configs) {
+            self.preferred = None;
+        }
         let mut old = std::mem::take(&mut self.members);
         for config in configs {
             self.members.push(match old.iter().position(|member| member.pool.config == *config) {
@@ -135,6 +133,42 @@ impl PoolSet {
         self.unmineable = unmineable;
     }
 
+    /// The pools that a name, a number from 1 or a URL stands for, by their places.
+    pub fn find(&self, typed: &str) -> Vec<usize> {
+        let is_named = |&index: &usize| {
+            let config = &self.members[index].pool.config;
+            let url = typed.trim_end_matches('/');
+            config.name.as_deref() == Some(typed)
+                || typed.parse() == Ok(index + 1)
+                || url == config.shown_url()
+                || url == config.url.authority()
+        };
+        (0..self.members.len()).filter(is_named).collect()
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        self.members.iter().map(|member| member.pool.stats.label.as_str())
+    }
+
+    /// Puts a pool first, and forgives its failures. Mining moves once it has work, and the others stay as backups.
+    pub fn prefer(&mut self, index: usize) -> Result<String> {
+        let member = &mut self.members[index];
+        let label = member.pool.stats.label.clone();
+        ensure!(member.pool.config.is_enabled, "{label} has enabled = false; enable it and reload");
+        info!("{}switching to {label}, as asked", self.account.task.heading());
+        // A pool that is down is tried at once, and not after its wait.
+        if member.health().healthy_for.is_none() {
+            member.connection = None;
+        }
+        member.pool.update(|offer| offer.has_failed = false);
+        self.preferred = Some(member.pool.clone());
+        Ok(label)
+    }
+
+    pub fn is_switched(&self) -> bool {
+        self.preferred.is_some()
+    }
+
     pub fn disconnect(&mut self) {
         self.members.iter_mut().chain(&mut self.leaving).for_each(|member| member.connection = None);
     }
@@ -146,20 +180,23 @@ impl PoolSet {
 
     /// Call it after each change, and a few times a second.
     pub fn steer(&mut self, nodes: &mut Nodes) {
-        let is_mined =
-            |member: &Member| self.posted.as_ref().is_some_and(|job| Arc::ptr_eq(&job.pool, &member.pool.stats));
-        let mined = self.members.iter().position(is_mined);
-        let health: Vec<_> = self.members.iter().map(Member::health).collect();
-        let usable =
-            |(member, health): (&Member, &Health)| match self.unmineable.contains(&member.pool.config.algorithm) {
-                true => Health { has_failed: true, ..Health::default() },
-                false => *health,
-            };
-        let decision =
-            failover::decide(&Vec::from_iter(self.members.iter().zip(&health).map(usable)), mined, self.return_after);
+        let is_preferred =
+            |member: &Member| self.preferred.as_ref().is_some_and(|pool| Arc::ptr_eq(pool, &member.pool));
+        let (mut ranked, disabled): (Vec<_>, Vec<_>) =
+            self.members.iter_mut().partition(|member| member.pool.config.is_enabled);
+        ranked.sort_by_key(|member| !is_preferred(member));
 
-        for (index, member) in self.members.iter_mut().enumerate() {
-            if health[index].healthy_for.is_some() {
+        let is_mined =
+            |member: &&mut Member| self.posted.as_ref().is_some_and(|job| Arc::ptr_eq(&job.pool, &member.pool.stats));
+        let mined = ranked.iter().position(is_mined);
+        let usable = |member: &&mut Member| match self.unmineable.contains(&member.pool.config.algorithm) {
+            true => Health { has_failed: true, ..Health::default() },
+            false => member.health(),
+        };
+        let decision = failover::decide(&Vec::from_iter(ranked.iter().map(usable)), mined, self.return_after);
+
+        for (index, member) in ranked.iter_mut().enumerate() {
+            if member.health().healthy_for.is_some() {
                 member.pool.stats.set_state(if decision.mine == Some(index) {
                     PoolState::Active
                 } else {
@@ -172,14 +209,15 @@ impl PoolSet {
                 member.disconnect_once_drained()
             }
         }
+        disabled.into_iter().for_each(Member::disconnect_once_drained);
         self.leaving.iter_mut().for_each(Member::disconnect_once_drained);
         self.leaving.retain(|member| member.connection.is_some());
 
-        let pool = decision.mine.map(|index| &self.members[index].pool);
+        let pool = decision.mine.map(|index| &ranked[index].pool);
         match pool {
             _ if decision.mine == mined => {}
             Some(pool) => {
-                info!("{}mining {} on {}", self.account.task.heading(), pool.config.algorithm, pool.stats.url)
+                info!("{}mining {} on {}", self.account.task.heading(), pool.config.algorithm, pool.stats.label)
             }
             None => warn!("{}no pool has work; the devices are waiting", self.account.task.heading()),
         }

@@ -24,6 +24,8 @@ use url::Url;
 
 pub const KEYS: &[&str] = &[
     "url",
+    "name",
+    "enabled",
     "algorithm",
     "user",
     "password",
@@ -31,6 +33,7 @@ pub const KEYS: &[&str] = &[
     "password_credential",
     "cookie_file",
     "payout_address",
+    "coinbase_tag",
     "proxy",
     "tls_fingerprint",
     "suggest_difficulty",
@@ -39,10 +42,14 @@ pub const KEYS: &[&str] = &[
     "submit_timeout_seconds",
     "reject_limit",
 ];
+const MAX_TAG_BYTES: usize = 64;
+pub const HOSTNAME: &str = "${HOSTNAME}";
 const MAX_PASSWORD_FILE_BYTES: u64 = 4096;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PoolConfig {
+    pub name: Option<String>,
+    pub is_enabled: bool,
     /// Without any login that was written into it.
     pub url: Url,
     /// Kept so that they stay hidden in what the server says.
@@ -66,7 +73,14 @@ pub struct PoolConfig {
 pub enum Protocol {
     Stratum,
     Getwork,
-    Solo { payout_address: String },
+    Solo(Payout),
+}
+
+/// What goes into the coinbase of a solo block.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Payout {
+    pub address: String,
+    pub tag: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,10 +90,25 @@ pub struct Proxy {
     pub login: Option<(String, Secret)>,
 }
 
+impl Protocol {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Stratum => "stratum",
+            Self::Getwork => "getwork",
+            Self::Solo(_) => "solo",
+        }
+    }
+}
+
 impl PoolConfig {
     /// The URL as logs show it. Path and query are left out, because some services put a key there.
-    pub fn name(&self) -> String {
+    pub fn shown_url(&self) -> String {
         format!("{}://{}", self.url.scheme(), self.url.authority())
+    }
+
+    /// What the log calls it.
+    pub fn label(&self) -> String {
+        self.name.as_ref().map_or(self.shown_url(), |name| format!("{name} ({})", self.shown_url()))
     }
 
     pub fn uses_tls(&self) -> bool {
@@ -107,8 +136,15 @@ impl PoolConfig {
         let user = user.or(url_user).filter(|user| !user.is_empty());
         let user = user.or(cookie_file.as_ref().map(|_| String::new()));
 
+        let name = section.name("name")?;
+        if name.as_ref().is_some_and(|name| name.parse::<usize>().is_ok()) {
+            return Err(section.error("name", "`reaperd switch` would take it for the pool's number; add a letter"));
+        }
+
         let config = Self {
-            user: user.ok_or_else(|| missing("user", "\"your worker's name\""))?,
+            name,
+            is_enabled: section.flag("enabled")?.unwrap_or(true),
+            user: with_hostname(&user.ok_or_else(|| missing("user", "\"your worker's name\""))?),
             password: read_password(section)?.or(url_password).unwrap_or_default(),
             cookie_file,
             proxy: section.parsed("proxy", parse_proxy)?,
@@ -139,6 +175,11 @@ impl PoolConfig {
                 is_stratum && self.algorithm.dialect != Dialect::SolidCoin,
                 "Stratum and a header like Bitcoin's",
             ),
+            (
+                "coinbase_tag",
+                matches!(self.protocol, Protocol::Solo(_)),
+                "payout_address, since a pool writes its own coinbase",
+            ),
             ("cookie_file", !is_stratum, "a node's http:// url"),
         ];
         match needs.into_iter().find(|(key, applies, _)| section.has(key) && !applies) {
@@ -146,6 +187,12 @@ impl PoolConfig {
             None => Ok(()),
         }
     }
+}
+
+/// Pools take what follows a dot for the worker's name, so the machine's domain is left out.
+fn with_hostname(login: &str) -> String {
+    let hostname = nix::unistd::gethostname().unwrap_or_default();
+    login.replace(HOSTNAME, hostname.to_string_lossy().split('.').next().unwrap_or_default())
 }
 
 /// For a bare `host:port`, which pools print and most miners take for Stratum.
@@ -168,7 +215,13 @@ fn read_protocol(section: &Section, url: &Url, algorithm: Algorithm) -> Result<P
             refuse("a SolidCoin node pays its own wallet; remove the line")
         }
         (Some(""), _) => refuse("it is empty; write the address that found blocks should pay"),
-        (Some(address), _) => Ok(Protocol::Solo { payout_address: address.into() }),
+        (Some(address), _) => {
+            let tag = section.parsed("coinbase_tag", |tag| match tag.len() {
+                ..=MAX_TAG_BYTES => Ok(tag.to_owned()),
+                bytes => Err(format!("it has {bytes} bytes, and a coinbase has room for {MAX_TAG_BYTES}")),
+            })?;
+            Ok(Protocol::Solo(Payout { address: address.into(), tag: tag.unwrap_or_default() }))
+        }
     }
 }
 
@@ -191,7 +244,7 @@ fn read_password(section: &Section) -> Result<Option<Secret>, ConfigError> {
         })?;
         return from_file("password_credential", &Path::new(&folder).join(name));
     }
-    Ok(section.text("password")?.map(Secret::new))
+    Ok(section.text("password")?.map(|password| Secret::new(with_hostname(password))))
 }
 
 fn parse_proxy(typed: &str) -> Result<Proxy, String> {

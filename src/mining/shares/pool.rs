@@ -1,24 +1,25 @@
 //! One pool's state and counters.
 
 use super::{ShareRecord, Tally};
-use crate::{
-    mining::pow::{Algorithm, Difficulty},
-    plumbing::text,
-};
+use crate::{mining::pow::Difficulty, plumbing::text};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PoolState {
-    /// Not connected, because a better pool is working.
+    /// It was never tried, because a better pool is working.
+    #[default]
+    Unchecked,
+    /// It worked when it was last tried, and a better pool is working.
     Standby,
     Connecting,
     /// It has work, but another pool is being mined.
     Ready,
     Active,
     Down,
+    Disabled,
 }
 
 impl fmt::Display for PoolState {
@@ -27,12 +28,15 @@ impl fmt::Display for PoolState {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PoolSnapshot {
     pub task: String,
     /// Its place among the pools of its task, from 0.
     pub priority: usize,
+    pub name: Option<String>,
     pub url: String,
+    /// "stratum", "getwork" or "solo".
+    pub protocol: String,
     pub user: String,
     pub algorithm: String,
     pub state: PoolState,
@@ -41,31 +45,32 @@ pub struct PoolSnapshot {
     pub jobs: u64,
     pub failures: u64,
     pub last_error: Option<String>,
+    /// Whether it gave work when it was last tried.
+    pub alive: Option<bool>,
     pub shares: Tally,
 }
 
 pub struct PoolStats {
+    /// What the log calls it.
+    pub label: String,
     pub url: String,
     current: Mutex<PoolSnapshot>,
 }
 
 impl PoolStats {
-    pub fn new(url: String, user: String, algorithm: Algorithm) -> Arc<Self> {
-        let current = PoolSnapshot {
-            task: String::new(),
-            priority: 0,
-            url: url.clone(),
-            user,
-            algorithm: algorithm.to_string(),
-            state: PoolState::Standby,
-            difficulty: None,
-            long_poll: false,
-            jobs: 0,
-            failures: 0,
-            last_error: None,
-            shares: Tally::default(),
+    /// `facts` has what the config says about the pool.
+    pub fn new(label: String, facts: PoolSnapshot) -> Arc<Self> {
+        Arc::new(Self { label, url: facts.url.clone(), current: Mutex::new(facts) })
+    }
+
+    /// No connection is wanted, so what was last seen of it stands.
+    pub fn set_resting(&self) {
+        let mut current = self.current.lock();
+        current.state = match current.alive {
+            None => PoolState::Unchecked,
+            Some(true) => PoolState::Standby,
+            Some(false) => PoolState::Down,
         };
-        Arc::new(Self { url, current: Mutex::new(current) })
     }
 
     pub fn set_state(&self, state: PoolState) {
@@ -80,12 +85,14 @@ impl PoolStats {
     pub fn count_job(&self, difficulty: Difficulty) -> Option<Difficulty> {
         let mut current = self.current.lock();
         current.jobs += 1;
+        current.alive = Some(true);
         current.difficulty.replace(difficulty)
     }
 
     pub fn count_failure(&self, error: String) {
         let mut current = self.current.lock();
         current.failures += 1;
+        current.alive = Some(false);
         current.last_error = Some(error);
     }
 

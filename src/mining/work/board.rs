@@ -102,7 +102,7 @@ impl State {
         let Some((position, nonces)) = taken else {
             if self.warned.is_none_or(|warned| warned.elapsed() > WARN_EVERY) {
                 self.warned = Some(Instant::now());
-                tracing::warn!("every nonce that {} allows is used up; waiting for new work", job.pool.url);
+                tracing::warn!("every nonce that {} allows is used up; waiting for new work", job.pool.label);
             }
             return None;
         };

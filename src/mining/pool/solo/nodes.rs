@@ -2,7 +2,11 @@
 
 use super::{delivery, delivery::DISK_PATIENCE, desk::Desk, node::Node, source::SoloDialler, store};
 use crate::{
-    mining::pool::{PoolConfig, http::Http, settings::Protocol},
+    mining::pool::{
+        PoolConfig,
+        http::Http,
+        settings::{Payout, Protocol},
+    },
     plumbing::errand::Errands,
 };
 use std::{
@@ -29,7 +33,9 @@ pub struct Nodes {
 
 impl Nodes {
     pub fn configure(&mut self, configs: &[PoolConfig]) {
-        let solo = Vec::from_iter(configs.iter().filter(|config| matches!(config.protocol, Protocol::Solo { .. })));
+        let solo = Vec::from_iter(
+            configs.iter().filter(|config| config.is_enabled && matches!(config.protocol, Protocol::Solo(_))),
+        );
         let named = BTreeMap::from_iter(solo.iter().map(|config| (store::folder(config), self.node(config))));
         self.known.retain(|_, node| Arc::strong_count(node) > 1);
         self.searches = JoinSet::new();
@@ -42,8 +48,8 @@ impl Nodes {
         self.searches.spawn(report_orphans(served.collect()));
     }
 
-    pub fn dialler(&mut self, config: &PoolConfig, payout_address: &str) -> SoloDialler {
-        SoloDialler { desk: Desk::new(self.node(config)), payout_address: payout_address.into() }
+    pub fn dialler(&mut self, config: &PoolConfig, payout: &Payout) -> SoloDialler {
+        SoloDialler { desk: Desk::new(self.node(config)), payout: payout.clone() }
     }
 
     fn node(&mut self, config: &PoolConfig) -> Arc<Node> {

@@ -1,6 +1,13 @@
 //! Asks a node for templates, and watches its chain.
 
-use super::{block::block_id, delivery::UNDECODABLE, desk::Desk, node::Wait, template, template::BlockTemplate};
+use super::{
+    block::block_id,
+    delivery::UNDECODABLE,
+    desk::Desk,
+    node::Wait,
+    template,
+    template::{BlockTemplate, Payee},
+};
 use crate::{
     mining::{
         algorithm,
@@ -12,6 +19,7 @@ use crate::{
             poller::{FETCH_TIMEOUT, Fetched, Fetching, Source},
             rpc,
             rpc::Verdict,
+            settings::Payout,
         },
         pow::{Algorithm, Header},
     },
@@ -43,20 +51,21 @@ const RESUME_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct SoloDialler {
     pub desk: Arc<Desk>,
-    pub payout_address: String,
+    pub payout: Payout,
 }
 
 impl Dialler for SoloDialler {
     fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>> {
         Box::pin(async {
             let http = Http::new(&link.pool.config);
-            let payout = payout_script(&http, &self.payout_address).await?;
+            let payee =
+                Payee { script: payout_script(&http, &self.payout.address).await?, tag: self.payout.tag.clone() };
             if let Some(theirs) = other_algorithm_of_tip(&http).await {
                 link.pool.complain(&format!("its latest block was mined with {theirs}; check algorithm"));
             }
             let _ = timeout(RESUME_PATIENCE, self.desk.node.resumed.wait()).await;
             link.outlet = self.desk.clone();
-            let client = Client { http, payout, errands: Errands::with_seats(1), tells_tip: true.into() };
+            let client = Client { http, payee, errands: Errands::with_seats(1), tells_tip: true.into() };
             let news = self.desk.node.news.subscribe();
             poller::serve(Solo { client: client.into(), desk: self.desk.clone(), news, tip: None }, link).await
         })
@@ -99,7 +108,7 @@ async fn other_algorithm_of_tip(http: &Http) -> Option<Algorithm> {
 
 struct Client {
     http: Arc<Http>,
-    payout: ScriptBuf,
+    payee: Payee,
     /// Reading a large template takes too long for the runtime's thread.
     errands: Errands,
     tells_tip: AtomicBool,
@@ -112,8 +121,8 @@ impl Client {
         let request = json!([{"rules": rules, "capabilities": ["coinbasevalue", "workid"]}]);
         let call =
             Call { max_reply_bytes: MAX_TEMPLATE_BYTES, ..Call::new("getblocktemplate", request, FETCH_TIMEOUT) };
-        let (reply, payout) = (self.http.exchange(call).await?, self.payout.clone());
-        self.aside(move || template::read(reply, algorithm, &payout)).await?
+        let (reply, payee) = (self.http.exchange(call).await?, self.payee.clone());
+        self.aside(move || template::read(reply, algorithm, &payee)).await?
     }
 
     /// Shows the node a block without its proof of work (BIP 23). That catches any demand that we do not know.

@@ -22,6 +22,13 @@ use serde_json::Value;
 const EXTRANONCE_BYTES: usize = 8;
 const MAX_COINBASE_SCRIPT_BYTES: usize = 100;
 
+/// Whose block it is.
+#[derive(Clone)]
+pub struct Payee {
+    pub script: ScriptBuf,
+    pub tag: String,
+}
+
 pub struct BlockTemplate {
     pub work_id: Option<String>,
     pub takes_proposals: bool,
@@ -35,11 +42,7 @@ pub struct BlockTemplate {
 }
 
 /// From the node's answer to `getblocktemplate`.
-pub fn read(
-    reply: Reply<Vec<u8>>,
-    algorithm: Algorithm,
-    payout: &ScriptBuf,
-) -> Result<Fetched<BlockTemplate>, Failure> {
+pub fn read(reply: Reply<Vec<u8>>, algorithm: Algorithm, payee: &Payee) -> Result<Fetched<BlockTemplate>, Failure> {
     let malformed = |problem| Failure::Broken(format!("its template is malformed: {problem}"));
     let Some(members) = Members::read(&reply.body).filter(|_| reply.status.is_success()) else {
         return Err(explain(&reply.parse()?));
@@ -51,7 +54,7 @@ pub fn read(
         let names = members.payments.join(", ");
         return Err(cannot_be_mined(format!("it demands payments to others ({names}), which reaperd does not make")));
     }
-    build(members, algorithm, payout)
+    build(members, algorithm, payee)
         .map_err(|problem| Failure::Broken(format!("its template cannot be used: {problem}")))
 }
 
@@ -70,13 +73,14 @@ fn explain(reply: &Reply) -> Failure {
     }
 }
 
-fn build(members: Members, algorithm: Algorithm, payout: &ScriptBuf) -> Result<Fetched<BlockTemplate>, String> {
+fn build(members: Members, algorithm: Algorithm, payee: &Payee) -> Result<Fetched<BlockTemplate>, String> {
     let Members { small: json, transactions, mweb, .. } = members;
     let whole = |name: &str| json[name].as_u64().ok_or_else(|| format!("{name} is missing or not a whole number"));
     let word = |name: &str| u32::try_from(whole(name)?).map_err(|_| format!("{name} is too large"));
     let transactions = transactions.ok_or("transactions is missing")?;
 
-    let mut outputs = vec![TxOut { value: Amount::from_sat(whole("coinbasevalue")?), script_pubkey: payout.clone() }];
+    let mut outputs =
+        vec![TxOut { value: Amount::from_sat(whole("coinbasevalue")?), script_pubkey: payee.script.clone() }];
     // Nodes offer a commitment before segwit is active too, and then refuse the witness that goes with it.
     let needs_commitment = transactions.has_witnesses || chain_rules::is_active(&json, "signet");
     let commitment = &json["default_witness_commitment"];
@@ -92,7 +96,7 @@ fn build(members: Members, algorithm: Algorithm, payout: &ScriptBuf) -> Result<F
     let block = BlockTemplate {
         work_id: json["workid"].as_str().map(str::to_owned),
         takes_proposals: json["capabilities"].as_array().is_some_and(|list| list.contains(&"proposal".into())),
-        script_start: script_start(word("height")?, &json["coinbaseaux"])?,
+        script_start: script_start(word("height")?, &json["coinbaseaux"], &payee.tag)?,
         outputs,
         transaction_count: 1 + transactions.ids.len(),
         rest,
@@ -116,11 +120,16 @@ fn build(members: Members, algorithm: Algorithm, payout: &ScriptBuf) -> Result<F
 }
 
 /// BIP 34 puts the height first. BIP 22 asks for the values of `coinbaseaux`.
-fn script_start(height: u32, aux: &Value) -> Result<Builder, String> {
-    let too_long = || format!("coinbaseaux does not fit into a coinbase of {MAX_COINBASE_SCRIPT_BYTES} bytes");
+fn script_start(height: u32, aux: &Value, tag: &str) -> Result<Builder, String> {
+    let with_tag = if tag.is_empty() { "" } else { " with coinbase_tag" };
+    let too_long =
+        || format!("coinbaseaux does not fit{with_tag} into a coinbase of {MAX_COINBASE_SCRIPT_BYTES} bytes");
     let mut script = Builder::new().push_int(height.into());
     for value in aux.as_object().into_iter().flat_map(|aux| aux.values()).filter(|value| *value != "") {
         script = script.push_slice(PushBytesBuf::try_from(rpc::bytes(value, "coinbaseaux")?).map_err(|_| too_long())?);
+    }
+    if !tag.is_empty() {
+        script = script.push_slice(PushBytesBuf::try_from(tag.as_bytes().to_vec()).map_err(|_| too_long())?);
     }
     // This keeps rigs and tasks apart that pay the same address.
     script = script.push_slice(fastrand::u64(..).to_le_bytes());
@@ -183,7 +192,8 @@ mod tests {
         template.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
         let body = json!({"result": template, "error": null}).to_string().into_bytes();
         let reply = Reply { status: Default::default(), headers: Default::default(), body };
-        read(reply, SHA256D, &vec![0x51].into()).map_err(|failure| failure.to_string())
+        read(reply, SHA256D, &Payee { script: vec![0x51].into(), tag: String::new() })
+            .map_err(|failure| failure.to_string())
     }
 
     fn block_of(changes: Value, variant: u64) -> Block {
