@@ -53,8 +53,10 @@ pub fn status(observer: &Observer) {
 
 fn remarks(snapshot: &Snapshot, task: &TaskSnapshot) -> String {
     let active = snapshot.pools.iter().find(|pool| pool.task == task.name && pool.state == PoolState::Active);
-    let remarks =
-        [active.is_none().then(|| "no pool has work".into()), task.progress.map(|progress| progress.to_string())];
+    let remarks = [
+        active.map_or(Some("no pool has work".into()), |pool| pool.outlook()),
+        task.progress.map(|progress| progress.to_string()),
+    ];
     remarks.into_iter().flatten().map(|remark| format!(" | {remark}")).collect()
 }
 

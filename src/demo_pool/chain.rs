@@ -1,16 +1,18 @@
 //! The demo pool's blocks and jobs, and its judgement of a share.
 
-use crate::mining::pow::{Algorithm, Dialect, Difficulty, Hash, Header, Target};
+use crate::{
+    mining::pow::{Algorithm, Dialect, Difficulty, Hash, Header, Target},
+    plumbing::unix_seconds,
+};
 use std::{
     collections::{HashSet, VecDeque},
     sync::Arc,
-    time::{Instant, SystemTime},
+    time::Instant,
 };
 
 const KEPT_JOBS: usize = 64;
 const SHARES_PER_BLOCK: usize = 1 << 18;
 const NETWORK_BITS: u32 = 0x1b00_ffff;
-const HEIGHT_AT: usize = 68;
 
 pub struct Job {
     pub id: u32,
@@ -88,7 +90,7 @@ impl Chain {
         self.height += 1;
         self.block = self.block.with_bytes(Header::PREVIOUS_BLOCK.start, &[(); 32].map(|()| fastrand::u8(..)));
         if self.block.algorithm().dialect == Dialect::SolidCoin {
-            self.block = self.block.with_bytes(HEIGHT_AT, &self.height.to_le_bytes());
+            self.block = self.block.with_bytes(Header::HEIGHT.start, &self.height.to_le_bytes());
         }
         self.jobs.clear();
         self.seen.clear();
@@ -96,7 +98,7 @@ impl Chain {
 
     pub fn issue(&mut self, difficulty: Difficulty) {
         self.last_id = self.last_id.wrapping_add(1);
-        let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let time = unix_seconds() as u64;
         let header = self.block.with_time(time).with_bytes(Header::MERKLE_ROOT.start, &self.last_id.to_le_bytes());
         let target =
             Target::from_difficulty(header.algorithm(), difficulty).unwrap_or(header.algorithm().unit_target());

@@ -3,10 +3,11 @@
 use super::snapshot::{DeviceSnapshot, Observer, Snapshot};
 use crate::{
     mining::shares::{PoolSnapshot, PoolState, Tally},
+    plumbing::unix_seconds,
     status::{DeviceState, Rate, Rates},
 };
 use serde_json::{Map, Value, json};
-use std::{io, time::SystemTime};
+use std::io;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -215,7 +216,7 @@ impl Reply {
     fn status(&self) -> Record {
         vec![
             ("STATUS", json!(if self.section.is_some() { "S" } else { "E" })),
-            ("When", json!(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs())),
+            ("When", json!(unix_seconds() as u64)),
             ("Code", json!(self.code)),
             ("Msg", json!(self.message)),
             ("Description", json!(DESCRIPTION)),

@@ -1,6 +1,7 @@
 //! Lists the devices of every platform, and says why when there are none.
 
 use super::{PCI_DEVICES, PciAddress, Result, buffer::MemoryCount, error::During, loader};
+use crate::plumbing::little_endian;
 use ocl::{
     core,
     core::{DeviceId, DeviceInfo as Query, DeviceType, PlatformId, PlatformInfo, ffi},
@@ -138,10 +139,6 @@ fn describe(
         platform_id,
         device_id,
     })
-}
-
-fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |n, &byte| n << 8 | u64::from(byte))
 }
 
 fn pci_address(device: DeviceId, vendor: u64, extensions: &[&str]) -> Option<PciAddress> {

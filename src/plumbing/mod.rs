@@ -9,3 +9,12 @@ pub mod storage;
 pub mod text;
 pub mod tls;
 pub mod toml_reader;
+
+/// The number that up to eight bytes spell, least significant first.
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |n, &byte| n << 8 | u64::from(byte))
+}
+
+pub fn unix_seconds() -> f64 {
+    std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
+}

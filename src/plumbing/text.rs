@@ -41,6 +41,7 @@ pub fn metric(mut value: f64, unit: &str) -> String {
 
 pub fn seconds(seconds: f64) -> String {
     match seconds as u64 {
+        0 if seconds > 0.0 => "<1s".into(),
         s @ ..60 => format!("{s}s"),
         s @ ..3600 => format!("{}m{:02}s", s / 60, s % 60),
         s @ ..86400 => format!("{}h{:02}m", s / 3600, s / 60 % 60),

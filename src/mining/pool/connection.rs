@@ -76,6 +76,7 @@ pub async fn keep_connected(pool: Arc<Pool>, mut dialler: Box<dyn Dialler>, mut 
         repeats = if reason == last_reason { repeats } else { 0 };
         let message = format!("{} is down: {reason}; trying again in {:.1} s", pool.stats.label, wait.as_secs_f64());
         if repeats % LOGGED_REPEATS == 0 && remarks.allow(&pool.stats.label, "failures") {
+            pool.offer.lock().down_since.get_or_insert_with(std::time::Instant::now);
             warn!("{message}")
         } else {
             debug!("{message}")

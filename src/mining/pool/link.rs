@@ -4,10 +4,10 @@ use super::{PoolConfig, failure::Failure, remarks::Remarks, rpc::Verdict};
 use crate::{
     mining::{
         pow::Target,
-        shares::{Outcome, PoolSnapshot, PoolState, PoolStats},
+        shares::{ChainTip, Outcome, PoolSnapshot, PoolState, PoolStats},
         work::{Epoch, Job, Outlet, Share, Template},
     },
-    plumbing::{secret, secret::REASON_CHARS},
+    plumbing::{secret, secret::REASON_CHARS, text, unix_seconds},
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -19,6 +19,7 @@ use std::{
 use tokio::sync::{Notify, mpsc};
 use tracing::{debug, info, warn};
 
+const LOGGED_BLOCKS_PER_MINUTE: u32 = 60;
 const QUEUED_SHARES: usize = 1024;
 /// A burst of stale shares is normal at a new block. Only a lasting run is the pool's fault.
 const STALE_RUN: Duration = Duration::from_secs(30);
@@ -35,6 +36,7 @@ pub struct Pool {
     pub offer: Mutex<Offer>,
     changed: Arc<Notify>,
     remarks: Mutex<Remarks>,
+    block_news: Mutex<Remarks>,
 }
 
 #[derive(Clone, Default)]
@@ -43,6 +45,8 @@ pub struct Offer {
     /// Since when it has had work without a break.
     pub healthy_since: Option<Instant>,
     pub has_failed: bool,
+    /// Since when the log has had it as down.
+    pub down_since: Option<Instant>,
     /// Connections in a row that were sent shares and accepted none.
     pub fruitless: u32,
 }
@@ -59,7 +63,14 @@ impl Pool {
             ..PoolSnapshot::default()
         };
         let stats = PoolStats::new(config.label(), facts);
-        Arc::new(Self { config, stats, offer: Mutex::default(), changed, remarks: Mutex::default() })
+        Arc::new(Self {
+            config,
+            stats,
+            offer: Mutex::default(),
+            changed,
+            remarks: Mutex::default(),
+            block_news: Mutex::new(Remarks::per_minute(LOGGED_BLOCKS_PER_MINUTE)),
+        })
     }
 
     pub fn update(&self, change: impl FnOnce(&mut Offer)) {
@@ -78,6 +89,35 @@ impl Pool {
     pub fn remark(&self, news: &str) {
         if self.may_remark() {
             info!("{}{}", self.stats.label, secret::scrub(news, REASON_CHARS));
+        }
+    }
+
+    /// Logs that it is back, and that its chain has a new block, if a job shows either.
+    fn tell_news(&self, template: &Template) {
+        let (label, pool) = (&self.stats.label, &self.stats.url);
+        if let Some(since) = self.offer.lock().down_since.take() {
+            info!(event = "pool_up", pool, "{label} is back after {}", text::seconds(since.elapsed().as_secs_f64()));
+        }
+        let target = template.header.network_target();
+        let (height, network_difficulty) = (template.height(), target.difficulty(self.config.algorithm));
+        let previous_block = template.header.previous_block_id().to_string();
+        let tip = ChainTip {
+            previous_block: previous_block.clone(),
+            height,
+            network_difficulty,
+            hashes_per_block: target.expected_hashes(),
+            since: unix_seconds(),
+        };
+        if self.stats.follow_chain(tip) && self.block_news.lock().allow(label, "new blocks") {
+            let next = height.map_or(String::new(), |height| format!("next height {height}, "));
+            info!(
+                event = "new_block",
+                pool,
+                previous_block,
+                height,
+                network_difficulty = network_difficulty.0,
+                "new block on {label}: {next}network difficulty {network_difficulty}"
+            );
         }
     }
 
@@ -142,6 +182,7 @@ impl Link {
 
     pub fn publish(&mut self, id: String, template: Template, target: Target, received: Instant) {
         let (stats, difficulty) = (self.pool.stats.clone(), target.difficulty(self.pool.config.algorithm));
+        self.pool.tell_news(&template);
         debug!("{}: job {}", stats.label, secret::scrub(&id, REASON_CHARS));
         if stats.count_job(difficulty) != Some(difficulty) {
             self.pool.remark(&format!(": difficulty {difficulty}"));
@@ -162,6 +203,7 @@ impl Link {
         let shown = self.pool.stats.snapshot();
         if shown.state != PoolState::Down || shown.last_error.as_ref() != Some(&reason) {
             self.pool.complain(&format!("not mining here for now: {reason}"));
+            self.pool.offer.lock().down_since.get_or_insert_with(Instant::now);
             self.pool.stats.count_failure(reason);
             self.pool.stats.set_state(PoolState::Down);
         }

@@ -1,7 +1,7 @@
 //! Block headers: SolidCoin's 128 bytes and Bitcoin's 80.
 
-use super::{Algorithm, Dialect, Hash, Target, swap_words};
-use crate::simd::sha256::SHA256_INITIAL_STATE;
+use super::{Algorithm, Dialect, Hash, Target, sha256d, swap_words};
+use crate::{plumbing::little_endian, simd::sha256::SHA256_INITIAL_STATE};
 use std::{array, ops::Range};
 
 struct Layout {
@@ -37,6 +37,8 @@ pub struct WrongLength {
 impl Header {
     /// SolidCoin's nNonce3, which is the miner's to fill.
     pub const EXTRANONCE: Range<usize> = 100..108;
+    /// Only SolidCoin's header has it.
+    pub const HEIGHT: Range<usize> = 68..76;
     pub const MERKLE_ROOT: Range<usize> = 36..68;
     pub const PREVIOUS_BLOCK: Range<usize> = 4..36;
 
@@ -114,8 +116,7 @@ impl Header {
     }
 
     pub fn time(&self) -> u64 {
-        let bytes = self.bytes[layout(self.algorithm).time].iter().rev();
-        bytes.fold(0, |time, &byte| time << 8 | u64::from(byte))
+        little_endian(&self.bytes[layout(self.algorithm).time])
     }
 
     /// The last time that the header's field can hold.
@@ -153,6 +154,18 @@ impl Header {
         self.with_bytes(layout(self.algorithm).nonce, &nonce.to_le_bytes())
     }
 
+    /// What a node calls the block.
+    pub fn block_id(&self) -> Hash {
+        match self.algorithm.dialect {
+            Dialect::Bitcoin => Hash::from_digest(sha256d(self.bytes())),
+            Dialect::SolidCoin => self.proof_of_work(),
+        }
+    }
+
+    pub fn previous_block_id(&self) -> Hash {
+        Hash::from_digest(self.previous_block().try_into().unwrap_or_default())
+    }
+
     pub fn proof_of_work(&self) -> Hash {
         Hash::from_digest((self.algorithm.hash)(self))
     }
@@ -186,6 +199,8 @@ mod tests {
         let header = genesis(SCRYPT, root, 1317972665, 0x1e0ffff0);
         let meets = |nonce| header.with_nonce(nonce).proof_of_work().meets(header.network_target());
         assert!(meets(2084524493));
+        let id = header.with_nonce(2084524493).block_id();
+        assert_eq!(id.to_string(), "12a765e31ffd4059bada1e25190f6e98c99d9714d334efa41a195a7e7e04bfe2");
         assert!(!meets(2084524494));
     }
 }

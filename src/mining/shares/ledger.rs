@@ -73,10 +73,6 @@ impl Ledger {
         totals.found == totals.shares.total()
     }
 
-    pub fn announce_block(&self, device: &str, pool: &str, hash: &str) {
-        self.lines.lock().announce_block(device, pool, hash, Instant::now());
-    }
-
     pub fn report_folded_shares(&self) {
         self.lines.lock().report_folded(Instant::now());
     }
@@ -95,10 +91,14 @@ impl Ledger {
 
 impl Account {
     pub fn pool_snapshots(&self) -> Vec<PoolSnapshot> {
-        let place = |(priority, pool): (usize, &Arc<PoolStats>)| PoolSnapshot {
-            task: self.task.name.clone(),
-            priority,
-            ..pool.snapshot()
+        let throughput = self.task.meter.lock().read(Instant::now());
+        let place = |(priority, pool): (usize, &Arc<PoolStats>)| {
+            let pool = pool.snapshot();
+            let is_measured =
+                pool.is_solo() && throughput.measure.is_some_and(|measure| measure.name == pool.algorithm);
+            let rate = Some(throughput.rates.last_1m.0).filter(|&rate| is_measured && rate > 0.0);
+            let seconds_per_block = pool.chain.as_ref().zip(rate).map(|(chain, rate)| chain.hashes_per_block / rate);
+            PoolSnapshot { task: self.task.name.clone(), priority, seconds_per_block, ..pool }
         };
         self.pools.lock().iter().enumerate().map(place).collect()
     }
@@ -118,7 +118,7 @@ impl Account {
         }
         pool.count_share(&record);
         self.shares.lock().count(&record);
-        self.ledger.lines.lock().report(&self.task.heading(), &record, Instant::now());
+        self.ledger.lines.lock().report(&self.task.heading(), pool, &record, Instant::now());
         if let Some(log) = &*self.ledger.share_log.lock() {
             log.append(record.clone());
         }

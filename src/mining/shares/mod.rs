@@ -9,5 +9,5 @@ mod tally;
 
 pub use latency::LatencySummary;
 pub use ledger::{Account, Ledger};
-pub use pool::{PoolSnapshot, PoolState, PoolStats};
-pub use tally::{Outcome, ShareRecord, Tally};
+pub use pool::{ChainTip, PoolSnapshot, PoolState, PoolStats};
+pub use tally::{FoundBlock, Outcome, ShareRecord, Tally};

@@ -48,6 +48,38 @@ pub struct PoolSnapshot {
     /// Whether it gave work when it was last tried.
     pub alive: Option<bool>,
     pub shares: Tally,
+    /// Its chain, as of its latest job.
+    pub chain: Option<ChainTip>,
+    /// How often its chain has moved on.
+    pub new_blocks: u64,
+    /// For solo mining: the average time that its task needs for a block, at the rate of the last minute.
+    pub seconds_per_block: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ChainTip {
+    pub previous_block: String,
+    /// Of the block that is being mined.
+    pub height: Option<u64>,
+    pub network_difficulty: Difficulty,
+    pub hashes_per_block: f64,
+    /// When this block was first heard of, in Unix seconds.
+    pub since: f64,
+}
+
+impl PoolSnapshot {
+    pub fn is_solo(&self) -> bool {
+        self.protocol == "solo"
+    }
+
+    /// For solo mining, what there is to know about the chain.
+    pub fn outlook(&self) -> Option<String> {
+        let chain = self.chain.as_ref().filter(|_| self.is_solo())?;
+        let height = chain.height.map_or(String::new(), |height| format!("height {height}, "));
+        let wait =
+            self.seconds_per_block.map(|seconds| format!(", a block is expected every {}", text::seconds(seconds)));
+        Some(format!("{height}network difficulty {}{}", chain.network_difficulty, wait.unwrap_or_default()))
+    }
 }
 
 pub struct PoolStats {
@@ -87,6 +119,17 @@ impl PoolStats {
         current.jobs += 1;
         current.alive = Some(true);
         current.difficulty.replace(difficulty)
+    }
+
+    /// Returns whether the chain has moved on.
+    pub fn follow_chain(&self, mut tip: ChainTip) -> bool {
+        let mut current = self.current.lock();
+        let same = current.chain.as_ref().filter(|known| known.previous_block == tip.previous_block);
+        tip.since = same.map_or(tip.since, |known| known.since);
+        let is_new = same.is_none() && current.chain.is_some();
+        current.chain = Some(tip);
+        current.new_blocks += u64::from(is_new);
+        is_new
     }
 
     pub fn count_failure(&self, error: String) {

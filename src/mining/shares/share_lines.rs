@@ -1,6 +1,6 @@
 //! One log line a share, folded into counts when they come faster than a person reads.
 
-use super::{Outcome, ShareRecord, Tally};
+use super::{FoundBlock, Outcome, PoolStats, ShareRecord, Tally};
 use std::{collections::BTreeMap, mem, time::Instant};
 use tracing::{error, info, warn};
 
@@ -57,7 +57,12 @@ impl ShareLines {
         }
     }
 
-    pub fn report(&mut self, heading: &str, record: &ShareRecord, now: Instant) {
+    pub fn report(&mut self, heading: &str, pool: &PoolStats, record: &ShareRecord, now: Instant) {
+        match &record.found {
+            Some(block) if self.block_allowance.take(now) => log_block(heading, pool, record, block),
+            Some(_) => self.folded_blocks += 1,
+            None => {}
+        }
         if self.allowances[record.outcome as usize].take(now) {
             return log_share(heading, record);
         }
@@ -66,14 +71,6 @@ impl ShareLines {
             && (self.reasons.len() < FOLDED_REASONS || self.reasons.contains_key(reason))
         {
             *self.reasons.entry(reason.clone()).or_default() += 1;
-        }
-    }
-
-    pub fn announce_block(&mut self, device: &str, pool: &str, hash: &str, now: Instant) {
-        if self.block_allowance.take(now) {
-            info!(event = "block", device, pool, hash, "BLOCK found by {device} on {pool}: {hash}");
-        } else {
-            self.folded_blocks += 1;
         }
     }
 
@@ -105,6 +102,31 @@ impl ShareLines {
             folded.total()
         );
     }
+}
+
+fn log_block(heading: &str, stats: &PoolStats, record: &ShareRecord, FoundBlock { block_id, height }: &FoundBlock) {
+    let ShareRecord { task, device, pool, hash, reason, .. } = record;
+    let judge = if stats.snapshot().is_solo() { "the node" } else { "the pool" };
+    let verdict = match record.outcome {
+        Outcome::Accepted => format!("{judge} accepted it"),
+        Outcome::Rejected => format!("{judge} rejected it"),
+        Outcome::Stale => format!("{judge} found it stale"),
+        Outcome::Lost | Outcome::HardwareError => format!("{judge} gave no verdict"),
+    } + &reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+    let at = height.map_or(String::new(), |height| format!(" at height {height}"));
+    info!(
+        event = "block",
+        task,
+        device,
+        pool,
+        hash,
+        block_id,
+        height,
+        outcome = record.outcome.name(),
+        reason,
+        "{heading}BLOCK found by {device} on {}: {block_id}{at}; {verdict}",
+        stats.label
+    );
 }
 
 fn log_share(heading: &str, record: &ShareRecord) {

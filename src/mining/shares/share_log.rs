@@ -122,6 +122,7 @@ mod tests {
             difficulty: Difficulty(0.5),
             hash_difficulty: Difficulty(2.0),
             block: false,
+            found: None,
             latency_ms: Some(3.0),
             reason: Some("=1+1, \"ha\"".into()),
         };

@@ -51,8 +51,17 @@ pub struct ShareRecord {
     #[serde(skip)]
     pub hashes: f64,
     pub block: bool,
+    #[serde(flatten)]
+    pub found: Option<FoundBlock>,
     pub latency_ms: Option<f64>,
     pub reason: Option<String>,
+}
+
+/// A share that meets the network's target, and that was not stale before it could be sent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FoundBlock {
+    pub block_id: String,
+    pub height: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

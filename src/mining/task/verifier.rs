@@ -63,7 +63,7 @@ impl Verifier {
 
 fn verify(Find { work, nonce, target, device }: Find, account: &Arc<Account>) {
     let (hash, job) = (work.header.with_nonce(nonce).proof_of_work(), work.job.clone());
-    if hash.meets(target) && !hash.meets(job.target) {
+    if hash.meets(target) && (!hash.meets(job.target) || job.outlet.is_surplus(&job)) {
         return;
     }
     let share = Share::new(work, nonce, hash, device, account.clone());
@@ -71,7 +71,6 @@ fn verify(Find { work, nonce, target, device }: Find, account: &Arc<Account>) {
         return share.settle(Outcome::HardwareError, Some("the CPU's hash does not meet the target".into()));
     }
     if let Some(share) = share.unless_stale() {
-        share.announce_if_block();
         job.outlet.submit(share);
     }
 }

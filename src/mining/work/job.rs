@@ -20,6 +20,11 @@ pub trait Outlet: Send + Sync {
         !job.is_void()
     }
 
+    /// Called once for each find. Whether it is of no use, and no loss either, so that it is not counted.
+    fn is_surplus(&self, _job: &Job) -> bool {
+        false
+    }
+
     /// Blocks while the connection's queue is full, which slows the devices instead of losing shares.
     fn submit(&self, share: Share);
 
@@ -32,11 +37,17 @@ pub struct Epoch {
     pub began: Instant,
     is_over: AtomicBool,
     is_superseded: AtomicBool,
+    has_find: AtomicBool,
 }
 
 impl Epoch {
     pub fn new() -> Arc<Self> {
-        Arc::new(Self { began: Instant::now(), is_over: false.into(), is_superseded: false.into() })
+        Arc::new(Self {
+            began: Instant::now(),
+            is_over: false.into(),
+            is_superseded: false.into(),
+            has_find: false.into(),
+        })
     }
 
     /// The pool or the chain has moved on.
@@ -48,6 +59,11 @@ impl Epoch {
     /// Its jobs are no longer mined, though nothing better is known.
     pub fn abandon(&self) {
         self.is_over.store(true, Relaxed);
+    }
+
+    /// Returns whether it had one before.
+    pub fn note_find(&self) -> bool {
+        self.has_find.swap(true, Relaxed)
     }
 
     pub fn is_over(&self) -> bool {

@@ -4,15 +4,12 @@ use super::Work;
 use crate::{
     mining::{
         pow::{Hash, Header},
-        shares::{Account, Outcome, ShareRecord},
+        shares::{Account, FoundBlock, Outcome, ShareRecord},
     },
-    plumbing::{secret, secret::REASON_CHARS},
+    plumbing::{secret, secret::REASON_CHARS, unix_seconds},
     status::DeviceStatus,
 };
-use std::{
-    sync::Arc,
-    time::{Instant, SystemTime},
-};
+use std::{sync::Arc, time::Instant};
 
 const JOB_ID_CHARS: usize = 64;
 
@@ -37,12 +34,6 @@ impl Share {
 
     pub fn header(&self) -> Header {
         self.work.header.with_nonce(self.nonce)
-    }
-
-    pub fn announce_if_block(&self) {
-        if self.hash.meets(self.work.header.network_target()) {
-            self.account.ledger.announce_block(&self.device.id, &self.work.job.pool.url, &self.hash.to_string());
-        }
     }
 
     pub fn mark_sent(&mut self) {
@@ -71,8 +62,10 @@ impl Drop for Share {
         });
         let Work { job, header, .. } = &*self.work;
         let (algorithm, hash) = (header.algorithm(), self.hash);
+        let block = hash.meets(header.network_target());
+        let is_news = block && (self.sent.is_some() || outcome == Outcome::Lost);
         let record = ShareRecord {
-            time: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
+            time: unix_seconds(),
             outcome,
             task: self.account.task.name.clone(),
             device: self.device.id.clone(),
@@ -84,7 +77,9 @@ impl Drop for Share {
             hash: hash.to_string(),
             difficulty: job.target.difficulty(algorithm),
             hash_difficulty: hash.as_target().difficulty(algorithm),
-            block: hash.meets(header.network_target()),
+            block,
+            found: is_news
+                .then(|| FoundBlock { block_id: self.header().block_id().to_string(), height: job.template.height() }),
             latency_ms: self.sent.map(|sent| sent.elapsed().as_secs_f64() * 1e3),
             reason: reason.map(|reason| secret::scrub(&reason, REASON_CHARS)),
         };

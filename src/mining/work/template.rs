@@ -1,11 +1,17 @@
 //! The headers that one job allows, numbered as variants.
 
-use crate::mining::pow::{Header, sha256d};
+use crate::{
+    mining::pow::{Header, sha256d},
+    plumbing::little_endian,
+};
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
     ops::RangeInclusive,
     time::Duration,
 };
+
+/// Coinbases from before BIP 34 begin with the time or the target.
+const LIKELY_A_TIME: u64 = 400_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Template {
@@ -51,6 +57,20 @@ impl Coinbase {
         [&self.before, extranonce, &self.after].concat()
     }
 
+    /// BIP 34 puts it first in the script of the only input. Other chains may put anything there.
+    fn height(&self) -> Option<u64> {
+        // The version, one input that spends nothing, and the script's length.
+        let (start, script) = self.before.split_first_chunk::<42>()?;
+        if start[4] != 1 || start[5..37] != [0; 32] {
+            return None;
+        }
+        match *script.first()? {
+            small @ 0x51..=0x60 => Some(u64::from(small) - 0x50),
+            length @ 1..=4 => script.get(1..=length.into()).map(little_endian).filter(|&height| height < LIKELY_A_TIME),
+            _ => None,
+        }
+    }
+
     fn merkle_root(&self, extranonce: &[u8]) -> [u8; 32] {
         let leaf = sha256d(&self.transaction(extranonce));
         self.merkle_branch.iter().fold(leaf, |hash, step| sha256d([hash, *step].as_flattened()))
@@ -58,6 +78,15 @@ impl Coinbase {
 }
 
 impl Template {
+    /// Of the block that is being mined, where the job tells it.
+    pub fn height(&self) -> Option<u64> {
+        match &self.extranonce {
+            Extranonce::None => None,
+            Extranonce::InHeader { .. } => Some(little_endian(&self.header.bytes()[Header::HEIGHT])),
+            Extranonce::InCoinbase(coinbase) => coinbase.height(),
+        }
+    }
+
     fn extranonce_size(&self) -> usize {
         match &self.extranonce {
             Extranonce::None => 0,

@@ -7,7 +7,7 @@ use serde_json::json;
 const HEADER_BYTES: usize = 80;
 
 /// A block's id as nodes print it, from the bytes that a header holds.
-pub fn block_id(digest: &[u8]) -> String {
+fn block_id(digest: &[u8]) -> String {
     Hash::from_digest(digest.try_into().unwrap_or_default()).to_string()
 }
 

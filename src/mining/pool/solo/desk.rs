@@ -1,11 +1,6 @@
 //! Where a solo find becomes a block. It outlives connections, so a block needs none to be found on.
 
-use super::{
-    block::{Block, block_id},
-    delivery,
-    node::Node,
-    template::BlockTemplate,
-};
+use super::{block::Block, delivery, node::Node, template::BlockTemplate};
 use crate::mining::{
     shares::Outcome,
     work::{Job, Outlet, Share},
@@ -52,8 +47,13 @@ impl Desk {
 
 impl Outlet for Desk {
     fn admits(&self, job: &Job) -> bool {
-        let parent = block_id(job.template.header.previous_block());
+        let parent = job.template.header.previous_block_id().to_string();
         !job.epoch.is_superseded() && self.node.awaits_block_on(&parent).is_none() && self.template_of(job).is_some()
+    }
+
+    /// Only one block on a parent can count. On a test network, one launch finds hundreds.
+    fn is_surplus(&self, job: &Job) -> bool {
+        job.epoch.note_find() && !self.admits(job)
     }
 
     fn submit(&self, mut share: Share) {

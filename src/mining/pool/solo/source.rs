@@ -1,7 +1,6 @@
 //! Asks a node for templates, and watches its chain.
 
 use super::{
-    block::block_id,
     delivery::UNDECODABLE,
     desk::Desk,
     node::Wait,
@@ -201,7 +200,7 @@ impl Source for Solo {
     }
 
     fn adopt(&mut self, work: Fetched<BlockTemplate>, link: &mut Link) {
-        let tip = self.tip.insert(block_id(work.template.header.previous_block()));
+        let tip = self.tip.insert(work.template.header.previous_block_id().to_string());
         match self.desk.node.reason_to_wait(tip) {
             None => link.publish(self.desk.keep(tip, work.rest), work.template, work.target, Instant::now()),
             Some(Wait::ForVerdict) => {}
