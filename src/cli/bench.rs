@@ -16,7 +16,7 @@ use crate::{
     },
     plumbing::storage,
     rig,
-    rig::DeviceSelector,
+    rig::{DeviceSelector, Threads},
     status::Rate,
 };
 use anyhow::{Context, Result, ensure};
@@ -27,13 +27,13 @@ const MAX_KERNEL_BYTES: u64 = 4 << 20;
 #[derive(clap::Args)]
 pub struct Args {
     /// The proof of work
-    #[arg(long, default_value = "rshash", ignore_case = true)]
+    #[arg(long, short, visible_alias = "algo", default_value = "rshash", ignore_case = true)]
     algorithm: Algorithm,
-    /// "gpu" for the first GPU, "cpu", "opencl:P:D" or a PCI address
-    #[arg(long, value_name = "D", default_value = "gpu")]
+    /// A GPU's number from 0, "gpu" for the first, "cpu", "opencl:P:D" or a PCI address
+    #[arg(long, short, value_name = "D", default_value = "gpu")]
     device: DeviceSelector,
-    /// Threads of the "cpu" device [default: one a core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    /// Threads of the "cpu" device [default: one thread per core]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// How long to measure, after a short warm-up
     #[arg(long, value_name = "N", default_value = "10", value_parser = seconds)]
@@ -55,7 +55,8 @@ pub fn run(args: Args) -> Result<()> {
         storage::read_text(path, MAX_KERNEL_BYTES).with_context(|| format!("cannot read {}", path.display()))
     };
     let baseline = args.baseline.as_ref().map(read).transpose()?;
-    let device = find_devices(vec![args.device], args.threads.map(usize::from))?.remove(0);
+    let device =
+        find_devices(vec![args.device], Threads { count: args.threads.map(usize::from), niceness: 0 })?.remove(0);
     let recipe = algorithm::recipe(args.algorithm);
     let report = rig::run_once(&device, &args.guards.settings()?, move |guard| {
         bench::run(guard, recipe, &args.knobs.0, args.seconds, baseline.as_deref())

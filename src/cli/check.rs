@@ -1,34 +1,72 @@
 //! `reaperd check`
 
-use super::output::say;
-use crate::{
-    config::{Config, TaskConfig},
-    mining::pool::settings::Protocol,
+use super::{
+    output::say,
+    pool_flags::{BareFile, ConfigChoice},
 };
-use anyhow::Result;
-use std::path::Path;
+use crate::{
+    config::Config,
+    daemon::Origin,
+    log,
+    mining::{
+        pool,
+        pool::{PoolConfig, settings::Protocol},
+    },
+};
+use anyhow::{Result, ensure};
 
-pub fn run(path: &Path) -> Result<()> {
-    let config = Config::load_strictly(path)?;
-    say!("the config is valid")?;
-    for task in &config.tasks {
-        if config.tasks.len() > 1 {
-            say!("task {}", task.name)?;
-        }
-        describe(task)?;
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    file: BareFile,
+    /// Also log in at every pool, and wait for a job from each
+    #[arg(long)]
+    connect: bool,
+    #[command(flatten)]
+    config: ConfigChoice,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let (config, origin) = args.config.load(args.file)?;
+    if let Origin::File(file) = origin {
+        Config::check_strictly(&file.path)?;
     }
+    say!("the config is valid")?;
+    log::show_only_problems();
+    // All are asked at once, so that dead pools cost one timeout together.
+    let start = |pool: &PoolConfig| (args.connect && pool.is_enabled).then(|| tokio::spawn(pool::probe(pool.clone())));
+    let probes = Vec::from_iter(config.tasks.iter().map(|task| Vec::from_iter(task.pools.iter().map(start))));
+
+    let mut failures = 0;
+    for (task, probes) in config.tasks.iter().zip(probes) {
+        if config.tasks.len() > 1 {
+            say!("\ntask {}", task.name)?;
+        }
+        say!("devices: {}", Vec::from_iter(task.devices.iter().map(ToString::to_string)).join(", "))?;
+        for ((number, pool), probe) in (1..).zip(&task.pools).zip(probes) {
+            say!("pool {number}: {}", describe(pool))?;
+            let Some(probe) = probe else { continue };
+            match probe.await? {
+                Ok(seen) => {
+                    let work = seen.outlook().unwrap_or(format!("difficulty {}", seen.difficulty.unwrap_or_default()));
+                    say!("  ok      it took the login and gave a job: {work}")?
+                }
+                Err(reason) => {
+                    failures += 1;
+                    say!("  FAILED  {reason}")?
+                }
+            }
+        }
+    }
+    ensure!(failures == 0, "{failures} of the pools gave no work");
     Ok(())
 }
 
-fn describe(task: &TaskConfig) -> Result<()> {
-    say!("devices: {}", Vec::from_iter(task.devices.iter().map(ToString::to_string)).join(", "))?;
-    for (number, pool) in (1..).zip(&task.pools) {
-        let how = match &pool.protocol {
-            Protocol::Stratum => format!("over Stratum as {}", pool.user),
-            Protocol::Getwork => format!("over getwork as {}", pool.user),
-            Protocol::Solo(payout) => format!("solo, paying {}", payout.address.escape_debug()),
-        };
-        say!("pool {number}: {} at {}, {how}", pool.algorithm, pool.shown_url())?;
-    }
-    Ok(())
+fn describe(pool: &PoolConfig) -> String {
+    let how = match &pool.protocol {
+        Protocol::Stratum => format!("over Stratum as {}", pool.user),
+        Protocol::Getwork => format!("over getwork as {}", pool.user),
+        Protocol::Solo(payout) => format!("solo, paying {}", payout.address.escape_debug()),
+    };
+    format!("{} at {}, {how}{}", pool.algorithm, pool.label(), if pool.is_enabled { "" } else { " (disabled)" })
 }

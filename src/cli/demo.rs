@@ -4,7 +4,7 @@ use super::output::seconds;
 use crate::{
     config::Config,
     daemon,
-    daemon::Options,
+    daemon::{Limits, Origin},
     demo_pool::{DemoPool, Settings},
     mining::pow::Algorithm,
     opencl,
@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long, default_value = "stratum", ignore_case = true)]
     protocol: Protocol,
     /// What to mine
-    #[arg(long, default_value = "rshash", ignore_case = true)]
+    #[arg(long, short, visible_alias = "algo", default_value = "rshash", ignore_case = true)]
     algorithm: Algorithm,
 }
 
@@ -53,7 +53,8 @@ pub async fn run(Args { seconds, protocol, algorithm }: Args) -> Result<()> {
     );
     let result = daemon::run(
         Config::parse(Path::new("demo"), &text)?,
-        Options { mine_for: Some(seconds), ..Options::default() },
+        Origin::Demo,
+        Limits { mining: Some(seconds), ..Limits::default() },
     )
     .await;
     pool.report();

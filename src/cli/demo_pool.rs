@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8555")]
     listen: String,
     /// What the pool gives out
-    #[arg(long, default_value = "rshash", ignore_case = true)]
+    #[arg(long, short, visible_alias = "algo", default_value = "rshash", ignore_case = true)]
     algorithm: Algorithm,
     /// A fixed share difficulty [default: about one share a second]
     #[arg(long, value_name = "D", value_parser = |text: &str| positive(text).map(Difficulty))]

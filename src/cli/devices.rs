@@ -24,6 +24,8 @@ struct Row {
     name: String,
     /// Whether `devices = ["gpu"]` takes it.
     gpu: bool,
+    /// The N of "gpu:N".
+    gpu_number: Option<usize>,
     pci: Option<String>,
     platform: Option<String>,
     driver: Option<String>,
@@ -41,6 +43,7 @@ impl Row {
             id: device.id(),
             name: device.name(),
             gpu: info.is_some_and(|info| info.is_gpu),
+            gpu_number: info.and_then(|info| info.gpu_number),
             pci: device.pci().map(|pci| pci.to_string()),
             platform: info.map(|info| info.platform.clone()),
             driver: info.map(|info| info.driver.clone()),
@@ -54,8 +57,13 @@ impl Row {
 
 pub fn run(args: Args) -> Result<()> {
     let inventory = opencl::discover();
-    let rows: Vec<_> =
-        inventory.devices.into_iter().map(Device::OpenCl).chain([Device::cpu(None)]).map(Row::new).collect();
+    let rows: Vec<_> = inventory
+        .devices
+        .into_iter()
+        .map(Device::OpenCl)
+        .chain([Device::cpu(Default::default())])
+        .map(Row::new)
+        .collect();
     for problem in inventory.problems.into_iter().chain(opencl::access_hints()) {
         warn!("{problem}");
     }
@@ -74,7 +82,7 @@ pub fn run(args: Args) -> Result<()> {
             Some(row.reading.to_string()).filter(|reading| !reading.is_empty()),
         ];
         let details = text::printable(&Vec::from_iter(details.into_iter().flatten()).join(", "), 400);
-        say!("{:<11} {:<4} {details}", row.id, if row.gpu { "GPU" } else { "" })?;
+        say!("{:<11} {:<6} {details}", row.id, row.gpu_number.map_or(String::new(), |number| format!("GPU {number}")))?;
     }
     Ok(())
 }

@@ -3,11 +3,10 @@
 use crate::{
     config::Config,
     log,
-    rig::{Device, DeviceRequest, DeviceSelector, settings::RigSettings},
+    rig::{Device, DeviceRequest, DeviceSelector, Threads, settings::RigSettings},
 };
 use anyhow::Result;
 use std::path::PathBuf;
-use tracing::Level;
 
 #[derive(clap::Args)]
 pub struct Guards {
@@ -18,12 +17,11 @@ pub struct Guards {
 
 impl Guards {
     pub fn settings(&self) -> Result<RigSettings> {
-        // The rig's routine lines would only clutter a result.
-        log::configure(log::Settings { level: Level::WARN, ..log::Settings::DEFAULT });
+        log::show_only_problems();
         Ok(self.config.as_deref().map(Config::load_rig_settings).transpose()?.unwrap_or_default())
     }
 }
 
-pub fn find_devices(selectors: Vec<DeviceSelector>, cpu_threads: Option<usize>) -> Result<Vec<Device>> {
-    DeviceRequest { selectors, cpu_threads }.devices()
+pub fn find_devices(selectors: Vec<DeviceSelector>, threads: Threads) -> Result<Vec<Device>> {
+    DeviceRequest { selectors, threads }.devices()
 }

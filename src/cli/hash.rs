@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 #[derive(clap::Args)]
 pub struct Args {
     /// The proof of work
-    #[arg(long, default_value = "rshash", ignore_case = true)]
+    #[arg(long, short, visible_alias = "algo", default_value = "rshash", ignore_case = true)]
     algorithm: Algorithm,
     /// The header's bytes in order: 128 for rshash, 80 for the others
     header_hex: String,

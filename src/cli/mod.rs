@@ -9,8 +9,10 @@ mod generate;
 mod guards;
 mod hash;
 mod import;
+mod init;
 mod knob_flags;
 mod output;
+mod pool_flags;
 mod remote;
 mod run;
 mod selftest;
@@ -18,37 +20,40 @@ mod top;
 mod tune;
 mod workloads;
 
-use crate::{
-    config::{ConfigError, DEFAULT_PATH},
-    daemon::signals,
-    log, opencl,
-};
+use crate::{config::ConfigError, daemon::signals, log, opencl};
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use std::{io, io::ErrorKind, path::PathBuf};
+use pool_flags::{BareFile, WrongUsage};
+use std::{io, io::ErrorKind};
 
 const FAILURE: u8 = 1;
+const WRONG_USAGE: u8 = 2;
 /// `EX_CONFIG`, on which the unit does not restart.
 const BAD_CONFIG: u8 = 78;
 
 /// OpenCL mining daemon for RSHash, SHA-256d and scrypt
 #[derive(Parser)]
 #[command(name = "reaperd", version, after_help = "Exit status: 0 success, 1 failure, 2 wrong usage, 78 wrong config.")]
+#[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    run: run::Flags,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Mine as the config says
-    Run(ConfigFile),
+    /// Mine as the config or the flags say; this is also the default
+    Run(run::Args),
+    /// Write a commented config from the same flags
+    Init(init::Args),
     /// Mine against a built-in pool on loopback
     Demo(demo::Args),
     /// Run the demo's pool alone, to try a config against
     DemoPool(demo_pool::Args),
-    /// Validate a config without opening any socket
-    Check(ConfigFile),
+    /// Validate a config and, with --connect, try its pools
+    Check(check::Args),
     /// List the devices that can mine
     Devices(devices::Args),
     /// Print a header's hash, most significant digit first
@@ -63,10 +68,12 @@ enum Command {
     Status(remote::StatusArgs),
     /// Watch the running daemon live
     Top(remote::Socket),
-    /// Stop hashing, but stay connected
-    Pause(remote::Socket),
+    /// Stop hashing, everywhere or for one device or task, but stay connected
+    Pause(remote::ScopeArgs),
     /// Go on hashing after a pause
-    Resume(remote::Socket),
+    Resume(remote::ScopeArgs),
+    /// Make the running daemon mine at another of its pools
+    Switch(remote::SwitchArgs),
     /// Make the running daemon read its config again
     Reload(remote::Socket),
     /// Print an old Reaper config as TOML
@@ -75,16 +82,10 @@ enum Command {
     Generate(generate::Args),
 }
 
-#[derive(clap::Args)]
-struct ConfigFile {
-    /// The config file
-    #[arg(long, short, value_name = "FILE", default_value = DEFAULT_PATH)]
-    config: PathBuf,
-}
-
 /// Runs the command line and ends the process.
 pub fn main() -> ! {
-    let command = Cli::parse().command;
+    let Cli { command, run } = Cli::parse();
+    let command = command.unwrap_or(Command::Run(run::Args { file: BareFile::default(), flags: run }));
     let code = match start(&command).map_err(Into::into).and_then(|()| dispatch(command)) {
         Ok(()) => 0,
         Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => {
@@ -92,7 +93,13 @@ pub fn main() -> ! {
         }
         Err(error) => {
             log::fatal(&format!("{error:#}"));
-            if error.is::<ConfigError>() { BAD_CONFIG } else { FAILURE }
+            if error.is::<ConfigError>() {
+                BAD_CONFIG
+            } else if error.is::<WrongUsage>() {
+                WRONG_USAGE
+            } else {
+                FAILURE
+            }
         }
     };
     log::flush();
@@ -110,10 +117,11 @@ fn start(command: &Command) -> io::Result<()> {
 
 fn dispatch(command: Command) -> Result<()> {
     match command {
-        Command::Run(file) => block_on(run::run(file.config)),
+        Command::Run(args) => block_on(run::run(args)),
+        Command::Init(args) => init::run(args),
         Command::Demo(args) => block_on(demo::run(args)),
         Command::DemoPool(args) => block_on(demo_pool::run(args)),
-        Command::Check(file) => check::run(&file.config),
+        Command::Check(args) => block_on(check::run(args)),
         Command::Devices(args) => devices::run(args),
         Command::Hash(args) => hash::run(args),
         Command::Bench(args) => bench::run(args),
@@ -121,9 +129,10 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Tune(args) => tune::run(args),
         Command::Status(args) => block_on(remote::status(args)),
         Command::Top(socket) => block_on(top::run(socket)),
-        Command::Pause(socket) => block_on(remote::command(socket, "pause", "paused")),
-        Command::Resume(socket) => block_on(remote::command(socket, "resume", "resumed")),
-        Command::Reload(socket) => block_on(remote::command(socket, "reload", "reloaded")),
+        Command::Pause(args) => block_on(remote::pause_or_resume(args, "pause")),
+        Command::Resume(args) => block_on(remote::pause_or_resume(args, "resume")),
+        Command::Switch(args) => block_on(remote::switch(args)),
+        Command::Reload(socket) => block_on(remote::reload(socket)),
         Command::Import(args) => import::run(args),
         Command::Generate(args) => generate::run(args, <Cli as clap::CommandFactory>::command()),
     }

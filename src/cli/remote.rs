@@ -1,11 +1,12 @@
-//! `reaperd status`, `pause`, `resume` and `reload`: clients of the control socket.
+//! `reaperd status`, `pause`, `resume`, `switch` and `reload`: clients of the control socket.
 
 use super::output::{say, say_json};
 use crate::{
-    monitor::{control, snapshot::Snapshot},
+    monitor::{control, control::Parameters, snapshot::Snapshot},
     plumbing::text,
+    rig::DeviceSelector,
 };
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::Value;
 use std::path::PathBuf;
 
@@ -25,26 +26,81 @@ pub struct StatusArgs {
     socket: Socket,
 }
 
+#[derive(clap::Args)]
+pub struct ScopeArgs {
+    /// A device or a task [default: everything]
+    #[arg(group = "scope")]
+    name: Option<String>,
+    /// Only this device
+    #[arg(long, short, value_name = "D", group = "scope")]
+    device: Option<String>,
+    /// Only this task
+    #[arg(long, short, value_name = "NAME", group = "scope")]
+    task: Option<String>,
+    #[command(flatten)]
+    socket: Socket,
+}
+
+#[derive(clap::Args)]
+pub struct SwitchArgs {
+    /// The pool's name, its number as `status` shows it, or its URL
+    pool: String,
+    /// The pool's task, if several have such a pool
+    #[arg(long, short, value_name = "NAME")]
+    task: Option<String>,
+    #[command(flatten)]
+    socket: Socket,
+}
+
 impl Socket {
-    async fn call(&self, method: &str) -> Result<Value> {
-        control::call(self.socket.as_deref(), method).await
+    async fn call(&self, method: &str, parameters: Parameters) -> Result<Value> {
+        control::call(self.socket.as_deref(), method, parameters).await
     }
 
-    pub async fn snapshot(&self) -> Result<Snapshot> {
-        Ok(serde_json::from_value(self.call("status").await?)?)
+    pub async fn snapshot(&self, history: usize) -> Result<Snapshot> {
+        let status = self.call("status", Parameters { history, ..Parameters::default() }).await?;
+        serde_json::from_value(status).context("the daemon is of another release; restart it, or use --json")
+    }
+
+    /// Returns the lines in which the daemon says what it did.
+    pub async fn command(&self, method: &str, parameters: Parameters) -> Result<Vec<String>> {
+        let lines = self.call(method, Parameters { report: true, ..parameters }).await?;
+        Ok(serde_json::from_value(lines).unwrap_or_default())
+    }
+
+    async fn command_and_say(&self, method: &str, parameters: Parameters, done: &str) -> Result<()> {
+        let lines = self.command(method, parameters).await?;
+        say!("{done}")?;
+        lines.iter().try_for_each(|line| say!("  {}", text::printable(line, 400)))
     }
 }
 
-pub async fn command(socket: Socket, method: &str, done: &str) -> Result<()> {
-    socket.call(method).await?;
-    say!("{done}")
+pub async fn pause_or_resume(ScopeArgs { name, device, task, socket }: ScopeArgs, method: &str) -> Result<()> {
+    // No task has a device's name.
+    let (device, task) = match name {
+        Some(name) if name.parse::<DeviceSelector>().is_ok() => (Some(name), None),
+        Some(name) => (None, Some(name)),
+        None => (device, task),
+    };
+    let what = device.as_ref().or(task.as_ref()).map_or(String::new(), |name| format!(" {name}"));
+    socket
+        .command_and_say(method, Parameters { device, task, ..Parameters::default() }, &format!("{method}d{what}"))
+        .await
+}
+
+pub async fn switch(SwitchArgs { pool, task, socket }: SwitchArgs) -> Result<()> {
+    socket.command_and_say("switch", Parameters { pool: Some(pool), task, ..Parameters::default() }, "switched").await
+}
+
+pub async fn reload(socket: Socket) -> Result<()> {
+    socket.command_and_say("reload", Parameters::default(), "reloaded").await
 }
 
 pub async fn status(args: StatusArgs) -> Result<()> {
     if args.json {
-        return say_json(&args.socket.call("status").await?);
+        return say_json(&args.socket.call("status", Parameters::default()).await?);
     }
-    let snapshot = args.socket.snapshot().await?;
+    let snapshot = args.socket.snapshot(0).await?;
     say!("reaperd {}, up {}", snapshot.version, text::seconds(snapshot.uptime_seconds))?;
     say!("hashrate  {}", snapshot.speed)?;
     say!("shares    {} | blocks {}", snapshot.shares, snapshot.shares.blocks)?;

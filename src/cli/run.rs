@@ -1,9 +1,37 @@
-//! `reaperd run`
+//! `reaperd run`, which is also what reaperd does when it is given flags and no command.
 
-use crate::{config::Config, daemon, daemon::Options};
+use super::{
+    output::seconds,
+    pool_flags::{BareFile, ConfigChoice},
+};
+use crate::{daemon, daemon::Limits, mining::shares::Quota};
 use anyhow::Result;
-use std::path::PathBuf;
+use std::time::Duration;
 
-pub async fn run(path: PathBuf) -> Result<()> {
-    daemon::run(Config::load(&path)?, Options { config_path: Some(path), mine_for: None }).await
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    pub file: BareFile,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Stop after this many seconds
+    #[arg(long, value_name = "N", value_parser = seconds)]
+    seconds: Option<Duration>,
+    /// Stop once this many shares are accepted
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    shares: Option<u64>,
+    /// Stop once this many blocks are accepted
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    blocks: Option<u64>,
+    #[command(flatten)]
+    config: ConfigChoice,
+}
+
+pub async fn run(Args { file, flags: Flags { seconds, shares, blocks, config } }: Args) -> Result<()> {
+    let (config, origin) = config.load(file)?;
+    daemon::run(config, origin, Limits { running: seconds, mining: None, quota: Quota { shares, blocks } }).await
 }

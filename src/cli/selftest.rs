@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(long)]
     long: bool,
     /// A device to test; may be repeated [default: every GPU, or else every OpenCL device, and the CPU]
-    #[arg(long, value_name = "D")]
+    #[arg(long, short, value_name = "D", value_delimiter = ',')]
     device: Vec<DeviceSelector>,
     #[command(flatten)]
     workloads: Workloads,
@@ -27,7 +27,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let settings = args.guards.settings()?;
-    let devices = if args.device.is_empty() { usual_devices() } else { find_devices(args.device, None)? };
+    let devices = if args.device.is_empty() { usual_devices() } else { find_devices(args.device, Default::default())? };
     let mut failures = 0;
     for device in devices {
         say!("{device}")?;
@@ -66,5 +66,5 @@ fn usual_devices() -> Vec<Device> {
     } else {
         tracing::warn!("no GPU was found, so none is tested");
     }
-    found.into_iter().map(Device::OpenCl).chain([Device::cpu(None)]).collect()
+    found.into_iter().map(Device::OpenCl).chain([Device::cpu(Default::default())]).collect()
 }

@@ -17,7 +17,7 @@ use std::time::Duration;
 #[derive(clap::Args)]
 pub struct Args {
     /// A device to tune; may be repeated
-    #[arg(long, value_name = "D", default_value = "gpu")]
+    #[arg(long, short, value_name = "D", value_delimiter = ',', default_value = "gpu")]
     device: Vec<DeviceSelector>,
     #[command(flatten)]
     workloads: Workloads,
@@ -30,7 +30,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let settings = args.guards.settings()?;
-    let devices = find_devices(args.device, None)?;
+    let devices = find_devices(args.device, Default::default())?;
     for device in &devices {
         ensure!(
             !is_in_use(device),

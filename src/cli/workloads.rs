@@ -10,7 +10,7 @@ fn all() -> impl Iterator<Item = &'static dyn Workload> {
 #[derive(clap::Args)]
 pub struct Workloads {
     /// Take one algorithm only
-    #[arg(long, short, ignore_case = true, value_parser = PossibleValuesParser::new(all().map(|workload| workload.measure().name)))]
+    #[arg(long, short, visible_alias = "algo", ignore_case = true, value_parser = PossibleValuesParser::new(all().map(|workload| workload.measure().name)))]
     algorithm: Option<String>,
 }
 

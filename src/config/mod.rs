@@ -1,5 +1,7 @@
 //! The config file, checked whole before anything is opened.
 
+pub mod changes;
+pub mod draft;
 mod foreign;
 pub mod reaper_import;
 mod tasks;
@@ -19,7 +21,7 @@ use crate::{
         toml_reader::{Schema, Section, TomlFile},
     },
     rig::{
-        DeviceRequest,
+        DeviceRequest, DeviceSelector,
         settings::{CPU_KEYS, GPU_KEYS, RigSettings},
     },
 };
@@ -81,23 +83,39 @@ static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     }
 });
 
+/// A config file, and the devices that the command line puts in place of its own.
+#[derive(Clone)]
+pub struct ConfigFile {
+    pub path: PathBuf,
+    pub devices: Vec<DeviceSelector>,
+}
+
+impl ConfigFile {
+    pub fn load(&self) -> Result<Config, ConfigError> {
+        let mut config = Config::load(&self.path)?;
+        if !self.devices.is_empty() {
+            config.tasks.iter_mut().for_each(|task| task.devices = self.devices.clone());
+        }
+        Ok(config)
+    }
+}
+
 impl Config {
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
         Self::parse(path, &read_file(path)?)
     }
 
-    /// As [`Self::load`], and also refuses mistakes that the daemon only logs, because they spoil one
-    /// pool or one file and leave the rest working.
-    pub fn load_strictly(path: &Path) -> Result<Self, ConfigError> {
+    /// Refuses the mistakes that the daemon only logs, because they spoil one pool or one file and leave
+    /// the rest working.
+    pub fn check_strictly(path: &Path) -> Result<(), ConfigError> {
         let text = read_file(path)?;
-        let (config, file) = (Self::parse(path, &text)?, TomlFile { path, text: &text, schema: &SCHEMA });
+        let file = TomlFile { path, text: &text, schema: &SCHEMA };
         let document = file.parse()?;
         let top = file.top(&document)?;
         for home in top.sections("task")?.iter().chain([&top]) {
             home.sections("pool")?.iter().try_for_each(refuse_placeholder)?;
         }
-        refuse_homeless_share_log(&top.section("log")?)?;
-        Ok(config)
+        refuse_homeless_share_log(&top.section("log")?)
     }
 
     /// Only how devices are driven and guarded, for the commands that use no pool.
@@ -109,7 +127,7 @@ impl Config {
 
     pub fn device_request(&self) -> DeviceRequest {
         let selectors = self.tasks.iter().flat_map(|task| task.devices.iter().copied()).collect();
-        DeviceRequest { selectors, cpu_threads: self.rig.cpu_threads }
+        DeviceRequest { selectors, threads: self.rig.threads }
     }
 
     /// `path` names the text in errors, and anchors the relative paths in it.
@@ -143,7 +161,9 @@ impl Config {
 fn read_file(path: &Path) -> Result<String, ConfigError> {
     storage::read_text(path, MAX_BYTES).map_err(|error| {
         let fix = match error.kind() {
-            ErrorKind::NotFound => "; create it, or name another file with --config",
+            ErrorKind::NotFound => {
+                "; create it with `reaperd init`, name another file with --config, or name a pool with -a and -o"
+            }
             _ => "",
         };
         ConfigError::of_file(path, format!("cannot be read: {error}{fix}"))

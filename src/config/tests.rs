@@ -153,7 +153,7 @@ fn check_refuses_what_the_daemon_would_only_log() {
     ] {
         fs::write(&path, &text).unwrap();
         assert!(Config::load(&path).is_ok());
-        let error = Config::load_strictly(&path).err().map(|error| error.to_string());
+        let error = Config::check_strictly(&path).err().map(|error| error.to_string());
         assert_eq!(
             error.as_ref().map(|error| problem.is_some_and(|words| error.contains(words))),
             problem.map(|_| true),

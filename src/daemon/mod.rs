@@ -1,31 +1,40 @@
-//! Wires pools, devices and monitors together, and runs them until told to stop.
+//! Wires tasks, devices and monitors together, and runs them until they end or are told to stop.
 
+mod hotplug;
+mod limits;
 mod reload;
 mod report;
 pub mod signals;
 mod systemd;
 
+pub use limits::Limits;
+
 use crate::{
-    config::Config,
+    config::{Config, ConfigFile, changes},
     log,
     mining::{MiningTasks, shares::Ledger},
-    monitor::{Monitors, control::Command, snapshot::Observer},
+    monitor::{
+        Monitors,
+        control::{Answer, Command},
+        snapshot::Observer,
+    },
     plumbing::errand::Errands,
-    rig::{Rig, Selection, Staffing},
+    rig::{DeviceRequest, Rig, Selection, Staffing},
     status::RigStatus,
 };
-use anyhow::{Result, anyhow};
-use reload::{Answer, Reloader, Update};
+use anyhow::{Context, Result, anyhow};
+use hotplug::Sighting;
+use reload::{Reloader, Update};
 use signals::Request;
 use std::{
-    path::PathBuf,
+    mem,
     time::{Duration, Instant},
 };
 use tokio::{
-    sync::{mpsc, oneshot},
+    sync::{mpsc, oneshot, watch},
     time::{MissedTickBehavior, interval, sleep},
 };
-use tracing::info;
+use tracing::{info, warn};
 
 const TICK: Duration = Duration::from_millis(100);
 const QUEUED_COMMANDS: usize = 16;
@@ -33,113 +42,176 @@ const QUEUED_COMMANDS: usize = 16;
 const DRAIN_PATIENCE: Duration = Duration::from_millis(1600);
 const CLOSING_PATIENCE: Duration = Duration::from_millis(500);
 
-#[derive(Default)]
-pub struct Options {
-    /// Where the config came from. Without a file there are no reloads and no listeners.
-    pub config_path: Option<PathBuf>,
-    /// Counted from the first hash.
-    pub mine_for: Option<Duration>,
+/// Where the config came from.
+pub enum Origin {
+    File(ConfigFile),
+    /// There is nothing to reload.
+    Flags,
+    /// There are no listeners either, so that it never takes a real daemon's socket.
+    Demo,
+}
+
+enum Ending {
+    Done,
+    Failed(anyhow::Error),
+    /// For this many cards.
+    Renewal(usize),
 }
 
 struct Daemon {
-    mine_for: Option<Duration>,
     config: Config,
+    limits: Limits,
     observer: Observer,
     rig: Rig,
     mining: MiningTasks,
+    device_request: watch::Sender<DeviceRequest>,
     reloads: Option<mpsc::Sender<Answer>>,
+    last_status: Instant,
 }
 
-pub async fn run(config: Config, Options { config_path, mine_for }: Options) -> Result<()> {
+pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     log::configure(config.log.lines);
     info!("reaperd {}", env!("CARGO_PKG_VERSION"));
     // A driver may take minutes to load, and a signal ends the process meanwhile.
     let devices = reload::find_devices(&Errands::with_seats(1), Duration::MAX, config.device_request()).await?;
+    let mut daemon = Daemon::start(config, devices, limits)?;
 
-    let observer = Observer { rig: RigStatus::new(), ledger: Ledger::new() };
     let (commands, mut inbox) = mpsc::channel(QUEUED_COMMANDS);
     let (updates, mut updated) = mpsc::channel(1);
-    let mut daemon = Daemon {
-        mine_for,
-        rig: Rig::new(observer.rig.clone()),
-        mining: MiningTasks::new(observer.ledger.clone()),
-        config,
-        observer: observer.clone(),
-        reloads: None,
-    };
-    daemon.rig.vet(Some(&devices), &daemon.config.rig)?;
-    daemon.apply(None, Some(devices))?;
-    if let Some(path) = config_path {
-        daemon.reloads = Some(Reloader::start(path, &daemon.config, Monitors::new(observer, commands), updates).await);
+    let (sightings, mut sighted) = mpsc::channel(1);
+    tokio::spawn(hotplug::watch_for_cards(daemon.device_request.subscribe(), sightings));
+    if !matches!(origin, Origin::Demo) {
+        let file = if let Origin::File(file) = origin { Some(file) } else { None };
+        let monitors = Monitors::new(daemon.observer.clone(), commands);
+        daemon.reloads = Some(Reloader::start(file, &daemon.config, monitors, updates).await);
     }
     systemd::ready();
 
-    let (mut ticks, mut watchdog, mut last_status) = (interval(TICK), systemd::Watchdog::new(), Instant::now());
+    let mut watchdog = systemd::Watchdog::new();
+    let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let ending = loop {
+    let mut ending = None;
+    while ending.is_none() {
         tokio::select! {
             () = daemon.mining.changed() => daemon.mining.steer(&daemon.rig),
             Some((command, answer)) = inbox.recv() => daemon.obey(command, answer),
-            Some(Update { config, devices, applied }) = updated.recv() => {
-                let _ = applied.send(daemon.replace_config(config, devices));
-            }
+            Some(Update { config, devices, applied }) = updated.recv() => drop(applied.send(daemon.reconfigure(config, devices))),
+            Some(sighting) = sighted.recv() => ending = daemon.take_up(sighting),
             request = signals::next() => match request {
                 Request::Reload => daemon.obey(Command::Reload, oneshot::channel().0),
-                Request::Stop => break Ok(()),
+                Request::Stop => ending = Some(Ending::Done),
             },
             _ = ticks.tick() => {
-                daemon.mining.steer(&daemon.rig);
-                if !daemon.rig.supervise() {
-                    break Err(anyhow!("no working device is left"));
-                }
                 watchdog.feed();
-                if last_status.elapsed() + TICK / 2 >= daemon.config.log.status_every {
-                    last_status = Instant::now();
-                    report::status(&daemon.observer);
-                }
-                if daemon.has_mined_enough() {
-                    break Ok(());
-                }
+                ending = daemon.tick();
             }
         }
-    };
-    systemd::stopping();
+    }
+    if matches!(ending, Some(Ending::Renewal(_))) {
+        systemd::reloading()
+    } else {
+        systemd::stopping()
+    }
     daemon.shut_down().await;
-    ending
+    match ending {
+        Some(Ending::Failed(error)) => Err(error),
+        Some(Ending::Renewal(cards)) => {
+            log::flush();
+            Err(hotplug::renew(cards)).context("cannot start anew")
+        }
+        _ => Ok(()),
+    }
 }
 
 impl Daemon {
-    fn replace_config(&mut self, config: Config, devices: Option<Selection>) -> Result<()> {
-        self.rig.vet(devices.as_ref(), &config.rig)?;
-        let before = std::mem::replace(&mut self.config, config);
-        self.apply(Some(&before), devices)
+    fn start(config: Config, devices: Selection, limits: Limits) -> Result<Self> {
+        let observer = Observer { rig: RigStatus::new(), ledger: Ledger::new(limits.quota) };
+        let mut daemon = Self {
+            config,
+            limits,
+            rig: Rig::new(observer.rig.clone()),
+            mining: MiningTasks::new(observer.ledger.clone()),
+            observer,
+            device_request: watch::Sender::default(),
+            reloads: None,
+            last_status: Instant::now(),
+        };
+        daemon.rig.vet(Some(&devices), &daemon.config.rig)?;
+        daemon.observer.ledger.set_share_log(daemon.config.log.share_log.clone());
+        daemon.apply(Some(devices))?;
+        Ok(daemon)
     }
 
-    /// Brings each part in line with the config, and leaves alone what is as in `before`.
-    fn apply(&mut self, before: Option<&Config>, devices: Option<Selection>) -> Result<()> {
-        let config = &self.config;
-        log::configure(config.log.lines);
-        if before.is_none_or(|before| before.log.share_log != config.log.share_log) {
-            self.observer.ledger.set_share_log(config.log.share_log.clone());
+    /// Returns what has changed.
+    fn reconfigure(&mut self, config: Config, devices: Option<Selection>) -> Result<Vec<String>> {
+        self.rig.vet(devices.as_ref(), &config.rig)?;
+        let before = mem::replace(&mut self.config, config);
+        log::configure(self.config.log.lines);
+        if before.log.share_log != self.config.log.share_log {
+            self.observer.ledger.set_share_log(self.config.log.share_log.clone());
         }
+        self.apply(devices)?;
+        Ok(changes::between(&before, &self.config))
+    }
+
+    /// Brings tasks and devices in line with the config. What is unchanged goes on undisturbed.
+    fn apply(&mut self, devices: Option<Selection>) -> Result<()> {
+        let config = &self.config;
+        self.device_request.send_replace(config.device_request());
         let pools = Vec::from_iter(config.tasks.iter().map(|task| (task.name.as_str(), &task.pools[..])));
         let tasks = self.mining.configure(&pools, config.failover)?.into_iter().zip(&config.tasks);
         let staffing = tasks.map(|(task, wanted)| Staffing { task, devices: wanted.devices.clone() });
-        Ok(self.rig.configure(devices, config.rig.clone(), staffing.collect())?)
+        self.rig.configure(devices, config.rig.clone(), staffing.collect())?;
+        self.mining.steer(&self.rig);
+        Ok(())
+    }
+
+    fn tick(&mut self) -> Option<Ending> {
+        self.mining.steer(&self.rig);
+        if !self.rig.supervise() {
+            return Some(Ending::Failed(anyhow!("no working device is left")));
+        }
+        if self.limits.are_reached(&self.observer) || self.rig.is_finished() {
+            info!("the run has reached its limit");
+            return Some(Ending::Done);
+        }
+        if self.last_status.elapsed() + TICK / 2 >= self.config.log.status_every {
+            self.last_status = Instant::now();
+            report::status(&self.observer);
+        }
+        None
     }
 
     /// An answer that is dropped tells the client that the daemon is busy.
     fn obey(&mut self, command: Command, answer: Answer) {
-        match command {
-            Command::Pause(scope) => drop(answer.send(self.rig.set_paused(&scope, true))),
-            Command::Resume(scope) => drop(answer.send(self.rig.set_paused(&scope, false))),
-            Command::Reload => drop(self.reloads.as_ref().map(|reloads| reloads.try_send(answer))),
-        }
+        let result = match command {
+            Command::Pause(scope) => self.rig.set_paused(&scope, true).map(|()| Vec::new()),
+            Command::Resume(scope) => self.rig.set_paused(&scope, false).map(|()| Vec::new()),
+            Command::Switch { task, pool } => self.mining.switch(task.as_deref(), &pool).map(|pool| {
+                vec![format!("{pool} comes first until its task's pools are changed; mining moves once it has work")]
+            }),
+            Command::Reload => return drop(self.reloads.as_ref().map(|reloads| reloads.try_send(answer))),
+        };
+        let _ = answer.send(result);
     }
 
-    fn has_mined_enough(&self) -> bool {
-        let has_mined = |span: Duration| self.observer.snapshot().speed.mining_seconds >= span.as_secs_f64();
-        self.mine_for.is_some_and(has_mined) || self.rig.is_finished()
+    fn take_up(&mut self, sighting: Sighting) -> Option<Ending> {
+        const UNSEEN: &str = "a card has appeared that its driver shows only to a new process";
+        match sighting {
+            // A reload has overtaken it.
+            Sighting::Here(request, _) if request != *self.device_request.borrow() => None,
+            Sighting::Here(_, found) => self.rig.add_devices(found).err().map(|error| Ending::Failed(error.into())),
+            Sighting::Elsewhere(_)
+                if self.rig.has_any_pause() || self.mining.is_switched() || self.limits != Limits::default() =>
+            {
+                warn!("{UNSEEN}; starting anew would undo a pause, a switch or a limit, so restart reaperd to use it");
+                None
+            }
+            Sighting::Elsewhere(cards) => {
+                info!("{UNSEEN}, so reaperd starts anew in place");
+                Some(Ending::Renewal(cards))
+            }
+        }
     }
 
     async fn shut_down(mut self) {

@@ -4,13 +4,13 @@
 
 use super::systemd;
 use crate::{
-    config::{Config, MonitorSettings},
-    monitor::Monitors,
+    config::{Config, ConfigFile, MonitorSettings},
+    monitor::{Monitors, control::Answer},
     plumbing::errand::Errands,
     rig::{DeviceRequest, Selection},
 };
 use anyhow::{Context, Result, anyhow, ensure};
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 use tracing::{error, info, warn};
 
@@ -20,18 +20,18 @@ const PATIENCE: Duration = Duration::from_secs(4);
 /// Reloads go on working until this many are stuck for good.
 const STUCK_RELOADS: usize = 64;
 
-pub type Answer = oneshot::Sender<Result<()>>;
-
 /// A config that is ready to be put in force.
 pub struct Update {
     pub config: Config,
     /// `None` if they are to stay as they are.
     pub devices: Option<Selection>,
+    /// Gets the changes.
     pub applied: Answer,
 }
 
 pub struct Reloader {
-    path: PathBuf,
+    /// `None` if the config came from the command line.
+    file: Option<ConfigFile>,
     devices: DeviceRequest,
     monitors: Monitors,
     errands: Errands,
@@ -41,13 +41,13 @@ pub struct Reloader {
 impl Reloader {
     /// Starts the listeners of `config`. Each answer that is sent to the returned queue asks for a reload.
     pub async fn start(
-        path: PathBuf,
+        file: Option<ConfigFile>,
         config: &Config,
         monitors: Monitors,
         updates: mpsc::Sender<Update>,
     ) -> mpsc::Sender<Answer> {
         let errands = Errands::with_seats(STUCK_RELOADS);
-        let mut reloader = Self { path, devices: config.device_request(), monitors, errands, updates };
+        let mut reloader = Self { file, devices: config.device_request(), monitors, errands, updates };
         reloader.move_listeners(&config.monitor).await;
         let (requests, mut waiting) = mpsc::channel::<Answer>(QUEUED_RELOADS);
         tokio::spawn(async move {
@@ -61,33 +61,41 @@ impl Reloader {
         requests
     }
 
-    async fn reload(&mut self) -> Result<()> {
+    /// Returns what has changed.
+    async fn reload(&mut self) -> Result<Vec<String>> {
         let failed =
             |problem: &anyhow::Error| error!("the reload failed, and the old config stays in force: {problem:#}");
-        let monitor = self.put_in_force().await.inspect_err(failed)?;
+        let file = self
+            .file
+            .clone()
+            .context("reaperd was started with -o, so there is no file to read again")
+            .inspect_err(failed)?;
+        let (monitor, changes) = self.put_in_force(&file).await.inspect_err(failed)?;
         let problems = self.move_listeners(&monitor).await;
-        info!("reloaded {}", self.path.display());
+        let summary = if changes.is_empty() { "nothing changed".into() } else { changes.join("; ") };
+        info!(event = "reload", "reloaded {}: {summary}", file.path.display());
         ensure!(problems.is_empty(), "the config is in force, except for this: {}", problems.join("; "));
-        Ok(())
+        Ok(if changes.is_empty() { vec![summary] } else { changes })
     }
 
-    async fn put_in_force(&mut self) -> Result<MonitorSettings> {
-        let path = self.path.clone();
+    async fn put_in_force(&mut self, file: &ConfigFile) -> Result<(MonitorSettings, Vec<String>)> {
+        let own_file = file.clone();
         let config = self
             .errands
-            .run(PATIENCE, move || Config::load(&path))
+            .run(PATIENCE, move || own_file.load())
             .await
-            .with_context(|| format!("reading {} or a password_file that it names", self.path.display()))??;
+            .with_context(|| format!("reading {} or a password_file that it names", file.path.display()))??;
         let devices = match config.device_request() == self.devices {
             true => None,
             false => Some(find_devices(&self.errands, PATIENCE, config.device_request()).await?),
         };
-        let (device_settings, monitor) = (config.device_request(), config.monitor.clone());
+        let request = config.device_request();
+        let monitor = config.monitor.clone();
         let (applied, result) = oneshot::channel();
         let _ = self.updates.send(Update { config, devices, applied }).await;
-        result.await.map_err(|_| anyhow!("the daemon is stopping"))??;
-        self.devices = device_settings;
-        Ok(monitor)
+        let changes = result.await.map_err(|_| anyhow!("the daemon is stopping"))??;
+        self.devices = request;
+        Ok((monitor, changes))
     }
 
     /// Returns why any listener could not start, which is no reason not to mine.

@@ -75,6 +75,11 @@ pub fn configure(settings: Settings) {
     *SETTINGS.lock() = settings;
 }
 
+/// For a command whose result the routine lines would only clutter.
+pub fn show_only_problems() {
+    SETTINGS.lock().level = Level::WARN;
+}
+
 /// The last word of a command that failed. It goes to standard error, wherever the log goes.
 pub fn fatal(message: &str) {
     flush();

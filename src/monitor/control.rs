@@ -2,15 +2,16 @@
 
 use super::{CLIENT_LIFETIME, MAX_CLIENTS, snapshot::Observer};
 use crate::{
-    plumbing::{errand::Errands, server, storage, tls},
-    rig::Scope,
+    plumbing::{errand::Errands, server, storage, storage::SERVICE_RUNTIME_FOLDER, tls},
+    rig::{DeviceSelector, Scope},
 };
 use anyhow::{Context, Result, anyhow, bail};
 use jsonrpsee::{
     RpcModule,
     server::{BatchRequestConfig, Server, ServerConfig, stop_channel},
-    types::ErrorObjectOwned,
+    types::{ErrorObjectOwned, Params},
 };
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::{
     fs,
@@ -26,7 +27,6 @@ use tokio::{
 };
 use tracing::debug;
 
-const SERVICE_SOCKET: &str = "/run/reaperd/control.sock";
 const MAX_REQUEST_BYTES: u32 = 4096;
 const BIND_PATIENCE: Duration = Duration::from_secs(1);
 const COMMAND_FAILED: i32 = -32000;
@@ -34,13 +34,57 @@ const COMMAND_FAILED: i32 = -32000;
 pub enum Command {
     Pause(Scope),
     Resume(Scope),
+    Switch { task: Option<String>, pool: String },
     Reload,
 }
 
-pub type Commands = mpsc::Sender<(Command, oneshot::Sender<Result<()>>)>;
+/// Lines that say what was done.
+pub type Answer = oneshot::Sender<Result<Vec<String>>>;
+pub type Commands = mpsc::Sender<(Command, Answer)>;
+
+/// The parameters of every method. A misspelt one is refused, since `pause` without any stops everything.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Parameters {
+    pub device: Option<String>,
+    pub task: Option<String>,
+    pub pool: Option<String>,
+    /// For `status`: how many seconds of each task's rate to add.
+    pub history: usize,
+    /// Answer with the lines that say what was done, in place of `true`.
+    pub report: bool,
+}
+
+impl Parameters {
+    fn read(params: &Params) -> Result<Self> {
+        Ok(params.as_str().filter(|&text| text != "null").map(serde_json::from_str).transpose()?.unwrap_or_default())
+    }
+
+    fn into_command(self, method: &str) -> Result<Command> {
+        let Self { device, task, pool, .. } = self;
+        let scope = || match (&device, &task, &pool) {
+            (None, None, None) => Ok(Scope::Everything),
+            (Some(device), None, None) => {
+                device.parse::<DeviceSelector>().map(Scope::Device).map_err(|problem| anyhow!(problem))
+            }
+            (None, Some(task), None) => Ok(Scope::Task(task.clone())),
+            _ => bail!("{method} takes one device or one task"),
+        };
+        Ok(match method {
+            "pause" => Command::Pause(scope()?),
+            "resume" => Command::Resume(scope()?),
+            "switch" => Command::Switch { task, pool: pool.context("switch needs a pool")? },
+            _ => Command::Reload,
+        })
+    }
+}
+
+fn socket_in(folder: impl AsRef<Path>) -> PathBuf {
+    folder.as_ref().join("control.sock")
+}
 
 pub(super) fn usual_socket() -> PathBuf {
-    storage::runtime_folder().map_or(SERVICE_SOCKET.into(), |folder| folder.join("control.sock"))
+    socket_in(storage::runtime_folder().unwrap_or(SERVICE_RUNTIME_FOLDER.into()))
 }
 
 /// Binds the socket, and returns the task that serves it.
@@ -81,37 +125,40 @@ fn bind(path: &Path) -> Result<(UnixListener, File)> {
 }
 
 fn methods(observer: Observer, commands: Commands) -> Result<RpcModule<Commands>> {
+    let failed = |error: anyhow::Error| ErrorObjectOwned::owned(COMMAND_FAILED, format!("{error:#}"), None::<()>);
     let mut module = RpcModule::new(commands);
-    module.register_method("status", move |_, _, _| Ok::<_, ErrorObjectOwned>(observer.snapshot()))?;
-    for (name, command) in [
-        ("pause", (|| Command::Pause(Scope::Everything)) as fn() -> Command),
-        ("resume", || Command::Resume(Scope::Everything)),
-        ("reload", || Command::Reload),
-    ] {
-        module.register_async_method(name, move |_, commands, _| async move {
-            let (answer, answered) = oneshot::channel();
-            let _ = commands.try_send((command(), answer));
-            let result = answered.await.unwrap_or_else(|_| Err(anyhow!("the daemon is busy or stopping")));
-            result
-                .map(|()| true)
-                .map_err(|error| ErrorObjectOwned::owned(COMMAND_FAILED, format!("{error:#}"), None::<()>))
+    module.register_method("status", move |params, _, _| {
+        Parameters::read(&params).map(|wanted| json!(observer.snapshot_with_history(wanted.history))).map_err(failed)
+    })?;
+    for method in ["pause", "resume", "switch", "reload"] {
+        module.register_async_method(method, move |params, commands, _| async move {
+            obey(method, Parameters::read(&params), &commands).await.map_err(failed)
         })?;
     }
     Ok(module)
 }
 
+async fn obey(method: &str, parameters: Result<Parameters>, commands: &Commands) -> Result<Value> {
+    let parameters = parameters?;
+    let wants_report = parameters.report;
+    let (answer, answered) = oneshot::channel();
+    let _ = commands.try_send((parameters.into_command(method)?, answer));
+    let lines = answered.await.map_err(|_| anyhow!("the daemon is busy or stopping"))??;
+    Ok(if wants_report { json!(lines) } else { json!(true) })
+}
+
 /// Calls the daemon at `socket`, or else the user's own daemon, or else the service.
-pub async fn call(socket: Option<&Path>, method: &str) -> Result<Value> {
+pub async fn call(socket: Option<&Path>, method: &str, parameters: Parameters) -> Result<Value> {
     let is_served = |path: &PathBuf| std::os::unix::net::UnixStream::connect(path).is_ok();
     let path = socket
         .map(Into::into)
         .or_else(|| Some(usual_socket()).filter(is_served))
-        .unwrap_or_else(|| SERVICE_SOCKET.into());
+        .unwrap_or_else(|| socket_in(SERVICE_RUNTIME_FOLDER));
     let client = reqwest::Client::builder()
         .unix_socket(path.clone())
         .tls_backend_preconfigured(tls::trusting_nobody()?)
         .build()?;
-    let body = json!({"jsonrpc": "2.0", "id": 1, "method": method}).to_string();
+    let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": parameters}).to_string();
     let request =
         client.post("http://reaperd/").header("Content-Type", "application/json").body(body).timeout(CLIENT_LIFETIME);
     let response = request.send().await.map_err(|error| {

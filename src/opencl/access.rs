@@ -1,6 +1,7 @@
 //! Drivers report a sandbox as "no device" or "out of memory". This names the real cause.
 
 use std::{
+    collections::BTreeSet,
     env, fs,
     path::{Path, PathBuf},
 };
@@ -8,6 +9,15 @@ use std::{
 /// What on this machine may be keeping a driver from its work.
 pub fn access_hints() -> Vec<String> {
     hints(Path::new("/dev"), &env::temp_dir())
+}
+
+/// The drivers that are installed and the nodes that they have made. A new card changes one or the other.
+pub fn signs_of_cards() -> BTreeSet<PathBuf> {
+    let vendors = env::var_os("OCL_ICD_VENDORS").map_or("/etc/OpenCL/vendors".into(), PathBuf::from);
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_a_cards =
+        |node: &PathBuf| ["/dev/nvidia", "/dev/kfd"].iter().any(|start| node.to_string_lossy().starts_with(start));
+    entries("/dev".as_ref()).filter(is_a_cards).chain(entries("/dev/dri".as_ref())).chain(entries(&vendors)).collect()
 }
 
 fn hints(dev: &Path, temporary: &Path) -> Vec<String> {

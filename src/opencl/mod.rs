@@ -24,6 +24,8 @@ pub use queue::{Event, Queue};
 
 pub use error::is_out_of_memory;
 
+pub use access::signs_of_cards;
+
 /// Ends the process without the exit handlers of drivers. Those wait for a hung device, or free
 /// what another thread's kernel build is still using.
 pub fn exit_past_drivers(code: u8) -> ! {

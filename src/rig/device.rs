@@ -7,15 +7,32 @@ use crate::{
 };
 use std::{fmt, str::FromStr, sync::Arc, thread};
 
+/// What the config says about the CPU device's threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Threads {
+    /// `None` for one thread per core.
+    pub count: Option<usize>,
+    /// How much they give way to other programs, from 0 to 19.
+    pub niceness: i32,
+}
+
+/// Lowers the calling thread's priority. On Linux each thread has its own.
+pub fn give_way(niceness: i32) {
+    if niceness > 0 {
+        // SAFETY: the call has no preconditions. It fails only if the thread gives way even more already.
+        unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, niceness) };
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Device {
-    Cpu { threads: usize },
+    Cpu { threads: usize, niceness: i32 },
     OpenCl(DeviceInfo),
 }
 
 impl Device {
-    pub fn cpu(threads: Option<usize>) -> Self {
-        Self::Cpu { threads: threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from)) }
+    pub fn cpu(Threads { count, niceness }: Threads) -> Self {
+        Self::Cpu { threads: count.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from)), niceness }
     }
 
     pub fn selector(&self) -> DeviceSelector {
@@ -36,8 +53,8 @@ impl Device {
 
     pub fn name(&self) -> String {
         match self {
-            Self::Cpu { threads: 1 } => "1 thread".into(),
-            Self::Cpu { threads } => format!("{threads} threads"),
+            Self::Cpu { threads: 1, .. } => "1 thread".into(),
+            Self::Cpu { threads, .. } => format!("{threads} threads"),
             Self::OpenCl(info) => info.name.clone(),
         }
     }
@@ -65,7 +82,10 @@ impl fmt::Display for Device {
 /// Whether a thread that drives the one will do for the other.
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
-        (self.id(), self.name()) == (other.id(), other.name())
+        match (self, other) {
+            (Self::Cpu { niceness, .. }, Self::Cpu { niceness: others, .. }) if niceness != others => false,
+            _ => self.id() == other.id() && self.name() == other.name(),
+        }
     }
 }
 

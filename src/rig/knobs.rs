@@ -62,6 +62,10 @@ impl Choices {
         knobs.iter().fold(Self::default(), |choices, knob| choices.with(knob, self.0.get(knob.key).cloned()))
     }
 
+    pub fn keys_that_differ(&self, other: &Self) -> Vec<String> {
+        self.or(other).0.into_keys().filter(|key| self.0.get(key) != other.0.get(key)).collect()
+    }
+
     pub fn word(&self, knob: &Knob) -> Option<&str> {
         self.0.get(knob.key)?.as_str()
     }

@@ -38,7 +38,7 @@ impl Rig {
                 set(&task_flags, false);
             }
             Scope::Device(selector) => {
-                let named = devices.iter().filter(|station| self.selection().names(*selector, &station.device));
+                let named = devices.iter().filter(|station| self.selection.names(*selector, &station.device));
                 let named = Vec::from_iter(named.map(|station| &station.is_paused));
                 let ids = Vec::from_iter(devices.iter().map(|station| station.status.id.as_str()));
                 ensure!(!named.is_empty(), "the device {selector} is not at work here; use one of: {}", ids.join(", "));

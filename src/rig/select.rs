@@ -1,6 +1,6 @@
 //! Turns the config's device names into devices.
 
-use super::{Device, DeviceSelector};
+use super::{Device, DeviceSelector, Threads};
 use crate::{
     opencl,
     opencl::{DeviceInfo, Inventory},
@@ -13,7 +13,7 @@ use tracing::{error, info};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DeviceRequest {
     pub selectors: Vec<DeviceSelector>,
-    pub cpu_threads: Option<usize>,
+    pub threads: Threads,
 }
 
 #[derive(Default)]
@@ -48,7 +48,7 @@ impl DeviceRequest {
         let mut selection = Selection::default();
         for &selector in &self.selectors {
             let matches = match selector {
-                DeviceSelector::Cpu => vec![Device::cpu(self.cpu_threads)],
+                DeviceSelector::Cpu => vec![Device::cpu(self.threads)],
                 _ => inventory
                     .devices
                     .iter()

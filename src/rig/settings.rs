@@ -1,7 +1,7 @@
 //! The `[cpu]`, `[gpu]` and `[[device]]` sections: how each device is driven and guarded.
 
 use super::{
-    DeviceSelector, Selection,
+    DeviceSelector, Selection, Threads,
     knobs::{Choices, Knob},
     select::Chosen,
 };
@@ -14,14 +14,14 @@ use tracing::warn;
 
 /// Besides the knobs.
 pub const GPU_KEYS: &[&str] = &["launch_ms", "hang_seconds", "pause_celsius", "resume_celsius", "max_load_percent"];
-pub const CPU_KEYS: &[&str] = &["threads", "max_load_percent"];
+pub const CPU_KEYS: &[&str] = &["threads", "priority", "max_load_percent"];
 /// Building a kernel may take this many times as long as a launch may.
 const BUILD_PATIENCE: u32 = 10;
 const USUAL_COOLING: f64 = 10.0;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RigSettings {
-    pub cpu_threads: Option<usize>,
+    pub threads: Threads,
     pub gpu: DeviceSettings,
     /// As `gpu`, with what `[cpu]` says on top.
     pub cpu: DeviceSettings,
@@ -99,7 +99,8 @@ impl RigSettings {
             let usual = if selector == DeviceSelector::Cpu { &cpu } else { &gpu };
             own.push((selector, usual.overlaid(&section, knobs)?));
         }
-        Ok(Self { cpu_threads: cpu_section.integer("threads", 1..=1024)?, gpu, cpu, own })
+        let niceness = cpu_section.choice("priority", &[("normal", 0), ("low", 10), ("idle", 19)])?.unwrap_or(0);
+        Ok(Self { threads: Threads { count: cpu_section.integer("threads", 1..=1024)?, niceness }, gpu, cpu, own })
     }
 
     pub(super) fn of(&self, chosen: &Chosen) -> DeviceSettings {
@@ -114,7 +115,7 @@ impl RigSettings {
     /// For a run on this device alone. It is enabled, since a card may be switched off just to be tuned.
     pub(super) fn for_lone(&self, chosen: &Chosen) -> Self {
         let own = DeviceSettings { is_enabled: true, ..self.of(chosen) };
-        Self { cpu_threads: None, gpu: own.clone(), cpu: own, own: Vec::new() }
+        Self { threads: self.threads, gpu: own.clone(), cpu: own, own: Vec::new() }
     }
 
     /// A section that misses its card would leave that card without its limits, and nobody would know.

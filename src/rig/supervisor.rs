@@ -30,7 +30,7 @@ pub struct Staffing {
 
 pub struct Rig {
     status: Arc<RigStatus>,
-    selection: Selection,
+    pub(super) selection: Selection,
     settings: RigSettings,
     /// In the config's order, each with the names of its devices.
     pub(super) duties: Vec<(Arc<Duty>, Vec<DeviceSelector>)>,
@@ -103,10 +103,6 @@ impl Rig {
     /// Puts the devices to work that a later look has found. One that is gone from it stays, to fail by itself.
     pub fn add_devices(&mut self, found: Selection) -> io::Result<()> {
         if self.selection.absorb(found) { self.staff() } else { Ok(()) }
-    }
-
-    pub fn selection(&self) -> &Selection {
-        &self.selection
     }
 
     fn staff(&mut self) -> io::Result<()> {

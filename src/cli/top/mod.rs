@@ -24,7 +24,7 @@ const REFRESH: Duration = Duration::from_secs(1);
 
 pub async fn run(socket: Socket) -> Result<()> {
     ensure!(io::stdout().is_terminal(), "top needs a terminal; `reaperd status` prints the same figures");
-    let view = View::new(socket.snapshot().await?);
+    let view = View::new(socket.snapshot(0).await?);
     let result = watch(ratatui::try_init()?, view, &socket).await;
     ratatui::restore();
     result
@@ -35,7 +35,7 @@ async fn watch(mut terminal: DefaultTerminal, mut view: View, socket: &Socket) -
     while signals::next().now_or_never().is_none() {
         terminal.draw(|frame| view.draw(frame))?;
         if !event::poll(REFRESH.saturating_sub(refreshed.elapsed()))? {
-            view.update(socket.snapshot().await);
+            view.update(socket.snapshot(0).await);
             refreshed = Instant::now();
         } else if let Some(key) = event::read()?.as_key_press_event() {
             let is_interrupt = key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL;

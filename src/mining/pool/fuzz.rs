@@ -59,7 +59,8 @@ fn build_extremes(template: &Template) {
 
 pub fn stratum(data: &[u8]) {
     let Some((algorithm, lines)) = split(data) else { return };
-    let (pool, account, now) = (pool(algorithm, ""), Ledger::new().open_account("test"), Instant::now());
+    let (pool, account, now) =
+        (pool(algorithm, ""), Ledger::new(Default::default()).open_account("test"), Instant::now());
     let mut link = Link::new(pool.clone());
     let mut session = Session::new(&mut link, true, now);
     for line in lines.split(|&byte| byte == b'\n') {

@@ -270,7 +270,7 @@ mod tests {
 
     #[test]
     fn a_share_that_is_sent_as_the_connection_ends_is_counted() {
-        let (pool, account) = (pool(SCRYPT, ""), Ledger::new().open_account("test"));
+        let (pool, account) = (pool(SCRYPT, ""), Ledger::new(Default::default()).open_account("test"));
         let mut link = Link::new(pool.clone());
         let Job { template, target, .. } = job(SCRYPT, 1, Target::one_in(1), Arc::default());
         link.publish("1".into(), template, target, Instant::now());

@@ -11,6 +11,7 @@ mod http;
 mod json;
 mod link;
 mod poller;
+mod probe;
 mod remarks;
 mod rpc;
 mod set;
@@ -23,5 +24,7 @@ pub use failover::FailoverSettings;
 pub use set::PoolSet;
 pub use settings::PoolConfig;
 pub use solo::Nodes;
+
+pub use probe::probe;
 
 const USER_AGENT: &str = concat!("reaperd/", env!("CARGO_PKG_VERSION"));

@@ -111,6 +111,13 @@ impl PoolConfig {
         self.name.as_ref().map_or(self.shown_url(), |name| format!("{name} ({})", self.shown_url()))
     }
 
+    pub fn payout(&self) -> Option<&Payout> {
+        match &self.protocol {
+            Protocol::Solo(payout) => Some(payout),
+            _ => None,
+        }
+    }
+
     pub fn uses_tls(&self) -> bool {
         !matches!(self.url.scheme(), "http" | "stratum+tcp")
     }
@@ -175,11 +182,7 @@ impl PoolConfig {
                 is_stratum && self.algorithm.dialect != Dialect::SolidCoin,
                 "Stratum and a header like Bitcoin's",
             ),
-            (
-                "coinbase_tag",
-                matches!(self.protocol, Protocol::Solo(_)),
-                "payout_address, since a pool writes its own coinbase",
-            ),
+            ("coinbase_tag", self.payout().is_some(), "payout_address, since a pool writes its own coinbase"),
             ("cookie_file", !is_stratum, "a node's http:// url"),
         ];
         match needs.into_iter().find(|(key, applies, _)| section.has(key) && !applies) {

@@ -1,7 +1,7 @@
 //! The native CPU device: threads that each hash many nonces side by side.
 
 use super::{Recipe, Scan, Searcher};
-use crate::simd::dispatch::InstructionSet;
+use crate::{rig, simd::dispatch::InstructionSet};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use std::{
@@ -25,13 +25,14 @@ pub struct CpuSearcher {
 
 impl CpuSearcher {
     /// The threads end when the searcher is dropped.
-    pub fn new(recipe: &'static Recipe, threads: usize, instructions: InstructionSet) -> Result<Self> {
+    pub fn new(recipe: &'static Recipe, threads: usize, niceness: i32, instructions: InstructionSet) -> Result<Self> {
         let (pieces, waiting) = mpsc::channel::<(Scan, mpsc::SyncSender<Finds>)>();
         let waiting = Arc::new(Mutex::new(waiting));
         for index in 0..threads {
             let waiting = waiting.clone();
             let next_piece = move || waiting.lock().recv();
             let work = move || {
+                rig::give_way(niceness);
                 while let Ok((piece, answer)) = next_piece() {
                     let _ = answer.send(search(recipe, instructions, &piece));
                 }

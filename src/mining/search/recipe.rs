@@ -53,7 +53,9 @@ impl Recipe {
     /// A searcher with exactly these choices, which has passed the self-test.
     pub fn tested_searcher(&'static self, device: &Device, choices: &Choices) -> Result<Box<dyn Searcher>> {
         let mut searcher: Box<dyn Searcher> = match device {
-            Device::Cpu { threads } => Box::new(CpuSearcher::new(self, *threads, (self.best_instructions)())?),
+            Device::Cpu { threads, niceness } => {
+                Box::new(CpuSearcher::new(self, *threads, *niceness, (self.best_instructions)())?)
+            }
             Device::OpenCl(info) => Box::new(GpuSearcher::new(info, &Tuning::new(info, self.kernels, choices)?)?),
         };
         selftest::quick(searcher.as_mut(), self)?;

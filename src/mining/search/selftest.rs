@@ -41,10 +41,13 @@ pub fn full(
         })
     };
     match device {
-        Device::Cpu { threads } => {
+        Device::Cpu { threads, niceness } => {
             let sets = if long { InstructionSet::available().collect() } else { vec![(recipe.best_instructions)()] };
             for set in sets {
-                report(&set.to_string(), search(&|| Ok(Box::new(CpuSearcher::new(recipe, *threads, set)?))))?;
+                report(
+                    &set.to_string(),
+                    search(&|| Ok(Box::new(CpuSearcher::new(recipe, *threads, *niceness, set)?))),
+                )?;
             }
         }
         Device::OpenCl(info) => {
@@ -69,5 +72,5 @@ fn large_scan(device: &Device, recipe: &'static Recipe) -> Result<(Scan, Vec<u32
     let header = Header::from_seed(recipe.algorithm, fastrand::u64(..));
     let target = Target::one_in(u64::from(count / 2048).max(2));
     let scan = Scan { header, target, first_nonce: count.wrapping_neg(), count };
-    Ok((scan, recipe.tested_searcher(&Device::cpu(None), &Choices::default())?.scan(&scan)?))
+    Ok((scan, recipe.tested_searcher(&Device::cpu(Default::default()), &Choices::default())?.scan(&scan)?))
 }

@@ -1,7 +1,7 @@
 //! The books. Every find is entered once when it is made, and once when it ends.
 
 use super::{
-    Outcome, PoolSnapshot, PoolStats, ShareRecord, Tally, latency::Latencies, share_lines::ShareLines,
+    Outcome, PoolSnapshot, PoolStats, Quota, ShareRecord, Tally, latency::Latencies, share_lines::ShareLines,
     share_log::ShareLog,
 };
 use crate::status::TaskStatus;
@@ -20,6 +20,9 @@ const RECENT_SHARES: usize = 32;
 pub struct Ledger {
     pub accounts: Mutex<Vec<Arc<Account>>>,
     pub totals: Mutex<Totals>,
+    quota: Quota,
+    /// Held from the look at the quota until the find is entered.
+    admission: Mutex<()>,
     lines: Mutex<ShareLines>,
     share_log: Mutex<Option<ShareLog>>,
 }
@@ -29,6 +32,8 @@ pub struct Ledger {
 pub struct Totals {
     pub hashes: u64,
     pub found: u64,
+    /// The finds without a verdict that meet the network's target.
+    pub open_blocks: u64,
     pub shares: Tally,
     pub by_device: BTreeMap<String, Tally>,
     /// The newest first.
@@ -48,10 +53,12 @@ pub struct Account {
 }
 
 impl Ledger {
-    pub fn new() -> Arc<Self> {
+    pub fn new(quota: Quota) -> Arc<Self> {
         Arc::new(Self {
             accounts: Mutex::default(),
             totals: Mutex::default(),
+            quota,
+            admission: Mutex::default(),
             lines: Mutex::new(ShareLines::new(Instant::now())),
             share_log: Mutex::default(),
         })
@@ -65,6 +72,28 @@ impl Ledger {
             shares: Mutex::default(),
             hardware_errors: Mutex::default(),
         })
+    }
+
+    /// Makes a share, unless the quota has no room for it.
+    pub fn admit<T>(&self, is_block: bool, make: impl FnOnce() -> T) -> Option<T> {
+        let _turn = self.admission.lock();
+        let has_room = self.quota.has_room(&self.totals.lock(), is_block);
+        has_room.then(make)
+    }
+
+    pub fn enter_find(&self, is_block: bool) {
+        let mut totals = self.totals.lock();
+        totals.found += 1;
+        totals.open_blocks += u64::from(is_block);
+    }
+
+    /// From 0 to 1, if there is a quota.
+    pub fn part_of_quota(&self) -> Option<f64> {
+        self.quota.part_done(&self.totals.lock())
+    }
+
+    pub fn has_met_quota(&self) -> bool {
+        self.part_of_quota() == Some(1.0)
     }
 
     /// Whether every find has ended in a counter.
@@ -123,6 +152,7 @@ impl Account {
             log.append(record.clone());
         }
         let mut totals = self.ledger.totals.lock();
+        totals.open_blocks -= u64::from(record.block);
         totals.shares.count(&record);
         totals.by_device.entry(record.device.clone()).or_default().count(&record);
         totals.recent.truncate(RECENT_SHARES - 1);

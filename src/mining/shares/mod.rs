@@ -3,6 +3,7 @@
 mod latency;
 mod ledger;
 mod pool;
+mod quota;
 mod share_lines;
 mod share_log;
 mod tally;
@@ -10,4 +11,5 @@ mod tally;
 pub use latency::LatencySummary;
 pub use ledger::{Account, Ledger};
 pub use pool::{ChainTip, PoolSnapshot, PoolState, PoolStats};
+pub use quota::Quota;
 pub use tally::{FoundBlock, Outcome, ShareRecord, Tally};

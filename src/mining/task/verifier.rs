@@ -66,11 +66,12 @@ fn verify(Find { work, nonce, target, device }: Find, account: &Arc<Account>) {
     if hash.meets(target) && (!hash.meets(job.target) || job.outlet.is_surplus(&job)) {
         return;
     }
-    let share = Share::new(work, nonce, hash, device, account.clone());
+    let is_block = hash.meets(work.header.network_target());
+    let share = || Share::new(work, nonce, hash, device, account.clone());
     if !hash.meets(target) {
-        return share.settle(Outcome::HardwareError, Some("the CPU's hash does not meet the target".into()));
+        return share().settle(Outcome::HardwareError, Some("the CPU's hash does not meet the target".into()));
     }
-    if let Some(share) = share.unless_stale() {
+    if let Some(share) = account.ledger.admit(is_block, share).and_then(Share::unless_stale) {
         job.outlet.submit(share);
     }
 }
@@ -100,7 +101,7 @@ mod tests {
 
     #[test]
     fn a_panic_costs_one_find_and_not_the_verifier() {
-        let account = Ledger::new().open_account("test");
+        let account = Ledger::new(Default::default()).open_account("test");
         let verifier = Verifier::start(account.clone()).unwrap();
         let (outlet, submitted) = mpsc::channel();
         let job = Job { outlet: Arc::new(Broken(outlet)), ..job(SHA256D, 1, Target::one_in(1), Arc::default()) };

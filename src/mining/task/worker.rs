@@ -48,7 +48,7 @@ impl Worker for MiningWorker {
             guard.status().set_state(DeviceState::Starting);
             self.miner.board.job(FIRST_JOB_PATIENCE);
         }
-        while guard.order() != Order::Stop {
+        while guard.order() != Order::Stop && !self.miner.account.ledger.has_met_quota() {
             if has_news(guard, &self.miner, &self.workshop, &self.algorithms) {
                 self.follow_news(guard);
             }
@@ -63,7 +63,7 @@ impl Worker for MiningWorker {
             }
         }
         self.is_trusted = true;
-        Ok(Ended::Stopped)
+        Ok(if self.miner.account.ledger.has_met_quota() { Ended::Finished } else { Ended::Stopped })
     }
 }
 
@@ -184,6 +184,7 @@ impl MiningWorker {
             guard.order() == Order::Go
                 && !has_news(guard, miner, workshop, algorithms)
                 && !has_spare_build
+                && !miner.account.ledger.has_met_quota()
                 && workshop.ended_build().is_none()
         });
         let Err(cause) = mined else {

@@ -2,11 +2,7 @@
 
 use super::{delivery, delivery::DISK_PATIENCE, desk::Desk, node::Node, source::SoloDialler, store};
 use crate::{
-    mining::pool::{
-        PoolConfig,
-        http::Http,
-        settings::{Payout, Protocol},
-    },
+    mining::pool::{PoolConfig, http::Http, settings::Payout},
     plumbing::errand::Errands,
 };
 use std::{
@@ -33,9 +29,7 @@ pub struct Nodes {
 
 impl Nodes {
     pub fn configure(&mut self, configs: &[PoolConfig]) {
-        let solo = Vec::from_iter(
-            configs.iter().filter(|config| config.is_enabled && matches!(config.protocol, Protocol::Solo(_))),
-        );
+        let solo = Vec::from_iter(configs.iter().filter(|config| config.is_enabled && config.payout().is_some()));
         let named = BTreeMap::from_iter(solo.iter().map(|config| (store::folder(config), self.node(config))));
         self.known.retain(|_, node| Arc::strong_count(node) > 1);
         self.searches = JoinSet::new();

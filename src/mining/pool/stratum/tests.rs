@@ -67,7 +67,7 @@ fn a_job_keeps_its_difficulty_and_bad_values_change_nothing() {
 
 #[test]
 fn only_a_clean_job_or_a_new_extranonce_voids_older_shares() {
-    let (pool, account) = (pool(SHA256D, ""), Ledger::new().open_account("test"));
+    let (pool, account) = (pool(SHA256D, ""), Ledger::new(Default::default()).open_account("test"));
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link);
     let first = any_share(&pool, &account).unwrap();
@@ -87,7 +87,8 @@ fn only_a_clean_job_or_a_new_extranonce_voids_older_shares() {
 
 #[test]
 fn slow_verdicts_are_fine_and_missing_ones_are_bounded() {
-    let (pool, account, start) = (pool(SHA256D, ""), Ledger::new().open_account("test"), Instant::now());
+    let (pool, account, start) =
+        (pool(SHA256D, ""), Ledger::new(Default::default()).open_account("test"), Instant::now());
     let at = |seconds| start + Duration::from_secs(seconds);
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link);
@@ -131,7 +132,7 @@ fn a_pool_that_asks_but_never_reads_is_left() {
 #[test]
 fn a_burst_of_stale_verdicts_is_forgiven_but_a_lasting_run_is_not() {
     let (pool, account, start) =
-        (pool(SHA256D, "reject_limit = 3"), Ledger::new().open_account("test"), Instant::now());
+        (pool(SHA256D, "reject_limit = 3"), Ledger::new(Default::default()).open_account("test"), Instant::now());
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link);
     let results = [(10, 0), (11, 1), (12, 2), (13, 3), (14, 30)].map(|(id, seconds)| {

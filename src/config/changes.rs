@@ -1,0 +1,154 @@
+//! What a reload changes, in words. It names keys and never their values, which may be passwords.
+
+use super::{Config, TaskConfig};
+use crate::{mining::pool::PoolConfig, rig::settings::DeviceSettings};
+
+pub fn between(old: &Config, new: &Config) -> Vec<String> {
+    let mut changes = Changes::default();
+    changes.list(
+        "",
+        "task",
+        &old.tasks,
+        &new.tasks,
+        |task| task.name.clone(),
+        |changes, old_task, new_task| {
+            let heading = if new.tasks.len() > 1 { format!("{}: ", new_task.name) } else { String::new() };
+            changes.task(&heading, old_task, new_task);
+        },
+    );
+    let (old_rig, new_rig) = (&old.rig, &new.rig);
+    let inherited = device_keys(&old_rig.gpu, &new_rig.gpu);
+    let own_keys = |old, new| Vec::from_iter(device_keys(old, new).into_iter().filter(|key| !inherited.contains(key)));
+    changes.section("[gpu]", inherited.clone());
+    let threads = keys([
+        ("threads", old_rig.threads.count != new_rig.threads.count),
+        ("priority", old_rig.threads.niceness != new_rig.threads.niceness),
+    ]);
+    changes.section("[cpu]", [threads, own_keys(&old_rig.cpu, &new_rig.cpu)].concat());
+    changes.list(
+        "",
+        "[[device]]",
+        &old_rig.own,
+        &new_rig.own,
+        |(id, _)| id.to_string(),
+        |changes, (id, old), (_, new)| {
+            changes.section(&format!("[[device]] {id}"), device_keys(old, new));
+        },
+    );
+    changes.section(
+        "[failover]",
+        keys([
+            ("return_after_seconds", old.failover.return_after != new.failover.return_after),
+            ("cool_down_seconds", old.failover.cool_down != new.failover.cool_down),
+        ]),
+    );
+    changes.section(
+        "[log]",
+        keys([
+            ("level", old.log.lines.level != new.log.lines.level),
+            ("format", old.log.lines.format != new.log.lines.format),
+            ("status_seconds", old.log.status_every != new.log.status_every),
+            ("share_log", old.log.share_log != new.log.share_log),
+        ]),
+    );
+    changes.section(
+        "[monitor]",
+        keys([
+            ("control_socket", old.monitor.control_socket != new.monitor.control_socket),
+            ("prometheus", old.monitor.prometheus != new.monitor.prometheus),
+            ("cgminer", old.monitor.cgminer != new.monitor.cgminer),
+        ]),
+    );
+    changes.0
+}
+
+fn keys<const N: usize>(candidates: [(&str, bool); N]) -> Vec<String> {
+    candidates.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key.into()).collect()
+}
+
+fn device_keys(old: &DeviceSettings, new: &DeviceSettings) -> Vec<String> {
+    let fixed = keys([
+        ("enabled", old.is_enabled != new.is_enabled),
+        ("launch_ms", old.launch != new.launch),
+        ("hang_seconds", old.hang_after != new.hang_after),
+        ("pause_celsius", old.pause_at != new.pause_at),
+        ("resume_celsius", old.resume_at != new.resume_at),
+        ("max_load_percent", old.max_load_percent != new.max_load_percent),
+    ]);
+    [old.choices.keys_that_differ(&new.choices), fixed].concat()
+}
+
+fn pool_keys(old: &PoolConfig, new: &PoolConfig) -> Vec<String> {
+    keys([
+        ("name", old.name != new.name),
+        ("enabled", old.is_enabled != new.is_enabled),
+        ("url", old.url != new.url),
+        ("algorithm", old.algorithm != new.algorithm),
+        ("user", old.user != new.user),
+        ("password", old.password != new.password),
+        ("cookie_file", old.cookie_file != new.cookie_file),
+        ("payout_address", old.payout().map(|payout| &payout.address) != new.payout().map(|payout| &payout.address)),
+        (
+            "coinbase_tag",
+            old.payout().map_or("", |payout| &payout.tag) != new.payout().map_or("", |payout| &payout.tag),
+        ),
+        ("proxy", old.proxy != new.proxy),
+        ("tls_fingerprint", old.tls_fingerprint != new.tls_fingerprint),
+        ("suggest_difficulty", old.suggest_difficulty != new.suggest_difficulty),
+        ("version_rolling", old.version_rolling != new.version_rolling && old.algorithm == new.algorithm),
+        ("idle_timeout_seconds", old.idle_timeout != new.idle_timeout),
+        ("submit_timeout_seconds", old.submit_timeout != new.submit_timeout),
+        ("reject_limit", old.reject_limit != new.reject_limit),
+    ])
+}
+
+#[derive(Default)]
+struct Changes(Vec<String>);
+
+impl Changes {
+    fn section(&mut self, place: &str, keys: Vec<String>) {
+        if !keys.is_empty() {
+            self.0.push(format!("{place}: {} changed", keys.join(", ")));
+        }
+    }
+
+    fn task(&mut self, heading: &str, old: &TaskConfig, new: &TaskConfig) {
+        if old.devices != new.devices {
+            let names = Vec::from_iter(new.devices.iter().map(ToString::to_string));
+            self.0.push(format!("{heading}the devices are now {}", names.join(", ")));
+        }
+        self.list(heading, "pool", &old.pools, &new.pools, PoolConfig::shown_url, |changes, old, new| {
+            changes.section(&format!("{heading}pool {}", new.label()), pool_keys(old, new));
+        });
+    }
+
+    /// Pairs the items of two lists by `id`, and lets `compare` look into each pair.
+    fn list<T: PartialEq>(
+        &mut self,
+        heading: &str,
+        noun: &str,
+        old: &[T],
+        new: &[T],
+        id: fn(&T) -> String,
+        compare: impl Fn(&mut Self, &T, &T),
+    ) {
+        let mut unpaired = Vec::from_iter(old.iter().enumerate());
+        let mut old_places = Vec::new();
+        for item in new {
+            let same = unpaired.iter().position(|(_, known)| *known == item);
+            let changed = || unpaired.iter().position(|(_, known)| id(known) == id(item) && !new.contains(known));
+            match same.or_else(changed).map(|index| unpaired.remove(index)) {
+                Some((place, known)) => {
+                    old_places.push(place);
+                    compare(self, known, item);
+                }
+                None => self.0.push(format!("{heading}{noun} {} was added", id(item))),
+            }
+        }
+        self.0.extend(unpaired.iter().map(|(_, gone)| format!("{heading}{noun} {} was removed", id(gone))));
+        if !old_places.is_sorted() {
+            let ids = Vec::from_iter(new.iter().map(id));
+            self.0.push(format!("{heading}the {noun} order is now {}", ids.join(", ")));
+        }
+    }
+}

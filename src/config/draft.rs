@@ -1,0 +1,49 @@
+//! A config that is put together from flags. `run` and `init` share its text, so both mean the same.
+
+use super::Config;
+use crate::rig::DeviceSelector;
+use std::{fmt::Write, path::Path};
+
+const EXAMPLE: &str = include_str!("../../config/reaperd.toml");
+/// From this line on, the example holds only what is optional.
+const OPTIONAL_PART: &str = "\n# The rest is optional";
+
+#[derive(Default)]
+pub struct Draft {
+    pub devices: Vec<DeviceSelector>,
+    pub threads: Option<u16>,
+    /// Each pool's keys and values.
+    pub pools: Vec<Vec<(&'static str, String)>>,
+}
+
+impl Draft {
+    /// The error starts with the key at fault.
+    pub fn config(&self) -> Result<Config, String> {
+        Config::parse(Path::new(""), &self.commented()).map_err(|error| error.problem)
+    }
+
+    pub fn commented(&self) -> String {
+        let devices = if self.devices.is_empty() { &[DeviceSelector::AllGpus][..] } else { &self.devices };
+        let devices = Vec::from_iter(devices.iter().map(ToString::to_string));
+        let mut text = format!(
+            "# reaperd's config. Test it with `reaperd check --connect FILE`, and start it with `reaperd run FILE`.\n\n\
+             # \"gpu\" is every GPU. `reaperd devices` lists other names: \"cpu\", \"gpu:0\", \"0000:01:00.0\".\n\
+             devices = {devices:?}\n"
+        );
+        for (index, pool) in self.pools.iter().enumerate() {
+            text += if index == 0 {
+                "\n# Pools are tried in the order written.\n[[pool]]\n"
+            } else {
+                "\n# A backup.\n[[pool]]\n"
+            };
+            for (key, value) in pool {
+                let _ = writeln!(text, "{key} = {}", toml::Value::from(value.as_str()));
+            }
+        }
+        let optional = EXAMPLE.find(OPTIONAL_PART).map_or("", |start| &EXAMPLE[start..]);
+        match self.threads {
+            Some(threads) => text + &optional.replace("#threads = 4", &format!("threads = {threads}")),
+            None => text + optional,
+        }
+    }
+}

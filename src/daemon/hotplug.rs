@@ -1,0 +1,117 @@
+//! Notices a card that appears while the daemon runs.
+//!
+//! Asking the drivers again is cheap, and is done all the time. But the OpenCL loader and most drivers
+//! remember their first answer for the life of a process. So whenever there is reason to expect a card, a
+//! new process is asked too. If only that one sees the card, the daemon must start anew to reach it.
+
+use crate::{
+    opencl,
+    plumbing::{backoff::Backoff, errand::Errands},
+    rig::{DeviceRequest, DeviceSelector, Selection},
+};
+use anyhow::Result;
+use serde::Deserialize;
+use std::{
+    collections::BTreeSet,
+    env, io,
+    os::unix::process::CommandExt,
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+use tokio::{
+    sync::{mpsc, watch},
+    time::sleep,
+};
+
+const LOOK_EVERY: Duration = Duration::from_secs(5);
+/// A new process has to load the drivers, so it is asked ever more rarely.
+const LONGEST_GAP: Duration = Duration::from_secs(300);
+const PATIENCE: Duration = Duration::from_secs(60);
+/// The number of cards that this process was started anew for. It never does so twice for the same number.
+const RENEWED_FOR: &str = "REAPERD_RENEWED_FOR";
+
+pub enum Sighting {
+    /// What this process sees for the request.
+    Here(DeviceRequest, Selection),
+    /// A new process sees this many of the cards that the config names, which is more.
+    Elsewhere(usize),
+}
+
+/// A row of `reaperd devices --json`.
+#[derive(Deserialize)]
+struct Listed {
+    id: String,
+    gpu_number: Option<usize>,
+    pci: Option<String>,
+}
+
+impl Listed {
+    fn answers_to(&self, selector: DeviceSelector) -> bool {
+        match selector {
+            DeviceSelector::Cpu => false,
+            DeviceSelector::AllGpus => self.gpu_number.is_some(),
+            DeviceSelector::NthGpu(number) => self.gpu_number == Some(number),
+            DeviceSelector::OpenCl { .. } => self.id == selector.to_string(),
+            DeviceSelector::Pci(_) => self.pci == Some(selector.to_string()),
+        }
+    }
+}
+
+pub async fn watch_for_cards(requests: watch::Receiver<DeviceRequest>, sightings: mpsc::Sender<Sighting>) {
+    let (drivers, others) = (Errands::with_seats(1), Errands::with_seats(1));
+    let renewed_for = env::var(RENEWED_FOR).ok().and_then(|cards| cards.parse().ok()).unwrap_or(0);
+    let mut gaps = Backoff::new(LOOK_EVERY, LONGEST_GAP);
+    let mut next_question = Instant::now();
+    let mut was_seen_elsewhere = false;
+    let first_signs = others.run(PATIENCE, opencl::signs_of_cards).await.unwrap_or_default();
+    let mut last_signs = first_signs.clone();
+    loop {
+        sleep(LOOK_EVERY).await;
+        let request = requests.borrow().clone();
+        if request.selectors.iter().all(|&selector| selector == DeviceSelector::Cpu) {
+            continue;
+        }
+        let own_request = request.clone();
+        let look = move || anyhow::Ok((own_request.select()?, opencl::signs_of_cards()));
+        let Ok(Ok((selection, signs))) = drivers.run(PATIENCE, look).await else { continue };
+        if signs != last_signs {
+            gaps.reset();
+            next_question = Instant::now();
+            last_signs = signs;
+        }
+        let expects_a_card = !selection.missing.is_empty() || last_signs != first_signs;
+        let seen_here = selection.devices.iter().filter(|chosen| chosen.device.opencl().is_some()).count();
+        let _ = sightings.send(Sighting::Here(request.clone(), selection)).await;
+
+        if expects_a_card && Instant::now() >= next_question {
+            next_question = Instant::now() + gaps.next_wait();
+            if let Ok(Ok(cards)) = others.run(PATIENCE, move || count_in_new_process(&request)).await
+                && cards > seen_here.max(renewed_for)
+            {
+                // It may have appeared only just now, and show here too at the next look.
+                if std::mem::replace(&mut was_seen_elsewhere, true) {
+                    let _ = sightings.send(Sighting::Elsewhere(cards)).await;
+                } else {
+                    next_question = Instant::now();
+                }
+            } else {
+                was_seen_elsewhere = false;
+            }
+        }
+    }
+}
+
+fn count_in_new_process(request: &DeviceRequest) -> Result<usize> {
+    let output = Command::new("/proc/self/exe").args(["devices", "--json"]).stderr(Stdio::null()).output()?;
+    let listed: Vec<Listed> = serde_json::from_slice(&output.stdout)?;
+    let named = listed.iter().filter(|row| request.selectors.iter().any(|&selector| row.answers_to(selector)));
+    Ok(BTreeSet::from_iter(named.map(|row| row.pci.as_ref().unwrap_or(&row.id))).len())
+}
+
+/// Replaces the program in this process by a fresh run of the same command line. It returns only if that fails.
+pub fn renew(cards: usize) -> io::Error {
+    match env::current_exe() {
+        Ok(program) => Command::new(program).args(env::args_os().skip(1)).env(RENEWED_FOR, cards.to_string()).exec(),
+        Err(error) => error,
+    }
+}

@@ -1,0 +1,31 @@
+//! What ends a run by itself.
+
+use crate::{mining::shares::Quota, monitor::snapshot::Observer, status::Progress};
+use std::time::{Duration, Instant};
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Limits {
+    /// From the start, so that a dead pool cannot keep a run going.
+    pub running: Option<Duration>,
+    /// From the first hash.
+    pub mining: Option<Duration>,
+    pub quota: Quota,
+}
+
+impl Limits {
+    /// Shows the progress towards the nearest limit, and returns whether one is reached.
+    pub fn are_reached(&self, observer: &Observer) -> bool {
+        let running = observer.rig.started.elapsed().as_secs_f64();
+        let tasks = observer.rig.tasks.lock();
+        let mining = || tasks.iter().map(|task| task.meter.lock().read(Instant::now()).seconds).fold(0.0, f64::max);
+        let parts = [
+            self.running.map(|limit| running / limit.as_secs_f64()),
+            self.mining.map(|limit| mining() / limit.as_secs_f64()),
+            observer.ledger.part_of_quota(),
+        ];
+        let Some(done) = parts.into_iter().flatten().reduce(f64::max).map(|done| done.min(1.0)) else { return false };
+        let seconds_left = (done > 0.0).then(|| running * (1.0 - done) / done);
+        tasks.iter().for_each(|task| *task.progress.lock() = Some(Progress { done, seconds_left }));
+        done == 1.0
+    }
+}

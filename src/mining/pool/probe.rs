@@ -1,0 +1,47 @@
+//! Logs in at a pool and waits for one job, to know that it would work. Nothing is hashed or submitted.
+
+use super::{
+    Nodes, PoolConfig, connection,
+    failure::Failure,
+    link::{Link, Pool},
+};
+use crate::mining::shares::PoolSnapshot;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::{sync::Notify, time::timeout};
+
+/// Longer than every limit that a connection has for itself, whose errors say more.
+const PATIENCE: Duration = Duration::from_secs(45);
+/// A pool that hangs up this soon may only dislike an extension, which the second try leaves out.
+const HANG_UP: Duration = Duration::from_secs(5);
+
+/// Returns the pool as it was with its first job, or why none came.
+pub async fn probe(config: PoolConfig) -> Result<PoolSnapshot, String> {
+    let changed = Arc::new(Notify::new());
+    let pool = Pool::new(config, changed.clone());
+    let mut nodes = Nodes::default();
+    let mut dialler = connection::dialler(&pool.config, &mut nodes);
+    let failing = async {
+        let began = Instant::now();
+        let Err(mut failure) = dialler.serve(&mut Link::new(pool.clone())).await;
+        if !matches!(failure, Failure::Refused(_)) && began.elapsed() < HANG_UP {
+            let Err(again) = dialler.serve(&mut Link::new(pool.clone())).await;
+            failure = again;
+        }
+        connection::explain(&failure, &pool)
+    };
+    let working = async {
+        while pool.stats.snapshot().jobs == 0 {
+            changed.notified().await;
+        }
+    };
+    tokio::select! {
+        reason = failing => Err(reason),
+        arrival = timeout(PATIENCE, working) => match arrival {
+            Ok(()) => Ok(pool.stats.snapshot()),
+            Err(_) => Err(format!("it gave no job within {} s", PATIENCE.as_secs())),
+        },
+    }
+}
