@@ -18,6 +18,7 @@ mod run;
 mod selftest;
 mod top;
 mod tune;
+mod view;
 mod workloads;
 
 use crate::{config::ConfigError, daemon::signals, log, opencl};

@@ -1,6 +1,9 @@
 //! `reaperd status`, `pause`, `resume`, `switch` and `reload`: clients of the control socket.
 
-use super::output::{say, say_json};
+use super::{
+    output::{say, say_json},
+    view::page,
+};
 use crate::{
     monitor::{control, control::Parameters, snapshot::Snapshot},
     plumbing::text,
@@ -9,6 +12,8 @@ use crate::{
 use anyhow::{Context, Result};
 use serde_json::Value;
 use std::path::PathBuf;
+
+const STATUS_COLUMNS: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Socket {
@@ -100,25 +105,12 @@ pub async fn status(args: StatusArgs) -> Result<()> {
     if args.json {
         return say_json(&args.socket.call("status", Parameters::default()).await?);
     }
-    let snapshot = args.socket.snapshot(0).await?;
-    say!("reaperd {}, up {}", snapshot.version, text::seconds(snapshot.uptime_seconds))?;
-    say!("hashrate  {}", snapshot.speed)?;
-    say!("shares    {} | blocks {}", snapshot.shares, snapshot.shares.blocks)?;
-    for device in &snapshot.devices {
-        let pci = device.pci.as_ref().map_or(String::new(), |pci| format!(", PCI {pci}"));
-        say!(
-            "device    {}{pci}\n          {}: {}",
-            text::printable(&device.name, 80),
-            device.condition.state,
-            device.speed
-        )?;
-    }
-    for pool in &snapshot.pools {
-        let difficulty = pool.difficulty.map_or(String::new(), |value| format!(", difficulty {}", value));
-        say!("pool      {} ({}) {}{difficulty} | {}", pool.url, pool.algorithm, pool.state, pool.shares)?;
-        if let Some(error) = &pool.last_error {
-            say!("          last failure of {}: {error}", pool.failures)?;
-        }
-    }
-    Ok(())
+    let terminal = console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
+    say!(
+        "{}",
+        page::render(
+            &args.socket.snapshot(0).await?,
+            terminal.map_or(STATUS_COLUMNS, |columns| STATUS_COLUMNS.min(columns))
+        )
+    )
 }

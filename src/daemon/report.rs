@@ -5,7 +5,6 @@ use crate::{
     mining::shares::{PoolState, Tally},
     monitor::snapshot::{DeviceSnapshot, Observer, Snapshot, Speed, TaskSnapshot},
     plumbing::text,
-    status::Reading,
 };
 use tracing::info;
 
@@ -61,7 +60,7 @@ fn remarks(snapshot: &Snapshot, task: &TaskSnapshot) -> String {
 }
 
 fn readings(device: &DeviceSnapshot) -> String {
-    let reading = Some(device.condition.reading).filter(|reading| *reading != Reading::default());
+    let reading = Some(device.condition.reading.to_string()).filter(|reading| !reading.is_empty());
     let efficiency = device.hashes_per_joule.map(|efficiency| format!(", {}", text::metric(efficiency, "H/J")));
     reading.map_or(String::new(), |reading| format!(" | {reading}{}", efficiency.unwrap_or_default()))
 }

@@ -4,7 +4,10 @@ use crate::{
     opencl::{PCI_DEVICES, PciAddress},
     status::{Celsius, Reading},
 };
-use nvml_wrapper::{Nvml, enum_wrappers::device::TemperatureSensor};
+use nvml_wrapper::{
+    Nvml,
+    enum_wrappers::device::{Clock, TemperatureSensor},
+};
 use std::{fs, path::PathBuf, sync::LazyLock, time::Instant};
 
 static NVML: LazyLock<Option<Nvml>> =
@@ -28,6 +31,11 @@ impl Sensors {
         Reading {
             celsius: card.temperature(TemperatureSensor::Gpu).ok().map(|degrees| Celsius(degrees.into())),
             watts: card.power_usage().ok().map(|milliwatts| f64::from(milliwatts) / 1e3),
+            fan_percent: card.fan_speed(0).ok(),
+            fan_rpm: None,
+            core_mhz: card.clock_info(Clock::Graphics).ok(),
+            memory_mhz: card.clock_info(Clock::Memory).ok(),
+            busy_percent: card.utilization_rates().ok().map(|rates| rates.gpu),
         }
     }
 
@@ -47,6 +55,11 @@ impl Sensors {
                 .or_else(|| value("temp2_input"))
                 .map(|millidegrees| Celsius(millidegrees / 1e3)),
             watts: microwatts.map(|microwatts| microwatts / 1e6).filter(|watts| (0.0..1e5).contains(watts)),
+            fan_percent: value("pwm1").map(|duty| (duty / 2.55).round() as u32),
+            fan_rpm: value("fan1_input").map(|rpm| rpm as u32),
+            core_mhz: value("freq1_input").map(|hertz| (hertz / 1e6) as u32),
+            memory_mhz: value("freq2_input").map(|hertz| (hertz / 1e6) as u32),
+            busy_percent: value("device/gpu_busy_percent").map(|percent| percent as u32),
         }
     }
 }
@@ -69,7 +82,21 @@ mod tests {
         let (mut sensors, set) = sensors();
         set("power1_average", "215000000\n");
         set("temp1_input", "80000\n");
-        assert_eq!(sensors.read(), Reading { celsius: Some(Celsius(80.0)), watts: Some(215.0) });
+        for (name, text) in
+            [("pwm1", "153"), ("fan1_input", "1800"), ("freq1_input", "2100000000"), ("freq2_input", "1000000000")]
+        {
+            set(name, text);
+        }
+        let expected = Reading {
+            celsius: Some(Celsius(80.0)),
+            watts: Some(215.0),
+            fan_percent: Some(60),
+            fan_rpm: Some(1800),
+            core_mhz: Some(2100),
+            memory_mhz: Some(1000),
+            busy_percent: None,
+        };
+        assert_eq!(sensors.read(), expected);
         set("temp1_input", "unreadable");
         assert_eq!(sensors.read().celsius, None);
     }
@@ -82,6 +109,13 @@ mod tests {
             set("energy1_input", microjoules);
             sensors.read_hwmon(start + Duration::from_secs(seconds))
         });
-        assert_eq!(readings, [None, Some(150.0), None].map(|watts| Reading { celsius: Some(Celsius(61.0)), watts }));
+        assert_eq!(
+            readings,
+            [None, Some(150.0), None].map(|watts| Reading {
+                celsius: Some(Celsius(61.0)),
+                watts,
+                ..Reading::default()
+            })
+        );
     }
 }

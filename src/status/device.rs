@@ -50,6 +50,17 @@ impl fmt::Display for DeviceState {
 pub struct Reading {
     pub celsius: Option<Celsius>,
     pub watts: Option<f64>,
+    pub fan_percent: Option<u32>,
+    pub fan_rpm: Option<u32>,
+    pub core_mhz: Option<u32>,
+    pub memory_mhz: Option<u32>,
+    pub busy_percent: Option<u32>,
+}
+
+impl Reading {
+    pub fn fan(&self) -> Option<String> {
+        self.fan_percent.map(|percent| format!("{percent}%")).or(self.fan_rpm.map(|rpm| format!("{rpm} rpm")))
+    }
 }
 
 impl fmt::Display for Reading {

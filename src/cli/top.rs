@@ -1,0 +1,125 @@
+//! `reaperd top`
+
+use super::{
+    remote::Socket,
+    view::screen::{Chosen, Screen, Tone},
+};
+use crate::{daemon::signals, monitor::control::Parameters, plumbing::text};
+use anyhow::{Result, bail, ensure};
+use crossterm::{
+    cursor::{Hide, MoveTo, Show},
+    event,
+    event::{KeyCode, KeyModifiers},
+    execute, queue,
+    style::{PrintStyledContent, Stylize},
+    terminal,
+    terminal::{DisableLineWrap, EnableLineWrap, EnterAlternateScreen, LeaveAlternateScreen},
+};
+use futures_util::FutureExt;
+use std::{
+    env, io,
+    io::{IsTerminal, Write},
+    time::{Duration, Instant},
+};
+
+const REFRESH: Duration = Duration::from_secs(1);
+const NOTICE_TIME: Duration = Duration::from_secs(4);
+/// As many seconds as a wide terminal has columns.
+const HISTORY: usize = 400;
+
+/// The terminal is as it was once this is dropped.
+struct FullScreen;
+
+impl FullScreen {
+    fn enter() -> io::Result<Self> {
+        terminal::enable_raw_mode()?;
+        let entered = Self;
+        execute!(io::stdout(), EnterAlternateScreen, DisableLineWrap, Hide).map(|()| entered)
+    }
+}
+
+impl Drop for FullScreen {
+    fn drop(&mut self) {
+        let _ = execute!(io::stdout(), Show, EnableLineWrap, LeaveAlternateScreen);
+        let _ = terminal::disable_raw_mode();
+    }
+}
+
+pub async fn run(socket: Socket) -> Result<()> {
+    ensure!(io::stdout().is_terminal(), "top needs a terminal; `reaperd status` prints the same figures");
+    let mut screen = Screen::new(socket.snapshot(HISTORY).await?);
+    let _full_screen = FullScreen::enter()?;
+    let mut refreshed = Instant::now();
+    let mut noticed = Instant::now();
+    while signals::next().now_or_never().is_none() {
+        draw(&screen)?;
+        if !event::poll(REFRESH.saturating_sub(refreshed.elapsed()))? {
+            screen.notice.take_if(|_| noticed.elapsed() > NOTICE_TIME);
+            match socket.snapshot(HISTORY).await {
+                Ok(snapshot) => screen.snapshot = snapshot,
+                Err(_) => {
+                    screen.notice =
+                        Some(("The daemon does not answer, so these figures are old. q quits.".into(), Tone::Bad))
+                }
+            }
+            refreshed = Instant::now();
+        } else if let Some(key) = event::read()?.as_key_press_event() {
+            screen.notice = None;
+            match key.code {
+                KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => break,
+                KeyCode::Char('q') | KeyCode::Esc => break,
+                KeyCode::Up | KeyCode::Char('k') => screen.move_cursor(-1),
+                KeyCode::Down | KeyCode::Char('j') => screen.move_cursor(1),
+                KeyCode::Char(letter @ ('p' | 'r' | 's')) => {
+                    screen.notice = Some(match act(&socket, letter, screen.chosen()).await {
+                        Ok(done) => (done, Tone::Good),
+                        Err(error) => (text::printable(&format!("{error:#}"), 400), Tone::Bad),
+                    });
+                    noticed = Instant::now();
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Returns what was done.
+async fn act(socket: &Socket, letter: char, chosen: Chosen<'_>) -> Result<String> {
+    let mut parameters = Parameters::default();
+    let what = match (letter, chosen) {
+        ('s', Chosen::Pool(pool)) => {
+            let number = pool.priority + 1;
+            parameters.task = Some(pool.task.clone());
+            parameters.pool = Some(number.to_string());
+            socket.command("switch", parameters).await?;
+            return Ok(format!("Pool {number} comes first now, and is mined once it has work."));
+        }
+        ('s', _) => bail!("Choose a pool with the arrow keys first."),
+        (_, Chosen::Pool(_)) => bail!("Choose a task, a device or the first line with the arrow keys first."),
+        (_, Chosen::Everything) => "everything".into(),
+        (_, Chosen::Task(task)) => parameters.task.insert(task.name.clone()).clone(),
+        (_, Chosen::Device(device)) => parameters.device.insert(device.id.clone()).clone(),
+    };
+    let (method, done) = if letter == 'p' { ("pause", "Paused") } else { ("resume", "Resumed") };
+    socket.command(method, parameters).await?;
+    Ok(format!("{done} {what}."))
+}
+
+fn draw(screen: &Screen) -> io::Result<()> {
+    let (width, height) = terminal::size()?;
+    let has_colour = env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let mut frame = Vec::new();
+    for (row, (text, tone)) in (0..).zip(screen.lines(width.into(), height.into())) {
+        let styled = match tone {
+            Tone::Heading => text.reverse(),
+            Tone::Good if has_colour => text.dark_green(),
+            Tone::Doubtful if has_colour => text.dark_yellow(),
+            Tone::Bad if has_colour => text.dark_red(),
+            _ => text.stylize(),
+        };
+        queue!(frame, MoveTo(0, row), PrintStyledContent(styled))?;
+    }
+    io::stdout().write_all(&frame)?;
+    io::stdout().flush()
+}

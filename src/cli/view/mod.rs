@@ -1,0 +1,9 @@
+//! A snapshot as lines of text, for `status` and `top`.
+
+mod graph;
+pub mod page;
+pub mod screen;
+mod table;
+mod tables;
+#[cfg(test)]
+mod tests;

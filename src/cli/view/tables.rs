@@ -1,0 +1,151 @@
+//! The rows that `status` and `top` share.
+
+use super::table::{Cell, Line, Tone, table};
+use crate::{
+    mining::shares::{Outcome, PoolSnapshot, PoolState, ShareRecord, Tally},
+    monitor::snapshot::{DeviceSnapshot, Snapshot, TaskSnapshot},
+    plumbing::text,
+    status::{DeviceState, TaskState},
+};
+use jiff::{Timestamp, tz::TimeZone};
+
+fn shown(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn best(tally: &Tally) -> Cell {
+    ("Best", shown((tally.accepted > 0).then_some(tally.best_difficulty)))
+}
+
+/// With one task, its name says nothing.
+fn task_of(snapshot: &Snapshot, name: Option<&String>) -> Cell {
+    ("Task", shown(name.filter(|_| snapshot.tasks.len() > 1)))
+}
+
+pub fn heading(Snapshot { version, uptime_seconds, shares, .. }: &Snapshot) -> [Line; 2] {
+    let title = format!("reaperd {version}, up {}, blocks found {}", text::seconds(*uptime_seconds), shares.blocks);
+    [Line::new(title, Tone::Plain), Line::new(format!("Shares: {shares}"), Tone::Plain)]
+}
+
+pub fn tasks(snapshot: &Snapshot, width: usize) -> Vec<Line> {
+    let row = |TaskSnapshot { name, state, speed, shares, .. }: &TaskSnapshot| {
+        let cells = vec![
+            ("Task", name.clone()),
+            ("State", state.to_string()),
+            ("Algorithm", shown(speed.algorithm.as_ref())),
+            ("Rate", speed.current()),
+            ("15 min", speed.hashrate.last_15m.show(&speed.unit)),
+            ("By shares", speed.implied_hashrate.show(&speed.unit)),
+            best(shares),
+        ];
+        (cells, if *state == TaskState::Working { Tone::Plain } else { Tone::Doubtful })
+    };
+    table(snapshot.tasks.iter().map(row), width)
+}
+
+/// `last` gives the columns that differ between the two commands.
+pub fn devices(snapshot: &Snapshot, width: usize, last: fn(&DeviceSnapshot) -> Vec<Cell>) -> Vec<Line> {
+    let row = |device: &DeviceSnapshot| {
+        let DeviceSnapshot { id, condition, speed, shares, .. } = device;
+        let cells = vec![
+            ("Device", id.clone()),
+            task_of(snapshot, condition.task.as_ref()),
+            ("State", condition.state.to_string()),
+            ("Rate", speed.current()),
+            ("Acc/Rej/HW", format!("{}/{}/{}", shares.accepted, shares.rejected, shares.hardware_errors)),
+        ];
+        let tone = match condition.state {
+            DeviceState::Working => Tone::Plain,
+            state if state.is_up() || state == DeviceState::Disabled => Tone::Doubtful,
+            _ => Tone::Bad,
+        };
+        ([cells, last(device)].concat(), tone)
+    };
+    table(snapshot.devices.iter().map(row), width)
+}
+
+pub fn best_and_name(device: &DeviceSnapshot) -> Vec<Cell> {
+    vec![best(&device.shares), ("Name", device.name.clone())]
+}
+
+pub fn reading_and_name(device: &DeviceSnapshot) -> Vec<Cell> {
+    vec![("Sensors", device.condition.reading.to_string()), ("Name", device.name.clone())]
+}
+
+/// Only the cards that report anything.
+pub fn sensors(snapshot: &Snapshot, width: usize) -> Vec<Line> {
+    let row = |device: &DeviceSnapshot| {
+        let reading = device.condition.reading;
+        let megahertz = |clock: Option<u32>| shown(clock.map(|clock| format!("{clock} MHz")));
+        let cells = vec![
+            ("Device", device.id.clone()),
+            ("PCI", shown(device.pci.as_ref())),
+            ("Temp", shown(reading.celsius)),
+            ("Power", shown(reading.watts.map(|watts| format!("{watts:.0} W")))),
+            ("Fan", shown(reading.fan())),
+            ("Core", megahertz(reading.core_mhz)),
+            ("Memory", megahertz(reading.memory_mhz)),
+            ("Efficiency", shown(device.hashes_per_joule.map(|efficiency| text::metric(efficiency, "H/J")))),
+        ];
+        (cells, Tone::Plain)
+    };
+    table(snapshot.devices.iter().filter(|device| device.pci.is_some()).map(row), width)
+}
+
+/// Its name, or else its host and port.
+pub fn short_name(pool: &PoolSnapshot) -> &str {
+    pool.name.as_deref().unwrap_or(pool.url.rsplit("://").next().unwrap_or_default())
+}
+
+pub fn pools(snapshot: &Snapshot, width: usize) -> Vec<Line> {
+    let row = |pool: &PoolSnapshot| {
+        let Tally { accepted, rejected, stale, .. } = pool.shares;
+        let cells = vec![
+            ("#", (pool.priority + 1).to_string()),
+            ("Pool", short_name(pool).into()),
+            task_of(snapshot, Some(&pool.task)),
+            ("State", pool.state.to_string()),
+            ("Algorithm", pool.algorithm.clone()),
+            ("Diff", shown(pool.difficulty)),
+            ("Acc/Rej/Stale", format!("{accepted}/{rejected}/{stale}")),
+        ];
+        (cells, if pool.state == PoolState::Down { Tone::Bad } else { Tone::Plain })
+    };
+    table(snapshot.pools.iter().map(row), width)
+}
+
+/// What does not fit into a table: progress, the outlook of solo mining, and the last failures.
+pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<Line> {
+    let progress = snapshot.tasks.iter().filter_map(|task| Some(format!("{}: {}", task.name, task.progress?)));
+    let mined = snapshot.pools.iter().filter(|pool| pool.state == PoolState::Active);
+    let outlooks = mined.filter_map(|pool| Some(format!("{}: {}", short_name(pool), pool.outlook()?)));
+    let failures = snapshot.pools.iter().filter(|pool| failed(pool)).filter_map(|pool| {
+        Some(Line::new(
+            format!("{}: last failure of {}: {}", short_name(pool), pool.failures, pool.last_error.as_ref()?),
+            Tone::Bad,
+        ))
+    });
+    progress.chain(outlooks).map(|note| Line::new(note, Tone::Plain)).chain(failures).collect()
+}
+
+pub fn shares(snapshot: &Snapshot, width: usize) -> Vec<Line> {
+    let row = |share: &ShareRecord| {
+        let time = Timestamp::from_second(share.time as i64).unwrap_or_default().to_zoned_datetime(TimeZone::system());
+        let remark = share.reason.as_deref().or(share.block.then_some("a block")).map(|remark| format!(": {remark}"));
+        let cells = vec![
+            ("Share at", time.strftime("%T").to_string()),
+            ("Device", share.device.clone()),
+            task_of(snapshot, Some(&share.task)),
+            ("Reached", share.hash_difficulty.to_string()),
+            ("Latency", shown(share.latency_ms.map(|ms| format!("{ms:.0} ms")))),
+            ("Outcome", share.outcome.name().replace('_', " ") + &shown(remark)),
+        ];
+        let tone = match share.outcome {
+            Outcome::Accepted => Tone::Good,
+            Outcome::Stale => Tone::Doubtful,
+            _ => Tone::Bad,
+        };
+        (cells, tone)
+    };
+    table(snapshot.recent_shares.iter().map(row), width)
+}
