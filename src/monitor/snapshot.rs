@@ -74,6 +74,7 @@ pub struct DeviceSnapshot {
     #[serde(flatten)]
     pub speed: Speed,
     pub shares: Tally,
+    pub last_share_pool: Option<String>,
     pub hashes_per_joule: Option<f64>,
 }
 
@@ -147,7 +148,8 @@ impl Observer {
         if !condition.state.is_up() {
             throughput.rates.last_10s = Rate::default();
         }
-        let shares = self.ledger.totals.lock().by_device.get(&device.id).copied().unwrap_or_default();
+        let totals = self.ledger.totals.lock();
+        let shares = totals.by_device.get(&device.id).copied().unwrap_or_default();
         let watts = condition.reading.watts.filter(|&watts| watts > 0.0);
         DeviceSnapshot {
             id: device.id.clone(),
@@ -157,6 +159,7 @@ impl Observer {
             hashes: throughput.lifetime_units,
             speed: throughput.into(),
             shares: Tally { accepted_hashes: throughput.confirmed, ..shares },
+            last_share_pool: totals.last_pools.get(&device.id).cloned(),
             hashes_per_joule: watts.map(|watts| throughput.rates.last_10s.0 / watts),
         }
     }

@@ -15,6 +15,7 @@ const SECOND: Duration = Duration::from_secs(1);
 pub struct Rates {
     pub last_10s: Rate,
     pub last_1m: Rate,
+    pub last_5m: Rate,
     pub last_15m: Rate,
     /// Since the meter began.
     pub average: Rate,
@@ -34,6 +35,7 @@ impl Add for Rates {
         Self {
             last_10s: self.last_10s + other.last_10s,
             last_1m: self.last_1m + other.last_1m,
+            last_5m: self.last_5m + other.last_5m,
             last_15m: self.last_15m + other.last_15m,
             average: self.average + other.average,
         }
@@ -100,6 +102,7 @@ impl Meter {
         let rates = Rates {
             last_10s: over(10 * SECOND),
             last_1m: over(60 * SECOND),
+            last_5m: over(300 * SECOND),
             last_15m: over(LONGEST_WINDOW),
             average: self.first.map(|(time, total)| since(total, now - time)).unwrap_or_default(),
         };

@@ -59,6 +59,7 @@ impl Pool {
             url: config.shown_url(),
             protocol: config.protocol.name().into(),
             user: config.user.clone(),
+            proxy: config.proxy.as_ref().map(|proxy| proxy.address.clone()),
             algorithm: config.algorithm.to_string(),
             ..PoolSnapshot::default()
         };
@@ -103,6 +104,7 @@ impl Pool {
         let previous_block = template.header.previous_block_id().to_string();
         let tip = ChainTip {
             previous_block: previous_block.clone(),
+            version: template.header.version(),
             height,
             network_difficulty,
             hashes_per_block: target.expected_hashes(),
@@ -184,7 +186,7 @@ impl Link {
         let (stats, difficulty) = (self.pool.stats.clone(), target.difficulty(self.pool.config.algorithm));
         self.pool.tell_news(&template);
         debug!("{}: job {}", stats.label, secret::scrub(&id, REASON_CHARS));
-        if stats.count_job(difficulty) != Some(difficulty) {
+        if stats.count_job(difficulty, template.version_mask != 0) != Some(difficulty) {
             self.pool.remark(&format!(": difficulty {difficulty}"));
         }
         if self.epoch.is_over() {

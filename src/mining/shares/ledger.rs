@@ -36,6 +36,8 @@ pub struct Totals {
     pub open_blocks: u64,
     pub shares: Tally,
     pub by_device: BTreeMap<String, Tally>,
+    /// By device: the pool that accepted its last share.
+    pub last_pools: BTreeMap<String, String>,
     /// The newest first.
     pub recent: VecDeque<ShareRecord>,
     /// The times from a new block's arrival until a device was hashing it.
@@ -155,6 +157,9 @@ impl Account {
         totals.open_blocks -= u64::from(record.block);
         totals.shares.count(&record);
         totals.by_device.entry(record.device.clone()).or_default().count(&record);
+        if record.outcome == Outcome::Accepted {
+            totals.last_pools.insert(record.device.clone(), record.pool.clone());
+        }
         totals.recent.truncate(RECENT_SHARES - 1);
         totals.recent.push_front(record);
     }

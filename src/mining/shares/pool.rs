@@ -1,7 +1,10 @@
 //! One pool's state and counters.
 
 use super::{ShareRecord, Tally};
-use crate::{mining::pow::Difficulty, plumbing::text};
+use crate::{
+    mining::pow::Difficulty,
+    plumbing::{text, unix_seconds},
+};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};
@@ -38,11 +41,16 @@ pub struct PoolSnapshot {
     /// "stratum", "getwork" or "solo".
     pub protocol: String,
     pub user: String,
+    /// `host:port`.
+    pub proxy: Option<String>,
     pub algorithm: String,
     pub state: PoolState,
     pub difficulty: Option<Difficulty>,
     pub long_poll: bool,
+    pub rolls_version: bool,
     pub jobs: u64,
+    /// Unix seconds.
+    pub last_job: Option<f64>,
     pub failures: u64,
     pub last_error: Option<String>,
     /// Whether it gave work when it was last tried.
@@ -59,6 +67,7 @@ pub struct PoolSnapshot {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ChainTip {
     pub previous_block: String,
+    pub version: u32,
     /// Of the block that is being mined.
     pub height: Option<u64>,
     pub network_difficulty: Difficulty,
@@ -114,9 +123,11 @@ impl PoolStats {
     }
 
     /// Returns the difficulty before.
-    pub fn count_job(&self, difficulty: Difficulty) -> Option<Difficulty> {
+    pub fn count_job(&self, difficulty: Difficulty, rolls_version: bool) -> Option<Difficulty> {
         let mut current = self.current.lock();
         current.jobs += 1;
+        current.last_job = Some(unix_seconds());
+        current.rolls_version = rolls_version;
         current.alive = Some(true);
         current.difficulty.replace(difficulty)
     }

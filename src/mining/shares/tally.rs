@@ -77,6 +77,8 @@ pub struct Tally {
     pub rejected_difficulty: Difficulty,
     pub stale_difficulty: Difficulty,
     pub best_difficulty: Difficulty,
+    /// Of the last accepted share.
+    pub last_difficulty: Difficulty,
     /// The work that the accepted shares stand for.
     pub accepted_hashes: f64,
     /// Unix seconds.
@@ -92,6 +94,7 @@ impl Tally {
                 self.accepted_difficulty += record.difficulty;
                 self.accepted_hashes += record.hashes;
                 self.best_difficulty = self.best_difficulty.max(record.hash_difficulty);
+                self.last_difficulty = record.difficulty;
                 self.last_accepted = Some(record.time);
             }
             Outcome::Rejected => {
@@ -115,6 +118,11 @@ impl Tally {
             Outcome::Lost => self.lost,
             Outcome::HardwareError => self.hardware_errors,
         }
+    }
+
+    /// Of all shares that were judged.
+    pub fn total_difficulty(&self) -> Difficulty {
+        Difficulty(self.accepted_difficulty.0 + self.rejected_difficulty.0 + self.stale_difficulty.0)
     }
 
     pub fn total(&self) -> u64 {
