@@ -18,7 +18,10 @@ groups:
         annotations:
           summary: "{{ $labels.device }} on {{ $labels.instance }} gave wrong results"
       - alert: ReaperdDeviceSlow
-        expr: rate(reaperd_device_hashes_total[10m]) < 0.8 * rate(reaperd_device_hashes_total[6h])
+        # A device that has changed its task or algorithm has no usual rate.
+        expr: >-
+          rate(reaperd_device_hashes_total[10m]) < 0.8 * rate(reaperd_device_hashes_total[6h])
+          and count without (task, algorithm) (count_over_time(reaperd_device_task_info{algorithm!=""}[6h])) == 1
         for: 15m
         annotations:
           summary: "{{ $labels.device }} on {{ $labels.instance }} is a fifth below its usual rate"
@@ -31,7 +34,7 @@ groups:
         expr: max without (pool, priority) (reaperd_pool_active) == 0
         for: 3m
         annotations:
-          summary: "No pool gives {{ $labels.instance }} work"
+          summary: "No pool gives the task {{ $labels.task }} on {{ $labels.instance }} work"
       - alert: ReaperdSharesWasted
         expr: >-
           sum without (outcome) (rate(reaperd_shares_total{outcome!="accepted"}[30m]))

@@ -4,7 +4,7 @@ use super::snapshot::{DeviceSnapshot, Observer, Snapshot};
 use crate::{
     mining::shares::{Outcome, PoolSnapshot, PoolState, Tally},
     plumbing::{server, server::http_response},
-    status::DeviceState,
+    status::{DeviceState, TaskState},
 };
 use hyper::Method;
 use prometheus_client::{
@@ -47,7 +47,9 @@ struct Metrics(Snapshot);
 
 impl Collector for Metrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        for (name, help, kind, samples) in self.families() {
+        for (name, help, kind, samples) in
+            [overall, of_tasks, of_devices, of_pools].into_iter().flat_map(|families| families(&self.0))
+        {
             let mut family = encoder.encode_descriptor(name, help, None, kind)?;
             for (labels, value) in samples {
                 let mut sample = family.encode_family(&labels)?;
@@ -61,66 +63,146 @@ impl Collector for Metrics {
     }
 }
 
-impl Metrics {
-    fn families(&self) -> Vec<(&'static str, &'static str, MetricType, Samples)> {
-        let Snapshot { version, uptime_seconds, speed, shares, devices, pools, .. } = &self.0;
-        let devices: Vec<_> = devices.iter().map(|device| (vec![("device", device.id.clone())], device)).collect();
-        let pool_labels =
-            |index: usize, pool: &PoolSnapshot| vec![("pool", pool.url.clone()), ("priority", index.to_string())];
-        let pools: Vec<_> = pools.iter().enumerate().map(|(index, pool)| (pool_labels(index, pool), pool)).collect();
+/// A metric's name, its help, its type and its values.
+type Family = (&'static str, &'static str, MetricType, Samples);
 
-        let device = |value: fn(&DeviceSnapshot) -> Option<f64>| each(&devices, value);
-        let pool = |value: fn(&PoolSnapshot) -> Option<f64>| each(&pools, value);
-        let about = |(labels, device): &(Labels, &DeviceSnapshot)| {
-            let details = vec![("name", device.name.clone()), ("pci", device.pci.clone().unwrap_or_default())];
-            ([labels.clone(), details].concat(), 1.0)
-        };
+fn overall(Snapshot { version, uptime_seconds, speed, shares, .. }: &Snapshot) -> Vec<Family> {
+    let one = |value: f64| vec![(Labels::new(), value)];
+    vec![
+        ("build_info", "The release.", Gauge, vec![(vec![("version", version.clone())], 1.0)]),
+        ("uptime_seconds", "Time since the start.", Gauge, one(*uptime_seconds)),
+        (
+            "implied_hashes_per_second",
+            "The rate that accepted shares stand for, of the first task's algorithm.",
+            Gauge,
+            one(speed.implied_hashrate.0),
+        ),
+        ("shares", "Finds by how they ended.", Counter, by_outcome(&[(vec![], shares)], |tally| *tally)),
+        ("blocks", "Accepted shares that met the network target.", Counter, one(shares.blocks as f64)),
+    ]
+}
+
+/// A rate carries its algorithm, so that a query can keep different kinds apart.
+fn of_tasks(snapshot: &Snapshot) -> Vec<Family> {
+    let tasks = Vec::from_iter(snapshot.tasks.iter().map(|task| (vec![("task", task.name.clone())], task)));
+    let measured = Vec::from_iter(tasks.iter().filter_map(|(labels, task)| {
+        let measure = vec![("algorithm", task.speed.algorithm.clone()?), ("unit", task.speed.unit.clone())];
+        Some(([labels.clone(), measure].concat(), *task))
+    }));
+    vec![
+        ("task_info", "Its kind.", Gauge, info(&tasks, |t| vec![("kind", t.kind.clone())])),
+        (
+            "task_working",
+            "1 while a device works for it.",
+            Gauge,
+            each(&tasks, |t| Some((t.state == TaskState::Working).into())),
+        ),
+        ("task_paused", "1 while it is paused.", Gauge, each(&tasks, |t| Some((t.state == TaskState::Paused).into()))),
+        ("task_rate", "Over the last 10 s.", Gauge, each(&measured, |t| Some(t.speed.hashrate.last_10s.0))),
+        (
+            "task_implied_rate",
+            "The rate that accepted shares stand for.",
+            Gauge,
+            each(&measured, |t| Some(t.speed.implied_hashrate.0)),
+        ),
+        ("task_shares", "Finds by how they ended.", Counter, by_outcome(&tasks, |t| t.shares)),
+        (
+            "task_best_difficulty",
+            "Of its best accepted share.",
+            Gauge,
+            each(&tasks, |t| Some(t.shares.best_difficulty.0)),
+        ),
+        ("task_progress_ratio", "How near it is to its end.", Gauge, each(&tasks, |t| Some(t.progress?.done))),
+    ]
+}
+
+fn of_devices(snapshot: &Snapshot) -> Vec<Family> {
+    let devices = Vec::from_iter(snapshot.devices.iter().map(|device| (vec![("device", device.id.clone())], device)));
+    let device = |value: fn(&DeviceSnapshot) -> Option<f64>| each(&devices, value);
+    let about = |d: &DeviceSnapshot| vec![("name", d.name.clone()), ("pci", d.pci.clone().unwrap_or_default())];
+    let work = |d: &DeviceSnapshot| {
         vec![
-            ("build_info", "The release.", Gauge, vec![(vec![("version", version.clone())], 1.0)]),
-            ("uptime_seconds", "Time since the start.", Gauge, vec![(vec![], *uptime_seconds)]),
-            (
-                "implied_hashes_per_second",
-                "The rate that accepted shares stand for.",
-                Gauge,
-                vec![(vec![], speed.implied_hashrate.0)],
-            ),
-            ("shares", "Finds by how they ended.", Counter, by_outcome(&[(vec![], shares)], |tally| *tally)),
-            ("blocks", "Accepted shares that met the network target.", Counter, vec![(vec![], shares.blocks as f64)]),
-            ("device_info", "Name and PCI address.", Gauge, devices.iter().map(about).collect()),
-            (
-                "device_up",
-                "0 while unsuited, quarantined, hung or missing.",
-                Gauge,
-                device(|d| Some(d.condition.state.is_up().into())),
-            ),
-            (
-                "device_mining",
-                "1 while hashing.",
-                Gauge,
-                device(|d| Some((d.condition.state == DeviceState::Working).into())),
-            ),
-            ("device_hashes", "Nonces scanned.", Counter, device(|d| Some(d.hashes as f64))),
-            ("device_hashes_per_second", "Over the last 10 s.", Gauge, device(|d| Some(d.speed.hashrate.last_10s.0))),
-            ("device_shares", "Finds by how they ended.", Counter, by_outcome(&devices, |d| d.shares)),
-            (
-                "device_failed_checks",
-                "Checks failed while mining.",
-                Counter,
-                device(|d| Some(d.condition.checks_failed as f64)),
-            ),
-            (
-                "device_temperature_celsius",
-                "Temperature.",
-                Gauge,
-                device(|d| d.condition.reading.celsius.map(|celsius| celsius.0)),
-            ),
-            ("device_power_watts", "Power draw.", Gauge, device(|d| d.condition.reading.watts)),
-            ("pool_active", "1 while it is mined.", Gauge, pool(|p| Some((p.state == PoolState::Active).into()))),
-            ("pool_difficulty", "Of its latest job.", Gauge, pool(|p| Some(p.difficulty?.0))),
-            ("pool_failures", "Connections that failed.", Counter, pool(|p| Some(p.failures as f64))),
-            ("pool_shares", "Finds by how they ended.", Counter, by_outcome(&pools, |p| p.shares)),
+            ("task", d.condition.task.clone().unwrap_or_default()),
+            ("algorithm", d.speed.algorithm.clone().unwrap_or_default()),
         ]
-    }
+    };
+    let is_up =
+        |d: &DeviceSnapshot| (d.condition.state != DeviceState::Disabled).then(|| d.condition.state.is_up().into());
+    vec![
+        ("device_info", "Name and PCI address.", Gauge, info(&devices, about)),
+        ("device_task_info", "The task and algorithm that its rate is for.", Gauge, info(&devices, work)),
+        ("device_up", "0 while unsuited, quarantined, hung or missing.", Gauge, device(is_up)),
+        (
+            "device_mining",
+            "1 while hashing.",
+            Gauge,
+            device(|d| Some((d.condition.state == DeviceState::Working).into())),
+        ),
+        ("device_hashes", "Nonces scanned.", Counter, device(|d| Some(d.hashes as f64))),
+        ("device_hashes_per_second", "Over the last 10 s.", Gauge, device(|d| Some(d.speed.hashrate.last_10s.0))),
+        ("device_shares", "Finds by how they ended.", Counter, by_outcome(&devices, |d| d.shares)),
+        (
+            "device_failed_checks",
+            "Checks failed while mining.",
+            Counter,
+            device(|d| Some(d.condition.checks_failed as f64)),
+        ),
+        ("device_temperature_celsius", "Temperature.", Gauge, device(|d| Some(d.condition.reading.celsius?.0))),
+        ("device_power_watts", "Power draw.", Gauge, device(|d| d.condition.reading.watts)),
+        (
+            "device_fan_ratio",
+            "Fan speed.",
+            Gauge,
+            device(|d| Some(f64::from(d.condition.reading.fan_percent?) / 100.0)),
+        ),
+        (
+            "device_core_clock_hertz",
+            "Core clock.",
+            Gauge,
+            device(|d| Some(1e6 * f64::from(d.condition.reading.core_mhz?))),
+        ),
+        (
+            "device_memory_clock_hertz",
+            "Memory clock.",
+            Gauge,
+            device(|d| Some(1e6 * f64::from(d.condition.reading.memory_mhz?))),
+        ),
+        ("device_hashes_per_joule", "Efficiency.", Gauge, device(|d| d.hashes_per_joule)),
+    ]
+}
+
+fn of_pools(snapshot: &Snapshot) -> Vec<Family> {
+    let labels = |p: &PoolSnapshot| {
+        vec![("pool", p.url.clone()), ("priority", p.priority.to_string()), ("task", p.task.clone())]
+    };
+    let pools = Vec::from_iter(snapshot.pools.iter().map(|pool| (labels(pool), pool)));
+    let pool = |value: fn(&PoolSnapshot) -> Option<f64>| each(&pools, value);
+    let about =
+        |p: &PoolSnapshot| vec![("name", p.name.clone().unwrap_or_default()), ("algorithm", p.algorithm.clone())];
+    vec![
+        ("pool_info", "Name and algorithm.", Gauge, info(&pools, about)),
+        ("pool_active", "1 while it is mined.", Gauge, pool(|p| Some((p.state == PoolState::Active).into()))),
+        (
+            "pool_alive",
+            "Whether it gave work when last tried. Absent until then.",
+            Gauge,
+            pool(|p| p.alive.map(f64::from)),
+        ),
+        ("pool_difficulty", "Of its latest job.", Gauge, pool(|p| Some(p.difficulty?.0))),
+        (
+            "pool_network_difficulty",
+            "Of its latest job.",
+            Gauge,
+            pool(|p| Some(p.chain.as_ref()?.network_difficulty.0)),
+        ),
+        ("pool_expected_block_seconds", "The average time to a solo block.", Gauge, pool(|p| p.seconds_per_block)),
+        ("pool_failures", "Connections that failed.", Counter, pool(|p| Some(p.failures as f64))),
+        ("pool_shares", "Finds by how they ended.", Counter, by_outcome(&pools, |p| p.shares)),
+    ]
+}
+
+fn info<T>(things: &[(Labels, &T)], details: fn(&T) -> Labels) -> Samples {
+    things.iter().map(|(labels, thing)| ([labels.clone(), details(thing)].concat(), 1.0)).collect()
 }
 
 fn each<T>(things: &[(Labels, &T)], value: fn(&T) -> Option<f64>) -> Samples {
