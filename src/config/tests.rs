@@ -100,6 +100,26 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
         (password, "[cpu]\nthreads = 0", ":7: threads: expected a whole number from 1 to 1024"),
         (password, "[monitor]\ncgminer = 70000", ":7: cgminer: expected a whole number from 1 to 65535"),
         (password, "[gpu]\nresume_celsius = 95", ":7: resume_celsius: it must be below"),
+        (password, "[[task]]\nname = 'b'\n[[pool]]", ":6: pool: no pool is named; add a [[task.pool]] section"),
+        (password, "[task]", ":6: task: expected [[task]], with double brackets"),
+        (password, "[[task]]\nkind = 'mien'", ":7: kind: \"mien\" is unknown; did you mean \"mine\"?"),
+        (password, "[[task]]\nname = 'cpu'", ":7: name: it is also a device's name"),
+        (password, "[[task]]\nname = \"a\\nb\"", ":7: name: use 1 to 32 letters"),
+        (password, "[[task]]\nurl = 'a'", ":7: url: unknown key here; move it under a [[task.pool]] line"),
+        ("[[pool]]", "[[task.pool]]", "task: expected [[task]]"),
+        (password, "name = '2'", ":6: name: `reaperd switch` would take it for the pool's number"),
+        (password, "enabled = false", "every pool has enabled = false"),
+        (password, "coinbase_tag = 'a'", ":6: coinbase_tag: it needs payout_address"),
+        (password, "[[device]]\nenabled = false", ":6: id: missing from this device"),
+        (password, "[[device]]\nid = 'gpu'", ":7: id: it must name one device"),
+        (
+            password,
+            "[[device]]\nid = '1:0.0'\n[[device]]\nid = '0000:01:00.0'",
+            ":9: id: an earlier [[device]] has this id",
+        ),
+        (password, "[[device]]\nid = 'gpu:0'\nlookup_gap = 0", ":8: lookup_gap: expected a whole number from 1 to 16"),
+        (password, "[gpu]\nmax_load_percent = 0", ":7: max_load_percent: expected a whole number from 1 to 100"),
+        (password, "[cpu]\npriority = 'high'", ":7: priority: \"high\" is unknown; use one of: normal, low, idle"),
         (CLEAN, "", "reaperd.toml: no pool is named"),
     ] {
         let error = load(CLEAN.replace(right, wrong)).unwrap_err();
@@ -107,6 +127,79 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
     }
     assert!(load(b"\xff\xfed\0").unwrap_err().contains("save it as UTF-8"));
     assert!(load("é".repeat(1 << 20)).unwrap_err().contains("over 1048576 bytes"));
+}
+
+#[test]
+fn tasks_keep_the_files_order_and_inherit_the_devices() {
+    let task = |keys: &str| {
+        format!("[[task]]\n{keys}\n{}", CLEAN.split_once('\n').unwrap().1.replace("[[pool]]", "[[task.pool]]"))
+    };
+    let text = CLEAN.replace("\"gpu\"]\n", &format!("'cpu']\n{}", task("name = 'main'\ndevices = ['gpu:1']")))
+        + &task("kind = 'mine'");
+    let tasks = load(&text).unwrap().tasks.into_iter().map(|task| format!("{} on {}", task.name, task.devices[0]));
+    assert_eq!(Vec::from_iter(tasks), ["main on gpu:1", "main2 on cpu", "task2 on cpu"]);
+    assert!(load(text + &task("name = 'main'")).unwrap_err().contains("an earlier task has this name"));
+}
+
+#[test]
+fn a_device_section_starts_from_the_gpu_section() {
+    let sections = "[gpu]\nlaunch_ms = 9\nresume_celsius = 85\n[[device]]\nid = 'gpu:0'\npause_celsius = 80\n[[device]]\nid = 'gpu:1'";
+    let own = load(format!("{CLEAN}{sections}")).unwrap().rig.own;
+    let limits = own.iter().map(|(_, own)| (own.launch.as_millis(), own.pause_at.0, own.resume_at.0));
+    assert_eq!(Vec::from_iter(limits), [(9, 80.0, 70.0), (9, 90.0, 85.0)]);
+}
+
+#[test]
+fn everything_that_the_example_shows_is_valid() {
+    let example = include_str!("../../config/reaperd.toml");
+    let lines =
+        example.lines().map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line));
+    let config = load(Vec::from_iter(lines).join("\n")).unwrap();
+    assert_eq!((config.tasks.len(), config.tasks[0].pools.len(), config.rig.own.len()), (2, 3, 1));
+}
+
+#[test]
+fn a_reload_names_every_key_that_changes() {
+    let node = CLEAN.replace("stratum+tcp", "https").replace("rshash", "scrypt") + "payout_address = 'a'\n";
+    let stratum = CLEAN.replace("rshash", "scrypt");
+    let pin = format!("tls_fingerprint = '{}'", "ab".repeat(32));
+    let of_nodes = [
+        "coinbase_tag = 'b'",
+        &pin,
+        "proxy = '127.0.0.1:1'",
+        "name = 'b'",
+        "reject_limit = 1",
+        "submit_timeout_seconds = 1",
+    ];
+    let of_pools = ["suggest_difficulty = 1", "version_rolling = true", "idle_timeout_seconds = 1"];
+    let of_sections = [
+        "[gpu]\npad_layout = 'local'",
+        "[gpu]\nhang_seconds = 1",
+        "[gpu]\nresume_celsius = 1",
+        "[cpu]\nmax_load_percent = 1",
+        "[cpu]\nthreads = 1",
+        "[failover]\nreturn_after_seconds = 1",
+        "[failover]\ncool_down_seconds = 1",
+        "[log]\nlevel = 'warn'",
+        "[log]\nformat = 'json'",
+        "[log]\nstatus_seconds = 1",
+        "[monitor]\nprometheus = 1",
+        "[monitor]\ncgminer = 1",
+    ];
+    for (before, additions) in [(&node, &of_nodes[..]), (&stratum, &of_pools), (&stratum, &of_sections)] {
+        for addition in additions {
+            let key = addition.lines().last().unwrap().split(' ').next().unwrap();
+            let said = changes::between(&load(before).unwrap(), &load(format!("{before}{addition}")).unwrap());
+            assert!(said.len() == 1 && said[0].ends_with(&format!(": {key} changed")), "{addition}: {said:?}");
+        }
+    }
+    let pool_of = |text: &str| text.split_once('\n').unwrap().1.to_owned();
+    let [one, other] =
+        [[&node, &stratum], [&stratum, &node]].map(|texts| load(texts.map(|text| pool_of(text)).concat()).unwrap());
+    assert_eq!(
+        changes::between(&one, &other),
+        ["the pool order is now stratum+tcp://127.0.0.1:8555, https://127.0.0.1:8555"]
+    );
 }
 
 #[test]
@@ -147,6 +240,7 @@ fn check_refuses_what_the_daemon_would_only_log() {
     for (text, problem) in [
         (solo("your address"), Some(":7: payout_address: it is a placeholder")),
         (solo("<ADDRESS>"), Some(":7: payout_address: it is a placeholder")),
+        (CLEAN.replace("\"rig\"", "'${HOSTNAM}'"), Some(":5: user: the pool would get this as it stands")),
         (solo("bchreg:qq0") + "[log]\nshare_log = 'shares.csv'", None),
         (format!("{CLEAN}[log]\nshare_log = 'absent/shares.csv'"), Some("absent does not exist; create it")),
         (format!("{CLEAN}[log]\nshare_log = '.'"), Some(":8: share_log: it is a folder")),

@@ -96,6 +96,9 @@ impl<'a> TomlFile<'a> {
         };
         let fix = match self.home_of(key.get_ref()) {
             Some("") => "move it to the top of the file, above every [section]".into(),
+            Some(home) if known.contains(&home) && !name.is_empty() => {
+                format!("move it under a [[{name}.{home}]] line")
+            }
             Some(home) if self.schema.lists.contains(&home) => format!("move it under a [[{home}]] line"),
             Some(home) => format!("move it under a [{home}] line"),
             None => (self.schema.advice_on_key)(key.get_ref())

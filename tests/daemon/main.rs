@@ -2,18 +2,24 @@
 
 mod support;
 
+mod cards;
 mod commands;
+mod controls;
 mod devices;
 mod failover;
 mod getwork;
 mod interop;
+mod limits;
 mod mining;
 mod mistakes;
 mod monitors;
+mod news;
+mod one_line;
 mod released;
 mod service;
 mod soak;
 mod solo;
 mod stratum;
+mod tasks;
 mod templates;
 mod transports;

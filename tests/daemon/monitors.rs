@@ -10,7 +10,7 @@ use crate::support::{
     stratum_pool::StratumPool,
     text_of,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::{
     fs::{self, File},
     io::{ErrorKind, Read},
@@ -67,11 +67,25 @@ fn promtool_accepts_the_metrics_and_the_rules() {
 
     let rules = in_project("config/alerts.yml");
     output_of(Command::new("promtool").args(["check", "rules", &rules]));
-    let rules = fs::read_to_string(rules).unwrap();
+    // The dashboard's queries are checked as rules, too.
+    let dashboard: Value = serde_json::from_str(include_str!("../../config/grafana.json")).unwrap();
+    let targets = dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap());
+    let queries = Vec::from_iter(
+        targets.enumerate().map(|(index, target)| json!({"record": format!("query{index}"), "expr": target["expr"]})),
+    );
+    let queries = json!({"groups": [{"name": "dashboard", "rules": queries}]}).to_string();
+    fs::write(miner.path("queries.yml"), &queries).unwrap();
+    output_of(Command::new("promtool").args(["check", "rules"]).arg(miner.path("queries.yml")));
+
+    let rules = fs::read_to_string(rules).unwrap() + &queries;
     let names = rules.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.starts_with("reaperd_"));
-    // The CPU has no sensors.
-    for name in names.filter(|name| !name.ends_with("_celsius")) {
-        assert!(page.contains(&format!("# TYPE {name} ")), "{name}");
+    // The CPU has no sensors, and the pool is not a node.
+    let absent = ["_celsius", "_watts", "_fan_ratio", "_hertz", "_per_joule", "_block_seconds"];
+    for name in names {
+        let is_known =
+            include_str!("../../src/monitor/prometheus.rs").contains(&format!("\"{}\"", &name["reaperd_".len()..]));
+        let is_absent = is_known && absent.iter().any(|ending| name.ends_with(ending));
+        assert!(is_absent || page.contains(&format!("# TYPE {name} ")), "{name}");
     }
 }
 
@@ -91,6 +105,53 @@ fn pyasic_reads_all_four_commands() {
     let raw = exchange(cgminer, r#"{"command":"summary+pools"}"#);
     let joined: Value = serde_json::from_str(raw.strip_suffix('\0').unwrap()).unwrap();
     assert_eq!(joined["pools"][0]["POOLS"][0]["Stratum Active"], true);
+}
+
+/// The fields of cgminer's API 1.32 and 3.7, and those that HiveOS, Foreman and the exporters read.
+#[test]
+fn the_cgminer_api_has_the_fields_that_farm_monitors_read() {
+    let (miner, pool, [_, cgminer]) = start();
+    let backup = StratumPool::start(Sha256d);
+    miner.reload_with(&format!("{ON_CPU}{}{}[monitor]\ncgminer = '{cgminer}'", pool.section(), backup.section()));
+    let shares = "Accepted,Rejected,Difficulty Accepted,Difficulty Rejected";
+    let rates = "MHS av,MHS 5s,MHS 1m,MHS 5m,MHS 15m,KHS 15s,KHS 30s,GHS 5s,Total MH,Utility,Hardware Errors,Device Hardware%,Device Rejected%";
+    let at_pools =
+        "Getworks,Discarded,Stale,Get Failures,Remote Failures,Best Share,Difficulty Stale,Pool Rejected%,Pool Stale%";
+    let summary = "Elapsed,Found Blocks,Local Work,Network Blocks,Work Utility,Last getwork";
+    let pools = "URL,Status,Long Poll,User,Proxy Type,Proxy,Stratum URL,POOL,Priority,Quota,Works,Last Share Time,Diff1 Shares,\
+                 Last Share Difficulty,Has Stratum,Stratum Active,Has GBT,Work Difficulty,Stratum Difficulty,Has Vmask,Bad Work,\
+                 Current Block Height,Current Block Version";
+    let devices = "Enabled,Status,Intensity,GPU,Fan Speed,Fan Percent,GPU Clock,Memory Clock,GPU Activity,Powertune,Last Share Pool,\
+                   Last Share Time,Diff1 Work,Last Valid Work,Device Elapsed,Temperature,GPU Voltage,Last Share Difficulty";
+    let ask = |command: &str| {
+        let reply = exchange(cgminer, &format!(r#"{{"command":"{command}"}}"#));
+        serde_json::from_str::<Value>(reply.trim_end_matches('\0')).unwrap()
+    };
+    for (command, code, record, fields) in [
+        ("summary", 11, "/SUMMARY/0", &[shares, rates, at_pools, summary][..]),
+        ("pools", 7, "/POOLS/0", &[shares, at_pools, pools]),
+        ("devs", 9, "/DEVS/0", &[shares, rates, devices]),
+        ("edevs", 9, "/DEVS/0", &[devices]),
+        ("stats", 70, "/STATS/1", &["STATS,ID,Elapsed"]),
+        ("config", 33, "/CONFIG/0", &["GPU Count,Pool Count,Strategy,Log Interval,OS"]),
+        ("devdetails", 69, "/DEVDETAILS/0", &["Name,ID,Driver,Kernel,Model,Device Path"]),
+        ("coin", 78, "/COIN/0", &["Hash Method,Current Block Time,Current Block Hash,LP,Network Difficulty"]),
+    ] {
+        let reply = ask(command);
+        assert_eq!(reply["STATUS"][0]["Code"], code, "{reply}");
+        for field in fields.iter().flat_map(|list| list.split(',')) {
+            assert!(!reply.pointer(record).unwrap()[field].is_null(), "{field}: {reply}");
+        }
+    }
+    let pools = &ask("pools")["POOLS"];
+    assert_eq!(
+        [&pools[0]["Status"], &pools[1]["Status"], &pools[0]["Stratum URL"]],
+        ["Alive", "Unchecked", "127.0.0.1"]
+    );
+    assert_eq!(
+        [&ask("devs")["DEVS"][0]["Last Share Pool"], &ask("coin")["COIN"][0]["Network Difficulty"]],
+        [&json!(0), &json!(65536.0)]
+    );
 }
 
 #[test]

@@ -317,7 +317,7 @@ fn a_file_that_blocks_holds_up_neither_shares_nor_reloads_nor_a_stop() {
     rewrite("[monitor]\ncontrol_socket = 'moved.sock'");
     assert!(reload().contains("no control socket at moved.sock: it did not finish"));
     rewrite("[log]\nshare_log = 'pipe'");
-    assert_eq!(reload(), "reloaded\n");
+    assert_eq!(reload(), "reloaded\n  [log]: share_log changed\n  [monitor]: control_socket changed\n");
 
     make_pipe(&miner.path("another"));
     rewrite("password_file = 'another'");

@@ -12,6 +12,8 @@
 //! - `absent`: there is no platform
 //! - `stuck`: listing the platforms never ends
 //! - `meddling`: every call resets the handlers of SIGHUP, SIGINT and SIGTERM
+//! - `gpu`: the device says that it is a GPU
+//! - `small`: the device has 64 MiB, and refuses buffers past that
 //! - `updated`: the driver has another version
 //! - `miscompile`, a line of kernel source, and a line to put in its place
 //!
@@ -100,6 +102,11 @@ fn call(name: &str, args: Args) -> isize {
             status
         }
         "clGetDeviceInfo" => device_info(args),
+        "clCreateBuffer" if fault() == "small" => create_small_buffer(args),
+        "clReleaseMemObject" => {
+            BUFFERS.lock().unwrap().retain(|&(buffer, _)| buffer != args[0] as isize);
+            real(name, args)
+        }
         "clCreateProgramWithSource" => create_program(args),
         "clEnqueueReadBuffer" => {
             let status = real(name, args);
@@ -121,6 +128,20 @@ fn land_late_write(is_due: impl Fn(&Args) -> bool) {
     }
 }
 
+const SMALL_MEMORY: usize = 64 << 20;
+/// Each live buffer and its size.
+static BUFFERS: Mutex<Vec<(isize, usize)>> = Mutex::new(Vec::new());
+
+fn create_small_buffer(args @ [_, _, size, _, status, ..]: Args) -> isize {
+    let mut buffers = BUFFERS.lock().unwrap();
+    if buffers.iter().map(|(_, size)| size).sum::<usize>() + size > SMALL_MEMORY {
+        return answer(&(-4i32).to_le_bytes(), status, 0);
+    }
+    let buffer = real("clCreateBuffer", args);
+    buffers.push((buffer, size));
+    buffer
+}
+
 fn park_for_ever() -> ! {
     loop {
         thread::park();
@@ -133,6 +154,8 @@ fn device_info(args @ [_, query, _, value, size, ..]: Args) -> isize {
         0x4037 => [&[0; 21][..], &[0x7e, 0x1f, 0]].concat(),
         0x1030 => b"cl_khr_pci_bus_info\0".to_vec(),
         0x410f => [0u32, 0x7e, 0x1f, 0].map(u32::to_le_bytes).concat(),
+        0x1000 if fault() == "gpu" => 4u64.to_le_bytes().to_vec(),
+        0x101f if fault() == "small" => SMALL_MEMORY.to_le_bytes().to_vec(),
         0x102d if fault() == "updated" => b"99.1\0".to_vec(),
         _ => return real("clGetDeviceInfo", args),
     };

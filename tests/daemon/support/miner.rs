@@ -1,6 +1,6 @@
 //! The real binary, in a folder of its own.
 
-use super::{eventually, output_of};
+use super::{eventually, output_of, text_of};
 use serde_json::Value;
 use std::{
     fs::{self, File},
@@ -14,6 +14,11 @@ use tempfile::TempDir;
 pub const ON_CPU: &str = "devices = ['cpu']\n[cpu]\nthreads = 1\n";
 pub const ON_OPENCL: &str = "devices = ['opencl:0:0']\n";
 pub const ON_BOTH: &str = "devices = ['cpu', 'opencl:0:0']\n[cpu]\nthreads = 1\n";
+
+/// A `[[task]]` with the pools of these `[[pool]]` sections.
+pub fn task(name: &str, devices: &str, pools: &str) -> String {
+    format!("[[task]]\nname = '{name}'\ndevices = [{devices}]\n{}", pools.replace("[[pool]]", "[[task.pool]]"))
+}
 
 /// The binary, with all its folders inside `home`.
 pub fn reaperd(home: &Path) -> Command {
@@ -83,6 +88,28 @@ impl Miner {
         reaperd(self.home.path())
     }
 
+    /// The output of another command in the same folders, which must succeed.
+    #[track_caller]
+    pub fn run(&self, arguments: &str) -> String {
+        output_of(self.command().args(arguments.split(' ')))
+    }
+
+    /// The same for one that must fail, with its errors.
+    #[track_caller]
+    pub fn refusal(&self, arguments: &str) -> String {
+        let output = self.command().args(arguments.split(' ')).output().unwrap();
+        assert_eq!(output.status.code(), Some(1), "{}", text_of(&output));
+        text_of(&output)
+    }
+
+    /// Waits until the status has this text at a JSON pointer.
+    #[track_caller]
+    pub fn expect_state(&self, pointer: &str, state: &str) {
+        eventually(&format!("{pointer} to be {state}"), || {
+            self.status().pointer(pointer).is_some_and(|now| now == state)
+        });
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(self.path("log")).unwrap()
     }
@@ -142,9 +169,10 @@ impl Miner {
         status.split(field).nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
     }
 
-    pub fn reload_with(&self, config: &str) {
+    /// Returns what the command printed.
+    pub fn reload_with(&self, config: &str) -> String {
         fs::write(self.path("reaperd.toml"), config).unwrap();
-        output_of(self.command().arg("reload"));
+        self.run("reload")
     }
 
     pub fn signal(&self, signal: i32) {

@@ -1,0 +1,88 @@
+//! Settings for one card, cards that come late, and the guards of the commands that need no daemon.
+
+use crate::support::{
+    driver::{FaultyDriver, PCI_ADDRESS},
+    eventually,
+    hashing::Algorithm::Sha256d,
+    miner::{Miner, ON_BOTH, ON_OPENCL},
+    stratum_pool::StratumPool,
+};
+use std::fs;
+
+#[test]
+fn a_device_section_applies_to_its_card_alone() {
+    let (pool, driver) = (StratumPool::start(Sha256d), FaultyDriver::new(""));
+    let config = |keys: &str| {
+        let sections = format!(
+            "[gpu]\nwork_group_size = 32\n[[device]]\nid = '{PCI_ADDRESS}'\n{keys}\n[[device]]\nid = 'opencl:0:9'"
+        );
+        format!("{ON_BOTH}{}{sections}", pool.section())
+    };
+    let miner = Miner::start_with(&config("enabled = false"), |command| driver.install(command));
+    pool.expect_shares(1);
+    assert_eq!(miner.status()["devices"][1]["state"], "disabled");
+    miner.expect_log("[[device]] opencl:0:9 has no effect");
+
+    let changes = miner.reload_with(&config("work_group_size = 8"));
+    assert!(changes.contains(&format!("[[device]] {PCI_ADDRESS}: work_group_size, enabled changed")), "{changes}");
+    miner.expect_log("opencl:0:0 passed the sha256d self-test: plain kernel, groups of 8");
+
+    fs::write(miner.path("reaperd.toml"), config("enabled = false\n[[device]]\nid = 'cpu'\nenabled = false")).unwrap();
+    assert!(miner.refusal("reload").contains("every device that was found has enabled = false"));
+    miner.expect_more("/devices/1/shares/accepted", 1);
+}
+
+#[test]
+fn a_card_that_appears_later_is_picked_up() {
+    let (pool, driver) = (StratumPool::start(Sha256d), FaultyDriver::new("absent"));
+    let miner = Miner::start_with(&format!("{ON_BOTH}{}", pool.section()), |command| driver.install(command));
+    miner.expect_state("/devices/1/state", "missing");
+    driver.set("");
+    miner.expect_more("/devices/1/shares/accepted", 1);
+    assert!(miner.log().contains("has appeared") && miner.status()["devices"][2].is_null());
+    assert_eq!(pool.state().connections_made, 1);
+}
+
+/// The real loader reads its list of drivers only once.
+#[test]
+fn a_driver_that_is_installed_later_is_picked_up_once_nothing_is_paused() {
+    let (pool, vendors) = (StratumPool::start(Sha256d), tempfile::tempdir().unwrap());
+    let mut miner = Miner::start_with(&format!("{ON_BOTH}{}", pool.section()), |command| {
+        command.env("OCL_ICD_VENDORS", vendors.path());
+    });
+    miner.expect_state("/devices/1/state", "missing");
+    miner.run("pause");
+    fs::copy("/etc/OpenCL/vendors/pocl.icd", vendors.path().join("pocl.icd")).unwrap();
+    miner.expect_log("starting anew would undo a pause");
+    miner.run("resume");
+    miner.expect_log("share accepted from opencl:0:0");
+    miner.stop();
+    assert_eq!(miner.log().matches("starts anew in place").count(), 1);
+}
+
+#[test]
+fn tune_refuses_a_device_that_a_daemon_is_using() {
+    let pool = StratumPool::start(Sha256d);
+    let miner = Miner::start(&format!("{ON_OPENCL}{}[monitor]\ncontrol_socket = 'own.sock'", pool.section()));
+    pool.expect_shares(1);
+    let tune = "tune -d opencl:0:0 -a sha256d --seconds 0.1";
+    assert!(miner.refusal(tune).contains("a running reaperd is using opencl:0:0"));
+    assert!(!miner.path("state/tuning.json").exists());
+
+    miner.run("pause opencl:0:0 --socket own.sock");
+    eventually("the pause", || miner.run("status --socket own.sock").contains("paused"));
+    assert!(miner.run(tune).contains("best: "));
+}
+
+#[test]
+fn bench_tune_and_selftest_name_a_device_that_hangs() {
+    let driver = FaultyDriver::new("hang");
+    let commands = ["bench", "tune", "selftest"].map(|command| {
+        let arguments = format!("{command} -a sha256d -d opencl:0:0 -c reaperd.toml");
+        Miner::spawn(&arguments, "[gpu]\nhang_seconds = 1", |command| driver.install(command))
+    });
+    for mut command in commands {
+        assert_eq!(command.exit_code(), 1);
+        assert!(command.log().lines().any(|line| line.contains("is hung") && line.contains(PCI_ADDRESS)));
+    }
+}

@@ -1,0 +1,109 @@
+//! Starting without a config, writing one, and knowing that its pools work.
+
+use crate::support::{
+    driver::FaultyDriver,
+    getwork_pool::GetworkPool,
+    hashing::Algorithm::{Rshash, Scrypt, Sha256d},
+    miner::{Miner, ON_CPU, ON_OPENCL, reaperd},
+    mock_node::MockNode,
+    net::free_address,
+    output_of,
+    stratum_pool::StratumPool,
+    text_of,
+};
+use serde_json::json;
+use std::{fs, os::unix::fs::PermissionsExt};
+
+#[test]
+fn the_line_from_a_pools_page_mines_and_has_backups() {
+    let hostname = fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    let worker = format!("wallet.{}", hostname.trim().split('.').next().unwrap());
+    for start in ["", "run "] {
+        let [mut first, backup] = [Scrypt; 2].map(StratumPool::start);
+        let pools = format!("-o stratum+tcp://{} -u rig -o {} -u wallet.${{HOSTNAME}}", first.address, backup.address);
+        let miner = Miner::command_line(&format!("{start}-a scrypt {pools} -p x -d cpu -t 1"));
+        first.expect_shares(1);
+        first.go_down();
+        backup.expect_shares(1);
+        assert_eq!(
+            [first.calls("mining.authorize"), backup.calls("mining.authorize")],
+            [[json!(["rig", "x"])], [json!([worker, "x"])]]
+        );
+        assert_eq!(miner.status()["devices"][0]["name"], "1 thread");
+        assert!(miner.refusal("reload").contains("there is no file to read again"));
+    }
+}
+
+#[test]
+fn a_mistake_in_the_line_names_its_flag_and_no_password() {
+    for (arguments, named) in [
+        ("-o 127.0.0.1:1 -u rig", "--algorithm"),
+        ("-a scrypt -u rig", "--url"),
+        ("-a scrypt -o 127.0.0.1:1", "-u is missing"),
+        ("-a scrpyt -o 127.0.0.1:1 -u rig", "-a: \"scrpyt\" is unknown; did you mean \"scrypt\"?"),
+        ("-a scrypt -o stratum+tcp://rig:MARKER@127.0.0.1", "-o: the port is missing"),
+        ("-a scrypt -o 127.0.0.1:1 -u a -u b", "-u is given 2 times and -o 1"),
+        ("run reaperd.toml -a scrypt -o 127.0.0.1:1 -u rig", "cannot be used with"),
+        ("-a scrypt -o 127.0.0.1:1 -u rig -d cuda", "\"cuda\" is not a device"),
+    ] {
+        let mut miner = Miner::command_line(arguments);
+        assert_eq!(miner.exit_code(), 2, "{arguments}");
+        assert!(miner.log().contains(named) && !miner.log().contains("MARKER"), "{}", miner.log());
+    }
+}
+
+#[test]
+fn init_writes_a_config_that_runs_and_never_replaces_one() {
+    let (home, pool) = (tempfile::tempdir().unwrap(), StratumPool::start(Sha256d));
+    let password = r#"-a"b\c"#;
+    let line = format!("init -a SHA-256d -o {} -u rig -p {password} -d cpu -t 1", pool.address);
+    let run = |arguments: &str| reaperd(home.path()).args(arguments.split(' ')).output().unwrap();
+    assert!(text_of(&run(&line)).contains("wrote reaperd.toml"));
+    let path = home.path().join("reaperd.toml");
+    let written = fs::read_to_string(&path).unwrap();
+    assert!(written.contains("\n#pause_celsius = 90") && written.contains("\nthreads = 1\n"), "{written}");
+    assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(text_of(&run("init")).contains("reaperd.toml exists already"));
+    assert_eq!(fs::read_to_string(&path).unwrap(), written);
+    output_of(reaperd(home.path()).args(["check", "reaperd.toml"]));
+
+    for arguments in ["run reaperd.toml", "run -c reaperd.toml", "-c reaperd.toml"] {
+        Miner::spawn(arguments, &written, |_| {}).expect_log("share accepted");
+    }
+    assert_eq!(pool.calls("mining.authorize")[0], json!(["rig", password]));
+}
+
+#[test]
+fn a_number_names_a_gpu_and_the_flag_wins_over_the_file() {
+    let (pool, driver) = (StratumPool::start(Sha256d), FaultyDriver::new("gpu"));
+    let config = format!("{ON_CPU}{}[gpu]\nkernel = 'plain'\nwork_group_size = 32", pool.section());
+    let miner = Miner::spawn("run reaperd.toml -d 0,1", &config, |command| driver.install(command));
+    miner.expect_log("share accepted from opencl:0:0");
+    miner.run("reload");
+    let devices = &miner.status()["devices"];
+    assert_eq!([&devices[0]["id"], &devices[1]["id"], &devices[1]["state"]], ["opencl:0:0", "gpu:1", "missing"]);
+    miner.run("pause 0");
+    miner.expect_state("/devices/0/state", "paused");
+}
+
+#[test]
+fn check_connect_tries_every_pool_and_submits_nothing() {
+    let fussy = StratumPool::with(Sha256d, |rules| rules.hangs_up_on_extensions = true);
+    let refusing = StratumPool::with(Scrypt, |rules| rules.login = json!({"result": false}));
+    let (getwork, node, off) = (GetworkPool::with(Rshash, |_| {}), MockNode::start(), StratumPool::start(Scrypt));
+    let good = [ON_OPENCL, &fussy.section(), &getwork.section(), &node.section(), &off.section(), "enabled = false\n"]
+        .concat();
+    let mut check = Miner::spawn("check --connect reaperd.toml", &good, |_| {});
+    assert_eq!((check.exit_code(), check.log().matches("  ok  ").count()), (0, 3));
+
+    let dead = refusing.section().replace(&refusing.address.to_string(), &free_address().to_string());
+    let mut check = Miner::spawn("check -c reaperd.toml --connect", &(good + &refusing.section() + &dead), |_| {});
+    assert_eq!(check.exit_code(), 1);
+    for part in
+        ["height 101", "FAILED  it refused the login", "FAILED  Connection refused", "2 of the pools gave no work"]
+    {
+        assert!(check.log().contains(part), "{part}: {}", check.log());
+    }
+    assert_eq!([off.state().connections_made, fussy.valid(), node.state().submits.len()], [0; 3]);
+    assert_eq!(refusing.state().connections_made, 1, "a refused login is not repeated");
+}
