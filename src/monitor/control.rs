@@ -2,14 +2,22 @@
 
 use super::{CLIENT_LIFETIME, MAX_CLIENTS, snapshot::Observer};
 use crate::{
-    plumbing::{errand::Errands, server, storage, storage::SERVICE_RUNTIME_FOLDER, tls},
+    plumbing::{
+        errand::Errands,
+        server,
+        server::{HttpResponse, http_response},
+        storage,
+        storage::SERVICE_RUNTIME_FOLDER,
+        tls,
+    },
     rig::{DeviceSelector, Scope},
 };
 use anyhow::{Context, Result, anyhow, bail};
+use http_body_util::{BodyExt, Limited};
+use hyper::{Method, Request, body::Incoming, header::CONTENT_TYPE};
 use jsonrpsee::{
-    RpcModule,
-    server::{BatchRequestConfig, Server, ServerConfig, stop_channel},
-    types::{ErrorObjectOwned, Params},
+    core::server::RpcModule,
+    types::{ErrorCode, ErrorObject, ErrorObjectOwned, Params},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -18,6 +26,7 @@ use std::{
     fs::{File, Permissions},
     os::unix::fs::{FileTypeExt, PermissionsExt},
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 use tokio::{
@@ -27,7 +36,7 @@ use tokio::{
 };
 use tracing::debug;
 
-const MAX_REQUEST_BYTES: u32 = 4096;
+const MAX_REQUEST_BYTES: usize = 4096;
 const BIND_PATIENCE: Duration = Duration::from_secs(1);
 const COMMAND_FAILED: i32 = -32000;
 
@@ -94,19 +103,40 @@ pub(super) async fn listen(
     observer: Observer,
     commands: Commands,
 ) -> Result<impl Future<Output = ()> + use<>> {
-    let (methods, owned_path) = (methods(observer, commands)?, path.to_owned());
+    let methods = Arc::new(methods(observer, commands)?);
+    let owned_path = path.to_owned();
     let (listener, lock) = errands.run(BIND_PATIENCE, move || bind(&owned_path)).await??;
     debug!("the control socket is {}", path.display());
-    let config = ServerConfig::builder().http_only().max_request_body_size(MAX_REQUEST_BYTES);
-    let config = config.set_batch_request_config(BatchRequestConfig::Disabled).build();
-    let (stop, running) = stop_channel();
-    let service = Server::builder().set_config(config).to_service_builder().build(methods, stop);
-
-    let serve = move |stream| timeout(CLIENT_LIFETIME, jsonrpsee::server::serve(stream, service.clone()));
+    let serve = move |stream| {
+        let methods = methods.clone();
+        timeout(CLIENT_LIFETIME, server::serve_http(stream, move |request| answer(methods.clone(), request)))
+    };
     Ok(async move {
-        let _held = (lock, running);
+        let _held = lock;
         server::serve_clients(|waker| listener.poll_accept(waker), MAX_CLIENTS, serve).await;
     })
+}
+
+/// jsonrpsee's own server brings HTTP/2 and WebSockets along, which would lengthen every build for nothing.
+async fn answer(methods: Arc<RpcModule<Commands>>, request: Request<Incoming>) -> HttpResponse {
+    let (head, body) = request.into_parts();
+    let kind = head.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+    if head.method != Method::POST {
+        return http_response(405, &[], "Only POST is served.\n".into());
+    } else if !kind.to_lowercase().starts_with("application/json") {
+        return http_response(415, &[], "Only application/json is served.\n".into());
+    }
+    let Ok(body) = Limited::new(body, MAX_REQUEST_BYTES).collect().await else {
+        return http_response(413, &[], format!("A request may have {MAX_REQUEST_BYTES} bytes.\n"));
+    };
+    let reply = match methods.raw_json_request(&String::from_utf8_lossy(&body.to_bytes()), 1).await {
+        Ok((reply, _)) => reply.to_string(),
+        Err(error) => {
+            let code = if error.is_data() { ErrorCode::InvalidRequest } else { ErrorCode::ParseError };
+            json!({"jsonrpc": "2.0", "id": null, "error": ErrorObject::from(code)}).to_string()
+        }
+    };
+    http_response(200, &[("Content-Type", "application/json")], reply)
 }
 
 /// The lock tells a socket that a crash left behind from one that another daemon is serving.

@@ -17,7 +17,10 @@ use std::{
     task::{Context, Poll},
     time::Duration,
 };
-use tokio::{net::TcpStream, sync::Semaphore};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    sync::Semaphore,
+};
 
 const MAX_HTTP_HEAD_BYTES: usize = 16 << 10;
 
@@ -46,8 +49,10 @@ pub async fn serve_clients<Stream, Address, Serving>(
     }
 }
 
-pub async fn serve_http<Answer>(stream: TcpStream, answer: impl Fn(Request<Incoming>) -> Answer)
-where
+pub async fn serve_http<Answer>(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    answer: impl Fn(Request<Incoming>) -> Answer,
+) where
     Answer: Future<Output = HttpResponse>,
 {
     let service = service_fn(|request| {
