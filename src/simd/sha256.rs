@@ -49,16 +49,36 @@ pub fn rounds<V: Vector<u32>>(mut state: [V; 8], mut schedule: [V; 16]) -> [V; 8
 #[inline(always)]
 fn round<V: Vector<u32>>([a, b, c, d, e, f, g, h]: [V; 8], w: &mut [V; 16], i: usize) -> [V; 8] {
     if i >= 16 {
-        let (far, near) = (w[(i - 15) % 16], w[(i - 2) % 16]);
-        let far = far.rotate_right(7).xor(far.rotate_right(18)).xor(far.shift_right(3));
-        let near = near.rotate_right(17).xor(near.rotate_right(19)).xor(near.shift_right(10));
-        w[i % 16] = w[i % 16].add(w[(i - 7) % 16]).add(far).add(near);
+        w[i % 16] = next_word([w[i % 16], w[(i - 15) % 16], w[(i - 7) % 16], w[(i - 2) % 16]]);
     }
-    let (choice, majority) = (f.xor(g).and(e).xor(g), a.and(b).or(a.or(b).and(c)));
-    let turned_e = e.rotate_right(6).xor(e.rotate_right(11)).xor(e.rotate_right(25));
-    let turned_a = a.rotate_right(2).xor(a.rotate_right(13)).xor(a.rotate_right(22));
-    let sum = w[i % 16].add(V::splat(K[i])).add(h).add(choice).add(turned_e);
-    [sum.add(majority).add(turned_a), a, b, c, d.add(sum), e, f, g]
+    let [new_a, new_e] = mix([a, b, c, d, e, f, g, h], w[i % 16], K[i]);
+    [new_a, a, b, c, new_e, e, f, g]
+}
+
+#[inline(always)]
+fn next_word<V: Vector<u32>>([oldest, far, middle, near]: [V; 4]) -> V {
+    V::step(
+        #[inline(always)]
+        move || {
+            let far = far.rotate_right(7).xor(far.rotate_right(18)).xor(far.shift_right(3));
+            let near = near.rotate_right(17).xor(near.rotate_right(19)).xor(near.shift_right(10));
+            oldest.add(middle).add(far).add(near)
+        },
+    )
+}
+
+#[inline(always)]
+fn mix<V: Vector<u32>>([a, b, c, d, e, f, g, h]: [V; 8], word: V, constant: u32) -> [V; 2] {
+    V::step(
+        #[inline(always)]
+        move || {
+            let (choice, majority) = (f.xor(g).and(e).xor(g), a.and(b).or(a.or(b).and(c)));
+            let turned_e = e.rotate_right(6).xor(e.rotate_right(11)).xor(e.rotate_right(25));
+            let turned_a = a.rotate_right(2).xor(a.rotate_right(13)).xor(a.rotate_right(22));
+            let sum = word.add(V::splat(constant)).add(h).add(choice).add(turned_e);
+            [sum.add(majority).add(turned_a), d.add(sum)]
+        },
+    )
 }
 
 #[cfg(test)]

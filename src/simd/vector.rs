@@ -15,6 +15,10 @@ pub trait Vector<Word>: Copy {
     fn shift_left(self, bits: u32) -> Self;
     fn shift_right(self, bits: u32) -> Self;
 
+    /// Compiles a short step as a function of its own, with the vector's instructions, before it is inlined.
+    /// Without that, each operation of an unrolled hash goes through memory first, which is very slow to compile.
+    fn step<R>(step: impl FnOnce() -> R) -> R;
+
     /// The compiler makes this one instruction where there is one.
     #[inline(always)]
     fn rotate_right(self, bits: u32) -> Self {
@@ -45,7 +49,7 @@ pub fn prefetch(byte: &u8) {
 /// Implements [`Vector`] from an expression for each operation. A type whose expressions need an
 /// instruction set must be private to functions that are compiled for it.
 macro_rules! vector {
-    ($vector:ty: [$word:ty; $lanes:literal], splat($value:ident) $splat:expr,
+    ($vector:ty: [$word:ty; $lanes:literal], $(features $features:literal,)? splat($value:ident) $splat:expr,
      $($name:ident($a:ident, $b:ident: $type:ty) $body:expr),*) => {
         #[allow(unused_unsafe)]
         impl Vector<$word> for $vector {
@@ -55,6 +59,17 @@ macro_rules! vector {
             fn splat($value: $word) -> Self {
                 // SAFETY: the type is reachable only where its instructions are there.
                 Self(unsafe { $splat })
+            }
+
+            #[inline(always)]
+            fn step<R>(step: impl FnOnce() -> R) -> R {
+                #[inline]
+                $(#[target_feature(enable = $features)])?
+                fn compiled<R>(step: impl FnOnce() -> R) -> R {
+                    step()
+                }
+                // SAFETY: as in `splat`.
+                unsafe { compiled(step) }
             }
 
             #[inline(always)]
