@@ -14,6 +14,7 @@ use crate::{
     },
 };
 use anyhow::{Result, ensure};
+use futures_util::future::{OptionFuture, join_all};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,19 +35,20 @@ pub async fn run(args: Args) -> Result<()> {
     say!("the config is valid")?;
     log::show_only_problems();
     // All are asked at once, so that dead pools cost one timeout together.
-    let start = |pool: &PoolConfig| (args.connect && pool.is_enabled).then(|| tokio::spawn(pool::probe(pool.clone())));
-    let probes = Vec::from_iter(config.tasks.iter().map(|task| Vec::from_iter(task.pools.iter().map(start))));
+    let probe =
+        |pool: &PoolConfig| OptionFuture::from((args.connect && pool.is_enabled).then(|| pool::probe(pool.clone())));
+    let mut probes = join_all(config.tasks.iter().flat_map(|task| &task.pools).map(probe)).await.into_iter();
 
     let mut failures = 0;
-    for (task, probes) in config.tasks.iter().zip(probes) {
+    for task in &config.tasks {
         if config.tasks.len() > 1 {
             say!("\ntask {}", task.name)?;
         }
         say!("devices: {}", Vec::from_iter(task.devices.iter().map(ToString::to_string)).join(", "))?;
-        for ((number, pool), probe) in (1..).zip(&task.pools).zip(probes) {
+        for ((number, pool), probe) in (1..).zip(&task.pools).zip(&mut probes) {
             say!("pool {number}: {}", describe(pool))?;
             let Some(probe) = probe else { continue };
-            match probe.await? {
+            match probe {
                 Ok(seen) => {
                     let work = seen.outlook().unwrap_or(format!("difficulty {}", seen.difficulty.unwrap_or_default()));
                     say!("  ok      it took the login and gave a job: {work}")?

@@ -8,6 +8,7 @@ use crate::{
     demo_pool::{DemoPool, Settings},
     mining::pow::Algorithm,
     opencl,
+    plumbing::background,
 };
 use anyhow::Result;
 use std::{net::Ipv4Addr, path::Path, time::Duration};
@@ -39,7 +40,7 @@ pub async fn run(Args { seconds, protocol, algorithm }: Args) -> Result<()> {
     let address = listener.local_addr()?;
     let pool =
         DemoPool::new(Settings { algorithm, difficulty: None, block_every: Duration::from_secs(12), reports: false });
-    tokio::spawn(pool.clone().serve(listener));
+    background::spawn(pool.clone().serve(listener));
 
     info!("demo: a pool on {address} checks every share; nothing is earned, and nothing leaves this machine");
     info!("demo: {}", if has_gpu { "mining on the GPU" } else { "no GPU was found, so mining on the CPU" });

@@ -12,7 +12,7 @@ use crate::{
 use anyhow::Result;
 use serde::Deserialize;
 use std::{
-    collections::BTreeSet,
+    collections::HashSet,
     env, io,
     os::unix::process::CommandExt,
     process::{Command, Stdio},
@@ -105,7 +105,7 @@ fn count_in_new_process(request: &DeviceRequest) -> Result<usize> {
     let output = Command::new("/proc/self/exe").args(["devices", "--json"]).stderr(Stdio::null()).output()?;
     let listed: Vec<Listed> = serde_json::from_slice(&output.stdout)?;
     let named = listed.iter().filter(|row| request.selectors.iter().any(|&selector| row.answers_to(selector)));
-    Ok(BTreeSet::from_iter(named.map(|row| row.pci.as_ref().unwrap_or(&row.id))).len())
+    Ok(HashSet::<_>::from_iter(named.map(|row| row.pci.as_ref().unwrap_or(&row.id))).len())
 }
 
 /// Replaces the program in this process by a fresh run of the same command line. It returns only if that fails.

@@ -18,7 +18,7 @@ use crate::{
         control::{Answer, Command},
         snapshot::Observer,
     },
-    plumbing::errand::Errands,
+    plumbing::{background, errand::Errands},
     rig::{DeviceRequest, Rig, Selection, Staffing},
     status::RigStatus,
 };
@@ -79,7 +79,7 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     let (commands, mut inbox) = mpsc::channel(QUEUED_COMMANDS);
     let (updates, mut updated) = mpsc::channel(1);
     let (sightings, mut sighted) = mpsc::channel(1);
-    tokio::spawn(hotplug::watch_for_cards(daemon.device_request.subscribe(), sightings));
+    background::spawn(hotplug::watch_for_cards(daemon.device_request.subscribe(), sightings));
     if !matches!(origin, Origin::Demo) {
         let file = if let Origin::File(file) = origin { Some(file) } else { None };
         let monitors = Monitors::new(daemon.observer.clone(), commands);

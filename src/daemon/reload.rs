@@ -6,7 +6,7 @@ use super::systemd;
 use crate::{
     config::{Config, ConfigFile, MonitorSettings},
     monitor::{Monitors, control::Answer},
-    plumbing::errand::Errands,
+    plumbing::{background, errand::Errands},
     rig::{DeviceRequest, Selection},
 };
 use anyhow::{Context, Result, anyhow, ensure};
@@ -50,7 +50,7 @@ impl Reloader {
         let mut reloader = Self { file, devices: config.device_request(), monitors, errands, updates };
         reloader.move_listeners(&config.monitor).await;
         let (requests, mut waiting) = mpsc::channel::<Answer>(QUEUED_RELOADS);
-        tokio::spawn(async move {
+        background::spawn(async move {
             while let Some(answer) = waiting.recv().await {
                 systemd::reloading();
                 let result = reloader.reload().await;

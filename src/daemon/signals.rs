@@ -3,7 +3,7 @@
 //! They are blocked and waited for, not handled: drivers that contain LLVM install handlers of their
 //! own, which kill the process or delete the files of a kernel that is being built.
 
-use crate::{log, opencl};
+use crate::{log, opencl, plumbing::background};
 use nix::sys::signal::{
     SigSet,
     Signal::{SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGTTOU, SIGXFSZ},
@@ -11,7 +11,6 @@ use nix::sys::signal::{
 use std::{
     io,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
-    thread,
 };
 use tokio::sync::Notify;
 
@@ -44,7 +43,7 @@ pub fn take_over(reloads: bool) -> io::Result<()> {
             }
         }
     };
-    thread::Builder::new().name("signals".into()).spawn(wait).map(drop)
+    background::thread("signals", wait).map(drop)
 }
 
 /// Until the first call, a request to stop ends the process on the spot.

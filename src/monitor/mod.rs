@@ -11,6 +11,7 @@ use crate::{
 };
 use anyhow::{Context, Result};
 use control::Commands;
+use futures_util::FutureExt;
 use snapshot::Observer;
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use tokio::{
@@ -66,7 +67,7 @@ impl Monitors {
             let serving = control::listen(&path, &self.errands, self.observer.clone(), self.commands.clone())
                 .await
                 .with_context(|| format!("no control socket at {}", path.display()))?;
-            self.control = Some((path, JoinSet::from_iter([serving])));
+            self.control = Some((path, JoinSet::from_iter([serving.boxed()])));
         }
         Ok(())
     }
@@ -92,6 +93,6 @@ where
     let observer = observer.clone();
     let serve = move |stream| timeout(CLIENT_LIFETIME, serve(stream, observer.clone()));
     let serving = server::serve_clients(move |waker| listener.poll_accept(waker), MAX_CLIENTS, serve);
-    *running = Some((address, JoinSet::from_iter([serving])));
+    *running = Some((address, JoinSet::from_iter([serving.boxed()])));
     Ok(())
 }

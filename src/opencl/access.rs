@@ -1,7 +1,7 @@
 //! Drivers report a sandbox as "no device" or "out of memory". This names the real cause.
 
 use std::{
-    collections::BTreeSet,
+    collections::HashSet,
     env, fs,
     path::{Path, PathBuf},
 };
@@ -12,7 +12,7 @@ pub fn access_hints() -> Vec<String> {
 }
 
 /// The drivers that are installed and the nodes that they have made. A new card changes one or the other.
-pub fn signs_of_cards() -> BTreeSet<PathBuf> {
+pub fn signs_of_cards() -> HashSet<PathBuf> {
     let vendors = env::var_os("OCL_ICD_VENDORS").map_or("/etc/OpenCL/vendors".into(), PathBuf::from);
     let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let is_a_cards =

@@ -56,7 +56,7 @@ impl Entry {
         let files = folder.into_iter().flatten().flatten();
         let mut files: Vec<_> =
             files.filter_map(|file| Some((file.metadata().ok()?.modified().ok()?, file.path()))).collect();
-        files.sort();
+        files.sort_unstable();
         for (_, path) in files.iter().rev().skip(MAX_FILES) {
             let _ = fs::remove_file(path);
         }

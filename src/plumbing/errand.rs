@@ -4,7 +4,11 @@
 //! its own few seats, so that those left behind cost a bounded number of threads and stall no other kind.
 
 use std::{io, sync::Arc, time::Duration};
-use tokio::{sync::Semaphore, task::spawn_blocking, time::timeout};
+use tokio::{
+    sync::{Semaphore, oneshot},
+    task::spawn_blocking,
+    time::timeout,
+};
 
 pub struct Errands(Arc<Semaphore>);
 
@@ -20,16 +24,22 @@ impl Errands {
         patience: Duration,
         call: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<T> {
+        let (answer, answered) = oneshot::channel();
         let running = async {
-            let seat = self.0.clone().acquire_owned().await.map_err(io::Error::other)?;
-            let done = spawn_blocking(move || {
-                let _seat = seat;
-                call()
-            });
-            done.await.map_err(|_| io::Error::other("an internal error stopped it"))
+            self.start(Box::new(move || drop(answer.send(call())))).await?;
+            answered.await.map_err(|_| io::Error::other("an internal error stopped it"))
         };
         let overdue = |_| io::Error::new(io::ErrorKind::TimedOut, format!("it did not finish within {patience:?}"));
         timeout(patience, running).await.map_err(overdue)?
+    }
+
+    async fn start(&self, call: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+        let seat = self.0.clone().acquire_owned().await.map_err(io::Error::other)?;
+        spawn_blocking(move || {
+            let _seat = seat;
+            call()
+        });
+        Ok(())
     }
 }
 

@@ -1,5 +1,6 @@
 //! What any daemon needs, and nothing that is particular to this one.
 
+pub mod background;
 pub mod backoff;
 pub mod errand;
 pub mod secret;

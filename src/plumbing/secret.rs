@@ -77,7 +77,7 @@ fn quotations(plain: &str) -> Vec<String> {
     ];
     let forms = iter::successors(Some(plain.to_owned()), escape).take(3).chain(encoded);
     let mut forms = Vec::from_iter(forms.map(|form| form.to_ascii_lowercase()));
-    forms.sort();
+    forms.sort_unstable();
     forms.dedup();
     forms
 }

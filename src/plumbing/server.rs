@@ -1,5 +1,6 @@
 //! Accepting clients, with a limit on how many.
 
+use super::background;
 use futures_util::FutureExt;
 use http_body_util::Full;
 use hyper::{
@@ -40,7 +41,7 @@ pub async fn serve_clients<Stream, Address, Serving>(
         match poll_fn(&accept).await {
             Ok((stream, _)) => {
                 if let Ok(seat) = seats.clone().try_acquire_owned() {
-                    tokio::spawn(serve(stream).map(|_| drop(seat)));
+                    background::spawn(serve(stream).map(|_| drop(seat)));
                 }
             }
             // Out of file descriptors, most likely, which trying again at once cannot cure.

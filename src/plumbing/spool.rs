@@ -1,5 +1,6 @@
 //! A bounded queue with its own writer thread, so that a stalled disk or reader stalls nothing else.
 
+use super::background;
 use std::{
     io, iter,
     sync::{
@@ -29,7 +30,7 @@ impl<T: Send + 'static> Spool<T> {
         let (queue, items) = mpsc::sync_channel(capacity);
         let counts = Arc::<Counts>::default();
         let spool = Self { queue, counts: counts.clone() };
-        thread::Builder::new().name(name.into()).spawn(move || {
+        background::thread(name, move || {
             write(&[], 0);
             while let Ok(first) = items.recv() {
                 let batch: Vec<T> = iter::once(first).chain(items.try_iter()).take(capacity).collect();

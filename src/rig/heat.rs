@@ -1,7 +1,10 @@
 //! Rests a hot card until it has cooled.
 
 use super::{Sensors, settings::DeviceSettings, station::Station};
-use crate::status::{DeviceState, Reading};
+use crate::{
+    plumbing::background,
+    status::{DeviceState, Reading},
+};
 use std::{
     io,
     sync::{Arc, atomic::Ordering::Relaxed},
@@ -31,7 +34,7 @@ pub fn watch(station: &Arc<Station>) -> io::Result<()> {
             thread::sleep(READ_EVERY);
         }
     };
-    thread::Builder::new().name("sensors".into()).spawn(watching).map(drop)
+    background::thread("sensors", watching).map(drop)
 }
 
 /// Counts the readings in a row that had no temperature.

@@ -9,6 +9,7 @@ mod guard;
 mod heat;
 pub mod in_use;
 pub mod knobs;
+mod nvml;
 mod once;
 mod pacer;
 mod pause;

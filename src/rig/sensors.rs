@@ -1,20 +1,14 @@
 //! What a card reports of itself, through NVML or hwmon. It only ever reads.
 
+use super::nvml::NvidiaCard;
 use crate::{
     opencl::{PCI_DEVICES, PciAddress},
     status::{Celsius, Reading},
 };
-use nvml_wrapper::{
-    Nvml,
-    enum_wrappers::device::{Clock, TemperatureSensor},
-};
-use std::{fs, path::PathBuf, sync::LazyLock, time::Instant};
-
-static NVML: LazyLock<Option<Nvml>> =
-    LazyLock::new(|| Nvml::builder().lib_path("libnvidia-ml.so.1".as_ref()).init().ok());
+use std::{fs, path::PathBuf, time::Instant};
 
 pub struct Sensors {
-    nvml: Option<nvml_wrapper::Device<'static>>,
+    nvml: Option<NvidiaCard>,
     hwmon: PathBuf,
     /// The energy counter in microjoules, and when it was read.
     last_energy: Option<(f64, Instant)>,
@@ -22,20 +16,13 @@ pub struct Sensors {
 
 impl Sensors {
     pub fn of(pci: PciAddress) -> Self {
-        let nvml = NVML.as_ref().and_then(|nvml| nvml.device_by_pci_bus_id(pci.to_string()).ok());
-        Self { nvml, hwmon: format!("{PCI_DEVICES}/{pci}/hwmon").into(), last_energy: None }
+        Self { nvml: NvidiaCard::at(pci), hwmon: format!("{PCI_DEVICES}/{pci}/hwmon").into(), last_energy: None }
     }
 
     pub fn read(&mut self) -> Reading {
-        let Some(card) = &self.nvml else { return self.read_hwmon(Instant::now()) };
-        Reading {
-            celsius: card.temperature(TemperatureSensor::Gpu).ok().map(|degrees| Celsius(degrees.into())),
-            watts: card.power_usage().ok().map(|milliwatts| f64::from(milliwatts) / 1e3),
-            fan_percent: card.fan_speed(0).ok(),
-            fan_rpm: None,
-            core_mhz: card.clock_info(Clock::Graphics).ok(),
-            memory_mhz: card.clock_info(Clock::Memory).ok(),
-            busy_percent: card.utilization_rates().ok().map(|rates| rates.gpu),
+        match &self.nvml {
+            Some(card) => card.read(),
+            None => self.read_hwmon(Instant::now()),
         }
     }
 

@@ -8,12 +8,14 @@ use super::{
     shift,
     station::Station,
 };
-use crate::status::{DeviceState, DeviceStatus, RigStatus, TaskState};
+use crate::{
+    plumbing::background,
+    status::{DeviceState, DeviceStatus, RigStatus, TaskState},
+};
 use anyhow::{Result, ensure};
 use std::{
     io, mem,
     sync::{Arc, atomic::Ordering::Relaxed},
-    thread,
     thread::JoinHandle,
     time::{Duration, Instant},
 };
@@ -142,7 +144,7 @@ impl Rig {
         station.is_paused.store(self.is_paused, Relaxed);
         heat::watch(&station)?;
         let own = station.clone();
-        let thread = thread::Builder::new().name(station.device.id()).spawn(move || shift::run(&own))?;
+        let thread = background::thread(&station.device.id(), move || shift::run(&own))?;
         Ok(Running { station, thread })
     }
 

@@ -5,6 +5,7 @@ use crate::support::{
     eventually,
     hashing::Algorithm::Sha256d,
     miner::{Miner, ON_BOTH, ON_OPENCL},
+    pause,
     stratum_pool::StratumPool,
 };
 use std::fs;
@@ -30,6 +31,33 @@ fn a_device_section_applies_to_its_card_alone() {
     fs::write(miner.path("reaperd.toml"), config("enabled = false\n[[device]]\nid = 'cpu'\nenabled = false")).unwrap();
     assert!(miner.refusal("reload").contains("every device that was found has enabled = false"));
     miner.expect_more("/devices/1/shares/accepted", 1);
+}
+
+#[test]
+fn a_card_rests_at_its_own_temperature_and_status_shows_its_readings() {
+    let (pool, driver) = (StratumPool::start(Sha256d), FaultyDriver::new("nvml\n75"));
+    let config = format!("{ON_OPENCL}{}[[device]]\nid = '{PCI_ADDRESS}'\npause_celsius = 80", pool.section());
+    let miner = Miner::start_with(&config, |command| driver.install(command));
+    pool.expect_shares(1);
+    eventually("the readings", || {
+        ["75 °C", "310 W", "55%", "1980 MHz", "2619 MHz", "H/J"].iter().all(|part| miner.run("status").contains(part))
+    });
+    driver.set("nvml\n80");
+    miner.expect_state("/devices/0/state", "cooling");
+    driver.set("nvml\n70");
+    miner.expect_more("/shares/accepted", 3);
+}
+
+#[test]
+fn bench_rests_a_hot_card() {
+    let driver = FaultyDriver::new("nvml\n95");
+    let mut bench = Miner::spawn("bench -a sha256d -d opencl:0:0 --seconds 0.1", "", |command| driver.install(command));
+    bench.expect_log("is at 95 °C; resting it");
+    eventually("the kernel", || bench.path("cache/kernels").exists());
+    pause(3.0);
+    assert!(!bench.log().contains("rate "));
+    driver.set("nvml\n60");
+    assert_eq!(bench.exit_code(), 0);
 }
 
 #[test]

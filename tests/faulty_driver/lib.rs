@@ -14,6 +14,7 @@
 //! - `meddling`: every call resets the handlers of SIGHUP, SIGINT and SIGTERM
 //! - `gpu`: the device says that it is a GPU
 //! - `small`: the device has 64 MiB, and refuses buffers past that
+//! - `nvml`, and a temperature: the same file, as `libnvidia-ml.so.1`, reports that and other readings
 //! - `updated`: the driver has another version
 //! - `miscompile`, a line of kernel source, and a line to put in its place
 //!
@@ -64,6 +65,7 @@ fn call(name: &str, args: Args) -> isize {
         }
     }
     match name {
+        _ if name.starts_with("nvml") => nvml(name, args),
         "clGetPlatformIDs" if fault() == "stuck" => {
             println!("the driver is stuck");
             park_for_ever()
@@ -200,6 +202,18 @@ fn spoil(words: &mut [u32]) {
     }
 }
 
+fn nvml(name: &str, [_, second, third, ..]: Args) -> isize {
+    let Some(celsius) = fault().strip_prefix("nvml\n").map(|degrees| degrees.parse::<u32>().unwrap()) else { return 9 };
+    let (value, place) = match name {
+        "nvmlDeviceGetTemperature" => (celsius, third),
+        "nvmlDeviceGetClockInfo" => (if second as u32 == 0 { 1980 } else { 2619 }, third),
+        "nvmlDeviceGetPowerUsage" => (310_000, second),
+        "nvmlDeviceGetFanSpeed" => (55, second),
+        _ => return 0,
+    };
+    answer(&value.to_le_bytes(), place, 0)
+}
+
 macro_rules! export {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
@@ -216,5 +230,6 @@ export! {
     clCreateContext clCreateCommandQueue clCreateBuffer clCreateProgramWithSource clCreateProgramWithBinary
     clCreateKernel clRetainContext clReleaseContext clRetainCommandQueue clReleaseCommandQueue clRetainMemObject
     clReleaseMemObject clRetainProgram clReleaseProgram clRetainKernel clReleaseKernel clRetainEvent clReleaseEvent
-    clGetKernelArgInfo
+    clGetKernelArgInfo nvmlInit_v2 nvmlDeviceGetHandleByPciBusId_v2 nvmlDeviceGetTemperature nvmlDeviceGetClockInfo
+    nvmlDeviceGetPowerUsage nvmlDeviceGetFanSpeed
 }

@@ -26,7 +26,7 @@ pub fn recipe(algorithm: Algorithm) -> &'static Recipe {
 /// The knobs of all kernels, each once.
 pub fn knobs() -> Vec<&'static Knob> {
     let mut knobs = Vec::from_iter(RECIPES.iter().flat_map(|recipe| Tuning::knobs(recipe.kernels)));
-    knobs.sort_by_key(|knob| knob.key);
+    knobs.sort_unstable_by_key(|knob| knob.key);
     knobs.dedup_by_key(|knob| knob.key);
     knobs
 }

@@ -1,14 +1,17 @@
 //! One task's pools: runs their connections, and posts the chosen one's job to the board.
 
 use super::{FailoverSettings, PoolConfig, connection, failover, failover::Health, link::Pool, solo::Nodes};
-use crate::mining::{
-    pow::Algorithm,
-    shares::{Account, PoolState},
-    work::{Board, Job},
+use crate::{
+    mining::{
+        pow::Algorithm,
+        shares::{Account, PoolState},
+        work::{Board, Job},
+    },
+    plumbing::background,
 };
 use anyhow::{Result, ensure};
 use std::{
-    collections::BTreeSet,
+    collections::HashSet,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -33,7 +36,7 @@ pub struct PoolSet {
     account: Arc<Account>,
     changed: Arc<Notify>,
     posted: Option<Arc<Job>>,
-    unmineable: BTreeSet<Algorithm>,
+    unmineable: HashSet<Algorithm>,
 }
 
 struct Member {
@@ -69,7 +72,8 @@ impl Member {
         let start = || {
             info!("connecting to {}", self.pool.stats.label);
             let dialler = connection::dialler(&self.pool.config, nodes);
-            let keeper = tokio::spawn(connection::keep_connected(self.pool.clone(), dialler, cool_down.subscribe()));
+            let keeper =
+                background::spawn(connection::keep_connected(self.pool.clone(), dialler, cool_down.subscribe()));
             Connection { keeper, started: now, last_wanted: now }
         };
         self.connection.get_or_insert_with(start).last_wanted = now;
@@ -100,7 +104,7 @@ impl PoolSet {
             account,
             changed,
             posted: None,
-            unmineable: BTreeSet::new(),
+            unmineable: HashSet::new(),
         }
     }
 
@@ -123,7 +127,7 @@ impl PoolSet {
     }
 
     /// Pools of these algorithms count as down, so that the next one is mined.
-    pub fn pass_over(&mut self, unmineable: BTreeSet<Algorithm>) {
+    pub fn pass_over(&mut self, unmineable: HashSet<Algorithm>) {
         for algorithm in unmineable.difference(&self.unmineable) {
             warn!(
                 "{}no device can mine {algorithm} for now, so its pools are passed over",
@@ -184,7 +188,9 @@ impl PoolSet {
             |member: &Member| self.preferred.as_ref().is_some_and(|pool| Arc::ptr_eq(pool, &member.pool));
         let (mut ranked, disabled): (Vec<_>, Vec<_>) =
             self.members.iter_mut().partition(|member| member.pool.config.is_enabled);
-        ranked.sort_by_key(|member| !is_preferred(member));
+        if let Some(index) = ranked.iter().position(|member| is_preferred(member)) {
+            ranked[..=index].rotate_right(1);
+        }
 
         let is_mined =
             |member: &&mut Member| self.posted.as_ref().is_some_and(|job| Arc::ptr_eq(&job.pool, &member.pool.stats));

@@ -186,7 +186,7 @@ fn time(guard: &Guard, searcher: &mut dyn Searcher, recipe: &Recipe, span: Durat
 fn summarise(samples: &[(f64, f64)]) -> Timing {
     let (hashes, seconds) = samples.iter().fold((0.0, 0.0), |sum, sample| (sum.0 + sample.0, sum.1 + sample.1));
     let mut rates: Vec<f64> = samples.iter().map(|(hashes, seconds)| hashes / seconds).collect();
-    rates.sort_by(f64::total_cmp);
+    rates.sort_unstable_by(f64::total_cmp);
     let last = rates.len() - 1;
     let (min, max, median) = (rates[0], rates[last], f64::midpoint(rates[last / 2], rates[last.div_ceil(2)]));
     Timing {

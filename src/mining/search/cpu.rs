@@ -1,14 +1,13 @@
 //! The native CPU device: threads that each hash many nonces side by side.
 
 use super::{Recipe, Scan, Searcher};
-use crate::{rig, simd::dispatch::InstructionSet};
+use crate::{plumbing::background, rig, simd::dispatch::InstructionSet};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use std::{
     collections::VecDeque,
     ops::RangeInclusive,
     sync::{Arc, mpsc},
-    thread,
 };
 
 /// A multiple of every algorithm's lanes.
@@ -37,7 +36,7 @@ impl CpuSearcher {
                     let _ = answer.send(search(recipe, instructions, &piece));
                 }
             };
-            thread::Builder::new().name(format!("hash-{index}")).spawn(work).context("cannot start a thread")?;
+            background::thread(&format!("hash-{index}"), work).context("cannot start a thread")?;
         }
         Ok(Self { threads: threads as u32, instructions, pieces, running: VecDeque::new() })
     }

@@ -23,7 +23,7 @@ impl Latencies {
 
     pub fn summary(&self) -> Option<LatencySummary> {
         let mut sorted = Vec::from(self.0.clone());
-        sorted.sort();
+        sorted.sort_unstable();
         let percentile = |p: usize| Some(sorted.get(sorted.len() * p / 100)?.as_secs_f64() * 1e3);
         Some(LatencySummary { samples: sorted.len(), median_ms: percentile(50)?, p99_ms: percentile(99)? })
     }

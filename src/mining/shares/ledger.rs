@@ -7,7 +7,7 @@ use super::{
 use crate::status::TaskStatus;
 use parking_lot::Mutex;
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{HashMap, VecDeque},
     io,
     path::PathBuf,
     sync::Arc,
@@ -35,9 +35,9 @@ pub struct Totals {
     /// The finds without a verdict that meet the network's target.
     pub open_blocks: u64,
     pub shares: Tally,
-    pub by_device: BTreeMap<String, Tally>,
+    pub by_device: HashMap<String, Tally>,
     /// By device: the pool that accepted its last share.
-    pub last_pools: BTreeMap<String, String>,
+    pub last_pools: HashMap<String, String>,
     /// The newest first.
     pub recent: VecDeque<ShareRecord>,
     /// The times from a new block's arrival until a device was hashing it.
@@ -51,7 +51,7 @@ pub struct Account {
     pub pools: Mutex<Vec<Arc<PoolStats>>>,
     shares: Mutex<Tally>,
     /// By device. Each task judges a device by its own finds alone.
-    hardware_errors: Mutex<BTreeMap<String, u64>>,
+    hardware_errors: Mutex<HashMap<String, u64>>,
 }
 
 impl Ledger {

@@ -6,7 +6,7 @@ use crate::{
     rig::Device,
 };
 use parking_lot::Mutex;
-use std::{collections::BTreeSet, io, sync::Arc};
+use std::{collections::HashSet, io, sync::Arc};
 
 pub struct Miner {
     pub account: Arc<Account>,
@@ -29,7 +29,7 @@ impl Miner {
     }
 
     /// The algorithms that none of these devices can mine for now.
-    pub fn unmineable(&self, devices: &[&Device]) -> BTreeSet<Algorithm> {
+    pub fn unmineable(&self, devices: &[&Device]) -> HashSet<Algorithm> {
         let unsuited = devices.iter().map(|device| self.unsuited.of(device));
         unsuited.reduce(|common, own| &common & &own).unwrap_or_default()
     }

@@ -7,13 +7,13 @@ use crate::{
 };
 use parking_lot::Mutex;
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{HashMap, HashSet},
     time::Duration,
 };
 
 /// By device and algorithm.
 #[derive(Default)]
-pub struct Unsuited(Mutex<BTreeMap<(String, Algorithm), History>>);
+pub struct Unsuited(Mutex<HashMap<(String, Algorithm), History>>);
 
 #[derive(Default)]
 struct History {
@@ -39,7 +39,7 @@ impl Unsuited {
     }
 
     /// Those that have failed, and not passed since.
-    pub fn of(&self, device: &Device) -> BTreeSet<Algorithm> {
+    pub fn of(&self, device: &Device) -> HashSet<Algorithm> {
         let id = device.id();
         let histories = self.0.lock();
         let failed = histories.iter().filter(|((own, _), history)| *own == id && !history.has_passed_since);

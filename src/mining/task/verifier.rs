@@ -6,6 +6,7 @@ use crate::{
         shares::{Account, Outcome},
         work::{Share, Work},
     },
+    plumbing::background,
     status::DeviceStatus,
 };
 use std::{
@@ -16,7 +17,6 @@ use std::{
         atomic::{AtomicUsize, Ordering::SeqCst},
         mpsc,
     },
-    thread,
 };
 
 const QUEUED_FINDS: usize = 1024;
@@ -40,7 +40,7 @@ impl Verifier {
         let (queue, finds) = mpsc::sync_channel(QUEUED_FINDS);
         let unfinished = Arc::<AtomicUsize>::default();
         let verifier = Self { queue, unfinished: unfinished.clone() };
-        thread::Builder::new().name("verifier".into()).spawn(move || {
+        background::thread("verifier", move || {
             for find in finds {
                 // A panic is logged, and its share counts itself as lost. The next find may fare better.
                 let _ = panic::catch_unwind(AssertUnwindSafe(|| verify(find, &account)));

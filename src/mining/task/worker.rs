@@ -17,7 +17,7 @@ use crate::{
 };
 use anyhow::Context;
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{HashMap, HashSet},
     mem,
     sync::Arc,
     thread,
@@ -33,10 +33,10 @@ pub struct MiningWorker {
     device: Device,
     /// The task's, as of the last look.
     algorithms: Vec<Algorithm>,
-    engines: BTreeMap<Algorithm, Engine>,
+    engines: HashMap<Algorithm, Engine>,
     workshop: Workshop,
     /// These did not fit beside the others, and are built only when a job needs them.
-    crowded_out: BTreeSet<Algorithm>,
+    crowded_out: HashSet<Algorithm>,
     /// False while it runs, and so for good after a fault or a panic.
     is_trusted: bool,
 }
@@ -87,9 +87,9 @@ impl MiningWorker {
             miner,
             device,
             algorithms: Vec::new(),
-            engines: BTreeMap::new(),
+            engines: HashMap::new(),
             workshop: Workshop::default(),
-            crowded_out: BTreeSet::new(),
+            crowded_out: HashSet::new(),
             is_trusted: true,
         }
     }

@@ -6,7 +6,7 @@ use crate::{
 };
 use anyhow::{Result, anyhow};
 use std::{
-    collections::BTreeMap,
+    collections::HashMap,
     io,
     sync::Arc,
     thread,
@@ -21,7 +21,7 @@ const LONGEST_COUNTED_GAP: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub struct Workshop {
     pub settings: Arc<DeviceSettings>,
-    builds: BTreeMap<Algorithm, Build>,
+    builds: HashMap<Algorithm, Build>,
 }
 
 struct Build {

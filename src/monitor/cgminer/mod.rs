@@ -8,7 +8,7 @@ use super::snapshot::{Observer, Snapshot};
 use commands::reply_to;
 use reply::{Reply, escape, json_object};
 use serde_json::Value;
-use std::{collections::BTreeSet, io};
+use std::{collections::HashSet, io};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -51,7 +51,7 @@ fn answer(request: &str, snapshot: &Snapshot) -> String {
         return if is_json { reply.json() } else { reply.text() };
     }
     // Joined commands take no parameter, and are answered in the order asked, each once.
-    let mut seen = BTreeSet::from(["id"]);
+    let mut seen = HashSet::from(["id"]);
     let replies =
         commands.split('+').filter(|name| seen.insert(name)).map(|name| (name, reply_to(name, None, snapshot)));
     match is_json {

@@ -19,6 +19,7 @@ static REAL_LOADER: LazyLock<String> = LazyLock::new(|| {
         "-o",
         &library,
     ]));
+    fs::copy(&library, format!("{FOLDER}/libnvidia-ml.so.1")).unwrap();
     output_of(Command::new("cc").arg("-print-file-name=libOpenCL.so.1")).trim().into()
 });
 

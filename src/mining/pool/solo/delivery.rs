@@ -16,7 +16,7 @@ use crate::{
         shares::Outcome,
         work::Share,
     },
-    plumbing::{backoff::Backoff, secret, secret::REASON_CHARS},
+    plumbing::{background, backoff::Backoff, secret, secret::REASON_CHARS},
 };
 use serde_json::{Value, json};
 use std::{
@@ -168,13 +168,13 @@ async fn ensure_parent_is_known(http: &Http, block: &Block) -> Result<(), String
 
 async fn retire(node: &Arc<Node>, path: PathBuf, verdict: &Verdict) {
     let (node, is_rejected) = (node.clone(), verdict.outcome == Outcome::Rejected);
-    let retiring = tokio::spawn(async move {
+    let retiring = background::spawn(async move {
         let folder = node.folder.clone();
         let tidy = move || {
             store::retire(&path, is_rejected);
             store::drop_old_rejects(&folder);
         };
-        node.disk.run(DISK_PATIENCE, tidy).await
+        let _ = node.disk.run(DISK_PATIENCE, tidy).await;
     });
     let _ = timeout(DISK_HEAD_START, retiring).await;
 }

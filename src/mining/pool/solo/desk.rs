@@ -5,6 +5,7 @@ use crate::mining::{
     shares::Outcome,
     work::{Job, Outlet, Share},
 };
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use std::{collections::VecDeque, sync::Arc};
 
@@ -69,7 +70,7 @@ impl Outlet for Desk {
         };
         work.job.epoch.supersede();
         share.mark_sent();
-        self.node.runtime.spawn(delivery::deliver_found(claim, block, share));
+        self.node.runtime.spawn(delivery::deliver_found(claim, block, share).boxed());
     }
 
     /// The coinbase has room for more headers than any rig can hash.

@@ -7,7 +7,7 @@ use crate::{
 };
 use parking_lot::Mutex;
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{HashMap, HashSet},
     path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
@@ -40,7 +40,7 @@ pub struct Node {
     pub exiting: CancellationToken,
     pub runtime: Handle,
     /// By block id: its parent, and when its delivery began.
-    undelivered: Mutex<BTreeMap<String, (String, Instant)>>,
+    undelivered: Mutex<HashMap<String, (String, Instant)>>,
 }
 
 /// Why a template is not to be mined.
@@ -94,7 +94,7 @@ impl Node {
 
     /// A second block on one parent would only compete with the first.
     pub fn reason_to_wait(&self, parent: &str) -> Option<Wait> {
-        let heights = BTreeSet::from_iter(self.undelivered.lock().values().map(|(parent, _)| parent.clone())).len();
+        let heights = HashSet::<_>::from_iter(self.undelivered.lock().values().map(|(parent, _)| parent.clone())).len();
         match self.awaits_block_on(parent) {
             Some(since) if since.elapsed() < OVERDUE => Some(Wait::ForVerdict),
             Some(_) => Some(Wait::ForNode("it has yet to take the block that we found at this height".into())),

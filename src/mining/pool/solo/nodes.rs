@@ -3,10 +3,11 @@
 use super::{delivery, delivery::DISK_PATIENCE, desk::Desk, node::Node, source::SoloDialler, store};
 use crate::{
     mining::pool::{PoolConfig, http::Http, settings::Payout},
-    plumbing::errand::Errands,
+    plumbing::{background, errand::Errands},
 };
+use futures_util::FutureExt;
 use std::{
-    collections::BTreeMap,
+    collections::HashMap,
     fs, io,
     path::{Path, PathBuf},
     sync::{Arc, LazyLock},
@@ -22,7 +23,7 @@ const LISTING_RETRY: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Nodes {
     /// By folder. A node that the config no longer names stays while blocks are on their way to it.
-    known: BTreeMap<PathBuf, Arc<Node>>,
+    known: HashMap<PathBuf, Arc<Node>>,
     searches: JoinSet<()>,
     exiting: CancellationToken,
 }
@@ -30,16 +31,16 @@ pub struct Nodes {
 impl Nodes {
     pub fn configure(&mut self, configs: &[PoolConfig]) {
         let solo = Vec::from_iter(configs.iter().filter(|config| config.is_enabled && config.payout().is_some()));
-        let named = BTreeMap::from_iter(solo.iter().map(|config| (store::folder(config), self.node(config))));
+        let named = HashMap::<_, _>::from_iter(solo.iter().map(|config| (store::folder(config), self.node(config))));
         self.known.retain(|_, node| Arc::strong_count(node) > 1);
         self.searches = JoinSet::new();
         for (folder, node) in &named {
             let entries = solo.iter().filter(|config| store::folder(config) == *folder);
             *node.routes.lock() = entries.map(|config| Http::new(config)).collect();
-            self.searches.spawn(resume(node.clone()));
+            self.searches.spawn(resume(node.clone()).boxed());
         }
         let served = self.known.values().flat_map(|node| [node.folder.clone(), node.shared_folder.clone()]);
-        self.searches.spawn(report_orphans(served.collect()));
+        self.searches.spawn(report_orphans(served.collect()).boxed());
     }
 
     pub fn dialler(&mut self, config: &PoolConfig, payout: &Payout) -> SoloDialler {
@@ -87,7 +88,7 @@ async fn claim_saved(node: &Arc<Node>, folder: &Path) -> Vec<(PathBuf, io::Error
     let mut problems = Vec::new();
     for path in paths {
         match delivery::load(node, &path).await {
-            Ok(block) => drop(node.claim(&block).map(|claim| tokio::spawn(delivery::deliver_saved(claim, path)))),
+            Ok(block) => drop(node.claim(&block).map(|claim| background::spawn(delivery::deliver_saved(claim, path)))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => problems.push((path, error)),
         }

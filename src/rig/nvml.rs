@@ -1,0 +1,79 @@
+//! An NVIDIA card's sensors, through the seven calls of NVML that they need.
+//!
+//! The published bindings resolve hundreds of functions, and would lengthen a release build by a tenth.
+
+use crate::{
+    opencl::PciAddress,
+    status::{Celsius, Reading},
+};
+use libloading::Library;
+use parking_lot::Mutex;
+use std::{
+    ffi::{CString, c_char, c_void},
+    ptr,
+};
+
+const SUCCESS: u32 = 0;
+const DIE_TEMPERATURE: u32 = 0;
+const CORE_CLOCK: u32 = 0;
+const MEMORY_CLOCK: u32 = 2;
+
+type Handle = *mut c_void;
+
+/// Calls a function of the library with a place for its answer. `None` if it is missing or fails.
+macro_rules! ask {
+    ($library:expr, $function:ident($($arg:expr => $type:ty),*) -> $answer:ty = $blank:expr) => {{
+        let mut answer: $answer = $blank;
+        // SAFETY: the signature is the one in nvml.h, the library has started, and its handles stay valid.
+        let status = unsafe {
+            let function = $library.get::<unsafe extern "C" fn($($type,)* *mut $answer) -> u32>(stringify!($function));
+            function.map(|function| function($($arg,)* &mut answer))
+        };
+        matches!(status, Ok(SUCCESS)).then_some(answer)
+    }};
+}
+
+pub struct NvidiaCard {
+    library: &'static Library,
+    handle: Handle,
+}
+
+/// A failure is not remembered, since the driver may be installed while the daemon runs.
+fn library() -> Option<&'static Library> {
+    static LIBRARY: Mutex<Option<&Library>> = Mutex::new(None);
+    let mut started = LIBRARY.lock();
+    if started.is_none() {
+        // SAFETY: this is NVIDIA's own library, whose initialisers are meant to run on load.
+        let library = Box::leak(Box::new(unsafe { Library::new("libnvidia-ml.so.1") }.ok()?));
+        // SAFETY: the signature is the one in nvml.h.
+        let status = unsafe { library.get::<unsafe extern "C" fn() -> u32>("nvmlInit_v2").ok()?() };
+        *started = (status == SUCCESS).then_some(library);
+    }
+    *started
+}
+
+impl NvidiaCard {
+    pub fn at(pci: PciAddress) -> Option<Self> {
+        let library = library()?;
+        let address = CString::new(pci.to_string()).ok()?;
+        let handle = ask!(library, nvmlDeviceGetHandleByPciBusId_v2(address.as_ptr() => *const c_char) -> Handle = ptr::null_mut());
+        Some(Self { library, handle: handle? })
+    }
+
+    pub fn read(&self) -> Reading {
+        let &Self { library, handle } = self;
+        let clock = |which| ask!(library, nvmlDeviceGetClockInfo(handle => Handle, which => u32) -> u32 = 0);
+        let degrees = ask!(library, nvmlDeviceGetTemperature(handle => Handle, DIE_TEMPERATURE => u32) -> u32 = 0);
+        let milliwatts = ask!(library, nvmlDeviceGetPowerUsage(handle => Handle) -> u32 = 0);
+        let usage = ask!(library, nvmlDeviceGetUtilizationRates(handle => Handle) -> [u32; 2] = [0; 2]);
+        Reading {
+            celsius: degrees.map(|degrees| Celsius(degrees.into())),
+            watts: milliwatts.map(|milliwatts| f64::from(milliwatts) / 1e3),
+            fan_percent: ask!(library, nvmlDeviceGetFanSpeed(handle => Handle) -> u32 = 0),
+            fan_rpm: None,
+            core_mhz: clock(CORE_CLOCK),
+            memory_mhz: clock(MEMORY_CLOCK),
+            busy_percent: usage.map(|[cores, _memory]| cores),
+        }
+    }
+}
