@@ -5,7 +5,7 @@ use crate::{
         pow::{Algorithm, Header, Target},
         search::{Scan, Scanned, bench::FIRST_SEED},
         shares::PoolStats,
-        work::{Epoch, Extranonce, Job, Outlet, Share, Template, TimeRule},
+        work::{Extranonce, Generation, Job, Outlet, Share, Template, TimeRule},
     },
     opencl,
     opencl::DeviceInfo,
@@ -18,7 +18,6 @@ use std::{sync::Arc, time::Instant};
 pub use crate::mining::algorithm::{
     rshash::ALGORITHM as RSHASH, scrypt::ALGORITHM as SCRYPT, sha256d::ALGORITHM as SHA256D,
 };
-pub const ALGORITHMS: [Algorithm; 3] = [RSHASH, SHA256D, SCRYPT];
 
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(2011), failure_persistence: None, ..Config::default() }
@@ -89,7 +88,7 @@ pub fn job(algorithm: Algorithm, seed: u64, target: Target, outlet: Arc<Collecto
         },
         target,
         received: Instant::now(),
-        epoch: Epoch::new(),
+        generation: Generation::new(),
         pool: PoolStats::new("test".into(), Default::default()),
         outlet,
     }

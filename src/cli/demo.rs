@@ -5,7 +5,7 @@ use crate::{
     config::Config,
     daemon,
     daemon::{Limits, Origin},
-    demo_pool::{DemoPool, Settings},
+    demo_pool::{DemoPool, DemoSettings},
     mining::pow::Algorithm,
     opencl,
     plumbing::background,
@@ -22,14 +22,14 @@ pub struct Args {
     seconds: Duration,
     /// How the miner speaks to the pool
     #[arg(long, default_value = "stratum", ignore_case = true)]
-    protocol: Protocol,
+    protocol: DemoProtocol,
     /// What to mine
     #[arg(long, short, visible_alias = "algo", default_value = "rshash", ignore_case = true)]
     algorithm: Algorithm,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Protocol {
+enum DemoProtocol {
     Getwork,
     Stratum,
 }
@@ -38,15 +38,19 @@ pub async fn run(Args { seconds, protocol, algorithm }: Args) -> Result<()> {
     let has_gpu = opencl::discover().devices.iter().any(|device| device.is_gpu);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let address = listener.local_addr()?;
-    let pool =
-        DemoPool::new(Settings { algorithm, difficulty: None, block_every: Duration::from_secs(12), reports: false });
+    let pool = DemoPool::new(DemoSettings {
+        algorithm,
+        difficulty: None,
+        block_every: Duration::from_secs(12),
+        reports: false,
+    });
     background::spawn(pool.clone().serve(listener));
 
     info!("demo: a pool on {address} checks every share; nothing is earned, and nothing leaves this machine");
     info!("demo: {}", if has_gpu { "mining on the GPU" } else { "no GPU was found, so mining on the CPU" });
     let scheme = match protocol {
-        Protocol::Getwork => "http",
-        Protocol::Stratum => "stratum+tcp",
+        DemoProtocol::Getwork => "http",
+        DemoProtocol::Stratum => "stratum+tcp",
     };
     let device = if has_gpu { "gpu" } else { "cpu" };
     let text = format!(

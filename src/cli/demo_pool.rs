@@ -3,7 +3,7 @@
 use super::output::{positive, seconds};
 use crate::{
     daemon::signals,
-    demo_pool::{DemoPool, Settings},
+    demo_pool::{DemoPool, DemoSettings},
     mining::pow::{Algorithm, Difficulty},
 };
 use anyhow::{Context, Result};
@@ -30,7 +30,7 @@ pub async fn run(Args { listen, algorithm, difficulty, block_seconds }: Args) ->
     let listener = TcpListener::bind(&listen).await.with_context(|| format!("cannot listen on {listen}"))?;
     let address = listener.local_addr()?;
     tracing::info!("demo pool for {algorithm} at http://{address} and stratum+tcp://{address}; any login works");
-    let pool = DemoPool::new(Settings { algorithm, difficulty, block_every: block_seconds, reports: true });
+    let pool = DemoPool::new(DemoSettings { algorithm, difficulty, block_every: block_seconds, reports: true });
     tokio::select! {
         () = pool.clone().serve(listener) => {}
         _ = signals::next() => pool.report(),

@@ -2,7 +2,7 @@
 
 use super::{
     remote::Socket,
-    view::screen::{Chosen, Screen, Tone},
+    view::screen::{Highlighted, Screen, Tone},
 };
 use crate::{daemon::signals, monitor::control::Parameters, plumbing::text};
 use anyhow::{Result, bail, ensure};
@@ -85,10 +85,10 @@ pub async fn run(socket: Socket) -> Result<()> {
 }
 
 /// Returns what was done.
-async fn act(socket: &Socket, letter: char, chosen: Chosen<'_>) -> Result<String> {
+async fn act(socket: &Socket, letter: char, chosen: Highlighted<'_>) -> Result<String> {
     let mut parameters = Parameters::default();
     let what = match (letter, chosen) {
-        ('s', Chosen::Pool(pool)) => {
+        ('s', Highlighted::Pool(pool)) => {
             let number = pool.priority + 1;
             parameters.task = Some(pool.task.clone());
             parameters.pool = Some(number.to_string());
@@ -96,10 +96,10 @@ async fn act(socket: &Socket, letter: char, chosen: Chosen<'_>) -> Result<String
             return Ok(format!("Pool {number} comes first now, and is mined once it has work."));
         }
         ('s', _) => bail!("Choose a pool with the arrow keys first."),
-        (_, Chosen::Pool(_)) => bail!("Choose a task, a device or the first line with the arrow keys first."),
-        (_, Chosen::Everything) => "everything".into(),
-        (_, Chosen::Task(task)) => parameters.task.insert(task.name.clone()).clone(),
-        (_, Chosen::Device(device)) => parameters.device.insert(device.id.clone()).clone(),
+        (_, Highlighted::Pool(_)) => bail!("Choose a task, a device or the first line with the arrow keys first."),
+        (_, Highlighted::Everything) => "everything".into(),
+        (_, Highlighted::Task(task)) => parameters.task.insert(task.name.clone()).clone(),
+        (_, Highlighted::Device(device)) => parameters.device.insert(device.id.clone()).clone(),
     };
     let (method, done) = if letter == 'p' { ("pause", "Paused") } else { ("resume", "Resumed") };
     socket.command(method, parameters).await?;

@@ -15,15 +15,15 @@ const SERVER_KEYS: [&str; 5] = ["host", "port", "user", "pass", "proxy"];
 
 pub struct Import {
     pub toml: String,
-    /// Settings with no equivalent, and other things the user should know.
+    /// ReaperSettings with no equivalent, and other things the user should know.
     pub notes: Vec<String>,
 }
 
 /// Keys and values in the order written, with includes in their place.
 #[derive(Default)]
-struct Settings(Vec<(String, String)>);
+struct ReaperSettings(Vec<(String, String)>);
 
-impl Settings {
+impl ReaperSettings {
     fn all(&self, wanted: &str) -> impl Iterator<Item = &str> {
         self.0.iter().filter(move |(key, _)| key == wanted).map(|(_, value)| value.as_str())
     }
@@ -56,17 +56,17 @@ impl Settings {
 }
 
 pub fn import(path: &Path) -> Result<Import, ConfigError> {
-    let (mut main, mut files_read) = (Settings::default(), 0);
+    let (mut main, mut files_read) = (ReaperSettings::default(), 0);
     main.read(path, &mut files_read)?;
     let mut coins = Vec::new();
     for name in main.all("mine") {
-        let mut coin = Settings::default();
+        let mut coin = ReaperSettings::default();
         let coin_path = path.with_file_name(format!("{name}.conf"));
         coin.read(&coin_path, &mut files_read)?;
         // A coin's own servers take the place of the main file's.
         let inherited =
             main.0.iter().filter(|(key, _)| !SERVER_KEYS.contains(&key.as_str()) || coin.last(key).is_none());
-        coins.push((coin_path, Settings(inherited.chain(&coin.0).cloned().collect())));
+        coins.push((coin_path, ReaperSettings(inherited.chain(&coin.0).cloned().collect())));
     }
     if coins.is_empty() {
         coins.push((path.into(), main));
@@ -96,7 +96,7 @@ pub fn import(path: &Path) -> Result<Import, ConfigError> {
     Ok(Import { toml, notes })
 }
 
-fn devices(coins: &[(PathBuf, Settings)]) -> Result<String, ConfigError> {
+fn devices(coins: &[(PathBuf, ReaperSettings)]) -> Result<String, ConfigError> {
     let (mut names, mut threads) = (Vec::new(), 0);
     for (path, settings) in coins {
         let number = |key: &str, value: &str| {
@@ -123,7 +123,7 @@ fn devices(coins: &[(PathBuf, Settings)]) -> Result<String, ConfigError> {
 }
 
 /// One proxy serves for all, since going without it is never what its user wants.
-fn count_servers(path: &Path, settings: &Settings) -> Result<usize, ConfigError> {
+fn count_servers(path: &Path, settings: &ReaperSettings) -> Result<usize, ConfigError> {
     let servers = settings.all("host").count().max(1);
     for key in SERVER_KEYS {
         let given = settings.all(key).count();
@@ -136,7 +136,7 @@ fn count_servers(path: &Path, settings: &Settings) -> Result<usize, ConfigError>
     Ok(servers)
 }
 
-fn pool(path: &Path, settings: &Settings, server: usize) -> Result<String, ConfigError> {
+fn pool(path: &Path, settings: &ReaperSettings, server: usize) -> Result<String, ConfigError> {
     let own = |key| settings.all(key).nth(server);
     let refuse = |problem| ConfigError::of_file(path, problem);
     let required = |key| {

@@ -15,7 +15,7 @@ use crate::{
     mining::{MiningTasks, shares::Ledger},
     monitor::{
         Monitors,
-        control::{Answer, Command},
+        control::{Answer, ControlCommand},
         snapshot::Observer,
     },
     plumbing::{background, errand::Errands},
@@ -98,7 +98,7 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
             Some(Update { config, devices, applied }) = updated.recv() => drop(applied.send(daemon.reconfigure(config, devices))),
             Some(sighting) = sighted.recv() => ending = daemon.take_up(sighting),
             request = signals::next() => match request {
-                Request::Reload => daemon.obey(Command::Reload, oneshot::channel().0),
+                Request::Reload => daemon.obey(ControlCommand::Reload, oneshot::channel().0),
                 Request::Stop => ending = Some(Ending::Done),
             },
             _ = ticks.tick() => {
@@ -183,14 +183,14 @@ impl Daemon {
     }
 
     /// An answer that is dropped tells the client that the daemon is busy.
-    fn obey(&mut self, command: Command, answer: Answer) {
+    fn obey(&mut self, command: ControlCommand, answer: Answer) {
         let result = match command {
-            Command::Pause(scope) => self.rig.set_paused(&scope, true).map(|()| Vec::new()),
-            Command::Resume(scope) => self.rig.set_paused(&scope, false).map(|()| Vec::new()),
-            Command::Switch { task, pool } => self.mining.switch(task.as_deref(), &pool).map(|pool| {
+            ControlCommand::Pause(scope) => self.rig.set_paused(&scope, true).map(|()| Vec::new()),
+            ControlCommand::Resume(scope) => self.rig.set_paused(&scope, false).map(|()| Vec::new()),
+            ControlCommand::Switch { task, pool } => self.mining.switch(task.as_deref(), &pool).map(|pool| {
                 vec![format!("{pool} comes first until its task's pools are changed; mining moves once it has work")]
             }),
-            Command::Reload => return drop(self.reloads.as_ref().map(|reloads| reloads.try_send(answer))),
+            ControlCommand::Reload => return drop(self.reloads.as_ref().map(|reloads| reloads.try_send(answer))),
         };
         let _ = answer.send(result);
     }

@@ -14,7 +14,7 @@ const KEPT_JOBS: usize = 64;
 const SHARES_PER_BLOCK: usize = 1 << 18;
 const NETWORK_BITS: u32 = 0x1b00_ffff;
 
-pub struct Job {
+pub struct DemoJob {
     pub id: u32,
     pub height: u64,
     /// Its merkle root starts with the id, by which getwork shares are recognised.
@@ -64,7 +64,7 @@ pub struct Chain {
     height: u64,
     last_id: u32,
     /// Of this block, the newest first.
-    jobs: VecDeque<Arc<Job>>,
+    jobs: VecDeque<Arc<DemoJob>>,
     seen: HashSet<Hash>,
 }
 
@@ -103,7 +103,7 @@ impl Chain {
         let target =
             Target::from_difficulty(header.algorithm(), difficulty).unwrap_or(header.algorithm().unit_target());
         self.jobs.truncate(KEPT_JOBS - 1);
-        self.jobs.push_front(Arc::new(Job {
+        self.jobs.push_front(Arc::new(DemoJob {
             id: self.last_id,
             height: self.height,
             header,
@@ -113,7 +113,7 @@ impl Chain {
         }));
     }
 
-    pub fn newest(&self) -> Arc<Job> {
+    pub fn newest(&self) -> Arc<DemoJob> {
         self.jobs[0].clone()
     }
 
@@ -131,7 +131,7 @@ impl Chain {
         &mut self,
         id: Option<u32>,
         lead: u64,
-        rebuild: impl FnOnce(&Job) -> Result<Header, Refusal>,
+        rebuild: impl FnOnce(&DemoJob) -> Result<Header, Refusal>,
     ) -> Result<Hash, Refusal> {
         let examine = || {
             let id = id.ok_or(Refusal::Malformed)?;

@@ -2,7 +2,7 @@
 
 use super::{
     DemoPool,
-    chain::{Job, Refusal},
+    chain::{DemoJob, Refusal},
 };
 use crate::{
     mining::pow::{Dialect, Hash, Header},
@@ -75,7 +75,7 @@ fn work(pool: &DemoPool) -> Value {
 fn judge(pool: &DemoPool, data: &str) -> Result<Hash, Refusal> {
     let algorithm = pool.settings.algorithm;
     let share = hex::decode(data).ok().and_then(|data| Header::from_getwork_data(algorithm, data).ok());
-    let rebuild = |job: &Job| {
+    let rebuild = |job: &DemoJob| {
         let share = share.ok_or(Refusal::Malformed)?;
         let mut issued = job.header.with_time(share.time()).with_bytes(SERIAL_AT, &share.bytes()[SERIAL_AT..][..4]);
         if algorithm.dialect == Dialect::SolidCoin {

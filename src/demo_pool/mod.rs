@@ -9,7 +9,7 @@ use crate::{
     mining::pow::{Algorithm, Difficulty},
     plumbing::server,
 };
-use chain::{Chain, Job};
+use chain::{Chain, DemoJob};
 use parking_lot::Mutex;
 use std::{
     sync::Arc,
@@ -28,7 +28,7 @@ const REPORT_EVERY: Duration = Duration::from_secs(10);
 /// Miners take a pool that stays silent for dead.
 const JOB_EVERY: Duration = Duration::from_secs(30);
 
-pub struct Settings {
+pub struct DemoSettings {
     pub algorithm: Algorithm,
     /// `None` aims at one share a second.
     pub difficulty: Option<Difficulty>,
@@ -38,13 +38,13 @@ pub struct Settings {
 }
 
 pub struct DemoPool {
-    settings: Settings,
+    settings: DemoSettings,
     chain: Mutex<Chain>,
-    newest: watch::Sender<Arc<Job>>,
+    newest: watch::Sender<Arc<DemoJob>>,
 }
 
 impl DemoPool {
-    pub fn new(settings: Settings) -> Arc<Self> {
+    pub fn new(settings: DemoSettings) -> Arc<Self> {
         let chain = Chain::new(settings.algorithm, settings.difficulty.unwrap_or(settings.algorithm.easy_difficulty));
         Arc::new(Self { settings, newest: watch::Sender::new(chain.newest()), chain: Mutex::new(chain) })
     }

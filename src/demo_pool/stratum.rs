@@ -2,7 +2,7 @@
 
 use super::{
     DemoPool,
-    chain::{Job, Refusal},
+    chain::{DemoJob, Refusal},
 };
 use crate::mining::pow::{Dialect, Header, sha256d, swap_words};
 use futures_util::StreamExt;
@@ -68,7 +68,7 @@ impl Client<'_> {
         }
     }
 
-    fn announce(&mut self, job: &Job) -> Vec<Value> {
+    fn announce(&mut self, job: &DemoJob) -> Vec<Value> {
         let (id, header, clean) =
             (job.id.to_string(), job.header, std::mem::replace(&mut self.height, job.height) != job.height);
         let mut previous = header.previous_block().to_vec();
@@ -86,7 +86,7 @@ impl Client<'_> {
         ]
     }
 
-    fn rebuild(&self, job: &Job, params: &Value) -> Option<Header> {
+    fn rebuild(&self, job: &DemoJob, params: &Value) -> Option<Header> {
         let is_solidcoin = job.header.algorithm().dialect == Dialect::SolidCoin;
         let field = |index: usize, bytes: usize| params[index].as_str().filter(|digits| digits.len() == 2 * bytes);
         let extranonce = [&self.extranonce1[..], &hex::decode(field(2, EXTRANONCE2_BYTES)?).ok()?].concat();

@@ -40,7 +40,7 @@ const MAX_REQUEST_BYTES: usize = 4096;
 const BIND_PATIENCE: Duration = Duration::from_secs(1);
 const COMMAND_FAILED: i32 = -32000;
 
-pub enum Command {
+pub enum ControlCommand {
     Pause(Scope),
     Resume(Scope),
     Switch { task: Option<String>, pool: String },
@@ -49,7 +49,7 @@ pub enum Command {
 
 /// Lines that say what was done.
 pub type Answer = oneshot::Sender<Result<Vec<String>>>;
-pub type Commands = mpsc::Sender<(Command, Answer)>;
+pub type Commands = mpsc::Sender<(ControlCommand, Answer)>;
 
 /// The parameters of every method. A misspelt one is refused, since `pause` without any stops everything.
 #[derive(Default, Serialize, Deserialize)]
@@ -69,7 +69,7 @@ impl Parameters {
         Ok(params.as_str().filter(|&text| text != "null").map(serde_json::from_str).transpose()?.unwrap_or_default())
     }
 
-    fn into_command(self, method: &str) -> Result<Command> {
+    fn into_command(self, method: &str) -> Result<ControlCommand> {
         let Self { device, task, pool, .. } = self;
         let scope = || match (&device, &task, &pool) {
             (None, None, None) => Ok(Scope::Everything),
@@ -80,10 +80,10 @@ impl Parameters {
             _ => bail!("{method} takes one device or one task"),
         };
         Ok(match method {
-            "pause" => Command::Pause(scope()?),
-            "resume" => Command::Resume(scope()?),
-            "switch" => Command::Switch { task, pool: pool.context("switch needs a pool")? },
-            _ => Command::Reload,
+            "pause" => ControlCommand::Pause(scope()?),
+            "resume" => ControlCommand::Resume(scope()?),
+            "switch" => ControlCommand::Switch { task, pool: pool.context("switch needs a pool")? },
+            _ => ControlCommand::Reload,
         })
     }
 }

@@ -14,11 +14,11 @@ use std::{
 
 pub struct Spool<T> {
     queue: mpsc::SyncSender<T>,
-    counts: Arc<Counts>,
+    counts: Arc<Backlog>,
 }
 
 #[derive(Default)]
-struct Counts {
+struct Backlog {
     unwritten: AtomicUsize,
     refused: AtomicUsize,
 }
@@ -28,7 +28,7 @@ impl<T: Send + 'static> Spool<T> {
     /// empty, so that a writer can say at once if it is unable to work.
     pub fn start(name: &str, capacity: usize, mut write: impl FnMut(&[T], usize) + Send + 'static) -> io::Result<Self> {
         let (queue, items) = mpsc::sync_channel(capacity);
-        let counts = Arc::<Counts>::default();
+        let counts = Arc::<Backlog>::default();
         let spool = Self { queue, counts: counts.clone() };
         background::thread(name, move || {
             write(&[], 0);

@@ -11,11 +11,11 @@ use std::{
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
-type Call = Box<dyn FnOnce(&Guard) + Send>;
+type OneOffWork = Box<dyn FnOnce(&Guard) + Send>;
 
 struct OneOff {
     status: Arc<TaskStatus>,
-    call: Mutex<Option<Call>>,
+    call: Mutex<Option<OneOffWork>>,
 }
 
 impl Task for OneOff {
@@ -32,7 +32,7 @@ impl Task for OneOff {
     }
 }
 
-impl Worker for Option<Call> {
+impl Worker for Option<OneOffWork> {
     fn run(&mut self, guard: &Guard) -> Result<Ended, Fault> {
         guard.status().set_state(DeviceState::Working);
         self.take().into_iter().for_each(|call| call(guard));
@@ -47,7 +47,7 @@ pub fn run_once<T: Send + 'static>(
     work: impl FnOnce(&Guard) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (answer, answered) = mpsc::channel();
-    let call: Call = Box::new(move |guard| drop(answer.send(work(guard))));
+    let call: OneOffWork = Box::new(move |guard| drop(answer.send(work(guard))));
     let task = Arc::new(OneOff { status: TaskStatus::new("trial".into(), "trial"), call: Mutex::new(Some(call)) });
     let staffing = Staffing { task, devices: vec![device.selector()] };
     let mut rig = Rig::new(RigStatus::new());

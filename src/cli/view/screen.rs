@@ -4,7 +4,7 @@ pub use super::table::Tone;
 
 use super::{
     graph::graph,
-    table::{Line, fit},
+    table::{ScreenLine, fit},
     tables,
 };
 use crate::{
@@ -25,7 +25,7 @@ pub struct Screen {
     cursor: usize,
 }
 
-pub enum Chosen<'a> {
+pub enum Highlighted<'a> {
     Everything,
     Task(&'a TaskSnapshot),
     Device(&'a DeviceSnapshot),
@@ -37,10 +37,10 @@ impl Screen {
         Self { snapshot, notice: None, cursor: 0 }
     }
 
-    fn rows(&self) -> Vec<Chosen<'_>> {
+    fn rows(&self) -> Vec<Highlighted<'_>> {
         let Snapshot { tasks, devices, pools, .. } = &self.snapshot;
-        let rows = [Chosen::Everything].into_iter().chain(tasks.iter().map(Chosen::Task));
-        rows.chain(devices.iter().map(Chosen::Device)).chain(pools.iter().map(Chosen::Pool)).collect()
+        let rows = [Highlighted::Everything].into_iter().chain(tasks.iter().map(Highlighted::Task));
+        rows.chain(devices.iter().map(Highlighted::Device)).chain(pools.iter().map(Highlighted::Pool)).collect()
     }
 
     /// A reload may have taken rows away.
@@ -48,7 +48,7 @@ impl Screen {
         self.cursor.min(self.rows().len() - 1)
     }
 
-    pub fn chosen(&self) -> Chosen<'_> {
+    pub fn chosen(&self) -> Highlighted<'_> {
         self.rows().swap_remove(self.cursor())
     }
 
@@ -71,7 +71,7 @@ impl Screen {
         let body = height.saturating_sub(1);
         let spare = body.saturating_sub(lines.len());
         if spare > LOWEST_GRAPH {
-            lines.push(Line::new("", Tone::Plain));
+            lines.push(ScreenLine::new("", Tone::Plain));
             lines.extend(self.graphs(inner, ((spare - 1) / 2).max(LOWEST_GRAPH)));
         }
         if lines.len() + 1 < body {
@@ -88,13 +88,13 @@ impl Screen {
     }
 
     /// Side by side, as many as fit, and always that of the chosen row's task.
-    fn graphs(&self, width: usize, height: usize) -> Vec<Line> {
+    fn graphs(&self, width: usize, height: usize) -> Vec<ScreenLine> {
         let tasks = &self.snapshot.tasks;
         let wanted = match self.chosen() {
-            Chosen::Everything => None,
-            Chosen::Task(task) => Some(&task.name),
-            Chosen::Device(device) => device.condition.task.as_ref(),
-            Chosen::Pool(pool) => Some(&pool.task),
+            Highlighted::Everything => None,
+            Highlighted::Task(task) => Some(&task.name),
+            Highlighted::Device(device) => device.condition.task.as_ref(),
+            Highlighted::Pool(pool) => Some(&pool.task),
         };
         let count = (width / NARROWEST_GRAPH).min(tasks.len()).max(1);
         let first = tasks
@@ -104,6 +104,6 @@ impl Screen {
         let each = ((width + 2) / count).saturating_sub(2);
         let graphs = Vec::from_iter(tasks.iter().skip(first).take(count).map(|task| graph(task, each, height)));
         let line = |row: usize| Vec::from_iter(graphs.iter().map(|graph| graph[row].as_str())).join("  ");
-        (0..height).map(|row| Line::new(line(row), if row == 0 { Tone::Plain } else { Tone::Good })).collect()
+        (0..height).map(|row| ScreenLine::new(line(row), if row == 0 { Tone::Plain } else { Tone::Good })).collect()
     }
 }

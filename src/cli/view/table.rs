@@ -16,12 +16,12 @@ pub enum Tone {
     Bad,
 }
 
-pub struct Line {
+pub struct ScreenLine {
     pub text: String,
     pub tone: Tone,
 }
 
-impl Line {
+impl ScreenLine {
     pub fn new(text: impl AsRef<str>, tone: Tone) -> Self {
         Self { text: text::printable(text.as_ref(), usize::MAX), tone }
     }
@@ -31,7 +31,7 @@ impl Line {
 pub type Cell = (&'static str, String);
 
 /// The heading and one line for each row. A column that is empty throughout is left out, and the widest are cut.
-pub fn table(rows: impl IntoIterator<Item = (Vec<Cell>, Tone)>, width: usize) -> Vec<Line> {
+pub fn table(rows: impl IntoIterator<Item = (Vec<Cell>, Tone)>, width: usize) -> Vec<ScreenLine> {
     let (rows, tones): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
     let Some(first) = rows.first() else { return Vec::new() };
     let column = |index: usize| {
@@ -50,7 +50,7 @@ pub fn table(rows: impl IntoIterator<Item = (Vec<Cell>, Tone)>, width: usize) ->
     }
     let line = |(row, tone): (usize, Tone)| {
         let cells = columns.iter().zip(&widths).map(|(cells, &width)| fit(&cells[row], width));
-        Line::new(fit(&Vec::from_iter(cells).join(GAP), width).trim_end(), tone)
+        ScreenLine::new(fit(&Vec::from_iter(cells).join(GAP), width).trim_end(), tone)
     };
     [Tone::Heading].into_iter().chain(tones).enumerate().map(line).collect()
 }

@@ -1,6 +1,6 @@
 //! The rows that `status` and `top` share.
 
-use super::table::{Cell, Line, Tone, table};
+use super::table::{Cell, ScreenLine, Tone, table};
 use crate::{
     mining::shares::{Outcome, PoolSnapshot, PoolState, ShareRecord, Tally},
     monitor::snapshot::{DeviceSnapshot, Snapshot, TaskSnapshot},
@@ -22,12 +22,12 @@ fn task_of(snapshot: &Snapshot, name: Option<&String>) -> Cell {
     ("Task", shown(name.filter(|_| snapshot.tasks.len() > 1)))
 }
 
-pub fn heading(Snapshot { version, uptime_seconds, shares, .. }: &Snapshot) -> [Line; 2] {
+pub fn heading(Snapshot { version, uptime_seconds, shares, .. }: &Snapshot) -> [ScreenLine; 2] {
     let title = format!("reaperd {version}, up {}, blocks found {}", text::seconds(*uptime_seconds), shares.blocks);
-    [Line::new(title, Tone::Plain), Line::new(format!("Shares: {shares}"), Tone::Plain)]
+    [ScreenLine::new(title, Tone::Plain), ScreenLine::new(format!("Shares: {shares}"), Tone::Plain)]
 }
 
-pub fn tasks(snapshot: &Snapshot, width: usize) -> Vec<Line> {
+pub fn tasks(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
     let row = |TaskSnapshot { name, state, speed, shares, .. }: &TaskSnapshot| {
         let cells = vec![
             ("Task", name.clone()),
@@ -44,7 +44,7 @@ pub fn tasks(snapshot: &Snapshot, width: usize) -> Vec<Line> {
 }
 
 /// `last` gives the columns that differ between the two commands.
-pub fn devices(snapshot: &Snapshot, width: usize, last: fn(&DeviceSnapshot) -> Vec<Cell>) -> Vec<Line> {
+pub fn devices(snapshot: &Snapshot, width: usize, last: fn(&DeviceSnapshot) -> Vec<Cell>) -> Vec<ScreenLine> {
     let row = |device: &DeviceSnapshot| {
         let DeviceSnapshot { id, condition, speed, shares, .. } = device;
         let cells = vec![
@@ -73,7 +73,7 @@ pub fn reading_and_name(device: &DeviceSnapshot) -> Vec<Cell> {
 }
 
 /// Only the cards that report anything.
-pub fn sensors(snapshot: &Snapshot, width: usize) -> Vec<Line> {
+pub fn sensors(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
     let row = |device: &DeviceSnapshot| {
         let reading = device.condition.reading;
         let megahertz = |clock: Option<u32>| shown(clock.map(|clock| format!("{clock} MHz")));
@@ -97,7 +97,7 @@ pub fn short_name(pool: &PoolSnapshot) -> &str {
     pool.name.as_deref().unwrap_or(pool.url.rsplit("://").next().unwrap_or_default())
 }
 
-pub fn pools(snapshot: &Snapshot, width: usize) -> Vec<Line> {
+pub fn pools(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
     let row = |pool: &PoolSnapshot| {
         let Tally { accepted, rejected, stale, .. } = pool.shares;
         let cells = vec![
@@ -115,20 +115,20 @@ pub fn pools(snapshot: &Snapshot, width: usize) -> Vec<Line> {
 }
 
 /// What does not fit into a table: progress, the outlook of solo mining, and the last failures.
-pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<Line> {
+pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<ScreenLine> {
     let progress = snapshot.tasks.iter().filter_map(|task| Some(format!("{}: {}", task.name, task.progress?)));
     let mined = snapshot.pools.iter().filter(|pool| pool.state == PoolState::Active);
     let outlooks = mined.filter_map(|pool| Some(format!("{}: {}", short_name(pool), pool.outlook()?)));
     let failures = snapshot.pools.iter().filter(|pool| failed(pool)).filter_map(|pool| {
-        Some(Line::new(
+        Some(ScreenLine::new(
             format!("{}: last failure of {}: {}", short_name(pool), pool.failures, pool.last_error.as_ref()?),
             Tone::Bad,
         ))
     });
-    progress.chain(outlooks).map(|note| Line::new(note, Tone::Plain)).chain(failures).collect()
+    progress.chain(outlooks).map(|note| ScreenLine::new(note, Tone::Plain)).chain(failures).collect()
 }
 
-pub fn shares(snapshot: &Snapshot, width: usize) -> Vec<Line> {
+pub fn shares(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
     let row = |share: &ShareRecord| {
         let time = Timestamp::from_second(share.time as i64).unwrap_or_default().to_zoned_datetime(TimeZone::system());
         let remark = share.reason.as_deref().or(share.block.then_some("a block")).map(|remark| format!(": {remark}"));

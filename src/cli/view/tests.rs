@@ -2,7 +2,7 @@
 
 use super::{
     page,
-    screen::{Chosen, Screen},
+    screen::{Highlighted, Screen},
 };
 use crate::{
     mining::shares::{PoolSnapshot, PoolState, Tally},
@@ -84,10 +84,10 @@ fn eight_gpus_and_a_graph_for_each_task_fit_80_by_24() {
 fn the_cursor_reaches_every_row_of_a_rig_that_is_taller_than_the_screen() {
     let mut screen = Screen::new(rig(40, "card"));
     screen.move_cursor(-2);
-    assert!(matches!(screen.chosen(), Chosen::Device(device) if device.id == "opencl:0:39"));
+    assert!(matches!(screen.chosen(), Highlighted::Device(device) if device.id == "opencl:0:39"));
     assert!(text_of(&screen, 80, 24).contains("> opencl:0:39"));
     screen.snapshot = rig(1, "card");
-    assert!(matches!(screen.chosen(), Chosen::Pool(_)));
+    assert!(matches!(screen.chosen(), Highlighted::Pool(_)));
 }
 
 proptest! {

@@ -11,7 +11,7 @@ use crate::{
         },
     },
     simd::dispatch::InstructionSet,
-    testing::{ALGORITHMS, RSHASH, SCRYPT, SHA256D, opencl_device, rshash_vectors},
+    testing::{RSHASH, SCRYPT, SHA256D, opencl_device, rshash_vectors},
 };
 use hex::FromHex;
 
@@ -48,7 +48,7 @@ fn every_rshash_searcher_gives_the_vectors() {
 
 #[test]
 fn every_searcher_passes_the_self_test() {
-    for algorithm in ALGORITHMS {
+    for algorithm in crate::mining::algorithm::all() {
         for mut searcher in every_searcher(algorithm) {
             let result = selftest::quick(searcher.as_mut(), recipe(algorithm));
             assert!(result.is_ok(), "{algorithm}, {}: {result:?}", searcher.describe());

@@ -5,7 +5,7 @@ use super::{
     http::{Call, Http, Reply},
     link::{Dialler, Link},
     poller,
-    poller::{FETCH_TIMEOUT, Fetched, Fetching, Source},
+    poller::{FETCH_TIMEOUT, Feed, Fetched, Fetching},
     rpc,
     rpc::{RpcError, Verdict},
 };
@@ -106,7 +106,7 @@ impl Getwork {
     }
 }
 
-impl Source for Getwork {
+impl Feed for Getwork {
     type Rest = Announcement;
     const WATCHING: &str = "long polling";
 

@@ -5,7 +5,7 @@ use crate::{
     mining::{
         pow::Target,
         shares::{ChainTip, Outcome, PoolSnapshot, PoolState, PoolStats},
-        work::{Epoch, Job, Outlet, Share, Template},
+        work::{Generation, Job, Outlet, Share, Template},
     },
     plumbing::{secret, secret::REASON_CHARS, text, unix_seconds},
 };
@@ -156,7 +156,7 @@ pub struct Link {
     /// Where the finds of its jobs go. That is `shares`, unless the protocol has a way of its own.
     pub outlet: Arc<dyn Outlet>,
     _sender: Arc<mpsc::Sender<Share>>,
-    epoch: Arc<Epoch>,
+    generation: Arc<Generation>,
     /// How many shares in a row were refused, and since when.
     rejected_run: u32,
     refused_run: Option<(u32, Instant)>,
@@ -172,14 +172,14 @@ impl Link {
             outlet: Arc::new(Inbox { shares: Arc::downgrade(&sender), work_wanted: work_wanted.clone() }),
             work_wanted,
             _sender: sender,
-            epoch: Epoch::new(),
+            generation: Generation::new(),
             rejected_run: 0,
             refused_run: None,
         }
     }
 
     pub fn void_jobs(&mut self) {
-        std::mem::replace(&mut self.epoch, Epoch::new()).supersede();
+        std::mem::replace(&mut self.generation, Generation::new()).supersede();
     }
 
     pub fn publish(&mut self, id: String, template: Template, target: Target, received: Instant) {
@@ -189,11 +189,18 @@ impl Link {
         if stats.count_job(difficulty, template.version_mask != 0) != Some(difficulty) {
             self.pool.remark(&format!(": difficulty {difficulty}"));
         }
-        if self.epoch.is_over() {
-            self.epoch = Epoch::new();
+        if self.generation.is_over() {
+            self.generation = Generation::new();
         }
-        let job =
-            Job { id, template, target, received, epoch: self.epoch.clone(), pool: stats, outlet: self.outlet.clone() };
+        let job = Job {
+            id,
+            template,
+            target,
+            received,
+            generation: self.generation.clone(),
+            pool: stats,
+            outlet: self.outlet.clone(),
+        };
         self.pool.update(|offer| {
             offer.job = Some(Arc::new(job));
             offer.healthy_since.get_or_insert_with(Instant::now);
@@ -213,7 +220,7 @@ impl Link {
     }
 
     fn withdraw(&self) {
-        self.epoch.abandon();
+        self.generation.abandon();
         self.pool.update(|offer| (offer.job, offer.healthy_since) = (None, None));
     }
 

@@ -27,13 +27,13 @@ pub struct Fetched<Rest> {
     pub template: Template,
     pub target: Target,
     pub expires: Option<Duration>,
-    /// What else the source needs of the answer.
+    /// What else the feed needs of the answer.
     pub rest: Rest,
 }
 
 pub type Fetching<Rest> = BoxFuture<'static, Result<Fetched<Rest>, Failure>>;
 
-pub trait Source: Send {
+pub trait Feed: Send {
     type Rest: Send + 'static;
     /// What the log calls its way of watching.
     const WATCHING: &str;
@@ -56,7 +56,7 @@ fn timed<Rest: 'static>(fetching: Fetching<Rest>) -> Pending<Rest> {
 }
 
 struct Poller<'a, S> {
-    source: S,
+    feed: S,
     link: &'a mut Link,
     header: Option<Header>,
     /// Previous-block hashes that we have moved on from, and when.
@@ -70,10 +70,10 @@ struct Poller<'a, S> {
     lost_in_a_row: usize,
 }
 
-pub async fn serve(source: impl Source, link: &mut Link) -> Result<Infallible, Failure> {
+pub async fn serve(feed: impl Feed, link: &mut Link) -> Result<Infallible, Failure> {
     let (now, work_wanted) = (Instant::now(), link.work_wanted.clone());
     let mut poller = Poller {
-        source,
+        feed,
         link,
         header: None,
         left_blocks: VecDeque::new(),
@@ -87,9 +87,9 @@ pub async fn serve(source: impl Source, link: &mut Link) -> Result<Infallible, F
     };
     let (mut fetch, mut watch) = (None, None);
     loop {
-        let due_watch = watch.is_none().then(|| poller.source.watch()).flatten();
+        let due_watch = watch.is_none().then(|| poller.feed.watch()).flatten();
         tokio::select! {
-            () = sleep_until(poller.next_fetch), if fetch.is_none() => fetch = timed(poller.source.fetch()),
+            () = sleep_until(poller.next_fetch), if fetch.is_none() => fetch = timed(poller.feed.fetch()),
             () = sleep_until(poller.next_watch), if due_watch.is_some() => watch = due_watch.and_then(timed),
             Some((asked, work)) = OptionFuture::from(fetch.as_mut()) => {
                 fetch = None;
@@ -100,12 +100,12 @@ pub async fn serve(source: impl Source, link: &mut Link) -> Result<Infallible, F
                 poller.watched(asked, work);
             }
             () = work_wanted.notified(), if fetch.is_none() => poller.fetch_soon(),
-            verdict = poller.source.next_verdict(poller.link) => poller.judged(&verdict)?,
+            verdict = poller.feed.next_verdict(poller.link) => poller.judged(&verdict)?,
         }
     }
 }
 
-impl<S: Source> Poller<'_, S> {
+impl<S: Feed> Poller<'_, S> {
     fn fetch_soon(&mut self) {
         self.next_fetch = self.next_fetch.min(self.earliest_fetch);
     }
@@ -163,8 +163,8 @@ impl<S: Source> Poller<'_, S> {
         if previous == self.header {
             self.earliest_fetch = now + REFRESH / 2;
         }
-        self.source.adopt(work, self.link);
-        let is_watching = self.source.watch().is_some() && self.last_watch_was_useful;
+        self.feed.adopt(work, self.link);
+        let is_watching = self.feed.watch().is_some() && self.last_watch_was_useful;
         let refresh = if is_watching { REFRESH_WHILE_WATCHING } else { REFRESH };
         self.next_fetch = now + expires.map_or(refresh, |expires| refresh.min(expires.mul_f64(0.9)));
     }

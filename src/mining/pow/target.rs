@@ -98,7 +98,7 @@ impl fmt::Display for Target {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{ALGORITHMS, RSHASH, SCRYPT, SHA256D, seeded};
+    use crate::testing::{RSHASH, SCRYPT, SHA256D, seeded};
     use proptest::prelude::*;
 
     #[test]
@@ -138,7 +138,7 @@ mod tests {
         #![proptest_config(seeded())]
         #[test]
         fn difficulty_survives_a_round_trip(power in -15.0..80.0f64) {
-            for algorithm in ALGORITHMS {
+            for algorithm in crate::mining::algorithm::all() {
                 let target = Target::from_difficulty(algorithm, Difficulty(power.exp2())).unwrap();
                 prop_assert!((target.difficulty(algorithm).0 / power.exp2() - 1.0).abs() < 1e-12);
             }

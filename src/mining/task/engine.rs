@@ -23,7 +23,7 @@ use std::{
 };
 use tracing::{debug, error};
 
-/// A device's place in the miner: where its work comes from, and where its finds go.
+/// A device's place in a task: where its work comes from, and where its finds go.
 pub struct Post<'a> {
     pub guard: &'a Guard<'a>,
     pub miner: &'a Miner,
@@ -135,8 +135,13 @@ impl Engine {
         };
         let is_new_block = last_job
             .replace(job.clone())
-            .is_some_and(|last| last.epoch.is_superseded() && Arc::ptr_eq(&last.pool, &job.pool));
-        Some(Launch { scan, queued, new_block: is_new_block.then_some(job.epoch.began), purpose: Purpose::Mine(lease) })
+            .is_some_and(|last| last.generation.is_superseded() && Arc::ptr_eq(&last.pool, &job.pool));
+        Some(Launch {
+            scan,
+            queued,
+            new_block: is_new_block.then_some(job.generation.began),
+            purpose: Purpose::Mine(lease),
+        })
     }
 
     fn conclude(&mut self, post: &Post, launch: Launch, finds: Vec<u32>) -> Result<(), FailedCheck> {

@@ -81,7 +81,7 @@ impl Board {
 
 impl State {
     fn redo(&mut self, job: &Job, count: u32) -> Option<Lease> {
-        self.redos.retain(|lease| Arc::ptr_eq(&lease.work.job.epoch, &job.epoch));
+        self.redos.retain(|lease| Arc::ptr_eq(&lease.work.job.generation, &job.generation));
         let rest = self.redos.front_mut()?;
         if rest.count <= count {
             return self.redos.pop_front();
@@ -174,7 +174,7 @@ mod tests {
         let ranges = [60, 60, 60].map(|count| lease(count).map(|l| (l.first_nonce, l.count)).unwrap());
         assert_eq!(ranges, [(0, 60), (60, 40), (100, 60)]);
 
-        posted.epoch.supersede();
+        posted.generation.supersede();
         assert_eq!(board.redo([doubted]), 0);
         assert!(lease(1).is_none());
     }

@@ -33,14 +33,14 @@ pub trait Outlet: Send + Sync {
 }
 
 /// Shared by the jobs that become void together: at a new block, or when their connection ends.
-pub struct Epoch {
+pub struct Generation {
     pub began: Instant,
     is_over: AtomicBool,
     is_superseded: AtomicBool,
     has_find: AtomicBool,
 }
 
-impl Epoch {
+impl Generation {
     pub fn new() -> Arc<Self> {
         Arc::new(Self {
             began: Instant::now(),
@@ -80,14 +80,14 @@ pub struct Job {
     pub template: Template,
     pub target: Target,
     pub received: Instant,
-    pub epoch: Arc<Epoch>,
+    pub generation: Arc<Generation>,
     pub pool: Arc<PoolStats>,
     pub outlet: Arc<dyn Outlet>,
 }
 
 impl Job {
     pub fn is_void(&self) -> bool {
-        self.epoch.is_over()
+        self.generation.is_over()
     }
 }
 

@@ -8,6 +8,6 @@ mod share;
 mod template;
 
 pub use board::{Board, Lease};
-pub use job::{Epoch, Job, Outlet, Work};
+pub use job::{Generation, Job, Outlet, Work};
 pub use share::Share;
 pub use template::{Coinbase, Extranonce, Template, TimeRule};

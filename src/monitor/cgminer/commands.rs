@@ -3,7 +3,7 @@
 use super::{
     records,
     records::record,
-    reply::{Record, Reply},
+    response::{Record, Response},
 };
 use crate::monitor::snapshot::Snapshot;
 
@@ -16,7 +16,7 @@ fn is_among(names: &str, command: &str) -> bool {
     names.split(' ').any(|name| name == command)
 }
 
-pub fn reply_to(command: &str, parameter: Option<&str>, snapshot: &Snapshot) -> Reply {
+pub fn reply_to(command: &str, parameter: Option<&str>, snapshot: &Snapshot) -> Response {
     let Snapshot { devices, pools, .. } = snapshot;
     let each_device = |record: fn(usize, &Snapshot) -> Record| {
         Vec::from_iter((0..devices.len()).map(|index| record(index, snapshot)))
@@ -30,11 +30,11 @@ pub fn reply_to(command: &str, parameter: Option<&str>, snapshot: &Snapshot) -> 
             (7, format!("{} Pool(s)", pools.len()), "POOLS", pools.iter().enumerate().map(records::pool).collect())
         }
         ("devs" | "edevs", _) => (9, format!("{} GPU(s)", devices.len()), "DEVS", each_device(records::device)),
-        ("gpu", None) => return Reply::error(15, "Missing device id parameter"),
+        ("gpu", None) => return Response::error(15, "Missing device id parameter"),
         ("gpu", Some(id)) => match id.trim().parse().ok().filter(|&index| index < devices.len()) {
             Some(index) => (17, format!("GPU{index}"), "GPU", vec![records::device(index, snapshot)]),
             None => {
-                return Reply::error(
+                return Response::error(
                     1,
                     &format!("Invalid GPU id {id} - range is 0 - {}", devices.len().saturating_sub(1)),
                 );
@@ -48,14 +48,16 @@ pub fn reply_to(command: &str, parameter: Option<&str>, snapshot: &Snapshot) -> 
         ("coin", _) => (78, "CGMiner coin".into(), "COIN", vec![records::coin(snapshot)]),
         ("notify", _) => (60, "Notify".into(), "NOTIFY", each_device(records::notify)),
         ("lcd", _) => (125, "LCD".into(), "LCD", vec![records::lcd(snapshot)]),
-        ("check", None) => return Reply::error(71, "Missing check cmd"),
+        ("check", None) => return Response::error(71, "Missing check cmd"),
         ("check", Some(other)) => {
             let may_use = is_among(READING, other);
             let record = record! { "Exists" => records::letter(may_use || is_among(WRITING, other)), "Access" => records::letter(may_use) };
             (72, "Check command".into(), "CHECK", vec![record])
         }
-        _ if is_among(WRITING, command) => return Reply::error(45, &format!("Access denied to '{command}' command")),
-        _ => return Reply::error(14, "Invalid command"),
+        _ if is_among(WRITING, command) => {
+            return Response::error(45, &format!("Access denied to '{command}' command"));
+        }
+        _ => return Response::error(14, "Invalid command"),
     };
-    Reply { code, message, section: Some((name, records)) }
+    Response { code, message, section: Some((name, records)) }
 }

@@ -2,11 +2,11 @@
 
 mod commands;
 mod records;
-mod reply;
+mod response;
 
 use super::snapshot::{Observer, Snapshot};
 use commands::reply_to;
-use reply::{Reply, escape, json_object};
+use response::{Response, escape, json_object};
 use serde_json::Value;
 use std::{collections::HashSet, io};
 use tokio::{
@@ -38,13 +38,13 @@ fn answer(request: &str, snapshot: &Snapshot) -> String {
     let (commands, parameter) = match &parsed {
         _ if !is_json => request.split_once('|').map_or((request, None), |(name, rest)| (name, Some(rest.to_owned()))),
         Ok(request) => match (request["command"].as_str(), &request["parameter"]) {
-            (None, _) => return Reply::error(24, "Missing JSON 'command'").json(),
+            (None, _) => return Response::error(24, "Missing JSON 'command'").json(),
             (Some(commands), Value::Null) => (commands, None),
             (Some(commands), parameter) => {
                 (commands, Some(parameter.as_str().map_or(parameter.to_string(), str::to_owned)))
             }
         },
-        Err(_) => return Reply::error(23, "Invalid JSON").json(),
+        Err(_) => return Response::error(23, "Invalid JSON").json(),
     };
     if !commands.contains('+') {
         let reply = reply_to(commands, parameter.as_deref(), snapshot);

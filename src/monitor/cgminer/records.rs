@@ -1,6 +1,6 @@
 //! cgminer's records. Monitors need every key, and cgminer too gives 0 for what it does not know.
 
-use super::reply::{DESCRIPTION, Record};
+use super::response::{DESCRIPTION, Record};
 use crate::{
     mining::shares::{PoolSnapshot, PoolState, Tally},
     monitor::snapshot::{DeviceSnapshot, Snapshot, Speed},

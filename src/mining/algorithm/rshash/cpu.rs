@@ -23,14 +23,14 @@ pub const LANES: usize = 64;
 
 /// Longer than the scratch, so that a masked index needs no bounds check. The odd number of cache
 /// lines spreads the lanes over the cache's sets.
-type Row = [u8; 576];
+type ScratchRow = [u8; 576];
 const ROW_MASK: usize = 511;
 
 #[repr(align(64))]
 struct Lanes {
     headers: [[u8; 128]; LANES],
     digests: [Digest; LANES],
-    w: [Row; LANES],
+    w: [ScratchRow; LANES],
     q: [u64; LANES],
     x: [u32; LANES],
     end: [u32; LANES],
@@ -103,7 +103,7 @@ fn search<U32: Vector<u32>, U64: Vector<u64>, const OLDER_CORE: bool>(scan: &Sca
     finds
 }
 
-fn scratch(row: &Row) -> &Scratch {
+fn scratch(row: &ScratchRow) -> &Scratch {
     &row.as_chunks().0[0]
 }
 

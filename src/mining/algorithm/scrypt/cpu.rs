@@ -11,13 +11,13 @@ use std::cell::Cell;
 const BLOCKS: usize = 1024;
 
 /// One lane's block. Kept whole, it is two cache lines; kept in vectors, it would touch 32.
-type Block = [u32; 32];
+type LaneBlock = [u32; 32];
 /// Every lane's block, word by word.
 type Words = [[u32; MAX_LANES]; 32];
 
 thread_local! {
 /// Kept from one scan to the next, since they take megabytes.
-static TABLES: Cell<Vec<Block>> = const { Cell::new(Vec::new()) };
+static TABLES: Cell<Vec<LaneBlock>> = const { Cell::new(Vec::new()) };
 }
 
 pub struct Search<'a>(pub &'a Scan);
@@ -35,7 +35,7 @@ impl Routine for Search<'_> {
 }
 
 #[inline(always)]
-fn search<V: Vector<u32>>(scan: &Scan, tables: &mut Vec<Block>) -> Vec<u32> {
+fn search<V: Vector<u32>>(scan: &Scan, tables: &mut Vec<LaneBlock>) -> Vec<u32> {
     tables.resize(BLOCKS * V::LANES, [0; 32]);
     let (mut words, mut finds) = ([[0; MAX_LANES]; 32], Vec::new());
     for done in (0..scan.count).step_by(V::LANES) {
@@ -60,7 +60,7 @@ fn search<V: Vector<u32>>(scan: &Scan, tables: &mut Vec<Block>) -> Vec<u32> {
 }
 
 #[inline(always)]
-fn mix_through_tables<V: Vector<u32>>(words: &mut Words, tables: &mut [Block]) {
+fn mix_through_tables<V: Vector<u32>>(words: &mut Words, tables: &mut [LaneBlock]) {
     for blocks in tables.chunks_exact_mut(V::LANES) {
         for (lane, block) in blocks.iter_mut().enumerate() {
             for i in 0..32 {

@@ -49,12 +49,14 @@ impl Desk {
 impl Outlet for Desk {
     fn admits(&self, job: &Job) -> bool {
         let parent = job.template.header.previous_block_id().to_string();
-        !job.epoch.is_superseded() && self.node.awaits_block_on(&parent).is_none() && self.template_of(job).is_some()
+        !job.generation.is_superseded()
+            && self.node.awaits_block_on(&parent).is_none()
+            && self.template_of(job).is_some()
     }
 
     /// Only one block on a parent can count. On a test network, one launch finds hundreds.
     fn is_surplus(&self, job: &Job) -> bool {
-        job.epoch.note_find() && !self.admits(job)
+        job.generation.note_find() && !self.admits(job)
     }
 
     fn submit(&self, mut share: Share) {
@@ -68,7 +70,7 @@ impl Outlet for Desk {
         let Some((claim, block)) = block.and_then(|block| Some((self.node.claim(&block)?, block))) else {
             return share.settle(Outcome::Stale, Some("its template is too old".into()));
         };
-        work.job.epoch.supersede();
+        work.job.generation.supersede();
         share.mark_sent();
         self.node.runtime.spawn(delivery::deliver_found(claim, block, share).boxed());
     }

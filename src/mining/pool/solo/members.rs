@@ -44,7 +44,7 @@ pub struct Transactions {
 }
 
 #[derive(Deserialize)]
-struct Answer<'a> {
+struct TemplateReply<'a> {
     #[serde(borrow)]
     result: &'a RawValue,
 }
@@ -61,7 +61,7 @@ struct Transaction<'a> {
 impl Members {
     /// From the whole answer. `None` if that holds no template.
     pub fn read(answer: &[u8]) -> Option<Result<Self, String>> {
-        let Answer { result } = serde_json::from_slice(answer).ok()?;
+        let TemplateReply { result } = serde_json::from_slice(answer).ok()?;
         let mut members = Self::default();
         result
             .get()

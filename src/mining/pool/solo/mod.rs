@@ -7,11 +7,11 @@ mod block;
 mod chain_rules;
 mod delivery;
 mod desk;
+mod feed;
 mod members;
 mod node;
 mod nodes;
 mod payments;
-mod source;
 mod store;
 pub mod template;
 

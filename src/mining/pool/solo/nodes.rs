@@ -1,6 +1,6 @@
 //! The nodes that the config names, mined or not, and the blocks that earlier runs left for them.
 
-use super::{delivery, delivery::DISK_PATIENCE, desk::Desk, node::Node, source::SoloDialler, store};
+use super::{delivery, delivery::DISK_PATIENCE, desk::Desk, feed::SoloDialler, node::Node, store};
 use crate::{
     mining::pool::{PoolConfig, http::Http, settings::Payout},
     plumbing::{background, errand::Errands},

@@ -11,7 +11,7 @@ use crate::{
         search::{KnownAnswer, selftest},
     },
     rig::knobs::Choices,
-    testing::{ALGORITHMS, RSHASH, SHA256D, opencl_device},
+    testing::{RSHASH, SCRYPT, SHA256D, opencl_device},
 };
 use std::{fs, process::Command};
 
@@ -34,7 +34,7 @@ fn with_amd_built_in(info: &DeviceInfo, tuning: &Tuning, body: &str) -> Source {
 #[test]
 fn the_amd_path_is_right_with_its_built_in_emulated() {
     let info = opencl_device();
-    for algorithm in ALGORITHMS {
+    for algorithm in crate::mining::algorithm::all() {
         let tuning = fast(&info, algorithm);
         let source = with_amd_built_in(&info, &tuning, "(uint)(((ulong)(high) << 32 | (low)) >> ((bits) & 31))");
         let mut searcher = GpuSearcher::from_source(&info, &tuning, source).unwrap();
@@ -45,7 +45,7 @@ fn the_amd_path_is_right_with_its_built_in_emulated() {
 #[test]
 fn the_amd_path_compiles_for_amdgcn() {
     let (info, folder) = (opencl_device(), tempfile::tempdir().unwrap());
-    for algorithm in ALGORITHMS {
+    for algorithm in crate::mining::algorithm::all() {
         let tuning = fast(&info, algorithm);
         let common = Source::common(&as_amd(&info), &tuning);
         let source = tuning.kernels.source(common, &tuning);
@@ -71,7 +71,7 @@ fn a_small_card_gets_defaults_that_fit_and_work() {
     let mut info = opencl_device();
     (info.is_gpu, info.compute_units, info.max_group_size) = (true, 64, 256);
     (info.local_memory, info.cache, info.memory, info.max_allocation) = (32 << 10, 1 << 20, 2 << 30, 512 << 20);
-    let [rshash, _, scrypt] = ALGORITHMS.map(|algorithm| {
+    let [rshash, scrypt, _] = [RSHASH, SCRYPT, SHA256D].map(|algorithm| {
         let tuning = Tuning::new(&info, recipe(algorithm).kernels, &Choices::default()).unwrap();
         selftest::quick(&mut GpuSearcher::new(&info, &tuning).unwrap(), recipe(algorithm)).unwrap();
         tuning.to_string()

@@ -9,14 +9,14 @@ const NUMBERED: [&str; 6] = ["POOLS", "DEVS", "GPU", "DEVDETAILS", "STATS", "NOT
 
 pub type Record = Vec<(&'static str, Value)>;
 
-pub struct Reply {
+pub struct Response {
     pub code: u32,
     pub message: String,
     /// Its name and records. An error has none.
     pub section: Option<(&'static str, Vec<Record>)>,
 }
 
-impl Reply {
+impl Response {
     pub fn error(code: u32, message: &str) -> Self {
         Self { code, message: message.into(), section: None }
     }

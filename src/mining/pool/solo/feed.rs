@@ -15,7 +15,7 @@ use crate::{
             http::{Call, Http},
             link::{Dialler, Link},
             poller,
-            poller::{FETCH_TIMEOUT, Fetched, Fetching, Source},
+            poller::{FETCH_TIMEOUT, Feed, Fetched, Fetching},
             rpc,
             rpc::Verdict,
             settings::Payout,
@@ -64,7 +64,7 @@ impl Dialler for SoloDialler {
             }
             let _ = timeout(RESUME_PATIENCE, self.desk.node.resumed.wait()).await;
             link.outlet = self.desk.clone();
-            let client = Client { http, payee, errands: Errands::with_seats(1), tells_tip: true.into() };
+            let client = TemplateFetcher { http, payee, errands: Errands::with_seats(1), tells_tip: true.into() };
             let news = self.desk.node.news.subscribe();
             poller::serve(Solo { client: client.into(), desk: self.desk.clone(), news, tip: None }, link).await
         })
@@ -105,7 +105,7 @@ async fn other_algorithm_of_tip(http: &Http) -> Option<Algorithm> {
     algorithm::all().find(|&algorithm| is_mined_with(algorithm)).filter(|_| !is_mined_with(http.config.algorithm))
 }
 
-struct Client {
+struct TemplateFetcher {
     http: Arc<Http>,
     payee: Payee,
     /// Reading a large template takes too long for the runtime's thread.
@@ -113,7 +113,7 @@ struct Client {
     tells_tip: AtomicBool,
 }
 
-impl Client {
+impl TemplateFetcher {
     async fn template(self: Arc<Self>) -> Result<Fetched<BlockTemplate>, Failure> {
         let algorithm = self.http.config.algorithm;
         let rules = [&["segwit", "signet"], algorithm.template_rules].concat();
@@ -177,13 +177,13 @@ impl Client {
 }
 
 struct Solo {
-    client: Arc<Client>,
+    client: Arc<TemplateFetcher>,
     desk: Arc<Desk>,
     news: broadcast::Receiver<Option<Verdict>>,
     tip: Option<String>,
 }
 
-impl Source for Solo {
+impl Feed for Solo {
     type Rest = BlockTemplate;
     const WATCHING: &str = "watching for new blocks";
 
