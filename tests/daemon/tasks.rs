@@ -10,7 +10,6 @@ use crate::support::{
     pause,
     stratum_pool::{StratumPool, Verdicts},
 };
-use serde_json::Value;
 
 const CPU: &str = "'cpu'";
 const CARD: &str = "'opencl:0:0'";
@@ -136,7 +135,8 @@ fn a_reload_adds_and_removes_tasks_and_leaves_the_others_alone() {
     assert_eq!(miner.reload_with(&alone), "reloaded\n  task urgent was removed\n");
     kept.expect_shares(3);
     eventually("the removed task's pool to be let go", || !added.is_mined());
-    assert_eq!((kept.state().connections_made, &miner.settle()["shares"]["lost"]), (1, &Value::from(0)));
+    assert_eq!(miner.settle()["shares"]["lost"], 0);
+    assert_eq!(kept.state().connections_made, 1);
 }
 
 #[test]
