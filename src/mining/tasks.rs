@@ -107,7 +107,7 @@ impl MiningTasks {
     /// Call it after [`Self::changed`], and a few times a second.
     pub fn steer(&mut self, rig: &Rig) {
         for task in self.tasks.iter_mut().chain(&mut self.leaving) {
-            task.pools.pass_over(task.miner.unmineable(&rig.devices_of(task.name())));
+            task.pools.pass_over(task.miner.unmineable(&rig.devices_free_for(task.name())));
             task.pools.steer(&mut self.nodes);
         }
         self.leaving.retain(|task| !task.pools.is_empty());

@@ -61,12 +61,18 @@ impl Guard<'_> {
     }
 
     fn is_paused(&self) -> bool {
-        self.station.is_paused.load(Relaxed) || self.duty.is_paused.load(Relaxed)
+        self.station.is_paused() || self.duty.is_paused.load(Relaxed)
     }
 
     pub fn reason_to_rest(&self) -> Option<DeviceState> {
         let paused = self.is_paused().then_some(DeviceState::Paused);
         paused.or(self.station.is_too_hot.load(Relaxed).then_some(DeviceState::Cooling))
+    }
+
+    /// What to show while the worker has nothing to do.
+    pub fn idle_state(&self) -> DeviceState {
+        let has_failed_a_task = self.station.roster.lock().has_set_any_aside();
+        self.reason_to_rest().unwrap_or(if has_failed_a_task { DeviceState::Unsuited } else { DeviceState::Waiting })
     }
 
     /// Waits for as long as the order is to rest, and returns how long that was.

@@ -80,7 +80,7 @@ mod tests {
 
     #[test]
     fn the_guard_rests_a_card_until_it_is_cool_or_asleep() {
-        let station = Station::new(Device::cpu(Default::default()), DeviceSettings::default());
+        let station = Station::new(Device::cpu(Default::default()), DeviceSettings::default(), Arc::default());
         let mut guard = HeatGuard::default();
         let mut rests_at = |degrees: Option<f64>| {
             guard.judge(&station, Reading { celsius: degrees.map(Celsius), ..Reading::default() });

@@ -27,43 +27,48 @@ impl fmt::Display for Scope {
 
 impl Rig {
     /// A paused task gives up its devices to the next one.
-    pub fn set_paused(&mut self, scope: &Scope, is_paused: bool) -> Result<()> {
-        let devices = Vec::from_iter(self.running.iter().map(|running| &running.station));
-        let device_flags = Vec::from_iter(devices.iter().map(|station| &station.is_paused));
-        let task_flags = Vec::from_iter(self.duties.iter().map(|(duty, _)| &duty.is_paused));
-        let set = |flags: &[&AtomicBool], value| flags.iter().for_each(|flag| flag.store(value, Relaxed));
-        match scope {
+    pub fn set_paused(&self, scope: &Scope, is_paused: bool) -> Result<()> {
+        let stations = Vec::from_iter(self.running.iter().map(|running| &running.station));
+        // The flags of the scope's kind, each with whether the scope names it.
+        let flags: Vec<(&AtomicBool, bool)> = match scope {
             Scope::Everything => {
-                set(&device_flags, is_paused);
-                set(&task_flags, false);
+                let own = stations.iter().map(|station| &station.has_own_pause);
+                let own = own.chain(self.duties.iter().map(|(duty, _)| &duty.is_paused));
+                own.map(|flag| (flag, !is_paused)).chain([(&*self.is_paused, true)]).collect()
             }
             Scope::Device(selector) => {
-                let named = devices.iter().filter(|station| self.selection.names(*selector, &station.device));
-                let named = Vec::from_iter(named.map(|station| &station.is_paused));
-                let ids = Vec::from_iter(devices.iter().map(|station| station.status.id.as_str()));
-                ensure!(!named.is_empty(), "the device {selector} is not at work here; use one of: {}", ids.join(", "));
-                set(&named, is_paused);
+                let is_named = |device| self.selection.names(*selector, device);
+                let ids = Vec::from_iter(stations.iter().map(|station| station.status.id.as_str()));
+                ensure!(
+                    stations.iter().any(|station| is_named(&station.device)),
+                    "the device {selector} is not at work here; use one of: {}",
+                    ids.join(", ")
+                );
+                stations.iter().map(|station| (&station.has_own_pause, is_named(&station.device))).collect()
             }
             Scope::Task(name) => {
                 let names = Vec::from_iter(self.duties.iter().map(|(duty, _)| duty.name()));
-                let index = names.iter().position(|known| known == name);
                 let shown = text::printable(name, 40);
-                ensure!(index.is_some(), "no task is called \"{shown}\"; {}", text::suggestion(name, &names));
-                // With everything paused, to resume one task is to leave the others paused.
-                if self.is_paused && !is_paused {
-                    set(&task_flags, true);
-                    set(&device_flags, false);
-                }
-                index.into_iter().for_each(|index| task_flags[index].store(is_paused, Relaxed));
+                ensure!(
+                    names.contains(&name.as_str()),
+                    "no task is called \"{shown}\"; {}",
+                    text::suggestion(name, &names)
+                );
+                self.duties.iter().map(|(duty, _)| (&duty.is_paused, duty.name() == name)).collect()
             }
+        };
+        // With everything paused, to resume one device or task is to leave the others of its kind paused.
+        let leaves_others_paused = !is_paused && self.is_paused.load(Relaxed);
+        for (flag, is_named) in flags {
+            flag.store(if is_named { is_paused } else { flag.load(Relaxed) || leaves_others_paused }, Relaxed);
         }
-        self.is_paused = is_paused && (self.is_paused || matches!(scope, Scope::Everything));
+        self.is_paused.fetch_and(is_paused, Relaxed);
         info!("{} {scope}, as asked", if is_paused { "pausing" } else { "resuming" });
         Ok(())
     }
 
     pub fn has_any_pause(&self) -> bool {
-        self.running.iter().any(|running| running.station.is_paused.load(Relaxed))
+        self.running.iter().any(|running| running.station.is_paused())
             || self.duties.iter().any(|(duty, _)| duty.is_paused.load(Relaxed))
     }
 }

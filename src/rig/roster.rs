@@ -61,6 +61,17 @@ impl Roster {
         self.open().any(|open| Arc::ptr_eq(open, duty))
     }
 
+    pub fn has_set_any_aside(&self) -> bool {
+        self.places.iter().any(|place| place.setback.is_waiting())
+    }
+
+    /// Whether the device would work for this task, which it does not while an earlier one keeps it.
+    pub fn is_free_for(&self, duty: &Arc<Duty>) -> bool {
+        let place_of = |duty| self.open().position(|open| Arc::ptr_eq(open, duty));
+        place_of(duty)
+            .is_some_and(|place| self.current.as_ref().and_then(place_of).is_none_or(|current| place <= current))
+    }
+
     pub fn current(&self) -> Option<Arc<Duty>> {
         self.current.clone().filter(|duty| self.is_open(duty))
     }

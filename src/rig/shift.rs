@@ -24,9 +24,13 @@ pub fn run(station: &Station) {
     while !station.is_closed.load(Relaxed) {
         let current = station.roster.lock().current();
         match current {
-            _ if quarantine.is_waiting() => thread::sleep(5 * NAP),
+            _ if quarantine.is_waiting() => {
+                mark.set(!station.is_paused());
+                thread::sleep(NAP);
+            }
             Some(duty) => take_turn(&Guard { station, duty: &duty, parked: &parked, mark: &mark }, &mut quarantine),
             None => {
+                mark.set(false);
                 station.status.set_state(DeviceState::Waiting);
                 thread::sleep(NAP);
             }

@@ -4,7 +4,10 @@ use super::{Device, roster::Roster, settings::DeviceSettings};
 use crate::status::{DeviceState, DeviceStatus};
 use parking_lot::Mutex;
 use std::{
-    sync::{Arc, atomic::AtomicBool},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 use tracing::warn;
@@ -16,24 +19,30 @@ pub struct Station {
     pub settings: Mutex<Arc<DeviceSettings>>,
     pub roster: Mutex<Roster>,
     pub is_closed: AtomicBool,
-    pub is_paused: AtomicBool,
+    pub has_own_pause: AtomicBool,
+    is_rig_paused: Arc<AtomicBool>,
     pub is_too_hot: AtomicBool,
     /// Since when the thread has been inside the driver, and how long that may take.
     in_driver: Mutex<Option<(Instant, Duration)>>,
 }
 
 impl Station {
-    pub fn new(device: Device, settings: DeviceSettings) -> Self {
+    pub fn new(device: Device, settings: DeviceSettings, is_rig_paused: Arc<AtomicBool>) -> Self {
         Self {
             status: device.new_status(),
             device,
             settings: Mutex::new(settings.into()),
             roster: Mutex::default(),
             is_closed: false.into(),
-            is_paused: false.into(),
+            has_own_pause: false.into(),
+            is_rig_paused,
             is_too_hot: false.into(),
             in_driver: Mutex::default(),
         }
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.has_own_pause.load(Relaxed) || self.is_rig_paused.load(Relaxed)
     }
 
     /// Runs a call into the driver, which counts as hung once it has taken `patience`.

@@ -15,7 +15,10 @@ use crate::{
 use anyhow::{Result, ensure};
 use std::{
     io, mem,
-    sync::{Arc, atomic::Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     thread::JoinHandle,
     time::{Duration, Instant},
 };
@@ -38,7 +41,7 @@ pub struct Rig {
     pub(super) duties: Vec<(Arc<Duty>, Vec<DeviceSelector>)>,
     pub(super) running: Vec<Running>,
     /// Everything is paused, and so is whatever is added.
-    pub(super) is_paused: bool,
+    pub(super) is_paused: Arc<AtomicBool>,
     last_look: Instant,
 }
 
@@ -62,7 +65,7 @@ impl Rig {
             settings: RigSettings::default(),
             duties: Vec::new(),
             running: Vec::new(),
-            is_paused: false,
+            is_paused: Arc::default(),
             last_look: Instant::now(),
         }
     }
@@ -116,9 +119,15 @@ impl Rig {
                 shown.push(in_state(chosen.device.new_status(), DeviceState::Disabled));
                 continue;
             }
-            let running = match before.extract_if(.., |running| running.station.device == chosen.device).next() {
+            let kept = before.extract_if(.., |running| running.station.device == chosen.device).next();
+            let running = match kept {
                 Some(running) => running,
-                None => self.start(chosen.device.clone(), settings.clone())?,
+                None => {
+                    // New settings for the CPU make it a new device, which must not end its pause.
+                    let mut earlier = before.iter().filter(|running| running.station.status.id == chosen.device.id());
+                    let has_own_pause = earlier.any(|running| running.station.has_own_pause.load(Relaxed));
+                    self.start(chosen.device.clone(), settings.clone(), has_own_pause)?
+                }
             };
             self.instruct(&running.station, chosen, settings);
             shown.push(running.station.status.clone());
@@ -138,10 +147,10 @@ impl Rig {
         Ok(())
     }
 
-    fn start(&self, device: Device, settings: DeviceSettings) -> io::Result<Running> {
+    fn start(&self, device: Device, settings: DeviceSettings, has_own_pause: bool) -> io::Result<Running> {
         info!("starting {device}");
-        let station = Arc::new(Station::new(device, settings));
-        station.is_paused.store(self.is_paused, Relaxed);
+        let station = Arc::new(Station::new(device, settings, self.is_paused.clone()));
+        station.has_own_pause.store(has_own_pause, Relaxed);
         heat::watch(&station)?;
         let own = station.clone();
         let thread = background::thread(&station.device.id(), move || shift::run(&own))?;
@@ -184,26 +193,26 @@ impl Rig {
         };
         if duty.is_finished.load(Relaxed) {
             TaskState::Finished
-        } else if duty.is_paused.load(Relaxed) || self.is_paused {
+        } else if duty.is_paused.load(Relaxed) || self.is_paused.load(Relaxed) {
             TaskState::Paused
-        } else if self.stations_of(duty).any(works_for_it) {
+        } else if self.stations().any(works_for_it) {
             TaskState::Working
-        } else if self.stations_of(duty).any(|station| duty.task.has_work(&station.device)) {
+        } else if self.stations().any(|station| duty.task.has_work(&station.device)) {
             TaskState::Queued
         } else {
             TaskState::Waiting
         }
     }
 
-    fn stations_of(&self, duty: &Arc<Duty>) -> impl Iterator<Item = &Station> {
-        let stations = self.running.iter().map(|running| &*running.station);
-        stations.filter(|station| station.status.state().is_sound() && station.roster.lock().is_open(duty))
+    fn stations(&self) -> impl Iterator<Item = &Station> {
+        self.running.iter().map(|running| &*running.station)
     }
 
-    /// The sound devices that may work for the task of this name, whether they do so now or not.
-    pub fn devices_of(&self, task: &str) -> Vec<&Device> {
-        let duties = self.duties.iter().filter(|(duty, _)| duty.name() == task);
-        duties.flat_map(|(duty, _)| self.stations_of(duty)).map(|station| &station.device).collect()
+    /// The devices that would work for the task of this name if it had work for them.
+    pub fn devices_free_for(&self, task: &str) -> Vec<&Device> {
+        let Some((duty, _)) = self.duties.iter().find(|(duty, _)| duty.name() == task) else { return Vec::new() };
+        let able = self.stations().filter(|station| station.status.state().is_sound() && !station.is_paused());
+        able.filter(|station| station.roster.lock().is_free_for(duty)).map(|station| &station.device).collect()
     }
 
     pub fn is_finished(&self) -> bool {

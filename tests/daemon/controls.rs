@@ -38,6 +38,15 @@ fn one_device_pauses_while_the_other_mines() {
     miner.run("resume cpu");
     miner.expect_more("/devices/0/shares/accepted", 1);
     miner.expect_state("/devices/1/state", "paused");
+
+    // Neither another scope's pause and resume, nor a reload that starts the device anew, ends a device's pause.
+    for command in ["pause cpu", "resume opencl:0:0", "pause", "resume main"] {
+        miner.run(command);
+    }
+    miner.reload_with(&format!("{ON_BOTH}priority = 'low'\n{}", pool.section()));
+    miner.expect_more("/devices/1/shares/accepted", 5);
+    miner.expect_state("/devices/0/state", "paused");
+    assert_eq!(miner.log().matches("cpu passed the sha256d self-test").count(), 1, "a paused device builds nothing");
     assert!(miner.refusal("pause opencl:0:7").contains("is not at work here; use one of: cpu, opencl:0:0"));
 }
 

@@ -114,13 +114,30 @@ fn two_tasks_take_turns_with_the_memory_of_a_small_card() {
 
 #[test]
 fn a_device_that_cannot_do_the_first_task_works_for_the_second() {
-    let [first, second] = [Sha256d, Scrypt].map(StratumPool::start);
+    let [first, mut second] = [Sha256d, Scrypt].map(StratumPool::start);
     let config = [task("first", CARD, &first.section()), task("second", CARD, &second.section())].concat();
     let driver = FaultyDriver::new("miscompile\nvoid sha256d_search\nno such thing");
     let miner = Miner::start_with(&config, |command| driver.install(command));
     second.expect_shares(3);
     miner.expect_log("cannot work for first: sha256d: the driver could not compile");
     assert!(!miner.log().contains("quarantined"));
+    second.go_down();
+    miner.expect_state("/devices/0/state", "unsuited");
+    miner.expect_state("/tasks/0/state", "queued");
+}
+
+#[test]
+fn a_pool_is_passed_over_if_the_only_free_device_cannot_mine_it() {
+    let [busy, unmineable, backup] = [Sha256d, Sha256d, Scrypt].map(StratumPool::start);
+    let config = [
+        ON_CPU,
+        &task("first", CPU, &busy.section()),
+        &task("second", BOTH, &(unmineable.section() + &backup.section())),
+    ]
+    .concat();
+    let driver = FaultyDriver::new("miscompile\nvoid sha256d_search\nno such thing");
+    let _miner = Miner::start_with(&config, |command| driver.install(command));
+    backup.expect_shares(3);
 }
 
 #[test]

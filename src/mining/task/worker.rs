@@ -54,7 +54,9 @@ impl Worker for MiningWorker {
             }
             let needed = self.miner.board.job(Duration::ZERO).map(|job| job.template.header.algorithm());
             self.collect_builds(guard, needed)?;
-            self.start_build(needed)?;
+            if guard.reason_to_rest().is_none() {
+                self.start_build(needed)?;
+            }
             guard.status().set_state(self.idle_state(guard, needed));
             match needed.filter(|algorithm| self.engines.contains_key(algorithm)) {
                 Some(algorithm) => self.mine(guard, algorithm)?,
@@ -71,8 +73,9 @@ impl Drop for MiningWorker {
     fn drop(&mut self) {
         if !self.is_trusted {
             self.miner.board.redo(self.engines.values_mut().flat_map(Engine::take_doubted));
+            // The rig now keeps the time until the next try.
+            self.miner.unsuited.keep_only(&self.device, &[]);
         }
-        self.miner.unsuited.keep_only(&self.device, &[]);
     }
 }
 
@@ -95,12 +98,13 @@ impl MiningWorker {
     }
 
     fn follow_news(&mut self, guard: &Guard) {
+        let is_first_look = self.algorithms.is_empty();
         self.algorithms = self.miner.algorithms.lock().clone();
         let before = mem::replace(&mut self.workshop.settings, guard.settings());
         let now = &self.workshop.settings;
         let builds_alike =
             before.launch == now.launch && (self.device.opencl().is_none() || before.choices == now.choices);
-        let kept = if builds_alike { &self.algorithms[..] } else { &[] };
+        let kept = if builds_alike || is_first_look { &self.algorithms[..] } else { &[] };
         guard.timed(now.hang_after, || {
             self.engines.retain(|algorithm, _| kept.contains(algorithm));
             self.workshop.keep_only(kept);
@@ -151,7 +155,11 @@ impl MiningWorker {
     /// now, the other tasks give up theirs, and after them this task's other algorithms.
     fn takes_turns(&mut self, guard: &Guard, algorithm: Algorithm, needed: Option<Algorithm>) -> bool {
         self.crowded_out.insert(algorithm);
-        if needed != Some(algorithm) || guard.make_room() {
+        if needed != Some(algorithm) {
+            // If this was a second try, only a job can give it a real one, so its pools must not be passed over.
+            self.miner.unsuited.passed(&self.device, algorithm);
+            return true;
+        } else if guard.make_room() {
             return true;
         }
         let others = mem::take(&mut self.engines);
@@ -169,8 +177,8 @@ impl MiningWorker {
                 DeviceState::Unsuited
             }
             None if self.engines.is_empty() && !self.workshop.is_idle() => DeviceState::Starting,
-            Some(algorithm) if !self.engines.contains_key(&algorithm) => DeviceState::Starting,
-            _ => guard.reason_to_rest().unwrap_or(DeviceState::Waiting),
+            Some(algorithm) if self.workshop.is_building(algorithm) => DeviceState::Starting,
+            _ => guard.idle_state(),
         }
     }
 
@@ -202,6 +210,7 @@ impl MiningWorker {
         if self.algorithms.iter().all(|other| *other == algorithm || unsuited.contains(other)) {
             return Err(Fault::Unsuited(cause.context(algorithm)));
         }
+        self.crowded_out.remove(&algorithm);
         let wait = self.miner.unsuited.set_aside(&self.device, algorithm);
         error!("{} cannot mine {algorithm}: {cause:#}; trying again in {} s", self.device, wait.as_secs());
         for (other, engine) in &mut self.engines {
