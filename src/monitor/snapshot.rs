@@ -100,13 +100,25 @@ impl Speed {
         let leader = measured().find(|task| task.state == TaskState::Working).or_else(|| measured().next());
         let alike =
             measured().filter(|task| leader.is_some_and(|leader| leader.speed.algorithm == task.speed.algorithm));
-        let sum = alike.map(|task| task.speed.clone()).reduce(|sum, more| Self {
-            mining_seconds: sum.mining_seconds.max(more.mining_seconds),
-            hashrate: sum.hashrate + more.hashrate,
-            implied_hashrate: sum.implied_hashrate + more.implied_hashrate,
-            ..sum
-        });
-        sum.unwrap_or(Throughput::default().into())
+        alike.map(|task| task.speed.clone()).reduce(Self::together).unwrap_or(Throughput::default().into())
+    }
+
+    /// Tasks that share a device take turns with it, so each counts only for the time that it covers.
+    fn together(self, other: Self) -> Self {
+        let longest = self.mining_seconds.max(other.mining_seconds);
+        let merge = |window: f64, rate: fn(&Self) -> Rate| {
+            let work = |speed: &Self| rate(speed).0 * speed.mining_seconds.min(window);
+            Rate((work(&self) + work(&other)) / longest.min(window).max(f64::MIN_POSITIVE))
+        };
+        let hashrate = Rates {
+            last_10s: merge(10.0, |speed| speed.hashrate.last_10s),
+            last_1m: merge(60.0, |speed| speed.hashrate.last_1m),
+            last_5m: merge(300.0, |speed| speed.hashrate.last_5m),
+            last_15m: merge(900.0, |speed| speed.hashrate.last_15m),
+            average: merge(longest, |speed| speed.hashrate.average),
+        };
+        let implied_hashrate = merge(longest, |speed| speed.implied_hashrate);
+        Self { mining_seconds: longest, hashrate, implied_hashrate, ..self }
     }
 }
 
@@ -181,5 +193,30 @@ impl Observer {
             progress: *task.progress.lock(),
             history,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::status::{Measure, Meter};
+    use std::time::Duration;
+
+    #[test]
+    fn a_card_that_two_tasks_share_counts_once_and_another_algorithm_not_at_all() {
+        let start = Instant::now();
+        let task = |name, seconds: std::ops::RangeInclusive<u64>| {
+            let mut meter = Meter::default();
+            seconds
+                .for_each(|second| meter.add(Measure { name, unit: "H/s" }, 100, start + Duration::from_secs(second)));
+            TaskSnapshot { speed: meter.read(start + Duration::from_secs(1000)).into(), ..Default::default() }
+        };
+        let rates =
+            Speed::of_leading(&[task("scrypt", 0..=970), task("sha256d", 0..=1000), task("scrypt", 970..=1000)])
+                .hashrate;
+        assert_eq!(
+            [rates.last_10s, rates.last_1m, rates.last_15m, rates.average].map(|rate| rate.0.round()),
+            [100.0; 4]
+        );
     }
 }

@@ -4,7 +4,6 @@ use super::{Measure, Rate};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::VecDeque,
-    ops::Add,
     time::{Duration, Instant},
 };
 
@@ -25,20 +24,6 @@ impl Rates {
     pub fn show(&self, unit: &str) -> String {
         let [short, medium, long] = [self.last_10s, self.last_1m, self.last_15m].map(|rate| rate.show(unit));
         format!("{short} (1 min {medium}, 15 min {long})")
-    }
-}
-
-impl Add for Rates {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            last_10s: self.last_10s + other.last_10s,
-            last_1m: self.last_1m + other.last_1m,
-            last_5m: self.last_5m + other.last_5m,
-            last_15m: self.last_15m + other.last_15m,
-            average: self.average + other.average,
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::plumbing::text;
 use serde::{Deserialize, Serialize};
-use std::{fmt, ops::Add};
+use std::fmt;
 
 /// What a rate counts. Two rates add up only if they have the same measure.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,14 +20,6 @@ pub struct Rate(pub f64);
 impl Rate {
     pub fn show(self, unit: &str) -> String {
         text::metric(self.0, unit)
-    }
-}
-
-impl Add for Rate {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self(self.0 + other.0)
     }
 }
 

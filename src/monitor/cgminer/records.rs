@@ -43,7 +43,7 @@ pub fn config(snapshot: &Snapshot) -> Record {
 }
 
 pub fn summary(snapshot: &Snapshot) -> Record {
-    let Snapshot { uptime_seconds, pools, speed, hashes, shares: tally, .. } = snapshot;
+    let Snapshot { uptime_seconds, tasks, pools, speed, hashes, shares: tally, .. } = snapshot;
     let total = |count: fn(&PoolSnapshot) -> u64| pools.iter().map(count).sum::<u64>();
     let own = record! {
         "Elapsed" => *uptime_seconds as u64,
@@ -55,7 +55,11 @@ pub fn summary(snapshot: &Snapshot) -> Record {
         "Network Blocks" => pools.iter().map(|pool| pool.new_blocks).max().unwrap_or(0),
         "Last getwork" => pools.iter().filter_map(|pool| pool.last_job).fold(0.0, f64::max) as u64,
     };
-    [own, rates(speed, *hashes), shares(tally), utility(tally, *uptime_seconds)].concat()
+    // Monitors work out rates from these two, so they stay with the summary's algorithm.
+    let others = || tasks.iter().filter(|task| task.speed.algorithm != speed.algorithm);
+    let hashes = hashes.saturating_sub(others().map(|task| task.hashes).sum());
+    let work = tally.total_difficulty().0 - others().map(|task| task.shares.total_difficulty().0).sum::<f64>();
+    [own, rates(speed, hashes), shares(tally), utility(tally.accepted, work.max(0.0), *uptime_seconds)].concat()
 }
 
 pub fn pool((index, pool): (usize, &PoolSnapshot)) -> Record {
@@ -133,7 +137,13 @@ pub fn device(index: usize, snapshot: &Snapshot) -> Record {
         "Last Valid Work" => tally.last_accepted.unwrap_or(0.0) as u64,
         "Diff1 Work" => tally.total_difficulty().0 as u64,
     };
-    [own, rates(speed, *hashes), shares(tally), utility(tally, speed.mining_seconds)].concat()
+    [
+        own,
+        rates(speed, *hashes),
+        shares(tally),
+        utility(tally.accepted, tally.total_difficulty().0, speed.mining_seconds),
+    ]
+    .concat()
 }
 
 pub fn details(index: usize, snapshot: &Snapshot) -> Record {
@@ -251,7 +261,7 @@ fn shares(tally: &Tally) -> Record {
 }
 
 /// Accepted shares per minute, and shares of difficulty 1 per minute.
-fn utility(tally: &Tally, seconds: f64) -> Record {
+fn utility(accepted: u64, work: f64, seconds: f64) -> Record {
     let minutes = seconds.max(1.0) / 60.0;
-    record! { "Utility" => tally.accepted as f64 / minutes, "Work Utility" => tally.total_difficulty().0 / minutes }
+    record! { "Utility" => accepted as f64 / minutes, "Work Utility" => work / minutes }
 }
