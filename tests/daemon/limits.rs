@@ -4,6 +4,7 @@ use crate::support::{
     eventually,
     hashing::Algorithm::{Scrypt, Sha256d},
     miner::{Miner, ON_CPU},
+    mock_node::{Fault, MockNode},
     node::Node,
     pause,
     stratum_pool::{StratumPool, Verdicts},
@@ -31,6 +32,15 @@ fn blocks_ends_a_run_at_the_exact_count() {
     let mut miner =
         Miner::spawn("-c reaperd.toml --blocks 3", &format!("{ON_CPU}{}", node.section(&node.wallet)), |_| {});
     assert_eq!((miner.exit_code(), node.call("getblockcount", json!([]))), (0, json!(106)));
+}
+
+#[test]
+fn a_block_that_is_stuck_at_a_dead_node_does_not_use_up_the_limit() {
+    let (dead, backup) = (MockNode::start(), MockNode::start());
+    dead.fail("submitblock", Fault::HangUp);
+    let mut miner =
+        Miner::spawn("run reaperd.toml --blocks 1", &[ON_CPU, &dead.section(), &backup.section()].concat(), |_| {});
+    assert_eq!((miner.exit_code(), backup.state().received.len()), (0, 1));
 }
 
 #[test]

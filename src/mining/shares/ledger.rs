@@ -21,8 +21,6 @@ pub struct Ledger {
     pub accounts: Mutex<Vec<Arc<Account>>>,
     pub totals: Mutex<Totals>,
     quota: Quota,
-    /// Held from the look at the quota until the find is entered.
-    admission: Mutex<()>,
     lines: Mutex<ShareLines>,
     share_log: Mutex<Option<ShareLog>>,
 }
@@ -32,8 +30,6 @@ pub struct Ledger {
 pub struct Totals {
     pub hashes: u64,
     pub found: u64,
-    /// The finds without a verdict that meet the network's target.
-    pub open_blocks: u64,
     pub shares: Tally,
     pub by_device: HashMap<String, Tally>,
     /// By device: the pool that accepted its last share.
@@ -60,7 +56,6 @@ impl Ledger {
             accounts: Mutex::default(),
             totals: Mutex::default(),
             quota,
-            admission: Mutex::default(),
             lines: Mutex::new(ShareLines::new(Instant::now())),
             share_log: Mutex::default(),
         })
@@ -76,17 +71,17 @@ impl Ledger {
         })
     }
 
-    /// Makes a share, unless the quota has no room for it.
-    pub fn admit<T>(&self, is_block: bool, make: impl FnOnce() -> T) -> Option<T> {
-        let _turn = self.admission.lock();
-        let has_room = self.quota.has_room(&self.totals.lock(), is_block);
-        has_room.then(make)
+    /// Whether the quota has room for another find at this pool.
+    pub fn admits(&self, pool: &PoolStats, is_block: bool) -> bool {
+        let totals = self.totals.lock();
+        self.quota.has_room(&totals, *pool.open.lock(), is_block)
     }
 
-    pub fn enter_find(&self, is_block: bool) {
-        let mut totals = self.totals.lock();
-        totals.found += 1;
-        totals.open_blocks += u64::from(is_block);
+    pub fn enter_find(&self, pool: &PoolStats, is_block: bool) {
+        self.totals.lock().found += 1;
+        let mut open = pool.open.lock();
+        open.all += 1;
+        open.blocks += u64::from(is_block);
     }
 
     /// From 0 to 1, if there is a quota.
@@ -154,13 +149,17 @@ impl Account {
             log.append(record.clone());
         }
         let mut totals = self.ledger.totals.lock();
-        totals.open_blocks -= u64::from(record.block);
         totals.shares.count(&record);
         totals.by_device.entry(record.device.clone()).or_default().count(&record);
         if record.outcome == Outcome::Accepted {
             totals.last_pools.insert(record.device.clone(), record.pool.clone());
         }
         totals.recent.truncate(RECENT_SHARES - 1);
+        let is_block = record.block;
         totals.recent.push_front(record);
+        // Under the same lock, so that the quota never sees it as neither open nor counted.
+        let mut open = pool.open.lock();
+        open.all -= 1;
+        open.blocks -= u64::from(is_block);
     }
 }

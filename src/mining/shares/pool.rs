@@ -1,6 +1,6 @@
 //! One pool's state and counters.
 
-use super::{ShareRecord, Tally};
+use super::{ShareRecord, Tally, quota::OpenFinds};
 use crate::{
     mining::pow::Difficulty,
     plumbing::{text, unix_seconds},
@@ -95,13 +95,14 @@ pub struct PoolStats {
     /// What the log calls it.
     pub label: String,
     pub url: String,
+    pub(super) open: Mutex<OpenFinds>,
     current: Mutex<PoolSnapshot>,
 }
 
 impl PoolStats {
     /// `facts` has what the config says about the pool.
     pub fn new(label: String, facts: PoolSnapshot) -> Arc<Self> {
-        Arc::new(Self { label, url: facts.url.clone(), current: Mutex::new(facts) })
+        Arc::new(Self { label, url: facts.url.clone(), open: Mutex::default(), current: Mutex::new(facts) })
     }
 
     /// No connection is wanted, so what was last seen of it stands.

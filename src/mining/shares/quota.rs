@@ -1,4 +1,6 @@
 //! `--shares` and `--blocks`. Finds are held back near the end, so that a run stops at the exact count.
+//!
+//! Only the open finds of the same pool hold one back, or else a pool that never answers would block the others.
 
 use super::ledger::Totals;
 
@@ -9,6 +11,13 @@ pub struct Quota {
     pub blocks: Option<u64>,
 }
 
+/// The finds of one pool that await a verdict.
+#[derive(Clone, Copy, Default)]
+pub struct OpenFinds {
+    pub all: u64,
+    pub blocks: u64,
+}
+
 impl Quota {
     /// From 0 to 1, for the limit that is nearest to its end.
     pub(super) fn part_done(self, totals: &Totals) -> Option<f64> {
@@ -17,16 +26,15 @@ impl Quota {
     }
 
     /// Whether one more find is wanted, even if all those that await a verdict are accepted.
-    pub(super) fn has_room(self, totals: &Totals, is_block: bool) -> bool {
+    pub(super) fn has_room(self, totals: &Totals, open: OpenFinds, is_block: bool) -> bool {
         let is_below = |count: u64, limit: Option<u64>| limit.is_none_or(|limit| count < limit);
-        let open_shares = totals.found - totals.shares.total();
         match is_block {
             // A block is worth more than an exact count of shares.
             true => {
                 is_below(totals.shares.accepted, self.shares)
-                    && is_below(totals.shares.blocks + totals.open_blocks, self.blocks)
+                    && is_below(totals.shares.blocks + open.blocks, self.blocks)
             }
-            false => is_below(totals.shares.accepted + open_shares, self.shares),
+            false => is_below(totals.shares.accepted + open.all, self.shares),
         }
     }
 }

@@ -71,7 +71,9 @@ fn verify(Find { work, nonce, target, device }: Find, account: &Arc<Account>) {
     if !hash.meets(target) {
         return share().settle(Outcome::HardwareError, Some("the CPU's hash does not meet the target".into()));
     }
-    if let Some(share) = account.ledger.admit(is_block, share).and_then(Share::unless_stale) {
+    if account.ledger.admits(&job.pool, is_block)
+        && let Some(share) = share().unless_stale()
+    {
         job.outlet.submit(share);
     }
 }

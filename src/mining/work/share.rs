@@ -28,7 +28,7 @@ pub struct Share {
 
 impl Share {
     pub fn new(work: Arc<Work>, nonce: u32, hash: Hash, device: Arc<DeviceStatus>, account: Arc<Account>) -> Self {
-        account.ledger.enter_find(hash.meets(work.header.network_target()));
+        account.ledger.enter_find(&work.job.pool, hash.meets(work.header.network_target()));
         Self { work, nonce, hash, device, account, sent: None, verdict: None }
     }
 
