@@ -5,6 +5,7 @@
 //! new process is asked too. If only that one sees the card, the daemon must start anew to reach it.
 
 use crate::{
+    config::{Config, ConfigFile},
     opencl,
     plumbing::{backoff::Backoff, errand::Errands},
     rig::{DeviceRequest, DeviceSelector, Selection},
@@ -27,14 +28,19 @@ const LOOK_EVERY: Duration = Duration::from_secs(5);
 /// A new process has to load the drivers, so it is asked ever more rarely.
 const LONGEST_GAP: Duration = Duration::from_secs(300);
 const PATIENCE: Duration = Duration::from_secs(60);
+const THIS_PROGRAM: &str = "/proc/self/exe";
 /// The number of cards that this process was started anew for. It never does so twice for the same number.
 const RENEWED_FOR: &str = "REAPERD_RENEWED_FOR";
 
 pub enum Sighting {
     /// What this process sees for the request.
     Here(DeviceRequest, Selection),
-    /// A new process sees this many of the cards that the config names, which is more.
-    Elsewhere(usize),
+    /// A new process sees more of the cards that the config names.
+    Elsewhere {
+        cards: usize,
+        /// What a new run would read, if there is a file. `Some(None)` if that is wrong.
+        on_disk: Option<Option<Box<Config>>>,
+    },
 }
 
 /// A row of `reaperd devices --json`.
@@ -57,7 +63,11 @@ impl Listed {
     }
 }
 
-pub async fn watch_for_cards(requests: watch::Receiver<DeviceRequest>, sightings: mpsc::Sender<Sighting>) {
+pub async fn watch_for_cards(
+    file: Option<ConfigFile>,
+    requests: watch::Receiver<DeviceRequest>,
+    sightings: mpsc::Sender<Sighting>,
+) {
     let (drivers, others) = (Errands::with_seats(1), Errands::with_seats(1));
     let renewed_for = env::var(RENEWED_FOR).ok().and_then(|cards| cards.parse().ok()).unwrap_or(0);
     let mut gaps = Backoff::new(LOOK_EVERY, LONGEST_GAP);
@@ -90,7 +100,10 @@ pub async fn watch_for_cards(requests: watch::Receiver<DeviceRequest>, sightings
             {
                 // It may have appeared only just now, and show here too at the next look.
                 if std::mem::replace(&mut was_seen_elsewhere, true) {
-                    let _ = sightings.send(Sighting::Elsewhere(cards)).await;
+                    let file = file.clone();
+                    let read = others.run(PATIENCE, move || file.map(|file| file.load().ok().map(Box::new)));
+                    let _ =
+                        sightings.send(Sighting::Elsewhere { cards, on_disk: read.await.unwrap_or(Some(None)) }).await;
                 } else {
                     next_question = Instant::now();
                 }
@@ -102,7 +115,7 @@ pub async fn watch_for_cards(requests: watch::Receiver<DeviceRequest>, sightings
 }
 
 fn count_in_new_process(request: &DeviceRequest) -> Result<usize> {
-    let output = Command::new("/proc/self/exe").args(["devices", "--json"]).stderr(Stdio::null()).output()?;
+    let output = Command::new(THIS_PROGRAM).args(["devices", "--json"]).stderr(Stdio::null()).output()?;
     let listed: Vec<Listed> = serde_json::from_slice(&output.stdout)?;
     let named = listed.iter().filter(|row| request.selectors.iter().any(|&selector| row.answers_to(selector)));
     Ok(HashSet::<_>::from_iter(named.map(|row| row.pci.as_ref().unwrap_or(&row.id))).len())
@@ -110,8 +123,7 @@ fn count_in_new_process(request: &DeviceRequest) -> Result<usize> {
 
 /// Replaces the program in this process by a fresh run of the same command line. It returns only if that fails.
 pub fn renew(cards: usize) -> io::Error {
-    match env::current_exe() {
-        Ok(program) => Command::new(program).args(env::args_os().skip(1)).env(RENEWED_FOR, cards.to_string()).exec(),
-        Err(error) => error,
-    }
+    // Its own path keeps the process's name, but an upgrade may have taken that file away.
+    let program = env::current_exe().ok().filter(|path| path.exists()).unwrap_or(THIS_PROGRAM.into());
+    Command::new(program).args(env::args_os().skip(1)).env(RENEWED_FOR, cards.to_string()).exec()
 }

@@ -23,6 +23,7 @@ use crate::{
     status::RigStatus,
 };
 use anyhow::{Context, Result, anyhow};
+use futures_util::FutureExt;
 use hotplug::Sighting;
 use reload::{Reloader, Update};
 use signals::Request;
@@ -79,9 +80,9 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     let (commands, mut inbox) = mpsc::channel(QUEUED_COMMANDS);
     let (updates, mut updated) = mpsc::channel(1);
     let (sightings, mut sighted) = mpsc::channel(1);
-    background::spawn(hotplug::watch_for_cards(daemon.device_request.subscribe(), sightings));
+    let file = if let Origin::File(file) = &origin { Some(file.clone()) } else { None };
+    background::spawn(hotplug::watch_for_cards(file.clone(), daemon.device_request.subscribe(), sightings));
     if !matches!(origin, Origin::Demo) {
-        let file = if let Origin::File(file) = origin { Some(file) } else { None };
         let monitors = Monitors::new(daemon.observer.clone(), commands);
         daemon.reloads = Some(Reloader::start(file, &daemon.config, monitors, updates).await);
     }
@@ -115,7 +116,7 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     daemon.shut_down().await;
     match ending {
         Some(Ending::Failed(error)) => Err(error),
-        Some(Ending::Renewal(cards)) => {
+        Some(Ending::Renewal(cards)) if !matches!(signals::next().now_or_never(), Some(Request::Stop)) => {
             log::flush();
             Err(hotplug::renew(cards)).context("cannot start anew")
         }
@@ -201,13 +202,19 @@ impl Daemon {
             // A reload has overtaken it.
             Sighting::Here(request, _) if request != *self.device_request.borrow() => None,
             Sighting::Here(_, found) => self.rig.add_devices(found).err().map(|error| Ending::Failed(error.into())),
-            Sighting::Elsewhere(_)
+            Sighting::Elsewhere { .. }
                 if self.rig.has_any_pause() || self.mining.is_switched() || self.limits != Limits::default() =>
             {
                 warn!("{UNSEEN}; starting anew would undo a pause, a switch or a limit, so restart reaperd to use it");
                 None
             }
-            Sighting::Elsewhere(cards) => {
+            Sighting::Elsewhere { on_disk: Some(config), .. } if config.as_deref() != Some(&self.config) => {
+                warn!(
+                    "{UNSEEN}; the config file is not the one in force, so reload it, or restart reaperd, to use the card"
+                );
+                None
+            }
+            Sighting::Elsewhere { cards, .. } => {
                 info!("{UNSEEN}, so reaperd starts anew in place");
                 Some(Ending::Renewal(cards))
             }

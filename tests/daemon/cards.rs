@@ -73,7 +73,7 @@ fn a_card_that_appears_later_is_picked_up() {
 
 /// The real loader reads its list of drivers only once.
 #[test]
-fn a_driver_that_is_installed_later_is_picked_up_once_nothing_is_paused() {
+fn a_driver_that_is_installed_later_is_picked_up_once_that_can_do_no_harm() {
     let (pool, vendors) = (StratumPool::start(Sha256d), tempfile::tempdir().unwrap());
     let mut miner = Miner::start_with(&format!("{ON_BOTH}{}", pool.section()), |command| {
         command.env("OCL_ICD_VENDORS", vendors.path());
@@ -82,7 +82,11 @@ fn a_driver_that_is_installed_later_is_picked_up_once_nothing_is_paused() {
     miner.run("pause");
     fs::copy("/etc/OpenCL/vendors/pocl.icd", vendors.path().join("pocl.icd")).unwrap();
     miner.expect_log("starting anew would undo a pause");
+    let config = fs::read_to_string(miner.path("reaperd.toml")).unwrap();
+    fs::write(miner.path("reaperd.toml"), "half = 'edited").unwrap();
     miner.run("resume");
+    miner.expect_log("the config file is not the one in force");
+    fs::write(miner.path("reaperd.toml"), config).unwrap();
     miner.expect_log("share accepted from opencl:0:0");
     miner.stop();
     assert_eq!(miner.log().matches("starts anew in place").count(), 1);
