@@ -25,7 +25,7 @@ fn two_tasks_mine_on_two_devices_at_two_pools_and_their_rates_stay_apart() {
     slow.expect_shares(10);
     miner.expect_log("  fast working: sha256d at ");
     miner.expect_log("  slow working: scrypt at ");
-    miner.expect_log("slow: share accepted from cpu");
+    miner.expect_log("slow: mining scrypt on ");
 
     let status = miner.status();
     assert_eq!([&status["tasks"][0]["devices"][0], &status["tasks"][1]["devices"][0]], ["opencl:0:0", "cpu"]);
@@ -72,6 +72,7 @@ fn devices_move_to_the_next_task_and_back() {
     assert_eq!([&status["shares"]["rejected"], &status["shares"]["hardware_errors"]], [0, 0]);
     assert_eq!(status["tasks"][1]["shares"]["accepted"], second.valid());
     let log = miner.log();
+    assert!(log.contains("first: share accepted from "), "{log}");
     assert_eq!(log.matches("opencl:0:0 moves from the task second to first").count(), 2);
     assert_eq!(log.matches("opencl:0:0 passed the sha256d self-test").count(), 1, "coming back builds nothing");
 }
