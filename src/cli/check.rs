@@ -32,6 +32,8 @@ pub async fn run(args: Args) -> Result<()> {
     if let Origin::File(file) = origin {
         Config::check_strictly(&file.path)?;
     }
+    let has_a_device = config.device_request().selectors.iter().any(|&device| config.rig.enables(device));
+    ensure!(has_a_device, "every device that a task names has enabled = false; enable one");
     say!("the config is valid")?;
     log::show_only_problems();
     // All are asked at once, so that dead pools cost one timeout together.
@@ -60,7 +62,11 @@ pub async fn run(args: Args) -> Result<()> {
             }
         }
     }
-    ensure!(failures == 0, "{failures} of the pools gave no work");
+    ensure!(
+        failures == 0,
+        "no work came from {failures} of {} pools",
+        config.tasks.iter().map(|task| task.pools.len()).sum::<usize>()
+    );
     Ok(())
 }
 

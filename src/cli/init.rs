@@ -14,7 +14,7 @@ pub struct Args {
     /// The file to create, or - for standard output
     #[arg(default_value = "reaperd.toml")]
     file: PathBuf,
-    /// The same, as a flag
+    /// The file to create, given as a flag
     #[arg(long, short, value_name = "FILE", conflicts_with = "file")]
     config: Option<PathBuf>,
     #[command(flatten)]

@@ -9,13 +9,15 @@ use crate::{
 use anyhow::Result;
 use std::path::PathBuf;
 
+const IN_PLACE_OF_A_FILE: [&str; 6] = ["algorithm", "url", "user", "password", "payout_address", "threads"];
+
 /// A mistake on the command line that only shows once the flags are read together.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct WrongUsage(String);
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Without a config file")]
+#[command(next_help_heading = "A pool on the command line")]
 pub struct PoolFlags {
     #[arg(long, short, visible_alias = "algo", requires = "url", help = format!("What the pool mines: {}", algorithm::names_where(|_| true)))]
     algorithm: Vec<String>,
@@ -71,7 +73,7 @@ impl PoolFlags {
         if let Some((_, flag, values)) = flags.iter().find(|(.., values)| values.len() > 1 && values.len() != pools) {
             let given = values.len();
             return Err(WrongUsage(format!(
-                "{flag} is given {given} times and -o {pools}; give it once, or once for each pool"
+                "{flag} is given {given} times, which is not as often as -o; give it once, or once for each pool"
             )));
         }
         let keys_of = |pool: usize| {
@@ -85,7 +87,9 @@ impl PoolFlags {
         let config = draft.config().map_err(|problem| {
             let of_flag = flags.iter().find_map(|(key, flag, _)| Some((flag, problem.strip_prefix(key)?)));
             WrongUsage(match of_flag {
-                Some((flag, rest)) if rest.starts_with(": missing") => format!("{flag} is missing"),
+                Some((flag, rest)) if rest.starts_with(": missing") => {
+                    format!("{flag} is missing; give it as your pool's start page shows it")
+                }
                 Some((flag, rest)) => format!("{flag}{rest}"),
                 None => problem,
             })
@@ -98,7 +102,7 @@ impl PoolFlags {
 #[derive(clap::Args)]
 pub struct ConfigChoice {
     /// The config file [default: /etc/reaperd/reaperd.toml]
-    #[arg(long, short, value_name = "FILE", conflicts_with = "url")]
+    #[arg(long, short, value_name = "FILE", conflicts_with_all = IN_PLACE_OF_A_FILE)]
     config: Option<PathBuf>,
     #[command(flatten)]
     flags: PoolFlags,
@@ -108,7 +112,7 @@ pub struct ConfigChoice {
 #[derive(clap::Args, Default)]
 pub struct BareFile {
     /// The config file, as with --config
-    #[arg(conflicts_with_all = ["config", "url"])]
+    #[arg(conflicts_with = "config", conflicts_with_all = IN_PLACE_OF_A_FILE)]
     file: Option<PathBuf>,
 }
 

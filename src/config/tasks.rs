@@ -33,6 +33,11 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
         } else if tasks.iter().any(|task| task.name == name) {
             return Err(section.error("name", "an earlier task has this name; give each its own"));
         }
+        if !section.has("pool") && top.has("pool") {
+            return Err(
+                section.error("pool", "this task has none; write [[task.pool]] for its pools, and not [[pool]]")
+            );
+        }
         let devices = read_selectors(section)?.unwrap_or(usual_devices.clone());
         tasks.push(TaskConfig { name, devices, pools: read_pools(section, "[[task.pool]]")? });
     }

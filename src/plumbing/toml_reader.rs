@@ -52,6 +52,8 @@ pub struct TomlFile<'a> {
 
 pub struct Section<'a> {
     file: &'a TomlFile<'a>,
+    /// Empty for the top level.
+    name: &'a str,
     table: Option<&'a DeTable<'a>>,
     offset: usize,
 }
@@ -85,16 +87,19 @@ impl<'a> TomlFile<'a> {
     }
 
     pub fn top(&'a self, document: &'a DeTable<'a>) -> Result<Section<'a>> {
-        self.section("", document, 0)
+        self.section("", "", document, 0)
     }
 
-    fn section(&'a self, name: &str, table: &'a DeTable<'a>, offset: usize) -> Result<Section<'a>> {
-        let known = self.schema.keys.iter().find(|(section, _)| *section == name).map_or(&[][..], |(_, keys)| keys);
+    fn section(&'a self, parent: &str, name: &'a str, table: &'a DeTable<'a>, offset: usize) -> Result<Section<'a>> {
+        let known = self.keys_of(name);
         let unknown = table.keys().filter(|key| !known.contains(&key.get_ref().as_ref()));
         let Some(key) = unknown.min_by_key(|key| key.span().start) else {
-            return Ok(Section { file: self, table: Some(table), offset });
+            return Ok(Section { file: self, name, table: Some(table), offset });
         };
         let fix = match self.home_of(key.get_ref()) {
+            Some(_) if !parent.is_empty() && self.keys_of(parent).contains(&key.get_ref().as_ref()) => {
+                format!("move it up, directly under the [[{parent}]] line")
+            }
             Some("") => "move it to the top of the file, above every [section]".into(),
             Some(home) if known.contains(&home) && !name.is_empty() => {
                 format!("move it under a [[{name}.{home}]] line")
@@ -105,6 +110,10 @@ impl<'a> TomlFile<'a> {
                 .map_or_else(|| text::suggestion(key.get_ref(), known), Into::into),
         };
         Err(self.error_at(key.span().start, &format!("{}: unknown key here; {fix}", key.get_ref())))
+    }
+
+    fn keys_of(&self, name: &str) -> &[&'static str] {
+        self.schema.keys.iter().find(|(section, _)| *section == name).map_or(&[], |(_, keys)| keys)
     }
 
     fn home_of(&self, key: &str) -> Option<&'static str> {
@@ -162,20 +171,26 @@ impl<'a> Section<'a> {
         self.get(key).map(read).transpose()
     }
 
-    pub fn section(&self, name: &str) -> Result<Section<'a>> {
+    pub fn section(&self, name: &'a str) -> Result<Section<'a>> {
         match self.typed(name, &format!("a section, written [{name}]"), DeValue::as_table)? {
-            Some(table) => self.file.section(name, table, self.offset),
+            Some(table) => self.file.section(self.name, name, table, self.offset),
             None => Ok(Section { table: None, ..*self }),
         }
     }
 
-    pub fn sections(&self, name: &str) -> Result<Vec<Section<'a>>> {
-        let tables = self.typed(name, &format!("[[{name}]], with double brackets"), |value| {
+    pub fn sections(&self, name: &'a str) -> Result<Vec<Section<'a>>> {
+        let has_inner = |inner: &&&str| self.get(name).is_some_and(|value| value.get_ref().get(**inner).is_some());
+        let expected = match self.file.schema.lists.iter().find(has_inner) {
+            Some(inner) => format!("a [[{name}]] line above [[{name}.{inner}]]"),
+            None if self.name.is_empty() => format!("[[{name}]], with double brackets"),
+            None => format!("[[{}.{name}]], with double brackets", self.name),
+        };
+        let tables = self.typed(name, &expected, |value| {
             let tables = value.as_array()?.iter();
             tables.map(|table| Some((table.get_ref().as_table()?, table.span().start))).collect::<Option<Vec<_>>>()
         })?;
         let tables = tables.unwrap_or_default().into_iter();
-        tables.map(|(table, offset)| self.file.section(name, table, offset)).collect()
+        tables.map(|(table, offset)| self.file.section(self.name, name, table, offset)).collect()
     }
 
     pub fn text(&self, key: &str) -> Result<Option<&'a str>> {
@@ -197,9 +212,10 @@ impl<'a> Section<'a> {
 
     /// One of a few words, in any case, with or without dashes.
     pub fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let names = Vec::from_iter(choices.iter().map(|(name, _)| *name));
+        self.typed(key, &format!("text in quotes, one of: {}", names.join(", ")), DeValue::as_str)?;
         self.parsed(key, |typed| {
             let word = typed.to_lowercase().replace(['-', '_'], "");
-            let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
             let choice = choices.iter().find(|(name, _)| *name == word).map(|(_, choice)| *choice);
             choice.ok_or_else(|| format!("\"{typed}\" is unknown; {}", text::suggestion(typed, &names)))
         })

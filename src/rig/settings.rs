@@ -18,6 +18,7 @@ pub const CPU_KEYS: &[&str] = &["threads", "priority", "max_load_percent"];
 /// Building a kernel may take this many times as long as a launch may.
 const BUILD_PATIENCE: u32 = 10;
 const USUAL_COOLING: f64 = 10.0;
+const HOTTEST_CARD: Celsius = Celsius(120.0);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RigSettings {
@@ -62,6 +63,9 @@ impl DeviceSettings {
     /// These, with whatever the section sets in their place.
     fn overlaid(&self, section: &Section, knobs: &[&Knob]) -> Result<Self, ConfigError> {
         let own_pause = section.positive("pause_celsius")?.map(Celsius);
+        if own_pause.is_some_and(|pause| pause > HOTTEST_CARD) {
+            warn!("{}", section.error("pause_celsius", "no card gets this hot, so it never rests; is it Fahrenheit?"));
+        }
         let pause_at = own_pause.unwrap_or(self.pause_at);
         let own_resume = section.positive("resume_celsius")?.or(own_pause.map(|pause| pause.0 - USUAL_COOLING));
         let resume_at = own_resume.map_or(self.resume_at, Celsius);
@@ -87,6 +91,9 @@ impl RigSettings {
         let cpu = gpu.overlaid(&cpu_section, knobs)?;
         let mut own = Vec::new();
         for section in top.sections("device")? {
+            if section.is_number("id") {
+                return Err(section.error("id", "a number names no device; write \"gpu:0\" for the first GPU"));
+            }
             let selector = match section.parsed("id", str::parse)? {
                 None => Err("missing from this device; add id = \"0000:01:00.0\", as `reaperd devices` lists it"),
                 Some(DeviceSelector::AllGpus) => Err("it must name one device; the keys for every GPU go under [gpu]"),
@@ -108,7 +115,7 @@ impl RigSettings {
         self.own.iter().find(|(selector, _)| chosen.answers_to(*selector)).map_or(usual, |(_, own)| own).clone()
     }
 
-    pub(super) fn enables(&self, selector: DeviceSelector) -> bool {
+    pub fn enables(&self, selector: DeviceSelector) -> bool {
         self.own.iter().all(|(id, settings)| *id != selector || settings.is_enabled)
     }
 
@@ -125,9 +132,10 @@ impl RigSettings {
             if !selection.is_missing(*selector)
                 && selection.devices.iter().all(|chosen| first_for(chosen) != Some(index))
             {
-                warn!(
-                    "[[device]] {selector} has no effect: no task uses such a device, or an earlier section names it"
-                );
+                let is_used = selection.devices.iter().any(|chosen| chosen.answers_to(*selector));
+                let cause =
+                    if is_used { "an earlier section names the same device" } else { "no task uses such a device" };
+                warn!("[[device]] {selector} has no effect, because {cause}");
             }
         }
     }
@@ -136,10 +144,12 @@ impl RigSettings {
 /// A `devices` list, if the section has one.
 pub fn read_selectors(section: &Section) -> Result<Option<Vec<DeviceSelector>>, ConfigError> {
     if section.has_numbers("devices") {
-        let problem = "a number names no device; write names in quotes, such as [\"opencl:0:0\", \"opencl:0:1\"], as `reaperd devices` lists them";
+        let problem = "a number names no device; write names in quotes, such as [\"gpu:0\", \"gpu:1\"], or those that `reaperd devices` lists";
         return Err(section.error("devices", problem));
     }
-    let Some(names) = section.texts("devices")? else { return Ok(None) };
+    let misshapen = "expected a list such as [\"gpu\"]; the section for one card is written [[device]]";
+    let names = section.texts("devices").map_err(|_| section.error("devices", misshapen))?;
+    let Some(names) = names else { return Ok(None) };
     if names.is_empty() {
         return Err(section.error("devices", "the list is empty; write [\"gpu\"] or [\"cpu\"]"));
     }

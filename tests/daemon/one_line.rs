@@ -42,7 +42,8 @@ fn a_mistake_in_the_line_names_its_flag_and_no_password() {
         ("-a scrypt -o 127.0.0.1:1", "-u is missing"),
         ("-a scrpyt -o 127.0.0.1:1 -u rig", "-a: \"scrpyt\" is unknown; did you mean \"scrypt\"?"),
         ("-a scrypt -o stratum+tcp://rig:MARKER@127.0.0.1", "-o: the port is missing"),
-        ("-a scrypt -o 127.0.0.1:1 -u a -u b", "-u is given 2 times and -o 1"),
+        ("-a scrypt -o 127.0.0.1:1 -u a -u b", "-u is given 2 times, which is not as often as -o"),
+        ("run reaperd.toml -t 1", "cannot be used with '--threads"),
         ("run reaperd.toml -a scrypt -o 127.0.0.1:1 -u rig", "cannot be used with"),
         ("-a scrypt -o 127.0.0.1:1 -u rig -d cuda", "\"cuda\" is not a device"),
     ] {
@@ -99,11 +100,26 @@ fn check_connect_tries_every_pool_and_submits_nothing() {
     let dead = refusing.section().replace(&refusing.address.to_string(), &free_address().to_string());
     let mut check = Miner::spawn("check -c reaperd.toml --connect", &(good + &refusing.section() + &dead), |_| {});
     assert_eq!(check.exit_code(), 1);
-    for part in
-        ["height 101", "FAILED  it refused the login", "FAILED  Connection refused", "2 of the pools gave no work"]
+    for part in ["height 101", "FAILED  it refused the login", "FAILED  Connection refused", "no work came from 2 of "]
     {
         assert!(check.log().contains(part), "{part}: {}", check.log());
     }
     assert_eq!([off.state().connections_made, fussy.valid(), node.state().submits.len()], [0; 3]);
     assert_eq!(refusing.state().connections_made, 1, "a refused login is not repeated");
+}
+
+#[test]
+fn check_names_a_config_without_a_device_and_a_limit_in_fahrenheit() {
+    let pool = "[[pool]]\nurl = '127.0.0.1:1'\nalgorithm = 'scrypt'\nuser = 'rig'\n";
+    for (section, exit_code, named) in [
+        ("[[device]]\nid = 'cpu'\nenabled = false", 1, "every device that a task names has enabled = false"),
+        ("[gpu]\npause_celsius = 176", 0, "pause_celsius: no card gets this hot"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("reaperd.toml");
+        std::fs::write(&file, format!("devices = ['cpu']\n{pool}{section}")).unwrap();
+        let mut check = Miner::command_line(&format!("check {}", file.display()));
+        assert_eq!(check.exit_code(), exit_code);
+        assert!(check.log().contains(named), "{}", check.log());
+    }
 }
