@@ -66,9 +66,14 @@ fn keys<const N: usize>(candidates: [(&str, bool); N]) -> Vec<String> {
     candidates.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key.into()).collect()
 }
 
+/// The bare key would read as if something had been switched on.
+fn enabled(old: bool, new: bool) -> (&'static str, bool) {
+    (if new { "enabled (now true)" } else { "enabled (now false)" }, old != new)
+}
+
 fn device_keys(old: &DeviceSettings, new: &DeviceSettings) -> Vec<String> {
     let fixed = keys([
-        ("enabled", old.is_enabled != new.is_enabled),
+        enabled(old.is_enabled, new.is_enabled),
         ("launch_ms", old.launch != new.launch),
         ("hang_seconds", old.hang_after != new.hang_after),
         ("pause_celsius", old.pause_at != new.pause_at),
@@ -81,7 +86,7 @@ fn device_keys(old: &DeviceSettings, new: &DeviceSettings) -> Vec<String> {
 fn pool_keys(old: &PoolConfig, new: &PoolConfig) -> Vec<String> {
     keys([
         ("name", old.name != new.name),
-        ("enabled", old.is_enabled != new.is_enabled),
+        enabled(old.is_enabled, new.is_enabled),
         ("url", old.url != new.url),
         ("algorithm", old.algorithm != new.algorithm),
         ("user", old.user != new.user),

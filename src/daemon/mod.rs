@@ -151,8 +151,11 @@ impl Daemon {
         if before.log.share_log != self.config.log.share_log {
             self.observer.ledger.set_share_log(self.config.log.share_log.clone());
         }
+        let switched = self.mining.switched();
         self.apply(devices)?;
-        Ok(changes::between(&before, &self.config))
+        let ended = switched.into_iter().filter(|task| !self.mining.switched().contains(task));
+        let ended = ended.map(|task| format!("the switch in {task} has ended, because its pools changed"));
+        Ok(changes::between(&before, &self.config).into_iter().chain(ended).collect())
     }
 
     /// Brings tasks and devices in line with the config. What is unchanged goes on undisturbed.
@@ -203,7 +206,9 @@ impl Daemon {
             Sighting::Here(request, _) if request != *self.device_request.borrow() => None,
             Sighting::Here(_, found) => self.rig.add_devices(found).err().map(|error| Ending::Failed(error.into())),
             Sighting::Elsewhere { .. }
-                if self.rig.has_any_pause() || self.mining.is_switched() || self.limits != Limits::default() =>
+                if self.rig.has_any_pause()
+                    || !self.mining.switched().is_empty()
+                    || self.limits != Limits::default() =>
             {
                 warn!("{UNSEEN}; starting anew would undo a pause, a switch or a limit, so restart reaperd to use it");
                 None

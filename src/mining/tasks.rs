@@ -91,12 +91,16 @@ impl MiningTasks {
                 let labels = Vec::from_iter(searched.iter().flat_map(|(_, known)| known.pools.labels()));
                 bail!("no pool has that name, number or URL; the pools are {}", labels.join(", "))
             }
-            _ => bail!("that fits several pools; give the pool's name or number, and its task with --task"),
+            [(first, _), .., (last, _)] if first != last => {
+                bail!("several tasks have such a pool; add --task {} or --task {}", names[first], names[last])
+            }
+            _ => bail!("several pools of that task fit; give the pool's number, as `reaperd status` shows it"),
         }
     }
 
-    pub fn is_switched(&self) -> bool {
-        self.tasks.iter().any(|task| task.pools.is_switched())
+    /// The names of the tasks in which a [`Self::switch`] holds.
+    pub fn switched(&self) -> Vec<String> {
+        self.tasks.iter().filter(|task| task.pools.is_switched()).map(|task| task.name().into()).collect()
     }
 
     /// Resolves when [`Self::steer`] has news to act on.

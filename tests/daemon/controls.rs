@@ -83,12 +83,15 @@ fn switch_puts_a_pool_first_and_keeps_the_others_as_backups() {
     miner.run("switch spare");
     spare.expect_shares(3);
     assert_eq!(miner.reload_with(&config), "reloaded\n  nothing changed\n");
+    assert!(miner.run("status").contains("spare comes first"));
     eventually("the first pool to be let go", || states() == ["standby", "active", "disabled"]);
     spare.go_down();
     usual.expect_shares(3);
     miner.run(&format!("switch {}", usual.address));
     eventually("the dead pool to be let go", || states() == ["active", "down", "disabled"]);
     assert_eq!(off.state().connections_made, 0);
+    assert!(miner.reload_with(&(config + "name = 'off'")).contains("the switch in main has ended"));
+    assert!(!miner.run("status").contains("comes first"));
 }
 
 #[test]

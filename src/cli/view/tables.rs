@@ -114,18 +114,20 @@ pub fn pools(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
     table(snapshot.pools.iter().map(row), width)
 }
 
-/// What does not fit into a table: progress, the outlook of solo mining, and the last failures.
+/// What does not fit into a table: progress, switches, the outlook of solo mining, and the last failures.
 pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<ScreenLine> {
     let progress = snapshot.tasks.iter().filter_map(|task| Some(format!("{}: {}", task.name, task.progress?)));
     let mined = snapshot.pools.iter().filter(|pool| pool.state == PoolState::Active);
     let outlooks = mined.filter_map(|pool| Some(format!("{}: {}", short_name(pool), pool.outlook()?)));
     let failures = snapshot.pools.iter().filter(|pool| failed(pool)).filter_map(|pool| {
         Some(ScreenLine::new(
-            format!("{}: last failure of {}: {}", short_name(pool), pool.failures, pool.last_error.as_ref()?),
+            format!("{}, failure number {}: {}", short_name(pool), pool.failures, pool.last_error.as_ref()?),
             Tone::Bad,
         ))
     });
-    progress.chain(outlooks).map(|note| ScreenLine::new(note, Tone::Plain)).chain(failures).collect()
+    let switched = snapshot.pools.iter().filter(|pool| pool.switched_to);
+    let switches = switched.map(|pool| format!("{} comes first, because of a switch.", short_name(pool)));
+    progress.chain(switches).chain(outlooks).map(|note| ScreenLine::new(note, Tone::Plain)).chain(failures).collect()
 }
 
 pub fn shares(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {

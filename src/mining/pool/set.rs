@@ -28,8 +28,6 @@ pub struct PoolSet {
     members: Vec<Member>,
     /// Pools that a reload removed, until they have drained.
     leaving: Vec<Member>,
-    /// The one that the operator has put first.
-    preferred: Option<Arc<Pool>>,
     return_after: Duration,
     cool_down: watch::Sender<Duration>,
     board: Arc<Board>,
@@ -97,7 +95,6 @@ impl PoolSet {
         Self {
             members: Vec::new(),
             leaving: Vec::new(),
-            preferred: None,
             return_after: Duration::ZERO,
             cool_down: watch::Sender::default(),
             board,
@@ -111,7 +108,7 @@ impl PoolSet {
     /// Pools whose settings are unchanged keep their connections. Any change ends a [`Self::prefer`].
     pub fn configure(&mut self, configs: &[PoolConfig], settings: FailoverSettings) {
         if !self.members.iter().map(|member| &member.pool.config).eq(configs) {
-            self.preferred = None;
+            *self.account.switched_to.lock() = None;
         }
         let mut old = std::mem::take(&mut self.members);
         for config in configs {
@@ -165,12 +162,12 @@ impl PoolSet {
             member.connection = None;
         }
         member.pool.update(|offer| offer.has_failed = false);
-        self.preferred = Some(member.pool.clone());
+        *self.account.switched_to.lock() = Some(index);
         Ok(label)
     }
 
     pub fn is_switched(&self) -> bool {
-        self.preferred.is_some()
+        self.account.switched_to.lock().is_some()
     }
 
     pub fn disconnect(&mut self) {
@@ -184,8 +181,8 @@ impl PoolSet {
 
     /// Call it after each change, and a few times a second.
     pub fn steer(&mut self, nodes: &mut Nodes) {
-        let is_preferred =
-            |member: &Member| self.preferred.as_ref().is_some_and(|pool| Arc::ptr_eq(pool, &member.pool));
+        let preferred = self.account.switched_to.lock().map(|index| self.members[index].pool.clone());
+        let is_preferred = |member: &Member| preferred.as_ref().is_some_and(|pool| Arc::ptr_eq(pool, &member.pool));
         let (mut ranked, disabled): (Vec<_>, Vec<_>) =
             self.members.iter_mut().partition(|member| member.pool.config.is_enabled);
         if let Some(index) = ranked.iter().position(|member| is_preferred(member)) {

@@ -45,6 +45,8 @@ pub struct Account {
     pub ledger: Arc<Ledger>,
     pub task: Arc<TaskStatus>,
     pub pools: Mutex<Vec<Arc<PoolStats>>>,
+    /// The place of the pool that the operator has put first.
+    pub switched_to: Mutex<Option<usize>>,
     shares: Mutex<Tally>,
     /// By device. Each task judges a device by its own finds alone.
     hardware_errors: Mutex<HashMap<String, u64>>,
@@ -66,6 +68,7 @@ impl Ledger {
             ledger: self.clone(),
             task: TaskStatus::new(task.into(), "mine"),
             pools: Mutex::default(),
+            switched_to: Mutex::default(),
             shares: Mutex::default(),
             hardware_errors: Mutex::default(),
         })
@@ -124,7 +127,8 @@ impl Account {
                 pool.is_solo() && throughput.measure.is_some_and(|measure| measure.name == pool.algorithm);
             let rate = Some(throughput.rates.last_1m.0).filter(|&rate| is_measured && rate > 0.0);
             let seconds_per_block = pool.chain.as_ref().zip(rate).map(|(chain, rate)| chain.hashes_per_block / rate);
-            PoolSnapshot { task: self.task.name.clone(), priority, seconds_per_block, ..pool }
+            let switched_to = *self.switched_to.lock() == Some(priority);
+            PoolSnapshot { task: self.task.name.clone(), priority, switched_to, seconds_per_block, ..pool }
         };
         self.pools.lock().iter().enumerate().map(place).collect()
     }

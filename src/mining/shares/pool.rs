@@ -36,6 +36,8 @@ pub struct PoolSnapshot {
     pub task: String,
     /// Its place among the pools of its task, from 0.
     pub priority: usize,
+    /// Whether `switch` has put it before the others.
+    pub switched_to: bool,
     pub name: Option<String>,
     pub url: String,
     /// "stratum", "getwork" or "solo".
