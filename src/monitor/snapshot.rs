@@ -138,14 +138,15 @@ impl Observer {
         let tasks = Vec::from_iter(self.rig.tasks.lock().iter().map(|task| self.task(task, &devices, seconds)));
         let accounts = self.ledger.accounts.lock().clone();
         let pools = accounts.iter().flat_map(|account| account.pool_snapshots()).collect();
+        let speed = Speed::of_leading(&tasks);
         let totals = self.ledger.totals.lock();
         Snapshot {
             version: env!("CARGO_PKG_VERSION").into(),
             uptime_seconds: self.rig.started.elapsed().as_secs_f64(),
             hashes: totals.hashes,
-            speed: Speed::of_leading(&tasks),
             found: totals.found,
-            shares: totals.shares,
+            shares: totals.shares.with_best_of(speed.algorithm.as_deref()),
+            speed,
             block_switch: totals.block_switch.summary(),
             tasks,
             devices,
@@ -161,7 +162,8 @@ impl Observer {
             throughput.rates.last_10s = Rate::default();
         }
         let totals = self.ledger.totals.lock();
-        let shares = totals.by_device.get(&device.id).copied().unwrap_or_default();
+        let algorithm = throughput.measure.map(|measure| measure.name);
+        let shares = totals.by_device.get(&device.id).map(|tally| tally.with_best_of(algorithm)).unwrap_or_default();
         let watts = condition.reading.watts.filter(|&watts| watts > 0.0);
         DeviceSnapshot {
             id: device.id.clone(),
@@ -189,7 +191,9 @@ impl Observer {
             devices: own_devices.map(|device| device.id.clone()).collect(),
             hashes: throughput.lifetime_units,
             speed: throughput.into(),
-            shares: account.map(|account| account.tally()).unwrap_or_default(),
+            shares: account
+                .map(|account| account.tally(throughput.measure.map(|measure| measure.name)))
+                .unwrap_or_default(),
             progress: *task.progress.lock(),
             history,
         }

@@ -25,7 +25,10 @@ fn a_device_section_applies_to_its_card_alone() {
     miner.expect_log("[[device]] opencl:0:9 has no effect");
 
     let changes = miner.reload_with(&config("work_group_size = 8"));
-    assert!(changes.contains(&format!("[[device]] {PCI_ADDRESS}: work_group_size, enabled (now ")), "{changes}");
+    assert!(
+        changes.contains(&format!("[[device]] {PCI_ADDRESS}: work_group_size, enabled (now true) changed")),
+        "{changes}"
+    );
     miner.expect_log("opencl:0:0 passed the sha256d self-test: plain kernel, groups of 8");
 
     fs::write(miner.path("reaperd.toml"), config("enabled = false\n[[device]]\nid = 'cpu'\nenabled = false")).unwrap();

@@ -42,6 +42,8 @@ fn two_tasks_mine_on_two_devices_at_two_pools_and_their_rates_stay_apart() {
     let status = miner.settle();
     let accepted = [0, 1].map(|task| status["tasks"][task]["shares"]["accepted"].clone());
     assert_eq!(accepted, [fast.valid(), slow.valid()]);
+    let leader = status["tasks"].as_array().unwrap().iter().find(|task| task["algorithm"] == status["algorithm"]);
+    assert_eq!(status["shares"]["best_difficulty"], leader.unwrap()["shares"]["best_difficulty"]);
     miner.stop();
     assert!(miner.log().contains("  slow: scrypt at "));
 }

@@ -14,7 +14,7 @@ fn shown(value: Option<impl ToString>) -> String {
 }
 
 fn best(tally: &Tally) -> Cell {
-    ("Best", shown((tally.accepted > 0).then_some(tally.best_difficulty)))
+    ("Best", shown(Some(tally.best_difficulty).filter(|best| best.0 > 0.0)))
 }
 
 /// With one task, its name says nothing.

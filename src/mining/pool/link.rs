@@ -291,6 +291,6 @@ mod tests {
         drop(link);
         permit.send(share);
         drop(sender);
-        assert_eq!(account.tally().lost, 1);
+        assert_eq!(account.tally(None).lost, 1);
     }
 }

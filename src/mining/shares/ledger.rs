@@ -2,7 +2,7 @@
 
 use super::{
     Outcome, PoolSnapshot, PoolStats, Quota, ShareRecord, Tally, latency::Latencies, share_lines::ShareLines,
-    share_log::ShareLog,
+    share_log::ShareLog, tally::MixedTally,
 };
 use crate::status::TaskStatus;
 use parking_lot::Mutex;
@@ -30,8 +30,8 @@ pub struct Ledger {
 pub struct Totals {
     pub hashes: u64,
     pub found: u64,
-    pub shares: Tally,
-    pub by_device: HashMap<String, Tally>,
+    pub shares: MixedTally,
+    pub by_device: HashMap<String, MixedTally>,
     /// By device: the pool that accepted its last share.
     pub last_pools: HashMap<String, String>,
     /// The newest first.
@@ -47,7 +47,7 @@ pub struct Account {
     pub pools: Mutex<Vec<Arc<PoolStats>>>,
     /// The place of the pool that the operator has put first.
     pub switched_to: Mutex<Option<usize>>,
-    shares: Mutex<Tally>,
+    shares: Mutex<MixedTally>,
     /// By device. Each task judges a device by its own finds alone.
     hardware_errors: Mutex<HashMap<String, u64>>,
 }
@@ -99,7 +99,7 @@ impl Ledger {
     /// Whether every find has ended in a counter.
     pub fn is_settled(&self) -> bool {
         let totals = self.totals.lock();
-        totals.found == totals.shares.total()
+        totals.found == totals.shares.all.total()
     }
 
     pub fn report_folded_shares(&self) {
@@ -133,8 +133,8 @@ impl Account {
         self.pools.lock().iter().enumerate().map(place).collect()
     }
 
-    pub fn tally(&self) -> Tally {
-        *self.shares.lock()
+    pub fn tally(&self, algorithm: Option<&str>) -> Tally {
+        self.shares.lock().with_best_of(algorithm)
     }
 
     pub fn hardware_errors(&self, device: &str) -> u64 {

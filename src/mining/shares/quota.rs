@@ -21,7 +21,7 @@ pub struct OpenFinds {
 impl Quota {
     /// From 0 to 1, for the limit that is nearest to its end.
     pub(super) fn part_done(self, totals: &Totals) -> Option<f64> {
-        let parts = [(totals.shares.accepted, self.shares), (totals.shares.blocks, self.blocks)];
+        let parts = [(totals.shares.all.accepted, self.shares), (totals.shares.all.blocks, self.blocks)];
         parts.into_iter().filter_map(|(count, limit)| Some((count as f64 / limit? as f64).min(1.0))).reduce(f64::max)
     }
 
@@ -31,10 +31,10 @@ impl Quota {
         match is_block {
             // A block is worth more than an exact count of shares.
             true => {
-                is_below(totals.shares.accepted, self.shares)
-                    && is_below(totals.shares.blocks + open.blocks, self.blocks)
+                is_below(totals.shares.all.accepted, self.shares)
+                    && is_below(totals.shares.all.blocks + open.blocks, self.blocks)
             }
-            false => is_below(totals.shares.accepted + open.all, self.shares),
+            false => is_below(totals.shares.all.accepted + open.all, self.shares),
         }
     }
 }

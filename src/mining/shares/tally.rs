@@ -2,7 +2,7 @@
 
 use crate::mining::pow::Difficulty;
 use serde::{Deserialize, Serialize};
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -127,6 +127,28 @@ impl Tally {
 
     pub fn total(&self) -> u64 {
         Outcome::ALL.into_iter().map(|outcome| self.of(outcome)).sum()
+    }
+}
+
+/// For shares of several algorithms, whose difficulties cannot be compared.
+#[derive(Default)]
+pub struct MixedTally {
+    pub all: Tally,
+    best_by_algorithm: HashMap<String, Difficulty>,
+}
+
+impl MixedTally {
+    pub fn count(&mut self, record: &ShareRecord) {
+        self.all.count(record);
+        if record.outcome == Outcome::Accepted {
+            let best = self.best_by_algorithm.entry(record.algorithm.clone()).or_default();
+            *best = best.max(record.hash_difficulty);
+        }
+    }
+
+    pub fn with_best_of(&self, algorithm: Option<&str>) -> Tally {
+        let best = algorithm.and_then(|algorithm| self.best_by_algorithm.get(algorithm));
+        Tally { best_difficulty: best.copied().unwrap_or_default(), ..self.all }
     }
 }
 

@@ -113,6 +113,6 @@ mod tests {
             verifier.check(Find { work: work.clone(), nonce, target: Target::one_in(1), device: device.clone() });
             assert_eq!(submitted.recv_timeout(Duration::from_secs(60)), Ok(nonce));
         }
-        assert!(account.tally().lost > 0);
+        assert!(account.tally(None).lost > 0);
     }
 }

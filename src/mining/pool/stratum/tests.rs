@@ -82,7 +82,7 @@ fn only_a_clean_job_or_a_new_extranonce_voids_older_shares() {
     notify(&mut session, "d", true);
     session.submit(second, Instant::now());
     assert!(session.unsent.is_empty());
-    assert_eq!(account.tally().stale, 1);
+    assert_eq!(account.tally(None).stale, 1);
 }
 
 #[test]
@@ -97,13 +97,13 @@ fn slow_verdicts_are_fine_and_missing_ones_are_bounded() {
     }
     session.receive(br#"{"id":11,"result":true}"#, at(29)).unwrap();
     session.tick(at(31)).unwrap();
-    assert_eq!((account.tally().accepted, account.tally().lost), (1, 1));
+    assert_eq!((account.tally(None).accepted, account.tally(None).lost), (1, 1));
 
     while session.takes_shares() {
         session.submit(any_share(&pool, &account).unwrap(), at(40));
     }
     assert_eq!(session.tick(at(70)), Err(Failure::Broken("it does not answer submits".into())));
-    assert_eq!(account.tally().lost, 1025);
+    assert_eq!(account.tally(None).lost, 1025);
 }
 
 #[test]
@@ -141,5 +141,5 @@ fn a_burst_of_stale_verdicts_is_forgiven_but_a_lasting_run_is_not() {
         session.receive(reply.to_string().as_bytes(), start + Duration::from_secs(seconds)).is_ok()
     });
     assert_eq!(results, [true, true, true, true, false]);
-    assert_eq!(account.tally().stale, 5);
+    assert_eq!(account.tally(None).stale, 5);
 }
