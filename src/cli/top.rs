@@ -21,8 +21,10 @@ use std::{
     io::{IsTerminal, Write},
     time::{Duration, Instant},
 };
+use tokio::time::timeout;
 
 const REFRESH: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(3);
 const NOTICE_TIME: Duration = Duration::from_secs(4);
 /// As many seconds as a wide terminal has columns.
 const HISTORY: usize = 400;
@@ -55,13 +57,7 @@ pub async fn run(socket: Socket) -> Result<()> {
         draw(&screen)?;
         if !event::poll(REFRESH.saturating_sub(refreshed.elapsed()))? {
             screen.notice.take_if(|_| noticed.elapsed() > NOTICE_TIME);
-            match socket.snapshot(HISTORY).await {
-                Ok(snapshot) => screen.snapshot = snapshot,
-                Err(_) => {
-                    screen.notice =
-                        Some(("The daemon does not answer, so these figures are old. q quits.".into(), Tone::Bad))
-                }
-            }
+            screen.refresh(timeout(PATIENCE, socket.snapshot(HISTORY)).await.ok().and_then(Result::ok));
             refreshed = Instant::now();
         } else if let Some(key) = event::read()?.as_key_press_event() {
             screen.notice = None;
@@ -70,7 +66,8 @@ pub async fn run(socket: Socket) -> Result<()> {
                 KeyCode::Char('q') | KeyCode::Esc => break,
                 KeyCode::Up | KeyCode::Char('k') => screen.move_cursor(-1),
                 KeyCode::Down | KeyCode::Char('j') => screen.move_cursor(1),
-                KeyCode::Char(letter @ ('p' | 'r' | 's')) => {
+                // A frozen daemon would obey whenever it woke.
+                KeyCode::Char(letter @ ('p' | 'r' | 's')) if !screen.is_old => {
                     screen.notice = Some(match act(&socket, letter, screen.chosen()).await {
                         Ok(done) => (done, Tone::Good),
                         Err(error) => (text::printable(&format!("{error:#}"), 400), Tone::Bad),

@@ -187,15 +187,15 @@ fn top_starts_with_history_and_its_keys_pause_resume_and_switch() {
     let text = || String::from_utf8_lossy(&shown.lock().unwrap()).into_owned();
     eventually("the first screen", || text().contains("q quit"));
     let first_screen = text().split("q quit").next().unwrap().to_owned();
-    assert!(first_screen.contains("first: sha256d, 0 to ") && first_screen.contains('█'), "{first_screen}");
+    assert!(first_screen.contains("first: sha256d, peak ") && first_screen.contains('█'), "{first_screen}");
 
     let mut press = |keys: &str| keyboard.write_all(keys.as_bytes()).unwrap();
     press("\x1b[Bp");
     second.expect_shares(1);
-    press("kks");
+    press("jjjjjjjjjjs");
     spare.expect_shares(1);
-    eventually("the graph of the new algorithm", || text().contains("second: sha256d, 0 to "));
-    press("jjr");
+    eventually("the graph of the new algorithm", || text().contains("second: sha256d, peak "));
+    press("kkkkkkkkkkjr");
     first.expect_shares(3);
     press("q");
     assert!(top.0.wait().unwrap().success());

@@ -10,7 +10,7 @@ pub fn graph(task: &TaskSnapshot, width: usize, height: usize) -> Vec<String> {
     let shown = &task.history[..task.history.len().min(width)];
     let peak = shown.iter().map(|rate| rate.0).fold(0.0, f64::max);
     let algorithm = task.speed.algorithm.as_deref().unwrap_or("no work yet");
-    let title = format!("{}: {algorithm}, 0 to {}, {width} s", task.name, Rate(peak).show(&task.speed.unit));
+    let title = format!("{}: {algorithm}, peak {}, {width} s", task.name, Rate(peak).show(&task.speed.unit));
     let rows = height.saturating_sub(1);
     let row = |below: usize| {
         let eighths = |rate: &Rate| (rate.0 / peak * (8 * rows) as f64).round() as usize;

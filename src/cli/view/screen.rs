@@ -13,13 +13,17 @@ use crate::{
 };
 
 const KEYS: &str = "↑↓ choose a row   p pause   r resume   s switch to the pool   q quit";
+const KEYS_FOR_EVERYTHING: &str = "↑↓ choose a row   p pause all   r resume all   q quit";
+const OLD_FIGURES: &str = "The daemon does not answer, so these figures are old. q quits.";
 const CURSOR: &str = "> ";
 const NARROWEST_GRAPH: usize = 36;
 const LOWEST_GRAPH: usize = 2;
 
 pub struct Screen {
-    pub snapshot: Snapshot,
-    /// What the last key did, or that the daemon does not answer.
+    snapshot: Snapshot,
+    /// Whether the daemon failed to answer at the last refresh.
+    pub is_old: bool,
+    /// What the last key did.
     pub notice: Option<(String, Tone)>,
     /// Counts through the heading, the tasks, the devices and the pools.
     cursor: usize,
@@ -34,7 +38,14 @@ pub enum Highlighted<'a> {
 
 impl Screen {
     pub fn new(snapshot: Snapshot) -> Self {
-        Self { snapshot, notice: None, cursor: 0 }
+        Self { snapshot, is_old: false, notice: None, cursor: 0 }
+    }
+
+    pub fn refresh(&mut self, answer: Option<Snapshot>) {
+        self.is_old = answer.is_none();
+        if let Some(snapshot) = answer {
+            self.snapshot = snapshot;
+        }
     }
 
     fn rows(&self) -> Vec<Highlighted<'_>> {
@@ -53,7 +64,7 @@ impl Screen {
     }
 
     pub fn move_cursor(&mut self, steps: isize) {
-        self.cursor = (self.cursor() as isize + steps).rem_euclid(self.rows().len() as isize) as usize;
+        self.cursor = self.cursor().saturating_add_signed(steps);
     }
 
     /// Exactly `height` lines of `width` columns. Graphs and shares get the room that the tables leave.
@@ -82,9 +93,17 @@ impl Screen {
         let shown = lines.into_iter().enumerate().skip((at + 1).saturating_sub(body));
         let shown =
             shown.map(|(index, line)| (format!("{:2}{}", if index == at { CURSOR } else { "" }, line.text), line.tone));
-        let footer = self.notice.clone().unwrap_or((KEYS.into(), Tone::Heading));
-        let filled = shown.chain(std::iter::repeat((String::new(), Tone::Plain))).take(body).chain([footer]);
+        let filled = shown.chain(std::iter::repeat((String::new(), Tone::Plain))).take(body).chain([self.footer()]);
         filled.take(height).map(|(text, tone)| (fit(&text, width), tone)).collect()
+    }
+
+    fn footer(&self) -> (String, Tone) {
+        match (&self.notice, self.chosen()) {
+            _ if self.is_old => (OLD_FIGURES.into(), Tone::Bad),
+            (Some(notice), _) => notice.clone(),
+            (None, Highlighted::Everything) => (KEYS_FOR_EVERYTHING.into(), Tone::Heading),
+            (None, _) => (KEYS.into(), Tone::Heading),
+        }
     }
 
     /// Side by side, as many as fit, and always that of the chosen row's task.

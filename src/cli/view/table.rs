@@ -4,8 +4,8 @@ use crate::plumbing::text;
 use console::{Alignment, measure_text_width, pad_str};
 
 const GAP: &str = "  ";
-/// No column is cut to less. On a screen that is narrower still, the line's end is lost.
-const NARROWEST: usize = 8;
+/// No column is cut to less, so that a rate keeps its unit. On a screen that is narrower still, the line's end is lost.
+const NARROWEST: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tone {

@@ -74,7 +74,7 @@ fn status_shows_what_the_cards_report_even_at_80_columns() {
 #[test]
 fn eight_gpus_and_a_graph_for_each_task_fit_80_by_24() {
     let text = text_of(&Screen::new(rig(8, "NVIDIA H100 80GB HBM3")), 80, 24);
-    for part in ["opencl:0:7", "main: scrypt, 0 to 9.500 MH/s", "spare: sha256d, 0 to 8.400 GH/s", "q quit"] {
+    for part in ["opencl:0:7", "main: scrypt, peak 9.500 MH/s", "spare: sha256d, peak 8.400 GH/s", "q quit"] {
         assert!(text.contains(part), "{part}: {text}");
     }
     assert!(text.lines().any(|line| line.matches(&"█".repeat(20)).count() == 2), "each has its own scale: {text}");
@@ -83,11 +83,23 @@ fn eight_gpus_and_a_graph_for_each_task_fit_80_by_24() {
 #[test]
 fn the_cursor_reaches_every_row_of_a_rig_that_is_taller_than_the_screen() {
     let mut screen = Screen::new(rig(40, "card"));
-    screen.move_cursor(-2);
+    screen.move_cursor(1000);
+    assert!(matches!(screen.chosen(), Highlighted::Pool(_)), "the cursor must not wrap to where p pauses all");
+    screen.move_cursor(-1);
     assert!(matches!(screen.chosen(), Highlighted::Device(device) if device.id == "opencl:0:39"));
     assert!(text_of(&screen, 80, 24).contains("> opencl:0:39"));
-    screen.snapshot = rig(1, "card");
+    screen.refresh(Some(rig(1, "card")));
     assert!(matches!(screen.chosen(), Highlighted::Pool(_)));
+}
+
+#[test]
+fn figures_are_marked_as_old_only_while_the_daemon_is_silent() {
+    let mut screen = Screen::new(rig(1, "card"));
+    screen.notice = Some(("Paused.".into(), super::screen::Tone::Good));
+    for (answer, is_old) in [(None, true), (Some(rig(1, "card")), false)] {
+        screen.refresh(answer);
+        assert_eq!(text_of(&screen, 80, 24).contains("these figures are old"), is_old);
+    }
 }
 
 proptest! {
