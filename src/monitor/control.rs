@@ -24,6 +24,7 @@ use serde_json::{Value, json};
 use std::{
     fs,
     fs::{File, Permissions},
+    io,
     os::unix::fs::{FileTypeExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::Arc,
@@ -192,11 +193,15 @@ pub async fn call(socket: Option<&Path>, method: &str, parameters: Parameters) -
     let request =
         client.post("http://reaperd/").header("Content-Type", "application/json").body(body).timeout(CLIENT_LIFETIME);
     let response = request.send().await.map_err(|error| {
-        anyhow!(
-            "no daemon answers at {} ({}); start one, name its socket with --socket, or join the group reaperd",
-            path.display(),
-            anyhow::Error::from(error).root_cause()
-        )
+        let error = anyhow::Error::from(error);
+        let cause = error.root_cause();
+        let fix = match cause.downcast_ref::<io::Error>().map(io::Error::kind) {
+            Some(io::ErrorKind::PermissionDenied) => "use sudo, or join the group reaperd",
+            _ => "start one, or name its socket with --socket",
+        };
+        let own = usual_socket();
+        let others = if socket.is_none() && own != path { format!("{} or at ", own.display()) } else { String::new() };
+        anyhow!("no daemon answers at {others}{} ({cause}); {fix}", path.display())
     })?;
     let mut reply: Value = serde_json::from_slice(&response.bytes().await?)?;
     if let Some(message) = reply["error"]["message"].as_str() {

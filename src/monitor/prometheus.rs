@@ -90,7 +90,7 @@ fn of_tasks(snapshot: &Snapshot) -> Vec<Family> {
         Some(([labels.clone(), measure].concat(), *task))
     }));
     vec![
-        ("task_info", "Its kind.", Gauge, info(&tasks, |t| vec![("kind", t.kind.clone())])),
+        ("task_info", "The kind of each task.", Gauge, info(&tasks, |t| vec![("kind", t.kind.clone())])),
         (
             "task_working",
             "1 while a device works for it.",
@@ -98,7 +98,12 @@ fn of_tasks(snapshot: &Snapshot) -> Vec<Family> {
             each(&tasks, |t| Some((t.state == TaskState::Working).into())),
         ),
         ("task_paused", "1 while it is paused.", Gauge, each(&tasks, |t| Some((t.state == TaskState::Paused).into()))),
-        ("task_rate", "Over the last 10 s.", Gauge, each(&measured, |t| Some(t.speed.hashrate.last_10s.0))),
+        (
+            "task_rate",
+            "The rate of the task over the last 10 s.",
+            Gauge,
+            each(&measured, |t| Some(t.speed.hashrate.last_10s.0)),
+        ),
         (
             "task_implied_rate",
             "The rate that accepted shares stand for.",
@@ -108,7 +113,7 @@ fn of_tasks(snapshot: &Snapshot) -> Vec<Family> {
         ("task_shares", "Finds by how they ended.", Counter, by_outcome(&tasks, |t| t.shares)),
         (
             "task_best_difficulty",
-            "Of its best accepted share.",
+            "The difficulty of the best accepted share of the algorithm that the task mines.",
             Gauge,
             each(&tasks, |t| Some(t.shares.best_difficulty.0)),
         ),
@@ -167,7 +172,12 @@ fn of_devices(snapshot: &Snapshot) -> Vec<Family> {
             Gauge,
             device(|d| Some(1e6 * f64::from(d.condition.reading.memory_mhz?))),
         ),
-        ("device_hashes_per_joule", "Efficiency.", Gauge, device(|d| d.hashes_per_joule)),
+        (
+            "device_hashes_per_joule",
+            "The hashes that the card does for each joule.",
+            Gauge,
+            device(|d| d.hashes_per_joule),
+        ),
     ]
 }
 
@@ -188,10 +198,10 @@ fn of_pools(snapshot: &Snapshot) -> Vec<Family> {
             Gauge,
             pool(|p| p.alive.map(f64::from)),
         ),
-        ("pool_difficulty", "Of its latest job.", Gauge, pool(|p| Some(p.difficulty?.0))),
+        ("pool_difficulty", "The share difficulty of the latest job.", Gauge, pool(|p| Some(p.difficulty?.0))),
         (
             "pool_network_difficulty",
-            "Of its latest job.",
+            "The network difficulty of the latest job.",
             Gauge,
             pool(|p| Some(p.chain.as_ref()?.network_difficulty.0)),
         ),

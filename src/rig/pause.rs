@@ -41,7 +41,7 @@ impl Rig {
                 let ids = Vec::from_iter(stations.iter().map(|station| station.status.id.as_str()));
                 ensure!(
                     stations.iter().any(|station| is_named(&station.device)),
-                    "the device {selector} is not at work here; use one of: {}",
+                    "the device {selector} is missing, has enabled = false or is in no task; use one of: {}",
                     ids.join(", ")
                 );
                 stations.iter().map(|station| (&station.has_own_pause, is_named(&station.device))).collect()

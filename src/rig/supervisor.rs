@@ -133,7 +133,8 @@ impl Rig {
             shown.push(running.station.status.clone());
             self.running.push(running);
         }
-        before.iter().for_each(|running| info!("stopping {}", running.station.device));
+        let is_replaced = |old: &Running| self.running.iter().any(|new| new.station.status.id == old.station.status.id);
+        before.iter().filter(|old| !is_replaced(old)).for_each(|old| info!("stopping {}", old.station.device));
         let missing = self
             .selection
             .missing

@@ -47,7 +47,7 @@ fn one_device_pauses_while_the_other_mines() {
     miner.expect_more("/devices/1/shares/accepted", 5);
     miner.expect_state("/devices/0/state", "paused");
     assert_eq!(miner.log().matches("cpu passed the sha256d self-test").count(), 1, "a paused device builds nothing");
-    assert!(miner.refusal("pause opencl:0:7").contains("is not at work here; use one of: cpu, opencl:0:0"));
+    assert!(miner.refusal("pause opencl:0:7").contains("or is in no task; use one of: cpu, opencl:0:0"));
 }
 
 #[test]
