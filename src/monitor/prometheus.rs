@@ -144,7 +144,12 @@ fn of_devices(snapshot: &Snapshot) -> Vec<Family> {
             device(|d| Some((d.condition.state == DeviceState::Working).into())),
         ),
         ("device_hashes", "Nonces scanned.", Counter, device(|d| Some(d.hashes as f64))),
-        ("device_hashes_per_second", "Over the last 10 s.", Gauge, device(|d| Some(d.speed.hashrate.last_10s.0))),
+        (
+            "device_hashes_per_second",
+            "The rate over the last 10 s.",
+            Gauge,
+            device(|d| Some(d.speed.hashrate.last_10s.0)),
+        ),
         ("device_shares", "Finds by how they ended.", Counter, by_outcome(&devices, |d| d.shares)),
         (
             "device_failed_checks",
