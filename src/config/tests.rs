@@ -99,7 +99,6 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
         (password, "[[task]]\nname = 'b'\n[[pool]]", ":6: pool: this task has none; write [[task.pool]]"),
         (CLEAN, "[[task]]", ":1: pool: no pool is named; add a [[task.pool]] section"),
         (CLEAN, "[[task]]\n[task.pool]", ":2: pool: expected [[task.pool]], with double brackets"),
-        (CLEAN, "[[task.pool]]", ":1: task: expected a [[task]] line above [[task.pool]]"),
         (
             CLEAN,
             "[[task]]\n[[task.pool]]\ndevices = []",
@@ -113,7 +112,7 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
         (password, "[[task]]\nname = 'cpu'", ":7: name: it is also a device's name"),
         (password, "[[task]]\nname = \"a\\nb\"", ":7: name: use 1 to 32 letters"),
         (password, "[[task]]\nurl = 'a'", ":7: url: unknown key here; move it under a [[task.pool]] line"),
-        ("[[pool]]", "[[task.pool]]", "task: expected [[task]]"),
+        ("[[pool]]", "[[task.pool]]", ":2: task: expected a [[task]] line above [[task.pool]]"),
         (password, "name = '2'", ":6: name: `reaperd switch` would take it for the pool's number"),
         (password, "enabled = false", "every pool has enabled = false"),
         (password, "coinbase_tag = 'a'", ":6: coinbase_tag: it needs payout_address"),

@@ -5,7 +5,10 @@ use super::{
     screen::{Highlighted, Screen},
 };
 use crate::{
-    mining::shares::{PoolSnapshot, PoolState, Tally},
+    mining::{
+        pow::Difficulty,
+        shares::{PoolSnapshot, PoolState, Tally},
+    },
     monitor::snapshot::{DeviceSnapshot, Snapshot, Speed, TaskSnapshot},
     status::{Celsius, Condition, Rate, Rates, Reading},
     testing::seeded,
@@ -40,7 +43,7 @@ fn rig(devices: usize, name: &str) -> Snapshot {
         pci: Some(format!("0000:{index:02x}:00.0")),
         condition: Condition { task: Some("main".into()), reading, ..Condition::default() },
         speed: speed("scrypt", 9.5e6),
-        shares: Tally { accepted: 1_234_567, ..Tally::default() },
+        shares: Tally { accepted: 1_234_567, best_difficulty: Difficulty(65_540.0), ..Tally::default() },
         hashes_per_joule: Some(30_645.0),
         ..Default::default()
     };
