@@ -80,6 +80,21 @@ fn devices_move_to_the_next_task_and_back() {
 }
 
 #[test]
+fn one_tasks_flood_of_shares_does_not_fold_anothers_lines() {
+    let flooding = StratumPool::with(Sha256d, |rules| rules.difficulty = Sha256d.one_in(4096));
+    let mut late = StratumPool::start(Sha256d);
+    late.go_down();
+    let tasks = [task("flood", CPU, &flooding.section()), task("late", CARD, &late.section())].concat();
+    let miner = Miner::start(&format!("{ON_CPU}{tasks}[log]\nstatus_seconds = 1"));
+    miner.expect_log(" more shares in ");
+    late.come_up();
+    miner.expect_more("/tasks/1/shares/accepted", 1);
+    miner.expect_log("late: share accepted from opencl:0:0");
+    let log = miner.log();
+    assert!(log.lines().any(|line| line.contains(" flood: ") && line.contains(" more shares in ")), "{log}");
+}
+
+#[test]
 fn a_pool_that_takes_no_shares_holds_up_no_other_task() {
     let stalled = StratumPool::with(Sha256d, |rules| {
         rules.difficulty = Sha256d.one_in(16);

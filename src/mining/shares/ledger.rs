@@ -7,7 +7,7 @@ use super::{
 use crate::status::TaskStatus;
 use parking_lot::Mutex;
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{BTreeMap, HashMap, VecDeque},
     io,
     path::PathBuf,
     sync::Arc,
@@ -21,7 +21,8 @@ pub struct Ledger {
     pub accounts: Mutex<Vec<Arc<Account>>>,
     pub totals: Mutex<Totals>,
     quota: Quota,
-    lines: Mutex<ShareLines>,
+    /// By task. Not in the accounts, because a task that a reload has removed may have counts left to report.
+    lines: Mutex<BTreeMap<String, ShareLines>>,
     share_log: Mutex<Option<ShareLog>>,
 }
 
@@ -58,7 +59,7 @@ impl Ledger {
             accounts: Mutex::default(),
             totals: Mutex::default(),
             quota,
-            lines: Mutex::new(ShareLines::new(Instant::now())),
+            lines: Mutex::default(),
             share_log: Mutex::default(),
         })
     }
@@ -103,7 +104,10 @@ impl Ledger {
     }
 
     pub fn report_folded_shares(&self) {
-        self.lines.lock().report_folded(Instant::now());
+        let accounts = self.accounts.lock().clone();
+        let mut lines = self.lines.lock();
+        lines.values_mut().for_each(|lines| lines.report_folded(Instant::now()));
+        lines.retain(|task, _| accounts.iter().any(|account| account.task.name == *task));
     }
 
     pub fn set_share_log(&self, path: Option<PathBuf>) {
@@ -148,7 +152,7 @@ impl Account {
         }
         pool.count_share(&record);
         self.shares.lock().count(&record);
-        self.ledger.lines.lock().report(&self.task.heading(), pool, &record, Instant::now());
+        self.log(pool, &record);
         if let Some(log) = &*self.ledger.share_log.lock() {
             log.append(record.clone());
         }
@@ -165,5 +169,12 @@ impl Account {
         let mut open = pool.open.lock();
         open.all -= 1;
         open.blocks -= u64::from(is_block);
+    }
+
+    fn log(&self, pool: &PoolStats, record: &ShareRecord) {
+        let mut lines = self.ledger.lines.lock();
+        let now = Instant::now();
+        let own = lines.entry(self.task.name.clone()).or_insert_with(|| ShareLines::new(self.task.clone(), now));
+        own.report(pool, record, now);
     }
 }

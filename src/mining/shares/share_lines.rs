@@ -1,7 +1,8 @@
 //! One log line a share, folded into counts when they come faster than a person reads.
 
 use super::{FoundBlock, Outcome, PoolStats, ShareRecord, Tally};
-use std::{collections::BTreeMap, mem, time::Instant};
+use crate::status::TaskStatus;
+use std::{collections::BTreeMap, mem, sync::Arc, time::Instant};
 use tracing::{error, info, warn};
 
 const BURST: f64 = 12.0;
@@ -35,7 +36,9 @@ impl Allowance {
     }
 }
 
+/// Each task has its own, so that one task's flood never hides another's shares.
 pub struct ShareLines {
+    task: Arc<TaskStatus>,
     /// One for each outcome, so that a flood of good shares never hides a bad one.
     allowances: [Allowance; 5],
     block_allowance: Allowance,
@@ -46,8 +49,9 @@ pub struct ShareLines {
 }
 
 impl ShareLines {
-    pub fn new(now: Instant) -> Self {
+    pub fn new(task: Arc<TaskStatus>, now: Instant) -> Self {
         Self {
+            task,
             allowances: Outcome::ALL.map(|_| Allowance::new(now)),
             block_allowance: Allowance::new(now),
             period_start: now,
@@ -57,7 +61,8 @@ impl ShareLines {
         }
     }
 
-    pub fn report(&mut self, heading: &str, pool: &PoolStats, record: &ShareRecord, now: Instant) {
+    pub fn report(&mut self, pool: &PoolStats, record: &ShareRecord, now: Instant) {
+        let heading = &self.task.heading();
         match &record.found {
             Some(block) if self.block_allowance.take(now) => log_block(heading, pool, record, block),
             Some(_) => self.folded_blocks += 1,
@@ -93,12 +98,14 @@ impl ShareLines {
         let Tally { accepted, rejected, stale, lost, hardware_errors, .. } = folded;
         info!(
             event = "shares",
+            task = self.task.name,
             accepted,
             rejected,
             stale,
             lost,
             hardware_errors,
-            "{} more shares in {seconds:.0} s: {folded}{details}",
+            "{}{} more shares in {seconds:.0} s: {folded}{details}",
+            self.task.heading(),
             folded.total()
         );
     }
