@@ -5,11 +5,8 @@ use super::{
     shares::Ledger,
     task::Miner,
 };
-use crate::{
-    plumbing::text,
-    rig::{Rig, Task},
-};
-use anyhow::{Result, bail, ensure};
+use crate::rig::{Rig, Task, check_task_name};
+use anyhow::{Result, bail};
 use std::{io, mem, sync::Arc};
 use tokio::sync::Notify;
 
@@ -71,12 +68,7 @@ impl MiningTasks {
     pub fn switch(&mut self, task: Option<&str>, pool: &str) -> Result<String> {
         let names = Vec::from_iter(self.tasks.iter().map(MiningTask::name));
         if let Some(task) = task {
-            ensure!(
-                names.contains(&task),
-                "no task is called \"{}\"; {}",
-                text::printable(task, 40),
-                text::suggestion(task, &names)
-            );
+            check_task_name(task, &names)?;
         }
         let searched = Vec::from_iter(
             self.tasks.iter().enumerate().filter(|(_, known)| task.is_none_or(|task| task == known.name())),

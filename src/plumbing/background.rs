@@ -3,8 +3,11 @@
 use futures_util::future::BoxFuture;
 use std::{io, thread};
 
-pub fn thread(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<thread::JoinHandle<()>> {
-    let work: Box<dyn FnOnce() + Send> = Box::new(work);
+pub fn thread<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<thread::JoinHandle<T>> {
+    let work: Box<dyn FnOnce() -> T + Send> = Box::new(work);
     thread::Builder::new().name(name.into()).spawn(work)
 }
 

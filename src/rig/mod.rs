@@ -37,5 +37,5 @@ pub use select::{DeviceRequest, Selection};
 pub use sensors::Sensors;
 pub use setback::Setback;
 pub use supervisor::{Rig, Staffing};
-pub use task::{Ended, Fault, Task, Worker};
+pub use task::{Ended, Fault, Task, Worker, check_task_name};
 pub use workload::{Variant, Workload};

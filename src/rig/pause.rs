@@ -1,7 +1,6 @@
 //! Pausing and resuming: the whole rig, one device or one task.
 
-use super::{DeviceSelector, Rig};
-use crate::plumbing::text;
+use super::{DeviceSelector, Rig, check_task_name};
 use anyhow::{Result, ensure};
 use std::{
     fmt,
@@ -47,13 +46,7 @@ impl Rig {
                 stations.iter().map(|station| (&station.has_own_pause, is_named(&station.device))).collect()
             }
             Scope::Task(name) => {
-                let names = Vec::from_iter(self.duties.iter().map(|(duty, _)| duty.name()));
-                let shown = text::printable(name, 40);
-                ensure!(
-                    names.contains(&name.as_str()),
-                    "no task is called \"{shown}\"; {}",
-                    text::suggestion(name, &names)
-                );
+                check_task_name(name, &Vec::from_iter(self.duties.iter().map(|(duty, _)| duty.name())))?;
                 self.duties.iter().map(|(duty, _)| (&duty.is_paused, duty.name() == name)).collect()
             }
         };

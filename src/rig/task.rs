@@ -1,7 +1,8 @@
 //! What a job must offer to run on the rig.
 
 use super::{Device, Guard};
-use crate::status::TaskStatus;
+use crate::{plumbing::text, status::TaskStatus};
+use anyhow::ensure;
 use std::sync::Arc;
 
 pub trait Task: Send + Sync {
@@ -9,6 +10,13 @@ pub trait Task: Send + Sync {
     /// Whether this device would have something to do. It is asked ten times a second, and must not block.
     fn has_work(&self, device: &Device) -> bool;
     fn worker(self: Arc<Self>, device: &Device) -> Box<dyn Worker>;
+}
+
+/// Refuses a name that none of the tasks has, with the likely fix.
+pub fn check_task_name(typed: &str, names: &[&str]) -> anyhow::Result<()> {
+    let shown = text::printable(typed, 40);
+    ensure!(names.contains(&typed), "no task is called \"{shown}\"; {}", text::suggestion(typed, names));
+    Ok(())
 }
 
 /// A task's part on one device. It is kept while the device works for another task, so that coming back

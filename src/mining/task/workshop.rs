@@ -2,6 +2,7 @@
 
 use crate::{
     mining::{algorithm, pow::Algorithm, search::Searcher},
+    plumbing::background,
     rig::{Device, settings::DeviceSettings},
 };
 use anyhow::{Result, anyhow};
@@ -9,7 +10,6 @@ use std::{
     collections::HashMap,
     io,
     sync::Arc,
-    thread,
     thread::JoinHandle,
     time::{Duration, Instant},
 };
@@ -54,8 +54,8 @@ impl Workshop {
             info!("{} is building and testing its {algorithm} kernel", device.id());
         }
         let (device, settings) = (device.clone(), self.settings.clone());
-        let thread = thread::Builder::new().name(format!("build-{algorithm}"));
-        let thread = thread.spawn(move || algorithm::recipe(algorithm).searcher(&device, &settings.choices))?;
+        let build = move || algorithm::recipe(algorithm).searcher(&device, &settings.choices);
+        let thread = background::thread(&format!("build-{algorithm}"), build)?;
         self.builds.insert(algorithm, Build { thread, waited: Duration::ZERO, last_look: Instant::now() });
         Ok(())
     }
