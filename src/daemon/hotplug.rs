@@ -8,9 +8,10 @@ use crate::{
     config::{Config, ConfigFile},
     opencl,
     plumbing::{backoff::Backoff, errand::Errands},
-    rig::{DeviceRequest, DeviceSelector, Selection},
+    rig::{DeviceNames, DeviceRequest, DeviceSelector, Selection},
 };
 use anyhow::Result;
+use futures_util::future::OptionFuture;
 use serde::Deserialize;
 use std::{
     collections::HashSet,
@@ -38,8 +39,8 @@ pub enum Sighting {
     /// A new process sees more of the cards that the config names.
     Elsewhere {
         cards: usize,
-        /// What a new run would read, if there is a file. `Some(None)` if that is wrong.
-        on_disk: Option<Option<Box<Config>>>,
+        /// What a new run would read, if there is a file.
+        on_disk: Option<Result<Box<Config>>>,
     },
 }
 
@@ -52,14 +53,11 @@ struct Listed {
 }
 
 impl Listed {
-    fn answers_to(&self, selector: DeviceSelector) -> bool {
-        match selector {
-            DeviceSelector::Cpu => false,
-            DeviceSelector::AllGpus => self.gpu_number.is_some(),
-            DeviceSelector::NthGpu(number) => self.gpu_number == Some(number),
-            DeviceSelector::OpenCl { .. } => self.id == selector.to_string(),
-            DeviceSelector::Pci(_) => self.pci == Some(selector.to_string()),
-        }
+    fn is_card_of(&self, request: &DeviceRequest) -> bool {
+        let Ok(id @ DeviceSelector::OpenCl { .. }) = self.id.parse() else { return false };
+        let pci = self.pci.as_ref().and_then(|pci| pci.parse().ok());
+        let names = DeviceNames { id, gpu_number: self.gpu_number, pci };
+        request.selectors.iter().any(|&selector| names.include(selector))
     }
 }
 
@@ -100,10 +98,8 @@ pub async fn watch_for_cards(
             {
                 // It may have appeared only just now, and show here too at the next look.
                 if std::mem::replace(&mut was_seen_elsewhere, true) {
-                    let file = file.clone();
-                    let read = others.run(PATIENCE, move || file.map(|file| file.load().ok().map(Box::new)));
-                    let _ =
-                        sightings.send(Sighting::Elsewhere { cards, on_disk: read.await.unwrap_or(Some(None)) }).await;
+                    let on_disk = OptionFuture::from(file.clone().map(|file| read(file, &others))).await;
+                    let _ = sightings.send(Sighting::Elsewhere { cards, on_disk }).await;
                 } else {
                     next_question = Instant::now();
                 }
@@ -114,10 +110,14 @@ pub async fn watch_for_cards(
     }
 }
 
+async fn read(file: ConfigFile, errands: &Errands) -> Result<Box<Config>> {
+    Ok(Box::new(errands.run(PATIENCE, move || file.load()).await??))
+}
+
 fn count_in_new_process(request: &DeviceRequest) -> Result<usize> {
     let output = Command::new(THIS_PROGRAM).args(["devices", "--json"]).stderr(Stdio::null()).output()?;
     let listed: Vec<Listed> = serde_json::from_slice(&output.stdout)?;
-    let named = listed.iter().filter(|row| request.selectors.iter().any(|&selector| row.answers_to(selector)));
+    let named = listed.iter().filter(|row| row.is_card_of(request));
     Ok(HashSet::<_>::from_iter(named.map(|row| row.pci.as_ref().unwrap_or(&row.id))).len())
 }
 

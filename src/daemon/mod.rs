@@ -213,7 +213,7 @@ impl Daemon {
                 warn!("{UNSEEN}; starting anew would undo a pause, a switch or a limit, so restart reaperd to use it");
                 None
             }
-            Sighting::Elsewhere { on_disk: Some(config), .. } if config.as_deref() != Some(&self.config) => {
+            Sighting::Elsewhere { on_disk: Some(config), .. } if config.as_deref().ok() != Some(&self.config) => {
                 warn!(
                     "{UNSEEN}; the config file is not the one in force, so reload it, or restart reaperd, to use the card"
                 );

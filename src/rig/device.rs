@@ -102,14 +102,28 @@ pub enum DeviceSelector {
     Pci(PciAddress),
 }
 
+/// All that a selector looks at. Unlike a [`Device`], it can describe one that only another process sees.
+pub struct DeviceNames {
+    pub id: DeviceSelector,
+    pub gpu_number: Option<usize>,
+    pub pci: Option<PciAddress>,
+}
+
+impl DeviceNames {
+    pub fn include(&self, selector: DeviceSelector) -> bool {
+        match selector {
+            DeviceSelector::AllGpus => self.gpu_number.is_some(),
+            DeviceSelector::NthGpu(number) => self.gpu_number == Some(number),
+            DeviceSelector::Pci(address) => self.pci == Some(address),
+            DeviceSelector::Cpu | DeviceSelector::OpenCl { .. } => self.id == selector,
+        }
+    }
+}
+
 impl DeviceSelector {
     pub fn names(self, device: &Device) -> bool {
-        match self {
-            Self::AllGpus => device.opencl().is_some_and(|info| info.is_gpu),
-            Self::NthGpu(number) => device.opencl().is_some_and(|info| info.gpu_number == Some(number)),
-            Self::Pci(address) => device.pci() == Some(address),
-            Self::Cpu | Self::OpenCl { .. } => self == device.selector(),
-        }
+        let gpu_number = device.opencl().and_then(|info| info.gpu_number);
+        DeviceNames { id: device.selector(), gpu_number, pci: device.pci() }.include(self)
     }
 }
 

@@ -28,7 +28,7 @@ pub mod tune;
 pub mod tuning_store;
 mod workload;
 
-pub use device::{Device, DeviceSelector, Threads, give_way};
+pub use device::{Device, DeviceNames, DeviceSelector, Threads, give_way};
 pub use guard::{Guard, NAP, Order};
 pub use once::run_once;
 pub use pacer::Pacer;
