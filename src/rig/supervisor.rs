@@ -51,9 +51,15 @@ pub(super) struct Running {
     thread: JoinHandle<()>,
 }
 
+impl Running {
+    fn close(&self) {
+        self.station.is_closed.store(true, Relaxed);
+    }
+}
+
 impl Drop for Running {
     fn drop(&mut self) {
-        self.station.is_closed.store(true, Relaxed);
+        self.close();
     }
 }
 
@@ -120,38 +126,29 @@ impl Rig {
                 continue;
             }
             let kept = before.extract_if(.., |running| running.station.device == chosen.device).next();
-            let running = match kept {
-                Some(running) => running,
-                None => {
-                    // New settings for the CPU make it a new device, which must not end its pause.
-                    let mut earlier = before.iter().filter(|running| running.station.status.id == chosen.device.id());
-                    let has_own_pause = earlier.any(|running| running.station.has_own_pause.load(Relaxed));
-                    self.start(chosen.device.clone(), settings.clone(), has_own_pause)?
-                }
-            };
+            let running = kept.map_or_else(|| self.start(chosen.device.clone(), settings.clone(), &before), Ok)?;
             self.instruct(&running.station, chosen, settings);
             shown.push(running.station.status.clone());
             self.running.push(running);
         }
         let is_replaced = |old: &Running| self.running.iter().any(|new| new.station.status.id == old.station.status.id);
         before.iter().filter(|old| !is_replaced(old)).for_each(|old| info!("stopping {}", old.station.device));
-        let missing = self
-            .selection
-            .missing
-            .iter()
-            .map(|(selector, _)| DeviceStatus::new(selector.to_string(), "not found".into(), None));
-        let is_enabled = self.selection.missing.iter().map(|&(selector, _)| self.settings.enables(selector));
-        shown.extend(missing.zip(is_enabled).map(|(status, is_enabled)| {
-            in_state(status, if is_enabled { DeviceState::Missing } else { DeviceState::Disabled })
-        }));
+        shown.extend(self.selection.missing.iter().map(|&(selector, _)| self.status_of_missing(selector)));
         *self.status.devices.lock() = shown;
         Ok(())
     }
 
-    fn start(&self, device: Device, settings: DeviceSettings, has_own_pause: bool) -> io::Result<Running> {
+    fn status_of_missing(&self, selector: DeviceSelector) -> Arc<DeviceStatus> {
+        let state = if self.settings.enables(selector) { DeviceState::Missing } else { DeviceState::Disabled };
+        in_state(DeviceStatus::new(selector.to_string(), "not found".into(), None), state)
+    }
+
+    fn start(&self, device: Device, settings: DeviceSettings, before: &[Running]) -> io::Result<Running> {
         info!("starting {device}");
         let station = Arc::new(Station::new(device, settings, self.is_paused.clone()));
-        station.has_own_pause.store(has_own_pause, Relaxed);
+        // New settings for the CPU make it a new device, which must not end its pause.
+        let mut replaced = before.iter().filter(|old| old.station.status.id == station.status.id);
+        station.has_own_pause.store(replaced.any(|old| old.station.has_own_pause.load(Relaxed)), Relaxed);
         heat::watch(&station)?;
         let own = station.clone();
         let thread = background::thread(&station.device.id(), move || shift::run(&own))?;
@@ -222,7 +219,7 @@ impl Rig {
 
     /// Orders every worker to stop.
     pub fn stop(&self) {
-        self.running.iter().for_each(|running| running.station.is_closed.store(true, Relaxed));
+        self.running.iter().for_each(Running::close);
     }
 
     /// Whether every worker that has something to save or to hand over has returned.
