@@ -78,7 +78,7 @@ impl Client<'_> {
         let [previous, start, end, step] = [&previous, id.as_bytes(), COINBASE_END, &MERKLE_STEP].map(hex::encode);
         let params = match header.algorithm().dialect {
             Dialect::SolidCoin => json!([id, hex::encode(header.bytes()), clean]),
-            Dialect::Bitcoin => json!([id, previous, start, end, [step], version, bits, time, clean]),
+            _ => json!([id, previous, start, end, [step], version, bits, time, clean]),
         };
         vec![
             json!({"id": null, "method": "mining.set_difficulty", "params": [job.difficulty]}),
@@ -93,7 +93,7 @@ impl Client<'_> {
         let time = u64::from_str_radix(field(3, if is_solidcoin { 8 } else { 4 })?, 16).ok()?;
         let header = job.header.with_time(time).with_nonce(u32::from_str_radix(field(4, 4)?, 16).ok()?);
         if is_solidcoin {
-            return Some(header.with_bytes(Header::EXTRANONCE.start, &extranonce));
+            return Some(header.with_bytes(Header::extranonce(header.algorithm()).start, &extranonce));
         }
         let coinbase = sha256d(&[job.id.to_string().as_bytes(), &extranonce, COINBASE_END].concat());
         Some(header.with_bytes(Header::MERKLE_ROOT.start, &sha256d([coinbase, MERKLE_STEP].as_flattened())))

@@ -13,7 +13,7 @@ use crate::{
     config::Config,
     mining::{
         algorithm,
-        pow::{Algorithm, Hash},
+        pow::{Algorithm, Proof},
         shares::{Account, Ledger},
         work::{Board, Share, Template},
     },
@@ -39,7 +39,7 @@ pub(super) fn any_share(pool: &Pool, account: &Arc<Account>) -> Option<Share> {
     Some(Share::new(
         work,
         0,
-        Hash::from_digest([0; 32]),
+        Proof::from_digest([0; 32]),
         DeviceStatus::new("cpu".into(), String::new(), None),
         account.clone(),
     ))

@@ -148,7 +148,7 @@ fn explain(algorithm: Algorithm, error: &RpcError) -> String {
         Dialect::SolidCoin => {
             format!("; it has no {algorithm} work, so change algorithm, and for a node add payout_address")
         }
-        Dialect::Bitcoin => format!(
+        Dialect::Bitcoin | Dialect::ProgPow => format!(
             "; for a node add payout_address, and for a SolidCoin pool set algorithm = {}",
             algorithm::names_where(|other| other.dialect == Dialect::SolidCoin)
         ),
@@ -166,8 +166,9 @@ pub fn read_work(algorithm: Algorithm, reply: &Reply, salt: [u8; 4]) -> Result<F
         return Err(format!("it is not for {algorithm}; change algorithm"));
     }
     if algorithm.dialect == Dialect::SolidCoin {
-        let header = header.with_bytes(Header::EXTRANONCE.start, &salt);
-        let extranonce = Extranonce::InHeader { size: Header::EXTRANONCE.len() - salt.len() };
+        let field = Header::extranonce(algorithm);
+        let header = header.with_bytes(field.start, &salt);
+        let extranonce = Extranonce::InHeader { size: field.len() - salt.len() };
         let template = Template { header, extranonce, version_mask: 0, time_rule: TimeRule::FollowClock };
         let target = Target::from_be_bytes(rpc::array(&result["target_share"], "target_share")?);
         return Ok(Fetched { template, target, expires: None, rest });

@@ -1,6 +1,6 @@
 //! What the rest of the miner may know about an algorithm. Nothing asks which one it has.
 
-use super::{Difficulty, Header, Target};
+use super::{Difficulty, Header, Proof, Schedule, Target};
 use crate::status::Measure;
 use serde::{Serialize, Serializer};
 use std::{cmp::Ordering, fmt, hash, ops::Deref};
@@ -14,6 +14,8 @@ pub enum Dialect {
     Bitcoin,
     /// A 128-byte header that holds the extranonce itself. A node offers `sc_getwork`, and pays its own wallet.
     SolidCoin,
+    /// A pool sends the header's hash and the height, and the miner changes nothing but a 64-bit nonce.
+    ProgPow,
 }
 
 pub struct Facts {
@@ -21,7 +23,9 @@ pub struct Facts {
     pub name: &'static str,
     pub dialect: Dialect,
     /// The plain code, which judges every faster version.
-    pub hash: fn(&Header) -> [u8; 32],
+    pub hash: fn(&Header) -> Proof,
+    /// For an algorithm with a DAG.
+    pub schedule: Option<Schedule>,
     /// The target that pools call difficulty 1, in compact form.
     pub unit_bits: u32,
     /// A difficulty at which one CPU core finds a few shares a second.

@@ -1,6 +1,10 @@
 //! Block headers: SolidCoin's 128 bytes and Bitcoin's 80.
+//!
+//! A ProgPoW miner never sees the real header, so its place is taken by what the job says: the header's hash,
+//! the nonce, the height, the epoch, the DAG's rows and the network's target. The nonce's high word is its
+//! extranonce, which leaves every algorithm with ranges of 32-bit nonces.
 
-use super::{Algorithm, Dialect, Hash, Target, sha256d, swap_words};
+use super::{Algorithm, Dialect, Era, Hash, Proof, Target, sha256d, swap_words};
 use crate::{plumbing::little_endian, simd::sha256::SHA256_INITIAL_STATE};
 use std::{array, ops::Range};
 
@@ -9,15 +13,20 @@ struct Layout {
     time: Range<usize>,
     bits: usize,
     nonce: usize,
+    extranonce: Range<usize>,
 }
 
-const SOLIDCOIN: Layout = Layout { length: 128, time: 76..84, bits: 124, nonce: 108 };
-const BITCOIN: Layout = Layout { length: 80, time: 68..72, bits: 72, nonce: 76 };
+const SOLIDCOIN: Layout = Layout { length: 128, time: 76..84, bits: 124, nonce: 108, extranonce: 100..108 };
+const BITCOIN: Layout = Layout { length: 80, time: 68..72, bits: 72, nonce: 76, extranonce: 0..0 };
+const PROGPOW: Layout = Layout { length: 56, time: 0..0, bits: 52, nonce: 32, extranonce: 36..40 };
+/// The height, the epoch and the rows are the three words from this one on.
+const PROGPOW_ERA_WORD: usize = 10;
 
 fn layout(algorithm: Algorithm) -> Layout {
     match algorithm.dialect {
         Dialect::SolidCoin => SOLIDCOIN,
         Dialect::Bitcoin => BITCOIN,
+        Dialect::ProgPow => PROGPOW,
     }
 }
 
@@ -35,8 +44,6 @@ pub struct WrongLength {
 }
 
 impl Header {
-    /// SolidCoin's nNonce3, which is the miner's to fill.
-    pub const EXTRANONCE: Range<usize> = 100..108;
     /// Only SolidCoin's header has it.
     pub const HEIGHT: Range<usize> = 68..76;
     pub const MERKLE_ROOT: Range<usize> = 36..68;
@@ -44,6 +51,17 @@ impl Header {
 
     pub fn length(algorithm: Algorithm) -> usize {
         layout(algorithm).length
+    }
+
+    /// The bytes that pool and miner fill between them: SolidCoin's nNonce3, or a ProgPoW nonce's high word.
+    pub fn extranonce(algorithm: Algorithm) -> Range<usize> {
+        layout(algorithm).extranonce
+    }
+
+    /// `height` must lie in the era's period.
+    pub fn of_progpow(era: Era, height: u32, header_hash: &[u8; 32]) -> Self {
+        let words = [height, era.epoch, era.rows].map(u32::to_le_bytes);
+        Self::zeroed(era.algorithm).with_bytes(0, header_hash).with_bytes(4 * PROGPOW_ERA_WORD, words.as_flattened())
     }
 
     pub fn new(algorithm: Algorithm, bytes: &[u8]) -> Result<Self, WrongLength> {
@@ -76,14 +94,47 @@ impl Header {
     }
 
     /// Arbitrary but repeatable bytes, for tests of devices and for benchmarks.
-    pub fn from_seed(algorithm: Algorithm, seed: u64) -> Self {
-        let mut header = Self::zeroed(algorithm);
-        fastrand::Rng::with_seed(seed).fill(&mut header.bytes[..Self::length(algorithm)]);
+    pub fn from_seed(era: impl Into<Era>, seed: u64) -> Self {
+        let era = era.into();
+        let (mut header, length) = match era.algorithm.dialect {
+            Dialect::ProgPow => (Self::of_progpow(era, era.first_height(), &[0; 32]), PROGPOW.extranonce.end),
+            _ => (Self::zeroed(era.algorithm), Self::length(era.algorithm)),
+        };
+        fastrand::Rng::with_seed(seed).fill(&mut header.bytes[..length]);
         header
     }
 
     pub fn algorithm(&self) -> Algorithm {
         self.algorithm
+    }
+
+    pub fn era(&self) -> Era {
+        let Some(schedule) = &self.algorithm.schedule else { return Era::trial(self.algorithm) };
+        let [height, epoch, rows] = array::from_fn(|i| self.words()[PROGPOW_ERA_WORD + i]);
+        Era { algorithm: self.algorithm, epoch, period: height / schedule.blocks_per_period, rows }
+    }
+
+    /// Bitcoin's header does not have it.
+    pub fn height(&self) -> Option<u64> {
+        match self.algorithm.dialect {
+            Dialect::Bitcoin => None,
+            Dialect::SolidCoin => Some(little_endian(&self.bytes[Self::HEIGHT])),
+            Dialect::ProgPow => Some(self.words()[PROGPOW_ERA_WORD].into()),
+        }
+    }
+
+    /// The first 32 bytes, which only mean this for ProgPoW.
+    pub fn header_hash(&self) -> &[u8] {
+        &self.bytes[..PROGPOW.nonce]
+    }
+
+    /// As pools and the share log know it: with its high word, if it has one.
+    pub fn whole_nonce(&self) -> u64 {
+        let low = u64::from(self.words()[layout(self.algorithm).nonce / 4]);
+        match self.algorithm.dialect {
+            Dialect::ProgPow => u64::from(self.words()[PROGPOW.extranonce.start / 4].swap_bytes()) << 32 | low,
+            _ => low,
+        }
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -154,11 +205,16 @@ impl Header {
         self.with_bytes(layout(self.algorithm).nonce, &nonce.to_le_bytes())
     }
 
+    /// Only for ProgPoW.
+    pub fn with_whole_nonce(self, nonce: u64) -> Self {
+        self.with_nonce(nonce as u32).with_bytes(PROGPOW.extranonce.start, &nonce.to_be_bytes()[..4])
+    }
+
     /// What a node calls the block.
-    pub fn block_id(&self) -> Hash {
+    pub fn block_id(&self, proof_of_work: Hash) -> Hash {
         match self.algorithm.dialect {
             Dialect::Bitcoin => Hash::from_digest(sha256d(self.bytes())),
-            Dialect::SolidCoin => self.proof_of_work(),
+            Dialect::SolidCoin | Dialect::ProgPow => proof_of_work,
         }
     }
 
@@ -167,7 +223,11 @@ impl Header {
     }
 
     pub fn proof_of_work(&self) -> Hash {
-        Hash::from_digest((self.algorithm.hash)(self))
+        self.proof().hash
+    }
+
+    pub fn proof(&self) -> Proof {
+        (self.algorithm.hash)(self)
     }
 }
 
@@ -199,7 +259,8 @@ mod tests {
         let header = genesis(SCRYPT, root, 1317972665, 0x1e0ffff0);
         let meets = |nonce| header.with_nonce(nonce).proof_of_work().meets(header.network_target());
         assert!(meets(2084524493));
-        let id = header.with_nonce(2084524493).block_id();
+        let solved = header.with_nonce(2084524493);
+        let id = solved.block_id(solved.proof_of_work());
         assert_eq!(id.to_string(), "12a765e31ffd4059bada1e25190f6e98c99d9714d334efa41a195a7e7e04bfe2");
         assert!(!meets(2084524494));
     }

@@ -2,14 +2,16 @@
 
 mod algorithm;
 mod difficulty;
+mod era;
 mod header;
 mod target;
 
 pub use header::Header;
-pub use target::{Hash, Target};
+pub use target::{Hash, Proof, Target};
 
 pub use algorithm::{Algorithm, Dialect, Facts, HASHRATE_UNIT};
 pub use difficulty::Difficulty;
+pub use era::{Era, LAST_EPOCH, ROW_BYTES, Schedule};
 use sha2::{Digest, Sha256};
 
 pub fn sha256d(data: &[u8]) -> [u8; 32] {

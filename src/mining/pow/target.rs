@@ -11,7 +11,22 @@ pub struct Hash(U256);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Target(pub(super) U256);
 
+/// All that hashing a header yields.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Proof {
+    pub hash: Hash,
+    /// The mix hash, which ProgPoW pools want with each share.
+    pub mix: Option<[u8; 32]>,
+}
+
+impl Proof {
+    pub fn from_digest(digest: [u8; 32]) -> Self {
+        Self { hash: Hash::from_digest(digest), mix: None }
+    }
+}
+
 impl Hash {
+    /// From its bytes, least significant first.
     pub fn from_digest(digest: [u8; 32]) -> Self {
         Self(U256::from_le_bytes(digest))
     }

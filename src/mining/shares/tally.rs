@@ -41,7 +41,7 @@ pub struct ShareRecord {
     pub pool: String,
     pub algorithm: String,
     pub job: String,
-    pub nonce: u32,
+    pub nonce: u64,
     pub hash: String,
     /// What the pool asked for.
     pub difficulty: Difficulty,

@@ -62,12 +62,13 @@ impl Verifier {
 }
 
 fn verify(Find { work, nonce, target, device }: Find, account: &Arc<Account>) {
-    let (hash, job) = (work.header.with_nonce(nonce).proof_of_work(), work.job.clone());
+    let proof = work.header.with_nonce(nonce).proof();
+    let (hash, job) = (proof.hash, work.job.clone());
     if hash.meets(target) && (!hash.meets(job.target) || job.outlet.is_surplus(&job)) {
         return;
     }
     let is_block = hash.meets(work.header.network_target());
-    let share = || Share::new(work, nonce, hash, device, account.clone());
+    let share = || Share::new(work, nonce, proof, device, account.clone());
     if !hash.meets(target) {
         return share().settle(Outcome::HardwareError, Some("the CPU's hash does not meet the target".into()));
     }

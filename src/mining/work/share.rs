@@ -3,7 +3,7 @@
 use super::Work;
 use crate::{
     mining::{
-        pow::{Hash, Header},
+        pow::{Header, Proof},
         shares::{Account, FoundBlock, Outcome, ShareRecord},
     },
     plumbing::{secret, secret::REASON_CHARS, unix_seconds},
@@ -19,7 +19,7 @@ pub struct Share {
     pub work: Arc<Work>,
     pub nonce: u32,
     /// The CPU's own answer.
-    pub hash: Hash,
+    pub proof: Proof,
     device: Arc<DeviceStatus>,
     account: Arc<Account>,
     sent: Option<Instant>,
@@ -27,9 +27,9 @@ pub struct Share {
 }
 
 impl Share {
-    pub fn new(work: Arc<Work>, nonce: u32, hash: Hash, device: Arc<DeviceStatus>, account: Arc<Account>) -> Self {
-        account.ledger.enter_find(&work.job.pool, hash.meets(work.header.network_target()));
-        Self { work, nonce, hash, device, account, sent: None, verdict: None }
+    pub fn new(work: Arc<Work>, nonce: u32, proof: Proof, device: Arc<DeviceStatus>, account: Arc<Account>) -> Self {
+        account.ledger.enter_find(&work.job.pool, proof.hash.meets(work.header.network_target()));
+        Self { work, nonce, proof, device, account, sent: None, verdict: None }
     }
 
     pub fn header(&self) -> Header {
@@ -61,7 +61,7 @@ impl Drop for Share {
             (Outcome::Lost, Some(format!("the connection ended before {when}")))
         });
         let Work { job, header, .. } = &*self.work;
-        let (algorithm, hash) = (header.algorithm(), self.hash);
+        let (algorithm, hash) = (header.algorithm(), self.proof.hash);
         let block = hash.meets(header.network_target());
         let is_news = block && (self.sent.is_some() || outcome == Outcome::Lost);
         let record = ShareRecord {
@@ -73,13 +73,15 @@ impl Drop for Share {
             algorithm: algorithm.to_string(),
             hashes: job.target.expected_hashes(),
             job: secret::scrub(&job.id, JOB_ID_CHARS),
-            nonce: self.nonce,
+            nonce: self.header().whole_nonce(),
             hash: hash.to_string(),
             difficulty: job.target.difficulty(algorithm),
             hash_difficulty: hash.as_target().difficulty(algorithm),
             block,
-            found: is_news
-                .then(|| FoundBlock { block_id: self.header().block_id().to_string(), height: job.template.height() }),
+            found: is_news.then(|| FoundBlock {
+                block_id: self.header().block_id(hash).to_string(),
+                height: job.template.height(),
+            }),
             latency_ms: self.sent.map(|sent| sent.elapsed().as_secs_f64() * 1e3),
             reason: reason.map(|reason| secret::scrub(&reason, REASON_CHARS)),
         };

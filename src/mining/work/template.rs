@@ -26,7 +26,7 @@ pub struct Template {
 #[derive(Clone, Debug, Hash)]
 pub enum Extranonce {
     None,
-    /// The last `size` bytes of SolidCoin's nNonce3.
+    /// The last `size` bytes of the header's own extranonce.
     InHeader {
         size: usize,
     },
@@ -82,7 +82,7 @@ impl Template {
     pub fn height(&self) -> Option<u64> {
         match &self.extranonce {
             Extranonce::None => None,
-            Extranonce::InHeader { .. } => Some(little_endian(&self.header.bytes()[Header::HEIGHT])),
+            Extranonce::InHeader { .. } => self.header.height(),
             Extranonce::InCoinbase(coinbase) => coinbase.height(),
         }
     }
@@ -129,7 +129,9 @@ impl Template {
         let header = self.header.with_time(time).with_version(self.header.version() ^ rolled);
         let header = match &self.extranonce {
             Extranonce::None => header,
-            Extranonce::InHeader { size } => header.with_bytes(Header::EXTRANONCE.end - size, &extranonce),
+            Extranonce::InHeader { size } => {
+                header.with_bytes(Header::extranonce(header.algorithm()).end - size, &extranonce)
+            }
             Extranonce::InCoinbase(coinbase) => {
                 header.with_bytes(Header::MERKLE_ROOT.start, &coinbase.merkle_root(&extranonce))
             }

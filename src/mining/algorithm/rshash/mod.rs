@@ -13,7 +13,7 @@ mod stages;
 
 use crate::{
     mining::{
-        pow::{Algorithm, Dialect, Difficulty, Facts},
+        pow::{Algorithm, Dialect, Difficulty, Facts, Proof},
         search::Recipe,
     },
     simd::dispatch::InstructionSet,
@@ -22,7 +22,8 @@ use crate::{
 pub const ALGORITHM: Algorithm = Algorithm(&Facts {
     name: "rshash",
     dialect: Dialect::SolidCoin,
-    hash: |header| reference::hash(header.padded()),
+    hash: |header| Proof::from_digest(reference::hash(header.padded())),
+    schedule: None,
     unit_bits: 0x1e7f_ffff,
     easy_difficulty: Difficulty(0.5),
     rolls_version: false,

@@ -5,7 +5,7 @@ mod gpu;
 
 use crate::{
     mining::{
-        pow::{Algorithm, Dialect, Difficulty, Facts},
+        pow::{Algorithm, Dialect, Difficulty, Facts, Proof},
         search::Recipe,
     },
     simd::dispatch::InstructionSet,
@@ -14,7 +14,8 @@ use crate::{
 pub const ALGORITHM: Algorithm = Algorithm(&Facts {
     name: "scrypt",
     dialect: Dialect::Bitcoin,
-    hash: |header| hash(header.bytes()),
+    hash: |header| Proof::from_digest(hash(header.bytes())),
+    schedule: None,
     unit_bits: 0x1f00_ffff,
     easy_difficulty: Difficulty(0.1),
     rolls_version: false,

@@ -5,7 +5,7 @@ mod gpu;
 
 use crate::{
     mining::{
-        pow::{Algorithm, Dialect, Difficulty, Facts, sha256d},
+        pow::{Algorithm, Dialect, Difficulty, Facts, Proof, sha256d},
         search::Recipe,
     },
     simd::dispatch::InstructionSet,
@@ -14,7 +14,8 @@ use crate::{
 pub const ALGORITHM: Algorithm = Algorithm(&Facts {
     name: "sha256d",
     dialect: Dialect::Bitcoin,
-    hash: |header| sha256d(header.bytes()),
+    hash: |header| Proof::from_digest(sha256d(header.bytes())),
+    schedule: None,
     unit_bits: 0x1d00_ffff,
     easy_difficulty: Difficulty(0.002),
     rolls_version: true,

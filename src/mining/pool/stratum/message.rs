@@ -28,7 +28,7 @@ impl Extranonces {
         if first.len() > MAX_EXTRANONCE1_BYTES {
             return Err(format!("extranonce1 is over {MAX_EXTRANONCE1_BYTES} bytes long"));
         }
-        if algorithm.dialect == Dialect::SolidCoin && first.len() + second_size != Header::EXTRANONCE.len() {
+        if algorithm.dialect == Dialect::SolidCoin && first.len() + second_size != Header::extranonce(algorithm).len() {
             return Err(format!(
                 "the extranonces do not total 8 bytes; check that algorithm = \"{algorithm}\" is what it mines"
             ));
@@ -76,7 +76,7 @@ impl Notify {
     pub fn template(&self, extranonces: &Extranonces, version_mask: u32) -> Template {
         let (first, size) = (&extranonces.first, extranonces.second_size);
         let Some(mut coinbase) = self.coinbase.clone() else {
-            let header = self.header.with_bytes(Header::EXTRANONCE.start, first);
+            let header = self.header.with_bytes(Header::extranonce(self.header.algorithm()).start, first);
             return Template {
                 header,
                 extranonce: Extranonce::InHeader { size },

@@ -225,7 +225,7 @@ impl<'a> Session<'a> {
             verdict.outcome = Outcome::Stale;
         }
         let missed_target =
-            self.next_target.filter(|&target| verdict.outcome == Outcome::Rejected && !share.hash.meets(target));
+            self.next_target.filter(|&target| verdict.outcome == Outcome::Rejected && !share.proof.hash.meets(target));
         verdict.settle(share);
         let Some(target) = missed_target else { return self.link.tally(&verdict, now) };
         // This pool enforces a raised difficulty on jobs already sent. Follow it, and do not blame it.
