@@ -41,9 +41,9 @@ impl ReaperKernel {
     /// The source must keep to Reaper's interface, and within its three buffers.
     unsafe fn searcher(info: &DeviceInfo, source: &str) -> Result<Box<dyn Searcher>> {
         let context = Context::new(info, storage::cache_folder())?;
-        let slot = |_| Ok(Slot { queue: context.queue()?, finds: context.allocate(SLOTS)? });
+        let slot = |number| Slot::new(&context, number);
         Ok(Box::new(Self {
-            slots: (0..IN_FLIGHT).map(slot).collect::<Result<_>>()?,
+            slots: (0..IN_FLIGHT).map(slot).collect::<Result<_, _>>()?,
             search: context
                 .build(source, "", Caching::Skip)
                 .and_then(|p| p.kernel("search"))
@@ -71,7 +71,7 @@ impl Searcher for ReaperKernel {
 
     fn start(&mut self, scan: &Scan) -> Result<()> {
         let slot = self.running.back().map_or(0, |(slot, ..)| (slot + 1) % IN_FLIGHT);
-        let (Slot { queue, finds }, header) = (&self.slots[slot], self.context.upload(scan.header.bytes())?);
+        let (Slot { queue, finds, .. }, header) = (&self.slots[slot], self.context.upload(scan.header.bytes())?);
         queue.zero(finds, SLOTS)?;
         let (first, args) = (scan.first_nonce as usize, [header.arg(), finds.arg(), self.pad.arg()]);
         // SAFETY: the caller of `searcher` vouched for the kernel.

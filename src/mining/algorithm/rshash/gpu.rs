@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     mining::search::{
-        IN_FLIGHT,
+        IN_FLIGHT, Scan,
         gpu::{
             Kernels, Plan, Tuning, USUAL_GROUPS, launch_sizes,
             source::{Source, cl_file},
@@ -129,7 +129,8 @@ impl Plan for RshashPlan {
         self.sizes.clone()
     }
 
-    unsafe fn launch(&self, queue: &Queue, slot: usize, count: u32, output: [Arg; 2]) -> Result<Event> {
+    unsafe fn launch(&self, queue: &Queue, slot: usize, scan: &Scan, output: [Arg; 2]) -> Result<Event> {
+        let count = scan.count;
         let mut args = [output, self.pad.args()].concat();
         if let Some(sort) = &self.sort {
             // SAFETY: the sort was made for the largest launch.

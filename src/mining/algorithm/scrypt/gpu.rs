@@ -2,7 +2,7 @@
 
 use crate::{
     mining::search::{
-        IN_FLIGHT,
+        IN_FLIGHT, Scan,
         gpu::{
             Kernels, Plan, Tuning, launch_sizes,
             source::{Source, cl_file},
@@ -101,8 +101,8 @@ impl Plan for ScryptPlan {
         self.sizes.clone()
     }
 
-    unsafe fn launch(&self, queue: &Queue, slot: usize, count: u32, [scan, finds]: [Arg; 2]) -> Result<Event> {
+    unsafe fn launch(&self, queue: &Queue, slot: usize, scan: &Scan, [words, finds]: [Arg; 2]) -> Result<Event> {
         // SAFETY: the buffer has a table for each work-item of the largest launch, which is in whole groups.
-        unsafe { queue.launch(&self.search, count as usize, self.group, &[scan, finds, self.tables[slot].arg()]) }
+        unsafe { queue.launch(&self.search, scan.count as usize, self.group, &[words, finds, self.tables[slot].arg()]) }
     }
 }

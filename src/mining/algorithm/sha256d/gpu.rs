@@ -1,9 +1,12 @@
 //! The plan for SHA-256d.
 
 use crate::{
-    mining::search::gpu::{
-        Kernels, Plan, Tuning, launch_sizes,
-        source::{Source, cl_file},
+    mining::search::{
+        Scan,
+        gpu::{
+            Kernels, Plan, Tuning, launch_sizes,
+            source::{Source, cl_file},
+        },
     },
     opencl::{Arg, Context, Event, Kernel, Program, Queue, Result},
     rig::knobs::Choices,
@@ -44,8 +47,8 @@ impl Plan for Sha256dPlan {
         self.sizes.clone()
     }
 
-    unsafe fn launch(&self, queue: &Queue, _: usize, count: u32, output: [Arg; 2]) -> Result<Event> {
+    unsafe fn launch(&self, queue: &Queue, _: usize, scan: &Scan, output: [Arg; 2]) -> Result<Event> {
         // SAFETY: the kernel takes only `output`, for which the caller vouches.
-        unsafe { queue.launch(&self.search, (count as usize).div_ceil(NONCES_PER_ITEM), self.group, &output) }
+        unsafe { queue.launch(&self.search, (scan.count as usize).div_ceil(NONCES_PER_ITEM), self.group, &output) }
     }
 }

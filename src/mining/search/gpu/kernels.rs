@@ -2,6 +2,7 @@
 
 use super::{Tuning, source::Source};
 use crate::{
+    mining::search::Scan,
     opencl,
     opencl::{Arg, Context, DeviceInfo, Event, Program, Queue},
     rig::knobs::{Choices, Knob},
@@ -61,6 +62,7 @@ pub trait Plan: Send {
     ///
     /// # Safety
     ///
-    /// `count` must be the scan's and at most the largest launch, and the buffer must hold `FIND_CAPACITY` finds.
-    unsafe fn launch(&self, queue: &Queue, slot: usize, count: u32, output: [Arg; 2]) -> opencl::Result<Event>;
+    /// The scan must be the one in `output` and at most the largest launch, and the buffer must hold
+    /// `FIND_CAPACITY` finds.
+    unsafe fn launch(&self, queue: &Queue, slot: usize, scan: &Scan, output: [Arg; 2]) -> opencl::Result<Event>;
 }

@@ -90,8 +90,8 @@ fn an_overflow_ends_a_launch_early() {
         let searcher = GpuSearcher::new(&info, &fast(&info, algorithm)).unwrap();
         let count = *searcher.launch_sizes().end().min(&(1 << 24));
         let scan = Scan { header: Header::from_seed(algorithm, 1), target: Target::one_in(1), first_nonce: 0, count };
-        searcher.launch(0, &scan).unwrap().wait().unwrap();
-        let Slot { queue, finds } = &searcher.slots[0];
+        searcher.slots[0].launch(&*searcher.plan, &scan).unwrap().wait().unwrap();
+        let Slot { queue, finds, .. } = &searcher.slots[0];
         let found = queue.read(finds, 1).unwrap()[0];
         assert!(found > FIND_CAPACITY && found < count / 2, "{algorithm}: {found} of {count}");
     }
@@ -106,7 +106,7 @@ fn a_void_launch_is_cancelled_and_spoils_no_other() {
     searcher.start(&question.scan).unwrap();
     assert_eq!(searcher.finish_unless(&|| true).unwrap(), None);
     // Its own finds are about 500, so only the cancelling write can have made the count overflow.
-    let Slot { queue, finds } = &searcher.slots[0];
+    let Slot { queue, finds, .. } = &searcher.slots[0];
     assert!(queue.read(finds, 1).unwrap()[0] > FIND_CAPACITY);
     // This one takes over the void launch's buffer.
     searcher.start(&question.scan).unwrap();
