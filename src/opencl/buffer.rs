@@ -13,9 +13,6 @@ use std::{
     },
 };
 
-/// The driver needs room for its programs and queues too.
-const DRIVERS_SHARE: u64 = 16;
-
 /// What a buffer can hold. A kernel may read it in vectors of any width.
 pub trait Element: OclPrm {
     /// In OpenCL C. Bytes have none, because a kernel may read them as anything.
@@ -52,8 +49,7 @@ pub(super) struct Reservation {
 }
 
 impl MemoryCount {
-    pub fn reserve(&self, bytes: u64, device_memory: u64) -> Result<Reservation> {
-        let usable = device_memory - device_memory / DRIVERS_SHARE;
+    pub fn reserve(&self, bytes: u64, usable: u64) -> Result<Reservation> {
         let add = |taken: u64| taken.checked_add(bytes).filter(|&sum| sum <= usable);
         match self.0.fetch_update(SeqCst, SeqCst, add) {
             Ok(_) => Ok(Reservation { count: self.clone(), bytes }),

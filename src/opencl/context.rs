@@ -7,6 +7,7 @@ use ocl::{
 };
 use std::{ffi::CString, path::PathBuf, ptr};
 
+#[derive(Clone)]
 pub struct Context {
     raw: core::Context,
     pub device: DeviceInfo,
@@ -45,7 +46,7 @@ impl Context {
 
     fn create_buffer<T: Element>(&self, flags: MemFlags, elements: usize, data: Option<&[T]>) -> Result<Buffer<T>> {
         let bytes = elements.saturating_mul(size_of::<T>()) as u64;
-        let room = self.device.memory_taken.reserve(bytes, self.device.memory)?;
+        let room = self.device.memory_taken.reserve(bytes, self.device.usable_memory())?;
         // SAFETY: any data is copied before the call returns.
         let raw = unsafe { core::create_buffer(&self.raw, flags, elements, data) };
         Ok(Buffer::new(raw.during("clCreateBuffer")?, room))

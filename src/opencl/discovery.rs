@@ -13,6 +13,8 @@ const NVIDIA_VENDOR_ID: u64 = 0x10de;
 const NVIDIA_GENERATION: u32 = 0x4000;
 /// The driver reports 48 KiB, but gives this much to arrays that a kernel declares itself.
 const HOPPER_LOCAL_MEMORY: usize = 227 << 10;
+/// The driver needs room for its programs and queues too.
+const DRIVERS_SHARE: u64 = 16;
 
 #[derive(Clone, Debug)]
 pub struct DeviceInfo {
@@ -26,6 +28,8 @@ pub struct DeviceInfo {
     pub gpu_number: Option<usize>,
     /// NVIDIA's own driver, as opposed to Mesa or PoCL on NVIDIA hardware, takes inline PTX.
     pub takes_ptx: bool,
+    /// The major number of its compute capability, under that driver.
+    pub nvidia_generation: Option<u64>,
     pub has_amd_media_ops: bool,
     pub pci: Option<PciAddress>,
     pub compute_units: usize,
@@ -37,6 +41,18 @@ pub struct DeviceInfo {
     pub(super) memory_taken: MemoryCount,
     pub(super) platform_id: PlatformId,
     pub(super) device_id: DeviceId,
+}
+
+impl DeviceInfo {
+    /// As the config would name it.
+    pub fn id(&self) -> String {
+        format!("opencl:{}:{}", self.platform_index, self.device_index)
+    }
+
+    /// What all our buffers together may take.
+    pub fn usable_memory(&self) -> u64 {
+        self.memory - self.memory / DRIVERS_SHARE
+    }
 }
 
 #[derive(Debug, Default)]
@@ -116,8 +132,9 @@ fn describe(
     let (vendor, extensions) = (number(Query::VendorId)?, text(Query::Extensions)?);
     let extensions = Vec::from_iter(extensions.split_whitespace());
     let takes_ptx = vendor == NVIDIA_VENDOR_ID && platform.contains("NVIDIA");
-    let is_hopper = takes_ptx
-        && core::get_device_info_raw(device_id, NVIDIA_GENERATION).is_ok_and(|bytes| little_endian(&bytes) == 9);
+    let generation = takes_ptx.then(|| core::get_device_info_raw(device_id, NVIDIA_GENERATION).ok()).flatten();
+    let nvidia_generation = generation.map(|bytes| little_endian(&bytes));
+    let is_hopper = nvidia_generation == Some(9);
     Ok(DeviceInfo {
         platform_index,
         device_index,
@@ -127,6 +144,7 @@ fn describe(
         is_gpu: number(Query::Type)? & DeviceType::GPU.bits() != 0,
         gpu_number: None,
         takes_ptx,
+        nvidia_generation,
         has_amd_media_ops: extensions.contains(&"cl_amd_media_ops"),
         pci: pci_address(device_id, vendor, &extensions),
         compute_units: number(Query::MaxComputeUnits)?.clamp(1, 4096) as usize,

@@ -78,10 +78,16 @@ impl Queue {
 
     /// Blocks, and NVIDIA's driver spins meanwhile: wait for the kernel's event first.
     pub fn read<T: Element>(&self, buffer: &Buffer<T>, elements: usize) -> Result<Vec<T>> {
-        let mut data = vec![T::default(); elements];
+        self.read_range(buffer, 0..elements)
+    }
+
+    pub fn read_range<T: Element>(&self, buffer: &Buffer<T>, elements: Range<usize>) -> Result<Vec<T>> {
+        let mut data = vec![T::default(); elements.len()];
         // SAFETY: the read is blocking, so the driver is done with `data` on return.
-        unsafe { core::enqueue_read_buffer(&self.0, &buffer.raw, true, 0, &mut data, NO_WAIT_LIST, NO_EVENT) }
-            .during("clEnqueueReadBuffer")?;
+        unsafe {
+            core::enqueue_read_buffer(&self.0, &buffer.raw, true, elements.start, &mut data, NO_WAIT_LIST, NO_EVENT)
+        }
+        .during("clEnqueueReadBuffer")?;
         Ok(data)
     }
 

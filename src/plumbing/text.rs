@@ -39,6 +39,10 @@ pub fn metric(mut value: f64, unit: &str) -> String {
     format!("{value:.decimals$} {prefix}{unit}")
 }
 
+pub fn bytes(count: u64) -> String {
+    indicatif::BinaryBytes(count).to_string()
+}
+
 pub fn seconds(seconds: f64) -> String {
     match seconds as u64 {
         0 if seconds > 0.0 => "<1s".into(),
