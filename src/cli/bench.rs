@@ -4,17 +4,18 @@ use super::{
     guards::{Guards, find_devices},
     knob_flags::KnobFlags,
     output::{say, say_json, seconds},
+    pool_flags::WrongUsage,
 };
 use crate::{
     mining::{
         algorithm,
-        pow::{Algorithm, HASHRATE_UNIT},
+        pow::{Algorithm, Era, HASHRATE_UNIT},
         search::{
             bench,
-            bench::{Report, Timing},
+            bench::{Course, Period, Report, Timing},
         },
     },
-    plumbing::storage,
+    plumbing::{storage, text},
     rig,
     rig::{DeviceSelector, Threads},
     status::Rate,
@@ -23,6 +24,7 @@ use anyhow::{Context, Result, ensure};
 use std::{path::PathBuf, time::Duration};
 
 const MAX_KERNEL_BYTES: u64 = 4 << 20;
+const USUAL_PERIODS: u32 = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,6 +40,12 @@ pub struct Args {
     /// How long to measure, after a short warm-up
     #[arg(long, value_name = "N", default_value = "10", value_parser = seconds)]
     seconds: Duration,
+    /// For kawpow and firopow: the block height, which sets the DAG's size and the first period [default: the main chain's in December 2026]
+    #[arg(long, value_name = "H")]
+    height: Option<u32>,
+    /// For kawpow and firopow: how many periods share the time [default: 3]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    periods: Option<u32>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -50,7 +58,22 @@ pub struct Args {
     guards: Guards,
 }
 
+impl Args {
+    fn course(&self) -> Result<Course, WrongUsage> {
+        let (algorithm, has_periods) = (self.algorithm, self.algorithm.schedule.is_some());
+        if !has_periods && self.height.or(self.periods).is_some() {
+            return Err(WrongUsage(format!(
+                "{algorithm} is the same at every height; leave out --height and --periods"
+            )));
+        }
+        let first = self.height.map_or(Ok(Era::today(algorithm)), |height| Era::at(algorithm, height));
+        let periods = self.periods.unwrap_or(if has_periods { USUAL_PERIODS } else { 1 });
+        Ok(Course { first: first.map_err(|error| WrongUsage(error.to_string()))?, periods, span: self.seconds })
+    }
+}
+
 pub fn run(args: Args) -> Result<()> {
+    let course = args.course()?;
     let read = |path: &PathBuf| {
         storage::read_text(path, MAX_KERNEL_BYTES).with_context(|| format!("cannot read {}", path.display()))
     };
@@ -59,7 +82,7 @@ pub fn run(args: Args) -> Result<()> {
         find_devices(vec![args.device], Threads { count: args.threads.map(usize::from), niceness: 0 })?.remove(0);
     let recipe = algorithm::recipe(args.algorithm);
     let report = rig::run_once(&device, &args.guards.settings()?, move |guard| {
-        bench::run(guard, recipe, &args.knobs.0, args.seconds, baseline.as_deref())
+        bench::run(guard, recipe, &args.knobs.0, course, baseline.as_deref())
     })?;
     if args.json {
         say_json(&report)?
@@ -82,6 +105,10 @@ fn print(report: &Report) -> Result<()> {
     };
     say!("{} on {} ({}): {}", report.algorithm, report.device, report.device_name, report.variant)?;
     say!("rate      {}", rates(report.timing))?;
+    for &Period { height, epoch, dag_bytes, hashes_per_second } in &report.periods {
+        let (rate, size) = (hashrate(hashes_per_second), text::bytes(dag_bytes));
+        say!("period    {rate} from height {height}, on the {size} DAG of epoch {epoch}")?;
+    }
     say!("checked   the self-test passed, and the CPU confirmed {} finds", report.finds_verified)?;
     if let Some(baseline) = &report.baseline {
         say!("baseline  {}", rates(baseline.timing))?;

@@ -14,7 +14,7 @@ const IN_PLACE_OF_A_FILE: [&str; 6] = ["algorithm", "url", "user", "password", "
 /// A mistake on the command line that only shows once the flags are read together.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct WrongUsage(String);
+pub struct WrongUsage(pub String);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "A pool on the command line")]

@@ -11,7 +11,7 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -34,7 +34,7 @@ pub struct PoolSet {
     account: Arc<Account>,
     changed: Arc<Notify>,
     posted: Option<Arc<Job>>,
-    unmineable: HashSet<Algorithm>,
+    unmineable: HashMap<Algorithm, u32>,
 }
 
 struct Member {
@@ -63,6 +63,10 @@ impl Member {
             has_failed: offer.has_failed,
             fruitless: offer.fruitless,
         }
+    }
+
+    fn epoch(&self) -> u32 {
+        self.pool.offer.lock().job.as_ref().map_or(0, |job| job.template.header.era().epoch)
     }
 
     fn connect(&mut self, nodes: &mut Nodes, cool_down: &watch::Sender<Duration>) {
@@ -101,7 +105,7 @@ impl PoolSet {
             account,
             changed,
             posted: None,
-            unmineable: HashSet::new(),
+            unmineable: HashMap::new(),
         }
     }
 
@@ -123,11 +127,15 @@ impl PoolSet {
         *self.account.pools.lock() = self.members.iter().map(|member| member.pool.stats.clone()).collect();
     }
 
-    /// Pools of these algorithms count as down, so that the next one is mined.
-    pub fn pass_over(&mut self, unmineable: HashSet<Algorithm>) {
-        for algorithm in unmineable.difference(&self.unmineable) {
+    /// Pools of these algorithms count as down from these epochs on, so that the next one is mined.
+    pub fn pass_over(&mut self, unmineable: HashMap<Algorithm, u32>) {
+        for (algorithm, epoch) in
+            unmineable.iter().filter(|&(algorithm, epoch)| self.unmineable.get(algorithm) != Some(epoch))
+        {
+            let (when, whose) =
+                if *epoch == 0 { ("for now".into(), "its") } else { (format!("from epoch {epoch} on"), "such") };
             warn!(
-                "{}no device can mine {algorithm} for now, so its pools are passed over",
+                "{}no device can mine {algorithm} {when}, so {whose} pools are passed over",
                 self.account.task.heading()
             );
         }
@@ -192,7 +200,11 @@ impl PoolSet {
         let is_mined =
             |member: &&mut Member| self.posted.as_ref().is_some_and(|job| Arc::ptr_eq(&job.pool, &member.pool.stats));
         let mined = ranked.iter().position(is_mined);
-        let usable = |member: &&mut Member| match self.unmineable.contains(&member.pool.config.algorithm) {
+        let usable = |member: &&mut Member| match self
+            .unmineable
+            .get(&member.pool.config.algorithm)
+            .is_some_and(|&first| member.epoch() >= first)
+        {
             true => Health { has_failed: true, ..Health::default() },
             false => member.health(),
         };

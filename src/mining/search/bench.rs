@@ -1,8 +1,8 @@
 //! Times a searcher the way the miner drives it.
 
-use super::{IN_FLIGHT, ReadBound, Recipe, Scan, Scanned, Searcher, most_nonces_at};
+use super::{IN_FLIGHT, Preparation, ReadBound, Recipe, Scan, Scanned, Searcher, most_nonces_at};
 use crate::{
-    mining::pow::{Algorithm, Header, Target},
+    mining::pow::{Algorithm, Era, Header, Target},
     rig::{Device, Guard, Order, Pacer, knobs::Choices},
     status::Rate,
 };
@@ -15,6 +15,8 @@ use std::{
 
 const SAMPLES: u32 = 10;
 const WARM_UP: Duration = Duration::from_millis(400);
+/// Long enough that the delay in noticing a launch's end does not count.
+const LONG_ENOUGH: Duration = Duration::from_millis(150);
 const VERIFIED_FINDS: usize = 500;
 /// Enough that a device which finds nothing is over six standard deviations short.
 const EASY_FINDS: u32 = 64;
@@ -32,6 +34,26 @@ pub struct Report {
     pub finds_verified: usize,
     pub baseline: Option<Baseline>,
     pub ceiling: Option<Ceiling>,
+    /// For an algorithm with a DAG, whose rate moves with the period.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub periods: Vec<Period>,
+}
+
+#[derive(Serialize)]
+pub struct Period {
+    /// Its first.
+    pub height: u32,
+    pub epoch: u32,
+    pub dag_bytes: u64,
+    pub hashes_per_second: Rate,
+}
+
+/// What to time, and for how long in all.
+#[derive(Clone, Copy)]
+pub struct Course {
+    pub first: Era,
+    pub periods: u32,
+    pub span: Duration,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -64,12 +86,15 @@ pub struct Ceiling {
 /// Every launch and its finds.
 type Launches = Vec<Scanned>;
 
+/// Hashes and seconds.
+type Samples = Vec<(f64, f64)>;
+
 /// `baseline` is the source of a kernel with the interface of the algorithm's original.
 pub fn run(
     guard: &Guard,
     recipe: &'static Recipe,
     choices: &Choices,
-    span: Duration,
+    course: Course,
     baseline: Option<&str>,
 ) -> Result<Report> {
     let device = guard.device();
@@ -82,19 +107,20 @@ pub fn run(
         anyhow::Ok((guard.timed(patience, || unsafe { (kernel.searcher)(info, source) })?, kernel.compare))
     });
     let original = original.transpose()?;
-    let ours = measure(guard, recipe, &recipe.tuned(device, choices), span)?;
+    let ours = measure(guard, recipe, &recipe.tuned(device, choices), course)?;
 
     let baseline = original.map(|(mut searcher, compare)| {
-        let timed = time(guard, searcher.as_mut(), recipe, span);
+        let timed = time(guard, searcher.as_mut(), recipe, course.first, course.span);
         guard.release(searcher);
-        let (timing, launches) = timed.context("the baseline kernel failed")?;
+        let (samples, launches) = timed.context("the baseline kernel failed")?;
+        let timing = summarise(&samples);
         let (finds_compared, same_finds) = compare(&ours.launches, &launches);
         let ratio = ours.timing.hashes_per_second.0 / timing.hashes_per_second.0;
         anyhow::Ok(Baseline { timing, ratio, finds_compared, same_finds })
     });
     let ceiling = recipe.read_bound.as_ref().map(|bound| {
         guard.rest();
-        guard.timed(patience, || ceiling(bound, device, ours.timing))
+        guard.timed(patience, || ceiling(bound, device, course.first, ours.timing))
     });
     Ok(Report {
         algorithm: recipe.algorithm,
@@ -104,12 +130,14 @@ pub fn run(
         timing: ours.timing,
         finds_verified: ours.finds_verified,
         baseline: baseline.transpose()?,
-        ceiling: ceiling.transpose()?,
+        ceiling: ceiling.transpose()?.flatten(),
+        periods: if recipe.algorithm.schedule.is_some() { ours.periods } else { Vec::new() },
     })
 }
 
 pub fn verified_rate(guard: &Guard, recipe: &'static Recipe, choices: &Choices, span: Duration) -> Result<Rate> {
-    Ok(measure(guard, recipe, choices, span)?.timing.hashes_per_second)
+    let course = Course { first: recipe.usual_era(guard.device())?, periods: 1, span };
+    Ok(measure(guard, recipe, choices, course)?.timing.hashes_per_second)
 }
 
 struct Measured {
@@ -117,18 +145,37 @@ struct Measured {
     timing: Timing,
     launches: Launches,
     finds_verified: usize,
+    periods: Vec<Period>,
 }
 
-fn measure(guard: &Guard, recipe: &'static Recipe, choices: &Choices, span: Duration) -> Result<Measured> {
-    let settings = guard.settings();
-    let mut searcher = guard.timed(settings.build_patience(), || recipe.tested_searcher(guard.device(), choices))?;
-    let measured = time(guard, searcher.as_mut(), recipe, span).and_then(|(timing, launches)| {
-        let easy = guard.timed(settings.hang_after, || easy_launch(searcher.as_mut(), &launches))?;
-        let finds_verified = verify(&launches)? + verify(&easy)?;
-        Ok(Measured { variant: searcher.describe(), timing, launches, finds_verified })
-    });
+fn measure(guard: &Guard, recipe: &'static Recipe, choices: &Choices, course: Course) -> Result<Measured> {
+    recipe.lay_groundwork(course.first);
+    let mut searcher =
+        guard.timed(guard.settings().build_patience(), || recipe.tested_searcher(guard.device(), choices))?;
+    let measured = measure_periods(guard, searcher.as_mut(), recipe, course);
     guard.release(searcher);
     measured
+}
+
+fn measure_periods(guard: &Guard, searcher: &mut dyn Searcher, recipe: &Recipe, course: Course) -> Result<Measured> {
+    let (mut all_samples, mut all_launches, mut periods, mut finds_verified) = (Vec::new(), Vec::new(), Vec::new(), 0);
+    for era in (0..course.periods).map(|passed| course.first.later(passed)) {
+        Preparation::complete(guard, searcher, era)?;
+        let (samples, launches) = time(guard, searcher, recipe, era, course.span / course.periods)?;
+        let easy = guard.timed(guard.settings().hang_after, || easy_launch(searcher, &launches))?;
+        finds_verified += verify(&launches)? + verify(&easy)?;
+        let Timing { hashes_per_second, .. } = summarise(&samples);
+        periods.push(Period {
+            height: era.first_height(),
+            epoch: era.epoch,
+            dag_bytes: era.dag_bytes(),
+            hashes_per_second,
+        });
+        all_samples.extend(samples);
+        all_launches.extend(launches);
+    }
+    let timing = summarise(&all_samples);
+    Ok(Measured { variant: searcher.describe(), timing, launches: all_launches, finds_verified, periods })
 }
 
 /// A short run on a slow device may be due no find at all, and so prove nothing. This launch is
@@ -140,7 +187,13 @@ fn easy_launch(searcher: &mut dyn Searcher, timed: &Launches) -> Result<Launches
     Ok(vec![(scan, searcher.scan(&scan)?)])
 }
 
-fn time(guard: &Guard, searcher: &mut dyn Searcher, recipe: &Recipe, span: Duration) -> Result<(Timing, Launches)> {
+fn time(
+    guard: &Guard,
+    searcher: &mut dyn Searcher,
+    recipe: &Recipe,
+    era: Era,
+    span: Duration,
+) -> Result<(Samples, Launches)> {
     let target = Target::one_in(recipe.hashes_per_bench_find);
     let settings = guard.settings();
     let mut pacer = Pacer::new(searcher.launch_sizes(), settings.launch);
@@ -159,7 +212,7 @@ fn time(guard: &Guard, searcher: &mut dyn Searcher, recipe: &Recipe, span: Durat
         while queue.is_empty() || (queue.len() < IN_FLIGHT && guard.order() == Order::Go) {
             let first_nonce = position as u32;
             let count = pacer.next_count().min(most_nonces_at(target)).min((u32::MAX - first_nonce).saturating_add(1));
-            let header = Header::from_seed(recipe.algorithm, FIRST_SEED + (position >> 32));
+            let header = Header::from_seed(era, FIRST_SEED + (position >> 32));
             let scan = Scan { header, target, first_nonce, count };
             guard.timed(settings.hang_after, || searcher.start(&scan))?;
             queue.push_back((scan, Instant::now()));
@@ -179,10 +232,9 @@ fn time(guard: &Guard, searcher: &mut dyn Searcher, recipe: &Recipe, span: Durat
     for (scan, _) in queue {
         launches.push((scan, guard.timed(settings.hang_after, || searcher.finish())?));
     }
-    Ok((summarise(&samples[1..]), launches))
+    Ok((samples.split_off(1), launches))
 }
 
-/// From samples of hashes and seconds.
 fn summarise(samples: &[(f64, f64)]) -> Timing {
     let (hashes, seconds) = samples.iter().fold((0.0, 0.0), |sum, sample| (sum.0 + sample.0, sum.1 + sample.1));
     let mut rates: Vec<f64> = samples.iter().map(|(hashes, seconds)| hashes / seconds).collect();
@@ -216,14 +268,28 @@ fn verify(launches: &Launches) -> Result<usize> {
     Ok(checked.count())
 }
 
-fn ceiling(bound: &ReadBound, device: &Device, timing: Timing) -> Result<Ceiling> {
-    let reads_per_second = (bound.reads_per_second)(device)?;
+fn ceiling(bound: &ReadBound, device: &Device, era: Era, timing: Timing) -> Result<Option<Ceiling>> {
+    let Some(reads_per_second) = (bound.reads_per_second)(device, era)? else { return Ok(None) };
     let hashes_per_second = reads_per_second / bound.reads_per_hash;
-    Ok(Ceiling {
+    Ok(Some(Ceiling {
         reads_per_second: Rate(reads_per_second),
         hashes_per_second: Rate(hashes_per_second),
         share: timing.hashes_per_second.0 / hashes_per_second,
-    })
+    }))
+}
+
+/// The best of three launches, in each of which this many readers do the number of reads that they are given.
+pub fn reads_per_second<E>(readers: usize, launch: impl Fn(u32) -> Result<(), E>) -> Result<f64, E> {
+    let (mut reads, mut rates) = (64u32, Vec::new());
+    while rates.len() < 3 {
+        let start = Instant::now();
+        launch(reads)?;
+        match (start.elapsed(), reads.checked_mul(2)) {
+            (took, Some(more)) if took < LONG_ENOUGH => reads = more,
+            (took, _) => rates.push(readers as f64 * f64::from(reads) / took.as_secs_f64()),
+        }
+    }
+    Ok(rates.into_iter().fold(0.0, f64::max))
 }
 
 #[cfg(test)]

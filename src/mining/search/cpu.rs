@@ -1,7 +1,7 @@
 //! The native CPU device: threads that each hash many nonces side by side.
 
-use super::{Recipe, Scan, Searcher};
-use crate::{plumbing::background, rig, simd::dispatch::InstructionSet};
+use super::{Readiness, Recipe, Scan, Searcher};
+use crate::{mining::pow::Era, plumbing::background, rig, simd::dispatch::InstructionSet};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use std::{
@@ -11,11 +11,12 @@ use std::{
 };
 
 /// A multiple of every algorithm's lanes.
-const SMALLEST_PIECE: u32 = 64;
+const LANES_MULTIPLE: u32 = 64;
 
 type Finds = Vec<u32>;
 
 pub struct CpuSearcher {
+    recipe: &'static Recipe,
     threads: u32,
     instructions: InstructionSet,
     pieces: mpsc::Sender<(Scan, mpsc::SyncSender<Finds>)>,
@@ -38,7 +39,12 @@ impl CpuSearcher {
             };
             background::thread(&format!("hash-{index}"), work).context("cannot start a thread")?;
         }
-        Ok(Self { threads: threads as u32, instructions, pieces, running: VecDeque::new() })
+        Ok(Self { recipe, threads: threads as u32, instructions, pieces, running: VecDeque::new() })
+    }
+
+    /// A hash that needs groundwork takes milliseconds, and has no lanes.
+    fn smallest_piece(&self) -> u32 {
+        if self.recipe.groundwork.is_some() { 1 } else { LANES_MULTIPLE }
     }
 }
 
@@ -56,12 +62,16 @@ impl Searcher for CpuSearcher {
     }
 
     fn launch_sizes(&self) -> RangeInclusive<u32> {
-        self.threads * SMALLEST_PIECE..=1 << 30
+        self.threads * self.smallest_piece()..=1 << 30
+    }
+
+    fn prepare(&mut self, era: Era) -> Result<Readiness> {
+        Ok(if self.recipe.lay_groundwork(era) { Readiness::Ready } else { Readiness::Waiting })
     }
 
     fn start(&mut self, scan: &Scan) -> Result<()> {
         let mut answers = Vec::new();
-        for piece in scan.pieces(scan.count.div_ceil(self.threads).next_multiple_of(SMALLEST_PIECE)) {
+        for piece in scan.pieces(scan.count.div_ceil(self.threads).next_multiple_of(self.smallest_piece())) {
             let (answer, answered) = mpsc::sync_channel(1);
             self.pieces.send((piece, answer)).ok().context("the hashing threads have died")?;
             answers.push(answered);

@@ -1,13 +1,16 @@
 //! Scans whose answers the plain CPU code has worked out beforehand.
 
-use super::{Recipe, Scan};
-use crate::mining::pow::{Algorithm, Hash, Header, Target};
+use super::Scan;
+use crate::mining::pow::{Era, Hash, Header, Target};
 use anyhow::{Result, bail};
 use parking_lot::Mutex;
 use std::{
-    collections::BTreeMap,
+    collections::VecDeque,
     sync::{Arc, OnceLock},
 };
+
+/// Devices that are in the same era share its tables, so these many are kept.
+const KEPT_ERAS: usize = 32;
 
 pub struct KnownAnswer {
     pub scan: Scan,
@@ -21,23 +24,12 @@ struct Table {
     hashes: Vec<Hash>,
 }
 
-/// One table starts at nonce 0, and the other ends at the last nonce.
-fn tables(recipe: &Recipe) -> Arc<[Table; 2]> {
-    type Shared = Arc<OnceLock<Arc<[Table; 2]>>>;
-    static TABLES: Mutex<BTreeMap<Algorithm, Shared>> = Mutex::new(BTreeMap::new());
-    let &Recipe { algorithm, known_nonces: count, .. } = recipe;
-    // The lock is not held while hashing, so no other algorithm waits.
-    let shared = TABLES.lock().entry(algorithm).or_default().clone();
-    let tables = shared.get_or_init(|| {
-        [0, count.wrapping_neg()]
-            .map(|first_nonce| {
-                let header = Header::from_seed(algorithm, fastrand::u64(..));
-                let hashes = (0..count).map(|i| header.with_nonce(first_nonce + i).proof_of_work()).collect();
-                Table { header, first_nonce, hashes }
-            })
-            .into()
-    });
-    tables.clone()
+/// The source of an era's questions.
+#[derive(Clone, Copy)]
+pub struct KnownAnswers {
+    pub era: Era,
+    /// In each of its two tables.
+    pub nonces: u32,
 }
 
 impl Table {
@@ -51,10 +43,29 @@ impl Table {
     }
 }
 
-impl KnownAnswer {
+impl KnownAnswers {
+    /// One table starts at nonce 0, and the other ends at the last nonce.
+    fn tables(self) -> Arc<[Table; 2]> {
+        type Shared = Arc<OnceLock<Arc<[Table; 2]>>>;
+        static TABLES: Mutex<VecDeque<(Era, Shared)>> = Mutex::new(VecDeque::new());
+        let mut kept = TABLES.lock();
+        let known = kept.iter().position(|(era, _)| *era == self.era).and_then(|place| kept.remove(place));
+        let shared = known.map(|(_, shared)| shared).unwrap_or_default();
+        kept.truncate(KEPT_ERAS - 1);
+        kept.push_front((self.era, shared.clone()));
+        // The lock is not held while hashing, so no other era waits.
+        drop(kept);
+        let table = |first_nonce| {
+            let header = Header::from_seed(self.era, fastrand::u64(..));
+            let hashes = (0..self.nonces).map(|i| header.with_nonce(first_nonce + i).proof_of_work()).collect();
+            Table { header, first_nonce, hashes }
+        };
+        shared.get_or_init(|| [0, self.nonces.wrapping_neg()].map(table).into()).clone()
+    }
+
     /// Both ends of the nonce range, and a target that the first and the last nonce meet exactly.
-    pub fn edges(recipe: &Recipe) -> [Self; 4] {
-        let [low, high] = &*tables(recipe);
+    pub fn edges(self) -> [KnownAnswer; 4] {
+        let [low, high] = &*self.tables();
         let count = low.hashes.len();
         [
             low.question(0, count, Target::one_in(2)),
@@ -65,13 +76,15 @@ impl KnownAnswer {
     }
 
     /// At most `count` nonces from anywhere in the tables, at a target that about a quarter meet.
-    pub fn random(recipe: &Recipe, count: u32) -> Self {
-        let table = &tables(recipe)[fastrand::usize(..2)];
+    pub fn random(self, count: u32) -> KnownAnswer {
+        let table = &self.tables()[fastrand::usize(..2)];
         let count = table.hashes.len().min(count as usize);
         let skip = fastrand::usize(..=table.hashes.len() - count);
         table.question(skip, count, Target::one_in(fastrand::u64(2..=6)))
     }
+}
 
+impl KnownAnswer {
     pub fn check(&self, finds: &[u32]) -> Result<()> {
         compare(finds, &self.nonces)
     }

@@ -4,15 +4,17 @@ pub mod bench;
 pub mod cpu;
 pub mod gpu;
 pub mod known_answers;
+mod preparation;
 mod recipe;
 pub mod selftest;
 mod workload;
 
-pub use known_answers::KnownAnswer;
+pub use known_answers::{KnownAnswer, KnownAnswers};
+pub use preparation::{NoRoom, Preparation, Readiness};
 
-use super::pow::{Header, Target};
+use super::pow::{Era, Header, Target};
 use anyhow::{Result, ensure};
-pub use recipe::{BaselineKernel, ReadBound, Recipe, Scanned};
+pub use recipe::{BaselineKernel, Groundwork, ReadBound, Recipe, Scanned};
 use std::ops::RangeInclusive;
 
 /// Launches that a searcher takes at once: one running, and the next queued behind it.
@@ -45,13 +47,24 @@ pub trait Searcher: Send {
     /// Waits for the oldest scan. Returns every nonce that meets its target, in rising order.
     fn finish(&mut self) -> Result<Vec<u32>>;
 
-    /// The same, but may cut the scan short once `is_void` holds, and then returns nothing.
+    /// Takes a short step towards being able to scan headers of this era. Ask again until it is ready, and
+    /// before each scan, since that is also what has the next era made ready.
+    fn prepare(&mut self, _era: Era) -> Result<Readiness> {
+        Ok(Readiness::Ready)
+    }
+
+    /// From now on it builds ahead, and takes a plainer kernel for a period in which its own is wrong.
+    /// A measurement or a test wants neither.
+    fn follow_a_chain(&mut self) {}
+
+    /// The same as [`Self::finish`], but may cut the scan short once `is_void` holds, and then returns nothing.
     fn finish_unless(&mut self, _is_void: &dyn Fn() -> bool) -> Result<Option<Vec<u32>>> {
         self.finish().map(Some)
     }
 
     /// A scan of any size, on an idle searcher.
     fn scan(&mut self, scan: &Scan) -> Result<Vec<u32>> {
+        while !self.prepare(scan.header.era())?.is_reached() {}
         let mut finds = Vec::new();
         for piece in scan.pieces(*self.launch_sizes().end()) {
             self.start(&piece)?;

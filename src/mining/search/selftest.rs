@@ -1,13 +1,13 @@
 //! Compares a device with the CPU before it is trusted.
 
 use super::{
-    KnownAnswer, Recipe, Scan, Searcher,
+    Preparation, Recipe, Scan, Searcher,
     cpu::CpuSearcher,
     gpu::{GpuSearcher, Tuning},
     known_answers,
 };
 use crate::{
-    mining::pow::{Header, Target},
+    mining::pow::{Era, Header, Target},
     rig::{Device, Guard, knobs::Choices},
     simd::dispatch::InstructionSet,
 };
@@ -15,7 +15,11 @@ use anyhow::{Context, Result};
 
 /// What every searcher passes before it mines.
 pub fn quick(searcher: &mut dyn Searcher, recipe: &'static Recipe) -> Result<()> {
-    for question in KnownAnswer::edges(recipe) {
+    quick_in(searcher, recipe, Era::trial(recipe.algorithm))
+}
+
+pub fn quick_in(searcher: &mut dyn Searcher, recipe: &'static Recipe, era: Era) -> Result<()> {
+    for question in recipe.known_answers(era).edges() {
         question.check(&searcher.scan(&question.scan)?).context("the self-test failed")?;
     }
     Ok(())
@@ -34,11 +38,14 @@ pub fn full(
     let large = long.then(|| guard.timed(patience, || large_scan(device, recipe))).transpose()?;
     let search = |build: &dyn Fn() -> Result<Box<dyn Searcher>>| {
         guard.rest();
-        guard.timed(patience, || {
-            let mut searcher = build()?;
-            quick(searcher.as_mut(), recipe)?;
-            large.as_ref().map_or(Ok(()), |(scan, expected)| known_answers::compare(&searcher.scan(scan)?, expected))
-        })
+        let mut searcher = guard.timed(patience, build)?;
+        let result = guard.timed(patience, || quick(searcher.as_mut(), recipe)).and_then(|()| {
+            let Some((scan, expected)) = &large else { return Ok(()) };
+            Preparation::complete(guard, searcher.as_mut(), scan.header.era())?;
+            known_answers::compare(&guard.timed(patience, || searcher.scan(scan))?, expected)
+        });
+        guard.release(searcher);
+        result
     };
     match device {
         Device::Cpu { threads, niceness } => {
@@ -69,7 +76,7 @@ pub fn full(
 fn large_scan(device: &Device, recipe: &'static Recipe) -> Result<(Scan, Vec<u32>)> {
     let count =
         if device.opencl().is_some_and(|info| info.is_gpu) { recipe.large_launch } else { recipe.large_launch >> 8 };
-    let header = Header::from_seed(recipe.algorithm, fastrand::u64(..));
+    let header = Header::from_seed(recipe.usual_era(device)?, fastrand::u64(..));
     let target = Target::one_in(u64::from(count / 2048).max(2));
     let scan = Scan { header, target, first_nonce: count.wrapping_neg(), count };
     Ok((scan, recipe.tested_searcher(&Device::cpu(Default::default()), &Choices::default())?.scan(&scan)?))

@@ -4,7 +4,7 @@
 //! Only the last shows a device that loses finds in large launches alone.
 
 use crate::{
-    mining::{pow::Target, work::Lease},
+    mining::{pow::Target, search::Recipe, work::Lease},
     status::Rate,
 };
 use anyhow::{Result, anyhow};
@@ -20,6 +20,8 @@ const HASHES_PER_CHECKED_HASH: u64 = 400;
 const SMALLEST_CHECK: u64 = 64;
 /// Devices scan for at least this many finds a second, however hard the pool's target.
 const FINDS_PER_SECOND: f64 = 20.0;
+/// Where a check is slow they scan for fewer, so that checks take only this much of each second.
+const CHECKING_PER_SECOND: Duration = Duration::from_millis(28);
 /// Rehashing a find costs as much as several hashes on the CPU device, so finds are no denser than this.
 const LEAST_HASHES_PER_FIND: f64 = 8192.0;
 /// Over this many expected finds, a loss of a tenth stands out.
@@ -48,10 +50,11 @@ pub struct Auditor {
 }
 
 /// The pool's target, or an easier one that gives enough finds to count.
-pub fn watched_target(pool_target: Target, Rate(hashes_per_second): Rate) -> Target {
+pub fn watched_target(recipe: &Recipe, pool_target: Target, Rate(hashes_per_second): Rate) -> Target {
+    let finds_per_second = FINDS_PER_SECOND.min(recipe.checks_in(CHECKING_PER_SECOND));
     match hashes_per_second {
         0.0 => pool_target,
-        _ => pool_target.max(Target::one_in((hashes_per_second / FINDS_PER_SECOND).max(LEAST_HASHES_PER_FIND) as u64)),
+        _ => pool_target.max(Target::one_in((hashes_per_second / finds_per_second).max(LEAST_HASHES_PER_FIND) as u64)),
     }
 }
 

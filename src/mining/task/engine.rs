@@ -3,13 +3,13 @@
 use super::{
     Miner, auditor,
     auditor::{Auditor, FailedCheck},
-    verifier::Find,
+    verifier::{Find, LONGEST_BACKLOG},
 };
 use crate::{
     mining::{
         algorithm,
-        pow::Algorithm,
-        search::{IN_FLIGHT, KnownAnswer, Scan, Searcher, most_nonces_at, selftest},
+        pow::{Algorithm, Era},
+        search::{IN_FLIGHT, KnownAnswer, Preparation, Recipe, Scan, Searcher, most_nonces_at, selftest},
         work::{Job, Lease},
     },
     rig::{Guard, Pacer},
@@ -36,8 +36,11 @@ impl Post<'_> {
 }
 
 pub struct Engine {
-    algorithm: Algorithm,
+    recipe: &'static Recipe,
     searcher: Box<dyn Searcher>,
+    preparation: Preparation,
+    /// The one that the searcher is ready for. `None` while it is made ready for another.
+    era: Option<Era>,
     pacer: Pacer,
     auditor: Auditor,
     /// The oldest first.
@@ -61,11 +64,12 @@ impl Engine {
     pub fn new(post: &Post, algorithm: Algorithm, searcher: Box<dyn Searcher>) -> Self {
         let pacer = Pacer::new(searcher.launch_sizes(), post.guard.settings().launch);
         let auditor = Auditor::new(post.hardware_errors(), Instant::now());
-        Self { algorithm, searcher, pacer, auditor, launches: VecDeque::new() }
+        let (recipe, era) = (algorithm::recipe(algorithm), Some(Era::trial(algorithm)));
+        Self { recipe, searcher, preparation: Preparation::default(), era, pacer, auditor, launches: VecDeque::new() }
     }
 
     pub fn self_test(&mut self) -> Result<()> {
-        selftest::quick(self.searcher.as_mut(), algorithm::recipe(self.algorithm))
+        selftest::quick_in(self.searcher.as_mut(), self.recipe, self.era.unwrap_or(Era::trial(self.recipe.algorithm)))
     }
 
     /// The device's refuted finds so far were another algorithm's.
@@ -91,7 +95,18 @@ impl Engine {
             let is_throttled = guard.is_throttled();
             let depth = if is_throttled { 1 } else { IN_FLIGHT };
             while self.launches.len() < depth && goes_on() {
-                let Some(launch) = self.next_launch(post, &mut last_job) else { break };
+                let job = post.miner.board.job(Duration::ZERO);
+                let Some(job) = job.filter(|job| job.template.header.algorithm() == self.recipe.algorithm) else {
+                    break;
+                };
+                if !self.prepare(guard, job.template.header.era())? {
+                    if self.launches.is_empty() {
+                        guard.status().set_state(DeviceState::Starting);
+                        continue;
+                    }
+                    break;
+                }
+                let Some(launch) = self.next_launch(post, &job, &mut last_job) else { break };
                 let scan = launch.scan;
                 self.launches.push_back(launch);
                 guard.timed(patience, || self.searcher.start(&scan))?;
@@ -116,16 +131,25 @@ impl Engine {
         }
     }
 
-    fn next_launch(&mut self, post: &Post, last_job: &mut Option<Arc<Job>>) -> Option<Launch> {
-        let (job, queued) = (post.miner.board.job(Duration::ZERO)?, Instant::now());
+    /// Takes one step, and returns whether the searcher is ready.
+    fn prepare(&mut self, guard: &Guard, era: Era) -> Result<bool> {
+        self.era = None;
+        let is_ready = self.preparation.step(guard, self.searcher.as_mut(), era)?;
+        self.era = is_ready.then_some(era);
+        Ok(is_ready)
+    }
+
+    /// The searcher is ready for this job's era.
+    fn next_launch(&mut self, post: &Post, job: &Job, last_job: &mut Option<Arc<Job>>) -> Option<Launch> {
+        let (era, queued) = (job.template.header.era(), Instant::now());
         if let Some(count) = self.auditor.take_due_check(post.hardware_errors(), queued) {
-            let question =
-                KnownAnswer::random(algorithm::recipe(self.algorithm), count.min(*self.searcher.launch_sizes().end()));
+            let question = self.recipe.known_answers(era).random(count.min(*self.searcher.launch_sizes().end()));
             return Some(Launch { scan: question.scan, purpose: Purpose::Check(question), queued, new_block: None });
         }
-        let watched = |job: &Job| auditor::watched_target(job.target, self.pacer.rate());
+        let watched = |job: &Job| auditor::watched_target(self.recipe, job.target, self.pacer.rate());
+        let checkable = (watched(job).expected_hashes() * self.recipe.checks_in(LONGEST_BACKLOG / 2)) as u32;
         let lease =
-            post.miner.board.lease(self.algorithm, self.pacer.next_count().min(most_nonces_at(watched(&job))))?;
+            post.miner.board.lease(era, self.pacer.next_count().min(most_nonces_at(watched(job))).min(checkable))?;
         let job = &lease.work.job;
         let scan = Scan {
             header: lease.work.header,
@@ -155,7 +179,7 @@ impl Engine {
             }
             Purpose::Mine(mut lease) => {
                 self.pacer.finished(lease.count, launch.queued, Instant::now());
-                post.guard.count(self.algorithm.measure(), lease.count.into());
+                post.guard.count(self.recipe.algorithm.measure(), lease.count.into());
                 post.miner.account.ledger.totals.lock().hashes += u64::from(lease.count);
                 let new_finds: Vec<u32> =
                     finds.iter().copied().filter(|nonce| !lease.reported.contains(nonce)).collect();

@@ -1,12 +1,12 @@
 //! What the devices of one mining task share.
 
-use super::{unsuited::Unsuited, verifier::Verifier};
+use super::{oversized::Oversized, unsuited::Unsuited, verifier::Verifier};
 use crate::{
     mining::{pow::Algorithm, shares::Account, work::Board},
     rig::Device,
 };
 use parking_lot::Mutex;
-use std::{collections::HashSet, io, sync::Arc};
+use std::{collections::HashMap, io, sync::Arc};
 
 pub struct Miner {
     pub account: Arc<Account>,
@@ -15,6 +15,7 @@ pub struct Miner {
     pub algorithms: Mutex<Vec<Algorithm>>,
     pub(super) verifier: Verifier,
     pub(super) unsuited: Unsuited,
+    pub(super) oversized: Oversized,
 }
 
 impl Miner {
@@ -25,13 +26,23 @@ impl Miner {
             board: Arc::default(),
             algorithms: Mutex::default(),
             unsuited: Unsuited::default(),
+            oversized: Oversized::default(),
         }))
     }
 
-    /// The algorithms that none of these devices can mine for now.
-    pub fn unmineable(&self, devices: &[&Device]) -> HashSet<Algorithm> {
-        let unsuited = devices.iter().map(|device| self.unsuited.of(device));
-        unsuited.reduce(|common, own| &common & &own).unwrap_or_default()
+    /// The epoch from which on the device cannot mine the algorithm for now: 0 if it cannot mine it at all.
+    pub(super) fn limit(&self, device: &Device, algorithm: Algorithm) -> Option<u32> {
+        self.unsuited.of(device).contains(&algorithm).then_some(0).or(self.oversized.first_epoch(device, algorithm))
+    }
+
+    /// The algorithms that none of these devices can mine for now, each with the epoch from which on that holds.
+    pub fn unmineable(&self, devices: &[&Device]) -> HashMap<Algorithm, u32> {
+        let common_limit = |algorithm| {
+            let limits: Option<Vec<_>> = devices.iter().map(|device| self.limit(device, algorithm)).collect();
+            Some((algorithm, limits?.into_iter().max()?))
+        };
+        let algorithms = self.algorithms.lock().clone();
+        algorithms.into_iter().filter_map(common_limit).collect()
     }
 
     /// Whether every find that a device has reported so far has been checked.

@@ -3,6 +3,7 @@
 mod auditor;
 mod engine;
 mod miner;
+mod oversized;
 mod unsuited;
 mod verifier;
 mod worker;
@@ -25,7 +26,10 @@ impl Task for Miner {
     /// A pool that was passed over for this device's sake gives no job, so a try that is due counts as work.
     fn has_work(&self, device: &Device) -> bool {
         match self.board.job(Duration::ZERO) {
-            Some(job) => !self.unsuited.is_waiting(device, job.template.header.algorithm()),
+            Some(job) => {
+                let era = job.template.header.era();
+                !self.unsuited.is_waiting(device, era.algorithm) && !self.oversized.includes(device, era)
+            }
             None => self.unsuited.of(device).iter().any(|&algorithm| !self.unsuited.is_waiting(device, algorithm)),
         }
     }

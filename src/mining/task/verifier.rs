@@ -2,6 +2,7 @@
 
 use crate::{
     mining::{
+        algorithm,
         pow::Target,
         shares::{Account, Outcome},
         work::{Share, Work},
@@ -17,9 +18,14 @@ use std::{
         atomic::{AtomicUsize, Ordering::SeqCst},
         mpsc,
     },
+    thread,
+    time::Duration,
 };
 
 const QUEUED_FINDS: usize = 1024;
+/// Where a check is slow, the queue holds only as many as take this long. More would go stale in it.
+pub const LONGEST_BACKLOG: Duration = Duration::from_millis(250);
+const LOOK_EVERY: Duration = Duration::from_millis(2);
 
 pub struct Find {
     pub work: Arc<Work>,
@@ -52,6 +58,10 @@ impl Verifier {
 
     /// Blocks while the queue is full, which slows the device instead of losing finds.
     pub fn check(&self, find: Find) {
+        let room = algorithm::recipe(find.work.header.algorithm()).checks_in(LONGEST_BACKLOG);
+        while self.unfinished.load(SeqCst) as f64 > room {
+            thread::sleep(LOOK_EVERY);
+        }
         self.unfinished.fetch_add(1, SeqCst);
         let _ = self.queue.send(find);
     }
@@ -89,7 +99,6 @@ mod tests {
         },
         testing::{SHA256D, job},
     };
-    use std::time::Duration;
 
     struct Broken(mpsc::Sender<u32>);
 

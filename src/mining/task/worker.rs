@@ -10,8 +10,11 @@ use super::{
     workshop::Workshop,
 };
 use crate::{
-    mining::pow::Algorithm,
-    opencl,
+    mining::{
+        algorithm,
+        pow::{Algorithm, Era},
+        search::NoRoom,
+    },
     rig::{Device, Ended, Fault, Guard, NAP, Order, Worker},
     status::DeviceState,
 };
@@ -52,15 +55,19 @@ impl Worker for MiningWorker {
             if has_news(guard, &self.miner, &self.workshop, &self.algorithms) {
                 self.follow_news(guard);
             }
-            let needed = self.miner.board.job(Duration::ZERO).map(|job| job.template.header.algorithm());
+            let era = self.miner.board.job(Duration::ZERO).map(|job| job.template.header.era());
+            let fitting = era.filter(|&era| !self.miner.oversized.includes(&self.device, era));
+            let needed = fitting.map(|era| era.algorithm);
             self.collect_builds(guard, needed)?;
             if guard.reason_to_rest().is_none() {
+                // The host's part takes seconds, and need not wait for the kernels.
+                fitting.map(|era| algorithm::recipe(era.algorithm).lay_groundwork(era));
                 self.start_build(needed)?;
             }
-            guard.status().set_state(self.idle_state(guard, needed));
+            guard.status().set_state(self.idle_state(guard, era));
             match needed.filter(|algorithm| self.engines.contains_key(algorithm)) {
                 Some(algorithm) => self.mine(guard, algorithm)?,
-                None if needed.is_some() => thread::sleep(NAP),
+                None if era.is_some() => thread::sleep(NAP),
                 None => drop(self.miner.board.job(NAP)),
             }
         }
@@ -142,7 +149,7 @@ impl MiningWorker {
                     self.engines.insert(algorithm, Engine::new(&post, algorithm, searcher));
                     self.miner.unsuited.passed(&self.device, algorithm);
                 }
-                Err(cause) if opencl::is_out_of_memory(&cause) && self.takes_turns(guard, algorithm, needed) => {
+                Err(cause) if NoRoom::may_end(&cause) && self.takes_turns(guard, algorithm, needed) => {
                     info!("{} has no room for {algorithm} beside its other work, so they take turns", self.device.id());
                 }
                 Err(cause) => self.set_aside(guard, algorithm, cause)?,
@@ -162,20 +169,20 @@ impl MiningWorker {
         } else if guard.make_room() {
             return true;
         }
-        let others = mem::take(&mut self.engines);
+        let others: HashMap<_, _> = self.engines.extract_if(|own, _| *own != algorithm).collect();
         let had_company = !others.is_empty() || !self.workshop.is_idle();
         self.crowded_out.extend(others.keys());
         guard.release(others);
         had_company
     }
 
-    fn idle_state(&self, guard: &Guard, needed: Option<Algorithm>) -> DeviceState {
+    fn idle_state(&self, guard: &Guard, era: Option<Era>) -> DeviceState {
+        let needed = era.map(|era| era.algorithm);
         // With no job, the best pool may have been passed over for this very device's sake.
-        let wanted = needed.or(self.algorithms.first().copied());
+        let limit =
+            needed.or(self.algorithms.first().copied()).and_then(|wanted| self.miner.limit(&self.device, wanted));
         match needed {
-            _ if wanted.is_some_and(|wanted| self.miner.unsuited.of(&self.device).contains(&wanted)) => {
-                DeviceState::Unsuited
-            }
+            _ if limit.is_some_and(|first| era.is_none_or(|era| era.epoch >= first)) => DeviceState::Unsuited,
             None if self.engines.is_empty() && !self.workshop.is_idle() => DeviceState::Starting,
             Some(algorithm) if self.workshop.is_building(algorithm) => DeviceState::Starting,
             _ => guard.idle_state(),
@@ -199,10 +206,28 @@ impl MiningWorker {
             thread::sleep(NAP / 4);
             return Ok(());
         };
+        if let Some(lack) = cause.downcast_ref() {
+            self.lacks_room(guard, lack);
+            return Ok(());
+        }
         miner.board.redo(engine.take_doubted());
         let broken = engines.remove(&algorithm);
         guard.timed(workshop.patience(), || drop(broken));
         self.set_aside(guard, algorithm, cause)
+    }
+
+    /// The device's other work makes way for a DAG that could fit. Failing that, the epoch is set aside.
+    fn lacks_room(&mut self, guard: &Guard, lack: &NoRoom) {
+        let algorithm = lack.era.algorithm;
+        if lack.refusal.is_some() && !self.workshop.is_idle() {
+            // What is being built can give its memory back only once it is done.
+            return thread::sleep(NAP);
+        } else if lack.refusal.is_some() && self.takes_turns(guard, algorithm, Some(algorithm)) {
+            return info!("{} has no room for {algorithm} beside its other work, so they take turns", self.device.id());
+        }
+        let wait = self.miner.oversized.note(&self.device, lack);
+        let next_try = wait.map_or(String::new(), |wait| format!("; trying again in {} s", wait.as_secs()));
+        error!("{} cannot mine this {algorithm} chain: {lack}{next_try}", self.device);
     }
 
     fn set_aside(&mut self, guard: &Guard, algorithm: Algorithm, cause: anyhow::Error) -> Result<(), Fault> {
@@ -214,7 +239,10 @@ impl MiningWorker {
         let wait = self.miner.unsuited.set_aside(&self.device, algorithm);
         error!("{} cannot mine {algorithm}: {cause:#}; trying again in {} s", self.device, wait.as_secs());
         for (other, engine) in &mut self.engines {
-            guard.timed(self.workshop.patience(), || engine.self_test()).context(*other).map_err(Fault::Device)?;
+            guard
+                .timed(guard.settings().build_patience(), || engine.self_test())
+                .context(*other)
+                .map_err(Fault::Device)?;
             engine.forget_errors(&Post { guard, miner: &self.miner });
         }
         Ok(())

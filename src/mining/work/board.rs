@@ -4,7 +4,7 @@ use super::{
     Job, Work,
     cursor::{Cursor, Position},
 };
-use crate::mining::pow::Algorithm;
+use crate::mining::pow::Era;
 use parking_lot::{Condvar, Mutex};
 use std::{
     collections::VecDeque,
@@ -59,11 +59,11 @@ impl Board {
         live(&state)
     }
 
-    /// At most `count` nonces that no device has had, unless they were given back to be redone.
-    pub fn lease(&self, algorithm: Algorithm, count: u32) -> Option<Lease> {
+    /// At most `count` nonces of this era that no device has had, unless they were given back to be redone.
+    pub fn lease(&self, era: impl Into<Era>, count: u32) -> Option<Lease> {
         let mut state = self.state.lock();
         let job = state.job.clone()?;
-        if job.is_void() || job.template.header.algorithm() != algorithm {
+        if job.is_void() || job.template.header.era() != era.into() {
             return None;
         }
         state.redo(&job, count).or_else(|| state.fresh(&job, count))
@@ -81,7 +81,9 @@ impl Board {
 
 impl State {
     fn redo(&mut self, job: &Job, count: u32) -> Option<Lease> {
-        self.redos.retain(|lease| Arc::ptr_eq(&lease.work.job.generation, &job.generation));
+        self.redos.retain(|Lease { work, .. }| {
+            Arc::ptr_eq(&work.job.generation, &job.generation) && work.header.era() == job.template.header.era()
+        });
         let rest = self.redos.front_mut()?;
         if rest.count <= count {
             return self.redos.pop_front();

@@ -2,29 +2,21 @@
 
 use super::{cpu::LANES, pad::pad, reference::PAD_MASK};
 use crate::{
-    mining::search::{ReadBound, gpu::source::cl_file},
+    mining::search::{ReadBound, bench::reads_per_second, gpu::source::cl_file},
     opencl::{Arg, Caching, Context, DeviceInfo, Result},
     plumbing::storage,
     rig::Device,
 };
-use std::{
-    array,
-    hint::black_box,
-    thread,
-    time::{Duration, Instant},
-};
-
-/// Long enough that the delay in noticing a launch's end does not count.
-const LONG_ENOUGH: Duration = Duration::from_millis(150);
+use std::{array, hint::black_box, thread, time::Instant};
 
 const CPU_STEPS: usize = 1 << 20;
 
 pub const READ_BOUND: ReadBound = ReadBound {
     // Reads that no cache near the core can serve: steps a, b, d and e of about 421 rounds.
     reads_per_hash: 4.0 * 421.0,
-    reads_per_second: |device| match device {
-        Device::Cpu { threads, .. } => Ok(reads_on_cpu(*threads)),
-        Device::OpenCl(info) => Ok(reads_on_gpu(info)?),
+    reads_per_second: |device, _| match device {
+        Device::Cpu { threads, .. } => Ok(Some(reads_on_cpu(*threads))),
+        Device::OpenCl(info) => Ok(Some(reads_on_gpu(info)?)),
     },
 };
 
@@ -34,17 +26,10 @@ fn reads_on_gpu(info: &DeviceInfo) -> Result<f64> {
     let (kernel, pad, sink) = (program.kernel("rshash_ceiling")?, context.upload(pad())?, context.allocate::<u32>(1)?);
     let (queue, group, items) = (context.queue()?, info.max_group_size.min(128), info.compute_units * 2048);
 
-    let (mut reads, mut rates) = (64u32, Vec::new());
-    while rates.len() < 3 {
-        let start = Instant::now();
+    reads_per_second(items, |reads| {
         // SAFETY: the kernel masks its reads of the pad, and writes one word at most.
-        unsafe { queue.launch(&kernel, items, group, &[Arg::words(&[reads]), pad.arg(), sink.arg()]) }?.wait()?;
-        match (start.elapsed(), reads.checked_mul(2)) {
-            (took, Some(more)) if took < LONG_ENOUGH => reads = more,
-            (took, _) => rates.push(items as f64 * f64::from(reads) / took.as_secs_f64()),
-        }
-    }
-    Ok(rates.into_iter().fold(0.0, f64::max))
+        unsafe { queue.launch(&kernel, items, group, &[Arg::words(&[reads]), pad.arg(), sink.arg()]) }?.wait()
+    })
 }
 
 /// With as many chains as the walk has lanes.

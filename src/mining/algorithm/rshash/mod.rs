@@ -40,6 +40,7 @@ pub static RECIPE: Recipe = Recipe {
     large_launch: 1 << 21,
     // This is the baseline kernel's fixed filter.
     hashes_per_bench_find: 1 << 17,
+    groundwork: None,
     read_bound: Some(ceiling::READ_BOUND),
     baseline: Some(baseline::BASELINE),
 };

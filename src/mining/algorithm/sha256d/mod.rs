@@ -30,6 +30,7 @@ pub static RECIPE: Recipe = Recipe {
     known_nonces: 8192,
     large_launch: 1 << 28,
     hashes_per_bench_find: 1 << 26,
+    groundwork: None,
     read_bound: None,
     baseline: None,
 };

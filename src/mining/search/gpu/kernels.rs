@@ -2,7 +2,10 @@
 
 use super::{Tuning, source::Source};
 use crate::{
-    mining::search::Scan,
+    mining::{
+        pow::Era,
+        search::{Readiness, Scan},
+    },
     opencl,
     opencl::{Arg, Context, DeviceInfo, Event, Program, Queue},
     rig::knobs::{Choices, Knob},
@@ -58,6 +61,15 @@ pub const USUAL_GROUPS: &[usize] = &[32, 64, 96, 128, 256];
 /// One algorithm's kernels and memory.
 pub trait Plan: Send {
     fn launch_sizes(&self) -> RangeInclusive<u32>;
+
+    /// As for the searcher. The launches that are running are all of the era that was asked for before, and
+    /// use the same DAG.
+    fn prepare(&mut self, _era: Era) -> Result<Readiness> {
+        Ok(Readiness::Ready)
+    }
+
+    fn follow_a_chain(&mut self) {}
+
     /// Queues the search. `output` is the `Scan` and the buffer for finds, every search kernel's first arguments.
     ///
     /// # Safety

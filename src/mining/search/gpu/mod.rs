@@ -11,8 +11,9 @@ pub use kernels::{Kernels, Plan, USUAL_GROUPS};
 pub use slot::{Slot, scan_words};
 pub use tuning::Tuning;
 
-use super::{FIND_CAPACITY, IN_FLIGHT, Scan, Searcher};
+use super::{FIND_CAPACITY, IN_FLIGHT, Readiness, Scan, Searcher};
 use crate::{
+    mining::pow::Era,
     opencl,
     opencl::{Context, DeviceInfo, Event, Queue},
     plumbing::storage,
@@ -28,6 +29,8 @@ pub struct GpuSearcher {
     /// Takes no launch, so a write through it reaches a kernel that is running.
     side_queue: Queue,
     running: VecDeque<(usize, Scan, Event)>,
+    /// The one that was asked for last.
+    era: Option<Era>,
     description: String,
 }
 
@@ -45,6 +48,7 @@ impl GpuSearcher {
                 plan: tuning.kernels.plan(&context, &program, tuning)?,
                 side_queue: context.queue()?,
                 running: VecDeque::new(),
+                era: None,
                 description: tuning.to_string(),
             })
         };
@@ -62,6 +66,19 @@ impl Searcher for GpuSearcher {
 
     fn launch_sizes(&self) -> RangeInclusive<u32> {
         self.plan.launch_sizes()
+    }
+
+    fn prepare(&mut self, era: Era) -> Result<Readiness> {
+        let mut running = self.running.iter().map(|(_, scan, _)| scan.header.era());
+        if self.era != Some(era) && running.any(|own| Some(own) != self.era || !own.has_dag_of(era)) {
+            return Ok(Readiness::Waiting);
+        }
+        self.era = Some(era);
+        self.plan.prepare(era)
+    }
+
+    fn follow_a_chain(&mut self) {
+        self.plan.follow_a_chain();
     }
 
     fn start(&mut self, scan: &Scan) -> Result<()> {

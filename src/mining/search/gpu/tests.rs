@@ -8,7 +8,7 @@ use crate::{
     mining::{
         algorithm::recipe,
         pow::{Algorithm, Header, Target},
-        search::{KnownAnswer, selftest},
+        search::selftest,
     },
     rig::knobs::Choices,
     testing::{RSHASH, SCRYPT, SHA256D, opencl_device},
@@ -101,7 +101,7 @@ fn an_overflow_ends_a_launch_early() {
 fn a_void_launch_is_cancelled_and_spoils_no_other() {
     let (info, algorithm) = (opencl_device(), SHA256D);
     let mut searcher = GpuSearcher::new(&info, &fast(&info, algorithm)).unwrap();
-    let [question, ..] = KnownAnswer::edges(recipe(algorithm));
+    let [question, ..] = recipe(algorithm).known_answers(algorithm.into()).edges();
     searcher.start(&Scan { target: Target::one_in(1 << 16), count: 1 << 25, ..question.scan }).unwrap();
     searcher.start(&question.scan).unwrap();
     assert_eq!(searcher.finish_unless(&|| true).unwrap(), None);

@@ -1,0 +1,77 @@
+//! Getting a searcher ready for an era, in steps between which its device stays under guard.
+
+use super::Searcher;
+use crate::{mining::pow::Era, opencl, plumbing::text, rig::Guard};
+use anyhow::{Result, ensure};
+use std::{thread, time::Duration};
+
+const LOOK_EVERY: Duration = Duration::from_millis(2);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Readiness {
+    Ready,
+    /// The device has done a part of the work, such as a slice of the DAG.
+    Advancing,
+    /// Another thread is at work, or a launch must end first.
+    Waiting,
+}
+
+impl Readiness {
+    /// Also gives other threads a moment, if it is they who must act.
+    pub(super) fn is_reached(self) -> bool {
+        if self == Self::Waiting {
+            thread::sleep(LOOK_EVERY);
+        }
+        self == Self::Ready
+    }
+}
+
+/// It says nothing against the device, which may have room for another chain's DAG.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the DAG of epoch {} needs {} with its cache, and the device has {}{}",
+    era.epoch,
+    text::bytes(*needed),
+    text::bytes(*memory),
+    refusal.as_ref().map_or(", of which its driver needs a sixteenth".into(), |cause| format!(", but too little is free ({cause})"))
+)]
+pub struct NoRoom {
+    pub era: Era,
+    pub needed: u64,
+    pub memory: u64,
+    /// Why an allocation failed. `None` if the DAG would not fit even on an empty device.
+    pub refusal: Option<String>,
+}
+
+impl NoRoom {
+    /// Whether freeing other buffers may cure this error.
+    pub fn may_end(error: &anyhow::Error) -> bool {
+        opencl::is_out_of_memory(error) || error.downcast_ref().is_some_and(|lack: &Self| lack.refusal.is_some())
+    }
+}
+
+#[derive(Default)]
+pub struct Preparation {
+    /// Counted in looks, so that a process which stood still is not taken for a hung compiler.
+    waited: Duration,
+}
+
+impl Preparation {
+    /// Takes one step, and returns whether the searcher is ready.
+    pub fn step(&mut self, guard: &Guard, searcher: &mut dyn Searcher, era: Era) -> Result<bool> {
+        let patience = guard.settings().build_patience();
+        let readiness = guard.timed(patience, || searcher.prepare(era))?;
+        self.waited = if readiness == Readiness::Waiting { self.waited + LOOK_EVERY } else { Duration::ZERO };
+        ensure!(self.waited < patience, "its build is hung: the driver has not answered for {} s", patience.as_secs());
+        Ok(readiness.is_reached())
+    }
+
+    /// Takes every step, and rests between them if the card is hot.
+    pub fn complete(guard: &Guard, searcher: &mut dyn Searcher, era: Era) -> Result<()> {
+        let mut preparation = Self::default();
+        while !preparation.step(guard, searcher, era)? {
+            guard.rest();
+        }
+        Ok(())
+    }
+}
