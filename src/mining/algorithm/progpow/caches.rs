@@ -1,0 +1,107 @@
+//! The caches that the process keeps. Every device, every check of a find and both algorithms share them.
+//!
+//! The two that were asked for last always stay, so a late find of the epoch before is checked at once.
+
+use super::cache::Cache;
+use crate::{mining::pow::Era, plumbing::background};
+use parking_lot::Mutex;
+use std::{
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
+
+const ALWAYS_KEPT: usize = 2;
+/// More than two are kept while tasks mine several chains, and none of those is left unasked for this long.
+const IN_USE_FOR: Duration = Duration::from_secs(5);
+const MOST_KEPT: usize = 8;
+const MOST_BUILDS: usize = 2;
+/// The next epoch's cache is made this many periods ahead: half an hour or so on either chain.
+const PERIODS_AHEAD: u32 = 10;
+
+type Shared = Arc<OnceLock<Arc<Cache>>>;
+
+static SHELF: Mutex<Shelf> = Mutex::new(Shelf(Vec::new()));
+
+/// The one that was asked for last comes first.
+struct Shelf(Vec<Entry>);
+
+struct Entry {
+    epoch: u32,
+    asked: Instant,
+    cache: Shared,
+}
+
+/// Builds it if need be, which takes seconds.
+pub fn cache(epoch: u32) -> Arc<Cache> {
+    let shared = SHELF.lock().ask(epoch, Instant::now());
+    build_once(&shared, epoch)
+}
+
+/// Has this era's cache built in the background, and near an epoch's end the next one's. Returns whether the
+/// first is ready.
+pub fn lay_groundwork(era: Era) -> bool {
+    let is_ready = order(era.epoch);
+    if is_ready {
+        order(era.later(PERIODS_AHEAD).epoch);
+    }
+    is_ready
+}
+
+fn order(epoch: u32) -> bool {
+    let mut shelf = SHELF.lock();
+    let is_new = shelf.0.iter().all(|entry| entry.epoch != epoch);
+    if is_new && shelf.0.iter().filter(|entry| entry.cache.get().is_none()).count() >= MOST_BUILDS {
+        return false;
+    }
+    let shared = shelf.ask(epoch, Instant::now());
+    let is_ready = shared.get().is_some();
+    if is_new && background::thread("epoch-cache", move || drop(build_once(&shared, epoch))).is_err() {
+        shelf.0.retain(|entry| entry.epoch != epoch);
+    }
+    is_ready
+}
+
+fn build_once(shared: &Shared, epoch: u32) -> Arc<Cache> {
+    let build = || {
+        let (began, cache) = (Instant::now(), Cache::build(epoch));
+        tracing::debug!("the cache of epoch {epoch} was built in {:.1} s", began.elapsed().as_secs_f64());
+        Arc::new(cache)
+    };
+    shared.get_or_init(build).clone()
+}
+
+impl Shelf {
+    fn ask(&mut self, epoch: u32, now: Instant) -> Shared {
+        let known = self.0.extract_if(.., |entry| entry.epoch == epoch).next();
+        let cache = known.map(|entry| entry.cache).unwrap_or_default();
+        self.0.insert(0, Entry { epoch, asked: now, cache: cache.clone() });
+        let mut place = 0;
+        self.0.retain(|entry| {
+            place += 1;
+            let is_in_use = now - entry.asked < IN_USE_FOR && place <= MOST_KEPT;
+            place <= ALWAYS_KEPT || is_in_use || entry.cache.get().is_none()
+        });
+        cache
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_epoch_before_stays_for_late_finds_and_memory_is_bounded() {
+        let (mut shelf, start, any) = (Shelf(Vec::new()), Instant::now(), cache(0));
+        let mut kept_after = |epoch, seconds| {
+            shelf.ask(epoch, start + Duration::from_secs(seconds)).get_or_init(|| any.clone());
+            Vec::from_iter(shelf.0.iter().map(|entry| entry.epoch))
+        };
+        kept_after(625, 0);
+        assert_eq!(kept_after(626, 1000), [626, 625]);
+        assert_eq!(kept_after(627, 2000), [627, 626]);
+        // Three chains are mined at once.
+        kept_after(650, 2000);
+        assert_eq!(kept_after(3, 2001), [3, 650, 627]);
+        assert_eq!((10..99).map(|epoch| kept_after(epoch, 2002).len()).max(), Some(MOST_KEPT));
+    }
+}

@@ -1,0 +1,35 @@
+//! What follows from an epoch's number: its seed, and the sizes of its cache and DAG.
+
+use super::primitives::keccak;
+use crate::mining::pow::LAST_EPOCH;
+use std::{iter, sync::LazyLock};
+
+static SEEDS: LazyLock<Vec<[u32; 8]>> =
+    LazyLock::new(|| iter::successors(Some([0; 8]), |seed| Some(keccak(seed))).take(LAST_EPOCH as usize + 1).collect());
+
+pub fn seed_words(epoch: u32) -> [u32; 8] {
+    SEEDS[epoch as usize]
+}
+
+/// As a job has it.
+pub fn seed_of(epoch: u32) -> [u8; 32] {
+    bytemuck::cast(seed_words(epoch).map(u32::to_le))
+}
+
+/// `None` for a seed that is made up, or past [`LAST_EPOCH`].
+pub fn epoch_of(seed: &[u8; 32]) -> Option<u32> {
+    (0..=LAST_EPOCH).find(|&epoch| seed_of(epoch) == *seed)
+}
+
+pub fn cache_items(epoch: u32) -> u32 {
+    largest_prime_up_to(((1 << 24) + (epoch << 17)) / 64)
+}
+
+/// The DAG is a prime number of half rows long, and so its last half row is never read.
+pub fn dag_rows(first_epochs_bytes: u64, epoch: u32) -> u32 {
+    largest_prime_up_to(((first_epochs_bytes + (u64::from(epoch) << 23)) / 128) as u32) / 2
+}
+
+fn largest_prime_up_to(limit: u32) -> u32 {
+    (2..=limit).rev().find(|&n| (2..=n.isqrt()).all(|divisor| n % divisor != 0)).unwrap_or(2)
+}

@@ -1,0 +1,51 @@
+//! The hash in plain code, which computes the 64 rows that it reads from the cache.
+
+use super::{
+    caches,
+    primitives::{FNV_BASIS, Kiss, fnv1a, keccak_f800},
+    program::{REGISTERS, Value, program},
+};
+use crate::mining::pow::{Hash, Header, Proof};
+use std::array;
+
+pub const LANES: usize = 16;
+pub const ROUNDS: usize = 64;
+
+/// The words that fill up the state of the first permutation, and of the last.
+pub struct Padding {
+    pub first: [u32; 15],
+    pub last: [u32; 9],
+}
+
+#[inline(always)]
+pub fn hash(header: &Header, padding: &Padding) -> Proof {
+    let (era, nonce) = (header.era(), header.whole_nonce());
+    let (cache, program) = (caches::cache(era.epoch), program(era.period));
+    let head = keccak_f800(&[&header.words()[..8], &[nonce as u32, (nonce >> 32) as u32], &padding.first]);
+
+    let mut lanes: [[u32; REGISTERS]; LANES] = array::from_fn(|lane| {
+        let mut random = Kiss::new([head[0], head[1], lane as u32, lane as u32]);
+        array::from_fn(|_| random.draw())
+    });
+    for round in 0..ROUNDS {
+        let row = cache.row(lanes[round % LANES][0] % era.rows);
+        for step in &program {
+            for (lane, registers) in lanes.iter_mut().enumerate() {
+                let value = match step.value {
+                    Value::Lookup(at) => cache.table[registers[at] as usize % cache.table.len()],
+                    Value::Math(math, a, b) => math.apply(registers[a], registers[b]),
+                    Value::Load(word) => row[4 * ((lane ^ round) % LANES) + word],
+                };
+                registers[step.into] = step.merge.apply(registers[step.into], value);
+            }
+        }
+    }
+    let folds = lanes.map(|registers| registers.into_iter().fold(FNV_BASIS, fnv1a));
+    let mix: [u32; 8] = array::from_fn(|i| fnv1a(fnv1a(FNV_BASIS, folds[i]), folds[i + 8]));
+
+    let bytes = |words: &[u32]| -> [u8; 32] { array::from_fn(|i| words[i / 4].to_le_bytes()[i % 4]) };
+    let mut result = bytes(&keccak_f800(&[&head[..8], &mix, &padding.last]));
+    // Unlike Bitcoin's hashes, this one has its most significant byte first.
+    result.reverse();
+    Proof { hash: Hash::from_digest(result), mix: Some(bytes(&mix)) }
+}
