@@ -1,0 +1,33 @@
+// One 64-byte item of the DAG, from 512 items of the epoch's cache. Memory is read in quarters of an item.
+
+#define PARENTS 512
+
+INLINE void mix_in(uint *mix, __global const uint4 *parent)
+{
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        uint4 quarter = parent[i];
+        mix[4 * i] = fnv1(mix[4 * i], quarter.x);
+        mix[4 * i + 1] = fnv1(mix[4 * i + 1], quarter.y);
+        mix[4 * i + 2] = fnv1(mix[4 * i + 2], quarter.z);
+        mix[4 * i + 3] = fnv1(mix[4 * i + 3], quarter.w);
+    }
+}
+
+INLINE void dag_item(uint4 *quarters, __global const uint4 *cache, uint cache_items, uint number)
+{
+    uint mix[16] = {0};
+    mix_in(mix, cache + number % cache_items * 4);
+    mix[0] ^= number;
+    keccak_512(mix);
+#pragma unroll 1
+    for (uint k = 0; k < PARENTS; k += 16) {
+#pragma unroll
+        for (int i = 0; i < 16; i++)
+            mix_in(mix, cache + fnv1(number ^ (k + i), mix[i]) % cache_items * 4);
+    }
+    keccak_512(mix);
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        quarters[i] = (uint4)(mix[4 * i], mix[4 * i + 1], mix[4 * i + 2], mix[4 * i + 3]);
+}

@@ -1,0 +1,124 @@
+// The ProgPoW search. Each work-item owns a nonce, and does that nonce's two permutations alone. For the 64
+// rounds between them, its team takes the 16 nonces in turn.
+//
+// Set by the host:
+//   ROWS                          the length of the DAG
+//   HASHES_PER_TEAM               1 or 2: how many nonces a team takes in one turn
+//   FIRST_PADDING, LAST_PADDING   the words that fill up the state of each permutation
+
+#define ROUNDS 64
+
+// A compiler left to itself reads a row just before it is needed, and then waits for it. It moves no work
+// across a way out of the loop, even across one like this that is never taken.
+#if HAS_SHUFFLES
+#define KEEP_ORDER(round, place) if ((round) == get_work_dim() + ROUNDS + (place)) break
+#else
+#define KEEP_ORDER(round, place)
+#endif
+
+// One lane's part of one hash.
+typedef struct {
+    uint registers[REGISTERS];
+    uint4 piece; // of the coming round's row
+} Lane;
+
+INLINE void fetch_row(Lane *lane, Team *team, const Dag *dag, uint round)
+{
+    offer(team, lane->registers[0]);
+    if (round < ROUNDS)
+        lane->piece = read_piece(dag, offer_of(team, round) % ROWS, (team->lane ^ round) % LANES);
+}
+
+INLINE void begin_hash(Lane *lane, Team *team, const Dag *dag, const uint *head, uint owner)
+{
+    offer(team, head[0]);
+    uint seed = offer_of(team, owner);
+    offer(team, head[1]);
+    Kiss random = kiss(seed, offer_of(team, owner), team->lane, team->lane);
+#pragma unroll
+    for (int i = 0; i < REGISTERS; i++)
+        lane->registers[i] = draw(&random);
+    fetch_row(lane, team, dag, 0);
+}
+
+// Folds all 16 lanes into the mix hash, which only the nonce's owner keeps.
+INLINE void end_hash(const Lane *lane, Team *team, uint *mix, uint owner)
+{
+    uint fold = FNV_BASIS;
+#pragma unroll
+    for (int i = 0; i < REGISTERS; i++)
+        fold = fnv1a(fold, lane->registers[i]);
+    offer(team, fold);
+    offer(team, fnv1a(fnv1a(FNV_BASIS, fold), offer_of(team, team->lane + 8)));
+#pragma unroll
+    for (int i = 0; i < 8; i++) {
+        uint word = offer_of(team, i);
+        if (team->lane == owner)
+            mix[i] = word;
+    }
+}
+
+INLINE void mix_hash(uint *mix, const uint *head, Team *team, const Dag *dag, Table table)
+{
+#pragma unroll 1
+    for (uint owner = 0; owner < LANES; owner += HASHES_PER_TEAM) {
+        Lane lanes[HASHES_PER_TEAM];
+#pragma unroll
+        for (int h = 0; h < HASHES_PER_TEAM; h++)
+            begin_hash(&lanes[h], team, dag, head, owner + h);
+#pragma unroll 1
+        for (uint round = 0; round < ROUNDS; round++) {
+            // Each row is under way for a whole round: only the last four steps need it.
+#define RUN_ROUND(h)                                    \
+            mix_registers(lanes[h].registers, table);   \
+            KEEP_ORDER(round, 2 * h);                   \
+            mix_row(lanes[h].registers, lanes[h].piece); \
+            fetch_row(&lanes[h], team, dag, round + 1); \
+            KEEP_ORDER(round, 2 * h + 1);
+            RUN_ROUND(0)
+#if HASHES_PER_TEAM == 2
+            RUN_ROUND(1)
+#endif
+        }
+#pragma unroll
+        for (int h = 0; h < HASHES_PER_TEAM; h++)
+            end_hash(&lanes[h], team, mix, owner + h);
+    }
+}
+
+INLINE bool is_find(const Scan *scan, uint nonce, Team *team, const Dag *dag, Table table)
+{
+    // The header holds the nonce's high word with its most significant byte first, as a pool's prefix comes.
+    const uint *h = scan->header;
+    uint head[25] = {h[0], h[1], h[2], h[3], h[4], h[5], h[6], h[7], nonce, swap_bytes(h[9]), FIRST_PADDING};
+    keccak_f800(head);
+
+    uint last[25] = {head[0], head[1], head[2], head[3], head[4], head[5], head[6], head[7], 0, 0, 0, 0, 0, 0, 0, 0, LAST_PADDING};
+    mix_hash(last + 8, head, team, dag, table);
+    keccak_f800(last);
+    uint least_significant_first[8] = {last[7], last[6], last[5], last[4], last[3], last[2], last[1], last[0]};
+    return meets_target(least_significant_first, scan);
+}
+
+// A launch may have fewer work-items than nonces, so that a large table is loaded only once.
+__kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+void progpow_search(const Scan scan, __global uint *finds, __global const uint4 *first, __global const uint4 *second,
+                    __global const uint4 *third, __global const uint4 *fourth)
+{
+    __local uint copies[TABLE_WORDS * TABLE_COPIES], boards[BOARD_WORDS];
+    const Dag dag = {first, second, third, fourth};
+    Table table = load_table(copies, (__global const uint *)first);
+    Team team = join_team(boards);
+
+    for (uint start = get_group_id(0) * GROUP_SIZE; start < scan.count; start += get_global_size(0)) {
+#if HAS_SHUFFLES
+        // A team leaves as one. With barriers, the whole group would have to agree.
+        offer(&team, has_overflowed(finds));
+        if (offer_of(&team, 0))
+            return;
+#endif
+        uint offset = start + get_local_id(0);
+        if (is_find(&scan, scan.first_nonce + offset, &team, &dag, table) && offset < scan.count)
+            report_find(finds, scan.first_nonce + offset);
+    }
+}

@@ -1,0 +1,35 @@
+// The DAG's first 16 KiB, which a group keeps in local memory.
+//
+// Random lookups collide in its banks, and that binds a fast card as much as its memory does. Copies that
+// are interleaved word by word give each few work-items some banks of their own.
+//
+// Set by the host:
+//   TABLE_COPIES  1, 2, 4 or 8
+
+#define TABLE_WORDS 4096
+
+// The first word of a work-item's own copy.
+typedef __local const uint *Table;
+
+INLINE Table load_table(__local uint *copies, __global const uint *dag)
+{
+    for (uint i = get_local_id(0); i < TABLE_WORDS * TABLE_COPIES; i += GROUP_SIZE)
+        copies[i] = dag[i / TABLE_COPIES];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return copies + get_local_id(0) % TABLE_COPIES;
+}
+
+INLINE uint look_up(Table table, uint at)
+{
+#if NVIDIA_PTX
+    // The compiler would spend four instructions on the address. This takes two, and leaves one of them to the
+    // multiplier, because the launch's dimension count hides that the stride is a power of two.
+    uint word, stride = sizeof(uint) * TABLE_COPIES * get_work_dim();
+    asm volatile("{.reg .u32 address; mad.lo.u32 address, %1, %2, %3; ld.shared.u32 %0, [address];}"
+                 : "=r"(word)
+                 : "r"(at % TABLE_WORDS), "r"(stride), "r"((uint)(size_t)table));
+    return word;
+#else
+    return table[at % TABLE_WORDS * TABLE_COPIES];
+#endif
+}
