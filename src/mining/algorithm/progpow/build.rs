@@ -1,0 +1,149 @@
+//! Fills a DAG in slices, so that its device stays under guard, and compares a sample with the CPU.
+
+use super::{
+    cache::{Cache, ITEMS_PER_ROW, TABLE_ROWS},
+    dag::{Dag, Layout, ROW_WORDS},
+};
+use crate::{
+    mining::pow::{Era, ROW_BYTES},
+    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue},
+    plumbing::text,
+    rig::Pacer,
+};
+use anyhow::{Result, ensure};
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tracing::info;
+
+const SLICE_TIME: Duration = Duration::from_millis(50);
+const QUEUED_SLICES: usize = 2;
+const REPORT_EVERY: Duration = Duration::from_secs(2);
+const RANDOM_SAMPLES: usize = 128;
+/// The first row that a 32-bit count of bytes cannot reach.
+const ROW_AT_4_GIB: u32 = ((1 << 32) / ROW_BYTES) as u32;
+
+pub struct DagBuild {
+    // First, because dropping a queue waits for the kernels that use the buffers.
+    queue: Queue,
+    pub dag: Dag,
+    cache_buffer: Buffer<u32>,
+    device: String,
+    group: usize,
+    pacer: Pacer,
+    rows_queued: u32,
+    /// Each with its rows, and when it was queued.
+    slices: VecDeque<(Event, u32, Instant)>,
+    /// When the first slice was queued, and when progress was last told.
+    times: Option<(Instant, Instant)>,
+}
+
+impl DagBuild {
+    pub fn new(context: &Context, era: Era, least_buffers: usize) -> Result<Self> {
+        let (queue, DeviceInfo { compute_units, max_group_size, .. }) = (context.queue()?, &context.device);
+        let (dag, cache_buffer) = Dag::allocate(context, &queue, era, least_buffers)?;
+        let group = *max_group_size.min(&128);
+        let least_rows = (compute_units * group).div_ceil(ITEMS_PER_ROW as usize) as u32;
+        Ok(Self {
+            queue,
+            dag,
+            cache_buffer,
+            device: context.device.id(),
+            group,
+            pacer: Pacer::new(least_rows..=1 << 24, SLICE_TIME),
+            rows_queued: 0,
+            slices: VecDeque::new(),
+            times: None,
+        })
+    }
+
+    /// Waits for one slice, with the next queued behind it. Returns whether every row is there.
+    pub fn advance(&mut self, kernel: &Kernel, cache: &Cache) -> Result<bool> {
+        if self.times.is_none() {
+            self.queue.write(&self.cache_buffer, cache.items().as_flattened())?;
+            self.times = Some((Instant::now(), Instant::now()));
+            self.tell(&format!("is building {}", self.name()));
+        }
+        if self.dag.layout == Layout::OnDemand {
+            self.queue.write(&self.dag.buffers[0], &cache.table)?;
+            self.queue.finish()?;
+            return Ok(true);
+        }
+        while self.slices.len() < QUEUED_SLICES && self.rows_queued < self.dag.era.rows {
+            self.queue_slice(kernel, cache)?;
+        }
+        if let Some((event, rows, queued)) = self.slices.pop_front() {
+            event.wait()?;
+            self.pacer.finished(rows, queued, Instant::now());
+        }
+        if let Some((_, told)) = self.times.as_mut().filter(|(_, told)| told.elapsed() >= REPORT_EVERY) {
+            *told = Instant::now();
+            let done = self.rows_queued - self.slices.iter().map(|(_, rows, _)| rows).sum::<u32>();
+            let percent = 100 * u64::from(done) / u64::from(self.dag.era.rows);
+            self.tell(&format!("has built {percent}% of the DAG of epoch {}", self.dag.era.epoch));
+        }
+        Ok(self.slices.is_empty() && self.rows_queued == self.dag.era.rows)
+    }
+
+    /// The buffer that holds a row, and the row's place in it.
+    fn place_of(&self, row: u32) -> (&Buffer<u32>, u32) {
+        let rows_per_buffer = self.dag.layout.rows_per_buffer(self.dag.era);
+        (&self.dag.buffers[(row / rows_per_buffer) as usize], row % rows_per_buffer)
+    }
+
+    fn queue_slice(&mut self, kernel: &Kernel, cache: &Cache) -> Result<()> {
+        let (first, era) = (self.rows_queued, self.dag.era);
+        let (buffer, place) = self.place_of(first);
+        let rows = self.pacer.next_count().min(era.rows - first).min(self.dag.layout.rows_per_buffer(era) - place);
+        let [first_in_dag, first_in_buffer, count] = [first, place, rows].map(|rows| rows * ITEMS_PER_ROW);
+        let slice = [cache.items().len() as u32, first_in_dag, first_in_buffer, count];
+        let args = [Arg::words(&slice), self.cache_buffer.arg(), buffer.arg()];
+        // SAFETY: the slice ends within its buffer, and the kernel reads the cache modulo its length.
+        let event = unsafe { self.queue.launch(kernel, count as usize, self.group, &args) }?;
+        self.slices.push_back((event, rows, Instant::now()));
+        self.rows_queued += rows;
+        Ok(())
+    }
+
+    /// A wrong row of the table would spoil every hash, and a wrong size would show at the ends of the buffers.
+    fn samples(&self) -> impl Iterator<Item = u32> {
+        let Dag { era, layout, .. } = self.dag;
+        let starts = (0..era.rows).step_by(layout.rows_per_buffer(era) as usize).skip(1);
+        let edges = starts.chain([ROW_AT_4_GIB, era.rows]).flat_map(|start| [start - 1, start]);
+        let random = (0..RANDOM_SAMPLES).map(move |_| fastrand::u32(..era.rows));
+        (0..TABLE_ROWS).chain(edges).chain(random).filter(move |&row| row < era.rows)
+    }
+
+    pub fn finish(self, cache: &Cache) -> Result<Arc<Dag>> {
+        if self.dag.layout == Layout::OnDemand {
+            let mut dag = self.dag;
+            dag.buffers.push(self.cache_buffer);
+            return Ok(dag.into());
+        }
+        for row in self.samples() {
+            let (buffer, place) = self.place_of(row);
+            let words = place as usize * ROW_WORDS..(place as usize + 1) * ROW_WORDS;
+            let is_right = self.queue.read_range(buffer, words)? == cache.row(row);
+            ensure!(is_right, "row {row} of its DAG for epoch {} differs from the CPU's", self.dag.era.epoch);
+        }
+        let seconds = self.times.map_or(0.0, |(began, _)| began.elapsed().as_secs_f64());
+        self.tell(&format!("has built {} in {seconds:.1} s, and a sample matches the CPU", self.name()));
+        Ok(self.dag.into())
+    }
+
+    fn name(&self) -> String {
+        let Dag { era, buffers, .. } = &self.dag;
+        let split = if buffers.len() > 1 { format!(" in {} buffers", buffers.len()) } else { String::new() };
+        format!("the {} DAG of epoch {} ({}{split})", era.algorithm, era.epoch, text::bytes(era.dag_bytes()))
+    }
+
+    /// The self-test's short DAG is no news, and nor is one that is not stored.
+    fn tell(&self, news: &str) {
+        let Dag { era, layout, .. } = self.dag;
+        if layout != Layout::OnDemand && !era.has_dag_of(Era::trial(era.algorithm)) {
+            info!(event = "dag", device = self.device, epoch = era.epoch, "{} {news}", self.device);
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Measures what bounds ProgPoW on a GPU: the rate at which it reads random rows of a DAG of this size.
+
+use super::{
+    dag::{Dag, ROW_WORDS},
+    reference::{LANES, ROUNDS},
+};
+use crate::{
+    mining::{
+        pow::Era,
+        search::{ReadBound, bench::reads_per_second, gpu::source::cl_file},
+    },
+    opencl::{Arg, Caching, Context, DeviceInfo},
+    plumbing::storage,
+};
+use anyhow::Result;
+
+pub const READ_BOUND: ReadBound = ReadBound {
+    reads_per_hash: ROUNDS as f64,
+    reads_per_second: |device, era| {
+        device.opencl().filter(|info| info.is_gpu).map(|info| rows_per_second(info, era)).transpose()
+    },
+};
+
+/// Of a split DAG it reads the first buffer, which is still far larger than any cache.
+fn rows_per_second(info: &DeviceInfo, era: Era) -> Result<f64> {
+    let context = Context::new(info, storage::cache_folder())?;
+    let kernel = context.build(cl_file!("progpow/ceiling.cl"), "", Caching::OnDisk)?.kernel("progpow_ceiling")?;
+    let (sink, queue) = (context.allocate::<u32>(1)?, context.queue()?);
+    let (dag, _) = Dag::allocate(&context, &queue, era, 1)?;
+    let (rows, buffer) = (dag.layout.rows_per_buffer(era), &dag.buffers[0]);
+    queue.zero(buffer, rows as usize * ROW_WORDS)?;
+    queue.finish()?;
+
+    let (group, items) = (info.max_group_size.min(256), info.compute_units * 16_384);
+    Ok(reads_per_second(items / LANES, |reads| {
+        let args = [
+            Arg::words(std::slice::from_ref(&reads)),
+            Arg::words(std::slice::from_ref(&rows)),
+            buffer.arg(),
+            sink.arg(),
+        ];
+        // SAFETY: the kernel reads rows below `rows`, and writes one word at most.
+        unsafe { queue.launch(&kernel, items, group, &args) }?.wait()
+    })?)
+}

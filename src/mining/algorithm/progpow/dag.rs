@@ -1,0 +1,100 @@
+//! An epoch's DAG in a device's memory: whether it fits, and in how many buffers.
+
+use super::{
+    cache::{Item, Row, TABLE_ROWS},
+    epoch,
+};
+use crate::{
+    mining::{pow::Era, search::NoRoom},
+    opencl,
+    opencl::{Arg, Buffer, Context, DeviceInfo, Queue},
+};
+use std::array;
+
+/// OpenCL lets one buffer take a quarter of the memory at least.
+pub const MOST_BUFFERS: usize = 4;
+pub const ROW_WORDS: usize = size_of::<Row>() / 4;
+/// A device that is no GPU would take hours over a real DAG, so past this length it computes rows on demand.
+const MOST_ROWS_OFF_A_GPU: u32 = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Layout {
+    /// Each buffer has a run of rows.
+    Stored { buffers: usize },
+    /// The first buffer has the table, and the second has the cache.
+    OnDemand,
+}
+
+pub struct Dag {
+    /// Any era of its epoch.
+    pub era: Era,
+    pub layout: Layout,
+    pub buffers: Vec<Buffer<u32>>,
+}
+
+impl Layout {
+    pub fn rows_per_buffer(self, era: Era) -> u32 {
+        match self {
+            Self::Stored { buffers } => era.rows.div_ceil(buffers as u32),
+            Self::OnDemand => TABLE_ROWS,
+        }
+    }
+}
+
+fn is_stored(info: &DeviceInfo, era: Era) -> bool {
+    info.is_gpu || era.rows <= MOST_ROWS_OFF_A_GPU
+}
+
+fn cache_words(era: Era) -> usize {
+    epoch::cache_items(era.epoch) as usize * size_of::<Item>() / 4
+}
+
+fn no_room(info: &DeviceInfo, era: Era, refusal: Option<opencl::Error>) -> NoRoom {
+    let needed = 4 * cache_words(era) as u64 + if is_stored(info, era) { era.dag_bytes() } else { 0 };
+    NoRoom { era, needed, memory: info.memory, refusal: refusal.map(|error| error.to_string()) }
+}
+
+/// Refuses a DAG that would not fit even if the device held nothing else.
+pub fn check_room(info: &DeviceInfo, era: Era) -> Result<(), NoRoom> {
+    let lack = no_room(info, era, None);
+    if lack.needed > info.usable_memory() { Err(lack) } else { Ok(()) }
+}
+
+/// Drivers find a buffer its memory only when it is first used, so this uses it.
+fn claim(context: &Context, queue: &Queue, words: usize) -> opencl::Result<Buffer<u32>> {
+    let buffer = context.allocate(words)?;
+    queue.zero(&buffer, 1)?;
+    queue.finish().map(|()| buffer)
+}
+
+impl Dag {
+    /// Returns it empty, with a buffer for the cache that it is to be built from.
+    pub fn allocate(
+        context: &Context,
+        queue: &Queue,
+        era: Era,
+        least_buffers: usize,
+    ) -> Result<(Self, Buffer<u32>), NoRoom> {
+        let info = &context.device;
+        let attempt = |layout: Layout| {
+            let count = if let Layout::Stored { buffers } = layout { buffers } else { 1 };
+            let buffers = (0..count).map(|_| claim(context, queue, layout.rows_per_buffer(era) as usize * ROW_WORDS));
+            let dag = Self { era, layout, buffers: buffers.collect::<opencl::Result<_>>()? };
+            opencl::Result::Ok((dag, claim(context, queue, cache_words(era))?))
+        };
+        let mut allocated = attempt(match is_stored(info, era) {
+            true => Layout::Stored { buffers: least_buffers },
+            false => Layout::OnDemand,
+        });
+        // NVIDIA's driver grants far more than the largest buffer that it reports, so only a refusal counts.
+        for buffers in (least_buffers + 1..=MOST_BUFFERS).filter(|_| is_stored(info, era)) {
+            allocated = allocated.or_else(|_| attempt(Layout::Stored { buffers }));
+        }
+        allocated.map_err(|refusal| no_room(info, era, Some(refusal)))
+    }
+
+    /// The `Dag` of `cl/progpow/rows.cl`. The kernel ignores buffers that it was not built for.
+    pub fn args(&self) -> [Arg<'_>; MOST_BUFFERS] {
+        array::from_fn(|number| self.buffers[number % self.buffers.len()].arg())
+    }
+}
