@@ -1,0 +1,182 @@
+//! The plan for ProgPoW: it keeps the DAG of one epoch, and the kernels of the periods around the present one.
+
+use super::{
+    build::DagBuild, caches, dag, dag::Dag, knobs, knobs::DAG_BUFFERS, period, period::Blueprint, periods::Periods,
+    reference::Padding,
+};
+use crate::{
+    mining::{
+        pow::Era,
+        search::{
+            Readiness, Scan,
+            gpu::{
+                Kernels, Plan, Tuning,
+                source::{Source, cl_file},
+            },
+        },
+    },
+    opencl,
+    opencl::{Arg, Context, DeviceInfo, Event, Kernel, Program, Queue},
+    rig::knobs::{Choices, Knob},
+};
+use anyhow::Result;
+use std::{
+    mem,
+    ops::RangeInclusive,
+    sync::{Arc, Weak},
+};
+
+pub struct ProgPowKernels(pub &'static Padding);
+
+struct ProgPowPlan {
+    // First, because a build's queue must end before its kernel is released.
+    dag: DagState,
+    build_kernel: Kernel,
+    context: Context,
+    least_buffers: usize,
+    periods: Periods,
+    /// The eras that were asked for: the latest, and the one before it, to which a chain may go back.
+    recent: [Option<Era>; 2],
+    follows_a_chain: bool,
+    sizes: RangeInclusive<u32>,
+}
+
+enum DagState {
+    /// A card seldom has room for two, so the next waits until nothing holds the last.
+    Absent(Weak<Dag>),
+    Building(Box<DagBuild>),
+    Built(Arc<Dag>),
+}
+
+impl Kernels for ProgPowKernels {
+    /// Only what builds the DAG. The search is compiled for each period.
+    fn source(&self, common: Source, _: &Tuning) -> Source {
+        period::item_source(common).with(&[cl_file!("progpow/build.cl")])
+    }
+
+    fn plan(&self, context: &Context, program: &Program, tuning: &Tuning) -> opencl::Result<Box<dyn Plan>> {
+        Ok(Box::new(ProgPowPlan {
+            dag: DagState::Absent(Weak::new()),
+            build_kernel: program.kernel("progpow_build")?,
+            context: context.clone(),
+            least_buffers: knobs::value(&tuning.own, &DAG_BUFFERS),
+            periods: Periods::new(context, tuning, self.0)?,
+            recent: [None; 2],
+            follows_a_chain: false,
+            sizes: period::sizes(&context.device, tuning),
+        }))
+    }
+
+    fn preferred_group(&self, own: &Choices) -> usize {
+        knobs::groups(own)[0]
+    }
+
+    fn groups_to_try(&self, own: &Choices) -> &'static [usize] {
+        knobs::groups(own)
+    }
+
+    fn local_memory(&self, tuning: &Tuning) -> Option<usize> {
+        knobs::local_memory(tuning)
+    }
+
+    fn knobs(&self) -> &'static [&'static Knob] {
+        knobs::KNOBS
+    }
+
+    fn defaults(&self, info: &DeviceInfo, is_fast: bool) -> Choices {
+        knobs::defaults(info, is_fast)
+    }
+
+    fn variants(&self) -> Vec<Choices> {
+        knobs::variants()
+    }
+
+    fn safer(&self, own: &Choices) -> Option<Choices> {
+        knobs::has_lone_group(own).then(|| knobs::shape(1, 1, knobs::value(own, &DAG_BUFFERS)))
+    }
+}
+
+impl DagState {
+    fn present(&self) -> Option<&Dag> {
+        match self {
+            Self::Absent(_) => None,
+            Self::Building(build) => Some(&build.dag),
+            Self::Built(dag) => Some(dag),
+        }
+    }
+
+    fn built(&self) -> Option<&Arc<Dag>> {
+        if let Self::Built(dag) = self { Some(dag) } else { None }
+    }
+}
+
+impl ProgPowPlan {
+    /// Frees the DAG of any other epoch, and allocates this one's. Returns what to compile for, once it has.
+    fn make_room(&mut self, era: Era) -> Result<Option<Blueprint>> {
+        if self.dag.present().is_none_or(|dag| !dag.era.has_dag_of(era)) {
+            // A DAG that can never fit must not cost the one that does.
+            dag::check_room(&self.context.device, era)?;
+            self.periods.keep_only(|blueprint| blueprint.era.has_dag_of(era));
+            self.periods.release_retired();
+            if self.dag.present().is_some() {
+                self.dag = DagState::Absent(self.dag.built().map(Arc::downgrade).unwrap_or_default());
+            }
+            if matches!(&self.dag, DagState::Absent(last) if last.strong_count() == 0) {
+                self.dag = DagState::Building(DagBuild::new(&self.context, era, self.least_buffers)?.into());
+            }
+        }
+        Ok(self.dag.present().map(|dag| Blueprint { era, layout: dag.layout }))
+    }
+
+    fn build_slice(&mut self, era: Era) -> Result<()> {
+        if let DagState::Building(mut build) = mem::replace(&mut self.dag, DagState::Absent(Weak::new())) {
+            let cache = caches::cache(era.epoch);
+            self.dag = match build.advance(&self.build_kernel, &cache)? {
+                true => DagState::Built(build.finish(&cache)?),
+                false => DagState::Building(build),
+            };
+        }
+        Ok(())
+    }
+}
+
+impl Plan for ProgPowPlan {
+    fn launch_sizes(&self) -> RangeInclusive<u32> {
+        self.sizes.clone()
+    }
+
+    fn prepare(&mut self, era: Era) -> Result<Readiness> {
+        let Some(present) = self.make_room(era)? else { return Ok(Readiness::Waiting) };
+        let next = Blueprint { era: era.later(1), ..present };
+        if self.recent[0] != Some(era) {
+            self.recent = [Some(era), self.recent[0]];
+        }
+        let is_recent = |other: Blueprint| self.recent.contains(&Some(other.era)) && other.layout == present.layout;
+        self.periods.keep_only(|other| other == next || (is_recent(other) && other.era.has_dag_of(era)));
+
+        self.periods.order(present, self.dag.built())?;
+        if !caches::lay_groundwork(era) {
+            return Ok(Readiness::Waiting);
+        } else if self.dag.built().is_none() {
+            return self.build_slice(era).map(|()| Readiness::Advancing);
+        } else if !self.periods.collect(present)? {
+            return Ok(Readiness::Waiting);
+        }
+        if self.follows_a_chain && era != Era::trial(era.algorithm) {
+            self.periods.order(next, self.dag.built())?;
+        }
+        Ok(Readiness::Ready)
+    }
+
+    fn follow_a_chain(&mut self) {
+        (self.follows_a_chain, self.periods.may_fall_back) = (true, true);
+    }
+
+    unsafe fn launch(&self, queue: &Queue, slot: usize, scan: &Scan, output: [Arg; 2]) -> opencl::Result<Event> {
+        let problem = "it is not built for their epoch and period".into();
+        let kernel = self.periods.kernel(scan.header.era());
+        let kernel = kernel.ok_or(opencl::Error::Arguments { kernel: "progpow_search", problem })?;
+        // SAFETY: the caller's promise is the same.
+        unsafe { kernel.launch(queue, slot, scan, output) }
+    }
+}

@@ -1,0 +1,128 @@
+//! One period's kernel: its source, its launch, and the self-test that it passes first.
+
+use super::{
+    dag::{Dag, Layout},
+    epoch, generator, knobs,
+    knobs::{HASHES_PER_TEAM, TABLE_COPIES},
+    reference::{LANES, Padding},
+};
+use crate::{
+    mining::{
+        pow::Era,
+        search::{
+            KnownAnswers, Scan,
+            gpu::{
+                Plan, Slot, Tuning, launch_sizes,
+                source::{Source, cl_file},
+            },
+        },
+    },
+    opencl,
+    opencl::{Arg, Caching, Context, DeviceInfo, Event, Kernel, Queue},
+};
+use anyhow::{Context as _, Result, ensure};
+use std::{ops::RangeInclusive, sync::Arc};
+
+/// One for each turn of a team.
+pub const KNOWN_NONCES: u32 = LANES as u32;
+const LARGEST_LAUNCH: usize = 1 << 27;
+/// The first generation of NVIDIA's cards whose loads can go past the L1 cache.
+const VOLTA: u64 = 7;
+/// Left to itself, NVIDIA's compiler takes so many that too few work-items fit.
+const NVIDIA_REGISTERS: [usize; 2] = [64, 96];
+
+/// All that a kernel is compiled for, apart from its tuning.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Blueprint {
+    pub era: Era,
+    pub layout: Layout,
+}
+
+pub struct Compiled {
+    search: Kernel,
+    blueprint: Blueprint,
+    group: usize,
+    /// Work-items take several nonces each if a launch has more than this.
+    most_items: usize,
+    sizes: RangeInclusive<u32>,
+}
+
+/// It keeps its DAG alive, so a launch never meets another epoch's.
+pub struct PeriodKernel {
+    compiled: Compiled,
+    dag: Arc<Dag>,
+}
+
+pub fn sizes(info: &DeviceInfo, tuning: &Tuning) -> RangeInclusive<u32> {
+    launch_sizes(info, tuning.group, LARGEST_LAUNCH)
+}
+
+/// What the search and the building of the DAG both need.
+pub fn item_source(common: Source) -> Source {
+    common.with(&[cl_file!("common/keccak.cl"), cl_file!("progpow/primitives.cl"), cl_file!("progpow/item.cl")])
+}
+
+impl Blueprint {
+    pub fn source(self, info: &DeviceInfo, common: Source, tuning: &Tuning, padding: &Padding) -> Source {
+        let Self { era, layout } = self;
+        let hashes = knobs::value(&tuning.own, &HASHES_PER_TEAM);
+        let list = |name, words: &[u32]| {
+            format!("#define {name} {}\n", Vec::from_iter(words.iter().map(|word| format!("{word:#x}"))).join(", "))
+        };
+        let mut source = item_source(common)
+            .define("ROWS", era.rows as usize)
+            .define("BUFFERS", if let Layout::Stored { buffers } = layout { buffers } else { 0 })
+            .define("ROWS_PER_BUFFER", layout.rows_per_buffer(era) as usize)
+            .define("CACHE_ITEMS", epoch::cache_items(era.epoch) as usize)
+            .define("SKIPS_L1", tuning.is_fast && info.nvidia_generation >= Some(VOLTA))
+            .define("TABLE_COPIES", knobs::value(&tuning.own, &TABLE_COPIES))
+            .define("HASHES_PER_TEAM", hashes)
+            .with(&[&list("FIRST_PADDING", &padding.first), &list("LAST_PADDING", &padding.last)])
+            .with(&[cl_file!("progpow/team.cl"), cl_file!("progpow/table.cl"), cl_file!("progpow/rows.cl")])
+            .with(&[cl_file!("progpow/steps.cl"), &generator::source(era.period), cl_file!("progpow/search.cl")]);
+        if tuning.is_fast && info.takes_ptx && !knobs::has_lone_group(&tuning.own) {
+            source.options += &format!(" -cl-nv-maxrregcount={}", NVIDIA_REGISTERS[hashes - 1]);
+        }
+        source
+    }
+
+    /// There are hundreds of periods in a day, so only the self-test's goes into the cache on disk.
+    pub fn compile(self, context: &Context, source: &Source, tuning: &Tuning) -> opencl::Result<Compiled> {
+        let caching = if self.era == Era::trial(self.era.algorithm) { Caching::OnDisk } else { Caching::Skip };
+        let lone_groups = context.device.compute_units * tuning.group;
+        Ok(Compiled {
+            search: context.build(&source.text, &source.options, caching)?.kernel("progpow_search")?,
+            blueprint: self,
+            group: tuning.group,
+            most_items: if knobs::has_lone_group(&tuning.own) { lone_groups } else { usize::MAX },
+            sizes: sizes(&context.device, tuning),
+        })
+    }
+}
+
+impl PeriodKernel {
+    /// Compilers have been seen to get single periods wrong, so each one is tested.
+    pub fn tested(compiled: Compiled, dag: Arc<Dag>, slot: &Slot) -> Result<Self> {
+        let Blueprint { era, layout } = compiled.blueprint;
+        ensure!(era.has_dag_of(dag.era) && layout == dag.layout, "the kernel was built for another DAG");
+        let kernel = Self { compiled, dag };
+        for question in (KnownAnswers { era, nonces: KNOWN_NONCES }).edges() {
+            let finds = slot.scan(&kernel, &question.scan)?;
+            question.check(&finds).with_context(|| format!("the self-test of period {} failed", era.period))?;
+        }
+        Ok(kernel)
+    }
+}
+
+impl Plan for PeriodKernel {
+    fn launch_sizes(&self) -> RangeInclusive<u32> {
+        self.compiled.sizes.clone()
+    }
+
+    unsafe fn launch(&self, queue: &Queue, _: usize, scan: &Scan, output: [Arg; 2]) -> opencl::Result<Event> {
+        let Compiled { search, group, most_items, .. } = &self.compiled;
+        let args = [&output[..], &self.dag.args()].concat();
+        // SAFETY: the kernel reads rows modulo the length that it was built for, which is this DAG's.
+        unsafe { queue.launch(search, (scan.count as usize).min(*most_items), *group, &args) }
+    }
+}

@@ -1,0 +1,134 @@
+//! The kernels of the last period, this one and the next. Each is compiled and tested on a thread of its own,
+//! so that the device goes on mining.
+
+use super::{
+    dag::Dag,
+    period::{Blueprint, PeriodKernel},
+    reference::Padding,
+};
+use crate::{
+    mining::{
+        pow::Era,
+        search::gpu::{Slot, Tuning, source::Source, tuning::KERNEL},
+    },
+    opencl,
+    opencl::Context,
+    plumbing::background,
+    rig::knobs::Choices,
+};
+use anyhow::{Context as _, Result, anyhow};
+use parking_lot::Mutex;
+use std::{
+    sync::{Arc, mpsc},
+    thread::JoinHandle,
+    time::Instant,
+};
+use tracing::{debug, warn};
+
+/// However fast a pool's heights jump, no more compilers than this run for one device.
+const MOST_BUILDS: usize = 2;
+
+/// What the threads share. Each holds one reference, by which they are counted.
+struct Workbench {
+    context: Context,
+    tuning: Tuning,
+    padding: &'static Padding,
+    slot: Mutex<Slot>,
+}
+
+pub struct Periods {
+    workbench: Arc<Workbench>,
+    /// Whether the plain kernel may stand in for one that fails.
+    pub may_fall_back: bool,
+    kept: Vec<Period>,
+    /// Releasing a program can stall a driver, so that is left to the next thread.
+    retired: Vec<PeriodKernel>,
+}
+
+struct Period {
+    blueprint: Blueprint,
+    /// Its thread compiles at once, and then waits for the DAG to test with. Dropping this ends the wait.
+    wants_dag: Option<mpsc::Sender<Arc<Dag>>>,
+    thread: Option<JoinHandle<Result<PeriodKernel>>>,
+    kernel: Option<PeriodKernel>,
+}
+
+impl Periods {
+    pub fn new(context: &Context, tuning: &Tuning, padding: &'static Padding) -> opencl::Result<Self> {
+        let slot = Mutex::new(Slot::new(context, 0)?);
+        let workbench = Arc::new(Workbench { context: context.clone(), tuning: tuning.clone(), padding, slot });
+        Ok(Self { workbench, may_fall_back: false, kept: Vec::new(), retired: Vec::new() })
+    }
+
+    pub fn keep_only(&mut self, is_kept: impl Fn(Blueprint) -> bool) {
+        let others = self.kept.extract_if(.., |period| !is_kept(period.blueprint));
+        self.retired.extend(others.filter_map(|period| period.kernel));
+    }
+
+    /// Lets go of what is not kept at once, because it holds a DAG.
+    pub fn release_retired(&mut self) {
+        self.retired.clear();
+    }
+
+    /// Has the kernel built, unless it is there or too many builds are running. Its test waits for `dag`.
+    pub fn order(&mut self, blueprint: Blueprint, dag: Option<&Arc<Dag>>) -> Result<()> {
+        let is_new = self.kept.iter().all(|period| period.blueprint != blueprint);
+        if is_new && Arc::strong_count(&self.workbench) <= MOST_BUILDS {
+            let (workbench, may_fall_back) = (self.workbench.clone(), self.may_fall_back);
+            let (retired, (wants_dag, dag)) = (std::mem::take(&mut self.retired), mpsc::channel());
+            let work = move || {
+                drop(retired);
+                workbench.make(blueprint, &dag, may_fall_back)
+            };
+            let thread = background::thread("build-period", work).context("cannot start a thread")?;
+            self.kept.push(Period { blueprint, wants_dag: Some(wants_dag), thread: Some(thread), kernel: None });
+        }
+        if let Some(dag) = dag.filter(|dag| blueprint.era.has_dag_of(dag.era))
+            && let Some(period) = self.kept.iter_mut().find(|period| period.blueprint == blueprint)
+            && let Some(wants_dag) = period.wants_dag.take()
+        {
+            let _ = wants_dag.send(dag.clone());
+        }
+        Ok(())
+    }
+
+    /// Returns whether the kernel has passed its test. A failure shows only here, when its period has come.
+    pub fn collect(&mut self, blueprint: Blueprint) -> Result<bool> {
+        let Some(place) = self.kept.iter().position(|period| period.blueprint == blueprint) else { return Ok(false) };
+        if let Some(thread) = self.kept[place].thread.take_if(|thread| thread.is_finished()) {
+            let made = thread.join().unwrap_or_else(|_| Err(anyhow!("its build panicked")));
+            self.kept[place].kernel = Some(made.inspect_err(|_| drop(self.kept.remove(place)))?);
+        }
+        Ok(self.kept[place].kernel.is_some())
+    }
+
+    pub fn kernel(&self, era: Era) -> Option<&PeriodKernel> {
+        self.kept.iter().find(|period| period.blueprint.era == era)?.kernel.as_ref()
+    }
+}
+
+impl Workbench {
+    fn make(&self, blueprint: Blueprint, dag: &mpsc::Receiver<Arc<Dag>>, may_fall_back: bool) -> Result<PeriodKernel> {
+        let (info, began, period) = (&self.context.device, Instant::now(), blueprint.era.period);
+        let compile = |tuning: &Tuning| {
+            let source = blueprint.source(info, Source::common(info, tuning), tuning, self.padding);
+            blueprint.compile(&self.context, &source, tuning)
+        };
+        let (compiled, seconds) = (compile(&self.tuning), began.elapsed().as_secs_f64());
+        let dag = dag.recv().context("the kernel is no longer wanted")?;
+        let test = |compiled: opencl::Result<_>| PeriodKernel::tested(compiled?, dag.clone(), &self.slot.lock());
+        let error = match test(compiled) {
+            Ok(kernel) => {
+                debug!("{} compiled period {period} in {seconds:.1} s, and it passed the self-test", info.id());
+                return Ok(kernel);
+            }
+            Err(error) => error,
+        };
+        let plain = Tuning::new(info, self.tuning.kernels, &Choices::default().with(&KERNEL, "plain"))?;
+        if !may_fall_back || plain == self.tuning {
+            return Err(error);
+        }
+        warn!("{}: {error:#}; period {period} falls back to the plain kernel", info.id());
+        test(compile(&plain))
+    }
+}
