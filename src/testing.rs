@@ -16,7 +16,10 @@ use serde::Deserialize;
 use std::{sync::Arc, time::Instant};
 
 pub use crate::mining::algorithm::{
-    rshash::ALGORITHM as RSHASH, scrypt::ALGORITHM as SCRYPT, sha256d::ALGORITHM as SHA256D,
+    progpow::{FIROPOW, KAWPOW},
+    rshash::ALGORITHM as RSHASH,
+    scrypt::ALGORITHM as SCRYPT,
+    sha256d::ALGORITHM as SHA256D,
 };
 
 pub fn seeded() -> Config {

@@ -208,7 +208,7 @@ fn of_pools(snapshot: &Snapshot) -> Vec<Family> {
             "pool_network_difficulty",
             "The network difficulty of the latest job.",
             Gauge,
-            pool(|p| Some(p.chain.as_ref()?.network_difficulty.0)),
+            pool(|p| Some(p.chain.as_ref()?.network_difficulty?.0)),
         ),
         ("pool_expected_block_seconds", "The average time to a solo block.", Gauge, pool(|p| p.seconds_per_block)),
         ("pool_failures", "Connections that failed.", Counter, pool(|p| Some(p.failures as f64))),

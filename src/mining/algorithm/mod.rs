@@ -1,5 +1,6 @@
 //! The algorithms. Each has a folder here and one in `cl`, and [`RECIPES`] is the only list that names them.
 
+pub mod progpow;
 pub mod rshash;
 pub mod scrypt;
 pub mod sha256d;
@@ -13,7 +14,8 @@ use super::{
 use crate::rig::knobs::Knob;
 use std::sync::LazyLock;
 
-pub static RECIPES: &[&Recipe] = &[&rshash::RECIPE, &sha256d::RECIPE, &scrypt::RECIPE];
+pub static RECIPES: &[&Recipe] =
+    &[&rshash::RECIPE, &sha256d::RECIPE, &scrypt::RECIPE, &progpow::KAWPOW_RECIPE, &progpow::FIROPOW_RECIPE];
 
 pub fn all() -> impl Iterator<Item = Algorithm> {
     RECIPES.iter().map(|recipe| recipe.algorithm)

@@ -3,7 +3,7 @@
 use super::{PoolConfig, failure::Failure, remarks::Remarks, rpc::Verdict};
 use crate::{
     mining::{
-        pow::Target,
+        pow::{Dialect, Target},
         shares::{ChainTip, Outcome, PoolSnapshot, PoolState, PoolStats},
         work::{Generation, Job, Outlet, Share, Template},
     },
@@ -99,26 +99,32 @@ impl Pool {
         if let Some(since) = self.offer.lock().down_since.take() {
             info!(event = "pool_up", pool, "{label} is back after {}", text::seconds(since.elapsed().as_secs_f64()));
         }
-        let target = template.header.network_target();
-        let (height, network_difficulty) = (template.height(), target.difficulty(self.config.algorithm));
-        let previous_block = template.header.previous_block_id().to_string();
+        // A ProgPoW job tells neither the previous block nor the version, and need not tell the network's target.
+        let (header, height) = (&template.header, template.height());
+        let is_whole = self.config.algorithm.dialect != Dialect::ProgPow;
+        let target = (is_whole || header.bits() != 0).then(|| header.network_target());
+        let network_difficulty = target.map(|target| target.difficulty(self.config.algorithm));
+        let previous_block = if is_whole { header.previous_block_id().to_string() } else { String::new() };
         let tip = ChainTip {
             previous_block: previous_block.clone(),
-            version: template.header.version(),
+            version: if is_whole { header.version() } else { 0 },
             height,
             network_difficulty,
-            hashes_per_block: target.expected_hashes(),
+            hashes_per_block: target.map(Target::expected_hashes),
             since: unix_seconds(),
         };
         if self.stats.follow_chain(tip) && self.block_news.lock().allow(label, "new blocks") {
-            let next = height.map_or(String::new(), |height| format!("next height {height}, "));
+            let next = height.map(|height| format!("next height {height}"));
+            let facts =
+                next.into_iter().chain(network_difficulty.map(|difficulty| format!("network difficulty {difficulty}")));
             info!(
                 event = "new_block",
                 pool,
                 previous_block,
                 height,
-                network_difficulty = network_difficulty.0,
-                "new block on {label}: {next}network difficulty {network_difficulty}"
+                network_difficulty = network_difficulty.map(|difficulty| difficulty.0),
+                "new block on {label}: {}",
+                Vec::from_iter(facts).join(", ")
             );
         }
     }

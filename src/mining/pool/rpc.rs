@@ -103,9 +103,16 @@ impl Verdict {
     }
 }
 
+/// The text without any `0x`.
+pub fn digits(value: &Value) -> Option<&str> {
+    value.as_str().map(|text| text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text))
+}
+
 pub fn bytes(value: &Value, name: &str) -> Result<Vec<u8>, String> {
-    let digits = value.as_str().ok_or_else(|| format!("{name} is missing or not text"))?;
-    hex::decode(digits.strip_prefix("0x").unwrap_or(digits)).map_err(|_| format!("{name} is not hex"))
+    hex::decode(digits(value).ok_or_else(|| format!("{name} is missing or not text"))?).map_err(|error| match error {
+        hex::FromHexError::OddLength => format!("{name} is not hex: it has an odd number of digits"),
+        _ => format!("{name} is not hex"),
+    })
 }
 
 pub fn array<const N: usize>(value: &Value, name: &str) -> Result<[u8; N], String> {
@@ -114,7 +121,7 @@ pub fn array<const N: usize>(value: &Value, name: &str) -> Result<[u8; N], Strin
 
 /// Up to eight hex digits, most significant first.
 pub fn word(value: &Value, name: &str) -> Result<u32, String> {
-    let word = value.as_str().and_then(|digits| u32::from_str_radix(digits.trim_start_matches("0x"), 16).ok());
+    let word = digits(value).and_then(|digits| u32::from_str_radix(digits, 16).ok());
     word.ok_or_else(|| format!("{name} is not a 32-bit hex number"))
 }
 

@@ -179,7 +179,7 @@ impl PoolConfig {
             ("idle_timeout_seconds", is_stratum, "a Stratum url"),
             (
                 "version_rolling",
-                is_stratum && self.algorithm.dialect != Dialect::SolidCoin,
+                is_stratum && self.algorithm.dialect == Dialect::Bitcoin,
                 "Stratum and a header like Bitcoin's",
             ),
             ("coinbase_tag", self.payout().is_some(), "payout_address, since a pool writes its own coinbase"),
@@ -212,6 +212,10 @@ fn read_protocol(section: &Section, url: &Url, algorithm: Algorithm) -> Result<P
     let refuse = |problem| Err(section.error("payout_address", problem));
     match (section.text("payout_address")?.map(str::trim), url.scheme().starts_with("stratum")) {
         (None, true) => Ok(Protocol::Stratum),
+        (address, _) if algorithm.dialect == Dialect::ProgPow => Err(section.error(
+            if address.is_some() { "payout_address" } else { "url" },
+            format!("solo mining and getwork are not supported for {algorithm}; use a pool's stratum+tcp:// url, with your address as user"),
+        )),
         (None, false) => Ok(Protocol::Getwork),
         (Some(_), true) => refuse("it is for solo mining at a node's http:// url; a pool takes an address as user"),
         (Some(_), _) if algorithm.dialect == Dialect::SolidCoin => {

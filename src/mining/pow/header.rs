@@ -162,8 +162,9 @@ impl Header {
         self.words()[0]
     }
 
+    /// Empty for ProgPoW, whose pools do not tell it.
     pub fn previous_block(&self) -> &[u8] {
-        &self.bytes[Self::PREVIOUS_BLOCK]
+        if self.algorithm.dialect == Dialect::ProgPow { &[] } else { &self.bytes[Self::PREVIOUS_BLOCK] }
     }
 
     pub fn time(&self) -> u64 {

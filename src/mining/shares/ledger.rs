@@ -130,7 +130,8 @@ impl Account {
             let is_measured =
                 pool.is_solo() && throughput.measure.is_some_and(|measure| measure.name == pool.algorithm);
             let rate = Some(throughput.rates.last_1m.0).filter(|&rate| is_measured && rate > 0.0);
-            let seconds_per_block = pool.chain.as_ref().zip(rate).map(|(chain, rate)| chain.hashes_per_block / rate);
+            let seconds_per_block =
+                pool.chain.as_ref().zip(rate).and_then(|(chain, rate)| Some(chain.hashes_per_block? / rate));
             let switched_to = *self.switched_to.lock() == Some(priority);
             PoolSnapshot { task: self.task.name.clone(), priority, switched_to, seconds_per_block, ..pool }
         };

@@ -68,12 +68,14 @@ pub struct PoolSnapshot {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ChainTip {
+    /// Empty for ProgPoW, where the height stands for it.
     pub previous_block: String,
     pub version: u32,
     /// Of the block that is being mined.
     pub height: Option<u64>,
-    pub network_difficulty: Difficulty,
-    pub hashes_per_block: f64,
+    /// A ProgPoW pool need not tell it.
+    pub network_difficulty: Option<Difficulty>,
+    pub hashes_per_block: Option<f64>,
     /// When this block was first heard of, in Unix seconds.
     pub since: f64,
 }
@@ -89,7 +91,7 @@ impl PoolSnapshot {
         let height = chain.height.map_or(String::new(), |height| format!("height {height}, "));
         let wait =
             self.seconds_per_block.map(|seconds| format!(", a block is expected every {}", text::seconds(seconds)));
-        Some(format!("{height}network difficulty {}{}", chain.network_difficulty, wait.unwrap_or_default()))
+        Some(format!("{height}network difficulty {}{}", chain.network_difficulty?, wait.unwrap_or_default()))
     }
 }
 
@@ -138,7 +140,9 @@ impl PoolStats {
     /// Returns whether the chain has moved on.
     pub fn follow_chain(&self, mut tip: ChainTip) -> bool {
         let mut current = self.current.lock();
-        let same = current.chain.as_ref().filter(|known| known.previous_block == tip.previous_block);
+        let same = current.chain.as_ref().filter(|known| {
+            known.previous_block == tip.previous_block && (!tip.previous_block.is_empty() || known.height == tip.height)
+        });
         tip.since = same.map_or(tip.since, |known| known.since);
         let is_new = same.is_none() && current.chain.is_some();
         current.chain = Some(tip);

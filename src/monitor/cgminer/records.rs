@@ -185,7 +185,7 @@ pub fn coin(snapshot: &Snapshot) -> Record {
         "Current Block Time" => chain.map_or(0.0, |chain| chain.since),
         "Current Block Hash" => chain.map_or("", |chain| &chain.previous_block),
         "LP" => pool.is_some_and(|pool| pool.long_poll),
-        "Network Difficulty" => chain.map_or(0.0, |chain| chain.network_difficulty.0),
+        "Network Difficulty" => chain.and_then(|chain| chain.network_difficulty).unwrap_or_default().0,
     }
 }
 

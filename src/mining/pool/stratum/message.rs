@@ -1,9 +1,10 @@
 //! The parameters of Stratum's messages.
 
+use super::progpow;
 use crate::mining::{
     algorithm,
     pool::rpc,
-    pow::{Algorithm, Dialect, Header, swap_words},
+    pow::{Algorithm, Dialect, Header, Target, swap_words},
     work::{Coinbase, Extranonce, Share, Template, TimeRule},
 };
 use serde_json::{Value, json};
@@ -21,6 +22,13 @@ pub struct Extranonces {
 
 impl Extranonces {
     pub fn read(algorithm: Algorithm, first: &Value, second_size: &Value) -> Result<Self, String> {
+        if algorithm.dialect == Dialect::ProgPow {
+            let first = progpow::prefix(algorithm, first)?;
+            return Ok(Self { second_size: Header::extranonce(algorithm).len() - first.len(), first });
+        } else if second_size.is_null() && first.is_string() {
+            let theirs = algorithm::names_where(|other| other.dialect == Dialect::ProgPow);
+            return Err(format!("it gives no extranonce2 size, as pools for {theirs} do not; check algorithm"));
+        }
         let first = if first.is_null() { Vec::new() } else { rpc::bytes(first, "extranonce1")? };
         let size = rpc::number(second_size).filter(|&size| size <= MAX_EXTRANONCE2_BYTES);
         let second_size =
@@ -42,6 +50,8 @@ pub struct Notify {
     pub id: String,
     pub header: Header,
     pub clean: bool,
+    /// Only a ProgPoW job has its own.
+    pub target: Option<Target>,
     coinbase: Option<Coinbase>,
 }
 
@@ -50,10 +60,14 @@ impl Notify {
         let id = params[0].as_str().map(str::to_owned).or_else(|| params[0].as_number().map(ToString::to_string));
         let id = id.filter(|id| id.len() <= MAX_JOB_ID_BYTES).ok_or("the job id is missing or too long")?;
         let is_true = |flag: &Value| flag == true || flag == 1 || flag == "true";
-        if algorithm.dialect == Dialect::SolidCoin {
+        if algorithm.dialect == Dialect::ProgPow {
+            let header = progpow::header(algorithm, params)?;
+            let target = (!params[3].is_null() && params[3] != "").then(|| progpow::target(&params[3])).transpose()?;
+            return Ok(Self { id, header, clean: is_true(&params[4]), target, coinbase: None });
+        } else if algorithm.dialect == Dialect::SolidCoin {
             let header =
                 Header::new(algorithm, &rpc::bytes(&params[1], "the header")?).map_err(|error| error.to_string())?;
-            return Ok(Self { id, header, clean: is_true(&params[2]), coinbase: None });
+            return Ok(Self { id, header, clean: is_true(&params[2]), target: None, coinbase: None });
         }
         let mut previous_block: [u8; 32] = rpc::array(&params[1], "the previous hash")?;
         swap_words(&mut previous_block);
@@ -70,7 +84,7 @@ impl Notify {
             .with_version(rpc::word(&params[5], "the version")?)
             .with_bits(rpc::word(&params[6], "nbits")?)
             .with_time(rpc::word(&params[7], "ntime")?.into());
-        Ok(Self { id, header, clean: is_true(&params[8]), coinbase: Some(coinbase) })
+        Ok(Self { id, header, clean: is_true(&params[8]), target: None, coinbase: Some(coinbase) })
     }
 
     pub fn template(&self, extranonces: &Extranonces, version_mask: u32) -> Template {
@@ -81,7 +95,7 @@ impl Notify {
                 header,
                 extranonce: Extranonce::InHeader { size },
                 version_mask: 0,
-                time_rule: TimeRule::FollowClock,
+                time_rule: if header.max_time() == 0 { TimeRule::Fixed } else { TimeRule::FollowClock },
             };
         };
         coinbase.before.extend(first);
@@ -97,6 +111,9 @@ pub fn other_algorithms(params: &Value) -> Option<String> {
 
 pub fn submit_params(user: &str, share: &Share) -> Value {
     let (work, header) = (&share.work, &share.work.header);
+    if header.algorithm().dialect == Dialect::ProgPow {
+        return progpow::submit_params(user, share);
+    }
     let time_digits = if header.algorithm().dialect == Dialect::SolidCoin { 16 } else { 8 };
     let time = format!("{:0time_digits$x}", header.time());
     let mut params =

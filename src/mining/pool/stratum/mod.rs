@@ -1,7 +1,8 @@
-//! Stratum V1, and its dialect for RSHash.
+//! Stratum V1, and its dialects for RSHash and ProgPoW.
 
 mod client;
 mod message;
+mod progpow;
 pub mod session;
 mod submits;
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use super::{
     message,
     message::{Extranonces, Notify},
+    progpow,
     submits::Submits,
 };
 use crate::mining::{
@@ -13,7 +14,7 @@ use crate::mining::{
         rpc,
         rpc::{Envelope, Verdict},
     },
-    pow::{Algorithm, Difficulty, Target},
+    pow::{Algorithm, Dialect, Difficulty, Target},
     shares::Outcome,
     work::Share,
 };
@@ -54,7 +55,7 @@ pub struct Session<'a> {
     /// From `mining.set_extranonce`, for the next job.
     next_extranonces: Option<Extranonces>,
     version_mask: u32,
-    /// From the latest `mining.set_difficulty`, for the next job.
+    /// From the latest `mining.set_difficulty` or `mining.set_target`, for the next job.
     next_target: Option<Target>,
     job: Option<CurrentJob>,
     submits: Submits,
@@ -254,10 +255,14 @@ impl<'a> Session<'a> {
                 Err(problem) => self.link.pool.complain(&format!("ignoring a malformed job: {problem}")),
             },
             "mining.set_difficulty" => self.set_difficulty(params.get(0).unwrap_or(params)),
-            "mining.set_extranonce" => {
-                self.next_extranonces =
-                    Some(Extranonces::read(self.algorithm, &params[0], &params[1]).map_err(Failure::Refused)?);
+            "mining.set_target" if self.algorithm.dialect == Dialect::ProgPow => {
+                match progpow::target(params.get(0).unwrap_or(params)) {
+                    Ok(target) => self.set_target(target),
+                    Err(problem) => self.link.pool.complain(&format!("ignoring a target: {problem}")),
+                }
             }
+            "mining.set_extranonce" => self
+                .set_extranonces(Extranonces::read(self.algorithm, &params[0], &params[1]).map_err(Failure::Refused)?),
             "mining.set_version_mask" => self.set_version_mask(&params[0]),
             "client.show_message" => {
                 self.link.pool.remark(&format!(" says: {}", params[0].as_str().unwrap_or_default()))
@@ -284,7 +289,22 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
+    /// A ProgPoW pool checks each nonce against the latest prefix, so there the older jobs end at once.
+    fn set_extranonces(&mut self, new: Extranonces) {
+        if self.algorithm.dialect != Dialect::ProgPow || self.extranonces.is_none() {
+            self.next_extranonces = Some(new);
+        } else if self.extranonces.replace(new) != self.extranonces {
+            self.next_extranonces = None;
+            self.link.void_jobs();
+        }
+    }
+
     fn new_job(&mut self, notify: Notify, received: Instant) {
+        let has_warned = self.job.as_ref().is_some_and(|job| progpow::doubt_about(&job.notify.header).is_some());
+        if let Some(doubt) = progpow::doubt_about(&notify.header).filter(|_| !has_warned) {
+            self.link.pool.complain(&doubt);
+        }
+        self.next_target = notify.target.or(self.next_target);
         let is_new_block =
             self.job.as_ref().is_some_and(|job| job.notify.header.previous_block() != notify.header.previous_block());
         let new_extranonces = self.next_extranonces.take_if(|_| self.extranonces.is_some());
@@ -299,11 +319,14 @@ impl<'a> Session<'a> {
     }
 
     fn set_difficulty(&mut self, value: &Value) {
-        let Some(target) =
-            rpc::number(value).and_then(|difficulty| Target::from_difficulty(self.algorithm, Difficulty(difficulty)))
-        else {
-            return self.link.pool.complain(&format!("ignoring the difficulty {value}"));
-        };
+        match rpc::number(value).and_then(|difficulty| Target::from_difficulty(self.algorithm, Difficulty(difficulty)))
+        {
+            Some(target) => self.set_target(target),
+            None => self.link.pool.complain(&format!("ignoring the difficulty {value}")),
+        }
+    }
+
+    fn set_target(&mut self, target: Target) {
         // A job that came before the first difficulty was never meant to be mined at the default.
         if let (None, Some(job)) = (self.next_target.replace(target), &mut self.job) {
             job.target = target;

@@ -1,0 +1,105 @@
+//! KawPow and FiroPoW, which are ProgPoW 0.9.4 with different parameters. `docs/kawpow.md` explains the design.
+
+mod build;
+mod cache;
+mod caches;
+mod ceiling;
+mod cpu;
+mod dag;
+mod epoch;
+mod generator;
+mod gpu;
+mod knobs;
+mod period;
+mod periods;
+mod primitives;
+mod program;
+mod reference;
+
+pub use epoch::{epoch_of, seed_of};
+
+use crate::{
+    mining::{
+        pow::{Algorithm, Dialect, Difficulty, Facts, Schedule},
+        search::{Groundwork, Recipe},
+    },
+    simd::dispatch::InstructionSet,
+};
+use gpu::ProgPowKernels;
+use reference::Padding;
+use std::time::Duration;
+
+/// One share in 64 hashes.
+const EASY_DIFFICULTY: Difficulty = Difficulty(1.5e-8);
+/// Firo has stayed in one epoch since the height at which it would have gone past the other.
+const FIROS_LAST_EPOCH: u32 = 926;
+const FIROS_FIXED_EPOCH: u32 = 650;
+
+/// The first letter really is a small one.
+const KAWPOW_PADDING: Padding = Padding { first: letters(b"rAVENCOINKAWPOW"), last: letters(b"rAVENCOIN") };
+const FIROPOW_PADDING: Padding = Padding {
+    first: [1, 0, 0, 0, 0, 0, 0, 0, 0x8000_8081, 0, 0, 0, 0, 0, 0],
+    last: [0, 1, 0, 0, 0, 0, 0, 0, 0x8000_8081],
+};
+
+pub const KAWPOW: Algorithm = Algorithm(&Facts {
+    name: "kawpow",
+    dialect: Dialect::ProgPow,
+    hash: |header| reference::hash(header, &KAWPOW_PADDING),
+    schedule: Some(Schedule {
+        blocks_per_period: 3,
+        epoch_at: |height| height / 7500,
+        rows_in: |epoch| epoch::dag_rows(1 << 30, epoch),
+        todays_height: 4_689_000,
+    }),
+    unit_bits: 0x1d00_ff00,
+    easy_difficulty: EASY_DIFFICULTY,
+    rolls_version: false,
+    template_rules: &[],
+});
+
+pub const FIROPOW: Algorithm = Algorithm(&Facts {
+    name: "firopow",
+    dialect: Dialect::ProgPow,
+    hash: |header| reference::hash(header, &FIROPOW_PADDING),
+    schedule: Some(Schedule {
+        blocks_per_period: 1,
+        epoch_at: |height| if height / 1300 > FIROS_LAST_EPOCH { FIROS_FIXED_EPOCH } else { height / 1300 },
+        rows_in: |epoch| epoch::dag_rows(3 << 29, epoch),
+        todays_height: 1_435_000,
+    }),
+    unit_bits: 0x1d00_ffff,
+    easy_difficulty: EASY_DIFFICULTY,
+    rolls_version: false,
+    template_rules: &[],
+});
+
+pub static KAWPOW_RECIPE: Recipe = Recipe {
+    algorithm: KAWPOW,
+    kernels: &ProgPowKernels(&KAWPOW_PADDING),
+    search_on_cpu: |instructions, scan| instructions.run(cpu::Search(scan, &KAWPOW_PADDING)),
+    best_instructions: InstructionSet::widest,
+    known_nonces: period::KNOWN_NONCES,
+    large_launch: 1 << 13,
+    hashes_per_bench_find: 1 << 24,
+    groundwork: Some(Groundwork { lay: caches::lay_groundwork, hash_time: Duration::from_millis(7) }),
+    read_bound: Some(ceiling::READ_BOUND),
+    baseline: None,
+};
+
+pub static FIROPOW_RECIPE: Recipe = Recipe {
+    algorithm: FIROPOW,
+    kernels: &ProgPowKernels(&FIROPOW_PADDING),
+    search_on_cpu: |instructions, scan| instructions.run(cpu::Search(scan, &FIROPOW_PADDING)),
+    ..KAWPOW_RECIPE
+};
+
+/// One to a word.
+const fn letters<const N: usize>(text: &[u8; N]) -> [u32; N] {
+    let (mut words, mut i) = ([0; N], 0);
+    while i < N {
+        words[i] = text[i] as u32;
+        i += 1;
+    }
+    words
+}
