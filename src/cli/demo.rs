@@ -1,12 +1,12 @@
 //! `reaperd demo`
 
-use super::output::seconds;
+use super::{output::seconds, pool_flags::WrongUsage};
 use crate::{
     config::Config,
     daemon,
     daemon::{Limits, Origin},
     demo_pool::{DemoPool, DemoSettings},
-    mining::pow::Algorithm,
+    mining::pow::{Algorithm, Dialect},
     opencl,
     plumbing::background,
 };
@@ -35,11 +35,15 @@ enum DemoProtocol {
 }
 
 pub async fn run(Args { seconds, protocol, algorithm }: Args) -> Result<()> {
+    if matches!(protocol, DemoProtocol::Getwork) && algorithm.dialect == Dialect::ProgPow {
+        Err(WrongUsage(format!("{algorithm} is mined over Stratum only; leave out --protocol")))?;
+    }
     let has_gpu = opencl::discover().devices.iter().any(|device| device.is_gpu);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let address = listener.local_addr()?;
     let pool = DemoPool::new(DemoSettings {
         algorithm,
+        height: 1,
         difficulty: None,
         block_every: Duration::from_secs(12),
         reports: false,

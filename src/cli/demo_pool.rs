@@ -1,10 +1,13 @@
 //! `reaperd demo-pool`
 
-use super::output::{positive, seconds};
+use super::{
+    output::{positive, seconds},
+    pool_flags::WrongUsage,
+};
 use crate::{
     daemon::signals,
     demo_pool::{DemoPool, DemoSettings},
-    mining::pow::{Algorithm, Difficulty},
+    mining::pow::{Algorithm, Dialect, Difficulty, Era},
 };
 use anyhow::{Context, Result};
 use std::time::Duration;
@@ -21,16 +24,21 @@ pub struct Args {
     /// A fixed share difficulty [default: about one share a second]
     #[arg(long, value_name = "D", value_parser = |text: &str| positive(text).map(Difficulty))]
     difficulty: Option<Difficulty>,
+    /// The first block's height, which for kawpow and firopow sets the DAG's size
+    #[arg(long, value_name = "H", default_value = "1")]
+    height: u32,
     /// Time between blocks
     #[arg(long, value_name = "N", default_value = "30", value_parser = seconds)]
     block_seconds: Duration,
 }
 
-pub async fn run(Args { listen, algorithm, difficulty, block_seconds }: Args) -> Result<()> {
+pub async fn run(Args { listen, algorithm, difficulty, height, block_seconds }: Args) -> Result<()> {
+    Era::at(algorithm, height).map_err(|error| WrongUsage(error.to_string()))?;
     let listener = TcpListener::bind(&listen).await.with_context(|| format!("cannot listen on {listen}"))?;
     let address = listener.local_addr()?;
-    tracing::info!("demo pool for {algorithm} at http://{address} and stratum+tcp://{address}; any login works");
-    let pool = DemoPool::new(DemoSettings { algorithm, difficulty, block_every: block_seconds, reports: true });
+    let getwork = if algorithm.dialect == Dialect::ProgPow { String::new() } else { format!("http://{address} and ") };
+    tracing::info!("demo pool for {algorithm} at {getwork}stratum+tcp://{address}; any login works");
+    let pool = DemoPool::new(DemoSettings { algorithm, height, difficulty, block_every: block_seconds, reports: true });
     tokio::select! {
         () = pool.clone().serve(listener) => {}
         _ = signals::next() => pool.report(),

@@ -1,20 +1,49 @@
 //! `reaperd hash`
 
-use super::output::say;
-use crate::mining::pow::{Algorithm, Header};
-use anyhow::{Context, Result};
+use super::{output::say, pool_flags::WrongUsage};
+use crate::mining::pow::{Algorithm, Dialect, Era, Header};
+use anyhow::{Context, Result, anyhow};
+use std::num::ParseIntError;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The proof of work
     #[arg(long, short, visible_alias = "algo", default_value = "rshash", ignore_case = true)]
     algorithm: Algorithm,
-    /// The header's bytes in order: 128 for rshash, 80 for the others
+    /// For kawpow and firopow: the block's height
+    #[arg(long, value_name = "H")]
+    height: Option<u32>,
+    /// For kawpow and firopow: the nonce, as up to 16 hex digits
+    #[arg(long, value_name = "HEX", value_parser = nonce)]
+    nonce: Option<u64>,
+    /// The header's bytes in order: 128 for rshash, and 80 for sha256d and scrypt. For kawpow and firopow, the 32 bytes of the header's hash
     header_hex: String,
 }
 
-pub fn run(args: Args) -> Result<()> {
-    let digits = String::from_iter(args.header_hex.split_whitespace());
-    let bytes = hex::decode(digits.trim_start_matches("0x")).context("the header is not hex")?;
-    say!("{}", Header::new(args.algorithm, &bytes)?.proof_of_work())
+fn without_0x(text: &str) -> &str {
+    text.trim_start_matches("0x").trim_start_matches("0X")
+}
+
+fn nonce(text: &str) -> Result<u64, ParseIntError> {
+    u64::from_str_radix(without_0x(text.trim()), 16)
+}
+
+pub fn run(Args { algorithm, height, nonce, header_hex }: Args) -> Result<()> {
+    let digits = String::from_iter(header_hex.split_whitespace());
+    let bytes = hex::decode(without_0x(&digits)).context("the header is not hex")?;
+    let header = match (algorithm.dialect == Dialect::ProgPow, height, nonce) {
+        (false, None, None) => Header::new(algorithm, &bytes)?,
+        (false, ..) => {
+            Err(WrongUsage(format!("a {algorithm} header holds its nonce; leave out --height and --nonce")))?
+        }
+        (true, Some(height), Some(nonce)) => {
+            let header_hash =
+                bytes.as_array().ok_or_else(|| anyhow!("a header's hash has 32 bytes, not {}", bytes.len()))?;
+            Header::of_progpow(Era::at(algorithm, height)?, height, header_hash).with_whole_nonce(nonce)
+        }
+        (true, ..) => Err(WrongUsage(format!("{algorithm} needs both --height and --nonce")))?,
+    };
+    let proof = header.proof();
+    say!("{}", proof.hash)?;
+    proof.mix.map_or(Ok(()), |mix| say!("{}", hex::encode(mix)))
 }

@@ -32,7 +32,7 @@ const WRONG_USAGE: u8 = 2;
 /// `EX_CONFIG`, on which the unit does not restart.
 const BAD_CONFIG: u8 = 78;
 
-/// OpenCL mining daemon for RSHash, SHA-256d and scrypt
+/// OpenCL mining daemon for KawPow, FiroPoW, RSHash, SHA-256d and scrypt
 #[derive(Parser)]
 #[command(name = "reaperd", version, after_help = "Exit status: 0 success, 1 failure, 2 wrong usage, 78 wrong config.")]
 #[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
@@ -57,7 +57,7 @@ enum Command {
     Check(check::Args),
     /// List the devices that can mine
     Devices(devices::Args),
-    /// Print a header's hash, most significant digit first
+    /// Print a header's hash, most significant digit first, and below it any mix hash
     Hash(hash::Args),
     /// Measure a device's hashrate
     Bench(bench::Args),

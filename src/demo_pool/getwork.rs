@@ -38,6 +38,9 @@ pub async fn answer(pool: Arc<DemoPool>, request: Request<Incoming>) -> HttpResp
         if algorithm.dialect == Dialect::SolidCoin { ("sc_getwork", "sc_testwork") } else { ("getwork", "getwork") };
     match (head.uri.path(), call["method"].as_str(), call["params"][0].as_str()) {
         _ if !head.headers.contains_key(AUTHORIZATION) => fail(401, -32001, "Authorization required"),
+        _ if algorithm.dialect == Dialect::ProgPow => {
+            fail(404, -32601, &format!("{algorithm} is mined over Stratum only"))
+        }
         ("/LP", ..) => {
             let _ = pool.newest.subscribe().changed().await;
             reply(200, plain, work(&pool), Value::Null)
@@ -81,7 +84,7 @@ fn judge(pool: &DemoPool, data: &str) -> Result<Hash, Refusal> {
         if algorithm.dialect == Dialect::SolidCoin {
             issued = issued.with_bytes(MINERS_BYTES.start, &share.bytes()[MINERS_BYTES]);
         }
-        if issued.with_nonce(0) == share.with_nonce(0) { Ok(share) } else { Err(Refusal::Altered) }
+        if issued.with_nonce(0) == share.with_nonce(0) { Ok((share, None)) } else { Err(Refusal::Altered) }
     };
     let lead = if algorithm.dialect == Dialect::SolidCoin { 1 } else { ROLL_SECONDS };
     pool.chain.lock().judge(share.map(|share| share.words()[Header::MERKLE_ROOT.start / 4]), lead, rebuild)

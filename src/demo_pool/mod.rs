@@ -2,11 +2,15 @@
 
 mod chain;
 mod getwork;
+mod progpow;
 mod stratum;
 mod vardiff;
 
 use crate::{
-    mining::pow::{Algorithm, Difficulty},
+    mining::{
+        algorithm,
+        pow::{Algorithm, Difficulty},
+    },
     plumbing::server,
 };
 use chain::{Chain, DemoJob};
@@ -30,6 +34,8 @@ const JOB_EVERY: Duration = Duration::from_secs(30);
 
 pub struct DemoSettings {
     pub algorithm: Algorithm,
+    /// Of the first job. It must lie in an epoch that can be mined.
+    pub height: u32,
     /// `None` aims at one share a second.
     pub difficulty: Option<Difficulty>,
     pub block_every: Duration,
@@ -45,11 +51,18 @@ pub struct DemoPool {
 
 impl DemoPool {
     pub fn new(settings: DemoSettings) -> Arc<Self> {
-        let chain = Chain::new(settings.algorithm, settings.difficulty.unwrap_or(settings.algorithm.easy_difficulty));
+        let chain = Chain::new(
+            settings.algorithm,
+            settings.height,
+            settings.difficulty.unwrap_or(settings.algorithm.easy_difficulty),
+        );
         Arc::new(Self { settings, newest: watch::Sender::new(chain.newest()), chain: Mutex::new(chain) })
     }
 
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {
+        while !self.can_judge() {
+            tokio::time::sleep(TICK).await;
+        }
         tokio::join!(
             server::serve_clients(
                 |waker| listener.poll_accept(waker),
@@ -58,6 +71,11 @@ impl DemoPool {
             ),
             self.keep_time()
         );
+    }
+
+    /// Whether a share would be judged without a long wait. Asking also has the next epoch made ready.
+    fn can_judge(&self) -> bool {
+        algorithm::recipe(self.settings.algorithm).lay_groundwork(self.newest.borrow().header.era())
     }
 
     /// A Stratum client starts with a JSON object, and an HTTP client with a method.
@@ -75,6 +93,7 @@ impl DemoPool {
         let mut vardiff = Vardiff::new(self.settings.algorithm, Instant::now());
         loop {
             tokio::time::sleep(TICK).await;
+            self.can_judge();
             if self.settings.reports && last_report.elapsed() >= REPORT_EVERY {
                 last_report = Instant::now();
                 self.report();

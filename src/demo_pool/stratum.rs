@@ -3,6 +3,7 @@
 use super::{
     DemoPool,
     chain::{DemoJob, Refusal},
+    progpow,
 };
 use crate::mining::pow::{Dialect, Header, sha256d, swap_words};
 use futures_util::StreamExt;
@@ -20,7 +21,7 @@ struct Client<'a> {
     pool: &'a DemoPool,
     extranonce1: [u8; 4],
     is_authorized: bool,
-    height: u64,
+    height: Option<u64>,
 }
 
 pub async fn serve(pool: &DemoPool, mut stream: TcpStream) -> io::Result<()> {
@@ -28,7 +29,7 @@ pub async fn serve(pool: &DemoPool, mut stream: TcpStream) -> io::Result<()> {
     let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
     let extranonce1 = pool.chain.lock().next_serial().to_be_bytes();
     let (mut client, mut jobs) =
-        (Client { pool, extranonce1, is_authorized: false, height: 0 }, pool.newest.subscribe());
+        (Client { pool, extranonce1, is_authorized: false, height: None }, pool.newest.subscribe());
     jobs.mark_changed();
     loop {
         let messages = tokio::select! {
@@ -39,12 +40,16 @@ pub async fn serve(pool: &DemoPool, mut stream: TcpStream) -> io::Result<()> {
             _ = jobs.changed(), if client.is_authorized => client.announce(&jobs.borrow_and_update()),
         };
         writer.write_all(String::from_iter(messages.iter().map(|message| format!("{message}\n"))).as_bytes()).await?;
+        // Judging a share can take milliseconds, and taking lines from the buffer never yields by itself.
+        tokio::task::yield_now().await;
     }
 }
 
 impl Client<'_> {
     fn answer(&mut self, call: &Value) -> Value {
+        let is_progpow = self.pool.settings.algorithm.dialect == Dialect::ProgPow;
         let result = match call["method"].as_str().unwrap_or_default() {
+            "mining.subscribe" if is_progpow => Ok(json!([null, hex::encode(progpow::prefix(&self.extranonce1))])),
             "mining.subscribe" => Ok(json!([[], hex::encode(self.extranonce1), EXTRANONCE2_BYTES])),
             "mining.authorize" => {
                 self.is_authorized = true;
@@ -53,11 +58,10 @@ impl Client<'_> {
             "mining.submit" if !self.is_authorized => Err((24, "Unauthorized worker")),
             "mining.submit" => {
                 let id = call["params"][1].as_str().and_then(|id| id.parse().ok());
-                let verdict = self
-                    .pool
-                    .chain
-                    .lock()
-                    .judge(id, 1, |job| self.rebuild(job, &call["params"]).ok_or(Refusal::Malformed));
+                let verdict = self.pool.chain.lock().judge(id, 1, |job| match is_progpow {
+                    true => progpow::rebuild(job, progpow::prefix(&self.extranonce1), &call["params"]),
+                    false => Ok((self.rebuild(job, &call["params"]).ok_or(Refusal::Malformed)?, None)),
+                });
                 verdict.map(|_| json!(true)).map_err(Refusal::code_and_reason)
             }
             _ => Err((20, "Not supported")),
@@ -69,21 +73,25 @@ impl Client<'_> {
     }
 
     fn announce(&mut self, job: &DemoJob) -> Vec<Value> {
-        let (id, header, clean) =
-            (job.id.to_string(), job.header, std::mem::replace(&mut self.height, job.height) != job.height);
+        let clean = self.height.replace(job.height) != Some(job.height);
+        let calls = match job.header.algorithm().dialect {
+            Dialect::ProgPow => progpow::announce(job, clean),
+            _ => [("mining.set_difficulty", json!([job.difficulty])), ("mining.notify", Self::job_params(job, clean))],
+        };
+        calls.map(|(method, params)| json!({"id": null, "method": method, "params": params})).into()
+    }
+
+    fn job_params(job: &DemoJob, clean: bool) -> Value {
+        let (id, header) = (job.id.to_string(), job.header);
         let mut previous = header.previous_block().to_vec();
         swap_words(&mut previous);
         let [version, bits, time] =
             [header.version(), header.bits(), header.time() as u32].map(|word| format!("{word:08x}"));
         let [previous, start, end, step] = [&previous, id.as_bytes(), COINBASE_END, &MERKLE_STEP].map(hex::encode);
-        let params = match header.algorithm().dialect {
+        match header.algorithm().dialect {
             Dialect::SolidCoin => json!([id, hex::encode(header.bytes()), clean]),
             _ => json!([id, previous, start, end, [step], version, bits, time, clean]),
-        };
-        vec![
-            json!({"id": null, "method": "mining.set_difficulty", "params": [job.difficulty]}),
-            json!({"id": null, "method": "mining.notify", "params": params}),
-        ]
+        }
     }
 
     fn rebuild(&self, job: &DemoJob, params: &Value) -> Option<Header> {
