@@ -3,7 +3,7 @@
 use crate::{
     mining::{
         pow::{Algorithm, Header, Target},
-        search::{Scan, Scanned, bench::FIRST_SEED},
+        search::{Scan, Scanned, bench::FIRST_SEED, gpu::source::Source},
         shares::PoolStats,
         work::{Extranonce, Generation, Job, Outlet, Share, Template, TimeRule},
     },
@@ -13,7 +13,7 @@ use crate::{
 use parking_lot::Mutex;
 use proptest::test_runner::{Config, RngSeed};
 use serde::Deserialize;
-use std::{sync::Arc, time::Instant};
+use std::{fs, process::Command, sync::Arc, time::Instant};
 
 pub use crate::mining::algorithm::{
     progpow::{FIROPOW, KAWPOW},
@@ -32,6 +32,24 @@ pub fn opencl_device() -> DeviceInfo {
     static FIRST: Mutex<()> = Mutex::new(());
     let _alone = FIRST.lock();
     opencl::discover().devices.into_iter().next().expect("an OpenCL device; tests/run installs PoCL")
+}
+
+/// What clang makes of the source for an AMD card. Any warning fails.
+pub fn amdgcn_assembly(source: &Source) -> String {
+    let file = tempfile::Builder::new().suffix(".cl").tempfile().unwrap();
+    fs::write(&file, &source.text).unwrap();
+    let output = Command::new("clang")
+        .args(
+            "-target amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib -O2 -Wall -Wno-unused-function -Werror -S -o -"
+                .split(' '),
+        )
+        .args(["-include", "opencl-c.h", "-cl-no-stdinc"])
+        .args(source.options.split(' '))
+        .arg(file.path())
+        .output()
+        .expect("clang is installed");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into()
 }
 
 #[derive(Deserialize)]

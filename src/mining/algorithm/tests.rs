@@ -15,7 +15,7 @@ use crate::{
 };
 use hex::FromHex;
 
-fn every_searcher(algorithm: Algorithm) -> impl Iterator<Item = Box<dyn Searcher>> {
+pub fn every_searcher(algorithm: Algorithm) -> impl Iterator<Item = Box<dyn Searcher>> {
     let native = InstructionSet::available()
         .map(move |set| Box::new(CpuSearcher::new(recipe(algorithm), 2, 0, set).unwrap()) as _);
     let kernels = Tuning::variants(&opencl_device(), recipe(algorithm).kernels).into_iter();

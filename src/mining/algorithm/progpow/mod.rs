@@ -15,6 +15,8 @@ mod periods;
 mod primitives;
 mod program;
 mod reference;
+#[cfg(test)]
+mod tests;
 
 pub use epoch::{epoch_of, seed_of};
 

@@ -11,9 +11,8 @@ use crate::{
         search::selftest,
     },
     rig::knobs::Choices,
-    testing::{RSHASH, SCRYPT, SHA256D, opencl_device},
+    testing::{RSHASH, SCRYPT, SHA256D, amdgcn_assembly, opencl_device},
 };
-use std::{fs, process::Command};
 
 fn fast(info: &DeviceInfo, algorithm: Algorithm) -> Tuning {
     Tuning::new(info, recipe(algorithm).kernels, &Choices::default().with(&KERNEL, "fast")).unwrap()
@@ -34,7 +33,7 @@ fn with_amd_built_in(info: &DeviceInfo, tuning: &Tuning, body: &str) -> Source {
 #[test]
 fn the_amd_path_is_right_with_its_built_in_emulated() {
     let info = opencl_device();
-    for algorithm in crate::mining::algorithm::all() {
+    for algorithm in [RSHASH, SCRYPT, SHA256D] {
         let tuning = fast(&info, algorithm);
         let source = with_amd_built_in(&info, &tuning, "(uint)(((ulong)(high) << 32 | (low)) >> ((bits) & 31))");
         let mut searcher = GpuSearcher::from_source(&info, &tuning, source).unwrap();
@@ -44,25 +43,13 @@ fn the_amd_path_is_right_with_its_built_in_emulated() {
 
 #[test]
 fn the_amd_path_compiles_for_amdgcn() {
-    let (info, folder) = (opencl_device(), tempfile::tempdir().unwrap());
+    let info = opencl_device();
     for algorithm in crate::mining::algorithm::all() {
         let tuning = fast(&info, algorithm);
         let common = Source::common(&as_amd(&info), &tuning);
-        let source = tuning.kernels.source(common, &tuning);
-        let path = folder.path().join("search.cl");
-        fs::write(&path, source.text).unwrap();
-        let output = Command::new("clang")
-            .args(
-                "-target amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib -O2 -Wall -Wno-unused-function -Werror -S -o -"
-                    .split(' '),
-            )
-            .args(["-include", "opencl-c.h", "-cl-no-stdinc"])
-            .args(source.options.split(' '))
-            .arg(path)
-            .output()
-            .expect("clang is installed");
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        assert!(String::from_utf8_lossy(&output.stdout).contains("amd_bitalign"));
+        let assembly = amdgcn_assembly(&tuning.kernels.source(common, &tuning));
+        // With a DAG, this source only builds it, and the algorithm's own tests take the search.
+        assert!(assembly.contains("amd_bitalign") || algorithm.schedule.is_some());
     }
 }
 

@@ -1,0 +1,111 @@
+//! Every kernel against the vectors. A device that is no GPU stores only short DAGs.
+
+use super::{
+    super::{
+        KAWPOW_PADDING, KAWPOW_RECIPE, caches,
+        dag::Layout,
+        knobs::{HASHES_PER_TEAM, TABLE_COPIES},
+        period::Blueprint,
+    },
+    *,
+};
+use crate::{
+    mining::{
+        algorithm::{recipe, tests::every_searcher},
+        search::gpu::{GpuSearcher, Tuning, source::Source, tuning::KERNEL},
+    },
+    opencl::{Arg, Context},
+    plumbing::storage,
+    rig::knobs::Choices,
+    testing::{amdgcn_assembly, opencl_device},
+};
+
+fn usual_searcher(algorithm: Algorithm) -> GpuSearcher {
+    let info = opencl_device();
+    GpuSearcher::new(&info, &Tuning::new(&info, recipe(algorithm).kernels, &Choices::default()).unwrap()).unwrap()
+}
+
+#[test]
+fn every_searcher_gives_the_short_vectors() {
+    let short = Vec::from_iter(vectors().hashes.into_iter().filter(|vector| vector.rows.is_some()));
+    for mut searcher in every_searcher(KAWPOW) {
+        short.iter().for_each(|vector| vector.check(searcher.as_mut()));
+    }
+}
+
+#[test]
+fn the_usual_kernel_gives_todays_vectors_of_both_algorithms() {
+    let todays =
+        Vec::from_iter(vectors().hashes.into_iter().filter(|vector| [4_689_000, 1_400_000].contains(&vector.height)));
+    assert_eq!(todays.len(), 2);
+    todays.iter().for_each(|vector| vector.check(&mut usual_searcher(named(&vector.algorithm))));
+}
+
+#[test]
+fn items_on_both_sides_of_4_gib_are_built_right() {
+    let (info, vector) = (opencl_device(), vectors().caches.remove(1));
+    let tuning = Tuning::new(&info, KAWPOW_RECIPE.kernels, &Choices::default()).unwrap();
+    let context = Context::new(&info, storage::cache_folder()).unwrap();
+    let program = tuning.kernels.source(Source::common(&info, &tuning), &tuning).build(&context).unwrap();
+    let (kernel, cache) = (program.kernel("progpow_build").unwrap(), caches::cache(vector.epoch));
+    let (items, built) = (context.upload(cache.items().as_flattened()).unwrap(), context.allocate::<u32>(32).unwrap());
+    let queue = context.queue().unwrap();
+    assert!(vector.dag_items.contains_key(&((1 << 26) - 1)) && vector.dag_items.contains_key(&(1 << 26)));
+    for (number, item) in vector.dag_items {
+        let slice = [cache.items().len() as u32, number, 1, 1];
+        // SAFETY: the slice is the second of the buffer's two items.
+        unsafe { queue.launch(&kernel, 1, 8, &[Arg::words(&slice), items.arg(), built.arg()]) }.unwrap();
+        assert_eq!(hex_of(&queue.read_range(&built, 16..32).unwrap()), item);
+    }
+}
+
+#[test]
+fn the_amd_path_compiles_to_permutes_with_no_barrier_in_its_rounds() {
+    let mut info = opencl_device();
+    (info.is_gpu, info.has_amd_media_ops, info.local_memory) = (true, true, 64 << 10);
+    for tuning in Tuning::variants(&info, KAWPOW_RECIPE.kernels).into_iter().filter(|tuning| tuning.is_fast) {
+        let blueprint = Blueprint { era: Era::today(KAWPOW), layout: Layout::Stored { buffers: 2 } };
+        let source = blueprint.source(&info, Source::common(&info, &tuning), &tuning, &KAWPOW_PADDING);
+        let assembly = amdgcn_assembly(&source);
+        assert!(assembly.contains("ds_bpermute_b32"), "{tuning}");
+        assert_eq!(assembly.matches("barrierj@rel32@lo").count(), 1, "{tuning}");
+    }
+}
+
+#[test]
+fn only_a_card_with_ample_local_memory_gets_the_large_shape() {
+    let mut info = opencl_device();
+    (info.is_gpu, info.takes_ptx, info.max_group_size) = (true, true, 1024);
+    let copies = [48 << 10, 227 << 10].map(|bytes| {
+        info.local_memory = bytes;
+        Tuning::new(&info, KAWPOW_RECIPE.kernels, &Choices::default()).unwrap().own.number(&TABLE_COPIES)
+    });
+    assert_eq!(copies, [Some(1), Some(8)]);
+    let choices = Choices::default().with(&KERNEL, "plain").with(&HASHES_PER_TEAM, 2).with(&TABLE_COPIES, 3);
+    assert!(Tuning::new(&info, KAWPOW_RECIPE.kernels, &choices).is_err());
+}
+
+#[test]
+#[ignore = "needs a GPU with 8 GB as the first OpenCL device"]
+fn on_a_gpu_every_variant_gives_the_same_finds_on_a_whole_or_split_dag() {
+    let (info, hashes) = (opencl_device(), vectors().hashes);
+    assert!(info.is_gpu);
+    for algorithm in [KAWPOW, crate::testing::FIROPOW] {
+        let mut searcher = usual_searcher(algorithm);
+        hashes
+            .iter()
+            .filter(|vector| vector.algorithm == algorithm.name)
+            .for_each(|vector| vector.check(&mut searcher));
+    }
+    let today = hashes.iter().find(|vector| vector.height == 4_689_000).unwrap();
+    let scan = Scan { header: today.header(), target: Target::one_in(1 << 15), first_nonce: 0, count: 1 << 25 };
+    let mut first = None;
+    for tuning in Tuning::variants(&info, KAWPOW_RECIPE.kernels) {
+        let mut searcher = GpuSearcher::new(&info, &tuning).unwrap();
+        today.check(&mut searcher);
+        let finds = searcher.scan(&scan).unwrap();
+        println!("{} finds: {tuning}", finds.len());
+        assert!(finds.len() > 800 && finds == *first.get_or_insert(finds.clone()), "{tuning}");
+    }
+    assert!(first.unwrap().iter().all(|&nonce| scan.header.with_nonce(nonce).proof_of_work().meets(scan.target)));
+}

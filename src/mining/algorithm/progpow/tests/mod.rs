@@ -1,0 +1,91 @@
+//! The plain code and every kernel against outside values. `docs/kawpow.md` says which test covers which fault.
+
+mod kernels;
+mod plain;
+mod transitions;
+
+use crate::{
+    mining::{
+        algorithm,
+        pow::{Algorithm, Era, Header, Target},
+        search::{Scan, Searcher},
+    },
+    testing::KAWPOW,
+};
+use hex::FromHex;
+use ruint::aliases::U256;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+
+#[derive(Deserialize)]
+struct Vectors {
+    sizes: Vec<SizeVector>,
+    caches: Vec<CacheVector>,
+    hashes: Vec<HashVector>,
+}
+
+#[derive(Deserialize)]
+struct SizeVector {
+    algorithm: String,
+    epoch: u32,
+    seed: String,
+    #[serde(rename = "n")]
+    cache_items: u32,
+    #[serde(rename = "m")]
+    half_rows: u32,
+}
+
+#[derive(Deserialize)]
+struct CacheVector {
+    epoch: u32,
+    cache_sha256: String,
+    table_sha256: String,
+    dag_items: BTreeMap<u32, String>,
+}
+
+#[derive(Debug, Deserialize)]
+struct HashVector {
+    algorithm: String,
+    height: u32,
+    rows: Option<u32>,
+    header_hash: String,
+    nonce: String,
+    mix_hash: String,
+    result: String,
+}
+
+fn vectors() -> Vectors {
+    serde_json::from_str(include_str!("../../../../../tests/data/progpow-vectors.json")).unwrap()
+}
+
+fn named(name: &str) -> Algorithm {
+    algorithm::all().find(|algorithm| algorithm.name == name).unwrap()
+}
+
+/// A KawPow era whose DAG any device builds in a moment.
+fn short(epoch: u32, period: u32, rows: u32) -> Era {
+    Era { algorithm: KAWPOW, epoch, period, rows }
+}
+
+fn hex_of(words: &[u32]) -> String {
+    hex::encode(bytemuck::cast_slice(words))
+}
+
+impl HashVector {
+    fn header(&self) -> Header {
+        let era = Era::at(named(&self.algorithm), self.height).unwrap();
+        let era = Era { rows: self.rows.unwrap_or(era.rows), ..era };
+        let header = Header::of_progpow(era, self.height, &FromHex::from_hex(&self.header_hash).unwrap());
+        header.with_whole_nonce(u64::from_str_radix(&self.nonce, 16).unwrap())
+    }
+
+    /// A hash that meets itself but not the next lower target is right in every bit.
+    fn check(&self, searcher: &mut dyn Searcher) {
+        let (header, result) = (self.header(), U256::from_str_radix(&self.result, 16).unwrap());
+        let first_nonce = header.whole_nonce() as u32;
+        for (target, finds) in [(result, &[first_nonce][..]), (result - U256::ONE, &[])] {
+            let scan = Scan { header, target: Target::from_le_bytes(target.to_le_bytes()), first_nonce, count: 1 };
+            assert_eq!(searcher.scan(&scan).unwrap(), finds, "{}: {self:?}", searcher.describe());
+        }
+    }
+}

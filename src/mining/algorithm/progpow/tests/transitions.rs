@@ -1,0 +1,104 @@
+//! A device that goes from one period or epoch to another, and DAGs that do not fit.
+
+use super::{
+    super::{
+        KAWPOW_RECIPE,
+        dag::{Dag, Layout},
+    },
+    *,
+};
+use crate::{
+    mining::search::{
+        KnownAnswer, NoRoom, Readiness,
+        gpu::{GpuSearcher, Tuning},
+        selftest,
+    },
+    opencl::{Context, DeviceInfo},
+    rig::knobs::Choices,
+    testing::opencl_device,
+};
+
+fn searcher(info: &DeviceInfo) -> GpuSearcher {
+    GpuSearcher::new(info, &Tuning::new(info, KAWPOW_RECIPE.kernels, &Choices::default()).unwrap()).unwrap()
+}
+
+fn pass_in(searcher: &mut GpuSearcher, era: Era) {
+    selftest::quick_in(searcher, &KAWPOW_RECIPE, era).unwrap();
+}
+
+fn question(era: Era) -> KnownAnswer {
+    let [first, ..] = KAWPOW_RECIPE.known_answers(era).edges();
+    first
+}
+
+#[test]
+fn a_launch_never_meets_the_dag_of_another_epoch() {
+    let (mut searcher, old, new) = (searcher(&opencl_device()), short(0, 0, 1021), short(1, 0, 1021));
+    pass_in(&mut searcher, old);
+    let refusal = searcher.start(&question(new).scan).unwrap_err().to_string();
+    assert!(refusal.contains("not built for their epoch and period"), "{refusal}");
+
+    let late = question(old);
+    searcher.start(&late.scan).unwrap();
+    assert!((0..50).all(|_| searcher.prepare(new).unwrap() == Readiness::Waiting));
+    late.check(&searcher.finish().unwrap()).unwrap();
+    pass_in(&mut searcher, new);
+    assert!(searcher.start(&late.scan).is_err());
+}
+
+#[test]
+fn a_kernel_is_for_one_period_and_one_length_of_dag_and_the_last_is_kept() {
+    let (mut searcher, [first, second, third]) =
+        (searcher(&opencl_device()), [0, 1, 2].map(|period| short(0, period, 1021)));
+    [first, second].into_iter().for_each(|era| pass_in(&mut searcher, era));
+    assert_eq!(searcher.prepare(first).unwrap(), Readiness::Ready);
+
+    // The period changes while a launch is running.
+    let running = question(first);
+    searcher.start(&running.scan).unwrap();
+    while searcher.prepare(third).unwrap() != Readiness::Ready {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    searcher.start(&question(third).scan).unwrap();
+    running.check(&searcher.finish().unwrap()).unwrap();
+    question(third).check(&searcher.finish().unwrap()).unwrap();
+    assert!(searcher.start(&question(second).scan).is_err(), "older kernels are released");
+
+    pass_in(&mut searcher, Era { rows: 1031, ..third });
+}
+
+#[test]
+fn the_old_dag_is_freed_first_but_not_for_one_that_cannot_fit() {
+    let mut info = opencl_device();
+    // Two caches of 16 MiB, which stand in for the DAG on a device that computes its rows, do not fit.
+    info.memory = 30 << 20;
+    let (mut searcher, [first, second]) = (searcher(&info), [0, 7500].map(|height| Era::at(KAWPOW, height).unwrap()));
+    [first, second].into_iter().for_each(|era| pass_in(&mut searcher, era));
+
+    let error = searcher.prepare(Era::today(KAWPOW)).unwrap_err();
+    assert!(error.is::<NoRoom>() && !NoRoom::may_end(&error));
+    assert_eq!(searcher.prepare(second).unwrap(), Readiness::Ready);
+}
+
+#[test]
+fn a_card_that_is_too_small_is_told_both_sizes() {
+    let mut info = opencl_device();
+    (info.is_gpu, info.memory) = (true, 4 << 30);
+    let error = searcher(&info).prepare(Era::today(KAWPOW)).unwrap_err().to_string();
+    assert!(
+        error.starts_with("the DAG of epoch 625 needs 5.97 GiB with its cache, and the device has 4.00 GiB"),
+        "{error}"
+    );
+}
+
+/// The buffers are never filled, so they take no real memory.
+#[test]
+fn a_dag_that_the_driver_refuses_as_one_buffer_is_split() {
+    let mut info = opencl_device();
+    (info.is_gpu, info.memory) = (true, 4 * info.max_allocation);
+    let context = Context::new(&info, None).unwrap();
+    let layouts = [info.max_allocation / 2, info.max_allocation + 256].map(|bytes| {
+        Dag::allocate(&context, &context.queue().unwrap(), short(0, 0, (bytes / 256) as u32), 1).unwrap().0.layout
+    });
+    assert_eq!(layouts, [1, 2].map(|buffers| Layout::Stored { buffers }));
+}
