@@ -29,7 +29,7 @@ pub struct DeviceInfo {
     /// NVIDIA's own driver, as opposed to Mesa or PoCL on NVIDIA hardware, takes inline PTX.
     pub takes_ptx: bool,
     /// The major number of its compute capability, under that driver.
-    pub nvidia_generation: Option<u64>,
+    pub nvidia_generation: Option<u8>,
     pub has_amd_media_ops: bool,
     pub pci: Option<PciAddress>,
     pub compute_units: usize,
@@ -133,7 +133,7 @@ fn describe(
     let extensions = Vec::from_iter(extensions.split_whitespace());
     let takes_ptx = vendor == NVIDIA_VENDOR_ID && platform.contains("NVIDIA");
     let generation = takes_ptx.then(|| core::get_device_info_raw(device_id, NVIDIA_GENERATION).ok()).flatten();
-    let nvidia_generation = generation.map(|bytes| little_endian(&bytes));
+    let nvidia_generation = generation.map(|bytes| little_endian(&bytes) as u8);
     let is_hopper = nvidia_generation == Some(9);
     Ok(DeviceInfo {
         platform_index,

@@ -42,7 +42,7 @@ struct ProgPowPlan {
 }
 
 enum DagState {
-    /// A card seldom has room for two, so the next waits until nothing holds the last.
+    /// A card seldom has room for two, so the next waits until no self-test holds the last.
     Absent(Weak<Dag>),
     Building(Box<DagBuild>),
     Built(Arc<Dag>),
@@ -117,7 +117,6 @@ impl ProgPowPlan {
             // A DAG that can never fit must not cost the one that does.
             dag::check_room(&self.context.device, era)?;
             self.periods.keep_only(|blueprint| blueprint.era.has_dag_of(era));
-            self.periods.release_retired();
             if self.dag.present().is_some() {
                 self.dag = DagState::Absent(self.dag.built().map(Arc::downgrade).unwrap_or_default());
             }
@@ -173,9 +172,7 @@ impl Plan for ProgPowPlan {
     }
 
     unsafe fn launch(&self, queue: &Queue, slot: usize, scan: &Scan, output: [Arg; 2]) -> opencl::Result<Event> {
-        let problem = "it is not built for their epoch and period".into();
-        let kernel = self.periods.kernel(scan.header.era());
-        let kernel = kernel.ok_or(opencl::Error::Arguments { kernel: "progpow_search", problem })?;
+        let kernel = self.periods.kernel(scan.header.era()).ok_or_else(period::not_built)?;
         // SAFETY: the caller's promise is the same.
         unsafe { kernel.launch(queue, slot, scan, output) }
     }

@@ -21,13 +21,17 @@ use crate::{
     opencl::{Arg, Caching, Context, DeviceInfo, Event, Kernel, Queue},
 };
 use anyhow::{Context as _, Result, ensure};
-use std::{ops::RangeInclusive, sync::Arc};
+use std::{
+    ops::RangeInclusive,
+    sync::{Arc, Weak},
+};
 
 /// One for each turn of a team.
 pub const KNOWN_NONCES: u32 = LANES as u32;
+const SEARCH: &str = "progpow_search";
 const LARGEST_LAUNCH: usize = 1 << 27;
 /// The first generation of NVIDIA's cards whose loads can go past the L1 cache.
-const VOLTA: u64 = 7;
+const VOLTA: u8 = 7;
 /// Left to itself, NVIDIA's compiler takes so many that too few work-items fit.
 const NVIDIA_REGISTERS: [usize; 2] = [64, 96];
 
@@ -47,14 +51,18 @@ pub struct Compiled {
     sizes: RangeInclusive<u32>,
 }
 
-/// It keeps its DAG alive, so a launch never meets another epoch's.
+/// It is tied to the DAG that it was tested with, so a launch never meets another epoch's.
 pub struct PeriodKernel {
     compiled: Compiled,
-    dag: Arc<Dag>,
+    dag: Weak<Dag>,
 }
 
 pub fn sizes(info: &DeviceInfo, tuning: &Tuning) -> RangeInclusive<u32> {
     launch_sizes(info, tuning.group, LARGEST_LAUNCH)
+}
+
+pub fn not_built() -> opencl::Error {
+    opencl::Error::Arguments { kernel: SEARCH, problem: "it is not built for their epoch and period".into() }
 }
 
 /// What the search and the building of the DAG both need.
@@ -91,7 +99,7 @@ impl Blueprint {
         let caching = if self.era == Era::trial(self.era.algorithm) { Caching::OnDisk } else { Caching::Skip };
         let lone_groups = context.device.compute_units * tuning.group;
         Ok(Compiled {
-            search: context.build(&source.text, &source.options, caching)?.kernel("progpow_search")?,
+            search: context.build(&source.text, &source.options, caching)?.kernel(SEARCH)?,
             blueprint: self,
             group: tuning.group,
             most_items: if knobs::has_lone_group(&tuning.own) { lone_groups } else { usize::MAX },
@@ -102,10 +110,10 @@ impl Blueprint {
 
 impl PeriodKernel {
     /// Compilers have been seen to get single periods wrong, so each one is tested.
-    pub fn tested(compiled: Compiled, dag: Arc<Dag>, slot: &Slot) -> Result<Self> {
+    pub fn tested(compiled: Compiled, dag: &Arc<Dag>, slot: &Slot) -> Result<Self> {
         let Blueprint { era, layout } = compiled.blueprint;
         ensure!(era.has_dag_of(dag.era) && layout == dag.layout, "the kernel was built for another DAG");
-        let kernel = Self { compiled, dag };
+        let kernel = Self { compiled, dag: Arc::downgrade(dag) };
         for question in (KnownAnswers { era, nonces: KNOWN_NONCES }).edges() {
             let finds = slot.scan(&kernel, &question.scan)?;
             question.check(&finds).with_context(|| format!("the self-test of period {} failed", era.period))?;
@@ -121,7 +129,8 @@ impl Plan for PeriodKernel {
 
     unsafe fn launch(&self, queue: &Queue, _: usize, scan: &Scan, output: [Arg; 2]) -> opencl::Result<Event> {
         let Compiled { search, group, most_items, .. } = &self.compiled;
-        let args = [&output[..], &self.dag.args()].concat();
+        let dag = self.dag.upgrade().ok_or_else(not_built)?;
+        let args = [&output[..], &dag.args()].concat();
         // SAFETY: the kernel reads rows modulo the length that it was built for, which is this DAG's.
         unsafe { queue.launch(search, (scan.count as usize).min(*most_items), *group, &args) }
     }

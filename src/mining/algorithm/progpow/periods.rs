@@ -19,7 +19,7 @@ use crate::{
 use anyhow::{Context as _, Result, anyhow};
 use parking_lot::Mutex;
 use std::{
-    sync::{Arc, mpsc},
+    sync::{Arc, Weak, mpsc},
     thread::JoinHandle,
     time::Instant,
 };
@@ -48,7 +48,7 @@ pub struct Periods {
 struct Period {
     blueprint: Blueprint,
     /// Its thread compiles at once, and then waits for the DAG to test with. Dropping this ends the wait.
-    wants_dag: Option<mpsc::Sender<Arc<Dag>>>,
+    wants_dag: Option<mpsc::Sender<Weak<Dag>>>,
     thread: Option<JoinHandle<Result<PeriodKernel>>>,
     kernel: Option<PeriodKernel>,
 }
@@ -63,11 +63,6 @@ impl Periods {
     pub fn keep_only(&mut self, is_kept: impl Fn(Blueprint) -> bool) {
         let others = self.kept.extract_if(.., |period| !is_kept(period.blueprint));
         self.retired.extend(others.filter_map(|period| period.kernel));
-    }
-
-    /// Lets go of what is not kept at once, because it holds a DAG.
-    pub fn release_retired(&mut self) {
-        self.retired.clear();
     }
 
     /// Has the kernel built, unless it is there or too many builds are running. Its test waits for `dag`.
@@ -87,7 +82,7 @@ impl Periods {
             && let Some(period) = self.kept.iter_mut().find(|period| period.blueprint == blueprint)
             && let Some(wants_dag) = period.wants_dag.take()
         {
-            let _ = wants_dag.send(dag.clone());
+            let _ = wants_dag.send(Arc::downgrade(dag));
         }
         Ok(())
     }
@@ -107,16 +102,27 @@ impl Periods {
     }
 }
 
+impl Drop for Periods {
+    /// A thread holds the DAG only while it holds the slot, so after this the memory is free for other work.
+    fn drop(&mut self) {
+        drop(self.workbench.slot.lock());
+    }
+}
+
 impl Workbench {
-    fn make(&self, blueprint: Blueprint, dag: &mpsc::Receiver<Arc<Dag>>, may_fall_back: bool) -> Result<PeriodKernel> {
+    fn make(&self, blueprint: Blueprint, dag: &mpsc::Receiver<Weak<Dag>>, may_fall_back: bool) -> Result<PeriodKernel> {
         let (info, began, period) = (&self.context.device, Instant::now(), blueprint.era.period);
         let compile = |tuning: &Tuning| {
             let source = blueprint.source(info, Source::common(info, tuning), tuning, self.padding);
             blueprint.compile(&self.context, &source, tuning)
         };
         let (compiled, seconds) = (compile(&self.tuning), began.elapsed().as_secs_f64());
-        let dag = dag.recv().context("the kernel is no longer wanted")?;
-        let test = |compiled: opencl::Result<_>| PeriodKernel::tested(compiled?, dag.clone(), &self.slot.lock());
+        let dag = dag.recv().unwrap_or_default();
+        let test = |compiled: opencl::Result<_>| {
+            let slot = self.slot.lock();
+            let dag = dag.upgrade().context("its DAG is gone")?;
+            PeriodKernel::tested(compiled?, &dag, &slot)
+        };
         let error = match test(compiled) {
             Ok(kernel) => {
                 debug!("{} compiled period {period} in {seconds:.1} s, and it passed the self-test", info.id());
@@ -125,7 +131,7 @@ impl Workbench {
             Err(error) => error,
         };
         let plain = Tuning::new(info, self.tuning.kernels, &Choices::default().with(&KERNEL, "plain"))?;
-        if !may_fall_back || plain == self.tuning {
+        if !may_fall_back || dag.strong_count() == 0 || plain == self.tuning {
             return Err(error);
         }
         warn!("{}: {error:#}; period {period} falls back to the plain kernel", info.id());
