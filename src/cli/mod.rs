@@ -85,6 +85,8 @@ enum Command {
 
 /// Runs the command line and ends the process.
 pub fn main() -> ! {
+    // SAFETY: no thread has been started yet.
+    unsafe { opencl::disable_drivers_cache() };
     let Cli { command, run } = Cli::parse();
     let command = command.unwrap_or(Command::Run(run::Args { file: BareFile::default(), flags: run }));
     let code = match start(&command).map_err(Into::into).and_then(|()| dispatch(command)) {

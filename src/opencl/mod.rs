@@ -26,6 +26,20 @@ pub use error::is_out_of_memory;
 
 pub use access::signs_of_cards;
 
+/// NVIDIA's driver keeps on disk whatever it compiles, which with a program for each period is hundreds of files a
+/// day. We have a cache of our own for what is worth keeping. A value that the user has set stands.
+///
+/// # Safety
+///
+/// The process must have no other thread yet.
+pub unsafe fn disable_drivers_cache() {
+    const VARIABLE: &str = "CUDA_CACHE_DISABLE";
+    if std::env::var_os(VARIABLE).is_none() {
+        // SAFETY: the caller vouches that nothing else reads the environment.
+        unsafe { std::env::set_var(VARIABLE, "1") };
+    }
+}
+
 /// Ends the process without the exit handlers of drivers. Those wait for a hung device, or free
 /// what another thread's kernel build is still using.
 pub fn exit_past_drivers(code: u8) -> ! {
