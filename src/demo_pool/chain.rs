@@ -189,7 +189,15 @@ fn random_hash() -> [u8; 32] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::SHA256D;
+    use crate::testing::{KAWPOW, SHA256D};
+
+    #[test]
+    fn a_progpow_share_needs_the_right_mix_hash() {
+        let mut chain = Chain::new(KAWPOW, 1, Difficulty(1e-12));
+        let verdicts = [Some([0; 32]), chain.newest().header.proof().mix]
+            .map(|mix| chain.judge(Some(1), 0, |job| Ok((job.header, mix))).err());
+        assert_eq!(verdicts, [Some(Refusal::WrongMix), None]);
+    }
 
     #[test]
     fn each_kind_of_bad_share_is_refused() {

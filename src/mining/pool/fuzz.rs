@@ -1,5 +1,5 @@
 //! Feeds arbitrary bytes to each parser and uses whatever comes out. Shared by `tests/fuzz` and the
-//! property tests. The first byte picks the algorithm.
+//! property tests. The first byte picks the algorithm, counted from the digit 0.
 
 use super::{
     getwork,
@@ -34,8 +34,9 @@ pub(super) fn pool(algorithm: Algorithm, more_keys: &str) -> Arc<Pool> {
 /// A share of the pool's current job, with a hash that meets any target.
 pub(super) fn any_share(pool: &Pool, account: &Arc<Account>) -> Option<Share> {
     let board = Board::default();
-    board.post(pool.offer.lock().job.clone());
-    let work = board.lease(pool.config.algorithm, 1)?.work;
+    let job = pool.offer.lock().job.clone()?;
+    board.post(Some(job.clone()));
+    let work = board.lease(job.template.header.era(), 1)?.work;
     Some(Share::new(
         work,
         0,
@@ -47,7 +48,7 @@ pub(super) fn any_share(pool: &Pool, account: &Arc<Account>) -> Option<Share> {
 
 fn split(data: &[u8]) -> Option<(Algorithm, &[u8])> {
     let (first, rest) = data.split_first()?;
-    Some((algorithm::RECIPES[usize::from(*first) % algorithm::RECIPES.len()].algorithm, rest))
+    Some((algorithm::RECIPES[usize::from(first.wrapping_sub(b'0')) % algorithm::RECIPES.len()].algorithm, rest))
 }
 
 fn build_extremes(template: &Template) {

@@ -140,8 +140,8 @@ impl Auditor {
 mod tests {
     use super::*;
     use crate::{
-        mining::work::Board,
-        testing::{SCRYPT, job},
+        mining::{algorithm::recipe, work::Board},
+        testing::{KAWPOW, SCRYPT, job},
     };
     use std::sync::Arc;
 
@@ -180,6 +180,17 @@ mod tests {
                 checked += auditor.take_due_check(0, start + Duration::from_secs(second)).map_or(0.0, f64::from);
             }
             assert!(checked > 0.0 && checked < 0.005 * 600.0 * f64::from(rate));
+        }
+    }
+
+    #[test]
+    fn a_slow_check_gets_fewer_finds_so_that_it_takes_under_3_percent_of_a_core() {
+        for rate in [2e7, 2e8] {
+            let finds_per_second = [SCRYPT, KAWPOW].map(|algorithm| {
+                (rate / watched_target(recipe(algorithm), Target::one_in(1 << 32), Rate(rate)).expected_hashes())
+                    .round()
+            });
+            assert_eq!(finds_per_second, [20.0, 4.0]);
         }
     }
 

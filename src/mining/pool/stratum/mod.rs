@@ -3,6 +3,8 @@
 mod client;
 mod message;
 mod progpow;
+#[cfg(test)]
+mod progpow_tests;
 pub mod session;
 mod submits;
 #[cfg(test)]

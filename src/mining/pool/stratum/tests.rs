@@ -15,11 +15,11 @@ use crate::{
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 
-fn hear(session: &mut Session, message: Value) -> Result<(), Failure> {
+pub fn hear(session: &mut Session, message: Value) -> Result<(), Failure> {
     session.receive(message.to_string().as_bytes(), Instant::now())
 }
 
-fn tell(session: &mut Session, method: &str, params: Value) {
+pub fn tell(session: &mut Session, method: &str, params: Value) {
     hear(session, json!({"id": null, "method": method, "params": params})).unwrap();
 }
 

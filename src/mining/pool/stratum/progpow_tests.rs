@@ -1,0 +1,199 @@
+//! The ProgPoW dialect, as pools really write it.
+
+use super::{
+    progpow,
+    session::Session,
+    tests::{hear, tell},
+};
+use crate::{
+    mining::{
+        algorithm::progpow::seed_of,
+        pool::{
+            failure::Failure,
+            fuzz::{any_share, pool},
+            link::{Link, Pool},
+        },
+        pow::Target,
+        shares::Ledger,
+        work::{Board, Job, Share},
+    },
+    status::DeviceStatus,
+    testing::{FIROPOW, KAWPOW, seeded},
+};
+use proptest::prelude::*;
+use serde_json::{Value, json};
+use std::{iter, sync::Arc, time::Instant};
+
+const HEADER_HASH: &str = "cbf3f5c966e781aef8be627dec207d1682c642d0756684004a92aa32edfecdf3";
+const TARGET: &str = "0ff0000000000000000000000000000000000000000000000000000000000000";
+
+fn job_params(epoch: u32, height: u32, clean: bool) -> Value {
+    json!(["1", HEADER_HASH, hex::encode(seed_of(epoch)), TARGET, clean, height, "207fffff"])
+}
+
+fn logged_in<'a>(link: &'a mut Link, prefix: &str) -> Session<'a> {
+    let mut session = Session::new(link, true, Instant::now());
+    hear(&mut session, json!({"id": 1, "result": [null, prefix], "error": null})).unwrap();
+    tell(&mut session, "mining.notify", job_params(0, 7498, true));
+    hear(&mut session, json!({"id": 2, "result": true, "jsonrpc": "2.0"})).unwrap();
+    session.unsent.clear();
+    session
+}
+
+fn job(pool: &Pool) -> Arc<Job> {
+    pool.offer.lock().job.clone().unwrap()
+}
+
+#[test]
+fn a_share_is_sent_with_its_prefix_and_the_cpus_mix_hash() {
+    let (pool, account) = (pool(KAWPOW, ""), Ledger::new(Default::default()).open_account("test"));
+    let mut link = Link::new(pool.clone());
+    let mut session = logged_in(&mut link, "df9c");
+    let work = any_share(&pool, &account).unwrap().work.clone();
+    let proof = work.header.with_nonce(0x11).proof();
+    let share = Share::new(work, 0x11, proof, DeviceStatus::new("cpu".into(), String::new(), None), account.clone());
+    session.submit(share, Instant::now());
+    let mix_hash = "0xc61ca1c0cc70b05f5b40f39bb1637bf64024b65919b62d88980f5cd60465a8bd";
+    assert_eq!(
+        serde_json::from_slice::<Value>(&session.unsent).unwrap()["params"],
+        json!(["rig", "1", "0xdf9c000000000011", format!("0x{HEADER_HASH}"), mix_hash])
+    );
+    // In this dialect, code 24 is about the prefix and does not end the login.
+    hear(&mut session, json!({"id": 10, "error": [24, "nonce out of worker range"]})).unwrap();
+    assert_eq!(account.tally(None).rejected, 1);
+}
+
+#[test]
+fn every_nonce_under_the_prefix_is_leased_once_and_then_none() {
+    for (prefix, first, count) in
+        [("0b8e5b", 0x0b8e_5b00_0000_0000, 1 << 40), ("0x01020304", 0x0102_0304_0000_0000, 1 << 32)]
+    {
+        let (pool, board) = (pool(KAWPOW, ""), Board::default());
+        let mut link = Link::new(pool.clone());
+        let _session = logged_in(&mut link, prefix);
+        board.post(Some(job(&pool)));
+        let mut next: u64 = first;
+        for lease in iter::from_fn(|| board.lease(job(&pool).template.header.era(), 3 << 30)) {
+            assert_eq!(lease.work.header.with_nonce(lease.first_nonce).whole_nonce(), next);
+            next += u64::from(lease.count);
+        }
+        assert_eq!(next - first, count);
+    }
+}
+
+#[test]
+fn an_impossible_prefix_is_refused() {
+    for (prefix, named) in [("0102030405", "has 5 bytes, and 4 is the limit"), ("abc", "odd number of digits")] {
+        let mut link = Link::new(pool(KAWPOW, ""));
+        let heard =
+            hear(&mut Session::new(&mut link, true, Instant::now()), json!({"id": 1, "result": [null, prefix, 6]}));
+        assert!(matches!(&heard, Err(Failure::Refused(reason)) if reason.contains(named)), "{heard:?}");
+    }
+}
+
+#[test]
+fn only_a_clean_job_or_a_new_prefix_voids_older_jobs() {
+    let pool = pool(KAWPOW, "");
+    let mut link = Link::new(pool.clone());
+    let mut session = logged_in(&mut link, "df9c");
+    let first = job(&pool);
+    let mut other = job_params(1, 7500, false);
+    other[1] = json!("ab".repeat(32));
+    tell(&mut session, "mining.notify", other);
+    tell(&mut session, "mining.set_extranonce", json!(["df9c"]));
+    assert!(!first.is_void());
+    tell(&mut session, "mining.set_extranonce", json!(["ab"]));
+    assert!(first.is_void() && job(&pool).is_void());
+
+    tell(&mut session, "mining.notify", job_params(1, 7500, false));
+    let second = job(&pool);
+    assert!(!second.is_void() && second.template.header.whole_nonce() == 0xab << 56);
+    tell(&mut session, "mining.notify", job_params(1, 7500, true));
+    assert!(second.is_void());
+}
+
+#[test]
+fn every_spelling_of_a_job_gives_the_same_work() {
+    let pool = pool(KAWPOW, "");
+    let mut link = Link::new(pool.clone());
+    let mut session = logged_in(&mut link, "df9c");
+    let plain = job(&pool);
+    for (place, spelling) in [
+        (1, json!(format!("0x{HEADER_HASH}"))),
+        (1, json!(format!("0X{}", HEADER_HASH.to_uppercase()))),
+        (2, json!(format!("0x{}", "0".repeat(64)))),
+        (3, json!(format!("0x{}", &TARGET[1..]))),
+        (3, Value::Null),
+        (5, json!("7498")),
+        (5, json!("0x1d4a")),
+        (6, json!("0x207fffff")),
+    ] {
+        let mut params = job_params(0, 7498, true);
+        params[place] = spelling;
+        hear(&mut session, json!({"method": "mining.notify", "params": params, "algo": "kawpow", "jsonrpc": "2.0"}))
+            .unwrap();
+        let new = job(&pool);
+        assert!(!Arc::ptr_eq(&new, &plain) && !new.is_void(), "{params}");
+        assert_eq!((new.template.header, new.target), (plain.template.header, plain.target), "{params}");
+    }
+    assert_eq!(pool.stats.snapshot().jobs, 9);
+    tell(&mut session, "mining.notify", json!(job_params(0, 7499, true).as_array().unwrap()[..6]));
+    let chain = pool.stats.snapshot().chain.unwrap();
+    assert_eq!((chain.height, chain.network_difficulty), (Some(7499), None));
+}
+
+#[test]
+fn the_jobs_target_counts_and_an_announced_one_serves_a_job_without() {
+    let pool = pool(KAWPOW, "");
+    let mut link = Link::new(pool.clone());
+    let mut session = logged_in(&mut link, "df9c");
+    let one = format!("{:0<64}", "00000000ff");
+    for (method, announced) in [("mining.set_target", json!(one)), ("mining.set_difficulty", json!(1))] {
+        for (sent, meant) in [(json!(""), &*one), (json!(TARGET), TARGET)] {
+            tell(&mut session, method, json!([announced]));
+            let mut params = job_params(0, 7498, false);
+            params[3] = sent;
+            tell(&mut session, "mining.notify", params);
+            assert_eq!(job(&pool).target.to_string(), meant);
+        }
+    }
+}
+
+#[test]
+fn the_epoch_comes_from_the_seed_and_the_period_from_the_height() {
+    let header = progpow::header(FIROPOW, &job_params(700, 1_300_000, true)).unwrap();
+    assert_eq!((header.era().epoch, header.era().period), (700, 1_300_000));
+    let doubt = progpow::doubt_about(&header).unwrap();
+    assert_eq!(doubt, "its seed is of epoch 700, where firopow has epoch 650 at height 1300000; following the seed");
+    assert_eq!(progpow::doubt_about(&progpow::header(FIROPOW, &job_params(650, 1_300_000, true)).unwrap()), None);
+}
+
+#[test]
+fn an_absurd_job_is_ignored_and_the_last_one_stays() {
+    let pool = pool(KAWPOW, "");
+    let mut link = Link::new(pool.clone());
+    let mut session = logged_in(&mut link, "df9c");
+    let good = job(&pool);
+    for (place, absurd) in
+        [(2, json!("11".repeat(32))), (3, json!("0")), (3, json!("f".repeat(65))), (5, json!(1u64 << 32))]
+    {
+        let mut params = job_params(0, 7498, true);
+        params[place] = absurd;
+        tell(&mut session, "mining.notify", params);
+        assert!(Arc::ptr_eq(&job(&pool), &good) && !good.is_void());
+    }
+    // The DAG's size follows from the seed alone.
+    tell(&mut session, "mining.notify", job_params(0, u32::MAX, true));
+    assert!(job(&pool).template.header.era().later(10).dag_bytes() < 1 << 30);
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+    #[test]
+    fn a_target_needs_no_leading_zeros(mut bytes: [u8; 32], zeros in 0..32usize) {
+        bytes[..zeros].fill(0);
+        bytes[31] |= 1;
+        let short = hex::encode(bytes).trim_start_matches('0').to_owned();
+        prop_assert_eq!(progpow::target(&json!(short)), Ok(Target::from_be_bytes(bytes)));
+    }
+}
