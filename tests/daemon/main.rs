@@ -15,6 +15,7 @@ mod mistakes;
 mod monitors;
 mod news;
 mod one_line;
+mod progpow;
 mod released;
 mod service;
 mod soak;

@@ -6,6 +6,7 @@ use crate::support::{
     hashing::Algorithm::Sha256d,
     miner::{Miner, ON_CPU},
     net::{Server, Stream, free_address},
+    progpow_pool::ProgPowPool,
     stratum_pool::StratumPool,
 };
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
@@ -137,4 +138,17 @@ fn a_proxy_carries_both_protocols_and_is_never_bypassed() {
     for section in [stratum.section(), getwork.section()] {
         mine(&section.replace("127.0.0.1", "pool.invalid")).expect_more("/shares/accepted", 2);
     }
+}
+
+#[test]
+fn kawpow_is_mined_over_tls_through_a_proxy() {
+    let (pool, server) = (ProgPowPool::start("kawpow", 1), identity("pool.invalid"));
+    let (plain, secure, proxy) = (pool.address, free_address(), free_address());
+    let _tls = Server::start(secure, Some(server.acceptor), move |mut client| async move {
+        tokio::io::copy_bidirectional(&mut client, &mut TcpStream::connect(plain).await?).await
+    });
+    let _proxy = Server::start(proxy, None, socks5);
+    let section = pool.section().replace(&plain.to_string(), &format!("pool.invalid:{}", secure.port()));
+    let _miner = mine_trusting(&server.authority_pem, &format!("{section}proxy = 'socks5://me:p%40ss@{proxy}'"));
+    pool.expect_shares(2);
 }

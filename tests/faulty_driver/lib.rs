@@ -18,7 +18,8 @@
 //! - `updated`: the driver has another version
 //! - `miscompile`, a line of kernel source, and a line to put in its place
 //!
-//! Otherwise its device always has a PCI address.
+//! Otherwise its device always has a PCI address. `$FAULT_FILE.programs` gets a `+` for each kernel and each
+//! program from source that is made, and a `-` for each that is released.
 
 #![allow(non_snake_case)]
 
@@ -110,6 +111,10 @@ fn call(name: &str, args: Args) -> isize {
             real(name, args)
         }
         "clCreateProgramWithSource" => create_program(args),
+        "clCreateKernel" | "clReleaseKernel" | "clReleaseProgram" => {
+            append_to(".programs", if name == "clCreateKernel" { b"+" } else { b"-" });
+            real(name, args)
+        }
         "clEnqueueReadBuffer" => {
             let status = real(name, args);
             spoil(unsafe { slice::from_raw_parts_mut(args[5] as *mut u32, args[4] / 4) });
@@ -185,7 +190,13 @@ fn create_program(mut args: Args) -> isize {
     }
     let (texts, lengths) = ([source.as_ptr()], [source.len()]);
     (args[2], args[3]) = (texts.as_ptr() as usize, lengths.as_ptr() as usize);
+    append_to(".programs", b"+");
     real("clCreateProgramWithSource", args)
+}
+
+fn append_to(ending: &str, bytes: &[u8]) {
+    let file = fs::File::options().append(true).create(true).open(env::var("FAULT_FILE").unwrap() + ending);
+    let _ = file.and_then(|mut file| file.write_all(bytes));
 }
 
 /// The first word counts the finds that follow.
@@ -193,8 +204,7 @@ fn spoil(words: &mut [u32]) {
     match fault().as_str() {
         "blind" => {
             let hidden = words[1..].iter().take(words[0] as usize).flat_map(|nonce| nonce.to_le_bytes());
-            let file = fs::File::options().append(true).create(true).open(env::var("FAULT_FILE").unwrap() + ".hidden");
-            file.unwrap().write_all(&Vec::from_iter(hidden)).unwrap();
+            append_to(".hidden", &Vec::from_iter(hidden));
             words[0] = 0;
         }
         "wrong" => words[1..].iter_mut().for_each(|nonce| *nonce ^= 1),

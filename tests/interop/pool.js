@@ -54,6 +54,7 @@ pool.on('started', () => say({ event: 'started' }));
 pool.on('share', (share, verdict, blockAccepted) => say({
   event: 'share',
   error: share.error,
+  height: share.height,
   kind: share.blockType,
   shareDifficulty: share.shareDiff,
   blockHash: share.hash,

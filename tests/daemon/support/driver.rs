@@ -44,6 +44,12 @@ impl FaultyDriver {
         bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
     }
 
+    /// The kernels, and programs from source, that were made and not released.
+    pub fn live_programs(&self) -> usize {
+        let marks = fs::read_to_string(self.0.path().join("fault.programs")).unwrap();
+        marks.matches('+').count() - marks.matches('-').count()
+    }
+
     pub fn install(&self, command: &mut Command) {
         command.env("REAL_LOADER", &*REAL_LOADER).env("LD_LIBRARY_PATH", FOLDER);
         command.env("FAULT_FILE", self.0.path().join("fault"));

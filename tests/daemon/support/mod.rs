@@ -8,6 +8,7 @@ pub mod miner;
 pub mod mock_node;
 pub mod net;
 pub mod node;
+pub mod progpow_pool;
 pub mod stratum_pool;
 
 use std::{

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use std::{
     fs::{self, File},
     net::SocketAddr,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Command,
 };
 use tempfile::TempDir;
@@ -129,10 +129,19 @@ impl Node {
             "rpcPort": self.rpc.port(), "rpcUser": user, "rpcPassword": password,
             "blockTarget": format!("{:064x}", self.algorithm.target(8.0 * difficulty)),
         });
-        let mut command = Command::new("node");
-        command.arg(in_project("tests/interop/pool.js")).arg(options.to_string()).stdout(File::create(&log).unwrap());
-        self.processes.push(Process(command.spawn().unwrap()));
-        eventually("the pool", || fs::read_to_string(&log).unwrap().contains("\"started\""));
+        self.processes.push(start_foundation_pool(&options, &log));
         (address, log)
     }
+}
+
+/// `options` are those of `tests/interop/pool.js`.
+pub fn start_foundation_pool(options: &Value, log: &Path) -> Process {
+    let mut command = Command::new("node");
+    command.arg(in_project("tests/interop/pool.js")).arg(options.to_string()).stdout(File::create(log).unwrap());
+    let mut process = Process(command.spawn().unwrap());
+    eventually("the pool", || {
+        assert!(process.0.try_wait().unwrap().is_none(), "the pool has exited");
+        fs::read_to_string(log).unwrap().contains("\"started\"")
+    });
+    process
 }
