@@ -97,7 +97,7 @@ async fn serve(stream: Stream, height: Arc<AtomicU32>) {
         let body = calls.as_array().map_or_else(|| answer(&calls), |calls| calls.iter().map(answer).collect());
         hyper::Result::Ok(Response::new(Full::new(Bytes::from(body.to_string()))))
     };
-    let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service_fn(|request| reply(request))).await;
+    let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service_fn(&reply)).await;
 }
 
 fn answer(call: &Value, height: u32) -> Value {
