@@ -1,4 +1,7 @@
-// Builds a slice of the DAG, with one work-item for each item.
+// Builds a slice of the DAG. Each work-item owns one item.
+//
+// Set by the host:
+//   BUILD_GROUP_SIZE  work-items in a group
 
 typedef struct {
     uint cache_items;
@@ -7,14 +10,71 @@ typedef struct {
     uint count;
 } Slice;
 
-__kernel void progpow_build(const Slice slice, __global const uint4 *cache, __global uint4 *buffer)
+#if VENDOR_PATHS
+
+INLINE uint word_of(uint4 words, const int i)
 {
-    uint i = get_global_id(0);
-    if (i >= slice.count)
-        return;
-    uint4 quarters[4];
-    dag_item(quarters, cache, slice.cache_items, slice.first_in_dag + i);
+    return i == 0 ? words.x : i == 1 ? words.y : i == 2 ? words.z : words.w;
+}
+
+// Four neighbours take their four items through the parents together. Each holds one quarter of every item,
+// so that a parent is fetched in one request instead of four.
+INLINE void mix_in_parents_together(uint *mix, __global const uint4 *cache, uint cache_items, uint number,
+                                    __local uint4 *items, Team *team)
+{
+    uint quarter = get_local_id(0) % 4;
+    __local uint4 *ours = items + (get_local_id(0) - quarter) * 4;
+    uint4 held[4];
 #pragma unroll
-    for (int quarter = 0; quarter < 4; quarter++)
-        buffer[(slice.first_in_buffer + i) * 4 + quarter] = quarters[quarter];
+    for (int i = 0; i < 4; i++)
+        ours[4 * quarter + i] = quarter_of(mix, i);
+    barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll
+    for (int item = 0; item < 4; item++)
+        held[item] = ours[4 * item + quarter];
+
+#pragma unroll 1
+    for (uint k = 0; k < PARENTS; k += 4) {
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+#pragma unroll
+            for (int item = 0; item < 4; item++) {
+                offer(team, word_of(held[item], i));
+                uint word = offer_of(team, team->lane - quarter + k / 4 % 4);
+                uint parent = fnv1((number - quarter + item) ^ (k + i), word) % cache_items;
+                held[item] = held[item] * FNV_PRIME ^ cache[4 * parent + quarter];
+            }
+        }
+    }
+
+#pragma unroll
+    for (int item = 0; item < 4; item++)
+        ours[4 * item + quarter] = held[item];
+    barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll
+    for (int i = 0; i < 16; i++)
+        mix[i] = word_of(ours[4 * quarter + i / 4], i % 4);
+}
+
+#endif
+
+__kernel __attribute__((reqd_work_group_size(BUILD_GROUP_SIZE, 1, 1)))
+void progpow_build(const Slice slice, __global const uint4 *cache, __global uint4 *buffer)
+{
+    uint place = get_global_id(0), number = slice.first_in_dag + place, mix[16];
+    begin_item(mix, cache, slice.cache_items, number);
+#if VENDOR_PATHS
+    __local uint4 items[4 * BUILD_GROUP_SIZE];
+    __local uint boards[BOARD_WORDS(BUILD_GROUP_SIZE)];
+    Team team = join_team(boards);
+    mix_in_parents_together(mix, cache, slice.cache_items, number, items, &team);
+#else
+    mix_in_parents(mix, cache, slice.cache_items, number);
+#endif
+    keccak_512(mix);
+    if (place >= slice.count)
+        return;
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        buffer[(slice.first_in_buffer + place) * 4 + i] = quarter_of(mix, i);
 }

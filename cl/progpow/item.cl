@@ -1,4 +1,5 @@
 // One 64-byte item of the DAG, from 512 items of the epoch's cache. Memory is read in quarters of an item.
+// An item is `begin_item`, then `mix_in_parents`, and then `keccak_512`.
 
 #define PARENTS 512
 
@@ -14,20 +15,27 @@ INLINE void mix_in(uint *mix, __global const uint4 *parent)
     }
 }
 
-INLINE void dag_item(uint4 *quarters, __global const uint4 *cache, uint cache_items, uint number)
+INLINE void begin_item(uint *mix, __global const uint4 *cache, uint cache_items, uint number)
 {
-    uint mix[16] = {0};
-    mix_in(mix, cache + number % cache_items * 4);
+    __global const uint *first = (__global const uint *)(cache + number % cache_items * 4);
+#pragma unroll
+    for (int i = 0; i < 16; i++)
+        mix[i] = first[i];
     mix[0] ^= number;
     keccak_512(mix);
+}
+
+INLINE void mix_in_parents(uint *mix, __global const uint4 *cache, uint cache_items, uint number)
+{
 #pragma unroll 1
     for (uint k = 0; k < PARENTS; k += 16) {
 #pragma unroll
         for (int i = 0; i < 16; i++)
             mix_in(mix, cache + fnv1(number ^ (k + i), mix[i]) % cache_items * 4);
     }
-    keccak_512(mix);
-#pragma unroll
-    for (int i = 0; i < 4; i++)
-        quarters[i] = (uint4)(mix[4 * i], mix[4 * i + 1], mix[4 * i + 2], mix[4 * i + 3]);
+}
+
+INLINE uint4 quarter_of(const uint *mix, uint i)
+{
+    return (uint4)(mix[4 * i], mix[4 * i + 1], mix[4 * i + 2], mix[4 * i + 3]);
 }

@@ -15,9 +15,11 @@ typedef struct {
 
 INLINE uint4 read_piece(const Dag *dag, uint row, uint piece)
 {
-    uint4 quarters[4];
-    dag_item(quarters, dag->second, CACHE_ITEMS, 4 * row + piece / 4);
-    return quarters[piece % 4];
+    uint number = 4 * row + piece / 4, mix[16];
+    begin_item(mix, dag->second, CACHE_ITEMS, number);
+    mix_in_parents(mix, dag->second, CACHE_ITEMS, number);
+    keccak_512(mix);
+    return quarter_of(mix, piece % 4);
 }
 
 #else

@@ -8,6 +8,8 @@
 
 #define ROUNDS 64
 
+__constant uint FIRST_PADS[15] = {FIRST_PADDING}, LAST_PADS[9] = {LAST_PADDING};
+
 // A compiler left to itself reads a row just before it is needed, and then waits for it. It moves no work
 // across a way out of the loop, even across one like this that is never taken.
 #if HAS_SHUFFLES
@@ -29,7 +31,7 @@ INLINE void fetch_row(Lane *lane, Team *team, const Dag *dag, uint round)
         lane->piece = read_piece(dag, offer_of(team, round) % ROWS, (team->lane ^ round) % LANES);
 }
 
-INLINE void begin_hash(Lane *lane, Team *team, const Dag *dag, const uint *head, uint owner)
+INLINE void begin_hash(Lane *lane, Team *team, const Dag *dag, const volatile uint *head, uint owner)
 {
     offer(team, head[0]);
     uint seed = offer_of(team, owner);
@@ -42,7 +44,7 @@ INLINE void begin_hash(Lane *lane, Team *team, const Dag *dag, const uint *head,
 }
 
 // Folds all 16 lanes into the mix hash, which only the nonce's owner keeps.
-INLINE void end_hash(const Lane *lane, Team *team, uint *mix, uint owner)
+INLINE void end_hash(const Lane *lane, Team *team, volatile uint *mix, uint owner)
 {
     uint fold = FNV_BASIS;
 #pragma unroll
@@ -58,7 +60,7 @@ INLINE void end_hash(const Lane *lane, Team *team, uint *mix, uint owner)
     }
 }
 
-INLINE void mix_hash(uint *mix, const uint *head, Team *team, const Dag *dag, Table table)
+INLINE void mix_hash(volatile uint *mix, const volatile uint *head, Team *team, const Dag *dag, Table table)
 {
 #pragma unroll 1
     for (uint owner = 0; owner < LANES; owner += HASHES_PER_TEAM) {
@@ -89,14 +91,26 @@ INLINE void mix_hash(uint *mix, const uint *head, Team *team, const Dag *dag, Ta
 INLINE bool is_find(const Scan *scan, uint nonce, Team *team, const Dag *dag, Table table)
 {
     // The header holds the nonce's high word with its most significant byte first, as a pool's prefix comes.
-    const uint *h = scan->header;
-    uint head[25] = {h[0], h[1], h[2], h[3], h[4], h[5], h[6], h[7], nonce, swap_bytes(h[9]), FIRST_PADDING};
-    keccak_f800(head);
+    uint state[25];
+#pragma unroll
+    for (int i = 0; i < 25; i++)
+        state[i] = i < 8 ? scan->header[i] : i == 8 ? nonce : i == 9 ? swap_bytes(scan->header[9]) : FIRST_PADS[i - 10];
+    keccak_f800(state);
 
-    uint last[25] = {head[0], head[1], head[2], head[3], head[4], head[5], head[6], head[7], 0, 0, 0, 0, 0, 0, 0, 0, LAST_PADDING};
-    mix_hash(last + 8, head, team, dag, table);
-    keccak_f800(last);
-    uint least_significant_first[8] = {last[7], last[6], last[5], last[4], last[3], last[2], last[1], last[0]};
+    // The first permutation's result, and then the mix hash. The rounds are slower without the 16 registers
+    // that these would take, so they wait in memory: at an index that the compiler cannot know.
+    volatile uint memory[16];
+    volatile uint *waiting = memory + (get_work_dim() - 1);
+#pragma unroll
+    for (int i = 0; i < 8; i++)
+        waiting[i] = state[i];
+    mix_hash(waiting + 8, waiting, team, dag, table);
+
+#pragma unroll
+    for (int i = 0; i < 25; i++)
+        state[i] = i < 16 ? waiting[i] : LAST_PADS[i - 16];
+    keccak_f800(state);
+    uint least_significant_first[8] = {state[7], state[6], state[5], state[4], state[3], state[2], state[1], state[0]};
     return meets_target(least_significant_first, scan);
 }
 
@@ -105,7 +119,7 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void progpow_search(const Scan scan, __global uint *finds, __global const uint4 *first, __global const uint4 *second,
                     __global const uint4 *third, __global const uint4 *fourth)
 {
-    __local uint copies[TABLE_WORDS * TABLE_COPIES], boards[BOARD_WORDS];
+    __local uint copies[TABLE_WORDS * TABLE_COPIES], boards[BOARD_WORDS(GROUP_SIZE)];
     const Dag dag = {first, second, third, fourth};
     Table table = load_table(copies, (__global const uint *)first);
     Team team = join_team(boards);

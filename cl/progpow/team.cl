@@ -1,7 +1,5 @@
 // A team is 16 work-items that compute a hash together, one to a lane. This is how they pass words around.
-//
-// Set by the host:
-//   GROUP_SIZE  work-items in a group, a multiple of 32
+// A group is a multiple of 32 work-items.
 
 #define LANES 16
 
@@ -14,7 +12,7 @@
 
 // Without shuffles, words go through local memory. Lanes need not run in step, so two boards take turns:
 // the barrier after a write to one shows that every work-item has finished reading the other.
-#define BOARD_WORDS (HAS_SHUFFLES ? 1 : 2 * GROUP_SIZE)
+#define BOARD_WORDS(group_size) (HAS_SHUFFLES ? 1 : 2 * (group_size))
 
 typedef struct {
     uint lane;
@@ -35,7 +33,7 @@ INLINE void offer(Team *team, uint word)
 #if HAS_SHUFFLES
     team->offered = word;
 #else
-    team->board = GROUP_SIZE - team->board;
+    team->board = get_local_size(0) - team->board;
     team->boards[team->board + get_local_id(0)] = word;
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif

@@ -125,10 +125,9 @@ fn a_card_that_goes_blind_is_caught() {
 #[test]
 fn a_wrong_dag_is_found_by_its_sample() {
     let home = tempfile::tempdir().unwrap();
-    let stored = "= quarters[quarter];";
+    let stored = "4 + i] = quarter_of(mix, i);";
     // Only the last item of the self-test's DAG, which few hashes would read.
-    let driver =
-        FaultyDriver::new(&format!("miscompile\n{stored}\n= quarters[quarter] + (slice.first_in_dag + i == 4083);"));
+    let driver = FaultyDriver::new(&format!("miscompile\n{stored}\n4 + i] = quarter_of(mix, i) + (number == 4083);"));
     let mut command = reaperd(home.path());
     driver.install(command.args(["selftest", "-a", "kawpow", "-d", "opencl:0:0"]));
     let output = command.output().unwrap();

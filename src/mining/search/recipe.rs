@@ -89,6 +89,7 @@ impl Recipe {
 
     /// A searcher with exactly these choices, which has passed the self-test.
     pub fn tested_searcher(&'static self, device: &Device, choices: &Choices) -> Result<Box<dyn Searcher>> {
+        self.lay_groundwork(Era::trial(self.algorithm));
         let mut searcher: Box<dyn Searcher> = match device {
             Device::Cpu { threads, niceness } => {
                 Box::new(CpuSearcher::new(self, *threads, *niceness, (self.best_instructions)())?)

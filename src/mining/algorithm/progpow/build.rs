@@ -3,10 +3,15 @@
 use super::{
     cache::{Cache, ITEMS_PER_ROW, TABLE_ROWS},
     dag::{Dag, Layout, ROW_WORDS},
+    knobs,
+    knobs::DAG_BUFFERS,
 };
 use crate::{
-    mining::pow::{Era, ROW_BYTES},
-    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue},
+    mining::{
+        pow::{Era, ROW_BYTES},
+        search::gpu::Tuning,
+    },
+    opencl::{Arg, Buffer, Context, Event, Kernel, Queue},
     plumbing::text,
     rig::Pacer,
 };
@@ -40,12 +45,16 @@ pub struct DagBuild {
     times: Option<(Instant, Instant)>,
 }
 
+/// Keccak-512 needs more registers than a larger group would leave it.
+pub fn group(tuning: &Tuning) -> usize {
+    tuning.group.min(128)
+}
+
 impl DagBuild {
-    pub fn new(context: &Context, era: Era, least_buffers: usize) -> Result<Self> {
-        let (queue, DeviceInfo { compute_units, max_group_size, .. }) = (context.queue()?, &context.device);
-        let (dag, cache_buffer) = Dag::allocate(context, &queue, era, least_buffers)?;
-        let group = *max_group_size.min(&128);
-        let least_rows = (compute_units * group).div_ceil(ITEMS_PER_ROW as usize) as u32;
+    pub fn new(context: &Context, era: Era, tuning: &Tuning) -> Result<Self> {
+        let (queue, group) = (context.queue()?, group(tuning));
+        let (dag, cache_buffer) = Dag::allocate(context, &queue, era, knobs::value(&tuning.own, &DAG_BUFFERS))?;
+        let least_rows = (context.device.compute_units * group).div_ceil(ITEMS_PER_ROW as usize) as u32;
         Ok(Self {
             queue,
             dag,

@@ -1,8 +1,8 @@
 //! The plan for ProgPoW: it keeps the DAG of one epoch, and the kernels of the periods around the present one.
 
 use super::{
-    build::DagBuild, caches, dag, dag::Dag, knobs, knobs::DAG_BUFFERS, period, period::Blueprint, periods::Periods,
-    reference::Padding,
+    build, build::DagBuild, caches, dag, dag::Dag, knobs, knobs::DAG_BUFFERS, period, period::Blueprint,
+    periods::Periods, reference::Padding,
 };
 use crate::{
     mining::{
@@ -33,7 +33,7 @@ struct ProgPowPlan {
     dag: DagState,
     build_kernel: Kernel,
     context: Context,
-    least_buffers: usize,
+    tuning: Tuning,
     periods: Periods,
     /// The eras that were asked for: the latest, and the one before it, to which a chain may go back.
     recent: [Option<Era>; 2],
@@ -50,8 +50,10 @@ enum DagState {
 
 impl Kernels for ProgPowKernels {
     /// Only what builds the DAG. The search is compiled for each period.
-    fn source(&self, common: Source, _: &Tuning) -> Source {
-        period::item_source(common).with(&[cl_file!("progpow/build.cl")])
+    fn source(&self, common: Source, tuning: &Tuning) -> Source {
+        period::item_source(common)
+            .define("BUILD_GROUP_SIZE", build::group(tuning))
+            .with(&[cl_file!("progpow/build.cl")])
     }
 
     fn plan(&self, context: &Context, program: &Program, tuning: &Tuning) -> opencl::Result<Box<dyn Plan>> {
@@ -59,7 +61,7 @@ impl Kernels for ProgPowKernels {
             dag: DagState::Absent(Weak::new()),
             build_kernel: program.kernel("progpow_build")?,
             context: context.clone(),
-            least_buffers: knobs::value(&tuning.own, &DAG_BUFFERS),
+            tuning: tuning.clone(),
             periods: Periods::new(context, tuning, self.0)?,
             recent: [None; 2],
             follows_a_chain: false,
@@ -121,7 +123,7 @@ impl ProgPowPlan {
                 self.dag = DagState::Absent(self.dag.built().map(Arc::downgrade).unwrap_or_default());
             }
             if matches!(&self.dag, DagState::Absent(last) if last.strong_count() == 0) {
-                self.dag = DagState::Building(DagBuild::new(&self.context, era, self.least_buffers)?.into());
+                self.dag = DagState::Building(DagBuild::new(&self.context, era, &self.tuning)?.into());
             }
         }
         Ok(self.dag.present().map(|dag| Blueprint { era, layout: dag.layout }))

@@ -44,7 +44,7 @@ pub fn shape(table_copies: usize, hashes_per_team: usize, dag_buffers: usize) ->
 /// Other cards are bound by their memory alone, and would gain nothing from the large shape.
 pub fn defaults(info: &DeviceInfo, is_fast: bool) -> Choices {
     let is_large = is_fast && info.takes_ptx && info.local_memory > MOST_COPIES * TABLE_BYTES;
-    if is_large { shape(MOST_COPIES, 2, 1) } else { shape(1, 1, 1) }
+    if is_large { shape(MOST_COPIES, 1, 1) } else { shape(1, 1, 1) }
 }
 
 pub fn variants() -> Vec<Choices> {

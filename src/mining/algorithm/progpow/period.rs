@@ -61,13 +61,18 @@ pub fn sizes(info: &DeviceInfo, tuning: &Tuning) -> RangeInclusive<u32> {
     launch_sizes(info, tuning.group, LARGEST_LAUNCH)
 }
 
+pub fn known_answers(era: Era) -> KnownAnswers {
+    KnownAnswers { era, nonces: KNOWN_NONCES }
+}
+
 pub fn not_built() -> opencl::Error {
     opencl::Error::Arguments { kernel: SEARCH, problem: "it is not built for their epoch and period".into() }
 }
 
 /// What the search and the building of the DAG both need.
 pub fn item_source(common: Source) -> Source {
-    common.with(&[cl_file!("common/keccak.cl"), cl_file!("progpow/primitives.cl"), cl_file!("progpow/item.cl")])
+    let common = common.with(&[cl_file!("common/keccak.cl"), cl_file!("progpow/primitives.cl")]);
+    common.with(&[cl_file!("progpow/item.cl"), cl_file!("progpow/team.cl")])
 }
 
 impl Blueprint {
@@ -86,7 +91,7 @@ impl Blueprint {
             .define("TABLE_COPIES", knobs::value(&tuning.own, &TABLE_COPIES))
             .define("HASHES_PER_TEAM", hashes)
             .with(&[&list("FIRST_PADDING", &padding.first), &list("LAST_PADDING", &padding.last)])
-            .with(&[cl_file!("progpow/team.cl"), cl_file!("progpow/table.cl"), cl_file!("progpow/rows.cl")])
+            .with(&[cl_file!("progpow/table.cl"), cl_file!("progpow/rows.cl")])
             .with(&[cl_file!("progpow/steps.cl"), &generator::source(era.period), cl_file!("progpow/search.cl")]);
         if tuning.is_fast && info.takes_ptx && !knobs::has_lone_group(&tuning.own) {
             source.options += &format!(" -cl-nv-maxrregcount={}", NVIDIA_REGISTERS[hashes - 1]);
@@ -114,7 +119,7 @@ impl PeriodKernel {
         let Blueprint { era, layout } = compiled.blueprint;
         ensure!(era.has_dag_of(dag.era) && layout == dag.layout, "the kernel was built for another DAG");
         let kernel = Self { compiled, dag: Arc::downgrade(dag) };
-        for question in (KnownAnswers { era, nonces: KNOWN_NONCES }).edges() {
+        for question in known_answers(era).edges() {
             let finds = slot.scan(&kernel, &question.scan)?;
             question.check(&finds).with_context(|| format!("the self-test of period {} failed", era.period))?;
         }

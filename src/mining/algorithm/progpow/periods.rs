@@ -3,6 +3,7 @@
 
 use super::{
     dag::Dag,
+    period,
     period::{Blueprint, PeriodKernel},
     reference::Padding,
 };
@@ -117,6 +118,8 @@ impl Workbench {
             blueprint.compile(&self.context, &source, tuning)
         };
         let (compiled, seconds) = (compile(&self.tuning), began.elapsed().as_secs_f64());
+        // The CPU works out its answers while the DAG is still being built.
+        period::known_answers(blueprint.era).edges();
         let dag = dag.recv().unwrap_or_default();
         let test = |compiled: opencl::Result<_>| {
             let slot = self.slot.lock();

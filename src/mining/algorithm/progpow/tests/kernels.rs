@@ -54,7 +54,7 @@ fn items_on_both_sides_of_4_gib_are_built_right() {
     for (number, item) in vector.dag_items {
         let slice = [cache.items().len() as u32, number, 1, 1];
         // SAFETY: the slice is the second of the buffer's two items.
-        unsafe { queue.launch(&kernel, 1, 8, &[Arg::words(&slice), items.arg(), built.arg()]) }.unwrap();
+        unsafe { queue.launch(&kernel, 1, tuning.group, &[Arg::words(&slice), items.arg(), built.arg()]) }.unwrap();
         assert_eq!(hex_of(&queue.read_range(&built, 16..32).unwrap()), item);
     }
 }
