@@ -10,13 +10,7 @@
 
 __constant uint FIRST_PADS[15] = {FIRST_PADDING}, LAST_PADS[9] = {LAST_PADDING};
 
-// A compiler left to itself reads a row just before it is needed, and then waits for it. It moves no work
-// across a way out of the loop, even across one like this that is never taken.
-#if HAS_SHUFFLES
-#define KEEP_ORDER(round, place) if ((round) == get_work_dim() + ROUNDS + (place)) break
-#else
-#define KEEP_ORDER(round, place)
-#endif
+#define FOR_EACH_HASH(h) _Pragma("unroll") for (int h = 0; h < HASHES_PER_TEAM; h++)
 
 // One lane's part of one hash.
 typedef struct {
@@ -27,8 +21,7 @@ typedef struct {
 INLINE void fetch_row(Lane *lane, Team *team, const Dag *dag, uint round)
 {
     offer(team, lane->registers[0]);
-    if (round < ROUNDS)
-        lane->piece = read_piece(dag, offer_of(team, round) % ROWS, (team->lane ^ round) % LANES);
+    lane->piece = read_piece(dag, offer_of(team, round) % ROWS, (team->lane ^ round) % LANES);
 }
 
 INLINE void begin_hash(Lane *lane, Team *team, const Dag *dag, const volatile uint *head, uint owner)
@@ -65,26 +58,25 @@ INLINE void mix_hash(volatile uint *mix, const volatile uint *head, Team *team, 
 #pragma unroll 1
     for (uint owner = 0; owner < LANES; owner += HASHES_PER_TEAM) {
         Lane lanes[HASHES_PER_TEAM];
-#pragma unroll
-        for (int h = 0; h < HASHES_PER_TEAM; h++)
+        FOR_EACH_HASH(h)
             begin_hash(&lanes[h], team, dag, head, owner + h);
+        // Only a round's last four steps need its row. The loop ends just before them, which keeps a compiler
+        // from putting the read off until then, so the row is under way during the other 29.
 #pragma unroll 1
-        for (uint round = 0; round < ROUNDS; round++) {
-            // Each row is under way for a whole round: only the last four steps need it.
-#define RUN_ROUND(h)                                    \
-            mix_registers(lanes[h].registers, table);   \
-            KEEP_ORDER(round, 2 * h);                   \
-            mix_row(lanes[h].registers, lanes[h].piece); \
-            fetch_row(&lanes[h], team, dag, round + 1); \
-            KEEP_ORDER(round, 2 * h + 1);
-            RUN_ROUND(0)
-#if HASHES_PER_TEAM == 2
-            RUN_ROUND(1)
-#endif
+        for (uint next_round = 1;; next_round++) {
+            FOR_EACH_HASH(h)
+                mix_registers(lanes[h].registers, table);
+            if (next_round == ROUNDS)
+                break;
+            FOR_EACH_HASH(h) {
+                mix_row(lanes[h].registers, lanes[h].piece);
+                fetch_row(&lanes[h], team, dag, next_round);
+            }
         }
-#pragma unroll
-        for (int h = 0; h < HASHES_PER_TEAM; h++)
+        FOR_EACH_HASH(h) {
+            mix_row(lanes[h].registers, lanes[h].piece);
             end_hash(&lanes[h], team, mix, owner + h);
+        }
     }
 }
 

@@ -37,3 +37,16 @@ INLINE uint turn_left(uint x, uint bits)
     return rotate(x, bits);
 #endif
 }
+
+INLINE uint leading_zeros_of_both(uint x, uint y)
+{
+#if NVIDIA_PTX
+    // The card finds the highest set bit, or -1, and one subtraction serves both.
+    uint top_of_x, top_of_y;
+    asm("bfind.u32 %0, %1;" : "=r"(top_of_x) : "r"(x));
+    asm("bfind.u32 %0, %1;" : "=r"(top_of_y) : "r"(y));
+    return 62 - top_of_x - top_of_y;
+#else
+    return clz(x) + clz(y);
+#endif
+}

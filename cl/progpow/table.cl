@@ -22,9 +22,8 @@ INLINE Table load_table(__local uint *copies, __global const uint *dag)
 INLINE uint look_up(Table table, uint at)
 {
 #if NVIDIA_PTX
-    // The compiler would spend four instructions on the address. This takes two, and leaves one of them to the
-    // multiplier, because the launch's dimension count hides that the stride is a power of two.
-    uint word, stride = sizeof(uint) * TABLE_COPIES * get_work_dim();
+    // The compiler would spend four instructions on the address, and this takes two.
+    uint word, stride = sizeof(uint) * TABLE_COPIES;
     asm volatile("{.reg .u32 address; mad.lo.u32 address, %1, %2, %3; ld.shared.u32 %0, [address];}"
                  : "=r"(word)
                  : "r"(at % TABLE_WORDS), "r"(stride), "r"((uint)(size_t)table));

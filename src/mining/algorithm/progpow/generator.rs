@@ -40,7 +40,7 @@ fn expression(math: Math, x: &str, y: &str) -> String {
         Math::And => format!("{x} & {y}"),
         Math::Or => format!("{x} | {y}"),
         Math::Xor => format!("{x} ^ {y}"),
-        Math::LeadingZeros => format!("clz({x}) + clz({y})"),
+        Math::LeadingZeros => format!("leading_zeros_of_both({x}, {y})"),
         Math::SetBits => format!("popcount({x}) + popcount({y})"),
     }
 }

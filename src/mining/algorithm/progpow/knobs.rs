@@ -41,10 +41,10 @@ pub fn shape(table_copies: usize, hashes_per_team: usize, dag_buffers: usize) ->
     choices.with(&HASHES_PER_TEAM, hashes_per_team).with(&DAG_BUFFERS, dag_buffers)
 }
 
-/// Other cards are bound by their memory alone, and would gain nothing from the large shape.
+/// The large shape was measured on an H100. No other card is known to grant a group so much local memory.
 pub fn defaults(info: &DeviceInfo, is_fast: bool) -> Choices {
     let is_large = is_fast && info.takes_ptx && info.local_memory > MOST_COPIES * TABLE_BYTES;
-    if is_large { shape(MOST_COPIES, 1, 1) } else { shape(1, 1, 1) }
+    if is_large { shape(MOST_COPIES, 2, 1) } else { shape(1, 1, 1) }
 }
 
 pub fn variants() -> Vec<Choices> {
@@ -58,8 +58,8 @@ pub fn has_lone_group(own: &Choices) -> bool {
 /// A lone group is as large as the registers allow.
 pub fn groups(own: &Choices) -> &'static [usize] {
     match (has_lone_group(own), value(own, &HASHES_PER_TEAM)) {
-        (true, 1) => &[1024, 896, 768],
-        (true, _) => &[768, 640, 512],
+        (true, 1) => &[1024, 896],
+        (true, _) => &[640, 512],
         (false, _) => &[256, 128, 512],
     }
 }

@@ -117,9 +117,10 @@ impl Workbench {
             let source = blueprint.source(info, Source::common(info, tuning), tuning, self.padding);
             blueprint.compile(&self.context, &source, tuning)
         };
+        // The CPU works out its answers meanwhile. Without this thread, the test would do it.
+        let answers = background::thread("known-answers", move || drop(period::known_answers(blueprint.era).edges()));
         let (compiled, seconds) = (compile(&self.tuning), began.elapsed().as_secs_f64());
-        // The CPU works out its answers while the DAG is still being built.
-        period::known_answers(blueprint.era).edges();
+        let _ = answers.map(JoinHandle::join);
         let dag = dag.recv().unwrap_or_default();
         let test = |compiled: opencl::Result<_>| {
             let slot = self.slot.lock();
