@@ -14,15 +14,15 @@ use crate::{
         algorithm::{recipe, tests::every_searcher},
         search::gpu::{GpuSearcher, Tuning, source::Source, tuning::KERNEL},
     },
-    opencl::{Arg, Context},
+    opencl,
+    opencl::{Arg, Context, DeviceInfo},
     plumbing::storage,
     rig::knobs::Choices,
-    testing::{amdgcn_assembly, opencl_device},
+    testing::{FIROPOW, amdgcn_assembly, opencl_device},
 };
 
-fn usual_searcher(algorithm: Algorithm) -> GpuSearcher {
-    let info = opencl_device();
-    GpuSearcher::new(&info, &Tuning::new(&info, recipe(algorithm).kernels, &Choices::default()).unwrap()).unwrap()
+fn usual_searcher(info: &DeviceInfo, algorithm: Algorithm) -> GpuSearcher {
+    GpuSearcher::new(info, &Tuning::new(info, recipe(algorithm).kernels, &Choices::default()).unwrap()).unwrap()
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn the_usual_kernel_gives_todays_vectors_of_both_algorithms() {
     let todays =
         Vec::from_iter(vectors().hashes.into_iter().filter(|vector| [4_689_000, 1_400_000].contains(&vector.height)));
     assert_eq!(todays.len(), 2);
-    todays.iter().for_each(|vector| vector.check(&mut usual_searcher(named(&vector.algorithm))));
+    todays.iter().for_each(|vector| vector.check(&mut usual_searcher(&opencl_device(), named(&vector.algorithm))));
 }
 
 #[test]
@@ -86,12 +86,12 @@ fn only_a_card_with_ample_local_memory_gets_the_large_shape() {
 }
 
 #[test]
-#[ignore = "needs a GPU with 8 GB as the first OpenCL device"]
+#[ignore = "needs a GPU with 8 GB"]
 fn on_a_gpu_every_variant_gives_the_same_finds_on_a_whole_or_split_dag() {
-    let (info, hashes) = (opencl_device(), vectors().hashes);
-    assert!(info.is_gpu);
-    for algorithm in [KAWPOW, crate::testing::FIROPOW] {
-        let mut searcher = usual_searcher(algorithm);
+    let info = opencl::discover().devices.into_iter().find(|info| info.is_gpu).expect("a GPU");
+    let hashes = vectors().hashes;
+    for algorithm in [KAWPOW, FIROPOW] {
+        let mut searcher = usual_searcher(&info, algorithm);
         hashes
             .iter()
             .filter(|vector| vector.algorithm == algorithm.name)
