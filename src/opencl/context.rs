@@ -75,6 +75,7 @@ impl Context {
         {
             entry.store(&binary);
         }
+        return_freed_memory();
         Ok(program)
     }
 
@@ -91,6 +92,15 @@ impl Context {
         let log = core::get_program_build_info(&program, device, ProgramBuildInfo::BuildLog);
         let log = Vec::from_iter(log.map(|log| log.to_string()).unwrap_or_default().split_whitespace()).join(" ");
         Err(Error::Build(if log.is_empty() { "it gives no reason".into() } else { log }))
+    }
+}
+
+/// A compiler frees tens of megabytes, which glibc would keep for each thread that ever ran one.
+fn return_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: the call has no preconditions.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
 
