@@ -57,6 +57,11 @@ pub trait Searcher: Send {
     /// A measurement or a test wants neither.
     fn follow_a_chain(&mut self) {}
 
+    /// Whether it has a build in the background, during which some drivers hold up launches.
+    fn is_compiling(&self) -> bool {
+        false
+    }
+
     /// The same as [`Self::finish`], but may cut the scan short once `is_void` holds, and then returns nothing.
     fn finish_unless(&mut self, _is_void: &dyn Fn() -> bool) -> Result<Option<Vec<u32>>> {
         self.finish().map(Some)

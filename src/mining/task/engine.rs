@@ -87,9 +87,12 @@ impl Engine {
     }
 
     /// Keeps the device's queue full until there is no more work of this algorithm, or `goes_on` says no.
-    /// A call into the driver may take `patience`.
+    /// A call into the driver may take `patience`, or longer while the searcher compiles.
     pub fn mine(&mut self, post: &Post, patience: Duration, mut goes_on: impl FnMut() -> bool) -> Result<()> {
         let guard = post.guard;
+        let patience = |searcher: &dyn Searcher| {
+            if searcher.is_compiling() { guard.settings().build_patience() } else { patience }
+        };
         let mut last_job = None;
         loop {
             let is_throttled = guard.is_throttled();
@@ -109,7 +112,7 @@ impl Engine {
                 let Some(launch) = self.next_launch(post, &job, &mut last_job) else { break };
                 let scan = launch.scan;
                 self.launches.push_back(launch);
-                guard.timed(patience, || self.searcher.start(&scan))?;
+                guard.timed(patience(&*self.searcher), || self.searcher.start(&scan))?;
             }
             let Some(launch) = self.launches.front() else { return Ok(()) };
             guard.status().set_state(DeviceState::Working);
@@ -118,7 +121,7 @@ impl Engine {
                 post.miner.account.ledger.totals.lock().block_switch.add(arrived.elapsed());
             }
             let is_void = || matches!(&launch.purpose, Purpose::Mine(lease) if lease.work.job.is_void());
-            let finds = guard.timed(patience, || self.searcher.finish_unless(&is_void))?;
+            let finds = guard.timed(patience(&*self.searcher), || self.searcher.finish_unless(&is_void))?;
             let busy = launch.queued.elapsed();
             if let (Some(launch), Some(finds)) = (self.launches.pop_front(), finds)
                 && let Err(failure) = self.conclude(post, launch, finds)

@@ -1,7 +1,7 @@
 //! The headers that one job allows, numbered as variants.
 
 use crate::{
-    mining::pow::{Header, sha256d},
+    mining::pow::{Dialect, Header, sha256d},
     plumbing::little_endian,
 };
 use std::{
@@ -142,7 +142,12 @@ impl Template {
     /// Equal for templates that can yield the same header, whatever their job ids and times.
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        self.build(0, 0).0.with_nonce(0).hash(&mut hasher);
+        let header = self.build(0, 0).0.with_nonce(0);
+        match header.algorithm().dialect {
+            // The rest of what such a job says is not hashed.
+            Dialect::ProgPow => (header.era(), header.header_hash(), header.whole_nonce()).hash(&mut hasher),
+            Dialect::Bitcoin | Dialect::SolidCoin => header.hash(&mut hasher),
+        }
         hasher.finish()
     }
 }

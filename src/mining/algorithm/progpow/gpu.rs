@@ -155,22 +155,27 @@ impl Plan for ProgPowPlan {
         let is_recent = |other: Blueprint| self.recent.contains(&Some(other.era)) && other.layout == present.layout;
         self.periods.keep_only(|other| other == next || (is_recent(other) && other.era.has_dag_of(era)));
 
-        self.periods.order(present, self.dag.built())?;
+        self.periods.order(present)?;
         if !caches::lay_groundwork(era) {
             return Ok(Readiness::Waiting);
-        } else if self.dag.built().is_none() {
-            return self.build_slice(era).map(|()| Readiness::Advancing);
-        } else if !self.periods.collect(present)? {
+        }
+        let Some(dag) = self.dag.built() else { return self.build_slice(era).map(|()| Readiness::Advancing) };
+        self.periods.test_with(dag);
+        if !self.periods.collect(present)? {
             return Ok(Readiness::Waiting);
         }
         if self.follows_a_chain && era != Era::trial(era.algorithm) {
-            self.periods.order(next, self.dag.built())?;
+            self.periods.order(next)?;
         }
         Ok(Readiness::Ready)
     }
 
     fn follow_a_chain(&mut self) {
         (self.follows_a_chain, self.periods.may_fall_back) = (true, true);
+    }
+
+    fn is_compiling(&self) -> bool {
+        self.periods.builds() > 0
     }
 
     unsafe fn launch(&self, queue: &Queue, slot: usize, scan: &Scan, output: [Arg; 2]) -> opencl::Result<Event> {

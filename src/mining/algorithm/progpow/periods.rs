@@ -66,10 +66,10 @@ impl Periods {
         self.retired.extend(others.filter_map(|period| period.kernel));
     }
 
-    /// Has the kernel built, unless it is there or too many builds are running. Its test waits for `dag`.
-    pub fn order(&mut self, blueprint: Blueprint, dag: Option<&Arc<Dag>>) -> Result<()> {
+    /// Has the kernel built, unless it is there or too many builds are running. Its test waits for the DAG.
+    pub fn order(&mut self, blueprint: Blueprint) -> Result<()> {
         let is_new = self.kept.iter().all(|period| period.blueprint != blueprint);
-        if is_new && Arc::strong_count(&self.workbench) <= MOST_BUILDS {
+        if is_new && self.builds() < MOST_BUILDS {
             let (workbench, may_fall_back) = (self.workbench.clone(), self.may_fall_back);
             let (retired, (wants_dag, dag)) = (std::mem::take(&mut self.retired), mpsc::channel());
             let work = move || {
@@ -79,13 +79,19 @@ impl Periods {
             let thread = background::thread("build-period", work).context("cannot start a thread")?;
             self.kept.push(Period { blueprint, wants_dag: Some(wants_dag), thread: Some(thread), kernel: None });
         }
-        if let Some(dag) = dag.filter(|dag| blueprint.era.has_dag_of(dag.era))
-            && let Some(period) = self.kept.iter_mut().find(|period| period.blueprint == blueprint)
-            && let Some(wants_dag) = period.wants_dag.take()
-        {
+        Ok(())
+    }
+
+    /// Lets every test that waits for this DAG go ahead.
+    pub fn test_with(&mut self, dag: &Arc<Dag>) {
+        let waiting = self.kept.iter_mut().filter(|period| period.blueprint.era.has_dag_of(dag.era));
+        for wants_dag in waiting.filter_map(|period| period.wants_dag.take()) {
             let _ = wants_dag.send(Arc::downgrade(dag));
         }
-        Ok(())
+    }
+
+    pub fn builds(&self) -> usize {
+        Arc::strong_count(&self.workbench) - 1
     }
 
     /// Returns whether the kernel has passed its test. A failure shows only here, when its period has come.

@@ -13,7 +13,7 @@ use crate::{
             fuzz::{any_share, pool},
             link::{Link, Pool},
         },
-        pow::Target,
+        pow::{Proof, Target},
         shares::Ledger,
         work::{Board, Job, Share},
     },
@@ -157,6 +157,34 @@ fn the_jobs_target_counts_and_an_announced_one_serves_a_job_without() {
             assert_eq!(job(&pool).target.to_string(), meant);
         }
     }
+}
+
+#[test]
+fn a_rejection_does_not_put_an_announced_target_in_place_of_the_jobs() {
+    let (pool, account) = (pool(KAWPOW, ""), Ledger::new(Default::default()).open_account("test"));
+    let mut link = Link::new(pool.clone());
+    let mut session = logged_in(&mut link, "df9c");
+    tell(&mut session, "mining.set_difficulty", json!([1]));
+    let mut share = any_share(&pool, &account).unwrap();
+    share.proof = Proof::from_digest([1; 32]);
+    session.submit(share, Instant::now());
+    hear(&mut session, json!({"id": 10, "error": [20, "try later"]})).unwrap();
+    assert_eq!(job(&pool).target.to_string(), TARGET);
+}
+
+#[test]
+fn a_header_that_comes_again_with_other_trimmings_goes_on_where_it_stopped() {
+    let (pool, board) = (pool(KAWPOW, ""), Board::default());
+    let mut link = Link::new(pool.clone());
+    let mut session = logged_in(&mut link, "01020304");
+    let starts = [(7498, "207fffff"), (7498, "1b00ffff"), (7499, "1b00ffff")].map(|(height, bits)| {
+        let mut params = job_params(0, height, false);
+        params[6] = json!(bits);
+        tell(&mut session, "mining.notify", params);
+        board.post(Some(job(&pool)));
+        board.lease(job(&pool).template.header.era(), 10).unwrap().first_nonce
+    });
+    assert_eq!(starts, [0, 10, 20]);
 }
 
 #[test]

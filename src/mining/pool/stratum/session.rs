@@ -225,8 +225,11 @@ impl<'a> Session<'a> {
         if reply.error().is_some_and(|error| error.code == Some(UNKNOWN_JOB)) {
             verdict.outcome = Outcome::Stale;
         }
-        let missed_target =
-            self.next_target.filter(|&target| verdict.outcome == Outcome::Rejected && !share.proof.hash.meets(target));
+        let has_own_target = self.job.as_ref().is_some_and(|job| job.notify.target.is_some());
+        let missed_target = self
+            .next_target
+            .filter(|_| !has_own_target)
+            .filter(|&target| verdict.outcome == Outcome::Rejected && !share.proof.hash.meets(target));
         verdict.settle(share);
         let Some(target) = missed_target else { return self.link.tally(&verdict, now) };
         // This pool enforces a raised difficulty on jobs already sent. Follow it, and do not blame it.
@@ -295,6 +298,7 @@ impl<'a> Session<'a> {
             self.next_extranonces = Some(new);
         } else if self.extranonces.replace(new) != self.extranonces {
             self.next_extranonces = None;
+            self.link.pool.remark(" has changed the nonce's prefix; mining goes on with its next job");
             self.link.void_jobs();
         }
     }

@@ -70,6 +70,10 @@ pub trait Plan: Send {
 
     fn follow_a_chain(&mut self) {}
 
+    fn is_compiling(&self) -> bool {
+        false
+    }
+
     /// Queues the search. `output` is the `Scan` and the buffer for finds, every search kernel's first arguments.
     ///
     /// # Safety

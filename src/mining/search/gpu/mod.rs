@@ -81,6 +81,10 @@ impl Searcher for GpuSearcher {
         self.plan.follow_a_chain();
     }
 
+    fn is_compiling(&self) -> bool {
+        self.plan.is_compiling()
+    }
+
     fn start(&mut self, scan: &Scan) -> Result<()> {
         ensure!(self.running.len() < IN_FLIGHT, "no room for the launch");
         let slot = self.running.back().map_or(0, |(slot, ..)| (slot + 1) % IN_FLIGHT);

@@ -17,6 +17,10 @@ use crate::{
     rig::knobs::Choices,
     testing::opencl_device,
 };
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 fn searcher(info: &DeviceInfo) -> GpuSearcher {
     GpuSearcher::new(info, &Tuning::new(info, KAWPOW_RECIPE.kernels, &Choices::default()).unwrap()).unwrap()
@@ -24,6 +28,14 @@ fn searcher(info: &DeviceInfo) -> GpuSearcher {
 
 fn pass_in(searcher: &mut GpuSearcher, era: Era) {
     selftest::quick_in(searcher, &KAWPOW_RECIPE, era).unwrap();
+}
+
+fn wait_until_ready(searcher: &mut GpuSearcher, era: Era) {
+    let began = Instant::now();
+    while searcher.prepare(era).unwrap() != Readiness::Ready {
+        assert!(began.elapsed() < Duration::from_secs(240), "it never gets ready");
+        thread::sleep(Duration::from_millis(5));
+    }
 }
 
 fn question(era: Era) -> KnownAnswer {
@@ -56,15 +68,22 @@ fn a_kernel_is_for_one_period_and_one_length_of_dag_and_the_last_is_kept() {
     // The period changes while a launch is running.
     let running = question(first);
     searcher.start(&running.scan).unwrap();
-    while searcher.prepare(third).unwrap() != Readiness::Ready {
-        std::thread::sleep(std::time::Duration::from_millis(5));
-    }
+    wait_until_ready(&mut searcher, third);
     searcher.start(&question(third).scan).unwrap();
     running.check(&searcher.finish().unwrap()).unwrap();
     question(third).check(&searcher.finish().unwrap()).unwrap();
     assert!(searcher.start(&question(second).scan).is_err(), "older kernels are released");
 
     pass_in(&mut searcher, Era { rows: 1031, ..third });
+}
+
+#[test]
+fn heights_that_jump_about_while_the_dag_is_built_hold_up_no_period() {
+    let mut searcher = searcher(&opencl_device());
+    for period in [1, 2] {
+        assert_ne!(searcher.prepare(short(0, period, 1021)).unwrap(), Readiness::Ready);
+    }
+    wait_until_ready(&mut searcher, short(0, 0, 1021));
 }
 
 #[test]
