@@ -157,13 +157,16 @@ fn measure(guard: &Guard, recipe: &'static Recipe, choices: &Choices, course: Co
     measured
 }
 
+/// The device does not rest between periods, because a card at its power limit is faster after a rest.
 fn measure_periods(guard: &Guard, searcher: &mut dyn Searcher, recipe: &Recipe, course: Course) -> Result<Measured> {
-    let (mut all_samples, mut all_launches, mut periods, mut finds_verified) = (Vec::new(), Vec::new(), Vec::new(), 0);
+    let (mut all_samples, mut all_launches, mut easy, mut periods) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    if course.periods > 1 {
+        searcher.follow_a_chain(false);
+    }
     for era in (0..course.periods).map(|passed| course.first.later(passed)) {
         Preparation::complete(guard, searcher, era)?;
         let (samples, launches) = time(guard, searcher, recipe, era, course.span / course.periods)?;
-        let easy = guard.timed(guard.settings().hang_after, || easy_launch(searcher, &launches))?;
-        finds_verified += verify(&launches)? + verify(&easy)?;
+        easy.extend(guard.timed(guard.settings().hang_after, || easy_launch(searcher, &launches))?);
         let Timing { hashes_per_second, .. } = summarise(&samples);
         periods.push(Period {
             height: era.first_height(),
@@ -174,7 +177,7 @@ fn measure_periods(guard: &Guard, searcher: &mut dyn Searcher, recipe: &Recipe, 
         all_samples.extend(samples);
         all_launches.extend(launches);
     }
-    let timing = summarise(&all_samples);
+    let (timing, finds_verified) = (summarise(&all_samples), verify(&all_launches)? + verify(&easy)?);
     Ok(Measured { variant: searcher.describe(), timing, launches: all_launches, finds_verified, periods })
 }
 

@@ -53,9 +53,9 @@ pub trait Searcher: Send {
         Ok(Readiness::Ready)
     }
 
-    /// From now on it builds ahead, and takes a plainer kernel for a period in which its own is wrong.
-    /// A measurement or a test wants neither.
-    fn follow_a_chain(&mut self) {}
+    /// From now on it builds the next period ahead. If it may fall back, it takes a plainer kernel for a period
+    /// in which its own is wrong, which would falsify a measurement.
+    fn follow_a_chain(&mut self, _may_fall_back: bool) {}
 
     /// Whether it has a build in the background, during which some drivers hold up launches.
     fn is_compiling(&self) -> bool {

@@ -117,7 +117,7 @@ impl Recipe {
             result = self.tested_searcher(device, &fallback.choices());
         }
         result.map(|mut searcher| {
-            searcher.follow_a_chain();
+            searcher.follow_a_chain(true);
             searcher
         })
     }

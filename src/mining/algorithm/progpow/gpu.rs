@@ -166,12 +166,13 @@ impl Plan for ProgPowPlan {
         }
         if self.follows_a_chain && era != Era::trial(era.algorithm) {
             self.periods.order(next)?;
+            self.periods.test_with(dag);
         }
         Ok(Readiness::Ready)
     }
 
-    fn follow_a_chain(&mut self) {
-        (self.follows_a_chain, self.periods.may_fall_back) = (true, true);
+    fn follow_a_chain(&mut self, may_fall_back: bool) {
+        (self.follows_a_chain, self.periods.may_fall_back) = (true, may_fall_back);
     }
 
     fn is_compiling(&self) -> bool {

@@ -68,7 +68,7 @@ pub trait Plan: Send {
         Ok(Readiness::Ready)
     }
 
-    fn follow_a_chain(&mut self) {}
+    fn follow_a_chain(&mut self, _may_fall_back: bool) {}
 
     fn is_compiling(&self) -> bool {
         false

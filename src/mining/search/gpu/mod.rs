@@ -77,8 +77,8 @@ impl Searcher for GpuSearcher {
         self.plan.prepare(era)
     }
 
-    fn follow_a_chain(&mut self) {
-        self.plan.follow_a_chain();
+    fn follow_a_chain(&mut self, may_fall_back: bool) {
+        self.plan.follow_a_chain(may_fall_back);
     }
 
     fn is_compiling(&self) -> bool {
