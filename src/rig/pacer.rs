@@ -29,8 +29,13 @@ impl Pacer {
     }
 
     pub fn next_count(&self) -> u32 {
+        self.count_lasting(Duration::ZERO)
+    }
+
+    /// For a launch that takes at least this long, or as long as usual.
+    pub fn count_lasting(&self, span: Duration) -> u32 {
         let (least, most) = (*self.sizes.start(), *self.sizes.end());
-        let by_time = (self.rate().0 * self.period.as_secs_f64()) as u32;
+        let by_time = (self.rate().0 * self.period.max(span).as_secs_f64()) as u32;
         let count = by_time.min(self.largest.saturating_mul(MAX_GROWTH)).clamp(least, most);
         count - count % least
     }
@@ -65,6 +70,8 @@ mod tests {
                 now += took;
             }
             prop_assert!(took > period * 9 / 10);
+            let ratio = f64::from(pacer.count_lasting(3 * period)) / f64::from(pacer.next_count());
+            prop_assert!((2.9..3.2).contains(&ratio) && pacer.count_lasting(period / 2) == pacer.next_count());
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Times a searcher the way the miner drives it.
 
-use super::{IN_FLIGHT, Preparation, ReadBound, Recipe, Scan, Scanned, Searcher, most_nonces_at};
+use super::{IN_FLIGHT, Preparation, ReadBound, Recipe, Scan, Scanned, Searcher, bridging_launch, most_nonces_at};
 use crate::{
     mining::pow::{Algorithm, Era, Header, Target},
     rig::{Device, Guard, Order, Pacer, knobs::Choices},
@@ -214,7 +214,8 @@ fn time(
         }
         while queue.is_empty() || (queue.len() < IN_FLIGHT && guard.order() == Order::Go) {
             let first_nonce = position as u32;
-            let count = pacer.next_count().min(most_nonces_at(target)).min((u32::MAX - first_nonce).saturating_add(1));
+            let timely = pacer.count_lasting(bridging_launch(guard, searcher).unwrap_or_default());
+            let count = timely.min(most_nonces_at(target)).min((u32::MAX - first_nonce).saturating_add(1));
             let header = Header::from_seed(era, FIRST_SEED + (position >> 32));
             let scan = Scan { header, target, first_nonce, count };
             guard.timed(settings.hang_after, || searcher.start(&scan))?;
@@ -227,6 +228,10 @@ fn time(
         pacer.finished(scan.count, queued, now);
         launches.push((scan, finds));
         hashes += f64::from(scan.count);
+        if samples.is_empty() && searcher.is_compiling() {
+            // The next period's build belongs to the warm-up.
+            began = now;
+        }
         if now - began >= if samples.is_empty() { WARM_UP } else { span / SAMPLES } {
             samples.push((hashes, (now - began).as_secs_f64()));
             (began, hashes) = (now, 0.0);

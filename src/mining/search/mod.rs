@@ -10,7 +10,7 @@ pub mod selftest;
 mod workload;
 
 pub use known_answers::{KnownAnswer, KnownAnswers};
-pub use preparation::{NoRoom, Preparation, Readiness};
+pub use preparation::{NoRoom, Preparation, Readiness, bridging_launch};
 
 use super::pow::{Era, Header, Target};
 use anyhow::{Result, ensure};
@@ -57,7 +57,7 @@ pub trait Searcher: Send {
     /// in which its own is wrong, which would falsify a measurement.
     fn follow_a_chain(&mut self, _may_fall_back: bool) {}
 
-    /// Whether it has a build in the background, during which some drivers hold up launches.
+    /// Whether it has a compiler at work in the background, during which some drivers hold up launches.
     fn is_compiling(&self) -> bool {
         false
     }

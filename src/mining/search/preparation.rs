@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use std::{thread, time::Duration};
 
 const LOOK_EVERY: Duration = Duration::from_millis(2);
+const BRIDGING_LAUNCH: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Readiness {
@@ -74,4 +75,11 @@ impl Preparation {
         }
         Ok(())
     }
+}
+
+/// How long launches should be now, if longer than usual. NVIDIA's driver takes no command during the last part
+/// of a build, which lasts 160 ms on a server's core, so the card must have that much work queued.
+pub fn bridging_launch(guard: &Guard, searcher: &dyn Searcher) -> Option<Duration> {
+    let is_nvidia = guard.device().opencl().is_some_and(|info| info.takes_ptx);
+    (searcher.is_compiling() && is_nvidia && !guard.is_throttled()).then_some(BRIDGING_LAUNCH)
 }

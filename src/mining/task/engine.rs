@@ -9,7 +9,9 @@ use crate::{
     mining::{
         algorithm,
         pow::{Algorithm, Era},
-        search::{IN_FLIGHT, KnownAnswer, Preparation, Recipe, Scan, Searcher, most_nonces_at, selftest},
+        search::{
+            IN_FLIGHT, KnownAnswer, Preparation, Recipe, Scan, Searcher, bridging_launch, most_nonces_at, selftest,
+        },
         work::{Job, Lease},
     },
     rig::{Guard, Pacer},
@@ -145,14 +147,17 @@ impl Engine {
     /// The searcher is ready for this job's era.
     fn next_launch(&mut self, post: &Post, job: &Job, last_job: &mut Option<Arc<Job>>) -> Option<Launch> {
         let (era, queued) = (job.template.header.era(), Instant::now());
-        if let Some(count) = self.auditor.take_due_check(post.hardware_errors(), queued) {
+        let bridge = bridging_launch(post.guard, &*self.searcher);
+        if bridge.is_none()
+            && let Some(count) = self.auditor.take_due_check(post.hardware_errors(), queued)
+        {
             let question = self.recipe.known_answers(era).random(count.min(*self.searcher.launch_sizes().end()));
             return Some(Launch { scan: question.scan, purpose: Purpose::Check(question), queued, new_block: None });
         }
         let watched = |job: &Job| auditor::watched_target(self.recipe, job.target, self.pacer.rate());
         let checkable = (watched(job).expected_hashes() * self.recipe.checks_in(LONGEST_BACKLOG / 2)) as u32;
-        let lease =
-            post.miner.board.lease(era, self.pacer.next_count().min(most_nonces_at(watched(job))).min(checkable))?;
+        let timely = self.pacer.count_lasting(bridge.unwrap_or_default());
+        let lease = post.miner.board.lease(era, timely.min(most_nonces_at(watched(job))).min(checkable))?;
         let job = &lease.work.job;
         let scan = Scan {
             header: lease.work.header,

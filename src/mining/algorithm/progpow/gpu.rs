@@ -176,7 +176,7 @@ impl Plan for ProgPowPlan {
     }
 
     fn is_compiling(&self) -> bool {
-        self.periods.builds() > 0
+        self.periods.is_compiling()
     }
 
     unsafe fn launch(&self, queue: &Queue, slot: usize, scan: &Scan, output: [Arg; 2]) -> opencl::Result<Event> {

@@ -35,6 +35,8 @@ struct Workbench {
     tuning: Tuning,
     padding: &'static Padding,
     slot: Mutex<Slot>,
+    /// A thread holds a reference to this until its compiler is done.
+    compilers: Arc<()>,
 }
 
 pub struct Periods {
@@ -57,7 +59,13 @@ struct Period {
 impl Periods {
     pub fn new(context: &Context, tuning: &Tuning, padding: &'static Padding) -> opencl::Result<Self> {
         let slot = Mutex::new(Slot::new(context, 0)?);
-        let workbench = Arc::new(Workbench { context: context.clone(), tuning: tuning.clone(), padding, slot });
+        let workbench = Arc::new(Workbench {
+            context: context.clone(),
+            tuning: tuning.clone(),
+            padding,
+            slot,
+            compilers: Arc::default(),
+        });
         Ok(Self { workbench, may_fall_back: false, kept: Vec::new(), retired: Vec::new() })
     }
 
@@ -69,12 +77,13 @@ impl Periods {
     /// Has the kernel built, unless it is there or too many builds are running. Its test waits for the DAG.
     pub fn order(&mut self, blueprint: Blueprint) -> Result<()> {
         let is_new = self.kept.iter().all(|period| period.blueprint != blueprint);
-        if is_new && self.builds() < MOST_BUILDS {
+        if is_new && Arc::strong_count(&self.workbench) <= MOST_BUILDS {
             let (workbench, may_fall_back) = (self.workbench.clone(), self.may_fall_back);
             let (retired, (wants_dag, dag)) = (std::mem::take(&mut self.retired), mpsc::channel());
+            let compiling = workbench.compilers.clone();
             let work = move || {
                 drop(retired);
-                workbench.make(blueprint, &dag, may_fall_back)
+                workbench.make(blueprint, compiling, &dag, may_fall_back)
             };
             let thread = background::thread("build-period", work).context("cannot start a thread")?;
             self.kept.push(Period { blueprint, wants_dag: Some(wants_dag), thread: Some(thread), kernel: None });
@@ -90,8 +99,8 @@ impl Periods {
         }
     }
 
-    pub fn builds(&self) -> usize {
-        Arc::strong_count(&self.workbench) - 1
+    pub fn is_compiling(&self) -> bool {
+        Arc::strong_count(&self.workbench.compilers) > 1
     }
 
     /// Returns whether the kernel has passed its test. A failure shows only here, when its period has come.
@@ -117,15 +126,23 @@ impl Drop for Periods {
 }
 
 impl Workbench {
-    fn make(&self, blueprint: Blueprint, dag: &mpsc::Receiver<Weak<Dag>>, may_fall_back: bool) -> Result<PeriodKernel> {
+    fn make(
+        &self,
+        blueprint: Blueprint,
+        compiling: Arc<()>,
+        dag: &mpsc::Receiver<Weak<Dag>>,
+        may_fall_back: bool,
+    ) -> Result<PeriodKernel> {
         let (info, began, period) = (&self.context.device, Instant::now(), blueprint.era.period);
         let compile = |tuning: &Tuning| {
+            let _compiling = self.compilers.clone();
             let source = blueprint.source(info, Source::common(info, tuning), tuning, self.padding);
             blueprint.compile(&self.context, &source, tuning)
         };
         // The CPU works out its answers meanwhile. Without this thread, the test would do it.
         let answers = background::thread("known-answers", move || drop(period::known_answers(blueprint.era).edges()));
         let (compiled, seconds) = (compile(&self.tuning), began.elapsed().as_secs_f64());
+        drop(compiling);
         let _ = answers.map(JoinHandle::join);
         let dag = dag.recv().unwrap_or_default();
         let test = |compiled: opencl::Result<_>| {
