@@ -11,19 +11,15 @@ use super::{
 };
 use crate::{
     mining::{
-        algorithm::{recipe, tests::every_searcher},
+        algorithm::tests::every_searcher,
         search::gpu::{GpuSearcher, Tuning, source::Source, tuning::KERNEL},
     },
     opencl,
-    opencl::{Arg, Context, DeviceInfo},
+    opencl::{Arg, Context},
     plumbing::storage,
     rig::knobs::Choices,
     testing::{FIROPOW, amdgcn_assembly, opencl_device},
 };
-
-fn usual_searcher(info: &DeviceInfo, algorithm: Algorithm) -> GpuSearcher {
-    GpuSearcher::new(info, &Tuning::new(info, recipe(algorithm).kernels, &Choices::default()).unwrap()).unwrap()
-}
 
 #[test]
 fn every_searcher_gives_the_short_vectors() {

@@ -8,8 +8,13 @@ use crate::{
     mining::{
         algorithm,
         pow::{Algorithm, Era, Header, Target},
-        search::{Scan, Searcher},
+        search::{
+            Scan, Searcher,
+            gpu::{GpuSearcher, Tuning},
+        },
     },
+    opencl::DeviceInfo,
+    rig::knobs::Choices,
     testing::KAWPOW,
 };
 use hex::FromHex;
@@ -65,6 +70,11 @@ fn named(name: &str) -> Algorithm {
 /// A KawPow era whose DAG any device builds in a moment.
 fn short(epoch: u32, period: u32, rows: u32) -> Era {
     Era { algorithm: KAWPOW, epoch, period, rows }
+}
+
+fn usual_searcher(info: &DeviceInfo, algorithm: Algorithm) -> GpuSearcher {
+    GpuSearcher::new(info, &Tuning::new(info, algorithm::recipe(algorithm).kernels, &Choices::default()).unwrap())
+        .unwrap()
 }
 
 fn hex_of(words: &[u32]) -> String {
