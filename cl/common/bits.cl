@@ -1,4 +1,4 @@
-// Bit operations, and the only place that knows about vendors' instructions.
+// Bit operations, and the vendors' instructions for them.
 //
 // Set by the host:
 //   VENDOR_PATHS       1 to use AMD built-ins where the device has them, 0 for plain OpenCL 1.2

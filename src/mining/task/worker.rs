@@ -150,7 +150,7 @@ impl MiningWorker {
                     self.miner.unsuited.passed(&self.device, algorithm);
                 }
                 Err(cause) if NoRoom::may_end(&cause) && self.takes_turns(guard, algorithm, needed) => {
-                    info!("{} has no room for {algorithm} beside its other work, so they take turns", self.device.id());
+                    self.log_turn_taking(algorithm);
                 }
                 Err(cause) => self.set_aside(guard, algorithm, cause)?,
             }
@@ -174,6 +174,10 @@ impl MiningWorker {
         self.crowded_out.extend(others.keys());
         guard.release(others);
         had_company
+    }
+
+    fn log_turn_taking(&self, algorithm: Algorithm) {
+        info!("{} has no room for {algorithm} beside its other work, so they take turns", self.device.id());
     }
 
     fn idle_state(&self, guard: &Guard, era: Option<Era>) -> DeviceState {
@@ -223,7 +227,7 @@ impl MiningWorker {
             // What is being built can give its memory back only once it is done.
             return thread::sleep(NAP);
         } else if lack.refusal.is_some() && self.takes_turns(guard, algorithm, Some(algorithm)) {
-            return info!("{} has no room for {algorithm} beside its other work, so they take turns", self.device.id());
+            return self.log_turn_taking(algorithm);
         }
         let wait = self.miner.oversized.note(&self.device, lack);
         let next_try = wait.map_or(String::new(), |wait| format!("; trying again in {} s", wait.as_secs()));

@@ -37,7 +37,7 @@ pub fn keccak_f800(parts: &[&[u32]]) -> [u32; 25] {
 }
 
 /// Marsaglia's KISS99 generator.
-pub struct Kiss(pub [u32; 4]);
+pub struct Kiss([u32; 4]);
 
 impl Kiss {
     pub fn new(seeds: [u32; 4]) -> Self {

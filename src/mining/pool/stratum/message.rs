@@ -95,7 +95,7 @@ impl Notify {
                 header,
                 extranonce: Extranonce::InHeader { size },
                 version_mask: 0,
-                time_rule: if header.max_time() == 0 { TimeRule::Fixed } else { TimeRule::FollowClock },
+                time_rule: TimeRule::FollowClock,
             };
         };
         coinbase.before.extend(first);
