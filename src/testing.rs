@@ -3,12 +3,12 @@
 use crate::{
     mining::{
         pow::{Algorithm, Header, Target},
-        search::{Scan, Scanned, bench::FIRST_SEED, gpu::source::Source},
+        search::{Scan, Scanned, bench::FIRST_SEED},
         shares::PoolStats,
         work::{Extranonce, Generation, Job, Outlet, Share, Template, TimeRule},
     },
     opencl,
-    opencl::DeviceInfo,
+    opencl::{DeviceInfo, Source},
 };
 use parking_lot::Mutex;
 use proptest::test_runner::{Config, RngSeed};

@@ -10,6 +10,7 @@ mod kernel;
 mod loader;
 mod pci;
 mod queue;
+mod source;
 #[cfg(test)]
 mod tests;
 
@@ -21,6 +22,8 @@ pub use error::{Error, Result};
 pub use kernel::{Arg, Kernel};
 pub use pci::{PCI_DEVICES, PciAddress};
 pub use queue::{Event, Queue};
+pub use source::Source;
+pub(crate) use source::cl_file;
 
 pub use error::is_out_of_memory;
 

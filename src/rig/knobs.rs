@@ -1,5 +1,5 @@
-//! The choices that shape a job's kernels. Each job declares its own knobs, and the config, the flags of
-//! `bench` and the tuning store carry them without knowing what they mean.
+//! The choices that shape a job's kernels. Each job declares its own knobs beside the two that all share, and
+//! the config, the flags of `bench` and the tuning store carry them without knowing what they mean.
 
 use crate::plumbing::toml_reader::{ConfigError, Section};
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,19 @@ pub enum Values {
     Words(&'static [&'static str]),
     Numbers(RangeInclusive<u32>),
 }
+
+pub const KERNEL: Knob = Knob {
+    key: "kernel",
+    help: "\"plain\" is standard OpenCL 1.2; \"fast\" adds vendor instructions and shares memory traffic",
+    phrase: "{} kernel",
+    values: Values::Words(&["plain", "fast"]),
+};
+pub const GROUP_SIZE: Knob = Knob {
+    key: "work_group_size",
+    help: "Work-items in a group",
+    phrase: "groups of {}",
+    values: Values::Numbers(1..=1024),
+};
 
 /// A value for some knobs. It may hold keys of other jobs and of later releases, which are left alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -7,9 +7,9 @@ use super::{
 use crate::{
     mining::{
         pow::Era,
-        search::{ReadBound, bench::reads_per_second, gpu::source::cl_file},
+        search::{ReadBound, bench::reads_per_second},
     },
-    opencl::{Arg, Caching, Context, DeviceInfo},
+    opencl::{Arg, Caching, Context, DeviceInfo, cl_file},
     plumbing::storage,
 };
 use anyhow::Result;

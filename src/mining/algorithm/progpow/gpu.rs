@@ -9,14 +9,11 @@ use crate::{
         pow::Era,
         search::{
             Readiness, Scan,
-            gpu::{
-                Kernels, Plan, Tuning,
-                source::{Source, cl_file},
-            },
+            gpu::{Kernels, Plan, Tuning},
         },
     },
     opencl,
-    opencl::{Arg, Context, DeviceInfo, Event, Kernel, Program, Queue},
+    opencl::{Arg, Context, DeviceInfo, Event, Kernel, Program, Queue, Source, cl_file},
     rig::knobs::{Choices, Knob},
 };
 use anyhow::Result;

@@ -11,14 +11,11 @@ use crate::{
         pow::Era,
         search::{
             KnownAnswers, Scan,
-            gpu::{
-                Plan, Slot, Tuning, launch_sizes,
-                source::{Source, cl_file},
-            },
+            gpu::{Plan, Slot, Tuning, launch_sizes},
         },
     },
     opencl,
-    opencl::{Arg, Caching, Context, DeviceInfo, Event, Kernel, Queue},
+    opencl::{Arg, Caching, Context, DeviceInfo, Event, Kernel, Queue, Source, cl_file},
 };
 use anyhow::{Context as _, Result, ensure};
 use std::{

@@ -10,12 +10,12 @@ use super::{
 use crate::{
     mining::{
         pow::Era,
-        search::gpu::{Slot, Tuning, source::Source, tuning::KERNEL},
+        search::gpu::{Slot, Tuning},
     },
     opencl,
     opencl::Context,
     plumbing::background,
-    rig::knobs::Choices,
+    rig::knobs::{Choices, KERNEL},
 };
 use anyhow::{Context as _, Result, anyhow};
 use parking_lot::Mutex;
@@ -136,7 +136,7 @@ impl Workbench {
         let (info, began, period) = (&self.context.device, Instant::now(), blueprint.era.period);
         let compile = |tuning: &Tuning| {
             let _compiling = self.compilers.clone();
-            let source = blueprint.source(info, Source::common(info, tuning), tuning, self.padding);
+            let source = blueprint.source(info, tuning.common_source(info), tuning, self.padding);
             blueprint.compile(&self.context, &source, tuning)
         };
         // The CPU works out its answers meanwhile. Without this thread, the test would do it.

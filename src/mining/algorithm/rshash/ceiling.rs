@@ -2,8 +2,8 @@
 
 use super::{cpu::LANES, pad::pad, reference::PAD_MASK};
 use crate::{
-    mining::search::{ReadBound, bench::reads_per_second, gpu::source::cl_file},
-    opencl::{Arg, Caching, Context, DeviceInfo, Result},
+    mining::search::{ReadBound, bench::reads_per_second},
+    opencl::{Arg, Caching, Context, DeviceInfo, Result, cl_file},
     plumbing::storage,
     rig::Device,
 };

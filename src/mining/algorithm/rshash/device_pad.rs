@@ -2,11 +2,8 @@
 
 use super::pad::pad;
 use crate::{
-    mining::search::gpu::{
-        Tuning,
-        source::{Source, cl_file},
-    },
-    opencl::{Arg, Buffer, Context, Result},
+    mining::search::gpu::Tuning,
+    opencl::{Arg, Buffer, Context, Result, Source, cl_file},
     rig::knobs::{Choices, Knob, Values},
 };
 

@@ -8,12 +8,9 @@ use super::{
 use crate::{
     mining::search::{
         IN_FLIGHT, Scan,
-        gpu::{
-            Kernels, Plan, Tuning, USUAL_GROUPS, launch_sizes,
-            source::{Source, cl_file},
-        },
+        gpu::{Kernels, Plan, Tuning, USUAL_GROUPS, launch_sizes},
     },
-    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result},
+    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result, Source, cl_file},
     rig::knobs::{Choices, Knob},
 };
 use std::ops::RangeInclusive;
@@ -120,7 +117,7 @@ impl Kernels for RshashKernels {
     }
 
     fn check_stages(&self, info: &DeviceInfo, tuning: &Tuning) -> anyhow::Result<()> {
-        stages::check(info, tuning, device_pad::stages(Source::common(info, tuning), tuning))
+        stages::check(info, tuning, device_pad::stages(tuning.common_source(info), tuning))
     }
 }
 

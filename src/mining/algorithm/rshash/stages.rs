@@ -10,13 +10,10 @@ use crate::{
         pow::{Header, Target},
         search::{
             Scan,
-            gpu::{
-                Tuning, scan_words,
-                source::{Source, cl_file},
-            },
+            gpu::{Tuning, scan_words},
         },
     },
-    opencl::{Arg, Context, DeviceInfo},
+    opencl::{Arg, Context, DeviceInfo, Source, cl_file},
     plumbing::storage,
 };
 use anyhow::{Result, ensure};
@@ -89,11 +86,8 @@ fn hash_stages(header: &[u8; 128]) -> Stages {
 mod tests {
     use super::*;
     use crate::{
-        mining::{
-            algorithm::rshash::{RECIPE, device_pad},
-            search::gpu::tuning::KERNEL,
-        },
-        rig::knobs::Choices,
+        mining::algorithm::rshash::{RECIPE, device_pad},
+        rig::knobs::{Choices, KERNEL},
         testing::opencl_device,
     };
 
@@ -101,7 +95,7 @@ mod tests {
     fn the_first_wrong_stage_is_named() {
         let info = opencl_device();
         let tuning = &Tuning::new(&info, RECIPE.kernels, &Choices::default().with(&KERNEL, "fast")).unwrap();
-        let sound = device_pad::stages(Source::common(&info, tuning), tuning);
+        let sound = device_pad::stages(tuning.common_source(&info), tuning);
         check(&info, tuning, sound.clone()).unwrap();
         for (right, wrong, stage) in [
             ("rotate(x, 32u - bits)", "rotate(x, bits)", "rotations"),

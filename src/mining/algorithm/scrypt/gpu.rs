@@ -3,12 +3,9 @@
 use crate::{
     mining::search::{
         IN_FLIGHT, Scan,
-        gpu::{
-            Kernels, Plan, Tuning, launch_sizes,
-            source::{Source, cl_file},
-        },
+        gpu::{Kernels, Plan, Tuning, launch_sizes},
     },
-    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result},
+    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result, Source, cl_file},
     rig::knobs::{Choices, Knob, Values},
 };
 use std::ops::RangeInclusive;

@@ -3,12 +3,9 @@
 use crate::{
     mining::search::{
         Scan,
-        gpu::{
-            Kernels, Plan, Tuning, launch_sizes,
-            source::{Source, cl_file},
-        },
+        gpu::{Kernels, Plan, Tuning, launch_sizes},
     },
-    opencl::{Arg, Context, Event, Kernel, Program, Queue, Result},
+    opencl::{Arg, Context, Event, Kernel, Program, Queue, Result, Source, cl_file},
     rig::knobs::Choices,
 };
 use std::ops::RangeInclusive;

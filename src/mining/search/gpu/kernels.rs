@@ -1,13 +1,13 @@
 //! What an algorithm must supply to be searched on an OpenCL device.
 
-use super::{Tuning, source::Source};
+use super::Tuning;
 use crate::{
     mining::{
         pow::Era,
         search::{Readiness, Scan},
     },
     opencl,
-    opencl::{Arg, Context, DeviceInfo, Event, Program, Queue},
+    opencl::{Arg, Context, DeviceInfo, Event, Program, Queue, Source},
     rig::knobs::{Choices, Knob},
 };
 use anyhow::Result;

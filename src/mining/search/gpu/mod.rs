@@ -2,10 +2,9 @@
 
 mod kernels;
 mod slot;
-pub mod source;
 #[cfg(test)]
 mod tests;
-pub mod tuning;
+mod tuning;
 
 pub use kernels::{Kernels, Plan, USUAL_GROUPS};
 pub use slot::{Slot, scan_words};
@@ -15,11 +14,10 @@ use super::{FIND_CAPACITY, IN_FLIGHT, Readiness, Scan, Searcher};
 use crate::{
     mining::pow::Era,
     opencl,
-    opencl::{Context, DeviceInfo, Event, Queue},
+    opencl::{Context, DeviceInfo, Event, Queue, Source},
     plumbing::storage,
 };
 use anyhow::{Context as _, Result, ensure};
-use source::Source;
 use std::{collections::VecDeque, ops::RangeInclusive};
 
 pub struct GpuSearcher {
@@ -36,7 +34,7 @@ pub struct GpuSearcher {
 
 impl GpuSearcher {
     pub fn new(info: &DeviceInfo, tuning: &Tuning) -> Result<Self> {
-        Self::from_source(info, tuning, Source::common(info, tuning))
+        Self::from_source(info, tuning, tuning.common_source(info))
     }
 
     fn from_source(info: &DeviceInfo, tuning: &Tuning, common: Source) -> Result<Self> {

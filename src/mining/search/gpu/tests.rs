@@ -1,16 +1,13 @@
 //! Launches that end early, and devices that are not at hand: AMD's, small ones, and ones whose compiler is wrong.
 
-use super::{
-    tuning::{GROUP_SIZE, KERNEL},
-    *,
-};
+use super::*;
 use crate::{
     mining::{
         algorithm::recipe,
         pow::{Algorithm, Header, Target},
         search::selftest,
     },
-    rig::knobs::Choices,
+    rig::knobs::{Choices, GROUP_SIZE, KERNEL},
     testing::{RSHASH, SCRYPT, SHA256D, amdgcn_assembly, opencl_device},
 };
 
@@ -25,7 +22,7 @@ fn as_amd(info: &DeviceInfo) -> DeviceInfo {
 }
 
 fn with_amd_built_in(info: &DeviceInfo, tuning: &Tuning, body: &str) -> Source {
-    let mut source = Source::common(&as_amd(info), tuning);
+    let mut source = tuning.common_source(&as_amd(info));
     source.text.insert_str(0, &format!("#define amd_bitalign(high, low, bits) ({body})\n"));
     source
 }
@@ -46,7 +43,7 @@ fn the_amd_path_compiles_for_amdgcn() {
     let info = opencl_device();
     for algorithm in crate::mining::algorithm::all() {
         let tuning = fast(&info, algorithm);
-        let common = Source::common(&as_amd(&info), &tuning);
+        let common = tuning.common_source(&as_amd(&info));
         let assembly = amdgcn_assembly(&tuning.kernels.source(common, &tuning));
         // With a DAG, this source only builds it, and the algorithm's own tests take the search.
         assert!(assembly.contains("amd_bitalign") || algorithm.schedule.is_some());

@@ -1,25 +1,12 @@
 //! The choices that shape a kernel, and their defaults for a device.
 
-use super::Kernels;
+use super::{FIND_CAPACITY, Kernels};
 use crate::{
-    opencl::DeviceInfo,
-    rig::knobs::{Choices, Knob, Values},
+    opencl::{DeviceInfo, Source, cl_file},
+    rig::knobs::{Choices, GROUP_SIZE, KERNEL, Knob},
 };
 use anyhow::{Result, ensure};
 use std::fmt;
-
-pub const KERNEL: Knob = Knob {
-    key: "kernel",
-    help: "\"plain\" is standard OpenCL 1.2; \"fast\" adds vendor instructions and shares memory traffic",
-    phrase: "{} kernel",
-    values: Values::Words(&["plain", "fast"]),
-};
-pub const GROUP_SIZE: Knob = Knob {
-    key: "work_group_size",
-    help: "Work-items in a group",
-    phrase: "groups of {}",
-    values: Values::Numbers(1..=1024),
-};
 
 #[derive(Clone)]
 pub struct Tuning {
@@ -53,6 +40,13 @@ impl Tuning {
 
     pub fn choices(&self) -> Choices {
         self.own.clone().with(&KERNEL, if self.is_fast { "fast" } else { "plain" }).with(&GROUP_SIZE, self.group)
+    }
+
+    /// What every search starts with.
+    pub fn common_source(&self, info: &DeviceInfo) -> Source {
+        Source::new(info, self.is_fast, self.group)
+            .define("FIND_CAPACITY", FIND_CAPACITY as usize)
+            .with(&[cl_file!("common/scan.cl"), cl_file!("common/sha256.cl")])
     }
 
     /// What to try when these choices fail: the algorithm's safer settings, and then the plain kernel.

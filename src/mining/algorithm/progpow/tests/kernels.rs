@@ -12,12 +12,12 @@ use super::{
 use crate::{
     mining::{
         algorithm::tests::every_searcher,
-        search::gpu::{GpuSearcher, Tuning, source::Source, tuning::KERNEL},
+        search::gpu::{GpuSearcher, Tuning},
     },
     opencl,
     opencl::{Arg, Context},
     plumbing::storage,
-    rig::knobs::Choices,
+    rig::knobs::{Choices, KERNEL},
     testing::{FIROPOW, amdgcn_assembly, opencl_device},
 };
 
@@ -42,7 +42,7 @@ fn items_on_both_sides_of_4_gib_are_built_right() {
     let (info, vector) = (opencl_device(), vectors().caches.remove(1));
     let tuning = Tuning::new(&info, KAWPOW_RECIPE.kernels, &Choices::default()).unwrap();
     let context = Context::new(&info, storage::cache_folder()).unwrap();
-    let program = tuning.kernels.source(Source::common(&info, &tuning), &tuning).build(&context).unwrap();
+    let program = tuning.kernels.source(tuning.common_source(&info), &tuning).build(&context).unwrap();
     let (kernel, cache) = (program.kernel("progpow_build").unwrap(), caches::cache(vector.epoch));
     let (items, built) = (context.upload(cache.items().as_flattened()).unwrap(), context.allocate::<u32>(32).unwrap());
     let queue = context.queue().unwrap();
@@ -61,7 +61,7 @@ fn the_amd_path_compiles_to_permutes_with_no_barrier_in_its_rounds() {
     (info.is_gpu, info.has_amd_media_ops, info.local_memory) = (true, true, 64 << 10);
     for tuning in Tuning::variants(&info, KAWPOW_RECIPE.kernels).into_iter().filter(|tuning| tuning.is_fast) {
         let blueprint = Blueprint { era: Era::today(KAWPOW), layout: Layout::Stored { buffers: 2 } };
-        let source = blueprint.source(&info, Source::common(&info, &tuning), &tuning, &KAWPOW_PADDING);
+        let source = blueprint.source(&info, tuning.common_source(&info), &tuning, &KAWPOW_PADDING);
         let assembly = amdgcn_assembly(&source);
         assert!(assembly.contains("ds_bpermute_b32"), "{tuning}");
         assert_eq!(assembly.matches("barrierj@rel32@lo").count(), 1, "{tuning}");

@@ -1,10 +1,6 @@
 //! Puts a program together from the files of `cl/`, which are embedded in the binary.
 
-use super::{FIND_CAPACITY, Tuning};
-use crate::{
-    opencl,
-    opencl::{Caching, Context, DeviceInfo, Program},
-};
+use super::{Caching, Context, DeviceInfo, Program, Result};
 
 /// A file of `cl/`, marked so that the driver's errors give its name and line.
 macro_rules! cl_file {
@@ -21,15 +17,14 @@ pub struct Source {
 }
 
 impl Source {
-    /// What every search starts with.
-    pub fn common(info: &DeviceInfo, tuning: &Tuning) -> Self {
+    /// What every program starts with.
+    pub fn new(info: &DeviceInfo, has_vendor_paths: bool, group: usize) -> Self {
         Self { options: "-cl-std=CL1.2".into(), text: String::new() }
-            .define("VENDOR_PATHS", tuning.is_fast)
+            .define("VENDOR_PATHS", has_vendor_paths)
             .define("HAS_AMD_MEDIA_OPS", info.has_amd_media_ops)
-            .define("NVIDIA_PTX", tuning.is_fast && info.takes_ptx)
-            .define("GROUP_SIZE", tuning.group)
-            .define("FIND_CAPACITY", FIND_CAPACITY as usize)
-            .with(&[cl_file!("common/bits.cl"), cl_file!("common/scan.cl"), cl_file!("common/sha256.cl")])
+            .define("NVIDIA_PTX", has_vendor_paths && info.takes_ptx)
+            .define("GROUP_SIZE", group)
+            .with(&[cl_file!("common/bits.cl")])
     }
 
     pub fn define(mut self, name: &str, value: impl Into<usize>) -> Self {
@@ -42,7 +37,7 @@ impl Source {
         self
     }
 
-    pub fn build(&self, context: &Context) -> opencl::Result<Program> {
+    pub fn build(&self, context: &Context) -> Result<Program> {
         context.build(&self.text, &self.options, Caching::OnDisk)
     }
 }
