@@ -1,0 +1,103 @@
+// Powers of 2 modulo q, for q from 2^64 to a little over 2^80. The FP64 units do most of the work.
+//
+// A number is a double that is a multiple of 2^32, plus a signed word. A step shortens x^2 from both ends at once:
+//
+//     x' = (x^2 + nq) / 2^s - tq,    with s = 32, or 31 for a step that doubles
+//
+// As in Montgomery's method, the signed n of s bits makes the division exact. As in Barrett's, t is the rounded
+// quotient of the rest by q. The low word of x' is computed exactly, in words. Its high part is only estimated, and
+// the low word then says which of the nearby numbers is meant. Two bounds make that safe:
+//
+// - |x| stays below 0.6q, so no step subtracts q. Then t < 0.73 * 2^48. Its estimate has three roundings of one part
+//   in 2^53, which move it by less than 0.07, so |x'| < 0.57q. The same holds at the start, where t <= 2^48.
+// - The estimate of x' is less than 2^31 off. Before the division by 2^s it takes ten roundings, of values below
+//   2^113. Each errs by at most 2^59, and together by less than 2^63. If the step doubles, n is half as large, and
+//   seven of the ten err by at most 2^58, so the sum is below 2^62.
+
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#pragma OPENCL FP_CONTRACT OFF
+
+// Adding it rounds a number to a multiple of 2^32, and leaves the low word of that multiple in the sum's low word.
+#define ROUNDER 0x1.8p84
+// The same for multiples of 1.
+#define INTEGER_ROUNDER 0x1.8p52
+
+typedef struct {
+    double high, low;
+    // high / 2^32 modulo 2^32, and low again.
+    uint middle_word;
+    int low_word;
+} Split;
+
+typedef struct {
+    Split q, x;
+    double whole_q, reciprocal;
+    uint minus_inverse;
+} Power;
+
+INLINE uint low_word_of(double rounded)
+{
+    return (uint)as_ulong(rounded);
+}
+
+// The number with this low word that is less than 2^31 away from estimate * scale.
+INLINE Split pin_down(double estimate, double scale, int low_word)
+{
+    double low = low_word, rounded = fma(estimate, scale, -low) + ROUNDER;
+    return (Split){rounded - ROUNDER, low, low_word_of(rounded), low_word};
+}
+
+// Through the bits of a rounder, because NVIDIA's compiler would repeat a plain conversion in every step.
+INLINE Split split(Wide number)
+{
+    ulong high = number.high + (number.low >> 31);
+    double low = as_double(as_ulong(INTEGER_ROUNDER) + (int)number.low) - INTEGER_ROUNDER;
+    return (Split){as_double(as_ulong(ROUNDER) + high) - ROUNDER, low, high, number.low};
+}
+
+// A division in doubles has a slow path, whose mere presence costs a fifth of the speed. The guess has 21 right
+// bits, and the correction triples them, which leaves only the last rounding.
+INLINE double reciprocal_of(double number)
+{
+    double guess = 1 / (float)number, miss = fma(-number, guess, 1);
+    return fma(fma(miss, miss, miss), guess, guess);
+}
+
+// 2^start_power is at most 2^48 q.
+INLINE Power begin_power(Wide candidate, uint start_power)
+{
+    Split q = split(candidate);
+    double whole_q = q.high + q.low, reciprocal = reciprocal_of(whole_q);
+    double start = as_double((ulong)(1023 + start_power) << 52);
+    double rounded = fma(-start, reciprocal, INTEGER_ROUNDER), minus_t = rounded - INTEGER_ROUNDER;
+    double estimate = fma(minus_t, q.low, fma(minus_t, q.high, start));
+    Split x = pin_down(estimate, 1, low_word_of(rounded) * candidate.low);
+    return (Power){q, x, whole_q, reciprocal, -inverse_modulo_word(candidate.low)};
+}
+
+INLINE void square(Power *power, uint doubles)
+{
+    Split q = power->q, x = power->x;
+    long low_square = signed_product(x.low_word, x.low_word);
+    int raised_n = (uint)low_square * power->minus_inverse << doubles, n = raised_n >> doubles;
+    uint carry = (ulong)(low_square + signed_product(n, q.low_word)) >> (32 - doubles);
+
+    // x^2 + nq is x.high^2 + middle. The two largest products cancel, each against the same rounded total.
+    double middle = fma(n, power->whole_q, fma(2, x.high, x.low) * x.low);
+    double total = fma(x.high, x.high, middle);
+    double rounder = doubles ? ROUNDER / 2 : ROUNDER;
+    double rounded = fma(-total, power->reciprocal, rounder), minus_raised_t = rounded - rounder;
+    double top = fma(x.high, x.high, -total) + fma(minus_raised_t, q.high, total);
+    double estimate = top + fma(minus_raised_t, q.low, middle);
+
+    uint low_word = multiply_add(raised_n, q.middle_word, carry);
+    low_word = multiply_add(x.middle_word << (1 + doubles), x.low_word, low_word);
+    low_word = multiply_add(low_word_of(rounded), q.low_word, low_word);
+    power->x = pin_down(estimate, doubles ? 0x1p-31 : 0x1p-32, low_word);
+}
+
+// The low word of x mod q.
+INLINE uint residue_bits(const Power *power)
+{
+    return (uint)power->x.low_word + (power->x.high < -power->x.low ? power->q.low_word : 0);
+}

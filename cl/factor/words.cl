@@ -1,0 +1,45 @@
+// Arithmetic on single words.
+
+// The inverse of an odd number modulo 2^32. The first guess has 5 right bits, and each round doubles them.
+INLINE uint inverse_modulo_word(uint odd)
+{
+    uint inverse = 3 * odd ^ 2;
+#pragma unroll
+    for (int round = 0; round < 3; round++)
+        inverse *= 2 - odd * inverse;
+    return inverse;
+}
+
+INLINE ulong wide_product(uint a, uint b)
+{
+#if NVIDIA_PTX
+    ulong product;
+    asm("mul.wide.u32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+    return product;
+#else
+    return (ulong)a * b;
+#endif
+}
+
+INLINE long signed_product(int a, int b)
+{
+#if NVIDIA_PTX
+    long product;
+    asm("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+    return product;
+#else
+    return (long)a * b;
+#endif
+}
+
+// a * b + c. NVIDIA's compiler would regroup a chain of these into more instructions.
+INLINE uint multiply_add(uint a, uint b, uint c)
+{
+#if NVIDIA_PTX
+    uint sum;
+    asm("mad.lo.u32 %0, %1, %2, %3;" : "=r"(sum) : "r"(a), "r"(b), "r"(c));
+    return sum;
+#else
+    return a * b + c;
+#endif
+}
