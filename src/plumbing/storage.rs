@@ -3,7 +3,7 @@
 use std::{
     env, fs, io,
     io::{Read, Write},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
 };
 
@@ -41,26 +41,68 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     file.write_all(contents)?;
     file.as_file().sync_all()?;
     file.persist(path)?;
-    // Until the folder is written too, a power cut can take the new name away. Not every file system can.
-    let _ = fs::File::open(folder).and_then(|folder| folder.sync_all());
+    sync_folder_of(path);
     Ok(())
+}
+
+/// As [`write_atomically`], for a file in a user's folder that only the caller may write now. The file keeps its
+/// mode, and its owners if we may give them. Kills leave no more than one `FILE.new`. The old file may be kept.
+pub fn replace(path: &Path, contents: &[u8], keep_as: Option<&Path>) -> io::Result<()> {
+    let (draft, old) = (with_ending(path, ".new"), fs::metadata(path).ok());
+    let write = || {
+        let mut file = fs::File::create(&draft)?;
+        if let Some(old) = &old {
+            let _ = (fchown(&file, None, Some(old.gid())), fchown(&file, Some(old.uid()), None));
+            file.set_permissions(old.permissions())?;
+        }
+        file.write_all(contents)?;
+        file.sync_all()
+    };
+    write().inspect_err(|_| drop(fs::remove_file(&draft)))?;
+    keep_as.filter(|_| old.is_some()).map_or(Ok(()), |kept| fs::rename(path, kept))?;
+    fs::rename(&draft, path)?;
+    sync_folder_of(path);
+    Ok(())
+}
+
+/// Until the folder is written too, a power cut can take a new name away. Not every file system can.
+pub fn sync_folder_of(path: &Path) {
+    let _ = fs::File::open(path.with_file_name(".")).and_then(|folder| folder.sync_all());
+}
+
+pub fn with_ending(path: &Path, ending: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(ending);
+    name.into()
 }
 
 /// As [`read_text`], but refuses a pipe or a device, which might never answer.
 pub fn read_plain_file(path: &Path, limit: u64) -> io::Result<String> {
+    decode(&read_plain_bytes(path, limit)?)
+}
+
+pub fn read_plain_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a plain file"));
     }
-    read_text(path, limit)
+    read_bytes(path, limit)
 }
 
 /// Reads a text file of at most `limit` bytes.
 pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    decode(&read_bytes(path, limit)?)
+}
+
+fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
         return Err(io::Error::other(format!("it is over {limit} bytes long")));
     }
-    let text = str::from_utf8(&bytes).map_err(|_| io::Error::other("it has another encoding; save it as UTF-8"))?;
+    Ok(bytes)
+}
+
+fn decode(bytes: &[u8]) -> io::Result<String> {
+    let text = str::from_utf8(bytes).map_err(|_| io::Error::other("it has another encoding; save it as UTF-8"))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
