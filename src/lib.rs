@@ -9,6 +9,7 @@ mod opencl;
 mod simd;
 mod status;
 
+mod gimps;
 mod rig;
 
 mod mining;

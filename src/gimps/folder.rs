@@ -1,0 +1,60 @@
+//! A folder with a work file and results.
+
+use super::{
+    WorkFile,
+    lock::Lock,
+    work_file::{ADD_FILE, WORK_FILE},
+};
+use crate::plumbing::storage;
+use anyhow::{Context, Result, ensure};
+use std::{
+    fs, io,
+    io::{BufRead, BufReader, Read, Write},
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
+
+pub struct Folder(pub PathBuf);
+
+impl Folder {
+    /// For a command, which has no reason to wait for a file to appear.
+    pub fn ensure_work_file(&self) -> Result<()> {
+        ensure!(self.0.is_dir(), "{} is not a folder; name the one that holds {WORK_FILE}", self.0.display());
+        let exists = [WORK_FILE, ADD_FILE].iter().any(|name| self.0.join(name).exists());
+        ensure!(exists, "there is no {}", self.work_file_path().display());
+        Ok(())
+    }
+
+    pub fn work_file_path(&self) -> PathBuf {
+        self.0.join(WORK_FILE)
+    }
+
+    /// Fails with [`super::Busy`] while another program has it.
+    pub fn work_file(&self) -> Result<WorkFile> {
+        WorkFile::open(&self.0)
+    }
+
+    /// Appends the line whole or not at all, and syncs it. If an earlier try `may_have_landed`, it looks first.
+    pub fn append_result(&self, name: &str, line: &str, may_have_landed: bool) -> Result<()> {
+        let (_lock, path) = (Lock::take(&self.0, name)?, self.0.join(name));
+        append(&path, line, may_have_landed).with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+fn append(path: &Path, line: &str, may_have_landed: bool) -> io::Result<()> {
+    let mut file = fs::File::options().read(true).append(true).create(true).open(path)?;
+    let length = file.metadata()?.len();
+    if may_have_landed {
+        for old in BufReader::new((&file).take(length)).split(b'\n') {
+            if old?.trim_ascii() == line.as_bytes() {
+                return file.sync_all();
+            }
+        }
+    }
+    let mut last = [b'\n'];
+    file.read_at(&mut last, length.saturating_sub(1))?;
+    let text = format!("{}{line}\n", if length == 0 || last == [b'\n'] { "" } else { "\n" });
+    file.write_all(text.as_bytes()).and_then(|()| file.sync_all()).inspect_err(|_| drop(file.set_len(length)))?;
+    storage::sync_folder_of(path);
+    Ok(())
+}
