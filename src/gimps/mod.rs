@@ -5,6 +5,8 @@ mod folder;
 mod line;
 mod lock;
 mod result;
+#[cfg(test)]
+mod tests;
 mod work_file;
 
 pub use folder::Folder;
