@@ -9,7 +9,7 @@ use super::{
 use crate::{
     mining::{
         algorithm,
-        pow::{Algorithm, Era, HASHRATE_UNIT},
+        pow::{Algorithm, Era},
         search::{
             bench,
             bench::{Course, Period, Report, Timing},
@@ -18,7 +18,7 @@ use crate::{
     plumbing::{storage, text},
     rig,
     rig::{DeviceSelector, Threads},
-    status::Rate,
+    status::{HASHRATE_UNIT, Rate},
 };
 use anyhow::{Context, Result, ensure};
 use std::{path::PathBuf, time::Duration};

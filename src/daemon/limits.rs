@@ -25,7 +25,9 @@ impl Limits {
         ];
         let Some(done) = parts.into_iter().flatten().reduce(f64::max).map(|done| done.min(1.0)) else { return false };
         let seconds_left = (done > 0.0).then(|| running * (1.0 - done) / done);
-        tasks.iter().for_each(|task| *task.progress.lock() = Some(Progress { done, seconds_left }));
+        // A task with assignments shows how far those have come.
+        let endless = tasks.iter().filter(|task| task.assignments.lock().is_none());
+        endless.for_each(|task| *task.progress.lock() = Some(Progress { done, seconds_left }));
         done == 1.0
     }
 }

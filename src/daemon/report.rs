@@ -27,36 +27,46 @@ pub fn status(observer: &Observer) {
     let snapshot = observer.snapshot();
     let Snapshot { shares, tasks, .. } = &snapshot;
     if let [task] = &tasks[..] {
-        let remarks = remarks(&snapshot, task);
-        report!("status", snapshot, "{} | {shares}{remarks}", task.speed);
-        systemd::status(&format!("{}; {shares}{remarks}", task.speed.current()));
+        let (counts, remarks) = (counts(task, shares), remarks(&snapshot, task));
+        report!("status", snapshot, "{} | {counts}{remarks}", task.speed);
+        systemd::status(&format!("{}; {counts}{remarks}", task.speed.current()));
     } else {
         report!("status", snapshot, "{} tasks | {shares}", tasks.len());
         for task in tasks {
             let TaskSnapshot { name, state, speed, shares, .. } = task;
             let algorithm = speed.algorithm.as_ref().map_or(String::new(), |algorithm| format!("{algorithm} at "));
-            let remarks = remarks(&snapshot, task);
-            report!("task_status", task, task = name, "  {name} {state}: {algorithm}{speed} | {shares}{remarks}");
+            let (counts, remarks) = (counts(task, shares), remarks(&snapshot, task));
+            report!("task_status", task, task = name, "  {name} {state}: {algorithm}{speed} | {counts}{remarks}");
         }
         let rates = Vec::from_iter(tasks.iter().map(|task| format!("{} {}", task.name, task.speed.current())));
         systemd::status(&format!("{}; {shares}", rates.join(", ")));
     }
     for device in &snapshot.devices {
-        let DeviceSnapshot { id, condition, speed, shares, .. } = device;
+        let DeviceSnapshot { id, condition, speed, .. } = device;
         let task = condition.task.as_ref();
         let whose = task.filter(|_| tasks.len() > 1).map_or(String::new(), |task| format!(" for {task}"));
-        let line = format!("  {id} {}{whose}: {speed} | {shares}{}", condition.state, readings(device));
+        let line = format!("  {id} {}{whose}: {speed}{}{}", condition.state, shares_of(device), readings(device));
         report!("device_status", device, device = id, task, "{line}");
     }
 }
 
+/// What the task has to show for its work.
+fn counts(task: &TaskSnapshot, shares: &Tally) -> String {
+    task.assignments.as_ref().map_or(shares.to_string(), ToString::to_string)
+}
+
+/// A device that has only ever factored has none to speak of.
+fn shares_of(DeviceSnapshot { speed, hashes, shares, .. }: &DeviceSnapshot) -> String {
+    if speed.counts_hashes() || *hashes > 0 { format!(" | {shares}") } else { String::new() }
+}
+
 fn remarks(snapshot: &Snapshot, task: &TaskSnapshot) -> String {
     let active = snapshot.pools.iter().find(|pool| pool.task == task.name && pool.state == PoolState::Active);
-    let remarks = [
-        active.map_or(Some("no pool has work".into()), |pool| pool.outlook()),
-        task.progress.map(|progress| progress.to_string()),
-    ];
-    remarks.into_iter().flatten().map(|remark| format!(" | {remark}")).collect()
+    let source = match &task.assignments {
+        Some(list) => list.problem.clone().or(list.current.is_none().then(|| "no assignment is left".into())),
+        None => active.map_or(Some("no pool has work".into()), |pool| pool.outlook()),
+    };
+    [source, task.outlook()].into_iter().flatten().map(|remark| format!(" | {remark}")).collect()
 }
 
 fn readings(device: &DeviceSnapshot) -> String {
@@ -69,9 +79,14 @@ pub fn summary(observer: &Observer) {
     observer.ledger.report_folded_shares();
     let snapshot = observer.snapshot();
     let Snapshot { shares, found, tasks, .. } = &snapshot;
-    let done = if let [task] = &tasks[..] { work_done(&task.speed) } else { format!("{} tasks", tasks.len()) };
+    let all_shares = format!("{shares} | blocks {}", shares.blocks);
+    let done = match &tasks[..] {
+        [task] if task.assignments.is_some() => format!("{} | {}", work_done(task), counts(task, shares)),
+        [task] => format!("{} | {all_shares}", work_done(task)),
+        _ => format!("{} tasks | {all_shares}", tasks.len()),
+    };
     let ran = text::seconds(snapshot.uptime_seconds);
-    report!("summary", snapshot, found, "summary: ran {ran} | {done} | {shares} | blocks {}", shares.blocks);
+    report!("summary", snapshot, found, "summary: ran {ran} | {done}");
     for task in tasks.iter().filter(|_| tasks.len() > 1) {
         report!(
             "task_summary",
@@ -79,25 +94,27 @@ pub fn summary(observer: &Observer) {
             task = task.name,
             "  {}: {} | {}",
             task.name,
-            work_done(&task.speed),
-            task.shares
+            work_done(task),
+            counts(task, &task.shares)
         );
     }
     for device in &snapshot.devices {
-        let DeviceSnapshot { id, speed, shares, .. } = device;
+        let DeviceSnapshot { id, speed, .. } = device;
         report!(
             "device_summary",
             device,
             device = id,
-            "  {id}: {} | {shares}",
-            speed.hashrate.average.show(&speed.unit)
+            "  {id}: {}{}",
+            speed.hashrate.average.show(&speed.unit),
+            shares_of(device)
         );
     }
 }
 
 /// Rates begin anew with each algorithm, so they may cover only the end of the run.
-fn work_done(Speed { algorithm, unit, mining_seconds, hashrate, implied_hashrate }: &Speed) -> String {
+fn work_done(task: &TaskSnapshot) -> String {
+    let Speed { algorithm, unit, mining_seconds, hashrate, implied_hashrate } = &task.speed;
     let Some(algorithm) = algorithm else { return "nothing was hashed".into() };
-    let span = text::seconds(*mining_seconds);
-    format!("{algorithm} at {} over {span} | by shares {}", hashrate.average.show(unit), implied_hashrate.show(unit))
+    let rate = format!("{algorithm} at {} over {}", hashrate.average.show(unit), text::seconds(*mining_seconds));
+    if task.speed.counts_hashes() { format!("{rate} | by shares {}", implied_hashrate.show(unit)) } else { rate }
 }

@@ -118,6 +118,36 @@ fn of_tasks(snapshot: &Snapshot) -> Vec<Family> {
             each(&tasks, |t| Some(t.shares.best_difficulty.0)),
         ),
         ("task_progress_ratio", "How near it is to its end.", Gauge, each(&tasks, |t| Some(t.progress?.done))),
+        (
+            "task_remaining_seconds",
+            "The estimated time to that end.",
+            Gauge,
+            each(&tasks, |t| t.progress?.seconds_left),
+        ),
+        (
+            "task_queued_assignments",
+            "Assignments after the present one.",
+            Gauge,
+            each(&tasks, |t| Some(t.assignments.as_ref()?.queued as f64)),
+        ),
+        (
+            "task_results",
+            "Assignments that it has finished.",
+            Counter,
+            each(&tasks, |t| Some(t.assignments.as_ref()?.results as f64)),
+        ),
+        (
+            "task_factors",
+            "Factors in those results.",
+            Counter,
+            each(&tasks, |t| Some(t.assignments.as_ref()?.factors as f64)),
+        ),
+        (
+            "task_files_ok",
+            "0 while it cannot use its files.",
+            Gauge,
+            each(&tasks, |t| Some(t.assignments.as_ref()?.problem.is_none().into())),
+        ),
     ]
 }
 
@@ -139,7 +169,7 @@ fn of_devices(snapshot: &Snapshot) -> Vec<Family> {
         ("device_up", "0 while unsuited, quarantined, hung or missing.", Gauge, device(is_up)),
         (
             "device_mining",
-            "1 while hashing.",
+            "1 while it works.",
             Gauge,
             device(|d| Some((d.condition.state == DeviceState::Working).into())),
         ),
@@ -148,12 +178,18 @@ fn of_devices(snapshot: &Snapshot) -> Vec<Family> {
             "device_hashes_per_second",
             "The rate over the last 10 s.",
             Gauge,
+            device(|d| Some(d.speed.hashes_per_second().last_10s.0)),
+        ),
+        (
+            "device_rate",
+            "The rate over the last 10 s, in the unit of its task.",
+            Gauge,
             device(|d| Some(d.speed.hashrate.last_10s.0)),
         ),
         ("device_shares", "Finds by how they ended.", Counter, by_outcome(&devices, |d| d.shares)),
         (
             "device_failed_checks",
-            "Checks failed while mining.",
+            "Checks failed while working.",
             Counter,
             device(|d| Some(d.condition.checks_failed as f64)),
         ),

@@ -1,11 +1,11 @@
 //! One picture of the rig and its jobs, which everything that reports reads. It is `status --json`.
 
 use crate::{
-    mining::{
-        pow::HASHRATE_UNIT,
-        shares::{LatencySummary, Ledger, PoolSnapshot, ShareRecord, Tally},
+    mining::shares::{LatencySummary, Ledger, PoolSnapshot, ShareRecord, Tally},
+    status::{
+        Assignments, Condition, DeviceStatus, HASHRATE_UNIT, Progress, Rate, Rates, RigStatus, TaskState, TaskStatus,
+        Throughput,
     },
-    status::{Condition, DeviceStatus, Progress, Rate, Rates, RigStatus, TaskState, TaskStatus, Throughput},
 };
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc, time::Instant};
@@ -21,7 +21,7 @@ pub struct Snapshot {
     pub version: String,
     pub uptime_seconds: f64,
     pub hashes: u64,
-    /// Of one algorithm only, that of the first task at work, over all tasks that have it.
+    /// Of one algorithm only, that of the first mining task at work, over all tasks that have it.
     #[serde(flatten)]
     pub speed: Speed,
     /// Finds that devices reported. Those not yet in `shares` are on their way.
@@ -58,6 +58,9 @@ pub struct TaskSnapshot {
     pub speed: Speed,
     pub shares: Tally,
     pub progress: Option<Progress>,
+    /// Only for a task that works through a list.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assignments: Option<Assignments>,
     /// The rate in each of the latest seconds, the newest first, if the client asked for it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Rate>,
@@ -78,6 +81,14 @@ pub struct DeviceSnapshot {
     pub hashes_per_joule: Option<f64>,
 }
 
+impl TaskSnapshot {
+    /// What it is doing, and how far that has come.
+    pub fn outlook(&self) -> Option<String> {
+        let current = self.assignments.as_ref().and_then(|assignments| assignments.current.as_ref());
+        Some(format!("{}{}", current.map_or(String::new(), |current| format!("{current}, ")), self.progress?))
+    }
+}
+
 impl From<Throughput> for Speed {
     fn from(Throughput { measure, seconds, rates, confirmed, .. }: Throughput) -> Self {
         Self {
@@ -95,8 +106,17 @@ impl Speed {
         self.hashrate.last_10s.show(&self.unit)
     }
 
+    pub fn counts_hashes(&self) -> bool {
+        self.unit == HASHRATE_UNIT
+    }
+
+    /// For those who know no other unit. Other work is no hashes at all.
+    pub fn hashes_per_second(&self) -> Rates {
+        if self.counts_hashes() { self.hashrate } else { Rates::default() }
+    }
+
     fn of_leading(tasks: &[TaskSnapshot]) -> Self {
-        let measured = || tasks.iter().filter(|task| task.speed.algorithm.is_some());
+        let measured = || tasks.iter().filter(|task| task.speed.algorithm.is_some() && task.speed.counts_hashes());
         let leader = measured().find(|task| task.state == TaskState::Working).or_else(|| measured().next());
         let alike =
             measured().filter(|task| leader.is_some_and(|leader| leader.speed.algorithm == task.speed.algorithm));
@@ -124,7 +144,8 @@ impl Speed {
 
 impl fmt::Display for Speed {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} | by shares {}", self.hashrate.show(&self.unit), self.implied_hashrate.show(&self.unit))
+        f.write_str(&self.hashrate.show(&self.unit))?;
+        if self.counts_hashes() { write!(f, " | by shares {}", self.implied_hashrate.show(&self.unit)) } else { Ok(()) }
     }
 }
 
@@ -164,14 +185,15 @@ impl Observer {
         let totals = self.ledger.totals.lock();
         let algorithm = throughput.measure.map(|measure| measure.name);
         let shares = totals.by_device.get(&device.id).map(|tally| tally.with_best_of(algorithm)).unwrap_or_default();
-        let watts = condition.reading.watts.filter(|&watts| watts > 0.0);
+        let speed = Speed::from(throughput);
+        let watts = condition.reading.watts.filter(|&watts| watts > 0.0 && speed.counts_hashes());
         DeviceSnapshot {
             id: device.id.clone(),
             name: device.name.clone(),
             pci: device.pci.clone(),
             condition,
-            hashes: throughput.lifetime_units,
-            speed: throughput.into(),
+            hashes: throughput.lifetime_hashes,
+            speed,
             shares: Tally { accepted_hashes: throughput.confirmed, ..shares },
             last_share_pool: totals.last_pools.get(&device.id).cloned(),
             hashes_per_joule: watts.map(|watts| throughput.rates.last_10s.0 / watts),
@@ -189,12 +211,13 @@ impl Observer {
             kind: task.kind.into(),
             state: *task.state.lock(),
             devices: own_devices.map(|device| device.id.clone()).collect(),
-            hashes: throughput.lifetime_units,
+            hashes: throughput.lifetime_hashes,
             speed: throughput.into(),
             shares: account
                 .map(|account| account.tally(throughput.measure.map(|measure| measure.name)))
                 .unwrap_or_default(),
             progress: *task.progress.lock(),
+            assignments: task.assignments.lock().clone(),
             history,
         }
     }

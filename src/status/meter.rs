@@ -1,6 +1,6 @@
 //! Rates over sliding windows. A meter begins anew when it is given work of another measure.
 
-use super::{Measure, Rate};
+use super::{HASHRATE_UNIT, Measure, Rate};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::VecDeque,
@@ -37,14 +37,15 @@ pub struct Throughput {
     pub rates: Rates,
     /// The work that others have vouched for since then, as a pool does by accepting a share.
     pub confirmed: f64,
-    /// All work ever, of any measure.
-    pub lifetime_units: u64,
+    /// Those of every algorithm ever.
+    pub lifetime_hashes: u64,
 }
 
 #[derive(Default)]
 pub struct Meter {
     measure: Option<Measure>,
-    lifetime_units: u64,
+    units: u64,
+    lifetime_hashes: u64,
     confirmed: f64,
     first: Option<(Instant, u64)>,
     /// The running total, about once a second.
@@ -52,14 +53,20 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn add(&mut self, measure: Measure, units: u64, now: Instant) {
+    /// Shows this measure's unit before there is any work.
+    pub fn expect(&mut self, measure: Measure) {
         if self.measure != Some(measure) {
-            *self = Self { measure: Some(measure), lifetime_units: self.lifetime_units, ..Self::default() };
+            *self = Self { measure: Some(measure), lifetime_hashes: self.lifetime_hashes, ..Self::default() };
         }
-        self.lifetime_units += units;
-        self.first.get_or_insert((now, self.lifetime_units));
+    }
+
+    pub fn add(&mut self, measure: Measure, units: u64, now: Instant) {
+        self.expect(measure);
+        self.units += units;
+        self.lifetime_hashes += if measure.unit == HASHRATE_UNIT { units } else { 0 };
+        self.first.get_or_insert((now, self.units));
         if self.samples.back().is_none_or(|&(time, _)| now - time >= SECOND) {
-            self.samples.push_back((now, self.lifetime_units));
+            self.samples.push_back((now, self.units));
         }
         while self.samples.get(1).is_some_and(|&(time, _)| now - time > LONGEST_WINDOW) {
             self.samples.pop_front();
@@ -75,8 +82,7 @@ impl Meter {
 
     /// Measured up to `now`, so a device that stops decays to zero.
     pub fn read(&self, now: Instant) -> Throughput {
-        let since =
-            |total: u64, span: Duration| Rate((self.lifetime_units - total) as f64 / span.as_secs_f64().max(1e-3));
+        let since = |total: u64, span: Duration| Rate((self.units - total) as f64 / span.as_secs_f64().max(1e-3));
         let over = |window: Duration| {
             let first_inside = self.samples.partition_point(|&(time, _)| now - time > window);
             let Some(&(time, total)) = self.samples.get(first_inside) else { return Rate::default() };
@@ -97,7 +103,7 @@ impl Meter {
             seconds,
             rates,
             confirmed: self.confirmed,
-            lifetime_units: self.lifetime_units,
+            lifetime_hashes: self.lifetime_hashes,
         }
     }
 
@@ -106,7 +112,7 @@ impl Meter {
         let total_at = |moment: Instant| {
             let next = self.samples.partition_point(|&(time, _)| time <= moment);
             let (before, total) = *self.samples.get(next.checked_sub(1)?)?;
-            let (after, later_total) = self.samples.get(next).copied().unwrap_or((now, self.lifetime_units));
+            let (after, later_total) = self.samples.get(next).copied().unwrap_or((now, self.units));
             let part = (moment - before).as_secs_f64() / (after - before).as_secs_f64().max(1e-9);
             Some(total as f64 + part * (later_total - total) as f64)
         };
@@ -120,7 +126,7 @@ impl Meter {
 mod tests {
     use super::*;
 
-    const APPLES: Measure = Measure { name: "apples", unit: "A/s" };
+    const APPLES: Measure = Measure { name: "apples", unit: HASHRATE_UNIT };
     const PEARS: Measure = Measure { name: "pears", unit: "P/s" };
 
     #[test]
@@ -152,6 +158,6 @@ mod tests {
         meter.confirm(APPLES, 9.0);
         assert_eq!(meter.history(at(70)), [Rate(10.0); 2]);
         let read = meter.read(at(70));
-        assert_eq!((read.rates.average, read.confirmed, read.lifetime_units), (Rate(10.0), 0.0, 8121));
+        assert_eq!((read.rates.average, read.confirmed, read.lifetime_hashes), (Rate(10.0), 0.0, 8100));
     }
 }

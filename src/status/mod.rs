@@ -7,8 +7,8 @@ mod units;
 
 pub use device::{Condition, DeviceState, DeviceStatus, Reading};
 pub use meter::{Meter, Rates, Throughput};
-pub use task::{Progress, TaskState, TaskStatus};
-pub use units::{Celsius, Measure, Rate};
+pub use task::{Assignments, Progress, TaskState, TaskStatus};
+pub use units::{CREDIT_UNIT, Celsius, HASHRATE_UNIT, Measure, Rate};
 
 use parking_lot::Mutex;
 use std::{sync::Arc, time::Instant};

@@ -46,12 +46,32 @@ impl fmt::Display for Progress {
     }
 }
 
+/// What a task that works through a list has done with it since the start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Assignments {
+    /// The one that the task's progress is about.
+    pub current: Option<String>,
+    /// The others on the list.
+    pub queued: u64,
+    pub results: u64,
+    pub factors: u64,
+    /// What keeps it from reading or writing its files.
+    pub problem: Option<String>,
+}
+
+impl fmt::Display for Assignments {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "queued {} results {} factors {}", self.queued, self.results, self.factors)
+    }
+}
+
 pub struct TaskStatus {
     pub name: String,
     /// As the config's `kind` writes it.
     pub kind: &'static str,
     pub state: Mutex<TaskState>,
     pub progress: Mutex<Option<Progress>>,
+    pub assignments: Mutex<Option<Assignments>>,
     pub meter: Mutex<Meter>,
     pub has_company: AtomicBool,
 }
@@ -63,6 +83,7 @@ impl TaskStatus {
             kind,
             state: Mutex::default(),
             progress: Mutex::default(),
+            assignments: Mutex::default(),
             meter: Mutex::default(),
             has_company: false.into(),
         })

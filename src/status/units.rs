@@ -4,6 +4,10 @@ use crate::plumbing::text;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
+pub const HASHRATE_UNIT: &str = "H/s";
+/// GIMPS's credit for each day. It has a prefix of its own, and takes no other.
+pub const CREDIT_UNIT: &str = "GHz-d/day";
+
 /// What a rate counts. Two rates add up only if they have the same measure.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Measure {
@@ -19,7 +23,10 @@ pub struct Rate(pub f64);
 
 impl Rate {
     pub fn show(self, unit: &str) -> String {
-        text::metric(self.0, unit)
+        match unit {
+            CREDIT_UNIT => format!("{:.*} {unit}", usize::from(self.0 < 100.0), self.0),
+            _ => text::metric(self.0, unit),
+        }
     }
 }
 

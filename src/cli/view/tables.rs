@@ -35,7 +35,7 @@ pub fn tasks(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
             ("Algorithm", shown(speed.algorithm.as_ref())),
             ("Rate", speed.current()),
             ("15 min", speed.hashrate.last_15m.show(&speed.unit)),
-            ("By shares", speed.implied_hashrate.show(&speed.unit)),
+            ("By shares", shown(speed.counts_hashes().then(|| speed.implied_hashrate.show(&speed.unit)))),
             best(shares),
         ];
         (cells, if *state == TaskState::Working { Tone::Plain } else { Tone::Doubtful })
@@ -116,7 +116,14 @@ pub fn pools(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
 
 /// What does not fit into a table: progress, switches, the outlook of solo mining, and the last failures.
 pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<ScreenLine> {
-    let progress = snapshot.tasks.iter().filter_map(|task| Some(format!("{}: {}", task.name, task.progress?)));
+    let progress = snapshot.tasks.iter().filter_map(|task| {
+        let parts = [task.outlook(), task.assignments.as_ref().map(ToString::to_string)];
+        let note = parts.into_iter().flatten().reduce(|outlook, counts| format!("{outlook}; {counts}"))?;
+        Some(format!("{}: {note}", task.name))
+    });
+    let problems = snapshot.tasks.iter().filter_map(|task| {
+        Some(ScreenLine::new(format!("{}: {}", task.name, task.assignments.as_ref()?.problem.as_ref()?), Tone::Bad))
+    });
     let mined = snapshot.pools.iter().filter(|pool| pool.state == PoolState::Active);
     let outlooks = mined.filter_map(|pool| Some(format!("{}: {}", short_name(pool), pool.outlook()?)));
     let failures = snapshot.pools.iter().filter(|pool| failed(pool)).filter_map(|pool| {
@@ -127,7 +134,8 @@ pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<Scre
     });
     let switched = snapshot.pools.iter().filter(|pool| pool.switched_to);
     let switches = switched.map(|pool| format!("{} comes first, because of a switch.", short_name(pool)));
-    progress.chain(switches).chain(outlooks).map(|note| ScreenLine::new(note, Tone::Plain)).chain(failures).collect()
+    let notes = progress.chain(switches).chain(outlooks).map(|note| ScreenLine::new(note, Tone::Plain));
+    notes.chain(problems).chain(failures).collect()
 }
 
 pub fn shares(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {

@@ -1,11 +1,9 @@
 //! What the rest of the miner may know about an algorithm. Nothing asks which one it has.
 
 use super::{Difficulty, Header, Proof, Schedule, Target};
-use crate::status::Measure;
+use crate::status::{HASHRATE_UNIT, Measure};
 use serde::{Serialize, Serializer};
 use std::{cmp::Ordering, fmt, hash, ops::Deref};
-
-pub const HASHRATE_UNIT: &str = "H/s";
 
 /// The family of coins whose header and protocols an algorithm uses.
 #[derive(Clone, Copy, Debug, PartialEq)]

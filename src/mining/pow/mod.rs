@@ -9,7 +9,7 @@ mod target;
 pub use header::Header;
 pub use target::{Hash, Proof, Target};
 
-pub use algorithm::{Algorithm, Dialect, Facts, HASHRATE_UNIT};
+pub use algorithm::{Algorithm, Dialect, Facts};
 pub use difficulty::Difficulty;
 pub use era::{Era, LAST_EPOCH, ROW_BYTES, Schedule};
 use sha2::{Digest, Sha256};

@@ -221,7 +221,7 @@ pub fn lcd(snapshot: &Snapshot) -> Record {
 
 /// Each monitor reads its own unit and interval. All the short intervals give the 10 s rate.
 fn rates(speed: &Speed, hashes: u64) -> Record {
-    let Rates { last_10s, last_1m, last_5m, last_15m, average } = speed.hashrate;
+    let Rates { last_10s, last_1m, last_5m, last_15m, average } = speed.hashes_per_second();
     let [kilo, mega, giga] = [1e3, 1e6, 1e9].map(|unit| move |rate: Rate| rate.0.round() / unit);
     record! {
         "MHS av" => mega(average),
