@@ -12,6 +12,7 @@ mod status;
 mod gimps;
 mod rig;
 
+mod factor;
 mod mining;
 
 mod config;

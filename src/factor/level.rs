@@ -1,0 +1,121 @@
+//! One bit level of an assignment, laid out in classes and rows.
+//!
+//! Every divisor of 2^p - 1 is q = 2kp + 1. A class is a value of k modulo 4,620, and only 960 classes are left once
+//! q must be 1 or 7 modulo 8 and no multiple of 3, 5, 7 or 11. A class has one row for each of its values of k.
+//!
+//! An assignment's *positions* count through its levels, each level's classes, and each class's rows. Checkpoints
+//! store positions, so this order must never change.
+
+use super::assignment::{Assignment, credit};
+use std::ops::Range;
+
+pub const CLASSES: u32 = 4620;
+pub const LIVE_CLASSES: u32 = 960;
+
+#[derive(Clone, Debug)]
+pub struct Level {
+    pub exponent: u32,
+    /// Its candidates are at least 2^bitlo.
+    pub bitlo: u32,
+    first_k: u128,
+    /// The same for every class, so the last row may lie just past the level.
+    pub rows: u128,
+    pub positions: Range<u128>,
+    /// How far each class's first k is from the level's, in ascending order of the classes.
+    pub class_offsets: Vec<u32>,
+}
+
+/// The same rows of some classes: either a part of one class, or whole classes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stretch {
+    /// Counts only the live classes.
+    pub first_class: u32,
+    pub classes: u32,
+    pub first_row: u128,
+    pub rows: u32,
+}
+
+/// The most that a launch takes.
+#[derive(Clone, Copy)]
+pub struct Appetite {
+    /// In all its classes together.
+    pub rows: u32,
+    pub classes: u32,
+}
+
+impl Stretch {
+    pub fn size(&self) -> u32 {
+        self.classes * self.rows
+    }
+}
+
+impl Level {
+    /// Those that hold a candidate.
+    pub fn all_of(assignment: Assignment) -> Vec<Self> {
+        let mut position = 0;
+        let levels = (assignment.bitlo..assignment.bithi).map(|bitlo| {
+            let level = Self::new(assignment.exponent, bitlo, position);
+            position = level.positions.end;
+            level
+        });
+        levels.filter(|level| level.rows > 0).collect()
+    }
+
+    pub fn new(exponent: u32, bitlo: u32, first_position: u128) -> Self {
+        let least_k = |bits: u32| ((1u128 << bits) - 1).div_ceil(2 * u128::from(exponent));
+        let first_k = least_k(bitlo);
+        let rows = (least_k(bitlo + 1) - first_k).div_ceil(CLASSES.into());
+        let is_live = |class: &u32| {
+            let q = 2 * u64::from(*class) * u64::from(exponent) + 1;
+            matches!(q % 8, 1 | 7) && [3, 5, 7, 11].iter().all(|prime| q % prime != 0)
+        };
+        let offset = |class| (class + CLASSES - (first_k % u128::from(CLASSES)) as u32) % CLASSES;
+        Self {
+            exponent,
+            bitlo,
+            first_k,
+            rows,
+            positions: first_position..first_position + rows * u128::from(LIVE_CLASSES),
+            class_offsets: (0..CLASSES).filter(is_live).map(offset).collect(),
+        }
+    }
+
+    /// In this row of a class whose offset is 0.
+    pub fn base(&self, row: u128) -> u128 {
+        2 * u128::from(self.exponent) * (self.first_k + row * u128::from(CLASSES)) + 1
+    }
+
+    pub fn candidate(&self, class: u32, row: u128) -> u128 {
+        self.base(row) + 2 * u128::from(self.exponent) * u128::from(self.class_offsets[class as usize])
+    }
+
+    /// The value of k modulo 4,620.
+    pub fn class_number(&self, class: u32) -> u32 {
+        ((self.first_k + u128::from(self.class_offsets[class as usize])) % u128::from(CLASSES)) as u32
+    }
+
+    /// The class and row of a candidate of this level.
+    pub fn place_of(&self, candidate: u128) -> Option<(u32, u128)> {
+        let past_first = (candidate / (2 * u128::from(self.exponent))).checked_sub(self.first_k)?;
+        let offset = (past_first % u128::from(CLASSES)) as u32;
+        Some((self.class_offsets.iter().position(|&own| own == offset)? as u32, past_first / u128::from(CLASSES)))
+    }
+
+    pub fn position(&self, class: u32, row: u128) -> u128 {
+        self.positions.start + u128::from(class) * self.rows + row
+    }
+
+    /// The largest stretch at the start of these positions, which must be the level's own.
+    pub fn stretch(&self, positions: Range<u128>, most: Appetite) -> Stretch {
+        let place = positions.start - self.positions.start;
+        let (first_class, first_row) = ((place / self.rows) as u32, place % self.rows);
+        let size = (positions.end - positions.start).min(most.rows.into());
+        let classes = if first_row == 0 { ((size / self.rows) as u32).clamp(1, most.classes) } else { 1 };
+        Stretch { first_class, classes, first_row, rows: size.min(self.rows - first_row) as u32 }
+    }
+
+    /// In GHz-seconds.
+    pub fn credit_for(&self, positions: u128) -> f64 {
+        credit(self.exponent, self.bitlo) * positions as f64 / (self.positions.end - self.positions.start) as f64
+    }
+}

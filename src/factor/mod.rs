@@ -1,0 +1,11 @@
+//! Trial factoring of Mersenne numbers. `docs/factoring.md` says what it does and how it is checked.
+//!
+//! A task has one `clerk`, a thread that does all its work with files, and a `worker` on each device. They meet at
+//! the `desk`, where the clerk lays out one `search` at a time. Workers lease parts of it and give them to `device`.
+
+mod assignment;
+mod level;
+mod modular;
+mod spans;
+
+pub use assignment::{Assignment, MEASURE};
