@@ -4,8 +4,10 @@
 //! the `desk`, where the clerk lays out one `search` at a time. Workers lease parts of it and give them to `device`.
 
 mod assignment;
+mod device;
 mod level;
 mod modular;
 mod spans;
 
 pub use assignment::{Assignment, MEASURE};
+pub use device::KNOBS;

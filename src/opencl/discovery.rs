@@ -31,6 +31,7 @@ pub struct DeviceInfo {
     /// The major number of its compute capability, under that driver.
     pub nvidia_generation: Option<u8>,
     pub has_amd_media_ops: bool,
+    pub has_doubles: bool,
     pub pci: Option<PciAddress>,
     pub compute_units: usize,
     pub max_group_size: usize,
@@ -146,6 +147,7 @@ fn describe(
         takes_ptx,
         nvidia_generation,
         has_amd_media_ops: extensions.contains(&"cl_amd_media_ops"),
+        has_doubles: extensions.contains(&"cl_khr_fp64"),
         pci: pci_address(device_id, vendor, &extensions),
         compute_units: number(Query::MaxComputeUnits)?.clamp(1, 4096) as usize,
         max_group_size: number(Query::MaxWorkGroupSize)?.max(1) as usize,

@@ -1,0 +1,15 @@
+//! The search on one OpenCL device, and the checks that it must pass. It knows nothing of files or other devices.
+
+mod arithmetic;
+mod kernels;
+mod plan;
+mod tuning;
+
+pub use arithmetic::Arithmetic;
+use plan::Plan;
+pub use tuning::{KNOBS, Tuning};
+
+/// The device has answered, and wrongly.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct FailedCheck(String);
