@@ -1,12 +1,16 @@
 //! The search on one OpenCL device, and the checks that it must pass. It knows nothing of files or other devices.
 
 mod arithmetic;
+mod checks;
 mod kernels;
 mod plan;
+mod planted;
+mod tester;
 mod tuning;
 
 pub use arithmetic::Arithmetic;
 use plan::Plan;
+pub use tester::{ROUND, Tester};
 pub use tuning::{KNOBS, Tuning};
 
 /// The device has answered, and wrongly.
