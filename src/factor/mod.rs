@@ -4,9 +4,13 @@
 //! the `desk`, where the clerk lays out one `search` at a time. Workers lease parts of it and give them to `device`.
 
 mod assignment;
+mod checkpoint;
 mod device;
 mod level;
+mod mfaktc;
 mod modular;
+mod result;
+mod search;
 mod spans;
 
 pub use assignment::{Assignment, MEASURE};

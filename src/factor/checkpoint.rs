@@ -1,0 +1,143 @@
+//! An assignment's checkpoint: one line of JSON, and below it the CRC-32 of that line.
+
+use super::{Assignment, modular, search::Findings};
+use crate::{
+    gimps::Claim,
+    plumbing::{storage, storage::with_ending},
+};
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use std::{
+    fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+use tracing::error;
+
+const VERSION: u64 = 1;
+const MAX_BYTES: u64 = 4 << 20;
+const ENDING: &str = ".checkpoint";
+const OLDER: &str = ".old";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Checkpoint {
+    pub findings: Findings,
+    /// Saved before it goes anywhere else, so that a second try writes the very same line, or finds it written.
+    pub result: Option<String>,
+    /// Whether the result is in the results file.
+    pub is_reported: bool,
+}
+
+/// Numbers that may pass 2^53 are strings.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    version: u64,
+    #[serde(flatten)]
+    assignment: Assignment,
+    /// Ranges of positions, each without its end.
+    done: Vec<[String; 2]>,
+    factors: Vec<String>,
+    result: Option<String>,
+    reported: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("its version is {0}, and this release reads {VERSION}")]
+struct OtherVersion(serde_json::Value);
+
+/// Whoever has it is alone at work on its assignment.
+pub struct CheckpointFile {
+    path: PathBuf,
+    assignment: Assignment,
+    _claim: Claim,
+}
+
+impl CheckpointFile {
+    /// `None` if another task or process has the assignment.
+    pub fn claim(folder: &Path, assignment: Assignment) -> Result<Option<Self>> {
+        let name = format!("M{}_{}-{}{ENDING}", assignment.exponent, assignment.bitlo, assignment.bithi);
+        Ok(Claim::take(folder, &name)?.map(|claim| Self { path: folder.join(name), assignment, _claim: claim }))
+    }
+
+    fn copies(&self) -> [PathBuf; 2] {
+        [self.path.clone(), with_ending(&self.path, OLDER)]
+    }
+
+    /// The newest sound copy. A damaged one is reported and set aside.
+    pub fn load(&self) -> Result<Option<Checkpoint>> {
+        for path in self.copies() {
+            let bytes = match storage::read_plain_bytes(&path, MAX_BYTES) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                read => read.with_context(|| format!("cannot read {}", path.display()))?,
+            };
+            let problem = match decode(&bytes) {
+                Ok((assignment, checkpoint)) if assignment == self.assignment => return Ok(Some(checkpoint)),
+                Ok((other, _)) => anyhow::anyhow!("it is for {other}"),
+                Err(problem) if problem.is::<OtherVersion>() => {
+                    return Err(problem.context(format!("cannot use {}", path.display())));
+                }
+                Err(problem) => problem,
+            };
+            let aside = with_ending(&path, ".damaged");
+            fs::rename(&path, &aside).with_context(|| format!("cannot move the damaged {}", path.display()))?;
+            error!(
+                "{} is damaged ({problem}), so the work that only it recorded is done again; it is kept as {}",
+                path.display(),
+                aside.display()
+            );
+        }
+        Ok(None)
+    }
+
+    pub fn save(&self, checkpoint: &Checkpoint) -> Result<()> {
+        let [path, older] = self.copies();
+        storage::replace(&path, encode(self.assignment, checkpoint)?.as_bytes(), Some(&older))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// The older copy goes first, because alone it would look like unfinished work.
+    pub fn delete(&self) -> Result<()> {
+        self.copies().iter().rev().try_for_each(|path| match fs::remove_file(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed.with_context(|| format!("cannot delete {}", path.display())),
+        })
+    }
+}
+
+/// The assignments whose checkpoints hold a result. After a kill, their lines may have left the work file.
+pub fn with_results(folder: &Path) -> Vec<Assignment> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path());
+    let own = paths.filter(|path| path.to_string_lossy().trim_end_matches(OLDER).ends_with(ENDING));
+    let sound = own.filter_map(|path| decode(&storage::read_plain_bytes(&path, MAX_BYTES).ok()?).ok());
+    sound.filter(|(_, checkpoint)| checkpoint.result.is_some()).map(|(assignment, _)| assignment).collect()
+}
+
+fn encode(assignment: Assignment, Checkpoint { findings, result, is_reported }: &Checkpoint) -> Result<String> {
+    let line = serde_json::to_string(&Stored {
+        version: VERSION,
+        assignment,
+        done: findings.done.iter().map(|span| [span.start.to_string(), span.end.to_string()]).collect(),
+        factors: findings.factors.iter().map(u128::to_string).collect(),
+        result: result.clone(),
+        reported: *is_reported,
+    })?;
+    Ok(format!("{line}\n{:08X}\n", crc32fast::hash(line.as_bytes())))
+}
+
+fn decode(bytes: &[u8]) -> Result<(Assignment, Checkpoint)> {
+    let text = String::from_utf8_lossy(bytes);
+    let [line, sum] = Vec::from_iter(text.lines())[..] else { anyhow::bail!("it does not have two lines") };
+    ensure!(sum == format!("{:08X}", crc32fast::hash(line.as_bytes())), "its checksum is wrong");
+    let fields: serde_json::Value = serde_json::from_str(line)?;
+    ensure!(fields["version"] == VERSION, OtherVersion(fields["version"].clone()));
+    let Stored { assignment, done, factors, result, reported, .. } = serde_json::from_value(fields)?;
+    let assignment = Assignment::new(assignment.exponent.into(), assignment.bitlo.into(), assignment.bithi.into())?;
+    let findings = Findings {
+        done: done.iter().map(|[start, end]| Ok(start.parse()?..end.parse()?)).collect::<Result<_>>()?,
+        factors: factors.iter().map(|factor| Ok(factor.parse()?)).collect::<Result<_>>()?,
+    };
+    let is_factor =
+        |&factor: &u128| assignment.contains(factor) && modular::divides_mersenne(factor, assignment.exponent);
+    ensure!(findings.factors.iter().all(is_factor), "it lists a factor that is none");
+    Ok((assignment, Checkpoint { findings, result, is_reported: reported }))
+}

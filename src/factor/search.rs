@@ -1,0 +1,125 @@
+//! One assignment in progress, which any number of devices share.
+//!
+//! A device takes stretches under a [`Lease`]. They count as done only when it commits them, after a planted class.
+//! A lease that is dropped instead gives them back.
+
+use super::{
+    Assignment,
+    level::{Appetite, Level, Stretch},
+    spans::Spans,
+};
+use crate::status::{DeviceState, DeviceStatus};
+use parking_lot::Mutex;
+use std::{collections::BTreeSet, sync::Arc};
+
+/// What has passed every check.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Findings {
+    pub done: Spans,
+    pub factors: BTreeSet<u128>,
+}
+
+pub struct Search {
+    pub assignment: Assignment,
+    levels: Vec<Level>,
+    state: Mutex<State>,
+}
+
+struct State {
+    findings: Findings,
+    /// What is done or under a lease.
+    taken: Spans,
+    holders: Vec<(Arc<DeviceStatus>, Spans)>,
+    is_closed: bool,
+}
+
+/// A device's hold on a part of one level.
+pub struct Lease<'a> {
+    search: &'a Search,
+    device: &'a Arc<DeviceStatus>,
+    pub level: &'a Level,
+}
+
+impl State {
+    /// Ends these devices' leases, and frees whatever they have not committed.
+    fn release(&mut self, ends: impl Fn(&Arc<DeviceStatus>) -> bool) {
+        if self.holders.extract_if(.., |(device, _)| ends(device)).count() > 0 {
+            self.taken = self.findings.done.clone();
+            self.taken.extend(self.holders.iter().flat_map(|(_, held)| held.iter()));
+        }
+    }
+
+    fn held_by(&mut self, device: &Arc<DeviceStatus>) -> Option<&mut Spans> {
+        self.holders.iter_mut().find(|(holder, _)| Arc::ptr_eq(holder, device)).map(|(_, held)| held)
+    }
+}
+
+impl Search {
+    pub fn new(assignment: Assignment, findings: Findings) -> Self {
+        let state = State { taken: findings.done.clone(), findings, holders: Vec::new(), is_closed: false };
+        Self { assignment, levels: Level::all_of(assignment), state: Mutex::new(state) }
+    }
+
+    /// On the lowest level that has anything left.
+    pub fn lease<'a>(&'a self, device: &'a Arc<DeviceStatus>) -> Option<Lease<'a>> {
+        let mut state = self.state.lock();
+        state.release(|holder| holder.state() == DeviceState::Hung);
+        let is_open = |level: &&Level| !state.is_closed && state.taken.first_gap(level.positions.clone()).is_some();
+        let level = self.levels.iter().find(is_open)?;
+        state.holders.push((device.clone(), Spans::default()));
+        Some(Lease { search: self, device, level })
+    }
+
+    /// Gives out no more. What is under a lease may still be committed.
+    pub fn close(&self) {
+        self.state.lock().is_closed = true;
+    }
+
+    pub fn has_work_under_way(&self) -> bool {
+        self.state.lock().holders.iter().any(|(_, held)| held.iter().next().is_some())
+    }
+
+    pub fn is_complete(&self) -> bool {
+        let state = self.state.lock();
+        self.levels.iter().all(|level| state.findings.done.first_gap(level.positions.clone()).is_none())
+    }
+
+    pub fn findings(&self) -> Findings {
+        self.state.lock().findings.clone()
+    }
+
+    /// In GHz-seconds: for what is done or under way, and for the whole.
+    pub fn credit(&self) -> (f64, f64) {
+        let state = self.state.lock();
+        let sum = |part: &dyn Fn(&Level) -> u128| self.levels.iter().map(|level| level.credit_for(part(level))).sum();
+        (sum(&|level| state.taken.count(&level.positions)), sum(&|level| level.positions.end - level.positions.start))
+    }
+}
+
+impl Lease<'_> {
+    pub fn take(&self, most: Appetite) -> Option<Stretch> {
+        let mut state = self.search.state.lock();
+        let gap = state.taken.first_gap(self.level.positions.clone()).filter(|_| !state.is_closed)?;
+        let stretch = self.level.stretch(gap.clone(), most);
+        let positions = gap.start..gap.start + u128::from(stretch.size());
+        state.held_by(self.device)?.insert(positions.clone());
+        state.taken.insert(positions);
+        Some(stretch)
+    }
+
+    /// Marks all that was taken as done. Returns the divisors that are new, and in the assignment's range.
+    pub fn commit(self, mut divisors: Vec<u128>) -> Vec<u128> {
+        let mut state = self.search.state.lock();
+        // A device that hung has lost its stretches to the others.
+        let held = state.held_by(self.device).cloned().unwrap_or_default();
+        state.findings.done.extend(held.iter());
+        divisors.retain(|&divisor| self.search.assignment.contains(divisor) && state.findings.factors.insert(divisor));
+        divisors
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        self.search.state.lock().release(|holder| Arc::ptr_eq(holder, self.device));
+    }
+}
