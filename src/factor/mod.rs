@@ -6,9 +6,11 @@
 mod assignment;
 mod checkpoint;
 mod device;
+mod dossier;
 mod level;
 mod mfaktc;
 mod modular;
+mod orders;
 mod result;
 mod search;
 mod spans;
