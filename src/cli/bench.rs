@@ -5,8 +5,11 @@ use super::{
     knob_flags::KnobFlags,
     output::{say, say_json, seconds},
     pool_flags::WrongUsage,
+    workloads,
 };
 use crate::{
+    factor,
+    factor::{Assignment, Benchmark, USUAL_WORK},
     mining::{
         algorithm,
         pow::{Algorithm, Era},
@@ -17,7 +20,7 @@ use crate::{
     },
     plumbing::{storage, text},
     rig,
-    rig::{DeviceSelector, Threads},
+    rig::{Device, DeviceSelector, Threads},
     status::{HASHRATE_UNIT, Rate},
 };
 use anyhow::{Context, Result, ensure};
@@ -28,9 +31,9 @@ const USUAL_PERIODS: u32 = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The proof of work
-    #[arg(long, short, visible_alias = "algo", default_value = "rshash", ignore_case = true)]
-    algorithm: Algorithm,
+    /// The proof of work, or "factor" for trial factoring
+    #[arg(long, short, visible_alias = "algo", default_value = "rshash", ignore_case = true, value_parser = workloads::names())]
+    algorithm: String,
     /// A GPU's number from 0, "gpu" for the first, "cpu", "opencl:P:D" or a PCI address
     #[arg(long, short, value_name = "D", default_value = "gpu")]
     device: DeviceSelector,
@@ -46,6 +49,12 @@ pub struct Args {
     /// For kawpow and firopow: how many periods share the time [default: 3]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
     periods: Option<u32>,
+    /// For factor: the exponent [default: 136279841]
+    #[arg(long, value_name = "P")]
+    exponent: Option<u64>,
+    /// For factor: search from 2^LO to twice that [default: 76]
+    #[arg(long, value_name = "LO")]
+    bits: Option<u64>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -59,8 +68,24 @@ pub struct Args {
 }
 
 impl Args {
-    fn course(&self) -> Result<Course, WrongUsage> {
-        let (algorithm, has_periods) = (self.algorithm, self.algorithm.schedule.is_some());
+    fn device(&self) -> Result<Device> {
+        Ok(find_devices(vec![self.device], Threads { count: self.threads.map(usize::from), niceness: 0 })?.remove(0))
+    }
+
+    fn assignment(&self) -> Result<Assignment> {
+        ensure!(
+            self.height.or(self.periods).is_none() && self.baseline.is_none(),
+            "--height, --periods and --baseline are for mining; leave them out"
+        );
+        let bitlo = self.bits.unwrap_or(USUAL_WORK.bitlo.into());
+        Assignment::new(self.exponent.unwrap_or(USUAL_WORK.exponent.into()), bitlo, bitlo.saturating_add(1))
+    }
+
+    fn course(&self, algorithm: Algorithm) -> Result<Course, WrongUsage> {
+        if self.exponent.or(self.bits).is_some() {
+            return Err(WrongUsage("--exponent and --bits go with --algorithm factor".into()));
+        }
+        let has_periods = algorithm.schedule.is_some();
         if !has_periods && self.height.or(self.periods).is_some() {
             return Err(WrongUsage(format!(
                 "{algorithm} is the same at every height; leave out --height and --periods"
@@ -73,15 +98,35 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let course = args.course()?;
+    match algorithm::all().find(|algorithm| algorithm.name.eq_ignore_ascii_case(&args.algorithm)) {
+        Some(algorithm) => mine(algorithm, args),
+        None => factor(args),
+    }
+}
+
+fn factor(args: Args) -> Result<()> {
+    let work = args.assignment().map_err(|problem| WrongUsage(problem.to_string()))?;
+    let report = rig::run_once(&args.device()?, &args.guards.settings()?, move |guard| {
+        factor::bench(guard, &args.knobs.0, work, args.seconds)
+    })?;
+    if args.json {
+        return say_json(&report);
+    }
+    let Benchmark { algorithm, device, device_name, variant, work, seconds, launches_checked, .. } = &report;
+    say!("{algorithm} on {device} ({device_name}): {variant}")?;
+    say!("rate      {} over {seconds:.1} s, on {work}", report.ghz_days_per_day.show(factor::MEASURE.unit))?;
+    say!("tested    {} candidates per second, after the sieve", report.candidates_per_second.show("").trim_end())?;
+    say!("checked   the self-test passed, and so did each of {launches_checked} launches")
+}
+
+fn mine(algorithm: Algorithm, args: Args) -> Result<()> {
+    let course = args.course(algorithm)?;
     let read = |path: &PathBuf| {
         storage::read_text(path, MAX_KERNEL_BYTES).with_context(|| format!("cannot read {}", path.display()))
     };
     let baseline = args.baseline.as_ref().map(read).transpose()?;
-    let device =
-        find_devices(vec![args.device], Threads { count: args.threads.map(usize::from), niceness: 0 })?.remove(0);
-    let recipe = algorithm::recipe(args.algorithm);
-    let report = rig::run_once(&device, &args.guards.settings()?, move |guard| {
+    let recipe = algorithm::recipe(algorithm);
+    let report = rig::run_once(&args.device()?, &args.guards.settings()?, move |guard| {
         bench::run(guard, recipe, &args.knobs.0, course, baseline.as_deref())
     })?;
     if args.json {

@@ -32,6 +32,10 @@ pub fn run(args: Args) -> Result<()> {
     for device in devices {
         say!("{device}")?;
         for workload in args.workloads.chosen() {
+            if !workload.suits(&device) {
+                say!("  skipped {}, which does not run on this device", workload.measure().name)?;
+                continue;
+            }
             match rig::run_once(&device, &settings, move |guard| test(guard, workload, args.long)) {
                 Ok(failed) => failures += failed,
                 Err(error) => {

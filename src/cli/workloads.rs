@@ -1,16 +1,20 @@
-//! Everything that `tune` and `selftest` can run, whatever its job.
+//! Everything that `bench`, `tune` and `selftest` can run, whatever its job.
 
-use crate::{mining::algorithm, rig::Workload};
+use crate::{factor::TrialFactoring, mining::algorithm, rig::Workload};
 use clap::builder::PossibleValuesParser;
 
+pub fn names() -> PossibleValuesParser {
+    PossibleValuesParser::new(all().map(|workload| workload.measure().name))
+}
+
 fn all() -> impl Iterator<Item = &'static dyn Workload> {
-    algorithm::RECIPES.iter().map(|&recipe| recipe as _)
+    algorithm::RECIPES.iter().map(|&recipe| recipe as _).chain([&TrialFactoring as _])
 }
 
 #[derive(clap::Args)]
 pub struct Workloads {
     /// Take one algorithm only
-    #[arg(long, short, visible_alias = "algo", ignore_case = true, value_parser = PossibleValuesParser::new(all().map(|workload| workload.measure().name)))]
+    #[arg(long, short, visible_alias = "algo", ignore_case = true, value_parser = names())]
     algorithm: Option<String>,
 }
 

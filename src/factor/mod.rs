@@ -14,6 +14,8 @@ mod orders;
 mod result;
 mod search;
 mod spans;
+mod workload;
 
 pub use assignment::{Assignment, MEASURE};
 pub use device::KNOBS;
+pub use workload::{Benchmark, NEEDS_OPENCL, TrialFactoring, USUAL_WORK, bench};

@@ -1,6 +1,6 @@
 //! What a job must offer to be tuned and self-tested. Both run under a [`Guard`].
 
-use super::{Guard, knobs::Choices};
+use super::{Device, Guard, knobs::Choices};
 use crate::{
     opencl::DeviceInfo,
     status::{Measure, Rate},
@@ -17,6 +17,9 @@ pub struct Variant {
 
 pub trait Workload: Sync {
     fn measure(&self) -> Measure;
+    fn suits(&self, _: &Device) -> bool {
+        true
+    }
     /// Calls `report` with each variant's description and result. The long test takes every variant.
     fn self_test(
         &'static self,
