@@ -5,6 +5,8 @@
 
 mod assignment;
 mod checkpoint;
+mod clerk;
+mod desk;
 mod device;
 mod dossier;
 mod level;
@@ -14,8 +16,12 @@ mod orders;
 mod result;
 mod search;
 mod spans;
+mod task;
+mod worker;
 mod workload;
 
 pub use assignment::{Assignment, MEASURE};
+pub use desk::KIND;
 pub use device::KNOBS;
+pub use task::Factoring;
 pub use workload::{Benchmark, NEEDS_OPENCL, TrialFactoring, USUAL_WORK, bench};
