@@ -5,7 +5,7 @@ use super::{
     pool_flags::{BareFile, ConfigChoice},
 };
 use crate::{
-    config::Config,
+    config::{Config, TaskConfig},
     daemon::Origin,
     log,
     mining::{
@@ -39,7 +39,7 @@ pub async fn run(args: Args) -> Result<()> {
     // All are asked at once, so that dead pools cost one timeout together.
     let probe =
         |pool: &PoolConfig| OptionFuture::from((args.connect && pool.is_enabled).then(|| pool::probe(pool.clone())));
-    let mut probes = join_all(config.tasks.iter().flat_map(|task| &task.pools).map(probe)).await.into_iter();
+    let mut probes = join_all(config.tasks.iter().flat_map(TaskConfig::pools).map(probe)).await.into_iter();
 
     let mut failures = 0;
     for task in &config.tasks {
@@ -47,7 +47,11 @@ pub async fn run(args: Args) -> Result<()> {
             say!("\ntask {}", task.name)?;
         }
         say!("devices: {}", Vec::from_iter(task.devices.iter().map(ToString::to_string)).join(", "))?;
-        for ((number, pool), probe) in (1..).zip(&task.pools).zip(&mut probes) {
+        if let Some(folder) = task.folder() {
+            let absence = if folder.is_dir() { "" } else { ", which does not exist and will be created" };
+            say!("trial factoring in {}{absence}", folder.display())?;
+        }
+        for ((number, pool), probe) in (1..).zip(task.pools()).zip(&mut probes) {
             say!("pool {number}: {}", describe(pool))?;
             let Some(probe) = probe else { continue };
             match probe {
@@ -65,7 +69,7 @@ pub async fn run(args: Args) -> Result<()> {
     ensure!(
         failures == 0,
         "no work came from {failures} of {} pools",
-        config.tasks.iter().map(|task| task.pools.len()).sum::<usize>()
+        config.tasks.iter().map(|task| task.pools().len()).sum::<usize>()
     );
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! A flag for each knob of each kernel.
 
 use crate::{
-    mining::algorithm,
+    config,
     rig::knobs::{Choices, Knob, Values},
 };
 use clap::{Arg, ArgMatches, Command, builder::PossibleValuesParser, value_parser};
@@ -20,7 +20,7 @@ fn flag(knob: &Knob) -> Arg {
 
 impl clap::Args for KnobFlags {
     fn augment_args(command: Command) -> Command {
-        command.args(algorithm::knobs().into_iter().map(flag))
+        command.args(config::knobs().into_iter().map(flag))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -34,7 +34,7 @@ impl clap::FromArgMatches for KnobFlags {
             Values::Words(_) => choices.with(knob, matches.get_one::<String>(knob.key).cloned()),
             Values::Numbers(_) => choices.with(knob, matches.get_one::<u32>(knob.key).copied()),
         };
-        Ok(Self(algorithm::knobs().into_iter().fold(Choices::default(), choose)))
+        Ok(Self(config::knobs().into_iter().fold(Choices::default(), choose)))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -122,7 +122,11 @@ impl Changes {
             let names = Vec::from_iter(new.devices.iter().map(ToString::to_string));
             self.0.push(format!("{heading}the devices are now {}", names.join(", ")));
         }
-        self.list(heading, "pool", &old.pools, &new.pools, PoolConfig::shown_url, |changes, old, new| {
+        if old.folder() != new.folder() {
+            let key = if old.folder().is_some() == new.folder().is_some() { "folder" } else { "kind" };
+            self.0.push(format!("{heading}the task's {key} changed"));
+        }
+        self.list(heading, "pool", old.pools(), new.pools(), PoolConfig::shown_url, |changes, old, new| {
             changes.section(&format!("{heading}pool {}", new.label()), pool_keys(old, new));
         });
     }

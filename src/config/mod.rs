@@ -11,7 +11,7 @@ mod tests;
 pub use crate::plumbing::toml_reader::ConfigError;
 
 use crate::{
-    log,
+    factor, log,
     mining::{
         algorithm, pool,
         pool::{FailoverSettings, settings::HOSTNAME},
@@ -22,6 +22,7 @@ use crate::{
     },
     rig::{
         DeviceRequest, DeviceSelector,
+        knobs::Knob,
         settings::{CPU_KEYS, GPU_KEYS, RigSettings},
     },
 };
@@ -34,7 +35,7 @@ use std::{
 };
 use tracing::Level;
 
-pub use tasks::TaskConfig;
+pub use tasks::{TaskConfig, Work};
 
 pub const DEFAULT_PATH: &str = "/etc/reaperd/reaperd.toml";
 const MAX_BYTES: u64 = 1 << 20;
@@ -62,8 +63,16 @@ pub struct MonitorSettings {
     pub cgminer: Option<SocketAddr>,
 }
 
+/// Those of every job's kernels, each once.
+pub fn knobs() -> Vec<&'static Knob> {
+    let mut knobs = Vec::from_iter(algorithm::knobs().chain(factor::KNOBS.iter().copied()));
+    knobs.sort_unstable_by_key(|knob| knob.key);
+    knobs.dedup_by_key(|knob| knob.key);
+    knobs
+}
+
 static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
-    let gpu = Vec::from_iter(algorithm::knobs().iter().map(|knob| knob.key).chain(GPU_KEYS.iter().copied()));
+    let gpu = Vec::from_iter(knobs().iter().map(|knob| knob.key).chain(GPU_KEYS.iter().copied()));
     let keys = vec![
         ("", vec!["devices", "pool", "task", "device", "cpu", "gpu", "failover", "log", "monitor"]),
         ("pool", pool::settings::KEYS.into()),
@@ -122,7 +131,7 @@ impl Config {
     pub fn load_rig_settings(path: &Path) -> Result<RigSettings, ConfigError> {
         let text = read_file(path)?;
         let file = TomlFile { path, text: &text, schema: &SCHEMA };
-        RigSettings::read(&file.top(&file.parse()?)?, &algorithm::knobs())
+        RigSettings::read(&file.top(&file.parse()?)?, &knobs())
     }
 
     pub fn device_request(&self) -> DeviceRequest {
@@ -141,13 +150,13 @@ impl Config {
             return Err(ConfigError::of_file(path, problem.into()));
         }
         let tasks = tasks::read(&top)?;
-        if !tasks.iter().flat_map(|task| &task.pools).any(|pool| pool.is_enabled) {
+        if !tasks.iter().any(|task| task.folder().is_some() || task.pools().iter().any(|pool| pool.is_enabled)) {
             return Err(ConfigError::of_file(path, "every pool has enabled = false; enable one".into()));
         }
         let failover = top.section("failover")?;
         Ok(Self {
             tasks,
-            rig: RigSettings::read(&top, &algorithm::knobs())?,
+            rig: RigSettings::read(&top, &knobs())?,
             failover: FailoverSettings {
                 return_after: failover.seconds("return_after_seconds", 30)?,
                 cool_down: failover.seconds("cool_down_seconds", 30)?,

@@ -255,7 +255,7 @@ proxy = "socks5://127.0.0.1:9050"
             ("reaper.conf", "host 127.0.0.9\nproxy 127.0.0.1:9050\nmine coin"),
             ("coin.conf", "host 127.0.0.1\nport 1\nuser a\npass p\n\nhost 127.0.0.2\nport 2\nuser b\npass q"),
         ]);
-        let pools = Config::parse(Path::new(""), &imported.unwrap().toml).unwrap().tasks.remove(0).pools;
+        let pools = Config::parse(Path::new(""), &imported.unwrap().toml).unwrap().tasks[0].pools().to_vec();
         let logins = pools.iter().map(|pool| format!("{} {} {}", pool.shown_url(), pool.user, pool.password.expose()));
         assert_eq!(Vec::from_iter(logins), ["http://127.0.0.1:1 a p", "http://127.0.0.2:2 b q"]);
         assert!(pools.iter().all(|pool| pool.proxy.is_some()));

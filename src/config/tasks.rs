@@ -1,12 +1,14 @@
 //! The `[[task]]` sections, and the task that top-level `[[pool]]` sections stand for.
 
 use crate::{
+    factor,
     mining::pool::PoolConfig,
     plumbing::toml_reader::{ConfigError, Section},
     rig::{DeviceSelector, settings::read_selectors},
 };
+use std::path::{Path, PathBuf};
 
-pub const KEYS: &[&str] = &["name", "kind", "devices", "pool"];
+pub const KEYS: &[&str] = &["name", "kind", "devices", "pool", "folder"];
 const MAX_TASKS: usize = 32;
 const MAX_POOLS: usize = 32;
 
@@ -14,7 +16,29 @@ const MAX_POOLS: usize = 32;
 pub struct TaskConfig {
     pub name: String,
     pub devices: Vec<DeviceSelector>,
-    pub pools: Vec<PoolConfig>,
+    pub work: Work,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Work {
+    Mine(Vec<PoolConfig>),
+    Factor { folder: PathBuf },
+}
+
+impl TaskConfig {
+    pub fn pools(&self) -> &[PoolConfig] {
+        match &self.work {
+            Work::Mine(pools) => pools,
+            Work::Factor { .. } => &[],
+        }
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        match &self.work {
+            Work::Mine(_) => None,
+            Work::Factor { folder } => Some(folder),
+        }
+    }
 }
 
 /// In the order written, which is the order in which they get a device that they share.
@@ -26,20 +50,19 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
     }
     let mut tasks: Vec<TaskConfig> = Vec::new();
     for (number, section) in (1..).zip(&sections) {
-        section.word("kind", &["mine"])?;
+        let kind = section.word("kind", &["mine", factor::KIND])?;
         let name = section.name("name")?.unwrap_or(format!("task{number}"));
         if name.parse::<DeviceSelector>().is_ok() {
             return Err(section.error("name", "it is also a device's name; choose another"));
         } else if tasks.iter().any(|task| task.name == name) {
             return Err(section.error("name", "an earlier task has this name; give each its own"));
         }
-        if !section.has("pool") && top.has("pool") {
-            return Err(
-                section.error("pool", "this task has none; write [[task.pool]] for its pools, and not [[pool]]")
-            );
-        }
-        let devices = read_selectors(section)?.unwrap_or(usual_devices.clone());
-        tasks.push(TaskConfig { name, devices, pools: read_pools(section, "[[task.pool]]")? });
+        let mut devices = read_selectors(section)?.unwrap_or(usual_devices.clone());
+        let work = match kind {
+            Some(factor::KIND) => read_factoring(section, &mut devices)?,
+            _ => read_mining(section, top)?,
+        };
+        tasks.push(TaskConfig { name, devices, work });
     }
     if top.has("pool") || tasks.is_empty() {
         let pools = read_pools(top, "[[pool]]")?;
@@ -47,9 +70,32 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
         let name = names.find(|name| tasks.iter().all(|task| task.name != *name)).unwrap_or_default();
         let first_pool = top.sections("pool")?.remove(0);
         let place = sections.iter().take_while(|section| section.offset() < first_pool.offset()).count();
-        tasks.insert(place, TaskConfig { name, devices: usual_devices, pools });
+        tasks.insert(place, TaskConfig { name, devices: usual_devices, work: Work::Mine(pools) });
     }
     Ok(tasks)
+}
+
+fn read_mining(section: &Section, top: &Section) -> Result<Work, ConfigError> {
+    if section.has("folder") {
+        Err(section.error("folder", "a mining task has none; for trial factoring, add kind = \"factor\""))
+    } else if !section.has("pool") && top.has("pool") {
+        Err(section.error("pool", "this task has none; write [[task.pool]] for its pools, and not [[pool]]"))
+    } else {
+        read_pools(section, "[[task.pool]]").map(Work::Mine)
+    }
+}
+
+/// The CPU may be among the usual devices for the sake of a mining task, and is then left out.
+fn read_factoring(section: &Section, devices: &mut Vec<DeviceSelector>) -> Result<Work, ConfigError> {
+    if section.has("pool") {
+        return Err(section.error("pool", "a factor task has none; give the pool a [[task]] of its own"));
+    }
+    let had_cpu = devices.extract_if(.., |device| *device == DeviceSelector::Cpu).count() > 0;
+    if had_cpu && (section.has("devices") || devices.is_empty()) {
+        return Err(section.error("devices", factor::NEEDS_OPENCL));
+    }
+    let missing = || section.error("folder", "missing from this task; name the folder that holds worktodo.txt");
+    Ok(Work::Factor { folder: section.path("folder")?.ok_or_else(missing)? })
 }
 
 fn read_pools(home: &Section, spelling: &str) -> Result<Vec<PoolConfig>, ConfigError> {

@@ -23,7 +23,7 @@ fn load(text: impl AsRef<[u8]>) -> Result<Config, String> {
 fn the_example_is_valid_and_names_only_loopback() {
     let example = include_str!("../../config/reaperd.toml");
     let config = load(example).unwrap();
-    assert_eq!(config.tasks[0].pools[0].algorithm, RSHASH);
+    assert_eq!(config.tasks[0].pools()[0].algorithm, RSHASH);
     assert!(!example.contains("cookie_file"), "the service's user cannot read a node's cookie");
     for (_, rest) in example.lines().filter_map(|line| line.split_once("= \"")?.1.split_once("://")) {
         assert!(rest.starts_with("127.0.0.1:"), "{rest}");
@@ -161,7 +161,7 @@ fn everything_that_the_example_shows_is_valid() {
     let lines =
         example.lines().map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line));
     let config = load(Vec::from_iter(lines).join("\n")).unwrap();
-    assert_eq!((config.tasks.len(), config.tasks[0].pools.len(), config.rig.own.len()), (2, 3, 1));
+    assert_eq!((config.tasks.len(), config.tasks[0].pools().len(), config.rig.own.len()), (2, 3, 1));
 }
 
 #[test]
@@ -212,7 +212,7 @@ fn a_reload_names_every_key_that_changes() {
 fn urls_may_be_spelt_as_for_other_miners() {
     let scheme_of = |start: &str, keys: &str| {
         load(CLEAN.replace("stratum+tcp://", start).replace("rshash", "scrypt") + keys)
-            .map(|config| config.tasks[0].pools[0].shown_url())
+            .map(|config| config.tasks[0].pools()[0].shown_url())
     };
     let pin = format!("tls_fingerprint = '{}'", "ab".repeat(32));
     for (starts, keys, ours) in [

@@ -1,5 +1,6 @@
 //! Wires tasks, devices and monitors together, and runs them until they end or are told to stop.
 
+mod factoring;
 mod hotplug;
 mod limits;
 mod reload;
@@ -10,7 +11,7 @@ mod systemd;
 pub use limits::Limits;
 
 use crate::{
-    config::{Config, ConfigFile, changes},
+    config::{Config, ConfigFile, Work, changes},
     log,
     mining::{MiningTasks, shares::Ledger},
     monitor::{
@@ -23,6 +24,7 @@ use crate::{
     status::RigStatus,
 };
 use anyhow::{Context, Result, anyhow};
+use factoring::FactoringTasks;
 use futures_util::FutureExt;
 use hotplug::Sighting;
 use reload::{Reloader, Update};
@@ -65,6 +67,7 @@ struct Daemon {
     observer: Observer,
     rig: Rig,
     mining: MiningTasks,
+    factoring: FactoringTasks,
     device_request: watch::Sender<DeviceRequest>,
     reloads: Option<mpsc::Sender<Answer>>,
     last_status: Instant,
@@ -132,6 +135,7 @@ impl Daemon {
             limits,
             rig: Rig::new(observer.rig.clone()),
             mining: MiningTasks::new(observer.ledger.clone()),
+            factoring: FactoringTasks::default(),
             observer,
             device_request: watch::Sender::default(),
             reloads: None,
@@ -162,9 +166,18 @@ impl Daemon {
     fn apply(&mut self, devices: Option<Selection>) -> Result<()> {
         let config = &self.config;
         self.device_request.send_replace(config.device_request());
-        let pools = Vec::from_iter(config.tasks.iter().map(|task| (task.name.as_str(), &task.pools[..])));
-        let tasks = self.mining.configure(&pools, config.failover)?.into_iter().zip(&config.tasks);
-        let staffing = tasks.map(|(task, wanted)| Staffing { task, devices: wanted.devices.clone() });
+        let (mut pools, mut folders) = (Vec::new(), Vec::new());
+        for task in &config.tasks {
+            match &task.work {
+                Work::Mine(own) => pools.push((task.name.as_str(), &own[..])),
+                Work::Factor { folder } => folders.push((task.name.as_str(), folder.as_path())),
+            }
+        }
+        let tasks = [self.mining.configure(&pools, config.failover)?, self.factoring.configure(&folders)?].concat();
+        let staffing = config.tasks.iter().filter_map(|wanted| {
+            let task = tasks.iter().find(|task| task.status().name == wanted.name)?;
+            Some(Staffing { task: task.clone(), devices: wanted.devices.clone() })
+        });
         self.rig.configure(devices, config.rig.clone(), staffing.collect())?;
         self.mining.steer(&self.rig);
         Ok(())
@@ -228,6 +241,7 @@ impl Daemon {
 
     async fn shut_down(mut self) {
         self.rig.stop();
+        self.factoring.close();
         self.settle(DRAIN_PATIENCE).await;
         self.mining.disconnect();
         self.settle(CLOSING_PATIENCE).await;
@@ -238,7 +252,8 @@ impl Daemon {
 
     async fn settle(&self, patience: Duration) {
         let began = Instant::now();
-        while !(self.rig.has_stopped() && self.mining.is_settled()) && began.elapsed() < patience {
+        let is_settled = || self.rig.has_stopped() && self.mining.is_settled() && self.factoring.have_ended();
+        while !is_settled() && began.elapsed() < patience {
             sleep(Duration::from_millis(5)).await;
         }
     }

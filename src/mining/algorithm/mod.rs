@@ -25,12 +25,8 @@ pub fn recipe(algorithm: Algorithm) -> &'static Recipe {
     RECIPES.iter().find(|recipe| recipe.algorithm == algorithm).expect("every algorithm comes from the list")
 }
 
-/// The knobs of all kernels, each once.
-pub fn knobs() -> Vec<&'static Knob> {
-    let mut knobs = Vec::from_iter(RECIPES.iter().flat_map(|recipe| Tuning::knobs(recipe.kernels)));
-    knobs.sort_unstable_by_key(|knob| knob.key);
-    knobs.dedup_by_key(|knob| knob.key);
-    knobs
+pub fn knobs() -> impl Iterator<Item = &'static Knob> {
+    RECIPES.iter().flat_map(|recipe| Tuning::knobs(recipe.kernels))
 }
 
 /// The names of those that fit, as a config writes them: `"sha256d" or "scrypt"`.

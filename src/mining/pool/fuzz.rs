@@ -28,7 +28,7 @@ use std::{
 pub(super) fn pool(algorithm: Algorithm, more_keys: &str) -> Arc<Pool> {
     let text =
         format!("[[pool]]\nurl = 'stratum+tcp://127.0.0.1:1'\nalgorithm = '{algorithm}'\nuser = 'rig'\n{more_keys}");
-    Pool::new(Config::parse(Path::new("fuzz.toml"), &text).unwrap().tasks.remove(0).pools.remove(0), Arc::default())
+    Pool::new(Config::parse(Path::new("fuzz.toml"), &text).unwrap().tasks[0].pools()[0].clone(), Arc::default())
 }
 
 /// A share of the pool's current job, with a hash that meets any target.

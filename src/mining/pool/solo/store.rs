@@ -95,7 +95,7 @@ mod tests {
 
     fn folder_of(url: &str, more: &str) -> PathBuf {
         let text = format!("[[pool]]\nurl = '{url}'\nalgorithm = 'scrypt'\nuser = 'a'\npayout_address = 'a'\n{more}");
-        folder(&Config::parse(Path::new(""), &text).unwrap().tasks[0].pools[0])
+        folder(&Config::parse(Path::new(""), &text).unwrap().tasks[0].pools()[0])
     }
 
     #[test]
