@@ -5,6 +5,7 @@ mod check;
 mod demo;
 mod demo_pool;
 mod devices;
+mod factor;
 mod generate;
 mod guards;
 mod hash;
@@ -13,6 +14,7 @@ mod init;
 mod knob_flags;
 mod output;
 mod pool_flags;
+mod progress;
 mod remote;
 mod run;
 mod selftest;
@@ -32,7 +34,7 @@ const WRONG_USAGE: u8 = 2;
 /// `EX_CONFIG`, on which the unit does not restart.
 const BAD_CONFIG: u8 = 78;
 
-/// OpenCL mining daemon for KawPow, FiroPoW, RSHash, SHA-256d and scrypt
+/// OpenCL mining daemon for KawPow, FiroPoW, RSHash, SHA-256d and scrypt, and for factoring Mersenne numbers
 #[derive(Parser)]
 #[command(name = "reaperd", version, after_help = "Exit status: 0 success, 1 failure, 2 wrong usage, 78 wrong config.")]
 #[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
@@ -59,7 +61,9 @@ enum Command {
     Devices(devices::Args),
     /// Print a header's hash, most significant digit first, and below it any mix hash
     Hash(hash::Args),
-    /// Measure a device's hashrate
+    /// Search for factors of a Mersenne number, or work through a GIMPS work file
+    Factor(factor::Args),
+    /// Measure a device's rate
     Bench(bench::Args),
     /// Compare each stage of the kernels with the CPU
     Selftest(selftest::Args),
@@ -112,7 +116,7 @@ pub fn main() -> ! {
 /// Commands that print a result keep standard output for it.
 fn start(command: &Command) -> io::Result<()> {
     let serves = matches!(command, Command::Run(_) | Command::Demo(_) | Command::DemoPool(_));
-    if serves || matches!(command, Command::Top(_)) {
+    if serves || matches!(command, Command::Top(_) | Command::Factor(_)) {
         signals::take_over(matches!(command, Command::Run(_)))?;
     }
     if serves { log::start(io::stdout()) } else { log::start(io::stderr()) }
@@ -127,6 +131,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Check(args) => block_on(check::run(args)),
         Command::Devices(args) => devices::run(args),
         Command::Hash(args) => hash::run(args),
+        Command::Factor(args) => block_on(factor::run(args)),
         Command::Bench(args) => bench::run(args),
         Command::Selftest(args) => selftest::run(args),
         Command::Tune(args) => tune::run(args),

@@ -3,6 +3,7 @@
 mod line;
 
 use crate::plumbing::{secret, secret::REASON_CHARS, spool::Spool};
+use indicatif::WeakProgressBar;
 use line::{Line, Style};
 use parking_lot::Mutex;
 use std::{
@@ -41,6 +42,12 @@ impl Settings {
 
 static SETTINGS: Mutex<Settings> = Mutex::new(Settings::DEFAULT);
 static SPOOL: OnceLock<Spool<Line>> = OnceLock::new();
+static BAR: OnceLock<WeakProgressBar> = OnceLock::new();
+
+/// From now on, lines appear above this bar.
+pub fn make_way_for(bar: WeakProgressBar) {
+    BAR.get_or_init(|| bar);
+}
 
 pub fn start(stream: impl AsFd) -> io::Result<()> {
     let spool = spool_to(stream)?;
@@ -66,7 +73,11 @@ fn spool_to(stream: impl AsFd) -> io::Result<Spool<Line>> {
             .then(|| Line::new(Level::WARN, &format!("{refused} log lines were dropped: the reader is too slow")));
         for line in lines.iter().chain(&gap) {
             // With the reader gone there is nobody left to tell.
-            let _ = output.write_all(line.render(format, style).as_bytes());
+            let mut write = || drop(output.write_all(line.render(format, style).as_bytes()));
+            match BAR.get().and_then(WeakProgressBar::upgrade) {
+                Some(bar) => bar.suspend(write),
+                None => write(),
+            }
         }
     })
 }

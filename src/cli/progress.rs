@@ -1,0 +1,41 @@
+//! A task's progress on standard error: a bar on a terminal, and otherwise a line now and then.
+
+use crate::{log, status::TaskStatus};
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use std::time::{Duration, Instant};
+use tracing::info;
+
+const LINE_EVERY: Duration = Duration::from_secs(10);
+const BAR_STEPS: u64 = 1000;
+
+pub struct ProgressView {
+    bar: ProgressBar,
+    last_line: Instant,
+}
+
+impl ProgressView {
+    pub fn new() -> Result<Self> {
+        let style = ProgressStyle::with_template("{bar:10} {wide_msg}")?;
+        let bar = ProgressBar::new(BAR_STEPS).with_style(style).with_finish(ProgressFinish::AndClear);
+        if !bar.is_hidden() {
+            log::make_way_for(bar.downgrade());
+        }
+        Ok(Self { bar, last_line: Instant::now() })
+    }
+
+    pub fn show(&mut self, task: &TaskStatus) {
+        let current = task.assignments.lock().as_ref().and_then(|assignments| assignments.current.clone());
+        let (Some(current), Some(progress)) = (current, *task.progress.lock()) else { return };
+        let throughput = task.meter.lock().read(Instant::now());
+        let rate = throughput.measure.map(|measure| format!(", {}", throughput.rates.last_10s.show(measure.unit)));
+        let words = format!("{current}: {progress}{}", rate.unwrap_or_default());
+        if !self.bar.is_hidden() {
+            self.bar.set_position((progress.done * BAR_STEPS as f64) as u64);
+            self.bar.set_message(words);
+        } else if self.last_line.elapsed() >= LINE_EVERY {
+            self.last_line = Instant::now();
+            info!("{words}");
+        }
+    }
+}
