@@ -17,6 +17,8 @@ mod result;
 mod search;
 mod spans;
 mod task;
+#[cfg(test)]
+mod tests;
 mod worker;
 mod workload;
 
