@@ -1,5 +1,8 @@
 mod arithmetic;
+mod files;
 mod kernels;
+mod numbers;
+mod sharing;
 
 use super::Assignment;
 use crate::opencl::{self, DeviceInfo};
