@@ -6,6 +6,7 @@ mod cards;
 mod commands;
 mod controls;
 mod devices;
+mod factor_faults;
 mod failover;
 mod getwork;
 mod interop;

@@ -2,6 +2,8 @@
 //!
 //! - `wrong`: finds are replaced by their neighbours
 //! - `blind`: there are no finds; they go to `$FAULT_FILE.hidden`
+//! - `blink`: the same for one read, after which the fault ends by itself
+//! - `short`: a launch of several groups loses its last
 //! - `hang`: no launch ever ends
 //! - `lost`: launches fail
 //! - `aborted`: launches begin, and end with an error
@@ -73,6 +75,7 @@ fn call(name: &str, args: Args) -> isize {
         }
         "clGetPlatformIDs" if fault() == "absent" => -1001,
         "clEnqueueNDRangeKernel" if fault() == "lost" => -5,
+        "clEnqueueNDRangeKernel" if fault() == "short" => launch_short(args),
         "clGetEventInfo" if fault() == "hang" => park_for_ever(),
         "clGetEventInfo" if fault() == "aborted" => answer(&(-5i32).to_le_bytes(), args[3], args[4]),
         "clEnqueueWriteBuffer" if fault() == "late" => {
@@ -149,6 +152,13 @@ fn create_small_buffer(args @ [_, _, size, _, status, ..]: Args) -> isize {
     buffer
 }
 
+fn launch_short(mut args: Args) -> isize {
+    let (items, group) = unsafe { (*(args[4] as *const usize), *(args[5] as *const usize)) };
+    let fewer = [(items - group).max(group), 1, 1];
+    args[4] = fewer.as_ptr() as usize;
+    real("clEnqueueNDRangeKernel", args)
+}
+
 fn park_for_ever() -> ! {
     loop {
         thread::park();
@@ -205,6 +215,10 @@ fn spoil(words: &mut [u32]) {
         "blind" => {
             let hidden = words[1..].iter().take(words[0] as usize).flat_map(|nonce| nonce.to_le_bytes());
             append_to(".hidden", &Vec::from_iter(hidden));
+            words[0] = 0;
+        }
+        "blink" => {
+            fs::write(env::var("FAULT_FILE").unwrap(), "").unwrap();
             words[0] = 0;
         }
         "wrong" => words[1..].iter_mut().for_each(|nonce| *nonce ^= 1),

@@ -1,6 +1,7 @@
 //! Pools, proxies and a faulty driver to run the real binary against. None of it uses the miner's code.
 
 pub mod driver;
+pub mod factoring;
 pub mod getwork_pool;
 pub mod hashing;
 pub mod ledger;
