@@ -7,6 +7,8 @@ mod commands;
 mod controls;
 mod devices;
 mod factor_faults;
+mod factor_files;
+mod factor_service;
 mod failover;
 mod getwork;
 mod interop;

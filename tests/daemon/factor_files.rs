@@ -1,0 +1,183 @@
+//! `reaperd factor`, with its files.
+
+use crate::support::{
+    eventually,
+    factoring::{ENDLESS, SHORT, SHORT_FACTOR, WorkFolder, divisors, exponents, factors_of},
+    miner::{Miner, reaperd},
+    pause, text_of,
+};
+use serde_json::Value;
+use std::{fs, os::unix::fs::symlink};
+
+const ID: &str = "0123456789ABCDEF0123456789ABCDEF";
+const PASSED: &str = "passed the factor self-test";
+
+#[test]
+fn one_range_gives_one_line_and_a_composite_factor_is_split_in_the_log() {
+    let home = tempfile::tempdir().unwrap();
+    let output = reaperd(home.path()).args("factor M101399 1 40 -d opencl:0:0".split(' ')).output().unwrap();
+    assert!(output.status.success(), "{}", text_of(&output));
+    let result: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(factors_of(&result), ["202799", "811193", "164509129207"]);
+    assert_eq!([&result["bitlo"], &result["bithi"]], [1, 40]);
+    assert!(text_of(&output).contains("has the factor 164509129207, which is 202799 * 811193"));
+    assert_eq!(fs::read_dir(home.path().join("state/factor")).unwrap().count(), 1);
+}
+
+#[test]
+fn wrong_arguments_are_named() {
+    for (arguments, code, cause) in [
+        ("factor 77936867 60 61", 2, "it is 1447 * 53861"),
+        ("factor 100003 61 60", 2, "is empty"),
+        ("factor 100003 60", 2, "<HI>"),
+        ("factor 100003 60 61 -d cpu", 2, "needs an OpenCL device"),
+        ("factor --folder typo -d opencl:0:0", 1, "typo is not a folder"),
+        ("factor --folder . -d opencl:0:0", 1, "there is no ./worktodo.txt"),
+        ("bench -a factor --bits 95", 2, "between 1 and 95"),
+        ("bench -a scrypt --bits 70", 2, "go with --algorithm factor"),
+    ] {
+        let mut run = Miner::command_line(arguments);
+        assert_eq!(run.exit_code(), code, "{arguments}");
+        assert!(run.log().contains(cause), "{arguments}");
+    }
+}
+
+#[test]
+fn a_work_file_loses_only_its_finished_lines() {
+    let kept = "\u{feff}[Worker #1]\r\n# é\r\nPRP=N/A,1,2,124647911,-1,77,0\r\nFactor=77936867,60,61\r\n";
+    let folder = WorkFolder::with(&format!("{kept} factor = {},M140111,40,41 // mine", ID.to_lowercase()));
+    folder.write("worktodo.add", "Factor=N/A,1002101,40,43");
+    let mut run = folder.start();
+    assert_eq!(run.exit_code(), 1);
+    let results = folder.results();
+    assert_eq!((factors_of(&results[0]), &results[0]["aid"]), (vec!["1649017919849".into()], &ID.into()));
+    assert_eq!((results.len(), &results[1]["status"], results[1].get("aid")), (2, &"NF".into(), None));
+    assert_eq!(folder.read("worktodo.txt"), kept);
+    assert_eq!(folder.files(), ["reaperd.lock", "results.json.txt", "worktodo.txt"]);
+    for once in ["line 3 (PRP=", "line 4 (Factor=77936867,60,61) is left in place: the exponent", "has 1 wrong line"] {
+        assert_eq!(run.log().matches(once).count(), 1, "{once}");
+    }
+}
+
+#[test]
+fn a_stop_saves_the_work_and_a_damaged_checkpoint_falls_back_to_the_older_one() {
+    let (folder, name) = (WorkFolder::with(&format!("Factor={ENDLESS}\n")), "M136279841_76-77.checkpoint");
+    let work_and_stop = || {
+        let mut run = folder.start();
+        run.expect_log(PASSED);
+        pause(0.5);
+        run.stop();
+        let saved: Value = serde_json::from_str(folder.read(name).lines().next().unwrap()).unwrap();
+        assert_eq!(saved["done"][0][0], "0");
+        (saved["done"][0][1].as_str().unwrap().parse::<u64>().unwrap(), run.log())
+    };
+    let ((first, _), (second, log)) = (work_and_stop(), work_and_stop());
+    assert!(second > first && log.contains("resuming M136279841"));
+
+    folder.write(name, &folder.read(name).replace("136279841", "136279842"));
+    let (third, log) = work_and_stop();
+    assert!(third > first && log.contains("checkpoint is damaged (its checksum is wrong)") && log.contains("resuming"));
+}
+
+#[test]
+fn the_classes_that_mfaktc_finished_are_not_done_again() {
+    // The factor's class is 1,479, so these checkpoints say that it was passed and not found, and not yet reached.
+    for (last_class, factors) in [(1479, vec![]), (1478, vec![SHORT_FACTOR])] {
+        let folder = WorkFolder::with(&format!("Factor={SHORT}\n"));
+        let line = format!("M3321931981 59 60 4620 0.24: {last_class} 0 0 6875");
+        folder.write("M3321931981_59-60_4620.ckp", &format!("{line} {:08X}", crc32fast::hash(line.as_bytes())));
+        let mut run = folder.start();
+        assert_eq!(run.exit_code(), 0);
+        assert!(run.log().contains("taking over mfaktc's checkpoint"));
+        assert_eq!(factors_of(&folder.results()[0]), factors);
+    }
+}
+
+#[test]
+fn a_full_disk_is_named_and_the_result_comes_with_the_next_run() {
+    let folder = WorkFolder::with(&format!("Factor={SHORT}\n"));
+    for name in ["M3321931981_59-60.checkpoint.new", "results.json.txt"] {
+        symlink("/dev/full", folder.path(name)).unwrap();
+        let mut run = folder.start();
+        assert_eq!(run.exit_code(), 1);
+        assert!(run.log().contains(&format!("{}: No space left on device", name.trim_end_matches(".new"))));
+        assert_eq!(folder.read("worktodo.txt"), format!("Factor={SHORT}\n"));
+    }
+    fs::remove_file(folder.path("results.json.txt")).unwrap();
+    let mut run = folder.start();
+    assert_eq!(run.exit_code(), 0);
+    assert!(!run.log().contains(PASSED));
+    assert_eq!(factors_of(&folder.results()[0]), [SHORT_FACTOR]);
+}
+
+#[test]
+fn anothers_lock_is_named_and_waited_for_and_a_stop_leaves_it() {
+    let folder = WorkFolder::with(&format!("Factor={SHORT}\n"));
+    folder.write("worktodo.txt.lck", "");
+    let [mut stopped, mut patient] = [folder.start(), folder.start()];
+    [&stopped, &patient].iter().for_each(|run| run.expect_log("worktodo.txt.lck to go"));
+    stopped.stop();
+    fs::remove_file(folder.path("worktodo.txt.lck")).unwrap();
+    assert_eq!((patient.exit_code(), folder.results().len()), (0, 1));
+}
+
+/// Assignments of a few milliseconds each, so that most of a run goes to its files.
+fn tiny_assignments() -> impl Iterator<Item = (u64, u32)> {
+    exponents().zip((19..30).cycle())
+}
+
+fn lines_of(assignments: &[(u64, u32)]) -> String {
+    assignments.iter().map(|(exponent, bitlo)| format!("Factor={exponent},{bitlo},{}\n", bitlo + 2)).collect()
+}
+
+#[track_caller]
+fn assert_one_right_result_each(folder: &WorkFolder, assignments: &[(u64, u32)]) {
+    let results = folder.results();
+    let mut got =
+        Vec::from_iter(results.iter().map(|result| (result["exponent"].as_u64().unwrap(), factors_of(result))));
+    got.sort();
+    let wanted =
+        Vec::from_iter(assignments.iter().map(|&(exponent, bitlo)| (exponent, divisors(exponent, bitlo, bitlo + 2))));
+    assert_eq!(got, wanted);
+    assert!(wanted.iter().any(|(_, factors)| !factors.is_empty()));
+    assert_eq!(folder.read("worktodo.txt"), "");
+    assert_eq!(folder.files(), ["reaperd.lock", "results.json.txt", "worktodo.txt"]);
+}
+
+#[test]
+fn two_hundred_kills_leave_one_result_for_each_assignment() {
+    let (folder, cache) = (WorkFolder::with(""), tempfile::tempdir().unwrap());
+    let start = || folder.start_with("sieve_kib = 1", |command| _ = command.env("CACHE_DIRECTORY", cache.path()));
+    let (mut random, mut supply, mut given) = (fastrand::Rng::with_seed(12), tiny_assignments(), Vec::new());
+    let mut kills_amid_files = 0;
+    for kill in 0..200 {
+        let left = folder.read("worktodo.txt");
+        let more = Vec::from_iter(supply.by_ref().take(40 - left.lines().count()));
+        folder.write("worktodo.txt", &(left + &lines_of(&more)));
+        given.extend(more);
+
+        let run = start();
+        // One kill in five may come while it starts, or recovers from the kill before.
+        if kill % 5 != 4 {
+            eventually("a result", || run.log().contains(" is done: "));
+        }
+        pause(random.f64() * 0.06);
+        drop(run);
+        kills_amid_files +=
+            usize::from(folder.files().iter().any(|name| name.ends_with(".lck") || name.ends_with(".new")));
+    }
+    assert_eq!(start().exit_code(), 0);
+    println!("{} assignments; {kills_amid_files} kills left a lock or a draft", given.len());
+    assert_one_right_result_each(&folder, &given);
+}
+
+#[test]
+fn two_processes_share_a_work_file() {
+    let assignments = Vec::from_iter(tiny_assignments().take(150));
+    let folder = WorkFolder::with(&lines_of(&assignments));
+    let mut runs = [folder.start(), folder.start()];
+    assert_eq!(runs.each_mut().map(Miner::exit_code), [0, 0]);
+    let counts = runs.each_ref().map(|run| run.log().matches(" is done: ").count());
+    assert!(counts[0] > 0 && counts[1] > 0 && counts[0] + counts[1] == 150, "{counts:?}");
+    assert_one_right_result_each(&folder, &assignments);
+}
