@@ -5,13 +5,16 @@ use ruint::aliases::U128;
 /// The strong test to these bases is proven up to 3.3 * 10^24. Above that a composite passes only if it was built to,
 /// and no result depends on it.
 const BASES: [u128; 13] = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41];
-
-fn product(a: u128, b: u128, modulus: u128) -> u128 {
-    U128::from(a).mul_mod(U128::from(b), U128::from(modulus)).to()
-}
+const BASES_FOR_A_WORD: usize = 5;
 
 pub fn power(base: u128, exponent: u128, modulus: u128) -> u128 {
-    U128::from(base).pow_mod(U128::from(exponent), U128::from(modulus)).to()
+    let Ok(word) = u32::try_from(modulus).map(u64::from) else {
+        return U128::from(base).pow_mod(U128::from(exponent), U128::from(modulus)).to();
+    };
+    // Many times faster, for each line of a long work file and each prime of a sieve.
+    let base = (base % modulus) as u64;
+    let step = |x: u64, bit: u32| x * x % word * if exponent >> bit & 1 == 1 { base } else { 1 } % word;
+    (0..=exponent.max(1).ilog2()).rev().fold(1, step).into()
 }
 
 pub fn divides_mersenne(q: u128, exponent: u32) -> bool {
@@ -23,9 +26,9 @@ pub fn is_prime(n: u128) -> bool {
         return BASES.contains(&n);
     }
     let twos = (n - 1).trailing_zeros();
-    BASES.iter().all(|&base| {
+    BASES.iter().take(if n >> 32 == 0 { BASES_FOR_A_WORD } else { BASES.len() }).all(|&base| {
         let first = power(base, (n - 1) >> twos, n);
-        let mut squares = std::iter::successors(Some(first), |&x| Some(product(x, x, n))).take(twos as usize);
+        let mut squares = std::iter::successors(Some(first), |&x| Some(power(x, 2, n))).take(twos as usize);
         first == 1 || squares.any(|x| x == n - 1)
     })
 }
@@ -63,11 +66,4 @@ pub fn sieving_primes(limit: usize) -> Vec<u32> {
         }
     }
     primes
-}
-
-/// By Fermat's little theorem.
-pub fn inverse(value: u64, prime: u32) -> u64 {
-    let (exponent, prime) = (prime - 2, u64::from(prime));
-    let step = |x: u64, bit: u32| x * x % prime * if exponent >> bit & 1 == 1 { value } else { 1 } % prime;
-    (0..=exponent.ilog2()).rev().fold(1, step)
 }

@@ -49,8 +49,8 @@ impl Plan {
         let stride = self.candidate(stretch, (0, 1)) - first;
         let mut survives = vec![true; stretch.rows as usize];
         for &prime in &primes[..self.prime_count] {
-            let [first, stride] = [first, stride].map(|number| (number % u128::from(prime)) as u64);
-            let first_row = (u64::from(prime) - first) * modular::inverse(stride, prime) % u64::from(prime);
+            let prime = u128::from(prime);
+            let first_row = (prime - first % prime) * modular::power(stride, prime - 2, prime) % prime;
             survives.iter_mut().skip(first_row as usize).step_by(prime as usize).for_each(|row| *row = false);
         }
         survives.into_iter().filter(|&survives| survives).count() as u32

@@ -11,6 +11,7 @@ use crate::{
     testing::seeded,
 };
 use proptest::prelude::*;
+use ruint::aliases::U128;
 
 #[test]
 fn each_listed_factor_divides_lies_in_its_class_and_is_split_into_primes() {
@@ -75,11 +76,15 @@ fn strong_pseudoprimes_are_seen_through() {
 proptest! {
     #![proptest_config(seeded())]
     #[test]
-    fn primes_agree_with_trial_division(n in 0..3000u32, value in 1..u64::from(u32::MAX)) {
-        let is_prime = n > 1 && (2..n).all(|divisor| n % divisor != 0);
+    fn primes_agree_with_trial_division(n in prop_oneof![0..3000u32, any::<u32>()]) {
+        let is_prime = n > 1 && (2..=n.isqrt()).all(|divisor| n % divisor != 0);
         prop_assert_eq!(modular::is_prime(n.into()), is_prime);
-        prop_assert_eq!(modular::sieving_primes(3000).contains(&n), is_prime && n >= 13);
-        let (prime, value) = (16_777_213, value % 16_777_212 + 1);
-        prop_assert_eq!(modular::inverse(value, prime) * value % u64::from(prime), 1);
+        prop_assert_eq!(modular::sieving_primes(3000).contains(&n), is_prime && (13..3000).contains(&n));
+    }
+
+    #[test]
+    fn powers_modulo_a_word_agree_with_a_big_integer_crate(base: u128, exponent: u32, modulus in 1..=u32::MAX) {
+        let expected = U128::from(base).pow_mod(U128::from(exponent), U128::from(modulus));
+        prop_assert_eq!(modular::power(base, exponent.into(), modulus.into()), expected.to::<u128>());
     }
 }
