@@ -19,12 +19,14 @@ const CLASS_COUNTS: [u32; 2] = [4620, 420];
 
 /// What it had done of this assignment, if it left a sound checkpoint in the folder.
 pub fn take_over(folder: &Path, assignment: Assignment) -> Option<Findings> {
-    let Assignment { exponent, bitlo, bithi } = assignment;
-    CLASS_COUNTS.into_iter().find_map(|classes| {
+    let Assignment { exponent, bitlo, .. } = assignment;
+    // If it works in stages, its checkpoint is for the first levels only. Those have the same positions.
+    let stages = (bitlo + 1..=assignment.bithi).rev();
+    stages.flat_map(|bithi| CLASS_COUNTS.map(|classes| (bithi, classes))).find_map(|(bithi, classes)| {
         let path =
             Some(folder.join(format!("M{exponent}_{bitlo}-{bithi}_{classes}.ckp"))).filter(|path| path.exists())?;
         let text = storage::read_plain_file(&path, MAX_BYTES).map_err(anyhow::Error::from);
-        text.and_then(|text| parse(&text, assignment, classes))
+        text.and_then(|text| parse(&text, Assignment { bithi, ..assignment }, classes))
             .inspect(|_| {
                 info!("taking over mfaktc's checkpoint {}, whose work reaperd has not checked", path.display())
             })

@@ -109,6 +109,16 @@ fn a_real_checkpoint_of_mfaktc_gives_its_finished_classes() {
     assert_eq!(mfaktc::parse(&few_classes, WORK, 420).unwrap(), Findings { done: whole, factors: [FACTOR].into() });
 }
 
+#[test]
+fn a_checkpoint_of_mfaktcs_first_stage_counts_for_that_level_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("M50804297_67-68_4620.ckp"), with_sum("M50804297 67 68 4620 0.24: 4619 0 0 1", ' '))
+        .unwrap();
+    let findings = mfaktc::take_over(folder.path(), Assignment { bithi: 70, ..WORK }).unwrap();
+    assert_eq!(findings.done, Spans::from_iter([Level::new(WORK.exponent, 67, 0).positions]));
+    assert_eq!(mfaktc::take_over(folder.path(), Assignment { bitlo: 66, ..WORK }), None);
+}
+
 /// A folder whose one assignment has been searched to its end.
 fn finished_folder() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
