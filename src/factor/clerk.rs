@@ -117,12 +117,13 @@ impl Clerk {
         if let Some(dossier) = survey.taken_up {
             let assignment = dossier.search.assignment;
             match dossier.search.credit() {
-                (0.0, whole) => info!("{heading}starting {assignment}, worth {:.3} GHz-days", whole / 86_400.0),
+                (0.0, whole) => info!("{heading}starting {assignment}, worth {:.6} GHz-days", whole / 86_400.0),
                 (done, whole) => info!("{heading}resuming {assignment} at {:.1}%", 100.0 * done / whole),
             }
             self.dossier = Some(dossier);
         } else if let Some(dossier) = &mut self.dossier
-            && !survey.assignments.contains(&dossier.search.assignment)
+            // A closed one is left from a try whose checkpoint could not be written.
+            && (dossier.search.is_closed() || !survey.assignments.contains(&dossier.search.assignment))
         {
             dossier.put_aside()?;
             // A search that has ended meanwhile still gets its result.

@@ -1,7 +1,7 @@
 //! One task's trial factoring on one device.
 
 use super::{
-    Assignment,
+    Assignment, MEASURE,
     desk::Desk,
     device::{FailedCheck, ROUND, Tester},
     modular,
@@ -36,6 +36,7 @@ pub struct FactorWorker {
 
 impl Worker for FactorWorker {
     fn run(&mut self, guard: &Guard) -> Result<Ended, Fault> {
+        guard.status().meter.lock().expect(MEASURE);
         let mut last_round: Option<Instant> = None;
         loop {
             let search = match guard.order() {
