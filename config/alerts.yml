@@ -35,6 +35,11 @@ groups:
         for: 3m
         annotations:
           summary: "No pool gives the task {{ $labels.task }} on {{ $labels.instance }} work"
+      - alert: ReaperdFilesStuck
+        expr: reaperd_task_files_ok == 0
+        for: 10m
+        annotations:
+          summary: "The task {{ $labels.task }} on {{ $labels.instance }} cannot use its files"
       - alert: ReaperdSharesWasted
         expr: >-
           sum without (outcome) (rate(reaperd_shares_total{outcome!="accepted"}[30m]))

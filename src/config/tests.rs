@@ -161,7 +161,25 @@ fn everything_that_the_example_shows_is_valid() {
     let lines =
         example.lines().map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line));
     let config = load(Vec::from_iter(lines).join("\n")).unwrap();
-    assert_eq!((config.tasks.len(), config.tasks[0].pools().len(), config.rig.own.len()), (2, 3, 1));
+    assert_eq!((config.tasks.len(), config.tasks[0].pools().len(), config.rig.own.len()), (3, 3, 1));
+}
+
+#[test]
+fn a_factor_task_needs_a_folder_and_a_card_and_no_pool() {
+    let task = "[[task]]\nkind = 'Factor'\n";
+    let config = load(format!("devices = ['cpu', 'gpu']\n{task}folder = 'gimps'")).unwrap();
+    assert_eq!(config.tasks[0].devices, [DeviceSelector::AllGpus]);
+    assert!(config.tasks[0].folder().is_some_and(|folder| folder.ends_with("gimps") && folder.is_absolute()));
+    for (text, cause) in [
+        (task.into(), "folder: missing from this task"),
+        (format!("{task}folder = 'a'\ndevices = ['gpu', 'cpu']"), "needs an OpenCL device"),
+        (format!("devices = ['cpu']\n{task}folder = 'a'"), "needs an OpenCL device"),
+        (format!("{task}folder = 'a'\n[[task.pool]]"), "a factor task has none"),
+        ("[[task]]\nfolder = 'a'".into(), "add kind = \"factor\""),
+    ] {
+        let refusal = load(text).unwrap_err().to_string();
+        assert!(refusal.contains(cause), "{refusal}");
+    }
 }
 
 #[test]

@@ -79,8 +79,8 @@ fn promtool_accepts_the_metrics_and_the_rules() {
 
     let rules = fs::read_to_string(rules).unwrap() + &queries;
     let names = rules.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.starts_with("reaperd_"));
-    // The CPU has no sensors, and the pool is not a node.
-    let absent = ["_celsius", "_watts", "_fan_ratio", "_hertz", "_per_joule", "_block_seconds"];
+    // The CPU has no sensors, the pool is not a node, and a mining task has no files.
+    let absent = ["_celsius", "_watts", "_fan_ratio", "_hertz", "_per_joule", "_block_seconds", "_files_ok"];
     for name in names {
         let is_known =
             include_str!("../../src/monitor/prometheus.rs").contains(&format!("\"{}\"", &name["reaperd_".len()..]));
