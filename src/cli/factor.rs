@@ -47,6 +47,10 @@ enum Work {
 }
 
 impl Args {
+    pub fn owes_a_result(&self) -> bool {
+        self.folder.is_none()
+    }
+
     fn work(&self) -> Result<Work> {
         ensure!(!self.device.contains(&DeviceSelector::Cpu), NEEDS_OPENCL);
         match (&self.exponent, &self.bitlo, &self.bithi) {
@@ -69,10 +73,13 @@ pub async fn run(args: Args) -> Result<()> {
         Work::One(assignment) => Factoring::of_one(*assignment, |line| say!("{line}"))?,
         Work::Folder(folder) => Factoring::through_folder(folder)?,
     };
-    rig.configure(Some(devices), settings, vec![Staffing { task: factoring.task(), devices: args.device }])?;
-    let has_a_device = tokio::select! {
-        _ = stop => true,
-        has_a_device = watch(&mut rig, &factoring) => has_a_device?,
+    let run = async {
+        rig.configure(Some(devices), settings, vec![Staffing { task: factoring.task(), devices: args.device }])?;
+        watch(&mut rig, &factoring).await
+    };
+    let watched = tokio::select! {
+        _ = stop => Ok(()),
+        watched = run => watched,
     };
 
     rig.stop();
@@ -85,21 +92,20 @@ pub async fn run(args: Args) -> Result<()> {
     factoring.into_ending().unwrap_or_else(|| bail!("the disk does not answer, so the last checkpoint stands"))?;
     match work {
         Work::One(_) if has_a_result => Ok(()),
-        _ if !has_a_device => bail!("no working device is left; the work that passed its checks is saved"),
-        Work::One(assignment) => bail!("stopped before the end of {assignment}; the same command goes on from here"),
-        Work::Folder(_) => Ok(()),
+        Work::One(assignment) if watched.is_ok() => {
+            bail!("stopped before the end of {assignment}; the same command goes on from here")
+        }
+        _ => watched,
     }
 }
 
-/// Until the work is done or no device is sound. Returns whether any is.
-async fn watch(rig: &mut Rig, factoring: &Factoring) -> Result<bool> {
+/// Until the clerk has ended.
+async fn watch(rig: &mut Rig, factoring: &Factoring) -> Result<()> {
     let mut view = ProgressView::new()?;
     while !factoring.has_ended() {
-        if !rig.supervise() {
-            return Ok(false);
-        }
+        ensure!(rig.supervise(), "no working device is left; the work that passed its checks is saved");
         view.show(factoring.status());
         sleep(TICK).await;
     }
-    Ok(true)
+    Ok(())
 }

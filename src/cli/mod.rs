@@ -117,7 +117,8 @@ pub fn main() -> ! {
 fn start(command: &Command) -> io::Result<()> {
     let serves = matches!(command, Command::Run(_) | Command::Demo(_) | Command::DemoPool(_));
     if serves || matches!(command, Command::Top(_) | Command::Factor(_)) {
-        signals::take_over(matches!(command, Command::Run(_)))?;
+        let owes_a_result = matches!(command, Command::Factor(args) if args.owes_a_result());
+        signals::take_over(matches!(command, Command::Run(_)), if owes_a_result { FAILURE } else { 0 })?;
     }
     if serves { log::start(io::stdout()) } else { log::start(io::stderr()) }
 }

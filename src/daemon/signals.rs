@@ -24,8 +24,8 @@ pub enum Request {
 }
 
 /// Must come before any other thread starts, since each inherits the blocking. A command that
-/// does not reload leaves SIGHUP alone, and so ends with its terminal.
-pub fn take_over(reloads: bool) -> io::Result<()> {
+/// does not reload leaves SIGHUP alone, and so ends with its terminal. A stop before [`next`] exits with `early_status`.
+pub fn take_over(reloads: bool, early_status: u8) -> io::Result<()> {
     let signals = SigSet::from_iter([SIGTERM, SIGINT].into_iter().chain(reloads.then_some(SIGHUP)));
     signals.thread_block()?;
     // A write to a log must fail, and not end or stop the process, whatever handlers a driver installs.
@@ -38,7 +38,7 @@ pub fn take_over(reloads: bool) -> io::Result<()> {
                 // Nothing has been found yet, and the start may be stuck in a driver.
                 _ => {
                     log::flush();
-                    opencl::exit_past_drivers(0)
+                    opencl::exit_past_drivers(early_status)
                 }
             }
         }

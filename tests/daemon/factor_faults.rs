@@ -56,6 +56,17 @@ fn a_miscompiled_kernel_fails_the_self_test() {
 }
 
 #[test]
+fn a_range_that_is_stopped_at_any_point_before_its_result_fails() {
+    for (fault, sign) in [("stuck", "the driver is stuck"), ("", PASSED)] {
+        let driver = FaultyDriver::new(fault);
+        let mut run = Miner::spawn("factor 136279841 76 77 -d opencl:0:0", "", |command| driver.install(command));
+        run.expect_log(sign);
+        run.signal(libc::SIGINT);
+        assert_eq!(run.exit_code(), 1);
+    }
+}
+
+#[test]
 fn one_dropped_find_costs_the_round_and_not_the_result() {
     let (folder, driver) = (WorkFolder::with(&format!("Factor={SHORT}\n")), FaultyDriver::new(""));
     let mut run = start(&folder, &driver);
