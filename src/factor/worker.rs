@@ -65,8 +65,11 @@ impl FactorWorker {
 
     /// One round. If it fails, its lease gives everything back, and the device starts anew with a self-test.
     fn work(&mut self, guard: &Guard, lease: Lease, assignment: Assignment) -> Result<(), Fault> {
-        let fault = if self.failures.is_empty() { Fault::Unsuited } else { Fault::Device };
-        let tester = ready(&mut self.tester, guard, lease.level.bitlo).map_err(fault)?;
+        self.failures.retain(|failure| failure.elapsed() < MEMORY_OF_FAILURES);
+        let tester = ready(&mut self.tester, guard, lease.level.bitlo).map_err(|cause| {
+            let has_gone_bad = cause.is::<FailedCheck>() && !self.failures.is_empty();
+            if has_gone_bad { Fault::Device(cause) } else { Fault::Unsuited(cause) }
+        })?;
         guard.status().set_state(DeviceState::Working);
         let (plan, began) = (tester.plan(lease.level.clone()), Instant::now());
         let outcome = tester.round(guard, &plan, &mut |appetite| {
@@ -91,7 +94,6 @@ impl FactorWorker {
         guard.status().count_check(false);
         error!("{} failed a check: {cause}; its work since the last good one is done again", guard.device());
         guard.release(self.tester.take());
-        self.failures.retain(|failure| failure.elapsed() < MEMORY_OF_FAILURES);
         self.failures.push(Instant::now());
         if self.failures.len() >= MOST_FAILURES {
             return Err(Fault::Device(cause.context(format!("it has failed {MOST_FAILURES} checks within an hour"))));
