@@ -98,7 +98,9 @@ fn a_rewritten_file_keeps_its_mode_and_its_link() {
     fs::rename(folder.work_file_path(), &real).unwrap();
     symlink(&real, folder.work_file_path()).unwrap();
     fs::set_permissions(&real, fs::Permissions::from_mode(0o662)).unwrap();
+    symlink("victim", home.path().join("elsewhere.new")).unwrap();
     folder.work_file().unwrap().remove(&Numbers(vec![1])).unwrap();
+    assert!(!home.path().join("victim").exists());
     assert_eq!(fs::read(&real).unwrap(), b"Factor=2\n");
     assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o662);
 }

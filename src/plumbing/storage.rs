@@ -50,7 +50,9 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
 pub fn replace(path: &Path, contents: &[u8], keep_as: Option<&Path>) -> io::Result<()> {
     let (draft, old) = (with_ending(path, ".new"), fs::metadata(path).ok());
     let write = || {
-        let mut file = fs::File::create(&draft)?;
+        // A leftover may be a link to anywhere.
+        let _ = fs::remove_file(&draft);
+        let mut file = fs::File::create_new(&draft)?;
         if let Some(old) = &old {
             let _ = (fchown(&file, None, Some(old.gid())), fchown(&file, Some(old.uid()), None));
             file.set_permissions(old.permissions())?;
@@ -97,7 +99,7 @@ fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
-        return Err(io::Error::other(format!("it is over {limit} bytes long")));
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over {limit} bytes long")));
     }
     Ok(bytes)
 }

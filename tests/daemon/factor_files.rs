@@ -7,7 +7,10 @@ use crate::support::{
     pause, text_of,
 };
 use serde_json::Value;
-use std::{fs, os::unix::fs::symlink};
+use std::{
+    fs,
+    os::unix::{fs::symlink, process::CommandExt},
+};
 
 const ID: &str = "0123456789ABCDEF0123456789ABCDEF";
 const PASSED: &str = "passed the factor self-test";
@@ -96,13 +99,23 @@ fn the_classes_that_mfaktc_finished_are_not_done_again() {
 #[test]
 fn a_full_disk_is_named_and_the_result_comes_with_the_next_run() {
     let folder = WorkFolder::with(&format!("Factor={SHORT}\n"));
-    for name in ["M3321931981_59-60.checkpoint.new", "results.json.txt"] {
-        symlink("/dev/full", folder.path(name)).unwrap();
-        let mut run = folder.start();
-        assert_eq!(run.exit_code(), 1);
-        assert!(run.log().contains(&format!("{}: No space left on device", name.trim_end_matches(".new"))));
-        assert_eq!(folder.read("worktodo.txt"), format!("Factor={SHORT}\n"));
-    }
+    let mut cramped = reaperd(&folder.path(""));
+    // SAFETY: the call is safe between fork and exec, and only reads the limit.
+    unsafe {
+        cramped.pre_exec(|| {
+            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 50, rlim_max: 50 });
+            Ok(())
+        })
+    };
+    let output = cramped.args("factor --folder . -d opencl:0:0".split(' ')).output().unwrap();
+    assert!(text_of(&output).contains("cannot write ./M3321931981_59-60.checkpoint: ") && !output.status.success());
+
+    symlink("/dev/full", folder.path("results.json.txt")).unwrap();
+    let mut run = folder.start();
+    assert_eq!(run.exit_code(), 1);
+    assert!(run.log().contains("results.json.txt: No space left on device"));
+    assert_eq!(folder.read("worktodo.txt"), format!("Factor={SHORT}\n"));
+
     fs::remove_file(folder.path("results.json.txt")).unwrap();
     let mut run = folder.start();
     assert_eq!(run.exit_code(), 0);
