@@ -48,7 +48,7 @@ struct OtherVersion(serde_json::Value);
 /// Whoever has it is alone at work on its assignment.
 pub struct CheckpointFile {
     path: PathBuf,
-    assignment: Assignment,
+    pub assignment: Assignment,
     _claim: Claim,
 }
 
@@ -66,11 +66,12 @@ impl CheckpointFile {
     /// The newest sound copy. A damaged one is reported and set aside.
     pub fn load(&self) -> Result<Option<Checkpoint>> {
         for path in self.copies() {
-            let bytes = match storage::read_plain_bytes(&path, MAX_BYTES) {
+            let decoded = match storage::read_plain_bytes(&path, MAX_BYTES) {
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                read => read.with_context(|| format!("cannot read {}", path.display()))?,
+                Err(error) if error.kind() == ErrorKind::FileTooLarge => Err(error.into()),
+                read => decode(&read.with_context(|| format!("cannot read {}", path.display()))?),
             };
-            let problem = match decode(&bytes) {
+            let problem = match decoded {
                 Ok((assignment, checkpoint)) if assignment == self.assignment => return Ok(Some(checkpoint)),
                 Ok((other, _)) => anyhow::anyhow!("it is for {other}"),
                 Err(problem) if problem.is::<OtherVersion>() => {

@@ -1,7 +1,6 @@
 //! An assignment that has been taken up: its search, and the checkpoint that follows it.
 
 use super::{
-    Assignment,
     checkpoint::{Checkpoint, CheckpointFile},
     mfaktc, result,
     search::Search,
@@ -29,8 +28,9 @@ pub struct Dossier {
 }
 
 impl Dossier {
-    pub fn open(file: CheckpointFile, assignment: Assignment, mfaktcs_folder: &Path) -> Result<Self> {
-        let saved = match file.load()? {
+    pub fn open(file: CheckpointFile, saved: Option<Checkpoint>, mfaktcs_folder: &Path) -> Result<Self> {
+        let assignment = file.assignment;
+        let saved = match saved {
             Some(saved) => saved,
             None => {
                 let findings = mfaktc::take_over(mfaktcs_folder, assignment).unwrap_or_default();

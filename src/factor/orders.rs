@@ -8,7 +8,7 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use std::{
     collections::HashSet,
-    fs,
+    fs, mem,
     path::{Path, PathBuf},
 };
 use tracing::{error, info, warn};
@@ -52,7 +52,8 @@ impl Orders for OneOrder {
             let file = CheckpointFile::claim(&self.checkpoints, assignment)?.with_context(|| {
                 format!("another reaperd is working on {assignment}; to share it among cards, give one command every --device")
             })?;
-            survey.taken_up = Some(Dossier::open(file, assignment, Path::new(""))?);
+            let saved = file.load()?;
+            survey.taken_up = Some(Dossier::open(file, saved, Path::new(""))?);
         }
         Ok(survey)
     }
@@ -68,57 +69,60 @@ impl Orders for OneOrder {
 /// The `Factor=` lines of a folder's work file.
 pub struct FolderOrders {
     folder: Folder,
-    /// The lines that have had their one warning.
-    remarked: HashSet<Vec<u8>>,
-    wrong_lines: usize,
+    /// What has had its one line in the log, as of the last reading.
+    remarked: HashSet<String>,
+    /// Assignments whose checkpoints cannot be used, which are passed over until the next start.
+    barred: Vec<Assignment>,
+    has_mistakes: bool,
 }
 
 impl FolderOrders {
     pub fn new(folder: Folder) -> Self {
-        Self { folder, remarked: HashSet::new(), wrong_lines: 0 }
+        Self { folder, remarked: HashSet::new(), barred: Vec::new(), has_mistakes: false }
     }
 
     fn read(&mut self, file: &WorkFile) -> Vec<Assignment> {
-        let (mut assignments, mut remarked, mut complaints) = (Vec::new(), HashSet::new(), [0, 0]);
+        let (mut assignments, mut foreign, mut wrong) = (Vec::new(), Vec::new(), Vec::new());
         for (number, (bytes, line)) in (1..).zip(file.lines()) {
-            let problem = match line {
-                Line::Blank => continue,
-                Line::Work { entry, .. } => {
-                    assignments.push(entry);
-                    continue;
-                }
-                Line::Foreign => None,
-                Line::Wrong(problem) => Some(problem),
-            };
-            let (bytes, count) = (bytes.trim_ascii(), &mut complaints[usize::from(problem.is_some())]);
-            *count += 1;
-            if *count <= MAX_COMPLAINTS && remarked.insert(bytes.to_vec()) && !self.remarked.contains(bytes) {
-                let shown = text::printable(&String::from_utf8_lossy(bytes), 80);
-                let place = format!("{}, line {number} ({shown})", file.path.display());
-                match problem {
-                    Some(problem) => error!("{place} is left in place: {problem}"),
-                    None => warn!("{place} is left in place: it is not trial factoring"),
-                }
+            match line {
+                Line::Work { entry, .. } => assignments.push(entry),
+                Line::Foreign if foreign.len() < MAX_COMPLAINTS => foreign.push((number, bytes, None)),
+                Line::Wrong(problem) if wrong.len() < MAX_COMPLAINTS => wrong.push((number, bytes, Some(problem))),
+                _ => {}
             }
         }
-        (self.remarked, self.wrong_lines) = (remarked, complaints[1]);
+        self.has_mistakes = !wrong.is_empty() || file.unmerged.is_some();
+
+        let before = mem::take(&mut self.remarked);
+        let mut is_new = |subject: &str| self.remarked.insert(subject.into()) && !before.contains(subject);
+        for (number, bytes, problem) in foreign.into_iter().chain(wrong) {
+            let shown = text::printable(String::from_utf8_lossy(bytes).trim(), 80);
+            let place = format!("{}, line {number} ({shown})", file.path.display());
+            match problem {
+                _ if !is_new(&shown) => {}
+                Some(problem) => error!("{place} is left in place: {problem}"),
+                None => warn!("{place} is left in place: it is not trial factoring"),
+            }
+        }
+        let unmerged = file.unmerged.as_ref().map(|problem| format!("{problem:#}"));
+        unmerged.filter(|problem| is_new(problem)).inspect(|problem| error!("no work was added: {problem}"));
         assignments
     }
 
     /// The work file must be locked, or another process could finish a line between our reading and our claim.
-    fn take_up(&self, assignments: &[Assignment]) -> Result<Option<Dossier>> {
+    fn take_up(&mut self, listed: &[Assignment]) -> Result<Option<Dossier>> {
         let folder = &self.folder.0;
-        for assignment in checkpoint::with_results(folder) {
-            // Its last owner may have deleted it since.
-            if let Some(file) = CheckpointFile::claim(folder, assignment)?
-                && file.load()?.is_some()
-            {
-                return Dossier::open(file, assignment, folder).map(Some);
-            }
-        }
-        for &assignment in assignments {
-            if let Some(file) = CheckpointFile::claim(folder, assignment)? {
-                return Dossier::open(file, assignment, folder).map(Some);
+        for &assignment in checkpoint::with_results(folder).iter().chain(listed) {
+            let claim = (!self.barred.contains(&assignment)).then(|| CheckpointFile::claim(folder, assignment));
+            let Some(file) = claim.transpose()?.flatten() else { continue };
+            match file.load() {
+                // The process that had this result has just handed it in.
+                Ok(None) if !listed.contains(&assignment) => {}
+                Ok(saved) => return Dossier::open(file, saved, folder).map(Some),
+                Err(problem) => {
+                    error!("{assignment} is passed over until the next start: {problem:#}");
+                    self.barred.push(assignment);
+                }
             }
         }
         Ok(None)
@@ -149,13 +153,12 @@ impl Orders for FolderOrders {
     }
 
     fn remark_on_idleness(&self, heading: &str, queued: usize) {
-        let others = if queued > 0 { " that another task or process is not doing already" } else { "" };
+        let others = if queued > 0 { " that is free to be taken" } else { "" };
         info!("{heading}{} has no more trial factoring{others}", self.folder.work_file_path().display());
     }
 
     fn verdict(&self) -> Result<()> {
-        let count = self.wrong_lines;
-        ensure!(count == 0, "the work file has {count} wrong line{}", if count == 1 { "" } else { "s" });
+        ensure!(!self.has_mistakes && self.barred.is_empty(), "some work was not done, for the reasons above");
         Ok(())
     }
 }

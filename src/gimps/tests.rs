@@ -111,9 +111,10 @@ fn an_add_file_is_merged_once_when_it_has_settled() {
     fs::write(folder.0.join("worktodo.add"), "Fac").unwrap();
     assert!(folder.work_file().unwrap().expects_more);
     // The second time stands for a kill just before the file was deleted.
-    for _ in 0..2 {
+    for name in ["worktodo.add", "worktodo.add.merging"] {
         add(&folder, "\u{feff}Factor=2\r\nFactor=3");
-        assert!(!folder.work_file().unwrap().expects_more && !folder.0.join("worktodo.add").exists());
+        fs::rename(folder.0.join("worktodo.add"), folder.0.join(name)).unwrap();
+        assert!(!folder.work_file().unwrap().expects_more && !folder.0.join(name).exists());
         assert_eq!(fs::read(folder.work_file_path()).unwrap(), b"Factor=1\nFactor=2\r\nFactor=3\n");
     }
 }
@@ -141,7 +142,7 @@ fn anothers_lock_is_waited_for_and_our_own_leftover_is_taken_over() {
 #[test]
 fn a_file_that_cannot_be_a_work_file_is_refused_and_left_alone() {
     for (contents, cause) in
-        [(b"\xff\xfeF\0a\0".to_vec(), "UTF-16"), (vec![b'\n'; (16 << 20) + 1], "over 16777216 bytes")]
+        [(b"\xff\xfeF\0a\0".to_vec(), "UTF-16"), (vec![b'\n'; (4 << 20) + 1], "over 4194304 bytes")]
     {
         let (_home, folder) = folder_with(&contents);
         add(&folder, "Factor=1\n");

@@ -12,7 +12,7 @@ use std::{
 
 pub const WORK_FILE: &str = "worktodo.txt";
 pub const ADD_FILE: &str = "worktodo.add";
-const MAX_BYTES: u64 = 16 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// A younger `worktodo.add` may be half written.
 const SETTLING_TIME: Duration = Duration::from_secs(1);
@@ -23,6 +23,8 @@ pub struct WorkFile {
     bytes: Vec<u8>,
     /// Whether a `worktodo.add` is still to be merged.
     pub expects_more: bool,
+    /// Why one could not be, which is no reason to stop the other work.
+    pub unmerged: Option<anyhow::Error>,
     _lock: Lock,
 }
 
@@ -33,31 +35,48 @@ impl WorkFile {
         let lock = Lock::take(folder, WORK_FILE)?;
         let _add_lock = Lock::take(folder, ADD_FILE)?;
         let path = folder.join(WORK_FILE);
-        let mut file = Self { bytes: read(&path)?, path, expects_more: false, _lock: lock };
-        file.merge(&folder.join(ADD_FILE))?;
+        let mut file = Self { bytes: read(&path)?, path, expects_more: false, unmerged: None, _lock: lock };
+        file.unmerged = file.take_in(&folder.join(ADD_FILE)).err();
         Ok(file)
     }
 
-    fn merge(&mut self, addition: &Path) -> Result<()> {
+    /// People write it without a lock, so it is moved aside first, and what they append meanwhile makes a new one.
+    fn take_in(&mut self, addition: &Path) -> Result<()> {
+        let aside = storage::with_ending(addition, ".merging");
+        if aside.exists() {
+            self.merge(&aside)?;
+        }
         let Ok(modified) = fs::metadata(addition).and_then(|file| file.modified()) else { return Ok(()) };
-        if modified.elapsed().is_ok_and(|age| age < SETTLING_TIME) {
-            self.expects_more = true;
+        self.expects_more = modified.elapsed().is_ok_and(|age| age < SETTLING_TIME);
+        if self.expects_more {
             return Ok(());
         }
+        // One that cannot be merged keeps its name.
+        self.joined_with(addition)?;
+        fs::rename(addition, &aside).with_context(|| format!("cannot move {}", addition.display()))?;
+        self.merge(&aside)
+    }
+
+    fn merge(&mut self, addition: &Path) -> Result<()> {
+        self.write(self.joined_with(addition)?)?;
+        fs::remove_file(addition).with_context(|| format!("cannot delete {}", addition.display()))
+    }
+
+    fn joined_with(&self, addition: &Path) -> Result<Vec<u8>> {
         let added = read(addition)?;
         let added = added.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&added);
         let added = [added, missing_newline(added)].concat();
-        // After a kill between the two steps below, the lines are there already.
-        if !self.bytes.ends_with(&[b"\n", &added[..]].concat()) && self.bytes != added {
-            let joined = [&self.bytes, missing_newline(&self.bytes), &added].concat();
-            ensure!(
-                joined.len() as u64 <= MAX_BYTES,
-                "{} would make the work file over {MAX_BYTES} bytes long",
-                addition.display()
-            );
-            self.write(joined)?;
+        // After a kill in the middle of a merge, the lines are there already.
+        if self.bytes.strip_suffix(&added[..]).is_some_and(|before| missing_newline(before).is_empty()) {
+            return Ok(self.bytes.clone());
         }
-        fs::remove_file(addition).with_context(|| format!("cannot delete {}", addition.display()))
+        let joined = [&self.bytes, missing_newline(&self.bytes), &added].concat();
+        ensure!(
+            joined.len() as u64 <= MAX_BYTES,
+            "{} would make the work file over {MAX_BYTES} bytes long",
+            addition.display()
+        );
+        Ok(joined)
     }
 
     /// Each line as it stands in the file, and its meaning.
@@ -78,10 +97,13 @@ impl WorkFile {
         let mark = if self.bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { b"" };
         let kept = self.lines::<E>().filter(|(_, line)| !matches!(line, Line::Work { entry, .. } if entry == done));
         let rest = Vec::from_iter([mark].into_iter().chain(kept.map(|(bytes, _)| bytes))).concat();
-        if rest == self.bytes { Ok(()) } else { self.write(rest) }
+        self.write(rest)
     }
 
     fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
+        if bytes == self.bytes {
+            return Ok(());
+        }
         // The file may be a link to one that is kept elsewhere.
         let target = fs::canonicalize(&self.path).unwrap_or(self.path.clone());
         storage::replace(&target, &bytes, None).with_context(|| format!("cannot write {}", self.path.display()))?;

@@ -57,9 +57,26 @@ fn a_work_file_loses_only_its_finished_lines() {
     assert_eq!((results.len(), &results[1]["status"], results[1].get("aid")), (2, &"NF".into(), None));
     assert_eq!(folder.read("worktodo.txt"), kept);
     assert_eq!(folder.files(), ["reaperd.lock", "results.json.txt", "worktodo.txt"]);
-    for once in ["line 3 (PRP=", "line 4 (Factor=77936867,60,61) is left in place: the exponent", "has 1 wrong line"] {
+    for once in
+        ["line 3 (PRP=", "line 4 (Factor=77936867,60,61) is left in place: the exponent", "some work was not done"]
+    {
         assert_eq!(run.log().matches(once).count(), 1, "{once}");
     }
+}
+
+#[test]
+fn a_bad_add_file_or_a_later_releases_checkpoint_does_not_stop_the_other_work() {
+    let folder = WorkFolder::with(&format!("Factor={ENDLESS}\nFactor=140111,40,41\n"));
+    let later = format!("{{\"version\":2}}\n{:08X}\n", crc32fast::hash(br#"{"version":2}"#));
+    folder.write("M136279841_76-77.checkpoint", &later);
+    folder.write("worktodo.add", "F\0a\0");
+    let mut run = folder.start();
+    assert_eq!((run.exit_code(), folder.results().len()), (1, 1));
+    assert_eq!(
+        ["its version is 2", "worktodo.add has another encoding"].map(|once| run.log().matches(once).count()),
+        [1, 1]
+    );
+    assert_eq!([folder.read("M136279841_76-77.checkpoint"), folder.read("worktodo.add")], [later, "F\0a\0".into()]);
 }
 
 #[test]

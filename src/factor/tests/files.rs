@@ -72,6 +72,8 @@ fn any_damage_leads_to_the_older_copy_and_the_damaged_file_is_kept() {
     assert_eq!(file.load().unwrap(), Some(done_up_to(20)));
 
     let intact = fs::read(&path).unwrap();
+    fs::write(&path, vec![0; 5 << 20]).unwrap();
+    assert_eq!(file.load().unwrap(), Some(done_up_to(10)));
     for at in 0..intact.len() - 1 {
         let mut flipped = intact.clone();
         flipped[at] ^= 1;
