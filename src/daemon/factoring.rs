@@ -15,16 +15,16 @@ pub struct FactoringTasks {
 }
 
 impl FactoringTasks {
-    /// From each task's name and folder. Returns the tasks in that order. One for which both stay goes on.
+    /// From each task's name and folder. One for which both stay goes on.
     pub fn configure(&mut self, wanted: &[(&str, &Path)]) -> io::Result<Vec<Arc<dyn Task>>> {
-        let mut before = std::mem::take(&mut self.running);
-        for &(name, folder) in wanted {
-            let kept = before.extract_if(.., |(own, task)| own == folder && task.status().name == name).next();
-            let task = kept.map_or_else(|| Factoring::as_service(name, folder), |(_, task)| Ok(task))?;
-            self.running.push((folder.into(), task));
-        }
+        let gone = self.running.extract_if(.., |(folder, task)| !wanted.contains(&(&task.status().name, folder)));
         self.leaving.retain(|task| !task.has_ended());
-        self.leaving.extend(before.into_iter().map(|(_, task)| task).inspect(Factoring::close));
+        self.leaving.extend(gone.map(|(_, task)| task).inspect(Factoring::close));
+        for &(name, folder) in wanted {
+            if self.running.iter().all(|(_, task)| task.status().name != name) {
+                self.running.push((folder.into(), Factoring::as_service(name, folder, &self.leaving)?));
+            }
+        }
         Ok(self.running.iter().map(|(_, task)| task.task()).collect())
     }
 

@@ -128,7 +128,10 @@ impl Clerk {
             dossier.put_aside()?;
             // A search that has ended meanwhile still gets its result.
             if !dossier.search.is_complete() {
-                info!("{heading}{} has left the work file; its checkpoint is kept", dossier.search.assignment);
+                info!(
+                    "{heading}{} is put aside with its checkpoint, because its line was removed",
+                    dossier.search.assignment
+                );
                 self.dossier = None;
                 return self.survey();
             }

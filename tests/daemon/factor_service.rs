@@ -76,7 +76,7 @@ fn the_daemon_follows_edits_outlasts_a_full_disk_and_moves_at_a_reload() {
     let mut miner = Miner::start(&format!("{ON_OPENCL}{}", folder.task()));
     miner.expect_state("/tasks/0/state", "working");
     folder.write("worktodo.txt", &format!("Factor={SHORT}\n"));
-    miner.expect_log("M136279841 from 2^76 to 2^77 has left the work file; its checkpoint is kept");
+    miner.expect_log("M136279841 from 2^76 to 2^77 is put aside with its checkpoint");
     eventually("the problem to show", || miner.run("status").contains("cannot write "));
 
     fs::remove_file(folder.path("results.json.txt")).unwrap();
@@ -85,6 +85,12 @@ fn the_daemon_follows_edits_outlasts_a_full_disk_and_moves_at_a_reload() {
     assert_eq!(miner.log().matches("No space left on device").count(), 1);
     folder.write("worktodo.add", &format!("Factor={ENDLESS}"));
     miner.expect_log("resuming M136279841");
+
+    miner.expect_state("/tasks/0/state", "working");
+    folder.write("worktodo.txt", &format!("Factor={ENDLESS}\nFactor=81144083,78,79\n"));
+    miner.reload_with(&format!("{ON_OPENCL}{}", folder.task().replace("gimps", "renamed")));
+    miner.expect_state("/tasks/0/assignments/current", "M136279841 from 2^76 to 2^77");
+    miner.reload_with(&format!("{ON_OPENCL}{}", folder.task()));
 
     let other = WorkFolder::with(&format!("Factor={SHORT}\n"));
     assert!(miner.reload_with(&format!("{ON_OPENCL}{}", other.task())).contains("the task's folder changed"));

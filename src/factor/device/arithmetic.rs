@@ -26,7 +26,7 @@ pub struct Steps {
 }
 
 impl Arithmetic {
-    /// For candidates from 2^bitlo to a little over twice that. Each kernel's file says why its range is safe.
+    /// For a level, and the one row that may lie past it. Each kernel's file says why its range is safe.
     pub fn for_level(bitlo: u32, may_use_doubles: bool) -> Self {
         match bitlo {
             64..80 if may_use_doubles => Self::Doubles,
