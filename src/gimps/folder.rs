@@ -8,7 +8,7 @@ use super::{
 use crate::plumbing::storage;
 use anyhow::{Context, Result, ensure};
 use std::{
-    fs, io,
+    io,
     io::{BufRead, BufReader, Read, Write},
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
@@ -42,19 +42,26 @@ impl Folder {
 }
 
 fn append(path: &Path, line: &str, may_have_landed: bool) -> io::Result<()> {
-    let mut file = fs::File::options().read(true).append(true).create(true).open(path)?;
+    let mut file = storage::open_to_append(path)?;
     let length = file.metadata()?.len();
+    let mut last_line = Vec::new();
     if may_have_landed {
         for old in BufReader::new((&file).take(length)).split(b'\n') {
-            if old?.trim_ascii() == line.as_bytes() {
+            last_line = old?;
+            if last_line.trim_ascii() == line.as_bytes() {
                 return file.sync_all();
             }
         }
     }
-    let mut last = [b'\n'];
-    file.read_at(&mut last, length.saturating_sub(1))?;
-    let text = format!("{}{line}\n", if length == 0 || last == [b'\n'] { "" } else { "\n" });
-    file.write_all(text.as_bytes()).and_then(|()| file.sync_all()).inspect_err(|_| drop(file.set_len(length)))?;
+    let mut last_byte = [b'\n'];
+    file.read_at(&mut last_byte, length.saturating_sub(1))?;
+    let text = match line.as_bytes().strip_prefix(&last_line[..]) {
+        _ if length == 0 || last_byte == [b'\n'] => [line.as_bytes(), b"\n"].concat(),
+        // A crash has cut the earlier try short.
+        Some(rest) if may_have_landed => [rest, b"\n"].concat(),
+        _ => [b"\n", line.as_bytes(), b"\n"].concat(),
+    };
+    file.write_all(&text).and_then(|()| file.sync_all()).inspect_err(|_| drop(file.set_len(length)))?;
     storage::sync_folder_of(path);
     Ok(())
 }

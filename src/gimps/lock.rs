@@ -4,7 +4,7 @@
 //! therefore hard links to the folder's `reaperd.lock`, and are held under a claim, which ends with its process. A
 //! lock that is such a link and has no claim is known to be left over. Any other is waited for, however old.
 
-use crate::plumbing::storage::with_ending;
+use crate::plumbing::{storage, storage::with_ending};
 use anyhow::{Context, Result};
 use std::{
     fs, io,
@@ -27,8 +27,7 @@ impl Claim {
     /// `None` if another task or process has this name.
     pub fn take(folder: &Path, name: &str) -> Result<Option<Self>> {
         let path = folder.join(CLAIMS_FILE);
-        let file = fs::File::options().append(true).create(true).open(&path);
-        let file = file.with_context(|| format!("cannot write {}", path.display()))?;
+        let file = storage::open_to_append(&path).with_context(|| format!("cannot write {}", path.display()))?;
         let byte = libc::flock {
             l_type: libc::F_WRLCK as _,
             l_whence: libc::SEEK_SET as _,

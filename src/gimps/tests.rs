@@ -152,11 +152,14 @@ fn a_file_that_cannot_be_a_work_file_is_refused_and_left_alone() {
 }
 
 #[test]
-fn a_result_starts_its_own_line() {
+fn a_result_ends_up_once_and_whole_on_its_own_line() {
     let (_home, folder) = folder_with(b"");
     fs::write(folder.0.join("results"), "old").unwrap();
     [("a", false), ("a", true), ("b", true)]
         .into_iter()
         .for_each(|(line, again)| folder.append_result("results", line, again).unwrap());
     assert_eq!(fs::read(folder.0.join("results")).unwrap(), b"old\na\nb\n");
+    fs::write(folder.0.join("results"), "old\nto").unwrap();
+    folder.append_result("results", "torn", true).unwrap();
+    assert_eq!(fs::read(folder.0.join("results")).unwrap(), b"old\ntorn\n");
 }

@@ -67,6 +67,15 @@ pub fn replace(path: &Path, contents: &[u8], keep_as: Option<&Path>) -> io::Resu
     Ok(())
 }
 
+/// For reading too. A new file goes to the folder's owner if we may give it, so that one run as root locks nobody out.
+pub fn open_to_append(path: &Path) -> io::Result<fs::File> {
+    let open = |is_new| fs::File::options().read(true).append(true).create(true).create_new(is_new).open(path);
+    let Ok(file) = open(true) else { return open(false) };
+    let _ =
+        fs::metadata(path.with_file_name(".")).and_then(|folder| fchown(&file, Some(folder.uid()), Some(folder.gid())));
+    Ok(file)
+}
+
 /// Until the folder is written too, a power cut can take a new name away. Not every file system can.
 pub fn sync_folder_of(path: &Path) {
     let _ = fs::File::open(path.with_file_name(".")).and_then(|folder| folder.sync_all());
