@@ -1,7 +1,7 @@
 //! What a task's clerk shares with its devices and with whoever started it.
 
 use super::{MEASURE, search::Search};
-use crate::status::{Assignments, Progress, TaskStatus};
+use crate::status::{Assignments, Forecast, TaskStatus};
 use anyhow::Result;
 use parking_lot::{Condvar, Mutex};
 use std::{
@@ -14,6 +14,7 @@ pub const KIND: &str = "factor";
 pub struct Desk {
     pub status: Arc<TaskStatus>,
     search: Mutex<Option<Arc<Search>>>,
+    forecast: Mutex<Forecast>,
     pub is_closing: AtomicBool,
     /// Set when the clerk has ended.
     pub ending: Mutex<Option<Result<()>>>,
@@ -29,6 +30,7 @@ impl Desk {
         Self {
             status,
             search: Mutex::default(),
+            forecast: Mutex::default(),
             is_closing: false.into(),
             ending: Mutex::default(),
             has_news: Mutex::default(),
@@ -43,12 +45,14 @@ impl Desk {
     /// Gives the devices this search, and shows how far it has come.
     pub fn present(&self, search: Option<&Arc<Search>>) {
         *self.search.lock() = search.cloned();
-        let rate = self.status.meter.lock().read(Instant::now()).rates.last_10s.0;
+        let mut forecast = self.forecast.lock();
         *self.status.progress.lock() = search.map(|search| {
             let (done, whole) = search.credit();
-            let seconds_left = (rate > 0.0).then(|| (whole - done) / rate);
-            Progress { done: if whole > 0.0 { done / whole } else { 1.0 }, seconds_left }
+            forecast.update(done, whole, search.has_work_under_way(), Instant::now())
         });
+        if search.is_none() {
+            forecast.skip_gap();
+        }
         self.note(|assignments| assignments.current = search.map(|search| search.assignment.to_string()));
     }
 

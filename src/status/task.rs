@@ -41,7 +41,7 @@ pub struct Progress {
 
 impl fmt::Display for Progress {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{:.0}% done", (100.0 * self.done).floor())?;
+        write!(f, "{:.1}% done", (1000.0 * self.done).floor() / 10.0)?;
         self.seconds_left.map_or(Ok(()), |seconds| write!(f, ", {} left", text::seconds(seconds)))
     }
 }
@@ -61,7 +61,7 @@ pub struct Assignments {
 
 impl fmt::Display for Assignments {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "queued {} results {} factors {}", self.queued, self.results, self.factors)
+        write!(f, "queued {}, results {}, factors {}", self.queued, self.results, self.factors)
     }
 }
 

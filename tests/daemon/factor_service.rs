@@ -40,8 +40,8 @@ fn progress_shows_in_the_log_the_status_and_the_metrics_and_is_no_hashrate() {
     let sections = format!("[log]\nstatus_seconds = 1\n[monitor]\nprometheus = '{metrics}'");
     let mut miner = Miner::start(&format!("{ON_OPENCL}{}{sections}", folder.task()));
     eventually("an estimate", || miner.status()["tasks"][0]["progress"]["seconds_left"].as_f64() > Some(0.0));
-    miner.expect_log(" | queued 1 results 0 factors 0 | M136279841 from 2^76 to 2^77, 0% done, ");
-    assert!(miner.run("status").contains("gimps: M136279841 from 2^76 to 2^77, 0% done, "));
+    miner.expect_log(" | queued 1, results 0, factors 0 | M136279841 from 2^76 to 2^77, 0.0% done, ");
+    assert!(miner.run("status").contains("gimps: M136279841 from 2^76 to 2^77, 0.0% done, "));
 
     let page = exchange(metrics, "GET /metrics HTTP/1.0\r\n\r\n");
     let value = |name: &str| -> f64 {
