@@ -48,6 +48,11 @@ pub async fn run(args: Args) -> Result<()> {
         }
         say!("devices: {}", Vec::from_iter(task.devices.iter().map(ToString::to_string)).join(", "))?;
         if let Some(folder) = task.folder() {
+            ensure!(
+                folder.is_dir() || !folder.exists(),
+                "{} is a file; name the folder that holds it",
+                folder.display()
+            );
             let absence = if folder.is_dir() { "" } else { ", which does not exist and will be created" };
             say!("trial factoring in {}{absence}", folder.display())?;
         }

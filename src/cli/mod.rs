@@ -47,7 +47,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Mine as the config or the flags say; this is also the default
+    /// Do the work that the config or the flags name; this is also the default
     Run(run::Args),
     /// Write a commented config from the same flags
     Init(init::Args),
@@ -73,9 +73,9 @@ enum Command {
     Status(remote::StatusArgs),
     /// Watch the running daemon live
     Top(remote::Socket),
-    /// Stop hashing, everywhere or for one device or task, but stay connected
+    /// Stop working, everywhere or for one device or task, but stay connected
     Pause(remote::ScopeArgs),
-    /// Go on hashing after a pause
+    /// Go on working after a pause
     Resume(remote::ScopeArgs),
     /// Make the running daemon mine at another of its pools
     Switch(remote::SwitchArgs),

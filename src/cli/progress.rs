@@ -29,7 +29,7 @@ impl ProgressView {
         let (Some(current), Some(progress)) = (current, *task.progress.lock()) else { return };
         let throughput = task.meter.lock().read(Instant::now());
         let rate = throughput.measure.map(|measure| format!(", {}", throughput.rates.last_10s.show(measure.unit)));
-        let words = format!("{current}: {progress}{}", rate.unwrap_or_default());
+        let words = format!("{progress}{}, on {current}", rate.unwrap_or_default());
         if !self.bar.is_hidden() {
             self.bar.set_position((progress.done * BAR_STEPS as f64) as u64);
             self.bar.set_message(words);

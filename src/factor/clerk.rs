@@ -45,7 +45,11 @@ impl Clerk {
     pub fn run(mut self) -> Result<()> {
         let worked = self.work();
         self.desk.present(None);
-        let saved = self.dossier.as_mut().map_or(Ok(()), Dossier::put_aside);
+        let Some(dossier) = &mut self.dossier else { return worked };
+        let saved = dossier.put_aside().inspect(|()| {
+            let (heading, (done, whole)) = (self.desk.status.heading(), dossier.search.credit());
+            info!("{heading}{} is saved at {:.1}%", dossier.search.assignment, 100.0 * done / whole);
+        });
         worked.and(saved)
     }
 
@@ -117,7 +121,11 @@ impl Clerk {
         if let Some(dossier) = survey.taken_up {
             let assignment = dossier.search.assignment;
             match dossier.search.credit() {
-                (0.0, whole) => info!("{heading}starting {assignment}, worth {:.6} GHz-days", whole / 86_400.0),
+                (0.0, whole) => {
+                    let ghz_days = whole / 86_400.0;
+                    let decimals = (3.0 - ghz_days.log10().floor()).clamp(0.0, 9.0) as usize;
+                    info!("{heading}starting {assignment}, worth {ghz_days:.decimals$} GHz-days");
+                }
                 (done, whole) => info!("{heading}resuming {assignment} at {:.1}%", 100.0 * done / whole),
             }
             self.dossier = Some(dossier);
@@ -128,10 +136,11 @@ impl Clerk {
             dossier.put_aside()?;
             // A search that has ended meanwhile still gets its result.
             if !dossier.search.is_complete() {
-                info!(
-                    "{heading}{} is put aside with its checkpoint, because its line was removed",
-                    dossier.search.assignment
-                );
+                let assignment = dossier.search.assignment;
+                info!("{heading}{assignment} is put aside with its checkpoint, because its line was removed");
+                for factor in &dossier.saved.findings.factors {
+                    warn!("{heading}its factor {factor} is in no result yet; put the line back to finish it");
+                }
                 self.dossier = None;
                 return self.survey();
             }

@@ -11,7 +11,7 @@ use super::{
 use crate::{gimps::number, plumbing::storage};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::Path;
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 const MAX_BYTES: u64 = 4096;
 /// Its usual build, and the one with fewer classes.
@@ -20,6 +20,10 @@ const CLASS_COUNTS: [u32; 2] = [4620, 420];
 /// What it had done of this assignment, if it left a sound checkpoint in the folder.
 pub fn take_over(folder: &Path, assignment: Assignment) -> Option<Findings> {
     let Assignment { exponent, bitlo, .. } = assignment;
+    let of_old_release = folder.join(format!("M{exponent}.ckp"));
+    if of_old_release.exists() {
+        warn!("{} is ignored, because only the checkpoints of mfaktc 0.24 are known", of_old_release.display());
+    }
     // If it works in stages, its checkpoint is for the first levels only. Those have the same positions.
     let stages = (bitlo + 1..=assignment.bithi).rev();
     stages.flat_map(|bithi| CLASS_COUNTS.map(|classes| (bithi, classes))).find_map(|(bithi, classes)| {

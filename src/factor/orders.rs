@@ -148,18 +148,24 @@ impl Orders for FolderOrders {
             // From here on the user may take the result out of that file.
             dossier.mark_reported()?;
         }
-        self.folder.work_file()?.remove(&assignment)?;
+        let lines = self.folder.work_file()?.remove(&assignment)?;
+        if lines > 1 {
+            warn!("{lines} lines asked for {assignment}; they were all removed, and share one result");
+        }
         dossier.delete()
     }
 
     fn remark_on_idleness(&self, heading: &str, queued: usize) {
+        if let Err(absence) = self.folder.ensure_work_file() {
+            return warn!("{heading}{absence}");
+        }
         let others = if queued > 0 { " that is free to be taken" } else { "" };
         info!("{heading}{} has no more trial factoring{others}", self.folder.work_file_path().display());
     }
 
     fn verdict(&self) -> Result<()> {
         ensure!(!self.has_mistakes && self.barred.is_empty(), "some work was not done, for the reasons above");
-        Ok(())
+        self.folder.ensure_work_file()
     }
 }
 

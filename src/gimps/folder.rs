@@ -17,7 +17,6 @@ use std::{
 pub struct Folder(pub PathBuf);
 
 impl Folder {
-    /// For a command, which has no reason to wait for a file to appear.
     pub fn ensure_work_file(&self) -> Result<()> {
         ensure!(self.0.is_dir(), "{} is not a folder; name the one that holds {WORK_FILE}", self.0.display());
         let exists = [WORK_FILE, ADD_FILE].iter().any(|name| self.0.join(name).exists());

@@ -57,8 +57,8 @@ impl<E: Entry> Line<E> {
         if work.is_empty() || work.starts_with('[') {
             return Self::Blank;
         }
-        let Some((kind, fields)) = work.split_once('=') else {
-            return Self::Wrong(anyhow!("it has no \"=\"; start a comment with # or //"));
+        let Some((kind, fields)) = work.split_once('=').filter(|_| work.starts_with(char::is_alphabetic)) else {
+            return Self::Wrong(anyhow!("it does not start with a word and \"=\"; start a comment with # or //"));
         };
         let is_among = |kinds: &[&str]| kinds.iter().any(|known| known.eq_ignore_ascii_case(kind.trim()));
         if !is_among(&KNOWN_KINDS) {

@@ -66,7 +66,8 @@ fn other_lines_are_told_apart() {
     }
     for (wrong, cause) in [
         ("Factr=7,8,9", "did you mean \"Factor\""),
-        ("7,8,9", "it has no \"=\""),
+        ("Factor 7,8,9", "a word and \"=\""),
+        (";Factor=7,8,9", "start a comment with #"),
         ("Factor=7;8;9", "\"7;8;9\" is not a whole number"),
         ("Factor=7,\x1b[2J", "\\u{1b}[2J"),
         ("# a\rFactor=7,8,9\r", "CR alone"),

@@ -92,12 +92,17 @@ impl WorkFile {
         })
     }
 
-    /// Removes every line that asks for this work, since one result answers them all.
-    pub fn remove<E: Entry + PartialEq>(&mut self, done: &E) -> Result<()> {
+    /// Removes every line that asks for this work, since one result answers them all. Returns how many there were.
+    pub fn remove<E: Entry + PartialEq>(&mut self, done: &E) -> Result<usize> {
         let mark = if self.bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { b"" };
-        let kept = self.lines::<E>().filter(|(_, line)| !matches!(line, Line::Work { entry, .. } if entry == done));
-        let rest = Vec::from_iter([mark].into_iter().chain(kept.map(|(bytes, _)| bytes))).concat();
-        self.write(rest)
+        let (mut rest, mut removed) = (mark.to_vec(), 0);
+        for (bytes, line) in self.lines::<E>() {
+            match line {
+                Line::Work { entry, .. } if entry == *done => removed += 1,
+                _ => rest.extend(bytes),
+            }
+        }
+        self.write(rest).map(|()| removed)
     }
 
     fn write(&mut self, bytes: Vec<u8>) -> Result<()> {

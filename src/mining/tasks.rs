@@ -6,7 +6,7 @@ use super::{
     task::Miner,
 };
 use crate::rig::{Rig, Task, check_task_name};
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use std::{io, mem, sync::Arc};
 use tokio::sync::Notify;
 
@@ -81,6 +81,7 @@ impl MiningTasks {
             [(task, index)] => self.tasks[task].pools.prefer(index),
             [] => {
                 let labels = Vec::from_iter(searched.iter().flat_map(|(_, known)| known.pools.labels()));
+                ensure!(!labels.is_empty(), "there is no pool to switch to");
                 bail!("no pool has that name, number or URL; the pools are {}", labels.join(", "))
             }
             [(first, _), .., (last, _)] if first != last => {

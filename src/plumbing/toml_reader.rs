@@ -239,7 +239,7 @@ impl<'a> Section<'a> {
     /// Relative to the config's folder, because a service's working folder is arbitrary.
     pub fn path(&self, key: &str) -> Result<Option<PathBuf>> {
         self.parsed(key, |text| match text {
-            "" => Err("the path is empty; name a file or remove the line".into()),
+            "" => Err("the path is empty; write one".into()),
             _ if text.starts_with('~') => Err("~ is not expanded; write the full path".into()),
             _ => Ok(self.file.path.parent().unwrap_or(Path::new("")).join(text)),
         })

@@ -41,7 +41,7 @@ fn a_miscompiled_kernel_fails_the_self_test() {
     for (right, wrong, cause) in [
         ("residue != 1 && residue", "residue", "a known factor of M"),
         ("at += PAIR * GROUP_SIZE", "at += 2 * PAIR * GROUP_SIZE", "that its sieve left"),
-        ("return prime - 1 - min(", "return prime - min(", "self-test in 3 limbs failed"),
+        ("return prime - 1 - min(", "return prime - min(", "self-test in 90-bit integers failed"),
         // Only the exact count can see so few candidates more.
         ("segment->prime_count / 4;", "min(segment->prime_count / 4, 3000u);", "where the CPU's sieve leaves"),
         ("bit += prime)", "bit += prime / 2)", "where the sieve should leave about"),

@@ -80,7 +80,7 @@ impl Arithmetic {
 impl fmt::Display for Arithmetic {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.limbs() {
-            Some(limbs) => write!(f, "in {limbs} limbs"),
+            Some(limbs) => write!(f, "in {}-bit integers", limbs as i64 * LIMB_BITS),
             None => f.write_str("in doubles"),
         }
     }
