@@ -39,11 +39,11 @@ pub struct Benchmark {
     pub launches_checked: u64,
 }
 
-/// The user's choices, then those of `reaperd tune`, and then the defaults.
+/// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
 pub fn tuning_for<'a>(guard: &'a Guard, choices: &Choices) -> Result<(&'a DeviceInfo, Tuning)> {
     let info = guard.device().opencl().context(NEEDS_OPENCL)?;
     let stored = tuning_store::load(info, MEASURE.name, KNOBS).unwrap_or_default();
-    Ok((info, Tuning::new(info, &choices.or(&stored))?))
+    Ok((info, Tuning::new(info, &choices.or(&guard.settings().choices).or(&stored))?))
 }
 
 /// Searches the highest level of `work` as a task would, with every check.
@@ -128,7 +128,7 @@ impl Workload for TrialFactoring {
         long: bool,
         report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
     ) -> Result<()> {
-        let (info, usual) = tuning_for(guard, &guard.settings().choices)?;
+        let (info, usual) = tuning_for(guard, &Choices::default())?;
         let mut tested: Vec<(Tuning, Arithmetic)> = Vec::new();
         for tuning in [usual].into_iter().chain(if long { Tuning::variants(info)? } else { Vec::new() }) {
             for bitlo in TOP_LEVELS {
