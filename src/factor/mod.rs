@@ -24,6 +24,6 @@ mod workload;
 
 pub use assignment::{Assignment, MEASURE};
 pub use desk::KIND;
-pub use device::KNOBS;
+pub use device::{KNOBS, NEEDS_OPENCL};
 pub use task::Factoring;
-pub use workload::{Benchmark, NEEDS_OPENCL, TrialFactoring, USUAL_WORK, bench};
+pub use workload::{Benchmark, TrialFactoring, USUAL_WORK, bench};

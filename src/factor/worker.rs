@@ -3,10 +3,9 @@
 use super::{
     Assignment, MEASURE,
     desk::Desk,
-    device::{FailedCheck, ROUND, Tester},
+    device::{FailedCheck, ROUND, Tester, tuning_for},
     modular,
     search::Lease,
-    workload::tuning_for,
 };
 use crate::{
     opencl,

@@ -2,12 +2,12 @@
 
 use super::{
     Assignment, MEASURE,
-    device::{Arithmetic, KNOBS, ROUND, Tester, Tuning},
+    device::{Arithmetic, ROUND, Tester, Tuning, tuning_for},
     level::Level,
 };
 use crate::{
     opencl::DeviceInfo,
-    rig::{Device, Guard, Order, Variant, Workload, knobs::Choices, tuning_store},
+    rig::{Device, Guard, Order, Variant, Workload, knobs::Choices},
     status::{Measure, Rate},
 };
 use anyhow::{Context, Result};
@@ -16,7 +16,6 @@ use std::time::{Duration, Instant};
 
 /// Typical of the work that GIMPS hands out.
 pub const USUAL_WORK: Assignment = Assignment { exponent: 136_279_841, bitlo: 76, bithi: 77 };
-pub const NEEDS_OPENCL: &str = "trial factoring needs an OpenCL device, which \"cpu\" is not";
 /// Long enough for launches to reach their full size.
 const WARM_UP: Duration = Duration::from_millis(300);
 /// A level at the top of each kernel's range.
@@ -37,13 +36,6 @@ pub struct Benchmark {
     pub candidates_per_second: Rate,
     pub seconds: f64,
     pub launches_checked: u64,
-}
-
-/// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
-pub fn tuning_for<'a>(guard: &'a Guard, choices: &Choices) -> Result<(&'a DeviceInfo, Tuning)> {
-    let info = guard.device().opencl().context(NEEDS_OPENCL)?;
-    let stored = tuning_store::load(info, MEASURE.name, KNOBS).unwrap_or_default();
-    Ok((info, Tuning::new(info, &choices.or(&guard.settings().choices).or(&stored))?))
 }
 
 /// Searches the highest level of `work` as a task would, with every check.

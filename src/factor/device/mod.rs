@@ -11,7 +11,7 @@ mod tuning;
 pub use arithmetic::Arithmetic;
 use plan::Plan;
 pub use tester::{ROUND, Tester};
-pub use tuning::{KNOBS, Tuning};
+pub use tuning::{KNOBS, NEEDS_OPENCL, Tuning, tuning_for};
 
 /// The device has answered, and wrongly.
 #[derive(Debug, thiserror::Error)]

@@ -2,11 +2,15 @@
 
 use super::Arithmetic;
 use crate::{
-    factor::level::CLASSES,
+    factor::{assignment::MEASURE, level::CLASSES},
     opencl::{DeviceInfo, Source, cl_file},
-    rig::knobs::{Choices, GROUP_SIZE, KERNEL, Knob, Values},
+    rig::{
+        Guard,
+        knobs::{Choices, GROUP_SIZE, KERNEL, Knob, Values},
+        tuning_store,
+    },
 };
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use std::fmt;
 
 pub const ARITHMETIC: Knob = Knob {
@@ -29,6 +33,7 @@ pub const SIEVE_DEPTH: Knob = Knob {
 };
 pub const KNOBS: &[&Knob] = &[&KERNEL, &ARITHMETIC, &SIEVE_KIB, &SIEVE_DEPTH, &GROUP_SIZE];
 
+pub const NEEDS_OPENCL: &str = "trial factoring needs an OpenCL device, which \"cpu\" is not";
 pub const FIND_CAPACITY: usize = 256;
 /// The sieve works in teams of this many items.
 const TEAM: usize = 32;
@@ -42,6 +47,13 @@ pub struct Tuning {
     pub sieve_kib: usize,
     pub sieve_depth: usize,
     pub group: usize,
+}
+
+/// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
+pub fn tuning_for<'a>(guard: &'a Guard, choices: &Choices) -> Result<(&'a DeviceInfo, Tuning)> {
+    let info = guard.device().opencl().context(NEEDS_OPENCL)?;
+    let stored = tuning_store::load(info, MEASURE.name, KNOBS).unwrap_or_default();
+    Ok((info, Tuning::new(info, &choices.or(&guard.settings().choices).or(&stored))?))
 }
 
 impl Tuning {
