@@ -1,7 +1,7 @@
 //! The rig with a job that is not mining.
 
 use super::{settings::RigSettings, *};
-use crate::status::{DeviceState, Measure, RigStatus, TaskState, TaskStatus};
+use crate::status::{DeviceState, HASHRATE_UNIT, Measure, RigStatus, TaskState, TaskStatus};
 use anyhow::anyhow;
 use std::{
     sync::{
@@ -44,7 +44,7 @@ impl Worker for Counter {
         guard.status().set_state(DeviceState::Working);
         let mut count = self.0.saved.load(Relaxed);
         while guard.order() != Order::Stop && count < self.0.goal.load(Relaxed) {
-            guard.count(Measure { name: "counting", unit: "steps/s" }, 1);
+            guard.count(Measure { name: "counting", unit: HASHRATE_UNIT }, 1);
             count += 1;
             thread::sleep(Duration::from_millis(1));
         }
