@@ -1,10 +1,7 @@
 //! An assignment's checkpoint: one line of JSON, and below it the CRC-32 of that line.
 
 use super::{Assignment, modular, search::Findings};
-use crate::{
-    gimps::Claim,
-    plumbing::{storage, storage::with_ending},
-};
+use crate::{gimps::Claim, plumbing::storage};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::{
@@ -17,7 +14,7 @@ use tracing::error;
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 4 << 20;
 const ENDING: &str = ".checkpoint";
-const OLDER: &str = ".old";
+const OLDER: &str = "old";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Checkpoint {
@@ -60,7 +57,7 @@ impl CheckpointFile {
     }
 
     fn copies(&self) -> [PathBuf; 2] {
-        [self.path.clone(), with_ending(&self.path, OLDER)]
+        [self.path.clone(), self.path.with_added_extension(OLDER)]
     }
 
     /// The newest sound copy. A damaged one is reported and set aside.
@@ -79,7 +76,7 @@ impl CheckpointFile {
                 }
                 Err(problem) => problem,
             };
-            let aside = with_ending(&path, ".damaged");
+            let aside = path.with_added_extension("damaged");
             fs::rename(&path, &aside).with_context(|| format!("cannot move the damaged {}", path.display()))?;
             error!(
                 "{} is damaged ({problem}), so the work that only it recorded is done again; it is kept as {}",
@@ -108,7 +105,8 @@ impl CheckpointFile {
 /// The assignments whose checkpoints hold a result. After a kill, their lines may have left the work file.
 pub fn with_results(folder: &Path) -> Vec<Assignment> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path());
-    let own = paths.filter(|path| path.to_string_lossy().trim_end_matches(OLDER).ends_with(ENDING));
+    let older = format!(".{OLDER}");
+    let own = paths.filter(|path| path.to_string_lossy().trim_end_matches(&older).ends_with(ENDING));
     let sound = own.filter_map(|path| decode(&storage::read_plain_bytes(&path, MAX_BYTES).ok()?).ok());
     sound.filter(|(_, checkpoint)| checkpoint.result.is_some()).map(|(assignment, _)| assignment).collect()
 }

@@ -4,7 +4,7 @@
 //! therefore hard links to the folder's `reaperd.lock`, and are held under a claim, which ends with its process. A
 //! lock that is such a link and has no claim is known to be left over. Any other is waited for, however old.
 
-use crate::plumbing::{storage, storage::with_ending};
+use crate::plumbing::storage;
 use anyhow::{Context, Result};
 use std::{
     fs, io,
@@ -56,7 +56,7 @@ pub struct Lock {
 impl Lock {
     /// Never waits, but fails with [`Busy`].
     pub fn take(folder: &Path, name: &str) -> Result<Self> {
-        let path = with_ending(&folder.join(name), ".lck");
+        let path = folder.join(name).with_added_extension("lck");
         let claim = Claim::take(folder, name)?.ok_or_else(|| Busy(path.clone()))?;
         match fs::hard_link(folder.join(CLAIMS_FILE), &path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {

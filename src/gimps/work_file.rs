@@ -42,7 +42,7 @@ impl WorkFile {
 
     /// People write it without a lock, so it is moved aside first, and what they append meanwhile makes a new one.
     fn take_in(&mut self, addition: &Path) -> Result<()> {
-        let aside = storage::with_ending(addition, ".merging");
+        let aside = addition.with_added_extension("merging");
         if aside.exists() {
             self.merge(&aside)?;
         }

@@ -48,7 +48,7 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
 /// As [`write_atomically`], for a file in a user's folder that only the caller may write now. The file keeps its
 /// mode, and its owners if we may give them. Kills leave no more than one `FILE.new`. The old file may be kept.
 pub fn replace(path: &Path, contents: &[u8], keep_as: Option<&Path>) -> io::Result<()> {
-    let (draft, old) = (with_ending(path, ".new"), fs::metadata(path).ok());
+    let (draft, old) = (path.with_added_extension("new"), fs::metadata(path).ok());
     let write = || {
         // A leftover may be a link to anywhere.
         let _ = fs::remove_file(&draft);
@@ -79,12 +79,6 @@ pub fn open_to_append(path: &Path) -> io::Result<fs::File> {
 /// Until the folder is written too, a power cut can take a new name away. Not every file system can.
 pub fn sync_folder_of(path: &Path) {
     let _ = fs::File::open(path.with_file_name(".")).and_then(|folder| folder.sync_all());
-}
-
-pub fn with_ending(path: &Path, ending: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(ending);
-    name.into()
 }
 
 /// As [`read_text`], but refuses a pipe or a device, which might never answer.
