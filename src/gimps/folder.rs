@@ -10,7 +10,6 @@ use anyhow::{Context, Result, ensure};
 use std::{
     io,
     io::{BufRead, BufReader, Read, Write},
-    os::unix::fs::FileExt,
     path::{Path, PathBuf},
 };
 
@@ -52,10 +51,8 @@ fn append(path: &Path, line: &str, may_have_landed: bool) -> io::Result<()> {
             }
         }
     }
-    let mut last_byte = [b'\n'];
-    file.read_at(&mut last_byte, length.saturating_sub(1))?;
     let text = match line.as_bytes().strip_prefix(&last_line[..]) {
-        _ if length == 0 || last_byte == [b'\n'] => [line.as_bytes(), b"\n"].concat(),
+        _ if !storage::ends_mid_line(&file, length)? => [line.as_bytes(), b"\n"].concat(),
         // A crash has cut the earlier try short.
         Some(rest) if may_have_landed => [rest, b"\n"].concat(),
         _ => [b"\n", line.as_bytes(), b"\n"].concat(),

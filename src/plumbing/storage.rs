@@ -3,7 +3,7 @@
 use std::{
     env, fs, io,
     io::{Read, Write},
-    os::unix::fs::{MetadataExt, PermissionsExt, fchown},
+    os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
 };
 
@@ -74,6 +74,14 @@ pub fn open_to_append(path: &Path) -> io::Result<fs::File> {
     let _ =
         fs::metadata(path.with_file_name(".")).and_then(|folder| fchown(&file, Some(folder.uid()), Some(folder.gid())));
     Ok(file)
+}
+
+/// Whether a file of this length ends without a newline, as after a crash.
+pub fn ends_mid_line(file: &fs::File, length: u64) -> io::Result<bool> {
+    let Some(place) = length.checked_sub(1) else { return Ok(false) };
+    let mut last = [b'\n'];
+    file.read_at(&mut last, place)?;
+    Ok(last != [b'\n'])
 }
 
 /// Until the folder is written too, a power cut can take a new name away. Not every file system can.

@@ -1,13 +1,12 @@
 //! The CSV share log. It is opened anew for each batch of rows, so rotation needs no signal.
 
 use super::ShareRecord;
-use crate::plumbing::spool::Spool;
+use crate::plumbing::{spool::Spool, storage};
 use jiff::Timestamp;
 use std::{
     fs::File,
     io,
     io::Write,
-    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -60,12 +59,9 @@ impl ShareLog {
 fn append(path: &Path, records: &[ShareRecord]) -> io::Result<()> {
     let mut file = File::options().read(true).append(true).create(true).open(path)?;
     let length = file.metadata()?.len();
-    let mut last = [b'\n'];
-    if length > 0 {
-        file.read_at(&mut last, length - 1)?;
-    }
     // A crash may have cut the last row short, which must not spoil the next one.
-    let mut rows = csv::Writer::from_writer(if last == [b'\n'] { Vec::new() } else { vec![b'\n'] });
+    let mut rows =
+        csv::Writer::from_writer(if storage::ends_mid_line(&file, length)? { vec![b'\n'] } else { Vec::new() });
     if length == 0 {
         rows.write_record(COLUMNS)?;
     }
