@@ -1,7 +1,10 @@
 //! An assignment's checkpoint: one line of JSON, and below it the CRC-32 of that line.
 
 use super::{Assignment, modular, search::Findings};
-use crate::{gimps::Claim, plumbing::storage};
+use crate::{
+    gimps::{Claim, crc},
+    plumbing::storage,
+};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::{
@@ -120,13 +123,13 @@ fn encode(assignment: Assignment, Checkpoint { findings, result, is_reported }: 
         result: result.clone(),
         reported: *is_reported,
     })?;
-    Ok(format!("{line}\n{:08X}\n", crc32fast::hash(line.as_bytes())))
+    Ok(format!("{line}\n{}\n", crc(&line)))
 }
 
 fn decode(bytes: &[u8]) -> Result<(Assignment, Checkpoint)> {
     let text = String::from_utf8_lossy(bytes);
     let [line, sum] = Vec::from_iter(text.lines())[..] else { anyhow::bail!("it does not have two lines") };
-    ensure!(sum == format!("{:08X}", crc32fast::hash(line.as_bytes())), "its checksum is wrong");
+    ensure!(sum == crc(line), "its checksum is wrong");
     let fields: serde_json::Value = serde_json::from_str(line)?;
     ensure!(fields["version"] == VERSION, OtherVersion(fields["version"].clone()));
     let Stored { assignment, done, factors, result, reported, .. } = serde_json::from_value(fields)?;

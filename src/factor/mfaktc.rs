@@ -8,7 +8,10 @@ use super::{
     modular,
     search::Findings,
 };
-use crate::{gimps::number, plumbing::storage};
+use crate::{
+    gimps::{crc, number},
+    plumbing::storage,
+};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::Path;
 use tracing::{error, info, warn};
@@ -43,7 +46,7 @@ pub fn take_over(folder: &Path, assignment: Assignment) -> Option<Findings> {
 
 pub(super) fn parse(text: &str, assignment: Assignment, classes: u32) -> Result<Findings> {
     let (line, sum) = text.trim().rsplit_once(' ').context("it is not a checkpoint")?;
-    ensure!(sum == format!("{:08X}", crc32fast::hash(line.as_bytes())), "its CRC is wrong");
+    ensure!(sum == crc(line), "its CRC is wrong");
     let Assignment { exponent, bitlo, bithi } = assignment;
     let rest = line.strip_prefix(&format!("M{exponent} {bitlo} {bithi} {classes} ")).context("it is for other work")?;
     let ["0.24:", last_class, count, factors, _] = Vec::from_iter(rest.split(' '))[..] else {

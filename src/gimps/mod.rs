@@ -12,5 +12,5 @@ mod work_file;
 pub use folder::Folder;
 pub use line::{Entry, Line, number};
 pub use lock::{Busy, Claim};
-pub use result::Signature;
+pub use result::{Signature, crc};
 pub use work_file::WorkFile;

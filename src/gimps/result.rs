@@ -34,6 +34,11 @@ struct Checksum {
     checksum: String,
 }
 
+/// The CRC-32 as GIMPS's programs write it, in results and in checkpoints.
+pub fn crc(text: &str) -> String {
+    format!("{:08X}", crc32fast::hash(text.as_bytes()))
+}
+
 impl Signature {
     /// `work` is the first nine of the checksum's sixteen fields, which depend on the kind of work.
     pub fn new(work: [&str; 9], id: Option<String>, time: Timestamp) -> Self {
@@ -42,8 +47,7 @@ impl Signature {
         let timestamp = time.strftime("%F %T").to_string();
         // The two empty ones are the kernel and the details.
         let origin = [program.name, program.version, "", "", os.os, os.architecture, &timestamp];
-        let sum = crc32fast::hash([&work[..], &origin].concat().join(";").as_bytes());
-        let checksum = Checksum { version: CHECKSUM_VERSION, checksum: format!("{sum:08X}") };
+        let checksum = Checksum { version: CHECKSUM_VERSION, checksum: crc(&[&work[..], &origin].concat().join(";")) };
         Self { program, timestamp, aid: id, os, checksum }
     }
 }
