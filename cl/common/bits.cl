@@ -50,14 +50,24 @@ INLINE ulong rotate_right_64(ulong x, uint bits)
 #endif
 }
 
+// a * b + c. NVIDIA's compiler would regroup a chain of these into more instructions.
+INLINE uint multiply_add(uint a, uint b, uint c)
+{
+#if NVIDIA_PTX
+    uint sum;
+    asm("mad.lo.u32 %0, %1, %2, %3;" : "=r"(sum) : "r"(a), "r"(b), "r"(c));
+    return sum;
+#else
+    return a * b + c;
+#endif
+}
+
 // NVIDIA's multiplier sits idle while rotations and logic fill the integer unit, so it does the sum
 // as a * 1 + b. The 1 is the launch's dimension count, which the compiler cannot know and fold away.
 INLINE uint add_aside(uint a, uint b)
 {
 #if NVIDIA_PTX
-    uint sum;
-    asm("mad.lo.u32 %0, %1, %2, %3;" : "=r"(sum) : "r"(a), "r"(get_work_dim()), "r"(b));
-    return sum;
+    return multiply_add(a, get_work_dim(), b);
 #else
     return a + b;
 #endif

@@ -31,15 +31,3 @@ INLINE long signed_product(int a, int b)
     return (long)a * b;
 #endif
 }
-
-// a * b + c. NVIDIA's compiler would regroup a chain of these into more instructions.
-INLINE uint multiply_add(uint a, uint b, uint c)
-{
-#if NVIDIA_PTX
-    uint sum;
-    asm("mad.lo.u32 %0, %1, %2, %3;" : "=r"(sum) : "r"(a), "r"(b), "r"(c));
-    return sum;
-#else
-    return a * b + c;
-#endif
-}
