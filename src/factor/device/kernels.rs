@@ -85,11 +85,8 @@ impl Kernels {
     }
 
     pub fn build(&mut self, arithmetic: Arithmetic) -> Result<()> {
-        if !self.programs.contains_key(&arithmetic) {
-            let program = self.tuning.source(&self.context.device, arithmetic).build(&self.context)?;
-            self.programs
-                .insert(arithmetic, Program { aim: program.kernel("aim")?, search: program.kernel("search")? });
-        }
+        let program = self.tuning.source(&self.context.device, arithmetic).build(&self.context)?;
+        self.programs.insert(arithmetic, Program { aim: program.kernel("aim")?, search: program.kernel("search")? });
         Ok(())
     }
 

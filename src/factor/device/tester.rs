@@ -73,7 +73,6 @@ impl Tester {
     /// Builds the kernel, and has it find every known factor in its range.
     pub fn self_test(&mut self, guard: &Guard, arithmetic: Arithmetic) -> Result<()> {
         let patience = guard.settings().build_patience();
-        self.planted.remove(&arithmetic);
         guard.timed(patience, || self.kernels.build(arithmetic))?;
         let all = Planted::all_for(arithmetic, self.tuning(), &self.kernels.primes)?;
         // Some drivers compile only at the first launch.
