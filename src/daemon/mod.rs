@@ -79,7 +79,7 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     // A driver may take minutes to load, and a signal ends the process meanwhile.
     let devices = reload::find_devices(&Errands::with_seats(1), Duration::MAX, config.device_request()).await?;
     // From here on a task may hold a lock that other programs wait for, so a stop must be an orderly one.
-    drop(signals::next());
+    signals::hold_stops();
     let mut daemon = Daemon::start(config, devices, limits)?;
 
     let (commands, mut inbox) = mpsc::channel(QUEUED_COMMANDS);

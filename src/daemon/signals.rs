@@ -46,9 +46,13 @@ pub fn take_over(reloads: bool, early_status: u8) -> io::Result<()> {
     background::thread("signals", wait).map(drop)
 }
 
-/// Until the first call, a request to stop ends the process on the spot.
-pub fn next() -> impl Future<Output = Request> {
+/// Until this or [`next`] is called, a request to stop ends the process on the spot. Afterwards it waits for `next`.
+pub fn hold_stops() {
     IS_AWAITED.store(true, Relaxed);
+}
+
+pub fn next() -> impl Future<Output = Request> {
+    hold_stops();
     async {
         tokio::select! {
             () = STOP.notified() => Request::Stop,
