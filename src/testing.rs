@@ -34,6 +34,11 @@ pub fn opencl_device() -> DeviceInfo {
     opencl::discover().devices.into_iter().next().expect("an OpenCL device; tests/run installs PoCL")
 }
 
+/// For the tests that run only on request.
+pub fn gpu() -> DeviceInfo {
+    opencl::discover().devices.into_iter().find(|info| info.is_gpu).expect("a GPU")
+}
+
 /// What clang makes of the source for an AMD card. Any warning fails.
 pub fn amdgcn_assembly(source: &Source) -> String {
     let file = tempfile::Builder::new().suffix(".cl").tempfile().unwrap();

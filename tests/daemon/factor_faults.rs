@@ -3,12 +3,10 @@
 use crate::support::{
     driver::FaultyDriver,
     eventually,
-    factoring::{ENDLESS, SHORT, SHORT_FACTOR, WorkFolder, factors_of},
+    factoring::{ENDLESS, PASSED, SHORT, SHORT_FACTOR, WorkFolder, factors_of},
     miner::Miner,
     pause,
 };
-
-const PASSED: &str = "passed the factor self-test";
 
 /// Slowed down, so that a fault that is set after the self-test falls within the work.
 fn start(folder: &WorkFolder, driver: &FaultyDriver) -> Miner {

@@ -2,7 +2,7 @@
 
 use crate::support::{
     eventually,
-    factoring::{ENDLESS, SHORT, SHORT_FACTOR, WorkFolder, divisors, exponents, factors_of},
+    factoring::{ENDLESS, PASSED, SHORT, SHORT_FACTOR, WorkFolder, divisors, exponents, factors_of},
     miner::{Miner, reaperd},
     pause, text_of,
 };
@@ -13,7 +13,6 @@ use std::{
 };
 
 const ID: &str = "0123456789ABCDEF0123456789ABCDEF";
-const PASSED: &str = "passed the factor self-test";
 
 #[test]
 fn one_range_gives_one_line_and_a_composite_factor_is_split_in_the_log() {

@@ -1,10 +1,9 @@
 //! The kernels' powering against `ruint`, on moduli and exponents that push each bound.
 
-use super::gpu;
 use crate::{
     factor::device::{Arithmetic, Tuning},
     opencl::{Context, DeviceInfo},
-    testing::{opencl_device, seeded},
+    testing::{gpu, opencl_device, seeded},
 };
 use proptest::{prelude::*, test_runner::TestRunner};
 

@@ -1,6 +1,6 @@
 //! The whole search on a device, against the vectors.
 
-use super::{Factor, Range, Window, gpu, vectors};
+use super::{Factor, Range, Window, vectors};
 use crate::{
     factor::{
         device::{Arithmetic, Tester, Tuning},
@@ -9,7 +9,7 @@ use crate::{
     },
     opencl::DeviceInfo,
     rig::{Device, Guard, run_once},
-    testing::{amdgcn_assembly, opencl_device},
+    testing::{amdgcn_assembly, gpu, opencl_device},
 };
 
 struct Trial<'a> {

@@ -5,7 +5,6 @@ mod numbers;
 mod sharing;
 
 use super::Assignment;
-use crate::opencl::{self, DeviceInfo};
 use serde::{Deserialize, Deserializer};
 
 #[derive(Deserialize)]
@@ -61,8 +60,4 @@ impl Window {
 
 fn vectors() -> Vectors {
     serde_json::from_str(include_str!("../../../tests/data/factor-vectors.json")).unwrap()
-}
-
-fn gpu() -> DeviceInfo {
-    opencl::discover().devices.into_iter().find(|info| info.is_gpu).expect("a GPU")
 }

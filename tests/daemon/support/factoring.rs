@@ -10,6 +10,7 @@ pub const SHORT: &str = "3321931981,59,60";
 pub const SHORT_FACTOR: &str = "623234030420949559";
 /// It would take PoCL weeks.
 pub const ENDLESS: &str = "136279841,76,77";
+pub const PASSED: &str = "passed the factor self-test";
 
 pub struct WorkFolder(TempDir);
 

@@ -14,11 +14,10 @@ use crate::{
         algorithm::tests::every_searcher,
         search::gpu::{GpuSearcher, Tuning},
     },
-    opencl,
     opencl::{Arg, Context},
     plumbing::storage,
     rig::knobs::{Choices, KERNEL},
-    testing::{FIROPOW, amdgcn_assembly, opencl_device},
+    testing::{FIROPOW, amdgcn_assembly, gpu, opencl_device},
 };
 
 #[test]
@@ -84,7 +83,7 @@ fn only_a_card_with_ample_local_memory_gets_the_large_shape() {
 #[test]
 #[ignore = "needs a GPU with 8 GB"]
 fn on_a_gpu_every_variant_gives_the_same_finds_on_a_whole_or_split_dag() {
-    let info = opencl::discover().devices.into_iter().find(|info| info.is_gpu).expect("a GPU");
+    let info = gpu();
     let hashes = vectors().hashes;
     for algorithm in [KAWPOW, FIROPOW] {
         let mut searcher = usual_searcher(&info, algorithm);
