@@ -3,13 +3,13 @@
 use super::{
     Assignment, MEASURE,
     desk::Desk,
-    device::{FailedCheck, ROUND, Tester, tuning_for},
+    device::{ROUND, Tester, tuning_for},
     modular,
     search::Lease,
 };
 use crate::{
     opencl,
-    rig::{Ended, Fault, Guard, NAP, Order, Worker, settings::DeviceSettings},
+    rig::{Ended, FailedCheck, Fault, Guard, NAP, Order, Strikes, Worker, settings::DeviceSettings},
     status::DeviceState,
 };
 use anyhow::{Context, Result};
@@ -20,9 +20,6 @@ use std::{
 };
 use tracing::{error, info};
 
-/// A device that fails this many rounds within the time below is quarantined.
-const MOST_FAILURES: usize = 3;
-const MEMORY_OF_FAILURES: Duration = Duration::from_secs(3600);
 /// Rounds and assignments follow each other more closely than this, and the device is still shown as working.
 const BRIEF_GAP: Duration = Duration::from_secs(1);
 
@@ -30,7 +27,7 @@ pub struct FactorWorker {
     desk: Arc<Desk>,
     /// With the settings that it was made for.
     tester: Option<(Tester, Arc<DeviceSettings>)>,
-    failures: Vec<Instant>,
+    strikes: Strikes,
 }
 
 impl Worker for FactorWorker {
@@ -59,14 +56,13 @@ impl Worker for FactorWorker {
 
 impl FactorWorker {
     pub fn new(desk: Arc<Desk>) -> Self {
-        Self { desk, tester: None, failures: Vec::new() }
+        Self { desk, tester: None, strikes: Strikes::default() }
     }
 
     /// One round. If it fails, its lease gives everything back, and the device starts anew with a self-test.
     fn work(&mut self, guard: &Guard, lease: Lease, assignment: Assignment) -> Result<(), Fault> {
-        self.failures.retain(|failure| failure.elapsed() < MEMORY_OF_FAILURES);
         let tester = ready(&mut self.tester, guard, lease.level.bitlo).map_err(|cause| {
-            let has_gone_bad = cause.is::<FailedCheck>() && !self.failures.is_empty();
+            let has_gone_bad = cause.is::<FailedCheck>() && self.strikes.has_any();
             if has_gone_bad { Fault::Device(cause) } else { Fault::Unsuited(cause) }
         })?;
         guard.status().set_state(DeviceState::Working);
@@ -93,11 +89,7 @@ impl FactorWorker {
         guard.status().count_check(false);
         error!("{} failed a check: {cause}; its work since the last good one is done again", guard.device());
         guard.release(self.tester.take());
-        self.failures.push(Instant::now());
-        if self.failures.len() >= MOST_FAILURES {
-            return Err(Fault::Device(cause.context(format!("it has failed {MOST_FAILURES} checks within an hour"))));
-        }
-        Ok(())
+        self.strikes.add(cause)
     }
 
     fn announce(&self, guard: &Guard, factor: u128, Assignment { exponent, .. }: Assignment) {

@@ -20,6 +20,7 @@ mod setback;
 pub mod settings;
 mod shift;
 mod station;
+mod strikes;
 mod supervisor;
 mod task;
 #[cfg(test)]
@@ -36,6 +37,7 @@ pub use pause::Scope;
 pub use select::{DeviceRequest, Selection};
 pub use sensors::Sensors;
 pub use setback::Setback;
+pub use strikes::{FailedCheck, Strikes};
 pub use supervisor::{Rig, Staffing};
 pub use task::{Ended, Fault, Task, Worker, check_task_name};
 pub use workload::{Variant, Workload};

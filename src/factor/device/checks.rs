@@ -1,8 +1,11 @@
 //! What every launch must pass. A missed factor would be recorded as "no factor" for good, so these checks look for
 //! work that was left out as much as for wrong answers.
 
-use super::{FailedCheck, Plan, kernels::Report};
-use crate::factor::{level::Stretch, modular};
+use super::{Plan, kernels::Report};
+use crate::{
+    factor::{level::Stretch, modular},
+    rig::FailedCheck,
+};
 use anyhow::{Result, ensure};
 
 /// Chance moves the count of survivors by less than its square root.

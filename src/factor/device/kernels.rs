@@ -1,6 +1,6 @@
 //! The kernels on one device, with their tables and buffers.
 
-use super::{Arithmetic, FailedCheck, Plan, Tuning, tuning::FIND_CAPACITY};
+use super::{Arithmetic, Plan, Tuning, tuning::FIND_CAPACITY};
 use crate::{
     factor::{
         level::{LIVE_CLASSES, Stretch},
@@ -8,6 +8,7 @@ use crate::{
     },
     opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue},
     plumbing::storage,
+    rig::FailedCheck,
 };
 use anyhow::{Context as _, Result, ensure};
 use std::collections::HashMap;

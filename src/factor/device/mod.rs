@@ -12,8 +12,3 @@ pub use arithmetic::Arithmetic;
 use plan::Plan;
 pub use tester::{ROUND, Tester};
 pub use tuning::{KNOBS, NEEDS_OPENCL, Tuning, tuning_for};
-
-/// The device has answered, and wrongly.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct FailedCheck(String);

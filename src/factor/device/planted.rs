@@ -1,7 +1,10 @@
 //! Parts of classes with a known factor, which run through the same kernels as real work.
 
-use super::{Arithmetic, FailedCheck, Plan, Tuning};
-use crate::factor::level::{Level, Stretch};
+use super::{Arithmetic, Plan, Tuning};
+use crate::{
+    factor::level::{Level, Stretch},
+    rig::FailedCheck,
+};
 use anyhow::{Context, Result, ensure};
 
 /// Exponents and factors that GIMPS and its volunteers found. Each kernel has some at both ends of its range.
