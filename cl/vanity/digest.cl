@@ -1,0 +1,56 @@
+// From a public key to the 20 bytes in its address, as five big-endian words.
+//
+// Set by the host:
+//   UNCOMPRESSED  1 if the key is written with its y
+//   SCRIPT        1 if the address holds the hash of a script that holds the key's hash
+
+LARGE void compress(uint *state, uint *block)
+{
+    sha256_compress(state, block);
+}
+
+INLINE void hash160_of_block(uint *block, uint *digest)
+{
+    uint state[8] = SHA256_INITIAL_STATE;
+    compress(state, block);
+    ripemd160(state, digest);
+}
+
+// Writes the byte `before` and the first 31 bytes of x. The last byte is left to the caller.
+INLINE void append_coordinate(uint *block, uint before, Field x)
+{
+#pragma unroll
+    for (int i = 0; i < 8; i++)
+        block[i] = funnel_right(i ? x.w[8 - i] : before, x.w[7 - i], 8);
+}
+
+// Of the point with this x whose y has this lowest bit. `y` may have either sign, and only UNCOMPRESSED reads it.
+INLINE void digest_of_key(Field x, Field y, uint is_odd, uint *digest)
+{
+    uint block[16] = {0};
+#if UNCOMPRESSED
+    if ((y.w[0] & 1) != is_odd)
+        y = negate(y);
+    append_coordinate(block, 4, x);
+    append_coordinate(block + 8, x.w[0], y);
+    uint state[8] = SHA256_INITIAL_STATE, rest[16] = {y.w[0] << 24 | 0x800000};
+    rest[15] = 65 * 8;
+    compress(state, block);
+    compress(state, rest);
+    ripemd160(state, digest);
+#else
+    append_coordinate(block, 2, x);
+    block[0] += is_odd << 24;
+    block[8] = x.w[0] << 24 | 0x800000;
+    block[15] = 33 * 8;
+    hash160_of_block(block, digest);
+#endif
+#if SCRIPT
+    uint script[16] = {0};
+#pragma unroll
+    for (int i = 0; i < 6; i++)
+        script[i] = funnel_right(i ? digest[i - 1] : 0x0014, i < 5 ? digest[i] : 0x80000000, 16);
+    script[15] = 22 * 8;
+    hash160_of_block(script, digest);
+#endif
+}

@@ -1,0 +1,114 @@
+// Arithmetic modulo the prime of secp256k1, p = 2^256 - 2^32 - 977. Operands and results are below p.
+//
+// Set by the host:
+//   IS_GPU  0 for a CPU, whose compiler would take minutes over a copy of each large function at each call
+
+#if IS_GPU
+#define LARGE INLINE
+#else
+#define LARGE static __attribute__((noinline))
+#endif
+
+typedef struct {
+    uint w[8]; // least significant first
+} Field;
+
+// 2^256 is 2^32 + FOLD modulo p.
+#define FOLD 977u
+
+INLINE Field load_field(__global const uint4 *halves, uint stride)
+{
+    uint4 low = halves[0], high = halves[stride];
+    Field x = {{low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w}};
+    return x;
+}
+
+INLINE void store_field(__global uint4 *halves, uint stride, Field x)
+{
+    halves[0] = (uint4)(x.w[0], x.w[1], x.w[2], x.w[3]);
+    halves[stride] = (uint4)(x.w[4], x.w[5], x.w[6], x.w[7]);
+}
+
+INLINE bool is_zero(Field x)
+{
+    return !(x.w[0] | x.w[1] | x.w[2] | x.w[3] | x.w[4] | x.w[5] | x.w[6] | x.w[7]);
+}
+
+INLINE Field subtract(Field a, Field b)
+{
+    uint borrow = subtract_words(a.w, b.w);
+    const uint excess[8] = {borrow & FOLD, borrow & 1};
+    subtract_words(a.w, excess);
+    return a;
+}
+
+// For an x that is not zero.
+INLINE Field negate(Field x)
+{
+    Field p = {{-FOLD, ~1u, ~0u, ~0u, ~0u, ~0u, ~0u, ~0u}};
+    subtract_words(p.w, x.w);
+    return p;
+}
+
+// x + top * 2^256, for a top below 2^34.
+INLINE Field fold(Field x, ulong top)
+{
+    ulong low = top * FOLD, high = top + (low >> 32);
+    const uint folded[8] = {(uint)low, (uint)high, (uint)(high >> 32)};
+    uint carry = add_words(x.w, folded);
+    // One result in 2^32 comes this close to p.
+    if (carry || x.w[7] == ~0u) {
+        Field reduced = {{FOLD, 1}};
+        if (carry | add_words(reduced.w, x.w))
+            return reduced;
+    }
+    return x;
+}
+
+LARGE Field multiply(Field a, Field b)
+{
+    // The products that start at an even word and at an odd word have a sum each. odd[0] stays zero.
+    uint even[16] = {0}, odd[17] = {0};
+#pragma unroll
+    for (int i = 0; i < 8; i += 2) {
+        // The first chain to reach two new words cannot carry out of them.
+        even[i + 8] = add_products(even + i, a.w, b.w[i]);
+        add_products(odd + i + 1, a.w + 1, b.w[i]);
+        odd[i + 9] = add_products(odd + i + 1, a.w, b.w[i + 1]);
+        add_products(even + i + 2, a.w + 1, b.w[i + 1]);
+    }
+    uint carries = add_words(even, odd), *high = even + 8;
+    add_words(high, odd + 8);
+
+    // The high half counts 2^32 + FOLD times, which again gives a sum at even words and one at odd words.
+    Field low;
+    uint shifted[9] = {0};
+#pragma unroll
+    for (int i = 0; i < 8; i++) {
+        low.w[i] = even[i];
+        shifted[i + 1] = high[i];
+    }
+    carries += add_products(low.w, high, FOLD);
+    uint highest = add_products(shifted + 1, high + 1, FOLD);
+    carries += add_words(low.w, shifted);
+    return fold(low, upsample(highest, shifted[8]) + carries);
+}
+
+// x^(p - 2). Most bytes of that exponent are 255, and take one multiplication each.
+INLINE Field invert(Field x)
+{
+    Field x_255 = x;
+#pragma unroll 1
+    for (int i = 0; i < 7; i++)
+        x_255 = multiply(multiply(x_255, x_255), x);
+
+    Field power = x_255;
+#pragma unroll 1
+    for (int bit = 247; bit >= 0; bit--) {
+        power = multiply(power, power);
+        uint word = bit < 32 ? -FOLD - 2 : bit < 64 ? ~1u : ~0u, byte = word >> (bit & 24) & 255;
+        if (byte == 255 ? bit % 8 == 0 : byte >> bit % 8 & 1)
+            power = multiply(power, byte == 255 ? x_255 : x);
+    }
+    return power;
+}
