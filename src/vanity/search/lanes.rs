@@ -1,0 +1,123 @@
+//! The private keys of one slot's lanes. They stay on the host, and this is the only place that holds them.
+//!
+//! Keys of one lane are neighbours, so that each would give away the others. Hence each lane starts from random bits of
+//! its own, and [`Lanes::release`] wipes that start as it hands out one key.
+
+use super::walk::{Hit, Shape, VARIANTS};
+use crate::vanity::{
+    keys::{CURVE, fresh_key, leaving_no_trace, scalar, turn_key},
+    split::Owner,
+};
+use anyhow::{Context, Result, anyhow};
+use bitcoin::secp256k1::{PublicKey, SecretKey};
+use secrecy::zeroize::{Zeroize, Zeroizing};
+use std::thread;
+
+/// No key is zero, so this marks a lane that has no start.
+const SPENT: [u8; 32] = [0; 32];
+/// Fewer lanes are not worth a thread.
+const LANES_PER_THREAD: usize = 256;
+
+pub struct Lanes {
+    pairs: u32,
+    owner: Option<Owner>,
+    starts: Zeroizing<Vec<[u8; 32]>>,
+    /// The steps that each has made from its start.
+    walked: Vec<u64>,
+}
+
+impl Lanes {
+    pub fn new(shape: Shape, owner: Option<Owner>) -> Self {
+        let count = shape.most_lanes as usize;
+        Self { pairs: shape.pairs, owner, starts: vec![SPENT; count].into(), walked: vec![0; count] }
+    }
+
+    /// Each of the first `count` lanes that has no start gets one. Returns those lanes, with their centres.
+    pub fn renew(&mut self, count: u32) -> Result<Vec<(u32, PublicKey)>> {
+        let spent = Vec::from_iter((0..count).filter(|&lane| self.is_spent(lane)));
+        leaving_no_trace(|| {
+            spent.iter().try_for_each(|&lane| {
+                self.starts[lane as usize] = fresh_key()?.secret_bytes();
+                self.walked[lane as usize] = 0;
+                anyhow::Ok(())
+            })
+        })?;
+        let centres = |lanes: &[u32]| -> Result<Vec<_>> {
+            leaving_no_trace(|| lanes.iter().map(|&lane| Ok((lane, self.centre(lane)?))).collect())
+        };
+        if spent.len() <= LANES_PER_THREAD {
+            return centres(&spent);
+        }
+        let share = spent.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(LANES_PER_THREAD);
+        thread::scope(|scope| {
+            let spawn = |lanes| thread::Builder::new().spawn_scoped(scope, move || centres(lanes));
+            let threads = spent.chunks(share).map(spawn).collect::<Result<Vec<_>, _>>()?;
+            let shares = threads.into_iter().map(|thread| thread.join().map_err(|_| anyhow!("a thread panicked"))?);
+            Ok(shares.collect::<Result<Vec<_>>>()?.concat())
+        })
+    }
+
+    /// For the self-test, whose keys never become results: a lane that starts from this key, and its centre.
+    pub fn known(shape: Shape, start: SecretKey) -> Result<(KnownLane, PublicKey)> {
+        let mut lanes = Self::new(Shape { most_lanes: 1, ..shape }, None);
+        lanes.starts[0] = start.secret_bytes();
+        let centre = lanes.centre(0)?;
+        Ok((KnownLane(lanes), centre))
+    }
+
+    pub fn is_spent(&self, lane: u32) -> bool {
+        self.starts[lane as usize] == SPENT
+    }
+
+    /// After a launch, once its hits have been dealt with.
+    pub fn advance(&mut self, count: u32, steps: u32) {
+        self.walked[..count as usize].iter_mut().for_each(|walked| *walked += u64::from(steps));
+    }
+
+    /// Call it inside `leaving_no_trace`.
+    pub fn public_key(&self, hit: Hit) -> Result<PublicKey> {
+        Ok(self.derive(hit)?.1)
+    }
+
+    /// The hit's key, or its partial key if there is an owner. Call it inside `leaving_no_trace`.
+    pub fn release(&mut self, hit: Hit) -> Result<SecretKey> {
+        let (key, _) = self.derive(hit)?;
+        self.starts[hit.lane as usize].zeroize();
+        Ok(key)
+    }
+
+    /// The first centre is 2 * `pairs` past the start, so that no key lies before it.
+    fn centre(&self, lane: u32) -> Result<PublicKey> {
+        self.point(self.key_at(lane, (2 * self.pairs).into())?, 0)
+    }
+
+    fn key_at(&self, lane: u32, offset: u128) -> Result<SecretKey> {
+        let start = SecretKey::from_slice(&self.starts[lane as usize]).context("the lane has given its result")?;
+        Ok(start.add_tweak(&scalar([0, offset])?)?)
+    }
+
+    fn point(&self, key: SecretKey, root: u32) -> Result<PublicKey> {
+        let own = key.public_key(&CURVE);
+        Ok(self.owner.map_or(Ok(own), |owner| own.combine(&owner.0[root as usize]))?)
+    }
+
+    fn derive(&self, Hit { lane, place }: Hit) -> Result<(SecretKey, PublicKey)> {
+        let (point, root, is_odd) = (place / VARIANTS, place % VARIANTS / 2, place % 2 == 1);
+        let (step, pair, is_negative) = (point / 2 / self.pairs, point / 2 % self.pairs, point % 2 == 1);
+        let steps = u128::from(self.walked[lane as usize]) + u128::from(step);
+        let (centre, reach) = ((4 * steps + 2) * u128::from(self.pairs), u128::from(2 * pair + 1));
+        let key = turn_key(self.key_at(lane, if is_negative { centre - reach } else { centre + reach })?, root)?;
+        let point = self.point(key, root)?;
+        let has_the_sign = (point.serialize()[0] == 3) == is_odd;
+        Ok(if has_the_sign { (key, point) } else { (key.negate(), point.negate(&CURVE)) })
+    }
+}
+
+/// It gives out no private key.
+pub struct KnownLane(Lanes);
+
+impl KnownLane {
+    pub fn public_key(&self, place: u32) -> Result<PublicKey> {
+        self.0.public_key(Hit { lane: 0, place })
+    }
+}

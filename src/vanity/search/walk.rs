@@ -1,0 +1,108 @@
+//! The walk that every device makes, and what a device must offer to make it. No private key is among it.
+//!
+//! A lane has a centre C. A step visits C + T and C - T for each T of G, 3G, 5G and so on, which makes `pairs` pairs,
+//! and then moves C on by 4 * `pairs` * G. Each point gives six keys: three values of x, and two signs of y.
+
+use crate::vanity::{
+    address::{Digest, Kind},
+    keys::{CURVE, small_key},
+    wish::{Form, Sweep},
+};
+use anyhow::Result;
+use bitcoin::secp256k1::PublicKey;
+use std::sync::Arc;
+
+pub const VARIANTS: u32 = 6;
+/// A launch's further finds are counted and dropped. The search has no memory, so that costs only time.
+pub const FIND_CAPACITY: usize = 1 << 16;
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub pairs: u32,
+    /// A launch has a multiple of this many lanes.
+    pub group: u32,
+    pub most_lanes: u32,
+    /// How many launches can be under way, each with lanes of its own.
+    pub slots: usize,
+}
+
+impl Shape {
+    pub fn keys_per_step(self) -> u32 {
+        2 * self.pairs * VARIANTS
+    }
+
+    /// The T, and then the centre's move.
+    pub fn table(self) -> Result<Vec<PublicKey>> {
+        let multiples = (0..self.pairs).map(|pair| 2 * pair + 1).chain([4 * self.pairs]);
+        multiples.map(|multiple| Ok(small_key(multiple.into())?.public_key(&CURVE))).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Hit {
+    pub lane: u32,
+    /// Among the lane's keys in the launch: by step, pair, the sign of T, the power of beta, and the lowest bit of y.
+    pub place: u32,
+}
+
+/// How a device knows a key that the CPU has worked out. It is told no place, so it can report the witness only by
+/// walking there, hashing it and, for patterns, spelling it rightly.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Witness {
+    pub word: u32,
+    pub fingerprint: u32,
+}
+
+impl Witness {
+    pub fn of(Form { kind, has_patterns }: Form, digest: &Digest) -> Self {
+        let fingerprint = if has_patterns { fingerprint(kind, &kind.spell(digest)) } else { 0 };
+        Self { word: u32::from_be_bytes(digest.as_chunks().0[0]), fingerprint }
+    }
+}
+
+fn fingerprint(kind: Kind, address: &str) -> u32 {
+    kind.symbols(address).fold(0, |sum, symbol| sum.wrapping_mul(59).wrapping_add(symbol as u32 + 1))
+}
+
+#[derive(Clone)]
+pub struct Launch {
+    pub sweep: Arc<Sweep>,
+    /// The slot's first ones.
+    pub lanes: u32,
+    pub steps: u32,
+    pub witness: Witness,
+}
+
+impl Launch {
+    /// Whether the device must report a key with this digest.
+    pub fn wants(&self, digest: &Digest) -> bool {
+        self.sweep.table.holds(self.sweep.form.kind, digest) || Witness::of(self.sweep.form, digest) == self.witness
+    }
+}
+
+/// What a device says of a launch.
+#[derive(Default)]
+pub struct Report {
+    pub hits: Vec<Hit>,
+    /// With those that did not fit.
+    pub find_count: u32,
+    /// A lane that met a zero divisor is not among them.
+    pub lanes_done: u32,
+}
+
+pub trait Walker {
+    fn shape(&self) -> Shape;
+    fn describe(&self) -> String;
+    fn build(&mut self, form: Form) -> Result<()>;
+    /// Gives new centres to the lanes from `first` on. The slot's last launch must be over, here and in `start`.
+    fn place(&mut self, slot: usize, first: u32, centres: &[PublicKey]) -> Result<()>;
+    fn start(&mut self, slot: usize, launch: &Launch) -> Result<()>;
+    /// Waits for the launch that was started.
+    fn finish(&mut self, slot: usize, launch: &Launch) -> Result<Report>;
+}
+
+/// A point's x and y, each with its least significant byte first.
+pub fn coordinates(point: &PublicKey) -> [[u8; 32]; 2] {
+    let bytes = point.serialize_uncompressed();
+    [32, 64].map(|last| std::array::from_fn(|byte| bytes[last - byte]))
+}
