@@ -1,0 +1,186 @@
+//! The walk on the `"cpu"` device. It hashes a batch of keys at a time, in the lanes of the CPU's vectors.
+
+use super::{
+    field::Field,
+    walk::{FIND_CAPACITY, Hit, Launch, Report, Shape, VARIANTS, Walker, coordinates},
+};
+use crate::{
+    rig::give_way,
+    simd::{
+        dispatch::InstructionSet,
+        hash160::{Columns, hash160},
+        vector::MAX_LANES,
+    },
+    vanity::{address::Kind, wish::Form},
+};
+use anyhow::{Result, anyhow};
+use bitcoin::secp256k1::PublicKey;
+use std::{array, thread};
+
+const PAIRS: usize = 256;
+const LANES_PER_THREAD: usize = 16;
+
+#[derive(Clone, Copy, Default)]
+struct Point {
+    x: Field,
+    y: Field,
+}
+
+impl Point {
+    fn new(point: &PublicKey) -> Self {
+        let [x, y] = coordinates(point).map(Field::from_le_bytes);
+        Self { x, y }
+    }
+
+    /// `inverse` is 1 / (other.x - self.x). The sum's y is zero unless it is wanted.
+    fn plus(self, other: Self, inverse: Field, wants_y: bool) -> Self {
+        let slope = (other.y - self.y) * inverse;
+        let x = slope * slope - self.x - other.x;
+        Self { x, y: if wants_y { slope * (self.x - x) - self.y } else { Field::ZERO } }
+    }
+}
+
+pub struct CpuWalker {
+    threads: usize,
+    niceness: i32,
+    instructions: InstructionSet,
+    table: Vec<Point>,
+    centres: Vec<Point>,
+}
+
+impl CpuWalker {
+    pub fn new(threads: usize, niceness: i32) -> Result<Self> {
+        let centres = vec![Point::default(); threads * LANES_PER_THREAD];
+        let mut walker = Self { threads, niceness, instructions: InstructionSet::widest(), table: Vec::new(), centres };
+        walker.table = walker.shape().table()?.iter().map(Point::new).collect();
+        Ok(walker)
+    }
+}
+
+impl Walker for CpuWalker {
+    fn shape(&self) -> Shape {
+        Shape { pairs: PAIRS as u32, group: 1, most_lanes: self.centres.len() as u32, slots: 1 }
+    }
+
+    fn describe(&self) -> String {
+        self.instructions.to_string()
+    }
+
+    fn build(&mut self, _: Form) -> Result<()> {
+        Ok(())
+    }
+
+    fn place(&mut self, _: usize, first: u32, centres: &[PublicKey]) -> Result<()> {
+        self.centres[first as usize..].iter_mut().zip(centres).for_each(|(own, centre)| *own = Point::new(centre));
+        Ok(())
+    }
+
+    /// The work is done in `finish`.
+    fn start(&mut self, _: usize, _: &Launch) -> Result<()> {
+        Ok(())
+    }
+
+    fn finish(&mut self, _: usize, launch: &Launch) -> Result<Report> {
+        let share = (launch.lanes as usize).div_ceil(self.threads);
+        let (stroll, niceness) =
+            (&Stroll { launch, table: &self.table, instructions: self.instructions }, self.niceness);
+        thread::scope(|scope| {
+            let shares = self.centres[..launch.lanes as usize].chunks_mut(share).zip((0..).step_by(share));
+            let spawn = |(centres, first)| {
+                thread::Builder::new().spawn_scoped(scope, move || {
+                    give_way(niceness);
+                    stroll.walk(first, centres)
+                })
+            };
+            let mut report = Report::default();
+            for thread in shares.map(spawn).collect::<Result<Vec<_>, _>>()? {
+                let own = thread.join().map_err(|_| anyhow!("a thread panicked"))?;
+                report.hits.extend(own.hits);
+                report.lanes_done += own.lanes_done;
+            }
+            report.find_count = report.hits.len() as u32;
+            report.hits.truncate(FIND_CAPACITY);
+            Ok(report)
+        })
+    }
+}
+
+/// One launch, as each of its threads sees it.
+struct Stroll<'a> {
+    launch: &'a Launch,
+    table: &'a [Point],
+    instructions: InstructionSet,
+}
+
+impl Stroll<'_> {
+    fn walk(&self, first_lane: u32, centres: &mut [Point]) -> Report {
+        let (mut report, mut keys) = (Report::default(), vec![Point::default(); 2 * PAIRS * VARIANTS as usize / 2]);
+        for (lane, centre) in (first_lane..).zip(centres) {
+            let is_done = (0..self.launch.steps).all(|step| {
+                let Some(next) = self.step(*centre, &mut keys) else { return false };
+                *centre = next;
+                for (batch, first) in
+                    keys.chunks(MAX_LANES / 2).zip((2 * step * keys.len() as u32..).step_by(MAX_LANES))
+                {
+                    report.hits.extend(self.wanted(batch).map(|index| Hit { lane, place: first + index as u32 }));
+                }
+                true
+            });
+            report.lanes_done += u32::from(is_done);
+        }
+        report
+    }
+
+    /// Fills `keys` with each point's three x, and returns the next centre unless a divisor is zero.
+    fn step(&self, centre: Point, keys: &mut [Point]) -> Option<Point> {
+        let (wants_y, stride) = (self.launch.sweep.form.kind == Kind::Uncompressed, self.table[PAIRS]);
+        let (mut products, mut product) = ([Field::ZERO; PAIRS], stride.x - centre.x);
+        for (kept, point) in products.iter_mut().zip(self.table) {
+            *kept = product;
+            product = product * (point.x - centre.x);
+        }
+        let mut inverse = (product != Field::ZERO).then(|| product.inverse())?;
+        for ((&point, product), keys) in self.table.iter().zip(products).zip(keys.chunks_mut(6)).rev() {
+            let own_inverse = inverse * product;
+            inverse = inverse * (point.x - centre.x);
+            for (point, keys) in [point, Point { y: -point.y, ..point }].into_iter().zip(keys.chunks_mut(3)) {
+                let Point { x, y } = centre.plus(point, own_inverse, wants_y);
+                // The three x add up to zero.
+                let next = x * Field::BETA;
+                keys.copy_from_slice(&[x, next, -x - next].map(|x| Point { x, y }));
+            }
+        }
+        Some(centre.plus(stride, inverse, true))
+    }
+
+    /// Each point stands for two keys, of which the first has an even y. Returns those that the launch wants.
+    fn wanted(&self, points: &[Point]) -> impl Iterator<Item = usize> {
+        let digests = self.digests(points);
+        (0..MAX_LANES).filter(move |&index| {
+            let word = digests[0][index];
+            (self.launch.sweep.table.may_hold(word) || word == self.launch.witness.word)
+                && self.launch.wants(&bytemuck::cast(digests.map(|words| words[index].to_be_bytes())))
+        })
+    }
+
+    fn digests(&self, points: &[Point]) -> Columns<5> {
+        let kind = self.launch.sweep.form.kind;
+        let (mut words, length) = ([[0; MAX_LANES]; 16], if kind == Kind::Uncompressed { 16 } else { 8 });
+        let mut first_bytes = [4; MAX_LANES];
+        for index in 0..MAX_LANES {
+            let (Point { x, y }, is_odd) = (points[index / 2], index % 2);
+            let mut write = |first: usize, number: Field| {
+                (0..8)
+                    .for_each(|word| words[first + 7 - word][index] = (number.0[word / 2] >> (32 * (word % 2))) as u32)
+            };
+            write(0, x);
+            match kind {
+                Kind::Uncompressed => write(8, if y.0[0] % 2 == is_odd as u64 { y } else { -y }),
+                _ => first_bytes[index] = 2 + is_odd as u32,
+            }
+        }
+        let digests = hash160(self.instructions, first_bytes, 1, &words[..length]);
+        // The script is version 0, and a push of 20 bytes.
+        if kind == Kind::Nested { hash160(self.instructions, array::from_fn(|_| 0x0014), 2, &digests) } else { digests }
+    }
+}
