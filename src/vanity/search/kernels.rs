@@ -1,0 +1,147 @@
+//! The walk on an OpenCL device: its kernels, tables and buffers.
+
+use super::{
+    tuning::{PRODUCT_BYTES, Tuning},
+    walk::{FIND_CAPACITY, Hit, Launch, Report, Shape, Walker, coordinates},
+};
+use crate::{
+    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue},
+    plumbing::storage,
+    vanity::{
+        keys::CURVE,
+        wish::{Form, Pattern, Sweep},
+    },
+};
+use anyhow::{Context as _, Result, ensure};
+use bitcoin::secp256k1::PublicKey;
+use bytemuck::cast_slice;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+};
+
+const CENTRE_BYTES: usize = 64;
+const COUNTERS: usize = 2;
+
+pub struct Kernels {
+    // First, because dropping a queue waits for the kernels that use the rest.
+    slots: Vec<Slot>,
+    searches: BTreeMap<Form, Kernel>,
+    tables: BTreeMap<Form, Tables>,
+    points: Buffer<u8>,
+    context: Context,
+    tuning: Tuning,
+}
+
+struct Slot {
+    queue: Queue,
+    event: Option<Event>,
+    centres: Buffer<u8>,
+    products: Buffer<u8>,
+    report: Buffer<u32>,
+}
+
+/// A sweep's table on the device: its buckets, firsts, ends and patterns.
+struct Tables {
+    of: Weak<Sweep>,
+    buffers: Vec<Buffer<u8>>,
+}
+
+impl Kernels {
+    pub fn new(info: &DeviceInfo, tuning: Tuning) -> Result<Self> {
+        let (context, shape) = (Context::new(info, storage::cache_folder())?, tuning.shape(info));
+        let lanes = shape.most_lanes as usize;
+        let slot = |_| {
+            Ok(Slot {
+                queue: context.queue()?,
+                event: None,
+                centres: context.allocate(lanes * CENTRE_BYTES)?,
+                products: context.allocate(lanes * tuning.pairs * PRODUCT_BYTES)?,
+                report: context.allocate(COUNTERS + 2 * FIND_CAPACITY)?,
+            })
+        };
+        let points = shape.table()?.into_iter().flat_map(|point| {
+            let ([x, y], [_, negative_y]) = (coordinates(&point), coordinates(&point.negate(&CURVE)));
+            [x, y, negative_y].concat()
+        });
+        Ok(Self {
+            slots: (0..shape.slots).map(slot).collect::<Result<_>>()?,
+            searches: BTreeMap::new(),
+            tables: BTreeMap::new(),
+            points: context.upload(&Vec::from_iter(points))?,
+            context,
+            tuning,
+        })
+    }
+
+    /// A launch in flight keeps the buffers that this replaces.
+    fn load(&mut self, slot: usize, sweep: &Arc<Sweep>) -> Result<()> {
+        if self.tables.get(&sweep.form).is_some_and(|tables| tables.of.as_ptr() == Arc::as_ptr(sweep)) {
+            return Ok(());
+        }
+        let (table, queue) = (&sweep.table, &self.slots[slot].queue);
+        // A buffer cannot be empty.
+        let (firsts, patterns) =
+            (table.firsts(), Vec::from_iter(table.patterns.iter().flat_map(Pattern::words).chain([0])));
+        let mut buffers = Vec::new();
+        for bytes in [cast_slice(&table.buckets), cast_slice(&firsts), cast_slice(&table.ends), cast_slice(&patterns)] {
+            let buffer = self.context.allocate(bytes.len())?;
+            queue.write(&buffer, bytes)?;
+            buffers.push(buffer);
+        }
+        // The other slot's queue reads them too.
+        queue.finish()?;
+        self.tables.insert(sweep.form, Tables { of: Arc::downgrade(sweep), buffers });
+        Ok(())
+    }
+}
+
+impl Walker for Kernels {
+    fn shape(&self) -> Shape {
+        self.tuning.shape(&self.context.device)
+    }
+
+    fn describe(&self) -> String {
+        self.tuning.to_string()
+    }
+
+    fn build(&mut self, form: Form) -> Result<()> {
+        let program = self.tuning.source(&self.context.device, form).build(&self.context)?;
+        self.searches.insert(form, program.kernel("search")?);
+        Ok(())
+    }
+
+    fn place(&mut self, slot: usize, first: u32, centres: &[PublicKey]) -> Result<()> {
+        let (slot, bytes) = (&self.slots[slot], Vec::from_iter(centres.iter().flat_map(coordinates)));
+        Ok(slot.queue.write_at(&slot.centres, first as usize * CENTRE_BYTES, bytes.as_flattened())?)
+    }
+
+    fn start(&mut self, slot: usize, Launch { sweep, lanes, steps, witness }: &Launch) -> Result<()> {
+        let (shape, table) = (self.shape(), &sweep.table);
+        ensure!(
+            *lanes <= shape.most_lanes && lanes % shape.group == 0 && !table.ends.is_empty(),
+            "the launch does not fit its buffers"
+        );
+        self.load(slot, sweep)?;
+        let search = self.searches.get(&sweep.form).context("the kernel has not been built")?;
+        let Slot { queue, event, centres, products, report } = &mut self.slots[slot];
+        let words = [*steps, 32 - table.bucket_bits, table.patterns.len() as u32, witness.word, witness.fingerprint];
+        let mut args = vec![Arg::words(&words), self.points.arg()];
+        args.extend(self.tables[&sweep.form].buffers.iter().map(Buffer::arg));
+        args.extend([centres.arg(), products.arg(), report.arg()]);
+        queue.zero(report, COUNTERS)?;
+        // SAFETY: the lanes were just checked against their buffers, the table indexes only itself, and finds are bounded.
+        *event = Some(unsafe { queue.launch(search, *lanes as usize, self.tuning.group, &args) }?);
+        Ok(())
+    }
+
+    fn finish(&mut self, slot: usize, _: &Launch) -> Result<Report> {
+        let Slot { queue, event, report, .. } = &mut self.slots[slot];
+        event.take().context("no launch was started")?.wait()?;
+        let counters = queue.read(report, COUNTERS)?;
+        let (find_count, lanes_done) = (counters[0], counters[1]);
+        let words = queue.read(report, COUNTERS + 2 * FIND_CAPACITY.min(find_count as usize))?;
+        let hits = words[COUNTERS..].as_chunks().0.iter().map(|&[lane, place]| Hit { lane, place }).collect();
+        Ok(Report { hits, find_count, lanes_done })
+    }
+}

@@ -1,0 +1,116 @@
+//! The choices that shape the kernel, and their defaults for a device.
+
+use super::walk::{FIND_CAPACITY, Shape};
+use crate::{
+    opencl::{DeviceInfo, Source, cl_file},
+    rig::{
+        Guard,
+        knobs::{Choices, GROUP_SIZE, KERNEL, Knob, Values},
+        tuning_store,
+    },
+    vanity::{
+        MEASURE,
+        address::Kind,
+        wish::{Form, REGION_BUCKETS},
+    },
+};
+use anyhow::{Result, ensure};
+use std::fmt;
+
+const PAIRS: Knob = Knob {
+    key: "vanity_pairs",
+    help: "Vanity search: how many pairs of points share one inversion",
+    phrase: "{} pairs for each inversion",
+    values: Values::Numbers(16..=2048),
+};
+pub const KNOBS: &[&Knob] = &[&KERNEL, &PAIRS, &GROUP_SIZE];
+
+/// Each launch in flight has its own queue, so the next one fills the device while the last groups of this one finish.
+const SLOTS: usize = 2;
+/// A lane keeps a running product for each pair.
+pub const PRODUCT_BYTES: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tuning {
+    pub is_fast: bool,
+    pub pairs: usize,
+    pub group: usize,
+}
+
+impl Tuning {
+    /// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
+    pub fn for_device(guard: &Guard, info: &DeviceInfo, choices: &Choices) -> Result<Self> {
+        let stored = tuning_store::load(info, MEASURE.name, KNOBS).unwrap_or_default();
+        Self::new(info, &choices.or(&guard.settings().choices).or(&stored))
+    }
+
+    pub fn new(info: &DeviceInfo, choices: &Choices) -> Result<Self> {
+        let tuning = Self {
+            is_fast: choices.word(&KERNEL).map_or(info.is_gpu, |kernel| kernel == "fast"),
+            pairs: choices.number(&PAIRS).unwrap_or(256),
+            group: choices.number(&GROUP_SIZE).unwrap_or(if info.is_gpu { 256 } else { 8 }.min(info.max_group_size)),
+        };
+        ensure!(
+            (1..=info.max_group_size).contains(&tuning.group) && tuning.shape(info).most_lanes > 0,
+            "{tuning} does not fit the device's memory, or its groups of up to {}; change work_group_size or \
+             vanity_pairs",
+            info.max_group_size
+        );
+        Ok(tuning)
+    }
+
+    pub fn choices(&self) -> Choices {
+        Choices::default()
+            .with(&KERNEL, if self.is_fast { "fast" } else { "plain" })
+            .with(&PAIRS, self.pairs)
+            .with(&GROUP_SIZE, self.group)
+    }
+
+    /// Each distinct kernel that the device can run, the default first.
+    pub fn variants(info: &DeviceInfo) -> Result<Vec<Self>> {
+        let usual = Self::new(info, &Choices::default())?;
+        Ok(vec![usual, Self { is_fast: !usual.is_fast, ..usual }])
+    }
+
+    /// This kernel with the neighbouring sizes that fit.
+    pub fn neighbours(&self, info: &DeviceInfo) -> Vec<Self> {
+        let groups = [1, 3, 4].map(|halves| Self { group: self.group * halves / 2, ..*self });
+        let pairs = [1, 4].map(|halves| Self { pairs: self.pairs * halves / 2, ..*self });
+        let choices = groups.iter().chain(&pairs).map(Self::choices);
+        let valid = choices.filter(|choices| choices.first_invalid(KNOBS).is_none());
+        valid.filter_map(|choices| Self::new(info, &choices).ok()).collect()
+    }
+
+    /// The lanes fill the device, unless their products would take over half of its memory.
+    pub fn shape(&self, info: &DeviceInfo) -> Shape {
+        let groups = info.compute_units.max(1) * if info.is_gpu { 512usize } else { 16 }.div_ceil(self.group);
+        let room = info.max_allocation.min(info.usable_memory() / 2 / SLOTS as u64) as usize;
+        let most_lanes = self.group * groups.min(room / (self.group * self.pairs * PRODUCT_BYTES));
+        Shape { pairs: self.pairs as u32, group: self.group as u32, most_lanes: most_lanes as u32, slots: SLOTS }
+    }
+
+    pub fn field_source(&self, info: &DeviceInfo) -> Source {
+        Source::new(info, self.is_fast, self.group)
+            .define("IS_GPU", info.is_gpu)
+            .with(&[cl_file!("vanity/carries.cl"), cl_file!("vanity/field.cl")])
+    }
+
+    pub fn source(&self, info: &DeviceInfo, Form { kind, has_patterns }: Form) -> Source {
+        self.field_source(info)
+            .define("UNCOMPRESSED", kind == Kind::Uncompressed)
+            .define("SCRIPT", kind == Kind::Nested)
+            .define("BECH32", kind == Kind::Bech32)
+            .define("PATTERNS", has_patterns)
+            .define("PAIRS", self.pairs)
+            .define("REGION_BUCKETS", REGION_BUCKETS)
+            .define("FIND_CAPACITY", FIND_CAPACITY)
+            .with(&[cl_file!("common/sha256.cl"), cl_file!("vanity/ripemd160.cl"), cl_file!("vanity/digest.cl")])
+            .with(&[cl_file!("vanity/ranges.cl"), cl_file!("vanity/patterns.cl"), cl_file!("vanity/search.cl")])
+    }
+}
+
+impl fmt::Display for Tuning {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.choices().describe(KNOBS))
+    }
+}
