@@ -1,0 +1,161 @@
+//! Where keys go: to a private file, or else to standard output. No other code writes one.
+
+use super::address::Kind;
+use crate::{log, plumbing::storage};
+use anyhow::{Context, Result, ensure};
+use bitcoin::{
+    NetworkKind, PrivateKey,
+    secp256k1::{PublicKey, SecretKey},
+};
+use secrecy::zeroize::{Zeroize, Zeroizing};
+use std::{
+    fs::{File, Permissions},
+    io,
+    io::Write,
+    os::{
+        fd::AsFd,
+        unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt},
+    },
+    path::{Path, PathBuf},
+};
+use tracing::warn;
+
+const PRIVATE: u32 = 0o600;
+const OTHERS: u32 = 0o077;
+const BUFFER_BYTES: usize = 256 << 10;
+const LONGEST_ENTRY: usize = 512;
+
+pub struct Found<'a> {
+    pub prefix: Option<&'a str>,
+    pub kind: Kind,
+    pub address: &'a str,
+    pub key: SecretKey,
+    pub is_partial: bool,
+}
+
+pub struct Outlet {
+    path: Option<PathBuf>,
+    /// Without the standard library's buffer, which nobody would wipe.
+    stdout: File,
+    is_json: bool,
+    secrets: Zeroizing<Vec<u8>>,
+    /// For standard output, once the secrets are safe in the file.
+    notices: Vec<u8>,
+}
+
+/// It is opened anew for each save, so that a key never goes to a file that was deleted meanwhile.
+fn open_private(path: &Path) -> Result<File> {
+    let file = File::options().read(true).append(true).create(true).mode(PRIVATE).open(path)?;
+    let facts = file.metadata()?;
+    ensure!(facts.is_file(), "it is not a plain file");
+    ensure!(facts.uid() == nix::unistd::geteuid().as_raw(), "it belongs to another user, who could read the keys");
+    if facts.mode() & OTHERS != 0 {
+        file.set_permissions(Permissions::from_mode(PRIVATE)).context("other users can open it")?;
+        ensure!(file.metadata()?.mode() & OTHERS == 0, "its file system cannot keep other users out of it");
+        warn!("other users could open {}, so its mode is now 0600", path.display());
+    }
+    Ok(file)
+}
+
+fn append(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut file = open_private(path)?;
+    if storage::ends_mid_line(&file, file.metadata()?.len())? {
+        file.write_all(b"\n")?;
+    }
+    file.write_all(bytes)?;
+    file.sync_all()?;
+    storage::sync_folder_of(path);
+    Ok(())
+}
+
+impl Outlet {
+    /// Fails if a key would have nowhere to go.
+    pub fn open(path: Option<&Path>, is_json: bool) -> Result<Self> {
+        let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        if let Some(path) = path {
+            open_private(path).with_context(|| format!("cannot write keys to {}", path.display()))?;
+        } else {
+            ensure!(
+                !log::is_journal(&stdout),
+                "standard output is the journal, which must not hold keys; use --output"
+            );
+            if stdout.metadata().is_ok_and(|facts| facts.is_file() && facts.mode() & OTHERS != 0) {
+                warn!("the keys go to a file that other users can open; --output would keep it private");
+            }
+        }
+        let secrets = Vec::with_capacity(BUFFER_BYTES).into();
+        Ok(Self { path: path.map(Into::into), stdout, is_json, secrets, notices: Vec::new() })
+    }
+
+    pub fn has_file(&self) -> bool {
+        self.path.is_some()
+    }
+
+    /// It must be saved before anything more is added.
+    pub fn is_full(&self) -> bool {
+        self.secrets.len() + LONGEST_ENTRY > BUFFER_BYTES
+    }
+
+    /// Call it inside `leaving_no_trace`. No value needs escaping: a prefix has only letters, digits, `?` and `*`.
+    pub fn add(&mut self, &Found { prefix, kind, address, key, is_partial }: &Found) -> io::Result<()> {
+        let (label, compressed) = (kind.label(), kind != Kind::Uncompressed);
+        let (wif, digits) = (PrivateKey { compressed, network: NetworkKind::Main.into(), inner: key }, Digits(key));
+        let secrets = &mut *self.secrets;
+        if self.is_json {
+            let prefix = serde_json::to_string(&prefix)?;
+            let public =
+                format!(r#"{{"prefix":{prefix},"kind":"{label}","compressed":{compressed},"address":"{address}""#);
+            writeln!(self.notices, "{public}}}")?;
+            match is_partial {
+                true => writeln!(secrets, r#"{public},"partial_wif":"{wif}"}}"#),
+                false => writeln!(secrets, r#"{public},"wif":"{wif}","hex":"{digits}"}}"#),
+            }
+        } else {
+            writeln!(self.notices, "PubAddress: {address}")?;
+            match is_partial {
+                true => writeln!(secrets, "PubAddress: {address}\nPartialPriv: {wif}"),
+                false => writeln!(secrets, "PubAddress: {address}\nPriv (WIF): {label}:{wif}\nPriv (HEX): 0x{digits}"),
+            }
+        }
+    }
+
+    /// An owner's key for a split search. Call it inside `leaving_no_trace`.
+    pub fn add_pair(&mut self, key: SecretKey, public: PublicKey) -> io::Result<()> {
+        let (wif, public) = (PrivateKey::new(key, NetworkKind::Main), hex::encode_upper(public.serialize()));
+        if self.is_json {
+            writeln!(self.notices, r#"{{"public_key":"{public}"}}"#)?;
+            writeln!(self.secrets, r#"{{"public_key":"{public}","wif":"{wif}"}}"#)
+        } else {
+            writeln!(self.notices, "Pub  : {public}")?;
+            writeln!(self.secrets, "Priv : {wif}\nPub  : {public}")
+        }
+    }
+
+    /// Writes the keys that were added, syncs a file, and wipes them. After an error they are kept for another try.
+    pub fn save(&mut self) -> Result<()> {
+        match &self.path {
+            _ if self.secrets.is_empty() => return Ok(()),
+            Some(path) => append(path, &self.secrets).with_context(|| format!("cannot write to {}", path.display()))?,
+            None => {
+                self.notices.clear();
+                self.stdout.write_all(&self.secrets).context("cannot write to standard output")?;
+            }
+        }
+        self.secrets[..].zeroize();
+        self.secrets.clear();
+        Ok(())
+    }
+
+    /// After [`Self::save`]: says what the file has gained, without its keys.
+    pub fn announce(&mut self) -> Result<()> {
+        Ok(self.stdout.write_all(&std::mem::take(&mut self.notices))?)
+    }
+}
+
+struct Digits(SecretKey);
+
+impl std::fmt::Display for Digits {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.0.secret_bytes().iter().try_for_each(|byte| write!(f, "{byte:02X}"))
+    }
+}
