@@ -1,0 +1,162 @@
+//! What all devices of one search share: the goals, the outlet, and the count of what has been tried.
+
+use super::{
+    MEASURE,
+    address::Kind,
+    keys::CURVE,
+    outlet::{Found, Outlet},
+    search::Find,
+    split::Owner,
+    wish::{Form, Goals, Sweep},
+};
+use crate::status::TaskStatus;
+use anyhow::{Result, anyhow, ensure};
+use parking_lot::Mutex;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+use tracing::{error, info};
+
+const RETRY_EVERY: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy)]
+pub struct Tally {
+    pub keys: f64,
+    /// When the last of those keys were counted.
+    pub counted: Instant,
+    pub results: u64,
+    /// The results that chance gives on average for all those keys, and for those since the last result.
+    pub expected: f64,
+    pub expected_since_result: f64,
+    /// The prefixes that lack a result.
+    pub open: usize,
+    /// How many keys the next result takes on average.
+    pub difficulty: f64,
+}
+
+pub struct Hunt {
+    pub(super) status: Arc<TaskStatus>,
+    pub(super) owner: Option<Owner>,
+    /// It stays locked while the outlet writes, so a slow disk or reader holds the devices back.
+    ledger: Mutex<Ledger>,
+    tally: Mutex<Tally>,
+    sweeps: Mutex<Vec<Arc<Sweep>>>,
+    /// No more results are taken.
+    is_over: AtomicBool,
+}
+
+struct Ledger {
+    goals: Goals,
+    /// A rehearsal has none.
+    outlet: Option<Outlet>,
+    unsaved: u64,
+    failure: Option<anyhow::Error>,
+}
+
+impl Hunt {
+    /// Without an outlet it is a rehearsal, which makes no key and never ends.
+    pub fn new(goals: Goals, owner: Option<Owner>, outlet: Option<Outlet>) -> Arc<Self> {
+        let tally = Tally {
+            keys: 0.0,
+            counted: Instant::now(),
+            results: 0,
+            expected: 0.0,
+            expected_since_result: 0.0,
+            open: goals.open(),
+            difficulty: goals.difficulty(),
+        };
+        Arc::new(Self {
+            status: TaskStatus::new(MEASURE.name.into(), MEASURE.name),
+            owner,
+            tally: tally.into(),
+            sweeps: goals.sweeps().into(),
+            ledger: Ledger { goals, outlet, unsaved: 0, failure: None }.into(),
+            is_over: false.into(),
+        })
+    }
+
+    pub fn tally(&self) -> Tally {
+        *self.tally.lock()
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.is_over.load(SeqCst)
+    }
+
+    pub(super) fn sweeps(&self) -> Vec<Arc<Sweep>> {
+        if self.is_over() { Vec::new() } else { self.sweeps.lock().clone() }
+    }
+
+    /// Takes the find's key if a prefix lacks it. Call it inside `leaving_no_trace`.
+    pub(super) fn offer(&self, form: Form, find: Find) -> Result<()> {
+        let ledger = &mut *self.ledger.lock();
+        let Ledger { goals, outlet: Some(outlet), .. } = ledger else { return Ok(()) };
+        let wanted = Kind::ALL.into_iter().filter(|kind| kind.hashed_as() == form.kind.hashed_as()).find_map(|kind| {
+            let address = kind.spell(&find.digest);
+            Some((goals.wanting(kind, &address)?, kind, address))
+        });
+        let Some((goal, kind, address)) = wanted.filter(|_| !self.is_over()) else { return Ok(()) };
+        let key = find.into_key()?;
+        let is_right = match &self.owner {
+            Some(owner) => owner.will_reach(kind, &address, &key),
+            None => kind.address(&key.public_key(&CURVE)) == address,
+        };
+        ensure!(is_right, "a key gave two different addresses on the CPU, so this machine's memory may be faulty");
+        let prefix = Some(goals.text(goal));
+        outlet.add(&Found { prefix, kind, address: &address, key, is_partial: self.owner.is_some() })?;
+        goals.count_result(goal);
+        ledger.unsaved += 1;
+        if outlet.is_full() {
+            self.deliver(ledger);
+        }
+        Ok(())
+    }
+
+    /// Counts a launch's keys, and writes its results.
+    pub(super) fn settle(&self, form: Form, keys: u64) {
+        let mut ledger = self.ledger.lock();
+        let (chance, results) = (ledger.goals.chance_in(form), ledger.unsaved);
+        self.deliver(&mut ledger);
+        ledger.goals.tidy();
+        *self.sweeps.lock() = ledger.goals.sweeps();
+        let (tally, expected) = (&mut *self.tally.lock(), keys as f64 * chance);
+        tally.keys += keys as f64;
+        tally.counted = Instant::now();
+        tally.expected += expected;
+        tally.expected_since_result = if results > 0 { 0.0 } else { tally.expected_since_result + expected };
+        (tally.open, tally.difficulty) = (ledger.goals.open(), ledger.goals.difficulty());
+        self.is_over.fetch_or(tally.open == 0, SeqCst);
+    }
+
+    /// A key may have taken days, so a file that fails is tried again until the search is stopped.
+    fn deliver(&self, Ledger { outlet, unsaved, failure, .. }: &mut Ledger) {
+        let Some(outlet) = outlet.as_mut().filter(|_| *unsaved > 0 && failure.is_none()) else { return };
+        let mut saved = outlet.save();
+        if let Some(problem) = saved.as_ref().err().filter(|_| outlet.has_file() && !self.is_over()) {
+            error!("{problem:#}; what was found is kept in memory, and is written as soon as that is put right");
+            while saved.is_err() && !self.is_over() {
+                thread::sleep(RETRY_EVERY);
+                saved = outlet.save().inspect(|()| info!("the file can be written again"));
+            }
+        }
+        let saved = saved.map_err(|problem| problem.context(format!("{unsaved} of the results were lost")));
+        self.tally.lock().results += if saved.is_ok() { std::mem::take(unsaved) } else { 0 };
+        *failure = saved.and_then(|()| outlet.announce()).err();
+        self.is_over.fetch_or(failure.is_some(), SeqCst);
+    }
+
+    /// Takes no more results, and writes those that were taken.
+    pub fn close(&self, patience: Duration) -> Result<()> {
+        self.is_over.store(true, SeqCst);
+        let ledger = self.ledger.try_lock_for(patience);
+        let mut ledger = ledger.ok_or_else(|| anyhow!("the output does not answer, so a result may be lost"))?;
+        self.deliver(&mut ledger);
+        self.tally.lock().open = ledger.goals.open();
+        ledger.failure.take().map_or(Ok(()), Err)
+    }
+}
