@@ -1,0 +1,143 @@
+//! What `reaperd vanity` says about odds and times, and the searches that it refuses for them.
+
+use super::{
+    output::{say, say_json},
+    pool_flags::WrongUsage,
+};
+use crate::{
+    plumbing::text,
+    status::{DeviceState, Rate, RigStatus},
+    vanity::{Goals, MEASURE, Tally},
+};
+use anyhow::Result;
+use indicatif::HumanFloatCount;
+use serde_json::json;
+use std::{f64::consts::LN_2, time::Duration};
+use tracing::warn;
+
+const CENTURY: f64 = 100.0 * 31_557_600.0;
+/// A thousand of the fastest cards. What they could not find needs no measurement.
+const BEYOND_ANY_RIG: Rate = Rate(1e13);
+const MEASURE_FOR: Duration = Duration::from_secs(2);
+
+/// A difficulty is the number of keys that a result takes on average.
+fn odds(difficulty: f64) -> String {
+    match difficulty {
+        ..1e13 => format!("1 in {:.2}", HumanFloatCount(difficulty)),
+        _ => format!("1 in {difficulty:.4e}"),
+    }
+}
+
+fn seconds_to_even_odds(difficulty: f64, rate: Rate) -> f64 {
+    LN_2 * difficulty / rate.0
+}
+
+/// The list as it was at the start.
+pub struct Outlook {
+    prefixes: usize,
+    difficulty: f64,
+    hardest: (String, f64),
+}
+
+impl Outlook {
+    pub fn of(goals: &Goals) -> Self {
+        Self { prefixes: goals.open(), difficulty: goals.difficulty(), hardest: goals.hardest().unwrap_or_default() }
+    }
+
+    pub fn describe(&self) -> String {
+        let (hardest, own_odds) = (&self.hardest.0, odds(self.hardest.1));
+        match self.prefixes {
+            1 => format!("{hardest} has odds of {own_odds}"),
+            count => format!(
+                "the first of {count} prefixes has odds of {}, and the hardest, {hardest}, has {own_odds}",
+                odds(self.difficulty)
+            ),
+        }
+    }
+
+    pub fn refuse_the_hopeless(&self) -> Result<(), WrongUsage> {
+        let (ref hardest, difficulty) = self.hardest;
+        if seconds_to_even_odds(difficulty, BEYOND_ANY_RIG) <= CENTURY {
+            return Ok(());
+        }
+        Err(WrongUsage(format!(
+            "{hardest} has odds of {}, and would take any machine over a century; shorten it",
+            odds(difficulty)
+        )))
+    }
+
+    /// Refuses to wait a century for the next result.
+    pub fn judge(&self, tally: &Tally, rate: Rate) -> Result<(), WrongUsage> {
+        let seconds = seconds_to_even_odds(tally.difficulty, rate);
+        if seconds <= CENTURY || tally.open == 0 {
+            return Ok(());
+        }
+        let subject = if self.prefixes == 1 { &self.hardest.0 } else { "the next result" };
+        Err(WrongUsage(format!(
+            "{subject} has odds of {}, so at {} even odds would take {}, which is over a century; shorten it",
+            odds(tally.difficulty),
+            rate.show(MEASURE.unit),
+            text::seconds(seconds)
+        )))
+    }
+
+    pub fn warn_of_the_hardest(&self, rate: Rate) {
+        let seconds = seconds_to_even_odds(self.hardest.1, rate);
+        if seconds > CENTURY {
+            let (hardest, time) = (&self.hardest.0, text::seconds(seconds));
+            warn!("even odds for {hardest} take {time}; the search ends when the next result is a century away");
+        }
+    }
+
+    pub fn print_estimate(&self, rate: Rate, is_json: bool) -> Result<()> {
+        let [next, hardest] =
+            [self.difficulty, self.hardest.1].map(|difficulty| seconds_to_even_odds(difficulty, rate));
+        if is_json {
+            return say_json(&json!({
+                "prefixes": self.prefixes,
+                "difficulty": self.difficulty,
+                "keys_per_second": rate,
+                "seconds_to_even_odds": next,
+                "hardest": {"prefix": self.hardest.0, "difficulty": self.hardest.1, "seconds_to_even_odds": hardest},
+            }));
+        }
+        say!("rate  {}", rate.show(MEASURE.unit))?;
+        let chances = [50.0, 90.0, 99.0]
+            .map(|percent: f64| format!("{percent}% within {}", text::seconds(-next * (1.0 - percent / 100.0).log2())));
+        say!("time  {}", chances.join(", "))?;
+        if self.prefixes > 1 { say!("      50% within {} for the hardest", text::seconds(hardest)) } else { Ok(()) }
+    }
+}
+
+/// The chance so far, and the words for it.
+pub fn progress(tally: &Tally, rate: Rate) -> (f64, String) {
+    let chance = -(-tally.expected_since_result).exp_m1();
+    let outlook = match (LN_2 - tally.expected_since_result) * tally.difficulty / rate.0 {
+        ..0.0 => "past even odds".into(),
+        seconds if seconds.is_finite() => format!("even odds in {}", text::seconds(seconds)),
+        _ => "no device is searching".into(),
+    };
+    let (rate, percent) = (rate.show(MEASURE.unit), (10_000.0 * chance).floor() / 100.0);
+    (chance, format!("{rate}, {percent:.2}% chance so far, {outlook}, {} found", tally.results))
+}
+
+/// Measures the rig's rate, over stretches in which every sound device is at work.
+#[derive(Default)]
+pub struct Stopwatch {
+    start: Option<Tally>,
+    /// Easy prefixes and a slow disk only ever lower the rate.
+    best: f64,
+}
+
+impl Stopwatch {
+    /// Returns the best rate so far each time that a stretch ends.
+    pub fn look(&mut self, rig: &RigStatus, tally: Tally) -> Option<Rate> {
+        let mut states = Vec::from_iter(rig.devices.lock().iter().map(|device| device.state())).into_iter();
+        let is_steady = states.all(|state| state == DeviceState::Working || !state.is_sound()) && tally.keys > 0.0;
+        // A stretch in which a prefix was met may have been spent mostly on writing results.
+        self.start = self.start.filter(|start| start.open == tally.open).or(Some(tally)).filter(|_| is_steady);
+        let start = self.start.take_if(|start| tally.counted - start.counted >= MEASURE_FOR)?;
+        self.best = self.best.max((tally.keys - start.keys) / (tally.counted - start.counted).as_secs_f64());
+        Some(Rate(self.best))
+    }
+}
