@@ -14,6 +14,7 @@ mod rig;
 
 mod factor;
 mod mining;
+mod vanity;
 
 mod config;
 

@@ -22,6 +22,7 @@ use crate::{
     rig,
     rig::{Device, DeviceSelector, Threads},
     status::{HASHRATE_UNIT, Rate},
+    vanity,
 };
 use anyhow::{Context, Result, ensure};
 use std::{path::PathBuf, time::Duration};
@@ -31,7 +32,7 @@ const USUAL_PERIODS: u32 = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The proof of work, or "factor" for trial factoring
+    /// The proof of work, "factor" for trial factoring, or "vanity" for the address search
     #[arg(long, short, visible_alias = "algo", default_value = "rshash", ignore_case = true, value_parser = workloads::names())]
     algorithm: String,
     /// A GPU's number from 0, "gpu" for the first, "cpu", "opencl:P:D" or a PCI address
@@ -55,6 +56,9 @@ pub struct Args {
     /// For factor: search from 2^LO to twice that [default: 76]
     #[arg(long, value_name = "LO")]
     bits: Option<u64>,
+    /// For vanity: how many prefixes of 10 characters to look for at once [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=vanity::MOST_PREFIXES as i64))]
+    prefixes: Option<u32>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -72,19 +76,31 @@ impl Args {
         Ok(find_devices(vec![self.device], Threads { count: self.threads.map(usize::from), niceness: 0 })?.remove(0))
     }
 
-    fn assignment(&self) -> Result<Assignment> {
-        ensure!(
-            self.height.or(self.periods).is_none() && self.baseline.is_none(),
+    fn refuse_flags_of_other_jobs(&self) -> Result<(), WrongUsage> {
+        let [is_factor, is_vanity] = [factor::MEASURE, vanity::MEASURE].map(|measure| self.names(measure.name));
+        let problem = if (is_factor || is_vanity) && (self.height.or(self.periods).is_some() || self.baseline.is_some())
+        {
             "--height, --periods and --baseline are for mining; leave them out"
-        );
+        } else if !is_factor && self.exponent.or(self.bits).is_some() {
+            "--exponent and --bits go with --algorithm factor"
+        } else if !is_vanity && self.prefixes.is_some() {
+            "--prefixes goes with --algorithm vanity"
+        } else {
+            return Ok(());
+        };
+        Err(WrongUsage(problem.into()))
+    }
+
+    fn names(&self, algorithm: &str) -> bool {
+        self.algorithm.eq_ignore_ascii_case(algorithm)
+    }
+
+    fn assignment(&self) -> Result<Assignment> {
         let bitlo = self.bits.unwrap_or(USUAL_WORK.bitlo.into());
         Assignment::new(self.exponent.unwrap_or(USUAL_WORK.exponent.into()), bitlo, bitlo.saturating_add(1))
     }
 
     fn course(&self, algorithm: Algorithm) -> Result<Course, WrongUsage> {
-        if self.exponent.or(self.bits).is_some() {
-            return Err(WrongUsage("--exponent and --bits go with --algorithm factor".into()));
-        }
         let has_periods = algorithm.schedule.is_some();
         if !has_periods && self.height.or(self.periods).is_some() {
             return Err(WrongUsage(format!(
@@ -98,10 +114,29 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    match algorithm::all().find(|algorithm| algorithm.name.eq_ignore_ascii_case(&args.algorithm)) {
+    args.refuse_flags_of_other_jobs()?;
+    match algorithm::all().find(|algorithm| args.names(algorithm.name)) {
         Some(algorithm) => mine(algorithm, args),
+        None if args.names(vanity::MEASURE.name) => search_addresses(args),
         None => factor(args),
     }
+}
+
+fn search_addresses(args: Args) -> Result<()> {
+    let report = rig::run_once(&args.device()?, &args.guards.settings()?, move |guard| {
+        vanity::bench(guard, &args.knobs.0, args.prefixes.unwrap_or(1), args.seconds)
+    })?;
+    if args.json {
+        return say_json(&report);
+    }
+    let vanity::Benchmark { algorithm, device, device_name, variant, prefixes, seconds, launches_checked, .. } =
+        &report;
+    let (rate, finds) = (report.keys_per_second.show(vanity::MEASURE.unit), report.finds_verified);
+    say!("{algorithm} on {device} ({device_name}): {variant}")?;
+    say!("rate      {rate} over {seconds:.1} s, with {prefixes} in the list of prefixes")?;
+    say!(
+        "checked   the self-test passed, so did each of {launches_checked} launches, and the CPU confirmed {finds} finds"
+    )
 }
 
 fn factor(args: Args) -> Result<()> {

@@ -20,6 +20,9 @@ mod run;
 mod selftest;
 mod top;
 mod tune;
+mod vanity;
+mod vanity_key;
+mod vanity_odds;
 mod view;
 mod workloads;
 
@@ -34,7 +37,7 @@ const WRONG_USAGE: u8 = 2;
 /// `EX_CONFIG`, on which the unit does not restart.
 const BAD_CONFIG: u8 = 78;
 
-/// OpenCL mining daemon for KawPow, FiroPoW, RSHash, SHA-256d and scrypt, and for factoring Mersenne numbers
+/// OpenCL mining daemon for KawPow, FiroPoW, RSHash, SHA-256d and scrypt, which also factors Mersenne numbers and searches for vanity addresses
 #[derive(Parser)]
 #[command(name = "reaperd", version, after_help = "Exit status: 0 success, 1 failure, 2 wrong usage, 78 wrong config.")]
 #[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
@@ -63,6 +66,10 @@ enum Command {
     Hash(hash::Args),
     /// Search for factors of a Mersenne number, or work through a GIMPS work file
     Factor(factor::Args),
+    /// Search for a Bitcoin address that starts with a text of your choice
+    Vanity(vanity::Args),
+    /// Have somebody else search for your address, without their learning its key
+    VanityKey(vanity_key::Args),
     /// Measure a device's rate
     Bench(bench::Args),
     /// Compare each stage of the kernels with the CPU
@@ -116,8 +123,9 @@ pub fn main() -> ! {
 /// Commands that print a result keep standard output for it.
 fn start(command: &Command) -> io::Result<()> {
     let serves = matches!(command, Command::Run(_) | Command::Demo(_) | Command::DemoPool(_));
-    if serves || matches!(command, Command::Top(_) | Command::Factor(_)) {
-        let owes_a_result = matches!(command, Command::Factor(args) if args.owes_a_result());
+    if serves || matches!(command, Command::Top(_) | Command::Factor(_) | Command::Vanity(_)) {
+        let owes_a_result =
+            matches!(command, Command::Factor(args) if args.owes_a_result()) || matches!(command, Command::Vanity(_));
         signals::take_over(matches!(command, Command::Run(_)), if owes_a_result { FAILURE } else { 0 })?;
     }
     if serves { log::start(io::stdout()) } else { log::start(io::stderr()) }
@@ -133,6 +141,8 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Devices(args) => devices::run(args),
         Command::Hash(args) => hash::run(args),
         Command::Factor(args) => block_on(factor::run(args)),
+        Command::Vanity(args) => block_on(vanity::run(args)),
+        Command::VanityKey(args) => vanity_key::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Selftest(args) => selftest::run(args),
         Command::Tune(args) => tune::run(args),

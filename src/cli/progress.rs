@@ -29,9 +29,13 @@ impl ProgressView {
         let (Some(current), Some(progress)) = (current, *task.progress.lock()) else { return };
         let throughput = task.meter.lock().read(Instant::now());
         let rate = throughput.measure.map(|measure| format!(", {}", throughput.rates.last_10s.show(measure.unit)));
-        let words = format!("{progress}{}, on {current}", rate.unwrap_or_default());
+        self.show_words(progress.done, format!("{progress}{}, on {current}", rate.unwrap_or_default()));
+    }
+
+    /// `done` is from 0 to 1.
+    pub fn show_words(&mut self, done: f64, words: String) {
         if !self.bar.is_hidden() {
-            self.bar.set_position((progress.done * BAR_STEPS as f64) as u64);
+            self.bar.set_position((done * BAR_STEPS as f64) as u64);
             self.bar.set_message(words);
         } else if self.last_line.elapsed() >= LINE_EVERY {
             self.last_line = Instant::now();

@@ -1,6 +1,6 @@
 //! Everything that `bench`, `tune` and `selftest` can run, whatever its job.
 
-use crate::{factor::TrialFactoring, mining::algorithm, rig::Workload};
+use crate::{factor::TrialFactoring, mining::algorithm, rig::Workload, vanity::VanitySearch};
 use clap::builder::PossibleValuesParser;
 
 pub fn names() -> PossibleValuesParser {
@@ -8,7 +8,7 @@ pub fn names() -> PossibleValuesParser {
 }
 
 fn all() -> impl Iterator<Item = &'static dyn Workload> {
-    algorithm::RECIPES.iter().map(|&recipe| recipe as _).chain([&TrialFactoring as _])
+    algorithm::RECIPES.iter().map(|&recipe| recipe as _).chain([&TrialFactoring as _, &VanitySearch as _])
 }
 
 #[derive(clap::Args)]

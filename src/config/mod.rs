@@ -25,6 +25,7 @@ use crate::{
         knobs::Knob,
         settings::{CPU_KEYS, GPU_KEYS, RigSettings},
     },
+    vanity,
 };
 use std::{
     io::ErrorKind,
@@ -65,7 +66,7 @@ pub struct MonitorSettings {
 
 /// Those of every job's kernels, each once.
 pub fn knobs() -> Vec<&'static Knob> {
-    let mut knobs = Vec::from_iter(algorithm::knobs().chain(factor::KNOBS.iter().copied()));
+    let mut knobs = Vec::from_iter(algorithm::knobs().chain(factor::KNOBS.iter().chain(vanity::KNOBS).copied()));
     knobs.sort_unstable_by_key(|knob| knob.key);
     knobs.dedup_by_key(|knob| knob.key);
     knobs

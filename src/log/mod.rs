@@ -106,9 +106,13 @@ pub fn flush() {
     }
 }
 
-fn style_for(output: &File) -> Style {
+pub fn is_journal(output: &File) -> bool {
     let identity = output.metadata().map(|file| format!("{}:{}", file.dev(), file.ino()));
-    if identity.is_ok_and(|identity| env::var("JOURNAL_STREAM") == Ok(identity)) {
+    identity.is_ok_and(|identity| env::var("JOURNAL_STREAM") == Ok(identity))
+}
+
+fn style_for(output: &File) -> Style {
+    if is_journal(output) {
         Style::Journal
     } else if output.is_terminal() && env::var_os("NO_COLOR").is_none_or(|v| v.is_empty()) {
         Style::Colour

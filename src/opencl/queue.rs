@@ -71,8 +71,12 @@ impl Queue {
 
     /// Sets the buffer's first elements. They may land at any time until [`Self::finish`] returns.
     pub fn write<T: Element>(&self, buffer: &Buffer<T>, data: &[T]) -> Result<()> {
+        self.write_at(buffer, 0, data)
+    }
+
+    pub fn write_at<T: Element>(&self, buffer: &Buffer<T>, first: usize, data: &[T]) -> Result<()> {
         // SAFETY: the write is blocking, so the driver is done with the data on return.
-        unsafe { core::enqueue_write_buffer(&self.0, &buffer.raw, true, 0, data, NO_WAIT_LIST, NO_EVENT) }
+        unsafe { core::enqueue_write_buffer(&self.0, &buffer.raw, true, first, data, NO_WAIT_LIST, NO_EVENT) }
             .during("clEnqueueWriteBuffer")
     }
 

@@ -1,6 +1,7 @@
 //! Hashing in the lanes of the CPU's vectors.
 
 pub mod dispatch;
+pub mod hash160;
 pub mod sha256;
 pub mod transpose;
 pub mod vector;

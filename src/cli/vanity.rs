@@ -1,0 +1,169 @@
+//! `reaperd vanity`
+
+use super::{
+    guards::Guards,
+    output::say,
+    pool_flags::WrongUsage,
+    progress::ProgressView,
+    vanity_key::KeyOutput,
+    vanity_odds::{Outlook, Stopwatch, progress},
+};
+use crate::{
+    daemon::signals,
+    log,
+    plumbing::{storage, text},
+    rig::{DeviceRequest, DeviceSelector, Rig, Selection, Staffing, Task, Threads},
+    status::{Rate, RigStatus},
+    vanity,
+    vanity::{Goals, Hunt, MOST_LIST_BYTES, Owner, Reading, Tally},
+};
+use anyhow::{Context, Result, bail, ensure};
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+use tokio::time::sleep;
+use tracing::{info, warn};
+
+const TICK: Duration = Duration::from_millis(20);
+/// For the devices to wipe their keys, and again for the output.
+const STOP_PATIENCE: Duration = Duration::from_millis(1200);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How the address starts: with 1 for P2PKH, 3 for P2SH-P2WPKH, or bc1q for bech32. A ? is any character. A * is any run of characters, and makes the text match the whole address
+    #[arg(value_name = "PREFIX", required_unless_present = "input")]
+    prefixes: Vec<String>,
+    /// Read more prefixes from this file, one on each line
+    #[arg(long, short, value_name = "FILE")]
+    input: Option<PathBuf>,
+    /// Stop after this many results for each prefix
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    count: u32,
+    /// Take each letter as a capital or as a small one
+    #[arg(long)]
+    ignore_case: bool,
+    /// Make uncompressed keys, for very old wallets; only for prefixes that start with 1
+    #[arg(long)]
+    uncompressed: bool,
+    /// Search for somebody else, who made this key with `reaperd vanity-key new`, and find only a partial key
+    #[arg(long, value_name = "HEX")]
+    public_key: Option<String>,
+    /// Print the exact odds and the time on this machine, and make no key
+    #[arg(long, conflicts_with = "output")]
+    estimate: bool,
+    #[command(flatten)]
+    output: KeyOutput,
+    /// A device to use; may be repeated [default: every GPU, or else "cpu"]
+    #[arg(long, short, value_name = "D", value_delimiter = ',')]
+    device: Vec<DeviceSelector>,
+    /// Threads of the "cpu" device [default: one thread per core]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    #[command(flatten)]
+    guards: Guards,
+}
+
+impl Args {
+    fn wishes(&self) -> Result<(Goals, Option<Owner>)> {
+        let owner = self.public_key.as_deref().map(Owner::parse).transpose()?;
+        let read = |path: &PathBuf| {
+            let name = text::printable(&path.to_string_lossy(), 200);
+            storage::read_text(path, MOST_LIST_BYTES)
+                .with_context(|| format!("cannot read {name}"))
+                .map(|text| (name, text))
+        };
+        let list = self.input.as_ref().map(read).transpose()?;
+        let reading = Reading { ignores_case: self.ignore_case, is_uncompressed: self.uncompressed };
+        let goals =
+            Goals::new(&self.prefixes, list.as_ref().map(|(name, text)| (&**name, &**text)), reading, self.count)?;
+        ensure!(
+            owner.is_none() || (goals.open(), self.count) == (1, 1),
+            "--public-key takes one prefix and gives one result, because one final key would give away any other that \
+             was made from the same public key"
+        );
+        Ok((goals, owner))
+    }
+
+    fn devices(&self, configured: Threads) -> Result<(Selection, Vec<DeviceSelector>)> {
+        let threads = Threads { count: self.threads.map(usize::from).or(configured.count), ..configured };
+        let select =
+            |selectors: Vec<_>| Ok((DeviceRequest { selectors: selectors.clone(), threads }.select()?, selectors));
+        if !self.device.is_empty() {
+            return select(self.device.clone());
+        }
+        select(vec![DeviceSelector::AllGpus]).or_else(|_: anyhow::Error| {
+            warn!("no GPU was found, so the search runs on the CPU, which is far slower; `reaperd devices` says why");
+            select(vec![DeviceSelector::Cpu])
+        })
+    }
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    vanity::forbid_core_dumps()?;
+    let settings = args.guards.settings()?;
+    let (goals, owner) = args.wishes().map_err(|problem| WrongUsage(format!("{problem:#}")))?;
+    let outlook = Outlook::of(&goals);
+    if !args.estimate {
+        outlook.refuse_the_hopeless()?;
+        log::configure(log::Settings::DEFAULT);
+        info!("{}", outlook.describe());
+    } else if !args.output.json {
+        say!("odds  {}", outlook.describe())?;
+    }
+    let (selection, devices) = args.devices(settings.threads)?;
+    let status = RigStatus::new();
+    let mut rig = Rig::new(status.clone());
+    rig.vet(Some(&selection), &settings)?;
+    let hunt = Hunt::new(goals, owner, (!args.estimate).then(|| args.output.open()).transpose()?);
+
+    let stop = signals::next();
+    rig.configure(Some(selection), settings, vec![Staffing { task: hunt.clone(), devices }])?;
+    let watched = tokio::select! {
+        _ = stop => Ok(None),
+        watched = watch(&mut rig, &status, &hunt, (!args.estimate).then_some(&outlook)) => watched,
+    };
+
+    rig.stop();
+    let began = Instant::now();
+    while !rig.has_stopped() && began.elapsed() < STOP_PATIENCE {
+        sleep(TICK / 4).await;
+    }
+    hunt.close(STOP_PATIENCE)?;
+    match (watched?, hunt.tally()) {
+        (Some(rate), _) => outlook.print_estimate(rate, args.output.json),
+        _ if args.estimate => bail!("stopped before the rate was measured"),
+        (None, Tally { results, keys, expected, open, .. }) => {
+            let time = text::seconds(status.started.elapsed().as_secs_f64());
+            let summary = format!("found {results} in {} over {time}", text::metric(keys, "keys"));
+            ensure!(open == 0, "stopped before the end: {summary}, where the odds give {expected:.1} on average");
+            info!("{summary}");
+            Ok(())
+        }
+    }
+}
+
+/// Until the hunt is over. Without an outlook to judge it by, it returns the rate as soon as that is known.
+async fn watch(rig: &mut Rig, status: &RigStatus, hunt: &Hunt, outlook: Option<&Outlook>) -> Result<Option<Rate>> {
+    let (mut view, mut stopwatch, mut has_warned) = (ProgressView::new()?, Stopwatch::default(), false);
+    while !hunt.is_over() {
+        ensure!(rig.supervise(), "no working device is left");
+        let tally = hunt.tally();
+        match (stopwatch.look(status, tally), outlook) {
+            (Some(rate), None) => return Ok(Some(rate)),
+            (Some(rate), Some(outlook)) => {
+                outlook.judge(&tally, rate)?;
+                if !std::mem::replace(&mut has_warned, true) {
+                    outlook.warn_of_the_hardest(rate);
+                }
+            }
+            (None, Some(_)) if tally.keys > 0.0 => {
+                let (chance, words) = progress(&tally, hunt.status().meter.lock().read(Instant::now()).rates.last_10s);
+                view.show_words(chance, words);
+            }
+            (None, _) => {}
+        }
+        sleep(TICK).await;
+    }
+    Ok(None)
+}
