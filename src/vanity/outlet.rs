@@ -4,11 +4,12 @@ use super::address::Kind;
 use crate::{log, plumbing::storage};
 use anyhow::{Context, Result, ensure};
 use bitcoin::{
-    NetworkKind, PrivateKey,
+    base58,
     secp256k1::{PublicKey, SecretKey},
 };
 use secrecy::zeroize::{Zeroize, Zeroizing};
 use std::{
+    fmt,
     fs::{File, Permissions},
     io,
     io::Write,
@@ -20,6 +21,7 @@ use std::{
 };
 use tracing::warn;
 
+const MAIN_NETWORK: u8 = 0x80;
 const PRIVATE: u32 = 0o600;
 const OTHERS: u32 = 0o077;
 const BUFFER_BYTES: usize = 256 << 10;
@@ -99,7 +101,7 @@ impl Outlet {
     /// Call it inside `leaving_no_trace`. No value needs escaping: a prefix has only letters, digits, `?` and `*`.
     pub fn add(&mut self, &Found { prefix, kind, address, key, is_partial }: &Found) -> io::Result<()> {
         let (label, compressed) = (kind.label(), kind != Kind::Uncompressed);
-        let (wif, digits) = (PrivateKey { compressed, network: NetworkKind::Main.into(), inner: key }, Digits(key));
+        let (wif, digits) = (Wif { key, compressed }, Digits(key));
         let secrets = &mut *self.secrets;
         if self.is_json {
             let prefix = serde_json::to_string(&prefix)?;
@@ -121,7 +123,7 @@ impl Outlet {
 
     /// An owner's key for a split search. Call it inside `leaving_no_trace`.
     pub fn add_pair(&mut self, key: SecretKey, public: PublicKey) -> io::Result<()> {
-        let (wif, public) = (PrivateKey::new(key, NetworkKind::Main), hex::encode_upper(public.serialize()));
+        let (wif, public) = (Wif { key, compressed: true }, hex::encode_upper(public.serialize()));
         if self.is_json {
             writeln!(self.notices, r#"{{"public_key":"{public}"}}"#)?;
             writeln!(self.secrets, r#"{{"public_key":"{public}","wif":"{wif}"}}"#)
@@ -152,10 +154,25 @@ impl Outlet {
     }
 }
 
+/// The library's own type for this would leave the text on the heap.
+struct Wif {
+    key: SecretKey,
+    compressed: bool,
+}
+
+impl fmt::Display for Wif {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut bytes = [MAIN_NETWORK; 34];
+        bytes[1..33].copy_from_slice(&self.key.secret_bytes());
+        bytes[33] = 1;
+        base58::encode_check_to_fmt(f, &bytes[..33 + usize::from(self.compressed)])
+    }
+}
+
 struct Digits(SecretKey);
 
-impl std::fmt::Display for Digits {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl fmt::Display for Digits {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.secret_bytes().iter().try_for_each(|byte| write!(f, "{byte:02X}"))
     }
 }
