@@ -6,6 +6,8 @@ mod prefix;
 mod space;
 mod sweep;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use goals::{Goals, MOST_LIST_BYTES, MOST_PREFIXES};
 pub use pattern::Pattern;
