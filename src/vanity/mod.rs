@@ -10,8 +10,6 @@ mod outlet;
 mod owner;
 mod search;
 mod split;
-#[cfg(test)]
-mod tests;
 mod wish;
 mod worker;
 mod workload;

@@ -45,3 +45,57 @@ pub fn combine(owner: SecretKey, partial: SecretKey, address: &str) -> Option<(K
         Some((kind, key))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::vanity::keys::small_key;
+    use bitcoin::PrivateKey;
+
+    fn owner_of(key: SecretKey) -> Owner {
+        Owner::parse(&key.public_key(&CURVE).to_string()).unwrap()
+    }
+
+    #[test]
+    fn the_example_in_vanitysearchs_manual_combines() {
+        let [owner, partial, whole] = [
+            "L4U2Ca2wyo721n7j9nXM9oUWLzCj19nKtLeJuTXZP3AohW9wVgrH",
+            "L2hbovuDd8nG4nxjDq1yd5qDsSQiG8xFsAFbHMcThqfjSP6WLg89",
+            "L1NHFgT826hYNpNN2qd85S7F7cyZTEJ4QQeEinsCFzknt3nj9gqg",
+        ]
+        .map(|wif| PrivateKey::from_wif(wif).unwrap().inner);
+        let address = "1ALicegohz9YgrLLa4ADCmam7X2Zr6xJZx";
+        assert_eq!(combine(owner, partial, address), Some((Kind::P2pkh, whole)));
+        assert!(owner_of(owner).will_reach(Kind::P2pkh, address, &partial));
+        assert_eq!(combine(whole, partial, address), None);
+        assert!(!owner_of(whole).will_reach(Kind::P2pkh, address, &partial));
+    }
+
+    #[test]
+    fn a_hit_in_the_variant_minus_lambda_combines() {
+        let (owner, partial) = (small_key(7).unwrap(), turn_key(small_key(11).unwrap(), 1).unwrap().negate());
+        assert_eq!(partial, "6ab78db3bc09e658e75ccbe42735b01c22bff38b579319bd6a2d02de164fe11e".parse().unwrap());
+        let whole = "22fdd09a79849034635207d26eb4f1a318dab8f1d29a8ce6d0bfa292f8c23582".parse().unwrap();
+        let address = "1ACbhqpDVZsNiK1QJRjPeowwxHwFoZAdYM";
+        assert_eq!(combine(owner, partial, address), Some((Kind::P2pkh, whole)));
+        assert!(owner_of(owner).will_reach(Kind::P2pkh, address, &partial));
+    }
+
+    #[test]
+    fn a_public_key_must_lie_on_the_curve_and_is_never_quoted() {
+        let point = small_key(7).unwrap().public_key(&CURVE);
+        let mut long = point.serialize_uncompressed();
+        assert_eq!(Owner::parse(&hex::encode_upper(long)).unwrap().0[0], point);
+        long[64] ^= 2;
+        for (text, cause) in [
+            (hex::encode(long), "does not lie on the curve"),
+            (format!("02{:064x}", 5), "does not lie on the curve"),
+            (format!("02{}", "f".repeat(64)), "does not lie on the curve"),
+            ("00".into(), "66 hex digits"),
+            ("7a".repeat(32), "66 hex digits"),
+        ] {
+            let refusal = Owner::parse(&text).err().unwrap().to_string();
+            assert!(refusal.contains(cause) && !refusal.contains(&text), "{refusal}");
+        }
+    }
+}

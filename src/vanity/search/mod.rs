@@ -7,6 +7,8 @@ mod kernels;
 mod lanes;
 mod searcher;
 mod self_test;
+#[cfg(test)]
+mod tests;
 mod tuning;
 mod walk;
 

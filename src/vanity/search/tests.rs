@@ -1,0 +1,191 @@
+//! The field arithmetic against `ruint`, and the walks against the library.
+
+use super::{
+    Tuning,
+    checks::Audit,
+    cpu::CpuWalker,
+    field::Field,
+    kernels::Kernels,
+    lanes::Lanes,
+    self_test::SelfTest,
+    walk::{Hit, VARIANTS, Walker},
+};
+use crate::{
+    opencl::{Context, DeviceInfo},
+    testing::{amdgcn_assembly, gpu, opencl_device, seeded},
+    vanity::{
+        address::Kind,
+        keys::{CURVE, small_key},
+        wish::Form,
+    },
+};
+use proptest::{prelude::*, test_runner::TestRunner};
+use ruint::{aliases::U256, uint};
+
+const P: U256 = uint!(0xfffffffffffffffffffffffffffffffffffffffffffffffffffffffefffffc2f_U256);
+const PLAIN: Form = Form { kind: Kind::P2pkh, has_patterns: false };
+const BATCH: usize = 64;
+const PROBE: &str = "
+kernel void probe(global uint4 *cases)
+{
+    global uint4 *own = cases + 8 * get_global_id(0);
+    Field a = load_field(own, 1), b = load_field(own + 2, 1);
+    store_field(own, 1, multiply(a, b));
+    store_field(own + 2, 1, subtract(a, b));
+    store_field(own + 4, 1, is_zero(a) ? a : negate(a));
+    store_field(own + 6, 1, invert(a));
+}";
+
+/// Without AMD's library these would be calls, around which the compiler must spill.
+const AMD_BUILT_INS: &str = "
+#define amd_bitalign __builtin_amdgcn_alignbit
+#define bitselect(a, b, c) ((a) ^ (((a) ^ (b)) & (c)))
+#define upsample(high, low) ((ulong)(high) << 32 | (low))
+#define clz __builtin_clz
+#define barrier(flags) __builtin_amdgcn_s_barrier()
+#define atomic_inc(counter) __sync_fetch_and_add(counter, 1)
+";
+
+/// Many have words that make every carry run on, or lie at either end of the field.
+fn elements() -> impl Strategy<Value = U256> {
+    let word = prop_oneof![Just(0), Just(1), Just(u32::MAX), Just(u32::MAX - 1), any::<u32>()];
+    let small = (any::<u64>(), 0..64).prop_map(|(number, shift)| U256::from(number >> shift));
+    prop_oneof![
+        any::<[u64; 4]>().prop_map(U256::from_limbs),
+        prop::array::uniform8(word).prop_map(|words| U256::from_limbs(bytemuck::cast(words))),
+        small.clone(),
+        small.prop_map(|number| P - number),
+    ]
+    .prop_map(|number| number % P)
+}
+
+/// In half of them the product is one of those edge cases too.
+fn operands() -> impl Strategy<Value = [U256; 2]> {
+    (elements(), elements(), any::<bool>())
+        .prop_map(|(a, b, aims)| [a, a.inv_mod(P).filter(|_| aims).map_or(b, |inverse| inverse.mul_mod(b, P))])
+}
+
+fn expected([a, b]: [U256; 2]) -> [[u64; 4]; 4] {
+    [a.mul_mod(b, P), a.add_mod(P - b, P), (P - a) % P, a.inv_mod(P).unwrap_or_default()].map(U256::into_limbs)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 4000, ..seeded() })]
+    #[test]
+    fn the_cpus_field_agrees_with_a_big_integer_crate(operands in operands()) {
+        let [a, b] = operands.map(|number| Field(number.into_limbs()));
+        prop_assert_eq!([a * b, a - b, -a, a.inverse()].map(|result| result.0), expected(operands));
+    }
+}
+
+fn check_field(info: &DeviceInfo, tuning: Tuning) {
+    let context = Context::new(info, None).unwrap();
+    let program = tuning.field_source(info).with(&[PROBE]).build(&context).unwrap();
+    let (kernel, buffer) = (program.kernel("probe").unwrap(), context.allocate::<u32>(32 * BATCH).unwrap());
+    let queue = context.queue().unwrap();
+    let outcome = TestRunner::new(seeded()).run(&prop::collection::vec(operands(), BATCH).no_shrink(), |cases| {
+        let limbs = Vec::from_iter(cases.iter().map(|&[a, b]| [a, b, a, b].map(U256::into_limbs)));
+        queue.write(&buffer, bytemuck::cast_slice(&limbs)).unwrap();
+        // SAFETY: the buffer has 32 words for each item, and the items are whole groups.
+        unsafe { queue.enqueue(&kernel, BATCH, 32, &[buffer.arg()]) }.unwrap();
+        for (&case, got) in cases.iter().zip(queue.read(&buffer, 32 * BATCH).unwrap().chunks(32)) {
+            prop_assert_eq!(got, bytemuck::cast::<_, [u32; 32]>(expected(case)), "{:x?}", case);
+        }
+        Ok(())
+    });
+    outcome.unwrap_or_else(|failure| panic!("{tuning}: {:.900}", failure.to_string()));
+}
+
+#[test]
+fn the_kernels_field_agrees_with_a_big_integer_crate() {
+    let info = opencl_device();
+    check_field(&info, Tuning::variants(&info).unwrap()[0]);
+}
+
+fn check_walk(walker: &mut dyn Walker, forms: impl IntoIterator<Item = Form>) {
+    let test = SelfTest::new(walker.shape()).unwrap();
+    for form in forms {
+        let (_, places) = test.launch(form, 1);
+        assert!((0..VARIANTS).all(|variant| places.iter().any(|place| place % VARIANTS == variant)), "{form}");
+        assert!(places.last() > Some(&walker.shape().keys_per_step()), "{form}");
+        walker.build(form).unwrap();
+        test.run(walker, form).unwrap_or_else(|error| panic!("{form}, {}: {error}", walker.describe()));
+    }
+}
+
+/// A centre that is in the table gives a zero divisor.
+fn check_zero_divisor(walker: &mut dyn Walker) {
+    let lanes = walker.shape().group;
+    let (launch, _) = SelfTest::new(walker.shape()).unwrap().launch(PLAIN, lanes);
+    let centres = (0..lanes).map(|lane| small_key(if lane == 0 { 5 } else { 1 << 99 }).unwrap().public_key(&CURVE));
+    walker.place(0, 0, &Vec::from_iter(centres)).unwrap();
+    walker.start(0, &launch).unwrap();
+    assert_eq!(walker.finish(0, &launch).unwrap().lanes_done, lanes - 1);
+}
+
+#[test]
+fn the_cpu_finds_what_the_library_finds_in_all_six_variants() {
+    let mut walker = CpuWalker::new(1, 0).unwrap();
+    check_walk(&mut walker, Form::all());
+    check_zero_divisor(&mut walker);
+}
+
+#[test]
+fn every_kernel_finds_what_the_library_finds_in_all_six_variants() {
+    let info = opencl_device();
+    let mut walker = Kernels::new(&info, Tuning::variants(&info).unwrap()[0]).unwrap();
+    check_walk(&mut walker, Form::all());
+    check_zero_divisor(&mut walker);
+}
+
+#[test]
+fn the_fast_kernel_in_an_odd_shape_finds_the_same() {
+    check_walk(&mut Kernels::new(&opencl_device(), Tuning { is_fast: true, pairs: 19, group: 3 }).unwrap(), [PLAIN]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn on_a_gpu_every_vanity_kernel_agrees_with_the_library() {
+    let info = gpu();
+    for tuning in Tuning::variants(&info).unwrap() {
+        check_field(&info, tuning);
+        let mut walker = Kernels::new(&info, tuning).unwrap();
+        check_walk(&mut walker, Form::all());
+        check_zero_divisor(&mut walker);
+    }
+}
+
+#[test]
+fn the_kernels_compile_for_amd_without_spills() {
+    let mut info = opencl_device();
+    (info.is_gpu, info.has_amd_media_ops) = (true, true);
+    let tuning = Tuning::variants(&info).unwrap()[0];
+    for form in [PLAIN, Form { kind: Kind::Nested, has_patterns: true }] {
+        let mut source = tuning.source(&info, form);
+        source.text.insert_str(0, AMD_BUILT_INS);
+        let assembly = amdgcn_assembly(&source);
+        assert!(assembly.contains("v_mad_u64_u32"), "{form}");
+        assert!(assembly.lines().filter(|line| line.contains(".vgpr_spill_count")).all(|line| line.ends_with(" 0")));
+    }
+}
+
+#[test]
+fn a_lane_gives_one_key_and_then_starts_anew() {
+    let mut lanes = Lanes::new(CpuWalker::new(40, 0).unwrap().shape(), None);
+    let first = lanes.renew(600).unwrap();
+    assert_eq!(Vec::from_iter(first.iter().map(|&(lane, _)| lane)), Vec::from_iter(0..600));
+    let hit = Hit { lane: 7, place: 1234 };
+    assert_eq!(lanes.public_key(hit).unwrap(), lanes.release(hit).unwrap().public_key(&CURVE));
+    assert!(lanes.release(Hit { place: 0, ..hit }).is_err());
+    let [(7, centre)] = lanes.renew(600).unwrap()[..] else { panic!("only that lane is renewed") };
+    assert!(first.iter().all(|&(_, old)| old != centre));
+}
+
+#[test]
+fn the_audit_passes_bad_luck_and_fails_a_device_that_loses_a_sixth() {
+    let mut audit = Audit::default();
+    assert!(audit.add(40.0, 0).is_ok() && audit.add(40.0, 0).is_err());
+    let mut audit = Audit::default();
+    (0..100_000).for_each(|_| audit.add(6.0, 6).unwrap());
+    assert!((0..2000).any(|_| audit.add(6.0, 5).is_err()));
+}
