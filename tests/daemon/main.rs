@@ -27,3 +27,6 @@ mod stratum;
 mod tasks;
 mod templates;
 mod transports;
+mod vanity;
+mod vanity_faults;
+mod vanity_keys;
