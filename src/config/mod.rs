@@ -39,6 +39,8 @@ use tracing::Level;
 pub use tasks::{TaskConfig, Work};
 
 pub const DEFAULT_PATH: &str = "/etc/reaperd/reaperd.toml";
+const IF_MISSING: &str =
+    "; create it with `reaperd init`, name another file with --config, or name a pool with -a and -o";
 const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -112,13 +114,13 @@ impl ConfigFile {
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        Self::parse(path, &read_file(path)?)
+        Self::parse(path, &read_file(path, IF_MISSING)?)
     }
 
     /// Refuses the mistakes that the daemon only logs, because they spoil one pool or one file and leave
     /// the rest working.
     pub fn check_strictly(path: &Path) -> Result<(), ConfigError> {
-        let text = read_file(path)?;
+        let text = read_file(path, IF_MISSING)?;
         let file = TomlFile { path, text: &text, schema: &SCHEMA };
         let document = file.parse()?;
         let top = file.top(&document)?;
@@ -130,7 +132,7 @@ impl Config {
 
     /// Only how devices are driven and guarded, for the commands that use no pool.
     pub fn load_rig_settings(path: &Path) -> Result<RigSettings, ConfigError> {
-        let text = read_file(path)?;
+        let text = read_file(path, "")?;
         let file = TomlFile { path, text: &text, schema: &SCHEMA };
         RigSettings::read(&file.top(&file.parse()?)?, &knobs())
     }
@@ -168,14 +170,9 @@ impl Config {
     }
 }
 
-fn read_file(path: &Path) -> Result<String, ConfigError> {
+fn read_file(path: &Path, if_missing: &str) -> Result<String, ConfigError> {
     storage::read_text(path, MAX_BYTES).map_err(|error| {
-        let fix = match error.kind() {
-            ErrorKind::NotFound => {
-                "; create it with `reaperd init`, name another file with --config, or name a pool with -a and -o"
-            }
-            _ => "",
-        };
+        let fix = if error.kind() == ErrorKind::NotFound { if_missing } else { "" };
         ConfigError::of_file(path, format!("cannot be read: {error}{fix}"))
     })
 }

@@ -125,7 +125,7 @@ fn explain_absence(selector: DeviceSelector, inventory: &Inventory) -> String {
     };
     format!(
         "{missing}. Found: {}. Install the card's OpenCL driver and ocl-icd-libopencl1, or name a device from \
-         `reaperd devices`. Mining can also use \"cpu\".",
+         `reaperd devices`. Mining and the vanity search can also use \"cpu\".",
         Vec::from_iter(found).join("; ")
     )
 }
