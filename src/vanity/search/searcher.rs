@@ -22,7 +22,7 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use bitcoin::secp256k1::SecretKey;
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -66,7 +66,7 @@ pub struct Searcher {
     shape: Shape,
     /// Counts the steps of all lanes.
     pacer: Pacer,
-    audit: Audit,
+    audits: BTreeMap<Form, Audit>,
     /// The most lanes that each slot has run.
     widths: Vec<u32>,
     is_warm: bool,
@@ -102,7 +102,7 @@ impl Searcher {
             shape,
             lanes: (0..shape.slots).map(|_| Lanes::new(shape, owner)).collect(),
             pacer: Pacer::new(shape.group..=u32::MAX, settings.launch),
-            audit: Audit::default(),
+            audits: BTreeMap::new(),
             widths: vec![0; shape.slots],
             is_warm: false,
         })
@@ -185,7 +185,7 @@ impl Searcher {
             }
         }
         let keys = u64::from(launch.lanes) * u64::from(keys_per_lane);
-        self.audit.add(keys as f64 * least_chance, in_table)?;
+        self.audits.entry(form).or_default().add(keys as f64 * least_chance, in_table)?;
         Ok(keys)
     }
 }

@@ -21,7 +21,7 @@ const PAIRS: Knob = Knob {
     key: "vanity_pairs",
     help: "Vanity search: how many pairs of points share one inversion",
     phrase: "{} pairs for each inversion",
-    values: Values::Numbers(16..=2048),
+    values: Values::Numbers(2..=2048),
 };
 pub const KNOBS: &[&Knob] = &[&KERNEL, &PAIRS, &GROUP_SIZE];
 

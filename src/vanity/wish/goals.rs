@@ -14,6 +14,8 @@ pub const MOST_PREFIXES: usize = 1_000_000;
 /// Each is compared with each find in turn.
 const MOST_WITH_WILDCARDS: usize = 256;
 const MOST_RANGES: usize = 4_000_000;
+/// A prefix with a better chance keeps the CPU busy with finds, and so slows a GPU down.
+const EASY: f64 = 1e-6;
 
 struct Goal {
     /// In `Goals::texts`.
@@ -145,6 +147,18 @@ impl Goals {
         }
     }
 
+    /// For a rehearsal: leaves out what a search would find in its first moments, unless nothing else is left.
+    pub fn skip_the_easy(&mut self) {
+        let least = self.list.iter().map(|goal| goal.chance).fold(1.0, f64::min).max(EASY);
+        for index in 0..self.list.len() {
+            if self.list[index].chance > least {
+                self.list[index].lacking = 1;
+                self.count_result(index);
+            }
+        }
+        self.tidy();
+    }
+
     pub fn sweeps(&self) -> Vec<Arc<Sweep>> {
         self.plans.values().map(|plan| plan.sweep.clone()).collect()
     }
@@ -179,7 +193,8 @@ impl Goals {
     pub fn wanting(&self, kind: Kind, address: &str) -> Option<usize> {
         let find = |text| self.list.binary_search_by(|goal| compare(self.reading, goal.text(&self.texts), text)).ok();
         let by_text = (1..=address.len()).filter_map(|length| find(&address[..length]));
-        let by_pattern = self.patterns.iter().filter(|(_, pattern)| pattern.matches(kind, address));
+        let symbols = Vec::from_iter(kind.symbols(address));
+        let by_pattern = self.patterns.iter().filter(|(_, pattern)| pattern.matches(kind, &symbols));
         let open = by_text.chain(by_pattern.map(|&(index, _)| index)).filter(|&index| self.list[index].lacking > 0);
         open.min_by(|&one, &other| self.list[one].chance.total_cmp(&self.list[other].chance))
     }

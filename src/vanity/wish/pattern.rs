@@ -30,9 +30,9 @@ impl Pattern {
         (state << 1 & self.advances[symbol]) | (state & self.stays)
     }
 
-    pub fn matches(&self, kind: Kind, address: &str) -> bool {
-        kind == self.kind
-            && kind.symbols(address).fold(START, |state, symbol| self.step(state, symbol)) & self.accepts != 0
+    /// `symbols` are those of an address of this kind.
+    pub fn matches(&self, kind: Kind, symbols: &[usize]) -> bool {
+        kind == self.kind && symbols.iter().fold(START, |state, &symbol| self.step(state, symbol)) & self.accepts != 0
     }
 
     /// As the kernel's `Pattern`.
@@ -43,7 +43,10 @@ impl Pattern {
     /// The chance that a key's address matches, from a count of the addresses that do.
     pub fn chance(&self) -> f64 {
         let space = Space::of(self.kind);
-        let mut census = Census { pattern: self, space, known: HashMap::new() };
+        let mut symbols = Vec::from_iter(0..self.kind.alphabet().len());
+        symbols.sort_by_key(|&symbol| self.advances[symbol]);
+        let classes = Vec::from_iter(symbols.chunk_by(|&one, &other| self.advances[one] == self.advances[other]));
+        let mut census = Census { pattern: self, space, classes: &classes, known: HashMap::new() };
         let count = |block: &Block| {
             let state = (0..block.zeros).fold(START, |state, _| self.step(state, 0));
             census.count(block, state, U256::ZERO, block.digits)
@@ -55,6 +58,8 @@ impl Pattern {
 struct Census<'a> {
     pattern: &'a Pattern,
     space: &'a Space,
+    /// The symbols that the pattern cannot tell apart.
+    classes: &'a [&'a [usize]],
     /// How many ways there are to a match, from a state and with so many free digits.
     known: HashMap<(u64, usize), f64>,
 }
@@ -66,7 +71,7 @@ impl Census<'_> {
         match overlap(&block.numbers, all.clone()) {
             None => 0.0,
             Some(own) if own == all => self.count_free(state, digits),
-            Some(_) => (self.symbols())
+            Some(_) => (0..self.pattern.kind.alphabet().len())
                 .map(|symbol| {
                     let next = first + self.space.powers[digits - 1] * U256::from(symbol);
                     self.count(block, self.pattern.step(state, symbol), next, digits - 1)
@@ -83,12 +88,11 @@ impl Census<'_> {
         } else if let Some(&count) = self.known.get(&(state, digits)) {
             return count;
         }
-        let count = self.symbols().map(|symbol| self.count_free(self.pattern.step(state, symbol), digits - 1)).sum();
+        let classes = self.classes.iter();
+        let count = classes
+            .map(|class| class.len() as f64 * self.count_free(self.pattern.step(state, class[0]), digits - 1))
+            .sum();
         self.known.insert((state, digits), count);
         count
-    }
-
-    fn symbols(&self) -> std::ops::Range<usize> {
-        0..self.pattern.kind.alphabet().len()
     }
 }

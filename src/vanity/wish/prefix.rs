@@ -32,6 +32,7 @@ impl Reading {
             [b'3', ..] => Kind::Nested,
             b"bc1q" => Kind::Bech32,
             b"bc1p" => bail!("addresses that start with bc1p are taproot, which is not supported; use bc1q"),
+            [b'?' | b'*', ..] => bail!("a pattern must start with 1, 3 or bc1q too, as 1*Love does"),
             // The rest is not shown, since it may be a key in the wrong file.
             _ => bail!(
                 "a prefix must start with 1, 3 or bc1q, and this one starts with \"{}\"",
@@ -46,14 +47,16 @@ impl Reading {
 impl Prefix {
     pub fn parse(typed: &str, reading: Reading) -> Result<Self> {
         let kind = reading.kind_of(typed)?;
-        let (mut prefix, most) = (Self { kind, sets: Vec::new(), stars: 0 }, Space::of(kind).most_symbols());
+        let most = kind.lead().len() + Space::of(kind).most_symbols();
+        // This comes before any message that quotes the text, which may be a key in the wrong place.
+        ensure!(
+            typed.chars().count() <= 2 * most && typed.chars().filter(|&character| character != '*').count() <= most,
+            "the prefix that starts with \"{}\" is too long: its address has at most {most} characters",
+            text::printable(typed, 6)
+        );
+        let mut prefix = Self { kind, sets: Vec::new(), stars: 0 };
         let bit = |character| kind.symbol(character).map_or(0, |symbol| 1 << symbol);
         for (place, character) in (1..).zip(typed.chars()).skip(kind.lead().len()) {
-            ensure!(
-                place <= 2 * most && prefix.sets.len() + usize::from(character != '*') <= most,
-                "the prefix is longer than its address can be, which is {} characters",
-                kind.lead().len() + most
-            );
             let set = match character {
                 '*' => {
                     prefix.stars |= 1 << prefix.sets.len();
@@ -129,9 +132,10 @@ impl Prefix {
 fn misspelling(kind: Kind, typed: &str, place: usize, character: char) -> String {
     let rule = match kind {
         Kind::Bech32 => "after bc1q an address has only letters and digits, and never 1, b, i or o",
+        _ if character.is_ascii_alphabetic() => "an address never has O, I or l; --ignore-case would take o, i or L",
         _ => "an address has only letters and digits, and never 0, O, I or l",
     };
     let shown = if character.is_ascii() { "".into() } else { format!(" (U+{:04X})", u32::from(character)) };
-    let (typed, character) = (text::printable(typed, place.max(20)), text::printable(&character.to_string(), 1));
+    let (typed, character) = (text::printable(typed, 80), text::printable(&character.to_string(), 1));
     format!("character {place} of \"{typed}\" is \"{character}\"{shown}, but {rule}")
 }

@@ -2,7 +2,7 @@
 
 use super::{
     prefix::Prefix,
-    table::{Table, merge},
+    table::{Table, density, merge},
 };
 use crate::vanity::address::Kind;
 
@@ -63,15 +63,24 @@ impl Sweep {
             likeliest = likeliest.max(chance);
         }
         merge(&mut ranges);
-        let covered = ranges.iter().map(|[first, last]| (last - first) as f64 + 1.0).sum::<f64>() / 2f64.powi(128);
-        let lack = if form.has_patterns { 0.0 } else { LEAST_DENSITY - covered };
-        let extra = (lack * 2f64.powi(64) / ranges.len() as f64) as u64;
-        let ends =
-            ranges.iter().map(|&[first, last]| [(first >> 64) as u64, ((last >> 64) as u64).saturating_add(extra)]);
-        let ends = ends.collect();
+        let chance = density(&ranges).min(sum);
+        let mut ends = Vec::from_iter(ranges.iter().map(|range| range.map(|end| (end >> 64) as u64)));
         drop(ranges);
-        let (table, chance) = (Table::new(ends, patterns), covered.min(sum));
-        let report_chance = if form.has_patterns { [likeliest, chance] } else { [table.density(); 2] };
-        Self { form, table, chance, report_chance }
+        let report_chance = if form.has_patterns { [likeliest, chance] } else { [widen(&mut ends); 2] };
+        Self { form, table: Table::new(ends, patterns), chance, report_chance }
+    }
+}
+
+/// Returns the density that the ranges then have. Those that lie close together merge, and so need several turns.
+fn widen(ends: &mut Vec<[u64; 2]>) -> f64 {
+    loop {
+        merge(ends);
+        let reached = density(ends);
+        if reached > 0.99 * LEAST_DENSITY {
+            return reached;
+        }
+        let extra = ((LEAST_DENSITY - reached) * 2f64.powi(63) / ends.len() as f64) as u64;
+        ends.iter_mut()
+            .for_each(|[first, last]| (*first, *last) = (first.saturating_sub(extra), last.saturating_add(extra)));
     }
 }

@@ -2,7 +2,7 @@
 
 use super::pattern::Pattern;
 use crate::vanity::address::{Digest, Kind};
-use num_traits::PrimInt;
+use num_traits::{AsPrimitive, PrimInt};
 
 pub const REGION_BUCKETS: usize = 256;
 /// With 2^9 buckets for each range, few keys get past the bitmap. Its size stays between 8 KiB and 16 MiB.
@@ -33,6 +33,11 @@ pub fn merge<T: PrimInt>(ranges: &mut Vec<[T; 2]>) {
     });
 }
 
+/// The share of all values that lie in these merged ranges.
+pub fn density<T: PrimInt + AsPrimitive<f64>>(ranges: &[[T; 2]]) -> f64 {
+    ranges.iter().map(|&[first, last]| (last - first).as_() + 1.0).sum::<f64>() / T::max_value().as_()
+}
+
 impl Table {
     pub fn new(mut ends: Vec<[u64; 2]>, patterns: Vec<Pattern>) -> Self {
         merge(&mut ends);
@@ -56,11 +61,6 @@ impl Table {
         (0..=1 << region_bits).map(first).collect()
     }
 
-    /// The share of all digests that lie in the ranges.
-    pub fn density(&self) -> f64 {
-        self.ends.iter().map(|[first, last]| (last - first) as f64 + 1.0).sum::<f64>() / 2f64.powi(64)
-    }
-
     /// A quick look at a digest's first word, which never says no wrongly.
     pub fn may_hold(&self, word: u32) -> bool {
         let bucket = (word >> (32 - self.bucket_bits)) as usize;
@@ -72,8 +72,8 @@ impl Table {
         let range = self.ends.get(self.ends.partition_point(|&[_, last]| last < value));
         range.is_some_and(|&[first, _]| first <= value)
             && (self.patterns.is_empty() || {
-                let address = kind.spell(digest);
-                self.patterns.iter().any(|pattern| pattern.matches(kind, &address))
+                let symbols = Vec::from_iter(kind.symbols(&kind.spell(digest)));
+                self.patterns.iter().any(|pattern| pattern.matches(kind, &symbols))
             })
     }
 }

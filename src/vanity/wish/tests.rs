@@ -1,6 +1,11 @@
 //! Odds and ranges against known figures and against real encoding, and the list of goals.
 
-use super::{Form, Goals, Reading, Table, prefix::Prefix, space::Space, table::merge};
+use super::{
+    Form, Goals, Reading, Table,
+    prefix::Prefix,
+    space::Space,
+    table::{density, merge},
+};
 use crate::{
     testing::seeded,
     vanity::{
@@ -222,8 +227,10 @@ fn an_impossible_prefix_is_refused_with_the_character_or_the_range_at_fault() {
         ("31g", "run only from 31h1vY"),
         ("3z*a", "run only from 31h1vY"),
         (&format!("1z{}", "?".repeat(32)), "those of 34 characters end at 1QLbz7"),
-        (&"1".repeat(35), "longer than its address can be, which is 34 characters"),
-        (&format!("bc1q{}", "q".repeat(39)), "which is 42 characters"),
+        (&"1".repeat(35), "is too long: its address has at most 34 characters"),
+        (&format!("bc1q{}", "q".repeat(39)), "at most 42 characters"),
+        (&"10".repeat(32), r#"line 1: the prefix that starts with "101010..." is too long"#),
+        ("*Love", "as 1*Love does"),
         ("bc1pabc", "taproot"),
         ("bc1", "must start with 1, 3 or bc1q"),
         ("# nothing\n\n", "list holds no prefix"),
@@ -261,10 +268,27 @@ fn an_address_counts_for_the_hardest_prefix_that_lacks_one() {
 }
 
 #[test]
-fn a_prefix_that_is_met_leaves_the_table_and_a_hard_one_is_widened() {
+fn hard_prefixes_are_widened_even_where_they_cluster_or_touch_an_end() {
+    for list in ["1Reaperd123", "1Bitcoi??x", "bc1qllllllllll\nbc1qqqqqqqqqqq", "3Bitcoin\n3Bitcoin1"] {
+        let sweep = goals(list, EXACT).sweeps().remove(0);
+        assert_eq!(sweep.report_chance, [density(&sweep.table.ends); 2]);
+        assert!((sweep.report_chance[0] * f64::from(1 << 24) - 1.0).abs() < 0.01, "{list}");
+    }
+}
+
+#[test]
+fn a_rehearsal_skips_easy_prefixes_unless_all_are_easy() {
+    for (list, left) in [("1A\n1Bitcoin\n1TryMe", 2), ("1A\n1Ab", 1)] {
+        let mut goals = goals(list, EXACT);
+        goals.skip_the_easy();
+        assert!(goals.open() == left && goals.sweeps()[0].chance < 0.001, "{list}");
+    }
+}
+
+#[test]
+fn a_prefix_that_is_met_leaves_the_table() {
     let mut goals = goals("1B\n1Reaperd123", EXACT);
     goals.count_result(goals.wanting(Kind::P2pkh, "1BgGZ9tcN4rm9KBzDn7KprQz87SZ26SAMH").unwrap());
     goals.tidy();
-    assert!((goals.sweeps()[0].table.density() * f64::from(1 << 24) - 1.0).abs() < 1e-6);
     assert!((goals.difficulty() / goals.hardest().unwrap().1 - 1.0).abs() < 1e-9);
 }
