@@ -133,7 +133,7 @@ fn search_addresses(args: Args) -> Result<()> {
         &report;
     let (rate, finds) = (report.keys_per_second.show(vanity::MEASURE.unit), report.finds_verified);
     say!("{algorithm} on {device} ({device_name}): {variant}")?;
-    say!("rate      {rate} over {seconds:.1} s, with {prefixes} in the list of prefixes")?;
+    say!("rate      {rate} over {seconds:.1} s, for {prefixes} prefix{}", if *prefixes == 1 { "" } else { "es" })?;
     say!(
         "checked   the self-test passed, so did each of {launches_checked} launches, and the CPU confirmed {finds} finds"
     )

@@ -30,7 +30,7 @@ use crate::{config::ConfigError, daemon::signals, log, opencl};
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use pool_flags::{BareFile, WrongUsage};
-use std::{io, io::ErrorKind};
+use std::{env, io, io::ErrorKind};
 
 const FAILURE: u8 = 1;
 const WRONG_USAGE: u8 = 2;
@@ -98,6 +98,13 @@ enum Command {
 pub fn main() -> ! {
     // SAFETY: no thread has been started yet.
     unsafe { opencl::disable_drivers_cache() };
+    if vanity_key::has_a_key_among(env::args_os().skip(1).map(|argument| argument.to_string_lossy().into())) {
+        log::fatal(
+            "an argument looks like a private key; give keys in files, because other users can read a command line, \
+             and the shell's history keeps it",
+        );
+        opencl::exit_past_drivers(WRONG_USAGE);
+    }
     let Cli { command, run } = Cli::parse();
     let command = command.unwrap_or(Command::Run(run::Args { file: BareFile::default(), flags: run }));
     let code = match start(&command).map_err(Into::into).and_then(|()| dispatch(command)) {

@@ -5,7 +5,7 @@ use super::{
     output::say,
     pool_flags::WrongUsage,
     progress::ProgressView,
-    vanity_key::KeyOutput,
+    vanity_key::{KeyOutput, or_standard_input},
     vanity_odds::{Outlook, Stopwatch, progress},
 };
 use crate::{
@@ -18,6 +18,7 @@ use crate::{
     vanity::{Goals, Hunt, MOST_LIST_BYTES, Owner, Reading, Tally},
 };
 use anyhow::{Context, Result, bail, ensure};
+use indicatif::HumanCount;
 use std::{
     path::PathBuf,
     time::{Duration, Instant},
@@ -40,7 +41,7 @@ pub struct Args {
     /// Stop after this many results for each prefix
     #[arg(long, short = 'n', value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     count: u32,
-    /// Take each letter as a capital or as a small one
+    /// Accept capitals and small letters alike
     #[arg(long)]
     ignore_case: bool,
     /// Make uncompressed keys, for very old wallets; only for prefixes that start with 1
@@ -69,7 +70,7 @@ impl Args {
         let owner = self.public_key.as_deref().map(Owner::parse).transpose()?;
         let read = |path: &PathBuf| {
             let name = text::printable(&path.to_string_lossy(), 200);
-            storage::read_text(path, MOST_LIST_BYTES)
+            storage::read_text(or_standard_input(path), MOST_LIST_BYTES)
                 .with_context(|| format!("cannot read {name}"))
                 .map(|text| (name, text))
         };
@@ -135,8 +136,9 @@ pub async fn run(args: Args) -> Result<()> {
         _ if args.estimate => bail!("stopped before the rate was measured"),
         (None, Tally { results, keys, expected, open, .. }) => {
             let time = text::seconds(status.started.elapsed().as_secs_f64());
-            let summary = format!("found {results} in {} over {time}", text::metric(keys, "keys"));
-            ensure!(open == 0, "stopped before the end: {summary}, where the odds give {expected:.1} on average");
+            let summary = format!("found {results} in {} keys and {time}", HumanCount(keys as u64));
+            let average = outlook.is_fair(open).then(|| format!(", where the odds give {expected:.1} on average"));
+            ensure!(open == 0, "stopped before the end: {summary}{}", average.unwrap_or_default());
             info!("{summary}");
             Ok(())
         }
@@ -145,7 +147,7 @@ pub async fn run(args: Args) -> Result<()> {
 
 /// Until the hunt is over. Without an outlook to judge it by, it returns the rate as soon as that is known.
 async fn watch(rig: &mut Rig, status: &RigStatus, hunt: &Hunt, outlook: Option<&Outlook>) -> Result<Option<Rate>> {
-    let (mut view, mut stopwatch, mut has_warned) = (ProgressView::new()?, Stopwatch::default(), false);
+    let (mut view, mut stopwatch, mut has_warned) = (ProgressView::new()?, Stopwatch::new(), false);
     while !hunt.is_over() {
         ensure!(rig.supervise(), "no working device is left");
         let tally = hunt.tally();

@@ -6,7 +6,12 @@ use crate::{
     vanity::{Combination, Outlet},
 };
 use anyhow::Result;
-use std::path::PathBuf;
+use std::{
+    io,
+    io::IsTerminal,
+    path::{Path, PathBuf},
+};
+use tracing::warn;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +38,7 @@ enum Action {
 
 #[derive(clap::Args)]
 pub struct KeyOutput {
-    /// Append private keys to this file, with mode 0600, and print only what is public
+    /// Write private keys to this file, with mode 0600, and print only what is public; nothing in it is overwritten
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Write one JSON object on each line
@@ -43,8 +48,28 @@ pub struct KeyOutput {
 
 impl KeyOutput {
     pub fn open(&self) -> Result<Outlet> {
-        Outlet::open(self.output.as_deref(), self.json)
+        Outlet::open(self.output.as_deref().filter(|path| *path != "-"), self.json)
     }
+}
+
+/// What to open for a file's name, in which `-` is standard input.
+pub fn or_standard_input(path: &Path) -> &Path {
+    if path != "-" {
+        return path;
+    } else if io::stdin().is_terminal() {
+        warn!("reading from the terminal; paste the lines, and then press Ctrl-D");
+    }
+    "/dev/stdin".as_ref()
+}
+
+/// Whether a vanity command was given what looks like a private key, which any error about it would quote.
+pub fn has_a_key_among(mut arguments: impl Iterator<Item = String>) -> bool {
+    let is_key = |word: &str| match word.trim().trim_start_matches("0x").as_bytes() {
+        wif @ [b'5' | b'K' | b'L', ..] if (48..=54).contains(&wif.len()) => wif.iter().all(u8::is_ascii_alphanumeric),
+        digits => digits.len() == 64 && digits.iter().all(u8::is_ascii_hexdigit),
+    };
+    arguments.next().is_some_and(|command| command.starts_with("vanity"))
+        && arguments.any(|argument| argument.split([':', '=']).any(is_key))
 }
 
 pub fn run(Args { action }: Args) -> Result<()> {
@@ -57,9 +82,9 @@ pub fn run(Args { action }: Args) -> Result<()> {
             _ => vanity::new_owner_key(output.open()?),
         },
         Action::Combine { owner, partial, output } => {
-            let partial = partial.filter(|path| path != "-").unwrap_or("/dev/stdin".into());
+            let partial = or_standard_input(partial.as_deref().unwrap_or("-".as_ref()));
             let combination =
-                Combination::read(&owner, &partial).map_err(|problem| WrongUsage(format!("{problem:#}")))?;
+                Combination::read(&owner, partial).map_err(|problem| WrongUsage(format!("{problem:#}")))?;
             combination.write(output.open()?)
         }
     }

@@ -12,13 +12,21 @@ use crate::{
 use anyhow::Result;
 use indicatif::HumanFloatCount;
 use serde_json::json;
-use std::{f64::consts::LN_2, time::Duration};
+use std::{
+    f64::consts::LN_2,
+    mem,
+    time::{Duration, Instant},
+};
 use tracing::warn;
 
 const CENTURY: f64 = 100.0 * 31_557_600.0;
 /// A thousand of the fastest cards. What they could not find needs no measurement.
 const BEYOND_ANY_RIG: Rate = Rate(1e13);
 const MEASURE_FOR: Duration = Duration::from_secs(2);
+/// A longer gap between two looks means that the whole process stood still.
+const STANDSTILL: Duration = Duration::from_secs(1);
+/// With better odds, a lane often has several hits in one launch, of which only one becomes a result.
+const LEAST_FAIR_DIFFICULTY: f64 = 1e6;
 
 /// A difficulty is the number of keys that a result takes on average.
 fn odds(difficulty: f64) -> String {
@@ -49,10 +57,15 @@ impl Outlook {
         match self.prefixes {
             1 => format!("{hardest} has odds of {own_odds}"),
             count => format!(
-                "the first of {count} prefixes has odds of {}, and the hardest, {hardest}, has {own_odds}",
+                "a match for any of the {count} prefixes has odds of {}, and the hardest, {hardest}, has {own_odds}",
                 odds(self.difficulty)
             ),
         }
+    }
+
+    /// Whether the results can be compared with the odds, while this many prefixes lack one.
+    pub fn is_fair(&self, open: usize) -> bool {
+        open == self.prefixes && self.difficulty > LEAST_FAIR_DIFFICULTY
     }
 
     pub fn refuse_the_hopeless(&self) -> Result<(), WrongUsage> {
@@ -72,9 +85,12 @@ impl Outlook {
         if seconds <= CENTURY || tally.open == 0 {
             return Ok(());
         }
-        let subject = if self.prefixes == 1 { &self.hardest.0 } else { "the next result" };
+        let (subject, remedy) = match tally.open {
+            1 => (&*self.hardest.0, "it".into()),
+            _ => ("the next result", format!("the prefixes that are left, such as {}", self.hardest.0)),
+        };
         Err(WrongUsage(format!(
-            "{subject} has odds of {}, so at {} even odds would take {}, which is over a century; shorten it",
+            "{subject} has odds of {}, so at {} even odds would take {}, which is over a century; shorten {remedy}",
             odds(tally.difficulty),
             rate.show(MEASURE.unit),
             text::seconds(seconds)
@@ -104,8 +120,12 @@ impl Outlook {
         say!("rate  {}", rate.show(MEASURE.unit))?;
         let chances = [50.0, 90.0, 99.0]
             .map(|percent: f64| format!("{percent}% within {}", text::seconds(-next * (1.0 - percent / 100.0).log2())));
-        say!("time  {}", chances.join(", "))?;
-        if self.prefixes > 1 { say!("      50% within {} for the hardest", text::seconds(hardest)) } else { Ok(()) }
+        say!("time  for the first result, {}", chances.join(", "))?;
+        if self.prefixes > 1 {
+            say!("      for the hardest by itself, 50% within {}", text::seconds(hardest))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -113,29 +133,40 @@ impl Outlook {
 pub fn progress(tally: &Tally, rate: Rate) -> (f64, String) {
     let chance = -(-tally.expected_since_result).exp_m1();
     let outlook = match (LN_2 - tally.expected_since_result) * tally.difficulty / rate.0 {
-        ..0.0 => "past even odds".into(),
-        seconds if seconds.is_finite() => format!("even odds in {}", text::seconds(seconds)),
-        _ => "no device is searching".into(),
+        ..0.0 => ", past even odds".into(),
+        seconds if seconds.is_finite() => format!(", even odds in {}", text::seconds(seconds)),
+        _ => String::new(),
     };
     let (rate, percent) = (rate.show(MEASURE.unit), (10_000.0 * chance).floor() / 100.0);
-    (chance, format!("{rate}, {percent:.2}% chance so far, {outlook}, {} found", tally.results))
+    (chance, format!("{rate}, {percent:.2}% chance so far{outlook}, {} found", tally.results))
 }
 
 /// Measures the rig's rate, over stretches in which every sound device is at work.
-#[derive(Default)]
 pub struct Stopwatch {
+    last_look: Instant,
+    steady_since: Instant,
     start: Option<Tally>,
     /// Easy prefixes and a slow disk only ever lower the rate.
     best: f64,
 }
 
 impl Stopwatch {
+    pub fn new() -> Self {
+        Self { last_look: Instant::now(), steady_since: Instant::now(), start: None, best: 0.0 }
+    }
+
     /// Returns the best rate so far each time that a stretch ends.
     pub fn look(&mut self, rig: &RigStatus, tally: Tally) -> Option<Rate> {
-        let mut states = Vec::from_iter(rig.devices.lock().iter().map(|device| device.state())).into_iter();
-        let is_steady = states.all(|state| state == DeviceState::Working || !state.is_sound()) && tally.keys > 0.0;
+        let stood_still = mem::replace(&mut self.last_look, Instant::now()).elapsed() > STANDSTILL;
+        let is_busy = |state: DeviceState| state == DeviceState::Working || !state.is_sound();
         // A stretch in which a prefix was met may have been spent mostly on writing results.
-        self.start = self.start.filter(|start| start.open == tally.open).or(Some(tally)).filter(|_| is_steady);
+        if stood_still
+            || !rig.devices.lock().iter().all(|device| is_busy(device.state()))
+            || self.start.is_some_and(|start| start.open != tally.open)
+        {
+            (self.steady_since, self.start) = (self.last_look, None);
+        }
+        self.start = self.start.or(Some(tally).filter(|tally| tally.counted > self.steady_since));
         let start = self.start.take_if(|start| tally.counted - start.counted >= MEASURE_FOR)?;
         self.best = self.best.max((tally.keys - start.keys) / (tally.counted - start.counted).as_secs_f64());
         Some(Rate(self.best))

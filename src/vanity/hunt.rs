@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
     },
     thread,
     time::{Duration, Instant},
@@ -46,6 +46,8 @@ pub struct Hunt {
     ledger: Mutex<Ledger>,
     tally: Mutex<Tally>,
     sweeps: Mutex<Vec<Arc<Sweep>>>,
+    /// The results that were taken and are not written yet.
+    unsaved: AtomicU64,
     /// No more results are taken.
     is_over: AtomicBool,
 }
@@ -54,13 +56,15 @@ struct Ledger {
     goals: Goals,
     /// A rehearsal has none.
     outlet: Option<Outlet>,
-    unsaved: u64,
     failure: Option<anyhow::Error>,
 }
 
 impl Hunt {
     /// Without an outlet it is a rehearsal, which makes no key and never ends.
-    pub fn new(goals: Goals, owner: Option<Owner>, outlet: Option<Outlet>) -> Arc<Self> {
+    pub fn new(mut goals: Goals, owner: Option<Owner>, outlet: Option<Outlet>) -> Arc<Self> {
+        if outlet.is_none() {
+            goals.skip_the_easy();
+        }
         let tally = Tally {
             keys: 0.0,
             counted: Instant::now(),
@@ -75,7 +79,8 @@ impl Hunt {
             owner,
             tally: tally.into(),
             sweeps: goals.sweeps().into(),
-            ledger: Ledger { goals, outlet, unsaved: 0, failure: None }.into(),
+            ledger: Ledger { goals, outlet, failure: None }.into(),
+            unsaved: 0.into(),
             is_over: false.into(),
         })
     }
@@ -110,7 +115,7 @@ impl Hunt {
         let prefix = Some(goals.text(goal));
         outlet.add(&Found { prefix, kind, address: &address, key, is_partial: self.owner.is_some() })?;
         goals.count_result(goal);
-        ledger.unsaved += 1;
+        self.unsaved.fetch_add(1, SeqCst);
         if outlet.is_full() {
             self.deliver(ledger);
         }
@@ -120,7 +125,7 @@ impl Hunt {
     /// Counts a launch's keys, and writes its results.
     pub(super) fn settle(&self, form: Form, keys: u64) {
         let mut ledger = self.ledger.lock();
-        let (chance, results) = (ledger.goals.chance_in(form), ledger.unsaved);
+        let (chance, results) = (ledger.goals.chance_in(form), self.unsaved.load(SeqCst));
         self.deliver(&mut ledger);
         ledger.goals.tidy();
         *self.sweeps.lock() = ledger.goals.sweeps();
@@ -134,8 +139,9 @@ impl Hunt {
     }
 
     /// A key may have taken days, so a file that fails is tried again until the search is stopped.
-    fn deliver(&self, Ledger { outlet, unsaved, failure, .. }: &mut Ledger) {
-        let Some(outlet) = outlet.as_mut().filter(|_| *unsaved > 0 && failure.is_none()) else { return };
+    fn deliver(&self, Ledger { outlet, failure, .. }: &mut Ledger) {
+        let unsaved = self.unsaved.load(SeqCst);
+        let Some(outlet) = outlet.as_mut().filter(|_| unsaved > 0 && failure.is_none()) else { return };
         let mut saved = outlet.save();
         if let Some(problem) = saved.as_ref().err().filter(|_| outlet.has_file() && !self.is_over()) {
             error!("{problem:#}; what was found is kept in memory, and is written as soon as that is put right");
@@ -144,17 +150,19 @@ impl Hunt {
                 saved = outlet.save().inspect(|()| info!("the file can be written again"));
             }
         }
-        let saved = saved.map_err(|problem| problem.context(format!("{unsaved} of the results were lost")));
-        self.tally.lock().results += if saved.is_ok() { std::mem::take(unsaved) } else { 0 };
-        *failure = saved.and_then(|()| outlet.announce()).err();
+        // As text, because the command line would keep quiet about a broken pipe.
+        *failure = saved.err().map(|problem| anyhow!("{problem:#}; results lost: {unsaved}"));
+        self.tally.lock().results += if failure.is_none() { self.unsaved.swap(0, SeqCst) } else { 0 };
         self.is_over.fetch_or(failure.is_some(), SeqCst);
     }
 
     /// Takes no more results, and writes those that were taken.
     pub fn close(&self, patience: Duration) -> Result<()> {
         self.is_over.store(true, SeqCst);
-        let ledger = self.ledger.try_lock_for(patience);
-        let mut ledger = ledger.ok_or_else(|| anyhow!("the output does not answer, so a result may be lost"))?;
+        let Some(mut ledger) = self.ledger.try_lock_for(patience) else {
+            ensure!(self.unsaved.load(SeqCst) == 0, "a write of results is stuck, so they may be lost");
+            return Ok(());
+        };
         self.deliver(&mut ledger);
         self.tally.lock().open = ledger.goals.open();
         ledger.failure.take().map_or(Ok(()), Err)

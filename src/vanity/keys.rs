@@ -5,6 +5,7 @@
 
 use anyhow::{Context, Result};
 use bitcoin::secp256k1::{All, PublicKey, Scalar, Secp256k1, SecretKey};
+use nix::sys::resource::{Resource::RLIMIT_CORE, getrlimit, setrlimit};
 use secrecy::zeroize::Zeroize;
 use std::{io, sync::LazyLock};
 
@@ -56,7 +57,9 @@ pub fn leaving_no_trace<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// A crash would otherwise write every key in memory to a file.
+/// A crash would otherwise write every key in memory to a file. Linux ignores a limit of 0 where it pipes dumps to a
+/// program, but not a limit of 1.
 pub fn forbid_core_dumps() -> io::Result<()> {
-    Ok(nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_CORE, 0, 0)?)
+    let limit = getrlimit(RLIMIT_CORE)?.1.min(1);
+    Ok(setrlimit(RLIMIT_CORE, limit, limit)?)
 }

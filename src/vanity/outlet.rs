@@ -10,9 +10,10 @@ use bitcoin::{
 use secrecy::zeroize::{Zeroize, Zeroizing};
 use std::{
     fmt,
-    fs::{File, Permissions},
+    fs::{File, Metadata, Permissions},
     io,
     io::Write,
+    mem,
     os::{
         fd::AsFd,
         unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt},
@@ -43,6 +44,7 @@ pub struct Outlet {
     secrets: Zeroizing<Vec<u8>>,
     /// For standard output, once the secrets are safe in the file.
     notices: Vec<u8>,
+    has_lost_its_reader: bool,
 }
 
 /// It is opened anew for each save, so that a key never goes to a file that was deleted meanwhile.
@@ -57,6 +59,35 @@ fn open_private(path: &Path) -> Result<File> {
         warn!("other users could open {}, so its mode is now 0600", path.display());
     }
     Ok(file)
+}
+
+fn is_same_file(file: &File, path: &Path) -> bool {
+    let identity = |facts: Metadata| (facts.dev(), facts.ino());
+    file.metadata().is_ok_and(|facts| path.metadata().map(identity).ok() == Some(identity(facts)))
+}
+
+fn check_file(path: &Path) -> Result<()> {
+    open_private(path)?;
+    for stream in [io::stdout().as_fd(), io::stderr().as_fd()] {
+        ensure!(
+            !is_same_file(&stream.try_clone_to_owned()?.into(), path),
+            "standard output or standard error goes there too, and would overwrite them"
+        );
+    }
+    Ok(())
+}
+
+fn check_stdout(stdout: &File) -> Result<()> {
+    ensure!(!log::is_journal(stdout), "standard output is the journal, which must not hold keys; use --output");
+    // A closed stream has become /dev/null by now.
+    ensure!(
+        !is_same_file(stdout, "/dev/null".as_ref()),
+        "standard output leads nowhere, so keys would be lost; use --output"
+    );
+    if stdout.metadata().is_ok_and(|facts| facts.is_file() && facts.mode() & OTHERS != 0) {
+        warn!("the keys go to a file that other users can open; --output would keep it private");
+    }
+    Ok(())
 }
 
 fn append(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -74,19 +105,19 @@ impl Outlet {
     /// Fails if a key would have nowhere to go.
     pub fn open(path: Option<&Path>, is_json: bool) -> Result<Self> {
         let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-        if let Some(path) = path {
-            open_private(path).with_context(|| format!("cannot write keys to {}", path.display()))?;
-        } else {
-            ensure!(
-                !log::is_journal(&stdout),
-                "standard output is the journal, which must not hold keys; use --output"
-            );
-            if stdout.metadata().is_ok_and(|facts| facts.is_file() && facts.mode() & OTHERS != 0) {
-                warn!("the keys go to a file that other users can open; --output would keep it private");
-            }
+        match path {
+            Some(path) => check_file(path).with_context(|| format!("cannot write keys to {}", path.display()))?,
+            None => check_stdout(&stdout)?,
         }
         let secrets = Vec::with_capacity(BUFFER_BYTES).into();
-        Ok(Self { path: path.map(Into::into), stdout, is_json, secrets, notices: Vec::new() })
+        Ok(Self {
+            path: path.map(Into::into),
+            stdout,
+            is_json,
+            secrets,
+            notices: Vec::new(),
+            has_lost_its_reader: false,
+        })
     }
 
     pub fn has_file(&self) -> bool {
@@ -133,7 +164,8 @@ impl Outlet {
         }
     }
 
-    /// Writes the keys that were added, syncs a file, and wipes them. After an error they are kept for another try.
+    /// Writes the keys that were added, and wipes them. After an error they are kept for another try. A file is synced
+    /// before standard output hears of it.
     pub fn save(&mut self) -> Result<()> {
         match &self.path {
             _ if self.secrets.is_empty() => return Ok(()),
@@ -145,12 +177,12 @@ impl Outlet {
         }
         self.secrets[..].zeroize();
         self.secrets.clear();
+        if let Err(problem) = self.stdout.write_all(&mem::take(&mut self.notices))
+            && !mem::replace(&mut self.has_lost_its_reader, true)
+        {
+            warn!("cannot write to standard output ({problem}); the results still go to their file");
+        }
         Ok(())
-    }
-
-    /// After [`Self::save`]: says what the file has gained, without its keys.
-    pub fn announce(&mut self) -> Result<()> {
-        Ok(self.stdout.write_all(&std::mem::take(&mut self.notices))?)
     }
 }
 

@@ -24,8 +24,7 @@ pub fn new_owner_key(mut outlet: Outlet) -> Result<()> {
     leaving_no_trace(|| {
         let key = fresh_key()?;
         outlet.add_pair(key, key.public_key(&CURVE))?;
-        outlet.save()?;
-        outlet.announce()
+        outlet.save()
     })
 }
 
@@ -40,14 +39,8 @@ fn key_in(word: &str) -> Option<SecretKey> {
 }
 
 impl Paper {
-    fn read(path: &Path, role: &str) -> Result<Self> {
-        // Such a name is not quoted, since it may be a key with a typo.
-        let name = path.to_string_lossy();
-        ensure!(
-            path.exists() || name.split(|c: char| !c.is_ascii_alphanumeric()).all(|word| word.len() < 45),
-            "give {role} in a file; other users can read a command line, and the shell's history keeps it"
-        );
-        let text = storage::read_text(path, MOST_BYTES).with_context(|| format!("cannot read {name}"))?;
+    fn read(path: &Path) -> Result<Self> {
+        let text = storage::read_text(path, MOST_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
         Ok(Self { path: path.into(), text: text.into() })
     }
 
@@ -86,7 +79,11 @@ pub struct Combination {
 impl Combination {
     /// Refuses a pair that does not give its address, and an owner's key that has made another address.
     pub fn read(owner: &Path, partial: &Path) -> Result<Self> {
-        let (owner, partial) = (Paper::read(owner, "the owner's key")?, Paper::read(partial, "the partial key")?);
+        let (owner, partial) = (Paper::read(owner)?, Paper::read(partial)?);
+        ensure!(
+            !owner.words().any(|word| word == "PartialPriv" || word == "partial"),
+            "the owner's file comes first, and the partial key second"
+        );
         let address = partial.only(partial.addresses(), "address")?;
         if let Some(used) = owner.addresses().find(|used| *used != address) {
             bail!(
@@ -109,21 +106,20 @@ impl Combination {
     }
 
     pub fn write(self, mut outlet: Outlet) -> Result<()> {
-        if self.owner.addresses().next().is_none()
-            && let Err(problem) = self.mark_as_used()
-        {
-            let name = self.owner.path.display();
-            warn!("cannot note in {name} that its key is used ({problem}); never use that key for another address");
+        let name = self.owner.path.display();
+        if !self.owner.path.is_file() {
+            warn!("{name} is not a plain file, so its key cannot be marked as used; never use it for another address");
+        } else if self.owner.addresses().next().is_none() {
+            self.mark_as_used()
+                .with_context(|| format!("cannot mark the key in {name} as used; make that file writable"))?;
         }
         leaving_no_trace(|| {
             outlet.add(&self.found()?)?;
-            outlet.save()?;
-            outlet.announce()
+            outlet.save()
         })
     }
 
     fn mark_as_used(&self) -> Result<()> {
-        ensure!(self.owner.path.is_file(), "it is not a plain file");
         let mut file = File::options().append(true).open(&self.owner.path)?;
         let start = if self.owner.text.ends_with('\n') { "" } else { "\n" };
         file.write_all(format!("{start}Used : {}\n", self.address).as_bytes())?;
