@@ -3,7 +3,7 @@
 use crate::support::{
     driver::FaultyDriver,
     miner::Miner,
-    output_of, text_of,
+    output_of, pause, text_of,
     vanity::{ENDLESS, Home, PASSED, assert_a_wallet_imports, entries},
 };
 use serde_json::Value;
@@ -82,8 +82,7 @@ fn a_split_search_gives_a_key_that_only_its_owner_can_finish_and_only_once() {
         assert!(home.refusal(2, "vanity-key combine other second").contains("the two keys do not give"));
         fs::write(home.path("both"), partial.clone() + &home.read("second")).unwrap();
         assert!(home.refusal(2, "vanity-key combine other both").contains("more than one address"));
-        let refusal = home.refusal(2, &format!("vanity-key combine other {wif}"));
-        assert!(refusal.contains("in a file") && !refusal.contains(wif));
+        assert!(home.refusal(2, "vanity-key combine second other").contains("the owner's file comes first"));
         assert!(home.refusal(2, &format!("{search} --count 2")).contains("one prefix and gives one result"));
     }
 }
@@ -119,7 +118,7 @@ fn bad_input_is_refused_with_its_cause() {
         assert!(refusal.contains(cause), "{refusal}");
     }
     let output = home.command("vanity 1A 1Reaperd1234 -d cpu -t 1").output().unwrap();
-    assert!(text_of(&output).contains("the next result has odds of 1 in 5.8314e20"), "{}", text_of(&output));
+    assert!(text_of(&output).contains("ERROR 1Reaperd1234 has odds of 1 in 5.8314e20"), "{}", text_of(&output));
     assert_eq!((output.status.code(), entries(str::from_utf8(&output.stdout).unwrap()).len()), (Some(2), 1));
 }
 
@@ -144,6 +143,19 @@ fn progress_is_shown_and_a_stop_before_the_end_fails() {
     run.signal(libc::SIGINT);
     assert_eq!(run.exit_code(), 1);
     assert!(run.log().contains("key/s, 0.0") && run.log().contains("stopped before the end: found 0 in "));
+}
+
+#[test]
+fn a_standstill_does_not_pass_for_a_slow_machine() {
+    let run = Miner::command_line(&format!("vanity {ENDLESS} -d cpu -t 1 --estimate --json"));
+    pause(1.0);
+    run.signal(libc::SIGSTOP);
+    pause(2.5);
+    run.signal(libc::SIGCONT);
+    pause(1.5);
+    // A stretch that held the standstill would have ended by now.
+    assert_eq!(run.log(), "");
+    run.expect_log("keys_per_second");
 }
 
 #[test]

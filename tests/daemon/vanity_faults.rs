@@ -78,8 +78,31 @@ fn a_kernel_that_passes_the_self_test_and_then_lies_or_loses_hits_is_caught() {
 #[test]
 fn a_launch_that_loses_its_last_group_is_caught_and_the_search_goes_on() {
     let driver = FaultyDriver::new("short");
-    let run = start(ENDLESS, &driver);
+    let mut run = start(ENDLESS, &driver);
     run.expect_log("failed a check: it finished 8 of a launch's 16 lanes");
     driver.set("");
     eventually("a second self-test", || run.log().matches(PASSED).count() >= 2);
+    pause(2.0);
+    run.signal(libc::SIGTERM);
+    assert!(run.exit_code() == 1 && run.log().contains("stopped before the end") && !run.log().contains("quarantined"));
+}
+
+#[test]
+fn a_hot_card_rests_a_throttled_one_goes_on_and_a_hung_one_ends_the_search() {
+    let driver = FaultyDriver::new("nvml\n60");
+    let arguments = "vanity 1Ab --count 1000000 -d opencl:0:0 -c reaperd.toml --output keys";
+    let mut run =
+        Miner::spawn(arguments, "[gpu]\nhang_seconds = 8\nmax_load_percent = 50", |command| driver.install(command));
+    let results = || run.log().matches("PubAddress").count();
+    run.expect_log("PubAddress");
+    driver.set("nvml\n95");
+    run.expect_log("95 °C");
+    pause(1.5);
+    let before = results();
+    pause(1.0);
+    assert_eq!(results(), before);
+    driver.set("nvml\n60");
+    eventually("more results", || results() > before);
+    driver.set("hang");
+    assert!(run.exit_code() == 1 && run.log().contains("is hung") && run.log().contains("no working device is left"));
 }

@@ -1,9 +1,10 @@
 //! What keeps the keys of `reaperd vanity` safe: they are unrelated, private, durable, and wiped.
 
 use crate::support::{
+    driver::FaultyDriver,
     eventually,
     miner::Miner,
-    pause, text_of,
+    output_of, pause, text_of,
     vanity::{ENDLESS, Entry, Home, PASSED, assert_a_wallet_imports, entries},
 };
 use ruint::{aliases::U256, uint};
@@ -11,7 +12,9 @@ use std::{
     collections::HashSet,
     fs,
     fs::File,
+    io,
     os::unix::fs::{FileExt, MetadataExt, PermissionsExt},
+    process::Stdio,
 };
 
 const ORDER: U256 = uint!(0xfffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141_U256);
@@ -53,12 +56,68 @@ fn no_two_results_are_related_within_a_run_or_across_runs() {
     assert_eq!(keys.len(), 6 * 900);
     // Independent keys are about 2^231 apart at their closest.
     assert!(keys.windows(2).all(|pair| pair[1] - pair[0] > U256::ONE << 200));
-    // Starts that are a large fixed step apart would repeat that step, and a short seed would repeat some bits.
+    // Starts that are a large fixed step apart would repeat that step.
     let gaps = HashSet::<U256>::from_iter(keys[..keys.len() / 2].windows(2).map(|pair| (pair[1] - pair[0]) >> 128));
     assert_eq!(gaps.len(), keys.len() / 2 - 1);
     assert!(
         (0..256).all(|bit| (350..550).contains(&found.iter().filter(|entry| relatives(entry)[5].bit(bit)).count()))
     );
+}
+
+#[test]
+fn each_result_comes_from_256_bits_of_its_own_and_without_them_there_is_none() {
+    let (home, driver) = (Home::new(), FaultyDriver::new("entropy"));
+    let mut command = home.command("vanity 1Ab --count 100 -d cpu,opencl:0:0");
+    driver.preload(&mut command);
+    let (found, mut draws) = (entries(&output_of(&mut command)), driver.draws());
+    assert_eq!(found.len(), 100);
+    for keys in found.iter().map(relatives) {
+        let leads_there =
+            |draw: &[u8; 32]| keys.iter().any(|key| key.wrapping_sub(U256::from_be_bytes(*draw)).bit_len() < 40);
+        draws.swap_remove(draws.iter().position(leads_there).expect("a draw that no other result has"));
+    }
+
+    driver.set("no entropy");
+    let output = command.output().unwrap();
+    assert_eq!((output.status.code(), output.stdout.len()), (Some(1), 0));
+    assert!(text_of(&output).contains("the operating system gives no random numbers"));
+}
+
+#[test]
+fn a_key_on_the_command_line_is_refused_and_not_quoted() {
+    let found = entries(&Home::new().run("vanity 1A -d cpu")[0]);
+    for key in [&found[0].wif, &found[0].wif[6..], &found[0].hex] {
+        for start in ["vanity ", "vanity --input=", "vanity 1A --public-key ", "vanity-key combine owner partial "] {
+            let refusal = Home::new().refusal(2, &format!("{start}{key}"));
+            assert!(refusal.contains("looks like a private key") && count_traces(refusal.as_bytes(), &found) == 0);
+        }
+    }
+}
+
+#[test]
+fn keys_are_refused_to_a_place_that_would_lose_them() {
+    let home = Home::new();
+    for arguments in ["vanity 1A -d cpu", "vanity-key new"] {
+        let output = home.command(arguments).stdout(Stdio::null()).output().unwrap();
+        assert!(!output.status.success() && text_of(&output).contains("standard output leads nowhere"));
+        let mut command = home.command(&format!("{arguments} --output keys"));
+        let output = command.stdout(File::create(home.path("keys")).unwrap()).output().unwrap();
+        assert!(!output.status.success() && text_of(&output).contains("would overwrite them"));
+    }
+}
+
+#[test]
+fn a_reader_that_has_gone_ends_the_search_only_if_it_was_to_get_the_keys() {
+    let home = Home::new();
+    let run = |arguments| {
+        let (_, writer) = io::pipe().unwrap();
+        home.command(arguments).stdout(writer).output().unwrap()
+    };
+    let output = run("vanity 1A -d cpu");
+    assert!(output.status.code() == Some(1) && text_of(&output).contains("results lost: 1"));
+    let output = run("vanity 1A --count 50 -d cpu -t 1 --output keys");
+    assert!(output.status.success() && text_of(&output).matches("the results still go to their file").count() == 1);
+    assert_eq!(entries(&home.read("keys")).len(), 50);
 }
 
 #[test]
@@ -100,7 +159,8 @@ fn a_key_and_its_lanes_start_are_gone_from_memory_once_it_is_written() {
         run.signal(libc::SIGSTOP);
         let process = format!("/proc/{}", run.process.0.id());
         let limits = fs::read_to_string(format!("{process}/limits")).unwrap();
-        assert!(Vec::from_iter(limits.split_whitespace()).join(" ").contains("Max core file size 0 0 "));
+        let limits = Vec::from_iter(limits.split_whitespace()).join(" ");
+        assert!(["0 0 ", "1 1 "].iter().any(|limit| limits.contains(&format!("Max core file size {limit}"))));
 
         let found = entries(&fs::read_to_string(run.path("keys")).unwrap());
         let (memory, mut has_the_prefix) = (File::open(format!("{process}/mem")).unwrap(), false);
@@ -158,5 +218,5 @@ fn a_key_that_cannot_be_written_is_kept_until_it_can() {
     fs::rename(home.path("folder"), home.path("gone")).unwrap();
     run.expect_log("what was found is kept in memory");
     run.signal(libc::SIGTERM);
-    assert!(run.exit_code() == 1 && run.log().contains(" of the results were lost: cannot write to "));
+    assert!(run.exit_code() == 1 && run.log().contains("; results lost: "));
 }

@@ -18,6 +18,8 @@
 //! - `small`: the device has 64 MiB, and refuses buffers past that
 //! - `nvml`, and a temperature: the same file, as `libnvidia-ml.so.1`, reports that and other readings
 //! - `updated`: the driver has another version
+//! - `entropy`: with this file preloaded, each draw of 32 random bytes is copied to `$FAULT_FILE.draws`
+//! - `no entropy`: those draws fail
 //! - `miscompile`, a line of kernel source, and a line to put in its place
 //!
 //! Otherwise its device always has a PCI address. `$FAULT_FILE.programs` gets a `+` for each kernel and each
@@ -29,7 +31,7 @@ use std::{
     env,
     ffi::{CString, c_char, c_void},
     fs,
-    io::Write,
+    io::{Read, Write},
     mem, ptr, slice,
     sync::{LazyLock, Mutex},
     thread,
@@ -39,9 +41,11 @@ use std::{
 unsafe extern "C" {
     fn dlopen(path: *const c_char, flags: i32) -> *mut c_void;
     fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+    fn __errno_location() -> *mut i32;
     fn signal(number: i32, handler: usize) -> usize;
 }
 
+const EIO: i32 = 5;
 const NOW_AND_DEEP_BIND: i32 = 2 | 8;
 
 /// No call has more than nine arguments, all of them integers or pointers, and extra ones are ignored.
@@ -236,6 +240,22 @@ fn nvml(name: &str, [_, second, third, ..]: Args) -> isize {
         _ => return 0,
     };
     answer(&value.to_le_bytes(), place, 0)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn getrandom(place: *mut u8, length: usize, _flags: u32) -> isize {
+    if length == 0 {
+        return 0;
+    } else if length == 32 && fault() == "no entropy" {
+        unsafe { *__errno_location() = EIO };
+        return -1;
+    }
+    let bytes = unsafe { slice::from_raw_parts_mut(place, length) };
+    fs::File::open("/dev/urandom").and_then(|mut file| file.read_exact(bytes)).unwrap();
+    if length == 32 && fault() == "entropy" {
+        append_to(".draws", bytes);
+    }
+    length as isize
 }
 
 macro_rules! export {

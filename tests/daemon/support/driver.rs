@@ -50,6 +50,17 @@ impl FaultyDriver {
         marks.matches('+').count() - marks.matches('-').count()
     }
 
+    /// What the fault `entropy` has seen.
+    pub fn draws(&self) -> Vec<[u8; 32]> {
+        fs::read(self.0.path().join("fault.draws")).unwrap().as_chunks().0.to_vec()
+    }
+
+    /// Also puts it in front of the C library.
+    pub fn preload(&self, command: &mut Command) {
+        self.install(command);
+        command.env("LD_PRELOAD", format!("{FOLDER}/libOpenCL.so.1"));
+    }
+
     pub fn install(&self, command: &mut Command) {
         command.env("REAL_LOADER", &*REAL_LOADER).env("LD_LIBRARY_PATH", FOLDER);
         command.env("FAULT_FILE", self.0.path().join("fault"));
