@@ -20,20 +20,25 @@ INLINE uint add(uint a, uint b, const bool is_early)
     return is_early ? a + b : add_aside(a, b);
 }
 
+// Works out word i of the message schedule, of which `w` holds the latest 16 words.
+INLINE void sha256_schedule(uint *w, const int i)
+{
+    uint far = w[(i - 15) & 15], near = w[(i - 2) & 15];
+    uint mixed_far = rotate_right(far, 7) ^ rotate_right(far, 18) ^ (far >> 3);
+    uint mixed_near = rotate_right(near, 17) ^ rotate_right(near, 19) ^ (near >> 10);
+    w[i & 15] = add(add(add(w[i & 15], w[(i - 7) & 15], i < 32), mixed_far, i < 32), mixed_near, i < 32);
+}
+
 // Runs rounds first to last - 1. The working variables turn within `v` instead of moving: after
-// n rounds, a is v[-n & 7]. `w` holds the latest 16 words of the message schedule.
+// n rounds, a is v[-n & 7].
 INLINE void sha256_rounds(uint *v, uint *w, const int first, const int last)
 {
 #pragma unroll
     for (int i = 0; i < 64; i++) {
         if (i < first || i >= last)
             continue;
-        if (i >= 16) {
-            uint far = w[(i - 15) & 15], near = w[(i - 2) & 15];
-            uint mixed_far = rotate_right(far, 7) ^ rotate_right(far, 18) ^ (far >> 3);
-            uint mixed_near = rotate_right(near, 17) ^ rotate_right(near, 19) ^ (near >> 10);
-            w[i & 15] = add(add(add(w[i & 15], w[(i - 7) & 15], i < 32), mixed_far, i < 32), mixed_near, i < 32);
-        }
+        if (i >= 16)
+            sha256_schedule(w, i);
         uint a = v[-i & 7], e = v[(4 - i) & 7];
         uint mixed_a = rotate_right(a, 2) ^ rotate_right(a, 13) ^ rotate_right(a, 22);
         uint mixed_e = rotate_right(e, 6) ^ rotate_right(e, 11) ^ rotate_right(e, 25);
