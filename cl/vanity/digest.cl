@@ -4,11 +4,6 @@
 //   UNCOMPRESSED  1 if the key is written with its y
 //   SCRIPT        1 if the address holds the hash of a script that holds the key's hash
 
-LARGE void compress(uint *state, uint *block)
-{
-    sha256_compress(state, block);
-}
-
 INLINE void hash160_of_block(uint *block, uint *digest)
 {
     uint state[8] = SHA256_INITIAL_STATE;

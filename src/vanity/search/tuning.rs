@@ -104,8 +104,9 @@ impl Tuning {
             .define("PAIRS", self.pairs)
             .define("REGION_BUCKETS", REGION_BUCKETS)
             .define("FIND_CAPACITY", FIND_CAPACITY)
-            .with(&[cl_file!("common/sha256.cl"), cl_file!("vanity/ripemd160.cl"), cl_file!("vanity/digest.cl")])
-            .with(&[cl_file!("vanity/ranges.cl"), cl_file!("vanity/patterns.cl"), cl_file!("vanity/search.cl")])
+            .with(&[cl_file!("common/sha256.cl"), cl_file!("vanity/compress.cl"), cl_file!("vanity/ripemd160.cl")])
+            .with(&[cl_file!("vanity/digest.cl"), cl_file!("vanity/ranges.cl"), cl_file!("vanity/patterns.cl")])
+            .with(&[cl_file!("vanity/search.cl")])
     }
 }
 

@@ -1,0 +1,38 @@
+// SHA-256 in fewer instructions than common/sha256.cl, because the search's loop outgrows the instruction cache.
+// The SHA-256d search is slower with these rounds.
+
+INLINE void compact_round(uint *v, uint *w, const int i, uint k)
+{
+    if (i >= 16)
+        sha256_schedule(w, i);
+    uint a = v[-i & 7], e = v[(4 - i) & 7];
+    // Each ends in a rotation, which NVIDIA's integer unit does in one instruction with the plain addition after it.
+    uint mixed_a = rotate_right(a ^ rotate_right(a, 11) ^ rotate_right(a, 20), 2);
+    uint mixed_e = rotate_right(e ^ rotate_right(e, 5) ^ rotate_right(e, 19), 6);
+    uint sum = add(v[(7 - i) & 7], k + w[i & 15], i < 16);
+    sum = add(sum, choose(e, v[(5 - i) & 7], v[(6 - i) & 7]), i < 4) + mixed_e;
+    v[(3 - i) & 7] = add(v[(3 - i) & 7], sum, i < 4);
+    v[(7 - i) & 7] = add(sum, majority(a, v[(1 - i) & 7], v[(2 - i) & 7]), i < 4) + mixed_a;
+}
+
+// Adds one block of big-endian words to `state`, and overwrites the block.
+LARGE void compress(uint *state, uint *block)
+{
+    uint v[8];
+#pragma unroll
+    for (int i = 0; i < 8; i++)
+        v[i] = state[i];
+#pragma unroll
+    for (int i = 0; i < 32; i++)
+        compact_round(v, block, i, SHA256_K[i]);
+    // No word of the schedule is constant from here on, so a loop loses nothing.
+#pragma unroll 1
+    for (uint first = 32; first < 64; first += 16) {
+#pragma unroll
+        for (int i = 0; i < 16; i++)
+            compact_round(v, block, 32 + i, SHA256_K[first + i]);
+    }
+#pragma unroll
+    for (int i = 0; i < 8; i++)
+        state[i] += v[i];
+}
