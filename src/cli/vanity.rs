@@ -6,16 +6,16 @@ use super::{
     pool_flags::WrongUsage,
     progress::ProgressView,
     vanity_key::{KeyOutput, or_standard_input},
-    vanity_odds::{Outlook, Stopwatch, progress},
+    vanity_odds::{Outlook, progress},
 };
 use crate::{
     daemon::signals,
     log,
     plumbing::{storage, text},
     rig::{DeviceRequest, DeviceSelector, Rig, Selection, Staffing, Task, Threads},
-    status::{Rate, RigStatus},
+    status::{DeviceState, Rate, RigStatus},
     vanity,
-    vanity::{Goals, Hunt, MOST_LIST_BYTES, Owner, Reading, Tally},
+    vanity::{Goals, Hunt, MOST_LIST_BYTES, Owner, Reading, Stopwatch, Tally},
 };
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::HumanCount;
@@ -147,11 +147,13 @@ pub async fn run(args: Args) -> Result<()> {
 
 /// Until the hunt is over. Without an outlook to judge it by, it returns the rate as soon as that is known.
 async fn watch(rig: &mut Rig, status: &RigStatus, hunt: &Hunt, outlook: Option<&Outlook>) -> Result<Option<Rate>> {
-    let (mut view, mut stopwatch, mut has_warned) = (ProgressView::new()?, Stopwatch::new(), false);
+    let (mut view, mut stopwatch, mut has_warned) = (ProgressView::new()?, Stopwatch::new(Instant::now()), false);
     while !hunt.is_over() {
         ensure!(rig.supervise(), "no working device is left");
         let tally = hunt.tally();
-        match (stopwatch.look(status, tally), outlook) {
+        let is_busy = |state: DeviceState| state == DeviceState::Working || !state.is_sound();
+        let is_steady = status.devices.lock().iter().all(|device| is_busy(device.state()));
+        match (stopwatch.look(Instant::now(), is_steady, tally), outlook) {
             (Some(rate), None) => return Ok(Some(rate)),
             (Some(rate), Some(outlook)) => {
                 outlook.judge(&tally, rate)?;

@@ -6,25 +6,18 @@ use super::{
 };
 use crate::{
     plumbing::text,
-    status::{DeviceState, Rate, RigStatus},
+    status::Rate,
     vanity::{Goals, MEASURE, Tally},
 };
 use anyhow::Result;
 use indicatif::HumanFloatCount;
 use serde_json::json;
-use std::{
-    f64::consts::LN_2,
-    mem,
-    time::{Duration, Instant},
-};
+use std::f64::consts::LN_2;
 use tracing::warn;
 
 const CENTURY: f64 = 100.0 * 31_557_600.0;
 /// A thousand of the fastest cards. What they could not find needs no measurement.
 const BEYOND_ANY_RIG: Rate = Rate(1e13);
-const MEASURE_FOR: Duration = Duration::from_secs(2);
-/// A longer gap between two looks means that the whole process stood still.
-const STANDSTILL: Duration = Duration::from_secs(1);
 /// With better odds, a lane often has several hits in one launch, of which only one becomes a result.
 const LEAST_FAIR_DIFFICULTY: f64 = 1e6;
 
@@ -139,36 +132,4 @@ pub fn progress(tally: &Tally, rate: Rate) -> (f64, String) {
     };
     let (rate, percent) = (rate.show(MEASURE.unit), (10_000.0 * chance).floor() / 100.0);
     (chance, format!("{rate}, {percent:.2}% chance so far{outlook}, {} found", tally.results))
-}
-
-/// Measures the rig's rate, over stretches in which every sound device is at work.
-pub struct Stopwatch {
-    last_look: Instant,
-    steady_since: Instant,
-    start: Option<Tally>,
-    /// Easy prefixes and a slow disk only ever lower the rate.
-    best: f64,
-}
-
-impl Stopwatch {
-    pub fn new() -> Self {
-        Self { last_look: Instant::now(), steady_since: Instant::now(), start: None, best: 0.0 }
-    }
-
-    /// Returns the best rate so far each time that a stretch ends.
-    pub fn look(&mut self, rig: &RigStatus, tally: Tally) -> Option<Rate> {
-        let stood_still = mem::replace(&mut self.last_look, Instant::now()).elapsed() > STANDSTILL;
-        let is_busy = |state: DeviceState| state == DeviceState::Working || !state.is_sound();
-        // A stretch in which a prefix was met may have been spent mostly on writing results.
-        if stood_still
-            || !rig.devices.lock().iter().all(|device| is_busy(device.state()))
-            || self.start.is_some_and(|start| start.open != tally.open)
-        {
-            (self.steady_since, self.start) = (self.last_look, None);
-        }
-        self.start = self.start.or(Some(tally).filter(|tally| tally.counted > self.steady_since));
-        let start = self.start.take_if(|start| tally.counted - start.counted >= MEASURE_FOR)?;
-        self.best = self.best.max((tally.keys - start.keys) / (tally.counted - start.counted).as_secs_f64());
-        Some(Rate(self.best))
-    }
 }

@@ -39,6 +39,12 @@ pub struct Tally {
     pub difficulty: f64,
 }
 
+impl Tally {
+    pub(super) fn new(now: Instant, open: usize, difficulty: f64) -> Self {
+        Self { keys: 0.0, counted: now, results: 0, expected: 0.0, expected_since_result: 0.0, open, difficulty }
+    }
+}
+
 pub struct Hunt {
     pub(super) status: Arc<TaskStatus>,
     pub(super) owner: Option<Owner>,
@@ -65,19 +71,10 @@ impl Hunt {
         if outlet.is_none() {
             goals.skip_the_easy();
         }
-        let tally = Tally {
-            keys: 0.0,
-            counted: Instant::now(),
-            results: 0,
-            expected: 0.0,
-            expected_since_result: 0.0,
-            open: goals.open(),
-            difficulty: goals.difficulty(),
-        };
         Arc::new(Self {
             status: TaskStatus::new(MEASURE.name.into(), MEASURE.name),
             owner,
-            tally: tally.into(),
+            tally: Tally::new(Instant::now(), goals.open(), goals.difficulty()).into(),
             sweeps: goals.sweeps().into(),
             ledger: Ledger { goals, outlet, failure: None }.into(),
             unsaved: 0.into(),
