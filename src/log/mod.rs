@@ -49,6 +49,14 @@ pub fn make_way_for(bar: WeakProgressBar) {
     BAR.get_or_init(|| bar);
 }
 
+/// Takes any progress bar off the terminal while `write` runs.
+pub fn above_the_bar<T>(write: impl FnOnce() -> T) -> T {
+    match BAR.get().and_then(WeakProgressBar::upgrade) {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
+}
+
 pub fn start(stream: impl AsFd) -> io::Result<()> {
     let spool = spool_to(stream)?;
     SPOOL.get_or_init(|| spool);
@@ -73,11 +81,7 @@ fn spool_to(stream: impl AsFd) -> io::Result<Spool<Line>> {
             .then(|| Line::new(Level::WARN, &format!("{refused} log lines were dropped: the reader is too slow")));
         for line in lines.iter().chain(&gap) {
             // With the reader gone there is nobody left to tell.
-            let mut write = || drop(output.write_all(line.render(format, style).as_bytes()));
-            match BAR.get().and_then(WeakProgressBar::upgrade) {
-                Some(bar) => bar.suspend(write),
-                None => write(),
-            }
+            drop(above_the_bar(|| output.write_all(line.render(format, style).as_bytes())));
         }
     })
 }

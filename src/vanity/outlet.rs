@@ -12,7 +12,7 @@ use std::{
     fmt,
     fs::{File, Metadata, Permissions},
     io,
-    io::Write,
+    io::{IsTerminal, Write},
     mem,
     os::{
         fd::AsFd,
@@ -88,6 +88,11 @@ fn check_stdout(stdout: &File) -> Result<()> {
         warn!("the keys go to a file that other users can open; --output would keep it private");
     }
     Ok(())
+}
+
+/// A pipe that blocks must not hold up the progress bar, and with it the thread that obeys a stop.
+fn print(mut stdout: &File, bytes: &[u8]) -> io::Result<()> {
+    if stdout.is_terminal() { log::above_the_bar(|| stdout.write_all(bytes)) } else { stdout.write_all(bytes) }
 }
 
 fn append(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -172,12 +177,12 @@ impl Outlet {
             Some(path) => append(path, &self.secrets).with_context(|| format!("cannot write to {}", path.display()))?,
             None => {
                 self.notices.clear();
-                self.stdout.write_all(&self.secrets).context("cannot write to standard output")?;
+                print(&self.stdout, &self.secrets).context("cannot write to standard output")?;
             }
         }
         self.secrets[..].zeroize();
         self.secrets.clear();
-        if let Err(problem) = self.stdout.write_all(&mem::take(&mut self.notices))
+        if let Err(problem) = print(&self.stdout, &mem::take(&mut self.notices))
             && !mem::replace(&mut self.has_lost_its_reader, true)
         {
             warn!("cannot write to standard output ({problem}); the results still go to their file");
