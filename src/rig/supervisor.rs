@@ -151,7 +151,7 @@ impl Rig {
         station.has_own_pause.store(replaced.any(|old| old.station.has_own_pause.load(Relaxed)), Relaxed);
         heat::watch(&station)?;
         let own = station.clone();
-        let thread = background::thread(&station.device.id(), move || shift::run(&own))?;
+        let thread = background::compiler_thread(&station.device.id(), move || shift::run(&own))?;
         Ok(Running { station, thread })
     }
 

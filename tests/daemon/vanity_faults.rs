@@ -106,3 +106,9 @@ fn a_hot_card_rests_a_throttled_one_goes_on_and_a_hung_one_ends_the_search() {
     driver.set("hang");
     assert!(run.exit_code() == 1 && run.log().contains("is hung") && run.log().contains("no working device is left"));
 }
+
+#[test]
+fn a_compiler_that_needs_a_deep_stack_gets_one() {
+    let driver = FaultyDriver::new("deep");
+    assert_eq!(start("1A", &driver).exit_code(), 0);
+}

@@ -8,6 +8,7 @@
 //! - `lost`: launches fail
 //! - `aborted`: launches begin, and end with an error
 //! - `late`: a write lands as late as OpenCL allows
+//! - `deep`: a build takes 8 MiB of the stack
 //! - `picky`: binaries fail to build, with an empty log
 //! - `twins`: there are two AMD cards, whose addresses differ only in the domain
 //! - `slow`, and a word: building a source with that word waits until the fault changes
@@ -30,7 +31,7 @@
 use std::{
     env,
     ffi::{CString, c_char, c_void},
-    fs,
+    fs, hint,
     io::{Read, Write},
     mem, ptr, slice,
     sync::{LazyLock, Mutex},
@@ -102,6 +103,7 @@ fn call(name: &str, args: Args) -> isize {
         "clBuildProgram" if fault() == "picky" && args[0] as isize == mem::take(&mut *FROM_BINARY.lock().unwrap()) => {
             -11
         }
+        "clBuildProgram" if fault() == "deep" => build_on_a_deep_stack(args),
         "clGetProgramBuildInfo" if fault() == "picky" => answer(b"\0", args[4], args[5]),
         "clGetDeviceIDs" if fault() == "twins" => {
             let status = real(name, args);
@@ -154,6 +156,12 @@ fn create_small_buffer(args @ [_, _, size, _, status, ..]: Args) -> isize {
     let buffer = real("clCreateBuffer", args);
     buffers.push((buffer, size));
     buffer
+}
+
+#[inline(never)]
+fn build_on_a_deep_stack(args: Args) -> isize {
+    hint::black_box(&mut [0u8; 8 << 20]);
+    real("clBuildProgram", args)
 }
 
 fn launch_short(mut args: Args) -> isize {

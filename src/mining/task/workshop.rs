@@ -55,7 +55,7 @@ impl Workshop {
         }
         let (device, settings) = (device.clone(), self.settings.clone());
         let build = move || algorithm::recipe(algorithm).searcher(&device, &settings.choices);
-        let thread = background::thread(&format!("build-{algorithm}"), build)?;
+        let thread = background::compiler_thread(&format!("build-{algorithm}"), build)?;
         self.builds.insert(algorithm, Build { thread, waited: Duration::ZERO, last_look: Instant::now() });
         Ok(())
     }

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     opencl::{Context, DeviceInfo},
+    plumbing::background,
     testing::{amdgcn_assembly, gpu, opencl_device, seeded},
     vanity::{
         address::Kind,
@@ -146,13 +147,15 @@ fn the_fast_kernel_in_an_odd_shape_finds_the_same() {
 #[test]
 #[ignore = "needs a GPU"]
 fn on_a_gpu_every_vanity_kernel_agrees_with_the_library() {
-    let info = gpu();
-    for tuning in Tuning::variants(&info).unwrap() {
-        check_field(&info, tuning);
-        let mut walker = Kernels::new(&info, tuning).unwrap();
-        check_walk(&mut walker, Form::all());
-        check_zero_divisor(&mut walker);
-    }
+    let check = |info: DeviceInfo| {
+        for tuning in Tuning::variants(&info).unwrap() {
+            check_field(&info, tuning);
+            let mut walker = Kernels::new(&info, tuning).unwrap();
+            check_walk(&mut walker, Form::all());
+            check_zero_divisor(&mut walker);
+        }
+    };
+    background::compiler_thread("test", move || check(gpu())).unwrap().join().unwrap();
 }
 
 #[test]

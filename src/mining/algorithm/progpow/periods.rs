@@ -85,7 +85,7 @@ impl Periods {
                 drop(retired);
                 workbench.make(blueprint, compiling, &dag, may_fall_back)
             };
-            let thread = background::thread("build-period", work).context("cannot start a thread")?;
+            let thread = background::compiler_thread("build-period", work).context("cannot start a thread")?;
             self.kept.push(Period { blueprint, wants_dag: Some(wants_dag), thread: Some(thread), kernel: None });
         }
         Ok(())
