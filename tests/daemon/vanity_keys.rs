@@ -15,6 +15,7 @@ use std::{
     io,
     os::unix::fs::{FileExt, MetadataExt, PermissionsExt},
     process::Stdio,
+    ptr,
 };
 
 const ORDER: U256 = uint!(0xfffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141_U256);
@@ -157,6 +158,8 @@ fn a_key_and_its_lanes_start_are_gone_from_memory_once_it_is_written() {
         eventually("six results", || run.log().matches("PubAddress").count() == 6);
         pause(0.3);
         run.signal(libc::SIGSTOP);
+        // SAFETY: the id is that of our own child, and a null status is allowed. It returns once every thread stands.
+        assert!(unsafe { libc::waitpid(run.process.0.id() as i32, ptr::null_mut(), libc::WUNTRACED) } > 0);
         let process = format!("/proc/{}", run.process.0.id());
         let limits = fs::read_to_string(format!("{process}/limits")).unwrap();
         let limits = Vec::from_iter(limits.split_whitespace()).join(" ");
