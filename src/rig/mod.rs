@@ -28,6 +28,7 @@ mod tests;
 pub mod tune;
 pub mod tuning_store;
 mod workload;
+mod yields;
 
 pub use device::{Device, DeviceNames, DeviceSelector, Threads, give_way};
 pub use guard::{Guard, NAP, Order};
@@ -41,3 +42,4 @@ pub use strikes::{FailedCheck, Strikes};
 pub use supervisor::{Rig, Staffing};
 pub use task::{Ended, Fault, Task, Worker, check_task_name};
 pub use workload::{Variant, Workload};
+pub use yields::{Yield, YieldWatch};

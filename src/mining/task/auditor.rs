@@ -5,6 +5,7 @@
 
 use crate::{
     mining::{pow::Target, search::Recipe, work::Lease},
+    rig::{Yield, YieldWatch},
     status::Rate,
 };
 use anyhow::{Result, anyhow};
@@ -42,8 +43,7 @@ pub struct Auditor {
     hashes_since_check: u64,
     errors_at_check: u64,
     unchecked: VecDeque<Lease>,
-    expected_finds: f64,
-    finds: f64,
+    yields: YieldWatch,
     failed_checks: u32,
     /// Apart from `failed_checks`, which the next good batch would clear.
     failed_yields: u32,
@@ -65,8 +65,7 @@ impl Auditor {
             hashes_since_check: 0,
             errors_at_check: hardware_errors,
             unchecked: VecDeque::new(),
-            expected_finds: 0.0,
-            finds: 0.0,
+            yields: YieldWatch::new(YIELD_SIGMAS, YIELD_WINDOW),
             failed_checks: 0,
             failed_yields: 0,
         }
@@ -104,22 +103,19 @@ impl Auditor {
 
     pub fn scanned(&mut self, lease: Lease, target: Target, finds: usize) -> Result<(), FailedCheck> {
         self.hashes_since_check += u64::from(lease.count);
-        self.expected_finds += f64::from(lease.count) / target.expected_hashes();
-        self.finds += finds as f64;
+        let verdict = self.yields.add(f64::from(lease.count) / target.expected_hashes(), finds as f64);
         self.unchecked.truncate(UNCHECKED_LEASES - 1);
         self.unchecked.push_front(lease);
 
-        let (expected, found) = (self.expected_finds, self.finds);
-        let is_short = found < expected - YIELD_SIGMAS * expected.sqrt();
-        if is_short || expected >= YIELD_WINDOW {
-            (self.expected_finds, self.finds) = (0.0, 0.0);
-            self.failed_yields = if is_short { self.failed_yields + 1 } else { 0 };
+        match verdict {
+            Yield::Undecided => {}
+            Yield::Enough => self.failed_yields = 0,
+            Yield::Short { expected, found } => {
+                self.failed_yields += 1;
+                return Err(self.fail(anyhow!("it finds too little: {found} where {expected:.0} were due")));
+            }
         }
-        if is_short {
-            Err(self.fail(anyhow!("it finds too little: {found} where {expected:.0} were due")))
-        } else {
-            Ok(())
-        }
+        Ok(())
     }
 
     pub fn forget_errors(&mut self, hardware_errors: u64) {

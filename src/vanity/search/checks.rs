@@ -1,12 +1,11 @@
 //! What every launch must pass, besides that each find is derived again. These checks look for hits that were missed.
 
 use super::walk::{FIND_CAPACITY, Hit, Launch, Report};
-use crate::rig::FailedCheck;
-use anyhow::{Result, ensure};
+use crate::rig::{FailedCheck, Yield, YieldWatch};
+use anyhow::{Result, bail, ensure};
 
 /// Chance falls short by this many standard deviations less than once in 10^11 tries.
 const DEVIATIONS: f64 = 7.0;
-/// A long good record must not hide a fault that starts late.
 const FINDS_REMEMBERED: f64 = 10_000.0;
 
 pub fn check_report(launch: &Launch, keys_per_lane: u32, witness: Hit, report: &Report) -> Result<()> {
@@ -27,20 +26,21 @@ pub fn check_report(launch: &Launch, keys_per_lane: u32, witness: Hit, report: &
 }
 
 /// Compares the number of finds in the table with what chance gives.
-#[derive(Default)]
-pub struct Audit {
-    expected: f64,
-    seen: f64,
+pub struct Audit(YieldWatch);
+
+impl Default for Audit {
+    fn default() -> Self {
+        Self(YieldWatch::new(DEVIATIONS, FINDS_REMEMBERED))
+    }
 }
 
 impl Audit {
-    pub fn add(&mut self, expected: f64, seen: u32) -> Result<()> {
-        let (expected, seen) = (self.expected + expected, self.seen + f64::from(seen));
-        *self = if expected < FINDS_REMEMBERED { Self { expected, seen } } else { Self::default() };
-        ensure!(
-            seen >= expected - DEVIATIONS * expected.sqrt(),
-            FailedCheck(format!("it found {seen} keys where chance gives {expected:.0}"))
-        );
-        Ok(())
+    pub fn add(&mut self, expected: f64, found: u32) -> Result<()> {
+        match self.0.add(expected, found.into()) {
+            Yield::Short { expected, found } => {
+                bail!(FailedCheck(format!("it found {found} keys where chance gives {expected:.0}")))
+            }
+            Yield::Undecided | Yield::Enough => Ok(()),
+        }
     }
 }
