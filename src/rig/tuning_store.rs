@@ -52,7 +52,12 @@ fn read(path: &Path) -> Result<Results> {
     Ok(serde_json::from_value(file)?)
 }
 
-pub fn load(info: &DeviceInfo, workload: &str, knobs: &[&Knob]) -> Option<Choices> {
+/// These choices, and the stored winner's wherever they leave one open.
+pub fn complete(choices: &Choices, info: &DeviceInfo, workload: &str, knobs: &[&Knob]) -> Choices {
+    choices.or(&load(info, workload, knobs).unwrap_or_default())
+}
+
+fn load(info: &DeviceInfo, workload: &str, knobs: &[&Knob]) -> Option<Choices> {
     let path = path()?;
     let find = || {
         let winner = read(&path)?.results.into_iter().find(|winner| winner.is_for(info, workload));

@@ -52,8 +52,8 @@ pub struct Tuning {
 /// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
 pub fn tuning_for<'a>(guard: &'a Guard, choices: &Choices) -> Result<(&'a DeviceInfo, Tuning)> {
     let info = guard.device().opencl().context(NEEDS_OPENCL)?;
-    let stored = tuning_store::load(info, MEASURE.name, KNOBS).unwrap_or_default();
-    Ok((info, Tuning::new(info, &choices.or(&guard.settings().choices).or(&stored))?))
+    let choices = tuning_store::complete(&choices.or(&guard.settings().choices), info, MEASURE.name, KNOBS);
+    Ok((info, Tuning::new(info, &choices)?))
 }
 
 impl Tuning {

@@ -103,8 +103,9 @@ impl Recipe {
     /// The user's choices, then those of `reaperd tune`.
     pub fn tuned(&self, device: &Device, choices: &Choices) -> Choices {
         let knobs = Tuning::knobs(self.kernels);
-        let stored = device.opencl().and_then(|info| tuning_store::load(info, self.algorithm.name, &knobs));
-        choices.or(&stored.unwrap_or_default())
+        device
+            .opencl()
+            .map_or(choices.clone(), |info| tuning_store::complete(choices, info, self.algorithm.name, &knobs))
     }
 
     /// The searcher to mine with: the tuned one, or else a plainer one.

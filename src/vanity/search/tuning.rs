@@ -40,8 +40,7 @@ pub struct Tuning {
 impl Tuning {
     /// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
     pub fn for_device(guard: &Guard, info: &DeviceInfo, choices: &Choices) -> Result<Self> {
-        let stored = tuning_store::load(info, MEASURE.name, KNOBS).unwrap_or_default();
-        Self::new(info, &choices.or(&guard.settings().choices).or(&stored))
+        Self::new(info, &tuning_store::complete(&choices.or(&guard.settings().choices), info, MEASURE.name, KNOBS))
     }
 
     pub fn new(info: &DeviceInfo, choices: &Choices) -> Result<Self> {
