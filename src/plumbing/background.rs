@@ -10,8 +10,7 @@ pub fn thread<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<thread::JoinHandle<T>> {
-    let work: Box<dyn FnOnce() -> T + Send> = Box::new(work);
-    thread::Builder::new().name(name.into()).spawn(work)
+    start(thread::Builder::new(), name, Box::new(work))
 }
 
 /// A thread that may build kernels.
@@ -19,8 +18,28 @@ pub fn compiler_thread<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<thread::JoinHandle<T>> {
-    let work: Box<dyn FnOnce() -> T + Send> = Box::new(work);
-    thread::Builder::new().name(name.into()).stack_size(COMPILER_STACK_BYTES).spawn(work)
+    start(thread::Builder::new().stack_size(COMPILER_STACK_BYTES), name, Box::new(work))
+}
+
+fn start<T: Send + 'static>(
+    builder: thread::Builder,
+    name: &str,
+    work: Box<dyn FnOnce() -> T + Send>,
+) -> io::Result<thread::JoinHandle<T>> {
+    builder.name(name.into()).spawn(work)
+}
+
+/// Works on each share in a thread of its own, and returns the results in their order.
+pub fn in_parallel<S: Send, T: Send>(
+    shares: impl Iterator<Item = S>,
+    work: impl Fn(S) -> T + Sync,
+) -> io::Result<Vec<T>> {
+    let work = &work;
+    thread::scope(|scope| {
+        let threads = shares.map(|share| thread::Builder::new().spawn_scoped(scope, move || work(share)));
+        let threads = threads.collect::<io::Result<Vec<_>>>()?;
+        threads.into_iter().map(|thread| thread.join().map_err(|_| io::Error::other("a thread panicked"))).collect()
+    })
 }
 
 pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> tokio::task::JoinHandle<()> {

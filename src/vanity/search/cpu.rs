@@ -5,6 +5,7 @@ use super::{
     walk::{FIND_CAPACITY, Hit, Launch, Report, Shape, VARIANTS, Walker, coordinates},
 };
 use crate::{
+    plumbing::background::in_parallel,
     rig::give_way,
     simd::{
         dispatch::InstructionSet,
@@ -13,9 +14,8 @@ use crate::{
     },
     vanity::{address::Kind, wish::Form},
 };
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use bitcoin::secp256k1::PublicKey;
-use std::{array, thread};
 
 const PAIRS: usize = 256;
 const LANES_PER_THREAD: usize = 16;
@@ -82,26 +82,20 @@ impl Walker for CpuWalker {
 
     fn finish(&mut self, _: usize, launch: &Launch) -> Result<Report> {
         let share = (launch.lanes as usize).div_ceil(self.threads);
-        let (stroll, niceness) =
-            (&Stroll { launch, table: &self.table, instructions: self.instructions }, self.niceness);
-        thread::scope(|scope| {
-            let shares = self.centres[..launch.lanes as usize].chunks_mut(share).zip((0..).step_by(share));
-            let spawn = |(centres, first)| {
-                thread::Builder::new().spawn_scoped(scope, move || {
-                    give_way(niceness);
-                    stroll.walk(first, centres)
-                })
-            };
-            let mut report = Report::default();
-            for thread in shares.map(spawn).collect::<Result<Vec<_>, _>>()? {
-                let own = thread.join().map_err(|_| anyhow!("a thread panicked"))?;
-                report.hits.extend(own.hits);
-                report.lanes_done += own.lanes_done;
-            }
-            report.find_count = report.hits.len() as u32;
-            report.hits.truncate(FIND_CAPACITY);
-            Ok(report)
-        })
+        let stroll = Stroll { launch, table: &self.table, instructions: self.instructions };
+        let shares = self.centres[..launch.lanes as usize].chunks_mut(share).zip((0..).step_by(share));
+        let walk = |(centres, first)| {
+            give_way(self.niceness);
+            stroll.walk(first, centres)
+        };
+        let mut report = Report::default();
+        for own in in_parallel(shares, walk)? {
+            report.hits.extend(own.hits);
+            report.lanes_done += own.lanes_done;
+        }
+        report.find_count = report.hits.len() as u32;
+        report.hits.truncate(FIND_CAPACITY);
+        Ok(report)
     }
 }
 
@@ -181,6 +175,6 @@ impl Stroll<'_> {
         }
         let digests = hash160(self.instructions, first_bytes, 1, &words[..length]);
         // The script is version 0, and a push of 20 bytes.
-        if kind == Kind::Nested { hash160(self.instructions, array::from_fn(|_| 0x0014), 2, &digests) } else { digests }
+        if kind == Kind::Nested { hash160(self.instructions, [0x0014; MAX_LANES], 2, &digests) } else { digests }
     }
 }

@@ -4,11 +4,14 @@
 //! its own, and [`Lanes::release`] wipes that start as it hands out one key.
 
 use super::walk::{Hit, Shape, VARIANTS};
-use crate::vanity::{
-    keys::{CURVE, fresh_key, leaving_no_trace, scalar, turn_key},
-    split::Owner,
+use crate::{
+    plumbing::background::in_parallel,
+    vanity::{
+        keys::{CURVE, fresh_key, leaving_no_trace, scalar, turn_key},
+        split::Owner,
+    },
 };
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use bitcoin::secp256k1::{PublicKey, SecretKey};
 use secrecy::zeroize::{Zeroize, Zeroizing};
 use std::thread;
@@ -49,12 +52,7 @@ impl Lanes {
             return centres(&spent);
         }
         let share = spent.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(LANES_PER_THREAD);
-        thread::scope(|scope| {
-            let spawn = |lanes| thread::Builder::new().spawn_scoped(scope, move || centres(lanes));
-            let threads = spent.chunks(share).map(spawn).collect::<Result<Vec<_>, _>>()?;
-            let shares = threads.into_iter().map(|thread| thread.join().map_err(|_| anyhow!("a thread panicked"))?);
-            Ok(shares.collect::<Result<Vec<_>>>()?.concat())
-        })
+        Ok(in_parallel(spent.chunks(share), centres)?.into_iter().collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// For the self-test, whose keys never become results: a lane that starts from this key, and its centre.
