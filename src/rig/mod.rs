@@ -39,7 +39,7 @@ pub use select::{DeviceRequest, Selection};
 pub use sensors::Sensors;
 pub use setback::Setback;
 pub use strikes::{FailedCheck, Strikes};
-pub use supervisor::{Rig, Staffing};
+pub use supervisor::{Rig, STANDSTILL, Staffing};
 pub use task::{Ended, Fault, Task, Worker, check_task_name};
 pub use workload::{Variant, Workload};
 pub use yields::{Yield, YieldWatch};

@@ -25,7 +25,7 @@ use std::{
 use tracing::{error, info};
 
 /// A longer gap between two looks at the devices means that the whole process stood still.
-const STANDSTILL: Duration = Duration::from_secs(1);
+pub const STANDSTILL: Duration = Duration::from_secs(1);
 
 /// A task, and the devices that may work for it.
 pub struct Staffing {

@@ -1,15 +1,13 @@
 //! Measures a hunt's rate. A search may be refused for that rate, so only stretches of steady work count.
 
 use super::hunt::Tally;
-use crate::status::Rate;
+use crate::{rig::STANDSTILL, status::Rate};
 use std::{
     mem,
     time::{Duration, Instant},
 };
 
 const STRETCH: Duration = Duration::from_secs(2);
-/// A longer gap between two looks means that the whole process stood still.
-const STANDSTILL: Duration = Duration::from_secs(1);
 
 pub struct Stopwatch {
     last_look: Instant,

@@ -40,25 +40,49 @@ pub struct Benchmark {
 /// A search that takes no key, and counts what it is offered.
 struct Trial<'a> {
     sweep: &'a Arc<Sweep>,
-    is_done: &'a dyn Fn() -> bool,
+    is_done: &'a dyn Fn(Duration) -> bool,
+    /// Moved on by each rest, so that only work is timed.
+    began: Instant,
+    count: Count,
+}
+
+#[derive(Default)]
+struct Count {
     keys: u64,
     launches: u64,
     finds: u64,
+    seconds: f64,
+}
+
+/// Searches until `is_done`, which is told the time spent, and for one launch at least.
+fn run(
+    guard: &Guard,
+    searcher: &mut Searcher,
+    sweep: &Arc<Sweep>,
+    is_done: &dyn Fn(Duration) -> bool,
+) -> Result<Count> {
+    let mut trial = Trial { sweep, is_done, began: Instant::now(), count: Count::default() };
+    while trial.next_sweep().is_some() {
+        trial.began += guard.rest();
+        ensure!(guard.order() != Order::Stop, "it was stopped");
+        searcher.run(guard, &mut trial)?;
+    }
+    Ok(Count { seconds: trial.began.elapsed().as_secs_f64(), ..trial.count })
 }
 
 impl Quarry for Trial<'_> {
     fn next_sweep(&mut self) -> Option<Arc<Sweep>> {
-        (self.launches == 0 || !(self.is_done)()).then(|| self.sweep.clone())
+        (self.count.launches == 0 || !(self.is_done)(self.began.elapsed())).then(|| self.sweep.clone())
     }
 
     fn offer(&mut self, _: Form, _: Find) -> Result<()> {
-        self.finds += 1;
+        self.count.finds += 1;
         Ok(())
     }
 
     fn settle(&mut self, _: Form, keys: u64) {
-        self.keys += keys;
-        self.launches += 1;
+        self.count.keys += keys;
+        self.count.launches += 1;
     }
 }
 
@@ -85,21 +109,11 @@ pub fn bench(guard: &Guard, choices: &Choices, prefixes: u32, span: Duration) ->
 fn measure(guard: &Guard, choices: &Choices, goals: &Goals, span: Duration) -> Result<Benchmark> {
     let sweep = &goals.sweeps()[0];
     let mut searcher = Searcher::new(guard, choices, &[sweep.form], None)?;
-    let mut run = |is_done: &dyn Fn(Duration) -> bool| {
-        let (began, mut rested) = (Instant::now(), std::cell::Cell::new(Duration::ZERO));
-        let is_done = || is_done(began.elapsed() - rested.get());
-        let mut trial = Trial { sweep, is_done: &is_done, keys: 0, launches: 0, finds: 0 };
-        while trial.next_sweep().is_some() {
-            rested.set(rested.get() + guard.rest());
-            ensure!(guard.order() != Order::Stop, "it was stopped");
-            searcher.run(guard, &mut trial)?;
-        }
-        Ok((trial.keys, trial.launches, trial.finds, (began.elapsed() - *rested.get_mut()).as_secs_f64()))
-    };
-    let measured = run(&|_| guard.status().state() == DeviceState::Working).and_then(|_| run(&|spent| spent >= span));
+    let warmed = run(guard, &mut searcher, sweep, &|_| guard.status().state() == DeviceState::Working);
+    let measured = warmed.and_then(|_| run(guard, &mut searcher, sweep, &|spent| spent >= span));
     let variant = searcher.describe();
     guard.release(searcher);
-    let (keys, launches_checked, finds_verified, seconds) = measured?;
+    let Count { keys, launches, finds, seconds } = measured?;
     Ok(Benchmark {
         algorithm: MEASURE.name,
         device: guard.device().id(),
@@ -108,8 +122,8 @@ fn measure(guard: &Guard, choices: &Choices, goals: &Goals, span: Duration) -> R
         prefixes: goals.open(),
         keys_per_second: Rate(keys as f64 / seconds),
         seconds,
-        launches_checked,
-        finds_verified,
+        launches_checked: launches,
+        finds_verified: finds,
     })
 }
 

@@ -64,7 +64,6 @@ fn fingerprint(kind: Kind, address: &str) -> u32 {
     kind.symbols(address).fold(0, |sum, symbol| sum.wrapping_mul(59).wrapping_add(symbol as u32 + 1))
 }
 
-#[derive(Clone)]
 pub struct Launch {
     pub sweep: Arc<Sweep>,
     /// The slot's first ones.

@@ -8,7 +8,6 @@ use std::collections::HashMap;
 /// In a state, bit n says that the text so far can match the pattern's first n characters.
 const START: u64 = 1;
 
-#[derive(Clone)]
 pub struct Pattern {
     kind: Kind,
     /// For each symbol, the bits that it may lead to.

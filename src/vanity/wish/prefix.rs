@@ -10,7 +10,7 @@ const MOST_SPELLINGS: u64 = 1 << 16;
 const MOST_SPELLINGS_OF_A_HEAD: u64 = 1 << 10;
 
 /// The flags that change what a prefix means.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Reading {
     pub ignores_case: bool,
     pub is_uncompressed: bool,
