@@ -1,8 +1,7 @@
 //! An exponent and a range of bits, and the credit that GIMPS gives for them.
 
-use super::modular;
 use crate::{
-    gimps::{Entry, number},
+    gimps::{Entry, ensure_prime, number, typed_exponent},
     status::{CREDIT_UNIT, Measure},
 };
 use anyhow::{Result, bail, ensure};
@@ -26,10 +25,7 @@ impl Assignment {
         let Some(exponent) = u32::try_from(exponent).ok().filter(|&exponent| exponent >= LEAST_EXPONENT) else {
             bail!("the exponent {exponent} is out of range: it must be at least {LEAST_EXPONENT} and below 2^32");
         };
-        if !modular::is_prime(exponent.into()) {
-            let divisor = (2..exponent).find(|&divisor| exponent.is_multiple_of(divisor)).unwrap_or(exponent);
-            bail!("the exponent {exponent} is not prime: it is {divisor} * {}", exponent / divisor);
-        }
+        ensure_prime(exponent)?;
         ensure!(bitlo < bithi, "the range from {bitlo} to {bithi} bits is empty: the first number must be the lower");
         ensure!(
             bitlo >= 1 && bithi <= MOST_BITS.into(),
@@ -45,8 +41,7 @@ impl Assignment {
 
     /// From the three numbers as people type them.
     pub fn parse(exponent: &str, bitlo: &str, bithi: &str) -> Result<Self> {
-        let exponent = number("exponent", exponent.strip_prefix(['M', 'm']).unwrap_or(exponent))?;
-        Self::new(exponent, number("lower bit level", bitlo)?, number("upper bit level", bithi)?)
+        Self::new(typed_exponent(exponent)?, number("lower bit level", bitlo)?, number("upper bit level", bithi)?)
     }
 
     pub fn contains(&self, divisor: u128) -> bool {
@@ -56,8 +51,9 @@ impl Assignment {
 
 impl Entry for Assignment {
     const KINDS: &[&str] = &["Factor"];
+    const JOB: &str = "trial factoring";
 
-    fn from_fields(fields: &[&str]) -> Result<Self> {
+    fn from_fields(_: &str, fields: &[&str]) -> Result<Self> {
         match fields {
             [exponent, bitlo, bithi] => Self::parse(exponent, bitlo, bithi),
             _ => bail!("expected Factor=ID,EXPONENT,LOW,HIGH, where the ID is 32 hex digits, N/A or left out"),

@@ -2,17 +2,12 @@
 
 use super::{Assignment, modular, search::Findings};
 use crate::{
-    gimps::{Claim, crc},
+    gimps::{Claim, Copies, OtherVersion, crc},
     plumbing::storage,
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use std::{
-    fs,
-    io::ErrorKind,
-    path::{Path, PathBuf},
-};
-use tracing::error;
+use std::{fs, path::Path};
 
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 4 << 20;
@@ -41,13 +36,9 @@ struct Stored {
     reported: bool,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("its version is {0}, and this release reads {VERSION}")]
-struct OtherVersion(serde_json::Value);
-
 /// Whoever has it is alone at work on its assignment.
 pub struct CheckpointFile {
-    path: PathBuf,
+    copies: Copies,
     pub assignment: Assignment,
     _claim: Claim,
 }
@@ -56,52 +47,24 @@ impl CheckpointFile {
     /// `None` if another task or process has the assignment.
     pub fn claim(folder: &Path, assignment: Assignment) -> Result<Option<Self>> {
         let name = format!("M{}_{}-{}{ENDING}", assignment.exponent, assignment.bitlo, assignment.bithi);
-        Ok(Claim::take(folder, &name)?.map(|claim| Self { path: folder.join(name), assignment, _claim: claim }))
+        let copies = Copies::new(folder.join(&name), &[OLDER]);
+        Ok(Claim::take(folder, &name)?.map(|claim| Self { copies, assignment, _claim: claim }))
     }
 
-    fn copies(&self) -> [PathBuf; 2] {
-        [self.path.clone(), self.path.with_added_extension(OLDER)]
-    }
-
-    /// The newest sound copy. A damaged one is reported and set aside.
     pub fn load(&self) -> Result<Option<Checkpoint>> {
-        for path in self.copies() {
-            let decoded = match storage::read_plain_bytes(&path, MAX_BYTES) {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                Err(error) if error.kind() == ErrorKind::FileTooLarge => Err(error.into()),
-                read => decode(&read.with_context(|| format!("cannot read {}", path.display()))?),
-            };
-            let problem = match decoded {
-                Ok((assignment, checkpoint)) if assignment == self.assignment => return Ok(Some(checkpoint)),
-                Ok((other, _)) => anyhow::anyhow!("it is for {other}"),
-                Err(problem) if problem.is::<OtherVersion>() => {
-                    return Err(problem.context(format!("cannot use {}", path.display())));
-                }
-                Err(problem) => problem,
-            };
-            let aside = path.with_added_extension("damaged");
-            fs::rename(&path, &aside).with_context(|| format!("cannot move the damaged {}", path.display()))?;
-            error!(
-                "{} is damaged ({problem}), so the work that only it recorded is done again; it is kept as {}",
-                path.display(),
-                aside.display()
-            );
-        }
-        Ok(None)
+        self.copies.load(MAX_BYTES, |bytes| {
+            let (assignment, checkpoint) = decode(bytes)?;
+            ensure!(assignment == self.assignment, "it is for {assignment}");
+            Ok(checkpoint)
+        })
     }
 
     pub fn save(&self, checkpoint: &Checkpoint) -> Result<()> {
-        let [path, older] = self.copies();
-        storage::replace(&path, encode(self.assignment, checkpoint)?.as_bytes(), Some(&older))
-            .with_context(|| format!("cannot write {}", path.display()))
+        self.copies.save(encode(self.assignment, checkpoint)?.as_bytes())
     }
 
-    /// The older copy goes first, because alone it would look like unfinished work.
     pub fn delete(&self) -> Result<()> {
-        self.copies().iter().rev().try_for_each(|path| match fs::remove_file(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            removed => removed.with_context(|| format!("cannot delete {}", path.display())),
-        })
+        self.copies.delete()
     }
 }
 
@@ -131,7 +94,7 @@ fn decode(bytes: &[u8]) -> Result<(Assignment, Checkpoint)> {
     let [line, sum] = Vec::from_iter(text.lines())[..] else { anyhow::bail!("it does not have two lines") };
     ensure!(sum == crc(line), "its checksum is wrong");
     let fields: serde_json::Value = serde_json::from_str(line)?;
-    ensure!(fields["version"] == VERSION, OtherVersion(fields["version"].clone()));
+    ensure!(fields["version"] == VERSION, OtherVersion { found: fields["version"].clone(), known: VERSION });
     let Stored { assignment, done, factors, result, reported, .. } = serde_json::from_value(fields)?;
     let assignment = Assignment::new(assignment.exponent.into(), assignment.bitlo.into(), assignment.bithi.into())?;
     let findings = Findings {

@@ -1,20 +1,10 @@
 //! Where assignments come from, and where their results go.
 
 use super::{Assignment, checkpoint, checkpoint::CheckpointFile, dossier::Dossier, result::RESULTS_FILE};
-use crate::{
-    gimps::{Folder, Line, WorkFile},
-    plumbing::text,
-};
-use anyhow::{Context, Result, ensure};
-use std::{
-    collections::HashSet,
-    fs, mem,
-    path::{Path, PathBuf},
-};
-use tracing::{error, info, warn};
-
-/// Warnings about one reading of the work file. The rest come at later readings, as these lines are put right.
-const MAX_COMPLAINTS: usize = 20;
+use crate::gimps::{Folder, Reader, create_folder};
+use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
+use tracing::error;
 
 pub trait Orders: Send {
     /// Reads the orders afresh. If `wants_one`, it takes up the first assignment that nobody else has.
@@ -69,44 +59,14 @@ impl Orders for OneOrder {
 /// The `Factor=` lines of a folder's work file.
 pub struct FolderOrders {
     folder: Folder,
-    /// What has had its one line in the log, as of the last reading.
-    remarked: HashSet<String>,
+    reader: Reader,
     /// Assignments whose checkpoints cannot be used, which are passed over until the next start.
     barred: Vec<Assignment>,
-    has_mistakes: bool,
 }
 
 impl FolderOrders {
     pub fn new(folder: Folder) -> Self {
-        Self { folder, remarked: HashSet::new(), barred: Vec::new(), has_mistakes: false }
-    }
-
-    fn read(&mut self, file: &WorkFile) -> Vec<Assignment> {
-        let (mut assignments, mut foreign, mut wrong) = (Vec::new(), Vec::new(), Vec::new());
-        for (number, (bytes, line)) in (1..).zip(file.lines()) {
-            match line {
-                Line::Work { entry, .. } => assignments.push(entry),
-                Line::Foreign if foreign.len() < MAX_COMPLAINTS => foreign.push((number, bytes, None)),
-                Line::Wrong(problem) if wrong.len() < MAX_COMPLAINTS => wrong.push((number, bytes, Some(problem))),
-                _ => {}
-            }
-        }
-        self.has_mistakes = !wrong.is_empty() || file.unmerged.is_some();
-
-        let before = mem::take(&mut self.remarked);
-        let mut is_new = |subject: &str| self.remarked.insert(subject.into()) && !before.contains(subject);
-        for (number, bytes, problem) in foreign.into_iter().chain(wrong) {
-            let shown = text::printable(String::from_utf8_lossy(bytes).trim(), 80);
-            let place = format!("{}, line {number} ({shown})", file.path.display());
-            match problem {
-                _ if !is_new(&shown) => {}
-                Some(problem) => error!("{place} is left in place: {problem}"),
-                None => warn!("{place} is left in place: it is not trial factoring"),
-            }
-        }
-        let unmerged = file.unmerged.as_ref().map(|problem| format!("{problem:#}"));
-        unmerged.filter(|problem| is_new(problem)).inspect(|problem| error!("no work was added: {problem}"));
-        assignments
+        Self { folder, reader: Reader::default(), barred: Vec::new() }
     }
 
     /// The work file must be locked, or another process could finish a line between our reading and our claim.
@@ -133,7 +93,7 @@ impl Orders for FolderOrders {
     fn survey(&mut self, wants_one: bool) -> Result<Survey> {
         create_folder(&self.folder.0)?;
         let file = self.folder.work_file()?;
-        let assignments = self.read(&file);
+        let assignments = self.reader.read(&file);
         let taken_up = if wants_one { self.take_up(&assignments)? } else { None };
         Ok(Survey { assignments, taken_up, expects_more: file.expects_more })
     }
@@ -148,27 +108,15 @@ impl Orders for FolderOrders {
             // From here on the user may take the result out of that file.
             dossier.mark_reported()?;
         }
-        let lines = self.folder.work_file()?.remove(&assignment)?;
-        if lines > 1 {
-            warn!("{lines} lines asked for {assignment}; they were all removed, and share one result");
-        }
+        self.folder.strike_off(&assignment)?;
         dossier.delete()
     }
 
     fn remark_on_idleness(&self, heading: &str, queued: usize) {
-        if let Err(absence) = self.folder.ensure_work_file() {
-            return warn!("{heading}{absence}");
-        }
-        let others = if queued > 0 { " that is free to be taken" } else { "" };
-        info!("{heading}{} has no more trial factoring{others}", self.folder.work_file_path().display());
+        self.folder.remark_on_idleness::<Assignment>(heading, queued);
     }
 
     fn verdict(&self) -> Result<()> {
-        ensure!(!self.has_mistakes && self.barred.is_empty(), "some work was not done, for the reasons above");
-        self.folder.ensure_work_file()
+        self.folder.verdict(self.reader.has_mistakes || !self.barred.is_empty())
     }
-}
-
-fn create_folder(folder: &Path) -> Result<()> {
-    fs::create_dir_all(folder).with_context(|| format!("cannot create the folder {}", folder.display()))
 }

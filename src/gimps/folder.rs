@@ -1,17 +1,18 @@
 //! A folder with a work file and results.
 
 use super::{
-    WorkFile,
+    Entry, WorkFile,
     lock::Lock,
     work_file::{ADD_FILE, WORK_FILE},
 };
 use crate::plumbing::storage;
 use anyhow::{Context, Result, ensure};
 use std::{
-    io,
+    fmt, fs, io,
     io::{BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
 };
+use tracing::{info, warn};
 
 pub struct Folder(pub PathBuf);
 
@@ -37,6 +38,34 @@ impl Folder {
         let (_lock, path) = (Lock::take(&self.0, name)?, self.0.join(name));
         append(&path, line, may_have_landed).with_context(|| format!("cannot write {}", path.display()))
     }
+
+    /// Removes the lines of work whose result is in.
+    pub fn strike_off<E: Entry + PartialEq + fmt::Display>(&self, done: &E) -> Result<()> {
+        let lines = self.work_file()?.remove(done)?;
+        if lines > 1 {
+            warn!("{lines} lines asked for {done}; they were all removed, and share one result");
+        }
+        Ok(())
+    }
+
+    /// Says that there is nothing to take up, while others work on `queued` assignments.
+    pub fn remark_on_idleness<E: Entry>(&self, heading: &str, queued: usize) {
+        if let Err(absence) = self.ensure_work_file() {
+            return warn!("{heading}{absence}");
+        }
+        let others = if queued > 0 { " that is free to be taken" } else { "" };
+        info!("{heading}{} has no more {}{others}", self.work_file_path().display(), E::JOB);
+    }
+
+    /// For a command that has found no more to do.
+    pub fn verdict(&self, has_left_some: bool) -> Result<()> {
+        ensure!(!has_left_some, "some work was not done, for the reasons above");
+        self.ensure_work_file()
+    }
+}
+
+pub fn create_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot create the folder {}", folder.display()))
 }
 
 fn append(path: &Path, line: &str, may_have_landed: bool) -> io::Result<()> {

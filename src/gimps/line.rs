@@ -10,8 +10,10 @@ const ID_DIGITS: usize = 32;
 pub trait Entry: Sized {
     /// The words before the `=`.
     const KINDS: &[&str];
-    /// Without the ID, and without blanks around them.
-    fn from_fields(fields: &[&str]) -> Result<Self>;
+    /// What messages call this work.
+    const JOB: &str;
+    /// The kind is as it was typed. The fields come without the ID, and without blanks around them.
+    fn from_fields(kind: &str, fields: &[&str]) -> Result<Self>;
 }
 
 #[derive(Debug)]
@@ -53,7 +55,7 @@ impl<E: Entry> Line<E> {
             return Self::Wrong(anyhow!("its lines end in CR alone; save the file with LF or CRLF"));
         }
         let work = COMMENT_MARKS.iter().filter_map(|mark| line.find(mark)).min().map_or(&*line, |end| &line[..end]);
-        let work = work.trim();
+        let work = without_bounds(work.trim());
         if work.is_empty() || work.starts_with('[') {
             return Self::Blank;
         }
@@ -71,11 +73,18 @@ impl<E: Entry> Line<E> {
         // An ID may be all digits, so its length tells it from a number.
         let is_id = fields[0].len() == ID_DIGITS && fields[0].bytes().all(|byte| byte.is_ascii_hexdigit());
         let stands_for_id = is_id || ["", "0", "N/A"].iter().any(|none| none.eq_ignore_ascii_case(fields[0]));
-        match E::from_fields(&fields[usize::from(stands_for_id)..]) {
+        match E::from_fields(kind.trim(), &fields[usize::from(stands_for_id)..]) {
             Ok(entry) => Self::Work { entry, id: is_id.then(|| fields[0].to_uppercase()) },
             Err(problem) => Self::Wrong(problem),
         }
     }
+}
+
+/// `B1=n,B2=n;` before a test is a hint for the P-1 factoring of other programs.
+fn without_bounds(work: &str) -> &str {
+    let is_bound = |word: &str| ["B1", "B2"].iter().any(|bound| bound.eq_ignore_ascii_case(word.trim()));
+    let has_bounds = work.split_once('=').is_some_and(|(word, _)| is_bound(word));
+    work.split_once(';').filter(|(_, rest)| has_bounds && !rest.is_empty()).map_or(work, |(_, rest)| rest.trim())
 }
 
 pub fn number(meaning: &str, typed: &str) -> Result<u64> {
@@ -84,4 +93,9 @@ pub fn number(meaning: &str, typed: &str) -> Result<u64> {
         let problem = if is_digits { "is too large" } else { "is not a whole number" };
         anyhow!("the {meaning} \"{}\" {problem}", text::printable(typed, 40))
     })
+}
+
+/// With or without an M before it.
+pub fn typed_exponent(typed: &str) -> Result<u64> {
+    number("exponent", typed.strip_prefix(['M', 'm']).unwrap_or(typed))
 }

@@ -1,16 +1,23 @@
-//! The work and result files of GIMPS, the Great Internet Mersenne Prime Search. It knows no kind of work, and never
-//! talks to a server. People and other programs change these files while reaperd runs.
+//! What the two jobs for GIMPS, the Great Internet Mersenne Prime Search, share: its work and result files, and the
+//! thread that looks after them. It knows no kind of work, and never talks to a server. People and other programs
+//! change these files while reaperd runs.
 
+mod copies;
 mod folder;
 mod line;
 mod lock;
+mod primes;
+mod reader;
 mod result;
 #[cfg(test)]
 mod tests;
 mod work_file;
 
-pub use folder::Folder;
-pub use line::{Entry, Line, number};
+pub use copies::{Copies, OtherVersion};
+pub use folder::{Folder, create_folder};
+pub use line::{Entry, Line, number, typed_exponent};
 pub use lock::{Busy, Claim};
+pub use primes::{ensure_prime, is_prime, power};
+pub use reader::Reader;
 pub use result::{Signature, crc};
 pub use work_file::WorkFile;

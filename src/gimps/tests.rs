@@ -16,8 +16,9 @@ struct Numbers(Vec<u64>);
 
 impl Entry for Numbers {
     const KINDS: &[&str] = &["Factor"];
+    const JOB: &str = "counting";
 
-    fn from_fields(fields: &[&str]) -> Result<Self> {
+    fn from_fields(_: &str, fields: &[&str]) -> Result<Self> {
         fields.iter().map(|field| number("field", field)).collect::<Result<_>>().map(Self)
     }
 }

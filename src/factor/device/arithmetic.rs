@@ -1,7 +1,7 @@
 //! The kernels' three kinds of arithmetic, and the steps by which each reaches its power of 2.
 
 use crate::{
-    factor::modular,
+    gimps,
     opencl::{Source, cl_file},
 };
 use std::fmt;
@@ -73,7 +73,7 @@ impl Arithmetic {
     /// What the kernel must get for this candidate. It is 1 for a divisor.
     pub fn residue(self, exponent: u32, candidate: u128) -> u32 {
         let base = if self == Self::Doubles { 2 } else { candidate.div_ceil(2) };
-        modular::power(base, exponent.into(), candidate) as u32 & RESIDUE_MASK
+        gimps::power(base, exponent.into(), candidate) as u32 & RESIDUE_MASK
     }
 }
 

@@ -4,6 +4,7 @@
 use super::{Plan, kernels::Report};
 use crate::{
     factor::{level::Stretch, modular},
+    gimps,
     rig::FailedCheck,
 };
 use anyhow::{Result, ensure};
@@ -25,7 +26,7 @@ impl Witness {
     pub fn choose(plan: &Plan, stretch: &Stretch) -> Option<Self> {
         let start = fastrand::u32(..stretch.size());
         let mut places = (start..stretch.size()).chain(0..start).map(|at| (at / stretch.rows, at % stretch.rows));
-        let place = places.find(|&place| modular::is_prime(plan.candidate(stretch, place)))?;
+        let place = places.find(|&place| gimps::is_prime(plan.candidate(stretch, place)))?;
         Some(Self { place, residue: plan.arithmetic.residue(plan.level.exponent, plan.candidate(stretch, place)) })
     }
 }

@@ -1,9 +1,9 @@
 //! How a level is searched: with which arithmetic, and how deep a sieve.
 
 use super::{Arithmetic, Tuning};
-use crate::factor::{
-    level::{Level, Stretch},
-    modular,
+use crate::{
+    factor::level::{Level, Stretch},
+    gimps,
 };
 
 /// The six that the kernel always uses, rounded up to its vectors of four.
@@ -50,7 +50,7 @@ impl Plan {
         let mut survives = vec![true; stretch.rows as usize];
         for &prime in &primes[..self.prime_count] {
             let prime = u128::from(prime);
-            let first_row = (prime - first % prime) * modular::power(stride, prime - 2, prime) % prime;
+            let first_row = (prime - first % prime) * gimps::power(stride, prime - 2, prime) % prime;
             survives.iter_mut().skip(first_row as usize).step_by(prime as usize).for_each(|row| *row = false);
         }
         survives.into_iter().filter(|&survives| survives).count() as u32

@@ -8,6 +8,7 @@ use crate::{
         level::{LIVE_CLASSES, Level},
         modular,
     },
+    gimps,
     testing::seeded,
 };
 use proptest::prelude::*;
@@ -22,7 +23,7 @@ fn each_listed_factor_divides_lies_in_its_class_and_is_split_into_primes() {
         assert_eq!((level.class_number(class), level.candidate(class, row)), (class_4620, q));
         let parts = modular::split(q, p);
         assert_eq!((parts.len() == 1, parts.iter().product::<u128>()), (prime, q));
-        assert!(parts.iter().all(|&part| modular::is_prime(part) && modular::divides_mersenne(part, p)));
+        assert!(parts.iter().all(|&part| gimps::is_prime(part) && modular::divides_mersenne(part, p)));
     }
     assert_eq!(modular::split(164_509_129_207, 101_399), [202_799, 811_193]);
 }
@@ -69,8 +70,8 @@ fn impossible_assignments_are_refused_with_their_cause() {
 
 #[test]
 fn strong_pseudoprimes_are_seen_through() {
-    assert!(!modular::is_prime(3_215_031_751) && !modular::is_prime(318_665_857_834_031_151_167_461));
-    assert!(modular::is_prime((1 << 89) - 1));
+    assert!(!gimps::is_prime(3_215_031_751) && !gimps::is_prime(318_665_857_834_031_151_167_461));
+    assert!(gimps::is_prime((1 << 89) - 1));
 }
 
 proptest! {
@@ -78,13 +79,13 @@ proptest! {
     #[test]
     fn primes_agree_with_trial_division(n in prop_oneof![0..3000u32, any::<u32>()]) {
         let is_prime = n > 1 && (2..=n.isqrt()).all(|divisor| n % divisor != 0);
-        prop_assert_eq!(modular::is_prime(n.into()), is_prime);
+        prop_assert_eq!(gimps::is_prime(n.into()), is_prime);
         prop_assert_eq!(modular::sieving_primes(3000).contains(&n), is_prime && (13..3000).contains(&n));
     }
 
     #[test]
     fn powers_modulo_a_word_agree_with_a_big_integer_crate(base: u128, exponent: u32, modulus in 1..=u32::MAX) {
         let expected = U128::from(base).pow_mod(U128::from(exponent), U128::from(modulus));
-        prop_assert_eq!(modular::power(base, exponent.into(), modulus.into()), expected.to::<u128>());
+        prop_assert_eq!(gimps::power(base, exponent.into(), modulus.into()), expected.to::<u128>());
     }
 }
