@@ -9,8 +9,9 @@ mod opencl;
 mod simd;
 mod status;
 
-mod gimps;
 mod rig;
+
+mod gimps;
 
 mod factor;
 mod mining;

@@ -5,7 +5,7 @@ use super::{
     pool_flags::{BareFile, ConfigChoice},
 };
 use crate::{
-    config::{Config, TaskConfig},
+    config::{Config, GimpsWork, TaskConfig},
     daemon::Origin,
     log,
     mining::{
@@ -47,14 +47,14 @@ pub async fn run(args: Args) -> Result<()> {
             say!("\ntask {}", task.name)?;
         }
         say!("devices: {}", Vec::from_iter(task.devices.iter().map(ToString::to_string)).join(", "))?;
-        if let Some(folder) = task.folder() {
+        if let Some(GimpsWork { kind, folder }) = task.gimps_work() {
             ensure!(
                 folder.is_dir() || !folder.exists(),
                 "{} is a file; name the folder that holds it",
                 folder.display()
             );
             let absence = if folder.is_dir() { "" } else { ", which does not exist and will be created" };
-            say!("trial factoring in {}{absence}", folder.display())?;
+            say!("{} in {}{absence}", kind.title, folder.display())?;
         }
         for ((number, pool), probe) in (1..).zip(task.pools()).zip(&mut probes) {
             say!("pool {number}: {}", describe(pool))?;

@@ -7,6 +7,7 @@ mod demo_pool;
 mod devices;
 mod factor;
 mod generate;
+mod gimps_command;
 mod guards;
 mod hash;
 mod import;

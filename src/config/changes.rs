@@ -122,8 +122,9 @@ impl Changes {
             let names = Vec::from_iter(new.devices.iter().map(ToString::to_string));
             self.0.push(format!("{heading}the devices are now {}", names.join(", ")));
         }
-        if old.folder() != new.folder() {
-            let key = if old.folder().is_some() == new.folder().is_some() { "folder" } else { "kind" };
+        if old.gimps_work() != new.gimps_work() {
+            let kind = |task: &TaskConfig| task.gimps_work().map(|work| work.kind);
+            let key = if kind(old) == kind(new) { "folder" } else { "kind" };
             self.0.push(format!("{heading}the task's {key} changed"));
         }
         self.list(heading, "pool", old.pools(), new.pools(), PoolConfig::shown_url, |changes, old, new| {

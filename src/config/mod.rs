@@ -36,7 +36,7 @@ use std::{
 };
 use tracing::Level;
 
-pub use tasks::{TaskConfig, Work};
+pub use tasks::{GimpsWork, TaskConfig, Work};
 
 pub const DEFAULT_PATH: &str = "/etc/reaperd/reaperd.toml";
 const IF_MISSING: &str =
@@ -153,7 +153,7 @@ impl Config {
             return Err(ConfigError::of_file(path, problem.into()));
         }
         let tasks = tasks::read(&top)?;
-        if !tasks.iter().any(|task| task.folder().is_some() || task.pools().iter().any(|pool| pool.is_enabled)) {
+        if !tasks.iter().any(|task| task.gimps_work().is_some() || task.pools().iter().any(|pool| pool.is_enabled)) {
             return Err(ConfigError::of_file(path, "every pool has enabled = false; enable one".into()));
         }
         let failover = top.section("failover")?;

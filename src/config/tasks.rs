@@ -1,14 +1,16 @@
 //! The `[[task]]` sections, and the task that top-level `[[pool]]` sections stand for.
 
 use crate::{
-    factor,
+    factor::FACTORING,
+    gimps::JobKind,
     mining::pool::PoolConfig,
     plumbing::toml_reader::{ConfigError, Section},
     rig::{DeviceSelector, settings::read_selectors},
 };
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub const KEYS: &[&str] = &["name", "kind", "devices", "pool", "folder"];
+static GIMPS_JOBS: [&JobKind; 1] = [&FACTORING];
 const MAX_TASKS: usize = 32;
 const MAX_POOLS: usize = 32;
 
@@ -22,21 +24,27 @@ pub struct TaskConfig {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Work {
     Mine(Vec<PoolConfig>),
-    Factor { folder: PathBuf },
+    Gimps(GimpsWork),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct GimpsWork {
+    pub kind: &'static JobKind,
+    pub folder: PathBuf,
 }
 
 impl TaskConfig {
     pub fn pools(&self) -> &[PoolConfig] {
         match &self.work {
             Work::Mine(pools) => pools,
-            Work::Factor { .. } => &[],
+            Work::Gimps(_) => &[],
         }
     }
 
-    pub fn folder(&self) -> Option<&Path> {
+    pub fn gimps_work(&self) -> Option<&GimpsWork> {
         match &self.work {
             Work::Mine(_) => None,
-            Work::Factor { folder } => Some(folder),
+            Work::Gimps(work) => Some(work),
         }
     }
 }
@@ -50,7 +58,7 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
     }
     let mut tasks: Vec<TaskConfig> = Vec::new();
     for (number, section) in (1..).zip(&sections) {
-        let kind = section.word("kind", &["mine", factor::KIND])?;
+        let kind = section.word("kind", &[&["mine"][..], &GIMPS_JOBS.map(|job| job.name)].concat())?;
         let name = section.name("name")?.unwrap_or(format!("task{number}"));
         if name.parse::<DeviceSelector>().is_ok() {
             return Err(section.error("name", "it is also a device's name; choose another"));
@@ -58,9 +66,9 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
             return Err(section.error("name", "an earlier task has this name; give each its own"));
         }
         let mut devices = read_selectors(section)?.unwrap_or(usual_devices.clone());
-        let work = match kind {
-            Some(factor::KIND) => read_factoring(section, &mut devices)?,
-            _ => read_mining(section, top)?,
+        let work = match GIMPS_JOBS.into_iter().find(|job| Some(job.name) == kind) {
+            Some(job) => read_gimps_work(job, section, &mut devices)?,
+            None => read_mining(section, top)?,
         };
         tasks.push(TaskConfig { name, devices, work });
     }
@@ -86,16 +94,22 @@ fn read_mining(section: &Section, top: &Section) -> Result<Work, ConfigError> {
 }
 
 /// The CPU may be among the usual devices for the sake of a mining task, and is then left out.
-fn read_factoring(section: &Section, devices: &mut Vec<DeviceSelector>) -> Result<Work, ConfigError> {
+fn read_gimps_work(
+    kind: &'static JobKind,
+    section: &Section,
+    devices: &mut Vec<DeviceSelector>,
+) -> Result<Work, ConfigError> {
     if section.has("pool") {
-        return Err(section.error("pool", "a factor task has none; give the pool a [[task]] of its own"));
+        return Err(
+            section.error("pool", format!("a {} task has none; give the pool a [[task]] of its own", kind.name))
+        );
     }
     let had_cpu = devices.extract_if(.., |device| *device == DeviceSelector::Cpu).count() > 0;
     if had_cpu && (section.has("devices") || devices.is_empty()) {
-        return Err(section.error("devices", factor::NEEDS_OPENCL));
+        return Err(section.error("devices", kind.needs_opencl));
     }
     let missing = || section.error("folder", "missing from this task; name the folder that holds worktodo.txt");
-    Ok(Work::Factor { folder: section.path("folder")?.ok_or_else(missing)? })
+    Ok(Work::Gimps(GimpsWork { kind, folder: section.path("folder")?.ok_or_else(missing)? }))
 }
 
 fn read_pools(home: &Section, spelling: &str) -> Result<Vec<PoolConfig>, ConfigError> {

@@ -169,7 +169,9 @@ fn a_factor_task_needs_a_folder_and_a_card_and_no_pool() {
     let task = "[[task]]\nkind = 'Factor'\n";
     let config = load(format!("devices = ['cpu', 'gpu']\n{task}folder = 'gimps'")).unwrap();
     assert_eq!(config.tasks[0].devices, [DeviceSelector::AllGpus]);
-    assert!(config.tasks[0].folder().is_some_and(|folder| folder.ends_with("gimps") && folder.is_absolute()));
+    assert!(
+        config.tasks[0].gimps_work().is_some_and(|work| work.folder.ends_with("gimps") && work.folder.is_absolute())
+    );
     for (text, cause) in [
         (task.into(), "folder: missing from this task"),
         (format!("{task}folder = 'a'\ndevices = ['gpu', 'cpu']"), "needs an OpenCL device"),

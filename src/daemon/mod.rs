@@ -1,6 +1,6 @@
 //! Wires tasks, devices and monitors together, and runs them until they end or are told to stop.
 
-mod factoring;
+mod gimps_tasks;
 mod hotplug;
 mod limits;
 mod reload;
@@ -24,8 +24,8 @@ use crate::{
     status::RigStatus,
 };
 use anyhow::{Context, Result, anyhow};
-use factoring::FactoringTasks;
 use futures_util::FutureExt;
+use gimps_tasks::GimpsTasks;
 use hotplug::Sighting;
 use reload::{Reloader, Update};
 use signals::Request;
@@ -67,7 +67,7 @@ struct Daemon {
     observer: Observer,
     rig: Rig,
     mining: MiningTasks,
-    factoring: FactoringTasks,
+    gimps: GimpsTasks,
     device_request: watch::Sender<DeviceRequest>,
     reloads: Option<mpsc::Sender<Answer>>,
     last_status: Instant,
@@ -137,7 +137,7 @@ impl Daemon {
             limits,
             rig: Rig::new(observer.rig.clone()),
             mining: MiningTasks::new(observer.ledger.clone()),
-            factoring: FactoringTasks::default(),
+            gimps: GimpsTasks::default(),
             observer,
             device_request: watch::Sender::default(),
             reloads: None,
@@ -172,10 +172,10 @@ impl Daemon {
         for task in &config.tasks {
             match &task.work {
                 Work::Mine(own) => pools.push((task.name.as_str(), &own[..])),
-                Work::Factor { folder } => folders.push((task.name.as_str(), folder.as_path())),
+                Work::Gimps(work) => folders.push((task.name.as_str(), work)),
             }
         }
-        let tasks = [self.mining.configure(&pools, config.failover)?, self.factoring.configure(&folders)?].concat();
+        let tasks = [self.mining.configure(&pools, config.failover)?, self.gimps.configure(&folders)?].concat();
         let staffing = config.tasks.iter().filter_map(|wanted| {
             let task = tasks.iter().find(|task| task.status().name == wanted.name)?;
             Some(Staffing { task: task.clone(), devices: wanted.devices.clone() })
@@ -243,7 +243,7 @@ impl Daemon {
 
     async fn shut_down(mut self) {
         self.rig.stop();
-        self.factoring.close();
+        self.gimps.close();
         self.settle(DRAIN_PATIENCE).await;
         self.mining.disconnect();
         self.settle(CLOSING_PATIENCE).await;
@@ -254,7 +254,7 @@ impl Daemon {
 
     async fn settle(&self, patience: Duration) {
         let began = Instant::now();
-        let is_settled = || self.rig.has_stopped() && self.mining.is_settled() && self.factoring.have_ended();
+        let is_settled = || self.rig.has_stopped() && self.mining.is_settled() && self.gimps.have_ended();
         while !is_settled() && began.elapsed() < patience {
             sleep(Duration::from_millis(5)).await;
         }

@@ -23,7 +23,6 @@ mod worker;
 mod workload;
 
 pub use assignment::{Assignment, MEASURE};
-pub use desk::KIND;
-pub use device::{KNOBS, NEEDS_OPENCL};
-pub use task::Factoring;
+pub use device::KNOBS;
+pub use task::{FACTORING, of_one};
 pub use workload::{Benchmark, TrialFactoring, USUAL_WORK, bench};

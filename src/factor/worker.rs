@@ -74,7 +74,7 @@ impl FactorWorker {
             Ok(outcome) => {
                 guard.status().count_check(true);
                 lease.commit(outcome.divisors).into_iter().for_each(|factor| self.announce(guard, factor, assignment));
-                self.desk.wake_clerk();
+                self.desk.office.wake_clerk();
                 Ok(())
             }
             Err(cause) if cause.is::<FailedCheck>() => {
@@ -95,7 +95,8 @@ impl FactorWorker {
     fn announce(&self, guard: &Guard, factor: u128, Assignment { exponent, .. }: Assignment) {
         let parts = Vec::from_iter(modular::split(factor, exponent).iter().map(u128::to_string));
         let nature = if parts.len() > 1 { format!("which is {}", parts.join(" * ")) } else { "a prime".into() };
-        let (task, device, heading) = (&self.desk.status.name, &guard.status().id, self.desk.status.heading());
+        let (task, device, heading) =
+            (&self.desk.office.status.name, &guard.status().id, self.desk.office.status.heading());
         let factor = factor.to_string();
         info!(
             event = "factor",

@@ -64,6 +64,11 @@ impl Folder {
     }
 }
 
+/// For the files of a command that was given no folder.
+pub fn own_folder(kind: &str) -> Result<PathBuf> {
+    Ok(storage::state_folder().context("there is no folder for the checkpoint; set STATE_DIRECTORY")?.join(kind))
+}
+
 pub fn create_folder(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).with_context(|| format!("cannot create the folder {}", folder.display()))
 }

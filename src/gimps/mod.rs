@@ -2,10 +2,13 @@
 //! thread that looks after them. It knows no kind of work, and never talks to a server. People and other programs
 //! change these files while reaperd runs.
 
+mod clerk;
 mod copies;
 mod folder;
+mod job;
 mod line;
 mod lock;
+mod office;
 mod primes;
 mod reader;
 mod result;
@@ -13,10 +16,13 @@ mod result;
 mod tests;
 mod work_file;
 
+pub use clerk::{Clerk, SURVEY_EVERY, Tenure};
 pub use copies::{Copies, OtherVersion};
-pub use folder::{Folder, create_folder};
+pub use folder::{Folder, create_folder, own_folder};
+pub use job::{Job, JobKind, RunningJob};
 pub use line::{Entry, Line, number, typed_exponent};
 pub use lock::{Busy, Claim};
+pub use office::Office;
 pub use primes::{ensure_prime, is_prime, power};
 pub use reader::Reader;
 pub use result::{Signature, crc};

@@ -1,0 +1,78 @@
+//! Runs one of the jobs for GIMPS without the daemon, until its work is done or a signal comes.
+
+use super::{guards::Guards, pool_flags::WrongUsage, progress::ProgressView};
+use crate::{
+    daemon::signals,
+    gimps::{Folder, Job, JobKind, RunningJob, Tenure},
+    log,
+    rig::{DeviceRequest, DeviceSelector, Rig, Staffing},
+    status::RigStatus,
+};
+use anyhow::{Result, bail, ensure};
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+use tokio::time::sleep;
+
+const TICK: Duration = Duration::from_millis(50);
+
+pub enum Work {
+    /// An assignment's name, and the job that does it.
+    One(String, Job),
+    Folder(PathBuf),
+}
+
+pub async fn run(kind: &JobKind, work: Work, selectors: Vec<DeviceSelector>, guards: &Guards) -> Result<()> {
+    ensure!(!selectors.contains(&DeviceSelector::Cpu), WrongUsage(kind.needs_opencl.into()));
+    let settings = guards.settings()?;
+    log::configure(log::Settings::DEFAULT);
+    let devices = DeviceRequest { selectors: selectors.clone(), threads: settings.threads }.select()?;
+    let mut rig = Rig::new(RigStatus::new());
+    rig.vet(Some(&devices), &settings)?;
+
+    let stop = signals::next();
+    let (owed, job) = match work {
+        Work::One(assignment, job) => (Some(assignment), job),
+        Work::Folder(folder) => {
+            Folder(folder.clone()).ensure_work_file()?;
+            (None, (kind.in_folder)(kind.name, &folder))
+        }
+    };
+    let job = job.start(Tenure::Command, &[])?;
+    let run = async {
+        rig.configure(Some(devices), settings, vec![Staffing { task: job.task.clone(), devices: selectors }])?;
+        watch(&mut rig, &job).await
+    };
+    let watched = tokio::select! {
+        _ = stop => Ok(()),
+        watched = run => watched,
+    };
+
+    rig.stop();
+    job.close();
+    let began = Instant::now();
+    while !job.has_ended() && began.elapsed() < kind.stop_patience {
+        sleep(Duration::from_millis(5)).await;
+    }
+    let has_a_result = job.status().assignments.lock().as_ref().is_some_and(|done| done.results > 0);
+    job.into_ending().unwrap_or_else(|| bail!("the disk does not answer, so the last checkpoint stands"))?;
+    match owed {
+        Some(_) if has_a_result => Ok(()),
+        Some(assignment) if watched.is_ok() => {
+            bail!("stopped before the end of {assignment}; the same command goes on from here")
+        }
+        _ => watched,
+    }
+}
+
+/// Until the clerk has ended.
+async fn watch(rig: &mut Rig, job: &RunningJob) -> Result<()> {
+    let mut view = ProgressView::new()?;
+    while !job.has_ended() {
+        ensure!(rig.supervise(), "no working device is left; the work that passed its checks is saved");
+        view.show(job.status());
+        sleep(TICK).await;
+    }
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! A task's thread for files.
+//!
+//! No step of a clerk waits for a lock, and every step can be tried again, so a full disk or a busy file only delays
+//! things.
+
+use super::{Busy, Office};
+use anyhow::{Result, anyhow};
+use std::{
+    panic,
+    panic::AssertUnwindSafe,
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
+};
+use tracing::{error, info, warn};
+
+const TICK: Duration = Duration::from_millis(100);
+pub const SURVEY_EVERY: Duration = Duration::from_secs(2);
+pub const RETRY_EVERY: Duration = Duration::from_secs(2);
+/// Other programs hold a lock for a moment all the time.
+const LOCK_PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tenure {
+    /// It waits for more work, and tries again after a failure.
+    Service,
+    /// It ends when there is no more work, or at a failure.
+    Command,
+}
+
+pub trait Clerk: Send {
+    /// Does whatever is due.
+    fn step(&mut self) -> Result<()>;
+    /// Brings the devices and the status up to date, whether the step went well or not.
+    fn present(&mut self);
+    /// How a command ends, once there is no more to do.
+    fn verdict(&self) -> Option<Result<()>>;
+    /// Takes the work from the devices, and sees that it is saved.
+    fn leave(&mut self) -> Result<()>;
+}
+
+/// Until the office closes, or a command has ended.
+pub(super) fn serve(office: &Office, mut clerk: Box<dyn Clerk>, tenure: Tenure) -> Result<()> {
+    let mut guarded = |duty: &dyn Fn(&mut dyn Clerk) -> Result<()>| {
+        let ending = panic::catch_unwind(AssertUnwindSafe(|| duty(&mut *clerk)));
+        ending.unwrap_or_else(|_| Err(anyhow!("the thread for its files panicked")))
+    };
+    let worked = guarded(&|clerk| work(office, clerk, tenure));
+    worked.and(guarded(&|clerk| clerk.leave()))
+}
+
+fn work(office: &Office, clerk: &mut dyn Clerk, tenure: Tenure) -> Result<()> {
+    let mut last_success = Instant::now();
+    while !office.is_closing.load(Relaxed) {
+        let stepped = clerk.step();
+        clerk.present();
+        let mut wait = TICK;
+        match stepped {
+            Ok(()) => {
+                report(office, None);
+                last_success = Instant::now();
+                if let Some(verdict) = (tenure == Tenure::Command).then(|| clerk.verdict()).flatten() {
+                    return verdict;
+                }
+            }
+            Err(problem) if !problem.is::<Busy>() && tenure == Tenure::Command => return Err(problem),
+            Err(problem) if !problem.is::<Busy>() => {
+                report(office, Some(problem));
+                wait = RETRY_EVERY;
+            }
+            Err(busy) if last_success.elapsed() > LOCK_PATIENCE => report(office, Some(busy)),
+            Err(_) => {}
+        }
+        office.wait_for_news(wait);
+    }
+    Ok(())
+}
+
+/// Logs each problem once, and shows it in the status for as long as it lasts.
+fn report(office: &Office, problem: Option<anyhow::Error>) {
+    let (heading, words) = (office.status.heading(), problem.as_ref().map(|problem| format!("{problem:#}")));
+    office.note(|assignments| {
+        match (&problem, &words) {
+            _ if assignments.problem == words => {}
+            (Some(problem), Some(words)) if problem.is::<Busy>() => warn!("{heading}{words}"),
+            (_, Some(words)) => error!("{heading}{words}; trying again every {} s", RETRY_EVERY.as_secs()),
+            (_, None) => info!("{heading}the files can be used again"),
+        }
+        assignments.problem = words;
+    });
+}

@@ -1,0 +1,49 @@
+//! What a task's clerk shares with its devices and with whoever started it, whatever the job.
+
+use crate::status::{Assignments, Measure, TaskStatus};
+use anyhow::Result;
+use parking_lot::{Condvar, Mutex};
+use std::{
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
+
+pub struct Office {
+    pub status: Arc<TaskStatus>,
+    pub(super) is_closing: AtomicBool,
+    /// Set when the clerk has ended.
+    pub(super) ending: Mutex<Option<Result<()>>>,
+    has_news: Mutex<bool>,
+    bell: Condvar,
+}
+
+impl Office {
+    /// The measure's name is also the task's kind.
+    pub fn new(name: &str, measure: Measure) -> Arc<Self> {
+        let status = TaskStatus::new(name.into(), measure.name);
+        *status.assignments.lock() = Some(Assignments::default());
+        status.meter.lock().expect(measure);
+        Arc::new(Self {
+            status,
+            is_closing: false.into(),
+            ending: Mutex::default(),
+            has_news: Mutex::default(),
+            bell: Condvar::new(),
+        })
+    }
+
+    pub fn note(&self, change: impl FnOnce(&mut Assignments)) {
+        change(self.status.assignments.lock().get_or_insert_default());
+    }
+
+    pub fn wake_clerk(&self) {
+        *self.has_news.lock() = true;
+        self.bell.notify_one();
+    }
+
+    pub(super) fn wait_for_news(&self, patience: Duration) {
+        let mut has_news = self.has_news.lock();
+        self.bell.wait_while_for(&mut has_news, |has_news| !*has_news, patience);
+        *has_news = false;
+    }
+}
