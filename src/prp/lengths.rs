@@ -1,0 +1,35 @@
+//! The lengths of the transform, in words, and the exponents that each can take.
+
+const SHORTEST: usize = 512;
+const LONGEST: usize = 64 << 20;
+/// Below this, the carries would outgrow the words that take them.
+const LEAST_BITS_PER_WORD: usize = 8;
+/// The rounding errors grow fourfold with each bit in a word, and with a little more than the root of the length.
+/// `docs/prp.md` says how these figures were measured.
+const BITS_PER_WORD_AT_4M: f64 = 18.585;
+const BITS_LOST_PER_DOUBLING: [f64; 2] = [0.25, 0.29];
+
+/// Each is a number from 8 to 15 times a power of two.
+pub fn all() -> impl Iterator<Item = usize> {
+    let lengths = (0..).flat_map(|doublings| (8..16).map(move |factor| (factor * SHORTEST / 8) << doublings));
+    lengths.filter(|length| length % (SHORTEST / 2) == 0).take_while(|&length| length <= LONGEST)
+}
+
+pub fn largest_exponent(length: usize) -> u32 {
+    let doublings = (length as f64).log2() - 22.0;
+    let bits = BITS_PER_WORD_AT_4M - doublings * BITS_LOST_PER_DOUBLING[usize::from(doublings > 0.0)];
+    (bits * length as f64) as u32
+}
+
+/// The shortest that takes this exponent and has at least so many words.
+pub fn for_exponent(exponent: u32, at_least: usize) -> Option<usize> {
+    let length = all().find(|&length| length >= at_least && largest_exponent(length) >= exponent);
+    length.filter(|length| length * LEAST_BITS_PER_WORD <= exponent as usize)
+}
+
+/// As GIMPS writes it, such as 7.5M.
+pub fn name(length: usize) -> String {
+    let (unit, letter) =
+        [(1 << 20, "M"), (1 << 10, "K")].into_iter().find(|&(unit, _)| length >= unit).unwrap_or((1, ""));
+    format!("{}{letter}", length as f64 / unit as f64)
+}

@@ -1,0 +1,155 @@
+//! A number modulo 2^p - 1 on the host, and its passage to and from the signed words of a device.
+
+use anyhow::{Result, ensure};
+use std::iter;
+
+/// Fully reduced, and little-endian in exactly as many bytes as p bits take.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Residue {
+    exponent: u32,
+    bytes: Vec<u8>,
+}
+
+pub fn byte_length(exponent: u32) -> usize {
+    exponent.div_ceil(8) as usize
+}
+
+/// The bits in each of `length` words, where word j begins at bit ceil(p j / length).
+fn widths(exponent: u32, length: usize) -> impl Iterator<Item = u32> {
+    let (length, mut lead) = (length as u32, 0);
+    let (narrow, spare) = (exponent / length, exponent % length);
+    (0..length).map(move |_| {
+        let is_wide = u32::from(lead < spare);
+        lead = lead + is_wide * length - spare;
+        narrow + is_wide
+    })
+}
+
+impl Residue {
+    pub fn small(exponent: u32, value: u8) -> Self {
+        let mut bytes = vec![0; byte_length(exponent)];
+        bytes[0] = value;
+        Self { exponent, bytes }
+    }
+
+    /// The same for the same seed.
+    pub fn random(exponent: u32, seed: u64) -> Self {
+        let mut residue = Self::small(exponent, 0);
+        fastrand::Rng::with_seed(seed).fill(&mut residue.bytes);
+        residue.reduce(0);
+        residue
+    }
+
+    /// For bytes from outside. Zero is refused too: no test ever comes to it, and it would pass every check.
+    pub fn from_bytes(exponent: u32, bytes: &[u8]) -> Result<Self> {
+        let length = byte_length(exponent);
+        ensure!(bytes.len() == length, "it has {} bytes, and not {length}", bytes.len());
+        let mut residue = Self { exponent, bytes: bytes.into() };
+        residue.reduce(0);
+        ensure!(residue.bytes == bytes, "it is not below M{exponent}");
+        ensure!(!residue.is_zero(), "it is zero");
+        Ok(residue)
+    }
+
+    /// Takes any words, such as those of a device that has gone wrong.
+    pub fn from_words(exponent: u32, words: &[i32]) -> Self {
+        let mut bytes = vec![0; byte_length(exponent) + 8];
+        let (mut carry, mut pending, mut position) = (0i64, 0u64, 0);
+        for (&word, width) in words.iter().zip(widths(exponent, words.len())) {
+            carry += i64::from(word);
+            pending |= (carry as u64 & ((1 << width) - 1)) << (position % 8);
+            carry >>= width;
+            bytes[position / 8..][..8].copy_from_slice(&pending.to_le_bytes());
+            pending >>= (position % 8 + width as usize) & !7;
+            position += width as usize;
+        }
+        bytes.truncate(byte_length(exponent));
+        let mut residue = Self { exponent, bytes };
+        residue.reduce(carry);
+        residue
+    }
+
+    /// Each word lies on either side of zero, by no more than half of its range.
+    pub fn to_words(&self, length: usize) -> Vec<i32> {
+        let (mut carry, mut position) = (0, 0);
+        let mut words = Vec::from_iter(widths(self.exponent, length).map(|width| {
+            let word = (self.bits_from(position) & ((1 << width) - 1)) as i32 + carry;
+            position += width;
+            carry = (word + (1 << (width - 1))) >> width;
+            word - (carry << width)
+        }));
+        words[0] += carry;
+        words
+    }
+
+    /// At least 56 bits. Those past the end are 0.
+    pub fn bits_from(&self, position: u32) -> u64 {
+        let rest = &self.bytes[position as usize / 8..];
+        let padded = || rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        rest.first_chunk().map_or_else(padded, |&bytes| u64::from_le_bytes(bytes)) >> (position % 8)
+    }
+
+    /// Adds `carry`, and whatever lies past bit p, at the bottom, since 2^p is 1.
+    fn reduce(&mut self, mut carry: i64) {
+        let (last, top_bits) = (self.bytes.len() - 1, (self.exponent - 1) % 8 + 1);
+        let (lower, top) = self.bytes.split_at_mut(last);
+        let mask = u8::MAX >> (8 - top_bits);
+        while carry != 0 || top[0] > mask {
+            for byte in lower.iter_mut() {
+                if carry == 0 {
+                    break;
+                }
+                carry += i64::from(*byte);
+                (*byte, carry) = (carry as u8, carry >> 8);
+            }
+            carry += i64::from(top[0]);
+            (top[0], carry) = (carry as u8 & mask, carry >> top_bits);
+        }
+        if top[0] == mask && lower.iter().all(|&byte| byte == u8::MAX) {
+            self.bytes.fill(0);
+        }
+    }
+
+    /// Turns the last step of a test into its result.
+    pub fn divided_by_nine(&self) -> Self {
+        self.divided_by_three().divided_by_three()
+    }
+
+    /// M is 1 more than a multiple of 3, so adding it up to twice makes the division exact.
+    fn divided_by_three(&self) -> Self {
+        let remainder = self.bytes.iter().map(|&byte| u64::from(byte)).sum::<u64>() % 3;
+        let times = (3 - remainder as i32) % 3;
+        let (mut bytes, mut carry) = ([&self.bytes[..], &[0]].concat(), -times);
+        for (index, byte) in bytes.iter_mut().enumerate() {
+            carry +=
+                i32::from(*byte) + if index == self.exponent as usize / 8 { times << (self.exponent % 8) } else { 0 };
+            (*byte, carry) = (carry as u8, carry >> 8);
+        }
+        bytes.iter_mut().rev().fold(0, |rest, byte| {
+            let part = rest << 8 | u32::from(*byte);
+            *byte = (part / 3) as u8;
+            part % 3
+        });
+        bytes.pop();
+        Self { exponent: self.exponent, bytes }
+    }
+
+    pub fn exponent(&self) -> u32 {
+        self.exponent
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.bytes.iter().all(|&byte| byte == 0)
+    }
+
+    /// The lowest bits in hex, with the most significant digit first.
+    pub fn hex(&self, bits: usize) -> String {
+        let mut lowest = Vec::from_iter(self.bytes.iter().copied().chain(iter::repeat(0)).take(bits / 8));
+        lowest.reverse();
+        hex::encode(lowest)
+    }
+}
