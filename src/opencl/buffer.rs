@@ -27,6 +27,14 @@ impl Element for u32 {
     const TYPE_NAME: Option<&'static str> = Some("uint");
 }
 
+impl Element for i32 {
+    const TYPE_NAME: Option<&'static str> = Some("int");
+}
+
+impl Element for f64 {
+    const TYPE_NAME: Option<&'static str> = Some("double");
+}
+
 pub struct Buffer<T> {
     pub(super) raw: core::Mem,
     _room: Reservation,

@@ -17,6 +17,13 @@ pub struct Kernel {
     parameters: Vec<Option<String>>,
 }
 
+/// A kernel that is always launched in the same way.
+pub struct Call {
+    pub(super) kernel: Kernel,
+    pub(super) items: usize,
+    pub(super) group: usize,
+}
+
 #[derive(Clone, Copy)]
 pub struct Arg<'a>(ArgKind<'a>);
 
@@ -61,6 +68,10 @@ impl Kernel {
         };
         let parameters = (0..count).map(|index| parameter_type(&raw, index)).collect();
         Ok(Self { raw, name, parameters })
+    }
+
+    pub fn bind(self, items: usize, group: usize, args: &[Arg]) -> Result<Call> {
+        self.set_args(args).map(|()| Call { kernel: self, items, group })
     }
 
     /// A kernel keeps the arguments of its last launch, so one that is left out would go unnoticed.

@@ -19,7 +19,7 @@ pub use buffer::Buffer;
 pub use context::{Caching, Context, Program};
 pub use discovery::{DeviceInfo, Inventory, discover};
 pub use error::{Error, Result};
-pub use kernel::{Arg, Kernel};
+pub use kernel::{Arg, Call, Kernel};
 pub use pci::{PCI_DEVICES, PciAddress};
 pub use queue::{Event, Queue};
 pub use source::Source;

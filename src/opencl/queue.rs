@@ -1,6 +1,6 @@
 //! Launching kernels, and waiting for them without spinning.
 
-use super::{Arg, Buffer, Error, Kernel, Result, buffer::Element, error::During};
+use super::{Arg, Buffer, Call, Error, Kernel, Result, buffer::Element, error::During};
 use ocl::{core, core::ffi};
 use std::{ops::Range, ptr, thread, time::Duration};
 
@@ -20,8 +20,27 @@ impl Queue {
     /// Every work-item, the extra ones too, must stay within the buffers. Some drivers run kernels in this
     /// process's own memory.
     pub unsafe fn enqueue(&self, kernel: &Kernel, items: usize, group: usize, args: &[Arg]) -> Result<()> {
+        kernel.set_args(args)?;
         // SAFETY: the caller's promise is the same.
-        unsafe { self.enqueue_range(kernel, 0..items, group, args, None) }
+        unsafe { self.enqueue_range(kernel, 0..items, group, None) }
+    }
+
+    /// As [`Self::enqueue`], without the time that it takes to set arguments.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::enqueue`], and the call's buffers must still exist.
+    pub unsafe fn enqueue_call(&self, call: &Call) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.enqueue_range(&call.kernel, 0..call.items, call.group, None) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::enqueue_call`].
+    pub unsafe fn launch_call(&self, call: &Call) -> Result<Event> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.send(&call.kernel, 0..call.items, call.group) }
     }
 
     /// Queues a kernel and sends the whole queue to the device. The event ends after all of it.
@@ -38,9 +57,15 @@ impl Queue {
     ///
     /// As for [`Self::enqueue`].
     pub unsafe fn launch_range(&self, kernel: &Kernel, ids: Range<usize>, group: usize, args: &[Arg]) -> Result<Event> {
+        kernel.set_args(args)?;
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.send(kernel, ids, group) }
+    }
+
+    unsafe fn send(&self, kernel: &Kernel, ids: Range<usize>, group: usize) -> Result<Event> {
         let mut event = core::Event::null();
         // SAFETY: the caller's promise is the same.
-        unsafe { self.enqueue_range(kernel, ids, group, args, Some(&mut event)) }?;
+        unsafe { self.enqueue_range(kernel, ids, group, Some(&mut event)) }?;
         core::flush(&self.0).during("clFlush")?;
         Ok(Event(event))
     }
@@ -50,10 +75,8 @@ impl Queue {
         kernel: &Kernel,
         ids: Range<usize>,
         group: usize,
-        args: &[Arg],
         event: Option<&mut core::Event>,
     ) -> Result<()> {
-        kernel.set_args(args)?;
         let offset = (ids.start > 0).then_some([ids.start, 0, 0]);
         let global = [ids.len().next_multiple_of(group), 1, 1];
         // SAFETY: the caller vouches for the kernel, and the driver keeps its buffers alive.
