@@ -5,6 +5,8 @@ use serde::Serialize;
 use std::env::consts::ARCH;
 
 const CHECKSUM_VERSION: u32 = 1;
+/// GIMPS's number for the platform.
+const LINUX_64_PORT: u32 = 8;
 
 #[derive(Serialize)]
 pub struct Signature {
@@ -13,13 +15,16 @@ pub struct Signature {
     #[serde(skip_serializing_if = "Option::is_none")]
     aid: Option<String>,
     os: System,
-    checksum: Checksum,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checksum: Option<Checksum>,
 }
 
 #[derive(Serialize)]
 struct Program {
     name: &'static str,
     version: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    port: Option<u32>,
 }
 
 #[derive(Serialize)]
@@ -42,12 +47,23 @@ pub fn crc(text: &str) -> String {
 impl Signature {
     /// `work` is the first nine of the checksum's sixteen fields, which depend on the kind of work.
     pub fn new(work: [&str; 9], id: Option<String>, time: Timestamp) -> Self {
-        let program = Program { name: "reaperd", version: env!("CARGO_PKG_VERSION") };
-        let os = System { os: "Linux", architecture: if ARCH == "aarch64" { "ARM64" } else { ARCH } };
-        let timestamp = time.strftime("%F %T").to_string();
+        let own = Self::without_checksum(id, time);
+        let Self { program, timestamp, os, .. } = &own;
         // The two empty ones are the kernel and the details.
-        let origin = [program.name, program.version, "", "", os.os, os.architecture, &timestamp];
+        let origin = [program.name, program.version, "", "", os.os, os.architecture, timestamp];
         let checksum = Checksum { version: CHECKSUM_VERSION, checksum: crc(&[&work[..], &origin].concat().join(";")) };
-        Self { program, timestamp, aid: id, os, checksum }
+        Self { checksum: Some(checksum), ..own }
+    }
+
+    /// For work that GIMPS has defined none for.
+    pub fn without_checksum(id: Option<String>, time: Timestamp) -> Self {
+        let program = Program { name: "reaperd", version: env!("CARGO_PKG_VERSION"), port: None };
+        let os = System { os: "Linux", architecture: if ARCH == "aarch64" { "ARM64" } else { ARCH } };
+        Self { program, timestamp: time.strftime("%F %T").to_string(), aid: id, os, checksum: None }
+    }
+
+    pub fn with_port(mut self) -> Self {
+        self.program.port = Some(LINUX_64_PORT);
+        self
     }
 }
