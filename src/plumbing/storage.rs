@@ -84,6 +84,12 @@ pub fn ends_mid_line(file: &fs::File, length: u64) -> io::Result<bool> {
     Ok(last != [b'\n'])
 }
 
+/// What a user without privileges may still write there.
+pub fn free_bytes(folder: &Path) -> io::Result<u64> {
+    let disk = nix::sys::statvfs::statvfs(folder)?;
+    Ok(disk.blocks_available().saturating_mul(disk.fragment_size()))
+}
+
 /// Until the folder is written too, a power cut can take a new name away. Not every file system can.
 pub fn sync_folder_of(path: &Path) {
     let _ = fs::File::open(path.with_file_name(".")).and_then(|folder| folder.sync_all());

@@ -1,0 +1,194 @@
+//! An assignment that has been taken up, and the folder that holds all its files.
+
+use super::{
+    Assignment, Proof, checkpoint,
+    checkpoint::{Checkpoint, MOST_EXTRA_BYTES, Record},
+    gerbicz::State,
+    proof::usual_power,
+    residue::{Residue, byte_length},
+    result,
+};
+use crate::{
+    gimps::{Claim, Copies, create_folder, unless_absent},
+    plumbing::storage,
+};
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use std::{
+    fs,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+const ENDING: &str = "prp";
+/// A folder gets this ending before it is deleted, because a part of it would look like unfinished work.
+const SPENT: &str = "prp-done";
+const CHECKPOINT: &str = "checkpoint";
+const OLDER: [&str; 2] = ["old", "older"];
+const PROOF_FOLDER: &str = "proof";
+
+/// Whoever has it is alone at work on its assignment.
+pub struct Dossier {
+    pub assignment: Assignment,
+    /// The one with the work file.
+    home: PathBuf,
+    pub folder: PathBuf,
+    /// The last that passed a check.
+    pub state: State,
+    pub record: Record,
+    _claim: Claim,
+}
+
+fn folder_name(Assignment { exponent, squarings }: Assignment) -> String {
+    format!("M{exponent}{}.{ENDING}", squarings.map_or(String::new(), |squarings| format!("-cert-{squarings}")))
+}
+
+fn copies(folder: &Path) -> Copies {
+    Copies::new(folder.join(CHECKPOINT), &OLDER)
+}
+
+/// `None` if another device, task or process has the assignment.
+pub fn claim(home: &Path, assignment: Assignment) -> Result<Option<Claim>> {
+    Claim::take(home, &folder_name(assignment))
+}
+
+/// The assignments that only await their result. After a kill, their lines may have left the work file.
+pub fn finished_in(home: &Path) -> Vec<Assignment> {
+    let entries = Vec::from_iter(fs::read_dir(home).into_iter().flatten().flatten().map(|entry| entry.path()));
+    let ending_in = |ending| entries.iter().filter(move |path| path.extension().is_some_and(|own| own == ending));
+    ending_in(SPENT).for_each(|folder| drop(fs::remove_dir_all(folder)));
+    let head_in = |folder: &PathBuf| {
+        let (newest, mut start) = (copies(folder).newest()?, Vec::new());
+        fs::File::open(newest).ok()?.take(MOST_EXTRA_BYTES).read_to_end(&mut start).ok()?;
+        let (head, _) = checkpoint::decode_head(&start).ok()?;
+        folder.ends_with(folder_name(head.assignment)).then_some(head)
+    };
+    Vec::from_iter(
+        ending_in(ENDING).filter_map(head_in).filter_map(|head| head.record.outcome.and(Some(head.assignment))),
+    )
+}
+
+impl Dossier {
+    /// Without a `proof_power`, a test keeps the one that it began with. It can never rise later.
+    pub fn open(home: &Path, assignment: Assignment, claim: Claim, proof_power: Option<u32>) -> Result<Self> {
+        let (folder, exponent) = (home.join(folder_name(assignment)), assignment.exponent);
+        let most_bytes = byte_length(exponent) as u64 + MOST_EXTRA_BYTES;
+        let saved = copies(&folder).load(most_bytes, |bytes| checkpoint::decode(assignment, bytes))?;
+        let Checkpoint { state, mut record } = match saved {
+            Some(saved) if saved.record.outcome.is_some() => saved,
+            Some(saved) => {
+                let is_same = saved.record.start == first_checkpoint(home, assignment, None)?.record.start;
+                ensure!(is_same, "{} was begun from another number; delete it to start anew", folder.display());
+                saved
+            }
+            None => first_checkpoint(home, assignment, proof_power)?,
+        };
+        if record.outcome.is_none() {
+            record.proof_power = record.proof_power.min(proof_power.unwrap_or(u32::MAX));
+        }
+        Ok(Self { assignment, home: home.into(), folder, state, record, _claim: claim })
+    }
+
+    /// A folder that cannot be written is better met before the work than after.
+    pub fn create_folders(&self) -> Result<()> {
+        create_folder(&self.folder)?;
+        if self.record.proof_power > 0 { create_folder(&self.home.join(PROOF_FOLDER)) } else { Ok(()) }
+    }
+
+    /// For an assignment that was never begun.
+    pub fn remove_if_empty(&self) {
+        let _ = fs::remove_dir(&self.folder);
+    }
+
+    pub fn save(&self) -> Result<()> {
+        create_folder(&self.folder)?;
+        copies(&self.folder).save(&checkpoint::encode(self.assignment, &self.state, &self.record)?)
+    }
+
+    /// Changes the record only if the change is on disk.
+    pub fn amend(&mut self, change: impl FnOnce(&mut Record)) -> Result<()> {
+        let before = self.record.clone();
+        change(&mut self.record);
+        self.save().inspect_err(|_| self.record = before)
+    }
+
+    pub fn is_probable_prime(&self) -> bool {
+        let Assignment { exponent, squarings } = self.assignment;
+        squarings.is_none() && self.state.step == exponent && self.state.residue == Residue::small(exponent, 9)
+    }
+
+    pub fn proof_path(&self) -> PathBuf {
+        self.home.join(PROOF_FOLDER).join(format!("{}-{}.proof", self.assignment.exponent, self.record.proof_power))
+    }
+
+    /// AutoPrimeNet uploads and deletes what appears in that folder, so a probable prime gets a second copy.
+    pub fn release(&self, proof: &Proof) -> Result<()> {
+        self.create_folders()?;
+        let kept = self.is_probable_prime().then(|| self.folder.join(PROOF_FOLDER));
+        kept.into_iter().chain([self.proof_path()]).try_for_each(|path| {
+            storage::replace(&path, proof.bytes(), None).with_context(|| format!("cannot write {}", path.display()))
+        })
+    }
+
+    /// The result of a finished assignment. The first call makes and saves it.
+    pub fn seal(&mut self, id: impl FnOnce() -> Result<Option<String>>) -> Result<String> {
+        if let Some(line) = &self.record.result {
+            return Ok(line.clone());
+        }
+        let line = result::line(self.assignment, &self.state.residue, &self.record, id()?, Timestamp::now())?;
+        self.amend(|record| record.result = Some(line.clone())).map(|()| line)
+    }
+
+    /// Deletes the files, but for a probable prime's. Returns where those are kept.
+    pub fn close(&self) -> Result<Option<PathBuf>> {
+        let (exponent, is_kept) = (self.assignment.exponent, self.is_probable_prime());
+        let last_name = if is_kept {
+            let again = (2..).map(|count| format!("-{count}"));
+            let mut names = [String::new()]
+                .into_iter()
+                .chain(again)
+                .map(|count| self.home.join(format!("M{exponent}-probable-prime{count}")));
+            names.find(|name| !name.exists()).unwrap_or_default()
+        } else {
+            self.folder.with_extension(SPENT)
+        };
+        let close = || {
+            if self.assignment.squarings.is_some() {
+                unless_absent(fs::remove_file(start_file(&self.home, exponent)))?;
+            }
+            fs::rename(&self.folder, &last_name)
+        };
+        close().with_context(|| format!("cannot clear away {}", self.folder.display()))?;
+        storage::sync_folder_of(&last_name);
+        if !is_kept {
+            // The next survey of the folder tries again.
+            let _ = fs::remove_dir_all(&last_name);
+        }
+        Ok(is_kept.then_some(last_name))
+    }
+}
+
+/// Where AutoPrimeNet puts the number that a certification starts from.
+fn start_file(home: &Path, exponent: u32) -> PathBuf {
+    home.join(format!("M{exponent}.cert"))
+}
+
+fn first_checkpoint(
+    home: &Path,
+    Assignment { exponent, squarings }: Assignment,
+    power: Option<u32>,
+) -> Result<Checkpoint> {
+    let (residue, record) = if squarings.is_some() {
+        let path = start_file(home, exponent);
+        let read = || Residue::from_bytes(exponent, &storage::read_plain_bytes(&path, byte_length(exponent) as u64)?);
+        let residue = read().with_context(|| format!("cannot start from {}", path.display()))?;
+        let record = Record { start: Some(crc32fast::hash(residue.bytes())), ..Record::default() };
+        (residue, record)
+    } else {
+        (
+            Residue::small(exponent, 3),
+            Record { proof_power: power.unwrap_or(usual_power(exponent)), ..Record::default() },
+        )
+    };
+    Ok(Checkpoint { state: State { step: 0, residue }, record })
+}

@@ -1,0 +1,113 @@
+//! Where assignments come from, and where their results go.
+
+use super::{Assignment, dossier, dossier::Dossier, result::RESULTS_FILE};
+use crate::gimps::{Folder, Reader, WorkFile, create_folder};
+use anyhow::{Context, Result, bail, ensure};
+use std::path::{Path, PathBuf};
+
+pub trait Orders: Send {
+    /// Reads the orders afresh.
+    fn survey(&mut self) -> Result<Survey>;
+    /// Hands in the result of a finished assignment. It may be tried again after any failure or kill.
+    fn deliver(&mut self, dossier: &mut Dossier) -> Result<()>;
+    fn home(&self) -> &Path;
+    fn proof_power(&self) -> Option<u32> {
+        None
+    }
+    /// Says that there is nothing to take up, while others work on `queued` assignments.
+    fn remark_on_idleness(&self, _heading: &str, _queued: usize) {}
+    /// For a run that has found no more to do.
+    fn verdict(&self, has_left_some: bool) -> Result<()>;
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// In the order in which they are to be done.
+    pub assignments: Vec<Assignment>,
+    /// Those that an earlier run finished and did not hand in.
+    pub finished: Vec<Assignment>,
+    /// It stays locked while lines are claimed, or another process could finish one between our reading and our claim.
+    pub work_file: Option<WorkFile>,
+}
+
+/// A single test from the command line.
+pub struct OneOrder {
+    /// Until it is delivered.
+    pub assignment: Option<Assignment>,
+    pub home: PathBuf,
+    pub proof_power: Option<u32>,
+    pub print: fn(&str) -> Result<()>,
+}
+
+impl Orders for OneOrder {
+    fn survey(&mut self) -> Result<Survey> {
+        create_folder(&self.home)?;
+        let finished = dossier::finished_in(&self.home).into_iter().filter(|&found| Some(found) == self.assignment);
+        Ok(Survey { assignments: Vec::from_iter(self.assignment), finished: finished.collect(), work_file: None })
+    }
+
+    fn deliver(&mut self, dossier: &mut Dossier) -> Result<()> {
+        if self.assignment.is_some() {
+            (self.print)(&dossier.seal(|| Ok(None))?)
+                .context("cannot print the result, which the same command will print")?;
+            self.assignment = None;
+        }
+        Ok(())
+    }
+
+    fn home(&self) -> &Path {
+        &self.home
+    }
+
+    fn proof_power(&self) -> Option<u32> {
+        self.proof_power
+    }
+
+    fn verdict(&self, has_left_some: bool) -> Result<()> {
+        let Some(assignment) = self.assignment else { return Ok(()) };
+        ensure!(has_left_some, "another reaperd is working on {assignment} in {}", self.home.display());
+        bail!("{assignment} was not tested, for the reason above")
+    }
+}
+
+/// The `PRP=`, `PRPDC=` and `Cert=` lines of a folder's work file.
+pub struct FolderOrders {
+    pub folder: Folder,
+    pub reader: Reader,
+}
+
+impl Orders for FolderOrders {
+    fn survey(&mut self) -> Result<Survey> {
+        create_folder(&self.folder.0)?;
+        let file = self.folder.work_file()?;
+        let mut assignments: Vec<Assignment> = self.reader.read(&file);
+        // Certifications are short, and somebody's result waits for each.
+        assignments.sort_by_key(|assignment| assignment.squarings.is_none());
+        Ok(Survey { assignments, finished: dossier::finished_in(&self.folder.0), work_file: Some(file) })
+    }
+
+    /// Each step is on disk before the next, and doing one twice changes nothing.
+    fn deliver(&mut self, dossier: &mut Dossier) -> Result<()> {
+        let (assignment, is_second_try) = (dossier.assignment, dossier.record.result.is_some());
+        // AutoPrimeNet may have given the line an ID while we worked.
+        let line = dossier.seal(|| Ok(self.folder.work_file()?.id_of(&assignment)))?;
+        if !dossier.record.reported {
+            self.folder.append_result(RESULTS_FILE, &line, is_second_try)?;
+            // From here on the user may take the result out of that file.
+            dossier.amend(|record| record.reported = true)?;
+        }
+        self.folder.strike_off(&assignment)
+    }
+
+    fn home(&self) -> &Path {
+        &self.folder.0
+    }
+
+    fn remark_on_idleness(&self, heading: &str, queued: usize) {
+        self.folder.remark_on_idleness::<Assignment>(heading, queued);
+    }
+
+    fn verdict(&self, has_left_some: bool) -> Result<()> {
+        self.folder.verdict(has_left_some || self.reader.has_mistakes)
+    }
+}
