@@ -49,14 +49,14 @@ pub(super) fn serve(office: &Office, mut clerk: Box<dyn Clerk>, tenure: Tenure) 
 }
 
 fn work(office: &Office, clerk: &mut dyn Clerk, tenure: Tenure) -> Result<()> {
-    let mut last_success = Instant::now();
+    let (mut last_success, mut last_problem) = (Instant::now(), None);
     while !office.is_closing.load(Relaxed) {
         let stepped = clerk.step();
         clerk.present();
         let mut wait = TICK;
         match stepped {
             Ok(()) => {
-                report(office, None);
+                report(office, &mut last_problem, None);
                 last_success = Instant::now();
                 if let Some(verdict) = (tenure == Tenure::Command).then(|| clerk.verdict()).flatten() {
                     return verdict;
@@ -64,10 +64,10 @@ fn work(office: &Office, clerk: &mut dyn Clerk, tenure: Tenure) -> Result<()> {
             }
             Err(problem) if !problem.is::<Busy>() && tenure == Tenure::Command => return Err(problem),
             Err(problem) if !problem.is::<Busy>() => {
-                report(office, Some(problem));
+                report(office, &mut last_problem, Some(problem));
                 wait = RETRY_EVERY;
             }
-            Err(busy) if last_success.elapsed() > LOCK_PATIENCE => report(office, Some(busy)),
+            Err(busy) if last_success.elapsed() > LOCK_PATIENCE => report(office, &mut last_problem, Some(busy)),
             Err(_) => {}
         }
         office.wait_for_news(wait);
@@ -76,15 +76,15 @@ fn work(office: &Office, clerk: &mut dyn Clerk, tenure: Tenure) -> Result<()> {
 }
 
 /// Logs each problem once, and shows it in the status for as long as it lasts.
-fn report(office: &Office, problem: Option<anyhow::Error>) {
+fn report(office: &Office, last: &mut Option<String>, problem: Option<anyhow::Error>) {
     let (heading, words) = (office.status.heading(), problem.as_ref().map(|problem| format!("{problem:#}")));
-    office.note(|assignments| {
-        match (&problem, &words) {
-            _ if assignments.problem == words => {}
-            (Some(problem), Some(words)) if problem.is::<Busy>() => warn!("{heading}{words}"),
-            (_, Some(words)) => error!("{heading}{words}; trying again every {} s", RETRY_EVERY.as_secs()),
-            (_, None) => info!("{heading}the files can be used again"),
-        }
-        assignments.problem = words;
-    });
+    match (&problem, &words) {
+        _ if *last == words => {}
+        (Some(problem), Some(words)) if problem.is::<Busy>() => warn!("{heading}{words}"),
+        (_, Some(words)) => error!("{heading}{words}; trying again every {} s", RETRY_EVERY.as_secs()),
+        (_, None) => info!("{heading}the files can be used again"),
+    }
+    *last = words;
+    let shown = last.clone().or_else(|| office.device_problem.lock().clone());
+    office.note(|assignments| assignments.problem = shown);
 }

@@ -27,6 +27,10 @@ impl Copies {
         Self([vec![path], older].concat())
     }
 
+    pub fn newest(self) -> Option<PathBuf> {
+        self.0.into_iter().find(|path| path.is_file())
+    }
+
     /// The newest sound copy. A damaged one is reported and set aside.
     pub fn load<T>(&self, max_bytes: u64, decode: impl Fn(&[u8]) -> Result<T>) -> Result<Option<T>> {
         for path in &self.0 {
@@ -45,7 +49,7 @@ impl Copies {
             let aside = path.with_added_extension("damaged");
             fs::rename(path, &aside).with_context(|| format!("cannot move the damaged {}", path.display()))?;
             error!(
-                "{} is damaged ({problem}), so the work that only it recorded is done again; it is kept as {}",
+                "{} is damaged ({problem:#}), so the work that only it recorded is done again; it is kept as {}",
                 path.display(),
                 aside.display()
             );

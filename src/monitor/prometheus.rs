@@ -143,6 +143,12 @@ fn of_tasks(snapshot: &Snapshot) -> Vec<Family> {
             each(&tasks, |t| Some(t.assignments.as_ref()?.factors as f64)),
         ),
         (
+            "task_probable_primes",
+            "Probable primes in those results.",
+            Counter,
+            each(&tasks, |t| Some(t.assignments.as_ref()?.probable_primes? as f64)),
+        ),
+        (
             "task_files_ok",
             "0 while it cannot use its files.",
             Gauge,

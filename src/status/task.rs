@@ -55,13 +55,21 @@ pub struct Assignments {
     pub queued: u64,
     pub results: u64,
     pub factors: u64,
+    /// Only a task that tests for them has a count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probable_primes: Option<u64>,
     /// What keeps it from reading or writing its files.
     pub problem: Option<String>,
 }
 
 impl fmt::Display for Assignments {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "queued {}, results {}, factors {}", self.queued, self.results, self.factors)
+        write!(f, "queued {}, results {}, ", self.queued, self.results)?;
+        match self.probable_primes {
+            None => write!(f, "factors {}", self.factors),
+            Some(0) => write!(f, "probable primes 0"),
+            Some(count) => write!(f, "PROBABLE PRIMES {count}"),
+        }
     }
 }
 
