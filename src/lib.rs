@@ -15,6 +15,7 @@ mod gimps;
 
 mod factor;
 mod mining;
+mod prp;
 mod vanity;
 
 mod config;

@@ -19,7 +19,7 @@ use crate::{
         },
     },
     plumbing::{storage, text},
-    rig,
+    prp, rig,
     rig::{Device, DeviceSelector, Threads},
     status::{HASHRATE_UNIT, Rate},
     vanity,
@@ -32,7 +32,7 @@ const USUAL_PERIODS: u32 = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The proof of work, "factor" for trial factoring, or "vanity" for the address search
+    /// The proof of work, "factor" for trial factoring, "prp" for probable-prime tests, or "vanity" for the address search
     #[arg(long, short, visible_alias = "algo", default_value = "rshash", ignore_case = true, value_parser = workloads::names())]
     algorithm: String,
     /// A GPU's number from 0, "gpu" for the first, "cpu", "opencl:P:D" or a PCI address
@@ -50,7 +50,7 @@ pub struct Args {
     /// For kawpow and firopow: how many periods share the time [default: 3]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
     periods: Option<u32>,
-    /// For factor: the exponent [default: 136279841]
+    /// For factor and prp: the exponent [default: 136279841]
     #[arg(long, value_name = "P")]
     exponent: Option<u64>,
     /// For factor: search from 2^LO to twice that [default: 76]
@@ -77,12 +77,14 @@ impl Args {
     }
 
     fn refuse_flags_of_other_jobs(&self) -> Result<(), WrongUsage> {
-        let [is_factor, is_vanity] = [factor::MEASURE, vanity::MEASURE].map(|measure| self.names(measure.name));
-        let problem = if (is_factor || is_vanity) && (self.height.or(self.periods).is_some() || self.baseline.is_some())
+        let [is_factor, is_prp, is_vanity] =
+            [factor::MEASURE, prp::MEASURE, vanity::MEASURE].map(|measure| self.names(measure.name));
+        let problem = if (is_factor || is_prp || is_vanity)
+            && (self.height.or(self.periods).is_some() || self.baseline.is_some())
         {
             "--height, --periods and --baseline are for mining; leave them out"
-        } else if !is_factor && self.exponent.or(self.bits).is_some() {
-            "--exponent and --bits go with --algorithm factor"
+        } else if !is_factor && (self.bits.is_some() || (!is_prp && self.exponent.is_some())) {
+            "--exponent and --bits go with --algorithm factor, and --exponent also with prp"
         } else if !is_vanity && self.prefixes.is_some() {
             "--prefixes goes with --algorithm vanity"
         } else {
@@ -118,6 +120,7 @@ pub fn run(args: Args) -> Result<()> {
     match algorithm::all().find(|algorithm| args.names(algorithm.name)) {
         Some(algorithm) => mine(algorithm, args),
         None if args.names(vanity::MEASURE.name) => search_addresses(args),
+        None if args.names(prp::MEASURE.name) => square(args),
         None => factor(args),
     }
 }
@@ -137,6 +140,22 @@ fn search_addresses(args: Args) -> Result<()> {
     say!(
         "checked   the self-test passed, so did each of {launches_checked} launches, and the CPU confirmed {finds} finds"
     )
+}
+
+fn square(args: Args) -> Result<()> {
+    let exponent = prp::check_exponent(args.exponent.unwrap_or(prp::USUAL_EXPONENT.into()));
+    let exponent = exponent.map_err(|problem| WrongUsage(problem.to_string()))?;
+    let report = rig::run_once(&args.device()?, &args.guards.settings()?, move |guard| {
+        prp::bench(guard, &args.knobs.0, exponent, args.seconds)
+    })?;
+    if args.json {
+        return say_json(&report);
+    }
+    let prp::Benchmark { algorithm, device, device_name, variant, steps, seconds, checks_passed, .. } = &report;
+    say!("{algorithm} on {device} ({device_name}): {variant}")?;
+    say!("rate      {:.1} µs per step over {seconds:.1} s, on M{exponent}", report.microseconds_per_step)?;
+    let checks = if *checks_passed == 1 { "check" } else { "checks" };
+    say!("checked   the self-test passed, and so did {steps} steps in {checks_passed} Gerbicz {checks}")
 }
 
 fn factor(args: Args) -> Result<()> {

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Guards {
-    /// Take the limits for heat, load and hangs, launch_ms, and the settings of the factoring and vanity kernels from this config
+    /// Take the limits for heat, load and hangs, launch_ms, and the settings of the factoring, prp and vanity kernels from this config
     #[arg(long, short, value_name = "FILE")]
     config: Option<PathBuf>,
 }

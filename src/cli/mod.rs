@@ -16,6 +16,7 @@ mod knob_flags;
 mod output;
 mod pool_flags;
 mod progress;
+mod prp;
 mod remote;
 mod run;
 mod selftest;
@@ -38,7 +39,7 @@ const WRONG_USAGE: u8 = 2;
 /// `EX_CONFIG`, on which the unit does not restart.
 const BAD_CONFIG: u8 = 78;
 
-/// OpenCL mining daemon for KawPow, FiroPoW, RSHash, SHA-256d and scrypt, which also factors Mersenne numbers and searches for vanity addresses
+/// OpenCL mining daemon for KawPow, FiroPoW, RSHash, SHA-256d and scrypt, which also factors and tests Mersenne numbers and searches for vanity addresses
 #[derive(Parser)]
 #[command(name = "reaperd", version, after_help = "Exit status: 0 success, 1 failure, 2 wrong usage, 78 wrong config.")]
 #[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
@@ -67,6 +68,10 @@ enum Command {
     Hash(hash::Args),
     /// Search for factors of a Mersenne number, or work through a GIMPS work file
     Factor(factor::Args),
+    /// Test whether a Mersenne number is a probable prime, or work through a GIMPS work file
+    Prp(prp::Args),
+    /// Check the proof of a probable-prime test, and print its res64
+    VerifyProof(prp::VerifyArgs),
     /// Search for a Bitcoin address that starts with a text of your choice
     Vanity(vanity::Args),
     /// Have somebody else search for your address, without their learning its key
@@ -131,9 +136,14 @@ pub fn main() -> ! {
 /// Commands that print a result keep standard output for it.
 fn start(command: &Command) -> io::Result<()> {
     let serves = matches!(command, Command::Run(_) | Command::Demo(_) | Command::DemoPool(_));
-    if serves || matches!(command, Command::Top(_) | Command::Factor(_) | Command::Vanity(_)) {
-        let owes_a_result =
-            matches!(command, Command::Factor(args) if args.owes_a_result()) || matches!(command, Command::Vanity(_));
+    // Only for the commands that end in their own way: whether a signal then leaves a result owing.
+    let owes_a_result = match command {
+        Command::Factor(args) => Some(args.owes_a_result()),
+        Command::Prp(args) => args.has_work_to_save().then(|| args.owes_a_result()),
+        Command::Vanity(_) => Some(true),
+        _ => (serves || matches!(command, Command::Top(_))).then_some(false),
+    };
+    if let Some(owes_a_result) = owes_a_result {
         signals::take_over(matches!(command, Command::Run(_)), if owes_a_result { FAILURE } else { 0 })?;
     }
     if serves { log::start(io::stdout()) } else { log::start(io::stderr()) }
@@ -149,6 +159,8 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Devices(args) => devices::run(args),
         Command::Hash(args) => hash::run(args),
         Command::Factor(args) => block_on(factor::run(args)),
+        Command::Prp(args) => block_on(prp::run(args)),
+        Command::VerifyProof(args) => prp::verify(args),
         Command::Vanity(args) => block_on(vanity::run(args)),
         Command::VanityKey(args) => vanity_key::run(args),
         Command::Bench(args) => bench::run(args),

@@ -40,6 +40,10 @@ pub fn run(args: Args) -> Result<()> {
     }
     for device in devices {
         for workload in args.workloads.chosen() {
+            if args.workloads.takes_all() && device.opencl().is_some() && !workload.suits(&device) {
+                say!("skipped {}, which does not run on {device}", workload.measure().name)?;
+                continue;
+            }
             say!("{} on {device}", workload.measure().name)?;
             rig::run_once(&device, &settings, move |guard| tune_one(guard, workload, args.seconds))?;
         }

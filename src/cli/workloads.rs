@@ -1,6 +1,6 @@
 //! Everything that `bench`, `tune` and `selftest` can run, whatever its job.
 
-use crate::{factor::TrialFactoring, mining::algorithm, rig::Workload, vanity::VanitySearch};
+use crate::{factor::TrialFactoring, mining::algorithm, prp::ProbablePrimes, rig::Workload, vanity::VanitySearch};
 use clap::builder::PossibleValuesParser;
 
 pub fn names() -> PossibleValuesParser {
@@ -8,7 +8,11 @@ pub fn names() -> PossibleValuesParser {
 }
 
 fn all() -> impl Iterator<Item = &'static dyn Workload> {
-    algorithm::RECIPES.iter().map(|&recipe| recipe as _).chain([&TrialFactoring as _, &VanitySearch as _])
+    algorithm::RECIPES.iter().map(|&recipe| recipe as _).chain([
+        &TrialFactoring as _,
+        &ProbablePrimes as _,
+        &VanitySearch as _,
+    ])
 }
 
 #[derive(clap::Args)]
@@ -19,6 +23,10 @@ pub struct Workloads {
 }
 
 impl Workloads {
+    pub fn takes_all(&self) -> bool {
+        self.algorithm.is_none()
+    }
+
     pub fn chosen(&self) -> impl Iterator<Item = &'static dyn Workload> {
         all().filter(|workload| {
             self.algorithm.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(workload.measure().name))

@@ -20,6 +20,7 @@ use crate::{
         storage,
         toml_reader::{Schema, Section, TomlFile},
     },
+    prp,
     rig::{
         DeviceRequest, DeviceSelector,
         knobs::Knob,
@@ -68,7 +69,8 @@ pub struct MonitorSettings {
 
 /// Those of every job's kernels, each once.
 pub fn knobs() -> Vec<&'static Knob> {
-    let mut knobs = Vec::from_iter(algorithm::knobs().chain(factor::KNOBS.iter().chain(vanity::KNOBS).copied()));
+    let mut knobs =
+        Vec::from_iter(algorithm::knobs().chain(factor::KNOBS.iter().chain(prp::KNOBS).chain(vanity::KNOBS).copied()));
     knobs.sort_unstable_by_key(|knob| knob.key);
     knobs.dedup_by_key(|knob| knob.key);
     knobs

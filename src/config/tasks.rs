@@ -5,12 +5,13 @@ use crate::{
     gimps::JobKind,
     mining::pool::PoolConfig,
     plumbing::toml_reader::{ConfigError, Section},
+    prp::PRP_TESTS,
     rig::{DeviceSelector, settings::read_selectors},
 };
 use std::path::PathBuf;
 
 pub const KEYS: &[&str] = &["name", "kind", "devices", "pool", "folder"];
-static GIMPS_JOBS: [&JobKind; 1] = [&FACTORING];
+static GIMPS_JOBS: [&JobKind; 2] = [&FACTORING, &PRP_TESTS];
 const MAX_TASKS: usize = 32;
 const MAX_POOLS: usize = 32;
 
@@ -85,7 +86,7 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
 
 fn read_mining(section: &Section, top: &Section) -> Result<Work, ConfigError> {
     if section.has("folder") {
-        Err(section.error("folder", "a mining task has none; for trial factoring, add kind = \"factor\""))
+        Err(section.error("folder", "a mining task has none; for GIMPS work, add kind = \"factor\" or kind = \"prp\""))
     } else if !section.has("pool") && top.has("pool") {
         Err(section.error("pool", "this task has none; write [[task.pool]] for its pools, and not [[pool]]"))
     } else {

@@ -5,7 +5,7 @@ use crate::{
     gimps::{RunningJob, Tenure},
     rig::Task,
 };
-use std::{io, sync::Arc};
+use std::{io, sync::Arc, time::Duration};
 
 #[derive(Default)]
 pub struct GimpsTasks {
@@ -31,6 +31,11 @@ impl GimpsTasks {
 
     pub fn close(&self) {
         self.running.iter().for_each(|(_, job)| job.close());
+    }
+
+    /// Whether one is worth waiting for, this long after it was closed.
+    pub fn is_still_saving(&self, waited: Duration) -> bool {
+        self.running.iter().any(|(work, job)| !job.has_ended() && waited < work.kind.stop_patience)
     }
 
     pub fn have_ended(&self) -> bool {

@@ -244,7 +244,11 @@ impl Daemon {
     async fn shut_down(mut self) {
         self.rig.stop();
         self.gimps.close();
+        let began = Instant::now();
         self.settle(DRAIN_PATIENCE).await;
+        while self.gimps.is_still_saving(began.elapsed()) {
+            sleep(Duration::from_millis(5)).await;
+        }
         self.mining.disconnect();
         self.settle(CLOSING_PATIENCE).await;
         report::summary(&self.observer);

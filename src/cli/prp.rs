@@ -1,0 +1,108 @@
+//! `reaperd prp` and `reaperd verify-proof`
+
+use super::{
+    gimps_command,
+    gimps_command::Work,
+    guards::{Guards, find_devices},
+    output::say,
+    pool_flags::WrongUsage,
+    progress::ProgressView,
+};
+use crate::{
+    log, prp,
+    prp::{Assignment, PRP_TESTS, Proof},
+    rig,
+    rig::{DeviceSelector, Guard},
+    status::Forecast,
+};
+use anyhow::{Context, Result, ensure};
+use std::{path::PathBuf, time::Instant};
+
+#[derive(clap::Args)]
+#[command(override_usage = "reaperd prp [OPTIONS] <P>\n       reaperd prp [OPTIONS] --folder <DIR>")]
+pub struct Args {
+    /// The prime exponent of 2^P - 1, from 10000 to 1000000000
+    #[arg(value_name = "P", required_unless_present = "folder")]
+    exponent: Option<String>,
+    /// Where the checkpoints and proof/ go; without P, work through DIR/worktodo.txt, and append to DIR/results.txt [default: prp in the state folder]
+    #[arg(long, value_name = "DIR")]
+    folder: Option<PathBuf>,
+    /// Keep 2^N numbers on disk, for a proof that is 2^N times quicker to check; 0 makes none [default: 10 for P near 100 million]
+    #[arg(long, value_name = "N", requires = "exponent", value_parser = clap::value_parser!(u32).range(..=i64::from(prp::MOST_POWER)))]
+    proof_power: Option<u32>,
+    /// Only print the res64 after this many squarings, and write no file
+    #[arg(long, value_name = "N", requires = "exponent", conflicts_with_all = ["folder", "proof_power"], value_parser = clap::value_parser!(u32).range(..=2_000_000_000))]
+    steps: Option<u32>,
+    /// A device to use; may be repeated, and each takes an assignment of its own
+    #[arg(long, short, value_name = "D", value_delimiter = ',', default_value = "gpu")]
+    device: Vec<DeviceSelector>,
+    #[command(flatten)]
+    guards: Guards,
+}
+
+#[derive(clap::Args)]
+pub struct VerifyArgs {
+    /// A proof of version 2, from any program
+    file: PathBuf,
+    /// A GPU's number from 0, "gpu" for the first, "opencl:P:D" or a PCI address
+    #[arg(long, short, value_name = "D", default_value = "gpu")]
+    device: DeviceSelector,
+    #[command(flatten)]
+    guards: Guards,
+}
+
+impl Args {
+    pub fn owes_a_result(&self) -> bool {
+        self.exponent.is_some()
+    }
+
+    pub fn has_work_to_save(&self) -> bool {
+        self.steps.is_none()
+    }
+
+    fn test(&self) -> Result<Option<Assignment>> {
+        let test = self.exponent.as_deref().map(Assignment::test_of).transpose()?;
+        test.zip(self.proof_power).map_or(Ok(()), |(test, power)| prp::check_power(test.exponent, power))?;
+        Ok(test)
+    }
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let work = match (args.test().map_err(|problem| WrongUsage(problem.to_string()))?, args.steps) {
+        (Some(Assignment { exponent, .. }), Some(steps)) => {
+            return print_res64(args.device, &args.guards, move |guard, show| {
+                prp::res64_at(guard, exponent, steps, show)
+            });
+        }
+        (Some(test), None) => {
+            Work::One(test.to_string(), prp::of_one(test, args.folder, args.proof_power, |line| say!("{line}"))?)
+        }
+        (None, _) => Work::Folder(args.folder.unwrap_or_default()),
+    };
+    gimps_command::run(&PRP_TESTS, work, args.device, &args.guards).await
+}
+
+pub fn verify(args: VerifyArgs) -> Result<()> {
+    let proof = Proof::read(&args.file).with_context(|| format!("cannot use {} as a proof", args.file.display()))?;
+    print_res64(vec![args.device], &args.guards, move |guard, show| prp::verify_proof(guard, &proof, show))
+}
+
+/// On the first of the devices.
+fn print_res64(
+    selectors: Vec<DeviceSelector>,
+    guards: &Guards,
+    work: impl FnOnce(&Guard, &mut dyn FnMut(u32, u32)) -> Result<String> + Send + 'static,
+) -> Result<()> {
+    ensure!(!selectors.contains(&DeviceSelector::Cpu), WrongUsage(PRP_TESTS.needs_opencl.into()));
+    let settings = guards.settings()?;
+    let device = find_devices(selectors, Default::default())?.remove(0);
+    log::configure(log::Settings::DEFAULT);
+    let res64 = rig::run_once(&device, &settings, move |guard| {
+        let (mut view, mut forecast) = (ProgressView::new()?, Forecast::default());
+        work(guard, &mut |step, steps| {
+            let progress = forecast.update(step.into(), steps.into(), true, Instant::now());
+            view.show_words(progress.done, format!("{progress}, at step {step} of {steps}"));
+        })
+    })?;
+    say!("{res64}")
+}

@@ -1,0 +1,43 @@
+//! Checked work that writes no file: the number at one step, and the verdict on a proof.
+
+use super::{
+    Proof,
+    device::{Plan, tuning_for},
+    gerbicz::{State, Witness},
+    proof,
+    residue::Residue,
+    tester::Tester,
+};
+use crate::rig::{Guard, knobs::Choices};
+use anyhow::Result;
+
+/// Gets the steps done, and the steps in all.
+type Show<'a> = &'a mut dyn FnMut(u32, u32);
+
+struct Onlooker<'a>(Show<'a>, u32);
+
+impl Witness for Onlooker<'_> {
+    fn has_reached(&mut self, step: u32) -> bool {
+        self.0(step, self.1);
+        true
+    }
+}
+
+fn res64_of(guard: &Guard, exponent: u32, work: impl FnOnce(&mut Tester) -> Result<Residue>) -> Result<String> {
+    let mut tester = Tester::new(Plan::new(exponent, 0, 0, tuning_for(guard, &Choices::default())?)?, 0);
+    let residue = work(&mut tester);
+    tester.release(guard);
+    Ok(residue?.hex(64))
+}
+
+pub fn res64_at(guard: &Guard, exponent: u32, step: u32, show: Show) -> Result<String> {
+    let start = State { step: 0, residue: Residue::small(exponent, 3) };
+    res64_of(guard, exponent, |tester| Ok(tester.reach(guard, start, step, &mut Onlooker(show, step))?.residue))
+}
+
+/// Returns the res64 of the result that it proves.
+pub fn verify_proof(guard: &Guard, proof: &Proof, show: Show) -> Result<String> {
+    res64_of(guard, proof.exponent, |tester| {
+        proof::verify(tester, guard, proof, &mut Onlooker(show, proof.squarings()))
+    })
+}
