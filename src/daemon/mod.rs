@@ -246,7 +246,7 @@ impl Daemon {
         self.gimps.close();
         let began = Instant::now();
         self.settle(DRAIN_PATIENCE).await;
-        while self.gimps.is_still_saving(began.elapsed()) {
+        while self.gimps.is_still_saving(began.elapsed() + CLOSING_PATIENCE) {
             sleep(Duration::from_millis(5)).await;
         }
         self.mining.disconnect();

@@ -25,6 +25,8 @@ pub struct Record {
     /// In words. It is 0 unless a transform has proved too short.
     pub least_length: usize,
     pub proof_power: u32,
+    /// Whether two lengths gave the same proof, and it did not hold.
+    pub refuted: bool,
     /// Set when the device has done its part.
     pub outcome: Option<Outcome>,
     /// Saved before it goes anywhere else, so that a second try writes the very same line, or finds it written.
@@ -63,7 +65,8 @@ pub fn without_crc(bytes: &[u8]) -> Result<&[u8]> {
 
 pub fn encode(assignment: Assignment, state: &State, record: &Record) -> Result<Vec<u8>> {
     let head = serde_json::to_vec(&Head { version: VERSION, assignment, step: state.step, record: record.clone() })?;
-    Ok(with_crc(&[&head, b"\n", state.residue.bytes()]))
+    let bytes = with_crc(&[&head, b"\n", state.residue.bytes()]);
+    state.residue.ensure_intact().map(|()| bytes)
 }
 
 /// From the start of a file. Returns the rest as well.

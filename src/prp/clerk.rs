@@ -5,7 +5,7 @@ use super::{
     desk::{Desk, Occupation, Seat},
     dossier,
     dossier::Dossier,
-    orders::Orders,
+    orders::{Orders, Survey},
 };
 use crate::{
     gimps::{Claim, Clerk, SURVEY_EVERY},
@@ -50,7 +50,9 @@ impl Clerk for PrpClerk {
         let is_asked =
             self.desk.seats().iter().any(|seat| matches!(*seat.occupation.lock(), Occupation::Waiting(false)));
         if is_asked || Instant::now() >= self.next_survey {
-            self.survey()?;
+            let is_overdue = self.next_survey.elapsed() > SURVEY_EVERY;
+            // While no work can be handed out, the devices may as well turn to their other tasks.
+            self.survey().inspect_err(|_| self.desk.free.lock().retain(|_| !is_overdue))?;
             self.next_survey = Instant::now() + SURVEY_EVERY;
         }
         delivered
@@ -133,50 +135,52 @@ impl PrpClerk {
         let survey = self.orders.survey()?;
         let is_listed = |assignment: &Assignment| survey.assignments.contains(assignment);
         self.bars.retain(|bar| is_listed(&bar.assignment) || survey.finished.contains(&bar.assignment));
-        seats
-            .iter()
-            .for_each(|seat| _ = seat.with_report(|report| report.is_withdrawn = !is_listed(&report.assignment)));
-
-        let mut free = Vec::new();
-        for &assignment in survey.finished.iter().chain(&survey.assignments) {
-            let is_barred = self.bars.iter().any(|bar| bar.assignment == assignment && bar.since.elapsed() < BAR_LASTS);
-            if free.len() == MOST_ON_SHOW {
-                break;
-            } else if is_barred || free.contains(&assignment) {
-                continue;
-            }
-            let Some(claim) = dossier::claim(self.orders.home(), assignment)? else { continue };
-            let taker = seats.iter().find(|seat| {
-                matches!(*seat.occupation.lock(), Occupation::Waiting(_))
-                    && !seat.passed_over.lock().contains(&assignment)
-            });
-            if taker.is_none() && !survey.finished.contains(&assignment) {
-                free.push(assignment);
-                continue;
-            }
-            match (self.open(assignment, claim), taker) {
-                (Some(dossier), _) if dossier.record.outcome.is_some() => self.in_hand.push(dossier),
-                (Some(dossier), Some(seat)) if is_listed(&assignment) => {
-                    dossier.create_folders()?;
-                    *seat.occupation.lock() = Occupation::Offered(Box::new(dossier));
-                    ours.push(assignment);
-                }
-                (Some(_), None) if is_listed(&assignment) => free.push(assignment),
-                _ => {}
-            }
+        for seat in &seats {
+            seat.with_report(|report| report.is_withdrawn = !is_listed(&report.assignment));
         }
+        let free = self.deal(&survey, &seats, &mut ours)?;
         let queued = survey.assignments.iter().filter(|assignment| !ours.contains(assignment)).count();
+        let has_results = !self.in_hand.is_empty() || !self.desk.finished.lock().is_empty();
         let expects_more = survey.work_file.is_some_and(|file| file.expects_more);
-        let has_work =
-            !(ours.is_empty() && free.is_empty() && self.in_hand.is_empty() && self.desk.finished.lock().is_empty());
+        self.take_note(queued, ours.is_empty() && free.is_empty() && !has_results && !expects_more);
         *self.desk.free.lock() = free;
         for seat in &seats {
             if let Occupation::Waiting(is_answered) = &mut *seat.occupation.lock() {
                 *is_answered = true;
             }
         }
-        self.take_note(queued, !has_work && !expects_more);
         Ok(())
+    }
+
+    /// Gives each device that waits an assignment, and takes up those that are finished. Returns some that are left.
+    fn deal(&mut self, survey: &Survey, seats: &[Arc<Seat>], ours: &mut Vec<Assignment>) -> Result<Vec<Assignment>> {
+        let mut free = Vec::new();
+        for &assignment in survey.finished.iter().chain(&survey.assignments) {
+            let barred_for = self.bars.iter().find(|bar| bar.assignment == assignment).map(|bar| bar.since.elapsed());
+            if free.len() == MOST_ON_SHOW {
+                break;
+            } else if barred_for.is_some_and(|time| time < BAR_LASTS) || free.contains(&assignment) {
+                continue;
+            }
+            let Some(claim) = dossier::claim(self.orders.home(), assignment)? else { continue };
+            let taker = seats.iter().find(|seat| seat.would_take(assignment));
+            // One that was barred is tried here, and not by calling a device away from another task.
+            if taker.is_none() && barred_for.is_none() && !survey.finished.contains(&assignment) {
+                free.push(assignment);
+                continue;
+            }
+            match (self.open(assignment, claim), taker) {
+                (Some(dossier), _) if dossier.record.outcome.is_some() => self.in_hand.push(dossier),
+                (Some(_), _) if !survey.assignments.contains(&assignment) => {}
+                (Some(dossier), Some(seat)) => {
+                    *seat.occupation.lock() = Occupation::Offered(Box::new(dossier));
+                    ours.push(assignment);
+                }
+                (Some(_), None) => free.push(assignment),
+                (None, _) => {}
+            }
+        }
+        Ok(free)
     }
 
     fn take_note(&mut self, queued: usize, is_out_of_work: bool) {
@@ -191,6 +195,7 @@ impl PrpClerk {
     fn open(&mut self, assignment: Assignment, claim: Claim) -> Option<Dossier> {
         let earlier = self.bars.extract_if(.., |bar| bar.assignment == assignment).next();
         let opened = Dossier::open(self.orders.home(), assignment, claim, self.orders.proof_power());
+        let opened = opened.and_then(|dossier| dossier.create_folders().map(|()| dossier));
         let bar = |problem: &anyhow::Error| {
             let reason = format!("{problem:#}");
             if earlier.is_none_or(|bar| bar.reason != reason) {

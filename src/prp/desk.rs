@@ -19,6 +19,8 @@ pub struct Desk {
     pub free: Mutex<Vec<Assignment>>,
     /// Those that await their result.
     pub finished: Mutex<Vec<Dossier>>,
+    /// Held while a device works out what the disk has room for.
+    pub stocktaking: Mutex<()>,
     /// Why the last checked work of a device that has left is not on disk.
     pub unsaved: Mutex<Option<anyhow::Error>>,
 }
@@ -47,6 +49,7 @@ pub struct Report {
     pub checked: (u32, String),
     pub errors: u32,
     pub is_proving: bool,
+    pub bytes_to_come: u64,
     /// What keeps the device from writing its files.
     pub problem: Option<String>,
     /// Set by the clerk when the line has left the work file.
@@ -64,6 +67,7 @@ impl Desk {
             seats: Mutex::default(),
             free: Mutex::default(),
             finished: Mutex::default(),
+            stocktaking: Mutex::default(),
             unsaved: Mutex::default(),
         }
     }
@@ -91,6 +95,10 @@ impl Seat {
         }
     }
 
+    pub fn would_take(&self, assignment: Assignment) -> bool {
+        !self.passed_over.lock().contains(&assignment) && matches!(*self.occupation.lock(), Occupation::Waiting(_))
+    }
+
     /// Whether the clerk still wants the work in hand done.
     pub fn is_wanted(&self) -> bool {
         self.with_report(|report| !report.is_withdrawn && !report.is_closing) == Some(true)
@@ -113,6 +121,7 @@ impl Report {
             checked: (dossier.state.step, dossier.state.residue.hex(64)),
             errors: dossier.record.errors,
             is_proving: false,
+            bytes_to_come: 0,
             problem: None,
             is_withdrawn: false,
             is_closing: false,

@@ -12,7 +12,7 @@ use crate::{
     gimps::{Claim, Copies, create_folder, unless_absent},
     plumbing::storage,
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use std::{
     fs,
@@ -75,6 +75,10 @@ impl Dossier {
         let most_bytes = byte_length(exponent) as u64 + MOST_EXTRA_BYTES;
         let saved = copies(&folder).load(most_bytes, |bytes| checkpoint::decode(assignment, bytes))?;
         let Checkpoint { state, mut record } = match saved {
+            Some(saved) if saved.record.refuted => bail!(
+                "its proof does not hold, so its result cannot be trusted; move {} away to start anew",
+                folder.display()
+            ),
             Some(saved) if saved.record.outcome.is_some() => saved,
             Some(saved) => {
                 let is_same = saved.record.start == first_checkpoint(home, assignment, None)?.record.start;
@@ -182,7 +186,7 @@ fn first_checkpoint(
         let path = start_file(home, exponent);
         let read = || Residue::from_bytes(exponent, &storage::read_plain_bytes(&path, byte_length(exponent) as u64)?);
         let residue = read().with_context(|| format!("cannot start from {}", path.display()))?;
-        let record = Record { start: Some(crc32fast::hash(residue.bytes())), ..Record::default() };
+        let record = Record { start: Some(residue.checksum()), ..Record::default() };
         (residue, record)
     } else {
         (

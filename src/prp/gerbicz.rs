@@ -117,8 +117,5 @@ fn check(multiplier: &mut Multiplier, guard: &Guard, start: &Residue, block: u32
     } else {
         return Ok(None);
     };
-    Ok(Some(Mismatch {
-        problem,
-        fingerprint: crc32fast::hash(left.bytes()) ^ crc32fast::hash(right.bytes()).rotate_left(1),
-    }))
+    Ok(Some(Mismatch { problem, fingerprint: left.checksum() ^ right.checksum().rotate_left(1) }))
 }

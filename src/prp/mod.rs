@@ -7,6 +7,7 @@
 mod assignment;
 mod checkpoint;
 mod clerk;
+mod conclusion;
 mod desk;
 mod device;
 mod dossier;
@@ -15,6 +16,7 @@ mod gerbicz;
 mod lengths;
 mod one_off;
 mod orders;
+mod post;
 mod proof;
 mod residue;
 mod result;

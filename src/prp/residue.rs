@@ -8,7 +8,13 @@ use std::iter;
 pub struct Residue {
     exponent: u32,
     bytes: Vec<u8>,
+    /// A CRC-32. A checked number waits here for minutes, and no later check would notice that it had changed.
+    sum: u32,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("a number has changed in the computer's own memory, which may be faulty")]
+pub struct Decayed;
 
 pub fn byte_length(exponent: u32) -> usize {
     exponent.div_ceil(8) as usize
@@ -25,27 +31,50 @@ fn widths(exponent: u32, length: usize) -> impl Iterator<Item = u32> {
     })
 }
 
+/// Adds `carry`, and whatever lies past bit p, at the bottom, since 2^p is 1.
+fn reduce(exponent: u32, bytes: &mut [u8], mut carry: i64) {
+    let (last, top_bits) = (bytes.len() - 1, (exponent - 1) % 8 + 1);
+    let (lower, top) = bytes.split_at_mut(last);
+    let mask = u8::MAX >> (8 - top_bits);
+    while carry != 0 || top[0] > mask {
+        for byte in lower.iter_mut() {
+            if carry == 0 {
+                break;
+            }
+            carry += i64::from(*byte);
+            (*byte, carry) = (carry as u8, carry >> 8);
+        }
+        carry += i64::from(top[0]);
+        (top[0], carry) = (carry as u8 & mask, carry >> top_bits);
+    }
+    if top[0] == mask && lower.iter().all(|&byte| byte == u8::MAX) {
+        bytes.fill(0);
+    }
+}
+
 impl Residue {
+    /// The sum of the bytes and the carry.
+    fn reduced(exponent: u32, mut bytes: Vec<u8>, carry: i64) -> Self {
+        reduce(exponent, &mut bytes, carry);
+        Self { exponent, sum: crc32fast::hash(&bytes), bytes }
+    }
+
     pub fn small(exponent: u32, value: u8) -> Self {
-        let mut bytes = vec![0; byte_length(exponent)];
-        bytes[0] = value;
-        Self { exponent, bytes }
+        Self::reduced(exponent, vec![0; byte_length(exponent)], value.into())
     }
 
     /// The same for the same seed.
     pub fn random(exponent: u32, seed: u64) -> Self {
-        let mut residue = Self::small(exponent, 0);
-        fastrand::Rng::with_seed(seed).fill(&mut residue.bytes);
-        residue.reduce(0);
-        residue
+        let mut bytes = vec![0; byte_length(exponent)];
+        fastrand::Rng::with_seed(seed).fill(&mut bytes);
+        Self::reduced(exponent, bytes, 0)
     }
 
     /// For bytes from outside. Zero is refused too: no test ever comes to it, and it would pass every check.
     pub fn from_bytes(exponent: u32, bytes: &[u8]) -> Result<Self> {
         let length = byte_length(exponent);
         ensure!(bytes.len() == length, "it has {} bytes, and not {length}", bytes.len());
-        let mut residue = Self { exponent, bytes: bytes.into() };
-        residue.reduce(0);
+        let residue = Self::reduced(exponent, bytes.into(), 0);
         ensure!(residue.bytes == bytes, "it is not below M{exponent}");
         ensure!(!residue.is_zero(), "it is zero");
         Ok(residue)
@@ -64,9 +93,7 @@ impl Residue {
             position += width as usize;
         }
         bytes.truncate(byte_length(exponent));
-        let mut residue = Self { exponent, bytes };
-        residue.reduce(carry);
-        residue
+        Self::reduced(exponent, bytes, carry)
     }
 
     /// Each word lies on either side of zero, by no more than half of its range.
@@ -87,27 +114,6 @@ impl Residue {
         let rest = &self.bytes[position as usize / 8..];
         let padded = || rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
         rest.first_chunk().map_or_else(padded, |&bytes| u64::from_le_bytes(bytes)) >> (position % 8)
-    }
-
-    /// Adds `carry`, and whatever lies past bit p, at the bottom, since 2^p is 1.
-    fn reduce(&mut self, mut carry: i64) {
-        let (last, top_bits) = (self.bytes.len() - 1, (self.exponent - 1) % 8 + 1);
-        let (lower, top) = self.bytes.split_at_mut(last);
-        let mask = u8::MAX >> (8 - top_bits);
-        while carry != 0 || top[0] > mask {
-            for byte in lower.iter_mut() {
-                if carry == 0 {
-                    break;
-                }
-                carry += i64::from(*byte);
-                (*byte, carry) = (carry as u8, carry >> 8);
-            }
-            carry += i64::from(top[0]);
-            (top[0], carry) = (carry as u8 & mask, carry >> top_bits);
-        }
-        if top[0] == mask && lower.iter().all(|&byte| byte == u8::MAX) {
-            self.bytes.fill(0);
-        }
     }
 
     /// Turns the last step of a test into its result.
@@ -131,7 +137,22 @@ impl Residue {
             part % 3
         });
         bytes.pop();
-        Self { exponent: self.exponent, bytes }
+        Self::reduced(self.exponent, bytes, 0)
+    }
+
+    /// To be asked after the bytes were copied.
+    pub fn ensure_intact(&self) -> Result<()> {
+        ensure!(crc32fast::hash(&self.bytes) == self.sum, Decayed);
+        Ok(())
+    }
+
+    pub fn checksum(&self) -> u32 {
+        self.sum
+    }
+
+    #[cfg(test)]
+    pub fn decay(&mut self) {
+        self.bytes[5] ^= 1;
     }
 
     pub fn exponent(&self) -> u32 {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::plumbing::{storage, text};
 use anyhow::{Context, Result, ensure};
-use std::{fs, path::PathBuf};
+use std::{fs, io::ErrorKind, path::PathBuf};
 use tracing::warn;
 
 /// The step before the number, and the CRC-32 after it.
@@ -39,40 +39,53 @@ impl Store {
         byte_length(self.exponent) + EXTRA_BYTES
     }
 
+    /// What is still to be written after this step.
+    pub fn bytes_to_come(&self, step: u32) -> u64 {
+        let numbers = self.marks.len() - self.marks.partition_point(|&mark| mark <= step);
+        let checkpoints = if step == 0 { CHECKPOINTS } else { 1 };
+        ((numbers + checkpoints) * self.file_bytes() + Proof::file_bytes(self.exponent, self.power)) as u64
+    }
+
     /// Settles on a power whose numbers up to this step are there, and whose others will fit.
     pub fn take_stock(&mut self, step: u32, free_bytes: impl Fn() -> u64) {
+        // Those after the step were never checked, and their room would count as taken.
+        self.remove(|mark| mark > step);
         while self.power > 0 {
-            let has =
-                |mark: u32| fs::metadata(self.path(mark)).is_ok_and(|file| file.len() == self.file_bytes() as u64);
-            let missing = Vec::from_iter(self.marks.iter().copied().filter(|&mark| !has(mark)));
-            let needed =
-                (missing.len() + CHECKPOINTS) * self.file_bytes() + Proof::file_bytes(self.exponent, self.power);
-            let (needed, free) = (needed as u64, free_bytes());
-            match missing.first() {
-                Some(&lost) if lost <= step => {
-                    self.lower(&format!("{} is missing or cut short", self.path(lost).display()))
-                }
-                _ if needed > free => {
-                    let [needed, free] = [needed, free].map(text::bytes);
-                    self.lower(&format!("it needs {needed} in {}, where {free} are free", self.folder.display()));
-                }
-                _ => break,
+            let is_lost = |path: &PathBuf| match fs::metadata(path) {
+                Ok(file) => file.len() != self.file_bytes() as u64,
+                Err(error) => error.kind() == ErrorKind::NotFound,
+            };
+            let lost = self.marks.iter().filter(|&&mark| mark <= step).map(|&mark| self.path(mark)).find(is_lost);
+            let (needed, free) = (self.bytes_to_come(step), free_bytes());
+            if let Some(lost) = lost {
+                self.lower(&format!("{} is missing or cut short", lost.display()));
+            } else if needed > free {
+                let [needed, free] = [needed, free].map(text::bytes);
+                self.lower(&format!("it needs {needed} in {}, where {free} are free", self.folder.display()));
+            } else {
+                break;
             }
         }
     }
 
-    /// Frees the files that only the higher power needs.
-    pub fn lower(&mut self, reason: &str) {
+    fn lower(&mut self, reason: &str) {
         let (exponent, from) = (self.exponent, self.power);
-        let lower = Self::new(self.folder.clone(), exponent, from.saturating_sub(1));
-        match lower.power {
+        match from - 1 {
             0 => warn!("M{exponent} will have no proof, because {reason}"),
             to => warn!("the proof power of M{exponent} is lowered from {from} to {to}, because {reason}"),
         }
-        for &mark in self.marks.iter().filter(|mark| lower.marks.binary_search(mark).is_err()) {
-            let _ = fs::remove_file(self.path(mark));
-        }
-        *self = lower;
+        self.thin_out();
+        *self = Self::new(self.folder.clone(), exponent, from - 1);
+    }
+
+    /// Frees the files that the next lower power can do without.
+    pub fn thin_out(&self) {
+        let kept = marks(self.exponent, self.power.saturating_sub(1));
+        self.remove(|mark| kept.binary_search(&mark).is_err());
+    }
+
+    fn remove(&self, is_spare: impl Fn(u32) -> bool) {
+        self.marks.iter().filter(|&&mark| is_spare(mark)).for_each(|&mark| _ = fs::remove_file(self.path(mark)));
     }
 
     pub fn next_mark(&self, after: u32) -> Option<u32> {
@@ -88,19 +101,26 @@ impl Store {
         }
     }
 
-    /// A file that cannot be used lowers the power until it is not needed.
-    pub fn load(&mut self, step: u32) -> Result<Residue> {
+    /// A file that is gone or damaged lowers the power until it is not needed, and gives `None`. Other trouble with
+    /// the disk may pass, and is an error.
+    pub fn load(&mut self, step: u32) -> Result<Option<Residue>> {
         let path = self.path(step);
-        let read = || {
-            let bytes = storage::read_plain_bytes(&path, self.file_bytes() as u64)?;
+        let decode = |bytes: Vec<u8>| {
             let (own_step, number) = without_crc(&bytes)?.split_first_chunk().context("it is cut short")?;
             ensure!(*own_step == step.to_le_bytes(), "it is for another step");
             Residue::from_bytes(self.exponent, number)
         };
-        read().inspect_err(|problem| {
+        let decoded = match storage::read_plain_bytes(&path, self.file_bytes() as u64) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::FileTooLarge) => Err(error.into()),
+            read => decode(
+                read.with_context(|| format!("cannot read {} (delete it if it is beyond repair)", path.display()))?,
+            ),
+        };
+        let give_up = |problem: &anyhow::Error| {
             while self.marks.contains(&step) {
                 self.lower(&format!("{} cannot be used: {problem}", path.display()));
             }
-        })
+        };
+        Ok(decoded.inspect_err(give_up).ok())
     }
 }

@@ -65,6 +65,19 @@ impl Tester {
         guard.release(self.multiplier.take());
     }
 
+    /// Returns whether there is a longer transform.
+    pub fn lengthen(&mut self, guard: &Guard) -> bool {
+        self.release(guard);
+        lengths::for_exponent(self.plan.exponent, self.plan.length + 1)
+            .map(|longer| self.plan.length = longer)
+            .is_some()
+    }
+
+    pub fn count_error(&mut self, guard: &Guard) {
+        guard.status().count_check(false);
+        self.errors = self.errors.saturating_add(1);
+    }
+
     pub fn skip_short_stretches(&mut self) {
         self.most_steps = f64::MAX;
     }
@@ -93,7 +106,6 @@ impl Tester {
         let gerbicz::Outcome { stretch, verdict } = gerbicz::run(multiplier, guard, state, stretch, end, witness)?;
         let steps = f64::from(stretch.block * stretch.blocks);
         self.seconds_per_step = began.elapsed().as_secs_f64() / steps;
-        guard.status().count_check(verdict.is_ok());
         match verdict {
             Ok(reached) => {
                 self.most_steps = if self.failure.take().is_some() {
@@ -101,6 +113,7 @@ impl Tester {
                 } else {
                     steps * GROWTH
                 };
+                guard.status().count_check(true);
                 *state = reached;
                 Ok(true)
             }
@@ -126,7 +139,7 @@ impl Tester {
         let (exponent, device, to) = (self.plan.exponent, guard.device(), from + stretch.block * stretch.blocks);
         let earlier = self.failure.take();
         let in_a_row = earlier.as_ref().map_or(1, |failure| failure.in_a_row + 1);
-        self.errors = self.errors.saturating_add(1);
+        self.count_error(guard);
         error!(
             event = "prp_error",
             device = device.id(),
@@ -140,10 +153,10 @@ impl Tester {
         }
         let has_repeated =
             earlier.is_some_and(|failure| (failure.stretch, failure.fingerprint) == (stretch, fingerprint));
-        if let Some(longer) = lengths::for_exponent(exponent, self.plan.length + 1).filter(|_| has_repeated) {
-            let [short, long] = [self.plan.length, longer].map(lengths::name);
+        let short = lengths::name(self.plan.length);
+        if has_repeated && self.lengthen(guard) {
+            let long = lengths::name(self.plan.length);
             warn!("the very same error came twice, so {short} words are too few for M{exponent}; going on with {long}");
-            self.plan.length = longer;
         }
         self.failure = Some(Failure { stretch, fingerprint, in_a_row });
         Ok(())

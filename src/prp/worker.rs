@@ -2,12 +2,18 @@
 
 use super::{
     MEASURE,
+    conclusion::Refuted,
     desk::{Desk, Occupation, Report, Seat},
     device::{Stopped, fp64_device},
     dossier::Dossier,
     exam::Exam,
+    post::Post,
+    residue::Decayed,
 };
-use crate::rig::{Ended, FailedCheck, Fault, Guard, NAP, Order, Worker};
+use crate::{
+    opencl,
+    rig::{Ended, FailedCheck, Fault, Guard, NAP, Order, Worker},
+};
 use anyhow::anyhow;
 use std::{mem, sync::Arc, thread};
 use tracing::error;
@@ -57,10 +63,10 @@ impl PrpWorker {
 
     fn work(&self, guard: &Guard, seat: &Seat, mut dossier: Dossier) -> Result<(), Fault> {
         let assignment = dossier.assignment;
-        let ended = match Exam::prepare(guard, &self.0, seat, &mut dossier) {
+        let ended = match Exam::prepare(Post { guard, desk: &self.0, seat }, &mut dossier) {
             Ok(exam) => exam.hold(),
             Err(cause) if cause.is::<Stopped>() => Err(cause),
-            Err(cause) if cause.is::<FailedCheck>() => return Err(Fault::Unsuited(cause)),
+            Err(cause) if cause.is::<FailedCheck>() || is_the_drivers(&cause) => return Err(Fault::Unsuited(cause)),
             Err(cause) => {
                 error!("{} cannot take {assignment}: {cause:#}", guard.device());
                 seat.passed_over.lock().push(assignment);
@@ -70,9 +76,16 @@ impl PrpWorker {
         };
         match ended {
             Ok(()) => self.0.finished.lock().push(dossier),
-            Err(cause) if cause.is::<Stopped>() => {}
+            // The clerk says what a refutation means, when it comes to the assignment again.
+            Err(cause) if cause.is::<Stopped>() || cause.is::<Refuted>() => {}
+            Err(cause) if cause.is::<Decayed>() => error!("{cause}; {assignment} goes back to its last checkpoint"),
             Err(cause) => return Err(Fault::Device(cause)),
         }
         Ok(())
     }
+}
+
+/// Such a failure may pass, and says nothing about the assignment.
+fn is_the_drivers(cause: &anyhow::Error) -> bool {
+    cause.is::<opencl::Error>() && !opencl::is_out_of_memory(cause)
 }

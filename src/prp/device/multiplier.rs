@@ -81,6 +81,7 @@ impl Multiplier {
 
     pub fn put(&mut self, guard: &Guard, slots: &[Slot], residue: &Residue) -> Result<()> {
         let words = residue.to_words(self.shape.length());
+        residue.ensure_intact()?;
         self.feed.when_idle(guard, |queue| {
             slots.iter().try_for_each(|&slot| queue.write(&self.kernels.numbers[slot].words, &words))?;
             queue.finish()

@@ -40,16 +40,22 @@ impl Multiplier {
     }
 
     fn test(&mut self, guard: &Guard) -> Result<()> {
-        let (exponent, shift) = (self.exponent, fastrand::u32(1..self.exponent));
+        let (exponent, length) = (self.exponent, self.shape.length() as u64);
         let dense = Residue::random(exponent, fastrand::u64(..));
-        let mut bytes = vec![0; dense.bytes().len()];
-        bytes[shift as usize / 8] = 1 << (shift % 8);
-        self.put(guard, &[0, 1], &dense)?;
-        self.put(guard, &[2], &Residue::from_bytes(exponent, &bytes)?)?;
-        self.multiply(guard, [0, 2], 2)?;
-        let is_right = is_rotated(&dense, &self.get(guard, 2)?, shift);
+        self.put(guard, &[0], &dense)?;
+        // Even and odd words take different paths, so one bit lies in each.
+        let first = fastrand::u64(..length - 1);
+        let bits = [first, first + 1].map(|word| (word * u64::from(exponent)).div_ceil(length) as u32 + 1);
+        for bit in bits {
+            let mut bytes = vec![0; dense.bytes().len()];
+            bytes[bit as usize / 8] = 1 << (bit % 8);
+            self.put(guard, &[2], &Residue::from_bytes(exponent, &bytes)?)?;
+            self.multiply(guard, [0, 2], 0)?;
+        }
+        let is_right = is_rotated(&dense, &self.get(guard, 0)?, (bits[0] + bits[1]) % exponent);
         ensure!(is_right, FailedCheck("a product differs from the CPU's".into()));
 
+        self.put(guard, &[0, 1], &dense)?;
         self.square(guard, 0, 2)?;
         (0..2).try_for_each(|_| self.multiply(guard, [1, 1], 1))?;
         let squared = self.get(guard, 0)?;

@@ -3,12 +3,12 @@
 use super::{Proof, schedule::spans};
 use crate::{
     prp::{
-        device::{Multiplier, Slot, Stopped},
+        device::{Multiplier, Slot},
         residue::Residue,
     },
-    rig::{Guard, Order},
+    rig::Guard,
 };
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 struct Prover<'a> {
     multiplier: &'a mut Multiplier,
@@ -39,7 +39,6 @@ impl Prover<'_> {
     /// first reads each number once.
     fn merge(&mut self, halvings: &[(u32, u64)], step: u32, slot: Slot) -> Result<()> {
         let Some((&(span, challenge), later)) = halvings.split_first() else {
-            ensure!(self.guard.order() != Order::Stop, Stopped);
             return self.multiplier.put(self.guard, &[slot], &(self.load)(step)?);
         };
         self.merge(later, step, slot)?;

@@ -38,8 +38,7 @@ pub fn holds(tester: &mut Tester, guard: &Guard, proof: &Proof, witness: &mut dy
         if refuted.as_ref() == Some(&claim) {
             return Ok(false);
         } else if attempt > 0 {
-            guard.status().count_check(false);
-            tester.errors = tester.errors.saturating_add(1);
+            tester.count_error(guard);
             error!("{} got two answers from one proof of M{}", guard.device(), proof.exponent);
         }
         let [start, end] = &claim;

@@ -1,0 +1,82 @@
+//! From the last step of an assignment to its outcome on disk, by way of a proof that has been verified.
+
+use super::{
+    Proof,
+    checkpoint::Outcome,
+    dossier::Dossier,
+    post::Post,
+    proof,
+    store::Store,
+    tester::{MOST_FAILURES_IN_A_ROW, Tester},
+};
+use crate::rig::FailedCheck;
+use anyhow::{Context, Result, bail};
+use std::io::{self, ErrorKind};
+use tracing::{error, info, warn};
+
+/// The stored numbers contradict the last one, so the result may be wrong, and none is given.
+#[derive(Debug, thiserror::Error)]
+#[error("the same wrong proof came twice")]
+pub struct Refuted;
+
+pub fn conclude(post: Post, dossier: &mut Dossier, tester: &mut Tester, store: &mut Store) -> Result<()> {
+    if dossier.is_probable_prime() {
+        announce(post, dossier.assignment.exponent);
+    }
+    let length = tester.plan.length;
+    let mut proof = prove(post, dossier, tester, store)?;
+    let outcome = Outcome { length, proof_md5: proof.as_ref().map(Proof::md5) };
+    (dossier.record.errors, dossier.record.proof_power) = (tester.errors, store.power);
+    post.persist(|| {
+        let released = proof.as_ref().map_or(Ok(()), |proof| dossier.release(proof)).map(|()| proof = None);
+        let written = released.and_then(|()| dossier.amend(|record| record.outcome = Some(outcome.clone())));
+        if written.as_ref().is_err_and(is_for_lack_of_room) && !dossier.is_probable_prime() {
+            store.thin_out();
+        }
+        written
+    })
+}
+
+fn is_for_lack_of_room(problem: &anyhow::Error) -> bool {
+    matches!(problem.downcast_ref().map(io::Error::kind), Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+}
+
+fn announce(post: Post, exponent: u32) {
+    let rule = "*".repeat(72);
+    warn!("{rule}");
+    warn!(event = "probable_prime", task = post.task(), exponent, "{}M{exponent} IS A PROBABLE PRIME!", post.heading());
+    warn!("If it is not among the known Mersenne primes, tell GIMPS before anybody else, and keep all its files.");
+    warn!("{rule}");
+}
+
+/// There is none if the power has come down to 0.
+fn prove(post: Post, dossier: &Dossier, tester: &mut Tester, store: &mut Store) -> Result<Option<Proof>> {
+    let (guard, assignment, mut wrong) = (post.guard, dossier.assignment, Vec::new());
+    while store.power > 0 {
+        let power = store.power;
+        post.seat.with_report(|report| report.is_proving = true);
+        info!("{}making the proof of power {power} for {assignment}", post.heading());
+        let mut load = |step| post.heed().and_then(|()| post.persist(|| store.load(step))?.context("a number is lost"));
+        let proof = match proof::prove(tester.multiplier(guard)?, guard, &dossier.state.residue, power, &mut load) {
+            Err(_) if store.power < power => continue,
+            made => made?,
+        };
+        if proof::holds(tester, guard, &proof, &mut ())? {
+            return Ok(Some(proof));
+        }
+        tester.count_error(guard);
+        error!("{} made a proof of {assignment} that does not hold, and it is thrown away", guard.device());
+        let md5 = proof.md5();
+        if wrong.contains(&md5) {
+            bail!(Refuted);
+        }
+        wrong.push(md5);
+        if wrong.len() >= MOST_FAILURES_IN_A_ROW as usize {
+            bail!(FailedCheck(format!("it has made {MOST_FAILURES_IN_A_ROW} wrong proofs in a row")));
+        } else if wrong.len() == 1 {
+            // A rounding error would come again, and look like a refutation.
+            tester.lengthen(guard);
+        }
+    }
+    Ok(None)
+}
