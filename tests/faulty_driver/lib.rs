@@ -3,10 +3,12 @@
 //! - `wrong`: finds are replaced by their neighbours
 //! - `blind`: there are no finds; they go to `$FAULT_FILE.hidden`
 //! - `blink`: the same for one read, after which the fault ends by itself
+//! - `zeros`: whatever is read from the device is zero
 //! - `short`: a launch of several groups loses its last
 //! - `hang`: no launch ever ends
 //! - `lost`: launches fail
 //! - `aborted`: launches begin, and end with an error
+//! - `flip`, and a number: before one in so many launches, a random bit of a random buffer is flipped
 //! - `late`: a write lands as late as OpenCL allows
 //! - `deep`: a build takes 8 MiB of the stack
 //! - `picky`: binaries fail to build, with an empty log
@@ -23,7 +25,8 @@
 //! - `no entropy`: those draws fail
 //! - `miscompile`, a line of kernel source, and a line to put in its place
 //!
-//! Otherwise its device always has a PCI address. `$FAULT_FILE.programs` gets a `+` for each kernel and each
+//! Otherwise its device always has a PCI address, and has FP64 only if `$HAS_DOUBLES` is set.
+//! `$FAULT_FILE.programs` gets a `+` for each kernel and each
 //! program from source that is made, and a `-` for each that is released.
 
 #![allow(non_snake_case)]
@@ -31,7 +34,9 @@
 use std::{
     env,
     ffi::{CString, c_char, c_void},
-    fs, hint,
+    fs,
+    hash::{BuildHasher, RandomState},
+    hint,
     io::{Read, Write},
     mem, ptr, slice,
     sync::{LazyLock, Mutex},
@@ -81,6 +86,11 @@ fn call(name: &str, args: Args) -> isize {
         "clGetPlatformIDs" if fault() == "absent" => -1001,
         "clEnqueueNDRangeKernel" if fault() == "lost" => -5,
         "clEnqueueNDRangeKernel" if fault() == "short" => launch_short(args),
+        "clEnqueueNDRangeKernel" => {
+            let one_in = fault().strip_prefix("flip\n").map(|one_in| one_in.parse().unwrap());
+            one_in.filter(|&one_in| random_below(one_in) == 0).inspect(|_| flip_a_bit(args[0]));
+            real(name, args)
+        }
         "clGetEventInfo" if fault() == "hang" => park_for_ever(),
         "clGetEventInfo" if fault() == "aborted" => answer(&(-5i32).to_le_bytes(), args[3], args[4]),
         "clEnqueueWriteBuffer" if fault() == "late" => {
@@ -114,7 +124,7 @@ fn call(name: &str, args: Args) -> isize {
             status
         }
         "clGetDeviceInfo" => device_info(args),
-        "clCreateBuffer" if fault() == "small" => create_small_buffer(args),
+        "clCreateBuffer" => create_buffer(args),
         "clReleaseMemObject" => {
             BUFFERS.lock().unwrap().retain(|&(buffer, _)| buffer != args[0] as isize);
             real(name, args)
@@ -148,14 +158,28 @@ const SMALL_MEMORY: usize = 64 << 20;
 /// Each live buffer and its size.
 static BUFFERS: Mutex<Vec<(isize, usize)>> = Mutex::new(Vec::new());
 
-fn create_small_buffer(args @ [_, _, size, _, status, ..]: Args) -> isize {
+fn create_buffer(args @ [_, _, size, _, status, ..]: Args) -> isize {
     let mut buffers = BUFFERS.lock().unwrap();
-    if buffers.iter().map(|(_, size)| size).sum::<usize>() + size > SMALL_MEMORY {
+    if fault() == "small" && buffers.iter().map(|(_, size)| size).sum::<usize>() + size > SMALL_MEMORY {
         return answer(&(-4i32).to_le_bytes(), status, 0);
     }
     let buffer = real("clCreateBuffer", args);
     buffers.push((buffer, size));
     buffer
+}
+
+fn random_below(limit: usize) -> usize {
+    RandomState::new().hash_one(0) as usize % limit
+}
+
+fn flip_a_bit(queue: usize) {
+    let buffers = BUFFERS.lock().unwrap();
+    let (buffer, size) = buffers[random_below(buffers.len())];
+    let mut byte = 0u8;
+    let transfer = [queue, buffer as usize, 1, random_below(size), 1, &raw mut byte as usize, 0, 0, 0];
+    assert_eq!(real("clEnqueueReadBuffer", transfer) as i32, 0);
+    unsafe { *(transfer[5] as *mut u8) ^= 1 << random_below(8) };
+    assert_eq!(real("clEnqueueWriteBuffer", transfer) as i32, 0);
 }
 
 #[inline(never)]
@@ -181,6 +205,7 @@ fn device_info(args @ [_, query, _, value, size, ..]: Args) -> isize {
     let bytes = match query as u32 {
         0x1030 if fault() == "twins" => b"cl_amd_device_attribute_query\0".to_vec(),
         0x4037 => [&[0; 21][..], &[0x7e, 0x1f, 0]].concat(),
+        0x1030 if env::var_os("HAS_DOUBLES").is_some() => b"cl_khr_pci_bus_info cl_khr_fp64\0".to_vec(),
         0x1030 => b"cl_khr_pci_bus_info\0".to_vec(),
         0x410f => [0u32, 0x7e, 0x1f, 0].map(u32::to_le_bytes).concat(),
         0x1000 if fault() == "gpu" => 4u64.to_le_bytes().to_vec(),
@@ -233,6 +258,7 @@ fn spoil(words: &mut [u32]) {
             fs::write(env::var("FAULT_FILE").unwrap(), "").unwrap();
             words[0] = 0;
         }
+        "zeros" => words.fill(0),
         "wrong" => words[1..].iter_mut().for_each(|nonce| *nonce ^= 1),
         _ => {}
     }

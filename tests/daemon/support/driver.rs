@@ -61,6 +61,10 @@ impl FaultyDriver {
         command.env("LD_PRELOAD", format!("{FOLDER}/libOpenCL.so.1"));
     }
 
+    pub fn install_with_doubles(&self, command: &mut Command) {
+        self.install(command.env("HAS_DOUBLES", "1"));
+    }
+
     pub fn install(&self, command: &mut Command) {
         command.env("REAL_LOADER", &*REAL_LOADER).env("LD_LIBRARY_PATH", FOLDER);
         command.env("FAULT_FILE", self.0.path().join("fault"));

@@ -36,7 +36,11 @@ impl WorkFolder {
     }
 
     pub fn results(&self) -> Vec<Value> {
-        self.read("results.json.txt").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.results_in("results.json.txt")
+    }
+
+    pub fn results_in(&self, name: &str) -> Vec<Value> {
+        self.read(name).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     pub fn files(&self) -> Vec<String> {

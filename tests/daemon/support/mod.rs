@@ -10,6 +10,7 @@ pub mod mock_node;
 pub mod net;
 pub mod node;
 pub mod progpow_pool;
+pub mod prp;
 pub mod stratum_pool;
 pub mod vanity;
 

@@ -1,0 +1,161 @@
+//! Probable-prime tests under flipped bits, wrong kernels, kills and damaged files. None may end in a wrong result.
+
+use crate::support::{
+    driver::FaultyDriver,
+    eventually,
+    factoring::WorkFolder,
+    miner::Miner,
+    pause,
+    prp::{SHORT, SLOWLY, assert_short_is_done, results, saved_step, start},
+};
+use std::fs;
+
+/// It takes no kernel from the shared cache, and leaves none there.
+fn start_miscompiled(folder: &WorkFolder, driver: &FaultyDriver) -> Miner {
+    start(folder, "", |command| driver.install_with_doubles(command.env("CACHE_DIRECTORY", "cache")))
+}
+
+/// Stops a run that has come past this step.
+fn run_past(folder: &WorkFolder, step: u64) {
+    let mut run = start(folder, SLOWLY, |_| {});
+    eventually("a checkpoint", || saved_step(folder, 10_007) > step);
+    run.stop();
+}
+
+#[test]
+fn flipped_bits_are_counted_and_change_neither_the_result_nor_the_proof() {
+    let (driver, mut errors) = (FaultyDriver::new("flip\n2000"), 0);
+    while errors < 10 {
+        let (folder, mut logged) = (WorkFolder::with(SHORT), 0);
+        // Three errors in a row end a run, and the next goes on.
+        while results(&folder).is_empty() {
+            let mut run = start(&folder, "", |command| driver.install_with_doubles(command));
+            assert!(run.exit_code() == 0 || run.log().contains("no working device is left"));
+            logged += run.log().matches("failed the Gerbicz check").count() as u64;
+        }
+        assert!(assert_short_is_done(&folder)["errors"]["gerbicz"].as_u64().unwrap() >= logged);
+        errors += logged;
+    }
+}
+
+#[test]
+fn a_hundred_kills_change_neither_the_result_nor_the_proof() {
+    let (mut random, mut kills) = (fastrand::Rng::with_seed(7), 0);
+    while kills < 100 {
+        let folder = WorkFolder::with(SHORT);
+        while folder.path("M10007.prp").exists() || !folder.read("worktodo.txt").is_empty() {
+            let run = start(&folder, "", |_| {});
+            let sign =
+                random.choice(["starting opencl", " passed the prp self-test", " passed the prp self-test"]).unwrap();
+            eventually(sign, || [sign, "has no more"].iter().any(|words| run.log().contains(words)));
+            pause(random.f64().powi(2) * 0.3);
+            kills += u32::from(!run.log().contains("has no more"));
+        }
+        assert_eq!(start(&folder, "", |_| {}).exit_code(), 0);
+        assert_short_is_done(&folder);
+    }
+}
+
+#[test]
+fn a_kernel_that_is_always_wrong_fails_the_self_test() {
+    // This spoils only the products of two odd words.
+    let (folder, driver) = (
+        WorkFolder::with(SHORT),
+        FaultyDriver::new("miscompile\n(Complex)-0.25, (Complex)(-0.25, 0)\n(Complex)0, (Complex)0"),
+    );
+    let mut run = start_miscompiled(&folder, &driver);
+    assert_eq!(run.exit_code(), 1);
+    assert!(
+        run.log().contains("the prp self-test failed with 512 words") && run.log().contains("differs from the CPU's")
+    );
+    assert_eq!((results(&folder).len(), folder.read("worktodo.txt")), (0, SHORT.into()));
+}
+
+#[test]
+fn an_error_that_repeats_tries_a_longer_transform_and_a_third_stops_the_device() {
+    // One step in about 4,000 goes wrong at 512 words, and one in 120 at the next length.
+    let (right, when) = (
+        "words[i] = take_word(carry, word);",
+        "i + pair + row == 0 && words[0] % (HEIGHT * PAIRS > 128 ? 61 : 2039) == 7",
+    );
+    let driver = FaultyDriver::new(&format!("miscompile\n{right}\n{right} words[i] += {when};"));
+    let folder = WorkFolder::with(SHORT);
+    let mut run = start_miscompiled(&folder, &driver);
+    assert_eq!(run.exit_code(), 1);
+    assert!(run.log().contains("512 words are too few for M10007; going on with 768"));
+    assert!(run.log().contains("is quarantined") && run.log().contains("3 checks of M10007 in a row"));
+    assert!(results(&folder).is_empty());
+
+    assert_eq!(start(&folder, "", |_| {}).exit_code(), 0);
+    let result = assert_short_is_done(&folder);
+    assert!(result["errors"]["gerbicz"] == 3 && result["fft-length"] == 512);
+}
+
+#[test]
+fn a_number_that_becomes_zero_fails_the_check() {
+    let (folder, driver) = (WorkFolder::with(SHORT), FaultyDriver::new(""));
+    let mut run = start(&folder, SLOWLY, |command| driver.install_with_doubles(command));
+    eventually("a checkpoint", || saved_step(&folder, 10_007) > 300);
+    driver.set("zeros");
+    run.expect_log("the number has become zero");
+    assert_eq!((run.exit_code(), results(&folder).len()), (1, 0));
+}
+
+#[test]
+fn a_stop_keeps_its_work_and_a_damaged_checkpoint_costs_only_the_last_stretch() {
+    let folder = WorkFolder::with(SHORT);
+    run_past(&folder, 1000);
+    let stopped_at = saved_step(&folder, 10_007);
+    let mut run = start(&folder, SLOWLY, |_| {});
+    run.expect_log(&format!("resuming M10007 at step {stopped_at} "));
+    run.stop();
+    assert!(run.log().contains(&format!("M10007 is saved at step {}", saved_step(&folder, 10_007))));
+
+    folder.write("M10007.prp/checkpoint", "rubbish");
+    let mut run = start(&folder, "", |_| {});
+    assert_eq!(run.exit_code(), 0);
+    assert!(run.log().contains("checkpoint is damaged (its checksum is wrong)") && run.log().contains("resuming"));
+    assert_short_is_done(&folder);
+}
+
+#[test]
+fn a_lost_and_a_damaged_number_each_lower_the_power_of_the_proof() {
+    let folder = WorkFolder::with(SHORT);
+    run_past(&folder, 2502);
+    fs::remove_file(folder.path("M10007.prp/step-1251")).unwrap();
+    folder.write("M10007.prp/step-2502", &"x".repeat(1259));
+    let mut run = start(&folder, "", |_| {});
+    assert_eq!(run.exit_code(), 0);
+    assert!(run.log().contains("lowered from 3 to 2, because") && run.log().contains("lowered from 2 to 1, because"));
+    assert!(results(&folder)[0]["proof"]["power"] == 1 && results(&folder)[0]["res64"] == "81fda3e5f3d030ef");
+    assert!(folder.path("proof/10007-1.proof").exists());
+}
+
+#[test]
+fn a_proof_that_does_not_hold_keeps_back_the_result_too() {
+    let folder = WorkFolder::with(SHORT);
+    run_past(&folder, 1251);
+    let path = folder.path("M10007.prp/step-1251");
+    let mut number = fs::read(&path).unwrap()[..1255].to_vec();
+    number[99] ^= 1;
+    fs::write(path, [&number[..], &crc32fast::hash(&number).to_le_bytes()].concat()).unwrap();
+    let mut run = start(&folder, "", |_| {});
+    assert_eq!(run.exit_code(), 1);
+    assert!(run.log().contains("its proof does not hold, so its result cannot be trusted"));
+    assert_eq!((results(&folder).len(), fs::read_dir(folder.path("proof")).unwrap().count()), (0, 0));
+    assert!(folder.read("worktodo.txt") == SHORT && folder.path("M10007.prp/step-8757").exists());
+}
+
+/// A folder in the place of a file's draft fails every write of it, as a full disk would.
+#[test]
+fn files_that_cannot_be_written_only_delay_the_result() {
+    let folder = WorkFolder::with(SHORT);
+    let obstacles = ["M10007.prp/checkpoint.new", "proof/10007-3.proof.new"].map(|name| folder.path(name));
+    obstacles.iter().for_each(|obstacle| fs::create_dir_all(obstacle).unwrap());
+    let mut run = start(&folder, "", |_| {});
+    run.expect_log("10007-3.proof: File exists");
+    assert_eq!(run.log().matches("the work goes on").count(), 1);
+    obstacles.iter().for_each(|obstacle| fs::remove_dir(obstacle).unwrap());
+    assert_eq!(run.exit_code(), 0);
+    assert_short_is_done(&folder);
+}
