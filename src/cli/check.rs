@@ -5,8 +5,9 @@ use super::{
     pool_flags::{BareFile, ConfigChoice},
 };
 use crate::{
-    config::{Config, GimpsWork, TaskConfig},
+    config::{Config, TaskConfig},
     daemon::Origin,
+    gimps::FolderWork,
     log,
     mining::{
         pool,
@@ -47,7 +48,7 @@ pub async fn run(args: Args) -> Result<()> {
             say!("\ntask {}", task.name)?;
         }
         say!("devices: {}", Vec::from_iter(task.devices.iter().map(ToString::to_string)).join(", "))?;
-        if let Some(GimpsWork { kind, folder }) = task.gimps_work() {
+        if let Some(FolderWork { kind, folder, .. }) = task.gimps_work() {
             ensure!(
                 folder.is_dir() || !folder.exists(),
                 "{} is a file; name the folder that holds it",

@@ -4,6 +4,7 @@ use super::{gimps_command, gimps_command::Work, guards::Guards, output::say, poo
 use crate::{
     factor,
     factor::{Assignment, FACTORING},
+    gimps::FolderWork,
     rig::DeviceSelector,
 };
 use anyhow::Result;
@@ -44,7 +45,7 @@ pub async fn run(args: Args) -> Result<()> {
                 Assignment::parse(exponent, bitlo, bithi).map_err(|problem| WrongUsage(problem.to_string()))?;
             Work::One(assignment.to_string(), factor::of_one(assignment, |line| say!("{line}"))?)
         }
-        _ => Work::Folder(args.folder.unwrap_or_default()),
+        _ => Work::Folder(FolderWork { kind: &FACTORING, folder: args.folder.unwrap_or_default(), proof_power: None }),
     };
     gimps_command::run(&FACTORING, work, args.device, &args.guards).await
 }

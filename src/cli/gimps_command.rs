@@ -3,16 +3,13 @@
 use super::{guards::Guards, pool_flags::WrongUsage, progress::ProgressView};
 use crate::{
     daemon::signals,
-    gimps::{Folder, Job, JobKind, RunningJob, Tenure},
+    gimps::{Folder, FolderWork, Job, JobKind, RunningJob, Tenure},
     log,
     rig::{DeviceRequest, DeviceSelector, Rig, Staffing},
     status::RigStatus,
 };
 use anyhow::{Result, bail, ensure};
-use std::{
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -20,7 +17,7 @@ const TICK: Duration = Duration::from_millis(50);
 pub enum Work {
     /// An assignment's name, and the job that does it.
     One(String, Job),
-    Folder(PathBuf),
+    Folder(FolderWork),
 }
 
 pub async fn run(kind: &JobKind, work: Work, selectors: Vec<DeviceSelector>, guards: &Guards) -> Result<()> {
@@ -34,9 +31,9 @@ pub async fn run(kind: &JobKind, work: Work, selectors: Vec<DeviceSelector>, gua
     let stop = signals::next();
     let (owed, job) = match work {
         Work::One(assignment, job) => (Some(assignment), job),
-        Work::Folder(folder) => {
-            Folder(folder.clone()).ensure_work_file()?;
-            (None, (kind.in_folder)(kind.name, &folder))
+        Work::Folder(work) => {
+            Folder(work.folder.clone()).ensure_work_file()?;
+            (None, work.job(kind.name))
         }
     };
     let job = job.start(Tenure::Command, &[])?;

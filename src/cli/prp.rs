@@ -9,6 +9,7 @@ use super::{
     progress::ProgressView,
 };
 use crate::{
+    gimps::FolderWork,
     log, prp,
     prp::{Assignment, PRP_TESTS, Proof},
     rig,
@@ -27,8 +28,8 @@ pub struct Args {
     /// Where the checkpoints and proof/ go; without P, work through DIR/worktodo.txt, and append to DIR/results.txt [default: prp in the state folder]
     #[arg(long, value_name = "DIR")]
     folder: Option<PathBuf>,
-    /// Keep 2^N numbers on disk, for a proof that is 2^N times quicker to check; 0 makes none [default: 10 for P near 100 million]
-    #[arg(long, value_name = "N", requires = "exponent", value_parser = clap::value_parser!(u32).range(..=i64::from(prp::MOST_POWER)))]
+    /// Keep 2^N numbers on disk, for a proof that is 2^N times quicker to check; N is at most 12, and 0 makes no proof [default: 10 for P near 100 million]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=i64::from(prp::MOST_POWER)))]
     proof_power: Option<u32>,
     /// Only print the res64 after this many squarings, and write no file
     #[arg(long, value_name = "N", requires = "exponent", conflicts_with_all = ["folder", "proof_power"], value_parser = clap::value_parser!(u32).range(..=2_000_000_000))]
@@ -77,7 +78,11 @@ pub async fn run(args: Args) -> Result<()> {
         (Some(test), None) => {
             Work::One(test.to_string(), prp::of_one(test, args.folder, args.proof_power, |line| say!("{line}"))?)
         }
-        (None, _) => Work::Folder(args.folder.unwrap_or_default()),
+        (None, _) => Work::Folder(FolderWork {
+            kind: &PRP_TESTS,
+            folder: args.folder.unwrap_or_default(),
+            proof_power: args.proof_power,
+        }),
     };
     gimps_command::run(&PRP_TESTS, work, args.device, &args.guards).await
 }

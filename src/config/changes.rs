@@ -123,8 +123,11 @@ impl Changes {
             self.0.push(format!("{heading}the devices are now {}", names.join(", ")));
         }
         if old.gimps_work() != new.gimps_work() {
-            let kind = |task: &TaskConfig| task.gimps_work().map(|work| work.kind);
-            let key = if kind(old) == kind(new) { "folder" } else { "kind" };
+            let key = match old.gimps_work().zip(new.gimps_work()) {
+                Some((old, new)) if old.kind == new.kind && old.folder == new.folder => "proof_power",
+                Some((old, new)) if old.kind == new.kind => "folder",
+                _ => "kind",
+            };
             self.0.push(format!("{heading}the task's {key} changed"));
         }
         self.list(heading, "pool", old.pools(), new.pools(), PoolConfig::shown_url, |changes, old, new| {

@@ -37,7 +37,7 @@ use std::{
 };
 use tracing::Level;
 
-pub use tasks::{GimpsWork, TaskConfig, Work};
+pub use tasks::{TaskConfig, Work};
 
 pub const DEFAULT_PATH: &str = "/etc/reaperd/reaperd.toml";
 const IF_MISSING: &str =

@@ -2,15 +2,14 @@
 
 use crate::{
     factor::FACTORING,
-    gimps::JobKind,
+    gimps::{FolderWork, JobKind},
     mining::pool::PoolConfig,
     plumbing::toml_reader::{ConfigError, Section},
-    prp::PRP_TESTS,
+    prp::{MOST_POWER, PRP_TESTS},
     rig::{DeviceSelector, settings::read_selectors},
 };
-use std::path::PathBuf;
 
-pub const KEYS: &[&str] = &["name", "kind", "devices", "pool", "folder"];
+pub const KEYS: &[&str] = &["name", "kind", "devices", "pool", "folder", "proof_power"];
 static GIMPS_JOBS: [&JobKind; 2] = [&FACTORING, &PRP_TESTS];
 const MAX_TASKS: usize = 32;
 const MAX_POOLS: usize = 32;
@@ -25,13 +24,7 @@ pub struct TaskConfig {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Work {
     Mine(Vec<PoolConfig>),
-    Gimps(GimpsWork),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct GimpsWork {
-    pub kind: &'static JobKind,
-    pub folder: PathBuf,
+    Gimps(FolderWork),
 }
 
 impl TaskConfig {
@@ -42,7 +35,7 @@ impl TaskConfig {
         }
     }
 
-    pub fn gimps_work(&self) -> Option<&GimpsWork> {
+    pub fn gimps_work(&self) -> Option<&FolderWork> {
         match &self.work {
             Work::Mine(_) => None,
             Work::Gimps(work) => Some(work),
@@ -65,6 +58,9 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
             return Err(section.error("name", "it is also a device's name; choose another"));
         } else if tasks.iter().any(|task| task.name == name) {
             return Err(section.error("name", "an earlier task has this name; give each its own"));
+        }
+        if section.has("proof_power") && kind != Some(PRP_TESTS.name) {
+            return Err(section.error("proof_power", "only a task with kind = \"prp\" makes proofs"));
         }
         let mut devices = read_selectors(section)?.unwrap_or(usual_devices.clone());
         let work = match GIMPS_JOBS.into_iter().find(|job| Some(job.name) == kind) {
@@ -110,7 +106,11 @@ fn read_gimps_work(
         return Err(section.error("devices", kind.needs_opencl));
     }
     let missing = || section.error("folder", "missing from this task; name the folder that holds worktodo.txt");
-    Ok(Work::Gimps(GimpsWork { kind, folder: section.path("folder")?.ok_or_else(missing)? }))
+    Ok(Work::Gimps(FolderWork {
+        kind,
+        folder: section.path("folder")?.ok_or_else(missing)?,
+        proof_power: section.integer("proof_power", 0..=MOST_POWER)?,
+    }))
 }
 
 fn read_pools(home: &Section, spelling: &str) -> Result<Vec<PoolConfig>, ConfigError> {

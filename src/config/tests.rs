@@ -177,6 +177,8 @@ fn a_factor_task_needs_a_folder_and_a_card_and_no_pool() {
         (format!("{task}folder = 'a'\ndevices = ['gpu', 'cpu']"), "needs an OpenCL device"),
         (format!("devices = ['cpu']\n{task}folder = 'a'"), "needs an OpenCL device"),
         (format!("{task}folder = 'a'\n[[task.pool]]"), "a factor task has none"),
+        (format!("{task}folder = 'a'\nproof_power = 8"), "only a task with kind = \"prp\""),
+        ("[[task]]\nkind = 'prp'\nfolder = 'a'\nproof_power = 13".into(), "12"),
         ("[[task]]\nfolder = 'a'".into(), "add kind = \"factor\""),
     ] {
         let refusal = load(text).unwrap_err().to_string();

@@ -1,29 +1,27 @@
 //! The daemon's tasks that work through a folder of GIMPS assignments.
 
 use crate::{
-    config::GimpsWork,
-    gimps::{RunningJob, Tenure},
+    gimps::{FolderWork, RunningJob, Tenure},
     rig::Task,
 };
 use std::{io, sync::Arc, time::Duration};
 
 #[derive(Default)]
 pub struct GimpsTasks {
-    running: Vec<(GimpsWork, RunningJob)>,
+    running: Vec<(FolderWork, RunningJob)>,
     /// Those that a reload removed, until they have saved their work.
     leaving: Vec<RunningJob>,
 }
 
 impl GimpsTasks {
     /// From each task's name and work. One for which both stay goes on.
-    pub fn configure(&mut self, wanted: &[(&str, &GimpsWork)]) -> io::Result<Vec<Arc<dyn Task>>> {
+    pub fn configure(&mut self, wanted: &[(&str, &FolderWork)]) -> io::Result<Vec<Arc<dyn Task>>> {
         let gone = self.running.extract_if(.., |(work, job)| !wanted.contains(&(&job.status().name, work)));
         self.leaving.retain(|job| !job.has_ended());
         self.leaving.extend(gone.map(|(_, job)| job).inspect(RunningJob::close));
         for &(name, work) in wanted {
             if self.running.iter().all(|(_, job)| job.status().name != name) {
-                let job = (work.kind.in_folder)(name, &work.folder);
-                self.running.push((work.clone(), job.start(Tenure::Service, &self.leaving)?));
+                self.running.push((work.clone(), work.job(name).start(Tenure::Service, &self.leaving)?));
             }
         }
         Ok(self.running.iter().map(|(_, job)| job.task.clone()).collect())

@@ -9,12 +9,12 @@ use super::{
     worker::FactorWorker,
 };
 use crate::{
-    gimps::{Entry, Folder, Job, JobKind, own_folder},
+    gimps::{Entry, Folder, FolderWork, Job, JobKind, own_folder},
     rig::{Device, Task, Worker},
     status::TaskStatus,
 };
 use anyhow::Result;
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 pub static FACTORING: JobKind = JobKind {
     name: MEASURE.name,
@@ -25,8 +25,8 @@ pub static FACTORING: JobKind = JobKind {
     stop_patience: Duration::from_millis(2400),
 };
 
-fn in_folder(name: &str, folder: &Path) -> Job {
-    job(name, Box::new(FolderOrders::new(Folder(folder.into()))))
+fn in_folder(name: &str, work: &FolderWork) -> Job {
+    job(name, Box::new(FolderOrders::new(Folder(work.folder.clone()))))
 }
 
 pub fn of_one(assignment: Assignment, print: fn(&str) -> Result<()>) -> Result<Job> {

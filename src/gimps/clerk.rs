@@ -85,6 +85,6 @@ fn report(office: &Office, last: &mut Option<String>, problem: Option<anyhow::Er
         (_, None) => info!("{heading}the files can be used again"),
     }
     *last = words;
-    let shown = last.clone().or_else(|| office.device_problem.lock().clone());
+    let shown = last.clone().or_else(|| office.other_problem.lock().clone());
     office.note(|assignments| assignments.problem = shown);
 }

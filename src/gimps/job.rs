@@ -9,7 +9,7 @@ use crate::{
 use anyhow::Result;
 use std::{
     io,
-    path::Path,
+    path::PathBuf,
     sync::{Arc, atomic::Ordering::Relaxed},
     thread,
     time::{Duration, Instant},
@@ -26,10 +26,24 @@ pub struct JobKind {
     /// What messages call it.
     pub title: &'static str,
     pub needs_opencl: &'static str,
-    /// From a task's name and its folder.
-    pub in_folder: fn(&str, &Path) -> Job,
+    /// From a task's name.
+    pub in_folder: fn(&str, &FolderWork) -> Job,
     /// How long a command waits for its work to be saved.
     pub stop_patience: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FolderWork {
+    pub kind: &'static JobKind,
+    pub folder: PathBuf,
+    /// Only for a job that makes proofs.
+    pub proof_power: Option<u32>,
+}
+
+impl FolderWork {
+    pub fn job(&self, name: &str) -> Job {
+        (self.kind.in_folder)(name, self)
+    }
 }
 
 impl PartialEq for JobKind {

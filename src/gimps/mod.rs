@@ -19,7 +19,7 @@ mod work_file;
 pub use clerk::{Clerk, RETRY_EVERY, SURVEY_EVERY, Tenure};
 pub use copies::{Copies, OtherVersion, unless_absent};
 pub use folder::{Folder, create_folder, own_folder};
-pub use job::{Job, JobKind, RunningJob};
+pub use job::{FolderWork, Job, JobKind, RunningJob};
 pub use line::{Entry, Line, number, typed_exponent};
 pub use lock::{Busy, Claim};
 pub use office::Office;

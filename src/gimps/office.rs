@@ -10,8 +10,8 @@ use std::{
 
 pub struct Office {
     pub status: Arc<TaskStatus>,
-    /// What keeps a device from writing files of its own.
-    pub device_problem: Mutex<Option<String>>,
+    /// Trouble with the files of one assignment, which is shown while the clerk has none of its own.
+    pub other_problem: Mutex<Option<String>>,
     pub(super) is_closing: AtomicBool,
     /// Set when the clerk has ended.
     pub(super) ending: Mutex<Option<Result<()>>>,
@@ -27,7 +27,7 @@ impl Office {
         status.meter.lock().expect(measure);
         Arc::new(Self {
             status,
-            device_problem: Mutex::default(),
+            other_problem: Mutex::default(),
             is_closing: false.into(),
             ending: Mutex::default(),
             has_news: Mutex::default(),

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use std::{fmt, ops::RangeInclusive};
 
 const EXPONENTS: RangeInclusive<u32> = 10_000..=1_000_000_000;
+/// No number in a line is this long.
+const LEAST_ID_LENGTH: usize = 16;
 const TEST_FORM: &str = "PRP=ID,1,2,EXPONENT,-1, where the ID is 32 hex digits, N/A or left out";
 const CERT_FORM: &str = "Cert=ID,1,2,EXPONENT,-1,SQUARINGS, where the ID is 32 hex digits";
 
@@ -40,7 +42,7 @@ impl Assignment {
     }
 
     fn read_test(fields: &[&str]) -> Result<Self> {
-        let is_cofactor = fields.iter().any(|field| field.contains('"'));
+        let is_cofactor = fields.last().is_some_and(|field| field.ends_with('"'));
         ensure!(!is_cofactor, "its quoted factors ask for a test of the cofactor, which reaperd does not do");
         let (test, rest) = match *fields {
             [k, b, exponent, c, ref rest @ ..] => (Self::test_of_number([k, b, exponent, c], TEST_FORM)?, rest),
@@ -71,6 +73,11 @@ impl Entry for Assignment {
     const JOB: &str = "probable-prime testing";
 
     fn from_fields(kind: &str, fields: &[&str]) -> Result<Self> {
+        // Prime95 may note its own length of transform, and people may leave a comma at the end.
+        let fields = &Vec::from_iter(
+            fields.strip_suffix(&[""]).unwrap_or(fields).iter().copied().filter(|field| !field.starts_with("FFT")),
+        );
+        ensure!(fields.first().is_none_or(|first| first.len() < LEAST_ID_LENGTH), "its ID is not 32 hex digits");
         if kind.eq_ignore_ascii_case("Cert") { Self::read_cert(fields) } else { Self::read_test(fields) }
     }
 }

@@ -24,6 +24,7 @@ pub struct Record {
     pub errors: u32,
     /// In words. It is 0 unless a transform has proved too short.
     pub least_length: usize,
+    /// The one that was asked for. The files at hand may allow only a lower one.
     pub proof_power: u32,
     /// Whether two lengths gave the same proof, and it did not hold.
     pub refuted: bool,
@@ -38,7 +39,13 @@ pub struct Record {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub length: usize,
-    pub proof_md5: Option<String>,
+    pub proof: Option<Released>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Released {
+    pub power: u32,
+    pub md5: String,
 }
 
 #[derive(Serialize, Deserialize)]

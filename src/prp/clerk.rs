@@ -65,9 +65,9 @@ impl Clerk for PrpClerk {
             seat.with_report(|report| (report.progress(is_working), report.to_string(), report.problem.clone()))
         }));
         reports.sort_by(|(first, ..), (second, ..)| second.done.total_cmp(&first.done));
-        let office = &self.desk.office;
+        let (office, barred) = (&self.desk.office, || self.bars.first().map(|bar| bar.reason.clone()));
         *office.status.progress.lock() = reports.first().map(|&(progress, ..)| progress);
-        *office.device_problem.lock() = reports.iter().find_map(|(.., problem)| problem.clone());
+        *office.other_problem.lock() = reports.iter().find_map(|(.., problem)| problem.clone()).or_else(barred);
         let current =
             reports.into_iter().map(|(_, words, _)| words).reduce(|first, next| format!("{first} and {next}"));
         office.note(|assignments| assignments.current = current);
@@ -106,9 +106,12 @@ impl PrpClerk {
             let dossier = self.in_hand.remove(0);
             let (status, assignment, errors) = (&self.desk.office.status, dossier.assignment, dossier.record.errors);
             let (task, heading, exponent) = (&status.name, status.heading(), assignment.exponent);
-            let has_proof = dossier.record.outcome.as_ref().is_some_and(|outcome| outcome.proof_md5.is_some());
-            let proof =
-                if has_proof { format!("; its proof is {}", dossier.proof_path().display()) } else { String::new() };
+            let proof = dossier
+                .record
+                .outcome
+                .as_ref()
+                .and_then(|outcome| Some(dossier.proof_path(outcome.proof.as_ref()?.power)));
+            let proof = proof.map_or(String::new(), |path| format!("; its proof is {}", path.display()));
             let finding = match &kept {
                 Some(_) => ": it is a probable prime",
                 None if assignment.squarings.is_none() => ": it is not prime",
@@ -197,9 +200,9 @@ impl PrpClerk {
         let opened = Dossier::open(self.orders.home(), assignment, claim, self.orders.proof_power());
         let opened = opened.and_then(|dossier| dossier.create_folders().map(|()| dossier));
         let bar = |problem: &anyhow::Error| {
-            let reason = format!("{problem:#}");
+            let reason = format!("{assignment} is passed over for now: {problem:#}");
             if earlier.is_none_or(|bar| bar.reason != reason) {
-                error!("{}{assignment} is passed over: {reason}", self.desk.office.status.heading());
+                error!("{}{reason}", self.desk.office.status.heading());
             }
             self.bars.push(Bar { assignment, reason, since: Instant::now() });
         };

@@ -2,16 +2,15 @@
 
 use super::{
     Proof,
-    checkpoint::Outcome,
+    checkpoint::{Outcome, Released},
     dossier::Dossier,
     post::Post,
     proof,
-    store::Store,
+    store::{Store, is_for_lack_of_room},
     tester::{MOST_FAILURES_IN_A_ROW, Tester},
 };
 use crate::rig::FailedCheck;
 use anyhow::{Context, Result, bail};
-use std::io::{self, ErrorKind};
 use tracing::{error, info, warn};
 
 /// The stored numbers contradict the last one, so the result may be wrong, and none is given.
@@ -25,20 +24,17 @@ pub fn conclude(post: Post, dossier: &mut Dossier, tester: &mut Tester, store: &
     }
     let length = tester.plan.length;
     let mut proof = prove(post, dossier, tester, store)?;
-    let outcome = Outcome { length, proof_md5: proof.as_ref().map(Proof::md5) };
-    (dossier.record.errors, dossier.record.proof_power) = (tester.errors, store.power);
+    let outcome =
+        Outcome { length, proof: proof.as_ref().map(|proof| Released { power: proof.power, md5: proof.md5() }) };
+    dossier.record.errors = tester.errors;
     post.persist(|| {
         let released = proof.as_ref().map_or(Ok(()), |proof| dossier.release(proof)).map(|()| proof = None);
         let written = released.and_then(|()| dossier.amend(|record| record.outcome = Some(outcome.clone())));
         if written.as_ref().is_err_and(is_for_lack_of_room) && !dossier.is_probable_prime() {
-            store.thin_out();
+            store.next_lower().remove_spare();
         }
         written
     })
-}
-
-fn is_for_lack_of_room(problem: &anyhow::Error) -> bool {
-    matches!(problem.downcast_ref().map(io::Error::kind), Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
 }
 
 fn announce(post: Post, exponent: u32) {

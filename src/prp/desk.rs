@@ -140,6 +140,6 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { assignment, checked: (step, res64), errors, .. } = self;
         let proof = if self.is_proving { "the proof of " } else { "" };
-        write!(f, "{proof}{assignment} (res64 {res64} at step {step}, errors {errors})")
+        write!(f, "{proof}{assignment} (last checked at step {step}, res64 {res64}, errors {errors})")
     }
 }

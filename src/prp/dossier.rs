@@ -4,7 +4,7 @@ use super::{
     Assignment, Proof, checkpoint,
     checkpoint::{Checkpoint, MOST_EXTRA_BYTES, Record},
     gerbicz::State,
-    proof::usual_power,
+    proof::{highest_power, usual_power},
     residue::{Residue, byte_length},
     result,
 };
@@ -19,6 +19,7 @@ use std::{
     io::Read,
     path::{Path, PathBuf},
 };
+use tracing::warn;
 
 const ENDING: &str = "prp";
 /// A folder gets this ending before it is deleted, because a part of it would look like unfinished work.
@@ -69,7 +70,7 @@ pub fn finished_in(home: &Path) -> Vec<Assignment> {
 }
 
 impl Dossier {
-    /// Without a `proof_power`, a test keeps the one that it began with. It can never rise later.
+    /// Without a `proof_power`, a test keeps the one that it began with.
     pub fn open(home: &Path, assignment: Assignment, claim: Claim, proof_power: Option<u32>) -> Result<Self> {
         let (folder, exponent) = (home.join(folder_name(assignment)), assignment.exponent);
         let most_bytes = byte_length(exponent) as u64 + MOST_EXTRA_BYTES;
@@ -81,14 +82,20 @@ impl Dossier {
             ),
             Some(saved) if saved.record.outcome.is_some() => saved,
             Some(saved) => {
-                let is_same = saved.record.start == first_checkpoint(home, assignment, None)?.record.start;
+                let is_same = saved.record.start == first_checkpoint(home, assignment)?.record.start;
                 ensure!(is_same, "{} was begun from another number; delete it to start anew", folder.display());
                 saved
             }
-            None => first_checkpoint(home, assignment, proof_power)?,
+            None => first_checkpoint(home, assignment)?,
         };
-        if record.outcome.is_none() {
-            record.proof_power = record.proof_power.min(proof_power.unwrap_or(u32::MAX));
+        if let Some(power) = proof_power.filter(|_| assignment.squarings.is_none()) {
+            let (before, power) = (record.proof_power, power.min(highest_power(exponent)));
+            if power < before && state.step > 0 && record.outcome.is_none() {
+                warn!(
+                    "the proof power of {assignment} is lowered from {before} to {power}, as asked; it cannot rise again"
+                );
+            }
+            record.proof_power = power;
         }
         Ok(Self { assignment, home: home.into(), folder, state, record, _claim: claim })
     }
@@ -121,15 +128,15 @@ impl Dossier {
         squarings.is_none() && self.state.step == exponent && self.state.residue == Residue::small(exponent, 9)
     }
 
-    pub fn proof_path(&self) -> PathBuf {
-        self.home.join(PROOF_FOLDER).join(format!("{}-{}.proof", self.assignment.exponent, self.record.proof_power))
+    pub fn proof_path(&self, power: u32) -> PathBuf {
+        self.home.join(PROOF_FOLDER).join(format!("{}-{power}.proof", self.assignment.exponent))
     }
 
     /// AutoPrimeNet uploads and deletes what appears in that folder, so a probable prime gets a second copy.
     pub fn release(&self, proof: &Proof) -> Result<()> {
         self.create_folders()?;
         let kept = self.is_probable_prime().then(|| self.folder.join(PROOF_FOLDER));
-        kept.into_iter().chain([self.proof_path()]).try_for_each(|path| {
+        kept.into_iter().chain([self.proof_path(proof.power)]).try_for_each(|path| {
             storage::replace(&path, proof.bytes(), None).with_context(|| format!("cannot write {}", path.display()))
         })
     }
@@ -177,11 +184,7 @@ fn start_file(home: &Path, exponent: u32) -> PathBuf {
     home.join(format!("M{exponent}.cert"))
 }
 
-fn first_checkpoint(
-    home: &Path,
-    Assignment { exponent, squarings }: Assignment,
-    power: Option<u32>,
-) -> Result<Checkpoint> {
+fn first_checkpoint(home: &Path, Assignment { exponent, squarings }: Assignment) -> Result<Checkpoint> {
     let (residue, record) = if squarings.is_some() {
         let path = start_file(home, exponent);
         let read = || Residue::from_bytes(exponent, &storage::read_plain_bytes(&path, byte_length(exponent) as u64)?);
@@ -189,10 +192,7 @@ fn first_checkpoint(
         let record = Record { start: Some(residue.checksum()), ..Record::default() };
         (residue, record)
     } else {
-        (
-            Residue::small(exponent, 3),
-            Record { proof_power: power.unwrap_or(usual_power(exponent)), ..Record::default() },
-        )
+        (Residue::small(exponent, 3), Record { proof_power: usual_power(exponent), ..Record::default() })
     };
     Ok(Checkpoint { state: State { step: 0, residue }, record })
 }

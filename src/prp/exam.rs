@@ -1,17 +1,16 @@
 //! One assignment on one device, from its last checkpoint to its proof.
 //!
 //! The device's own thread writes these files. They are large and rare, and a disk that falls behind must hold the
-//! device back. One that refuses them does not: the work goes on in memory, and each check tries again.
+//! device back. If it refuses a checkpoint, the work goes on in memory, and each check tries again.
 
 use super::{
     conclusion::{Refuted, conclude},
-    desk::Seat,
     device::{Plan, tuning_for},
     dossier::Dossier,
     gerbicz::{State, Witness},
     post::Post,
     residue::Decayed,
-    store::Store,
+    store::{Store, is_for_lack_of_room},
     tester::Tester,
 };
 use crate::{
@@ -35,7 +34,7 @@ pub struct Exam<'a> {
 }
 
 struct Follower<'a> {
-    seat: &'a Seat,
+    post: Post<'a>,
     store: &'a mut Store,
 }
 
@@ -44,13 +43,20 @@ impl Witness for Follower<'_> {
         self.store.next_mark(after)
     }
 
-    fn keep(&mut self, state: &State) {
-        self.store.keep(state);
+    /// The proof is worth more than the device's time, so it waits for the disk.
+    fn keep(&mut self, state: &State) -> Result<()> {
+        let Err(problem) = self.store.keep(state) else { return Ok(()) };
+        if is_for_lack_of_room(&problem) {
+            self.store.make_room(&format!("the disk is full ({problem:#})"));
+        }
+        self.post.persist(|| self.store.keep(state))
     }
 
     fn has_reached(&mut self, step: u32) -> bool {
-        self.seat.with_report(|report| (report.step, report.bytes_to_come) = (step, self.store.bytes_to_come(step)));
-        self.seat.is_wanted()
+        self.post
+            .seat
+            .with_report(|report| (report.step, report.bytes_to_come) = (step, self.store.bytes_to_come(step)));
+        self.post.seat.is_wanted()
     }
 }
 
@@ -105,7 +111,7 @@ impl<'a> Exam<'a> {
                 self.tester.release(guard);
                 self.tester.plan.tuning = tuning_for(guard, &choices)?;
             }
-            let mut follower = Follower { seat: self.post.seat, store: &mut self.store };
+            let mut follower = Follower { post: self.post, store: &mut self.store };
             let has_passed = self.tester.advance(guard, &mut self.dossier.state, end, Duration::MAX, &mut follower)?;
             if has_passed && self.tester.plan.length > first_length {
                 self.dossier.record.least_length = self.tester.plan.length;
@@ -121,7 +127,7 @@ impl<'a> Exam<'a> {
 
     fn save(&mut self) {
         let Dossier { state, record, .. } = self.dossier;
-        (record.errors, record.proof_power) = (self.tester.errors, self.store.power);
+        record.errors = self.tester.errors;
         self.post.seat.with_report(|report| {
             (report.step, report.checked, report.errors) =
                 (state.step, (state.step, state.residue.hex(64)), record.errors);

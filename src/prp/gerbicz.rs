@@ -40,7 +40,9 @@ pub trait Witness {
         None
     }
     /// The number has not been checked yet. If the check fails, the mark comes again.
-    fn keep(&mut self, _: &State) {}
+    fn keep(&mut self, _: &State) -> Result<()> {
+        Ok(())
+    }
     /// Returns whether to go on without a check.
     fn has_reached(&mut self, _step: u32) -> bool {
         true
@@ -82,7 +84,7 @@ pub fn run(
             step = reached;
             if mark.is_some() {
                 let state = fetch(multiplier, guard, step)?;
-                if step == end { at_end = Some(state) } else { witness.keep(&state) }
+                if step == end { at_end = Some(state) } else { witness.keep(&state)? }
             }
         }
         guard.count(MEASURE, stretch.block.into());

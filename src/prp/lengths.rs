@@ -7,7 +7,10 @@ const LEAST_BITS_PER_WORD: usize = 8;
 /// The rounding errors grow fourfold with each bit in a word, and with a little more than the root of the length.
 /// `docs/prp.md` says how these figures were measured.
 const BITS_PER_WORD_AT_4M: f64 = 18.585;
-const BITS_LOST_PER_DOUBLING: [f64; 2] = [0.25, 0.29];
+/// Below that length, and above it.
+const BITS_LOST_PER_DOUBLING: [f64; 2] = [0.25, 0.30];
+/// The rounded constant of the three-point transform errs in the same direction for every word.
+const BITS_LOST_PER_THREE: f64 = 0.045;
 
 /// Each is a number from 8 to 15 times a power of two.
 pub fn all() -> impl Iterator<Item = usize> {
@@ -18,7 +21,8 @@ pub fn all() -> impl Iterator<Item = usize> {
 pub fn largest_exponent(length: usize) -> u32 {
     let doublings = (length as f64).log2() - 22.0;
     let bits = BITS_PER_WORD_AT_4M - doublings * BITS_LOST_PER_DOUBLING[usize::from(doublings > 0.0)];
-    (bits * length as f64) as u32
+    let threes = [3, 9].into_iter().filter(|&power| length.is_multiple_of(power)).count();
+    ((bits - BITS_LOST_PER_THREE * threes as f64) * length as f64) as u32
 }
 
 /// The shortest that takes this exponent and has at least so many words.

@@ -11,9 +11,7 @@ pub trait Orders: Send {
     /// Hands in the result of a finished assignment. It may be tried again after any failure or kill.
     fn deliver(&mut self, dossier: &mut Dossier) -> Result<()>;
     fn home(&self) -> &Path;
-    fn proof_power(&self) -> Option<u32> {
-        None
-    }
+    fn proof_power(&self) -> Option<u32>;
     /// Says that there is nothing to take up, while others work on `queued` assignments.
     fn remark_on_idleness(&self, _heading: &str, _queued: usize) {}
     /// For a run that has found no more to do.
@@ -73,6 +71,7 @@ impl Orders for OneOrder {
 /// The `PRP=`, `PRPDC=` and `Cert=` lines of a folder's work file.
 pub struct FolderOrders {
     pub folder: Folder,
+    pub proof_power: Option<u32>,
     pub reader: Reader,
 }
 
@@ -101,6 +100,10 @@ impl Orders for FolderOrders {
 
     fn home(&self) -> &Path {
         &self.folder.0
+    }
+
+    fn proof_power(&self) -> Option<u32> {
+        self.proof_power
     }
 
     fn remark_on_idleness(&self, heading: &str, queued: usize) {

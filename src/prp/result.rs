@@ -1,6 +1,10 @@
 //! An assignment's line of JSON.
 
-use super::{Assignment, checkpoint::Record, residue::Residue};
+use super::{
+    Assignment,
+    checkpoint::{Record, Released},
+    residue::Residue,
+};
 use crate::gimps::Signature;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -96,9 +100,9 @@ pub fn line(
         res2048,
         residue_type: 1,
         method,
-        proof: outcome.proof_md5.as_ref().map(|md5| ProofFields {
+        proof: outcome.proof.as_ref().map(|Released { power, md5 }| ProofFields {
             version: 2,
-            power: record.proof_power,
+            power: *power,
             hashsize: 64,
             md5,
         }),

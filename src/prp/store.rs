@@ -8,11 +8,15 @@ use super::{
     proof::marks,
     residue::{Residue, byte_length},
 };
-use crate::plumbing::{storage, text};
+use crate::{
+    gimps::create_folder,
+    plumbing::{storage, text},
+};
 use anyhow::{Context, Result, ensure};
-use std::{fs, io::ErrorKind, path::PathBuf};
+use std::{fs, io, io::ErrorKind, path::PathBuf};
 use tracing::warn;
 
+const PREFIX: &str = "step-";
 /// The step before the number, and the CRC-32 after it.
 const EXTRA_BYTES: usize = 8;
 /// The three copies, and the one that is being written.
@@ -32,7 +36,7 @@ impl Store {
     }
 
     fn path(&self, step: u32) -> PathBuf {
-        self.folder.join(format!("step-{step}"))
+        self.folder.join(format!("{PREFIX}{step}"))
     }
 
     fn file_bytes(&self) -> usize {
@@ -48,57 +52,86 @@ impl Store {
 
     /// Settles on a power whose numbers up to this step are there, and whose others will fit.
     pub fn take_stock(&mut self, step: u32, free_bytes: impl Fn() -> u64) {
-        // Those after the step were never checked, and their room would count as taken.
+        // Those after the step were never checked.
         self.remove(|mark| mark > step);
-        while self.power > 0 {
+        let first_lost = |store: &Self| {
             let is_lost = |path: &PathBuf| match fs::metadata(path) {
-                Ok(file) => file.len() != self.file_bytes() as u64,
+                Ok(file) => file.len() != store.file_bytes() as u64,
                 Err(error) => error.kind() == ErrorKind::NotFound,
             };
-            let lost = self.marks.iter().filter(|&&mark| mark <= step).map(|&mark| self.path(mark)).find(is_lost);
-            let (needed, free) = (self.bytes_to_come(step), free_bytes());
-            if let Some(lost) = lost {
-                self.lower(&format!("{} is missing or cut short", lost.display()));
-            } else if needed > free {
-                let [needed, free] = [needed, free].map(text::bytes);
-                self.lower(&format!("it needs {needed} in {}, where {free} are free", self.folder.display()));
-            } else {
-                break;
-            }
+            store.marks.iter().filter(|&&mark| mark <= step).map(|&mark| store.path(mark)).find(is_lost)
+        };
+        if let Some(lost) = first_lost(self) {
+            // The others stay, in case that one is put back.
+            self.lower_until(
+                |lower| first_lost(lower).is_none(),
+                &format!("{} is missing or cut short", lost.display()),
+            );
         }
+        let [needed, free] = [self.bytes_to_come(step), free_bytes()].map(text::bytes);
+        let reason = format!("it needs {needed} in {}, where {free} are free", self.folder.display());
+        let fits = |store: &Self| store.bytes_to_come(step) <= free_bytes();
+        let fits_without_the_rest = |store: &Self| {
+            store.remove_spare();
+            fits(store)
+        };
+        self.lower_until(|lower| fits(lower) || fits_without_the_rest(lower), &reason);
     }
 
-    fn lower(&mut self, reason: &str) {
+    fn lower_until(&mut self, is_low_enough: impl Fn(&Self) -> bool, reason: &str) {
         let (exponent, from) = (self.exponent, self.power);
-        match from - 1 {
+        while self.power > 0 && !is_low_enough(self) {
+            *self = self.next_lower();
+        }
+        match self.power {
+            to if to == from => {}
             0 => warn!("M{exponent} will have no proof, because {reason}"),
             to => warn!("the proof power of M{exponent} is lowered from {from} to {to}, because {reason}"),
         }
-        self.thin_out();
-        *self = Self::new(self.folder.clone(), exponent, from - 1);
     }
 
-    /// Frees the files that the next lower power can do without.
-    pub fn thin_out(&self) {
-        let kept = marks(self.exponent, self.power.saturating_sub(1));
-        self.remove(|mark| kept.binary_search(&mark).is_err());
+    pub fn next_lower(&self) -> Self {
+        Self::new(self.folder.clone(), self.exponent, self.power.saturating_sub(1))
     }
 
-    fn remove(&self, is_spare: impl Fn(u32) -> bool) {
-        self.marks.iter().filter(|&&mark| is_spare(mark)).for_each(|&mark| _ = fs::remove_file(self.path(mark)));
+    /// Gives up half of the numbers for the sake of the others, but never the last.
+    pub fn make_room(&mut self, reason: &str) {
+        let to = self.power.saturating_sub(1).max(1);
+        self.lower_until(|lower| lower.power == to, reason);
+        self.remove_spare();
+    }
+
+    /// Frees the files that only a higher power needs.
+    pub fn remove_spare(&self) {
+        self.remove(|mark| self.marks.binary_search(&mark).is_err());
+    }
+
+    fn remove(&self, is_unwanted: impl Fn(u32) -> bool) {
+        for file in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+            if file
+                .file_name()
+                .to_str()
+                .and_then(|name| name.strip_prefix(PREFIX)?.parse().ok())
+                .is_some_and(&is_unwanted)
+            {
+                let _ = fs::remove_file(file.path());
+            }
+        }
     }
 
     pub fn next_mark(&self, after: u32) -> Option<u32> {
         self.marks.get(self.marks.partition_point(|&mark| mark <= after)).copied()
     }
 
-    pub fn keep(&mut self, State { step, residue }: &State) {
-        let (path, contents) = (self.path(*step), with_crc(&[&step.to_le_bytes(), residue.bytes()]));
-        while self.marks.contains(step)
-            && let Err(error) = storage::replace(&path, &contents, None)
-        {
-            self.lower(&format!("{} cannot be written: {error}", path.display()));
+    /// Does nothing if the power has come down so far that this number is not needed.
+    pub fn keep(&self, State { step, residue }: &State) -> Result<()> {
+        if !self.marks.contains(step) {
+            return Ok(());
         }
+        let (path, contents) = (self.path(*step), with_crc(&[&step.to_le_bytes(), residue.bytes()]));
+        residue.ensure_intact()?;
+        create_folder(&self.folder)?;
+        storage::replace(&path, &contents, None).with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// A file that is gone or damaged lowers the power until it is not needed, and gives `None`. Other trouble with
@@ -117,10 +150,15 @@ impl Store {
             ),
         };
         let give_up = |problem: &anyhow::Error| {
-            while self.marks.contains(&step) {
-                self.lower(&format!("{} cannot be used: {problem}", path.display()));
-            }
+            self.lower_until(
+                |lower| !lower.marks.contains(&step),
+                &format!("{} cannot be used: {problem}", path.display()),
+            );
         };
         Ok(decoded.inspect_err(give_up).ok())
     }
+}
+
+pub fn is_for_lack_of_room(problem: &anyhow::Error) -> bool {
+    matches!(problem.downcast_ref().map(io::Error::kind), Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
 }

@@ -9,16 +9,12 @@ use super::{
     worker::PrpWorker,
 };
 use crate::{
-    gimps::{Entry, Folder, Job, JobKind, Reader, own_folder},
+    gimps::{Entry, Folder, FolderWork, Job, JobKind, Reader, own_folder},
     rig::{Device, Task, Worker},
     status::TaskStatus,
 };
 use anyhow::Result;
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 pub static PRP_TESTS: JobKind = JobKind {
     name: MEASURE.name,
@@ -29,8 +25,15 @@ pub static PRP_TESTS: JobKind = JobKind {
     stop_patience: SAVING_PATIENCE.saturating_add(Duration::from_millis(200)),
 };
 
-fn in_folder(name: &str, folder: &Path) -> Job {
-    job(name, Box::new(FolderOrders { folder: Folder(folder.into()), reader: Reader::default() }))
+fn in_folder(name: &str, work: &FolderWork) -> Job {
+    job(
+        name,
+        Box::new(FolderOrders {
+            folder: Folder(work.folder.clone()),
+            proof_power: work.proof_power,
+            reader: Reader::default(),
+        }),
+    )
 }
 
 pub fn of_one(

@@ -150,12 +150,15 @@ fn a_proof_that_does_not_hold_keeps_back_the_result_too() {
 #[test]
 fn files_that_cannot_be_written_only_delay_the_result() {
     let folder = WorkFolder::with(SHORT);
-    let obstacles = ["M10007.prp/checkpoint.new", "proof/10007-3.proof.new"].map(|name| folder.path(name));
+    let obstacles = ["M10007.prp/checkpoint.new", "M10007.prp/step-5004.new", "proof/10007-3.proof.new"]
+        .map(|name| folder.path(name));
     obstacles.iter().for_each(|obstacle| fs::create_dir_all(obstacle).unwrap());
     let mut run = start(&folder, "", |_| {});
-    run.expect_log("10007-3.proof: File exists");
+    run.expect_log("step-5004: File exists");
     assert_eq!(run.log().matches("the work goes on").count(), 1);
-    obstacles.iter().for_each(|obstacle| fs::remove_dir(obstacle).unwrap());
+    obstacles[..2].iter().for_each(|obstacle| fs::remove_dir(obstacle).unwrap());
+    run.expect_log("10007-3.proof: File exists");
+    fs::remove_dir(&obstacles[2]).unwrap();
     assert_eq!(run.exit_code(), 0);
     assert_short_is_done(&folder);
 }

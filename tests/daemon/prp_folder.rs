@@ -10,7 +10,7 @@ use crate::support::{
 use std::fs;
 
 fn task(folder: &WorkFolder) -> String {
-    folder.task().replace("'factor'", "'prp'")
+    folder.task().replace("'factor'", "'prp'\nproof_power = 6")
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn the_daemon_shows_its_progress_follows_the_work_file_and_saves_at_a_stop() {
         format!("[log]\nstatus_seconds = 1\n[monitor]\nprometheus = '{metrics}'\n[gpu]\nmax_load_percent = 50");
     let mut miner = Miner::start_with(&format!("{ON_OPENCL}{}{sections}", task(&folder)), share_kernels);
     eventually("an estimate", || miner.status()["tasks"][0]["progress"]["seconds_left"].as_f64() > Some(0.0));
-    miner.expect_log(" | queued 1, results 0, probable primes 0 | M44497 (res64 ");
+    miner.expect_log(" | queued 1, results 0, probable primes 0 | M44497 (last checked at step ");
     miner.expect_state("/devices/0/unit", "step/s");
     miner.run("pause");
     miner.expect_state("/devices/0/state", "paused");
@@ -70,6 +70,7 @@ fn the_daemon_shows_its_progress_follows_the_work_file_and_saves_at_a_stop() {
     folder.write("worktodo.txt", "PRP=11213\n");
     miner.expect_log("M44497 is put aside at step ");
     miner.expect_log(" | queued 0, results 1, PROBABLE PRIMES 1 | no assignment is left");
+    assert_right(&folder, &results(&folder)[0]);
     let page = exchange(metrics, "GET /metrics HTTP/1.0\r\n\r\n");
     assert!(page.contains("reaperd_task_probable_primes_total{task=\"gimps\"} 1"), "{page}");
 

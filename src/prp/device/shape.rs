@@ -132,8 +132,8 @@ impl Shape {
 
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} words as {} x ", lengths::name(self.length()), self.height())?;
+        write!(f, "{} words in {} x ", lengths::name(self.length()), self.height())?;
         self.passes().try_for_each(|(radix, _)| write!(f, "{radix} x "))?;
-        write!(f, "{} points, in {} runs", self.row.points(), self.runs())
+        write!(f, "{} complex points, and carries in {} parts", self.row.points(), self.runs())
     }
 }

@@ -29,7 +29,7 @@ const LINE: Knob = Knob {
 const GROUPS: Knob = Knob {
     key: "prp_groups",
     help: "Probable-prime tests: the groups that share the carries, for each compute unit",
-    phrase: "{} groups per unit",
+    phrase: "groups per unit: {}",
     values: Values::Numbers(1..=64),
 };
 pub const KNOBS: &[&Knob] = &[&SHAPE, &LINE, &GROUPS];

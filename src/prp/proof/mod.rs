@@ -13,5 +13,5 @@ pub use file::Proof;
 #[cfg(test)]
 pub use jacobi::Jacobi;
 pub use prover::prove;
-pub use schedule::{MOST_POWER, check_power, marks, usual_power};
+pub use schedule::{MOST_POWER, check_power, highest_power, marks, usual_power};
 pub use verifier::{holds, verify};

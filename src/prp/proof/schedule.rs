@@ -28,8 +28,12 @@ pub fn usual_power(exponent: u32) -> u32 {
     (10.0 + (f64::from(exponent) / 60e6).log(4.0)).floor().clamp(1.0, MOST_POWER.into()) as u32
 }
 
+pub fn highest_power(exponent: u32) -> u32 {
+    (exponent / SHORTEST_SPAN).ilog2().min(MOST_POWER)
+}
+
 pub fn check_power(exponent: u32, power: u32) -> Result<()> {
-    let most = (exponent / SHORTEST_SPAN).ilog2().min(MOST_POWER);
+    let most = highest_power(exponent);
     ensure!(power <= most, "the proof power {power} is too high for M{exponent}: it may be at most {most}");
     Ok(())
 }

@@ -95,20 +95,21 @@ fn the_power_comes_down_to_what_the_disk_has_and_holds() {
     assert_eq!([18_907, 18_906, 5000].map(|free| store_of(6, 0, free).power), [3, 2, 0]);
 
     let (mut store, file) = (store_of(4, 0, u64::MAX), |step: u32| folder.path().join(format!("step-{step}")));
-    marks(TEST.exponent, 4).into_iter().for_each(|step| store.keep(&state(step)));
+    let files = || fs::read_dir(folder.path()).unwrap().count();
+    marks(TEST.exponent, 4).into_iter().for_each(|step| store.keep(&state(step)).unwrap());
     assert_eq!((store.load(626).unwrap().unwrap(), store_of(4, 10_007, u64::MAX).power), (state(626).residue, 4));
     fs::remove_file(file(9383)).unwrap();
-    assert_eq!([9382, 9383].map(|step| store_of(4, step, u64::MAX).power), [4, 3]);
-    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 7);
+    assert_eq!(([9382, 9383].map(|step| store_of(4, step, u64::MAX).power), files()), ([4, 3], 14));
+    store.make_room("the disk is full");
+    assert_eq!((store.power, files()), (3, 7));
 
-    let mut store = store_of(3, 10_007, u64::MAX);
     fs::copy(file(3753), file(1251)).unwrap();
     fs::remove_file(file(3753)).and_then(|()| fs::create_dir(file(3753))).unwrap();
     assert!(store.load(3753).is_err() && store.power == 3);
     assert!(store.load(1251).unwrap().is_none() && store.power == 2);
-    fs::create_dir(file(2502).with_extension("new")).unwrap();
-    store.keep(&state(2502));
+    (0..2).for_each(|_| store.make_room("the disk is full"));
     assert_eq!((store.power, store.next_mark(0), store.next_mark(5004)), (1, Some(5004), None));
+    assert!(file(5004).exists() && store_of(1, 5003, u64::MAX).power == 1 && !file(5004).exists());
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::{
     gimps::Line,
     prp::{
         Assignment,
-        checkpoint::{Outcome, Record},
+        checkpoint::{Outcome, Record, Released},
         residue::Residue,
         result,
     },
@@ -26,6 +26,7 @@ fn every_form_of_a_test_and_of_a_certification_is_read() {
         ("PRPDC=N/A,1,2,124647911,-1,77,1.3,3,1", None),
         ("prp = 1, 2, M124647911, -1 // mine", None),
         ("B1=1000000,B2=30000000;PRP=ID,1,2,124647911,-1,77,2", None),
+        ("PRP=ID,FFT2=7M,1,2,124647911,-1,77,0,", None),
         ("B2=5; PRP=124647911", None),
         ("PRP=ID,124647911,74", None),
         ("CERT=ID,1,2,124647911,-1,243453", Some(243_453)),
@@ -43,6 +44,7 @@ fn a_line_that_cannot_be_done_is_refused_with_its_cause() {
     for (typed, cause) in [
         ("PRP=ID,1,2,10007,-1,99,0,3,5,\"240169,60282169\"", "cofactor"),
         ("PRP=1,2,10007,-1,\"240169\"", "cofactor"),
+        ("PRP=0123456789ABCDEF0123456789ABCD,1,2,10007,-1", "ID is not 32 hex digits"),
         ("PRP=1,2,77936867,-1", "1447 * 53861"),
         ("PRP=1,2,9973,-1", "from 10000 to 1000000000"),
         ("PRP=1,2,1000000007,-1", "out of range"),
@@ -79,9 +81,9 @@ fn a_result_has_the_fields_and_the_checksum_that_gimps_defines() {
         carry += 9 * u32::from(digit);
         (*byte, carry) = (carry as u8, carry >> 8);
     }
-    let outcome = Some(Outcome { length: 512, proof_md5: Some("abc".into()) });
+    let outcome = Some(Outcome { length: 512, proof: Some(Released { power: 3, md5: "abc".into() }) });
     let (record, last) =
-        (Record { proof_power: 3, outcome, ..Record::default() }, Residue::from_bytes(10_007, &bytes).unwrap());
+        (Record { proof_power: 5, outcome, ..Record::default() }, Residue::from_bytes(10_007, &bytes).unwrap());
     let time = "2026-01-01T00:00:00Z".parse().unwrap();
     let line =
         result::line(Assignment { exponent: 10_007, squarings: None }, &last, &record, Some(ID.into()), time).unwrap();
