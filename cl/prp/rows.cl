@@ -58,6 +58,8 @@ FOLDED void work_on_rows(Operation operation, global Complex *spectrum, global C
     held += frequency * 2 * LENGTH + item();
     EACH_SHARE(i, ROW_TURNS) turns[i] = row_turns[i];
     rows_in(spectrum, frequency, row_turns, cells);
+    // In a row that is its own mirror, one item will overwrite what another has read.
+    barrier(CLK_GLOBAL_MEM_FENCE);
     middle_stages(cells, turns);
     if (item() < TEAM) {
         Complex own_turns[INNER], lines[2][INNER];

@@ -91,9 +91,7 @@ impl Dossier {
         if let Some(power) = proof_power.filter(|_| assignment.squarings.is_none()) {
             let (before, power) = (record.proof_power, power.min(highest_power(exponent)));
             if power < before && state.step > 0 && record.outcome.is_none() {
-                warn!(
-                    "the proof power of {assignment} is lowered from {before} to {power}, as asked; it cannot rise again"
-                );
+                warn!("the proof power of {assignment} is lowered from {before} to {power} for good, as asked");
             }
             record.proof_power = power;
         }

@@ -150,7 +150,7 @@ impl Multiplier {
 fn push<'a>(feed: &mut Feed, guard: &Guard, calls: impl Iterator<Item = &'a Call>) -> Result<()> {
     let mut calls = calls.peekable();
     while let Some(call) = calls.next() {
-        // SAFETY: the calls and their buffers were sized from one shape and live together, and no index depends on data.
+        // SAFETY: the calls and their buffers come from one shape and live together. No index depends on data.
         unsafe { feed.push(guard, call, calls.peek().is_none()) }?;
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! How a transform is cut into columns, rows and stages on one device.
 
 use super::Tuning;
-use crate::{opencl::DeviceInfo, prp::lengths};
+use crate::{opencl::DeviceInfo, plumbing::text, prp::lengths};
 use anyhow::{Context, Result};
 use std::{cmp::Reverse, fmt};
 
@@ -88,10 +88,12 @@ impl Shape {
             let first = pieces.min(LARGEST_RADIX);
             Some(Self { column, row, passes: [first, pieces / first], run: 1 })
         };
-        let mut shape = (0..=2 * LARGEST_RADIX.ilog2()).find_map(|doublings| with_pieces(1 << doublings)).with_context(|| {
-            let (length, line, memory) = (lengths::name(length), tuning.longest_line, info.local_memory);
-            format!("a transform of {length} words does not fit lines of {line} points and {memory} bytes of local memory")
-        })?;
+        let (line, memory) = (tuning.longest_line, text::bytes(info.local_memory as u64));
+        let words = lengths::name(length);
+        let mut shape =
+            (0..=2 * LARGEST_RADIX.ilog2()).find_map(|doublings| with_pieces(1 << doublings)).with_context(|| {
+                format!("no transform of {words} words fits prp_line = {line} and {memory} of local memory")
+            })?;
         let resident = (ITEMS_PER_UNIT / shape.column.group).min(info.local_memory / shape.column.local_bytes());
         let groups = tuning.groups_per_unit.unwrap_or(if info.is_gpu { resident } else { 2 });
         shape.run = shape.pairs().div_ceil(groups * info.compute_units.max(1));

@@ -48,6 +48,6 @@ fn each_length_passes_the_check_at_its_largest_exponent() {
             Ok((tester.errors, usual, worst, shape))
         });
         println!("{length} {exponent} usual {usual:.3} worst {worst:.3} errors {errors}: {shape}");
-        assert!(shape.length() == length && errors == 0 && usual < 0.3 && worst < 0.46);
+        assert!(shape.length() == length && errors == 0 && usual < 0.3 && worst < 0.45);
     }
 }
