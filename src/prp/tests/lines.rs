@@ -65,7 +65,9 @@ fn a_line_that_cannot_be_done_is_refused_with_its_cause() {
 proptest! {
     #![proptest_config(seeded())]
     #[test]
-    fn no_line_gives_impossible_work(line in "(B1=1;)?(PRP|Cert)=((1,2,)?(10007|11213|[0-9]{0,12}|-1|\"|N/A),?){0,7}") {
+    fn no_line_gives_impossible_work(
+        line in "(PRP|Cert)=(N/A,)?(1,2,)?(7|9973|10007|11213|[0-9]{0,12})(,-1)?(,(0|500|10008|[0-9\"]{0,12})){0,3}",
+    ) {
         if let Line::Work { entry, .. } = parse(&line) {
             prop_assert!(entry.exponent >= 10_000 && (1..=entry.exponent).contains(&entry.last_step()));
         }
