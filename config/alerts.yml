@@ -40,6 +40,10 @@ groups:
         for: 10m
         annotations:
           summary: "The task {{ $labels.task }} on {{ $labels.instance }} cannot use its files"
+      - alert: ReaperdProbablePrime
+        expr: reaperd_task_probable_primes_total > 0
+        annotations:
+          summary: "The task {{ $labels.task }} on {{ $labels.instance }} has found a probable prime"
       - alert: ReaperdSharesWasted
         expr: >-
           sum without (outcome) (rate(reaperd_shares_total{outcome!="accepted"}[30m]))

@@ -80,10 +80,11 @@ fn promtool_accepts_the_metrics_and_the_rules() {
     let rules = fs::read_to_string(rules).unwrap() + &queries;
     let names = rules.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.starts_with("reaperd_"));
     // The CPU has no sensors, the pool is not a node, and a mining task has no files.
-    let absent = ["_celsius", "_watts", "_fan_ratio", "_hertz", "_per_joule", "_block_seconds", "_files_ok"];
+    let absent =
+        ["_celsius", "_watts", "_fan_ratio", "_hertz", "_per_joule", "_block_seconds", "_files_ok", "_primes_total"];
     for name in names {
-        let is_known =
-            include_str!("../../src/monitor/prometheus.rs").contains(&format!("\"{}\"", &name["reaperd_".len()..]));
+        let bare_name = name["reaperd_".len()..].trim_end_matches("_total");
+        let is_known = include_str!("../../src/monitor/prometheus.rs").contains(&format!("\"{bare_name}\""));
         let is_absent = is_known && absent.iter().any(|ending| name.ends_with(ending));
         assert!(is_absent || page.contains(&format!("# TYPE {name} ")), "{name}");
     }
