@@ -118,27 +118,28 @@ impl Workload for ProbablePrimes {
         report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
     ) -> Result<()> {
         let (info, usual) = (fp64_device(guard)?, tuning_for(guard, &Choices::default())?);
-        let variants = distinct(info, [usual].into_iter().chain(Tuning::variants().filter(|_| long)), None);
+        let variants = distinct(info, [usual].into_iter().chain(Tuning::variants(info).filter(|_| long)), None);
         ensure!(!variants.is_empty(), "no transform fits the device");
         variants.iter().try_for_each(|variant| {
-            let plan = Plan::new(exponent_for(info), 0, 0, Tuning::new(&variant.choices))?;
+            let plan = Plan::new(exponent_for(info), 0, 0, Tuning::new(info, &variant.choices))?;
             report(&variant.description, Multiplier::tested(guard, &plan).map(|multiplier| guard.release(multiplier)))
         })
     }
 
     fn variants(&self, info: &DeviceInfo) -> Result<Vec<Variant>> {
         ensure_fp64(info)?;
-        Ok(distinct(info, Tuning::variants(), None))
+        Ok(distinct(info, Tuning::variants(info), None))
     }
 
     fn refinements(&self, info: &DeviceInfo, best: &Variant) -> Result<Vec<Variant>> {
-        let best = Tuning::new(&best.choices);
+        let best = Tuning::new(info, &best.choices);
         Ok(distinct(info, best.refinements(), Some(best)))
     }
 
     /// The variant is taken as it is, since what it leaves open must not come from the last run of `tune`.
     fn rate(&'static self, guard: &Guard, variant: &Variant, span: Duration) -> Result<Rate> {
-        let plan = Plan::new(exponent_for(fp64_device(guard)?), 0, 0, Tuning::new(&variant.choices))?;
+        let info = fp64_device(guard)?;
+        let plan = Plan::new(exponent_for(info), 0, 0, Tuning::new(info, &variant.choices))?;
         Ok(Rate(1e6 / bench_plan(guard, plan, span)?.microseconds_per_step))
     }
 }

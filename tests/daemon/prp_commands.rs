@@ -148,7 +148,7 @@ fn bench_selftest_and_tune_know_it() {
     let [pace, steps, seconds] =
         ["microseconds_per_step", "steps", "seconds"].map(|field| report[field].as_f64().unwrap());
     assert!((pace * steps / seconds / 1e6 - 1.0).abs() < 1e-9 && report["fft_length"] == 512);
-    assert!(run(&folder, "selftest -a prp")[0].contains("  ok      prp, wide"));
+    assert!(run(&folder, "selftest -a prp")[0].contains("  ok      prp, plain kernel, wide"));
 
     let [tuned, _] = run(&folder, "tune -a prp --seconds 0.05");
     let best = tuned.lines().find(|line| line.starts_with("  best: ")).unwrap();

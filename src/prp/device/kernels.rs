@@ -25,9 +25,8 @@ pub struct Kernels {
     pub hold: Call,
     pub multiply: Call,
     pub join: Vec<Call>,
-    pub carry: [Call; 2],
-    /// Its last 8 bytes get the largest rounding error, in a build that measures it.
-    #[cfg_attr(not(test), expect(dead_code))]
+    pub carry: Vec<Call>,
+    /// After the carries come 8 bytes for the largest rounding error, and the count of arrivals at each seam.
     pub run_carries: Buffer<u8>,
     _bound: (Vec<Buffer<f64>>, Buffer<u8>),
 }
@@ -54,6 +53,7 @@ pub fn sources(info: &DeviceInfo, shape: &Shape, measures_rounding: bool) -> Vec
     let columns = lines(shape.column)
         .define("PAIRS", shape.pairs())
         .define("RUN", shape.run)
+        .define("MENDS_AT_ONCE", shape.mends_at_once)
         .define("MEASURES_ROUNDING", measures_rounding)
         .with(&[cl_file!("prp/words.cl"), cl_file!("prp/columns.cl")]);
     let rows = lines(shape.row).define("PASS_1", shape.passes[0]).define("PASS_2", shape.passes[1]);
@@ -62,6 +62,10 @@ pub fn sources(info: &DeviceInfo, shape: &Shape, measures_rounding: bool) -> Vec
         source.define("SPAN", 2 * shape.pairs() / pieces / radix).with(&[cl_file!("prp/passes.cl")])
     });
     Vec::from_iter([columns, rows.with(&[cl_file!("prp/rows.cl")])].into_iter().chain(passes))
+}
+
+pub fn run_carry_bytes(shape: &Shape) -> usize {
+    8 * (shape.runs() * shape.height() + 1) + 4 * shape.runs()
 }
 
 fn held_doubles(shape: &Shape) -> usize {
@@ -80,7 +84,7 @@ impl Kernels {
     pub fn new(context: &Context, shape: &Shape, exponent: u32, numbers: usize, sources: &[Source]) -> Result<Self> {
         let (length, seam_rows) = (shape.length(), shape.runs() * shape.height());
         let (spectrum, held) = (context.allocate::<f64>(length)?, context.allocate::<f64>(held_doubles(shape))?);
-        let (seams, run_carries) = (context.allocate::<u8>(16 * seam_rows)?, context.allocate(8 * (seam_rows + 1))?);
+        let (seams, run_carries) = (context.allocate::<u8>(16 * seam_rows)?, context.allocate(run_carry_bytes(shape))?);
         let words = (0..numbers).map(|_| context.allocate(length)).collect::<Result<Vec<_>>>()?;
         let upload = |table: Vec<[f64; 2]>| context.upload(table.as_flattened());
         let (column_turns, weights) = (upload(tables::column_turns(shape))?, upload(tables::weights(shape, exponent))?);
@@ -116,7 +120,8 @@ impl Kernels {
             Ok(Number { lift: on_columns("start_columns", shape.pairs(), true, &words)?, land, words })
         };
         let between_steps = |name| on_columns(name, shape.runs(), false, &words[0]);
-        let carry = [between_steps("carry_columns")?, between_steps("start_columns")?];
+        let names = ["carry_columns"].into_iter().chain((!shape.mends_at_once).then_some("start_columns"));
+        let carry = names.map(between_steps).collect::<Result<_>>()?;
 
         let (mut split, mut join, mut bound) = (Vec::new(), Vec::new(), Vec::new());
         for ((radix, pieces), program) in shape.passes().zip(&programs[2..]) {

@@ -71,7 +71,9 @@ impl Multiplier {
             let context = Context::new(info, storage::cache_folder())?;
             let sources = kernels::sources(info, &shape, plan.measures_rounding);
             let kernels = Kernels::new(&context, &shape, exponent, plan.slots, &sources)?;
-            Ok(Self { feed: Feed::new(guard, context.queue()?), kernels, shape, exponent })
+            let queue = context.queue()?;
+            queue.zero(&kernels.run_carries, kernels::run_carry_bytes(&shape))?;
+            Ok(Self { feed: Feed::new(guard, queue), kernels, shape, exponent })
         };
         match guard.timed(guard.settings().build_patience(), build) {
             Err(cause) if opencl::is_out_of_memory(&cause) && guard.make_room() => Self::untested(guard, plan),

@@ -29,6 +29,8 @@ pub struct Shape {
     pub passes: [usize; 2],
     /// How many pairs of columns a group takes, one after the other.
     pub run: usize,
+    /// Whether the kernel that carries also finishes the seams between the runs.
+    pub mends_at_once: bool,
 }
 
 impl Line {
@@ -86,7 +88,7 @@ impl Shape {
                 (stages, longest, Reverse((column.team() > row.team()) == tuning.is_tall))
             })?;
             let first = pieces.min(LARGEST_RADIX);
-            Some(Self { column, row, passes: [first, pieces / first], run: 1 })
+            Some(Self { column, row, passes: [first, pieces / first], run: 1, mends_at_once: tuning.is_fast })
         };
         let (line, memory) = (tuning.longest_line, text::bytes(info.local_memory as u64));
         let words = lengths::name(length);

@@ -4,7 +4,7 @@ use crate::{
     opencl::DeviceInfo,
     rig::{
         Guard,
-        knobs::{Choices, Knob, Values},
+        knobs::{Choices, KERNEL, Knob, Values},
         tuning_store,
     },
     status::Measure,
@@ -32,11 +32,13 @@ const GROUPS: Knob = Knob {
     phrase: "groups per unit: {}",
     values: Values::Numbers(1..=64),
 };
-pub const KNOBS: &[&Knob] = &[&SHAPE, &LINE, &GROUPS];
+pub const KNOBS: &[&Knob] = &[&KERNEL, &SHAPE, &LINE, &GROUPS];
 const LONGEST_LINE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tuning {
+    /// Saves a launch in each step, with a fence between groups that only NVIDIA's PTX offers.
+    pub is_fast: bool,
     pub is_tall: bool,
     pub longest_line: usize,
     /// By default, as many as a compute unit holds at once.
@@ -56,12 +58,14 @@ pub fn fp64_device<'a>(guard: &'a Guard) -> Result<&'a DeviceInfo> {
 /// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
 pub fn tuning_for(guard: &Guard, choices: &Choices) -> Result<Tuning> {
     let choices = choices.or(&guard.settings().choices);
-    Ok(Tuning::new(&tuning_store::complete(&choices, fp64_device(guard)?, MEASURE.name, KNOBS)))
+    let info = fp64_device(guard)?;
+    Ok(Tuning::new(info, &tuning_store::complete(&choices, info, MEASURE.name, KNOBS)))
 }
 
 impl Tuning {
-    pub fn new(choices: &Choices) -> Self {
+    pub fn new(info: &DeviceInfo, choices: &Choices) -> Self {
         Self {
+            is_fast: info.takes_ptx && choices.word(&KERNEL) != Some("plain"),
             is_tall: choices.word(&SHAPE) == Some("tall"),
             longest_line: choices.number(&LINE).unwrap_or(LONGEST_LINE),
             groups_per_unit: choices.number(&GROUPS),
@@ -70,16 +74,17 @@ impl Tuning {
 
     pub fn choices(&self) -> Choices {
         Choices::default()
+            .with(&KERNEL, if self.is_fast { "fast" } else { "plain" })
             .with(&SHAPE, if self.is_tall { "tall" } else { "wide" })
             .with(&LINE, self.longest_line)
             .with(&GROUPS, self.groups_per_unit)
     }
 
     /// The default comes first.
-    pub fn variants() -> impl Iterator<Item = Self> {
-        let with_line =
-            |longest_line| [false, true].map(|is_tall| Self { is_tall, longest_line, groups_per_unit: None });
-        [LONGEST_LINE, 1024, 512].into_iter().flat_map(with_line)
+    pub fn variants(info: &DeviceInfo) -> impl Iterator<Item = Self> + use<> {
+        let usual = Self::new(info, &Choices::default());
+        let with_line = move |longest_line| [false, true].map(|is_tall| Self { is_tall, longest_line, ..usual });
+        [LONGEST_LINE, 1024, 512].into_iter().flat_map(with_line).chain([Self { is_fast: false, ..usual }])
     }
 
     pub fn refinements(self) -> impl Iterator<Item = Self> {

@@ -67,10 +67,17 @@ fn middling_exponents_reach_the_known_residues() {
 
 #[test]
 fn rows_that_take_two_passes_through_global_memory_give_the_same_residues() {
-    let tuning = Tuning { is_tall: true, longest_line: 24, groups_per_unit: Some(3) };
+    let tuning = Tuning { is_fast: false, is_tall: true, longest_line: 24, groups_per_unit: Some(3) };
     let shape = Shape::new(&opencl_device(), &tuning, lengths::for_exponent(1_257_787, 0).unwrap()).unwrap();
     assert_eq!(shape.passes, [16, 8]);
     follow(opencl_device(), 1_257_787, tuning, 100);
+}
+
+/// PoCL's threads see each other's writes as NVIDIA's groups do. With more groups than threads, some come to their own
+/// seam second, and the others to the next.
+#[test]
+fn groups_that_finish_the_seams_themselves_give_the_same_residues() {
+    follow(opencl_device(), 100_003, Tuning { is_fast: true, groups_per_unit: Some(3), ..usual_tuning() }, 10_000);
 }
 
 #[test]

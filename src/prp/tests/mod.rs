@@ -10,6 +10,7 @@ use crate::{
     prp::device::Plan,
     rig,
     rig::{Device, Guard, knobs::Choices, settings::RigSettings},
+    testing::opencl_device,
 };
 use anyhow::Result;
 use serde::Deserialize;
@@ -47,7 +48,7 @@ fn vectors() -> Vectors {
 }
 
 fn usual_tuning() -> Tuning {
-    Tuning::new(&Choices::default())
+    Tuning::new(&opencl_device(), &Choices::default())
 }
 
 fn on_device<T: Send + 'static>(info: DeviceInfo, work: impl FnOnce(&Guard) -> Result<T> + Send + 'static) -> T {

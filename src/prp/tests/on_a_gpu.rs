@@ -1,15 +1,16 @@
 //! Tests that need a GPU, and run only on request.
 
-use super::{follow, on_device, usual_tuning, vectors};
+use super::{follow, on_device, vectors};
 use crate::{
     gimps,
     prp::{
-        device::{Multiplier, Plan},
+        device::{Multiplier, Plan, Tuning},
         gerbicz::State,
         lengths,
         residue::Residue,
         tester::Tester,
     },
+    rig::knobs::Choices,
     testing::gpu,
 };
 use std::env;
@@ -21,7 +22,7 @@ const STEPS: u32 = 2000;
 #[ignore = "needs a GPU"]
 fn every_vector_matches() {
     for run in vectors().prp {
-        follow(gpu(), run.p, usual_tuning(), u32::MAX);
+        follow(gpu(), run.p, Tuning::new(&gpu(), &Choices::default()), u32::MAX);
     }
 }
 
@@ -30,11 +31,12 @@ fn every_vector_matches() {
 #[ignore = "needs a GPU"]
 fn each_length_passes_the_check_at_its_largest_exponent() {
     let share = env::var("SHARE").unwrap_or("0/1".into());
+    let tuning = Tuning::new(&gpu(), &Choices::default());
     let (first, every) = share.split_once('/').unwrap();
     for length in lengths::all().skip(first.parse().unwrap()).step_by(every.parse().unwrap()) {
         let exponent = (0..=lengths::largest_exponent(length)).rfind(|&number| gimps::is_prime(number.into())).unwrap();
         let (errors, usual, worst, shape) = on_device(gpu(), move |guard| {
-            let (plan, residue) = (Plan::new(exponent, 0, 0, usual_tuning())?, Residue::random(exponent, 1));
+            let (plan, residue) = (Plan::new(exponent, 0, 0, tuning)?, Residue::random(exponent, 1));
             let mut meter = Multiplier::new(guard, &Plan { measures_rounding: true, ..plan })?;
             meter.put(guard, &[0], &residue)?;
             meter.take_rounding_error(guard)?;
