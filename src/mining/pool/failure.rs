@@ -1,7 +1,7 @@
 //! Why a connection ended, and what the user can do about it.
 
 use super::PoolConfig;
-use std::fmt;
+use std::{fmt, io};
 
 #[derive(Debug, PartialEq)]
 pub enum Failure {
@@ -22,6 +22,12 @@ impl Failure {
             true => Self::Unintelligible(format!("it does not seem to speak TLS on this port ({error})")),
             false => Self::Broken(error),
         }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Broken(error.to_string())
     }
 }
 

@@ -2,6 +2,7 @@
 //! property tests. The first byte picks the algorithm, counted from the digit 0.
 
 use super::{
+    conversation::Conversation,
     getwork,
     http::Reply,
     link::{Link, Pool},
@@ -65,7 +66,7 @@ pub fn stratum(data: &[u8]) {
     let mut link = Link::new(pool.clone());
     let mut session = Session::new(&mut link, true, now);
     for line in lines.split(|&byte| byte == b'\n') {
-        if session.receive(line, now).and_then(|()| session.tick(now)).is_err() {
+        if session.receive(line.to_vec().into(), now).and_then(|()| session.tick(now)).is_err() {
             break;
         }
         if let Some(share) = any_share(&pool, &account) {

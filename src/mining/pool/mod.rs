@@ -2,6 +2,7 @@
 
 pub mod address;
 mod connection;
+mod conversation;
 mod failover;
 mod failure;
 #[cfg(any(test, fuzzing))]
@@ -12,6 +13,7 @@ mod json;
 mod link;
 mod poller;
 mod probe;
+mod redirect;
 mod remarks;
 mod rpc;
 mod set;

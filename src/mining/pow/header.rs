@@ -48,6 +48,8 @@ impl Header {
     pub const HEIGHT: Range<usize> = 68..76;
     pub const MERKLE_ROOT: Range<usize> = 36..68;
     pub const PREVIOUS_BLOCK: Range<usize> = 4..36;
+    /// The version bits that BIP 320 leaves to miners.
+    pub const ROLLABLE_BITS: u32 = 0x1fff_e000;
 
     pub fn length(algorithm: Algorithm) -> usize {
         layout(algorithm).length

@@ -9,6 +9,7 @@ use crate::{
     mining::{
         algorithm::progpow::seed_of,
         pool::{
+            conversation::Conversation,
             failure::Failure,
             fuzz::{any_share, pool},
             link::{Link, Pool},

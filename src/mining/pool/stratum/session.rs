@@ -8,23 +8,25 @@ use super::{
 };
 use crate::mining::{
     pool::{
-        USER_AGENT,
+        USER_AGENT, conversation,
+        conversation::Conversation,
         failure::Failure,
         link::Link,
+        redirect::Redirect,
         rpc,
         rpc::{Envelope, Verdict},
     },
-    pow::{Algorithm, Dialect, Difficulty, Target},
+    pow::{Algorithm, Dialect, Difficulty, Header, Target},
     shares::Outcome,
     work::Share,
 };
 use serde_json::{Value, json};
-use std::time::{Duration, Instant};
+use std::{
+    mem,
+    time::{Duration, Instant},
+};
+use tokio_util::bytes::Bytes;
 
-const FIRST_JOB_TIMEOUT: Duration = Duration::from_secs(15);
-const MAX_UNSENT_BYTES: usize = 1 << 20;
-/// The version bits that BIP 320 leaves to miners.
-const ROLLABLE_BITS: u32 = 0x1fff_e000;
 const UNKNOWN_JOB: i64 = 21;
 
 const SUBSCRIBE: u64 = 1;
@@ -34,17 +36,10 @@ const CONFIGURE: u64 = 3;
 const COURTESY: u64 = 4;
 const FIRST_SUBMIT: u64 = 10;
 
-/// A `client.reconnect`, not yet judged.
-pub struct Redirect {
-    pub host: Option<String>,
-    pub port: Option<u16>,
-    pub wait: Duration,
-}
-
 pub struct Session<'a> {
-    pub link: &'a mut Link,
+    link: &'a mut Link,
     pub unsent: Vec<u8>,
-    pub redirect: Option<Redirect>,
+    redirect: Option<Redirect>,
     pub has_heard_stratum: bool,
     algorithm: Algorithm,
     uses_extensions: bool,
@@ -90,8 +85,7 @@ impl<'a> Session<'a> {
             next_id: FIRST_SUBMIT,
         };
         if session.asks_to_roll() {
-            let wishes =
-                json!({"version-rolling.mask": format!("{ROLLABLE_BITS:08x}"), "version-rolling.min-bit-count": 2});
+            let wishes = json!({"version-rolling.mask": format!("{:08x}", Header::ROLLABLE_BITS), "version-rolling.min-bit-count": 2});
             session.call(CONFIGURE, "mining.configure", json!([["version-rolling"], wishes]));
         }
         session.call(SUBSCRIBE, "mining.subscribe", json!([USER_AGENT]));
@@ -112,63 +106,6 @@ impl<'a> Session<'a> {
 
     pub fn has_work(&self) -> bool {
         self.is_authorized && self.job.is_some()
-    }
-
-    pub fn takes_shares(&self) -> bool {
-        self.submits.has_room()
-    }
-
-    pub fn submit(&mut self, share: Share, now: Instant) {
-        let Some(share) = share.unless_stale() else { return };
-        self.call(self.next_id, "mining.submit", message::submit_params(&self.link.pool.config.user, &share));
-        self.submits.sent(self.next_id, share, now);
-        self.next_id += 1;
-    }
-
-    pub fn tick(&mut self, now: Instant) -> Result<(), Failure> {
-        let config = &self.link.pool.config;
-        let first_job_timeout = FIRST_JOB_TIMEOUT.min(config.idle_timeout);
-        if !self.has_work() && now - self.started >= first_job_timeout {
-            let missing = match (&self.extranonces, self.is_authorized) {
-                (None, _) => "answer to mining.subscribe",
-                (_, false) => "answer to mining.authorize",
-                _ => "usable job",
-            };
-            return Err(Failure::Broken(format!("it sent no {missing} within {} s", first_job_timeout.as_secs())));
-        }
-        if now - self.last_heard >= config.idle_timeout {
-            return Err(Failure::Broken(format!("it has been silent for {} s", config.idle_timeout.as_secs())));
-        }
-        self.submits.expire(config.submit_timeout, now)
-    }
-
-    pub fn receive(&mut self, line: &[u8], now: Instant) -> Result<(), Failure> {
-        if self.unsent.len() > MAX_UNSENT_BYTES {
-            return Err(Failure::Broken("it has stopped reading".into()));
-        }
-        match Envelope::parse(line) {
-            Ok(message) => {
-                (self.last_heard, self.has_heard_stratum) = (now, true);
-                match (message.get("method").as_str(), rpc::number(message.get("id"))) {
-                    // Some pools repeat the method in their replies.
-                    (Some(method), _) if message.has("params") || !(message.has("result") || message.has("error")) => {
-                        self.called(method, &message, now)?
-                    }
-                    (_, Some(id)) => self.answered(id, &message, now)?,
-                    _ => {
-                        let problem =
-                            message.error().map_or("it has no method and no id".into(), |error| error.message);
-                        self.link.pool.complain(&format!("ignoring a message: {problem}"));
-                    }
-                }
-            }
-            Err(_) if line.starts_with(b"HTTP/") && !self.has_heard_stratum => {
-                return Err(Failure::Unintelligible("it answers in HTTP, not in Stratum".into()));
-            }
-            Err(_) if line.trim_ascii().is_empty() => {}
-            Err(problem) => self.link.pool.complain(&format!("ignoring a malformed line: {problem}")),
-        }
-        Ok(())
     }
 
     fn answered(&mut self, id: u64, reply: &Envelope, now: Instant) -> Result<(), Failure> {
@@ -341,7 +278,7 @@ impl<'a> Session<'a> {
     /// A new mask applies at once, so work with a bit that is no longer allowed is void.
     fn set_version_mask(&mut self, value: &Value) {
         let granted = rpc::word(value, "the version mask").inspect_err(|problem| self.link.pool.complain(problem));
-        let mask = granted.unwrap_or(0) & if self.asks_to_roll() { ROLLABLE_BITS } else { 0 };
+        let mask = granted.unwrap_or(0) & if self.asks_to_roll() { Header::ROLLABLE_BITS } else { 0 };
         if mask != self.version_mask {
             if self.version_mask != 0 {
                 self.link.void_jobs();
@@ -360,5 +297,69 @@ impl<'a> Session<'a> {
                 job.received,
             );
         }
+    }
+}
+
+impl Conversation for Session<'_> {
+    type Heard = Bytes;
+    type Said = Vec<u8>;
+
+    fn link(&mut self) -> &mut Link {
+        self.link
+    }
+
+    fn takes_shares(&self, _: Instant) -> bool {
+        self.submits.has_room()
+    }
+
+    fn submit(&mut self, share: Share, now: Instant) {
+        let Some(share) = share.unless_stale() else { return };
+        self.call(self.next_id, "mining.submit", message::submit_params(&self.link.pool.config.user, &share));
+        self.submits.sent(self.next_id, share, now);
+        self.next_id += 1;
+    }
+
+    fn tick(&mut self, now: Instant) -> Result<(), Failure> {
+        let config = &self.link.pool.config;
+        if !self.has_work() {
+            let missing = match (&self.extranonces, self.is_authorized) {
+                (None, _) => "answer to mining.subscribe",
+                (_, false) => "answer to mining.authorize",
+                _ => "usable job",
+            };
+            conversation::limit_wait_for_work(config, now - self.started, missing)?;
+        }
+        conversation::limit_silence(config, now - self.last_heard)?;
+        self.submits.expire(config.submit_timeout, now)
+    }
+
+    fn receive(&mut self, line: Bytes, now: Instant) -> Result<(), Failure> {
+        match Envelope::parse(&line) {
+            Ok(message) => {
+                (self.last_heard, self.has_heard_stratum) = (now, true);
+                match (message.get("method").as_str(), rpc::number(message.get("id"))) {
+                    // Some pools repeat the method in their replies.
+                    (Some(method), _) if message.has("params") || !(message.has("result") || message.has("error")) => {
+                        self.called(method, &message, now)?
+                    }
+                    (_, Some(id)) => self.answered(id, &message, now)?,
+                    _ => {
+                        let problem =
+                            message.error().map_or("it has no method and no id".into(), |error| error.message);
+                        self.link.pool.complain(&format!("ignoring a message: {problem}"));
+                    }
+                }
+            }
+            Err(_) if line.starts_with(b"HTTP/") && !self.has_heard_stratum => {
+                return Err(Failure::Unintelligible("it answers in HTTP, not in Stratum".into()));
+            }
+            Err(_) if line.trim_ascii().is_empty() => {}
+            Err(problem) => self.link.pool.complain(&format!("ignoring a malformed line: {problem}")),
+        }
+        Ok(())
+    }
+
+    fn take_output(&mut self) -> (Vec<u8>, Option<Redirect>) {
+        (mem::take(&mut self.unsent), self.redirect.take())
     }
 }

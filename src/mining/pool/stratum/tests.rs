@@ -4,6 +4,7 @@ use super::session::Session;
 use crate::{
     mining::{
         pool::{
+            conversation::{Conversation, carry},
             failure::Failure,
             fuzz::{any_share, pool},
             link::{Link, Pool},
@@ -12,11 +13,12 @@ use crate::{
     },
     testing::{SCRYPT, SHA256D},
 };
+use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 
 pub fn hear(session: &mut Session, message: Value) -> Result<(), Failure> {
-    session.receive(message.to_string().as_bytes(), Instant::now())
+    session.receive(message.to_string().into(), Instant::now())
 }
 
 pub fn tell(session: &mut Session, method: &str, params: Value) {
@@ -95,11 +97,11 @@ fn slow_verdicts_are_fine_and_missing_ones_are_bounded() {
     for _ in 0..2 {
         session.submit(any_share(&pool, &account).unwrap(), at(0));
     }
-    session.receive(br#"{"id":11,"result":true}"#, at(29)).unwrap();
+    session.receive(r#"{"id":11,"result":true}"#.into(), at(29)).unwrap();
     session.tick(at(31)).unwrap();
     assert_eq!((account.tally(None).accepted, account.tally(None).lost), (1, 1));
 
-    while session.takes_shares() {
+    while session.takes_shares(at(40)) {
         session.submit(any_share(&pool, &account).unwrap(), at(40));
     }
     assert_eq!(session.tick(at(70)), Err(Failure::Broken("it does not answer submits".into())));
@@ -117,15 +119,17 @@ fn a_difficulty_is_suggested_only_once_the_login_is_answered() {
     assert_eq!(suggests, [false, true]);
 }
 
-#[test]
-fn a_pool_that_asks_but_never_reads_is_left() {
+#[tokio::test]
+async fn a_pool_that_asks_but_never_reads_is_left() {
     let mut link = Link::new(pool(SCRYPT, ""));
     let mut session = logged_in(&mut link);
     let ask = json!({"id": 7, "method": "client.get_version"});
     hear(&mut session, ask.clone()).unwrap();
     let answer: Value = serde_json::from_slice(&session.unsent).unwrap();
     assert_eq!(answer, json!({"id": 7, "result": concat!("reaperd/", env!("CARGO_PKG_VERSION")), "error": null}));
-    let failure = (0..100_000).find_map(|_| hear(&mut session, ask.clone()).err());
+    let (asks, (writer, _unread)) =
+        (stream::iter(0..100_000).map(|_| Ok(ask.to_string().into())), tokio::io::duplex(64));
+    let failure = carry(&mut session, asks, writer, Ok).await.err();
     assert_eq!(failure, Some(Failure::Broken("it has stopped reading".into())));
 }
 
@@ -138,7 +142,7 @@ fn a_burst_of_stale_verdicts_is_forgiven_but_a_lasting_run_is_not() {
     let results = [(10, 0), (11, 1), (12, 2), (13, 3), (14, 30)].map(|(id, seconds)| {
         session.submit(any_share(&pool, &account).unwrap(), start);
         let reply = json!({"id": id, "result": null, "error": [21, "gone", null]});
-        session.receive(reply.to_string().as_bytes(), start + Duration::from_secs(seconds)).is_ok()
+        session.receive(reply.to_string().into(), start + Duration::from_secs(seconds)).is_ok()
     });
     assert_eq!(results, [true, true, true, true, false]);
     assert_eq!(account.tally(None).stale, 5);

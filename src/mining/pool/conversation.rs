@@ -1,0 +1,80 @@
+//! Carries a session of either Stratum over a socket. The session itself does no I/O and reads no clock.
+
+use super::{PoolConfig, failure::Failure, link::Link, redirect::Redirect};
+use crate::mining::work::Share;
+use futures_util::{Stream, StreamExt};
+use std::time::{Duration, Instant};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+
+const TICK: Duration = Duration::from_millis(250);
+const JOB_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_UNSENT_BYTES: usize = 1 << 20;
+
+pub trait Conversation {
+    type Heard;
+    type Said;
+
+    fn link(&mut self) -> &mut Link;
+
+    fn takes_shares(&self, now: Instant) -> bool;
+
+    fn submit(&mut self, share: Share, now: Instant);
+
+    fn receive(&mut self, heard: Self::Heard, now: Instant) -> Result<(), Failure>;
+
+    fn tick(&mut self, now: Instant) -> Result<(), Failure>;
+
+    /// What it has for the pool since the last call, and any redirect that it was asked for.
+    fn take_output(&mut self) -> (Self::Said, Option<Redirect>);
+}
+
+/// Runs until the connection fails or is redirected. `incoming` must lose nothing when a read is cancelled.
+pub async fn carry<C: Conversation>(
+    session: &mut C,
+    mut incoming: impl Stream<Item = Result<C::Heard, Failure>> + Unpin,
+    mut writer: impl AsyncWrite + Unpin,
+    mut encode: impl FnMut(C::Said) -> Result<Vec<u8>, Failure>,
+) -> Result<Redirect, Failure> {
+    let (mut unsent, mut needs_flush) = (Vec::new(), false);
+    let mut ticks = tokio::time::interval(TICK);
+    loop {
+        let (said, redirect) = session.take_output();
+        if let Some(redirect) = redirect.filter(|redirect| redirect.stays_at(&session.link().pool)) {
+            return Ok(redirect);
+        }
+        unsent.extend(encode(said)?);
+        if unsent.len() > MAX_UNSENT_BYTES {
+            return Err(Failure::Broken("it has stopped reading".into()));
+        }
+        let takes_shares = session.takes_shares(Instant::now());
+        let send =
+            async { if unsent.is_empty() { writer.flush().await.map(|()| 0) } else { writer.write(&unsent).await } };
+        tokio::select! {
+            written = send, if needs_flush || !unsent.is_empty() => needs_flush = unsent.drain(..written?).len() > 0,
+            heard = incoming.next() => match heard {
+                Some(heard) => session.receive(heard?, Instant::now())?,
+                None => return Err(Failure::Broken("it closed the connection".into())),
+            },
+            Some(share) = session.link().shares.recv(), if takes_shares => session.submit(share, Instant::now()),
+            _ = ticks.tick() => session.tick(Instant::now())?,
+        }
+        // One read can bring thousands of messages, and taking those from the buffer never yields by itself.
+        tokio::task::yield_now().await;
+    }
+}
+
+/// Gives up on a pool that has left us without work for too long, for want of what is `missing`.
+pub fn limit_wait_for_work(config: &PoolConfig, waited: Duration, missing: &str) -> Result<(), Failure> {
+    let timeout = JOB_TIMEOUT.min(config.idle_timeout);
+    match waited < timeout {
+        true => Ok(()),
+        false => Err(Failure::Broken(format!("it sent no {missing} within {} s", timeout.as_secs()))),
+    }
+}
+
+pub fn limit_silence(config: &PoolConfig, silence: Duration) -> Result<(), Failure> {
+    match silence < config.idle_timeout {
+        true => Ok(()),
+        false => Err(Failure::Broken(format!("it has been silent for {} s", config.idle_timeout.as_secs()))),
+    }
+}
