@@ -1,0 +1,127 @@
+//! Messages on the wire: a sealed header, and then the payload in sealed pieces.
+//!
+//! The reference crates' own decoder makes room for any length that a header claims, so this one has a limit.
+
+use binary_sv2::Str0255Owned;
+use framing_sv2::{
+    SV2_FRAME_CHUNK_SIZE,
+    framing::{EncodableFrame, MessageFrame},
+    header::Header,
+};
+use noise_sv2::{AEAD_MAC_LEN, AeadError, NoiseEncryptor, NoiseEngine};
+use parsers_sv2::{AnyMessageOwned, MiningDeviceMessages, ParserError, message_type_to_name};
+use std::io;
+use tokio_util::{bytes::BytesMut, codec::Decoder};
+
+/// The longest message that the protocol has for a miner, a full list of channels, takes a quarter of it.
+pub const MAX_PAYLOAD_BYTES: usize = 1 << 20;
+const PIECE_BYTES: usize = SV2_FRAME_CHUNK_SIZE - AEAD_MAC_LEN;
+
+pub type Message = AnyMessageOwned;
+type Decrypt = Box<dyn FnMut(&mut Vec<u8>) -> Result<(), AeadError> + Send>;
+
+/// Each seal that is opened steps a counter, so nothing is opened before all of it has come.
+pub struct Opener {
+    decrypt: Decrypt,
+    header: Option<Header>,
+}
+
+pub struct Sealer(NoiseEncryptor);
+
+pub fn split(engine: NoiseEngine) -> (Opener, Sealer) {
+    let (encryptor, mut decryptor) = engine.into_split();
+    (Opener::new(Box::new(move |piece| decryptor.decrypt(piece))), Sealer(encryptor))
+}
+
+impl Opener {
+    pub fn new(decrypt: Decrypt) -> Self {
+        Self { decrypt, header: None }
+    }
+
+    /// Takes `length` bytes of plain text from the buffer, if it has them all.
+    fn open(&mut self, buffer: &mut BytesMut, length: usize) -> io::Result<Option<Vec<u8>>> {
+        let sealed_length = length + length.div_ceil(PIECE_BYTES) * AEAD_MAC_LEN;
+        if buffer.len() < sealed_length {
+            return Ok(None);
+        }
+        let mut plain = Vec::with_capacity(length);
+        for mut piece in buffer.split_to(sealed_length).chunks(SV2_FRAME_CHUNK_SIZE).map(Vec::from) {
+            (self.decrypt)(&mut piece).map_err(|_| io::Error::other("it sent a frame that cannot be decrypted"))?;
+            plain.append(&mut piece);
+        }
+        Ok(Some(plain))
+    }
+}
+
+impl Decoder for Opener {
+    /// `None` stands for a frame of an extension or a type that is not for miners.
+    type Item = Option<Message>;
+    type Error = io::Error;
+
+    fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Self::Item>> {
+        if self.header.is_none() {
+            self.header = self.open(buffer, Header::SIZE)?.and_then(|bytes| Header::from_bytes(&bytes).ok());
+        }
+        let Some(header) = self.header else { return Ok(None) };
+        if header.payload_length() > MAX_PAYLOAD_BYTES {
+            return Err(io::Error::other(format!("it sent a frame of over {MAX_PAYLOAD_BYTES} bytes")));
+        }
+        let Some(mut payload) = self.open(buffer, header.payload_length())? else { return Ok(None) };
+        self.header = None;
+        parse(header, &mut payload).map(Some)
+    }
+
+    /// A frame that is cut off is no other fault than the end of the connection.
+    fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Self::Item>> {
+        self.decode(buffer)
+    }
+}
+
+fn parse(header: Header, payload: &mut [u8]) -> io::Result<Option<Message>> {
+    if header.ext_type_without_channel_msg() != 0 {
+        return Ok(None);
+    }
+    match MiningDeviceMessages::try_from((header.msg_type(), payload)) {
+        Ok(MiningDeviceMessages::Common(message)) => Ok(Some(Message::Common(message.into_owned()))),
+        Ok(MiningDeviceMessages::Mining(message)) => Ok(Some(Message::Mining(message.into_owned()))),
+        Ok(MiningDeviceMessages::Extensions(_)) | Err(ParserError::UnexpectedMessage(_)) => Ok(None),
+        Err(_) => Err(io::Error::other(format!("it sent a malformed {}", message_type_to_name(header.msg_type())))),
+    }
+}
+
+impl Sealer {
+    pub fn seal(&mut self, messages: Vec<Message>) -> io::Result<Vec<u8>> {
+        let mut sealed = Vec::new();
+        for message in messages {
+            sealed.extend(seal_with(&serialize(message)?, |piece| self.0.encrypt(piece))?);
+        }
+        Ok(sealed)
+    }
+}
+
+/// The header and the payload.
+pub fn serialize(message: Message) -> io::Result<Vec<u8>> {
+    let frame = MessageFrame::try_from(message).map_err(|error| io::Error::other(error.to_string()))?;
+    let mut plain = vec![0; frame.encoded_length()];
+    frame.encode_into(&mut plain).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(plain)
+}
+
+pub fn seal_with(plain: &[u8], mut encrypt: impl FnMut(&mut Vec<u8>) -> Result<(), AeadError>) -> io::Result<Vec<u8>> {
+    let (header, payload) = plain.split_at(Header::SIZE);
+    let mut sealed = Vec::new();
+    for mut piece in [header].into_iter().chain(payload.chunks(PIECE_BYTES)).map(Vec::from) {
+        encrypt(&mut piece).map_err(|_| io::Error::other("a frame cannot be encrypted"))?;
+        sealed.append(&mut piece);
+    }
+    Ok(sealed)
+}
+
+/// As much of the text as a message has room for.
+pub fn short_text(text: &str) -> Str0255Owned {
+    text[..text.floor_char_boundary(u8::MAX.into())].try_into().expect("it was cut to fit")
+}
+
+pub fn words(text: &Str0255Owned) -> String {
+    String::from_utf8_lossy(text.as_bytes()).into()
+}
