@@ -1,0 +1,154 @@
+//! An open channel: which messages are its own, what they do to its jobs, and what becomes of its shares.
+
+use super::{
+    frame::words,
+    jobs::{Draft, Jobs},
+    unconfirmed::Unconfirmed,
+};
+use crate::mining::{
+    pool::{failure::Failure, link::Link, rpc::Verdict, settings::ChannelKind},
+    pow::Target,
+    shares::Outcome,
+    work::Share,
+};
+use binary_sv2::U256Owned;
+use mining_sv2::{SubmitSharesErrorOwned, SubmitSharesExtendedOwned, SubmitSharesStandard, SubmitSharesSuccess};
+use parsers_sv2::MiningOwned as Mining;
+use std::time::Instant;
+
+pub struct Channel {
+    pub id: u32,
+    /// A pool may address jobs to this instead. Shares always carry the channel's own id.
+    pub group: Option<u32>,
+    pub kind: ChannelKind,
+    pub jobs: Jobs,
+    pub unconfirmed: Unconfirmed,
+}
+
+impl Channel {
+    pub fn receive(&mut self, message: Mining, link: &mut Link, now: Instant) -> Result<(), Failure> {
+        if let Some(other) = addressee(&message).filter(|&to| to != self.id && Some(to) != self.group) {
+            link.pool.complain(&format!("ignoring a message for channel {other}, which is not ours"));
+            return Ok(());
+        }
+        match message {
+            Mining::NewMiningJob(_) if self.kind == ChannelKind::Extended => {
+                link.pool.complain("ignoring a standard job on an extended channel")
+            }
+            Mining::NewMiningJob(job) => self.add(self.jobs.standard(job), link, now),
+            Mining::NewExtendedMiningJob(job) => self.add(self.jobs.extended(job), link, now),
+            Mining::SetNewPrevHash(tip) => {
+                self.jobs.turn_to(tip, now);
+                link.void_jobs();
+                self.publish(link);
+            }
+            Mining::SetTarget(change) => match read_target(&change.maximum_target) {
+                Some(target) => self.jobs.target = target,
+                None => link.pool.complain("ignoring a target of zero"),
+            },
+            Mining::SetExtranoncePrefix(change) => self.jobs.prefix = change.extranonce_prefix.into_bytes(),
+            Mining::SetGroupChannel(new) if new.channel_ids.as_slice().contains(&self.id) => {
+                self.group = Some(new.group_channel_id)
+            }
+            Mining::SetGroupChannel(new) => self.group = self.group.filter(|&group| group != new.group_channel_id),
+            Mining::SubmitSharesSuccess(batch) => self.confirmed(batch, link, now)?,
+            Mining::SubmitSharesError(refusal) => self.refused(refusal, link, now)?,
+            Mining::UpdateChannelError(refusal) => {
+                link.pool.complain(&format!("it refused our hash rate: {}", words(&refusal.error_code)))
+            }
+            Mining::CloseChannel(closing) => {
+                return Err(Failure::Broken(format!("it closed the channel: {}", words(&closing.reason_code))));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, job: Draft, link: &mut Link, now: Instant) {
+        if self.jobs.add(job, now) {
+            self.publish(link);
+        }
+    }
+
+    fn publish(&self, link: &mut Link) {
+        if let Some(job) = &self.jobs.running {
+            link.publish(job.id.to_string(), job.template.clone(), job.target, job.started);
+        }
+    }
+
+    /// The share's message, unless its job has ended.
+    pub fn submit(&mut self, share: Share, now: Instant) -> Option<Mining> {
+        let share = share.unless_stale()?;
+        let (channel_id, job_id, nonce) = (self.id, share.work.job.id.parse().ok()?, share.nonce);
+        let (ntime, version) = (share.work.header.time() as u32, share.work.header.version());
+        let extranonce = share.work.extranonce.clone().try_into().ok()?;
+        let sequence_number = self.unconfirmed.add(share, now);
+        Some(match self.kind {
+            ChannelKind::Extended => Mining::SubmitSharesExtended(SubmitSharesExtendedOwned {
+                channel_id,
+                sequence_number,
+                job_id,
+                nonce,
+                ntime,
+                version,
+                extranonce,
+            }),
+            ChannelKind::Standard => Mining::SubmitSharesStandard(SubmitSharesStandard {
+                channel_id,
+                sequence_number,
+                job_id,
+                nonce,
+                ntime,
+                version,
+            }),
+        })
+    }
+
+    fn confirmed(&mut self, batch: SubmitSharesSuccess, link: &mut Link, now: Instant) -> Result<(), Failure> {
+        for share in self.unconfirmed.take_batch(batch.last_sequence_number, batch.new_submits_accepted_count) {
+            Verdict::ACCEPTED.settle(share);
+            link.tally(&Verdict::ACCEPTED, now)?;
+        }
+        Ok(())
+    }
+
+    fn refused(&mut self, refusal: SubmitSharesErrorOwned, link: &mut Link, now: Instant) -> Result<(), Failure> {
+        let Some(share) = self.unconfirmed.take(refusal.sequence_number) else { return Ok(()) };
+        let (verdict, latest_target) = (Verdict::refused(Some(words(&refusal.error_code))), self.jobs.target);
+        let missed_latest_target = verdict.outcome == Outcome::Rejected && !share.proof.hash.meets(latest_target);
+        verdict.settle(share);
+        if missed_latest_target {
+            // This pool enforces a harder target on jobs that are running. Follow it, and do not blame it.
+            if let Some(job) = self.jobs.running.as_mut().filter(|job| job.target > latest_target) {
+                job.target = latest_target;
+                self.publish(link);
+            }
+            return Ok(());
+        }
+        // The share before it was passed over in silence, so the refusals are not in a row.
+        if self.unconfirmed.has(refusal.sequence_number.wrapping_sub(1)) {
+            link.tally(&Verdict::ACCEPTED, now)?;
+        }
+        link.tally(&verdict, now)
+    }
+}
+
+/// The channel or group that a message is for.
+fn addressee(message: &Mining) -> Option<u32> {
+    Some(match message {
+        Mining::CloseChannel(message) => message.channel_id,
+        Mining::NewExtendedMiningJob(message) => message.channel_id,
+        Mining::NewMiningJob(message) => message.channel_id,
+        Mining::SetExtranoncePrefix(message) => message.channel_id,
+        Mining::SetNewPrevHash(message) => message.channel_id,
+        Mining::SetTarget(message) => message.channel_id,
+        Mining::SubmitSharesError(message) => message.channel_id,
+        Mining::SubmitSharesSuccess(message) => message.channel_id,
+        _ => return None,
+    })
+}
+
+/// No hash would meet a target of zero.
+pub fn read_target(bytes: &U256Owned) -> Option<Target> {
+    Some(bytes.to_array()).filter(|bytes| *bytes != [0; 32]).map(Target::from_le_bytes)
+}
