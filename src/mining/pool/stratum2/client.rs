@@ -1,0 +1,118 @@
+//! Connects a Stratum V2 session to its pool, once the pool has shown its certificate.
+
+use super::{authority::AuthorityKey, frame, session::Session};
+use crate::{
+    mining::pool::{
+        conversation,
+        failure::Failure,
+        link::{Dialler, Link},
+        redirect::{Redirect, Route},
+        settings::{ChannelKind, Stratum2},
+        transport,
+        transport::CONNECT_TIMEOUT,
+    },
+    plumbing::{text, unix_seconds},
+};
+use futures_util::{TryStreamExt, future::BoxFuture};
+use noise_sv2::{Error, INITIATOR_EXPECTED_HANDSHAKE_MESSAGE_SIZE, Initiator, NoiseEngine};
+use std::{convert::Infallible, io, time::Instant};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    time::timeout,
+};
+use tokio_util::codec::FramedRead;
+
+/// What `noise_sv2` allows between the two clocks.
+const DRIFT_SECONDS: u32 = 10;
+
+pub struct Stratum2Dialler {
+    settings: Stratum2,
+    /// Some pools hang up on a kind of channel that they lack, or never answer.
+    avoids_extended: bool,
+}
+
+impl Dialler for Stratum2Dialler {
+    fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>> {
+        Box::pin(async {
+            let mut route = Route::new(&link.pool.config);
+            loop {
+                let redirect = self.converse(link, route.port).await?;
+                route.follow(redirect, link).await?;
+            }
+        })
+    }
+}
+
+impl Stratum2Dialler {
+    pub fn new(settings: Stratum2) -> Self {
+        Self { settings, avoids_extended: false }
+    }
+
+    async fn converse(&mut self, link: &mut Link, port: u16) -> Result<Redirect, Failure> {
+        let mut stream = transport::connect(&link.pool.config, port).await?;
+        let (opener, mut sealer) = frame::split(shake_hands(&mut stream, self.settings.authority).await?);
+        if self.settings.authority.is_none() {
+            link.pool.complain("its identity is not checked, because allow_unauthenticated is set");
+        }
+        let (reader, writer) = tokio::io::split(stream);
+        let frames = FramedRead::new(reader, opener).err_into();
+        let channel = self.settings.channel.or(self.avoids_extended.then_some(ChannelKind::Standard));
+        let mut session = Session::new(link, channel, port, Instant::now());
+        let ending = conversation::carry(&mut session, frames, writer, |said| Ok(sealer.seal(said)?)).await;
+        if ending.is_err() {
+            // Only for the next try: a pool that was restarting hangs up just the same.
+            self.avoids_extended = session.may_lack_extended_channels();
+        }
+        ending
+    }
+}
+
+async fn shake_hands(stream: &mut transport::Stream, authority: Option<AuthorityKey>) -> Result<NoiseEngine, Failure> {
+    let foreign =
+        |sign: &str| Failure::Unintelligible(format!("it does not seem to speak Stratum V2 on this port ({sign})"));
+    let unusable = |error| Failure::Broken(format!("the handshake cannot begin: {error:?}"));
+    let initiator = authority.map_or_else(Initiator::without_pk, |key| Initiator::from_raw_k(key.0.serialize()));
+    let mut initiator = initiator.map_err(unusable)?;
+    let greeting = initiator.step_0().map_err(|error| unusable(error.into()))?;
+
+    let mut reply = [0; INITIATOR_EXPECTED_HANDSHAKE_MESSAGE_SIZE];
+    let exchange = async {
+        stream.write_all(&greeting).await?;
+        stream.read_exact(&mut reply).await
+    };
+    match timeout(CONNECT_TIMEOUT, exchange).await {
+        Ok(Ok(_)) => {}
+        Ok(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => Err(foreign("it closed the connection"))?,
+        Ok(Err(error)) => Err(foreign(&error.to_string()))?,
+        Err(_) => Err(foreign("it did not answer in time"))?,
+    }
+    let now = unix_seconds() as u32;
+    initiator.step_2_with_now(reply, now).map_err(|error| match error {
+        Error::InvalidCertificate(certificate) if certificate.version != noise_sv2::CERTIFICATE_VERSION => {
+            Failure::Refused(format!("its certificate has the unknown version {}", certificate.version))
+        }
+        Error::InvalidCertificate(certificate) => Failure::Refused(distrust(
+            certificate.valid_from.saturating_sub(now),
+            now.saturating_sub(certificate.not_valid_after),
+        )),
+        _ => foreign("its handshake cannot be decrypted"),
+    })
+}
+
+/// The crate gives one error for a wrong key and a wrong clock, and it looks at the dates first.
+fn distrust(seconds_early: u32, seconds_late: u32) -> String {
+    let (span, when) = match (seconds_early, seconds_late) {
+        (..=DRIFT_SECONDS, ..=DRIFT_SECONDS) => {
+            return "its certificate is not signed by the authority key in url, and its dates agree with this machine's \
+                    clock; either the key is wrong, or another server poses as the pool"
+                .into();
+        }
+        (_, ..=DRIFT_SECONDS) => (seconds_early, "begins in"),
+        _ => (seconds_late, "has been over for"),
+    };
+    format!(
+        "its certificate {when} {}, so this machine's clock or the pool's is wrong; \
+         the authority key in url can only be checked once they agree",
+        text::seconds(span.into())
+    )
+}

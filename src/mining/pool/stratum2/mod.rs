@@ -1,0 +1,14 @@
+//! Stratum V2's mining protocol. The reference crates do the handshake and code the messages.
+
+pub mod authority;
+mod channel;
+mod client;
+pub mod frame;
+mod hashrate;
+mod jobs;
+pub mod session;
+#[cfg(test)]
+pub mod tests;
+mod unconfirmed;
+
+pub use client::Stratum2Dialler;
