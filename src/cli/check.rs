@@ -83,6 +83,7 @@ pub async fn run(args: Args) -> Result<()> {
 fn describe(pool: &PoolConfig) -> String {
     let how = match &pool.protocol {
         Protocol::Stratum => format!("over Stratum as {}", pool.user),
+        Protocol::Stratum2(_) => format!("over Stratum V2 as {}", pool.user),
         Protocol::Getwork => format!("over getwork as {}", pool.user),
         Protocol::Solo(payout) => format!("solo, paying {}", payout.address.escape_debug()),
     };

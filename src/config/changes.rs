@@ -99,6 +99,7 @@ fn pool_keys(old: &PoolConfig, new: &PoolConfig) -> Vec<String> {
         ),
         ("proxy", old.proxy != new.proxy),
         ("tls_fingerprint", old.tls_fingerprint != new.tls_fingerprint),
+        ("channel", old.stratum2().and_then(|v2| v2.channel) != new.stratum2().and_then(|v2| v2.channel)),
         ("suggest_difficulty", old.suggest_difficulty != new.suggest_difficulty),
         ("version_rolling", old.version_rolling != new.version_rolling && old.algorithm == new.algorithm),
         ("idle_timeout_seconds", old.idle_timeout != new.idle_timeout),

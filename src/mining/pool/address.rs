@@ -7,10 +7,12 @@ use url::{ParseError, Position, Url};
 /// Each of our schemes, with its other spellings.
 pub type Schemes = [(&'static str, &'static [&'static str])];
 
+pub const STRATUM2_SCHEME: &str = "stratum2+tcp";
 pub const POOL_SCHEMES: &Schemes = &[
     ("stratum+tcp", &["stratum", "tcp", "stratum1+tcp"]),
     ("stratum+ssl", &["stratums", "stratum+tcps", "ssl", "stratum1+ssl", "stratum+tcp+ssl"]),
     ("stratum+tls", &["tls", "stratum1+tls", "stratum+tls12", "stratum+tcp+tls"]),
+    (STRATUM2_SCHEME, &["stratum2", "sv2", "sv2+tcp"]),
     ("http", &["getwork", "getwork+http", "getwork+tcp", "daemon+http"]),
     ("https", &["getwork+https", "daemon+https"]),
 ];
@@ -23,8 +25,10 @@ fn our_scheme(typed: &str, schemes: &Schemes) -> Result<&'static str, String> {
     if let Some((ours, _)) = schemes.iter().find(|(ours, others)| *ours == word || others.contains(&word.as_str())) {
         return Ok(ours);
     }
-    if word.starts_with("stratum2") || word.starts_with("sv2") {
-        return Err("Stratum V2 is not supported; use the pool's stratum+ssl:// port".into());
+    if (word.starts_with("stratum2") || word.starts_with("sv2")) && schemes == POOL_SCHEMES {
+        return Err(format!(
+            "Stratum V2 has encryption of its own, and runs over TCP; write {STRATUM2_SCHEME}://host:port/KEY"
+        ));
     }
     // Whoever seems to ask for encryption is never advised to go without.
     let is_secure = |word: &str| {

@@ -8,6 +8,7 @@ use super::{
     remarks::Remarks,
     settings::Protocol,
     stratum::StratumDialler,
+    stratum2::Stratum2Dialler,
 };
 use crate::{
     mining::shares::PoolState,
@@ -31,6 +32,7 @@ const LOGGED_REPEATS: u32 = 20;
 pub fn dialler(config: &PoolConfig, nodes: &mut Nodes) -> Box<dyn Dialler> {
     match &config.protocol {
         Protocol::Stratum => Box::new(StratumDialler::default()),
+        Protocol::Stratum2(settings) => Box::new(Stratum2Dialler::new(*settings)),
         Protocol::Getwork => Box::new(GetworkDialler),
         Protocol::Solo(payout) => Box::new(nodes.dialler(config, payout)),
     }

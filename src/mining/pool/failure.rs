@@ -41,6 +41,11 @@ impl fmt::Display for Failure {
 /// What else a port might speak. It never advises giving up TLS.
 pub fn advice_on_url(config: &PoolConfig) -> &'static str {
     match (config.url.scheme().starts_with("stratum"), config.uses_tls()) {
+        _ if config.stratum2().is_some() => "check url: it must name the pool's V2 port",
+        (true, false) if config.algorithm.has_stratum2 => {
+            "check url: a node or a getwork pool needs http://, and a TLS port needs stratum+ssl://; \
+             a Stratum V2 port needs stratum2+tcp:// and the pool's key"
+        }
         (true, false) => "check url: a node or a getwork pool needs http://, and a TLS port needs stratum+ssl://",
         (true, true) => "check url: it must name the pool's TLS port, and a node or a getwork pool needs https://",
         (false, false) => {

@@ -18,7 +18,7 @@ use crate::{
         shares::{Account, Ledger},
         work::{Board, Share, Template},
     },
-    status::DeviceStatus,
+    status::{DeviceStatus, TaskStatus},
 };
 use std::{
     path::Path,
@@ -29,7 +29,8 @@ use std::{
 pub(super) fn pool(algorithm: Algorithm, more_keys: &str) -> Arc<Pool> {
     let text =
         format!("[[pool]]\nurl = 'stratum+tcp://127.0.0.1:1'\nalgorithm = '{algorithm}'\nuser = 'rig'\n{more_keys}");
-    Pool::new(Config::parse(Path::new("fuzz.toml"), &text).unwrap().tasks[0].pools()[0].clone(), Arc::default())
+    let config = Config::parse(Path::new("fuzz.toml"), &text).unwrap().tasks[0].pools()[0].clone();
+    Pool::new(config, TaskStatus::new("test".into(), "mine"), Arc::default())
 }
 
 /// A share of the pool's current job, with a hash that meets any target.

@@ -8,6 +8,7 @@ use crate::{
         work::{Generation, Job, Outlet, Share, Template},
     },
     plumbing::{secret, secret::REASON_CHARS, text, unix_seconds},
+    status::TaskStatus,
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -34,6 +35,8 @@ pub struct Pool {
     pub config: PoolConfig,
     pub stats: Arc<PoolStats>,
     pub offer: Mutex<Offer>,
+    /// The task that mines here.
+    pub task: Arc<TaskStatus>,
     changed: Arc<Notify>,
     remarks: Mutex<Remarks>,
     block_news: Mutex<Remarks>,
@@ -53,7 +56,7 @@ pub struct Offer {
 
 impl Pool {
     /// `changed` is notified whenever the offer changes.
-    pub fn new(config: PoolConfig, changed: Arc<Notify>) -> Arc<Self> {
+    pub fn new(config: PoolConfig, task: Arc<TaskStatus>, changed: Arc<Notify>) -> Arc<Self> {
         let facts = PoolSnapshot {
             name: config.name.clone(),
             url: config.shown_url(),
@@ -68,6 +71,7 @@ impl Pool {
             config,
             stats,
             offer: Mutex::default(),
+            task,
             changed,
             remarks: Mutex::default(),
             block_news: Mutex::new(Remarks::per_minute(LOGGED_BLOCKS_PER_MINUTE)),

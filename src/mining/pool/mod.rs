@@ -20,6 +20,7 @@ mod set;
 pub mod settings;
 mod solo;
 mod stratum;
+pub mod stratum2;
 mod transport;
 
 pub use failover::FailoverSettings;

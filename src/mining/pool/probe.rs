@@ -5,7 +5,7 @@ use super::{
     failure::Failure,
     link::{Link, Pool},
 };
-use crate::mining::shares::PoolSnapshot;
+use crate::{mining::shares::PoolSnapshot, status::TaskStatus};
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -20,7 +20,7 @@ const HANG_UP: Duration = Duration::from_secs(5);
 /// Returns the pool as it was with its first job, or why none came.
 pub async fn probe(config: PoolConfig) -> Result<PoolSnapshot, String> {
     let changed = Arc::new(Notify::new());
-    let pool = Pool::new(config, changed.clone());
+    let pool = Pool::new(config, TaskStatus::new("check".into(), "mine"), changed.clone());
     let mut nodes = Nodes::default();
     let mut dialler = connection::dialler(&pool.config, &mut nodes);
     let failing = async {

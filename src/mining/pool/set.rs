@@ -118,7 +118,10 @@ impl PoolSet {
         for config in configs {
             self.members.push(match old.iter().position(|member| member.pool.config == *config) {
                 Some(index) => old.remove(index),
-                None => Member { pool: Pool::new(config.clone(), self.changed.clone()), connection: None },
+                None => Member {
+                    pool: Pool::new(config.clone(), self.account.task.clone(), self.changed.clone()),
+                    connection: None,
+                },
             });
         }
         self.leaving.extend(old);
@@ -150,6 +153,7 @@ impl PoolSet {
             config.name.as_deref() == Some(typed)
                 || typed.parse() == Ok(index + 1)
                 || url == config.shown_url()
+                || url == config.url.as_str()
                 || url == config.url.authority()
         };
         (0..self.members.len()).filter(is_named).collect()

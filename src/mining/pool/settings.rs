@@ -2,7 +2,8 @@
 
 use super::{
     address,
-    address::{POOL_SCHEMES, PROXY_SCHEMES},
+    address::{POOL_SCHEMES, PROXY_SCHEMES, STRATUM2_SCHEME},
+    stratum2::authority::AuthorityKey,
 };
 use crate::{
     mining::{
@@ -16,7 +17,7 @@ use crate::{
     },
 };
 use std::{
-    env,
+    env, fmt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -36,6 +37,8 @@ pub const KEYS: &[&str] = &[
     "coinbase_tag",
     "proxy",
     "tls_fingerprint",
+    "allow_unauthenticated",
+    "channel",
     "suggest_difficulty",
     "version_rolling",
     "idle_timeout_seconds",
@@ -43,6 +46,7 @@ pub const KEYS: &[&str] = &[
     "reject_limit",
 ];
 const MAX_TAG_BYTES: usize = 64;
+const MAX_STRATUM2_USER_BYTES: usize = 255;
 pub const HOSTNAME: &str = "${HOSTNAME}";
 const MAX_PASSWORD_FILE_BYTES: u64 = 4096;
 
@@ -72,8 +76,32 @@ pub struct PoolConfig {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Protocol {
     Stratum,
+    Stratum2(Stratum2),
     Getwork,
     Solo(Payout),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stratum2 {
+    /// `None` only with `allow_unauthenticated`.
+    pub authority: Option<AuthorityKey>,
+    /// `None` is an extended one where the pool has them.
+    pub channel: Option<ChannelKind>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ChannelKind {
+    Extended,
+    Standard,
+}
+
+impl fmt::Display for ChannelKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Extended => "an extended channel",
+            Self::Standard => "a standard channel",
+        })
+    }
 }
 
 /// What goes into the coinbase of a solo block.
@@ -94,9 +122,15 @@ impl Protocol {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Stratum => "stratum",
+            Self::Stratum2(_) => "stratum2",
             Self::Getwork => "getwork",
             Self::Solo(_) => "solo",
         }
+    }
+
+    /// Of either version.
+    fn is_stratum(&self) -> bool {
+        matches!(self, Self::Stratum | Self::Stratum2(_))
     }
 }
 
@@ -118,8 +152,15 @@ impl PoolConfig {
         }
     }
 
+    pub fn stratum2(&self) -> Option<Stratum2> {
+        match self.protocol {
+            Protocol::Stratum2(settings) => Some(settings),
+            _ => None,
+        }
+    }
+
     pub fn uses_tls(&self) -> bool {
-        !matches!(self.url.scheme(), "http" | "stratum+tcp")
+        !matches!(self.url.scheme(), "http" | "stratum+tcp" | STRATUM2_SCHEME)
     }
 
     pub fn read(section: &Section) -> Result<Self, ConfigError> {
@@ -134,7 +175,7 @@ impl PoolConfig {
         let (url_user, url_password) = url_login.unzip();
         let user = section.parsed("user", |user| match user {
             _ if user.contains(char::is_control) => Err("it holds a control character".into()),
-            _ if user.contains(':') && protocol != Protocol::Stratum => {
+            _ if user.contains(':') && !protocol.is_stratum() => {
                 Err("an HTTP login cannot hold a colon; the password has its own key".into())
             }
             _ => Ok(user.to_owned()),
@@ -167,14 +208,19 @@ impl PoolConfig {
             algorithm,
         };
         config.refuse_idle_keys(section)?;
+        if config.stratum2().is_some() && config.user.len() > MAX_STRATUM2_USER_BYTES {
+            return Err(section.error("user", format!("Stratum V2 has room for {MAX_STRATUM2_USER_BYTES} bytes of it")));
+        }
         Ok(config)
     }
 
     /// A key that would have no effect is a mistake, and for a pin a dangerous one.
     fn refuse_idle_keys(&self, section: &Section) -> Result<(), ConfigError> {
-        let is_stratum = self.protocol == Protocol::Stratum;
+        let is_stratum = self.protocol.is_stratum();
         let needs = [
             ("tls_fingerprint", self.uses_tls(), "a stratum+ssl:// or https:// url"),
+            ("allow_unauthenticated", self.stratum2().is_some(), "a stratum2+tcp:// url"),
+            ("channel", self.stratum2().is_some(), "a stratum2+tcp:// url"),
             ("suggest_difficulty", is_stratum, "a Stratum url"),
             ("idle_timeout_seconds", is_stratum, "a Stratum url"),
             (
@@ -211,6 +257,7 @@ fn default_scheme(section: &Section) -> &'static str {
 fn read_protocol(section: &Section, url: &Url, algorithm: Algorithm) -> Result<Protocol, ConfigError> {
     let refuse = |problem| Err(section.error("payout_address", problem));
     match (section.text("payout_address")?.map(str::trim), url.scheme().starts_with("stratum")) {
+        (None, true) if url.scheme() == STRATUM2_SCHEME => read_stratum2(section, url, algorithm).map(Protocol::Stratum2),
         (None, true) => Ok(Protocol::Stratum),
         (address, _) if algorithm.dialect == Dialect::ProgPow => Err(section.error(
             if address.is_some() { "payout_address" } else { "url" },
@@ -230,6 +277,30 @@ fn read_protocol(section: &Section, url: &Url, algorithm: Algorithm) -> Result<P
             Ok(Protocol::Solo(Payout { address: address.into(), tag: tag.unwrap_or_default() }))
         }
     }
+}
+
+fn read_stratum2(section: &Section, url: &Url, algorithm: Algorithm) -> Result<Stratum2, ConfigError> {
+    let refuse = |problem: String| section.error("url", problem);
+    if !algorithm.has_stratum2 {
+        // ethminer and its heirs use this scheme for one of Ethereum's dialects.
+        let covered = algorithm::names_where(|other| other.has_stratum2);
+        return Err(refuse(format!("Stratum V2 covers only {covered}; for {algorithm}, use a stratum+tcp:// url")));
+    }
+    let authority = match (url.path().trim_matches('/'), section.flag("allow_unauthenticated")?.unwrap_or(false)) {
+        ("", true) => None,
+        ("", false) => {
+            return Err(refuse(format!(
+                "the pool's authority key is missing; write {STRATUM2_SCHEME}://host:port/KEY. \
+                 Without it anyone can pose as the pool, which only allow_unauthenticated = true in a config permits"
+            )));
+        }
+        (_, true) => {
+            return Err(section.error("allow_unauthenticated", "url has an authority key; keep one of the two"));
+        }
+        (key, false) => Some(key.parse().map_err(refuse)?),
+    };
+    let kinds = [("auto", None), ("extended", Some(ChannelKind::Extended)), ("standard", Some(ChannelKind::Standard))];
+    Ok(Stratum2 { authority, channel: section.choice("channel", &kinds)?.flatten() })
 }
 
 fn read_password(section: &Section) -> Result<Option<Secret>, ConfigError> {

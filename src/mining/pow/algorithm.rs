@@ -30,6 +30,8 @@ pub struct Facts {
     pub easy_difficulty: Difficulty,
     /// Whether its pools are asked for BIP 310 unless the config says otherwise.
     pub rolls_version: bool,
+    /// Whether Stratum V2 covers it.
+    pub has_stratum2: bool,
     /// What `getblocktemplate` must be told that we know, besides Bitcoin's own rules.
     pub template_rules: &'static [&'static str],
 }

@@ -1,8 +1,8 @@
 //! The books. Every find is entered once when it is made, and once when it ends.
 
 use super::{
-    Outcome, PoolSnapshot, PoolStats, Quota, ShareRecord, Tally, latency::Latencies, share_lines::ShareLines,
-    share_log::ShareLog, tally::MixedTally,
+    Outcome, PoolSnapshot, PoolStats, Quota, ShareRecord, Tally, latency::Latencies, quota::OpenFinds,
+    share_lines::ShareLines, share_log::ShareLog, tally::MixedTally,
 };
 use crate::status::TaskStatus;
 use parking_lot::Mutex;
@@ -78,7 +78,8 @@ impl Ledger {
     /// Whether the quota has room for another find at this pool.
     pub fn admits(&self, pool: &PoolStats, is_block: bool) -> bool {
         let totals = self.totals.lock();
-        self.quota.has_room(&totals, *pool.open.lock(), is_block)
+        let open = if pool.confirms_in_batches { OpenFinds::default() } else { *pool.open.lock() };
+        self.quota.has_room(&totals, open, is_block)
     }
 
     pub fn enter_find(&self, pool: &PoolStats, is_block: bool) {

@@ -40,7 +40,7 @@ pub struct PoolSnapshot {
     pub switched_to: bool,
     pub name: Option<String>,
     pub url: String,
-    /// "stratum", "getwork" or "solo".
+    /// "stratum", "stratum2", "getwork" or "solo".
     pub protocol: String,
     pub user: String,
     /// `host:port`.
@@ -99,6 +99,8 @@ pub struct PoolStats {
     /// What the log calls it.
     pub label: String,
     pub url: String,
+    /// Whether a share's verdict may come only once later shares are sent.
+    pub(super) confirms_in_batches: bool,
     pub(super) open: Mutex<OpenFinds>,
     current: Mutex<PoolSnapshot>,
 }
@@ -106,7 +108,13 @@ pub struct PoolStats {
 impl PoolStats {
     /// `facts` has what the config says about the pool.
     pub fn new(label: String, facts: PoolSnapshot) -> Arc<Self> {
-        Arc::new(Self { label, url: facts.url.clone(), open: Mutex::default(), current: Mutex::new(facts) })
+        Arc::new(Self {
+            label,
+            url: facts.url.clone(),
+            confirms_in_batches: facts.protocol == "stratum2",
+            open: Mutex::default(),
+            current: Mutex::new(facts),
+        })
     }
 
     /// No connection is wanted, so what was last seen of it stands.

@@ -1,6 +1,7 @@
 //! `--shares` and `--blocks`. Finds are held back near the end, so that a run stops at the exact count.
 //!
 //! Only the open finds of the same pool hold one back, or else a pool that never answers would block the others.
+//! At a pool that confirms shares in batches none do, or else the last batch would never fill.
 
 use super::ledger::Totals;
 

@@ -63,7 +63,7 @@ pub fn summary(snapshot: &Snapshot) -> Record {
 }
 
 pub fn pool((index, pool): (usize, &PoolSnapshot)) -> Record {
-    let is_stratum = pool.protocol == "stratum";
+    let is_stratum = pool.protocol.starts_with("stratum");
     let status = match (pool.state, pool.alive) {
         (PoolState::Disabled, _) => "Disabled",
         (_, None) => "Unchecked",

@@ -57,6 +57,7 @@ pub const KAWPOW: Algorithm = Algorithm(&Facts {
     unit_bits: 0x1d00_ff00,
     easy_difficulty: EASY_DIFFICULTY,
     rolls_version: false,
+    has_stratum2: false,
     template_rules: &[],
 });
 
@@ -73,6 +74,7 @@ pub const FIROPOW: Algorithm = Algorithm(&Facts {
     unit_bits: 0x1d00_ffff,
     easy_difficulty: EASY_DIFFICULTY,
     rolls_version: false,
+    has_stratum2: false,
     template_rules: &[],
 });
 

@@ -27,6 +27,7 @@ pub const ALGORITHM: Algorithm = Algorithm(&Facts {
     unit_bits: 0x1e7f_ffff,
     easy_difficulty: Difficulty(0.5),
     rolls_version: false,
+    has_stratum2: false,
     template_rules: &[],
 });
 

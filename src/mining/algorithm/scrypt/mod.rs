@@ -19,6 +19,7 @@ pub const ALGORITHM: Algorithm = Algorithm(&Facts {
     unit_bits: 0x1f00_ffff,
     easy_difficulty: Difficulty(0.1),
     rolls_version: false,
+    has_stratum2: false,
     template_rules: &["mweb"],
 });
 

@@ -19,6 +19,7 @@ pub const ALGORITHM: Algorithm = Algorithm(&Facts {
     unit_bits: 0x1d00_ffff,
     easy_difficulty: Difficulty(0.002),
     rolls_version: true,
+    has_stratum2: true,
     template_rules: &[],
 });
 
