@@ -5,6 +5,7 @@ use crate::{
     config::Config,
     daemon,
     daemon::{Limits, Origin},
+    demo_pool,
     demo_pool::{DemoPool, DemoSettings},
     mining::pow::{Algorithm, Dialect},
     opencl,
@@ -23,8 +24,15 @@ pub struct Args {
     /// How the miner speaks to the pool
     #[arg(long, default_value = "stratum", ignore_case = true)]
     protocol: DemoProtocol,
-    /// What to mine
-    #[arg(long, short, visible_alias = "algo", default_value = "rshash", ignore_case = true)]
+    /// What to mine; with --protocol stratum2 the default is sha256d
+    #[arg(
+        long,
+        short,
+        visible_alias = "algo",
+        default_value = "rshash",
+        default_value_if("protocol", "stratum2", "sha256d"),
+        ignore_case = true
+    )]
     algorithm: Algorithm,
 }
 
@@ -32,11 +40,15 @@ pub struct Args {
 enum DemoProtocol {
     Getwork,
     Stratum,
+    Stratum2,
 }
 
 pub async fn run(Args { seconds, protocol, algorithm }: Args) -> Result<()> {
     if matches!(protocol, DemoProtocol::Getwork) && algorithm.dialect == Dialect::ProgPow {
         Err(WrongUsage(format!("{algorithm} is mined over Stratum only; leave out --protocol")))?;
+    }
+    if matches!(protocol, DemoProtocol::Stratum2) && !algorithm.has_stratum2 {
+        Err(WrongUsage(format!("Stratum V2 does not cover {algorithm}; add --algorithm sha256d")))?;
     }
     let has_gpu = opencl::discover().devices.iter().any(|device| device.is_gpu);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
@@ -52,14 +64,13 @@ pub async fn run(Args { seconds, protocol, algorithm }: Args) -> Result<()> {
 
     info!("demo: a pool on {address} checks every share; nothing is earned, and nothing leaves this machine");
     info!("demo: {}", if has_gpu { "mining on the GPU" } else { "no GPU was found, so mining on the CPU" });
-    let scheme = match protocol {
-        DemoProtocol::Getwork => "http",
-        DemoProtocol::Stratum => "stratum+tcp",
+    let url = match protocol {
+        DemoProtocol::Getwork => format!("http://{address}"),
+        DemoProtocol::Stratum => format!("stratum+tcp://{address}"),
+        DemoProtocol::Stratum2 => demo_pool::stratum2_url(address),
     };
     let device = if has_gpu { "gpu" } else { "cpu" };
-    let text = format!(
-        "devices = ['{device}']\n[[pool]]\nurl = '{scheme}://{address}'\nalgorithm = '{algorithm}'\nuser = 'demo'"
-    );
+    let text = format!("devices = ['{device}']\n[[pool]]\nurl = '{url}'\nalgorithm = '{algorithm}'\nuser = 'demo'");
     let result = daemon::run(
         Config::parse(Path::new("demo"), &text)?,
         Origin::Demo,

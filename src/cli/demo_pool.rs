@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     daemon::signals,
+    demo_pool,
     demo_pool::{DemoPool, DemoSettings},
     mining::pow::{Algorithm, Dialect, Difficulty, Era},
 };
@@ -15,13 +16,13 @@ use tokio::net::TcpListener;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Address and port, for getwork and Stratum alike
+    /// Address and port, which serve every protocol
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8555")]
     listen: String,
     /// What the pool gives out
     #[arg(long, short, visible_alias = "algo", default_value = "rshash", ignore_case = true)]
     algorithm: Algorithm,
-    /// A fixed share difficulty [default: about one share a second]
+    /// A fixed share difficulty [default: about one share per second]
     #[arg(long, value_name = "D", value_parser = |text: &str| positive(text).map(Difficulty))]
     difficulty: Option<Difficulty>,
     /// The first block's height, which for kawpow and firopow sets the DAG's size
@@ -38,6 +39,9 @@ pub async fn run(Args { listen, algorithm, difficulty, height, block_seconds }: 
     let address = listener.local_addr()?;
     let getwork = if algorithm.dialect == Dialect::ProgPow { String::new() } else { format!("http://{address} and ") };
     tracing::info!("demo pool for {algorithm} at {getwork}stratum+tcp://{address}; any login works");
+    if algorithm.has_stratum2 {
+        tracing::info!("Stratum V2 is on the same port, as {}", demo_pool::stratum2_url(address));
+    }
     let pool = DemoPool::new(DemoSettings { algorithm, height, difficulty, block_every: block_seconds, reports: true });
     tokio::select! {
         () = pool.clone().serve(listener) => {}

@@ -1,10 +1,14 @@
-//! A strict pool with no coin behind it. One port speaks both getwork and Stratum.
+//! A strict pool with no coin behind it. One port speaks getwork and both versions of Stratum.
 
 mod chain;
+mod coinbase;
 mod getwork;
 mod progpow;
 mod stratum;
+mod stratum2;
 mod vardiff;
+
+pub use stratum2::url as stratum2_url;
 
 use crate::{
     mining::{
@@ -78,13 +82,16 @@ impl DemoPool {
         algorithm::recipe(self.settings.algorithm).lay_groundwork(self.newest.borrow().header.era())
     }
 
-    /// A Stratum client starts with a JSON object, and an HTTP client with a method.
+    /// A Stratum V1 client starts with a JSON object, an HTTP client with a method, and a V2 client with 64 random
+    /// bytes, which are as good as never text.
     async fn greet(self: Arc<Self>, stream: TcpStream) {
-        let mut first = [0];
-        match (stream.set_nodelay(true), stream.peek(&mut first).await) {
-            (Ok(()), Ok(1)) if first == *b"{" => drop(stratum::serve(&self, stream).await),
-            (Ok(()), Ok(1)) => server::serve_http(stream, |request| getwork::answer(self.clone(), request)).await,
-            _ => {}
+        let mut start = [0; 64];
+        let (Ok(()), Ok(length @ 1..)) = (stream.set_nodelay(true), stream.peek(&mut start).await) else { return };
+        let is_binary = str::from_utf8(&start[..length]).is_err_and(|error| error.error_len().is_some());
+        match start[0] {
+            _ if is_binary && self.settings.algorithm.has_stratum2 => drop(stratum2::serve(&self, stream).await),
+            b'{' => drop(stratum::serve(&self, stream).await),
+            _ => server::serve_http(stream, |request| getwork::answer(self.clone(), request)).await,
         }
     }
 

@@ -3,9 +3,11 @@
 use super::{
     DemoPool,
     chain::{DemoJob, Refusal},
+    coinbase,
+    coinbase::EXTRANONCE2_BYTES,
     progpow,
 };
-use crate::mining::pow::{Dialect, Header, sha256d, swap_words};
+use crate::mining::pow::{Dialect, Header, swap_words};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use std::io;
@@ -13,9 +15,6 @@ use tokio::{io::AsyncWriteExt, net::TcpStream};
 use tokio_util::codec::{FramedRead, LinesCodec};
 
 const MAX_LINE_BYTES: usize = 4096;
-const EXTRANONCE2_BYTES: usize = 4;
-const COINBASE_END: &[u8] = b"pays nobody";
-const MERKLE_STEP: [u8; 32] = [0x5a; 32];
 
 struct Client<'a> {
     pool: &'a DemoPool,
@@ -87,7 +86,8 @@ impl Client<'_> {
         swap_words(&mut previous);
         let [version, bits, time] =
             [header.version(), header.bits(), header.time() as u32].map(|word| format!("{word:08x}"));
-        let [previous, start, end, step] = [&previous, id.as_bytes(), COINBASE_END, &MERKLE_STEP].map(hex::encode);
+        let [previous, start, end, step] =
+            [&previous, &coinbase::start(job), coinbase::END, &coinbase::MERKLE_STEP].map(hex::encode);
         match header.algorithm().dialect {
             Dialect::SolidCoin => json!([id, hex::encode(header.bytes()), clean]),
             _ => json!([id, previous, start, end, [step], version, bits, time, clean]),
@@ -103,7 +103,6 @@ impl Client<'_> {
         if is_solidcoin {
             return Some(header.with_bytes(Header::extranonce(header.algorithm()).start, &extranonce));
         }
-        let coinbase = sha256d(&[job.id.to_string().as_bytes(), &extranonce, COINBASE_END].concat());
-        Some(header.with_bytes(Header::MERKLE_ROOT.start, &sha256d([coinbase, MERKLE_STEP].as_flattened())))
+        Some(header.with_bytes(Header::MERKLE_ROOT.start, &coinbase::merkle_root(job, &extranonce)))
     }
 }
