@@ -1,14 +1,17 @@
 //! Feeds arbitrary bytes to each parser and uses whatever comes out. Shared by `tests/fuzz` and the
-//! property tests. The first byte picks the algorithm, counted from the digit 0.
+//! property tests. Except for Stratum V2, the first byte picks the algorithm, counted from the digit 0.
 
 use super::{
     conversation::Conversation,
+    failure::Failure,
     getwork,
     http::Reply,
     link::{Link, Pool},
     rpc::Envelope,
+    settings::ChannelKind,
     solo::template,
     stratum::session::Session,
+    stratum2::{self, frame},
 };
 use crate::{
     config::Config,
@@ -25,10 +28,19 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
+use tokio_util::{bytes::BytesMut, codec::Decoder};
 
 pub(super) fn pool(algorithm: Algorithm, more_keys: &str) -> Arc<Pool> {
+    pool_at("stratum+tcp", algorithm, more_keys)
+}
+
+pub(super) fn stratum2_pool(more_keys: &str) -> Arc<Pool> {
+    pool_at("stratum2+tcp", algorithm::sha256d::ALGORITHM, &format!("allow_unauthenticated = true\n{more_keys}"))
+}
+
+fn pool_at(scheme: &str, algorithm: Algorithm, more_keys: &str) -> Arc<Pool> {
     let text =
-        format!("[[pool]]\nurl = 'stratum+tcp://127.0.0.1:1'\nalgorithm = '{algorithm}'\nuser = 'rig'\n{more_keys}");
+        format!("[[pool]]\nurl = '{scheme}://127.0.0.1:1'\nalgorithm = '{algorithm}'\nuser = 'rig'\n{more_keys}");
     let config = Config::parse(Path::new("fuzz.toml"), &text).unwrap().tasks[0].pools()[0].clone();
     Pool::new(config, TaskStatus::new("test".into(), "mine"), Arc::default())
 }
@@ -76,6 +88,37 @@ pub fn stratum(data: &[u8]) {
         }
     }
     assert!(session.unsent.split_inclusive(|&byte| byte == b'\n').all(|line| Envelope::parse(line).is_ok()));
+    drop(session);
+    assert!(account.ledger.is_settled());
+}
+
+/// The first byte picks the kind of channel and the size of each read. The rest is the pool's side of the wire, under
+/// a cipher that only adds a tag, since no fuzzer could forge a real one.
+pub fn stratum2(data: &[u8]) {
+    let Some((&choice, wire)) = data.split_first() else { return };
+    let (pool, account, mut now) =
+        (stratum2_pool(""), Ledger::new(Default::default()).open_account("test"), Instant::now());
+    let mut link = Link::new(pool.clone());
+    let mut session =
+        stratum2::session::Session::new(&mut link, (choice % 2 == 1).then_some(ChannelKind::Standard), 1, now);
+    let mut opener = frame::Opener::new(Box::new(|piece| {
+        piece.truncate(piece.len() - noise_sv2::AEAD_MAC_LEN);
+        Ok(())
+    }));
+    let mut buffer = BytesMut::new();
+    let _ = wire.chunks(usize::from(choice) + 1).try_for_each(|read| {
+        buffer.extend(read);
+        while let Some(heard) = opener.decode(&mut buffer)? {
+            now += Duration::from_secs(1);
+            session.receive(heard, now).and_then(|()| session.tick(now))?;
+            if let Some(share) = any_share(&pool, &account) {
+                build_extremes(&share.work.job.template);
+                session.submit(share, now);
+            }
+        }
+        Ok::<_, Failure>(())
+    });
+    assert!(session.take_output().0.into_iter().all(|message| frame::serialize(message).is_ok()));
     drop(session);
     assert!(account.ledger.is_settled());
 }
@@ -132,11 +175,16 @@ mod tests {
         "\"é\"",
     ];
 
+    fn seeds(target: &str) -> Vec<Vec<u8>> {
+        let folder = fs::read_dir(format!("{}/tests/fuzz/seeds/{target}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let mut seeds: Vec<_> = folder.map(|file| fs::read(file.unwrap().path()).unwrap()).collect();
+        seeds.sort();
+        seeds
+    }
+
     /// A seed with some of its values swapped for odd ones. Most stay JSON, and so get past the first step.
     fn mutants(target: &str) -> impl Strategy<Value = Vec<u8>> {
-        let folder = fs::read_dir(format!("{}/tests/fuzz/seeds/{target}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-        let mut seeds: Vec<_> = folder.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
-        seeds.sort();
+        let seeds = Vec::from_iter(seeds(target).into_iter().map(|seed| String::from_utf8(seed).unwrap()));
         let swaps = prop::collection::vec((any::<Index>(), prop::sample::select(&ODD_VALUES)), 0..3);
         (prop::sample::select(seeds), swaps).prop_map(|(mut text, swaps)| {
             for (place, odd) in swaps {
@@ -153,6 +201,12 @@ mod tests {
         #[test]
         fn stratum_sessions_hold_up(data in mutants("stratum")) {
             super::stratum(&data);
+        }
+
+        #[test]
+        fn stratum2_sessions_hold_up(mut data in prop::sample::select(seeds("stratum2")), changes: [(Index, u8); 3]) {
+            changes.iter().for_each(|(place, byte)| *place.get_mut(&mut data) = *byte);
+            super::stratum2(&data);
         }
 
         #[test]

@@ -93,7 +93,12 @@ impl Sealer {
     pub fn seal(&mut self, messages: Vec<Message>) -> io::Result<Vec<u8>> {
         let mut sealed = Vec::new();
         for message in messages {
-            sealed.extend(seal_with(&serialize(message)?, |piece| self.0.encrypt(piece))?);
+            let plain = serialize(message)?;
+            let (header, payload) = plain.split_at(Header::SIZE);
+            for mut piece in [header].into_iter().chain(payload.chunks(PIECE_BYTES)).map(Vec::from) {
+                self.0.encrypt(&mut piece).map_err(|_| io::Error::other("a frame cannot be encrypted"))?;
+                sealed.append(&mut piece);
+            }
         }
         Ok(sealed)
     }
@@ -105,16 +110,6 @@ pub fn serialize(message: Message) -> io::Result<Vec<u8>> {
     let mut plain = vec![0; frame.encoded_length()];
     frame.encode_into(&mut plain).map_err(|error| io::Error::other(error.to_string()))?;
     Ok(plain)
-}
-
-pub fn seal_with(plain: &[u8], mut encrypt: impl FnMut(&mut Vec<u8>) -> Result<(), AeadError>) -> io::Result<Vec<u8>> {
-    let (header, payload) = plain.split_at(Header::SIZE);
-    let mut sealed = Vec::new();
-    for mut piece in [header].into_iter().chain(payload.chunks(PIECE_BYTES)).map(Vec::from) {
-        encrypt(&mut piece).map_err(|_| io::Error::other("a frame cannot be encrypted"))?;
-        sealed.append(&mut piece);
-    }
-    Ok(sealed)
 }
 
 /// As much of the text as a message has room for.
