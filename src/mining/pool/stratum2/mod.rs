@@ -8,7 +8,7 @@ mod hashrate;
 mod jobs;
 pub mod session;
 #[cfg(test)]
-pub mod tests;
+mod tests;
 mod unconfirmed;
 
 pub use client::Stratum2Dialler;
