@@ -63,7 +63,14 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
         ("password", "pasword", ":6: pasword: unknown key here; did you mean \"password\"?"),
         ("stratum+tcp://", "stratum+ssl:/rig:MARKER@", ":3: url: it is not a URL; write scheme://host:port"),
         ("stratum+tcp://", "https//rig:MARKER@", ":3: url: it is not a URL"),
-        ("stratum+tcp", "stratum2+tcp", "Stratum V2 is not supported"),
+        (
+            "stratum+tcp",
+            "stratum2+tcp",
+            ":3: url: Stratum V2 covers only \"sha256d\"; for rshash, use a stratum+tcp://",
+        ),
+        ("stratum+tcp", "stratum2+ssl", ":3: url: Stratum V2 has encryption of its own"),
+        (password, "channel = 'standard'", ":6: channel: it needs a stratum2+tcp:// url"),
+        (password, "allow_unauthenticated = true", ":6: allow_unauthenticated: it needs a stratum2+tcp:// url"),
         (password, "tls = true", ":6: tls: unknown key here; the scheme in url chooses TLS: write stratum+ssl://"),
         ("[\"gpu\"]", "[0, 1]", ":1: devices: a number names no device; write names in quotes, such as [\"gpu:0\""),
         (CLEAN, "kernel reaper.cl\npass MARKER\nmine solidcoin", "convert it with `reaperd import`"),
@@ -293,4 +300,33 @@ proptest! {
             prop_assert!(!error.to_string().contains("MARKER"), "{}", error);
         }
     }
+}
+
+#[test]
+fn a_stratum2_pool_needs_its_key_or_an_explicit_waiver() {
+    const KEY: &str = "9bXiEd8boQVhq7WddEcERUL5tyyJVFYdU8th3HfbNXK3Yw6GRXh";
+    let entry =
+        |url: &str, more: &str| load(format!("[[pool]]\nurl = '{url}'\nalgorithm = 'sha256d'\n{more}\nuser = 'a:b'"));
+    let (keyless, keyed) = ("stratum2+tcp://pool:1", format!("stratum2+tcp://pool:1/{KEY}"));
+    let settings = |url: &str, more| entry(url, more).unwrap().tasks[0].pools()[0].stratum2().unwrap();
+    for url in [format!("{keyed}/"), format!(" {keyed} "), keyed.replace("stratum2+tcp", "SV2")] {
+        assert_eq!(settings(&url, "password = 'x'").authority.unwrap().to_string(), KEY);
+    }
+    assert_eq!(settings(keyless, "allow_unauthenticated = true").authority, None);
+
+    for (url, more, message) in [
+        (keyless, "", ":2: url: the pool's authority key is missing"),
+        (keyless, "allow_unauthenticated = false", ":2: url: the pool's authority key is missing"),
+        (&keyed, "allow_unauthenticated = true", ":4: allow_unauthenticated: url has an authority key"),
+        (&format!("{keyless}?{KEY}"), "", ":2: url: the pool's authority key is missing"),
+        (&keyed[..keyed.len() - 1], "", "has a wrong checksum"),
+        (&keyed.replace("oQ", "0Q"), "", "has a character that Base58 lacks"),
+        (&keyed.replace(":1", ""), "", "the port is missing"),
+        (&keyed, "channel = 'group'", ":4: channel: \"group\" is unknown"),
+    ] {
+        let error = entry(url, more).unwrap_err();
+        assert!(error.contains(message) && !error.contains(&KEY[..9]), "{error}");
+    }
+    let long = load(format!("[[pool]]\nurl = '{keyed}'\nalgorithm = 'sha256d'\nuser = '{}'", "é".repeat(128)));
+    assert!(long.unwrap_err().contains(":4: user: Stratum V2 has room for 255 bytes"));
 }

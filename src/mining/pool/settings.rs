@@ -159,6 +159,11 @@ impl PoolConfig {
         }
     }
 
+    /// Whether a url of another protocol ends like one of Stratum V2, which suggests a wrong scheme.
+    pub fn has_idle_authority_key(&self) -> bool {
+        self.stratum2().is_none() && self.url.path().trim_matches('/').parse::<AuthorityKey>().is_ok()
+    }
+
     pub fn uses_tls(&self) -> bool {
         !matches!(self.url.scheme(), "http" | "stratum+tcp" | STRATUM2_SCHEME)
     }

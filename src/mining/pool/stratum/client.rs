@@ -23,6 +23,10 @@ pub struct StratumDialler {
 impl Dialler for StratumDialler {
     fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>> {
         Box::pin(async {
+            if link.pool.config.has_idle_authority_key() {
+                link.pool
+                    .complain("url ends in a Stratum V2 key, which is not used unless it starts with stratum2+tcp://");
+            }
             let mut route = Route::new(&link.pool.config);
             loop {
                 let redirect = self.converse(link, route.port).await?;
