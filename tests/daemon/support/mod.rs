@@ -11,6 +11,7 @@ pub mod net;
 pub mod node;
 pub mod progpow_pool;
 pub mod prp;
+pub mod stratum2_pool;
 pub mod stratum_pool;
 pub mod vanity;
 

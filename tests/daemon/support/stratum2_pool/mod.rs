@@ -1,0 +1,214 @@
+//! A Stratum V2 pool that misbehaves on request. Dropping it asserts that it saw no offence.
+
+pub mod chain;
+mod connection;
+pub mod wire;
+
+use super::{
+    eventually,
+    hashing::Algorithm::Sha256d,
+    net::{Server, free_address},
+};
+use bitcoin::Target;
+use chain::{Chain, HARD_BITS};
+use connection::Connection;
+use parsers_sv2::{AnyMessageOwned as Message, MiningOwned as Mining};
+use std::{
+    net::SocketAddr,
+    sync::{Arc, Mutex, MutexGuard},
+    thread,
+};
+use tokio::sync::mpsc;
+use wire::{Action, SECRET_KEY, authority_key, frame_of};
+
+/// What becomes of a request for an extended channel.
+#[derive(Clone, Copy)]
+pub enum Extended {
+    Offered,
+    Refused,
+    HungUpOn,
+}
+
+pub struct Rules {
+    pub difficulty: f64,
+    /// So many valid shares get one answer.
+    pub batch: usize,
+    pub extended: Extended,
+    pub offers_standard: bool,
+    pub allows_rolling: bool,
+    pub secret_key: [u8; 32],
+    pub clock_lead: i32,
+}
+
+impl Rules {
+    fn target(&self) -> Target {
+        Target::from_le_bytes(Sha256d.target(self.difficulty).to_le_bytes())
+    }
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    pub valid: usize,
+    pub stale: usize,
+    pub blocks: Vec<String>,
+    /// Invalid shares and messages out of place. A correct miner causes none.
+    pub offences: Vec<String>,
+}
+
+pub struct State {
+    pub rules: Rules,
+    pub ledger: Ledger,
+    pub heard: Vec<Message>,
+    pub connections_made: usize,
+    connections: Vec<Connection>,
+    chain: Chain,
+}
+
+pub struct Stratum2Pool {
+    pub address: SocketAddr,
+    state: Arc<Mutex<State>>,
+    server: Option<Server>,
+}
+
+/// The `[[pool]]` section for any pool whose authority is `SECRET_KEY`.
+pub fn section_for(address: SocketAddr) -> String {
+    let key = authority_key(&SECRET_KEY);
+    format!("[[pool]]\nurl = 'stratum2+tcp://{address}/{key}'\nalgorithm = 'sha256d'\nuser = 'rig'\n")
+}
+
+impl Stratum2Pool {
+    pub fn start() -> Self {
+        Self::with(|_| {})
+    }
+
+    pub fn with(change: impl FnOnce(&mut Rules)) -> Self {
+        let mut rules = Rules {
+            difficulty: Sha256d.easy(),
+            batch: 1,
+            extended: Extended::Offered,
+            offers_standard: true,
+            allows_rolling: true,
+            secret_key: SECRET_KEY,
+            clock_lead: 0,
+        };
+        change(&mut rules);
+        let state = State {
+            rules,
+            ledger: Ledger::default(),
+            heard: vec![],
+            connections_made: 0,
+            connections: vec![],
+            chain: Chain::new(),
+        };
+        let mut pool = Self { address: free_address(), state: Arc::new(Mutex::new(state)), server: None };
+        pool.come_up();
+        pool
+    }
+
+    pub fn come_up(&mut self) {
+        let shared = self.state.clone();
+        self.server = Some(Server::start(self.address, None, move |stream| {
+            let ((sender, actions), mut state) = (mpsc::unbounded_channel(), shared.lock().unwrap());
+            state.connections_made += 1;
+            let (number, shared) = (state.connections_made, shared.clone());
+            let connection = Connection::new(number, sender, &state.rules);
+            state.connections.retain(Connection::is_open);
+            state.connections.push(connection);
+            wire::converse(stream, (state.rules.secret_key, state.rules.clock_lead), actions, move |message| {
+                let State { rules, ledger, heard, connections, chain, .. } = &mut *shared.lock().unwrap();
+                heard.push(message.clone());
+                let connection = connections.iter_mut().find(|connection| connection.number == number).unwrap();
+                connection.answer(message, rules, chain, ledger);
+            })
+        }));
+    }
+
+    pub fn go_down(&mut self) {
+        self.server = None;
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    pub fn section(&self) -> String {
+        section_for(self.address)
+    }
+
+    pub fn valid(&self) -> usize {
+        self.state().ledger.valid
+    }
+
+    #[track_caller]
+    pub fn expect_shares(&self, more: usize) {
+        let wanted = self.valid() + more;
+        eventually("valid shares", || self.valid() >= wanted || !self.state().ledger.offences.is_empty());
+        let offences = self.state().ledger.offences.clone();
+        assert_eq!(offences, [""; 0]);
+    }
+
+    /// A connection numbers its jobs from 1.
+    #[track_caller]
+    pub fn expect_shares_of_job(&self, id: u32) {
+        let is_of_job = |message: &&Message| match message {
+            Message::Mining(Mining::SubmitSharesExtended(share)) => share.job_id == id,
+            Message::Mining(Mining::SubmitSharesStandard(share)) => share.job_id == id,
+            _ => false,
+        };
+        eventually("shares of the job", || self.state().heard.iter().filter(is_of_job).count() >= 3);
+        self.expect_shares(1);
+    }
+
+    pub fn is_mined(&self) -> bool {
+        self.state().connections.iter().any(Connection::has_channel)
+    }
+
+    pub fn act(&self, action: Action) {
+        self.state().connections.iter().for_each(|connection| connection.act(action.clone()));
+    }
+
+    pub fn tell(&self, message: Message) {
+        self.act(Action::Frame(frame_of(message)));
+    }
+
+    pub fn set_difficulty(&self, difficulty: f64) {
+        let State { rules, connections, .. } = &mut *self.state();
+        rules.difficulty = difficulty;
+        with_channels(connections).for_each(|connection| connection.set_target(rules.target()));
+    }
+
+    pub fn change_prefix(&self) {
+        with_channels(&mut self.state().connections).for_each(Connection::change_prefix);
+    }
+
+    pub fn send_job(&self, is_new_block: bool) {
+        self.send_job_as(is_new_block.then_some(HARD_BITS), Action::Frame);
+    }
+
+    /// With `new_bits` it starts a block of that difficulty. `deliver` says how each frame is sent.
+    pub fn send_job_as(&self, new_bits: Option<u32>, mut deliver: impl FnMut(Vec<u8>) -> Action) {
+        let State { connections, chain, .. } = &mut *self.state();
+        let update = new_bits.map_or(Some(chain.update()), |bits| {
+            chain.advance(bits);
+            None
+        });
+        for connection in with_channels(connections) {
+            let messages = match &update {
+                Some(template) => vec![connection.issue(template, false).0],
+                None => connection.turn_to(chain, false),
+            };
+            messages.into_iter().for_each(|message| connection.act(deliver(frame_of(Message::Mining(message)))));
+        }
+    }
+}
+
+fn with_channels(connections: &mut [Connection]) -> impl Iterator<Item = &mut Connection> {
+    connections.iter_mut().filter(|connection| connection.has_channel())
+}
+
+impl Drop for Stratum2Pool {
+    fn drop(&mut self) {
+        self.go_down();
+        assert!(thread::panicking() || self.state().ledger.offences.is_empty(), "{:?}", self.state().ledger.offences);
+    }
+}
