@@ -36,10 +36,15 @@ fn hash_agrees_with_the_vectors_and_a_second_implementation() {
 }
 
 #[test]
-fn the_demo_earns_shares_over_both_protocols() {
-    for arguments in ["rshash --protocol getwork", "rshash --protocol stratum", "sha256d", "scrypt --protocol getwork"]
-    {
-        let mut demo = Miner::command_line(&format!("demo --seconds 600 --algorithm {arguments}"));
+fn the_demo_earns_shares_over_every_protocol() {
+    for arguments in [
+        "--algorithm rshash --protocol getwork",
+        "--algorithm rshash --protocol stratum",
+        "--algorithm sha256d",
+        "--algorithm scrypt --protocol getwork",
+        "--protocol stratum2",
+    ] {
+        let mut demo = Miner::command_line(&format!("demo --seconds 600 {arguments}"));
         demo.expect_log("share accepted");
         demo.stop();
         assert!(demo.log().contains("mining on the") && demo.log().contains("invalid 0, duplicate 0"));

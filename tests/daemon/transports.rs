@@ -8,6 +8,7 @@ use crate::support::{
     net::{Server, Stream, free_address},
     progpow_pool::ProgPowPool,
     stratum_pool::StratumPool,
+    stratum2_pool::Stratum2Pool,
 };
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
@@ -125,17 +126,21 @@ async fn socks5(mut client: Stream) -> io::Result<(u64, u64)> {
 }
 
 #[test]
-fn a_proxy_carries_both_protocols_and_is_never_bypassed() {
+fn a_proxy_carries_every_protocol_and_is_never_bypassed() {
     let (stratum, getwork, address) = (StratumPool::start(Sha256d), GetworkPool::with(Sha256d, |_| {}), free_address());
+    let stratum2 = Stratum2Pool::start();
     let mine = |section: &str| Miner::start(&format!("{ON_CPU}{section}proxy = 'socks5://me:p%40ss@{address}'"));
-    for section in [stratum.section(), getwork.section()] {
+    for section in [stratum.section(), stratum2.section(), getwork.section()] {
         let miner = mine(&section);
         eventually("a failure", || miner.count("/pools/0/failures") > 0);
     }
-    assert_eq!(stratum.state().connections_made + getwork.state().connections_made, 0);
+    assert_eq!(
+        stratum.state().connections_made + stratum2.state().connections_made + getwork.state().connections_made,
+        0
+    );
 
     let _proxy = Server::start(address, None, socks5);
-    for section in [stratum.section(), getwork.section()] {
+    for section in [stratum.section(), stratum2.section(), getwork.section()] {
         mine(&section.replace("127.0.0.1", "pool.invalid")).expect_more("/shares/accepted", 2);
     }
 }
