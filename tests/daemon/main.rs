@@ -27,6 +27,8 @@ mod service;
 mod soak;
 mod solo;
 mod stratum;
+mod stratum2;
+mod stratum2_reference;
 mod tasks;
 mod templates;
 mod transports;

@@ -7,9 +7,10 @@ use crate::support::{
     mock_node::{Fault, MockNode},
     pause,
     stratum_pool::{Action, StratumPool},
+    stratum2_pool::{Extended, Stratum2Pool, chain::HARD_BITS, wire},
 };
 use bitcoin::{Block, consensus::encode::deserialize_hex};
-use serde_json::json;
+use serde_json::{Value, json};
 use std::{fs, os::unix::fs::symlink, time::Duration};
 
 fn strike(pool: &StratumPool, random: &mut fastrand::Rng) {
@@ -29,35 +30,88 @@ fn strike(pool: &StratumPool, random: &mut fastrand::Rng) {
     }
 }
 
-#[test]
-fn a_thousand_faults_spoil_no_share_and_leak_nothing() {
-    let pools = [Sha256d, Rshash].map(|algorithm| StratumPool::with(algorithm, |rules| rules.difficulty /= 8.0));
-    let sections = pools.each_ref().map(StratumPool::section).concat();
-    let mut miner =
-        Miner::start(&format!("{ON_CPU}{sections}[failover]\nreturn_after_seconds = 1\ncool_down_seconds = 1"));
-    pools[0].expect_shares(1);
+fn start_soak(sections: &str) -> Miner {
+    Miner::start(&format!("{ON_CPU}{sections}[failover]\nreturn_after_seconds = 1\ncool_down_seconds = 1"))
+}
 
+/// Returns the miner's memory after a quarter of the faults.
+fn strike_a_thousand_times<P>(
+    miner: &Miner,
+    pools: &[P],
+    is_mined: fn(&P) -> bool,
+    strike: fn(&P, &mut fastrand::Rng),
+) -> u64 {
     let (mut random, mut warm_kilobytes) = (fastrand::Rng::with_seed(2011), 0);
     for fault in 0..1000 {
-        eventually("a connection", || pools.iter().any(StratumPool::is_mined));
-        let connected = Vec::from_iter(pools.iter().filter(|pool| pool.is_mined()));
+        eventually("a connection", || pools.iter().any(is_mined));
+        let connected = Vec::from_iter(pools.iter().filter(|pool| is_mined(pool)));
         strike(random.choice(connected).unwrap_or(&pools[0]), &mut random);
         pause(0.04);
         if fault == 250 {
             warm_kilobytes = miner.resident_kilobytes();
         }
     }
-    pools.iter().for_each(|pool| pool.send_job(true));
-    miner.expect_more("/shares/accepted", 20);
+    warm_kilobytes
+}
 
-    let (status, kilobytes) = (miner.settle(), miner.resident_kilobytes());
+/// `status` is the miner's once it has settled, and `valid` is each pool's own count.
+fn check_books(mut miner: Miner, status: Value, valid: [usize; 2], warm_kilobytes: u64) {
+    let kilobytes = miner.resident_kilobytes();
     println!("{warm_kilobytes} kB after 250 faults and {kilobytes} kB after 1000; {}", status["shares"]);
     let count = |name: &str| status["shares"][name].as_u64().unwrap() as usize;
-    let valid = pools[0].valid() + pools[1].valid();
-    assert!((count("accepted")..=count("accepted") + count("lost")).contains(&valid));
-    assert!(pools.iter().all(|pool| pool.valid() > 0) && count("rejected") + count("hardware_errors") == 0);
+    assert!((count("accepted")..=count("accepted") + count("lost")).contains(&valid.iter().sum()));
+    assert!(!valid.contains(&0) && count("rejected") + count("hardware_errors") == 0);
     assert!(kilobytes < warm_kilobytes + 3072);
     miner.stop();
+}
+
+#[test]
+fn a_thousand_faults_spoil_no_share_and_leak_nothing() {
+    let pools = [Sha256d, Rshash].map(|algorithm| StratumPool::with(algorithm, |rules| rules.difficulty /= 8.0));
+    let miner = start_soak(&pools.each_ref().map(StratumPool::section).concat());
+    pools[0].expect_shares(1);
+    let warm_kilobytes = strike_a_thousand_times(&miner, &pools, StratumPool::is_mined, strike);
+    pools.iter().for_each(|pool| pool.send_job(true));
+    miner.expect_more("/shares/accepted", 20);
+    let status = miner.settle();
+    check_books(miner, status, pools.each_ref().map(StratumPool::valid), warm_kilobytes);
+}
+
+fn strike_stratum2(pool: &Stratum2Pool, random: &mut fastrand::Rng) {
+    let new_bits = random.bool().then_some(HARD_BITS);
+    let noise = Vec::from_iter((0..random.usize(22..3000)).map(|_| random.u8(..)));
+    match random.u8(..9) {
+        0 => pool.act(wire::Action::Close),
+        1 => pool.act(wire::Action::Stall(Duration::from_millis(random.u64(..100)))),
+        2 => pool
+            .send_job_as(new_bits, |frame| wire::Action::Trickle(frame, random.usize(9..99), Duration::from_millis(1))),
+        3 => pool.send_job_as(new_bits, |frame| {
+            wire::Action::Frame(wire::any_frame(0x8000, frame[2], &frame[6..random.usize(6..frame.len())]))
+        }),
+        4 => pool.act(wire::Action::Noise(noise)),
+        5 => pool.act(wire::Action::Frame(wire::any_frame(random.u16(1..0x8000), random.u8(..), &noise))),
+        6 => pool.change_prefix(),
+        7 => pool.set_difficulty(Sha256d.easy() / f64::from(random.u8(4..16))),
+        _ => (0..random.u8(..200)).for_each(|_| pool.send_job(random.bool())),
+    }
+}
+
+#[test]
+fn a_thousand_faults_over_stratum2_spoil_no_share_and_leak_nothing() {
+    let mut pools = [Extended::Offered, Extended::Refused].map(|extended| {
+        Stratum2Pool::with(|rules| {
+            (rules.extended, rules.batch, rules.difficulty) = (extended, 3, rules.difficulty / 8.0)
+        })
+    });
+    let miner = start_soak(&pools.each_ref().map(Stratum2Pool::section).concat());
+    pools[0].expect_shares(1);
+    let warm_kilobytes = strike_a_thousand_times(&miner, &pools, Stratum2Pool::is_mined, strike_stratum2);
+    miner.expect_more("/shares/accepted", 20);
+    // The last batches end only with their connections.
+    miner.run("pause");
+    pools.iter_mut().for_each(Stratum2Pool::go_down);
+    let status = miner.settle();
+    check_books(miner, status, pools.each_ref().map(Stratum2Pool::valid), warm_kilobytes);
 }
 
 fn node_fault(random: &mut fastrand::Rng) -> Fault {
