@@ -220,7 +220,7 @@ fn print(report: &Report) -> Result<()> {
     }
     if let Some(ceiling) = &report.ceiling {
         let (reads, rate) = (ceiling.reads_per_second.show(""), hashrate(ceiling.hashes_per_second));
-        say!("ceiling   {reads} random reads a second allow {rate}; we reach {:.0}%", 100.0 * ceiling.share)?;
+        say!("ceiling   {reads} random reads per second allow {rate}; we reach {:.0}%", 100.0 * ceiling.share)?;
     }
     Ok(())
 }

@@ -63,7 +63,7 @@ pub async fn run(Args { seconds, protocol, algorithm }: Args) -> Result<()> {
     background::spawn(pool.clone().serve(listener));
 
     info!("demo: a pool on {address} checks every share; nothing is earned, and nothing leaves this machine");
-    info!("demo: {}", if has_gpu { "mining on the GPU" } else { "no GPU was found, so mining on the CPU" });
+    info!("demo: {}", if has_gpu { "mining on the GPU" } else { "no GPU was found, so reaperd is mining on the CPU" });
     let url = match protocol {
         DemoProtocol::Getwork => format!("http://{address}"),
         DemoProtocol::Stratum => format!("stratum+tcp://{address}"),

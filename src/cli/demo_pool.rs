@@ -19,7 +19,7 @@ pub struct Args {
     /// Address and port, which serve every protocol
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8555")]
     listen: String,
-    /// What the pool gives out
+    /// The algorithm of the pool's jobs
     #[arg(long, short, visible_alias = "algo", default_value = "rshash", ignore_case = true)]
     algorithm: Algorithm,
     /// A fixed share difficulty [default: about one share per second]

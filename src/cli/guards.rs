@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Guards {
-    /// Take the limits for heat, load and hangs, launch_ms, and the settings of the factoring, prp and vanity kernels from this config
+    /// Read the device settings from this config: the limits on heat, load and hangs, launch_ms, and the keys that start with factor, sieve, prp or vanity
     #[arg(long, short, value_name = "FILE")]
     config: Option<PathBuf>,
 }

@@ -21,7 +21,7 @@ pub struct WrongUsage(pub String);
 pub struct PoolFlags {
     #[arg(long, short, visible_alias = "algo", requires = "url", help = format!("What the pool mines: {}", algorithm::names_where(|_| true)))]
     algorithm: Vec<String>,
-    /// A pool, such as stratum+tcp://HOST:PORT or stratum2+tcp://HOST:PORT/KEY. Repeat it for backups; -a, -u and -p then stand once for all of them, or once for each
+    /// A pool, such as stratum+tcp://HOST:PORT or stratum2+tcp://HOST:PORT/KEY. Repeat it for backups; then give each of -a, -u and -p either once for all pools, or once for each pool
     #[arg(long, short = 'o', requires = "algorithm")]
     url: Vec<String>,
     /// The login, in which ${HOSTNAME} stands for this machine's name

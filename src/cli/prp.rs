@@ -25,10 +25,10 @@ pub struct Args {
     /// The prime exponent of 2^P - 1, from 10000 to 1000000000
     #[arg(value_name = "P", required_unless_present = "folder")]
     exponent: Option<String>,
-    /// Where the checkpoints and proof/ go; without P, work through DIR/worktodo.txt, and append to DIR/results.txt [default: prp in the state folder]
+    /// Keep the checkpoints and the proofs in this folder. Without P, also work through DIR/worktodo.txt, and append the results to DIR/results.txt [default: prp in the state folder]
     #[arg(long, value_name = "DIR")]
     folder: Option<PathBuf>,
-    /// Keep 2^N numbers on disk, for a proof that is 2^N times quicker to check; N is at most 12, and 0 makes no proof [default: 10 for P near 100 million]
+    /// Make a proof that is 2^N times quicker to check than the test, for which about 2^N numbers are kept on disk. N is at most 12, and 0 makes no proof [default: 10 for P near 100 million]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=i64::from(prp::MOST_POWER)))]
     proof_power: Option<u32>,
     /// Only print the res64 after this many squarings, and write no file

@@ -36,10 +36,10 @@ pub struct ScopeArgs {
     /// A device or a task [default: everything]
     #[arg(group = "scope")]
     name: Option<String>,
-    /// Only this device
+    /// Apply it only to this device
     #[arg(long, short, value_name = "D", group = "scope")]
     device: Option<String>,
-    /// Only this task
+    /// Apply it only to this task
     #[arg(long, short, value_name = "NAME", group = "scope")]
     task: Option<String>,
     #[command(flatten)]

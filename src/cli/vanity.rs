@@ -136,7 +136,7 @@ pub async fn run(args: Args) -> Result<()> {
         _ if args.estimate => bail!("stopped before the rate was measured"),
         (None, Tally { results, keys, expected, open, .. }) => {
             let time = text::seconds(status.started.elapsed().as_secs_f64());
-            let summary = format!("found {results} in {} keys and {time}", HumanCount(keys as u64));
+            let summary = format!("found {results} in {time}, after trying {} keys", HumanCount(keys as u64));
             let average = outlook.is_fair(open).then(|| format!(", where the odds give {expected:.1} on average"));
             ensure!(open == 0, "stopped before the end: {summary}{}", average.unwrap_or_default());
             info!("{summary}");

@@ -94,7 +94,9 @@ impl Outlook {
         let seconds = seconds_to_even_odds(self.hardest.1, rate);
         if seconds > CENTURY {
             let (hardest, time) = (&self.hardest.0, text::seconds(seconds));
-            warn!("even odds for {hardest} take {time}; the search ends when the next result is a century away");
+            warn!(
+                "an even chance of finding {hardest} takes {time}; the search ends when the next result would take over a century"
+            );
         }
     }
 

@@ -17,7 +17,7 @@ fn all() -> impl Iterator<Item = &'static dyn Workload> {
 
 #[derive(clap::Args)]
 pub struct Workloads {
-    /// Take one algorithm only
+    /// Run it only for this algorithm
     #[arg(long, short, visible_alias = "algo", ignore_case = true, value_parser = names())]
     algorithm: Option<String>,
 }

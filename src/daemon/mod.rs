@@ -235,7 +235,7 @@ impl Daemon {
                 None
             }
             Sighting::Elsewhere { cards, .. } => {
-                info!("{UNSEEN}, so reaperd starts anew in place");
+                info!("{UNSEEN}, so reaperd restarts itself");
                 Some(Ending::Renewal(cards))
             }
         }

@@ -103,6 +103,6 @@ fn decode(bytes: &[u8]) -> Result<(Assignment, Checkpoint)> {
     };
     let is_factor =
         |&factor: &u128| assignment.contains(factor) && modular::divides_mersenne(factor, assignment.exponent);
-    ensure!(findings.factors.iter().all(is_factor), "it lists a factor that is none");
+    ensure!(findings.factors.iter().all(is_factor), "it lists a factor that does not divide the number");
     Ok((assignment, Checkpoint { findings, result, is_reported: reported }))
 }

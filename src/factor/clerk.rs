@@ -101,7 +101,9 @@ impl FactorClerk {
                 let assignment = dossier.search.assignment;
                 info!("{heading}{assignment} is put aside with its checkpoint, because its line was removed");
                 for factor in &dossier.saved.findings.factors {
-                    warn!("{heading}its factor {factor} is in no result yet; put the line back to finish it");
+                    warn!(
+                        "{heading}its factor {factor} has not been written to any result yet; put the line back to finish it"
+                    );
                 }
                 self.dossier = None;
                 return self.survey();

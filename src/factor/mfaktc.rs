@@ -58,7 +58,7 @@ pub(super) fn parse(text: &str, assignment: Assignment, classes: u32) -> Result<
     let listed = factors.split(',').filter(|&factor| factor != "0").map(|factor| factor.parse().ok());
     let factors: Option<Vec<u128>> = listed.collect();
     let factors = factors.filter(|all| all.iter().all(|&factor| modular::divides_mersenne(factor, exponent)));
-    let factors = factors.context("it lists a factor that is none")?;
+    let factors = factors.context("it lists a factor that does not divide the number")?;
     ensure!(number("count of factors", count)? == factors.len() as u64, "it counts more factors than it lists");
 
     let levels = Level::all_of(assignment);

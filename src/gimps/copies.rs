@@ -49,7 +49,7 @@ impl Copies {
             let aside = path.with_added_extension("damaged");
             fs::rename(path, &aside).with_context(|| format!("cannot move the damaged {}", path.display()))?;
             error!(
-                "{} is damaged ({problem:#}), so the work that only it recorded is done again; it is kept as {}",
+                "{} is damaged ({problem:#}), so any work that no other copy records is done again; it is kept as {}",
                 path.display(),
                 aside.display()
             );

@@ -67,7 +67,7 @@ impl HeatGuard {
         } else if station.status.state() == DeviceState::Working {
             self.blank_at_work = self.blank_at_work.saturating_add(1);
             if self.blank_at_work == READS_BEFORE_WARNING {
-                warn!("{} has no temperature that can be read, so nothing guards it", station.device);
+                warn!("{} has no temperature that can be read, so nothing guards it against heat", station.device);
             }
         }
     }

@@ -28,7 +28,7 @@ pub const KERNEL: Knob = Knob {
 };
 pub const GROUP_SIZE: Knob = Knob {
     key: "work_group_size",
-    help: "Work-items in a group",
+    help: "The number of work-items in a work-group",
     phrase: "groups of {}",
     values: Values::Numbers(1..=1024),
 };

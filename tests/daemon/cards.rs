@@ -90,13 +90,13 @@ fn a_driver_that_is_installed_later_is_picked_up_once_that_can_do_no_harm() {
     miner.run("resume");
     miner.expect_log("the config file is not the one in force");
     fs::write(miner.path("reaperd.toml"), config).unwrap();
-    miner.expect_log("starts anew in place");
+    miner.expect_log("restarts itself");
     // Only the new run can say this, and by then its socket is up.
     miner.expect_log("opencl:0:0 passed the sha256d self-test");
     // The CPU may have a head start, and then the card's shares get no log lines of their own.
     miner.expect_more("/devices/1/shares/accepted", 1);
     miner.stop();
-    assert_eq!(miner.log().matches("starts anew in place").count(), 1);
+    assert_eq!(miner.log().matches("restarts itself").count(), 1);
 }
 
 #[test]

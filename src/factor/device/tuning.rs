@@ -21,13 +21,13 @@ pub const ARITHMETIC: Knob = Knob {
 };
 pub const SIEVE_KIB: Knob = Knob {
     key: "sieve_kib",
-    help: "Trial factoring: the local memory that a group sieves at a time",
+    help: "Trial factoring sieves in this many KiB of local memory per work-group",
     phrase: "a sieve of {} KiB",
     values: Values::Numbers(1..=192),
 };
 pub const SIEVE_DEPTH: Knob = Knob {
     key: "sieve_depth",
-    help: "Trial factoring: the sieve uses the primes below 2 to this power",
+    help: "Trial factoring sieves with the primes below 2 to this power",
     phrase: "primes below 2^{}",
     values: Values::Numbers(8..=24),
 };

@@ -101,7 +101,7 @@ fn a_real_checkpoint_of_mfaktc_gives_its_finished_classes() {
     for (rest, cause) in [
         ("0.23: 24 0 0 1", "version 0.24"),
         ("0.24: 4620 0 0 1", "no class 4620"),
-        ("0.24: 24 1 180620316395899877721 1", "a factor that is none"),
+        ("0.24: 24 1 180620316395899877721 1", "a factor that does not divide the number"),
         ("0.24: 24 1 0 1", "more factors than it lists"),
     ] {
         assert!(refusal(&with_sum(&format!("M50804297 67 68 4620 {rest}"), ' ')).contains(cause), "{rest}");

@@ -30,7 +30,7 @@ impl Remarks {
         }
         self.lines = self.lines.saturating_add(1);
         if self.lines == self.limit + 1 {
-            warn!("{pool}: its further {what} go unlogged for up to a minute");
+            warn!("{pool}: its further {what} are left out of the log for up to a minute");
         }
         self.lines <= self.limit
     }

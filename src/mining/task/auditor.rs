@@ -112,7 +112,9 @@ impl Auditor {
             Yield::Enough => self.failed_yields = 0,
             Yield::Short { expected, found } => {
                 self.failed_yields += 1;
-                return Err(self.fail(anyhow!("it finds too little: {found} where {expected:.0} were due")));
+                return Err(self.fail(anyhow!(
+                    "it finds too little: it reported {found} finds where about {expected:.0} were expected"
+                )));
             }
         }
         Ok(())

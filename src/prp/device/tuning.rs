@@ -16,19 +16,19 @@ pub const NEEDS_OPENCL: &str = "a probable-prime test needs an OpenCL device, wh
 
 const SHAPE: Knob = Knob {
     key: "prp_shape",
-    help: "Probable-prime tests: whether the transform's rows or its columns are the longer",
+    help: "Probable-prime tests use a transform with long rows (\"wide\") or with long columns (\"tall\")",
     phrase: "{}",
     values: Values::Words(&["wide", "tall"]),
 };
 const LINE: Knob = Knob {
     key: "prp_line",
-    help: "Probable-prime tests: the most points of a row or a column that a group transforms in local memory",
+    help: "Probable-prime tests transform at most this many points of a row or a column in local memory",
     phrase: "lines of up to {}",
     values: Values::Numbers(16..=LONGEST_LINE as u32),
 };
 const GROUPS: Knob = Knob {
     key: "prp_groups",
-    help: "Probable-prime tests: the groups that share the carries, for each compute unit",
+    help: "Probable-prime tests divide the carries among this many work-groups per compute unit",
     phrase: "groups per unit: {}",
     values: Values::Numbers(1..=64),
 };

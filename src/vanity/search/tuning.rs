@@ -19,7 +19,7 @@ use std::fmt;
 
 const PAIRS: Knob = Knob {
     key: "vanity_pairs",
-    help: "Vanity search: how many pairs of points share one inversion",
+    help: "The vanity search shares one inversion among this many pairs of points",
     phrase: "{} pairs for each inversion",
     values: Values::Numbers(2..=2048),
 };
