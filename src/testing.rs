@@ -115,7 +115,7 @@ pub fn job(algorithm: Algorithm, seed: u64, target: Target, outlet: Arc<Collecto
         target,
         received: Instant::now(),
         generation: Generation::new(),
-        pool: PoolStats::new("test".into(), Default::default()),
+        pool: PoolStats::new("test".into(), Default::default(), false),
         outlet,
     }
 }

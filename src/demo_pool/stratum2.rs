@@ -15,7 +15,7 @@ use crate::mining::{
 };
 use binary_sv2::Sv2OptionOwned;
 use bitcoin::secp256k1::{Keypair, Secp256k1};
-use common_messages_sv2::SetupConnectionSuccess;
+use common_messages_sv2::{Protocol, SetupConnectionErrorOwned, SetupConnectionOwned, SetupConnectionSuccess};
 use futures_util::StreamExt;
 use mining_sv2::*;
 use noise_sv2::{ELLSWIFT_ENCODING_SIZE, Responder};
@@ -69,13 +69,13 @@ pub async fn serve(pool: &DemoPool, mut stream: TcpStream) -> io::Result<()> {
     let (mut frames, mut jobs) = (FramedRead::new(reader, opener), pool.newest.subscribe());
     let prefix = pool.chain.lock().next_serial().to_be_bytes();
     let mut client = Client { pool, prefix, is_extended: None, height: None };
-    jobs.mark_changed();
     loop {
+        if client.height.is_none() {
+            jobs.mark_changed();
+        }
         let messages = tokio::select! {
             frame = frames.next() => match frame.transpose()? {
-                Some(Some(Message::Common(Common::SetupConnection(_)))) => {
-                    vec![SetupConnectionSuccess { used_version: 2, flags: 0 }.into()]
-                }
+                Some(Some(Message::Common(Common::SetupConnection(setup)))) => vec![answer_setup(&setup)],
                 Some(Some(Message::Mining(request))) => client.answer(request).map_err(fault)?.into_iter().map(Message::Mining).collect(),
                 Some(_) => Vec::new(),
                 None => return Ok(()),
@@ -90,12 +90,30 @@ pub async fn serve(pool: &DemoPool, mut stream: TcpStream) -> io::Result<()> {
     }
 }
 
+fn answer_setup(setup: &SetupConnectionOwned) -> Message {
+    let refusal = |code| SetupConnectionErrorOwned { flags: 0, error_code: short_text(code) }.into();
+    match setup.protocol {
+        _ if !(setup.min_version..=setup.max_version).contains(&2) => refusal("protocol-version-mismatch"),
+        Protocol::MiningProtocol => SetupConnectionSuccess { used_version: 2, flags: 0 }.into(),
+        _ => refusal("unsupported-protocol"),
+    }
+}
+
 impl Client<'_> {
     fn answer(&mut self, request: Mining) -> Result<Option<Mining>, binary_sv2::Error> {
         let target = self.pool.newest.borrow().target.to_le_bytes().into();
         Ok(Some(match request {
+            Mining::OpenExtendedMiningChannel(request)
+                if usize::from(request.min_extranonce_size) > coinbase::EXTRANONCE2_BYTES =>
+            {
+                let error_code = short_text(ERROR_CODE_OPEN_MINING_CHANNEL_MIN_EXTRANONCE_SIZE_TOO_LARGE);
+                Mining::OpenMiningChannelError(OpenMiningChannelErrorOwned {
+                    request_id: request.request_id,
+                    error_code,
+                })
+            }
             Mining::OpenExtendedMiningChannel(request) => {
-                self.is_extended = Some(true);
+                (self.is_extended, self.height) = (Some(true), None);
                 Mining::OpenExtendedMiningChannelSuccess(OpenExtendedMiningChannelSuccessOwned {
                     request_id: request.request_id,
                     channel_id: CHANNEL,
@@ -106,7 +124,7 @@ impl Client<'_> {
                 })
             }
             Mining::OpenStandardMiningChannel(request) => {
-                self.is_extended = Some(false);
+                (self.is_extended, self.height) = (Some(false), None);
                 Mining::OpenStandardMiningChannelSuccess(OpenStandardMiningChannelSuccessOwned {
                     request_id: request.request_id,
                     channel_id: CHANNEL,

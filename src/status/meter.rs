@@ -35,6 +35,8 @@ pub struct Throughput {
     /// Since the meter began.
     pub seconds: f64,
     pub rates: Rates,
+    /// The highest rate over about a second.
+    pub peak: Rate,
     /// The work that others have vouched for since then, as a pool does by accepting a share.
     pub confirmed: f64,
     /// Those of every algorithm ever.
@@ -47,6 +49,7 @@ pub struct Meter {
     units: u64,
     lifetime_hashes: u64,
     confirmed: f64,
+    peak: Rate,
     first: Option<(Instant, u64)>,
     /// The running total, about once a second.
     samples: VecDeque<(Instant, u64)>,
@@ -66,6 +69,9 @@ impl Meter {
         self.lifetime_hashes += if measure.unit == HASHRATE_UNIT { units } else { 0 };
         self.first.get_or_insert((now, self.units));
         if self.samples.back().is_none_or(|&(time, _)| now - time >= SECOND) {
+            if let Some(&(time, total)) = self.samples.back() {
+                self.peak.0 = self.peak.0.max((self.units - total) as f64 / (now - time).as_secs_f64());
+            }
             self.samples.push_back((now, self.units));
         }
         while self.samples.get(1).is_some_and(|&(time, _)| now - time > LONGEST_WINDOW) {
@@ -102,6 +108,7 @@ impl Meter {
             measure: self.measure,
             seconds,
             rates,
+            peak: self.peak,
             confirmed: self.confirmed,
             lifetime_hashes: self.lifetime_hashes,
         }

@@ -5,7 +5,6 @@ use crate::support::{
     hashing::Algorithm::{Rshash, Sha256d},
     miner::{Miner, ON_CPU, ON_OPENCL},
     net::{exchange, free_address},
-    pause,
     stratum_pool::StratumPool,
     stratum2_pool::{
         Extended, Rules, Stratum2Pool,
@@ -83,9 +82,11 @@ fn a_pool_that_hangs_up_on_an_extended_channel_is_asked_for_standard_jobs() {
 #[test]
 fn a_refused_channel_is_named_and_left_to_cool() {
     let pool = Stratum2Pool::with(|rules| (rules.extended, rules.offers_standard) = (Extended::Refused, false));
-    mine_at(&pool, "").expect_log("it refused to open a standard channel: unknown-user; trying again in 30");
+    mine_at(&pool, "").expect_log(
+        "an extended channel (unsupported-channel) and a standard channel (unknown-user); trying again in 30",
+    );
     mine_at(&pool, "channel = 'extended'")
-        .expect_log("it refused to open an extended channel: unsupported-channel; trying");
+        .expect_log("it refused to open an extended channel (unsupported-channel); trying");
 }
 
 #[test]
@@ -218,11 +219,11 @@ fn a_bad_frame_ends_the_connection_by_name() {
         (Action::Frame(any_frame(0x8000, 0x20, &[1; 9])), "a malformed "),
         (Action::Frame(any_frame(0x8000, 0x18, b"\x07\0\0\0\x05\x1b[2J\n")), "it closed the channel: "),
     ] {
+        eventually("a channel", || pool.is_mined());
         let connections = pool.state().connections_made;
-        pool.expect_shares(1);
         pool.act(action);
         miner.expect_log(cause);
-        eventually("another connection", || pool.state().connections_made > connections.max(1));
+        eventually("another connection", || pool.state().connections_made > connections);
     }
     pool.expect_shares(1);
     assert!(!miner.log().contains('\x1b'));
@@ -235,8 +236,11 @@ fn a_flood_of_the_largest_messages_holds_up_neither_the_monitors_nor_a_stop() {
     pool.expect_shares(1);
     let before = miner.peak_kilobytes();
     let every_channel = [&[9, 0, 0, 0, 0xff, 0xff][..], &[1; 4 * 65_535]].concat();
-    (0..200).for_each(|_| pool.act(Action::Frame(any_frame(0, 0x25, &every_channel))));
-    pause(0.5);
+    let flood = || (0..100).for_each(|_| pool.act(Action::Frame(any_frame(0, 0x25, &every_channel))));
+    flood();
+    pool.send_job(false);
+    pool.expect_shares_of_job(2);
+    flood();
     assert_eq!(miner.count("/pools/0/failures"), 0);
     println!("{before} kB before, and {} kB at the peak", miner.peak_kilobytes());
     assert!(miner.peak_kilobytes() < before + 32 * 1024);
@@ -273,14 +277,15 @@ fn it_fails_over_to_and_from_other_protocols_and_the_monitors_show_it() {
 
 #[test]
 fn check_connects_and_a_wrong_version_of_stratum_is_named() {
-    let (new, old) = (Stratum2Pool::with(|rules| rules.extended = Extended::HungUpOn), StratumPool::start(Sha256d));
-    let mut check = Miner::spawn("check --connect reaperd.toml", &new.section(), |_| {});
+    let (new, old) = (Stratum2Pool::with(|rules| rules.extended = Extended::Ignored), StratumPool::start(Sha256d));
+    let mut check = Miner::spawn("check --connect reaperd.toml", &(new.section() + "idle_timeout_seconds = 6"), |_| {});
     assert_eq!((check.exit_code(), new.valid()), (0, 0));
     check.expect_log("over Stratum V2 as rig\n  ok");
 
     let as_old = new.section().replace("stratum2+", "stratum+");
     let as_new = new.section().replace(&new.address.to_string(), &old.address.to_string());
-    let mut check = Miner::spawn("check --connect reaperd.toml", &(as_old + &as_new), |_| {});
+    let mut check =
+        Miner::spawn("check --connect reaperd.toml", &(as_old + "idle_timeout_seconds = 6\n" + &as_new), |_| {});
     assert_eq!(check.exit_code(), 1);
     check.expect_log("url ends in a Stratum V2 key, which is not used");
     check.expect_log("a Stratum V2 port needs stratum2+tcp://");

@@ -4,7 +4,7 @@ use crate::support::{
     eventually,
     hashing::Algorithm::Sha256d,
     in_project,
-    miner::{Miner, ON_OPENCL, Process},
+    miner::{Miner, ON_CPU, ON_OPENCL, Process},
     net::{Server, free_address},
     stratum2_pool::{
         chain::{Chain, EASY_BITS, HARD_BITS},
@@ -17,9 +17,11 @@ use parsers_sv2::{AnyMessageOwned as Message, TemplateDistributionOwned as Distr
 use std::{
     fs::{self, File},
     net::SocketAddr,
+    path::PathBuf,
     process::Command,
     sync::{Arc, Mutex},
 };
+use tempfile::TempDir;
 use template_distribution_sv2::SubmitSolutionOwned;
 use tokio::sync::mpsc;
 
@@ -60,25 +62,37 @@ impl Provider {
     }
 }
 
-fn pool_config(address: SocketAddr, provider: SocketAddr) -> String {
+fn pool_config(address: SocketAddr, provider: SocketAddr, shares_per_minute: u32) -> String {
     format!(
         "authority_public_key = '{}'\nauthority_secret_key = '{}'\ncert_validity_sec = 3600\nlisten_address = '{address}'\n\
-         coinbase_reward_script = 'raw(51)'\npool_signature = 'test'\nshares_per_minute = 6.0\nshare_batch_size = 3\n\
+         coinbase_reward_script = 'raw(51)'\npool_signature = 'test'\nshares_per_minute = {shares_per_minute}.0\nshare_batch_size = 3\n\
          [template_provider_type.Sv2Tp]\naddress = '{provider}'\n",
         authority_key(&SECRET_KEY),
         bitcoin::base58::encode_check(&SECRET_KEY)
     )
 }
 
-fn mine_at_the_reference_pool(channel: &str) {
+struct ReferencePool {
+    address: SocketAddr,
+    provider: Arc<Mutex<Provider>>,
+    log: PathBuf,
+    _running: (Process, Server, TempDir),
+}
+
+fn start_pool(shares_per_minute: u32) -> ReferencePool {
     let (folder, address, provider_address) = (tempfile::tempdir().unwrap(), free_address(), free_address());
-    let (provider, _server) = Provider::start(provider_address);
+    let (provider, server) = Provider::start(provider_address);
     let [config, log] = ["pool.toml", "log"].map(|name| folder.path().join(name));
-    fs::write(&config, pool_config(address, provider_address)).unwrap();
+    fs::write(&config, pool_config(address, provider_address, shares_per_minute)).unwrap();
     let mut command = Command::new(in_project("tests/interop/vendor/bin/pool_sv2"));
     command.arg("-c").arg(config).env("RUST_LOG", "info").stdout(File::create(&log).unwrap());
-    let _pool = Process(command.spawn().expect("tests/interop/install.sh --stratum2 builds the pool"));
+    let pool = Process(command.spawn().expect("tests/interop/install.sh --stratum2 builds the pool"));
 
+    ReferencePool { address, provider, log, _running: (pool, server, folder) }
+}
+
+fn mine_at_the_reference_pool(channel: &str) {
+    let ReferencePool { address, provider, log, _running } = start_pool(6);
     let keys = format!("channel = '{channel}'\nsuggest_difficulty = {}", 4.0 * Sha256d.easy());
     let miner = Miner::start(&format!("{ON_OPENCL}{}{keys}", section_for(address)));
     miner.expect_more("/shares/accepted", 30);
@@ -123,4 +137,14 @@ fn it_takes_shares_and_a_block_on_an_extended_channel() {
 #[ignore = "needs the pool from tests/interop/install.sh --stratum2"]
 fn it_takes_shares_and_a_block_on_a_standard_channel() {
     mine_at_the_reference_pool("standard");
+}
+
+#[test]
+#[ignore = "needs the pool from tests/interop/install.sh --stratum2"]
+fn a_slow_miner_gets_a_fitting_target_though_no_second_job_comes() {
+    let pool = start_pool(120);
+    let miner = Miner::start(&format!("{ON_CPU}{}", section_for(pool.address)));
+    miner.expect_log("so the channel is opened again");
+    miner.expect_more("/shares/accepted", 9);
+    assert_eq!([miner.count("/shares/rejected"), miner.count("/pools/0/jobs")], [0, 2]);
 }

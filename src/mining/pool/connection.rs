@@ -65,6 +65,11 @@ pub async fn keep_connected(pool: Arc<Pool>, mut dialler: Box<dyn Dialler>, mut 
         drop(link);
         let after = pool.stats.snapshot();
         let has_earned = after.shares.accepted > before.accepted;
+        let has_wasted_shares = match pool.stats.confirms_in_batches {
+            // It has probably credited the shares of its last batch.
+            true => after.shares.rejected > before.rejected,
+            false => after.shares.total() > before.total(),
+        };
         if has_earned || has_lasted {
             backoff.reset();
             repeats = 0;
@@ -87,8 +92,7 @@ pub async fn keep_connected(pool: Arc<Pool>, mut dialler: Box<dyn Dialler>, mut 
         pool.stats.set_state(PoolState::Down);
         pool.update(|offer| {
             offer.has_failed = true;
-            offer.fruitless =
-                if has_earned { 0 } else { offer.fruitless + u32::from(after.shares.total() > before.total()) };
+            offer.fruitless = if has_earned { 0 } else { offer.fruitless + u32::from(has_wasted_shares) };
         });
         (last_reason, repeats) = (reason, repeats + 1);
         if is_refused { cool(&mut cool_down).await } else { sleep(wait).await }

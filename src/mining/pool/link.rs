@@ -28,6 +28,11 @@ const STALE_RUN: Duration = Duration::from_secs(30);
 /// One protocol's way to a pool. It keeps what one connection learns for the next.
 pub trait Dialler: Send {
     fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>>;
+
+    /// Whether the next connection will ask for something else than the one that has just failed.
+    fn has_another_way(&self) -> bool {
+        false
+    }
 }
 
 /// A pool across its connections.
@@ -66,7 +71,7 @@ impl Pool {
             algorithm: config.algorithm.to_string(),
             ..PoolSnapshot::default()
         };
-        let stats = PoolStats::new(config.label(), facts);
+        let stats = PoolStats::new(config.label(), facts, config.stratum2().is_some());
         Arc::new(Self {
             config,
             stats,

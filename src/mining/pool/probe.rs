@@ -26,7 +26,7 @@ pub async fn probe(config: PoolConfig) -> Result<PoolSnapshot, String> {
     let failing = async {
         let began = Instant::now();
         let Err(mut failure) = dialler.serve(&mut Link::new(pool.clone())).await;
-        if !matches!(failure, Failure::Refused(_)) && began.elapsed() < HANG_UP {
+        if !matches!(failure, Failure::Refused(_)) && (began.elapsed() < HANG_UP || dialler.has_another_way()) {
             let Err(again) = dialler.serve(&mut Link::new(pool.clone())).await;
             failure = again;
         }

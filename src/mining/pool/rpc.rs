@@ -95,7 +95,7 @@ impl Verdict {
     }
 
     pub fn says_hash_is_too_high(&self) -> bool {
-        mentions(self.reason.as_deref().unwrap_or_default(), &["low diff", "high hash", "target"])
+        mentions(self.reason.as_deref().unwrap_or_default(), &["low diff", "too low", "high hash", "target"])
     }
 
     pub fn settle(&self, share: Share) {

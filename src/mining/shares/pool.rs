@@ -100,18 +100,18 @@ pub struct PoolStats {
     pub label: String,
     pub url: String,
     /// Whether a share's verdict may come only once later shares are sent.
-    pub(super) confirms_in_batches: bool,
+    pub confirms_in_batches: bool,
     pub(super) open: Mutex<OpenFinds>,
     current: Mutex<PoolSnapshot>,
 }
 
 impl PoolStats {
     /// `facts` has what the config says about the pool.
-    pub fn new(label: String, facts: PoolSnapshot) -> Arc<Self> {
+    pub fn new(label: String, facts: PoolSnapshot, confirms_in_batches: bool) -> Arc<Self> {
         Arc::new(Self {
             label,
             url: facts.url.clone(),
-            confirms_in_batches: facts.protocol == "stratum2",
+            confirms_in_batches,
             open: Mutex::default(),
             current: Mutex::new(facts),
         })

@@ -113,8 +113,13 @@ impl Channel {
     }
 
     fn refused(&mut self, refusal: SubmitSharesErrorOwned, link: &mut Link, now: Instant) -> Result<(), Failure> {
-        let Some(share) = self.unconfirmed.take(refusal.sequence_number) else { return Ok(()) };
-        let (verdict, latest_target) = (Verdict::refused(Some(words(&refusal.error_code))), self.jobs.target);
+        let (code, latest_target) = (words(&refusal.error_code), self.jobs.target);
+        let verdict = Verdict::refused(Some(code.clone()));
+        let Some(share) = self.unconfirmed.take_refused(refusal.sequence_number) else {
+            link.pool
+                .complain(&format!("it refuses share {}, which awaits no verdict: {code}", refusal.sequence_number));
+            return link.tally(&verdict, now);
+        };
         let missed_latest_target = verdict.outcome == Outcome::Rejected && !share.proof.hash.meets(latest_target);
         verdict.settle(share);
         if missed_latest_target {
@@ -126,7 +131,7 @@ impl Channel {
             return Ok(());
         }
         // The share before it was passed over in silence, so the refusals are not in a row.
-        if self.unconfirmed.has(refusal.sequence_number.wrapping_sub(1)) {
+        if self.unconfirmed.is_unopposed(refusal.sequence_number.wrapping_sub(1)) {
             link.tally(&Verdict::ACCEPTED, now)?;
         }
         link.tally(&verdict, now)

@@ -41,6 +41,10 @@ impl Dialler for Stratum2Dialler {
             }
         })
     }
+
+    fn has_another_way(&self) -> bool {
+        self.avoids_extended
+    }
 }
 
 impl Stratum2Dialler {
@@ -61,7 +65,7 @@ impl Stratum2Dialler {
         let ending = conversation::carry(&mut session, frames, writer, |said| Ok(sealer.seal(said)?)).await;
         if ending.is_err() {
             // Only for the next try: a pool that was restarting hangs up just the same.
-            self.avoids_extended = session.may_lack_extended_channels();
+            self.avoids_extended = session.opening.may_lack_extended_channels();
         }
         ending
     }

@@ -10,6 +10,8 @@ use mining_sv2::{NewExtendedMiningJobOwned, NewMiningJobOwned, SetNewPrevHashOwn
 use std::{collections::VecDeque, time::Instant};
 
 const MAX_FUTURE_JOBS: usize = 64;
+/// Shares that are this many times too rare are worth a new channel.
+const FAR: f64 = 8.0;
 
 pub struct Jobs {
     pub target: Target,
@@ -102,12 +104,20 @@ impl Jobs {
 
     /// Starts the job that the message names, if it is known, and forgets all others.
     pub fn turn_to(&mut self, tip: SetNewPrevHashOwned, now: Instant) {
-        let running = self.running.take().map(|job| Draft { id: job.id, min_time: None, template: job.template });
+        // Some pools send a block's first job as one that starts at once, and some repeat a block.
+        let running = self.running.take().map(|Running { id, template, .. }| {
+            let is_same_block = template.header.previous_block() == tip.prev_hash.as_bytes();
+            Draft { id, min_time: is_same_block.then(|| template.header.time() as u32), template }
+        });
         let named = running.into_iter().chain(self.future.drain(..)).rfind(|job| job.id == tip.job_id);
         self.tip = Some(tip);
         if let Some(job) = named {
             self.start(job, now);
         }
+    }
+
+    pub fn is_running_far_too_hard(&self) -> bool {
+        self.running.as_ref().is_some_and(|job| job.target.expected_hashes() > FAR * self.target.expected_hashes())
     }
 
     fn start(&mut self, Draft { id, min_time, mut template }: Draft, now: Instant) {

@@ -6,6 +6,7 @@ mod client;
 pub mod frame;
 mod hashrate;
 mod jobs;
+mod opening;
 pub mod session;
 #[cfg(test)]
 mod tests;

@@ -1,91 +1,65 @@
 //! One Stratum V2 connection without its socket: messages and the time go in, and messages come out.
 //!
-//! It sets the connection up, and opens one channel for all of the task's devices.
+//! It has one channel for all of the task's devices.
 
 use super::{
-    channel::{Channel, read_target},
+    channel::Channel,
     frame::{Message, short_text, words},
     hashrate,
-    jobs::Jobs,
-    unconfirmed::Unconfirmed,
+    opening::{ANY_TARGET, Opening, Progress},
 };
 use crate::mining::{
     pool::{
-        USER_AGENT, conversation, conversation::Conversation, failure::Failure, link::Link, redirect::Redirect,
-        settings::ChannelKind, transport,
+        conversation, conversation::Conversation, failure::Failure, link::Link, redirect::Redirect,
+        settings::ChannelKind,
     },
     work::Share,
 };
-use common_messages_sv2::{Protocol, SetupConnectionOwned};
-use mining_sv2::{OpenExtendedMiningChannelOwned, OpenStandardMiningChannelOwned, UpdateChannelOwned};
+use mining_sv2::{CloseChannelOwned, UpdateChannelOwned};
 use parsers_sv2::{CommonMessagesOwned as Common, MiningOwned as Mining};
 use std::{
     mem,
     time::{Duration, Instant},
 };
 
-const VERSION: u16 = 2;
-/// In our setup.
-const STANDARD_JOBS_ONLY: u32 = 1;
-/// In the pool's reply to it.
-const FIXED_VERSION: u32 = 1;
-/// It gives 2^48 headers and nonces for each second, even with a fixed version.
-const WANTED_EXTRANONCE_BYTES: u16 = 2;
-const MAX_EXTRANONCE_BYTES: usize = 32;
-const ANY_TARGET: [u8; 32] = [0xff; 32];
+/// A block's job may lag behind it by this much before other pools are mined.
+const LATE_JOB: Duration = Duration::from_secs(2);
 
 pub struct Session<'a> {
     link: &'a mut Link,
     said: Vec<Message>,
     redirect: Option<Redirect>,
-    /// The kind that is being asked for, or that is open.
-    kind: ChannelKind,
-    /// Whether a standard channel will do, if an extended one is refused.
-    may_fall_back: bool,
-    /// The flags of the pool's reply to the setup, or of its refusal.
-    setup_flags: Option<u32>,
+    pub(super) opening: Opening,
     channel: Option<Channel>,
+    hashrate: Declared,
     last_heard: Instant,
     last_had_work: Instant,
-    has_guessed_hashrate: bool,
     has_nudged: bool,
-    has_explained_silence: bool,
+}
+
+/// What the pool was told about this channel's hash rate.
+#[derive(PartialEq)]
+enum Declared {
+    Guess,
+    CorrectedGuess,
+    Known,
 }
 
 impl<'a> Session<'a> {
     /// Without a `kind`, it asks for an extended channel first.
     pub fn new(link: &'a mut Link, kind: Option<ChannelKind>, port: u16, now: Instant) -> Self {
-        let setup = SetupConnectionOwned {
-            protocol: Protocol::MiningProtocol,
-            min_version: VERSION,
-            max_version: VERSION,
-            flags: if kind == Some(ChannelKind::Standard) { STANDARD_JOBS_ONLY } else { 0 },
-            endpoint_host: short_text(transport::host(&link.pool.config)),
-            endpoint_port: port,
-            vendor: short_text("reaperd"),
-            hardware_version: short_text(""),
-            firmware: short_text(USER_AGENT),
-            device_id: short_text(""),
-        };
+        let opening = Opening::new(kind);
         Self {
+            said: vec![opening.setup(&link.pool.config, port)],
             link,
-            said: vec![setup.into()],
             redirect: None,
-            kind: kind.unwrap_or(ChannelKind::Extended),
-            may_fall_back: kind.is_none(),
-            setup_flags: None,
+            opening,
             channel: None,
+            hashrate: Declared::Guess,
             last_heard: now,
             last_had_work: now,
-            has_guessed_hashrate: false,
             has_nudged: false,
-            has_explained_silence: false,
         }
-    }
-
-    /// Whether it ended at a pool that answered the setup, and then neither opened nor refused an extended channel.
-    pub fn may_lack_extended_channels(&self) -> bool {
-        self.may_fall_back && self.setup_flags.is_some() && self.channel.is_none()
     }
 
     fn has_work(&self) -> bool {
@@ -98,19 +72,11 @@ impl<'a> Session<'a> {
 
     fn heard_about_connection(&mut self, message: Common, now: Instant) -> Result<(), Failure> {
         match message {
-            Common::SetupConnectionSuccess(reply) if self.setup_flags.is_none() => {
-                if reply.used_version != VERSION {
-                    return Err(Failure::Refused(format!("it speaks version {}, not {VERSION}", reply.used_version)));
-                }
-                self.setup_flags = Some(reply.flags);
+            Common::SetupConnectionSuccess(reply) if !self.opening.is_set_up() => {
+                self.opening.setup_accepted(reply)?;
                 self.ask_for_channel(now);
             }
-            Common::SetupConnectionError(refusal) => {
-                self.setup_flags = Some(refusal.flags);
-                let problem = format!("it refused the connection: {}", words(&refusal.error_code));
-                // It may want the other flags, which the next try sends.
-                return Err(if self.may_fall_back { Failure::Broken(problem) } else { Failure::Refused(problem) });
-            }
+            Common::SetupConnectionError(refusal) => return Err(self.opening.setup_refused(refusal)),
             Common::Reconnect(wish) => {
                 self.redirect = Some(Redirect {
                     host: Some(words(&wish.new_host)).filter(|host| !host.is_empty()),
@@ -124,74 +90,49 @@ impl<'a> Session<'a> {
     }
 
     fn ask_for_channel(&mut self, now: Instant) {
-        self.has_guessed_hashrate = hashrate::known(&self.link.pool, now).is_none();
-        let nominal_hash_rate = hashrate::declared(&self.link.pool, now);
-        let (request_id, max_target) = (self.kind as u32 + 1, ANY_TARGET.into());
-        let user_identity = short_text(&self.link.pool.config.user);
-        self.say(match self.kind {
-            ChannelKind::Extended => Mining::OpenExtendedMiningChannel(OpenExtendedMiningChannelOwned {
-                request_id,
-                user_identity,
-                nominal_hash_rate,
-                max_target,
-                min_extranonce_size: WANTED_EXTRANONCE_BYTES,
-            }),
-            ChannelKind::Standard => Mining::OpenStandardMiningChannel(OpenStandardMiningChannelOwned {
-                request_id,
-                user_identity,
-                nominal_hash_rate,
-                max_target,
-            }),
-        });
-    }
-
-    fn heard_while_opening(&mut self, message: Mining, now: Instant) -> Result<(), Failure> {
-        let (id, group, target, prefix, size) = match (self.kind, message) {
-            (ChannelKind::Extended, Mining::OpenExtendedMiningChannelSuccess(new)) => {
-                (new.channel_id, new.group_channel_id, new.target, new.extranonce_prefix, new.extranonce_size.into())
-            }
-            (ChannelKind::Standard, Mining::OpenStandardMiningChannelSuccess(new)) => {
-                (new.channel_id, new.group_channel_id, new.target, new.extranonce_prefix, 0)
-            }
-            (kind, Mining::OpenMiningChannelError(refusal)) => {
-                let problem = format!("refused to open {kind}: {}", words(&refusal.error_code));
-                if !mem::take(&mut self.may_fall_back) {
-                    return Err(Failure::Refused(format!("it {problem}")));
-                }
-                self.link.pool.remark(&format!(" {problem}; asking for a standard one"));
-                self.kind = ChannelKind::Standard;
-                self.ask_for_channel(now);
-                return Ok(());
-            }
-            _ => {
-                self.link.pool.complain("ignoring a message that came before the channel was open");
-                return Ok(());
-            }
-        };
-        if size > MAX_EXTRANONCE_BYTES {
-            return Err(Failure::Refused(format!("the extranonce size {size} is over {MAX_EXTRANONCE_BYTES}")));
-        }
-        let config = &self.link.pool.config;
-        let target = read_target(&target).ok_or(Failure::Refused("its target is zero".into()))?;
-        let rolls_version = config.version_rolling && self.setup_flags.is_some_and(|flags| flags & FIXED_VERSION == 0);
-        let jobs = Jobs::new(config.algorithm, rolls_version, target, prefix.into_bytes(), size);
-        self.channel =
-            Some(Channel { id, group: Some(group), kind: self.kind, jobs, unconfirmed: Unconfirmed::default() });
-        self.link.pool.remark(&format!(" has opened {}", self.kind));
-        Ok(())
+        let known = hashrate::known(&self.link.pool, now);
+        self.hashrate = if known.is_some() { Declared::Known } else { Declared::Guess };
+        let request = self.opening.request(&self.link.pool.config, known.unwrap_or(hashrate::GUESS));
+        self.say(request);
     }
 
     /// Corrects a guess. It also stands in for a ping, which V2 lacks: the reference pool answers with a target.
     fn declare_hashrate_when_due(&mut self, channel_id: u32, now: Instant) {
-        let pool = &self.link.pool;
-        let knows_better = self.has_guessed_hashrate && hashrate::known(pool, now).is_some();
-        let is_quiet = !self.has_nudged && now - self.last_heard >= pool.config.idle_timeout / 2;
+        let known = hashrate::known(&self.link.pool, now);
+        let knows_better = self.hashrate == Declared::Guess && known.is_some();
+        let is_quiet = !self.has_nudged && now - self.last_heard >= self.link.pool.config.idle_timeout / 2;
+        if knows_better {
+            self.hashrate = Declared::CorrectedGuess;
+        }
         if knows_better || is_quiet {
-            self.has_guessed_hashrate &= !knows_better;
             self.has_nudged |= is_quiet;
-            let (nominal_hash_rate, maximum_target) = (hashrate::declared(pool, now), ANY_TARGET.into());
+            let (nominal_hash_rate, maximum_target) = (known.unwrap_or(hashrate::GUESS), ANY_TARGET.into());
             self.say(Mining::UpdateChannel(UpdateChannelOwned { channel_id, nominal_hash_rate, maximum_target }));
         }
+    }
+
+    /// A running job keeps its target, and on a quiet chain no other job may come.
+    fn reopen(&mut self, channel_id: u32, now: Instant) {
+        self.link
+            .pool
+            .remark(": its first target is too hard for the measured hash rate, so the channel is opened again");
+        self.say(Mining::CloseChannel(CloseChannelOwned { channel_id, reason_code: short_text("hashrate-changed") }));
+        (self.channel, self.last_had_work) = (None, now);
+        self.link.void_jobs();
+        self.ask_for_channel(now);
+    }
+
+    fn wait_for_work(&mut self, now: Instant) -> Result<(), Failure> {
+        let missing = match (self.opening.is_set_up(), &self.channel) {
+            (false, _) => "answer to the setup",
+            (_, None) => "answer to the request for a channel",
+            _ => "job for its latest block",
+        };
+        let (waited, has_offer) = (now - self.last_had_work, self.link.pool.offer.lock().job.is_some());
+        if has_offer && waited >= LATE_JOB {
+            self.link.suspend(format!("it has sent no {missing}"));
+        }
+        conversation::limit_wait_for_work(&self.link.pool.config, waited, missing)
     }
 }
 
@@ -219,35 +160,31 @@ impl Conversation for Session<'_> {
             self.last_had_work = now;
         }
         match (message, &mut self.channel) {
-            (Message::Common(message), _) => self.heard_about_connection(message, now),
-            (Message::Mining(message), Some(channel)) => channel.receive(message, self.link, now),
-            (Message::Mining(message), None) if self.setup_flags.is_some() => self.heard_while_opening(message, now),
-            _ => Ok(()),
+            (Message::Common(message), _) => self.heard_about_connection(message, now)?,
+            (Message::Mining(message), Some(channel)) => channel.receive(message, self.link, now)?,
+            (Message::Mining(message), None) => match self.opening.receive(message, &self.link.pool)? {
+                Progress::Unchanged => {}
+                Progress::AskAgain => self.ask_for_channel(now),
+                Progress::Open(channel) => self.channel = Some(*channel),
+            },
+            _ => {}
         }
+        Ok(())
     }
 
     fn tick(&mut self, now: Instant) -> Result<(), Failure> {
-        let pool = self.link.pool.clone();
         if !self.has_work() {
-            let missing = match (self.setup_flags, &self.channel) {
-                (None, _) => "answer to the setup",
-                (_, None) => "answer to the request for a channel",
-                _ => "job for its latest block",
-            };
-            conversation::limit_wait_for_work(&pool.config, now - self.last_had_work, missing)?;
+            self.wait_for_work(now)?;
         }
-        if let Some(channel) = &self.channel {
-            let timeout = pool.config.submit_timeout;
-            if channel.unconfirmed.longest_wait(now) >= timeout && !mem::replace(&mut self.has_explained_silence, true)
-            {
-                let seconds = timeout.as_secs();
-                pool.remark(&format!(
-                    " has not confirmed a share from {seconds} s ago; it may wait for a batch of them"
-                ));
+        if let Some(channel) = &mut self.channel {
+            channel.unconfirmed.judge_silence(&self.link.pool, now)?;
+            let id = channel.id;
+            match self.hashrate == Declared::CorrectedGuess && channel.jobs.is_running_far_too_hard() {
+                true => self.reopen(id, now),
+                false => self.declare_hashrate_when_due(id, now),
             }
-            self.declare_hashrate_when_due(channel.id, now);
         }
-        conversation::limit_silence(&pool.config, now - self.last_heard)
+        conversation::limit_silence(&self.link.pool.config, now - self.last_heard)
     }
 
     fn take_output(&mut self) -> (Vec<Message>, Option<Redirect>) {

@@ -12,11 +12,15 @@ use crate::mining::{
         link::{Link, Pool},
         settings::ChannelKind::{self, Extended, Standard},
     },
-    pow::{Proof, Target, sha256d},
+    pow::{Header, Proof, Target, sha256d},
     shares::{Account, Ledger},
     work::{Job, Work},
 };
 use binary_sv2::Sv2OptionOwned;
+use channels_sv2::{
+    extranonce_manager::ExtranonceAllocator,
+    server::{share_accounting::ShareValidationResult, standard::StandardChannel},
+};
 use common_messages_sv2::{SetupConnectionErrorOwned, SetupConnectionSuccess};
 use mining_sv2::*;
 use parsers_sv2::MiningOwned as Mining;
@@ -25,6 +29,7 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
+use template_distribution_sv2::NewTemplateOwned;
 
 const CHANNEL: u32 = 7;
 const GROUP: u32 = 3;
@@ -186,6 +191,15 @@ impl<'a> Bench<'a> {
         (0..count).for_each(|_| self.session.submit(any_share(&self.pool, &self.account).unwrap(), self.now));
     }
 
+    /// As when the nonces of the job's first header are used up.
+    fn submit_variant(&mut self, variant: u64, time: u64) -> Header {
+        let (job, mut share) = (self.job().unwrap(), any_share(&self.pool, &self.account).unwrap());
+        let (header, extranonce) = job.template.build(variant, time);
+        share.work = Arc::new(Work { job, header, extranonce });
+        self.session.submit(share, self.now);
+        header
+    }
+
     /// Accepted, rejected, stale and lost.
     fn counts(&self) -> [u64; 4] {
         let tally = self.account.tally(None);
@@ -227,7 +241,9 @@ fn a_block_may_come_before_its_job_but_not_by_long() {
     let mut bench = Bench::mining(&mut link);
     bench.wait(60).unwrap();
     bench.hear([block(CHANNEL, 2)]);
-    bench.wait(14).unwrap();
+    let offers =
+        [1, 1, 12].map(|seconds| bench.wait(seconds).map(|()| bench.pool.offer.lock().healthy_since.is_some()));
+    assert_eq!(offers, [Ok(true), Ok(false), Ok(false)]);
     bench.hear([job(CHANNEL, 2, None)]);
     assert_eq!(bench.job_id(), Some(2));
 
@@ -273,11 +289,7 @@ fn hashes_go_into_the_header_as_they_came_and_a_share_has_the_whole_version() {
         [&[4, 0, 0, 0x20][..], &counting(1), &counting(128), &TIME.to_le_bytes(), &[0x0c, 0xa3, 3, 0x19], &[0; 4]];
     assert_eq!((job.template.header.bytes(), job.target), (&header.concat()[..], Target::one_in(100)));
 
-    // As when the nonces of the first header are used up.
-    let mut share = any_share(&bench.pool, &bench.account).unwrap();
-    let (header, extranonce) = job.template.build(1, TIME.into());
-    share.work = Arc::new(Work { job, header, extranonce });
-    bench.session.submit(share, bench.now);
+    bench.submit_variant(1, TIME.into());
     assert!(matches!(bench.said().pop(), Some(Mining::SubmitSharesStandard(share)) if share.version == 0x2000_2004));
 }
 
@@ -351,7 +363,8 @@ fn a_batch_confirms_the_shares_that_were_not_refused_and_never_more_than_it_says
     bench.submit(5);
     bench.hear([confirmation(7, 2)]);
     assert_eq!(bench.counts(), [5, 0, 1, 0]);
-    bench.hear([refusal(5, "invalid-share"), refusal(8, "invalid-job-id"), confirmation(8, 9)]);
+    // The late refusal shows that share 6 was counted in place of share 5.
+    bench.hear([refusal(6, "invalid-share"), refusal(8, "invalid-job-id"), confirmation(8, 9)]);
     assert_eq!(bench.counts(), [5, 1, 2, 0]);
     let account = bench.account.clone();
     drop(bench);
@@ -381,6 +394,104 @@ fn a_pool_that_confirms_nothing_slows_shares_for_a_moment_and_never_stops_them()
 }
 
 #[test]
+fn only_a_full_list_of_shares_without_a_verdict_for_ten_minutes_ends_the_connection() {
+    let mut link = link("idle_timeout_seconds = 9999");
+    let mut bench = Bench::mining(&mut link);
+    bench.submit(1023);
+    bench.wait(700).unwrap();
+    bench.hear([confirmation(1, 1)]);
+    bench.submit(1024);
+    bench.wait(599).unwrap();
+    assert_eq!(bench.wait(1), Err(Failure::Refused("it has given no verdict on 1024 shares in 600 s".into())));
+}
+
+#[test]
+fn refusals_with_wrong_numbers_count_towards_the_limit() {
+    let mut link = link("reject_limit = 2");
+    let mut bench = Bench::mining(&mut link);
+    bench.submit(2);
+    assert_eq!([0, 0].map(|number| bench.try_to_hear(refusal(number, "invalid-share")).is_ok()), [true, false]);
+}
+
+#[test]
+fn a_block_may_name_the_running_job() {
+    let mut link = link("");
+    let mut bench = Bench::mining(&mut link);
+    let seen =
+        |bench: &Bench| bench.job().map(|job| (job.template.header.bytes()[4], job.template.header.time() as u32));
+    bench.hear([job(CHANNEL, 2, Some(TIME + 5)), block(CHANNEL, 2)]);
+    assert_eq!(seen(&bench), Some((2, TIME)));
+    bench.hear([job(CHANNEL, 2, Some(TIME + 5)), block(CHANNEL, 2)]);
+    assert_eq!(seen(&bench), Some((2, TIME + 5)));
+}
+
+#[test]
+fn a_guess_that_was_far_too_high_opens_the_channel_again_once_and_a_pause_changes_no_rate() {
+    let mut link = link("");
+    let mut bench = Bench::mining(&mut link);
+    let (task, measure) = (bench.pool.task.clone(), bench.pool.config.algorithm.measure());
+    (0..4).for_each(|second| task.meter.lock().add(measure, 5000, bench.now + Duration::from_secs(second)));
+    bench.wait(60).unwrap();
+    assert!(matches!(&bench.said()[..], [Mining::UpdateChannel(update)] if update.nominal_hash_rate == 5000.0));
+
+    bench.hear([target(Target::one_in(13))]);
+    assert!(bench.wait(1).is_ok() && bench.said().is_empty());
+    bench.hear([target(Target::one_in(12))]);
+    bench.wait(1).unwrap();
+    let [Mining::CloseChannel(_), Mining::OpenExtendedMiningChannel(request)] = &bench.said()[..] else { panic!() };
+    assert_eq!((request.nominal_hash_rate, bench.job_id()), (5000.0, None));
+
+    bench.hear([opened(Extended, 16), job(CHANNEL, 1, None), block(CHANNEL, 1), target(Target::one_in(1))]);
+    assert!(bench.wait(1).is_ok() && bench.said().is_empty() && bench.job_id() == Some(1));
+}
+
+/// A CPU never uses up a header's nonces, so no test of the binary rolls anything.
+#[test]
+fn the_reference_crates_get_the_same_hash_from_a_rolled_version_and_time() {
+    let prefix = ExtranonceAllocator::new(vec![1], 20, 256).unwrap().allocate_standard().unwrap();
+    let any_target = bitcoin::Target::from_le_bytes([0xff; 32]);
+    let judge =
+        StandardChannel::new_for_pool(CHANNEL, "rig".into(), prefix, any_target, 0.0, 1, 1.0, "test".into(), None);
+    let mut judge = judge.unwrap();
+    let template = NewTemplateOwned {
+        template_id: 1,
+        future_template: true,
+        version: VERSION,
+        coinbase_tx_version: 2,
+        coinbase_prefix: vec![0x51].try_into().unwrap(),
+        coinbase_tx_input_sequence: 0,
+        coinbase_tx_value_remaining: 0,
+        coinbase_tx_outputs_count: 0,
+        coinbase_tx_outputs: Vec::new().try_into().unwrap(),
+        coinbase_tx_locktime: 0,
+        merkle_path: Vec::new().try_into().unwrap(),
+    };
+    judge
+        .on_new_template(template, vec![bitcoin::TxOut { value: bitcoin::Amount::ZERO, ..bitcoin::TxOut::NULL }])
+        .unwrap();
+    let job = Message::Mining(Mining::NewMiningJob(judge.get_future_job(1).unwrap().get_job_message().clone()));
+    let (prev_hash, target) = (counting(1).into(), [0; 32].into());
+    let tip = template_distribution_sv2::SetNewPrevHashOwned {
+        template_id: 1,
+        prev_hash,
+        header_timestamp: TIME,
+        n_bits: 0x1903_a30c,
+        target,
+    };
+    judge.on_set_new_prev_hash(tip).unwrap();
+
+    let mut link = link("");
+    let mut bench = Bench::new(&mut link, Some(Standard));
+    bench.hear([set_up(0), opened(Standard, 0), job, block(CHANNEL, 1)]);
+    let template = &bench.job().unwrap().template;
+    let header = bench.submit_variant(template.variants() - 1, *template.times(Duration::MAX / 2).end());
+    let Some(Mining::SubmitSharesStandard(share)) = bench.said().pop() else { panic!() };
+    assert_eq!((share.version, share.ntime), (0x3fff_e004, TIME + 7200));
+    let Ok(ShareValidationResult::Valid(hash)) = judge.validate_share(share) else { panic!() };
+    assert_eq!(hash.to_string(), header.proof().hash.to_string());
+}
+
+#[test]
 fn a_quiet_pool_is_nudged_before_it_is_left() {
     let mut link = link("suggest_difficulty = 1000");
     let mut bench = Bench::mining(&mut link);
@@ -407,6 +518,7 @@ fn an_opening_that_cannot_work_is_named() {
     for (kind, messages, failure, tries_standard_next) in [
         (None, vec![], broken("it sent no answer to the setup within 15 s"), false),
         (None, vec![set_up(0)], broken("it sent no answer to the request for a channel within 15 s"), true),
+        (None, vec![set_up(2)], broken("it sent no answer to the request for a channel within 15 s"), false),
         (None, vec![setup_error()], broken("it refused the connection: no"), true),
         (Some(Standard), vec![setup_error()], refused("it refused the connection: no"), false),
         (None, vec![old], refused("it speaks version 1, not 2"), false),
@@ -422,6 +534,6 @@ fn an_opening_that_cannot_work_is_named() {
         let mut bench = Bench::new(&mut link, kind);
         let heard = messages.into_iter().try_for_each(|message| bench.try_to_hear(message));
         assert_eq!(heard.and_then(|()| bench.wait(15)), Err(failure));
-        assert_eq!(bench.session.may_lack_extended_channels(), tries_standard_next);
+        assert_eq!(bench.session.opening.may_lack_extended_channels(), tries_standard_next);
     }
 }

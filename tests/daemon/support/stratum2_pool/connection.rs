@@ -51,11 +51,10 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(number: usize, actions: mpsc::UnboundedSender<Action>, rules: &Rules) -> Self {
+    pub fn new(number: usize, actions: mpsc::UnboundedSender<Action>) -> Self {
         let prefixes =
             ExtranonceAllocator::new((number as u16).to_be_bytes().into(), WHOLE_EXTRANONCE, 65_536).unwrap();
-        let group =
-            GroupChannel::new_for_pool(GROUP, WHOLE_EXTRANONCE.into(), rules.allows_rolling, "test".into()).unwrap();
+        let group = GroupChannel::new_for_pool(GROUP, WHOLE_EXTRANONCE.into(), true, "test".into()).unwrap();
         Self { number, actions, wants_standard_jobs: false, prefixes, group, channel: None }
     }
 
@@ -94,6 +93,7 @@ impl Connection {
             (Mining::OpenExtendedMiningChannel(request), None) => match rules.extended {
                 Extended::Offered => self.open_extended(request, rules, chain),
                 Extended::Refused => self.say(refusal(request.request_id, "unsupported-channel")),
+                Extended::Ignored => {}
                 Extended::HungUpOn => self.act(Action::Close),
             },
             (Mining::OpenStandardMiningChannel(request), None) if rules.offers_standard => {
@@ -130,7 +130,7 @@ impl Connection {
             prefix,
             Target::from_le_bytes(request.max_target.to_array()),
             request.nominal_hash_rate,
-            rules.allows_rolling,
+            true,
             extranonce_size,
             rules.batch,
             SHARES_PER_MINUTE,

@@ -27,6 +27,7 @@ pub enum Extended {
     Offered,
     Refused,
     HungUpOn,
+    Ignored,
 }
 
 pub struct Rules {
@@ -35,7 +36,6 @@ pub struct Rules {
     pub batch: usize,
     pub extended: Extended,
     pub offers_standard: bool,
-    pub allows_rolling: bool,
     pub secret_key: [u8; 32],
     pub clock_lead: i32,
 }
@@ -87,7 +87,6 @@ impl Stratum2Pool {
             batch: 1,
             extended: Extended::Offered,
             offers_standard: true,
-            allows_rolling: true,
             secret_key: SECRET_KEY,
             clock_lead: 0,
         };
@@ -111,7 +110,7 @@ impl Stratum2Pool {
             let ((sender, actions), mut state) = (mpsc::unbounded_channel(), shared.lock().unwrap());
             state.connections_made += 1;
             let (number, shared) = (state.connections_made, shared.clone());
-            let connection = Connection::new(number, sender, &state.rules);
+            let connection = Connection::new(number, sender);
             state.connections.retain(Connection::is_open);
             state.connections.push(connection);
             wire::converse(stream, (state.rules.secret_key, state.rules.clock_lead), actions, move |message| {
