@@ -13,15 +13,20 @@ use crate::{
         pool,
         pool::{PoolConfig, settings::Protocol},
     },
+    plumbing::errand::Errands,
+    rig::DeviceRequest,
 };
 use anyhow::{Result, ensure};
 use futures_util::future::{OptionFuture, join_all};
+use std::time::Duration;
+
+const DRIVER_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     file: BareFile,
-    /// Also log in at every pool, and wait for a job from each
+    /// Also look for the devices, log in at every pool, and wait for a job from each
     #[arg(long)]
     connect: bool,
     #[command(flatten)]
@@ -37,6 +42,9 @@ pub async fn run(args: Args) -> Result<()> {
     ensure!(has_a_device, "every device that a task names has enabled = false; enable one");
     say!("the config is valid")?;
     log::show_only_problems();
+    if args.connect {
+        warn_of_missing_devices(config.device_request()).await;
+    }
     // All are asked at once, so that dead pools cost one timeout together.
     let probe =
         |pool: &PoolConfig| OptionFuture::from((args.connect && pool.is_enabled).then(|| pool::probe(pool.clone())));
@@ -78,6 +86,13 @@ pub async fn run(args: Args) -> Result<()> {
         config.tasks.iter().map(|task| task.pools().len()).sum::<usize>()
     );
     Ok(())
+}
+
+/// It is no failure, since a config may be checked on another machine than the one that it is for.
+async fn warn_of_missing_devices(request: DeviceRequest) {
+    if let Ok(Err(problem)) = Errands::with_seats(1).run(DRIVER_PATIENCE, move || request.devices()).await {
+        tracing::warn!("this config would not start here: {problem:#}");
+    }
 }
 
 fn describe(pool: &PoolConfig) -> String {

@@ -68,7 +68,9 @@ pub fn run(args: Args) -> Result<()> {
         warn!("{problem}");
     }
     if !rows.iter().any(|row| row.gpu) {
-        warn!("no GPU was found; install the card's OpenCL driver and ocl-icd-libopencl1");
+        warn!(
+            "no GPU was found; install the card's OpenCL driver and ocl-icd-libopencl1, or give a listed device to --device"
+        );
     }
     if args.json {
         return say_json(&rows);

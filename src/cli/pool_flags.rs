@@ -33,7 +33,7 @@ pub struct PoolFlags {
     /// Mine solo at the node that -o names, and pay this address
     #[arg(long, value_name = "ADDRESS", requires = "url")]
     payout_address: Vec<String>,
-    /// Threads of the "cpu" device [default: one thread per core]
+    /// Threads of the "cpu" device; a config file has the key threads under [cpu] instead [default: one thread per core]
     #[arg(long, short, value_name = "N", requires = "url", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// A GPU's number from 0, "gpu" for all, "cpu", "opencl:P:D" or a PCI address; may be repeated. It replaces a config's own list

@@ -78,6 +78,7 @@ impl<'a> Exam<'a> {
         let tuning = tuning_for(guard, &Choices::default())?;
         let plan = Plan::new(assignment.exponent, record.least_length, store.power as usize, tuning)?;
         let mut tester = Tester::new(plan, record.errors);
+        info!("{}{} is building and testing the kernels for {assignment}", post.heading(), guard.status().id);
         let shape = tester.multiplier(guard)?.shape;
         let start =
             if step == 0 { format!("starting {assignment}") } else { format!("resuming {assignment} at step {step}") };

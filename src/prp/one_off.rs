@@ -10,6 +10,7 @@ use super::{
 };
 use crate::rig::{Guard, knobs::Choices};
 use anyhow::Result;
+use tracing::info;
 
 /// Gets the steps done, and the steps in all.
 type Show<'a> = &'a mut dyn FnMut(u32, u32);
@@ -38,6 +39,9 @@ pub fn res64_at(guard: &Guard, exponent: u32, step: u32, show: Show) -> Result<S
 /// Returns the res64 of the result that it proves.
 pub fn verify_proof(guard: &Guard, proof: &Proof, show: Show) -> Result<String> {
     res64_of(guard, proof.exponent, |tester| {
-        proof::verify(tester, guard, proof, &mut Onlooker(show, proof.squarings()))
+        let result = proof::verify(tester, guard, proof, &mut Onlooker(show, proof.squarings()))?;
+        let verdict = if result == Residue::small(proof.exponent, 1) { "a probable prime" } else { "composite" };
+        info!("the proof is valid: M{} is {verdict}, and the res64 of its test follows", proof.exponent);
+        Ok(result)
     })
 }

@@ -118,14 +118,23 @@ fn explain_absence(selector: DeviceSelector, inventory: &Inventory) -> String {
     let describe = |info: &DeviceInfo| {
         format!("{}{}", Device::OpenCl(info.clone()), if info.is_gpu { "" } else { ", which is not a GPU" })
     };
-    let found = inventory.devices.iter().map(describe).chain(inventory.problems.clone()).chain(opencl::access_hints());
     let missing = match selector {
         DeviceSelector::AllGpus => "no GPU was found".into(),
         _ => format!("the device {selector} was not found"),
     };
-    format!(
-        "{missing}. Found: {}. Install the card's OpenCL driver and ocl-icd-libopencl1, or name a device from \
-         `reaperd devices`. Mining and the vanity search can also use \"cpu\".",
-        Vec::from_iter(found).join("; ")
-    )
+    let causes = String::from_iter(
+        inventory.problems.iter().cloned().chain(opencl::access_hints()).map(|cause| format!("; {cause}")),
+    );
+    let advice = match inventory.devices.first() {
+        Some(first) => format!(
+            "OpenCL has {}. To use one, add --device {}, or name it under devices in the config. \
+             A card that is not listed needs its OpenCL driver",
+            Vec::from_iter(inventory.devices.iter().map(describe)).join("; "),
+            Device::OpenCl(first.clone()).id()
+        ),
+        None => "Install the card's OpenCL driver and ocl-icd-libopencl1. To try any job without a card, \
+                 install pocl-opencl-icd and add --device opencl:0:0"
+            .into(),
+    };
+    format!("{missing}{causes}. {advice}. Mining and the vanity search can also use --device cpu.")
 }

@@ -175,7 +175,11 @@ fn with_the_last_device_hung_or_lost_it_exits_for_a_restart() {
 
 #[test]
 fn a_missing_gpu_is_never_replaced_by_the_cpu() {
-    for (fault, found) in [("absent", "no working driver"), ("", "which is not a GPU")] {
+    for (fault, found) in [
+        ("absent", "no working driver"),
+        ("absent", "install pocl-opencl-icd"),
+        ("", "which is not a GPU. To use one, add --device opencl:0:0"),
+    ] {
         let (mut miner, pool, _driver) = start("", fault, "");
         assert_eq!(miner.exit_code(), 1, "which makes systemd try again");
         assert!(miner.log().contains("no GPU was found") && miner.log().contains(found));

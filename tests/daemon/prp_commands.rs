@@ -38,7 +38,9 @@ fn a_test_prints_one_line_and_its_proof_verifies_until_a_bit_is_flipped() {
     assert_right(&folder, &serde_json::from_str(&printed).unwrap());
     assert_eq!(printed.lines().count(), 1);
     assert!(!folder.path("results.txt").exists() && !folder.path("M10007.prp").exists());
-    assert_eq!(run(&folder, "verify-proof proof/10007-3.proof")[0], "81fda3e5f3d030ef\n");
+    let [printed, log] = run(&folder, "verify-proof proof/10007-3.proof");
+    assert_eq!(printed, "81fda3e5f3d030ef\n");
+    assert!(log.contains("the proof is valid: M10007 is composite"), "{log}");
 
     let proof = fs::read(folder.path("proof/10007-3.proof")).unwrap();
     for residue in 0..4 {
@@ -70,6 +72,7 @@ fn a_probable_prime_is_announced_and_its_files_are_kept() {
     let [printed, log] = run(&folder, "prp 11213 --folder . --proof-power 6");
     assert_right(&folder, &serde_json::from_str(&printed).unwrap());
     assert!(log.contains("WARN  M11213 IS A PROBABLE PRIME!") && log.contains("kept in ./M11213-probable-prime"));
+    assert!(run(&folder, "verify-proof proof/11213-6.proof")[1].contains("valid: M11213 is a probable prime"));
     let kept = |name: &str| fs::read(folder.path("M11213-probable-prime").join(name)).unwrap();
     assert_eq!(kept("proof"), fs::read(folder.path("proof/11213-6.proof")).unwrap());
     assert!(

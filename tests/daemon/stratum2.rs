@@ -93,7 +93,7 @@ fn a_refused_channel_is_named_and_left_to_cool() {
 fn a_wrong_key_and_a_wrong_clock_are_both_named() {
     let pool = Stratum2Pool::start();
     for (secret_key, clock_lead, cause) in [
-        ([8; 32], 0, "is not signed by the authority key in url, and its dates agree with this machine's clock"),
+        ([8; 32], 0, "is not signed by the authority key in the URL, so either that key is wrong"),
         (SECRET_KEY, 330, "its certificate begins in 5"),
         (SECRET_KEY, -3930, "its certificate has been over for 5"),
     ] {
@@ -278,16 +278,21 @@ fn it_fails_over_to_and_from_other_protocols_and_the_monitors_show_it() {
 #[test]
 fn check_connects_and_a_wrong_version_of_stratum_is_named() {
     let (new, old) = (Stratum2Pool::with(|rules| rules.extended = Extended::Ignored), StratumPool::start(Sha256d));
-    let mut check = Miner::spawn("check --connect reaperd.toml", &(new.section() + "idle_timeout_seconds = 6"), |_| {});
+    let mut check = Miner::spawn(
+        "check --connect reaperd.toml -d opencl:9:9",
+        &(new.section() + "idle_timeout_seconds = 6"),
+        |_| {},
+    );
     assert_eq!((check.exit_code(), new.valid()), (0, 0));
     check.expect_log("over Stratum V2 as rig\n  ok");
+    check.expect_log("this config would not start here: the device opencl:9:9 was not found");
 
     let as_old = new.section().replace("stratum2+", "stratum+");
     let as_new = new.section().replace(&new.address.to_string(), &old.address.to_string());
     let mut check =
         Miner::spawn("check --connect reaperd.toml", &(as_old + "idle_timeout_seconds = 6\n" + &as_new), |_| {});
     assert_eq!(check.exit_code(), 1);
-    check.expect_log("url ends in a Stratum V2 key, which is not used");
+    check.expect_log("the URL ends in a Stratum V2 key, but its scheme means V1");
     check.expect_log("a Stratum V2 port needs stratum2+tcp://");
     check.expect_log("it does not seem to speak Stratum V2 on this port");
 }

@@ -128,7 +128,7 @@ pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<Scre
     let outlooks = mined.filter_map(|pool| Some(format!("{}: {}", short_name(pool), pool.outlook()?)));
     let failures = snapshot.pools.iter().filter(|pool| failed(pool)).filter_map(|pool| {
         Some(ScreenLine::new(
-            format!("{}, failure number {}: {}", short_name(pool), pool.failures, pool.last_error.as_ref()?),
+            format!("{}, latest failure (number {}): {}", short_name(pool), pool.failures, pool.last_error.as_ref()?),
             Tone::Bad,
         ))
     });

@@ -33,7 +33,7 @@ pub const SIEVE_DEPTH: Knob = Knob {
 };
 pub const KNOBS: &[&Knob] = &[&KERNEL, &ARITHMETIC, &SIEVE_KIB, &SIEVE_DEPTH, &GROUP_SIZE];
 
-pub const NEEDS_OPENCL: &str = "trial factoring needs an OpenCL device, which \"cpu\" is not";
+pub const NEEDS_OPENCL: &str = "trial factoring needs an OpenCL device, which \"cpu\" is not; without a GPU, install pocl-opencl-icd and use opencl:0:0";
 pub const FIND_CAPACITY: usize = 256;
 /// The sieve works in teams of this many items.
 const TEAM: usize = 32;

@@ -12,7 +12,7 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 
 pub const MEASURE: Measure = Measure { name: "prp", unit: "step/s" };
-pub const NEEDS_OPENCL: &str = "a probable-prime test needs an OpenCL device, which \"cpu\" is not";
+pub const NEEDS_OPENCL: &str = "a probable-prime test, like the check of its proof, needs an OpenCL device, which \"cpu\" is not; without a GPU, install pocl-opencl-icd and use opencl:0:0";
 
 const SHAPE: Knob = Knob {
     key: "prp_shape",

@@ -25,7 +25,7 @@ impl Dialler for StratumDialler {
         Box::pin(async {
             if link.pool.config.has_idle_authority_key() {
                 link.pool
-                    .complain("url ends in a Stratum V2 key, which is not used unless it starts with stratum2+tcp://");
+                    .complain("the URL ends in a Stratum V2 key, but its scheme means V1, so the key protects nothing; write stratum2+tcp://");
             }
             let mut route = Route::new(&link.pool.config);
             loop {

@@ -107,8 +107,8 @@ async fn shake_hands(stream: &mut transport::Stream, authority: Option<Authority
 fn distrust(seconds_early: u32, seconds_late: u32) -> String {
     let (span, when) = match (seconds_early, seconds_late) {
         (..=DRIFT_SECONDS, ..=DRIFT_SECONDS) => {
-            return "its certificate is not signed by the authority key in url, and its dates agree with this machine's \
-                    clock; either the key is wrong, or another server poses as the pool"
+            return "its certificate is not signed by the authority key in the URL, so either that key is wrong or \
+                    another server poses as the pool; the clock is not the cause"
                 .into();
         }
         (_, ..=DRIFT_SECONDS) => (seconds_early, "begins in"),
@@ -116,7 +116,7 @@ fn distrust(seconds_early: u32, seconds_late: u32) -> String {
     };
     format!(
         "its certificate {when} {}, so this machine's clock or the pool's is wrong; \
-         the authority key in url can only be checked once they agree",
+         the authority key in the URL can only be checked once they agree",
         text::seconds(span.into())
     )
 }
