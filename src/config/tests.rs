@@ -168,7 +168,7 @@ fn everything_that_the_example_shows_is_valid() {
     let lines =
         example.lines().map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line));
     let config = load(Vec::from_iter(lines).join("\n")).unwrap();
-    assert_eq!((config.tasks.len(), config.tasks[0].pools().len(), config.rig.own.len()), (3, 3, 1));
+    assert_eq!((config.tasks.len(), config.tasks[0].pools().len(), config.rig.own.len()), (3, 4, 1));
 }
 
 #[test]
