@@ -6,6 +6,9 @@
 //!
 //! Whatever the host keeps is sent back to the device, and the work goes on from that copy. So the check covers the
 //! transfers too.
+//!
+//! The equation holds for any product that is associative and commutative, and a damaged table can give such a one: a
+//! NaN makes every result the same number. So each check ends with a product that the host can confirm.
 
 use super::{
     device::{MEASURE, Multiplier, Slot},
@@ -112,12 +115,21 @@ fn check(multiplier: &mut Multiplier, guard: &Guard, start: &Residue, block: u32
     multiplier.square(guard, PRODUCT, block)?;
     multiplier.multiply(guard, [PRODUCT, NUMBER], PRODUCT)?;
     let (left, right) = (multiplier.get(guard, SPARE)?, multiplier.get(guard, PRODUCT)?);
+    multiplier.put(guard, &[NUMBER], &Residue::small(start.exponent(), 3))?;
+    multiplier.multiply(guard, [SPARE, NUMBER], SPARE)?;
     let problem = if left != right {
         "the two sides differ"
     } else if left.is_zero() {
         "the number has become zero"
+    } else if !is_triple(&multiplier.get(guard, SPARE)?, &left) {
+        "a known product comes out wrong"
     } else {
         return Ok(None);
     };
     Ok(Some(Mismatch { problem, fingerprint: left.checksum() ^ right.checksum().rotate_left(1) }))
+}
+
+/// Only the lowest bits are compared. Taking the modulus off, which happens up to twice, adds 1 to them each time.
+fn is_triple(triple: &Residue, number: &Residue) -> bool {
+    triple.bits_from(0).wrapping_sub(number.bits_from(0).wrapping_mul(3)) <= 2
 }

@@ -39,6 +39,15 @@ fn flipped_bits_are_counted_and_change_neither_the_result_nor_the_proof() {
 }
 
 #[test]
+fn a_nan_in_the_tables_makes_all_products_agree_and_is_caught_all_the_same() {
+    let (folder, driver) = (WorkFolder::with(SHORT), FaultyDriver::new("poison\n9000"));
+    let mut run = start(&folder, "", |command| driver.install_with_doubles(command));
+    assert_eq!(run.exit_code(), 0);
+    assert_eq!(assert_short_is_done(&folder)["errors"]["gerbicz"], 1);
+    run.expect_log("a known product comes out wrong");
+}
+
+#[test]
 fn a_hundred_kills_change_neither_the_result_nor_the_proof() {
     let (mut random, mut kills) = (fastrand::Rng::with_seed(7), 0);
     while kills < 100 {

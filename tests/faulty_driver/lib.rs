@@ -9,6 +9,7 @@
 //! - `lost`: launches fail
 //! - `aborted`: launches begin, and end with an error
 //! - `flip`, and a number: before one in so many launches, a random bit of a random buffer is flipped
+//! - `poison`, and a number: before that launch of the process, every buffer comes to start with a NaN
 //! - `late`: a write lands as late as OpenCL allows
 //! - `deep`: a build takes 8 MiB of the stack
 //! - `picky`: binaries fail to build, with an empty log
@@ -39,7 +40,10 @@ use std::{
     hint,
     io::{Read, Write},
     mem, ptr, slice,
-    sync::{LazyLock, Mutex},
+    sync::{
+        LazyLock, Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     thread,
     time::Duration,
 };
@@ -89,6 +93,10 @@ fn call(name: &str, args: Args) -> isize {
         "clEnqueueNDRangeKernel" => {
             let one_in = fault().strip_prefix("flip\n").map(|one_in| one_in.parse().unwrap());
             one_in.filter(|&one_in| random_below(one_in) == 0).inspect(|_| flip_a_bit(args[0]));
+            let launch = LAUNCHES.fetch_add(1, Relaxed);
+            if fault() == format!("poison\n{launch}") {
+                poison_buffers(args[0]);
+            }
             real(name, args)
         }
         "clGetEventInfo" if fault() == "hang" => park_for_ever(),
@@ -170,6 +178,17 @@ fn create_buffer(args @ [_, _, size, _, status, ..]: Args) -> isize {
 
 fn random_below(limit: usize) -> usize {
     RandomState::new().hash_one(0) as usize % limit
+}
+
+static LAUNCHES: AtomicUsize = AtomicUsize::new(0);
+
+fn poison_buffers(queue: usize) {
+    // Its low bits are not zero, and so neither are the integers that it is rounded to.
+    let nan = 0x7ff8_0000_1234_5678_u64;
+    for &(buffer, _) in BUFFERS.lock().unwrap().iter().filter(|(_, size)| *size >= 8) {
+        let transfer = [queue, buffer as usize, 1, 0, 8, &raw const nan as usize, 0, 0, 0];
+        assert_eq!(real("clEnqueueWriteBuffer", transfer) as i32, 0);
+    }
 }
 
 fn flip_a_bit(queue: usize) {
