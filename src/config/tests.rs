@@ -138,7 +138,7 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
         let error = load(CLEAN.replace(right, wrong)).unwrap_err();
         assert!(error.contains(message) && !error.contains("MARKER"), "{wrong}: {error}");
     }
-    assert!(load(b"\xff\xfed\0").unwrap_err().contains("save it as UTF-8"));
+    assert!(load(b"d\0e\0").unwrap_err().contains("save it as UTF-8"));
     assert!(load("é".repeat(1 << 20)).unwrap_err().contains("over 1048576 bytes"));
 }
 
@@ -262,6 +262,15 @@ fn urls_may_be_spelt_as_for_other_miners() {
         let error = scheme_of(&format!("{typo}://"), "").unwrap_err();
         let advice = error.split_once("is unknown; ").unwrap().1.replace("https", "TLS");
         assert!(!advice.contains("stratum+tcp") && !advice.contains("http"), "{error}");
+    }
+}
+
+#[test]
+fn a_config_in_utf16_means_the_same() {
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        fs::write(&path, Vec::from_iter(format!("\u{feff}{CLEAN}").encode_utf16().flat_map(to_bytes))).unwrap();
+        assert_eq!(Config::load(&path).unwrap(), Config::parse(&path, CLEAN).unwrap());
     }
 }
 

@@ -5,11 +5,11 @@ use super::{
     lock::Lock,
     work_file::{ADD_FILE, WORK_FILE},
 };
-use crate::plumbing::storage;
+use crate::plumbing::{encoding, storage};
 use anyhow::{Context, Result, ensure};
 use std::{
     fmt, fs, io,
-    io::{BufRead, BufReader, Read, Write},
+    io::Read,
     path::{Path, PathBuf},
 };
 use tracing::{info, warn};
@@ -74,24 +74,23 @@ pub fn create_folder(folder: &Path) -> Result<()> {
 }
 
 fn append(path: &Path, line: &str, may_have_landed: bool) -> io::Result<()> {
-    let mut file = storage::open_to_append(path)?;
-    let length = file.metadata()?.len();
-    let mut last_line = Vec::new();
+    let file = storage::open_to_append(path)?;
+    let mut length = file.metadata()?.len();
     if may_have_landed {
-        for old in BufReader::new((&file).take(length)).split(b'\n') {
-            last_line = old?;
-            if last_line.trim_ascii() == line.as_bytes() {
-                return file.sync_all();
-            }
+        let mut bytes = Vec::new();
+        (&file).take(length).read_to_end(&mut bytes)?;
+        let (old, ..) = encoding_rs::UTF_8.decode(&bytes);
+        if old.lines().any(|old| old.trim() == line) {
+            return file.sync_all();
+        }
+        // A crash may have cut the earlier try short.
+        if let Some(part) = old.rsplit('\n').next().filter(|last| !last.is_empty() && line.starts_with(last)) {
+            length -= encoding::encode_like(&bytes, part.as_bytes()).len() as u64;
+            file.set_len(length)?;
         }
     }
-    let text = match line.as_bytes().strip_prefix(&last_line[..]) {
-        _ if !storage::ends_mid_line(&file, length)? => [line.as_bytes(), b"\n"].concat(),
-        // A crash has cut the earlier try short.
-        Some(rest) if may_have_landed => [rest, b"\n"].concat(),
-        _ => [b"\n", line.as_bytes(), b"\n"].concat(),
-    };
-    file.write_all(&text).and_then(|()| file.sync_all()).inspect_err(|_| drop(file.set_len(length)))?;
+    let written = storage::append_lines(&file, format!("{line}\n").as_bytes()).and_then(|()| file.sync_all());
+    written.inspect_err(|_| drop(file.set_len(length)))?;
     storage::sync_folder_of(path);
     Ok(())
 }

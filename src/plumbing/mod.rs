@@ -2,6 +2,7 @@
 
 pub mod background;
 pub mod backoff;
+pub mod encoding;
 pub mod errand;
 pub mod secret;
 pub mod server;

@@ -1,5 +1,6 @@
 //! Where reaperd keeps files, and how it writes them.
 
+use super::encoding;
 use std::{
     env, fs, io,
     io::{Read, Write},
@@ -76,12 +77,22 @@ pub fn open_to_append(path: &Path) -> io::Result<fs::File> {
     Ok(file)
 }
 
-/// Whether a file of this length ends without a newline, as after a crash.
-pub fn ends_mid_line(file: &fs::File, length: u64) -> io::Result<bool> {
-    let Some(place) = length.checked_sub(1) else { return Ok(false) };
-    let mut last = [b'\n'];
-    file.read_at(&mut last, place)?;
-    Ok(last != [b'\n'])
+/// Appends lines in the file's own encoding. They start on a line of their own, even if a crash cut the last one short.
+pub fn append_lines(mut file: &fs::File, lines: &[u8]) -> io::Result<()> {
+    let (length, mut start) = (file.metadata()?.len(), [0; 3]);
+    if length == 0 {
+        return file.write_all(lines);
+    }
+    file.read_at(&mut start, 0)?;
+    let newline = encoding::encode_like(&start, b"\n");
+    let mut end = newline.to_vec();
+    if length > encoding::mark_of(&start).len() as u64 {
+        file.read_at(&mut end, length - newline.len() as u64)?;
+    }
+    if end != *newline {
+        file.write_all(&newline)?;
+    }
+    file.write_all(&encoding::encode_like(&start, lines))
 }
 
 /// What a user without privileges may still write there.
@@ -97,31 +108,52 @@ pub fn sync_folder_of(path: &Path) {
 
 /// As [`read_text`], but refuses a pipe or a device, which might never answer.
 pub fn read_plain_file(path: &Path, limit: u64) -> io::Result<String> {
-    decode(&read_plain_bytes(path, limit)?)
+    encoding::decode(&read_plain_bytes(path, limit)?)
 }
 
 pub fn read_plain_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    read_bytes(&open_plain_file(path)?, limit)
+}
+
+pub fn open_plain_file(path: &Path) -> io::Result<fs::File> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a plain file"));
     }
-    read_bytes(path, limit)
+    fs::File::open(path)
 }
 
 /// Reads a text file of at most `limit` bytes.
 pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
-    decode(&read_bytes(path, limit)?)
+    encoding::decode(&read_bytes(&fs::File::open(path)?, limit)?)
 }
 
-fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+pub fn read_bytes(file: &fs::File, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize);
+    file.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over {limit} bytes long")));
     }
     Ok(bytes)
 }
 
-fn decode(bytes: &[u8]) -> io::Result<String> {
-    let text = str::from_utf8(bytes).map_err(|_| io::Error::other("it has another encoding; save it as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn appended_lines_take_the_files_encoding_and_a_line_of_their_own() {
+        let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+        for (before, after) in [
+            (&b""[..], &b"b\n"[..]),
+            (b"a", b"a\nb\n"),
+            (b"\xef\xbb\xbf", b"\xef\xbb\xbfb\n"),
+            (b"\xff\xfe", b"\xff\xfeb\0\n\0"),
+            (b"\xff\xfea\0\n\0", b"\xff\xfea\0\n\0b\0\n\0"),
+            (b"\xfe\xff\0a", b"\xfe\xff\0a\0\n\0b\0\n"),
+        ] {
+            fs::write(&path, before).unwrap();
+            append_lines(&open_to_append(&path).unwrap(), b"b\n").unwrap();
+            assert_eq!(fs::read(&path).unwrap(), after);
+        }
+    }
 }

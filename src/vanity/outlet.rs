@@ -96,11 +96,8 @@ fn print(mut stdout: &File, bytes: &[u8]) -> io::Result<()> {
 }
 
 fn append(path: &Path, bytes: &[u8]) -> Result<()> {
-    let mut file = open_private(path)?;
-    if storage::ends_mid_line(&file, file.metadata()?.len())? {
-        file.write_all(b"\n")?;
-    }
-    file.write_all(bytes)?;
+    let file = open_private(path)?;
+    storage::append_lines(&file, bytes)?;
     file.sync_all()?;
     storage::sync_folder_of(path);
     Ok(())

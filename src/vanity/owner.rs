@@ -11,7 +11,6 @@ use bitcoin::{Address, PrivateKey, address::NetworkUnchecked, secp256k1::SecretK
 use secrecy::zeroize::Zeroizing;
 use std::{
     fs::File,
-    io::Write,
     path::{Path, PathBuf},
 };
 use tracing::warn;
@@ -120,9 +119,8 @@ impl Combination {
     }
 
     fn mark_as_used(&self) -> Result<()> {
-        let mut file = File::options().append(true).open(&self.owner.path)?;
-        let start = if self.owner.text.ends_with('\n') { "" } else { "\n" };
-        file.write_all(format!("{start}Used : {}\n", self.address).as_bytes())?;
+        let file = File::options().read(true).append(true).open(&self.owner.path)?;
+        storage::append_lines(&file, format!("Used : {}\n", self.address).as_bytes())?;
         Ok(file.sync_all()?)
     }
 }

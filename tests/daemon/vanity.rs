@@ -3,7 +3,7 @@
 use crate::support::{
     driver::FaultyDriver,
     miner::Miner,
-    output_of, text_of,
+    output_of, text_of, utf16,
     vanity::{ENDLESS, Home, PASSED, assert_a_wallet_imports, entries},
 };
 use serde_json::Value;
@@ -32,7 +32,7 @@ fn a_key_of_each_kind_imports_into_another_wallet_with_the_same_address() {
 #[test]
 fn lists_patterns_and_case_blind_prefixes_each_get_their_count_from_two_devices() {
     let home = Home::new();
-    fs::write(home.path("list"), "\u{feff}# wanted\r\n1cab\r\n\r\n 1*xy \r\n1CAB\r\nBC1Q?7\r\n1????????z\r\n3*a?")
+    fs::write(home.path("list"), utf16("# wanted\r\n1cab\r\n\r\n 1*xy \r\n1CAB\r\nBC1Q?7\r\n1????????z\r\n3*a?"))
         .unwrap();
     let [found, _] = home.run("vanity 1d --input list --ignore-case --count 20 --json -d cpu,opencl:0:0");
     let found = Vec::from_iter(found.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
@@ -104,7 +104,7 @@ fn an_estimate_has_the_exact_odds_and_makes_no_key() {
 #[test]
 fn bad_input_is_refused_with_its_cause() {
     let home = Home::new();
-    fs::write(home.path("wide"), [0xff, 0xfe, b'1', 0]).unwrap();
+    fs::write(home.path("wide"), b"1\0A\0").unwrap();
     for (arguments, cause) in [
         ("1L0ve", r#"character 3 of "1L0ve" is "0""#),
         ("3z", "run only from 31h1vY"),

@@ -4,9 +4,7 @@ use super::ShareRecord;
 use crate::plumbing::{spool::Spool, storage};
 use jiff::Timestamp;
 use std::{
-    fs::File,
     io,
-    io::Write,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -57,18 +55,14 @@ impl ShareLog {
 }
 
 fn append(path: &Path, records: &[ShareRecord]) -> io::Result<()> {
-    let mut file = File::options().read(true).append(true).create(true).open(path)?;
-    let length = file.metadata()?.len();
-    // A crash may have cut the last row short, which must not spoil the next one.
-    let mut rows =
-        csv::Writer::from_writer(if storage::ends_mid_line(&file, length)? { vec![b'\n'] } else { Vec::new() });
-    if length == 0 {
+    let (file, mut rows) = (storage::open_to_append(path)?, csv::Writer::from_writer(Vec::new()));
+    if file.metadata()?.len() == 0 {
         rows.write_record(COLUMNS)?;
     }
     for record in records {
         rows.write_record(row(record))?;
     }
-    file.write_all(&rows.into_inner().map_err(|error| error.into_error())?)
+    storage::append_lines(&file, &rows.into_inner().map_err(|error| error.into_error())?)
 }
 
 fn row(record: &ShareRecord) -> [String; 13] {
