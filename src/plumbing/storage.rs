@@ -4,7 +4,7 @@ use super::encoding;
 use std::{
     env, fs, io,
     io::{Read, Write},
-    os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown},
+    os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
 };
 
@@ -37,8 +37,9 @@ pub fn runtime_folder() -> Option<PathBuf> {
 /// Readers and crashes see the old file or the new one, never a part.
 pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
+    create_folder(folder)?;
     let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o644)).tempfile_in(folder)?;
+    give_to_folders_owner(file.as_file(), path);
     file.write_all(contents)?;
     file.as_file().sync_all()?;
     file.persist(path)?;
@@ -46,35 +47,74 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// As [`write_atomically`], for a file in a user's folder that only the caller may write now. The file keeps its
-/// mode, and its owners if we may give them. Kills leave no more than one `FILE.new`. The old file may be kept.
+/// As [`write_atomically`], for a file in a user's folder that only the caller may write now. The old file may be kept.
 pub fn replace(path: &Path, contents: &[u8], keep_as: Option<&Path>) -> io::Result<()> {
-    let (draft, old) = (path.with_added_extension("new"), fs::metadata(path).ok());
-    let write = || {
+    Draft::write(path, contents)?.put_in_place(keep_as)
+}
+
+/// A file's next contents, on disk as `FILE.new`, so that kills leave no more than one. Dropping it deletes that.
+pub struct Draft {
+    target: PathBuf,
+    path: PathBuf,
+}
+
+impl Draft {
+    /// It has the mode of the file that it is to replace, and its owners if we may give them.
+    pub fn write(target: &Path, contents: &[u8]) -> io::Result<Self> {
+        let draft = Self { target: target.into(), path: target.with_added_extension("new") };
         // A leftover may be a link to anywhere.
-        let _ = fs::remove_file(&draft);
-        let mut file = fs::File::create_new(&draft)?;
-        if let Some(old) = &old {
-            let _ = (fchown(&file, None, Some(old.gid())), fchown(&file, Some(old.uid()), None));
-            file.set_permissions(old.permissions())?;
+        let _ = fs::remove_file(&draft.path);
+        let mut file = fs::File::create_new(&draft.path)?;
+        match fs::metadata(target) {
+            Ok(old) => {
+                let _ = (fchown(&file, None, Some(old.gid())), fchown(&file, Some(old.uid()), None));
+                file.set_permissions(old.permissions())?;
+            }
+            Err(_) => give_to_folders_owner(&file, target),
         }
         file.write_all(contents)?;
-        file.sync_all()
-    };
-    write().inspect_err(|_| drop(fs::remove_file(&draft)))?;
-    keep_as.filter(|_| old.is_some()).map_or(Ok(()), |kept| fs::rename(path, kept))?;
-    fs::rename(&draft, path)?;
-    sync_folder_of(path);
+        file.sync_all().map(|()| draft)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn put_in_place(self, keep_as: Option<&Path>) -> io::Result<()> {
+        keep_as.filter(|_| self.target.exists()).map_or(Ok(()), |kept| fs::rename(&self.target, kept))?;
+        fs::rename(&self.path, &self.target)?;
+        sync_folder_of(&self.target);
+        Ok(())
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// Only root may do this. It keeps one run as root from locking the owner out.
+fn give_to_folders_owner(new: &fs::File, path: &Path) {
+    let _ =
+        fs::metadata(path.with_file_name(".")).and_then(|folder| fchown(new, Some(folder.uid()), Some(folder.gid())));
+}
+
+/// With the folders above it. Each new one goes to the owner of the one that it is in.
+pub fn create_folder(path: &Path) -> io::Result<()> {
+    let missing = Vec::from_iter(path.ancestors().take_while(|folder| *folder != "" && !folder.exists()));
+    fs::create_dir_all(path)?;
+    for folder in missing.into_iter().rev() {
+        let opened = fs::File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(folder);
+        give_to_folders_owner(&opened?, folder);
+    }
     Ok(())
 }
 
-/// For reading too. A new file goes to the folder's owner if we may give it, so that one run as root locks nobody out.
+/// For reading too. A new file goes to the folder's owner.
 pub fn open_to_append(path: &Path) -> io::Result<fs::File> {
     let open = |is_new| fs::File::options().read(true).append(true).create(true).create_new(is_new).open(path);
-    let Ok(file) = open(true) else { return open(false) };
-    let _ =
-        fs::metadata(path.with_file_name(".")).and_then(|folder| fchown(&file, Some(folder.uid()), Some(folder.gid())));
-    Ok(file)
+    open(true).inspect(|file| give_to_folders_owner(file, path)).or_else(|_| open(false))
 }
 
 /// Appends lines in the file's own encoding. They start on a line of their own, even if a crash cut the last one short.
