@@ -1,7 +1,7 @@
 //! Where assignments come from, and where their results go.
 
 use super::{Assignment, checkpoint, checkpoint::CheckpointFile, dossier::Dossier, result::RESULTS_FILE};
-use crate::gimps::{Folder, Reader, create_folder};
+use crate::gimps::{Folder, Reader, WorkFile, create_folder};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 use tracing::error;
@@ -59,6 +59,7 @@ impl Orders for OneOrder {
 /// The `Factor=` lines of a folder's work file.
 pub struct FolderOrders {
     folder: Folder,
+    work_file: WorkFile<Assignment>,
     reader: Reader,
     /// Assignments whose checkpoints cannot be used, which are passed over until the next start.
     barred: Vec<Assignment>,
@@ -66,7 +67,7 @@ pub struct FolderOrders {
 
 impl FolderOrders {
     pub fn new(folder: Folder) -> Self {
-        Self { folder, reader: Reader::default(), barred: Vec::new() }
+        Self { work_file: WorkFile::new(&folder.0), folder, reader: Reader::default(), barred: Vec::new() }
     }
 
     /// The work file must be locked, or another process could finish a line between our reading and our claim.
@@ -92,23 +93,23 @@ impl FolderOrders {
 impl Orders for FolderOrders {
     fn survey(&mut self, wants_one: bool) -> Result<Survey> {
         create_folder(&self.folder.0)?;
-        let file = self.folder.work_file()?;
-        let assignments = self.reader.read(&file);
+        let _lock = self.work_file.refresh()?;
+        let assignments = self.reader.read(&self.work_file);
         let taken_up = if wants_one { self.take_up(&assignments)? } else { None };
-        Ok(Survey { assignments, taken_up, expects_more: file.expects_more })
+        Ok(Survey { assignments, taken_up, expects_more: self.work_file.expects_more })
     }
 
     /// Each step is on disk before the next, and doing one twice changes nothing.
     fn deliver(&mut self, dossier: &mut Dossier) -> Result<()> {
         let (assignment, is_second_try) = (dossier.search.assignment, dossier.saved.result.is_some());
         // AutoPrimeNet may have given the line an ID while we worked.
-        let line = dossier.seal(|| Ok(self.folder.work_file()?.id_of(&assignment)))?;
+        let line = dossier.seal(|| self.work_file.id_of(&assignment))?;
         if !dossier.saved.is_reported {
             self.folder.append_result(RESULTS_FILE, &line, is_second_try)?;
             // From here on the user may take the result out of that file.
             dossier.mark_reported()?;
         }
-        self.folder.strike_off(&assignment)?;
+        self.work_file.remove(&assignment)?;
         dossier.delete()
     }
 

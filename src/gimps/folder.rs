@@ -1,14 +1,14 @@
 //! A folder with a work file and results.
 
 use super::{
-    Entry, WorkFile,
+    Entry,
     lock::Lock,
     work_file::{ADD_FILE, WORK_FILE},
 };
 use crate::plumbing::{encoding, storage};
 use anyhow::{Context, Result, ensure};
 use std::{
-    fmt, fs, io,
+    io,
     io::Read,
     path::{Path, PathBuf},
 };
@@ -28,24 +28,10 @@ impl Folder {
         self.0.join(WORK_FILE)
     }
 
-    /// Fails with [`super::Busy`] while another program has it.
-    pub fn work_file(&self) -> Result<WorkFile> {
-        WorkFile::open(&self.0)
-    }
-
     /// Appends the line whole or not at all, and syncs it. If an earlier try `may_have_landed`, it looks first.
     pub fn append_result(&self, name: &str, line: &str, may_have_landed: bool) -> Result<()> {
         let (_lock, path) = (Lock::take(&self.0, name)?, self.0.join(name));
         append(&path, line, may_have_landed).with_context(|| format!("cannot write {}", path.display()))
-    }
-
-    /// Removes the lines of work whose result is in.
-    pub fn strike_off<E: Entry + PartialEq + fmt::Display>(&self, done: &E) -> Result<()> {
-        let lines = self.work_file()?.remove(done)?;
-        if lines > 1 {
-            warn!("{lines} lines asked for {done}; they were all removed, and share one result");
-        }
-        Ok(())
     }
 
     /// Says that there is nothing to take up, while others work on `queued` assignments.
@@ -70,7 +56,7 @@ pub fn own_folder(kind: &str) -> Result<PathBuf> {
 }
 
 pub fn create_folder(folder: &Path) -> Result<()> {
-    fs::create_dir_all(folder).with_context(|| format!("cannot create the folder {}", folder.display()))
+    storage::create_folder(folder).with_context(|| format!("cannot create the folder {}", folder.display()))
 }
 
 fn append(path: &Path, line: &str, may_have_landed: bool) -> io::Result<()> {

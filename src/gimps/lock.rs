@@ -6,10 +6,17 @@
 
 use crate::plumbing::storage;
 use anyhow::{Context, Result};
+use nix::{
+    errno::Errno,
+    fcntl::{
+        FcntlArg::{F_OFD_GETLK, F_OFD_SETLK},
+        fcntl,
+    },
+};
 use std::{
     fs, io,
     io::ErrorKind,
-    os::{fd::AsRawFd, unix::fs::MetadataExt},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -17,33 +24,47 @@ const CLAIMS_FILE: &str = "reaperd.lock";
 
 /// Nothing is wrong: try again soon.
 #[derive(Debug, thiserror::Error)]
-#[error("waiting for {} to go; delete it only if no other program is using the folder", .0.display())]
-pub struct Busy(PathBuf);
+pub enum Busy {
+    #[error("waiting for {} to go; delete it only if no other program is using the folder", .0.display())]
+    Lock(PathBuf),
+    #[error("waiting for another program to finish writing {}", .0.display())]
+    Writer(PathBuf),
+}
 
-/// The kernel's lock on one byte of the folder's claims file.
-pub struct Claim(fs::File);
+/// The kernel's locks on one byte of the folder's claims file, and on the same byte of the folder itself.
+///
+/// Only the first reaches other machines on a network. Only the second outlasts somebody's deleting the file.
+pub struct Claim {
+    /// It is released first, so that whoever gets the other lock gets this one too.
+    _folder: fs::File,
+    file: fs::File,
+}
 
 impl Claim {
     /// `None` if another task or process has this name.
     pub fn take(folder: &Path, name: &str) -> Result<Option<Self>> {
         let path = folder.join(CLAIMS_FILE);
         let file = storage::open_to_append(&path).with_context(|| format!("cannot write {}", path.display()))?;
-        let byte = libc::flock {
-            l_type: libc::F_WRLCK as _,
+        let byte = |kind: libc::c_int| libc::flock {
+            l_type: kind as _,
             l_whence: libc::SEEK_SET as _,
             // Two names with one sum would only take turns.
             l_start: (crc32fast::hash(name.as_bytes()) >> 1) as _,
             l_len: 1,
             l_pid: 0,
         };
-        // SAFETY: the file is open, and the call only reads the description.
-        if unsafe { libc::fcntl(file.as_raw_fd(), libc::F_OFD_SETLK, &byte) } == 0 {
-            return Ok(Some(Self(file)));
-        }
-        match io::Error::last_os_error() {
-            error if error.kind() == ErrorKind::WouldBlock => Ok(None),
-            error => Err(error).with_context(|| format!("cannot lock {}", path.display())),
-        }
+        let lock = || -> io::Result<Option<Self>> {
+            match fcntl(&file, F_OFD_SETLK(&byte(libc::F_WRLCK))) {
+                Err(Errno::EAGAIN) => return Ok(None),
+                locked => locked?,
+            };
+            // A folder takes only shared locks, so ours counts if nobody else has one.
+            let (folder, mut other) = (fs::File::open(path.with_file_name("."))?, byte(libc::F_WRLCK));
+            fcntl(&folder, F_OFD_SETLK(&byte(libc::F_RDLCK)))?;
+            fcntl(&folder, F_OFD_GETLK(&mut other))?;
+            Ok((libc::c_int::from(other.l_type) == libc::F_UNLCK).then_some(Self { file, _folder: folder }))
+        };
+        lock().with_context(|| format!("cannot lock {}", path.display()))
     }
 }
 
@@ -57,12 +78,14 @@ impl Lock {
     /// Never waits, but fails with [`Busy`].
     pub fn take(folder: &Path, name: &str) -> Result<Self> {
         let path = folder.join(name).with_added_extension("lck");
-        let claim = Claim::take(folder, name)?.ok_or_else(|| Busy(path.clone()))?;
+        let claim = Claim::take(folder, name)?.ok_or_else(|| Busy::Lock(path.clone()))?;
         match fs::hard_link(folder.join(CLAIMS_FILE), &path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 let inode = |file: io::Result<fs::Metadata>| file.map(|file| file.ino()).ok();
-                anyhow::ensure!(inode(fs::metadata(&path)) == inode(claim.0.metadata()), Busy(path));
+                anyhow::ensure!(inode(fs::metadata(&path)) == inode(claim.file.metadata()), Busy::Lock(path));
             }
+            // Somebody has just deleted the claims file, and the next try makes another.
+            Err(error) if error.kind() == ErrorKind::NotFound => anyhow::bail!(Busy::Lock(path)),
             linked => linked.with_context(|| format!("cannot create {} as a hard link", path.display()))?,
         }
         Ok(Self { path, _claim: claim })

@@ -1,6 +1,6 @@
 //! Reads one job's lines of a work file again and again, and remarks only once on each line that it cannot take.
 
-use super::{Entry, Line, WorkFile};
+use super::{Busy, Entry, Line, WorkFile};
 use crate::plumbing::text;
 use std::{collections::HashSet, mem};
 use tracing::{error, warn};
@@ -16,11 +16,11 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn read<E: Entry>(&mut self, file: &WorkFile) -> Vec<E> {
+    pub fn read<E: Entry + Copy>(&mut self, file: &WorkFile<E>) -> Vec<E> {
         let (mut assignments, mut foreign, mut wrong) = (Vec::new(), Vec::new(), Vec::new());
-        for (number, (bytes, line)) in (1..).zip(file.lines()) {
+        for (number, (bytes, line)) in (1..).zip(file.lines.iter()) {
             match line {
-                Line::Work { entry, .. } => assignments.push(entry),
+                Line::Work { entry, .. } => assignments.push(*entry),
                 Line::Foreign if foreign.len() < MAX_COMPLAINTS => foreign.push((number, bytes, None)),
                 Line::Wrong(problem) if wrong.len() < MAX_COMPLAINTS => wrong.push((number, bytes, Some(problem))),
                 _ => {}
@@ -39,8 +39,12 @@ impl Reader {
                 None => warn!("{place} is left in place: it is not {}", E::JOB),
             }
         }
-        let unmerged = file.unmerged.as_ref().map(|problem| format!("{problem:#}"));
-        unmerged.filter(|problem| is_new(problem)).inspect(|problem| error!("no work was added: {problem}"));
+        match &file.unmerged {
+            Some(problem) if !is_new(&format!("{problem:#}")) => {}
+            Some(problem) if problem.is::<Busy>() => warn!("{problem}"),
+            Some(problem) => error!("no work was added: {problem:#}"),
+            None => {}
+        }
         assignments
     }
 }

@@ -1,131 +1,192 @@
-//! `worktodo.txt`, read afresh under its lock. Every line that is not ours to remove is kept byte for byte.
+//! `worktodo.txt`, read afresh under its lock. Every line that is not ours to remove is kept byte for byte, and so is
+//! every line that somebody writes without the lock.
 
-use super::{Entry, Line, lock::Lock};
-use crate::plumbing::storage;
+use super::{
+    Busy, Entry, Line,
+    late_lines::UnlinkedFiles,
+    lines::{Lines, missing_newline, whole_lines},
+    lock::Lock,
+    snapshot::{MAX_BYTES, Snapshot},
+};
+use crate::plumbing::{encoding, storage::Draft};
 use anyhow::{Context, Result, ensure};
 use std::{
-    fs,
-    io::ErrorKind,
+    fmt, fs,
     path::{Path, PathBuf},
-    time::Duration,
 };
+use tracing::warn;
 
 pub const WORK_FILE: &str = "worktodo.txt";
 pub const ADD_FILE: &str = "worktodo.add";
-const MAX_BYTES: u64 = 4 << 20;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-/// A younger `worktodo.add` may be half written.
-const SETTLING_TIME: Duration = Duration::from_secs(1);
 
-/// Others wait while it exists, so it must never be kept across work on a device.
-pub struct WorkFile {
+pub struct WorkFile<E> {
+    folder: PathBuf,
     pub path: PathBuf,
-    bytes: Vec<u8>,
-    /// Whether a `worktodo.add` is still to be merged.
+    pub lines: Lines<E>,
+    /// Where the lines come from. A file that does not exist is empty.
+    snapshot: Option<Snapshot>,
+    unlinked: UnlinkedFiles,
+    /// Whether somebody is still writing lines.
     pub expects_more: bool,
-    /// Why one could not be, which is no reason to stop the other work.
+    /// Why some could not be added, which is no reason to stop the other work.
     pub unmerged: Option<anyhow::Error>,
-    _lock: Lock,
 }
 
-impl WorkFile {
-    /// A file that does not exist is empty.
-    pub(super) fn open(folder: &Path) -> Result<Self> {
-        // This is AutoPrimeNet's order, and the other could deadlock with it.
-        let lock = Lock::take(folder, WORK_FILE)?;
-        let _add_lock = Lock::take(folder, ADD_FILE)?;
-        let path = folder.join(WORK_FILE);
-        let mut file = Self { bytes: read(&path)?, path, expects_more: false, unmerged: None, _lock: lock };
-        file.unmerged = file.take_in(&folder.join(ADD_FILE)).err();
-        Ok(file)
+impl<E: Entry + PartialEq> WorkFile<E> {
+    /// It has no lines until it is refreshed.
+    pub fn new(folder: &Path) -> Self {
+        Self {
+            folder: folder.into(),
+            path: folder.join(WORK_FILE),
+            lines: Lines::new(),
+            snapshot: None,
+            unlinked: UnlinkedFiles::default(),
+            expects_more: false,
+            unmerged: None,
+        }
     }
 
-    /// People write it without a lock, so it is moved aside first, and what they append meanwhile makes a new one.
-    fn take_in(&mut self, addition: &Path) -> Result<()> {
-        let aside = addition.with_added_extension("merging");
-        if aside.exists() {
-            self.merge(&aside)?;
-        }
-        let Ok(modified) = fs::metadata(addition).and_then(|file| file.modified()) else { return Ok(()) };
-        self.expects_more = modified.elapsed().is_ok_and(|age| age < SETTLING_TIME);
+    /// Reads the file, and adds the lines that wait for it. Fails with [`Busy`] while another program has the lock.
+    /// Others wait for the lock in turn, so it must never be kept across work on a device.
+    pub fn refresh(&mut self) -> Result<Lock> {
+        // This is AutoPrimeNet's order, and the other could deadlock with it.
+        let lock = Lock::take(&self.folder, WORK_FILE)?;
+        let _add_lock = Lock::take(&self.folder, ADD_FILE)?;
+        self.snapshot = Snapshot::open(&self.path)?;
+        self.expects_more = self.has_writer();
+        let mut text = self.snapshot.as_mut().map(Snapshot::read).transpose()?.unwrap_or_default();
         if self.expects_more {
+            // Half a line may ask for other work than the whole.
+            text.truncate(whole_lines(&text).len());
+        }
+        self.lines.update(text);
+
+        let added = self.merge_add_file().and(self.merge_late_lines());
+        self.expects_more |= self.unlinked.expect_more() || added.as_ref().is_err_and(|cause| cause.is::<Busy>());
+        self.unmerged = added.err();
+        Ok(lock)
+    }
+
+    pub fn id_of(&mut self, wanted: &E) -> Result<Option<String>> {
+        let _lock = self.refresh()?;
+        Ok(self.lines.iter().find_map(|(_, line)| match line {
+            Line::Work { entry, id } if entry == wanted => id.clone(),
+            _ => None,
+        }))
+    }
+
+    /// Removes every line that asks for this work, since one result answers them all.
+    pub fn remove(&mut self, done: &E) -> Result<()>
+    where
+        E: fmt::Display,
+    {
+        let _lock = self.refresh()?;
+        let (mut rest, mut removed) = (Vec::with_capacity(self.lines.text().len()), 0);
+        for (bytes, line) in self.lines.iter() {
+            match line {
+                Line::Work { entry, .. } if entry == done => removed += 1,
+                _ => rest.extend_from_slice(bytes),
+            }
+        }
+        self.write(rest)?;
+        // The process may end before the next reading, which reports any failure.
+        let _ = self.merge_late_lines();
+        if removed > 1 {
+            warn!("{removed} lines asked for {done}; they were all removed, and share one result");
+        }
+        Ok(())
+    }
+
+    fn has_writer(&self) -> bool {
+        self.snapshot.as_ref().and_then(Snapshot::has_writer) == Some(true)
+    }
+
+    /// It is moved aside first, so that what people append meanwhile makes a new one.
+    fn merge_add_file(&mut self) -> Result<()> {
+        let path = self.folder.join(ADD_FILE);
+        let aside = path.with_added_extension("merging");
+        self.merge(&aside)?;
+        let Some(mut addition) = Snapshot::open(&path)? else { return Ok(()) };
+        if !addition.has_settled() {
+            self.expects_more = true;
             return Ok(());
         }
-        // One that cannot be merged keeps its name.
-        self.joined_with(addition)?;
-        fs::rename(addition, &aside).with_context(|| format!("cannot move {}", addition.display()))?;
+        ensure!(addition.has_writer() != Some(true), Busy::Writer(path));
+        // An empty one may still wait for a download, and one that cannot be merged keeps its name.
+        let text = addition.read()?;
+        if text.is_empty() {
+            return Ok(());
+        }
+        self.joined_with(&text, &path)?;
+        fs::rename(&path, &aside).with_context(|| format!("cannot move {}", path.display()))?;
         self.merge(&aside)
     }
 
-    fn merge(&mut self, addition: &Path) -> Result<()> {
-        self.write(self.joined_with(addition)?)?;
-        fs::remove_file(addition).with_context(|| format!("cannot delete {}", addition.display()))
+    fn merge(&mut self, path: &Path) -> Result<()> {
+        let Some(mut addition) = Snapshot::open(path)? else { return Ok(()) };
+        let text = addition.read()?;
+        self.write(self.joined_with(&text, path)?)?;
+        fs::remove_file(path).with_context(|| format!("cannot delete {}", path.display()))?;
+        self.unlinked.watch(addition, &text);
+        Ok(())
     }
 
-    fn joined_with(&self, addition: &Path) -> Result<Vec<u8>> {
-        let added = read(addition)?;
-        let added = added.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&added);
-        let added = [added, missing_newline(added)].concat();
-        // After a kill in the middle of a merge, the lines are there already.
-        if self.bytes.strip_suffix(&added[..]).is_some_and(|before| missing_newline(before).is_empty()) {
-            return Ok(self.bytes.clone());
+    fn merge_late_lines(&mut self) -> Result<()> {
+        let gathered = self.unlinked.gather();
+        if !self.unlinked.late_lines.is_empty() {
+            self.write(self.joined_with(&self.unlinked.late_lines, &self.path)?)?;
+            self.unlinked.late_lines.clear();
         }
-        let joined = [&self.bytes, missing_newline(&self.bytes), &added].concat();
+        gathered
+    }
+
+    fn joined_with(&self, added: &[u8], source: &Path) -> Result<Vec<u8>> {
+        let (own, added) = (self.lines.text(), [added, missing_newline(added)].concat());
+        // After a kill in the middle of a merge, the lines are there already.
+        if own.strip_suffix(&added[..]).is_some_and(|before| missing_newline(before).is_empty()) {
+            return Ok(own.into());
+        }
+        let joined = [own, missing_newline(own), &added].concat();
         ensure!(
-            joined.len() as u64 <= MAX_BYTES,
-            "{} would make the work file over {MAX_BYTES} bytes long",
-            addition.display()
+            self.encode(&joined).len() as u64 <= MAX_BYTES,
+            "the lines of {} would make the work file over {MAX_BYTES} bytes long",
+            source.display()
         );
         Ok(joined)
     }
 
-    /// Each line as it stands in the file, and its meaning.
-    pub fn lines<E: Entry>(&self) -> impl Iterator<Item = (&[u8], Line<E>)> {
-        let text = self.bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.bytes);
-        text.split_inclusive(|&byte| byte == b'\n').map(|line| (line, Line::parse(line)))
-    }
-
-    pub fn id_of<E: Entry + PartialEq>(&self, wanted: &E) -> Option<String> {
-        self.lines::<E>().find_map(|(_, line)| match line {
-            Line::Work { entry, id } if entry == *wanted => id,
-            _ => None,
-        })
-    }
-
-    /// Removes every line that asks for this work, since one result answers them all. Returns how many there were.
-    pub fn remove<E: Entry + PartialEq>(&mut self, done: &E) -> Result<usize> {
-        let mark = if self.bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { b"" };
-        let (mut rest, mut removed) = (mark.to_vec(), 0);
-        for (bytes, line) in self.lines::<E>() {
-            match line {
-                Line::Work { entry, .. } if entry == *done => removed += 1,
-                _ => rest.extend(bytes),
-            }
+    /// The file keeps its encoding.
+    fn encode(&self, text: &[u8]) -> Vec<u8> {
+        let mark = self.snapshot.as_ref().map_or(&[][..], |snapshot| &snapshot.byte_order_mark);
+        if encoding::is_utf16(mark) {
+            [mark, &encoding::encode_like(mark, text)].concat()
+        } else {
+            [mark, text].concat()
         }
-        self.write(rest).map(|()| removed)
     }
 
-    fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
-        if bytes == self.bytes {
+    /// Fails with [`Busy`] if somebody else is writing the file, or has done so since it was read.
+    fn write(&mut self, text: Vec<u8>) -> Result<()> {
+        if text == self.lines.text() {
             return Ok(());
         }
+        let (path, busy) = (self.path.clone(), Busy::Writer(self.path.clone()));
+        ensure!(!self.has_writer(), busy);
+        let failed = || format!("cannot write {}", path.display());
         // The file may be a link to one that is kept elsewhere.
-        let target = fs::canonicalize(&self.path).unwrap_or(self.path.clone());
-        storage::replace(&target, &bytes, None).with_context(|| format!("cannot write {}", self.path.display()))?;
-        self.bytes = bytes;
+        let target = fs::canonicalize(&path).unwrap_or(path.clone());
+        let draft = Draft::write(&target, &self.encode(&text)).with_context(failed)?;
+        let new = Snapshot::open(draft.path())?.with_context(failed)?.moving_to(&path, self.snapshot.as_ref());
+        let is_unchanged = match &mut self.snapshot {
+            Some(old) => old.still_starts_with(self.lines.text())?,
+            None => !path.exists(),
+        };
+        ensure!(is_unchanged, busy);
+        draft.put_in_place(None).with_context(failed)?;
+        if let Some(old) = self.snapshot.replace(new) {
+            self.unlinked.watch(old, self.lines.text());
+        }
+        self.lines.update(text);
         Ok(())
     }
-}
-
-fn missing_newline(text: &[u8]) -> &'static [u8] {
-    if text.is_empty() || text == BYTE_ORDER_MARK || text.ends_with(b"\n") { b"" } else { b"\n" }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    let bytes = match storage::read_plain_bytes(path, MAX_BYTES) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-        read => read.with_context(|| format!("cannot read {}", path.display()))?,
-    };
-    ensure!(!bytes.contains(&0), "{} has another encoding, such as UTF-16; save it as UTF-8", path.display());
-    Ok(bytes)
 }

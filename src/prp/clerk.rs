@@ -144,8 +144,7 @@ impl PrpClerk {
         let free = self.deal(&survey, &seats, &mut ours)?;
         let queued = survey.assignments.iter().filter(|assignment| !ours.contains(assignment)).count();
         let has_results = !self.in_hand.is_empty() || !self.desk.finished.lock().is_empty();
-        let expects_more = survey.work_file.is_some_and(|file| file.expects_more);
-        self.take_note(queued, ours.is_empty() && free.is_empty() && !has_results && !expects_more);
+        self.take_note(queued, ours.is_empty() && free.is_empty() && !has_results && !survey.expects_more);
         *self.desk.free.lock() = free;
         for seat in &seats {
             if let Occupation::Waiting(is_answered) = &mut *seat.occupation.lock() {

@@ -1,7 +1,7 @@
 //! Where assignments come from, and where their results go.
 
 use super::{Assignment, dossier, dossier::Dossier, result::RESULTS_FILE};
-use crate::gimps::{Folder, Reader, WorkFile, create_folder};
+use crate::gimps::{Folder, Lock, Reader, WorkFile, create_folder};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
 
@@ -24,8 +24,9 @@ pub struct Survey {
     pub assignments: Vec<Assignment>,
     /// Those that an earlier run finished and did not hand in.
     pub finished: Vec<Assignment>,
-    /// It stays locked while lines are claimed, or another process could finish one between our reading and our claim.
-    pub work_file: Option<WorkFile>,
+    /// The work file stays locked while lines are claimed, or another process could finish one between our reading and our claim.
+    pub _lock: Option<Lock>,
+    pub expects_more: bool,
 }
 
 /// A single test from the command line.
@@ -41,7 +42,7 @@ impl Orders for OneOrder {
     fn survey(&mut self) -> Result<Survey> {
         create_folder(&self.home)?;
         let finished = dossier::finished_in(&self.home).into_iter().filter(|&found| Some(found) == self.assignment);
-        Ok(Survey { assignments: Vec::from_iter(self.assignment), finished: finished.collect(), work_file: None })
+        Ok(Survey { assignments: Vec::from_iter(self.assignment), finished: finished.collect(), ..Survey::default() })
     }
 
     fn deliver(&mut self, dossier: &mut Dossier) -> Result<()> {
@@ -70,32 +71,39 @@ impl Orders for OneOrder {
 
 /// The `PRP=`, `PRPDC=` and `Cert=` lines of a folder's work file.
 pub struct FolderOrders {
-    pub folder: Folder,
-    pub proof_power: Option<u32>,
-    pub reader: Reader,
+    folder: Folder,
+    proof_power: Option<u32>,
+    work_file: WorkFile<Assignment>,
+    reader: Reader,
+}
+
+impl FolderOrders {
+    pub fn new(folder: PathBuf, proof_power: Option<u32>) -> Self {
+        Self { work_file: WorkFile::new(&folder), folder: Folder(folder), proof_power, reader: Reader::default() }
+    }
 }
 
 impl Orders for FolderOrders {
     fn survey(&mut self) -> Result<Survey> {
         create_folder(&self.folder.0)?;
-        let file = self.folder.work_file()?;
-        let mut assignments: Vec<Assignment> = self.reader.read(&file);
+        let (lock, expects_more) = (self.work_file.refresh()?, self.work_file.expects_more);
+        let mut assignments: Vec<Assignment> = self.reader.read(&self.work_file);
         // Certifications are short, and somebody's result waits for each.
         assignments.sort_by_key(|assignment| assignment.squarings.is_none());
-        Ok(Survey { assignments, finished: dossier::finished_in(&self.folder.0), work_file: Some(file) })
+        Ok(Survey { assignments, finished: dossier::finished_in(&self.folder.0), _lock: Some(lock), expects_more })
     }
 
     /// Each step is on disk before the next, and doing one twice changes nothing.
     fn deliver(&mut self, dossier: &mut Dossier) -> Result<()> {
         let (assignment, is_second_try) = (dossier.assignment, dossier.record.result.is_some());
         // AutoPrimeNet may have given the line an ID while we worked.
-        let line = dossier.seal(|| Ok(self.folder.work_file()?.id_of(&assignment)))?;
+        let line = dossier.seal(|| self.work_file.id_of(&assignment))?;
         if !dossier.record.reported {
             self.folder.append_result(RESULTS_FILE, &line, is_second_try)?;
             // From here on the user may take the result out of that file.
             dossier.amend(|record| record.reported = true)?;
         }
-        self.folder.strike_off(&assignment)
+        self.work_file.remove(&assignment)
     }
 
     fn home(&self) -> &Path {

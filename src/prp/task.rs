@@ -9,7 +9,7 @@ use super::{
     worker::PrpWorker,
 };
 use crate::{
-    gimps::{Entry, Folder, FolderWork, Job, JobKind, Reader, own_folder},
+    gimps::{Entry, FolderWork, Job, JobKind, own_folder},
     rig::{Device, Task, Worker},
     status::TaskStatus,
 };
@@ -26,14 +26,7 @@ pub static PRP_TESTS: JobKind = JobKind {
 };
 
 fn in_folder(name: &str, work: &FolderWork) -> Job {
-    job(
-        name,
-        Box::new(FolderOrders {
-            folder: Folder(work.folder.clone()),
-            proof_power: work.proof_power,
-            reader: Reader::default(),
-        }),
-    )
+    job(name, Box::new(FolderOrders::new(work.folder.clone(), work.proof_power)))
 }
 
 pub fn of_one(

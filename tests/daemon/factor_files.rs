@@ -72,7 +72,7 @@ fn a_bad_add_file_or_a_later_releases_checkpoint_does_not_stop_the_other_work() 
     let mut run = folder.start();
     assert_eq!((run.exit_code(), folder.results().len()), (1, 1));
     assert_eq!(
-        ["its version is 2", "worktodo.add has another encoding"].map(|once| run.log().matches(once).count()),
+        ["its version is 2", "worktodo.add: it has another encoding"].map(|once| run.log().matches(once).count()),
         [1, 1]
     );
     assert_eq!([folder.read("M136279841_76-77.checkpoint"), folder.read("worktodo.add")], [later, "F\0a\0".into()]);

@@ -12,7 +12,7 @@ use crate::{
         search::Findings,
         spans::Spans,
     },
-    gimps::{Busy, Folder},
+    gimps::{Busy, Folder, WorkFile},
 };
 use std::{fs, path::Path};
 
@@ -146,7 +146,7 @@ fn a_delivery_that_was_cut_short_at_any_step_ends_in_one_result() {
         let line = (steps_done >= 1).then(|| dossier.seal(|| Ok(None)).unwrap());
         (steps_done >= 2).then(|| own.append_result(result::RESULTS_FILE, line.as_ref().unwrap(), false).unwrap());
         (steps_done >= 3).then(|| dossier.mark_reported().unwrap());
-        (steps_done >= 4).then(|| own.work_file().unwrap().remove(&WORK).unwrap());
+        (steps_done >= 4).then(|| WorkFile::new(folder.path()).remove(&WORK).unwrap());
         drop(dossier);
 
         let (mut orders, dossier) = start(folder.path());

@@ -1,0 +1,71 @@
+//! Lines that reach a work file or a `worktodo.add` after reaperd has replaced or deleted it.
+
+use super::{
+    lines::{missing_newline, whole_lines},
+    snapshot::{SETTLING_TIME, Snapshot},
+};
+use anyhow::Result;
+use std::time::{Duration, Instant};
+
+/// How long a file is watched after its last change, if it cannot be known whether it has a writer.
+const WATCH_TIME: Duration = Duration::from_secs(3600);
+/// Each takes a file descriptor. Past this many, an old one is given up.
+const MAX_FILES: usize = 64;
+
+/// A file that no longer has a name.
+struct UnlinkedFile {
+    snapshot: Snapshot,
+    /// The length of the text that was taken from it. An unfinished last line is taken again if it grows.
+    taken: usize,
+    changed: Instant,
+    has_writer: Option<bool>,
+}
+
+#[derive(Default)]
+pub struct UnlinkedFiles {
+    /// The oldest first.
+    files: Vec<UnlinkedFile>,
+    /// They wait here until they are in the work file.
+    pub late_lines: Vec<u8>,
+}
+
+impl UnlinkedFiles {
+    /// `text` is what was taken from it.
+    pub fn watch(&mut self, snapshot: Snapshot, text: &[u8]) {
+        if self.files.len() == MAX_FILES {
+            self.files.remove(self.files.iter().position(|file| file.has_writer == Some(false)).unwrap_or(0));
+        }
+        let taken = whole_lines(text).len();
+        self.files.push(UnlinkedFile { snapshot, taken, changed: Instant::now(), has_writer: None });
+    }
+
+    pub fn expect_more(&self) -> bool {
+        self.files.iter().any(|file| file.has_writer == Some(true) || file.snapshot.has_another_length())
+    }
+
+    /// Collects the late lines, and gives up the files that can get no more.
+    pub fn gather(&mut self) -> Result<()> {
+        let gathered = self.files.iter_mut().try_for_each(|file| file.take_late_lines(&mut self.late_lines));
+        self.files.retain(|file| match file.has_writer {
+            _ if file.snapshot.has_another_length() => true,
+            Some(has_writer) => has_writer || file.changed.elapsed() < SETTLING_TIME,
+            None => file.changed.elapsed() < WATCH_TIME,
+        });
+        gathered
+    }
+}
+
+impl UnlinkedFile {
+    fn take_late_lines(&mut self, lines: &mut Vec<u8>) -> Result<()> {
+        self.has_writer = self.snapshot.has_writer();
+        let is_complete = || self.has_writer.map_or_else(|| self.snapshot.has_settled(), |has_writer| !has_writer);
+        if self.snapshot.has_another_length() && is_complete() {
+            let text = self.snapshot.read()?;
+            // A shorter file was written anew.
+            let late = text.get(self.taken..).unwrap_or(&text);
+            lines.extend([late, missing_newline(late)].concat());
+            (self.taken, self.changed) = (whole_lines(&text).len(), Instant::now());
+        }
+        Ok(())
+    }
+}

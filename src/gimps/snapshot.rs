@@ -1,0 +1,104 @@
+//! One reading of a file that people and programs write without a lock.
+//!
+//! A program that has opened the file goes on writing to it after it was replaced or deleted. So the snapshot keeps
+//! the file open too, and can read what arrives there later.
+
+use super::lines::missing_newline;
+use crate::plumbing::{encoding, storage};
+use anyhow::{Context, Result, ensure};
+use nix::sys::statfs::fstatfs;
+use std::{
+    fs,
+    io::{self, ErrorKind, Seek},
+    os::{fd::AsRawFd, unix::fs::MetadataExt},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+pub const MAX_BYTES: u64 = 4 << 20;
+/// A file that was written more recently may be half written.
+pub const SETTLING_TIME: Duration = Duration::from_secs(1);
+const F_SETSIG: libc::c_int = 10;
+/// NFS, CIFS and SMB2 also refuse a lease when their server has not granted one.
+const NETWORK_FILE_SYSTEMS: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
+
+pub struct Snapshot {
+    path: PathBuf,
+    file: fs::File,
+    /// How many bytes of it have been read.
+    length: u64,
+    pub byte_order_mark: Vec<u8>,
+}
+
+impl Snapshot {
+    /// `None` if there is no such file.
+    pub fn open(path: &Path) -> Result<Option<Self>> {
+        let file = match storage::open_plain_file(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            opened => opened.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        Ok(Some(Self { path: path.into(), file, length: 0, byte_order_mark: Vec::new() }))
+    }
+
+    /// The whole text, without a byte-order mark. UTF-16 becomes UTF-8, and any other bytes stay as they are, because
+    /// a comment may be in any encoding.
+    pub fn read(&mut self) -> Result<Vec<u8>> {
+        let mut read = || {
+            self.file.rewind()?;
+            let mut bytes = storage::read_bytes(&self.file, MAX_BYTES)?;
+            (self.length, self.byte_order_mark) = (bytes.len() as u64, encoding::mark_of(&bytes).into());
+            if encoding::is_utf16(&bytes) {
+                return Ok(encoding::decode(&bytes)?.into_bytes());
+            }
+            ensure!(!bytes.contains(&0), "it has another encoding, or a mix of two; save it as UTF-8");
+            bytes.drain(..self.byte_order_mark.len());
+            Ok(bytes)
+        };
+        read().with_context(|| format!("cannot read {}", self.path.display()))
+    }
+
+    /// Since the last reading.
+    pub fn has_another_length(&self) -> bool {
+        self.file.metadata().is_ok_and(|facts| facts.len() != self.length)
+    }
+
+    pub fn has_settled(&self) -> bool {
+        let modified = self.file.metadata().and_then(|facts| facts.modified());
+        !modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age < SETTLING_TIME))
+    }
+
+    /// For the draft that is about to take the place of `old` at `path`.
+    pub fn moving_to(self, path: &Path, old: Option<&Self>) -> Self {
+        let byte_order_mark = old.map(|old| old.byte_order_mark.clone()).unwrap_or_default();
+        Self { path: path.into(), byte_order_mark, ..self }
+    }
+
+    /// Whether its path still leads to it, and lines were at most appended to this text. Those then count as unread.
+    pub fn still_starts_with(&mut self, text: &[u8]) -> Result<bool> {
+        let now = self.read()?;
+        if now.len() != text.len() {
+            self.length = 0;
+        }
+        let identity = |facts: io::Result<fs::Metadata>| facts.map(|facts| (facts.dev(), facts.ino())).ok();
+        Ok(now.starts_with(text)
+            && (now.len() == text.len() || missing_newline(text).is_empty())
+            && self.has_writer() != Some(true)
+            && identity(fs::metadata(&self.path)) == identity(self.file.metadata()))
+    }
+
+    /// Whether any process has it open for writing, in which case Linux refuses a read lease. That cannot be known of
+    /// another user's file, or over a network.
+    pub fn has_writer(&self) -> Option<bool> {
+        if NETWORK_FILE_SYSTEMS.contains(&(fstatfs(&self.file).ok()?.filesystem_type().0 as u32)) {
+            return None;
+        }
+        // SAFETY: the file is open, and these commands take a number.
+        let fcntl = |command, value: libc::c_int| unsafe { libc::fcntl(self.file.as_raw_fd(), command, value) } == 0;
+        // A writer that comes during the lease raises a signal. The default one would end the process.
+        if fcntl(F_SETSIG, libc::SIGURG) && fcntl(libc::F_SETLEASE, libc::F_RDLCK) {
+            fcntl(libc::F_SETLEASE, libc::F_UNLCK);
+            return Some(false);
+        }
+        (io::Error::last_os_error().kind() == ErrorKind::WouldBlock).then_some(true)
+    }
+}
