@@ -1,6 +1,6 @@
 //! An assignment's line of JSON.
 
-use super::Assignment;
+use super::{Assignment, modular};
 use crate::gimps::Signature;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -22,14 +22,19 @@ struct Fields {
     signature: Signature,
 }
 
+/// Those of a composite divisor may lie below the range.
+pub fn prime_factors(assignment: Assignment, divisors: &BTreeSet<u128>) -> BTreeSet<u128> {
+    divisors.iter().flat_map(|&divisor| modular::split(divisor, assignment.exponent)).collect()
+}
+
 /// The whole range is always searched, even after a factor.
 pub fn line(
-    Assignment { exponent, bitlo, bithi }: Assignment,
-    factors: &BTreeSet<u128>,
+    assignment @ Assignment { exponent, bitlo, bithi }: Assignment,
+    divisors: &BTreeSet<u128>,
     id: Option<String>,
     time: Timestamp,
 ) -> serde_json::Result<String> {
-    let factors = Vec::from_iter(factors.iter().map(u128::to_string));
+    let factors = Vec::from_iter(prime_factors(assignment, divisors).iter().map(u128::to_string));
     let [p, low, high] = [exponent, bitlo, bithi].map(|number| number.to_string());
     let signature = Signature::new([&p, "TF", &factors.join(","), "", &low, &high, "1", "", ""], id, time);
     let status = if factors.is_empty() { "NF" } else { "F" };

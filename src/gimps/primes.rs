@@ -3,8 +3,7 @@
 use anyhow::{Result, bail};
 use ruint::aliases::U128;
 
-/// The strong test to these bases is proven up to 3.3 * 10^24. Above that a composite passes only if it was built to,
-/// and no result depends on it.
+/// The strong test to these bases is proven up to 3.3 * 10^24. Above that a composite passes only if it was built to.
 const BASES: [u128; 13] = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41];
 const BASES_FOR_A_WORD: usize = 5;
 
