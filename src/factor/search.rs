@@ -75,10 +75,6 @@ impl Search {
         self.state.lock().is_closed = true;
     }
 
-    pub fn is_closed(&self) -> bool {
-        self.state.lock().is_closed
-    }
-
     pub fn has_work_under_way(&self) -> bool {
         self.state.lock().holders.iter().any(|(_, held)| held.iter().next().is_some())
     }

@@ -30,10 +30,8 @@ fn in_folder(name: &str, work: &FolderWork) -> Job {
 }
 
 pub fn of_one(assignment: Assignment, print: fn(&str) -> Result<()>) -> Result<Job> {
-    Ok(job(
-        MEASURE.name,
-        Box::new(OneOrder { assignment: Some(assignment), checkpoints: own_folder(MEASURE.name)?, print }),
-    ))
+    let home = FolderOrders::new(Folder(own_folder(MEASURE.name)?));
+    Ok(job(MEASURE.name, Box::new(OneOrder { assignment, home, print, is_taken_up: false })))
 }
 
 fn job(name: &str, orders: Box<dyn Orders>) -> Job {

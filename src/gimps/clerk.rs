@@ -23,7 +23,7 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 pub enum Tenure {
     /// It waits for more work, and tries again after a failure.
     Service,
-    /// It ends when there is no more work, or at a failure.
+    /// It ends when there is no more work, or at a failure that leaves the devices none.
     Command,
 }
 
@@ -32,6 +32,8 @@ pub trait Clerk: Send {
     fn step(&mut self) -> Result<()>;
     /// Brings the devices and the status up to date, whether the step went well or not.
     fn present(&mut self);
+    /// Whether the devices have work, which a command lets them finish after a failure.
+    fn has_work(&self) -> bool;
     /// How a command ends, once there is no more to do.
     fn verdict(&self) -> Option<Result<()>>;
     /// Takes the work from the devices, and sees that it is saved.
@@ -62,7 +64,9 @@ fn work(office: &Office, clerk: &mut dyn Clerk, tenure: Tenure) -> Result<()> {
                     return verdict;
                 }
             }
-            Err(problem) if !problem.is::<Busy>() && tenure == Tenure::Command => return Err(problem),
+            Err(problem) if !problem.is::<Busy>() && tenure == Tenure::Command && !clerk.has_work() => {
+                return Err(problem);
+            }
             Err(problem) if !problem.is::<Busy>() => {
                 report(office, &mut last_problem, Some(problem));
                 wait = RETRY_EVERY;

@@ -3,13 +3,16 @@
 use super::{
     Entry,
     lock::Lock,
+    unless_absent,
     work_file::{ADD_FILE, WORK_FILE},
 };
 use crate::plumbing::{encoding, storage};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use nix::unistd::{AccessFlags, eaccess, geteuid};
 use std::{
-    io,
-    io::Read,
+    fs,
+    io::{self, ErrorKind, Read, Write},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 use tracing::{info, warn};
@@ -26,6 +29,14 @@ impl Folder {
 
     pub fn work_file_path(&self) -> PathBuf {
         self.0.join(WORK_FILE)
+    }
+
+    /// Checks the files that handing in a result will write.
+    pub fn check_writable(&self, results: &str) -> Result<()> {
+        let work_file = fs::canonicalize(self.work_file_path()).unwrap_or(self.work_file_path());
+        [self.0.join(results), work_file.with_file_name(".")].iter().try_for_each(|path| {
+            unless_absent(eaccess(path, AccessFlags::W_OK).map_err(Into::into)).map_err(|cause| unwritable(path, cause))
+        })
     }
 
     /// Appends the line whole or not at all, and syncs it. If an earlier try `may_have_landed`, it looks first.
@@ -57,6 +68,23 @@ pub fn own_folder(kind: &str) -> Result<PathBuf> {
 
 pub fn create_folder(folder: &Path) -> Result<()> {
     storage::create_folder(folder).with_context(|| format!("cannot create the folder {}", folder.display()))
+}
+
+/// Also writes to it, which a full disk fails too.
+pub fn create_writable_folder(folder: &Path) -> Result<()> {
+    create_folder(folder)?;
+    tempfile::tempfile_in(folder)
+        .and_then(|mut file| file.write_all(&[0; 4096]))
+        .map_err(|cause| unwritable(folder, cause))
+}
+
+fn unwritable(path: &Path, cause: io::Error) -> anyhow::Error {
+    let is_anothers = fs::metadata(path).is_ok_and(|facts| facts.uid() != geteuid().as_raw());
+    let cure = match cause.kind() {
+        ErrorKind::PermissionDenied if is_anothers => "; it belongs to another user, so change its owner with chown",
+        _ => "",
+    };
+    anyhow!("cannot write to {}: {cause}{cure}", path.display())
 }
 
 fn append(path: &Path, line: &str, may_have_landed: bool) -> io::Result<()> {

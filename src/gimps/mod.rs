@@ -4,6 +4,7 @@
 
 mod clerk;
 mod copies;
+mod deferred;
 mod folder;
 mod job;
 mod late_lines;
@@ -21,7 +22,8 @@ mod work_file;
 
 pub use clerk::{Clerk, RETRY_EVERY, SURVEY_EVERY, Tenure};
 pub use copies::{Copies, OtherVersion, unless_absent};
-pub use folder::{Folder, create_folder, own_folder};
+pub use deferred::{Deferred, MAX_STUCK};
+pub use folder::{Folder, create_folder, create_writable_folder, own_folder};
 pub use job::{FolderWork, Job, JobKind, RunningJob};
 pub use line::{Entry, Line, number, typed_exponent};
 pub use lock::{Busy, Claim, Lock};

@@ -47,7 +47,13 @@ fn a_result_has_the_published_form_and_checksum() {
     assert_eq!(line(&[FACTOR], Some(ID.into())), expected.replace("\n        ", ""));
     let none = line(&[], None);
     assert!(none.contains(r#""status":"NF""#) && !none.contains("factors") && !none.contains("aid"));
-    assert!(line(&[10, 9], None).contains(r#""factors":["9","10"]"#));
+}
+
+#[test]
+fn a_result_lists_each_prime_factor_once_and_in_order() {
+    let work = Assignment::new(100_043, 18, 42).unwrap();
+    let line = result::line(work, &[9_604_129, 1_921_661_359_223].into(), None, Default::default()).unwrap();
+    assert!(line.contains(r#""factors":["200087","9604129"]"#), "{line}");
 }
 
 #[test]
@@ -133,7 +139,7 @@ fn finished_folder() -> tempfile::TempDir {
 
 fn start(folder: &Path) -> (FolderOrders, Option<Dossier>) {
     let mut orders = FolderOrders::new(Folder(folder.into()));
-    let dossier = orders.survey(true).unwrap().taken_up;
+    let dossier = orders.survey("", true).unwrap().taken_up;
     (orders, dossier)
 }
 
