@@ -19,6 +19,8 @@ pub struct Desk {
     pub free: Mutex<Vec<Assignment>>,
     /// Those that await their result.
     pub finished: Mutex<Vec<Dossier>>,
+    /// Those that a device has given up, with the trouble that their files gave.
+    pub stuck: Mutex<Vec<(Dossier, anyhow::Error)>>,
     /// Held while a device works out what the disk has room for.
     pub stocktaking: Mutex<()>,
     /// Why the last checked work of a device that has left is not on disk.
@@ -67,6 +69,7 @@ impl Desk {
             seats: Mutex::default(),
             free: Mutex::default(),
             finished: Mutex::default(),
+            stuck: Mutex::default(),
             stocktaking: Mutex::default(),
             unsaved: Mutex::default(),
         }

@@ -9,7 +9,7 @@ use super::{
     result,
 };
 use crate::{
-    gimps::{Claim, Copies, create_folder, unless_absent},
+    gimps::{Claim, Copies, Folder, create_folder, create_writable_folder, unless_absent},
     plumbing::storage,
 };
 use anyhow::{Context, Result, bail, ensure};
@@ -27,6 +27,8 @@ const SPENT: &str = "prp-done";
 const CHECKPOINT: &str = "checkpoint";
 const OLDER: [&str; 2] = ["old", "older"];
 const PROOF_FOLDER: &str = "proof";
+/// In the name of the folder that keeps a probable prime's files.
+const KEPT: &str = "-probable-prime";
 
 /// Whoever has it is alone at work on its assignment.
 pub struct Dossier {
@@ -53,9 +55,19 @@ pub fn claim(home: &Path, assignment: Assignment) -> Result<Option<Claim>> {
     Claim::take(home, &folder_name(assignment))
 }
 
+fn entries_of(home: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(home).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The folders that were kept for probable primes.
+pub fn probable_primes_in(home: &Path) -> Vec<PathBuf> {
+    let is_kept = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains(KEPT));
+    entries_of(home).filter(|path| is_kept(path) && path.is_dir()).collect()
+}
+
 /// The assignments that only await their result. After a kill, their lines may have left the work file.
 pub fn finished_in(home: &Path) -> Vec<Assignment> {
-    let entries = Vec::from_iter(fs::read_dir(home).into_iter().flatten().flatten().map(|entry| entry.path()));
+    let entries = Vec::from_iter(entries_of(home));
     let ending_in = |ending| entries.iter().filter(move |path| path.extension().is_some_and(|own| own == ending));
     ending_in(SPENT).for_each(|folder| drop(fs::remove_dir_all(folder)));
     let head_in = |folder: &PathBuf| {
@@ -98,10 +110,16 @@ impl Dossier {
         Ok(Self { assignment, home: home.into(), folder, state, record, _claim: claim })
     }
 
-    /// A folder that cannot be written is better met before the work than after.
-    pub fn create_folders(&self) -> Result<()> {
-        create_folder(&self.folder)?;
-        if self.record.proof_power > 0 { create_folder(&self.home.join(PROOF_FOLDER)) } else { Ok(()) }
+    /// A place that cannot be written is better met before the work than after.
+    pub fn check_writable(&self) -> Result<()> {
+        if self.record.outcome.is_some() {
+            return Ok(());
+        }
+        Folder(self.home.clone()).check_writable(result::RESULTS_FILE)?;
+        if self.record.proof_power > 0 {
+            create_writable_folder(&self.home.join(PROOF_FOLDER))?;
+        }
+        create_writable_folder(&self.folder)
     }
 
     /// For an assignment that was never begun.
@@ -132,7 +150,7 @@ impl Dossier {
 
     /// AutoPrimeNet uploads and deletes what appears in that folder, so a probable prime gets a second copy.
     pub fn release(&self, proof: &Proof) -> Result<()> {
-        self.create_folders()?;
+        [&self.folder, &self.home.join(PROOF_FOLDER)].into_iter().try_for_each(|folder| create_folder(folder))?;
         let kept = self.is_probable_prime().then(|| self.folder.join(PROOF_FOLDER));
         kept.into_iter().chain([self.proof_path(proof.power)]).try_for_each(|path| {
             storage::replace(&path, proof.bytes(), None).with_context(|| format!("cannot write {}", path.display()))
@@ -156,7 +174,7 @@ impl Dossier {
             let mut names = [String::new()]
                 .into_iter()
                 .chain(again)
-                .map(|count| self.home.join(format!("M{exponent}-probable-prime{count}")));
+                .map(|count| self.home.join(format!("M{exponent}{KEPT}{count}")));
             names.find(|name| !name.exists()).unwrap_or_default()
         } else {
             self.folder.with_extension(SPENT)

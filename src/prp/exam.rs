@@ -8,7 +8,7 @@ use super::{
     device::{Plan, tuning_for},
     dossier::Dossier,
     gerbicz::{State, Witness},
-    post::Post,
+    post::{Post, Stuck},
     residue::Decayed,
     store::{Store, is_for_lack_of_room},
     tester::Tester,
@@ -95,7 +95,8 @@ impl<'a> Exam<'a> {
             Err(cause) if cause.is::<Refuted>() => {
                 self.post.persist(|| self.dossier.amend(|record| record.refuted = true))?;
             }
-            Err(cause) if !cause.is::<Decayed>() => self.put_aside(),
+            // The clerk saves one that is stuck.
+            Err(cause) if !cause.is::<Decayed>() && !cause.is::<Stuck>() => self.put_aside(),
             _ => {}
         }
         ended

@@ -4,6 +4,7 @@ use super::{Assignment, dossier, dossier::Dossier, result::RESULTS_FILE};
 use crate::gimps::{Folder, Lock, Reader, WorkFile, create_folder};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
+use tracing::info;
 
 pub trait Orders: Send {
     /// Reads the orders afresh.
@@ -33,38 +34,39 @@ pub struct Survey {
 pub struct OneOrder {
     /// Until it is delivered.
     pub assignment: Option<Assignment>,
-    pub home: PathBuf,
-    pub proof_power: Option<u32>,
+    /// For its files, and a copy of its result.
+    pub home: FolderOrders,
     pub print: fn(&str) -> Result<()>,
 }
 
 impl Orders for OneOrder {
     fn survey(&mut self) -> Result<Survey> {
-        create_folder(&self.home)?;
-        let finished = dossier::finished_in(&self.home).into_iter().filter(|&found| Some(found) == self.assignment);
+        create_folder(self.home())?;
+        let finished = dossier::finished_in(self.home()).into_iter().filter(|&found| Some(found) == self.assignment);
         Ok(Survey { assignments: Vec::from_iter(self.assignment), finished: finished.collect(), ..Survey::default() })
     }
 
     fn deliver(&mut self, dossier: &mut Dossier) -> Result<()> {
         if self.assignment.is_some() {
-            (self.print)(&dossier.seal(|| Ok(None))?)
-                .context("cannot print the result, which the same command will print")?;
+            let line = self.home.hand_in(dossier)?;
+            info!("the result is saved in {}", self.home().join(RESULTS_FILE).display());
+            (self.print)(&line).context("cannot print the result, which the same command will print")?;
             self.assignment = None;
         }
         Ok(())
     }
 
     fn home(&self) -> &Path {
-        &self.home
+        self.home.home()
     }
 
     fn proof_power(&self) -> Option<u32> {
-        self.proof_power
+        self.home.proof_power
     }
 
     fn verdict(&self, has_left_some: bool) -> Result<()> {
         let Some(assignment) = self.assignment else { return Ok(()) };
-        ensure!(has_left_some, "another reaperd is working on {assignment} in {}", self.home.display());
+        ensure!(has_left_some, "another reaperd is working on {assignment} in {}", self.home().display());
         bail!("{assignment} was not tested, for the reason above")
     }
 }
@@ -81,6 +83,19 @@ impl FolderOrders {
     pub fn new(folder: PathBuf, proof_power: Option<u32>) -> Self {
         Self { work_file: WorkFile::new(&folder), folder: Folder(folder), proof_power, reader: Reader::default() }
     }
+
+    /// Returns the result. Each step is on disk before the next, and doing one twice changes nothing.
+    fn hand_in(&mut self, dossier: &mut Dossier) -> Result<String> {
+        let (assignment, is_second_try) = (dossier.assignment, dossier.record.result.is_some());
+        // AutoPrimeNet may have given the line an ID while we worked.
+        let line = dossier.seal(|| self.work_file.id_of(&assignment))?;
+        if !dossier.record.reported {
+            self.folder.append_result(RESULTS_FILE, &line, is_second_try)?;
+            // From here on the user may take the result out of that file.
+            dossier.amend(|record| record.reported = true)?;
+        }
+        self.work_file.remove(&assignment).map(|()| line)
+    }
 }
 
 impl Orders for FolderOrders {
@@ -93,17 +108,8 @@ impl Orders for FolderOrders {
         Ok(Survey { assignments, finished: dossier::finished_in(&self.folder.0), _lock: Some(lock), expects_more })
     }
 
-    /// Each step is on disk before the next, and doing one twice changes nothing.
     fn deliver(&mut self, dossier: &mut Dossier) -> Result<()> {
-        let (assignment, is_second_try) = (dossier.assignment, dossier.record.result.is_some());
-        // AutoPrimeNet may have given the line an ID while we worked.
-        let line = dossier.seal(|| self.work_file.id_of(&assignment))?;
-        if !dossier.record.reported {
-            self.folder.append_result(RESULTS_FILE, &line, is_second_try)?;
-            // From here on the user may take the result out of that file.
-            dossier.amend(|record| record.reported = true)?;
-        }
-        self.work_file.remove(&assignment)
+        self.hand_in(dossier).map(drop)
     }
 
     fn home(&self) -> &Path {

@@ -9,9 +9,20 @@ use crate::{
     gimps::RETRY_EVERY,
     rig::{Guard, NAP, Order},
 };
-use anyhow::{Result, ensure};
-use std::{mem, thread, time::Instant};
+use anyhow::{Context, Result, ensure};
+use std::{
+    mem, thread,
+    time::{Duration, Instant},
+};
 use tracing::{error, info};
+
+/// How long a device waits for a file before it turns to other work.
+const FILE_PATIENCE: Duration = Duration::from_secs(10);
+
+/// The assignment cannot go on until somebody sees to its files.
+#[derive(Debug, thiserror::Error)]
+#[error("its files cannot be used")]
+pub struct Stuck;
 
 #[derive(Clone, Copy)]
 pub struct Post<'a> {
@@ -46,16 +57,17 @@ impl Post<'_> {
         }
     }
 
-    /// Tries something with files until it succeeds, or the work is called off.
+    /// Tries something with files until it succeeds, the work is called off, or it is [`Stuck`].
     pub fn persist<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        let began = Instant::now();
         loop {
             let (outcome, tried) = (attempt(), Instant::now());
             if outcome.as_ref().is_err_and(|cause| cause.is::<Decayed>()) {
                 return outcome;
             }
             self.note_problem(outcome.as_ref().err(), &format!("trying again every {} s", RETRY_EVERY.as_secs()));
-            if outcome.is_ok() {
-                return outcome;
+            if outcome.is_ok() || began.elapsed() >= FILE_PATIENCE {
+                return outcome.context(Stuck);
             }
             while tried.elapsed() < RETRY_EVERY {
                 self.heed()?;

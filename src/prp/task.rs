@@ -35,8 +35,8 @@ pub fn of_one(
     proof_power: Option<u32>,
     print: fn(&str) -> Result<()>,
 ) -> Result<Job> {
-    let home = folder.map_or_else(|| own_folder(MEASURE.name), Ok)?;
-    Ok(job(MEASURE.name, Box::new(OneOrder { assignment: Some(assignment), home, proof_power, print })))
+    let home = FolderOrders::new(folder.map_or_else(|| own_folder(MEASURE.name), Ok)?, proof_power);
+    Ok(job(MEASURE.name, Box::new(OneOrder { assignment: Some(assignment), home, print })))
 }
 
 fn job(name: &str, orders: Box<dyn Orders>) -> Job {

@@ -7,7 +7,7 @@ use super::{
     device::{Stopped, fp64_device},
     dossier::Dossier,
     exam::Exam,
-    post::Post,
+    post::{Post, Stuck},
     residue::Decayed,
 };
 use crate::{
@@ -78,6 +78,7 @@ impl PrpWorker {
             Ok(()) => self.0.finished.lock().push(dossier),
             // The clerk says what a refutation means, when it comes to the assignment again.
             Err(cause) if cause.is::<Stopped>() || cause.is::<Refuted>() => {}
+            Err(cause) if cause.is::<Stuck>() => self.0.stuck.lock().push((dossier, cause)),
             Err(cause) if cause.is::<Decayed>() => error!("{cause}; {assignment} goes back to its last checkpoint"),
             Err(cause) => return Err(Fault::Device(cause)),
         }
