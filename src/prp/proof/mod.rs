@@ -14,4 +14,4 @@ pub use file::Proof;
 pub use jacobi::Jacobi;
 pub use prover::prove;
 pub use schedule::{MOST_POWER, check_power, highest_power, marks, usual_power};
-pub use verifier::{holds, verify};
+pub use verifier::{check_last_claim, verify};

@@ -11,7 +11,7 @@ use crate::{
     },
     rig::{FailedCheck, Guard},
 };
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use tracing::error;
 
 const START: Slot = 0;
@@ -24,19 +24,35 @@ pub fn verify(tester: &mut Tester, guard: &Guard, proof: &Proof, witness: &mut d
     let (jacobi, last) = (Jacobi::load()?, proof.residue(0)?);
     let result = last.divided_by_nine();
     let symbol = background::thread("jacobi", move || jacobi.of(&last))?;
-    ensure!(holds(tester, guard, proof, witness)?, "the proof is wrong: its last claim does not hold");
+    let start =
+        check_last_claim(tester, guard, proof, witness)?.context("the proof is wrong: its last claim does not hold")?;
+    // Modulo a factor that a middle shares with the number, both sides are zero, and any claim holds. Every middle is
+    // a factor of the last claim's start.
+    let is_coprime = Jacobi::load()?.of(&start) != 0;
     let symbol = symbol.join().map_err(|_| anyhow!("the thread for the Jacobi symbol panicked"))?;
+    ensure!(
+        is_coprime && symbol != 0,
+        "the proof is wrong: one of its values shares a factor with M{}",
+        proof.exponent
+    );
     ensure!(symbol == 1, "the proof is wrong: its result has the wrong sign, as the Jacobi symbol shows");
     Ok(result)
 }
 
+/// Returns the start of the last claim, if that claim holds.
+///
 /// The squarings have the Gerbicz check. The merging has none, so a failure counts only if it merges the same twice.
-pub fn holds(tester: &mut Tester, guard: &Guard, proof: &Proof, witness: &mut dyn Witness) -> Result<bool> {
+pub fn check_last_claim(
+    tester: &mut Tester,
+    guard: &Guard,
+    proof: &Proof,
+    witness: &mut dyn Witness,
+) -> Result<Option<Residue>> {
     let mut refuted = None;
     for attempt in 0..=MOST_FAILURES_IN_A_ROW {
         let claim = last_claim(tester.multiplier(guard)?, guard, proof)?;
         if refuted.as_ref() == Some(&claim) {
-            return Ok(false);
+            return Ok(None);
         } else if attempt > 0 {
             tester.count_error(guard);
             error!("{} got two answers from one proof of M{}", guard.device(), proof.exponent);
@@ -44,7 +60,7 @@ pub fn holds(tester: &mut Tester, guard: &Guard, proof: &Proof, witness: &mut dy
         let [start, end] = &claim;
         let state = State { step: 0, residue: start.clone() };
         if !start.is_zero() && tester.reach(guard, state, proof.squarings(), witness)?.residue == *end {
-            return Ok(true);
+            return Ok(Some(start.clone()));
         }
         tester.release(guard);
         refuted = Some(claim);
