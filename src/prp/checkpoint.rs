@@ -24,9 +24,12 @@ pub struct Record {
     pub errors: u32,
     /// In words. It is 0 unless a transform has proved too short.
     pub least_length: usize,
-    /// The one that was asked for. The files at hand may allow only a lower one.
+    /// The one that was asked for.
     pub proof_power: u32,
-    /// Whether two lengths gave the same proof, and it did not hold.
+    /// The one that residues have been stored for, if it is lower.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lowered_power: Option<u32>,
+    /// Whether two lengths gave the same wrong proof, and the residues have yet to be put right.
     pub refuted: bool,
     /// Set when the device has done its part.
     pub outcome: Option<Outcome>,
@@ -34,6 +37,16 @@ pub struct Record {
     pub result: Option<String>,
     /// Whether the result is in the results file.
     pub reported: bool,
+}
+
+impl Record {
+    pub fn kept_power(&self) -> u32 {
+        self.lowered_power.unwrap_or(self.proof_power)
+    }
+
+    pub fn set_kept_power(&mut self, power: u32) {
+        self.lowered_power = (power < self.proof_power).then_some(power);
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,16 +4,18 @@ use super::{
     Proof,
     checkpoint::{Outcome, Released},
     dossier::Dossier,
-    post::Post,
+    gerbicz::State,
+    post::{Post, Stuck},
     proof,
-    store::{Store, is_for_lack_of_room},
+    repair::Repair,
+    store::{Store, Unreadable, is_for_lack_of_room},
     tester::{MOST_FAILURES_IN_A_ROW, Tester},
 };
 use crate::rig::FailedCheck;
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use tracing::{error, info, warn};
 
-/// The stored numbers contradict the last one, so the result may be wrong, and none is given.
+/// The stored numbers contradict the last one, so the result may be wrong.
 #[derive(Debug, thiserror::Error)]
 #[error("the same wrong proof came twice")]
 pub struct Refuted;
@@ -48,16 +50,24 @@ fn announce(post: Post, exponent: u32) {
 /// There is none if the power has come down to 0.
 fn prove(post: Post, dossier: &Dossier, tester: &mut Tester, store: &mut Store) -> Result<Option<Proof>> {
     let (guard, assignment, mut wrong) = (post.guard, dossier.assignment, Vec::new());
+    let mut repairs = 0;
     while store.power > 0 {
         let power = store.power;
         post.seat.with_report(|report| report.is_proving = true);
         info!("{}making the proof of power {power} for {assignment}", post.heading());
-        let mut load = |step| post.heed().and_then(|()| post.persist(|| store.load(step))?.context("a number is lost"));
+        let mut load = |step| post.heed().and_then(|()| Ok(store.load(step)?.residue));
         let proof = match proof::prove(tester.multiplier(guard)?, guard, &dossier.state.residue, power, &mut load) {
-            Err(_) if store.power < power => continue,
+            Err(cause) if cause.is::<Unreadable>() && repairs == MOST_FAILURES_IN_A_ROW => {
+                return Err(cause.context(Stuck));
+            }
+            Err(cause) if cause.is::<Unreadable>() => {
+                repairs += 1;
+                Repair { post, tester, store }.fill_gaps(&State::first(assignment.exponent), assignment.exponent)?;
+                continue;
+            }
             made => made?,
         };
-        if proof::holds(tester, guard, &proof, &mut ())? {
+        if proof::check_last_claim(tester, guard, &proof, &mut ())?.is_some() {
             return Ok(Some(proof));
         }
         tester.count_error(guard);

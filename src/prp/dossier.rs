@@ -6,13 +6,13 @@ use super::{
     gerbicz::State,
     proof::{highest_power, usual_power},
     residue::{Residue, byte_length},
-    result,
+    result, store,
 };
 use crate::{
     gimps::{Claim, Copies, Folder, create_folder, create_writable_folder, unless_absent},
     plumbing::storage,
 };
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use std::{
     fs,
@@ -88,24 +88,25 @@ impl Dossier {
         let most_bytes = byte_length(exponent) as u64 + MOST_EXTRA_BYTES;
         let saved = copies(&folder).load(most_bytes, |bytes| checkpoint::decode(assignment, bytes))?;
         let Checkpoint { state, mut record } = match saved {
-            Some(saved) if saved.record.refuted => bail!(
-                "its proof does not hold, so its result cannot be trusted; move {} away to start anew",
-                folder.display()
-            ),
             Some(saved) if saved.record.outcome.is_some() => saved,
             Some(saved) => {
                 let is_same = saved.record.start == first_checkpoint(home, assignment)?.record.start;
                 ensure!(is_same, "{} was begun from another number; delete it to start anew", folder.display());
                 saved
             }
-            None => first_checkpoint(home, assignment)?,
+            None => {
+                let mut first = first_checkpoint(home, assignment)?;
+                first.record.proof_power = store::stored_power(&folder, exponent).unwrap_or(first.record.proof_power);
+                first
+            }
         };
         if let Some(power) = proof_power.filter(|_| assignment.squarings.is_none()) {
-            let (before, power) = (record.proof_power, power.min(highest_power(exponent)));
+            let (before, power) = (record.kept_power(), power.min(highest_power(exponent)));
             if power < before && state.step > 0 && record.outcome.is_none() {
                 warn!("the proof power of {assignment} is lowered from {before} to {power} for good, as asked");
             }
             record.proof_power = power;
+            record.set_kept_power(before);
         }
         Ok(Self { assignment, home: home.into(), folder, state, record, _claim: claim })
     }
@@ -201,14 +202,13 @@ fn start_file(home: &Path, exponent: u32) -> PathBuf {
 }
 
 fn first_checkpoint(home: &Path, Assignment { exponent, squarings }: Assignment) -> Result<Checkpoint> {
-    let (residue, record) = if squarings.is_some() {
-        let path = start_file(home, exponent);
-        let read = || Residue::from_bytes(exponent, &storage::read_plain_bytes(&path, byte_length(exponent) as u64)?);
-        let residue = read().with_context(|| format!("cannot start from {}", path.display()))?;
-        let record = Record { start: Some(residue.checksum()), ..Record::default() };
-        (residue, record)
-    } else {
-        (Residue::small(exponent, 3), Record { proof_power: usual_power(exponent), ..Record::default() })
-    };
+    if squarings.is_none() {
+        let record = Record { proof_power: usual_power(exponent), ..Record::default() };
+        return Ok(Checkpoint { state: State::first(exponent), record });
+    }
+    let path = start_file(home, exponent);
+    let read = || Residue::from_bytes(exponent, &storage::read_plain_bytes(&path, byte_length(exponent) as u64)?);
+    let residue = read().with_context(|| format!("cannot start from {}", path.display()))?;
+    let record = Record { start: Some(residue.checksum()), ..Record::default() };
     Ok(Checkpoint { state: State { step: 0, residue }, record })
 }

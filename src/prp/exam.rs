@@ -9,17 +9,18 @@ use super::{
     dossier::Dossier,
     gerbicz::{State, Witness},
     post::{Post, Stuck},
+    repair::{self, Repair},
     residue::Decayed,
-    store::{Store, is_for_lack_of_room},
+    store::Store,
     tester::Tester,
 };
 use crate::{
     plumbing::{storage, text},
-    rig::{Order, knobs::Choices},
+    rig::{FailedCheck, Order, knobs::Choices},
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::time::{Duration, Instant};
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 /// The first checks follow each other too closely to have a line each.
 const LINE_EVERY: Duration = Duration::from_secs(10);
@@ -43,13 +44,8 @@ impl Witness for Follower<'_> {
         self.store.next_mark(after)
     }
 
-    /// The proof is worth more than the device's time, so it waits for the disk.
     fn keep(&mut self, state: &State) -> Result<()> {
-        let Err(problem) = self.store.keep(state) else { return Ok(()) };
-        if is_for_lack_of_room(&problem) {
-            self.store.make_room(&format!("the disk is full ({problem:#})"));
-        }
-        self.post.persist(|| self.store.keep(state))
+        repair::keep(self.post, self.store, state)
     }
 
     fn has_reached(&mut self, step: u32) -> bool {
@@ -65,7 +61,8 @@ fn take_stock(Post { desk, seat, .. }: Post, dossier: &Dossier) -> Store {
     let (_alone, step) = (desk.stocktaking.lock(), dossier.state.step);
     let promised = desk.seats().iter().filter_map(|seat| seat.with_report(|report| report.bytes_to_come)).sum();
     let mut store = Store::new(dossier.folder.clone(), dossier.assignment.exponent, dossier.record.proof_power);
-    store.take_stock(step, || storage::free_bytes(&dossier.folder).unwrap_or(u64::MAX).saturating_sub(promised));
+    let free_bytes = || storage::free_bytes(&dossier.folder).unwrap_or(u64::MAX).saturating_sub(promised);
+    store.take_stock(step, dossier.record.kept_power(), free_bytes);
     seat.with_report(|report| report.bytes_to_come = store.bytes_to_come(step));
     store
 }
@@ -73,33 +70,85 @@ fn take_stock(Post { desk, seat, .. }: Post, dossier: &Dossier) -> Store {
 impl<'a> Exam<'a> {
     /// Takes all the device's memory that the proof will need, so that a lack shows now and not in some days.
     pub fn prepare(post: Post<'a>, dossier: &'a mut Dossier) -> Result<Self> {
-        let (guard, assignment, record, step) = (post.guard, dossier.assignment, &dossier.record, dossier.state.step);
+        let (guard, assignment, record) = (post.guard, dossier.assignment, &dossier.record);
         let store = take_stock(post, dossier);
         let tuning = tuning_for(guard, &Choices::default())?;
         let plan = Plan::new(assignment.exponent, record.least_length, store.power as usize, tuning)?;
         let mut tester = Tester::new(plan, record.errors);
         info!("{}{} is building and testing the kernels for {assignment}", post.heading(), guard.status().id);
-        let shape = tester.multiplier(guard)?.shape;
-        let start =
-            if step == 0 { format!("starting {assignment}") } else { format!("resuming {assignment} at step {step}") };
-        let proof = if store.power > 0 { format!(", for a proof of power {}", store.power) } else { String::new() };
-        info!("{}{start} on {}{proof}; it passed the prp self-test with {shape}", post.heading(), guard.status().id);
+        tester.multiplier(guard)?;
         Ok(Self { post, dossier, tester, store, unsaved: None })
     }
 
     /// Until the outcome is on disk. Otherwise all that has passed a check is saved, if the disk allows it.
     pub fn hold(mut self) -> Result<()> {
-        let ended = self.square().and_then(|()| conclude(self.post, self.dossier, &mut self.tester, &mut self.store));
+        let ended = self.resume().and_then(|()| self.finish());
         self.tester.release(self.post.guard);
-        match &ended {
-            Err(cause) if cause.is::<Refuted>() => {
-                self.post.persist(|| self.dossier.amend(|record| record.refuted = true))?;
-            }
-            // The clerk saves one that is stuck.
-            Err(cause) if !cause.is::<Decayed>() && !cause.is::<Stuck>() => self.put_aside(),
-            _ => {}
+        self.dossier.record.set_kept_power(self.store.power);
+        // The clerk saves one that is stuck.
+        if ended.as_ref().is_err_and(|cause| !cause.is::<Decayed>() && !cause.is::<Stuck>()) {
+            self.put_aside();
         }
         ended
+    }
+
+    /// Residues that are newer than the checkpoint may never have passed a check, so they get one now.
+    fn resume(&mut self) -> Result<()> {
+        let (post, assignment, saved_step) = (self.post, self.dossier.assignment, self.dossier.state.step);
+        let (heading, device) = (post.heading(), &post.guard.status().id);
+        if self.dossier.record.refuted {
+            self.replace_wrong_residues()?;
+        } else if self.store.last_stored() > saved_step {
+            let place = if saved_step == 0 {
+                "no checkpoint, but".into()
+            } else {
+                format!("a checkpoint at step {saved_step}, and")
+            };
+            info!("{heading}{assignment} has {place} residues up to step {}; checking them", self.store.last_stored());
+            let mut repair = Repair { post, tester: &mut self.tester, store: &mut self.store };
+            self.dossier.state = repair.furthest_right(&self.dossier.state, None)?;
+            self.save();
+        }
+        let (step, power, shape) =
+            (self.dossier.state.step, self.store.power, self.tester.multiplier(post.guard)?.shape);
+        let start =
+            if step == 0 { format!("starting {assignment}") } else { format!("resuming {assignment} at step {step}") };
+        let proof = if power > 0 { format!(", for a proof of power {power}") } else { String::new() };
+        info!("{heading}{start} on {device}{proof}; it passed the prp self-test with {shape}");
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        loop {
+            self.square()?;
+            match conclude(self.post, self.dossier, &mut self.tester, &mut self.store) {
+                Err(cause) if cause.is::<Refuted>() => {
+                    self.post.persist(|| self.dossier.amend(|record| record.refuted = true))?;
+                    let blame = FailedCheck("it makes a wrong proof from residues that are right".into());
+                    ensure!(self.replace_wrong_residues()?, blame);
+                }
+                ended => return ended,
+            }
+        }
+    }
+
+    /// Returns whether there was any. The test goes back to the last one that is right, if its result is not.
+    fn replace_wrong_residues(&mut self) -> Result<bool> {
+        let mut repair = Repair { post: self.post, tester: &mut self.tester, store: &mut self.store };
+        let (was_wrong, right) =
+            repair.replace_wrong(&State::first(self.dossier.assignment.exponent), &self.dossier.state)?;
+        if right.step < self.dossier.state.step {
+            warn!(
+                "{}{} goes back to step {}, the last that is right",
+                self.post.heading(),
+                self.dossier.assignment,
+                right.step
+            );
+        }
+        (self.dossier.state, self.dossier.record.refuted) = (right, false);
+        self.post.seat.with_report(|report| report.is_proving = false);
+        self.save();
+        Ok(was_wrong)
     }
 
     fn square(&mut self) -> Result<()> {
@@ -130,6 +179,7 @@ impl<'a> Exam<'a> {
     fn save(&mut self) {
         let Dossier { state, record, .. } = self.dossier;
         record.errors = self.tester.errors;
+        record.set_kept_power(self.store.power);
         self.post.seat.with_report(|report| {
             (report.step, report.checked, report.errors) =
                 (state.step, (state.step, state.residue.hex(64)), record.errors);

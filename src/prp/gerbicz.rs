@@ -30,6 +30,13 @@ pub struct State {
     pub residue: Residue,
 }
 
+impl State {
+    /// Where a test starts.
+    pub fn first(exponent: u32) -> Self {
+        Self { step: 0, residue: Residue::small(exponent, 3) }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stretch {
     pub block: u32,

@@ -18,6 +18,7 @@ mod one_off;
 mod orders;
 mod post;
 mod proof;
+mod repair;
 mod residue;
 mod result;
 mod store;

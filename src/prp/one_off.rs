@@ -32,7 +32,7 @@ fn res64_of(guard: &Guard, exponent: u32, work: impl FnOnce(&mut Tester) -> Resu
 }
 
 pub fn res64_at(guard: &Guard, exponent: u32, step: u32, show: Show) -> Result<String> {
-    let start = State { step: 0, residue: Residue::small(exponent, 3) };
+    let start = State::first(exponent);
     res64_of(guard, exponent, |tester| Ok(tester.reach(guard, start, step, &mut Onlooker(show, step))?.residue))
 }
 

@@ -1,11 +1,11 @@
-//! The numbers that a test puts aside for its proof, one file for each. If they cannot all be had, a proof of a lower
-//! power needs only every second one.
+//! The residues that a test stores for its proof, one file for each. If the disk has too little room for them all, a
+//! proof of a lower power needs only every second one.
 
 use super::{
     Proof,
     checkpoint::{with_crc, without_crc},
     gerbicz::State,
-    proof::marks,
+    proof::{highest_power, marks},
     residue::{Residue, byte_length},
 };
 use crate::{
@@ -13,7 +13,12 @@ use crate::{
     plumbing::{storage, text},
 };
 use anyhow::{Context, Result, ensure};
-use std::{fs, io, io::ErrorKind, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    fs, io,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 use tracing::warn;
 
 const PREFIX: &str = "step-";
@@ -28,11 +33,25 @@ pub struct Store {
     /// 0 means that there will be no proof.
     pub power: u32,
     marks: Vec<u32>,
+    /// The steps that have a file, sound or not.
+    stored: BTreeSet<u32>,
+}
+
+fn stored_in(folder: &Path) -> BTreeSet<u32> {
+    let files = fs::read_dir(folder).into_iter().flatten().flatten();
+    files.filter_map(|file| file.file_name().to_str()?.strip_prefix(PREFIX)?.parse().ok()).collect()
+}
+
+/// The power that the files in this folder were stored for, if there are any.
+pub fn stored_power(folder: &Path, exponent: u32) -> Option<u32> {
+    let stored = stored_in(folder);
+    let count = |power| marks(exponent, power).iter().filter(|mark| stored.contains(mark)).count();
+    (1..=highest_power(exponent)).rfind(|&power| count(power) > count(power - 1))
 }
 
 impl Store {
     pub fn new(folder: PathBuf, exponent: u32, power: u32) -> Self {
-        Self { folder, exponent, power, marks: marks(exponent, power) }
+        Self { stored: stored_in(&folder), folder, exponent, power, marks: marks(exponent, power) }
     }
 
     fn path(&self, step: u32) -> PathBuf {
@@ -43,42 +62,40 @@ impl Store {
         byte_length(self.exponent) + EXTRA_BYTES
     }
 
-    /// What is still to be written after this step.
-    pub fn bytes_to_come(&self, step: u32) -> u64 {
-        let numbers = self.marks.len() - self.marks.partition_point(|&mark| mark <= step);
-        let checkpoints = if step == 0 { CHECKPOINTS } else { 1 };
-        ((numbers + checkpoints) * self.file_bytes() + Proof::file_bytes(self.exponent, self.power)) as u64
+    fn missing(&self) -> impl Iterator<Item = u32> {
+        self.marks.iter().copied().filter(|mark| !self.stored.contains(mark))
     }
 
-    /// Settles on a power whose numbers up to this step are there, and whose others will fit.
-    pub fn take_stock(&mut self, step: u32, free_bytes: impl Fn() -> u64) {
-        // Those after the step were never checked.
-        self.remove(|mark| mark > step);
-        let first_lost = |store: &Self| {
-            let is_lost = |path: &PathBuf| match fs::metadata(path) {
-                Ok(file) => file.len() != store.file_bytes() as u64,
-                Err(error) => error.kind() == ErrorKind::NotFound,
-            };
-            store.marks.iter().filter(|&&mark| mark <= step).map(|&mark| store.path(mark)).find(is_lost)
-        };
-        if let Some(lost) = first_lost(self) {
-            // The others stay, in case that one is put back.
-            self.lower_until(
-                |lower| first_lost(lower).is_none(),
-                &format!("{} is missing or cut short", lost.display()),
-            );
-        }
+    /// It is 0 if there is none.
+    pub fn last_stored(&self) -> u32 {
+        self.marks.iter().copied().rfind(|mark| self.stored.contains(mark)).unwrap_or(0)
+    }
+
+    /// What a test at this step has still to write.
+    pub fn bytes_to_come(&self, step: u32) -> u64 {
+        let files = self.missing().count() + if step == 0 { CHECKPOINTS } else { 1 };
+        (files * self.file_bytes() + Proof::file_bytes(self.exponent, self.power)) as u64
+    }
+
+    /// Settles on a power that the disk has room for. The residues up to this step were stored for `kept_power`, and
+    /// none is recomputed just to go above that.
+    pub fn take_stock(&mut self, step: u32, kept_power: u32, free_bytes: impl Fn() -> u64) {
+        let reached = step.max(self.last_stored());
+        self.lower_until(
+            |lower| lower.power <= kept_power || lower.missing().all(|mark| mark > reached),
+            &format!("its residues so far were stored for power {kept_power}"),
+        );
         let [needed, free] = [self.bytes_to_come(step), free_bytes()].map(text::bytes);
         let reason = format!("it needs {needed} in {}, where {free} are free", self.folder.display());
         let fits = |store: &Self| store.bytes_to_come(step) <= free_bytes();
-        let fits_without_the_rest = |store: &Self| {
+        let fits_without_the_rest = |store: &mut Self| {
             store.remove_spare();
             fits(store)
         };
         self.lower_until(|lower| fits(lower) || fits_without_the_rest(lower), &reason);
     }
 
-    fn lower_until(&mut self, is_low_enough: impl Fn(&Self) -> bool, reason: &str) {
+    fn lower_until(&mut self, is_low_enough: impl Fn(&mut Self) -> bool, reason: &str) {
         let (exponent, from) = (self.exponent, self.power);
         while self.power > 0 && !is_low_enough(self) {
             *self = self.next_lower();
@@ -102,20 +119,9 @@ impl Store {
     }
 
     /// Frees the files that only a higher power needs.
-    pub fn remove_spare(&self) {
-        self.remove(|mark| self.marks.binary_search(&mark).is_err());
-    }
-
-    fn remove(&self, is_unwanted: impl Fn(u32) -> bool) {
-        for file in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
-            if file
-                .file_name()
-                .to_str()
-                .and_then(|name| name.strip_prefix(PREFIX)?.parse().ok())
-                .is_some_and(&is_unwanted)
-            {
-                let _ = fs::remove_file(file.path());
-            }
+    pub fn remove_spare(&mut self) {
+        for step in Vec::from_iter(self.stored.extract_if(.., |step| self.marks.binary_search(step).is_err())) {
+            let _ = fs::remove_file(self.path(step));
         }
     }
 
@@ -124,40 +130,34 @@ impl Store {
     }
 
     /// Does nothing if the power has come down so far that this number is not needed.
-    pub fn keep(&self, State { step, residue }: &State) -> Result<()> {
+    pub fn keep(&mut self, State { step, residue }: &State) -> Result<()> {
         if !self.marks.contains(step) {
             return Ok(());
         }
         let (path, contents) = (self.path(*step), with_crc(&[&step.to_le_bytes(), residue.bytes()]));
         residue.ensure_intact()?;
         create_folder(&self.folder)?;
-        storage::replace(&path, &contents, None).with_context(|| format!("cannot write {}", path.display()))
+        storage::replace(&path, &contents, None).with_context(|| format!("cannot write {}", path.display()))?;
+        self.stored.insert(*step);
+        Ok(())
     }
 
-    /// A file that is gone or damaged lowers the power until it is not needed, and gives `None`. Other trouble with
-    /// the disk may pass, and is an error.
-    pub fn load(&mut self, step: u32) -> Result<Option<Residue>> {
+    pub fn load(&self, step: u32) -> Result<State> {
         let path = self.path(step);
-        let decode = |bytes: Vec<u8>| {
+        let read = || {
+            let bytes = storage::read_plain_bytes(&path, self.file_bytes() as u64)?;
             let (own_step, number) = without_crc(&bytes)?.split_first_chunk().context("it is cut short")?;
             ensure!(*own_step == step.to_le_bytes(), "it is for another step");
-            Residue::from_bytes(self.exponent, number)
+            Ok(State { step, residue: Residue::from_bytes(self.exponent, number)? })
         };
-        let decoded = match storage::read_plain_bytes(&path, self.file_bytes() as u64) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::FileTooLarge) => Err(error.into()),
-            read => decode(
-                read.with_context(|| format!("cannot read {} (delete it if it is beyond repair)", path.display()))?,
-            ),
-        };
-        let give_up = |problem: &anyhow::Error| {
-            self.lower_until(
-                |lower| !lower.marks.contains(&step),
-                &format!("{} cannot be used: {problem}", path.display()),
-            );
-        };
-        Ok(decoded.inspect_err(give_up).ok())
+        read().context(Unreadable(path))
     }
 }
+
+/// A residue's file is missing or damaged.
+#[derive(Debug, thiserror::Error)]
+#[error("{} cannot be used", .0.display())]
+pub struct Unreadable(PathBuf);
 
 pub fn is_for_lack_of_room(problem: &anyhow::Error) -> bool {
     matches!(problem.downcast_ref().map(io::Error::kind), Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))

@@ -2,7 +2,6 @@
 
 use super::{
     MEASURE,
-    conclusion::Refuted,
     desk::{Desk, Occupation, Report, Seat},
     device::{Stopped, fp64_device},
     dossier::Dossier,
@@ -76,8 +75,7 @@ impl PrpWorker {
         };
         match ended {
             Ok(()) => self.0.finished.lock().push(dossier),
-            // The clerk says what a refutation means, when it comes to the assignment again.
-            Err(cause) if cause.is::<Stopped>() || cause.is::<Refuted>() => {}
+            Err(cause) if cause.is::<Stopped>() => {}
             Err(cause) if cause.is::<Stuck>() => self.0.stuck.lock().push((dossier, cause)),
             Err(cause) if cause.is::<Decayed>() => error!("{cause}; {assignment} goes back to its last checkpoint"),
             Err(cause) => return Err(Fault::Device(cause)),

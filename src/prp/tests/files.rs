@@ -9,7 +9,7 @@ use crate::{
         gerbicz::State,
         proof::marks,
         residue::{Decayed, Residue},
-        store::Store,
+        store::{Store, Unreadable, stored_power},
     },
     testing::seeded,
 };
@@ -84,32 +84,34 @@ fn each_damaged_checkpoint_gives_way_to_an_older_one_and_a_later_version_is_left
 }
 
 #[test]
-fn the_power_comes_down_to_what_the_disk_has_and_holds() {
+fn the_power_comes_down_only_to_what_the_disk_holds() {
     let folder = tempfile::tempdir().unwrap();
-    let store_of = |power, step, free: u64| {
+    let store_of = |power, kept_power, step, free: u64| {
         let mut store = Store::new(folder.path().into(), TEST.exponent, power);
-        store.take_stock(step, || free);
+        store.take_stock(step, kept_power, || free);
         store
     };
     // Power 3 takes 7 numbers, 4 checkpoints and a proof.
-    assert_eq!([18_907, 18_906, 5000].map(|free| store_of(6, 0, free).power), [3, 2, 0]);
+    assert_eq!([18_907, 18_906, 5000].map(|free| store_of(6, 6, 0, free).power), [3, 2, 0]);
+    assert_eq!(stored_power(folder.path(), TEST.exponent), None);
 
-    let (mut store, file) = (store_of(4, 0, u64::MAX), |step: u32| folder.path().join(format!("step-{step}")));
+    let (mut store, file) = (store_of(4, 4, 0, u64::MAX), |step: u32| folder.path().join(format!("step-{step}")));
     let files = || fs::read_dir(folder.path()).unwrap().count();
     marks(TEST.exponent, 4).into_iter().for_each(|step| store.keep(&state(step)).unwrap());
-    assert_eq!((store.load(626).unwrap().unwrap(), store_of(4, 10_007, u64::MAX).power), (state(626).residue, 4));
+    assert_eq!((store.load(626).unwrap(), stored_power(folder.path(), TEST.exponent)), (state(626), Some(4)));
+    // Residues that are on disk need no more room, even without a checkpoint.
+    assert_eq!(store_of(4, 4, 0, 12_000).power, 4);
     fs::remove_file(file(9383)).unwrap();
-    assert_eq!(([9382, 9383].map(|step| store_of(4, step, u64::MAX).power), files()), ([4, 3], 14));
+    assert_eq!((store_of(4, 4, 10_007, u64::MAX).power, store_of(6, 4, 10_007, u64::MAX).power, files()), (4, 4, 14));
     store.make_room("the disk is full");
     assert_eq!((store.power, files()), (3, 7));
 
     fs::copy(file(3753), file(1251)).unwrap();
-    fs::remove_file(file(3753)).and_then(|()| fs::create_dir(file(3753))).unwrap();
-    assert!(store.load(3753).is_err() && store.power == 3);
-    assert!(store.load(1251).unwrap().is_none() && store.power == 2);
-    (0..2).for_each(|_| store.make_room("the disk is full"));
+    fs::remove_file(file(3753)).unwrap();
+    assert!([3753, 1251].iter().all(|&step| store.load(step).unwrap_err().is::<Unreadable>()) && store.power == 3);
+    (0..3).for_each(|_| store.make_room("the disk is full"));
     assert_eq!((store.power, store.next_mark(0), store.next_mark(5004)), (1, Some(5004), None));
-    assert!(file(5004).exists() && store_of(1, 5003, u64::MAX).power == 1 && !file(5004).exists());
+    assert!(store_of(1, 1, 5003, u64::MAX).last_stored() == 5004 && file(5004).exists());
 }
 
 #[test]
