@@ -4,26 +4,28 @@ use crate::support::{
     eventually,
     factoring::{ENDLESS, PASSED, SHORT, SHORT_FACTOR, WorkFolder, divisors, exponents, factors_of},
     miner::{Miner, reaperd},
-    pause, text_of,
+    pause, text_of, utf16,
 };
 use serde_json::Value;
 use std::{
     fs,
+    io::Write,
     os::unix::{fs::symlink, process::CommandExt},
 };
 
 const ID: &str = "0123456789ABCDEF0123456789ABCDEF";
 
 #[test]
-fn one_range_gives_one_line_and_a_composite_factor_is_split_in_the_log() {
+fn one_range_gives_one_line_of_prime_factors_which_is_also_kept() {
     let home = tempfile::tempdir().unwrap();
-    let output = reaperd(home.path()).args("factor M101399 1 40 -d opencl:0:0".split(' ')).output().unwrap();
+    let output = reaperd(home.path()).args("factor M100043 18 42 -d opencl:0:0".split(' ')).output().unwrap();
     assert!(output.status.success(), "{}", text_of(&output));
     let result: Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert_eq!(factors_of(&result), ["202799", "811193", "164509129207"]);
-    assert_eq!([&result["bitlo"], &result["bithi"]], [1, 40]);
-    assert!(text_of(&output).contains("has the factor 164509129207, which is 202799 * 811193"));
-    assert_eq!(fs::read_dir(home.path().join("state/factor")).unwrap().count(), 1);
+    assert_eq!(factors_of(&result), ["200087", "9604129", "47420383"]);
+    assert_eq!([&result["bitlo"], &result["bithi"]], [18, 42]);
+    assert!(text_of(&output).contains("has the factor 1921661359223, which is 200087 * 9604129"));
+    assert_eq!(fs::read_dir(home.path().join("state/factor")).unwrap().count(), 2);
+    assert_eq!(fs::read(home.path().join("state/factor/results.json.txt")).unwrap(), output.stdout);
 }
 
 #[test]
@@ -52,7 +54,7 @@ fn a_work_file_loses_only_its_finished_lines() {
     let mut run = folder.start();
     assert_eq!(run.exit_code(), 1);
     let results = folder.results();
-    assert_eq!((factors_of(&results[0]), &results[0]["aid"]), (vec!["1649017919849".into()], &ID.into()));
+    assert_eq!((factors_of(&results[0]), &results[0]["aid"]), (vec!["280223".into(), "5884663".into()], &ID.into()));
     assert_eq!((results.len(), &results[1]["status"], results[1].get("aid")), (2, &"NF".into(), None));
     assert_eq!(folder.read("worktodo.txt"), kept);
     assert_eq!(folder.files(), ["reaperd.lock", "results.json.txt", "worktodo.txt"]);
@@ -148,6 +150,30 @@ fn anothers_lock_is_named_and_waited_for_and_a_stop_leaves_it() {
     stopped.stop();
     fs::remove_file(folder.path("worktodo.txt.lck")).unwrap();
     assert_eq!((patient.exit_code(), folder.results().len()), (0, 1));
+}
+
+#[test]
+fn a_result_that_has_to_wait_holds_up_no_other_assignment() {
+    let folder = WorkFolder::with("Factor=140111,40,41\nFactor=1002101,40,43\n");
+    folder.write("results.json.txt.lck", "");
+    let mut run = folder.start();
+    run.expect_log("starting M1002101");
+    fs::remove_file(folder.path("results.json.txt.lck")).unwrap();
+    assert_eq!((run.exit_code(), folder.results().len()), (0, 2));
+}
+
+#[test]
+fn a_slow_download_into_the_add_file_is_waited_for_whatever_the_encodings() {
+    let folder = WorkFolder::with("");
+    fs::write(folder.path("worktodo.txt"), utf16("# é\r\nFactor=140111,40,41\r\n")).unwrap();
+    let mut download = fs::File::create(folder.path("worktodo.add")).unwrap();
+    let mut run = folder.start();
+    run.expect_log("waiting for another program to finish writing ");
+    eventually("the first result", || folder.results().len() == 1);
+    download.write_all(b"Factor=1002101,40,43\n").unwrap();
+    drop(download);
+    assert_eq!((run.exit_code(), folder.results().len()), (0, 2));
+    assert_eq!(fs::read(folder.path("worktodo.txt")).unwrap(), utf16("# é\r\n"));
 }
 
 /// Assignments of a few milliseconds each, so that most of a run goes to its files.

@@ -22,6 +22,8 @@ mod progpow;
 mod prp_commands;
 mod prp_faults;
 mod prp_folder;
+mod prp_repair;
+mod prp_stuck;
 mod released;
 mod service;
 mod soak;

@@ -9,6 +9,8 @@ use crate::support::{
 use serde_json::Value;
 use std::{fs, process::Command};
 
+type Wide = ruint::Uint<10_048, 157>;
+
 fn command(folder: &WorkFolder, arguments: &str) -> Command {
     let mut command = reaperd(&folder.path(""));
     share_kernels(command.args(arguments.split(' ')).args(["-d", "opencl:0:0"]));
@@ -37,7 +39,7 @@ fn a_test_prints_one_line_and_its_proof_verifies_until_a_bit_is_flipped() {
     let [printed, _] = run(&folder, "prp M10007 --folder .");
     assert_right(&folder, &serde_json::from_str(&printed).unwrap());
     assert_eq!(printed.lines().count(), 1);
-    assert!(!folder.path("results.txt").exists() && !folder.path("M10007.prp").exists());
+    assert!(folder.read("results.txt") == printed && !folder.path("M10007.prp").exists());
     let [printed, log] = run(&folder, "verify-proof proof/10007-3.proof");
     assert_eq!(printed, "81fda3e5f3d030ef\n");
     assert!(log.contains("the proof is valid: M10007 is composite"), "{log}");
@@ -64,6 +66,32 @@ fn a_proof_of_the_negated_result_is_refused() {
     fs::write(folder.path("negated"), proof).unwrap();
     let (status, _, log) = outcome(&mut command(&folder, "verify-proof negated"));
     assert!(status == 1 && log.contains("the wrong sign"), "{log}");
+}
+
+/// M10007 is 240169 times a cofactor. Modulo the cofactor, this middle is zero and any claim holds. Its multiplier was
+/// found by trying each one until the claim held modulo 240169 too.
+#[test]
+fn a_proof_whose_middle_shares_a_factor_with_the_number_is_refused() {
+    let cofactor = ((Wide::ONE << 10_007) - Wide::ONE) / Wide::from(240_169);
+    let bytes = |number: Wide| number.as_le_bytes()[..1251].to_vec();
+    let header = b"PRP PROOF\nVERSION=2\nHASHSIZE=64\nPOWER=1\nNUMBER=M10007\n".to_vec();
+    let folder = WorkFolder::with("");
+    fs::write(folder.path("forged"), [header, bytes(Wide::from(9)), bytes(cofactor * Wide::from(40_124))].concat())
+        .unwrap();
+    let (status, printed, log) = outcome(&mut command(&folder, "verify-proof forged"));
+    assert!(status == 1 && printed.is_empty() && log.contains("shares a factor with M10007"), "{log}");
+}
+
+#[test]
+fn a_single_test_answers_a_line_that_asks_for_it_and_keeps_its_result_if_printing_fails() {
+    let id = "0123456789ABCDEF0123456789ABCDEF";
+    let folder = WorkFolder::with(&format!("PRP=10009\nPRP={id},1,2,10007,-1\n"));
+    let (status, _, log) =
+        outcome(command(&folder, "prp 10007 --folder .").stdout(fs::File::create("/dev/full").unwrap()));
+    assert!(status == 1 && log.contains("the result is saved in ./results.txt"), "{log}");
+    let [printed, _] = run(&folder, "prp 10007 --folder .");
+    assert!(folder.read("results.txt") == printed && printed.contains(id));
+    assert_eq!(folder.read("worktodo.txt"), "PRP=10009\n");
 }
 
 #[test]
@@ -94,7 +122,6 @@ fn steps_prints_only_the_res64_and_a_power_of_0_makes_no_proof() {
 /// The start is the number at step 100 of the test.
 #[test]
 fn a_certification_gives_the_known_hash_and_comes_before_the_tests() {
-    type Wide = ruint::Uint<10_048, 157>;
     let modulus = (Wide::ONE << 10_007) - Wide::ONE;
     let start = (0..100).fold(Wide::from(3), |number, _| number.mul_mod(number, modulus));
     let id = "0123456789ABCDEF0123456789ABCDEF";

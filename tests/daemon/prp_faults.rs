@@ -6,20 +6,12 @@ use crate::support::{
     factoring::WorkFolder,
     miner::Miner,
     pause,
-    prp::{SHORT, SLOWLY, assert_short_is_done, results, saved_step, start},
+    prp::{SHORT, SLOWLY, assert_short_is_done, results, run_past, saved_step, start},
 };
-use std::fs;
 
 /// It takes no kernel from the shared cache, and leaves none there.
 fn start_miscompiled(folder: &WorkFolder, driver: &FaultyDriver) -> Miner {
     start(folder, "", |command| driver.install_with_doubles(command.env("CACHE_DIRECTORY", "cache")))
-}
-
-/// Stops a run that has come past this step.
-fn run_past(folder: &WorkFolder, step: u64) {
-    let mut run = start(folder, SLOWLY, |_| {});
-    eventually("a checkpoint", || saved_step(folder, 10_007) > step);
-    run.stop();
 }
 
 #[test]
@@ -124,50 +116,5 @@ fn a_stop_keeps_its_work_and_a_damaged_checkpoint_costs_only_the_last_stretch() 
     let mut run = start(&folder, "", |_| {});
     assert_eq!(run.exit_code(), 0);
     assert!(run.log().contains("checkpoint is damaged (its checksum is wrong)") && run.log().contains("resuming"));
-    assert_short_is_done(&folder);
-}
-
-#[test]
-fn a_lost_and_a_damaged_number_each_lower_the_power_of_the_proof() {
-    let folder = WorkFolder::with(SHORT);
-    run_past(&folder, 2502);
-    fs::remove_file(folder.path("M10007.prp/step-1251")).unwrap();
-    folder.write("M10007.prp/step-2502", &"x".repeat(1259));
-    let mut run = start(&folder, "", |_| {});
-    assert_eq!(run.exit_code(), 0);
-    assert!(run.log().contains("lowered from 3 to 2, because") && run.log().contains("lowered from 2 to 1, because"));
-    assert!(results(&folder)[0]["proof"]["power"] == 1 && results(&folder)[0]["res64"] == "81fda3e5f3d030ef");
-    assert!(folder.path("proof/10007-1.proof").exists());
-}
-
-#[test]
-fn a_proof_that_does_not_hold_keeps_back_the_result_too() {
-    let folder = WorkFolder::with(SHORT);
-    run_past(&folder, 1251);
-    let path = folder.path("M10007.prp/step-1251");
-    let mut number = fs::read(&path).unwrap()[..1255].to_vec();
-    number[99] ^= 1;
-    fs::write(path, [&number[..], &crc32fast::hash(&number).to_le_bytes()].concat()).unwrap();
-    let mut run = start(&folder, "", |_| {});
-    assert_eq!(run.exit_code(), 1);
-    assert!(run.log().contains("its proof does not hold, so its result cannot be trusted"));
-    assert_eq!((results(&folder).len(), fs::read_dir(folder.path("proof")).unwrap().count()), (0, 0));
-    assert!(folder.read("worktodo.txt") == SHORT && folder.path("M10007.prp/step-8757").exists());
-}
-
-/// A folder in the place of a file's draft fails every write of it, as a full disk would.
-#[test]
-fn files_that_cannot_be_written_only_delay_the_result() {
-    let folder = WorkFolder::with(SHORT);
-    let obstacles = ["M10007.prp/checkpoint.new", "M10007.prp/step-5004.new", "proof/10007-3.proof.new"]
-        .map(|name| folder.path(name));
-    obstacles.iter().for_each(|obstacle| fs::create_dir_all(obstacle).unwrap());
-    let mut run = start(&folder, "", |_| {});
-    run.expect_log("step-5004: File exists");
-    assert_eq!(run.log().matches("the work goes on").count(), 1);
-    obstacles[..2].iter().for_each(|obstacle| fs::remove_dir(obstacle).unwrap());
-    run.expect_log("10007-3.proof: File exists");
-    fs::remove_dir(&obstacles[2]).unwrap();
-    assert_eq!(run.exit_code(), 0);
     assert_short_is_done(&folder);
 }

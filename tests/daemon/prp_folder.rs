@@ -41,6 +41,21 @@ fn each_device_takes_an_exponent_of_its_own() {
 }
 
 #[test]
+fn deleting_the_lock_file_gives_no_test_to_two_devices() {
+    let folder = WorkFolder::with(SHORT);
+    let mut run =
+        start(&folder, SLOWLY, |command| _ = command.args(["-d", "opencl:0:1"]).env("POCL_DEVICES", "pthread pthread"));
+    eventually("the end", || {
+        let _ = fs::remove_file(folder.path("reaperd.lock"));
+        run.process.0.try_wait().unwrap().is_some()
+    });
+    assert_eq!(
+        (run.exit_code(), run.log().matches("the kernels for M10007").count(), results(&folder).len()),
+        (0, 1, 1)
+    );
+}
+
+#[test]
 fn a_result_that_a_kill_kept_from_its_file_is_handed_in_though_its_line_is_gone() {
     let folder = WorkFolder::with(SHORT);
     folder.write("results.txt.lck", "");
@@ -80,4 +95,11 @@ fn the_daemon_shows_its_progress_follows_the_work_file_and_saves_at_a_stop() {
     eventually("more steps", || saved_step(&folder, 44_497) > put_aside);
     miner.stop();
     assert!(miner.log().contains(&format!("M44497 is saved at step {}", saved_step(&folder, 44_497))));
+
+    // Not even a lock that keeps it from its work hides the prime after a restart.
+    folder.write("worktodo.txt.lck", "");
+    let miner = Miner::start_with(&format!("{ON_OPENCL}{}{sections}", task(&folder)), share_kernels);
+    miner.expect_log("M11213-probable-prime holds the files of a PROBABLE PRIME");
+    eventually("the count", || miner.count("/tasks/0/assignments/probable_primes") == 1);
+    assert!(exchange(metrics, "GET /metrics HTTP/1.0\r\n\r\n").contains("primes_total{task=\"gimps\"} 1"));
 }

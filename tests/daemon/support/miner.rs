@@ -4,7 +4,7 @@ use super::{eventually, output_of, text_of};
 use serde_json::Value;
 use std::{
     fs::{self, File},
-    os::unix::net::UnixStream,
+    os::unix::{net::UnixStream, process::CommandExt},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread,
@@ -30,6 +30,18 @@ pub fn reaperd(home: &Path) -> Command {
     }
     command.env("POCL_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl")).env("POCL_MAX_PTHREAD_COUNT", "1");
     command
+}
+
+/// Makes the modes of files bind root too.
+pub fn without_privileges(command: &mut Command) {
+    const CAP_DAC_OVERRIDE: libc::c_ulong = 1;
+    let drop_it = || {
+        // SAFETY: the call is safe between fork and exec. It fails for a user who never had the privilege.
+        unsafe { libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_OVERRIDE) };
+        Ok(())
+    };
+    // SAFETY: the closure neither allocates nor takes a lock.
+    unsafe { command.pre_exec(drop_it) };
 }
 
 /// The files with this ending in every node's folder of blocks.

@@ -1,6 +1,6 @@
 //! `reaperd prp` at work on a folder, and what it must come to.
 
-use super::{factoring::WorkFolder, in_project, miner::Miner};
+use super::{eventually, factoring::WorkFolder, in_project, miner::Miner};
 use md5::{Digest, Md5};
 use serde_json::Value;
 use std::{fs, process::Command};
@@ -22,6 +22,13 @@ pub fn start(folder: &WorkFolder, config: &str, prepare: impl FnOnce(&mut Comman
         share_kernels(command.arg("--folder").arg(folder.path("")));
         prepare(command);
     })
+}
+
+/// Stops a run of the short test that has come past this step.
+pub fn run_past(folder: &WorkFolder, step: u64) {
+    let mut run = start(folder, SLOWLY, |_| {});
+    eventually("a checkpoint", || saved_step(folder, 10_007) > step);
+    run.stop();
 }
 
 pub fn results(folder: &WorkFolder) -> Vec<Value> {
