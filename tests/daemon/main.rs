@@ -18,6 +18,7 @@ mod mistakes;
 mod monitors;
 mod news;
 mod one_line;
+mod package;
 mod progpow;
 mod prp_commands;
 mod prp_faults;
