@@ -1,7 +1,7 @@
 //! `reaperd import`
 
 use super::output::say;
-use crate::config::reaper_import;
+use crate::{config::reaper_import, plumbing::private_file};
 use anyhow::Result;
 use std::path::PathBuf;
 
@@ -13,6 +13,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let import = reaper_import::import(&args.file)?;
+    private_file::make_stdout_fit_for_a_config()?;
     for note in import.notes {
         tracing::warn!("{note}");
     }

@@ -1,6 +1,7 @@
 //! `reaperd init`
 
 use super::{output::say, pool_flags::PoolFlags};
+use crate::plumbing::private_file;
 use anyhow::{Result, anyhow};
 use std::{
     fs::File,
@@ -26,10 +27,11 @@ pub fn run(args: Args) -> Result<()> {
     let names_a_pool = args.flags.name_a_pool();
     let text = args.flags.or_demo_pool().draft()?.0.commented();
     if path == Path::new("-") {
+        private_file::make_stdout_fit_for_a_config()?;
         return say!("{}", text.trim_end());
     }
     // It may hold a password, so others cannot read it.
-    let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
+    let file = File::options().write(true).create_new(true).mode(private_file::MODE).open(&path);
     let shown = path.display();
     file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => anyhow!("{shown} exists already, and is left as it is; name another file"),

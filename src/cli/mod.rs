@@ -6,6 +6,7 @@ mod demo;
 mod demo_pool;
 mod devices;
 mod factor;
+mod flag_order;
 mod generate;
 mod gimps_command;
 mod guards;
@@ -19,6 +20,7 @@ mod progress;
 mod prp;
 mod remote;
 mod run;
+mod secret_arguments;
 mod selftest;
 mod top;
 mod tune;
@@ -28,11 +30,11 @@ mod vanity_odds;
 mod view;
 mod workloads;
 
-use crate::{config::ConfigError, daemon::signals, log, opencl};
+use crate::{config::ConfigError, daemon::signals, log, opencl, plumbing::arguments};
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use pool_flags::{BareFile, WrongUsage};
-use std::{env, io, io::ErrorKind};
+use std::{io, io::ErrorKind};
 
 const FAILURE: u8 = 1;
 const WRONG_USAGE: u8 = 2;
@@ -104,14 +106,17 @@ enum Command {
 pub fn main() -> ! {
     // SAFETY: no thread has been started yet.
     unsafe { opencl::disable_drivers_cache() };
-    if vanity_key::has_a_key_among(env::args_os().skip(1).map(|argument| argument.to_string_lossy().into())) {
+    // SAFETY: no thread has been started yet.
+    unsafe { arguments::hide(secret_arguments::passwords_in) };
+    let typed = Vec::from_iter(arguments::ORIGINAL.iter().skip(1).map(|argument| argument.to_string_lossy().into()));
+    if secret_arguments::has_a_key_among(&typed) {
         log::fatal(
             "an argument looks like a private key; give keys in files, because other users can read a command line, \
              and the shell's history keeps it",
         );
         opencl::exit_past_drivers(WRONG_USAGE);
     }
-    let Cli { command, run } = Cli::parse();
+    let Cli { command, run } = Cli::parse_from(&*arguments::ORIGINAL);
     let command = command.unwrap_or(Command::Run(run::Args { file: BareFile::default(), flags: run }));
     let code = match start(&command).map_err(Into::into).and_then(|()| dispatch(command)) {
         Ok(()) => 0,
@@ -144,7 +149,8 @@ fn start(command: &Command) -> io::Result<()> {
         _ => (serves || matches!(command, Command::Top(_))).then_some(false),
     };
     if let Some(owes_a_result) = owes_a_result {
-        signals::take_over(matches!(command, Command::Run(_)), if owes_a_result { FAILURE } else { 0 })?;
+        let reloads = matches!(command, Command::Run(args) if args.has_a_config_file());
+        signals::take_over(reloads, if owes_a_result { FAILURE } else { 0 })?;
     }
     if serves { log::start(io::stdout()) } else { log::start(io::stderr()) }
 }

@@ -31,6 +31,12 @@ pub struct Flags {
     config: ConfigChoice,
 }
 
+impl Args {
+    pub fn has_a_config_file(&self) -> bool {
+        self.flags.config.is_a_file()
+    }
+}
+
 pub async fn run(Args { file, flags: Flags { seconds, shares, blocks, config } }: Args) -> Result<()> {
     let (config, origin) = config.load(file)?;
     daemon::run(config, origin, Limits { running: seconds, mining: None, quota: Quota { shares, blocks } }).await

@@ -63,9 +63,12 @@ pub fn import(path: &Path) -> Result<Import, ConfigError> {
         let mut coin = ReaperSettings::default();
         let coin_path = path.with_file_name(format!("{name}.conf"));
         coin.read(&coin_path, &mut files_read)?;
-        // A coin's own servers take the place of the main file's.
-        let inherited =
-            main.0.iter().filter(|(key, _)| !SERVER_KEYS.contains(&key.as_str()) || coin.last(key).is_none());
+        // A coin's own servers take the place of the main file's, and a password stays with its login.
+        let is_replaced = |key: &str| {
+            (SERVER_KEYS.contains(&key) && coin.last(key).is_some())
+                || (key == "pass" && coin.last("host").and(coin.last("user")).is_some())
+        };
+        let inherited = main.0.iter().filter(|(key, _)| !is_replaced(key));
         coins.push((coin_path, ReaperSettings(inherited.chain(&coin.0).cloned().collect())));
     }
     if coins.is_empty() {
@@ -259,6 +262,17 @@ proxy = "socks5://127.0.0.1:9050"
         let logins = pools.iter().map(|pool| format!("{} {} {}", pool.shown_url(), pool.user, pool.password.expose()));
         assert_eq!(Vec::from_iter(logins), ["http://127.0.0.1:1 a p", "http://127.0.0.2:2 b q"]);
         assert!(pools.iter().all(|pool| pool.proxy.is_some()));
+    }
+
+    #[test]
+    fn a_coin_with_its_own_server_and_login_does_not_get_the_main_password() {
+        let imported = import_files(&[
+            ("reaper.conf", "host 127.0.0.1\nport 1\nuser a\npass Secret\nmine a\nmine b"),
+            ("a.conf", "port 2"),
+            ("b.conf", "host 127.0.0.2\nuser b"),
+        ]);
+        let pools = Config::parse(Path::new(""), &imported.unwrap().toml).unwrap().tasks[0].pools().to_vec();
+        assert_eq!(Vec::from_iter(pools.iter().map(|pool| pool.password.expose())), ["Secret", ""]);
     }
 
     #[test]

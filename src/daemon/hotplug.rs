@@ -4,10 +4,11 @@
 //! remember their first answer for the life of a process. So whenever there is reason to expect a card, a
 //! new process is asked too. If only that one sees the card, the daemon must start anew to reach it.
 
+use super::signals;
 use crate::{
     config::{Config, ConfigFile},
     opencl,
-    plumbing::{backoff::Backoff, errand::Errands},
+    plumbing::{arguments, backoff::Backoff, errand::Errands},
     rig::{DeviceNames, DeviceRequest, DeviceSelector, Selection},
 };
 use anyhow::Result;
@@ -125,5 +126,6 @@ fn count_in_new_process(request: &DeviceRequest) -> Result<usize> {
 pub fn renew(cards: usize) -> io::Error {
     // Its own path keeps the process's name, but an upgrade may have taken that file away.
     let program = env::current_exe().ok().filter(|path| path.exists()).unwrap_or(THIS_PROGRAM.into());
-    Command::new(program).args(env::args_os().skip(1)).env(RENEWED_FOR, cards.to_string()).exec()
+    signals::prepare_for_exec();
+    Command::new(program).args(arguments::ORIGINAL.iter().skip(1)).env(RENEWED_FOR, cards.to_string()).exec()
 }

@@ -5,8 +5,9 @@
 
 use crate::{log, opencl, plumbing::background};
 use nix::sys::signal::{
-    SigSet,
+    SigHandler, SigSet,
     Signal::{SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGTTOU, SIGXFSZ},
+    signal,
 };
 use std::{
     io,
@@ -17,23 +18,27 @@ use tokio::sync::Notify;
 static STOP: Notify = Notify::const_new();
 static RELOAD: Notify = Notify::const_new();
 static IS_AWAITED: AtomicBool = AtomicBool::new(false);
+static UNDER_NOHUP: AtomicBool = AtomicBool::new(false);
 
 pub enum Request {
     Stop,
     Reload,
 }
 
-/// Must come before any other thread starts, since each inherits the blocking. A command that
-/// does not reload leaves SIGHUP alone, and so ends with its terminal. A stop before [`next`] exits with `early_status`.
+/// Must come before any other thread starts, since each inherits the blocking. Unless the command `reloads`, SIGHUP
+/// stops it, so that it ends with its terminal. A stop before [`next`] exits with `early_status`.
 pub fn take_over(reloads: bool, early_status: u8) -> io::Result<()> {
-    let signals = SigSet::from_iter([SIGTERM, SIGINT].into_iter().chain(reloads.then_some(SIGHUP)));
+    let signals = SigSet::from_iter([SIGTERM, SIGINT, SIGHUP]);
     signals.thread_block()?;
+    // SAFETY: no handler is installed, and the signal is blocked.
+    UNDER_NOHUP.store(matches!(unsafe { signal(SIGHUP, SigHandler::SigDfl) }?, SigHandler::SigIgn), Relaxed);
     // A write to a log must fail, and not end or stop the process, whatever handlers a driver installs.
     SigSet::from_iter([SIGXFSZ, SIGPIPE, SIGTTOU]).thread_block()?;
     let wait = move || {
         while let Ok(signal) = signals.wait() {
             match signal {
-                SIGHUP => RELOAD.notify_one(),
+                SIGHUP if reloads => RELOAD.notify_one(),
+                SIGHUP if UNDER_NOHUP.load(Relaxed) => {}
                 _ if IS_AWAITED.load(Relaxed) => STOP.notify_one(),
                 // Nothing has been found yet, and the start may be stuck in a driver.
                 _ => {
@@ -44,6 +49,14 @@ pub fn take_over(reloads: bool, early_status: u8) -> io::Result<()> {
         }
     };
     background::thread("signals", wait).map(drop)
+}
+
+/// Passes the effect of `nohup` on to the next program in this process.
+pub fn prepare_for_exec() {
+    if UNDER_NOHUP.load(Relaxed) {
+        // SAFETY: no handler is installed.
+        let _ = unsafe { signal(SIGHUP, SigHandler::SigIgn) };
+    }
 }
 
 /// Until this or [`next`] is called, a request to stop ends the process on the spot. Afterwards it waits for `next`.

@@ -1,9 +1,11 @@
 //! What any daemon needs, and nothing that is particular to this one.
 
+pub mod arguments;
 pub mod background;
 pub mod backoff;
 pub mod encoding;
 pub mod errand;
+pub mod private_file;
 pub mod secret;
 pub mod server;
 pub mod spool;

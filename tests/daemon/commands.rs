@@ -1,7 +1,6 @@
 //! The commands other than `run`.
 
 use crate::support::{
-    eventually,
     getwork_pool::GetworkPool,
     hashing::Algorithm,
     in_project,
@@ -12,7 +11,7 @@ use crate::support::{
     text_of,
 };
 use serde_json::Value;
-use std::{fs, os::unix::process::CommandExt};
+use std::fs;
 
 fn run(arguments: &str) -> String {
     let home = tempfile::tempdir().unwrap();
@@ -50,21 +49,6 @@ fn the_demo_earns_shares_over_every_protocol() {
         assert!(demo.log().contains("mining on the") && demo.log().contains("invalid 0, duplicate 0"));
     }
     assert!(run("demo --seconds 0.5").contains("summary:"));
-}
-
-#[test]
-fn the_demo_ends_with_its_terminal() {
-    // Under `nohup`, the demo would inherit an ignored SIGHUP from the tests.
-    let heed_hangups = || {
-        // SAFETY: `signal` may be called between fork and exec.
-        unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
-        Ok(())
-    };
-    // SAFETY: the closure neither allocates nor takes a lock.
-    let mut demo = Miner::spawn("demo --seconds 6000", "", |command| _ = unsafe { command.pre_exec(heed_hangups) });
-    demo.expect_log("share accepted");
-    demo.signal(libc::SIGHUP);
-    eventually("the demo to end", || demo.process.0.try_wait().unwrap().is_some());
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod factor_files;
 mod factor_service;
 mod failover;
 mod getwork;
+mod hangup;
 mod interop;
 mod limits;
 mod mining;

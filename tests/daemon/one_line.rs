@@ -20,15 +20,20 @@ fn the_line_from_a_pools_page_mines_and_has_backups() {
     let worker = format!("wallet.{}", hostname.trim().split('.').next().unwrap());
     for start in ["", "run "] {
         let [mut first, backup] = [Scrypt; 2].map(StratumPool::start);
-        let pools = format!("-o stratum+tcp://{} -u rig -o {} -u wallet.${{HOSTNAME}}", first.address, backup.address);
-        let miner = Miner::command_line(&format!("{start}-a scrypt {pools} -p x -d cpu -t 1"));
+        let pools = format!(
+            "-o stratum+tcp://{} -u rig -p Secret -o {} -u wallet.${{HOSTNAME}}",
+            first.address, backup.address
+        );
+        let miner = Miner::command_line(&format!("{start}-a scrypt {pools} -d cpu -t 1"));
         first.expect_shares(1);
         first.go_down();
         backup.expect_shares(1);
         assert_eq!(
             [first.calls("mining.authorize"), backup.calls("mining.authorize")],
-            [[json!(["rig", "x"])], [json!([worker, "x"])]]
+            [[json!(["rig", "Secret"])], [json!([worker, ""])]]
         );
+        let shown = fs::read_to_string(format!("/proc/{}/cmdline", miner.process.0.id())).unwrap();
+        assert!(shown.contains("rig\0-p\0xxxxxx\0-o"), "{shown:?}");
         assert_eq!(miner.status()["devices"][0]["name"], "1 thread");
         assert!(miner.refusal("reload").contains("there is no file to read again"));
     }

@@ -1,0 +1,52 @@
+//! Which pool a password belongs to, by the order of `-o`, `-u` and `-p`.
+
+use clap::{ArgMatches, Command};
+
+/// Where each of those flags stands on the command line.
+pub struct FlagOrder {
+    urls: Vec<usize>,
+    users: Vec<usize>,
+    passwords: Vec<usize>,
+}
+
+pub enum Owner {
+    Pool(usize),
+    AllPools,
+}
+
+impl FlagOrder {
+    /// For pools that have logins of their own. `None` if the order allows two readings.
+    pub fn owner_of(&self, password: usize) -> Option<Owner> {
+        let count_before = |places: &[usize], place: usize| places.partition_point(|&own| own < place);
+        let [urls, users] = [&self.urls, &self.users].map(|places| count_before(places, self.passwords[password]));
+        let users_follow_their_pools = self.users.len() < self.urls.len()
+            || (1..).zip(&self.users).all(|(number, &place)| count_before(&self.urls, place) == number);
+        match urls {
+            0 => (users == 0 && users_follow_their_pools).then_some(Owner::AllPools),
+            _ => (users == urls || users_follow_their_pools).then_some(Owner::Pool(urls - 1)),
+        }
+    }
+}
+
+impl clap::FromArgMatches for FlagOrder {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let [urls, users, passwords] =
+            ["url", "user", "password"].map(|flag| matches.indices_of(flag).into_iter().flatten().collect());
+        Ok(Self { urls, users, passwords })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|new| *self = new)
+    }
+}
+
+/// It has no flag of its own.
+impl clap::Args for FlagOrder {
+    fn augment_args(command: Command) -> Command {
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        command
+    }
+}

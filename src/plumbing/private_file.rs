@@ -1,0 +1,47 @@
+//! Keeps other users out of a file before a secret is written to it.
+
+use anyhow::{Context, Result, ensure};
+use std::{
+    fs::{File, Permissions},
+    io,
+    os::{
+        fd::AsFd,
+        unix::fs::{MetadataExt, PermissionsExt},
+    },
+};
+use tracing::warn;
+
+pub const MODE: u32 = 0o600;
+const GROUP_AND_OTHERS: u32 = 0o077;
+const OTHERS: u32 = 0o007;
+
+/// Leaves a terminal or a pipe as it is.
+pub fn make_private(file: &File, name: &str) -> Result<()> {
+    let facts = file.metadata()?;
+    if facts.is_file() && facts.mode() & GROUP_AND_OTHERS != 0 {
+        file.set_permissions(Permissions::from_mode(MODE)).context("other users can open it")?;
+        ensure!(file.metadata()?.mode() & GROUP_AND_OTHERS == 0, "its file system cannot keep other users out of it");
+        warn!("other users could open {name}, so its mode is now 0600");
+    }
+    Ok(())
+}
+
+/// Without the standard library's buffer, which nobody would wipe.
+pub fn stdout() -> io::Result<File> {
+    Ok(io::stdout().as_fd().try_clone_to_owned()?.into())
+}
+
+pub fn make_stdout_private() -> Result<()> {
+    make_private(&stdout()?, "the file on standard output")
+        .context("cannot write a secret to the file on standard output")
+}
+
+/// The same for a config, unless its file is open only to a group that it was given to, as the service's is.
+pub fn make_stdout_fit_for_a_config() -> Result<()> {
+    let facts = stdout()?.metadata()?;
+    if facts.mode() & OTHERS == 0 && facts.gid() != nix::unistd::getegid().as_raw() {
+        Ok(())
+    } else {
+        make_stdout_private()
+    }
+}
