@@ -138,7 +138,8 @@ pub async fn run(args: Args) -> Result<()> {
             let time = text::seconds(status.started.elapsed().as_secs_f64());
             let summary = format!("found {results} in {time}, after trying {} keys", HumanCount(keys as u64));
             let average = outlook.is_fair(open).then(|| format!(", where the odds give {expected:.1} on average"));
-            ensure!(open == 0, "stopped before the end: {summary}{}", average.unwrap_or_default());
+            let cause = hunt.obstacle().map_or(String::new(), |obstacle| format!(", because {obstacle}"));
+            ensure!(open == 0, "stopped before the end{cause}: {summary}{}", average.unwrap_or_default());
             info!("{summary}");
             Ok(())
         }
@@ -148,7 +149,7 @@ pub async fn run(args: Args) -> Result<()> {
 /// Until the hunt is over. Without an outlook to judge it by, it returns the rate as soon as that is known.
 async fn watch(rig: &mut Rig, status: &RigStatus, hunt: &Hunt, outlook: Option<&Outlook>) -> Result<Option<Rate>> {
     let (mut view, mut stopwatch, mut has_warned) = (ProgressView::new()?, Stopwatch::new(Instant::now()), false);
-    while !hunt.is_over() {
+    while !hunt.is_over() && hunt.obstacle().is_none() {
         ensure!(rig.supervise(), "no working device is left");
         let tally = hunt.tally();
         let is_busy = |state: DeviceState| state == DeviceState::Working || !state.is_sound();

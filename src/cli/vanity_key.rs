@@ -3,7 +3,7 @@
 use super::pool_flags::WrongUsage;
 use crate::{
     vanity,
-    vanity::{Combination, Outlet},
+    vanity::{AlreadyUsed, Combination, Outlet},
 };
 use anyhow::Result;
 use std::{
@@ -62,16 +62,6 @@ pub fn or_standard_input(path: &Path) -> &Path {
     "/dev/stdin".as_ref()
 }
 
-/// Whether a vanity command was given what looks like a private key, which any error about it would quote.
-pub fn has_a_key_among(mut arguments: impl Iterator<Item = String>) -> bool {
-    let is_key = |word: &str| match word.trim().trim_start_matches("0x").as_bytes() {
-        wif @ [b'5' | b'K' | b'L', ..] if (48..=54).contains(&wif.len()) => wif.iter().all(u8::is_ascii_alphanumeric),
-        digits => digits.len() == 64 && digits.iter().all(u8::is_ascii_hexdigit),
-    };
-    arguments.next().is_some_and(|command| command.starts_with("vanity"))
-        && arguments.any(|argument| argument.split([':', '=']).any(is_key))
-}
-
 pub fn run(Args { action }: Args) -> Result<()> {
     vanity::forbid_core_dumps()?;
     match action {
@@ -83,9 +73,9 @@ pub fn run(Args { action }: Args) -> Result<()> {
         },
         Action::Combine { owner, partial, output } => {
             let partial = or_standard_input(partial.as_deref().unwrap_or("-".as_ref()));
-            let combination =
-                Combination::read(&owner, partial).map_err(|problem| WrongUsage(format!("{problem:#}")))?;
-            combination.write(output.open()?)
+            let refusal = |problem: anyhow::Error| anyhow::Error::new(WrongUsage(format!("{problem:#}")));
+            let written = Combination::read(&owner, partial).map_err(refusal)?.write(output.open()?);
+            written.map_err(|problem| if problem.is::<AlreadyUsed>() { refusal(problem) } else { problem })
         }
     }
 }

@@ -4,13 +4,13 @@ use super::{
     MEASURE,
     address::Kind,
     keys::CURVE,
-    outlet::{Found, Outlet},
+    outlet::{self, Found, Outlet, Unsaved},
     search::Find,
     split::Owner,
     wish::{Form, Goals, Sweep},
 };
 use crate::status::TaskStatus;
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use parking_lot::Mutex;
 use std::{
     sync::{
@@ -54,6 +54,8 @@ pub struct Hunt {
     sweeps: Mutex<Vec<Arc<Sweep>>>,
     /// The results that were taken and are not written yet.
     unsaved: AtomicU64,
+    unsaved_keys: Option<Arc<Unsaved>>,
+    prints_keys: bool,
     /// No more results are taken.
     is_over: AtomicBool,
 }
@@ -76,6 +78,8 @@ impl Hunt {
             owner,
             tally: Tally::new(Instant::now(), goals.open(), goals.difficulty()).into(),
             sweeps: goals.sweeps().into(),
+            unsaved_keys: outlet.as_ref().map(|outlet| outlet.unsaved.clone()),
+            prints_keys: outlet.as_ref().is_some_and(|outlet| !outlet.has_file()),
             ledger: Ledger { goals, outlet, failure: None }.into(),
             unsaved: 0.into(),
             is_over: false.into(),
@@ -88,6 +92,11 @@ impl Hunt {
 
     pub fn is_over(&self) -> bool {
         self.is_over.load(SeqCst)
+    }
+
+    /// Why no further key could be delivered.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        (self.prints_keys && outlet::stdout_has_no_reader()).then_some(outlet::NO_READER)
     }
 
     pub(super) fn sweeps(&self) -> Vec<Arc<Sweep>> {
@@ -135,20 +144,37 @@ impl Hunt {
         self.is_over.fetch_or(tally.open == 0, SeqCst);
     }
 
-    /// A key may have taken days, so a file that fails is tried again until the search is stopped.
+    /// Saves the keys that cannot be written somewhere else, and says where they are.
+    fn rescue(&self) -> Result<String> {
+        let path = self.unsaved_keys.as_ref().context("no key was made")?.rescue()?;
+        Ok(format!("what was found is saved in {}", path.display()))
+    }
+
+    /// As text, because the command line would keep quiet about a broken pipe.
+    fn give_up(&self, problem: &str) -> anyhow::Error {
+        let loss = |cause| format!("{cause:#}; results lost: {}", self.unsaved.load(SeqCst));
+        anyhow!("{problem}; {}", self.rescue().unwrap_or_else(loss))
+    }
+
+    /// A key may have taken days, so it is rescued at the first failure. Its own file is tried again until a stop.
     fn deliver(&self, Ledger { outlet, failure, .. }: &mut Ledger) {
-        let unsaved = self.unsaved.load(SeqCst);
-        let Some(outlet) = outlet.as_mut().filter(|_| unsaved > 0 && failure.is_none()) else { return };
+        let Some(outlet) = outlet.as_mut().filter(|_| self.unsaved.load(SeqCst) > 0 && failure.is_none()) else {
+            return;
+        };
         let mut saved = outlet.save();
-        if let Some(problem) = saved.as_ref().err().filter(|_| outlet.has_file() && !self.is_over()) {
-            error!("{problem:#}; what was found is kept in memory, and is written as soon as that is put right");
+        if let Err(problem) = &saved
+            && let rescued = self.rescue()
+            && (outlet.has_file() || rescued.is_err())
+            && !self.is_over()
+        {
+            let place = rescued.unwrap_or_else(|cause| format!("{cause:#}; what was found is kept in memory"));
+            error!("{problem:#}; {place}, and is moved as soon as that is put right");
             while saved.is_err() && !self.is_over() {
                 thread::sleep(RETRY_EVERY);
                 saved = outlet.save().inspect(|()| info!("the file can be written again"));
             }
         }
-        // As text, because the command line would keep quiet about a broken pipe.
-        *failure = saved.err().map(|problem| anyhow!("{problem:#}; results lost: {unsaved}"));
+        *failure = saved.err().map(|problem| self.give_up(&format!("{problem:#}")));
         self.tally.lock().results += if failure.is_none() { self.unsaved.swap(0, SeqCst) } else { 0 };
         self.is_over.fetch_or(failure.is_some(), SeqCst);
     }
@@ -157,7 +183,7 @@ impl Hunt {
     pub fn close(&self, patience: Duration) -> Result<()> {
         self.is_over.store(true, SeqCst);
         let Some(mut ledger) = self.ledger.try_lock_for(patience) else {
-            ensure!(self.unsaved.load(SeqCst) == 0, "a write of results is stuck, so they may be lost");
+            ensure!(self.unsaved.load(SeqCst) == 0, self.give_up("a write of results is stuck"));
             return Ok(());
         };
         self.deliver(&mut ledger);

@@ -1,32 +1,36 @@
 //! Where keys go: to a private file, or else to standard output. No other code writes one.
 
-use super::address::Kind;
-use crate::{log, plumbing::storage};
-use anyhow::{Context, Result, ensure};
-use bitcoin::{
-    base58,
-    secp256k1::{PublicKey, SecretKey},
+use super::{
+    address::Kind,
+    spelling::{Descriptor, Digits, Wif},
+    state,
 };
+use crate::{
+    log,
+    plumbing::{private_file, storage},
+};
+use anyhow::{Context, Result, ensure};
+use bitcoin::secp256k1::{PublicKey, SecretKey};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use parking_lot::{Mutex, RwLock};
 use secrecy::zeroize::{Zeroize, Zeroizing};
 use std::{
-    fmt,
-    fs::{File, Metadata, Permissions},
+    fs::{self, File, Metadata},
     io,
     io::{IsTerminal, Write},
     mem,
     os::{
         fd::AsFd,
-        unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt},
+        unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt},
     },
     path::{Path, PathBuf},
+    sync::Arc,
 };
 use tracing::warn;
 
-const MAIN_NETWORK: u8 = 0x80;
-const PRIVATE: u32 = 0o600;
-const OTHERS: u32 = 0o077;
 const BUFFER_BYTES: usize = 256 << 10;
-const LONGEST_ENTRY: usize = 512;
+const LONGEST_ENTRY: usize = 1024;
+pub const NO_READER: &str = "standard output is a pipe that nobody reads";
 
 pub struct Found<'a> {
     pub prefix: Option<&'a str>,
@@ -38,27 +42,47 @@ pub struct Found<'a> {
 
 pub struct Outlet {
     path: Option<PathBuf>,
-    /// Without the standard library's buffer, which nobody would wipe.
     stdout: File,
     is_json: bool,
-    secrets: Zeroizing<Vec<u8>>,
+    pub(super) unsaved: Arc<Unsaved>,
     /// For standard output, once the secrets are safe in the file.
     notices: Vec<u8>,
     has_lost_its_reader: bool,
 }
 
+/// The keys that are not written yet. Another thread can still rescue them while a write is stuck.
+pub struct Unsaved {
+    secrets: RwLock<Zeroizing<Vec<u8>>>,
+    rescued_to: Mutex<Option<PathBuf>>,
+}
+
+impl Unsaved {
+    /// Saves them in the state folder, once, and returns that file.
+    pub fn rescue(&self) -> Result<PathBuf> {
+        let mut rescued_to = self.rescued_to.lock();
+        let path = rescued_to.take().map_or_else(|| state::save_keys(&self.secrets.read()), Ok)?;
+        Ok(rescued_to.insert(path).clone())
+    }
+
+    /// For keys that have reached their own place.
+    fn forget(&self) {
+        let mut rescued_to = self.rescued_to.lock();
+        if let Some(copy) = rescued_to.take() {
+            let _ = fs::remove_file(copy);
+        }
+        let mut secrets = self.secrets.write();
+        secrets[..].zeroize();
+        secrets.clear();
+    }
+}
+
 /// It is opened anew for each save, so that a key never goes to a file that was deleted meanwhile.
 fn open_private(path: &Path) -> Result<File> {
-    let file = File::options().read(true).append(true).create(true).mode(PRIVATE).open(path)?;
+    let file = File::options().read(true).append(true).create(true).mode(private_file::MODE).open(path)?;
     let facts = file.metadata()?;
     ensure!(facts.is_file(), "it is not a plain file");
     ensure!(facts.uid() == nix::unistd::geteuid().as_raw(), "it belongs to another user, who could read the keys");
-    if facts.mode() & OTHERS != 0 {
-        file.set_permissions(Permissions::from_mode(PRIVATE)).context("other users can open it")?;
-        ensure!(file.metadata()?.mode() & OTHERS == 0, "its file system cannot keep other users out of it");
-        warn!("other users could open {}, so its mode is now 0600", path.display());
-    }
-    Ok(file)
+    private_file::make_private(&file, &path.to_string_lossy()).map(|()| file)
 }
 
 fn is_same_file(file: &File, path: &Path) -> bool {
@@ -84,10 +108,15 @@ fn check_stdout(stdout: &File) -> Result<()> {
         !is_same_file(stdout, "/dev/null".as_ref()),
         "standard output leads nowhere, so keys would be lost; use --output"
     );
-    if stdout.metadata().is_ok_and(|facts| facts.is_file() && facts.mode() & OTHERS != 0) {
-        warn!("the keys go to a file that other users can open; --output would keep it private");
-    }
-    Ok(())
+    ensure!(!stdout_has_no_reader(), "{NO_READER}, so keys would be lost");
+    private_file::make_stdout_private()
+}
+
+pub fn stdout_has_no_reader() -> bool {
+    let Ok(stdout) = private_file::stdout() else { return false };
+    // With no event asked for, only an error is reported.
+    stdout.metadata().is_ok_and(|facts| facts.file_type().is_fifo())
+        && poll(&mut [PollFd::new(stdout.as_fd(), PollFlags::empty())], PollTimeout::ZERO) == Ok(1)
 }
 
 /// A pipe that blocks must not hold up the progress bar, and with it the thread that obeys a stop.
@@ -106,17 +135,17 @@ fn append(path: &Path, bytes: &[u8]) -> Result<()> {
 impl Outlet {
     /// Fails if a key would have nowhere to go.
     pub fn open(path: Option<&Path>, is_json: bool) -> Result<Self> {
-        let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        let stdout = private_file::stdout()?;
         match path {
             Some(path) => check_file(path).with_context(|| format!("cannot write keys to {}", path.display()))?,
             None => check_stdout(&stdout)?,
         }
-        let secrets = Vec::with_capacity(BUFFER_BYTES).into();
+        let secrets = RwLock::new(Vec::with_capacity(BUFFER_BYTES).into());
         Ok(Self {
             path: path.map(Into::into),
             stdout,
             is_json,
-            secrets,
+            unsaved: Arc::new(Unsaved { secrets, rescued_to: Mutex::default() }),
             notices: Vec::new(),
             has_lost_its_reader: false,
         })
@@ -128,14 +157,14 @@ impl Outlet {
 
     /// It must be saved before anything more is added.
     pub fn is_full(&self) -> bool {
-        self.secrets.len() + LONGEST_ENTRY > BUFFER_BYTES
+        self.unsaved.secrets.read().len() + LONGEST_ENTRY > BUFFER_BYTES
     }
 
     /// Call it inside `leaving_no_trace`. No value needs escaping: a prefix has only letters, digits, `?` and `*`.
     pub fn add(&mut self, &Found { prefix, kind, address, key, is_partial }: &Found) -> io::Result<()> {
         let (label, compressed) = (kind.label(), kind != Kind::Uncompressed);
         let (wif, digits) = (Wif { key, compressed }, Digits(key));
-        let secrets = &mut *self.secrets;
+        let (descriptor, secrets) = (Descriptor(kind, &wif), &mut **self.unsaved.secrets.write());
         if self.is_json {
             let prefix = serde_json::to_string(&prefix)?;
             let public =
@@ -143,13 +172,16 @@ impl Outlet {
             writeln!(self.notices, "{public}}}")?;
             match is_partial {
                 true => writeln!(secrets, r#"{public},"partial_wif":"{wif}"}}"#),
-                false => writeln!(secrets, r#"{public},"wif":"{wif}","hex":"{digits}"}}"#),
+                false => writeln!(secrets, r#"{public},"wif":"{wif}","hex":"{digits}","descriptor":"{descriptor}"}}"#),
             }
         } else {
             writeln!(self.notices, "PubAddress: {address}")?;
             match is_partial {
                 true => writeln!(secrets, "PubAddress: {address}\nPartialPriv: {wif}"),
-                false => writeln!(secrets, "PubAddress: {address}\nPriv (WIF): {label}:{wif}\nPriv (HEX): 0x{digits}"),
+                false => writeln!(
+                    secrets,
+                    "PubAddress: {address}\nPriv (WIF): {label}:{wif}\nPriv (HEX): 0x{digits}\nDescriptor: {descriptor}"
+                ),
             }
         }
     }
@@ -159,54 +191,33 @@ impl Outlet {
         let (wif, public) = (Wif { key, compressed: true }, hex::encode_upper(public.serialize()));
         if self.is_json {
             writeln!(self.notices, r#"{{"public_key":"{public}"}}"#)?;
-            writeln!(self.secrets, r#"{{"public_key":"{public}","wif":"{wif}"}}"#)
+            writeln!(self.unsaved.secrets.write(), r#"{{"public_key":"{public}","wif":"{wif}"}}"#)
         } else {
             writeln!(self.notices, "Pub  : {public}")?;
-            writeln!(self.secrets, "Priv : {wif}\nPub  : {public}")
+            writeln!(self.unsaved.secrets.write(), "Priv : {wif}\nPub  : {public}")
         }
     }
 
     /// Writes the keys that were added, and wipes them. After an error they are kept for another try. A file is synced
     /// before standard output hears of it.
     pub fn save(&mut self) -> Result<()> {
+        let secrets = self.unsaved.secrets.read();
         match &self.path {
-            _ if self.secrets.is_empty() => return Ok(()),
-            Some(path) => append(path, &self.secrets).with_context(|| format!("cannot write to {}", path.display()))?,
+            _ if secrets.is_empty() => return Ok(()),
+            Some(path) => append(path, &secrets).with_context(|| format!("cannot write to {}", path.display()))?,
             None => {
                 self.notices.clear();
-                print(&self.stdout, &self.secrets).context("cannot write to standard output")?;
+                let sync = |()| if self.stdout.metadata()?.is_file() { self.stdout.sync_all() } else { Ok(()) };
+                print(&self.stdout, &secrets).and_then(sync).context("cannot write to standard output")?;
             }
         }
-        self.secrets[..].zeroize();
-        self.secrets.clear();
+        drop(secrets);
+        self.unsaved.forget();
         if let Err(problem) = print(&self.stdout, &mem::take(&mut self.notices))
             && !mem::replace(&mut self.has_lost_its_reader, true)
         {
             warn!("cannot write to standard output ({problem}); the results still go to their file");
         }
         Ok(())
-    }
-}
-
-/// The library's own type for this would leave the text on the heap.
-struct Wif {
-    key: SecretKey,
-    compressed: bool,
-}
-
-impl fmt::Display for Wif {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut bytes = [MAIN_NETWORK; 34];
-        bytes[1..33].copy_from_slice(&self.key.secret_bytes());
-        bytes[33] = 1;
-        base58::encode_check_to_fmt(f, &bytes[..33 + usize::from(self.compressed)])
-    }
-}
-
-struct Digits(SecretKey);
-
-impl fmt::Display for Digits {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.secret_bytes().iter().try_for_each(|byte| write!(f, "{byte:02X}"))
     }
 }

@@ -1,19 +1,23 @@
 //! The owner's side of a split search: making a key pair, and joining it with the partial key that comes back.
 
 use super::{
+    address::Kind,
     keys::{CURVE, fresh_key, leaving_no_trace},
     outlet::{Found, Outlet},
-    split,
+    split, state,
 };
 use crate::plumbing::storage;
 use anyhow::{Context, Result, bail, ensure};
-use bitcoin::{Address, PrivateKey, address::NetworkUnchecked, secp256k1::SecretKey};
+use bitcoin::{
+    Address, PrivateKey,
+    address::NetworkUnchecked,
+    secp256k1::{PublicKey, SecretKey},
+};
 use secrecy::zeroize::Zeroizing;
 use std::{
     fs::File,
     path::{Path, PathBuf},
 };
-use tracing::warn;
 
 const MOST_BYTES: u64 = 64 << 10;
 /// No key or address that we make is longer, and decoding takes quadratic time.
@@ -66,11 +70,34 @@ impl Paper {
     fn key(&self) -> Result<SecretKey> {
         self.only(self.words().filter_map(key_in), "key in WIF")
     }
+
+    /// Whether an owner's file is marked as used for this address. A mark for another is an error.
+    fn is_marked_for(&self, address: &str, owner: &PublicKey) -> Result<bool, AlreadyUsed> {
+        // Some programs write a new key's own address beside it.
+        let own = Kind::ALL.map(|kind| kind.address(owner));
+        let marks = Vec::from_iter(self.addresses().filter(|mark| !own.contains(mark)));
+        match marks.iter().find(|mark| *mark != address) {
+            Some(other) => Err(AlreadyUsed { path: self.path.clone(), address: other.clone() }),
+            None => Ok(!marks.is_empty()),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the key in {} has already made {address}, and with a second address either key would give away the other; \
+     make a new one with `reaperd vanity-key new`",
+    path.display()
+)]
+pub struct AlreadyUsed {
+    path: PathBuf,
+    address: String,
 }
 
 /// An owner's key file, and the searcher's answer.
 pub struct Combination {
     owner: Paper,
+    public_key: PublicKey,
     partial: Paper,
     address: String,
 }
@@ -84,20 +111,15 @@ impl Combination {
             "the owner's file comes first, and the partial key second"
         );
         let address = partial.only(partial.addresses(), "address")?;
-        if let Some(used) = owner.addresses().find(|used| *used != address) {
-            bail!(
-                "the key in {} has already made {used}, and with a second address either key would give away the \
-                 other; make a new one with `reaperd vanity-key new`",
-                owner.path.display()
-            );
-        }
-        let combination = Self { owner, partial, address };
+        let public_key = leaving_no_trace(|| owner.key().map(|key| key.public_key(&CURVE)))?;
+        owner.is_marked_for(&address, &public_key)?;
+        let combination = Self { owner, public_key, partial, address };
         leaving_no_trace(|| combination.found().map(drop))?;
         Ok(combination)
     }
 
     fn found(&self) -> Result<Found<'_>> {
-        let Self { owner, partial, address } = self;
+        let Self { owner, partial, address, .. } = self;
         let (kind, key) = split::combine(owner.key()?, partial.key()?, address).with_context(|| {
             format!("the two keys do not give {address}; the search was made for another public key, or it went wrong")
         })?;
@@ -105,22 +127,29 @@ impl Combination {
     }
 
     pub fn write(self, mut outlet: Outlet) -> Result<()> {
-        let name = self.owner.path.display();
-        if !self.owner.path.is_file() {
-            warn!("{name} is not a plain file, so its key cannot be marked as used; never use it for another address");
-        } else if self.owner.addresses().next().is_none() {
-            self.mark_as_used()
-                .with_context(|| format!("cannot mark the key in {name} as used; make that file writable"))?;
-        }
+        self.mark_as_used()?;
         leaving_no_trace(|| {
             outlet.add(&self.found()?)?;
             outlet.save()
         })
     }
 
+    /// The mark in the file goes with it to other machines, and the one in the state folder covers copies and pipes.
     fn mark_as_used(&self) -> Result<()> {
-        let file = File::options().read(true).append(true).open(&self.owner.path)?;
-        storage::append_lines(&file, format!("Used : {}\n", self.address).as_bytes())?;
-        Ok(file.sync_all()?)
+        let Self { owner, public_key, address, .. } = self;
+        let unwritable = || format!("cannot mark the key in {} as used; make that file writable", owner.path.display());
+        let mut unmarked = None;
+        if owner.path.is_file() && !owner.is_marked_for(address, public_key)? {
+            let file = File::options().read(true).append(true).open(&owner.path).with_context(unwritable)?;
+            file.lock().with_context(unwritable)?;
+            // Another `combine` may have come first, while this one waited for its input.
+            unmarked = (!Paper::read(&owner.path)?.is_marked_for(address, public_key)?).then_some(file);
+        }
+        let used_for = state::mark_as_used(*public_key, address)?;
+        ensure!(used_for == *address, AlreadyUsed { path: owner.path.clone(), address: used_for });
+        let mark = |file: File| {
+            storage::append_lines(&file, format!("Used : {address}\n").as_bytes()).and_then(|()| file.sync_all())
+        };
+        unmarked.map_or(Ok(()), mark).with_context(unwritable)
     }
 }
