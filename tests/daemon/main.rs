@@ -39,3 +39,5 @@ mod transports;
 mod vanity;
 mod vanity_faults;
 mod vanity_keys;
+mod vanity_owner;
+mod vanity_rescue;

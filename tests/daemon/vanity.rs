@@ -74,7 +74,8 @@ fn a_split_search_gives_a_key_that_only_its_owner_can_finish_and_only_once() {
         let again = output_of(
             home.command("vanity-key combine owner --json").stdin(fs::File::open(home.path("partial")).unwrap()),
         );
-        assert_eq!(serde_json::from_str::<Value>(&again).unwrap()["hex"], found[0].hex);
+        let again: Value = serde_json::from_str(&again).unwrap();
+        assert!(again["hex"] == found[0].hex && again["descriptor"] == found[0].descriptor);
 
         home.run(&format!("{search} --json --output second"));
         assert!(home.refusal(2, "vanity-key combine owner second").contains("has already made"));

@@ -12,7 +12,6 @@ use std::{
     collections::HashSet,
     fs,
     fs::File,
-    io,
     os::unix::fs::{FileExt, MetadataExt, PermissionsExt},
     process::Stdio,
     ptr,
@@ -93,6 +92,13 @@ fn a_key_on_the_command_line_is_refused_and_not_quoted() {
             assert!(refusal.contains("looks like a private key") && count_traces(refusal.as_bytes(), &found) == 0);
         }
     }
+    let (home, wif) = (Home::new(), &found[0].wif[6..]);
+    for pasted in [format!("Priv : {wif}\nPub  : 02"), format!(r#"{{"wif":"{wif}"}}"#), found[0].descriptor.clone()] {
+        for start in ["vanity-key combine", "import", "check -a scrypt -o 127.0.0.1:1 -u"] {
+            let refusal = text_of(&home.command(start).arg(&pasted).output().unwrap());
+            assert!(refusal.contains("looks like a private key") && !refusal.contains(wif), "{start}");
+        }
+    }
 }
 
 #[test]
@@ -108,26 +114,12 @@ fn keys_are_refused_to_a_place_that_would_lose_them() {
 }
 
 #[test]
-fn a_reader_that_has_gone_ends_the_search_only_if_it_was_to_get_the_keys() {
-    let home = Home::new();
-    let run = |arguments| {
-        let (_, writer) = io::pipe().unwrap();
-        home.command(arguments).stdout(writer).output().unwrap()
-    };
-    let output = run("vanity 1A -d cpu");
-    assert!(output.status.code() == Some(1) && text_of(&output).contains("results lost: 1"));
-    let output = run("vanity 1A --count 50 -d cpu -t 1 --output keys");
-    assert!(output.status.success() && text_of(&output).matches("the results still go to their file").count() == 1);
-    assert_eq!(entries(&home.read("keys")).len(), 50);
-}
-
-#[test]
 fn no_key_reaches_standard_error_or_any_file_but_the_output() {
     let home = Home::new();
     let [printed, errors] = home.run("vanity 1Ab 3A*z --count 5 -d cpu,opencl:0:0");
     let [notices, more_errors] = home.run("vanity 1Ab --count 5 -d opencl:0:0 --output keys");
     let found = entries(&(printed.clone() + &home.read("keys")));
-    assert!(found.len() == 15 && count_traces(printed.as_bytes(), &found) == 2 * 10 && errors.contains(PASSED));
+    assert!(found.len() == 15 && count_traces(printed.as_bytes(), &found) == 3 * 10 && errors.contains(PASSED));
     assert_eq!(notices, String::from_iter(found[10..].iter().map(|entry| format!("PubAddress: {}\n", entry.address))));
 
     let (mut others, mut paths) = ((errors + &more_errors).into_bytes(), vec![home.path("")]);
@@ -201,25 +193,14 @@ fn the_output_is_private_only_appended_to_and_opened_before_the_search() {
 }
 
 #[test]
-fn a_key_that_cannot_be_written_is_kept_until_it_can() {
+fn a_file_on_standard_output_is_made_private_before_it_gets_a_secret() {
     let home = Home::new();
-    fs::create_dir(home.path("folder")).unwrap();
-    let arguments = format!("vanity 1Ab --count 1000000 -d cpu -t 1 --output {}", home.path("folder/keys").display());
-    let mut run = Miner::command_line(&arguments);
-    run.expect_log("PubAddress");
-    fs::rename(home.path("folder"), home.path("before")).unwrap();
-    run.expect_log("what was found is kept in memory");
-    fs::create_dir(home.path("folder")).unwrap();
-    run.expect_log("the file can be written again");
-    run.signal(libc::SIGTERM);
-    assert_eq!(run.exit_code(), 1);
-    let saved = entries(&(home.read("before/keys") + &home.read("folder/keys"))).len();
-    assert!(run.log().matches("PubAddress").count() == saved && run.log().contains(&format!("found {saved} in ")));
-
-    let mut run = Miner::command_line(&arguments);
-    run.expect_log("PubAddress");
-    fs::rename(home.path("folder"), home.path("gone")).unwrap();
-    run.expect_log("what was found is kept in memory");
-    run.signal(libc::SIGTERM);
-    assert!(run.exit_code() == 1 && run.log().contains("; results lost: "));
+    fs::write(home.path("reaper.conf"), "host 127.0.0.1\nport 1\nuser a\npass Secret\n").unwrap();
+    for arguments in ["vanity 1A -d cpu", "vanity-key new", "import reaper.conf", "init -"] {
+        let file = File::create(home.path("secret")).unwrap();
+        file.set_permissions(fs::Permissions::from_mode(0o644)).unwrap();
+        assert!(home.command(arguments).stdout(file).output().unwrap().status.success());
+        let facts = home.path("secret").metadata().unwrap();
+        assert!(facts.mode() & 0o777 == 0o600 && facts.len() > 0, "{arguments}");
+    }
 }

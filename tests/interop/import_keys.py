@@ -1,11 +1,17 @@
-"""Imports each KIND:WIF on the command line into the embit wallet library, and prints its address."""
+"""Imports each KIND:WIF or descriptor on the command line into the embit wallet library, and prints its address."""
 
 import sys
 
 from embit import ec, script
+from embit.descriptor import Descriptor, checksum
 
 
 def address(entry: str) -> str:
+    if "#" in entry:
+        text, given = entry.split("#")
+        if checksum.checksum(text) != given:
+            raise ValueError("the descriptor's checksum is wrong")
+        return Descriptor.from_string(text).address()
     kind, wif = entry.split(":")
     key = ec.PrivateKey.from_wif(wif).get_public_key()
     if kind == "p2pkh":

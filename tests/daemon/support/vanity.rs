@@ -18,29 +18,34 @@ pub struct Entry {
     /// With the kind before it.
     pub wif: String,
     pub hex: String,
+    pub descriptor: String,
 }
 
-/// Reads the three lines of each result, strictly.
+/// Reads the four lines of each result, strictly.
 pub fn entries(text: &str) -> Vec<Entry> {
     let lines = Vec::from_iter(text.lines());
     let entry = |lines: &[&str]| Entry {
         address: lines[0].strip_prefix("PubAddress: ").unwrap().into(),
         wif: lines[1].strip_prefix("Priv (WIF): ").unwrap().into(),
         hex: lines[2].strip_prefix("Priv (HEX): 0x").unwrap().into(),
+        descriptor: lines[3].strip_prefix("Descriptor: ").unwrap().into(),
     };
-    lines.chunks(3).map(entry).collect()
+    lines.chunks(4).map(entry).collect()
 }
 
 #[track_caller]
 pub fn assert_a_wallet_imports(entries: &[Entry]) {
     let mut python = Command::new(in_project("tests/interop/vendor/venv/bin/python"));
-    python.arg(in_project("tests/interop/import_keys.py")).args(entries.iter().map(|entry| &entry.wif));
+    python
+        .arg(in_project("tests/interop/import_keys.py"))
+        .args(entries.iter().flat_map(|entry| [&entry.wif, &entry.descriptor]));
     assert!(!entries.is_empty());
     assert_eq!(
         Vec::from_iter(output_of(&mut python).lines()),
-        Vec::from_iter(entries.iter().map(|entry| &entry.address))
+        Vec::from_iter(entries.iter().flat_map(|entry| [&entry.address; 2]))
     );
-    for Entry { wif, hex, .. } in entries {
+    for Entry { wif, hex, descriptor, .. } in entries {
+        assert!(descriptor.contains(wif.split(':').nth(1).unwrap()));
         let payload = bitcoin::base58::decode_check(wif.split(':').nth(1).unwrap()).unwrap();
         assert_eq!(&hex::encode_upper(&payload[1..33]), hex);
     }
