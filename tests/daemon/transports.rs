@@ -10,8 +10,14 @@ use crate::support::{
     stratum_pool::StratumPool,
     stratum2_pool::Stratum2Pool,
 };
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
+use der::{Any, Decode, Encode};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, CustomExtension, DnType, IsCa, KeyPair};
+use rustls::{
+    ServerConfig, SupportedProtocolVersion,
+    pki_types::PrivatePkcs8KeyDer,
+    sign::{CertifiedKey, SingleCertAndKey},
+    version::{TLS12, TLS13},
+};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use std::{fs, io, sync::Arc};
@@ -91,6 +97,61 @@ fn a_right_pin_needs_no_authority() {
 fn a_wrong_pin_refuses_even_a_good_certificate() {
     let (server, keys) = (identity("127.0.0.1"), format!("tls_fingerprint = '{}'", "ab".repeat(32)));
     connect(&server, &server.authority_pem, &keys, Some("tls_fingerprint does not match"));
+}
+
+/// It signs with `key`, whether the certificate is for that key or not.
+fn identity_of(certificate: Vec<u8>, key: &KeyPair, version: &'static SupportedProtocolVersion) -> Identity {
+    let fingerprint = hex::encode(Sha256::digest(&certificate));
+    #[allow(deprecated, reason = "the miner is built with ring")]
+    let builder = ServerConfig::builder_with_protocol_versions(&[version]).with_no_client_auth();
+    let key =
+        builder.crypto_provider().key_provider.load_private_key(PrivatePkcs8KeyDer::from(key.serialize_der()).into());
+    let resolver = SingleCertAndKey::from(CertifiedKey::new(vec![certificate.into()], key.unwrap()));
+    let acceptor = Arc::new(builder.with_cert_resolver(Arc::new(resolver))).into();
+    Identity { acceptor, authority_pem: String::new(), fingerprint }
+}
+
+fn self_signed(key: &KeyPair, change: impl FnOnce(&mut CertificateParams)) -> Vec<u8> {
+    let mut params = CertificateParams::new(["127.0.0.1".into()]).unwrap();
+    change(&mut params);
+    params.self_signed(key).unwrap().der().to_vec()
+}
+
+#[test]
+fn a_self_signed_certificate_is_named_with_its_fingerprint_and_the_setting() {
+    let key = KeyPair::generate().unwrap();
+    for is_ca in [IsCa::Ca(BasicConstraints::Unconstrained), IsCa::NoCa] {
+        let server = identity_of(self_signed(&key, |params| params.is_ca = is_ca), &key, &TLS13);
+        let words = format!(
+            "is down: invalid peer certificate: it is self-signed; if the pool's operator confirms this fingerprint, \
+             set tls_fingerprint = \"{}\"",
+            server.fingerprint
+        );
+        connect(&server, &identity("other").authority_pem, "", Some(&words));
+    }
+}
+
+#[test]
+fn a_pin_is_enough_for_any_certificate_whose_key_the_server_holds() {
+    let [key, other_key] = [(); 2].map(|()| KeyPair::generate().unwrap());
+    let odd = self_signed(&key, |params| {
+        let mut unknown = CustomExtension::from_oid_content(&[2, 5, 29, 99], vec![5, 0]);
+        unknown.set_criticality(true);
+        (params.custom_extensions, params.not_after) = (vec![unknown], rcgen::date_time_ymd(2001, 1, 1));
+    });
+    // Version 1 has neither the version nor the extensions.
+    let mut parts = Vec::<Any>::from_der(&odd).unwrap();
+    parts[0] = Any::encode_from(&parts[0].decode_as::<Vec<Any>>().unwrap()[1..7].to_vec()).unwrap();
+    for version in [&TLS12, &TLS13] {
+        for (certificate, key, refusal) in [
+            (odd.clone(), &key, None),
+            (parts.to_der().unwrap(), &key, None),
+            (odd.clone(), &other_key, Some("has not proved that it holds")),
+        ] {
+            let server = identity_of(certificate, key, version);
+            connect(&server, "", &format!("tls_fingerprint = '{}'", server.fingerprint), refusal);
+        }
+    }
 }
 
 #[test]

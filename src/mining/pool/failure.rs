@@ -1,6 +1,7 @@
 //! Why a connection ended, and what the user can do about it.
 
 use super::PoolConfig;
+use crate::plumbing::tls;
 use std::{fmt, io};
 
 #[derive(Debug, PartialEq)]
@@ -20,7 +21,7 @@ impl Failure {
         let signs = ["corrupt message", "handshake eof", "reset by peer", "in time"];
         match signs.iter().any(|sign| error.contains(sign)) {
             true => Self::Unintelligible(format!("it does not seem to speak TLS on this port ({error})")),
-            false => Self::Broken(error),
+            false => Self::Broken(error.trim_start_matches(tls::ERROR_PREFIX).into()),
         }
     }
 }
