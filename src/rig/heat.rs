@@ -16,6 +16,8 @@ use tracing::{info, warn};
 const READ_EVERY: Duration = Duration::from_secs(1);
 /// An idle amdgpu card goes to sleep, and then has no readings until it is given work.
 const READS_BEFORE_WAKING: u32 = 30;
+/// It is given work for so long, and then stays awake for some seconds by itself.
+const WAKING_TIME: Duration = Duration::from_millis(300);
 const READS_BEFORE_WARNING: u32 = 3;
 
 /// A thread for each card, because reading a hung card can hang too.
@@ -61,8 +63,16 @@ impl HeatGuard {
         if station.is_too_hot.load(Relaxed) {
             self.blank_at_rest += 1;
             if self.blank_at_rest == READS_BEFORE_WAKING {
+                warn!(
+                    "{} rests for heat and gives no temperature, as if asleep; it is woken for a moment every \
+                     {READS_BEFORE_WAKING} s, and works again once it reads as cool",
+                    station.device
+                );
+            }
+            if self.blank_at_rest.is_multiple_of(READS_BEFORE_WAKING) {
                 station.is_too_hot.store(false, Relaxed);
-                info!("{} has rested and gives no temperature, as if asleep; it works again", station.device);
+                thread::sleep(WAKING_TIME);
+                station.is_too_hot.store(true, Relaxed);
             }
         } else if station.status.state() == DeviceState::Working {
             self.blank_at_work = self.blank_at_work.saturating_add(1);
@@ -79,7 +89,7 @@ mod tests {
     use crate::{rig::Device, status::Celsius};
 
     #[test]
-    fn the_guard_rests_a_card_until_it_is_cool_or_asleep() {
+    fn the_guard_rests_a_card_until_it_reads_as_cool() {
         let station = Station::new(Device::cpu(Default::default()), DeviceSettings::default(), Arc::default());
         let mut guard = HeatGuard::default();
         let mut rests_at = |degrees: Option<f64>| {
@@ -93,7 +103,15 @@ mod tests {
         assert_eq!(station.status.condition.lock().reading.celsius, Some(Celsius(80.0)));
 
         assert!(rests_at(Some(95.0)));
-        assert_eq!((1..100).find(|_| !rests_at(None)), Some(30));
-        assert!(rests_at(Some(95.0)));
+        assert!((1..30).all(|_| rests_at(None)));
+        thread::scope(|scope| {
+            let judging = scope.spawn(|| rests_at(None));
+            while station.is_too_hot.load(Relaxed) {
+                assert!(!judging.is_finished(), "the card was never woken");
+                thread::yield_now();
+            }
+            assert!(judging.join().unwrap());
+        });
+        assert_eq!([None, Some(85.0), Some(80.0)].map(&mut rests_at), [true, true, false]);
     }
 }
