@@ -275,6 +275,27 @@ fn a_config_in_utf16_means_the_same() {
 }
 
 #[test]
+fn a_placeholder_login_is_refused_for_a_pool_that_would_be_mined() {
+    for (url, more, is_refused) in [
+        ("pool.invalid:1", "", true),
+        ("http://192.0.2.1:1", "", true),
+        ("pool.invalid:1", "enabled = false", false),
+        ("http://node.invalid:1", "payout_address = 'a'", false),
+        ("127.0.0.2:1", "", false),
+        ("[::1]:1", "", false),
+        ("LocalHost:1", "", false),
+    ] {
+        let text = format!("{CLEAN}[[pool]]\nurl = '{url}'\nalgorithm = 'scrypt'\nuser = 'ADDRESS.rig'\n{more}");
+        let problem = Config::parse(Path::new(""), &text).err().map(|error| error.problem);
+        assert_eq!(
+            problem.map(|words| words.starts_with("user: it is a placeholder")),
+            is_refused.then_some(true),
+            "{url}"
+        );
+    }
+}
+
+#[test]
 fn check_refuses_what_the_daemon_would_only_log() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("reaperd.toml");

@@ -58,6 +58,26 @@ fn a_mistake_in_the_line_names_its_flag_and_no_password() {
     }
 }
 
+/// Every connection would go to the proxy, and so none leaves this machine.
+#[test]
+fn check_and_run_refuse_a_placeholder_login_before_they_connect() {
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    proxy.set_nonblocking(true).unwrap();
+    for login in ["YOUR_WALLET_ADDRESS.RIG_ID", "ADDRESS.rig", "%WAL%.x", ".rig"] {
+        let pool = format!(
+            "url = 'pool.invalid:1'\nalgorithm = 'kawpow'\nuser = '{login}'\nproxy = '{}'",
+            proxy.local_addr().unwrap()
+        );
+        for command in ["check --connect reaperd.toml", "run reaperd.toml --seconds 1"] {
+            let mut run = Miner::spawn(command, &format!("{ON_CPU}[[pool]]\n{pool}"), |_| {});
+            assert!(run.exit_code() == 78 && run.log().contains("user: it is a placeholder"), "{login}");
+        }
+        let mut run = Miner::command_line(&format!("check -a kawpow -o pool.invalid:1 -u {login}"));
+        assert!(run.exit_code() == 2 && run.log().contains("-u: it is a placeholder"), "{login}");
+    }
+    assert!(proxy.accept().is_err());
+}
+
 #[test]
 fn init_writes_a_config_that_runs_and_never_replaces_one() {
     let (home, pool) = (tempfile::tempdir().unwrap(), StratumPool::start(Sha256d));

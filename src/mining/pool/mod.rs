@@ -11,6 +11,7 @@ mod getwork;
 mod http;
 mod json;
 mod link;
+mod placeholder;
 mod poller;
 mod probe;
 mod redirect;

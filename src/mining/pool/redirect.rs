@@ -4,7 +4,6 @@ use super::{
     PoolConfig,
     failure::Failure,
     link::{Link, Pool},
-    transport,
 };
 use std::time::{Duration, Instant};
 
@@ -22,7 +21,7 @@ pub struct Redirect {
 impl Redirect {
     /// Complains about one that leaves the host.
     pub fn stays_at(&self, pool: &Pool) -> bool {
-        let own_host = transport::host(&pool.config);
+        let own_host = pool.config.host();
         let other = self.host.as_ref().filter(|host| !host.trim_matches(['[', ']']).eq_ignore_ascii_case(own_host));
         other.inspect(|host| pool.complain(&format!("refusing a redirect to another host, {host}"))).is_none()
     }

@@ -3,6 +3,7 @@
 use super::{
     address,
     address::{POOL_SCHEMES, PROXY_SCHEMES, STRATUM2_SCHEME},
+    placeholder::is_placeholder,
     stratum2::authority::AuthorityKey,
 };
 use crate::{
@@ -18,6 +19,7 @@ use crate::{
 };
 use std::{
     env, fmt,
+    net::IpAddr,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -164,6 +166,16 @@ impl PoolConfig {
         self.stratum2().is_none() && self.url.path().trim_matches('/').parse::<AuthorityKey>().is_ok()
     }
 
+    /// An IPv6 address comes without its brackets.
+    pub fn host(&self) -> &str {
+        self.url.host_str().unwrap_or_default().trim_matches(['[', ']'])
+    }
+
+    fn is_on_loopback(&self) -> bool {
+        self.host().eq_ignore_ascii_case("localhost")
+            || self.host().parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
+    }
+
     pub fn uses_tls(&self) -> bool {
         !matches!(self.url.scheme(), "http" | "stratum+tcp" | STRATUM2_SCHEME)
     }
@@ -213,6 +225,17 @@ impl PoolConfig {
             algorithm,
         };
         config.refuse_idle_keys(section)?;
+        // A node pays `payout_address`, and a pool on loopback is there to be tried out.
+        if config.is_enabled
+            && config.payout().is_none()
+            && config.cookie_file.is_none()
+            && !config.is_on_loopback()
+            && is_placeholder(&config.user)
+        {
+            let problem =
+                "it is a placeholder, so the shares would pay nobody; write your own address or account before the dot";
+            return Err(section.error("user", problem));
+        }
         if config.stratum2().is_some() && config.user.len() > MAX_STRATUM2_USER_BYTES {
             return Err(section.error("user", format!("Stratum V2 has room for {MAX_STRATUM2_USER_BYTES} bytes of it")));
         }

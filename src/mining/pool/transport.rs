@@ -20,13 +20,8 @@ pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub type Stream = Either<TcpStream, TlsStream<TcpStream>>;
 
-/// An IPv6 address comes without its brackets.
-pub fn host(config: &PoolConfig) -> &str {
-    config.url.host_str().unwrap_or_default().trim_matches(['[', ']'])
-}
-
 pub async fn connect(config: &PoolConfig, port: u16) -> Result<Stream, Failure> {
-    let (host, deadline) = (host(config), Instant::now() + CONNECT_TIMEOUT);
+    let (host, deadline) = (config.host(), Instant::now() + CONNECT_TIMEOUT);
     let broken = |error: anyhow::Error| Failure::Broken(format!("{error:#}"));
     let connecting = async {
         let tcp = match &config.proxy {

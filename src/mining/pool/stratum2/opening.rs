@@ -6,7 +6,7 @@ use super::{
     jobs::Jobs,
     unconfirmed::Unconfirmed,
 };
-use crate::mining::pool::{PoolConfig, USER_AGENT, failure::Failure, link::Pool, settings::ChannelKind, transport};
+use crate::mining::pool::{PoolConfig, USER_AGENT, failure::Failure, link::Pool, settings::ChannelKind};
 use common_messages_sv2::{Protocol, SetupConnectionErrorOwned, SetupConnectionOwned, SetupConnectionSuccess};
 use mining_sv2::{OpenExtendedMiningChannelOwned, OpenStandardMiningChannelOwned};
 use parsers_sv2::MiningOwned as Mining;
@@ -61,7 +61,7 @@ impl Opening {
             min_version: VERSION,
             max_version: VERSION,
             flags: if self.kind == ChannelKind::Standard { STANDARD_JOBS_ONLY } else { 0 },
-            endpoint_host: short_text(transport::host(config)),
+            endpoint_host: short_text(config.host()),
             endpoint_port: port,
             vendor: short_text("reaperd"),
             hardware_version: short_text(""),

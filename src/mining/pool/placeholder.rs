@@ -1,0 +1,68 @@
+//! Logins that were copied from a pool's page or a script, and never filled in. Nobody would be paid for them.
+
+/// What a placeholder stands for.
+const NOUNS: [&str; 6] = ["wallet", "address", "addr", "account", "username", "login"];
+/// The other words that placeholders are made of.
+const QUALIFIERS: [&str; 19] = [
+    "your",
+    "my",
+    "insert",
+    "here",
+    "pool",
+    "payout",
+    "mining",
+    "name",
+    "id",
+    "coin",
+    "btc",
+    "bitcoin",
+    "ltc",
+    "litecoin",
+    "rvn",
+    "raven",
+    "ravencoin",
+    "firo",
+    "quai",
+];
+
+/// Only the account counts. The worker's name after it may be anything.
+pub fn is_placeholder(login: &str) -> bool {
+    let account = login.split(['.', '/']).next().unwrap_or_default().trim();
+    // Some pools take a coin or a mode first.
+    let account = account.rsplit(':').find(|part| !part.is_empty()).unwrap_or_default();
+    let is_variable = account.starts_with(['%', '$']) || account.contains(['<', '>', '[', ']', '{', '}']);
+    let letters = account.to_lowercase().replace(['_', '-', ' '], "");
+    let words = Vec::from_iter(account.split(['_', '-', ' ']).map(str::to_lowercase));
+    // This covers any coin's name, as in YOUR_XNA_ADDRESS.
+    let is_a_request = (words[0] == "your" || !account.contains(char::is_lowercase))
+        && words.iter().any(|word| NOUNS.contains(&word.as_str()) || word == "user");
+    account.is_empty() || is_variable || is_a_request || is_made_of_known_words(&letters)
+}
+
+fn is_made_of_known_words(mut letters: &str) -> bool {
+    let has_a_noun = NOUNS.iter().any(|noun| letters.contains(noun));
+    while let Some(word) = NOUNS.iter().chain(&QUALIFIERS).filter(|word| letters.starts_with(*word)).max() {
+        letters = &letters[word.len()..];
+    }
+    has_a_noun && letters.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn placeholders_are_told_from_logins() {
+        let placeholders = "YOUR_WALLET_ADDRESS.RIG_ID ADDRESS.rig %WAL%.x .rig wallet.worker <address>.rig $WALLET.rig \
+                            ${WALLET}.rig YourRavencoinAddress your_xna_address.rig NEOXA_WALLET/rig RVN:ADDRESS.rig \
+                            username.worker USER.WORKER ACCOUNT.rig WALLET_ADDRESS_HERE [wallet].1";
+        for login in placeholders.split(' ') {
+            assert!(is_placeholder(login), "{login}");
+        }
+        let logins = "RKiaBvbHn2qMyDvXjSAcMCwQ1hCqT5Ab1c.RIG_ID rig user x walletguy.rig Youri.1 yourself addressbook \
+                      solo:RKiaBv.address bitcoincash:qq0.rig 0x00Ad.%WORKER% a.b@example.org RKiaBv%1000 john_account";
+        for login in logins.split(' ') {
+            assert!(!is_placeholder(login), "{login}");
+        }
+    }
+}
