@@ -53,6 +53,13 @@ fn mine_through_every_change(devices: &str, more_keys: &str, kind: &str, rules: 
 }
 
 #[test]
+fn an_older_pool_need_not_name_a_group_for_an_extended_channel() {
+    let pool = Stratum2Pool::with(|rules| rules.extended = Extended::OfferedWithoutGroup);
+    let _miner = mine_at(&pool, "channel = 'extended'");
+    pool.expect_shares(3);
+}
+
+#[test]
 fn an_extended_channel_is_mined_through_every_change() {
     mine_through_every_change(ON_OPENCL, "", "an extended", |_| {});
 }

@@ -8,6 +8,7 @@ use framing_sv2::{
     framing::{EncodableFrame, MessageFrame},
     header::Header,
 };
+use mining_sv2::MESSAGE_TYPE_OPEN_EXTENDED_MINING_CHANNEL_SUCCESS;
 use noise_sv2::{AEAD_MAC_LEN, AeadError, NoiseEncryptor, NoiseEngine};
 use parsers_sv2::{AnyMessageOwned, MiningDeviceMessages, ParserError, message_type_to_name};
 use std::io;
@@ -68,12 +69,25 @@ impl Decoder for Opener {
         }
         let Some(mut payload) = self.open(buffer, header.payload_length())? else { return Ok(None) };
         self.header = None;
+        add_missing_group(header, &mut payload);
         parse(header, &mut payload).map(Some)
     }
 
     /// A frame that is cut off is no other fault than the end of the connection.
     fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Self::Item>> {
         self.decode(buffer)
+    }
+}
+
+/// Before 2026, the reply to an extended channel ended with the prefix. Such a channel is a group of its own.
+fn add_missing_group(header: Header, payload: &mut Vec<u8>) {
+    // The request's id, the channel's id, the target and the extranonce's size come first.
+    const PREFIX_LENGTH_AT: usize = 4 + 4 + 32 + 2;
+    let ends_with_prefix = payload
+        .get(PREFIX_LENGTH_AT)
+        .is_some_and(|&length| payload.len() == PREFIX_LENGTH_AT + 1 + usize::from(length));
+    if header.msg_type() == MESSAGE_TYPE_OPEN_EXTENDED_MINING_CHANNEL_SUCCESS && ends_with_prefix {
+        payload.extend_from_within(4..8);
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{
     Extended, Ledger, Rules,
     chain::{Chain, reward},
-    wire::{Action, frame_of},
+    wire::{Action, any_frame, frame_of},
 };
 use bitcoin::Target;
 use channels_sv2::{
@@ -91,7 +91,7 @@ impl Connection {
         };
         match (request, &mut self.channel) {
             (Mining::OpenExtendedMiningChannel(request), None) => match rules.extended {
-                Extended::Offered => self.open_extended(request, rules, chain),
+                Extended::Offered | Extended::OfferedWithoutGroup => self.open_extended(request, rules, chain),
                 Extended::Refused => self.say(refusal(request.request_id, "unsupported-channel")),
                 Extended::Ignored => {}
                 Extended::HungUpOn => self.act(Action::Close),
@@ -116,14 +116,18 @@ impl Connection {
     fn open_extended(&mut self, request: OpenExtendedMiningChannelOwned, rules: &Rules, chain: &Chain) {
         let prefix = self.prefixes.allocate_extended(request.min_extranonce_size.into()).unwrap();
         let extranonce_size = self.prefixes.rollable_extranonce_size().into();
-        self.say(Mining::OpenExtendedMiningChannelSuccess(OpenExtendedMiningChannelSuccessOwned {
-            request_id: request.request_id,
-            channel_id: CHANNEL,
-            target: rules.target().to_le_bytes().into(),
-            extranonce_size,
-            extranonce_prefix: prefix.as_bytes().to_vec().try_into().unwrap(),
-            group_channel_id: GROUP,
-        }));
+        let frame = frame_of(Message::Mining(Mining::OpenExtendedMiningChannelSuccess(
+            OpenExtendedMiningChannelSuccessOwned {
+                request_id: request.request_id,
+                channel_id: CHANNEL,
+                target: rules.target().to_le_bytes().into(),
+                extranonce_size,
+                extranonce_prefix: prefix.as_bytes().to_vec().try_into().unwrap(),
+                group_channel_id: GROUP,
+            },
+        )));
+        let end = frame.len() - if matches!(rules.extended, Extended::OfferedWithoutGroup) { 4 } else { 0 };
+        self.act(Action::Frame(any_frame(0, frame[2], &frame[6..end])));
         let channel = ExtendedChannel::new_for_pool(
             CHANNEL,
             request.user_identity.as_utf8_or_hex(),

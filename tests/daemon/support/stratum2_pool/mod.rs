@@ -25,6 +25,8 @@ use wire::{Action, SECRET_KEY, authority_key, frame_of};
 #[derive(Clone, Copy)]
 pub enum Extended {
     Offered,
+    /// As before 2026.
+    OfferedWithoutGroup,
     Refused,
     HungUpOn,
     Ignored,
