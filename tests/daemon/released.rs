@@ -3,12 +3,13 @@
 
 use crate::support::{
     eventually,
+    factoring::{WorkFolder, factors_of},
     hashing::Algorithm::Sha256d,
     in_project,
     miner::{Miner, ON_CPU, reaperd},
     mock_node::MockNode,
     net::{exchange, free_address, http_body},
-    output_of,
+    output_of, prp,
     stratum_pool::StratumPool,
 };
 use serde_json::Value;
@@ -17,12 +18,18 @@ use std::{
     fs,
     net::SocketAddr,
     path::{Path, PathBuf},
+    process::Command,
 };
 
-fn releases() -> Vec<PathBuf> {
-    let folders = Vec::from_iter(fs::read_dir(in_project("tests/data/released")).unwrap().map(|f| f.unwrap().path()));
+fn releases_with(name: &str) -> Vec<PathBuf> {
+    let folders = fs::read_dir(in_project("tests/data/released")).unwrap().map(|folder| folder.unwrap().path());
+    let folders = Vec::from_iter(folders.filter(|release| release.join(name).exists()));
     assert!(!folders.is_empty());
     folders
+}
+
+fn releases() -> Vec<PathBuf> {
+    releases_with("reaperd.toml")
 }
 
 fn read(release: &Path, name: &str) -> String {
@@ -127,21 +134,22 @@ fn released_tuning_applies_and_is_kept() {
             ours["results"][0][key] = here[named].clone();
         }
         fs::write(&path, ours.to_string()).unwrap();
-        assert!(measure("bench").contains("fast kernel, groups of 32\n"));
+        let kernel = released["results"][0]["kernel"].as_str().unwrap();
+        assert!(measure("bench").contains(&format!("{kernel} kernel, groups of 32\n")));
 
         let mut theirs = released;
         theirs["results"][0]["driver"] = "another driver".into();
         fs::write(&path, theirs.to_string()).unwrap();
         measure("tune");
         let tuned: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
-        assert_eq!(tuned["results"][0], theirs["results"][0]);
-        assert_eq!(tuned["results"][1]["device"], here["name"]);
+        let (added, kept) = tuned["results"].as_array().unwrap().split_last().unwrap();
+        assert_eq!((kept, &added["device"]), (&theirs["results"].as_array().unwrap()[..], &here["name"]));
     }
 }
 
 #[test]
 fn a_released_block_is_delivered() {
-    for release in releases() {
+    for release in releases_with("blocks") {
         let only_entry = |folder: PathBuf| fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
         let (node, saved) = (MockNode::start(), only_entry(only_entry(release.join("blocks"))));
         node.state().chain = vec!["33".repeat(32).parse().unwrap()];
@@ -153,5 +161,20 @@ fn a_released_block_is_delivered() {
         });
         eventually("the file to go", || !miner.path(&copy).exists());
         assert!(node.has_received(saved.file_stem().unwrap().to_str().unwrap()));
+    }
+}
+
+#[test]
+fn released_checkpoints_are_resumed_to_the_known_results() {
+    for release in releases_with("gimps") {
+        let folder = WorkFolder::with("");
+        output_of(Command::new("cp").arg("-r").arg(release.join("gimps/.")).arg(folder.path("")));
+        for (mut run, resumed) in
+            [(folder.start(), "M66362159"), (prp::start(&folder, "", |_| {}), "M86249 at step 28938")]
+        {
+            assert!(run.exit_code() == 0 && run.log().contains(&format!("resuming {resumed} ")));
+        }
+        assert_eq!(factors_of(&folder.results()[0]), ["124246422648815633"]);
+        assert_eq!(prp::results(&folder)[0]["proof"]["md5"], "277e80b2efadcc77f7f2575bc1e1a239");
     }
 }
