@@ -117,6 +117,7 @@ pub fn job(algorithm: Algorithm, seed: u64, target: Target, outlet: Arc<Collecto
         generation: Generation::new(),
         pool: PoolStats::new("test".into(), Default::default(), false),
         outlet,
+        used_up: Default::default(),
     }
 }
 

@@ -21,6 +21,7 @@ mod news;
 mod one_line;
 mod package;
 mod progpow;
+mod progpow_habits;
 mod prp_commands;
 mod prp_faults;
 mod prp_folder;

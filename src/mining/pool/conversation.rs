@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 const TICK: Duration = Duration::from_millis(250);
+/// The next job may be late by this much before other pools are mined.
+const LATE_JOB: Duration = Duration::from_secs(2);
 const JOB_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_UNSENT_BYTES: usize = 1 << 20;
 
@@ -63,12 +65,24 @@ pub async fn carry<C: Conversation>(
     }
 }
 
-/// Gives up on a pool that has left us without work for too long, for want of what is `missing`.
-pub fn limit_wait_for_work(config: &PoolConfig, waited: Duration, missing: &str) -> Result<(), Failure> {
-    let timeout = JOB_TIMEOUT.min(config.idle_timeout);
+/// For a pool that has left us without work, for want of what is `missing`. Other pools are mined after a moment, and
+/// the connection is given up after a while.
+pub fn limit_wait_for_work(link: &mut Link, waited: Duration, missing: &str) -> Result<(), Failure> {
+    if waited >= LATE_JOB && link.pool.offer.lock().job.is_some() {
+        link.suspend(format!("it has sent no {missing}"));
+    }
+    let timeout = JOB_TIMEOUT.min(link.pool.config.idle_timeout);
     match waited < timeout {
         true => Ok(()),
         false => Err(Failure::Broken(format!("it sent no {missing} within {} s", timeout.as_secs()))),
+    }
+}
+
+/// Other pools are mined until it sends another job.
+pub fn limit_wait_for_nonces(link: &mut Link, now: Instant) {
+    let used_up = link.pool.offer.lock().job.as_ref().and_then(|job| job.used_up.get().copied());
+    if used_up.is_some_and(|since| now - since >= LATE_JOB) {
+        link.suspend("every nonce of its job is used up".into());
     }
 }
 

@@ -13,8 +13,9 @@ use crate::{
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use std::{
+    collections::HashSet,
     convert::Infallible,
-    sync::{Arc, Weak},
+    sync::{Arc, OnceLock, Weak},
     time::{Duration, Instant},
 };
 use tokio::sync::{Notify, mpsc};
@@ -22,6 +23,8 @@ use tracing::{debug, info, warn};
 
 const LOGGED_BLOCKS_PER_MINUTE: u32 = 60;
 const QUEUED_SHARES: usize = 1024;
+/// About 2^96, which is 100,000 times the work of a Bitcoin block.
+const MAX_HASHES_PER_SHARE: f64 = 8e28;
 /// A burst of stale shares is normal at a new block. Only a lasting run is the pool's fault.
 const STALE_RUN: Duration = Duration::from_secs(30);
 
@@ -45,6 +48,7 @@ pub struct Pool {
     changed: Arc<Notify>,
     remarks: Mutex<Remarks>,
     block_news: Mutex<Remarks>,
+    habits: Mutex<HashSet<&'static str>>,
 }
 
 #[derive(Clone, Default)]
@@ -79,6 +83,7 @@ impl Pool {
             task,
             changed,
             remarks: Mutex::default(),
+            habits: Mutex::default(),
             block_news: Mutex::new(Remarks::per_minute(LOGGED_BLOCKS_PER_MINUTE)),
         })
     }
@@ -92,6 +97,13 @@ impl Pool {
     pub fn complain(&self, problem: &str) {
         if self.may_remark() {
             warn!("{}: {}", self.stats.label, secret::scrub(problem, REASON_CHARS));
+        }
+    }
+
+    /// For a habit of the pool's, which `kind` names. It is logged only the first time, across all connections.
+    pub fn complain_once(&self, kind: &'static str, problem: &str) {
+        if self.habits.lock().insert(kind) {
+            self.complain(problem);
         }
     }
 
@@ -199,6 +211,9 @@ impl Link {
 
     pub fn publish(&mut self, id: String, template: Template, target: Target, received: Instant) {
         let (stats, difficulty) = (self.pool.stats.clone(), target.difficulty(self.pool.config.algorithm));
+        if target.expected_hashes() > MAX_HASHES_PER_SHARE {
+            return self.suspend("its difficulty is so high that no share can be found".into());
+        }
         self.pool.tell_news(&template);
         debug!("{}: job {}", stats.label, secret::scrub(&id, REASON_CHARS));
         if stats.count_job(difficulty, template.version_mask != 0) != Some(difficulty) {
@@ -215,6 +230,7 @@ impl Link {
             generation: self.generation.clone(),
             pool: stats,
             outlet: self.outlet.clone(),
+            used_up: OnceLock::new(),
         };
         self.pool.update(|offer| {
             offer.job = Some(Arc::new(job));

@@ -90,7 +90,8 @@ impl Verdict {
     /// Stale if the reason says that the work was old, and else rejected.
     pub fn refused(reason: Option<String>) -> Self {
         let reason = reason.unwrap_or("no reason given".into());
-        let signs = ["stale", "job not found", "invalid job", "unknown job", "job expired", "unknown work", "prevblk"];
+        let signs =
+            ["stale", "job not found", "nojob", "invalid job", "unknown job", "job expired", "unknown work", "prevblk"];
         Self::new(if mentions(&reason, &signs) { Outcome::Stale } else { Outcome::Rejected }, reason)
     }
 
@@ -140,7 +141,9 @@ mod tests {
 
     #[test]
     fn each_pools_word_for_old_work_means_stale() {
-        for reason in ["Stale", "Invalid JobID", "job-not-found", "Unknown job", "stale-prevblk", "unknown_work"] {
+        for reason in
+            ["Stale", "Invalid JobID", "job-not-found", "Unknown job", "stale-prevblk", "unknown_work", "nojob"]
+        {
             assert_eq!(Verdict::refused(Some(reason.into())).outcome, Outcome::Stale, "{reason}");
         }
         assert_eq!(Verdict::refused(Some("Above target".into())).outcome, Outcome::Rejected);

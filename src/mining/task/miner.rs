@@ -23,7 +23,7 @@ impl Miner {
         Ok(Arc::new(Self {
             verifier: Verifier::start(account.clone())?,
             account,
-            board: Arc::default(),
+            board: Board::with_random_start().into(),
             algorithms: Mutex::default(),
             unsuited: Unsuited::default(),
             oversized: Oversized::default(),

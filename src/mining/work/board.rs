@@ -41,6 +41,12 @@ struct State {
 }
 
 impl Board {
+    /// A pool may give two rigs the same job and the same prefix, and they must not scan the same nonces.
+    pub fn with_random_start() -> Self {
+        let cursor = Cursor::starting_at(fastrand::u32(..).into());
+        Self { state: State { cursor, ..State::default() }.into(), ..Self::default() }
+    }
+
     pub fn post(&self, job: Option<Arc<Job>>) {
         let fingerprint = job.as_ref().map(|job| job.template.fingerprint());
         let mut state = self.state.lock();
@@ -102,6 +108,9 @@ impl State {
             job.outlet.want_work();
         }
         let Some((position, nonces)) = taken else {
+            if job.template.times(age) == job.template.times(age + Duration::from_secs(1)) {
+                job.used_up.get_or_init(Instant::now);
+            }
             if self.warned.is_none_or(|warned| warned.elapsed() > WARN_EVERY) {
                 self.warned = Some(Instant::now());
                 tracing::warn!("every nonce that {} allows is used up; waiting for new work", job.pool.label);

@@ -32,7 +32,8 @@ pub struct Cursor {
     /// By fingerprint and time. When it is full, it takes the place of `older`.
     recent: HashMap<(u64, u64), Sweep>,
     older: HashMap<(u64, u64), Sweep>,
-    headers_begun: u64,
+    /// It grows with each header that is begun.
+    next_extranonce: u64,
     fingerprint: u64,
     /// The current template is used up at all times before this one.
     open_time: u64,
@@ -40,6 +41,10 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    pub fn starting_at(extranonce: u64) -> Self {
+        Self { next_extranonce: extranonce, ..Self::default() }
+    }
+
     /// Says which template the following calls are about.
     pub fn turn_to(&mut self, fingerprint: u64) {
         (self.fingerprint, self.open_time) = (fingerprint, 0);
@@ -57,7 +62,7 @@ impl Cursor {
         let nonces = sweep.next_nonce..NONCES.min(sweep.next_nonce + u64::from(count));
         let is_last_header = time == latest && sweep.variants_done + 1 == template.variants();
         self.is_running_out = is_last_header && nonces.end >= NONCES / 4;
-        self.headers_begun += u64::from(nonces.start == 0);
+        self.next_extranonce += u64::from(nonces.start == 0);
         self.open_time = time;
         sweep.variants_done += nonces.end / NONCES;
         sweep.next_nonce = nonces.end % NONCES;
@@ -71,8 +76,10 @@ impl Cursor {
     }
 
     fn sweep(&self, time: u64) -> Sweep {
-        let (key, new) =
-            ((self.fingerprint, time), Sweep { first_extranonce: self.headers_begun, variants_done: 0, next_nonce: 0 });
+        let (key, new) = (
+            (self.fingerprint, time),
+            Sweep { first_extranonce: self.next_extranonce, variants_done: 0, next_nonce: 0 },
+        );
         self.recent.get(&key).or_else(|| self.older.get(&key)).copied().unwrap_or(new)
     }
 

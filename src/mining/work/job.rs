@@ -7,7 +7,7 @@ use crate::mining::{
 };
 use std::{
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Instant,
@@ -83,6 +83,8 @@ pub struct Job {
     pub generation: Arc<Generation>,
     pub pool: Arc<PoolStats>,
     pub outlet: Arc<dyn Outlet>,
+    /// When its last nonce was handed out, if time brings no more.
+    pub used_up: OnceLock<Instant>,
 }
 
 impl Job {

@@ -45,8 +45,12 @@ impl Share {
         if self.work.job.outlet.admits(&self.work.job) {
             return Some(self);
         }
-        self.settle(Outcome::Stale, Some("its job ended before it was sent".into()));
+        self.settle_as_stale();
         None
+    }
+
+    pub fn settle_as_stale(self) {
+        self.settle(Outcome::Stale, Some("its job ended before it was sent".into()));
     }
 
     pub fn settle(mut self, outcome: Outcome, reason: Option<String>) {

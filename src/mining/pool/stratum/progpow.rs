@@ -4,7 +4,7 @@ use crate::mining::{
     algorithm,
     algorithm::progpow::epoch_of,
     pool::rpc,
-    pow::{Algorithm, Dialect, Era, Header, LAST_EPOCH, Target},
+    pow::{Algorithm, Dialect, Era, Header, Target},
     work::Share,
 };
 use serde_json::{Value, json};
@@ -23,15 +23,24 @@ pub fn prefix(algorithm: Algorithm, value: &Value) -> Result<Vec<u8>, String> {
 
 /// From `[job_id, header_hash, seed, target, clean, height, bits]`.
 ///
-/// The epoch is the seed's, and not the height's, because a chain may change its rule as Firo did.
+/// The epoch is the seed's, and not the height's, because a chain may change its rule as Firo did. But some pools send
+/// a seed of no epoch.
 pub fn header(algorithm: Algorithm, params: &Value) -> Result<Header, String> {
-    let header_hash = rpc::array(&params[1], "the header's hash")?;
-    let epoch = epoch_of(&rpc::array(&params[2], "the seed")?)
-        .ok_or_else(|| format!("its seed is not that of any epoch up to {LAST_EPOCH}"))?;
+    let (header_hash, epoch) = (rpc::array(&params[1], "the header's hash")?, epoch_of_seed(params)?);
     let in_hex = || u32::from_str_radix(params[5].as_str()?.strip_prefix("0x")?, 16).ok();
     let height = rpc::number(&params[5]).or_else(in_hex).ok_or("the height is missing or not a 32-bit number")?;
     let bits = rpc::word(&params[6], "bits").unwrap_or(0);
-    Ok(Header::of_progpow(Era::in_epoch(algorithm, height, epoch), height, &header_hash).with_bits(bits))
+    let era = epoch.map_or_else(|| Era::at(algorithm, height), |epoch| Ok(Era::in_epoch(algorithm, height, epoch)));
+    Ok(Header::of_progpow(era.map_err(|error| error.to_string())?, height, &header_hash).with_bits(bits))
+}
+
+pub fn epoch_of_seed(params: &Value) -> Result<Option<u32>, String> {
+    Ok(epoch_of(&rpc::array(&params[2], "the seed")?))
+}
+
+/// Whether every nonce gives the same hash for both jobs, under the same prefix.
+pub fn is_same_work(one: &Header, other: &Header) -> bool {
+    one.algorithm().dialect == Dialect::ProgPow && (one.era(), one.header_hash()) == (other.era(), other.header_hash())
 }
 
 /// Most significant digit first, with or without its leading zeros.

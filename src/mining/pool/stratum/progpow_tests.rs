@@ -15,7 +15,7 @@ use crate::{
             link::{Link, Pool},
         },
         pow::{Proof, Target},
-        shares::Ledger,
+        shares::{Ledger, PoolState},
         work::{Board, Job, Share},
     },
     status::DeviceStatus,
@@ -23,7 +23,11 @@ use crate::{
 };
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use std::{iter, sync::Arc, time::Instant};
+use std::{
+    iter,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 const HEADER_HASH: &str = "cbf3f5c966e781aef8be627dec207d1682c642d0756684004a92aa32edfecdf3";
 const TARGET: &str = "0ff0000000000000000000000000000000000000000000000000000000000000";
@@ -109,8 +113,74 @@ fn only_a_clean_job_or_a_new_prefix_voids_older_jobs() {
     tell(&mut session, "mining.notify", job_params(1, 7500, false));
     let second = job(&pool);
     assert!(!second.is_void() && second.template.header.whole_nonce() == 0xab << 56);
-    tell(&mut session, "mining.notify", job_params(1, 7500, true));
+    tell(&mut session, "mining.notify", job_params(1, 7503, true));
     assert!(second.is_void());
+}
+
+#[test]
+fn a_pool_that_changes_the_prefix_and_sends_no_job_is_left() {
+    let pool = pool(KAWPOW, "");
+    let mut link = Link::new(pool.clone());
+    let mut session = logged_in(&mut link, "df9c");
+    let after = |seconds| Instant::now() + Duration::from_secs(seconds);
+    tell(&mut session, "mining.set_extranonce", json!(["ab"]));
+    session.tick(after(2)).unwrap();
+    let shown = pool.stats.snapshot();
+    assert!(pool.offer.lock().healthy_since.is_none() && shown.state == PoolState::Down);
+    assert_eq!(shown.last_error.unwrap(), "it has sent no usable job");
+    assert_eq!(session.tick(after(15)), Err(Failure::Broken("it sent no usable job within 15 s".into())));
+    tell(&mut session, "mining.notify", job_params(0, 7498, false));
+    assert!(session.tick(after(15)).is_ok() && !job(&pool).is_void());
+}
+
+#[test]
+fn a_pool_is_left_while_its_nonces_are_used_up_or_its_target_is_out_of_reach() {
+    let (pool, board) = (pool(KAWPOW, ""), Board::default());
+    let mut link = Link::new(pool.clone());
+    let mut session = logged_in(&mut link, "01020304");
+    let (era, problem) = (job(&pool).template.header.era(), || pool.stats.snapshot().last_error.unwrap());
+    board.post(Some(job(&pool)));
+    while board.lease(era, u32::MAX).is_some() {}
+    session.tick(Instant::now() + Duration::from_secs(2)).unwrap();
+    assert!(pool.offer.lock().job.is_none() && problem().contains("used up"));
+
+    let mut params = job_params(0, 7503, true);
+    tell(&mut session, "mining.notify", params.clone());
+    assert!(!job(&pool).is_void());
+    params[3] = json!("ff");
+    tell(&mut session, "mining.notify", params);
+    assert!(pool.offer.lock().job.is_none() && problem().contains("no share can be found"));
+}
+
+#[test]
+fn finds_for_a_header_that_comes_again_as_a_clean_job_go_under_its_new_id() {
+    let (pool, account) = (pool(KAWPOW, ""), Ledger::new(Default::default()).open_account("test"));
+    let mut link = Link::new(pool.clone());
+    let mut session = logged_in(&mut link, "df");
+    let of_another_header = any_share(&pool, &account).unwrap();
+    let notify = |session: &mut Session, id: &str, clean| {
+        let mut params = job_params(0, 7498, clean);
+        (params[0], params[1]) = (json!(id), json!("ab".repeat(32)));
+        tell(session, "mining.notify", params);
+    };
+    notify(&mut session, "2", false);
+    let [in_flight, mut too_easy] = [(); 2].map(|()| any_share(&pool, &account).unwrap());
+    too_easy.proof = Proof::from_digest([0xff; 32]);
+    ["3", "4"].into_iter().for_each(|id| notify(&mut session, id, true));
+    assert!(!in_flight.work.job.is_void());
+    [of_another_header, too_easy, in_flight].into_iter().for_each(|share| session.submit(share, Instant::now()));
+    assert_eq!(serde_json::from_slice::<Value>(&session.unsent).unwrap()["params"][1], "4");
+    hear(&mut session, json!({"id": 10, "result": false, "error": "nojob"})).unwrap();
+    assert_eq!((account.tally(None).stale, account.tally(None).rejected), (3, 0));
+}
+
+#[test]
+fn a_seed_of_no_epoch_gives_way_to_the_height() {
+    let mut params = job_params(0, 4_690_000, true);
+    params[2] = json!("11".repeat(32));
+    assert_eq!(progpow::header(KAWPOW, &params), progpow::header(KAWPOW, &job_params(625, 4_690_000, true)));
+    params[5] = json!(u32::MAX);
+    assert!(progpow::header(KAWPOW, &params).unwrap_err().contains("reaperd stops at epoch 2048"));
 }
 
 #[test]
@@ -203,9 +273,7 @@ fn an_absurd_job_is_ignored_and_the_last_one_stays() {
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link, "df9c");
     let good = job(&pool);
-    for (place, absurd) in
-        [(2, json!("11".repeat(32))), (3, json!("0")), (3, json!("f".repeat(65))), (5, json!(1u64 << 32))]
-    {
+    for (place, absurd) in [(2, json!("11")), (3, json!("0")), (3, json!("f".repeat(65))), (5, json!(1u64 << 32))] {
         let mut params = job_params(0, 7498, true);
         params[place] = absurd;
         tell(&mut session, "mining.notify", params);

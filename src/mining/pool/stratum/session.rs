@@ -18,11 +18,12 @@ use crate::mining::{
     },
     pow::{Algorithm, Dialect, Difficulty, Header, Target},
     shares::Outcome,
-    work::Share,
+    work::{Job, Share, Work},
 };
 use serde_json::{Value, json};
 use std::{
     mem,
+    sync::Arc,
     time::{Duration, Instant},
 };
 use tokio_util::bytes::Bytes;
@@ -43,7 +44,8 @@ pub struct Session<'a> {
     pub has_heard_stratum: bool,
     algorithm: Algorithm,
     uses_extensions: bool,
-    started: Instant,
+    /// When the connection began, or its last job was taken away.
+    waiting_since: Instant,
     last_heard: Instant,
     is_authorized: bool,
     extranonces: Option<Extranonces>,
@@ -53,6 +55,8 @@ pub struct Session<'a> {
     /// From the latest `mining.set_difficulty` or `mining.set_target`, for the next job.
     next_target: Option<Target>,
     job: Option<CurrentJob>,
+    /// The latest clean job, if it only gave a new id to the work before it.
+    reissued: Option<Arc<Job>>,
     submits: Submits,
     next_id: u64,
 }
@@ -73,7 +77,7 @@ impl<'a> Session<'a> {
             redirect: None,
             has_heard_stratum: false,
             uses_extensions,
-            started: now,
+            waiting_since: now,
             last_heard: now,
             is_authorized: false,
             extranonces: None,
@@ -81,6 +85,7 @@ impl<'a> Session<'a> {
             version_mask: 0,
             next_target: None,
             job: None,
+            reissued: None,
             submits: Submits::default(),
             next_id: FIRST_SUBMIT,
         };
@@ -182,7 +187,10 @@ impl<'a> Session<'a> {
         let mut answer = (json!(true), Value::Null);
         match method {
             "mining.notify" => match Notify::read(self.algorithm, params) {
-                Ok(notify) => self.new_job(notify, now),
+                Ok(notify) => {
+                    self.warn_of_doubts(&notify.header, params);
+                    self.new_job(notify, now);
+                }
                 Err(_)
                     if self.job.is_none()
                         && let Some(theirs) = message::other_algorithms(params) =>
@@ -201,8 +209,10 @@ impl<'a> Session<'a> {
                     Err(problem) => self.link.pool.complain(&format!("ignoring a target: {problem}")),
                 }
             }
-            "mining.set_extranonce" => self
-                .set_extranonces(Extranonces::read(self.algorithm, &params[0], &params[1]).map_err(Failure::Refused)?),
+            "mining.set_extranonce" => self.set_extranonces(
+                Extranonces::read(self.algorithm, &params[0], &params[1]).map_err(Failure::Refused)?,
+                now,
+            ),
             "mining.set_version_mask" => self.set_version_mask(&params[0]),
             "client.show_message" => {
                 self.link.pool.remark(&format!(" says: {}", params[0].as_str().unwrap_or_default()))
@@ -230,33 +240,63 @@ impl<'a> Session<'a> {
     }
 
     /// A ProgPoW pool checks each nonce against the latest prefix, so there the older jobs end at once.
-    fn set_extranonces(&mut self, new: Extranonces) {
+    fn set_extranonces(&mut self, new: Extranonces, now: Instant) {
         if self.algorithm.dialect != Dialect::ProgPow || self.extranonces.is_none() {
             self.next_extranonces = Some(new);
         } else if self.extranonces.replace(new) != self.extranonces {
             self.next_extranonces = None;
             self.link.pool.remark(" has changed the nonce's prefix; mining goes on with its next job");
             self.link.void_jobs();
+            if self.has_work() {
+                (self.job, self.waiting_since) = (None, now);
+            }
+        }
+    }
+
+    fn warn_of_doubts(&self, header: &Header, params: &Value) {
+        if self.algorithm.dialect == Dialect::ProgPow && progpow::epoch_of_seed(params) == Ok(None) {
+            self.link
+                .pool
+                .complain_once("unknown seed", "its seed is not that of any epoch; taking the epoch from the height");
+        } else if let Some(doubt) = progpow::doubt_about(header) {
+            self.link.pool.complain_once("unexpected seed", &doubt);
         }
     }
 
     fn new_job(&mut self, notify: Notify, received: Instant) {
-        let has_warned = self.job.as_ref().is_some_and(|job| progpow::doubt_about(&job.notify.header).is_some());
-        if let Some(doubt) = progpow::doubt_about(&notify.header).filter(|_| !has_warned) {
-            self.link.pool.complain(&doubt);
-        }
         self.next_target = notify.target.or(self.next_target);
         let is_new_block =
             self.job.as_ref().is_some_and(|job| job.notify.header.previous_block() != notify.header.previous_block());
         let new_extranonces = self.next_extranonces.take_if(|_| self.extranonces.is_some());
         let new_extranonces = new_extranonces.filter(|new| self.extranonces.as_ref() != Some(new));
-        if notify.clean || is_new_block || new_extranonces.is_some() {
+        // Quai sends the same header again and again, as a clean job with a new id.
+        let is_reissued = notify.clean
+            && new_extranonces.is_none()
+            && self.job.as_ref().is_some_and(|job| progpow::is_same_work(&job.notify.header, &notify.header));
+        if (notify.clean && !is_reissued) || is_new_block || new_extranonces.is_some() {
             self.link.void_jobs();
         }
         self.extranonces = new_extranonces.or(self.extranonces.take());
         self.job =
             Some(CurrentJob { notify, target: self.next_target.unwrap_or(self.algorithm.unit_target()), received });
         self.publish();
+        if is_reissued {
+            self.reissued = self.link.pool.offer.lock().job.clone();
+        }
+    }
+
+    /// A find from before a job was reissued counts for the new job, if it is good for that. Otherwise it is stale.
+    fn under_valid_id(&self, mut share: Share) -> Option<Share> {
+        let Some(job) = self.reissued.as_ref().filter(|job| share.work.job.received < job.received) else {
+            return Some(share);
+        };
+        if !progpow::is_same_work(&share.work.header, &job.template.header) || !share.proof.hash.meets(job.target) {
+            share.settle_as_stale();
+            return None;
+        }
+        share.work =
+            Arc::new(Work { job: job.clone(), header: share.work.header, extranonce: share.work.extranonce.clone() });
+        Some(share)
     }
 
     fn set_difficulty(&mut self, value: &Value) {
@@ -313,22 +353,23 @@ impl Conversation for Session<'_> {
     }
 
     fn submit(&mut self, share: Share, now: Instant) {
-        let Some(share) = share.unless_stale() else { return };
+        let Some(share) = share.unless_stale().and_then(|share| self.under_valid_id(share)) else { return };
         self.call(self.next_id, "mining.submit", message::submit_params(&self.link.pool.config.user, &share));
         self.submits.sent(self.next_id, share, now);
         self.next_id += 1;
     }
 
     fn tick(&mut self, now: Instant) -> Result<(), Failure> {
-        let config = &self.link.pool.config;
         if !self.has_work() {
             let missing = match (&self.extranonces, self.is_authorized) {
                 (None, _) => "answer to mining.subscribe",
                 (_, false) => "answer to mining.authorize",
                 _ => "usable job",
             };
-            conversation::limit_wait_for_work(config, now - self.started, missing)?;
+            conversation::limit_wait_for_work(self.link, now - self.waiting_since, missing)?;
         }
+        conversation::limit_wait_for_nonces(self.link, now);
+        let config = &self.link.pool.config;
         conversation::limit_silence(config, now - self.last_heard)?;
         self.submits.expire(config.submit_timeout, now)
     }

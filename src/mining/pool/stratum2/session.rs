@@ -22,9 +22,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// A block's job may lag behind it by this much before other pools are mined.
-const LATE_JOB: Duration = Duration::from_secs(2);
-
 pub struct Session<'a> {
     link: &'a mut Link,
     said: Vec<Message>,
@@ -128,11 +125,7 @@ impl<'a> Session<'a> {
             (_, None) => "answer to the request for a channel",
             _ => "job for its latest block",
         };
-        let (waited, has_offer) = (now - self.last_had_work, self.link.pool.offer.lock().job.is_some());
-        if has_offer && waited >= LATE_JOB {
-            self.link.suspend(format!("it has sent no {missing}"));
-        }
-        conversation::limit_wait_for_work(&self.link.pool.config, waited, missing)
+        conversation::limit_wait_for_work(self.link, now - self.last_had_work, missing)
     }
 }
 
@@ -184,6 +177,7 @@ impl Conversation for Session<'_> {
                 false => self.declare_hashrate_when_due(id, now),
             }
         }
+        conversation::limit_wait_for_nonces(self.link, now);
         conversation::limit_silence(&self.link.pool.config, now - self.last_heard)
     }
 

@@ -113,6 +113,7 @@ impl Connection {
                 self.write(reply(call, rules.subscription.clone().unwrap_or(json!({"result": result}))));
             }
             "mining.authorize" => self.log_in(reply(call, rules.login.clone()), rules, block),
+            "mining.submit" if rules.takes_any_share => self.write(reply(call, json!({"result": true}))),
             "mining.submit" => self.submitted(call, rules, ledger, block),
             _ if rules.hangs_up_on_extensions => self.act(Action::Close),
             "mining.configure" => {

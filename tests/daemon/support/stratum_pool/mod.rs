@@ -56,6 +56,8 @@ pub struct Rules {
     pub coinbase_size: usize,
     pub first_job: FirstJob,
     pub verdicts: Verdicts,
+    /// For jobs that the test makes itself.
+    pub takes_any_share: bool,
     /// The reply to `mining.configure`, if any.
     pub configure: Option<Value>,
     pub login: Value,
@@ -104,6 +106,7 @@ impl StratumPool {
             coinbase_size: 60,
             first_job: FirstJob::AfterLogin,
             verdicts: Verdicts::Honest,
+            takes_any_share: false,
             configure: Some(json!({"result": {"version-rolling": true, "version-rolling.mask": "1fffe000"}})),
             login: json!({"result": true}),
             subscription: None,
