@@ -24,7 +24,7 @@ pub struct Survey {
     pub assignments: Vec<Assignment>,
     pub taken_up: Option<Dossier>,
     pub expects_more: bool,
-    /// Why an assignment is passed over.
+    /// Why an assignment is passed over, or lines cannot be added.
     pub problem: Option<String>,
 }
 
@@ -44,6 +44,7 @@ impl Orders for OneOrder {
             let (assignment, folder) = (self.assignment, &self.home.folder);
             create_folder(&folder.0)?;
             folder.check_writable(RESULTS_FILE)?;
+            self.home.work_file.refresh()?;
             let file = CheckpointFile::claim(&folder.0, assignment)?.with_context(|| {
                 format!("another reaperd is working on {assignment}; to share it among cards, give one command every --device")
             })?;
@@ -117,7 +118,12 @@ impl Orders for FolderOrders {
         let _lock = self.work_file.refresh()?;
         let assignments = self.reader.read(&self.work_file);
         let taken_up = if wants_one { self.take_up(heading, &assignments)? } else { None };
-        Ok(Survey { assignments, taken_up, expects_more: self.work_file.expects_more, problem: self.deferred.reason() })
+        Ok(Survey {
+            assignments,
+            taken_up,
+            expects_more: self.work_file.expects_more,
+            problem: self.deferred.reason().or(self.work_file.problem()),
+        })
     }
 
     fn deliver(&mut self, dossier: &mut Dossier) -> Result<()> {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use std::time::{Duration, Instant};
 
 /// How long a file is watched after its last change, if it cannot be known whether it has a writer.
-const WATCH_TIME: Duration = Duration::from_secs(3600);
+pub const WATCH_TIME: Duration = Duration::from_secs(3600);
 /// Each takes a file descriptor. Past this many, an old one is given up.
 const MAX_FILES: usize = 64;
 
@@ -40,26 +40,36 @@ impl UnlinkedFiles {
     }
 
     pub fn expect_more(&self) -> bool {
-        self.files.iter().any(|file| file.has_writer == Some(true) || file.snapshot.has_another_length())
+        self.files.iter().any(UnlinkedFile::is_being_written)
     }
 
     /// Collects the late lines, and gives up the files that can get no more.
     pub fn gather(&mut self) -> Result<()> {
-        let gathered = self.files.iter_mut().try_for_each(|file| file.take_late_lines(&mut self.late_lines));
-        self.files.retain(|file| match file.has_writer {
-            _ if file.snapshot.has_another_length() => true,
-            Some(has_writer) => has_writer || file.changed.elapsed() < SETTLING_TIME,
-            None => file.changed.elapsed() < WATCH_TIME,
+        let mut gathered = Ok(());
+        self.files.retain_mut(|file| match file.take_late_lines(&mut self.late_lines) {
+            Ok(()) => file.may_get_more(),
+            failed => {
+                gathered = failed;
+                false
+            }
         });
         gathered
     }
 }
 
 impl UnlinkedFile {
+    fn may_get_more(&self) -> bool {
+        let watch_time = if self.has_writer.is_some() { SETTLING_TIME } else { WATCH_TIME };
+        self.is_being_written() || self.changed.elapsed() < watch_time
+    }
+
+    fn is_being_written(&self) -> bool {
+        self.has_writer == Some(true) || self.snapshot.has_another_length()
+    }
+
     fn take_late_lines(&mut self, lines: &mut Vec<u8>) -> Result<()> {
         self.has_writer = self.snapshot.has_writer();
-        let is_complete = || self.has_writer.map_or_else(|| self.snapshot.has_settled(), |has_writer| !has_writer);
-        if self.snapshot.has_another_length() && is_complete() {
+        if self.snapshot.has_another_length() && !self.snapshot.may_be_half_written() {
             let text = self.snapshot.read()?;
             // A shorter file was written anew.
             let late = text.get(self.taken..).unwrap_or(&text);

@@ -1,6 +1,7 @@
 //! A work file's text with the meaning of each line. Testing an exponent is slow, so a line is parsed only once.
 
 use super::{Entry, Line};
+use std::collections::HashMap;
 
 pub struct Lines<E> {
     text: Vec<u8>,
@@ -31,7 +32,7 @@ impl<E: Entry> Lines<E> {
         self.parsed.iter().scan(&self.text[..], |rest, (length, line)| Some((rest.split_off(..*length)?, line)))
     }
 
-    /// Parses only what lies between the lines at the start and those at the end that have stayed the same.
+    /// Most edits are in one place, so the lines before and after it are not even looked up.
     pub fn update(&mut self, text: Vec<u8>) {
         if text == self.text {
             return;
@@ -47,8 +48,12 @@ impl<E: Entry> Lines<E> {
             let Some(rest) = changed.strip_suffix(old).filter(|rest| missing_newline(rest).is_empty()) else { break };
             (changed, old_text, end) = (rest, before, end - 1);
         }
-        let lines = changed.split_inclusive(|&byte| byte == b'\n');
-        self.parsed.splice(first..end, Vec::from_iter(lines.map(|line| (line.len(), Line::parse(line)))));
+        let mut old_text = &old_text[self.parsed[..first].iter().map(|(length, _)| length).sum()..];
+        let old_lines = self.parsed.drain(first..end).map(|(length, line)| (old_text.split_off(..length), line));
+        let mut known = HashMap::<_, _>::from_iter(old_lines);
+        let parse = |line| (<[u8]>::len(line), known.remove(&Some(line)).unwrap_or_else(|| Line::parse(line)));
+        let lines = Vec::from_iter(changed.split_inclusive(|&byte| byte == b'\n').map(parse));
+        self.parsed.splice(first..first, lines);
         self.text = text;
     }
 }

@@ -86,7 +86,12 @@ impl Lock {
             }
             // Somebody has just deleted the claims file, and the next try makes another.
             Err(error) if error.kind() == ErrorKind::NotFound => anyhow::bail!(Busy::Lock(path)),
-            linked => linked.with_context(|| format!("cannot create {} as a hard link", path.display()))?,
+            // FAT has no hard links, so there a lock that a kill leaves looks like another program's.
+            Err(_) => match fs::File::create_new(&path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => anyhow::bail!(Busy::Lock(path)),
+                created => drop(created.with_context(|| format!("cannot create {}", path.display()))?),
+            },
+            Ok(()) => {}
         }
         Ok(Self { path, _claim: claim })
     }

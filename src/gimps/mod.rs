@@ -7,6 +7,7 @@ mod copies;
 mod deferred;
 mod folder;
 mod job;
+mod kept_files;
 mod late_lines;
 mod line;
 mod lines;

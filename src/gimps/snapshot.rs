@@ -6,7 +6,7 @@
 use super::lines::missing_newline;
 use crate::plumbing::{encoding, storage};
 use anyhow::{Context, Result, ensure};
-use nix::sys::statfs::fstatfs;
+use nix::{sys::statfs::fstatfs, unistd::geteuid};
 use std::{
     fs,
     io::{self, ErrorKind, Seek},
@@ -18,6 +18,8 @@ use std::{
 pub const MAX_BYTES: u64 = 4 << 20;
 /// A file that was written more recently may be half written.
 pub const SETTLING_TIME: Duration = Duration::from_secs(1);
+/// The same for another user's file that ends in the middle of a line.
+const UNFINISHED_LINE_TIME: Duration = Duration::from_secs(60);
 const F_SETSIG: libc::c_int = 10;
 /// NFS, CIFS and SMB2 also refuse a lease when their server has not granted one.
 const NETWORK_FILE_SYSTEMS: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
@@ -26,7 +28,7 @@ pub struct Snapshot {
     path: PathBuf,
     file: fs::File,
     /// How many bytes of it have been read.
-    length: u64,
+    pub length: u64,
     pub byte_order_mark: Vec<u8>,
 }
 
@@ -62,15 +64,38 @@ impl Snapshot {
         self.file.metadata().is_ok_and(|facts| facts.len() != self.length)
     }
 
-    pub fn has_settled(&self) -> bool {
-        let modified = self.file.metadata().and_then(|facts| facts.modified());
-        !modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age < SETTLING_TIME))
+    pub fn inode(&self) -> u64 {
+        self.file.metadata().map_or(0, |facts| facts.ino())
     }
 
-    /// For the draft that is about to take the place of `old` at `path`.
-    pub fn moving_to(self, path: &Path, old: Option<&Self>) -> Self {
-        let byte_order_mark = old.map(|old| old.byte_order_mark.clone()).unwrap_or_default();
-        Self { path: path.into(), byte_order_mark, ..self }
+    fn is_younger_than(&self, time: Duration) -> bool {
+        let modified = self.file.metadata().and_then(|facts| facts.modified());
+        modified.is_ok_and(|modified| modified.elapsed().is_ok_and(|age| age < time))
+    }
+
+    pub fn has_settled(&self) -> bool {
+        !self.is_younger_than(SETTLING_TIME)
+    }
+
+    /// Whether it is another user's, so that its writers cannot be seen.
+    pub fn is_foreign(&self) -> bool {
+        self.file.metadata().is_ok_and(|facts| facts.uid() != geteuid().as_raw()) && self.has_writer().is_none()
+    }
+
+    pub fn is_being_written(&self) -> bool {
+        let ends_mid_line = || storage::ends_mid_line(&self.file).unwrap_or(false);
+        self.has_writer()
+            .unwrap_or_else(|| self.is_foreign() && self.is_younger_than(UNFINISHED_LINE_TIME) && ends_mid_line())
+    }
+
+    /// Where a writer cannot be seen, any recent change must stand for one.
+    pub fn may_be_half_written(&self) -> bool {
+        self.is_being_written() || (self.has_writer().is_none() && !self.has_settled())
+    }
+
+    /// For a draft that is about to get this name.
+    pub fn moving_to(self, path: &Path) -> Self {
+        Self { path: path.into(), ..self }
     }
 
     /// Whether its path still leads to it, and lines were at most appended to this text. Those then count as unread.
@@ -82,7 +107,7 @@ impl Snapshot {
         let identity = |facts: io::Result<fs::Metadata>| facts.map(|facts| (facts.dev(), facts.ino())).ok();
         Ok(now.starts_with(text)
             && (now.len() == text.len() || missing_newline(text).is_empty())
-            && self.has_writer() != Some(true)
+            && !self.is_being_written()
             && identity(fs::metadata(&self.path)) == identity(self.file.metadata()))
     }
 

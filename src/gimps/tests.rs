@@ -206,13 +206,13 @@ fn a_result_ends_up_once_and_whole_on_its_own_line() {
 }
 
 #[test]
-fn a_work_file_keeps_its_encoding_whatever_is_added() {
+fn a_work_file_ends_up_in_utf8_whatever_is_added() {
     let utf8 = |text: &str| text.as_bytes().to_vec();
     for (own, other) in [(utf16 as fn(&str) -> _, utf8 as fn(&str) -> _), (utf8, utf16), (utf16, utf16)] {
         let (_home, folder) = folder_with(&own("# é\r\nFactor=1\r\nFactor=2"));
         add(&folder, other("Factor=3 # ü\r\n"));
         folder.work_file().remove(&Numbers(vec![1])).unwrap();
-        assert_eq!(folder.work(), own("# é\r\nFactor=2\nFactor=3 # ü\r\n"));
+        assert_eq!(folder.work(), utf8("# é\r\nFactor=2\nFactor=3 # ü\r\n"));
     }
 }
 
@@ -241,6 +241,9 @@ fn a_work_file_that_is_open_for_writing_is_not_replaced_and_half_a_line_is_no_wo
     writer.write_all(b"Factor=2").unwrap();
     assert!(file.remove(&Numbers(vec![1])).unwrap_err().is::<Busy>());
     assert_eq!(file.lines.iter().count(), 1);
+    // A line that is not there yet may still come, and must then not be done a second time.
+    let unfinished = Numbers(vec![23]);
+    assert!(file.id_of(&unfinished).unwrap_err().is::<Busy>() && file.remove(&unfinished).unwrap_err().is::<Busy>());
     writer.write_all(b"3\n").unwrap();
     drop(writer);
     file.remove(&Numbers(vec![1])).unwrap();
@@ -299,6 +302,9 @@ fn a_long_work_file_is_parsed_once_whoever_removes_its_lines() {
         file.remove(&done).unwrap();
     }
     assert_eq!((PARSED.get(), files[0].lines.iter().count()), (1999, 990));
+    fs::write(folder.work_file_path(), [&folder.work()[10..], b"Factor=5\n"].concat()).unwrap();
+    refresh(&mut files[0]);
+    assert_eq!(PARSED.get(), 2000);
 }
 
 proptest! {

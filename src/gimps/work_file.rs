@@ -2,7 +2,7 @@
 //! every line that somebody writes without the lock.
 
 use super::{
-    Busy, Entry, Line,
+    Busy, Entry, Line, kept_files,
     late_lines::UnlinkedFiles,
     lines::{Lines, missing_newline, whole_lines},
     lock::Lock,
@@ -14,10 +14,11 @@ use std::{
     fmt, fs,
     path::{Path, PathBuf},
 };
-use tracing::warn;
+use tracing::{info, warn};
 
 pub const WORK_FILE: &str = "worktodo.txt";
 pub const ADD_FILE: &str = "worktodo.add";
+const UTF8_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub struct WorkFile<E> {
     folder: PathBuf,
@@ -25,6 +26,10 @@ pub struct WorkFile<E> {
     pub lines: Lines<E>,
     /// Where the lines come from. A file that does not exist is empty.
     snapshot: Option<Snapshot>,
+    /// That of a file in UTF-8, which keeps it.
+    byte_order_mark: &'static [u8],
+    /// Whether lines may be missing, because somebody was writing the file as it was read.
+    is_partial: bool,
     unlinked: UnlinkedFiles,
     /// Whether somebody is still writing lines.
     pub expects_more: bool,
@@ -40,6 +45,8 @@ impl<E: Entry + PartialEq> WorkFile<E> {
             path: folder.join(WORK_FILE),
             lines: Lines::new(),
             snapshot: None,
+            byte_order_mark: b"",
+            is_partial: false,
             unlinked: UnlinkedFiles::default(),
             expects_more: false,
             unmerged: None,
@@ -59,20 +66,30 @@ impl<E: Entry + PartialEq> WorkFile<E> {
             // Half a line may ask for other work than the whole.
             text.truncate(whole_lines(&text).len());
         }
+        self.is_partial = self.expects_more || self.snapshot.as_ref().is_some_and(Snapshot::may_be_half_written);
+        self.byte_order_mark = if self.mark_on_disk() == UTF8_MARK { UTF8_MARK } else { b"" };
         self.lines.update(text);
 
-        let added = self.merge_add_file().and(self.merge_late_lines());
+        let added =
+            self.convert_to_utf8().and(self.merge_add_file()).and(self.merge_late_lines()).and(self.merge_kept_files());
         self.expects_more |= self.unlinked.expect_more() || added.as_ref().is_err_and(|cause| cause.is::<Busy>());
         self.unmerged = added.err();
         Ok(lock)
     }
 
+    /// For the status.
+    pub fn problem(&self) -> Option<String> {
+        self.unmerged.as_ref().map(|problem| format!("{problem:#}"))
+    }
+
     pub fn id_of(&mut self, wanted: &E) -> Result<Option<String>> {
         let _lock = self.refresh()?;
-        Ok(self.lines.iter().find_map(|(_, line)| match line {
-            Line::Work { entry, id } if entry == wanted => id.clone(),
+        let ids = Vec::from_iter(self.lines.iter().filter_map(|(_, line)| match line {
+            Line::Work { entry, id } if entry == wanted => Some(id),
             _ => None,
-        }))
+        }));
+        ensure!(!ids.is_empty() || !self.is_partial, Busy::Writer(self.path.clone()));
+        Ok(ids.into_iter().find_map(Clone::clone))
     }
 
     /// Removes every line that asks for this work, since one result answers them all.
@@ -88,6 +105,7 @@ impl<E: Entry + PartialEq> WorkFile<E> {
                 _ => rest.extend_from_slice(bytes),
             }
         }
+        ensure!(removed > 0 || !self.is_partial, Busy::Writer(self.path.clone()));
         self.write(rest)?;
         // The process may end before the next reading, which reports any failure.
         let _ = self.merge_late_lines();
@@ -98,7 +116,20 @@ impl<E: Entry + PartialEq> WorkFile<E> {
     }
 
     fn has_writer(&self) -> bool {
-        self.snapshot.as_ref().and_then(Snapshot::has_writer) == Some(true)
+        self.snapshot.as_ref().is_some_and(Snapshot::is_being_written)
+    }
+
+    fn mark_on_disk(&self) -> &[u8] {
+        self.snapshot.as_ref().map_or(&[], |snapshot| &snapshot.byte_order_mark)
+    }
+
+    /// GIMPS's other programs cannot read UTF-16, and a line that a shell appends to it would be lost.
+    fn convert_to_utf8(&mut self) -> Result<()> {
+        if encoding::is_utf16(self.mark_on_disk()) {
+            self.replace(self.lines.text().into())?;
+            info!("{} was in UTF-16, and is now in UTF-8", self.path.display());
+        }
+        Ok(())
     }
 
     /// It is moved aside first, so that what people append meanwhile makes a new one.
@@ -111,7 +142,7 @@ impl<E: Entry + PartialEq> WorkFile<E> {
             self.expects_more = true;
             return Ok(());
         }
-        ensure!(addition.has_writer() != Some(true), Busy::Writer(path));
+        ensure!(!addition.is_being_written(), Busy::Writer(path));
         // An empty one may still wait for a download, and one that cannot be merged keeps its name.
         let text = addition.read()?;
         if text.is_empty() {
@@ -126,6 +157,10 @@ impl<E: Entry + PartialEq> WorkFile<E> {
         let Some(mut addition) = Snapshot::open(path)? else { return Ok(()) };
         let text = addition.read()?;
         self.write(self.joined_with(&text, path)?)?;
+        if addition.is_foreign() {
+            let kept = kept_files::name_for(&self.folder, &addition, &text);
+            return fs::rename(path, kept).with_context(|| format!("cannot move {}", path.display()));
+        }
         fs::remove_file(path).with_context(|| format!("cannot delete {}", path.display()))?;
         self.unlinked.watch(addition, &text);
         Ok(())
@@ -140,6 +175,15 @@ impl<E: Entry + PartialEq> WorkFile<E> {
         gathered
     }
 
+    fn merge_kept_files(&mut self) -> Result<()> {
+        let files = kept_files::all_in(&self.folder);
+        let drain = |file: kept_files::KeptFile| {
+            self.expects_more |= file.drain(|late| self.write(self.joined_with(late, &self.path)?))?;
+            Ok(())
+        };
+        files.into_iter().map(drain).fold(Ok(()), Result::and)
+    }
+
     fn joined_with(&self, added: &[u8], source: &Path) -> Result<Vec<u8>> {
         let (own, added) = (self.lines.text(), [added, missing_newline(added)].concat());
         // After a kill in the middle of a merge, the lines are there already.
@@ -148,42 +192,38 @@ impl<E: Entry + PartialEq> WorkFile<E> {
         }
         let joined = [own, missing_newline(own), &added].concat();
         ensure!(
-            self.encode(&joined).len() as u64 <= MAX_BYTES,
+            (self.byte_order_mark.len() + joined.len()) as u64 <= MAX_BYTES,
             "the lines of {} would make the work file over {MAX_BYTES} bytes long",
             source.display()
         );
         Ok(joined)
     }
 
-    /// The file keeps its encoding.
-    fn encode(&self, text: &[u8]) -> Vec<u8> {
-        let mark = self.snapshot.as_ref().map_or(&[][..], |snapshot| &snapshot.byte_order_mark);
-        if encoding::is_utf16(mark) {
-            [mark, &encoding::encode_like(mark, text)].concat()
-        } else {
-            [mark, text].concat()
-        }
+    fn write(&mut self, text: Vec<u8>) -> Result<()> {
+        if text == self.lines.text() { Ok(()) } else { self.replace(text) }
     }
 
     /// Fails with [`Busy`] if somebody else is writing the file, or has done so since it was read.
-    fn write(&mut self, text: Vec<u8>) -> Result<()> {
-        if text == self.lines.text() {
-            return Ok(());
-        }
+    fn replace(&mut self, text: Vec<u8>) -> Result<()> {
         let (path, busy) = (self.path.clone(), Busy::Writer(self.path.clone()));
         ensure!(!self.has_writer(), busy);
         let failed = || format!("cannot write {}", path.display());
         // The file may be a link to one that is kept elsewhere.
         let target = fs::canonicalize(&path).unwrap_or(path.clone());
-        let draft = Draft::write(&target, &self.encode(&text)).with_context(failed)?;
-        let new = Snapshot::open(draft.path())?.with_context(failed)?.moving_to(&path, self.snapshot.as_ref());
+        let draft = Draft::write(&target, &[self.byte_order_mark, &text].concat()).with_context(failed)?;
+        let new = Snapshot::open(draft.path())?.with_context(failed)?.moving_to(&path);
+        let is_foreign = self.snapshot.as_ref().is_some_and(Snapshot::is_foreign);
         let is_unchanged = match &mut self.snapshot {
             Some(old) => old.still_starts_with(self.lines.text())?,
             None => !path.exists(),
         };
         ensure!(is_unchanged, busy);
-        draft.put_in_place(None).with_context(failed)?;
-        if let Some(old) = self.snapshot.replace(new) {
+        let is_kept = match self.snapshot.as_ref().filter(|_| is_foreign) {
+            Some(old) => draft.swap_into_place(&kept_files::name_for(&self.folder, old, self.lines.text())),
+            None => draft.put_in_place(None).map(|()| false),
+        };
+        let is_kept = is_kept.with_context(failed)?;
+        if let Some(old) = self.snapshot.replace(new).filter(|_| !is_kept) {
             self.unlinked.watch(old, self.lines.text());
         }
         self.lines.update(text);

@@ -7,7 +7,10 @@ use std::io;
 /// Returns the text without its byte-order mark.
 pub fn decode(bytes: &[u8]) -> io::Result<String> {
     match UTF_8.decode(bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(text.into()),
+        // A line that a shell has appended to UTF-16 decodes, but its newline does not.
+        (text, _, false) if !text.contains('\0') && (text.ends_with('\n') || !bytes.ends_with(b"\n")) => {
+            Ok(text.into())
+        }
         _ => Err(io::Error::other("it has another encoding, or a mix of two; save it as UTF-8")),
     }
 }
@@ -41,7 +44,7 @@ mod tests {
         for file in [&b"\xc3\xa9a"[..], b"\xef\xbb\xbf\xc3\xa9a", b"\xff\xfe\xe9\0a\0", b"\xfe\xff\0\xe9\0a"] {
             assert_eq!(decode(file).unwrap(), "éa");
         }
-        for file in [&b"\xe9a"[..], b"a\nb\0\n\0", b"\xff\xfea\0bc\n", b"\xff\xfe\0\0a\0\0\0"] {
+        for file in [&b"\xe9a"[..], b"a\nb\0\n\0", b"\xff\xfea\0bc\n", b"\xff\xfea\0b\n", b"\xff\xfe\0\0a\0\0\0"] {
             assert!(decode(file).is_err(), "{file:?}");
         }
     }
@@ -49,7 +52,7 @@ mod tests {
     proptest! {
         #![proptest_config(seeded())]
         #[test]
-        fn encoded_text_reads_back(mark in prop::sample::select(vec![&b"\xef\xbb\xbf"[..], b"\xff\xfe", b"\xfe\xff"]), text in "\\PC*") {
+        fn encoded_text_reads_back(mark in prop::sample::select(vec![&b"\xef\xbb\xbf"[..], b"\xff\xfe", b"\xfe\xff"]), text in "\\PC*\n") {
             prop_assert_eq!(decode(&[mark, &encode_like(mark, text.as_bytes())].concat()).unwrap(), text);
         }
     }

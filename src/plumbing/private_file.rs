@@ -33,7 +33,7 @@ pub fn stdout() -> io::Result<File> {
 
 pub fn make_stdout_private() -> Result<()> {
     make_private(&stdout()?, "the file on standard output")
-        .context("cannot write a secret to the file on standard output")
+        .context("the file on standard output cannot be made private, so create it with `umask 077`")
 }
 
 /// The same for a config, unless its file is open only to a group that it was given to, as the service's is.

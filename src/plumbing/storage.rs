@@ -2,8 +2,11 @@
 
 use super::encoding;
 use std::{
-    env, fs, io,
+    env,
+    ffi::CString,
+    fs, io,
     io::{Read, Write},
+    os::unix::ffi::OsStrExt,
     os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
 };
@@ -86,6 +89,22 @@ impl Draft {
         sync_folder_of(&self.target);
         Ok(())
     }
+
+    /// As [`Self::put_in_place`], but the target's name never leads nowhere. Returns whether the old file was kept,
+    /// which not every file system allows.
+    pub fn swap_into_place(self, keep_as: &Path) -> io::Result<bool> {
+        let [from, to] = [&self.path, &self.target].map(|path| CString::new(path.as_os_str().as_bytes()));
+        let (from, to, here) = (from?, to?, libc::AT_FDCWD);
+        // SAFETY: both paths are C strings that outlive the call.
+        if unsafe { libc::syscall(libc::SYS_renameat2, here, from.as_ptr(), here, to.as_ptr(), libc::RENAME_EXCHANGE) }
+            != 0
+        {
+            return self.put_in_place(None).map(|()| false);
+        }
+        let is_kept = fs::rename(&self.path, keep_as).is_ok();
+        sync_folder_of(&self.target);
+        Ok(is_kept)
+    }
 }
 
 impl Drop for Draft {
@@ -117,20 +136,31 @@ pub fn open_to_append(path: &Path) -> io::Result<fs::File> {
     open(true).inspect(|file| give_to_folders_owner(file, path)).or_else(|_| open(false))
 }
 
-/// Appends lines in the file's own encoding. They start on a line of their own, even if a crash cut the last one short.
-pub fn append_lines(mut file: &fs::File, lines: &[u8]) -> io::Result<()> {
-    let (length, mut start) = (file.metadata()?.len(), [0; 3]);
-    if length == 0 {
-        return file.write_all(lines);
-    }
-    file.read_at(&mut start, 0)?;
+/// Enough of a file's start to tell its encoding.
+fn start_of(file: &fs::File) -> io::Result<Vec<u8>> {
+    let mut start = vec![0; file.metadata()?.len().min(3) as usize];
+    file.read_exact_at(&mut start, 0).map(|()| start)
+}
+
+pub fn is_utf16(path: &Path) -> bool {
+    open_plain_file(path).and_then(|file| start_of(&file)).is_ok_and(|start| encoding::is_utf16(&start))
+}
+
+pub fn ends_mid_line(file: &fs::File) -> io::Result<bool> {
+    let (length, start) = (file.metadata()?.len(), start_of(file)?);
     let newline = encoding::encode_like(&start, b"\n");
     let mut end = newline.to_vec();
     if length > encoding::mark_of(&start).len() as u64 {
-        file.read_at(&mut end, length - newline.len() as u64)?;
+        file.read_exact_at(&mut end, length.saturating_sub(newline.len() as u64))?;
     }
-    if end != *newline {
-        file.write_all(&newline)?;
+    Ok(end != *newline)
+}
+
+/// Appends lines in the file's own encoding. They start on a line of their own, even if a crash cut the last one short.
+pub fn append_lines(mut file: &fs::File, lines: &[u8]) -> io::Result<()> {
+    let start = start_of(file)?;
+    if ends_mid_line(file)? {
+        file.write_all(&encoding::encode_like(&start, b"\n"))?;
     }
     file.write_all(&encoding::encode_like(&start, lines))
 }

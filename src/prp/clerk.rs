@@ -34,6 +34,7 @@ pub struct PrpClerk {
     deferred: Deferred<Assignment>,
     /// Deferred assignments whose latest work is only in memory.
     unsaved: Vec<Dossier>,
+    work_file_problem: Option<String>,
     has_counted_primes: bool,
     next_survey: Instant,
     is_out_of_work: bool,
@@ -65,8 +66,11 @@ impl Clerk for PrpClerk {
         reports.sort_by(|(first, ..), (second, ..)| second.done.total_cmp(&first.done));
         let office = &self.desk.office;
         *office.status.progress.lock() = reports.first().map(|&(progress, ..)| progress);
-        *office.other_problem.lock() =
-            reports.iter().find_map(|(.., problem)| problem.clone()).or_else(|| self.deferred.reason());
+        *office.other_problem.lock() = reports
+            .iter()
+            .find_map(|(.., problem)| problem.clone())
+            .or_else(|| self.deferred.reason())
+            .or(self.work_file_problem.clone());
         let current =
             reports.into_iter().map(|(_, words, _)| words).reduce(|first, next| format!("{first} and {next}"));
         office.note(|assignments| assignments.current = current);
@@ -108,6 +112,7 @@ impl PrpClerk {
             in_hand: Vec::new(),
             deferred: Deferred::new(),
             unsaved: Vec::new(),
+            work_file_problem: None,
             has_counted_primes: false,
             next_survey: Instant::now(),
             is_out_of_work: false,
@@ -173,6 +178,7 @@ impl PrpClerk {
         let seats = self.desk.seats();
         let mut ours = Vec::from_iter(seats.iter().filter_map(|seat| seat.assignment()));
         let survey = self.orders.survey()?;
+        self.work_file_problem.clone_from(&survey.problem);
         let is_listed = |assignment: &Assignment| survey.assignments.contains(assignment);
         self.deferred.retain(|assignment| is_listed(assignment) || survey.finished.contains(assignment));
         for seat in &seats {

@@ -28,6 +28,8 @@ pub struct Survey {
     /// The work file stays locked while lines are claimed, or another process could finish one between our reading and our claim.
     pub _lock: Option<Lock>,
     pub expects_more: bool,
+    /// Why lines cannot be added.
+    pub problem: Option<String>,
 }
 
 /// A single test from the command line.
@@ -37,11 +39,17 @@ pub struct OneOrder {
     /// For its files, and a copy of its result.
     pub home: FolderOrders,
     pub print: fn(&str) -> Result<()>,
+    pub has_read_work_file: bool,
 }
 
 impl Orders for OneOrder {
     fn survey(&mut self) -> Result<Survey> {
         create_folder(self.home())?;
+        // The result will need the work file, so any trouble with it must show before the test.
+        if !self.has_read_work_file {
+            self.home.work_file.refresh()?;
+            self.has_read_work_file = true;
+        }
         let finished = dossier::finished_in(self.home()).into_iter().filter(|&found| Some(found) == self.assignment);
         Ok(Survey { assignments: Vec::from_iter(self.assignment), finished: finished.collect(), ..Survey::default() })
     }
@@ -105,7 +113,13 @@ impl Orders for FolderOrders {
         let mut assignments: Vec<Assignment> = self.reader.read(&self.work_file);
         // Certifications are short, and somebody's result waits for each.
         assignments.sort_by_key(|assignment| assignment.squarings.is_none());
-        Ok(Survey { assignments, finished: dossier::finished_in(&self.folder.0), _lock: Some(lock), expects_more })
+        Ok(Survey {
+            assignments,
+            finished: dossier::finished_in(&self.folder.0),
+            _lock: Some(lock),
+            expects_more,
+            problem: self.work_file.problem(),
+        })
     }
 
     fn deliver(&mut self, dossier: &mut Dossier) -> Result<()> {

@@ -36,7 +36,7 @@ pub fn of_one(
     print: fn(&str) -> Result<()>,
 ) -> Result<Job> {
     let home = FolderOrders::new(folder.map_or_else(|| own_folder(MEASURE.name), Ok)?, proof_power);
-    Ok(job(MEASURE.name, Box::new(OneOrder { assignment: Some(assignment), home, print })))
+    Ok(job(MEASURE.name, Box::new(OneOrder { assignment: Some(assignment), home, print, has_read_work_file: false })))
 }
 
 fn job(name: &str, orders: Box<dyn Orders>) -> Job {

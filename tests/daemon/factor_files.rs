@@ -3,14 +3,17 @@
 use crate::support::{
     eventually,
     factoring::{ENDLESS, PASSED, SHORT, SHORT_FACTOR, WorkFolder, divisors, exponents, factors_of},
-    miner::{Miner, reaperd},
+    miner::{Miner, ON_OPENCL, reaperd, without_privileges},
     pause, text_of, utf16,
 };
 use serde_json::Value;
 use std::{
     fs,
     io::Write,
-    os::unix::{fs::symlink, process::CommandExt},
+    os::unix::{
+        fs::{chown, symlink},
+        process::CommandExt,
+    },
 };
 
 const ID: &str = "0123456789ABCDEF0123456789ABCDEF";
@@ -173,7 +176,43 @@ fn a_slow_download_into_the_add_file_is_waited_for_whatever_the_encodings() {
     download.write_all(b"Factor=1002101,40,43\n").unwrap();
     drop(download);
     assert_eq!((run.exit_code(), folder.results().len()), (0, 2));
-    assert_eq!(fs::read(folder.path("worktodo.txt")).unwrap(), utf16("# é\r\n"));
+    assert_eq!(folder.read("worktodo.txt"), "# é\r\n");
+}
+
+/// Only root can give a file away. For anybody else the writers are seen, and the first run waits for them.
+#[test]
+fn lines_that_another_user_writes_after_a_run_are_done_by_the_next() {
+    let folder = WorkFolder::with("");
+    let mut are_foreign = true;
+    let writers = [("worktodo.txt", 30), ("worktodo.add", 31)].map(|(name, bits)| {
+        let mut writer = fs::File::create(folder.path(name)).unwrap();
+        writeln!(writer, "Factor=140111,{bits},40").unwrap();
+        are_foreign &= chown(folder.path(name), Some(65_534), None).is_ok();
+        (writer, bits + 2)
+    });
+    let mut first = folder.start_with("", without_privileges);
+    assert!(!are_foreign || (first.exit_code(), folder.results().len()) == (0, 2));
+    writers.into_iter().for_each(|(mut writer, bits)| writeln!(writer, "Factor=140111,{bits},40").unwrap());
+    for _ in 0..2 {
+        assert_eq!((first.exit_code(), folder.start_with("", without_privileges).exit_code()), (0, 0));
+        let mut done = Vec::from_iter(folder.results().iter().map(|result| result["bitlo"].as_u64().unwrap()));
+        done.sort_unstable();
+        assert_eq!(done, [30, 31, 32, 33]);
+    }
+}
+
+#[test]
+fn half_a_line_from_another_user_is_waited_for_and_shown_in_the_status() {
+    let folder = WorkFolder::with("");
+    let mut writer = fs::File::create(folder.path("worktodo.add")).unwrap();
+    write!(writer, "Factor=140111,3,4").unwrap();
+    let _ = chown(folder.path("worktodo.add"), Some(65_534), None);
+    let miner = Miner::start_with(&format!("{ON_OPENCL}{}", folder.task()), without_privileges);
+    eventually("the problem", || miner.run("status").contains("waiting for another program to finish writing"));
+    writeln!(writer, "0").unwrap();
+    drop(writer);
+    miner.expect_log("M140111 from 2^3 to 2^40 is done");
+    assert_eq!(folder.read("worktodo.txt"), "");
 }
 
 /// Assignments of a few milliseconds each, so that most of a run goes to its files.

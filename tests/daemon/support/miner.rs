@@ -32,16 +32,18 @@ pub fn reaperd(home: &Path) -> Command {
     command
 }
 
-/// Makes the modes of files bind root too.
+/// Makes the modes and the owners of files bind root too.
 pub fn without_privileges(command: &mut Command) {
-    const CAP_DAC_OVERRIDE: libc::c_ulong = 1;
-    let drop_it = || {
-        // SAFETY: the call is safe between fork and exec. It fails for a user who never had the privilege.
-        unsafe { libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_OVERRIDE) };
+    const CAP_CHOWN_DAC_OVERRIDE_AND_LEASE: [libc::c_ulong; 3] = [0, 1, 28];
+    let drop_them = || {
+        for capability in CAP_CHOWN_DAC_OVERRIDE_AND_LEASE {
+            // SAFETY: the call is safe between fork and exec. It fails for a user who never had the privilege.
+            unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability) };
+        }
         Ok(())
     };
     // SAFETY: the closure neither allocates nor takes a lock.
-    unsafe { command.pre_exec(drop_it) };
+    unsafe { command.pre_exec(drop_them) };
 }
 
 /// The files with this ending in every node's folder of blocks.

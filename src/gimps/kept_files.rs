@@ -1,0 +1,60 @@
+//! Another user's work file or `worktodo.add` may have a writer that cannot be seen, and that outlasts reaperd. So once
+//! its lines are taken, such a file is not deleted, but kept for a while under a name that says how much was taken.
+
+use super::{late_lines::WATCH_TIME, lines::whole_lines, snapshot::Snapshot};
+use anyhow::{Context, Result};
+use std::{
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::{Duration, UNIX_EPOCH},
+};
+
+/// `worktodo.<inode>-<length>-<taken>.kept`
+pub struct KeptFile {
+    path: PathBuf,
+    /// In bytes on disk, when its text was taken.
+    length: u64,
+    /// The length of that text. An unfinished last line is taken again if it grows.
+    taken: usize,
+}
+
+/// `text` is what was last read from the file.
+pub fn name_for(folder: &Path, file: &Snapshot, text: &[u8]) -> PathBuf {
+    folder.join(format!("worktodo.{}-{}-{}.kept", file.inode(), file.length, whole_lines(text).len()))
+}
+
+pub fn all_in(folder: &Path) -> Vec<KeptFile> {
+    let parse = |entry: fs::DirEntry| {
+        let name = entry.file_name().into_string().ok()?;
+        let mut numbers = name.strip_prefix("worktodo.")?.strip_suffix(".kept")?.split('-').skip(1);
+        Some(KeptFile {
+            path: entry.path(),
+            length: numbers.next()?.parse().ok()?,
+            taken: numbers.next()?.parse().ok()?,
+        })
+    };
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(parse).collect()
+}
+
+impl KeptFile {
+    /// Gives any late lines to `add`, or else deletes the file if its time is up. Returns whether more are on their way.
+    pub fn drain(self, add: impl FnOnce(&[u8]) -> Result<()>) -> Result<bool> {
+        let Ok(facts) = fs::metadata(&self.path) else { return Ok(false) };
+        if facts.len() == self.length {
+            // A rename changes this time too.
+            let changed = UNIX_EPOCH + Duration::from_secs(facts.ctime().try_into().unwrap_or(0));
+            if changed.elapsed().is_ok_and(|age| age > WATCH_TIME) {
+                let _ = fs::remove_file(&self.path);
+            }
+            return Ok(false);
+        }
+        let Some(mut file) = Snapshot::open(&self.path)?.filter(|file| !file.may_be_half_written()) else {
+            return Ok(true);
+        };
+        let text = file.read()?;
+        add(text.get(self.taken..).unwrap_or(&text))?;
+        let renamed = fs::rename(&self.path, name_for(&self.path.with_file_name(""), &file, &text));
+        renamed.with_context(|| format!("cannot move {}", self.path.display())).map(|()| false)
+    }
+}
