@@ -29,14 +29,24 @@ pub fn conclude(post: Post, dossier: &mut Dossier, tester: &mut Tester, store: &
     let outcome =
         Outcome { length, proof: proof.as_ref().map(|proof| Released { power: proof.power, md5: proof.md5() }) };
     dossier.record.errors = tester.errors;
-    post.persist(|| {
+    let mut lower = None;
+    let concluded = post.persist(|| {
         let released = proof.as_ref().map_or(Ok(()), |proof| dossier.release(proof)).map(|()| proof = None);
         let written = released.and_then(|()| dossier.amend(|record| record.outcome = Some(outcome.clone())));
-        if written.as_ref().is_err_and(is_for_lack_of_room) && !dossier.is_probable_prime() {
-            store.next_lower().remove_spare();
+        if written.as_ref().is_err_and(is_for_lack_of_room)
+            && dossier.shares_disk_with_proofs()
+            && !dossier.is_probable_prime()
+            && store.power > 1
+        {
+            lower.insert(store.next_lower()).remove_spare();
         }
         written
-    })
+    });
+    // If this proof is given up, the next one makes do with the residues that are left.
+    if let Some(lower) = lower {
+        *store = lower;
+    }
+    concluded
 }
 
 fn announce(post: Post, exponent: u32) {

@@ -17,6 +17,7 @@ use jiff::Timestamp;
 use std::{
     fs,
     io::Read,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 use tracing::warn;
@@ -118,9 +119,20 @@ impl Dossier {
         }
         Folder(self.home.clone()).check_writable(result::RESULTS_FILE)?;
         if self.record.proof_power > 0 {
-            create_writable_folder(&self.home.join(PROOF_FOLDER))?;
+            let (proofs, needed) =
+                (self.home.join(PROOF_FOLDER), Proof::file_bytes(self.assignment.exponent, self.record.proof_power));
+            create_writable_folder(&proofs)?;
+            // On the test's own disk, a lower power makes room.
+            let has_room =
+                self.shares_disk_with_proofs() || storage::free_bytes(&proofs).is_ok_and(|free| free >= needed as u64);
+            ensure!(has_room, "{} has no room for a proof of {needed} bytes", proofs.display());
         }
         create_writable_folder(&self.folder)
+    }
+
+    pub fn shares_disk_with_proofs(&self) -> bool {
+        let disk = |folder: &Path| folder.metadata().map(|facts| facts.dev()).ok();
+        disk(&self.home) == disk(&self.home.join(PROOF_FOLDER))
     }
 
     /// For an assignment that was never begun.
