@@ -144,7 +144,7 @@ fn of_tasks(snapshot: &Snapshot) -> Vec<Family> {
         ),
         (
             "task_probable_primes",
-            "Probable primes in those results.",
+            "Probable primes whose files are in the task's folder.",
             Counter,
             each(&tasks, |t| Some(t.assignments.as_ref()?.probable_primes? as f64)),
         ),

@@ -6,7 +6,6 @@ use super::Device;
 use crate::plumbing::{storage, storage::SERVICE_RUNTIME_FOLDER};
 use std::{
     cell::Cell,
-    fs,
     fs::{File, TryLockError},
     io::ErrorKind,
     path::{Path, PathBuf},
@@ -25,8 +24,9 @@ pub(super) struct Mark {
 
 impl Mark {
     pub fn new(device: &Device) -> Self {
-        let create =
-            |folder: PathBuf| fs::create_dir_all(&folder).and_then(|()| File::create(path(&folder, device))).ok();
+        let create = |folder: PathBuf| {
+            storage::create_folder(&folder).and_then(|()| storage::open_to_append(&path(&folder, device))).ok()
+        };
         Self { file: storage::runtime_folder().and_then(create), is_set: false.into() }
     }
 

@@ -58,14 +58,24 @@ fn a_place_that_cannot_be_written_is_named_before_the_work_starts() {
     }
 }
 
+#[test]
+fn a_single_test_is_not_begun_beside_a_work_file_that_would_keep_its_result_back() {
+    let folder = WorkFolder::with("P\0R\0P\0");
+    let mut run = start(&folder, "", |command| _ = command.arg("10007"));
+    assert!(run.exit_code() == 1 && run.log().contains("save it as UTF-8") && !run.log().contains("starting M10007"));
+}
+
 /// Only root can give a folder away. For anybody else, the owner is the same throughout.
 #[test]
 fn what_a_run_makes_belongs_to_the_owner_of_the_work_folder() {
     let folder = WorkFolder::with(SHORT);
     let _ = chown(folder.path(""), Some(65_534), Some(65_534));
-    let mut run = start(&folder, SLOWLY, |_| {});
+    let mut run = start(&folder, SLOWLY, |command| _ = command.env("RUNTIME_DIRECTORY", folder.path("state")));
     eventually("a residue", || saved_step(&folder, 10_007) > 1251);
     run.stop();
     let owner = |name| folder.path(name).metadata().unwrap().uid();
-    assert_eq!(["proof", "M10007.prp", "M10007.prp/checkpoint", "M10007.prp/step-1251"].map(owner), [owner(""); 4]);
+    assert_eq!(
+        ["state", "proof", "M10007.prp", "M10007.prp/checkpoint", "M10007.prp/step-1251"].map(owner),
+        [owner(""); 5]
+    );
 }
