@@ -28,7 +28,11 @@ pub fn passwords_in(previous: &[u8], argument: &[u8]) -> Vec<Range<usize>> {
             argument.starts_with(flag.as_bytes()) && (flag.len() == 2 || argument.get(flag.len()) == Some(&b'='))
         };
         let follows_flag = flags.iter().any(|flag| flag.as_bytes() == previous);
-        if follows_flag { Some(0) } else { flags.iter().find(is_attached).map(|flag| flag.len()) }
+        if follows_flag {
+            Some(0)
+        } else {
+            flags.iter().find(is_attached).map(|flag| flag.len() + usize::from(argument.get(flag.len()) == Some(&b'=')))
+        }
     };
     if let Some(start) = start_of_value(&["-p", "--password", "--pass"]) {
         return Vec::from_iter(Some(start..argument.len()));
@@ -64,7 +68,7 @@ mod tests {
     #[test]
     fn every_spelling_of_a_password_is_hidden_and_nothing_else() {
         for (line, shown) in [
-            ("-u a -p -bc -pde --pass f --password=g -d 0", "-u a -p *** -p** --pass * --password** -d 0"),
+            ("-u a -p -bc -pde --pass f --password=g -d 0", "-u a -p *** -p** --pass * --password=* -d 0"),
             ("--payout-address a --public-key b -o h:1", "--payout-address a --public-key b -o h:1"),
             ("-o http://a:b@c@h:1/key --url=a:b@h:1?k", "-o http://a:***@h:1/*** --url=a:*@h:1?*"),
             ("-otcp://a@h:1 -o tcp://h:1/", "-otcp://a@h:1 -o tcp://h:1/"),

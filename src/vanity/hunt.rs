@@ -183,7 +183,10 @@ impl Hunt {
     pub fn close(&self, patience: Duration) -> Result<()> {
         self.is_over.store(true, SeqCst);
         let Some(mut ledger) = self.ledger.try_lock_for(patience) else {
-            ensure!(self.unsaved.load(SeqCst) == 0, self.give_up("a write of results is stuck"));
+            ensure!(
+                self.unsaved_keys.as_ref().is_none_or(|keys| keys.is_empty()),
+                self.give_up("a write of results is stuck")
+            );
             return Ok(());
         };
         self.deliver(&mut ledger);

@@ -57,6 +57,10 @@ pub struct Unsaved {
 }
 
 impl Unsaved {
+    pub fn is_empty(&self) -> bool {
+        self.secrets.read().is_empty()
+    }
+
     /// Saves them in the state folder, once, and returns that file.
     pub fn rescue(&self) -> Result<PathBuf> {
         let mut rescued_to = self.rescued_to.lock();
@@ -109,6 +113,10 @@ fn check_stdout(stdout: &File) -> Result<()> {
         "standard output leads nowhere, so keys would be lost; use --output"
     );
     ensure!(!stdout_has_no_reader(), "{NO_READER}, so keys would be lost");
+    ensure!(
+        !storage::is_utf16("/proc/self/fd/1".as_ref()),
+        "standard output is a file in UTF-16; use --output to add to it"
+    );
     private_file::make_stdout_private()
 }
 

@@ -112,7 +112,10 @@ impl Combination {
         );
         let address = partial.only(partial.addresses(), "address")?;
         let public_key = leaving_no_trace(|| owner.key().map(|key| key.public_key(&CURVE)))?;
-        owner.is_marked_for(&address, &public_key)?;
+        // The file may have been marked on another machine, and its copies here must be refused too.
+        owner
+            .is_marked_for(&address, &public_key)
+            .inspect_err(|used| drop(state::mark_as_used(public_key, &used.address)))?;
         let combination = Self { owner, public_key, partial, address };
         leaving_no_trace(|| combination.found().map(drop))?;
         Ok(combination)

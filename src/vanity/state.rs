@@ -20,7 +20,7 @@ fn create(path: &Path, contents: &[u8]) -> io::Result<()> {
     let folder = path.with_file_name("");
     storage::create_folder(&folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(contents)?;
+    file.as_file_mut().write_all(contents)?;
     file.as_file().sync_all()?;
     file.persist_noclobber(path)?;
     storage::sync_folder_of(path);

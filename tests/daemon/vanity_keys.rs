@@ -4,7 +4,7 @@ use crate::support::{
     driver::FaultyDriver,
     eventually,
     miner::Miner,
-    output_of, pause, text_of,
+    output_of, pause, text_of, utf16,
     vanity::{ENDLESS, Entry, Home, PASSED, assert_a_wallet_imports, entries},
 };
 use ruint::{aliases::U256, uint};
@@ -110,6 +110,10 @@ fn keys_are_refused_to_a_place_that_would_lose_them() {
         let mut command = home.command(&format!("{arguments} --output keys"));
         let output = command.stdout(File::create(home.path("keys")).unwrap()).output().unwrap();
         assert!(!output.status.success() && text_of(&output).contains("would overwrite them"));
+        fs::write(home.path("wide"), utf16("a\n")).unwrap();
+        let output =
+            home.command(arguments).stdout(File::options().append(true).open(home.path("wide")).unwrap()).output();
+        assert!(text_of(&output.unwrap()).contains("is a file in UTF-16"));
     }
 }
 

@@ -37,6 +37,8 @@ fn files_of_version_1_combine_and_a_used_one_refuses_a_second_address() {
         let home = home_with(&owner);
         if owner.contains(MARK) {
             assert!(home.refusal(2, "vanity-key combine owner second").contains("has already made 1cMh228"));
+            fs::write(home.path("copy"), OWNER).unwrap();
+            assert!(home.refusal(2, "vanity-key combine copy second").contains("has already made 1cMh228"));
         }
         assert_the_first_combines(&home);
         assert_eq!(home.read("owner"), format!("{OWNER}{MARK}"));
