@@ -44,7 +44,7 @@ impl Claim {
     /// `None` if another task or process has this name.
     pub fn take(folder: &Path, name: &str) -> Result<Option<Self>> {
         let path = folder.join(CLAIMS_FILE);
-        let file = storage::open_to_append(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        let file = storage::open_to_lock(&path).with_context(|| format!("cannot write {}", path.display()))?;
         let byte = |kind: libc::c_int| libc::flock {
             l_type: kind as _,
             l_whence: libc::SEEK_SET as _,

@@ -143,7 +143,7 @@ async fn answer(methods: Arc<RpcModule<Commands>>, request: Request<Incoming>) -
 /// The lock tells a socket that a crash left behind from one that another daemon is serving.
 fn bind(path: &Path) -> Result<(UnixListener, File)> {
     storage::create_folder(path.parent().context("it is not a file's path")?)?;
-    let lock = storage::open_to_append(&path.with_added_extension("lock"))?;
+    let lock = storage::open_to_lock(&path.with_added_extension("lock"))?;
     lock.try_lock().map_err(|_| anyhow!("another reaperd has it; give this one its own control_socket"))?;
     if fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket()) {
         fs::remove_file(path)?;

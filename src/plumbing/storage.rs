@@ -132,8 +132,17 @@ pub fn create_folder(path: &Path) -> io::Result<()> {
 
 /// For reading too. A new file goes to the folder's owner.
 pub fn open_to_append(path: &Path) -> io::Result<fs::File> {
-    let open = |is_new| fs::File::options().read(true).append(true).create(true).create_new(is_new).open(path);
-    open(true).inspect(|file| give_to_folders_owner(file, path)).or_else(|_| open(false))
+    open_or_create(fs::File::options().read(true), path)
+}
+
+/// A new file goes to the folder's owner.
+pub fn open_to_lock(path: &Path) -> io::Result<fs::File> {
+    open_or_create(&mut fs::File::options(), path)
+}
+
+fn open_or_create(options: &mut fs::OpenOptions, path: &Path) -> io::Result<fs::File> {
+    let new = options.append(true).create(true).clone().create_new(true).open(path);
+    new.inspect(|file| give_to_folders_owner(file, path)).or_else(|_| options.open(path))
 }
 
 /// Enough of a file's start to tell its encoding.

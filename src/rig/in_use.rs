@@ -25,7 +25,7 @@ pub(super) struct Mark {
 impl Mark {
     pub fn new(device: &Device) -> Self {
         let create = |folder: PathBuf| {
-            storage::create_folder(&folder).and_then(|()| storage::open_to_append(&path(&folder, device))).ok()
+            storage::create_folder(&folder).and_then(|()| storage::open_to_lock(&path(&folder, device))).ok()
         };
         Self { file: storage::runtime_folder().and_then(create), is_set: false.into() }
     }

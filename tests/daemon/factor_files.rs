@@ -208,7 +208,9 @@ fn half_a_line_from_another_user_is_waited_for_and_shown_in_the_status() {
     write!(writer, "Factor=140111,3,4").unwrap();
     let _ = chown(folder.path("worktodo.add"), Some(65_534), None);
     let miner = Miner::start_with(&format!("{ON_OPENCL}{}", folder.task()), without_privileges);
-    eventually("the problem", || miner.run("status").contains("waiting for another program to finish writing"));
+    eventually("the problem", || {
+        miner.status()["tasks"][0].to_string().contains("waiting for another program to finish writing")
+    });
     writeln!(writer, "0").unwrap();
     drop(writer);
     miner.expect_log("M140111 from 2^3 to 2^40 is done");
