@@ -132,6 +132,11 @@ impl Report {
         }
     }
 
+    /// For a step that was not reached by squaring, and so says nothing about the pace.
+    pub fn jump_to(&mut self, step: u32) {
+        (self.step, self.is_proving, self.forecast) = (step, false, Forecast::default());
+    }
+
     pub fn progress(&mut self, is_working: bool) -> Progress {
         let (done, whole) = (self.step.into(), self.assignment.last_step().into());
         let progress = self.forecast.update(done, whole, is_working, Instant::now());

@@ -106,8 +106,8 @@ impl<'a> Exam<'a> {
             };
             info!("{heading}{assignment} has {place} residues up to step {}; checking them", self.store.last_stored());
             let mut repair = Repair { post, tester: &mut self.tester, store: &mut self.store };
-            self.dossier.state = repair.furthest_right(&self.dossier.state, None)?;
-            self.save();
+            let right = repair.furthest_right(&self.dossier.state, None)?;
+            self.go_on_from(right);
         }
         let (step, power, shape) =
             (self.dossier.state.step, self.store.power, self.tester.multiplier(post.guard)?.shape);
@@ -145,10 +145,15 @@ impl<'a> Exam<'a> {
                 right.step
             );
         }
-        (self.dossier.state, self.dossier.record.refuted) = (right, false);
-        self.post.seat.with_report(|report| report.is_proving = false);
-        self.save();
+        self.dossier.record.refuted = false;
+        self.go_on_from(right);
         Ok(was_wrong)
+    }
+
+    fn go_on_from(&mut self, state: State) {
+        self.post.seat.with_report(|report| report.jump_to(state.step));
+        self.dossier.state = state;
+        self.save();
     }
 
     fn square(&mut self) -> Result<()> {
