@@ -84,10 +84,11 @@ impl<'a> Exam<'a> {
     pub fn hold(mut self) -> Result<()> {
         let ended = self.resume().and_then(|()| self.finish());
         self.tester.release(self.post.guard);
-        self.dossier.record.set_kept_power(self.store.power);
-        // The clerk saves one that is stuck.
-        if ended.as_ref().is_err_and(|cause| !cause.is::<Decayed>() && !cause.is::<Stuck>()) {
-            self.put_aside();
+        match &ended {
+            // The clerk saves it.
+            Err(cause) if cause.is::<Stuck>() => self.dossier.record.set_kept_power(self.store.power),
+            Err(cause) if !cause.is::<Decayed>() => self.put_aside(),
+            _ => {}
         }
         ended
     }
@@ -213,7 +214,8 @@ impl<'a> Exam<'a> {
     }
 
     fn put_aside(&mut self) {
-        if self.unsaved.is_some() || self.dossier.record.errors != self.tester.errors {
+        let record = &self.dossier.record;
+        if self.unsaved.is_some() || record.errors != self.tester.errors || record.kept_power() > self.store.power {
             self.save();
         }
         let (heading, assignment, step) = (self.post.heading(), self.dossier.assignment, self.dossier.state.step);
