@@ -16,7 +16,6 @@ use nix::{
 use std::{
     fs, io,
     io::ErrorKind,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -81,8 +80,7 @@ impl Lock {
         let claim = Claim::take(folder, name)?.ok_or_else(|| Busy::Lock(path.clone()))?;
         match fs::hard_link(folder.join(CLAIMS_FILE), &path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                let inode = |file: io::Result<fs::Metadata>| file.map(|file| file.ino()).ok();
-                anyhow::ensure!(inode(fs::metadata(&path)) == inode(claim.file.metadata()), Busy::Lock(path));
+                anyhow::ensure!(storage::is_same_file(&claim.file, &path), Busy::Lock(path));
             }
             // Somebody has just deleted the claims file, and the next try makes another.
             Err(error) if error.kind() == ErrorKind::NotFound => anyhow::bail!(Busy::Lock(path)),

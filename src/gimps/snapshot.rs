@@ -104,11 +104,10 @@ impl Snapshot {
         if now.len() != text.len() {
             self.length = 0;
         }
-        let identity = |facts: io::Result<fs::Metadata>| facts.map(|facts| (facts.dev(), facts.ino())).ok();
         Ok(now.starts_with(text)
             && (now.len() == text.len() || missing_newline(text).is_empty())
             && !self.is_being_written()
-            && identity(fs::metadata(&self.path)) == identity(self.file.metadata()))
+            && storage::is_same_file(&self.file, &self.path))
     }
 
     /// Whether any process has it open for writing, in which case Linux refuses a read lease. That cannot be known of

@@ -1,6 +1,6 @@
 //! Text files are in UTF-8, or in UTF-16 with a byte-order mark, as Notepad and PowerShell save them.
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use secrecy::zeroize::Zeroizing;
 use std::io;
 
@@ -26,8 +26,11 @@ pub fn is_utf16(start: &[u8]) -> bool {
 
 /// UTF-8 text in the encoding of a file that starts like this. The copy is wiped, because it may hold a key.
 pub fn encode_like(start: &[u8], text: &[u8]) -> Zeroizing<Vec<u8>> {
-    let Some((encoding, _)) = Encoding::for_bom(start).filter(|_| is_utf16(start)) else { return text.to_vec().into() };
-    let to_bytes = if encoding == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
+    let to_bytes = match Encoding::for_bom(start) {
+        Some((encoding, _)) if encoding == UTF_16LE => u16::to_le_bytes,
+        Some((encoding, _)) if encoding == UTF_16BE => u16::to_be_bytes,
+        _ => return text.to_vec().into(),
+    };
     let mut bytes = Vec::with_capacity(2 * text.len());
     bytes.extend(String::from_utf8_lossy(text).encode_utf16().flat_map(to_bytes));
     bytes.into()

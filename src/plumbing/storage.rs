@@ -1,15 +1,18 @@
 //! Where reaperd keeps files, and how it writes them.
 
-use super::encoding;
+use super::{encoding, private_file};
 use std::{
     env,
     ffi::CString,
     fs, io,
     io::{Read, Write},
-    os::unix::ffi::OsStrExt,
-    os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
+    },
     path::{Path, PathBuf},
 };
+use tempfile::NamedTempFile;
 
 pub const SERVICE_RUNTIME_FOLDER: &str = "/run/reaperd";
 
@@ -39,15 +42,27 @@ pub fn runtime_folder() -> Option<PathBuf> {
 
 /// Readers and crashes see the old file or the new one, never a part.
 pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    create_folder(folder)?;
-    let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o644)).tempfile_in(folder)?;
+    let file = synced_beside(path, 0o644, contents)?;
     give_to_folders_owner(file.as_file(), path);
-    file.write_all(contents)?;
-    file.as_file().sync_all()?;
     file.persist(path)?;
     sync_folder_of(path);
     Ok(())
+}
+
+/// As [`write_atomically`], for a new file that only this user can read. It fails if the file exists.
+pub fn create_private(path: &Path, contents: &[u8]) -> io::Result<()> {
+    synced_beside(path, private_file::MODE, contents)?.persist_noclobber(path)?;
+    sync_folder_of(path);
+    Ok(())
+}
+
+/// A temporary file in the folder of `path`, with these contents on disk.
+fn synced_beside(path: &Path, mode: u32, contents: &[u8]) -> io::Result<NamedTempFile> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    create_folder(folder)?;
+    let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(mode)).tempfile_in(folder)?;
+    file.as_file_mut().write_all(contents)?;
+    file.as_file().sync_all().map(|()| file)
 }
 
 /// As [`write_atomically`], for a file in a user's folder that only the caller may write now. The old file may be kept.
@@ -143,6 +158,11 @@ pub fn open_to_lock(path: &Path) -> io::Result<fs::File> {
 fn open_or_create(options: &mut fs::OpenOptions, path: &Path) -> io::Result<fs::File> {
     let new = options.append(true).create(true).clone().create_new(true).open(path);
     new.inspect(|file| give_to_folders_owner(file, path)).or_else(|_| options.open(path))
+}
+
+pub fn is_same_file(file: &fs::File, path: &Path) -> bool {
+    let identity = |facts: fs::Metadata| (facts.dev(), facts.ino());
+    file.metadata().is_ok_and(|facts| path.metadata().map(identity).ok() == Some(identity(facts)))
 }
 
 /// Enough of a file's start to tell its encoding.

@@ -25,7 +25,8 @@ pub struct Survey {
     pub assignments: Vec<Assignment>,
     /// Those that an earlier run finished and did not hand in.
     pub finished: Vec<Assignment>,
-    /// The work file stays locked while lines are claimed, or another process could finish one between our reading and our claim.
+    /// The work file stays locked while lines are claimed, or another process could finish one between our reading
+    /// and our claim.
     pub _lock: Option<Lock>,
     pub expects_more: bool,
     /// Why lines cannot be added.

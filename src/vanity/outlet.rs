@@ -1,4 +1,4 @@
-//! Where keys go: to a private file, or else to standard output. No other code writes one.
+//! Where keys go: to a private file, or else to standard output. If that fails, they are rescued to the state folder.
 
 use super::{
     address::Kind,
@@ -15,7 +15,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use parking_lot::{Mutex, RwLock};
 use secrecy::zeroize::{Zeroize, Zeroizing};
 use std::{
-    fs::{self, File, Metadata},
+    fs::{self, File},
     io,
     io::{IsTerminal, Write},
     mem,
@@ -89,16 +89,11 @@ fn open_private(path: &Path) -> Result<File> {
     private_file::make_private(&file, &path.to_string_lossy()).map(|()| file)
 }
 
-fn is_same_file(file: &File, path: &Path) -> bool {
-    let identity = |facts: Metadata| (facts.dev(), facts.ino());
-    file.metadata().is_ok_and(|facts| path.metadata().map(identity).ok() == Some(identity(facts)))
-}
-
 fn check_file(path: &Path) -> Result<()> {
     open_private(path)?;
     for stream in [io::stdout().as_fd(), io::stderr().as_fd()] {
         ensure!(
-            !is_same_file(&stream.try_clone_to_owned()?.into(), path),
+            !storage::is_same_file(&stream.try_clone_to_owned()?.into(), path),
             "standard output or standard error goes there too, and would overwrite them"
         );
     }
@@ -109,7 +104,7 @@ fn check_stdout(stdout: &File) -> Result<()> {
     ensure!(!log::is_journal(stdout), "standard output is the journal, which must not hold keys; use --output");
     // A closed stream has become /dev/null by now.
     ensure!(
-        !is_same_file(stdout, "/dev/null".as_ref()),
+        !storage::is_same_file(stdout, "/dev/null".as_ref()),
         "standard output leads nowhere, so keys would be lost; use --output"
     );
     ensure!(!stdout_has_no_reader(), "{NO_READER}, so keys would be lost");

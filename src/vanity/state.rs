@@ -4,10 +4,7 @@ use crate::plumbing::storage;
 use anyhow::{Context, Result};
 use bitcoin::secp256k1::PublicKey;
 use sha2::{Digest, Sha256};
-use std::{
-    io::{self, ErrorKind, Write},
-    path::{Path, PathBuf},
-};
+use std::{io::ErrorKind, path::PathBuf};
 
 const MAX_MARK_BYTES: u64 = 256;
 
@@ -15,29 +12,17 @@ fn folder() -> Result<PathBuf> {
     Ok(storage::state_folder().context("there is no state folder; set STATE_DIRECTORY")?.join("vanity"))
 }
 
-/// The file has mode 0600, and appears whole or not at all. It fails if the file exists.
-fn create(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let folder = path.with_file_name("");
-    storage::create_folder(&folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.as_file_mut().write_all(contents)?;
-    file.as_file().sync_all()?;
-    file.persist_noclobber(path)?;
-    storage::sync_folder_of(path);
-    Ok(())
-}
-
 /// Returns the new file.
 pub fn save_keys(keys: &[u8]) -> Result<PathBuf> {
     let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
     let path = folder()?.join(format!("keys-{time}-{}.txt", std::process::id()));
-    create(&path, keys).with_context(|| format!("cannot write {}", path.display())).map(|()| path)
+    storage::create_private(&path, keys).with_context(|| format!("cannot write {}", path.display())).map(|()| path)
 }
 
 /// Marks an owner's key as used for this address, unless it has a mark. Returns the address that its mark names.
 pub fn mark_as_used(owner: PublicKey, address: &str) -> Result<String> {
     let path = folder()?.join(format!("used-{}", hex::encode(Sha256::digest(owner.serialize()))));
-    let marked = match create(&path, format!("{address}\n").as_bytes()) {
+    let marked = match storage::create_private(&path, format!("{address}\n").as_bytes()) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => storage::read_plain_file(&path, MAX_MARK_BYTES),
         created => created.map(|()| address.into()),
     };
