@@ -11,7 +11,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use nix::unistd::{AccessFlags, eaccess, geteuid};
 use std::{
     fs,
-    io::{self, ErrorKind, Read, Write},
+    io::{
+        ErrorKind, Read, Write, {self},
+    },
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };

@@ -9,7 +9,9 @@ use anyhow::{Context, Result, ensure};
 use nix::{sys::statfs::fstatfs, unistd::geteuid};
 use std::{
     fs,
-    io::{self, ErrorKind, Seek},
+    io::{
+        ErrorKind, Seek, {self},
+    },
     os::{fd::AsRawFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},
     time::Duration,

@@ -9,7 +9,9 @@ use super::{
     dossier::Dossier,
     gerbicz::{State, Witness},
     post::{Post, Stuck},
-    repair::{self, Repair},
+    repair::{
+        Repair, {self},
+    },
     residue::Decayed,
     store::Store,
     tester::Tester,

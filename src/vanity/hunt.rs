@@ -4,7 +4,9 @@ use super::{
     MEASURE,
     address::Kind,
     keys::CURVE,
-    outlet::{self, Found, Outlet, Unsaved},
+    outlet::{
+        Found, Outlet, Unsaved, {self},
+    },
     search::Find,
     split::Owner,
     wish::{Form, Goals, Sweep},

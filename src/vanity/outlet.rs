@@ -15,7 +15,9 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use parking_lot::{Mutex, RwLock};
 use secrecy::zeroize::{Zeroize, Zeroizing};
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io,
     io::{IsTerminal, Write},
     mem,

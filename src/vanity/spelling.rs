@@ -2,7 +2,9 @@
 
 use super::address::Kind;
 use bitcoin::{base58, secp256k1::SecretKey};
-use std::fmt::{self, Write};
+use std::fmt::{
+    Write, {self},
+};
 
 const MAIN_NETWORK: u8 = 0x80;
 /// BIP 380's characters, in the order that gives each its value.

@@ -11,7 +11,9 @@ use super::{
     settings::ChannelKind,
     solo::template,
     stratum::session::Session,
-    stratum2::{self, frame},
+    stratum2::{
+        frame, {self},
+    },
 };
 use crate::{
     config::Config,

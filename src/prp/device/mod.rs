@@ -9,7 +9,11 @@ mod tables;
 mod tuning;
 
 pub use feed::Stopped;
-pub use multiplier::{Multiplier, Plan, Slot};
-pub use tuning::{KNOBS, MEASURE, NEEDS_OPENCL, Tuning, ensure_fp64, fp64_device, tuning_for};
 #[cfg(test)]
-pub use {kernels::sources, shape::Shape, tables::unit_roots};
+pub use kernels::sources;
+pub use multiplier::{Multiplier, Plan, Slot};
+#[cfg(test)]
+pub use shape::Shape;
+#[cfg(test)]
+pub use tables::unit_roots;
+pub use tuning::{KNOBS, MEASURE, NEEDS_OPENCL, Tuning, ensure_fp64, fp64_device, tuning_for};

@@ -2,7 +2,9 @@
 
 use crate::mining::{
     pool::{
-        settings::ChannelKind::{self, Extended, Standard},
+        settings::ChannelKind::{
+            Extended, Standard, {self},
+        },
         stratum2::frame::{Message, short_text},
     },
     pow::Target,

@@ -12,7 +12,9 @@ use crate::mining::{
         failure::Failure,
         fuzz::{any_share, stratum2_pool},
         link::{Link, Pool},
-        settings::ChannelKind::{self, Extended, Standard},
+        settings::ChannelKind::{
+            Extended, Standard, {self},
+        },
     },
     pow::{Header, Target},
     shares::{Account, Ledger},
