@@ -2,7 +2,9 @@
 //!
 //! A module imports only from those in groups above it. `docs/architecture.md` has the map.
 
-mod plumbing;
+mod util;
+
+mod platform;
 
 mod log;
 mod opencl;
@@ -11,11 +13,10 @@ mod status;
 
 mod rig;
 
-mod gimps;
+mod compute;
 
-mod factor;
+mod mersenne;
 mod mining;
-mod prp;
 mod vanity;
 
 mod config;

@@ -1,15 +1,18 @@
 //! `reaperd bench`
 
 use super::{
-    guards::{Guards, find_devices},
-    knob_flags::KnobFlags,
     output::{say, say_json, seconds},
+    param_flags::KnobFlags,
     pool_flags::WrongUsage,
+    rig_config::{Guards, find_devices},
     workloads,
 };
 use crate::{
-    factor,
-    factor::{Assignment, Benchmark, USUAL_WORK},
+    mersenne::{
+        factor,
+        factor::{Assignment, Benchmark, USUAL_WORK},
+        prp,
+    },
     mining::{
         algorithm,
         pow::{Algorithm, Era},
@@ -18,10 +21,11 @@ use crate::{
             bench::{Course, Period, Report, Timing},
         },
     },
-    plumbing::{storage, text},
-    prp, rig,
+    platform::storage,
+    rig,
     rig::{Device, DeviceSelector, Threads},
     status::{HASHRATE_UNIT, Rate},
+    util::text,
     vanity,
 };
 use anyhow::{Context, Result, ensure};

@@ -7,14 +7,14 @@ use super::{
 use crate::{
     config::{Config, TaskConfig},
     daemon::Origin,
-    gimps::FolderWork,
     log,
+    mersenne::queue::FolderWork,
     mining::{
         pool,
         pool::{PoolConfig, settings::Protocol},
     },
-    plumbing::errand::Errands,
     rig::DeviceRequest,
+    util::blocking_pool::Errands,
 };
 use anyhow::{Result, ensure};
 use futures_util::future::{OptionFuture, join_all};

@@ -9,7 +9,7 @@ use crate::{
     demo_pool::{DemoPool, DemoSettings},
     mining::pow::{Algorithm, Dialect},
     opencl,
-    plumbing::background,
+    util::background,
 };
 use anyhow::Result;
 use std::{net::Ipv4Addr, path::Path, time::Duration};

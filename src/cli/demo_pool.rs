@@ -5,10 +5,10 @@ use super::{
     pool_flags::WrongUsage,
 };
 use crate::{
-    daemon::signals,
     demo_pool,
     demo_pool::{DemoPool, DemoSettings},
     mining::pow::{Algorithm, Dialect, Difficulty, Era},
+    platform::signals,
 };
 use anyhow::{Context, Result};
 use std::time::Duration;

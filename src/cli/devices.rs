@@ -3,9 +3,9 @@
 use super::output::{say, say_json};
 use crate::{
     opencl,
-    plumbing::text,
     rig::{Device, Sensors},
     status::Reading,
+    util::text,
 };
 use anyhow::Result;
 use serde::Serialize;

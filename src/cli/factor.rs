@@ -1,10 +1,12 @@
 //! `reaperd factor`
 
-use super::{gimps_command, gimps_command::Work, guards::Guards, output::say, pool_flags::WrongUsage};
+use super::{gimps_command, gimps_command::Work, output::say, pool_flags::WrongUsage, rig_config::Guards};
 use crate::{
-    factor,
-    factor::{Assignment, FACTORING},
-    gimps::FolderWork,
+    mersenne::{
+        factor,
+        factor::{Assignment, FACTORING},
+        queue::FolderWork,
+    },
     rig::DeviceSelector,
 };
 use anyhow::Result;

@@ -1,10 +1,10 @@
 //! Runs one of the jobs for GIMPS without the daemon, until its work is done or a signal comes.
 
-use super::{guards::Guards, pool_flags::WrongUsage, progress::ProgressView};
+use super::{pool_flags::WrongUsage, progress::ProgressView, rig_config::Guards};
 use crate::{
-    daemon::signals,
-    gimps::{Folder, FolderWork, Job, JobKind, RunningJob, Tenure},
     log,
+    mersenne::queue::{Folder, FolderWork, Job, JobKind, RunningJob, Tenure},
+    platform::signals,
     rig::{DeviceRequest, DeviceSelector, Rig, Staffing},
     status::RigStatus,
 };

@@ -1,7 +1,7 @@
 //! `reaperd init`
 
 use super::{output::say, pool_flags::PoolFlags};
-use crate::plumbing::private_file;
+use crate::platform::private_file;
 use anyhow::{Result, anyhow};
 use std::{
     fs::File,

@@ -9,16 +9,16 @@ mod factor;
 mod flag_order;
 mod generate;
 mod gimps_command;
-mod guards;
 mod hash;
 mod import;
 mod init;
-mod knob_flags;
 mod output;
+mod param_flags;
 mod pool_flags;
 mod progress;
 mod prp;
 mod remote;
+mod rig_config;
 mod run;
 mod secret_arguments;
 mod selftest;
@@ -30,7 +30,11 @@ mod vanity_odds;
 mod view;
 mod workloads;
 
-use crate::{config::ConfigError, daemon::signals, log, opencl, plumbing::arguments};
+use crate::{
+    config::ConfigError,
+    log, opencl,
+    platform::{arguments, signals},
+};
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use pool_flags::{BareFile, WrongUsage};

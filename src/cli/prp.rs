@@ -3,15 +3,18 @@
 use super::{
     gimps_command,
     gimps_command::Work,
-    guards::{Guards, find_devices},
     output::say,
     pool_flags::WrongUsage,
     progress::ProgressView,
+    rig_config::{Guards, find_devices},
 };
 use crate::{
-    gimps::FolderWork,
-    log, prp,
-    prp::{Assignment, PRP_TESTS, Proof},
+    log,
+    mersenne::{
+        prp,
+        prp::{Assignment, PRP_TESTS, Proof},
+        queue::FolderWork,
+    },
     rig,
     rig::{DeviceSelector, Guard},
     status::Forecast,

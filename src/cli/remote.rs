@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     monitor::{control, control::Parameters, snapshot::Snapshot},
-    plumbing::text,
     rig::DeviceSelector,
+    util::text,
 };
 use anyhow::{Context, Result};
 use serde_json::Value;

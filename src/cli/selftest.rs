@@ -1,13 +1,14 @@
 //! `reaperd selftest`
 
 use super::{
-    guards::{Guards, find_devices},
     output::say,
+    rig_config::{Guards, find_devices},
     workloads::Workloads,
 };
 use crate::{
+    compute::Workload,
     opencl, rig,
-    rig::{Device, DeviceSelector, Guard, Workload},
+    rig::{Device, DeviceSelector, Guard},
 };
 use anyhow::{Result, ensure};
 

@@ -4,7 +4,7 @@ use super::{
     remote::Socket,
     view::screen::{Highlighted, Screen, Tone},
 };
-use crate::{daemon::signals, monitor::control::Parameters, plumbing::text};
+use crate::{monitor::control::Parameters, platform::signals, util::text};
 use anyhow::{Result, bail, ensure};
 use crossterm::{
     cursor::{Hide, MoveTo, Show},

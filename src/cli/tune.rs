@@ -1,13 +1,14 @@
 //! `reaperd tune`
 
 use super::{
-    guards::{Guards, find_devices},
     output::{say, seconds},
+    rig_config::{Guards, find_devices},
     workloads::Workloads,
 };
 use crate::{
+    compute::{Workload, tune},
     rig,
-    rig::{DeviceSelector, Guard, Workload, in_use::is_in_use, tune},
+    rig::{DeviceSelector, Guard, in_use::is_in_use},
     status::Measure,
 };
 use anyhow::{Result, ensure};

@@ -1,19 +1,19 @@
 //! `reaperd vanity`
 
 use super::{
-    guards::Guards,
     output::say,
     pool_flags::WrongUsage,
     progress::ProgressView,
+    rig_config::Guards,
     vanity_key::{KeyOutput, or_standard_input},
     vanity_odds::{Outlook, progress},
 };
 use crate::{
-    daemon::signals,
     log,
-    plumbing::{storage, text},
+    platform::{signals, storage},
     rig::{DeviceRequest, DeviceSelector, Rig, Selection, Staffing, Task, Threads},
     status::{DeviceState, Rate, RigStatus},
+    util::text,
     vanity,
     vanity::{Goals, Hunt, MOST_LIST_BYTES, Owner, Reading, Stopwatch, Tally},
 };

@@ -5,8 +5,8 @@ use super::{
     pool_flags::WrongUsage,
 };
 use crate::{
-    plumbing::text,
     status::Rate,
+    util::text,
     vanity::{Goals, MEASURE, Tally},
 };
 use anyhow::Result;

@@ -1,6 +1,11 @@
 //! Everything that `bench`, `tune` and `selftest` can run, whatever its job.
 
-use crate::{factor::TrialFactoring, mining::algorithm, prp::ProbablePrimes, rig::Workload, vanity::VanitySearch};
+use crate::{
+    compute::Workload,
+    mersenne::{factor::TrialFactoring, prp::ProbablePrimes},
+    mining::algorithm,
+    vanity::VanitySearch,
+};
 use clap::builder::PossibleValuesParser;
 
 pub fn names() -> PossibleValuesParser {

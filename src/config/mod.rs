@@ -8,24 +8,22 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 
-pub use crate::plumbing::toml_reader::ConfigError;
+pub use crate::util::toml_reader::ConfigError;
 
 use crate::{
-    factor, log,
+    log,
+    mersenne::{factor, prp},
     mining::{
         algorithm, pool,
         pool::{FailoverSettings, settings::HOSTNAME},
     },
-    plumbing::{
-        storage,
-        toml_reader::{Schema, Section, TomlFile},
-    },
-    prp,
+    platform::storage,
     rig::{
         DeviceRequest, DeviceSelector,
-        knobs::Knob,
+        params::Knob,
         settings::{CPU_KEYS, GPU_KEYS, RigSettings},
     },
+    util::toml_reader::{Schema, Section, TomlFile},
     vanity,
 };
 use std::{

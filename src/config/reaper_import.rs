@@ -1,7 +1,7 @@
 //! Turns Reaper's `key value` files into a config of ours.
 
 use super::{Config, ConfigError, MAX_BYTES, foreign};
-use crate::plumbing::{storage, text};
+use crate::{platform::storage, util::text};
 use std::{
     fmt::Write,
     path::{Path, PathBuf},

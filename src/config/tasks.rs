@@ -1,12 +1,14 @@
 //! The `[[task]]` sections, and the task that top-level `[[pool]]` sections stand for.
 
 use crate::{
-    factor::FACTORING,
-    gimps::{FolderWork, JobKind},
+    mersenne::{
+        factor::FACTORING,
+        prp::{MOST_POWER, PRP_TESTS},
+        queue::{FolderWork, JobKind},
+    },
     mining::pool::PoolConfig,
-    plumbing::toml_reader::{ConfigError, Section},
-    prp::{MOST_POWER, PRP_TESTS},
     rig::{DeviceSelector, settings::read_selectors},
+    util::toml_reader::{ConfigError, Section},
 };
 
 pub const KEYS: &[&str] = &["name", "kind", "devices", "pool", "folder", "proof_power"];

@@ -1,7 +1,7 @@
 //! The daemon's tasks that work through a folder of GIMPS assignments.
 
 use crate::{
-    gimps::{FolderWork, RunningJob, Tenure},
+    mersenne::queue::{FolderWork, RunningJob, Tenure},
     rig::Task,
 };
 use std::{io, sync::Arc, time::Duration};

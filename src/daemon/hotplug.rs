@@ -4,12 +4,12 @@
 //! remember their first answer for the life of a process. So whenever there is reason to expect a card, a
 //! new process is asked too. If only that one sees the card, the daemon must start anew to reach it.
 
-use super::signals;
 use crate::{
     config::{Config, ConfigFile},
     opencl,
-    plumbing::{arguments, backoff::Backoff, errand::Errands},
+    platform::{arguments, signals},
     rig::{DeviceNames, DeviceRequest, DeviceSelector, Selection},
+    util::{backoff::Backoff, blocking_pool::Errands},
 };
 use anyhow::Result;
 use futures_util::future::OptionFuture;

@@ -5,8 +5,6 @@ mod hotplug;
 mod limits;
 mod reload;
 mod report;
-pub mod signals;
-mod systemd;
 
 pub use limits::Limits;
 
@@ -19,16 +17,16 @@ use crate::{
         control::{Answer, ControlCommand},
         snapshot::Observer,
     },
-    plumbing::{background, errand::Errands},
+    platform::{signals, signals::Request, systemd},
     rig::{DeviceRequest, Rig, Selection, Staffing},
     status::RigStatus,
+    util::{background, blocking_pool::Errands},
 };
 use anyhow::{Context, Result, anyhow};
 use futures_util::FutureExt;
 use gimps_tasks::GimpsTasks;
 use hotplug::Sighting;
 use reload::{Reloader, Update};
-use signals::Request;
 use std::{
     mem,
     time::{Duration, Instant},

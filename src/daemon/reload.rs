@@ -2,12 +2,12 @@
 //!
 //! It is a task of its own, so that a file or a driver that hangs holds up neither mining nor a stop.
 
-use super::systemd;
 use crate::{
     config::{Config, ConfigFile, MonitorSettings},
     monitor::{Monitors, control::Answer},
-    plumbing::{background, errand::Errands},
+    platform::systemd,
     rig::{DeviceRequest, Selection},
+    util::{background, blocking_pool::Errands},
 };
 use anyhow::{Context, Result, anyhow, ensure};
 use std::time::Duration;

@@ -1,10 +1,10 @@
 //! The status lines and the summary at exit. With several tasks, each has its own line and its own rate.
 
-use super::systemd;
 use crate::{
     mining::shares::{PoolState, Tally},
     monitor::snapshot::{DeviceSnapshot, Observer, Snapshot, Speed, TaskSnapshot},
-    plumbing::text,
+    platform::systemd,
+    util::text,
 };
 use tracing::info;
 

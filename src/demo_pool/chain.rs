@@ -2,7 +2,7 @@
 
 use crate::{
     mining::pow::{Algorithm, Dialect, Difficulty, Era, Hash, Header, Proof, Target},
-    plumbing::unix_seconds,
+    util::unix_seconds,
 };
 use std::{
     collections::{HashSet, VecDeque},

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     mining::pow::{Dialect, Hash, Header},
-    plumbing::server::{HttpResponse, http_response},
+    util::server::{HttpResponse, http_response},
 };
 use http_body_util::{BodyExt, Limited};
 use hyper::{Request, body::Incoming, header::AUTHORIZATION};

@@ -15,7 +15,7 @@ use crate::{
         algorithm,
         pow::{Algorithm, Difficulty},
     },
-    plumbing::server,
+    util::server,
 };
 use chain::{Chain, DemoJob};
 use parking_lot::Mutex;

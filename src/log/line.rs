@@ -1,7 +1,7 @@
 //! One log line, as text or JSON. Text shows the message alone; JSON adds the event's fields.
 
 use super::Format;
-use crate::plumbing::text;
+use crate::util::text;
 use jiff::{Timestamp, tz::TimeZone};
 use serde_json::{Map, Value};
 use std::fmt;

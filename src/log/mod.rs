@@ -2,7 +2,7 @@
 
 mod line;
 
-use crate::plumbing::{secret, secret::REASON_CHARS, spool::Spool};
+use crate::util::{background_writer::Spool, secret, secret::REASON_CHARS};
 use indicatif::WeakProgressBar;
 use line::{Line, Style};
 use parking_lot::Mutex;

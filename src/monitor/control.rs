@@ -2,15 +2,14 @@
 
 use super::{CLIENT_LIFETIME, MAX_CLIENTS, snapshot::Observer};
 use crate::{
-    plumbing::{
-        errand::Errands,
+    platform::{storage, storage::SERVICE_RUNTIME_FOLDER},
+    rig::{DeviceSelector, Scope},
+    util::{
+        blocking_pool::Errands,
         server,
         server::{HttpResponse, http_response},
-        storage,
-        storage::SERVICE_RUNTIME_FOLDER,
         tls,
     },
-    rig::{DeviceSelector, Scope},
 };
 use anyhow::{Context, Result, anyhow, bail};
 use http_body_util::{BodyExt, Limited};

@@ -7,7 +7,7 @@ pub mod snapshot;
 
 use crate::{
     config::MonitorSettings,
-    plumbing::{errand::Errands, server},
+    util::{blocking_pool::Errands, server},
 };
 use anyhow::{Context, Result};
 use control::Commands;

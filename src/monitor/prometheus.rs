@@ -3,8 +3,8 @@
 use super::snapshot::{DeviceSnapshot, Observer, Snapshot};
 use crate::{
     mining::shares::{Outcome, PoolSnapshot, PoolState, Tally},
-    plumbing::{server, server::http_response},
     status::{DeviceState, TaskState},
+    util::{server, server::http_response},
 };
 use hyper::Method;
 use prometheus_client::{

@@ -1,6 +1,6 @@
 //! Compiled programs on disk. Drivers crash on damaged binaries, so each file has a checksum.
 
-use crate::plumbing::storage;
+use crate::platform::storage;
 use blake2::{Blake2s256, Digest};
 use std::{
     fs,

@@ -1,7 +1,7 @@
 //! Lists the devices of every platform, and says why when there are none.
 
 use super::{PCI_DEVICES, PciAddress, Result, buffer::MemoryCount, error::During, loader};
-use crate::plumbing::little_endian;
+use crate::util::little_endian;
 use ocl::{
     core,
     core::{DeviceId, DeviceInfo as Query, DeviceType, PlatformId, PlatformInfo, ffi},

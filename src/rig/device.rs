@@ -2,8 +2,8 @@
 
 use crate::{
     opencl::{DeviceInfo, PciAddress},
-    plumbing::text,
     status::DeviceStatus,
+    util::text,
 };
 use std::{fmt, str::FromStr, sync::Arc, thread};
 

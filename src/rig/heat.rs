@@ -1,9 +1,9 @@
 //! Rests a hot card until it has cooled.
 
-use super::{Sensors, settings::DeviceSettings, station::Station};
+use super::{Sensors, device_shared::Station, settings::DeviceSettings};
 use crate::{
-    plumbing::background,
     status::{DeviceState, Reading},
+    util::background,
 };
 use std::{
     io,

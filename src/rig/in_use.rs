@@ -3,7 +3,7 @@
 //! The sign is a shared lock on a file in the runtime folder. It ends with the process, however that ends.
 
 use super::Device;
-use crate::plumbing::{storage, storage::SERVICE_RUNTIME_FOLDER};
+use crate::platform::{storage, storage::SERVICE_RUNTIME_FOLDER};
 use std::{
     cell::Cell,
     fs::{File, TryLockError},

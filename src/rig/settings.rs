@@ -2,12 +2,12 @@
 
 use super::{
     DeviceSelector, Selection, Threads,
-    knobs::{Choices, Knob},
+    params::{Choices, Knob},
     select::Chosen,
 };
 use crate::{
-    plumbing::toml_reader::{ConfigError, Section},
     status::Celsius,
+    util::toml_reader::{ConfigError, Section},
 };
 use std::time::Duration;
 use tracing::warn;

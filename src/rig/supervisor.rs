@@ -1,16 +1,16 @@
 //! Starts and stops the devices' threads, gives each device its task, and notices one that hangs.
 
 use super::{
-    Device, DeviceSelector, Selection, Task, heat,
-    roster::Duty,
+    Device, DeviceSelector, Selection, Task,
+    device_shared::Station,
+    device_thread, heat,
+    scheduler::Duty,
     select::Chosen,
     settings::{DeviceSettings, RigSettings},
-    shift,
-    station::Station,
 };
 use crate::{
-    plumbing::background,
     status::{DeviceState, DeviceStatus, RigStatus, TaskState},
+    util::background,
 };
 use anyhow::{Result, ensure};
 use std::{
@@ -151,7 +151,7 @@ impl Rig {
         station.has_own_pause.store(replaced.any(|old| old.station.has_own_pause.load(Relaxed)), Relaxed);
         heat::watch(&station)?;
         let own = station.clone();
-        let thread = background::compiler_thread(&station.device.id(), move || shift::run(&own))?;
+        let thread = background::compiler_thread(&station.device.id(), move || device_thread::run(&own))?;
         Ok(Running { station, thread })
     }
 

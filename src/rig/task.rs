@@ -1,7 +1,7 @@
 //! What a job must offer to run on the rig.
 
 use super::{Device, Guard};
-use crate::{plumbing::text, status::TaskStatus};
+use crate::{status::TaskStatus, util::text};
 use anyhow::ensure;
 use std::sync::Arc;
 

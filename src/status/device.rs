@@ -1,7 +1,7 @@
 //! One device's state and counters.
 
 use super::{Celsius, Meter};
-use crate::plumbing::text;
+use crate::util::text;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};

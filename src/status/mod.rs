@@ -1,13 +1,13 @@
 //! What devices and tasks are doing, and how fast, whatever the job.
 
 mod device;
-mod forecast;
+mod eta;
 mod meter;
 mod task;
 mod units;
 
 pub use device::{Condition, DeviceState, DeviceStatus, Reading};
-pub use forecast::Forecast;
+pub use eta::Forecast;
 pub use meter::{Meter, Rates, Throughput};
 pub use task::{Assignments, Progress, TaskState, TaskStatus};
 pub use units::{CREDIT_UNIT, Celsius, HASHRATE_UNIT, Measure, Rate};

@@ -1,7 +1,7 @@
 //! One task's state, rate and progress.
 
 use super::Meter;
-use crate::plumbing::text;
+use crate::util::text;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::{

@@ -1,6 +1,6 @@
 //! Quantities that must not be mixed up.
 
-use crate::plumbing::text;
+use crate::util::text;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 

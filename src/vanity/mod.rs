@@ -4,25 +4,25 @@
 //! finds to the `hunt`, which gives those that are wanted to the `outlet`.
 
 mod address;
-mod hunt;
+mod key_formats;
+mod key_writer;
 mod keys;
-mod outlet;
 mod owner;
+mod prefix;
 mod search;
-mod spelling;
 mod split;
 mod state;
 mod stopwatch;
-mod wish;
+mod task;
 mod worker;
 mod workload;
 
-pub use hunt::{Hunt, Tally};
+pub use key_writer::Outlet;
 pub use keys::forbid_core_dumps;
-pub use outlet::Outlet;
 pub use owner::{AlreadyUsed, Combination, new_owner_key};
+pub use prefix::{Goals, MOST_LIST_BYTES, MOST_PREFIXES, Reading};
 pub use search::{KNOBS, MEASURE};
 pub use split::Owner;
 pub use stopwatch::Stopwatch;
-pub use wish::{Goals, MOST_LIST_BYTES, MOST_PREFIXES, Reading};
+pub use task::{Hunt, Tally};
 pub use workload::{Benchmark, VanitySearch, bench};

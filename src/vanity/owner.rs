@@ -2,11 +2,11 @@
 
 use super::{
     address::Kind,
+    key_writer::{Found, Outlet},
     keys::{CURVE, fresh_key, leaving_no_trace},
-    outlet::{Found, Outlet},
     split, state,
 };
-use crate::plumbing::storage;
+use crate::platform::storage;
 use anyhow::{Context, Result, bail, ensure};
 use bitcoin::{
     Address, PrivateKey,

@@ -1,6 +1,6 @@
 //! What the vanity commands keep in the state folder: keys that could not be written, and which owners' keys are used.
 
-use crate::plumbing::storage;
+use crate::platform::storage;
 use anyhow::{Context, Result};
 use bitcoin::secp256k1::PublicKey;
 use sha2::{Digest, Sha256};

@@ -1,6 +1,6 @@
 //! Measures a hunt's rate. A search may be refused for that rate, so only stretches of steady work count.
 
-use super::hunt::Tally;
+use super::task::Tally;
 use crate::{rig::STANDSTILL, status::Rate};
 use std::{
     mem,

@@ -2,12 +2,13 @@
 
 use super::{
     MEASURE,
-    hunt::Hunt,
+    prefix::{Form, Sweep},
     search::{Find, Quarry, Searcher},
-    wish::{Form, Sweep},
+    task::Hunt,
 };
 use crate::{
-    rig::{Device, Ended, FailedCheck, Fault, Guard, NAP, Order, Strikes, Task, Worker, knobs::Choices},
+    compute::{FailedCheck, Strikes},
+    rig::{Device, Ended, Fault, Guard, NAP, Order, Task, Worker, params::Choices},
     status::TaskStatus,
 };
 use anyhow::Result;

@@ -3,12 +3,13 @@
 use super::{
     MEASURE,
     address::Kind,
+    prefix::{Form, Goals, Reading, Sweep},
     search::{Find, Quarry, Searcher, Tuning},
-    wish::{Form, Goals, Reading, Sweep},
 };
 use crate::{
+    compute::{Variant, Workload},
     opencl::DeviceInfo,
-    rig::{Guard, Order, Variant, Workload, knobs::Choices},
+    rig::{Guard, Order, params::Choices},
     status::{DeviceState, Measure, Rate},
 };
 use anyhow::{Result, ensure};

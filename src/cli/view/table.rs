@@ -1,6 +1,6 @@
 //! A table that fits a given width.
 
-use crate::plumbing::text;
+use crate::util::text;
 use console::{Alignment, measure_text_width, pad_str};
 
 const GAP: &str = "  ";

@@ -4,8 +4,8 @@ use super::table::{Cell, ScreenLine, Tone, table};
 use crate::{
     mining::shares::{Outcome, PoolSnapshot, PoolState, ShareRecord, Tally},
     monitor::snapshot::{DeviceSnapshot, Snapshot, TaskSnapshot},
-    plumbing::text,
     status::{DeviceState, TaskState},
+    util::text,
 };
 use jiff::{Timestamp, tz::TimeZone};
 

@@ -11,7 +11,7 @@ use super::{
     pow::Algorithm,
     search::{Recipe, gpu::Tuning},
 };
-use crate::rig::knobs::Knob;
+use crate::rig::params::Knob;
 use std::sync::LazyLock;
 
 pub static RECIPES: &[&Recipe] =

@@ -1,6 +1,6 @@
 //! URLs as people and other miners write them. Errors never quote one, since it may hold a password.
 
-use crate::plumbing::{secret::Secret, text};
+use crate::util::{secret::Secret, text};
 use percent_encoding::percent_decode_str;
 use url::{ParseError, Position, Url};
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     mining::shares::PoolState,
-    plumbing::{backoff::Backoff, secret, secret::REASON_CHARS},
+    util::{backoff::Backoff, secret, secret::REASON_CHARS},
 };
 use futures_util::FutureExt;
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};

@@ -1,7 +1,7 @@
 //! Why a connection ended, and what the user can do about it.
 
 use super::PoolConfig;
-use crate::plumbing::tls;
+use crate::util::tls;
 use std::{fmt, io};
 
 #[derive(Debug, PartialEq)]

@@ -1,7 +1,10 @@
 //! JSON-RPC over HTTP, for getwork and for nodes.
 
 use super::{PoolConfig, USER_AGENT, failure::Failure, rpc, rpc::Envelope, transport, transport::CONNECT_TIMEOUT};
-use crate::plumbing::{errand::Errands, secret::Secret, storage};
+use crate::{
+    platform::storage,
+    util::{blocking_pool::Errands, secret::Secret},
+};
 use anyhow::Context;
 use base64::prelude::*;
 use hyper::body::Bytes;

@@ -7,8 +7,8 @@ use crate::{
         shares::{ChainTip, Outcome, PoolSnapshot, PoolState, PoolStats},
         work::{Generation, Job, Outlet, Share, Template},
     },
-    plumbing::{secret, secret::REASON_CHARS, text, unix_seconds},
     status::TaskStatus,
+    util::{secret, secret::REASON_CHARS, text, unix_seconds},
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;

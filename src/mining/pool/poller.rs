@@ -7,7 +7,7 @@ use crate::{
         shares::Outcome,
         work::Template,
     },
-    plumbing::backoff::Backoff,
+    util::backoff::Backoff,
 };
 use futures_util::future::{BoxFuture, OptionFuture};
 use std::{collections::VecDeque, convert::Infallible, time::Duration};

@@ -7,7 +7,7 @@ use crate::{
         shares::{Account, PoolState},
         work::{Board, Job},
     },
-    plumbing::background,
+    util::background,
 };
 use anyhow::{Result, ensure};
 use std::{

@@ -11,9 +11,9 @@ use crate::{
         algorithm,
         pow::{Algorithm, Dialect, Difficulty},
     },
-    plumbing::{
+    platform::storage,
+    util::{
         secret::Secret,
-        storage,
         toml_reader::{ConfigError, Section},
     },
 };

@@ -1,7 +1,7 @@
 //! A byte stream to a pool: TCP, through its proxy if it has one, under TLS if its URL says so.
 
 use super::{PoolConfig, failure::Failure, settings::Proxy};
-use crate::plumbing::{errand::Errands, tls};
+use crate::util::{blocking_pool::Errands, tls};
 use anyhow::{Context, Result};
 use rustls::{ClientConfig, pki_types::ServerName};
 use std::{

@@ -1,6 +1,6 @@
 //! How hard a target is, as a multiple of the one that its algorithm calls difficulty 1.
 
-use crate::plumbing::text;
+use crate::util::text;
 use serde::{Deserialize, Serialize};
 use std::{fmt, ops::AddAssign};
 

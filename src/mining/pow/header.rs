@@ -5,7 +5,7 @@
 //! extranonce, which leaves every algorithm with ranges of 32-bit nonces.
 
 use super::{Algorithm, Dialect, Era, Hash, Proof, Target, sha256d, swap_words};
-use crate::{plumbing::little_endian, simd::sha256::SHA256_INITIAL_STATE};
+use crate::{simd::sha256::SHA256_INITIAL_STATE, util::little_endian};
 use std::{array, ops::Range};
 
 struct Layout {

@@ -1,8 +1,8 @@
 //! What all proofs of work share: headers, hashes and targets.
 
 mod algorithm;
+mod dataset;
 mod difficulty;
-mod era;
 mod header;
 mod target;
 
@@ -10,8 +10,8 @@ pub use header::Header;
 pub use target::{Hash, Proof, Target};
 
 pub use algorithm::{Algorithm, Dialect, Facts};
+pub use dataset::{Era, LAST_EPOCH, ROW_BYTES, Schedule};
 pub use difficulty::Difficulty;
-pub use era::{Era, LAST_EPOCH, ROW_BYTES, Schedule};
 use sha2::{Digest, Sha256};
 
 pub fn sha256d(data: &[u8]) -> [u8; 32] {

@@ -2,8 +2,9 @@
 
 use super::{IN_FLIGHT, Preparation, ReadBound, Recipe, Scan, Scanned, Searcher, bridging_launch, most_nonces_at};
 use crate::{
+    compute::Pacer,
     mining::pow::{Algorithm, Era, Header, Target},
-    rig::{Device, Guard, Order, Pacer, knobs::Choices},
+    rig::{Device, Guard, Order, params::Choices},
     status::Rate,
 };
 use anyhow::{Context, Result, ensure};

@@ -1,7 +1,7 @@
 //! The native CPU device: threads that each hash many nonces side by side.
 
 use super::{Readiness, Recipe, Scan, Searcher};
-use crate::{mining::pow::Era, plumbing::background, rig, simd::dispatch::InstructionSet};
+use crate::{mining::pow::Era, rig, simd::dispatch::InstructionSet, util::background};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use std::{

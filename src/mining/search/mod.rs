@@ -3,9 +3,9 @@
 pub mod bench;
 pub mod cpu;
 pub mod gpu;
+mod implementation;
 pub mod known_answers;
 mod preparation;
-mod recipe;
 pub mod selftest;
 mod workload;
 
@@ -14,7 +14,7 @@ pub use preparation::{NoRoom, Preparation, Readiness, bridging_launch};
 
 use super::pow::{Era, Header, Target};
 use anyhow::{Result, ensure};
-pub use recipe::{BaselineKernel, Groundwork, ReadBound, Recipe, Scanned};
+pub use implementation::{BaselineKernel, Groundwork, ReadBound, Recipe, Scanned};
 use std::ops::RangeInclusive;
 
 /// Launches that a searcher takes at once: one running, and the next queued behind it.

@@ -1,7 +1,7 @@
 //! Getting a searcher ready for an era, in steps between which its device stays under guard.
 
 use super::Searcher;
-use crate::{mining::pow::Era, opencl, plumbing::text, rig::Guard};
+use crate::{mining::pow::Era, opencl, rig::Guard, util::text};
 use anyhow::{Result, ensure};
 use std::{thread, time::Duration};
 

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     mining::pow::{Era, Header, Target},
-    rig::{Device, Guard, knobs::Choices},
+    rig::{Device, Guard, params::Choices},
     simd::dispatch::InstructionSet,
 };
 use anyhow::{Context, Result};

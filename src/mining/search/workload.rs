@@ -2,8 +2,9 @@
 
 use super::{Recipe, bench, gpu::Tuning, selftest};
 use crate::{
+    compute::{Variant, Workload},
     opencl::DeviceInfo,
-    rig::{Guard, Variant, Workload, knobs::Choices},
+    rig::{Guard, params::Choices},
     status::{Measure, Rate},
 };
 use anyhow::Result;

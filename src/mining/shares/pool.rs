@@ -3,7 +3,7 @@
 use super::{ShareRecord, Tally, quota::OpenFinds};
 use crate::{
     mining::pow::Difficulty,
-    plumbing::{text, unix_seconds},
+    util::{text, unix_seconds},
 };
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};

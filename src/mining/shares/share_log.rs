@@ -1,7 +1,7 @@
 //! The CSV share log. It is opened anew for each batch of rows, so rotation needs no signal.
 
 use super::ShareRecord;
-use crate::plumbing::{spool::Spool, storage};
+use crate::{platform::storage, util::background_writer::Spool};
 use jiff::Timestamp;
 use std::{
     io,

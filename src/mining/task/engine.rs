@@ -1,11 +1,12 @@
 //! One algorithm made ready on a device: keeps it fed, and judges what comes back.
 
 use super::{
-    Miner, auditor,
-    auditor::{Auditor, FailedCheck},
+    Miner, checker,
+    checker::{Auditor, FailedCheck},
     verifier::{Find, LONGEST_BACKLOG},
 };
 use crate::{
+    compute::Pacer,
     mining::{
         algorithm,
         pow::{Algorithm, Era},
@@ -14,7 +15,7 @@ use crate::{
         },
         work::{Job, Lease},
     },
-    rig::{Guard, Pacer},
+    rig::Guard,
     status::DeviceState,
 };
 use anyhow::{Result, bail};
@@ -154,7 +155,7 @@ impl Engine {
             let question = self.recipe.known_answers(era).random(count.min(*self.searcher.launch_sizes().end()));
             return Some(Launch { scan: question.scan, purpose: Purpose::Check(question), queued, new_block: None });
         }
-        let watched = |job: &Job| auditor::watched_target(self.recipe, job.target, self.pacer.rate());
+        let watched = |job: &Job| checker::watched_target(self.recipe, job.target, self.pacer.rate());
         let checkable = (watched(job).expected_hashes() * self.recipe.checks_in(LONGEST_BACKLOG / 2)) as u32;
         let timely = self.pacer.count_lasting(bridge.unwrap_or_default());
         let lease = post.miner.board.lease(era, timely.min(most_nonces_at(watched(job))).min(checkable))?;

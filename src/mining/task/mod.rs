@@ -1,13 +1,13 @@
 //! Mining as a task of the rig: keeps its devices scanning, and checks everything that they report.
 
-mod auditor;
+mod build_queue;
+mod checker;
 mod engine;
 mod miner;
 mod oversized;
 mod unsuited;
 mod verifier;
 mod worker;
-mod workshop;
 
 pub use miner::Miner;
 

@@ -7,8 +7,8 @@ use crate::{
         shares::{Account, Outcome},
         work::{Share, Work},
     },
-    plumbing::background,
     status::DeviceStatus,
+    util::background,
 };
 use std::{
     io, panic,

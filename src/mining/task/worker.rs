@@ -6,8 +6,8 @@
 
 use super::{
     Miner,
+    build_queue::Workshop,
     engine::{Engine, Post},
-    workshop::Workshop,
 };
 use crate::{
     mining::{

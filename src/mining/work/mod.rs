@@ -1,13 +1,13 @@
 //! What pools and devices exchange: a [`Job`] yields [`Work`], which is leased out in nonce ranges
 //! and comes back as [`Share`]s.
 
-mod board;
+mod allocator;
 mod cursor;
 mod job;
 mod share;
 mod template;
 
-pub use board::{Board, Lease};
+pub use allocator::{Board, Lease};
 pub use job::{Generation, Job, Outlet, Work};
 pub use share::Share;
 pub use template::{Coinbase, Extranonce, Template, TimeRule};

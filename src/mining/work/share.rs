@@ -6,8 +6,8 @@ use crate::{
         pow::{Header, Proof},
         shares::{Account, FoundBlock, Outcome, ShareRecord},
     },
-    plumbing::{secret, secret::REASON_CHARS, unix_seconds},
     status::DeviceStatus,
+    util::{secret, secret::REASON_CHARS, unix_seconds},
 };
 use std::{sync::Arc, time::Instant};
 

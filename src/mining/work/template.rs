@@ -2,7 +2,7 @@
 
 use crate::{
     mining::pow::{Dialect, Header, sha256d},
-    plumbing::little_endian,
+    util::little_endian,
 };
 use std::{
     hash::{DefaultHasher, Hash, Hasher},

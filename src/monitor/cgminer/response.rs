@@ -1,6 +1,6 @@
 //! A reply, as JSON or as text. Some clients depend on the order of the members, so it is kept.
 
-use crate::plumbing::unix_seconds;
+use crate::util::unix_seconds;
 use serde_json::{Value, json};
 
 pub const DESCRIPTION: &str = concat!("reaperd ", env!("CARGO_PKG_VERSION"));

@@ -1,7 +1,7 @@
 //! What every launch must pass, besides that each find is derived again. These checks look for hits that were missed.
 
 use super::walk::{FIND_CAPACITY, Hit, Launch, Report};
-use crate::rig::{FailedCheck, Yield, YieldWatch};
+use crate::compute::{FailedCheck, Yield, YieldWatch};
 use anyhow::{Result, bail, ensure};
 
 /// Chance falls short by this many standard deviations less than once in 10^11 tries.

@@ -5,14 +5,14 @@ use super::{
     walk::{FIND_CAPACITY, Hit, Launch, Report, Shape, VARIANTS, Walker, coordinates},
 };
 use crate::{
-    plumbing::background::in_parallel,
     rig::give_way,
     simd::{
         dispatch::InstructionSet,
         hash160::{Columns, hash160},
         vector::MAX_LANES,
     },
-    vanity::{address::Kind, wish::Form},
+    util::background::in_parallel,
+    vanity::{address::Kind, prefix::Form},
 };
 use anyhow::Result;
 use bitcoin::secp256k1::PublicKey;

@@ -6,10 +6,10 @@ use super::{
 };
 use crate::{
     opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue},
-    plumbing::storage,
+    platform::storage,
     vanity::{
         keys::CURVE,
-        wish::{Form, Pattern, Sweep},
+        prefix::{Form, Pattern, Sweep},
     },
 };
 use anyhow::{Context as _, Result, ensure};

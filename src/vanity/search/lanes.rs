@@ -5,7 +5,7 @@
 
 use super::walk::{Hit, Shape, VARIANTS};
 use crate::{
-    plumbing::background::in_parallel,
+    util::background::in_parallel,
     vanity::{
         keys::{CURVE, fresh_key, leaving_no_trace, scalar, turn_key},
         split::Owner,

@@ -10,13 +10,14 @@ use super::{
     walk::{Hit, Launch, Report, Shape, Walker, Witness},
 };
 use crate::{
-    rig::{Device, FailedCheck, Guard, Order, Pacer, knobs::Choices},
+    compute::{FailedCheck, Pacer},
+    rig::{Device, Guard, Order, params::Choices},
     status::{DeviceState, Measure},
     vanity::{
         address::Digest,
         keys::leaving_no_trace,
+        prefix::{Form, Sweep},
         split::Owner,
-        wish::{Form, Sweep},
     },
 };
 use anyhow::{Context, Result, ensure};

@@ -5,10 +5,10 @@ use super::{
     walk::{Hit, Launch, Shape, VARIANTS, Walker, Witness},
 };
 use crate::{
-    rig::FailedCheck,
+    compute::FailedCheck,
     vanity::{
         keys::small_key,
-        wish::{Form, Pattern, Sweep, Table, leading_bits},
+        prefix::{Form, Pattern, Sweep, Table, leading_bits},
     },
 };
 use anyhow::{Result, ensure};

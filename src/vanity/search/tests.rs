@@ -12,12 +12,12 @@ use super::{
 };
 use crate::{
     opencl::{Context, DeviceInfo},
-    plumbing::background,
     testing::{amdgcn_assembly, gpu, opencl_device, seeded},
+    util::background,
     vanity::{
         address::Kind,
         keys::{CURVE, small_key},
-        wish::Form,
+        prefix::Form,
     },
 };
 use proptest::{prelude::*, test_runner::TestRunner};

@@ -2,16 +2,16 @@
 
 use super::walk::{FIND_CAPACITY, Shape};
 use crate::{
+    compute::tuning_store,
     opencl::{DeviceInfo, Source, cl_file},
     rig::{
         Guard,
-        knobs::{Choices, GROUP_SIZE, KERNEL, Knob, Values},
-        tuning_store,
+        params::{Choices, GROUP_SIZE, KERNEL, Knob, Values},
     },
     vanity::{
         MEASURE,
         address::Kind,
-        wish::{Form, REGION_BUCKETS},
+        prefix::{Form, REGION_BUCKETS},
     },
 };
 use anyhow::{Result, ensure};

@@ -6,7 +6,7 @@
 use crate::vanity::{
     address::{Digest, Kind},
     keys::{CURVE, small_key},
-    wish::{Form, Sweep},
+    prefix::{Form, Sweep},
 };
 use anyhow::Result;
 use bitcoin::secp256k1::PublicKey;

@@ -3,17 +3,17 @@
 use super::{
     cache::{Cache, ITEMS_PER_ROW, TABLE_ROWS},
     dag::{Dag, Layout, ROW_WORDS},
-    knobs,
-    knobs::DAG_BUFFERS,
+    params,
+    params::DAG_BUFFERS,
 };
 use crate::{
+    compute::Pacer,
     mining::{
         pow::{Era, ROW_BYTES},
         search::gpu::Tuning,
     },
     opencl::{Arg, Buffer, Context, Event, Kernel, Queue},
-    plumbing::text,
-    rig::Pacer,
+    util::text,
 };
 use anyhow::{Result, ensure};
 use std::{
@@ -53,7 +53,7 @@ pub fn group(tuning: &Tuning) -> usize {
 impl DagBuild {
     pub fn new(context: &Context, era: Era, tuning: &Tuning) -> Result<Self> {
         let (queue, group) = (context.queue()?, group(tuning));
-        let (dag, cache_buffer) = Dag::allocate(context, &queue, era, knobs::value(&tuning.own, &DAG_BUFFERS))?;
+        let (dag, cache_buffer) = Dag::allocate(context, &queue, era, params::value(&tuning.own, &DAG_BUFFERS))?;
         let least_rows = (context.device.compute_units * group).div_ceil(ITEMS_PER_ROW as usize) as u32;
         Ok(Self {
             queue,

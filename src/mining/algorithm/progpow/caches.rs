@@ -3,7 +3,7 @@
 //! The two that were asked for last always stay, so a late find of the epoch before is checked at once.
 
 use super::cache::Cache;
-use crate::{mining::pow::Era, plumbing::background};
+use crate::{mining::pow::Era, util::background};
 use parking_lot::Mutex;
 use std::{
     sync::{Arc, OnceLock},

@@ -10,7 +10,7 @@ use crate::{
         search::{ReadBound, bench::reads_per_second},
     },
     opencl::{Arg, Caching, Context, DeviceInfo, cl_file},
-    plumbing::storage,
+    platform::storage,
 };
 use anyhow::Result;
 

@@ -1,7 +1,7 @@
 //! The plan for ProgPoW: it keeps the DAG of one epoch, and the kernels of the periods around the present one.
 
 use super::{
-    build, build::DagBuild, caches, dag, dag::Dag, knobs, knobs::DAG_BUFFERS, period, period::Blueprint,
+    build, build::DagBuild, caches, dag, dag::Dag, params, params::DAG_BUFFERS, period, period::Blueprint,
     periods::Periods, reference::Padding,
 };
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
     },
     opencl,
     opencl::{Arg, Context, DeviceInfo, Event, Kernel, Program, Queue, Source, cl_file},
-    rig::knobs::{Choices, Knob},
+    rig::params::{Choices, Knob},
 };
 use anyhow::Result;
 use std::{
@@ -67,31 +67,31 @@ impl Kernels for ProgPowKernels {
     }
 
     fn preferred_group(&self, own: &Choices) -> usize {
-        knobs::groups(own)[0]
+        params::groups(own)[0]
     }
 
     fn groups_to_try(&self, own: &Choices) -> &'static [usize] {
-        knobs::groups(own)
+        params::groups(own)
     }
 
     fn local_memory(&self, tuning: &Tuning) -> Option<usize> {
-        knobs::local_memory(tuning)
+        params::local_memory(tuning)
     }
 
     fn knobs(&self) -> &'static [&'static Knob] {
-        knobs::KNOBS
+        params::KNOBS
     }
 
     fn defaults(&self, info: &DeviceInfo, is_fast: bool) -> Choices {
-        knobs::defaults(info, is_fast)
+        params::defaults(info, is_fast)
     }
 
     fn variants(&self) -> Vec<Choices> {
-        knobs::variants()
+        params::variants()
     }
 
     fn safer(&self, own: &Choices) -> Option<Choices> {
-        knobs::has_lone_group(own).then(|| knobs::shape(1, 1, knobs::value(own, &DAG_BUFFERS)))
+        params::has_lone_group(own).then(|| params::shape(1, 1, params::value(own, &DAG_BUFFERS)))
     }
 }
 

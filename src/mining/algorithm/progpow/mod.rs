@@ -9,7 +9,7 @@ mod dag;
 mod epoch;
 mod generator;
 mod gpu;
-mod knobs;
+mod params;
 mod period;
 mod periods;
 mod primitives;

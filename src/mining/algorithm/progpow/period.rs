@@ -2,8 +2,8 @@
 
 use super::{
     dag::{Dag, Layout},
-    epoch, generator, knobs,
-    knobs::{HASHES_PER_TEAM, TABLE_COPIES},
+    epoch, generator, params,
+    params::{HASHES_PER_TEAM, TABLE_COPIES},
     reference::{LANES, Padding},
 };
 use crate::{
@@ -75,7 +75,7 @@ pub fn item_source(common: Source) -> Source {
 impl Blueprint {
     pub fn source(self, info: &DeviceInfo, common: Source, tuning: &Tuning, padding: &Padding) -> Source {
         let Self { era, layout } = self;
-        let hashes = knobs::value(&tuning.own, &HASHES_PER_TEAM);
+        let hashes = params::value(&tuning.own, &HASHES_PER_TEAM);
         let list = |name, words: &[u32]| {
             format!("#define {name} {}\n", Vec::from_iter(words.iter().map(|word| format!("{word:#x}"))).join(", "))
         };
@@ -85,12 +85,12 @@ impl Blueprint {
             .define("ROWS_PER_BUFFER", layout.rows_per_buffer(era) as usize)
             .define("CACHE_ITEMS", epoch::cache_items(era.epoch) as usize)
             .define("SKIPS_L1", tuning.is_fast && info.nvidia_generation >= Some(VOLTA))
-            .define("TABLE_COPIES", knobs::value(&tuning.own, &TABLE_COPIES))
+            .define("TABLE_COPIES", params::value(&tuning.own, &TABLE_COPIES))
             .define("HASHES_PER_TEAM", hashes)
             .with(&[&list("FIRST_PADDING", &padding.first), &list("LAST_PADDING", &padding.last)])
             .with(&[cl_file!("progpow/table.cl"), cl_file!("progpow/rows.cl")])
             .with(&[cl_file!("progpow/steps.cl"), &generator::source(era.period), cl_file!("progpow/search.cl")]);
-        if tuning.is_fast && info.takes_ptx && !knobs::has_lone_group(&tuning.own) {
+        if tuning.is_fast && info.takes_ptx && !params::has_lone_group(&tuning.own) {
             source.options += &format!(" -cl-nv-maxrregcount={}", NVIDIA_REGISTERS[hashes - 1]);
         }
         source
@@ -104,7 +104,7 @@ impl Blueprint {
             search: context.build(&source.text, &source.options, caching)?.kernel(SEARCH)?,
             blueprint: self,
             group: tuning.group,
-            most_items: if knobs::has_lone_group(&tuning.own) { lone_groups } else { usize::MAX },
+            most_items: if params::has_lone_group(&tuning.own) { lone_groups } else { usize::MAX },
             sizes: sizes(&context.device, tuning),
         })
     }

@@ -14,8 +14,8 @@ use crate::{
     },
     opencl,
     opencl::Context,
-    plumbing::background,
-    rig::knobs::{Choices, KERNEL},
+    rig::params::{Choices, KERNEL},
+    util::background,
 };
 use anyhow::{Context as _, Result, anyhow};
 use parking_lot::Mutex;

@@ -13,7 +13,7 @@ use crate::{
         },
     },
     opencl::{Buffer, Caching, Context, DeviceInfo, Event, Kernel},
-    plumbing::storage,
+    platform::storage,
 };
 use anyhow::{Context as _, Result};
 use std::{

@@ -4,7 +4,7 @@ use super::{cpu::LANES, pad::pad, reference::PAD_MASK};
 use crate::{
     mining::search::{ReadBound, bench::reads_per_second},
     opencl::{Arg, Caching, Context, DeviceInfo, Result, cl_file},
-    plumbing::storage,
+    platform::storage,
     rig::Device,
 };
 use std::{array, hint::black_box, thread, time::Instant};

@@ -4,7 +4,7 @@ use super::pad::pad;
 use crate::{
     mining::search::gpu::Tuning,
     opencl::{Arg, Buffer, Context, Result, Source, cl_file},
-    rig::knobs::{Choices, Knob, Values},
+    rig::params::{Choices, Knob, Values},
 };
 
 pub const PAD_LAYOUT: Knob = Knob {

@@ -11,7 +11,7 @@ use crate::{
         gpu::{Kernels, Plan, Tuning, USUAL_GROUPS, launch_sizes},
     },
     opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result, Source, cl_file},
-    rig::knobs::{Choices, Knob},
+    rig::params::{Choices, Knob},
 };
 use std::ops::RangeInclusive;
 

@@ -14,7 +14,7 @@ use crate::{
         },
     },
     opencl::{Arg, Context, DeviceInfo, Source, cl_file},
-    plumbing::storage,
+    platform::storage,
 };
 use anyhow::{Result, ensure};
 
@@ -87,7 +87,7 @@ mod tests {
     use super::*;
     use crate::{
         mining::algorithm::rshash::{RECIPE, device_pad},
-        rig::knobs::{Choices, KERNEL},
+        rig::params::{Choices, KERNEL},
         testing::opencl_device,
     };
 

@@ -6,7 +6,7 @@ use crate::{
         gpu::{Kernels, Plan, Tuning, launch_sizes},
     },
     opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result, Source, cl_file},
-    rig::knobs::{Choices, Knob, Values},
+    rig::params::{Choices, Knob, Values},
 };
 use std::ops::RangeInclusive;
 

@@ -6,7 +6,7 @@ use crate::{
         gpu::{Kernels, Plan, Tuning, launch_sizes},
     },
     opencl::{Arg, Context, Event, Kernel, Program, Queue, Result, Source, cl_file},
-    rig::knobs::Choices,
+    rig::params::Choices,
 };
 use std::ops::RangeInclusive;
 

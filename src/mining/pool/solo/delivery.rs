@@ -16,7 +16,7 @@ use crate::{
         shares::Outcome,
         work::Share,
     },
-    plumbing::{background, backoff::Backoff, secret, secret::REASON_CHARS},
+    util::{background, backoff::Backoff, secret, secret::REASON_CHARS},
 };
 use serde_json::{Value, json};
 use std::{

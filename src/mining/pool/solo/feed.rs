@@ -22,7 +22,7 @@ use crate::{
         },
         pow::{Algorithm, Dialect, Header},
     },
-    plumbing::errand::Errands,
+    util::blocking_pool::Errands,
 };
 use bitcoin::ScriptBuf;
 use futures_util::future::BoxFuture;

@@ -3,7 +3,7 @@
 use super::{block::Block, store};
 use crate::{
     mining::pool::{PoolConfig, http::Http, rpc::Verdict},
-    plumbing::errand::Errands,
+    util::blocking_pool::Errands,
 };
 use parking_lot::Mutex;
 use std::{

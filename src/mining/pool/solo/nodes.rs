@@ -3,7 +3,7 @@
 use super::{delivery, delivery::DISK_PATIENCE, desk::Desk, feed::SoloDialler, node::Node, store};
 use crate::{
     mining::pool::{PoolConfig, http::Http, settings::Payout},
-    plumbing::{background, errand::Errands},
+    util::{background, blocking_pool::Errands},
 };
 use futures_util::FutureExt;
 use std::{

@@ -4,7 +4,7 @@
 //! template had one, and `<id>.rejected` for the last few that the node refused.
 
 use super::block::Block;
-use crate::{mining::pool::PoolConfig, plumbing::storage};
+use crate::{mining::pool::PoolConfig, platform::storage};
 use blake2::{Blake2s256, Digest};
 use std::{
     fs, io,

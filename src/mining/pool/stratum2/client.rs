@@ -11,7 +11,7 @@ use crate::{
         transport,
         transport::CONNECT_TIMEOUT,
     },
-    plumbing::{text, unix_seconds},
+    util::{text, unix_seconds},
 };
 use futures_util::{TryStreamExt, future::BoxFuture};
 use noise_sv2::{Error, INITIATOR_EXPECTED_HANDSHAKE_MESSAGE_SIZE, Initiator, NoiseEngine};

@@ -8,7 +8,7 @@ use crate::{
     },
     opencl,
     opencl::{Arg, Context, DeviceInfo, Event, Program, Queue, Source},
-    rig::knobs::{Choices, Knob},
+    rig::params::{Choices, Knob},
 };
 use anyhow::Result;
 use std::ops::RangeInclusive;

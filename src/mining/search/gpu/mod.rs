@@ -15,7 +15,7 @@ use crate::{
     mining::pow::Era,
     opencl,
     opencl::{Context, DeviceInfo, Event, Queue, Source},
-    plumbing::storage,
+    platform::storage,
 };
 use anyhow::{Context as _, Result, ensure};
 use std::{collections::VecDeque, ops::RangeInclusive};

@@ -7,7 +7,7 @@ use crate::{
         pow::{Algorithm, Header, Target},
         search::selftest,
     },
-    rig::knobs::{Choices, GROUP_SIZE, KERNEL},
+    rig::params::{Choices, GROUP_SIZE, KERNEL},
     testing::{RSHASH, SCRYPT, SHA256D, amdgcn_assembly, opencl_device},
 };
 

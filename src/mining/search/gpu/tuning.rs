@@ -3,7 +3,7 @@
 use super::{FIND_CAPACITY, Kernels};
 use crate::{
     opencl::{DeviceInfo, Source, cl_file},
-    rig::knobs::{Choices, GROUP_SIZE, KERNEL, Knob},
+    rig::params::{Choices, GROUP_SIZE, KERNEL, Knob},
 };
 use anyhow::{Result, ensure};
 use std::fmt;

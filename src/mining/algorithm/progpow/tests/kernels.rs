@@ -1,22 +1,22 @@
 //! Every kernel against the vectors. A device that is no GPU stores only short DAGs.
 
-use super::{
-    super::{
-        KAWPOW_PADDING, KAWPOW_RECIPE, caches,
-        dag::Layout,
-        knobs::{HASHES_PER_TEAM, TABLE_COPIES},
-        period::Blueprint,
-    },
-    *,
-};
+use super::*;
 use crate::{
     mining::{
-        algorithm::tests::every_searcher,
+        algorithm::{
+            progpow::{
+                KAWPOW_PADDING, KAWPOW_RECIPE, caches,
+                dag::Layout,
+                params::{HASHES_PER_TEAM, TABLE_COPIES},
+                period::Blueprint,
+            },
+            tests::every_searcher,
+        },
         search::gpu::{GpuSearcher, Tuning},
     },
     opencl::{Arg, Context},
-    plumbing::storage,
-    rig::knobs::{Choices, KERNEL},
+    platform::storage,
+    rig::params::{Choices, KERNEL},
     testing::{FIROPOW, amdgcn_assembly, gpu, opencl_device},
 };
 

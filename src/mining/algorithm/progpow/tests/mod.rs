@@ -14,7 +14,7 @@ use crate::{
         },
     },
     opencl::DeviceInfo,
-    rig::knobs::Choices,
+    rig::params::Choices,
     testing::KAWPOW,
 };
 use hex::FromHex;

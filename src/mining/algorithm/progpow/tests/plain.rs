@@ -1,14 +1,14 @@
 //! The code that runs on the CPU.
 
-use super::{
-    super::{
-        caches, epoch,
-        program::{Merge, Value, program},
-    },
-    *,
-};
+use super::*;
 use crate::{
-    mining::pow::LAST_EPOCH,
+    mining::{
+        algorithm::progpow::{
+            caches, epoch,
+            program::{Merge, Value, program},
+        },
+        pow::LAST_EPOCH,
+    },
     testing::{FIROPOW, seeded},
 };
 use proptest::prelude::*;

@@ -1,14 +1,14 @@
 //! A device that goes from one period or epoch to another, and DAGs that do not fit.
 
-use super::{
-    super::{
-        KAWPOW_RECIPE,
-        dag::{Dag, Layout},
-    },
-    *,
-};
+use super::*;
 use crate::{
-    mining::search::{KnownAnswer, NoRoom, Readiness, gpu::GpuSearcher, selftest},
+    mining::{
+        algorithm::progpow::{
+            KAWPOW_RECIPE,
+            dag::{Dag, Layout},
+        },
+        search::{KnownAnswer, NoRoom, Readiness, gpu::GpuSearcher, selftest},
+    },
     opencl::Context,
     testing::opencl_device,
 };

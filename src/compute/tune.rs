@@ -1,0 +1,56 @@
+//! Searches for a device's fastest variant, and stores it.
+
+use super::{Variant, Workload, tuning_store};
+use crate::{rig::Guard, status::Rate};
+use anyhow::{Context, Result};
+use std::{path::PathBuf, time::Duration};
+
+/// A candidate must win by more than the noise between two runs.
+const MARGIN: f64 = 1.005;
+
+pub struct Trial {
+    pub variant: String,
+    pub rate: Result<Rate>,
+    pub done: usize,
+    pub planned: usize,
+}
+
+pub struct Best {
+    pub variant: String,
+    pub rate: Rate,
+    /// `None` if the default variant failed.
+    pub default_rate: Option<Rate>,
+    pub stored_in: PathBuf,
+}
+
+/// Tries every variant, and then the refinements of the best one.
+pub fn run(
+    guard: &Guard,
+    workload: &'static dyn Workload,
+    each: Duration,
+    report: &mut dyn FnMut(Trial) -> Result<()>,
+) -> Result<Best> {
+    let info =
+        guard.device().opencl().context("the cpu device has nothing to tune; it picks its instructions by itself")?;
+    let stored_in = tuning_store::writable_path()?;
+    let variants = workload.variants(info)?;
+    let planned = variants.len() + workload.refinements(info, variants.first().context("no variant fits")?)?.len();
+
+    let mut tried: Vec<(Variant, Option<Rate>)> = Vec::new();
+    let mut attempt = |candidates: Vec<Variant>| {
+        let planned = if tried.is_empty() { planned } else { tried.len() + candidates.len() };
+        for variant in candidates {
+            let rate = workload.rate(guard, &variant, each);
+            tried.push((variant.clone(), rate.as_ref().ok().copied()));
+            report(Trial { variant: variant.description, rate, done: tried.len(), planned })?;
+        }
+        let working = tried.iter().filter_map(|(variant, rate)| Some((variant.clone(), (*rate)?)));
+        let is_faster = |next: Rate, best: Rate| next.0 > best.0 * MARGIN;
+        working.reduce(|best, next| if is_faster(next.1, best.1) { next } else { best }).context("no variant works")
+    };
+    let (best, _) = attempt(variants)?;
+    let (best, rate) = attempt(workload.refinements(info, &best)?)?;
+
+    tuning_store::store(&stored_in, info, workload.measure().name, best.choices, rate)?;
+    Ok(Best { variant: best.description, rate, default_rate: tried[0].1, stored_in })
+}

@@ -1,0 +1,143 @@
+//! How a transform is cut into columns, rows and stages on one device.
+
+use super::Tuning;
+use crate::{mersenne::arith::fft::lengths, opencl::DeviceInfo, util::text};
+use anyhow::{Context, Result};
+use std::{cmp::Reverse, fmt};
+
+/// The radix of the stage in which an item has the same points of two lines.
+pub const INNER: usize = 8;
+const LARGEST_RADIX: usize = 16;
+const COMPLEX_BYTES: usize = 16;
+/// A compute unit has the registers for about this many items.
+const ITEMS_PER_UNIT: usize = 512;
+const LEAST_GPU_GROUP: usize = 32;
+
+/// The transform that a group does on two rows or two columns.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Line {
+    /// Of the outer stages. 1 stands for none.
+    pub radices: [usize; 3],
+    pub group: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shape {
+    pub column: Line,
+    pub row: Line,
+    /// The radices of the stages through global memory that cut a row down to a line. 1 stands for none.
+    pub passes: [usize; 2],
+    /// How many pairs of columns a group takes, one after the other.
+    pub run: usize,
+    /// Whether the kernel that carries also finishes the seams between the runs.
+    pub mends_at_once: bool,
+}
+
+impl Line {
+    /// The first radix is a power of two if it can be, since that stage then keeps every item busy with memory.
+    fn new(info: &DeviceInfo, team: usize) -> Self {
+        let largest_in = |number: usize| (1..=LARGEST_RADIX).rfind(|radix| number.is_multiple_of(*radix)).unwrap_or(1);
+        let first = if team <= LARGEST_RADIX { team } else { LARGEST_RADIX.min(1 << team.trailing_zeros()) };
+        let second = largest_in(team / first);
+        let group = team.next_power_of_two().max(if info.is_gpu { LEAST_GPU_GROUP } else { 1 });
+        Self { radices: [first, second, team / first / second], group }
+    }
+
+    /// The items at work in the inner stage.
+    pub fn team(&self) -> usize {
+        self.radices.iter().product()
+    }
+
+    pub fn points(&self) -> usize {
+        self.team() * INNER
+    }
+
+    /// Each outer stage's radix, and the product of those before it.
+    pub fn stages(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        with_earlier_product(self.radices)
+    }
+
+    fn local_bytes(&self) -> usize {
+        let turns: usize = self.stages().map(|(radix, known)| radix * known).sum();
+        (self.team() * (2 * INNER + 1) + turns + INNER) * COMPLEX_BYTES
+    }
+
+    fn fits(&self, info: &DeviceInfo, tuning: &Tuning) -> bool {
+        (2 * INNER..=tuning.longest_line).contains(&self.points())
+            && self.radices[2] <= LARGEST_RADIX
+            && self.group <= info.max_group_size.min(ITEMS_PER_UNIT)
+            && self.local_bytes() <= info.local_memory
+    }
+}
+
+fn with_earlier_product<const N: usize>(radices: [usize; N]) -> impl Iterator<Item = (usize, usize)> {
+    let known = (0..N).map(move |stage| (radices[stage], radices[..stage].iter().product()));
+    known.filter(|&(radix, _)| radix > 1)
+}
+
+impl Shape {
+    /// The fewest passes through global memory matter most, then the fewest stages, and then short lines.
+    pub fn new(info: &DeviceInfo, tuning: &Tuning, length: usize) -> Result<Self> {
+        let cells = length / (2 * INNER * INNER);
+        let with_pieces = |pieces: usize| {
+            let teams = (2..=ITEMS_PER_UNIT).filter(|team| cells.is_multiple_of(team * pieces));
+            let lines = teams.map(|team| [team, cells / pieces / team].map(|team| Line::new(info, team)));
+            let fitting = lines.filter(|lines| lines.iter().all(|line| line.fits(info, tuning)));
+            let [column, row] = fitting.min_by_key(|[column, row]| {
+                let (stages, longest) = (column.stages().chain(row.stages()).count(), column.team().max(row.team()));
+                (stages, longest, Reverse((column.team() > row.team()) == tuning.is_tall))
+            })?;
+            let first = pieces.min(LARGEST_RADIX);
+            Some(Self { column, row, passes: [first, pieces / first], run: 1, mends_at_once: tuning.is_fast })
+        };
+        let (line, memory) = (tuning.longest_line, text::bytes(info.local_memory as u64));
+        let words = lengths::name(length);
+        let mut shape =
+            (0..=2 * LARGEST_RADIX.ilog2()).find_map(|doublings| with_pieces(1 << doublings)).with_context(|| {
+                format!("no transform of {words} words fits prp_line = {line} and {memory} of local memory")
+            })?;
+        let resident = (ITEMS_PER_UNIT / shape.column.group).min(info.local_memory / shape.column.local_bytes());
+        let groups = tuning.groups_per_unit.unwrap_or(if info.is_gpu { resident } else { 2 });
+        shape.run = shape.pairs().div_ceil(groups * info.compute_units.max(1));
+        Ok(shape)
+    }
+
+    pub fn height(&self) -> usize {
+        self.column.points()
+    }
+
+    pub fn pieces(&self) -> usize {
+        self.passes.iter().product()
+    }
+
+    pub fn pairs(&self) -> usize {
+        self.row.points() * self.pieces() / 2
+    }
+
+    pub fn runs(&self) -> usize {
+        self.pairs().div_ceil(self.run)
+    }
+
+    /// In words, of which each complex point has two.
+    pub fn length(&self) -> usize {
+        4 * self.pairs() * self.height()
+    }
+
+    /// Each row has a group together with its mirror row. Two rows are their own mirrors.
+    pub fn row_groups(&self) -> usize {
+        self.height() * self.pieces() / 2 + 1
+    }
+
+    /// Each pass's radix, and the pieces that a row is in before it.
+    pub fn passes(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        with_earlier_product(self.passes)
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} words in {} x ", lengths::name(self.length()), self.height())?;
+        self.passes().try_for_each(|(radix, _)| write!(f, "{radix} x "))?;
+        write!(f, "{} complex points, and carries in {} parts", self.row.points(), self.runs())
+    }
+}

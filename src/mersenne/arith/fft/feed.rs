@@ -1,0 +1,100 @@
+//! Keeps a device supplied with short launches, in batches, without letting its driver spin.
+
+use crate::{
+    compute::Pacer,
+    opencl,
+    opencl::{Call, Event, Queue},
+    rig::{Guard, NAP, Order},
+};
+use anyhow::{Result, ensure};
+use std::{
+    mem, thread,
+    time::{Duration, Instant},
+};
+
+/// Two batches are under way at once. NVIDIA's driver keeps a core busy when about 1,000 launches wait.
+const LARGEST_BATCH: u32 = 256;
+/// After the order to stop, this is the time to reach a check.
+const GRACE: Duration = Duration::from_millis(2500);
+
+/// The rig has taken the device away. The work since the last check is dropped.
+#[derive(Debug, thiserror::Error)]
+#[error("stopped")]
+pub struct Stopped;
+
+struct Batch {
+    end: Event,
+    launches: u32,
+    began: Instant,
+}
+
+pub struct Feed {
+    queue: Queue,
+    /// How long the driver may take before the device counts as hung.
+    pub patience: Duration,
+    pacer: Pacer,
+    /// The launches of the batch that is being filled, and when it began.
+    filling: (u32, Instant),
+    sent: Option<Batch>,
+    stop_seen: Option<Instant>,
+}
+
+impl Feed {
+    pub fn new(guard: &Guard, queue: Queue) -> Self {
+        let (settings, filling) = (guard.settings(), (0, Instant::now()));
+        let pacer = Pacer::new(1..=LARGEST_BATCH, settings.launch);
+        Self { queue, patience: settings.build_patience(), pacer, filling, sent: None, stop_seen: None }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Queue::enqueue_call`].
+    pub unsafe fn push(&mut self, guard: &Guard, call: &Call, ends_batch: bool) -> Result<()> {
+        self.filling.0 += 1;
+        if self.filling.0 == 1 {
+            self.filling.1 = Instant::now();
+        }
+        if !ends_batch && self.filling.0 < self.pacer.next_count() {
+            // SAFETY: the caller's promise is the same.
+            return Ok(guard.timed(self.patience, || unsafe { self.queue.enqueue_call(call) })?);
+        }
+        // SAFETY: the caller's promise is the same.
+        let end = guard.timed(self.patience, || unsafe { self.queue.launch_call(call) })?;
+        let (launches, began) = (mem::take(&mut self.filling.0), self.filling.1);
+        self.wait(guard)?;
+        self.sent = Some(Batch { end, launches, began });
+        if guard.is_throttled() {
+            self.wait(guard)?;
+            guard.pace(began.elapsed());
+        }
+        self.heed(guard)
+    }
+
+    fn wait(&mut self, guard: &Guard) -> Result<()> {
+        let Some(Batch { end, launches, began }) = self.sent.take() else { return Ok(()) };
+        guard.timed(self.patience, || end.wait())?;
+        self.pacer.finished(launches, began, Instant::now());
+        Ok(())
+    }
+
+    fn heed(&mut self, guard: &Guard) -> Result<()> {
+        if guard.order() == Order::Rest {
+            self.wait(guard)?;
+            let before = guard.status().state();
+            while guard.order() == Order::Rest {
+                guard.status().set_state(guard.idle_state());
+                thread::sleep(NAP);
+            }
+            guard.status().set_state(before);
+        }
+        self.stop_seen = (guard.order() == Order::Stop).then(|| self.stop_seen.unwrap_or_else(Instant::now));
+        ensure!(self.stop_seen.is_none_or(|seen| seen.elapsed() < GRACE), Stopped);
+        Ok(())
+    }
+
+    /// For a transfer, which follows the end of a batch.
+    pub fn when_idle<T>(&mut self, guard: &Guard, transfer: impl FnOnce(&Queue) -> opencl::Result<T>) -> Result<T> {
+        self.wait(guard)?;
+        Ok(guard.timed(self.patience, || transfer(&self.queue))?)
+    }
+}

@@ -1,0 +1,83 @@
+//! The roots of unity and the weights that the kernels read. Their last bits decide how large an exponent can be.
+
+use super::config::{INNER, Line, Shape};
+use std::f64::consts::{FRAC_PI_4, LN_2};
+
+type Complex = [f64; 2];
+
+/// What is left of pi / 4 after the nearest double.
+const QUARTER_PI_REST: f64 = 3.061616997868383e-17;
+
+/// The nearest double to a fraction, and what is left.
+fn quotient(numerator: usize, denominator: usize) -> (f64, f64) {
+    let (numerator, denominator) = (numerator as f64, denominator as f64);
+    let nearest = numerator / denominator;
+    (nearest, (-nearest).mul_add(denominator, numerator) / denominator)
+}
+
+/// e^(-2 pi i k / n). The angle is brought into the first octant while it is still exact.
+fn root(k: usize, n: usize) -> Complex {
+    let (octant, within) = (8 * (k % n) / n, 8 * (k % n) % n);
+    let (share, share_rest) = quotient(if octant % 2 == 0 { within } else { n - within }, n);
+    let angle = share * FRAC_PI_4;
+    let rest = share.mul_add(FRAC_PI_4, -angle) + share * QUARTER_PI_REST + share_rest * FRAC_PI_4;
+    let (sin, cos) = angle.sin_cos();
+    let (sin, cos) = (rest.mul_add(cos, sin), rest.mul_add(-sin, cos));
+    let (x, y) = if matches!(octant, 1 | 2 | 5 | 6) { (sin, cos) } else { (cos, sin) };
+    [if (2..6).contains(&octant) { -x } else { x }, if octant < 4 { -y } else { y }]
+}
+
+/// The root less 1, which keeps more digits of a small angle.
+fn root_less_one(k: usize, n: usize) -> Complex {
+    [-2.0 * root(k, 2 * n)[1].powi(2), root(k, n)[1]]
+}
+
+/// The table that `butterfly.cl` expects, as source text.
+pub fn unit_roots() -> String {
+    let listed = |n: usize| Vec::from_iter((0..n).map(|k| root(k, n)).map(|[x, y]| format!("(Complex)({x:?}, {y:?})")));
+    let rows = Vec::from_iter((0..=16).map(|n: usize| format!("{{{}}}", listed(n.max(1)).join(", "))));
+    format!("constant Complex UNIT_ROOTS[17][16] = {{{}}};\n", rows.join(",\n"))
+}
+
+/// For the outer stages of a line that holds this one of so many frequencies.
+fn outer_turns(line: &Line, frequency: usize, rows: usize) -> impl Iterator<Item = Complex> {
+    line.stages().flat_map(move |(radix, known)| {
+        (0..known * radix).map(move |i| root((frequency + rows * (i / radix)) * (i % radix), rows * known * radix))
+    })
+}
+
+/// For a stage with this radix after `known` frequencies, in the order in which neighbouring items read them.
+pub fn stage_turns(radix: usize, known: usize) -> Vec<Complex> {
+    Vec::from_iter((0..radix * known).map(|i| root(i / known * (i % known), radix * known)))
+}
+
+pub fn column_turns(shape: &Shape) -> Vec<Complex> {
+    Vec::from_iter(outer_turns(&shape.column, 0, 1).chain(stage_turns(INNER, shape.column.team())))
+}
+
+pub fn row_turns(shape: &Shape) -> Vec<Complex> {
+    Vec::from_iter((0..shape.row_groups()).flat_map(|frequency| {
+        let inner = (0..INNER).map(move |i| root_less_one(frequency * i, shape.length() / 2));
+        outer_turns(&shape.row, frequency, shape.height() * shape.pieces()).chain(inner)
+    }))
+}
+
+/// Each with its inverse: those of the rows, and then those of the places in a row, whose inverses also undo the
+/// growth that the transforms bring.
+pub fn weights(shape: &Shape, exponent: u32) -> Vec<[f64; 2]> {
+    let (length, row_words) = (shape.length(), 4 * shape.pairs());
+    let pair = |word: usize, growth: usize| {
+        let (phase, rest) = quotient((length - word * exponent as usize % length) % length, length);
+        let power = |sign: f64| (sign * phase).exp2().mul_add(sign * rest * LN_2, (sign * phase).exp2());
+        [power(1.0), power(-1.0) / growth as f64]
+    };
+    let rows = (0..shape.height()).map(|row| pair(row * row_words, 1));
+    Vec::from_iter(rows.chain((0..row_words).map(|place| pair(place, length / 2))))
+}
+
+/// The fields of `Exponent` in `words.cl`. As an argument, it lets all the exponents of a length share their kernels.
+pub fn exponent_fields(length: usize, exponent: u32) -> [u32; 4] {
+    let (length, spare) = (length as u128, u128::from(exponent) % length as u128);
+    let step = ((length - spare) << 64).div_ceil(length);
+    [step, step >> 32, (spare << 32) / length, u128::from(exponent) / length].map(|field| field as u32)
+}

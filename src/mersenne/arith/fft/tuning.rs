@@ -1,0 +1,93 @@
+//! The choices that shape the transform. They hold for every length, so one run of `tune` serves every exponent.
+
+use crate::{
+    compute::tuning_store,
+    opencl::DeviceInfo,
+    rig::{
+        Guard,
+        params::{Choices, KERNEL, Knob, Values},
+    },
+    status::Measure,
+};
+use anyhow::{Context, Result, ensure};
+
+pub const MEASURE: Measure = Measure { name: "prp", unit: "step/s" };
+pub const NEEDS_OPENCL: &str = "a probable-prime test, like the check of its proof, needs an OpenCL device, which \"cpu\" is not; without a GPU, install pocl-opencl-icd and use opencl:0:0";
+
+const SHAPE: Knob = Knob {
+    key: "prp_shape",
+    help: "Probable-prime tests use a transform with long rows (\"wide\") or with long columns (\"tall\")",
+    phrase: "{}",
+    values: Values::Words(&["wide", "tall"]),
+};
+const LINE: Knob = Knob {
+    key: "prp_line",
+    help: "Probable-prime tests transform at most this many points of a row or a column in local memory",
+    phrase: "lines of up to {}",
+    values: Values::Numbers(16..=LONGEST_LINE as u32),
+};
+const GROUPS: Knob = Knob {
+    key: "prp_groups",
+    help: "Probable-prime tests divide the carries among this many work-groups per compute unit",
+    phrase: "groups per unit: {}",
+    values: Values::Numbers(1..=64),
+};
+pub const KNOBS: &[&Knob] = &[&KERNEL, &SHAPE, &LINE, &GROUPS];
+const LONGEST_LINE: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tuning {
+    /// Saves a launch in each step, with a fence between groups that only NVIDIA's PTX offers.
+    pub is_fast: bool,
+    pub is_tall: bool,
+    pub longest_line: usize,
+    /// By default, as many as a compute unit holds at once.
+    pub groups_per_unit: Option<usize>,
+}
+
+pub fn ensure_fp64(info: &DeviceInfo) -> Result<()> {
+    ensure!(info.has_doubles, "{} has no FP64 (cl_khr_fp64), which a probable-prime test needs", info.name);
+    Ok(())
+}
+
+pub fn fp64_device<'a>(guard: &'a Guard) -> Result<&'a DeviceInfo> {
+    let info = guard.device().opencl().context(NEEDS_OPENCL)?;
+    ensure_fp64(info).map(|()| info)
+}
+
+/// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
+pub fn tuning_for(guard: &Guard, choices: &Choices) -> Result<Tuning> {
+    let choices = choices.or(&guard.settings().choices);
+    let info = fp64_device(guard)?;
+    Ok(Tuning::new(info, &tuning_store::complete(&choices, info, MEASURE.name, KNOBS)))
+}
+
+impl Tuning {
+    pub fn new(info: &DeviceInfo, choices: &Choices) -> Self {
+        Self {
+            is_fast: info.takes_ptx && choices.word(&KERNEL) != Some("plain"),
+            is_tall: choices.word(&SHAPE) == Some("tall"),
+            longest_line: choices.number(&LINE).unwrap_or(LONGEST_LINE),
+            groups_per_unit: choices.number(&GROUPS),
+        }
+    }
+
+    pub fn choices(&self) -> Choices {
+        Choices::default()
+            .with(&KERNEL, if self.is_fast { "fast" } else { "plain" })
+            .with(&SHAPE, if self.is_tall { "tall" } else { "wide" })
+            .with(&LINE, self.longest_line)
+            .with(&GROUPS, self.groups_per_unit)
+    }
+
+    /// The default comes first.
+    pub fn variants(info: &DeviceInfo) -> impl Iterator<Item = Self> + use<> {
+        let usual = Self::new(info, &Choices::default());
+        let with_line = move |longest_line| [false, true].map(|is_tall| Self { is_tall, longest_line, ..usual });
+        [LONGEST_LINE, 1024, 512].into_iter().flat_map(with_line).chain([Self { is_fast: false, ..usual }])
+    }
+
+    pub fn refinements(self) -> impl Iterator<Item = Self> {
+        [1, 2, 3, 4, 8, 16].into_iter().map(move |groups| Self { groups_per_unit: Some(groups), ..self })
+    }
+}

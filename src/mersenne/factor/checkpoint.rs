@@ -1,0 +1,111 @@
+//! An assignment's checkpoint: one line of JSON, and below it the CRC-32 of that line.
+
+use super::{Assignment, modular, search::Findings};
+use crate::{
+    mersenne::{
+        queue::{Claim, Copies, OtherVersion},
+        signature::crc,
+    },
+    platform::storage,
+};
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use std::{fs, path::Path};
+
+const VERSION: u64 = 1;
+const MAX_BYTES: u64 = 4 << 20;
+const ENDING: &str = ".checkpoint";
+const OLDER: &str = "old";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Checkpoint {
+    pub findings: Findings,
+    /// Saved before it goes anywhere else, so that a second try writes the very same line, or finds it written.
+    pub result: Option<String>,
+    /// Whether the result is in the results file.
+    pub is_reported: bool,
+}
+
+/// Numbers that may pass 2^53 are strings.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    version: u64,
+    #[serde(flatten)]
+    assignment: Assignment,
+    /// Ranges of positions, each without its end.
+    done: Vec<[String; 2]>,
+    factors: Vec<String>,
+    result: Option<String>,
+    reported: bool,
+}
+
+/// Whoever has it is alone at work on its assignment.
+pub struct CheckpointFile {
+    copies: Copies,
+    pub assignment: Assignment,
+    _claim: Claim,
+}
+
+impl CheckpointFile {
+    /// `None` if another task or process has the assignment.
+    pub fn claim(folder: &Path, assignment: Assignment) -> Result<Option<Self>> {
+        let name = format!("M{}_{}-{}{ENDING}", assignment.exponent, assignment.bitlo, assignment.bithi);
+        let copies = Copies::new(folder.join(&name), &[OLDER]);
+        Ok(Claim::take(folder, &name)?.map(|claim| Self { copies, assignment, _claim: claim }))
+    }
+
+    pub fn load(&self) -> Result<Option<Checkpoint>> {
+        self.copies.load(MAX_BYTES, |bytes| {
+            let (assignment, checkpoint) = decode(bytes)?;
+            ensure!(assignment == self.assignment, "it is for {assignment}");
+            Ok(checkpoint)
+        })
+    }
+
+    pub fn save(&self, checkpoint: &Checkpoint) -> Result<()> {
+        self.copies.save(encode(self.assignment, checkpoint)?.as_bytes())
+    }
+
+    pub fn delete(&self) -> Result<()> {
+        self.copies.delete()
+    }
+}
+
+/// The assignments whose checkpoints hold a result. After a kill, their lines may have left the work file.
+pub fn with_results(folder: &Path) -> Vec<Assignment> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path());
+    let older = format!(".{OLDER}");
+    let own = paths.filter(|path| path.to_string_lossy().trim_end_matches(&older).ends_with(ENDING));
+    let sound = own.filter_map(|path| decode(&storage::read_plain_bytes(&path, MAX_BYTES).ok()?).ok());
+    sound.filter(|(_, checkpoint)| checkpoint.result.is_some()).map(|(assignment, _)| assignment).collect()
+}
+
+fn encode(assignment: Assignment, Checkpoint { findings, result, is_reported }: &Checkpoint) -> Result<String> {
+    let line = serde_json::to_string(&Stored {
+        version: VERSION,
+        assignment,
+        done: findings.done.iter().map(|span| [span.start.to_string(), span.end.to_string()]).collect(),
+        factors: findings.factors.iter().map(u128::to_string).collect(),
+        result: result.clone(),
+        reported: *is_reported,
+    })?;
+    Ok(format!("{line}\n{}\n", crc(&line)))
+}
+
+fn decode(bytes: &[u8]) -> Result<(Assignment, Checkpoint)> {
+    let text = String::from_utf8_lossy(bytes);
+    let [line, sum] = Vec::from_iter(text.lines())[..] else { anyhow::bail!("it does not have two lines") };
+    ensure!(sum == crc(line), "its checksum is wrong");
+    let fields: serde_json::Value = serde_json::from_str(line)?;
+    ensure!(fields["version"] == VERSION, OtherVersion { found: fields["version"].clone(), known: VERSION });
+    let Stored { assignment, done, factors, result, reported, .. } = serde_json::from_value(fields)?;
+    let assignment = Assignment::new(assignment.exponent.into(), assignment.bitlo.into(), assignment.bithi.into())?;
+    let findings = Findings {
+        done: done.iter().map(|[start, end]| Ok(start.parse()?..end.parse()?)).collect::<Result<_>>()?,
+        factors: factors.iter().map(|factor| Ok(factor.parse()?)).collect::<Result<_>>()?,
+    };
+    let is_factor =
+        |&factor: &u128| assignment.contains(factor) && modular::divides_mersenne(factor, assignment.exponent);
+    ensure!(findings.factors.iter().all(is_factor), "it lists a factor that does not divide the number");
+    Ok((assignment, Checkpoint { findings, result, is_reported: reported }))
+}

@@ -1,0 +1,87 @@
+//! The kernels' three kinds of arithmetic, and the steps by which each reaches its power of 2.
+
+use crate::{
+    mersenne::primes,
+    opencl::{Source, cl_file},
+};
+use std::fmt;
+
+/// Kernels compare only these bits of a residue. The CPU sorts out the rare candidate that matches by chance.
+pub const RESIDUE_MASK: u32 = (1 << 30) - 1;
+const LIMB_BITS: i64 = 30;
+/// The largest quotient of `doubles.cl`, in bits.
+const QUOTIENT_BITS: i64 = 48;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arithmetic {
+    ThreeLimbs,
+    FourLimbs,
+    Doubles,
+}
+
+/// As `Launch` in `launch.cl` describes them.
+pub struct Steps {
+    pub start_power: u32,
+    pub doublings: u32,
+}
+
+impl Arithmetic {
+    /// For a level, and the one row that may lie past it. Each kernel's file says why its range is safe.
+    pub fn for_level(bitlo: u32, may_use_doubles: bool) -> Self {
+        match bitlo {
+            64..80 if may_use_doubles => Self::Doubles,
+            ..86 => Self::ThreeLimbs,
+            _ => Self::FourLimbs,
+        }
+    }
+
+    fn limbs(self) -> Option<usize> {
+        match self {
+            Self::ThreeLimbs => Some(3),
+            Self::FourLimbs => Some(4),
+            Self::Doubles => None,
+        }
+    }
+
+    /// Adds `residues_of` and all that it needs.
+    pub fn add_to(self, source: Source) -> Source {
+        let own = if self == Self::Doubles { cl_file!("factor/doubles.cl") } else { cl_file!("factor/limbs.cl") };
+        let source = self.limbs().into_iter().fold(source, |source, limbs| source.define("LIMBS", limbs));
+        source.define("RESIDUE_MASK", RESIDUE_MASK as usize).with(&[
+            cl_file!("factor/launch.cl"),
+            cl_file!("factor/words.cl"),
+            own,
+            cl_file!("factor/power.cl"),
+        ])
+    }
+
+    /// A step takes 2^e to 2^(2e - shift), or to twice that, so walking back from the goal finds the start. Doubles
+    /// go to 2^p from the largest power that one quotient reduces. Limbs go to 2^-p, whose start needs no division.
+    pub fn steps(self, exponent: u32, bitlo: u32) -> Steps {
+        let (mut power, shift) = match self.limbs() {
+            Some(limbs) => (-i64::from(exponent), limbs as i64 * LIMB_BITS),
+            None => (exponent.into(), 32),
+        };
+        let mut doublings = 1;
+        while !(0..=i64::from(bitlo) + QUOTIENT_BITS).contains(&power) {
+            doublings = doublings << 1 | (power + shift) as u32 & 1;
+            power = (power + shift) >> 1;
+        }
+        Steps { start_power: power as u32, doublings }
+    }
+
+    /// What the kernel must get for this candidate. It is 1 for a divisor.
+    pub fn residue(self, exponent: u32, candidate: u128) -> u32 {
+        let base = if self == Self::Doubles { 2 } else { candidate.div_ceil(2) };
+        primes::power(base, exponent.into(), candidate) as u32 & RESIDUE_MASK
+    }
+}
+
+impl fmt::Display for Arithmetic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.limbs() {
+            Some(limbs) => write!(f, "in {}-bit integers", limbs as i64 * LIMB_BITS),
+            None => f.write_str("in doubles"),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The kernels on one device, with their tables and buffers.
+
+use super::{Arithmetic, Plan, Tuning, tuning::FIND_CAPACITY};
+use crate::{
+    compute::FailedCheck,
+    mersenne::factor::{
+        level::{LIVE_CLASSES, Stretch},
+        modular,
+    },
+    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue},
+    platform::storage,
+};
+use anyhow::{Context as _, Result, ensure};
+use std::collections::HashMap;
+
+/// Each launch in flight has its own queue, so the next one fills the device while the last groups of this one finish.
+pub const SLOTS: usize = 2;
+/// The sieve adds a prime to a row's number in one word.
+pub const MOST_ROWS: u32 = u32::MAX - (1 << 25);
+/// One for each prime in each class of a launch. The deepest sieve has half as many primes.
+const MOST_LAGS: usize = 2 << 20;
+const COUNTERS: usize = 4;
+const REPORT_WORDS: usize = COUNTERS + 2 * FIND_CAPACITY;
+const AIM_GROUP: usize = 32;
+
+pub struct Kernels {
+    // First, because dropping a queue waits for the kernels that use the rest.
+    slots: Vec<Slot>,
+    programs: HashMap<Arithmetic, Program>,
+    prime_table: Buffer<u32>,
+    reciprocals: Buffer<u32>,
+    context: Context,
+    pub tuning: Tuning,
+    pub primes: Vec<u32>,
+}
+
+struct Slot {
+    queue: Queue,
+    class_offsets: Buffer<u32>,
+    lags: Buffer<u32>,
+    report: Buffer<u32>,
+}
+
+struct Program {
+    aim: Kernel,
+    search: Kernel,
+}
+
+/// What the device says of a launch.
+pub struct Report {
+    /// Each one's class and row, which count from the launch's first.
+    pub finds: Vec<(u32, u32)>,
+    pub rows: u32,
+    pub survivors: u32,
+    pub tested: u32,
+}
+
+impl Plan {
+    pub fn most_classes(&self) -> u32 {
+        (MOST_LAGS / self.prime_count) as u32
+    }
+}
+
+impl Kernels {
+    pub fn new(info: &DeviceInfo, tuning: Tuning) -> Result<Self> {
+        let context = Context::new(info, storage::cache_folder())?;
+        let primes = modular::sieving_primes(1 << tuning.sieve_depth);
+        let reciprocals = Vec::from_iter(primes.iter().map(|prime| u32::MAX / prime));
+        let slot = |_| {
+            Ok(Slot {
+                queue: context.queue()?,
+                class_offsets: context.allocate(LIVE_CLASSES as usize)?,
+                lags: context.allocate(MOST_LAGS)?,
+                report: context.allocate(REPORT_WORDS)?,
+            })
+        };
+        Ok(Self {
+            slots: (0..SLOTS).map(slot).collect::<Result<_>>()?,
+            programs: HashMap::new(),
+            prime_table: context.upload(&primes)?,
+            reciprocals: context.upload(&reciprocals)?,
+            context,
+            tuning,
+            primes,
+        })
+    }
+
+    pub fn build(&mut self, arithmetic: Arithmetic) -> Result<()> {
+        let program = self.tuning.source(&self.context.device, arithmetic).build(&self.context)?;
+        self.programs.insert(arithmetic, Program { aim: program.kernel("aim")?, search: program.kernel("search")? });
+        Ok(())
+    }
+
+    /// The slot's last launch must be over. Candidates whose residue is 1 or `witness` are reported.
+    pub fn launch(&self, slot: usize, plan: &Plan, stretch: &Stretch, witness: u32) -> Result<Event> {
+        let (Slot { queue, class_offsets, lags, report }, level) = (&self.slots[slot], &plan.level);
+        let program = self.programs.get(&plan.arithmetic).context("the kernel has not been built")?;
+        ensure!(
+            stretch.classes <= plan.most_classes()
+                && stretch.rows <= MOST_ROWS
+                && plan.prime_count <= self.primes.len(),
+            "the launch is too large"
+        );
+        let (base, steps) = (level.base(stretch.first_row), plan.arithmetic.steps(level.exponent, level.bitlo));
+        let words = [
+            base as u32,
+            (base >> 32) as u32,
+            (base >> 64) as u32,
+            level.exponent,
+            stretch.classes,
+            stretch.rows,
+            plan.prime_count as u32,
+            steps.start_power,
+            steps.doublings,
+            witness,
+        ];
+        queue.write(class_offsets, &level.class_offsets[stretch.first_class as usize..][..stretch.classes as usize])?;
+        queue.zero(report, COUNTERS)?;
+        let (launch, offsets, primes) = (Arg::words(&words), class_offsets.arg(), self.prime_table.arg());
+        let items = (stretch.classes * stretch.rows.div_ceil(self.tuning.segment_rows())) as usize * self.tuning.group;
+        let search_args = [launch, offsets, primes, self.reciprocals.arg(), lags.arg(), report.arg()];
+        // SAFETY: the classes, primes and lags were just checked against their buffers, and finds are bounded.
+        unsafe {
+            queue.enqueue(&program.aim, plan.prime_count, AIM_GROUP, &[launch, offsets, primes, lags.arg()])?;
+            Ok(queue.launch(&program.search, items, self.tuning.group, &search_args)?)
+        }
+    }
+
+    /// Waits for the slot's launch.
+    pub fn collect(&self, slot: usize, event: &Event) -> Result<Report> {
+        event.wait()?;
+        let words = self.slots[slot].queue.read(&self.slots[slot].report, REPORT_WORDS)?;
+        ensure!(
+            words[0] as usize <= FIND_CAPACITY,
+            FailedCheck(format!("it reported {} finds in one launch", words[0]))
+        );
+        let places = words[COUNTERS..].as_chunks().0.iter().take(words[0] as usize);
+        let finds = places.map(|&[class, row]| (class, row)).collect();
+        Ok(Report { finds, rows: words[1], survivors: words[2], tested: words[3] })
+    }
+}

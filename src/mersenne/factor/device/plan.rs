@@ -1,0 +1,58 @@
+//! How a level is searched: with which arithmetic, and how deep a sieve.
+
+use super::{Arithmetic, Tuning};
+use crate::mersenne::{
+    factor::level::{Level, Stretch},
+    primes,
+};
+
+/// The six that the kernel always uses, rounded up to its vectors of four.
+const LEAST_PRIMES: usize = 8;
+
+pub struct Plan {
+    pub level: Level,
+    pub arithmetic: Arithmetic,
+    /// How many of the table's primes the sieve uses.
+    pub prime_count: usize,
+    /// The part of the rows that they should leave.
+    pub density: f64,
+}
+
+impl Plan {
+    pub fn new(level: Level, tuning: &Tuning, primes: &[u32]) -> Self {
+        let limits = [
+            // A prime above 2p could itself be a factor, and p has no inverse modulo p.
+            level.exponent.into(),
+            // Past the cube root of q, the density is no longer the product below.
+            1 << (level.bitlo / 3),
+            // Aiming a prime at a short class would cost more than its strikes save.
+            level.rows / 4,
+        ];
+        let below_limits = primes.partition_point(|&prime| limits.iter().all(|&limit| u128::from(prime) < limit));
+        let prime_count = (below_limits / 4 * 4).max(LEAST_PRIMES);
+        Self {
+            arithmetic: tuning.arithmetic(level.bitlo),
+            density: primes[..prime_count].iter().map(|&prime| 1.0 - 1.0 / f64::from(prime)).product(),
+            prime_count,
+            level,
+        }
+    }
+
+    /// The candidate in a class and a row that count from the stretch's own first.
+    pub fn candidate(&self, stretch: &Stretch, (class, row): (u32, u32)) -> u128 {
+        self.level.candidate(stretch.first_class + class, stretch.first_row + u128::from(row))
+    }
+
+    /// Sieves one class on the CPU, by other means than the kernel's, and counts what is left.
+    pub fn count_survivors(&self, stretch: &Stretch, primes: &[u32]) -> u32 {
+        let first = self.candidate(stretch, (0, 0));
+        let stride = self.candidate(stretch, (0, 1)) - first;
+        let mut survives = vec![true; stretch.rows as usize];
+        for &prime in &primes[..self.prime_count] {
+            let prime = u128::from(prime);
+            let first_row = (prime - first % prime) * primes::power(stride, prime - 2, prime) % prime;
+            survives.iter_mut().skip(first_row as usize).step_by(prime as usize).for_each(|row| *row = false);
+        }
+        survives.into_iter().filter(|&survives| survives).count() as u32
+    }
+}

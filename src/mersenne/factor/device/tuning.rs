@@ -1,0 +1,165 @@
+//! The choices that shape the kernels, and their defaults for a device.
+
+use super::Arithmetic;
+use crate::{
+    compute::tuning_store,
+    mersenne::factor::{assignment::MEASURE, level::CLASSES},
+    opencl::{DeviceInfo, Source, cl_file},
+    rig::{
+        Guard,
+        params::{Choices, GROUP_SIZE, KERNEL, Knob, Values},
+    },
+};
+use anyhow::{Context, Result, ensure};
+use std::fmt;
+
+pub const ARITHMETIC: Knob = Knob {
+    key: "factor_arithmetic",
+    help: "Trial factoring: \"doubles\" uses the FP64 units from 64 to 80 bits, which pays only where they are fast",
+    phrase: "{}",
+    values: Values::Words(&["integers", "doubles"]),
+};
+pub const SIEVE_KIB: Knob = Knob {
+    key: "sieve_kib",
+    help: "Trial factoring sieves in this many KiB of local memory per work-group",
+    phrase: "a sieve of {} KiB",
+    values: Values::Numbers(1..=192),
+};
+pub const SIEVE_DEPTH: Knob = Knob {
+    key: "sieve_depth",
+    help: "Trial factoring sieves with the primes below 2 to this power",
+    phrase: "primes below 2^{}",
+    values: Values::Numbers(8..=24),
+};
+pub const KNOBS: &[&Knob] = &[&KERNEL, &ARITHMETIC, &SIEVE_KIB, &SIEVE_DEPTH, &GROUP_SIZE];
+
+pub const NEEDS_OPENCL: &str = "trial factoring needs an OpenCL device, which \"cpu\" is not; without a GPU, install pocl-opencl-icd and use opencl:0:0";
+pub const FIND_CAPACITY: usize = 256;
+/// The sieve works in teams of this many items.
+const TEAM: usize = 32;
+/// For the kernel's counters, and for what a driver adds.
+const SPARE_BYTES: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tuning {
+    pub is_fast: bool,
+    pub uses_doubles: bool,
+    pub sieve_kib: usize,
+    pub sieve_depth: usize,
+    pub group: usize,
+}
+
+/// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
+pub fn tuning_for<'a>(guard: &'a Guard, choices: &Choices) -> Result<(&'a DeviceInfo, Tuning)> {
+    let info = guard.device().opencl().context(NEEDS_OPENCL)?;
+    let choices = tuning_store::complete(&choices.or(&guard.settings().choices), info, MEASURE.name, KNOBS);
+    Ok((info, Tuning::new(info, &choices)?))
+}
+
+impl Tuning {
+    pub fn new(info: &DeviceInfo, choices: &Choices) -> Result<Self> {
+        // Hopper has full-speed FP64 units, and local memory for two large groups on each compute unit.
+        let is_hopper = info.nvidia_generation == Some(9);
+        let (usual_group, usual_kib) = match info.is_gpu {
+            _ if is_hopper => (512, 80),
+            true => (256.min(info.max_group_size / TEAM * TEAM).max(TEAM), 32),
+            false => (TEAM, 16),
+        };
+        let mut tuning = Self {
+            is_fast: choices.word(&KERNEL).map_or(info.is_gpu, |kernel| kernel == "fast"),
+            uses_doubles: choices.word(&ARITHMETIC).map_or(is_hopper, |arithmetic| arithmetic == "doubles"),
+            sieve_kib: 0,
+            sieve_depth: 0,
+            group: choices.number(&GROUP_SIZE).unwrap_or(usual_group).next_multiple_of(TEAM),
+        };
+        let room = info.local_memory.saturating_sub(tuning.local_memory()) >> 10;
+        tuning.sieve_kib = choices.number(&SIEVE_KIB).unwrap_or(usual_kib.min(room).max(1));
+        // A larger prime would strike too few segments to pay for its place in each.
+        let usual_depth = tuning.segment_rows().ilog2() as usize + if info.is_gpu { 3 } else { 0 };
+        tuning.sieve_depth = choices.number(&SIEVE_DEPTH).unwrap_or(usual_depth);
+        ensure!(info.has_doubles || !tuning.uses_doubles, "the device has no FP64; change factor_arithmetic");
+        ensure!(
+            tuning.group <= info.max_group_size && tuning.local_memory() <= info.local_memory,
+            "{tuning} does not fit a device with {} bytes of local memory and groups of up to {}; change \
+             work_group_size or sieve_kib",
+            info.local_memory,
+            info.max_group_size
+        );
+        Ok(tuning)
+    }
+
+    pub fn choices(&self) -> Choices {
+        Choices::default()
+            .with(&KERNEL, if self.is_fast { "fast" } else { "plain" })
+            .with(&ARITHMETIC, if self.uses_doubles { "doubles" } else { "integers" })
+            .with(&SIEVE_KIB, self.sieve_kib)
+            .with(&SIEVE_DEPTH, self.sieve_depth)
+            .with(&GROUP_SIZE, self.group)
+    }
+
+    /// Each distinct kernel that the device can run, the default first.
+    pub fn variants(info: &DeviceInfo) -> Result<Vec<Self>> {
+        let usual = Self::new(info, &Choices::default())?;
+        let kernels = [usual.is_fast].into_iter().chain(info.takes_ptx.then_some(!usual.is_fast));
+        let arithmetics = [usual.uses_doubles].into_iter().chain(info.has_doubles.then_some(!usual.uses_doubles));
+        let pairs = kernels.flat_map(|is_fast| arithmetics.clone().map(move |uses_doubles| (is_fast, uses_doubles)));
+        Ok(pairs.map(|(is_fast, uses_doubles)| Self { is_fast, uses_doubles, ..usual }).collect())
+    }
+
+    /// This kernel with the neighbouring sizes of group and sieve that fit.
+    pub fn neighbours(&self, info: &DeviceInfo) -> Vec<Self> {
+        let Self { group, sieve_kib, sieve_depth, .. } = *self;
+        let shapes = [(1, 1), (1, 2), (2, 1), (2, 4), (4, 2), (4, 4)].map(|(groups, sieves)| {
+            let open = self.choices().with(&SIEVE_DEPTH, None::<usize>);
+            open.with(&GROUP_SIZE, group * groups / 2).with(&SIEVE_KIB, sieve_kib * sieves / 2)
+        });
+        let depths = [sieve_depth - 1, sieve_depth + 1].map(|depth| self.choices().with(&SIEVE_DEPTH, depth));
+        let mut neighbours = Vec::new();
+        for choices in shapes.into_iter().chain(depths).filter(|choices| choices.first_invalid(KNOBS).is_none()) {
+            let new = Self::new(info, &choices).ok().filter(|tuning| tuning != self && !neighbours.contains(tuning));
+            neighbours.extend(new);
+        }
+        neighbours
+    }
+
+    pub fn arithmetic(&self, bitlo: u32) -> Arithmetic {
+        Arithmetic::for_level(bitlo, self.uses_doubles)
+    }
+
+    pub fn segment_rows(&self) -> u32 {
+        (self.sieve_kib << 13) as u32
+    }
+
+    fn batch_words(&self) -> usize {
+        (4 * self.group).min(2048)
+    }
+
+    /// A fifth of a batch, which is a little more than primes below 2^20 leave of it.
+    fn list_length(&self) -> usize {
+        self.batch_words() * 13 / 2
+    }
+
+    fn local_memory(&self) -> usize {
+        (self.sieve_kib << 10) + 2 * self.list_length() + SPARE_BYTES
+    }
+
+    /// All but the kernels themselves.
+    pub fn arithmetic_source(&self, info: &DeviceInfo, arithmetic: Arithmetic) -> Source {
+        arithmetic.add_to(Source::new(info, self.is_fast, self.group).define("CLASSES", CLASSES as usize))
+    }
+
+    pub fn source(&self, info: &DeviceInfo, arithmetic: Arithmetic) -> Source {
+        self.arithmetic_source(info, arithmetic)
+            .define("SEGMENT_WORDS", self.segment_rows() as usize / 32)
+            .define("BATCH_WORDS", self.batch_words())
+            .define("LIST_LENGTH", self.list_length())
+            .define("FIND_CAPACITY", FIND_CAPACITY)
+            .with(&[cl_file!("factor/aim.cl"), cl_file!("factor/sieve.cl"), cl_file!("factor/search.cl")])
+    }
+}
+
+impl fmt::Display for Tuning {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.choices().describe(KNOBS))
+    }
+}

@@ -1,0 +1,28 @@
+//! Trial factoring of Mersenne numbers. `docs/factoring.md` says what it does and how it is checked.
+//!
+//! A task has one `clerk`, a thread that does all its work with files, and a `worker` on each device. They meet at
+//! the `desk`, where the clerk lays out one `search` at a time. Workers lease parts of it and give them to `device`.
+
+mod active;
+mod assignment;
+mod checkpoint;
+mod device;
+mod dispatcher;
+mod level;
+mod mfaktc;
+mod modular;
+mod orders;
+mod result;
+mod search;
+mod shared;
+mod spans;
+mod task;
+#[cfg(test)]
+mod tests;
+mod worker;
+mod workload;
+
+pub use assignment::{Assignment, MEASURE};
+pub use device::KNOBS;
+pub use task::{FACTORING, of_one};
+pub use workload::{Benchmark, TrialFactoring, USUAL_WORK, bench};

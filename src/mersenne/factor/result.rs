@@ -1,0 +1,51 @@
+//! An assignment's line of JSON.
+
+use super::{Assignment, modular};
+use crate::mersenne::signature::Signature;
+use jiff::Timestamp;
+use serde::Serialize;
+use std::collections::BTreeSet;
+
+pub const RESULTS_FILE: &str = "results.json.txt";
+
+#[derive(Serialize)]
+struct Fields {
+    exponent: u32,
+    worktype: &'static str,
+    status: &'static str,
+    bitlo: u32,
+    bithi: u32,
+    rangecomplete: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    factors: Vec<String>,
+    #[serde(flatten)]
+    signature: Signature,
+}
+
+/// Those of a composite divisor may lie below the range.
+pub fn prime_factors(assignment: Assignment, divisors: &BTreeSet<u128>) -> BTreeSet<u128> {
+    divisors.iter().flat_map(|&divisor| modular::split(divisor, assignment.exponent)).collect()
+}
+
+/// The whole range is always searched, even after a factor.
+pub fn line(
+    assignment @ Assignment { exponent, bitlo, bithi }: Assignment,
+    divisors: &BTreeSet<u128>,
+    id: Option<String>,
+    time: Timestamp,
+) -> serde_json::Result<String> {
+    let factors = Vec::from_iter(prime_factors(assignment, divisors).iter().map(u128::to_string));
+    let [p, low, high] = [exponent, bitlo, bithi].map(|number| number.to_string());
+    let signature = Signature::new([&p, "TF", &factors.join(","), "", &low, &high, "1", "", ""], id, time);
+    let status = if factors.is_empty() { "NF" } else { "F" };
+    serde_json::to_string(&Fields {
+        exponent,
+        worktype: "TF",
+        status,
+        bitlo,
+        bithi,
+        rangecomplete: true,
+        factors,
+        signature,
+    })
+}

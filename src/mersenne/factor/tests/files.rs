@@ -1,0 +1,186 @@
+//! Results and checkpoints.
+
+use crate::mersenne::{
+    factor::{
+        Assignment,
+        active::Dossier,
+        checkpoint::{Checkpoint, CheckpointFile},
+        level::{LIVE_CLASSES, Level},
+        mfaktc,
+        orders::{FolderOrders, Orders},
+        result,
+        search::Findings,
+        spans::Spans,
+    },
+    queue::{Busy, Folder, WorkFile},
+};
+use std::{fs, path::Path};
+
+const WORK: Assignment = Assignment { exponent: 50_804_297, bitlo: 67, bithi: 68 };
+const FACTOR: u128 = 180_620_316_395_899_877_719;
+const NAME: &str = "M50804297_67-68.checkpoint";
+const ID: &str = "0123456789ABCDEF0123456789ABCDEF";
+
+fn with_sum(line: &str, between: char) -> String {
+    format!("{line}{between}{:08X}", crc32fast::hash(line.as_bytes()))
+}
+
+fn done_up_to(end: u128) -> Checkpoint {
+    let findings = Findings { done: Spans::from_iter([0..7, 9..end]), factors: [FACTOR].into() };
+    Checkpoint { findings, ..Checkpoint::default() }
+}
+
+fn claim(folder: &Path) -> CheckpointFile {
+    CheckpointFile::claim(folder, WORK).unwrap().unwrap()
+}
+
+#[test]
+fn a_result_has_the_published_form_and_checksum() {
+    let line = |factors: &[u128], id| {
+        result::line(WORK, &factors.iter().copied().collect(), id, "2026-01-01T00:00:00Z".parse().unwrap()).unwrap()
+    };
+    // The published sum is for this release on this architecture.
+    let expected = r#"{"exponent":50804297,"worktype":"TF","status":"F","bitlo":67,"bithi":68,"rangecomplete":true,
+        "factors":["180620316395899877719"],"program":{"name":"reaperd","version":"0.1.0"},
+        "timestamp":"2026-01-01 00:00:00","aid":"0123456789ABCDEF0123456789ABCDEF",
+        "os":{"os":"Linux","architecture":"x86_64"},"checksum":{"version":1,"checksum":"9DB4C5F0"}}"#;
+    assert_eq!(line(&[FACTOR], Some(ID.into())), expected.replace("\n        ", ""));
+    let none = line(&[], None);
+    assert!(none.contains(r#""status":"NF""#) && !none.contains("factors") && !none.contains("aid"));
+}
+
+#[test]
+fn a_result_lists_each_prime_factor_once_and_in_order() {
+    let work = Assignment::new(100_043, 18, 42).unwrap();
+    let line = result::line(work, &[9_604_129, 1_921_661_359_223].into(), None, Default::default()).unwrap();
+    assert!(line.contains(r#""factors":["200087","9604129"]"#), "{line}");
+}
+
+#[test]
+fn version_1_of_the_checkpoint_opens() {
+    let folder = tempfile::tempdir().unwrap();
+    let line = r#"{"version":1,"exponent":50804297,"bitlo":67,"bithi":68,"done":[["0","7"],["9","20"]],"factors":["180620316395899877719"],"result":null,"reported":false}"#;
+    fs::write(folder.path().join(NAME), with_sum(line, '\n')).unwrap();
+    assert_eq!(claim(folder.path()).load().unwrap(), Some(done_up_to(20)));
+
+    let later = with_sum(&line.replace(r#""version":1"#, r#""version":2"#), '\n');
+    fs::write(folder.path().join(NAME), &later).unwrap();
+    assert!(format!("{:#}", claim(folder.path()).load().unwrap_err()).contains("its version is 2"));
+    assert_eq!(fs::read_to_string(folder.path().join(NAME)).unwrap(), later);
+}
+
+#[test]
+fn any_damage_leads_to_the_older_copy_and_the_damaged_file_is_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, path) = (claim(folder.path()), folder.path().join(NAME));
+    assert!(CheckpointFile::claim(folder.path(), WORK).unwrap().is_none());
+    [10, 20].into_iter().for_each(|end| file.save(&done_up_to(end)).unwrap());
+    assert_eq!(file.load().unwrap(), Some(done_up_to(20)));
+
+    let intact = fs::read(&path).unwrap();
+    fs::write(&path, vec![0; 5 << 20]).unwrap();
+    assert_eq!(file.load().unwrap(), Some(done_up_to(10)));
+    for at in 0..intact.len() - 1 {
+        let mut flipped = intact.clone();
+        flipped[at] ^= 1;
+        for damaged in [&flipped[..], &intact[..at]] {
+            fs::write(&path, damaged).unwrap();
+            assert_eq!(file.load().unwrap(), Some(done_up_to(10)));
+            assert_eq!(fs::read(folder.path().join(format!("{NAME}.damaged"))).unwrap(), damaged);
+        }
+    }
+}
+
+#[test]
+fn a_real_checkpoint_of_mfaktc_gives_its_finished_classes() {
+    let work = Assignment { exponent: 136_279_841, bitlo: 76, bithi: 77 };
+    let real = "M136279841 76 77 4620 0.24: 24 0 0 6875 858B4F01";
+    let (level, findings) = (Level::new(work.exponent, 76, 0), mfaktc::parse(real, work, 4620).unwrap());
+    let is_done =
+        |class: &u32| findings.done.first_gap(level.position(*class, 0)..level.position(class + 1, 0)).is_none();
+    let done = Vec::from_iter((0..LIVE_CLASSES).filter(is_done).map(|class| level.class_number(class)));
+    assert_eq!((done, findings.done.count(&level.positions)), (vec![0, 3, 4, 15, 19, 24], 6 * level.rows));
+
+    let refusal = |text: &str| mfaktc::parse(text, WORK, 4620).unwrap_err().to_string();
+    assert_eq!(refusal(&real.replace(" 24 ", " 25 ")), "its CRC is wrong");
+    assert_eq!(refusal(real), "it is for other work");
+    for (rest, cause) in [
+        ("0.23: 24 0 0 1", "version 0.24"),
+        ("0.24: 4620 0 0 1", "no class 4620"),
+        ("0.24: 24 1 180620316395899877721 1", "a factor that does not divide the number"),
+        ("0.24: 24 1 0 1", "more factors than it lists"),
+    ] {
+        assert!(refusal(&with_sum(&format!("M50804297 67 68 4620 {rest}"), ' ')).contains(cause), "{rest}");
+    }
+    let few_classes = with_sum(&format!("M50804297 67 68 420 0.24: 419 1 {FACTOR} 1"), ' ');
+    let whole = Spans::from_iter([Level::new(WORK.exponent, 67, 0).positions]);
+    assert_eq!(mfaktc::parse(&few_classes, WORK, 420).unwrap(), Findings { done: whole, factors: [FACTOR].into() });
+}
+
+#[test]
+fn a_checkpoint_of_mfaktcs_first_stage_counts_for_that_level_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("M50804297_67-68_4620.ckp"), with_sum("M50804297 67 68 4620 0.24: 4619 0 0 1", ' '))
+        .unwrap();
+    let findings = mfaktc::take_over(folder.path(), Assignment { bithi: 70, ..WORK }).unwrap();
+    assert_eq!(findings.done, Spans::from_iter([Level::new(WORK.exponent, 67, 0).positions]));
+    assert_eq!(mfaktc::take_over(folder.path(), Assignment { bitlo: 66, ..WORK }), None);
+}
+
+/// A folder whose one assignment has been searched to its end.
+fn finished_folder() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("worktodo.txt"), "Factor=50804297,67,68\n").unwrap();
+    let findings =
+        Findings { done: Spans::from_iter([Level::new(WORK.exponent, 67, 0).positions]), ..Findings::default() };
+    claim(folder.path()).save(&Checkpoint { findings, ..Checkpoint::default() }).unwrap();
+    folder
+}
+
+fn start(folder: &Path) -> (FolderOrders, Option<Dossier>) {
+    let mut orders = FolderOrders::new(Folder(folder.into()));
+    let dossier = orders.survey("", true).unwrap().taken_up;
+    (orders, dossier)
+}
+
+#[test]
+fn a_delivery_that_was_cut_short_at_any_step_ends_in_one_result() {
+    for steps_done in 0..=4 {
+        let folder = finished_folder();
+        let (own, path) = (Folder(folder.path().into()), |name| folder.path().join(name));
+        let mut dossier = start(folder.path()).1.unwrap();
+        let line = (steps_done >= 1).then(|| dossier.seal(|| Ok(None)).unwrap());
+        (steps_done >= 2).then(|| own.append_result(result::RESULTS_FILE, line.as_ref().unwrap(), false).unwrap());
+        (steps_done >= 3).then(|| dossier.mark_reported().unwrap());
+        (steps_done >= 4).then(|| WorkFile::new(folder.path()).remove(&WORK).unwrap());
+        drop(dossier);
+
+        let (mut orders, dossier) = start(folder.path());
+        orders.deliver(&mut dossier.unwrap()).unwrap();
+        assert_eq!(fs::read_to_string(path(result::RESULTS_FILE)).unwrap().lines().count(), 1, "{steps_done}");
+        assert_eq!(fs::read_to_string(path("worktodo.txt")).unwrap(), "");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3, "only reaperd.lock stays beside those");
+    }
+}
+
+#[test]
+fn a_result_takes_its_id_from_the_latest_file_and_is_not_repeated_once_the_user_has_taken_it() {
+    let folder = finished_folder();
+    let path = |name| folder.path().join(name);
+    let (mut orders, dossier) = start(folder.path());
+    let mut dossier = dossier.unwrap();
+    fs::write(path("worktodo.txt"), format!("# new\nFactor={ID},50804297,67,68\n")).unwrap();
+    fs::write(path("results.json.txt.lck"), "").unwrap();
+    assert!(orders.deliver(&mut dossier).unwrap_err().is::<Busy>());
+
+    fs::rename(path("results.json.txt.lck"), path("worktodo.txt.lck")).unwrap();
+    assert!(orders.deliver(&mut dossier).unwrap_err().is::<Busy>());
+    assert!(fs::read_to_string(path("results.json.txt")).unwrap().contains(ID));
+    ["results.json.txt", "worktodo.txt.lck"].into_iter().for_each(|name| fs::remove_file(path(name)).unwrap());
+    drop(dossier);
+
+    let (mut orders, dossier) = start(folder.path());
+    orders.deliver(&mut dossier.unwrap()).unwrap();
+    assert!(!path("results.json.txt").exists());
+    assert_eq!(fs::read_to_string(path("worktodo.txt")).unwrap(), "# new\n");
+}

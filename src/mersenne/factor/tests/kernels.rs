@@ -1,0 +1,137 @@
+//! The whole search on a device, against the vectors.
+
+use super::{Factor, Range, Window, vectors};
+use crate::{
+    mersenne::factor::{
+        device::{Arithmetic, Tester, Tuning},
+        level::{LIVE_CLASSES, Level, Stretch},
+        search::{Findings, Search},
+    },
+    opencl::DeviceInfo,
+    rig::{Device, Guard, run_once},
+    testing::{amdgcn_assembly, gpu, opencl_device},
+};
+
+struct Trial<'a> {
+    guard: &'a Guard<'a>,
+    tester: Tester,
+}
+
+fn with_tester(info: &DeviceInfo, tuning: Tuning, test: impl FnOnce(&mut Trial) + Send + 'static) {
+    let own = info.clone();
+    let run = move |guard: &Guard| {
+        test(&mut Trial { guard, tester: Tester::new(guard, &own, tuning)? });
+        Ok(())
+    };
+    run_once(&Device::OpenCl(info.clone()), &Default::default(), run)
+        .unwrap_or_else(|error| panic!("{tuning}: {error}"));
+}
+
+impl Trial<'_> {
+    fn prepare(&mut self, level: &Level) {
+        let arithmetic = self.tester.tuning().arithmetic(level.bitlo);
+        if !self.tester.has_passed(arithmetic) {
+            self.tester.self_test(self.guard, arithmetic).unwrap();
+        }
+    }
+
+    fn range(&mut self, range: &Range) {
+        let search = Search::new(range.assignment(), Findings::default());
+        while let Some(lease) = search.lease(self.guard.status()) {
+            self.prepare(lease.level);
+            let plan = self.tester.plan(lease.level.clone());
+            let outcome = self.tester.round(self.guard, &plan, &mut |appetite| lease.take(appetite)).unwrap();
+            lease.commit(outcome.divisors);
+        }
+        assert!(search.is_complete());
+        assert_eq!(Vec::from_iter(search.findings().factors), range.window.factors(), "{}", search.assignment);
+    }
+
+    /// The divisors in these rows of these classes.
+    fn divisors(&mut self, level: Level, mut classes: std::ops::Range<u32>, first_row: u128, rows: u32) -> Vec<u128> {
+        self.prepare(&level);
+        let plan = self.tester.plan(level);
+        let outcome = self.tester.round(self.guard, &plan, &mut |appetite| {
+            let (first_class, count) = (classes.start, appetite.classes.min(classes.len() as u32));
+            classes.start += count;
+            (count > 0).then_some(Stretch { first_class, classes: count, first_row, rows })
+        });
+        outcome.unwrap().divisors
+    }
+
+    fn window(&mut self, window: &Window) {
+        let [first, last] = [&window.k_first, &window.k_last].map(|k| 2 * k.0 * u128::from(window.p) + 1);
+        let level = Level::new(window.p, first.ilog2(), 0);
+        let row_of = |q: u128| (q - level.base(0)) / (level.base(1) - level.base(0));
+        let (first_row, rows) = (row_of(first), (row_of(last) - row_of(first) + 1) as u32);
+        assert_eq!(self.divisors(level, 0..LIVE_CLASSES, first_row, rows), window.factors());
+    }
+
+    /// The factor falls at another place in its launch each time, among them the first and the last.
+    fn factors(&mut self, factors: &[Factor], most_rows: u32) {
+        for (Factor { p, factor, .. }, quarters) in factors.iter().zip((0..=4).cycle()) {
+            let level = Level::new(*p, factor.0.ilog2(), 0);
+            let (class, row) = level.place_of(factor.0).unwrap();
+            let first_row = row.saturating_sub(u128::from((most_rows - 1) / 4 * quarters));
+            let rows = (level.rows - first_row).min(most_rows.into()) as u32;
+            assert_eq!(self.divisors(level, class..class + 1, first_row, rows), [factor.0], "M{p}");
+        }
+    }
+}
+
+#[test]
+fn every_variant_finds_each_listed_factor_and_exactly_the_windows_divisors() {
+    let info = opencl_device();
+    let variants = Tuning::variants(&info).unwrap();
+    assert!(variants.iter().any(|tuning| tuning.uses_doubles));
+    for tuning in variants {
+        with_tester(&info, tuning, |trial| {
+            trial.factors(&vectors().factors, 300_001);
+            vectors().windows.iter().for_each(|window| trial.window(window));
+        });
+    }
+}
+
+#[test]
+fn the_short_ranges_give_exactly_their_divisors() {
+    let info = opencl_device();
+    with_tester(&info, Tuning::variants(&info).unwrap()[0], |trial| {
+        let short = Vec::from_iter(vectors().ranges.into_iter().filter(|range| range.window.k_last.0 < 1 << 28));
+        assert_eq!(short.len(), 14);
+        short.iter().for_each(|range| trial.range(range));
+    });
+}
+
+#[test]
+fn an_odd_shape_with_a_deep_sieve_finds_the_same() {
+    let info = opencl_device();
+    let tuning = Tuning { is_fast: true, uses_doubles: true, sieve_kib: 3, sieve_depth: 20, group: 96 };
+    with_tester(&info, tuning, |trial| trial.factors(&vectors().factors[26..45], 100_001));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn on_a_gpu_every_variant_gives_every_vector() {
+    let info = gpu();
+    let variants = Tuning::variants(&info).unwrap();
+    for tuning in variants[0].neighbours(&info).into_iter().chain(variants) {
+        with_tester(&info, tuning, |trial| {
+            trial.factors(&vectors().factors, 100_000_001);
+            vectors().windows.iter().for_each(|window| trial.window(window));
+            vectors().ranges.iter().for_each(|range| trial.range(range));
+        });
+        println!("passed: {tuning}");
+    }
+}
+
+#[test]
+fn every_kernel_compiles_for_amd_without_spills() {
+    let mut info = opencl_device();
+    (info.is_gpu, info.has_amd_media_ops, info.local_memory) = (true, true, 64 << 10);
+    let tuning = Tuning::variants(&info).unwrap()[0];
+    for arithmetic in [Arithmetic::ThreeLimbs, Arithmetic::FourLimbs, Arithmetic::Doubles] {
+        let assembly = amdgcn_assembly(&tuning.source(&info, arithmetic));
+        assert!(assembly.contains("v_mad_u64_u32"), "{arithmetic}");
+        assert!(assembly.lines().filter(|line| line.contains(".vgpr_spill_count")).all(|line| line.ends_with(" 0")));
+    }
+}

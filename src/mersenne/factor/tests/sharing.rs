@@ -1,0 +1,86 @@
+//! Several devices on one search.
+
+use crate::{
+    mersenne::factor::{
+        Assignment,
+        level::{Appetite, Level},
+        search::{Findings, Lease, Search},
+    },
+    status::{DeviceState, DeviceStatus},
+    testing::seeded,
+};
+use proptest::prelude::*;
+use std::sync::Arc;
+
+const WORK: Assignment = Assignment { exponent: 100_003, bitlo: 28, bithi: 33 };
+const EVERYTHING: Appetite = Appetite { rows: u32::MAX, classes: 960 };
+
+fn device() -> Arc<DeviceStatus> {
+    DeviceStatus::new(String::new(), String::new(), None)
+}
+
+/// The candidates of the next stretch, with their level.
+fn take(lease: &Lease, appetite: Appetite) -> Option<Vec<(u32, u128)>> {
+    let stretch = lease.take(appetite)?;
+    assert!(stretch.size() <= appetite.rows && stretch.classes <= appetite.classes);
+    let places = (0..stretch.classes).flat_map(|class| (0..stretch.rows).map(move |row| (class, u128::from(row))));
+    let candidate = |(class, row)| lease.level.candidate(stretch.first_class + class, stretch.first_row + row);
+    Some(places.map(|place| (lease.level.bitlo, candidate(place))).collect())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 32, ..seeded() })]
+    #[test]
+    fn every_candidate_is_committed_exactly_once_whatever_fails(seed: u64) {
+        let (search, devices) = (Search::new(WORK, Findings::default()), [device(), device(), device()]);
+        let (mut random, mut committed) = (fastrand::Rng::with_seed(seed), Vec::new());
+        let mut rounds: [Option<(Lease, Vec<_>)>; 3] = [None, None, None];
+        while !search.is_complete() {
+            let turn = random.usize(..3);
+            match (rounds[turn].take(), random.u8(..8)) {
+                (None, _) => rounds[turn] = search.lease(&devices[turn]).map(|lease| (lease, Vec::new())),
+                (Some(_), 0) => {}
+                (Some((lease, taken)), 1 | 2) => {
+                    lease.commit(Vec::new());
+                    committed.extend(taken);
+                }
+                (Some((lease, mut taken)), _) => {
+                    let most = if random.bool() { 6 } else { 400 };
+                    let appetite = Appetite { rows: random.u32(1..most), classes: random.u32(1..50) };
+                    taken.extend(take(&lease, appetite).unwrap_or_default());
+                    rounds[turn] = Some((lease, taken));
+                }
+            }
+        }
+        let in_own_level = committed.into_iter().filter(|&(bitlo, q)| q.ilog2() == bitlo);
+        let mut candidates = Vec::from_iter(in_own_level.map(|(_, q)| q));
+        candidates.sort_unstable();
+        let all = (1..1 << 16).map(|k| 200_006 * k + 1).filter(|&q| WORK.contains(q));
+        let possible = all.filter(|q| matches!(q % 8, 1 | 7) && [3, 5, 7, 11].iter().all(|prime| q % prime != 0));
+        prop_assert!(candidates == Vec::from_iter(possible));
+    }
+}
+
+#[test]
+fn a_hung_devices_stretches_go_to_another() {
+    let (search, [hung, sound]) =
+        (Search::new(Assignment { bitlo: 32, ..WORK }, Findings::default()), [device(), device()]);
+    let lease = search.lease(&hung).unwrap();
+    let all = take(&lease, EVERYTHING).unwrap();
+    assert!(search.lease(&sound).is_none());
+
+    hung.set_state(DeviceState::Hung);
+    let second = search.lease(&sound).unwrap();
+    assert_eq!(take(&second, EVERYTHING).unwrap(), all);
+    lease.commit(Vec::new());
+    assert!(!search.is_complete());
+    second.commit(Vec::new());
+    assert!(search.is_complete());
+}
+
+#[test]
+fn positions_run_through_levels_and_then_classes() {
+    let levels = Level::all_of(Assignment { exponent: 136_279_841, bitlo: 76, bithi: 78 });
+    assert_eq!([levels[0].rows, levels[1].positions.start], [60_003_430_581, 57_603_293_357_760]);
+    assert_eq!([0, 1, 2].map(|class| levels[0].class_number(class)), [0, 3, 4]);
+}

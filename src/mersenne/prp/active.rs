@@ -1,0 +1,229 @@
+//! An assignment that has been taken up, and the folder that holds all its files.
+
+use super::{
+    Assignment, Proof, checkpoint,
+    checkpoint::{Checkpoint, MOST_EXTRA_BYTES, Record},
+    gerbicz::State,
+    proof::{highest_power, usual_power},
+    proof_residues, result,
+};
+use crate::{
+    mersenne::{
+        arith::residue::{Residue, byte_length},
+        queue::{Claim, Copies, Folder, create_folder, create_writable_folder, unless_absent},
+    },
+    platform::storage,
+};
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use std::{
+    fs,
+    io::Read,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+use tracing::warn;
+
+const ENDING: &str = "prp";
+/// A folder gets this ending before it is deleted, because a part of it would look like unfinished work.
+const SPENT: &str = "prp-done";
+const CHECKPOINT: &str = "checkpoint";
+const OLDER: [&str; 2] = ["old", "older"];
+const PROOF_FOLDER: &str = "proof";
+/// In the name of the folder that keeps a probable prime's files.
+const KEPT: &str = "-probable-prime";
+
+/// Whoever has it is alone at work on its assignment.
+pub struct Dossier {
+    pub assignment: Assignment,
+    /// The one with the work file.
+    home: PathBuf,
+    pub folder: PathBuf,
+    /// The last that passed a check.
+    pub state: State,
+    pub record: Record,
+    _claim: Claim,
+}
+
+fn folder_name(Assignment { exponent, squarings }: Assignment) -> String {
+    format!("M{exponent}{}.{ENDING}", squarings.map_or(String::new(), |squarings| format!("-cert-{squarings}")))
+}
+
+fn copies(folder: &Path) -> Copies {
+    Copies::new(folder.join(CHECKPOINT), &OLDER)
+}
+
+/// `None` if another device, task or process has the assignment.
+pub fn claim(home: &Path, assignment: Assignment) -> Result<Option<Claim>> {
+    Claim::take(home, &folder_name(assignment))
+}
+
+fn entries_of(home: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(home).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The folders that were kept for probable primes.
+pub fn probable_primes_in(home: &Path) -> Vec<PathBuf> {
+    let is_kept = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains(KEPT));
+    entries_of(home).filter(|path| is_kept(path) && path.is_dir()).collect()
+}
+
+/// The assignments that only await their result. After a kill, their lines may have left the work file.
+pub fn finished_in(home: &Path) -> Vec<Assignment> {
+    let entries = Vec::from_iter(entries_of(home));
+    let ending_in = |ending| entries.iter().filter(move |path| path.extension().is_some_and(|own| own == ending));
+    ending_in(SPENT).for_each(|folder| drop(fs::remove_dir_all(folder)));
+    let head_in = |folder: &PathBuf| {
+        let (newest, mut start) = (copies(folder).newest()?, Vec::new());
+        fs::File::open(newest).ok()?.take(MOST_EXTRA_BYTES).read_to_end(&mut start).ok()?;
+        let (head, _) = checkpoint::decode_head(&start).ok()?;
+        folder.ends_with(folder_name(head.assignment)).then_some(head)
+    };
+    Vec::from_iter(
+        ending_in(ENDING).filter_map(head_in).filter_map(|head| head.record.outcome.and(Some(head.assignment))),
+    )
+}
+
+impl Dossier {
+    /// Without a `proof_power`, a test keeps the one that it began with.
+    pub fn open(home: &Path, assignment: Assignment, claim: Claim, proof_power: Option<u32>) -> Result<Self> {
+        let (folder, exponent) = (home.join(folder_name(assignment)), assignment.exponent);
+        let most_bytes = byte_length(exponent) as u64 + MOST_EXTRA_BYTES;
+        let saved = copies(&folder).load(most_bytes, |bytes| checkpoint::decode(assignment, bytes))?;
+        let Checkpoint { state, mut record } = match saved {
+            Some(saved) if saved.record.outcome.is_some() => saved,
+            Some(saved) => {
+                let is_same = saved.record.start == first_checkpoint(home, assignment)?.record.start;
+                ensure!(is_same, "{} was begun from another number; delete it to start anew", folder.display());
+                saved
+            }
+            None => {
+                let mut first = first_checkpoint(home, assignment)?;
+                first.record.proof_power =
+                    proof_residues::stored_power(&folder, exponent).unwrap_or(first.record.proof_power);
+                first
+            }
+        };
+        if let Some(power) = proof_power.filter(|_| assignment.squarings.is_none()) {
+            let (before, power) = (record.kept_power(), power.min(highest_power(exponent)));
+            if power < before && state.step > 0 && record.outcome.is_none() {
+                warn!("the proof power of {assignment} is lowered from {before} to {power} for good, as asked");
+            }
+            record.proof_power = power;
+            record.set_kept_power(before);
+        }
+        Ok(Self { assignment, home: home.into(), folder, state, record, _claim: claim })
+    }
+
+    /// A place that cannot be written is better met before the work than after.
+    pub fn check_writable(&self) -> Result<()> {
+        if self.record.outcome.is_some() {
+            return Ok(());
+        }
+        Folder(self.home.clone()).check_writable(result::RESULTS_FILE)?;
+        if self.record.proof_power > 0 {
+            let (proofs, needed) =
+                (self.home.join(PROOF_FOLDER), Proof::file_bytes(self.assignment.exponent, self.record.proof_power));
+            create_writable_folder(&proofs)?;
+            // On the test's own disk, a lower power makes room.
+            let has_room =
+                self.shares_disk_with_proofs() || storage::free_bytes(&proofs).is_ok_and(|free| free >= needed as u64);
+            ensure!(has_room, "{} has no room for a proof of {needed} bytes", proofs.display());
+        }
+        create_writable_folder(&self.folder)
+    }
+
+    pub fn shares_disk_with_proofs(&self) -> bool {
+        let disk = |folder: &Path| folder.metadata().map(|facts| facts.dev()).ok();
+        disk(&self.home) == disk(&self.home.join(PROOF_FOLDER))
+    }
+
+    /// For an assignment that was never begun.
+    pub fn remove_if_empty(&self) {
+        let _ = fs::remove_dir(&self.folder);
+    }
+
+    pub fn save(&self) -> Result<()> {
+        create_folder(&self.folder)?;
+        copies(&self.folder).save(&checkpoint::encode(self.assignment, &self.state, &self.record)?)
+    }
+
+    /// Changes the record only if the change is on disk.
+    pub fn amend(&mut self, change: impl FnOnce(&mut Record)) -> Result<()> {
+        let before = self.record.clone();
+        change(&mut self.record);
+        self.save().inspect_err(|_| self.record = before)
+    }
+
+    pub fn is_probable_prime(&self) -> bool {
+        let Assignment { exponent, squarings } = self.assignment;
+        squarings.is_none() && self.state.step == exponent && self.state.residue == Residue::small(exponent, 9)
+    }
+
+    pub fn proof_path(&self, power: u32) -> PathBuf {
+        self.home.join(PROOF_FOLDER).join(format!("{}-{power}.proof", self.assignment.exponent))
+    }
+
+    /// AutoPrimeNet uploads and deletes what appears in that folder, so a probable prime gets a second copy.
+    pub fn release(&self, proof: &Proof) -> Result<()> {
+        [&self.folder, &self.home.join(PROOF_FOLDER)].into_iter().try_for_each(|folder| create_folder(folder))?;
+        let kept = self.is_probable_prime().then(|| self.folder.join(PROOF_FOLDER));
+        kept.into_iter().chain([self.proof_path(proof.power)]).try_for_each(|path| {
+            storage::replace(&path, proof.bytes(), None).with_context(|| format!("cannot write {}", path.display()))
+        })
+    }
+
+    /// The result of a finished assignment. The first call makes and saves it.
+    pub fn seal(&mut self, id: impl FnOnce() -> Result<Option<String>>) -> Result<String> {
+        if let Some(line) = &self.record.result {
+            return Ok(line.clone());
+        }
+        let line = result::line(self.assignment, &self.state.residue, &self.record, id()?, Timestamp::now())?;
+        self.amend(|record| record.result = Some(line.clone())).map(|()| line)
+    }
+
+    /// Deletes the files, but for a probable prime's. Returns where those are kept.
+    pub fn close(&self) -> Result<Option<PathBuf>> {
+        let (exponent, is_kept) = (self.assignment.exponent, self.is_probable_prime());
+        let last_name = if is_kept {
+            let again = (2..).map(|count| format!("-{count}"));
+            let mut names = [String::new()]
+                .into_iter()
+                .chain(again)
+                .map(|count| self.home.join(format!("M{exponent}{KEPT}{count}")));
+            names.find(|name| !name.exists()).unwrap_or_default()
+        } else {
+            self.folder.with_extension(SPENT)
+        };
+        let close = || {
+            if self.assignment.squarings.is_some() {
+                unless_absent(fs::remove_file(start_file(&self.home, exponent)))?;
+            }
+            fs::rename(&self.folder, &last_name)
+        };
+        close().with_context(|| format!("cannot clear away {}", self.folder.display()))?;
+        storage::sync_folder_of(&last_name);
+        if !is_kept {
+            // The next survey of the folder tries again.
+            let _ = fs::remove_dir_all(&last_name);
+        }
+        Ok(is_kept.then_some(last_name))
+    }
+}
+
+/// Where AutoPrimeNet puts the number that a certification starts from.
+fn start_file(home: &Path, exponent: u32) -> PathBuf {
+    home.join(format!("M{exponent}.cert"))
+}
+
+fn first_checkpoint(home: &Path, Assignment { exponent, squarings }: Assignment) -> Result<Checkpoint> {
+    if squarings.is_none() {
+        let record = Record { proof_power: usual_power(exponent), ..Record::default() };
+        return Ok(Checkpoint { state: State::first(exponent), record });
+    }
+    let path = start_file(home, exponent);
+    let read = || Residue::from_bytes(exponent, &storage::read_plain_bytes(&path, byte_length(exponent) as u64)?);
+    let residue = read().with_context(|| format!("cannot start from {}", path.display()))?;
+    let record = Record { start: Some(residue.checksum()), ..Record::default() };
+    Ok(Checkpoint { state: State { step: 0, residue }, record })
+}

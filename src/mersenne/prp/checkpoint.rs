@@ -1,0 +1,111 @@
+//! A checkpoint: one line of JSON, the bytes of the last checked number, and the CRC-32 of both.
+//!
+//! The number is a plain integer, so any length of transform on any device can go on from it.
+
+use super::{Assignment, MOST_POWER, check_exponent, gerbicz::State};
+use crate::mersenne::{arith::residue::Residue, queue::OtherVersion};
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+const VERSION: u64 = 1;
+/// For the line and the sum.
+pub const MOST_EXTRA_BYTES: u64 = 1 << 16;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Checkpoint {
+    pub state: State,
+    pub record: Record,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// The CRC-32 of the number that a certification started from.
+    pub start: Option<u32>,
+    pub errors: u32,
+    /// In words. It is 0 unless a transform has proved too short.
+    pub least_length: usize,
+    /// The one that was asked for.
+    pub proof_power: u32,
+    /// The one that residues have been stored for, if it is lower.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lowered_power: Option<u32>,
+    /// Whether two lengths gave the same wrong proof, and the residues have yet to be put right.
+    pub refuted: bool,
+    /// Set when the device has done its part.
+    pub outcome: Option<Outcome>,
+    /// Saved before it goes anywhere else, so that a second try writes the very same line, or finds it written.
+    pub result: Option<String>,
+    /// Whether the result is in the results file.
+    pub reported: bool,
+}
+
+impl Record {
+    pub fn kept_power(&self) -> u32 {
+        self.lowered_power.unwrap_or(self.proof_power)
+    }
+
+    pub fn set_kept_power(&mut self, power: u32) {
+        self.lowered_power = (power < self.proof_power).then_some(power);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub length: usize,
+    pub proof: Option<Released>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Released {
+    pub power: u32,
+    pub md5: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Head {
+    version: u64,
+    #[serde(flatten)]
+    pub assignment: Assignment,
+    step: u32,
+    #[serde(flatten)]
+    pub record: Record,
+}
+
+pub fn with_crc(parts: &[&[u8]]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(parts.iter().map(|part| part.len()).sum::<usize>() + 4);
+    parts.iter().for_each(|part| bytes.extend_from_slice(part));
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+pub fn without_crc(bytes: &[u8]) -> Result<&[u8]> {
+    let sound = bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body).to_le_bytes() == **sum);
+    Ok(sound.context("its checksum is wrong")?.0)
+}
+
+pub fn encode(assignment: Assignment, state: &State, record: &Record) -> Result<Vec<u8>> {
+    let head = serde_json::to_vec(&Head { version: VERSION, assignment, step: state.step, record: record.clone() })?;
+    let bytes = with_crc(&[&head, b"\n", state.residue.bytes()]);
+    state.residue.ensure_intact().map(|()| bytes)
+}
+
+/// From the start of a file. Returns the rest as well.
+pub fn decode_head(bytes: &[u8]) -> Result<(Head, &[u8])> {
+    let end = bytes.iter().position(|&byte| byte == b'\n').context("it has no first line")?;
+    let fields: serde_json::Value = serde_json::from_slice(&bytes[..end])?;
+    ensure!(fields["version"] == VERSION, OtherVersion { found: fields["version"].clone(), known: VERSION });
+    let head: Head = serde_json::from_value(fields)?;
+    check_exponent(head.assignment.exponent.into())?;
+    Ok((head, &bytes[end + 1..]))
+}
+
+pub fn decode(wanted: Assignment, bytes: &[u8]) -> Result<Checkpoint> {
+    let (Head { assignment, step, record, .. }, number) = decode_head(without_crc(bytes)?)?;
+    ensure!(assignment == wanted, "it is for {assignment}");
+    let is_possible = step <= assignment.last_step()
+        && record.proof_power <= MOST_POWER
+        && (record.outcome.is_none() || step == assignment.last_step());
+    ensure!(is_possible, "its step or its proof power is impossible");
+    let residue = Residue::from_bytes(assignment.exponent, number).context("its number is impossible")?;
+    Ok(Checkpoint { state: State { step, residue }, record })
+}

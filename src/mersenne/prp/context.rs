@@ -1,0 +1,77 @@
+//! What a device's thread needs while it works on an assignment: its orders, and a way to speak of its files.
+
+use super::shared::{Desk, Seat};
+use crate::{
+    mersenne::{
+        arith::{fft::Stopped, residue::Decayed},
+        queue::RETRY_EVERY,
+    },
+    rig::{Guard, NAP, Order},
+};
+use anyhow::{Context, Result, ensure};
+use std::{
+    mem, thread,
+    time::{Duration, Instant},
+};
+use tracing::{error, info};
+
+/// How long a device waits for a file before it turns to other work.
+const FILE_PATIENCE: Duration = Duration::from_secs(10);
+
+/// The assignment cannot go on until somebody sees to its files.
+#[derive(Debug, thiserror::Error)]
+#[error("its files cannot be used")]
+pub struct Stuck;
+
+#[derive(Clone, Copy)]
+pub struct Post<'a> {
+    pub guard: &'a Guard<'a>,
+    pub desk: &'a Desk,
+    pub seat: &'a Seat,
+}
+
+impl Post<'_> {
+    pub fn task(&self) -> &str {
+        &self.desk.office.status.name
+    }
+
+    pub fn heading(&self) -> String {
+        self.desk.office.status.heading()
+    }
+
+    /// Fails with [`Stopped`] if the rig or the clerk has called the work off.
+    pub fn heed(&self) -> Result<()> {
+        ensure!(self.guard.order() != Order::Stop && self.seat.is_wanted(), Stopped);
+        Ok(())
+    }
+
+    /// Logs each problem once, and shows it in the status for as long as it lasts.
+    pub fn note_problem(&self, problem: Option<&anyhow::Error>, remedy: &str) {
+        let problem = problem.map(|problem| format!("{problem:#}"));
+        if self.seat.with_report(|report| mem::replace(&mut report.problem, problem.clone())).flatten() != problem {
+            match problem {
+                Some(problem) => error!("{}{problem}; {remedy}", self.heading()),
+                None => info!("{}the files can be used again", self.heading()),
+            }
+        }
+    }
+
+    /// Tries something with files until it succeeds, the work is called off, or it is [`Stuck`].
+    pub fn persist<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        let began = Instant::now();
+        loop {
+            let (outcome, tried) = (attempt(), Instant::now());
+            if outcome.as_ref().is_err_and(|cause| cause.is::<Decayed>()) {
+                return outcome;
+            }
+            self.note_problem(outcome.as_ref().err(), &format!("trying again every {} s", RETRY_EVERY.as_secs()));
+            if outcome.is_ok() || began.elapsed() >= FILE_PATIENCE {
+                return outcome.context(Stuck);
+            }
+            while tried.elapsed() < RETRY_EVERY {
+                self.heed()?;
+                thread::sleep(NAP);
+            }
+        }
+    }
+}

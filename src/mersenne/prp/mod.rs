@@ -1,0 +1,34 @@
+//! Probable-prime tests of Mersenne numbers. `docs/prp.md` says what they do and how they are checked.
+//!
+//! `device` multiplies, `gerbicz` checks a stretch of squarings, and a `tester` decides how long the stretches are.
+//! A task's `clerk` reads the work file and hands a `dossier` to each device that waits at the `desk`. There a
+//! `worker` holds the `exam`, makes the `proof`, and hands the dossier back for its result.
+
+mod active;
+mod assignment;
+mod checkpoint;
+mod context;
+mod dispatcher;
+mod finalize;
+mod gerbicz;
+mod one_off;
+mod orders;
+mod proof;
+mod proof_residues;
+mod repair;
+mod result;
+mod run;
+mod shared;
+mod squarer;
+mod task;
+#[cfg(test)]
+mod tests;
+mod worker;
+mod workload;
+
+pub use super::arith::fft::{KNOBS, MEASURE};
+pub use assignment::{Assignment, check_exponent};
+pub use one_off::{res64_at, verify_proof};
+pub use proof::{MOST_POWER, Proof, check_power};
+pub use task::{PRP_TESTS, of_one};
+pub use workload::{Benchmark, ProbablePrimes, USUAL_EXPONENT, bench};

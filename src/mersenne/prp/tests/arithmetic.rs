@@ -1,0 +1,119 @@
+//! The kernels, on the first OpenCL device.
+
+use super::{follow, on_device, usual_tuning};
+use crate::{
+    mersenne::{
+        arith::{
+            fft::{Plan, Shape, Tuning, lengths, sources, unit_roots},
+            residue::{Decayed, Residue},
+        },
+        prp::{gerbicz::State, squarer::Tester},
+    },
+    opencl::{Context, Source, cl_file},
+    platform::storage,
+    testing::{amdgcn_assembly, opencl_device},
+};
+use std::f64::consts::TAU;
+
+const PROBE: &str = "
+kernel void probe(global Complex *rows) {
+#define TRY(n) { Complex x[n]; EACH(i, n) x[i] = rows[16 * n + i]; transform(n, x); EACH(i, n) rows[16 * n + i] = x[i]; }
+    TRY(2) TRY(3) TRY(4) TRY(5) TRY(6) TRY(7) TRY(8) TRY(9) TRY(10) TRY(11) TRY(12) TRY(13) TRY(14) TRY(15) TRY(16)
+}";
+
+/// Without AMD's library these would be calls, around which the compiler must spill.
+const AMD_BUILT_INS: &str = "
+#define barrier(flags) __builtin_amdgcn_s_barrier()
+#define get_local_id(dimension) __builtin_amdgcn_workitem_id_x()
+#define get_group_id(dimension) __builtin_amdgcn_workgroup_id_x()
+#define fma(a, b, c) ((a) * (b) + (c))
+#define min(a, b) ((a) < (b) ? (a) : (b))
+#define mul_hi(a, b) (uint)((ulong)(a) * (b) >> 32)
+";
+
+#[test]
+fn each_small_transform_is_the_plain_sum() {
+    let context = Context::new(&opencl_device(), storage::cache_folder()).unwrap();
+    let files = [cl_file!("prp/complex.cl"), &unit_roots(), cl_file!("prp/butterfly.cl"), PROBE];
+    let kernel = Source::new(&context.device, false, 1).with(&files).build(&context).unwrap().kernel("probe").unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    let given = Vec::from_iter((0..17 * 32).map(|_| random.f64() - 0.5));
+    let (queue, rows) = (context.queue().unwrap(), context.allocate(given.len()).unwrap());
+    queue.write(&rows, &given).unwrap();
+    // SAFETY: the one item stays within 17 rows of 16 points.
+    unsafe { queue.launch(&kernel, 1, 1, &[rows.arg()]) }.unwrap().wait().unwrap();
+    let transformed = queue.read(&rows, given.len()).unwrap();
+    for (n, k) in (2..=16).flat_map(|n| (0..n).map(move |k| (n, k))) {
+        let sum = (0..n).fold([0.0; 2], |[x, y], j| {
+            let ((sin, cos), point) = ((-TAU * (j * k) as f64 / n as f64).sin_cos(), &given[32 * n + 2 * j..]);
+            [x + point[0] * cos - point[1] * sin, y + point[0] * sin + point[1] * cos]
+        });
+        assert!((0..2).all(|part| (transformed[32 * n + 2 * k + part] - sum[part]).abs() < 1e-13), "{k} of {n}");
+    }
+}
+
+#[test]
+fn small_exponents_reach_the_known_residues() {
+    for exponent in [10_007, 44_497] {
+        follow(opencl_device(), exponent, usual_tuning(), exponent);
+    }
+}
+
+#[test]
+fn middling_exponents_reach_the_known_residues() {
+    follow(opencl_device(), 756_839, usual_tuning(), 1000);
+    follow(opencl_device(), 6_972_593, usual_tuning(), 100);
+}
+
+#[test]
+fn rows_that_take_two_passes_through_global_memory_give_the_same_residues() {
+    let tuning = Tuning { is_fast: false, is_tall: true, longest_line: 24, groups_per_unit: Some(3) };
+    let shape = Shape::new(&opencl_device(), &tuning, lengths::for_exponent(1_257_787, 0).unwrap()).unwrap();
+    assert_eq!(shape.passes, [16, 8]);
+    follow(opencl_device(), 1_257_787, tuning, 100);
+}
+
+/// PoCL's threads see each other's writes as NVIDIA's groups do. With more groups than threads, some come to their own
+/// seam second, and the others to the next.
+#[test]
+fn groups_that_finish_the_seams_themselves_give_the_same_residues() {
+    follow(opencl_device(), 100_003, Tuning { is_fast: true, groups_per_unit: Some(3), ..usual_tuning() }, 10_000);
+}
+
+#[test]
+fn a_transform_that_is_really_too_short_gives_way_to_the_next() {
+    // At 512 words, about one step in some hundreds rounds the wrong way, which the self-test seldom meets.
+    let (exponent, steps) = (11_587, 10_000);
+    let (short, right) = on_device(opencl_device(), move |guard| {
+        let start = State { step: 0, residue: Residue::small(exponent, 3) };
+        let plan = Plan::new(exponent, 0, 0, usual_tuning())?;
+        let right = Tester::new(plan, 0).reach(guard, start.clone(), steps, &mut ())?;
+        let mut tester = Tester::new(Plan { length: 512, ..plan }, 0);
+        Ok(((tester.reach(guard, start, steps, &mut ())?, tester.plan.length, tester.errors), right))
+    });
+    assert_eq!(short, (right, 768, 2));
+}
+
+#[test]
+fn no_stretch_starts_from_a_number_that_has_changed_in_memory() {
+    let refusal = on_device(opencl_device(), |guard| {
+        let mut start = State { step: 0, residue: Residue::small(10_007, 3) };
+        start.residue.decay();
+        Ok(Tester::new(Plan::new(10_007, 0, 0, usual_tuning())?, 0).reach(guard, start, 10, &mut ()).err())
+    });
+    assert!(refusal.unwrap().is::<Decayed>());
+}
+
+#[test]
+fn the_kernels_compile_for_an_amd_card_without_spills() {
+    let mut info = opencl_device();
+    (info.is_gpu, info.local_memory, info.max_group_size, info.compute_units) = (true, 64 << 10, 256, 60);
+    let shape = Shape::new(&info, &usual_tuning(), 15 << 19).unwrap();
+    assert_eq!(shape.passes().count(), 1);
+    for mut source in sources(&info, &shape, false) {
+        source.text.insert_str(0, AMD_BUILT_INS);
+        let assembly = amdgcn_assembly(&source);
+        assert!(assembly.contains("v_fma_f64"));
+        assert!(assembly.lines().filter(|line| line.contains(".vgpr_spill_count")).all(|line| line.ends_with(" 0")));
+    }
+}

@@ -1,0 +1,82 @@
+mod arithmetic;
+mod files;
+mod lines;
+mod numbers;
+mod on_a_gpu;
+
+use super::{gerbicz::State, squarer::Tester};
+use crate::{
+    mersenne::arith::{
+        fft::{Plan, Tuning},
+        residue::Residue,
+    },
+    opencl::DeviceInfo,
+    rig,
+    rig::{Device, Guard, params::Choices, settings::RigSettings},
+    testing::opencl_device,
+};
+use anyhow::Result;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+
+#[derive(Deserialize)]
+struct Vectors {
+    prp: Vec<Run>,
+    proofs: Vec<ProofVector>,
+}
+
+#[derive(Deserialize)]
+struct Run {
+    p: u32,
+    res64_at_step: BTreeMap<u32, String>,
+    #[serde(rename = "final")]
+    result: Option<Final>,
+}
+
+#[derive(Deserialize)]
+struct Final {
+    res2048: String,
+}
+
+#[derive(Deserialize)]
+struct ProofVector {
+    p: u32,
+    power: u32,
+    file_bytes: usize,
+    stored_iterations: Option<Vec<u32>>,
+}
+
+fn vectors() -> Vectors {
+    serde_json::from_str(include_str!("../../../../tests/data/prp-vectors.json")).unwrap()
+}
+
+fn usual_tuning() -> Tuning {
+    Tuning::new(&opencl_device(), &Choices::default())
+}
+
+fn on_device<T: Send + 'static>(info: DeviceInfo, work: impl FnOnce(&Guard) -> Result<T> + Send + 'static) -> T {
+    rig::run_once(&Device::OpenCl(info), &RigSettings::default(), work).unwrap()
+}
+
+/// Compares every known step up to `last`, and returns the number there.
+fn follow(info: DeviceInfo, exponent: u32, tuning: Tuning, last: u32) -> Residue {
+    let run = vectors().prp.into_iter().find(|run| run.p == exponent).unwrap();
+    let steps = Vec::from_iter(run.res64_at_step.keys().copied().filter(|&step| step <= last));
+    let (states, errors) = on_device(info, move |guard| {
+        let mut tester = Tester::new(Plan::new(exponent, 0, 0, tuning)?, 0);
+        let mut states = vec![State { step: 0, residue: Residue::small(exponent, 3) }];
+        for step in steps {
+            states.push(tester.reach(guard, states[states.len() - 1].clone(), step, &mut ())?);
+        }
+        Ok((states, tester.errors))
+    });
+    assert!(states.len() > 1 && errors == 0, "{exponent}: {errors} errors");
+    for State { step, residue } in &states[1..] {
+        assert_eq!(residue.hex(64), run.res64_at_step[step], "{exponent} at step {step}");
+    }
+    let State { step, residue } = states.into_iter().next_back().unwrap();
+    if let Some(Final { res2048 }) = run.result.filter(|_| step == exponent) {
+        assert_eq!(residue.divided_by_nine().hex(2048), res2048, "{exponent}");
+    }
+    residue
+}

@@ -1,0 +1,131 @@
+//! The host's arithmetic, against a library's.
+
+use super::{usual_tuning, vectors};
+use crate::{
+    mersenne::{
+        arith::{
+            fft::{Shape, Tuning, lengths},
+            residue::{Residue, byte_length},
+        },
+        prp::{
+            Proof, check_power,
+            proof::{Jacobi, marks, usual_power},
+        },
+    },
+    testing::{opencl_device, seeded},
+};
+use proptest::prelude::*;
+use ruint::aliases::U512;
+
+fn modulus(exponent: u32) -> U512 {
+    (U512::ONE << exponent) - U512::ONE
+}
+
+fn value(residue: &Residue) -> U512 {
+    U512::from_le_slice(residue.bytes())
+}
+
+fn sum_of(exponent: u32, words: &[i32]) -> U512 {
+    let modulus = modulus(exponent);
+    words.iter().enumerate().fold(U512::ZERO, |sum, (index, word)| {
+        let size = (U512::from(word.unsigned_abs()) << (exponent as usize * index).div_ceil(words.len())) % modulus;
+        sum.add_mod(if *word < 0 { modulus - size } else { size }, modulus)
+    })
+}
+
+fn exponents() -> impl Strategy<Value = u32> {
+    prop::sample::select(vec![137, 191, 251, 257, 283, 349])
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+    #[test]
+    fn any_words_give_their_sum(
+        exponent in exponents(),
+        words in prop::collection::vec(prop_oneof![Just(0), Just(-1), -200_000..200_000, any::<i32>()], 16),
+        is_sparse: bool,
+    ) {
+        let words = Vec::from_iter(words.iter().enumerate().map(|(index, &word)| if is_sparse && index > 0 { 0 } else { word }));
+        let residue = Residue::from_words(exponent, &words);
+        prop_assert_eq!((value(&residue), residue.bytes().len()), (sum_of(exponent, &words), byte_length(exponent)));
+    }
+
+    #[test]
+    fn a_residue_becomes_small_words_with_the_same_sum(exponent in exponents(), seed: u64) {
+        let residue = Residue::random(exponent, seed);
+        let words = residue.to_words(16);
+        prop_assert_eq!(sum_of(exponent, &words), value(&residue));
+        prop_assert!(words.iter().all(|word| word.unsigned_abs() <= 1 << (exponent / 16)));
+    }
+
+    #[test]
+    fn nine_times_the_result_is_the_last_step(exponent in exponents(), seed: u64) {
+        let last = Residue::random(exponent, seed);
+        let result = value(&last.divided_by_nine());
+        prop_assert!(result < modulus(exponent));
+        prop_assert_eq!(result.mul_mod(U512::from(9), modulus(exponent)), value(&last));
+    }
+
+    #[test]
+    fn the_jacobi_symbol_over_a_prime_is_eulers(seed: u64) {
+        let residue = Residue::random(127, seed);
+        let is_square = value(&residue).pow_mod(modulus(127) >> 1, modulus(127)) == U512::ONE;
+        prop_assert_eq!(Jacobi::load().unwrap().of(&residue), if is_square { 1 } else { -1 });
+    }
+}
+
+#[test]
+fn the_modulus_itself_is_zero_and_is_refused_from_outside() {
+    let all_ones = Vec::from_iter((0..16).map(|index| if index == 0 { (1 << 9) - 1 } else { (1 << 8) - 1 }));
+    assert!(Residue::from_words(129, &all_ones).is_zero());
+    for (bytes, cause) in [([0xff, 0x1f], "not below"), ([1, 0x20], "not below"), ([0, 0], "zero")] {
+        assert!(Residue::from_bytes(13, &bytes).unwrap_err().to_string().contains(cause));
+    }
+    assert_eq!(Residue::from_bytes(13, &[0xfe, 0x1f]).unwrap().hex(32), "00001ffe");
+}
+
+#[test]
+fn proofs_use_the_known_steps_and_have_the_known_size() {
+    for proof in vectors().proofs {
+        assert_eq!(Proof::file_bytes(proof.p, proof.power), proof.file_bytes);
+        let own = [marks(proof.p, proof.power), vec![proof.p]].concat();
+        assert!(proof.stored_iterations.is_none_or(|known| known == own), "{}", proof.p);
+    }
+    assert_eq!(
+        [10_007, 859_433, 59_999_999, 60_000_001, 239_999_999, 999_999_937].map(usual_power),
+        [3, 6, 9, 10, 10, 12]
+    );
+}
+
+#[test]
+fn every_power_that_is_allowed_has_distinct_steps_within_the_test() {
+    for exponent in (10_001..70_000).step_by(998) {
+        let power = (0..=13).rfind(|&power| check_power(exponent, power).is_ok()).unwrap();
+        let marks = marks(exponent, power);
+        assert!(power >= 9 && marks.is_sorted_by(|a, b| a < b) && marks.last() < Some(&exponent), "{exponent}");
+    }
+}
+
+#[test]
+fn every_exponent_has_a_length_that_fits_it_closely() {
+    let all = Vec::from_iter(lengths::all());
+    assert!(all.windows(2).all(|pair| pair[0] < 2048 || 8 * pair[1] <= 9 * pair[0]));
+    let names =
+        [10_007, 77_936_863, 136_279_841, 999_999_937].map(|p| lengths::name(lengths::for_exponent(p, 0).unwrap()));
+    assert_eq!(names, ["512", "4M", "7.5M", "56M"]);
+    assert_eq!([513, 1281].map(|least| lengths::for_exponent(10_007, least)), [Some(768), None]);
+}
+
+#[test]
+fn every_length_has_a_shape_on_every_kind_of_card() {
+    for (local_memory, max_group_size) in [(32 << 10, 256), (48 << 10, 1024), (64 << 10, 256), (227 << 10, 1024)] {
+        let mut info = opencl_device();
+        (info.is_gpu, info.local_memory, info.max_group_size) = (true, local_memory, max_group_size);
+        for (length, is_tall) in lengths::all().zip([false, true].into_iter().cycle()) {
+            let shape = Shape::new(&info, &Tuning { is_tall, ..usual_tuning() }, length).unwrap();
+            let radices = [&shape.column.radices[..], &shape.row.radices, &shape.passes].concat();
+            assert!(shape.length() == length && radices.iter().all(|&radix| radix <= 16), "{shape}");
+            assert!([shape.column, shape.row].iter().all(|line| line.radices[0] > 1 && line.group <= max_group_size));
+        }
+    }
+}

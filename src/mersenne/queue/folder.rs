@@ -1,0 +1,112 @@
+//! A folder with a work file and results.
+
+use super::{
+    Entry,
+    lock::Lock,
+    unless_absent,
+    work_file::{ADD_FILE, WORK_FILE},
+};
+use crate::{platform::storage, util::encoding};
+use anyhow::{Context, Result, anyhow, ensure};
+use nix::unistd::{AccessFlags, eaccess, geteuid};
+use std::{
+    fs,
+    io::{
+        ErrorKind, Read, Write, {self},
+    },
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+use tracing::{info, warn};
+
+pub struct Folder(pub PathBuf);
+
+impl Folder {
+    pub fn ensure_work_file(&self) -> Result<()> {
+        ensure!(self.0.is_dir(), "{} is not a folder; name the one that holds {WORK_FILE}", self.0.display());
+        let exists = [WORK_FILE, ADD_FILE].iter().any(|name| self.0.join(name).exists());
+        ensure!(exists, "there is no {}", self.work_file_path().display());
+        Ok(())
+    }
+
+    pub fn work_file_path(&self) -> PathBuf {
+        self.0.join(WORK_FILE)
+    }
+
+    /// Checks the files that handing in a result will write.
+    pub fn check_writable(&self, results: &str) -> Result<()> {
+        let work_file = fs::canonicalize(self.work_file_path()).unwrap_or(self.work_file_path());
+        [self.0.join(results), work_file.with_file_name(".")].iter().try_for_each(|path| {
+            unless_absent(eaccess(path, AccessFlags::W_OK).map_err(Into::into)).map_err(|cause| unwritable(path, cause))
+        })
+    }
+
+    /// Appends the line whole or not at all, and syncs it. If an earlier try `may_have_landed`, it looks first.
+    pub fn append_result(&self, name: &str, line: &str, may_have_landed: bool) -> Result<()> {
+        let (_lock, path) = (Lock::take(&self.0, name)?, self.0.join(name));
+        append(&path, line, may_have_landed).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Says that there is nothing to take up, while others work on `queued` assignments.
+    pub fn remark_on_idleness<E: Entry>(&self, heading: &str, queued: usize) {
+        if let Err(absence) = self.ensure_work_file() {
+            return warn!("{heading}{absence}");
+        }
+        let others = if queued > 0 { " that is free to be taken" } else { "" };
+        info!("{heading}{} has no more {}{others}", self.work_file_path().display(), E::JOB);
+    }
+
+    /// For a command that has found no more to do.
+    pub fn verdict(&self, has_left_some: bool) -> Result<()> {
+        ensure!(!has_left_some, "some work was not done, for the reasons above");
+        self.ensure_work_file()
+    }
+}
+
+/// For the files of a command that was given no folder.
+pub fn own_folder(kind: &str) -> Result<PathBuf> {
+    Ok(storage::state_folder().context("there is no folder for the checkpoint; set STATE_DIRECTORY")?.join(kind))
+}
+
+pub fn create_folder(folder: &Path) -> Result<()> {
+    storage::create_folder(folder).with_context(|| format!("cannot create the folder {}", folder.display()))
+}
+
+/// Also writes to it, which a full disk fails too.
+pub fn create_writable_folder(folder: &Path) -> Result<()> {
+    create_folder(folder)?;
+    tempfile::tempfile_in(folder)
+        .and_then(|mut file| file.write_all(&[0; 4096]))
+        .map_err(|cause| unwritable(folder, cause))
+}
+
+fn unwritable(path: &Path, cause: io::Error) -> anyhow::Error {
+    let is_anothers = fs::metadata(path).is_ok_and(|facts| facts.uid() != geteuid().as_raw());
+    let cure = match cause.kind() {
+        ErrorKind::PermissionDenied if is_anothers => "; it belongs to another user, so change its owner with chown",
+        _ => "",
+    };
+    anyhow!("cannot write to {}: {cause}{cure}", path.display())
+}
+
+fn append(path: &Path, line: &str, may_have_landed: bool) -> io::Result<()> {
+    let file = storage::open_to_append(path)?;
+    let mut length = file.metadata()?.len();
+    if may_have_landed {
+        let mut bytes = Vec::new();
+        (&file).take(length).read_to_end(&mut bytes)?;
+        let (old, ..) = encoding_rs::UTF_8.decode(&bytes);
+        if old.lines().any(|old| old.trim() == line) {
+            return file.sync_all();
+        }
+        // A crash may have cut the earlier try short.
+        if let Some(part) = old.rsplit('\n').next().filter(|last| !last.is_empty() && line.starts_with(last)) {
+            length -= encoding::encode_like(&bytes, part.as_bytes()).len() as u64;
+            file.set_len(length)?;
+        }
+    }
+    let written = storage::append_lines(&file, format!("{line}\n").as_bytes()).and_then(|()| file.sync_all());
+    written.inspect_err(|_| drop(file.set_len(length)))?;
+    storage::sync_folder_of(path);
+    Ok(())
+}

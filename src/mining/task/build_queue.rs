@@ -1,0 +1,81 @@
+//! Builds and self-tests a device's kernels, each on a thread of its own, while the device mines.
+
+use crate::{
+    mining::{algorithm, pow::Algorithm, search::Searcher},
+    rig::{Device, settings::DeviceSettings},
+    util::background,
+};
+use anyhow::{Result, anyhow};
+use std::{
+    collections::HashMap,
+    io,
+    sync::Arc,
+    thread::JoinHandle,
+    time::{Duration, Instant},
+};
+use tracing::info;
+
+/// A longer gap between two looks at a build may be one in which the whole process stood still.
+const LONGEST_COUNTED_GAP: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Workshop {
+    pub settings: Arc<DeviceSettings>,
+    builds: HashMap<Algorithm, Build>,
+}
+
+struct Build {
+    thread: JoinHandle<Result<Box<dyn Searcher>>>,
+    waited: Duration,
+    last_look: Instant,
+}
+
+impl Workshop {
+    /// A build that is dropped runs to its end unheeded.
+    pub fn keep_only(&mut self, algorithms: &[Algorithm]) {
+        self.builds.retain(|algorithm, _| algorithms.contains(algorithm));
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.builds.is_empty()
+    }
+
+    pub fn is_building(&self, algorithm: Algorithm) -> bool {
+        self.builds.contains_key(&algorithm)
+    }
+
+    /// How long a call into the driver may take now. Some drivers hold up launches while they compile.
+    pub fn patience(&self) -> Duration {
+        if self.is_idle() { self.settings.hang_after } else { self.settings.build_patience() }
+    }
+
+    pub fn start(&mut self, device: &Device, algorithm: Algorithm) -> io::Result<()> {
+        if device.opencl().is_some() {
+            info!("{} is building and testing its {algorithm} kernel", device.id());
+        }
+        let (device, settings) = (device.clone(), self.settings.clone());
+        let build = move || algorithm::recipe(algorithm).searcher(&device, &settings.choices);
+        let thread = background::compiler_thread(&format!("build-{algorithm}"), build)?;
+        self.builds.insert(algorithm, Build { thread, waited: Duration::ZERO, last_look: Instant::now() });
+        Ok(())
+    }
+
+    /// A build that has finished, or taken too long.
+    pub fn ended_build(&mut self) -> Option<Algorithm> {
+        let patience = self.patience();
+        self.builds.iter_mut().find_map(|(&algorithm, build)| {
+            build.waited += std::mem::replace(&mut build.last_look, Instant::now()).elapsed().min(LONGEST_COUNTED_GAP);
+            (build.thread.is_finished() || build.waited > patience).then_some(algorithm)
+        })
+    }
+
+    pub fn collect(&mut self) -> Option<(Algorithm, Result<Box<dyn Searcher>>)> {
+        let algorithm = self.ended_build()?;
+        let Build { thread, waited, .. } = self.builds.remove(&algorithm)?;
+        let result = match thread.is_finished() {
+            true => thread.join().unwrap_or_else(|_| Err(anyhow!("its build panicked"))),
+            false => Err(anyhow!("its build is hung: the driver has not answered for {} s", waited.as_secs())),
+        };
+        Some((algorithm, result))
+    }
+}

@@ -1,0 +1,207 @@
+//! Decides when a mining device is checked, and what its results mean. It does no I/O.
+//!
+//! Three signs are watched: known-answer batches, finds that the CPU refutes, and the number of finds.
+//! Only the last shows a device that loses finds in large launches alone.
+
+use crate::{
+    compute::{Yield, YieldWatch},
+    mining::{pow::Target, search::Recipe, work::Lease},
+    status::Rate,
+};
+use anyhow::{Result, anyhow};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
+
+const CHECK_EVERY: Duration = Duration::from_secs(5);
+const CHECK_EVERY_IN_DOUBT: Duration = Duration::from_secs(1);
+/// Known-answer batches take at most one hash in this many.
+const HASHES_PER_CHECKED_HASH: u64 = 400;
+const SMALLEST_CHECK: u64 = 64;
+/// Devices scan for at least this many finds a second, however hard the pool's target.
+const FINDS_PER_SECOND: f64 = 20.0;
+/// Where a check is slow they scan for fewer, so that checks take only this much of each second.
+const CHECKING_PER_SECOND: Duration = Duration::from_millis(28);
+/// Rehashing a find costs as much as several hashes on the CPU device, so finds are no denser than this.
+const LEAST_HASHES_PER_FIND: f64 = 8192.0;
+/// Over this many expected finds, a loss of a tenth stands out.
+const YIELD_WINDOW: f64 = 4000.0;
+const YIELD_SIGMAS: f64 = 6.0;
+const UNCHECKED_LEASES: usize = 4096;
+const FAILURES_TO_QUARANTINE: u32 = 3;
+
+pub struct FailedCheck {
+    pub cause: anyhow::Error,
+    /// What the device scanned since its last good check.
+    pub doubted: Vec<Lease>,
+    pub ends_in_quarantine: bool,
+}
+
+pub struct Auditor {
+    last_check: Instant,
+    hashes_since_check: u64,
+    errors_at_check: u64,
+    unchecked: VecDeque<Lease>,
+    yields: YieldWatch,
+    failed_checks: u32,
+    /// Apart from `failed_checks`, which the next good batch would clear.
+    failed_yields: u32,
+}
+
+/// The pool's target, or an easier one that gives enough finds to count.
+pub fn watched_target(recipe: &Recipe, pool_target: Target, Rate(hashes_per_second): Rate) -> Target {
+    let finds_per_second = FINDS_PER_SECOND.min(recipe.checks_in(CHECKING_PER_SECOND));
+    match hashes_per_second {
+        0.0 => pool_target,
+        _ => pool_target.max(Target::one_in((hashes_per_second / finds_per_second).max(LEAST_HASHES_PER_FIND) as u64)),
+    }
+}
+
+impl Auditor {
+    pub fn new(hardware_errors: u64, now: Instant) -> Self {
+        Self {
+            last_check: now,
+            hashes_since_check: 0,
+            errors_at_check: hardware_errors,
+            unchecked: VecDeque::new(),
+            yields: YieldWatch::new(YIELD_SIGMAS, YIELD_WINDOW),
+            failed_checks: 0,
+            failed_yields: 0,
+        }
+    }
+
+    /// The size of a known-answer batch, if one is due.
+    pub fn take_due_check(&mut self, hardware_errors: u64, now: Instant) -> Option<u32> {
+        let is_in_doubt = self.failed_checks + self.failed_yields > 0 || hardware_errors > self.errors_at_check;
+        let size = self.hashes_since_check / HASHES_PER_CHECKED_HASH;
+        let is_due = match is_in_doubt {
+            true => now - self.last_check >= CHECK_EVERY_IN_DOUBT,
+            false => now - self.last_check >= CHECK_EVERY && size >= SMALLEST_CHECK,
+        };
+        is_due.then(|| {
+            (self.last_check, self.hashes_since_check) = (now, 0);
+            size.clamp(SMALLEST_CHECK, u32::MAX.into()) as u32
+        })
+    }
+
+    /// A check is good if the batch was right and no find was refuted since the check before.
+    pub fn checked(&mut self, batch: Result<()>, hardware_errors: u64) -> Result<(), FailedCheck> {
+        let refuted = hardware_errors - std::mem::replace(&mut self.errors_at_check, hardware_errors);
+        let cause = match batch {
+            Err(cause) => cause,
+            Ok(()) if refuted > 0 => anyhow!("the CPU refuted {refuted} of its finds"),
+            Ok(()) => {
+                self.unchecked.clear();
+                self.failed_checks = 0;
+                return Ok(());
+            }
+        };
+        self.failed_checks += 1;
+        Err(self.fail(cause))
+    }
+
+    pub fn scanned(&mut self, lease: Lease, target: Target, finds: usize) -> Result<(), FailedCheck> {
+        self.hashes_since_check += u64::from(lease.count);
+        let verdict = self.yields.add(f64::from(lease.count) / target.expected_hashes(), finds as f64);
+        self.unchecked.truncate(UNCHECKED_LEASES - 1);
+        self.unchecked.push_front(lease);
+
+        match verdict {
+            Yield::Undecided => {}
+            Yield::Enough => self.failed_yields = 0,
+            Yield::Short { expected, found } => {
+                self.failed_yields += 1;
+                return Err(self.fail(anyhow!(
+                    "it finds too little: it reported {found} finds where about {expected:.0} were expected"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn forget_errors(&mut self, hardware_errors: u64) {
+        self.errors_at_check = hardware_errors;
+    }
+
+    pub fn take_unchecked(&mut self) -> Vec<Lease> {
+        self.unchecked.drain(..).collect()
+    }
+
+    fn fail(&mut self, cause: anyhow::Error) -> FailedCheck {
+        let ends_in_quarantine = self.failed_checks.max(self.failed_yields) >= FAILURES_TO_QUARANTINE;
+        FailedCheck { cause, doubted: self.take_unchecked(), ends_in_quarantine }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        mining::{algorithm::recipe, work::Board},
+        testing::{KAWPOW, SCRYPT, job},
+    };
+    use std::sync::Arc;
+
+    fn lease(count: u32) -> Lease {
+        let board = Board::default();
+        board.post(Some(Arc::new(job(SCRYPT, 1, Target::one_in(9), Arc::default()))));
+        board.lease(SCRYPT, count).unwrap()
+    }
+
+    /// Launches of a device that keeps this share of its finds, until it is quarantined.
+    fn launches_to_quarantine(kept: f64) -> Option<usize> {
+        let (mut auditor, mut random, lease) =
+            (Auditor::new(0, Instant::now()), fastrand::Rng::with_seed(1), lease(64));
+        (0..200_000).position(|_| {
+            let finds = (0..64).filter(|_| random.f64() < kept / 64.0).count();
+            let failure = auditor.scanned(lease.clone(), Target::one_in(64), finds).err();
+            assert!(auditor.checked(Ok(()), 0).is_ok());
+            failure.is_some_and(|failure| failure.ends_in_quarantine)
+        })
+    }
+
+    #[test]
+    fn losing_a_quarter_of_the_finds_ends_in_quarantine_though_every_batch_is_right() {
+        assert!(launches_to_quarantine(0.0).unwrap() < 120);
+        assert!(launches_to_quarantine(0.75).unwrap() < 2500);
+        assert_eq!(launches_to_quarantine(1.0), None);
+    }
+
+    #[test]
+    fn checks_stay_under_half_a_percent_on_any_device() {
+        for rate in [100, 5_000, 1_000_000, 4_000_000_000] {
+            let start = Instant::now();
+            let (mut auditor, mut checked) = (Auditor::new(0, start), 0.0);
+            for second in 0..600 {
+                assert!(auditor.scanned(lease(rate), Target::one_in(u64::MAX), 0).is_ok());
+                checked += auditor.take_due_check(0, start + Duration::from_secs(second)).map_or(0.0, f64::from);
+            }
+            assert!(checked > 0.0 && checked < 0.005 * 600.0 * f64::from(rate));
+        }
+    }
+
+    #[test]
+    fn a_slow_check_gets_fewer_finds_so_that_it_takes_under_3_percent_of_a_core() {
+        for rate in [2e7, 2e8] {
+            let finds_per_second = [SCRYPT, KAWPOW].map(|algorithm| {
+                (rate / watched_target(recipe(algorithm), Target::one_in(1 << 32), Rate(rate)).expected_hashes())
+                    .round()
+            });
+            assert_eq!(finds_per_second, [20.0, 4.0]);
+        }
+    }
+
+    #[test]
+    fn a_failure_doubts_the_unchecked_work_and_brings_checks_forward() {
+        let start = Instant::now();
+        let mut auditor = Auditor::new(0, start);
+        let mut check = |errors| {
+            assert!(auditor.scanned(lease(10), Target::one_in(u64::MAX), 0).is_ok());
+            auditor.checked(Ok(()), errors).err().map(|failure| (failure.doubted.len(), failure.ends_in_quarantine))
+        };
+        let (once, third) = (Some((1, false)), Some((1, true)));
+        assert_eq!([0, 1, 2, 2, 3, 4, 5].map(&mut check), [None, once, once, None, once, once, third]);
+        assert_eq!(auditor.take_due_check(5, start + CHECK_EVERY_IN_DOUBT), Some(64));
+    }
+}

@@ -1,0 +1,75 @@
+//! The signals that the daemon obeys.
+//!
+//! They are blocked and waited for, not handled: drivers that contain LLVM install handlers of their
+//! own, which kill the process or delete the files of a kernel that is being built.
+
+use crate::{log, opencl, util::background};
+use nix::sys::signal::{
+    SigHandler, SigSet,
+    Signal::{SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGTTOU, SIGXFSZ},
+    signal,
+};
+use std::{
+    io,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
+use tokio::sync::Notify;
+
+static STOP: Notify = Notify::const_new();
+static RELOAD: Notify = Notify::const_new();
+static IS_AWAITED: AtomicBool = AtomicBool::new(false);
+static UNDER_NOHUP: AtomicBool = AtomicBool::new(false);
+
+pub enum Request {
+    Stop,
+    Reload,
+}
+
+/// Must come before any other thread starts, since each inherits the blocking. Unless the command `reloads`, SIGHUP
+/// stops it, so that it ends with its terminal. A stop before [`next`] exits with `early_status`.
+pub fn take_over(reloads: bool, early_status: u8) -> io::Result<()> {
+    let signals = SigSet::from_iter([SIGTERM, SIGINT, SIGHUP]);
+    signals.thread_block()?;
+    // SAFETY: no handler is installed, and the signal is blocked.
+    UNDER_NOHUP.store(matches!(unsafe { signal(SIGHUP, SigHandler::SigDfl) }?, SigHandler::SigIgn), Relaxed);
+    // A write to a log must fail, and not end or stop the process, whatever handlers a driver installs.
+    SigSet::from_iter([SIGXFSZ, SIGPIPE, SIGTTOU]).thread_block()?;
+    let wait = move || {
+        while let Ok(signal) = signals.wait() {
+            match signal {
+                SIGHUP if reloads => RELOAD.notify_one(),
+                SIGHUP if UNDER_NOHUP.load(Relaxed) => {}
+                _ if IS_AWAITED.load(Relaxed) => STOP.notify_one(),
+                // Nothing has been found yet, and the start may be stuck in a driver.
+                _ => {
+                    log::flush();
+                    opencl::exit_past_drivers(early_status)
+                }
+            }
+        }
+    };
+    background::thread("signals", wait).map(drop)
+}
+
+/// Passes the effect of `nohup` on to the next program in this process.
+pub fn prepare_for_exec() {
+    if UNDER_NOHUP.load(Relaxed) {
+        // SAFETY: no handler is installed.
+        let _ = unsafe { signal(SIGHUP, SigHandler::SigIgn) };
+    }
+}
+
+/// Until this or [`next`] is called, a request to stop ends the process on the spot. Afterwards it waits for `next`.
+pub fn hold_stops() {
+    IS_AWAITED.store(true, Relaxed);
+}
+
+pub fn next() -> impl Future<Output = Request> {
+    hold_stops();
+    async {
+        tokio::select! {
+            () = STOP.notified() => Request::Stop,
+            () = RELOAD.notified() => Request::Reload,
+        }
+    }
+}

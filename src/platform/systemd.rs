@@ -1,0 +1,71 @@
+//! What the daemon tells systemd. Without systemd, all of it does nothing.
+
+use crate::util::background_writer::Spool;
+use sd_notify::NotifyState;
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
+
+const QUEUED_NOTICES: usize = 64;
+
+/// Sending blocks while the other side does not read.
+static NOTICES: LazyLock<Option<Spool<String>>> = LazyLock::new(|| {
+    let send = |notices: &[String], _| {
+        for notice in notices {
+            if let Err(error) = sd_notify::notify(&[NotifyState::Custom(notice)]) {
+                tracing::debug!("cannot notify systemd: {error}");
+            }
+        }
+    };
+    Spool::start("systemd", QUEUED_NOTICES, send)
+        .inspect_err(|error| tracing::error!("cannot notify systemd: {error}"))
+        .ok()
+});
+
+fn notify(state: NotifyState) {
+    if let Some(notices) = &*NOTICES {
+        notices.push(state.to_string());
+    }
+}
+
+pub fn flush() {
+    if let Some(notices) = &*NOTICES {
+        notices.flush(Duration::from_millis(50));
+    }
+}
+
+pub fn ready() {
+    notify(NotifyState::Ready);
+}
+
+pub fn reloading() {
+    notify(NotifyState::Reloading);
+}
+
+pub fn stopping() {
+    notify(NotifyState::Stopping);
+}
+
+pub fn status(text: &str) {
+    notify(NotifyState::Status(text));
+}
+
+/// It is fed during a pool's outage too, because a restart cannot repair a pool.
+pub struct Watchdog {
+    limit: Option<Duration>,
+    fed: Instant,
+}
+
+impl Watchdog {
+    pub fn new() -> Self {
+        Self { limit: sd_notify::watchdog_enabled(), fed: Instant::now() }
+    }
+
+    pub fn feed(&mut self) {
+        if self.limit.is_some_and(|limit| self.fed.elapsed() >= limit / 4) {
+            self.fed = Instant::now();
+            notify(NotifyState::Watchdog);
+        }
+    }
+}

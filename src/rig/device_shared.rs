@@ -1,0 +1,74 @@
+//! What a device's thread shares with those who steer and watch it.
+
+use super::{Device, scheduler::Roster, settings::DeviceSettings};
+use crate::status::{DeviceState, DeviceStatus};
+use parking_lot::Mutex;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+use tracing::warn;
+
+pub struct Station {
+    pub device: Device,
+    pub status: Arc<DeviceStatus>,
+    /// Replaced only when it changes.
+    pub settings: Mutex<Arc<DeviceSettings>>,
+    pub roster: Mutex<Roster>,
+    pub is_closed: AtomicBool,
+    pub has_own_pause: AtomicBool,
+    is_rig_paused: Arc<AtomicBool>,
+    pub is_too_hot: AtomicBool,
+    /// Since when the thread has been inside the driver, and how long that may take.
+    in_driver: Mutex<Option<(Instant, Duration)>>,
+}
+
+impl Station {
+    pub fn new(device: Device, settings: DeviceSettings, is_rig_paused: Arc<AtomicBool>) -> Self {
+        Self {
+            status: device.new_status(),
+            device,
+            settings: Mutex::new(settings.into()),
+            roster: Mutex::default(),
+            is_closed: false.into(),
+            has_own_pause: false.into(),
+            is_rig_paused,
+            is_too_hot: false.into(),
+            in_driver: Mutex::default(),
+        }
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.has_own_pause.load(Relaxed) || self.is_rig_paused.load(Relaxed)
+    }
+
+    /// Runs a call into the driver, which counts as hung once it has taken `patience`.
+    pub fn timed<T>(&self, patience: Duration, call: impl FnOnce() -> T) -> T {
+        *self.in_driver.lock() = Some((Instant::now(), patience));
+        let result = call();
+        self.leave_driver();
+        if self.status.state() == DeviceState::Hung {
+            warn!("{} answers again", self.device);
+            self.status.set_state(DeviceState::Waiting);
+        }
+        result
+    }
+
+    pub fn leave_driver(&self) {
+        *self.in_driver.lock() = None;
+    }
+
+    pub fn restart_clock(&self) {
+        if let Some((since, _)) = &mut *self.in_driver.lock() {
+            *since = Instant::now();
+        }
+    }
+
+    pub fn overdue(&self) -> Option<Duration> {
+        let (since, patience) = (*self.in_driver.lock())?;
+        Some(since.elapsed()).filter(|&waited| waited > patience)
+    }
+}

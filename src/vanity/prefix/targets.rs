@@ -1,0 +1,211 @@
+//! The list of prefixes, and how many results each still lacks. It is compact, because it may hold a million.
+
+use super::{
+    parse::{Prefix, Reading},
+    pattern::Pattern,
+    target_set::{Form, Sweep},
+};
+use crate::vanity::address::Kind;
+use anyhow::{Context, Result, ensure};
+use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
+
+pub const MOST_LIST_BYTES: u64 = 64 << 20;
+pub const MOST_PREFIXES: usize = 1_000_000;
+/// Each is compared with each find in turn.
+const MOST_WITH_WILDCARDS: usize = 256;
+const MOST_RANGES: usize = 4_000_000;
+/// A prefix with a better chance keeps the CPU busy with finds, and so slows a GPU down.
+const EASY: f64 = 1e-6;
+
+struct Goal {
+    /// In `Goals::texts`.
+    start: u32,
+    length: u8,
+    form: Form,
+    lacking: u32,
+    chance: f64,
+}
+
+/// A sweep, with the summed chances of the goals that it was made for, and of those among them that are met.
+struct Plan {
+    sweep: Arc<Sweep>,
+    planned: f64,
+    met: f64,
+}
+
+pub struct Goals {
+    reading: Reading,
+    texts: String,
+    /// Sorted by their texts.
+    list: Vec<Goal>,
+    /// Those that an address cannot be looked up in by its text.
+    patterns: Vec<(usize, Pattern)>,
+    plans: BTreeMap<Form, Plan>,
+    open: usize,
+}
+
+fn has_wildcards(text: &str) -> bool {
+    text.contains(['?', '*'])
+}
+
+fn compare(reading: Reading, one: &str, other: &str) -> Ordering {
+    let fold = |byte: u8| if reading.ignores_case { byte.to_ascii_lowercase() } else { byte };
+    one.bytes().map(fold).cmp(other.bytes().map(fold))
+}
+
+impl Goal {
+    fn text<'a>(&self, texts: &'a str) -> &'a str {
+        &texts[self.start as usize..][..self.length.into()]
+    }
+}
+
+impl Goals {
+    /// `list` is the name and the text of a file with one prefix on each line. Each prefix is wanted `count` times.
+    pub fn new(typed: &[String], list: Option<(&str, &str)>, reading: Reading, count: u32) -> Result<Self> {
+        let (texts, patterns, plans) = Default::default();
+        let mut goals = Self { reading, texts, list: Vec::new(), patterns, plans, open: 0 };
+        let (mut ranges, mut with_wildcards) = (0, 0);
+        let mut add = |typed: &str| {
+            with_wildcards += usize::from(has_wildcards(typed));
+            ensure!(goals.list.len() < MOST_PREFIXES, "a search takes at most {MOST_PREFIXES} prefixes");
+            ensure!(
+                with_wildcards <= MOST_WITH_WILDCARDS,
+                "at most {MOST_WITH_WILDCARDS} prefixes may have a ? or a *"
+            );
+            ranges += goals.add(typed, count)?;
+            ensure!(
+                ranges <= MOST_RANGES,
+                "the prefixes so far have too many spellings, which take over {MOST_RANGES} ranges; use fewer prefixes, \
+                 fewer ? in them, or no --ignore-case"
+            );
+            Ok(())
+        };
+        typed.iter().try_for_each(|typed| add(typed.trim()))?;
+        if let Some((name, text)) = list {
+            for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+                if !line.is_empty() && !line.starts_with('#') {
+                    add(line).with_context(|| format!("{name}, line {number}"))?;
+                }
+            }
+            ensure!(!goals.list.is_empty(), "{name} holds no prefix");
+        }
+        goals.arrange()?;
+        Ok(goals)
+    }
+
+    /// Returns how many ranges it takes.
+    fn add(&mut self, typed: &str, lacking: u32) -> Result<usize> {
+        let (prefix, mut ranges) = (Prefix::parse(typed, self.reading)?, 0);
+        let (form, in_ranges) = (Form::of(&prefix), prefix.ranges(&mut |_| ranges += 1));
+        let chance = if form.has_patterns { prefix.pattern().chance() } else { in_ranges };
+        ensure!(chance > 0.0, prefix.impossibility(typed));
+        let start = self.texts.len();
+        self.texts.push_str(typed);
+        if prefix.kind == Kind::Bech32 {
+            self.texts[start..].make_ascii_lowercase();
+        }
+        self.list.push(Goal { start: start as u32, length: typed.len() as u8, form, lacking, chance });
+        Ok(ranges)
+    }
+
+    fn arrange(&mut self) -> Result<()> {
+        let order = |one: &Goal, other: &Goal| compare(self.reading, one.text(&self.texts), other.text(&self.texts));
+        self.list.sort_unstable_by(|one, other| order(one, other).then(one.start.cmp(&other.start)));
+        self.list.dedup_by(|one, other| order(one, other).is_eq());
+        self.open = self.list.len();
+        for index in 0..self.list.len() {
+            if has_wildcards(self.text(index)) {
+                self.patterns.push((index, Prefix::parse(self.text(index), self.reading)?.pattern()));
+            }
+        }
+        let patterns = self.list.iter().filter(|goal| goal.form.has_patterns).count();
+        ensure!(
+            patterns <= MOST_WITH_WILDCARDS,
+            "at most {MOST_WITH_WILDCARDS} prefixes may have a * or over 65536 spellings, and {patterns} do"
+        );
+        Form::all().for_each(|form| self.plan(form));
+        Ok(())
+    }
+
+    fn plan(&mut self, form: Form) {
+        self.plans.remove(&form);
+        let own = self.list.iter().filter(|goal| goal.form == form && goal.lacking > 0);
+        let planned = own.clone().map(|goal| goal.chance).sum();
+        if planned > 0.0 {
+            let parse = |goal: &Goal| Some((Prefix::parse(goal.text(&self.texts), self.reading).ok()?, goal.chance));
+            let sweep = Arc::new(Sweep::new(form, &mut own.filter_map(parse)));
+            self.plans.insert(form, Plan { sweep, planned, met: 0.0 });
+        }
+    }
+
+    /// Makes a sweep anew once half of its hits are for goals that are met.
+    pub fn tidy(&mut self) {
+        for form in Form::all() {
+            if self.plans.get(&form).is_some_and(|plan| 2.0 * plan.met >= plan.planned) {
+                self.plan(form);
+            }
+        }
+    }
+
+    /// For a rehearsal: leaves out what a search would find in its first moments, unless nothing else is left.
+    pub fn skip_the_easy(&mut self) {
+        let least = self.list.iter().map(|goal| goal.chance).fold(1.0, f64::min).max(EASY);
+        for index in 0..self.list.len() {
+            if self.list[index].chance > least {
+                self.list[index].lacking = 1;
+                self.count_result(index);
+            }
+        }
+        self.tidy();
+    }
+
+    pub fn sweeps(&self) -> Vec<Arc<Sweep>> {
+        self.plans.values().map(|plan| plan.sweep.clone()).collect()
+    }
+
+    /// That a key of this form's sweep is a result.
+    pub fn chance_in(&self, form: Form) -> f64 {
+        self.plans.get(&form).map_or(0.0, |plan| plan.sweep.chance * (1.0 - plan.met / plan.planned).max(0.0))
+    }
+
+    /// How many keys it takes on average to the next result, as the sweeps take turns.
+    pub fn difficulty(&self) -> f64 {
+        self.plans.len() as f64 / self.plans.keys().map(|&form| self.chance_in(form)).sum::<f64>()
+    }
+
+    /// How many prefixes still lack a result.
+    pub fn open(&self) -> usize {
+        self.open
+    }
+
+    /// The hardest prefix that lacks a result, and how many keys it takes on average.
+    pub fn hardest(&self) -> Option<(String, f64)> {
+        let open = self.list.iter().filter(|goal| goal.lacking > 0);
+        let goal = open.min_by(|one, other| one.chance.total_cmp(&other.chance))?;
+        Some((goal.text(&self.texts).into(), 1.0 / goal.chance))
+    }
+
+    pub fn text(&self, index: usize) -> &str {
+        self.list[index].text(&self.texts)
+    }
+
+    /// The hardest of the prefixes that this address has and that lack a result.
+    pub fn wanting(&self, kind: Kind, address: &str) -> Option<usize> {
+        let find = |text| self.list.binary_search_by(|goal| compare(self.reading, goal.text(&self.texts), text)).ok();
+        let by_text = (1..=address.len()).filter_map(|length| find(&address[..length]));
+        let symbols = Vec::from_iter(kind.symbols(address));
+        let by_pattern = self.patterns.iter().filter(|(_, pattern)| pattern.matches(kind, &symbols));
+        let open = by_text.chain(by_pattern.map(|&(index, _)| index)).filter(|&index| self.list[index].lacking > 0);
+        open.min_by(|&one, &other| self.list[one].chance.total_cmp(&self.list[other].chance))
+    }
+
+    /// For a prefix that [`Self::wanting`] has just named.
+    pub fn count_result(&mut self, index: usize) {
+        let goal = &mut self.list[index];
+        goal.lacking -= 1;
+        if goal.lacking == 0 {
+            self.open -= 1;
+            self.plans.entry(goal.form).and_modify(|plan| plan.met += goal.chance);
+        }
+    }
+}
