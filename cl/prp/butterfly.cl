@@ -1,26 +1,26 @@
 // Discrete Fourier transforms of 2 to 16 points, in registers. The host supplies UNIT_ROOTS[n][k] = e^(-2 pi i k / n).
 
-#define MOST_POINTS 16
+#define MAX_RADIX 16
 
 // Multiplies by UNIT_ROOTS[n][k], which costs nothing for a quarter of a turn, and less for an eighth.
-FOLDED Complex turned(Complex a, uint n, uint k) {
-    if (8 * k % n != 0) return times(a, UNIT_ROOTS[n][k]);
+INLINE Complex mul_root(Complex a, uint n, uint k) {
+    if (8 * k % n != 0) return cmul(a, UNIT_ROOTS[n][k]);
     uint eighths = 8 * k / n;
-    if (eighths & 1) a = (a + times_minus_i(a)) * M_SQRT1_2;
-    if (eighths & 2) a = times_minus_i(a);
+    if (eighths & 1) a = (a + mul_minus_i(a)) * M_SQRT1_2;
+    if (eighths & 2) a = mul_minus_i(a);
     return eighths & 4 ? -a : a;
 }
 
-FOLDED void add_and_subtract(Complex *a, Complex *b) {
+INLINE void dft2(Complex *a, Complex *b) {
     Complex sum = *a + *b;
     *b = *a - *b;
     *a = sum;
 }
 
-FOLDED void four_points(Complex *x) {
-    add_and_subtract(x, x + 2);
-    add_and_subtract(x + 1, x + 3);
-    Complex even = x[2], odd = times_minus_i(x[3]);
+INLINE void dft4(Complex *x) {
+    dft2(x, x + 2);
+    dft2(x + 1, x + 3);
+    Complex even = x[2], odd = mul_minus_i(x[3]);
     x[2] = x[0] - x[1];
     x[0] += x[1];
     x[1] = even + odd;
@@ -28,11 +28,11 @@ FOLDED void four_points(Complex *x) {
 }
 
 // Points k and n - k share their cosines, and have opposite sines.
-FOLDED void odd_points(uint n, Complex *x) {
-    Complex first = x[0], sums[MOST_POINTS / 2], differences[MOST_POINTS / 2];
+INLINE void dft_odd(uint n, Complex *x) {
+    Complex first = x[0], sums[MAX_RADIX / 2], differences[MAX_RADIX / 2];
     EACH(j, n / 2) {
         sums[j] = x[j + 1] + x[n - 1 - j];
-        differences[j] = times_minus_i(x[n - 1 - j] - x[j + 1]);
+        differences[j] = mul_minus_i(x[n - 1 - j] - x[j + 1]);
         x[0] += sums[j];
     }
     EACH(k, n / 2) {
@@ -48,30 +48,30 @@ FOLDED void odd_points(uint n, Complex *x) {
 }
 
 // For 1, 2, 4 or a prime.
-FOLDED void few_points(uint n, Complex *x) {
-    if (n == 2) add_and_subtract(x, x + 1);
-    else if (n == 4) four_points(x);
-    else odd_points(n, x);
+INLINE void dft_small(uint n, Complex *x) {
+    if (n == 2) dft2(x, x + 1);
+    else if (n == 4) dft4(x);
+    else dft_odd(n, x);
 }
 
 // Takes n as a * b. Where those are coprime, the order of the points makes up for all the turns between the two steps.
-FOLDED void transform(uint n, Complex *x) {
+INLINE void transform(uint n, Complex *x) {
     uint a = n % 4 == 0 ? 4 : n % 2 == 0 ? 2 : n % 3 == 0 ? 3 : 1, b = n / a;
     bool are_coprime = a % b != 0 && b % a != 0;
-    Complex grid[MOST_POINTS];
+    Complex grid[MAX_RADIX];
     EACH(j, b) {
         Complex column[4];
         EACH(i, a) column[i] = x[are_coprime ? (b * i + a * j) % n : b * i + j];
-        few_points(a, column);
-        EACH(i, a) grid[i * b + j] = are_coprime ? column[i] : turned(column[i], n, i * j);
+        dft_small(a, column);
+        EACH(i, a) grid[i * b + j] = are_coprime ? column[i] : mul_root(column[i], n, i * j);
     }
-    EACH(i, a) few_points(b, grid + i * b);
+    EACH(i, a) dft_small(b, grid + i * b);
     EACH(k, n) x[k] = grid[k % a * b + (are_coprime ? k % b : k / a)];
 }
 
 // Undoes `transform`, but for a factor of n.
-FOLDED void transform_back(uint n, Complex *x) {
-    Complex reversed[MOST_POINTS];
+INLINE void inverse_dft(uint n, Complex *x) {
+    Complex reversed[MAX_RADIX];
     EACH(k, n) reversed[k] = x[(n - k) % n];
     transform(n, reversed);
     EACH(k, n) x[k] = reversed[k];

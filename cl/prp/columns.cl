@@ -7,53 +7,54 @@
 
 #define RUNS ((PAIRS + RUN - 1) / RUN)
 
-FOLDED uint own_row(uint i) {
-    return item() + i * TEAM;
+INLINE uint own_row(uint i) {
+    return local_id() + i * TILES;
 }
 
-FOLDED void columns_in(global const Complex *spectrum, uint pair, local Complex *cells) {
+INLINE void load_columns(global const Complex *spectrum, uint pair, local Complex *tiles) {
     EACH_BUTTERFLY(butterfly, RADIX_1) {
         Complex x[RADIX_1];
-        global const Complex *column = spectrum + spot(0, 2 * pair + butterfly % 2);
-        EACH(i, RADIX_1) x[i] = column[spot(first_point(butterfly) + i * FIRST_SPAN, 0)];
-        first_stage(cells, butterfly, x);
+        global const Complex *column = spectrum + point_index(0, 2 * pair + butterfly % 2);
+        EACH(i, RADIX_1) x[i] = column[point_index(first_point(butterfly) + i * FIRST_STRIDE, 0)];
+        first_stage(tiles, butterfly, x);
     }
 }
 
-FOLDED void columns_out(global Complex *spectrum, uint pair, local Complex *cells) {
+INLINE void store_columns(global Complex *spectrum, uint pair, local Complex *tiles) {
     EACH_BUTTERFLY(butterfly, RADIX_1) {
         Complex x[RADIX_1];
-        first_stage_back(cells, butterfly, x);
-        global Complex *column = spectrum + spot(0, 2 * pair + butterfly % 2);
-        EACH(i, RADIX_1) column[spot(first_point(butterfly) + i * FIRST_SPAN, 0)] = x[i];
+        inverse_first_stage(tiles, butterfly, x);
+        global Complex *column = spectrum + point_index(0, 2 * pair + butterfly % 2);
+        EACH(i, RADIX_1) column[point_index(first_point(butterfly) + i * FIRST_STRIDE, 0)] = x[i];
     }
 }
 
-FOLDED void read_inner_turns(global const Complex *turns, Complex *own) {
-    EACH(i, INNER) own[i] = turns[OUTER_TURNS + own_row(i)];
+INLINE void load_inner_twiddles(global const Complex *twiddles, Complex *own) {
+    EACH(i, INNER) own[i] = twiddles[OUTER_TWIDDLES + own_row(i)];
 }
 
 // The end of a row carries into the next row, and the end of the last row into the first, as 2^p is 1.
-FOLDED int4 mended_seam(Exponent p, uint run, uint row, global const int4 *seams, global const long *run_carries) {
+INLINE int4 fix_up_boundary(Exponent p, uint run, uint row, global const int4 *boundaries,
+                            global const long *run_carries) {
     uint before = run > 0 ? (run - 1) * HEIGHT + row : (RUNS - 1) * HEIGHT + (row > 0 ? row : HEIGHT) - 1;
-    return with_carry(p, row, run * RUN, seams[run * HEIGHT + row], run_carries[before]);
+    return add_carry(p, row, run * RUN, boundaries[run * HEIGHT + row], run_carries[before]);
 }
 
-FOLDED void start_pair(Exponent p, uint pair, const int4 *quads, global Complex *spectrum,
-                       global const Complex *all_turns, global const double2 *weights, local Complex *cells,
-                       local const Complex *turns, bool is_wanted) {
-    if (is_wanted && item() < TEAM) {
-        Complex own_turns[INNER], lines[2][INNER];
-        EACH(i, INNER) put_quad(p, own_row(i), pair, weights, quads[i], &lines[0][i], &lines[1][i]);
-        read_inner_turns(all_turns, own_turns);
-        inner_stage_back(cells, own_turns, lines);
+INLINE void forward_pair(Exponent p, uint pair, const int4 *quads, global Complex *spectrum,
+                         global const Complex *all_twiddles, global const double2 *weights, local Complex *tiles,
+                         local const Complex *twiddles, bool is_active) {
+    if (is_active && local_id() < TILES) {
+        Complex own_twiddles[INNER], lines[2][INNER];
+        EACH(i, INNER) apply_weights(p, own_row(i), pair, weights, quads[i], &lines[0][i], &lines[1][i]);
+        load_inner_twiddles(all_twiddles, own_twiddles);
+        inverse_inner_stage(tiles, own_twiddles, lines);
     }
-    middle_stages_back(cells, turns, is_wanted);
-    if (is_wanted) columns_out(spectrum, pair, cells);
+    inverse_middle_stages(tiles, twiddles, is_active);
+    if (is_active) store_columns(spectrum, pair, tiles);
 }
 
 // OpenCL 1.2 has no fence between groups, so the host asks for this only on NVIDIA's cards.
-FOLDED void publish(void) {
+INLINE void device_fence(void) {
 #if IS_NVIDIA
     asm volatile("membar.gl;" ::: "memory");
 #else
@@ -62,93 +63,93 @@ FOLDED void publish(void) {
 }
 
 // For one item, once its whole group has written its half of a seam. Each launch adds two to the count.
-FOLDED bool comes_second(global uint *arrivals) {
-    publish();
+INLINE bool arrives_second(global uint *arrivals) {
+    device_fence();
     bool is_second = atomic_inc(arrivals) % 2;
-    publish();
+    device_fence();
     return is_second;
 }
 
-// With `lands`, all the words go to `number`, and the spectrum is spent.
-GROUP_KERNEL carry_columns(Exponent p, uint lands, global Complex *restrict spectrum, global int4 *restrict number,
-                           global int4 *seams, global long *run_carries,
-                           global const Complex *restrict all_turns, global const double2 *restrict weights) {
-    local Complex cells[TEAM * CELL_STRIDE], turns[OUTER_TURNS];
-    EACH_SHARE(i, OUTER_TURNS) turns[i] = all_turns[i];
+// With `to_words`, all the words go to `number`, and the spectrum is spent.
+GROUP_KERNEL carry_columns(Exponent p, uint to_words, global Complex *restrict spectrum, global int4 *restrict number,
+                           global int4 *boundaries, global long *run_carries,
+                           global const Complex *restrict all_twiddles, global const double2 *restrict weights) {
+    local Complex tiles[TILES * TILE_STRIDE], twiddles[OUTER_TWIDDLES];
+    EACH_IN_GROUP(i, OUTER_TWIDDLES) twiddles[i] = all_twiddles[i];
 #if MENDS_AT_ONCE
     // Whether this group is to finish its own seam, and that of the next run.
-    local uint is_due[2];
+    local uint owns_fixup[2];
     global uint *arrivals = (global uint *)(run_carries + RUNS * HEIGHT + 1);
 #endif
-    uint run = get_group_id(0), seam = run * RUN, end = min(seam + RUN, (uint)PAIRS);
+    uint run = get_group_id(0), boundary = run * RUN, end = min(boundary + RUN, (uint)PAIRS);
     long carries[INNER] = {0};
-    for (uint pair = seam; pair < end; pair++) {
-        bool goes_on = pair != seam && !lands;
-        columns_in(spectrum, pair, cells);
-        middle_stages(cells, turns);
-        if (item() < TEAM) {
+    for (uint pair = boundary; pair < end; pair++) {
+        bool do_forward = pair != boundary && !to_words;
+        load_columns(spectrum, pair, tiles);
+        middle_stages(tiles, twiddles);
+        if (local_id() < TILES) {
             // It is 0. A compiler that knew it would read the tables once, and spill them from its registers.
-            uint zero = (pair & p.narrow_bits) >> 8;
-            Complex own_turns[INNER], lines[2][INNER];
-            read_inner_turns(all_turns + zero, own_turns);
-            inner_stage(cells, own_turns, lines);
-            global int4 *aside = pair == seam ? seams + run * HEIGHT : number + pair;
-            float error = 0;
+            uint zero = (pair & p.little_bits) >> 8;
+            Complex own_twiddles[INNER], lines[2][INNER];
+            load_inner_twiddles(all_twiddles + zero, own_twiddles);
+            inner_stage(tiles, own_twiddles, lines);
+            global int4 *saved = pair == boundary ? boundaries + run * HEIGHT : number + pair;
+            float roundoff = 0;
             EACH(i, INNER) {
                 uint row = own_row(i) + zero;
-                int4 quad = take_quad(p, row, pair, weights, lines[0][i], lines[1][i], carries + i, &error);
-                if (!goes_on) aside[own_row(i) * (pair == seam ? 1 : PAIRS)] = quad;
-                put_quad(p, row, pair, weights, quad, &lines[0][i], &lines[1][i]);
+                int4 quad = unweight_and_carry(p, row, pair, weights, lines[0][i], lines[1][i], carries + i, &roundoff);
+                if (!do_forward) saved[own_row(i) * (pair == boundary ? 1 : PAIRS)] = quad;
+                apply_weights(p, row, pair, weights, quad, &lines[0][i], &lines[1][i]);
             }
-            if (MEASURES_ROUNDING) atomic_max((global uint *)(run_carries + RUNS * HEIGHT), as_uint(error));
-            if (goes_on) {
-                read_inner_turns(all_turns + 2 * zero, own_turns);
-                inner_stage_back(cells, own_turns, lines);
+            if (MEASURES_ROUNDING) atomic_max((global uint *)(run_carries + RUNS * HEIGHT), as_uint(roundoff));
+            if (do_forward) {
+                load_inner_twiddles(all_twiddles + 2 * zero, own_twiddles);
+                inverse_inner_stage(tiles, own_twiddles, lines);
             }
         }
-        middle_stages_back(cells, turns, goes_on);
-        if (goes_on) columns_out(spectrum, pair, cells);
+        inverse_middle_stages(tiles, twiddles, do_forward);
+        if (do_forward) store_columns(spectrum, pair, tiles);
 #if MENDS_AT_ONCE
         // The barriers just above have seen the seam's words written.
-        if (pair == seam && item() == 0) is_due[0] = !lands && comes_second(arrivals + run);
+        if (pair == boundary && local_id() == 0) owns_fixup[0] = !to_words && arrives_second(arrivals + run);
 #endif
     }
-    if (item() < TEAM) EACH(i, INNER) run_carries[run * HEIGHT + own_row(i)] = carries[i];
+    if (local_id() < TILES) EACH(i, INNER) run_carries[run * HEIGHT + own_row(i)] = carries[i];
 #if MENDS_AT_ONCE
     barrier(CLK_GLOBAL_MEM_FENCE);
-    if (item() == 0) is_due[1] = !lands && comes_second(arrivals + (run + 1) % RUNS);
+    if (local_id() == 0) owns_fixup[1] = !to_words && arrives_second(arrivals + (run + 1) % RUNS);
 #pragma unroll 1
     for (uint next = 0; next < 2; next++) {
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-        uint due = (run + next) % RUNS;
+        uint fixup_run = (run + next) % RUNS;
         int4 quads[INNER];
-        if (is_due[next] && item() < TEAM) {
-            EACH(i, INNER) quads[i] = mended_seam(p, due, own_row(i), seams, run_carries);
+        if (owns_fixup[next] && local_id() < TILES) {
+            EACH(i, INNER) quads[i] = fix_up_boundary(p, fixup_run, own_row(i), boundaries, run_carries);
         }
-        start_pair(p, due * RUN, quads, spectrum, all_turns, weights, cells, turns, is_due[next]);
+        forward_pair(p, fixup_run * RUN, quads, spectrum, all_twiddles, weights, tiles, twiddles, owns_fixup[next]);
     }
 #endif
 }
 
-// Transforms every pair of `number` if it `lifts`, and otherwise the seams that `carry_columns` has left.
-GROUP_KERNEL start_columns(Exponent p, uint lifts, global Complex *restrict spectrum,
-                           global const int4 *restrict number, global const int4 *restrict seams,
-                           global const long *restrict run_carries, global const Complex *restrict all_turns,
+// Transforms every pair of `number` if it `from_words`, and otherwise the seams that `carry_columns` has left.
+GROUP_KERNEL start_columns(Exponent p, uint from_words, global Complex *restrict spectrum,
+                           global const int4 *restrict number, global const int4 *restrict boundaries,
+                           global const long *restrict run_carries, global const Complex *restrict all_twiddles,
                            global const double2 *restrict weights) {
-    local Complex cells[TEAM * CELL_STRIDE], turns[OUTER_TURNS];
-    EACH_SHARE(i, OUTER_TURNS) turns[i] = all_turns[i];
+    local Complex tiles[TILES * TILE_STRIDE], twiddles[OUTER_TWIDDLES];
+    EACH_IN_GROUP(i, OUTER_TWIDDLES) twiddles[i] = all_twiddles[i];
     uint group = get_group_id(0);
     int4 quads[INNER];
-    if (item() < TEAM) {
-        if (lifts) EACH(i, INNER) quads[i] = number[own_row(i) * PAIRS + group];
-        else EACH(i, INNER) quads[i] = mended_seam(p, group, own_row(i), seams, run_carries);
+    if (local_id() < TILES) {
+        if (from_words) EACH(i, INNER) quads[i] = number[own_row(i) * PAIRS + group];
+        else EACH(i, INNER) quads[i] = fix_up_boundary(p, group, own_row(i), boundaries, run_carries);
     }
-    start_pair(p, lifts ? group : group * RUN, quads, spectrum, all_turns, weights, cells, turns, true);
+    forward_pair(p, from_words ? group : group * RUN, quads, spectrum, all_twiddles, weights, tiles, twiddles, true);
 }
 
 // Completes a number that has landed.
-kernel void land_seams(Exponent p, global int4 *restrict number, global const int4 *restrict seams,
+kernel void land_seams(Exponent p, global int4 *restrict number, global const int4 *restrict boundaries,
                        global const long *restrict run_carries) {
     uint run = get_global_id(0) / HEIGHT, row = get_global_id(0) % HEIGHT;
-    if (run < RUNS) number[row * PAIRS + run * RUN] = mended_seam(p, run, row, seams, run_carries);
+    if (run < RUNS) number[row * PAIRS + run * RUN] = fix_up_boundary(p, run, row, boundaries, run_carries);
 }

@@ -5,92 +5,92 @@
 
 #define ROWS (HEIGHT * PASS_1 * PASS_2)
 // After the outer turns come, for each point of the inner stage, the row's share of its turn, less 1.
-#define ROW_TURNS (OUTER_TURNS + INNER)
+#define ROW_TWIDDLES (OUTER_TWIDDLES + INNER)
 
-typedef enum { SQUARE, HOLD, MULTIPLY } Operation;
+typedef enum { SQUARE, FORWARD_ONLY, MULTIPLY } Operation;
 
-FOLDED global Complex *first_of(global Complex *spectrum, uint frequency, uint butterfly) {
+INLINE global Complex *first_input(global Complex *spectrum, uint frequency, uint butterfly) {
     if (butterfly % 2) frequency = (ROWS - frequency) % ROWS;
     uint piece = frequency / HEIGHT % PASS_1 * PASS_2 + frequency / HEIGHT / PASS_1;
-    return spectrum + spot(row_of(frequency), piece * LENGTH + first_point(butterfly));
+    return spectrum + point_index(row_of(frequency), piece * LENGTH + first_point(butterfly));
 }
 
-FOLDED void rows_in(global Complex *spectrum, uint frequency, global const Complex *turns, local Complex *cells) {
+INLINE void load_rows(global Complex *spectrum, uint frequency, global const Complex *twiddles, local Complex *tiles) {
     EACH_BUTTERFLY(butterfly, RADIX_1) {
-        global const Complex *first = first_of(spectrum, frequency, butterfly);
+        global const Complex *first = first_input(spectrum, frequency, butterfly);
         Complex x[RADIX_1];
-        EACH(i, RADIX_1) x[i] = first[spot(0, i * FIRST_SPAN)];
+        EACH(i, RADIX_1) x[i] = first[point_index(0, i * FIRST_STRIDE)];
         EACH(i, RADIX_1) {
             if (butterfly % 2) x[i] = conjugate(x[i]);
-            if (i > 0) x[i] = times(x[i], turns[i]);
+            if (i > 0) x[i] = cmul(x[i], twiddles[i]);
         }
-        first_stage(cells, butterfly, x);
+        first_stage(tiles, butterfly, x);
     }
 }
 
-FOLDED void rows_out(global Complex *spectrum, uint frequency, local const Complex *turns, local Complex *cells) {
+INLINE void store_rows(global Complex *spectrum, uint frequency, local const Complex *twiddles, local Complex *tiles) {
     bool is_own_mirror = 2 * frequency % ROWS == 0;
     EACH_BUTTERFLY(butterfly, RADIX_1) if (butterfly % 2 == 0 || !is_own_mirror) {
-        global Complex *first = first_of(spectrum, frequency, butterfly);
+        global Complex *first = first_input(spectrum, frequency, butterfly);
         Complex x[RADIX_1];
-        first_stage_back(cells, butterfly, x);
+        inverse_first_stage(tiles, butterfly, x);
         EACH(i, RADIX_1) {
-            if (i > 0) x[i] = times(x[i], conjugate(turns[i]));
-            first[spot(0, i * FIRST_SPAN)] = butterfly % 2 ? conjugate(x[i]) : x[i];
+            if (i > 0) x[i] = cmul(x[i], conjugate(twiddles[i]));
+            first[point_index(0, i * FIRST_STRIDE)] = butterfly % 2 ? conjugate(x[i]) : x[i];
         }
     }
 }
 
 // The points are E + iO and E - iO, where E and O belong to the even and the odd words. Their plain products would
-// take the product of two odd words times -1, where it is due times `shift`, the root for a move by two words.
-FOLDED void multiply_points(Complex *point, Complex *mirror, Complex factor, Complex mirror_factor, Complex shift) {
-    Complex weight = fma(shift, (Complex)-0.25, (Complex)(-0.25, 0));
-    Complex correction = times(times(*point - *mirror, factor - mirror_factor), weight);
-    *point = times_plus(*point, factor, correction);
-    *mirror = times_plus(*mirror, mirror_factor, correction);
+// take the product of two odd words times -1, where it is due times `root`, the root for a move by two words.
+INLINE void multiply_points(Complex *point, Complex *mirror, Complex factor, Complex mirror_factor, Complex root) {
+    Complex scale = fma(root, (Complex)-0.25, (Complex)(-0.25, 0));
+    Complex correction = cmul(cmul(*point - *mirror, factor - mirror_factor), scale);
+    *point = cfma(*point, factor, correction);
+    *mirror = cfma(*mirror, mirror_factor, correction);
 }
 
-FOLDED void work_on_rows(Operation operation, global Complex *spectrum, global Complex *held,
-                         global const Complex *row_turns, global const Complex *inner_turns, local Complex *cells,
-                         local Complex *turns) {
+INLINE void convolve_rows(Operation operation, global Complex *spectrum, global Complex *multiplier,
+                          global const Complex *row_twiddles, global const Complex *inner_twiddles,
+                          local Complex *tiles, local Complex *twiddles) {
     uint frequency = get_group_id(0);
-    row_turns += frequency * ROW_TURNS;
-    held += frequency * 2 * LENGTH + item();
-    EACH_SHARE(i, ROW_TURNS) turns[i] = row_turns[i];
-    rows_in(spectrum, frequency, row_turns, cells);
+    row_twiddles += frequency * ROW_TWIDDLES;
+    multiplier += frequency * 2 * LENGTH + local_id();
+    EACH_IN_GROUP(i, ROW_TWIDDLES) twiddles[i] = row_twiddles[i];
+    load_rows(spectrum, frequency, row_twiddles, tiles);
     // In a row that is its own mirror, one item will overwrite what another has read.
     barrier(CLK_GLOBAL_MEM_FENCE);
-    middle_stages(cells, turns);
-    if (item() < TEAM) {
-        Complex own_turns[INNER], lines[2][INNER];
+    middle_stages(tiles, twiddles);
+    if (local_id() < TILES) {
+        Complex own_twiddles[INNER], lines[2][INNER];
         EACH(i, INNER) {
-            Complex common = inner_turns[i * TEAM + item()];
-            own_turns[i] = times_plus(common, turns[OUTER_TURNS + i], common);
+            Complex common = inner_twiddles[i * TILES + local_id()];
+            own_twiddles[i] = cfma(common, twiddles[OUTER_TWIDDLES + i], common);
         }
-        inner_stage(cells, own_turns, lines);
+        inner_stage(tiles, own_twiddles, lines);
         EACH(i, INNER) {
-            Complex *point = &lines[0][i], *mirror = &lines[1][i], shift = turned(own_turns[1], INNER, i);
-            global Complex *factor = held + i * TEAM, *mirror_factor = factor + LENGTH;
-            if (operation == SQUARE) multiply_points(point, mirror, *point, *mirror, shift);
-            if (operation == MULTIPLY) multiply_points(point, mirror, *factor, *mirror_factor, shift);
-            if (operation == HOLD) *factor = *point, *mirror_factor = *mirror;
+            Complex *point = &lines[0][i], *mirror = &lines[1][i], root = mul_root(own_twiddles[1], INNER, i);
+            global Complex *factor = multiplier + i * TILES, *mirror_factor = factor + LENGTH;
+            if (operation == SQUARE) multiply_points(point, mirror, *point, *mirror, root);
+            if (operation == MULTIPLY) multiply_points(point, mirror, *factor, *mirror_factor, root);
+            if (operation == FORWARD_ONLY) *factor = *point, *mirror_factor = *mirror;
         }
-        if (operation != HOLD) inner_stage_back(cells, own_turns, lines);
+        if (operation != FORWARD_ONLY) inverse_inner_stage(tiles, own_twiddles, lines);
     }
-    if (operation == HOLD) return;
-    middle_stages_back(cells, turns, true);
-    rows_out(spectrum, frequency, turns, cells);
+    if (operation == FORWARD_ONLY) return;
+    inverse_middle_stages(tiles, twiddles, true);
+    store_rows(spectrum, frequency, twiddles, tiles);
 }
 
 #define ROWS_KERNEL(name, operation) \
     GROUP_KERNEL name( \
-        global Complex *restrict spectrum, global Complex *restrict held, global const Complex *restrict row_turns, \
-        global const Complex *restrict inner_turns) { \
-        local Complex cells[TEAM * CELL_STRIDE], turns[ROW_TURNS]; \
-        work_on_rows(operation, spectrum, held, row_turns, inner_turns, cells, turns); \
+        global Complex *restrict spectrum, global Complex *restrict multiplier, \
+        global const Complex *restrict row_twiddles, global const Complex *restrict inner_twiddles) { \
+        local Complex tiles[TILES * TILE_STRIDE], twiddles[ROW_TWIDDLES]; \
+        convolve_rows(operation, spectrum, multiplier, row_twiddles, inner_twiddles, tiles, twiddles); \
     }
 
 ROWS_KERNEL(square_rows, SQUARE)
 // Keeps the transform of a factor for `multiply_rows`.
-ROWS_KERNEL(hold_rows, HOLD)
+ROWS_KERNEL(hold_rows, FORWARD_ONLY)
 ROWS_KERNEL(multiply_rows, MULTIPLY)

@@ -4,12 +4,12 @@
 // next to its mirror row. So a group that works on two columns reads a block, and one that works on two rows reads 64
 // bytes at a time.
 
-FOLDED uint spot(uint row, uint column) {
-    uint place = 2 * row < HEIGHT ? 2 * row : 2 * row == HEIGHT ? 1 : 2 * (HEIGHT - row) + 1;
-    return column / 2 * (2 * HEIGHT) + 2 * place + column % 2;
+INLINE uint point_index(uint row, uint column) {
+    uint slot = 2 * row < HEIGHT ? 2 * row : 2 * row == HEIGHT ? 1 : 2 * (HEIGHT - row) + 1;
+    return column / 2 * (2 * HEIGHT) + 2 * slot + column % 2;
 }
 
 // The columns go through their transform backwards, so the rows are in the order of falling frequency.
-FOLDED uint row_of(uint frequency) {
+INLINE uint row_of(uint frequency) {
     return (HEIGHT - frequency % HEIGHT) % HEIGHT;
 }
