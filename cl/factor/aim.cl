@@ -2,30 +2,30 @@
 
 INLINE uint inverse_modulo(uint value, uint prime)
 {
-    int weight = 1, last_weight = 0;
+    int coeff = 1, last_coeff = 0;
     for (uint last = prime; value > 1;) {
         uint quotient = last / value, rest = last - quotient * value;
-        int next_weight = last_weight - (int)quotient * weight;
+        int next_coeff = last_coeff - (int)quotient * coeff;
         last = value;
         value = rest;
-        last_weight = weight;
-        weight = next_weight;
+        last_coeff = coeff;
+        coeff = next_coeff;
     }
-    return weight < 0 ? weight + prime : weight;
+    return coeff < 0 ? coeff + prime : coeff;
 }
 
 // A prime divides the candidates of the rows for which row + lag + 1 is a multiple of it. Every prime is above 11
 // and below the exponent, so the stride has an inverse.
-kernel void aim(Launch launch, global const uint *class_offsets, global const uint *primes, global uint *lags)
+kernel void aim(Launch launch, global const uint *class_offsets, global const uint *primes, global uint *sieve_offsets)
 {
     uint index = get_global_id(0);
     if (index >= launch.primes)
         return;
     uint prime = primes[index];
-    ulong per_unit = inverse_modulo(row_stride(&launch) % prime, prime);
+    ulong stride_inverse = inverse_modulo(candidate_stride(&launch) % prime, prime);
     Wide base = first_candidate(&launch, 0);
-    ulong base_lag = upsample((uint)(base.high % prime), base.low) % prime * per_unit + prime - 1;
-    ulong per_offset = (ulong)launch.exponent * 2 % prime * per_unit % prime;
+    ulong base_offset = upsample((uint)(base.high % prime), base.low) % prime * stride_inverse + prime - 1;
+    ulong per_class = (ulong)launch.exponent * 2 % prime * stride_inverse % prime;
     for (uint i = 0; i < launch.classes; i++)
-        lags[i * launch.primes + index] = (base_lag + per_offset * class_offsets[i]) % prime;
+        sieve_offsets[i * launch.primes + index] = (base_offset + per_class * class_offsets[i]) % prime;
 }

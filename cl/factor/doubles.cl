@@ -18,9 +18,9 @@
 #pragma OPENCL FP_CONTRACT OFF
 
 // Adding it rounds a number to a multiple of 2^32, and leaves the low word of that multiple in the sum's low word.
-#define ROUNDER 0x1.8p84
+#define MAGIC_2_32 0x1.8p84
 // The same for multiples of 1.
-#define INTEGER_ROUNDER 0x1.8p52
+#define MAGIC_1 0x1.8p52
 
 typedef struct {
     double high, low;
@@ -31,9 +31,9 @@ typedef struct {
 
 typedef struct {
     Split q, x;
-    double whole_q, reciprocal;
-    uint minus_inverse;
-} Power;
+    double q_rounded, reciprocal;
+    uint neg_q_inverse;
+} PowmodState;
 
 INLINE uint low_word_of(double rounded)
 {
@@ -41,63 +41,63 @@ INLINE uint low_word_of(double rounded)
 }
 
 // The number with this low word that is less than 2^31 away from estimate * scale.
-INLINE Split pin_down(double estimate, double scale, int low_word)
+INLINE Split from_estimate(double estimate, double scale, int low_word)
 {
-    double low = low_word, rounded = fma(estimate, scale, -low) + ROUNDER;
-    return (Split){rounded - ROUNDER, low, low_word_of(rounded), low_word};
+    double low = low_word, rounded = fma(estimate, scale, -low) + MAGIC_2_32;
+    return (Split){rounded - MAGIC_2_32, low, low_word_of(rounded), low_word};
 }
 
 // Through the bits of a rounder, because NVIDIA's compiler would repeat a plain conversion in every step.
 INLINE Split split(Wide number)
 {
     ulong high = number.high + (number.low >> 31);
-    double low = as_double(as_ulong(INTEGER_ROUNDER) + (int)number.low) - INTEGER_ROUNDER;
-    return (Split){as_double(as_ulong(ROUNDER) + high) - ROUNDER, low, high, number.low};
+    double low = as_double(as_ulong(MAGIC_1) + (int)number.low) - MAGIC_1;
+    return (Split){as_double(as_ulong(MAGIC_2_32) + high) - MAGIC_2_32, low, high, number.low};
 }
 
 // A division in doubles has a slow path, whose mere presence costs a fifth of the speed. The guess has 21 right
 // bits, and the correction triples them, which leaves only the last rounding.
 INLINE double reciprocal_of(double number)
 {
-    double guess = 1 / (float)number, miss = fma(-number, guess, 1);
-    return fma(fma(miss, miss, miss), guess, guess);
+    double guess = 1 / (float)number, error = fma(-number, guess, 1);
+    return fma(fma(error, error, error), guess, guess);
 }
 
 // 2^start_power is at most 2^48 q.
-INLINE Power begin_power(Wide candidate, uint start_power)
+INLINE PowmodState powmod_init(Wide candidate, uint start_power)
 {
     Split q = split(candidate);
-    double whole_q = q.high + q.low, reciprocal = reciprocal_of(whole_q);
+    double q_rounded = q.high + q.low, reciprocal = reciprocal_of(q_rounded);
     double start = as_double((ulong)(1023 + start_power) << 52);
-    double rounded = fma(-start, reciprocal, INTEGER_ROUNDER), minus_t = rounded - INTEGER_ROUNDER;
+    double rounded = fma(-start, reciprocal, MAGIC_1), minus_t = rounded - MAGIC_1;
     double estimate = fma(minus_t, q.low, fma(minus_t, q.high, start));
-    Split x = pin_down(estimate, 1, low_word_of(rounded) * candidate.low);
-    return (Power){q, x, whole_q, reciprocal, -inverse_modulo_word(candidate.low)};
+    Split x = from_estimate(estimate, 1, low_word_of(rounded) * candidate.low);
+    return (PowmodState){q, x, q_rounded, reciprocal, -inverse_modulo_word(candidate.low)};
 }
 
-INLINE void square(Power *power, uint doubles)
+INLINE void square(PowmodState *power, uint times_two)
 {
     Split q = power->q, x = power->x;
     long low_square = signed_product(x.low_word, x.low_word);
-    int raised_n = (uint)low_square * power->minus_inverse << doubles, n = raised_n >> doubles;
-    uint carry = (ulong)(low_square + signed_product(n, q.low_word)) >> (32 - doubles);
+    int scaled_n = (uint)low_square * power->neg_q_inverse << times_two, n = scaled_n >> times_two;
+    uint carry = (ulong)(low_square + signed_product(n, q.low_word)) >> (32 - times_two);
 
     // x^2 + nq is x.high^2 + middle. The two largest products cancel, each against the same rounded total.
-    double middle = fma(n, power->whole_q, fma(2, x.high, x.low) * x.low);
+    double middle = fma(n, power->q_rounded, fma(2, x.high, x.low) * x.low);
     double total = fma(x.high, x.high, middle);
-    double rounder = doubles ? ROUNDER / 2 : ROUNDER;
-    double rounded = fma(-total, power->reciprocal, rounder), minus_raised_t = rounded - rounder;
-    double top = fma(x.high, x.high, -total) + fma(minus_raised_t, q.high, total);
-    double estimate = top + fma(minus_raised_t, q.low, middle);
+    double magic = times_two ? MAGIC_2_32 / 2 : MAGIC_2_32;
+    double rounded = fma(-total, power->reciprocal, magic), minus_scaled_t = rounded - magic;
+    double top = fma(x.high, x.high, -total) + fma(minus_scaled_t, q.high, total);
+    double estimate = top + fma(minus_scaled_t, q.low, middle);
 
-    uint low_word = multiply_add(raised_n, q.middle_word, carry);
-    low_word = multiply_add(x.middle_word << (1 + doubles), x.low_word, low_word);
+    uint low_word = multiply_add(scaled_n, q.middle_word, carry);
+    low_word = multiply_add(x.middle_word << (1 + times_two), x.low_word, low_word);
     low_word = multiply_add(low_word_of(rounded), q.low_word, low_word);
-    power->x = pin_down(estimate, doubles ? 0x1p-31 : 0x1p-32, low_word);
+    power->x = from_estimate(estimate, times_two ? 0x1p-31 : 0x1p-32, low_word);
 }
 
 // The low word of x mod q.
-INLINE uint residue_bits(const Power *power)
+INLINE uint residue_bits(const PowmodState *power)
 {
     return (uint)power->x.low_word + (power->x.high < -power->x.low ? power->q.low_word : 0);
 }

@@ -15,24 +15,24 @@ typedef struct {
     uint base[3];
     uint exponent;
     uint classes;
-    uint rows;
+    uint k_count;
     // How many of the table's primes the sieve uses. It is a multiple of 4.
     uint primes;
     // The powering starts from 2^start_power, and its steps are the bits of doublings below the highest one.
     uint start_power;
     uint doublings;
     // The low bits of the residue of a candidate that the host has chosen, and expects to hear of.
-    uint witness;
+    uint canary;
 } Launch;
 
 // start + count * stride, for a stride below 2^64.
-INLINE Wide advance(Wide start, uint count, ulong stride)
+INLINE Wide add_multiple(Wide start, uint count, ulong stride)
 {
     ulong low = (ulong)count * (uint)stride + start.low;
     return (Wide){start.high + (ulong)count * (uint)(stride >> 32) + (low >> 32), (uint)low};
 }
 
-INLINE ulong row_stride(const Launch *launch)
+INLINE ulong candidate_stride(const Launch *launch)
 {
     return (ulong)launch->exponent * (2 * CLASSES);
 }
@@ -40,5 +40,5 @@ INLINE ulong row_stride(const Launch *launch)
 INLINE Wide first_candidate(const Launch *launch, uint class_offset)
 {
     Wide base = {upsample(launch->base[2], launch->base[1]), launch->base[0]};
-    return advance(base, class_offset, (ulong)launch->exponent * 2);
+    return add_multiple(base, class_offset, (ulong)launch->exponent * 2);
 }

@@ -16,13 +16,13 @@
 
 typedef struct {
     uint q[LIMBS], x[LIMBS];
-    uint minus_inverse;
-} Power;
+    uint neg_q_inverse;
+} PowmodState;
 
-INLINE Power begin_power(Wide q, uint start_power)
+INLINE PowmodState powmod_init(Wide q, uint start_power)
 {
-    Power power;
-    power.minus_inverse = -inverse_modulo_word(q.low);
+    PowmodState power;
+    power.neg_q_inverse = -inverse_modulo_word(q.low);
 #pragma unroll
     for (int i = 0; i < LIMBS; i++) {
         ulong from_limb = i < 2 ? upsample((uint)q.high, q.low) >> LIMB_BITS * i : q.high >> (LIMB_BITS * i - 32);
@@ -32,7 +32,7 @@ INLINE Power begin_power(Wide q, uint start_power)
     return power;
 }
 
-INLINE void square(Power *power, uint doubles)
+INLINE void square(PowmodState *power, uint times_two)
 {
     uint n[LIMBS], next[LIMBS];
     ulong sum = 0;
@@ -42,12 +42,12 @@ INLINE void square(Power *power, uint doubles)
         for (int i = 0; i < LIMBS; i++) {
             int j = column - i;
             if (i <= j && j < LIMBS)
-                sum += wide_product(power->x[i], power->x[j] << (doubles + (i < j)));
+                sum += wide_product(power->x[i], power->x[j] << (times_two + (i < j)));
             if (0 < j && j < LIMBS)
                 sum += wide_product(n[i], power->q[j]);
         }
         if (column < LIMBS) {
-            n[column] = (uint)sum * power->minus_inverse & LIMB_MASK;
+            n[column] = (uint)sum * power->neg_q_inverse & LIMB_MASK;
             sum += wide_product(n[column], power->q[0]);
         } else {
             next[column - LIMBS] = sum & LIMB_MASK;
@@ -61,7 +61,7 @@ INLINE void square(Power *power, uint doubles)
 }
 
 // A word whose low 30 bits are those of x mod q.
-INLINE uint residue_bits(const Power *power)
+INLINE uint residue_bits(const PowmodState *power)
 {
     int borrow = 0;
 #pragma unroll

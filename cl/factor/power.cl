@@ -6,23 +6,23 @@
 
 #define PAIR 2
 
-INLINE void square_pair(Power powers[PAIR], uint doubles)
+INLINE void square_pair(PowmodState powers[PAIR], uint times_two)
 {
 #pragma unroll
     for (int i = 0; i < PAIR; i++)
-        square(&powers[i], doubles);
+        square(&powers[i], times_two);
 }
 
-INLINE void square_twice(Power powers[PAIR], uint first_doubles, uint second_doubles)
+INLINE void square_twice(PowmodState powers[PAIR], uint first_times_two, uint second_times_two)
 {
-    square_pair(powers, first_doubles);
-    square_pair(powers, second_doubles);
+    square_pair(powers, first_times_two);
+    square_pair(powers, second_times_two);
 }
 
 // The exponent is an argument, so that known factors of other exponents run through the very same code.
 INLINE uint2 residues_of(const Launch *launch, Wide first, Wide second)
 {
-    Power powers[PAIR] = {begin_power(first, launch->start_power), begin_power(second, launch->start_power)};
+    PowmodState powers[PAIR] = {powmod_init(first, launch->start_power), powmod_init(second, launch->start_power)};
     uint doublings = launch->doublings;
 #pragma unroll 1
     for (; doublings > 3; doublings >>= 2) {

@@ -9,90 +9,92 @@
 typedef struct {
     uint finds;
     // The host checks these three.
-    uint rows, survivors, tested;
+    uint k_count, survivors, tested;
     // Each find's class, counted from the launch's first, and its row.
-    uint places[FIND_CAPACITY][2];
+    uint found[FIND_CAPACITY][2];
 } Report;
 
-INLINE uint count_own_survivors(local const uint *batch, uint words)
+INLINE uint count_own_survivors(local const uint *chunk, uint words)
 {
     uint count = 0;
 #pragma unroll 1
     for (uint word = get_local_id(0); word < words; word += GROUP_SIZE)
-        count += popcount(~batch[word]);
+        count += popcount(~chunk[word]);
     return count;
 }
 
-// Lists this item's survivors from `place` on. Those of an earlier pass have places that wrap round.
-INLINE void pack(local ushort *list, uint place, local const uint *batch, uint words)
+// Lists this item's survivors from `slot` on. Those of an earlier pass have places that wrap round.
+INLINE void list_survivors(local ushort *list, uint slot, local const uint *chunk, uint words)
 {
 #pragma unroll 1
     for (uint word = get_local_id(0); word < words; word += GROUP_SIZE) {
 #pragma unroll 1
-        for (uint bits = ~batch[word]; bits; place++) {
+        for (uint bits = ~chunk[word]; bits; slot++) {
             uint bit = 31 - clz(bits);
             bits ^= 1u << bit;
-            if (place < LIST_LENGTH)
-                list[place] = 32 * word + bit;
+            if (slot < LIST_LENGTH)
+                list[slot] = 32 * word + bit;
         }
     }
 }
 
-INLINE void report_if_found(global Report *report, const Launch *launch, uint residue, uint class, uint row)
+INLINE void report_if_found(global Report *report, const Launch *launch, uint residue, uint class, uint k_index)
 {
-    if (residue != 1 && residue != launch->witness)
+    if (residue != 1 && residue != launch->canary)
         return;
-    uint place = atomic_inc(&report->finds);
-    if (place < FIND_CAPACITY) {
-        report->places[place][0] = class;
-        report->places[place][1] = row;
+    uint slot = atomic_inc(&report->finds);
+    if (slot < FIND_CAPACITY) {
+        report->found[slot][0] = class;
+        report->found[slot][1] = k_index;
     }
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 search(Launch launch, global const uint *class_offsets, global const uint *primes, global const uint *reciprocals,
-       global const uint *lags, global Report *report)
+       global const uint *sieve_offsets, global Report *report)
 {
-    local uint struck[SEGMENT_WORDS];
+    local uint bitmap[SEGMENT_WORDS];
     local ushort list[LIST_LENGTH];
     local uint survivors, tested_by_group;
     uint item = get_local_id(0), class = get_group_id(0) % launch.classes;
-    uint first_row = get_group_id(0) / launch.classes * (32 * SEGMENT_WORDS);
-    uint rows = min(launch.rows - first_row, 32u * SEGMENT_WORDS), words = (rows + 31) / 32;
+    uint first_k_index = get_group_id(0) / launch.classes * (32 * SEGMENT_WORDS);
+    uint k_count = min(launch.k_count - first_k_index, 32u * SEGMENT_WORDS), words = (k_count + 31) / 32;
     if (item == 0)
         survivors = tested_by_group = 0;
-    Segment segment = {primes, reciprocals, lags + class * launch.primes, launch.primes, first_row, rows};
-    sieve(struck, &segment);
+    Segment segment = {primes, reciprocals, sieve_offsets + class * launch.primes, launch.primes,
+                       first_k_index, k_count};
+    sieve(bitmap, &segment);
 
     Wide first = first_candidate(&launch, class_offsets[class]);
-    ulong stride = row_stride(&launch);
+    ulong stride = candidate_stride(&launch);
     uint listed = 0, tested = 0;
-    for (uint batch = 0; batch < words; batch += BATCH_WORDS) {
-        uint batch_words = min(words - batch, (uint)BATCH_WORDS), batch_row = first_row + 32 * batch, waiting;
-        uint place = atomic_add(&survivors, count_own_survivors(struck + batch, batch_words));
+    for (uint chunk = 0; chunk < words; chunk += BATCH_WORDS) {
+        uint chunk_words = min(words - chunk, (uint)BATCH_WORDS), chunk_start = first_k_index + 32 * chunk, pending;
+        uint slot = atomic_add(&survivors, count_own_survivors(bitmap + chunk, chunk_words));
         do {
-            pack(list, place - listed, struck + batch, batch_words);
+            list_survivors(list, slot - listed, bitmap + chunk, chunk_words);
             barrier(CLK_LOCAL_MEM_FENCE);
-            waiting = survivors - listed;
-            uint count = min(waiting, (uint)LIST_LENGTH);
+            pending = survivors - listed;
+            uint count = min(pending, (uint)LIST_LENGTH);
             for (uint at = PAIR * item; at < count; at += PAIR * GROUP_SIZE) {
                 uint is_whole_pair = at + 1 < count;
-                uint2 row = batch_row + (uint2)(list[at], list[at + is_whole_pair]);
-                uint2 residues = residues_of(&launch, advance(first, row.x, stride), advance(first, row.y, stride));
-                report_if_found(report, &launch, residues.x, class, row.x);
+                uint2 k_index = chunk_start + (uint2)(list[at], list[at + is_whole_pair]);
+                uint2 residues = residues_of(&launch, add_multiple(first, k_index.x, stride),
+                                             add_multiple(first, k_index.y, stride));
+                report_if_found(report, &launch, residues.x, class, k_index.x);
                 if (is_whole_pair)
-                    report_if_found(report, &launch, residues.y, class, row.y);
+                    report_if_found(report, &launch, residues.y, class, k_index.y);
                 tested += 1 + is_whole_pair;
             }
             listed += count;
             barrier(CLK_LOCAL_MEM_FENCE);
-        } while (waiting > LIST_LENGTH);
+        } while (pending > LIST_LENGTH);
     }
 
     atomic_add(&tested_by_group, tested);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (item == 0) {
-        atomic_add(&report->rows, rows);
+        atomic_add(&report->k_count, k_count);
         atomic_add(&report->survivors, survivors);
         atomic_add(&report->tested, tested_by_group);
     }
