@@ -1,13 +1,13 @@
 // The benchmark's measure of the device: teams of 16 read random rows of the DAG, and do nothing else.
 
-__kernel void progpow_ceiling(uint reads, uint rows, __global const uint4 *restrict dag, __global uint *sink)
+__kernel void progpow_ceiling(uint reads, uint entries, __global const uint4 *restrict dag, __global uint *sink)
 {
     uint random = get_global_id(0) / 16 * 0x9e3779b9u;
     uint4 sum = 0;
 #pragma unroll 4
     for (uint i = 0; i < reads; i++) {
         random = (random ^ random >> 15) * 0x2c1b3c6du + i;
-        sum += dag[mul_hi(random, rows) * 16 + get_global_id(0) % 16];
+        sum += dag[mul_hi(random, entries) * 16 + get_global_id(0) % 16];
     }
     if ((sum.x ^ sum.y ^ sum.z ^ sum.w) == 1)
         *sink = 1;

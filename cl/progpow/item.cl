@@ -15,9 +15,9 @@ INLINE void mix_in(uint *mix, __global const uint4 *parent)
     }
 }
 
-INLINE void begin_item(uint *mix, __global const uint4 *cache, uint cache_items, uint number)
+INLINE void begin_item(uint *mix, __global const uint4 *light, uint light_items, uint number)
 {
-    __global const uint *first = (__global const uint *)(cache + number % cache_items * 4);
+    __global const uint *first = (__global const uint *)(light + number % light_items * 4);
 #pragma unroll
     for (int i = 0; i < 16; i++)
         mix[i] = first[i];
@@ -25,13 +25,13 @@ INLINE void begin_item(uint *mix, __global const uint4 *cache, uint cache_items,
     keccak_512(mix);
 }
 
-INLINE void mix_in_parents(uint *mix, __global const uint4 *cache, uint cache_items, uint number)
+INLINE void mix_in_parents(uint *mix, __global const uint4 *light, uint light_items, uint number)
 {
 #pragma unroll 1
     for (uint k = 0; k < PARENTS; k += 16) {
 #pragma unroll
         for (int i = 0; i < 16; i++)
-            mix_in(mix, cache + fnv1(number ^ (k + i), mix[i]) % cache_items * 4);
+            mix_in(mix, light + fnv1(number ^ (k + i), mix[i]) % light_items * 4);
     }
 }
 

@@ -15,26 +15,26 @@ INLINE uint fnv1a(uint a, uint b)
 
 // Marsaglia's KISS99 generator.
 typedef struct {
-    uint z, w, j, c;
-} Kiss;
+    uint z, w, jsr, jcong;
+} Kiss99;
 
-INLINE Kiss kiss(uint p, uint q, uint r, uint s)
+INLINE Kiss99 kiss99_seed(uint p, uint q, uint r, uint s)
 {
-    Kiss random;
+    Kiss99 random;
     random.z = fnv1a(FNV_BASIS, p);
     random.w = fnv1a(random.z, q);
-    random.j = fnv1a(random.w, r);
-    random.c = fnv1a(random.j, s);
+    random.jsr = fnv1a(random.w, r);
+    random.jcong = fnv1a(random.jsr, s);
     return random;
 }
 
-INLINE uint draw(Kiss *random)
+INLINE uint kiss99(Kiss99 *random)
 {
     random->z = 36969 * (random->z & 0xffff) + (random->z >> 16);
     random->w = 18000 * (random->w & 0xffff) + (random->w >> 16);
-    random->j ^= random->j << 17;
-    random->j ^= random->j >> 13;
-    random->j ^= random->j << 5;
-    random->c = 69069 * random->c + 1234567;
-    return (((random->z << 16) + random->w) ^ random->c) + random->j;
+    random->jsr ^= random->jsr << 17;
+    random->jsr ^= random->jsr >> 13;
+    random->jsr ^= random->jsr << 5;
+    random->jcong = 69069 * random->jcong + 1234567;
+    return (((random->z << 16) + random->w) ^ random->jcong) + random->jsr;
 }

@@ -13,23 +13,24 @@ typedef struct {
 
 #if BUFFERS == 0
 
-INLINE uint4 read_piece(const Dag *dag, uint row, uint piece)
+INLINE uint4 load_dag_words(const Dag *dag, uint entry, uint part)
 {
-    uint number = 4 * row + piece / 4, mix[16];
+    uint number = 4 * entry + part / 4, mix[16];
     begin_item(mix, dag->second, CACHE_ITEMS, number);
     mix_in_parents(mix, dag->second, CACHE_ITEMS, number);
     keccak_512(mix);
-    return quarter_of(mix, piece % 4);
+    return quarter_of(mix, part % 4);
 }
 
 #else
 
-INLINE uint4 read_piece(const Dag *dag, uint row, uint piece)
+INLINE uint4 load_dag_words(const Dag *dag, uint entry, uint part)
 {
-    uint number = BUFFERS == 1 ? 0 : row / ROWS_PER_BUFFER;
-    __global const uint4 *buffer = number == 0 ? dag->first : number == 1 ? dag->second : number == 2 ? dag->third : dag->fourth;
+    uint number = BUFFERS == 1 ? 0 : entry / ROWS_PER_BUFFER;
+    __global const uint4 *buffer =
+        number == 0 ? dag->first : number == 1 ? dag->second : number == 2 ? dag->third : dag->fourth;
     // Pieces can be counted in 32 bits, but bytes cannot.
-    __global const uint4 *address = buffer + ((row - number * ROWS_PER_BUFFER) * 16 + piece);
+    __global const uint4 *address = buffer + ((entry - number * ROWS_PER_BUFFER) * 16 + part);
 #if SKIPS_L1
     // No row is read twice, so it should push nothing out of the L1 cache.
     uint4 words;

@@ -15,72 +15,72 @@ __constant uint FIRST_PADS[15] = {FIRST_PADDING}, LAST_PADS[9] = {LAST_PADDING};
 // One lane's part of one hash.
 typedef struct {
     uint registers[REGISTERS];
-    uint4 piece; // of the coming round's row
+    uint4 dag_words; // of the coming round's row
 } Lane;
 
-INLINE void fetch_row(Lane *lane, Team *team, const Dag *dag, uint round)
+INLINE void fetch_entry(Lane *lane, LaneGroup *lane_group, const Dag *dag, uint round)
 {
-    offer(team, lane->registers[0]);
-    lane->piece = read_piece(dag, offer_of(team, round) % ROWS, (team->lane ^ round) % LANES);
+    shuffle_put(lane_group, lane->registers[0]);
+    lane->dag_words = load_dag_words(dag, shuffle_get(lane_group, round) % ROWS, (lane_group->lane ^ round) % LANES);
 }
 
-INLINE void begin_hash(Lane *lane, Team *team, const Dag *dag, const volatile uint *head, uint owner)
+INLINE void fill_mix(Lane *lane, LaneGroup *lane_group, const Dag *dag, const volatile uint *seed, uint owner)
 {
-    offer(team, head[0]);
-    uint seed = offer_of(team, owner);
-    offer(team, head[1]);
-    Kiss random = kiss(seed, offer_of(team, owner), team->lane, team->lane);
+    shuffle_put(lane_group, seed[0]);
+    uint seed_low = shuffle_get(lane_group, owner);
+    shuffle_put(lane_group, seed[1]);
+    Kiss99 random = kiss99_seed(seed_low, shuffle_get(lane_group, owner), lane_group->lane, lane_group->lane);
 #pragma unroll
     for (int i = 0; i < REGISTERS; i++)
-        lane->registers[i] = draw(&random);
-    fetch_row(lane, team, dag, 0);
+        lane->registers[i] = kiss99(&random);
+    fetch_entry(lane, lane_group, dag, 0);
 }
 
 // Folds all 16 lanes into the mix hash, which only the nonce's owner keeps.
-INLINE void end_hash(const Lane *lane, Team *team, volatile uint *mix, uint owner)
+INLINE void reduce_mix(const Lane *lane, LaneGroup *lane_group, volatile uint *mix, uint owner)
 {
-    uint fold = FNV_BASIS;
+    uint lane_hash = FNV_BASIS;
 #pragma unroll
     for (int i = 0; i < REGISTERS; i++)
-        fold = fnv1a(fold, lane->registers[i]);
-    offer(team, fold);
-    offer(team, fnv1a(fnv1a(FNV_BASIS, fold), offer_of(team, team->lane + 8)));
+        lane_hash = fnv1a(lane_hash, lane->registers[i]);
+    shuffle_put(lane_group, lane_hash);
+    shuffle_put(lane_group, fnv1a(fnv1a(FNV_BASIS, lane_hash), shuffle_get(lane_group, lane_group->lane + 8)));
 #pragma unroll
     for (int i = 0; i < 8; i++) {
-        uint word = offer_of(team, i);
-        if (team->lane == owner)
+        uint word = shuffle_get(lane_group, i);
+        if (lane_group->lane == owner)
             mix[i] = word;
     }
 }
 
-INLINE void mix_hash(volatile uint *mix, const volatile uint *head, Team *team, const Dag *dag, Table table)
+INLINE void mix_hash(volatile uint *mix, const volatile uint *seed, LaneGroup *lane_group, const Dag *dag, Table c_dag)
 {
 #pragma unroll 1
     for (uint owner = 0; owner < LANES; owner += HASHES_PER_TEAM) {
         Lane lanes[HASHES_PER_TEAM];
         FOR_EACH_HASH(h)
-            begin_hash(&lanes[h], team, dag, head, owner + h);
+            fill_mix(&lanes[h], lane_group, dag, seed, owner + h);
         // Only a round's last four steps need its row. The loop ends just before them, which keeps a compiler
         // from putting the read off until then, so the row is under way during the other 29.
 #pragma unroll 1
         for (uint next_round = 1;; next_round++) {
             FOR_EACH_HASH(h)
-                mix_registers(lanes[h].registers, table);
+                mix_registers(lanes[h].registers, c_dag);
             if (next_round == ROUNDS)
                 break;
             FOR_EACH_HASH(h) {
-                mix_row(lanes[h].registers, lanes[h].piece);
-                fetch_row(&lanes[h], team, dag, next_round);
+                mix_row(lanes[h].registers, lanes[h].dag_words);
+                fetch_entry(&lanes[h], lane_group, dag, next_round);
             }
         }
         FOR_EACH_HASH(h) {
-            mix_row(lanes[h].registers, lanes[h].piece);
-            end_hash(&lanes[h], team, mix, owner + h);
+            mix_row(lanes[h].registers, lanes[h].dag_words);
+            reduce_mix(&lanes[h], lane_group, mix, owner + h);
         }
     }
 }
 
-INLINE bool is_find(const Scan *scan, uint nonce, Team *team, const Dag *dag, Table table)
+INLINE bool is_find(const Scan *scan, uint nonce, LaneGroup *lane_group, const Dag *dag, Table c_dag)
 {
     // The header holds the nonce's high word with its most significant byte first, as a pool's prefix comes.
     uint state[25];
@@ -91,16 +91,16 @@ INLINE bool is_find(const Scan *scan, uint nonce, Team *team, const Dag *dag, Ta
 
     // The first permutation's result, and then the mix hash. The rounds are slower without the 16 registers
     // that these would take, so they wait in memory: at an index that the compiler cannot know.
-    volatile uint memory[16];
-    volatile uint *waiting = memory + (get_work_dim() - 1);
+    volatile uint spill[16];
+    volatile uint *spilled = spill + (get_work_dim() - 1);
 #pragma unroll
     for (int i = 0; i < 8; i++)
-        waiting[i] = state[i];
-    mix_hash(waiting + 8, waiting, team, dag, table);
+        spilled[i] = state[i];
+    mix_hash(spilled + 8, spilled, lane_group, dag, c_dag);
 
 #pragma unroll
     for (int i = 0; i < 25; i++)
-        state[i] = i < 16 ? waiting[i] : LAST_PADS[i - 16];
+        state[i] = i < 16 ? spilled[i] : LAST_PADS[i - 16];
     keccak_f800(state);
     uint least_significant_first[8] = {state[7], state[6], state[5], state[4], state[3], state[2], state[1], state[0]};
     return meets_target(least_significant_first, scan);
@@ -111,20 +111,20 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void progpow_search(const Scan scan, __global uint *finds, __global const uint4 *first, __global const uint4 *second,
                     __global const uint4 *third, __global const uint4 *fourth)
 {
-    __local uint copies[TABLE_WORDS * TABLE_COPIES], boards[BOARD_WORDS(GROUP_SIZE)];
+    __local uint copies[DAG_CACHE_WORDS * TABLE_COPIES], exchange[EXCHANGE_WORDS(GROUP_SIZE)];
     const Dag dag = {first, second, third, fourth};
-    Table table = load_table(copies, (__global const uint *)first);
-    Team team = join_team(boards);
+    Table c_dag = load_dag_cache(copies, (__global const uint *)first);
+    LaneGroup lane_group = lane_group_init(exchange);
 
     for (uint start = get_group_id(0) * GROUP_SIZE; start < scan.count; start += get_global_size(0)) {
 #if HAS_SHUFFLES
         // A team leaves as one. With barriers, the whole group would have to agree.
-        offer(&team, has_overflowed(finds));
-        if (offer_of(&team, 0))
+        shuffle_put(&lane_group, has_overflowed(finds));
+        if (shuffle_get(&lane_group, 0))
             return;
 #endif
         uint offset = start + get_local_id(0);
-        if (is_find(&scan, scan.first_nonce + offset, &team, &dag, table) && offset < scan.count)
+        if (is_find(&scan, scan.first_nonce + offset, &lane_group, &dag, c_dag) && offset < scan.count)
             report_find(finds, scan.first_nonce + offset);
     }
 }

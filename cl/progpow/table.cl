@@ -6,29 +6,29 @@
 // Set by the host:
 //   TABLE_COPIES  1, 2, 4 or 8
 
-#define TABLE_WORDS 4096
+#define DAG_CACHE_WORDS 4096
 
 // The first word of a work-item's own copy.
 typedef __local const uint *Table;
 
-INLINE Table load_table(__local uint *copies, __global const uint *dag)
+INLINE Table load_dag_cache(__local uint *copies, __global const uint *dag)
 {
-    for (uint i = get_local_id(0); i < TABLE_WORDS * TABLE_COPIES; i += GROUP_SIZE)
+    for (uint i = get_local_id(0); i < DAG_CACHE_WORDS * TABLE_COPIES; i += GROUP_SIZE)
         copies[i] = dag[i / TABLE_COPIES];
     barrier(CLK_LOCAL_MEM_FENCE);
     return copies + get_local_id(0) % TABLE_COPIES;
 }
 
-INLINE uint look_up(Table table, uint at)
+INLINE uint look_up(Table c_dag, uint at)
 {
 #if NVIDIA_PTX
     // The compiler would spend four instructions on the address, and this takes two.
     uint word, stride = sizeof(uint) * TABLE_COPIES;
     asm volatile("{.reg .u32 address; mad.lo.u32 address, %1, %2, %3; ld.shared.u32 %0, [address];}"
                  : "=r"(word)
-                 : "r"(at % TABLE_WORDS), "r"(stride), "r"((uint)(size_t)table));
+                 : "r"(at % DAG_CACHE_WORDS), "r"(stride), "r"((uint)(size_t)c_dag));
     return word;
 #else
-    return table[at % TABLE_WORDS * TABLE_COPIES];
+    return c_dag[at % DAG_CACHE_WORDS * TABLE_COPIES];
 #endif
 }
