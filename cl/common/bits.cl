@@ -64,7 +64,7 @@ INLINE uint multiply_add(uint a, uint b, uint c)
 
 // NVIDIA's multiplier sits idle while rotations and logic fill the integer unit, so it does the sum
 // as a * 1 + b. The 1 is the launch's dimension count, which the compiler cannot know and fold away.
-INLINE uint add_aside(uint a, uint b)
+INLINE uint add_on_multiplier(uint a, uint b)
 {
 #if NVIDIA_PTX
     return multiply_add(a, get_work_dim(), b);

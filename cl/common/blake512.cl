@@ -8,7 +8,7 @@ __constant ulong BLAKE_PI[16] = {
 };
 
 // `pair` holds two message indices, a hex digit each.
-INLINE void blake_mix(ulong *v, const ulong *m, int a, int b, int c, int d, uint pair)
+INLINE void blake_g(ulong *v, const ulong *m, int a, int b, int c, int d, uint pair)
 {
     uint i = pair >> 4 & 15, j = pair & 15;
     v[a] += v[b] + (m[i] ^ BLAKE_PI[j]);
@@ -24,14 +24,14 @@ INLINE void blake_mix(ulong *v, const ulong *m, int a, int b, int c, int d, uint
 // The round's permutation comes as literal digits, which keeps the message in registers.
 INLINE void blake_round(ulong *v, const ulong *m, uint columns, uint diagonals)
 {
-    blake_mix(v, m, 0, 4, 8, 12, columns >> 24);
-    blake_mix(v, m, 1, 5, 9, 13, columns >> 16);
-    blake_mix(v, m, 2, 6, 10, 14, columns >> 8);
-    blake_mix(v, m, 3, 7, 11, 15, columns);
-    blake_mix(v, m, 0, 5, 10, 15, diagonals >> 24);
-    blake_mix(v, m, 1, 6, 11, 12, diagonals >> 16);
-    blake_mix(v, m, 2, 7, 8, 13, diagonals >> 8);
-    blake_mix(v, m, 3, 4, 9, 14, diagonals);
+    blake_g(v, m, 0, 4, 8, 12, columns >> 24);
+    blake_g(v, m, 1, 5, 9, 13, columns >> 16);
+    blake_g(v, m, 2, 6, 10, 14, columns >> 8);
+    blake_g(v, m, 3, 7, 11, 15, columns);
+    blake_g(v, m, 0, 5, 10, 15, diagonals >> 24);
+    blake_g(v, m, 1, 6, 11, 12, diagonals >> 16);
+    blake_g(v, m, 2, 7, 8, 13, diagonals >> 8);
+    blake_g(v, m, 3, 4, 9, 14, diagonals);
 }
 
 INLINE void blake_compress(ulong *state, const ulong *m, ulong bits_counted)

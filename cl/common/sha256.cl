@@ -15,18 +15,18 @@ __constant uint SHA256_K[64] = {
     {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19}
 
 // Early sums are partly constant, and only a plain addition folds.
-INLINE uint add(uint a, uint b, const bool is_early)
+INLINE uint add_balanced(uint a, uint b, const bool may_fold)
 {
-    return is_early ? a + b : add_aside(a, b);
+    return may_fold ? a + b : add_on_multiplier(a, b);
 }
 
 // Works out word i of the message schedule, of which `w` holds the latest 16 words.
 INLINE void sha256_schedule(uint *w, const int i)
 {
-    uint far = w[(i - 15) & 15], near = w[(i - 2) & 15];
-    uint mixed_far = rotate_right(far, 7) ^ rotate_right(far, 18) ^ (far >> 3);
-    uint mixed_near = rotate_right(near, 17) ^ rotate_right(near, 19) ^ (near >> 10);
-    w[i & 15] = add(add(add(w[i & 15], w[(i - 7) & 15], i < 32), mixed_far, i < 32), mixed_near, i < 32);
+    uint w15 = w[(i - 15) & 15], w2 = w[(i - 2) & 15];
+    uint s0 = rotate_right(w15, 7) ^ rotate_right(w15, 18) ^ (w15 >> 3);
+    uint s1 = rotate_right(w2, 17) ^ rotate_right(w2, 19) ^ (w2 >> 10);
+    w[i & 15] = add_balanced(add_balanced(add_balanced(w[i & 15], w[(i - 7) & 15], i < 32), s0, i < 32), s1, i < 32);
 }
 
 // Runs rounds first to last - 1. The working variables turn within `v` instead of moving: after
@@ -40,13 +40,14 @@ INLINE void sha256_rounds(uint *v, uint *w, const int first, const int last)
         if (i >= 16)
             sha256_schedule(w, i);
         uint a = v[-i & 7], e = v[(4 - i) & 7];
-        uint mixed_a = rotate_right(a, 2) ^ rotate_right(a, 13) ^ rotate_right(a, 22);
-        uint mixed_e = rotate_right(e, 6) ^ rotate_right(e, 11) ^ rotate_right(e, 25);
+        uint sigma0 = rotate_right(a, 2) ^ rotate_right(a, 13) ^ rotate_right(a, 22);
+        uint sigma1 = rotate_right(e, 6) ^ rotate_right(e, 11) ^ rotate_right(e, 25);
         // One sum of three stays with the integer unit, which keeps the two units evenly loaded.
         uint sum = v[(7 - i) & 7] + (SHA256_K[i] + w[i & 15]);
-        sum = add(add(sum, choose(e, v[(5 - i) & 7], v[(6 - i) & 7]), i < 4), mixed_e, i < 4);
-        v[(3 - i) & 7] = add(v[(3 - i) & 7], sum, i < 4);
-        v[(7 - i) & 7] = add(add(sum, majority(a, v[(1 - i) & 7], v[(2 - i) & 7]), i < 4), mixed_a, i < 4);
+        sum = add_balanced(add_balanced(sum, choose(e, v[(5 - i) & 7], v[(6 - i) & 7]), i < 4), sigma1, i < 4);
+        v[(3 - i) & 7] = add_balanced(v[(3 - i) & 7], sum, i < 4);
+        v[(7 - i) & 7] = add_balanced(add_balanced(sum, majority(a, v[(1 - i) & 7], v[(2 - i) & 7]), i < 4), sigma0,
+                                      i < 4);
     }
 }
 

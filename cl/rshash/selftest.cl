@@ -7,12 +7,12 @@ __kernel void selftest_bits(uint count, __global uint *results, __global const u
     if (index >= count)
         return;
     uint4 in = cases[index];
-    ulong wide = upsample(in.y, in.x), turned = rotate_right_64(rotate_right_64(wide, 32) + 1, 25);
+    ulong wide = upsample(in.y, in.x), rotated = rotate_right_64(rotate_right_64(wide, 32) + 1, 25);
     ulong sum = wide + in.z, difference = wide - in.z;
     __global uint *out = results + 12 * index;
     out[0] = rotate_right(in.x, in.w & 31);
-    out[1] = (uint)turned;
-    out[2] = (uint)(turned >> 32);
+    out[1] = (uint)rotated;
+    out[2] = (uint)(rotated >> 32);
     out[3] = funnel_right(in.y, in.x, in.w);
     out[4] = funnel_right(in.y, in.x, 0);
     out[5] = funnel_right(in.y, in.x, 32);

@@ -9,7 +9,7 @@
 
 // Stores each nonce's digest, so that the search need not compute it again, and its bucket and rank.
 __kernel __attribute__((reqd_work_group_size(SORT_GROUP_SIZE, 1, 1)))
-void rshash_seed(const Scan scan, __global uint16 *digests, __global uint2 *places, __global uint *sizes)
+void rshash_seed(const Scan scan, __global uint16 *digests, __global uint2 *bucket_ranks, __global uint *sizes)
 {
     __local uint header[32], lookups[GROUP_WORDS(SORT_GROUP_SIZE, 16)];
     load_header(header, &scan);
@@ -24,7 +24,7 @@ void rshash_seed(const Scan scan, __global uint16 *digests, __global uint2 *plac
     Scratch lookup = own_scratch(lookups, 16);
     fill(block, lookup, false, lookup, header, nonce, digest);
     uint bucket = ((uint)(first_q(block) >> 32) & PAD_MASK) / ((PAD_MASK + 1) / BUCKETS);
-    places[index] = (uint2)(bucket, atomic_inc(sizes + bucket));
+    bucket_ranks[index] = (uint2)(bucket, atomic_inc(sizes + bucket));
 }
 
 // Turns each bucket's size into its start. Their order does not matter, so no prefix sum is needed.
@@ -35,10 +35,10 @@ __kernel void rshash_place(__global uint *sizes)
         sizes[bucket] = atomic_add(sizes + BUCKETS, sizes[bucket]);
 }
 
-__kernel void rshash_scatter(uint count, __global const uint2 *places, __global const uint *starts,
+__kernel void rshash_scatter(uint count, __global const uint2 *bucket_ranks, __global const uint *starts,
                              __global uint *order)
 {
     uint index = get_global_id(0);
     if (index < count)
-        order[starts[places[index].x] + places[index].y] = index;
+        order[starts[bucket_ranks[index].x] + bucket_ranks[index].y] = index;
 }

@@ -9,7 +9,7 @@ INLINE uint modulo(ulong q, const uint m)
 
 // Turning the digest keeps byte x mod 64 at its front. It can then stay in registers, which leaves
 // local memory for a fifth more items.
-INLINE void turn_digest(uint *digest, uint bytes)
+INLINE void rotate_digest(uint *digest, uint bytes)
 {
     uint first = digest[0];
 #pragma unroll
@@ -37,14 +37,14 @@ INLINE void walk(Scratch w, ulong q, uint *digest, const Pad *pad)
         q += pad_word(pad, (uint)q); // a
         // Left over from the round before, to fill the wait for that read.
         step_f_write(w, q_at_f);
-        turn_digest(digest, stride);
+        rotate_digest(digest, stride);
 
         uint at = modulo(q, 320);
-        uchar bumped = *scratch_byte(w, at) + ((q & 0x87878700) != 0), lower = *scratch_byte(w, min(at, at - 160));
-        *scratch_byte(w, at) = bumped;
+        uchar incremented = *scratch_byte(w, at) + ((q & 0x87878700) != 0), lower = *scratch_byte(w, min(at, at - 160));
+        *scratch_byte(w, at) = incremented;
 
         // Both cells are read at once and share a remainder, which shortens the wait for step b's read.
-        q -= pad_byte(pad, (uint)q + (at < 160 ? bumped : lower)); // b
+        q -= pad_byte(pad, (uint)q + (at < 160 ? incremented : lower)); // b
 
         q += pad_step_c(pad, (uint)q);
 

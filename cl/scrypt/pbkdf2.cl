@@ -6,7 +6,7 @@ typedef struct {
 } Hmac;
 
 // Not inlined: these passes are a hundredth of the work, and twenty copies would only slow the build.
-__attribute__((noinline)) uint8 compressed(uint8 state, uint16 block)
+__attribute__((noinline)) uint8 sha256_block(uint8 state, uint16 block)
 {
     uint words[8], schedule[16];
     vstore8(state, 0, words);
@@ -33,27 +33,28 @@ INLINE Hmac hmac_key(const Scan *scan, uint nonce)
 {
     // A key of over 64 bytes is hashed first.
     uint16 tail = (uint16)(header_tail(scan, nonce), 0x80000000, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 80 * 8);
-    uint16 key = (uint16)(compressed(vload8(0, scan->midstate), tail), (uint8)(0));
+    uint16 key = (uint16)(sha256_block(vload8(0, scan->midstate), tail), (uint8)(0));
     const uint initial[8] = SHA256_INITIAL_STATE;
     Hmac hmac;
-    vstore8(compressed(vload8(0, initial), key ^ 0x36363636), 0, hmac.inner);
-    vstore8(compressed(vload8(0, initial), key ^ 0x5c5c5c5c), 0, hmac.outer);
+    vstore8(sha256_block(vload8(0, initial), key ^ 0x36363636), 0, hmac.inner);
+    vstore8(sha256_block(vload8(0, initial), key ^ 0x5c5c5c5c), 0, hmac.outer);
     return hmac;
 }
 
 INLINE uint8 hmac_finish(const Hmac *hmac, uint8 inner)
 {
-    return compressed(vload8(0, hmac->outer), (uint16)(inner, 0x80000000, 0, 0, 0, 0, 0, 0, (64 + 32) * 8));
+    return sha256_block(vload8(0, hmac->outer), (uint16)(inner, 0x80000000, 0, 0, 0, 0, 0, 0, (64 + 32) * 8));
 }
 
 // 128 bytes, salted with the header.
-INLINE void expand(uint *x, const Hmac *hmac, const Scan *scan, uint nonce)
+INLINE void pbkdf2_first(uint *x, const Hmac *hmac, const Scan *scan, uint nonce)
 {
-    uint8 salted = compressed(vload8(0, hmac->inner), big_endian(scan->header));
+    uint8 salted = sha256_block(vload8(0, hmac->inner), big_endian(scan->header));
 #pragma unroll
     for (uint part = 0; part < 4; part++) {
-        uint16 tail = (uint16)(header_tail(scan, nonce), part + 1, 0x80000000, 0, 0, (uint4)(0), 0, 0, 0, (64 + 84) * 8);
-        vstore8(hmac_finish(hmac, compressed(salted, tail)), part, x);
+        uint16 tail =
+            (uint16)(header_tail(scan, nonce), part + 1, 0x80000000, 0, 0, (uint4)(0), 0, 0, 0, (64 + 84) * 8);
+        vstore8(hmac_finish(hmac, sha256_block(salted, tail)), part, x);
     }
 #pragma unroll
     for (int i = 0; i < 32; i++)
@@ -61,9 +62,9 @@ INLINE void expand(uint *x, const Hmac *hmac, const Scan *scan, uint nonce)
 }
 
 // 32 bytes, salted with the mix's result.
-INLINE void condense(uint *digest, const Hmac *hmac, const uint *x)
+INLINE void pbkdf2_last(uint *digest, const Hmac *hmac, const uint *x)
 {
-    uint8 salted = compressed(compressed(vload8(0, hmac->inner), big_endian(x)), big_endian(x + 16));
+    uint8 salted = sha256_block(sha256_block(vload8(0, hmac->inner), big_endian(x)), big_endian(x + 16));
     uint16 tail = (uint16)(1, 0x80000000, 0, 0, (uint8)(0), 0, 0, 0, (64 + 132) * 8);
-    vstore8(hmac_finish(hmac, compressed(salted, tail)), 0, digest);
+    vstore8(hmac_finish(hmac, sha256_block(salted, tail)), 0, digest);
 }

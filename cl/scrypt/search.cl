@@ -31,7 +31,7 @@ INLINE void salsa(uint *half_block, const uint *other)
         half_block[i] += v[i];
 }
 
-INLINE void mix_block(uint *x)
+INLINE void block_mix(uint *x)
 {
     salsa(x, x + 16);
     salsa(x + 16, x);
@@ -39,35 +39,35 @@ INLINE void mix_block(uint *x)
 
 // Items past the scan's end work like the others, because their team needs them.
 __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
-void scrypt_search(const Scan scan, __global uint *finds, __global uint4 *tables)
+void scrypt_search(const Scan scan, __global uint *finds, __global uint4 *scratchpads)
 {
     __local uint4 exchange[EXCHANGE_SIZE];
     uint nonce = scan.first_nonce + get_global_id(0), x[32];
     Hmac hmac = hmac_key(&scan, nonce);
-    expand(x, &hmac, &scan, nonce);
+    pbkdf2_first(x, &hmac, &scan, nonce);
 
 #pragma unroll 1
     for (uint index = 0; index < STORED_BLOCKS; index++) {
-        store_block(tables, exchange, index, x);
+        store_block(scratchpads, exchange, index, x);
 #pragma unroll 1
         for (uint i = index * LOOKUP_GAP; i < min((index + 1) * LOOKUP_GAP, 1024u); i++)
-            mix_block(x);
+            block_mix(x);
     }
 #pragma unroll 1
     for (uint i = 0; i < 1024; i++) {
-        uint wanted = x[16] & 1023, block[32];
-        load_block(tables, exchange, wanted / LOOKUP_GAP, block);
+        uint j = x[16] & 1023, block[32];
+        load_block(scratchpads, exchange, j / LOOKUP_GAP, block);
 #pragma unroll 1
-        for (uint skipped = wanted % LOOKUP_GAP; skipped > 0; skipped--)
-            mix_block(block);
+        for (uint skipped = j % LOOKUP_GAP; skipped > 0; skipped--)
+            block_mix(block);
 #pragma unroll
         for (int word = 0; word < 32; word++)
             x[word] ^= block[word];
-        mix_block(x);
+        block_mix(x);
     }
 
     uint digest[8];
-    condense(digest, &hmac, x);
+    pbkdf2_last(digest, &hmac, x);
     if (get_global_id(0) < scan.count && meets_target(digest, &scan))
         report_find(finds, nonce);
 }

@@ -7,16 +7,16 @@ INLINE void compact_round(uint *v, uint *w, const int i, uint k)
         sha256_schedule(w, i);
     uint a = v[-i & 7], e = v[(4 - i) & 7];
     // Each ends in a rotation, which NVIDIA's integer unit does in one instruction with the plain addition after it.
-    uint mixed_a = rotate_right(a ^ rotate_right(a, 11) ^ rotate_right(a, 20), 2);
-    uint mixed_e = rotate_right(e ^ rotate_right(e, 5) ^ rotate_right(e, 19), 6);
-    uint sum = add(v[(7 - i) & 7], k + w[i & 15], i < 16);
-    sum = add(sum, choose(e, v[(5 - i) & 7], v[(6 - i) & 7]), i < 4) + mixed_e;
-    v[(3 - i) & 7] = add(v[(3 - i) & 7], sum, i < 4);
-    v[(7 - i) & 7] = add(sum, majority(a, v[(1 - i) & 7], v[(2 - i) & 7]), i < 4) + mixed_a;
+    uint sigma0 = rotate_right(a ^ rotate_right(a, 11) ^ rotate_right(a, 20), 2);
+    uint sigma1 = rotate_right(e ^ rotate_right(e, 5) ^ rotate_right(e, 19), 6);
+    uint sum = add_balanced(v[(7 - i) & 7], k + w[i & 15], i < 16);
+    sum = add_balanced(sum, choose(e, v[(5 - i) & 7], v[(6 - i) & 7]), i < 4) + sigma1;
+    v[(3 - i) & 7] = add_balanced(v[(3 - i) & 7], sum, i < 4);
+    v[(7 - i) & 7] = add_balanced(sum, majority(a, v[(1 - i) & 7], v[(2 - i) & 7]), i < 4) + sigma0;
 }
 
 // Adds one block of big-endian words to `state`, and overwrites the block.
-LARGE void compress(uint *state, uint *block)
+GPU_INLINE void sha256_compact(uint *state, uint *block)
 {
     uint v[8];
 #pragma unroll

@@ -7,7 +7,7 @@
 INLINE void hash160_of_block(uint *block, uint *digest)
 {
     uint state[8] = SHA256_INITIAL_STATE;
-    compress(state, block);
+    sha256_compact(state, block);
     ripemd160(state, digest);
 }
 
@@ -20,7 +20,7 @@ INLINE void append_coordinate(uint *block, uint before, Field x)
 }
 
 // Of the point with this x whose y has this lowest bit. `y` may have either sign, and only UNCOMPRESSED reads it.
-INLINE void digest_of_key(Field x, Field y, uint is_odd, uint *digest)
+INLINE void address_hash(Field x, Field y, uint is_odd, uint *digest)
 {
     uint block[16] = {0};
 #if UNCOMPRESSED
@@ -30,8 +30,8 @@ INLINE void digest_of_key(Field x, Field y, uint is_odd, uint *digest)
     append_coordinate(block + 8, x.w[0], y);
     uint state[8] = SHA256_INITIAL_STATE, rest[16] = {y.w[0] << 24 | 0x800000};
     rest[15] = 65 * 8;
-    compress(state, block);
-    compress(state, rest);
+    sha256_compact(state, block);
+    sha256_compact(state, rest);
     ripemd160(state, digest);
 #else
     append_coordinate(block, 2, x);

@@ -4,17 +4,17 @@
 //   IS_GPU  0 for a CPU, whose compiler would take minutes over a copy of each large function at each call
 
 #if IS_GPU
-#define LARGE INLINE
+#define GPU_INLINE INLINE
 #else
-#define LARGE static __attribute__((noinline))
+#define GPU_INLINE static __attribute__((noinline))
 #endif
 
 typedef struct {
     uint w[8]; // least significant first
 } Field;
 
-// 2^256 is 2^32 + FOLD modulo p.
-#define FOLD 977u
+// 2^256 is 2^32 + C_LOW modulo p.
+#define C_LOW 977u
 
 INLINE Field load_field(__global const uint4 *halves, uint stride)
 {
@@ -37,35 +37,35 @@ INLINE bool is_zero(Field x)
 INLINE Field subtract(Field a, Field b)
 {
     uint borrow = subtract_words(a.w, b.w);
-    const uint excess[8] = {borrow & FOLD, borrow & 1};
-    subtract_words(a.w, excess);
+    const uint correction[8] = {borrow & C_LOW, borrow & 1};
+    subtract_words(a.w, correction);
     return a;
 }
 
 // For an x that is not zero.
 INLINE Field negate(Field x)
 {
-    Field p = {{-FOLD, ~1u, ~0u, ~0u, ~0u, ~0u, ~0u, ~0u}};
+    Field p = {{-C_LOW, ~1u, ~0u, ~0u, ~0u, ~0u, ~0u, ~0u}};
     subtract_words(p.w, x.w);
     return p;
 }
 
 // x + top * 2^256, for a top below 2^34.
-INLINE Field fold(Field x, ulong top)
+INLINE Field reduce(Field x, ulong top)
 {
-    ulong low = top * FOLD, high = top + (low >> 32);
-    const uint folded[8] = {(uint)low, (uint)high, (uint)(high >> 32)};
-    uint carry = add_words(x.w, folded);
+    ulong low = top * C_LOW, high = top + (low >> 32);
+    const uint addend[8] = {(uint)low, (uint)high, (uint)(high >> 32)};
+    uint carry = add_words(x.w, addend);
     // One result in 2^32 comes this close to p.
     if (carry || x.w[7] == ~0u) {
-        Field reduced = {{FOLD, 1}};
+        Field reduced = {{C_LOW, 1}};
         if (carry | add_words(reduced.w, x.w))
             return reduced;
     }
     return x;
 }
 
-LARGE Field multiply(Field a, Field b)
+GPU_INLINE Field multiply(Field a, Field b)
 {
     // The products that start at an even word and at an odd word have a sum each. odd[0] stays zero.
     uint even[16] = {0}, odd[17] = {0};
@@ -80,7 +80,7 @@ LARGE Field multiply(Field a, Field b)
     uint carries = add_words(even, odd), *high = even + 8;
     add_words(high, odd + 8);
 
-    // The high half counts 2^32 + FOLD times, which again gives a sum at even words and one at odd words.
+    // The high half counts 2^32 + C_LOW times, which again gives a sum at even words and one at odd words.
     Field low;
     uint shifted[9] = {0};
 #pragma unroll
@@ -88,10 +88,10 @@ LARGE Field multiply(Field a, Field b)
         low.w[i] = even[i];
         shifted[i + 1] = high[i];
     }
-    carries += add_products(low.w, high, FOLD);
-    uint highest = add_products(shifted + 1, high + 1, FOLD);
+    carries += add_products(low.w, high, C_LOW);
+    uint highest = add_products(shifted + 1, high + 1, C_LOW);
     carries += add_words(low.w, shifted);
-    return fold(low, upsample(highest, shifted[8]) + carries);
+    return reduce(low, upsample(highest, shifted[8]) + carries);
 }
 
 // x^(p - 2). Most bytes of that exponent are 255, and take one multiplication each.
@@ -106,7 +106,7 @@ INLINE Field invert(Field x)
 #pragma unroll 1
     for (int bit = 247; bit >= 0; bit--) {
         power = multiply(power, power);
-        uint word = bit < 32 ? -FOLD - 2 : bit < 64 ? ~1u : ~0u, byte = word >> (bit & 24) & 255;
+        uint word = bit < 32 ? -C_LOW - 2 : bit < 64 ? ~1u : ~0u, byte = word >> (bit & 24) & 255;
         if (byte == 255 ? bit % 8 == 0 : byte >> bit % 8 & 1)
             power = multiply(power, byte == 255 ? x_255 : x);
     }

@@ -3,19 +3,19 @@
 // Set by the host:
 //   BECH32  1 for the characters after "bc1q", 0 for Base58Check
 
-#define MOST_SYMBOLS (BECH32 ? 38 : 35)
+#define MAX_SYMBOLS (BECH32 ? 38 : 35)
 
 // Each symbol is a character's place in the alphabet. The address starts at `first`.
 typedef struct {
-    uint symbols[MOST_SYMBOLS];
+    uint symbols[MAX_SYMBOLS];
     uint first;
-} Spelling;
+} Address;
 
 // In a state, bit n says that the text so far can match the pattern's first n characters.
 typedef struct {
-    ulong advances[58]; // the bits that each symbol may lead to
-    ulong stays;        // the bits that are followed by a "*"
-    ulong accepts;
+    ulong symbol_masks[58]; // the bits that each symbol may lead to
+    ulong star_mask;        // the bits that are followed by a "*"
+    ulong accept_mask;
 } Pattern;
 
 #if BECH32
@@ -29,7 +29,7 @@ INLINE uint bech32_step(uint checksum, uint symbol)
     return next;
 }
 
-INLINE void spell(const uint *digest, Spelling *spelling)
+INLINE void encode_address(const uint *digest, Address *address)
 {
     // The high bits of "bc", a zero, its low bits, and the witness version.
     const uint start[6] = {3, 3, 0, 2, 3, 0};
@@ -40,16 +40,16 @@ INLINE void spell(const uint *digest, Spelling *spelling)
 #pragma unroll
     for (int i = 0; i < 32; i++) {
         const int word = (5 * i + 4) / 32;
-        spelling->symbols[i] = funnel_right(digest[word ? word - 1 : 0], digest[word], 31 - (5 * i + 4) % 32) & 31;
-        checksum = bech32_step(checksum, spelling->symbols[i]);
+        address->symbols[i] = funnel_right(digest[word ? word - 1 : 0], digest[word], 31 - (5 * i + 4) % 32) & 31;
+        checksum = bech32_step(checksum, address->symbols[i]);
     }
 #pragma unroll
     for (int i = 0; i < 6; i++)
         checksum = bech32_step(checksum, 0);
 #pragma unroll
     for (int i = 0; i < 6; i++)
-        spelling->symbols[32 + i] = (checksum ^ 1) >> (25 - 5 * i) & 31;
-    spelling->first = 0;
+        address->symbols[32 + i] = (checksum ^ 1) >> (25 - 5 * i) & 31;
+    address->first = 0;
 }
 #else
 #define VERSION (SCRIPT ? 5 : 0)
@@ -61,14 +61,14 @@ INLINE uint base58_checksum(const uint *digest)
     for (int i = 0; i < 6; i++)
         block[i] = funnel_right(i ? digest[i - 1] : VERSION, i < 5 ? digest[i] : 0x80000000, 8);
     block[15] = 21 * 8;
-    compress(first, block);
+    sha256_compact(first, block);
     first[8] = 0x80000000;
     first[15] = 32 * 8;
-    compress(second, first);
+    sha256_compact(second, first);
     return second[0];
 }
 
-INLINE void spell(const uint *digest, Spelling *spelling)
+INLINE void encode_address(const uint *digest, Address *address)
 {
     uint number[7] = {VERSION, digest[0], digest[1], digest[2], digest[3], digest[4], base58_checksum(digest)};
     uint zero_bits = 0;
@@ -78,7 +78,7 @@ INLINE void spell(const uint *digest, Spelling *spelling)
 
     // Five digits at a time, from the last. Each division leaves the number nearly a word shorter.
     const uint five_digits = 58 * 58 * 58 * 58 * 58;
-    uint zero_digits = MOST_SYMBOLS;
+    uint zero_digits = MAX_SYMBOLS;
 #pragma unroll
     for (int division = 0; division < 7; division++) {
         uint rest = 0;
@@ -92,31 +92,32 @@ INLINE void spell(const uint *digest, Spelling *spelling)
         }
 #pragma unroll
         for (int i = 0; i < 5; i++, rest /= 58) {
-            const int place = MOST_SYMBOLS - 1 - 5 * division - i;
-            spelling->symbols[place] = rest % 58;
+            const int place = MAX_SYMBOLS - 1 - 5 * division - i;
+            address->symbols[place] = rest % 58;
             zero_digits = rest ? place : zero_digits;
         }
     }
     // Each leading zero byte is written as a zero digit.
-    spelling->first = zero_digits - (VERSION ? 0 : 1 + zero_bits / 8);
+    address->first = zero_digits - (VERSION ? 0 : 1 + zero_bits / 8);
 }
 #endif
 
 // Lets the host see that a whole address was spelled rightly.
-INLINE uint fingerprint(const Spelling *spelling)
+INLINE uint fingerprint(const Address *address)
 {
     uint sum = 0;
 #pragma unroll
-    for (int i = 0; i < MOST_SYMBOLS; i++)
-        sum = i < spelling->first ? 0 : sum * 59 + spelling->symbols[i] + 1;
+    for (int i = 0; i < MAX_SYMBOLS; i++)
+        sum = i < address->first ? 0 : sum * 59 + address->symbols[i] + 1;
     return sum;
 }
 
-INLINE bool matches(const Spelling *spelling, __global const Pattern *pattern)
+INLINE bool matches(const Address *address, __global const Pattern *pattern)
 {
-    ulong state = 1, stays = pattern->stays;
+    ulong state = 1, star_mask = pattern->star_mask;
 #pragma unroll
-    for (int i = 0; i < MOST_SYMBOLS; i++)
-        state = i < spelling->first ? 1 : (state << 1 & pattern->advances[spelling->symbols[i]]) | (state & stays);
-    return state & pattern->accepts;
+    for (int i = 0; i < MAX_SYMBOLS; i++)
+        state = i < address->first ? 1
+                                   : (state << 1 & pattern->symbol_masks[address->symbols[i]]) | (state & star_mask);
+    return state & pattern->accept_mask;
 }

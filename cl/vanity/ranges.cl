@@ -1,12 +1,12 @@
 // Tells whether the first 64 bits of a digest lie in one of the wanted ranges.
 //
 // Set by the host:
-//   REGION_BUCKETS  how many buckets share an entry of `firsts`
+//   REGION_BUCKETS  how many buckets share an entry of `region_starts`
 
 typedef struct {
     __global const uint *buckets; // a bit for each bucket that a range touches
-    __global const uint *firsts;  // for each region, the first range that does not end before it, or else the last
-    __global const ulong2 *ends;  // each range's first and last value, sorted and apart
+    __global const uint *region_starts;  // for each region, the first range that does not end before it, or else the last
+    __global const ulong2 *bounds;  // each range's first and last value, sorted and apart
     uint bucket_shift;
 } Ranges;
 
@@ -16,14 +16,15 @@ INLINE bool is_in_ranges(const Ranges *ranges, const uint *digest)
     if (!(ranges->buckets[bucket / 32] >> bucket % 32 & 1))
         return false;
     ulong value = upsample(digest[0], digest[1]);
-    uint low = ranges->firsts[bucket / REGION_BUCKETS], high = ranges->firsts[bucket / REGION_BUCKETS + 1];
+    uint low = ranges->region_starts[bucket / REGION_BUCKETS],
+         high = ranges->region_starts[bucket / REGION_BUCKETS + 1];
     while (low < high) {
         uint middle = (low + high) / 2;
-        if (ranges->ends[middle].y < value)
+        if (ranges->bounds[middle].y < value)
             low = middle + 1;
         else
             high = middle;
     }
-    ulong2 range = ranges->ends[low];
+    ulong2 range = ranges->bounds[low];
     return range.x <= value && value <= range.y;
 }

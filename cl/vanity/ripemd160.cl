@@ -5,7 +5,7 @@ __constant ulong RIPEMD_WORDS[2][5] = {
     {0x0123456789abcdef, 0x74d1a6f3c0952eb8, 0x3ae49f812706db5c, 0x19ba08c4d37fe562, 0x40597c2ae138b6fd},
     {0x5e7092b4d6f81a3c, 0x6b370d5aef8c4912, 0xf5137e69b8c2a04d, 0x86413bf05c2d97ae, 0xcfa4158762de039b},
 };
-__constant ulong RIPEMD_TURNS[2][5] = {
+__constant ulong RIPEMD_ROTATIONS[2][5] = {
     {0xbefc5879bdef6798, 0x768db97f7cf9b7dc, 0xbd67e9dfe8d65c75, 0xbcefef989e56865c, 0x9f5b68dc5cdeb856},
     {0x899bdff5778beec6, 0x9df7c89b77c76fdb, 0x97fb866ecd5edd75, 0xf58bee6e69c9c5f8, 0x85c9c5e68d65fdbb},
 };
@@ -14,7 +14,7 @@ __constant uint RIPEMD_K[2][5] = {
     {0x50a28be6, 0x5c4dd124, 0x6d703ef3, 0x7a6d76e9, 0},
 };
 
-INLINE uint ripemd_mix(const int function, uint x, uint y, uint z)
+INLINE uint ripemd_f(const int function, uint x, uint y, uint z)
 {
     switch (function) {
     case 0: return x ^ y ^ z;
@@ -29,19 +29,20 @@ INLINE uint ripemd_mix(const int function, uint x, uint y, uint z)
 INLINE void ripemd_step(uint *v, const uint *message, const int line, const int step)
 {
     const int round = step / 16, digit = 60 - step % 16 * 4, a = (80 - step) % 5;
-    const int word = RIPEMD_WORDS[line][round] >> digit & 15, turn = RIPEMD_TURNS[line][round] >> digit & 15;
-    const bool is_early = step < 4;
+    const int word = RIPEMD_WORDS[line][round] >> digit & 15, rotation = RIPEMD_ROTATIONS[line][round] >> digit & 15;
+    const bool may_fold = step < 4;
     uint sum = v[a] + (RIPEMD_K[line][round] + (word == 8 ? 0x80 : word == 14 ? 32 * 8 : 0));
     if (word < 8)
-        sum = add(sum, message[word], is_early);
-    sum = add(sum, ripemd_mix(line ? 4 - round : round, v[(a + 1) % 5], v[(a + 2) % 5], v[(a + 3) % 5]), is_early);
+        sum = add_balanced(sum, message[word], may_fold);
+    sum = add_balanced(sum, ripemd_f(line ? 4 - round : round, v[(a + 1) % 5], v[(a + 2) % 5], v[(a + 3) % 5]),
+                       may_fold);
     // NVIDIA's integer unit rotates and adds in one instruction.
-    v[a] = rotate_right(sum, 32 - turn) + v[(a + 4) % 5];
+    v[a] = rotate_right(sum, 32 - rotation) + v[(a + 4) % 5];
     v[(a + 2) % 5] = rotate_right(v[(a + 2) % 5], 22);
 }
 
 // Both hold big-endian words, as SHA-256 does.
-LARGE void ripemd160(const uint *bytes, uint *digest)
+GPU_INLINE void ripemd160(const uint *bytes, uint *digest)
 {
     const uint initial[5] = {0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476, 0xc3d2e1f0};
     uint message[8], left[5], right[5];

@@ -10,11 +10,11 @@
 //   FIND_CAPACITY  finds that fit in the report
 
 typedef struct {
-    uint steps;
+    uint batches;
     uint bucket_shift;
     uint pattern_count;
-    uint witness; // a digest that starts with this word is reported too
-    uint witness_fingerprint;
+    uint canary; // a digest that starts with this word is reported too
+    uint canary_fingerprint;
 } Launch;
 
 typedef struct {
@@ -45,18 +45,18 @@ INLINE Point add_points(Point centre, __global const TablePoint *t, uint is_nega
 
 INLINE bool is_wanted(const uint *digest, const Launch *launch, const Ranges *ranges, __global const void *patterns)
 {
-    bool is_witness = digest[0] == launch->witness;
+    bool is_witness = digest[0] == launch->canary;
     if (!is_witness && !is_in_ranges(ranges, digest))
         return false;
 #if PATTERNS
-    Spelling spelling;
-    spell(digest, &spelling);
-    if (is_witness && fingerprint(&spelling) == launch->witness_fingerprint)
+    Address address;
+    encode_address(digest, &address);
+    if (is_witness && fingerprint(&address) == launch->canary_fingerprint)
         return true;
     bool is_match = false;
 #pragma unroll 1
     for (uint i = 0; i < launch->pattern_count; i++)
-        is_match |= matches(&spelling, (__global const Pattern *)patterns + i);
+        is_match |= matches(&address, (__global const Pattern *)patterns + i);
     return is_match;
 #else
     return true;
@@ -64,10 +64,11 @@ INLINE bool is_wanted(const uint *digest, const Launch *launch, const Ranges *ra
 }
 
 // Each point gives six keys: y has two signs, and x may be multiplied by any of the three cube roots of 1.
-INLINE void try_six_keys(Point point, uint place, const Launch *launch, const Ranges *ranges,
-                         __global const void *patterns, __global Report *report)
+INLINE void try_endomorphisms(Point point, uint key_index, const Launch *launch, const Ranges *ranges,
+                              __global const void *patterns, __global Report *report)
 {
-    const Field beta = {{0x719501ee, 0xc1396c28, 0x12f58995, 0x9cf04975, 0xac3434e9, 0x6e64479e, 0x657c0710, 0x7ae96a2b}};
+    const Field beta =
+        {{0x719501ee, 0xc1396c28, 0x12f58995, 0x9cf04975, 0xac3434e9, 0x6e64479e, 0x657c0710, 0x7ae96a2b}};
     // The three x add up to zero.
     Field x = point.x, next = multiply(x, beta), last = subtract(negate(x), next);
 #pragma unroll 1
@@ -75,11 +76,11 @@ INLINE void try_six_keys(Point point, uint place, const Launch *launch, const Ra
 #pragma unroll 1
         for (uint is_odd = 0; is_odd < 2; is_odd++) {
             uint digest[5];
-            digest_of_key(x, point.y, is_odd, digest);
+            address_hash(x, point.y, is_odd, digest);
             if (is_wanted(digest, launch, ranges, patterns)) {
                 uint slot = atomic_inc(&report->find_count);
                 if (slot < FIND_CAPACITY)
-                    report->finds[slot] = (uint2)((uint)get_global_id(0), place + 2 * root + is_odd);
+                    report->finds[slot] = (uint2)((uint)get_global_id(0), key_index + 2 * root + is_odd);
             }
         }
     }
@@ -87,18 +88,18 @@ INLINE void try_six_keys(Point point, uint place, const Launch *launch, const Ra
 
 __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void search(const Launch launch, __global const TablePoint *restrict table, __global const uint *restrict buckets,
-            __global const uint *restrict firsts, __global const ulong2 *restrict ends,
+            __global const uint *restrict region_starts, __global const ulong2 *restrict bounds,
             __global const void *restrict patterns, __global uint4 *restrict centres, __global uint4 *restrict products,
             __global Report *restrict report)
 {
-    const Ranges ranges = {buckets, firsts, ends, launch.bucket_shift};
+    const Ranges ranges = {buckets, region_starts, bounds, launch.bucket_shift};
     centres += 4 * get_global_id(0);
     products += get_group_id(0) * (2 * PAIRS * GROUP_SIZE) + get_local_id(0);
     Point centre = {load_field(centres, 1), load_field(centres + 2, 1)};
-    bool is_spoiled = false;
+    bool had_zero_divisor = false;
 
 #pragma unroll 1
-    for (uint step = 0; step < launch.steps; step++) {
+    for (uint batch = 0; batch < launch.batches; batch++) {
         Field product = subtract(load_field(table[PAIRS].x, 1), centre.x);
 #pragma unroll 1
         for (uint pair = 0; pair < PAIRS; pair++) {
@@ -106,12 +107,12 @@ void search(const Launch launch, __global const TablePoint *restrict table, __gl
             product = multiply(product, subtract(load_field(table[pair].x, 1), centre.x));
         }
         // One zero divisor spoils them all. The host sees that the lane was not done.
-        is_spoiled |= is_zero(product);
+        had_zero_divisor |= is_zero(product);
 
         Field inverse = invert(product);
 #pragma unroll 1
         for (int pair = PAIRS - 1; pair >= 0; pair--) {
-            Field own_inverse = multiply(inverse, load_field(products + 2 * GROUP_SIZE * pair, GROUP_SIZE));
+            Field dx_inverse = multiply(inverse, load_field(products + 2 * GROUP_SIZE * pair, GROUP_SIZE));
             inverse = multiply(inverse, subtract(load_field(table[pair].x, 1), centre.x));
 #pragma unroll 1
             for (uint is_negative = 0; is_negative < 2; is_negative++) {
@@ -119,14 +120,15 @@ void search(const Launch launch, __global const TablePoint *restrict table, __gl
                 // This loop outgrows the instruction cache. Warps that stay in step share each fetch.
                 barrier(CLK_LOCAL_MEM_FENCE);
 #endif
-                Point point = add_points(centre, table + pair, is_negative, own_inverse);
-                try_six_keys(point, ((step * PAIRS + pair) * 2 + is_negative) * 6, &launch, &ranges, patterns, report);
+                Point point = add_points(centre, table + pair, is_negative, dx_inverse);
+                try_endomorphisms(point, ((batch * PAIRS + pair) * 2 + is_negative) * 6, &launch, &ranges, patterns,
+                                  report);
             }
         }
         centre = add_points(centre, table + PAIRS, 0, inverse);
     }
     store_field(centres, 1, centre.x);
     store_field(centres + 2, 1, centre.y);
-    if (!is_spoiled)
+    if (!had_zero_divisor)
         atomic_inc(&report->lanes_done);
 }
