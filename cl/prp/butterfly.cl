@@ -1,8 +1,11 @@
-// Discrete Fourier transforms of 2 to 16 points, in registers. The host supplies UNIT_ROOTS[n][k] = e^(-2 pi i k / n).
+// The FFT's butterflies: DFTs of 2 to 16 points, in registers.
+//
+// Set by the host:
+//   UNIT_ROOTS  a table in the source before this file, with UNIT_ROOTS[n][k] = e^(-2 pi i k / n)
 
 #define MAX_RADIX 16
 
-// Multiplies by UNIT_ROOTS[n][k], which costs nothing for a quarter of a turn, and less for an eighth.
+// Multiplies by UNIT_ROOTS[n][k]. A 4th root of unity needs no multiplication, and an 8th root needs only a real one.
 INLINE Complex mul_root(Complex a, uint n, uint k) {
     if (8 * k % n != 0) return cmul(a, UNIT_ROOTS[n][k]);
     uint eighths = 8 * k / n;
@@ -27,7 +30,8 @@ INLINE void dft4(Complex *x) {
     x[3] = even - odd;
 }
 
-// Points k and n - k share their cosines, and have opposite sines.
+// A DFT of odd length. Outputs k and n - k share their cosine terms and have opposite sine terms, so they are
+// computed together.
 INLINE void dft_odd(uint n, Complex *x) {
     Complex first = x[0], sums[MAX_RADIX / 2], differences[MAX_RADIX / 2];
     EACH(j, n / 2) {
@@ -47,14 +51,15 @@ INLINE void dft_odd(uint n, Complex *x) {
     }
 }
 
-// For 1, 2, 4 or a prime.
+// n must be 1, 2, 4 or an odd prime.
 INLINE void dft_small(uint n, Complex *x) {
     if (n == 2) dft2(x, x + 1);
     else if (n == 4) dft4(x);
     else dft_odd(n, x);
 }
 
-// Takes n as a * b. Where those are coprime, the order of the points makes up for all the turns between the two steps.
+// The forward DFT of n = a * b points. Coprime factors use the prime-factor (Good-Thomas) algorithm, which needs no
+// twiddles. Others use Cooley-Tukey.
 INLINE void transform(uint n, Complex *x) {
     uint a = n % 4 == 0 ? 4 : n % 2 == 0 ? 2 : n % 3 == 0 ? 3 : 1, b = n / a;
     bool are_coprime = a % b != 0 && b % a != 0;
@@ -69,7 +74,7 @@ INLINE void transform(uint n, Complex *x) {
     EACH(k, n) x[k] = grid[k % a * b + (are_coprime ? k % b : k / a)];
 }
 
-// Undoes `transform`, but for a factor of n.
+// The inverse DFT, without the division by n.
 INLINE void inverse_dft(uint n, Complex *x) {
     Complex reversed[MAX_RADIX];
     EACH(k, n) reversed[k] = x[(n - k) % n];

@@ -1,9 +1,23 @@
-// Transforms the columns back to words, carries, and transforms them again.
+// The column half of an IBDWT squaring: inverse FFT of the columns, unweighting, carry propagation, weighting, and
+// the forward FFT of the columns for the next iteration, all in one kernel.
 //
-// A carry goes from each column to the next, so a group takes a run of neighbouring pairs, one after the other, and
-// keeps the carries in its registers. Only a run's first pair, the seam, needs another group's carries. Its words are
-// put aside, and the next kernel finishes it. With MENDS_AT_ONCE, that launch is saved: of the two groups that meet at
-// a seam, the one that comes second finishes it. Either way, no group ever waits for another.
+// Carries travel along the rows, from each column to the next. So a work-group takes a run of adjacent pairs of
+// columns in order, and keeps the carries in registers. Only the first pair of a run, its carry boundary, needs the
+// carries of another work-group. That pair's words are saved, and a carry fix-up later adds the missing carries and
+// transforms the pair. The fix-up is a separate launch, or with MENDS_AT_ONCE it falls to whichever of the two
+// work-groups reaches the boundary second. In neither case does a work-group wait for another.
+//
+// The columns use stages.cl in the opposite direction: the inverse_ stages are the columns' forward FFT, from the
+// words to the spectrum. That only negates the frequencies, and lets the carries work on the inner stage's registers.
+//
+// Set by the host:
+//   HEIGHT             rows of the FFT's matrix
+//   PAIRS              pairs of columns
+//   RUN                pairs in one work-group's run
+//   RADIX_1, INNER     radices of the first stage and of the inner stage
+//   MENDS_AT_ONCE      1 to do the carry fix-up in `carry_columns`, which saves a launch
+//   MEASURES_ROUNDING  1 to record the largest round-off error, which is stored after `run_carries`
+//   IS_NVIDIA          1 to use inline PTX
 
 #define RUNS ((PAIRS + RUN - 1) / RUN)
 
@@ -33,13 +47,15 @@ INLINE void load_inner_twiddles(global const Complex *twiddles, Complex *own) {
     EACH(i, INNER) own[i] = twiddles[OUTER_TWIDDLES + own_row(i)];
 }
 
-// The end of a row carries into the next row, and the end of the last row into the first, as 2^p is 1.
+// Adds the previous run's carry to a boundary's quad. The end of a row carries into the next row, and the last row
+// carries into the first, because 2^p = 1 modulo 2^p - 1.
 INLINE int4 fix_up_boundary(Exponent p, uint run, uint row, global const int4 *boundaries,
                             global const long *run_carries) {
     uint before = run > 0 ? (run - 1) * HEIGHT + row : (RUNS - 1) * HEIGHT + (row > 0 ? row : HEIGHT) - 1;
     return add_carry(p, row, run * RUN, boundaries[run * HEIGHT + row], run_carries[before]);
 }
 
+// Weights one pair of columns, and writes its forward FFT to `spectrum`.
 INLINE void forward_pair(Exponent p, uint pair, const int4 *quads, global Complex *spectrum,
                          global const Complex *all_twiddles, global const double2 *weights, local Complex *tiles,
                          local const Complex *twiddles, bool is_active) {
@@ -53,7 +69,7 @@ INLINE void forward_pair(Exponent p, uint pair, const int4 *quads, global Comple
     if (is_active) store_columns(spectrum, pair, tiles);
 }
 
-// OpenCL 1.2 has no fence between groups, so the host asks for this only on NVIDIA's cards.
+// OpenCL 1.2 has no fence between work-groups, so the host sets MENDS_AT_ONCE only for NVIDIA's cards.
 INLINE void device_fence(void) {
 #if IS_NVIDIA
     asm volatile("membar.gl;" ::: "memory");
@@ -62,7 +78,8 @@ INLINE void device_fence(void) {
 #endif
 }
 
-// For one item, once its whole group has written its half of a seam. Each launch adds two to the count.
+// One work-item calls this after its work-group has written its side of a boundary: the words or the carries. Each
+// launch adds two to the counter, so it never needs a reset.
 INLINE bool arrives_second(global uint *arrivals) {
     device_fence();
     bool is_second = atomic_inc(arrivals) % 2;
@@ -70,14 +87,15 @@ INLINE bool arrives_second(global uint *arrivals) {
     return is_second;
 }
 
-// With `to_words`, all the words go to `number`, and the spectrum is spent.
+// With `to_words`, the kernel skips the forward FFT and writes the words to `number`, except for the boundaries,
+// which `land_seams` adds. `spectrum` is then no longer valid.
 GROUP_KERNEL carry_columns(Exponent p, uint to_words, global Complex *restrict spectrum, global int4 *restrict number,
                            global int4 *boundaries, global long *run_carries,
                            global const Complex *restrict all_twiddles, global const double2 *restrict weights) {
     local Complex tiles[TILES * TILE_STRIDE], twiddles[OUTER_TWIDDLES];
     EACH_IN_GROUP(i, OUTER_TWIDDLES) twiddles[i] = all_twiddles[i];
 #if MENDS_AT_ONCE
-    // Whether this group is to finish its own seam, and that of the next run.
+    // These say whether this work-group fixes up its own boundary, and that of the next run.
     local uint owns_fixup[2];
     global uint *arrivals = (global uint *)(run_carries + RUNS * HEIGHT + 1);
 #endif
@@ -88,7 +106,8 @@ GROUP_KERNEL carry_columns(Exponent p, uint to_words, global Complex *restrict s
         load_columns(spectrum, pair, tiles);
         middle_stages(tiles, twiddles);
         if (local_id() < TILES) {
-            // It is 0. A compiler that knew it would read the tables once, and spill them from its registers.
+            // This is always 0, but the compiler cannot tell. Otherwise it would hoist the table reads out of the
+            // loop and spill registers, which makes an iteration 13% longer on an H100.
             uint zero = (pair & p.little_bits) >> 8;
             Complex own_twiddles[INNER], lines[2][INNER];
             load_inner_twiddles(all_twiddles + zero, own_twiddles);
@@ -110,7 +129,7 @@ GROUP_KERNEL carry_columns(Exponent p, uint to_words, global Complex *restrict s
         inverse_middle_stages(tiles, twiddles, do_forward);
         if (do_forward) store_columns(spectrum, pair, tiles);
 #if MENDS_AT_ONCE
-        // The barriers just above have seen the seam's words written.
+        // The barriers just above ensure that every work-item has written its words of the boundary.
         if (pair == boundary && local_id() == 0) owns_fixup[0] = !to_words && arrives_second(arrivals + run);
 #endif
     }
@@ -131,7 +150,8 @@ GROUP_KERNEL carry_columns(Exponent p, uint to_words, global Complex *restrict s
 #endif
 }
 
-// Transforms every pair of `number` if it `from_words`, and otherwise the seams that `carry_columns` has left.
+// The forward FFT of the columns. With `from_words`, it transforms every pair of `number`. Otherwise it is the carry
+// fix-up between two iterations, and transforms only the boundaries that `carry_columns` left.
 GROUP_KERNEL start_columns(Exponent p, uint from_words, global Complex *restrict spectrum,
                            global const int4 *restrict number, global const int4 *restrict boundaries,
                            global const long *restrict run_carries, global const Complex *restrict all_twiddles,
@@ -147,7 +167,7 @@ GROUP_KERNEL start_columns(Exponent p, uint from_words, global Complex *restrict
     forward_pair(p, from_words ? group : group * RUN, quads, spectrum, all_twiddles, weights, tiles, twiddles, true);
 }
 
-// Completes a number that has landed.
+// The carry fix-up after `carry_columns` with `to_words`. It writes the boundaries' words to `number`.
 kernel void land_seams(Exponent p, global int4 *restrict number, global const int4 *restrict boundaries,
                        global const long *restrict run_carries) {
     uint run = get_global_id(0) / HEIGHT, row = get_global_id(0) % HEIGHT;

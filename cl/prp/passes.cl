@@ -1,6 +1,13 @@
-// One stage of the rows' transform through global memory, for rows that are too long for local memory.
+// One stage of the rows' FFT through global memory, for rows that are too long for local memory.
 //
-// Each row is in PIECES pieces so far, and this cuts each into RADIX, which are SPAN columns long.
+// The forward pass splits each of a row's PIECES pieces into RADIX shorter ones, which rows.cl or another pass then
+// transforms independently. The inverse pass joins them again.
+//
+// Set by the host:
+//   HEIGHT  rows of the FFT's matrix
+//   RADIX   radix of this pass
+//   PIECES  pieces that earlier passes have split each row into
+//   SPAN    columns in each piece after this pass
 
 INLINE void row_pass(global Complex *spectrum, global const Complex *twiddles, bool is_inverse) {
     uint id = get_global_id(0), frequency = id / 2 % HEIGHT, column = id / 2 / HEIGHT * 2 + id % 2;

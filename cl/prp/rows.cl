@@ -1,14 +1,25 @@
-// Transforms the rows, multiplies point by point, and transforms them back.
+// The row half of an IBDWT squaring or multiplication: forward FFT of the rows, pointwise product, and inverse FFT of
+// the rows, all in one kernel.
 //
-// A complex point holds two real words, so frequency f needs frequency -f as well. A group therefore takes a row and
-// the conjugate of its mirror row. Both then go through the same steps, and each item ends up with matching points.
+// Each complex point packs two real words, so the product at frequency f also needs frequency -f. A work-group
+// therefore transforms a row together with the conjugate of its mirror row (see spectrum.cl). Both use the same
+// twiddles, and each work-item ends with the matching points of both in its registers.
+//
+// Prefetches and L2 eviction hints in PTX would shorten an iteration by only 3% on an H100, so the kernels have none.
+//
+// Set by the host:
+//   HEIGHT          rows of the FFT's matrix
+//   PASS_1, PASS_2  radices of the passes of passes.cl that have already split each row; 1 for no pass
+//   RADIX_1, INNER  radices of the first stage and of the inner stage
 
 #define ROWS (HEIGHT * PASS_1 * PASS_2)
-// After the outer turns come, for each point of the inner stage, the row's share of its turn, less 1.
+// A row's table has its outer twiddles, and then the row's factor of each inner twiddle. That factor is close to 1,
+// so it is stored minus 1 for accuracy.
 #define ROW_TWIDDLES (OUTER_TWIDDLES + INNER)
 
 typedef enum { SQUARE, FORWARD_ONLY, MULTIPLY } Operation;
 
+// Returns the address of a first-stage butterfly's first input. Odd butterflies belong to the mirror row.
 INLINE global Complex *first_input(global Complex *spectrum, uint frequency, uint butterfly) {
     if (butterfly % 2) frequency = (ROWS - frequency) % ROWS;
     uint piece = frequency / HEIGHT % PASS_1 * PASS_2 + frequency / HEIGHT / PASS_1;
@@ -41,8 +52,9 @@ INLINE void store_rows(global Complex *spectrum, uint frequency, local const Com
     }
 }
 
-// The points are E + iO and E - iO, where E and O belong to the even and the odd words. Their plain products would
-// take the product of two odd words times -1, where it is due times `root`, the root for a move by two words.
+// The pointwise product of a real-input FFT. The two points are E + iO and E - iO, where E and O are the transforms
+// of the even and the odd words. A plain complex product has the term -OO', where the convolution needs root * OO',
+// and `root` is the twiddle for a shift by two words. So both products get the correction (1 + root) OO'.
 INLINE void multiply_points(Complex *point, Complex *mirror, Complex factor, Complex mirror_factor, Complex root) {
     Complex scale = fma(root, (Complex)-0.25, (Complex)(-0.25, 0));
     Complex correction = cmul(cmul(*point - *mirror, factor - mirror_factor), scale);
@@ -58,7 +70,7 @@ INLINE void convolve_rows(Operation operation, global Complex *spectrum, global 
     multiplier += frequency * 2 * LENGTH + local_id();
     EACH_IN_GROUP(i, ROW_TWIDDLES) twiddles[i] = row_twiddles[i];
     load_rows(spectrum, frequency, row_twiddles, tiles);
-    // In a row that is its own mirror, one item will overwrite what another has read.
+    // If a row is its own mirror, one work-item will overwrite points that another has read.
     barrier(CLK_GLOBAL_MEM_FENCE);
     middle_stages(tiles, twiddles);
     if (local_id() < TILES) {
@@ -91,6 +103,6 @@ INLINE void convolve_rows(Operation operation, global Complex *spectrum, global 
     }
 
 ROWS_KERNEL(square_rows, SQUARE)
-// Keeps the transform of a factor for `multiply_rows`.
+// Stores the forward FFT of one operand in `multiplier`, for `multiply_rows`.
 ROWS_KERNEL(hold_rows, FORWARD_ONLY)
 ROWS_KERNEL(multiply_rows, MULTIPLY)

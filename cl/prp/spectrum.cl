@@ -1,15 +1,22 @@
-// Where the points lie between two kernels.
+// The layout of the FFT's data in global memory, between two kernels.
 //
-// They form a table of HEIGHT rows. Each pair of neighbouring columns is one piece of memory, and in it each row lies
-// next to its mirror row. So a group that works on two columns reads a block, and one that works on two rows reads 64
-// bytes at a time.
+// Each complex point holds two consecutive words of the number. As in the four-step FFT, the points form a matrix of
+// HEIGHT rows, and the columns are transformed before the rows. The real-input FFT pairs frequency f with -f, so each
+// row is processed together with its Hermitian partner, which is called its mirror row.
+//
+// Each pair of adjacent columns is contiguous, and within it each row lies next to its mirror row. So a work-group
+// reads two columns as one block, and two rows in pieces of 64 bytes. On an H100, an iteration takes 4% longer with
+// the rows in natural order, and 7 to 27% longer with four or eight columns interleaved.
+//
+// Set by the host:
+//   HEIGHT  rows of the matrix, which is the length of a column's FFT
 
 INLINE uint point_index(uint row, uint column) {
     uint slot = 2 * row < HEIGHT ? 2 * row : 2 * row == HEIGHT ? 1 : 2 * (HEIGHT - row) + 1;
     return column / 2 * (2 * HEIGHT) + 2 * slot + column % 2;
 }
 
-// The columns go through their transform backwards, so the rows are in the order of falling frequency.
+// Returns the row that holds a frequency. columns.cl transforms with the opposite sign, so row r holds frequency -r.
 INLINE uint row_of(uint frequency) {
     return (HEIGHT - frequency % HEIGHT) % HEIGHT;
 }

@@ -1,39 +1,48 @@
-// The transform of two lines at once by one group, in up to three outer stages and an inner one.
+// A mixed-radix FFT in local memory. One work-group transforms two lines at once, where a line is a column, a row or
+// a piece of a row.
 //
-// A line has LENGTH = RADIX_1 * RADIX_2 * RADIX_3 * INNER points. The first stage reads global memory. The others work
-// in place on TILES cells of local memory, and each cell holds INNER points of both lines. For the inner stage, item t
-// takes cell t, and so gets the frequencies t, t + TILES, t + 2 TILES and so on of both lines in its registers. The way
-// back is the mirror image, so nothing is ever sorted.
+// A line has LENGTH = RADIX_1 * RADIX_2 * RADIX_3 * INNER points, and takes up to three outer stages and an inner
+// stage. The first stage reads global memory. The others work in place on TILES tiles of local memory, each of which
+// holds INNER points of both lines. In the inner stage, work-item t takes tile t, and ends with frequencies t, t +
+// TILES, t + 2 TILES and so on of both lines in its registers. The inverse runs the same stages in reverse order, so
+// no digit-reversal pass is needed.
 //
-// A stage turns its points before it transforms them, by angles that depend only on the digits of the frequency that
-// are known so far. Neighbouring items therefore share them, and a row's own frequency is just one more such digit.
+// A stage applies its twiddles before its butterflies. They depend only on the digits of the frequency that earlier
+// stages have fixed, so adjacent work-items share them. A row's frequency from the column FFT is one more such digit,
+// so the four-step FFT needs no separate multiplication by twiddles.
+//
+// Set by the host:
+//   RADIX_1, RADIX_2, RADIX_3  radices of the outer stages, up to 16; 1 leaves out the second or third stage
+//   INNER                      radix of the inner stage
+//   GROUP_SIZE                 work-items in a work-group, at least TILES
+//   IS_NVIDIA                  1 for NVIDIA's compiler
 
 #define TILES (RADIX_1 * RADIX_2 * RADIX_3)
 #define LENGTH (TILES * INNER)
 #define TILE_POINTS (2 * INNER)
-// The spare point spreads the cells over the banks.
+// One point of padding avoids bank conflicts between tiles.
 #define TILE_STRIDE (TILE_POINTS + 1)
 #define FIRST_STRIDE (LENGTH / RADIX_1)
 
-// Where each stage's turns begin in a line's table.
+// These are the offsets of each stage's twiddles in a line's table. The inner stage's part follows the outer stages.
 #define TWIDDLES_2 RADIX_1
 #define TWIDDLES_3 (TWIDDLES_2 + (RADIX_2 > 1) * RADIX_1 * RADIX_2)
 #define OUTER_TWIDDLES (TWIDDLES_3 + (RADIX_3 > 1) * TILES)
 
-// Deals the indices below `count` out among the items.
+// An unrolled loop over the indices below `count`, spread across the work-group.
 #define EACH_IN_GROUP(index, count) \
     EACH(round, ((count) + GROUP_SIZE - 1) / GROUP_SIZE) \
     for (uint index = round * GROUP_SIZE + local_id(), once = 1; once && index < (count); once = 0)
 #define EACH_BUTTERFLY(index, radix) EACH_IN_GROUP(index, 2 * LENGTH / (radix))
 
-// NVIDIA's compiler ignores the limit on registers in a kernel that states the size of its groups.
+// NVIDIA's compiler ignores -cl-nv-maxrregcount in a kernel that has reqd_work_group_size.
 #if IS_NVIDIA
 #define GROUP_KERNEL kernel void
 #else
 #define GROUP_KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 #endif
 
-// The bound lets the compiler drop the tests that every item passes.
+// The min() gives the compiler an upper bound, so it drops the range checks that every work-item passes.
 INLINE uint local_id(void) {
     return min((uint)get_local_id(0), GROUP_SIZE - 1u);
 }
@@ -42,13 +51,14 @@ INLINE void local_barrier(void) {
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-// A butterfly of the first stage works on line `butterfly % 2`, at this point and each FIRST_STRIDE after it.
+// Returns the first input of a first-stage butterfly, in line `butterfly % 2`. The others follow FIRST_STRIDE apart.
 INLINE uint first_point(uint butterfly) {
     uint rest = butterfly / TILE_POINTS;
     return (rest % RADIX_2 * RADIX_3 + rest / RADIX_2) * INNER + butterfly % TILE_POINTS / 2;
 }
 
-// The first of a butterfly's points, which are `stride` cells apart. That is the product of the earlier radices.
+// Returns a butterfly's first point in local memory. Its points are `stride` tiles apart, where `stride` is the
+// product of the earlier stages' radices.
 INLINE local Complex *butterfly_base(local Complex *tiles, uint butterfly, uint radix, uint stride) {
     uint rest = butterfly / TILE_POINTS;
     return tiles + (rest % stride + rest / stride * stride * radix) * TILE_STRIDE + butterfly % TILE_POINTS;
@@ -78,7 +88,7 @@ INLINE void middle_stage(local Complex *tiles, local const Complex *twiddles, ui
     }
 }
 
-// All between the first stage and the inner one.
+// Runs the stages between the first stage and the inner stage.
 INLINE void middle_stages(local Complex *tiles, local const Complex *twiddles) {
     local_barrier();
 #if RADIX_2 > 1
@@ -91,7 +101,8 @@ INLINE void middle_stages(local Complex *tiles, local const Complex *twiddles) {
 #endif
 }
 
-// Some compilers cannot take a barrier in a branch, so a group that has nothing to do here passes through as well.
+// Some compilers cannot handle a barrier inside a branch, so an idle work-group calls this too, with `is_active`
+// false.
 INLINE void inverse_middle_stages(local Complex *tiles, local const Complex *twiddles, bool is_active) {
     local_barrier();
 #if RADIX_3 > 1
