@@ -1,5 +1,7 @@
-// Tells the sieve where each prime strikes in each class of a launch.
+// Initializes the sieve: for each sieving prime and each class of a launch, it computes the offset that locates the
+// prime's multiples among the candidates.
 
+// The extended Euclidean algorithm.
 INLINE uint inverse_modulo(uint value, uint prime)
 {
     int coeff = 1, last_coeff = 0;
@@ -14,8 +16,8 @@ INLINE uint inverse_modulo(uint value, uint prime)
     return coeff < 0 ? coeff + prime : coeff;
 }
 
-// A prime divides the candidates of the rows for which row + lag + 1 is a multiple of it. Every prime is above 11
-// and below the exponent, so the stride has an inverse.
+// A prime divides a candidate exactly if it divides k_index + offset + 1. Every sieving prime is above 11 and below
+// the exponent, so the stride between candidates is invertible modulo the prime. Each work-item handles one prime.
 kernel void aim(Launch launch, global const uint *class_offsets, global const uint *primes, global uint *sieve_offsets)
 {
     uint index = get_global_id(0);

@@ -1,8 +1,12 @@
-// What one launch tests: the same rows of some classes. A row's candidate is q = 2kp + 1, and k grows by CLASSES
-// from one row to the next.
+// The parameters of one launch of trial factoring, which looks for factors q = 2kp + 1 of 2^p - 1.
+//
+// As in mfaktc, the values of k are split into residue classes modulo CLASSES. A launch tests the same range of k in
+// several classes. A candidate is identified by its class and its k_index:
+//
+//     k = base k + class offset + CLASSES * k_index
 //
 // Set by the host:
-//   CLASSES  the modulus of the classes
+//   CLASSES  the modulus of the classes, 4620
 
 // A number below 2^96.
 typedef struct {
@@ -11,21 +15,24 @@ typedef struct {
 } Wide;
 
 typedef struct {
-    // The candidate in the first row of a class whose offset is 0, least significant word first.
+    // This is q for the base k, least significant word first.
     uint base[3];
     uint exponent;
+    // The launch tests this many classes, and k_count candidates in each.
     uint classes;
     uint k_count;
-    // How many of the table's primes the sieve uses. It is a multiple of 4.
+    // The sieve uses this many primes of the table. It is a multiple of 4.
     uint primes;
-    // The powering starts from 2^start_power, and its steps are the bits of doublings below the highest one.
+    // The exponentiation starts from 2^start_power. Each bit of `doublings`, from the lowest, stands for one
+    // squaring, with a multiplication by 2 if the bit is set. The highest set bit only marks the end.
     uint start_power;
     uint doublings;
-    // The low bits of the residue of a candidate that the host has chosen, and expects to hear of.
+    // These are the low bits of the residue of one candidate that the host chose. The kernel reports that candidate
+    // like a factor, which shows that it was really tested.
     uint canary;
 } Launch;
 
-// start + count * stride, for a stride below 2^64.
+// Returns start + count * stride.
 INLINE Wide add_multiple(Wide start, uint count, ulong stride)
 {
     ulong low = (ulong)count * (uint)stride + start.low;

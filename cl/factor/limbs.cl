@@ -1,15 +1,18 @@
-// Powers of 2 modulo q in limbs of 30 bits. Each column of a product fits in 64 bits, so no carry flag is needed.
+// Montgomery squaring modulo a candidate q, in limbs of 30 bits. Each column of a product fits in 64 bits, so no
+// carry flag is needed. Limbs of 32 bits with PTX carry chains are 11% slower on an H200.
 //
-// A step is Montgomery's: x becomes (x^2 + nq) / R or (2x^2 + nq) / R, with R = 2^(30 LIMBS) and n < R.
+// A squaring takes x to (x^2 + nq) / R or (2x^2 + nq) / R, where R = 2^(30 LIMBS), and n < R makes the division
+// exact. The host chooses the start so that the result is 2^-p mod q, which needs no conversion to or from Montgomery
+// form.
 //
-// No step subtracts q. If x < 2q and 8q <= R, the next x is below 8q^2 / R + q <= 2q. The first x is at most the
-// square root of R, which may be far above q, but then the next is below q + 2.
+// The usual final subtraction of q is left out. If x < 2q and 8q <= R, the next x is below 8q^2 / R + q <= 2q. The
+// first x is at most the square root of R, which may be far above q, but then the next is below q + 2.
 //
-// A column has at most LIMBS products of x, each doubled, and LIMBS products of n, all below 2^60. With 4 limbs
-// that is 12 * 2^60, which leaves room for the carry.
+// A column has at most LIMBS products of x, each doubled, and LIMBS products of n, all below 2^60. With 4 limbs that
+// is 12 * 2^60, which leaves room for the carry.
 //
 // Set by the host:
-//   LIMBS  3 or 4
+//   LIMBS  limbs in a number, 3 or 4
 
 #define LIMB_BITS 30
 #define LIMB_MASK ((1u << LIMB_BITS) - 1)
@@ -60,7 +63,7 @@ INLINE void square(PowmodState *power, uint times_two)
         power->x[i] = next[i];
 }
 
-// A word whose low 30 bits are those of x mod q.
+// Returns a word whose low 30 bits are those of x mod q.
 INLINE uint residue_bits(const PowmodState *power)
 {
     int borrow = 0;

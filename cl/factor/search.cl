@@ -1,16 +1,22 @@
-// A group sieves one segment of one class, packs the survivors into a list, and tests them. While one group
-// sieves, another on the same compute unit keeps the multipliers busy.
+// The trial-factoring kernel. A work-group sieves one segment of one class, compacts the surviving candidates into a
+// list, and tests whether 2^p = 1 modulo each. While one work-group sieves, another on the same compute unit keeps
+// the multipliers busy.
+//
+// The list gives every work-item the same amount of work. Taking candidates straight from the bitmap is 41% slower on
+// an H200.
 //
 // Set by the host:
-//   FIND_CAPACITY  finds that a report holds
-//   BATCH_WORDS    words of the segment that are packed at a time, at most 2,048
-//   LIST_LENGTH    survivors that the list holds, an even number; a batch with more takes several passes
+//   GROUP_SIZE     work-items in a work-group
+//   SEGMENT_WORDS  32-bit words in a segment's bitmap
+//   BATCH_WORDS    words of the bitmap that are compacted at a time, at most 2,048
+//   LIST_LENGTH    survivors that the list holds, an even number; a chunk with more takes several passes
+//   FIND_CAPACITY  factors and canaries that a report holds
 
 typedef struct {
     uint finds;
-    // The host checks these three.
+    // The host checks these counts, to detect skipped work.
     uint k_count, survivors, tested;
-    // Each find's class, counted from the launch's first, and its row.
+    // Each entry is a class, counted from the launch's first, and a k_index.
     uint found[FIND_CAPACITY][2];
 } Report;
 
@@ -23,7 +29,8 @@ INLINE uint count_own_survivors(local const uint *chunk, uint words)
     return count;
 }
 
-// Lists this item's survivors from `slot` on. Those of an earlier pass have places that wrap round.
+// Writes this work-item's survivors to the list, from `slot` on. Survivors that an earlier pass tested have a slot
+// that has wrapped below zero, so the bounds check skips them.
 INLINE void list_survivors(local ushort *list, uint slot, local const uint *chunk, uint words)
 {
 #pragma unroll 1

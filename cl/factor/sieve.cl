@@ -1,19 +1,21 @@
-// Sieves one segment of a class in local memory. A bit is set if a small prime divides that row's candidate.
+// A segmented sieve of Eratosthenes over the candidates of one class, in local memory. Each bit stands for one
+// k_index, and is set if a sieving prime divides that candidate.
 //
 // Set by the host:
-//   GROUP_SIZE     work-items in a group, a multiple of 32
-//   SEGMENT_WORDS  the size of a segment
+//   GROUP_SIZE     work-items in a work-group, a multiple of 32
+//   SEGMENT_WORDS  32-bit words in a segment's bitmap
 
-// The primes from 13 to 31, which strike every word.
+// The primes from 13 to 31 have a multiple in every word. The classes already exclude multiples of smaller primes.
 #define TINY_PRIMES 6
 #define LANE_GROUP_SIZE 32
-// The table's primes up to these places are shared by the whole group, and by a team. The rest get one item each.
+// Smaller primes have more multiples, so more work-items share each. Up to these indices in the table, a prime is
+// shared by the whole work-group, or by a lane group. Each larger prime gets one work-item.
 #define GROUP_PRIMES 24
 #define LANE_GROUP_PRIMES (SEGMENT_WORDS / 128 * 4 + GROUP_PRIMES)
 
 typedef struct {
     global const uint *primes;
-    // floor(2^32 / prime)
+    // Each is floor(2^32 / prime), for a Barrett reduction.
     global const uint *reciprocals;
     global const uint *offsets;
     uint prime_count;
@@ -21,15 +23,15 @@ typedef struct {
     uint k_count;
 } Segment;
 
-// The first bit at or after `k_index` that the prime strikes, counted from there. The host keeps row + lag below 2^32,
-// so the estimate of the quotient is at most 1 short.
+// Returns the distance from `k_index` to the first candidate at or after it that the prime divides. The host keeps
+// k_index + offset below 2^32, so the estimate of the quotient is at most 1 too small.
 INLINE uint first_multiple(uint k_index, uint prime, uint reciprocal, uint offset)
 {
     uint rest = k_index + offset - mul_hi(k_index + offset, reciprocal) * prime;
     return prime - 1 - min(rest, rest - prime);
 }
 
-// Writes every word, with the bits past the last row set.
+// Initializes the bitmap with whole-word masks. Bits past the last candidate are set, so that they are never tested.
 INLINE void sieve_tiny_primes(local uint *bitmap, const Segment *segment)
 {
     const uint primes[TINY_PRIMES] = {13, 17, 19, 23, 29, 31};
@@ -50,7 +52,8 @@ INLINE void sieve_tiny_primes(local uint *bitmap, const Segment *segment)
     }
 }
 
-// `lanes` items take turns with the strikes of each prime. That is a multiple of 32, so each keeps one bit.
+// The multiples of each prime are dealt out to `lanes` work-items. That is a multiple of 32, so each work-item sets
+// the same bit in every word that it visits.
 INLINE void sieve_shared_primes(local uint *bitmap, const Segment *segment, uint from, uint to, uint lanes)
 {
     uint item = get_local_id(0), words = (segment->k_count + 31) / 32;
@@ -71,7 +74,7 @@ INLINE void sieve_one_prime(local uint *bitmap, const Segment *segment, uint pri
         atomic_or(bitmap + bit / 32, 1u << bit % 32);
 }
 
-// The whole group calls it, and may read the segment afterwards.
+// The whole work-group must call this, and may read the bitmap afterwards.
 INLINE void sieve(local uint *bitmap, const Segment *segment)
 {
     sieve_tiny_primes(bitmap, segment);

@@ -1,6 +1,10 @@
-// Arithmetic on single words.
+// Arithmetic on 32-bit words, for the Montgomery reductions.
+//
+// Set by the host:
+//   NVIDIA_PTX  1 to use inline PTX
 
-// The inverse of an odd number modulo 2^32. The first guess has 5 right bits, and each round doubles them.
+// Inverts an odd number modulo 2^32 by Newton's method. The first guess has 5 correct bits, and each round doubles
+// them.
 INLINE uint inverse_modulo_word(uint odd)
 {
     uint inverse = 3 * odd ^ 2;
