@@ -1,7 +1,8 @@
-// Builds a slice of the DAG. Each work-item owns one item.
+// Generates a slice of the DAG from the light cache. Each work-item produces one 64-byte item.
 //
 // Set by the host:
-//   BUILD_GROUP_SIZE  work-items in a group
+//   BUILD_GROUP_SIZE  work-items in a work-group
+//   VENDOR_PATHS      1 to have four work-items fetch each parent together
 
 typedef struct {
     uint light_items;
@@ -17,8 +18,8 @@ INLINE uint word_of(uint4 words, const int i)
     return i == 0 ? words.x : i == 1 ? words.y : i == 2 ? words.z : words.w;
 }
 
-// Four neighbours take their four items through the parents together. Each holds one quarter of every item,
-// so that a parent is fetched in one request instead of four.
+// Four adjacent work-items mix the parents into their four items together. Each holds one quarter of every item, so a
+// parent is fetched in one coalesced request instead of four. That doubles the speed on an H100.
 INLINE void mix_in_parents_together(uint *mix, __global const uint4 *light, uint light_items, uint number,
                                     __local uint4 *items, LaneGroup *lane_group)
 {

@@ -1,4 +1,5 @@
-// The benchmark's measure of the device: teams of 16 read random rows of the DAG, and do nothing else.
+// A benchmark in which groups of 16 lanes read random 256-byte entries of the DAG, and do nothing else. Their rate is
+// an upper bound for ProgPoW's hashrate.
 
 __kernel void progpow_ceiling(uint reads, uint entries, __global const uint4 *restrict dag, __global uint *sink)
 {

@@ -1,5 +1,6 @@
-// One 64-byte item of the DAG, from 512 items of the epoch's cache. Memory is read in quarters of an item.
-// An item is `begin_item`, then `mix_in_parents`, and then `keccak_512`.
+// Computes one 64-byte item of the DAG from 512 parents in the epoch's light cache, as Ethash's calc_dataset_item
+// does. The steps are `begin_item`, `mix_in_parents` and `keccak_512`. Memory is read as uint4s, each a quarter of an
+// item.
 
 #define PARENTS 512
 

@@ -1,4 +1,4 @@
-// The small functions from which everything else is made.
+// ProgPoW's primitives: the FNV-1 and FNV-1a hashes, and the KISS99 random number generator.
 
 #define FNV_BASIS 0x811c9dc5u
 #define FNV_PRIME 0x01000193u
@@ -13,7 +13,7 @@ INLINE uint fnv1a(uint a, uint b)
     return (a ^ b) * FNV_PRIME;
 }
 
-// Marsaglia's KISS99 generator.
+// This is the state of Marsaglia's KISS99.
 typedef struct {
     uint z, w, jsr, jcong;
 } Kiss99;

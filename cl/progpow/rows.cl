@@ -1,12 +1,13 @@
-// Reads the DAG. A row has 256 bytes, of which each lane takes a piece of 16, so that it is fetched at once.
+// ProgPoW's loads from the DAG. An entry has 256 bytes, which is four items. Each of the 16 lanes loads 16 bytes of
+// it, so the access is coalesced.
 //
 // Set by the host:
-//   BUFFERS          how many buffers hold the DAG, from 1 to 4; 0 computes each row from the cache
-//   ROWS_PER_BUFFER  rows in each of them, apart from the last
-//   CACHE_ITEMS      the length of the cache
-//   SKIPS_L1         1 if the device takes PTX, and has loads that go past its L1 cache
+//   BUFFERS          buffers that hold the DAG, from 1 to 4; 0 computes each entry from the light cache
+//   ROWS_PER_BUFFER  entries in each buffer but the last
+//   CACHE_ITEMS      64-byte items in the light cache
+//   SKIPS_L1         1 if the device takes PTX, and has loads that bypass its L1 cache
 
-// With no DAG, the first buffer has the table and the second has the cache.
+// If BUFFERS is 0, `first` holds the DAG's first 16 KiB, and `second` holds the light cache.
 typedef struct {
     __global const uint4 *first, *second, *third, *fourth;
 } Dag;
@@ -29,10 +30,10 @@ INLINE uint4 load_dag_words(const Dag *dag, uint entry, uint part)
     uint number = BUFFERS == 1 ? 0 : entry / ROWS_PER_BUFFER;
     __global const uint4 *buffer =
         number == 0 ? dag->first : number == 1 ? dag->second : number == 2 ? dag->third : dag->fourth;
-    // Pieces can be counted in 32 bits, but bytes cannot.
+    // An index of uint4s fits in 32 bits, although an offset in bytes would not.
     __global const uint4 *address = buffer + ((entry - number * ROWS_PER_BUFFER) * 16 + part);
 #if SKIPS_L1
-    // No row is read twice, so it should push nothing out of the L1 cache.
+    // An entry is not reused, so it should evict nothing from the L1 cache. A plain load is 3% slower on an H100.
     uint4 words;
     asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)

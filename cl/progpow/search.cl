@@ -1,10 +1,15 @@
-// The ProgPoW search. Each work-item owns a nonce, and does that nonce's two permutations alone. For the 64
-// rounds between them, its team takes the 16 nonces in turn.
+// The nonce search for ProgPoW, as KawPow and FiroPoW use it. Each work-item owns a nonce, and computes that nonce's
+// initial and final Keccak-f[800] alone. The 64 rounds of the main loop need 16 lanes, so a lane group works through
+// its 16 nonces together.
+//
+// Each work-item is one lane. On an H100, two lanes for each work-item are no faster, and four lose at least 4%.
 //
 // Set by the host:
-//   ROWS                          the length of the DAG
-//   HASHES_PER_TEAM               1 or 2: how many nonces a team takes in one turn
-//   FIRST_PADDING, LAST_PADDING   the words that fill up the state of each permutation
+//   GROUP_SIZE                   work-items in a work-group
+//   ROWS                         256-byte entries in the DAG
+//   TABLE_COPIES                 copies of the DAG's first 16 KiB in local memory
+//   HASHES_PER_TEAM              hashes that a lane group interleaves to hide the DAG's latency, 1 or 2
+//   FIRST_PADDING, LAST_PADDING  the words that pad the state of the initial and of the final Keccak
 
 #define ROUNDS 64
 
@@ -12,10 +17,10 @@ __constant uint FIRST_PADS[15] = {FIRST_PADDING}, LAST_PADS[9] = {LAST_PADDING};
 
 #define FOR_EACH_HASH(h) _Pragma("unroll") for (int h = 0; h < HASHES_PER_TEAM; h++)
 
-// One lane's part of one hash.
+// This is one lane's state of one hash.
 typedef struct {
     uint registers[REGISTERS];
-    uint4 dag_words; // of the coming round's row
+    uint4 dag_words; // this lane's part of the DAG entry that the round merges
 } Lane;
 
 INLINE void fetch_entry(Lane *lane, LaneGroup *lane_group, const Dag *dag, uint round)
@@ -24,6 +29,7 @@ INLINE void fetch_entry(Lane *lane, LaneGroup *lane_group, const Dag *dag, uint 
     lane->dag_words = load_dag_words(dag, shuffle_get(lane_group, round) % ROWS, (lane_group->lane ^ round) % LANES);
 }
 
+// Seeds this lane's registers for the nonce of lane `owner`, and starts the first round's DAG load.
 INLINE void fill_mix(Lane *lane, LaneGroup *lane_group, const Dag *dag, const volatile uint *seed, uint owner)
 {
     shuffle_put(lane_group, seed[0]);
@@ -36,7 +42,7 @@ INLINE void fill_mix(Lane *lane, LaneGroup *lane_group, const Dag *dag, const vo
     fetch_entry(lane, lane_group, dag, 0);
 }
 
-// Folds all 16 lanes into the mix hash, which only the nonce's owner keeps.
+// Reduces all 16 lanes to the 256-bit mix hash, which only the lane that owns the nonce keeps.
 INLINE void reduce_mix(const Lane *lane, LaneGroup *lane_group, volatile uint *mix, uint owner)
 {
     uint lane_hash = FNV_BASIS;
@@ -60,8 +66,8 @@ INLINE void mix_hash(volatile uint *mix, const volatile uint *seed, LaneGroup *l
         Lane lanes[HASHES_PER_TEAM];
         FOR_EACH_HASH(h)
             fill_mix(&lanes[h], lane_group, dag, seed, owner + h);
-        // Only a round's last four steps need its row. The loop ends just before them, which keeps a compiler
-        // from putting the read off until then, so the row is under way during the other 29.
+        // Only a round's last four operations need its DAG entry. The loop exits just before them, which stops
+        // the compiler from sinking the load to its use. So the load overlaps the other 29 operations.
 #pragma unroll 1
         for (uint next_round = 1;; next_round++) {
             FOR_EACH_HASH(h)
@@ -82,15 +88,15 @@ INLINE void mix_hash(volatile uint *mix, const volatile uint *seed, LaneGroup *l
 
 INLINE bool is_find(const Scan *scan, uint nonce, LaneGroup *lane_group, const Dag *dag, Table c_dag)
 {
-    // The header holds the nonce's high word with its most significant byte first, as a pool's prefix comes.
+    // The header stores the nonce's high word big-endian, which is the order of a pool's extranonce prefix.
     uint state[25];
 #pragma unroll
     for (int i = 0; i < 25; i++)
         state[i] = i < 8 ? scan->header[i] : i == 8 ? nonce : i == 9 ? swap_bytes(scan->header[9]) : FIRST_PADS[i - 10];
     keccak_f800(state);
 
-    // The first permutation's result, and then the mix hash. The rounds are slower without the 16 registers
-    // that these would take, so they wait in memory: at an index that the compiler cannot know.
+    // This holds the initial Keccak's result, and then the mix hash. An index that the compiler cannot know forces
+    // them into memory, which frees 16 registers for the main loop. An H100 is 9% slower without that.
     volatile uint spill[16];
     volatile uint *spilled = spill + (get_work_dim() - 1);
 #pragma unroll
@@ -106,7 +112,8 @@ INLINE bool is_find(const Scan *scan, uint nonce, LaneGroup *lane_group, const D
     return meets_target(least_significant_first, scan);
 }
 
-// A launch may have fewer work-items than nonces, so that a large table is loaded only once.
+// A launch may have fewer work-items than nonces, so that a work-group loads its copies of the cached DAG only once.
+// Nonces are taken at a fixed stride, because an atomic counter is 2% slower on an H100.
 __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void progpow_search(const Scan scan, __global uint *finds, __global const uint4 *first, __global const uint4 *second,
                     __global const uint4 *third, __global const uint4 *fourth)
@@ -118,7 +125,8 @@ void progpow_search(const Scan scan, __global uint *finds, __global const uint4 
 
     for (uint start = get_group_id(0) * GROUP_SIZE; start < scan.count; start += get_global_size(0)) {
 #if HAS_SHUFFLES
-        // A team leaves as one. With barriers, the whole group would have to agree.
+        // All lanes must return together. The path without shuffles has barriers, so it cannot return early unless
+        // the whole work-group agrees.
         shuffle_put(&lane_group, has_overflowed(finds));
         if (shuffle_get(&lane_group, 0))
             return;

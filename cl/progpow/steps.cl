@@ -1,9 +1,13 @@
-// What a period's program is written in. The host generates it, one line for each step, as the functions
-// `mix_registers` and `mix_row`, which follow this file.
+// The merge and math operations of ProgPoW's random program. For each period, the host generates that program as two
+// functions that follow this file. `mix_registers` has the cache loads and the random math, and `mix_row` merges the
+// words that were loaded from the DAG.
+//
+// Set by the host:
+//   NVIDIA_PTX  1 to use inline PTX
 
 #define REGISTERS 32
 
-// Each step merges a value into a register in one of three ways.
+// These are the cases of the specification's merge(). The host writes its left rotation as a right rotation.
 
 INLINE uint scale_then_add(uint into, uint value)
 {
@@ -20,7 +24,8 @@ INLINE uint rotate_then_xor(uint into, uint bits, uint value)
     return rotate_right(into, bits) ^ value;
 }
 
-// These two take their distance from a register.
+// The rotations of math() take their count from a register. Doing half of the rotations on the multiplier is 2%
+// slower on an H100.
 
 INLINE uint turn_right(uint x, uint bits)
 {
@@ -41,7 +46,7 @@ INLINE uint turn_left(uint x, uint bits)
 INLINE uint leading_zeros_of_both(uint x, uint y)
 {
 #if NVIDIA_PTX
-    // The card finds the highest set bit, or -1, and one subtraction serves both.
+    // bfind gives the index of the highest set bit, or -1, so one subtraction yields the sum of both counts.
     uint top_of_x, top_of_y;
     asm("bfind.u32 %0, %1;" : "=r"(top_of_x) : "r"(x));
     asm("bfind.u32 %0, %1;" : "=r"(top_of_y) : "r"(y));

@@ -1,5 +1,8 @@
-// A team is 16 work-items that compute a hash together, one to a lane. This is how they pass words around.
-// A group is a multiple of 32 work-items.
+// Shuffles between the 16 lanes of a ProgPoW hash. A lane is one work-item, and a lane group is the 16 that compute a
+// hash together. A work-group must be a multiple of 32 work-items.
+//
+// Set by the host:
+//   NVIDIA_PTX  1 to use inline PTX
 
 #define LANES 16
 
@@ -10,8 +13,8 @@
 #endif
 #define HAS_SHUFFLES (NVIDIA_PTX || AMD_PERMUTES)
 
-// Without shuffles, words go through local memory. Lanes need not run in step, so two boards take turns:
-// the barrier after a write to one shows that every work-item has finished reading the other.
+// Without shuffle instructions, words go through local memory. Lanes need not run in lockstep, so the exchange is
+// double-buffered: the barrier after a write to one buffer shows that all reads of the other have finished.
 #define EXCHANGE_WORDS(group_size) (HAS_SHUFFLES ? 1 : 2 * (group_size))
 
 typedef struct {
@@ -27,7 +30,7 @@ INLINE LaneGroup lane_group_init(__local uint *exchange)
     return lane_group;
 }
 
-// Every work-item of the group must call it.
+// Makes `word` available to `shuffle_get`. Every work-item of the work-group must call this.
 INLINE void shuffle_put(LaneGroup *lane_group, uint word)
 {
 #if HAS_SHUFFLES
@@ -39,7 +42,7 @@ INLINE void shuffle_put(LaneGroup *lane_group, uint word)
 #endif
 }
 
-// What lane `lane % 16` offered last. Every lane must call it.
+// Returns the word that lane `lane % 16` last passed to `shuffle_put`. Every lane must call this.
 INLINE uint shuffle_get(const LaneGroup *lane_group, uint lane)
 {
 #if NVIDIA_PTX
