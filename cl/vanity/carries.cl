@@ -1,12 +1,15 @@
-// Carry chains over eight words, least significant first.
+// Carry chains for 256-bit integers, which are eight 32-bit words with the least significant first.
 //
-// Each chain is one asm block, because the compiler may put anything between two blocks and so lose the carry flag.
+// Each chain is one asm block, because the compiler may put code between two blocks that overwrites the carry flag.
+//
+// Set by the host:
+//   NVIDIA_PTX  1 to use inline PTX
 
 #define EIGHT(constraint, w) \
     constraint(w[0]), constraint(w[1]), constraint(w[2]), constraint(w[3]), \
     constraint(w[4]), constraint(w[5]), constraint(w[6]), constraint(w[7])
 
-// sum += addend. Returns the carry.
+// Adds `addend` to `sum`, and returns the carry.
 INLINE uint add_words(uint *sum, const uint *addend)
 {
     uint carry = 0;
@@ -33,7 +36,7 @@ INLINE uint add_words(uint *sum, const uint *addend)
     return carry;
 }
 
-// difference -= subtrahend. Returns all ones after a borrow, and otherwise zero.
+// Subtracts `subtrahend` from `difference`. Returns all ones after a borrow, and otherwise zero.
 INLINE uint subtract_words(uint *difference, const uint *subtrahend)
 {
     uint borrow = 0;

@@ -1,8 +1,11 @@
-// From a public key to the 20 bytes in its address, as five big-endian words.
+// Computes the HASH160 (RIPEMD-160 of SHA-256) that a public key's address encodes, as five big-endian words.
+//
+// The two hashes run one after the other. Interleaving one key's SHA-256 with the previous key's RIPEMD-160 is 3%
+// slower on an H100 or H200.
 //
 // Set by the host:
-//   UNCOMPRESSED  1 if the key is written with its y
-//   SCRIPT        1 if the address holds the hash of a script that holds the key's hash
+//   UNCOMPRESSED  1 for the 65-byte encoding of a public key, 0 for the 33-byte one
+//   SCRIPT        1 for nested SegWit addresses, which hash the P2WPKH script that holds the key's hash
 
 INLINE void hash160_of_block(uint *block, uint *digest)
 {
@@ -19,7 +22,8 @@ INLINE void append_coordinate(uint *block, uint before, Field x)
         block[i] = funnel_right(i ? x.w[8 - i] : before, x.w[7 - i], 8);
 }
 
-// Of the point with this x whose y has this lowest bit. `y` may have either sign, and only UNCOMPRESSED reads it.
+// Hashes the public key that has this x, and a y of parity `is_odd`. `y` may have either sign, and is used only for
+// UNCOMPRESSED.
 INLINE void address_hash(Field x, Field y, uint is_odd, uint *digest)
 {
     uint block[16] = {0};

@@ -1,7 +1,7 @@
-// Arithmetic modulo the prime of secp256k1, p = 2^256 - 2^32 - 977. Operands and results are below p.
+// Arithmetic in the field of secp256k1, modulo p = 2^256 - 2^32 - 977. Operands and results are fully reduced.
 //
 // Set by the host:
-//   IS_GPU  0 for a CPU, whose compiler would take minutes over a copy of each large function at each call
+//   IS_GPU  1 to inline the large functions; a CPU's compiler would take minutes over that
 
 #if IS_GPU
 #define GPU_INLINE INLINE
@@ -13,7 +13,7 @@ typedef struct {
     uint w[8]; // least significant first
 } Field;
 
-// 2^256 is 2^32 + C_LOW modulo p.
+// p = 2^256 - c, where c = 2^32 + C_LOW. So a reduction replaces 2^256 by c.
 #define C_LOW 977u
 
 INLINE Field load_field(__global const uint4 *halves, uint stride)
@@ -42,7 +42,7 @@ INLINE Field subtract(Field a, Field b)
     return a;
 }
 
-// For an x that is not zero.
+// x must not be zero.
 INLINE Field negate(Field x)
 {
     Field p = {{-C_LOW, ~1u, ~0u, ~0u, ~0u, ~0u, ~0u, ~0u}};
@@ -50,13 +50,13 @@ INLINE Field negate(Field x)
     return p;
 }
 
-// x + top * 2^256, for a top below 2^34.
+// Reduces x + top * 2^256 modulo p. `top` must be below 2^34.
 INLINE Field reduce(Field x, ulong top)
 {
     ulong low = top * C_LOW, high = top + (low >> 32);
     const uint addend[8] = {(uint)low, (uint)high, (uint)(high >> 32)};
     uint carry = add_words(x.w, addend);
-    // One result in 2^32 comes this close to p.
+    // Only one result in 2^32 is close enough to p to need the final subtraction.
     if (carry || x.w[7] == ~0u) {
         Field reduced = {{C_LOW, 1}};
         if (carry | add_words(reduced.w, x.w))
@@ -67,7 +67,8 @@ INLINE Field reduce(Field x, ulong top)
 
 GPU_INLINE Field multiply(Field a, Field b)
 {
-    // The products that start at an even word and at an odd word have a sum each. odd[0] stays zero.
+    // Partial products at even and at odd word offsets have separate sums, so that those in one carry chain do not
+    // overlap. odd[0] stays zero.
     uint even[16] = {0}, odd[17] = {0};
 #pragma unroll
     for (int i = 0; i < 8; i += 2) {
@@ -80,7 +81,7 @@ GPU_INLINE Field multiply(Field a, Field b)
     uint carries = add_words(even, odd), *high = even + 8;
     add_words(high, odd + 8);
 
-    // The high half counts 2^32 + C_LOW times, which again gives a sum at even words and one at odd words.
+    // The high half is multiplied by 2^32 + C_LOW and added to the low half, again as an even and an odd sum.
     Field low;
     uint shifted[9] = {0};
 #pragma unroll
@@ -94,7 +95,8 @@ GPU_INLINE Field multiply(Field a, Field b)
     return reduce(low, upsample(highest, shifted[8]) + carries);
 }
 
-// x^(p - 2). Most bytes of that exponent are 255, and take one multiplication each.
+// Inverts by Fermat's little theorem, as x^(p - 2). Most bytes of that exponent are 255, and take one multiplication
+// each.
 INLINE Field invert(Field x)
 {
     Field x_255 = x;

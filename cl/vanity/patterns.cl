@@ -1,20 +1,22 @@
-// Spells out an address, and matches it against patterns.
+// Encodes a HASH160 as a Base58Check or Bech32 address, and matches that against wildcard patterns with the
+// bit-parallel Shift-And algorithm.
 //
 // Set by the host:
 //   BECH32  1 for the characters after "bc1q", 0 for Base58Check
+//   SCRIPT  1 for the version byte of a script hash, 0 for that of a key hash
 
 #define MAX_SYMBOLS (BECH32 ? 38 : 35)
 
-// Each symbol is a character's place in the alphabet. The address starts at `first`.
+// Each symbol is a character's index in the alphabet. The address starts at symbols[first].
 typedef struct {
     uint symbols[MAX_SYMBOLS];
     uint first;
 } Address;
 
-// In a state, bit n says that the text so far can match the pattern's first n characters.
+// Bit n of the matcher's state is set if the text so far matches the pattern's first n characters.
 typedef struct {
-    ulong symbol_masks[58]; // the bits that each symbol may lead to
-    ulong star_mask;        // the bits that are followed by a "*"
+    ulong symbol_masks[58]; // the positions at which each symbol is allowed
+    ulong star_mask;        // the positions that are followed by a "*"
     ulong accept_mask;
 } Pattern;
 
@@ -31,7 +33,7 @@ INLINE uint bech32_step(uint checksum, uint symbol)
 
 INLINE void encode_address(const uint *digest, Address *address)
 {
-    // The high bits of "bc", a zero, its low bits, and the witness version.
+    // The checksum starts with the expanded human-readable part "bc", and witness version 0.
     const uint start[6] = {3, 3, 0, 2, 3, 0};
     uint checksum = 1;
 #pragma unroll
@@ -76,7 +78,7 @@ INLINE void encode_address(const uint *digest, Address *address)
     for (int i = 1; i < 7; i++)
         zero_bits += zero_bits == 32 * (i - 1) ? clz(number[i]) : 0;
 
-    // Five digits at a time, from the last. Each division leaves the number nearly a word shorter.
+    // Each long division by 58^5 yields five digits, from the last, and leaves the number nearly a word shorter.
     const uint five_digits = 58 * 58 * 58 * 58 * 58;
     uint zero_digits = MAX_SYMBOLS;
 #pragma unroll
@@ -102,7 +104,7 @@ INLINE void encode_address(const uint *digest, Address *address)
 }
 #endif
 
-// Lets the host see that a whole address was spelled rightly.
+// A hash of the whole encoded address, by which the canary also checks the encoding.
 INLINE uint fingerprint(const Address *address)
 {
     uint sum = 0;

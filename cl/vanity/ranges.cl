@@ -1,12 +1,13 @@
-// Tells whether the first 64 bits of a digest lie in one of the wanted ranges.
+// Matches a HASH160 against address prefixes, which the host has converted to ranges of the hash's first 64 bits. A
+// bitmap over the top bits rejects most hashes, and a binary search decides the rest.
 //
 // Set by the host:
-//   REGION_BUCKETS  how many buckets share an entry of `region_starts`
+//   REGION_BUCKETS  buckets of the bitmap in a region, which has one entry of `region_starts`
 
 typedef struct {
-    __global const uint *buckets; // a bit for each bucket that a range touches
-    __global const uint *region_starts;  // for each region, the first range that does not end before it, or else the last
-    __global const ulong2 *bounds;  // each range's first and last value, sorted and apart
+    __global const uint *buckets;       // a bit for each bucket that overlaps a range
+    __global const uint *region_starts; // the first range that does not end before each region, or else the last
+    __global const ulong2 *bounds;      // each range's first and last value; the ranges are sorted and disjoint
     uint bucket_shift;
 } Ranges;
 

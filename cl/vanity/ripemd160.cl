@@ -1,6 +1,8 @@
-// RIPEMD-160 of 32 bytes. Everything unrolls, so the padding folds, and so do the steps that no caller looks at.
+// RIPEMD-160 of a 32-byte message. It is fully unrolled, so the compiler folds the padding, and drops the steps whose
+// results the caller does not use.
 
-// For the left line and the right line, in each of five rounds: a hex digit for each step, the first step leftmost.
+// These are the message word order and the rotation counts, for the five rounds of the left and the right line. Each
+// hex digit is one step, and the first step is leftmost.
 __constant ulong RIPEMD_WORDS[2][5] = {
     {0x0123456789abcdef, 0x74d1a6f3c0952eb8, 0x3ae49f812706db5c, 0x19ba08c4d37fe562, 0x40597c2ae138b6fd},
     {0x5e7092b4d6f81a3c, 0x6b370d5aef8c4912, 0xf5137e69b8c2a04d, 0x86413bf05c2d97ae, 0xcfa4158762de039b},
@@ -25,7 +27,7 @@ INLINE uint ripemd_f(const int function, uint x, uint y, uint z)
     }
 }
 
-// The five variables turn within `v` instead of moving.
+// The indices of the five working variables rotate, so that no value moves.
 INLINE void ripemd_step(uint *v, const uint *message, const int line, const int step)
 {
     const int round = step / 16, digit = 60 - step % 16 * 4, a = (80 - step) % 5;
@@ -36,12 +38,13 @@ INLINE void ripemd_step(uint *v, const uint *message, const int line, const int 
         sum = add_balanced(sum, message[word], may_fold);
     sum = add_balanced(sum, ripemd_f(line ? 4 - round : round, v[(a + 1) % 5], v[(a + 2) % 5], v[(a + 3) % 5]),
                        may_fold);
-    // NVIDIA's integer unit rotates and adds in one instruction.
+    // NVIDIA's ALU rotates and adds in one instruction.
     v[a] = rotate_right(sum, 32 - rotation) + v[(a + 4) % 5];
+    // Doing a quarter of these fixed rotations on the multiplier is 2% slower on an H100 or H200.
     v[(a + 2) % 5] = rotate_right(v[(a + 2) % 5], 22);
 }
 
-// Both hold big-endian words, as SHA-256 does.
+// `bytes` and `digest` hold big-endian words, as SHA-256's state does.
 GPU_INLINE void ripemd160(const uint *bytes, uint *digest)
 {
     const uint initial[5] = {0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476, 0xc3d2e1f0};

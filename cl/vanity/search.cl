@@ -1,29 +1,34 @@
-// The vanity search. Each work-item is a lane, which walks along the curve from a point of its own. No private key
-// ever reaches the device.
+// The vanity address search on secp256k1. Each work-item is a lane, which visits consecutive public keys from its own
+// starting point. No private key ever reaches the device.
 //
-// A step visits C + T and C - T for the lane's centre C and each T of G, 3G, 5G and so on. Both sums divide by
-// x(T) - x(C), and one inversion serves all the divisors of a step. Then the centre moves past the points visited.
+// One batch visits C + T and C - T for the lane's centre C and each T of G, 3G, 5G and so on. Both affine additions
+// divide by x(T) - x(C), and Montgomery's batch inversion gets all those inverses from one field inversion. Then the
+// centre moves past the points visited.
 //
 // Set by the host:
-//   PAIRS          how many T there are
+//   GROUP_SIZE     work-items in a work-group
+//   PAIRS          points T in the table, so that a batch visits 2 * PAIRS points
 //   PATTERNS       1 if an address in the ranges must also match a pattern
-//   FIND_CAPACITY  finds that fit in the report
+//   FIND_CAPACITY  matches that fit in the report
+//   VENDOR_PATHS   1 to keep a work-group's warps together with a barrier
 
 typedef struct {
     uint batches;
     uint bucket_shift;
     uint pattern_count;
-    uint canary; // a digest that starts with this word is reported too
+    // A hash that starts with this word is reported too. The host takes it from a key that the launch must visit,
+    // and so notices a kernel that misses matches.
+    uint canary;
     uint canary_fingerprint;
 } Launch;
 
 typedef struct {
-    uint find_count; // stored or not
+    uint find_count; // includes matches that did not fit
     uint lanes_done;
-    uint2 finds[FIND_CAPACITY]; // the lane, and the key's place among the lane's keys in this launch
+    uint2 finds[FIND_CAPACITY]; // the lane, and the key's index among the lane's keys in this launch
 } Report;
 
-// The table has the T, and then the centre's move.
+// The table holds the points T, and then the point that is added to the centre after each batch.
 typedef struct {
     uint4 x[2];
     uint4 y[2][2]; // of the point, and of its negative
@@ -33,7 +38,7 @@ typedef struct {
     Field x, y;
 } Point;
 
-// `inverse` is 1 / (x(T) - x(C)). The compiler drops y where nothing reads it.
+// Affine point addition, given `inverse` = 1 / (x(T) - x(C)). The compiler drops y where nothing reads it.
 INLINE Point add_points(Point centre, __global const TablePoint *t, uint is_negative, Field inverse)
 {
     Field slope = multiply(subtract(load_field(t->y[is_negative], 1), centre.y), inverse);
@@ -63,18 +68,20 @@ INLINE bool is_wanted(const uint *digest, const Launch *launch, const Ranges *ra
 #endif
 }
 
-// Each point gives six keys: y has two signs, and x may be multiplied by any of the three cube roots of 1.
+// Each point gives six keys. The endomorphism (x, y) -> (beta x, y), where beta is a cube root of 1, gives three
+// values of x, and negation gives two of y for each.
 INLINE void try_endomorphisms(Point point, uint key_index, const Launch *launch, const Ranges *ranges,
                               __global const void *patterns, __global Report *report)
 {
     const Field beta =
         {{0x719501ee, 0xc1396c28, 0x12f58995, 0x9cf04975, 0xac3434e9, 0x6e64479e, 0x657c0710, 0x7ae96a2b}};
-    // The three x add up to zero.
+    // 1 + beta + beta^2 = 0, so the third x needs no multiplication.
     Field x = point.x, next = multiply(x, beta), last = subtract(negate(x), next);
 #pragma unroll 1
     for (uint root = 0; root < 3; root++, x = next, next = last) {
 #pragma unroll 1
         for (uint is_odd = 0; is_odd < 2; is_odd++) {
+            // Hashing both signs of y in one iteration gains at most 1% on an H100 or H200, and can lose 21%.
             uint digest[5];
             address_hash(x, point.y, is_odd, digest);
             if (is_wanted(digest, launch, ranges, patterns)) {
@@ -100,13 +107,15 @@ void search(const Launch launch, __global const TablePoint *restrict table, __gl
 
 #pragma unroll 1
     for (uint batch = 0; batch < launch.batches; batch++) {
+        // The forward pass of the batch inversion stores the prefix products of the divisors.
         Field product = subtract(load_field(table[PAIRS].x, 1), centre.x);
 #pragma unroll 1
         for (uint pair = 0; pair < PAIRS; pair++) {
             store_field(products + 2 * GROUP_SIZE * pair, GROUP_SIZE, product);
             product = multiply(product, subtract(load_field(table[pair].x, 1), centre.x));
         }
-        // One zero divisor spoils them all. The host sees that the lane was not done.
+        // One zero divisor makes every inverse of the batch wrong. The lane then does not count itself in
+        // `lanes_done`, which tells the host.
         had_zero_divisor |= is_zero(product);
 
         Field inverse = invert(product);
@@ -117,7 +126,9 @@ void search(const Launch launch, __global const TablePoint *restrict table, __gl
 #pragma unroll 1
             for (uint is_negative = 0; is_negative < 2; is_negative++) {
 #if VENDOR_PATHS
-                // This loop outgrows the instruction cache. Warps that stay in step share each fetch.
+                // This loop is about as large as the instruction cache, and warps that stay together share each
+                // fetch. On an H100 or H200, the search is 4% slower without the barrier, and 11% slower if SHA-256
+                // is also unrolled and the work-groups have 128 work-items.
                 barrier(CLK_LOCAL_MEM_FENCE);
 #endif
                 Point point = add_points(centre, table + pair, is_negative, dx_inverse);
