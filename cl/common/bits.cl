@@ -1,7 +1,8 @@
-// Bit operations, and the vendors' instructions for them.
+// Bit operations, and the vendors' instructions for them. The searches, the FFT and their tests all start with this
+// file.
 //
 // Set by the host:
-//   VENDOR_PATHS       1 to use AMD built-ins where the device has them, 0 for plain OpenCL 1.2
+//   VENDOR_PATHS       1 to allow vendor-specific code, 0 for plain OpenCL 1.2
 //   HAS_AMD_MEDIA_OPS  1 if the device lists cl_amd_media_ops; some compilers define that name without it
 //   NVIDIA_PTX         1 to use inline PTX
 
@@ -14,7 +15,7 @@
 #define AMD_MEDIA_OPS 0
 #endif
 
-// The low word of high:low shifted right by bits mod 32.
+// A funnel shift. Returns the low word of high:low, shifted right by bits mod 32.
 INLINE uint funnel_right(uint high, uint low, uint bits)
 {
 #if AMD_MEDIA_OPS
@@ -37,7 +38,7 @@ INLINE uint rotate_right(uint x, uint bits)
 #endif
 }
 
-// For 0 < bits <= 32. GPUs have no 64-bit rotation, and two funnel shifts are the cheapest one.
+// Requires 0 < bits <= 32. GPUs have no 64-bit rotation, and two funnel shifts are the cheapest substitute.
 INLINE ulong rotate_right_64(ulong x, uint bits)
 {
 #if AMD_MEDIA_OPS || NVIDIA_PTX
@@ -50,7 +51,7 @@ INLINE ulong rotate_right_64(ulong x, uint bits)
 #endif
 }
 
-// a * b + c. NVIDIA's compiler would regroup a chain of these into more instructions.
+// Returns a * b + c. Without the PTX, NVIDIA's compiler would regroup a chain of these into more instructions.
 INLINE uint multiply_add(uint a, uint b, uint c)
 {
 #if NVIDIA_PTX
@@ -62,8 +63,8 @@ INLINE uint multiply_add(uint a, uint b, uint c)
 #endif
 }
 
-// NVIDIA's multiplier sits idle while rotations and logic fill the integer unit, so it does the sum
-// as a * 1 + b. The 1 is the launch's dimension count, which the compiler cannot know and fold away.
+// Returns a + b. In a hash, rotations and logic saturate NVIDIA's integer ALU while the multiplier is idle, so this
+// computes a * 1 + b there. The 1 is get_work_dim(), which the compiler cannot fold away.
 INLINE uint add_on_multiplier(uint a, uint b)
 {
 #if NVIDIA_PTX

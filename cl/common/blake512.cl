@@ -7,7 +7,7 @@ __constant ulong BLAKE_PI[16] = {
     0xba7c9045f12c7f99UL, 0x24a19947b3916cf7UL, 0x0801f2e2858efc16UL, 0x636920d871574e69UL,
 };
 
-// `pair` holds two message indices, a hex digit each.
+// The G function. The low two hex digits of `pair` are its two message indices.
 INLINE void blake_g(ulong *v, const ulong *m, int a, int b, int c, int d, uint pair)
 {
     uint i = pair >> 4 & 15, j = pair & 15;
@@ -21,7 +21,8 @@ INLINE void blake_g(ulong *v, const ulong *m, int a, int b, int c, int d, uint p
     v[b] = rotate_right_64(v[b] ^ v[c], 11);
 }
 
-// The round's permutation comes as literal digits, which keeps the message in registers.
+// `columns` and `diagonals` are the round's permutation sigma, as hex digits. Constant indices keep the message in
+// registers.
 INLINE void blake_round(ulong *v, const ulong *m, uint columns, uint diagonals)
 {
     blake_g(v, m, 0, 4, 8, 12, columns >> 24);
@@ -77,7 +78,7 @@ INLINE void blake512(const uint *message, uint *digest)
         block[i] = upsample(swap_bytes(message[2 * i]), swap_bytes(message[2 * i + 1]));
     blake_compress(state, block, 1024);
 
-    // A block of padding alone counts no bits.
+    // The bit counter is 0 for a block that holds only padding.
     const ulong padding[16] = {1UL << 63, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1024};
     blake_compress(state, padding, 0);
 #pragma unroll

@@ -1,4 +1,5 @@
-// The Keccak permutations on words of 32 and 64 bits. Their rounds stay rolled, which keeps builds short.
+// The permutations Keccak-f[800] and Keccak-f[1600], and Keccak-512. The rounds are not unrolled, which keeps builds
+// short.
 
 __constant ulong KECCAK_ROUND_CONSTANTS[24] = {
     0x0000000000000001, 0x0000000000008082, 0x800000000000808a, 0x8000000080008000, 0x000000000000808b,

@@ -1,4 +1,5 @@
-// What every search is given, and how it reports.
+// The arguments and the result buffer that all mining kernels share. A scan is one launch over a range of nonces, and
+// a find is a nonce whose hash meets the target.
 //
 // Set by the host:
 //   FIND_CAPACITY  nonces that fit in the result buffer
@@ -23,7 +24,7 @@ INLINE bool meets_target(const uint *digest, const Scan *scan)
     return at_most;
 }
 
-// finds[0] counts finds, stored or not, so the host sees an overflow and rescans.
+// finds[0] counts every find, even one that does not fit, so the host notices an overflow and scans the range again.
 INLINE void report_find(__global uint *finds, uint nonce)
 {
     uint slot = atomic_inc(finds);
@@ -31,7 +32,8 @@ INLINE void report_find(__global uint *finds, uint nonce)
         finds[1 + slot] = nonce;
 }
 
-// After an overflow the rest of a launch is of no use. The host fakes one to end a launch whose job is void.
+// The host discards a launch that has overflowed, so a kernel may stop early. The host also fakes an overflow to
+// abort a launch whose job is stale.
 INLINE bool has_overflowed(volatile __global const uint *finds)
 {
     return finds[0] > FIND_CAPACITY;

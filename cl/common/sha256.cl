@@ -1,4 +1,4 @@
-// SHA-256. Everything unrolls, so the compiler folds whatever part of a block is constant.
+// The SHA-256 compression function. It is fully unrolled, so the compiler folds whatever part of a block is constant.
 
 __constant uint SHA256_K[64] = {
     0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5, 0x3956c25b, 0x59f111f1, 0x923f82a4, 0xab1c5ed5,
@@ -14,13 +14,14 @@ __constant uint SHA256_K[64] = {
 #define SHA256_INITIAL_STATE \
     {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19}
 
-// Early sums are partly constant, and only a plain addition folds.
+// Moves an addition to the multiplier, unless `may_fold` says that an operand may be constant, as it is in early
+// rounds. The compiler can fold only a plain addition.
 INLINE uint add_balanced(uint a, uint b, const bool may_fold)
 {
     return may_fold ? a + b : add_on_multiplier(a, b);
 }
 
-// Works out word i of the message schedule, of which `w` holds the latest 16 words.
+// Computes word i of the message schedule, of which `w` holds the latest 16 words.
 INLINE void sha256_schedule(uint *w, const int i)
 {
     uint w15 = w[(i - 15) & 15], w2 = w[(i - 2) & 15];
@@ -29,8 +30,8 @@ INLINE void sha256_schedule(uint *w, const int i)
     w[i & 15] = add_balanced(add_balanced(add_balanced(w[i & 15], w[(i - 7) & 15], i < 32), s0, i < 32), s1, i < 32);
 }
 
-// Runs rounds first to last - 1. The working variables turn within `v` instead of moving: after
-// n rounds, a is v[-n & 7].
+// Runs rounds first to last - 1. The indices of the working variables rotate, so that no value moves: after n rounds,
+// a is v[-n & 7].
 INLINE void sha256_rounds(uint *v, uint *w, const int first, const int last)
 {
 #pragma unroll
@@ -42,7 +43,8 @@ INLINE void sha256_rounds(uint *v, uint *w, const int first, const int last)
         uint a = v[-i & 7], e = v[(4 - i) & 7];
         uint sigma0 = rotate_right(a, 2) ^ rotate_right(a, 13) ^ rotate_right(a, 22);
         uint sigma1 = rotate_right(e, 6) ^ rotate_right(e, 11) ^ rotate_right(e, 25);
-        // One sum of three stays with the integer unit, which keeps the two units evenly loaded.
+        // This three-input addition stays on the ALU, which balances it with the multiplier. Moving every addition to
+        // the multiplier loses the gain.
         uint sum = v[(7 - i) & 7] + (SHA256_K[i] + w[i & 15]);
         sum = add_balanced(add_balanced(sum, choose(e, v[(5 - i) & 7], v[(6 - i) & 7]), i < 4), sigma1, i < 4);
         v[(3 - i) & 7] = add_balanced(v[(3 - i) & 7], sum, i < 4);
@@ -51,7 +53,7 @@ INLINE void sha256_rounds(uint *v, uint *w, const int first, const int last)
     }
 }
 
-// Adds one block of big-endian words to `state`, and overwrites the block.
+// Compresses one block of big-endian words into `state`, and overwrites the block.
 INLINE void sha256_compress(uint *state, uint *block)
 {
     uint v[8];

@@ -1,4 +1,7 @@
-// The benchmark's measure of the device: reads all over the pad, each depending on the one before.
+// A benchmark of dependent random reads from RSHash's pad. Their rate is an upper bound for the hashrate.
+//
+// Set by the host:
+//   PAD_MASK  the pad's size in bytes, minus 1
 
 __kernel void rshash_ceiling(uint reads, __global const uint *restrict pad, __global uint *sink)
 {

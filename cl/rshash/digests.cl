@@ -1,4 +1,5 @@
-// The standard hashes at RSHash's two ends.
+// RSHash's first and last stages: BLAKE-512 of the header, and SHA-256 of the header, that digest and the scratch
+// buffer. docs/rshash.md specifies the hash.
 
 INLINE void digest_header(uint *digest, const Scan *scan, uint nonce)
 {
@@ -9,7 +10,7 @@ INLINE void digest_header(uint *digest, const Scan *scan, uint nonce)
     blake512(message, digest);
 }
 
-// SHA-256 of the header and the digest. Done before the walk, which overwrites the digest.
+// Absorbs the header and the digest. This runs before the walk, which overwrites the digest.
 INLINE void begin_sha256(uint *state, const Scan *scan, uint nonce, const uint *digest)
 {
     uint block[16];

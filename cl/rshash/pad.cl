@@ -1,14 +1,20 @@
-// Reading RSHash's pad.
+// Reads from RSHash's pad, which is a constant lookup table of 4 MiB. docs/rshash.md defines steps a to g, which read
+// it at byte offsets.
+//
+// On an H100, nothing is gained by loads that bypass the L1 cache or leave it early (.cg, no_allocate, evict_first),
+// or by a pad of 16 MiB with one aligned word for each offset.
 //
 // Set by the host:
-//   PAIRED_PAD  1 if `pairs` holds each aligned word beside the next. An unaligned word then costs
-//               one read instead of two, at the price of 8 MiB more in the L2 cache.
-//   LOCAL_PAD   1 to keep all that step c can read in local memory, which spares one L2 read in five
+//   GROUP_SIZE  work-items in a work-group
+//   PAIRED_PAD  1 if `pairs` holds each aligned word beside the next; an unaligned word then costs one read
+//               instead of two, at the price of 8 MiB more in the L2 cache
+//   LOCAL_PAD   1 to keep all that step c can read in local memory, which saves one L2 read in five
 
 #define PAD_MASK 0x3fffff
 // Step g reads the byte at x * x, and x stays below this.
 #define SQUARES 544
-// In pieces of 8 bytes: step c reads the pad's first 64 KiB, and 16 KiB scattered above 2 MiB.
+// Step c reads only the pad's first 64 KiB, and 16 KiB scattered above 2 MiB. These are their sizes in pieces of 8
+// bytes. On an H100, it is no faster to keep them in constant memory, or only some of them in local memory.
 #define LOW_PIECES 8192
 #define HIGH_PIECES 2048
 
@@ -23,7 +29,7 @@ typedef struct {
     __local const PadTables *tables;
 } Pad;
 
-// High pieces are packed by leaving out the bits that step c's mask clears.
+// Maps a piece of the pad to its index in local memory, by leaving out the address bits that step c's mask clears.
 INLINE uint packed_piece(uint piece)
 {
     return piece < LOW_PIECES ? piece : LOW_PIECES | (piece & 0x1f) | (piece >> 1 & 0x20) | (piece >> 2 & 0x7c0);
@@ -34,7 +40,7 @@ INLINE uint unpacked_piece(uint index)
     return index < LOW_PIECES ? index : 0x40000 | (index & 0x1f) | (index & 0x20) << 1 | (index & 0x7c0) << 2;
 }
 
-// Every item of the group must call this, and then pass a barrier.
+// Every work-item of the work-group must call this, and then pass a barrier.
 INLINE void load_pad_tables(__local PadTables *tables, __global const uchar *bytes)
 {
     for (uint x = get_local_id(0); x < SQUARES; x += GROUP_SIZE)
@@ -62,8 +68,8 @@ INLINE uint pad_word(const Pad *pad, uint offset)
     return funnel_right(pair.y, pair.x, offset << 3);
 }
 
-// Eight bytes that hold the word at an offset and the word one byte further. They come from the
-// plain pad, where the reads of sorted neighbours fall into half as many cache lines.
+// A window is eight bytes that hold the word at an offset, and the word one byte further. It is read from the
+// unpaired pad, where the reads of adjacent work-items fall into half as many cache lines after the sort.
 typedef struct {
     uint start;
     uint2 pair;
@@ -75,8 +81,8 @@ INLINE PadWindow pad_window(const Pad *pad, uint offset)
     return (PadWindow){index << 2, plain_pair(pad, index)};
 }
 
-// Reads the pad only if the word lies outside `guess`. The other layouts leave room for so many
-// items that a wasted read costs more than a wait, so they ignore the guess.
+// Takes the word from the speculative read `guess` if it is there, and otherwise reads the pad. Without LOCAL_PAD,
+// occupancy is high enough that a wasted read costs more than the latency, so the guess is ignored.
 INLINE uint guessed_pad_word(const Pad *pad, PadWindow guess, uint offset)
 {
     if (!LOCAL_PAD)
@@ -87,7 +93,7 @@ INLINE uint guessed_pad_word(const Pad *pad, PadWindow guess, uint offset)
     return (uint)(upsample(guess.pair.y, guess.pair.x) >> ((offset - guess.start) << 3));
 }
 
-// Both choices of step c lie within 8 aligned bytes, so one read serves either without a branch.
+// Step c reads a byte or a word. Either lies within 8 aligned bytes, so one read serves both without a branch.
 INLINE uint pad_step_c(const Pad *pad, uint q)
 {
     bool wants_byte = q >> 31;

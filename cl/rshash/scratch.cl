@@ -1,9 +1,10 @@
-// RSHash's 320-byte scratch in local memory, and how it is first filled.
+// RSHash's scratch buffer W, which has 320 bytes of local memory for each hash, and the fill stage that initializes
+// it. docs/rshash.md specifies both.
 
 #define SCRATCH_WORDS 80
 #define NONCE_WORD 27
 
-// Words of 32 neighbouring items alternate, so each item keeps to its own memory bank.
+// The words of 32 adjacent work-items are interleaved, so each work-item has its own bank and there are no conflicts.
 #define BANKS 32
 #define GROUP_WORDS(items, words_each) (((items) + BANKS - 1) / BANKS * BANKS * (words_each))
 
@@ -39,7 +40,7 @@ INLINE void xor_unaligned(Scratch w, uint at, uint value)
     words[BANKS] ^= (uint)(spread >> 32);
 }
 
-// Every item of the group must call this, and then pass a barrier.
+// Every work-item of the work-group must call this, and then pass a barrier.
 INLINE void load_header(__local uint *header, const Scan *scan)
 {
     // Constant indices keep the argument out of slow private memory.
@@ -50,8 +51,8 @@ INLINE void load_header(__local uint *header, const Scan *scan)
     }
 }
 
-// Fills 64 bytes at a time in registers, and leaves the last 64 in `block`. They are stored in `w`
-// if `keep` is set. `lookup` takes a copy of the digest, and may be the last 64 bytes of `w`.
+// The fill stage. It computes 64 bytes at a time in registers, stores them in `w` if `keep` is set, and leaves the
+// last 64 in `block`. `lookup` receives a copy of the digest for indexed reads, and may be the last 64 bytes of `w`.
 INLINE void fill(uint *block, Scratch w, const bool keep, Scratch lookup, __local const uint *header, uint nonce,
                  const uint *digest)
 {

@@ -1,7 +1,8 @@
-// The RSHash search.
+// The nonce search for RSHash, which docs/rshash.md specifies. Each work-item computes whole hashes, and takes its
+// nonces at a fixed stride. Handing them out by an atomic counter is no faster on an H100.
 //
 // Set by the host:
-//   GROUP_SIZE  work-items in a group
+//   GROUP_SIZE  work-items in a work-group
 //   SORTED      1 if sort.cl has ordered the nonces and stored their digests
 
 __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))

@@ -1,6 +1,10 @@
-// Runs the building blocks of the searches one at a time, so that the host can name a wrong one.
+// Self-test kernels that output the bit operations and each stage of RSHash separately, so that the host can name the
+// one that is wrong.
+//
+// Set by the host:
+//   GROUP_SIZE  work-items in a work-group
 
-// Each case is four words in and twelve out.
+// Each case has four words of input and twelve of output.
 __kernel void selftest_bits(uint count, __global uint *results, __global const uint4 *cases)
 {
     uint index = get_global_id(0);
@@ -30,7 +34,7 @@ INLINE void copy_scratch(__global uint *out, Scratch w)
         out[i] = *scratch_word(w, i);
 }
 
-// For each nonce: the digest, the scratch after the fill and after the walk, and the hash.
+// For each nonce, this writes the digest, the scratch buffer after the fill and after the walk, and the hash.
 __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void selftest_stages(const Scan scan, __global uint *results, __global const uchar *restrict pad_bytes,
                      __global const uint2 *restrict pad_pairs)

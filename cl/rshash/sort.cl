@@ -1,13 +1,15 @@
-// Sorts a launch's nonces by where step f reads.
+// A counting sort of a launch's nonces by the part of the pad that step f of the walk reads.
 //
-// Step f stays within about 1 KiB of the pad for a whole walk, at a place known after the fill.
-// Neighbouring items that share this place find it in the L1 cache, which spares one L2 read in six.
+// Step f stays within about 1 KiB of the pad for a whole walk, at an offset that is known after the fill. Adjacent
+// work-items that share this part find it in the L1 cache, which saves one L2 read in six. On an H100, nothing more
+// is gained by prefetching that part, by marking it evict_last, or by also sorting on the length of the walk.
 //
 // Set by the host:
-//   SORT_GROUP_SIZE  work-items in a group
+//   SORT_GROUP_SIZE  work-items in a work-group
 //   BUCKETS          parts that the pad is cut into; `sizes` has one more word, and starts as zeros
 
-// Stores each nonce's digest, so that the search need not compute it again, and its bucket and rank.
+// Counts the nonces in each bucket, and stores each nonce's bucket and its rank there. It also stores the BLAKE-512
+// digest, because computing that again in the search is no faster on an H100.
 __kernel __attribute__((reqd_work_group_size(SORT_GROUP_SIZE, 1, 1)))
 void rshash_seed(const Scan scan, __global uint16 *digests, __global uint2 *bucket_ranks, __global uint *sizes)
 {
@@ -27,7 +29,7 @@ void rshash_seed(const Scan scan, __global uint16 *digests, __global uint2 *buck
     bucket_ranks[index] = (uint2)(bucket, atomic_inc(sizes + bucket));
 }
 
-// Turns each bucket's size into its start. Their order does not matter, so no prefix sum is needed.
+// Replaces each bucket's size by its start. The order of the buckets does not matter, so no prefix sum is needed.
 __kernel void rshash_place(__global uint *sizes)
 {
     uint bucket = get_global_id(0);

@@ -1,14 +1,16 @@
-// RSHash's walk over the pad. Step letters are those of docs/rshash.md.
+// RSHash's main loop, the walk, which mixes data-dependent reads of the pad into the scratch buffer. The names q and
+// x, and the letters of steps a to g, are those of docs/rshash.md.
 
-// GPUs have no 64-bit division. Three 22-bit limbs, weighted modulo `m`, fit one 32-bit remainder.
+// Returns q mod m. GPUs have no 64-bit division, so this weights three 22-bit limbs modulo m, and takes one 32-bit
+// remainder of their sum.
 INLINE uint modulo(ulong q, const uint m)
 {
     uint low = (uint)q & PAD_MASK, middle = (uint)(q >> 22) & PAD_MASK, high = (uint)(q >> 44);
     return (low + middle * (uint)((1UL << 22) % m) + high * (uint)((1UL << 44) % m)) % m;
 }
 
-// Turning the digest keeps byte x mod 64 at its front. It can then stay in registers, which leaves
-// local memory for a fifth more items.
+// Rotating the digest keeps byte x mod 64 at its front, so it needs no indexed read and can stay in registers. That
+// leaves local memory for a fifth more work-items.
 INLINE void rotate_digest(uint *digest, uint bytes)
 {
     uint first = digest[0];
@@ -35,7 +37,7 @@ INLINE void walk(Scratch w, ulong q, uint *digest, const Pad *pad)
     ulong q_at_f = 0; // so the first round writes nothing
     while (x < end) {
         q += pad_word(pad, (uint)q); // a
-        // Left over from the round before, to fill the wait for that read.
+        // The previous round's write was put off until here, where it overlaps the latency of step a's read.
         step_f_write(w, q_at_f);
         rotate_digest(digest, stride);
 
@@ -43,7 +45,7 @@ INLINE void walk(Scratch w, ulong q, uint *digest, const Pad *pad)
         uchar incremented = *scratch_byte(w, at) + ((q & 0x87878700) != 0), lower = *scratch_byte(w, min(at, at - 160));
         *scratch_byte(w, at) = incremented;
 
-        // Both cells are read at once and share a remainder, which shortens the wait for step b's read.
+        // Both scratch bytes were read together and from one remainder, so step b's read can start sooner.
         q -= pad_byte(pad, (uint)q + (at < 160 ? incremented : lower)); // b
 
         q += pad_step_c(pad, (uint)q);
@@ -52,8 +54,9 @@ INLINE void walk(Scratch w, ulong q, uint *digest, const Pad *pad)
         *scratch_byte(w, modulo(q, 320)) += (q & 0xf0000000) != 0;
 
         uint word_e = pad_word(pad, read_unaligned(w, (uint)q & 255)); // e
-        // From x = 200 on, step e moves step f by a carry at most, so both can wait together. Before
-        // that the guess is wrong, but it brings step f's part of the pad into the L1 cache.
+        // Step f's read starts speculatively, alongside step e's. From x = 200 on, step e changes that address by at
+        // most a carry. Before that the guess is wrong, but it still brings step f's part of the pad into the L1
+        // cache.
         PadWindow guess = pad_window(pad, step_f_offset(w, q, x));
         q += word_e;
         *scratch_byte(w, x % 320) = (uchar)(digest[0] ^ (uint)q);

@@ -1,11 +1,11 @@
-// The two PBKDF2-HMAC-SHA256 passes around scrypt's mix, with the header as the password.
+// The two PBKDF2-HMAC-SHA256 passes before and after scrypt's ROMix, with the block header as the password.
 
-// SHA-256 states after the key's inner and outer pad blocks.
+// These are the SHA-256 states after the HMAC key's ipad and opad blocks.
 typedef struct {
     uint inner[8], outer[8];
 } Hmac;
 
-// Not inlined: these passes are a hundredth of the work, and twenty copies would only slow the build.
+// This is not inlined, because PBKDF2 is a hundredth of the work, and twenty copies would only slow the build.
 __attribute__((noinline)) uint8 sha256_block(uint8 state, uint16 block)
 {
     uint words[8], schedule[16];
@@ -46,7 +46,7 @@ INLINE uint8 hmac_finish(const Hmac *hmac, uint8 inner)
     return sha256_block(vload8(0, hmac->outer), (uint16)(inner, 0x80000000, 0, 0, 0, 0, 0, 0, (64 + 32) * 8));
 }
 
-// 128 bytes, salted with the header.
+// Derives ROMix's 128-byte input, with the header as the salt.
 INLINE void pbkdf2_first(uint *x, const Hmac *hmac, const Scan *scan, uint nonce)
 {
     uint8 salted = sha256_block(vload8(0, hmac->inner), big_endian(scan->header));
@@ -61,7 +61,7 @@ INLINE void pbkdf2_first(uint *x, const Hmac *hmac, const Scan *scan, uint nonce
         x[i] = swap_bytes(x[i]);
 }
 
-// 32 bytes, salted with the mix's result.
+// Derives the 32-byte hash, with ROMix's output as the salt.
 INLINE void pbkdf2_last(uint *digest, const Hmac *hmac, const uint *x)
 {
     uint8 salted = sha256_block(sha256_block(vload8(0, hmac->inner), big_endian(x)), big_endian(x + 16));

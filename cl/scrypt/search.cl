@@ -1,4 +1,8 @@
-// The scrypt search, for N=1024, r=1, p=1.
+// The nonce search for scrypt with N = 1024, r = 1 and p = 1. Each work-item computes one hash.
+//
+// Set by the host:
+//   GROUP_SIZE  work-items in a work-group
+//   LOOKUP_GAP  one block of the scratchpad in this many is stored
 
 INLINE void salsa_quarter(uint *v, int a, int b, int c, int d)
 {
@@ -8,7 +12,7 @@ INLINE void salsa_quarter(uint *v, int a, int b, int c, int d)
     v[a] ^= rotate_right(v[d] + v[c], 32 - 18);
 }
 
-// half_block = Salsa20/8(half_block ^ other)
+// Sets half_block to Salsa20/8(half_block ^ other).
 INLINE void salsa(uint *half_block, const uint *other)
 {
     uint v[16];
@@ -37,7 +41,7 @@ INLINE void block_mix(uint *x)
     salsa(x + 16, x);
 }
 
-// Items past the scan's end work like the others, because their team needs them.
+// Work-items past the end of the scan hash like the others, because they help to move their neighbours' blocks.
 __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void scrypt_search(const Scan scan, __global uint *finds, __global uint4 *scratchpads)
 {

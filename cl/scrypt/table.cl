@@ -1,16 +1,16 @@
-// Each hash's table of 128-byte blocks in global memory.
+// Access to scrypt's scratchpad V, of which each hash has its own in global memory. A block has 128 bytes.
 //
 // Set by the host:
-//   GROUP_SIZE  work-items in a group
-//   LOOKUP_GAP  every this many blocks, one is stored
-//   TEAMS       1 to move blocks in teams of eight items; GROUP_SIZE is then a multiple of 8
+//   GROUP_SIZE  work-items in a work-group
+//   LOOKUP_GAP  the time-memory trade-off: one block in this many is stored, and the others are recomputed
+//   TEAMS       1 to have eight work-items move each block together; GROUP_SIZE is then a multiple of 8
 
 #define STORED_BLOCKS ((1024 + LOOKUP_GAP - 1) / LOOKUP_GAP)
-// In uint4s: a block's eight and a spare, which spreads the rows over the memory banks.
+// A work-item has this many uint4s of the exchange buffer: eight for a block, and one that avoids bank conflicts.
 #define STRIDE 9
 #define EXCHANGE_SIZE (TEAMS ? GROUP_SIZE * STRIDE : 1)
 
-// A group's blocks of one index lie side by side, so that they are written in one run.
+// A work-group's blocks of one index are adjacent, so their writes are contiguous.
 INLINE __global uint4 *block_of(__global uint4 *scratchpads, uint item, uint index)
 {
     return scratchpads + (get_group_id(0) * STORED_BLOCKS * GROUP_SIZE + index * GROUP_SIZE + item) * 8;
@@ -18,8 +18,8 @@ INLINE __global uint4 *block_of(__global uint4 *scratchpads, uint item, uint ind
 
 #if TEAMS
 
-// One item moving its own block takes eight requests of 16 bytes. Eight items that move each other's
-// blocks through local memory take one of 128 bytes a block.
+// A work-item that moves its own block needs eight memory requests of 16 bytes. Eight work-items that transpose their
+// blocks through local memory need one coalesced request of 128 bytes for each block.
 INLINE void store_block(__global uint4 *scratchpads, __local uint4 *exchange, uint index, const uint *x)
 {
     uint item = get_local_id(0), leader = item & ~7u, part = item & 7;
@@ -33,7 +33,7 @@ INLINE void store_block(__global uint4 *scratchpads, __local uint4 *exchange, ui
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-// An item reads back only the parts that it stored itself, so no global fence is needed.
+// A work-item reads back only the parts that it stored itself, so no global fence is needed.
 INLINE void load_block(__global uint4 *scratchpads, __local uint4 *exchange, uint index, uint *x)
 {
     uint item = get_local_id(0), leader = item & ~7u, part = item & 7;

@@ -1,8 +1,9 @@
-// The SHA-256d search.
+// The nonce search for Bitcoin's double SHA-256. It starts from the midstate of the header's first 64 bytes.
 //
 // Set by the host:
-//   GROUP_SIZE       work-items in a group
-//   NONCES_PER_ITEM  a loop lets the compiler hoist all that does not depend on the nonce
+//   GROUP_SIZE       work-items in a work-group
+//   NONCES_PER_ITEM  nonces for each work-item, at most 32; the compiler hoists what does not depend on the nonce
+//                    out of their loop
 
 // Leaves in `v` the second hash's working variables after `rounds` rounds.
 INLINE void hash_twice(uint *v, const Scan *scan, uint nonce, const int rounds)
@@ -30,8 +31,8 @@ void sha256d_search(const Scan scan, __global uint *finds)
     const uint initial[8] = SHA256_INITIAL_STATE;
     uint first = get_global_id(0) * NONCES_PER_ITEM, v[8];
 
-    // The hash's top word is known three rounds early. The few nonces that pass on it are hashed
-    // again afterwards, so that nothing else of the last rounds has to be computed here.
+    // The hash's most significant word is known after 61 of the 64 rounds. The few nonces that pass on that word are
+    // hashed again in full below, so this loop needs nothing else of the last rounds.
     uint candidates = 0;
 #pragma unroll 1
     for (uint i = 0; i < NONCES_PER_ITEM; i++) {
