@@ -1,6 +1,6 @@
 // The merge and math operations of ProgPoW's random program. For each period, the host generates that program as two
-// functions that follow this file. `mix_registers` has the cache loads and the random math, and `mix_row` merges the
-// words that were loaded from the DAG.
+// functions that follow this file. `mix_registers` has the cache loads and the random math, and
+// `mix_row` merges the words that were loaded from the DAG.
 //
 // Set by the host:
 //   NVIDIA_PTX  1 to use inline PTX

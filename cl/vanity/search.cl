@@ -126,9 +126,9 @@ void search(const Launch launch, __global const TablePoint *restrict table, __gl
 #pragma unroll 1
             for (uint is_negative = 0; is_negative < 2; is_negative++) {
 #if VENDOR_PATHS
-                // This loop is about as large as the instruction cache, and warps that stay together share each
-                // fetch. On an H100 or H200, the search is 4% slower without the barrier, and 11% slower if SHA-256
-                // is also unrolled and the work-groups have 128 work-items.
+                // This loop is about as large as the instruction cache, and warps that stay together share each fetch.
+                // On an H100 or H200, dropping the barrier costs 4%. With SHA-256 unrolled, dropping it and using
+                // work-groups of 128 costs 11%.
                 barrier(CLK_LOCAL_MEM_FENCE);
 #endif
                 Point point = add_points(centre, table + pair, is_negative, dx_inverse);
