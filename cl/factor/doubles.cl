@@ -52,7 +52,7 @@ INLINE Split from_estimate(double estimate, double scale, int low_word)
 
 // Converts through the bits of the magic constants, because NVIDIA's compiler would repeat a plain conversion in
 // every squaring.
-INLINE Split split(Wide number)
+INLINE Split split(Uint96 number)
 {
     ulong high = number.high + (number.low >> 31);
     double low = as_double(as_ulong(MAGIC_1) + (int)number.low) - MAGIC_1;
@@ -68,7 +68,7 @@ INLINE double reciprocal_of(double number)
 }
 
 // Reduces 2^start_power, which must be at most 2^48 q, by one Barrett step.
-INLINE PowmodState powmod_init(Wide candidate, uint start_power)
+INLINE PowmodState powmod_init(Uint96 candidate, uint start_power)
 {
     Split q = split(candidate);
     double q_rounded = q.high + q.low, reciprocal = reciprocal_of(q_rounded);

@@ -12,7 +12,7 @@
 typedef struct {
     ulong high;
     uint low;
-} Wide;
+} Uint96;
 
 typedef struct {
     // This is q for the base k, least significant word first.
@@ -33,10 +33,10 @@ typedef struct {
 } Launch;
 
 // Returns start + count * stride.
-INLINE Wide add_multiple(Wide start, uint count, ulong stride)
+INLINE Uint96 add_multiple(Uint96 start, uint count, ulong stride)
 {
     ulong low = (ulong)count * (uint)stride + start.low;
-    return (Wide){start.high + (ulong)count * (uint)(stride >> 32) + (low >> 32), (uint)low};
+    return (Uint96){start.high + (ulong)count * (uint)(stride >> 32) + (low >> 32), (uint)low};
 }
 
 INLINE ulong candidate_stride(const Launch *launch)
@@ -44,8 +44,8 @@ INLINE ulong candidate_stride(const Launch *launch)
     return (ulong)launch->exponent * (2 * CLASSES);
 }
 
-INLINE Wide first_candidate(const Launch *launch, uint class_offset)
+INLINE Uint96 first_candidate(const Launch *launch, uint class_offset)
 {
-    Wide base = {upsample(launch->base[2], launch->base[1]), launch->base[0]};
+    Uint96 base = {upsample(launch->base[2], launch->base[1]), launch->base[0]};
     return add_multiple(base, class_offset, (ulong)launch->exponent * 2);
 }

@@ -22,7 +22,7 @@ typedef struct {
     uint neg_q_inverse;
 } PowmodState;
 
-INLINE PowmodState powmod_init(Wide q, uint start_power)
+INLINE PowmodState powmod_init(Uint96 q, uint start_power)
 {
     PowmodState power;
     power.neg_q_inverse = -inverse_modulo_word(q.low);

@@ -8,7 +8,7 @@
 // Set by the host:
 //   GROUP_SIZE     work-items in a work-group
 //   SEGMENT_WORDS  32-bit words in a segment's bitmap
-//   BATCH_WORDS    words of the bitmap that are compacted at a time, at most 2,048
+//   CHUNK_WORDS    words of the bitmap that are compacted at a time, at most 2,048
 //   LIST_LENGTH    survivors that the list holds, an even number; a chunk with more takes several passes
 //   FIND_CAPACITY  factors and canaries that a report holds
 
@@ -72,11 +72,11 @@ search(Launch launch, global const uint *class_offsets, global const uint *prime
                        first_k_index, k_count};
     sieve(bitmap, &segment);
 
-    Wide first = first_candidate(&launch, class_offsets[class]);
+    Uint96 first = first_candidate(&launch, class_offsets[class]);
     ulong stride = candidate_stride(&launch);
     uint listed = 0, tested = 0;
-    for (uint chunk = 0; chunk < words; chunk += BATCH_WORDS) {
-        uint chunk_words = min(words - chunk, (uint)BATCH_WORDS), chunk_start = first_k_index + 32 * chunk, pending;
+    for (uint chunk = 0; chunk < words; chunk += CHUNK_WORDS) {
+        uint chunk_words = min(words - chunk, (uint)CHUNK_WORDS), chunk_start = first_k_index + 32 * chunk, pending;
         uint slot = atomic_add(&survivors, count_own_survivors(bitmap + chunk, chunk_words));
         do {
             list_survivors(list, slot - listed, bitmap + chunk, chunk_words);
@@ -86,7 +86,7 @@ search(Launch launch, global const uint *class_offsets, global const uint *prime
             for (uint at = PAIR * item; at < count; at += PAIR * GROUP_SIZE) {
                 uint is_whole_pair = at + 1 < count;
                 uint2 k_index = chunk_start + (uint2)(list[at], list[at + is_whole_pair]);
-                uint2 residues = residues_of(&launch, add_multiple(first, k_index.x, stride),
+                uint2 residues = powmod_pair(&launch, add_multiple(first, k_index.x, stride),
                                              add_multiple(first, k_index.y, stride));
                 report_if_found(report, &launch, residues.x, class, k_index.x);
                 if (is_whole_pair)

@@ -6,7 +6,7 @@
 //
 // Set by the host:
 //   GROUP_SIZE                   work-items in a work-group
-//   ROWS                         256-byte entries in the DAG
+//   DAG_ENTRIES                  256-byte entries in the DAG
 //   TABLE_COPIES                 copies of the DAG's first 16 KiB in local memory
 //   HASHES_PER_TEAM              hashes that a lane group interleaves to hide the DAG's latency, 1 or 2
 //   FIRST_PADDING, LAST_PADDING  the words that pad the state of the initial and of the final Keccak
@@ -26,7 +26,8 @@ typedef struct {
 INLINE void fetch_entry(Lane *lane, LaneGroup *lane_group, const Dag *dag, uint round)
 {
     shuffle_put(lane_group, lane->registers[0]);
-    lane->dag_words = load_dag_words(dag, shuffle_get(lane_group, round) % ROWS, (lane_group->lane ^ round) % LANES);
+    lane->dag_words = load_dag_words(dag, shuffle_get(lane_group, round) % DAG_ENTRIES,
+                                     (lane_group->lane ^ round) % LANES);
 }
 
 // Seeds this lane's registers for the nonce of lane `owner`, and starts the first round's DAG load.
@@ -59,7 +60,8 @@ INLINE void reduce_mix(const Lane *lane, LaneGroup *lane_group, volatile uint *m
     }
 }
 
-INLINE void mix_hash(volatile uint *mix, const volatile uint *seed, LaneGroup *lane_group, const Dag *dag, Table c_dag)
+INLINE void mix_hash(volatile uint *mix, const volatile uint *seed, LaneGroup *lane_group, const Dag *dag,
+                     DagCache c_dag)
 {
 #pragma unroll 1
     for (uint owner = 0; owner < LANES; owner += HASHES_PER_TEAM) {
@@ -71,22 +73,22 @@ INLINE void mix_hash(volatile uint *mix, const volatile uint *seed, LaneGroup *l
 #pragma unroll 1
         for (uint next_round = 1;; next_round++) {
             FOR_EACH_HASH(h)
-                mix_registers(lanes[h].registers, c_dag);
+                cache_and_math(lanes[h].registers, c_dag);
             if (next_round == ROUNDS)
                 break;
             FOR_EACH_HASH(h) {
-                mix_row(lanes[h].registers, lanes[h].dag_words);
+                merge_dag_words(lanes[h].registers, lanes[h].dag_words);
                 fetch_entry(&lanes[h], lane_group, dag, next_round);
             }
         }
         FOR_EACH_HASH(h) {
-            mix_row(lanes[h].registers, lanes[h].dag_words);
+            merge_dag_words(lanes[h].registers, lanes[h].dag_words);
             reduce_mix(&lanes[h], lane_group, mix, owner + h);
         }
     }
 }
 
-INLINE bool is_find(const Scan *scan, uint nonce, LaneGroup *lane_group, const Dag *dag, Table c_dag)
+INLINE bool is_find(const Scan *scan, uint nonce, LaneGroup *lane_group, const Dag *dag, DagCache c_dag)
 {
     // The header stores the nonce's high word big-endian, which is the order of a pool's extranonce prefix.
     uint state[25];
@@ -120,7 +122,7 @@ void progpow_search(const Scan scan, __global uint *finds, __global const uint4 
 {
     __local uint copies[DAG_CACHE_WORDS * TABLE_COPIES], exchange[EXCHANGE_WORDS(GROUP_SIZE)];
     const Dag dag = {first, second, third, fourth};
-    Table c_dag = load_dag_cache(copies, (__global const uint *)first);
+    DagCache c_dag = load_dag_cache(copies, (__global const uint *)first);
     LaneGroup lane_group = lane_group_init(exchange);
 
     for (uint start = get_group_id(0) * GROUP_SIZE; start < scan.count; start += get_global_size(0)) {

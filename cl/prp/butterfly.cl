@@ -60,7 +60,7 @@ INLINE void dft_small(uint n, Complex *x) {
 
 // The forward DFT of n = a * b points. Coprime factors use the prime-factor (Good-Thomas) algorithm, which needs no
 // twiddles. Others use Cooley-Tukey.
-INLINE void transform(uint n, Complex *x) {
+INLINE void dft(uint n, Complex *x) {
     uint a = n % 4 == 0 ? 4 : n % 2 == 0 ? 2 : n % 3 == 0 ? 3 : 1, b = n / a;
     bool are_coprime = a % b != 0 && b % a != 0;
     Complex grid[MAX_RADIX];
@@ -78,6 +78,6 @@ INLINE void transform(uint n, Complex *x) {
 INLINE void inverse_dft(uint n, Complex *x) {
     Complex reversed[MAX_RADIX];
     EACH(k, n) reversed[k] = x[(n - k) % n];
-    transform(n, reversed);
+    dft(n, reversed);
     EACH(k, n) x[k] = reversed[k];
 }

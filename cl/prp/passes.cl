@@ -22,14 +22,14 @@ INLINE void row_pass(global Complex *spectrum, global const Complex *twiddles, b
         Complex twiddle = twiddles[i * PIECES * HEIGHT];
         x[i] = cmul(x[i], is_inverse ? conjugate(twiddle) : twiddle);
     }
-    if (!is_inverse) transform(RADIX, x);
+    if (!is_inverse) dft(RADIX, x);
     EACH(i, RADIX) spectrum[point_index(0, i * SPAN)] = x[i];
 }
 
-kernel void split_rows(global Complex *restrict spectrum, global const Complex *restrict twiddles) {
+kernel void forward_row_pass(global Complex *restrict spectrum, global const Complex *restrict twiddles) {
     row_pass(spectrum, twiddles, false);
 }
 
-kernel void join_rows(global Complex *restrict spectrum, global const Complex *restrict twiddles) {
+kernel void inverse_row_pass(global Complex *restrict spectrum, global const Complex *restrict twiddles) {
     row_pass(spectrum, twiddles, true);
 }

@@ -2,7 +2,7 @@
 // the rows, all in one kernel.
 //
 // Each complex point packs two real words, so the product at frequency f also needs frequency -f. A work-group
-// therefore transforms a row together with the conjugate of its mirror row (see spectrum.cl). Both use the same
+// therefore transforms a row together with the conjugate of its mirror row (see layout.cl). Both use the same
 // twiddles, and each work-item ends with the matching points of both in its registers.
 //
 // Prefetches and L2 eviction hints in PTX would shorten an iteration by only 3% on an H100, so the kernels have none.
@@ -104,5 +104,5 @@ INLINE void convolve_rows(Operation operation, global Complex *spectrum, global 
 
 ROWS_KERNEL(square_rows, SQUARE)
 // Stores the forward FFT of one operand in `multiplier`, for `multiply_rows`.
-ROWS_KERNEL(hold_rows, FORWARD_ONLY)
+ROWS_KERNEL(forward_rows, FORWARD_ONLY)
 ROWS_KERNEL(multiply_rows, MULTIPLY)

@@ -11,7 +11,7 @@
 // Counts the nonces in each bucket, and stores each nonce's bucket and its rank there. It also stores the BLAKE-512
 // digest, because computing that again in the search is no faster on an H100.
 __kernel __attribute__((reqd_work_group_size(SORT_GROUP_SIZE, 1, 1)))
-void rshash_seed(const Scan scan, __global uint16 *digests, __global uint2 *bucket_ranks, __global uint *sizes)
+void rshash_histogram(const Scan scan, __global uint16 *digests, __global uint2 *bucket_ranks, __global uint *sizes)
 {
     __local uint header[32], lookups[GROUP_WORDS(SORT_GROUP_SIZE, 16)];
     load_header(header, &scan);
@@ -30,7 +30,7 @@ void rshash_seed(const Scan scan, __global uint16 *digests, __global uint2 *buck
 }
 
 // Replaces each bucket's size by its start. The order of the buckets does not matter, so no prefix sum is needed.
-__kernel void rshash_place(__global uint *sizes)
+__kernel void rshash_bucket_starts(__global uint *sizes)
 {
     uint bucket = get_global_id(0);
     if (bucket < BUCKETS)

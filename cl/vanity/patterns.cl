@@ -3,7 +3,7 @@
 //
 // Set by the host:
 //   BECH32  1 for the characters after "bc1q", 0 for Base58Check
-//   SCRIPT  1 for the version byte of a script hash, 0 for that of a key hash
+//   P2SH    1 for the version byte of a script hash, 0 for that of a key hash
 
 #define MAX_SYMBOLS (BECH32 ? 38 : 35)
 
@@ -54,7 +54,7 @@ INLINE void encode_address(const uint *digest, Address *address)
     address->first = 0;
 }
 #else
-#define VERSION (SCRIPT ? 5 : 0)
+#define VERSION (P2SH ? 5 : 0)
 
 INLINE uint base58_checksum(const uint *digest)
 {

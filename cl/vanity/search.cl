@@ -50,13 +50,13 @@ INLINE Point add_points(Point centre, __global const TablePoint *t, uint is_nega
 
 INLINE bool is_wanted(const uint *digest, const Launch *launch, const Ranges *ranges, __global const void *patterns)
 {
-    bool is_witness = digest[0] == launch->canary;
-    if (!is_witness && !is_in_ranges(ranges, digest))
+    bool is_canary = digest[0] == launch->canary;
+    if (!is_canary && !is_in_ranges(ranges, digest))
         return false;
 #if PATTERNS
     Address address;
     encode_address(digest, &address);
-    if (is_witness && fingerprint(&address) == launch->canary_fingerprint)
+    if (is_canary && fingerprint(&address) == launch->canary_fingerprint)
         return true;
     bool is_match = false;
 #pragma unroll 1

@@ -24,7 +24,7 @@ fn start(fault: &str, config: &str) -> (Miner, FaultyDriver) {
 
 /// A compiler that gets one period's program wrong, by this much in each of its merges of one kind.
 fn miscompiling(period: u32, error: &str) -> String {
-    format!("miscompile\n#line 1 \"period {period}\"\n#define xor_then_scale(a, b) (xor_then_scale(a, b) + {error})")
+    format!("miscompile\n#line 1 \"period {period}\"\n#define merge_xor_mul(a, b) (merge_xor_mul(a, b) + {error})")
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn a_kernel_that_is_blind_or_wrong_in_one_variant_fails_the_self_test() {
 /// Each fault spares the self-test, whose table has a bitmap of 2^17 buckets where these searches have 2^16.
 #[test]
 fn a_kernel_that_passes_the_self_test_and_then_lies_or_loses_hits_is_caught() {
-    let lookup = "if (!is_witness && !is_in_ranges(ranges, digest))";
+    let lookup = "if (!is_canary && !is_in_ranges(ranges, digest))";
     for (wrong, cause) in [
         (
             "(ranges->bucket_shift == 16 && digest[1] % 4096 == 0 ? 0 : !is_in_ranges(ranges, digest))",
@@ -63,7 +63,7 @@ fn a_kernel_that_passes_the_self_test_and_then_lies_or_loses_hits_is_caught() {
             "keys where chance gives",
         ),
     ] {
-        let driver = miscompiling(lookup, &format!("if (!is_witness && {wrong})"));
+        let driver = miscompiling(lookup, &format!("if (!is_canary && {wrong})"));
         let mut run = start("1Ab --count 1000000", &driver);
         assert_eq!(run.exit_code(), 1, "{wrong}");
         assert!(run.log().contains(cause) && run.log().contains("it has failed 3 checks within an hour"), "{wrong}");

@@ -97,14 +97,14 @@ impl Tuning {
     pub fn source(&self, info: &DeviceInfo, Form { kind, has_patterns }: Form) -> Source {
         self.field_source(info)
             .define("UNCOMPRESSED", kind == Kind::Uncompressed)
-            .define("SCRIPT", kind == Kind::Nested)
+            .define("P2SH", kind == Kind::Nested)
             .define("BECH32", kind == Kind::Bech32)
             .define("PATTERNS", has_patterns)
             .define("PAIRS", self.pairs)
             .define("REGION_BUCKETS", REGION_BUCKETS)
             .define("FIND_CAPACITY", FIND_CAPACITY)
-            .with(&[cl_file!("common/sha256.cl"), cl_file!("vanity/compress.cl"), cl_file!("vanity/ripemd160.cl")])
-            .with(&[cl_file!("vanity/digest.cl"), cl_file!("vanity/ranges.cl"), cl_file!("vanity/patterns.cl")])
+            .with(&[cl_file!("common/sha256.cl"), cl_file!("vanity/sha256.cl"), cl_file!("vanity/ripemd160.cl")])
+            .with(&[cl_file!("vanity/hash160.cl"), cl_file!("vanity/ranges.cl"), cl_file!("vanity/patterns.cl")])
             .with(&[cl_file!("vanity/search.cl")])
     }
 }

@@ -37,7 +37,7 @@ pub fn sources(info: &DeviceInfo, shape: &Shape, measures_rounding: bool) -> Vec
         let source = Source::new(info, false, group).define("HEIGHT", shape.height());
         source
             .with(&[cl_file!("prp/complex.cl"), &tables::unit_roots()])
-            .with(&[cl_file!("prp/butterfly.cl"), cl_file!("prp/spectrum.cl")])
+            .with(&[cl_file!("prp/butterfly.cl"), cl_file!("prp/layout.cl")])
     };
     let lines = |Line { radices: [first, second, third], group }| {
         let mut source = common(group).define("INNER", INNER).define("IS_NVIDIA", info.takes_ptx);
@@ -48,14 +48,14 @@ pub fn sources(info: &DeviceInfo, shape: &Shape, measures_rounding: bool) -> Vec
             .define("RADIX_1", first)
             .define("RADIX_2", second)
             .define("RADIX_3", third)
-            .with(&[cl_file!("prp/stages.cl")])
+            .with(&[cl_file!("prp/fft.cl")])
     };
     let columns = lines(shape.column)
         .define("PAIRS", shape.pairs())
-        .define("RUN", shape.run)
-        .define("MENDS_AT_ONCE", shape.mends_at_once)
-        .define("MEASURES_ROUNDING", measures_rounding)
-        .with(&[cl_file!("prp/words.cl"), cl_file!("prp/columns.cl")]);
+        .define("RUN_PAIRS", shape.run)
+        .define("FUSED_FIXUP", shape.mends_at_once)
+        .define("MEASURES_ROUNDOFF", measures_rounding)
+        .with(&[cl_file!("prp/ibdwt.cl"), cl_file!("prp/columns.cl")]);
     let rows = lines(shape.row).define("PASS_1", shape.passes[0]).define("PASS_2", shape.passes[1]);
     let passes = shape.passes().map(|(radix, pieces)| {
         let source = common(LOOSE_GROUP).define("RADIX", radix).define("PIECES", pieces);
@@ -115,24 +115,24 @@ impl Kernels {
         };
         let number = |words: Buffer<i32>| {
             let args = [Arg::words(&fields), words.arg(), seams.arg(), run_carries.arg()];
-            let mend = programs[0].kernel("land_seams")?.bind(seam_rows, loose, &args)?;
-            let land = [on_columns("carry_columns", shape.runs(), true, &words)?, mend];
-            Ok(Number { lift: on_columns("start_columns", shape.pairs(), true, &words)?, land, words })
+            let mend = programs[0].kernel("carry_fixup")?.bind(seam_rows, loose, &args)?;
+            let land = [on_columns("carry_fused", shape.runs(), true, &words)?, mend];
+            Ok(Number { lift: on_columns("forward_columns", shape.pairs(), true, &words)?, land, words })
         };
         let between_steps = |name| on_columns(name, shape.runs(), false, &words[0]);
-        let names = ["carry_columns"].into_iter().chain((!shape.mends_at_once).then_some("start_columns"));
+        let names = ["carry_fused"].into_iter().chain((!shape.mends_at_once).then_some("forward_columns"));
         let carry = names.map(between_steps).collect::<Result<_>>()?;
 
         let (mut split, mut join, mut bound) = (Vec::new(), Vec::new(), Vec::new());
         for ((radix, pieces), program) in shape.passes().zip(&programs[2..]) {
             let turns = upload(tables::stage_turns(radix, pieces * shape.height()))?;
             let pass = |name| program.kernel(name)?.bind(length / 2 / radix, loose, &[spectrum.arg(), turns.arg()]);
-            split.push(pass("split_rows")?);
-            join.insert(0, pass("join_rows")?);
+            split.push(pass("forward_row_pass")?);
+            join.insert(0, pass("inverse_row_pass")?);
             bound.push(turns);
         }
         let numbers = words.into_iter().map(number).collect::<Result<_>>()?;
-        let (square, hold, multiply) = (on_rows("square_rows")?, on_rows("hold_rows")?, on_rows("multiply_rows")?);
+        let (square, hold, multiply) = (on_rows("square_rows")?, on_rows("forward_rows")?, on_rows("multiply_rows")?);
         bound.extend([spectrum, held, column_turns, weights, row_turns, inner_turns]);
         Ok(Self { numbers, split, square, hold, multiply, join, carry, run_carries, _bound: (bound, seams) })
     }

@@ -51,7 +51,7 @@ impl Arithmetic {
             cl_file!("factor/launch.cl"),
             cl_file!("factor/words.cl"),
             own,
-            cl_file!("factor/power.cl"),
+            cl_file!("factor/powmod.cl"),
         ])
     }
 

@@ -87,7 +87,8 @@ impl Kernels {
 
     pub fn build(&mut self, arithmetic: Arithmetic) -> Result<()> {
         let program = self.tuning.source(&self.context.device, arithmetic).build(&self.context)?;
-        self.programs.insert(arithmetic, Program { aim: program.kernel("aim")?, search: program.kernel("search")? });
+        self.programs
+            .insert(arithmetic, Program { aim: program.kernel("sieve_init")?, search: program.kernel("search")? });
         Ok(())
     }
 

@@ -151,10 +151,10 @@ impl Tuning {
     pub fn source(&self, info: &DeviceInfo, arithmetic: Arithmetic) -> Source {
         self.arithmetic_source(info, arithmetic)
             .define("SEGMENT_WORDS", self.segment_rows() as usize / 32)
-            .define("BATCH_WORDS", self.batch_words())
+            .define("CHUNK_WORDS", self.batch_words())
             .define("LIST_LENGTH", self.list_length())
             .define("FIND_CAPACITY", FIND_CAPACITY)
-            .with(&[cl_file!("factor/aim.cl"), cl_file!("factor/sieve.cl"), cl_file!("factor/search.cl")])
+            .with(&[cl_file!("factor/sieve_init.cl"), cl_file!("factor/sieve.cl"), cl_file!("factor/search.cl")])
     }
 }
 

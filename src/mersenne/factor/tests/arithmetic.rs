@@ -12,8 +12,8 @@ kernel void probe(global uint *cases)
 {
     global uint *own = cases + 5 * get_global_id(0);
     Launch launch = {.start_power = own[3], .doublings = own[4]};
-    Wide q = {upsample(own[2], own[1]), own[0]};
-    vstore2(residues_of(&launch, q, q), 0, own);
+    Uint96 q = {upsample(own[2], own[1]), own[0]};
+    vstore2(powmod_pair(&launch, q, q), 0, own);
 }";
 const BATCH: usize = 256;
 /// The last row of a level may lie this far past it.

@@ -17,7 +17,7 @@ use std::f64::consts::TAU;
 
 const PROBE: &str = "
 kernel void probe(global Complex *rows) {
-#define TRY(n) { Complex x[n]; EACH(i, n) x[i] = rows[16 * n + i]; transform(n, x); EACH(i, n) rows[16 * n + i] = x[i]; }
+#define TRY(n) { Complex x[n]; EACH(i, n) x[i] = rows[16 * n + i]; dft(n, x); EACH(i, n) rows[16 * n + i] = x[i]; }
     TRY(2) TRY(3) TRY(4) TRY(5) TRY(6) TRY(7) TRY(8) TRY(9) TRY(10) TRY(11) TRY(12) TRY(13) TRY(14) TRY(15) TRY(16)
 }";
 

@@ -93,7 +93,7 @@ impl Dag {
         allocated.map_err(|refusal| no_room(info, era, Some(refusal)))
     }
 
-    /// The `Dag` of `cl/progpow/rows.cl`. The kernel ignores buffers that it was not built for.
+    /// The `Dag` of `cl/progpow/dag.cl`. The kernel ignores buffers that it was not built for.
     pub fn args(&self) -> [Arg<'_>; MOST_BUFFERS] {
         array::from_fn(|number| self.buffers[number % self.buffers.len()].arg())
     }

@@ -69,7 +69,7 @@ pub fn not_built() -> opencl::Error {
 /// What the search and the building of the DAG both need.
 pub fn item_source(common: Source) -> Source {
     let common = common.with(&[cl_file!("common/keccak.cl"), cl_file!("progpow/primitives.cl")]);
-    common.with(&[cl_file!("progpow/item.cl"), cl_file!("progpow/team.cl")])
+    common.with(&[cl_file!("progpow/dag_item.cl"), cl_file!("progpow/lanes.cl")])
 }
 
 impl Blueprint {
@@ -80,16 +80,16 @@ impl Blueprint {
             format!("#define {name} {}\n", Vec::from_iter(words.iter().map(|word| format!("{word:#x}"))).join(", "))
         };
         let mut source = item_source(common)
-            .define("ROWS", era.rows as usize)
+            .define("DAG_ENTRIES", era.rows as usize)
             .define("BUFFERS", if let Layout::Stored { buffers } = layout { buffers } else { 0 })
-            .define("ROWS_PER_BUFFER", layout.rows_per_buffer(era) as usize)
-            .define("CACHE_ITEMS", epoch::cache_items(era.epoch) as usize)
+            .define("ENTRIES_PER_BUFFER", layout.rows_per_buffer(era) as usize)
+            .define("LIGHT_ITEMS", epoch::cache_items(era.epoch) as usize)
             .define("SKIPS_L1", tuning.is_fast && info.nvidia_generation >= Some(VOLTA))
             .define("TABLE_COPIES", params::value(&tuning.own, &TABLE_COPIES))
             .define("HASHES_PER_TEAM", hashes)
             .with(&[&list("FIRST_PADDING", &padding.first), &list("LAST_PADDING", &padding.last)])
-            .with(&[cl_file!("progpow/table.cl"), cl_file!("progpow/rows.cl")])
-            .with(&[cl_file!("progpow/steps.cl"), &generator::source(era.period), cl_file!("progpow/search.cl")]);
+            .with(&[cl_file!("progpow/dag_cache.cl"), cl_file!("progpow/dag.cl")])
+            .with(&[cl_file!("progpow/math.cl"), &generator::source(era.period), cl_file!("progpow/search.cl")]);
         if tuning.is_fast && info.takes_ptx && !params::has_lone_group(&tuning.own) {
             source.options += &format!(" -cl-nv-maxrregcount={}", NVIDIA_REGISTERS[hashes - 1]);
         }

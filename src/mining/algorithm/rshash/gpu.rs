@@ -164,8 +164,8 @@ impl Sort {
             })
         };
         Ok(Self {
-            seed: program.kernel("rshash_seed")?,
-            place: program.kernel("rshash_place")?,
+            seed: program.kernel("rshash_histogram")?,
+            place: program.kernel("rshash_bucket_starts")?,
             scatter: program.kernel("rshash_scatter")?,
             slots: (0..IN_FLIGHT).map(buffers).collect::<Result<_>>()?,
         })

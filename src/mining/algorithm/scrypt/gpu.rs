@@ -46,9 +46,9 @@ pub struct ScryptKernels;
 
 impl Kernels for ScryptKernels {
     fn source(&self, common: Source, tuning: &Tuning) -> Source {
-        common.define("LOOKUP_GAP", lookup_gap(tuning)).define("TEAMS", tuning.is_fast).with(&[
+        common.define("LOOKUP_GAP", lookup_gap(tuning)).define("COALESCED", tuning.is_fast).with(&[
             cl_file!("scrypt/pbkdf2.cl"),
-            cl_file!("scrypt/table.cl"),
+            cl_file!("scrypt/scratchpad.cl"),
             cl_file!("scrypt/search.cl"),
         ])
     }

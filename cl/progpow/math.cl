@@ -1,6 +1,6 @@
 // The merge and math operations of ProgPoW's random program. For each period, the host generates that program as two
-// functions that follow this file. `mix_registers` has the cache loads and the random math, and
-// `mix_row` merges the words that were loaded from the DAG.
+// functions that follow this file. `cache_and_math` has the cache loads and the random math, and
+// `merge_dag_words` merges the words that were loaded from the DAG.
 //
 // Set by the host:
 //   NVIDIA_PTX  1 to use inline PTX
@@ -9,17 +9,17 @@
 
 // These are the cases of the specification's merge(). The host writes its left rotation as a right rotation.
 
-INLINE uint scale_then_add(uint into, uint value)
+INLINE uint merge_mul_add(uint into, uint value)
 {
     return into * 33 + value;
 }
 
-INLINE uint xor_then_scale(uint into, uint value)
+INLINE uint merge_xor_mul(uint into, uint value)
 {
     return (into ^ value) * 33;
 }
 
-INLINE uint rotate_then_xor(uint into, uint bits, uint value)
+INLINE uint merge_rotate_xor(uint into, uint bits, uint value)
 {
     return rotate_right(into, bits) ^ value;
 }
@@ -27,12 +27,12 @@ INLINE uint rotate_then_xor(uint into, uint bits, uint value)
 // The rotations of math() take their count from a register. Doing half of the rotations on the multiplier is 2%
 // slower on an H100.
 
-INLINE uint turn_right(uint x, uint bits)
+INLINE uint rotr32(uint x, uint bits)
 {
     return funnel_right(x, x, bits);
 }
 
-INLINE uint turn_left(uint x, uint bits)
+INLINE uint rotl32(uint x, uint bits)
 {
 #if NVIDIA_PTX
     uint result;
@@ -43,7 +43,7 @@ INLINE uint turn_left(uint x, uint bits)
 #endif
 }
 
-INLINE uint leading_zeros_of_both(uint x, uint y)
+INLINE uint clz_sum(uint x, uint y)
 {
 #if NVIDIA_PTX
     // bfind gives the index of the highest set bit, or -1, so one subtraction yields the sum of both counts.

@@ -65,7 +65,7 @@ INLINE local Complex *butterfly_base(local Complex *tiles, uint butterfly, uint 
 }
 
 INLINE void first_stage(local Complex *tiles, uint butterfly, Complex *x) {
-    transform(RADIX_1, x);
+    dft(RADIX_1, x);
     EACH(i, RADIX_1) butterfly_base(tiles, butterfly, RADIX_1, 1)[i * TILE_STRIDE] = x[i];
 }
 
@@ -83,7 +83,7 @@ INLINE void middle_stage(local Complex *tiles, local const Complex *twiddles, ui
         EACH(i, radix) x[i] = own[i * stride * TILE_STRIDE];
         if (is_inverse) inverse_dft(radix, x);
         EACH(i, radix) if (i > 0) x[i] = cmul(x[i], is_inverse ? conjugate(own_twiddles[i]) : own_twiddles[i]);
-        if (!is_inverse) transform(radix, x);
+        if (!is_inverse) dft(radix, x);
         EACH(i, radix) own[i * stride * TILE_STRIDE] = x[i];
     }
 }
@@ -121,7 +121,7 @@ INLINE void inner_stage(local const Complex *tiles, const Complex *twiddles, Com
             Complex point = tiles[local_id() * TILE_STRIDE + 2 * i + line];
             lines[line][i] = i > 0 ? cmul(point, twiddles[i]) : point;
         }
-        transform(INNER, lines[line]);
+        dft(INNER, lines[line]);
     }
 }
 

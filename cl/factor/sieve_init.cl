@@ -18,14 +18,15 @@ INLINE uint inverse_modulo(uint value, uint prime)
 
 // A prime divides a candidate exactly if it divides k_index + offset + 1. Every sieving prime is above 11 and below
 // the exponent, so the stride between candidates is invertible modulo the prime. Each work-item handles one prime.
-kernel void aim(Launch launch, global const uint *class_offsets, global const uint *primes, global uint *sieve_offsets)
+kernel void sieve_init(Launch launch, global const uint *class_offsets, global const uint *primes,
+                       global uint *sieve_offsets)
 {
     uint index = get_global_id(0);
     if (index >= launch.primes)
         return;
     uint prime = primes[index];
     ulong stride_inverse = inverse_modulo(candidate_stride(&launch) % prime, prime);
-    Wide base = first_candidate(&launch, 0);
+    Uint96 base = first_candidate(&launch, 0);
     ulong base_offset = upsample((uint)(base.high % prime), base.low) % prime * stride_inverse + prime - 1;
     ulong per_class = (ulong)launch.exponent * 2 % prime * stride_inverse % prime;
     for (uint i = 0; i < launch.classes; i++)

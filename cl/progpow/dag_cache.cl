@@ -12,9 +12,9 @@
 #define DAG_CACHE_WORDS 4096
 
 // This points to the first word of the copy that a work-item uses.
-typedef __local const uint *Table;
+typedef __local const uint *DagCache;
 
-INLINE Table load_dag_cache(__local uint *copies, __global const uint *dag)
+INLINE DagCache load_dag_cache(__local uint *copies, __global const uint *dag)
 {
     for (uint i = get_local_id(0); i < DAG_CACHE_WORDS * TABLE_COPIES; i += GROUP_SIZE)
         copies[i] = dag[i / TABLE_COPIES];
@@ -22,7 +22,7 @@ INLINE Table load_dag_cache(__local uint *copies, __global const uint *dag)
     return copies + get_local_id(0) % TABLE_COPIES;
 }
 
-INLINE uint look_up(Table c_dag, uint at)
+INLINE uint cache_load(DagCache c_dag, uint at)
 {
 #if NVIDIA_PTX
     // The compiler would spend four instructions on the address, and this takes two.

@@ -53,7 +53,7 @@ INLINE double inverse_weight_of(WordInfo word, double2 row_weight, double2 offse
 }
 
 // Splits a balanced word off the low end of `sum`, and leaves the carry there.
-INLINE int take_word(long *sum, WordInfo word) {
+INLINE int extract_word(long *sum, WordInfo word) {
     int low = (int)((uint)*sum << (32 - word.bits)) >> (32 - word.bits);
     *sum = (*sum - low) >> (word.bits & 31);
     return low;
@@ -71,7 +71,7 @@ INLINE int4 unweight_and_carry(Exponent p, uint row, uint pair, global const dou
         double rounded = fma(sums[i], inverse, ROUND_MAGIC);
         *roundoff = fmax(*roundoff, fabs((float)fma(sums[i], inverse, ROUND_MAGIC - rounded)));
         *carry += as_long(rounded) - as_long(ROUND_MAGIC);
-        words[i] = take_word(carry, word);
+        words[i] = extract_word(carry, word);
     }
     return (int4)(words[0], words[1], words[2], words[3]);
 }
@@ -90,7 +90,7 @@ INLINE int4 add_carry(Exponent p, uint row, uint pair, int4 quad, long carry) {
     int words[4] = {quad.x, quad.y, quad.z, quad.w};
     EACH(i, 3) {
         carry += words[i];
-        words[i] = take_word(&carry, word_at(p, row, 4 * pair + i));
+        words[i] = extract_word(&carry, word_at(p, row, 4 * pair + i));
     }
     return (int4)(words[0], words[1], words[2], (int)(words[3] + carry));
 }

@@ -3,12 +3,12 @@
 // Set by the host:
 //   GROUP_SIZE  work-items in a work-group
 //   LOOKUP_GAP  the time-memory trade-off: one block in this many is stored, and the others are recomputed
-//   TEAMS       1 to have eight work-items move each block together; GROUP_SIZE is then a multiple of 8
+//   COALESCED   1 to have eight work-items move each block together; GROUP_SIZE is then a multiple of 8
 
 #define STORED_BLOCKS ((1024 + LOOKUP_GAP - 1) / LOOKUP_GAP)
 // A work-item has this many uint4s of the exchange buffer: eight for a block, and one that avoids bank conflicts.
 #define STRIDE 9
-#define EXCHANGE_SIZE (TEAMS ? GROUP_SIZE * STRIDE : 1)
+#define EXCHANGE_SIZE (COALESCED ? GROUP_SIZE * STRIDE : 1)
 
 // A work-group's blocks of one index are adjacent, so their writes are contiguous.
 INLINE __global uint4 *block_of(__global uint4 *scratchpads, uint item, uint index)
@@ -16,7 +16,7 @@ INLINE __global uint4 *block_of(__global uint4 *scratchpads, uint item, uint ind
     return scratchpads + (get_group_id(0) * STORED_BLOCKS * GROUP_SIZE + index * GROUP_SIZE + item) * 8;
 }
 
-#if TEAMS
+#if COALESCED
 
 // A work-item that moves its own block needs eight memory requests of 16 bytes. Eight work-items that transpose their
 // blocks through local memory need one coalesced request of 128 bytes for each block.

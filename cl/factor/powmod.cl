@@ -22,7 +22,7 @@ INLINE void square_twice(PowmodState powers[PAIR], uint first_times_two, uint se
 
 // The exponent is a kernel argument, so that known factors of other exponents can test the very same code. That is
 // worth more than the 5% that a kernel compiled for one exponent gains on an H200.
-INLINE uint2 residues_of(const Launch *launch, Wide first, Wide second)
+INLINE uint2 powmod_pair(const Launch *launch, Uint96 first, Uint96 second)
 {
     PowmodState powers[PAIR] = {powmod_init(first, launch->start_power), powmod_init(second, launch->start_power)};
     // The loop does two squarings in each iteration. One is 4% slower on an H200.

@@ -5,7 +5,7 @@
 //
 // Set by the host:
 //   UNCOMPRESSED  1 for the 65-byte encoding of a public key, 0 for the 33-byte one
-//   SCRIPT        1 for nested SegWit addresses, which hash the P2WPKH script that holds the key's hash
+//   P2SH          1 for nested SegWit addresses, which hash the P2WPKH script that holds the key's hash
 
 INLINE void hash160_of_block(uint *block, uint *digest)
 {
@@ -44,7 +44,7 @@ INLINE void address_hash(Field x, Field y, uint is_odd, uint *digest)
     block[15] = 33 * 8;
     hash160_of_block(block, digest);
 #endif
-#if SCRIPT
+#if P2SH
     uint script[16] = {0};
 #pragma unroll
     for (int i = 0; i < 6; i++)
