@@ -10,7 +10,7 @@ use super::{
 use crate::{
     mersenne::{
         factor,
-        factor::{Assignment, Benchmark, USUAL_WORK},
+        factor::{Assignment, Benchmark, DEFAULT_WORK},
         prp,
     },
     mining::{
@@ -32,7 +32,7 @@ use anyhow::{Context, Result, ensure};
 use std::{path::PathBuf, time::Duration};
 
 const MAX_KERNEL_BYTES: u64 = 4 << 20;
-const USUAL_PERIODS: u32 = 3;
+const DEFAULT_PERIODS: u32 = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -61,7 +61,7 @@ pub struct Args {
     #[arg(long, value_name = "LO")]
     bits: Option<u64>,
     /// For vanity: how many prefixes of 10 characters to look for at once [default: 1]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=vanity::MOST_PREFIXES as i64))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=vanity::MAX_PREFIXES as i64))]
     prefixes: Option<u32>,
     /// Print one JSON object
     #[arg(long)]
@@ -102,8 +102,8 @@ impl Args {
     }
 
     fn assignment(&self) -> Result<Assignment> {
-        let bitlo = self.bits.unwrap_or(USUAL_WORK.bitlo.into());
-        Assignment::new(self.exponent.unwrap_or(USUAL_WORK.exponent.into()), bitlo, bitlo.saturating_add(1))
+        let bitlo = self.bits.unwrap_or(DEFAULT_WORK.bitlo.into());
+        Assignment::new(self.exponent.unwrap_or(DEFAULT_WORK.exponent.into()), bitlo, bitlo.saturating_add(1))
     }
 
     fn course(&self, algorithm: Algorithm) -> Result<Course, WrongUsage> {
@@ -114,7 +114,7 @@ impl Args {
             )));
         }
         let first = self.height.map_or(Ok(Era::today(algorithm)), |height| Era::at(algorithm, height));
-        let periods = self.periods.unwrap_or(if has_periods { USUAL_PERIODS } else { 1 });
+        let periods = self.periods.unwrap_or(if has_periods { DEFAULT_PERIODS } else { 1 });
         Ok(Course { first: first.map_err(|error| WrongUsage(error.to_string()))?, periods, span: self.seconds })
     }
 }
@@ -147,7 +147,7 @@ fn search_addresses(args: Args) -> Result<()> {
 }
 
 fn square(args: Args) -> Result<()> {
-    let exponent = prp::check_exponent(args.exponent.unwrap_or(prp::USUAL_EXPONENT.into()));
+    let exponent = prp::check_exponent(args.exponent.unwrap_or(prp::DEFAULT_EXPONENT.into()));
     let exponent = exponent.map_err(|problem| WrongUsage(problem.to_string()))?;
     let report = rig::run_once(&args.device()?, &args.guards.settings()?, move |guard| {
         prp::bench(guard, &args.knobs.0, exponent, args.seconds)

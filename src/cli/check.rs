@@ -14,13 +14,13 @@ use crate::{
         pool::{PoolConfig, settings::Protocol},
     },
     rig::DeviceRequest,
-    util::blocking_pool::Errands,
+    util::blocking_pool::BlockingPool,
 };
 use anyhow::{Result, ensure};
 use futures_util::future::{OptionFuture, join_all};
 use std::time::Duration;
 
-const DRIVER_PATIENCE: Duration = Duration::from_secs(10);
+const DRIVER_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -90,7 +90,7 @@ pub async fn run(args: Args) -> Result<()> {
 
 /// It is no failure, since a config may be checked on another machine than the one that it is for.
 async fn warn_of_missing_devices(request: DeviceRequest) {
-    if let Ok(Err(problem)) = Errands::with_seats(1).run(DRIVER_PATIENCE, move || request.devices()).await {
+    if let Ok(Err(problem)) = BlockingPool::with_threads(1).run(DRIVER_TIMEOUT, move || request.devices()).await {
         tracing::warn!("this config would not start here: {problem:#}");
     }
 }

@@ -49,7 +49,7 @@ pub async fn run(kind: &JobKind, work: Work, selectors: Vec<DeviceSelector>, gua
     rig.stop();
     job.close();
     let began = Instant::now();
-    while !job.has_ended() && began.elapsed() < kind.stop_patience {
+    while !job.has_ended() && began.elapsed() < kind.stop_timeout {
         sleep(Duration::from_millis(5)).await;
     }
     let has_a_result = job.status().assignments.lock().as_ref().is_some_and(|done| done.results > 0);

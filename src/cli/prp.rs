@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     folder: Option<PathBuf>,
     /// Make a proof that is 2^N times quicker to check than the test, for which about 2^N numbers are kept on disk. N is at most 12, and 0 makes no proof [default: 10 for P near 100 million]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=i64::from(prp::MOST_POWER)))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=i64::from(prp::MAX_POWER)))]
     proof_power: Option<u32>,
     /// Only print the res64 after this many squarings, and write no file
     #[arg(long, value_name = "N", requires = "exponent", conflicts_with_all = ["folder", "proof_power"], value_parser = clap::value_parser!(u32).range(..=2_000_000_000))]

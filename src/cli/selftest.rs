@@ -28,7 +28,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let settings = args.guards.settings()?;
-    let devices = if args.device.is_empty() { usual_devices() } else { find_devices(args.device, Default::default())? };
+    let devices =
+        if args.device.is_empty() { default_devices() } else { find_devices(args.device, Default::default())? };
     let mut failures = 0;
     for device in devices {
         say!("{device}")?;
@@ -64,7 +65,7 @@ fn test(guard: &Guard, workload: &'static dyn Workload, long: bool) -> Result<us
     Ok(failures)
 }
 
-fn usual_devices() -> Vec<Device> {
+fn default_devices() -> Vec<Device> {
     let mut found = opencl::discover().devices;
     if found.iter().any(|info| info.is_gpu) {
         found.retain(|info| info.is_gpu);

@@ -24,7 +24,7 @@ use std::{
 use tokio::time::timeout;
 
 const REFRESH: Duration = Duration::from_secs(1);
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 const NOTICE_TIME: Duration = Duration::from_secs(4);
 /// As many seconds as a wide terminal has columns.
 const HISTORY: usize = 400;
@@ -57,7 +57,7 @@ pub async fn run(socket: Socket) -> Result<()> {
         draw(&screen)?;
         if !event::poll(REFRESH.saturating_sub(refreshed.elapsed()))? {
             screen.notice.take_if(|_| noticed.elapsed() > NOTICE_TIME);
-            screen.refresh(timeout(PATIENCE, socket.snapshot(HISTORY)).await.ok().and_then(Result::ok));
+            screen.refresh(timeout(TIMEOUT, socket.snapshot(HISTORY)).await.ok().and_then(Result::ok));
             refreshed = Instant::now();
         } else if let Some(key) = event::read()?.as_key_press_event() {
             screen.notice = None;

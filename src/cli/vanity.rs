@@ -15,7 +15,7 @@ use crate::{
     status::{DeviceState, Rate, RigStatus},
     util::text,
     vanity,
-    vanity::{Goals, Hunt, MOST_LIST_BYTES, Owner, Reading, Stopwatch, Tally},
+    vanity::{Goals, Hunt, MAX_LIST_BYTES, Owner, Reading, Stopwatch, Tally},
 };
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::HumanCount;
@@ -28,7 +28,7 @@ use tracing::{info, warn};
 
 const TICK: Duration = Duration::from_millis(20);
 /// For the devices to wipe their keys, and again for the output.
-const STOP_PATIENCE: Duration = Duration::from_millis(1200);
+const STOP_TIMEOUT: Duration = Duration::from_millis(1200);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -70,7 +70,7 @@ impl Args {
         let owner = self.public_key.as_deref().map(Owner::parse).transpose()?;
         let read = |path: &PathBuf| {
             let name = text::printable(&path.to_string_lossy(), 200);
-            storage::read_text(or_standard_input(path), MOST_LIST_BYTES)
+            storage::read_text(or_standard_input(path), MAX_LIST_BYTES)
                 .with_context(|| format!("cannot read {name}"))
                 .map(|text| (name, text))
         };
@@ -127,10 +127,10 @@ pub async fn run(args: Args) -> Result<()> {
 
     rig.stop();
     let began = Instant::now();
-    while !rig.has_stopped() && began.elapsed() < STOP_PATIENCE {
+    while !rig.has_stopped() && began.elapsed() < STOP_TIMEOUT {
         sleep(TICK / 4).await;
     }
-    hunt.close(STOP_PATIENCE)?;
+    hunt.close(STOP_TIMEOUT)?;
     match (watched?, hunt.tally()) {
         (Some(rate), _) => outlook.print_estimate(rate, args.output.json),
         _ if args.estimate => bail!("stopped before the rate was measured"),

@@ -66,7 +66,7 @@ pub fn run(Args { action }: Args) -> Result<()> {
     vanity::forbid_core_dumps()?;
     match action {
         Action::New(output) => match &output.output {
-            Some(path) if path.metadata().is_ok_and(|facts| facts.is_file() && facts.len() > 0) => {
+            Some(path) if path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0) => {
                 Err(WrongUsage(format!("{} is not empty; each key needs a file of its own", path.display())).into())
             }
             _ => vanity::new_owner_key(output.open()?),

@@ -19,7 +19,7 @@ const CENTURY: f64 = 100.0 * 31_557_600.0;
 /// A thousand of the fastest cards. What they could not find needs no measurement.
 const BEYOND_ANY_RIG: Rate = Rate(1e13);
 /// With better odds, a lane often has several hits in one launch, of which only one becomes a result.
-const LEAST_FAIR_DIFFICULTY: f64 = 1e6;
+const MIN_FAIR_DIFFICULTY: f64 = 1e6;
 
 /// A difficulty is the number of keys that a result takes on average.
 fn odds(difficulty: f64) -> String {
@@ -58,7 +58,7 @@ impl Outlook {
 
     /// Whether the results can be compared with the odds, while this many prefixes lack one.
     pub fn is_fair(&self, open: usize) -> bool {
-        open == self.prefixes && self.difficulty > LEAST_FAIR_DIFFICULTY
+        open == self.prefixes && self.difficulty > MIN_FAIR_DIFFICULTY
     }
 
     pub fn refuse_the_hopeless(&self) -> Result<(), WrongUsage> {

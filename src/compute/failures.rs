@@ -4,7 +4,7 @@ use crate::rig::Fault;
 use std::time::{Duration, Instant};
 
 /// A device that fails this many checks within the time below is quarantined.
-const MOST_FAILURES: usize = 3;
+const MAX_FAILURES: usize = 3;
 const MEMORY_OF_FAILURES: Duration = Duration::from_secs(3600);
 
 /// The device has answered, and wrongly.
@@ -24,8 +24,8 @@ impl Strikes {
     pub fn add(&mut self, cause: anyhow::Error) -> Result<(), Fault> {
         self.0.retain(|failure| failure.elapsed() < MEMORY_OF_FAILURES);
         self.0.push(Instant::now());
-        if self.0.len() >= MOST_FAILURES {
-            return Err(Fault::Device(cause.context(format!("it has failed {MOST_FAILURES} checks within an hour"))));
+        if self.0.len() >= MAX_FAILURES {
+            return Err(Fault::Device(cause.context(format!("it has failed {MAX_FAILURES} checks within an hour"))));
         }
         Ok(())
     }

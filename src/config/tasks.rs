@@ -3,7 +3,7 @@
 use crate::{
     mersenne::{
         factor::FACTORING,
-        prp::{MOST_POWER, PRP_TESTS},
+        prp::{MAX_POWER, PRP_TESTS},
         queue::{FolderWork, JobKind},
     },
     mining::pool::PoolConfig,
@@ -47,7 +47,7 @@ impl TaskConfig {
 
 /// In the order written, which is the order in which they get a device that they share.
 pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
-    let usual_devices = read_selectors(top)?.unwrap_or(vec![DeviceSelector::AllGpus]);
+    let default_devices = read_selectors(top)?.unwrap_or(vec![DeviceSelector::AllGpus]);
     let sections = top.sections("task")?;
     if let Some(extra) = sections.get(MAX_TASKS) {
         return Err(extra.error("task", format!("at most {MAX_TASKS} tasks are allowed")));
@@ -64,7 +64,7 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
         if section.has("proof_power") && kind != Some(PRP_TESTS.name) {
             return Err(section.error("proof_power", "only a task with kind = \"prp\" makes proofs"));
         }
-        let mut devices = read_selectors(section)?.unwrap_or(usual_devices.clone());
+        let mut devices = read_selectors(section)?.unwrap_or(default_devices.clone());
         let work = match GIMPS_JOBS.into_iter().find(|job| Some(job.name) == kind) {
             Some(job) => read_gimps_work(job, section, &mut devices)?,
             None => read_mining(section, top)?,
@@ -77,7 +77,7 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
         let name = names.find(|name| tasks.iter().all(|task| task.name != *name)).unwrap_or_default();
         let first_pool = top.sections("pool")?.remove(0);
         let place = sections.iter().take_while(|section| section.offset() < first_pool.offset()).count();
-        tasks.insert(place, TaskConfig { name, devices: usual_devices, work: Work::Mine(pools) });
+        tasks.insert(place, TaskConfig { name, devices: default_devices, work: Work::Mine(pools) });
     }
     Ok(tasks)
 }
@@ -111,7 +111,7 @@ fn read_gimps_work(
     Ok(Work::Gimps(FolderWork {
         kind,
         folder: section.path("folder")?.ok_or_else(missing)?,
-        proof_power: section.integer("proof_power", 0..=MOST_POWER)?,
+        proof_power: section.integer("proof_power", 0..=MAX_POWER)?,
     }))
 }
 

@@ -33,7 +33,7 @@ impl GimpsTasks {
 
     /// Whether one is worth waiting for, this long after it was closed.
     pub fn is_still_saving(&self, waited: Duration) -> bool {
-        self.running.iter().any(|(work, job)| !job.has_ended() && waited < work.kind.stop_patience)
+        self.running.iter().any(|(work, job)| !job.has_ended() && waited < work.kind.stop_timeout)
     }
 
     pub fn have_ended(&self) -> bool {

@@ -9,7 +9,7 @@ use crate::{
     opencl,
     platform::{arguments, signals},
     rig::{DeviceNames, DeviceRequest, DeviceSelector, Selection},
-    util::{backoff::Backoff, blocking_pool::Errands},
+    util::{backoff::Backoff, blocking_pool::BlockingPool},
 };
 use anyhow::Result;
 use futures_util::future::OptionFuture;
@@ -26,10 +26,10 @@ use tokio::{
     time::sleep,
 };
 
-const LOOK_EVERY: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_secs(5);
 /// A new process has to load the drivers, so it is asked ever more rarely.
-const LONGEST_GAP: Duration = Duration::from_secs(300);
-const PATIENCE: Duration = Duration::from_secs(60);
+const MAX_GAP: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const THIS_PROGRAM: &str = "/proc/self/exe";
 /// The number of cards that this process was started anew for. It never does so twice for the same number.
 const RENEWED_FOR: &str = "REAPERD_RENEWED_FOR";
@@ -67,22 +67,22 @@ pub async fn watch_for_cards(
     requests: watch::Receiver<DeviceRequest>,
     sightings: mpsc::Sender<Sighting>,
 ) {
-    let (drivers, others) = (Errands::with_seats(1), Errands::with_seats(1));
+    let (drivers, others) = (BlockingPool::with_threads(1), BlockingPool::with_threads(1));
     let renewed_for = env::var(RENEWED_FOR).ok().and_then(|cards| cards.parse().ok()).unwrap_or(0);
-    let mut gaps = Backoff::new(LOOK_EVERY, LONGEST_GAP);
+    let mut gaps = Backoff::new(POLL_INTERVAL, MAX_GAP);
     let mut next_question = Instant::now();
     let mut was_seen_elsewhere = false;
-    let first_signs = others.run(PATIENCE, opencl::signs_of_cards).await.unwrap_or_default();
+    let first_signs = others.run(TIMEOUT, opencl::signs_of_cards).await.unwrap_or_default();
     let mut last_signs = first_signs.clone();
     loop {
-        sleep(LOOK_EVERY).await;
+        sleep(POLL_INTERVAL).await;
         let request = requests.borrow().clone();
         if request.selectors.iter().all(|&selector| selector == DeviceSelector::Cpu) {
             continue;
         }
         let own_request = request.clone();
         let look = move || anyhow::Ok((own_request.select()?, opencl::signs_of_cards()));
-        let Ok(Ok((selection, signs))) = drivers.run(PATIENCE, look).await else { continue };
+        let Ok(Ok((selection, signs))) = drivers.run(TIMEOUT, look).await else { continue };
         if signs != last_signs {
             gaps.reset();
             next_question = Instant::now();
@@ -94,7 +94,7 @@ pub async fn watch_for_cards(
 
         if expects_a_card && Instant::now() >= next_question {
             next_question = Instant::now() + gaps.next_wait();
-            if let Ok(Ok(cards)) = others.run(PATIENCE, move || count_in_new_process(&request)).await
+            if let Ok(Ok(cards)) = others.run(TIMEOUT, move || count_in_new_process(&request)).await
                 && cards > seen_here.max(renewed_for)
             {
                 // It may have appeared only just now, and show here too at the next look.
@@ -111,8 +111,8 @@ pub async fn watch_for_cards(
     }
 }
 
-async fn read(file: ConfigFile, errands: &Errands) -> Result<Box<Config>> {
-    Ok(Box::new(errands.run(PATIENCE, move || file.load()).await??))
+async fn read(file: ConfigFile, blocking: &BlockingPool) -> Result<Box<Config>> {
+    Ok(Box::new(blocking.run(TIMEOUT, move || file.load()).await??))
 }
 
 fn count_in_new_process(request: &DeviceRequest) -> Result<usize> {

@@ -20,7 +20,7 @@ use crate::{
     platform::{signals, signals::Request, systemd},
     rig::{DeviceRequest, Rig, Selection, Staffing},
     status::RigStatus,
-    util::{background, blocking_pool::Errands},
+    util::{background, blocking_pool::BlockingPool},
 };
 use anyhow::{Context, Result, anyhow};
 use futures_util::FutureExt;
@@ -40,8 +40,8 @@ use tracing::{info, warn};
 const TICK: Duration = Duration::from_millis(100);
 const QUEUED_COMMANDS: usize = 16;
 /// For verdicts, and then for saving blocks. With the flushes of the logs, shutdown stays under three seconds.
-const DRAIN_PATIENCE: Duration = Duration::from_millis(1600);
-const CLOSING_PATIENCE: Duration = Duration::from_millis(500);
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(1600);
+const CLOSING_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Where the config came from.
 pub enum Origin {
@@ -75,7 +75,7 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     log::configure(config.log.lines);
     info!("reaperd {}", env!("CARGO_PKG_VERSION"));
     // A driver may take minutes to load, and a signal ends the process meanwhile.
-    let devices = reload::find_devices(&Errands::with_seats(1), Duration::MAX, config.device_request()).await?;
+    let devices = reload::find_devices(&BlockingPool::with_threads(1), Duration::MAX, config.device_request()).await?;
     // From here on a task may hold a lock that other programs wait for, so a stop must be an orderly one.
     signals::hold_stops();
     let mut daemon = Daemon::start(config, devices, limits)?;
@@ -243,21 +243,21 @@ impl Daemon {
         self.rig.stop();
         self.gimps.close();
         let began = Instant::now();
-        self.settle(DRAIN_PATIENCE).await;
-        while self.gimps.is_still_saving(began.elapsed() + CLOSING_PATIENCE) {
+        self.settle(DRAIN_TIMEOUT).await;
+        while self.gimps.is_still_saving(began.elapsed() + CLOSING_TIMEOUT) {
             sleep(Duration::from_millis(5)).await;
         }
         self.mining.disconnect();
-        self.settle(CLOSING_PATIENCE).await;
+        self.settle(CLOSING_TIMEOUT).await;
         report::summary(&self.observer);
         self.observer.ledger.flush_share_log();
         systemd::flush();
     }
 
-    async fn settle(&self, patience: Duration) {
+    async fn settle(&self, time_limit: Duration) {
         let began = Instant::now();
         let is_settled = || self.rig.has_stopped() && self.mining.is_settled() && self.gimps.have_ended();
-        while !is_settled() && began.elapsed() < patience {
+        while !is_settled() && began.elapsed() < time_limit {
             sleep(Duration::from_millis(5)).await;
         }
     }

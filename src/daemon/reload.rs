@@ -7,7 +7,7 @@ use crate::{
     monitor::{Monitors, control::Answer},
     platform::systemd,
     rig::{DeviceRequest, Selection},
-    util::{background, blocking_pool::Errands},
+    util::{background, blocking_pool::BlockingPool},
 };
 use anyhow::{Context, Result, anyhow, ensure};
 use std::time::Duration;
@@ -16,7 +16,7 @@ use tracing::{error, info, warn};
 
 const QUEUED_RELOADS: usize = 4;
 /// For reading the config, and again for listing the devices, whose drivers are loaded already.
-const PATIENCE: Duration = Duration::from_secs(4);
+const TIMEOUT: Duration = Duration::from_secs(4);
 /// Reloads go on working until this many are stuck for good.
 const STUCK_RELOADS: usize = 64;
 
@@ -34,7 +34,7 @@ pub struct Reloader {
     file: Option<ConfigFile>,
     devices: DeviceRequest,
     monitors: Monitors,
-    errands: Errands,
+    blocking: BlockingPool,
     updates: mpsc::Sender<Update>,
 }
 
@@ -46,8 +46,8 @@ impl Reloader {
         monitors: Monitors,
         updates: mpsc::Sender<Update>,
     ) -> mpsc::Sender<Answer> {
-        let errands = Errands::with_seats(STUCK_RELOADS);
-        let mut reloader = Self { file, devices: config.device_request(), monitors, errands, updates };
+        let blocking = BlockingPool::with_threads(STUCK_RELOADS);
+        let mut reloader = Self { file, devices: config.device_request(), monitors, blocking, updates };
         reloader.move_listeners(&config.monitor).await;
         let (requests, mut waiting) = mpsc::channel::<Answer>(QUEUED_RELOADS);
         background::spawn(async move {
@@ -81,13 +81,13 @@ impl Reloader {
     async fn put_in_force(&mut self, file: &ConfigFile) -> Result<(MonitorSettings, Vec<String>)> {
         let own_file = file.clone();
         let config = self
-            .errands
-            .run(PATIENCE, move || own_file.load())
+            .blocking
+            .run(TIMEOUT, move || own_file.load())
             .await
             .with_context(|| format!("reading {} or a password_file that it names", file.path.display()))??;
         let devices = match config.device_request() == self.devices {
             true => None,
-            false => Some(find_devices(&self.errands, PATIENCE, config.device_request()).await?),
+            false => Some(find_devices(&self.blocking, TIMEOUT, config.device_request()).await?),
         };
         let request = config.device_request();
         let monitor = config.monitor.clone();
@@ -106,7 +106,7 @@ impl Reloader {
     }
 }
 
-pub async fn find_devices(errands: &Errands, patience: Duration, request: DeviceRequest) -> Result<Selection> {
-    let listing = errands.run(patience, move || request.select());
+pub async fn find_devices(blocking: &BlockingPool, time_limit: Duration, request: DeviceRequest) -> Result<Selection> {
+    let listing = blocking.run(time_limit, move || request.select());
     listing.await.context("listing the devices")?
 }

@@ -2,7 +2,7 @@
 
 mod line;
 
-use crate::util::{background_writer::Spool, secret, secret::REASON_CHARS};
+use crate::util::{background_writer::BackgroundWriter, secret, secret::REASON_CHARS};
 use indicatif::WeakProgressBar;
 use line::{Line, Style};
 use parking_lot::Mutex;
@@ -22,7 +22,7 @@ use tracing_subscriber::{Layer, layer::Context, prelude::*};
 
 const QUEUED_LINES: usize = 4096;
 /// A stalled reader must not keep a failed daemon from exiting, and so from being restarted.
-const LAST_WORD_PATIENCE: Duration = Duration::from_secs(2);
+const FINAL_FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
@@ -41,7 +41,7 @@ impl Settings {
 }
 
 static SETTINGS: Mutex<Settings> = Mutex::new(Settings::DEFAULT);
-static SPOOL: OnceLock<Spool<Line>> = OnceLock::new();
+static SPOOL: OnceLock<BackgroundWriter<Line>> = OnceLock::new();
 static BAR: OnceLock<WeakProgressBar> = OnceLock::new();
 
 /// From now on, lines appear above this bar.
@@ -58,8 +58,8 @@ pub fn above_the_bar<T>(write: impl FnOnce() -> T) -> T {
 }
 
 pub fn start(stream: impl AsFd) -> io::Result<()> {
-    let spool = spool_to(stream)?;
-    SPOOL.get_or_init(|| spool);
+    let writer = write_to(stream)?;
+    SPOOL.get_or_init(|| writer);
     // The usual hook would block on a stalled reader, and its message may quote a server.
     panic::set_hook(Box::new(|panic| {
         let thread = thread::current();
@@ -69,13 +69,13 @@ pub fn start(stream: impl AsFd) -> io::Result<()> {
             flush();
         }
     }));
-    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(ToSpool)).map_err(io::Error::other)
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(ToWriter)).map_err(io::Error::other)
 }
 
-fn spool_to(stream: impl AsFd) -> io::Result<Spool<Line>> {
+fn write_to(stream: impl AsFd) -> io::Result<BackgroundWriter<Line>> {
     let mut output = File::from(stream.as_fd().try_clone_to_owned()?);
     let style = style_for(&output);
-    Spool::start("log", QUEUED_LINES, move |lines: &[Line], refused| {
+    BackgroundWriter::start("log", QUEUED_LINES, move |lines: &[Line], refused| {
         let format = SETTINGS.lock().format;
         let gap = (refused > 0)
             .then(|| Line::new(Level::WARN, &format!("{refused} log lines were dropped: the reader is too slow")));
@@ -98,15 +98,15 @@ pub fn show_only_problems() {
 /// The last word of a command that failed. It goes to standard error, wherever the log goes.
 pub fn fatal(message: &str) {
     flush();
-    if let Ok(spool) = spool_to(io::stderr()) {
-        spool.push(Line::new(Level::ERROR, message));
-        spool.flush(LAST_WORD_PATIENCE);
+    if let Ok(writer) = write_to(io::stderr()) {
+        writer.push(Line::new(Level::ERROR, message));
+        writer.flush(FINAL_FLUSH_TIMEOUT);
     }
 }
 
 pub fn flush() {
-    if let Some(spool) = SPOOL.get() {
-        spool.flush(Duration::from_millis(300));
+    if let Some(writer) = SPOOL.get() {
+        writer.flush(Duration::from_millis(300));
     }
 }
 
@@ -125,9 +125,9 @@ fn style_for(output: &File) -> Style {
     }
 }
 
-struct ToSpool;
+struct ToWriter;
 
-impl<S: Subscriber> Layer<S> for ToSpool {
+impl<S: Subscriber> Layer<S> for ToWriter {
     /// Libraries stay silent: at trace level they would print request headers, and so passwords.
     fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
         if metadata.target().starts_with("reaperd") { Interest::sometimes() } else { Interest::never() }
@@ -138,8 +138,8 @@ impl<S: Subscriber> Layer<S> for ToSpool {
     }
 
     fn on_event(&self, event: &Event, _: Context<S>) {
-        if let Some(spool) = SPOOL.get() {
-            spool.push(Line::from_event(event));
+        if let Some(writer) = SPOOL.get() {
+            writer.push(Line::from_event(event));
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     platform::{storage, storage::SERVICE_RUNTIME_FOLDER},
     rig::{DeviceSelector, Scope},
     util::{
-        blocking_pool::Errands,
+        blocking_pool::BlockingPool,
         server,
         server::{HttpResponse, http_response},
         tls,
@@ -37,7 +37,7 @@ use tokio::{
 use tracing::debug;
 
 const MAX_REQUEST_BYTES: usize = 4096;
-const BIND_PATIENCE: Duration = Duration::from_secs(1);
+const BIND_TIMEOUT: Duration = Duration::from_secs(1);
 const COMMAND_FAILED: i32 = -32000;
 
 pub enum ControlCommand {
@@ -92,20 +92,20 @@ fn socket_in(folder: impl AsRef<Path>) -> PathBuf {
     folder.as_ref().join("control.sock")
 }
 
-pub(super) fn usual_socket() -> PathBuf {
+pub(super) fn default_socket() -> PathBuf {
     socket_in(storage::runtime_folder().unwrap_or(SERVICE_RUNTIME_FOLDER.into()))
 }
 
 /// Binds the socket, and returns the task that serves it.
 pub(super) async fn listen(
     path: &Path,
-    errands: &Errands,
+    blocking: &BlockingPool,
     observer: Observer,
     commands: Commands,
 ) -> Result<impl Future<Output = ()> + use<>> {
     let methods = Arc::new(methods(observer, commands)?);
     let owned_path = path.to_owned();
-    let (listener, lock) = errands.run(BIND_PATIENCE, move || bind(&owned_path)).await??;
+    let (listener, lock) = blocking.run(BIND_TIMEOUT, move || bind(&owned_path)).await??;
     debug!("the control socket is {}", path.display());
     let serve = move |stream| {
         let methods = methods.clone();
@@ -182,7 +182,7 @@ pub async fn call(socket: Option<&Path>, method: &str, parameters: Parameters) -
     let is_served = |path: &PathBuf| std::os::unix::net::UnixStream::connect(path).is_ok();
     let path = socket
         .map(Into::into)
-        .or_else(|| Some(usual_socket()).filter(is_served))
+        .or_else(|| Some(default_socket()).filter(is_served))
         .unwrap_or_else(|| socket_in(SERVICE_RUNTIME_FOLDER));
     let client = reqwest::Client::builder()
         .unix_socket(path.clone())
@@ -198,7 +198,7 @@ pub async fn call(socket: Option<&Path>, method: &str, parameters: Parameters) -
             Some(io::ErrorKind::PermissionDenied) => "use sudo, or join the group reaperd",
             _ => "start one, or name its socket with --socket",
         };
-        let own = usual_socket();
+        let own = default_socket();
         let others = if socket.is_none() && own != path { format!("{} or at ", own.display()) } else { String::new() };
         anyhow!("no daemon answers at {others}{} ({cause}); {fix}", path.display())
     })?;

@@ -7,7 +7,7 @@ pub mod snapshot;
 
 use crate::{
     config::MonitorSettings,
-    util::{blocking_pool::Errands, server},
+    util::{blocking_pool::BlockingPool, server},
 };
 use anyhow::{Context, Result};
 use control::Commands;
@@ -32,7 +32,7 @@ type Listener<Place> = Option<(Place, JoinSet<()>)>;
 pub struct Monitors {
     observer: Observer,
     commands: Commands,
-    errands: Errands,
+    blocking: BlockingPool,
     control: Listener<PathBuf>,
     prometheus: Listener<SocketAddr>,
     cgminer: Listener<SocketAddr>,
@@ -40,8 +40,8 @@ pub struct Monitors {
 
 impl Monitors {
     pub fn new(observer: Observer, commands: Commands) -> Self {
-        let errands = Errands::with_seats(STUCK_BINDS);
-        Self { observer, commands, errands, control: None, prometheus: None, cgminer: None }
+        let blocking = BlockingPool::with_threads(STUCK_BINDS);
+        Self { observer, commands, blocking, control: None, prometheus: None, cgminer: None }
     }
 
     /// Starts each listener that is not yet where it belongs, and returns why any could not.
@@ -54,7 +54,7 @@ impl Monitors {
             }
         }
         let results = [
-            self.move_control(settings.control_socket.clone().unwrap_or_else(control::usual_socket)).await,
+            self.move_control(settings.control_socket.clone().unwrap_or_else(control::default_socket)).await,
             listen(&mut self.prometheus, "Prometheus metrics", settings.prometheus, observer, prometheus::serve).await,
             listen(&mut self.cgminer, "the cgminer API", settings.cgminer, observer, cgminer::serve).await,
         ];
@@ -64,7 +64,7 @@ impl Monitors {
     /// The old socket stays unless the new one works, so that the mistake can be mended through it.
     async fn move_control(&mut self, path: PathBuf) -> Result<()> {
         if self.control.as_ref().is_none_or(|(served, _)| *served != path) {
-            let serving = control::listen(&path, &self.errands, self.observer.clone(), self.commands.clone())
+            let serving = control::listen(&path, &self.blocking, self.observer.clone(), self.commands.clone())
                 .await
                 .with_context(|| format!("no control socket at {}", path.display()))?;
             self.control = Some((path, JoinSet::from_iter([serving.boxed()])));

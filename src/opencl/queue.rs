@@ -4,7 +4,7 @@ use super::{Arg, Buffer, Call, Error, Kernel, Result, buffer::Element, error::Du
 use ocl::{core, core::ffi};
 use std::{ops::Range, ptr, thread, time::Duration};
 
-const LOOK_EVERY: Duration = Duration::from_millis(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 const NO_WAIT_LIST: Option<&core::Event> = None;
 const NO_EVENT: Option<&mut core::Event> = None;
 
@@ -140,7 +140,7 @@ impl Event {
     pub fn watch(&self, mut meanwhile: impl FnMut() -> Result<()>) -> Result<()> {
         while !self.is_complete()? {
             meanwhile()?;
-            thread::sleep(LOOK_EVERY);
+            thread::sleep(POLL_INTERVAL);
         }
         Ok(())
     }

@@ -17,8 +17,8 @@ const OTHERS: u32 = 0o007;
 
 /// Leaves a terminal or a pipe as it is.
 pub fn make_private(file: &File, name: &str) -> Result<()> {
-    let facts = file.metadata()?;
-    if facts.is_file() && facts.mode() & GROUP_AND_OTHERS != 0 {
+    let metadata = file.metadata()?;
+    if metadata.is_file() && metadata.mode() & GROUP_AND_OTHERS != 0 {
         file.set_permissions(Permissions::from_mode(MODE)).context("other users can open it")?;
         ensure!(file.metadata()?.mode() & GROUP_AND_OTHERS == 0, "its file system cannot keep other users out of it");
         warn!("other users could open {name}, so its mode is now 0600");
@@ -38,8 +38,8 @@ pub fn make_stdout_private() -> Result<()> {
 
 /// The same for a config, unless its file is open only to a group that it was given to, as the service's is.
 pub fn make_stdout_fit_for_a_config() -> Result<()> {
-    let facts = stdout()?.metadata()?;
-    if facts.mode() & OTHERS == 0 && facts.gid() != nix::unistd::getegid().as_raw() {
+    let metadata = stdout()?.metadata()?;
+    if metadata.mode() & OTHERS == 0 && metadata.gid() != nix::unistd::getegid().as_raw() {
         Ok(())
     } else {
         make_stdout_private()

@@ -162,8 +162,8 @@ fn open_or_create(options: &mut fs::OpenOptions, path: &Path) -> io::Result<fs::
 }
 
 pub fn is_same_file(file: &fs::File, path: &Path) -> bool {
-    let identity = |facts: fs::Metadata| (facts.dev(), facts.ino());
-    file.metadata().is_ok_and(|facts| path.metadata().map(identity).ok() == Some(identity(facts)))
+    let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
+    file.metadata().is_ok_and(|metadata| path.metadata().map(identity).ok() == Some(identity(metadata)))
 }
 
 /// Enough of a file's start to tell its encoding.

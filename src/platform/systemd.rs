@@ -1,6 +1,6 @@
 //! What the daemon tells systemd. Without systemd, all of it does nothing.
 
-use crate::util::background_writer::Spool;
+use crate::util::background_writer::BackgroundWriter;
 use sd_notify::NotifyState;
 use std::{
     sync::LazyLock,
@@ -10,7 +10,7 @@ use std::{
 const QUEUED_NOTICES: usize = 64;
 
 /// Sending blocks while the other side does not read.
-static NOTICES: LazyLock<Option<Spool<String>>> = LazyLock::new(|| {
+static NOTICES: LazyLock<Option<BackgroundWriter<String>>> = LazyLock::new(|| {
     let send = |notices: &[String], _| {
         for notice in notices {
             if let Err(error) = sd_notify::notify(&[NotifyState::Custom(notice)]) {
@@ -18,7 +18,7 @@ static NOTICES: LazyLock<Option<Spool<String>>> = LazyLock::new(|| {
             }
         }
     };
-    Spool::start("systemd", QUEUED_NOTICES, send)
+    BackgroundWriter::start("systemd", QUEUED_NOTICES, send)
         .inspect_err(|error| tracing::error!("cannot notify systemd: {error}"))
         .ok()
 });

@@ -10,7 +10,7 @@ use std::{
 };
 
 /// The time between two looks at its orders, for a thread that has nothing else to do.
-pub const NAP: Duration = Duration::from_millis(20);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Order {
@@ -79,14 +79,14 @@ impl Guard<'_> {
     pub fn rest(&self) -> Duration {
         let began = Instant::now();
         while self.order() == Order::Rest {
-            thread::sleep(NAP);
+            thread::sleep(POLL_INTERVAL);
         }
         began.elapsed()
     }
 
-    /// Runs a call into the driver, which counts as hung once it has taken `patience`.
-    pub fn timed<T>(&self, patience: Duration, call: impl FnOnce() -> T) -> T {
-        self.station.timed(patience, call)
+    /// Runs a call into the driver, which counts as hung once it has taken `time_limit`.
+    pub fn timed<T>(&self, time_limit: Duration, call: impl FnOnce() -> T) -> T {
+        self.station.timed(time_limit, call)
     }
 
     /// Counts work towards the rates of the device and of the task.
@@ -108,7 +108,7 @@ impl Guard<'_> {
         while let Some(left) = until.checked_duration_since(Instant::now())
             && self.order() == Order::Go
         {
-            thread::sleep(left.min(NAP));
+            thread::sleep(left.min(POLL_INTERVAL));
         }
     }
 
@@ -122,6 +122,6 @@ impl Guard<'_> {
 
     /// Freeing goes through the driver, too.
     pub fn release(&self, held: impl Sized) {
-        self.timed(self.settings().build_patience(), || drop(held));
+        self.timed(self.settings().build_timeout(), || drop(held));
     }
 }

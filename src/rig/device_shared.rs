@@ -45,9 +45,9 @@ impl Station {
         self.has_own_pause.load(Relaxed) || self.is_rig_paused.load(Relaxed)
     }
 
-    /// Runs a call into the driver, which counts as hung once it has taken `patience`.
-    pub fn timed<T>(&self, patience: Duration, call: impl FnOnce() -> T) -> T {
-        *self.in_driver.lock() = Some((Instant::now(), patience));
+    /// Runs a call into the driver, which counts as hung once it has taken `time_limit`.
+    pub fn timed<T>(&self, time_limit: Duration, call: impl FnOnce() -> T) -> T {
+        *self.in_driver.lock() = Some((Instant::now(), time_limit));
         let result = call();
         self.leave_driver();
         if self.status.state() == DeviceState::Hung {
@@ -68,7 +68,7 @@ impl Station {
     }
 
     pub fn overdue(&self) -> Option<Duration> {
-        let (since, patience) = (*self.in_driver.lock())?;
-        Some(since.elapsed()).filter(|&waited| waited > patience)
+        let (since, time_limit) = (*self.in_driver.lock())?;
+        Some(since.elapsed()).filter(|&waited| waited > time_limit)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     Ended, Fault, Guard, Setback,
-    context::{NAP, Parked},
+    context::{POLL_INTERVAL, Parked},
     device_shared::Station,
     in_use::Mark,
 };
@@ -26,13 +26,13 @@ pub fn run(station: &Station) {
         match current {
             _ if quarantine.is_waiting() => {
                 mark.set(!station.is_paused());
-                thread::sleep(NAP);
+                thread::sleep(POLL_INTERVAL);
             }
             Some(duty) => take_turn(&Guard { station, duty: &duty, parked: &parked, mark: &mark }, &mut quarantine),
             None => {
                 mark.set(false);
                 station.status.set_state(DeviceState::Waiting);
-                thread::sleep(NAP);
+                thread::sleep(POLL_INTERVAL);
             }
         }
     }

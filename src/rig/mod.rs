@@ -24,7 +24,7 @@ mod task;
 #[cfg(test)]
 mod tests;
 
-pub use context::{Guard, NAP, Order};
+pub use context::{Guard, Order, POLL_INTERVAL};
 pub use device::{Device, DeviceNames, DeviceSelector, Threads, give_way};
 pub use once::run_once;
 pub use pause::Scope;

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 type OneOffWork = Box<dyn FnOnce(&Guard) + Send>;
 
@@ -55,7 +55,7 @@ pub fn run_once<T: Send + 'static>(
     let settings = settings.for_lone(&selection.devices[0]);
     rig.configure(Some(selection), settings, vec![staffing])?;
     loop {
-        match answered.recv_timeout(LOOK_EVERY) {
+        match answered.recv_timeout(POLL_INTERVAL) {
             Ok(result) => return result,
             Err(mpsc::RecvTimeoutError::Timeout) if rig.supervise() => {}
             Err(_) => bail!("{device} has stopped answering"),

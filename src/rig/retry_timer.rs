@@ -4,7 +4,7 @@ use crate::util::backoff::Backoff;
 use std::time::{Duration, Instant};
 
 const FIRST_WAIT: Duration = Duration::from_secs(60);
-const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+const MAX_WAIT: Duration = Duration::from_secs(3600);
 
 /// The wait doubles with each failure that follows the last one closely.
 pub struct Setback {
@@ -14,14 +14,14 @@ pub struct Setback {
 
 impl Default for Setback {
     fn default() -> Self {
-        Self { backoff: Backoff::new(FIRST_WAIT, LONGEST_WAIT), until: None }
+        Self { backoff: Backoff::new(FIRST_WAIT, MAX_WAIT), until: None }
     }
 }
 
 impl Setback {
     /// Returns the time until the next try.
     pub fn fail(&mut self) -> Duration {
-        if self.until.is_some_and(|until| until.elapsed() > LONGEST_WAIT) {
+        if self.until.is_some_and(|until| until.elapsed() > MAX_WAIT) {
             self.backoff.reset();
         }
         let wait = self.backoff.next_wait();

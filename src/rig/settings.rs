@@ -16,8 +16,8 @@ use tracing::warn;
 pub const GPU_KEYS: &[&str] = &["launch_ms", "hang_seconds", "pause_celsius", "resume_celsius", "max_load_percent"];
 pub const CPU_KEYS: &[&str] = &["threads", "priority", "max_load_percent"];
 /// Building a kernel may take this many times as long as a launch may.
-const BUILD_PATIENCE: u32 = 10;
-const USUAL_COOLING: f64 = 10.0;
+const BUILD_TIMEOUT: u32 = 10;
+const DEFAULT_COOLING: f64 = 10.0;
 const HOTTEST_CARD: Celsius = Celsius(120.0);
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -49,15 +49,15 @@ impl Default for DeviceSettings {
             launch: Duration::from_millis(25),
             hang_after: Duration::from_secs(30),
             pause_at: Celsius(90.0),
-            resume_at: Celsius(90.0 - USUAL_COOLING),
+            resume_at: Celsius(90.0 - DEFAULT_COOLING),
             max_load_percent: 100,
         }
     }
 }
 
 impl DeviceSettings {
-    pub fn build_patience(&self) -> Duration {
-        self.hang_after * BUILD_PATIENCE
+    pub fn build_timeout(&self) -> Duration {
+        self.hang_after * BUILD_TIMEOUT
     }
 
     /// These, with whatever the section sets in their place.
@@ -67,7 +67,7 @@ impl DeviceSettings {
             warn!("{}", section.error("pause_celsius", "no card gets this hot, so it never rests; is it Fahrenheit?"));
         }
         let pause_at = own_pause.unwrap_or(self.pause_at);
-        let own_resume = section.positive("resume_celsius")?.or(own_pause.map(|pause| pause.0 - USUAL_COOLING));
+        let own_resume = section.positive("resume_celsius")?.or(own_pause.map(|pause| pause.0 - DEFAULT_COOLING));
         let resume_at = own_resume.map_or(self.resume_at, Celsius);
         if resume_at >= pause_at {
             return Err(section.error("resume_celsius", format!("it must be below pause_celsius, {}", pause_at.0)));
@@ -103,16 +103,16 @@ impl RigSettings {
                 Some(selector) => Ok(selector),
             };
             let selector = selector.map_err(|problem| section.error("id", problem))?;
-            let usual = if selector == DeviceSelector::Cpu { &cpu } else { &gpu };
-            own.push((selector, usual.overlaid(&section, knobs)?));
+            let inherited = if selector == DeviceSelector::Cpu { &cpu } else { &gpu };
+            own.push((selector, inherited.overlaid(&section, knobs)?));
         }
         let niceness = cpu_section.choice("priority", &[("normal", 0), ("low", 10), ("idle", 19)])?.unwrap_or(0);
         Ok(Self { threads: Threads { count: cpu_section.integer("threads", 1..=1024)?, niceness }, gpu, cpu, own })
     }
 
     pub(super) fn of(&self, chosen: &Chosen) -> DeviceSettings {
-        let usual = if chosen.device.opencl().is_some() { &self.gpu } else { &self.cpu };
-        self.own.iter().find(|(selector, _)| chosen.answers_to(*selector)).map_or(usual, |(_, own)| own).clone()
+        let inherited = if chosen.device.opencl().is_some() { &self.gpu } else { &self.cpu };
+        self.own.iter().find(|(selector, _)| chosen.answers_to(*selector)).map_or(inherited, |(_, own)| own).clone()
     }
 
     pub fn enables(&self, selector: DeviceSelector) -> bool {

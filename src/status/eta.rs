@@ -6,7 +6,7 @@ use std::time::Instant;
 /// A change of speed takes about this many seconds of work to show.
 const MEMORY: f64 = 20.0;
 /// Less work than this many seconds says too little.
-const LEAST_SECONDS: f64 = 1.0;
+const MIN_SECONDS: f64 = 1.0;
 
 #[derive(Default)]
 pub struct Forecast {
@@ -27,7 +27,7 @@ impl Forecast {
             self.units = self.units * kept + (done - done_then);
             self.seconds = self.seconds * kept + span;
         }
-        let is_known = self.units > 0.0 && self.seconds >= LEAST_SECONDS;
+        let is_known = self.units > 0.0 && self.seconds >= MIN_SECONDS;
         Progress {
             done: if whole > 0.0 { done / whole } else { 1.0 },
             seconds_left: is_known.then(|| (whole - done) * self.seconds / self.units),

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-const LONGEST_WINDOW: Duration = Duration::from_secs(15 * 60);
+const MAX_WINDOW: Duration = Duration::from_secs(15 * 60);
 const SECOND: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,7 +74,7 @@ impl Meter {
             }
             self.samples.push_back((now, self.units));
         }
-        while self.samples.get(1).is_some_and(|&(time, _)| now - time > LONGEST_WINDOW) {
+        while self.samples.get(1).is_some_and(|&(time, _)| now - time > MAX_WINDOW) {
             self.samples.pop_front();
         }
     }
@@ -100,7 +100,7 @@ impl Meter {
             last_10s: over(10 * SECOND),
             last_1m: over(60 * SECOND),
             last_5m: over(300 * SECOND),
-            last_15m: over(LONGEST_WINDOW),
+            last_15m: over(MAX_WINDOW),
             average: self.first.map(|(time, total)| since(total, now - time)).unwrap_or_default(),
         };
         let seconds = self.first.map_or(0.0, |(time, _)| (now - time).as_secs_f64());
@@ -123,7 +123,7 @@ impl Meter {
             let part = (moment - before).as_secs_f64() / (after - before).as_secs_f64().max(1e-9);
             Some(total as f64 + part * (later_total - total) as f64)
         };
-        let moments = (0..=LONGEST_WINDOW.as_secs() as u32).map_while(|ago| now.checked_sub(ago * SECOND));
+        let moments = (0..=MAX_WINDOW.as_secs() as u32).map_while(|ago| now.checked_sub(ago * SECOND));
         let totals = Vec::from_iter(moments.map_while(total_at));
         totals.windows(2).map(|pair| Rate(pair[0] - pair[1])).collect()
     }

@@ -98,7 +98,7 @@ impl TaskStatus {
     }
 
     /// What its log lines start with. A lone task goes without saying.
-    pub fn heading(&self) -> String {
+    pub fn log_prefix(&self) -> String {
         if self.has_company.load(Relaxed) { format!("{}: ", self.name) } else { String::new() }
     }
 }

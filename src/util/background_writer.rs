@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub struct Spool<T> {
+pub struct BackgroundWriter<T> {
     queue: mpsc::SyncSender<T>,
     counts: Arc<Backlog>,
 }
@@ -23,13 +23,13 @@ struct Backlog {
     refused: AtomicUsize,
 }
 
-impl<T: Send + 'static> Spool<T> {
+impl<T: Send + 'static> BackgroundWriter<T> {
     /// `write` gets a batch, and the number of items refused since the one before. The first batch is
     /// empty, so that a writer can say at once if it is unable to work.
     pub fn start(name: &str, capacity: usize, mut write: impl FnMut(&[T], usize) + Send + 'static) -> io::Result<Self> {
         let (queue, items) = mpsc::sync_channel(capacity);
         let counts = Arc::<Backlog>::default();
-        let spool = Self { queue, counts: counts.clone() };
+        let writer = Self { queue, counts: counts.clone() };
         background::thread(name, move || {
             write(&[], 0);
             while let Ok(first) = items.recv() {
@@ -38,7 +38,7 @@ impl<T: Send + 'static> Spool<T> {
                 counts.unwritten.fetch_sub(batch.len(), SeqCst);
             }
         })?;
-        Ok(spool)
+        Ok(writer)
     }
 
     pub fn push(&self, item: T) {
@@ -49,9 +49,9 @@ impl<T: Send + 'static> Spool<T> {
         }
     }
 
-    pub fn flush(&self, patience: Duration) {
+    pub fn flush(&self, time_limit: Duration) {
         let start = Instant::now();
-        while self.counts.unwritten.load(SeqCst) > 0 && start.elapsed() < patience {
+        while self.counts.unwritten.load(SeqCst) > 0 && start.elapsed() < time_limit {
             thread::sleep(Duration::from_millis(1));
         }
     }
@@ -65,9 +65,9 @@ mod tests {
     fn a_stalled_writer_costs_items_that_are_counted_but_blocks_nobody() {
         let (written, report) = mpsc::sync_channel(0);
         let write = move |batch: &[u32], refused| written.send((batch.len(), refused)).unwrap();
-        let spool = Spool::start("test", 4, write).unwrap();
-        (0..100).for_each(|item| spool.push(item));
-        drop(spool);
+        let writer = BackgroundWriter::start("test", 4, write).unwrap();
+        (0..100).for_each(|item| writer.push(item));
+        drop(writer);
         let (kept, refused) = report.iter().fold((0, 0), |sum, b| (sum.0 + b.0, sum.1 + b.1));
         assert!((1..=8).contains(&kept));
         assert_eq!(kept + refused, 100);

@@ -10,18 +10,18 @@ use tokio::{
     time::timeout,
 };
 
-pub struct Errands(Arc<Semaphore>);
+pub struct BlockingPool(Arc<Semaphore>);
 
-impl Errands {
+impl BlockingPool {
     /// With one seat, calls run in the order in which they were made.
-    pub fn with_seats(seats: usize) -> Self {
-        Self(Arc::new(Semaphore::new(seats)))
+    pub fn with_threads(permits: usize) -> Self {
+        Self(Arc::new(Semaphore::new(permits)))
     }
 
-    /// Fails if the call panics or is not done within `patience`, the wait for a seat included.
+    /// Fails if the call panics or is not done within `time_limit`, the wait for a seat included.
     pub async fn run<T: Send + 'static>(
         &self,
-        patience: Duration,
+        time_limit: Duration,
         call: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<T> {
         let (answer, answered) = oneshot::channel();
@@ -29,14 +29,14 @@ impl Errands {
             self.start(Box::new(move || drop(answer.send(call())))).await?;
             answered.await.map_err(|_| io::Error::other("an internal error stopped it"))
         };
-        let overdue = |_| io::Error::new(io::ErrorKind::TimedOut, format!("it did not finish within {patience:?}"));
-        timeout(patience, running).await.map_err(overdue)?
+        let overdue = |_| io::Error::new(io::ErrorKind::TimedOut, format!("it did not finish within {time_limit:?}"));
+        timeout(time_limit, running).await.map_err(overdue)?
     }
 
     async fn start(&self, call: Box<dyn FnOnce() + Send>) -> io::Result<()> {
-        let seat = self.0.clone().acquire_owned().await.map_err(io::Error::other)?;
+        let permit = self.0.clone().acquire_owned().await.map_err(io::Error::other)?;
         spawn_blocking(move || {
-            let _seat = seat;
+            let _permit = permit;
             call()
         });
         Ok(())
@@ -50,12 +50,12 @@ mod tests {
 
     #[tokio::test]
     async fn a_stuck_call_keeps_its_seat_and_nothing_else() {
-        let (errands, brief) = (Errands::with_seats(1), Duration::from_millis(20));
+        let (blocking, brief) = (BlockingPool::with_threads(1), Duration::from_millis(20));
         let (release, stuck) = mpsc::channel::<()>();
-        let overdue = errands.run(brief, move || stuck.recv()).await.unwrap_err();
+        let overdue = blocking.run(brief, move || stuck.recv()).await.unwrap_err();
         assert_eq!(overdue.to_string(), "it did not finish within 20ms");
-        assert!(errands.run(brief, || 7).await.is_err());
+        assert!(blocking.run(brief, || 7).await.is_err());
         drop(release);
-        assert_eq!(errands.run(Duration::from_secs(60), || 7).await.unwrap(), 7);
+        assert_eq!(blocking.run(Duration::from_secs(60), || 7).await.unwrap(), 7);
     }
 }

@@ -13,7 +13,7 @@ use std::{fmt, iter, sync::Arc};
 pub const REASON_CHARS: usize = 400;
 const HIDDEN: &str = "(hidden)";
 /// Hiding the customary "x" would only garble the text.
-const SHORTEST_HIDDEN: usize = 4;
+const MIN_HIDDEN_BYTES: usize = 4;
 /// A server's words may be shown after the login that they quote was replaced.
 const KEPT_AFTER_USE: usize = 64;
 /// What RFC 3986 has escaped.
@@ -36,7 +36,7 @@ struct Spellings {
 impl Secret {
     pub fn new(plain: impl Into<String>) -> Self {
         let plain = plain.into();
-        let quoted = if plain.len() < SHORTEST_HIDDEN { Vec::new() } else { quotations(&plain) };
+        let quoted = if plain.len() < MIN_HIDDEN_BYTES { Vec::new() } else { quotations(&plain) };
         let mut known = KNOWN.lock();
         let same = known.extract_if(.., |secret| secret.plain.expose_secret() == plain).next();
         let spellings =

@@ -36,12 +36,12 @@ pub async fn serve_clients<Stream, Address, Serving>(
 ) where
     Serving: Future + Send + 'static,
 {
-    let seats = Arc::new(Semaphore::new(limit));
+    let permits = Arc::new(Semaphore::new(limit));
     loop {
         match poll_fn(&accept).await {
             Ok((stream, _)) => {
-                if let Ok(seat) = seats.clone().try_acquire_owned() {
-                    background::spawn(serve(stream).map(|_| drop(seat)));
+                if let Ok(permit) = permits.clone().try_acquire_owned() {
+                    background::spawn(serve(stream).map(|_| drop(permit)));
                 }
             }
             // Out of file descriptors, most likely, which trying again at once cannot cure.

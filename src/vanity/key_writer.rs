@@ -31,7 +31,7 @@ use std::{
 use tracing::warn;
 
 const BUFFER_BYTES: usize = 256 << 10;
-const LONGEST_ENTRY: usize = 1024;
+const MAX_ENTRY: usize = 1024;
 pub const NO_READER: &str = "standard output is a pipe that nobody reads";
 
 pub struct Found<'a> {
@@ -85,9 +85,9 @@ impl Unsaved {
 /// It is opened anew for each save, so that a key never goes to a file that was deleted meanwhile.
 fn open_private(path: &Path) -> Result<File> {
     let file = File::options().read(true).append(true).create(true).mode(private_file::MODE).open(path)?;
-    let facts = file.metadata()?;
-    ensure!(facts.is_file(), "it is not a plain file");
-    ensure!(facts.uid() == nix::unistd::geteuid().as_raw(), "it belongs to another user, who could read the keys");
+    let metadata = file.metadata()?;
+    ensure!(metadata.is_file(), "it is not a plain file");
+    ensure!(metadata.uid() == nix::unistd::geteuid().as_raw(), "it belongs to another user, who could read the keys");
     private_file::make_private(&file, &path.to_string_lossy()).map(|()| file)
 }
 
@@ -120,7 +120,7 @@ fn check_stdout(stdout: &File) -> Result<()> {
 pub fn stdout_has_no_reader() -> bool {
     let Ok(stdout) = private_file::stdout() else { return false };
     // With no event asked for, only an error is reported.
-    stdout.metadata().is_ok_and(|facts| facts.file_type().is_fifo())
+    stdout.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo())
         && poll(&mut [PollFd::new(stdout.as_fd(), PollFlags::empty())], PollTimeout::ZERO) == Ok(1)
 }
 
@@ -162,7 +162,7 @@ impl Outlet {
 
     /// It must be saved before anything more is added.
     pub fn is_full(&self) -> bool {
-        self.unsaved.secrets.read().len() + LONGEST_ENTRY > BUFFER_BYTES
+        self.unsaved.secrets.read().len() + MAX_ENTRY > BUFFER_BYTES
     }
 
     /// Call it inside `leaving_no_trace`. No value needs escaping: a prefix has only letters, digits, `?` and `*`.

@@ -20,7 +20,7 @@ mod workload;
 pub use key_writer::Outlet;
 pub use keys::forbid_core_dumps;
 pub use owner::{AlreadyUsed, Combination, new_owner_key};
-pub use prefix::{Goals, MOST_LIST_BYTES, MOST_PREFIXES, Reading};
+pub use prefix::{Goals, MAX_LIST_BYTES, MAX_PREFIXES, Reading};
 pub use search::{KNOBS, MEASURE};
 pub use split::Owner;
 pub use stopwatch::Stopwatch;

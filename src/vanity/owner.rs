@@ -19,9 +19,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const MOST_BYTES: u64 = 64 << 10;
+const MAX_BYTES: u64 = 64 << 10;
 /// No key or address that we make is longer, and decoding takes quadratic time.
-const LONGEST_WORD: usize = 52;
+const MAX_WORD: usize = 52;
 
 pub fn new_owner_key(mut outlet: Outlet) -> Result<()> {
     leaving_no_trace(|| {
@@ -43,12 +43,12 @@ fn key_in(word: &str) -> Option<SecretKey> {
 
 impl Paper {
     fn read(path: &Path) -> Result<Self> {
-        let text = storage::read_text(path, MOST_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
+        let text = storage::read_text(path, MAX_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
         Ok(Self { path: path.into(), text: text.into() })
     }
 
     fn words(&self) -> impl Iterator<Item = &str> {
-        self.text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| word.len() <= LONGEST_WORD)
+        self.text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| word.len() <= MAX_WORD)
     }
 
     fn addresses(&self) -> impl Iterator<Item = String> {

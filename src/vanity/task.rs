@@ -182,9 +182,9 @@ impl Hunt {
     }
 
     /// Takes no more results, and writes those that were taken.
-    pub fn close(&self, patience: Duration) -> Result<()> {
+    pub fn close(&self, time_limit: Duration) -> Result<()> {
         self.is_over.store(true, SeqCst);
-        let Some(mut ledger) = self.ledger.try_lock_for(patience) else {
+        let Some(mut ledger) = self.ledger.try_lock_for(time_limit) else {
             ensure!(
                 self.unsaved_keys.as_ref().is_none_or(|keys| keys.is_empty()),
                 self.give_up("a write of results is stuck")

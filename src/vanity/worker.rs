@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     compute::{FailedCheck, Strikes},
-    rig::{Device, Ended, Fault, Guard, NAP, Order, Task, Worker, params::Choices},
+    rig::{Device, Ended, Fault, Guard, Order, POLL_INTERVAL, Task, Worker, params::Choices},
     status::TaskStatus,
 };
 use anyhow::Result;
@@ -63,7 +63,7 @@ impl Hunter {
         while guard.order() != Order::Stop {
             searcher.run(guard, self)?;
             guard.status().set_state(guard.idle_state());
-            thread::sleep(NAP);
+            thread::sleep(POLL_INTERVAL);
         }
         Ok(())
     }

@@ -16,8 +16,8 @@ const KEYS: &str = "↑↓ choose a row   p pause   r resume   s switch to the p
 const KEYS_FOR_EVERYTHING: &str = "↑↓ choose a row   p pause all   r resume all   q quit";
 const OLD_FIGURES: &str = "The daemon does not answer, so these figures are old. q quits.";
 const CURSOR: &str = "> ";
-const NARROWEST_GRAPH: usize = 36;
-const LOWEST_GRAPH: usize = 2;
+const MIN_GRAPH_WIDTH: usize = 36;
+const MIN_GRAPH_HEIGHT: usize = 2;
 
 pub struct Screen {
     snapshot: Snapshot,
@@ -81,9 +81,9 @@ impl Screen {
 
         let body = height.saturating_sub(1);
         let spare = body.saturating_sub(lines.len());
-        if spare > LOWEST_GRAPH {
+        if spare > MIN_GRAPH_HEIGHT {
             lines.push(ScreenLine::new("", Tone::Plain));
-            lines.extend(self.graphs(inner, ((spare - 1) / 2).max(LOWEST_GRAPH)));
+            lines.extend(self.graphs(inner, ((spare - 1) / 2).max(MIN_GRAPH_HEIGHT)));
         }
         if lines.len() + 1 < body {
             lines.extend(tables::shares(snapshot, inner));
@@ -115,7 +115,7 @@ impl Screen {
             Highlighted::Device(device) => device.condition.task.as_ref(),
             Highlighted::Pool(pool) => Some(&pool.task),
         };
-        let count = (width / NARROWEST_GRAPH).min(tasks.len()).max(1);
+        let count = (width / MIN_GRAPH_WIDTH).min(tasks.len()).max(1);
         let first = tasks
             .iter()
             .position(|task| Some(&task.name) == wanted)

@@ -5,7 +5,7 @@ use console::{Alignment, measure_text_width, pad_str};
 
 const GAP: &str = "  ";
 /// No column is cut to less, so that a rate keeps its unit. On a screen that is narrower still, the line's end is lost.
-const NARROWEST: usize = 10;
+const MIN_COLUMN_WIDTH: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tone {
@@ -44,7 +44,7 @@ pub fn table(rows: impl IntoIterator<Item = (Vec<Cell>, Tone)>, width: usize) ->
         columns.iter().map(|cells| cells.iter().map(|cell| measure_text_width(cell)).max().unwrap_or(0)),
     );
     while widths.iter().map(|width| width + GAP.len()).sum::<usize>() > width + GAP.len()
-        && let Some(widest) = widths.iter_mut().max().filter(|widest| **widest > NARROWEST)
+        && let Some(widest) = widths.iter_mut().max().filter(|widest| **widest > MIN_COLUMN_WIDTH)
     {
         *widest -= 1;
     }

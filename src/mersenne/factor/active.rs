@@ -17,7 +17,7 @@ use std::{
 /// With a round of work that no planted class has vouched for yet, a kill loses about 20 seconds.
 const SAVE_EVERY: Duration = Duration::from_secs(15);
 /// For the devices to end their rounds.
-const CLOSING_PATIENCE: Duration = Duration::from_millis(1500);
+const CLOSING_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub struct Dossier {
     pub search: Arc<Search>,
@@ -66,7 +66,7 @@ impl Dossier {
     pub fn put_aside(&mut self) -> Result<()> {
         self.search.close();
         let began = Instant::now();
-        while self.search.has_work_under_way() && began.elapsed() < CLOSING_PATIENCE {
+        while self.search.has_work_under_way() && began.elapsed() < CLOSING_TIMEOUT {
             thread::sleep(Duration::from_millis(5));
         }
         self.save(Checkpoint { findings: self.search.findings(), ..self.saved.clone() })

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 
 pub const MEASURE: Measure = Measure { name: "factor", unit: CREDIT_UNIT };
-const LEAST_EXPONENT: u32 = 100_000;
-const MOST_BITS: u32 = 95;
+const MIN_EXPONENT: u32 = 100_000;
+const MAX_BITS: u32 = 95;
 
 /// The search for every divisor q of 2^exponent - 1 with 2^bitlo <= q < 2^bithi.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,19 +25,19 @@ pub struct Assignment {
 
 impl Assignment {
     pub fn new(exponent: u64, bitlo: u64, bithi: u64) -> Result<Self> {
-        let Some(exponent) = u32::try_from(exponent).ok().filter(|&exponent| exponent >= LEAST_EXPONENT) else {
-            bail!("the exponent {exponent} is out of range: it must be at least {LEAST_EXPONENT} and below 2^32");
+        let Some(exponent) = u32::try_from(exponent).ok().filter(|&exponent| exponent >= MIN_EXPONENT) else {
+            bail!("the exponent {exponent} is out of range: it must be at least {MIN_EXPONENT} and below 2^32");
         };
         ensure_prime(exponent)?;
         ensure!(bitlo < bithi, "the range from {bitlo} to {bithi} bits is empty: the first number must be the lower");
         ensure!(
-            bitlo >= 1 && bithi <= MOST_BITS.into(),
-            "the range from {bitlo} to {bithi} bits is impossible: it must lie between 1 and {MOST_BITS}"
+            bitlo >= 1 && bithi <= MAX_BITS.into(),
+            "the range from {bitlo} to {bithi} bits is impossible: it must lie between 1 and {MAX_BITS}"
         );
-        let least_candidate = 2 * u64::from(exponent) + 1;
+        let min_candidate = 2 * u64::from(exponent) + 1;
         ensure!(
-            bithi > least_candidate.ilog2().into(),
-            "the range up to {bithi} bits is empty: no factor of M{exponent} is below {least_candidate}"
+            bithi > min_candidate.ilog2().into(),
+            "the range up to {bithi} bits is empty: no factor of M{exponent} is below {min_candidate}"
         );
         Ok(Self { exponent, bitlo: bitlo as u32, bithi: bithi as u32 })
     }

@@ -47,11 +47,11 @@ impl Clerk for FactorClerk {
 
     fn leave(&mut self) -> Result<()> {
         self.desk.present(None);
-        let heading = self.desk.office.status.heading();
+        let log_prefix = self.desk.office.status.log_prefix();
         let save = |mut dossier: Dossier| {
             dossier.put_aside()?;
             let (done, whole) = dossier.search.credit();
-            info!("{heading}{} is saved at {:.1}%", dossier.search.assignment, 100.0 * done / whole);
+            info!("{log_prefix}{} is saved at {:.1}%", dossier.search.assignment, 100.0 * done / whole);
             Ok(())
         };
         self.dossier.take().into_iter().chain(self.ended.drain(..)).map(save).fold(Ok(()), Result::and)
@@ -74,17 +74,17 @@ impl FactorClerk {
         if !dossier.search.is_complete() {
             dossier.put_aside()?;
         }
-        let (assignment, heading) = (dossier.search.assignment, self.desk.office.status.heading());
+        let (assignment, log_prefix) = (dossier.search.assignment, self.desk.office.status.log_prefix());
         // A search that has ended meanwhile still gets its result.
         if dossier.search.is_complete() {
             // A result that has to wait must outlast a kill.
             self.orders.deliver(dossier).inspect_err(|_| drop(dossier.put_aside()))?;
             self.count_result(assignment, result::prime_factors(assignment, &dossier.saved.findings.factors).len());
         } else {
-            info!("{heading}{assignment} is put aside with its checkpoint, because its line was removed");
+            info!("{log_prefix}{assignment} is put aside with its checkpoint, because its line was removed");
             for factor in &dossier.saved.findings.factors {
                 warn!(
-                    "{heading}its factor {factor} has not been written to any result yet; put the line back to finish it"
+                    "{log_prefix}its factor {factor} has not been written to any result yet; put the line back to finish it"
                 );
             }
         }
@@ -98,13 +98,13 @@ impl FactorClerk {
             1 => "1 factor".into(),
             _ => format!("{factors} factors"),
         };
-        let (task, heading) = (&self.desk.office.status.name, self.desk.office.status.heading());
+        let (task, log_prefix) = (&self.desk.office.status.name, self.desk.office.status.log_prefix());
         info!(
             event = "result",
             task,
             exponent = assignment.exponent,
             factors,
-            "{heading}{assignment} is done: {found}"
+            "{log_prefix}{assignment} is done: {found}"
         );
         self.desk.office.note(|assignments| {
             assignments.results += 1;
@@ -113,8 +113,8 @@ impl FactorClerk {
     }
 
     fn survey(&mut self) -> Result<()> {
-        let heading = self.desk.office.status.heading();
-        let survey = self.orders.survey(&heading, self.dossier.is_none() && self.ended.len() < MAX_STUCK)?;
+        let log_prefix = self.desk.office.status.log_prefix();
+        let survey = self.orders.survey(&log_prefix, self.dossier.is_none() && self.ended.len() < MAX_STUCK)?;
         self.next_survey = Instant::now() + SURVEY_EVERY;
         *self.desk.office.other_problem.lock() = survey.problem;
         let is_withdrawn = |dossier: &mut Dossier| !survey.assignments.contains(&dossier.search.assignment);
@@ -124,9 +124,9 @@ impl FactorClerk {
                 (0.0, whole) => {
                     let ghz_days = whole / 86_400.0;
                     let decimals = (3.0 - ghz_days.log10().floor()).clamp(0.0, 9.0) as usize;
-                    info!("{heading}starting {assignment}, worth {ghz_days:.decimals$} GHz-days");
+                    info!("{log_prefix}starting {assignment}, worth {ghz_days:.decimals$} GHz-days");
                 }
-                (done, whole) => info!("{heading}resuming {assignment} at {:.1}%", 100.0 * done / whole),
+                (done, whole) => info!("{log_prefix}resuming {assignment} at {:.1}%", 100.0 * done / whole),
             }
             self.dossier = Some(dossier);
         } else if let Some(withdrawn) = self.dossier.take_if(is_withdrawn) {
@@ -139,7 +139,7 @@ impl FactorClerk {
 
         let was_out_of_work = mem::replace(&mut self.is_out_of_work, ours.is_empty() && !survey.expects_more);
         if self.is_out_of_work && !was_out_of_work {
-            self.orders.remark_on_idleness(&heading, queued);
+            self.orders.remark_on_idleness(&log_prefix, queued);
         }
         Ok(())
     }

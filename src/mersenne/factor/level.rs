@@ -62,9 +62,9 @@ impl Level {
     }
 
     pub fn new(exponent: u32, bitlo: u32, first_position: u128) -> Self {
-        let least_k = |bits: u32| ((1u128 << bits) - 1).div_ceil(2 * u128::from(exponent));
-        let first_k = least_k(bitlo);
-        let rows = (least_k(bitlo + 1) - first_k).div_ceil(CLASSES.into());
+        let min_k = |bits: u32| ((1u128 << bits) - 1).div_ceil(2 * u128::from(exponent));
+        let first_k = min_k(bitlo);
+        let rows = (min_k(bitlo + 1) - first_k).div_ceil(CLASSES.into());
         let is_live = |class: &u32| {
             let q = 2 * u64::from(*class) * u64::from(exponent) + 1;
             matches!(q % 8, 1 | 7) && [3, 5, 7, 11].iter().all(|prime| q % prime != 0)

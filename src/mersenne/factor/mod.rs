@@ -25,4 +25,4 @@ mod workload;
 pub use assignment::{Assignment, MEASURE};
 pub use device::KNOBS;
 pub use task::{FACTORING, of_one};
-pub use workload::{Benchmark, TrialFactoring, USUAL_WORK, bench};
+pub use workload::{Benchmark, DEFAULT_WORK, TrialFactoring, bench};

@@ -8,7 +8,7 @@ use tracing::info;
 
 pub trait Orders: Send {
     /// Reads the orders afresh. If `wants_one`, it takes up the first assignment that nobody else has.
-    fn survey(&mut self, heading: &str, wants_one: bool) -> Result<Survey>;
+    fn survey(&mut self, log_prefix: &str, wants_one: bool) -> Result<Survey>;
     /// Hands in the result of a complete search. It may be tried again after any failure or kill.
     fn deliver(&mut self, dossier: &mut Dossier) -> Result<()>;
     /// Says that there is nothing to take up, while others work on `queued` assignments.
@@ -76,7 +76,7 @@ impl FolderOrders {
     }
 
     /// The work file must be locked, or another process could finish a line between our reading and our claim.
-    fn take_up(&mut self, heading: &str, listed: &[Assignment]) -> Result<Option<Dossier>> {
+    fn take_up(&mut self, log_prefix: &str, listed: &[Assignment]) -> Result<Option<Dossier>> {
         let (folder, finished) = (&self.folder.0, checkpoint::with_results(&self.folder.0));
         self.deferred.retain(|assignment| listed.contains(assignment) || finished.contains(assignment));
         for &assignment in finished.iter().chain(listed) {
@@ -92,7 +92,7 @@ impl FolderOrders {
                     self.deferred.retain(|other| *other != assignment);
                     return Ok(Some(dossier));
                 }
-                Err(problem) => self.deferred.add(heading, assignment, &problem),
+                Err(problem) => self.deferred.add(log_prefix, assignment, &problem),
             }
         }
         Ok(None)
@@ -113,11 +113,11 @@ impl FolderOrders {
 }
 
 impl Orders for FolderOrders {
-    fn survey(&mut self, heading: &str, wants_one: bool) -> Result<Survey> {
+    fn survey(&mut self, log_prefix: &str, wants_one: bool) -> Result<Survey> {
         create_folder(&self.folder.0)?;
         let _lock = self.work_file.refresh()?;
         let assignments = self.reader.read(&self.work_file);
-        let taken_up = if wants_one { self.take_up(heading, &assignments)? } else { None };
+        let taken_up = if wants_one { self.take_up(log_prefix, &assignments)? } else { None };
         Ok(Survey {
             assignments,
             taken_up,
@@ -130,8 +130,8 @@ impl Orders for FolderOrders {
         self.hand_in(dossier).and_then(|_| dossier.delete())
     }
 
-    fn remark_on_idleness(&self, heading: &str, queued: usize) {
-        self.folder.remark_on_idleness::<Assignment>(heading, queued);
+    fn remark_on_idleness(&self, log_prefix: &str, queued: usize) {
+        self.folder.remark_on_idleness::<Assignment>(log_prefix, queued);
     }
 
     fn verdict(&self) -> Result<()> {

@@ -22,7 +22,7 @@ pub static FACTORING: JobKind = JobKind {
     needs_opencl: NEEDS_OPENCL,
     in_folder,
     // With the flush of the log, a stop stays under three seconds.
-    stop_patience: Duration::from_millis(2400),
+    stop_timeout: Duration::from_millis(2400),
 };
 
 fn in_folder(name: &str, work: &FolderWork) -> Job {

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     compute::{FailedCheck, Strikes},
     opencl,
-    rig::{Ended, Fault, Guard, NAP, Order, Worker, settings::DeviceSettings},
+    rig::{Ended, Fault, Guard, Order, POLL_INTERVAL, Worker, settings::DeviceSettings},
     status::DeviceState,
 };
 use anyhow::{Context, Result};
@@ -50,7 +50,7 @@ impl Worker for FactorWorker {
             if guard.reason_to_rest().is_some() || last_round.is_none_or(|ended| ended.elapsed() > BRIEF_GAP) {
                 guard.status().set_state(guard.idle_state());
             }
-            thread::sleep(NAP / 4);
+            thread::sleep(POLL_INTERVAL / 4);
         }
     }
 }
@@ -96,12 +96,12 @@ impl FactorWorker {
     fn announce(&self, guard: &Guard, factor: u128, Assignment { exponent, .. }: Assignment) {
         let parts = Vec::from_iter(modular::split(factor, exponent).iter().map(u128::to_string));
         let nature = if parts.len() > 1 { format!("which is {}", parts.join(" * ")) } else { "a prime".into() };
-        let (task, device, heading) =
-            (&self.desk.office.status.name, &guard.status().id, self.desk.office.status.heading());
+        let (task, device, log_prefix) =
+            (&self.desk.office.status.name, &guard.status().id, self.desk.office.status.log_prefix());
         let factor = factor.to_string();
         info!(
             event = "factor",
-            task, device, exponent, factor, "{heading}M{exponent} has the factor {factor}, {nature}"
+            task, device, exponent, factor, "{log_prefix}M{exponent} has the factor {factor}, {nature}"
         );
     }
 }

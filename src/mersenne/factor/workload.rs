@@ -16,7 +16,7 @@ use serde::Serialize;
 use std::time::{Duration, Instant};
 
 /// Typical of the work that GIMPS hands out.
-pub const USUAL_WORK: Assignment = Assignment { exponent: 136_279_841, bitlo: 76, bithi: 77 };
+pub const DEFAULT_WORK: Assignment = Assignment { exponent: 136_279_841, bitlo: 76, bithi: 77 };
 /// Long enough for launches to reach their full size.
 const WARM_UP: Duration = Duration::from_millis(300);
 /// A level at the top of each kernel's range.
@@ -99,7 +99,7 @@ fn variant(tuning: &Tuning) -> Variant {
 fn test_kernel(guard: &Guard, info: &DeviceInfo, tuning: &Tuning, bitlo: u32, long: bool) -> Result<()> {
     let mut tester = Tester::new(guard, info, *tuning)?;
     let passed = match long {
-        true => measure(guard, &mut tester, Assignment { bitlo, bithi: bitlo + 1, ..USUAL_WORK }, WARM_UP).map(drop),
+        true => measure(guard, &mut tester, Assignment { bitlo, bithi: bitlo + 1, ..DEFAULT_WORK }, WARM_UP).map(drop),
         false => tester.self_test(guard, tuning.arithmetic(bitlo)),
     };
     guard.release(tester);
@@ -121,9 +121,9 @@ impl Workload for TrialFactoring {
         long: bool,
         report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
     ) -> Result<()> {
-        let (info, usual) = tuning_for(guard, &Choices::default())?;
+        let (info, default) = tuning_for(guard, &Choices::default())?;
         let mut tested: Vec<(Tuning, Arithmetic)> = Vec::new();
-        for tuning in [usual].into_iter().chain(if long { Tuning::variants(info)? } else { Vec::new() }) {
+        for tuning in [default].into_iter().chain(if long { Tuning::variants(info)? } else { Vec::new() }) {
             for bitlo in TOP_LEVELS {
                 let arithmetic = tuning.arithmetic(bitlo);
                 let kernel = (Tuning { uses_doubles: arithmetic == Arithmetic::Doubles, ..tuning }, arithmetic);
@@ -145,6 +145,6 @@ impl Workload for TrialFactoring {
     }
 
     fn rate(&'static self, guard: &Guard, variant: &Variant, span: Duration) -> Result<Rate> {
-        Ok(bench(guard, &variant.choices, USUAL_WORK, span)?.ghz_days_per_day)
+        Ok(bench(guard, &variant.choices, DEFAULT_WORK, span)?.ghz_days_per_day)
     }
 }

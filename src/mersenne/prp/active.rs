@@ -2,9 +2,9 @@
 
 use super::{
     Assignment, Proof, checkpoint,
-    checkpoint::{Checkpoint, MOST_EXTRA_BYTES, Record},
+    checkpoint::{Checkpoint, MAX_EXTRA_BYTES, Record},
     gerbicz::State,
-    proof::{highest_power, usual_power},
+    proof::{default_power, highest_power},
     proof_residues, result,
 };
 use crate::{
@@ -75,7 +75,7 @@ pub fn finished_in(home: &Path) -> Vec<Assignment> {
     ending_in(SPENT).for_each(|folder| drop(fs::remove_dir_all(folder)));
     let head_in = |folder: &PathBuf| {
         let (newest, mut start) = (copies(folder).newest()?, Vec::new());
-        fs::File::open(newest).ok()?.take(MOST_EXTRA_BYTES).read_to_end(&mut start).ok()?;
+        fs::File::open(newest).ok()?.take(MAX_EXTRA_BYTES).read_to_end(&mut start).ok()?;
         let (head, _) = checkpoint::decode_head(&start).ok()?;
         folder.ends_with(folder_name(head.assignment)).then_some(head)
     };
@@ -88,8 +88,8 @@ impl Dossier {
     /// Without a `proof_power`, a test keeps the one that it began with.
     pub fn open(home: &Path, assignment: Assignment, claim: Claim, proof_power: Option<u32>) -> Result<Self> {
         let (folder, exponent) = (home.join(folder_name(assignment)), assignment.exponent);
-        let most_bytes = byte_length(exponent) as u64 + MOST_EXTRA_BYTES;
-        let saved = copies(&folder).load(most_bytes, |bytes| checkpoint::decode(assignment, bytes))?;
+        let max_bytes = byte_length(exponent) as u64 + MAX_EXTRA_BYTES;
+        let saved = copies(&folder).load(max_bytes, |bytes| checkpoint::decode(assignment, bytes))?;
         let Checkpoint { state, mut record } = match saved {
             Some(saved) if saved.record.outcome.is_some() => saved,
             Some(saved) => {
@@ -134,7 +134,7 @@ impl Dossier {
     }
 
     pub fn shares_disk_with_proofs(&self) -> bool {
-        let disk = |folder: &Path| folder.metadata().map(|facts| facts.dev()).ok();
+        let disk = |folder: &Path| folder.metadata().map(|metadata| metadata.dev()).ok();
         disk(&self.home) == disk(&self.home.join(PROOF_FOLDER))
     }
 
@@ -218,7 +218,7 @@ fn start_file(home: &Path, exponent: u32) -> PathBuf {
 
 fn first_checkpoint(home: &Path, Assignment { exponent, squarings }: Assignment) -> Result<Checkpoint> {
     if squarings.is_none() {
-        let record = Record { proof_power: usual_power(exponent), ..Record::default() };
+        let record = Record { proof_power: default_power(exponent), ..Record::default() };
         return Ok(Checkpoint { state: State::first(exponent), record });
     }
     let path = start_file(home, exponent);

@@ -10,7 +10,7 @@ use std::{fmt, ops::RangeInclusive};
 
 const EXPONENTS: RangeInclusive<u32> = 10_000..=1_000_000_000;
 /// No number in a line is this long.
-const LEAST_ID_LENGTH: usize = 16;
+const MIN_ID_LENGTH: usize = 16;
 const TEST_FORM: &str = "PRP=ID,1,2,EXPONENT,-1, where the ID is 32 hex digits, N/A or left out";
 const CERT_FORM: &str = "Cert=ID,1,2,EXPONENT,-1,SQUARINGS, where the ID is 32 hex digits";
 
@@ -80,7 +80,7 @@ impl Entry for Assignment {
         let fields = &Vec::from_iter(
             fields.strip_suffix(&[""]).unwrap_or(fields).iter().copied().filter(|field| !field.starts_with("FFT")),
         );
-        ensure!(fields.first().is_none_or(|first| first.len() < LEAST_ID_LENGTH), "its ID is not 32 hex digits");
+        ensure!(fields.first().is_none_or(|first| first.len() < MIN_ID_LENGTH), "its ID is not 32 hex digits");
         if kind.eq_ignore_ascii_case("Cert") { Self::read_cert(fields) } else { Self::read_test(fields) }
     }
 }

@@ -2,14 +2,14 @@
 //!
 //! The number is a plain integer, so any length of transform on any device can go on from it.
 
-use super::{Assignment, MOST_POWER, check_exponent, gerbicz::State};
+use super::{Assignment, MAX_POWER, check_exponent, gerbicz::State};
 use crate::mersenne::{arith::residue::Residue, queue::OtherVersion};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u64 = 1;
 /// For the line and the sum.
-pub const MOST_EXTRA_BYTES: u64 = 1 << 16;
+pub const MAX_EXTRA_BYTES: u64 = 1 << 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Checkpoint {
@@ -23,7 +23,8 @@ pub struct Record {
     pub start: Option<u32>,
     pub errors: u32,
     /// In words. It is 0 unless a transform has proved too short.
-    pub least_length: usize,
+    #[serde(rename = "least_length")]
+    pub min_length: usize,
     /// The one that was asked for.
     pub proof_power: u32,
     /// The one that residues have been stored for, if it is lower.
@@ -103,7 +104,7 @@ pub fn decode(wanted: Assignment, bytes: &[u8]) -> Result<Checkpoint> {
     let (Head { assignment, step, record, .. }, number) = decode_head(without_crc(bytes)?)?;
     ensure!(assignment == wanted, "it is for {assignment}");
     let is_possible = step <= assignment.last_step()
-        && record.proof_power <= MOST_POWER
+        && record.proof_power <= MAX_POWER
         && (record.outcome.is_none() || step == assignment.last_step());
     ensure!(is_possible, "its step or its proof power is impossible");
     let residue = Residue::from_bytes(assignment.exponent, number).context("its number is impossible")?;

@@ -6,7 +6,7 @@ use crate::{
         arith::{fft::Stopped, residue::Decayed},
         queue::RETRY_EVERY,
     },
-    rig::{Guard, NAP, Order},
+    rig::{Guard, Order, POLL_INTERVAL},
 };
 use anyhow::{Context, Result, ensure};
 use std::{
@@ -16,7 +16,7 @@ use std::{
 use tracing::{error, info};
 
 /// How long a device waits for a file before it turns to other work.
-const FILE_PATIENCE: Duration = Duration::from_secs(10);
+const FILE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The assignment cannot go on until somebody sees to its files.
 #[derive(Debug, thiserror::Error)]
@@ -35,12 +35,12 @@ impl Post<'_> {
         &self.desk.office.status.name
     }
 
-    pub fn heading(&self) -> String {
-        self.desk.office.status.heading()
+    pub fn log_prefix(&self) -> String {
+        self.desk.office.status.log_prefix()
     }
 
     /// Fails with [`Stopped`] if the rig or the clerk has called the work off.
-    pub fn heed(&self) -> Result<()> {
+    pub fn check_stop(&self) -> Result<()> {
         ensure!(self.guard.order() != Order::Stop && self.seat.is_wanted(), Stopped);
         Ok(())
     }
@@ -50,8 +50,8 @@ impl Post<'_> {
         let problem = problem.map(|problem| format!("{problem:#}"));
         if self.seat.with_report(|report| mem::replace(&mut report.problem, problem.clone())).flatten() != problem {
             match problem {
-                Some(problem) => error!("{}{problem}; {remedy}", self.heading()),
-                None => info!("{}the files can be used again", self.heading()),
+                Some(problem) => error!("{}{problem}; {remedy}", self.log_prefix()),
+                None => info!("{}the files can be used again", self.log_prefix()),
             }
         }
     }
@@ -65,12 +65,12 @@ impl Post<'_> {
                 return outcome;
             }
             self.note_problem(outcome.as_ref().err(), &format!("trying again every {} s", RETRY_EVERY.as_secs()));
-            if outcome.is_ok() || began.elapsed() >= FILE_PATIENCE {
+            if outcome.is_ok() || began.elapsed() >= FILE_TIMEOUT {
                 return outcome.context(Stuck);
             }
             while tried.elapsed() < RETRY_EVERY {
-                self.heed()?;
-                thread::sleep(NAP);
+                self.check_stop()?;
+                thread::sleep(POLL_INTERVAL);
             }
         }
     }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     mersenne::queue::{Claim, Clerk, Deferred, MAX_STUCK, SURVEY_EVERY},
-    rig::NAP,
+    rig::POLL_INTERVAL,
     status::DeviceState,
 };
 use anyhow::{Context, Result};
@@ -21,9 +21,9 @@ use std::{
 use tracing::{info, warn};
 
 /// So many free assignments are shown to the devices, of which some may be too large for one.
-const MOST_ON_SHOW: usize = 32;
+const MAX_ON_SHOW: usize = 32;
 /// For the devices to reach a check and save it.
-pub const SAVING_PATIENCE: Duration = Duration::from_secs(4);
+pub const SAVING_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub struct PrpClerk {
     desk: Arc<Desk>,
@@ -90,9 +90,9 @@ impl Clerk for PrpClerk {
             seat.with_report(|report| report.is_closing = true).is_some()
                 && !matches!(seat.device.state(), DeviceState::Starting | DeviceState::Hung)
         };
-        let until = Instant::now() + SAVING_PATIENCE;
+        let until = Instant::now() + SAVING_TIMEOUT;
         while self.desk.seats().iter().filter(|seat| is_busy(seat)).count() > 0 && Instant::now() < until {
-            thread::sleep(NAP);
+            thread::sleep(POLL_INTERVAL);
         }
         self.desk.finished.lock().clear();
         self.save_stuck_work();
@@ -132,7 +132,7 @@ impl PrpClerk {
         self.orders.deliver(dossier)?;
         let kept = dossier.close()?;
         let (status, assignment, errors) = (&self.desk.office.status, dossier.assignment, dossier.record.errors);
-        let (task, heading, exponent) = (&status.name, status.heading(), assignment.exponent);
+        let (task, log_prefix, exponent) = (&status.name, status.log_prefix(), assignment.exponent);
         let proof =
             dossier.record.outcome.as_ref().and_then(|outcome| Some(dossier.proof_path(outcome.proof.as_ref()?.power)));
         let proof = proof.map_or(String::new(), |path| format!("; its proof is {}", path.display()));
@@ -141,9 +141,9 @@ impl PrpClerk {
             None if assignment.squarings.is_none() => ": it is not prime",
             None => "",
         };
-        info!(event = "result", task, exponent, errors, "{heading}{assignment} is done{finding}{proof}");
+        info!(event = "result", task, exponent, errors, "{log_prefix}{assignment} is done{finding}{proof}");
         if let Some(kept) = &kept {
-            warn!("{heading}{assignment} IS A PROBABLE PRIME, and its files are kept in {}", kept.display());
+            warn!("{log_prefix}{assignment} IS A PROBABLE PRIME, and its files are kept in {}", kept.display());
         }
         self.desk.office.note(|assignments| assignments.results += 1);
         self.next_survey = Instant::now();
@@ -155,7 +155,11 @@ impl PrpClerk {
         let kept = active::probable_primes_in(self.orders.home());
         if !mem::replace(&mut self.has_counted_primes, true) {
             for folder in &kept {
-                warn!("{}{} holds the files of a PROBABLE PRIME", self.desk.office.status.heading(), folder.display());
+                warn!(
+                    "{}{} holds the files of a PROBABLE PRIME",
+                    self.desk.office.status.log_prefix(),
+                    folder.display()
+                );
             }
         }
         let count = kept.len() + self.in_hand.iter().filter(|dossier| dossier.is_probable_prime()).count();
@@ -165,7 +169,7 @@ impl PrpClerk {
     /// Defers what the devices have given up, and keeps it in memory until it can be saved.
     fn save_stuck_work(&mut self) {
         for (dossier, problem) in self.desk.stuck.lock().drain(..) {
-            self.deferred.add(&self.desk.office.status.heading(), dossier.assignment, &problem);
+            self.deferred.add(&self.desk.office.status.log_prefix(), dossier.assignment, &problem);
             self.unsaved.push(dossier);
         }
         self.unsaved.retain(|dossier| dossier.save().is_err());
@@ -201,7 +205,7 @@ impl PrpClerk {
     fn deal(&mut self, survey: &Survey, seats: &[Arc<Seat>], ours: &mut Vec<Assignment>) -> Result<Vec<Assignment>> {
         let mut free = Vec::new();
         for &assignment in survey.finished.iter().chain(&survey.assignments) {
-            if free.len() == MOST_ON_SHOW || self.in_hand.len() >= MAX_STUCK {
+            if free.len() == MAX_ON_SHOW || self.in_hand.len() >= MAX_STUCK {
                 break;
             } else if !self.deferred.may_try(&assignment) || free.contains(&assignment) {
                 continue;
@@ -230,7 +234,7 @@ impl PrpClerk {
     fn take_note(&mut self, queued: usize, is_out_of_work: bool) {
         self.desk.office.note(|assignments| assignments.queued = queued as u64);
         if is_out_of_work && !self.is_out_of_work {
-            self.orders.remark_on_idleness(&self.desk.office.status.heading(), queued);
+            self.orders.remark_on_idleness(&self.desk.office.status.log_prefix(), queued);
         }
         self.is_out_of_work = is_out_of_work;
     }
@@ -241,7 +245,7 @@ impl PrpClerk {
         let opened = opened.and_then(|dossier| dossier.check_writable().map(|()| dossier));
         match &opened {
             Ok(_) => self.deferred.retain(|other| *other != assignment),
-            Err(problem) => self.deferred.add(&self.desk.office.status.heading(), assignment, problem),
+            Err(problem) => self.deferred.add(&self.desk.office.status.log_prefix(), assignment, problem),
         }
         opened.ok()
     }

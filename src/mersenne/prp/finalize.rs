@@ -9,7 +9,7 @@ use super::{
     proof,
     proof_residues::{Store, Unreadable, is_for_lack_of_room},
     repair::Repair,
-    squarer::{MOST_FAILURES_IN_A_ROW, Tester},
+    squarer::{MAX_FAILURES_IN_A_ROW, Tester},
 };
 use crate::compute::FailedCheck;
 use anyhow::{Result, bail};
@@ -52,7 +52,13 @@ pub fn conclude(post: Post, dossier: &mut Dossier, tester: &mut Tester, store: &
 fn announce(post: Post, exponent: u32) {
     let rule = "*".repeat(72);
     warn!("{rule}");
-    warn!(event = "probable_prime", task = post.task(), exponent, "{}M{exponent} IS A PROBABLE PRIME!", post.heading());
+    warn!(
+        event = "probable_prime",
+        task = post.task(),
+        exponent,
+        "{}M{exponent} IS A PROBABLE PRIME!",
+        post.log_prefix()
+    );
     warn!("If it is not among the known Mersenne primes, tell GIMPS before anybody else, and keep all its files.");
     warn!("{rule}");
 }
@@ -64,10 +70,10 @@ fn prove(post: Post, dossier: &Dossier, tester: &mut Tester, store: &mut Store) 
     while store.power > 0 {
         let power = store.power;
         post.seat.with_report(|report| report.is_proving = true);
-        info!("{}making the proof of power {power} for {assignment}", post.heading());
-        let mut load = |step| post.heed().and_then(|()| Ok(store.load(step)?.residue));
+        info!("{}making the proof of power {power} for {assignment}", post.log_prefix());
+        let mut load = |step| post.check_stop().and_then(|()| Ok(store.load(step)?.residue));
         let proof = match proof::prove(tester.multiplier(guard)?, guard, &dossier.state.residue, power, &mut load) {
-            Err(cause) if cause.is::<Unreadable>() && repairs == MOST_FAILURES_IN_A_ROW => {
+            Err(cause) if cause.is::<Unreadable>() && repairs == MAX_FAILURES_IN_A_ROW => {
                 return Err(cause.context(Stuck));
             }
             Err(cause) if cause.is::<Unreadable>() => {
@@ -87,8 +93,8 @@ fn prove(post: Post, dossier: &Dossier, tester: &mut Tester, store: &mut Store) 
             bail!(Refuted);
         }
         wrong.push(md5);
-        if wrong.len() >= MOST_FAILURES_IN_A_ROW as usize {
-            bail!(FailedCheck(format!("it has made {MOST_FAILURES_IN_A_ROW} wrong proofs in a row")));
+        if wrong.len() >= MAX_FAILURES_IN_A_ROW as usize {
+            bail!(FailedCheck(format!("it has made {MAX_FAILURES_IN_A_ROW} wrong proofs in a row")));
         } else if wrong.len() == 1 {
             // A rounding error would come again, and look like a refutation.
             tester.lengthen(guard);

@@ -23,7 +23,7 @@ const NUMBER: Slot = 0;
 const PRODUCT: Slot = 1;
 const SPARE: Slot = 2;
 /// With a single block, the check would only do the same steps again, and repeat any error that is not by chance.
-pub const LEAST_BLOCKS: u32 = 2;
+pub const MIN_BLOCKS: u32 = 2;
 
 /// The number after so many steps.
 #[derive(Clone, Debug, PartialEq)]
@@ -102,7 +102,7 @@ pub fn run(
         guard.count(MEASURE, stretch.block.into());
         blocks += 1;
         let goes_on = witness.has_reached(step.min(end)) && guard.order() != Order::Stop && step < end;
-        if blocks >= stretch.blocks || (blocks >= LEAST_BLOCKS && !goes_on) {
+        if blocks >= stretch.blocks || (blocks >= MIN_BLOCKS && !goes_on) {
             break;
         }
         multiplier.multiply(guard, [PRODUCT, NUMBER], PRODUCT)?;

@@ -29,6 +29,6 @@ mod workload;
 pub use super::arith::fft::{KNOBS, MEASURE};
 pub use assignment::{Assignment, check_exponent};
 pub use one_off::{res64_at, verify_proof};
-pub use proof::{MOST_POWER, Proof, check_power};
+pub use proof::{MAX_POWER, Proof, check_power};
 pub use task::{PRP_TESTS, of_one};
-pub use workload::{Benchmark, ProbablePrimes, USUAL_EXPONENT, bench};
+pub use workload::{Benchmark, DEFAULT_EXPONENT, ProbablePrimes, bench};

@@ -135,8 +135,8 @@ impl Orders for FolderOrders {
         self.proof_power
     }
 
-    fn remark_on_idleness(&self, heading: &str, queued: usize) {
-        self.folder.remark_on_idleness::<Assignment>(heading, queued);
+    fn remark_on_idleness(&self, log_prefix: &str, queued: usize) {
+        self.folder.remark_on_idleness::<Assignment>(log_prefix, queued);
     }
 
     fn verdict(&self, has_left_some: bool) -> Result<()> {

@@ -45,10 +45,10 @@ impl Repair<'_> {
     pub fn fill_gaps(&mut self, start: &State, end: u32) -> Result<()> {
         let (mut previous, mut is_in_gap) = (start.clone(), false);
         while let Some(step) = self.store.next_mark(previous.step).filter(|&step| step <= end) {
-            self.post.heed()?;
+            self.post.check_stop()?;
             let loaded = self.store.load(step);
             if let (Err(problem), false) = (&loaded, is_in_gap) {
-                warn!("{}{problem:#}; recomputing from step {}", self.post.heading(), previous.step);
+                warn!("{}{problem:#}; recomputing from step {}", self.post.log_prefix(), previous.step);
             }
             is_in_gap = loaded.is_err();
             previous = loaded.or_else(|_| self.recompute(previous, step))?;
@@ -83,7 +83,7 @@ impl Repair<'_> {
         while let Some(step) = self.store.next_mark(right.step) {
             warn!(
                 "{}the stored residue of step {step} is wrong; recomputing from step {}",
-                self.post.heading(),
+                self.post.log_prefix(),
                 right.step
             );
             let replaced = self.recompute(right, step)?;
@@ -102,14 +102,14 @@ impl Repair<'_> {
 
     fn square(&mut self, mut state: State, end: u32) -> Result<State> {
         while state.step < end {
-            self.post.heed()?;
+            self.post.check_stop()?;
             self.tester.advance(self.post.guard, &mut state, end, Duration::MAX, &mut self.post)?;
         }
         Ok(state)
     }
 
     fn load(&self, step: u32, last: Option<&State>) -> Result<State> {
-        self.post.heed()?;
+        self.post.check_stop()?;
         last.filter(|last| last.step == step).cloned().map_or_else(|| self.post.persist(|| self.store.load(step)), Ok)
     }
 

@@ -79,9 +79,9 @@ impl<'a> Exam<'a> {
         let (guard, assignment, record) = (post.guard, dossier.assignment, &dossier.record);
         let store = take_stock(post, dossier);
         let tuning = tuning_for(guard, &Choices::default())?;
-        let plan = Plan::new(assignment.exponent, record.least_length, store.power as usize, tuning)?;
+        let plan = Plan::new(assignment.exponent, record.min_length, store.power as usize, tuning)?;
         let mut tester = Tester::new(plan, record.errors);
-        info!("{}{} is building and testing the kernels for {assignment}", post.heading(), guard.status().id);
+        info!("{}{} is building and testing the kernels for {assignment}", post.log_prefix(), guard.status().id);
         tester.multiplier(guard)?;
         Ok(Self { post, dossier, tester, store, unsaved: None })
     }
@@ -102,7 +102,7 @@ impl<'a> Exam<'a> {
     /// Residues that are newer than the checkpoint may never have passed a check, so they get one now.
     fn resume(&mut self) -> Result<()> {
         let (post, assignment, saved_step) = (self.post, self.dossier.assignment, self.dossier.state.step);
-        let (heading, device) = (post.heading(), &post.guard.status().id);
+        let (log_prefix, device) = (post.log_prefix(), &post.guard.status().id);
         if self.dossier.record.refuted {
             self.replace_wrong_residues()?;
         } else if self.store.last_stored() > saved_step {
@@ -111,7 +111,10 @@ impl<'a> Exam<'a> {
             } else {
                 format!("a checkpoint at step {saved_step}, and")
             };
-            info!("{heading}{assignment} has {place} residues up to step {}; checking them", self.store.last_stored());
+            info!(
+                "{log_prefix}{assignment} has {place} residues up to step {}; checking them",
+                self.store.last_stored()
+            );
             let mut repair = Repair { post, tester: &mut self.tester, store: &mut self.store };
             let right = repair.furthest_right(&self.dossier.state, None)?;
             self.go_on_from(right);
@@ -121,7 +124,7 @@ impl<'a> Exam<'a> {
         let start =
             if step == 0 { format!("starting {assignment}") } else { format!("resuming {assignment} at step {step}") };
         let proof = if power > 0 { format!(", for a proof of power {power}") } else { String::new() };
-        info!("{heading}{start} on {device}{proof}; it passed the prp self-test with {shape}");
+        info!("{log_prefix}{start} on {device}{proof}; it passed the prp self-test with {shape}");
         Ok(())
     }
 
@@ -147,7 +150,7 @@ impl<'a> Exam<'a> {
         if right.step < self.dossier.state.step {
             warn!(
                 "{}{} goes back to step {}, the last that is right",
-                self.post.heading(),
+                self.post.log_prefix(),
                 self.dossier.assignment,
                 right.step
             );
@@ -168,7 +171,7 @@ impl<'a> Exam<'a> {
         let (mut last_line, mut choices, first_length) =
             (Instant::now(), guard.settings().choices.clone(), self.tester.plan.length);
         while self.dossier.state.step < end {
-            self.post.heed()?;
+            self.post.check_stop()?;
             if choices != guard.settings().choices {
                 choices = guard.settings().choices.clone();
                 self.tester.release(guard);
@@ -177,7 +180,7 @@ impl<'a> Exam<'a> {
             let mut follower = Follower { post: self.post, store: &mut self.store };
             let has_passed = self.tester.advance(guard, &mut self.dossier.state, end, Duration::MAX, &mut follower)?;
             if has_passed && self.tester.plan.length > first_length {
-                self.dossier.record.least_length = self.tester.plan.length;
+                self.dossier.record.min_length = self.tester.plan.length;
             }
             self.save();
             if has_passed && last_line.elapsed() >= LINE_EVERY {
@@ -214,7 +217,7 @@ impl<'a> Exam<'a> {
             res64,
             errors,
             "{}{assignment} passed its check at step {step} on {device}: res64 {res64}, errors {errors}, {:.1} µs per step, {left} left",
-            self.post.heading(),
+            self.post.log_prefix(),
             1e6 * pace
         );
     }
@@ -224,14 +227,14 @@ impl<'a> Exam<'a> {
         if self.unsaved.is_some() || record.errors != self.tester.errors || record.kept_power() > self.store.power {
             self.save();
         }
-        let (heading, assignment, step) = (self.post.heading(), self.dossier.assignment, self.dossier.state.step);
+        let (log_prefix, assignment, step) = (self.post.log_prefix(), self.dossier.assignment, self.dossier.state.step);
         match self.unsaved.take().map(|problem| problem.context(format!("the latest work on {assignment} is lost"))) {
             Some(loss) if self.post.guard.order() == Order::Stop => *self.post.desk.unsaved.lock() = Some(loss),
-            Some(loss) => error!("{heading}{loss:#}"),
+            Some(loss) => error!("{log_prefix}{loss:#}"),
             None if self.post.seat.with_report(|report| report.is_withdrawn) == Some(true) => {
-                info!("{heading}{assignment} is put aside at step {step}, because its line was removed");
+                info!("{log_prefix}{assignment} is put aside at step {step}, because its line was removed");
             }
-            None => info!("{heading}{assignment} is saved at step {step}"),
+            None => info!("{log_prefix}{assignment} is saved at step {step}"),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     gerbicz,
-    gerbicz::{LEAST_BLOCKS, Mismatch, State, Stretch, Witness},
+    gerbicz::{MIN_BLOCKS, Mismatch, State, Stretch, Witness},
 };
 use crate::{
     compute::FailedCheck,
@@ -14,7 +14,7 @@ use anyhow::{Result, bail};
 use std::time::{Duration, Instant};
 use tracing::{error, warn};
 
-pub const MOST_FAILURES_IN_A_ROW: u32 = 3;
+pub const MAX_FAILURES_IN_A_ROW: u32 = 3;
 /// The time between two checks grows to this. Each error halves it, down to the second.
 const SPANS: [Duration; 2] = [Duration::from_secs(300), Duration::from_secs(15)];
 /// The first checks come quickly, so that a wrong device shows at once and a short run still saves something.
@@ -39,13 +39,13 @@ pub struct Tester {
     pub errors: u32,
     /// Of the last stretch, with its check.
     pub seconds_per_step: f64,
-    most_steps: f64,
+    max_steps: f64,
     failure: Option<Failure>,
 }
 
 impl Tester {
     pub fn new(plan: Plan, errors: u32) -> Self {
-        Self { plan, multiplier: None, errors, seconds_per_step: 0.0, most_steps: FIRST_STEPS, failure: None }
+        Self { plan, multiplier: None, errors, seconds_per_step: 0.0, max_steps: FIRST_STEPS, failure: None }
     }
 
     /// One that has passed its self-test.
@@ -79,7 +79,7 @@ impl Tester {
     }
 
     pub fn skip_short_stretches(&mut self) {
-        self.most_steps = f64::MAX;
+        self.max_steps = f64::MAX;
     }
 
     /// Squares up to `end`, however many checks fail on the way.
@@ -108,7 +108,7 @@ impl Tester {
         self.seconds_per_step = began.elapsed().as_secs_f64() / steps;
         match verdict {
             Ok(reached) => {
-                self.most_steps = if self.failure.take().is_some() {
+                self.max_steps = if self.failure.take().is_some() {
                     FIRST_STEPS.max(steps / GROWTH.powi(2))
                 } else {
                     steps * GROWTH
@@ -124,9 +124,9 @@ impl Tester {
     /// The check costs a block, and each block costs a product, so the cheapest block is near the root of the steps.
     fn next_stretch(&self, steps_left: u32, span: Duration) -> Stretch {
         let span = span.min((SPANS[0] / (1 << self.errors.min(8))).max(SPANS[1])).as_secs_f64();
-        let steps = self.most_steps.min(span / self.seconds_per_step).min(steps_left.into());
+        let steps = self.max_steps.min(span / self.seconds_per_step).min(steps_left.into());
         let block = (steps * STEPS_PER_PRODUCT).sqrt().min(BLOCK_SECONDS / self.seconds_per_step).max(2.0) as u32;
-        Stretch { block, blocks: (steps as u32).div_ceil(block).max(LEAST_BLOCKS) }
+        Stretch { block, blocks: (steps as u32).div_ceil(block).max(MIN_BLOCKS) }
     }
 
     fn fail(
@@ -148,7 +148,7 @@ impl Tester {
             "{device} failed the Gerbicz check of M{exponent} at step {to}: {problem}; going back to step {from}"
         );
         self.release(guard);
-        if in_a_row >= MOST_FAILURES_IN_A_ROW {
+        if in_a_row >= MAX_FAILURES_IN_A_ROW {
             bail!(FailedCheck(format!("it has failed {in_a_row} checks of M{exponent} in a row")));
         }
         let has_repeated =

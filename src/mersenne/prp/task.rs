@@ -2,7 +2,7 @@
 
 use super::{
     Assignment, MEASURE,
-    dispatcher::{PrpClerk, SAVING_PATIENCE},
+    dispatcher::{PrpClerk, SAVING_TIMEOUT},
     orders::{FolderOrders, OneOrder, Orders},
     shared::Desk,
     worker::PrpWorker,
@@ -24,7 +24,7 @@ pub static PRP_TESTS: JobKind = JobKind {
     needs_opencl: NEEDS_OPENCL,
     in_folder,
     // With the flush of the log, a stop stays under five seconds.
-    stop_patience: SAVING_PATIENCE.saturating_add(Duration::from_millis(200)),
+    stop_timeout: SAVING_TIMEOUT.saturating_add(Duration::from_millis(200)),
 };
 
 fn in_folder(name: &str, work: &FolderWork) -> Job {

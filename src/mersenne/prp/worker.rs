@@ -14,7 +14,7 @@ use crate::{
         residue::Decayed,
     },
     opencl,
-    rig::{Ended, Fault, Guard, NAP, Order, Worker},
+    rig::{Ended, Fault, Guard, Order, POLL_INTERVAL, Worker},
 };
 use anyhow::anyhow;
 use std::{mem, sync::Arc, thread};
@@ -33,7 +33,7 @@ impl Worker for PrpWorker {
                 *seat.occupation.lock() = Occupation::Resting;
             } else {
                 guard.status().set_state(guard.idle_state());
-                thread::sleep(NAP);
+                thread::sleep(POLL_INTERVAL);
             }
         }
         Ok(Ended::Stopped)

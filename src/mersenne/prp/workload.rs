@@ -16,7 +16,7 @@ use serde::Serialize;
 use std::time::{Duration, Instant};
 
 /// Typical of the work that GIMPS hands out.
-pub const USUAL_EXPONENT: u32 = 136_279_841;
+pub const DEFAULT_EXPONENT: u32 = 136_279_841;
 /// For `tune` and `selftest` on a CPU, which needs a good part of a second for each step of the usual one.
 const SMALL_EXPONENT: u32 = 44_497;
 const SEED: u64 = 1;
@@ -87,7 +87,7 @@ fn measure(guard: &Guard, tester: &mut Tester, span: Duration) -> Result<Benchma
 }
 
 fn exponent_for(info: &DeviceInfo) -> u32 {
-    if info.is_gpu { USUAL_EXPONENT } else { SMALL_EXPONENT }
+    if info.is_gpu { DEFAULT_EXPONENT } else { SMALL_EXPONENT }
 }
 
 /// Those that fit, and give a transform that neither an earlier one nor `known` gives.
@@ -116,8 +116,8 @@ impl Workload for ProbablePrimes {
         long: bool,
         report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
     ) -> Result<()> {
-        let (info, usual) = (fp64_device(guard)?, tuning_for(guard, &Choices::default())?);
-        let variants = distinct(info, [usual].into_iter().chain(Tuning::variants(info).filter(|_| long)), None);
+        let (info, default) = (fp64_device(guard)?, tuning_for(guard, &Choices::default())?);
+        let variants = distinct(info, [default].into_iter().chain(Tuning::variants(info).filter(|_| long)), None);
         ensure!(!variants.is_empty(), "no transform fits the device");
         variants.iter().try_for_each(|variant| {
             let plan = Plan::new(exponent_for(info), 0, 0, Tuning::new(info, &variant.choices))?;

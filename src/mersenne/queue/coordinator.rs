@@ -17,7 +17,7 @@ const TICK: Duration = Duration::from_millis(100);
 pub const SURVEY_EVERY: Duration = Duration::from_secs(2);
 pub const RETRY_EVERY: Duration = Duration::from_secs(2);
 /// Other programs hold a lock for a moment all the time.
-const LOCK_PATIENCE: Duration = Duration::from_secs(3);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tenure {
@@ -71,7 +71,7 @@ fn work(office: &Office, clerk: &mut dyn Clerk, tenure: Tenure) -> Result<()> {
                 report(office, &mut last_problem, Some(problem));
                 wait = RETRY_EVERY;
             }
-            Err(busy) if last_success.elapsed() > LOCK_PATIENCE => report(office, &mut last_problem, Some(busy)),
+            Err(busy) if last_success.elapsed() > LOCK_TIMEOUT => report(office, &mut last_problem, Some(busy)),
             Err(_) => {}
         }
         office.wait_for_news(wait);
@@ -81,12 +81,12 @@ fn work(office: &Office, clerk: &mut dyn Clerk, tenure: Tenure) -> Result<()> {
 
 /// Logs each problem once, and shows it in the status for as long as it lasts.
 fn report(office: &Office, last: &mut Option<String>, problem: Option<anyhow::Error>) {
-    let (heading, words) = (office.status.heading(), problem.as_ref().map(|problem| format!("{problem:#}")));
+    let (log_prefix, words) = (office.status.log_prefix(), problem.as_ref().map(|problem| format!("{problem:#}")));
     match (&problem, &words) {
         _ if *last == words => {}
-        (Some(problem), Some(words)) if problem.is::<Busy>() => warn!("{heading}{words}"),
-        (_, Some(words)) => error!("{heading}{words}; trying again every {} s", RETRY_EVERY.as_secs()),
-        (_, None) => info!("{heading}the files can be used again"),
+        (Some(problem), Some(words)) if problem.is::<Busy>() => warn!("{log_prefix}{words}"),
+        (_, Some(words)) => error!("{log_prefix}{words}; trying again every {} s", RETRY_EVERY.as_secs()),
+        (_, None) => info!("{log_prefix}the files can be used again"),
     }
     *last = words;
     let shown = last.clone().or_else(|| office.other_problem.lock().clone());

@@ -24,11 +24,11 @@ impl<E: PartialEq + fmt::Display> Deferred<E> {
     }
 
     /// Logs the problem, unless it was the same at the last try.
-    pub fn add(&mut self, heading: &str, assignment: E, problem: &anyhow::Error) {
+    pub fn add(&mut self, log_prefix: &str, assignment: E, problem: &anyhow::Error) {
         let reason = format!("{assignment} is passed over for now: {problem:#}");
         let earlier = self.0.extract_if(.., |deferral| deferral.assignment == assignment).next();
         if earlier.is_none_or(|earlier| earlier.reason != reason) {
-            error!("{heading}{reason}");
+            error!("{log_prefix}{reason}");
         }
         self.0.push(Deferral { assignment, reason, since: Instant::now() });
     }

@@ -48,12 +48,12 @@ impl Folder {
     }
 
     /// Says that there is nothing to take up, while others work on `queued` assignments.
-    pub fn remark_on_idleness<E: Entry>(&self, heading: &str, queued: usize) {
+    pub fn remark_on_idleness<E: Entry>(&self, log_prefix: &str, queued: usize) {
         if let Err(absence) = self.ensure_work_file() {
-            return warn!("{heading}{absence}");
+            return warn!("{log_prefix}{absence}");
         }
         let others = if queued > 0 { " that is free to be taken" } else { "" };
-        info!("{heading}{} has no more {}{others}", self.work_file_path().display(), E::JOB);
+        info!("{log_prefix}{} has no more {}{others}", self.work_file_path().display(), E::JOB);
     }
 
     /// For a command that has found no more to do.
@@ -81,7 +81,7 @@ pub fn create_writable_folder(folder: &Path) -> Result<()> {
 }
 
 fn unwritable(path: &Path, cause: io::Error) -> anyhow::Error {
-    let is_anothers = fs::metadata(path).is_ok_and(|facts| facts.uid() != geteuid().as_raw());
+    let is_anothers = fs::metadata(path).is_ok_and(|metadata| metadata.uid() != geteuid().as_raw());
     let cure = match cause.kind() {
         ErrorKind::PermissionDenied if is_anothers => "; it belongs to another user, so change its owner with chown",
         _ => "",

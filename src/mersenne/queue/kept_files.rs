@@ -40,10 +40,10 @@ pub fn all_in(folder: &Path) -> Vec<KeptFile> {
 impl KeptFile {
     /// Gives any late lines to `add`, or else deletes the file if its time is up. Returns whether more are on their way.
     pub fn drain(self, add: impl FnOnce(&[u8]) -> Result<()>) -> Result<bool> {
-        let Ok(facts) = fs::metadata(&self.path) else { return Ok(false) };
-        if facts.len() == self.length {
+        let Ok(metadata) = fs::metadata(&self.path) else { return Ok(false) };
+        if metadata.len() == self.length {
             // A rename changes this time too.
-            let changed = UNIX_EPOCH + Duration::from_secs(facts.ctime().try_into().unwrap_or(0));
+            let changed = UNIX_EPOCH + Duration::from_secs(metadata.ctime().try_into().unwrap_or(0));
             if changed.elapsed().is_ok_and(|age| age > WATCH_TIME) {
                 let _ = fs::remove_file(&self.path);
             }

@@ -44,9 +44,9 @@ impl Office {
         self.bell.notify_one();
     }
 
-    pub(super) fn wait_for_news(&self, patience: Duration) {
+    pub(super) fn wait_for_news(&self, time_limit: Duration) {
         let mut has_news = self.has_news.lock();
-        self.bell.wait_while_for(&mut has_news, |has_news| !*has_news, patience);
+        self.bell.wait_while_for(&mut has_news, |has_news| !*has_news, time_limit);
         *has_news = false;
     }
 }

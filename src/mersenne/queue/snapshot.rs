@@ -63,15 +63,15 @@ impl Snapshot {
 
     /// Since the last reading.
     pub fn has_another_length(&self) -> bool {
-        self.file.metadata().is_ok_and(|facts| facts.len() != self.length)
+        self.file.metadata().is_ok_and(|metadata| metadata.len() != self.length)
     }
 
     pub fn inode(&self) -> u64 {
-        self.file.metadata().map_or(0, |facts| facts.ino())
+        self.file.metadata().map_or(0, |metadata| metadata.ino())
     }
 
     fn is_younger_than(&self, time: Duration) -> bool {
-        let modified = self.file.metadata().and_then(|facts| facts.modified());
+        let modified = self.file.metadata().and_then(|metadata| metadata.modified());
         modified.is_ok_and(|modified| modified.elapsed().is_ok_and(|age| age < time))
     }
 
@@ -81,7 +81,7 @@ impl Snapshot {
 
     /// Whether it is another user's, so that its writers cannot be seen.
     pub fn is_foreign(&self) -> bool {
-        self.file.metadata().is_ok_and(|facts| facts.uid() != geteuid().as_raw()) && self.has_writer().is_none()
+        self.file.metadata().is_ok_and(|metadata| metadata.uid() != geteuid().as_raw()) && self.has_writer().is_none()
     }
 
     pub fn is_being_written(&self) -> bool {

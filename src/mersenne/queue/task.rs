@@ -2,7 +2,7 @@
 
 use super::{Clerk, Office, Tenure, coordinator};
 use crate::{
-    rig::{NAP, Task},
+    rig::{POLL_INTERVAL, Task},
     status::TaskStatus,
     util::background,
 };
@@ -16,7 +16,7 @@ use std::{
 };
 use tracing::error;
 
-const HANDOVER_PATIENCE: Duration = Duration::from_secs(2);
+const HANDOVER_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// One of the jobs, as the config and the commands know it.
 #[derive(Debug)]
@@ -29,7 +29,7 @@ pub struct JobKind {
     /// From a task's name.
     pub in_folder: fn(&str, &FolderWork) -> Job,
     /// How long a command waits for its work to be saved.
-    pub stop_patience: Duration,
+    pub stop_timeout: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,13 +71,13 @@ impl Job {
         let (own, leaving) = (office.clone(), Vec::from_iter(leaving.iter().map(|job| job.office.clone())));
         background::thread("clerk", move || {
             for office in leaving {
-                while office.ending.lock().is_none() && began.elapsed() < HANDOVER_PATIENCE {
-                    thread::sleep(NAP);
+                while office.ending.lock().is_none() && began.elapsed() < HANDOVER_TIMEOUT {
+                    thread::sleep(POLL_INTERVAL);
                 }
             }
             let ending = coordinator::serve(&own, clerk, tenure);
             if let (Err(problem), Tenure::Service) = (&ending, tenure) {
-                error!("{}{problem:#}", own.status.heading());
+                error!("{}{problem:#}", own.status.log_prefix());
             }
             *own.ending.lock() = Some(ending);
         })?;

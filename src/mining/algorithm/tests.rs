@@ -71,7 +71,7 @@ fn no_find_is_lost_when_the_buffer_overflows_with_two_launches_queued() {
 
 #[test]
 fn an_easy_target_keeps_launches_small() {
-    assert_eq!(most_nonces_at(Target::one_in(1)), FIND_CAPACITY / 4);
+    assert_eq!(max_nonces_at(Target::one_in(1)), FIND_CAPACITY / 4);
 }
 
 #[test]

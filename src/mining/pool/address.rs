@@ -18,7 +18,7 @@ pub const POOL_SCHEMES: &Schemes = &[
 ];
 pub const PROXY_SCHEMES: &Schemes = &[("socks5", &["socks5h"])];
 /// A shorter part of a path is a word such as "wallet", and no key.
-const SHORTEST_KEY: usize = 8;
+const MIN_KEY: usize = 8;
 
 fn our_scheme(typed: &str, schemes: &Schemes) -> Result<&'static str, String> {
     let word = typed.to_lowercase();
@@ -86,6 +86,6 @@ fn decode(part: &str) -> String {
 /// The parts of its path and query that may be a service's key.
 pub fn keys_in(url: &Url) -> Vec<Secret> {
     let parts = url[Position::BeforePath..Position::AfterQuery].split(['/', '?', '&', '=']);
-    let keys = parts.filter(|part| part.len() >= SHORTEST_KEY);
+    let keys = parts.filter(|part| part.len() >= MIN_KEY);
     keys.flat_map(|key| [Secret::new(key), Secret::new(decode(key))]).collect()
 }

@@ -23,7 +23,7 @@ use tokio::{
 use tracing::{debug, warn};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
-const LONGEST_DELAY: Duration = Duration::from_secs(15);
+const MAX_DELAY: Duration = Duration::from_secs(15);
 /// A connection that lasts this long was good, even if it earned nothing.
 const LASTING: Duration = Duration::from_secs(10);
 /// While a pool keeps failing in the same way, one try in this many is logged.
@@ -50,7 +50,7 @@ pub fn explain(failure: &Failure, pool: &Pool) -> String {
 }
 
 pub async fn keep_connected(pool: Arc<Pool>, mut dialler: Box<dyn Dialler>, mut cool_down: watch::Receiver<Duration>) {
-    let mut backoff = Backoff::new(FIRST_DELAY, LONGEST_DELAY);
+    let mut backoff = Backoff::new(FIRST_DELAY, MAX_DELAY);
     let (mut last_reason, mut repeats) = (String::new(), 0);
     // Apart from the pool's other remarks, which must not crowd these out.
     let mut remarks = Remarks::default();

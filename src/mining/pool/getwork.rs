@@ -118,7 +118,7 @@ impl Feed for Getwork {
     fn watch(&self) -> Option<Fetching<Announcement>> {
         let (url, fetch) = (Some(self.long_poll.clone()?), self.call_for_work());
         let body = fetch.body.filter(|_| !self.is_solidcoin());
-        Some(self.ask(Call { url, body, patience: LONG_POLL_TIMEOUT, ..fetch }))
+        Some(self.ask(Call { url, body, time_limit: LONG_POLL_TIMEOUT, ..fetch }))
     }
 
     fn adopt(&mut self, work: Fetched<Announcement>, link: &mut Link) {

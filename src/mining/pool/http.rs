@@ -3,7 +3,7 @@
 use super::{PoolConfig, USER_AGENT, failure::Failure, rpc, rpc::Envelope, transport, transport::CONNECT_TIMEOUT};
 use crate::{
     platform::storage,
-    util::{blocking_pool::Errands, secret::Secret},
+    util::{blocking_pool::BlockingPool, secret::Secret},
 };
 use anyhow::Context;
 use base64::prelude::*;
@@ -20,12 +20,12 @@ use url::Url;
 
 const MAX_REPLY_BYTES: usize = 1 << 20;
 const MAX_COOKIE_BYTES: u64 = 4096;
-const COOKIE_PATIENCE: Duration = Duration::from_secs(5);
+const COOKIE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Http {
     pub config: PoolConfig,
     client: OnceCell<Client>,
-    cookie_reads: Errands,
+    cookie_reads: BlockingPool,
     /// The latest password and its form in a header, kept so that both stay hidden in replies.
     login: Mutex<[Secret; 2]>,
 }
@@ -36,7 +36,7 @@ pub struct Call {
     pub url: Option<Url>,
     /// `None` for a plain GET.
     pub body: Option<Bytes>,
-    pub patience: Duration,
+    pub time_limit: Duration,
     pub max_reply_bytes: usize,
 }
 
@@ -47,12 +47,12 @@ pub struct Reply<Body = Envelope> {
 }
 
 impl Call {
-    pub fn new(method: &str, params: Value, patience: Duration) -> Self {
-        Self::post(rpc::request(1, method, params).into(), patience)
+    pub fn new(method: &str, params: Value, time_limit: Duration) -> Self {
+        Self::post(rpc::request(1, method, params).into(), time_limit)
     }
 
-    pub fn post(body: Bytes, patience: Duration) -> Self {
-        Self { url: None, body: Some(body), patience, max_reply_bytes: MAX_REPLY_BYTES }
+    pub fn post(body: Bytes, time_limit: Duration) -> Self {
+        Self { url: None, body: Some(body), time_limit, max_reply_bytes: MAX_REPLY_BYTES }
     }
 }
 
@@ -88,7 +88,7 @@ impl Http {
         Arc::new(Self {
             config: config.clone(),
             client: OnceCell::new(),
-            cookie_reads: Errands::with_seats(1),
+            cookie_reads: BlockingPool::with_threads(1),
             login: Mutex::default(),
         })
     }
@@ -157,7 +157,7 @@ impl Http {
         if login[1].expose() != basic {
             *login = [&password, &basic].map(Secret::new);
         }
-        let request = request.header("X-Mining-Extensions", "longpoll midstate rollntime").timeout(call.patience);
+        let request = request.header("X-Mining-Extensions", "longpoll midstate rollntime").timeout(call.time_limit);
         Ok(request.basic_auth(user, Some(password)))
     }
 
@@ -185,7 +185,7 @@ impl Http {
     async fn read_cookie(&self, path: &Path) -> anyhow::Result<(String, String)> {
         let owned_path = path.to_owned();
         let reading =
-            self.cookie_reads.run(COOKIE_PATIENCE, move || storage::read_plain_file(&owned_path, MAX_COOKIE_BYTES));
+            self.cookie_reads.run(COOKIE_TIMEOUT, move || storage::read_plain_file(&owned_path, MAX_COOKIE_BYTES));
         let cookie = reading.await.flatten().map_err(|error| {
             let advice = match error.kind() {
                 io::ErrorKind::PermissionDenied => "; give the node an rpcauth line, and set user and password instead",

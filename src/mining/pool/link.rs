@@ -66,7 +66,7 @@ pub struct Offer {
 impl Pool {
     /// `changed` is notified whenever the offer changes.
     pub fn new(config: PoolConfig, task: Arc<TaskStatus>, changed: Arc<Notify>) -> Arc<Self> {
-        let facts = PoolSnapshot {
+        let metadata = PoolSnapshot {
             name: config.name.clone(),
             url: config.shown_url(),
             protocol: config.protocol.name().into(),
@@ -75,7 +75,7 @@ impl Pool {
             algorithm: config.algorithm.to_string(),
             ..PoolSnapshot::default()
         };
-        let stats = PoolStats::new(config.label(), facts, config.stratum2().is_some());
+        let stats = PoolStats::new(config.label(), metadata, config.stratum2().is_some());
         Arc::new(Self {
             config,
             stats,
@@ -136,7 +136,7 @@ impl Pool {
         };
         if self.stats.follow_chain(tip) && self.block_news.lock().allow(label, "new blocks") {
             let next = height.map(|height| format!("next height {height}"));
-            let facts =
+            let metadata =
                 next.into_iter().chain(network_difficulty.map(|difficulty| format!("network difficulty {difficulty}")));
             info!(
                 event = "new_block",
@@ -145,7 +145,7 @@ impl Pool {
                 height,
                 network_difficulty = network_difficulty.map(|difficulty| difficulty.0),
                 "new block on {label}: {}",
-                Vec::from_iter(facts).join(", ")
+                Vec::from_iter(metadata).join(", ")
             );
         }
     }

@@ -24,13 +24,13 @@ const QUALIFIERS: [&str; 19] = [
     "firo",
     "quai",
 ];
-const SHORTEST_ADDRESS: usize = 26;
+const MIN_ADDRESS: usize = 26;
 
 /// Only the account counts. The worker's name after it may be anything.
 pub fn is_placeholder(login: &str) -> bool {
     let account = login.split(['.', '/', '+']).next().unwrap_or_default().trim();
     // Some pools take a coin or a mode before a colon, and others take the worker's name after one.
-    let starts_with_address = account.bytes().take_while(u8::is_ascii_alphanumeric).count() >= SHORTEST_ADDRESS;
+    let starts_with_address = account.bytes().take_while(u8::is_ascii_alphanumeric).count() >= MIN_ADDRESS;
     let mut parts = account.split(':').filter(|part| !part.is_empty());
     account.is_empty()
         || if starts_with_address { parts.next().is_some_and(is_unfilled) } else { parts.any(is_unfilled) }

@@ -18,7 +18,7 @@ const REFRESH: Duration = Duration::from_secs(2);
 const REFRESH_WHILE_WATCHING: Duration = Duration::from_secs(20);
 /// The least time between two fetches, or two watches that brought nothing.
 const PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_WATCH_DELAY: Duration = Duration::from_secs(30);
+const MAX_WATCH_DELAY: Duration = Duration::from_secs(30);
 const REMEMBERED_BLOCKS: usize = 8;
 /// One failure may be a kept-alive connection that the server had just closed.
 const FAILURES_IN_A_ROW: u32 = 2;
@@ -81,7 +81,7 @@ pub async fn serve(feed: impl Feed, link: &mut Link) -> Result<Infallible, Failu
         earliest_fetch: now,
         fetch_failures: 0,
         next_watch: now,
-        watch_backoff: Backoff::new(PAUSE, LONGEST_WATCH_DELAY),
+        watch_backoff: Backoff::new(PAUSE, MAX_WATCH_DELAY),
         last_watch_was_useful: true,
         lost_in_a_row: 0,
     };

@@ -13,7 +13,7 @@ use std::{
 use tokio::{sync::Notify, time::timeout};
 
 /// Longer than every limit that a connection has for itself, whose errors say more.
-const PATIENCE: Duration = Duration::from_secs(45);
+const TIMEOUT: Duration = Duration::from_secs(45);
 /// A pool that hangs up this soon may only dislike an extension, which the second try leaves out.
 const HANG_UP: Duration = Duration::from_secs(5);
 
@@ -39,9 +39,9 @@ pub async fn probe(config: PoolConfig) -> Result<PoolSnapshot, String> {
     };
     tokio::select! {
         reason = failing => Err(reason),
-        arrival = timeout(PATIENCE, working) => match arrival {
+        arrival = timeout(TIMEOUT, working) => match arrival {
             Ok(()) => Ok(pool.stats.snapshot()),
-            Err(_) => Err(format!("it gave no job within {} s", PATIENCE.as_secs())),
+            Err(_) => Err(format!("it gave no job within {} s", TIMEOUT.as_secs())),
         },
     }
 }

@@ -8,7 +8,7 @@ use super::{
 use std::time::{Duration, Instant};
 
 const REDIRECTS_IN_A_ROW: u32 = 3;
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const MAX_WAIT: Duration = Duration::from_secs(10);
 /// A connection that lasts this long was not part of a redirect loop.
 const LASTING: Duration = Duration::from_secs(60);
 
@@ -48,7 +48,7 @@ impl Route {
         self.port = redirect.port.unwrap_or(self.port);
         link.pool.remark(&format!(": reconnecting to port {}, as it asks", self.port));
         *link = Link::new(link.pool.clone());
-        tokio::time::sleep(redirect.wait.min(LONGEST_WAIT)).await;
+        tokio::time::sleep(redirect.wait.min(MAX_WAIT)).await;
         self.arrived = Instant::now();
         Ok(())
     }

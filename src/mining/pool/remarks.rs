@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 use tracing::warn;
 
-const USUAL_LINES: u32 = 10;
+const DEFAULT_LINES: u32 = 10;
 const PERIOD: Duration = Duration::from_secs(60);
 
 pub struct Remarks {
@@ -14,7 +14,7 @@ pub struct Remarks {
 
 impl Default for Remarks {
     fn default() -> Self {
-        Self::per_minute(USUAL_LINES)
+        Self::per_minute(DEFAULT_LINES)
     }
 }
 

@@ -139,7 +139,7 @@ impl PoolSet {
                 if *epoch == 0 { ("for now".into(), "its") } else { (format!("from epoch {epoch} on"), "such") };
             warn!(
                 "{}no device can mine {algorithm} {when}, so {whose} pools are passed over",
-                self.account.task.heading()
+                self.account.task.log_prefix()
             );
         }
         self.unmineable = unmineable;
@@ -168,7 +168,7 @@ impl PoolSet {
         let member = &mut self.members[index];
         let label = member.pool.stats.label.clone();
         ensure!(member.pool.config.is_enabled, "{label} has enabled = false; enable it and reload");
-        info!("{}switching to {label}, as asked", self.account.task.heading());
+        info!("{}switching to {label}, as asked", self.account.task.log_prefix());
         // A pool that is down is tried at once, and not after its wait.
         if member.health().healthy_for.is_none() {
             member.connection = None;
@@ -236,9 +236,9 @@ impl PoolSet {
         match pool {
             _ if decision.mine == mined => {}
             Some(pool) => {
-                info!("{}mining {} on {}", self.account.task.heading(), pool.config.algorithm, pool.stats.label)
+                info!("{}mining {} on {}", self.account.task.log_prefix(), pool.config.algorithm, pool.stats.label)
             }
-            None => warn!("{}no pool has work; the devices are waiting", self.account.task.heading()),
+            None => warn!("{}no pool has work; the devices are waiting", self.account.task.log_prefix()),
         }
         let job = pool.and_then(|pool| pool.offer.lock().job.clone());
         if job.as_ref().map(Arc::as_ptr) != self.posted.as_ref().map(Arc::as_ptr) {

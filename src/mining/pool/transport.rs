@@ -1,7 +1,7 @@
 //! A byte stream to a pool: TCP, through its proxy if it has one, under TLS if its URL says so.
 
 use super::{PoolConfig, failure::Failure, settings::Proxy};
-use crate::util::{blocking_pool::Errands, tls};
+use crate::util::{blocking_pool::BlockingPool, tls};
 use anyhow::{Context, Result};
 use rustls::{ClientConfig, pki_types::ServerName};
 use std::{
@@ -47,7 +47,7 @@ pub async fn connect(config: &PoolConfig, port: u16) -> Result<Stream, Failure> 
 
 /// Unless the pool is pinned, this reads the system's authorities from disk.
 pub async fn tls_settings(config: &PoolConfig) -> Result<ClientConfig> {
-    static READS: LazyLock<Errands> = LazyLock::new(|| Errands::with_seats(4));
+    static READS: LazyLock<BlockingPool> = LazyLock::new(|| BlockingPool::with_threads(4));
     Ok(match config.tls_fingerprint {
         _ if !config.uses_tls() => tls::trusting_nobody(),
         Some(pin) => tls::client_config(Some(pin)),

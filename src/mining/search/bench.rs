@@ -1,6 +1,6 @@
 //! Times a searcher the way the miner drives it.
 
-use super::{IN_FLIGHT, Preparation, ReadBound, Recipe, Scan, Scanned, Searcher, bridging_launch, most_nonces_at};
+use super::{IN_FLIGHT, Preparation, ReadBound, Recipe, Scan, Scanned, Searcher, bridging_launch, max_nonces_at};
 use crate::{
     compute::Pacer,
     mining::pow::{Algorithm, Era, Header, Target},
@@ -99,13 +99,13 @@ pub fn run(
     baseline: Option<&str>,
 ) -> Result<Report> {
     let device = guard.device();
-    let patience = guard.settings().build_patience();
+    let time_limit = guard.settings().build_timeout();
     let original = baseline.map(|source| {
         let kernel =
             recipe.baseline.as_ref().with_context(|| format!("{} has no baseline kernel", recipe.algorithm))?;
         let info = device.opencl().context("a baseline kernel needs an OpenCL device")?;
         // SAFETY: the user has named this source as code to run, and the manual says that it is trusted.
-        anyhow::Ok((guard.timed(patience, || unsafe { (kernel.searcher)(info, source) })?, kernel.compare))
+        anyhow::Ok((guard.timed(time_limit, || unsafe { (kernel.searcher)(info, source) })?, kernel.compare))
     });
     let original = original.transpose()?;
     let ours = measure(guard, recipe, &recipe.tuned(device, choices), course)?;
@@ -121,7 +121,7 @@ pub fn run(
     });
     let ceiling = recipe.read_bound.as_ref().map(|bound| {
         guard.rest();
-        guard.timed(patience, || ceiling(bound, device, course.first, ours.timing))
+        guard.timed(time_limit, || ceiling(bound, device, course.first, ours.timing))
     });
     Ok(Report {
         algorithm: recipe.algorithm,
@@ -137,7 +137,7 @@ pub fn run(
 }
 
 pub fn verified_rate(guard: &Guard, recipe: &'static Recipe, choices: &Choices, span: Duration) -> Result<Rate> {
-    let course = Course { first: recipe.usual_era(guard.device())?, periods: 1, span };
+    let course = Course { first: recipe.default_era(guard.device())?, periods: 1, span };
     Ok(measure(guard, recipe, choices, course)?.timing.hashes_per_second)
 }
 
@@ -152,7 +152,7 @@ struct Measured {
 fn measure(guard: &Guard, recipe: &'static Recipe, choices: &Choices, course: Course) -> Result<Measured> {
     recipe.lay_groundwork(course.first);
     let mut searcher =
-        guard.timed(guard.settings().build_patience(), || recipe.tested_searcher(guard.device(), choices))?;
+        guard.timed(guard.settings().build_timeout(), || recipe.tested_searcher(guard.device(), choices))?;
     let measured = measure_periods(guard, searcher.as_mut(), recipe, course);
     guard.release(searcher);
     measured
@@ -216,7 +216,7 @@ fn time(
         while queue.is_empty() || (queue.len() < IN_FLIGHT && guard.order() == Order::Go) {
             let first_nonce = position as u32;
             let timely = pacer.count_lasting(bridging_launch(guard, searcher).unwrap_or_default());
-            let count = timely.min(most_nonces_at(target)).min((u32::MAX - first_nonce).saturating_add(1));
+            let count = timely.min(max_nonces_at(target)).min((u32::MAX - first_nonce).saturating_add(1));
             let header = Header::from_seed(era, FIRST_SEED + (position >> 32));
             let scan = Scan { header, target, first_nonce, count };
             guard.timed(settings.hang_after, || searcher.start(&scan))?;

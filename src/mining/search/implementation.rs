@@ -80,7 +80,7 @@ impl Recipe {
     }
 
     /// Where `tune` and the long self-test work: at today's size on a GPU with ample room, and else at a chain's start.
-    pub fn usual_era(&self, device: &Device) -> Result<Era> {
+    pub fn default_era(&self, device: &Device) -> Result<Era> {
         let today = Era::today(self.algorithm);
         match device.opencl().is_some_and(|info| info.is_gpu && today.dag_bytes() < info.memory / 8 * 7) {
             true => Ok(today),

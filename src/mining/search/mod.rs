@@ -23,7 +23,7 @@ pub const IN_FLIGHT: usize = 2;
 pub const FIND_CAPACITY: u32 = 4096;
 
 /// The nonces of a launch whose finds are sure to fit, with room to spare.
-pub fn most_nonces_at(target: Target) -> u32 {
+pub fn max_nonces_at(target: Target) -> u32 {
     (target.expected_hashes() * f64::from(FIND_CAPACITY / 4)) as u32
 }
 

@@ -5,7 +5,7 @@ use crate::{mining::pow::Era, opencl, rig::Guard, util::text};
 use anyhow::{Result, ensure};
 use std::{thread, time::Duration};
 
-const LOOK_EVERY: Duration = Duration::from_millis(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 const BRIDGING_LAUNCH: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,7 +21,7 @@ impl Readiness {
     /// Also gives other threads a moment, if it is they who must act.
     pub(super) fn is_reached(self) -> bool {
         if self == Self::Waiting {
-            thread::sleep(LOOK_EVERY);
+            thread::sleep(POLL_INTERVAL);
         }
         self == Self::Ready
     }
@@ -60,10 +60,14 @@ pub struct Preparation {
 impl Preparation {
     /// Takes one step, and returns whether the searcher is ready.
     pub fn step(&mut self, guard: &Guard, searcher: &mut dyn Searcher, era: Era) -> Result<bool> {
-        let patience = guard.settings().build_patience();
-        let readiness = guard.timed(patience, || searcher.prepare(era))?;
-        self.waited = if readiness == Readiness::Waiting { self.waited + LOOK_EVERY } else { Duration::ZERO };
-        ensure!(self.waited < patience, "its build is hung: the driver has not answered for {} s", patience.as_secs());
+        let time_limit = guard.settings().build_timeout();
+        let readiness = guard.timed(time_limit, || searcher.prepare(era))?;
+        self.waited = if readiness == Readiness::Waiting { self.waited + POLL_INTERVAL } else { Duration::ZERO };
+        ensure!(
+            self.waited < time_limit,
+            "its build is hung: the driver has not answered for {} s",
+            time_limit.as_secs()
+        );
         Ok(readiness.is_reached())
     }
 

@@ -34,15 +34,15 @@ pub fn full(
     report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
 ) -> Result<()> {
     let device = guard.device();
-    let patience = guard.settings().build_patience();
-    let large = long.then(|| guard.timed(patience, || large_scan(device, recipe))).transpose()?;
+    let time_limit = guard.settings().build_timeout();
+    let large = long.then(|| guard.timed(time_limit, || large_scan(device, recipe))).transpose()?;
     let search = |build: &dyn Fn() -> Result<Box<dyn Searcher>>| {
         guard.rest();
-        let mut searcher = guard.timed(patience, build)?;
-        let result = guard.timed(patience, || quick(searcher.as_mut(), recipe)).and_then(|()| {
+        let mut searcher = guard.timed(time_limit, build)?;
+        let result = guard.timed(time_limit, || quick(searcher.as_mut(), recipe)).and_then(|()| {
             let Some((scan, expected)) = &large else { return Ok(()) };
             Preparation::complete(guard, searcher.as_mut(), scan.header.era())?;
-            known_answers::compare(&guard.timed(patience, || searcher.scan(scan))?, expected)
+            known_answers::compare(&guard.timed(time_limit, || searcher.scan(scan))?, expected)
         });
         guard.release(searcher);
         result
@@ -58,9 +58,9 @@ pub fn full(
             }
         }
         Device::OpenCl(info) => {
-            let usual = Tuning::new(info, recipe.kernels, &recipe.tuned(device, &Choices::default()))?;
-            let others = Tuning::variants(info, recipe.kernels).into_iter().filter(|tuning| long && *tuning != usual);
-            for tuning in [usual.clone()].into_iter().chain(others) {
+            let default = Tuning::new(info, recipe.kernels, &recipe.tuned(device, &Choices::default()))?;
+            let others = Tuning::variants(info, recipe.kernels).into_iter().filter(|tuning| long && *tuning != default);
+            for tuning in [default.clone()].into_iter().chain(others) {
                 let build = || -> Result<Box<dyn Searcher>> {
                     recipe.kernels.check_stages(info, &tuning)?;
                     Ok(Box::new(GpuSearcher::new(info, &tuning)?))
@@ -76,7 +76,7 @@ pub fn full(
 fn large_scan(device: &Device, recipe: &'static Recipe) -> Result<(Scan, Vec<u32>)> {
     let count =
         if device.opencl().is_some_and(|info| info.is_gpu) { recipe.large_launch } else { recipe.large_launch >> 8 };
-    let header = Header::from_seed(recipe.usual_era(device)?, fastrand::u64(..));
+    let header = Header::from_seed(recipe.default_era(device)?, fastrand::u64(..));
     let target = Target::one_in(u64::from(count / 2048).max(2));
     let scan = Scan { header, target, first_nonce: count.wrapping_neg(), count };
     Ok((scan, recipe.tested_searcher(&Device::cpu(Default::default()), &Choices::default())?.scan(&scan)?))

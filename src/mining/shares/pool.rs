@@ -106,14 +106,14 @@ pub struct PoolStats {
 }
 
 impl PoolStats {
-    /// `facts` has what the config says about the pool.
-    pub fn new(label: String, facts: PoolSnapshot, confirms_in_batches: bool) -> Arc<Self> {
+    /// `metadata` has what the config says about the pool.
+    pub fn new(label: String, metadata: PoolSnapshot, confirms_in_batches: bool) -> Arc<Self> {
         Arc::new(Self {
             label,
-            url: facts.url.clone(),
+            url: metadata.url.clone(),
             confirms_in_batches,
             open: Mutex::default(),
-            current: Mutex::new(facts),
+            current: Mutex::new(metadata),
         })
     }
 

@@ -62,14 +62,14 @@ impl ShareLines {
     }
 
     pub fn report(&mut self, pool: &PoolStats, record: &ShareRecord, now: Instant) {
-        let heading = &self.task.heading();
+        let log_prefix = &self.task.log_prefix();
         match &record.found {
-            Some(block) if self.block_allowance.take(now) => log_block(heading, pool, record, block),
+            Some(block) if self.block_allowance.take(now) => log_block(log_prefix, pool, record, block),
             Some(_) => self.folded_blocks += 1,
             None => {}
         }
         if self.allowances[record.outcome as usize].take(now) {
-            return log_share(heading, record);
+            return log_share(log_prefix, record);
         }
         self.folded.count(record);
         if let Some(reason) = &record.reason
@@ -105,13 +105,13 @@ impl ShareLines {
             lost,
             hardware_errors,
             "{}{} more shares in {seconds:.0} s: {folded}{details}",
-            self.task.heading(),
+            self.task.log_prefix(),
             folded.total()
         );
     }
 }
 
-fn log_block(heading: &str, stats: &PoolStats, record: &ShareRecord, FoundBlock { block_id, height }: &FoundBlock) {
+fn log_block(log_prefix: &str, stats: &PoolStats, record: &ShareRecord, FoundBlock { block_id, height }: &FoundBlock) {
     let ShareRecord { task, device, pool, hash, reason, .. } = record;
     let judge = if stats.snapshot().is_solo() { "the node" } else { "the pool" };
     let verdict = match record.outcome {
@@ -131,12 +131,12 @@ fn log_block(heading: &str, stats: &PoolStats, record: &ShareRecord, FoundBlock 
         height,
         outcome = record.outcome.name(),
         reason,
-        "{heading}BLOCK found by {device} on {}: {block_id}{at}; {verdict}",
+        "{log_prefix}BLOCK found by {device} on {}: {block_id}{at}; {verdict}",
         stats.label
     );
 }
 
-fn log_share(heading: &str, record: &ShareRecord) {
+fn log_share(log_prefix: &str, record: &ShareRecord) {
     let ShareRecord { task, device, pool, difficulty, hash_difficulty, latency_ms, reason, .. } = record;
     let outcome = record.outcome.name();
     let message = match record.outcome {
@@ -160,7 +160,7 @@ fn log_share(heading: &str, record: &ShareRecord) {
                 hash_difficulty = hash_difficulty.0,
                 latency_ms,
                 reason,
-                "{heading}{message}"
+                "{log_prefix}{message}"
             )
         };
     }

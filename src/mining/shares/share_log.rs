@@ -1,7 +1,7 @@
 //! The CSV share log. It is opened anew for each batch of rows, so rotation needs no signal.
 
 use super::ShareRecord;
-use crate::{platform::storage, util::background_writer::Spool};
+use crate::{platform::storage, util::background_writer::BackgroundWriter};
 use jiff::Timestamp;
 use std::{
     io,
@@ -27,7 +27,7 @@ const COLUMNS: [&str; 13] = [
     "reason",
 ];
 
-pub struct ShareLog(Spool<ShareRecord>);
+pub struct ShareLog(BackgroundWriter<ShareRecord>);
 
 impl ShareLog {
     pub fn start(path: PathBuf) -> io::Result<Self> {
@@ -42,7 +42,7 @@ impl ShareLog {
             }
             failing = result.is_err();
         };
-        Spool::start("share-log", QUEUED_ROWS, write).map(Self)
+        BackgroundWriter::start("share-log", QUEUED_ROWS, write).map(Self)
     }
 
     pub fn append(&self, record: ShareRecord) {

@@ -16,7 +16,7 @@ use std::{
 use tracing::info;
 
 /// A longer gap between two looks at a build may be one in which the whole process stood still.
-const LONGEST_COUNTED_GAP: Duration = Duration::from_secs(1);
+const MAX_COUNTED_GAP: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Workshop {
@@ -45,8 +45,8 @@ impl Workshop {
     }
 
     /// How long a call into the driver may take now. Some drivers hold up launches while they compile.
-    pub fn patience(&self) -> Duration {
-        if self.is_idle() { self.settings.hang_after } else { self.settings.build_patience() }
+    pub fn time_limit(&self) -> Duration {
+        if self.is_idle() { self.settings.hang_after } else { self.settings.build_timeout() }
     }
 
     pub fn start(&mut self, device: &Device, algorithm: Algorithm) -> io::Result<()> {
@@ -62,10 +62,10 @@ impl Workshop {
 
     /// A build that has finished, or taken too long.
     pub fn ended_build(&mut self) -> Option<Algorithm> {
-        let patience = self.patience();
+        let time_limit = self.time_limit();
         self.builds.iter_mut().find_map(|(&algorithm, build)| {
-            build.waited += std::mem::replace(&mut build.last_look, Instant::now()).elapsed().min(LONGEST_COUNTED_GAP);
-            (build.thread.is_finished() || build.waited > patience).then_some(algorithm)
+            build.waited += std::mem::replace(&mut build.last_look, Instant::now()).elapsed().min(MAX_COUNTED_GAP);
+            (build.thread.is_finished() || build.waited > time_limit).then_some(algorithm)
         })
     }
 

@@ -18,13 +18,13 @@ const CHECK_EVERY: Duration = Duration::from_secs(5);
 const CHECK_EVERY_IN_DOUBT: Duration = Duration::from_secs(1);
 /// Known-answer batches take at most one hash in this many.
 const HASHES_PER_CHECKED_HASH: u64 = 400;
-const SMALLEST_CHECK: u64 = 64;
+const MIN_CHECK: u64 = 64;
 /// Devices scan for at least this many finds a second, however hard the pool's target.
 const FINDS_PER_SECOND: f64 = 20.0;
 /// Where a check is slow they scan for fewer, so that checks take only this much of each second.
 const CHECKING_PER_SECOND: Duration = Duration::from_millis(28);
 /// Rehashing a find costs as much as several hashes on the CPU device, so finds are no denser than this.
-const LEAST_HASHES_PER_FIND: f64 = 8192.0;
+const MIN_HASHES_PER_FIND: f64 = 8192.0;
 /// Over this many expected finds, a loss of a tenth stands out.
 const YIELD_WINDOW: f64 = 4000.0;
 const YIELD_SIGMAS: f64 = 6.0;
@@ -54,7 +54,7 @@ pub fn watched_target(recipe: &Recipe, pool_target: Target, Rate(hashes_per_seco
     let finds_per_second = FINDS_PER_SECOND.min(recipe.checks_in(CHECKING_PER_SECOND));
     match hashes_per_second {
         0.0 => pool_target,
-        _ => pool_target.max(Target::one_in((hashes_per_second / finds_per_second).max(LEAST_HASHES_PER_FIND) as u64)),
+        _ => pool_target.max(Target::one_in((hashes_per_second / finds_per_second).max(MIN_HASHES_PER_FIND) as u64)),
     }
 }
 
@@ -77,11 +77,11 @@ impl Auditor {
         let size = self.hashes_since_check / HASHES_PER_CHECKED_HASH;
         let is_due = match is_in_doubt {
             true => now - self.last_check >= CHECK_EVERY_IN_DOUBT,
-            false => now - self.last_check >= CHECK_EVERY && size >= SMALLEST_CHECK,
+            false => now - self.last_check >= CHECK_EVERY && size >= MIN_CHECK,
         };
         is_due.then(|| {
             (self.last_check, self.hashes_since_check) = (now, 0);
-            size.clamp(SMALLEST_CHECK, u32::MAX.into()) as u32
+            size.clamp(MIN_CHECK, u32::MAX.into()) as u32
         })
     }
 

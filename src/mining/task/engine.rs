@@ -3,7 +3,7 @@
 use super::{
     Miner, checker,
     checker::{Auditor, FailedCheck},
-    verifier::{Find, LONGEST_BACKLOG},
+    verifier::{Find, MAX_BACKLOG},
 };
 use crate::{
     compute::Pacer,
@@ -11,7 +11,7 @@ use crate::{
         algorithm,
         pow::{Algorithm, Era},
         search::{
-            IN_FLIGHT, KnownAnswer, Preparation, Recipe, Scan, Searcher, bridging_launch, most_nonces_at, selftest,
+            IN_FLIGHT, KnownAnswer, Preparation, Recipe, Scan, Searcher, bridging_launch, max_nonces_at, selftest,
         },
         work::{Job, Lease},
     },
@@ -90,11 +90,11 @@ impl Engine {
     }
 
     /// Keeps the device's queue full until there is no more work of this algorithm, or `goes_on` says no.
-    /// A call into the driver may take `patience`, or longer while the searcher compiles.
-    pub fn mine(&mut self, post: &Post, patience: Duration, mut goes_on: impl FnMut() -> bool) -> Result<()> {
+    /// A call into the driver may take `time_limit`, or longer while the searcher compiles.
+    pub fn mine(&mut self, post: &Post, time_limit: Duration, mut goes_on: impl FnMut() -> bool) -> Result<()> {
         let guard = post.guard;
-        let patience = |searcher: &dyn Searcher| {
-            if searcher.is_compiling() { guard.settings().build_patience() } else { patience }
+        let time_limit = |searcher: &dyn Searcher| {
+            if searcher.is_compiling() { guard.settings().build_timeout() } else { time_limit }
         };
         let mut last_job = None;
         loop {
@@ -115,7 +115,7 @@ impl Engine {
                 let Some(launch) = self.next_launch(post, &job, &mut last_job) else { break };
                 let scan = launch.scan;
                 self.launches.push_back(launch);
-                guard.timed(patience(&*self.searcher), || self.searcher.start(&scan))?;
+                guard.timed(time_limit(&*self.searcher), || self.searcher.start(&scan))?;
             }
             let Some(launch) = self.launches.front() else { return Ok(()) };
             guard.status().set_state(DeviceState::Working);
@@ -124,7 +124,7 @@ impl Engine {
                 post.miner.account.ledger.totals.lock().block_switch.add(arrived.elapsed());
             }
             let is_void = || matches!(&launch.purpose, Purpose::Mine(lease) if lease.work.job.is_void());
-            let finds = guard.timed(patience(&*self.searcher), || self.searcher.finish_unless(&is_void))?;
+            let finds = guard.timed(time_limit(&*self.searcher), || self.searcher.finish_unless(&is_void))?;
             let busy = launch.queued.elapsed();
             if let (Some(launch), Some(finds)) = (self.launches.pop_front(), finds)
                 && let Err(failure) = self.conclude(post, launch, finds)
@@ -156,9 +156,9 @@ impl Engine {
             return Some(Launch { scan: question.scan, purpose: Purpose::Check(question), queued, new_block: None });
         }
         let watched = |job: &Job| checker::watched_target(self.recipe, job.target, self.pacer.rate());
-        let checkable = (watched(job).expected_hashes() * self.recipe.checks_in(LONGEST_BACKLOG / 2)) as u32;
+        let checkable = (watched(job).expected_hashes() * self.recipe.checks_in(MAX_BACKLOG / 2)) as u32;
         let timely = self.pacer.count_lasting(bridge.unwrap_or_default());
-        let lease = post.miner.board.lease(era, timely.min(most_nonces_at(watched(job))).min(checkable))?;
+        let lease = post.miner.board.lease(era, timely.min(max_nonces_at(watched(job))).min(checkable))?;
         let job = &lease.work.job;
         let scan = Scan {
             header: lease.work.header,

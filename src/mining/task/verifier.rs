@@ -24,8 +24,8 @@ use std::{
 
 const QUEUED_FINDS: usize = 1024;
 /// Where a check is slow, the queue holds only as many as take this long. More would go stale in it.
-pub const LONGEST_BACKLOG: Duration = Duration::from_millis(250);
-const LOOK_EVERY: Duration = Duration::from_millis(2);
+pub const MAX_BACKLOG: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 pub struct Find {
     pub work: Arc<Work>,
@@ -58,9 +58,9 @@ impl Verifier {
 
     /// Blocks while the queue is full, which slows the device instead of losing finds.
     pub fn check(&self, find: Find) {
-        let room = algorithm::recipe(find.work.header.algorithm()).checks_in(LONGEST_BACKLOG);
+        let room = algorithm::recipe(find.work.header.algorithm()).checks_in(MAX_BACKLOG);
         while self.unfinished.load(SeqCst) as f64 > room {
-            thread::sleep(LOOK_EVERY);
+            thread::sleep(POLL_INTERVAL);
         }
         self.unfinished.fetch_add(1, SeqCst);
         let _ = self.queue.send(find);

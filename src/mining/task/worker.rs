@@ -15,7 +15,7 @@ use crate::{
         pow::{Algorithm, Era},
         search::NoRoom,
     },
-    rig::{Device, Ended, Fault, Guard, NAP, Order, Worker},
+    rig::{Device, Ended, Fault, Guard, Order, POLL_INTERVAL, Worker},
     status::DeviceState,
 };
 use anyhow::Context;
@@ -29,7 +29,7 @@ use std::{
 use tracing::{error, info};
 
 /// How long the first build waits for a job to say which kernel is needed.
-const FIRST_JOB_PATIENCE: Duration = Duration::from_millis(500);
+const FIRST_JOB_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct MiningWorker {
     miner: Arc<Miner>,
@@ -49,7 +49,7 @@ impl Worker for MiningWorker {
         self.is_trusted = false;
         if self.engines.is_empty() {
             guard.status().set_state(DeviceState::Starting);
-            self.miner.board.job(FIRST_JOB_PATIENCE);
+            self.miner.board.job(FIRST_JOB_TIMEOUT);
         }
         while guard.order() != Order::Stop && !self.miner.account.ledger.has_met_quota() {
             if has_news(guard, &self.miner, &self.workshop, &self.algorithms) {
@@ -67,8 +67,8 @@ impl Worker for MiningWorker {
             guard.status().set_state(self.idle_state(guard, era));
             match needed.filter(|algorithm| self.engines.contains_key(algorithm)) {
                 Some(algorithm) => self.mine(guard, algorithm)?,
-                None if era.is_some() => thread::sleep(NAP),
-                None => drop(self.miner.board.job(NAP)),
+                None if era.is_some() => thread::sleep(POLL_INTERVAL),
+                None => drop(self.miner.board.job(POLL_INTERVAL)),
             }
         }
         self.is_trusted = true;
@@ -197,7 +197,7 @@ impl MiningWorker {
         let spares = Vec::from_iter(self.spares());
         let Self { miner, device, algorithms, engines, workshop, .. } = self;
         let Some(engine) = engines.get_mut(&algorithm) else { return Ok(()) };
-        let mined = engine.mine(&Post { guard, miner }, workshop.patience(), || {
+        let mined = engine.mine(&Post { guard, miner }, workshop.time_limit(), || {
             let has_spare_build =
                 workshop.is_idle() && spares.iter().any(|&spare| !miner.unsuited.is_waiting(device, spare));
             guard.order() == Order::Go
@@ -207,7 +207,7 @@ impl MiningWorker {
                 && workshop.ended_build().is_none()
         });
         let Err(cause) = mined else {
-            thread::sleep(NAP / 4);
+            thread::sleep(POLL_INTERVAL / 4);
             return Ok(());
         };
         if let Some(lack) = cause.downcast_ref() {
@@ -216,7 +216,7 @@ impl MiningWorker {
         }
         miner.board.redo(engine.take_doubted());
         let broken = engines.remove(&algorithm);
-        guard.timed(workshop.patience(), || drop(broken));
+        guard.timed(workshop.time_limit(), || drop(broken));
         self.set_aside(guard, algorithm, cause)
     }
 
@@ -225,7 +225,7 @@ impl MiningWorker {
         let algorithm = lack.era.algorithm;
         if lack.refusal.is_some() && !self.workshop.is_idle() {
             // What is being built can give its memory back only once it is done.
-            return thread::sleep(NAP);
+            return thread::sleep(POLL_INTERVAL);
         } else if lack.refusal.is_some() && self.takes_turns(guard, algorithm, Some(algorithm)) {
             return self.log_turn_taking(algorithm);
         }
@@ -244,7 +244,7 @@ impl MiningWorker {
         error!("{} cannot mine {algorithm}: {cause:#}; trying again in {} s", self.device, wait.as_secs());
         for (other, engine) in &mut self.engines {
             guard
-                .timed(guard.settings().build_patience(), || engine.self_test())
+                .timed(guard.settings().build_timeout(), || engine.self_test())
                 .context(*other)
                 .map_err(Fault::Device)?;
             engine.forget_errors(&Post { guard, miner: &self.miner });

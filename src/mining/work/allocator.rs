@@ -57,11 +57,11 @@ impl Board {
         self.changed.notify_all();
     }
 
-    /// The job to mine, waiting up to `patience` if there is none.
-    pub fn job(&self, patience: Duration) -> Option<Arc<Job>> {
+    /// The job to mine, waiting up to `time_limit` if there is none.
+    pub fn job(&self, time_limit: Duration) -> Option<Arc<Job>> {
         let live = |state: &State| state.job.clone().filter(|job| !job.is_void());
         let mut state = self.state.lock();
-        self.changed.wait_while_for(&mut state, |state| live(state).is_none(), patience);
+        self.changed.wait_while_for(&mut state, |state| live(state).is_none(), time_limit);
         live(&state)
     }
 

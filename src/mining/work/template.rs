@@ -13,7 +13,7 @@ use std::{
 /// Coinbases from before BIP 34 begin with the time or the target.
 const LIKELY_A_TIME: u64 = 400_000_000;
 /// Pools refuse a time that is further from the job's own.
-const LONGEST_ROLL_SECONDS: u64 = 7200;
+const MAX_ROLL_SECONDS: u64 = 7200;
 
 #[derive(Clone, Debug)]
 pub struct Template {
@@ -115,7 +115,7 @@ impl Template {
         let lead = match self.time_rule {
             TimeRule::Fixed => 0,
             TimeRule::FollowClock => age.as_secs() + 1,
-            TimeRule::WhenNeeded { ahead } => (age.as_secs() + ahead).min(LONGEST_ROLL_SECONDS),
+            TimeRule::WhenNeeded { ahead } => (age.as_secs() + ahead).min(MAX_ROLL_SECONDS),
         };
         let issued = self.header.time();
         issued..=issued.saturating_add(lead).min(self.header.max_time())

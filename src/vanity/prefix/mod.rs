@@ -13,4 +13,4 @@ pub use parse::Reading;
 pub use pattern::Pattern;
 pub use table::{REGION_BUCKETS, Table, leading_bits};
 pub use target_set::{Form, Sweep};
-pub use targets::{Goals, MOST_LIST_BYTES, MOST_PREFIXES};
+pub use targets::{Goals, MAX_LIST_BYTES, MAX_PREFIXES};

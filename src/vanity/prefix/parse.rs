@@ -5,9 +5,9 @@ use crate::{util::text, vanity::address::Kind};
 use anyhow::{Result, bail, ensure};
 
 /// A prefix with more spellings than this is matched as a pattern, which is slower.
-const MOST_SPELLINGS: u64 = 1 << 16;
+const MAX_SPELLINGS: u64 = 1 << 16;
 /// Ranges for a pattern's first characters spare most keys the spelling of their address.
-const MOST_SPELLINGS_OF_A_HEAD: u64 = 1 << 10;
+const MAX_SPELLINGS_OF_A_HEAD: u64 = 1 << 10;
 
 /// The flags that change what a prefix means.
 #[derive(Clone, Copy)]
@@ -47,7 +47,7 @@ impl Reading {
 impl Prefix {
     pub fn parse(typed: &str, reading: Reading) -> Result<Self> {
         let kind = reading.kind_of(typed)?;
-        let most = kind.lead().len() + Space::of(kind).most_symbols();
+        let most = kind.lead().len() + Space::of(kind).max_symbols();
         // This comes before any message that quotes the text, which may be a key in the wrong place.
         ensure!(
             typed.chars().count() <= 2 * most && typed.chars().filter(|&character| character != '*').count() <= most,
@@ -87,17 +87,17 @@ impl Prefix {
         &head[..head.iter().rposition(|&set| set != self.any()).map_or(0, |last| last + 1)]
     }
 
-    fn head_within(&self, most_spellings: u64) -> &[u64] {
+    fn head_within(&self, max_spellings: u64) -> &[u64] {
         let mut spellings = 1;
         let fitting = self.head().iter().take_while(|set| {
             spellings *= u64::from(set.count_ones());
-            spellings <= most_spellings
+            spellings <= max_spellings
         });
         &self.sets[..fitting.count()]
     }
 
     pub fn needs_pattern(&self) -> bool {
-        self.stars != 1 << self.sets.len() || self.head_within(MOST_SPELLINGS) != self.head()
+        self.stars != 1 << self.sets.len() || self.head_within(MAX_SPELLINGS) != self.head()
     }
 
     pub fn pattern(&self) -> Pattern {
@@ -107,7 +107,7 @@ impl Prefix {
     /// Calls `found` with ranges that hold the first 128 bits of every matching digest, and returns the chance that an
     /// address lies in them. Unless the prefix needs a pattern, only their very ends can hold other digests.
     pub fn ranges(&self, found: &mut dyn FnMut([u128; 2])) -> f64 {
-        let head = if self.needs_pattern() { self.head_within(MOST_SPELLINGS_OF_A_HEAD) } else { self.head() };
+        let head = if self.needs_pattern() { self.head_within(MAX_SPELLINGS_OF_A_HEAD) } else { self.head() };
         let (space, mut count) = (Space::of(self.kind), 0.0);
         space.pieces(head, self.sets.len(), &mut |numbers| {
             count += f64::from(numbers.end - numbers.start);

@@ -54,7 +54,7 @@ impl Space {
         Self { blocks, powers, bits: 192 }
     }
 
-    pub fn most_symbols(&self) -> usize {
+    pub fn max_symbols(&self) -> usize {
         self.powers.len() - 1
     }
 

@@ -8,7 +8,7 @@ use crate::vanity::address::Kind;
 
 /// Narrower ranges are widened to this share of all digests. The near hits that follow show all along that the device
 /// finds what is in its table, long before a real hit is due.
-const LEAST_DENSITY: f64 = 1.0 / (1 << 24) as f64;
+const MIN_DENSITY: f64 = 1.0 / (1 << 24) as f64;
 
 /// What a kernel is built for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,10 +76,10 @@ fn widen(ends: &mut Vec<[u64; 2]>) -> f64 {
     loop {
         merge(ends);
         let reached = density(ends);
-        if reached > 0.99 * LEAST_DENSITY {
+        if reached > 0.99 * MIN_DENSITY {
             return reached;
         }
-        let extra = ((LEAST_DENSITY - reached) * 2f64.powi(63) / ends.len() as f64) as u64;
+        let extra = ((MIN_DENSITY - reached) * 2f64.powi(63) / ends.len() as f64) as u64;
         ends.iter_mut()
             .for_each(|[first, last]| (*first, *last) = (first.saturating_sub(extra), last.saturating_add(extra)));
     }

@@ -9,11 +9,11 @@ use crate::vanity::address::Kind;
 use anyhow::{Context, Result, ensure};
 use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
 
-pub const MOST_LIST_BYTES: u64 = 64 << 20;
-pub const MOST_PREFIXES: usize = 1_000_000;
+pub const MAX_LIST_BYTES: u64 = 64 << 20;
+pub const MAX_PREFIXES: usize = 1_000_000;
 /// Each is compared with each find in turn.
-const MOST_WITH_WILDCARDS: usize = 256;
-const MOST_RANGES: usize = 4_000_000;
+const MAX_WITH_WILDCARDS: usize = 256;
+const MAX_RANGES: usize = 4_000_000;
 /// A prefix with a better chance keeps the CPU busy with finds, and so slows a GPU down.
 const EASY: f64 = 1e-6;
 
@@ -67,15 +67,12 @@ impl Goals {
         let (mut ranges, mut with_wildcards) = (0, 0);
         let mut add = |typed: &str| {
             with_wildcards += usize::from(has_wildcards(typed));
-            ensure!(goals.list.len() < MOST_PREFIXES, "a search takes at most {MOST_PREFIXES} prefixes");
-            ensure!(
-                with_wildcards <= MOST_WITH_WILDCARDS,
-                "at most {MOST_WITH_WILDCARDS} prefixes may have a ? or a *"
-            );
+            ensure!(goals.list.len() < MAX_PREFIXES, "a search takes at most {MAX_PREFIXES} prefixes");
+            ensure!(with_wildcards <= MAX_WITH_WILDCARDS, "at most {MAX_WITH_WILDCARDS} prefixes may have a ? or a *");
             ranges += goals.add(typed, count)?;
             ensure!(
-                ranges <= MOST_RANGES,
-                "the prefixes so far have too many spellings, which take over {MOST_RANGES} ranges; use fewer prefixes, \
+                ranges <= MAX_RANGES,
+                "the prefixes so far have too many spellings, which take over {MAX_RANGES} ranges; use fewer prefixes, \
                  fewer ? in them, or no --ignore-case"
             );
             Ok(())
@@ -120,8 +117,8 @@ impl Goals {
         }
         let patterns = self.list.iter().filter(|goal| goal.form.has_patterns).count();
         ensure!(
-            patterns <= MOST_WITH_WILDCARDS,
-            "at most {MOST_WITH_WILDCARDS} prefixes may have a * or over 65536 spellings, and {patterns} do"
+            patterns <= MAX_WITH_WILDCARDS,
+            "at most {MAX_WITH_WILDCARDS} prefixes may have a * or over 65536 spellings, and {patterns} do"
         );
         Form::all().for_each(|form| self.plan(form));
         Ok(())

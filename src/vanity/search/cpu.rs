@@ -59,7 +59,7 @@ impl CpuWalker {
 
 impl Walker for CpuWalker {
     fn shape(&self) -> Shape {
-        Shape { pairs: PAIRS as u32, group: 1, most_lanes: self.centres.len() as u32, slots: 1 }
+        Shape { pairs: PAIRS as u32, group: 1, max_lanes: self.centres.len() as u32, slots: 1 }
     }
 
     fn describe(&self) -> String {

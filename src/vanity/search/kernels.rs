@@ -50,7 +50,7 @@ struct Tables {
 impl Kernels {
     pub fn new(info: &DeviceInfo, tuning: Tuning) -> Result<Self> {
         let (context, shape) = (Context::new(info, storage::cache_folder())?, tuning.shape(info));
-        let lanes = shape.most_lanes as usize;
+        let lanes = shape.max_lanes as usize;
         let slot = |_| {
             Ok(Slot {
                 queue: context.queue()?,
@@ -119,7 +119,7 @@ impl Walker for Kernels {
     fn start(&mut self, slot: usize, Launch { sweep, lanes, steps, witness }: &Launch) -> Result<()> {
         let (shape, table) = (self.shape(), &sweep.table);
         ensure!(
-            *lanes <= shape.most_lanes && lanes % shape.group == 0 && !table.ends.is_empty(),
+            *lanes <= shape.max_lanes && lanes % shape.group == 0 && !table.ends.is_empty(),
             "the launch does not fit its buffers"
         );
         self.load(slot, sweep)?;

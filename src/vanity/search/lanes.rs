@@ -31,7 +31,7 @@ pub struct Lanes {
 
 impl Lanes {
     pub fn new(shape: Shape, owner: Option<Owner>) -> Self {
-        let count = shape.most_lanes as usize;
+        let count = shape.max_lanes as usize;
         Self { pairs: shape.pairs, owner, starts: vec![SPENT; count].into(), walked: vec![0; count] }
     }
 
@@ -57,7 +57,7 @@ impl Lanes {
 
     /// For the self-test, whose keys never become results: a lane that starts from this key, and its centre.
     pub fn known(shape: Shape, start: SecretKey) -> Result<(KnownLane, PublicKey)> {
-        let mut lanes = Self::new(Shape { most_lanes: 1, ..shape }, None);
+        let mut lanes = Self::new(Shape { max_lanes: 1, ..shape }, None);
         lanes.starts[0] = start.secret_bytes();
         let centre = lanes.centre(0)?;
         Ok((KnownLane(lanes), centre))

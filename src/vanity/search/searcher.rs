@@ -30,12 +30,12 @@ use std::{
 
 pub const MEASURE: Measure = Measure { name: "vanity", unit: "key/s" };
 /// A step cannot be cut short. Where one step of every lane would take longer than this, fewer lanes walk.
-const LONGEST_STEP: Duration = Duration::from_millis(400);
+const MAX_STEP: Duration = Duration::from_millis(400);
 /// Keeps a place within 32 bits.
-const MOST_STEPS: u32 = 1 << 16;
+const MAX_STEPS: u32 = 1 << 16;
 /// Launches for easy prefixes are cut down to this many finds, because the CPU derives each again.
-const USUAL_FINDS: f64 = 1024.0;
-const MOST_FINDS_DERIVED: usize = 4096;
+const DEFAULT_FINDS: f64 = 1024.0;
+const MAX_FINDS_DERIVED: usize = 4096;
 
 /// Whoever the search is for.
 pub trait Quarry {
@@ -85,7 +85,7 @@ impl Searcher {
     pub fn new(guard: &Guard, choices: &Choices, forms: &[Form], owner: Option<Owner>) -> Result<Self> {
         guard.status().set_state(DeviceState::Starting);
         let settings = guard.settings();
-        let walker = guard.timed(settings.build_patience(), || {
+        let walker = guard.timed(settings.build_timeout(), || {
             let mut walker: Box<dyn Walker> = match *guard.device() {
                 Device::Cpu { threads, niceness } => Box::new(CpuWalker::new(threads, niceness)?),
                 Device::OpenCl(ref info) => Box::new(Kernels::new(info, Tuning::for_device(guard, info, choices)?)?),
@@ -115,7 +115,7 @@ impl Searcher {
 
     /// Until the quarry has no sweep, or the guard has another order than to go. After an error it must be dropped.
     pub fn run(&mut self, guard: &Guard, quarry: &mut dyn Quarry) -> Result<()> {
-        let patience = guard.settings().hang_after;
+        let time_limit = guard.settings().hang_after;
         let (mut flights, mut is_open) = (VecDeque::<Flight>::new(), true);
         loop {
             while is_open && flights.len() < if guard.is_throttled() { 1 } else { self.shape.slots } {
@@ -126,7 +126,7 @@ impl Searcher {
             }
             let Some(flight) = flights.pop_front() else { return Ok(()) };
             let Flight { slot, ref launch, queued, .. } = flight;
-            let report = guard.timed(patience, || self.walker.finish(slot, launch))?;
+            let report = guard.timed(time_limit, || self.walker.finish(slot, launch))?;
             let busy = queued.elapsed();
             self.pacer.finished(launch.lanes * launch.steps, queued, Instant::now());
             let checked = leaving_no_trace(|| self.harvest(&flight, &report, quarry));
@@ -139,10 +139,10 @@ impl Searcher {
 
     /// The lanes and the steps of the next launch.
     fn size(&self, sweep: &Sweep) -> (u32, u32) {
-        let by_finds = (USUAL_FINDS / sweep.report_chance[1] / f64::from(self.shape.keys_per_step())) as u32;
-        let lanes = self.pacer.count_lasting(LONGEST_STEP).min(self.shape.most_lanes).min(by_finds);
+        let by_finds = (DEFAULT_FINDS / sweep.report_chance[1] / f64::from(self.shape.keys_per_step())) as u32;
+        let lanes = self.pacer.count_lasting(MAX_STEP).min(self.shape.max_lanes).min(by_finds);
         let lanes = (lanes - lanes % self.shape.group).max(self.shape.group);
-        (lanes, (self.pacer.next_count().min(by_finds) / lanes).clamp(1, MOST_STEPS))
+        (lanes, (self.pacer.next_count().min(by_finds) / lanes).clamp(1, MAX_STEPS))
     }
 
     fn start(&mut self, guard: &Guard, slot: usize, sweep: Arc<Sweep>) -> Result<Flight> {
@@ -168,12 +168,12 @@ impl Searcher {
     /// Checks a launch and offers its finds. Returns how many keys it tried.
     fn harvest(&mut self, flight: &Flight, report: &Report, quarry: &mut dyn Quarry) -> Result<u64> {
         let (Flight { launch, witness, .. }, lanes) = (flight, &mut self.lanes[flight.slot]);
-        let Sweep { form, ref table, report_chance: [least_chance, _], .. } = *launch.sweep;
+        let Sweep { form, ref table, report_chance: [min_chance, _], .. } = *launch.sweep;
         let keys_per_lane = launch.steps * self.shape.keys_per_step();
         check_report(launch, keys_per_lane, *witness, report)?;
         let (mut derived, mut in_table) = (0, report.find_count);
         for &hit in &report.hits {
-            if lanes.is_spent(hit.lane) || derived == MOST_FINDS_DERIVED {
+            if lanes.is_spent(hit.lane) || derived == MAX_FINDS_DERIVED {
                 continue;
             }
             derived += 1;
@@ -186,7 +186,7 @@ impl Searcher {
             }
         }
         let keys = u64::from(launch.lanes) * u64::from(keys_per_lane);
-        self.audits.entry(form).or_default().add(keys as f64 * least_chance, in_table)?;
+        self.audits.entry(form).or_default().add(keys as f64 * min_chance, in_table)?;
         Ok(keys)
     }
 }

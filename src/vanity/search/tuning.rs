@@ -50,7 +50,7 @@ impl Tuning {
             group: choices.number(&GROUP_SIZE).unwrap_or(if info.is_gpu { 256 } else { 8 }.min(info.max_group_size)),
         };
         ensure!(
-            (1..=info.max_group_size).contains(&tuning.group) && tuning.shape(info).most_lanes > 0,
+            (1..=info.max_group_size).contains(&tuning.group) && tuning.shape(info).max_lanes > 0,
             "{tuning} does not fit the device's memory, or its groups of up to {}; change work_group_size or \
              vanity_pairs",
             info.max_group_size
@@ -67,8 +67,8 @@ impl Tuning {
 
     /// Each distinct kernel that the device can run, the default first.
     pub fn variants(info: &DeviceInfo) -> Result<Vec<Self>> {
-        let usual = Self::new(info, &Choices::default())?;
-        Ok(vec![usual, Self { is_fast: !usual.is_fast, ..usual }])
+        let default = Self::new(info, &Choices::default())?;
+        Ok(vec![default, Self { is_fast: !default.is_fast, ..default }])
     }
 
     /// This kernel with the neighbouring sizes that fit.
@@ -84,8 +84,8 @@ impl Tuning {
     pub fn shape(&self, info: &DeviceInfo) -> Shape {
         let groups = info.compute_units.max(1) * if info.is_gpu { 512usize } else { 16 }.div_ceil(self.group);
         let room = info.max_allocation.min(info.usable_memory() / 2 / SLOTS as u64) as usize;
-        let most_lanes = self.group * groups.min(room / (self.group * self.pairs * PRODUCT_BYTES));
-        Shape { pairs: self.pairs as u32, group: self.group as u32, most_lanes: most_lanes as u32, slots: SLOTS }
+        let max_lanes = self.group * groups.min(room / (self.group * self.pairs * PRODUCT_BYTES));
+        Shape { pairs: self.pairs as u32, group: self.group as u32, max_lanes: max_lanes as u32, slots: SLOTS }
     }
 
     pub fn field_source(&self, info: &DeviceInfo) -> Source {

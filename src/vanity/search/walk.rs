@@ -21,7 +21,7 @@ pub struct Shape {
     pub pairs: u32,
     /// A launch has a multiple of this many lanes.
     pub group: u32,
-    pub most_lanes: u32,
+    pub max_lanes: u32,
     /// How many launches can be under way, each with lanes of its own.
     pub slots: usize,
 }

@@ -7,11 +7,11 @@ use std::{cmp::Reverse, fmt};
 
 /// The radix of the stage in which an item has the same points of two lines.
 pub const INNER: usize = 8;
-const LARGEST_RADIX: usize = 16;
+const MAX_RADIX: usize = 16;
 const COMPLEX_BYTES: usize = 16;
 /// A compute unit has the registers for about this many items.
 const ITEMS_PER_UNIT: usize = 512;
-const LEAST_GPU_GROUP: usize = 32;
+const MIN_GPU_GROUP: usize = 32;
 
 /// The transform that a group does on two rows or two columns.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,10 +36,10 @@ pub struct Shape {
 impl Line {
     /// The first radix is a power of two if it can be, since that stage then keeps every item busy with memory.
     fn new(info: &DeviceInfo, team: usize) -> Self {
-        let largest_in = |number: usize| (1..=LARGEST_RADIX).rfind(|radix| number.is_multiple_of(*radix)).unwrap_or(1);
-        let first = if team <= LARGEST_RADIX { team } else { LARGEST_RADIX.min(1 << team.trailing_zeros()) };
+        let largest_in = |number: usize| (1..=MAX_RADIX).rfind(|radix| number.is_multiple_of(*radix)).unwrap_or(1);
+        let first = if team <= MAX_RADIX { team } else { MAX_RADIX.min(1 << team.trailing_zeros()) };
         let second = largest_in(team / first);
-        let group = team.next_power_of_two().max(if info.is_gpu { LEAST_GPU_GROUP } else { 1 });
+        let group = team.next_power_of_two().max(if info.is_gpu { MIN_GPU_GROUP } else { 1 });
         Self { radices: [first, second, team / first / second], group }
     }
 
@@ -64,7 +64,7 @@ impl Line {
 
     fn fits(&self, info: &DeviceInfo, tuning: &Tuning) -> bool {
         (2 * INNER..=tuning.longest_line).contains(&self.points())
-            && self.radices[2] <= LARGEST_RADIX
+            && self.radices[2] <= MAX_RADIX
             && self.group <= info.max_group_size.min(ITEMS_PER_UNIT)
             && self.local_bytes() <= info.local_memory
     }
@@ -87,13 +87,13 @@ impl Shape {
                 let (stages, longest) = (column.stages().chain(row.stages()).count(), column.team().max(row.team()));
                 (stages, longest, Reverse((column.team() > row.team()) == tuning.is_tall))
             })?;
-            let first = pieces.min(LARGEST_RADIX);
+            let first = pieces.min(MAX_RADIX);
             Some(Self { column, row, passes: [first, pieces / first], run: 1, mends_at_once: tuning.is_fast })
         };
         let (line, memory) = (tuning.longest_line, text::bytes(info.local_memory as u64));
         let words = lengths::name(length);
         let mut shape =
-            (0..=2 * LARGEST_RADIX.ilog2()).find_map(|doublings| with_pieces(1 << doublings)).with_context(|| {
+            (0..=2 * MAX_RADIX.ilog2()).find_map(|doublings| with_pieces(1 << doublings)).with_context(|| {
                 format!("no transform of {words} words fits prp_line = {line} and {memory} of local memory")
             })?;
         let resident = (ITEMS_PER_UNIT / shape.column.group).min(info.local_memory / shape.column.local_bytes());

@@ -4,7 +4,7 @@ use crate::{
     compute::Pacer,
     opencl,
     opencl::{Call, Event, Queue},
-    rig::{Guard, NAP, Order},
+    rig::{Guard, Order, POLL_INTERVAL},
 };
 use anyhow::{Result, ensure};
 use std::{
@@ -13,7 +13,7 @@ use std::{
 };
 
 /// Two batches are under way at once. NVIDIA's driver keeps a core busy when about 1,000 launches wait.
-const LARGEST_BATCH: u32 = 256;
+const MAX_BATCH: u32 = 256;
 /// After the order to stop, this is the time to reach a check.
 const GRACE: Duration = Duration::from_millis(2500);
 
@@ -31,7 +31,7 @@ struct Batch {
 pub struct Feed {
     queue: Queue,
     /// How long the driver may take before the device counts as hung.
-    pub patience: Duration,
+    pub time_limit: Duration,
     pacer: Pacer,
     /// The launches of the batch that is being filled, and when it began.
     filling: (u32, Instant),
@@ -42,8 +42,8 @@ pub struct Feed {
 impl Feed {
     pub fn new(guard: &Guard, queue: Queue) -> Self {
         let (settings, filling) = (guard.settings(), (0, Instant::now()));
-        let pacer = Pacer::new(1..=LARGEST_BATCH, settings.launch);
-        Self { queue, patience: settings.build_patience(), pacer, filling, sent: None, stop_seen: None }
+        let pacer = Pacer::new(1..=MAX_BATCH, settings.launch);
+        Self { queue, time_limit: settings.build_timeout(), pacer, filling, sent: None, stop_seen: None }
     }
 
     /// # Safety
@@ -56,10 +56,10 @@ impl Feed {
         }
         if !ends_batch && self.filling.0 < self.pacer.next_count() {
             // SAFETY: the caller's promise is the same.
-            return Ok(guard.timed(self.patience, || unsafe { self.queue.enqueue_call(call) })?);
+            return Ok(guard.timed(self.time_limit, || unsafe { self.queue.enqueue_call(call) })?);
         }
         // SAFETY: the caller's promise is the same.
-        let end = guard.timed(self.patience, || unsafe { self.queue.launch_call(call) })?;
+        let end = guard.timed(self.time_limit, || unsafe { self.queue.launch_call(call) })?;
         let (launches, began) = (mem::take(&mut self.filling.0), self.filling.1);
         self.wait(guard)?;
         self.sent = Some(Batch { end, launches, began });
@@ -67,23 +67,23 @@ impl Feed {
             self.wait(guard)?;
             guard.pace(began.elapsed());
         }
-        self.heed(guard)
+        self.check_stop(guard)
     }
 
     fn wait(&mut self, guard: &Guard) -> Result<()> {
         let Some(Batch { end, launches, began }) = self.sent.take() else { return Ok(()) };
-        guard.timed(self.patience, || end.wait())?;
+        guard.timed(self.time_limit, || end.wait())?;
         self.pacer.finished(launches, began, Instant::now());
         Ok(())
     }
 
-    fn heed(&mut self, guard: &Guard) -> Result<()> {
+    fn check_stop(&mut self, guard: &Guard) -> Result<()> {
         if guard.order() == Order::Rest {
             self.wait(guard)?;
             let before = guard.status().state();
             while guard.order() == Order::Rest {
                 guard.status().set_state(guard.idle_state());
-                thread::sleep(NAP);
+                thread::sleep(POLL_INTERVAL);
             }
             guard.status().set_state(before);
         }
@@ -95,6 +95,6 @@ impl Feed {
     /// For a transfer, which follows the end of a batch.
     pub fn when_idle<T>(&mut self, guard: &Guard, transfer: impl FnOnce(&Queue) -> opencl::Result<T>) -> Result<T> {
         self.wait(guard)?;
-        Ok(guard.timed(self.patience, || transfer(&self.queue))?)
+        Ok(guard.timed(self.time_limit, || transfer(&self.queue))?)
     }
 }

@@ -1,9 +1,9 @@
 //! The lengths of the transform, in words, and the exponents that each can take.
 
-const SHORTEST: usize = 512;
-const LONGEST: usize = 64 << 20;
+const MIN_LENGTH: usize = 512;
+const MAX_LENGTH: usize = 64 << 20;
 /// Below this, the carries would outgrow the words that take them.
-const LEAST_BITS_PER_WORD: usize = 8;
+const MIN_BITS_PER_WORD: usize = 8;
 /// The rounding errors grow fourfold with each bit in a word, and with a little more than the root of the length.
 /// `docs/prp.md` says how these figures were measured.
 const BITS_PER_WORD_AT_4M: f64 = 18.585;
@@ -14,8 +14,8 @@ const BITS_LOST_PER_THREE: f64 = 0.045;
 
 /// Each is a number from 8 to 15 times a power of two.
 pub fn all() -> impl Iterator<Item = usize> {
-    let lengths = (0..).flat_map(|doublings| (8..16).map(move |factor| (factor * SHORTEST / 8) << doublings));
-    lengths.filter(|length| length % (SHORTEST / 2) == 0).take_while(|&length| length <= LONGEST)
+    let lengths = (0..).flat_map(|doublings| (8..16).map(move |factor| (factor * MIN_LENGTH / 8) << doublings));
+    lengths.filter(|length| length % (MIN_LENGTH / 2) == 0).take_while(|&length| length <= MAX_LENGTH)
 }
 
 pub fn largest_exponent(length: usize) -> u32 {
@@ -28,7 +28,7 @@ pub fn largest_exponent(length: usize) -> u32 {
 /// The shortest that takes this exponent and has at least so many words.
 pub fn for_exponent(exponent: u32, at_least: usize) -> Option<usize> {
     let length = all().find(|&length| length >= at_least && largest_exponent(length) >= exponent);
-    length.filter(|length| length * LEAST_BITS_PER_WORD <= exponent as usize)
+    length.filter(|length| length * MIN_BITS_PER_WORD <= exponent as usize)
 }
 
 /// As GIMPS writes it, such as 7.5M.

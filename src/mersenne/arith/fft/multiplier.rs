@@ -27,12 +27,12 @@ pub struct Plan {
 
 impl Plan {
     /// The checks and the self-test need this many.
-    const LEAST_SLOTS: usize = 3;
+    const MIN_SLOTS: usize = 3;
 
-    pub fn new(exponent: u32, least_length: usize, slots: usize, tuning: Tuning) -> Result<Self> {
-        let length = lengths::for_exponent(exponent, least_length)
-            .with_context(|| format!("no transform of {least_length} words or more takes the exponent {exponent}"))?;
-        Ok(Self { exponent, length, slots: slots.max(Self::LEAST_SLOTS), tuning, measures_rounding: false })
+    pub fn new(exponent: u32, min_length: usize, slots: usize, tuning: Tuning) -> Result<Self> {
+        let length = lengths::for_exponent(exponent, min_length)
+            .with_context(|| format!("no transform of {min_length} words or more takes the exponent {exponent}"))?;
+        Ok(Self { exponent, length, slots: slots.max(Self::MIN_SLOTS), tuning, measures_rounding: false })
     }
 
     pub fn shape(&self, info: &DeviceInfo) -> Result<Shape> {
@@ -76,7 +76,7 @@ impl Multiplier {
             queue.zero(&kernels.run_carries, kernels::run_carry_bytes(&shape))?;
             Ok(Self { feed: Feed::new(guard, queue), kernels, shape, exponent })
         };
-        match guard.timed(guard.settings().build_patience(), build) {
+        match guard.timed(guard.settings().build_timeout(), build) {
             Err(cause) if opencl::is_out_of_memory(&cause) && guard.make_room() => Self::untested(guard, plan),
             built => built,
         }

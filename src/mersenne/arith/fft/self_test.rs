@@ -32,7 +32,7 @@ impl Multiplier {
             return Err(cause).with_context(|| format!("the prp self-test failed with {shape}"));
         }
         // Some drivers compile a kernel at its first launch, and every kernel has now had one.
-        multiplier.feed.patience = guard.settings().hang_after;
+        multiplier.feed.time_limit = guard.settings().hang_after;
         Ok(multiplier)
     }
 

@@ -24,7 +24,7 @@ const LINE: Knob = Knob {
     key: "prp_line",
     help: "Probable-prime tests transform at most this many points of a row or a column in local memory",
     phrase: "lines of up to {}",
-    values: Values::Numbers(16..=LONGEST_LINE as u32),
+    values: Values::Numbers(16..=MAX_LINE as u32),
 };
 const GROUPS: Knob = Knob {
     key: "prp_groups",
@@ -33,7 +33,7 @@ const GROUPS: Knob = Knob {
     values: Values::Numbers(1..=64),
 };
 pub const KNOBS: &[&Knob] = &[&KERNEL, &SHAPE, &LINE, &GROUPS];
-const LONGEST_LINE: usize = 4096;
+const MAX_LINE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tuning {
@@ -67,7 +67,7 @@ impl Tuning {
         Self {
             is_fast: info.takes_ptx && choices.word(&KERNEL) != Some("plain"),
             is_tall: choices.word(&SHAPE) == Some("tall"),
-            longest_line: choices.number(&LINE).unwrap_or(LONGEST_LINE),
+            longest_line: choices.number(&LINE).unwrap_or(MAX_LINE),
             groups_per_unit: choices.number(&GROUPS),
         }
     }
@@ -82,9 +82,9 @@ impl Tuning {
 
     /// The default comes first.
     pub fn variants(info: &DeviceInfo) -> impl Iterator<Item = Self> + use<> {
-        let usual = Self::new(info, &Choices::default());
-        let with_line = move |longest_line| [false, true].map(|is_tall| Self { is_tall, longest_line, ..usual });
-        [LONGEST_LINE, 1024, 512].into_iter().flat_map(with_line).chain([Self { is_fast: false, ..usual }])
+        let default = Self::new(info, &Choices::default());
+        let with_line = move |longest_line| [false, true].map(|is_tall| Self { is_tall, longest_line, ..default });
+        [MAX_LINE, 1024, 512].into_iter().flat_map(with_line).chain([Self { is_fast: false, ..default }])
     }
 
     pub fn refinements(self) -> impl Iterator<Item = Self> {

@@ -16,9 +16,9 @@ use std::collections::HashMap;
 /// Each launch in flight has its own queue, so the next one fills the device while the last groups of this one finish.
 pub const SLOTS: usize = 2;
 /// The sieve adds a prime to a row's number in one word.
-pub const MOST_ROWS: u32 = u32::MAX - (1 << 25);
+pub const MAX_ROWS: u32 = u32::MAX - (1 << 25);
 /// One for each prime in each class of a launch. The deepest sieve has half as many primes.
-const MOST_LAGS: usize = 2 << 20;
+const MAX_LAGS: usize = 2 << 20;
 const COUNTERS: usize = 4;
 const REPORT_WORDS: usize = COUNTERS + 2 * FIND_CAPACITY;
 const AIM_GROUP: usize = 32;
@@ -56,8 +56,8 @@ pub struct Report {
 }
 
 impl Plan {
-    pub fn most_classes(&self) -> u32 {
-        (MOST_LAGS / self.prime_count) as u32
+    pub fn max_classes(&self) -> u32 {
+        (MAX_LAGS / self.prime_count) as u32
     }
 }
 
@@ -70,7 +70,7 @@ impl Kernels {
             Ok(Slot {
                 queue: context.queue()?,
                 class_offsets: context.allocate(LIVE_CLASSES as usize)?,
-                lags: context.allocate(MOST_LAGS)?,
+                lags: context.allocate(MAX_LAGS)?,
                 report: context.allocate(REPORT_WORDS)?,
             })
         };
@@ -97,9 +97,7 @@ impl Kernels {
         let (Slot { queue, class_offsets, lags, report }, level) = (&self.slots[slot], &plan.level);
         let program = self.programs.get(&plan.arithmetic).context("the kernel has not been built")?;
         ensure!(
-            stretch.classes <= plan.most_classes()
-                && stretch.rows <= MOST_ROWS
-                && plan.prime_count <= self.primes.len(),
+            stretch.classes <= plan.max_classes() && stretch.rows <= MAX_ROWS && plan.prime_count <= self.primes.len(),
             "the launch is too large"
         );
         let (base, steps) = (level.base(stretch.first_row), plan.arithmetic.steps(level.exponent, level.bitlo));

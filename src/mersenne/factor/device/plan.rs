@@ -7,7 +7,7 @@ use crate::mersenne::{
 };
 
 /// The six that the kernel always uses, rounded up to its vectors of four.
-const LEAST_PRIMES: usize = 8;
+const MIN_PRIMES: usize = 8;
 
 pub struct Plan {
     pub level: Level,
@@ -29,7 +29,7 @@ impl Plan {
             level.rows / 4,
         ];
         let below_limits = primes.partition_point(|&prime| limits.iter().all(|&limit| u128::from(prime) < limit));
-        let prime_count = (below_limits / 4 * 4).max(LEAST_PRIMES);
+        let prime_count = (below_limits / 4 * 4).max(MIN_PRIMES);
         Self {
             arithmetic: tuning.arithmetic(level.bitlo),
             density: primes[..prime_count].iter().map(|&prime| 1.0 - 1.0 / f64::from(prime)).product(),

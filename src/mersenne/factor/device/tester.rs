@@ -3,7 +3,7 @@
 use super::{
     Arithmetic, Plan, Tuning,
     checks::{Witness, check},
-    kernels::{Kernels, MOST_ROWS, SLOTS},
+    kernels::{Kernels, MAX_ROWS, SLOTS},
     known_factors::Planted,
 };
 use crate::{
@@ -54,8 +54,8 @@ struct Flight {
 impl Tester {
     pub fn new(guard: &Guard, info: &DeviceInfo, tuning: Tuning) -> Result<Self> {
         let settings = guard.settings();
-        let pacer = Pacer::new(tuning.segment_rows()..=MOST_ROWS, settings.launch);
-        let kernels = guard.timed(settings.build_patience(), || Kernels::new(info, tuning))?;
+        let pacer = Pacer::new(tuning.segment_rows()..=MAX_ROWS, settings.launch);
+        let kernels = guard.timed(settings.build_timeout(), || Kernels::new(info, tuning))?;
         Ok(Self { kernels, planted: HashMap::new(), pacer, credit: 0.0 })
     }
 
@@ -73,11 +73,11 @@ impl Tester {
 
     /// Builds the kernel, and has it find every known factor in its range.
     pub fn self_test(&mut self, guard: &Guard, arithmetic: Arithmetic) -> Result<()> {
-        let patience = guard.settings().build_patience();
-        guard.timed(patience, || self.kernels.build(arithmetic))?;
+        let time_limit = guard.settings().build_timeout();
+        guard.timed(time_limit, || self.kernels.build(arithmetic))?;
         let all = Planted::all_for(arithmetic, self.tuning(), &self.kernels.primes)?;
         // Some drivers compile only at the first launch.
-        all.iter().try_for_each(|planted| guard.timed(patience, || self.find(planted)))?;
+        all.iter().try_for_each(|planted| guard.timed(time_limit, || self.find(planted)))?;
         self.planted.insert(arithmetic, all);
         Ok(())
     }
@@ -89,17 +89,17 @@ impl Tester {
         plan: &Plan,
         next: &mut dyn FnMut(Appetite) -> Option<Stretch>,
     ) -> Result<Outcome> {
-        let patience = guard.settings().hang_after;
+        let time_limit = guard.settings().hang_after;
         let (mut flights, mut outcome, mut is_open) = (VecDeque::<Flight>::new(), Outcome::default(), true);
         loop {
             while is_open && flights.len() < if guard.is_throttled() { 1 } else { SLOTS } {
-                let stretch = next(Appetite { rows: self.pacer.next_count(), classes: plan.most_classes() });
+                let stretch = next(Appetite { rows: self.pacer.next_count(), classes: plan.max_classes() });
                 is_open = stretch.is_some();
                 let slot = flights.back().map_or(0, |last| (last.slot + 1) % SLOTS);
-                flights.extend(guard.timed(patience, || stretch.map(|own| self.start(slot, plan, own)).transpose())?);
+                flights.extend(guard.timed(time_limit, || stretch.map(|own| self.start(slot, plan, own)).transpose())?);
             }
             let Some(flight) = flights.pop_front() else { break };
-            let (divisors, tested) = guard.timed(patience, || self.finish(plan, &flight))?;
+            let (divisors, tested) = guard.timed(time_limit, || self.finish(plan, &flight))?;
             self.count(guard, plan, &flight);
             outcome.divisors.extend(divisors);
             outcome.positions += u128::from(flight.stretch.size());
@@ -108,7 +108,7 @@ impl Tester {
             guard.pace(flight.queued.elapsed());
         }
         let planted = self.planted.get(&plan.arithmetic).and_then(fastrand::choice).context("no self-test was run")?;
-        guard.timed(patience, || self.find(planted))?;
+        guard.timed(time_limit, || self.find(planted))?;
         Ok(outcome)
     }
 

@@ -60,7 +60,7 @@ impl Tuning {
     pub fn new(info: &DeviceInfo, choices: &Choices) -> Result<Self> {
         // Hopper has full-speed FP64 units, and local memory for two large groups on each compute unit.
         let is_hopper = info.nvidia_generation == Some(9);
-        let (usual_group, usual_kib) = match info.is_gpu {
+        let (default_group, default_kib) = match info.is_gpu {
             _ if is_hopper => (512, 80),
             true => (256.min(info.max_group_size / TEAM * TEAM).max(TEAM), 32),
             false => (TEAM, 16),
@@ -70,13 +70,13 @@ impl Tuning {
             uses_doubles: choices.word(&ARITHMETIC).map_or(is_hopper, |arithmetic| arithmetic == "doubles"),
             sieve_kib: 0,
             sieve_depth: 0,
-            group: choices.number(&GROUP_SIZE).unwrap_or(usual_group).next_multiple_of(TEAM),
+            group: choices.number(&GROUP_SIZE).unwrap_or(default_group).next_multiple_of(TEAM),
         };
         let room = info.local_memory.saturating_sub(tuning.local_memory()) >> 10;
-        tuning.sieve_kib = choices.number(&SIEVE_KIB).unwrap_or(usual_kib.min(room).max(1));
+        tuning.sieve_kib = choices.number(&SIEVE_KIB).unwrap_or(default_kib.min(room).max(1));
         // A larger prime would strike too few segments to pay for its place in each.
-        let usual_depth = tuning.segment_rows().ilog2() as usize + if info.is_gpu { 3 } else { 0 };
-        tuning.sieve_depth = choices.number(&SIEVE_DEPTH).unwrap_or(usual_depth);
+        let default_depth = tuning.segment_rows().ilog2() as usize + if info.is_gpu { 3 } else { 0 };
+        tuning.sieve_depth = choices.number(&SIEVE_DEPTH).unwrap_or(default_depth);
         ensure!(info.has_doubles || !tuning.uses_doubles, "the device has no FP64; change factor_arithmetic");
         ensure!(
             tuning.group <= info.max_group_size && tuning.local_memory() <= info.local_memory,
@@ -99,11 +99,11 @@ impl Tuning {
 
     /// Each distinct kernel that the device can run, the default first.
     pub fn variants(info: &DeviceInfo) -> Result<Vec<Self>> {
-        let usual = Self::new(info, &Choices::default())?;
-        let kernels = [usual.is_fast].into_iter().chain(info.takes_ptx.then_some(!usual.is_fast));
-        let arithmetics = [usual.uses_doubles].into_iter().chain(info.has_doubles.then_some(!usual.uses_doubles));
+        let default = Self::new(info, &Choices::default())?;
+        let kernels = [default.is_fast].into_iter().chain(info.takes_ptx.then_some(!default.is_fast));
+        let arithmetics = [default.uses_doubles].into_iter().chain(info.has_doubles.then_some(!default.uses_doubles));
         let pairs = kernels.flat_map(|is_fast| arithmetics.clone().map(move |uses_doubles| (is_fast, uses_doubles)));
-        Ok(pairs.map(|(is_fast, uses_doubles)| Self { is_fast, uses_doubles, ..usual }).collect())
+        Ok(pairs.map(|(is_fast, uses_doubles)| Self { is_fast, uses_doubles, ..default }).collect())
     }
 
     /// This kernel with the neighbouring sizes of group and sieve that fit.

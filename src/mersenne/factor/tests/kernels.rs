@@ -68,12 +68,12 @@ impl Trial<'_> {
     }
 
     /// The factor falls at another place in its launch each time, among them the first and the last.
-    fn factors(&mut self, factors: &[Factor], most_rows: u32) {
+    fn factors(&mut self, factors: &[Factor], max_rows: u32) {
         for (Factor { p, factor, .. }, quarters) in factors.iter().zip((0..=4).cycle()) {
             let level = Level::new(*p, factor.0.ilog2(), 0);
             let (class, row) = level.place_of(factor.0).unwrap();
-            let first_row = row.saturating_sub(u128::from((most_rows - 1) / 4 * quarters));
-            let rows = (level.rows - first_row).min(most_rows.into()) as u32;
+            let first_row = row.saturating_sub(u128::from((max_rows - 1) / 4 * quarters));
+            let rows = (level.rows - first_row).min(max_rows.into()) as u32;
             assert_eq!(self.divisors(level, class..class + 1, first_row, rows), [factor.0], "M{p}");
         }
     }

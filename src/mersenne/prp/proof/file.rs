@@ -1,6 +1,6 @@
 //! A proof's file: five lines of text, the last number of the test, and the middle of each halving.
 
-use super::MOST_POWER;
+use super::MAX_POWER;
 use crate::{
     mersenne::{
         arith::residue::{Residue, byte_length},
@@ -14,7 +14,7 @@ use md5::Md5;
 use sha3::{Digest, Sha3_256};
 use std::{fs, io::Read, path::Path};
 
-const MOST_HEADER_BYTES: u64 = 256;
+const MAX_HEADER_BYTES: u64 = 256;
 
 pub struct Proof {
     pub exponent: u32,
@@ -53,7 +53,7 @@ fn read_header(start: &[u8]) -> Result<(u32, u32)> {
     let power = value("POWER")?;
     ensure!(!power.contains('x'), "it has POWER={power}, and proofs in sections are not supported");
     let power = number("power", &power)?;
-    ensure!((1..=MOST_POWER.into()).contains(&power), "its power is {power}, and must be from 1 to {MOST_POWER}");
+    ensure!((1..=MAX_POWER.into()).contains(&power), "its power is {power}, and must be from 1 to {MAX_POWER}");
     let tested = value("NUMBER")?;
     ensure!(!tested.contains('/'), "it is for the cofactor {tested}, and only Mersenne numbers are supported");
     let exponent =
@@ -88,7 +88,7 @@ impl Proof {
     pub fn read(path: &Path) -> Result<Self> {
         ensure!(fs::metadata(path)?.is_file(), "it is not a plain file");
         let (mut file, mut start) = (fs::File::open(path)?, Vec::new());
-        file.by_ref().take(MOST_HEADER_BYTES).read_to_end(&mut start)?;
+        file.by_ref().take(MAX_HEADER_BYTES).read_to_end(&mut start)?;
         let (exponent, power) = read_header(&start)?;
         let (size, due) = (file.metadata()?.len(), Self::file_bytes(exponent, power));
         ensure!(size == due as u64, "it has {size} bytes, and a proof of power {power} for M{exponent} has {due}");

@@ -12,5 +12,5 @@ mod verifier;
 pub use crate::mersenne::arith::gmp::Jacobi;
 pub use file::Proof;
 pub use prover::prove;
-pub use schedule::{MOST_POWER, check_power, highest_power, marks, usual_power};
+pub use schedule::{MAX_POWER, check_power, default_power, highest_power, marks};
 pub use verifier::{check_last_claim, verify};

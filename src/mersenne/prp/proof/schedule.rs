@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use std::iter;
 
-pub const MOST_POWER: u32 = 12;
+pub const MAX_POWER: u32 = 12;
 /// With less than this left after all the halving, the steps could run into each other.
-const SHORTEST_SPAN: u32 = 16;
+const MIN_SPAN: u32 = 16;
 
 /// The length of the claim before each halving, and after the last.
 pub fn spans(exponent: u32, power: u32) -> Vec<u32> {
@@ -24,12 +24,12 @@ pub fn marks(exponent: u32, power: u32) -> Vec<u32> {
 }
 
 /// What GIMPS's server expects: 10 from 60 million, and one more for each fourfold exponent.
-pub fn usual_power(exponent: u32) -> u32 {
-    (10.0 + (f64::from(exponent) / 60e6).log(4.0)).floor().clamp(1.0, MOST_POWER.into()) as u32
+pub fn default_power(exponent: u32) -> u32 {
+    (10.0 + (f64::from(exponent) / 60e6).log(4.0)).floor().clamp(1.0, MAX_POWER.into()) as u32
 }
 
 pub fn highest_power(exponent: u32) -> u32 {
-    (exponent / SHORTEST_SPAN).ilog2().min(MOST_POWER)
+    (exponent / MIN_SPAN).ilog2().min(MAX_POWER)
 }
 
 pub fn check_power(exponent: u32, power: u32) -> Result<()> {

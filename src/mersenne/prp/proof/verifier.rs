@@ -11,7 +11,7 @@ use crate::{
         },
         prp::{
             gerbicz::{State, Witness},
-            squarer::{MOST_FAILURES_IN_A_ROW, Tester},
+            squarer::{MAX_FAILURES_IN_A_ROW, Tester},
         },
     },
     rig::Guard,
@@ -55,7 +55,7 @@ pub fn check_last_claim(
     witness: &mut dyn Witness,
 ) -> Result<Option<Residue>> {
     let mut refuted = None;
-    for attempt in 0..=MOST_FAILURES_IN_A_ROW {
+    for attempt in 0..=MAX_FAILURES_IN_A_ROW {
         let claim = last_claim(tester.multiplier(guard)?, guard, proof)?;
         if refuted.as_ref() == Some(&claim) {
             return Ok(None);

@@ -1,6 +1,6 @@
 //! The kernels, on the first OpenCL device.
 
-use super::{follow, on_device, usual_tuning};
+use super::{default_tuning, follow, on_device};
 use crate::{
     mersenne::{
         arith::{
@@ -55,14 +55,14 @@ fn each_small_transform_is_the_plain_sum() {
 #[test]
 fn small_exponents_reach_the_known_residues() {
     for exponent in [10_007, 44_497] {
-        follow(opencl_device(), exponent, usual_tuning(), exponent);
+        follow(opencl_device(), exponent, default_tuning(), exponent);
     }
 }
 
 #[test]
 fn middling_exponents_reach_the_known_residues() {
-    follow(opencl_device(), 756_839, usual_tuning(), 1000);
-    follow(opencl_device(), 6_972_593, usual_tuning(), 100);
+    follow(opencl_device(), 756_839, default_tuning(), 1000);
+    follow(opencl_device(), 6_972_593, default_tuning(), 100);
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn rows_that_take_two_passes_through_global_memory_give_the_same_residues() {
 /// seam second, and the others to the next.
 #[test]
 fn groups_that_finish_the_seams_themselves_give_the_same_residues() {
-    follow(opencl_device(), 100_003, Tuning { is_fast: true, groups_per_unit: Some(3), ..usual_tuning() }, 10_000);
+    follow(opencl_device(), 100_003, Tuning { is_fast: true, groups_per_unit: Some(3), ..default_tuning() }, 10_000);
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn a_transform_that_is_really_too_short_gives_way_to_the_next() {
     let (exponent, steps) = (11_587, 10_000);
     let (short, right) = on_device(opencl_device(), move |guard| {
         let start = State { step: 0, residue: Residue::small(exponent, 3) };
-        let plan = Plan::new(exponent, 0, 0, usual_tuning())?;
+        let plan = Plan::new(exponent, 0, 0, default_tuning())?;
         let right = Tester::new(plan, 0).reach(guard, start.clone(), steps, &mut ())?;
         let mut tester = Tester::new(Plan { length: 512, ..plan }, 0);
         Ok(((tester.reach(guard, start, steps, &mut ())?, tester.plan.length, tester.errors), right))
@@ -99,7 +99,7 @@ fn no_stretch_starts_from_a_number_that_has_changed_in_memory() {
     let refusal = on_device(opencl_device(), |guard| {
         let mut start = State { step: 0, residue: Residue::small(10_007, 3) };
         start.residue.decay();
-        Ok(Tester::new(Plan::new(10_007, 0, 0, usual_tuning())?, 0).reach(guard, start, 10, &mut ()).err())
+        Ok(Tester::new(Plan::new(10_007, 0, 0, default_tuning())?, 0).reach(guard, start, 10, &mut ()).err())
     });
     assert!(refusal.unwrap().is::<Decayed>());
 }
@@ -108,7 +108,7 @@ fn no_stretch_starts_from_a_number_that_has_changed_in_memory() {
 fn the_kernels_compile_for_an_amd_card_without_spills() {
     let mut info = opencl_device();
     (info.is_gpu, info.local_memory, info.max_group_size, info.compute_units) = (true, 64 << 10, 256, 60);
-    let shape = Shape::new(&info, &usual_tuning(), 15 << 19).unwrap();
+    let shape = Shape::new(&info, &default_tuning(), 15 << 19).unwrap();
     assert_eq!(shape.passes().count(), 1);
     for mut source in sources(&info, &shape, false) {
         source.text.insert_str(0, AMD_BUILT_INS);

@@ -36,7 +36,7 @@ fn open(home: &Path) -> anyhow::Result<Dossier> {
 
 #[test]
 fn a_checkpoint_has_the_form_of_version_1() {
-    let record = Record { errors: 2, least_length: 768, proof_power: 3, ..Record::default() };
+    let record = Record { errors: 2, min_length: 768, proof_power: 3, ..Record::default() };
     assert_eq!(checkpoint::encode(TEST, &state(700), &record).unwrap(), stored(HEAD));
     assert_eq!(checkpoint::decode(TEST, &stored(HEAD)).unwrap(), Checkpoint { state: state(700), record });
     for (right, wrong) in [(":700", ":10008"), ("power\":3", "power\":40"), ("10007", "10009")] {

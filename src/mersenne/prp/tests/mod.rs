@@ -50,7 +50,7 @@ fn vectors() -> Vectors {
     serde_json::from_str(include_str!("../../../../tests/data/prp-vectors.json")).unwrap()
 }
 
-fn usual_tuning() -> Tuning {
+fn default_tuning() -> Tuning {
     Tuning::new(&opencl_device(), &Choices::default())
 }
 

@@ -1,6 +1,6 @@
 //! The host's arithmetic, against a library's.
 
-use super::{usual_tuning, vectors};
+use super::{default_tuning, vectors};
 use crate::{
     mersenne::{
         arith::{
@@ -9,7 +9,7 @@ use crate::{
         },
         prp::{
             Proof, check_power,
-            proof::{Jacobi, marks, usual_power},
+            proof::{Jacobi, default_power, marks},
         },
     },
     testing::{opencl_device, seeded},
@@ -92,7 +92,7 @@ fn proofs_use_the_known_steps_and_have_the_known_size() {
         assert!(proof.stored_iterations.is_none_or(|known| known == own), "{}", proof.p);
     }
     assert_eq!(
-        [10_007, 859_433, 59_999_999, 60_000_001, 239_999_999, 999_999_937].map(usual_power),
+        [10_007, 859_433, 59_999_999, 60_000_001, 239_999_999, 999_999_937].map(default_power),
         [3, 6, 9, 10, 10, 12]
     );
 }
@@ -122,7 +122,7 @@ fn every_length_has_a_shape_on_every_kind_of_card() {
         let mut info = opencl_device();
         (info.is_gpu, info.local_memory, info.max_group_size) = (true, local_memory, max_group_size);
         for (length, is_tall) in lengths::all().zip([false, true].into_iter().cycle()) {
-            let shape = Shape::new(&info, &Tuning { is_tall, ..usual_tuning() }, length).unwrap();
+            let shape = Shape::new(&info, &Tuning { is_tall, ..default_tuning() }, length).unwrap();
             let radices = [&shape.column.radices[..], &shape.row.radices, &shape.passes].concat();
             assert!(shape.length() == length && radices.iter().all(|&radix| radix <= 16), "{shape}");
             assert!([shape.column, shape.row].iter().all(|line| line.radices[0] > 1 && line.group <= max_group_size));

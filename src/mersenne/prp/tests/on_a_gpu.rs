@@ -36,21 +36,21 @@ fn each_length_passes_the_check_at_its_largest_exponent() {
     for length in lengths::all().skip(first.parse().unwrap()).step_by(every.parse().unwrap()) {
         let exponent =
             (0..=lengths::largest_exponent(length)).rfind(|&number| primes::is_prime(number.into())).unwrap();
-        let (errors, usual, worst, shape) = on_device(gpu(), move |guard| {
+        let (errors, mean, worst, shape) = on_device(gpu(), move |guard| {
             let (plan, residue) = (Plan::new(exponent, 0, 0, tuning)?, Residue::random(exponent, 1));
             let mut meter = Multiplier::new(guard, &Plan { measures_rounding: true, ..plan })?;
             meter.put(guard, &[0], &residue)?;
             meter.take_rounding_error(guard)?;
             let mut error_of = |steps| meter.square(guard, 0, steps).and_then(|()| meter.take_rounding_error(guard));
-            let usual = (0..SINGLE_STEPS).map(|_| error_of(1)).sum::<anyhow::Result<f32>>()? / SINGLE_STEPS as f32;
+            let mean = (0..SINGLE_STEPS).map(|_| error_of(1)).sum::<anyhow::Result<f32>>()? / SINGLE_STEPS as f32;
             let (worst, shape) = (error_of(STEPS)?, meter.shape);
             drop(meter);
             let mut tester = Tester::new(plan, 0);
             tester.skip_short_stretches();
             tester.reach(guard, State { step: 0, residue }, STEPS, &mut ())?;
-            Ok((tester.errors, usual, worst, shape))
+            Ok((tester.errors, mean, worst, shape))
         });
-        println!("{length} {exponent} usual {usual:.3} worst {worst:.3} errors {errors}: {shape}");
-        assert!(shape.length() == length && errors == 0 && usual < 0.3 && worst < 0.45);
+        println!("{length} {exponent} usual {mean:.3} worst {worst:.3} errors {errors}: {shape}");
+        assert!(shape.length() == length && errors == 0 && mean < 0.3 && worst < 0.45);
     }
 }

@@ -54,14 +54,14 @@ impl DagBuild {
     pub fn new(context: &Context, era: Era, tuning: &Tuning) -> Result<Self> {
         let (queue, group) = (context.queue()?, group(tuning));
         let (dag, cache_buffer) = Dag::allocate(context, &queue, era, params::value(&tuning.own, &DAG_BUFFERS))?;
-        let least_rows = (context.device.compute_units * group).div_ceil(ITEMS_PER_ROW as usize) as u32;
+        let min_rows = (context.device.compute_units * group).div_ceil(ITEMS_PER_ROW as usize) as u32;
         Ok(Self {
             queue,
             dag,
             cache_buffer,
             device: context.device.id(),
             group,
-            pacer: Pacer::new(least_rows..=1 << 24, SLICE_TIME),
+            pacer: Pacer::new(min_rows..=1 << 24, SLICE_TIME),
             rows_queued: 0,
             slices: VecDeque::new(),
             times: None,

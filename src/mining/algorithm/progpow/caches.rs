@@ -13,8 +13,8 @@ use std::{
 const ALWAYS_KEPT: usize = 2;
 /// More than two are kept while tasks mine several chains, and none of those is left unasked for this long.
 const IN_USE_FOR: Duration = Duration::from_secs(5);
-const MOST_KEPT: usize = 8;
-const MOST_BUILDS: usize = 2;
+const MAX_KEPT: usize = 8;
+const MAX_BUILDS: usize = 2;
 /// The next epoch's cache is made this many periods ahead: half an hour or so on either chain.
 const PERIODS_AHEAD: u32 = 10;
 
@@ -50,7 +50,7 @@ pub fn lay_groundwork(era: Era) -> bool {
 fn order(epoch: u32) -> bool {
     let mut shelf = SHELF.lock();
     let is_new = shelf.0.iter().all(|entry| entry.epoch != epoch);
-    if is_new && shelf.0.iter().filter(|entry| entry.cache.get().is_none()).count() >= MOST_BUILDS {
+    if is_new && shelf.0.iter().filter(|entry| entry.cache.get().is_none()).count() >= MAX_BUILDS {
         return false;
     }
     let shared = shelf.ask(epoch, Instant::now());
@@ -78,7 +78,7 @@ impl Shelf {
         let mut place = 0;
         self.0.retain(|entry| {
             place += 1;
-            let is_in_use = now - entry.asked < IN_USE_FOR && place <= MOST_KEPT;
+            let is_in_use = now - entry.asked < IN_USE_FOR && place <= MAX_KEPT;
             place <= ALWAYS_KEPT || is_in_use || entry.cache.get().is_none()
         });
         cache
@@ -102,6 +102,6 @@ mod tests {
         // Three chains are mined at once.
         kept_after(650, 2000);
         assert_eq!(kept_after(3, 2001), [3, 650, 627]);
-        assert_eq!((10..99).map(|epoch| kept_after(epoch, 2002).len()).max(), Some(MOST_KEPT));
+        assert_eq!((10..99).map(|epoch| kept_after(epoch, 2002).len()).max(), Some(MAX_KEPT));
     }
 }

@@ -12,10 +12,10 @@ use crate::{
 use std::array;
 
 /// OpenCL lets one buffer take a quarter of the memory at least.
-pub const MOST_BUFFERS: usize = 4;
+pub const MAX_BUFFERS: usize = 4;
 pub const ROW_WORDS: usize = size_of::<Row>() / 4;
 /// A device that is no GPU would take hours over a real DAG, so past this length it computes rows on demand.
-const MOST_ROWS_OFF_A_GPU: u32 = 4096;
+const MAX_ROWS_OFF_A_GPU: u32 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layout {
@@ -42,7 +42,7 @@ impl Layout {
 }
 
 fn is_stored(info: &DeviceInfo, era: Era) -> bool {
-    info.is_gpu || era.rows <= MOST_ROWS_OFF_A_GPU
+    info.is_gpu || era.rows <= MAX_ROWS_OFF_A_GPU
 }
 
 fn cache_words(era: Era) -> usize {
@@ -73,7 +73,7 @@ impl Dag {
         context: &Context,
         queue: &Queue,
         era: Era,
-        least_buffers: usize,
+        min_buffers: usize,
     ) -> Result<(Self, Buffer<u32>), NoRoom> {
         let info = &context.device;
         let attempt = |layout: Layout| {
@@ -83,18 +83,18 @@ impl Dag {
             opencl::Result::Ok((dag, claim(context, queue, cache_words(era))?))
         };
         let mut allocated = attempt(match is_stored(info, era) {
-            true => Layout::Stored { buffers: least_buffers },
+            true => Layout::Stored { buffers: min_buffers },
             false => Layout::OnDemand,
         });
         // NVIDIA's driver grants far more than the largest buffer that it reports, so only a refusal counts.
-        for buffers in (least_buffers + 1..=MOST_BUFFERS).filter(|_| is_stored(info, era)) {
+        for buffers in (min_buffers + 1..=MAX_BUFFERS).filter(|_| is_stored(info, era)) {
             allocated = allocated.or_else(|_| attempt(Layout::Stored { buffers }));
         }
         allocated.map_err(|refusal| no_room(info, era, Some(refusal)))
     }
 
     /// The `Dag` of `cl/progpow/dag.cl`. The kernel ignores buffers that it was not built for.
-    pub fn args(&self) -> [Arg<'_>; MOST_BUFFERS] {
+    pub fn args(&self) -> [Arg<'_>; MAX_BUFFERS] {
         array::from_fn(|number| self.buffers[number % self.buffers.len()].arg())
     }
 }

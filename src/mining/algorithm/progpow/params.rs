@@ -1,6 +1,6 @@
 //! The choices that shape a ProgPoW kernel, and their defaults.
 
-use super::dag::MOST_BUFFERS;
+use super::dag::MAX_BUFFERS;
 use crate::{
     mining::search::gpu::Tuning,
     opencl::DeviceInfo,
@@ -9,13 +9,13 @@ use crate::{
 
 const TABLE_BYTES: usize = 16 << 10;
 /// With this many a compute unit holds one group only, so that group is large and stays for the whole launch.
-const MOST_COPIES: usize = 8;
+const MAX_COPIES: usize = 8;
 
 pub const TABLE_COPIES: Knob = Knob {
     key: "table_copies",
     help: "KawPow and FiroPoW keep 1, 2, 4 or 8 copies of their table in local memory",
     phrase: "table copies {}",
-    values: Values::Numbers(1..=MOST_COPIES as u32),
+    values: Values::Numbers(1..=MAX_COPIES as u32),
 };
 pub const HASHES_PER_TEAM: Knob = Knob {
     key: "hashes_per_team",
@@ -27,7 +27,7 @@ pub const DAG_BUFFERS: Knob = Knob {
     key: "dag_buffers",
     help: "KawPow and FiroPoW split their DAG into at least this many buffers",
     phrase: "DAG buffers {}",
-    values: Values::Numbers(1..=MOST_BUFFERS as u32),
+    values: Values::Numbers(1..=MAX_BUFFERS as u32),
 };
 pub const KNOBS: &[&Knob] = &[&TABLE_COPIES, &HASHES_PER_TEAM, &DAG_BUFFERS];
 
@@ -43,16 +43,16 @@ pub fn shape(table_copies: usize, hashes_per_team: usize, dag_buffers: usize) ->
 
 /// The large shape was measured on an H100. No other card is known to grant a group so much local memory.
 pub fn defaults(info: &DeviceInfo, is_fast: bool) -> Choices {
-    let is_large = is_fast && info.takes_ptx && info.local_memory > MOST_COPIES * TABLE_BYTES;
-    if is_large { shape(MOST_COPIES, 2, 1) } else { shape(1, 1, 1) }
+    let is_large = is_fast && info.takes_ptx && info.local_memory > MAX_COPIES * TABLE_BYTES;
+    if is_large { shape(MAX_COPIES, 2, 1) } else { shape(1, 1, 1) }
 }
 
 pub fn variants() -> Vec<Choices> {
-    vec![shape(MOST_COPIES, 2, 1), shape(MOST_COPIES, 1, 1), shape(1, 2, 1), shape(1, 1, 1), shape(2, 1, MOST_BUFFERS)]
+    vec![shape(MAX_COPIES, 2, 1), shape(MAX_COPIES, 1, 1), shape(1, 2, 1), shape(1, 1, 1), shape(2, 1, MAX_BUFFERS)]
 }
 
 pub fn has_lone_group(own: &Choices) -> bool {
-    value(own, &TABLE_COPIES) == MOST_COPIES
+    value(own, &TABLE_COPIES) == MAX_COPIES
 }
 
 /// A lone group is as large as the registers allow.

@@ -26,7 +26,7 @@ use std::{
 /// One for each turn of a team.
 pub const KNOWN_NONCES: u32 = LANES as u32;
 const SEARCH: &str = "progpow_search";
-const LARGEST_LAUNCH: usize = 1 << 27;
+const MAX_LAUNCH: usize = 1 << 27;
 /// The first generation of NVIDIA's cards whose loads can go past the L1 cache.
 const VOLTA: u8 = 7;
 /// Left to itself, NVIDIA's compiler takes so many that too few work-items fit.
@@ -44,7 +44,7 @@ pub struct Compiled {
     blueprint: Blueprint,
     group: usize,
     /// Work-items take several nonces each if a launch has more than this.
-    most_items: usize,
+    max_items: usize,
     sizes: RangeInclusive<u32>,
 }
 
@@ -55,7 +55,7 @@ pub struct PeriodKernel {
 }
 
 pub fn sizes(info: &DeviceInfo, tuning: &Tuning) -> RangeInclusive<u32> {
-    launch_sizes(info, tuning.group, LARGEST_LAUNCH)
+    launch_sizes(info, tuning.group, MAX_LAUNCH)
 }
 
 pub fn known_answers(era: Era) -> KnownAnswers {
@@ -104,7 +104,7 @@ impl Blueprint {
             search: context.build(&source.text, &source.options, caching)?.kernel(SEARCH)?,
             blueprint: self,
             group: tuning.group,
-            most_items: if params::has_lone_group(&tuning.own) { lone_groups } else { usize::MAX },
+            max_items: if params::has_lone_group(&tuning.own) { lone_groups } else { usize::MAX },
             sizes: sizes(&context.device, tuning),
         })
     }
@@ -130,10 +130,10 @@ impl Plan for PeriodKernel {
     }
 
     unsafe fn launch(&self, queue: &Queue, _: usize, scan: &Scan, output: [Arg; 2]) -> opencl::Result<Event> {
-        let Compiled { search, group, most_items, .. } = &self.compiled;
+        let Compiled { search, group, max_items, .. } = &self.compiled;
         let dag = self.dag.upgrade().ok_or_else(not_built)?;
         let args = [&output[..], &dag.args()].concat();
         // SAFETY: the kernel reads rows modulo the length that it was built for, which is this DAG's.
-        unsafe { queue.launch(search, (scan.count as usize).min(*most_items), *group, &args) }
+        unsafe { queue.launch(search, (scan.count as usize).min(*max_items), *group, &args) }
     }
 }

@@ -27,7 +27,7 @@ use std::{
 use tracing::{debug, warn};
 
 /// However fast a pool's heights jump, no more compilers than this run for one device.
-const MOST_BUILDS: usize = 2;
+const MAX_BUILDS: usize = 2;
 
 /// What the threads share. Each holds one reference, by which they are counted.
 struct Workbench {
@@ -77,7 +77,7 @@ impl Periods {
     /// Has the kernel built, unless it is there or too many builds are running. Its test waits for the DAG.
     pub fn order(&mut self, blueprint: Blueprint) -> Result<()> {
         let is_new = self.kept.iter().all(|period| period.blueprint != blueprint);
-        if is_new && Arc::strong_count(&self.workbench) <= MOST_BUILDS {
+        if is_new && Arc::strong_count(&self.workbench) <= MAX_BUILDS {
             let (workbench, may_fall_back) = (self.workbench.clone(), self.may_fall_back);
             let (retired, (wants_dag, dag)) = (std::mem::take(&mut self.retired), mpsc::channel());
             let compiling = workbench.compilers.clone();

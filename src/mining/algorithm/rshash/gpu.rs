@@ -8,7 +8,7 @@ use super::{
 use crate::{
     mining::search::{
         IN_FLIGHT, Scan,
-        gpu::{Kernels, Plan, Tuning, USUAL_GROUPS, launch_sizes},
+        gpu::{DEFAULT_GROUPS, Kernels, Plan, Tuning, launch_sizes},
     },
     opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result, Source, cl_file},
     rig::params::{Choices, Knob},
@@ -28,7 +28,7 @@ struct RshashPlan {
     sort: Option<Sort>,
     group: usize,
     /// Items take several nonces each if a launch has more than this.
-    most_items: usize,
+    max_items: usize,
     sizes: RangeInclusive<u32>,
 }
 
@@ -76,7 +76,7 @@ impl Kernels for RshashKernels {
             sort: tuning.is_fast.then(|| Sort::new(context, program, *sizes.end() as usize)).transpose()?,
             group: tuning.group,
             // A lone group leaves its compute unit waiting for its slowest item, so it stays for the whole launch.
-            most_items: match layout {
+            max_items: match layout {
                 PadLayout::Local => info.compute_units * tuning.group,
                 _ => usize::MAX,
             },
@@ -89,7 +89,7 @@ impl Kernels for RshashKernels {
     }
 
     fn groups_to_try(&self, own: &Choices) -> &'static [usize] {
-        if PadLayout::of(own) == PadLayout::Local { &[256, 320, 352, 384, 416, 448] } else { USUAL_GROUPS }
+        if PadLayout::of(own) == PadLayout::Local { &[256, 320, 352, 384, 416, 448] } else { DEFAULT_GROUPS }
     }
 
     fn local_memory(&self, tuning: &Tuning) -> Option<usize> {
@@ -134,7 +134,7 @@ impl Plan for RshashPlan {
             args.extend(unsafe { sort.launch(queue, slot, count, sort_group(self.group), output[0]) }?);
         }
         // SAFETY: the kernel masks its reads of the pad, and takes the sort's buffers if it was built with one.
-        unsafe { queue.launch(&self.search, self.most_items.min(count as usize), self.group, &args) }
+        unsafe { queue.launch(&self.search, self.max_items.min(count as usize), self.group, &args) }
     }
 }
 

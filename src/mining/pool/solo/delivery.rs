@@ -36,15 +36,15 @@ use tokio::{
 };
 use tracing::{error, info, warn};
 
-pub const DISK_PATIENCE: Duration = Duration::from_secs(30);
+pub const DISK_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a slow disk may hold up the sending of a block, or the counting of its verdict.
 const DISK_HEAD_START: Duration = Duration::from_millis(250);
-const LAST_SAVE_PATIENCE: Duration = Duration::from_millis(400);
+const LAST_SAVE_TIMEOUT: Duration = Duration::from_millis(400);
 const SAVE_RETRY: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 /// A block that was just found is in a race. One from an earlier run has lost it, or has no rival.
-const LONGEST_RETRY_OF_FOUND: Duration = Duration::from_secs(2);
-const LONGEST_RETRY_OF_SAVED: Duration = Duration::from_secs(15);
+const MAX_RETRY_OF_FOUND: Duration = Duration::from_secs(2);
+const MAX_RETRY_OF_SAVED: Duration = Duration::from_secs(15);
 /// After the first few, one failed try in this many is logged.
 const LOGGED_RETRIES: usize = 30;
 /// The one error of `submitblock` that is about the block.
@@ -58,7 +58,7 @@ pub async fn deliver_found(claim: Claim, block: Block, share: Share) {
     let sending = async {
         let _ = timeout(DISK_HEAD_START, tried_saving.notified()).await;
         let block = &file.block;
-        retry(node, &file.path, LONGEST_RETRY_OF_FOUND, |http| async move { submit(&http, block).await }).await
+        retry(node, &file.path, MAX_RETRY_OF_FOUND, |http| async move { submit(&http, block).await }).await
     };
     let verdict = tokio::select! {
         verdict = sending => verdict,
@@ -73,7 +73,7 @@ pub async fn deliver_found(claim: Claim, block: Block, share: Share) {
 /// Sends a block that an earlier run could not deliver.
 pub async fn deliver_saved(claim: Claim, path: PathBuf) {
     let (node, file) = (&*claim.node, &path);
-    let verdict = retry(node, file, LONGEST_RETRY_OF_SAVED, |http| async move {
+    let verdict = retry(node, file, MAX_RETRY_OF_SAVED, |http| async move {
         let _turn = node.turn.lock().await;
         let block = match load(node, file).await {
             // Its own node has had it, or the user has removed it.
@@ -96,7 +96,7 @@ pub async fn deliver_saved(claim: Claim, path: PathBuf) {
 
 pub async fn load(node: &Node, path: &Path) -> io::Result<Block> {
     let path = path.to_owned();
-    node.disk.run(DISK_PATIENCE, move || store::load(&path)).await?
+    node.disk.run(DISK_TIMEOUT, move || store::load(&path)).await?
 }
 
 async fn retry<T, Attempt>(node: &Node, path: &Path, longest: Duration, attempt: impl Fn(Arc<Http>) -> Attempt) -> T
@@ -174,7 +174,7 @@ async fn retire(node: &Arc<Node>, path: PathBuf, verdict: &Verdict) {
             store::retire(&path, is_rejected);
             store::drop_old_rejects(&folder);
         };
-        let _ = node.disk.run(DISK_PATIENCE, tidy).await;
+        let _ = node.disk.run(DISK_TIMEOUT, tidy).await;
     });
     let _ = timeout(DISK_HEAD_START, retiring).await;
 }
@@ -187,7 +187,7 @@ struct BlockFile {
 }
 
 impl BlockFile {
-    async fn save(&self, node: &Node, patience: Duration) -> io::Result<()> {
+    async fn save(&self, node: &Node, time_limit: Duration) -> io::Result<()> {
         if self.is_saved.load(SeqCst) {
             return Ok(());
         }
@@ -196,19 +196,19 @@ impl BlockFile {
             true => Ok(()),
             false => store::save(&path, &block).map(|()| is_saved.store(true, SeqCst)),
         };
-        node.disk.run(patience, write).await?
+        node.disk.run(time_limit, write).await?
     }
 
     /// Never ends.
     async fn keep_saving<T>(&self, node: &Node, tried: &Notify) -> T {
-        let first = self.save(node, DISK_PATIENCE).await;
+        let first = self.save(node, DISK_TIMEOUT).await;
         tried.notify_one();
         if let Err(problem) = first {
             error!(
                 "cannot save the block to {}: {problem}; sending it all the same, and trying again",
                 self.path.display()
             );
-            while self.save(node, DISK_PATIENCE).await.is_err() {
+            while self.save(node, DISK_TIMEOUT).await.is_err() {
                 sleep(SAVE_RETRY).await;
             }
             info!("the block is saved to {} now", self.path.display());
@@ -218,7 +218,7 @@ impl BlockFile {
 
     /// Says what becomes of the block.
     async fn save_at_exit(&self, node: &Node) -> String {
-        match self.save(node, LAST_SAVE_PATIENCE).await {
+        match self.save(node, LAST_SAVE_TIMEOUT).await {
             Ok(()) => format!("the next start sends it from {}", self.path.display()),
             Err(problem) => {
                 error!(

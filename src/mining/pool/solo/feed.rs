@@ -22,7 +22,7 @@ use crate::{
         },
         pow::{Algorithm, Dialect, Header},
     },
-    util::blocking_pool::Errands,
+    util::blocking_pool::BlockingPool,
 };
 use bitcoin::ScriptBuf;
 use futures_util::future::BoxFuture;
@@ -46,7 +46,7 @@ const MAX_TEMPLATE_BYTES: usize = 32 << 20;
 /// without a free thread takes no block. Asking for the tip holds one for microseconds.
 const ASK_FOR_TIP_EVERY: Duration = Duration::from_millis(100);
 /// How long the first template waits for the saved blocks, which may make it pointless.
-const RESUME_PATIENCE: Duration = Duration::from_secs(1);
+const RESUME_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct SoloDialler {
     pub desk: Arc<Desk>,
@@ -62,9 +62,10 @@ impl Dialler for SoloDialler {
             if let Some(theirs) = other_algorithm_of_tip(&http).await {
                 link.pool.complain(&format!("its latest block was mined with {theirs}; check algorithm"));
             }
-            let _ = timeout(RESUME_PATIENCE, self.desk.node.resumed.wait()).await;
+            let _ = timeout(RESUME_TIMEOUT, self.desk.node.resumed.wait()).await;
             link.outlet = self.desk.clone();
-            let client = TemplateFetcher { http, payee, errands: Errands::with_seats(1), tells_tip: true.into() };
+            let client =
+                TemplateFetcher { http, payee, blocking: BlockingPool::with_threads(1), tells_tip: true.into() };
             let news = self.desk.node.news.subscribe();
             poller::serve(Solo { client: client.into(), desk: self.desk.clone(), news, tip: None }, link).await
         })
@@ -110,7 +111,7 @@ struct TemplateFetcher {
     http: Arc<Http>,
     payee: Payee,
     /// Reading a large template takes too long for the runtime's thread.
-    errands: Errands,
+    blocking: BlockingPool,
     tells_tip: AtomicBool,
 }
 
@@ -173,7 +174,7 @@ impl TemplateFetcher {
 
     async fn aside<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
         let failed = |error| Failure::Broken(format!("reading its template failed: {error}"));
-        self.errands.run(6 * FETCH_TIMEOUT, work).await.map_err(failed)
+        self.blocking.run(6 * FETCH_TIMEOUT, work).await.map_err(failed)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{block::Block, store};
 use crate::{
     mining::pool::{PoolConfig, http::Http, rpc::Verdict},
-    util::blocking_pool::Errands,
+    util::blocking_pool::BlockingPool,
 };
 use parking_lot::Mutex;
 use std::{
@@ -30,7 +30,7 @@ pub struct Node {
     /// One for each pool entry that names it, as of the latest reload, which may have mended a login.
     pub routes: Mutex<Vec<Arc<Http>>>,
     /// Has one seat, so that a block's file is never removed before it is written.
-    pub disk: Errands,
+    pub disk: BlockingPool,
     /// Held while a saved block is read and sent, so that a backlog takes little memory and one RPC thread.
     pub turn: tokio::sync::Mutex<()>,
     /// Set once the saved blocks are claimed.
@@ -61,7 +61,7 @@ impl Node {
             folder: store::folder(config),
             shared_folder: store::shared_folder(&config.url),
             routes: Mutex::new(vec![Http::new(config)]),
-            disk: Errands::with_seats(1),
+            disk: BlockingPool::with_threads(1),
             turn: Default::default(),
             resumed: SetOnce::new(),
             news: broadcast::Sender::new(QUEUED_NEWS),

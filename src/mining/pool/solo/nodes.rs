@@ -1,9 +1,9 @@
 //! The nodes that the config names, mined or not, and the blocks that earlier runs left for them.
 
-use super::{delivery, delivery::DISK_PATIENCE, desk::Desk, feed::SoloDialler, node::Node, store};
+use super::{delivery, delivery::DISK_TIMEOUT, desk::Desk, feed::SoloDialler, node::Node, store};
 use crate::{
     mining::pool::{PoolConfig, http::Http, settings::Payout},
-    util::{background, blocking_pool::Errands},
+    util::{background, blocking_pool::BlockingPool},
 };
 use futures_util::FutureExt;
 use std::{
@@ -81,7 +81,7 @@ async fn resume(node: Arc<Node>) {
 /// Returns what cannot be read.
 async fn claim_saved(node: &Arc<Node>, folder: &Path) -> Vec<(PathBuf, io::Error)> {
     let listed = folder.to_owned();
-    let paths = match node.disk.run(DISK_PATIENCE, move || store::undelivered(&listed)).await.flatten() {
+    let paths = match node.disk.run(DISK_TIMEOUT, move || store::undelivered(&listed)).await.flatten() {
         Ok(paths) => paths,
         Err(error) => return vec![(folder.into(), error)],
     };
@@ -97,7 +97,7 @@ async fn claim_saved(node: &Arc<Node>, folder: &Path) -> Vec<(PathBuf, io::Error
 }
 
 async fn report_orphans(served: Vec<PathBuf>) {
-    static LISTINGS: LazyLock<Errands> = LazyLock::new(|| Errands::with_seats(1));
+    static LISTINGS: LazyLock<BlockingPool> = LazyLock::new(|| BlockingPool::with_threads(1));
     let report = move || {
         let folders = fs::read_dir(store::root()).into_iter().flatten().flatten().map(|folder| folder.path());
         for folder in folders.filter(|folder| !served.contains(folder)) {
@@ -109,5 +109,5 @@ async fn report_orphans(served: Vec<PathBuf>) {
             }
         }
     };
-    let _ = LISTINGS.run(DISK_PATIENCE, report).await;
+    let _ = LISTINGS.run(DISK_TIMEOUT, report).await;
 }

@@ -25,12 +25,12 @@ const SIGNS: [&str; 14] = [
     "treasury",
     "vote",
 ];
-const DEEPEST: usize = 6;
-const LONGEST_PAYEE: usize = 200;
+const MAX_DEPTH: usize = 6;
+const MAX_PAYEE: usize = 200;
 
 /// For a member of the template that no BIP defines, or for `coinbasetxn`.
 pub fn is_demand(name: &str, value: &RawValue) -> bool {
-    holds_payment(name, value, false, DEEPEST)
+    holds_payment(name, value, false, MAX_DEPTH)
 }
 
 /// Flags, zeros and empty values demand nothing: chains send them before their payments begin.
@@ -59,7 +59,7 @@ fn is_payee(text: &str) -> bool {
         let script = Script::from_bytes(&bytes);
         script.is_p2pkh() || script.is_p2sh() || script.is_p2pk() || script.is_p2wpkh() || script.is_p2wsh()
     };
-    text.len() <= LONGEST_PAYEE
+    text.len() <= MAX_PAYEE
         && (base58::decode_check(text).is_ok()
             || text.parse::<Address<_>>().is_ok()
             || hex::decode(text).is_ok_and(is_script))

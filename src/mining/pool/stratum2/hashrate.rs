@@ -7,7 +7,7 @@ use std::time::Instant;
 pub const GUESS: f32 = 1e9;
 const ENOUGH_SECONDS: f64 = 3.0;
 /// V2 has no way to ask for a difficulty. The reference pool's examples aim at this time between shares.
-const USUAL_SECONDS_PER_SHARE: f64 = 10.0;
+const DEFAULT_SECONDS_PER_SHARE: f64 = 10.0;
 
 /// The rate that `suggest_difficulty` stands for, or else the task's own, if it has been measured.
 pub fn known(pool: &Pool, now: Instant) -> Option<f32> {
@@ -19,6 +19,6 @@ pub fn known(pool: &Pool, now: Instant) -> Option<f32> {
         // The other rates fall during a pause or an outage, after which the pool would be flooded.
         Some(throughput.peak.0).filter(|&rate| is_telling && rate > 0.0)
     };
-    let rate = suggested.map(|target| target.expected_hashes() / USUAL_SECONDS_PER_SHARE).or_else(measured);
+    let rate = suggested.map(|target| target.expected_hashes() / DEFAULT_SECONDS_PER_SHARE).or_else(measured);
     rate.map(|rate| (rate as f32).min(f32::MAX))
 }

@@ -22,7 +22,7 @@ pub trait Kernels: Sync {
 
     /// The group sizes that `tune` tries on a GPU.
     fn groups_to_try(&self, _own: &Choices) -> &'static [usize] {
-        USUAL_GROUPS
+        DEFAULT_GROUPS
     }
 
     /// The bytes that a group needs, or `None` if the kernel cannot have this group size at all.
@@ -56,7 +56,7 @@ pub trait Kernels: Sync {
     }
 }
 
-pub const USUAL_GROUPS: &[usize] = &[32, 64, 96, 128, 256];
+pub const DEFAULT_GROUPS: &[usize] = &[32, 64, 96, 128, 256];
 
 /// One algorithm's kernels and memory.
 pub trait Plan: Send {

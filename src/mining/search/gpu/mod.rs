@@ -6,7 +6,7 @@ mod slot;
 mod tests;
 mod tuning;
 
-pub use kernels::{Kernels, Plan, USUAL_GROUPS};
+pub use kernels::{DEFAULT_GROUPS, Kernels, Plan};
 pub use slot::{Slot, scan_words};
 pub use tuning::Tuning;
 

@@ -33,7 +33,7 @@ fn the_usual_kernel_gives_todays_vectors_of_both_algorithms() {
     let todays =
         Vec::from_iter(vectors().hashes.into_iter().filter(|vector| [4_689_000, 1_400_000].contains(&vector.height)));
     assert_eq!(todays.len(), 2);
-    todays.iter().for_each(|vector| vector.check(&mut usual_searcher(&opencl_device(), named(&vector.algorithm))));
+    todays.iter().for_each(|vector| vector.check(&mut default_searcher(&opencl_device(), named(&vector.algorithm))));
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn on_a_gpu_every_variant_gives_the_same_finds_on_a_whole_or_split_dag() {
     let info = gpu();
     let hashes = vectors().hashes;
     for algorithm in [KAWPOW, FIROPOW] {
-        let mut searcher = usual_searcher(&info, algorithm);
+        let mut searcher = default_searcher(&info, algorithm);
         hashes
             .iter()
             .filter(|vector| vector.algorithm == algorithm.name)

@@ -72,7 +72,7 @@ fn short(epoch: u32, period: u32, rows: u32) -> Era {
     Era { algorithm: KAWPOW, epoch, period, rows }
 }
 
-fn usual_searcher(info: &DeviceInfo, algorithm: Algorithm) -> GpuSearcher {
+fn default_searcher(info: &DeviceInfo, algorithm: Algorithm) -> GpuSearcher {
     GpuSearcher::new(info, &Tuning::new(info, algorithm::recipe(algorithm).kernels, &Choices::default()).unwrap())
         .unwrap()
 }

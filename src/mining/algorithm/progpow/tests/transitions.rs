@@ -36,7 +36,7 @@ fn question(era: Era) -> KnownAnswer {
 
 #[test]
 fn a_launch_never_meets_the_dag_of_another_epoch() {
-    let (mut searcher, old, new) = (usual_searcher(&opencl_device(), KAWPOW), short(0, 0, 1021), short(1, 0, 1021));
+    let (mut searcher, old, new) = (default_searcher(&opencl_device(), KAWPOW), short(0, 0, 1021), short(1, 0, 1021));
     pass_in(&mut searcher, old);
     let refusal = searcher.start(&question(new).scan).unwrap_err().to_string();
     assert!(refusal.contains("not built for their epoch and period"), "{refusal}");
@@ -52,7 +52,7 @@ fn a_launch_never_meets_the_dag_of_another_epoch() {
 #[test]
 fn a_kernel_is_for_one_period_and_one_length_of_dag_and_the_last_is_kept() {
     let (mut searcher, [first, second, third]) =
-        (usual_searcher(&opencl_device(), KAWPOW), [0, 1, 2].map(|period| short(0, period, 1021)));
+        (default_searcher(&opencl_device(), KAWPOW), [0, 1, 2].map(|period| short(0, period, 1021)));
     [first, second].into_iter().for_each(|era| pass_in(&mut searcher, era));
     assert_eq!(searcher.prepare(first).unwrap(), Readiness::Ready);
 
@@ -70,7 +70,7 @@ fn a_kernel_is_for_one_period_and_one_length_of_dag_and_the_last_is_kept() {
 
 #[test]
 fn heights_that_jump_about_while_the_dag_is_built_hold_up_no_period() {
-    let mut searcher = usual_searcher(&opencl_device(), KAWPOW);
+    let mut searcher = default_searcher(&opencl_device(), KAWPOW);
     for period in [1, 2] {
         assert_ne!(searcher.prepare(short(0, period, 1021)).unwrap(), Readiness::Ready);
     }
@@ -83,7 +83,7 @@ fn the_old_dag_is_freed_first_but_not_for_one_that_cannot_fit() {
     // Two caches of 16 MiB, which stand in for the DAG on a device that computes its rows, do not fit.
     info.memory = 30 << 20;
     let (mut searcher, [first, second]) =
-        (usual_searcher(&info, KAWPOW), [0, 7500].map(|height| Era::at(KAWPOW, height).unwrap()));
+        (default_searcher(&info, KAWPOW), [0, 7500].map(|height| Era::at(KAWPOW, height).unwrap()));
     [first, second].into_iter().for_each(|era| pass_in(&mut searcher, era));
 
     let error = searcher.prepare(Era::today(KAWPOW)).unwrap_err();
@@ -95,7 +95,7 @@ fn the_old_dag_is_freed_first_but_not_for_one_that_cannot_fit() {
 fn a_card_that_is_too_small_is_told_both_sizes() {
     let mut info = opencl_device();
     (info.is_gpu, info.memory) = (true, 4 << 30);
-    let error = usual_searcher(&info, KAWPOW).prepare(Era::today(KAWPOW)).unwrap_err().to_string();
+    let error = default_searcher(&info, KAWPOW).prepare(Era::today(KAWPOW)).unwrap_err().to_string();
     assert!(
         error.starts_with("the DAG of epoch 625 needs 5.97 GiB with its cache, and the device has 4.00 GiB"),
         "{error}"
