@@ -1,35 +1,40 @@
 //! `reaperd bench`
 
-use super::{
-    output::{say, say_json, seconds},
-    param_flags::KnobFlags,
-    pool_flags::WrongUsage,
-    rig_config::{Guards, find_devices},
-    workloads,
-};
-use crate::{
-    mersenne::{
-        factor,
-        factor::{Assignment, Benchmark, DEFAULT_WORK},
-        prp,
-    },
-    mining::{
-        algorithm,
-        pow::{Algorithm, Era},
-        search::{
-            bench,
-            bench::{Course, Period, Report, Timing},
-        },
-    },
-    platform::storage,
-    rig,
-    rig::{Device, DeviceSelector, Threads},
-    status::{HASHRATE_UNIT, Rate},
-    util::text,
-    vanity,
-};
-use anyhow::{Context, Result, ensure};
-use std::{path::PathBuf, time::Duration};
+use super::output::say;
+use super::output::say_json;
+use super::output::seconds;
+use super::param_flags::ParamFlags;
+use super::pool_flags::WrongUsage;
+use super::rig_config::RigConfig;
+use super::rig_config::find_devices;
+use super::workloads;
+use crate::mersenne::factor;
+use crate::mersenne::factor::Assignment;
+use crate::mersenne::factor::Benchmark;
+use crate::mersenne::factor::DEFAULT_WORK;
+use crate::mersenne::prp;
+use crate::mining::algorithm;
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::DatasetKey;
+use crate::mining::search::bench;
+use crate::mining::search::bench::BenchPlan;
+use crate::mining::search::bench::Period;
+use crate::mining::search::bench::Report;
+use crate::mining::search::bench::Timing;
+use crate::platform::storage;
+use crate::rig;
+use crate::rig::Device;
+use crate::rig::DeviceSelector;
+use crate::rig::Threads;
+use crate::status::HASHRATE_UNIT;
+use crate::status::Rate;
+use crate::util::text;
+use crate::vanity;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
+use std::path::PathBuf;
+use std::time::Duration;
 
 const MAX_KERNEL_BYTES: u64 = 4 << 20;
 const DEFAULT_PERIODS: u32 = 3;
@@ -70,9 +75,9 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     #[command(flatten)]
-    knobs: KnobFlags,
+    params: ParamFlags,
     #[command(flatten)]
-    guards: Guards,
+    rig_config: RigConfig,
 }
 
 impl Args {
@@ -106,16 +111,16 @@ impl Args {
         Assignment::new(self.exponent.unwrap_or(DEFAULT_WORK.exponent.into()), bitlo, bitlo.saturating_add(1))
     }
 
-    fn course(&self, algorithm: Algorithm) -> Result<Course, WrongUsage> {
+    fn plan(&self, algorithm: Algorithm) -> Result<BenchPlan, WrongUsage> {
         let has_periods = algorithm.schedule.is_some();
         if !has_periods && self.height.or(self.periods).is_some() {
             return Err(WrongUsage(format!(
                 "{algorithm} is the same at every height; leave out --height and --periods"
             )));
         }
-        let first = self.height.map_or(Ok(Era::today(algorithm)), |height| Era::at(algorithm, height));
+        let first = self.height.map_or(Ok(DatasetKey::today(algorithm)), |height| DatasetKey::at(algorithm, height));
         let periods = self.periods.unwrap_or(if has_periods { DEFAULT_PERIODS } else { 1 });
-        Ok(Course { first: first.map_err(|error| WrongUsage(error.to_string()))?, periods, span: self.seconds })
+        Ok(BenchPlan { first: first.map_err(|error| WrongUsage(error.to_string()))?, periods, span: self.seconds })
     }
 }
 
@@ -130,8 +135,8 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn search_addresses(args: Args) -> Result<()> {
-    let report = rig::run_once(&args.device()?, &args.guards.settings()?, move |guard| {
-        vanity::bench(guard, &args.knobs.0, args.prefixes.unwrap_or(1), args.seconds)
+    let report = rig::run_once(&args.device()?, &args.rig_config.settings()?, move |ctx| {
+        vanity::bench(ctx, &args.params.0, args.prefixes.unwrap_or(1), args.seconds)
     })?;
     if args.json {
         return say_json(&report);
@@ -149,8 +154,8 @@ fn search_addresses(args: Args) -> Result<()> {
 fn square(args: Args) -> Result<()> {
     let exponent = prp::check_exponent(args.exponent.unwrap_or(prp::DEFAULT_EXPONENT.into()));
     let exponent = exponent.map_err(|problem| WrongUsage(problem.to_string()))?;
-    let report = rig::run_once(&args.device()?, &args.guards.settings()?, move |guard| {
-        prp::bench(guard, &args.knobs.0, exponent, args.seconds)
+    let report = rig::run_once(&args.device()?, &args.rig_config.settings()?, move |ctx| {
+        prp::bench(ctx, &args.params.0, exponent, args.seconds)
     })?;
     if args.json {
         return say_json(&report);
@@ -164,8 +169,8 @@ fn square(args: Args) -> Result<()> {
 
 fn factor(args: Args) -> Result<()> {
     let work = args.assignment().map_err(|problem| WrongUsage(problem.to_string()))?;
-    let report = rig::run_once(&args.device()?, &args.guards.settings()?, move |guard| {
-        factor::bench(guard, &args.knobs.0, work, args.seconds)
+    let report = rig::run_once(&args.device()?, &args.rig_config.settings()?, move |ctx| {
+        factor::bench(ctx, &args.params.0, work, args.seconds)
     })?;
     if args.json {
         return say_json(&report);
@@ -178,14 +183,14 @@ fn factor(args: Args) -> Result<()> {
 }
 
 fn mine(algorithm: Algorithm, args: Args) -> Result<()> {
-    let course = args.course(algorithm)?;
+    let plan = args.plan(algorithm)?;
     let read = |path: &PathBuf| {
         storage::read_text(path, MAX_KERNEL_BYTES).with_context(|| format!("cannot read {}", path.display()))
     };
     let baseline = args.baseline.as_ref().map(read).transpose()?;
-    let recipe = algorithm::recipe(algorithm);
-    let report = rig::run_once(&args.device()?, &args.guards.settings()?, move |guard| {
-        bench::run(guard, recipe, &args.knobs.0, course, baseline.as_deref())
+    let implementation = algorithm::implementation(algorithm);
+    let report = rig::run_once(&args.device()?, &args.rig_config.settings()?, move |ctx| {
+        bench::run(ctx, implementation, &args.params.0, plan, baseline.as_deref())
     })?;
     if args.json {
         say_json(&report)?

@@ -1,16 +1,18 @@
 //! `reaperd demo-pool`
 
-use super::{
-    output::{positive, seconds},
-    pool_flags::WrongUsage,
-};
-use crate::{
-    demo_pool,
-    demo_pool::{DemoPool, DemoSettings},
-    mining::pow::{Algorithm, Dialect, Difficulty, Era},
-    platform::signals,
-};
-use anyhow::{Context, Result};
+use super::output::positive;
+use super::output::seconds;
+use super::pool_flags::WrongUsage;
+use crate::demo_pool;
+use crate::demo_pool::DemoPool;
+use crate::demo_pool::DemoSettings;
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::DatasetKey;
+use crate::mining::pow::Dialect;
+use crate::mining::pow::Difficulty;
+use crate::platform::signals;
+use anyhow::Context;
+use anyhow::Result;
 use std::time::Duration;
 use tokio::net::TcpListener;
 
@@ -34,7 +36,7 @@ pub struct Args {
 }
 
 pub async fn run(Args { listen, algorithm, difficulty, height, block_seconds }: Args) -> Result<()> {
-    Era::at(algorithm, height).map_err(|error| WrongUsage(error.to_string()))?;
+    DatasetKey::at(algorithm, height).map_err(|error| WrongUsage(error.to_string()))?;
     let listener = TcpListener::bind(&listen).await.with_context(|| format!("cannot listen on {listen}"))?;
     let address = listener.local_addr()?;
     let getwork = if algorithm.dialect == Dialect::ProgPow { String::new() } else { format!("http://{address} and ") };

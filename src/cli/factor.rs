@@ -1,14 +1,15 @@
 //! `reaperd factor`
 
-use super::{gimps_command, gimps_command::Work, output::say, pool_flags::WrongUsage, rig_config::Guards};
-use crate::{
-    mersenne::{
-        factor,
-        factor::{Assignment, FACTORING},
-        queue::FolderWork,
-    },
-    rig::DeviceSelector,
-};
+use super::gimps_command;
+use super::gimps_command::Work;
+use super::output::say;
+use super::pool_flags::WrongUsage;
+use super::rig_config::RigConfig;
+use crate::mersenne::factor;
+use crate::mersenne::factor::Assignment;
+use crate::mersenne::factor::FACTORING;
+use crate::mersenne::queue::FolderWork;
+use crate::rig::DeviceSelector;
 use anyhow::Result;
 use std::path::PathBuf;
 
@@ -31,7 +32,7 @@ pub struct Args {
     #[arg(long, short, value_name = "D", value_delimiter = ',', default_value = "gpu")]
     device: Vec<DeviceSelector>,
     #[command(flatten)]
-    guards: Guards,
+    rig_config: RigConfig,
 }
 
 impl Args {
@@ -49,5 +50,5 @@ pub async fn run(args: Args) -> Result<()> {
         }
         _ => Work::Folder(FolderWork { kind: &FACTORING, folder: args.folder.unwrap_or_default(), proof_power: None }),
     };
-    gimps_command::run(&FACTORING, work, args.device, &args.guards).await
+    gimps_command::run(&FACTORING, work, args.device, &args.rig_config).await
 }

@@ -1,6 +1,7 @@
 //! Which pool a password belongs to, by the order of `-o`, `-u` and `-p`.
 
-use clap::{ArgMatches, Command};
+use clap::ArgMatches;
+use clap::Command;
 
 /// Where each of those flags stands on the command line.
 pub struct FlagOrder {

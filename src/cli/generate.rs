@@ -1,8 +1,11 @@
 //! `reaperd generate`
 
-use anyhow::{Context, Result};
+use anyhow::Context;
+use anyhow::Result;
 use clap_complete::Shell;
-use std::{fs, io, path::PathBuf};
+use std::fs;
+use std::io;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,15 +1,26 @@
 //! Runs one of the jobs for GIMPS without the daemon, until its work is done or a signal comes.
 
-use super::{pool_flags::WrongUsage, progress::ProgressView, rig_config::Guards};
-use crate::{
-    log,
-    mersenne::queue::{Folder, FolderWork, Job, JobKind, RunningJob, Tenure},
-    platform::signals,
-    rig::{DeviceRequest, DeviceSelector, Rig, Staffing},
-    status::RigStatus,
-};
-use anyhow::{Result, bail, ensure};
-use std::time::{Duration, Instant};
+use super::pool_flags::WrongUsage;
+use super::progress::ProgressView;
+use super::rig_config::RigConfig;
+use crate::log;
+use crate::mersenne::queue::Folder;
+use crate::mersenne::queue::FolderWork;
+use crate::mersenne::queue::Job;
+use crate::mersenne::queue::JobKind;
+use crate::mersenne::queue::RunningJob;
+use crate::mersenne::queue::Tenure;
+use crate::platform::signals;
+use crate::rig::DeviceRequest;
+use crate::rig::DeviceSelector;
+use crate::rig::Rig;
+use crate::rig::TaskDevices;
+use crate::status::RigStatus;
+use anyhow::Result;
+use anyhow::bail;
+use anyhow::ensure;
+use std::time::Duration;
+use std::time::Instant;
 use tokio::time::sleep;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -20,13 +31,13 @@ pub enum Work {
     Folder(FolderWork),
 }
 
-pub async fn run(kind: &JobKind, work: Work, selectors: Vec<DeviceSelector>, guards: &Guards) -> Result<()> {
+pub async fn run(kind: &JobKind, work: Work, selectors: Vec<DeviceSelector>, rig_config: &RigConfig) -> Result<()> {
     ensure!(!selectors.contains(&DeviceSelector::Cpu), WrongUsage(kind.needs_opencl.into()));
-    let settings = guards.settings()?;
+    let settings = rig_config.settings()?;
     log::configure(log::Settings::DEFAULT);
     let devices = DeviceRequest { selectors: selectors.clone(), threads: settings.threads }.select()?;
     let mut rig = Rig::new(RigStatus::new());
-    rig.vet(Some(&devices), &settings)?;
+    rig.validate(Some(&devices), &settings)?;
 
     let stop = signals::next();
     let (owed, job) = match work {
@@ -38,7 +49,7 @@ pub async fn run(kind: &JobKind, work: Work, selectors: Vec<DeviceSelector>, gua
     };
     let job = job.start(Tenure::Command, &[])?;
     let run = async {
-        rig.configure(Some(devices), settings, vec![Staffing { task: job.task.clone(), devices: selectors }])?;
+        rig.configure(Some(devices), settings, vec![TaskDevices { task: job.task.clone(), devices: selectors }])?;
         watch(&mut rig, &job).await
     };
     let watched = tokio::select! {

@@ -1,8 +1,14 @@
 //! `reaperd hash`
 
-use super::{output::say, pool_flags::WrongUsage};
-use crate::mining::pow::{Algorithm, Dialect, Era, Header};
-use anyhow::{Context, Result, anyhow};
+use super::output::say;
+use super::pool_flags::WrongUsage;
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::DatasetKey;
+use crate::mining::pow::Dialect;
+use crate::mining::pow::Header;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::anyhow;
 use std::num::ParseIntError;
 
 #[derive(clap::Args)]
@@ -39,7 +45,7 @@ pub fn run(Args { algorithm, height, nonce, header_hex }: Args) -> Result<()> {
         (true, Some(height), Some(nonce)) => {
             let header_hash =
                 bytes.as_array().ok_or_else(|| anyhow!("a header's hash has 32 bytes, not {}", bytes.len()))?;
-            Header::of_progpow(Era::at(algorithm, height)?, height, header_hash).with_whole_nonce(nonce)
+            Header::of_progpow(DatasetKey::at(algorithm, height)?, height, header_hash).with_whole_nonce(nonce)
         }
         (true, ..) => Err(WrongUsage(format!("{algorithm} needs both --height and --nonce")))?,
     };

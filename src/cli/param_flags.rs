@@ -1,26 +1,30 @@
 //! A flag for each knob of each kernel.
 
-use crate::{
-    config,
-    rig::params::{Choices, Knob, Values},
-};
-use clap::{Arg, ArgMatches, Command, builder::PossibleValuesParser, value_parser};
+use crate::config;
+use crate::rig::params::Choices;
+use crate::rig::params::ParamValues;
+use crate::rig::params::TuningParam;
+use clap::Arg;
+use clap::ArgMatches;
+use clap::Command;
+use clap::builder::PossibleValuesParser;
+use clap::value_parser;
 
-pub struct KnobFlags(pub Choices);
+pub struct ParamFlags(pub Choices);
 
-fn flag(knob: &Knob) -> Arg {
-    let flag = Arg::new(knob.key).long(knob.key.replace('_', "-")).help(knob.help);
-    match &knob.values {
-        Values::Words(words) => flag.value_name("WORD").value_parser(PossibleValuesParser::new(*words)),
-        Values::Numbers(range) => flag
+fn flag(param: &TuningParam) -> Arg {
+    let flag = Arg::new(param.key).long(param.key.replace('_', "-")).help(param.help);
+    match &param.values {
+        ParamValues::Words(words) => flag.value_name("WORD").value_parser(PossibleValuesParser::new(*words)),
+        ParamValues::Numbers(range) => flag
             .value_name("N")
             .value_parser(value_parser!(u32).range(i64::from(*range.start())..=(*range.end()).into())),
     }
 }
 
-impl clap::Args for KnobFlags {
+impl clap::Args for ParamFlags {
     fn augment_args(command: Command) -> Command {
-        command.args(config::knobs().into_iter().map(flag))
+        command.args(config::params().into_iter().map(flag))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -28,13 +32,13 @@ impl clap::Args for KnobFlags {
     }
 }
 
-impl clap::FromArgMatches for KnobFlags {
+impl clap::FromArgMatches for ParamFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let choose = |choices: Choices, knob: &Knob| match knob.values {
-            Values::Words(_) => choices.with(knob, matches.get_one::<String>(knob.key).cloned()),
-            Values::Numbers(_) => choices.with(knob, matches.get_one::<u32>(knob.key).copied()),
+        let choose = |choices: Choices, param: &TuningParam| match param.values {
+            ParamValues::Words(_) => choices.with(param, matches.get_one::<String>(param.key).cloned()),
+            ParamValues::Numbers(_) => choices.with(param, matches.get_one::<u32>(param.key).copied()),
         };
-        Ok(Self(config::knobs().into_iter().fold(Choices::default(), choose)))
+        Ok(Self(config::params().into_iter().fold(Choices::default(), choose)))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

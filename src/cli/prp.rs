@@ -1,26 +1,27 @@
 //! `reaperd prp` and `reaperd verify-proof`
 
-use super::{
-    gimps_command,
-    gimps_command::Work,
-    output::say,
-    pool_flags::WrongUsage,
-    progress::ProgressView,
-    rig_config::{Guards, find_devices},
-};
-use crate::{
-    log,
-    mersenne::{
-        prp,
-        prp::{Assignment, PRP_TESTS, Proof},
-        queue::FolderWork,
-    },
-    rig,
-    rig::{DeviceSelector, Guard},
-    status::Forecast,
-};
-use anyhow::{Context, Result, ensure};
-use std::{path::PathBuf, time::Instant};
+use super::gimps_command;
+use super::gimps_command::Work;
+use super::output::say;
+use super::pool_flags::WrongUsage;
+use super::progress::ProgressView;
+use super::rig_config::RigConfig;
+use super::rig_config::find_devices;
+use crate::log;
+use crate::mersenne::prp;
+use crate::mersenne::prp::Assignment;
+use crate::mersenne::prp::PRP_TESTS;
+use crate::mersenne::prp::Proof;
+use crate::mersenne::queue::FolderWork;
+use crate::rig;
+use crate::rig::DeviceContext;
+use crate::rig::DeviceSelector;
+use crate::status::Eta;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
+use std::path::PathBuf;
+use std::time::Instant;
 
 #[derive(clap::Args)]
 #[command(override_usage = "reaperd prp [OPTIONS] <P>\n       reaperd prp [OPTIONS] --folder <DIR>")]
@@ -41,7 +42,7 @@ pub struct Args {
     #[arg(long, short, value_name = "D", value_delimiter = ',', default_value = "gpu")]
     device: Vec<DeviceSelector>,
     #[command(flatten)]
-    guards: Guards,
+    rig_config: RigConfig,
 }
 
 #[derive(clap::Args)]
@@ -52,7 +53,7 @@ pub struct VerifyArgs {
     #[arg(long, short, value_name = "D", default_value = "gpu")]
     device: DeviceSelector,
     #[command(flatten)]
-    guards: Guards,
+    rig_config: RigConfig,
 }
 
 impl Args {
@@ -74,8 +75,8 @@ impl Args {
 pub async fn run(args: Args) -> Result<()> {
     let work = match (args.test().map_err(|problem| WrongUsage(problem.to_string()))?, args.steps) {
         (Some(Assignment { exponent, .. }), Some(steps)) => {
-            return print_res64(args.device, &args.guards, move |guard, show| {
-                prp::res64_at(guard, exponent, steps, show)
+            return print_res64(args.device, &args.rig_config, move |ctx, show| {
+                prp::res64_at(ctx, exponent, steps, show)
             });
         }
         (Some(test), None) => {
@@ -87,28 +88,28 @@ pub async fn run(args: Args) -> Result<()> {
             proof_power: args.proof_power,
         }),
     };
-    gimps_command::run(&PRP_TESTS, work, args.device, &args.guards).await
+    gimps_command::run(&PRP_TESTS, work, args.device, &args.rig_config).await
 }
 
 pub fn verify(args: VerifyArgs) -> Result<()> {
     let proof = Proof::read(&args.file).with_context(|| format!("cannot use {} as a proof", args.file.display()))?;
-    print_res64(vec![args.device], &args.guards, move |guard, show| prp::verify_proof(guard, &proof, show))
+    print_res64(vec![args.device], &args.rig_config, move |ctx, show| prp::verify_proof(ctx, &proof, show))
 }
 
 /// On the first of the devices.
 fn print_res64(
     selectors: Vec<DeviceSelector>,
-    guards: &Guards,
-    work: impl FnOnce(&Guard, &mut dyn FnMut(u32, u32)) -> Result<String> + Send + 'static,
+    rig_config: &RigConfig,
+    work: impl FnOnce(&DeviceContext, &mut dyn FnMut(u32, u32)) -> Result<String> + Send + 'static,
 ) -> Result<()> {
     ensure!(!selectors.contains(&DeviceSelector::Cpu), WrongUsage(PRP_TESTS.needs_opencl.into()));
-    let settings = guards.settings()?;
+    let settings = rig_config.settings()?;
     let device = find_devices(selectors, Default::default())?.remove(0);
     log::configure(log::Settings::DEFAULT);
-    let res64 = rig::run_once(&device, &settings, move |guard| {
-        let (mut view, mut forecast) = (ProgressView::new()?, Forecast::default());
-        work(guard, &mut |step, steps| {
-            let progress = forecast.update(step.into(), steps.into(), true, Instant::now());
+    let res64 = rig::run_once(&device, &settings, move |ctx| {
+        let (mut view, mut eta) = (ProgressView::new()?, Eta::default());
+        work(ctx, &mut |step, steps| {
+            let progress = eta.update(step.into(), steps.into(), true, Instant::now());
             view.show_words(progress.done, format!("{progress}, at step {step} of {steps}"));
         })
     })?;

@@ -1,21 +1,23 @@
 //! The guards of the commands that drive a device without the daemon.
 
-use crate::{
-    config::Config,
-    log,
-    rig::{Device, DeviceRequest, DeviceSelector, Threads, settings::RigSettings},
-};
+use crate::config::Config;
+use crate::log;
+use crate::rig::Device;
+use crate::rig::DeviceRequest;
+use crate::rig::DeviceSelector;
+use crate::rig::Threads;
+use crate::rig::settings::RigSettings;
 use anyhow::Result;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub struct Guards {
+pub struct RigConfig {
     /// Read the device settings from this config: the limits on heat, load and hangs, launch_ms, and the keys that start with factor, sieve, prp or vanity
     #[arg(long, short, value_name = "FILE")]
     config: Option<PathBuf>,
 }
 
-impl Guards {
+impl RigConfig {
     pub fn settings(&self) -> Result<RigSettings> {
         log::show_only_problems();
         Ok(self.config.as_deref().map(Config::load_rig_settings).transpose()?.unwrap_or_default())

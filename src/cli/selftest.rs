@@ -1,16 +1,17 @@
 //! `reaperd selftest`
 
-use super::{
-    output::say,
-    rig_config::{Guards, find_devices},
-    workloads::Workloads,
-};
-use crate::{
-    compute::Workload,
-    opencl, rig,
-    rig::{Device, DeviceSelector, Guard},
-};
-use anyhow::{Result, ensure};
+use super::output::say;
+use super::rig_config::RigConfig;
+use super::rig_config::find_devices;
+use super::workloads::Workloads;
+use crate::compute::Workload;
+use crate::opencl;
+use crate::rig;
+use crate::rig::Device;
+use crate::rig::DeviceContext;
+use crate::rig::DeviceSelector;
+use anyhow::Result;
+use anyhow::ensure;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,11 +24,11 @@ pub struct Args {
     #[command(flatten)]
     workloads: Workloads,
     #[command(flatten)]
-    guards: Guards,
+    rig_config: RigConfig,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let settings = args.guards.settings()?;
+    let settings = args.rig_config.settings()?;
     let devices =
         if args.device.is_empty() { default_devices() } else { find_devices(args.device, Default::default())? };
     let mut failures = 0;
@@ -38,7 +39,7 @@ pub fn run(args: Args) -> Result<()> {
                 say!("  skipped {}, which does not run on this device", workload.measure().name)?;
                 continue;
             }
-            match rig::run_once(&device, &settings, move |guard| test(guard, workload, args.long)) {
+            match rig::run_once(&device, &settings, move |ctx| test(ctx, workload, args.long)) {
                 Ok(failed) => failures += failed,
                 Err(error) => {
                     say!("  FAILED  {}: {error:#}", workload.measure().name)?;
@@ -52,10 +53,10 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// Returns how many variants failed.
-fn test(guard: &Guard, workload: &'static dyn Workload, long: bool) -> Result<usize> {
+fn test(ctx: &DeviceContext, workload: &'static dyn Workload, long: bool) -> Result<usize> {
     let name = workload.measure().name;
     let mut failures = 0;
-    workload.self_test(guard, long, &mut |variant, result| {
+    workload.self_test(ctx, long, &mut |variant, result| {
         failures += usize::from(result.is_err());
         match result {
             Ok(()) => say!("  ok      {name}, {variant}"),

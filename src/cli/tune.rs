@@ -1,18 +1,21 @@
 //! `reaperd tune`
 
-use super::{
-    output::{say, seconds},
-    rig_config::{Guards, find_devices},
-    workloads::Workloads,
-};
-use crate::{
-    compute::{Workload, tune},
-    rig,
-    rig::{DeviceSelector, Guard, in_use::is_in_use},
-    status::Measure,
-};
-use anyhow::{Result, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
+use super::output::say;
+use super::output::seconds;
+use super::rig_config::RigConfig;
+use super::rig_config::find_devices;
+use super::workloads::Workloads;
+use crate::compute::Workload;
+use crate::compute::tune;
+use crate::rig;
+use crate::rig::DeviceContext;
+use crate::rig::DeviceSelector;
+use crate::rig::in_use::is_in_use;
+use crate::status::Measure;
+use anyhow::Result;
+use anyhow::ensure;
+use indicatif::ProgressBar;
+use indicatif::ProgressStyle;
 use std::time::Duration;
 
 #[derive(clap::Args)]
@@ -23,14 +26,14 @@ pub struct Args {
     #[command(flatten)]
     workloads: Workloads,
     #[command(flatten)]
-    guards: Guards,
+    rig_config: RigConfig,
     /// How long to measure each variant
     #[arg(long, value_name = "N", default_value = "2", value_parser = seconds)]
     seconds: Duration,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let settings = args.guards.settings()?;
+    let settings = args.rig_config.settings()?;
     let devices = find_devices(args.device, Default::default())?;
     for device in &devices {
         ensure!(
@@ -46,18 +49,18 @@ pub fn run(args: Args) -> Result<()> {
                 continue;
             }
             say!("{} on {device}", workload.measure().name)?;
-            rig::run_once(&device, &settings, move |guard| tune_one(guard, workload, args.seconds))?;
+            rig::run_once(&device, &settings, move |ctx| tune_one(ctx, workload, args.seconds))?;
         }
     }
     Ok(())
 }
 
-fn tune_one(guard: &Guard, workload: &'static dyn Workload, each: Duration) -> Result<()> {
+fn tune_one(ctx: &DeviceContext, workload: &'static dyn Workload, each: Duration) -> Result<()> {
     let Measure { unit, .. } = workload.measure();
     let bar =
         ProgressBar::new(1).with_style(ProgressStyle::with_template("  {bar:40} {pos}/{len} variants, {elapsed}")?);
     bar.enable_steady_tick(Duration::from_millis(250));
-    let best = tune::run(guard, workload, each, &mut |trial| {
+    let best = tune::run(ctx, workload, each, &mut |trial| {
         bar.set_length(trial.planned as u64);
         bar.set_position(trial.done as u64);
         bar.suspend(|| match trial.rate {

@@ -1,30 +1,46 @@
 //! `reaperd vanity`
 
-use super::{
-    output::say,
-    pool_flags::WrongUsage,
-    progress::ProgressView,
-    rig_config::Guards,
-    vanity_key::{KeyOutput, or_standard_input},
-    vanity_odds::{Outlook, progress},
-};
-use crate::{
-    log,
-    platform::{signals, storage},
-    rig::{DeviceRequest, DeviceSelector, Rig, Selection, Staffing, Task, Threads},
-    status::{DeviceState, Rate, RigStatus},
-    util::text,
-    vanity,
-    vanity::{Goals, Hunt, MAX_LIST_BYTES, Owner, Reading, Stopwatch, Tally},
-};
-use anyhow::{Context, Result, bail, ensure};
+use super::output::say;
+use super::pool_flags::WrongUsage;
+use super::progress::ProgressView;
+use super::rig_config::RigConfig;
+use super::vanity_key::KeyOutput;
+use super::vanity_key::or_standard_input;
+use super::vanity_odds::Outlook;
+use super::vanity_odds::progress;
+use crate::log;
+use crate::platform::signals;
+use crate::platform::storage;
+use crate::rig::DeviceRequest;
+use crate::rig::DeviceSelector;
+use crate::rig::Rig;
+use crate::rig::Selection;
+use crate::rig::Task;
+use crate::rig::TaskDevices;
+use crate::rig::Threads;
+use crate::status::DeviceState;
+use crate::status::Rate;
+use crate::status::RigStatus;
+use crate::util::text;
+use crate::vanity;
+use crate::vanity::Goals;
+use crate::vanity::Hunt;
+use crate::vanity::MAX_LIST_BYTES;
+use crate::vanity::Owner;
+use crate::vanity::Reading;
+use crate::vanity::Stopwatch;
+use crate::vanity::Tally;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::bail;
+use anyhow::ensure;
 use indicatif::HumanCount;
-use std::{
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use std::path::PathBuf;
+use std::time::Duration;
+use std::time::Instant;
 use tokio::time::sleep;
-use tracing::{info, warn};
+use tracing::info;
+use tracing::warn;
 
 const TICK: Duration = Duration::from_millis(20);
 /// For the devices to wipe their keys, and again for the output.
@@ -62,7 +78,7 @@ pub struct Args {
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     #[command(flatten)]
-    guards: Guards,
+    rig_config: RigConfig,
 }
 
 impl Args {
@@ -102,7 +118,7 @@ impl Args {
 
 pub async fn run(args: Args) -> Result<()> {
     vanity::forbid_core_dumps()?;
-    let settings = args.guards.settings()?;
+    let settings = args.rig_config.settings()?;
     let (goals, owner) = args.wishes().map_err(|problem| WrongUsage(format!("{problem:#}")))?;
     let outlook = Outlook::of(&goals);
     if !args.estimate {
@@ -115,11 +131,11 @@ pub async fn run(args: Args) -> Result<()> {
     let (selection, devices) = args.devices(settings.threads)?;
     let status = RigStatus::new();
     let mut rig = Rig::new(status.clone());
-    rig.vet(Some(&selection), &settings)?;
+    rig.validate(Some(&selection), &settings)?;
     let hunt = Hunt::new(goals, owner, (!args.estimate).then(|| args.output.open()).transpose()?);
 
     let stop = signals::next();
-    rig.configure(Some(selection), settings, vec![Staffing { task: hunt.clone(), devices }])?;
+    rig.configure(Some(selection), settings, vec![TaskDevices { task: hunt.clone(), devices }])?;
     let watched = tokio::select! {
         _ = stop => Ok(None),
         watched = watch(&mut rig, &status, &hunt, (!args.estimate).then_some(&outlook)) => watched,
@@ -152,7 +168,7 @@ async fn watch(rig: &mut Rig, status: &RigStatus, hunt: &Hunt, outlook: Option<&
     while !hunt.is_over() && hunt.obstacle().is_none() {
         ensure!(rig.supervise(), "no working device is left");
         let tally = hunt.tally();
-        let is_busy = |state: DeviceState| state == DeviceState::Working || !state.is_sound();
+        let is_busy = |state: DeviceState| state == DeviceState::Working || !state.is_healthy();
         let is_steady = status.devices.lock().iter().all(|device| is_busy(device.state()));
         match (stopwatch.look(Instant::now(), is_steady, tally), outlook) {
             (Some(rate), None) => return Ok(Some(rate)),

@@ -1,16 +1,15 @@
 //! `reaperd vanity-key`
 
 use super::pool_flags::WrongUsage;
-use crate::{
-    vanity,
-    vanity::{AlreadyUsed, Combination, Outlet},
-};
+use crate::vanity;
+use crate::vanity::AlreadyUsed;
+use crate::vanity::Combination;
+use crate::vanity::Outlet;
 use anyhow::Result;
-use std::{
-    io,
-    io::IsTerminal,
-    path::{Path, PathBuf},
-};
+use std::io;
+use std::io::IsTerminal;
+use std::path::Path;
+use std::path::PathBuf;
 use tracing::warn;
 
 #[derive(clap::Args)]

@@ -1,14 +1,13 @@
 //! What `reaperd vanity` says about odds and times, and the searches that it refuses for them.
 
-use super::{
-    output::{say, say_json},
-    pool_flags::WrongUsage,
-};
-use crate::{
-    status::Rate,
-    util::text,
-    vanity::{Goals, MEASURE, Tally},
-};
+use super::output::say;
+use super::output::say_json;
+use super::pool_flags::WrongUsage;
+use crate::status::Rate;
+use crate::util::text;
+use crate::vanity::Goals;
+use crate::vanity::MEASURE;
+use crate::vanity::Tally;
 use anyhow::Result;
 use indicatif::HumanFloatCount;
 use serde_json::json;

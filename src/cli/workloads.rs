@@ -1,11 +1,10 @@
 //! Everything that `bench`, `tune` and `selftest` can run, whatever its job.
 
-use crate::{
-    compute::Workload,
-    mersenne::{factor::TrialFactoring, prp::ProbablePrimes},
-    mining::algorithm,
-    vanity::VanitySearch,
-};
+use crate::compute::Workload;
+use crate::mersenne::factor::TrialFactoring;
+use crate::mersenne::prp::ProbablePrimes;
+use crate::mining::algorithm;
+use crate::vanity::VanitySearch;
 use clap::builder::PossibleValuesParser;
 
 pub fn names() -> PossibleValuesParser {
@@ -13,7 +12,7 @@ pub fn names() -> PossibleValuesParser {
 }
 
 fn all() -> impl Iterator<Item = &'static dyn Workload> {
-    algorithm::RECIPES.iter().map(|&recipe| recipe as _).chain([
+    algorithm::ALGORITHMS.iter().map(|&implementation| implementation as _).chain([
         &TrialFactoring as _,
         &ProbablePrimes as _,
         &VanitySearch as _,

@@ -1,7 +1,8 @@
 //! How many wrong answers a device may give before it is quarantined.
 
 use crate::rig::Fault;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use std::time::Instant;
 
 /// A device that fails this many checks within the time below is quarantined.
 const MAX_FAILURES: usize = 3;
@@ -13,9 +14,9 @@ const MEMORY_OF_FAILURES: Duration = Duration::from_secs(3600);
 pub struct FailedCheck(pub String);
 
 #[derive(Default)]
-pub struct Strikes(Vec<Instant>);
+pub struct FailureCounter(Vec<Instant>);
 
-impl Strikes {
+impl FailureCounter {
     pub fn has_any(&self) -> bool {
         self.0.last().is_some_and(|failure| failure.elapsed() < MEMORY_OF_FAILURES)
     }

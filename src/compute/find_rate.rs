@@ -1,6 +1,6 @@
 //! Notices a device that finds less than chance gives.
 
-pub struct YieldWatch {
+pub struct FindRateCheck {
     deviations: f64,
     /// The count starts anew once this many finds were due, so that a long good record cannot hide a late fault.
     window: f64,
@@ -8,7 +8,7 @@ pub struct YieldWatch {
     found: f64,
 }
 
-pub enum Yield {
+pub enum FindRate {
     Undecided,
     /// A whole window has passed.
     Enough,
@@ -18,20 +18,20 @@ pub enum Yield {
     },
 }
 
-impl YieldWatch {
+impl FindRateCheck {
     /// The finds may fall this many standard `deviations` short.
     pub fn new(deviations: f64, window: f64) -> Self {
         Self { deviations, window, expected: 0.0, found: 0.0 }
     }
 
-    pub fn add(&mut self, expected: f64, found: f64) -> Yield {
+    pub fn add(&mut self, expected: f64, found: f64) -> FindRate {
         let (expected, found) = (self.expected + expected, self.found + found);
         let (verdict, kept) = if found < expected - self.deviations * expected.sqrt() {
-            (Yield::Short { expected, found }, (0.0, 0.0))
+            (FindRate::Short { expected, found }, (0.0, 0.0))
         } else if expected >= self.window {
-            (Yield::Enough, (0.0, 0.0))
+            (FindRate::Enough, (0.0, 0.0))
         } else {
-            (Yield::Undecided, (expected, found))
+            (FindRate::Undecided, (expected, found))
         };
         (self.expected, self.found) = kept;
         verdict

@@ -1,16 +1,15 @@
 //! Sizes launches by time, which bounds stale work and the wait at shutdown.
 
 use crate::status::Rate;
-use std::{
-    ops::RangeInclusive,
-    time::{Duration, Instant},
-};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+use std::time::Instant;
 
 /// Launches overlap, so a single one says little. Each keeps this much weight at the next.
 const MEMORY: f64 = 0.9;
 const MAX_GROWTH: u32 = 4;
 
-pub struct Pacer {
+pub struct LaunchSizer {
     sizes: RangeInclusive<u32>,
     period: Duration,
     units: f64,
@@ -19,7 +18,7 @@ pub struct Pacer {
     last_finish: Option<Instant>,
 }
 
-impl Pacer {
+impl LaunchSizer {
     pub fn new(sizes: RangeInclusive<u32>, period: Duration) -> Self {
         Self { sizes, period, units: 0.0, seconds: 0.0, largest: 0, last_finish: None }
     }
@@ -61,17 +60,17 @@ mod tests {
         #[test]
         fn launches_settle_at_the_period_on_any_device(power in 4.0..10.0f64) {
             let (rate, period) = (10f64.powf(power), Duration::from_millis(25));
-            let (mut pacer, mut now, mut took) = (Pacer::new(8..=u32::MAX, period), Instant::now(), Duration::ZERO);
+            let (mut sizer, mut now, mut took) = (LaunchSizer::new(8..=u32::MAX, period), Instant::now(), Duration::ZERO);
             for _ in 0..80 {
-                let count = pacer.next_count();
+                let count = sizer.next_count();
                 took = Duration::from_secs_f64(f64::from(count) / rate + 0.001);
                 prop_assert!(took < 2 * period);
-                pacer.finished(count, now, now + took);
+                sizer.finished(count, now, now + took);
                 now += took;
             }
             prop_assert!(took > period * 9 / 10);
-            let ratio = f64::from(pacer.count_lasting(3 * period)) / f64::from(pacer.next_count());
-            prop_assert!((2.9..3.2).contains(&ratio) && pacer.count_lasting(period / 2) == pacer.next_count());
+            let ratio = f64::from(sizer.count_lasting(3 * period)) / f64::from(sizer.next_count());
+            prop_assert!((2.9..3.2).contains(&ratio) && sizer.count_lasting(period / 2) == sizer.next_count());
         }
     }
 }

@@ -7,7 +7,10 @@ pub mod tune;
 pub mod tuning_store;
 mod workload;
 
-pub use failures::{FailedCheck, Strikes};
-pub use find_rate::{Yield, YieldWatch};
-pub use launch_sizer::Pacer;
-pub use workload::{Variant, Workload};
+pub use failures::FailedCheck;
+pub use failures::FailureCounter;
+pub use find_rate::FindRate;
+pub use find_rate::FindRateCheck;
+pub use launch_sizer::LaunchSizer;
+pub use workload::Variant;
+pub use workload::Workload;

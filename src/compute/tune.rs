@@ -1,9 +1,14 @@
 //! Searches for a device's fastest variant, and stores it.
 
-use super::{Variant, Workload, tuning_store};
-use crate::{rig::Guard, status::Rate};
-use anyhow::{Context, Result};
-use std::{path::PathBuf, time::Duration};
+use super::Variant;
+use super::Workload;
+use super::tuning_store;
+use crate::rig::DeviceContext;
+use crate::status::Rate;
+use anyhow::Context;
+use anyhow::Result;
+use std::path::PathBuf;
+use std::time::Duration;
 
 /// A candidate must win by more than the noise between two runs.
 const MARGIN: f64 = 1.005;
@@ -25,13 +30,13 @@ pub struct Best {
 
 /// Tries every variant, and then the refinements of the best one.
 pub fn run(
-    guard: &Guard,
+    ctx: &DeviceContext,
     workload: &'static dyn Workload,
     each: Duration,
     report: &mut dyn FnMut(Trial) -> Result<()>,
 ) -> Result<Best> {
     let info =
-        guard.device().opencl().context("the cpu device has nothing to tune; it picks its instructions by itself")?;
+        ctx.device().opencl().context("the cpu device has nothing to tune; it picks its instructions by itself")?;
     let stored_in = tuning_store::writable_path()?;
     let variants = workload.variants(info)?;
     let planned = variants.len() + workload.refinements(info, variants.first().context("no variant fits")?)?.len();
@@ -40,7 +45,7 @@ pub fn run(
     let mut attempt = |candidates: Vec<Variant>| {
         let planned = if tried.is_empty() { planned } else { tried.len() + candidates.len() };
         for variant in candidates {
-            let rate = workload.rate(guard, &variant, each);
+            let rate = workload.rate(ctx, &variant, each);
             tried.push((variant.clone(), rate.as_ref().ok().copied()));
             report(Trial { variant: variant.description, rate, done: tried.len(), planned })?;
         }

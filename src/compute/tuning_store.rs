@@ -1,17 +1,18 @@
 //! The file in which `reaperd tune` keeps its winners.
 
-use crate::{
-    opencl::DeviceInfo,
-    platform::storage,
-    rig::params::{Choices, Knob},
-    status::Rate,
-};
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
-use std::{
-    io::ErrorKind,
-    path::{Path, PathBuf},
-};
+use crate::opencl::DeviceInfo;
+use crate::platform::storage;
+use crate::rig::params::Choices;
+use crate::rig::params::TuningParam;
+use crate::status::Rate;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
+use serde::Deserialize;
+use serde::Serialize;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::path::PathBuf;
 
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 1 << 20;
@@ -57,15 +58,15 @@ fn read(path: &Path) -> Result<Results> {
 }
 
 /// These choices, and the stored winner's wherever they leave one open.
-pub fn complete(choices: &Choices, info: &DeviceInfo, workload: &str, knobs: &[&Knob]) -> Choices {
-    choices.or(&load(info, workload, knobs).unwrap_or_default())
+pub fn complete(choices: &Choices, info: &DeviceInfo, workload: &str, params: &[&TuningParam]) -> Choices {
+    choices.or(&load(info, workload, params).unwrap_or_default())
 }
 
-fn load(info: &DeviceInfo, workload: &str, knobs: &[&Knob]) -> Option<Choices> {
+fn load(info: &DeviceInfo, workload: &str, params: &[&TuningParam]) -> Option<Choices> {
     let path = path()?;
     let find = || {
         let winner = read(&path)?.results.into_iter().find(|winner| winner.is_for(info, workload));
-        let invalid = winner.as_ref().and_then(|winner| winner.choices.first_invalid(knobs));
+        let invalid = winner.as_ref().and_then(|winner| winner.choices.first_invalid(params));
         ensure!(invalid.is_none(), "its {} for {workload} is not a valid one", invalid.unwrap_or_default());
         Ok(winner.map(|winner| winner.choices))
     };

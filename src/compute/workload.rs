@@ -1,10 +1,11 @@
-//! What a job must offer to be tuned and self-tested. Both run under a [`Guard`].
+//! What a job must offer to be tuned and self-tested. Both run under a [`DeviceContext`].
 
-use crate::{
-    opencl::DeviceInfo,
-    rig::{Device, Guard, params::Choices},
-    status::{Measure, Rate},
-};
+use crate::opencl::DeviceInfo;
+use crate::rig::Device;
+use crate::rig::DeviceContext;
+use crate::rig::params::Choices;
+use crate::status::Measure;
+use crate::status::Rate;
 use anyhow::Result;
 use std::time::Duration;
 
@@ -23,7 +24,7 @@ pub trait Workload: Sync {
     /// Calls `report` with each variant's description and result. The long test takes every variant.
     fn self_test(
         &'static self,
-        guard: &Guard,
+        ctx: &DeviceContext,
         long: bool,
         report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
     ) -> Result<()>;
@@ -32,5 +33,5 @@ pub trait Workload: Sync {
     /// What `tune` tries on top of the best of those.
     fn refinements(&self, info: &DeviceInfo, best: &Variant) -> Result<Vec<Variant>>;
     /// The variant's rate over `span`, if its results are right.
-    fn rate(&'static self, guard: &Guard, variant: &Variant, span: Duration) -> Result<Rate>;
+    fn rate(&'static self, ctx: &DeviceContext, variant: &Variant, span: Duration) -> Result<Rate>;
 }

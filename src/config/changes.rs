@@ -1,7 +1,9 @@
 //! What a reload changes, in words. It names keys and never their values, which may be passwords.
 
-use super::{Config, TaskConfig};
-use crate::{mining::pool::PoolConfig, rig::settings::DeviceSettings};
+use super::Config;
+use super::TaskConfig;
+use crate::mining::pool::PoolConfig;
+use crate::rig::settings::DeviceSettings;
 
 pub fn between(old: &Config, new: &Config) -> Vec<String> {
     let mut changes = Changes::default();
@@ -75,7 +77,7 @@ fn device_keys(old: &DeviceSettings, new: &DeviceSettings) -> Vec<String> {
     let fixed = keys([
         enabled(old.is_enabled, new.is_enabled),
         ("launch_ms", old.launch != new.launch),
-        ("hang_seconds", old.hang_after != new.hang_after),
+        ("hang_seconds", old.hang_timeout != new.hang_timeout),
         ("pause_celsius", old.pause_at != new.pause_at),
         ("resume_celsius", old.resume_at != new.resume_at),
         ("max_load_percent", old.max_load_percent != new.max_load_percent),

@@ -2,7 +2,8 @@
 
 use super::Config;
 use crate::rig::DeviceSelector;
-use std::{fmt::Write, path::Path};
+use std::fmt::Write;
+use std::path::Path;
 
 const EXAMPLE: &str = include_str!("../../config/reaperd.toml");
 /// From this line on, the example holds only what is optional.

@@ -10,32 +10,35 @@ mod tests;
 
 pub use crate::util::toml_reader::ConfigError;
 
-use crate::{
-    log,
-    mersenne::{factor, prp},
-    mining::{
-        algorithm, pool,
-        pool::{FailoverSettings, settings::HOSTNAME},
-    },
-    platform::storage,
-    rig::{
-        DeviceRequest, DeviceSelector,
-        params::Knob,
-        settings::{CPU_KEYS, GPU_KEYS, RigSettings},
-    },
-    util::toml_reader::{Schema, Section, TomlFile},
-    vanity,
-};
-use std::{
-    io::ErrorKind,
-    net::{Ipv4Addr, SocketAddr},
-    path::{Path, PathBuf},
-    sync::LazyLock,
-    time::Duration,
-};
+use crate::log;
+use crate::mersenne::factor;
+use crate::mersenne::prp;
+use crate::mining::algorithm;
+use crate::mining::pool;
+use crate::mining::pool::FailoverSettings;
+use crate::mining::pool::settings::HOSTNAME;
+use crate::platform::storage;
+use crate::rig::DeviceRequest;
+use crate::rig::DeviceSelector;
+use crate::rig::params::TuningParam;
+use crate::rig::settings::CPU_KEYS;
+use crate::rig::settings::GPU_KEYS;
+use crate::rig::settings::RigSettings;
+use crate::util::toml_reader::Schema;
+use crate::util::toml_reader::Section;
+use crate::util::toml_reader::TomlFile;
+use crate::vanity;
+use std::io::ErrorKind;
+use std::net::Ipv4Addr;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::Duration;
 use tracing::Level;
 
-pub use tasks::{TaskConfig, Work};
+pub use tasks::TaskConfig;
+pub use tasks::Work;
 
 pub const DEFAULT_PATH: &str = "/etc/reaperd/reaperd.toml";
 const IF_MISSING: &str =
@@ -66,16 +69,17 @@ pub struct MonitorSettings {
 }
 
 /// Those of every job's kernels, each once.
-pub fn knobs() -> Vec<&'static Knob> {
-    let mut knobs =
-        Vec::from_iter(algorithm::knobs().chain(factor::KNOBS.iter().chain(prp::KNOBS).chain(vanity::KNOBS).copied()));
-    knobs.sort_unstable_by_key(|knob| knob.key);
-    knobs.dedup_by_key(|knob| knob.key);
-    knobs
+pub fn params() -> Vec<&'static TuningParam> {
+    let mut params = Vec::from_iter(
+        algorithm::params().chain(factor::PARAMS.iter().chain(prp::PARAMS).chain(vanity::PARAMS).copied()),
+    );
+    params.sort_unstable_by_key(|param| param.key);
+    params.dedup_by_key(|param| param.key);
+    params
 }
 
 static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
-    let gpu = Vec::from_iter(knobs().iter().map(|knob| knob.key).chain(GPU_KEYS.iter().copied()));
+    let gpu = Vec::from_iter(params().iter().map(|param| param.key).chain(GPU_KEYS.iter().copied()));
     let keys = vec![
         ("", vec!["devices", "pool", "task", "device", "cpu", "gpu", "failover", "log", "monitor"]),
         ("pool", pool::settings::KEYS.into()),
@@ -134,7 +138,7 @@ impl Config {
     pub fn load_rig_settings(path: &Path) -> Result<RigSettings, ConfigError> {
         let text = read_file(path, "")?;
         let file = TomlFile { path, text: &text, schema: &SCHEMA };
-        RigSettings::read(&file.top(&file.parse()?)?, &knobs())
+        RigSettings::read(&file.top(&file.parse()?)?, &params())
     }
 
     pub fn device_request(&self) -> DeviceRequest {
@@ -159,7 +163,7 @@ impl Config {
         let failover = top.section("failover")?;
         Ok(Self {
             tasks,
-            rig: RigSettings::read(&top, &knobs())?,
+            rig: RigSettings::read(&top, &params())?,
             failover: FailoverSettings {
                 return_after: failover.seconds("return_after_seconds", 30)?,
                 cool_down: failover.seconds("cool_down_seconds", 30)?,

@@ -1,15 +1,15 @@
 //! The `[[task]]` sections, and the task that top-level `[[pool]]` sections stand for.
 
-use crate::{
-    mersenne::{
-        factor::FACTORING,
-        prp::{MAX_POWER, PRP_TESTS},
-        queue::{FolderWork, JobKind},
-    },
-    mining::pool::PoolConfig,
-    rig::{DeviceSelector, settings::read_selectors},
-    util::toml_reader::{ConfigError, Section},
-};
+use crate::mersenne::factor::FACTORING;
+use crate::mersenne::prp::MAX_POWER;
+use crate::mersenne::prp::PRP_TESTS;
+use crate::mersenne::queue::FolderWork;
+use crate::mersenne::queue::JobKind;
+use crate::mining::pool::PoolConfig;
+use crate::rig::DeviceSelector;
+use crate::rig::settings::read_selectors;
+use crate::util::toml_reader::ConfigError;
+use crate::util::toml_reader::Section;
 
 pub const KEYS: &[&str] = &["name", "kind", "devices", "pool", "folder", "proof_power"];
 static GIMPS_JOBS: [&JobKind; 2] = [&FACTORING, &PRP_TESTS];

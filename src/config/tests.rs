@@ -1,5 +1,6 @@
 use super::*;
-use crate::testing::{RSHASH, seeded};
+use crate::testing::RSHASH;
+use crate::testing::seeded;
 use proptest::prelude::*;
 use std::fs;
 

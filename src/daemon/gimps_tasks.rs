@@ -1,10 +1,12 @@
 //! The daemon's tasks that work through a folder of GIMPS assignments.
 
-use crate::{
-    mersenne::queue::{FolderWork, RunningJob, Tenure},
-    rig::Task,
-};
-use std::{io, sync::Arc, time::Duration};
+use crate::mersenne::queue::FolderWork;
+use crate::mersenne::queue::RunningJob;
+use crate::mersenne::queue::Tenure;
+use crate::rig::Task;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
 
 #[derive(Default)]
 pub struct GimpsTasks {

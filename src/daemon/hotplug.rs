@@ -4,27 +4,31 @@
 //! remember their first answer for the life of a process. So whenever there is reason to expect a card, a
 //! new process is asked too. If only that one sees the card, the daemon must start anew to reach it.
 
-use crate::{
-    config::{Config, ConfigFile},
-    opencl,
-    platform::{arguments, signals},
-    rig::{DeviceNames, DeviceRequest, DeviceSelector, Selection},
-    util::{backoff::Backoff, blocking_pool::BlockingPool},
-};
+use crate::config::Config;
+use crate::config::ConfigFile;
+use crate::opencl;
+use crate::platform::arguments;
+use crate::platform::signals;
+use crate::rig::DeviceNames;
+use crate::rig::DeviceRequest;
+use crate::rig::DeviceSelector;
+use crate::rig::Selection;
+use crate::util::backoff::Backoff;
+use crate::util::blocking_pool::BlockingPool;
 use anyhow::Result;
 use futures_util::future::OptionFuture;
 use serde::Deserialize;
-use std::{
-    collections::HashSet,
-    env, io,
-    os::unix::process::CommandExt,
-    process::{Command, Stdio},
-    time::{Duration, Instant},
-};
-use tokio::{
-    sync::{mpsc, watch},
-    time::sleep,
-};
+use std::collections::HashSet;
+use std::env;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::process::Stdio;
+use std::time::Duration;
+use std::time::Instant;
+use tokio::sync::mpsc;
+use tokio::sync::watch;
+use tokio::time::sleep;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(5);
 /// A new process has to load the drivers, so it is asked ever more rarely.
@@ -32,9 +36,9 @@ const MAX_GAP: Duration = Duration::from_secs(300);
 const TIMEOUT: Duration = Duration::from_secs(60);
 const THIS_PROGRAM: &str = "/proc/self/exe";
 /// The number of cards that this process was started anew for. It never does so twice for the same number.
-const RENEWED_FOR: &str = "REAPERD_RENEWED_FOR";
+const RESTARTED_FOR: &str = "REAPERD_RENEWED_FOR";
 
-pub enum Sighting {
+pub enum HotplugEvent {
     /// What this process sees for the request.
     Here(DeviceRequest, Selection),
     /// A new process sees more of the cards that the config names.
@@ -65,15 +69,15 @@ impl Listed {
 pub async fn watch_for_cards(
     file: Option<ConfigFile>,
     requests: watch::Receiver<DeviceRequest>,
-    sightings: mpsc::Sender<Sighting>,
+    events: mpsc::Sender<HotplugEvent>,
 ) {
     let (drivers, others) = (BlockingPool::with_threads(1), BlockingPool::with_threads(1));
-    let renewed_for = env::var(RENEWED_FOR).ok().and_then(|cards| cards.parse().ok()).unwrap_or(0);
+    let restarted_for = env::var(RESTARTED_FOR).ok().and_then(|cards| cards.parse().ok()).unwrap_or(0);
     let mut gaps = Backoff::new(POLL_INTERVAL, MAX_GAP);
-    let mut next_question = Instant::now();
+    let mut next_probe = Instant::now();
     let mut was_seen_elsewhere = false;
-    let first_signs = others.run(TIMEOUT, opencl::signs_of_cards).await.unwrap_or_default();
-    let mut last_signs = first_signs.clone();
+    let first_files = others.run(TIMEOUT, opencl::driver_files).await.unwrap_or_default();
+    let mut last_files = first_files.clone();
     loop {
         sleep(POLL_INTERVAL).await;
         let request = requests.borrow().clone();
@@ -81,28 +85,28 @@ pub async fn watch_for_cards(
             continue;
         }
         let own_request = request.clone();
-        let look = move || anyhow::Ok((own_request.select()?, opencl::signs_of_cards()));
-        let Ok(Ok((selection, signs))) = drivers.run(TIMEOUT, look).await else { continue };
-        if signs != last_signs {
+        let probe = move || anyhow::Ok((own_request.select()?, opencl::driver_files()));
+        let Ok(Ok((selection, files))) = drivers.run(TIMEOUT, probe).await else { continue };
+        if files != last_files {
             gaps.reset();
-            next_question = Instant::now();
-            last_signs = signs;
+            next_probe = Instant::now();
+            last_files = files;
         }
-        let expects_a_card = !selection.missing.is_empty() || last_signs != first_signs;
+        let expects_a_card = !selection.missing.is_empty() || last_files != first_files;
         let seen_here = selection.devices.iter().filter(|chosen| chosen.device.opencl().is_some()).count();
-        let _ = sightings.send(Sighting::Here(request.clone(), selection)).await;
+        let _ = events.send(HotplugEvent::Here(request.clone(), selection)).await;
 
-        if expects_a_card && Instant::now() >= next_question {
-            next_question = Instant::now() + gaps.next_wait();
+        if expects_a_card && Instant::now() >= next_probe {
+            next_probe = Instant::now() + gaps.next_wait();
             if let Ok(Ok(cards)) = others.run(TIMEOUT, move || count_in_new_process(&request)).await
-                && cards > seen_here.max(renewed_for)
+                && cards > seen_here.max(restarted_for)
             {
                 // It may have appeared only just now, and show here too at the next look.
                 if std::mem::replace(&mut was_seen_elsewhere, true) {
                     let on_disk = OptionFuture::from(file.clone().map(|file| read(file, &others))).await;
-                    let _ = sightings.send(Sighting::Elsewhere { cards, on_disk }).await;
+                    let _ = events.send(HotplugEvent::Elsewhere { cards, on_disk }).await;
                 } else {
-                    next_question = Instant::now();
+                    next_probe = Instant::now();
                 }
             } else {
                 was_seen_elsewhere = false;
@@ -123,9 +127,9 @@ fn count_in_new_process(request: &DeviceRequest) -> Result<usize> {
 }
 
 /// Replaces the program in this process by a fresh run of the same command line. It returns only if that fails.
-pub fn renew(cards: usize) -> io::Error {
+pub fn restart(cards: usize) -> io::Error {
     // Its own path keeps the process's name, but an upgrade may have taken that file away.
     let program = env::current_exe().ok().filter(|path| path.exists()).unwrap_or(THIS_PROGRAM.into());
     signals::prepare_for_exec();
-    Command::new(program).args(arguments::ORIGINAL.iter().skip(1)).env(RENEWED_FOR, cards.to_string()).exec()
+    Command::new(program).args(arguments::ORIGINAL.iter().skip(1)).env(RESTARTED_FOR, cards.to_string()).exec()
 }

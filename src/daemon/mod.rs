@@ -8,34 +8,46 @@ mod report;
 
 pub use limits::Limits;
 
-use crate::{
-    config::{Config, ConfigFile, Work, changes},
-    log,
-    mining::{MiningTasks, shares::Ledger},
-    monitor::{
-        Monitors,
-        control::{Answer, ControlCommand},
-        snapshot::Observer,
-    },
-    platform::{signals, signals::Request, systemd},
-    rig::{DeviceRequest, Rig, Selection, Staffing},
-    status::RigStatus,
-    util::{background, blocking_pool::BlockingPool},
-};
-use anyhow::{Context, Result, anyhow};
+use crate::config::Config;
+use crate::config::ConfigFile;
+use crate::config::Work;
+use crate::config::changes;
+use crate::log;
+use crate::mining::MiningTasks;
+use crate::mining::shares::Ledger;
+use crate::monitor::Monitors;
+use crate::monitor::control::Answer;
+use crate::monitor::control::ControlCommand;
+use crate::monitor::snapshot::Observer;
+use crate::platform::signals;
+use crate::platform::signals::Request;
+use crate::platform::systemd;
+use crate::rig::DeviceRequest;
+use crate::rig::Rig;
+use crate::rig::Selection;
+use crate::rig::TaskDevices;
+use crate::status::RigStatus;
+use crate::util::background;
+use crate::util::blocking_pool::BlockingPool;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::anyhow;
 use futures_util::FutureExt;
 use gimps_tasks::GimpsTasks;
-use hotplug::Sighting;
-use reload::{Reloader, Update};
-use std::{
-    mem,
-    time::{Duration, Instant},
-};
-use tokio::{
-    sync::{mpsc, oneshot, watch},
-    time::{MissedTickBehavior, interval, sleep},
-};
-use tracing::{info, warn};
+use hotplug::HotplugEvent;
+use reload::Reloader;
+use reload::Update;
+use std::mem;
+use std::time::Duration;
+use std::time::Instant;
+use tokio::sync::mpsc;
+use tokio::sync::oneshot;
+use tokio::sync::watch;
+use tokio::time::MissedTickBehavior;
+use tokio::time::interval;
+use tokio::time::sleep;
+use tracing::info;
+use tracing::warn;
 
 const TICK: Duration = Duration::from_millis(100);
 const QUEUED_COMMANDS: usize = 16;
@@ -56,7 +68,7 @@ enum Ending {
     Done,
     Failed(anyhow::Error),
     /// For this many cards.
-    Renewal(usize),
+    Restart(usize),
 }
 
 struct Daemon {
@@ -82,9 +94,9 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
 
     let (commands, mut inbox) = mpsc::channel(QUEUED_COMMANDS);
     let (updates, mut updated) = mpsc::channel(1);
-    let (sightings, mut sighted) = mpsc::channel(1);
+    let (events, mut hotplug_events) = mpsc::channel(1);
     let file = if let Origin::File(file) = &origin { Some(file.clone()) } else { None };
-    background::spawn(hotplug::watch_for_cards(file.clone(), daemon.device_request.subscribe(), sightings));
+    background::spawn(hotplug::watch_for_cards(file.clone(), daemon.device_request.subscribe(), events));
     if !matches!(origin, Origin::Demo) {
         let monitors = Monitors::new(daemon.observer.clone(), commands);
         daemon.reloads = Some(Reloader::start(file, &daemon.config, monitors, updates).await);
@@ -98,11 +110,11 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     while ending.is_none() {
         tokio::select! {
             () = daemon.mining.changed() => daemon.mining.steer(&daemon.rig),
-            Some((command, answer)) = inbox.recv() => daemon.obey(command, answer),
+            Some((command, answer)) = inbox.recv() => daemon.execute(command, answer),
             Some(Update { config, devices, applied }) = updated.recv() => drop(applied.send(daemon.reconfigure(config, devices))),
-            Some(sighting) = sighted.recv() => ending = daemon.take_up(sighting),
+            Some(event) = hotplug_events.recv() => ending = daemon.handle_hotplug(event),
             request = signals::next() => match request {
-                Request::Reload => daemon.obey(ControlCommand::Reload, oneshot::channel().0),
+                Request::Reload => daemon.execute(ControlCommand::Reload, oneshot::channel().0),
                 Request::Stop => ending = Some(Ending::Done),
             },
             _ = ticks.tick() => {
@@ -111,7 +123,7 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
             }
         }
     }
-    if matches!(ending, Some(Ending::Renewal(_))) {
+    if matches!(ending, Some(Ending::Restart(_))) {
         systemd::reloading()
     } else {
         systemd::stopping()
@@ -119,9 +131,9 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     daemon.shut_down().await;
     match ending {
         Some(Ending::Failed(error)) => Err(error),
-        Some(Ending::Renewal(cards)) if !matches!(signals::next().now_or_never(), Some(Request::Stop)) => {
+        Some(Ending::Restart(cards)) if !matches!(signals::next().now_or_never(), Some(Request::Stop)) => {
             log::flush();
-            Err(hotplug::renew(cards)).context("cannot start anew")
+            Err(hotplug::restart(cards)).context("cannot start anew")
         }
         _ => Ok(()),
     }
@@ -141,7 +153,7 @@ impl Daemon {
             reloads: None,
             last_status: Instant::now(),
         };
-        daemon.rig.vet(Some(&devices), &daemon.config.rig)?;
+        daemon.rig.validate(Some(&devices), &daemon.config.rig)?;
         daemon.observer.ledger.set_share_log(daemon.config.log.share_log.clone());
         daemon.apply(Some(devices))?;
         Ok(daemon)
@@ -149,7 +161,7 @@ impl Daemon {
 
     /// Returns what has changed.
     fn reconfigure(&mut self, config: Config, devices: Option<Selection>) -> Result<Vec<String>> {
-        self.rig.vet(devices.as_ref(), &config.rig)?;
+        self.rig.validate(devices.as_ref(), &config.rig)?;
         let before = mem::replace(&mut self.config, config);
         log::configure(self.config.log.lines);
         if before.log.share_log != self.config.log.share_log {
@@ -174,11 +186,11 @@ impl Daemon {
             }
         }
         let tasks = [self.mining.configure(&pools, config.failover)?, self.gimps.configure(&folders)?].concat();
-        let staffing = config.tasks.iter().filter_map(|wanted| {
+        let task_devices = config.tasks.iter().filter_map(|wanted| {
             let task = tasks.iter().find(|task| task.status().name == wanted.name)?;
-            Some(Staffing { task: task.clone(), devices: wanted.devices.clone() })
+            Some(TaskDevices { task: task.clone(), devices: wanted.devices.clone() })
         });
-        self.rig.configure(devices, config.rig.clone(), staffing.collect())?;
+        self.rig.configure(devices, config.rig.clone(), task_devices.collect())?;
         self.mining.steer(&self.rig);
         Ok(())
     }
@@ -200,7 +212,7 @@ impl Daemon {
     }
 
     /// An answer that is dropped tells the client that the daemon is busy.
-    fn obey(&mut self, command: ControlCommand, answer: Answer) {
+    fn execute(&mut self, command: ControlCommand, answer: Answer) {
         let result = match command {
             ControlCommand::Pause(scope) => self.rig.set_paused(&scope, true).map(|()| Vec::new()),
             ControlCommand::Resume(scope) => self.rig.set_paused(&scope, false).map(|()| Vec::new()),
@@ -212,13 +224,13 @@ impl Daemon {
         let _ = answer.send(result);
     }
 
-    fn take_up(&mut self, sighting: Sighting) -> Option<Ending> {
+    fn handle_hotplug(&mut self, event: HotplugEvent) -> Option<Ending> {
         const UNSEEN: &str = "a card has appeared that its driver shows only to a new process";
-        match sighting {
+        match event {
             // A reload has overtaken it.
-            Sighting::Here(request, _) if request != *self.device_request.borrow() => None,
-            Sighting::Here(_, found) => self.rig.add_devices(found).err().map(|error| Ending::Failed(error.into())),
-            Sighting::Elsewhere { .. }
+            HotplugEvent::Here(request, _) if request != *self.device_request.borrow() => None,
+            HotplugEvent::Here(_, found) => self.rig.add_devices(found).err().map(|error| Ending::Failed(error.into())),
+            HotplugEvent::Elsewhere { .. }
                 if self.rig.has_any_pause()
                     || !self.mining.switched().is_empty()
                     || self.limits != Limits::default() =>
@@ -226,15 +238,15 @@ impl Daemon {
                 warn!("{UNSEEN}; starting anew would undo a pause, a switch or a limit, so restart reaperd to use it");
                 None
             }
-            Sighting::Elsewhere { on_disk: Some(config), .. } if config.as_deref().ok() != Some(&self.config) => {
+            HotplugEvent::Elsewhere { on_disk: Some(config), .. } if config.as_deref().ok() != Some(&self.config) => {
                 warn!(
                     "{UNSEEN}; the config file is not the one in force, so reload it, or restart reaperd, to use the card"
                 );
                 None
             }
-            Sighting::Elsewhere { cards, .. } => {
+            HotplugEvent::Elsewhere { cards, .. } => {
                 info!("{UNSEEN}, so reaperd restarts itself");
-                Some(Ending::Renewal(cards))
+                Some(Ending::Restart(cards))
             }
         }
     }

@@ -2,17 +2,26 @@
 //!
 //! It is a task of its own, so that a file or a driver that hangs holds up neither mining nor a stop.
 
-use crate::{
-    config::{Config, ConfigFile, MonitorSettings},
-    monitor::{Monitors, control::Answer},
-    platform::systemd,
-    rig::{DeviceRequest, Selection},
-    util::{background, blocking_pool::BlockingPool},
-};
-use anyhow::{Context, Result, anyhow, ensure};
+use crate::config::Config;
+use crate::config::ConfigFile;
+use crate::config::MonitorSettings;
+use crate::monitor::Monitors;
+use crate::monitor::control::Answer;
+use crate::platform::systemd;
+use crate::rig::DeviceRequest;
+use crate::rig::Selection;
+use crate::util::background;
+use crate::util::blocking_pool::BlockingPool;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::anyhow;
+use anyhow::ensure;
 use std::time::Duration;
-use tokio::sync::{mpsc, oneshot};
-use tracing::{error, info, warn};
+use tokio::sync::mpsc;
+use tokio::sync::oneshot;
+use tracing::error;
+use tracing::info;
+use tracing::warn;
 
 const QUEUED_RELOADS: usize = 4;
 /// For reading the config, and again for listing the devices, whose drivers are loaded already.
@@ -70,7 +79,7 @@ impl Reloader {
             .clone()
             .context("reaperd was started with -o, so there is no file to read again")
             .inspect_err(failed)?;
-        let (monitor, changes) = self.put_in_force(&file).await.inspect_err(failed)?;
+        let (monitor, changes) = self.apply(&file).await.inspect_err(failed)?;
         let problems = self.move_listeners(&monitor).await;
         let summary = if changes.is_empty() { "nothing changed".into() } else { changes.join("; ") };
         info!(event = "reload", "reloaded {}: {summary}", file.path.display());
@@ -78,7 +87,7 @@ impl Reloader {
         Ok(if changes.is_empty() { vec![summary] } else { changes })
     }
 
-    async fn put_in_force(&mut self, file: &ConfigFile) -> Result<(MonitorSettings, Vec<String>)> {
+    async fn apply(&mut self, file: &ConfigFile) -> Result<(MonitorSettings, Vec<String>)> {
         let own_file = file.clone();
         let config = self
             .blocking

@@ -1,14 +1,18 @@
 //! The demo pool's blocks and jobs, and its judgement of a share.
 
-use crate::{
-    mining::pow::{Algorithm, Dialect, Difficulty, Era, Hash, Header, Proof, Target},
-    util::unix_seconds,
-};
-use std::{
-    collections::{HashSet, VecDeque},
-    sync::Arc,
-    time::Instant,
-};
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::DatasetKey;
+use crate::mining::pow::Dialect;
+use crate::mining::pow::Difficulty;
+use crate::mining::pow::Hash;
+use crate::mining::pow::Header;
+use crate::mining::pow::Proof;
+use crate::mining::pow::Target;
+use crate::util::unix_seconds;
+use std::collections::HashSet;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
 
 const KEPT_JOBS: usize = 64;
 const SHARES_PER_BLOCK: usize = 1 << 18;
@@ -90,20 +94,20 @@ impl Chain {
 
     /// A job must be issued next.
     pub fn next_block(&mut self) {
-        self.height += u64::from(self.era_at(self.height + 1).is_some());
+        self.height += u64::from(self.dataset_at(self.height + 1).is_some());
         self.begin_block();
     }
 
     /// `None` past the last height that can be mined, where the chain stays.
-    fn era_at(&self, height: u64) -> Option<Era> {
-        Era::at(self.block.algorithm(), height.try_into().ok()?).ok()
+    fn dataset_at(&self, height: u64) -> Option<DatasetKey> {
+        DatasetKey::at(self.block.algorithm(), height.try_into().ok()?).ok()
     }
 
     fn begin_block(&mut self) {
         let previous = self.block.with_bytes(Header::PREVIOUS_BLOCK.start, &random_hash());
-        self.block = match (self.block.algorithm().dialect, self.era_at(self.height)) {
-            (Dialect::ProgPow, Some(era)) => {
-                Header::of_progpow(era, self.height as u32, &[0; 32]).with_bits(NETWORK_BITS)
+        self.block = match (self.block.algorithm().dialect, self.dataset_at(self.height)) {
+            (Dialect::ProgPow, Some(dataset)) => {
+                Header::of_progpow(dataset, self.height as u32, &[0; 32]).with_bits(NETWORK_BITS)
             }
             (Dialect::SolidCoin, _) => previous.with_bytes(Header::HEIGHT.start, &self.height.to_le_bytes()),
             _ => previous,
@@ -189,7 +193,8 @@ fn random_hash() -> [u8; 32] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{KAWPOW, SHA256D};
+    use crate::testing::KAWPOW;
+    use crate::testing::SHA256D;
 
     #[test]
     fn a_progpow_share_needs_the_right_mix_hash() {

@@ -10,23 +10,19 @@ mod vardiff;
 
 pub use stratum2::url as stratum2_url;
 
-use crate::{
-    mining::{
-        algorithm,
-        pow::{Algorithm, Difficulty},
-    },
-    util::server,
-};
-use chain::{Chain, DemoJob};
+use crate::mining::algorithm;
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::Difficulty;
+use crate::util::server;
+use chain::Chain;
+use chain::DemoJob;
 use parking_lot::Mutex;
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
-use tokio::{
-    net::{TcpListener, TcpStream},
-    sync::watch,
-};
+use std::sync::Arc;
+use std::time::Duration;
+use std::time::Instant;
+use tokio::net::TcpListener;
+use tokio::net::TcpStream;
+use tokio::sync::watch;
 use tracing::info;
 use vardiff::Vardiff;
 
@@ -79,7 +75,7 @@ impl DemoPool {
 
     /// Whether a share would be judged without a long wait. Asking also has the next epoch made ready.
     fn can_judge(&self) -> bool {
-        algorithm::recipe(self.settings.algorithm).lay_groundwork(self.newest.borrow().header.era())
+        algorithm::implementation(self.settings.algorithm).request_light_cache(self.newest.borrow().header.dataset())
     }
 
     /// A Stratum V1 client starts with a JSON object, an HTTP client with a method, and a V2 client with 64 random

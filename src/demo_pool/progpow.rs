@@ -1,9 +1,12 @@
 //! The ProgPoW dialect of the demo pool's Stratum.
 
-use super::chain::{DemoJob, Refusal};
-use crate::mining::{algorithm::progpow::seed_of, pow::Header};
+use super::chain::DemoJob;
+use super::chain::Refusal;
+use crate::mining::algorithm::progpow::seed_of;
+use crate::mining::pow::Header;
 use hex::FromHex;
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::json;
 
 /// Three bytes, as large pools give, so that a fast card gets to roll the fourth.
 pub fn prefix(serial: &[u8; 4]) -> &[u8] {
@@ -13,7 +16,7 @@ pub fn prefix(serial: &[u8; 4]) -> &[u8] {
 /// Each method, with its parameters.
 pub fn announce(job: &DemoJob, clean: bool) -> [(&'static str, Value); 2] {
     let (header, target) = (job.header, job.target.to_string());
-    let [header_hash, seed] = [header.header_hash(), &seed_of(header.era().epoch)].map(hex::encode);
+    let [header_hash, seed] = [header.header_hash(), &seed_of(header.dataset().epoch)].map(hex::encode);
     let bits = format!("{:08x}", header.bits());
     [
         ("mining.set_target", json!([target])),

@@ -2,13 +2,15 @@
 
 use super::Format;
 use crate::util::text;
-use jiff::{Timestamp, tz::TimeZone};
-use serde_json::{Map, Value};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::Map;
+use serde_json::Value;
 use std::fmt;
-use tracing::{
-    Event, Level,
-    field::{Field, Visit},
-};
+use tracing::Event;
+use tracing::Level;
+use tracing::field::Field;
+use tracing::field::Visit;
 
 const MAX_MESSAGE_CHARS: usize = 2000;
 

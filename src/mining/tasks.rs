@@ -1,13 +1,20 @@
 //! All mining tasks of the daemon. Each has its own pools, board and verifier, so that none waits for another.
 
-use super::{
-    pool::{FailoverSettings, Nodes, PoolConfig, PoolSet},
-    shares::Ledger,
-    task::Miner,
-};
-use crate::rig::{Rig, Task, check_task_name};
-use anyhow::{Result, bail, ensure};
-use std::{io, mem, sync::Arc};
+use super::pool::FailoverSettings;
+use super::pool::Nodes;
+use super::pool::PoolConfig;
+use super::pool::PoolSet;
+use super::shares::Ledger;
+use super::task::Miner;
+use crate::rig::Rig;
+use crate::rig::Task;
+use crate::rig::check_task_name;
+use anyhow::Result;
+use anyhow::bail;
+use anyhow::ensure;
+use std::io;
+use std::mem;
+use std::sync::Arc;
 use tokio::sync::Notify;
 
 pub struct MiningTasks {
@@ -61,7 +68,10 @@ impl MiningTasks {
 
     fn start(&self, name: &str) -> io::Result<MiningTask> {
         let miner = Miner::new(self.ledger.open_account(name))?;
-        Ok(MiningTask { pools: PoolSet::new(miner.board.clone(), miner.account.clone(), self.changed.clone()), miner })
+        Ok(MiningTask {
+            pools: PoolSet::new(miner.allocator.clone(), miner.account.clone(), self.changed.clone()),
+            miner,
+        })
     }
 
     /// Puts a pool first in its task, and returns its label.
@@ -104,7 +114,7 @@ impl MiningTasks {
     /// Call it after [`Self::changed`], and a few times a second.
     pub fn steer(&mut self, rig: &Rig) {
         for task in self.tasks.iter_mut().chain(&mut self.leaving) {
-            task.pools.pass_over(task.miner.unmineable(&rig.devices_free_for(task.name())));
+            task.pools.pass_over(task.miner.unmineable(&rig.devices_available_to(task.name())));
             task.pools.steer(&mut self.nodes);
         }
         self.leaving.retain(|task| !task.pools.is_empty());

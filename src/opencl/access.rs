@@ -1,10 +1,10 @@
 //! Drivers report a sandbox as "no device" or "out of memory". This names the real cause.
 
-use std::{
-    collections::HashSet,
-    env, fs,
-    path::{Path, PathBuf},
-};
+use std::collections::HashSet;
+use std::env;
+use std::fs;
+use std::path::Path;
+use std::path::PathBuf;
 
 /// What on this machine may be keeping a driver from its work.
 pub fn access_hints() -> Vec<String> {
@@ -12,7 +12,7 @@ pub fn access_hints() -> Vec<String> {
 }
 
 /// The drivers that are installed and the nodes that they have made. A new card changes one or the other.
-pub fn signs_of_cards() -> HashSet<PathBuf> {
+pub fn driver_files() -> HashSet<PathBuf> {
     let vendors = env::var_os("OCL_ICD_VENDORS").map_or("/etc/OpenCL/vendors".into(), PathBuf::from);
     let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let is_a_cards =

@@ -16,18 +16,27 @@ mod tests;
 
 pub use access::access_hints;
 pub use buffer::Buffer;
-pub use context::{Caching, Context, Program};
-pub use discovery::{DeviceInfo, Inventory, discover};
-pub use error::{Error, Result};
-pub use kernel::{Arg, Call, Kernel};
-pub use pci::{PCI_DEVICES, PciAddress};
-pub use queue::{Event, Queue};
+pub use context::Caching;
+pub use context::Context;
+pub use context::Program;
+pub use discovery::DeviceInfo;
+pub use discovery::Inventory;
+pub use discovery::discover;
+pub use error::Error;
+pub use error::Result;
+pub use kernel::Arg;
+pub use kernel::Call;
+pub use kernel::Kernel;
+pub use pci::PCI_DEVICES;
+pub use pci::PciAddress;
+pub use queue::Event;
+pub use queue::Queue;
 pub use source::Source;
 pub(crate) use source::cl_file;
 
 pub use error::is_out_of_memory;
 
-pub use access::signs_of_cards;
+pub use access::driver_files;
 
 /// NVIDIA's driver keeps on disk whatever it compiles, which with a program for each period is hundreds of files a
 /// day. We have a cache of our own for what is worth keeping. A value that the user has set stands.

@@ -2,10 +2,9 @@
 
 use crate::util::background_writer::BackgroundWriter;
 use sd_notify::NotifyState;
-use std::{
-    sync::LazyLock,
-    time::{Duration, Instant},
-};
+use std::sync::LazyLock;
+use std::time::Duration;
+use std::time::Instant;
 
 const QUEUED_NOTICES: usize = 64;
 

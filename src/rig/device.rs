@@ -1,11 +1,13 @@
 //! A device, and the names that pick one.
 
-use crate::{
-    opencl::{DeviceInfo, PciAddress},
-    status::DeviceStatus,
-    util::text,
-};
-use std::{fmt, str::FromStr, sync::Arc, thread};
+use crate::opencl::DeviceInfo;
+use crate::opencl::PciAddress;
+use crate::status::DeviceStatus;
+use crate::util::text;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::thread;
 
 /// What the config says about the CPU device's threads.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -17,7 +19,7 @@ pub struct Threads {
 }
 
 /// Lowers the calling thread's priority. On Linux each thread has its own.
-pub fn give_way(niceness: i32) {
+pub fn set_niceness(niceness: i32) {
     if niceness > 0 {
         // SAFETY: the call has no preconditions. It fails only if the thread gives way even more already.
         unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, niceness) };

@@ -1,23 +1,24 @@
 //! What a device's thread shares with those who steer and watch it.
 
-use super::{Device, scheduler::Roster, settings::DeviceSettings};
-use crate::status::{DeviceState, DeviceStatus};
+use super::Device;
+use super::scheduler::Scheduler;
+use super::settings::DeviceSettings;
+use crate::status::DeviceState;
+use crate::status::DeviceStatus;
 use parking_lot::Mutex;
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+use std::time::Instant;
 use tracing::warn;
 
-pub struct Station {
+pub struct DeviceShared {
     pub device: Device,
     pub status: Arc<DeviceStatus>,
     /// Replaced only when it changes.
     pub settings: Mutex<Arc<DeviceSettings>>,
-    pub roster: Mutex<Roster>,
+    pub scheduler: Mutex<Scheduler>,
     pub is_closed: AtomicBool,
     pub has_own_pause: AtomicBool,
     is_rig_paused: Arc<AtomicBool>,
@@ -26,13 +27,13 @@ pub struct Station {
     in_driver: Mutex<Option<(Instant, Duration)>>,
 }
 
-impl Station {
+impl DeviceShared {
     pub fn new(device: Device, settings: DeviceSettings, is_rig_paused: Arc<AtomicBool>) -> Self {
         Self {
             status: device.new_status(),
             device,
             settings: Mutex::new(settings.into()),
-            roster: Mutex::default(),
+            scheduler: Mutex::default(),
             is_closed: false.into(),
             has_own_pause: false.into(),
             is_rig_paused,

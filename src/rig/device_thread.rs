@@ -1,72 +1,76 @@
 //! A device's thread: runs the worker whose turn it is, and quarantines a device that is at fault.
 
-use super::{
-    Ended, Fault, Guard, Setback,
-    context::{POLL_INTERVAL, Parked},
-    device_shared::Station,
-    in_use::Mark,
-};
+use super::DeviceContext;
+use super::Ended;
+use super::Fault;
+use super::RetryTimer;
+use super::context::POLL_INTERVAL;
+use super::context::SuspendedWorkers;
+use super::device_shared::DeviceShared;
+use super::in_use::InUseLock;
 use crate::status::DeviceState;
 use anyhow::anyhow;
-use std::{
-    panic,
-    panic::AssertUnwindSafe,
-    sync::{Arc, atomic::Ordering::Relaxed},
-    thread,
-};
+use std::panic;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 use tracing::error;
 
 /// Returns when the station is closed.
-pub fn run(station: &Station) {
-    let mark = Mark::new(&station.device);
-    let parked = Parked::default();
-    let mut quarantine = Setback::default();
-    while !station.is_closed.load(Relaxed) {
-        let current = station.roster.lock().current();
+pub fn run(shared: &DeviceShared) {
+    let in_use = InUseLock::new(&shared.device);
+    let suspended = SuspendedWorkers::default();
+    let mut quarantine = RetryTimer::default();
+    while !shared.is_closed.load(Relaxed) {
+        let current = shared.scheduler.lock().current();
         match current {
             _ if quarantine.is_waiting() => {
-                mark.set(!station.is_paused());
+                in_use.set(!shared.is_paused());
                 thread::sleep(POLL_INTERVAL);
             }
-            Some(duty) => take_turn(&Guard { station, duty: &duty, parked: &parked, mark: &mark }, &mut quarantine),
+            Some(scheduled) => run_worker(
+                &DeviceContext { shared, scheduled: &scheduled, suspended: &suspended, in_use: &in_use },
+                &mut quarantine,
+            ),
             None => {
-                mark.set(false);
-                station.status.set_state(DeviceState::Waiting);
+                in_use.set(false);
+                shared.status.set_state(DeviceState::Waiting);
                 thread::sleep(POLL_INTERVAL);
             }
         }
     }
 }
 
-fn take_turn(guard: &Guard, quarantine: &mut Setback) {
-    let &Guard { station, duty, parked, .. } = guard;
-    let kept = parked.borrow_mut().extract_if(.., |(own, _)| Arc::ptr_eq(own, duty)).next();
-    let mut worker = kept.map_or_else(|| duty.task.clone().worker(&station.device), |(_, worker)| worker);
-    station.status.condition.lock().task = Some(duty.name().into());
+fn run_worker(ctx: &DeviceContext, quarantine: &mut RetryTimer) {
+    let &DeviceContext { shared, scheduled, suspended, .. } = ctx;
+    let kept = suspended.borrow_mut().extract_if(.., |(own, _)| Arc::ptr_eq(own, scheduled)).next();
+    let mut worker = kept.map_or_else(|| scheduled.task.clone().worker(&shared.device), |(_, worker)| worker);
+    shared.status.condition.lock().task = Some(scheduled.name().into());
 
-    let ended = panic::catch_unwind(AssertUnwindSafe(|| worker.run(guard)));
-    station.leave_driver();
+    let ended = panic::catch_unwind(AssertUnwindSafe(|| worker.run(ctx)));
+    shared.leave_driver();
     match ended.unwrap_or_else(|_| Err(Fault::Device(anyhow!("its thread panicked")))) {
-        Ok(Ended::Stopped) => return parked.borrow_mut().push((duty.clone(), worker)),
-        Ok(Ended::Finished) => duty.is_finished.store(true, Relaxed),
+        Ok(Ended::Stopped) => return suspended.borrow_mut().push((scheduled.clone(), worker)),
+        Ok(Ended::Finished) => scheduled.is_finished.store(true, Relaxed),
         Err(fault) => {
             let is_unsuited = matches!(fault, Fault::Unsuited(_));
             let (Fault::Device(cause) | Fault::Unsuited(cause)) = fault;
-            let wait = is_unsuited.then(|| station.roster.lock().set_aside(duty)).flatten();
+            let wait = is_unsuited.then(|| shared.scheduler.lock().set_aside(scheduled)).flatten();
             if let Some(wait) = wait {
                 error!(
                     "{} cannot work for {}: {cause:#}; trying again in {} s",
-                    station.device,
-                    duty.name(),
+                    shared.device,
+                    scheduled.name(),
                     wait.as_secs()
                 );
             } else {
-                error!("{} is quarantined for {} s: {cause:#}", station.device, quarantine.fail().as_secs());
-                station.status.set_state(DeviceState::Quarantined);
+                error!("{} is quarantined for {} s: {cause:#}", shared.device, quarantine.fail().as_secs());
+                shared.status.set_state(DeviceState::Quarantined);
             }
             // The other tasks then start afresh, with a self-test, in case the device is wrong at everything.
-            guard.make_room();
+            ctx.make_room();
         }
     }
-    guard.release(worker);
+    ctx.release(worker);
 }

@@ -3,26 +3,27 @@
 //! The sign is a shared lock on a file in the runtime folder. It ends with the process, however that ends.
 
 use super::Device;
-use crate::platform::{storage, storage::SERVICE_RUNTIME_FOLDER};
-use std::{
-    cell::Cell,
-    fs::{File, TryLockError},
-    io::ErrorKind,
-    path::{Path, PathBuf},
-};
+use crate::platform::storage;
+use crate::platform::storage::SERVICE_RUNTIME_FOLDER;
+use std::cell::Cell;
+use std::fs::File;
+use std::fs::TryLockError;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::path::PathBuf;
 use tracing::warn;
 
 fn path(folder: &Path, device: &Device) -> PathBuf {
     folder.join(format!("{}.lock", device.pci().map_or_else(|| device.id(), |pci| pci.to_string())))
 }
 
-pub(super) struct Mark {
+pub(super) struct InUseLock {
     /// Without a folder to write to, a device works unmarked.
     file: Option<File>,
     is_set: Cell<bool>,
 }
 
-impl Mark {
+impl InUseLock {
     pub fn new(device: &Device) -> Self {
         let create = |folder: PathBuf| {
             storage::create_folder(&folder).and_then(|()| storage::open_to_lock(&path(&folder, device))).ok()

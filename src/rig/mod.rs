@@ -1,7 +1,7 @@
 //! The devices, and all that keeps them safe and busy. It knows no job.
 //!
 //! A job implements [`Task`]. The [`Rig`] gives each device a thread, on which a [`Worker`] of one task
-//! runs at a time, and a [`Guard`] through which that worker is timed, paced and told when to rest or leave.
+//! runs at a time, and a [`DeviceContext`] through which that worker is timed, paced and told when to rest or leave.
 //! The rig itself never waits for a device's thread, since a driver may hang.
 
 mod context;
@@ -24,12 +24,25 @@ mod task;
 #[cfg(test)]
 mod tests;
 
-pub use context::{Guard, Order, POLL_INTERVAL};
-pub use device::{Device, DeviceNames, DeviceSelector, Threads, give_way};
+pub use context::DeviceContext;
+pub use context::POLL_INTERVAL;
+pub use context::RunState;
+pub use device::Device;
+pub use device::DeviceNames;
+pub use device::DeviceSelector;
+pub use device::Threads;
+pub use device::set_niceness;
 pub use once::run_once;
 pub use pause::Scope;
-pub use retry_timer::Setback;
-pub use select::{DeviceRequest, Selection};
+pub use retry_timer::RetryTimer;
+pub use select::DeviceRequest;
+pub use select::Selection;
 pub use sensors::Sensors;
-pub use supervisor::{Rig, STANDSTILL, Staffing};
-pub use task::{Ended, Fault, Task, Worker, check_task_name};
+pub use supervisor::MAX_POLL_GAP;
+pub use supervisor::Rig;
+pub use supervisor::TaskDevices;
+pub use task::Ended;
+pub use task::Fault;
+pub use task::Task;
+pub use task::Worker;
+pub use task::check_task_name;

@@ -1,17 +1,28 @@
 //! Runs one piece of work on one device, under the same guards as a task of the daemon.
 
-use super::{Device, Ended, Fault, Guard, Rig, Selection, Staffing, Task, Worker, settings::RigSettings};
-use crate::status::{DeviceState, RigStatus, TaskStatus};
-use anyhow::{Result, bail};
+use super::Device;
+use super::DeviceContext;
+use super::Ended;
+use super::Fault;
+use super::Rig;
+use super::Selection;
+use super::Task;
+use super::TaskDevices;
+use super::Worker;
+use super::settings::RigSettings;
+use crate::status::DeviceState;
+use crate::status::RigStatus;
+use crate::status::TaskStatus;
+use anyhow::Result;
+use anyhow::bail;
 use parking_lot::Mutex;
-use std::{
-    sync::{Arc, mpsc},
-    time::Duration,
-};
+use std::sync::Arc;
+use std::sync::mpsc;
+use std::time::Duration;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-type OneOffWork = Box<dyn FnOnce(&Guard) + Send>;
+type OneOffWork = Box<dyn FnOnce(&DeviceContext) + Send>;
 
 struct OneOff {
     status: Arc<TaskStatus>,
@@ -33,9 +44,9 @@ impl Task for OneOff {
 }
 
 impl Worker for Option<OneOffWork> {
-    fn run(&mut self, guard: &Guard) -> Result<Ended, Fault> {
-        guard.status().set_state(DeviceState::Working);
-        self.take().into_iter().for_each(|call| call(guard));
+    fn run(&mut self, ctx: &DeviceContext) -> Result<Ended, Fault> {
+        ctx.status().set_state(DeviceState::Working);
+        self.take().into_iter().for_each(|call| call(ctx));
         Ok(Ended::Finished)
     }
 }
@@ -44,16 +55,16 @@ impl Worker for Option<OneOffWork> {
 pub fn run_once<T: Send + 'static>(
     device: &Device,
     settings: &RigSettings,
-    work: impl FnOnce(&Guard) -> Result<T> + Send + 'static,
+    work: impl FnOnce(&DeviceContext) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (answer, answered) = mpsc::channel();
-    let call: OneOffWork = Box::new(move |guard| drop(answer.send(work(guard))));
+    let call: OneOffWork = Box::new(move |ctx| drop(answer.send(work(ctx))));
     let task = Arc::new(OneOff { status: TaskStatus::new("trial".into(), "trial"), call: Mutex::new(Some(call)) });
-    let staffing = Staffing { task, devices: vec![device.selector()] };
+    let task_devices = TaskDevices { task, devices: vec![device.selector()] };
     let mut rig = Rig::new(RigStatus::new());
     let selection = Selection::of(device.clone());
-    let settings = settings.for_lone(&selection.devices[0]);
-    rig.configure(Some(selection), settings, vec![staffing])?;
+    let settings = settings.for_single_device(&selection.devices[0]);
+    rig.configure(Some(selection), settings, vec![task_devices])?;
     loop {
         match answered.recv_timeout(POLL_INTERVAL) {
             Ok(result) => return result,

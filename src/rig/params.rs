@@ -1,67 +1,70 @@
 //! The choices that shape a job's kernels. Each job declares its own knobs beside the two that all share, and
 //! the config, the flags of `bench` and the tuning store carry them without knowing what they mean.
 
-use crate::util::toml_reader::{ConfigError, Section};
-use serde::{Deserialize, Serialize};
+use crate::util::toml_reader::ConfigError;
+use crate::util::toml_reader::Section;
+use serde::Deserialize;
+use serde::Serialize;
 use serde_json::Value;
-use std::{collections::BTreeMap, ops::RangeInclusive};
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
-pub struct Knob {
+pub struct TuningParam {
     /// In the config and in `tuning.json`. The flag has dashes for its underscores.
     pub key: &'static str,
     pub help: &'static str,
     /// How a variant's description says it, with `{}` for the value.
     pub phrase: &'static str,
-    pub values: Values,
+    pub values: ParamValues,
 }
 
-pub enum Values {
+pub enum ParamValues {
     Words(&'static [&'static str]),
     Numbers(RangeInclusive<u32>),
 }
 
-pub const KERNEL: Knob = Knob {
+pub const KERNEL: TuningParam = TuningParam {
     key: "kernel",
     help: "\"plain\" is standard OpenCL 1.2; \"fast\" adds vendor instructions and shares memory traffic",
     phrase: "{} kernel",
-    values: Values::Words(&["plain", "fast"]),
+    values: ParamValues::Words(&["plain", "fast"]),
 };
-pub const GROUP_SIZE: Knob = Knob {
+pub const GROUP_SIZE: TuningParam = TuningParam {
     key: "work_group_size",
     help: "The number of work-items in a work-group",
     phrase: "groups of {}",
-    values: Values::Numbers(1..=1024),
+    values: ParamValues::Numbers(1..=1024),
 };
 
 /// A value for some knobs. It may hold keys of other jobs and of later releases, which are left alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Choices(BTreeMap<String, Value>);
 
-impl Knob {
+impl TuningParam {
     fn allows(&self, value: &Value) -> bool {
         match &self.values {
-            Values::Words(words) => words.iter().any(|word| value == word),
-            Values::Numbers(range) => range.clone().any(|number| value == number),
+            ParamValues::Words(words) => words.iter().any(|word| value == word),
+            ParamValues::Numbers(range) => range.clone().any(|number| value == number),
         }
     }
 }
 
 impl Choices {
-    pub fn read(section: &Section, knobs: &[&Knob]) -> Result<Self, ConfigError> {
-        knobs.iter().try_fold(Self::default(), |choices, knob| {
-            let value = match &knob.values {
-                Values::Words(words) => section.word(knob.key, words)?.map(Value::from),
-                Values::Numbers(range) => section.integer(knob.key, range.clone())?.map(Value::from),
+    pub fn read(section: &Section, params: &[&TuningParam]) -> Result<Self, ConfigError> {
+        params.iter().try_fold(Self::default(), |choices, param| {
+            let value = match &param.values {
+                ParamValues::Words(words) => section.word(param.key, words)?.map(Value::from),
+                ParamValues::Numbers(range) => section.integer(param.key, range.clone())?.map(Value::from),
             };
-            Ok(choices.with(knob, value))
+            Ok(choices.with(param, value))
         })
     }
 
     /// `None` takes the choice away.
-    pub fn with(mut self, knob: &Knob, value: impl Into<Value>) -> Self {
+    pub fn with(mut self, param: &TuningParam, value: impl Into<Value>) -> Self {
         match value.into() {
-            Value::Null => self.0.remove(knob.key),
-            value => self.0.insert(knob.key.into(), value),
+            Value::Null => self.0.remove(param.key),
+            value => self.0.insert(param.key.into(), value),
         };
         self
     }
@@ -71,34 +74,34 @@ impl Choices {
         Self(others.0.clone().into_iter().chain(self.0.clone()).collect())
     }
 
-    pub fn only(&self, knobs: &[&Knob]) -> Self {
-        knobs.iter().fold(Self::default(), |choices, knob| choices.with(knob, self.0.get(knob.key).cloned()))
+    pub fn only(&self, params: &[&TuningParam]) -> Self {
+        params.iter().fold(Self::default(), |choices, param| choices.with(param, self.0.get(param.key).cloned()))
     }
 
     pub fn keys_that_differ(&self, other: &Self) -> Vec<String> {
         self.or(other).0.into_keys().filter(|key| self.0.get(key) != other.0.get(key)).collect()
     }
 
-    pub fn word(&self, knob: &Knob) -> Option<&str> {
-        self.0.get(knob.key)?.as_str()
+    pub fn word(&self, param: &TuningParam) -> Option<&str> {
+        self.0.get(param.key)?.as_str()
     }
 
-    pub fn number(&self, knob: &Knob) -> Option<usize> {
-        self.0.get(knob.key)?.as_u64().map(|number| number as usize)
+    pub fn number(&self, param: &TuningParam) -> Option<usize> {
+        self.0.get(param.key)?.as_u64().map(|number| number as usize)
     }
 
     /// The key of a knob whose value it does not allow.
-    pub fn first_invalid(&self, knobs: &[&Knob]) -> Option<&'static str> {
+    pub fn first_invalid(&self, params: &[&TuningParam]) -> Option<&'static str> {
         let is_invalid =
-            |knob: &Knob| self.0.get(knob.key).is_some_and(|value| !value.is_null() && !knob.allows(value));
-        knobs.iter().find(|knob| is_invalid(knob)).map(|knob| knob.key)
+            |param: &TuningParam| self.0.get(param.key).is_some_and(|value| !value.is_null() && !param.allows(value));
+        params.iter().find(|param| is_invalid(param)).map(|param| param.key)
     }
 
-    pub fn describe(&self, knobs: &[&Knob]) -> String {
-        let phrase = |knob: &&Knob| {
-            let value = self.0.get(knob.key)?;
-            Some(knob.phrase.replace("{}", value.to_string().trim_matches('"')))
+    pub fn describe(&self, params: &[&TuningParam]) -> String {
+        let phrase = |param: &&TuningParam| {
+            let value = self.0.get(param.key)?;
+            Some(param.phrase.replace("{}", value.to_string().trim_matches('"')))
         };
-        Vec::from_iter(knobs.iter().filter_map(phrase)).join(", ")
+        Vec::from_iter(params.iter().filter_map(phrase)).join(", ")
     }
 }

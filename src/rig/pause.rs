@@ -1,11 +1,13 @@
 //! Pausing and resuming: the whole rig, one device or one task.
 
-use super::{DeviceSelector, Rig, check_task_name};
-use anyhow::{Result, ensure};
-use std::{
-    fmt,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-};
+use super::DeviceSelector;
+use super::Rig;
+use super::check_task_name;
+use anyhow::Result;
+use anyhow::ensure;
+use std::fmt;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use tracing::info;
 
 pub enum Scope {
@@ -27,27 +29,27 @@ impl fmt::Display for Scope {
 impl Rig {
     /// A paused task gives up its devices to the next one.
     pub fn set_paused(&self, scope: &Scope, is_paused: bool) -> Result<()> {
-        let stations = Vec::from_iter(self.running.iter().map(|running| &running.station));
+        let shared_states = Vec::from_iter(self.running.iter().map(|running| &running.shared));
         // The flags of the scope's kind, each with whether the scope names it.
         let flags: Vec<(&AtomicBool, bool)> = match scope {
             Scope::Everything => {
-                let own = stations.iter().map(|station| &station.has_own_pause);
-                let own = own.chain(self.duties.iter().map(|(duty, _)| &duty.is_paused));
+                let own = shared_states.iter().map(|shared| &shared.has_own_pause);
+                let own = own.chain(self.tasks.iter().map(|(scheduled, _)| &scheduled.is_paused));
                 own.map(|flag| (flag, !is_paused)).chain([(&*self.is_paused, true)]).collect()
             }
             Scope::Device(selector) => {
                 let is_named = |device| self.selection.names(*selector, device);
-                let ids = Vec::from_iter(stations.iter().map(|station| station.status.id.as_str()));
+                let ids = Vec::from_iter(shared_states.iter().map(|shared| shared.status.id.as_str()));
                 ensure!(
-                    stations.iter().any(|station| is_named(&station.device)),
+                    shared_states.iter().any(|shared| is_named(&shared.device)),
                     "the device {selector} is missing, has enabled = false or is in no task; use one of: {}",
                     ids.join(", ")
                 );
-                stations.iter().map(|station| (&station.has_own_pause, is_named(&station.device))).collect()
+                shared_states.iter().map(|shared| (&shared.has_own_pause, is_named(&shared.device))).collect()
             }
             Scope::Task(name) => {
-                check_task_name(name, &Vec::from_iter(self.duties.iter().map(|(duty, _)| duty.name())))?;
-                self.duties.iter().map(|(duty, _)| (&duty.is_paused, duty.name() == name)).collect()
+                check_task_name(name, &Vec::from_iter(self.tasks.iter().map(|(scheduled, _)| scheduled.name())))?;
+                self.tasks.iter().map(|(scheduled, _)| (&scheduled.is_paused, scheduled.name() == name)).collect()
             }
         };
         // With everything paused, to resume one device or task is to leave the others of its kind paused.
@@ -61,7 +63,7 @@ impl Rig {
     }
 
     pub fn has_any_pause(&self) -> bool {
-        self.running.iter().any(|running| running.station.is_paused())
-            || self.duties.iter().any(|(duty, _)| duty.is_paused.load(Relaxed))
+        self.running.iter().any(|running| running.shared.is_paused())
+            || self.tasks.iter().any(|(scheduled, _)| scheduled.is_paused.load(Relaxed))
     }
 }

@@ -1,13 +1,16 @@
 //! Turns the config's device names into devices.
 
-use super::{Device, DeviceSelector, Threads};
-use crate::{
-    opencl,
-    opencl::{DeviceInfo, Inventory},
-};
-use anyhow::{Result, bail};
+use super::Device;
+use super::DeviceSelector;
+use super::Threads;
+use crate::opencl;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Inventory;
+use anyhow::Result;
+use anyhow::bail;
 use std::cell::LazyCell;
-use tracing::{error, info};
+use tracing::error;
+use tracing::info;
 
 /// All that a selection depends on.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,20 +22,20 @@ pub struct DeviceRequest {
 #[derive(Default)]
 pub struct Selection {
     /// Each once, however often it is named.
-    pub devices: Vec<Chosen>,
+    pub devices: Vec<SelectedDevice>,
     /// The names that match nothing, each with an explanation.
     pub missing: Vec<(DeviceSelector, String)>,
 }
 
-pub struct Chosen {
+pub struct SelectedDevice {
     pub device: Device,
     /// The same card as other drivers offer it.
-    twins: Vec<Device>,
+    aliases: Vec<Device>,
 }
 
-impl Chosen {
-    pub fn answers_to(&self, selector: DeviceSelector) -> bool {
-        selector.names(&self.device) || self.twins.iter().any(|twin| selector.names(twin))
+impl SelectedDevice {
+    pub fn matches(&self, selector: DeviceSelector) -> bool {
+        selector.names(&self.device) || self.aliases.iter().any(|twin| selector.names(twin))
     }
 
     fn is(&self, device: &Device) -> bool {
@@ -61,9 +64,9 @@ impl DeviceRequest {
                 selection.missing.push((selector, explain_absence(selector, &inventory)));
             }
             for device in matches {
-                match selection.devices.iter_mut().find(|chosen| chosen.is(&device)) {
-                    Some(chosen) => chosen.twins.push(device),
-                    None => selection.devices.push(Chosen { device, twins: Vec::new() }),
+                match selection.devices.iter_mut().find(|selected| selected.is(&device)) {
+                    Some(selected) => selected.aliases.push(device),
+                    None => selection.devices.push(SelectedDevice { device, aliases: Vec::new() }),
                 }
             }
         }
@@ -77,13 +80,13 @@ impl DeviceRequest {
     pub fn devices(&self) -> Result<Vec<Device>> {
         let selection = self.select()?;
         selection.report_missing(&Selection::default());
-        Ok(selection.devices.into_iter().map(|chosen| chosen.device).collect())
+        Ok(selection.devices.into_iter().map(|selected| selected.device).collect())
     }
 }
 
 impl Selection {
     pub(super) fn of(device: Device) -> Self {
-        Self { devices: vec![Chosen { device, twins: Vec::new() }], missing: Vec::new() }
+        Self { devices: vec![SelectedDevice { device, aliases: Vec::new() }], missing: Vec::new() }
     }
 
     pub(super) fn is_missing(&self, selector: DeviceSelector) -> bool {
@@ -91,7 +94,7 @@ impl Selection {
     }
 
     pub(super) fn names(&self, selector: DeviceSelector, device: &Device) -> bool {
-        self.devices.iter().any(|chosen| chosen.device == *device && chosen.answers_to(selector))
+        self.devices.iter().any(|selected| selected.device == *device && selected.matches(selector))
     }
 
     pub(super) fn report_missing(&self, before: &Self) {
@@ -101,12 +104,12 @@ impl Selection {
     }
 
     /// Takes over the devices that are new, and returns whether there were any.
-    pub(super) fn absorb(&mut self, later: Self) -> bool {
+    pub(super) fn add_new(&mut self, later: Self) -> bool {
         let known = self.devices.len();
         for found in later.devices {
-            if !self.devices.iter().any(|chosen| chosen.is(&found.device)) {
+            if !self.devices.iter().any(|selected| selected.is(&found.device)) {
                 info!("{} has appeared", found.device);
-                self.missing.retain(|&(selector, _)| !found.answers_to(selector));
+                self.missing.retain(|&(selector, _)| !found.matches(selector));
                 self.devices.push(found);
             }
         }

@@ -1,14 +1,14 @@
 //! The `[cpu]`, `[gpu]` and `[[device]]` sections: how each device is driven and guarded.
 
-use super::{
-    DeviceSelector, Selection, Threads,
-    params::{Choices, Knob},
-    select::Chosen,
-};
-use crate::{
-    status::Celsius,
-    util::toml_reader::{ConfigError, Section},
-};
+use super::DeviceSelector;
+use super::Selection;
+use super::Threads;
+use super::params::Choices;
+use super::params::TuningParam;
+use super::select::SelectedDevice;
+use crate::status::Celsius;
+use crate::util::toml_reader::ConfigError;
+use crate::util::toml_reader::Section;
 use std::time::Duration;
 use tracing::warn;
 
@@ -35,7 +35,7 @@ pub struct DeviceSettings {
     pub is_enabled: bool,
     pub choices: Choices,
     pub launch: Duration,
-    pub hang_after: Duration,
+    pub hang_timeout: Duration,
     pub pause_at: Celsius,
     pub resume_at: Celsius,
     pub max_load_percent: u32,
@@ -47,7 +47,7 @@ impl Default for DeviceSettings {
             is_enabled: true,
             choices: Choices::default(),
             launch: Duration::from_millis(25),
-            hang_after: Duration::from_secs(30),
+            hang_timeout: Duration::from_secs(30),
             pause_at: Celsius(90.0),
             resume_at: Celsius(90.0 - DEFAULT_COOLING),
             max_load_percent: 100,
@@ -57,11 +57,11 @@ impl Default for DeviceSettings {
 
 impl DeviceSettings {
     pub fn build_timeout(&self) -> Duration {
-        self.hang_after * BUILD_TIMEOUT
+        self.hang_timeout * BUILD_TIMEOUT
     }
 
     /// These, with whatever the section sets in their place.
-    fn overlaid(&self, section: &Section, knobs: &[&Knob]) -> Result<Self, ConfigError> {
+    fn overlaid(&self, section: &Section, params: &[&TuningParam]) -> Result<Self, ConfigError> {
         let own_pause = section.positive("pause_celsius")?.map(Celsius);
         if own_pause.is_some_and(|pause| pause > HOTTEST_CARD) {
             warn!("{}", section.error("pause_celsius", "no card gets this hot, so it never rests; is it Fahrenheit?"));
@@ -74,9 +74,9 @@ impl DeviceSettings {
         }
         Ok(Self {
             is_enabled: section.flag("enabled")?.unwrap_or(true),
-            choices: Choices::read(section, knobs)?.or(&self.choices),
+            choices: Choices::read(section, params)?.or(&self.choices),
             launch: section.integer("launch_ms", 1..=500)?.map_or(self.launch, Duration::from_millis),
-            hang_after: section.seconds("hang_seconds", self.hang_after.as_secs())?,
+            hang_timeout: section.seconds("hang_seconds", self.hang_timeout.as_secs())?,
             pause_at,
             resume_at,
             max_load_percent: section.integer("max_load_percent", 1..=100)?.unwrap_or(self.max_load_percent),
@@ -85,10 +85,10 @@ impl DeviceSettings {
 }
 
 impl RigSettings {
-    pub fn read(top: &Section, knobs: &[&Knob]) -> Result<Self, ConfigError> {
+    pub fn read(top: &Section, params: &[&TuningParam]) -> Result<Self, ConfigError> {
         let cpu_section = top.section("cpu")?;
-        let gpu = DeviceSettings::default().overlaid(&top.section("gpu")?, knobs)?;
-        let cpu = gpu.overlaid(&cpu_section, knobs)?;
+        let gpu = DeviceSettings::default().overlaid(&top.section("gpu")?, params)?;
+        let cpu = gpu.overlaid(&cpu_section, params)?;
         let mut own = Vec::new();
         for section in top.sections("device")? {
             if section.is_number("id") {
@@ -104,15 +104,15 @@ impl RigSettings {
             };
             let selector = selector.map_err(|problem| section.error("id", problem))?;
             let inherited = if selector == DeviceSelector::Cpu { &cpu } else { &gpu };
-            own.push((selector, inherited.overlaid(&section, knobs)?));
+            own.push((selector, inherited.overlaid(&section, params)?));
         }
         let niceness = cpu_section.choice("priority", &[("normal", 0), ("low", 10), ("idle", 19)])?.unwrap_or(0);
         Ok(Self { threads: Threads { count: cpu_section.integer("threads", 1..=1024)?, niceness }, gpu, cpu, own })
     }
 
-    pub(super) fn of(&self, chosen: &Chosen) -> DeviceSettings {
-        let inherited = if chosen.device.opencl().is_some() { &self.gpu } else { &self.cpu };
-        self.own.iter().find(|(selector, _)| chosen.answers_to(*selector)).map_or(inherited, |(_, own)| own).clone()
+    pub(super) fn of(&self, selected: &SelectedDevice) -> DeviceSettings {
+        let inherited = if selected.device.opencl().is_some() { &self.gpu } else { &self.cpu };
+        self.own.iter().find(|(selector, _)| selected.matches(*selector)).map_or(inherited, |(_, own)| own).clone()
     }
 
     pub fn enables(&self, selector: DeviceSelector) -> bool {
@@ -120,19 +120,20 @@ impl RigSettings {
     }
 
     /// For a run on this device alone. It is enabled, since a card may be switched off just to be tuned.
-    pub(super) fn for_lone(&self, chosen: &Chosen) -> Self {
-        let own = DeviceSettings { is_enabled: true, ..self.of(chosen) };
+    pub(super) fn for_single_device(&self, selected: &SelectedDevice) -> Self {
+        let own = DeviceSettings { is_enabled: true, ..self.of(selected) };
         Self { threads: self.threads, gpu: own.clone(), cpu: own, own: Vec::new() }
     }
 
     /// A section that misses its card would leave that card without its limits, and nobody would know.
     pub(super) fn report_unused(&self, selection: &Selection) {
-        let first_for = |chosen: &Chosen| self.own.iter().position(|(selector, _)| chosen.answers_to(*selector));
+        let first_for =
+            |selected: &SelectedDevice| self.own.iter().position(|(selector, _)| selected.matches(*selector));
         for (index, (selector, _)) in self.own.iter().enumerate() {
             if !selection.is_missing(*selector)
-                && selection.devices.iter().all(|chosen| first_for(chosen) != Some(index))
+                && selection.devices.iter().all(|selected| first_for(selected) != Some(index))
             {
-                let is_used = selection.devices.iter().any(|chosen| chosen.answers_to(*selector));
+                let is_used = selection.devices.iter().any(|selected| selected.matches(*selector));
                 let cause =
                     if is_used { "an earlier section names the same device" } else { "no task uses such a device" };
                 warn!("[[device]] {selector} has no effect, because {cause}");

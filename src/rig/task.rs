@@ -1,7 +1,9 @@
 //! What a job must offer to run on the rig.
 
-use super::{Device, Guard};
-use crate::{status::TaskStatus, util::text};
+use super::Device;
+use super::DeviceContext;
+use crate::status::TaskStatus;
+use crate::util::text;
 use anyhow::ensure;
 use std::sync::Arc;
 
@@ -23,7 +25,7 @@ pub fn check_task_name(typed: &str, names: &[&str]) -> anyhow::Result<()> {
 /// costs nothing, unless that task needs its memory.
 pub trait Worker {
     /// Works, or waits for work, until the guard orders a stop. Whatever must last is saved before it returns.
-    fn run(&mut self, guard: &Guard) -> Result<Ended, Fault>;
+    fn run(&mut self, ctx: &DeviceContext) -> Result<Ended, Fault>;
 }
 
 pub enum Ended {

@@ -1,16 +1,21 @@
 //! The rig with a job that is not mining.
 
-use super::{settings::RigSettings, *};
-use crate::status::{DeviceState, HASHRATE_UNIT, Measure, RigStatus, TaskState, TaskStatus};
+use super::settings::RigSettings;
+use super::*;
+use crate::status::DeviceState;
+use crate::status::HASHRATE_UNIT;
+use crate::status::Measure;
+use crate::status::RigStatus;
+use crate::status::TaskState;
+use crate::status::TaskStatus;
 use anyhow::anyhow;
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
-    },
-    thread,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::Duration;
+use std::time::Instant;
 
 /// Counts up to its goal. A worker has the count to itself, and saves it only when it returns.
 struct Counting {
@@ -37,14 +42,14 @@ impl Task for Counting {
 }
 
 impl Worker for Counter {
-    fn run(&mut self, guard: &Guard) -> Result<Ended, Fault> {
+    fn run(&mut self, ctx: &DeviceContext) -> Result<Ended, Fault> {
         if self.0.status.name == "broken" {
             return Err(Fault::Device(anyhow!("it is broken")));
         }
-        guard.status().set_state(DeviceState::Working);
+        ctx.status().set_state(DeviceState::Working);
         let mut count = self.0.saved.load(Relaxed);
-        while guard.order() != Order::Stop && count < self.0.goal.load(Relaxed) {
-            guard.count(Measure { name: "counting", unit: HASHRATE_UNIT }, 1);
+        while ctx.run_state() != RunState::Stop && count < self.0.goal.load(Relaxed) {
+            ctx.count(Measure { name: "counting", unit: HASHRATE_UNIT }, 1);
             count += 1;
             thread::sleep(Duration::from_millis(1));
         }
@@ -64,9 +69,9 @@ fn start<const N: usize>(names: [&str; N]) -> (Rig, [Arc<Counting>; N]) {
         let status = TaskStatus::new(name.into(), "count");
         Arc::new(Counting { status, goal: u64::MAX.into(), saved: 0.into(), has_work: true.into() })
     });
-    let staffing = tasks.iter().map(|task| Staffing { task: task.clone(), devices: vec![DeviceSelector::Cpu] });
+    let task_devices = tasks.iter().map(|task| TaskDevices { task: task.clone(), devices: vec![DeviceSelector::Cpu] });
     let mut rig = Rig::new(RigStatus::new());
-    rig.configure(Some(Selection::of(Device::cpu(Threads::default()))), RigSettings::default(), staffing.collect())
+    rig.configure(Some(Selection::of(Device::cpu(Threads::default()))), RigSettings::default(), task_devices.collect())
         .unwrap();
     (rig, tasks)
 }
@@ -114,21 +119,21 @@ fn a_task_that_finishes_leaves_its_device_to_the_next() {
 fn a_device_that_is_at_fault_works_for_no_other_task() {
     let (mut rig, [_, other]) = start(["broken", "other"]);
     supervise_until(&mut rig, |rig| !rig.supervise());
-    assert_eq!((rig.running[0].station.status.state(), other.steps()), (DeviceState::Quarantined, 0));
+    assert_eq!((rig.running[0].shared.status.state(), other.steps()), (DeviceState::Quarantined, 0));
 }
 
 #[test]
 fn work_without_the_daemon_rests_while_its_card_is_hot() {
-    let rested = run_once(&Device::cpu(Threads::default()), &RigSettings::default(), |guard| {
-        let is_too_hot = &guard.station.is_too_hot;
+    let rested = run_once(&Device::cpu(Threads::default()), &RigSettings::default(), |ctx| {
+        let is_too_hot = &ctx.shared.is_too_hot;
         is_too_hot.store(true, Relaxed);
-        assert_eq!(guard.order(), Order::Rest);
+        assert_eq!(ctx.run_state(), RunState::Idle);
         thread::scope(|scope| {
             scope.spawn(|| {
                 thread::sleep(Duration::from_millis(50));
                 is_too_hot.store(false, Relaxed);
             });
-            guard.rest();
+            ctx.wait_while_idle();
             Ok(!is_too_hot.load(Relaxed))
         })
     });

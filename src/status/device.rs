@@ -1,10 +1,13 @@
 //! One device's state and counters.
 
-use super::{Celsius, Meter};
+use super::Celsius;
+use super::Meter;
 use crate::util::text;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use std::{fmt, sync::Arc};
+use serde::Deserialize;
+use serde::Serialize;
+use std::fmt;
+use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -29,13 +32,13 @@ pub enum DeviceState {
 }
 
 impl DeviceState {
-    pub fn is_sound(self) -> bool {
+    pub fn is_healthy(self) -> bool {
         !matches!(self, Self::Quarantined | Self::Hung | Self::Missing | Self::Disabled)
     }
 
     /// Whether it does the work that there is, or would if it were let.
     pub fn is_up(self) -> bool {
-        self.is_sound() && self != Self::Unsuited
+        self.is_healthy() && self != Self::Unsuited
     }
 }
 

@@ -9,14 +9,14 @@ const MEMORY: f64 = 20.0;
 const MIN_SECONDS: f64 = 1.0;
 
 #[derive(Default)]
-pub struct Forecast {
+pub struct Eta {
     /// The last look at work in progress: when, how much was done, and of how much.
     last: Option<(Instant, f64, f64)>,
     units: f64,
     seconds: f64,
 }
 
-impl Forecast {
+impl Eta {
     /// Call it a few times per second.
     pub fn update(&mut self, done: f64, whole: f64, is_working: bool, now: Instant) -> Progress {
         let before = std::mem::replace(&mut self.last, is_working.then_some((now, done, whole)));
@@ -47,9 +47,9 @@ mod tests {
 
     #[test]
     fn neither_a_pause_nor_a_setback_moves_the_speed() {
-        let (mut forecast, start) = (Forecast::default(), Instant::now());
+        let (mut eta, start) = (Eta::default(), Instant::now());
         let mut left = |second, done, is_working| {
-            forecast.update(done, 100.0, is_working, start + Duration::from_secs(second)).seconds_left.map(f64::round)
+            eta.update(done, 100.0, is_working, start + Duration::from_secs(second)).seconds_left.map(f64::round)
         };
         assert_eq!([left(0, 0.0, true), left(5, 10.0, false)], [None, Some(45.0)]);
         assert_eq!(

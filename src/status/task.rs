@@ -3,14 +3,12 @@
 use super::Meter;
 use crate::util::text;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use std::{
-    fmt,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-};
+use serde::Deserialize;
+use serde::Serialize;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -81,7 +79,7 @@ pub struct TaskStatus {
     pub progress: Mutex<Option<Progress>>,
     pub assignments: Mutex<Option<Assignments>>,
     pub meter: Mutex<Meter>,
-    pub has_company: AtomicBool,
+    pub is_one_of_several: AtomicBool,
 }
 
 impl TaskStatus {
@@ -93,12 +91,12 @@ impl TaskStatus {
             progress: Mutex::default(),
             assignments: Mutex::default(),
             meter: Mutex::default(),
-            has_company: false.into(),
+            is_one_of_several: false.into(),
         })
     }
 
     /// What its log lines start with. A lone task goes without saying.
     pub fn log_prefix(&self) -> String {
-        if self.has_company.load(Relaxed) { format!("{}: ", self.name) } else { String::new() }
+        if self.is_one_of_several.load(Relaxed) { format!("{}: ", self.name) } else { String::new() }
     }
 }

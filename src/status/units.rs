@@ -1,7 +1,8 @@
 //! Quantities that must not be mixed up.
 
 use crate::util::text;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde::Serialize;
 use std::fmt;
 
 pub const HASHRATE_UNIT: &str = "H/s";

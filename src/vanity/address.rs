@@ -1,9 +1,15 @@
 //! The kinds of address. All encoding here is the `bitcoin` crate's, so it is independent of the searches.
 
-use bitcoin::{
-    Address, CompressedPublicKey, KnownHrp, NetworkKind, PubkeyHash, ScriptBuf, ScriptHash, WitnessProgram,
-    hashes::Hash, secp256k1::PublicKey,
-};
+use bitcoin::Address;
+use bitcoin::CompressedPublicKey;
+use bitcoin::KnownHrp;
+use bitcoin::NetworkKind;
+use bitcoin::PubkeyHash;
+use bitcoin::ScriptBuf;
+use bitcoin::ScriptHash;
+use bitcoin::WitnessProgram;
+use bitcoin::hashes::Hash;
+use bitcoin::secp256k1::PublicKey;
 
 const BASE58: &str = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
 const BECH32: &str = "qpzry9x8gf2tvdw0s3jn54khce6mua7l";

@@ -1,33 +1,39 @@
 //! Where keys go: to a private file, or else to standard output. If that fails, they are rescued to the state folder.
 
-use super::{
-    address::Kind,
-    key_formats::{Descriptor, Digits, Wif},
-    state,
-};
-use crate::{
-    log,
-    platform::{private_file, storage},
-};
-use anyhow::{Context, Result, ensure};
-use bitcoin::secp256k1::{PublicKey, SecretKey};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use parking_lot::{Mutex, RwLock};
-use secrecy::zeroize::{Zeroize, Zeroizing};
-use std::{
-    fs::{
-        File, {self},
-    },
-    io,
-    io::{IsTerminal, Write},
-    mem,
-    os::{
-        fd::AsFd,
-        unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt},
-    },
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use super::address::Kind;
+use super::key_formats::Descriptor;
+use super::key_formats::Digits;
+use super::key_formats::Wif;
+use super::state;
+use crate::log;
+use crate::platform::private_file;
+use crate::platform::storage;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
+use bitcoin::secp256k1::PublicKey;
+use bitcoin::secp256k1::SecretKey;
+use nix::poll::PollFd;
+use nix::poll::PollFlags;
+use nix::poll::PollTimeout;
+use nix::poll::poll;
+use parking_lot::Mutex;
+use parking_lot::RwLock;
+use secrecy::zeroize::Zeroize;
+use secrecy::zeroize::Zeroizing;
+use std::fs::File;
+use std::fs::{self};
+use std::io;
+use std::io::IsTerminal;
+use std::io::Write;
+use std::mem;
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::path::PathBuf;
+use std::sync::Arc;
 use tracing::warn;
 
 const BUFFER_BYTES: usize = 256 << 10;

@@ -3,11 +3,19 @@
 //! The library's `SecretKey` is copied freely, so it may live only on the stack, inside [`leaving_no_trace`]. Whatever
 //! holds a key on the heap is `Zeroizing`, and never grows.
 
-use anyhow::{Context, Result};
-use bitcoin::secp256k1::{All, PublicKey, Scalar, Secp256k1, SecretKey};
-use nix::sys::resource::{Resource::RLIMIT_CORE, getrlimit, setrlimit};
+use anyhow::Context;
+use anyhow::Result;
+use bitcoin::secp256k1::All;
+use bitcoin::secp256k1::PublicKey;
+use bitcoin::secp256k1::Scalar;
+use bitcoin::secp256k1::Secp256k1;
+use bitcoin::secp256k1::SecretKey;
+use nix::sys::resource::Resource::RLIMIT_CORE;
+use nix::sys::resource::getrlimit;
+use nix::sys::resource::setrlimit;
 use secrecy::zeroize::Zeroize;
-use std::{io, sync::LazyLock};
+use std::io;
+use std::sync::LazyLock;
 
 /// Deeper than any call that handles a key.
 const STACK_BYTES: usize = 64 << 10;

@@ -1,23 +1,27 @@
 //! The owner's side of a split search: making a key pair, and joining it with the partial key that comes back.
 
-use super::{
-    address::Kind,
-    key_writer::{Found, Outlet},
-    keys::{CURVE, fresh_key, leaving_no_trace},
-    split, state,
-};
+use super::address::Kind;
+use super::key_writer::Found;
+use super::key_writer::Outlet;
+use super::keys::CURVE;
+use super::keys::fresh_key;
+use super::keys::leaving_no_trace;
+use super::split;
+use super::state;
 use crate::platform::storage;
-use anyhow::{Context, Result, bail, ensure};
-use bitcoin::{
-    Address, PrivateKey,
-    address::NetworkUnchecked,
-    secp256k1::{PublicKey, SecretKey},
-};
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::bail;
+use anyhow::ensure;
+use bitcoin::Address;
+use bitcoin::PrivateKey;
+use bitcoin::address::NetworkUnchecked;
+use bitcoin::secp256k1::PublicKey;
+use bitcoin::secp256k1::SecretKey;
 use secrecy::zeroize::Zeroizing;
-use std::{
-    fs::File,
-    path::{Path, PathBuf},
-};
+use std::fs::File;
+use std::path::Path;
+use std::path::PathBuf;
 
 const MAX_BYTES: u64 = 64 << 10;
 /// No key or address that we make is longer, and decoding takes quadratic time.

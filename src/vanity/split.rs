@@ -3,12 +3,15 @@
 //! A hit is u(A + kG) for one of the six u = ±lambda^e. The searcher returns the partial key uk, and the owner finds
 //! the u for which uk + ua has the address.
 
-use super::{
-    address::Kind,
-    keys::{CURVE, turn_key, turn_point},
-};
-use anyhow::{Result, bail, ensure};
-use bitcoin::secp256k1::{PublicKey, SecretKey};
+use super::address::Kind;
+use super::keys::CURVE;
+use super::keys::turn_key;
+use super::keys::turn_point;
+use anyhow::Result;
+use anyhow::bail;
+use anyhow::ensure;
+use bitcoin::secp256k1::PublicKey;
+use bitcoin::secp256k1::SecretKey;
 
 /// The owner's public key, times each power of lambda.
 #[derive(Clone, Copy)]

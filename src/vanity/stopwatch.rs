@@ -1,11 +1,11 @@
 //! Measures a hunt's rate. A search may be refused for that rate, so only stretches of steady work count.
 
 use super::task::Tally;
-use crate::{rig::STANDSTILL, status::Rate};
-use std::{
-    mem,
-    time::{Duration, Instant},
-};
+use crate::rig::MAX_POLL_GAP;
+use crate::status::Rate;
+use std::mem;
+use std::time::Duration;
+use std::time::Instant;
 
 const STRETCH: Duration = Duration::from_secs(2);
 
@@ -24,9 +24,9 @@ impl Stopwatch {
 
     /// `is_steady` says that every sound device is at work. Returns the best rate so far each time that a stretch ends.
     pub fn look(&mut self, now: Instant, is_steady: bool, tally: Tally) -> Option<Rate> {
-        let stood_still = now - mem::replace(&mut self.last_look, now) > STANDSTILL;
+        let was_suspended = now - mem::replace(&mut self.last_look, now) > MAX_POLL_GAP;
         // A stretch in which a prefix was met may have been spent mostly on writing results.
-        if stood_still || !is_steady || self.start.is_some_and(|start| start.open != tally.open) {
+        if was_suspended || !is_steady || self.start.is_some_and(|start| start.open != tally.open) {
             (self.steady_since, self.start) = (now, None);
         }
         self.start = self.start.or(Some(tally).filter(|tally| tally.counted > self.steady_since));

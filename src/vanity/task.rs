@@ -1,28 +1,32 @@
 //! What all devices of one search share: the goals, the outlet, and the count of what has been tried.
 
-use super::{
-    MEASURE,
-    address::Kind,
-    key_writer::{
-        Found, Outlet, Unsaved, {self},
-    },
-    keys::CURVE,
-    prefix::{Form, Goals, Sweep},
-    search::Find,
-    split::Owner,
-};
+use super::MEASURE;
+use super::address::Kind;
+use super::key_writer::Found;
+use super::key_writer::Outlet;
+use super::key_writer::Unsaved;
+use super::key_writer::{self};
+use super::keys::CURVE;
+use super::prefix::Form;
+use super::prefix::Goals;
+use super::prefix::Sweep;
+use super::search::Find;
+use super::split::Owner;
 use crate::status::TaskStatus;
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::anyhow;
+use anyhow::ensure;
 use parking_lot::Mutex;
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
-    },
-    thread,
-    time::{Duration, Instant},
-};
-use tracing::{error, info};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::thread;
+use std::time::Duration;
+use std::time::Instant;
+use tracing::error;
+use tracing::info;
 
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 

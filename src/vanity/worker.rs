@@ -1,24 +1,34 @@
 //! One device's part in a hunt.
 
-use super::{
-    MEASURE,
-    prefix::{Form, Sweep},
-    search::{Find, Quarry, Searcher},
-    task::Hunt,
-};
-use crate::{
-    compute::{FailedCheck, Strikes},
-    rig::{Device, Ended, Fault, Guard, Order, POLL_INTERVAL, Task, Worker, params::Choices},
-    status::TaskStatus,
-};
+use super::MEASURE;
+use super::prefix::Form;
+use super::prefix::Sweep;
+use super::search::Find;
+use super::search::Quarry;
+use super::search::Searcher;
+use super::task::Hunt;
+use crate::compute::FailedCheck;
+use crate::compute::FailureCounter;
+use crate::rig::Device;
+use crate::rig::DeviceContext;
+use crate::rig::Ended;
+use crate::rig::Fault;
+use crate::rig::POLL_INTERVAL;
+use crate::rig::RunState;
+use crate::rig::Task;
+use crate::rig::Worker;
+use crate::rig::params::Choices;
+use crate::status::TaskStatus;
 use anyhow::Result;
-use std::{sync::Arc, thread};
-use tracing::{error, info};
+use std::sync::Arc;
+use std::thread;
+use tracing::error;
+use tracing::info;
 
 struct Hunter {
     hunt: Arc<Hunt>,
     turn: usize,
-    strikes: Strikes,
+    failures: FailureCounter,
 }
 
 impl Task for Hunt {
@@ -31,25 +41,25 @@ impl Task for Hunt {
     }
 
     fn worker(self: Arc<Self>, _: &Device) -> Box<dyn Worker> {
-        Box::new(Hunter { hunt: self, turn: 0, strikes: Strikes::default() })
+        Box::new(Hunter { hunt: self, turn: 0, failures: FailureCounter::default() })
     }
 }
 
 impl Worker for Hunter {
-    fn run(&mut self, guard: &Guard) -> Result<Ended, Fault> {
-        guard.status().meter.lock().expect(MEASURE);
+    fn run(&mut self, ctx: &DeviceContext) -> Result<Ended, Fault> {
+        ctx.status().meter.lock().expect(MEASURE);
         loop {
             let forms = Vec::from_iter(self.hunt.sweeps().iter().map(|sweep| sweep.form));
-            let searcher = Searcher::new(guard, &Choices::default(), &forms, self.hunt.owner);
+            let searcher = Searcher::new(ctx, &Choices::default(), &forms, self.hunt.owner);
             let mut searcher = searcher.map_err(Fault::Device)?;
-            info!("{} passed the vanity self-test: {}", guard.status().id, searcher.describe());
-            let searched = self.search(guard, &mut searcher);
-            guard.release(searcher);
+            info!("{} passed the vanity self-test: {}", ctx.status().id, searcher.describe());
+            let searched = self.search(ctx, &mut searcher);
+            ctx.release(searcher);
             match searched {
                 Ok(()) => return Ok(Ended::Stopped),
                 Err(cause) if cause.is::<FailedCheck>() => {
-                    error!("{} failed a check: {cause}; it starts anew with a self-test", guard.device());
-                    self.strikes.add(cause)?;
+                    error!("{} failed a check: {cause}; it starts anew with a self-test", ctx.device());
+                    self.failures.add(cause)?;
                 }
                 Err(cause) => return Err(Fault::Device(cause)),
             }
@@ -59,10 +69,10 @@ impl Worker for Hunter {
 
 impl Hunter {
     /// Until the order is to stop.
-    fn search(&mut self, guard: &Guard, searcher: &mut Searcher) -> Result<()> {
-        while guard.order() != Order::Stop {
-            searcher.run(guard, self)?;
-            guard.status().set_state(guard.idle_state());
+    fn search(&mut self, ctx: &DeviceContext, searcher: &mut Searcher) -> Result<()> {
+        while ctx.run_state() != RunState::Stop {
+            searcher.run(ctx, self)?;
+            ctx.status().set_state(ctx.idle_state());
             thread::sleep(POLL_INTERVAL);
         }
         Ok(())

@@ -1,23 +1,30 @@
 //! Offers the vanity search to `bench`, `tune` and `selftest`.
 
-use super::{
-    MEASURE,
-    address::Kind,
-    prefix::{Form, Goals, Reading, Sweep},
-    search::{Find, Quarry, Searcher, Tuning},
-};
-use crate::{
-    compute::{Variant, Workload},
-    opencl::DeviceInfo,
-    rig::{Guard, Order, params::Choices},
-    status::{DeviceState, Measure, Rate},
-};
-use anyhow::{Result, ensure};
+use super::MEASURE;
+use super::address::Kind;
+use super::prefix::Form;
+use super::prefix::Goals;
+use super::prefix::Reading;
+use super::prefix::Sweep;
+use super::search::Find;
+use super::search::KernelConfig;
+use super::search::Quarry;
+use super::search::Searcher;
+use crate::compute::Variant;
+use crate::compute::Workload;
+use crate::opencl::DeviceInfo;
+use crate::rig::DeviceContext;
+use crate::rig::RunState;
+use crate::rig::params::Choices;
+use crate::status::DeviceState;
+use crate::status::Measure;
+use crate::status::Rate;
+use anyhow::Result;
+use anyhow::ensure;
 use serde::Serialize;
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
+use std::time::Duration;
+use std::time::Instant;
 
 const PREFIX_CHARACTERS: usize = 10;
 /// Of each kernel in the long self-test.
@@ -57,16 +64,16 @@ struct Count {
 
 /// Searches until `is_done`, which is told the time spent, and for one launch at least.
 fn run(
-    guard: &Guard,
+    ctx: &DeviceContext,
     searcher: &mut Searcher,
     sweep: &Arc<Sweep>,
     is_done: &dyn Fn(Duration) -> bool,
 ) -> Result<Count> {
     let mut trial = Trial { sweep, is_done, began: Instant::now(), count: Count::default() };
     while trial.next_sweep().is_some() {
-        trial.began += guard.rest();
-        ensure!(guard.order() != Order::Stop, "it was stopped");
-        searcher.run(guard, &mut trial)?;
+        trial.began += ctx.wait_while_idle();
+        ensure!(ctx.run_state() != RunState::Stop, "it was stopped");
+        searcher.run(ctx, &mut trial)?;
     }
     Ok(Count { seconds: trial.began.elapsed().as_secs_f64(), ..trial.count })
 }
@@ -103,22 +110,22 @@ fn random_goals(Form { kind, has_patterns }: Form, count: u32) -> Result<Goals> 
 }
 
 /// Searches for compressed P2PKH prefixes as `reaperd vanity` would, with every check.
-pub fn bench(guard: &Guard, choices: &Choices, prefixes: u32, span: Duration) -> Result<Benchmark> {
-    measure(guard, choices, &random_goals(Form { kind: Kind::P2pkh, has_patterns: false }, prefixes)?, span)
+pub fn bench(ctx: &DeviceContext, choices: &Choices, prefixes: u32, span: Duration) -> Result<Benchmark> {
+    measure(ctx, choices, &random_goals(Form { kind: Kind::P2pkh, has_patterns: false }, prefixes)?, span)
 }
 
-fn measure(guard: &Guard, choices: &Choices, goals: &Goals, span: Duration) -> Result<Benchmark> {
+fn measure(ctx: &DeviceContext, choices: &Choices, goals: &Goals, span: Duration) -> Result<Benchmark> {
     let sweep = &goals.sweeps()[0];
-    let mut searcher = Searcher::new(guard, choices, &[sweep.form], None)?;
-    let warmed = run(guard, &mut searcher, sweep, &|_| guard.status().state() == DeviceState::Working);
-    let measured = warmed.and_then(|_| run(guard, &mut searcher, sweep, &|spent| spent >= span));
+    let mut searcher = Searcher::new(ctx, choices, &[sweep.form], None)?;
+    let warmed = run(ctx, &mut searcher, sweep, &|_| ctx.status().state() == DeviceState::Working);
+    let measured = warmed.and_then(|_| run(ctx, &mut searcher, sweep, &|spent| spent >= span));
     let variant = searcher.describe();
-    guard.release(searcher);
+    ctx.release(searcher);
     let Count { keys, launches, finds, seconds } = measured?;
     Ok(Benchmark {
         algorithm: MEASURE.name,
-        device: guard.device().id(),
-        device_name: guard.device().name(),
+        device: ctx.device().id(),
+        device_name: ctx.device().name(),
         variant,
         prefixes: goals.open(),
         keys_per_second: Rate(keys as f64 / seconds),
@@ -128,8 +135,8 @@ fn measure(guard: &Guard, choices: &Choices, goals: &Goals, span: Duration) -> R
     })
 }
 
-fn variant(tuning: &Tuning) -> Variant {
-    Variant { choices: tuning.choices(), description: tuning.to_string() }
+fn variant(config: &KernelConfig) -> Variant {
+    Variant { choices: config.choices(), description: config.to_string() }
 }
 
 impl Workload for VanitySearch {
@@ -140,20 +147,20 @@ impl Workload for VanitySearch {
     /// The long test adds launches of full size.
     fn self_test(
         &'static self,
-        guard: &Guard,
+        ctx: &DeviceContext,
         long: bool,
         report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
     ) -> Result<()> {
         let mut all = vec![Choices::default()];
-        if let Some(info) = guard.device().opencl().filter(|_| long) {
-            all.extend(Tuning::variants(info)?[1..].iter().map(Tuning::choices));
+        if let Some(info) = ctx.device().opencl().filter(|_| long) {
+            all.extend(KernelConfig::variants(info)?[1..].iter().map(KernelConfig::choices));
         }
         for (choices, form) in all.iter().flat_map(|choices| Form::all().map(move |form| (choices, form))) {
             let passed = match long {
-                true => measure(guard, choices, &random_goals(form, 1)?, TRIAL).map(|measured| measured.variant),
-                false => Searcher::new(guard, choices, &[form], None).map(|searcher| {
+                true => measure(ctx, choices, &random_goals(form, 1)?, TRIAL).map(|measured| measured.variant),
+                false => Searcher::new(ctx, choices, &[form], None).map(|searcher| {
                     let variant = searcher.describe();
-                    guard.release(searcher);
+                    ctx.release(searcher);
                     variant
                 }),
             };
@@ -164,14 +171,14 @@ impl Workload for VanitySearch {
     }
 
     fn variants(&self, info: &DeviceInfo) -> Result<Vec<Variant>> {
-        Ok(Tuning::variants(info)?.iter().map(variant).collect())
+        Ok(KernelConfig::variants(info)?.iter().map(variant).collect())
     }
 
     fn refinements(&self, info: &DeviceInfo, best: &Variant) -> Result<Vec<Variant>> {
-        Ok(Tuning::new(info, &best.choices)?.neighbours(info).iter().map(variant).collect())
+        Ok(KernelConfig::new(info, &best.choices)?.neighbours(info).iter().map(variant).collect())
     }
 
-    fn rate(&'static self, guard: &Guard, variant: &Variant, span: Duration) -> Result<Rate> {
-        Ok(bench(guard, &variant.choices, 1, span)?.keys_per_second)
+    fn rate(&'static self, ctx: &DeviceContext, variant: &Variant, span: Duration) -> Result<Rate> {
+        Ok(bench(ctx, &variant.choices, 1, span)?.keys_per_second)
     }
 }

@@ -1,6 +1,7 @@
 //! What `reaperd status` prints.
 
-use super::{table::fit, tables};
+use super::table::fit;
+use super::tables;
 use crate::monitor::snapshot::Snapshot;
 use console::measure_text_width;
 

@@ -4,7 +4,8 @@
 //! as OpenCL is, because nothing else in reaperd uses it.
 
 use crate::mersenne::arith::residue::Residue;
-use anyhow::{Context, Result};
+use anyhow::Context;
+use anyhow::Result;
 use libloading::Library;
 use std::ffi::c_int;
 

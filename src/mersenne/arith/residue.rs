@@ -1,6 +1,7 @@
 //! A number modulo 2^p - 1 on the host, and its passage to and from the signed words of a device.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use anyhow::ensure;
 use std::iter;
 
 /// Fully reduced, and little-endian in exactly as many bytes as p bits take.

@@ -1,18 +1,17 @@
 //! An assignment that has been taken up: its search, and the checkpoint that follows it.
 
-use super::{
-    checkpoint::{Checkpoint, CheckpointFile},
-    mfaktc, result,
-    search::Search,
-};
+use super::checkpoint::Checkpoint;
+use super::checkpoint::CheckpointFile;
+use super::mfaktc;
+use super::result;
+use super::search::Search;
 use anyhow::Result;
 use jiff::Timestamp;
-use std::{
-    path::Path,
-    sync::Arc,
-    thread,
-    time::{Duration, Instant},
-};
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+use std::time::Instant;
 
 /// With a round of work that no planted class has vouched for yet, a kill loses about 20 seconds.
 const SAVE_EVERY: Duration = Duration::from_secs(15);

@@ -1,16 +1,19 @@
 //! An assignment's checkpoint: one line of JSON, and below it the CRC-32 of that line.
 
-use super::{Assignment, modular, search::Findings};
-use crate::{
-    mersenne::{
-        queue::{Claim, Copies, OtherVersion},
-        signature::crc,
-    },
-    platform::storage,
-};
-use anyhow::{Result, ensure};
-use serde::{Deserialize, Serialize};
-use std::{fs, path::Path};
+use super::Assignment;
+use super::modular;
+use super::search::Findings;
+use crate::mersenne::queue::Claim;
+use crate::mersenne::queue::Copies;
+use crate::mersenne::queue::OtherVersion;
+use crate::mersenne::signature::crc;
+use crate::platform::storage;
+use anyhow::Result;
+use anyhow::ensure;
+use serde::Deserialize;
+use serde::Serialize;
+use std::fs;
+use std::path::Path;
 
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 4 << 20;

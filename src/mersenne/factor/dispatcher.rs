@@ -1,10 +1,19 @@
 //! The clerk of trial factoring takes up one assignment at a time, saves it now and then, and hands in its result.
 
-use super::{Assignment, active::Dossier, orders::Orders, result, shared::Desk};
-use crate::mersenne::queue::{Clerk, MAX_STUCK, SURVEY_EVERY};
+use super::Assignment;
+use super::active::Dossier;
+use super::orders::Orders;
+use super::result;
+use super::shared::Desk;
+use crate::mersenne::queue::Clerk;
+use crate::mersenne::queue::MAX_STUCK;
+use crate::mersenne::queue::SURVEY_EVERY;
 use anyhow::Result;
-use std::{mem, sync::Arc, time::Instant};
-use tracing::{info, warn};
+use std::mem;
+use std::sync::Arc;
+use std::time::Instant;
+use tracing::info;
+use tracing::warn;
 
 pub struct FactorClerk {
     desk: Arc<Desk>,

@@ -6,7 +6,8 @@
 //! An assignment's *positions* count through its levels, each level's classes, and each class's rows. Checkpoints
 //! store positions, so this order must never change.
 
-use super::assignment::{Assignment, credit};
+use super::assignment::Assignment;
+use super::assignment::credit;
 use std::ops::Range;
 
 pub const CLASSES: u32 = 4620;

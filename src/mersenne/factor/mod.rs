@@ -22,7 +22,12 @@ mod tests;
 mod worker;
 mod workload;
 
-pub use assignment::{Assignment, MEASURE};
-pub use device::KNOBS;
-pub use task::{FACTORING, of_one};
-pub use workload::{Benchmark, DEFAULT_WORK, TrialFactoring, bench};
+pub use assignment::Assignment;
+pub use assignment::MEASURE;
+pub use device::PARAMS;
+pub use task::FACTORING;
+pub use task::of_one;
+pub use workload::Benchmark;
+pub use workload::DEFAULT_WORK;
+pub use workload::TrialFactoring;
+pub use workload::bench;

@@ -1,8 +1,17 @@
 //! Where assignments come from, and where their results go.
 
-use super::{Assignment, active::Dossier, checkpoint, checkpoint::CheckpointFile, result::RESULTS_FILE};
-use crate::mersenne::queue::{Deferred, Folder, Reader, WorkFile, create_folder};
-use anyhow::{Context, Result};
+use super::Assignment;
+use super::active::Dossier;
+use super::checkpoint;
+use super::checkpoint::CheckpointFile;
+use super::result::RESULTS_FILE;
+use crate::mersenne::queue::Deferred;
+use crate::mersenne::queue::Folder;
+use crate::mersenne::queue::Reader;
+use crate::mersenne::queue::WorkFile;
+use crate::mersenne::queue::create_folder;
+use anyhow::Context;
+use anyhow::Result;
 use std::path::Path;
 use tracing::info;
 

@@ -1,6 +1,7 @@
 //! An assignment's line of JSON.
 
-use super::{Assignment, modular};
+use super::Assignment;
+use super::modular;
 use crate::mersenne::signature::Signature;
 use jiff::Timestamp;
 use serde::Serialize;

@@ -3,14 +3,16 @@
 //! A device takes stretches under a [`Lease`]. They count as done only when it commits them, after a planted class.
 //! A lease that is dropped instead gives them back.
 
-use super::{
-    Assignment,
-    level::{Appetite, Level, Stretch},
-    spans::Spans,
-};
-use crate::status::{DeviceState, DeviceStatus};
+use super::Assignment;
+use super::level::Appetite;
+use super::level::Level;
+use super::level::Stretch;
+use super::spans::Spans;
+use crate::status::DeviceState;
+use crate::status::DeviceStatus;
 use parking_lot::Mutex;
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 /// What has passed every check.
 #[derive(Clone, Debug, Default, PartialEq)]

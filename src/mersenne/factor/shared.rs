@@ -1,19 +1,22 @@
 //! Where the clerk lays out a search for the devices.
 
-use super::{MEASURE, search::Search};
-use crate::{mersenne::queue::Office, status::Forecast};
+use super::MEASURE;
+use super::search::Search;
+use crate::mersenne::queue::Office;
+use crate::status::Eta;
 use parking_lot::Mutex;
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
 pub struct Desk {
     pub office: Arc<Office>,
     search: Mutex<Option<Arc<Search>>>,
-    forecast: Mutex<Forecast>,
+    eta: Mutex<Eta>,
 }
 
 impl Desk {
     pub fn new(name: &str) -> Self {
-        Self { office: Office::new(name, MEASURE), search: Mutex::default(), forecast: Mutex::default() }
+        Self { office: Office::new(name, MEASURE), search: Mutex::default(), eta: Mutex::default() }
     }
 
     pub fn search(&self) -> Option<Arc<Search>> {
@@ -23,13 +26,13 @@ impl Desk {
     /// Gives the devices this search, and shows how far it has come.
     pub fn present(&self, search: Option<&Arc<Search>>) {
         *self.search.lock() = search.cloned();
-        let mut forecast = self.forecast.lock();
+        let mut eta = self.eta.lock();
         *self.office.status.progress.lock() = search.map(|search| {
             let (done, whole) = search.credit();
-            forecast.update(done, whole, search.has_work_under_way(), Instant::now())
+            eta.update(done, whole, search.has_work_under_way(), Instant::now())
         });
         if search.is_none() {
-            forecast.skip_gap();
+            eta.skip_gap();
         }
         self.office.note(|assignments| assignments.current = search.map(|search| search.assignment.to_string()));
     }

@@ -1,20 +1,27 @@
 //! Trial factoring as a task of the rig.
 
-use super::{
-    Assignment, MEASURE,
-    device::NEEDS_OPENCL,
-    dispatcher::FactorClerk,
-    orders::{FolderOrders, OneOrder, Orders},
-    shared::Desk,
-    worker::FactorWorker,
-};
-use crate::{
-    mersenne::queue::{Entry, Folder, FolderWork, Job, JobKind, own_folder},
-    rig::{Device, Task, Worker},
-    status::TaskStatus,
-};
+use super::Assignment;
+use super::MEASURE;
+use super::device::NEEDS_OPENCL;
+use super::dispatcher::FactorClerk;
+use super::orders::FolderOrders;
+use super::orders::OneOrder;
+use super::orders::Orders;
+use super::shared::Desk;
+use super::worker::FactorWorker;
+use crate::mersenne::queue::Entry;
+use crate::mersenne::queue::Folder;
+use crate::mersenne::queue::FolderWork;
+use crate::mersenne::queue::Job;
+use crate::mersenne::queue::JobKind;
+use crate::mersenne::queue::own_folder;
+use crate::rig::Device;
+use crate::rig::Task;
+use crate::rig::Worker;
+use crate::status::TaskStatus;
 use anyhow::Result;
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
 pub static FACTORING: JobKind = JobKind {
     name: MEASURE.name,

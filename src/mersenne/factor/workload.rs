@@ -1,19 +1,27 @@
 //! Offers trial factoring to `bench`, `tune` and `selftest`.
 
-use super::{
-    Assignment, MEASURE,
-    device::{Arithmetic, ROUND, Tester, Tuning, tuning_for},
-    level::Level,
-};
-use crate::{
-    compute::{Variant, Workload},
-    opencl::DeviceInfo,
-    rig::{Device, Guard, Order, params::Choices},
-    status::{Measure, Rate},
-};
-use anyhow::{Context, Result};
+use super::Assignment;
+use super::MEASURE;
+use super::device::Arithmetic;
+use super::device::KernelConfig;
+use super::device::ROUND;
+use super::device::Tester;
+use super::device::tuning_for;
+use super::level::Level;
+use crate::compute::Variant;
+use crate::compute::Workload;
+use crate::opencl::DeviceInfo;
+use crate::rig::Device;
+use crate::rig::DeviceContext;
+use crate::rig::RunState;
+use crate::rig::params::Choices;
+use crate::status::Measure;
+use crate::status::Rate;
+use anyhow::Context;
+use anyhow::Result;
 use serde::Serialize;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use std::time::Instant;
 
 /// Typical of the work that GIMPS hands out.
 pub const DEFAULT_WORK: Assignment = Assignment { exponent: 136_279_841, bitlo: 76, bithi: 77 };
@@ -40,24 +48,24 @@ pub struct Benchmark {
 }
 
 /// Searches the highest level of `work` as a task would, with every check.
-pub fn bench(guard: &Guard, choices: &Choices, work: Assignment, span: Duration) -> Result<Benchmark> {
-    let (info, tuning) = tuning_for(guard, choices)?;
-    let mut tester = Tester::new(guard, info, tuning)?;
-    let measured = measure(guard, &mut tester, work, span);
-    guard.release(tester);
+pub fn bench(ctx: &DeviceContext, choices: &Choices, work: Assignment, span: Duration) -> Result<Benchmark> {
+    let (info, config) = tuning_for(ctx, choices)?;
+    let mut tester = Tester::new(ctx, info, config)?;
+    let measured = measure(ctx, &mut tester, work, span);
+    ctx.release(tester);
     measured
 }
 
-fn measure(guard: &Guard, tester: &mut Tester, work: Assignment, span: Duration) -> Result<Benchmark> {
+fn measure(ctx: &DeviceContext, tester: &mut Tester, work: Assignment, span: Duration) -> Result<Benchmark> {
     let level = Level::all_of(work).pop().with_context(|| format!("{work} holds no candidate"))?;
     let plan = tester.plan(level);
-    tester.self_test(guard, plan.arithmetic)?;
+    tester.self_test(ctx, plan.arithmetic)?;
     let (level, mut left) = (&plan.level, 0..0);
     let mut round = |span: Duration| {
-        guard.rest();
+        ctx.wait_while_idle();
         let (began, mut is_first) = (Instant::now(), true);
-        let outcome = tester.round(guard, &plan, &mut |appetite| {
-            if !std::mem::take(&mut is_first) && (began.elapsed() >= span || guard.order() != Order::Go) {
+        let outcome = tester.round(ctx, &plan, &mut |appetite| {
+            if !std::mem::take(&mut is_first) && (began.elapsed() >= span || ctx.run_state() != RunState::Run) {
                 return None;
             } else if left.is_empty() {
                 left = level.positions.clone();
@@ -80,9 +88,9 @@ fn measure(guard: &Guard, tester: &mut Tester, work: Assignment, span: Duration)
     let seconds = spent.as_secs_f64();
     Ok(Benchmark {
         algorithm: MEASURE.name,
-        device: guard.device().id(),
-        device_name: guard.device().name(),
-        variant: tester.tuning().to_string(),
+        device: ctx.device().id(),
+        device_name: ctx.device().name(),
+        variant: tester.config().to_string(),
         work: Assignment { bitlo: level.bitlo, bithi: level.bitlo + 1, ..work },
         ghz_days_per_day: Rate(level.credit_for(positions) / seconds),
         candidates_per_second: Rate(tested as f64 / seconds),
@@ -91,18 +99,18 @@ fn measure(guard: &Guard, tester: &mut Tester, work: Assignment, span: Duration)
     })
 }
 
-fn variant(tuning: &Tuning) -> Variant {
-    Variant { choices: tuning.choices(), description: tuning.to_string() }
+fn variant(config: &KernelConfig) -> Variant {
+    Variant { choices: config.choices(), description: config.to_string() }
 }
 
 /// The long test adds launches of full size.
-fn test_kernel(guard: &Guard, info: &DeviceInfo, tuning: &Tuning, bitlo: u32, long: bool) -> Result<()> {
-    let mut tester = Tester::new(guard, info, *tuning)?;
+fn test_kernel(ctx: &DeviceContext, info: &DeviceInfo, config: &KernelConfig, bitlo: u32, long: bool) -> Result<()> {
+    let mut tester = Tester::new(ctx, info, *config)?;
     let passed = match long {
-        true => measure(guard, &mut tester, Assignment { bitlo, bithi: bitlo + 1, ..DEFAULT_WORK }, WARM_UP).map(drop),
-        false => tester.self_test(guard, tuning.arithmetic(bitlo)),
+        true => measure(ctx, &mut tester, Assignment { bitlo, bithi: bitlo + 1, ..DEFAULT_WORK }, WARM_UP).map(drop),
+        false => tester.self_test(ctx, config.arithmetic(bitlo)),
     };
-    guard.release(tester);
+    ctx.release(tester);
     passed
 }
 
@@ -117,18 +125,18 @@ impl Workload for TrialFactoring {
 
     fn self_test(
         &'static self,
-        guard: &Guard,
+        ctx: &DeviceContext,
         long: bool,
         report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
     ) -> Result<()> {
-        let (info, default) = tuning_for(guard, &Choices::default())?;
-        let mut tested: Vec<(Tuning, Arithmetic)> = Vec::new();
-        for tuning in [default].into_iter().chain(if long { Tuning::variants(info)? } else { Vec::new() }) {
+        let (info, default) = tuning_for(ctx, &Choices::default())?;
+        let mut tested: Vec<(KernelConfig, Arithmetic)> = Vec::new();
+        for config in [default].into_iter().chain(if long { KernelConfig::variants(info)? } else { Vec::new() }) {
             for bitlo in TOP_LEVELS {
-                let arithmetic = tuning.arithmetic(bitlo);
-                let kernel = (Tuning { uses_doubles: arithmetic == Arithmetic::Doubles, ..tuning }, arithmetic);
+                let arithmetic = config.arithmetic(bitlo);
+                let kernel = (KernelConfig { uses_doubles: arithmetic == Arithmetic::Doubles, ..config }, arithmetic);
                 if !tested.contains(&kernel) {
-                    report(&format!("{arithmetic}: {}", kernel.0), test_kernel(guard, info, &tuning, bitlo, long))?;
+                    report(&format!("{arithmetic}: {}", kernel.0), test_kernel(ctx, info, &config, bitlo, long))?;
                     tested.push(kernel);
                 }
             }
@@ -137,14 +145,14 @@ impl Workload for TrialFactoring {
     }
 
     fn variants(&self, info: &DeviceInfo) -> Result<Vec<Variant>> {
-        Ok(Tuning::variants(info)?.iter().map(variant).collect())
+        Ok(KernelConfig::variants(info)?.iter().map(variant).collect())
     }
 
     fn refinements(&self, info: &DeviceInfo, best: &Variant) -> Result<Vec<Variant>> {
-        Ok(Tuning::new(info, &best.choices)?.neighbours(info).iter().map(variant).collect())
+        Ok(KernelConfig::new(info, &best.choices)?.neighbours(info).iter().map(variant).collect())
     }
 
-    fn rate(&'static self, guard: &Guard, variant: &Variant, span: Duration) -> Result<Rate> {
-        Ok(bench(guard, &variant.choices, DEFAULT_WORK, span)?.ghz_days_per_day)
+    fn rate(&'static self, ctx: &DeviceContext, variant: &Variant, span: Duration) -> Result<Rate> {
+        Ok(bench(ctx, &variant.choices, DEFAULT_WORK, span)?.ghz_days_per_day)
     }
 }

@@ -1,27 +1,34 @@
 //! An assignment that has been taken up, and the folder that holds all its files.
 
-use super::{
-    Assignment, Proof, checkpoint,
-    checkpoint::{Checkpoint, MAX_EXTRA_BYTES, Record},
-    gerbicz::State,
-    proof::{default_power, highest_power},
-    proof_residues, result,
-};
-use crate::{
-    mersenne::{
-        arith::residue::{Residue, byte_length},
-        queue::{Claim, Copies, Folder, create_folder, create_writable_folder, unless_absent},
-    },
-    platform::storage,
-};
-use anyhow::{Context, Result, ensure};
+use super::Assignment;
+use super::Proof;
+use super::checkpoint;
+use super::checkpoint::Checkpoint;
+use super::checkpoint::MAX_EXTRA_BYTES;
+use super::checkpoint::Record;
+use super::gerbicz::State;
+use super::proof::default_power;
+use super::proof::highest_power;
+use super::proof_residues;
+use super::result;
+use crate::mersenne::arith::residue::Residue;
+use crate::mersenne::arith::residue::byte_length;
+use crate::mersenne::queue::Claim;
+use crate::mersenne::queue::Copies;
+use crate::mersenne::queue::Folder;
+use crate::mersenne::queue::create_folder;
+use crate::mersenne::queue::create_writable_folder;
+use crate::mersenne::queue::unless_absent;
+use crate::platform::storage;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
 use jiff::Timestamp;
-use std::{
-    fs,
-    io::Read,
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-};
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::path::PathBuf;
 use tracing::warn;
 
 const ENDING: &str = "prp";

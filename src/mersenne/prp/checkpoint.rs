@@ -2,10 +2,17 @@
 //!
 //! The number is a plain integer, so any length of transform on any device can go on from it.
 
-use super::{Assignment, MAX_POWER, check_exponent, gerbicz::State};
-use crate::mersenne::{arith::residue::Residue, queue::OtherVersion};
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use super::Assignment;
+use super::MAX_POWER;
+use super::check_exponent;
+use super::gerbicz::State;
+use crate::mersenne::arith::residue::Residue;
+use crate::mersenne::queue::OtherVersion;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
+use serde::Deserialize;
+use serde::Serialize;
 
 const VERSION: u64 = 1;
 /// For the line and the sum.

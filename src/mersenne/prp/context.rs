@@ -1,19 +1,22 @@
 //! What a device's thread needs while it works on an assignment: its orders, and a way to speak of its files.
 
-use super::shared::{Desk, Seat};
-use crate::{
-    mersenne::{
-        arith::{fft::Stopped, residue::Decayed},
-        queue::RETRY_EVERY,
-    },
-    rig::{Guard, Order, POLL_INTERVAL},
-};
-use anyhow::{Context, Result, ensure};
-use std::{
-    mem, thread,
-    time::{Duration, Instant},
-};
-use tracing::{error, info};
+use super::shared::Desk;
+use super::shared::Seat;
+use crate::mersenne::arith::fft::Stopped;
+use crate::mersenne::arith::residue::Decayed;
+use crate::mersenne::queue::RETRY_EVERY;
+use crate::rig::DeviceContext;
+use crate::rig::POLL_INTERVAL;
+use crate::rig::RunState;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
+use std::mem;
+use std::thread;
+use std::time::Duration;
+use std::time::Instant;
+use tracing::error;
+use tracing::info;
 
 /// How long a device waits for a file before it turns to other work.
 const FILE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -25,7 +28,7 @@ pub struct Stuck;
 
 #[derive(Clone, Copy)]
 pub struct Post<'a> {
-    pub guard: &'a Guard<'a>,
+    pub ctx: &'a DeviceContext<'a>,
     pub desk: &'a Desk,
     pub seat: &'a Seat,
 }
@@ -41,7 +44,7 @@ impl Post<'_> {
 
     /// Fails with [`Stopped`] if the rig or the clerk has called the work off.
     pub fn check_stop(&self) -> Result<()> {
-        ensure!(self.guard.order() != Order::Stop && self.seat.is_wanted(), Stopped);
+        ensure!(self.ctx.run_state() != RunState::Stop && self.seat.is_wanted(), Stopped);
         Ok(())
     }
 

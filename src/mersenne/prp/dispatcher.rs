@@ -1,24 +1,29 @@
 //! The clerk of probable-prime tests finds an assignment for each device that waits, and hands in the results.
 
-use super::{
-    Assignment, active,
-    active::Dossier,
-    orders::{Orders, Survey},
-    shared::{Desk, Occupation, Seat},
-};
-use crate::{
-    mersenne::queue::{Claim, Clerk, Deferred, MAX_STUCK, SURVEY_EVERY},
-    rig::POLL_INTERVAL,
-    status::DeviceState,
-};
-use anyhow::{Context, Result};
-use std::{
-    mem,
-    sync::Arc,
-    thread,
-    time::{Duration, Instant},
-};
-use tracing::{info, warn};
+use super::Assignment;
+use super::active;
+use super::active::Dossier;
+use super::orders::Orders;
+use super::orders::Survey;
+use super::shared::Desk;
+use super::shared::Occupation;
+use super::shared::Seat;
+use crate::mersenne::queue::Claim;
+use crate::mersenne::queue::Clerk;
+use crate::mersenne::queue::Deferred;
+use crate::mersenne::queue::MAX_STUCK;
+use crate::mersenne::queue::SURVEY_EVERY;
+use crate::rig::POLL_INTERVAL;
+use crate::status::DeviceState;
+use anyhow::Context;
+use anyhow::Result;
+use std::mem;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+use std::time::Instant;
+use tracing::info;
+use tracing::warn;
 
 /// So many free assignments are shown to the devices, of which some may be too large for one.
 const MAX_ON_SHOW: usize = 32;

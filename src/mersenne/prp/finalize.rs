@@ -1,19 +1,25 @@
 //! From the last step of an assignment to its outcome on disk, by way of a proof that has been verified.
 
-use super::{
-    Proof,
-    active::Dossier,
-    checkpoint::{Outcome, Released},
-    context::{Post, Stuck},
-    gerbicz::State,
-    proof,
-    proof_residues::{Store, Unreadable, is_for_lack_of_room},
-    repair::Repair,
-    squarer::{MAX_FAILURES_IN_A_ROW, Tester},
-};
+use super::Proof;
+use super::active::Dossier;
+use super::checkpoint::Outcome;
+use super::checkpoint::Released;
+use super::context::Post;
+use super::context::Stuck;
+use super::gerbicz::State;
+use super::proof;
+use super::proof_residues::Store;
+use super::proof_residues::Unreadable;
+use super::proof_residues::is_for_lack_of_room;
+use super::repair::Repair;
+use super::squarer::MAX_FAILURES_IN_A_ROW;
+use super::squarer::Tester;
 use crate::compute::FailedCheck;
-use anyhow::{Result, bail};
-use tracing::{error, info, warn};
+use anyhow::Result;
+use anyhow::bail;
+use tracing::error;
+use tracing::info;
+use tracing::warn;
 
 /// The stored numbers contradict the last one, so the result may be wrong.
 #[derive(Debug, thiserror::Error)]
@@ -65,14 +71,14 @@ fn announce(post: Post, exponent: u32) {
 
 /// There is none if the power has come down to 0.
 fn prove(post: Post, dossier: &Dossier, tester: &mut Tester, store: &mut Store) -> Result<Option<Proof>> {
-    let (guard, assignment, mut wrong) = (post.guard, dossier.assignment, Vec::new());
+    let (ctx, assignment, mut wrong) = (post.ctx, dossier.assignment, Vec::new());
     let mut repairs = 0;
     while store.power > 0 {
         let power = store.power;
         post.seat.with_report(|report| report.is_proving = true);
         info!("{}making the proof of power {power} for {assignment}", post.log_prefix());
         let mut load = |step| post.check_stop().and_then(|()| Ok(store.load(step)?.residue));
-        let proof = match proof::prove(tester.multiplier(guard)?, guard, &dossier.state.residue, power, &mut load) {
+        let proof = match proof::prove(tester.multiplier(ctx)?, ctx, &dossier.state.residue, power, &mut load) {
             Err(cause) if cause.is::<Unreadable>() && repairs == MAX_FAILURES_IN_A_ROW => {
                 return Err(cause.context(Stuck));
             }
@@ -83,11 +89,11 @@ fn prove(post: Post, dossier: &Dossier, tester: &mut Tester, store: &mut Store) 
             }
             made => made?,
         };
-        if proof::check_last_claim(tester, guard, &proof, &mut ())?.is_some() {
+        if proof::check_last_claim(tester, ctx, &proof, &mut ())?.is_some() {
             return Ok(Some(proof));
         }
-        tester.count_error(guard);
-        error!("{} made a proof of {assignment} that does not hold, and it is thrown away", guard.device());
+        tester.count_error(ctx);
+        error!("{} made a proof of {assignment} that does not hold, and it is thrown away", ctx.device());
         let md5 = proof.md5();
         if wrong.contains(&md5) {
             bail!(Refuted);
@@ -97,7 +103,7 @@ fn prove(post: Post, dossier: &Dossier, tester: &mut Tester, store: &mut Store) 
             bail!(FailedCheck(format!("it has made {MAX_FAILURES_IN_A_ROW} wrong proofs in a row")));
         } else if wrong.len() == 1 {
             // A rounding error would come again, and look like a refutation.
-            tester.lengthen(guard);
+            tester.lengthen(ctx);
         }
     }
     Ok(None)

@@ -10,13 +10,12 @@
 //! The equation holds for any product that is associative and commutative, and a damaged table can give such a one: a
 //! NaN makes every result the same number. So each check ends with a product that the host can confirm.
 
-use crate::{
-    mersenne::arith::{
-        fft::{MEASURE, Multiplier, Slot},
-        residue::Residue,
-    },
-    rig::{Guard, Order},
-};
+use crate::mersenne::arith::fft::MEASURE;
+use crate::mersenne::arith::fft::Multiplier;
+use crate::mersenne::arith::fft::Slot;
+use crate::mersenne::arith::residue::Residue;
+use crate::rig::DeviceContext;
+use crate::rig::RunState;
 use anyhow::Result;
 
 const NUMBER: Slot = 0;
@@ -78,13 +77,13 @@ pub struct Mismatch {
 /// A stretch that passes `end` goes on to the end of its block, and returns the number that it had at `end`.
 pub fn run(
     multiplier: &mut Multiplier,
-    guard: &Guard,
+    ctx: &DeviceContext,
     start: &State,
     stretch: Stretch,
     end: u32,
     witness: &mut dyn Witness,
 ) -> Result<Outcome> {
-    multiplier.put(guard, &[NUMBER, PRODUCT], &start.residue)?;
+    multiplier.put(ctx, &[NUMBER, PRODUCT], &start.residue)?;
     let (mut step, mut blocks, mut at_end) = (start.step, 0, None);
     loop {
         let block_end = step + stretch.block;
@@ -92,45 +91,45 @@ pub fn run(
             let marks = [witness.next_mark(step), Some(end)].into_iter().flatten();
             let mark = marks.filter(|&mark| step < mark && mark <= block_end.min(end)).min();
             let reached = mark.unwrap_or(block_end);
-            multiplier.square(guard, NUMBER, reached - step)?;
+            multiplier.square(ctx, NUMBER, reached - step)?;
             step = reached;
             if mark.is_some() {
-                let state = fetch(multiplier, guard, step)?;
+                let state = fetch(multiplier, ctx, step)?;
                 if step == end { at_end = Some(state) } else { witness.keep(&state)? }
             }
         }
-        guard.count(MEASURE, stretch.block.into());
+        ctx.count(MEASURE, stretch.block.into());
         blocks += 1;
-        let goes_on = witness.has_reached(step.min(end)) && guard.order() != Order::Stop && step < end;
+        let goes_on = witness.has_reached(step.min(end)) && ctx.run_state() != RunState::Stop && step < end;
         if blocks >= stretch.blocks || (blocks >= MIN_BLOCKS && !goes_on) {
             break;
         }
-        multiplier.multiply(guard, [PRODUCT, NUMBER], PRODUCT)?;
+        multiplier.multiply(ctx, [PRODUCT, NUMBER], PRODUCT)?;
     }
-    let last = fetch(multiplier, guard, step)?;
-    let verdict = check(multiplier, guard, &start.residue, stretch.block)?.map_or(Ok(at_end.unwrap_or(last)), Err);
+    let last = fetch(multiplier, ctx, step)?;
+    let verdict = check(multiplier, ctx, &start.residue, stretch.block)?.map_or(Ok(at_end.unwrap_or(last)), Err);
     Ok(Outcome { stretch: Stretch { blocks, ..stretch }, verdict })
 }
 
-fn fetch(multiplier: &mut Multiplier, guard: &Guard, step: u32) -> Result<State> {
-    let residue = multiplier.get(guard, NUMBER)?;
-    multiplier.put(guard, &[NUMBER], &residue)?;
+fn fetch(multiplier: &mut Multiplier, ctx: &DeviceContext, step: u32) -> Result<State> {
+    let residue = multiplier.get(ctx, NUMBER)?;
+    multiplier.put(ctx, &[NUMBER], &residue)?;
     Ok(State { step, residue })
 }
 
-fn check(multiplier: &mut Multiplier, guard: &Guard, start: &Residue, block: u32) -> Result<Option<Mismatch>> {
-    multiplier.multiply(guard, [PRODUCT, NUMBER], SPARE)?;
-    multiplier.put(guard, &[NUMBER], start)?;
-    multiplier.square(guard, PRODUCT, block)?;
-    multiplier.multiply(guard, [PRODUCT, NUMBER], PRODUCT)?;
-    let (left, right) = (multiplier.get(guard, SPARE)?, multiplier.get(guard, PRODUCT)?);
-    multiplier.put(guard, &[NUMBER], &Residue::small(start.exponent(), 3))?;
-    multiplier.multiply(guard, [SPARE, NUMBER], SPARE)?;
+fn check(multiplier: &mut Multiplier, ctx: &DeviceContext, start: &Residue, block: u32) -> Result<Option<Mismatch>> {
+    multiplier.multiply(ctx, [PRODUCT, NUMBER], SPARE)?;
+    multiplier.put(ctx, &[NUMBER], start)?;
+    multiplier.square(ctx, PRODUCT, block)?;
+    multiplier.multiply(ctx, [PRODUCT, NUMBER], PRODUCT)?;
+    let (left, right) = (multiplier.get(ctx, SPARE)?, multiplier.get(ctx, PRODUCT)?);
+    multiplier.put(ctx, &[NUMBER], &Residue::small(start.exponent(), 3))?;
+    multiplier.multiply(ctx, [SPARE, NUMBER], SPARE)?;
     let problem = if left != right {
         "the two sides differ"
     } else if left.is_zero() {
         "the number has become zero"
-    } else if !is_triple(&multiplier.get(guard, SPARE)?, &left) {
+    } else if !is_triple(&multiplier.get(ctx, SPARE)?, &left) {
         "a known product comes out wrong"
     } else {
         return Ok(None);

@@ -1,18 +1,15 @@
 //! Checked work that writes no file: the number at one step, and the verdict on a proof.
 
-use super::{
-    Proof,
-    gerbicz::{State, Witness},
-    proof,
-    squarer::Tester,
-};
-use crate::{
-    mersenne::arith::{
-        fft::{Plan, tuning_for},
-        residue::Residue,
-    },
-    rig::{Guard, params::Choices},
-};
+use super::Proof;
+use super::gerbicz::State;
+use super::gerbicz::Witness;
+use super::proof;
+use super::squarer::Tester;
+use crate::mersenne::arith::fft::Plan;
+use crate::mersenne::arith::fft::tuning_for;
+use crate::mersenne::arith::residue::Residue;
+use crate::rig::DeviceContext;
+use crate::rig::params::Choices;
 use anyhow::Result;
 use tracing::info;
 
@@ -28,22 +25,22 @@ impl Witness for Onlooker<'_> {
     }
 }
 
-fn res64_of(guard: &Guard, exponent: u32, work: impl FnOnce(&mut Tester) -> Result<Residue>) -> Result<String> {
-    let mut tester = Tester::new(Plan::new(exponent, 0, 0, tuning_for(guard, &Choices::default())?)?, 0);
+fn res64_of(ctx: &DeviceContext, exponent: u32, work: impl FnOnce(&mut Tester) -> Result<Residue>) -> Result<String> {
+    let mut tester = Tester::new(Plan::new(exponent, 0, 0, tuning_for(ctx, &Choices::default())?)?, 0);
     let residue = work(&mut tester);
-    tester.release(guard);
+    tester.release(ctx);
     Ok(residue?.hex(64))
 }
 
-pub fn res64_at(guard: &Guard, exponent: u32, step: u32, show: Show) -> Result<String> {
+pub fn res64_at(ctx: &DeviceContext, exponent: u32, step: u32, show: Show) -> Result<String> {
     let start = State::first(exponent);
-    res64_of(guard, exponent, |tester| Ok(tester.reach(guard, start, step, &mut Onlooker(show, step))?.residue))
+    res64_of(ctx, exponent, |tester| Ok(tester.reach(ctx, start, step, &mut Onlooker(show, step))?.residue))
 }
 
 /// Returns the res64 of the result that it proves.
-pub fn verify_proof(guard: &Guard, proof: &Proof, show: Show) -> Result<String> {
-    res64_of(guard, proof.exponent, |tester| {
-        let result = proof::verify(tester, guard, proof, &mut Onlooker(show, proof.squarings()))?;
+pub fn verify_proof(ctx: &DeviceContext, proof: &Proof, show: Show) -> Result<String> {
+    res64_of(ctx, proof.exponent, |tester| {
+        let result = proof::verify(tester, ctx, proof, &mut Onlooker(show, proof.squarings()))?;
         let verdict = if result == Residue::small(proof.exponent, 1) { "a probable prime" } else { "composite" };
         info!("the proof is valid: M{} is {verdict}, and the res64 of its test follows", proof.exponent);
         Ok(result)

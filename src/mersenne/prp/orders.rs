@@ -1,9 +1,20 @@
 //! Where assignments come from, and where their results go.
 
-use super::{Assignment, active, active::Dossier, result::RESULTS_FILE};
-use crate::mersenne::queue::{Folder, Lock, Reader, WorkFile, create_folder};
-use anyhow::{Context, Result, bail, ensure};
-use std::path::{Path, PathBuf};
+use super::Assignment;
+use super::active;
+use super::active::Dossier;
+use super::result::RESULTS_FILE;
+use crate::mersenne::queue::Folder;
+use crate::mersenne::queue::Lock;
+use crate::mersenne::queue::Reader;
+use crate::mersenne::queue::WorkFile;
+use crate::mersenne::queue::create_folder;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::bail;
+use anyhow::ensure;
+use std::path::Path;
+use std::path::PathBuf;
 use tracing::info;
 
 pub trait Orders: Send {

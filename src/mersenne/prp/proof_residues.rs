@@ -1,27 +1,26 @@
 //! The residues that a test stores for its proof, one file for each. If the disk has too little room for them all, a
 //! proof of a lower power needs only every second one.
 
-use super::{
-    Proof,
-    checkpoint::{with_crc, without_crc},
-    gerbicz::State,
-    proof::{highest_power, marks},
-};
-use crate::{
-    mersenne::{
-        arith::residue::{Residue, byte_length},
-        queue::create_folder,
-    },
-    platform::storage,
-    util::text,
-};
-use anyhow::{Context, Result, ensure};
-use std::{
-    collections::BTreeSet,
-    fs, io,
-    io::ErrorKind,
-    path::{Path, PathBuf},
-};
+use super::Proof;
+use super::checkpoint::with_crc;
+use super::checkpoint::without_crc;
+use super::gerbicz::State;
+use super::proof::highest_power;
+use super::proof::marks;
+use crate::mersenne::arith::residue::Residue;
+use crate::mersenne::arith::residue::byte_length;
+use crate::mersenne::queue::create_folder;
+use crate::platform::storage;
+use crate::util::text;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
+use std::collections::BTreeSet;
+use std::fs;
+use std::io;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::path::PathBuf;
 use tracing::warn;
 
 const PREFIX: &str = "step-";

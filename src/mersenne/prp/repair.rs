@@ -4,15 +4,17 @@
 //! L squarings apart, the product of the earlier ones, squared L times, is the product of the later ones. So a whole
 //! run of them is checked for about the cost of one, in the manner of Gerbicz's check.
 
-use super::{
-    context::Post,
-    gerbicz::{State, Witness},
-    proof_residues::{Store, is_for_lack_of_room},
-    squarer::Tester,
-};
-use crate::mersenne::arith::{fft::Slot, residue::Residue};
+use super::context::Post;
+use super::gerbicz::State;
+use super::gerbicz::Witness;
+use super::proof_residues::Store;
+use super::proof_residues::is_for_lack_of_room;
+use super::squarer::Tester;
+use crate::mersenne::arith::fft::Slot;
+use crate::mersenne::arith::residue::Residue;
 use anyhow::Result;
-use std::{iter, time::Duration};
+use std::iter;
+use std::time::Duration;
 use tracing::warn;
 
 const EARLIER: Slot = 0;
@@ -103,7 +105,7 @@ impl Repair<'_> {
     fn square(&mut self, mut state: State, end: u32) -> Result<State> {
         while state.step < end {
             self.post.check_stop()?;
-            self.tester.advance(self.post.guard, &mut state, end, Duration::MAX, &mut self.post)?;
+            self.tester.advance(self.post.ctx, &mut state, end, Duration::MAX, &mut self.post)?;
         }
         Ok(state)
     }
@@ -115,22 +117,22 @@ impl Repair<'_> {
 
     fn are_right(&mut self, start: &State, steps: &[u32], last: Option<&State>) -> Result<bool> {
         let gaps = Vec::from_iter(iter::once(&start.step).chain(steps).zip(steps).map(|(from, to)| to - from));
-        let (guard, longest) = (self.post.guard, gaps.iter().copied().max().unwrap_or(0));
-        let multiplier = self.tester.multiplier(guard)?;
-        multiplier.put(guard, &[EARLIER], &start.residue)?;
-        multiplier.put(guard, &[LATER], &Residue::small(start.residue.exponent(), 1))?;
+        let (ctx, longest) = (self.post.ctx, gaps.iter().copied().max().unwrap_or(0));
+        let multiplier = self.tester.multiplier(ctx)?;
+        multiplier.put(ctx, &[EARLIER], &start.residue)?;
+        multiplier.put(ctx, &[LATER], &Residue::small(start.residue.exponent(), 1))?;
         for (step, gap) in steps.iter().zip(gaps) {
-            let (next, multiplier) = (self.load(*step, last)?, self.tester.multiplier(guard)?);
-            multiplier.put(guard, &[NEXT], &next.residue)?;
+            let (next, multiplier) = (self.load(*step, last)?, self.tester.multiplier(ctx)?);
+            multiplier.put(ctx, &[NEXT], &next.residue)?;
             if Some(step) != steps.last() {
-                multiplier.multiply(guard, [EARLIER, NEXT], EARLIER)?;
+                multiplier.multiply(ctx, [EARLIER, NEXT], EARLIER)?;
             }
             // This makes every gap as long as the longest.
-            multiplier.square(guard, NEXT, longest - gap)?;
-            multiplier.multiply(guard, [LATER, NEXT], LATER)?;
+            multiplier.square(ctx, NEXT, longest - gap)?;
+            multiplier.multiply(ctx, [LATER, NEXT], LATER)?;
         }
-        let multiplier = self.tester.multiplier(guard)?;
-        let (earlier, later) = (multiplier.get(guard, EARLIER)?, multiplier.get(guard, LATER)?);
+        let multiplier = self.tester.multiplier(ctx)?;
+        let (earlier, later) = (multiplier.get(ctx, EARLIER)?, multiplier.get(ctx, LATER)?);
         Ok(!earlier.is_zero() && self.square(State { step: 0, residue: earlier }, longest)?.residue == later)
     }
 }

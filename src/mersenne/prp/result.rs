@@ -1,14 +1,16 @@
 //! An assignment's line of JSON.
 
-use super::{
-    Assignment,
-    checkpoint::{Record, Released},
-};
-use crate::mersenne::{arith::residue::Residue, signature::Signature};
-use anyhow::{Context, Result};
+use super::Assignment;
+use super::checkpoint::Record;
+use super::checkpoint::Released;
+use crate::mersenne::arith::residue::Residue;
+use crate::mersenne::signature::Signature;
+use anyhow::Context;
+use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
-use sha3::{Digest, Sha3_256};
+use sha3::Digest;
+use sha3::Sha3_256;
 
 pub const RESULTS_FILE: &str = "results.txt";
 

@@ -3,30 +3,32 @@
 //! The device's own thread writes these files. They are large and rare, and a disk that falls behind must hold the
 //! device back. If it refuses a checkpoint, the work goes on in memory, and each check tries again.
 
-use super::{
-    active::Dossier,
-    context::{Post, Stuck},
-    finalize::{Refuted, conclude},
-    gerbicz::{State, Witness},
-    proof_residues::Store,
-    repair::{
-        Repair, {self},
-    },
-    squarer::Tester,
-};
-use crate::{
-    compute::FailedCheck,
-    mersenne::arith::{
-        fft::{Plan, tuning_for},
-        residue::Decayed,
-    },
-    platform::storage,
-    rig::{Order, params::Choices},
-    util::text,
-};
-use anyhow::{Result, ensure};
-use std::time::{Duration, Instant};
-use tracing::{error, info, warn};
+use super::active::Dossier;
+use super::context::Post;
+use super::context::Stuck;
+use super::finalize::Refuted;
+use super::finalize::conclude;
+use super::gerbicz::State;
+use super::gerbicz::Witness;
+use super::proof_residues::Store;
+use super::repair::Repair;
+use super::repair::{self};
+use super::squarer::Tester;
+use crate::compute::FailedCheck;
+use crate::mersenne::arith::fft::Plan;
+use crate::mersenne::arith::fft::tuning_for;
+use crate::mersenne::arith::residue::Decayed;
+use crate::platform::storage;
+use crate::rig::RunState;
+use crate::rig::params::Choices;
+use crate::util::text;
+use anyhow::Result;
+use anyhow::ensure;
+use std::time::Duration;
+use std::time::Instant;
+use tracing::error;
+use tracing::info;
+use tracing::warn;
 
 /// The first checks follow each other too closely to have a line each.
 const LINE_EVERY: Duration = Duration::from_secs(10);
@@ -76,20 +78,20 @@ fn take_stock(Post { desk, seat, .. }: Post, dossier: &Dossier) -> Store {
 impl<'a> Exam<'a> {
     /// Takes all the device's memory that the proof will need, so that a lack shows now and not in some days.
     pub fn prepare(post: Post<'a>, dossier: &'a mut Dossier) -> Result<Self> {
-        let (guard, assignment, record) = (post.guard, dossier.assignment, &dossier.record);
+        let (ctx, assignment, record) = (post.ctx, dossier.assignment, &dossier.record);
         let store = take_stock(post, dossier);
-        let tuning = tuning_for(guard, &Choices::default())?;
+        let tuning = tuning_for(ctx, &Choices::default())?;
         let plan = Plan::new(assignment.exponent, record.min_length, store.power as usize, tuning)?;
         let mut tester = Tester::new(plan, record.errors);
-        info!("{}{} is building and testing the kernels for {assignment}", post.log_prefix(), guard.status().id);
-        tester.multiplier(guard)?;
+        info!("{}{} is building and testing the kernels for {assignment}", post.log_prefix(), ctx.status().id);
+        tester.multiplier(ctx)?;
         Ok(Self { post, dossier, tester, store, unsaved: None })
     }
 
     /// Until the outcome is on disk. Otherwise all that has passed a check is saved, if the disk allows it.
     pub fn hold(mut self) -> Result<()> {
         let ended = self.resume().and_then(|()| self.finish());
-        self.tester.release(self.post.guard);
+        self.tester.release(self.post.ctx);
         match &ended {
             // The clerk saves it.
             Err(cause) if cause.is::<Stuck>() => self.dossier.record.set_kept_power(self.store.power),
@@ -102,7 +104,7 @@ impl<'a> Exam<'a> {
     /// Residues that are newer than the checkpoint may never have passed a check, so they get one now.
     fn resume(&mut self) -> Result<()> {
         let (post, assignment, saved_step) = (self.post, self.dossier.assignment, self.dossier.state.step);
-        let (log_prefix, device) = (post.log_prefix(), &post.guard.status().id);
+        let (log_prefix, device) = (post.log_prefix(), &post.ctx.status().id);
         if self.dossier.record.refuted {
             self.replace_wrong_residues()?;
         } else if self.store.last_stored() > saved_step {
@@ -119,8 +121,7 @@ impl<'a> Exam<'a> {
             let right = repair.furthest_right(&self.dossier.state, None)?;
             self.go_on_from(right);
         }
-        let (step, power, shape) =
-            (self.dossier.state.step, self.store.power, self.tester.multiplier(post.guard)?.shape);
+        let (step, power, shape) = (self.dossier.state.step, self.store.power, self.tester.multiplier(post.ctx)?.shape);
         let start =
             if step == 0 { format!("starting {assignment}") } else { format!("resuming {assignment} at step {step}") };
         let proof = if power > 0 { format!(", for a proof of power {power}") } else { String::new() };
@@ -167,18 +168,18 @@ impl<'a> Exam<'a> {
     }
 
     fn square(&mut self) -> Result<()> {
-        let (guard, end) = (self.post.guard, self.dossier.assignment.last_step());
+        let (ctx, end) = (self.post.ctx, self.dossier.assignment.last_step());
         let (mut last_line, mut choices, first_length) =
-            (Instant::now(), guard.settings().choices.clone(), self.tester.plan.length);
+            (Instant::now(), ctx.settings().choices.clone(), self.tester.plan.length);
         while self.dossier.state.step < end {
             self.post.check_stop()?;
-            if choices != guard.settings().choices {
-                choices = guard.settings().choices.clone();
-                self.tester.release(guard);
-                self.tester.plan.tuning = tuning_for(guard, &choices)?;
+            if choices != ctx.settings().choices {
+                choices = ctx.settings().choices.clone();
+                self.tester.release(ctx);
+                self.tester.plan.tuning = tuning_for(ctx, &choices)?;
             }
             let mut follower = Follower { post: self.post, store: &mut self.store };
-            let has_passed = self.tester.advance(guard, &mut self.dossier.state, end, Duration::MAX, &mut follower)?;
+            let has_passed = self.tester.advance(ctx, &mut self.dossier.state, end, Duration::MAX, &mut follower)?;
             if has_passed && self.tester.plan.length > first_length {
                 self.dossier.record.min_length = self.tester.plan.length;
             }
@@ -205,7 +206,7 @@ impl<'a> Exam<'a> {
 
     fn log_check(&self) {
         let Dossier { assignment, state: State { step, residue }, .. } = &*self.dossier;
-        let (task, device, exponent) = (self.post.task(), &self.post.guard.status().id, assignment.exponent);
+        let (task, device, exponent) = (self.post.task(), &self.post.ctx.status().id, assignment.exponent);
         let (res64, errors, pace) = (residue.hex(64), self.tester.errors, self.tester.seconds_per_step);
         let left = text::seconds(f64::from(assignment.last_step() - step) * pace);
         info!(
@@ -229,7 +230,7 @@ impl<'a> Exam<'a> {
         }
         let (log_prefix, assignment, step) = (self.post.log_prefix(), self.dossier.assignment, self.dossier.state.step);
         match self.unsaved.take().map(|problem| problem.context(format!("the latest work on {assignment} is lost"))) {
-            Some(loss) if self.post.guard.order() == Order::Stop => *self.post.desk.unsaved.lock() = Some(loss),
+            Some(loss) if self.post.ctx.run_state() == RunState::Stop => *self.post.desk.unsaved.lock() = Some(loss),
             Some(loss) => error!("{log_prefix}{loss:#}"),
             None if self.post.seat.with_report(|report| report.is_withdrawn) == Some(true) => {
                 info!("{log_prefix}{assignment} is put aside at step {step}, because its line was removed");

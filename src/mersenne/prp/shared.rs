@@ -1,16 +1,17 @@
 //! Where the clerk and the devices meet. Each device has a seat, and an assignment of its own.
 
-use super::{Assignment, MEASURE, active::Dossier};
-use crate::{
-    mersenne::queue::Office,
-    status::{DeviceStatus, Forecast, Progress},
-};
+use super::Assignment;
+use super::MEASURE;
+use super::active::Dossier;
+use crate::mersenne::queue::Office;
+use crate::status::DeviceStatus;
+use crate::status::Eta;
+use crate::status::Progress;
 use parking_lot::Mutex;
-use std::{
-    fmt,
-    sync::{Arc, Weak},
-    time::Instant,
-};
+use std::fmt;
+use std::sync::Arc;
+use std::sync::Weak;
+use std::time::Instant;
 
 pub struct Desk {
     pub office: Arc<Office>,
@@ -57,7 +58,7 @@ pub struct Report {
     /// Set by the clerk when the line has left the work file.
     pub is_withdrawn: bool,
     pub is_closing: bool,
-    forecast: Forecast,
+    eta: Eta,
 }
 
 impl Desk {
@@ -128,18 +129,18 @@ impl Report {
             problem: None,
             is_withdrawn: false,
             is_closing: false,
-            forecast: Forecast::default(),
+            eta: Eta::default(),
         }
     }
 
     /// For a step that was not reached by squaring, and so says nothing about the pace.
     pub fn jump_to(&mut self, step: u32) {
-        (self.step, self.is_proving, self.forecast) = (step, false, Forecast::default());
+        (self.step, self.is_proving, self.eta) = (step, false, Eta::default());
     }
 
     pub fn progress(&mut self, is_working: bool) -> Progress {
         let (done, whole) = (self.step.into(), self.assignment.last_step().into());
-        let progress = self.forecast.update(done, whole, is_working, Instant::now());
+        let progress = self.eta.update(done, whole, is_working, Instant::now());
         Progress { seconds_left: progress.seconds_left.filter(|_| !self.is_proving), ..progress }
     }
 }

@@ -1,18 +1,23 @@
 //! Checked squaring on one device: how often to check, and what to do when a check fails.
 
-use super::{
-    gerbicz,
-    gerbicz::{MIN_BLOCKS, Mismatch, State, Stretch, Witness},
-};
-use crate::{
-    compute::FailedCheck,
-    mersenne::arith::fft::{Multiplier, Plan, lengths},
-    rig::Guard,
-    status::DeviceState,
-};
-use anyhow::{Result, bail};
-use std::time::{Duration, Instant};
-use tracing::{error, warn};
+use super::gerbicz;
+use super::gerbicz::MIN_BLOCKS;
+use super::gerbicz::Mismatch;
+use super::gerbicz::State;
+use super::gerbicz::Stretch;
+use super::gerbicz::Witness;
+use crate::compute::FailedCheck;
+use crate::mersenne::arith::fft::Multiplier;
+use crate::mersenne::arith::fft::Plan;
+use crate::mersenne::arith::fft::lengths;
+use crate::rig::DeviceContext;
+use crate::status::DeviceState;
+use anyhow::Result;
+use anyhow::bail;
+use std::time::Duration;
+use std::time::Instant;
+use tracing::error;
+use tracing::warn;
 
 pub const MAX_FAILURES_IN_A_ROW: u32 = 3;
 /// The time between two checks grows to this. Each error halves it, down to the second.
@@ -49,32 +54,32 @@ impl Tester {
     }
 
     /// One that has passed its self-test.
-    pub fn multiplier(&mut self, guard: &Guard) -> Result<&mut Multiplier> {
+    pub fn multiplier(&mut self, ctx: &DeviceContext) -> Result<&mut Multiplier> {
         let multiplier = match self.multiplier.take() {
             Some(kept) => kept,
             None => {
-                guard.status().set_state(DeviceState::Starting);
-                Multiplier::new(guard, &self.plan)?
+                ctx.status().set_state(DeviceState::Starting);
+                Multiplier::new(ctx, &self.plan)?
             }
         };
-        guard.status().set_state(DeviceState::Working);
+        ctx.status().set_state(DeviceState::Working);
         Ok(self.multiplier.insert(multiplier))
     }
 
-    pub fn release(&mut self, guard: &Guard) {
-        guard.release(self.multiplier.take());
+    pub fn release(&mut self, ctx: &DeviceContext) {
+        ctx.release(self.multiplier.take());
     }
 
     /// Returns whether there is a longer transform.
-    pub fn lengthen(&mut self, guard: &Guard) -> bool {
-        self.release(guard);
+    pub fn lengthen(&mut self, ctx: &DeviceContext) -> bool {
+        self.release(ctx);
         lengths::for_exponent(self.plan.exponent, self.plan.length + 1)
             .map(|longer| self.plan.length = longer)
             .is_some()
     }
 
-    pub fn count_error(&mut self, guard: &Guard) {
-        guard.status().count_check(false);
+    pub fn count_error(&mut self, ctx: &DeviceContext) {
+        ctx.status().count_check(false);
         self.errors = self.errors.saturating_add(1);
     }
 
@@ -83,9 +88,15 @@ impl Tester {
     }
 
     /// Squares up to `end`, however many checks fail on the way.
-    pub fn reach(&mut self, guard: &Guard, mut state: State, end: u32, witness: &mut dyn Witness) -> Result<State> {
+    pub fn reach(
+        &mut self,
+        ctx: &DeviceContext,
+        mut state: State,
+        end: u32,
+        witness: &mut dyn Witness,
+    ) -> Result<State> {
         while state.step < end {
-            self.advance(guard, &mut state, end, Duration::MAX, witness)?;
+            self.advance(ctx, &mut state, end, Duration::MAX, witness)?;
         }
         Ok(state)
     }
@@ -93,7 +104,7 @@ impl Tester {
     /// Tries one stretch, of no more than about `span`. Returns whether it passed, and `state` has moved on.
     pub fn advance(
         &mut self,
-        guard: &Guard,
+        ctx: &DeviceContext,
         state: &mut State,
         end: u32,
         span: Duration,
@@ -102,8 +113,8 @@ impl Tester {
         // The very same stretch again shows whether an error was by chance.
         let stretch =
             self.failure.as_ref().map_or_else(|| self.next_stretch(end - state.step, span), |failure| failure.stretch);
-        let (multiplier, began) = (self.multiplier(guard)?, Instant::now());
-        let gerbicz::Outcome { stretch, verdict } = gerbicz::run(multiplier, guard, state, stretch, end, witness)?;
+        let (multiplier, began) = (self.multiplier(ctx)?, Instant::now());
+        let gerbicz::Outcome { stretch, verdict } = gerbicz::run(multiplier, ctx, state, stretch, end, witness)?;
         let steps = f64::from(stretch.block * stretch.blocks);
         self.seconds_per_step = began.elapsed().as_secs_f64() / steps;
         match verdict {
@@ -113,11 +124,11 @@ impl Tester {
                 } else {
                     steps * GROWTH
                 };
-                guard.status().count_check(true);
+                ctx.status().count_check(true);
                 *state = reached;
                 Ok(true)
             }
-            Err(mismatch) => self.fail(guard, state.step, stretch, mismatch).map(|()| false),
+            Err(mismatch) => self.fail(ctx, state.step, stretch, mismatch).map(|()| false),
         }
     }
 
@@ -131,15 +142,15 @@ impl Tester {
 
     fn fail(
         &mut self,
-        guard: &Guard,
+        ctx: &DeviceContext,
         from: u32,
         stretch: Stretch,
         Mismatch { problem, fingerprint }: Mismatch,
     ) -> Result<()> {
-        let (exponent, device, to) = (self.plan.exponent, guard.device(), from + stretch.block * stretch.blocks);
+        let (exponent, device, to) = (self.plan.exponent, ctx.device(), from + stretch.block * stretch.blocks);
         let earlier = self.failure.take();
         let in_a_row = earlier.as_ref().map_or(1, |failure| failure.in_a_row + 1);
-        self.count_error(guard);
+        self.count_error(ctx);
         error!(
             event = "prp_error",
             device = device.id(),
@@ -147,14 +158,14 @@ impl Tester {
             errors = self.errors,
             "{device} failed the Gerbicz check of M{exponent} at step {to}: {problem}; going back to step {from}"
         );
-        self.release(guard);
+        self.release(ctx);
         if in_a_row >= MAX_FAILURES_IN_A_ROW {
             bail!(FailedCheck(format!("it has failed {in_a_row} checks of M{exponent} in a row")));
         }
         let has_repeated =
             earlier.is_some_and(|failure| (failure.stretch, failure.fingerprint) == (stretch, fingerprint));
         let short = lengths::name(self.plan.length);
-        if has_repeated && self.lengthen(guard) {
+        if has_repeated && self.lengthen(ctx) {
             let long = lengths::name(self.plan.length);
             warn!("the very same error came twice, so {short} words are too few for M{exponent}; going on with {long}");
         }

@@ -1,22 +1,28 @@
 //! Probable-prime tests as a task of the rig.
 
-use super::{
-    Assignment, MEASURE,
-    dispatcher::{PrpClerk, SAVING_TIMEOUT},
-    orders::{FolderOrders, OneOrder, Orders},
-    shared::Desk,
-    worker::PrpWorker,
-};
-use crate::{
-    mersenne::{
-        arith::fft::NEEDS_OPENCL,
-        queue::{Entry, FolderWork, Job, JobKind, own_folder},
-    },
-    rig::{Device, Task, Worker},
-    status::TaskStatus,
-};
+use super::Assignment;
+use super::MEASURE;
+use super::dispatcher::PrpClerk;
+use super::dispatcher::SAVING_TIMEOUT;
+use super::orders::FolderOrders;
+use super::orders::OneOrder;
+use super::orders::Orders;
+use super::shared::Desk;
+use super::worker::PrpWorker;
+use crate::mersenne::arith::fft::NEEDS_OPENCL;
+use crate::mersenne::queue::Entry;
+use crate::mersenne::queue::FolderWork;
+use crate::mersenne::queue::Job;
+use crate::mersenne::queue::JobKind;
+use crate::mersenne::queue::own_folder;
+use crate::rig::Device;
+use crate::rig::Task;
+use crate::rig::Worker;
+use crate::status::TaskStatus;
 use anyhow::Result;
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 pub static PRP_TESTS: JobKind = JobKind {
     name: MEASURE.name,

@@ -1,19 +1,30 @@
 //! Offers probable-prime tests to `bench`, `tune` and `selftest`.
 
-use super::{MEASURE, gerbicz::State, squarer::Tester};
-use crate::{
-    compute::{FailedCheck, Variant, Workload},
-    mersenne::arith::{
-        fft::{KNOBS, Multiplier, Plan, Tuning, ensure_fp64, fp64_device, tuning_for},
-        residue::Residue,
-    },
-    opencl::DeviceInfo,
-    rig::{Device, Guard, params::Choices},
-    status::{Measure, Rate},
-};
-use anyhow::{Result, ensure};
+use super::MEASURE;
+use super::gerbicz::State;
+use super::squarer::Tester;
+use crate::compute::FailedCheck;
+use crate::compute::Variant;
+use crate::compute::Workload;
+use crate::mersenne::arith::fft::Multiplier;
+use crate::mersenne::arith::fft::PARAMS;
+use crate::mersenne::arith::fft::Plan;
+use crate::mersenne::arith::fft::Tuning;
+use crate::mersenne::arith::fft::ensure_fp64;
+use crate::mersenne::arith::fft::fp64_device;
+use crate::mersenne::arith::fft::tuning_for;
+use crate::mersenne::arith::residue::Residue;
+use crate::opencl::DeviceInfo;
+use crate::rig::Device;
+use crate::rig::DeviceContext;
+use crate::rig::params::Choices;
+use crate::status::Measure;
+use crate::status::Rate;
+use anyhow::Result;
+use anyhow::ensure;
 use serde::Serialize;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use std::time::Instant;
 
 /// Typical of the work that GIMPS hands out.
 pub const DEFAULT_EXPONENT: u32 = 136_279_841;
@@ -39,24 +50,24 @@ pub struct Benchmark {
 }
 
 /// Squares as a test does, and counts the time of the checks and their transfers.
-pub fn bench(guard: &Guard, choices: &Choices, exponent: u32, span: Duration) -> Result<Benchmark> {
-    bench_plan(guard, Plan::new(exponent, 0, 0, tuning_for(guard, choices)?)?, span)
+pub fn bench(ctx: &DeviceContext, choices: &Choices, exponent: u32, span: Duration) -> Result<Benchmark> {
+    bench_plan(ctx, Plan::new(exponent, 0, 0, tuning_for(ctx, choices)?)?, span)
 }
 
-fn bench_plan(guard: &Guard, plan: Plan, span: Duration) -> Result<Benchmark> {
+fn bench_plan(ctx: &DeviceContext, plan: Plan, span: Duration) -> Result<Benchmark> {
     let mut tester = Tester::new(plan, 0);
-    let measured = measure(guard, &mut tester, span);
-    tester.release(guard);
+    let measured = measure(ctx, &mut tester, span);
+    tester.release(ctx);
     measured
 }
 
-fn measure(guard: &Guard, tester: &mut Tester, span: Duration) -> Result<Benchmark> {
-    let (exponent, shape) = (tester.plan.exponent, tester.multiplier(guard)?.shape);
+fn measure(ctx: &DeviceContext, tester: &mut Tester, span: Duration) -> Result<Benchmark> {
+    let (exponent, shape) = (tester.plan.exponent, tester.multiplier(ctx)?.shape);
     let mut state = State { step: 0, residue: Residue::random(exponent, SEED) };
     let mut stretch = |tester: &mut Tester, span: Duration| {
-        guard.rest();
+        ctx.wait_while_idle();
         let (began, from) = (Instant::now(), state.step);
-        let has_passed = tester.advance(guard, &mut state, u32::MAX / 2, span, &mut ())?;
+        let has_passed = tester.advance(ctx, &mut state, u32::MAX / 2, span, &mut ())?;
         ensure!(has_passed, FailedCheck("it failed the Gerbicz check".into()));
         Ok((state.step - from, began.elapsed()))
     };
@@ -74,8 +85,8 @@ fn measure(guard: &Guard, tester: &mut Tester, span: Duration) -> Result<Benchma
     let seconds = spent.as_secs_f64();
     Ok(Benchmark {
         algorithm: MEASURE.name,
-        device: guard.device().id(),
-        device_name: guard.device().name(),
+        device: ctx.device().id(),
+        device_name: ctx.device().name(),
         variant: shape.to_string(),
         exponent,
         fft_length: shape.length(),
@@ -97,7 +108,7 @@ fn distinct(info: &DeviceInfo, tunings: impl Iterator<Item = Tuning>, known: Opt
     Vec::from_iter(tunings.filter_map(|tuning| {
         let (shape, choices) = (shape_of(tuning).filter(|shape| !shapes.contains(shape))?, tuning.choices());
         shapes.push(shape);
-        Some(Variant { description: format!("{} ({shape})", choices.describe(KNOBS)), choices })
+        Some(Variant { description: format!("{} ({shape})", choices.describe(PARAMS)), choices })
     }))
 }
 
@@ -112,16 +123,16 @@ impl Workload for ProbablePrimes {
 
     fn self_test(
         &'static self,
-        guard: &Guard,
+        ctx: &DeviceContext,
         long: bool,
         report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
     ) -> Result<()> {
-        let (info, default) = (fp64_device(guard)?, tuning_for(guard, &Choices::default())?);
+        let (info, default) = (fp64_device(ctx)?, tuning_for(ctx, &Choices::default())?);
         let variants = distinct(info, [default].into_iter().chain(Tuning::variants(info).filter(|_| long)), None);
         ensure!(!variants.is_empty(), "no transform fits the device");
         variants.iter().try_for_each(|variant| {
             let plan = Plan::new(exponent_for(info), 0, 0, Tuning::new(info, &variant.choices))?;
-            report(&variant.description, Multiplier::tested(guard, &plan).map(|multiplier| guard.release(multiplier)))
+            report(&variant.description, Multiplier::tested(ctx, &plan).map(|multiplier| ctx.release(multiplier)))
         })
     }
 
@@ -136,9 +147,9 @@ impl Workload for ProbablePrimes {
     }
 
     /// The variant is taken as it is, since what it leaves open must not come from the last run of `tune`.
-    fn rate(&'static self, guard: &Guard, variant: &Variant, span: Duration) -> Result<Rate> {
-        let info = fp64_device(guard)?;
+    fn rate(&'static self, ctx: &DeviceContext, variant: &Variant, span: Duration) -> Result<Rate> {
+        let info = fp64_device(ctx)?;
         let plan = Plan::new(exponent_for(info), 0, 0, Tuning::new(info, &variant.choices))?;
-        Ok(Rate(1e6 / bench_plan(guard, plan, span)?.microseconds_per_step))
+        Ok(Rate(1e6 / bench_plan(ctx, plan, span)?.microseconds_per_step))
     }
 }

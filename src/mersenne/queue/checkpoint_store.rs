@@ -1,12 +1,13 @@
 //! A checkpoint and its older copies, whatever they hold.
 
 use crate::platform::storage;
-use anyhow::{Context, Result};
-use std::{
-    fs, io,
-    io::ErrorKind,
-    path::{Path, PathBuf},
-};
+use anyhow::Context;
+use anyhow::Result;
+use std::fs;
+use std::io;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::path::PathBuf;
 use tracing::error;
 
 /// A checkpoint that is sound, but not for this release. It is never set aside or overwritten.

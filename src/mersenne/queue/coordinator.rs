@@ -3,15 +3,18 @@
 //! No step of a clerk waits for a lock, and every step can be tried again, so a full disk or a busy file only delays
 //! things.
 
-use super::{Busy, Office};
-use anyhow::{Result, anyhow};
-use std::{
-    panic,
-    panic::AssertUnwindSafe,
-    sync::atomic::Ordering::Relaxed,
-    time::{Duration, Instant},
-};
-use tracing::{error, info, warn};
+use super::Busy;
+use super::Office;
+use anyhow::Result;
+use anyhow::anyhow;
+use std::panic;
+use std::panic::AssertUnwindSafe;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+use std::time::Instant;
+use tracing::error;
+use tracing::info;
+use tracing::warn;
 
 const TICK: Duration = Duration::from_millis(100);
 pub const SURVEY_EVERY: Duration = Duration::from_secs(2);

@@ -1,7 +1,8 @@
 //! One line of a work file: `Kind=[ID,]field,field,...`, in every spelling that the other programs take.
 
 use crate::util::text;
-use anyhow::{Result, anyhow};
+use anyhow::Result;
+use anyhow::anyhow;
 
 const COMMENT_MARKS: [&str; 3] = ["//", "\\\\", "#"];
 const ID_DIGITS: usize = 32;

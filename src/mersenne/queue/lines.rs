@@ -1,6 +1,7 @@
 //! A work file's text with the meaning of each line. Testing an exponent is slow, so a line is parsed only once.
 
-use super::{Entry, Line};
+use super::Entry;
+use super::Line;
 use std::collections::HashMap;
 
 pub struct Lines<E> {

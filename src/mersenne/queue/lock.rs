@@ -5,19 +5,17 @@
 //! lock that is such a link and has no claim is known to be left over. Any other is waited for, however old.
 
 use crate::platform::storage;
-use anyhow::{Context, Result};
-use nix::{
-    errno::Errno,
-    fcntl::{
-        FcntlArg::{F_OFD_GETLK, F_OFD_SETLK},
-        fcntl,
-    },
-};
-use std::{
-    fs, io,
-    io::ErrorKind,
-    path::{Path, PathBuf},
-};
+use anyhow::Context;
+use anyhow::Result;
+use nix::errno::Errno;
+use nix::fcntl::FcntlArg::F_OFD_GETLK;
+use nix::fcntl::FcntlArg::F_OFD_SETLK;
+use nix::fcntl::fcntl;
+use std::fs;
+use std::io;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::path::PathBuf;
 
 const CLAIMS_FILE: &str = "reaperd.lock";
 

@@ -1,9 +1,14 @@
 //! Reads one job's lines of a work file again and again, and remarks only once on each line that it cannot take.
 
-use super::{Busy, Entry, Line, WorkFile};
+use super::Busy;
+use super::Entry;
+use super::Line;
+use super::WorkFile;
 use crate::util::text;
-use std::{collections::HashSet, mem};
-use tracing::{error, warn};
+use std::collections::HashSet;
+use std::mem;
+use tracing::error;
+use tracing::warn;
 
 /// Warnings about one reading of the work file. The rest come at later readings, as these lines are put right.
 const MAX_COMPLAINTS: usize = 20;

@@ -1,12 +1,14 @@
 //! What a task's clerk shares with its devices and with whoever started it, whatever the job.
 
-use crate::status::{Assignments, Measure, TaskStatus};
+use crate::status::Assignments;
+use crate::status::Measure;
+use crate::status::TaskStatus;
 use anyhow::Result;
-use parking_lot::{Condvar, Mutex};
-use std::{
-    sync::{Arc, atomic::AtomicBool},
-    time::Duration,
-};
+use parking_lot::Condvar;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 pub struct Office {
     pub status: Arc<TaskStatus>,

@@ -1,19 +1,21 @@
 //! Starts a task together with its clerk, and ends the two.
 
-use super::{Clerk, Office, Tenure, coordinator};
-use crate::{
-    rig::{POLL_INTERVAL, Task},
-    status::TaskStatus,
-    util::background,
-};
+use super::Clerk;
+use super::Office;
+use super::Tenure;
+use super::coordinator;
+use crate::rig::POLL_INTERVAL;
+use crate::rig::Task;
+use crate::status::TaskStatus;
+use crate::util::background;
 use anyhow::Result;
-use std::{
-    io,
-    path::PathBuf,
-    sync::{Arc, atomic::Ordering::Relaxed},
-    thread,
-    time::{Duration, Instant},
-};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::Duration;
+use std::time::Instant;
 use tracing::error;
 
 const HANDOVER_TIMEOUT: Duration = Duration::from_secs(2);

@@ -2,13 +2,14 @@ use super::*;
 use crate::testing::seeded;
 use anyhow::Result;
 use proptest::prelude::*;
-use std::{
-    cell::Cell,
-    fmt, fs,
-    io::Write,
-    os::unix::fs::{PermissionsExt, symlink},
-    time::{Duration, SystemTime},
-};
+use std::cell::Cell;
+use std::fmt;
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::symlink;
+use std::time::Duration;
+use std::time::SystemTime;
 use tempfile::TempDir;
 
 const ID: &str = "0123456789ABCDEF0123456789ABCDEF";

@@ -1,4 +1,4 @@
-//! The algorithms. Each has a folder here and one in `cl`, and [`RECIPES`] is the only list that names them.
+//! The algorithms. Each has a folder here and one in `cl`, and [`ALGORITHMS`] is the only list that names them.
 
 pub mod progpow;
 pub mod rshash;
@@ -7,26 +7,28 @@ pub mod sha256d;
 #[cfg(test)]
 mod tests;
 
-use super::{
-    pow::Algorithm,
-    search::{Recipe, gpu::Tuning},
-};
-use crate::rig::params::Knob;
+use super::pow::Algorithm;
+use super::search::AlgorithmImpl;
+use super::search::gpu::KernelConfig;
+use crate::rig::params::TuningParam;
 use std::sync::LazyLock;
 
-pub static RECIPES: &[&Recipe] =
-    &[&rshash::RECIPE, &sha256d::RECIPE, &scrypt::RECIPE, &progpow::KAWPOW_RECIPE, &progpow::FIROPOW_RECIPE];
+pub static ALGORITHMS: &[&AlgorithmImpl] =
+    &[&rshash::IMPL, &sha256d::IMPL, &scrypt::IMPL, &progpow::KAWPOW_IMPL, &progpow::FIROPOW_IMPL];
 
 pub fn all() -> impl Iterator<Item = Algorithm> {
-    RECIPES.iter().map(|recipe| recipe.algorithm)
+    ALGORITHMS.iter().map(|implementation| implementation.algorithm)
 }
 
-pub fn recipe(algorithm: Algorithm) -> &'static Recipe {
-    RECIPES.iter().find(|recipe| recipe.algorithm == algorithm).expect("every algorithm comes from the list")
+pub fn implementation(algorithm: Algorithm) -> &'static AlgorithmImpl {
+    ALGORITHMS
+        .iter()
+        .find(|implementation| implementation.algorithm == algorithm)
+        .expect("every algorithm comes from the list")
 }
 
-pub fn knobs() -> impl Iterator<Item = &'static Knob> {
-    RECIPES.iter().flat_map(|recipe| Tuning::knobs(recipe.kernels))
+pub fn params() -> impl Iterator<Item = &'static TuningParam> {
+    ALGORITHMS.iter().flat_map(|implementation| KernelConfig::params(implementation.kernels))
 }
 
 /// The names of those that fit, as a config writes them: `"sha256d" or "scrypt"`.

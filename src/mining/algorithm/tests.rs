@@ -1,25 +1,26 @@
 //! Every searcher against the published vectors and the plain code.
 
-use super::recipe;
-use crate::{
-    mining::{
-        pow::{Algorithm, Header, Target},
-        search::{
-            cpu::CpuSearcher,
-            gpu::{GpuSearcher, Tuning},
-            *,
-        },
-    },
-    simd::dispatch::InstructionSet,
-    testing::{RSHASH, SCRYPT, SHA256D, opencl_device, rshash_vectors},
-};
+use super::implementation;
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::Header;
+use crate::mining::pow::Target;
+use crate::mining::search::cpu::CpuSearcher;
+use crate::mining::search::gpu::GpuSearcher;
+use crate::mining::search::gpu::KernelConfig;
+use crate::mining::search::*;
+use crate::simd::dispatch::InstructionSet;
+use crate::testing::RSHASH;
+use crate::testing::SCRYPT;
+use crate::testing::SHA256D;
+use crate::testing::opencl_device;
+use crate::testing::rshash_vectors;
 use hex::FromHex;
 
 pub fn every_searcher(algorithm: Algorithm) -> impl Iterator<Item = Box<dyn Searcher>> {
     let native = InstructionSet::available()
-        .map(move |set| Box::new(CpuSearcher::new(recipe(algorithm), 2, 0, set).unwrap()) as _);
-    let kernels = Tuning::variants(&opencl_device(), recipe(algorithm).kernels).into_iter();
-    native.chain(kernels.map(move |tuning| Box::new(GpuSearcher::new(&opencl_device(), &tuning).unwrap()) as _))
+        .map(move |set| Box::new(CpuSearcher::new(implementation(algorithm), 2, 0, set).unwrap()) as _);
+    let kernels = KernelConfig::variants(&opencl_device(), implementation(algorithm).kernels).into_iter();
+    native.chain(kernels.map(move |config| Box::new(GpuSearcher::new(&opencl_device(), &config).unwrap()) as _))
 }
 
 #[test]
@@ -50,7 +51,7 @@ fn every_rshash_searcher_gives_the_vectors() {
 fn every_searcher_passes_the_self_test() {
     for algorithm in crate::mining::algorithm::all() {
         for mut searcher in every_searcher(algorithm) {
-            let result = selftest::quick(searcher.as_mut(), recipe(algorithm));
+            let result = selftest::quick(searcher.as_mut(), implementation(algorithm));
             assert!(result.is_ok(), "{algorithm}, {}: {result:?}", searcher.describe());
         }
     }
@@ -77,8 +78,8 @@ fn an_easy_target_keeps_launches_small() {
 #[test]
 fn impossible_finds_are_faults() {
     let scan = Scan { header: Header::zeroed(SCRYPT), target: Target::one_in(1), first_nonce: 10, count: 5 };
-    assert_eq!(scan.tidy(vec![14, 10]).unwrap(), [10, 14]);
+    assert_eq!(scan.sort_and_check(vec![14, 10]).unwrap(), [10, 14]);
     for finds in [vec![9], vec![15], vec![11, 11]] {
-        assert!(scan.tidy(finds).is_err());
+        assert!(scan.sort_and_check(finds).is_err());
     }
 }

@@ -2,7 +2,8 @@
 
 use super::PoolConfig;
 use crate::util::tls;
-use std::{fmt, io};
+use std::fmt;
+use std::io;
 
 #[derive(Debug, PartialEq)]
 pub enum Failure {

@@ -1,36 +1,35 @@
 //! Feeds arbitrary bytes to each parser and uses whatever comes out. Shared by `tests/fuzz` and the
 //! property tests. Except for Stratum V2, the first byte picks the algorithm, counted from the digit 0.
 
-use super::{
-    conversation::Conversation,
-    failure::Failure,
-    getwork,
-    http::Reply,
-    link::{Link, Pool},
-    rpc::Envelope,
-    settings::ChannelKind,
-    solo::template,
-    stratum::session::Session,
-    stratum2::{
-        frame, {self},
-    },
-};
-use crate::{
-    config::Config,
-    mining::{
-        algorithm,
-        pow::{Algorithm, Proof},
-        shares::{Account, Ledger},
-        work::{Board, Share, Template},
-    },
-    status::{DeviceStatus, TaskStatus},
-};
-use std::{
-    path::Path,
-    sync::Arc,
-    time::{Duration, Instant},
-};
-use tokio_util::{bytes::BytesMut, codec::Decoder};
+use super::conversation::Conversation;
+use super::failure::Failure;
+use super::getwork;
+use super::http::Reply;
+use super::link::Link;
+use super::link::Pool;
+use super::rpc::Envelope;
+use super::settings::ChannelKind;
+use super::solo::template;
+use super::stratum::session::Session;
+use super::stratum2::frame;
+use super::stratum2::{self};
+use crate::config::Config;
+use crate::mining::algorithm;
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::Proof;
+use crate::mining::shares::Account;
+use crate::mining::shares::Ledger;
+use crate::mining::work::NonceAllocator;
+use crate::mining::work::Share;
+use crate::mining::work::Template;
+use crate::status::DeviceStatus;
+use crate::status::TaskStatus;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+use std::time::Instant;
+use tokio_util::bytes::BytesMut;
+use tokio_util::codec::Decoder;
 
 pub(super) fn pool(algorithm: Algorithm, more_keys: &str) -> Arc<Pool> {
     pool_at("stratum+tcp", algorithm, more_keys)
@@ -49,10 +48,10 @@ fn pool_at(scheme: &str, algorithm: Algorithm, more_keys: &str) -> Arc<Pool> {
 
 /// A share of the pool's current job, with a hash that meets any target.
 pub(super) fn any_share(pool: &Pool, account: &Arc<Account>) -> Option<Share> {
-    let board = Board::default();
+    let allocator = NonceAllocator::default();
     let job = pool.offer.lock().job.clone()?;
-    board.post(Some(job.clone()));
-    let work = board.lease(job.template.header.era(), 1)?.work;
+    allocator.post(Some(job.clone()));
+    let work = allocator.lease(job.template.header.dataset(), 1)?.work;
     Some(Share::new(
         work,
         0,
@@ -64,7 +63,7 @@ pub(super) fn any_share(pool: &Pool, account: &Arc<Account>) -> Option<Share> {
 
 fn split(data: &[u8]) -> Option<(Algorithm, &[u8])> {
     let (first, rest) = data.split_first()?;
-    Some((algorithm::RECIPES[usize::from(first.wrapping_sub(b'0')) % algorithm::RECIPES.len()].algorithm, rest))
+    Some((algorithm::ALGORITHMS[usize::from(first.wrapping_sub(b'0')) % algorithm::ALGORITHMS.len()].algorithm, rest))
 }
 
 fn build_extremes(template: &Template) {
@@ -159,7 +158,8 @@ pub fn template(data: &[u8]) {
 #[cfg(test)]
 mod tests {
     use crate::testing::seeded;
-    use proptest::{prelude::*, sample::Index};
+    use proptest::prelude::*;
+    use proptest::sample::Index;
     use std::fs;
 
     const ODD_VALUES: [&str; 12] = [

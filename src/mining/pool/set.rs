@@ -1,25 +1,29 @@
 //! One task's pools: runs their connections, and posts the chosen one's job to the board.
 
-use super::{FailoverSettings, PoolConfig, connection, failover, failover::Health, link::Pool, solo::Nodes};
-use crate::{
-    mining::{
-        pow::Algorithm,
-        shares::{Account, PoolState},
-        work::{Board, Job},
-    },
-    util::background,
-};
-use anyhow::{Result, ensure};
-use std::{
-    collections::HashMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
-use tokio::{
-    sync::{Notify, watch},
-    task::JoinHandle,
-};
-use tracing::{info, warn};
+use super::FailoverSettings;
+use super::PoolConfig;
+use super::connection;
+use super::failover;
+use super::failover::Health;
+use super::link::Pool;
+use super::solo::Nodes;
+use crate::mining::pow::Algorithm;
+use crate::mining::shares::Account;
+use crate::mining::shares::PoolState;
+use crate::mining::work::Job;
+use crate::mining::work::NonceAllocator;
+use crate::util::background;
+use anyhow::Result;
+use anyhow::ensure;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+use std::time::Instant;
+use tokio::sync::Notify;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tracing::info;
+use tracing::warn;
 
 /// A pool that is no longer mined stays connected this long, for the shares still on their way.
 const DRAIN: Duration = Duration::from_secs(2);
@@ -30,7 +34,7 @@ pub struct PoolSet {
     leaving: Vec<Member>,
     return_after: Duration,
     cool_down: watch::Sender<Duration>,
-    board: Arc<Board>,
+    allocator: Arc<NonceAllocator>,
     account: Arc<Account>,
     changed: Arc<Notify>,
     posted: Option<Arc<Job>>,
@@ -66,7 +70,7 @@ impl Member {
     }
 
     fn epoch(&self) -> u32 {
-        self.pool.offer.lock().job.as_ref().map_or(0, |job| job.template.header.era().epoch)
+        self.pool.offer.lock().job.as_ref().map_or(0, |job| job.template.header.dataset().epoch)
     }
 
     fn connect(&mut self, nodes: &mut Nodes, cool_down: &watch::Sender<Duration>) {
@@ -95,13 +99,13 @@ impl Member {
 
 impl PoolSet {
     /// `changed` is notified when [`Self::steer`] has news to act on.
-    pub fn new(board: Arc<Board>, account: Arc<Account>, changed: Arc<Notify>) -> Self {
+    pub fn new(allocator: Arc<NonceAllocator>, account: Arc<Account>, changed: Arc<Notify>) -> Self {
         Self {
             members: Vec::new(),
             leaving: Vec::new(),
             return_after: Duration::ZERO,
             cool_down: watch::Sender::default(),
-            board,
+            allocator,
             account,
             changed,
             posted: None,
@@ -242,7 +246,7 @@ impl PoolSet {
         }
         let job = pool.and_then(|pool| pool.offer.lock().job.clone());
         if job.as_ref().map(Arc::as_ptr) != self.posted.as_ref().map(Arc::as_ptr) {
-            self.board.post(job.clone());
+            self.allocator.post(job.clone());
             self.posted = job;
         }
     }

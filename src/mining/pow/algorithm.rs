@@ -1,9 +1,18 @@
 //! What the rest of the miner may know about an algorithm. Nothing asks which one it has.
 
-use super::{Difficulty, Header, Proof, Schedule, Target};
-use crate::status::{HASHRATE_UNIT, Measure};
-use serde::{Serialize, Serializer};
-use std::{cmp::Ordering, fmt, hash, ops::Deref};
+use super::Difficulty;
+use super::Header;
+use super::Proof;
+use super::Schedule;
+use super::Target;
+use crate::status::HASHRATE_UNIT;
+use crate::status::Measure;
+use serde::Serialize;
+use serde::Serializer;
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash;
+use std::ops::Deref;
 
 /// The family of coins whose header and protocols an algorithm uses.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,7 +25,7 @@ pub enum Dialect {
     ProgPow,
 }
 
-pub struct Facts {
+pub struct AlgorithmSpec {
     /// As the config, the command line and `tuning.json` write it.
     pub name: &'static str,
     pub dialect: Dialect,
@@ -38,7 +47,7 @@ pub struct Facts {
 
 /// Algorithms compare by name.
 #[derive(Clone, Copy)]
-pub struct Algorithm(pub &'static Facts);
+pub struct Algorithm(pub &'static AlgorithmSpec);
 
 impl Algorithm {
     pub fn measure(self) -> Measure {
@@ -51,9 +60,9 @@ impl Algorithm {
 }
 
 impl Deref for Algorithm {
-    type Target = Facts;
+    type Target = AlgorithmSpec;
 
-    fn deref(&self) -> &Facts {
+    fn deref(&self) -> &AlgorithmSpec {
         self.0
     }
 }

@@ -18,7 +18,7 @@ pub struct Schedule {
 
 /// All that a device must have ready for a header. An algorithm without a [`Schedule`] has one era only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Era {
+pub struct DatasetKey {
     pub algorithm: Algorithm,
     pub epoch: u32,
     pub period: u32,
@@ -34,7 +34,7 @@ pub struct TooHigh {
     epoch: u32,
 }
 
-impl Era {
+impl DatasetKey {
     pub fn at(algorithm: Algorithm, height: u32) -> Result<Self, TooHigh> {
         match algorithm.schedule.as_ref().map_or(0, |schedule| (schedule.epoch_at)(height)) {
             epoch @ ..=LAST_EPOCH => Ok(Self::in_epoch(algorithm, height, epoch)),
@@ -82,7 +82,7 @@ impl Era {
     }
 }
 
-impl From<Algorithm> for Era {
+impl From<Algorithm> for DatasetKey {
     fn from(algorithm: Algorithm) -> Self {
         Self::trial(algorithm)
     }

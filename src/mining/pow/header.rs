@@ -4,9 +4,18 @@
 //! the nonce, the height, the epoch, the DAG's rows and the network's target. The nonce's high word is its
 //! extranonce, which leaves every algorithm with ranges of 32-bit nonces.
 
-use super::{Algorithm, Dialect, Era, Hash, Proof, Target, sha256d, swap_words};
-use crate::{simd::sha256::SHA256_INITIAL_STATE, util::little_endian};
-use std::{array, ops::Range};
+use super::Algorithm;
+use super::DatasetKey;
+use super::Dialect;
+use super::Hash;
+use super::Proof;
+use super::Target;
+use super::sha256d;
+use super::swap_words;
+use crate::simd::sha256::SHA256_INITIAL_STATE;
+use crate::util::little_endian;
+use std::array;
+use std::ops::Range;
 
 struct Layout {
     length: usize,
@@ -61,9 +70,11 @@ impl Header {
     }
 
     /// `height` must lie in the era's period.
-    pub fn of_progpow(era: Era, height: u32, header_hash: &[u8; 32]) -> Self {
-        let words = [height, era.epoch, era.rows].map(u32::to_le_bytes);
-        Self::zeroed(era.algorithm).with_bytes(0, header_hash).with_bytes(4 * PROGPOW_ERA_WORD, words.as_flattened())
+    pub fn of_progpow(dataset: DatasetKey, height: u32, header_hash: &[u8; 32]) -> Self {
+        let words = [height, dataset.epoch, dataset.rows].map(u32::to_le_bytes);
+        Self::zeroed(dataset.algorithm)
+            .with_bytes(0, header_hash)
+            .with_bytes(4 * PROGPOW_ERA_WORD, words.as_flattened())
     }
 
     pub fn new(algorithm: Algorithm, bytes: &[u8]) -> Result<Self, WrongLength> {
@@ -96,11 +107,11 @@ impl Header {
     }
 
     /// Arbitrary but repeatable bytes, for tests of devices and for benchmarks.
-    pub fn from_seed(era: impl Into<Era>, seed: u64) -> Self {
-        let era = era.into();
-        let (mut header, length) = match era.algorithm.dialect {
-            Dialect::ProgPow => (Self::of_progpow(era, era.first_height(), &[0; 32]), PROGPOW.extranonce.end),
-            _ => (Self::zeroed(era.algorithm), Self::length(era.algorithm)),
+    pub fn from_seed(dataset: impl Into<DatasetKey>, seed: u64) -> Self {
+        let dataset = dataset.into();
+        let (mut header, length) = match dataset.algorithm.dialect {
+            Dialect::ProgPow => (Self::of_progpow(dataset, dataset.first_height(), &[0; 32]), PROGPOW.extranonce.end),
+            _ => (Self::zeroed(dataset.algorithm), Self::length(dataset.algorithm)),
         };
         fastrand::Rng::with_seed(seed).fill(&mut header.bytes[..length]);
         header
@@ -110,10 +121,10 @@ impl Header {
         self.algorithm
     }
 
-    pub fn era(&self) -> Era {
-        let Some(schedule) = &self.algorithm.schedule else { return Era::trial(self.algorithm) };
+    pub fn dataset(&self) -> DatasetKey {
+        let Some(schedule) = &self.algorithm.schedule else { return DatasetKey::trial(self.algorithm) };
         let [height, epoch, rows] = array::from_fn(|i| self.words()[PROGPOW_ERA_WORD + i]);
-        Era { algorithm: self.algorithm, epoch, period: height / schedule.blocks_per_period, rows }
+        DatasetKey { algorithm: self.algorithm, epoch, period: height / schedule.blocks_per_period, rows }
     }
 
     /// Bitcoin's header does not have it.
@@ -237,7 +248,8 @@ impl Header {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{SCRYPT, SHA256D};
+    use crate::testing::SCRYPT;
+    use crate::testing::SHA256D;
 
     fn genesis(algorithm: Algorithm, merkle_root: &str, time: u64, bits: u32) -> Header {
         let mut root = hex::decode(merkle_root).unwrap();

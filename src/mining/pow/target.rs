@@ -1,8 +1,11 @@
 //! Hashes and targets as 256-bit numbers.
 
-use super::{Algorithm, Difficulty};
-use ruint::aliases::{U256, U512};
-use std::{array, fmt};
+use super::Algorithm;
+use super::Difficulty;
+use ruint::aliases::U256;
+use ruint::aliases::U512;
+use std::array;
+use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Hash(U256);
@@ -113,7 +116,10 @@ impl fmt::Display for Target {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{RSHASH, SCRYPT, SHA256D, seeded};
+    use crate::testing::RSHASH;
+    use crate::testing::SCRYPT;
+    use crate::testing::SHA256D;
+    use crate::testing::seeded;
     use proptest::prelude::*;
 
     #[test]

@@ -1,18 +1,31 @@
 //! Times a searcher the way the miner drives it.
 
-use super::{IN_FLIGHT, Preparation, ReadBound, Recipe, Scan, Scanned, Searcher, bridging_launch, max_nonces_at};
-use crate::{
-    compute::Pacer,
-    mining::pow::{Algorithm, Era, Header, Target},
-    rig::{Device, Guard, Order, params::Choices},
-    status::Rate,
-};
-use anyhow::{Context, Result, ensure};
+use super::AlgorithmImpl;
+use super::IN_FLIGHT;
+use super::Preparation;
+use super::ReadBound;
+use super::Scan;
+use super::Scanned;
+use super::Searcher;
+use super::bridging_launch;
+use super::max_nonces_at;
+use crate::compute::LaunchSizer;
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::DatasetKey;
+use crate::mining::pow::Header;
+use crate::mining::pow::Target;
+use crate::rig::Device;
+use crate::rig::DeviceContext;
+use crate::rig::RunState;
+use crate::rig::params::Choices;
+use crate::status::Rate;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
 use serde::Serialize;
-use std::{
-    collections::VecDeque,
-    time::{Duration, Instant},
-};
+use std::collections::VecDeque;
+use std::time::Duration;
+use std::time::Instant;
 
 const SAMPLES: u32 = 10;
 const WARM_UP: Duration = Duration::from_millis(400);
@@ -51,8 +64,8 @@ pub struct Period {
 
 /// What to time, and for how long in all.
 #[derive(Clone, Copy)]
-pub struct Course {
-    pub first: Era,
+pub struct BenchPlan {
+    pub first: DatasetKey,
     pub periods: u32,
     pub span: Duration,
 }
@@ -92,39 +105,41 @@ type Samples = Vec<(f64, f64)>;
 
 /// `baseline` is the source of a kernel with the interface of the algorithm's original.
 pub fn run(
-    guard: &Guard,
-    recipe: &'static Recipe,
+    ctx: &DeviceContext,
+    implementation: &'static AlgorithmImpl,
     choices: &Choices,
-    course: Course,
+    plan: BenchPlan,
     baseline: Option<&str>,
 ) -> Result<Report> {
-    let device = guard.device();
-    let time_limit = guard.settings().build_timeout();
+    let device = ctx.device();
+    let time_limit = ctx.settings().build_timeout();
     let original = baseline.map(|source| {
-        let kernel =
-            recipe.baseline.as_ref().with_context(|| format!("{} has no baseline kernel", recipe.algorithm))?;
+        let kernel = implementation
+            .baseline
+            .as_ref()
+            .with_context(|| format!("{} has no baseline kernel", implementation.algorithm))?;
         let info = device.opencl().context("a baseline kernel needs an OpenCL device")?;
         // SAFETY: the user has named this source as code to run, and the manual says that it is trusted.
-        anyhow::Ok((guard.timed(time_limit, || unsafe { (kernel.searcher)(info, source) })?, kernel.compare))
+        anyhow::Ok((ctx.timed(time_limit, || unsafe { (kernel.searcher)(info, source) })?, kernel.compare))
     });
     let original = original.transpose()?;
-    let ours = measure(guard, recipe, &recipe.tuned(device, choices), course)?;
+    let ours = measure(ctx, implementation, &implementation.tuned(device, choices), plan)?;
 
     let baseline = original.map(|(mut searcher, compare)| {
-        let timed = time(guard, searcher.as_mut(), recipe, course.first, course.span);
-        guard.release(searcher);
+        let timed = time(ctx, searcher.as_mut(), implementation, plan.first, plan.span);
+        ctx.release(searcher);
         let (samples, launches) = timed.context("the baseline kernel failed")?;
         let timing = summarise(&samples);
         let (finds_compared, same_finds) = compare(&ours.launches, &launches);
         let ratio = ours.timing.hashes_per_second.0 / timing.hashes_per_second.0;
         anyhow::Ok(Baseline { timing, ratio, finds_compared, same_finds })
     });
-    let ceiling = recipe.read_bound.as_ref().map(|bound| {
-        guard.rest();
-        guard.timed(time_limit, || ceiling(bound, device, course.first, ours.timing))
+    let ceiling = implementation.read_bound.as_ref().map(|bound| {
+        ctx.wait_while_idle();
+        ctx.timed(time_limit, || ceiling(bound, device, plan.first, ours.timing))
     });
     Ok(Report {
-        algorithm: recipe.algorithm,
+        algorithm: implementation.algorithm,
         device: device.id(),
         device_name: device.name(),
         variant: ours.variant,
@@ -132,13 +147,18 @@ pub fn run(
         finds_verified: ours.finds_verified,
         baseline: baseline.transpose()?,
         ceiling: ceiling.transpose()?.flatten(),
-        periods: if recipe.algorithm.schedule.is_some() { ours.periods } else { Vec::new() },
+        periods: if implementation.algorithm.schedule.is_some() { ours.periods } else { Vec::new() },
     })
 }
 
-pub fn verified_rate(guard: &Guard, recipe: &'static Recipe, choices: &Choices, span: Duration) -> Result<Rate> {
-    let course = Course { first: recipe.default_era(guard.device())?, periods: 1, span };
-    Ok(measure(guard, recipe, choices, course)?.timing.hashes_per_second)
+pub fn verified_rate(
+    ctx: &DeviceContext,
+    implementation: &'static AlgorithmImpl,
+    choices: &Choices,
+    span: Duration,
+) -> Result<Rate> {
+    let plan = BenchPlan { first: implementation.default_dataset(ctx.device())?, periods: 1, span };
+    Ok(measure(ctx, implementation, choices, plan)?.timing.hashes_per_second)
 }
 
 struct Measured {
@@ -149,30 +169,40 @@ struct Measured {
     periods: Vec<Period>,
 }
 
-fn measure(guard: &Guard, recipe: &'static Recipe, choices: &Choices, course: Course) -> Result<Measured> {
-    recipe.lay_groundwork(course.first);
+fn measure(
+    ctx: &DeviceContext,
+    implementation: &'static AlgorithmImpl,
+    choices: &Choices,
+    plan: BenchPlan,
+) -> Result<Measured> {
+    implementation.request_light_cache(plan.first);
     let mut searcher =
-        guard.timed(guard.settings().build_timeout(), || recipe.tested_searcher(guard.device(), choices))?;
-    let measured = measure_periods(guard, searcher.as_mut(), recipe, course);
-    guard.release(searcher);
+        ctx.timed(ctx.settings().build_timeout(), || implementation.tested_searcher(ctx.device(), choices))?;
+    let measured = measure_periods(ctx, searcher.as_mut(), implementation, plan);
+    ctx.release(searcher);
     measured
 }
 
 /// The device does not rest between periods, because a card at its power limit is faster after a rest.
-fn measure_periods(guard: &Guard, searcher: &mut dyn Searcher, recipe: &Recipe, course: Course) -> Result<Measured> {
+fn measure_periods(
+    ctx: &DeviceContext,
+    searcher: &mut dyn Searcher,
+    implementation: &AlgorithmImpl,
+    plan: BenchPlan,
+) -> Result<Measured> {
     let (mut all_samples, mut all_launches, mut easy, mut periods) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    if course.periods > 1 {
-        searcher.follow_a_chain(false);
+    if plan.periods > 1 {
+        searcher.enable_prefetch(false);
     }
-    for era in (0..course.periods).map(|passed| course.first.later(passed)) {
-        Preparation::complete(guard, searcher, era)?;
-        let (samples, launches) = time(guard, searcher, recipe, era, course.span / course.periods)?;
-        easy.extend(guard.timed(guard.settings().hang_after, || easy_launch(searcher, &launches))?);
+    for dataset in (0..plan.periods).map(|passed| plan.first.later(passed)) {
+        Preparation::complete(ctx, searcher, dataset)?;
+        let (samples, launches) = time(ctx, searcher, implementation, dataset, plan.span / plan.periods)?;
+        easy.extend(ctx.timed(ctx.settings().hang_timeout, || easy_launch(searcher, &launches))?);
         let Timing { hashes_per_second, .. } = summarise(&samples);
         periods.push(Period {
-            height: era.first_height(),
-            epoch: era.epoch,
-            dag_bytes: era.dag_bytes(),
+            height: dataset.first_height(),
+            epoch: dataset.epoch,
+            dag_bytes: dataset.dag_bytes(),
             hashes_per_second,
         });
         all_samples.extend(samples);
@@ -192,15 +222,15 @@ fn easy_launch(searcher: &mut dyn Searcher, timed: &Launches) -> Result<Launches
 }
 
 fn time(
-    guard: &Guard,
+    ctx: &DeviceContext,
     searcher: &mut dyn Searcher,
-    recipe: &Recipe,
-    era: Era,
+    implementation: &AlgorithmImpl,
+    dataset: DatasetKey,
     span: Duration,
 ) -> Result<(Samples, Launches)> {
-    let target = Target::one_in(recipe.hashes_per_bench_find);
-    let settings = guard.settings();
-    let mut pacer = Pacer::new(searcher.launch_sizes(), settings.launch);
+    let target = Target::one_in(implementation.hashes_per_bench_find);
+    let settings = ctx.settings();
+    let mut sizer = LaunchSizer::new(searcher.launch_sizes(), settings.launch);
     let mut position = 0u64;
     let mut queue = VecDeque::new();
     let mut launches = Launches::new();
@@ -211,22 +241,22 @@ fn time(
     while samples.len() <= SAMPLES as usize {
         // A hot card finishes its launches and rests, and that time is left out.
         if queue.is_empty() {
-            began += guard.rest();
+            began += ctx.wait_while_idle();
         }
-        while queue.is_empty() || (queue.len() < IN_FLIGHT && guard.order() == Order::Go) {
+        while queue.is_empty() || (queue.len() < IN_FLIGHT && ctx.run_state() == RunState::Run) {
             let first_nonce = position as u32;
-            let timely = pacer.count_lasting(bridging_launch(guard, searcher).unwrap_or_default());
+            let timely = sizer.count_lasting(bridging_launch(ctx, searcher).unwrap_or_default());
             let count = timely.min(max_nonces_at(target)).min((u32::MAX - first_nonce).saturating_add(1));
-            let header = Header::from_seed(era, FIRST_SEED + (position >> 32));
+            let header = Header::from_seed(dataset, FIRST_SEED + (position >> 32));
             let scan = Scan { header, target, first_nonce, count };
-            guard.timed(settings.hang_after, || searcher.start(&scan))?;
+            ctx.timed(settings.hang_timeout, || searcher.start(&scan))?;
             queue.push_back((scan, Instant::now()));
             position += u64::from(count);
         }
-        let finds = guard.timed(settings.hang_after, || searcher.finish())?;
+        let finds = ctx.timed(settings.hang_timeout, || searcher.finish())?;
         let now = Instant::now();
         let (scan, queued) = queue.pop_front().context("no launch is queued")?;
-        pacer.finished(scan.count, queued, now);
+        sizer.finished(scan.count, queued, now);
         launches.push((scan, finds));
         hashes += f64::from(scan.count);
         if samples.is_empty() && searcher.is_compiling() {
@@ -239,7 +269,7 @@ fn time(
         }
     }
     for (scan, _) in queue {
-        launches.push((scan, guard.timed(settings.hang_after, || searcher.finish())?));
+        launches.push((scan, ctx.timed(settings.hang_timeout, || searcher.finish())?));
     }
     Ok((samples.split_off(1), launches))
 }
@@ -277,8 +307,8 @@ fn verify(launches: &Launches) -> Result<usize> {
     Ok(checked.count())
 }
 
-fn ceiling(bound: &ReadBound, device: &Device, era: Era, timing: Timing) -> Result<Option<Ceiling>> {
-    let Some(reads_per_second) = (bound.reads_per_second)(device, era)? else { return Ok(None) };
+fn ceiling(bound: &ReadBound, device: &Device, dataset: DatasetKey, timing: Timing) -> Result<Option<Ceiling>> {
+    let Some(reads_per_second) = (bound.reads_per_second)(device, dataset)? else { return Ok(None) };
     let hashes_per_second = reads_per_second / bound.reads_per_hash;
     Ok(Some(Ceiling {
         reads_per_second: Rate(reads_per_second),

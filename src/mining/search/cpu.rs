@@ -1,14 +1,20 @@
 //! The native CPU device: threads that each hash many nonces side by side.
 
-use super::{Readiness, Recipe, Scan, Searcher};
-use crate::{mining::pow::Era, rig, simd::dispatch::InstructionSet, util::background};
-use anyhow::{Context, Result};
+use super::AlgorithmImpl;
+use super::Readiness;
+use super::Scan;
+use super::Searcher;
+use crate::mining::pow::DatasetKey;
+use crate::rig;
+use crate::simd::dispatch::InstructionSet;
+use crate::util::background;
+use anyhow::Context;
+use anyhow::Result;
 use parking_lot::Mutex;
-use std::{
-    collections::VecDeque,
-    ops::RangeInclusive,
-    sync::{Arc, mpsc},
-};
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::mpsc;
 
 /// A multiple of every algorithm's lanes.
 const LANES_MULTIPLE: u32 = 64;
@@ -16,7 +22,7 @@ const LANES_MULTIPLE: u32 = 64;
 type Finds = Vec<u32>;
 
 pub struct CpuSearcher {
-    recipe: &'static Recipe,
+    implementation: &'static AlgorithmImpl,
     threads: u32,
     instructions: InstructionSet,
     pieces: mpsc::Sender<(Scan, mpsc::SyncSender<Finds>)>,
@@ -25,31 +31,36 @@ pub struct CpuSearcher {
 
 impl CpuSearcher {
     /// The threads end when the searcher is dropped.
-    pub fn new(recipe: &'static Recipe, threads: usize, niceness: i32, instructions: InstructionSet) -> Result<Self> {
+    pub fn new(
+        implementation: &'static AlgorithmImpl,
+        threads: usize,
+        niceness: i32,
+        instructions: InstructionSet,
+    ) -> Result<Self> {
         let (pieces, waiting) = mpsc::channel::<(Scan, mpsc::SyncSender<Finds>)>();
         let waiting = Arc::new(Mutex::new(waiting));
         for index in 0..threads {
             let waiting = waiting.clone();
             let next_piece = move || waiting.lock().recv();
             let work = move || {
-                rig::give_way(niceness);
+                rig::set_niceness(niceness);
                 while let Ok((piece, answer)) = next_piece() {
-                    let _ = answer.send(search(recipe, instructions, &piece));
+                    let _ = answer.send(search(implementation, instructions, &piece));
                 }
             };
             background::thread(&format!("hash-{index}"), work).context("cannot start a thread")?;
         }
-        Ok(Self { recipe, threads: threads as u32, instructions, pieces, running: VecDeque::new() })
+        Ok(Self { implementation, threads: threads as u32, instructions, pieces, running: VecDeque::new() })
     }
 
     /// A hash that needs groundwork takes milliseconds, and has no lanes.
     fn smallest_piece(&self) -> u32 {
-        if self.recipe.groundwork.is_some() { 1 } else { LANES_MULTIPLE }
+        if self.implementation.light_cache.is_some() { 1 } else { LANES_MULTIPLE }
     }
 }
 
-fn search(recipe: &Recipe, instructions: InstructionSet, scan: &Scan) -> Finds {
-    let mut finds = (recipe.search_on_cpu)(instructions, scan);
+fn search(implementation: &AlgorithmImpl, instructions: InstructionSet, scan: &Scan) -> Finds {
+    let mut finds = (implementation.search_on_cpu)(instructions, scan);
     // The last batch of lanes may reach past the scan's end.
     finds.retain(|nonce| nonce.wrapping_sub(scan.first_nonce) < scan.count);
     finds.sort_unstable();
@@ -65,8 +76,8 @@ impl Searcher for CpuSearcher {
         self.threads * self.smallest_piece()..=1 << 30
     }
 
-    fn prepare(&mut self, era: Era) -> Result<Readiness> {
-        Ok(if self.recipe.lay_groundwork(era) { Readiness::Ready } else { Readiness::Waiting })
+    fn prepare(&mut self, dataset: DatasetKey) -> Result<Readiness> {
+        Ok(if self.implementation.request_light_cache(dataset) { Readiness::Ready } else { Readiness::Waiting })
     }
 
     fn start(&mut self, scan: &Scan) -> Result<()> {

@@ -1,23 +1,26 @@
 //! All that an algorithm brings in order to be searched, and the making of searchers from it.
 
-use super::{
-    KnownAnswers, NoRoom, Scan, Searcher,
-    cpu::CpuSearcher,
-    gpu::{GpuSearcher, Kernels, Tuning},
-    selftest,
-};
-use crate::{
-    compute::tuning_store,
-    mining::pow::{Algorithm, Era},
-    opencl::DeviceInfo,
-    rig::{Device, params::Choices},
-    simd::dispatch::InstructionSet,
-};
+use super::KnownAnswers;
+use super::NoRoom;
+use super::Scan;
+use super::Searcher;
+use super::cpu::CpuSearcher;
+use super::gpu::GpuSearcher;
+use super::gpu::KernelConfig;
+use super::gpu::Kernels;
+use super::selftest;
+use crate::compute::tuning_store;
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::DatasetKey;
+use crate::opencl::DeviceInfo;
+use crate::rig::Device;
+use crate::rig::params::Choices;
+use crate::simd::dispatch::InstructionSet;
 use anyhow::Result;
 use std::time::Duration;
 use tracing::warn;
 
-pub struct Recipe {
+pub struct AlgorithmImpl {
     pub algorithm: Algorithm,
     pub kernels: &'static dyn Kernels,
     /// It may report finds past the scan's end, and in any order.
@@ -30,7 +33,7 @@ pub struct Recipe {
     /// `bench` scans for one find in this many hashes.
     pub hashes_per_bench_find: u64,
     /// For an algorithm with a DAG.
-    pub groundwork: Option<Groundwork>,
+    pub light_cache: Option<LightCache>,
     /// For an algorithm that is bound by random reads.
     pub read_bound: Option<ReadBound>,
     /// For an algorithm whose original kernel `bench --baseline` can run.
@@ -39,9 +42,9 @@ pub struct Recipe {
 
 /// What the plain hash needs of the host.
 #[derive(Clone, Copy)]
-pub struct Groundwork {
+pub struct LightCache {
     /// Has an era's data made in the background. Returns whether it is there.
-    pub lay: fn(Era) -> bool,
+    pub request: fn(DatasetKey) -> bool,
     /// What one hash takes on a slow core.
     pub hash_time: Duration,
 }
@@ -50,7 +53,7 @@ pub struct Groundwork {
 pub struct ReadBound {
     pub reads_per_hash: f64,
     /// `None` on a device where something else binds.
-    pub reads_per_second: fn(&Device, Era) -> Result<Option<f64>>,
+    pub reads_per_second: fn(&Device, DatasetKey) -> Result<Option<f64>>,
 }
 
 /// A scan and its finds.
@@ -64,38 +67,38 @@ pub struct BaselineKernel {
     pub compare: fn(&[Scanned], &[Scanned]) -> (usize, bool),
 }
 
-impl Recipe {
+impl AlgorithmImpl {
     /// Returns whether the plain hash can take headers of this era without a long wait. It never blocks.
-    pub fn lay_groundwork(&self, era: Era) -> bool {
-        self.groundwork.as_ref().is_none_or(|groundwork| (groundwork.lay)(era))
+    pub fn request_light_cache(&self, dataset: DatasetKey) -> bool {
+        self.light_cache.as_ref().is_none_or(|light_cache| (light_cache.request)(dataset))
     }
 
     /// How many finds the CPU checks in this time. For most algorithms that is no concern.
     pub fn checks_in(&self, span: Duration) -> f64 {
-        self.groundwork.as_ref().map_or(f64::INFINITY, |groundwork| span.div_duration_f64(groundwork.hash_time))
+        self.light_cache.as_ref().map_or(f64::INFINITY, |light_cache| span.div_duration_f64(light_cache.hash_time))
     }
 
-    pub fn known_answers(&self, era: Era) -> KnownAnswers {
-        KnownAnswers { era, nonces: self.known_nonces }
+    pub fn known_answers(&self, dataset: DatasetKey) -> KnownAnswers {
+        KnownAnswers { dataset, nonces: self.known_nonces }
     }
 
     /// Where `tune` and the long self-test work: at today's size on a GPU with ample room, and else at a chain's start.
-    pub fn default_era(&self, device: &Device) -> Result<Era> {
-        let today = Era::today(self.algorithm);
+    pub fn default_dataset(&self, device: &Device) -> Result<DatasetKey> {
+        let today = DatasetKey::today(self.algorithm);
         match device.opencl().is_some_and(|info| info.is_gpu && today.dag_bytes() < info.memory / 8 * 7) {
             true => Ok(today),
-            false => Ok(Era::at(self.algorithm, 0)?),
+            false => Ok(DatasetKey::at(self.algorithm, 0)?),
         }
     }
 
     /// A searcher with exactly these choices, which has passed the self-test.
     pub fn tested_searcher(&'static self, device: &Device, choices: &Choices) -> Result<Box<dyn Searcher>> {
-        self.lay_groundwork(Era::trial(self.algorithm));
+        self.request_light_cache(DatasetKey::trial(self.algorithm));
         let mut searcher: Box<dyn Searcher> = match device {
             Device::Cpu { threads, niceness } => {
                 Box::new(CpuSearcher::new(self, *threads, *niceness, (self.best_instructions)())?)
             }
-            Device::OpenCl(info) => Box::new(GpuSearcher::new(info, &Tuning::new(info, self.kernels, choices)?)?),
+            Device::OpenCl(info) => Box::new(GpuSearcher::new(info, &KernelConfig::new(info, self.kernels, choices)?)?),
         };
         selftest::quick(searcher.as_mut(), self)?;
         Ok(searcher)
@@ -103,23 +106,24 @@ impl Recipe {
 
     /// The user's choices, then those of `reaperd tune`.
     pub fn tuned(&self, device: &Device, choices: &Choices) -> Choices {
-        let knobs = Tuning::knobs(self.kernels);
+        let params = KernelConfig::params(self.kernels);
         device
             .opencl()
-            .map_or(choices.clone(), |info| tuning_store::complete(choices, info, self.algorithm.name, &knobs))
+            .map_or(choices.clone(), |info| tuning_store::complete(choices, info, self.algorithm.name, &params))
     }
 
     /// The searcher to mine with: the tuned one, or else a plainer one.
     pub fn searcher(&'static self, device: &Device, choices: &Choices) -> Result<Box<dyn Searcher>> {
         let choices = self.tuned(device, choices);
         let mut result = self.tested_searcher(device, &choices);
-        for fallback in device.opencl().map_or(Vec::new(), |info| Tuning::fallbacks(info, self.kernels, &choices)) {
+        for fallback in device.opencl().map_or(Vec::new(), |info| KernelConfig::fallbacks(info, self.kernels, &choices))
+        {
             let Some(error) = result.as_ref().err().filter(|error| !NoRoom::may_end(error)) else { break };
             warn!("{device}: the tuned {} kernel failed: {error:#}; falling back to the {fallback}", self.algorithm);
             result = self.tested_searcher(device, &fallback.choices());
         }
         result.map(|mut searcher| {
-            searcher.follow_a_chain(true);
+            searcher.enable_prefetch(true);
             searcher
         })
     }

@@ -1,16 +1,19 @@
 //! Scans whose answers the plain CPU code has worked out beforehand.
 
 use super::Scan;
-use crate::mining::pow::{Era, Hash, Header, Target};
-use anyhow::{Result, bail};
+use crate::mining::pow::DatasetKey;
+use crate::mining::pow::Hash;
+use crate::mining::pow::Header;
+use crate::mining::pow::Target;
+use anyhow::Result;
+use anyhow::bail;
 use parking_lot::Mutex;
-use std::{
-    collections::VecDeque,
-    sync::{Arc, OnceLock},
-};
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::OnceLock;
 
 /// Devices that are in the same era share its tables, so these many are kept.
-const KEPT_ERAS: usize = 32;
+const KEPT_DATASETS: usize = 32;
 
 pub struct KnownAnswer {
     pub scan: Scan,
@@ -27,13 +30,13 @@ struct Table {
 /// The source of an era's questions.
 #[derive(Clone, Copy)]
 pub struct KnownAnswers {
-    pub era: Era,
+    pub dataset: DatasetKey,
     /// In each of its two tables.
     pub nonces: u32,
 }
 
 impl Table {
-    fn question(&self, skip: usize, count: usize, target: Target) -> KnownAnswer {
+    fn known_scan(&self, skip: usize, count: usize, target: Target) -> KnownAnswer {
         let first_nonce = self.first_nonce + skip as u32;
         let meeting = (0..count).filter(|&i| self.hashes[skip + i].meets(target));
         KnownAnswer {
@@ -47,16 +50,16 @@ impl KnownAnswers {
     /// One table starts at nonce 0, and the other ends at the last nonce.
     fn tables(self) -> Arc<[Table; 2]> {
         type Shared = Arc<OnceLock<Arc<[Table; 2]>>>;
-        static TABLES: Mutex<VecDeque<(Era, Shared)>> = Mutex::new(VecDeque::new());
+        static TABLES: Mutex<VecDeque<(DatasetKey, Shared)>> = Mutex::new(VecDeque::new());
         let mut kept = TABLES.lock();
-        let known = kept.iter().position(|(era, _)| *era == self.era).and_then(|place| kept.remove(place));
+        let known = kept.iter().position(|(dataset, _)| *dataset == self.dataset).and_then(|place| kept.remove(place));
         let shared = known.map(|(_, shared)| shared).unwrap_or_default();
-        kept.truncate(KEPT_ERAS - 1);
-        kept.push_front((self.era, shared.clone()));
+        kept.truncate(KEPT_DATASETS - 1);
+        kept.push_front((self.dataset, shared.clone()));
         // The lock is not held while hashing, so no other era waits.
         drop(kept);
         let table = |first_nonce| {
-            let header = Header::from_seed(self.era, fastrand::u64(..));
+            let header = Header::from_seed(self.dataset, fastrand::u64(..));
             let hashes = (0..self.nonces).map(|i| header.with_nonce(first_nonce + i).proof_of_work()).collect();
             Table { header, first_nonce, hashes }
         };
@@ -68,10 +71,10 @@ impl KnownAnswers {
         let [low, high] = &*self.tables();
         let count = low.hashes.len();
         [
-            low.question(0, count, Target::one_in(2)),
-            high.question(0, count, Target::one_in(2)),
-            low.question(0, 7, low.hashes[0].as_target()),
-            high.question(count - 7, 7, high.hashes[count - 1].as_target()),
+            low.known_scan(0, count, Target::one_in(2)),
+            high.known_scan(0, count, Target::one_in(2)),
+            low.known_scan(0, 7, low.hashes[0].as_target()),
+            high.known_scan(count - 7, 7, high.hashes[count - 1].as_target()),
         ]
     }
 
@@ -80,7 +83,7 @@ impl KnownAnswers {
         let table = &self.tables()[fastrand::usize(..2)];
         let count = table.hashes.len().min(count as usize);
         let skip = fastrand::usize(..=table.hashes.len() - count);
-        table.question(skip, count, Target::one_in(fastrand::u64(2..=6)))
+        table.known_scan(skip, count, Target::one_in(fastrand::u64(2..=6)))
     }
 }
 

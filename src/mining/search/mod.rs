@@ -9,12 +9,23 @@ mod preparation;
 pub mod selftest;
 mod workload;
 
-pub use known_answers::{KnownAnswer, KnownAnswers};
-pub use preparation::{NoRoom, Preparation, Readiness, bridging_launch};
+pub use known_answers::KnownAnswer;
+pub use known_answers::KnownAnswers;
+pub use preparation::NoRoom;
+pub use preparation::Preparation;
+pub use preparation::Readiness;
+pub use preparation::bridging_launch;
 
-use super::pow::{Era, Header, Target};
-use anyhow::{Result, ensure};
-pub use implementation::{BaselineKernel, Groundwork, ReadBound, Recipe, Scanned};
+use super::pow::DatasetKey;
+use super::pow::Header;
+use super::pow::Target;
+use anyhow::Result;
+use anyhow::ensure;
+pub use implementation::AlgorithmImpl;
+pub use implementation::BaselineKernel;
+pub use implementation::LightCache;
+pub use implementation::ReadBound;
+pub use implementation::Scanned;
 use std::ops::RangeInclusive;
 
 /// Launches that a searcher takes at once: one running, and the next queued behind it.
@@ -49,13 +60,13 @@ pub trait Searcher: Send {
 
     /// Takes a short step towards being able to scan headers of this era. Ask again until it is ready, and
     /// before each scan, since that is also what has the next era made ready.
-    fn prepare(&mut self, _era: Era) -> Result<Readiness> {
+    fn prepare(&mut self, _dataset: DatasetKey) -> Result<Readiness> {
         Ok(Readiness::Ready)
     }
 
     /// From now on it builds the next period ahead. If it may fall back, it takes a plainer kernel for a period
     /// in which its own is wrong, which would falsify a measurement.
-    fn follow_a_chain(&mut self, _may_fall_back: bool) {}
+    fn enable_prefetch(&mut self, _may_fall_back: bool) {}
 
     /// Whether it has a compiler at work in the background, during which some drivers hold up launches.
     fn is_compiling(&self) -> bool {
@@ -69,7 +80,7 @@ pub trait Searcher: Send {
 
     /// A scan of any size, on an idle searcher.
     fn scan(&mut self, scan: &Scan) -> Result<Vec<u32>> {
-        while !self.prepare(scan.header.era())?.is_reached() {}
+        while !self.prepare(scan.header.dataset())?.is_reached() {}
         let mut finds = Vec::new();
         for piece in scan.pieces(*self.launch_sizes().end()) {
             self.start(&piece)?;
@@ -87,7 +98,7 @@ impl Scan {
     }
 
     /// Sorts what a device reported. A nonce twice, or one outside the range, would be a duplicate share.
-    pub fn tidy(&self, mut finds: Vec<u32>) -> Result<Vec<u32>> {
+    pub fn sort_and_check(&self, mut finds: Vec<u32>) -> Result<Vec<u32>> {
         finds.sort_unstable();
         let outside = finds.iter().find(|nonce| nonce.wrapping_sub(self.first_nonce) >= self.count);
         ensure!(outside.is_none(), "it reported a nonce outside the range that it was given");

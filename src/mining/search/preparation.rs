@@ -1,9 +1,14 @@
 //! Getting a searcher ready for an era, in steps between which its device stays under guard.
 
 use super::Searcher;
-use crate::{mining::pow::Era, opencl, rig::Guard, util::text};
-use anyhow::{Result, ensure};
-use std::{thread, time::Duration};
+use crate::mining::pow::DatasetKey;
+use crate::opencl;
+use crate::rig::DeviceContext;
+use crate::util::text;
+use anyhow::Result;
+use anyhow::ensure;
+use std::thread;
+use std::time::Duration;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 const BRIDGING_LAUNCH: Duration = Duration::from_millis(200);
@@ -31,13 +36,13 @@ impl Readiness {
 #[derive(Debug, thiserror::Error)]
 #[error(
     "the DAG of epoch {} needs {} with its cache, and the device has {}{}",
-    era.epoch,
+    dataset.epoch,
     text::bytes(*needed),
     text::bytes(*memory),
     refusal.as_ref().map_or(", of which its driver needs a sixteenth".into(), |cause| format!(", but too little is free ({cause})"))
 )]
 pub struct NoRoom {
-    pub era: Era,
+    pub dataset: DatasetKey,
     pub needed: u64,
     pub memory: u64,
     /// Why an allocation failed. `None` if the DAG would not fit even on an empty device.
@@ -59,9 +64,9 @@ pub struct Preparation {
 
 impl Preparation {
     /// Takes one step, and returns whether the searcher is ready.
-    pub fn step(&mut self, guard: &Guard, searcher: &mut dyn Searcher, era: Era) -> Result<bool> {
-        let time_limit = guard.settings().build_timeout();
-        let readiness = guard.timed(time_limit, || searcher.prepare(era))?;
+    pub fn step(&mut self, ctx: &DeviceContext, searcher: &mut dyn Searcher, dataset: DatasetKey) -> Result<bool> {
+        let time_limit = ctx.settings().build_timeout();
+        let readiness = ctx.timed(time_limit, || searcher.prepare(dataset))?;
         self.waited = if readiness == Readiness::Waiting { self.waited + POLL_INTERVAL } else { Duration::ZERO };
         ensure!(
             self.waited < time_limit,
@@ -72,10 +77,10 @@ impl Preparation {
     }
 
     /// Takes every step, and rests between them if the card is hot.
-    pub fn complete(guard: &Guard, searcher: &mut dyn Searcher, era: Era) -> Result<()> {
+    pub fn complete(ctx: &DeviceContext, searcher: &mut dyn Searcher, dataset: DatasetKey) -> Result<()> {
         let mut preparation = Self::default();
-        while !preparation.step(guard, searcher, era)? {
-            guard.rest();
+        while !preparation.step(ctx, searcher, dataset)? {
+            ctx.wait_while_idle();
         }
         Ok(())
     }
@@ -83,7 +88,7 @@ impl Preparation {
 
 /// How long launches should be now, if longer than usual. NVIDIA's driver takes no command during the last part
 /// of a build, which lasts 160 ms on a server's core, so the card must have that much work queued.
-pub fn bridging_launch(guard: &Guard, searcher: &dyn Searcher) -> Option<Duration> {
-    let is_nvidia = guard.device().opencl().is_some_and(|info| info.takes_ptx);
-    (searcher.is_compiling() && is_nvidia && !guard.is_throttled()).then_some(BRIDGING_LAUNCH)
+pub fn bridging_launch(ctx: &DeviceContext, searcher: &dyn Searcher) -> Option<Duration> {
+    let is_nvidia = ctx.device().opencl().is_some_and(|info| info.takes_ptx);
+    (searcher.is_compiling() && is_nvidia && !ctx.is_throttled()).then_some(BRIDGING_LAUNCH)
 }

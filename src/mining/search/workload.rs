@@ -1,44 +1,48 @@
 //! Offers each algorithm to `tune` and `selftest`.
 
-use super::{Recipe, bench, gpu::Tuning, selftest};
-use crate::{
-    compute::{Variant, Workload},
-    opencl::DeviceInfo,
-    rig::{Guard, params::Choices},
-    status::{Measure, Rate},
-};
+use super::AlgorithmImpl;
+use super::bench;
+use super::gpu::KernelConfig;
+use super::selftest;
+use crate::compute::Variant;
+use crate::compute::Workload;
+use crate::opencl::DeviceInfo;
+use crate::rig::DeviceContext;
+use crate::rig::params::Choices;
+use crate::status::Measure;
+use crate::status::Rate;
 use anyhow::Result;
 use std::time::Duration;
 
-fn variant(tuning: Tuning) -> Variant {
-    Variant { choices: tuning.choices(), description: tuning.to_string() }
+fn variant(config: KernelConfig) -> Variant {
+    Variant { choices: config.choices(), description: config.to_string() }
 }
 
-impl Workload for Recipe {
+impl Workload for AlgorithmImpl {
     fn measure(&self) -> Measure {
         self.algorithm.measure()
     }
 
     fn self_test(
         &'static self,
-        guard: &Guard,
+        ctx: &DeviceContext,
         long: bool,
         report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
     ) -> Result<()> {
-        selftest::full(guard, self, long, report)
+        selftest::full(ctx, self, long, report)
     }
 
     fn variants(&self, info: &DeviceInfo) -> Result<Vec<Variant>> {
-        let default = Tuning::new(info, self.kernels, &Choices::default())?;
-        let others = Tuning::variants(info, self.kernels).into_iter().filter(|other| *other != default);
+        let default = KernelConfig::new(info, self.kernels, &Choices::default())?;
+        let others = KernelConfig::variants(info, self.kernels).into_iter().filter(|other| *other != default);
         Ok([default.clone()].into_iter().chain(others).map(variant).collect())
     }
 
     fn refinements(&self, info: &DeviceInfo, best: &Variant) -> Result<Vec<Variant>> {
-        Ok(Tuning::new(info, self.kernels, &best.choices)?.regrouped(info).into_iter().map(variant).collect())
+        Ok(KernelConfig::new(info, self.kernels, &best.choices)?.regrouped(info).into_iter().map(variant).collect())
     }
 
-    fn rate(&'static self, guard: &Guard, variant: &Variant, span: Duration) -> Result<Rate> {
-        bench::verified_rate(guard, self, &variant.choices, span)
+    fn rate(&'static self, ctx: &DeviceContext, variant: &Variant, span: Duration) -> Result<Rate> {
+        bench::verified_rate(ctx, self, &variant.choices, span)
     }
 }

@@ -1,7 +1,9 @@
 //! Percentiles of recent delays.
 
-use serde::{Deserialize, Serialize};
-use std::{collections::VecDeque, time::Duration};
+use serde::Deserialize;
+use serde::Serialize;
+use std::collections::VecDeque;
+use std::time::Duration;
 
 const KEPT: usize = 1000;
 

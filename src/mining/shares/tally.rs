@@ -1,8 +1,10 @@
 //! How a find ended, and counts of that.
 
 use crate::mining::pow::Difficulty;
-use serde::{Deserialize, Serialize};
-use std::{collections::HashMap, fmt};
+use serde::Deserialize;
+use serde::Serialize;
+use std::collections::HashMap;
+use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

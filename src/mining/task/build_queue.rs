@@ -1,25 +1,26 @@
 //! Builds and self-tests a device's kernels, each on a thread of its own, while the device mines.
 
-use crate::{
-    mining::{algorithm, pow::Algorithm, search::Searcher},
-    rig::{Device, settings::DeviceSettings},
-    util::background,
-};
-use anyhow::{Result, anyhow};
-use std::{
-    collections::HashMap,
-    io,
-    sync::Arc,
-    thread::JoinHandle,
-    time::{Duration, Instant},
-};
+use crate::mining::algorithm;
+use crate::mining::pow::Algorithm;
+use crate::mining::search::Searcher;
+use crate::rig::Device;
+use crate::rig::settings::DeviceSettings;
+use crate::util::background;
+use anyhow::Result;
+use anyhow::anyhow;
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+use std::time::Instant;
 use tracing::info;
 
 /// A longer gap between two looks at a build may be one in which the whole process stood still.
 const MAX_COUNTED_GAP: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub struct Workshop {
+pub struct BuildQueue {
     pub settings: Arc<DeviceSettings>,
     builds: HashMap<Algorithm, Build>,
 }
@@ -27,10 +28,10 @@ pub struct Workshop {
 struct Build {
     thread: JoinHandle<Result<Box<dyn Searcher>>>,
     waited: Duration,
-    last_look: Instant,
+    last_poll: Instant,
 }
 
-impl Workshop {
+impl BuildQueue {
     /// A build that is dropped runs to its end unheeded.
     pub fn keep_only(&mut self, algorithms: &[Algorithm]) {
         self.builds.retain(|algorithm, _| algorithms.contains(algorithm));
@@ -46,7 +47,7 @@ impl Workshop {
 
     /// How long a call into the driver may take now. Some drivers hold up launches while they compile.
     pub fn time_limit(&self) -> Duration {
-        if self.is_idle() { self.settings.hang_after } else { self.settings.build_timeout() }
+        if self.is_idle() { self.settings.hang_timeout } else { self.settings.build_timeout() }
     }
 
     pub fn start(&mut self, device: &Device, algorithm: Algorithm) -> io::Result<()> {
@@ -54,9 +55,9 @@ impl Workshop {
             info!("{} is building and testing its {algorithm} kernel", device.id());
         }
         let (device, settings) = (device.clone(), self.settings.clone());
-        let build = move || algorithm::recipe(algorithm).searcher(&device, &settings.choices);
+        let build = move || algorithm::implementation(algorithm).searcher(&device, &settings.choices);
         let thread = background::compiler_thread(&format!("build-{algorithm}"), build)?;
-        self.builds.insert(algorithm, Build { thread, waited: Duration::ZERO, last_look: Instant::now() });
+        self.builds.insert(algorithm, Build { thread, waited: Duration::ZERO, last_poll: Instant::now() });
         Ok(())
     }
 
@@ -64,7 +65,7 @@ impl Workshop {
     pub fn ended_build(&mut self) -> Option<Algorithm> {
         let time_limit = self.time_limit();
         self.builds.iter_mut().find_map(|(&algorithm, build)| {
-            build.waited += std::mem::replace(&mut build.last_look, Instant::now()).elapsed().min(MAX_COUNTED_GAP);
+            build.waited += std::mem::replace(&mut build.last_poll, Instant::now()).elapsed().min(MAX_COUNTED_GAP);
             (build.thread.is_finished() || build.waited > time_limit).then_some(algorithm)
         })
     }

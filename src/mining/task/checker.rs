@@ -4,8 +4,8 @@
 //! Only the last shows a device that loses finds in large launches alone.
 
 use crate::{
-    compute::{Yield, YieldWatch},
-    mining::{pow::Target, search::Recipe, work::Lease},
+    compute::{FindRate, FindRateCheck},
+    mining::{pow::Target, search::AlgorithmImpl, work::Lease},
     status::Rate,
 };
 use anyhow::{Result, anyhow};
@@ -15,7 +15,7 @@ use std::{
 };
 
 const CHECK_EVERY: Duration = Duration::from_secs(5);
-const CHECK_EVERY_IN_DOUBT: Duration = Duration::from_secs(1);
+const CHECK_EVERY_WHILE_SUSPECT: Duration = Duration::from_secs(1);
 /// Known-answer batches take at most one hash in this many.
 const HASHES_PER_CHECKED_HASH: u64 = 400;
 const MIN_CHECK: u64 = 64;
@@ -26,57 +26,57 @@ const CHECKING_PER_SECOND: Duration = Duration::from_millis(28);
 /// Rehashing a find costs as much as several hashes on the CPU device, so finds are no denser than this.
 const MIN_HASHES_PER_FIND: f64 = 8192.0;
 /// Over this many expected finds, a loss of a tenth stands out.
-const YIELD_WINDOW: f64 = 4000.0;
-const YIELD_SIGMAS: f64 = 6.0;
+const FIND_RATE_WINDOW: f64 = 4000.0;
+const FIND_RATE_SIGMAS: f64 = 6.0;
 const UNCHECKED_LEASES: usize = 4096;
 const FAILURES_TO_QUARANTINE: u32 = 3;
 
 pub struct FailedCheck {
     pub cause: anyhow::Error,
     /// What the device scanned since its last good check.
-    pub doubted: Vec<Lease>,
+    pub unverified: Vec<Lease>,
     pub ends_in_quarantine: bool,
 }
 
-pub struct Auditor {
+pub struct DeviceChecker {
     last_check: Instant,
     hashes_since_check: u64,
     errors_at_check: u64,
     unchecked: VecDeque<Lease>,
-    yields: YieldWatch,
+    find_rate: FindRateCheck,
     failed_checks: u32,
     /// Apart from `failed_checks`, which the next good batch would clear.
-    failed_yields: u32,
+    find_rate_failures: u32,
 }
 
 /// The pool's target, or an easier one that gives enough finds to count.
-pub fn watched_target(recipe: &Recipe, pool_target: Target, Rate(hashes_per_second): Rate) -> Target {
-    let finds_per_second = FINDS_PER_SECOND.min(recipe.checks_in(CHECKING_PER_SECOND));
+pub fn watched_target(implementation: &AlgorithmImpl, pool_target: Target, Rate(hashes_per_second): Rate) -> Target {
+    let finds_per_second = FINDS_PER_SECOND.min(implementation.checks_in(CHECKING_PER_SECOND));
     match hashes_per_second {
         0.0 => pool_target,
         _ => pool_target.max(Target::one_in((hashes_per_second / finds_per_second).max(MIN_HASHES_PER_FIND) as u64)),
     }
 }
 
-impl Auditor {
+impl DeviceChecker {
     pub fn new(hardware_errors: u64, now: Instant) -> Self {
         Self {
             last_check: now,
             hashes_since_check: 0,
             errors_at_check: hardware_errors,
             unchecked: VecDeque::new(),
-            yields: YieldWatch::new(YIELD_SIGMAS, YIELD_WINDOW),
+            find_rate: FindRateCheck::new(FIND_RATE_SIGMAS, FIND_RATE_WINDOW),
             failed_checks: 0,
-            failed_yields: 0,
+            find_rate_failures: 0,
         }
     }
 
     /// The size of a known-answer batch, if one is due.
     pub fn take_due_check(&mut self, hardware_errors: u64, now: Instant) -> Option<u32> {
-        let is_in_doubt = self.failed_checks + self.failed_yields > 0 || hardware_errors > self.errors_at_check;
+        let is_suspect = self.failed_checks + self.find_rate_failures > 0 || hardware_errors > self.errors_at_check;
         let size = self.hashes_since_check / HASHES_PER_CHECKED_HASH;
-        let is_due = match is_in_doubt {
-            true => now - self.last_check >= CHECK_EVERY_IN_DOUBT,
+        let is_due = match is_suspect {
+            true => now - self.last_check >= CHECK_EVERY_WHILE_SUSPECT,
             false => now - self.last_check >= CHECK_EVERY && size >= MIN_CHECK,
         };
         is_due.then(|| {
@@ -103,15 +103,15 @@ impl Auditor {
 
     pub fn scanned(&mut self, lease: Lease, target: Target, finds: usize) -> Result<(), FailedCheck> {
         self.hashes_since_check += u64::from(lease.count);
-        let verdict = self.yields.add(f64::from(lease.count) / target.expected_hashes(), finds as f64);
+        let verdict = self.find_rate.add(f64::from(lease.count) / target.expected_hashes(), finds as f64);
         self.unchecked.truncate(UNCHECKED_LEASES - 1);
         self.unchecked.push_front(lease);
 
         match verdict {
-            Yield::Undecided => {}
-            Yield::Enough => self.failed_yields = 0,
-            Yield::Short { expected, found } => {
-                self.failed_yields += 1;
+            FindRate::Undecided => {}
+            FindRate::Enough => self.find_rate_failures = 0,
+            FindRate::Short { expected, found } => {
+                self.find_rate_failures += 1;
                 return Err(self.fail(anyhow!(
                     "it finds too little: it reported {found} finds where about {expected:.0} were expected"
                 )));
@@ -129,8 +129,8 @@ impl Auditor {
     }
 
     fn fail(&mut self, cause: anyhow::Error) -> FailedCheck {
-        let ends_in_quarantine = self.failed_checks.max(self.failed_yields) >= FAILURES_TO_QUARANTINE;
-        FailedCheck { cause, doubted: self.take_unchecked(), ends_in_quarantine }
+        let ends_in_quarantine = self.failed_checks.max(self.find_rate_failures) >= FAILURES_TO_QUARANTINE;
+        FailedCheck { cause, unverified: self.take_unchecked(), ends_in_quarantine }
     }
 }
 
@@ -138,25 +138,25 @@ impl Auditor {
 mod tests {
     use super::*;
     use crate::{
-        mining::{algorithm::recipe, work::Board},
+        mining::{algorithm::implementation, work::NonceAllocator},
         testing::{KAWPOW, SCRYPT, job},
     };
     use std::sync::Arc;
 
     fn lease(count: u32) -> Lease {
-        let board = Board::default();
-        board.post(Some(Arc::new(job(SCRYPT, 1, Target::one_in(9), Arc::default()))));
-        board.lease(SCRYPT, count).unwrap()
+        let allocator = NonceAllocator::default();
+        allocator.post(Some(Arc::new(job(SCRYPT, 1, Target::one_in(9), Arc::default()))));
+        allocator.lease(SCRYPT, count).unwrap()
     }
 
     /// Launches of a device that keeps this share of its finds, until it is quarantined.
     fn launches_to_quarantine(kept: f64) -> Option<usize> {
-        let (mut auditor, mut random, lease) =
-            (Auditor::new(0, Instant::now()), fastrand::Rng::with_seed(1), lease(64));
+        let (mut checker, mut random, lease) =
+            (DeviceChecker::new(0, Instant::now()), fastrand::Rng::with_seed(1), lease(64));
         (0..200_000).position(|_| {
             let finds = (0..64).filter(|_| random.f64() < kept / 64.0).count();
-            let failure = auditor.scanned(lease.clone(), Target::one_in(64), finds).err();
-            assert!(auditor.checked(Ok(()), 0).is_ok());
+            let failure = checker.scanned(lease.clone(), Target::one_in(64), finds).err();
+            assert!(checker.checked(Ok(()), 0).is_ok());
             failure.is_some_and(|failure| failure.ends_in_quarantine)
         })
     }
@@ -172,10 +172,10 @@ mod tests {
     fn checks_stay_under_half_a_percent_on_any_device() {
         for rate in [100, 5_000, 1_000_000, 4_000_000_000] {
             let start = Instant::now();
-            let (mut auditor, mut checked) = (Auditor::new(0, start), 0.0);
+            let (mut checker, mut checked) = (DeviceChecker::new(0, start), 0.0);
             for second in 0..600 {
-                assert!(auditor.scanned(lease(rate), Target::one_in(u64::MAX), 0).is_ok());
-                checked += auditor.take_due_check(0, start + Duration::from_secs(second)).map_or(0.0, f64::from);
+                assert!(checker.scanned(lease(rate), Target::one_in(u64::MAX), 0).is_ok());
+                checked += checker.take_due_check(0, start + Duration::from_secs(second)).map_or(0.0, f64::from);
             }
             assert!(checked > 0.0 && checked < 0.005 * 600.0 * f64::from(rate));
         }
@@ -185,8 +185,9 @@ mod tests {
     fn a_slow_check_gets_fewer_finds_so_that_it_takes_under_3_percent_of_a_core() {
         for rate in [2e7, 2e8] {
             let finds_per_second = [SCRYPT, KAWPOW].map(|algorithm| {
-                (rate / watched_target(recipe(algorithm), Target::one_in(1 << 32), Rate(rate)).expected_hashes())
-                    .round()
+                (rate
+                    / watched_target(implementation(algorithm), Target::one_in(1 << 32), Rate(rate)).expected_hashes())
+                .round()
             });
             assert_eq!(finds_per_second, [20.0, 4.0]);
         }
@@ -195,13 +196,13 @@ mod tests {
     #[test]
     fn a_failure_doubts_the_unchecked_work_and_brings_checks_forward() {
         let start = Instant::now();
-        let mut auditor = Auditor::new(0, start);
+        let mut checker = DeviceChecker::new(0, start);
         let mut check = |errors| {
-            assert!(auditor.scanned(lease(10), Target::one_in(u64::MAX), 0).is_ok());
-            auditor.checked(Ok(()), errors).err().map(|failure| (failure.doubted.len(), failure.ends_in_quarantine))
+            assert!(checker.scanned(lease(10), Target::one_in(u64::MAX), 0).is_ok());
+            checker.checked(Ok(()), errors).err().map(|failure| (failure.unverified.len(), failure.ends_in_quarantine))
         };
         let (once, third) = (Some((1, false)), Some((1, true)));
         assert_eq!([0, 1, 2, 2, 3, 4, 5].map(&mut check), [None, once, once, None, once, once, third]);
-        assert_eq!(auditor.take_due_check(5, start + CHECK_EVERY_IN_DOUBT), Some(64));
+        assert_eq!(checker.take_due_check(5, start + CHECK_EVERY_WHILE_SUSPECT), Some(64));
     }
 }

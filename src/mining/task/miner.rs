@@ -1,16 +1,20 @@
 //! What the devices of one mining task share.
 
-use super::{oversized::Oversized, unsuited::Unsuited, verifier::Verifier};
-use crate::{
-    mining::{pow::Algorithm, shares::Account, work::Board},
-    rig::Device,
-};
+use super::oversized::Oversized;
+use super::unsuited::Unsuited;
+use super::verifier::Verifier;
+use crate::mining::pow::Algorithm;
+use crate::mining::shares::Account;
+use crate::mining::work::NonceAllocator;
+use crate::rig::Device;
 use parking_lot::Mutex;
-use std::{collections::HashMap, io, sync::Arc};
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
 
 pub struct Miner {
     pub account: Arc<Account>,
-    pub board: Arc<Board>,
+    pub allocator: Arc<NonceAllocator>,
     /// Those of all its pools, the best pool's first. Each is made ready, so that a failover finds it built.
     pub algorithms: Mutex<Vec<Algorithm>>,
     pub(super) verifier: Verifier,
@@ -23,7 +27,7 @@ impl Miner {
         Ok(Arc::new(Self {
             verifier: Verifier::start(account.clone())?,
             account,
-            board: Board::with_random_start().into(),
+            allocator: NonceAllocator::with_random_start().into(),
             algorithms: Mutex::default(),
             unsuited: Unsuited::default(),
             oversized: Oversized::default(),

@@ -11,11 +11,12 @@ mod worker;
 
 pub use miner::Miner;
 
-use crate::{
-    rig::{Device, Task, Worker},
-    status::TaskStatus,
-};
-use std::{sync::Arc, time::Duration};
+use crate::rig::Device;
+use crate::rig::Task;
+use crate::rig::Worker;
+use crate::status::TaskStatus;
+use std::sync::Arc;
+use std::time::Duration;
 use worker::MiningWorker;
 
 impl Task for Miner {
@@ -25,10 +26,10 @@ impl Task for Miner {
 
     /// A pool that was passed over for this device's sake gives no job, so a try that is due counts as work.
     fn has_work(&self, device: &Device) -> bool {
-        match self.board.job(Duration::ZERO) {
+        match self.allocator.job(Duration::ZERO) {
             Some(job) => {
-                let era = job.template.header.era();
-                !self.unsuited.is_waiting(device, era.algorithm) && !self.oversized.includes(device, era)
+                let dataset = job.template.header.dataset();
+                !self.unsuited.is_waiting(device, dataset.algorithm) && !self.oversized.includes(device, dataset)
             }
             None => self.unsuited.of(device).iter().any(|&algorithm| !self.unsuited.is_waiting(device, algorithm)),
         }

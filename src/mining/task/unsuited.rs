@@ -1,15 +1,13 @@
 //! The algorithms that a device has failed at. Each is set aside and tried again later, which says
 //! nothing yet about the device: it may do other work well.
 
-use crate::{
-    mining::pow::Algorithm,
-    rig::{Device, Setback},
-};
+use crate::mining::pow::Algorithm;
+use crate::rig::Device;
+use crate::rig::RetryTimer;
 use parking_lot::Mutex;
-use std::{
-    collections::{HashMap, HashSet},
-    time::Duration,
-};
+use std::collections::HashMap;
+use std::collections::HashSet;
+use std::time::Duration;
 
 /// By device and algorithm.
 #[derive(Default)]
@@ -17,7 +15,7 @@ pub struct Unsuited(Mutex<HashMap<(String, Algorithm), History>>);
 
 #[derive(Default)]
 struct History {
-    setback: Setback,
+    retry: RetryTimer,
     has_passed_since: bool,
 }
 
@@ -27,7 +25,7 @@ impl Unsuited {
         let mut histories = self.0.lock();
         let history = histories.entry((device.id(), algorithm)).or_default();
         history.has_passed_since = false;
-        history.setback.fail()
+        history.retry.fail()
     }
 
     pub fn passed(&self, device: &Device, algorithm: Algorithm) {
@@ -35,7 +33,7 @@ impl Unsuited {
     }
 
     pub fn is_waiting(&self, device: &Device, algorithm: Algorithm) -> bool {
-        self.0.lock().get(&(device.id(), algorithm)).is_some_and(|history| history.setback.is_waiting())
+        self.0.lock().get(&(device.id(), algorithm)).is_some_and(|history| history.retry.is_waiting())
     }
 
     /// Those that have failed, and not passed since.

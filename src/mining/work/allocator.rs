@@ -1,16 +1,16 @@
 //! Holds the job being mined and leases its nonces to the devices.
 
-use super::{
-    Job, Work,
-    cursor::{Cursor, Position},
-};
-use crate::mining::pow::Era;
-use parking_lot::{Condvar, Mutex};
-use std::{
-    collections::VecDeque,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use super::Job;
+use super::Work;
+use super::cursor::Cursor;
+use super::cursor::Position;
+use crate::mining::pow::DatasetKey;
+use parking_lot::Condvar;
+use parking_lot::Mutex;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+use std::time::Instant;
 
 const QUEUED_REDOS: usize = 4096;
 const WARN_EVERY: Duration = Duration::from_secs(60);
@@ -25,7 +25,7 @@ pub struct Lease {
 }
 
 #[derive(Default)]
-pub struct Board {
+pub struct NonceAllocator {
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -40,7 +40,7 @@ struct State {
     warned: Option<Instant>,
 }
 
-impl Board {
+impl NonceAllocator {
     /// A pool may give two rigs the same job and the same prefix, and they must not scan the same nonces.
     pub fn with_random_start() -> Self {
         let cursor = Cursor::starting_at(fastrand::u32(..).into());
@@ -66,10 +66,10 @@ impl Board {
     }
 
     /// At most `count` nonces of this era that no device has had, unless they were given back to be redone.
-    pub fn lease(&self, era: impl Into<Era>, count: u32) -> Option<Lease> {
+    pub fn lease(&self, dataset: impl Into<DatasetKey>, count: u32) -> Option<Lease> {
         let mut state = self.state.lock();
         let job = state.job.clone()?;
-        if job.is_void() || job.template.header.era() != era.into() {
+        if job.is_void() || job.template.header.dataset() != dataset.into() {
             return None;
         }
         state.redo(&job, count).or_else(|| state.fresh(&job, count))
@@ -88,7 +88,7 @@ impl Board {
 impl State {
     fn redo(&mut self, job: &Job, count: u32) -> Option<Lease> {
         self.redos.retain(|Lease { work, .. }| {
-            Arc::ptr_eq(&work.job.generation, &job.generation) && work.header.era() == job.template.header.era()
+            Arc::ptr_eq(&work.job.generation, &job.generation) && work.header.dataset() == job.template.header.dataset()
         });
         let rest = self.redos.front_mut()?;
         if rest.count <= count {
@@ -130,20 +130,24 @@ impl State {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        mining::{pow::Target, work::Extranonce},
-        testing::{Collector, RSHASH, SCRYPT, job},
-    };
-    use std::{collections::HashSet, iter, thread};
+    use crate::mining::pow::Target;
+    use crate::mining::work::Extranonce;
+    use crate::testing::Collector;
+    use crate::testing::RSHASH;
+    use crate::testing::SCRYPT;
+    use crate::testing::job;
+    use std::collections::HashSet;
+    use std::iter;
+    use std::thread;
 
     #[test]
     fn two_devices_use_up_a_one_byte_extranonce_without_overlap() {
-        let (board, outlet) = (Board::default(), Arc::new(Collector::default()));
+        let (allocator, outlet) = (NonceAllocator::default(), Arc::new(Collector::default()));
         let mut small = job(RSHASH, 1, Target::one_in(9), outlet.clone());
         small.template.extranonce = Extranonce::InHeader { size: 1 };
-        board.post(Some(Arc::new(small)));
+        allocator.post(Some(Arc::new(small)));
 
-        let device = || Vec::from_iter(iter::from_fn(|| board.lease(RSHASH, 1 << 30)));
+        let device = || Vec::from_iter(iter::from_fn(|| allocator.lease(RSHASH, 1 << 30)));
         let leases = thread::scope(|s| [s.spawn(device), s.spawn(device)].map(|t| t.join().unwrap()).concat());
         let distinct: HashSet<_> = leases.iter().map(|l| (l.work.header, l.first_nonce)).collect();
         assert_eq!((leases.len(), distinct.len()), (1024, 1024));
@@ -152,41 +156,41 @@ mod tests {
 
     #[test]
     fn a_job_that_comes_again_goes_on_where_it_stopped() {
-        let board = Board::default();
+        let allocator = NonceAllocator::default();
         let mut first_nonces = Vec::new();
         for seed in (1..=1100).chain([1]) {
             let outlet = Arc::new(Collector::default());
-            board.post(Some(Arc::new(job(SCRYPT, seed, Target::one_in(9), outlet))));
-            first_nonces.push(board.lease(SCRYPT, 100).unwrap().first_nonce);
+            allocator.post(Some(Arc::new(job(SCRYPT, seed, Target::one_in(9), outlet))));
+            first_nonces.push(allocator.lease(SCRYPT, 100).unwrap().first_nonce);
         }
         assert_eq!(first_nonces[1098..], [0, 0, 100]);
     }
 
     #[test]
     fn work_whose_time_steps_back_is_fresh() {
-        let board = Board::default();
+        let allocator = NonceAllocator::default();
         let starts = [100, 90, 100].map(|time| {
             let mut work = job(SCRYPT, 1, Target::one_in(9), Arc::default());
             work.template.header = work.template.header.with_time(time);
-            board.post(Some(Arc::new(work)));
-            board.lease(SCRYPT, 10).map(|lease| (lease.work.header.time(), lease.first_nonce))
+            allocator.post(Some(Arc::new(work)));
+            allocator.lease(SCRYPT, 10).map(|lease| (lease.work.header.time(), lease.first_nonce))
         });
         assert_eq!(starts, [Some((100, 0)), Some((90, 0)), Some((100, 10))]);
     }
 
     #[test]
     fn redone_ranges_come_first_and_only_while_fresh() {
-        let (board, outlet) = (Board::default(), Arc::new(Collector::default()));
+        let (allocator, outlet) = (NonceAllocator::default(), Arc::new(Collector::default()));
         let posted = Arc::new(job(SCRYPT, 1, Target::one_in(9), outlet));
-        board.post(Some(posted.clone()));
-        let lease = |count| board.lease(SCRYPT, count);
+        allocator.post(Some(posted.clone()));
+        let lease = |count| allocator.lease(SCRYPT, count);
         let doubted = lease(100).unwrap();
-        assert_eq!(board.redo([doubted.clone()]), 1);
+        assert_eq!(allocator.redo([doubted.clone()]), 1);
         let ranges = [60, 60, 60].map(|count| lease(count).map(|l| (l.first_nonce, l.count)).unwrap());
         assert_eq!(ranges, [(0, 60), (60, 40), (100, 60)]);
 
         posted.generation.supersede();
-        assert_eq!(board.redo([doubted]), 0);
+        assert_eq!(allocator.redo([doubted]), 0);
         assert!(lease(1).is_none());
     }
 }

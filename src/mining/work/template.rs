@@ -1,14 +1,14 @@
 //! The headers that one job allows, numbered as variants.
 
-use crate::{
-    mining::pow::{Dialect, Header, sha256d},
-    util::little_endian,
-};
-use std::{
-    hash::{DefaultHasher, Hash, Hasher},
-    ops::RangeInclusive,
-    time::Duration,
-};
+use crate::mining::pow::Dialect;
+use crate::mining::pow::Header;
+use crate::mining::pow::sha256d;
+use crate::util::little_endian;
+use std::hash::DefaultHasher;
+use std::hash::Hash;
+use std::hash::Hasher;
+use std::ops::RangeInclusive;
+use std::time::Duration;
 
 /// Coinbases from before BIP 34 begin with the time or the target.
 const LIKELY_A_TIME: u64 = 400_000_000;
@@ -147,7 +147,7 @@ impl Template {
         let header = self.build(0, 0).0.with_nonce(0);
         match header.algorithm().dialect {
             // The rest of what such a job says is not hashed.
-            Dialect::ProgPow => (header.era(), header.header_hash(), header.whole_nonce()).hash(&mut hasher),
+            Dialect::ProgPow => (header.dataset(), header.header_hash(), header.whole_nonce()).hash(&mut hasher),
             Dialect::Bitcoin | Dialect::SolidCoin => header.hash(&mut hasher),
         }
         hasher.finish()
@@ -163,7 +163,8 @@ fn spread_over(mask: u32, value: u64) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{SHA256D, seeded};
+    use crate::testing::SHA256D;
+    use crate::testing::seeded;
     use proptest::prelude::*;
 
     proptest! {

@@ -1,8 +1,12 @@
 //! Reads one prefix, and refuses one that no address has.
 
-use super::{pattern::Pattern, space::Space};
-use crate::{util::text, vanity::address::Kind};
-use anyhow::{Result, bail, ensure};
+use super::pattern::Pattern;
+use super::space::Space;
+use crate::util::text;
+use crate::vanity::address::Kind;
+use anyhow::Result;
+use anyhow::bail;
+use anyhow::ensure;
 
 /// A prefix with more spellings than this is matched as a pattern, which is slower.
 const MAX_SPELLINGS: u64 = 1 << 16;

@@ -1,6 +1,8 @@
 //! Matching whole addresses, for what ranges cannot express. `cl/vanity/patterns.cl` is the device's side.
 
-use super::space::{Block, Space, overlap};
+use super::space::Block;
+use super::space::Space;
+use super::space::overlap;
 use crate::vanity::address::Kind;
 use ruint::aliases::U256;
 use std::collections::HashMap;

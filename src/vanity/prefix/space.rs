@@ -4,7 +4,8 @@
 
 use crate::vanity::address::Kind;
 use ruint::aliases::U256;
-use std::{ops::Range, sync::LazyLock};
+use std::ops::Range;
+use std::sync::LazyLock;
 
 /// All the addresses that have the same number of leading zero symbols and the same length.
 pub struct Block {

@@ -1,8 +1,10 @@
 //! What a device looks a digest up in. `cl/vanity/ranges.cl` is the device's side.
 
 use super::pattern::Pattern;
-use crate::vanity::address::{Digest, Kind};
-use num_traits::{AsPrimitive, PrimInt};
+use crate::vanity::address::Digest;
+use crate::vanity::address::Kind;
+use num_traits::AsPrimitive;
+use num_traits::PrimInt;
 
 pub const REGION_BUCKETS: usize = 256;
 /// With 2^9 buckets for each range, few keys get past the bitmap. Its size stays between 8 KiB and 16 MiB.

@@ -1,9 +1,9 @@
 //! All the prefixes that one kernel can look for at once. Sweeps of different forms take turns.
 
-use super::{
-    parse::Prefix,
-    table::{Table, density, merge},
-};
+use super::parse::Prefix;
+use super::table::Table;
+use super::table::density;
+use super::table::merge;
 use crate::vanity::address::Kind;
 
 /// Narrower ranges are widened to this share of all digests. The near hits that follow show all along that the device

@@ -1,13 +1,17 @@
 //! The list of prefixes, and how many results each still lacks. It is compact, because it may hold a million.
 
-use super::{
-    parse::{Prefix, Reading},
-    pattern::Pattern,
-    target_set::{Form, Sweep},
-};
+use super::parse::Prefix;
+use super::parse::Reading;
+use super::pattern::Pattern;
+use super::target_set::Form;
+use super::target_set::Sweep;
 use crate::vanity::address::Kind;
-use anyhow::{Context, Result, ensure};
-use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub const MAX_LIST_BYTES: u64 = 64 << 20;
 pub const MAX_PREFIXES: usize = 1_000_000;

@@ -1,18 +1,18 @@
 //! Odds and ranges against known figures and against real encoding, and the list of goals.
 
-use super::{
-    Form, Goals, Reading, Table,
-    parse::Prefix,
-    space::Space,
-    table::{density, merge},
-};
-use crate::{
-    testing::seeded,
-    vanity::{
-        address::{Digest, Kind},
-        keys::{CURVE, small_key},
-    },
-};
+use super::Form;
+use super::Goals;
+use super::Reading;
+use super::Table;
+use super::parse::Prefix;
+use super::space::Space;
+use super::table::density;
+use super::table::merge;
+use crate::testing::seeded;
+use crate::vanity::address::Digest;
+use crate::vanity::address::Kind;
+use crate::vanity::keys::CURVE;
+use crate::vanity::keys::small_key;
 use proptest::prelude::*;
 use ruint::aliases::U256;
 

@@ -1,8 +1,15 @@
 //! What every launch must pass, besides that each find is derived again. These checks look for hits that were missed.
 
-use super::walk::{FIND_CAPACITY, Hit, Launch, Report};
-use crate::compute::{FailedCheck, Yield, YieldWatch};
-use anyhow::{Result, bail, ensure};
+use super::walk::FIND_CAPACITY;
+use super::walk::Hit;
+use super::walk::Launch;
+use super::walk::Report;
+use crate::compute::FailedCheck;
+use crate::compute::FindRate;
+use crate::compute::FindRateCheck;
+use anyhow::Result;
+use anyhow::bail;
+use anyhow::ensure;
 
 /// Chance falls short by this many standard deviations less than once in 10^11 tries.
 const DEVIATIONS: f64 = 7.0;
@@ -26,21 +33,21 @@ pub fn check_report(launch: &Launch, keys_per_lane: u32, witness: Hit, report: &
 }
 
 /// Compares the number of finds in the table with what chance gives.
-pub struct Audit(YieldWatch);
+pub struct Audit(FindRateCheck);
 
 impl Default for Audit {
     fn default() -> Self {
-        Self(YieldWatch::new(DEVIATIONS, FINDS_REMEMBERED))
+        Self(FindRateCheck::new(DEVIATIONS, FINDS_REMEMBERED))
     }
 }
 
 impl Audit {
     pub fn add(&mut self, expected: f64, found: u32) -> Result<()> {
         match self.0.add(expected, found.into()) {
-            Yield::Short { expected, found } => {
+            FindRate::Short { expected, found } => {
                 bail!(FailedCheck(format!("it found {found} keys where chance gives {expected:.0}")))
             }
-            Yield::Undecided | Yield::Enough => Ok(()),
+            FindRate::Undecided | FindRate::Enough => Ok(()),
         }
     }
 }

@@ -1,19 +1,22 @@
 //! The walk on the `"cpu"` device. It hashes a batch of keys at a time, in the lanes of the CPU's vectors.
 
-use super::{
-    field::Field,
-    walk::{FIND_CAPACITY, Hit, Launch, Report, Shape, VARIANTS, Walker, coordinates},
-};
-use crate::{
-    rig::give_way,
-    simd::{
-        dispatch::InstructionSet,
-        hash160::{Columns, hash160},
-        vector::MAX_LANES,
-    },
-    util::background::in_parallel,
-    vanity::{address::Kind, prefix::Form},
-};
+use super::field::Field;
+use super::walk::FIND_CAPACITY;
+use super::walk::Hit;
+use super::walk::Launch;
+use super::walk::Report;
+use super::walk::Shape;
+use super::walk::VARIANTS;
+use super::walk::Walker;
+use super::walk::coordinates;
+use crate::rig::set_niceness;
+use crate::simd::dispatch::InstructionSet;
+use crate::simd::hash160::Columns;
+use crate::simd::hash160::hash160;
+use crate::simd::vector::MAX_LANES;
+use crate::util::background::in_parallel;
+use crate::vanity::address::Kind;
+use crate::vanity::prefix::Form;
 use anyhow::Result;
 use bitcoin::secp256k1::PublicKey;
 
@@ -85,7 +88,7 @@ impl Walker for CpuWalker {
         let stroll = Stroll { launch, table: &self.table, instructions: self.instructions };
         let shares = self.centres[..launch.lanes as usize].chunks_mut(share).zip((0..).step_by(share));
         let walk = |(centres, first)| {
-            give_way(self.niceness);
+            set_niceness(self.niceness);
             stroll.walk(first, centres)
         };
         let mut report = Report::default();

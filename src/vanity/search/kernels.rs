@@ -1,24 +1,34 @@
 //! The walk on an OpenCL device: its kernels, tables and buffers.
 
-use super::{
-    tuning::{PRODUCT_BYTES, Tuning},
-    walk::{FIND_CAPACITY, Hit, Launch, Report, Shape, Walker, coordinates},
-};
-use crate::{
-    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue},
-    platform::storage,
-    vanity::{
-        keys::CURVE,
-        prefix::{Form, Pattern, Sweep},
-    },
-};
-use anyhow::{Context as _, Result, ensure};
+use super::config::KernelConfig;
+use super::config::PRODUCT_BYTES;
+use super::walk::FIND_CAPACITY;
+use super::walk::Hit;
+use super::walk::Launch;
+use super::walk::Report;
+use super::walk::Shape;
+use super::walk::Walker;
+use super::walk::coordinates;
+use crate::opencl::Arg;
+use crate::opencl::Buffer;
+use crate::opencl::Context;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Event;
+use crate::opencl::Kernel;
+use crate::opencl::Queue;
+use crate::platform::storage;
+use crate::vanity::keys::CURVE;
+use crate::vanity::prefix::Form;
+use crate::vanity::prefix::Pattern;
+use crate::vanity::prefix::Sweep;
+use anyhow::Context as _;
+use anyhow::Result;
+use anyhow::ensure;
 use bitcoin::secp256k1::PublicKey;
 use bytemuck::cast_slice;
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Weak},
-};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::Weak;
 
 const CENTRE_BYTES: usize = 64;
 const COUNTERS: usize = 2;
@@ -30,7 +40,7 @@ pub struct Kernels {
     tables: BTreeMap<Form, Tables>,
     points: Buffer<u8>,
     context: Context,
-    tuning: Tuning,
+    config: KernelConfig,
 }
 
 struct Slot {
@@ -48,15 +58,15 @@ struct Tables {
 }
 
 impl Kernels {
-    pub fn new(info: &DeviceInfo, tuning: Tuning) -> Result<Self> {
-        let (context, shape) = (Context::new(info, storage::cache_folder())?, tuning.shape(info));
+    pub fn new(info: &DeviceInfo, config: KernelConfig) -> Result<Self> {
+        let (context, shape) = (Context::new(info, storage::cache_folder())?, config.shape(info));
         let lanes = shape.max_lanes as usize;
         let slot = |_| {
             Ok(Slot {
                 queue: context.queue()?,
                 event: None,
                 centres: context.allocate(lanes * CENTRE_BYTES)?,
-                products: context.allocate(lanes * tuning.pairs * PRODUCT_BYTES)?,
+                products: context.allocate(lanes * config.pairs * PRODUCT_BYTES)?,
                 report: context.allocate(COUNTERS + 2 * FIND_CAPACITY)?,
             })
         };
@@ -70,7 +80,7 @@ impl Kernels {
             tables: BTreeMap::new(),
             points: context.upload(&Vec::from_iter(points))?,
             context,
-            tuning,
+            config,
         })
     }
 
@@ -98,15 +108,15 @@ impl Kernels {
 
 impl Walker for Kernels {
     fn shape(&self) -> Shape {
-        self.tuning.shape(&self.context.device)
+        self.config.shape(&self.context.device)
     }
 
     fn describe(&self) -> String {
-        self.tuning.to_string()
+        self.config.to_string()
     }
 
     fn build(&mut self, form: Form) -> Result<()> {
-        let program = self.tuning.source(&self.context.device, form).build(&self.context)?;
+        let program = self.config.source(&self.context.device, form).build(&self.context)?;
         self.searches.insert(form, program.kernel("search")?);
         Ok(())
     }
@@ -131,7 +141,7 @@ impl Walker for Kernels {
         args.extend([centres.arg(), products.arg(), report.arg()]);
         queue.zero(report, COUNTERS)?;
         // SAFETY: the lanes were just checked against their buffers, the table indexes only itself, and finds are bounded.
-        *event = Some(unsafe { queue.launch(search, *lanes as usize, self.tuning.group, &args) }?);
+        *event = Some(unsafe { queue.launch(search, *lanes as usize, self.config.group, &args) }?);
         Ok(())
     }
 

@@ -3,17 +3,22 @@
 //! Keys of one lane are neighbours, so that each would give away the others. Hence each lane starts from random bits of
 //! its own, and [`Lanes::release`] wipes that start as it hands out one key.
 
-use super::walk::{Hit, Shape, VARIANTS};
-use crate::{
-    util::background::in_parallel,
-    vanity::{
-        keys::{CURVE, fresh_key, leaving_no_trace, scalar, turn_key},
-        split::Owner,
-    },
-};
-use anyhow::{Context, Result};
-use bitcoin::secp256k1::{PublicKey, SecretKey};
-use secrecy::zeroize::{Zeroize, Zeroizing};
+use super::walk::Hit;
+use super::walk::Shape;
+use super::walk::VARIANTS;
+use crate::util::background::in_parallel;
+use crate::vanity::keys::CURVE;
+use crate::vanity::keys::fresh_key;
+use crate::vanity::keys::leaving_no_trace;
+use crate::vanity::keys::scalar;
+use crate::vanity::keys::turn_key;
+use crate::vanity::split::Owner;
+use anyhow::Context;
+use anyhow::Result;
+use bitcoin::secp256k1::PublicKey;
+use bitcoin::secp256k1::SecretKey;
+use secrecy::zeroize::Zeroize;
+use secrecy::zeroize::Zeroizing;
 use std::thread;
 
 /// No key is zero, so this marks a lane that has no start.

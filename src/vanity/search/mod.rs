@@ -1,6 +1,7 @@
 //! The search on one device, and the checks that it must pass. It knows nothing of goals, files or other devices.
 
 mod checks;
+mod config;
 mod cpu;
 mod field;
 mod kernels;
@@ -9,8 +10,11 @@ mod searcher;
 mod self_test;
 #[cfg(test)]
 mod tests;
-mod tuning;
 mod walk;
 
-pub use searcher::{Find, MEASURE, Quarry, Searcher};
-pub use tuning::{KNOBS, Tuning};
+pub use config::KernelConfig;
+pub use config::PARAMS;
+pub use searcher::Find;
+pub use searcher::MEASURE;
+pub use searcher::Quarry;
+pub use searcher::Searcher;

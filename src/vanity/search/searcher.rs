@@ -1,32 +1,40 @@
 //! Keeps a device busy with checked launches.
 
-use super::{
-    checks::{Audit, check_report},
-    cpu::CpuWalker,
-    kernels::Kernels,
-    lanes::Lanes,
-    self_test::SelfTest,
-    tuning::Tuning,
-    walk::{Hit, Launch, Report, Shape, Walker, Witness},
-};
-use crate::{
-    compute::{FailedCheck, Pacer},
-    rig::{Device, Guard, Order, params::Choices},
-    status::{DeviceState, Measure},
-    vanity::{
-        address::Digest,
-        keys::leaving_no_trace,
-        prefix::{Form, Sweep},
-        split::Owner,
-    },
-};
-use anyhow::{Context, Result, ensure};
+use super::checks::Audit;
+use super::checks::check_report;
+use super::config::KernelConfig;
+use super::cpu::CpuWalker;
+use super::kernels::Kernels;
+use super::lanes::Lanes;
+use super::self_test::SelfTest;
+use super::walk::Hit;
+use super::walk::Launch;
+use super::walk::Report;
+use super::walk::Shape;
+use super::walk::Walker;
+use super::walk::Witness;
+use crate::compute::FailedCheck;
+use crate::compute::LaunchSizer;
+use crate::rig::Device;
+use crate::rig::DeviceContext;
+use crate::rig::RunState;
+use crate::rig::params::Choices;
+use crate::status::DeviceState;
+use crate::status::Measure;
+use crate::vanity::address::Digest;
+use crate::vanity::keys::leaving_no_trace;
+use crate::vanity::prefix::Form;
+use crate::vanity::prefix::Sweep;
+use crate::vanity::split::Owner;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
 use bitcoin::secp256k1::SecretKey;
-use std::{
-    collections::{BTreeMap, VecDeque},
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::collections::BTreeMap;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+use std::time::Instant;
 
 pub const MEASURE: Measure = Measure { name: "vanity", unit: "key/s" };
 /// A step cannot be cut short. Where one step of every lane would take longer than this, fewer lanes walk.
@@ -66,7 +74,7 @@ pub struct Searcher {
     walker: Box<dyn Walker>,
     shape: Shape,
     /// Counts the steps of all lanes.
-    pacer: Pacer,
+    sizer: LaunchSizer,
     audits: BTreeMap<Form, Audit>,
     /// The most lanes that each slot has run.
     widths: Vec<u32>,
@@ -82,13 +90,15 @@ struct Flight {
 
 impl Searcher {
     /// Builds a kernel for each form, and has it pass the self-test.
-    pub fn new(guard: &Guard, choices: &Choices, forms: &[Form], owner: Option<Owner>) -> Result<Self> {
-        guard.status().set_state(DeviceState::Starting);
-        let settings = guard.settings();
-        let walker = guard.timed(settings.build_timeout(), || {
-            let mut walker: Box<dyn Walker> = match *guard.device() {
+    pub fn new(ctx: &DeviceContext, choices: &Choices, forms: &[Form], owner: Option<Owner>) -> Result<Self> {
+        ctx.status().set_state(DeviceState::Starting);
+        let settings = ctx.settings();
+        let walker = ctx.timed(settings.build_timeout(), || {
+            let mut walker: Box<dyn Walker> = match *ctx.device() {
                 Device::Cpu { threads, niceness } => Box::new(CpuWalker::new(threads, niceness)?),
-                Device::OpenCl(ref info) => Box::new(Kernels::new(info, Tuning::for_device(guard, info, choices)?)?),
+                Device::OpenCl(ref info) => {
+                    Box::new(Kernels::new(info, KernelConfig::for_device(ctx, info, choices)?)?)
+                }
             };
             let test = SelfTest::new(walker.shape())?;
             for &form in forms {
@@ -102,7 +112,7 @@ impl Searcher {
             walker,
             shape,
             lanes: (0..shape.slots).map(|_| Lanes::new(shape, owner)).collect(),
-            pacer: Pacer::new(shape.group..=u32::MAX, settings.launch),
+            sizer: LaunchSizer::new(shape.group..=u32::MAX, settings.launch),
             audits: BTreeMap::new(),
             widths: vec![0; shape.slots],
             is_warm: false,
@@ -114,49 +124,49 @@ impl Searcher {
     }
 
     /// Until the quarry has no sweep, or the guard has another order than to go. After an error it must be dropped.
-    pub fn run(&mut self, guard: &Guard, quarry: &mut dyn Quarry) -> Result<()> {
-        let time_limit = guard.settings().hang_after;
+    pub fn run(&mut self, ctx: &DeviceContext, quarry: &mut dyn Quarry) -> Result<()> {
+        let time_limit = ctx.settings().hang_timeout;
         let (mut flights, mut is_open) = (VecDeque::<Flight>::new(), true);
         loop {
-            while is_open && flights.len() < if guard.is_throttled() { 1 } else { self.shape.slots } {
-                let sweep = (guard.order() == Order::Go).then(|| quarry.next_sweep()).flatten();
+            while is_open && flights.len() < if ctx.is_throttled() { 1 } else { self.shape.slots } {
+                let sweep = (ctx.run_state() == RunState::Run).then(|| quarry.next_sweep()).flatten();
                 is_open = sweep.is_some();
                 let slot = flights.back().map_or(0, |last| (last.slot + 1) % self.shape.slots);
-                flights.extend(sweep.map(|sweep| self.start(guard, slot, sweep)).transpose()?);
+                flights.extend(sweep.map(|sweep| self.start(ctx, slot, sweep)).transpose()?);
             }
             let Some(flight) = flights.pop_front() else { return Ok(()) };
             let Flight { slot, ref launch, queued, .. } = flight;
-            let report = guard.timed(time_limit, || self.walker.finish(slot, launch))?;
+            let report = ctx.timed(time_limit, || self.walker.finish(slot, launch))?;
             let busy = queued.elapsed();
-            self.pacer.finished(launch.lanes * launch.steps, queued, Instant::now());
+            self.sizer.finished(launch.lanes * launch.steps, queued, Instant::now());
             let checked = leaving_no_trace(|| self.harvest(&flight, &report, quarry));
             quarry.settle(launch.sweep.form, checked.as_ref().map_or(0, |&keys| keys));
-            guard.count(MEASURE, checked?);
+            ctx.count(MEASURE, checked?);
             self.lanes[slot].advance(launch.lanes, launch.steps);
-            guard.pace(busy);
+            ctx.throttle(busy);
         }
     }
 
     /// The lanes and the steps of the next launch.
     fn size(&self, sweep: &Sweep) -> (u32, u32) {
         let by_finds = (DEFAULT_FINDS / sweep.report_chance[1] / f64::from(self.shape.keys_per_step())) as u32;
-        let lanes = self.pacer.count_lasting(MAX_STEP).min(self.shape.max_lanes).min(by_finds);
+        let lanes = self.sizer.count_lasting(MAX_STEP).min(self.shape.max_lanes).min(by_finds);
         let lanes = (lanes - lanes % self.shape.group).max(self.shape.group);
-        (lanes, (self.pacer.next_count().min(by_finds) / lanes).clamp(1, MAX_STEPS))
+        (lanes, (self.sizer.next_count().min(by_finds) / lanes).clamp(1, MAX_STEPS))
     }
 
-    fn start(&mut self, guard: &Guard, slot: usize, sweep: Arc<Sweep>) -> Result<Flight> {
+    fn start(&mut self, ctx: &DeviceContext, slot: usize, sweep: Arc<Sweep>) -> Result<Flight> {
         let (lanes, steps) = self.size(&sweep);
         // The rate means little while lanes are still being added.
         self.is_warm |= lanes <= self.widths[slot];
         self.widths[slot] = self.widths[slot].max(lanes);
-        guard.status().set_state(if self.is_warm { DeviceState::Working } else { DeviceState::Starting });
+        ctx.status().set_state(if self.is_warm { DeviceState::Working } else { DeviceState::Starting });
 
         let renewed = self.lanes[slot].renew(lanes)?;
         let witness = Hit { lane: fastrand::u32(..lanes), place: fastrand::u32(..steps * self.shape.keys_per_step()) };
         let digest = sweep.form.kind.digest(&leaving_no_trace(|| self.lanes[slot].public_key(witness))?);
         let launch = Launch { witness: Witness::of(sweep.form, &digest), sweep, lanes, steps };
-        guard.timed(guard.settings().hang_after, || {
+        ctx.timed(ctx.settings().hang_timeout, || {
             for run in renewed.chunk_by(|(lane, _), (next, _)| lane + 1 == *next) {
                 self.walker.place(slot, run[0].0, &Vec::from_iter(run.iter().map(|&(_, centre)| centre)))?;
             }

@@ -1,17 +1,21 @@
 //! The self-test: a device must report exactly the keys that the library, one key at a time, finds in a table.
 
-use super::{
-    lanes::Lanes,
-    walk::{Hit, Launch, Shape, VARIANTS, Walker, Witness},
-};
-use crate::{
-    compute::FailedCheck,
-    vanity::{
-        keys::small_key,
-        prefix::{Form, Pattern, Sweep, Table, leading_bits},
-    },
-};
-use anyhow::{Result, ensure};
+use super::lanes::Lanes;
+use super::walk::Hit;
+use super::walk::Launch;
+use super::walk::Shape;
+use super::walk::VARIANTS;
+use super::walk::Walker;
+use super::walk::Witness;
+use crate::compute::FailedCheck;
+use crate::vanity::keys::small_key;
+use crate::vanity::prefix::Form;
+use crate::vanity::prefix::Pattern;
+use crate::vanity::prefix::Sweep;
+use crate::vanity::prefix::Table;
+use crate::vanity::prefix::leading_bits;
+use anyhow::Result;
+use anyhow::ensure;
 use bitcoin::secp256k1::PublicKey;
 
 /// Any key will do that is far from the table's.

@@ -1,27 +1,30 @@
 //! The field arithmetic against `ruint`, and the walks against the library.
 
-use super::{
-    Tuning,
-    checks::Audit,
-    cpu::CpuWalker,
-    field::Field,
-    kernels::Kernels,
-    lanes::Lanes,
-    self_test::SelfTest,
-    walk::{Hit, VARIANTS, Walker},
-};
-use crate::{
-    opencl::{Context, DeviceInfo},
-    testing::{amdgcn_assembly, gpu, opencl_device, seeded},
-    util::background,
-    vanity::{
-        address::Kind,
-        keys::{CURVE, small_key},
-        prefix::Form,
-    },
-};
-use proptest::{prelude::*, test_runner::TestRunner};
-use ruint::{aliases::U256, uint};
+use super::KernelConfig;
+use super::checks::Audit;
+use super::cpu::CpuWalker;
+use super::field::Field;
+use super::kernels::Kernels;
+use super::lanes::Lanes;
+use super::self_test::SelfTest;
+use super::walk::Hit;
+use super::walk::VARIANTS;
+use super::walk::Walker;
+use crate::opencl::Context;
+use crate::opencl::DeviceInfo;
+use crate::testing::amdgcn_assembly;
+use crate::testing::gpu;
+use crate::testing::opencl_device;
+use crate::testing::seeded;
+use crate::util::background;
+use crate::vanity::address::Kind;
+use crate::vanity::keys::CURVE;
+use crate::vanity::keys::small_key;
+use crate::vanity::prefix::Form;
+use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
+use ruint::aliases::U256;
+use ruint::uint;
 
 const P: U256 = uint!(0xfffffffffffffffffffffffffffffffffffffffffffffffffffffffefffffc2f_U256);
 const PLAIN: Form = Form { kind: Kind::P2pkh, has_patterns: false };
@@ -79,9 +82,9 @@ proptest! {
     }
 }
 
-fn check_field(info: &DeviceInfo, tuning: Tuning) {
+fn check_field(info: &DeviceInfo, config: KernelConfig) {
     let context = Context::new(info, None).unwrap();
-    let program = tuning.field_source(info).with(&[PROBE]).build(&context).unwrap();
+    let program = config.field_source(info).with(&[PROBE]).build(&context).unwrap();
     let (kernel, buffer) = (program.kernel("probe").unwrap(), context.allocate::<u32>(32 * BATCH).unwrap());
     let queue = context.queue().unwrap();
     let outcome = TestRunner::new(seeded()).run(&prop::collection::vec(operands(), BATCH).no_shrink(), |cases| {
@@ -94,13 +97,13 @@ fn check_field(info: &DeviceInfo, tuning: Tuning) {
         }
         Ok(())
     });
-    outcome.unwrap_or_else(|failure| panic!("{tuning}: {:.900}", failure.to_string()));
+    outcome.unwrap_or_else(|failure| panic!("{config}: {:.900}", failure.to_string()));
 }
 
 #[test]
 fn the_kernels_field_agrees_with_a_big_integer_crate() {
     let info = opencl_device();
-    check_field(&info, Tuning::variants(&info).unwrap()[0]);
+    check_field(&info, KernelConfig::variants(&info).unwrap()[0]);
 }
 
 fn check_walk(walker: &mut dyn Walker, forms: impl IntoIterator<Item = Form>) {
@@ -134,23 +137,26 @@ fn the_cpu_finds_what_the_library_finds_in_all_six_variants() {
 #[test]
 fn every_kernel_finds_what_the_library_finds_in_all_six_variants() {
     let info = opencl_device();
-    let mut walker = Kernels::new(&info, Tuning::variants(&info).unwrap()[0]).unwrap();
+    let mut walker = Kernels::new(&info, KernelConfig::variants(&info).unwrap()[0]).unwrap();
     check_walk(&mut walker, Form::all());
     check_zero_divisor(&mut walker);
 }
 
 #[test]
 fn the_fast_kernel_in_an_odd_shape_finds_the_same() {
-    check_walk(&mut Kernels::new(&opencl_device(), Tuning { is_fast: true, pairs: 19, group: 3 }).unwrap(), [PLAIN]);
+    check_walk(
+        &mut Kernels::new(&opencl_device(), KernelConfig { is_fast: true, pairs: 19, group: 3 }).unwrap(),
+        [PLAIN],
+    );
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn on_a_gpu_every_vanity_kernel_agrees_with_the_library() {
     let check = |info: DeviceInfo| {
-        for tuning in Tuning::variants(&info).unwrap() {
-            check_field(&info, tuning);
-            let mut walker = Kernels::new(&info, tuning).unwrap();
+        for config in KernelConfig::variants(&info).unwrap() {
+            check_field(&info, config);
+            let mut walker = Kernels::new(&info, config).unwrap();
             check_walk(&mut walker, Form::all());
             check_zero_divisor(&mut walker);
         }
@@ -162,9 +168,9 @@ fn on_a_gpu_every_vanity_kernel_agrees_with_the_library() {
 fn the_kernels_compile_for_amd_without_spills() {
     let mut info = opencl_device();
     (info.is_gpu, info.has_amd_media_ops) = (true, true);
-    let tuning = Tuning::variants(&info).unwrap()[0];
+    let config = KernelConfig::variants(&info).unwrap()[0];
     for form in [PLAIN, Form { kind: Kind::Nested, has_patterns: true }] {
-        let mut source = tuning.source(&info, form);
+        let mut source = config.source(&info, form);
         source.text.insert_str(0, AMD_BUILT_INS);
         let assembly = amdgcn_assembly(&source);
         assert!(assembly.contains("v_mad_u64_u32"), "{form}");

@@ -3,11 +3,12 @@
 //! A lane has a centre C. A step visits C + T and C - T for each T of G, 3G, 5G and so on, which makes `pairs` pairs,
 //! and then moves C on by 4 * `pairs` * G. Each point gives six keys: three values of x, and two signs of y.
 
-use crate::vanity::{
-    address::{Digest, Kind},
-    keys::{CURVE, small_key},
-    prefix::{Form, Sweep},
-};
+use crate::vanity::address::Digest;
+use crate::vanity::address::Kind;
+use crate::vanity::keys::CURVE;
+use crate::vanity::keys::small_key;
+use crate::vanity::prefix::Form;
+use crate::vanity::prefix::Sweep;
 use anyhow::Result;
 use bitcoin::secp256k1::PublicKey;
 use std::sync::Arc;

@@ -1,9 +1,13 @@
 //! How a transform is cut into columns, rows and stages on one device.
 
 use super::Tuning;
-use crate::{mersenne::arith::fft::lengths, opencl::DeviceInfo, util::text};
-use anyhow::{Context, Result};
-use std::{cmp::Reverse, fmt};
+use crate::mersenne::arith::fft::lengths;
+use crate::opencl::DeviceInfo;
+use crate::util::text;
+use anyhow::Context;
+use anyhow::Result;
+use std::cmp::Reverse;
+use std::fmt;
 
 /// The radix of the stage in which an item has the same points of two lines.
 pub const INNER: usize = 8;

@@ -1,16 +1,19 @@
 //! Keeps a device supplied with short launches, in batches, without letting its driver spin.
 
-use crate::{
-    compute::Pacer,
-    opencl,
-    opencl::{Call, Event, Queue},
-    rig::{Guard, Order, POLL_INTERVAL},
-};
-use anyhow::{Result, ensure};
-use std::{
-    mem, thread,
-    time::{Duration, Instant},
-};
+use crate::compute::LaunchSizer;
+use crate::opencl;
+use crate::opencl::Call;
+use crate::opencl::Event;
+use crate::opencl::Queue;
+use crate::rig::DeviceContext;
+use crate::rig::POLL_INTERVAL;
+use crate::rig::RunState;
+use anyhow::Result;
+use anyhow::ensure;
+use std::mem;
+use std::thread;
+use std::time::Duration;
+use std::time::Instant;
 
 /// Two batches are under way at once. NVIDIA's driver keeps a core busy when about 1,000 launches wait.
 const MAX_BATCH: u32 = 256;
@@ -32,7 +35,7 @@ pub struct Feed {
     queue: Queue,
     /// How long the driver may take before the device counts as hung.
     pub time_limit: Duration,
-    pacer: Pacer,
+    sizer: LaunchSizer,
     /// The launches of the batch that is being filled, and when it began.
     filling: (u32, Instant),
     sent: Option<Batch>,
@@ -40,61 +43,65 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn new(guard: &Guard, queue: Queue) -> Self {
-        let (settings, filling) = (guard.settings(), (0, Instant::now()));
-        let pacer = Pacer::new(1..=MAX_BATCH, settings.launch);
-        Self { queue, time_limit: settings.build_timeout(), pacer, filling, sent: None, stop_seen: None }
+    pub fn new(ctx: &DeviceContext, queue: Queue) -> Self {
+        let (settings, filling) = (ctx.settings(), (0, Instant::now()));
+        let sizer = LaunchSizer::new(1..=MAX_BATCH, settings.launch);
+        Self { queue, time_limit: settings.build_timeout(), sizer, filling, sent: None, stop_seen: None }
     }
 
     /// # Safety
     ///
     /// As for [`Queue::enqueue_call`].
-    pub unsafe fn push(&mut self, guard: &Guard, call: &Call, ends_batch: bool) -> Result<()> {
+    pub unsafe fn push(&mut self, ctx: &DeviceContext, call: &Call, ends_batch: bool) -> Result<()> {
         self.filling.0 += 1;
         if self.filling.0 == 1 {
             self.filling.1 = Instant::now();
         }
-        if !ends_batch && self.filling.0 < self.pacer.next_count() {
+        if !ends_batch && self.filling.0 < self.sizer.next_count() {
             // SAFETY: the caller's promise is the same.
-            return Ok(guard.timed(self.time_limit, || unsafe { self.queue.enqueue_call(call) })?);
+            return Ok(ctx.timed(self.time_limit, || unsafe { self.queue.enqueue_call(call) })?);
         }
         // SAFETY: the caller's promise is the same.
-        let end = guard.timed(self.time_limit, || unsafe { self.queue.launch_call(call) })?;
+        let end = ctx.timed(self.time_limit, || unsafe { self.queue.launch_call(call) })?;
         let (launches, began) = (mem::take(&mut self.filling.0), self.filling.1);
-        self.wait(guard)?;
+        self.wait(ctx)?;
         self.sent = Some(Batch { end, launches, began });
-        if guard.is_throttled() {
-            self.wait(guard)?;
-            guard.pace(began.elapsed());
+        if ctx.is_throttled() {
+            self.wait(ctx)?;
+            ctx.throttle(began.elapsed());
         }
-        self.check_stop(guard)
+        self.check_stop(ctx)
     }
 
-    fn wait(&mut self, guard: &Guard) -> Result<()> {
+    fn wait(&mut self, ctx: &DeviceContext) -> Result<()> {
         let Some(Batch { end, launches, began }) = self.sent.take() else { return Ok(()) };
-        guard.timed(self.time_limit, || end.wait())?;
-        self.pacer.finished(launches, began, Instant::now());
+        ctx.timed(self.time_limit, || end.wait())?;
+        self.sizer.finished(launches, began, Instant::now());
         Ok(())
     }
 
-    fn check_stop(&mut self, guard: &Guard) -> Result<()> {
-        if guard.order() == Order::Rest {
-            self.wait(guard)?;
-            let before = guard.status().state();
-            while guard.order() == Order::Rest {
-                guard.status().set_state(guard.idle_state());
+    fn check_stop(&mut self, ctx: &DeviceContext) -> Result<()> {
+        if ctx.run_state() == RunState::Idle {
+            self.wait(ctx)?;
+            let before = ctx.status().state();
+            while ctx.run_state() == RunState::Idle {
+                ctx.status().set_state(ctx.idle_state());
                 thread::sleep(POLL_INTERVAL);
             }
-            guard.status().set_state(before);
+            ctx.status().set_state(before);
         }
-        self.stop_seen = (guard.order() == Order::Stop).then(|| self.stop_seen.unwrap_or_else(Instant::now));
+        self.stop_seen = (ctx.run_state() == RunState::Stop).then(|| self.stop_seen.unwrap_or_else(Instant::now));
         ensure!(self.stop_seen.is_none_or(|seen| seen.elapsed() < GRACE), Stopped);
         Ok(())
     }
 
     /// For a transfer, which follows the end of a batch.
-    pub fn when_idle<T>(&mut self, guard: &Guard, transfer: impl FnOnce(&Queue) -> opencl::Result<T>) -> Result<T> {
-        self.wait(guard)?;
-        Ok(guard.timed(self.time_limit, || transfer(&self.queue))?)
+    pub fn when_idle<T>(
+        &mut self,
+        ctx: &DeviceContext,
+        transfer: impl FnOnce(&Queue) -> opencl::Result<T>,
+    ) -> Result<T> {
+        self.wait(ctx)?;
+        Ok(ctx.timed(self.time_limit, || transfer(&self.queue))?)
     }
 }

@@ -1,10 +1,18 @@
 //! Builds the kernels of one transform, and ties each to its buffers.
 
-use super::{
-    config::{INNER, Line, Shape},
-    tables,
-};
-use crate::opencl::{Arg, Buffer, Call, Context, DeviceInfo, Program, Result, Source, cl_file};
+use super::config::INNER;
+use super::config::Line;
+use super::config::Shape;
+use super::tables;
+use crate::opencl::Arg;
+use crate::opencl::Buffer;
+use crate::opencl::Call;
+use crate::opencl::Context;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Program;
+use crate::opencl::Result;
+use crate::opencl::Source;
+use crate::opencl::cl_file;
 
 /// For the kernels whose items work alone.
 const LOOSE_GROUP: usize = 64;

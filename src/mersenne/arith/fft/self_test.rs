@@ -3,9 +3,14 @@
 //! The Gerbicz check shows only that products agree with each other, as they would with the wrong modulus too. A
 //! product with a power of two is a rotation of the bits, which the CPU can follow at any size.
 
-use super::{Multiplier, Plan};
-use crate::{compute::FailedCheck, mersenne::arith::residue::Residue, rig::Guard};
-use anyhow::{Context, Result, ensure};
+use super::Multiplier;
+use super::Plan;
+use crate::compute::FailedCheck;
+use crate::mersenne::arith::residue::Residue;
+use crate::rig::DeviceContext;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
 use tracing::error;
 
 const TRIES: u32 = 3;
@@ -13,50 +18,50 @@ const WINDOW_BITS: u32 = 56;
 
 impl Multiplier {
     /// A stray fault in the self-test is no worse than one in the work, so it takes as many in a row to give up.
-    pub fn new(guard: &Guard, plan: &Plan) -> Result<Self> {
+    pub fn new(ctx: &DeviceContext, plan: &Plan) -> Result<Self> {
         let mut tries = 1;
         loop {
-            match Self::tested(guard, plan) {
-                Err(cause) if cause.is::<FailedCheck>() && tries < TRIES => error!("{}: {cause:#}", guard.device()),
+            match Self::tested(ctx, plan) {
+                Err(cause) if cause.is::<FailedCheck>() && tries < TRIES => error!("{}: {cause:#}", ctx.device()),
                 outcome => return outcome,
             }
             tries += 1;
         }
     }
 
-    pub fn tested(guard: &Guard, plan: &Plan) -> Result<Self> {
-        let mut multiplier = Self::untested(guard, plan)?;
-        if let Err(cause) = multiplier.test(guard) {
+    pub fn tested(ctx: &DeviceContext, plan: &Plan) -> Result<Self> {
+        let mut multiplier = Self::untested(ctx, plan)?;
+        if let Err(cause) = multiplier.test(ctx) {
             let shape = multiplier.shape;
-            guard.release(multiplier);
+            ctx.release(multiplier);
             return Err(cause).with_context(|| format!("the prp self-test failed with {shape}"));
         }
         // Some drivers compile a kernel at its first launch, and every kernel has now had one.
-        multiplier.feed.time_limit = guard.settings().hang_after;
+        multiplier.feed.time_limit = ctx.settings().hang_timeout;
         Ok(multiplier)
     }
 
-    fn test(&mut self, guard: &Guard) -> Result<()> {
+    fn test(&mut self, ctx: &DeviceContext) -> Result<()> {
         let (exponent, length) = (self.exponent, self.shape.length() as u64);
         let dense = Residue::random(exponent, fastrand::u64(..));
-        self.put(guard, &[0], &dense)?;
+        self.put(ctx, &[0], &dense)?;
         // Even and odd words take different paths, so one bit lies in each.
         let first = fastrand::u64(..length - 1);
         let bits = [first, first + 1].map(|word| (word * u64::from(exponent)).div_ceil(length) as u32 + 1);
         for bit in bits {
             let mut bytes = vec![0; dense.bytes().len()];
             bytes[bit as usize / 8] = 1 << (bit % 8);
-            self.put(guard, &[2], &Residue::from_bytes(exponent, &bytes)?)?;
-            self.multiply(guard, [0, 2], 0)?;
+            self.put(ctx, &[2], &Residue::from_bytes(exponent, &bytes)?)?;
+            self.multiply(ctx, [0, 2], 0)?;
         }
-        let is_right = is_rotated(&dense, &self.get(guard, 0)?, (bits[0] + bits[1]) % exponent);
+        let is_right = is_rotated(&dense, &self.get(ctx, 0)?, (bits[0] + bits[1]) % exponent);
         ensure!(is_right, FailedCheck("a product differs from the CPU's".into()));
 
-        self.put(guard, &[0, 1], &dense)?;
-        self.square(guard, 0, 2)?;
-        (0..2).try_for_each(|_| self.multiply(guard, [1, 1], 1))?;
-        let squared = self.get(guard, 0)?;
-        let is_right = squared == self.get(guard, 1)? && squared != dense && !squared.is_zero();
+        self.put(ctx, &[0, 1], &dense)?;
+        self.square(ctx, 0, 2)?;
+        (0..2).try_for_each(|_| self.multiply(ctx, [1, 1], 1))?;
+        let squared = self.get(ctx, 0)?;
+        let is_right = squared == self.get(ctx, 1)? && squared != dense && !squared.is_zero();
         ensure!(is_right, FailedCheck("two squarings differ from two products".into()));
         Ok(())
     }

@@ -1,7 +1,10 @@
 //! The roots of unity and the weights that the kernels read. Their last bits decide how large an exponent can be.
 
-use super::config::{INNER, Line, Shape};
-use std::f64::consts::{FRAC_PI_4, LN_2};
+use super::config::INNER;
+use super::config::Line;
+use super::config::Shape;
+use std::f64::consts::FRAC_PI_4;
+use std::f64::consts::LN_2;
 
 type Complex = [f64; 2];
 

@@ -1,15 +1,14 @@
 //! What every launch must pass. A missed factor would be recorded as "no factor" for good, so these checks look for
 //! work that was left out as much as for wrong answers.
 
-use super::{Plan, kernels::Report};
-use crate::{
-    compute::FailedCheck,
-    mersenne::{
-        factor::{level::Stretch, modular},
-        primes,
-    },
-};
-use anyhow::{Result, ensure};
+use super::Plan;
+use super::kernels::Report;
+use crate::compute::FailedCheck;
+use crate::mersenne::factor::level::Stretch;
+use crate::mersenne::factor::modular;
+use crate::mersenne::primes;
+use anyhow::Result;
+use anyhow::ensure;
 
 /// Chance moves the count of survivors by less than its square root.
 const DEVIATIONS: f64 = 7.0;

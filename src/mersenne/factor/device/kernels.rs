@@ -1,16 +1,24 @@
 //! The kernels on one device, with their tables and buffers.
 
-use super::{Arithmetic, Plan, Tuning, tuning::FIND_CAPACITY};
-use crate::{
-    compute::FailedCheck,
-    mersenne::factor::{
-        level::{LIVE_CLASSES, Stretch},
-        modular,
-    },
-    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue},
-    platform::storage,
-};
-use anyhow::{Context as _, Result, ensure};
+use super::Arithmetic;
+use super::KernelConfig;
+use super::Plan;
+use super::config::FIND_CAPACITY;
+use crate::compute::FailedCheck;
+use crate::mersenne::factor::level::LIVE_CLASSES;
+use crate::mersenne::factor::level::Stretch;
+use crate::mersenne::factor::modular;
+use crate::opencl::Arg;
+use crate::opencl::Buffer;
+use crate::opencl::Context;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Event;
+use crate::opencl::Kernel;
+use crate::opencl::Queue;
+use crate::platform::storage;
+use anyhow::Context as _;
+use anyhow::Result;
+use anyhow::ensure;
 use std::collections::HashMap;
 
 /// Each launch in flight has its own queue, so the next one fills the device while the last groups of this one finish.
@@ -30,7 +38,7 @@ pub struct Kernels {
     prime_table: Buffer<u32>,
     reciprocals: Buffer<u32>,
     context: Context,
-    pub tuning: Tuning,
+    pub config: KernelConfig,
     pub primes: Vec<u32>,
 }
 
@@ -62,9 +70,9 @@ impl Plan {
 }
 
 impl Kernels {
-    pub fn new(info: &DeviceInfo, tuning: Tuning) -> Result<Self> {
+    pub fn new(info: &DeviceInfo, config: KernelConfig) -> Result<Self> {
         let context = Context::new(info, storage::cache_folder())?;
-        let primes = modular::sieving_primes(1 << tuning.sieve_depth);
+        let primes = modular::sieving_primes(1 << config.sieve_depth);
         let reciprocals = Vec::from_iter(primes.iter().map(|prime| u32::MAX / prime));
         let slot = |_| {
             Ok(Slot {
@@ -80,13 +88,13 @@ impl Kernels {
             prime_table: context.upload(&primes)?,
             reciprocals: context.upload(&reciprocals)?,
             context,
-            tuning,
+            config,
             primes,
         })
     }
 
     pub fn build(&mut self, arithmetic: Arithmetic) -> Result<()> {
-        let program = self.tuning.source(&self.context.device, arithmetic).build(&self.context)?;
+        let program = self.config.source(&self.context.device, arithmetic).build(&self.context)?;
         self.programs
             .insert(arithmetic, Program { aim: program.kernel("sieve_init")?, search: program.kernel("search")? });
         Ok(())
@@ -116,12 +124,12 @@ impl Kernels {
         queue.write(class_offsets, &level.class_offsets[stretch.first_class as usize..][..stretch.classes as usize])?;
         queue.zero(report, COUNTERS)?;
         let (launch, offsets, primes) = (Arg::words(&words), class_offsets.arg(), self.prime_table.arg());
-        let items = (stretch.classes * stretch.rows.div_ceil(self.tuning.segment_rows())) as usize * self.tuning.group;
+        let items = (stretch.classes * stretch.rows.div_ceil(self.config.segment_rows())) as usize * self.config.group;
         let search_args = [launch, offsets, primes, self.reciprocals.arg(), lags.arg(), report.arg()];
         // SAFETY: the classes, primes and lags were just checked against their buffers, and finds are bounded.
         unsafe {
             queue.enqueue(&program.aim, plan.prime_count, AIM_GROUP, &[launch, offsets, primes, lags.arg()])?;
-            Ok(queue.launch(&program.search, items, self.tuning.group, &search_args)?)
+            Ok(queue.launch(&program.search, items, self.config.group, &search_args)?)
         }
     }
 

@@ -1,11 +1,14 @@
 //! Parts of classes with a known factor, which run through the same kernels as real work.
 
-use super::{Arithmetic, Plan, Tuning};
-use crate::{
-    compute::FailedCheck,
-    mersenne::factor::level::{Level, Stretch},
-};
-use anyhow::{Context, Result, ensure};
+use super::Arithmetic;
+use super::KernelConfig;
+use super::Plan;
+use crate::compute::FailedCheck;
+use crate::mersenne::factor::level::Level;
+use crate::mersenne::factor::level::Stretch;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
 
 /// Exponents and factors that GIMPS and its volunteers found. Each kernel has some at both ends of its range.
 const KNOWN: [(u32, u128); 9] = [
@@ -29,16 +32,16 @@ pub struct Planted {
 }
 
 impl Planted {
-    pub fn all_for(arithmetic: Arithmetic, tuning: &Tuning, primes: &[u32]) -> Result<Vec<Self>> {
-        let fitting = KNOWN.into_iter().filter(|(_, factor)| tuning.arithmetic(factor.ilog2()) == arithmetic);
-        fitting.map(|(exponent, factor)| Self::new(exponent, factor, tuning, primes)).collect()
+    pub fn all_for(arithmetic: Arithmetic, config: &KernelConfig, primes: &[u32]) -> Result<Vec<Self>> {
+        let fitting = KNOWN.into_iter().filter(|(_, factor)| config.arithmetic(factor.ilog2()) == arithmetic);
+        fitting.map(|(exponent, factor)| Self::new(exponent, factor, config, primes)).collect()
     }
 
     /// A whole segment and a part of the next, with the factor anywhere in them.
-    fn new(exponent: u32, factor: u128, tuning: &Tuning, primes: &[u32]) -> Result<Self> {
-        let plan = Plan::new(Level::new(exponent, factor.ilog2(), 0), tuning, primes);
+    fn new(exponent: u32, factor: u128, config: &KernelConfig, primes: &[u32]) -> Result<Self> {
+        let plan = Plan::new(Level::new(exponent, factor.ilog2(), 0), config, primes);
         let (first_class, row) = plan.level.place_of(factor).context("a known factor is in no class")?;
-        let rows = tuning.segment_rows() + tuning.segment_rows() / 8 + 1;
+        let rows = config.segment_rows() + config.segment_rows() / 8 + 1;
         let first_row = row.saturating_sub(fastrand::u32(..rows).into());
         let rows = (plan.level.rows - first_row).min(rows.into()) as u32;
         let stretch = Stretch { first_class, classes: 1, first_row, rows };

@@ -2,13 +2,17 @@
 
 mod arithmetic;
 mod checks;
+mod config;
 mod kernels;
 mod known_factors;
 mod plan;
-mod tester;
-mod tuning;
+mod searcher;
 
 pub use arithmetic::Arithmetic;
+pub use config::KernelConfig;
+pub use config::NEEDS_OPENCL;
+pub use config::PARAMS;
+pub use config::tuning_for;
 use plan::Plan;
-pub use tester::{ROUND, Tester};
-pub use tuning::{KNOBS, NEEDS_OPENCL, Tuning, tuning_for};
+pub use searcher::ROUND;
+pub use searcher::Tester;

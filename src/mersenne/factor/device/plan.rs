@@ -1,10 +1,10 @@
 //! How a level is searched: with which arithmetic, and how deep a sieve.
 
-use super::{Arithmetic, Tuning};
-use crate::mersenne::{
-    factor::level::{Level, Stretch},
-    primes,
-};
+use super::Arithmetic;
+use super::KernelConfig;
+use crate::mersenne::factor::level::Level;
+use crate::mersenne::factor::level::Stretch;
+use crate::mersenne::primes;
 
 /// The six that the kernel always uses, rounded up to its vectors of four.
 const MIN_PRIMES: usize = 8;
@@ -19,7 +19,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(level: Level, tuning: &Tuning, primes: &[u32]) -> Self {
+    pub fn new(level: Level, config: &KernelConfig, primes: &[u32]) -> Self {
         let limits = [
             // A prime above 2p could itself be a factor, and p has no inverse modulo p.
             level.exponent.into(),
@@ -31,7 +31,7 @@ impl Plan {
         let below_limits = primes.partition_point(|&prime| limits.iter().all(|&limit| u128::from(prime) < limit));
         let prime_count = (below_limits / 4 * 4).max(MIN_PRIMES);
         Self {
-            arithmetic: tuning.arithmetic(level.bitlo),
+            arithmetic: config.arithmetic(level.bitlo),
             density: primes[..prime_count].iter().map(|&prime| 1.0 - 1.0 / f64::from(prime)).product(),
             prime_count,
             level,

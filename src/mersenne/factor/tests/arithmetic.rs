@@ -1,11 +1,14 @@
 //! The kernels' powering against `ruint`, on moduli and exponents that push each bound.
 
-use crate::{
-    mersenne::factor::device::{Arithmetic, Tuning},
-    opencl::{Context, DeviceInfo},
-    testing::{gpu, opencl_device, seeded},
-};
-use proptest::{prelude::*, test_runner::TestRunner};
+use crate::mersenne::factor::device::Arithmetic;
+use crate::mersenne::factor::device::KernelConfig;
+use crate::opencl::Context;
+use crate::opencl::DeviceInfo;
+use crate::testing::gpu;
+use crate::testing::opencl_device;
+use crate::testing::seeded;
+use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
 
 const PROBE: &str = "
 kernel void probe(global uint *cases)
@@ -39,9 +42,9 @@ fn exponents() -> impl Strategy<Value = u32> {
     ]
 }
 
-fn check(info: &DeviceInfo, tuning: Tuning, arithmetic: Arithmetic, levels: &[u32]) {
+fn check(info: &DeviceInfo, config: KernelConfig, arithmetic: Arithmetic, levels: &[u32]) {
     let context = Context::new(info, None).unwrap();
-    let program = tuning.arithmetic_source(info, arithmetic).with(&[PROBE]).build(&context).unwrap();
+    let program = config.arithmetic_source(info, arithmetic).with(&[PROBE]).build(&context).unwrap();
     let (kernel, buffer) = (program.kernel("probe").unwrap(), context.allocate::<u32>(5 * BATCH).unwrap());
     let queue = context.queue().unwrap();
     let case = prop::sample::select(levels.to_vec()).prop_flat_map(|bitlo| (Just(bitlo), moduli(bitlo), exponents()));
@@ -64,10 +67,10 @@ fn check(info: &DeviceInfo, tuning: Tuning, arithmetic: Arithmetic, levels: &[u3
 
 /// Each arithmetic gets the lowest and the two highest levels that the host would give it.
 fn check_edges(info: &DeviceInfo, is_fast: bool) {
-    let tuning = Tuning { is_fast, ..Tuning::variants(info).unwrap()[0] };
+    let config = KernelConfig { is_fast, ..KernelConfig::variants(info).unwrap()[0] };
     for arithmetic in [Arithmetic::ThreeLimbs, Arithmetic::FourLimbs, Arithmetic::Doubles] {
         let own = Vec::from_iter((17..95).filter(|&bitlo| Arithmetic::for_level(bitlo, true) == arithmetic));
-        check(info, tuning, arithmetic, &[own[0], own[own.len() / 2], own[own.len() - 2], own[own.len() - 1]]);
+        check(info, config, arithmetic, &[own[0], own[own.len() / 2], own[own.len() - 2], own[own.len() - 1]]);
     }
 }
 

@@ -1,20 +1,22 @@
 //! Results and checkpoints.
 
-use crate::mersenne::{
-    factor::{
-        Assignment,
-        active::Dossier,
-        checkpoint::{Checkpoint, CheckpointFile},
-        level::{LIVE_CLASSES, Level},
-        mfaktc,
-        orders::{FolderOrders, Orders},
-        result,
-        search::Findings,
-        spans::Spans,
-    },
-    queue::{Busy, Folder, WorkFile},
-};
-use std::{fs, path::Path};
+use crate::mersenne::factor::Assignment;
+use crate::mersenne::factor::active::Dossier;
+use crate::mersenne::factor::checkpoint::Checkpoint;
+use crate::mersenne::factor::checkpoint::CheckpointFile;
+use crate::mersenne::factor::level::LIVE_CLASSES;
+use crate::mersenne::factor::level::Level;
+use crate::mersenne::factor::mfaktc;
+use crate::mersenne::factor::orders::FolderOrders;
+use crate::mersenne::factor::orders::Orders;
+use crate::mersenne::factor::result;
+use crate::mersenne::factor::search::Findings;
+use crate::mersenne::factor::spans::Spans;
+use crate::mersenne::queue::Busy;
+use crate::mersenne::queue::Folder;
+use crate::mersenne::queue::WorkFile;
+use std::fs;
+use std::path::Path;
 
 const WORK: Assignment = Assignment { exponent: 50_804_297, bitlo: 67, bithi: 68 };
 const FACTOR: u128 = 180_620_316_395_899_877_719;

@@ -1,46 +1,54 @@
 //! The whole search on a device, against the vectors.
 
-use super::{Factor, Range, Window, vectors};
-use crate::{
-    mersenne::factor::{
-        device::{Arithmetic, Tester, Tuning},
-        level::{LIVE_CLASSES, Level, Stretch},
-        search::{Findings, Search},
-    },
-    opencl::DeviceInfo,
-    rig::{Device, Guard, run_once},
-    testing::{amdgcn_assembly, gpu, opencl_device},
-};
+use super::Factor;
+use super::Range;
+use super::Window;
+use super::vectors;
+use crate::mersenne::factor::device::Arithmetic;
+use crate::mersenne::factor::device::KernelConfig;
+use crate::mersenne::factor::device::Tester;
+use crate::mersenne::factor::level::LIVE_CLASSES;
+use crate::mersenne::factor::level::Level;
+use crate::mersenne::factor::level::Stretch;
+use crate::mersenne::factor::search::Findings;
+use crate::mersenne::factor::search::Search;
+use crate::opencl::DeviceInfo;
+use crate::rig::Device;
+use crate::rig::DeviceContext;
+use crate::rig::run_once;
+use crate::testing::amdgcn_assembly;
+use crate::testing::gpu;
+use crate::testing::opencl_device;
 
 struct Trial<'a> {
-    guard: &'a Guard<'a>,
+    ctx: &'a DeviceContext<'a>,
     tester: Tester,
 }
 
-fn with_tester(info: &DeviceInfo, tuning: Tuning, test: impl FnOnce(&mut Trial) + Send + 'static) {
+fn with_tester(info: &DeviceInfo, config: KernelConfig, test: impl FnOnce(&mut Trial) + Send + 'static) {
     let own = info.clone();
-    let run = move |guard: &Guard| {
-        test(&mut Trial { guard, tester: Tester::new(guard, &own, tuning)? });
+    let run = move |ctx: &DeviceContext| {
+        test(&mut Trial { ctx, tester: Tester::new(ctx, &own, config)? });
         Ok(())
     };
     run_once(&Device::OpenCl(info.clone()), &Default::default(), run)
-        .unwrap_or_else(|error| panic!("{tuning}: {error}"));
+        .unwrap_or_else(|error| panic!("{config}: {error}"));
 }
 
 impl Trial<'_> {
     fn prepare(&mut self, level: &Level) {
-        let arithmetic = self.tester.tuning().arithmetic(level.bitlo);
+        let arithmetic = self.tester.config().arithmetic(level.bitlo);
         if !self.tester.has_passed(arithmetic) {
-            self.tester.self_test(self.guard, arithmetic).unwrap();
+            self.tester.self_test(self.ctx, arithmetic).unwrap();
         }
     }
 
     fn range(&mut self, range: &Range) {
         let search = Search::new(range.assignment(), Findings::default());
-        while let Some(lease) = search.lease(self.guard.status()) {
+        while let Some(lease) = search.lease(self.ctx.status()) {
             self.prepare(lease.level);
             let plan = self.tester.plan(lease.level.clone());
-            let outcome = self.tester.round(self.guard, &plan, &mut |appetite| lease.take(appetite)).unwrap();
+            let outcome = self.tester.round(self.ctx, &plan, &mut |appetite| lease.take(appetite)).unwrap();
             lease.commit(outcome.divisors);
         }
         assert!(search.is_complete());
@@ -51,7 +59,7 @@ impl Trial<'_> {
     fn divisors(&mut self, level: Level, mut classes: std::ops::Range<u32>, first_row: u128, rows: u32) -> Vec<u128> {
         self.prepare(&level);
         let plan = self.tester.plan(level);
-        let outcome = self.tester.round(self.guard, &plan, &mut |appetite| {
+        let outcome = self.tester.round(self.ctx, &plan, &mut |appetite| {
             let (first_class, count) = (classes.start, appetite.classes.min(classes.len() as u32));
             classes.start += count;
             (count > 0).then_some(Stretch { first_class, classes: count, first_row, rows })
@@ -82,10 +90,10 @@ impl Trial<'_> {
 #[test]
 fn every_variant_finds_each_listed_factor_and_exactly_the_windows_divisors() {
     let info = opencl_device();
-    let variants = Tuning::variants(&info).unwrap();
-    assert!(variants.iter().any(|tuning| tuning.uses_doubles));
-    for tuning in variants {
-        with_tester(&info, tuning, |trial| {
+    let variants = KernelConfig::variants(&info).unwrap();
+    assert!(variants.iter().any(|config| config.uses_doubles));
+    for config in variants {
+        with_tester(&info, config, |trial| {
             trial.factors(&vectors().factors, 300_001);
             vectors().windows.iter().for_each(|window| trial.window(window));
         });
@@ -95,7 +103,7 @@ fn every_variant_finds_each_listed_factor_and_exactly_the_windows_divisors() {
 #[test]
 fn the_short_ranges_give_exactly_their_divisors() {
     let info = opencl_device();
-    with_tester(&info, Tuning::variants(&info).unwrap()[0], |trial| {
+    with_tester(&info, KernelConfig::variants(&info).unwrap()[0], |trial| {
         let short = Vec::from_iter(vectors().ranges.into_iter().filter(|range| range.window.k_last.0 < 1 << 28));
         assert_eq!(short.len(), 14);
         short.iter().for_each(|range| trial.range(range));
@@ -105,22 +113,22 @@ fn the_short_ranges_give_exactly_their_divisors() {
 #[test]
 fn an_odd_shape_with_a_deep_sieve_finds_the_same() {
     let info = opencl_device();
-    let tuning = Tuning { is_fast: true, uses_doubles: true, sieve_kib: 3, sieve_depth: 20, group: 96 };
-    with_tester(&info, tuning, |trial| trial.factors(&vectors().factors[26..45], 100_001));
+    let config = KernelConfig { is_fast: true, uses_doubles: true, sieve_kib: 3, sieve_depth: 20, group: 96 };
+    with_tester(&info, config, |trial| trial.factors(&vectors().factors[26..45], 100_001));
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn on_a_gpu_every_variant_gives_every_vector() {
     let info = gpu();
-    let variants = Tuning::variants(&info).unwrap();
-    for tuning in variants[0].neighbours(&info).into_iter().chain(variants) {
-        with_tester(&info, tuning, |trial| {
+    let variants = KernelConfig::variants(&info).unwrap();
+    for config in variants[0].neighbours(&info).into_iter().chain(variants) {
+        with_tester(&info, config, |trial| {
             trial.factors(&vectors().factors, 100_000_001);
             vectors().windows.iter().for_each(|window| trial.window(window));
             vectors().ranges.iter().for_each(|range| trial.range(range));
         });
-        println!("passed: {tuning}");
+        println!("passed: {config}");
     }
 }
 
@@ -128,9 +136,9 @@ fn on_a_gpu_every_variant_gives_every_vector() {
 fn every_kernel_compiles_for_amd_without_spills() {
     let mut info = opencl_device();
     (info.is_gpu, info.has_amd_media_ops, info.local_memory) = (true, true, 64 << 10);
-    let tuning = Tuning::variants(&info).unwrap()[0];
+    let config = KernelConfig::variants(&info).unwrap()[0];
     for arithmetic in [Arithmetic::ThreeLimbs, Arithmetic::FourLimbs, Arithmetic::Doubles] {
-        let assembly = amdgcn_assembly(&tuning.source(&info, arithmetic));
+        let assembly = amdgcn_assembly(&config.source(&info, arithmetic));
         assert!(assembly.contains("v_mad_u64_u32"), "{arithmetic}");
         assert!(assembly.lines().filter(|line| line.contains(".vgpr_spill_count")).all(|line| line.ends_with(" 0")));
     }

@@ -5,7 +5,8 @@ mod numbers;
 mod sharing;
 
 use super::Assignment;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde::Deserializer;
 
 #[derive(Deserialize)]
 struct Vectors {

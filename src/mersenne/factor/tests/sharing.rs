@@ -1,14 +1,14 @@
 //! Several devices on one search.
 
-use crate::{
-    mersenne::factor::{
-        Assignment,
-        level::{Appetite, Level},
-        search::{Findings, Lease, Search},
-    },
-    status::{DeviceState, DeviceStatus},
-    testing::seeded,
-};
+use crate::mersenne::factor::Assignment;
+use crate::mersenne::factor::level::Appetite;
+use crate::mersenne::factor::level::Level;
+use crate::mersenne::factor::search::Findings;
+use crate::mersenne::factor::search::Lease;
+use crate::mersenne::factor::search::Search;
+use crate::status::DeviceState;
+use crate::status::DeviceStatus;
+use crate::testing::seeded;
 use proptest::prelude::*;
 use std::sync::Arc;
 

@@ -1,6 +1,7 @@
 //! The steps whose numbers a proof is made from.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use anyhow::ensure;
 use std::iter;
 
 pub const MAX_POWER: u32 = 12;

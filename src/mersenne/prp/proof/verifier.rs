@@ -1,23 +1,23 @@
 //! Judges a proof. A fault of the device must never pass for a fault of the proof.
 
-use super::{Proof, schedule::spans};
-use crate::{
-    compute::FailedCheck,
-    mersenne::{
-        arith::{
-            fft::{Multiplier, Slot},
-            gmp::Jacobi,
-            residue::Residue,
-        },
-        prp::{
-            gerbicz::{State, Witness},
-            squarer::{MAX_FAILURES_IN_A_ROW, Tester},
-        },
-    },
-    rig::Guard,
-    util::background,
-};
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use super::Proof;
+use super::schedule::spans;
+use crate::compute::FailedCheck;
+use crate::mersenne::arith::fft::Multiplier;
+use crate::mersenne::arith::fft::Slot;
+use crate::mersenne::arith::gmp::Jacobi;
+use crate::mersenne::arith::residue::Residue;
+use crate::mersenne::prp::gerbicz::State;
+use crate::mersenne::prp::gerbicz::Witness;
+use crate::mersenne::prp::squarer::MAX_FAILURES_IN_A_ROW;
+use crate::mersenne::prp::squarer::Tester;
+use crate::rig::DeviceContext;
+use crate::util::background;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::anyhow;
+use anyhow::bail;
+use anyhow::ensure;
 use tracing::error;
 
 const START: Slot = 0;
@@ -25,13 +25,13 @@ const END: Slot = 1;
 const MIDDLE: Slot = 2;
 
 /// For anybody's proof. Returns the result of the test that it proves. `witness` follows `Proof::squarings` steps.
-pub fn verify(tester: &mut Tester, guard: &Guard, proof: &Proof, witness: &mut dyn Witness) -> Result<Residue> {
+pub fn verify(tester: &mut Tester, ctx: &DeviceContext, proof: &Proof, witness: &mut dyn Witness) -> Result<Residue> {
     // The first halving squares the last number, so a proof for its negative holds as well. Only one is a square.
     let (jacobi, last) = (Jacobi::load()?, proof.residue(0)?);
     let result = last.divided_by_nine();
     let symbol = background::thread("jacobi", move || jacobi.of(&last))?;
     let start =
-        check_last_claim(tester, guard, proof, witness)?.context("the proof is wrong: its last claim does not hold")?;
+        check_last_claim(tester, ctx, proof, witness)?.context("the proof is wrong: its last claim does not hold")?;
     // Modulo a factor that a middle shares with the number, both sides are zero, and any claim holds. Every middle is
     // a factor of the last claim's start.
     let is_coprime = Jacobi::load()?.of(&start) != 0;
@@ -50,25 +50,25 @@ pub fn verify(tester: &mut Tester, guard: &Guard, proof: &Proof, witness: &mut d
 /// The squarings have the Gerbicz check. The merging has none, so a failure counts only if it merges the same twice.
 pub fn check_last_claim(
     tester: &mut Tester,
-    guard: &Guard,
+    ctx: &DeviceContext,
     proof: &Proof,
     witness: &mut dyn Witness,
 ) -> Result<Option<Residue>> {
     let mut refuted = None;
     for attempt in 0..=MAX_FAILURES_IN_A_ROW {
-        let claim = last_claim(tester.multiplier(guard)?, guard, proof)?;
+        let claim = last_claim(tester.multiplier(ctx)?, ctx, proof)?;
         if refuted.as_ref() == Some(&claim) {
             return Ok(None);
         } else if attempt > 0 {
-            tester.count_error(guard);
-            error!("{} got two answers from one proof of M{}", guard.device(), proof.exponent);
+            tester.count_error(ctx);
+            error!("{} got two answers from one proof of M{}", ctx.device(), proof.exponent);
         }
         let [start, end] = &claim;
         let state = State { step: 0, residue: start.clone() };
-        if !start.is_zero() && tester.reach(guard, state, proof.squarings(), witness)?.residue == *end {
+        if !start.is_zero() && tester.reach(ctx, state, proof.squarings(), witness)?.residue == *end {
             return Ok(Some(start.clone()));
         }
-        tester.release(guard);
+        tester.release(ctx);
         refuted = Some(claim);
     }
     bail!(FailedCheck("it gives another answer each time, so it cannot judge the proof".into()))
@@ -81,18 +81,18 @@ impl Proof {
     }
 }
 
-fn last_claim(multiplier: &mut Multiplier, guard: &Guard, proof: &Proof) -> Result<[Residue; 2]> {
-    multiplier.put(guard, &[START], &Residue::small(proof.exponent, 3))?;
-    multiplier.put(guard, &[END], &proof.residue(0)?)?;
+fn last_claim(multiplier: &mut Multiplier, ctx: &DeviceContext, proof: &Proof) -> Result<[Residue; 2]> {
+    multiplier.put(ctx, &[START], &Residue::small(proof.exponent, 3))?;
+    multiplier.put(ctx, &[END], &proof.residue(0)?)?;
     for ((index, challenge), span) in (1..).zip(proof.challenges()).zip(spans(proof.exponent, proof.power)) {
         // A middle of zero, which only a wrong device makes, would let every claim pass.
         let middle = proof.residue(index).unwrap_or_else(|_| Residue::small(proof.exponent, 0));
-        multiplier.put(guard, &[MIDDLE], &middle)?;
-        multiplier.square(guard, END, span % 2)?;
-        multiplier.raise(guard, START, challenge)?;
-        multiplier.multiply(guard, [START, MIDDLE], START)?;
-        multiplier.raise(guard, MIDDLE, challenge)?;
-        multiplier.multiply(guard, [END, MIDDLE], END)?;
+        multiplier.put(ctx, &[MIDDLE], &middle)?;
+        multiplier.square(ctx, END, span % 2)?;
+        multiplier.raise(ctx, START, challenge)?;
+        multiplier.multiply(ctx, [START, MIDDLE], START)?;
+        multiplier.raise(ctx, MIDDLE, challenge)?;
+        multiplier.multiply(ctx, [END, MIDDLE], END)?;
     }
-    Ok([multiplier.get(guard, START)?, multiplier.get(guard, END)?])
+    Ok([multiplier.get(ctx, START)?, multiplier.get(ctx, END)?])
 }

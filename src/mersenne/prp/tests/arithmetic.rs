@@ -1,18 +1,24 @@
 //! The kernels, on the first OpenCL device.
 
-use super::{default_tuning, follow, on_device};
-use crate::{
-    mersenne::{
-        arith::{
-            fft::{Plan, Shape, Tuning, lengths, sources, unit_roots},
-            residue::{Decayed, Residue},
-        },
-        prp::{gerbicz::State, squarer::Tester},
-    },
-    opencl::{Context, Source, cl_file},
-    platform::storage,
-    testing::{amdgcn_assembly, opencl_device},
-};
+use super::default_tuning;
+use super::follow;
+use super::on_device;
+use crate::mersenne::arith::fft::Plan;
+use crate::mersenne::arith::fft::Shape;
+use crate::mersenne::arith::fft::Tuning;
+use crate::mersenne::arith::fft::lengths;
+use crate::mersenne::arith::fft::sources;
+use crate::mersenne::arith::fft::unit_roots;
+use crate::mersenne::arith::residue::Decayed;
+use crate::mersenne::arith::residue::Residue;
+use crate::mersenne::prp::gerbicz::State;
+use crate::mersenne::prp::squarer::Tester;
+use crate::opencl::Context;
+use crate::opencl::Source;
+use crate::opencl::cl_file;
+use crate::platform::storage;
+use crate::testing::amdgcn_assembly;
+use crate::testing::opencl_device;
 use std::f64::consts::TAU;
 
 const PROBE: &str = "
@@ -84,22 +90,22 @@ fn groups_that_finish_the_seams_themselves_give_the_same_residues() {
 fn a_transform_that_is_really_too_short_gives_way_to_the_next() {
     // At 512 words, about one step in some hundreds rounds the wrong way, which the self-test seldom meets.
     let (exponent, steps) = (11_587, 10_000);
-    let (short, right) = on_device(opencl_device(), move |guard| {
+    let (short, right) = on_device(opencl_device(), move |ctx| {
         let start = State { step: 0, residue: Residue::small(exponent, 3) };
         let plan = Plan::new(exponent, 0, 0, default_tuning())?;
-        let right = Tester::new(plan, 0).reach(guard, start.clone(), steps, &mut ())?;
+        let right = Tester::new(plan, 0).reach(ctx, start.clone(), steps, &mut ())?;
         let mut tester = Tester::new(Plan { length: 512, ..plan }, 0);
-        Ok(((tester.reach(guard, start, steps, &mut ())?, tester.plan.length, tester.errors), right))
+        Ok(((tester.reach(ctx, start, steps, &mut ())?, tester.plan.length, tester.errors), right))
     });
     assert_eq!(short, (right, 768, 2));
 }
 
 #[test]
 fn no_stretch_starts_from_a_number_that_has_changed_in_memory() {
-    let refusal = on_device(opencl_device(), |guard| {
+    let refusal = on_device(opencl_device(), |ctx| {
         let mut start = State { step: 0, residue: Residue::small(10_007, 3) };
         start.residue.decay();
-        Ok(Tester::new(Plan::new(10_007, 0, 0, default_tuning())?, 0).reach(guard, start, 10, &mut ()).err())
+        Ok(Tester::new(Plan::new(10_007, 0, 0, default_tuning())?, 0).reach(ctx, start, 10, &mut ()).err())
     });
     assert!(refusal.unwrap().is::<Decayed>());
 }

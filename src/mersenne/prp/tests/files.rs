@@ -1,22 +1,24 @@
 //! Checkpoints, the numbers for a proof, and the form of a proof's file.
 
-use crate::{
-    mersenne::{
-        arith::residue::{Decayed, Residue},
-        prp::{
-            Assignment, Proof, active,
-            active::Dossier,
-            checkpoint,
-            checkpoint::{Checkpoint, Record, with_crc},
-            gerbicz::State,
-            proof::marks,
-            proof_residues::{Store, Unreadable, stored_power},
-        },
-    },
-    testing::seeded,
-};
+use crate::mersenne::arith::residue::Decayed;
+use crate::mersenne::arith::residue::Residue;
+use crate::mersenne::prp::Assignment;
+use crate::mersenne::prp::Proof;
+use crate::mersenne::prp::active;
+use crate::mersenne::prp::active::Dossier;
+use crate::mersenne::prp::checkpoint;
+use crate::mersenne::prp::checkpoint::Checkpoint;
+use crate::mersenne::prp::checkpoint::Record;
+use crate::mersenne::prp::checkpoint::with_crc;
+use crate::mersenne::prp::gerbicz::State;
+use crate::mersenne::prp::proof::marks;
+use crate::mersenne::prp::proof_residues::Store;
+use crate::mersenne::prp::proof_residues::Unreadable;
+use crate::mersenne::prp::proof_residues::stored_power;
+use crate::testing::seeded;
 use proptest::prelude::*;
-use std::{fs, path::Path};
+use std::fs;
+use std::path::Path;
 
 const TEST: Assignment = Assignment { exponent: 10_007, squarings: None };
 /// Version 1, which every later release must read.

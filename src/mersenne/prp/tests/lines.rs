@@ -1,18 +1,14 @@
 //! What comes in as a line of the work file, and what goes out as a result.
 
 use super::vectors;
-use crate::{
-    mersenne::{
-        arith::residue::Residue,
-        prp::{
-            Assignment,
-            checkpoint::{Outcome, Record, Released},
-            result,
-        },
-        queue::Line,
-    },
-    testing::seeded,
-};
+use crate::mersenne::arith::residue::Residue;
+use crate::mersenne::prp::Assignment;
+use crate::mersenne::prp::checkpoint::Outcome;
+use crate::mersenne::prp::checkpoint::Record;
+use crate::mersenne::prp::checkpoint::Released;
+use crate::mersenne::prp::result;
+use crate::mersenne::queue::Line;
+use crate::testing::seeded;
 use proptest::prelude::*;
 
 const ID: &str = "0123456789ABCDEF0123456789ABCDEF";

@@ -4,17 +4,18 @@ mod lines;
 mod numbers;
 mod on_a_gpu;
 
-use super::{gerbicz::State, squarer::Tester};
-use crate::{
-    mersenne::arith::{
-        fft::{Plan, Tuning},
-        residue::Residue,
-    },
-    opencl::DeviceInfo,
-    rig,
-    rig::{Device, Guard, params::Choices, settings::RigSettings},
-    testing::opencl_device,
-};
+use super::gerbicz::State;
+use super::squarer::Tester;
+use crate::mersenne::arith::fft::Plan;
+use crate::mersenne::arith::fft::Tuning;
+use crate::mersenne::arith::residue::Residue;
+use crate::opencl::DeviceInfo;
+use crate::rig;
+use crate::rig::Device;
+use crate::rig::DeviceContext;
+use crate::rig::params::Choices;
+use crate::rig::settings::RigSettings;
+use crate::testing::opencl_device;
 use anyhow::Result;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -54,7 +55,10 @@ fn default_tuning() -> Tuning {
     Tuning::new(&opencl_device(), &Choices::default())
 }
 
-fn on_device<T: Send + 'static>(info: DeviceInfo, work: impl FnOnce(&Guard) -> Result<T> + Send + 'static) -> T {
+fn on_device<T: Send + 'static>(
+    info: DeviceInfo,
+    work: impl FnOnce(&DeviceContext) -> Result<T> + Send + 'static,
+) -> T {
     rig::run_once(&Device::OpenCl(info), &RigSettings::default(), work).unwrap()
 }
 
@@ -62,11 +66,11 @@ fn on_device<T: Send + 'static>(info: DeviceInfo, work: impl FnOnce(&Guard) -> R
 fn follow(info: DeviceInfo, exponent: u32, tuning: Tuning, last: u32) -> Residue {
     let run = vectors().prp.into_iter().find(|run| run.p == exponent).unwrap();
     let steps = Vec::from_iter(run.res64_at_step.keys().copied().filter(|&step| step <= last));
-    let (states, errors) = on_device(info, move |guard| {
+    let (states, errors) = on_device(info, move |ctx| {
         let mut tester = Tester::new(Plan::new(exponent, 0, 0, tuning)?, 0);
         let mut states = vec![State { step: 0, residue: Residue::small(exponent, 3) }];
         for step in steps {
-            states.push(tester.reach(guard, states[states.len() - 1].clone(), step, &mut ())?);
+            states.push(tester.reach(ctx, states[states.len() - 1].clone(), step, &mut ())?);
         }
         Ok((states, tester.errors))
     });

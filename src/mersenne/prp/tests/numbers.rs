@@ -1,19 +1,19 @@
 //! The host's arithmetic, against a library's.
 
-use super::{default_tuning, vectors};
-use crate::{
-    mersenne::{
-        arith::{
-            fft::{Shape, Tuning, lengths},
-            residue::{Residue, byte_length},
-        },
-        prp::{
-            Proof, check_power,
-            proof::{Jacobi, default_power, marks},
-        },
-    },
-    testing::{opencl_device, seeded},
-};
+use super::default_tuning;
+use super::vectors;
+use crate::mersenne::arith::fft::Shape;
+use crate::mersenne::arith::fft::Tuning;
+use crate::mersenne::arith::fft::lengths;
+use crate::mersenne::arith::residue::Residue;
+use crate::mersenne::arith::residue::byte_length;
+use crate::mersenne::prp::Proof;
+use crate::mersenne::prp::check_power;
+use crate::mersenne::prp::proof::Jacobi;
+use crate::mersenne::prp::proof::default_power;
+use crate::mersenne::prp::proof::marks;
+use crate::testing::opencl_device;
+use crate::testing::seeded;
 use proptest::prelude::*;
 use ruint::aliases::U512;
 

@@ -1,18 +1,18 @@
 //! Tests that need a GPU, and run only on request.
 
-use super::{follow, on_device, vectors};
-use crate::{
-    mersenne::{
-        arith::{
-            fft::{Multiplier, Plan, Tuning, lengths},
-            residue::Residue,
-        },
-        primes,
-        prp::{gerbicz::State, squarer::Tester},
-    },
-    rig::params::Choices,
-    testing::gpu,
-};
+use super::follow;
+use super::on_device;
+use super::vectors;
+use crate::mersenne::arith::fft::Multiplier;
+use crate::mersenne::arith::fft::Plan;
+use crate::mersenne::arith::fft::Tuning;
+use crate::mersenne::arith::fft::lengths;
+use crate::mersenne::arith::residue::Residue;
+use crate::mersenne::primes;
+use crate::mersenne::prp::gerbicz::State;
+use crate::mersenne::prp::squarer::Tester;
+use crate::rig::params::Choices;
+use crate::testing::gpu;
 use std::env;
 
 const SINGLE_STEPS: u32 = 50;
@@ -36,18 +36,18 @@ fn each_length_passes_the_check_at_its_largest_exponent() {
     for length in lengths::all().skip(first.parse().unwrap()).step_by(every.parse().unwrap()) {
         let exponent =
             (0..=lengths::largest_exponent(length)).rfind(|&number| primes::is_prime(number.into())).unwrap();
-        let (errors, mean, worst, shape) = on_device(gpu(), move |guard| {
+        let (errors, mean, worst, shape) = on_device(gpu(), move |ctx| {
             let (plan, residue) = (Plan::new(exponent, 0, 0, tuning)?, Residue::random(exponent, 1));
-            let mut meter = Multiplier::new(guard, &Plan { measures_rounding: true, ..plan })?;
-            meter.put(guard, &[0], &residue)?;
-            meter.take_rounding_error(guard)?;
-            let mut error_of = |steps| meter.square(guard, 0, steps).and_then(|()| meter.take_rounding_error(guard));
+            let mut meter = Multiplier::new(ctx, &Plan { measures_rounding: true, ..plan })?;
+            meter.put(ctx, &[0], &residue)?;
+            meter.take_rounding_error(ctx)?;
+            let mut error_of = |steps| meter.square(ctx, 0, steps).and_then(|()| meter.take_rounding_error(ctx));
             let mean = (0..SINGLE_STEPS).map(|_| error_of(1)).sum::<anyhow::Result<f32>>()? / SINGLE_STEPS as f32;
             let (worst, shape) = (error_of(STEPS)?, meter.shape);
             drop(meter);
             let mut tester = Tester::new(plan, 0);
             tester.skip_short_stretches();
-            tester.reach(guard, State { step: 0, residue }, STEPS, &mut ())?;
+            tester.reach(ctx, State { step: 0, residue }, STEPS, &mut ())?;
             Ok((tester.errors, mean, worst, shape))
         });
         println!("{length} {exponent} usual {mean:.3} worst {worst:.3} errors {errors}: {shape}");

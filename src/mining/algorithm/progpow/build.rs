@@ -1,26 +1,30 @@
 //! Fills a DAG in slices, so that its device stays under guard, and compares a sample with the CPU.
 
-use super::{
-    cache::{Cache, ITEMS_PER_ROW, TABLE_ROWS},
-    dag::{Dag, Layout, ROW_WORDS},
-    params,
-    params::DAG_BUFFERS,
-};
-use crate::{
-    compute::Pacer,
-    mining::{
-        pow::{Era, ROW_BYTES},
-        search::gpu::Tuning,
-    },
-    opencl::{Arg, Buffer, Context, Event, Kernel, Queue},
-    util::text,
-};
-use anyhow::{Result, ensure};
-use std::{
-    collections::VecDeque,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use super::cache::Cache;
+use super::cache::ITEMS_PER_ROW;
+use super::cache::TABLE_ROWS;
+use super::dag::Dag;
+use super::dag::Layout;
+use super::dag::ROW_WORDS;
+use super::params;
+use super::params::DAG_BUFFERS;
+use crate::compute::LaunchSizer;
+use crate::mining::pow::DatasetKey;
+use crate::mining::pow::ROW_BYTES;
+use crate::mining::search::gpu::KernelConfig;
+use crate::opencl::Arg;
+use crate::opencl::Buffer;
+use crate::opencl::Context;
+use crate::opencl::Event;
+use crate::opencl::Kernel;
+use crate::opencl::Queue;
+use crate::util::text;
+use anyhow::Result;
+use anyhow::ensure;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+use std::time::Instant;
 use tracing::info;
 
 const SLICE_TIME: Duration = Duration::from_millis(50);
@@ -37,7 +41,7 @@ pub struct DagBuild {
     cache_buffer: Buffer<u32>,
     device: String,
     group: usize,
-    pacer: Pacer,
+    sizer: LaunchSizer,
     rows_queued: u32,
     /// Each with its rows, and when it was queued.
     slices: VecDeque<(Event, u32, Instant)>,
@@ -46,14 +50,14 @@ pub struct DagBuild {
 }
 
 /// Keccak-512 needs more registers than a larger group would leave it.
-pub fn group(tuning: &Tuning) -> usize {
-    tuning.group.min(128)
+pub fn group(config: &KernelConfig) -> usize {
+    config.group.min(128)
 }
 
 impl DagBuild {
-    pub fn new(context: &Context, era: Era, tuning: &Tuning) -> Result<Self> {
-        let (queue, group) = (context.queue()?, group(tuning));
-        let (dag, cache_buffer) = Dag::allocate(context, &queue, era, params::value(&tuning.own, &DAG_BUFFERS))?;
+    pub fn new(context: &Context, dataset: DatasetKey, config: &KernelConfig) -> Result<Self> {
+        let (queue, group) = (context.queue()?, group(config));
+        let (dag, cache_buffer) = Dag::allocate(context, &queue, dataset, params::value(&config.own, &DAG_BUFFERS))?;
         let min_rows = (context.device.compute_units * group).div_ceil(ITEMS_PER_ROW as usize) as u32;
         Ok(Self {
             queue,
@@ -61,7 +65,7 @@ impl DagBuild {
             cache_buffer,
             device: context.device.id(),
             group,
-            pacer: Pacer::new(min_rows..=1 << 24, SLICE_TIME),
+            sizer: LaunchSizer::new(min_rows..=1 << 24, SLICE_TIME),
             rows_queued: 0,
             slices: VecDeque::new(),
             times: None,
@@ -80,32 +84,33 @@ impl DagBuild {
             self.queue.finish()?;
             return Ok(true);
         }
-        while self.slices.len() < QUEUED_SLICES && self.rows_queued < self.dag.era.rows {
+        while self.slices.len() < QUEUED_SLICES && self.rows_queued < self.dag.dataset.rows {
             self.queue_slice(kernel, cache)?;
         }
         if let Some((event, rows, queued)) = self.slices.pop_front() {
             event.wait()?;
-            self.pacer.finished(rows, queued, Instant::now());
+            self.sizer.finished(rows, queued, Instant::now());
         }
         if let Some((_, told)) = self.times.as_mut().filter(|(_, told)| told.elapsed() >= REPORT_EVERY) {
             *told = Instant::now();
             let done = self.rows_queued - self.slices.iter().map(|(_, rows, _)| rows).sum::<u32>();
-            let percent = 100 * u64::from(done) / u64::from(self.dag.era.rows);
-            self.tell(&format!("has built {percent}% of the DAG of epoch {}", self.dag.era.epoch));
+            let percent = 100 * u64::from(done) / u64::from(self.dag.dataset.rows);
+            self.tell(&format!("has built {percent}% of the DAG of epoch {}", self.dag.dataset.epoch));
         }
-        Ok(self.slices.is_empty() && self.rows_queued == self.dag.era.rows)
+        Ok(self.slices.is_empty() && self.rows_queued == self.dag.dataset.rows)
     }
 
     /// The buffer that holds a row, and the row's place in it.
     fn place_of(&self, row: u32) -> (&Buffer<u32>, u32) {
-        let rows_per_buffer = self.dag.layout.rows_per_buffer(self.dag.era);
+        let rows_per_buffer = self.dag.layout.rows_per_buffer(self.dag.dataset);
         (&self.dag.buffers[(row / rows_per_buffer) as usize], row % rows_per_buffer)
     }
 
     fn queue_slice(&mut self, kernel: &Kernel, cache: &Cache) -> Result<()> {
-        let (first, era) = (self.rows_queued, self.dag.era);
+        let (first, dataset) = (self.rows_queued, self.dag.dataset);
         let (buffer, place) = self.place_of(first);
-        let rows = self.pacer.next_count().min(era.rows - first).min(self.dag.layout.rows_per_buffer(era) - place);
+        let rows =
+            self.sizer.next_count().min(dataset.rows - first).min(self.dag.layout.rows_per_buffer(dataset) - place);
         let [first_in_dag, first_in_buffer, count] = [first, place, rows].map(|rows| rows * ITEMS_PER_ROW);
         let slice = [cache.items().len() as u32, first_in_dag, first_in_buffer, count];
         let args = [Arg::words(&slice), self.cache_buffer.arg(), buffer.arg()];
@@ -118,11 +123,11 @@ impl DagBuild {
 
     /// A wrong row of the table would spoil every hash, and a wrong size would show at the ends of the buffers.
     fn samples(&self) -> impl Iterator<Item = u32> {
-        let Dag { era, layout, .. } = self.dag;
-        let starts = (0..era.rows).step_by(layout.rows_per_buffer(era) as usize).skip(1);
-        let edges = starts.chain([ROW_AT_4_GIB, era.rows]).flat_map(|start| [start - 1, start]);
-        let random = (0..RANDOM_SAMPLES).map(move |_| fastrand::u32(..era.rows));
-        (0..TABLE_ROWS).chain(edges).chain(random).filter(move |&row| row < era.rows)
+        let Dag { dataset, layout, .. } = self.dag;
+        let starts = (0..dataset.rows).step_by(layout.rows_per_buffer(dataset) as usize).skip(1);
+        let edges = starts.chain([ROW_AT_4_GIB, dataset.rows]).flat_map(|start| [start - 1, start]);
+        let random = (0..RANDOM_SAMPLES).map(move |_| fastrand::u32(..dataset.rows));
+        (0..TABLE_ROWS).chain(edges).chain(random).filter(move |&row| row < dataset.rows)
     }
 
     pub fn finish(self, cache: &Cache) -> Result<Arc<Dag>> {
@@ -135,7 +140,7 @@ impl DagBuild {
             let (buffer, place) = self.place_of(row);
             let words = place as usize * ROW_WORDS..(place as usize + 1) * ROW_WORDS;
             let is_right = self.queue.read_range(buffer, words)? == cache.row(row);
-            ensure!(is_right, "row {row} of its DAG for epoch {} differs from the CPU's", self.dag.era.epoch);
+            ensure!(is_right, "row {row} of its DAG for epoch {} differs from the CPU's", self.dag.dataset.epoch);
         }
         let seconds = self.times.map_or(0.0, |(began, _)| began.elapsed().as_secs_f64());
         self.tell(&format!("has built {} in {seconds:.1} s, and a sample matches the CPU", self.name()));
@@ -143,16 +148,21 @@ impl DagBuild {
     }
 
     fn name(&self) -> String {
-        let Dag { era, buffers, .. } = &self.dag;
+        let Dag { dataset, buffers, .. } = &self.dag;
         let split = if buffers.len() > 1 { format!(" in {} buffers", buffers.len()) } else { String::new() };
-        format!("the {} DAG of epoch {} ({}{split})", era.algorithm, era.epoch, text::bytes(era.dag_bytes()))
+        format!(
+            "the {} DAG of epoch {} ({}{split})",
+            dataset.algorithm,
+            dataset.epoch,
+            text::bytes(dataset.dag_bytes())
+        )
     }
 
     /// The self-test's short DAG is no news, and nor is one that is not stored.
     fn tell(&self, news: &str) {
-        let Dag { era, layout, .. } = self.dag;
-        if layout != Layout::OnDemand && !era.has_dag_of(Era::trial(era.algorithm)) {
-            info!(event = "dag", device = self.device, epoch = era.epoch, "{} {news}", self.device);
+        let Dag { dataset, layout, .. } = self.dag;
+        if layout != Layout::OnDemand && !dataset.has_dag_of(DatasetKey::trial(dataset.algorithm)) {
+            info!(event = "dag", device = self.device, epoch = dataset.epoch, "{} {news}", self.device);
         }
     }
 }

@@ -3,12 +3,13 @@
 //! The two that were asked for last always stay, so a late find of the epoch before is checked at once.
 
 use super::cache::Cache;
-use crate::{mining::pow::Era, util::background};
+use crate::mining::pow::DatasetKey;
+use crate::util::background;
 use parking_lot::Mutex;
-use std::{
-    sync::{Arc, OnceLock},
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
+use std::sync::OnceLock;
+use std::time::Duration;
+use std::time::Instant;
 
 const ALWAYS_KEPT: usize = 2;
 /// More than two are kept while tasks mine several chains, and none of those is left unasked for this long.
@@ -20,10 +21,10 @@ const PERIODS_AHEAD: u32 = 10;
 
 type Shared = Arc<OnceLock<Arc<Cache>>>;
 
-static SHELF: Mutex<Shelf> = Mutex::new(Shelf(Vec::new()));
+static LIGHT_CACHES: Mutex<LightCaches> = Mutex::new(LightCaches(Vec::new()));
 
 /// The one that was asked for last comes first.
-struct Shelf(Vec<Entry>);
+struct LightCaches(Vec<Entry>);
 
 struct Entry {
     epoch: u32,
@@ -33,30 +34,30 @@ struct Entry {
 
 /// Builds it if need be, which takes seconds.
 pub fn cache(epoch: u32) -> Arc<Cache> {
-    let shared = SHELF.lock().ask(epoch, Instant::now());
+    let shared = LIGHT_CACHES.lock().ask(epoch, Instant::now());
     build_once(&shared, epoch)
 }
 
 /// Has this era's cache built in the background, and near an epoch's end the next one's. Returns whether the
 /// first is ready.
-pub fn lay_groundwork(era: Era) -> bool {
-    let is_ready = order(era.epoch);
+pub fn request_light_cache(dataset: DatasetKey) -> bool {
+    let is_ready = request(dataset.epoch);
     if is_ready {
-        order(era.later(PERIODS_AHEAD).epoch);
+        request(dataset.later(PERIODS_AHEAD).epoch);
     }
     is_ready
 }
 
-fn order(epoch: u32) -> bool {
-    let mut shelf = SHELF.lock();
-    let is_new = shelf.0.iter().all(|entry| entry.epoch != epoch);
-    if is_new && shelf.0.iter().filter(|entry| entry.cache.get().is_none()).count() >= MAX_BUILDS {
+fn request(epoch: u32) -> bool {
+    let mut caches = LIGHT_CACHES.lock();
+    let is_new = caches.0.iter().all(|entry| entry.epoch != epoch);
+    if is_new && caches.0.iter().filter(|entry| entry.cache.get().is_none()).count() >= MAX_BUILDS {
         return false;
     }
-    let shared = shelf.ask(epoch, Instant::now());
+    let shared = caches.ask(epoch, Instant::now());
     let is_ready = shared.get().is_some();
     if is_new && background::thread("epoch-cache", move || drop(build_once(&shared, epoch))).is_err() {
-        shelf.0.retain(|entry| entry.epoch != epoch);
+        caches.0.retain(|entry| entry.epoch != epoch);
     }
     is_ready
 }
@@ -70,7 +71,7 @@ fn build_once(shared: &Shared, epoch: u32) -> Arc<Cache> {
     shared.get_or_init(build).clone()
 }
 
-impl Shelf {
+impl LightCaches {
     fn ask(&mut self, epoch: u32, now: Instant) -> Shared {
         let known = self.0.extract_if(.., |entry| entry.epoch == epoch).next();
         let cache = known.map(|entry| entry.cache).unwrap_or_default();
@@ -91,10 +92,10 @@ mod tests {
 
     #[test]
     fn the_epoch_before_stays_for_late_finds_and_memory_is_bounded() {
-        let (mut shelf, start, any) = (Shelf(Vec::new()), Instant::now(), cache(0));
+        let (mut caches, start, any) = (LightCaches(Vec::new()), Instant::now(), cache(0));
         let mut kept_after = |epoch, seconds| {
-            shelf.ask(epoch, start + Duration::from_secs(seconds)).get_or_init(|| any.clone());
-            Vec::from_iter(shelf.0.iter().map(|entry| entry.epoch))
+            caches.ask(epoch, start + Duration::from_secs(seconds)).get_or_init(|| any.clone());
+            Vec::from_iter(caches.0.iter().map(|entry| entry.epoch))
         };
         kept_after(625, 0);
         assert_eq!(kept_after(626, 1000), [626, 625]);

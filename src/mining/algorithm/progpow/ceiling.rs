@@ -1,33 +1,34 @@
 //! Measures what bounds ProgPoW on a GPU: the rate at which it reads random rows of a DAG of this size.
 
-use super::{
-    dag::{Dag, ROW_WORDS},
-    reference::{LANES, ROUNDS},
-};
-use crate::{
-    mining::{
-        pow::Era,
-        search::{ReadBound, bench::reads_per_second},
-    },
-    opencl::{Arg, Caching, Context, DeviceInfo, cl_file},
-    platform::storage,
-};
+use super::dag::Dag;
+use super::dag::ROW_WORDS;
+use super::reference::LANES;
+use super::reference::ROUNDS;
+use crate::mining::pow::DatasetKey;
+use crate::mining::search::ReadBound;
+use crate::mining::search::bench::reads_per_second;
+use crate::opencl::Arg;
+use crate::opencl::Caching;
+use crate::opencl::Context;
+use crate::opencl::DeviceInfo;
+use crate::opencl::cl_file;
+use crate::platform::storage;
 use anyhow::Result;
 
 pub const READ_BOUND: ReadBound = ReadBound {
     reads_per_hash: ROUNDS as f64,
-    reads_per_second: |device, era| {
-        device.opencl().filter(|info| info.is_gpu).map(|info| rows_per_second(info, era)).transpose()
+    reads_per_second: |device, dataset| {
+        device.opencl().filter(|info| info.is_gpu).map(|info| rows_per_second(info, dataset)).transpose()
     },
 };
 
 /// Of a split DAG it reads the first buffer, which is still far larger than any cache.
-fn rows_per_second(info: &DeviceInfo, era: Era) -> Result<f64> {
+fn rows_per_second(info: &DeviceInfo, dataset: DatasetKey) -> Result<f64> {
     let context = Context::new(info, storage::cache_folder())?;
     let kernel = context.build(cl_file!("progpow/ceiling.cl"), "", Caching::OnDisk)?.kernel("progpow_ceiling")?;
     let (sink, queue) = (context.allocate::<u32>(1)?, context.queue()?);
-    let (dag, _) = Dag::allocate(&context, &queue, era, 1)?;
-    let (rows, buffer) = (dag.layout.rows_per_buffer(era), &dag.buffers[0]);
+    let (dag, _) = Dag::allocate(&context, &queue, dataset, 1)?;
+    let (rows, buffer) = (dag.layout.rows_per_buffer(dataset), &dag.buffers[0]);
     queue.zero(buffer, rows as usize * ROW_WORDS)?;
     queue.finish()?;
 

@@ -1,14 +1,17 @@
 //! An epoch's DAG in a device's memory: whether it fits, and in how many buffers.
 
-use super::{
-    cache::{Item, Row, TABLE_ROWS},
-    epoch,
-};
-use crate::{
-    mining::{pow::Era, search::NoRoom},
-    opencl,
-    opencl::{Arg, Buffer, Context, DeviceInfo, Queue},
-};
+use super::cache::Item;
+use super::cache::Row;
+use super::cache::TABLE_ROWS;
+use super::epoch;
+use crate::mining::pow::DatasetKey;
+use crate::mining::search::NoRoom;
+use crate::opencl;
+use crate::opencl::Arg;
+use crate::opencl::Buffer;
+use crate::opencl::Context;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Queue;
 use std::array;
 
 /// OpenCL lets one buffer take a quarter of the memory at least.
@@ -27,36 +30,36 @@ pub enum Layout {
 
 pub struct Dag {
     /// Any era of its epoch.
-    pub era: Era,
+    pub dataset: DatasetKey,
     pub layout: Layout,
     pub buffers: Vec<Buffer<u32>>,
 }
 
 impl Layout {
-    pub fn rows_per_buffer(self, era: Era) -> u32 {
+    pub fn rows_per_buffer(self, dataset: DatasetKey) -> u32 {
         match self {
-            Self::Stored { buffers } => era.rows.div_ceil(buffers as u32),
+            Self::Stored { buffers } => dataset.rows.div_ceil(buffers as u32),
             Self::OnDemand => TABLE_ROWS,
         }
     }
 }
 
-fn is_stored(info: &DeviceInfo, era: Era) -> bool {
-    info.is_gpu || era.rows <= MAX_ROWS_OFF_A_GPU
+fn is_stored(info: &DeviceInfo, dataset: DatasetKey) -> bool {
+    info.is_gpu || dataset.rows <= MAX_ROWS_OFF_A_GPU
 }
 
-fn cache_words(era: Era) -> usize {
-    epoch::cache_items(era.epoch) as usize * size_of::<Item>() / 4
+fn cache_words(dataset: DatasetKey) -> usize {
+    epoch::cache_items(dataset.epoch) as usize * size_of::<Item>() / 4
 }
 
-fn no_room(info: &DeviceInfo, era: Era, refusal: Option<opencl::Error>) -> NoRoom {
-    let needed = 4 * cache_words(era) as u64 + if is_stored(info, era) { era.dag_bytes() } else { 0 };
-    NoRoom { era, needed, memory: info.memory, refusal: refusal.map(|error| error.to_string()) }
+fn no_room(info: &DeviceInfo, dataset: DatasetKey, refusal: Option<opencl::Error>) -> NoRoom {
+    let needed = 4 * cache_words(dataset) as u64 + if is_stored(info, dataset) { dataset.dag_bytes() } else { 0 };
+    NoRoom { dataset, needed, memory: info.memory, refusal: refusal.map(|error| error.to_string()) }
 }
 
 /// Refuses a DAG that would not fit even if the device held nothing else.
-pub fn check_room(info: &DeviceInfo, era: Era) -> Result<(), NoRoom> {
-    let lack = no_room(info, era, None);
+pub fn check_room(info: &DeviceInfo, dataset: DatasetKey) -> Result<(), NoRoom> {
+    let lack = no_room(info, dataset, None);
     if lack.needed > info.usable_memory() { Err(lack) } else { Ok(()) }
 }
 
@@ -72,25 +75,26 @@ impl Dag {
     pub fn allocate(
         context: &Context,
         queue: &Queue,
-        era: Era,
+        dataset: DatasetKey,
         min_buffers: usize,
     ) -> Result<(Self, Buffer<u32>), NoRoom> {
         let info = &context.device;
         let attempt = |layout: Layout| {
             let count = if let Layout::Stored { buffers } = layout { buffers } else { 1 };
-            let buffers = (0..count).map(|_| claim(context, queue, layout.rows_per_buffer(era) as usize * ROW_WORDS));
-            let dag = Self { era, layout, buffers: buffers.collect::<opencl::Result<_>>()? };
-            opencl::Result::Ok((dag, claim(context, queue, cache_words(era))?))
+            let buffers =
+                (0..count).map(|_| claim(context, queue, layout.rows_per_buffer(dataset) as usize * ROW_WORDS));
+            let dag = Self { dataset, layout, buffers: buffers.collect::<opencl::Result<_>>()? };
+            opencl::Result::Ok((dag, claim(context, queue, cache_words(dataset))?))
         };
-        let mut allocated = attempt(match is_stored(info, era) {
+        let mut allocated = attempt(match is_stored(info, dataset) {
             true => Layout::Stored { buffers: min_buffers },
             false => Layout::OnDemand,
         });
         // NVIDIA's driver grants far more than the largest buffer that it reports, so only a refusal counts.
-        for buffers in (min_buffers + 1..=MAX_BUFFERS).filter(|_| is_stored(info, era)) {
+        for buffers in (min_buffers + 1..=MAX_BUFFERS).filter(|_| is_stored(info, dataset)) {
             allocated = allocated.or_else(|_| attempt(Layout::Stored { buffers }));
         }
-        allocated.map_err(|refusal| no_room(info, era, Some(refusal)))
+        allocated.map_err(|refusal| no_room(info, dataset, Some(refusal)))
     }
 
     /// The `Dag` of `cl/progpow/dag.cl`. The kernel ignores buffers that it was not built for.

@@ -2,7 +2,11 @@
 //!
 //! With every register's number a constant, the 32 registers stay in the device's own.
 
-use super::program::{Math, Merge, Step, Value, program};
+use super::program::Math;
+use super::program::Merge;
+use super::program::Step;
+use super::program::Value;
+use super::program::program;
 
 pub fn source(period: u32) -> String {
     let steps = program(period);

@@ -1,27 +1,39 @@
 //! The plan for ProgPoW: it keeps the DAG of one epoch, and the kernels of the periods around the present one.
 
-use super::{
-    build, build::DagBuild, caches, dag, dag::Dag, params, params::DAG_BUFFERS, period, period::Blueprint,
-    periods::Periods, reference::Padding,
-};
-use crate::{
-    mining::{
-        pow::Era,
-        search::{
-            Readiness, Scan,
-            gpu::{Kernels, Plan, Tuning},
-        },
-    },
-    opencl,
-    opencl::{Arg, Context, DeviceInfo, Event, Kernel, Program, Queue, Source, cl_file},
-    rig::params::{Choices, Knob},
-};
+use super::build;
+use super::build::DagBuild;
+use super::caches;
+use super::dag;
+use super::dag::Dag;
+use super::params;
+use super::params::DAG_BUFFERS;
+use super::period;
+use super::period::ProgramKey;
+use super::periods::Periods;
+use super::reference::Padding;
+use crate::mining::pow::DatasetKey;
+use crate::mining::search::Readiness;
+use crate::mining::search::Scan;
+use crate::mining::search::gpu::KernelConfig;
+use crate::mining::search::gpu::Kernels;
+use crate::mining::search::gpu::Plan;
+use crate::opencl;
+use crate::opencl::Arg;
+use crate::opencl::Context;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Event;
+use crate::opencl::Kernel;
+use crate::opencl::Program;
+use crate::opencl::Queue;
+use crate::opencl::Source;
+use crate::opencl::cl_file;
+use crate::rig::params::Choices;
+use crate::rig::params::TuningParam;
 use anyhow::Result;
-use std::{
-    mem,
-    ops::RangeInclusive,
-    sync::{Arc, Weak},
-};
+use std::mem;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::Weak;
 
 pub struct ProgPowKernels(pub &'static Padding);
 
@@ -30,11 +42,11 @@ struct ProgPowPlan {
     dag: DagState,
     build_kernel: Kernel,
     context: Context,
-    tuning: Tuning,
+    config: KernelConfig,
     periods: Periods,
     /// The eras that were asked for: the latest, and the one before it, to which a chain may go back.
-    recent: [Option<Era>; 2],
-    follows_a_chain: bool,
+    recent: [Option<DatasetKey>; 2],
+    prefetches: bool,
     sizes: RangeInclusive<u32>,
 }
 
@@ -47,22 +59,22 @@ enum DagState {
 
 impl Kernels for ProgPowKernels {
     /// Only what builds the DAG. The search is compiled for each period.
-    fn source(&self, common: Source, tuning: &Tuning) -> Source {
+    fn source(&self, common: Source, config: &KernelConfig) -> Source {
         period::item_source(common)
-            .define("BUILD_GROUP_SIZE", build::group(tuning))
+            .define("BUILD_GROUP_SIZE", build::group(config))
             .with(&[cl_file!("progpow/build.cl")])
     }
 
-    fn plan(&self, context: &Context, program: &Program, tuning: &Tuning) -> opencl::Result<Box<dyn Plan>> {
+    fn plan(&self, context: &Context, program: &Program, config: &KernelConfig) -> opencl::Result<Box<dyn Plan>> {
         Ok(Box::new(ProgPowPlan {
             dag: DagState::Absent(Weak::new()),
             build_kernel: program.kernel("progpow_build")?,
             context: context.clone(),
-            tuning: tuning.clone(),
-            periods: Periods::new(context, tuning, self.0)?,
+            config: config.clone(),
+            periods: Periods::new(context, config, self.0)?,
             recent: [None; 2],
-            follows_a_chain: false,
-            sizes: period::sizes(&context.device, tuning),
+            prefetches: false,
+            sizes: period::sizes(&context.device, config),
         }))
     }
 
@@ -74,12 +86,12 @@ impl Kernels for ProgPowKernels {
         params::groups(own)
     }
 
-    fn local_memory(&self, tuning: &Tuning) -> Option<usize> {
-        params::local_memory(tuning)
+    fn local_memory(&self, config: &KernelConfig) -> Option<usize> {
+        params::local_memory(config)
     }
 
-    fn knobs(&self) -> &'static [&'static Knob] {
-        params::KNOBS
+    fn params(&self) -> &'static [&'static TuningParam] {
+        params::PARAMS
     }
 
     fn defaults(&self, info: &DeviceInfo, is_fast: bool) -> Choices {
@@ -91,7 +103,7 @@ impl Kernels for ProgPowKernels {
     }
 
     fn safer(&self, own: &Choices) -> Option<Choices> {
-        params::has_lone_group(own).then(|| params::shape(1, 1, params::value(own, &DAG_BUFFERS)))
+        params::has_persistent_groups(own).then(|| params::shape(1, 1, params::value(own, &DAG_BUFFERS)))
     }
 }
 
@@ -111,24 +123,24 @@ impl DagState {
 
 impl ProgPowPlan {
     /// Frees the DAG of any other epoch, and allocates this one's. Returns what to compile for, once it has.
-    fn make_room(&mut self, era: Era) -> Result<Option<Blueprint>> {
-        if self.dag.present().is_none_or(|dag| !dag.era.has_dag_of(era)) {
+    fn make_room(&mut self, dataset: DatasetKey) -> Result<Option<ProgramKey>> {
+        if self.dag.present().is_none_or(|dag| !dag.dataset.has_dag_of(dataset)) {
             // A DAG that can never fit must not cost the one that does.
-            dag::check_room(&self.context.device, era)?;
-            self.periods.keep_only(|blueprint| blueprint.era.has_dag_of(era));
+            dag::check_room(&self.context.device, dataset)?;
+            self.periods.keep_only(|key| key.dataset.has_dag_of(dataset));
             if self.dag.present().is_some() {
                 self.dag = DagState::Absent(self.dag.built().map(Arc::downgrade).unwrap_or_default());
             }
             if matches!(&self.dag, DagState::Absent(last) if last.strong_count() == 0) {
-                self.dag = DagState::Building(DagBuild::new(&self.context, era, &self.tuning)?.into());
+                self.dag = DagState::Building(DagBuild::new(&self.context, dataset, &self.config)?.into());
             }
         }
-        Ok(self.dag.present().map(|dag| Blueprint { era, layout: dag.layout }))
+        Ok(self.dag.present().map(|dag| ProgramKey { dataset, layout: dag.layout }))
     }
 
-    fn build_slice(&mut self, era: Era) -> Result<()> {
+    fn build_slice(&mut self, dataset: DatasetKey) -> Result<()> {
         if let DagState::Building(mut build) = mem::replace(&mut self.dag, DagState::Absent(Weak::new())) {
-            let cache = caches::cache(era.epoch);
+            let cache = caches::cache(dataset.epoch);
             self.dag = match build.advance(&self.build_kernel, &cache)? {
                 true => DagState::Built(build.finish(&cache)?),
                 false => DagState::Building(build),
@@ -143,33 +155,34 @@ impl Plan for ProgPowPlan {
         self.sizes.clone()
     }
 
-    fn prepare(&mut self, era: Era) -> Result<Readiness> {
-        let Some(present) = self.make_room(era)? else { return Ok(Readiness::Waiting) };
-        let next = Blueprint { era: era.later(1), ..present };
-        if self.recent[0] != Some(era) {
-            self.recent = [Some(era), self.recent[0]];
+    fn prepare(&mut self, dataset: DatasetKey) -> Result<Readiness> {
+        let Some(present) = self.make_room(dataset)? else { return Ok(Readiness::Waiting) };
+        let next = ProgramKey { dataset: dataset.later(1), ..present };
+        if self.recent[0] != Some(dataset) {
+            self.recent = [Some(dataset), self.recent[0]];
         }
-        let is_recent = |other: Blueprint| self.recent.contains(&Some(other.era)) && other.layout == present.layout;
-        self.periods.keep_only(|other| other == next || (is_recent(other) && other.era.has_dag_of(era)));
+        let is_recent =
+            |other: ProgramKey| self.recent.contains(&Some(other.dataset)) && other.layout == present.layout;
+        self.periods.keep_only(|other| other == next || (is_recent(other) && other.dataset.has_dag_of(dataset)));
 
-        self.periods.order(present)?;
-        if !caches::lay_groundwork(era) {
+        self.periods.request(present)?;
+        if !caches::request_light_cache(dataset) {
             return Ok(Readiness::Waiting);
         }
-        let Some(dag) = self.dag.built() else { return self.build_slice(era).map(|()| Readiness::Advancing) };
+        let Some(dag) = self.dag.built() else { return self.build_slice(dataset).map(|()| Readiness::Advancing) };
         self.periods.test_with(dag);
         if !self.periods.collect(present)? {
             return Ok(Readiness::Waiting);
         }
-        if self.follows_a_chain && era != Era::trial(era.algorithm) {
-            self.periods.order(next)?;
+        if self.prefetches && dataset != DatasetKey::trial(dataset.algorithm) {
+            self.periods.request(next)?;
             self.periods.test_with(dag);
         }
         Ok(Readiness::Ready)
     }
 
-    fn follow_a_chain(&mut self, may_fall_back: bool) {
-        (self.follows_a_chain, self.periods.may_fall_back) = (true, may_fall_back);
+    fn enable_prefetch(&mut self, may_fall_back: bool) {
+        (self.prefetches, self.periods.may_fall_back) = (true, may_fall_back);
     }
 
     fn is_compiling(&self) -> bool {
@@ -177,7 +190,7 @@ impl Plan for ProgPowPlan {
     }
 
     unsafe fn launch(&self, queue: &Queue, slot: usize, scan: &Scan, output: [Arg; 2]) -> opencl::Result<Event> {
-        let kernel = self.periods.kernel(scan.header.era()).ok_or_else(period::not_built)?;
+        let kernel = self.periods.kernel(scan.header.dataset()).ok_or_else(period::not_built)?;
         // SAFETY: the caller's promise is the same.
         unsafe { kernel.launch(queue, slot, scan, output) }
     }

@@ -18,15 +18,17 @@ mod reference;
 #[cfg(test)]
 mod tests;
 
-pub use epoch::{epoch_of, seed_of};
+pub use epoch::epoch_of;
+pub use epoch::seed_of;
 
-use crate::{
-    mining::{
-        pow::{Algorithm, Dialect, Difficulty, Facts, Schedule},
-        search::{Groundwork, Recipe},
-    },
-    simd::dispatch::InstructionSet,
-};
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::AlgorithmSpec;
+use crate::mining::pow::Dialect;
+use crate::mining::pow::Difficulty;
+use crate::mining::pow::Schedule;
+use crate::mining::search::AlgorithmImpl;
+use crate::mining::search::LightCache;
+use crate::simd::dispatch::InstructionSet;
 use gpu::ProgPowKernels;
 use reference::Padding;
 use std::time::Duration;
@@ -44,7 +46,7 @@ const FIROPOW_PADDING: Padding = Padding {
     last: [0, 1, 0, 0, 0, 0, 0, 0, 0x8000_8081],
 };
 
-pub const KAWPOW: Algorithm = Algorithm(&Facts {
+pub const KAWPOW: Algorithm = Algorithm(&AlgorithmSpec {
     name: "kawpow",
     dialect: Dialect::ProgPow,
     hash: |header| reference::hash(header, &KAWPOW_PADDING),
@@ -61,7 +63,7 @@ pub const KAWPOW: Algorithm = Algorithm(&Facts {
     template_rules: &[],
 });
 
-pub const FIROPOW: Algorithm = Algorithm(&Facts {
+pub const FIROPOW: Algorithm = Algorithm(&AlgorithmSpec {
     name: "firopow",
     dialect: Dialect::ProgPow,
     hash: |header| reference::hash(header, &FIROPOW_PADDING),
@@ -78,7 +80,7 @@ pub const FIROPOW: Algorithm = Algorithm(&Facts {
     template_rules: &[],
 });
 
-pub static KAWPOW_RECIPE: Recipe = Recipe {
+pub static KAWPOW_IMPL: AlgorithmImpl = AlgorithmImpl {
     algorithm: KAWPOW,
     kernels: &ProgPowKernels(&KAWPOW_PADDING),
     search_on_cpu: |instructions, scan| instructions.run(cpu::Search(scan, &KAWPOW_PADDING)),
@@ -86,16 +88,16 @@ pub static KAWPOW_RECIPE: Recipe = Recipe {
     known_nonces: period::KNOWN_NONCES,
     large_launch: 1 << 13,
     hashes_per_bench_find: 1 << 24,
-    groundwork: Some(Groundwork { lay: caches::lay_groundwork, hash_time: Duration::from_millis(7) }),
+    light_cache: Some(LightCache { request: caches::request_light_cache, hash_time: Duration::from_millis(7) }),
     read_bound: Some(ceiling::READ_BOUND),
     baseline: None,
 };
 
-pub static FIROPOW_RECIPE: Recipe = Recipe {
+pub static FIROPOW_IMPL: AlgorithmImpl = AlgorithmImpl {
     algorithm: FIROPOW,
     kernels: &ProgPowKernels(&FIROPOW_PADDING),
     search_on_cpu: |instructions, scan| instructions.run(cpu::Search(scan, &FIROPOW_PADDING)),
-    ..KAWPOW_RECIPE
+    ..KAWPOW_IMPL
 };
 
 /// One to a word.

@@ -1,39 +1,39 @@
 //! The choices that shape a ProgPoW kernel, and their defaults.
 
 use super::dag::MAX_BUFFERS;
-use crate::{
-    mining::search::gpu::Tuning,
-    opencl::DeviceInfo,
-    rig::params::{Choices, Knob, Values},
-};
+use crate::mining::search::gpu::KernelConfig;
+use crate::opencl::DeviceInfo;
+use crate::rig::params::Choices;
+use crate::rig::params::ParamValues;
+use crate::rig::params::TuningParam;
 
 const TABLE_BYTES: usize = 16 << 10;
 /// With this many a compute unit holds one group only, so that group is large and stays for the whole launch.
 const MAX_COPIES: usize = 8;
 
-pub const TABLE_COPIES: Knob = Knob {
+pub const TABLE_COPIES: TuningParam = TuningParam {
     key: "table_copies",
     help: "KawPow and FiroPoW keep 1, 2, 4 or 8 copies of their table in local memory",
     phrase: "table copies {}",
-    values: Values::Numbers(1..=MAX_COPIES as u32),
+    values: ParamValues::Numbers(1..=MAX_COPIES as u32),
 };
-pub const HASHES_PER_TEAM: Knob = Knob {
+pub const HASHES_PER_TEAM: TuningParam = TuningParam {
     key: "hashes_per_team",
     help: "KawPow and FiroPoW give each team of 16 work-items this many hashes at once",
     phrase: "hashes per team {}",
-    values: Values::Numbers(1..=2),
+    values: ParamValues::Numbers(1..=2),
 };
-pub const DAG_BUFFERS: Knob = Knob {
+pub const DAG_BUFFERS: TuningParam = TuningParam {
     key: "dag_buffers",
     help: "KawPow and FiroPoW split their DAG into at least this many buffers",
     phrase: "DAG buffers {}",
-    values: Values::Numbers(1..=MAX_BUFFERS as u32),
+    values: ParamValues::Numbers(1..=MAX_BUFFERS as u32),
 };
-pub const KNOBS: &[&Knob] = &[&TABLE_COPIES, &HASHES_PER_TEAM, &DAG_BUFFERS];
+pub const PARAMS: &[&TuningParam] = &[&TABLE_COPIES, &HASHES_PER_TEAM, &DAG_BUFFERS];
 
 /// A tuning always has a value for each of them.
-pub fn value(own: &Choices, knob: &Knob) -> usize {
-    own.number(knob).unwrap_or(1)
+pub fn value(own: &Choices, param: &TuningParam) -> usize {
+    own.number(param).unwrap_or(1)
 }
 
 pub fn shape(table_copies: usize, hashes_per_team: usize, dag_buffers: usize) -> Choices {
@@ -51,13 +51,13 @@ pub fn variants() -> Vec<Choices> {
     vec![shape(MAX_COPIES, 2, 1), shape(MAX_COPIES, 1, 1), shape(1, 2, 1), shape(1, 1, 1), shape(2, 1, MAX_BUFFERS)]
 }
 
-pub fn has_lone_group(own: &Choices) -> bool {
+pub fn has_persistent_groups(own: &Choices) -> bool {
     value(own, &TABLE_COPIES) == MAX_COPIES
 }
 
 /// A lone group is as large as the registers allow.
 pub fn groups(own: &Choices) -> &'static [usize] {
-    match (has_lone_group(own), value(own, &HASHES_PER_TEAM)) {
+    match (has_persistent_groups(own), value(own, &HASHES_PER_TEAM)) {
         (true, 1) => &[1024, 896],
         (true, _) => &[640, 512],
         (false, _) => &[256, 128, 512],
@@ -65,7 +65,7 @@ pub fn groups(own: &Choices) -> &'static [usize] {
 }
 
 /// The table, and the boards of a kernel without shuffles.
-pub fn local_memory(Tuning { own, group, .. }: &Tuning) -> Option<usize> {
+pub fn local_memory(KernelConfig { own, group, .. }: &KernelConfig) -> Option<usize> {
     let copies = value(own, &TABLE_COPIES);
     (group.is_multiple_of(32) && copies.is_power_of_two()).then_some(copies * TABLE_BYTES + 2 * 4 * group)
 }

@@ -1,27 +1,37 @@
 //! One period's kernel: its source, its launch, and the self-test that it passes first.
 
-use super::{
-    dag::{Dag, Layout},
-    epoch, generator, params,
-    params::{HASHES_PER_TEAM, TABLE_COPIES},
-    reference::{LANES, Padding},
-};
-use crate::{
-    mining::{
-        pow::Era,
-        search::{
-            KnownAnswers, Scan,
-            gpu::{Plan, Slot, Tuning, launch_sizes},
-        },
-    },
-    opencl,
-    opencl::{Arg, Caching, Context, DeviceInfo, Event, Kernel, Queue, Source, cl_file},
-};
-use anyhow::{Context as _, Result, ensure};
-use std::{
-    ops::RangeInclusive,
-    sync::{Arc, Weak},
-};
+use super::dag::Dag;
+use super::dag::Layout;
+use super::epoch;
+use super::generator;
+use super::params;
+use super::params::HASHES_PER_TEAM;
+use super::params::TABLE_COPIES;
+use super::reference::LANES;
+use super::reference::Padding;
+use crate::mining::pow::DatasetKey;
+use crate::mining::search::KnownAnswers;
+use crate::mining::search::Scan;
+use crate::mining::search::gpu::KernelConfig;
+use crate::mining::search::gpu::Plan;
+use crate::mining::search::gpu::Slot;
+use crate::mining::search::gpu::launch_sizes;
+use crate::opencl;
+use crate::opencl::Arg;
+use crate::opencl::Caching;
+use crate::opencl::Context;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Event;
+use crate::opencl::Kernel;
+use crate::opencl::Queue;
+use crate::opencl::Source;
+use crate::opencl::cl_file;
+use anyhow::Context as _;
+use anyhow::Result;
+use anyhow::ensure;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::Weak;
 
 /// One for each turn of a team.
 pub const KNOWN_NONCES: u32 = LANES as u32;
@@ -34,14 +44,14 @@ const NVIDIA_REGISTERS: [usize; 2] = [64, 96];
 
 /// All that a kernel is compiled for, apart from its tuning.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Blueprint {
-    pub era: Era,
+pub struct ProgramKey {
+    pub dataset: DatasetKey,
     pub layout: Layout,
 }
 
 pub struct Compiled {
     search: Kernel,
-    blueprint: Blueprint,
+    key: ProgramKey,
     group: usize,
     /// Work-items take several nonces each if a launch has more than this.
     max_items: usize,
@@ -54,12 +64,12 @@ pub struct PeriodKernel {
     dag: Weak<Dag>,
 }
 
-pub fn sizes(info: &DeviceInfo, tuning: &Tuning) -> RangeInclusive<u32> {
-    launch_sizes(info, tuning.group, MAX_LAUNCH)
+pub fn sizes(info: &DeviceInfo, config: &KernelConfig) -> RangeInclusive<u32> {
+    launch_sizes(info, config.group, MAX_LAUNCH)
 }
 
-pub fn known_answers(era: Era) -> KnownAnswers {
-    KnownAnswers { era, nonces: KNOWN_NONCES }
+pub fn known_answers(dataset: DatasetKey) -> KnownAnswers {
+    KnownAnswers { dataset, nonces: KNOWN_NONCES }
 }
 
 pub fn not_built() -> opencl::Error {
@@ -72,40 +82,41 @@ pub fn item_source(common: Source) -> Source {
     common.with(&[cl_file!("progpow/dag_item.cl"), cl_file!("progpow/lanes.cl")])
 }
 
-impl Blueprint {
-    pub fn source(self, info: &DeviceInfo, common: Source, tuning: &Tuning, padding: &Padding) -> Source {
-        let Self { era, layout } = self;
-        let hashes = params::value(&tuning.own, &HASHES_PER_TEAM);
+impl ProgramKey {
+    pub fn source(self, info: &DeviceInfo, common: Source, config: &KernelConfig, padding: &Padding) -> Source {
+        let Self { dataset, layout } = self;
+        let hashes = params::value(&config.own, &HASHES_PER_TEAM);
         let list = |name, words: &[u32]| {
             format!("#define {name} {}\n", Vec::from_iter(words.iter().map(|word| format!("{word:#x}"))).join(", "))
         };
         let mut source = item_source(common)
-            .define("DAG_ENTRIES", era.rows as usize)
+            .define("DAG_ENTRIES", dataset.rows as usize)
             .define("BUFFERS", if let Layout::Stored { buffers } = layout { buffers } else { 0 })
-            .define("ENTRIES_PER_BUFFER", layout.rows_per_buffer(era) as usize)
-            .define("LIGHT_ITEMS", epoch::cache_items(era.epoch) as usize)
-            .define("SKIPS_L1", tuning.is_fast && info.nvidia_generation >= Some(VOLTA))
-            .define("TABLE_COPIES", params::value(&tuning.own, &TABLE_COPIES))
+            .define("ENTRIES_PER_BUFFER", layout.rows_per_buffer(dataset) as usize)
+            .define("LIGHT_ITEMS", epoch::cache_items(dataset.epoch) as usize)
+            .define("SKIPS_L1", config.is_fast && info.nvidia_generation >= Some(VOLTA))
+            .define("TABLE_COPIES", params::value(&config.own, &TABLE_COPIES))
             .define("HASHES_PER_TEAM", hashes)
             .with(&[&list("FIRST_PADDING", &padding.first), &list("LAST_PADDING", &padding.last)])
             .with(&[cl_file!("progpow/dag_cache.cl"), cl_file!("progpow/dag.cl")])
-            .with(&[cl_file!("progpow/math.cl"), &generator::source(era.period), cl_file!("progpow/search.cl")]);
-        if tuning.is_fast && info.takes_ptx && !params::has_lone_group(&tuning.own) {
+            .with(&[cl_file!("progpow/math.cl"), &generator::source(dataset.period), cl_file!("progpow/search.cl")]);
+        if config.is_fast && info.takes_ptx && !params::has_persistent_groups(&config.own) {
             source.options += &format!(" -cl-nv-maxrregcount={}", NVIDIA_REGISTERS[hashes - 1]);
         }
         source
     }
 
     /// There are hundreds of periods in a day, so only the self-test's goes into the cache on disk.
-    pub fn compile(self, context: &Context, source: &Source, tuning: &Tuning) -> opencl::Result<Compiled> {
-        let caching = if self.era == Era::trial(self.era.algorithm) { Caching::OnDisk } else { Caching::Skip };
-        let lone_groups = context.device.compute_units * tuning.group;
+    pub fn compile(self, context: &Context, source: &Source, config: &KernelConfig) -> opencl::Result<Compiled> {
+        let caching =
+            if self.dataset == DatasetKey::trial(self.dataset.algorithm) { Caching::OnDisk } else { Caching::Skip };
+        let persistent_items = context.device.compute_units * config.group;
         Ok(Compiled {
             search: context.build(&source.text, &source.options, caching)?.kernel(SEARCH)?,
-            blueprint: self,
-            group: tuning.group,
-            max_items: if params::has_lone_group(&tuning.own) { lone_groups } else { usize::MAX },
-            sizes: sizes(&context.device, tuning),
+            key: self,
+            group: config.group,
+            max_items: if params::has_persistent_groups(&config.own) { persistent_items } else { usize::MAX },
+            sizes: sizes(&context.device, config),
         })
     }
 }
@@ -113,12 +124,12 @@ impl Blueprint {
 impl PeriodKernel {
     /// Compilers have been seen to get single periods wrong, so each one is tested.
     pub fn tested(compiled: Compiled, dag: &Arc<Dag>, slot: &Slot) -> Result<Self> {
-        let Blueprint { era, layout } = compiled.blueprint;
-        ensure!(era.has_dag_of(dag.era) && layout == dag.layout, "the kernel was built for another DAG");
+        let ProgramKey { dataset, layout } = compiled.key;
+        ensure!(dataset.has_dag_of(dag.dataset) && layout == dag.layout, "the kernel was built for another DAG");
         let kernel = Self { compiled, dag: Arc::downgrade(dag) };
-        for question in known_answers(era).edges() {
-            let finds = slot.scan(&kernel, &question.scan)?;
-            question.check(&finds).with_context(|| format!("the self-test of period {} failed", era.period))?;
+        for known_scan in known_answers(dataset).edges() {
+            let finds = slot.scan(&kernel, &known_scan.scan)?;
+            known_scan.check(&finds).with_context(|| format!("the self-test of period {} failed", dataset.period))?;
         }
         Ok(kernel)
     }

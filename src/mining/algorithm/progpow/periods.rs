@@ -1,38 +1,38 @@
 //! The kernels of the last period, this one and the next. Each is compiled and tested on a thread of its own,
 //! so that the device goes on mining.
 
-use super::{
-    dag::Dag,
-    period,
-    period::{Blueprint, PeriodKernel},
-    reference::Padding,
-};
-use crate::{
-    mining::{
-        pow::Era,
-        search::gpu::{Slot, Tuning},
-    },
-    opencl,
-    opencl::Context,
-    rig::params::{Choices, KERNEL},
-    util::background,
-};
-use anyhow::{Context as _, Result, anyhow};
+use super::dag::Dag;
+use super::period;
+use super::period::PeriodKernel;
+use super::period::ProgramKey;
+use super::reference::Padding;
+use crate::mining::pow::DatasetKey;
+use crate::mining::search::gpu::KernelConfig;
+use crate::mining::search::gpu::Slot;
+use crate::opencl;
+use crate::opencl::Context;
+use crate::rig::params::Choices;
+use crate::rig::params::KERNEL;
+use crate::util::background;
+use anyhow::Context as _;
+use anyhow::Result;
+use anyhow::anyhow;
 use parking_lot::Mutex;
-use std::{
-    sync::{Arc, Weak, mpsc},
-    thread::JoinHandle,
-    time::Instant,
-};
-use tracing::{debug, warn};
+use std::sync::Arc;
+use std::sync::Weak;
+use std::sync::mpsc;
+use std::thread::JoinHandle;
+use std::time::Instant;
+use tracing::debug;
+use tracing::warn;
 
 /// However fast a pool's heights jump, no more compilers than this run for one device.
 const MAX_BUILDS: usize = 2;
 
 /// What the threads share. Each holds one reference, by which they are counted.
-struct Workbench {
+struct PeriodCompiler {
     context: Context,
-    tuning: Tuning,
+    config: KernelConfig,
     padding: &'static Padding,
     slot: Mutex<Slot>,
     /// A thread holds a reference to this until its compiler is done.
@@ -40,7 +40,7 @@ struct Workbench {
 }
 
 pub struct Periods {
-    workbench: Arc<Workbench>,
+    compiler: Arc<PeriodCompiler>,
     /// Whether the plain kernel may stand in for one that fails.
     pub may_fall_back: bool,
     kept: Vec<Period>,
@@ -49,7 +49,7 @@ pub struct Periods {
 }
 
 struct Period {
-    blueprint: Blueprint,
+    key: ProgramKey,
     /// Its thread compiles at once, and then waits for the DAG to test with. Dropping this ends the wait.
     wants_dag: Option<mpsc::Sender<Weak<Dag>>>,
     thread: Option<JoinHandle<Result<PeriodKernel>>>,
@@ -57,55 +57,55 @@ struct Period {
 }
 
 impl Periods {
-    pub fn new(context: &Context, tuning: &Tuning, padding: &'static Padding) -> opencl::Result<Self> {
+    pub fn new(context: &Context, config: &KernelConfig, padding: &'static Padding) -> opencl::Result<Self> {
         let slot = Mutex::new(Slot::new(context, 0)?);
-        let workbench = Arc::new(Workbench {
+        let compiler = Arc::new(PeriodCompiler {
             context: context.clone(),
-            tuning: tuning.clone(),
+            config: config.clone(),
             padding,
             slot,
             compilers: Arc::default(),
         });
-        Ok(Self { workbench, may_fall_back: false, kept: Vec::new(), retired: Vec::new() })
+        Ok(Self { compiler, may_fall_back: false, kept: Vec::new(), retired: Vec::new() })
     }
 
-    pub fn keep_only(&mut self, is_kept: impl Fn(Blueprint) -> bool) {
-        let others = self.kept.extract_if(.., |period| !is_kept(period.blueprint));
+    pub fn keep_only(&mut self, is_kept: impl Fn(ProgramKey) -> bool) {
+        let others = self.kept.extract_if(.., |period| !is_kept(period.key));
         self.retired.extend(others.filter_map(|period| period.kernel));
     }
 
     /// Has the kernel built, unless it is there or too many builds are running. Its test waits for the DAG.
-    pub fn order(&mut self, blueprint: Blueprint) -> Result<()> {
-        let is_new = self.kept.iter().all(|period| period.blueprint != blueprint);
-        if is_new && Arc::strong_count(&self.workbench) <= MAX_BUILDS {
-            let (workbench, may_fall_back) = (self.workbench.clone(), self.may_fall_back);
+    pub fn request(&mut self, key: ProgramKey) -> Result<()> {
+        let is_new = self.kept.iter().all(|period| period.key != key);
+        if is_new && Arc::strong_count(&self.compiler) <= MAX_BUILDS {
+            let (compiler, may_fall_back) = (self.compiler.clone(), self.may_fall_back);
             let (retired, (wants_dag, dag)) = (std::mem::take(&mut self.retired), mpsc::channel());
-            let compiling = workbench.compilers.clone();
+            let compiling = compiler.compilers.clone();
             let work = move || {
                 drop(retired);
-                workbench.make(blueprint, compiling, &dag, may_fall_back)
+                compiler.make(key, compiling, &dag, may_fall_back)
             };
             let thread = background::compiler_thread("build-period", work).context("cannot start a thread")?;
-            self.kept.push(Period { blueprint, wants_dag: Some(wants_dag), thread: Some(thread), kernel: None });
+            self.kept.push(Period { key, wants_dag: Some(wants_dag), thread: Some(thread), kernel: None });
         }
         Ok(())
     }
 
     /// Lets every test that waits for this DAG go ahead.
     pub fn test_with(&mut self, dag: &Arc<Dag>) {
-        let waiting = self.kept.iter_mut().filter(|period| period.blueprint.era.has_dag_of(dag.era));
+        let waiting = self.kept.iter_mut().filter(|period| period.key.dataset.has_dag_of(dag.dataset));
         for wants_dag in waiting.filter_map(|period| period.wants_dag.take()) {
             let _ = wants_dag.send(Arc::downgrade(dag));
         }
     }
 
     pub fn is_compiling(&self) -> bool {
-        Arc::strong_count(&self.workbench.compilers) > 1
+        Arc::strong_count(&self.compiler.compilers) > 1
     }
 
     /// Returns whether the kernel has passed its test. A failure shows only here, when its period has come.
-    pub fn collect(&mut self, blueprint: Blueprint) -> Result<bool> {
-        let Some(place) = self.kept.iter().position(|period| period.blueprint == blueprint) else { return Ok(false) };
+    pub fn collect(&mut self, key: ProgramKey) -> Result<bool> {
+        let Some(place) = self.kept.iter().position(|period| period.key == key) else { return Ok(false) };
         if let Some(thread) = self.kept[place].thread.take_if(|thread| thread.is_finished()) {
             let made = thread.join().unwrap_or_else(|_| Err(anyhow!("its build panicked")));
             self.kept[place].kernel = Some(made.inspect_err(|_| drop(self.kept.remove(place)))?);
@@ -113,35 +113,35 @@ impl Periods {
         Ok(self.kept[place].kernel.is_some())
     }
 
-    pub fn kernel(&self, era: Era) -> Option<&PeriodKernel> {
-        self.kept.iter().find(|period| period.blueprint.era == era)?.kernel.as_ref()
+    pub fn kernel(&self, dataset: DatasetKey) -> Option<&PeriodKernel> {
+        self.kept.iter().find(|period| period.key.dataset == dataset)?.kernel.as_ref()
     }
 }
 
 impl Drop for Periods {
     /// A thread holds the DAG only while it holds the slot, so after this the memory is free for other work.
     fn drop(&mut self) {
-        drop(self.workbench.slot.lock());
+        drop(self.compiler.slot.lock());
     }
 }
 
-impl Workbench {
+impl PeriodCompiler {
     fn make(
         &self,
-        blueprint: Blueprint,
+        key: ProgramKey,
         compiling: Arc<()>,
         dag: &mpsc::Receiver<Weak<Dag>>,
         may_fall_back: bool,
     ) -> Result<PeriodKernel> {
-        let (info, began, period) = (&self.context.device, Instant::now(), blueprint.era.period);
-        let compile = |tuning: &Tuning| {
+        let (info, began, period) = (&self.context.device, Instant::now(), key.dataset.period);
+        let compile = |config: &KernelConfig| {
             let _compiling = self.compilers.clone();
-            let source = blueprint.source(info, tuning.common_source(info), tuning, self.padding);
-            blueprint.compile(&self.context, &source, tuning)
+            let source = key.source(info, config.common_source(info), config, self.padding);
+            key.compile(&self.context, &source, config)
         };
         // The CPU works out its answers meanwhile. Without this thread, the test would do it.
-        let answers = background::thread("known-answers", move || drop(period::known_answers(blueprint.era).edges()));
-        let (compiled, seconds) = (compile(&self.tuning), began.elapsed().as_secs_f64());
+        let answers = background::thread("known-answers", move || drop(period::known_answers(key.dataset).edges()));
+        let (compiled, seconds) = (compile(&self.config), began.elapsed().as_secs_f64());
         drop(compiling);
         let _ = answers.map(JoinHandle::join);
         let dag = dag.recv().unwrap_or_default();
@@ -157,8 +157,8 @@ impl Workbench {
             }
             Err(error) => error,
         };
-        let plain = Tuning::new(info, self.tuning.kernels, &Choices::default().with(&KERNEL, "plain"))?;
-        if !may_fall_back || dag.strong_count() == 0 || plain == self.tuning {
+        let plain = KernelConfig::new(info, self.config.kernels, &Choices::default().with(&KERNEL, "plain"))?;
+        if !may_fall_back || dag.strong_count() == 0 || plain == self.config {
             return Err(error);
         }
         warn!("{}: {error:#}; period {period} falls back to the plain kernel", info.id());

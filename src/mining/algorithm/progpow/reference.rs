@@ -1,11 +1,16 @@
 //! The hash in plain code, which computes the 64 rows that it reads from the cache.
 
-use super::{
-    caches,
-    primitives::{FNV_BASIS, Kiss, fnv1a, keccak_f800},
-    program::{REGISTERS, Value, program},
-};
-use crate::mining::pow::{Hash, Header, Proof};
+use super::caches;
+use super::primitives::FNV_BASIS;
+use super::primitives::Kiss;
+use super::primitives::fnv1a;
+use super::primitives::keccak_f800;
+use super::program::REGISTERS;
+use super::program::Value;
+use super::program::program;
+use crate::mining::pow::Hash;
+use crate::mining::pow::Header;
+use crate::mining::pow::Proof;
 use std::array;
 
 pub const LANES: usize = 16;
@@ -19,8 +24,8 @@ pub struct Padding {
 
 #[inline(always)]
 pub fn hash(header: &Header, padding: &Padding) -> Proof {
-    let (era, nonce) = (header.era(), header.whole_nonce());
-    let (cache, program) = (caches::cache(era.epoch), program(era.period));
+    let (dataset, nonce) = (header.dataset(), header.whole_nonce());
+    let (cache, program) = (caches::cache(dataset.epoch), program(dataset.period));
     let head = keccak_f800(&[&header.words()[..8], &[nonce as u32, (nonce >> 32) as u32], &padding.first]);
 
     let mut lanes: [[u32; REGISTERS]; LANES] = array::from_fn(|lane| {
@@ -28,7 +33,7 @@ pub fn hash(header: &Header, padding: &Padding) -> Proof {
         array::from_fn(|_| random.draw())
     });
     for round in 0..ROUNDS {
-        let row = cache.row(lanes[round % LANES][0] % era.rows);
+        let row = cache.row(lanes[round % LANES][0] % dataset.rows);
         for step in &program {
             for (lane, registers) in lanes.iter_mut().enumerate() {
                 let value = match step.value {

@@ -1,17 +1,22 @@
 //! The ways in which the pad can lie on a device, and the stages of a hash that read it.
 
 use super::pad::pad;
-use crate::{
-    mining::search::gpu::Tuning,
-    opencl::{Arg, Buffer, Context, Result, Source, cl_file},
-    rig::params::{Choices, Knob, Values},
-};
+use crate::mining::search::gpu::KernelConfig;
+use crate::opencl::Arg;
+use crate::opencl::Buffer;
+use crate::opencl::Context;
+use crate::opencl::Result;
+use crate::opencl::Source;
+use crate::opencl::cl_file;
+use crate::rig::params::Choices;
+use crate::rig::params::ParamValues;
+use crate::rig::params::TuningParam;
 
-pub const PAD_LAYOUT: Knob = Knob {
+pub const PAD_LAYOUT: TuningParam = TuningParam {
     key: "pad_layout",
     help: "How RSHash's pad is stored on the device",
     phrase: "{} pad",
-    values: Values::Words(&["plain", "paired", "local"]),
+    values: ParamValues::Words(&["plain", "paired", "local"]),
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,10 +40,10 @@ impl PadLayout {
 }
 
 /// The stages of a hash, without the search.
-pub fn stages(common: Source, tuning: &Tuning) -> Source {
+pub fn stages(common: Source, config: &KernelConfig) -> Source {
     common
-        .define("PAIRED_PAD", PadLayout::of(&tuning.own) != PadLayout::Plain)
-        .define("LOCAL_PAD", PadLayout::of(&tuning.own) == PadLayout::Local)
+        .define("PAIRED_PAD", PadLayout::of(&config.own) != PadLayout::Plain)
+        .define("LOCAL_PAD", PadLayout::of(&config.own) == PadLayout::Local)
         .with(&[cl_file!("common/blake512.cl"), cl_file!("rshash/pad.cl"), cl_file!("rshash/scratch.cl")])
         .with(&[cl_file!("rshash/walk.cl"), cl_file!("rshash/digests.cl")])
 }

@@ -1,18 +1,30 @@
 //! The plan for RSHash.
 
-use super::{
-    device_pad,
-    device_pad::{DevicePad, PAD_LAYOUT, PadLayout},
-    stages,
-};
-use crate::{
-    mining::search::{
-        IN_FLIGHT, Scan,
-        gpu::{DEFAULT_GROUPS, Kernels, Plan, Tuning, launch_sizes},
-    },
-    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result, Source, cl_file},
-    rig::params::{Choices, Knob},
-};
+use super::device_pad;
+use super::device_pad::DevicePad;
+use super::device_pad::PAD_LAYOUT;
+use super::device_pad::PadLayout;
+use super::stages;
+use crate::mining::search::IN_FLIGHT;
+use crate::mining::search::Scan;
+use crate::mining::search::gpu::DEFAULT_GROUPS;
+use crate::mining::search::gpu::KernelConfig;
+use crate::mining::search::gpu::Kernels;
+use crate::mining::search::gpu::Plan;
+use crate::mining::search::gpu::launch_sizes;
+use crate::opencl::Arg;
+use crate::opencl::Buffer;
+use crate::opencl::Context;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Event;
+use crate::opencl::Kernel;
+use crate::opencl::Program;
+use crate::opencl::Queue;
+use crate::opencl::Result;
+use crate::opencl::Source;
+use crate::opencl::cl_file;
+use crate::rig::params::Choices;
+use crate::rig::params::TuningParam;
 use std::ops::RangeInclusive;
 
 const BUCKETS: usize = 16_384;
@@ -56,28 +68,28 @@ fn with_layout(name: &str) -> Choices {
 pub struct RshashKernels;
 
 impl Kernels for RshashKernels {
-    fn source(&self, common: Source, tuning: &Tuning) -> Source {
-        device_pad::stages(common, tuning)
-            .define("SORT_GROUP_SIZE", sort_group(tuning.group))
-            .define("SORTED", tuning.is_fast)
+    fn source(&self, common: Source, config: &KernelConfig) -> Source {
+        device_pad::stages(common, config)
+            .define("SORT_GROUP_SIZE", sort_group(config.group))
+            .define("SORTED", config.is_fast)
             .define("BUCKETS", BUCKETS)
             .with(&[cl_file!("rshash/search.cl")])
-            .with(if tuning.is_fast { &[cl_file!("rshash/sort.cl")] } else { &[] })
+            .with(if config.is_fast { &[cl_file!("rshash/sort.cl")] } else { &[] })
     }
 
-    fn plan(&self, context: &Context, program: &Program, tuning: &Tuning) -> Result<Box<dyn Plan>> {
+    fn plan(&self, context: &Context, program: &Program, config: &KernelConfig) -> Result<Box<dyn Plan>> {
         let info = &context.device;
-        let layout = PadLayout::of(&tuning.own);
+        let layout = PadLayout::of(&config.own);
         let affordable = (info.memory / 16).min(info.max_allocation) / SORT_BYTES_PER_NONCE;
-        let sizes = launch_sizes(info, tuning.group, (info.compute_units * 32_768).min(affordable as usize));
+        let sizes = launch_sizes(info, config.group, (info.compute_units * 32_768).min(affordable as usize));
         Ok(Box::new(RshashPlan {
             search: program.kernel("rshash_search")?,
             pad: DevicePad::upload(context, layout)?,
-            sort: tuning.is_fast.then(|| Sort::new(context, program, *sizes.end() as usize)).transpose()?,
-            group: tuning.group,
+            sort: config.is_fast.then(|| Sort::new(context, program, *sizes.end() as usize)).transpose()?,
+            group: config.group,
             // A lone group leaves its compute unit waiting for its slowest item, so it stays for the whole launch.
             max_items: match layout {
-                PadLayout::Local => info.compute_units * tuning.group,
+                PadLayout::Local => info.compute_units * config.group,
                 _ => usize::MAX,
             },
             sizes,
@@ -92,11 +104,11 @@ impl Kernels for RshashKernels {
         if PadLayout::of(own) == PadLayout::Local { &[256, 320, 352, 384, 416, 448] } else { DEFAULT_GROUPS }
     }
 
-    fn local_memory(&self, tuning: &Tuning) -> Option<usize> {
-        Some(local_memory(tuning.group, PadLayout::of(&tuning.own)))
+    fn local_memory(&self, config: &KernelConfig) -> Option<usize> {
+        Some(local_memory(config.group, PadLayout::of(&config.own)))
     }
 
-    fn knobs(&self) -> &'static [&'static Knob] {
+    fn params(&self) -> &'static [&'static TuningParam] {
         &[&PAD_LAYOUT]
     }
 
@@ -116,8 +128,8 @@ impl Kernels for RshashKernels {
         (PadLayout::of(own) == PadLayout::Local).then(|| with_layout("paired"))
     }
 
-    fn check_stages(&self, info: &DeviceInfo, tuning: &Tuning) -> anyhow::Result<()> {
-        stages::check(info, tuning, device_pad::stages(tuning.common_source(info), tuning))
+    fn check_stages(&self, info: &DeviceInfo, config: &KernelConfig) -> anyhow::Result<()> {
+        stages::check(info, config, device_pad::stages(config.common_source(info), config))
     }
 }
 

@@ -11,15 +11,15 @@ mod pad;
 mod reference;
 mod stages;
 
-use crate::{
-    mining::{
-        pow::{Algorithm, Dialect, Difficulty, Facts, Proof},
-        search::Recipe,
-    },
-    simd::dispatch::InstructionSet,
-};
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::AlgorithmSpec;
+use crate::mining::pow::Dialect;
+use crate::mining::pow::Difficulty;
+use crate::mining::pow::Proof;
+use crate::mining::search::AlgorithmImpl;
+use crate::simd::dispatch::InstructionSet;
 
-pub const ALGORITHM: Algorithm = Algorithm(&Facts {
+pub const ALGORITHM: Algorithm = Algorithm(&AlgorithmSpec {
     name: "rshash",
     dialect: Dialect::SolidCoin,
     hash: |header| Proof::from_digest(reference::hash(header.padded())),
@@ -31,7 +31,7 @@ pub const ALGORITHM: Algorithm = Algorithm(&Facts {
     template_rules: &[],
 });
 
-pub static RECIPE: Recipe = Recipe {
+pub static IMPL: AlgorithmImpl = AlgorithmImpl {
     algorithm: ALGORITHM,
     kernels: &gpu::RshashKernels,
     search_on_cpu: |instructions, scan| instructions.run(cpu::Search(scan)),
@@ -41,7 +41,7 @@ pub static RECIPE: Recipe = Recipe {
     large_launch: 1 << 21,
     // This is the baseline kernel's fixed filter.
     hashes_per_bench_find: 1 << 17,
-    groundwork: None,
+    light_cache: None,
     read_bound: Some(ceiling::READ_BOUND),
     baseline: Some(baseline::BASELINE),
 };

@@ -1,22 +1,22 @@
 //! Compares each building block of the kernels with the CPU, and names the first that differs.
 
-use super::{
-    ALGORITHM,
-    device_pad::{DevicePad, PadLayout},
-    reference,
-};
-use crate::{
-    mining::{
-        pow::{Header, Target},
-        search::{
-            Scan,
-            gpu::{Tuning, scan_words},
-        },
-    },
-    opencl::{Arg, Context, DeviceInfo, Source, cl_file},
-    platform::storage,
-};
-use anyhow::{Result, ensure};
+use super::ALGORITHM;
+use super::device_pad::DevicePad;
+use super::device_pad::PadLayout;
+use super::reference;
+use crate::mining::pow::Header;
+use crate::mining::pow::Target;
+use crate::mining::search::Scan;
+use crate::mining::search::gpu::KernelConfig;
+use crate::mining::search::gpu::scan_words;
+use crate::opencl::Arg;
+use crate::opencl::Context;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Source;
+use crate::opencl::cl_file;
+use crate::platform::storage;
+use anyhow::Result;
+use anyhow::ensure;
 
 const HASHES: u32 = 96;
 const EDGE_WORDS: [u32; 8] = [0, 1, 31, 32, 0x7fff_ffff, 0x8000_0000, 0xdead_beef, u32::MAX];
@@ -24,16 +24,16 @@ const EDGE_WORDS: [u32; 8] = [0, 1, 31, 32, 0x7fff_ffff, 0x8000_0000, 0xdead_bee
 /// Stages by name, each with the words that it should give.
 type Stages = Vec<(&'static str, Vec<u32>)>;
 
-pub fn check(info: &DeviceInfo, tuning: &Tuning, source: Source) -> Result<()> {
+pub fn check(info: &DeviceInfo, config: &KernelConfig, source: Source) -> Result<()> {
     let context = Context::new(info, storage::cache_folder())?;
     let program = source.with(&[cl_file!("rshash/selftest.cl")]).build(&context)?;
-    let (queue, pad) = (context.queue()?, DevicePad::upload(&context, PadLayout::of(&tuning.own))?);
+    let (queue, pad) = (context.queue()?, DevicePad::upload(&context, PadLayout::of(&config.own))?);
     let check = |kernel: &'static str, cases: Vec<Stages>, args: &[Arg]| -> Result<()> {
         let words = cases.iter().flatten().map(|(_, words)| words.len()).sum::<usize>();
         let (kernel, results) = (program.kernel(kernel)?, context.allocate::<u32>(words)?);
         let args = [&args[..1], &[results.arg()], &args[1..]].concat();
         // SAFETY: both kernels stop at the count in their first argument, and write each case's words.
-        unsafe { queue.launch(&kernel, cases.len(), tuning.group, &args) }?.wait()?;
+        unsafe { queue.launch(&kernel, cases.len(), config.group, &args) }?.wait()?;
 
         let mut results = queue.read(&results, words)?.into_iter();
         let numbered = cases.iter().flat_map(|stages| stages.iter().enumerate());
@@ -85,18 +85,18 @@ fn hash_stages(header: &[u8; 128]) -> Stages {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        mining::algorithm::rshash::{RECIPE, device_pad},
-        rig::params::{Choices, KERNEL},
-        testing::opencl_device,
-    };
+    use crate::mining::algorithm::rshash::IMPL;
+    use crate::mining::algorithm::rshash::device_pad;
+    use crate::rig::params::Choices;
+    use crate::rig::params::KERNEL;
+    use crate::testing::opencl_device;
 
     #[test]
     fn the_first_wrong_stage_is_named() {
         let info = opencl_device();
-        let tuning = &Tuning::new(&info, RECIPE.kernels, &Choices::default().with(&KERNEL, "fast")).unwrap();
-        let sound = device_pad::stages(tuning.common_source(&info), tuning);
-        check(&info, tuning, sound.clone()).unwrap();
+        let config = &KernelConfig::new(&info, IMPL.kernels, &Choices::default().with(&KERNEL, "fast")).unwrap();
+        let sound = device_pad::stages(config.common_source(&info), config);
+        check(&info, config, sound.clone()).unwrap();
         for (right, wrong, stage) in [
             ("rotate(x, 32u - bits)", "rotate(x, bits)", "rotations"),
             (">> (bits & 31))", ">> (bits & 63))", "shifts by 0 and 32"),
@@ -106,7 +106,7 @@ mod tests {
             ("0xc67178f2", "0xc67178f3", "SHA-256"),
         ] {
             let broken = Source { text: sound.text.replace(right, wrong), ..sound.clone() };
-            let error = check(&info, tuning, broken).unwrap_err().to_string();
+            let error = check(&info, config, broken).unwrap_err().to_string();
             assert!(error.ends_with(stage), "{stage}: {error}");
         }
     }

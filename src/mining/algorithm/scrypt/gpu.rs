@@ -1,13 +1,25 @@
 //! The plan for scrypt.
 
-use crate::{
-    mining::search::{
-        IN_FLIGHT, Scan,
-        gpu::{Kernels, Plan, Tuning, launch_sizes},
-    },
-    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result, Source, cl_file},
-    rig::params::{Choices, Knob, Values},
-};
+use crate::mining::search::IN_FLIGHT;
+use crate::mining::search::Scan;
+use crate::mining::search::gpu::KernelConfig;
+use crate::mining::search::gpu::Kernels;
+use crate::mining::search::gpu::Plan;
+use crate::mining::search::gpu::launch_sizes;
+use crate::opencl::Arg;
+use crate::opencl::Buffer;
+use crate::opencl::Context;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Event;
+use crate::opencl::Kernel;
+use crate::opencl::Program;
+use crate::opencl::Queue;
+use crate::opencl::Result;
+use crate::opencl::Source;
+use crate::opencl::cl_file;
+use crate::rig::params::Choices;
+use crate::rig::params::ParamValues;
+use crate::rig::params::TuningParam;
 use std::ops::RangeInclusive;
 
 const BLOCK_BYTES: usize = 128;
@@ -15,11 +27,11 @@ const BLOCK_BYTES: usize = 128;
 const AMPLE_HASHES: usize = 512;
 const NEEDED_HASHES: usize = 128;
 
-const LOOKUP_GAP: Knob = Knob {
+const LOOKUP_GAP: TuningParam = TuningParam {
     key: "lookup_gap",
     help: "scrypt stores every Nth block and recomputes the others",
     phrase: "lookup gap {}",
-    values: Values::Numbers(1..=16),
+    values: ParamValues::Numbers(1..=16),
 };
 
 struct ScryptPlan {
@@ -38,30 +50,30 @@ fn affordable_hashes(info: &DeviceInfo, lookup_gap: usize) -> usize {
     (info.memory / 2 / IN_FLIGHT as u64).min(info.max_allocation) as usize / table_bytes(lookup_gap)
 }
 
-fn lookup_gap(tuning: &Tuning) -> usize {
-    tuning.own.number(&LOOKUP_GAP).unwrap_or(1)
+fn lookup_gap(config: &KernelConfig) -> usize {
+    config.own.number(&LOOKUP_GAP).unwrap_or(1)
 }
 
 pub struct ScryptKernels;
 
 impl Kernels for ScryptKernels {
-    fn source(&self, common: Source, tuning: &Tuning) -> Source {
-        common.define("LOOKUP_GAP", lookup_gap(tuning)).define("COALESCED", tuning.is_fast).with(&[
+    fn source(&self, common: Source, config: &KernelConfig) -> Source {
+        common.define("LOOKUP_GAP", lookup_gap(config)).define("COALESCED", config.is_fast).with(&[
             cl_file!("scrypt/pbkdf2.cl"),
             cl_file!("scrypt/scratchpad.cl"),
             cl_file!("scrypt/search.cl"),
         ])
     }
 
-    fn plan(&self, context: &Context, program: &Program, tuning: &Tuning) -> Result<Box<dyn Plan>> {
+    fn plan(&self, context: &Context, program: &Program, config: &KernelConfig) -> Result<Box<dyn Plan>> {
         let info = &context.device;
-        let hashes = affordable_hashes(info, lookup_gap(tuning)).min(AMPLE_HASHES * info.compute_units);
-        let sizes = launch_sizes(info, tuning.group, hashes);
-        let words = *sizes.end() as usize * table_bytes(lookup_gap(tuning)) / 4;
+        let hashes = affordable_hashes(info, lookup_gap(config)).min(AMPLE_HASHES * info.compute_units);
+        let sizes = launch_sizes(info, config.group, hashes);
+        let words = *sizes.end() as usize * table_bytes(lookup_gap(config)) / 4;
         Ok(Box::new(ScryptPlan {
             search: program.kernel("scrypt_search")?,
             tables: (0..IN_FLIGHT).map(|_| context.allocate(words)).collect::<Result<_>>()?,
-            group: tuning.group,
+            group: config.group,
             sizes,
         }))
     }
@@ -71,14 +83,14 @@ impl Kernels for ScryptKernels {
     }
 
     /// The fast kernel divides its group into teams of eight.
-    fn local_memory(&self, tuning: &Tuning) -> Option<usize> {
-        match tuning.is_fast {
-            true => tuning.group.is_multiple_of(8).then_some(tuning.group * (BLOCK_BYTES + 16)),
+    fn local_memory(&self, config: &KernelConfig) -> Option<usize> {
+        match config.is_fast {
+            true => config.group.is_multiple_of(8).then_some(config.group * (BLOCK_BYTES + 16)),
             false => Some(16),
         }
     }
 
-    fn knobs(&self) -> &'static [&'static Knob] {
+    fn params(&self) -> &'static [&'static TuningParam] {
         &[&LOOKUP_GAP]
     }
 

@@ -3,15 +3,15 @@
 mod cpu;
 mod gpu;
 
-use crate::{
-    mining::{
-        pow::{Algorithm, Dialect, Difficulty, Facts, Proof},
-        search::Recipe,
-    },
-    simd::dispatch::InstructionSet,
-};
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::AlgorithmSpec;
+use crate::mining::pow::Dialect;
+use crate::mining::pow::Difficulty;
+use crate::mining::pow::Proof;
+use crate::mining::search::AlgorithmImpl;
+use crate::simd::dispatch::InstructionSet;
 
-pub const ALGORITHM: Algorithm = Algorithm(&Facts {
+pub const ALGORITHM: Algorithm = Algorithm(&AlgorithmSpec {
     name: "scrypt",
     dialect: Dialect::Bitcoin,
     hash: |header| Proof::from_digest(hash(header.bytes())),
@@ -23,7 +23,7 @@ pub const ALGORITHM: Algorithm = Algorithm(&Facts {
     template_rules: &["mweb"],
 });
 
-pub static RECIPE: Recipe = Recipe {
+pub static IMPL: AlgorithmImpl = AlgorithmImpl {
     algorithm: ALGORITHM,
     kernels: &gpu::ScryptKernels,
     search_on_cpu: |instructions, scan| instructions.run(cpu::Search(scan)),
@@ -31,7 +31,7 @@ pub static RECIPE: Recipe = Recipe {
     known_nonces: 192,
     large_launch: 1 << 17,
     hashes_per_bench_find: 1 << 17,
-    groundwork: None,
+    light_cache: None,
     read_bound: None,
     baseline: None,
 };

@@ -1,13 +1,20 @@
 //! The plan for SHA-256d.
 
-use crate::{
-    mining::search::{
-        Scan,
-        gpu::{Kernels, Plan, Tuning, launch_sizes},
-    },
-    opencl::{Arg, Context, Event, Kernel, Program, Queue, Result, Source, cl_file},
-    rig::params::Choices,
-};
+use crate::mining::search::Scan;
+use crate::mining::search::gpu::KernelConfig;
+use crate::mining::search::gpu::Kernels;
+use crate::mining::search::gpu::Plan;
+use crate::mining::search::gpu::launch_sizes;
+use crate::opencl::Arg;
+use crate::opencl::Context;
+use crate::opencl::Event;
+use crate::opencl::Kernel;
+use crate::opencl::Program;
+use crate::opencl::Queue;
+use crate::opencl::Result;
+use crate::opencl::Source;
+use crate::opencl::cl_file;
+use crate::rig::params::Choices;
 use std::ops::RangeInclusive;
 
 /// At most 32: the kernel notes candidates in the bits of one word.
@@ -22,15 +29,15 @@ struct Sha256dPlan {
 pub struct Sha256dKernels;
 
 impl Kernels for Sha256dKernels {
-    fn source(&self, common: Source, _: &Tuning) -> Source {
+    fn source(&self, common: Source, _: &KernelConfig) -> Source {
         common.define("NONCES_PER_ITEM", NONCES_PER_ITEM).with(&[cl_file!("sha256d/search.cl")])
     }
 
-    fn plan(&self, context: &Context, program: &Program, tuning: &Tuning) -> Result<Box<dyn Plan>> {
+    fn plan(&self, context: &Context, program: &Program, config: &KernelConfig) -> Result<Box<dyn Plan>> {
         Ok(Box::new(Sha256dPlan {
             search: program.kernel("sha256d_search")?,
-            group: tuning.group,
-            sizes: launch_sizes(&context.device, tuning.group * NONCES_PER_ITEM, 1 << 31),
+            group: config.group,
+            sizes: launch_sizes(&context.device, config.group * NONCES_PER_ITEM, 1 << 31),
         }))
     }
 

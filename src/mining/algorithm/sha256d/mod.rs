@@ -3,15 +3,16 @@
 mod cpu;
 mod gpu;
 
-use crate::{
-    mining::{
-        pow::{Algorithm, Dialect, Difficulty, Facts, Proof, sha256d},
-        search::Recipe,
-    },
-    simd::dispatch::InstructionSet,
-};
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::AlgorithmSpec;
+use crate::mining::pow::Dialect;
+use crate::mining::pow::Difficulty;
+use crate::mining::pow::Proof;
+use crate::mining::pow::sha256d;
+use crate::mining::search::AlgorithmImpl;
+use crate::simd::dispatch::InstructionSet;
 
-pub const ALGORITHM: Algorithm = Algorithm(&Facts {
+pub const ALGORITHM: Algorithm = Algorithm(&AlgorithmSpec {
     name: "sha256d",
     dialect: Dialect::Bitcoin,
     hash: |header| Proof::from_digest(sha256d(header.bytes())),
@@ -23,7 +24,7 @@ pub const ALGORITHM: Algorithm = Algorithm(&Facts {
     template_rules: &[],
 });
 
-pub static RECIPE: Recipe = Recipe {
+pub static IMPL: AlgorithmImpl = AlgorithmImpl {
     algorithm: ALGORITHM,
     kernels: &gpu::Sha256dKernels,
     search_on_cpu: |instructions, scan| instructions.run(cpu::Search(scan)),
@@ -31,7 +32,7 @@ pub static RECIPE: Recipe = Recipe {
     known_nonces: 8192,
     large_launch: 1 << 28,
     hashes_per_bench_find: 1 << 26,
-    groundwork: None,
+    light_cache: None,
     read_bound: None,
     baseline: None,
 };

@@ -1,13 +1,16 @@
 //! The messages of the ProgPoW dialect, which has no coinbase: a job is a header's hash, a seed and a height.
 
-use crate::mining::{
-    algorithm,
-    algorithm::progpow::epoch_of,
-    pool::rpc,
-    pow::{Algorithm, Dialect, Era, Header, Target},
-    work::Share,
-};
-use serde_json::{Value, json};
+use crate::mining::algorithm;
+use crate::mining::algorithm::progpow::epoch_of;
+use crate::mining::pool::rpc;
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::DatasetKey;
+use crate::mining::pow::Dialect;
+use crate::mining::pow::Header;
+use crate::mining::pow::Target;
+use crate::mining::work::Share;
+use serde_json::Value;
+use serde_json::json;
 
 /// The pool's part of each nonce, from its top. Any more would leave a fast card too few nonces for a job.
 pub fn prefix(algorithm: Algorithm, value: &Value) -> Result<Vec<u8>, String> {
@@ -30,8 +33,9 @@ pub fn header(algorithm: Algorithm, params: &Value) -> Result<Header, String> {
     let in_hex = || u32::from_str_radix(params[5].as_str()?.strip_prefix("0x")?, 16).ok();
     let height = rpc::number(&params[5]).or_else(in_hex).ok_or("the height is missing or not a 32-bit number")?;
     let bits = rpc::word(&params[6], "bits").unwrap_or(0);
-    let era = epoch.map_or_else(|| Era::at(algorithm, height), |epoch| Ok(Era::in_epoch(algorithm, height, epoch)));
-    Ok(Header::of_progpow(era.map_err(|error| error.to_string())?, height, &header_hash).with_bits(bits))
+    let dataset = epoch
+        .map_or_else(|| DatasetKey::at(algorithm, height), |epoch| Ok(DatasetKey::in_epoch(algorithm, height, epoch)));
+    Ok(Header::of_progpow(dataset.map_err(|error| error.to_string())?, height, &header_hash).with_bits(bits))
 }
 
 pub fn epoch_of_seed(params: &Value) -> Result<Option<u32>, String> {
@@ -40,7 +44,8 @@ pub fn epoch_of_seed(params: &Value) -> Result<Option<u32>, String> {
 
 /// Whether every nonce gives the same hash for both jobs, under the same prefix.
 pub fn is_same_work(one: &Header, other: &Header) -> bool {
-    one.algorithm().dialect == Dialect::ProgPow && (one.era(), one.header_hash()) == (other.era(), other.header_hash())
+    one.algorithm().dialect == Dialect::ProgPow
+        && (one.dataset(), one.header_hash()) == (other.dataset(), other.header_hash())
 }
 
 /// Most significant digit first, with or without its leading zeros.
@@ -54,7 +59,7 @@ pub fn target(value: &Value) -> Result<Target, String> {
 
 /// What to tell the user about a job whose seed and height disagree.
 pub fn doubt_about(header: &Header) -> Option<String> {
-    let (Era { algorithm, epoch, .. }, height) = (header.era(), header.height()? as u32);
+    let (DatasetKey { algorithm, epoch, .. }, height) = (header.dataset(), header.height()? as u32);
     let epoch_by = |algorithm: Algorithm| Some((algorithm.schedule.as_ref()?.epoch_at)(height));
     let expected = epoch_by(algorithm).filter(|&expected| expected != epoch)?;
     let others = algorithm::names_where(|other| other.dialect == Dialect::ProgPow && epoch_by(other) == Some(epoch));

@@ -1,33 +1,34 @@
 //! The ProgPoW dialect, as pools really write it.
 
-use super::{
-    progpow,
-    session::Session,
-    tests::{hear, tell},
-};
-use crate::{
-    mining::{
-        algorithm::progpow::seed_of,
-        pool::{
-            conversation::Conversation,
-            failure::Failure,
-            fuzz::{any_share, pool},
-            link::{Link, Pool},
-        },
-        pow::{Proof, Target},
-        shares::{Ledger, PoolState},
-        work::{Board, Job, Share},
-    },
-    status::DeviceStatus,
-    testing::{FIROPOW, KAWPOW, seeded},
-};
+use super::progpow;
+use super::session::Session;
+use super::tests::hear;
+use super::tests::tell;
+use crate::mining::algorithm::progpow::seed_of;
+use crate::mining::pool::conversation::Conversation;
+use crate::mining::pool::failure::Failure;
+use crate::mining::pool::fuzz::any_share;
+use crate::mining::pool::fuzz::pool;
+use crate::mining::pool::link::Link;
+use crate::mining::pool::link::Pool;
+use crate::mining::pow::Proof;
+use crate::mining::pow::Target;
+use crate::mining::shares::Ledger;
+use crate::mining::shares::PoolState;
+use crate::mining::work::Job;
+use crate::mining::work::NonceAllocator;
+use crate::mining::work::Share;
+use crate::status::DeviceStatus;
+use crate::testing::FIROPOW;
+use crate::testing::KAWPOW;
+use crate::testing::seeded;
 use proptest::prelude::*;
-use serde_json::{Value, json};
-use std::{
-    iter,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use serde_json::Value;
+use serde_json::json;
+use std::iter;
+use std::sync::Arc;
+use std::time::Duration;
+use std::time::Instant;
 
 const HEADER_HASH: &str = "cbf3f5c966e781aef8be627dec207d1682c642d0756684004a92aa32edfecdf3";
 const TARGET: &str = "0ff0000000000000000000000000000000000000000000000000000000000000";
@@ -73,12 +74,12 @@ fn every_nonce_under_the_prefix_is_leased_once_and_then_none() {
     for (prefix, first, count) in
         [("0b8e5b", 0x0b8e_5b00_0000_0000, 1 << 40), ("0x01020304", 0x0102_0304_0000_0000, 1 << 32)]
     {
-        let (pool, board) = (pool(KAWPOW, ""), Board::default());
+        let (pool, allocator) = (pool(KAWPOW, ""), NonceAllocator::default());
         let mut link = Link::new(pool.clone());
         let _session = logged_in(&mut link, prefix);
-        board.post(Some(job(&pool)));
+        allocator.post(Some(job(&pool)));
         let mut next: u64 = first;
-        for lease in iter::from_fn(|| board.lease(job(&pool).template.header.era(), 3 << 30)) {
+        for lease in iter::from_fn(|| allocator.lease(job(&pool).template.header.dataset(), 3 << 30)) {
             assert_eq!(lease.work.header.with_nonce(lease.first_nonce).whole_nonce(), next);
             next += u64::from(lease.count);
         }
@@ -135,12 +136,12 @@ fn a_pool_that_changes_the_prefix_and_sends_no_job_is_left() {
 
 #[test]
 fn a_pool_is_left_while_its_nonces_are_used_up_or_its_target_is_out_of_reach() {
-    let (pool, board) = (pool(KAWPOW, ""), Board::default());
+    let (pool, allocator) = (pool(KAWPOW, ""), NonceAllocator::default());
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link, "01020304");
-    let (era, problem) = (job(&pool).template.header.era(), || pool.stats.snapshot().last_error.unwrap());
-    board.post(Some(job(&pool)));
-    while board.lease(era, u32::MAX).is_some() {}
+    let (dataset, problem) = (job(&pool).template.header.dataset(), || pool.stats.snapshot().last_error.unwrap());
+    allocator.post(Some(job(&pool)));
+    while allocator.lease(dataset, u32::MAX).is_some() {}
     session.tick(Instant::now() + Duration::from_secs(2)).unwrap();
     assert!(pool.offer.lock().job.is_none() && problem().contains("used up"));
 
@@ -245,15 +246,15 @@ fn a_rejection_does_not_put_an_announced_target_in_place_of_the_jobs() {
 
 #[test]
 fn a_header_that_comes_again_with_other_trimmings_goes_on_where_it_stopped() {
-    let (pool, board) = (pool(KAWPOW, ""), Board::default());
+    let (pool, allocator) = (pool(KAWPOW, ""), NonceAllocator::default());
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link, "01020304");
     let starts = [(7498, "207fffff"), (7498, "1b00ffff"), (7499, "1b00ffff")].map(|(height, bits)| {
         let mut params = job_params(0, height, false);
         params[6] = json!(bits);
         tell(&mut session, "mining.notify", params);
-        board.post(Some(job(&pool)));
-        board.lease(job(&pool).template.header.era(), 10).unwrap().first_nonce
+        allocator.post(Some(job(&pool)));
+        allocator.lease(job(&pool).template.header.dataset(), 10).unwrap().first_nonce
     });
     assert_eq!(starts, [0, 10, 20]);
 }
@@ -261,7 +262,7 @@ fn a_header_that_comes_again_with_other_trimmings_goes_on_where_it_stopped() {
 #[test]
 fn the_epoch_comes_from_the_seed_and_the_period_from_the_height() {
     let header = progpow::header(FIROPOW, &job_params(700, 1_300_000, true)).unwrap();
-    assert_eq!((header.era().epoch, header.era().period), (700, 1_300_000));
+    assert_eq!((header.dataset().epoch, header.dataset().period), (700, 1_300_000));
     let doubt = progpow::doubt_about(&header).unwrap();
     assert_eq!(doubt, "its seed is of epoch 700, where firopow has epoch 650 at height 1300000; following the seed");
     assert_eq!(progpow::doubt_about(&progpow::header(FIROPOW, &job_params(650, 1_300_000, true)).unwrap()), None);
@@ -281,7 +282,7 @@ fn an_absurd_job_is_ignored_and_the_last_one_stays() {
     }
     // The DAG's size follows from the seed alone.
     tell(&mut session, "mining.notify", job_params(0, u32::MAX, true));
-    assert!(job(&pool).template.header.era().later(10).dag_bytes() < 1 << 30);
+    assert!(job(&pool).template.header.dataset().later(10).dag_bytes() < 1 << 30);
 }
 
 proptest! {

@@ -1,22 +1,26 @@
 //! What an algorithm must supply to be searched on an OpenCL device.
 
-use super::Tuning;
-use crate::{
-    mining::{
-        pow::Era,
-        search::{Readiness, Scan},
-    },
-    opencl,
-    opencl::{Arg, Context, DeviceInfo, Event, Program, Queue, Source},
-    rig::params::{Choices, Knob},
-};
+use super::KernelConfig;
+use crate::mining::pow::DatasetKey;
+use crate::mining::search::Readiness;
+use crate::mining::search::Scan;
+use crate::opencl;
+use crate::opencl::Arg;
+use crate::opencl::Context;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Event;
+use crate::opencl::Program;
+use crate::opencl::Queue;
+use crate::opencl::Source;
+use crate::rig::params::Choices;
+use crate::rig::params::TuningParam;
 use anyhow::Result;
 use std::ops::RangeInclusive;
 
 pub trait Kernels: Sync {
     /// Adds the algorithm's files and macros to what every search starts with.
-    fn source(&self, common: Source, tuning: &Tuning) -> Source;
-    fn plan(&self, context: &Context, program: &Program, tuning: &Tuning) -> opencl::Result<Box<dyn Plan>>;
+    fn source(&self, common: Source, config: &KernelConfig) -> Source;
+    fn plan(&self, context: &Context, program: &Program, config: &KernelConfig) -> opencl::Result<Box<dyn Plan>>;
     /// The best group size on a GPU that has room for it.
     fn preferred_group(&self, own: &Choices) -> usize;
 
@@ -26,12 +30,12 @@ pub trait Kernels: Sync {
     }
 
     /// The bytes that a group needs, or `None` if the kernel cannot have this group size at all.
-    fn local_memory(&self, _tuning: &Tuning) -> Option<usize> {
+    fn local_memory(&self, _tuning: &KernelConfig) -> Option<usize> {
         Some(0)
     }
 
     /// The algorithm's own knobs, besides `kernel` and `work_group_size`.
-    fn knobs(&self) -> &'static [&'static Knob] {
+    fn params(&self) -> &'static [&'static TuningParam] {
         &[]
     }
 
@@ -51,7 +55,7 @@ pub trait Kernels: Sync {
     }
 
     /// Compares the kernel's building blocks with the CPU, and names the first that differs.
-    fn check_stages(&self, _info: &DeviceInfo, _tuning: &Tuning) -> Result<()> {
+    fn check_stages(&self, _info: &DeviceInfo, _tuning: &KernelConfig) -> Result<()> {
         Ok(())
     }
 }
@@ -64,11 +68,11 @@ pub trait Plan: Send {
 
     /// As for the searcher. The launches that are running are all of the era that was asked for before, and
     /// use the same DAG.
-    fn prepare(&mut self, _era: Era) -> Result<Readiness> {
+    fn prepare(&mut self, _dataset: DatasetKey) -> Result<Readiness> {
         Ok(Readiness::Ready)
     }
 
-    fn follow_a_chain(&mut self, _may_fall_back: bool) {}
+    fn enable_prefetch(&mut self, _may_fall_back: bool) {}
 
     fn is_compiling(&self) -> bool {
         false

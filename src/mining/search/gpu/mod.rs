@@ -1,24 +1,36 @@
 //! Searching on an OpenCL device. Each algorithm brings its [`Kernels`]; the rest is shared.
 
+mod config;
 mod kernels;
 mod slot;
 #[cfg(test)]
 mod tests;
-mod tuning;
 
-pub use kernels::{DEFAULT_GROUPS, Kernels, Plan};
-pub use slot::{Slot, scan_words};
-pub use tuning::Tuning;
+pub use config::KernelConfig;
+pub use kernels::DEFAULT_GROUPS;
+pub use kernels::Kernels;
+pub use kernels::Plan;
+pub use slot::Slot;
+pub use slot::scan_words;
 
-use super::{FIND_CAPACITY, IN_FLIGHT, Readiness, Scan, Searcher};
-use crate::{
-    mining::pow::Era,
-    opencl,
-    opencl::{Context, DeviceInfo, Event, Queue, Source},
-    platform::storage,
-};
-use anyhow::{Context as _, Result, ensure};
-use std::{collections::VecDeque, ops::RangeInclusive};
+use super::FIND_CAPACITY;
+use super::IN_FLIGHT;
+use super::Readiness;
+use super::Scan;
+use super::Searcher;
+use crate::mining::pow::DatasetKey;
+use crate::opencl;
+use crate::opencl::Context;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Event;
+use crate::opencl::Queue;
+use crate::opencl::Source;
+use crate::platform::storage;
+use anyhow::Context as _;
+use anyhow::Result;
+use anyhow::ensure;
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 
 pub struct GpuSearcher {
     // First, because dropping a queue waits for the kernels that use the plan.
@@ -28,26 +40,26 @@ pub struct GpuSearcher {
     side_queue: Queue,
     running: VecDeque<(usize, Scan, Event)>,
     /// The one that was asked for last.
-    era: Option<Era>,
+    dataset: Option<DatasetKey>,
     description: String,
 }
 
 impl GpuSearcher {
-    pub fn new(info: &DeviceInfo, tuning: &Tuning) -> Result<Self> {
-        Self::from_source(info, tuning, tuning.common_source(info))
+    pub fn new(info: &DeviceInfo, config: &KernelConfig) -> Result<Self> {
+        Self::from_source(info, config, config.common_source(info))
     }
 
-    fn from_source(info: &DeviceInfo, tuning: &Tuning, common: Source) -> Result<Self> {
+    fn from_source(info: &DeviceInfo, config: &KernelConfig, common: Source) -> Result<Self> {
         let build = || -> opencl::Result<Self> {
             let context = Context::new(info, storage::cache_folder())?;
-            let program = tuning.kernels.source(common, tuning).build(&context)?;
+            let program = config.kernels.source(common, config).build(&context)?;
             Ok(Self {
                 slots: (0..IN_FLIGHT).map(|number| Slot::new(&context, number)).collect::<opencl::Result<_>>()?,
-                plan: tuning.kernels.plan(&context, &program, tuning)?,
+                plan: config.kernels.plan(&context, &program, config)?,
                 side_queue: context.queue()?,
                 running: VecDeque::new(),
-                era: None,
-                description: tuning.to_string(),
+                dataset: None,
+                description: config.to_string(),
             })
         };
         build().map_err(|error| match error {
@@ -66,17 +78,17 @@ impl Searcher for GpuSearcher {
         self.plan.launch_sizes()
     }
 
-    fn prepare(&mut self, era: Era) -> Result<Readiness> {
-        let mut running = self.running.iter().map(|(_, scan, _)| scan.header.era());
-        if self.era != Some(era) && running.any(|own| Some(own) != self.era || !own.has_dag_of(era)) {
+    fn prepare(&mut self, dataset: DatasetKey) -> Result<Readiness> {
+        let mut running = self.running.iter().map(|(_, scan, _)| scan.header.dataset());
+        if self.dataset != Some(dataset) && running.any(|own| Some(own) != self.dataset || !own.has_dag_of(dataset)) {
             return Ok(Readiness::Waiting);
         }
-        self.era = Some(era);
-        self.plan.prepare(era)
+        self.dataset = Some(dataset);
+        self.plan.prepare(dataset)
     }
 
-    fn follow_a_chain(&mut self, may_fall_back: bool) {
-        self.plan.follow_a_chain(may_fall_back);
+    fn enable_prefetch(&mut self, may_fall_back: bool) {
+        self.plan.enable_prefetch(may_fall_back);
     }
 
     fn is_compiling(&self) -> bool {

@@ -1,12 +1,16 @@
 //! A queue, and the buffer in which its launch reports.
 
 use super::Plan;
-use crate::{
-    mining::search::{FIND_CAPACITY, Scan},
-    opencl,
-    opencl::{Arg, Buffer, Context, Event, Queue},
-};
-use anyhow::{Result, ensure};
+use crate::mining::search::FIND_CAPACITY;
+use crate::mining::search::Scan;
+use crate::opencl;
+use crate::opencl::Arg;
+use crate::opencl::Buffer;
+use crate::opencl::Context;
+use crate::opencl::Event;
+use crate::opencl::Queue;
+use anyhow::Result;
+use anyhow::ensure;
 
 /// Each launch in flight has its own queue, so the next one fills the device while the last groups
 /// of this one finish.
@@ -36,7 +40,7 @@ impl Slot {
         let found = words[0];
         ensure!(found <= scan.count, "it reported {found} finds among {} nonces", scan.count);
         if found <= FIND_CAPACITY {
-            return scan.tidy(words[1..][..found as usize].to_vec());
+            return scan.sort_and_check(words[1..][..found as usize].to_vec());
         }
         let mut all = Vec::new();
         for half in scan.pieces(scan.count.div_ceil(2)) {

@@ -1,18 +1,22 @@
 //! Launches that end early, and devices that are not at hand: AMD's, small ones, and ones whose compiler is wrong.
 
 use super::*;
-use crate::{
-    mining::{
-        algorithm::recipe,
-        pow::{Algorithm, Header, Target},
-        search::selftest,
-    },
-    rig::params::{Choices, GROUP_SIZE, KERNEL},
-    testing::{RSHASH, SCRYPT, SHA256D, amdgcn_assembly, opencl_device},
-};
+use crate::mining::algorithm::implementation;
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::Header;
+use crate::mining::pow::Target;
+use crate::mining::search::selftest;
+use crate::rig::params::Choices;
+use crate::rig::params::GROUP_SIZE;
+use crate::rig::params::KERNEL;
+use crate::testing::RSHASH;
+use crate::testing::SCRYPT;
+use crate::testing::SHA256D;
+use crate::testing::amdgcn_assembly;
+use crate::testing::opencl_device;
 
-fn fast(info: &DeviceInfo, algorithm: Algorithm) -> Tuning {
-    Tuning::new(info, recipe(algorithm).kernels, &Choices::default().with(&KERNEL, "fast")).unwrap()
+fn fast(info: &DeviceInfo, algorithm: Algorithm) -> KernelConfig {
+    KernelConfig::new(info, implementation(algorithm).kernels, &Choices::default().with(&KERNEL, "fast")).unwrap()
 }
 
 fn as_amd(info: &DeviceInfo) -> DeviceInfo {
@@ -21,8 +25,8 @@ fn as_amd(info: &DeviceInfo) -> DeviceInfo {
     info
 }
 
-fn with_amd_built_in(info: &DeviceInfo, tuning: &Tuning, body: &str) -> Source {
-    let mut source = tuning.common_source(&as_amd(info));
+fn with_amd_built_in(info: &DeviceInfo, config: &KernelConfig, body: &str) -> Source {
+    let mut source = config.common_source(&as_amd(info));
     source.text.insert_str(0, &format!("#define amd_bitalign(high, low, bits) ({body})\n"));
     source
 }
@@ -31,10 +35,10 @@ fn with_amd_built_in(info: &DeviceInfo, tuning: &Tuning, body: &str) -> Source {
 fn the_amd_path_is_right_with_its_built_in_emulated() {
     let info = opencl_device();
     for algorithm in [RSHASH, SCRYPT, SHA256D] {
-        let tuning = fast(&info, algorithm);
-        let source = with_amd_built_in(&info, &tuning, "(uint)(((ulong)(high) << 32 | (low)) >> ((bits) & 31))");
-        let mut searcher = GpuSearcher::from_source(&info, &tuning, source).unwrap();
-        selftest::quick(&mut searcher, recipe(algorithm)).unwrap();
+        let config = fast(&info, algorithm);
+        let source = with_amd_built_in(&info, &config, "(uint)(((ulong)(high) << 32 | (low)) >> ((bits) & 31))");
+        let mut searcher = GpuSearcher::from_source(&info, &config, source).unwrap();
+        selftest::quick(&mut searcher, implementation(algorithm)).unwrap();
     }
 }
 
@@ -42,9 +46,9 @@ fn the_amd_path_is_right_with_its_built_in_emulated() {
 fn the_amd_path_compiles_for_amdgcn() {
     let info = opencl_device();
     for algorithm in crate::mining::algorithm::all() {
-        let tuning = fast(&info, algorithm);
-        let common = tuning.common_source(&as_amd(&info));
-        let assembly = amdgcn_assembly(&tuning.kernels.source(common, &tuning));
+        let config = fast(&info, algorithm);
+        let common = config.common_source(&as_amd(&info));
+        let assembly = amdgcn_assembly(&config.kernels.source(common, &config));
         // With a DAG, this source only builds it, and the algorithm's own tests take the search.
         assert!(assembly.contains("amd_bitalign") || algorithm.schedule.is_some());
     }
@@ -56,14 +60,14 @@ fn a_small_card_gets_defaults_that_fit_and_work() {
     (info.is_gpu, info.compute_units, info.max_group_size) = (true, 64, 256);
     (info.local_memory, info.cache, info.memory, info.max_allocation) = (32 << 10, 1 << 20, 2 << 30, 512 << 20);
     let [rshash, scrypt, _] = [RSHASH, SCRYPT, SHA256D].map(|algorithm| {
-        let tuning = Tuning::new(&info, recipe(algorithm).kernels, &Choices::default()).unwrap();
-        selftest::quick(&mut GpuSearcher::new(&info, &tuning).unwrap(), recipe(algorithm)).unwrap();
-        tuning.to_string()
+        let config = KernelConfig::new(&info, implementation(algorithm).kernels, &Choices::default()).unwrap();
+        selftest::quick(&mut GpuSearcher::new(&info, &config).unwrap(), implementation(algorithm)).unwrap();
+        config.to_string()
     });
     assert_eq!([rshash, scrypt], ["fast kernel, plain pad, groups of 64", "fast kernel, lookup gap 2, groups of 64"]);
 
     let too_large = Choices::default().with(&GROUP_SIZE, 128);
-    let error = Tuning::new(&info, recipe(RSHASH).kernels, &too_large).err().unwrap();
+    let error = KernelConfig::new(&info, implementation(RSHASH).kernels, &too_large).err().unwrap();
     assert!(error.to_string().contains("32768 bytes of local memory"));
 }
 
@@ -85,16 +89,16 @@ fn an_overflow_ends_a_launch_early() {
 fn a_void_launch_is_cancelled_and_spoils_no_other() {
     let (info, algorithm) = (opencl_device(), SHA256D);
     let mut searcher = GpuSearcher::new(&info, &fast(&info, algorithm)).unwrap();
-    let [question, ..] = recipe(algorithm).known_answers(algorithm.into()).edges();
-    searcher.start(&Scan { target: Target::one_in(1 << 16), count: 1 << 25, ..question.scan }).unwrap();
-    searcher.start(&question.scan).unwrap();
+    let [known_scan, ..] = implementation(algorithm).known_answers(algorithm.into()).edges();
+    searcher.start(&Scan { target: Target::one_in(1 << 16), count: 1 << 25, ..known_scan.scan }).unwrap();
+    searcher.start(&known_scan.scan).unwrap();
     assert_eq!(searcher.finish_unless(&|| true).unwrap(), None);
     // Its own finds are about 500, so only the cancelling write can have made the count overflow.
     let Slot { queue, finds, .. } = &searcher.slots[0];
     assert!(queue.read(finds, 1).unwrap()[0] > FIND_CAPACITY);
     // This one takes over the void launch's buffer.
-    searcher.start(&question.scan).unwrap();
+    searcher.start(&known_scan.scan).unwrap();
     for _ in 0..IN_FLIGHT {
-        question.check(&searcher.finish_unless(&|| false).unwrap().unwrap()).unwrap();
+        known_scan.check(&searcher.finish_unless(&|| false).unwrap().unwrap()).unwrap();
     }
 }

@@ -1,24 +1,25 @@
 //! Every kernel against the vectors. A device that is no GPU stores only short DAGs.
 
 use super::*;
-use crate::{
-    mining::{
-        algorithm::{
-            progpow::{
-                KAWPOW_PADDING, KAWPOW_RECIPE, caches,
-                dag::Layout,
-                params::{HASHES_PER_TEAM, TABLE_COPIES},
-                period::Blueprint,
-            },
-            tests::every_searcher,
-        },
-        search::gpu::{GpuSearcher, Tuning},
-    },
-    opencl::{Arg, Context},
-    platform::storage,
-    rig::params::{Choices, KERNEL},
-    testing::{FIROPOW, amdgcn_assembly, gpu, opencl_device},
-};
+use crate::mining::algorithm::progpow::KAWPOW_IMPL;
+use crate::mining::algorithm::progpow::KAWPOW_PADDING;
+use crate::mining::algorithm::progpow::caches;
+use crate::mining::algorithm::progpow::dag::Layout;
+use crate::mining::algorithm::progpow::params::HASHES_PER_TEAM;
+use crate::mining::algorithm::progpow::params::TABLE_COPIES;
+use crate::mining::algorithm::progpow::period::ProgramKey;
+use crate::mining::algorithm::tests::every_searcher;
+use crate::mining::search::gpu::GpuSearcher;
+use crate::mining::search::gpu::KernelConfig;
+use crate::opencl::Arg;
+use crate::opencl::Context;
+use crate::platform::storage;
+use crate::rig::params::Choices;
+use crate::rig::params::KERNEL;
+use crate::testing::FIROPOW;
+use crate::testing::amdgcn_assembly;
+use crate::testing::gpu;
+use crate::testing::opencl_device;
 
 #[test]
 fn every_searcher_gives_the_short_vectors() {
@@ -39,9 +40,9 @@ fn the_usual_kernel_gives_todays_vectors_of_both_algorithms() {
 #[test]
 fn items_on_both_sides_of_4_gib_are_built_right() {
     let (info, vector) = (opencl_device(), vectors().caches.remove(1));
-    let tuning = Tuning::new(&info, KAWPOW_RECIPE.kernels, &Choices::default()).unwrap();
+    let config = KernelConfig::new(&info, KAWPOW_IMPL.kernels, &Choices::default()).unwrap();
     let context = Context::new(&info, storage::cache_folder()).unwrap();
-    let program = tuning.kernels.source(tuning.common_source(&info), &tuning).build(&context).unwrap();
+    let program = config.kernels.source(config.common_source(&info), &config).build(&context).unwrap();
     let (kernel, cache) = (program.kernel("progpow_build").unwrap(), caches::cache(vector.epoch));
     let (items, built) = (context.upload(cache.items().as_flattened()).unwrap(), context.allocate::<u32>(32).unwrap());
     let queue = context.queue().unwrap();
@@ -49,7 +50,7 @@ fn items_on_both_sides_of_4_gib_are_built_right() {
     for (number, item) in vector.dag_items {
         let slice = [cache.items().len() as u32, number, 1, 1];
         // SAFETY: the slice is the second of the buffer's two items.
-        unsafe { queue.launch(&kernel, 1, tuning.group, &[Arg::words(&slice), items.arg(), built.arg()]) }.unwrap();
+        unsafe { queue.launch(&kernel, 1, config.group, &[Arg::words(&slice), items.arg(), built.arg()]) }.unwrap();
         assert_eq!(hex_of(&queue.read_range(&built, 16..32).unwrap()), item);
     }
 }
@@ -58,12 +59,12 @@ fn items_on_both_sides_of_4_gib_are_built_right() {
 fn the_amd_path_compiles_to_permutes_with_no_barrier_in_its_rounds() {
     let mut info = opencl_device();
     (info.is_gpu, info.has_amd_media_ops, info.local_memory) = (true, true, 64 << 10);
-    for tuning in Tuning::variants(&info, KAWPOW_RECIPE.kernels).into_iter().filter(|tuning| tuning.is_fast) {
-        let blueprint = Blueprint { era: Era::today(KAWPOW), layout: Layout::Stored { buffers: 2 } };
-        let source = blueprint.source(&info, tuning.common_source(&info), &tuning, &KAWPOW_PADDING);
+    for config in KernelConfig::variants(&info, KAWPOW_IMPL.kernels).into_iter().filter(|config| config.is_fast) {
+        let key = ProgramKey { dataset: DatasetKey::today(KAWPOW), layout: Layout::Stored { buffers: 2 } };
+        let source = key.source(&info, config.common_source(&info), &config, &KAWPOW_PADDING);
         let assembly = amdgcn_assembly(&source);
-        assert!(assembly.contains("ds_bpermute_b32"), "{tuning}");
-        assert_eq!(assembly.matches("barrierj@rel32@lo").count(), 1, "{tuning}");
+        assert!(assembly.contains("ds_bpermute_b32"), "{config}");
+        assert_eq!(assembly.matches("barrierj@rel32@lo").count(), 1, "{config}");
     }
 }
 
@@ -73,11 +74,11 @@ fn only_a_card_with_ample_local_memory_gets_the_large_shape() {
     (info.is_gpu, info.takes_ptx, info.max_group_size) = (true, true, 1024);
     let copies = [48 << 10, 227 << 10].map(|bytes| {
         info.local_memory = bytes;
-        Tuning::new(&info, KAWPOW_RECIPE.kernels, &Choices::default()).unwrap().own.number(&TABLE_COPIES)
+        KernelConfig::new(&info, KAWPOW_IMPL.kernels, &Choices::default()).unwrap().own.number(&TABLE_COPIES)
     });
     assert_eq!(copies, [Some(1), Some(8)]);
     let choices = Choices::default().with(&KERNEL, "plain").with(&HASHES_PER_TEAM, 2).with(&TABLE_COPIES, 3);
-    assert!(Tuning::new(&info, KAWPOW_RECIPE.kernels, &choices).is_err());
+    assert!(KernelConfig::new(&info, KAWPOW_IMPL.kernels, &choices).is_err());
 }
 
 #[test]
@@ -95,12 +96,12 @@ fn on_a_gpu_every_variant_gives_the_same_finds_on_a_whole_or_split_dag() {
     let today = hashes.iter().find(|vector| vector.height == 4_689_000).unwrap();
     let scan = Scan { header: today.header(), target: Target::one_in(1 << 15), first_nonce: 0, count: 1 << 25 };
     let mut first = None;
-    for tuning in Tuning::variants(&info, KAWPOW_RECIPE.kernels) {
-        let mut searcher = GpuSearcher::new(&info, &tuning).unwrap();
+    for config in KernelConfig::variants(&info, KAWPOW_IMPL.kernels) {
+        let mut searcher = GpuSearcher::new(&info, &config).unwrap();
         today.check(&mut searcher);
         let finds = searcher.scan(&scan).unwrap();
-        println!("{} finds: {tuning}", finds.len());
-        assert!(finds.len() > 800 && finds == *first.get_or_insert(finds.clone()), "{tuning}");
+        println!("{} finds: {config}", finds.len());
+        assert!(finds.len() > 800 && finds == *first.get_or_insert(finds.clone()), "{config}");
     }
     assert!(first.unwrap().iter().all(|&nonce| scan.header.with_nonce(nonce).proof_of_work().meets(scan.target)));
 }

@@ -4,19 +4,18 @@ mod kernels;
 mod plain;
 mod transitions;
 
-use crate::{
-    mining::{
-        algorithm,
-        pow::{Algorithm, Era, Header, Target},
-        search::{
-            Scan, Searcher,
-            gpu::{GpuSearcher, Tuning},
-        },
-    },
-    opencl::DeviceInfo,
-    rig::params::Choices,
-    testing::KAWPOW,
-};
+use crate::mining::algorithm;
+use crate::mining::pow::Algorithm;
+use crate::mining::pow::DatasetKey;
+use crate::mining::pow::Header;
+use crate::mining::pow::Target;
+use crate::mining::search::Scan;
+use crate::mining::search::Searcher;
+use crate::mining::search::gpu::GpuSearcher;
+use crate::mining::search::gpu::KernelConfig;
+use crate::opencl::DeviceInfo;
+use crate::rig::params::Choices;
+use crate::testing::KAWPOW;
 use hex::FromHex;
 use ruint::aliases::U256;
 use serde::Deserialize;
@@ -68,13 +67,16 @@ fn named(name: &str) -> Algorithm {
 }
 
 /// A KawPow era whose DAG any device builds in a moment.
-fn short(epoch: u32, period: u32, rows: u32) -> Era {
-    Era { algorithm: KAWPOW, epoch, period, rows }
+fn short(epoch: u32, period: u32, rows: u32) -> DatasetKey {
+    DatasetKey { algorithm: KAWPOW, epoch, period, rows }
 }
 
 fn default_searcher(info: &DeviceInfo, algorithm: Algorithm) -> GpuSearcher {
-    GpuSearcher::new(info, &Tuning::new(info, algorithm::recipe(algorithm).kernels, &Choices::default()).unwrap())
-        .unwrap()
+    GpuSearcher::new(
+        info,
+        &KernelConfig::new(info, algorithm::implementation(algorithm).kernels, &Choices::default()).unwrap(),
+    )
+    .unwrap()
 }
 
 fn hex_of(words: &[u32]) -> String {
@@ -83,9 +85,9 @@ fn hex_of(words: &[u32]) -> String {
 
 impl HashVector {
     fn header(&self) -> Header {
-        let era = Era::at(named(&self.algorithm), self.height).unwrap();
-        let era = Era { rows: self.rows.unwrap_or(era.rows), ..era };
-        let header = Header::of_progpow(era, self.height, &FromHex::from_hex(&self.header_hash).unwrap());
+        let dataset = DatasetKey::at(named(&self.algorithm), self.height).unwrap();
+        let dataset = DatasetKey { rows: self.rows.unwrap_or(dataset.rows), ..dataset };
+        let header = Header::of_progpow(dataset, self.height, &FromHex::from_hex(&self.header_hash).unwrap());
         header.with_whole_nonce(u64::from_str_radix(&self.nonce, 16).unwrap())
     }
 

@@ -1,18 +1,17 @@
 //! The code that runs on the CPU.
 
 use super::*;
-use crate::{
-    mining::{
-        algorithm::progpow::{
-            caches, epoch,
-            program::{Merge, Value, program},
-        },
-        pow::LAST_EPOCH,
-    },
-    testing::{FIROPOW, seeded},
-};
+use crate::mining::algorithm::progpow::caches;
+use crate::mining::algorithm::progpow::epoch;
+use crate::mining::algorithm::progpow::program::Merge;
+use crate::mining::algorithm::progpow::program::Value;
+use crate::mining::algorithm::progpow::program::program;
+use crate::mining::pow::LAST_EPOCH;
+use crate::testing::FIROPOW;
+use crate::testing::seeded;
 use proptest::prelude::*;
-use sha2::{Digest, Sha256};
+use sha2::Digest;
+use sha2::Sha256;
 use std::collections::HashSet;
 
 #[test]
@@ -20,20 +19,21 @@ fn seeds_and_sizes_match_the_vectors() {
     for SizeVector { algorithm, epoch, seed, cache_items, half_rows } in vectors().sizes {
         assert_eq!(epoch::epoch_of(&FromHex::from_hex(seed).unwrap()), Some(epoch));
         assert_eq!(epoch::cache_items(epoch), cache_items);
-        assert_eq!(Era::in_epoch(named(&algorithm), 0, epoch).dag_bytes(), u64::from(half_rows - 1) * 128);
+        assert_eq!(DatasetKey::in_epoch(named(&algorithm), 0, epoch).dag_bytes(), u64::from(half_rows - 1) * 128);
     }
 }
 
 #[test]
 fn firo_has_a_fixed_epoch_since_height_1205100() {
-    let epochs = [1299, 1300, 1_205_099, 1_205_100, u32::MAX].map(|height| Era::at(FIROPOW, height).unwrap().epoch);
+    let epochs =
+        [1299, 1300, 1_205_099, 1_205_100, u32::MAX].map(|height| DatasetKey::at(FIROPOW, height).unwrap().epoch);
     assert_eq!(epochs, [0, 1, 926, 650, 650]);
 }
 
 #[test]
 fn an_absurd_height_is_refused_before_anything_is_allocated() {
-    assert_eq!(Era::at(KAWPOW, 15_367_499).unwrap().later(1).epoch, LAST_EPOCH);
-    let error = Era::at(KAWPOW, 15_367_500).unwrap_err().to_string();
+    assert_eq!(DatasetKey::at(KAWPOW, 15_367_499).unwrap().later(1).epoch, LAST_EPOCH);
+    let error = DatasetKey::at(KAWPOW, 15_367_500).unwrap_err().to_string();
     assert_eq!(error, "height 15367500 is in epoch 2049 of kawpow, and reaperd stops at epoch 2048");
 }
 
@@ -62,7 +62,7 @@ fn hashes_match_the_vectors_and_the_main_chain() {
 #[test]
 fn the_short_vectors_use_every_operation() {
     let short = vectors().hashes.into_iter().filter(|vector| vector.rows.is_some());
-    let steps = short.flat_map(|vector| program(vector.header().era().period));
+    let steps = short.flat_map(|vector| program(vector.header().dataset().period));
     let maths = steps.filter_map(|step| if let Value::Math(math, ..) = step.value { Some(math as u8) } else { None });
     assert_eq!(HashSet::<u8>::from_iter(maths).len(), 11);
 }
@@ -86,21 +86,21 @@ proptest! {
     #[test]
     fn a_header_keeps_what_its_job_said(height: u32, epoch in 0..=LAST_EPOCH, nonce: u64, hash: [u8; 32], bits: u32) {
         for algorithm in [KAWPOW, FIROPOW] {
-            let era = Era::in_epoch(algorithm, height, epoch);
-            let header = Header::of_progpow(era, height, &hash).with_whole_nonce(nonce).with_bits(bits);
-            prop_assert_eq!((header.era(), header.height(), header.whole_nonce()), (era, Some(height.into()), nonce));
+            let dataset = DatasetKey::in_epoch(algorithm, height, epoch);
+            let header = Header::of_progpow(dataset, height, &hash).with_whole_nonce(nonce).with_bits(bits);
+            prop_assert_eq!((header.dataset(), header.height(), header.whole_nonce()), (dataset, Some(height.into()), nonce));
             prop_assert_eq!((header.header_hash(), header.bits()), (&hash[..], bits));
         }
     }
 
     #[test]
-    fn the_next_era_is_that_of_a_later_height(epochs in 1..1000u32, before in 0..20u32, periods in 0..12u32) {
+    fn the_next_dataset_is_that_of_a_later_height(epochs in 1..1000u32, before in 0..20u32, periods in 0..12u32) {
         for (algorithm, epoch_blocks, period_blocks) in [(KAWPOW, 7500, 3), (FIROPOW, 1300, 1)] {
             let height = epochs * epoch_blocks - before;
-            let later = Era::at(algorithm, height + periods * period_blocks).unwrap();
-            prop_assert_eq!(Era::at(algorithm, height).unwrap().later(periods), later);
+            let later = DatasetKey::at(algorithm, height + periods * period_blocks).unwrap();
+            prop_assert_eq!(DatasetKey::at(algorithm, height).unwrap().later(periods), later);
             // A chain with a rule of its own.
-            prop_assert_eq!(Era::in_epoch(algorithm, height, 2000).later(periods).epoch, 2000);
+            prop_assert_eq!(DatasetKey::in_epoch(algorithm, height, 2000).later(periods).epoch, 2000);
         }
     }
 }

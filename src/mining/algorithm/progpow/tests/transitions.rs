@@ -1,36 +1,34 @@
 //! A device that goes from one period or epoch to another, and DAGs that do not fit.
 
 use super::*;
-use crate::{
-    mining::{
-        algorithm::progpow::{
-            KAWPOW_RECIPE,
-            dag::{Dag, Layout},
-        },
-        search::{KnownAnswer, NoRoom, Readiness, gpu::GpuSearcher, selftest},
-    },
-    opencl::Context,
-    testing::opencl_device,
-};
-use std::{
-    thread,
-    time::{Duration, Instant},
-};
+use crate::mining::algorithm::progpow::KAWPOW_IMPL;
+use crate::mining::algorithm::progpow::dag::Dag;
+use crate::mining::algorithm::progpow::dag::Layout;
+use crate::mining::search::KnownAnswer;
+use crate::mining::search::NoRoom;
+use crate::mining::search::Readiness;
+use crate::mining::search::gpu::GpuSearcher;
+use crate::mining::search::selftest;
+use crate::opencl::Context;
+use crate::testing::opencl_device;
+use std::thread;
+use std::time::Duration;
+use std::time::Instant;
 
-fn pass_in(searcher: &mut GpuSearcher, era: Era) {
-    selftest::quick_in(searcher, &KAWPOW_RECIPE, era).unwrap();
+fn pass_in(searcher: &mut GpuSearcher, dataset: DatasetKey) {
+    selftest::quick_in(searcher, &KAWPOW_IMPL, dataset).unwrap();
 }
 
-fn wait_until_ready(searcher: &mut GpuSearcher, era: Era) {
+fn wait_until_ready(searcher: &mut GpuSearcher, dataset: DatasetKey) {
     let began = Instant::now();
-    while searcher.prepare(era).unwrap() != Readiness::Ready {
+    while searcher.prepare(dataset).unwrap() != Readiness::Ready {
         assert!(began.elapsed() < Duration::from_secs(240), "it never gets ready");
         thread::sleep(Duration::from_millis(5));
     }
 }
 
-fn question(era: Era) -> KnownAnswer {
-    let [first, ..] = KAWPOW_RECIPE.known_answers(era).edges();
+fn known_scan(dataset: DatasetKey) -> KnownAnswer {
+    let [first, ..] = KAWPOW_IMPL.known_answers(dataset).edges();
     first
 }
 
@@ -38,10 +36,10 @@ fn question(era: Era) -> KnownAnswer {
 fn a_launch_never_meets_the_dag_of_another_epoch() {
     let (mut searcher, old, new) = (default_searcher(&opencl_device(), KAWPOW), short(0, 0, 1021), short(1, 0, 1021));
     pass_in(&mut searcher, old);
-    let refusal = searcher.start(&question(new).scan).unwrap_err().to_string();
+    let refusal = searcher.start(&known_scan(new).scan).unwrap_err().to_string();
     assert!(refusal.contains("not built for their epoch and period"), "{refusal}");
 
-    let late = question(old);
+    let late = known_scan(old);
     searcher.start(&late.scan).unwrap();
     assert!((0..50).all(|_| searcher.prepare(new).unwrap() == Readiness::Waiting));
     late.check(&searcher.finish().unwrap()).unwrap();
@@ -53,19 +51,19 @@ fn a_launch_never_meets_the_dag_of_another_epoch() {
 fn a_kernel_is_for_one_period_and_one_length_of_dag_and_the_last_is_kept() {
     let (mut searcher, [first, second, third]) =
         (default_searcher(&opencl_device(), KAWPOW), [0, 1, 2].map(|period| short(0, period, 1021)));
-    [first, second].into_iter().for_each(|era| pass_in(&mut searcher, era));
+    [first, second].into_iter().for_each(|dataset| pass_in(&mut searcher, dataset));
     assert_eq!(searcher.prepare(first).unwrap(), Readiness::Ready);
 
     // The period changes while a launch is running.
-    let running = question(first);
+    let running = known_scan(first);
     searcher.start(&running.scan).unwrap();
     wait_until_ready(&mut searcher, third);
-    searcher.start(&question(third).scan).unwrap();
+    searcher.start(&known_scan(third).scan).unwrap();
     running.check(&searcher.finish().unwrap()).unwrap();
-    question(third).check(&searcher.finish().unwrap()).unwrap();
-    assert!(searcher.start(&question(second).scan).is_err(), "older kernels are released");
+    known_scan(third).check(&searcher.finish().unwrap()).unwrap();
+    assert!(searcher.start(&known_scan(second).scan).is_err(), "older kernels are released");
 
-    pass_in(&mut searcher, Era { rows: 1031, ..third });
+    pass_in(&mut searcher, DatasetKey { rows: 1031, ..third });
 }
 
 #[test]
@@ -83,10 +81,10 @@ fn the_old_dag_is_freed_first_but_not_for_one_that_cannot_fit() {
     // Two caches of 16 MiB, which stand in for the DAG on a device that computes its rows, do not fit.
     info.memory = 30 << 20;
     let (mut searcher, [first, second]) =
-        (default_searcher(&info, KAWPOW), [0, 7500].map(|height| Era::at(KAWPOW, height).unwrap()));
-    [first, second].into_iter().for_each(|era| pass_in(&mut searcher, era));
+        (default_searcher(&info, KAWPOW), [0, 7500].map(|height| DatasetKey::at(KAWPOW, height).unwrap()));
+    [first, second].into_iter().for_each(|dataset| pass_in(&mut searcher, dataset));
 
-    let error = searcher.prepare(Era::today(KAWPOW)).unwrap_err();
+    let error = searcher.prepare(DatasetKey::today(KAWPOW)).unwrap_err();
     assert!(error.is::<NoRoom>() && !NoRoom::may_end(&error));
     assert_eq!(searcher.prepare(second).unwrap(), Readiness::Ready);
 }
@@ -95,7 +93,7 @@ fn the_old_dag_is_freed_first_but_not_for_one_that_cannot_fit() {
 fn a_card_that_is_too_small_is_told_both_sizes() {
     let mut info = opencl_device();
     (info.is_gpu, info.memory) = (true, 4 << 30);
-    let error = default_searcher(&info, KAWPOW).prepare(Era::today(KAWPOW)).unwrap_err().to_string();
+    let error = default_searcher(&info, KAWPOW).prepare(DatasetKey::today(KAWPOW)).unwrap_err().to_string();
     assert!(
         error.starts_with("the DAG of epoch 625 needs 5.97 GiB with its cache, and the device has 4.00 GiB"),
         "{error}"

@@ -1,15 +1,20 @@
 //! The choices that shape a kernel, and their defaults for a device.
 
-use super::{FIND_CAPACITY, Kernels};
-use crate::{
-    opencl::{DeviceInfo, Source, cl_file},
-    rig::params::{Choices, GROUP_SIZE, KERNEL, Knob},
-};
-use anyhow::{Result, ensure};
+use super::FIND_CAPACITY;
+use super::Kernels;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Source;
+use crate::opencl::cl_file;
+use crate::rig::params::Choices;
+use crate::rig::params::GROUP_SIZE;
+use crate::rig::params::KERNEL;
+use crate::rig::params::TuningParam;
+use anyhow::Result;
+use anyhow::ensure;
 use std::fmt;
 
 #[derive(Clone)]
-pub struct Tuning {
+pub struct KernelConfig {
     pub kernels: &'static dyn Kernels,
     pub is_fast: bool,
     pub group: usize,
@@ -17,25 +22,25 @@ pub struct Tuning {
     pub own: Choices,
 }
 
-impl Tuning {
+impl KernelConfig {
     pub fn new(info: &DeviceInfo, kernels: &'static dyn Kernels, choices: &Choices) -> Result<Self> {
         let is_fast = choices.word(&KERNEL).map_or(info.is_gpu, |kernel| kernel == "fast");
-        let own = choices.only(kernels.knobs()).or(&kernels.defaults(info, is_fast));
+        let own = choices.only(kernels.params()).or(&kernels.defaults(info, is_fast));
         let largest = if info.is_gpu { kernels.preferred_group(&own) } else { 32 };
-        let mut tuning = Self { kernels, is_fast, group: 1, own };
-        let fitting = (0..=8).map(|halvings| largest >> halvings).find(|&group| tuning.in_groups_of(group).fits(info));
-        tuning.group = choices.number(&GROUP_SIZE).or(fitting).unwrap_or(1);
+        let mut config = Self { kernels, is_fast, group: 1, own };
+        let fitting = (0..=8).map(|halvings| largest >> halvings).find(|&group| config.in_groups_of(group).fits(info));
+        config.group = choices.number(&GROUP_SIZE).or(fitting).unwrap_or(1);
         ensure!(
-            tuning.fits(info),
-            "{tuning} does not fit a device with {} bytes of local memory and groups of up to {}; change work_group_size",
+            config.fits(info),
+            "{config} does not fit a device with {} bytes of local memory and groups of up to {}; change work_group_size",
             info.local_memory,
             info.max_group_size
         );
-        Ok(tuning)
+        Ok(config)
     }
 
-    pub fn knobs(kernels: &dyn Kernels) -> Vec<&'static Knob> {
-        [&[&KERNEL], kernels.knobs(), &[&GROUP_SIZE]].concat()
+    pub fn params(kernels: &dyn Kernels) -> Vec<&'static TuningParam> {
+        [&[&KERNEL], kernels.params(), &[&GROUP_SIZE]].concat()
     }
 
     pub fn choices(&self) -> Choices {
@@ -55,8 +60,8 @@ impl Tuning {
         let safer = failed.as_ref().and_then(|failed| kernels.safer(&failed.own));
         let safer = safer.map(|safer| safer.or(choices).with(&GROUP_SIZE, None::<usize>));
         let candidates = safer.into_iter().chain([Choices::default().with(&KERNEL, "plain")]);
-        let tunings = candidates.filter_map(|choices| Self::new(info, kernels, &choices).ok());
-        tunings.filter(|tuning| Some(tuning) != failed.as_ref()).collect()
+        let configs = candidates.filter_map(|choices| Self::new(info, kernels, &choices).ok());
+        configs.filter(|config| Some(config) != failed.as_ref()).collect()
     }
 
     /// Both kernels with every setting of the algorithm's own knobs, each at its default group size.
@@ -82,14 +87,14 @@ impl Tuning {
     }
 }
 
-impl PartialEq for Tuning {
+impl PartialEq for KernelConfig {
     fn eq(&self, other: &Self) -> bool {
         self.choices() == other.choices()
     }
 }
 
-impl fmt::Display for Tuning {
+impl fmt::Display for KernelConfig {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.choices().describe(&Self::knobs(self.kernels)))
+        f.write_str(&self.choices().describe(&Self::params(self.kernels)))
     }
 }

@@ -1,29 +1,32 @@
 //! The choices that shape the kernel, and their defaults for a device.
 
-use super::walk::{FIND_CAPACITY, Shape};
-use crate::{
-    compute::tuning_store,
-    opencl::{DeviceInfo, Source, cl_file},
-    rig::{
-        Guard,
-        params::{Choices, GROUP_SIZE, KERNEL, Knob, Values},
-    },
-    vanity::{
-        MEASURE,
-        address::Kind,
-        prefix::{Form, REGION_BUCKETS},
-    },
-};
-use anyhow::{Result, ensure};
+use super::walk::FIND_CAPACITY;
+use super::walk::Shape;
+use crate::compute::tuning_store;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Source;
+use crate::opencl::cl_file;
+use crate::rig::DeviceContext;
+use crate::rig::params::Choices;
+use crate::rig::params::GROUP_SIZE;
+use crate::rig::params::KERNEL;
+use crate::rig::params::ParamValues;
+use crate::rig::params::TuningParam;
+use crate::vanity::MEASURE;
+use crate::vanity::address::Kind;
+use crate::vanity::prefix::Form;
+use crate::vanity::prefix::REGION_BUCKETS;
+use anyhow::Result;
+use anyhow::ensure;
 use std::fmt;
 
-const PAIRS: Knob = Knob {
+const PAIRS: TuningParam = TuningParam {
     key: "vanity_pairs",
     help: "The vanity search shares one inversion among this many pairs of points",
     phrase: "{} pairs for each inversion",
-    values: Values::Numbers(2..=2048),
+    values: ParamValues::Numbers(2..=2048),
 };
-pub const KNOBS: &[&Knob] = &[&KERNEL, &PAIRS, &GROUP_SIZE];
+pub const PARAMS: &[&TuningParam] = &[&KERNEL, &PAIRS, &GROUP_SIZE];
 
 /// Each launch in flight has its own queue, so the next one fills the device while the last groups of this one finish.
 const SLOTS: usize = 2;
@@ -31,31 +34,31 @@ const SLOTS: usize = 2;
 pub const PRODUCT_BYTES: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Tuning {
+pub struct KernelConfig {
     pub is_fast: bool,
     pub pairs: usize,
     pub group: usize,
 }
 
-impl Tuning {
+impl KernelConfig {
     /// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
-    pub fn for_device(guard: &Guard, info: &DeviceInfo, choices: &Choices) -> Result<Self> {
-        Self::new(info, &tuning_store::complete(&choices.or(&guard.settings().choices), info, MEASURE.name, KNOBS))
+    pub fn for_device(ctx: &DeviceContext, info: &DeviceInfo, choices: &Choices) -> Result<Self> {
+        Self::new(info, &tuning_store::complete(&choices.or(&ctx.settings().choices), info, MEASURE.name, PARAMS))
     }
 
     pub fn new(info: &DeviceInfo, choices: &Choices) -> Result<Self> {
-        let tuning = Self {
+        let config = Self {
             is_fast: choices.word(&KERNEL).map_or(info.is_gpu, |kernel| kernel == "fast"),
             pairs: choices.number(&PAIRS).unwrap_or(256),
             group: choices.number(&GROUP_SIZE).unwrap_or(if info.is_gpu { 256 } else { 8 }.min(info.max_group_size)),
         };
         ensure!(
-            (1..=info.max_group_size).contains(&tuning.group) && tuning.shape(info).max_lanes > 0,
-            "{tuning} does not fit the device's memory, or its groups of up to {}; change work_group_size or \
+            (1..=info.max_group_size).contains(&config.group) && config.shape(info).max_lanes > 0,
+            "{config} does not fit the device's memory, or its groups of up to {}; change work_group_size or \
              vanity_pairs",
             info.max_group_size
         );
-        Ok(tuning)
+        Ok(config)
     }
 
     pub fn choices(&self) -> Choices {
@@ -76,7 +79,7 @@ impl Tuning {
         let groups = [1, 3, 4].map(|halves| Self { group: self.group * halves / 2, ..*self });
         let pairs = [1, 4].map(|halves| Self { pairs: self.pairs * halves / 2, ..*self });
         let choices = groups.iter().chain(&pairs).map(Self::choices);
-        let valid = choices.filter(|choices| choices.first_invalid(KNOBS).is_none());
+        let valid = choices.filter(|choices| choices.first_invalid(PARAMS).is_none());
         valid.filter_map(|choices| Self::new(info, &choices).ok()).collect()
     }
 
@@ -109,8 +112,8 @@ impl Tuning {
     }
 }
 
-impl fmt::Display for Tuning {
+impl fmt::Display for KernelConfig {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.choices().describe(KNOBS))
+        f.write_str(&self.choices().describe(PARAMS))
     }
 }

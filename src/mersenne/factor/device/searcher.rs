@@ -1,25 +1,28 @@
 //! Keeps a device busy with checked launches.
 
-use super::{
-    Arithmetic, Plan, Tuning,
-    checks::{Witness, check},
-    kernels::{Kernels, MAX_ROWS, SLOTS},
-    known_factors::Planted,
-};
-use crate::{
-    compute::Pacer,
-    mersenne::factor::{
-        assignment::MEASURE,
-        level::{Appetite, Level, Stretch},
-    },
-    opencl::{DeviceInfo, Event},
-    rig::Guard,
-};
-use anyhow::{Context, Result};
-use std::{
-    collections::{HashMap, VecDeque},
-    time::{Duration, Instant},
-};
+use super::Arithmetic;
+use super::KernelConfig;
+use super::Plan;
+use super::checks::Witness;
+use super::checks::check;
+use super::kernels::Kernels;
+use super::kernels::MAX_ROWS;
+use super::kernels::SLOTS;
+use super::known_factors::Planted;
+use crate::compute::LaunchSizer;
+use crate::mersenne::factor::assignment::MEASURE;
+use crate::mersenne::factor::level::Appetite;
+use crate::mersenne::factor::level::Level;
+use crate::mersenne::factor::level::Stretch;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Event;
+use crate::rig::DeviceContext;
+use anyhow::Context;
+use anyhow::Result;
+use std::collections::HashMap;
+use std::collections::VecDeque;
+use std::time::Duration;
+use std::time::Instant;
 
 /// The work between two planted classes, all of which is done again if a check fails.
 pub const ROUND: Duration = Duration::from_secs(5);
@@ -28,7 +31,7 @@ pub struct Tester {
     kernels: Kernels,
     /// For each arithmetic that has passed its self-test.
     planted: HashMap<Arithmetic, Vec<Planted>>,
-    pacer: Pacer,
+    sizer: LaunchSizer,
     /// The part of a GHz-second that has not been counted yet.
     credit: f64,
 }
@@ -52,19 +55,19 @@ struct Flight {
 }
 
 impl Tester {
-    pub fn new(guard: &Guard, info: &DeviceInfo, tuning: Tuning) -> Result<Self> {
-        let settings = guard.settings();
-        let pacer = Pacer::new(tuning.segment_rows()..=MAX_ROWS, settings.launch);
-        let kernels = guard.timed(settings.build_timeout(), || Kernels::new(info, tuning))?;
-        Ok(Self { kernels, planted: HashMap::new(), pacer, credit: 0.0 })
+    pub fn new(ctx: &DeviceContext, info: &DeviceInfo, config: KernelConfig) -> Result<Self> {
+        let settings = ctx.settings();
+        let sizer = LaunchSizer::new(config.segment_rows()..=MAX_ROWS, settings.launch);
+        let kernels = ctx.timed(settings.build_timeout(), || Kernels::new(info, config))?;
+        Ok(Self { kernels, planted: HashMap::new(), sizer, credit: 0.0 })
     }
 
-    pub fn tuning(&self) -> &Tuning {
-        &self.kernels.tuning
+    pub fn config(&self) -> &KernelConfig {
+        &self.kernels.config
     }
 
     pub fn plan(&self, level: Level) -> Plan {
-        Plan::new(level, self.tuning(), &self.kernels.primes)
+        Plan::new(level, self.config(), &self.kernels.primes)
     }
 
     pub fn has_passed(&self, arithmetic: Arithmetic) -> bool {
@@ -72,12 +75,12 @@ impl Tester {
     }
 
     /// Builds the kernel, and has it find every known factor in its range.
-    pub fn self_test(&mut self, guard: &Guard, arithmetic: Arithmetic) -> Result<()> {
-        let time_limit = guard.settings().build_timeout();
-        guard.timed(time_limit, || self.kernels.build(arithmetic))?;
-        let all = Planted::all_for(arithmetic, self.tuning(), &self.kernels.primes)?;
+    pub fn self_test(&mut self, ctx: &DeviceContext, arithmetic: Arithmetic) -> Result<()> {
+        let time_limit = ctx.settings().build_timeout();
+        ctx.timed(time_limit, || self.kernels.build(arithmetic))?;
+        let all = Planted::all_for(arithmetic, self.config(), &self.kernels.primes)?;
         // Some drivers compile only at the first launch.
-        all.iter().try_for_each(|planted| guard.timed(time_limit, || self.find(planted)))?;
+        all.iter().try_for_each(|planted| ctx.timed(time_limit, || self.find(planted)))?;
         self.planted.insert(arithmetic, all);
         Ok(())
     }
@@ -85,37 +88,37 @@ impl Tester {
     /// Searches the stretches that `next` gives until it gives none, and then a planted class.
     pub fn round(
         &mut self,
-        guard: &Guard,
+        ctx: &DeviceContext,
         plan: &Plan,
         next: &mut dyn FnMut(Appetite) -> Option<Stretch>,
     ) -> Result<Outcome> {
-        let time_limit = guard.settings().hang_after;
+        let time_limit = ctx.settings().hang_timeout;
         let (mut flights, mut outcome, mut is_open) = (VecDeque::<Flight>::new(), Outcome::default(), true);
         loop {
-            while is_open && flights.len() < if guard.is_throttled() { 1 } else { SLOTS } {
-                let stretch = next(Appetite { rows: self.pacer.next_count(), classes: plan.max_classes() });
+            while is_open && flights.len() < if ctx.is_throttled() { 1 } else { SLOTS } {
+                let stretch = next(Appetite { rows: self.sizer.next_count(), classes: plan.max_classes() });
                 is_open = stretch.is_some();
                 let slot = flights.back().map_or(0, |last| (last.slot + 1) % SLOTS);
-                flights.extend(guard.timed(time_limit, || stretch.map(|own| self.start(slot, plan, own)).transpose())?);
+                flights.extend(ctx.timed(time_limit, || stretch.map(|own| self.start(slot, plan, own)).transpose())?);
             }
             let Some(flight) = flights.pop_front() else { break };
-            let (divisors, tested) = guard.timed(time_limit, || self.finish(plan, &flight))?;
-            self.count(guard, plan, &flight);
+            let (divisors, tested) = ctx.timed(time_limit, || self.finish(plan, &flight))?;
+            self.count(ctx, plan, &flight);
             outcome.divisors.extend(divisors);
             outcome.positions += u128::from(flight.stretch.size());
             outcome.tested += u64::from(tested);
             outcome.launches += 1;
-            guard.pace(flight.queued.elapsed());
+            ctx.throttle(flight.queued.elapsed());
         }
         let planted = self.planted.get(&plan.arithmetic).and_then(fastrand::choice).context("no self-test was run")?;
-        guard.timed(time_limit, || self.find(planted))?;
+        ctx.timed(time_limit, || self.find(planted))?;
         Ok(outcome)
     }
 
-    fn count(&mut self, guard: &Guard, plan: &Plan, flight: &Flight) {
-        self.pacer.finished(flight.stretch.size(), flight.queued, Instant::now());
+    fn count(&mut self, ctx: &DeviceContext, plan: &Plan, flight: &Flight) {
+        self.sizer.finished(flight.stretch.size(), flight.queued, Instant::now());
         self.credit += plan.level.credit_for(flight.stretch.size().into());
-        guard.count(MEASURE, self.credit as u64);
+        ctx.count(MEASURE, self.credit as u64);
         self.credit = self.credit.fract();
     }
 

@@ -1,37 +1,42 @@
 //! The choices that shape the kernels, and their defaults for a device.
 
 use super::Arithmetic;
-use crate::{
-    compute::tuning_store,
-    mersenne::factor::{assignment::MEASURE, level::CLASSES},
-    opencl::{DeviceInfo, Source, cl_file},
-    rig::{
-        Guard,
-        params::{Choices, GROUP_SIZE, KERNEL, Knob, Values},
-    },
-};
-use anyhow::{Context, Result, ensure};
+use crate::compute::tuning_store;
+use crate::mersenne::factor::assignment::MEASURE;
+use crate::mersenne::factor::level::CLASSES;
+use crate::opencl::DeviceInfo;
+use crate::opencl::Source;
+use crate::opencl::cl_file;
+use crate::rig::DeviceContext;
+use crate::rig::params::Choices;
+use crate::rig::params::GROUP_SIZE;
+use crate::rig::params::KERNEL;
+use crate::rig::params::ParamValues;
+use crate::rig::params::TuningParam;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
 use std::fmt;
 
-pub const ARITHMETIC: Knob = Knob {
+pub const ARITHMETIC: TuningParam = TuningParam {
     key: "factor_arithmetic",
     help: "Trial factoring: \"doubles\" uses the FP64 units from 64 to 80 bits, which pays only where they are fast",
     phrase: "{}",
-    values: Values::Words(&["integers", "doubles"]),
+    values: ParamValues::Words(&["integers", "doubles"]),
 };
-pub const SIEVE_KIB: Knob = Knob {
+pub const SIEVE_KIB: TuningParam = TuningParam {
     key: "sieve_kib",
     help: "Trial factoring sieves in this many KiB of local memory per work-group",
     phrase: "a sieve of {} KiB",
-    values: Values::Numbers(1..=192),
+    values: ParamValues::Numbers(1..=192),
 };
-pub const SIEVE_DEPTH: Knob = Knob {
+pub const SIEVE_DEPTH: TuningParam = TuningParam {
     key: "sieve_depth",
     help: "Trial factoring sieves with the primes below 2 to this power",
     phrase: "primes below 2^{}",
-    values: Values::Numbers(8..=24),
+    values: ParamValues::Numbers(8..=24),
 };
-pub const KNOBS: &[&Knob] = &[&KERNEL, &ARITHMETIC, &SIEVE_KIB, &SIEVE_DEPTH, &GROUP_SIZE];
+pub const PARAMS: &[&TuningParam] = &[&KERNEL, &ARITHMETIC, &SIEVE_KIB, &SIEVE_DEPTH, &GROUP_SIZE];
 
 pub const NEEDS_OPENCL: &str = "trial factoring needs an OpenCL device, which \"cpu\" is not; without a GPU, install pocl-opencl-icd and use opencl:0:0";
 pub const FIND_CAPACITY: usize = 256;
@@ -41,7 +46,7 @@ const TEAM: usize = 32;
 const SPARE_BYTES: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Tuning {
+pub struct KernelConfig {
     pub is_fast: bool,
     pub uses_doubles: bool,
     pub sieve_kib: usize,
@@ -50,13 +55,13 @@ pub struct Tuning {
 }
 
 /// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
-pub fn tuning_for<'a>(guard: &'a Guard, choices: &Choices) -> Result<(&'a DeviceInfo, Tuning)> {
-    let info = guard.device().opencl().context(NEEDS_OPENCL)?;
-    let choices = tuning_store::complete(&choices.or(&guard.settings().choices), info, MEASURE.name, KNOBS);
-    Ok((info, Tuning::new(info, &choices)?))
+pub fn tuning_for<'a>(ctx: &'a DeviceContext, choices: &Choices) -> Result<(&'a DeviceInfo, KernelConfig)> {
+    let info = ctx.device().opencl().context(NEEDS_OPENCL)?;
+    let choices = tuning_store::complete(&choices.or(&ctx.settings().choices), info, MEASURE.name, PARAMS);
+    Ok((info, KernelConfig::new(info, &choices)?))
 }
 
-impl Tuning {
+impl KernelConfig {
     pub fn new(info: &DeviceInfo, choices: &Choices) -> Result<Self> {
         // Hopper has full-speed FP64 units, and local memory for two large groups on each compute unit.
         let is_hopper = info.nvidia_generation == Some(9);
@@ -65,27 +70,27 @@ impl Tuning {
             true => (256.min(info.max_group_size / TEAM * TEAM).max(TEAM), 32),
             false => (TEAM, 16),
         };
-        let mut tuning = Self {
+        let mut config = Self {
             is_fast: choices.word(&KERNEL).map_or(info.is_gpu, |kernel| kernel == "fast"),
             uses_doubles: choices.word(&ARITHMETIC).map_or(is_hopper, |arithmetic| arithmetic == "doubles"),
             sieve_kib: 0,
             sieve_depth: 0,
             group: choices.number(&GROUP_SIZE).unwrap_or(default_group).next_multiple_of(TEAM),
         };
-        let room = info.local_memory.saturating_sub(tuning.local_memory()) >> 10;
-        tuning.sieve_kib = choices.number(&SIEVE_KIB).unwrap_or(default_kib.min(room).max(1));
+        let room = info.local_memory.saturating_sub(config.local_memory()) >> 10;
+        config.sieve_kib = choices.number(&SIEVE_KIB).unwrap_or(default_kib.min(room).max(1));
         // A larger prime would strike too few segments to pay for its place in each.
-        let default_depth = tuning.segment_rows().ilog2() as usize + if info.is_gpu { 3 } else { 0 };
-        tuning.sieve_depth = choices.number(&SIEVE_DEPTH).unwrap_or(default_depth);
-        ensure!(info.has_doubles || !tuning.uses_doubles, "the device has no FP64; change factor_arithmetic");
+        let default_depth = config.segment_rows().ilog2() as usize + if info.is_gpu { 3 } else { 0 };
+        config.sieve_depth = choices.number(&SIEVE_DEPTH).unwrap_or(default_depth);
+        ensure!(info.has_doubles || !config.uses_doubles, "the device has no FP64; change factor_arithmetic");
         ensure!(
-            tuning.group <= info.max_group_size && tuning.local_memory() <= info.local_memory,
-            "{tuning} does not fit a device with {} bytes of local memory and groups of up to {}; change \
+            config.group <= info.max_group_size && config.local_memory() <= info.local_memory,
+            "{config} does not fit a device with {} bytes of local memory and groups of up to {}; change \
              work_group_size or sieve_kib",
             info.local_memory,
             info.max_group_size
         );
-        Ok(tuning)
+        Ok(config)
     }
 
     pub fn choices(&self) -> Choices {
@@ -115,8 +120,8 @@ impl Tuning {
         });
         let depths = [sieve_depth - 1, sieve_depth + 1].map(|depth| self.choices().with(&SIEVE_DEPTH, depth));
         let mut neighbours = Vec::new();
-        for choices in shapes.into_iter().chain(depths).filter(|choices| choices.first_invalid(KNOBS).is_none()) {
-            let new = Self::new(info, &choices).ok().filter(|tuning| tuning != self && !neighbours.contains(tuning));
+        for choices in shapes.into_iter().chain(depths).filter(|choices| choices.first_invalid(PARAMS).is_none()) {
+            let new = Self::new(info, &choices).ok().filter(|config| config != self && !neighbours.contains(config));
             neighbours.extend(new);
         }
         neighbours
@@ -158,8 +163,8 @@ impl Tuning {
     }
 }
 
-impl fmt::Display for Tuning {
+impl fmt::Display for KernelConfig {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.choices().describe(KNOBS))
+        f.write_str(&self.choices().describe(PARAMS))
     }
 }

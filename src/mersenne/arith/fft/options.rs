@@ -1,38 +1,39 @@
 //! The choices that shape the transform. They hold for every length, so one run of `tune` serves every exponent.
 
-use crate::{
-    compute::tuning_store,
-    opencl::DeviceInfo,
-    rig::{
-        Guard,
-        params::{Choices, KERNEL, Knob, Values},
-    },
-    status::Measure,
-};
-use anyhow::{Context, Result, ensure};
+use crate::compute::tuning_store;
+use crate::opencl::DeviceInfo;
+use crate::rig::DeviceContext;
+use crate::rig::params::Choices;
+use crate::rig::params::KERNEL;
+use crate::rig::params::ParamValues;
+use crate::rig::params::TuningParam;
+use crate::status::Measure;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::ensure;
 
 pub const MEASURE: Measure = Measure { name: "prp", unit: "step/s" };
 pub const NEEDS_OPENCL: &str = "a probable-prime test, like the check of its proof, needs an OpenCL device, which \"cpu\" is not; without a GPU, install pocl-opencl-icd and use opencl:0:0";
 
-const SHAPE: Knob = Knob {
+const SHAPE: TuningParam = TuningParam {
     key: "prp_shape",
     help: "Probable-prime tests use a transform with long rows (\"wide\") or with long columns (\"tall\")",
     phrase: "{}",
-    values: Values::Words(&["wide", "tall"]),
+    values: ParamValues::Words(&["wide", "tall"]),
 };
-const LINE: Knob = Knob {
+const LINE: TuningParam = TuningParam {
     key: "prp_line",
     help: "Probable-prime tests transform at most this many points of a row or a column in local memory",
     phrase: "lines of up to {}",
-    values: Values::Numbers(16..=MAX_LINE as u32),
+    values: ParamValues::Numbers(16..=MAX_LINE as u32),
 };
-const GROUPS: Knob = Knob {
+const GROUPS: TuningParam = TuningParam {
     key: "prp_groups",
     help: "Probable-prime tests divide the carries among this many work-groups per compute unit",
     phrase: "groups per unit: {}",
-    values: Values::Numbers(1..=64),
+    values: ParamValues::Numbers(1..=64),
 };
-pub const KNOBS: &[&Knob] = &[&KERNEL, &SHAPE, &LINE, &GROUPS];
+pub const PARAMS: &[&TuningParam] = &[&KERNEL, &SHAPE, &LINE, &GROUPS];
 const MAX_LINE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,16 +51,16 @@ pub fn ensure_fp64(info: &DeviceInfo) -> Result<()> {
     Ok(())
 }
 
-pub fn fp64_device<'a>(guard: &'a Guard) -> Result<&'a DeviceInfo> {
-    let info = guard.device().opencl().context(NEEDS_OPENCL)?;
+pub fn fp64_device<'a>(ctx: &'a DeviceContext) -> Result<&'a DeviceInfo> {
+    let info = ctx.device().opencl().context(NEEDS_OPENCL)?;
     ensure_fp64(info).map(|()| info)
 }
 
 /// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
-pub fn tuning_for(guard: &Guard, choices: &Choices) -> Result<Tuning> {
-    let choices = choices.or(&guard.settings().choices);
-    let info = fp64_device(guard)?;
-    Ok(Tuning::new(info, &tuning_store::complete(&choices, info, MEASURE.name, KNOBS)))
+pub fn tuning_for(ctx: &DeviceContext, choices: &Choices) -> Result<Tuning> {
+    let choices = choices.or(&ctx.settings().choices);
+    let info = fp64_device(ctx)?;
+    Ok(Tuning::new(info, &tuning_store::complete(&choices, info, MEASURE.name, PARAMS)))
 }
 
 impl Tuning {
