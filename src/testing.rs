@@ -1,36 +1,26 @@
 //! What the unit tests share.
 
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::mining::search::Scan;
-use crate::mining::search::Scanned;
-use crate::mining::search::bench::FIRST_SEED;
-use crate::mining::shares::PoolStats;
-use crate::mining::work::Extranonce;
-use crate::mining::work::Generation;
-use crate::mining::work::Job;
-use crate::mining::work::Outlet;
-use crate::mining::work::Share;
-use crate::mining::work::Template;
-use crate::mining::work::TimeRule;
-use crate::opencl;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Source;
+use crate::{
+    mining::{
+        pow::{Algorithm, Header, Target},
+        search::{Scan, Scanned, bench::FIRST_SEED},
+        shares::PoolStats,
+        work::{Extranonce, Generation, Job, Outlet, Share, Template, TimeRule},
+    },
+    opencl,
+    opencl::{DeviceInfo, Source},
+};
 use parking_lot::Mutex;
-use proptest::test_runner::Config;
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::{Config, RngSeed};
 use serde::Deserialize;
-use std::fs;
-use std::process::Command;
-use std::sync::Arc;
-use std::time::Instant;
+use std::{fs, process::Command, sync::Arc, time::Instant};
 
-pub use crate::mining::algorithm::progpow::FIROPOW;
-pub use crate::mining::algorithm::progpow::KAWPOW;
-pub use crate::mining::algorithm::rshash::ALGORITHM as RSHASH;
-pub use crate::mining::algorithm::scrypt::ALGORITHM as SCRYPT;
-pub use crate::mining::algorithm::sha256d::ALGORITHM as SHA256D;
+pub use crate::mining::algorithm::{
+    progpow::{FIROPOW, KAWPOW},
+    rshash::ALGORITHM as RSHASH,
+    scrypt::ALGORITHM as SCRYPT,
+    sha256d::ALGORITHM as SHA256D,
+};
 
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(2011), failure_persistence: None, ..Config::default() }

@@ -1,40 +1,35 @@
 //! `reaperd bench`
 
-use super::output::say;
-use super::output::say_json;
-use super::output::seconds;
-use super::param_flags::ParamFlags;
-use super::pool_flags::WrongUsage;
-use super::rig_config::RigConfig;
-use super::rig_config::find_devices;
-use super::workloads;
-use crate::mersenne::factor;
-use crate::mersenne::factor::Assignment;
-use crate::mersenne::factor::Benchmark;
-use crate::mersenne::factor::DEFAULT_WORK;
-use crate::mersenne::prp;
-use crate::mining::algorithm;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::DatasetKey;
-use crate::mining::search::bench;
-use crate::mining::search::bench::BenchPlan;
-use crate::mining::search::bench::Period;
-use crate::mining::search::bench::Report;
-use crate::mining::search::bench::Timing;
-use crate::platform::storage;
-use crate::rig;
-use crate::rig::Device;
-use crate::rig::DeviceSelector;
-use crate::rig::Threads;
-use crate::status::HASHRATE_UNIT;
-use crate::status::Rate;
-use crate::util::text;
-use crate::vanity;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
-use std::path::PathBuf;
-use std::time::Duration;
+use super::{
+    output::{say, say_json, seconds},
+    param_flags::ParamFlags,
+    pool_flags::WrongUsage,
+    rig_config::{RigConfig, find_devices},
+    workloads,
+};
+use crate::{
+    mersenne::{
+        factor,
+        factor::{Assignment, Benchmark, DEFAULT_WORK},
+        prp,
+    },
+    mining::{
+        algorithm,
+        pow::{Algorithm, DatasetKey},
+        search::{
+            bench,
+            bench::{BenchPlan, Period, Report, Timing},
+        },
+    },
+    platform::storage,
+    rig,
+    rig::{Device, DeviceSelector, Threads},
+    status::{HASHRATE_UNIT, Rate},
+    util::text,
+    vanity,
+};
+use anyhow::{Context, Result, ensure};
+use std::{path::PathBuf, time::Duration};
 
 const MAX_KERNEL_BYTES: u64 = 4 << 20;
 const DEFAULT_PERIODS: u32 = 3;
@@ -160,7 +155,8 @@ fn square(args: Args) -> Result<()> {
     if args.json {
         return say_json(&report);
     }
-    let prp::Benchmark { algorithm, device, device_name, variant, steps, seconds, checks_passed, .. } = &report;
+    let prp::Benchmark { algorithm, device, device_name, variant, iterations: steps, seconds, checks_passed, .. } =
+        &report;
     say!("{algorithm} on {device} ({device_name}): {variant}")?;
     say!("rate      {:.1} µs per step over {seconds:.1} s, on M{exponent}", report.microseconds_per_step)?;
     let checks = if *checks_passed == 1 { "check" } else { "checks" };

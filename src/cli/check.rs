@@ -1,22 +1,23 @@
 //! `reaperd check`
 
-use super::output::say;
-use super::pool_flags::BareFile;
-use super::pool_flags::ConfigChoice;
-use crate::config::Config;
-use crate::config::TaskConfig;
-use crate::daemon::Origin;
-use crate::log;
-use crate::mersenne::queue::FolderWork;
-use crate::mining::pool;
-use crate::mining::pool::PoolConfig;
-use crate::mining::pool::settings::Protocol;
-use crate::rig::DeviceRequest;
-use crate::util::blocking_pool::BlockingPool;
-use anyhow::Result;
-use anyhow::ensure;
-use futures_util::future::OptionFuture;
-use futures_util::future::join_all;
+use super::{
+    output::say,
+    pool_flags::{BareFile, ConfigChoice},
+};
+use crate::{
+    config::{Config, TaskConfig},
+    daemon::Origin,
+    log,
+    mersenne::queue::FolderWork,
+    mining::{
+        pool,
+        pool::{PoolConfig, settings::Protocol},
+    },
+    rig::DeviceRequest,
+    util::blocking_pool::BlockingPool,
+};
+use anyhow::{Result, ensure};
+use futures_util::future::{OptionFuture, join_all};
 use std::time::Duration;
 
 const DRIVER_TIMEOUT: Duration = Duration::from_secs(10);

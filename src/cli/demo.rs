@@ -1,22 +1,18 @@
 //! `reaperd demo`
 
-use super::output::seconds;
-use super::pool_flags::WrongUsage;
-use crate::config::Config;
-use crate::daemon;
-use crate::daemon::Limits;
-use crate::daemon::Origin;
-use crate::demo_pool;
-use crate::demo_pool::DemoPool;
-use crate::demo_pool::DemoSettings;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::Dialect;
-use crate::opencl;
-use crate::util::background;
+use super::{output::seconds, pool_flags::WrongUsage};
+use crate::{
+    config::Config,
+    daemon,
+    daemon::{Limits, Origin},
+    demo_pool,
+    demo_pool::{DemoPool, DemoSettings},
+    mining::pow::{Algorithm, Dialect},
+    opencl,
+    util::background,
+};
 use anyhow::Result;
-use std::net::Ipv4Addr;
-use std::path::Path;
-use std::time::Duration;
+use std::{net::Ipv4Addr, path::Path, time::Duration};
 use tokio::net::TcpListener;
 use tracing::info;
 

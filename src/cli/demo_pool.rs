@@ -1,18 +1,16 @@
 //! `reaperd demo-pool`
 
-use super::output::positive;
-use super::output::seconds;
-use super::pool_flags::WrongUsage;
-use crate::demo_pool;
-use crate::demo_pool::DemoPool;
-use crate::demo_pool::DemoSettings;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::DatasetKey;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Difficulty;
-use crate::platform::signals;
-use anyhow::Context;
-use anyhow::Result;
+use super::{
+    output::{positive, seconds},
+    pool_flags::WrongUsage,
+};
+use crate::{
+    demo_pool,
+    demo_pool::{DemoPool, DemoSettings},
+    mining::pow::{Algorithm, DatasetKey, Dialect, Difficulty},
+    platform::signals,
+};
+use anyhow::{Context, Result};
 use std::time::Duration;
 use tokio::net::TcpListener;
 

@@ -1,12 +1,12 @@
 //! `reaperd devices`
 
-use super::output::say;
-use super::output::say_json;
-use crate::opencl;
-use crate::rig::Device;
-use crate::rig::Sensors;
-use crate::status::Reading;
-use crate::util::text;
+use super::output::{say, say_json};
+use crate::{
+    opencl,
+    rig::{Device, Sensors},
+    status::Reading,
+    util::text,
+};
 use anyhow::Result;
 use serde::Serialize;
 use tracing::warn;

@@ -1,15 +1,14 @@
 //! `reaperd factor`
 
-use super::gimps_command;
-use super::gimps_command::Work;
-use super::output::say;
-use super::pool_flags::WrongUsage;
-use super::rig_config::RigConfig;
-use crate::mersenne::factor;
-use crate::mersenne::factor::Assignment;
-use crate::mersenne::factor::FACTORING;
-use crate::mersenne::queue::FolderWork;
-use crate::rig::DeviceSelector;
+use super::{gimps_command, gimps_command::Work, output::say, pool_flags::WrongUsage, rig_config::RigConfig};
+use crate::{
+    mersenne::{
+        factor,
+        factor::{Assignment, FACTORING},
+        queue::FolderWork,
+    },
+    rig::DeviceSelector,
+};
 use anyhow::Result;
 use std::path::PathBuf;
 

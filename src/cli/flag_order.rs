@@ -1,7 +1,6 @@
 //! Which pool a password belongs to, by the order of `-o`, `-u` and `-p`.
 
-use clap::ArgMatches;
-use clap::Command;
+use clap::{ArgMatches, Command};
 
 /// Where each of those flags stands on the command line.
 pub struct FlagOrder {

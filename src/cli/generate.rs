@@ -1,11 +1,8 @@
 //! `reaperd generate`
 
-use anyhow::Context;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap_complete::Shell;
-use std::fs;
-use std::io;
-use std::path::PathBuf;
+use std::{fs, io, path::PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {

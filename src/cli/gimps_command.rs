@@ -1,37 +1,26 @@
 //! Runs one of the jobs for GIMPS without the daemon, until its work is done or a signal comes.
 
-use super::pool_flags::WrongUsage;
-use super::progress::ProgressView;
-use super::rig_config::RigConfig;
-use crate::log;
-use crate::mersenne::queue::Folder;
-use crate::mersenne::queue::FolderWork;
-use crate::mersenne::queue::Job;
-use crate::mersenne::queue::JobKind;
-use crate::mersenne::queue::RunningJob;
-use crate::mersenne::queue::Tenure;
-use crate::platform::signals;
-use crate::rig::DeviceRequest;
-use crate::rig::DeviceSelector;
-use crate::rig::Rig;
-use crate::rig::TaskDevices;
-use crate::status::RigStatus;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
-use std::time::Duration;
-use std::time::Instant;
+use super::{pool_flags::WrongUsage, progress::ProgressView, rig_config::RigConfig};
+use crate::{
+    log,
+    mersenne::queue::{Folder, FolderWork, GimpsKind, GimpsTask, RunMode, RunningTask},
+    platform::signals,
+    rig::{DeviceRequest, DeviceSelector, Rig, TaskDevices},
+    status::RigStatus,
+};
+use anyhow::{Result, bail, ensure};
+use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
 const TICK: Duration = Duration::from_millis(50);
 
 pub enum Work {
     /// An assignment's name, and the job that does it.
-    One(String, Job),
+    One(String, GimpsTask),
     Folder(FolderWork),
 }
 
-pub async fn run(kind: &JobKind, work: Work, selectors: Vec<DeviceSelector>, rig_config: &RigConfig) -> Result<()> {
+pub async fn run(kind: &GimpsKind, work: Work, selectors: Vec<DeviceSelector>, rig_config: &RigConfig) -> Result<()> {
     ensure!(!selectors.contains(&DeviceSelector::Cpu), WrongUsage(kind.needs_opencl.into()));
     let settings = rig_config.settings()?;
     log::configure(log::Settings::DEFAULT);
@@ -47,7 +36,7 @@ pub async fn run(kind: &JobKind, work: Work, selectors: Vec<DeviceSelector>, rig
             (None, work.job(kind.name))
         }
     };
-    let job = job.start(Tenure::Command, &[])?;
+    let job = job.start(RunMode::Command, &[])?;
     let run = async {
         rig.configure(Some(devices), settings, vec![TaskDevices { task: job.task.clone(), devices: selectors }])?;
         watch(&mut rig, &job).await
@@ -64,7 +53,7 @@ pub async fn run(kind: &JobKind, work: Work, selectors: Vec<DeviceSelector>, rig
         sleep(Duration::from_millis(5)).await;
     }
     let has_a_result = job.status().assignments.lock().as_ref().is_some_and(|done| done.results > 0);
-    job.into_ending().unwrap_or_else(|| bail!("the disk does not answer, so the last checkpoint stands"))?;
+    job.into_outcome().unwrap_or_else(|| bail!("the disk does not answer, so the last checkpoint stands"))?;
     match owed {
         Some(_) if has_a_result => Ok(()),
         Some(assignment) if watched.is_ok() => {
@@ -75,7 +64,7 @@ pub async fn run(kind: &JobKind, work: Work, selectors: Vec<DeviceSelector>, rig
 }
 
 /// Until the clerk has ended.
-async fn watch(rig: &mut Rig, job: &RunningJob) -> Result<()> {
+async fn watch(rig: &mut Rig, job: &RunningTask) -> Result<()> {
     let mut view = ProgressView::new()?;
     while !job.has_ended() {
         ensure!(rig.supervise(), "no working device is left; the work that passed its checks is saved");

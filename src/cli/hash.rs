@@ -1,14 +1,8 @@
 //! `reaperd hash`
 
-use super::output::say;
-use super::pool_flags::WrongUsage;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::DatasetKey;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Header;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::anyhow;
+use super::{output::say, pool_flags::WrongUsage};
+use crate::mining::pow::{Algorithm, DatasetKey, Dialect, Header};
+use anyhow::{Context, Result, anyhow};
 use std::num::ParseIntError;
 
 #[derive(clap::Args)]

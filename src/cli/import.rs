@@ -1,8 +1,7 @@
 //! `reaperd import`
 
 use super::output::say;
-use crate::config::reaper_import;
-use crate::platform::private_file;
+use crate::{config::reaper_import, platform::private_file};
 use anyhow::Result;
 use std::path::PathBuf;
 

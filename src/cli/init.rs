@@ -1,16 +1,14 @@
 //! `reaperd init`
 
-use super::output::say;
-use super::pool_flags::PoolFlags;
+use super::{output::say, pool_flags::PoolFlags};
 use crate::platform::private_file;
-use anyhow::Result;
-use anyhow::anyhow;
-use std::fs::File;
-use std::io::ErrorKind;
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
-use std::path::PathBuf;
+use anyhow::{Result, anyhow};
+use std::{
+    fs::File,
+    io::{ErrorKind, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
 
 #[derive(clap::Args)]
 pub struct Args {

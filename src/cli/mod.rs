@@ -30,18 +30,15 @@ mod vanity_odds;
 mod view;
 mod workloads;
 
-use crate::config::ConfigError;
-use crate::log;
-use crate::opencl;
-use crate::platform::arguments;
-use crate::platform::signals;
+use crate::{
+    config::ConfigError,
+    log, opencl,
+    platform::{arguments, signals},
+};
 use anyhow::Result;
-use clap::Parser;
-use clap::Subcommand;
-use pool_flags::BareFile;
-use pool_flags::WrongUsage;
-use std::io;
-use std::io::ErrorKind;
+use clap::{Parser, Subcommand};
+use pool_flags::{BareFile, WrongUsage};
+use std::{io, io::ErrorKind};
 
 const FAILURE: u8 = 1;
 const WRONG_USAGE: u8 = 2;

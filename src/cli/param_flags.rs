@@ -1,14 +1,10 @@
 //! A flag for each knob of each kernel.
 
-use crate::config;
-use crate::rig::params::Choices;
-use crate::rig::params::ParamValues;
-use crate::rig::params::TuningParam;
-use clap::Arg;
-use clap::ArgMatches;
-use clap::Command;
-use clap::builder::PossibleValuesParser;
-use clap::value_parser;
+use crate::{
+    config,
+    rig::params::{Choices, ParamValues, TuningParam},
+};
+use clap::{Arg, ArgMatches, Command, builder::PossibleValuesParser, value_parser};
 
 pub struct ParamFlags(pub Choices);
 

@@ -1,14 +1,12 @@
 //! The line that pools print on their start pages, in place of a config file.
 
-use super::flag_order::FlagOrder;
-use super::flag_order::Owner;
-use crate::config::Config;
-use crate::config::ConfigFile;
-use crate::config::DEFAULT_PATH;
-use crate::config::draft::Draft;
-use crate::daemon::Origin;
-use crate::mining::algorithm;
-use crate::rig::DeviceSelector;
+use super::flag_order::{FlagOrder, Owner};
+use crate::{
+    config::{Config, ConfigFile, DEFAULT_PATH, draft::Draft},
+    daemon::Origin,
+    mining::algorithm,
+    rig::DeviceSelector,
+};
 use anyhow::Result;
 use std::path::PathBuf;
 

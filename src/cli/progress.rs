@@ -1,13 +1,9 @@
 //! A task's progress on standard error: a bar on a terminal, and otherwise a line now and then.
 
-use crate::log;
-use crate::status::TaskStatus;
+use crate::{log, status::TaskStatus};
 use anyhow::Result;
-use indicatif::ProgressBar;
-use indicatif::ProgressFinish;
-use indicatif::ProgressStyle;
-use std::time::Duration;
-use std::time::Instant;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use std::time::{Duration, Instant};
 use tracing::info;
 
 const LINE_EVERY: Duration = Duration::from_secs(10);

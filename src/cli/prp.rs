@@ -1,27 +1,26 @@
 //! `reaperd prp` and `reaperd verify-proof`
 
-use super::gimps_command;
-use super::gimps_command::Work;
-use super::output::say;
-use super::pool_flags::WrongUsage;
-use super::progress::ProgressView;
-use super::rig_config::RigConfig;
-use super::rig_config::find_devices;
-use crate::log;
-use crate::mersenne::prp;
-use crate::mersenne::prp::Assignment;
-use crate::mersenne::prp::PRP_TESTS;
-use crate::mersenne::prp::Proof;
-use crate::mersenne::queue::FolderWork;
-use crate::rig;
-use crate::rig::DeviceContext;
-use crate::rig::DeviceSelector;
-use crate::status::Eta;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
-use std::path::PathBuf;
-use std::time::Instant;
+use super::{
+    gimps_command,
+    gimps_command::Work,
+    output::say,
+    pool_flags::WrongUsage,
+    progress::ProgressView,
+    rig_config::{RigConfig, find_devices},
+};
+use crate::{
+    log,
+    mersenne::{
+        prp,
+        prp::{Assignment, PRP_TESTS, Proof},
+        queue::FolderWork,
+    },
+    rig,
+    rig::{DeviceContext, DeviceSelector},
+    status::Eta,
+};
+use anyhow::{Context, Result, ensure};
+use std::{path::PathBuf, time::Instant};
 
 #[derive(clap::Args)]
 #[command(override_usage = "reaperd prp [OPTIONS] <P>\n       reaperd prp [OPTIONS] --folder <DIR>")]

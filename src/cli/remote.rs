@@ -1,15 +1,15 @@
 //! `reaperd status`, `pause`, `resume`, `switch` and `reload`: clients of the control socket.
 
-use super::output::say;
-use super::output::say_json;
-use super::view::page;
-use crate::monitor::control;
-use crate::monitor::control::Parameters;
-use crate::monitor::snapshot::Snapshot;
-use crate::rig::DeviceSelector;
-use crate::util::text;
-use anyhow::Context;
-use anyhow::Result;
+use super::{
+    output::{say, say_json},
+    view::page,
+};
+use crate::{
+    monitor::{control, control::Parameters, snapshot::Snapshot},
+    rig::DeviceSelector,
+    util::text,
+};
+use anyhow::{Context, Result};
 use serde_json::Value;
 use std::path::PathBuf;
 

@@ -1,12 +1,10 @@
 //! The guards of the commands that drive a device without the daemon.
 
-use crate::config::Config;
-use crate::log;
-use crate::rig::Device;
-use crate::rig::DeviceRequest;
-use crate::rig::DeviceSelector;
-use crate::rig::Threads;
-use crate::rig::settings::RigSettings;
+use crate::{
+    config::Config,
+    log,
+    rig::{Device, DeviceRequest, DeviceSelector, Threads, settings::RigSettings},
+};
 use anyhow::Result;
 use std::path::PathBuf;
 

@@ -1,11 +1,10 @@
 //! `reaperd run`, which is also what reaperd does when it is given flags and no command.
 
-use super::output::seconds;
-use super::pool_flags::BareFile;
-use super::pool_flags::ConfigChoice;
-use crate::daemon;
-use crate::daemon::Limits;
-use crate::mining::shares::Quota;
+use super::{
+    output::seconds,
+    pool_flags::{BareFile, ConfigChoice},
+};
+use crate::{daemon, daemon::Limits, mining::shares::Quota};
 use anyhow::Result;
 use std::time::Duration;
 

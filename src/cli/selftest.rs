@@ -1,17 +1,16 @@
 //! `reaperd selftest`
 
-use super::output::say;
-use super::rig_config::RigConfig;
-use super::rig_config::find_devices;
-use super::workloads::Workloads;
-use crate::compute::Workload;
-use crate::opencl;
-use crate::rig;
-use crate::rig::Device;
-use crate::rig::DeviceContext;
-use crate::rig::DeviceSelector;
-use anyhow::Result;
-use anyhow::ensure;
+use super::{
+    output::say,
+    rig_config::{RigConfig, find_devices},
+    workloads::Workloads,
+};
+use crate::{
+    compute::Workload,
+    opencl, rig,
+    rig::{Device, DeviceContext, DeviceSelector},
+};
+use anyhow::{Result, ensure};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,37 +1,26 @@
 //! `reaperd top`
 
-use super::remote::Socket;
-use super::view::screen::Highlighted;
-use super::view::screen::Screen;
-use super::view::screen::Tone;
-use crate::monitor::control::Parameters;
-use crate::platform::signals;
-use crate::util::text;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
-use crossterm::cursor::Hide;
-use crossterm::cursor::MoveTo;
-use crossterm::cursor::Show;
-use crossterm::event;
-use crossterm::event::KeyCode;
-use crossterm::event::KeyModifiers;
-use crossterm::execute;
-use crossterm::queue;
-use crossterm::style::PrintStyledContent;
-use crossterm::style::Stylize;
-use crossterm::terminal;
-use crossterm::terminal::DisableLineWrap;
-use crossterm::terminal::EnableLineWrap;
-use crossterm::terminal::EnterAlternateScreen;
-use crossterm::terminal::LeaveAlternateScreen;
+use super::{
+    remote::Socket,
+    view::screen::{Highlighted, Screen, Tone},
+};
+use crate::{monitor::control::Parameters, platform::signals, util::text};
+use anyhow::{Result, bail, ensure};
+use crossterm::{
+    cursor::{Hide, MoveTo, Show},
+    event,
+    event::{KeyCode, KeyModifiers},
+    execute, queue,
+    style::{PrintStyledContent, Stylize},
+    terminal,
+    terminal::{DisableLineWrap, EnableLineWrap, EnterAlternateScreen, LeaveAlternateScreen},
+};
 use futures_util::FutureExt;
-use std::env;
-use std::io;
-use std::io::IsTerminal;
-use std::io::Write;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    env, io,
+    io::{IsTerminal, Write},
+    time::{Duration, Instant},
+};
 use tokio::time::timeout;
 
 const REFRESH: Duration = Duration::from_secs(1);

@@ -1,21 +1,18 @@
 //! `reaperd tune`
 
-use super::output::say;
-use super::output::seconds;
-use super::rig_config::RigConfig;
-use super::rig_config::find_devices;
-use super::workloads::Workloads;
-use crate::compute::Workload;
-use crate::compute::tune;
-use crate::rig;
-use crate::rig::DeviceContext;
-use crate::rig::DeviceSelector;
-use crate::rig::in_use::is_in_use;
-use crate::status::Measure;
-use anyhow::Result;
-use anyhow::ensure;
-use indicatif::ProgressBar;
-use indicatif::ProgressStyle;
+use super::{
+    output::{say, seconds},
+    rig_config::{RigConfig, find_devices},
+    workloads::Workloads,
+};
+use crate::{
+    compute::{Workload, tune},
+    rig,
+    rig::{DeviceContext, DeviceSelector, in_use::is_in_use},
+    status::Measure,
+};
+use anyhow::{Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
 use std::time::Duration;
 
 #[derive(clap::Args)]

@@ -1,46 +1,30 @@
 //! `reaperd vanity`
 
-use super::output::say;
-use super::pool_flags::WrongUsage;
-use super::progress::ProgressView;
-use super::rig_config::RigConfig;
-use super::vanity_key::KeyOutput;
-use super::vanity_key::or_standard_input;
-use super::vanity_odds::Outlook;
-use super::vanity_odds::progress;
-use crate::log;
-use crate::platform::signals;
-use crate::platform::storage;
-use crate::rig::DeviceRequest;
-use crate::rig::DeviceSelector;
-use crate::rig::Rig;
-use crate::rig::Selection;
-use crate::rig::Task;
-use crate::rig::TaskDevices;
-use crate::rig::Threads;
-use crate::status::DeviceState;
-use crate::status::Rate;
-use crate::status::RigStatus;
-use crate::util::text;
-use crate::vanity;
-use crate::vanity::Goals;
-use crate::vanity::Hunt;
-use crate::vanity::MAX_LIST_BYTES;
-use crate::vanity::Owner;
-use crate::vanity::Reading;
-use crate::vanity::Stopwatch;
-use crate::vanity::Tally;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
+use super::{
+    output::say,
+    pool_flags::WrongUsage,
+    progress::ProgressView,
+    rig_config::RigConfig,
+    vanity_key::{KeyOutput, or_standard_input},
+    vanity_odds::{Odds, progress},
+};
+use crate::{
+    log,
+    platform::{signals, storage},
+    rig::{DeviceRequest, DeviceSelector, Rig, Selection, Task, TaskDevices, Threads},
+    status::{DeviceState, Rate, RigStatus},
+    util::text,
+    vanity,
+    vanity::{MAX_LIST_BYTES, Owner, PrefixOptions, RateTimer, Tally, Targets, VanityTask},
+};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::HumanCount;
-use std::path::PathBuf;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 use tokio::time::sleep;
-use tracing::info;
-use tracing::warn;
+use tracing::{info, warn};
 
 const TICK: Duration = Duration::from_millis(20);
 /// For the devices to wipe their keys, and again for the output.
@@ -82,7 +66,7 @@ pub struct Args {
 }
 
 impl Args {
-    fn wishes(&self) -> Result<(Goals, Option<Owner>)> {
+    fn targets(&self) -> Result<(Targets, Option<Owner>)> {
         let owner = self.public_key.as_deref().map(Owner::parse).transpose()?;
         let read = |path: &PathBuf| {
             let name = text::printable(&path.to_string_lossy(), 200);
@@ -91,15 +75,15 @@ impl Args {
                 .map(|text| (name, text))
         };
         let list = self.input.as_ref().map(read).transpose()?;
-        let reading = Reading { ignores_case: self.ignore_case, is_uncompressed: self.uncompressed };
-        let goals =
-            Goals::new(&self.prefixes, list.as_ref().map(|(name, text)| (&**name, &**text)), reading, self.count)?;
+        let options = PrefixOptions { ignores_case: self.ignore_case, is_uncompressed: self.uncompressed };
+        let targets =
+            Targets::new(&self.prefixes, list.as_ref().map(|(name, text)| (&**name, &**text)), options, self.count)?;
         ensure!(
-            owner.is_none() || (goals.open(), self.count) == (1, 1),
+            owner.is_none() || (targets.open(), self.count) == (1, 1),
             "--public-key takes one prefix and gives one result, because one final key would give away any other that \
              was made from the same public key"
         );
-        Ok((goals, owner))
+        Ok((targets, owner))
     }
 
     fn devices(&self, configured: Threads) -> Result<(Selection, Vec<DeviceSelector>)> {
@@ -119,26 +103,26 @@ impl Args {
 pub async fn run(args: Args) -> Result<()> {
     vanity::forbid_core_dumps()?;
     let settings = args.rig_config.settings()?;
-    let (goals, owner) = args.wishes().map_err(|problem| WrongUsage(format!("{problem:#}")))?;
-    let outlook = Outlook::of(&goals);
+    let (targets, owner) = args.targets().map_err(|problem| WrongUsage(format!("{problem:#}")))?;
+    let odds_at_start = Odds::of(&targets);
     if !args.estimate {
-        outlook.refuse_the_hopeless()?;
+        odds_at_start.refuse_if_infeasible()?;
         log::configure(log::Settings::DEFAULT);
-        info!("{}", outlook.describe());
+        info!("{}", odds_at_start.describe());
     } else if !args.output.json {
-        say!("odds  {}", outlook.describe())?;
+        say!("odds  {}", odds_at_start.describe())?;
     }
     let (selection, devices) = args.devices(settings.threads)?;
     let status = RigStatus::new();
     let mut rig = Rig::new(status.clone());
     rig.validate(Some(&selection), &settings)?;
-    let hunt = Hunt::new(goals, owner, (!args.estimate).then(|| args.output.open()).transpose()?);
+    let task = VanityTask::new(targets, owner, (!args.estimate).then(|| args.output.open()).transpose()?);
 
     let stop = signals::next();
-    rig.configure(Some(selection), settings, vec![TaskDevices { task: hunt.clone(), devices }])?;
+    rig.configure(Some(selection), settings, vec![TaskDevices { task: task.clone(), devices }])?;
     let watched = tokio::select! {
         _ = stop => Ok(None),
-        watched = watch(&mut rig, &status, &hunt, (!args.estimate).then_some(&outlook)) => watched,
+        watched = watch(&mut rig, &status, &task, (!args.estimate).then_some(&odds_at_start)) => watched,
     };
 
     rig.stop();
@@ -146,15 +130,16 @@ pub async fn run(args: Args) -> Result<()> {
     while !rig.has_stopped() && began.elapsed() < STOP_TIMEOUT {
         sleep(TICK / 4).await;
     }
-    hunt.close(STOP_TIMEOUT)?;
-    match (watched?, hunt.tally()) {
-        (Some(rate), _) => outlook.print_estimate(rate, args.output.json),
+    task.close(STOP_TIMEOUT)?;
+    match (watched?, task.tally()) {
+        (Some(rate), _) => odds_at_start.print_estimate(rate, args.output.json),
         _ if args.estimate => bail!("stopped before the rate was measured"),
         (None, Tally { results, keys, expected, open, .. }) => {
             let time = text::seconds(status.started.elapsed().as_secs_f64());
             let summary = format!("found {results} in {time}, after trying {} keys", HumanCount(keys as u64));
-            let average = outlook.is_fair(open).then(|| format!(", where the odds give {expected:.1} on average"));
-            let cause = hunt.obstacle().map_or(String::new(), |obstacle| format!(", because {obstacle}"));
+            let average =
+                odds_at_start.is_fair(open).then(|| format!(", where the odds give {expected:.1} on average"));
+            let cause = task.stop_reason().map_or(String::new(), |stop_reason| format!(", because {stop_reason}"));
             ensure!(open == 0, "stopped before the end{cause}: {summary}{}", average.unwrap_or_default());
             info!("{summary}");
             Ok(())
@@ -163,23 +148,28 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 /// Until the hunt is over. Without an outlook to judge it by, it returns the rate as soon as that is known.
-async fn watch(rig: &mut Rig, status: &RigStatus, hunt: &Hunt, outlook: Option<&Outlook>) -> Result<Option<Rate>> {
-    let (mut view, mut stopwatch, mut has_warned) = (ProgressView::new()?, Stopwatch::new(Instant::now()), false);
-    while !hunt.is_over() && hunt.obstacle().is_none() {
+async fn watch(
+    rig: &mut Rig,
+    status: &RigStatus,
+    task: &VanityTask,
+    odds_at_start: Option<&Odds>,
+) -> Result<Option<Rate>> {
+    let (mut view, mut timer, mut has_warned) = (ProgressView::new()?, RateTimer::new(Instant::now()), false);
+    while !task.is_over() && task.stop_reason().is_none() {
         ensure!(rig.supervise(), "no working device is left");
-        let tally = hunt.tally();
+        let tally = task.tally();
         let is_busy = |state: DeviceState| state == DeviceState::Working || !state.is_healthy();
         let is_steady = status.devices.lock().iter().all(|device| is_busy(device.state()));
-        match (stopwatch.look(Instant::now(), is_steady, tally), outlook) {
+        match (timer.look(Instant::now(), is_steady, tally), odds_at_start) {
             (Some(rate), None) => return Ok(Some(rate)),
-            (Some(rate), Some(outlook)) => {
-                outlook.judge(&tally, rate)?;
+            (Some(rate), Some(odds_at_start)) => {
+                odds_at_start.judge(&tally, rate)?;
                 if !std::mem::replace(&mut has_warned, true) {
-                    outlook.warn_of_the_hardest(rate);
+                    odds_at_start.warn_if_hardest_is_infeasible(rate);
                 }
             }
             (None, Some(_)) if tally.keys > 0.0 => {
-                let (chance, words) = progress(&tally, hunt.status().meter.lock().read(Instant::now()).rates.last_10s);
+                let (chance, words) = progress(&tally, task.status().meter.lock().read(Instant::now()).rates.last_10s);
                 view.show_words(chance, words);
             }
             (None, _) => {}

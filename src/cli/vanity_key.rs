@@ -1,15 +1,16 @@
 //! `reaperd vanity-key`
 
 use super::pool_flags::WrongUsage;
-use crate::vanity;
-use crate::vanity::AlreadyUsed;
-use crate::vanity::Combination;
-use crate::vanity::Outlet;
+use crate::{
+    vanity,
+    vanity::{AlreadyUsed, Combination, KeyWriter},
+};
 use anyhow::Result;
-use std::io;
-use std::io::IsTerminal;
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    io,
+    io::IsTerminal,
+    path::{Path, PathBuf},
+};
 use tracing::warn;
 
 #[derive(clap::Args)]
@@ -46,8 +47,8 @@ pub struct KeyOutput {
 }
 
 impl KeyOutput {
-    pub fn open(&self) -> Result<Outlet> {
-        Outlet::open(self.output.as_deref().filter(|path| *path != "-"), self.json)
+    pub fn open(&self) -> Result<KeyWriter> {
+        KeyWriter::open(self.output.as_deref().filter(|path| *path != "-"), self.json)
     }
 }
 

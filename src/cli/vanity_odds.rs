@@ -1,13 +1,14 @@
 //! What `reaperd vanity` says about odds and times, and the searches that it refuses for them.
 
-use super::output::say;
-use super::output::say_json;
-use super::pool_flags::WrongUsage;
-use crate::status::Rate;
-use crate::util::text;
-use crate::vanity::Goals;
-use crate::vanity::MEASURE;
-use crate::vanity::Tally;
+use super::{
+    output::{say, say_json},
+    pool_flags::WrongUsage,
+};
+use crate::{
+    status::Rate,
+    util::text,
+    vanity::{MEASURE, Tally, Targets},
+};
 use anyhow::Result;
 use indicatif::HumanFloatCount;
 use serde_json::json;
@@ -33,15 +34,19 @@ fn seconds_to_even_odds(difficulty: f64, rate: Rate) -> f64 {
 }
 
 /// The list as it was at the start.
-pub struct Outlook {
+pub struct Odds {
     prefixes: usize,
     difficulty: f64,
     hardest: (String, f64),
 }
 
-impl Outlook {
-    pub fn of(goals: &Goals) -> Self {
-        Self { prefixes: goals.open(), difficulty: goals.difficulty(), hardest: goals.hardest().unwrap_or_default() }
+impl Odds {
+    pub fn of(targets: &Targets) -> Self {
+        Self {
+            prefixes: targets.open(),
+            difficulty: targets.difficulty(),
+            hardest: targets.hardest().unwrap_or_default(),
+        }
     }
 
     pub fn describe(&self) -> String {
@@ -60,7 +65,7 @@ impl Outlook {
         open == self.prefixes && self.difficulty > MIN_FAIR_DIFFICULTY
     }
 
-    pub fn refuse_the_hopeless(&self) -> Result<(), WrongUsage> {
+    pub fn refuse_if_infeasible(&self) -> Result<(), WrongUsage> {
         let (ref hardest, difficulty) = self.hardest;
         if seconds_to_even_odds(difficulty, BEYOND_ANY_RIG) <= CENTURY {
             return Ok(());
@@ -89,7 +94,7 @@ impl Outlook {
         )))
     }
 
-    pub fn warn_of_the_hardest(&self, rate: Rate) {
+    pub fn warn_if_hardest_is_infeasible(&self, rate: Rate) {
         let seconds = seconds_to_even_odds(self.hardest.1, rate);
         if seconds > CENTURY {
             let (hardest, time) = (&self.hardest.0, text::seconds(seconds));
@@ -126,11 +131,11 @@ impl Outlook {
 /// The chance so far, and the words for it.
 pub fn progress(tally: &Tally, rate: Rate) -> (f64, String) {
     let chance = -(-tally.expected_since_result).exp_m1();
-    let outlook = match (LN_2 - tally.expected_since_result) * tally.difficulty / rate.0 {
+    let odds_at_start = match (LN_2 - tally.expected_since_result) * tally.difficulty / rate.0 {
         ..0.0 => ", past even odds".into(),
         seconds if seconds.is_finite() => format!(", even odds in {}", text::seconds(seconds)),
         _ => String::new(),
     };
     let (rate, percent) = (rate.show(MEASURE.unit), (10_000.0 * chance).floor() / 100.0);
-    (chance, format!("{rate}, {percent:.2}% chance so far{outlook}, {} found", tally.results))
+    (chance, format!("{rate}, {percent:.2}% chance so far{odds_at_start}, {} found", tally.results))
 }

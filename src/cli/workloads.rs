@@ -1,10 +1,11 @@
 //! Everything that `bench`, `tune` and `selftest` can run, whatever its job.
 
-use crate::compute::Workload;
-use crate::mersenne::factor::TrialFactoring;
-use crate::mersenne::prp::ProbablePrimes;
-use crate::mining::algorithm;
-use crate::vanity::VanitySearch;
+use crate::{
+    compute::Workload,
+    mersenne::{factor::TrialFactoring, prp::ProbablePrimes},
+    mining::algorithm,
+    vanity::VanitySearch,
+};
 use clap::builder::PossibleValuesParser;
 
 pub fn names() -> PossibleValuesParser {

@@ -1,8 +1,7 @@
 //! How many wrong answers a device may give before it is quarantined.
 
 use crate::rig::Fault;
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// A device that fails this many checks within the time below is quarantined.
 const MAX_FAILURES: usize = 3;

@@ -1,9 +1,10 @@
 //! Sizes launches by time, which bounds stale work and the wait at shutdown.
 
 use crate::status::Rate;
-use std::ops::RangeInclusive;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    ops::RangeInclusive,
+    time::{Duration, Instant},
+};
 
 /// Launches overlap, so a single one says little. Each keeps this much weight at the next.
 const MEMORY: f64 = 0.9;

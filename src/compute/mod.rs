@@ -7,10 +7,7 @@ pub mod tune;
 pub mod tuning_store;
 mod workload;
 
-pub use failures::FailedCheck;
-pub use failures::FailureCounter;
-pub use find_rate::FindRate;
-pub use find_rate::FindRateCheck;
+pub use failures::{FailedCheck, FailureCounter};
+pub use find_rate::{FindRate, FindRateCheck};
 pub use launch_sizer::LaunchSizer;
-pub use workload::Variant;
-pub use workload::Workload;
+pub use workload::{Variant, Workload};

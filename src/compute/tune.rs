@@ -1,14 +1,9 @@
 //! Searches for a device's fastest variant, and stores it.
 
-use super::Variant;
-use super::Workload;
-use super::tuning_store;
-use crate::rig::DeviceContext;
-use crate::status::Rate;
-use anyhow::Context;
-use anyhow::Result;
-use std::path::PathBuf;
-use std::time::Duration;
+use super::{Variant, Workload, tuning_store};
+use crate::{rig::DeviceContext, status::Rate};
+use anyhow::{Context, Result};
+use std::{path::PathBuf, time::Duration};
 
 /// A candidate must win by more than the noise between two runs.
 const MARGIN: f64 = 1.005;

@@ -1,18 +1,17 @@
 //! The file in which `reaperd tune` keeps its winners.
 
-use crate::opencl::DeviceInfo;
-use crate::platform::storage;
-use crate::rig::params::Choices;
-use crate::rig::params::TuningParam;
-use crate::status::Rate;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
-use serde::Deserialize;
-use serde::Serialize;
-use std::io::ErrorKind;
-use std::path::Path;
-use std::path::PathBuf;
+use crate::{
+    opencl::DeviceInfo,
+    platform::storage,
+    rig::params::{Choices, TuningParam},
+    status::Rate,
+};
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use std::{
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 1 << 20;

@@ -1,11 +1,10 @@
 //! What a job must offer to be tuned and self-tested. Both run under a [`DeviceContext`].
 
-use crate::opencl::DeviceInfo;
-use crate::rig::Device;
-use crate::rig::DeviceContext;
-use crate::rig::params::Choices;
-use crate::status::Measure;
-use crate::status::Rate;
+use crate::{
+    opencl::DeviceInfo,
+    rig::{Device, DeviceContext, params::Choices},
+    status::{Measure, Rate},
+};
 use anyhow::Result;
 use std::time::Duration;
 

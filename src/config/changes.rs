@@ -1,9 +1,7 @@
 //! What a reload changes, in words. It names keys and never their values, which may be passwords.
 
-use super::Config;
-use super::TaskConfig;
-use crate::mining::pool::PoolConfig;
-use crate::rig::settings::DeviceSettings;
+use super::{Config, TaskConfig};
+use crate::{mining::pool::PoolConfig, rig::settings::DeviceSettings};
 
 pub fn between(old: &Config, new: &Config) -> Vec<String> {
     let mut changes = Changes::default();

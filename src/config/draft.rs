@@ -2,8 +2,7 @@
 
 use super::Config;
 use crate::rig::DeviceSelector;
-use std::fmt::Write;
-use std::path::Path;
+use std::{fmt::Write, path::Path};
 
 const EXAMPLE: &str = include_str!("../../config/reaperd.toml");
 /// From this line on, the example holds only what is optional.

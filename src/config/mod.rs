@@ -10,35 +10,32 @@ mod tests;
 
 pub use crate::util::toml_reader::ConfigError;
 
-use crate::log;
-use crate::mersenne::factor;
-use crate::mersenne::prp;
-use crate::mining::algorithm;
-use crate::mining::pool;
-use crate::mining::pool::FailoverSettings;
-use crate::mining::pool::settings::HOSTNAME;
-use crate::platform::storage;
-use crate::rig::DeviceRequest;
-use crate::rig::DeviceSelector;
-use crate::rig::params::TuningParam;
-use crate::rig::settings::CPU_KEYS;
-use crate::rig::settings::GPU_KEYS;
-use crate::rig::settings::RigSettings;
-use crate::util::toml_reader::Schema;
-use crate::util::toml_reader::Section;
-use crate::util::toml_reader::TomlFile;
-use crate::vanity;
-use std::io::ErrorKind;
-use std::net::Ipv4Addr;
-use std::net::SocketAddr;
-use std::path::Path;
-use std::path::PathBuf;
-use std::sync::LazyLock;
-use std::time::Duration;
+use crate::{
+    log,
+    mersenne::{factor, prp},
+    mining::{
+        algorithm, pool,
+        pool::{FailoverSettings, settings::HOSTNAME},
+    },
+    platform::storage,
+    rig::{
+        DeviceRequest, DeviceSelector,
+        params::TuningParam,
+        settings::{CPU_KEYS, GPU_KEYS, RigSettings},
+    },
+    util::toml_reader::{Schema, Section, TomlFile},
+    vanity,
+};
+use std::{
+    io::ErrorKind,
+    net::{Ipv4Addr, SocketAddr},
+    path::{Path, PathBuf},
+    sync::LazyLock,
+    time::Duration,
+};
 use tracing::Level;
 
-pub use tasks::TaskConfig;
-pub use tasks::Work;
+pub use tasks::{TaskConfig, Work};
 
 pub const DEFAULT_PATH: &str = "/etc/reaperd/reaperd.toml";
 const IF_MISSING: &str =

@@ -1,14 +1,11 @@
 //! Turns Reaper's `key value` files into a config of ours.
 
-use super::Config;
-use super::ConfigError;
-use super::MAX_BYTES;
-use super::foreign;
-use crate::platform::storage;
-use crate::util::text;
-use std::fmt::Write;
-use std::path::Path;
-use std::path::PathBuf;
+use super::{Config, ConfigError, MAX_BYTES, foreign};
+use crate::{platform::storage, util::text};
+use std::{
+    fmt::Write,
+    path::{Path, PathBuf},
+};
 use url::Url;
 
 /// Bounds `include` and `mine`, which may form a loop.

@@ -1,18 +1,18 @@
 //! The `[[task]]` sections, and the task that top-level `[[pool]]` sections stand for.
 
-use crate::mersenne::factor::FACTORING;
-use crate::mersenne::prp::MAX_POWER;
-use crate::mersenne::prp::PRP_TESTS;
-use crate::mersenne::queue::FolderWork;
-use crate::mersenne::queue::JobKind;
-use crate::mining::pool::PoolConfig;
-use crate::rig::DeviceSelector;
-use crate::rig::settings::read_selectors;
-use crate::util::toml_reader::ConfigError;
-use crate::util::toml_reader::Section;
+use crate::{
+    mersenne::{
+        factor::FACTORING,
+        prp::{MAX_POWER, PRP_TESTS},
+        queue::{FolderWork, GimpsKind},
+    },
+    mining::pool::PoolConfig,
+    rig::{DeviceSelector, settings::read_selectors},
+    util::toml_reader::{ConfigError, Section},
+};
 
 pub const KEYS: &[&str] = &["name", "kind", "devices", "pool", "folder", "proof_power"];
-static GIMPS_JOBS: [&JobKind; 2] = [&FACTORING, &PRP_TESTS];
+static GIMPS_JOBS: [&GimpsKind; 2] = [&FACTORING, &PRP_TESTS];
 const MAX_TASKS: usize = 32;
 const MAX_POOLS: usize = 32;
 
@@ -94,7 +94,7 @@ fn read_mining(section: &Section, top: &Section) -> Result<Work, ConfigError> {
 
 /// The CPU may be among the usual devices for the sake of a mining task, and is then left out.
 fn read_gimps_work(
-    kind: &'static JobKind,
+    kind: &'static GimpsKind,
     section: &Section,
     devices: &mut Vec<DeviceSelector>,
 ) -> Result<Work, ConfigError> {

@@ -1,6 +1,5 @@
 use super::*;
-use crate::testing::RSHASH;
-use crate::testing::seeded;
+use crate::testing::{RSHASH, seeded};
 use proptest::prelude::*;
 use std::fs;
 

@@ -1,18 +1,16 @@
 //! The daemon's tasks that work through a folder of GIMPS assignments.
 
-use crate::mersenne::queue::FolderWork;
-use crate::mersenne::queue::RunningJob;
-use crate::mersenne::queue::Tenure;
-use crate::rig::Task;
-use std::io;
-use std::sync::Arc;
-use std::time::Duration;
+use crate::{
+    mersenne::queue::{FolderWork, RunMode, RunningTask},
+    rig::Task,
+};
+use std::{io, sync::Arc, time::Duration};
 
 #[derive(Default)]
 pub struct GimpsTasks {
-    running: Vec<(FolderWork, RunningJob)>,
+    running: Vec<(FolderWork, RunningTask)>,
     /// Those that a reload removed, until they have saved their work.
-    leaving: Vec<RunningJob>,
+    leaving: Vec<RunningTask>,
 }
 
 impl GimpsTasks {
@@ -20,10 +18,10 @@ impl GimpsTasks {
     pub fn configure(&mut self, wanted: &[(&str, &FolderWork)]) -> io::Result<Vec<Arc<dyn Task>>> {
         let gone = self.running.extract_if(.., |(work, job)| !wanted.contains(&(&job.status().name, work)));
         self.leaving.retain(|job| !job.has_ended());
-        self.leaving.extend(gone.map(|(_, job)| job).inspect(RunningJob::close));
+        self.leaving.extend(gone.map(|(_, job)| job).inspect(RunningTask::close));
         for &(name, work) in wanted {
             if self.running.iter().all(|(_, job)| job.status().name != name) {
-                self.running.push((work.clone(), work.job(name).start(Tenure::Service, &self.leaving)?));
+                self.running.push((work.clone(), work.job(name).start(RunMode::Service, &self.leaving)?));
             }
         }
         Ok(self.running.iter().map(|(_, job)| job.task.clone()).collect())
@@ -39,6 +37,6 @@ impl GimpsTasks {
     }
 
     pub fn have_ended(&self) -> bool {
-        self.running.iter().map(|(_, job)| job).chain(&self.leaving).all(RunningJob::has_ended)
+        self.running.iter().map(|(_, job)| job).chain(&self.leaving).all(RunningTask::has_ended)
     }
 }

@@ -4,31 +4,27 @@
 //! remember their first answer for the life of a process. So whenever there is reason to expect a card, a
 //! new process is asked too. If only that one sees the card, the daemon must start anew to reach it.
 
-use crate::config::Config;
-use crate::config::ConfigFile;
-use crate::opencl;
-use crate::platform::arguments;
-use crate::platform::signals;
-use crate::rig::DeviceNames;
-use crate::rig::DeviceRequest;
-use crate::rig::DeviceSelector;
-use crate::rig::Selection;
-use crate::util::backoff::Backoff;
-use crate::util::blocking_pool::BlockingPool;
+use crate::{
+    config::{Config, ConfigFile},
+    opencl,
+    platform::{arguments, signals},
+    rig::{DeviceNames, DeviceRequest, DeviceSelector, Selection},
+    util::{backoff::Backoff, blocking_pool::BlockingPool},
+};
 use anyhow::Result;
 use futures_util::future::OptionFuture;
 use serde::Deserialize;
-use std::collections::HashSet;
-use std::env;
-use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
-use std::process::Stdio;
-use std::time::Duration;
-use std::time::Instant;
-use tokio::sync::mpsc;
-use tokio::sync::watch;
-use tokio::time::sleep;
+use std::{
+    collections::HashSet,
+    env, io,
+    os::unix::process::CommandExt,
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+use tokio::{
+    sync::{mpsc, watch},
+    time::sleep,
+};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(5);
 /// A new process has to load the drivers, so it is asked ever more rarely.

@@ -1,10 +1,7 @@
 //! What ends a run by itself.
 
-use crate::mining::shares::Quota;
-use crate::monitor::snapshot::Observer;
-use crate::status::Progress;
-use std::time::Duration;
-use std::time::Instant;
+use crate::{mining::shares::Quota, monitor::snapshot::Observer, status::Progress};
+use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Limits {

@@ -8,46 +8,34 @@ mod report;
 
 pub use limits::Limits;
 
-use crate::config::Config;
-use crate::config::ConfigFile;
-use crate::config::Work;
-use crate::config::changes;
-use crate::log;
-use crate::mining::MiningTasks;
-use crate::mining::shares::Ledger;
-use crate::monitor::Monitors;
-use crate::monitor::control::Answer;
-use crate::monitor::control::ControlCommand;
-use crate::monitor::snapshot::Observer;
-use crate::platform::signals;
-use crate::platform::signals::Request;
-use crate::platform::systemd;
-use crate::rig::DeviceRequest;
-use crate::rig::Rig;
-use crate::rig::Selection;
-use crate::rig::TaskDevices;
-use crate::status::RigStatus;
-use crate::util::background;
-use crate::util::blocking_pool::BlockingPool;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::anyhow;
+use crate::{
+    config::{Config, ConfigFile, Work, changes},
+    log,
+    mining::{MiningTasks, shares::Ledger},
+    monitor::{
+        Monitors,
+        control::{Answer, ControlCommand},
+        snapshot::Observer,
+    },
+    platform::{signals, signals::Request, systemd},
+    rig::{DeviceRequest, Rig, Selection, TaskDevices},
+    status::RigStatus,
+    util::{background, blocking_pool::BlockingPool},
+};
+use anyhow::{Context, Result, anyhow};
 use futures_util::FutureExt;
 use gimps_tasks::GimpsTasks;
 use hotplug::HotplugEvent;
-use reload::Reloader;
-use reload::Update;
-use std::mem;
-use std::time::Duration;
-use std::time::Instant;
-use tokio::sync::mpsc;
-use tokio::sync::oneshot;
-use tokio::sync::watch;
-use tokio::time::MissedTickBehavior;
-use tokio::time::interval;
-use tokio::time::sleep;
-use tracing::info;
-use tracing::warn;
+use reload::{Reloader, Update};
+use std::{
+    mem,
+    time::{Duration, Instant},
+};
+use tokio::{
+    sync::{mpsc, oneshot, watch},
+    time::{MissedTickBehavior, interval, sleep},
+};
+use tracing::{info, warn};
 
 const TICK: Duration = Duration::from_millis(100);
 const QUEUED_COMMANDS: usize = 16;

@@ -2,26 +2,17 @@
 //!
 //! It is a task of its own, so that a file or a driver that hangs holds up neither mining nor a stop.
 
-use crate::config::Config;
-use crate::config::ConfigFile;
-use crate::config::MonitorSettings;
-use crate::monitor::Monitors;
-use crate::monitor::control::Answer;
-use crate::platform::systemd;
-use crate::rig::DeviceRequest;
-use crate::rig::Selection;
-use crate::util::background;
-use crate::util::blocking_pool::BlockingPool;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::anyhow;
-use anyhow::ensure;
+use crate::{
+    config::{Config, ConfigFile, MonitorSettings},
+    monitor::{Monitors, control::Answer},
+    platform::systemd,
+    rig::{DeviceRequest, Selection},
+    util::{background, blocking_pool::BlockingPool},
+};
+use anyhow::{Context, Result, anyhow, ensure};
 use std::time::Duration;
-use tokio::sync::mpsc;
-use tokio::sync::oneshot;
-use tracing::error;
-use tracing::info;
-use tracing::warn;
+use tokio::sync::{mpsc, oneshot};
+use tracing::{error, info, warn};
 
 const QUEUED_RELOADS: usize = 4;
 /// For reading the config, and again for listing the devices, whose drivers are loaded already.

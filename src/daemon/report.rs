@@ -1,14 +1,11 @@
 //! The status lines and the summary at exit. With several tasks, each has its own line and its own rate.
 
-use crate::mining::shares::PoolState;
-use crate::mining::shares::Tally;
-use crate::monitor::snapshot::DeviceSnapshot;
-use crate::monitor::snapshot::Observer;
-use crate::monitor::snapshot::Snapshot;
-use crate::monitor::snapshot::Speed;
-use crate::monitor::snapshot::TaskSnapshot;
-use crate::platform::systemd;
-use crate::util::text;
+use crate::{
+    mining::shares::{PoolState, Tally},
+    monitor::snapshot::{DeviceSnapshot, Observer, Snapshot, Speed, TaskSnapshot},
+    platform::systemd,
+    util::text,
+};
 use tracing::info;
 
 /// An event with the counts and rates of a snapshot as fields: the whole, one task's or one device's.

@@ -1,18 +1,14 @@
 //! The demo pool's blocks and jobs, and its judgement of a share.
 
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::DatasetKey;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Difficulty;
-use crate::mining::pow::Hash;
-use crate::mining::pow::Header;
-use crate::mining::pow::Proof;
-use crate::mining::pow::Target;
-use crate::util::unix_seconds;
-use std::collections::HashSet;
-use std::collections::VecDeque;
-use std::sync::Arc;
-use std::time::Instant;
+use crate::{
+    mining::pow::{Algorithm, DatasetKey, Dialect, Difficulty, Hash, Header, Proof, Target},
+    util::unix_seconds,
+};
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::Arc,
+    time::Instant,
+};
 
 const KEPT_JOBS: usize = 64;
 const SHARES_PER_BLOCK: usize = 1 << 18;
@@ -193,8 +189,7 @@ fn random_hash() -> [u8; 32] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::KAWPOW;
-    use crate::testing::SHA256D;
+    use crate::testing::{KAWPOW, SHA256D};
 
     #[test]
     fn a_progpow_share_needs_the_right_mix_hash() {

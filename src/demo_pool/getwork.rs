@@ -1,20 +1,16 @@
 //! The demo pool's getwork, SolidCoin's or classic.
 
-use super::DemoPool;
-use super::chain::DemoJob;
-use super::chain::Refusal;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Hash;
-use crate::mining::pow::Header;
-use crate::util::server::HttpResponse;
-use crate::util::server::http_response;
-use http_body_util::BodyExt;
-use http_body_util::Limited;
-use hyper::Request;
-use hyper::body::Incoming;
-use hyper::header::AUTHORIZATION;
-use serde_json::Value;
-use serde_json::json;
+use super::{
+    DemoPool,
+    chain::{DemoJob, Refusal},
+};
+use crate::{
+    mining::pow::{Dialect, Hash, Header},
+    util::server::{HttpResponse, http_response},
+};
+use http_body_util::{BodyExt, Limited};
+use hyper::{Request, body::Incoming, header::AUTHORIZATION};
+use serde_json::{Value, json};
 use std::sync::Arc;
 
 const MAX_BODY_BYTES: usize = 4096;

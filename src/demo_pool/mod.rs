@@ -10,19 +10,23 @@ mod vardiff;
 
 pub use stratum2::url as stratum2_url;
 
-use crate::mining::algorithm;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::Difficulty;
-use crate::util::server;
-use chain::Chain;
-use chain::DemoJob;
+use crate::{
+    mining::{
+        algorithm,
+        pow::{Algorithm, Difficulty},
+    },
+    util::server,
+};
+use chain::{Chain, DemoJob};
 use parking_lot::Mutex;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
-use tokio::net::TcpListener;
-use tokio::net::TcpStream;
-use tokio::sync::watch;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::watch,
+};
 use tracing::info;
 use vardiff::Vardiff;
 

@@ -1,12 +1,9 @@
 //! The ProgPoW dialect of the demo pool's Stratum.
 
-use super::chain::DemoJob;
-use super::chain::Refusal;
-use crate::mining::algorithm::progpow::seed_of;
-use crate::mining::pow::Header;
+use super::chain::{DemoJob, Refusal};
+use crate::mining::{algorithm::progpow::seed_of, pow::Header};
 use hex::FromHex;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// Three bytes, as large pools give, so that a fast card gets to roll the fourth.
 pub fn prefix(serial: &[u8; 4]) -> &[u8] {

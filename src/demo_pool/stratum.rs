@@ -1,22 +1,18 @@
 //! The demo pool's Stratum.
 
-use super::DemoPool;
-use super::chain::DemoJob;
-use super::chain::Refusal;
-use super::coinbase;
-use super::coinbase::EXTRANONCE2_BYTES;
-use super::progpow;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Header;
-use crate::mining::pow::swap_words;
+use super::{
+    DemoPool,
+    chain::{DemoJob, Refusal},
+    coinbase,
+    coinbase::EXTRANONCE2_BYTES,
+    progpow,
+};
+use crate::mining::pow::{Dialect, Header, swap_words};
 use futures_util::StreamExt;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::io;
-use tokio::io::AsyncWriteExt;
-use tokio::net::TcpStream;
-use tokio_util::codec::FramedRead;
-use tokio_util::codec::LinesCodec;
+use tokio::{io::AsyncWriteExt, net::TcpStream};
+use tokio_util::codec::{FramedRead, LinesCodec};
 
 const MAX_LINE_BYTES: usize = 4096;
 

@@ -1,36 +1,30 @@
 //! The demo pool's Stratum V2. It opens one channel of either kind for each connection, and answers every share.
 
-use super::DemoPool;
-use super::chain::DemoJob;
-use super::chain::Refusal;
-use super::coinbase;
-use crate::mining::pool::stratum2::authority::AuthorityKey;
-use crate::mining::pool::stratum2::frame;
-use crate::mining::pool::stratum2::frame::Message;
-use crate::mining::pool::stratum2::frame::short_text;
-use crate::mining::pow::Header;
-use crate::mining::pow::sha256d;
+use super::{
+    DemoPool,
+    chain::{DemoJob, Refusal},
+    coinbase,
+};
+use crate::mining::{
+    pool::stratum2::{
+        authority::AuthorityKey,
+        frame,
+        frame::{Message, short_text},
+    },
+    pow::{Header, sha256d},
+};
 use binary_sv2::Sv2OptionOwned;
-use bitcoin::secp256k1::Keypair;
-use bitcoin::secp256k1::Secp256k1;
-use common_messages_sv2::Protocol;
-use common_messages_sv2::SetupConnectionErrorOwned;
-use common_messages_sv2::SetupConnectionOwned;
-use common_messages_sv2::SetupConnectionSuccess;
+use bitcoin::secp256k1::{Keypair, Secp256k1};
+use common_messages_sv2::{Protocol, SetupConnectionErrorOwned, SetupConnectionOwned, SetupConnectionSuccess};
 use futures_util::StreamExt;
 use mining_sv2::*;
-use noise_sv2::ELLSWIFT_ENCODING_SIZE;
-use noise_sv2::Responder;
-use parsers_sv2::CommonMessagesOwned as Common;
-use parsers_sv2::MiningOwned as Mining;
-use std::fmt::Debug;
-use std::io;
-use std::net::SocketAddr;
-use std::sync::LazyLock;
-use std::time::Duration;
-use tokio::io::AsyncReadExt;
-use tokio::io::AsyncWriteExt;
-use tokio::net::TcpStream;
+use noise_sv2::{ELLSWIFT_ENCODING_SIZE, Responder};
+use parsers_sv2::{CommonMessagesOwned as Common, MiningOwned as Mining};
+use std::{fmt::Debug, io, net::SocketAddr, sync::LazyLock, time::Duration};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 use tokio_util::codec::FramedRead;
 
 const CHANNEL: u32 = 1;

@@ -1,10 +1,8 @@
 //! Steers the demo pool's difficulty toward one share a second.
 
 use super::chain::Counts;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::Difficulty;
-use std::time::Duration;
-use std::time::Instant;
+use crate::mining::pow::{Algorithm, Difficulty};
+use std::time::{Duration, Instant};
 
 const ENOUGH_SHARES: u64 = 12;
 const MAX_SCAN: Duration = Duration::from_secs(15);

@@ -2,15 +2,13 @@
 
 use super::Format;
 use crate::util::text;
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
-use serde_json::Map;
-use serde_json::Value;
+use jiff::{Timestamp, tz::TimeZone};
+use serde_json::{Map, Value};
 use std::fmt;
-use tracing::Event;
-use tracing::Level;
-use tracing::field::Field;
-use tracing::field::Visit;
+use tracing::{
+    Event, Level,
+    field::{Field, Visit},
+};
 
 const MAX_MESSAGE_CHARS: usize = 2000;
 

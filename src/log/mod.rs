@@ -2,32 +2,23 @@
 
 mod line;
 
-use crate::util::background_writer::BackgroundWriter;
-use crate::util::secret;
-use crate::util::secret::REASON_CHARS;
+use crate::util::{background_writer::BackgroundWriter, secret, secret::REASON_CHARS};
 use indicatif::WeakProgressBar;
-use line::Line;
-use line::Style;
+use line::{Line, Style};
 use parking_lot::Mutex;
-use std::env;
-use std::fs::File;
-use std::io;
-use std::io::IsTerminal;
-use std::io::Write;
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
-use std::panic;
-use std::sync::OnceLock;
-use std::thread;
-use std::time::Duration;
-use tracing::Event;
-use tracing::Level;
-use tracing::Metadata;
-use tracing::Subscriber;
-use tracing::subscriber::Interest;
-use tracing_subscriber::Layer;
-use tracing_subscriber::layer::Context;
-use tracing_subscriber::prelude::*;
+use std::{
+    env,
+    fs::File,
+    io,
+    io::{IsTerminal, Write},
+    os::{fd::AsFd, unix::fs::MetadataExt},
+    panic,
+    sync::OnceLock,
+    thread,
+    time::Duration,
+};
+use tracing::{Event, Level, Metadata, Subscriber, subscriber::Interest};
+use tracing_subscriber::{Layer, layer::Context, prelude::*};
 
 const QUEUED_LINES: usize = 4096;
 /// A stalled reader must not keep a failed daemon from exiting, and so from being restarted.

@@ -1,7 +1,6 @@
 //! Whether a number below 2^96 is prime, as every exponent must be.
 
-use anyhow::Result;
-use anyhow::bail;
+use anyhow::{Result, bail};
 use ruint::aliases::U128;
 
 /// The strong test to these bases is proven up to 3.3 * 10^24. Above that a composite passes only if it was built to.

@@ -1,20 +1,13 @@
 //! All mining tasks of the daemon. Each has its own pools, board and verifier, so that none waits for another.
 
-use super::pool::FailoverSettings;
-use super::pool::Nodes;
-use super::pool::PoolConfig;
-use super::pool::PoolSet;
-use super::shares::Ledger;
-use super::task::Miner;
-use crate::rig::Rig;
-use crate::rig::Task;
-use crate::rig::check_task_name;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
-use std::io;
-use std::mem;
-use std::sync::Arc;
+use super::{
+    pool::{FailoverSettings, Nodes, PoolConfig, PoolSet},
+    shares::Ledger,
+    task::Miner,
+};
+use crate::rig::{Rig, Task, check_task_name};
+use anyhow::{Result, bail, ensure};
+use std::{io, mem, sync::Arc};
 use tokio::sync::Notify;
 
 pub struct MiningTasks {

@@ -1,51 +1,39 @@
 //! The control API: JSON-RPC 2.0 over HTTP on a Unix socket, and its client.
 
-use super::CLIENT_LIFETIME;
-use super::MAX_CLIENTS;
-use super::snapshot::Observer;
-use crate::platform::storage;
-use crate::platform::storage::SERVICE_RUNTIME_FOLDER;
-use crate::rig::DeviceSelector;
-use crate::rig::Scope;
-use crate::util::blocking_pool::BlockingPool;
-use crate::util::server;
-use crate::util::server::HttpResponse;
-use crate::util::server::http_response;
-use crate::util::tls;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::anyhow;
-use anyhow::bail;
-use http_body_util::BodyExt;
-use http_body_util::Limited;
-use hyper::Method;
-use hyper::Request;
-use hyper::body::Incoming;
-use hyper::header::CONTENT_TYPE;
-use jsonrpsee::core::server::RpcModule;
-use jsonrpsee::types::ErrorCode;
-use jsonrpsee::types::ErrorObject;
-use jsonrpsee::types::ErrorObjectOwned;
-use jsonrpsee::types::Params;
-use serde::Deserialize;
-use serde::Serialize;
-use serde_json::Value;
-use serde_json::json;
-use std::fs;
-use std::fs::File;
-use std::fs::Permissions;
-use std::io;
-use std::os::unix::fs::FileTypeExt;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
-use tokio::net::UnixListener;
-use tokio::net::UnixSocket;
-use tokio::sync::mpsc;
-use tokio::sync::oneshot;
-use tokio::time::timeout;
+use super::{CLIENT_LIFETIME, MAX_CLIENTS, snapshot::Observer};
+use crate::{
+    platform::{storage, storage::SERVICE_RUNTIME_FOLDER},
+    rig::{DeviceSelector, Scope},
+    util::{
+        blocking_pool::BlockingPool,
+        server,
+        server::{HttpResponse, http_response},
+        tls,
+    },
+};
+use anyhow::{Context, Result, anyhow, bail};
+use http_body_util::{BodyExt, Limited};
+use hyper::{Method, Request, body::Incoming, header::CONTENT_TYPE};
+use jsonrpsee::{
+    core::server::RpcModule,
+    types::{ErrorCode, ErrorObject, ErrorObjectOwned, Params},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::{
+    fs,
+    fs::{File, Permissions},
+    io,
+    os::unix::fs::{FileTypeExt, PermissionsExt},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+use tokio::{
+    net::{UnixListener, UnixSocket},
+    sync::{mpsc, oneshot},
+    time::timeout,
+};
 use tracing::debug;
 
 const MAX_REQUEST_BYTES: usize = 4096;

@@ -5,23 +5,21 @@ pub mod control;
 mod prometheus;
 pub mod snapshot;
 
-use crate::config::MonitorSettings;
-use crate::util::blocking_pool::BlockingPool;
-use crate::util::server;
-use anyhow::Context;
-use anyhow::Result;
+use crate::{
+    config::MonitorSettings,
+    util::{blocking_pool::BlockingPool, server},
+};
+use anyhow::{Context, Result};
 use control::Commands;
 use futures_util::FutureExt;
 use snapshot::Observer;
-use std::net::SocketAddr;
-use std::path::PathBuf;
-use std::time::Duration;
-use tokio::net::TcpListener;
-use tokio::net::TcpStream;
-use tokio::task::JoinSet;
-use tokio::time::timeout;
-use tracing::info;
-use tracing::warn;
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    task::JoinSet,
+    time::timeout,
+};
+use tracing::{info, warn};
 
 /// For each listener.
 const MAX_CLIENTS: usize = 128;

@@ -1,24 +1,21 @@
 //! `/metrics`, in Prometheus's text format.
 
-use super::snapshot::DeviceSnapshot;
-use super::snapshot::Observer;
-use super::snapshot::Snapshot;
-use crate::mining::shares::Outcome;
-use crate::mining::shares::PoolSnapshot;
-use crate::mining::shares::PoolState;
-use crate::mining::shares::Tally;
-use crate::status::DeviceState;
-use crate::status::TaskState;
-use crate::util::server;
-use crate::util::server::http_response;
+use super::snapshot::{DeviceSnapshot, Observer, Snapshot};
+use crate::{
+    mining::shares::{Outcome, PoolSnapshot, PoolState, Tally},
+    status::{DeviceState, TaskState},
+    util::{server, server::http_response},
+};
 use hyper::Method;
-use prometheus_client::collector::Collector;
-use prometheus_client::encoding::DescriptorEncoder;
-use prometheus_client::encoding::prometheus_text;
-use prometheus_client::metrics::MetricType;
-use prometheus_client::metrics::MetricType::Counter;
-use prometheus_client::metrics::MetricType::Gauge;
-use prometheus_client::registry::Registry;
+use prometheus_client::{
+    collector::Collector,
+    encoding::{DescriptorEncoder, prometheus_text},
+    metrics::{
+        MetricType,
+        MetricType::{Counter, Gauge},
+    },
+    registry::Registry,
+};
 use std::fmt;
 use tokio::net::TcpStream;
 

@@ -1,26 +1,14 @@
 //! One picture of the rig and its jobs, which everything that reports reads. It is `status --json`.
 
-use crate::mining::shares::LatencySummary;
-use crate::mining::shares::Ledger;
-use crate::mining::shares::PoolSnapshot;
-use crate::mining::shares::ShareRecord;
-use crate::mining::shares::Tally;
-use crate::status::Assignments;
-use crate::status::Condition;
-use crate::status::DeviceStatus;
-use crate::status::HASHRATE_UNIT;
-use crate::status::Progress;
-use crate::status::Rate;
-use crate::status::Rates;
-use crate::status::RigStatus;
-use crate::status::TaskState;
-use crate::status::TaskStatus;
-use crate::status::Throughput;
-use serde::Deserialize;
-use serde::Serialize;
-use std::fmt;
-use std::sync::Arc;
-use std::time::Instant;
+use crate::{
+    mining::shares::{LatencySummary, Ledger, PoolSnapshot, ShareRecord, Tally},
+    status::{
+        Assignments, Condition, DeviceStatus, HASHRATE_UNIT, Progress, Rate, Rates, RigStatus, TaskState, TaskStatus,
+        Throughput,
+    },
+};
+use serde::{Deserialize, Serialize};
+use std::{fmt, sync::Arc, time::Instant};
 
 #[derive(Clone)]
 pub struct Observer {
@@ -238,8 +226,7 @@ impl Observer {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::status::Measure;
-    use crate::status::Meter;
+    use crate::status::{Measure, Meter};
     use std::time::Duration;
 
     #[test]

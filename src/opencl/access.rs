@@ -1,10 +1,10 @@
 //! Drivers report a sandbox as "no device" or "out of memory". This names the real cause.
 
-use std::collections::HashSet;
-use std::env;
-use std::fs;
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    collections::HashSet,
+    env, fs,
+    path::{Path, PathBuf},
+};
 
 /// What on this machine may be keeping a driver from its work.
 pub fn access_hints() -> Vec<String> {

@@ -3,14 +3,15 @@
 //! Drivers accept more than fits and fail at a later launch, or page to the host and crawl. So reaperd
 //! keeps its own count, and refuses the allocation that would not fit.
 
-use super::Error;
-use super::Result;
-use ocl::core;
-use ocl::core::OclPrm;
-use std::marker::PhantomData;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::SeqCst;
+use super::{Error, Result};
+use ocl::{core, core::OclPrm};
+use std::{
+    marker::PhantomData,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+};
 
 /// What a buffer can hold. A kernel may read it in vectors of any width.
 pub trait Element: OclPrm {

@@ -1,11 +1,11 @@
 //! Compiled programs on disk. Drivers crash on damaged binaries, so each file has a checksum.
 
 use crate::platform::storage;
-use blake2::Blake2s256;
-use blake2::Digest;
-use std::fs;
-use std::path::Path;
-use std::path::PathBuf;
+use blake2::{Blake2s256, Digest};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 const MAX_FILES: usize = 128;
 

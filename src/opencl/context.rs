@@ -1,24 +1,11 @@
 //! One device's memory and programs.
 
-use super::Buffer;
-use super::DeviceInfo;
-use super::Error;
-use super::Kernel;
-use super::Queue;
-use super::Result;
-use super::buffer::Element;
-use super::cache;
-use super::error::During;
-use ocl::core;
-use ocl::core::ContextProperties;
-use ocl::core::MemFlags;
-use ocl::core::ProgramBuildInfo;
-use ocl::core::ProgramInfo;
-use ocl::core::ProgramInfoResult;
-use ocl::core::ffi;
-use std::ffi::CString;
-use std::path::PathBuf;
-use std::ptr;
+use super::{Buffer, DeviceInfo, Error, Kernel, Queue, Result, buffer::Element, cache, error::During};
+use ocl::{
+    core,
+    core::{ContextProperties, MemFlags, ProgramBuildInfo, ProgramInfo, ProgramInfoResult, ffi},
+};
+use std::{ffi::CString, path::PathBuf, ptr};
 
 #[derive(Clone)]
 pub struct Context {

@@ -1,21 +1,12 @@
 //! Lists the devices of every platform, and says why when there are none.
 
-use super::PCI_DEVICES;
-use super::PciAddress;
-use super::Result;
-use super::buffer::MemoryCount;
-use super::error::During;
-use super::loader;
+use super::{PCI_DEVICES, PciAddress, Result, buffer::MemoryCount, error::During, loader};
 use crate::util::little_endian;
-use ocl::core;
-use ocl::core::DeviceId;
-use ocl::core::DeviceInfo as Query;
-use ocl::core::DeviceType;
-use ocl::core::PlatformId;
-use ocl::core::PlatformInfo;
-use ocl::core::ffi;
-use std::path::Path;
-use std::ptr;
+use ocl::{
+    core,
+    core::{DeviceId, DeviceInfo as Query, DeviceType, PlatformId, PlatformInfo, ffi},
+};
+use std::{path::Path, ptr};
 
 const NVIDIA_VENDOR_ID: u64 = 0x10de;
 /// `CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV`

@@ -1,8 +1,7 @@
 //! One-line errors in place of `ocl`'s banners.
 
 use num_traits::FromPrimitive;
-use ocl::core;
-use ocl::core::Status;
+use ocl::{core, core::Status};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -1,17 +1,11 @@
 //! A kernel, and the check that its arguments are what it declares.
 
-use super::Buffer;
-use super::Error;
-use super::Result;
-use super::buffer::Element;
-use super::error::During;
-use ocl::core;
-use ocl::core::ArgVal;
-use ocl::core::KernelInfo;
-use ocl::core::KernelInfoResult;
-use ocl::core::ffi;
-use std::ffi::CStr;
-use std::ptr;
+use super::{Buffer, Error, Result, buffer::Element, error::During};
+use ocl::{
+    core,
+    core::{ArgVal, KernelInfo, KernelInfoResult, ffi},
+};
+use std::{ffi::CStr, ptr};
 
 const NUMBER_TYPES: [&str; 10] =
     ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "float", "double"];

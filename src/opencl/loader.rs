@@ -6,9 +6,7 @@
 use libloading::Library;
 use num_traits::FromPrimitive;
 use ocl::core::Status;
-use std::ffi::c_void;
-use std::ptr;
-use std::sync::LazyLock;
+use std::{ffi::c_void, ptr, sync::LazyLock};
 
 const LIBRARY_NAME: &str = "libOpenCL.so.1";
 const UNAVAILABLE: i32 = Status::CL_INVALID_OPERATION as i32;

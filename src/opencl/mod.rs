@@ -16,21 +16,12 @@ mod tests;
 
 pub use access::access_hints;
 pub use buffer::Buffer;
-pub use context::Caching;
-pub use context::Context;
-pub use context::Program;
-pub use discovery::DeviceInfo;
-pub use discovery::Inventory;
-pub use discovery::discover;
-pub use error::Error;
-pub use error::Result;
-pub use kernel::Arg;
-pub use kernel::Call;
-pub use kernel::Kernel;
-pub use pci::PCI_DEVICES;
-pub use pci::PciAddress;
-pub use queue::Event;
-pub use queue::Queue;
+pub use context::{Caching, Context, Program};
+pub use discovery::{DeviceInfo, Inventory, discover};
+pub use error::{Error, Result};
+pub use kernel::{Arg, Call, Kernel};
+pub use pci::{PCI_DEVICES, PciAddress};
+pub use queue::{Event, Queue};
 pub use source::Source;
 pub(crate) use source::cl_file;
 

@@ -1,9 +1,6 @@
 //! Where a card sits on the PCI bus.
 
-use std::fmt;
-use std::fs;
-use std::path::Path;
-use std::str::FromStr;
+use std::{fmt, fs, path::Path, str::FromStr};
 
 /// The kernel has a folder here for each address.
 pub const PCI_DEVICES: &str = "/sys/bus/pci/devices";

@@ -1,19 +1,8 @@
 //! Launching kernels, and waiting for them without spinning.
 
-use super::Arg;
-use super::Buffer;
-use super::Call;
-use super::Error;
-use super::Kernel;
-use super::Result;
-use super::buffer::Element;
-use super::error::During;
-use ocl::core;
-use ocl::core::ffi;
-use std::ops::Range;
-use std::ptr;
-use std::thread;
-use std::time::Duration;
+use super::{Arg, Buffer, Call, Error, Kernel, Result, buffer::Element, error::During};
+use ocl::{core, core::ffi};
+use std::{ops::Range, ptr, thread, time::Duration};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 const NO_WAIT_LIST: Option<&core::Event> = None;

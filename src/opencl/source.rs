@@ -1,10 +1,6 @@
 //! Puts a program together from the files of `cl/`, which are embedded in the binary.
 
-use super::Caching;
-use super::Context;
-use super::DeviceInfo;
-use super::Program;
-use super::Result;
+use super::{Caching, Context, DeviceInfo, Program, Result};
 
 /// A file of `cl/`, marked so that the driver's errors give its name and line.
 macro_rules! cl_file {

@@ -1,12 +1,12 @@
 //! The command line, which every user of the machine can read until it is overwritten.
 
-use std::env;
-use std::ffi::CStr;
-use std::ffi::OsString;
-use std::ffi::c_char;
-use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
-use std::sync::LazyLock;
+use std::{
+    env,
+    ffi::{CStr, OsString, c_char},
+    ops::Range,
+    os::unix::ffi::OsStrExt,
+    sync::LazyLock,
+};
 
 unsafe extern "C" {
     /// The C library's pointer to the first argument. The kernel has put the others right after it.

@@ -1,14 +1,14 @@
 //! Keeps other users out of a file before a secret is written to it.
 
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
-use std::fs::File;
-use std::fs::Permissions;
-use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::fs::PermissionsExt;
+use anyhow::{Context, Result, ensure};
+use std::{
+    fs::{File, Permissions},
+    io,
+    os::{
+        fd::AsFd,
+        unix::fs::{MetadataExt, PermissionsExt},
+    },
+};
 use tracing::warn;
 
 pub const MODE: u32 = 0o600;

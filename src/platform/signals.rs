@@ -3,21 +3,16 @@
 //! They are blocked and waited for, not handled: drivers that contain LLVM install handlers of their
 //! own, which kill the process or delete the files of a kernel that is being built.
 
-use crate::log;
-use crate::opencl;
-use crate::util::background;
-use nix::sys::signal::SigHandler;
-use nix::sys::signal::SigSet;
-use nix::sys::signal::Signal::SIGHUP;
-use nix::sys::signal::Signal::SIGINT;
-use nix::sys::signal::Signal::SIGPIPE;
-use nix::sys::signal::Signal::SIGTERM;
-use nix::sys::signal::Signal::SIGTTOU;
-use nix::sys::signal::Signal::SIGXFSZ;
-use nix::sys::signal::signal;
-use std::io;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use crate::{log, opencl, util::background};
+use nix::sys::signal::{
+    SigHandler, SigSet,
+    Signal::{SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGTTOU, SIGXFSZ},
+    signal,
+};
+use std::{
+    io,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
 use tokio::sync::Notify;
 
 static STOP: Notify = Notify::const_new();

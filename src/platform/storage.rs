@@ -2,20 +2,17 @@
 
 use super::private_file;
 use crate::util::encoding;
-use std::env;
-use std::ffi::CString;
-use std::fs;
-use std::io;
-use std::io::Read;
-use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::fs::OpenOptionsExt;
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::fs::fchown;
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    env,
+    ffi::CString,
+    fs, io,
+    io::{Read, Write},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
+    },
+    path::{Path, PathBuf},
+};
 use tempfile::NamedTempFile;
 
 pub const SERVICE_RUNTIME_FOLDER: &str = "/run/reaperd";

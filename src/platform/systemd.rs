@@ -2,9 +2,10 @@
 
 use crate::util::background_writer::BackgroundWriter;
 use sd_notify::NotifyState;
-use std::sync::LazyLock;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
 const QUEUED_NOTICES: usize = 64;
 

@@ -1,20 +1,15 @@
 //! A worker's only link with the rig.
 
-use super::Device;
-use super::Worker;
-use super::device_shared::DeviceShared;
-use super::in_use::InUseLock;
-use super::scheduler::ScheduledTask;
-use super::settings::DeviceSettings;
-use crate::status::DeviceState;
-use crate::status::DeviceStatus;
-use crate::status::Measure;
-use std::cell::RefCell;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
-use std::time::Duration;
-use std::time::Instant;
+use super::{
+    Device, Worker, device_shared::DeviceShared, in_use::InUseLock, scheduler::ScheduledTask, settings::DeviceSettings,
+};
+use crate::status::{DeviceState, DeviceStatus, Measure};
+use std::{
+    cell::RefCell,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    thread,
+    time::{Duration, Instant},
+};
 
 /// The time between two looks at its orders, for a thread that has nothing else to do.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(20);

@@ -1,13 +1,11 @@
 //! A device, and the names that pick one.
 
-use crate::opencl::DeviceInfo;
-use crate::opencl::PciAddress;
-use crate::status::DeviceStatus;
-use crate::util::text;
-use std::fmt;
-use std::str::FromStr;
-use std::sync::Arc;
-use std::thread;
+use crate::{
+    opencl::{DeviceInfo, PciAddress},
+    status::DeviceStatus,
+    util::text,
+};
+use std::{fmt, str::FromStr, sync::Arc, thread};
 
 /// What the config says about the CPU device's threads.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -1,16 +1,15 @@
 //! What a device's thread shares with those who steer and watch it.
 
-use super::Device;
-use super::scheduler::Scheduler;
-use super::settings::DeviceSettings;
-use crate::status::DeviceState;
-use crate::status::DeviceStatus;
+use super::{Device, scheduler::Scheduler, settings::DeviceSettings};
+use crate::status::{DeviceState, DeviceStatus};
 use parking_lot::Mutex;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
 use tracing::warn;
 
 pub struct DeviceShared {

@@ -1,20 +1,19 @@
 //! A device's thread: runs the worker whose turn it is, and quarantines a device that is at fault.
 
-use super::DeviceContext;
-use super::Ended;
-use super::Fault;
-use super::RetryTimer;
-use super::context::POLL_INTERVAL;
-use super::context::SuspendedWorkers;
-use super::device_shared::DeviceShared;
-use super::in_use::InUseLock;
+use super::{
+    DeviceContext, Ended, Fault, RetryTimer,
+    context::{POLL_INTERVAL, SuspendedWorkers},
+    device_shared::DeviceShared,
+    in_use::InUseLock,
+};
 use crate::status::DeviceState;
 use anyhow::anyhow;
-use std::panic;
-use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
+use std::{
+    panic,
+    panic::AssertUnwindSafe,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    thread,
+};
 use tracing::error;
 
 /// Returns when the station is closed.

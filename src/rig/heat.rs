@@ -1,18 +1,17 @@
 //! Rests a hot card until it has cooled.
 
-use super::Sensors;
-use super::device_shared::DeviceShared;
-use super::settings::DeviceSettings;
-use crate::status::DeviceState;
-use crate::status::Reading;
-use crate::util::background;
-use std::io;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
-use std::time::Duration;
-use tracing::info;
-use tracing::warn;
+use super::{Sensors, device_shared::DeviceShared, settings::DeviceSettings};
+use crate::{
+    status::{DeviceState, Reading},
+    util::background,
+};
+use std::{
+    io,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    thread,
+    time::Duration,
+};
+use tracing::{info, warn};
 
 const READ_EVERY: Duration = Duration::from_secs(1);
 /// An idle amdgpu card goes to sleep, and then has no readings until it is given work.
@@ -87,8 +86,7 @@ impl HeatMonitor {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rig::Device;
-    use crate::status::Celsius;
+    use crate::{rig::Device, status::Celsius};
 
     #[test]
     fn a_hot_card_rests_until_it_reads_as_cool() {

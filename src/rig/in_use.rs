@@ -3,14 +3,13 @@
 //! The sign is a shared lock on a file in the runtime folder. It ends with the process, however that ends.
 
 use super::Device;
-use crate::platform::storage;
-use crate::platform::storage::SERVICE_RUNTIME_FOLDER;
-use std::cell::Cell;
-use std::fs::File;
-use std::fs::TryLockError;
-use std::io::ErrorKind;
-use std::path::Path;
-use std::path::PathBuf;
+use crate::platform::{storage, storage::SERVICE_RUNTIME_FOLDER};
+use std::{
+    cell::Cell,
+    fs::{File, TryLockError},
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 use tracing::warn;
 
 fn path(folder: &Path, device: &Device) -> PathBuf {

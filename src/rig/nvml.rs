@@ -2,15 +2,16 @@
 //!
 //! The published bindings resolve hundreds of functions, and would lengthen a release build by a tenth.
 
-use crate::opencl::PciAddress;
-use crate::status::Celsius;
-use crate::status::Reading;
+use crate::{
+    opencl::PciAddress,
+    status::{Celsius, Reading},
+};
 use libloading::Library;
 use parking_lot::Mutex;
-use std::ffi::CString;
-use std::ffi::c_char;
-use std::ffi::c_void;
-use std::ptr;
+use std::{
+    ffi::{CString, c_char, c_void},
+    ptr,
+};
 
 const SUCCESS: u32 = 0;
 const DIE_TEMPERATURE: u32 = 0;

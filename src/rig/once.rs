@@ -1,24 +1,13 @@
 //! Runs one piece of work on one device, under the same guards as a task of the daemon.
 
-use super::Device;
-use super::DeviceContext;
-use super::Ended;
-use super::Fault;
-use super::Rig;
-use super::Selection;
-use super::Task;
-use super::TaskDevices;
-use super::Worker;
-use super::settings::RigSettings;
-use crate::status::DeviceState;
-use crate::status::RigStatus;
-use crate::status::TaskStatus;
-use anyhow::Result;
-use anyhow::bail;
+use super::{Device, DeviceContext, Ended, Fault, Rig, Selection, Task, TaskDevices, Worker, settings::RigSettings};
+use crate::status::{DeviceState, RigStatus, TaskStatus};
+use anyhow::{Result, bail};
 use parking_lot::Mutex;
-use std::sync::Arc;
-use std::sync::mpsc;
-use std::time::Duration;
+use std::{
+    sync::{Arc, mpsc},
+    time::Duration,
+};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 

@@ -1,13 +1,10 @@
 //! The choices that shape a job's kernels. Each job declares its own knobs beside the two that all share, and
 //! the config, the flags of `bench` and the tuning store carry them without knowing what they mean.
 
-use crate::util::toml_reader::ConfigError;
-use crate::util::toml_reader::Section;
-use serde::Deserialize;
-use serde::Serialize;
+use crate::util::toml_reader::{ConfigError, Section};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
 pub struct TuningParam {
     /// In the config and in `tuning.json`. The flag has dashes for its underscores.

@@ -1,13 +1,11 @@
 //! Pausing and resuming: the whole rig, one device or one task.
 
-use super::DeviceSelector;
-use super::Rig;
-use super::check_task_name;
-use anyhow::Result;
-use anyhow::ensure;
-use std::fmt;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use super::{DeviceSelector, Rig, check_task_name};
+use anyhow::{Result, ensure};
+use std::{
+    fmt,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
 use tracing::info;
 
 pub enum Scope {

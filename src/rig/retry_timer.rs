@@ -1,8 +1,7 @@
 //! When something that has failed may be tried again.
 
 use crate::util::backoff::Backoff;
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 const FIRST_WAIT: Duration = Duration::from_secs(60);
 const MAX_WAIT: Duration = Duration::from_secs(3600);

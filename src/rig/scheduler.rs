@@ -1,13 +1,13 @@
 //! Which of its tasks a device works for: the first that has work.
 
-use super::Device;
-use super::RetryTimer;
-use super::Task;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
-use std::time::Instant;
+use super::{Device, RetryTimer, Task};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
 
 /// A task keeps its devices through a gap this long, such as a reconnection or the wait for a verdict.
 const HANDOVER_DELAY: Duration = Duration::from_secs(2);

@@ -1,16 +1,13 @@
 //! Turns the config's device names into devices.
 
-use super::Device;
-use super::DeviceSelector;
-use super::Threads;
-use crate::opencl;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Inventory;
-use anyhow::Result;
-use anyhow::bail;
+use super::{Device, DeviceSelector, Threads};
+use crate::{
+    opencl,
+    opencl::{DeviceInfo, Inventory},
+};
+use anyhow::{Result, bail};
 use std::cell::LazyCell;
-use tracing::error;
-use tracing::info;
+use tracing::{error, info};
 
 /// All that a selection depends on.
 #[derive(Clone, Debug, Default, PartialEq)]

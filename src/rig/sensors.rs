@@ -1,13 +1,11 @@
 //! What a card reports of itself, through NVML or hwmon. It only ever reads.
 
 use super::nvml::NvidiaCard;
-use crate::opencl::PCI_DEVICES;
-use crate::opencl::PciAddress;
-use crate::status::Celsius;
-use crate::status::Reading;
-use std::fs;
-use std::path::PathBuf;
-use std::time::Instant;
+use crate::{
+    opencl::{PCI_DEVICES, PciAddress},
+    status::{Celsius, Reading},
+};
+use std::{fs, path::PathBuf, time::Instant};
 
 pub struct Sensors {
     nvml: Option<NvidiaCard>,

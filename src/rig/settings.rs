@@ -1,14 +1,14 @@
 //! The `[cpu]`, `[gpu]` and `[[device]]` sections: how each device is driven and guarded.
 
-use super::DeviceSelector;
-use super::Selection;
-use super::Threads;
-use super::params::Choices;
-use super::params::TuningParam;
-use super::select::SelectedDevice;
-use crate::status::Celsius;
-use crate::util::toml_reader::ConfigError;
-use crate::util::toml_reader::Section;
+use super::{
+    DeviceSelector, Selection, Threads,
+    params::{Choices, TuningParam},
+    select::SelectedDevice,
+};
+use crate::{
+    status::Celsius,
+    util::toml_reader::{ConfigError, Section},
+};
 use std::time::Duration;
 use tracing::warn;
 

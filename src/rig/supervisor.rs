@@ -1,33 +1,28 @@
 //! Starts and stops the devices' threads, gives each device its task, and notices one that hangs.
 
-use super::Device;
-use super::DeviceSelector;
-use super::Selection;
-use super::Task;
-use super::device_shared::DeviceShared;
-use super::device_thread;
-use super::heat;
-use super::scheduler::ScheduledTask;
-use super::select::SelectedDevice;
-use super::settings::DeviceSettings;
-use super::settings::RigSettings;
-use crate::status::DeviceState;
-use crate::status::DeviceStatus;
-use crate::status::RigStatus;
-use crate::status::TaskState;
-use crate::util::background;
-use anyhow::Result;
-use anyhow::ensure;
-use std::io;
-use std::mem;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::thread::JoinHandle;
-use std::time::Duration;
-use std::time::Instant;
-use tracing::error;
-use tracing::info;
+use super::{
+    Device, DeviceSelector, Selection, Task,
+    device_shared::DeviceShared,
+    device_thread, heat,
+    scheduler::ScheduledTask,
+    select::SelectedDevice,
+    settings::{DeviceSettings, RigSettings},
+};
+use crate::{
+    status::{DeviceState, DeviceStatus, RigStatus, TaskState},
+    util::background,
+};
+use anyhow::{Result, ensure};
+use std::{
+    io, mem,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    thread::JoinHandle,
+    time::{Duration, Instant},
+};
+use tracing::{error, info};
 
 /// A longer gap between two looks at the devices means that the whole process stood still.
 pub const MAX_POLL_GAP: Duration = Duration::from_secs(1);

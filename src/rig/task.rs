@@ -1,9 +1,7 @@
 //! What a job must offer to run on the rig.
 
-use super::Device;
-use super::DeviceContext;
-use crate::status::TaskStatus;
-use crate::util::text;
+use super::{Device, DeviceContext};
+use crate::{status::TaskStatus, util::text};
 use anyhow::ensure;
 use std::sync::Arc;
 

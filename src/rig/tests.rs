@@ -1,21 +1,16 @@
 //! The rig with a job that is not mining.
 
-use super::settings::RigSettings;
-use super::*;
-use crate::status::DeviceState;
-use crate::status::HASHRATE_UNIT;
-use crate::status::Measure;
-use crate::status::RigStatus;
-use crate::status::TaskState;
-use crate::status::TaskStatus;
+use super::{settings::RigSettings, *};
+use crate::status::{DeviceState, HASHRATE_UNIT, Measure, RigStatus, TaskState, TaskStatus};
 use anyhow::anyhow;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    thread,
+    time::{Duration, Instant},
+};
 
 /// Counts up to its goal. A worker has the count to itself, and saves it only when it returns.
 struct Counting {

@@ -1,7 +1,6 @@
 //! Picks an instruction set at run time.
 
-use super::vector::Routine;
-use super::vector::Single;
+use super::vector::{Routine, Single};
 use std::fmt;
 
 /// Holding one proves that this CPU has the instructions.

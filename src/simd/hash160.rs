@@ -1,12 +1,11 @@
 //! RIPEMD-160 of SHA-256, one short message to a lane.
 
-use super::dispatch::InstructionSet;
-use super::sha256::SHA256_INITIAL_STATE;
-use super::sha256::rounds;
-use super::transpose::splat;
-use super::vector::MAX_LANES;
-use super::vector::Routine;
-use super::vector::Vector;
+use super::{
+    dispatch::InstructionSet,
+    sha256::{SHA256_INITIAL_STATE, rounds},
+    transpose::splat,
+    vector::{MAX_LANES, Routine, Vector},
+};
 
 /// `N` big-endian words of each lane.
 pub type Columns<const N: usize> = [[u32; MAX_LANES]; N];
@@ -109,8 +108,7 @@ fn step<V: Vector<u32>>([a, b, c, d, e]: [V; 5], message: &[V; 16], line: usize,
 mod tests {
     use super::*;
     use crate::testing::seeded;
-    use bitcoin::hashes::Hash;
-    use bitcoin::hashes::hash160;
+    use bitcoin::hashes::{Hash, hash160};
     use proptest::prelude::*;
 
     proptest! {

@@ -1,9 +1,9 @@
 //! SHA-256, one message to a lane.
 
-use super::transpose::load_block;
-use super::transpose::splat;
-use super::transpose::store_digests;
-use super::vector::Vector;
+use super::{
+    transpose::{load_block, splat, store_digests},
+    vector::Vector,
+};
 
 pub const SHA256_INITIAL_STATE: [u32; 8] =
     [0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19];
@@ -83,11 +83,9 @@ fn mix<V: Vector<u32>>([a, b, c, d, e, f, g, h]: [V; 8], word: V, constant: u32)
 
 #[cfg(test)]
 mod tests {
-    use crate::simd::vector::Single;
-    use crate::testing::seeded;
+    use crate::{simd::vector::Single, testing::seeded};
     use proptest::prelude::*;
-    use sha2::Digest;
-    use sha2::Sha256;
+    use sha2::{Digest, Sha256};
 
     proptest! {
         #![proptest_config(seeded())]

@@ -1,7 +1,6 @@
 //! Moves words between each lane's own bytes and vectors that hold one word of every lane.
 
-use super::vector::MAX_LANES;
-use super::vector::Vector;
+use super::vector::{MAX_LANES, Vector};
 
 #[inline(always)]
 pub fn splat<Word: Copy, V: Vector<Word>, const N: usize>(words: [Word; N]) -> [V; N] {

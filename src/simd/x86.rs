@@ -3,9 +3,7 @@
 //! The vector types stay private, because their safe methods run instructions that a CPU may lack.
 //! The only ways to them are the two functions here, which safe code cannot call without a check.
 
-use super::vector::Routine;
-use super::vector::Vector;
-use super::vector::vector;
+use super::vector::{Routine, Vector, vector};
 use std::arch::x86_64::*;
 
 #[target_feature(enable = "avx512f,avx512vl,avx512dq,avx512bw,avx2,bmi2")]

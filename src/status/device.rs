@@ -1,13 +1,10 @@
 //! One device's state and counters.
 
-use super::Celsius;
-use super::Meter;
+use super::{Celsius, Meter};
 use crate::util::text;
 use parking_lot::Mutex;
-use serde::Deserialize;
-use serde::Serialize;
-use std::fmt;
-use std::sync::Arc;
+use serde::{Deserialize, Serialize};
+use std::{fmt, sync::Arc};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

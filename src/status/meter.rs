@@ -1,13 +1,11 @@
 //! Rates over sliding windows. A meter begins anew when it is given work of another measure.
 
-use super::HASHRATE_UNIT;
-use super::Measure;
-use super::Rate;
-use serde::Deserialize;
-use serde::Serialize;
-use std::collections::VecDeque;
-use std::time::Duration;
-use std::time::Instant;
+use super::{HASHRATE_UNIT, Measure, Rate};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 const MAX_WINDOW: Duration = Duration::from_secs(15 * 60);
 const SECOND: Duration = Duration::from_secs(1);

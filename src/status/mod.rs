@@ -6,27 +6,14 @@ mod meter;
 mod task;
 mod units;
 
-pub use device::Condition;
-pub use device::DeviceState;
-pub use device::DeviceStatus;
-pub use device::Reading;
+pub use device::{Condition, DeviceState, DeviceStatus, Reading};
 pub use eta::Eta;
-pub use meter::Meter;
-pub use meter::Rates;
-pub use meter::Throughput;
-pub use task::Assignments;
-pub use task::Progress;
-pub use task::TaskState;
-pub use task::TaskStatus;
-pub use units::CREDIT_UNIT;
-pub use units::Celsius;
-pub use units::HASHRATE_UNIT;
-pub use units::Measure;
-pub use units::Rate;
+pub use meter::{Meter, Rates, Throughput};
+pub use task::{Assignments, Progress, TaskState, TaskStatus};
+pub use units::{CREDIT_UNIT, Celsius, HASHRATE_UNIT, Measure, Rate};
 
 use parking_lot::Mutex;
-use std::sync::Arc;
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
 pub struct RigStatus {
     pub started: Instant,

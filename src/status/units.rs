@@ -1,8 +1,7 @@
 //! Quantities that must not be mixed up.
 
 use crate::util::text;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
 pub const HASHRATE_UNIT: &str = "H/s";

@@ -1,8 +1,7 @@
 //! Starting threads and async jobs. The work is boxed, because the machinery is compiled once for each type.
 
 use futures_util::future::BoxFuture;
-use std::io;
-use std::thread;
+use std::{io, thread};
 
 /// A driver's compiler runs on the caller's stack, and NVIDIA's needs more than the usual 2 MiB for some kernels.
 const COMPILER_STACK_BYTES: usize = 32 << 20;

@@ -1,15 +1,16 @@
 //! A bounded queue with its own writer thread, so that a stalled disk or reader stalls nothing else.
 
 use super::background;
-use std::io;
-use std::iter;
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::mpsc;
-use std::thread;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    io, iter,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+        mpsc,
+    },
+    thread,
+    time::{Duration, Instant},
+};
 
 pub struct BackgroundWriter<T> {
     queue: mpsc::SyncSender<T>,

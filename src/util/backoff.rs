@@ -1,8 +1,6 @@
 //! The waits between the tries of something that keeps failing.
 
-use backon::BackoffBuilder;
-use backon::ExponentialBackoff;
-use backon::ExponentialBuilder;
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use std::time::Duration;
 
 /// Doubles from a first wait up to a longest one, and never gives up.

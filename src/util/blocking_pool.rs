@@ -3,13 +3,12 @@
 //! A call that is stuck in a disk or a driver cannot be stopped, only left behind. Each kind of call has
 //! its own few seats, so that those left behind cost a bounded number of threads and stall no other kind.
 
-use std::io;
-use std::sync::Arc;
-use std::time::Duration;
-use tokio::sync::Semaphore;
-use tokio::sync::oneshot;
-use tokio::task::spawn_blocking;
-use tokio::time::timeout;
+use std::{io, sync::Arc, time::Duration};
+use tokio::{
+    sync::{Semaphore, oneshot},
+    task::spawn_blocking,
+    time::timeout,
+};
 
 pub struct BlockingPool(Arc<Semaphore>);
 

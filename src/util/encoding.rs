@@ -1,9 +1,6 @@
 //! Text files are in UTF-8, or in UTF-16 with a byte-order mark, as Notepad and PowerShell save them.
 
-use encoding_rs::Encoding;
-use encoding_rs::UTF_8;
-use encoding_rs::UTF_16BE;
-use encoding_rs::UTF_16LE;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use secrecy::zeroize::Zeroizing;
 use std::io;
 

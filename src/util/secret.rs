@@ -5,15 +5,9 @@
 use super::text;
 use base64::prelude::*;
 use parking_lot::Mutex;
-use percent_encoding::AsciiSet;
-use percent_encoding::NON_ALPHANUMERIC;
-use percent_encoding::utf8_percent_encode;
-use secrecy::ExposeSecret;
-use secrecy::SecretBox;
-use secrecy::SecretString;
-use std::fmt;
-use std::iter;
-use std::sync::Arc;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use secrecy::{ExposeSecret, SecretBox, SecretString};
+use std::{fmt, iter, sync::Arc};
 
 /// How much of a server's reason or remark is shown.
 pub const REASON_CHARS: usize = 400;

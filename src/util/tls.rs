@@ -1,25 +1,14 @@
 //! TLS settings: the system's trust store, or one pinned certificate.
 
-use der::Decode;
-use der::Encode;
-use der::Tagged;
-use der::asn1::AnyRef;
-use rustls::CertificateError;
-use rustls::ClientConfig;
-use rustls::DigitallySignedStruct;
-use rustls::Error;
-use rustls::SignatureScheme;
-use rustls::client::danger::HandshakeSignatureValid;
-use rustls::client::danger::ServerCertVerified;
-use rustls::client::danger::ServerCertVerifier;
-use rustls::crypto;
-use rustls::crypto::WebPkiSupportedAlgorithms;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::ServerName;
-use rustls::pki_types::SubjectPublicKeyInfoDer;
-use rustls::pki_types::UnixTime;
-use sha2::Digest;
-use sha2::Sha256;
+use der::{Decode, Encode, Tagged, asn1::AnyRef};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme,
+    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    crypto,
+    crypto::WebPkiSupportedAlgorithms,
+    pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime},
+};
+use sha2::{Digest, Sha256};
 use std::sync::Arc;
 use webpki::RawPublicKeyEntity;
 

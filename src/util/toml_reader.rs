@@ -1,14 +1,16 @@
 //! Typed access to TOML with errors that give file, line and key, and never quote the file.
 
 use super::text;
-use std::fmt::Display;
-use std::ops::RangeInclusive;
-use std::path::Path;
-use std::path::PathBuf;
-use std::time::Duration;
-use toml::Spanned;
-use toml::de::DeTable;
-use toml::de::DeValue;
+use std::{
+    fmt::Display,
+    ops::RangeInclusive,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
 
 const MAX_NAME_CHARS: usize = 32;
 

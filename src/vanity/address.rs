@@ -1,15 +1,9 @@
 //! The kinds of address. All encoding here is the `bitcoin` crate's, so it is independent of the searches.
 
-use bitcoin::Address;
-use bitcoin::CompressedPublicKey;
-use bitcoin::KnownHrp;
-use bitcoin::NetworkKind;
-use bitcoin::PubkeyHash;
-use bitcoin::ScriptBuf;
-use bitcoin::ScriptHash;
-use bitcoin::WitnessProgram;
-use bitcoin::hashes::Hash;
-use bitcoin::secp256k1::PublicKey;
+use bitcoin::{
+    Address, CompressedPublicKey, KnownHrp, NetworkKind, PubkeyHash, ScriptBuf, ScriptHash, WitnessProgram,
+    hashes::Hash, secp256k1::PublicKey,
+};
 
 const BASE58: &str = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
 const BECH32: &str = "qpzry9x8gf2tvdw0s3jn54khce6mua7l";
@@ -71,7 +65,7 @@ impl Kind {
         }
     }
 
-    pub fn spell(self, digest: &Digest) -> String {
+    pub fn encode(self, digest: &Digest) -> String {
         let address = match self {
             Self::P2pkh | Self::Uncompressed => Address::p2pkh(PubkeyHash::from_byte_array(*digest), NetworkKind::Main),
             Self::Nested => Address::p2sh_from_hash(ScriptHash::from_byte_array(*digest), NetworkKind::Main),
@@ -83,7 +77,7 @@ impl Kind {
         address.to_string()
     }
 
-    /// As a wallet derives it, without [`Self::digest`] and [`Self::spell`].
+    /// As a wallet derives it, without [`Self::digest`] and [`Self::encode`].
     pub fn address(self, key: &PublicKey) -> String {
         let address = match self {
             Self::P2pkh => Address::p2pkh(CompressedPublicKey(*key), NetworkKind::Main),

@@ -1,10 +1,10 @@
 //! The spellings of a private key. Each is written straight to its formatter, so that none is left on the heap.
 
 use super::address::Kind;
-use bitcoin::base58;
-use bitcoin::secp256k1::SecretKey;
-use std::fmt::Write;
-use std::fmt::{self};
+use bitcoin::{base58, secp256k1::SecretKey};
+use std::fmt::{
+    Write, {self},
+};
 
 const MAIN_NETWORK: u8 = 0x80;
 /// BIP 380's characters, in the order that gives each its value.

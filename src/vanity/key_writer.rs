@@ -1,39 +1,33 @@
 //! Where keys go: to a private file, or else to standard output. If that fails, they are rescued to the state folder.
 
-use super::address::Kind;
-use super::key_formats::Descriptor;
-use super::key_formats::Digits;
-use super::key_formats::Wif;
-use super::state;
-use crate::log;
-use crate::platform::private_file;
-use crate::platform::storage;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
-use bitcoin::secp256k1::PublicKey;
-use bitcoin::secp256k1::SecretKey;
-use nix::poll::PollFd;
-use nix::poll::PollFlags;
-use nix::poll::PollTimeout;
-use nix::poll::poll;
-use parking_lot::Mutex;
-use parking_lot::RwLock;
-use secrecy::zeroize::Zeroize;
-use secrecy::zeroize::Zeroizing;
-use std::fs::File;
-use std::fs::{self};
-use std::io;
-use std::io::IsTerminal;
-use std::io::Write;
-use std::mem;
-use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
-use std::path::PathBuf;
-use std::sync::Arc;
+use super::{
+    address::Kind,
+    key_formats::{Descriptor, Digits, Wif},
+    state,
+};
+use crate::{
+    log,
+    platform::{private_file, storage},
+};
+use anyhow::{Context, Result, ensure};
+use bitcoin::secp256k1::{PublicKey, SecretKey};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use parking_lot::{Mutex, RwLock};
+use secrecy::zeroize::{Zeroize, Zeroizing};
+use std::{
+    fs::{
+        File, {self},
+    },
+    io,
+    io::{IsTerminal, Write},
+    mem,
+    os::{
+        fd::AsFd,
+        unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt},
+    },
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 use tracing::warn;
 
 const BUFFER_BYTES: usize = 256 << 10;
@@ -48,7 +42,7 @@ pub struct Found<'a> {
     pub is_partial: bool,
 }
 
-pub struct Outlet {
+pub struct KeyWriter {
     path: Option<PathBuf>,
     stdout: File,
     is_json: bool,
@@ -143,7 +137,7 @@ fn append(path: &Path, bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
-impl Outlet {
+impl KeyWriter {
     /// Fails if a key would have nowhere to go.
     pub fn open(path: Option<&Path>, is_json: bool) -> Result<Self> {
         let stdout = private_file::stdout()?;
@@ -171,7 +165,7 @@ impl Outlet {
         self.unsaved.secrets.read().len() + MAX_ENTRY > BUFFER_BYTES
     }
 
-    /// Call it inside `leaving_no_trace`. No value needs escaping: a prefix has only letters, digits, `?` and `*`.
+    /// Call it inside `with_stack_wiped`. No value needs escaping: a prefix has only letters, digits, `?` and `*`.
     pub fn add(&mut self, &Found { prefix, kind, address, key, is_partial }: &Found) -> io::Result<()> {
         let (label, compressed) = (kind.label(), kind != Kind::Uncompressed);
         let (wif, digits) = (Wif { key, compressed }, Digits(key));
@@ -197,7 +191,7 @@ impl Outlet {
         }
     }
 
-    /// An owner's key for a split search. Call it inside `leaving_no_trace`.
+    /// An owner's key for a split search. Call it inside `with_stack_wiped`.
     pub fn add_pair(&mut self, key: SecretKey, public: PublicKey) -> io::Result<()> {
         let (wif, public) = (Wif { key, compressed: true }, hex::encode_upper(public.serialize()));
         if self.is_json {

@@ -1,21 +1,13 @@
 //! Making private keys, and leaving no copy of them behind.
 //!
-//! The library's `SecretKey` is copied freely, so it may live only on the stack, inside [`leaving_no_trace`]. Whatever
+//! The library's `SecretKey` is copied freely, so it may live only on the stack, inside [`with_stack_wiped`]. Whatever
 //! holds a key on the heap is `Zeroizing`, and never grows.
 
-use anyhow::Context;
-use anyhow::Result;
-use bitcoin::secp256k1::All;
-use bitcoin::secp256k1::PublicKey;
-use bitcoin::secp256k1::Scalar;
-use bitcoin::secp256k1::Secp256k1;
-use bitcoin::secp256k1::SecretKey;
-use nix::sys::resource::Resource::RLIMIT_CORE;
-use nix::sys::resource::getrlimit;
-use nix::sys::resource::setrlimit;
+use anyhow::{Context, Result};
+use bitcoin::secp256k1::{All, PublicKey, Scalar, Secp256k1, SecretKey};
+use nix::sys::resource::{Resource::RLIMIT_CORE, getrlimit, setrlimit};
 use secrecy::zeroize::Zeroize;
-use std::io;
-use std::sync::LazyLock;
+use std::{io, sync::LazyLock};
 
 /// Deeper than any call that handles a key.
 const STACK_BYTES: usize = 64 << 10;
@@ -42,16 +34,16 @@ pub fn fresh_key() -> Result<SecretKey> {
 }
 
 /// The key times the `root`-th power of lambda.
-pub fn turn_key(key: SecretKey, root: u32) -> Result<SecretKey> {
+pub fn endomorphism_key(key: SecretKey, root: u32) -> Result<SecretKey> {
     (0..root).try_fold(key, |key, _| Ok(key.mul_tweak(&scalar(LAMBDA)?)?))
 }
 
-pub fn turn_point(point: PublicKey, root: u32) -> Result<PublicKey> {
+pub fn endomorphism_point(point: PublicKey, root: u32) -> Result<PublicKey> {
     (0..root).try_fold(point, |point, _| Ok(point.mul_tweak(&CURVE, &scalar(LAMBDA)?)?))
 }
 
 /// Runs `work`, and then wipes the stack that it used.
-pub fn leaving_no_trace<T>(work: impl FnOnce() -> T) -> T {
+pub fn with_stack_wiped<T>(work: impl FnOnce() -> T) -> T {
     #[inline(never)]
     fn in_own_frame<T>(work: impl FnOnce() -> T) -> T {
         work()

@@ -1,7 +1,7 @@
 //! The search for Bitcoin addresses with a chosen start. `docs/vanity.md` says what it does and how keys are kept safe.
 //!
 //! `wish` turns prefixes into tables, and `search` walks a device through them. A `worker` on each device brings its
-//! finds to the `hunt`, which gives those that are wanted to the `outlet`.
+//! finds to the `task`, which gives those that are wanted to the `writer`.
 
 mod address;
 mod key_formats;
@@ -9,29 +9,20 @@ mod key_writer;
 mod keys;
 mod owner;
 mod prefix;
+mod rate_timer;
 mod search;
 mod split;
 mod state;
-mod stopwatch;
 mod task;
 mod worker;
 mod workload;
 
-pub use key_writer::Outlet;
+pub use key_writer::KeyWriter;
 pub use keys::forbid_core_dumps;
-pub use owner::AlreadyUsed;
-pub use owner::Combination;
-pub use owner::new_owner_key;
-pub use prefix::Goals;
-pub use prefix::MAX_LIST_BYTES;
-pub use prefix::MAX_PREFIXES;
-pub use prefix::Reading;
-pub use search::MEASURE;
-pub use search::PARAMS;
+pub use owner::{AlreadyUsed, Combination, new_owner_key};
+pub use prefix::{MAX_LIST_BYTES, MAX_PREFIXES, PrefixOptions, Targets};
+pub use rate_timer::RateTimer;
+pub use search::{MEASURE, PARAMS};
 pub use split::Owner;
-pub use stopwatch::Stopwatch;
-pub use task::Hunt;
-pub use task::Tally;
-pub use workload::Benchmark;
-pub use workload::VanitySearch;
-pub use workload::bench;
+pub use task::{Tally, VanityTask};
+pub use workload::{Benchmark, VanitySearch, bench};

@@ -1,42 +1,38 @@
 //! The owner's side of a split search: making a key pair, and joining it with the partial key that comes back.
 
-use super::address::Kind;
-use super::key_writer::Found;
-use super::key_writer::Outlet;
-use super::keys::CURVE;
-use super::keys::fresh_key;
-use super::keys::leaving_no_trace;
-use super::split;
-use super::state;
+use super::{
+    address::Kind,
+    key_writer::{Found, KeyWriter},
+    keys::{CURVE, fresh_key, with_stack_wiped},
+    split, state,
+};
 use crate::platform::storage;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
-use bitcoin::Address;
-use bitcoin::PrivateKey;
-use bitcoin::address::NetworkUnchecked;
-use bitcoin::secp256k1::PublicKey;
-use bitcoin::secp256k1::SecretKey;
+use anyhow::{Context, Result, bail, ensure};
+use bitcoin::{
+    Address, PrivateKey,
+    address::NetworkUnchecked,
+    secp256k1::{PublicKey, SecretKey},
+};
 use secrecy::zeroize::Zeroizing;
-use std::fs::File;
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+};
 
 const MAX_BYTES: u64 = 64 << 10;
 /// No key or address that we make is longer, and decoding takes quadratic time.
 const MAX_WORD: usize = 52;
 
-pub fn new_owner_key(mut outlet: Outlet) -> Result<()> {
-    leaving_no_trace(|| {
+pub fn new_owner_key(mut writer: KeyWriter) -> Result<()> {
+    with_stack_wiped(|| {
         let key = fresh_key()?;
-        outlet.add_pair(key, key.public_key(&CURVE))?;
-        outlet.save()
+        writer.add_pair(key, key.public_key(&CURVE))?;
+        writer.save()
     })
 }
 
 /// The keys and addresses in a file are known by their checksums, so any labels or JSON around them will do.
-struct Paper {
+struct KeyFile {
     path: PathBuf,
     text: Zeroizing<String>,
 }
@@ -45,7 +41,7 @@ fn key_in(word: &str) -> Option<SecretKey> {
     PrivateKey::from_wif(word).ok().map(|key| key.inner)
 }
 
-impl Paper {
+impl KeyFile {
     fn read(path: &Path) -> Result<Self> {
         let text = storage::read_text(path, MAX_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
         Ok(Self { path: path.into(), text: text.into() })
@@ -100,28 +96,28 @@ pub struct AlreadyUsed {
 
 /// An owner's key file, and the searcher's answer.
 pub struct Combination {
-    owner: Paper,
+    owner: KeyFile,
     public_key: PublicKey,
-    partial: Paper,
+    partial: KeyFile,
     address: String,
 }
 
 impl Combination {
     /// Refuses a pair that does not give its address, and an owner's key that has made another address.
     pub fn read(owner: &Path, partial: &Path) -> Result<Self> {
-        let (owner, partial) = (Paper::read(owner)?, Paper::read(partial)?);
+        let (owner, partial) = (KeyFile::read(owner)?, KeyFile::read(partial)?);
         ensure!(
             !owner.words().any(|word| word == "PartialPriv" || word == "partial"),
             "the owner's file comes first, and the partial key second"
         );
         let address = partial.only(partial.addresses(), "address")?;
-        let public_key = leaving_no_trace(|| owner.key().map(|key| key.public_key(&CURVE)))?;
+        let public_key = with_stack_wiped(|| owner.key().map(|key| key.public_key(&CURVE)))?;
         // The file may have been marked on another machine, and its copies here must be refused too.
         owner
             .is_marked_for(&address, &public_key)
             .inspect_err(|used| drop(state::mark_as_used(public_key, &used.address)))?;
         let combination = Self { owner, public_key, partial, address };
-        leaving_no_trace(|| combination.found().map(drop))?;
+        with_stack_wiped(|| combination.found().map(drop))?;
         Ok(combination)
     }
 
@@ -133,11 +129,11 @@ impl Combination {
         Ok(Found { prefix: None, kind, address, key, is_partial: false })
     }
 
-    pub fn write(self, mut outlet: Outlet) -> Result<()> {
+    pub fn write(self, mut writer: KeyWriter) -> Result<()> {
         self.mark_as_used()?;
-        leaving_no_trace(|| {
-            outlet.add(&self.found()?)?;
-            outlet.save()
+        with_stack_wiped(|| {
+            writer.add(&self.found()?)?;
+            writer.save()
         })
     }
 
@@ -150,7 +146,7 @@ impl Combination {
             let file = File::options().read(true).append(true).open(&owner.path).with_context(unwritable)?;
             file.lock().with_context(unwritable)?;
             // Another `combine` may have come first, while this one waited for its input.
-            unmarked = (!Paper::read(&owner.path)?.is_marked_for(address, public_key)?).then_some(file);
+            unmarked = (!KeyFile::read(&owner.path)?.is_marked_for(address, public_key)?).then_some(file);
         }
         let used_for = state::mark_as_used(*public_key, address)?;
         ensure!(used_for == *address, AlreadyUsed { path: owner.path.clone(), address: used_for });

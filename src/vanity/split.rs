@@ -3,15 +3,12 @@
 //! A hit is u(A + kG) for one of the six u = ±lambda^e. The searcher returns the partial key uk, and the owner finds
 //! the u for which uk + ua has the address.
 
-use super::address::Kind;
-use super::keys::CURVE;
-use super::keys::turn_key;
-use super::keys::turn_point;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
-use bitcoin::secp256k1::PublicKey;
-use bitcoin::secp256k1::SecretKey;
+use super::{
+    address::Kind,
+    keys::{CURVE, endomorphism_key, endomorphism_point},
+};
+use anyhow::{Result, bail, ensure};
+use bitcoin::secp256k1::{PublicKey, SecretKey};
 
 /// The owner's public key, times each power of lambda.
 #[derive(Clone, Copy)]
@@ -29,11 +26,11 @@ impl Owner {
         let Ok(point) = PublicKey::from_slice(&bytes) else {
             bail!("the public key does not lie on the curve secp256k1; look for a typo in it")
         };
-        Ok(Self([point, turn_point(point, 1)?, turn_point(point, 2)?]))
+        Ok(Self([point, endomorphism_point(point, 1)?, endomorphism_point(point, 2)?]))
     }
 
     /// Whether the owner will reach this address with this partial key.
-    pub fn will_reach(&self, kind: Kind, address: &str, partial: &SecretKey) -> bool {
+    pub fn can_derive(&self, kind: Kind, address: &str, partial: &SecretKey) -> bool {
         let (own, shares) =
             (partial.public_key(&CURVE), self.0.iter().flat_map(|&point| [point, point.negate(&CURVE)]));
         shares.filter_map(|share| share.combine(&own).ok()).any(|point| kind.address(&point) == address)
@@ -42,7 +39,7 @@ impl Owner {
 
 /// The address's kind and its key, unless the partial key was made for another owner.
 pub fn combine(owner: SecretKey, partial: SecretKey, address: &str) -> Option<(Kind, SecretKey)> {
-    let shares = (0..3).filter_map(|root| turn_key(owner, root).ok()).flat_map(|key| [key, key.negate()]);
+    let shares = (0..3).filter_map(|root| endomorphism_key(owner, root).ok()).flat_map(|key| [key, key.negate()]);
     shares.filter_map(|share| share.add_tweak(&partial.into()).ok()).find_map(|key| {
         let kind = Kind::ALL.into_iter().find(|kind| kind.address(&key.public_key(&CURVE)) == address)?;
         Some((kind, key))
@@ -69,19 +66,19 @@ mod tests {
         .map(|wif| PrivateKey::from_wif(wif).unwrap().inner);
         let address = "1ALicegohz9YgrLLa4ADCmam7X2Zr6xJZx";
         assert_eq!(combine(owner, partial, address), Some((Kind::P2pkh, whole)));
-        assert!(owner_of(owner).will_reach(Kind::P2pkh, address, &partial));
+        assert!(owner_of(owner).can_derive(Kind::P2pkh, address, &partial));
         assert_eq!(combine(whole, partial, address), None);
-        assert!(!owner_of(whole).will_reach(Kind::P2pkh, address, &partial));
+        assert!(!owner_of(whole).can_derive(Kind::P2pkh, address, &partial));
     }
 
     #[test]
     fn a_hit_in_the_variant_minus_lambda_combines() {
-        let (owner, partial) = (small_key(7).unwrap(), turn_key(small_key(11).unwrap(), 1).unwrap().negate());
+        let (owner, partial) = (small_key(7).unwrap(), endomorphism_key(small_key(11).unwrap(), 1).unwrap().negate());
         assert_eq!(partial, "6ab78db3bc09e658e75ccbe42735b01c22bff38b579319bd6a2d02de164fe11e".parse().unwrap());
         let whole = "22fdd09a79849034635207d26eb4f1a318dab8f1d29a8ce6d0bfa292f8c23582".parse().unwrap();
         let address = "1ACbhqpDVZsNiK1QJRjPeowwxHwFoZAdYM";
         assert_eq!(combine(owner, partial, address), Some((Kind::P2pkh, whole)));
-        assert!(owner_of(owner).will_reach(Kind::P2pkh, address, &partial));
+        assert!(owner_of(owner).can_derive(Kind::P2pkh, address, &partial));
     }
 
     #[test]

@@ -1,13 +1,10 @@
 //! What the vanity commands keep in the state folder: keys that could not be written, and which owners' keys are used.
 
 use crate::platform::storage;
-use anyhow::Context;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bitcoin::secp256k1::PublicKey;
-use sha2::Digest;
-use sha2::Sha256;
-use std::io::ErrorKind;
-use std::path::PathBuf;
+use sha2::{Digest, Sha256};
+use std::{io::ErrorKind, path::PathBuf};
 
 const MAX_MARK_BYTES: u64 = 256;
 

@@ -1,32 +1,28 @@
 //! What all devices of one search share: the goals, the outlet, and the count of what has been tried.
 
-use super::MEASURE;
-use super::address::Kind;
-use super::key_writer::Found;
-use super::key_writer::Outlet;
-use super::key_writer::Unsaved;
-use super::key_writer::{self};
-use super::keys::CURVE;
-use super::prefix::Form;
-use super::prefix::Goals;
-use super::prefix::Sweep;
-use super::search::Find;
-use super::split::Owner;
+use super::{
+    MEASURE,
+    address::Kind,
+    key_writer::{
+        Found, KeyWriter, Unsaved, {self},
+    },
+    keys::CURVE,
+    prefix::{Form, TargetSet, Targets},
+    search::Find,
+    split::Owner,
+};
 use crate::status::TaskStatus;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::anyhow;
-use anyhow::ensure;
+use anyhow::{Context, Result, anyhow, ensure};
 use parking_lot::Mutex;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::SeqCst;
-use std::thread;
-use std::time::Duration;
-use std::time::Instant;
-use tracing::error;
-use tracing::info;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+use tracing::{error, info};
 
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 
@@ -51,13 +47,13 @@ impl Tally {
     }
 }
 
-pub struct Hunt {
+pub struct VanityTask {
     pub(super) status: Arc<TaskStatus>,
     pub(super) owner: Option<Owner>,
     /// It stays locked while the outlet writes, so a slow disk or reader holds the devices back.
-    ledger: Mutex<Ledger>,
+    results: Mutex<Results>,
     tally: Mutex<Tally>,
-    sweeps: Mutex<Vec<Arc<Sweep>>>,
+    target_sets: Mutex<Vec<Arc<TargetSet>>>,
     /// The results that were taken and are not written yet.
     unsaved: AtomicU64,
     unsaved_keys: Option<Arc<Unsaved>>,
@@ -66,27 +62,27 @@ pub struct Hunt {
     is_over: AtomicBool,
 }
 
-struct Ledger {
-    goals: Goals,
+struct Results {
+    targets: Targets,
     /// A rehearsal has none.
-    outlet: Option<Outlet>,
+    writer: Option<KeyWriter>,
     failure: Option<anyhow::Error>,
 }
 
-impl Hunt {
+impl VanityTask {
     /// Without an outlet it is a rehearsal, which makes no key and never ends.
-    pub fn new(mut goals: Goals, owner: Option<Owner>, outlet: Option<Outlet>) -> Arc<Self> {
-        if outlet.is_none() {
-            goals.skip_the_easy();
+    pub fn new(mut targets: Targets, owner: Option<Owner>, writer: Option<KeyWriter>) -> Arc<Self> {
+        if writer.is_none() {
+            targets.skip_easy_targets();
         }
         Arc::new(Self {
             status: TaskStatus::new(MEASURE.name.into(), MEASURE.name),
             owner,
-            tally: Tally::new(Instant::now(), goals.open(), goals.difficulty()).into(),
-            sweeps: goals.sweeps().into(),
-            unsaved_keys: outlet.as_ref().map(|outlet| outlet.unsaved.clone()),
-            prints_keys: outlet.as_ref().is_some_and(|outlet| !outlet.has_file()),
-            ledger: Ledger { goals, outlet, failure: None }.into(),
+            tally: Tally::new(Instant::now(), targets.open(), targets.difficulty()).into(),
+            target_sets: targets.target_sets().into(),
+            unsaved_keys: writer.as_ref().map(|writer| writer.unsaved.clone()),
+            prints_keys: writer.as_ref().is_some_and(|writer| !writer.has_file()),
+            results: Results { targets, writer, failure: None }.into(),
             unsaved: 0.into(),
             is_over: false.into(),
         })
@@ -101,52 +97,52 @@ impl Hunt {
     }
 
     /// Why no further key could be delivered.
-    pub fn obstacle(&self) -> Option<&'static str> {
+    pub fn stop_reason(&self) -> Option<&'static str> {
         (self.prints_keys && key_writer::stdout_has_no_reader()).then_some(key_writer::NO_READER)
     }
 
-    pub(super) fn sweeps(&self) -> Vec<Arc<Sweep>> {
-        if self.is_over() { Vec::new() } else { self.sweeps.lock().clone() }
+    pub(super) fn target_sets(&self) -> Vec<Arc<TargetSet>> {
+        if self.is_over() { Vec::new() } else { self.target_sets.lock().clone() }
     }
 
-    /// Takes the find's key if a prefix lacks it. Call it inside `leaving_no_trace`.
+    /// Takes the find's key if a prefix lacks it. Call it inside `with_stack_wiped`.
     pub(super) fn offer(&self, form: Form, find: Find) -> Result<()> {
-        let ledger = &mut *self.ledger.lock();
-        let Ledger { goals, outlet: Some(outlet), .. } = ledger else { return Ok(()) };
+        let results = &mut *self.results.lock();
+        let Results { targets, writer: Some(writer), .. } = results else { return Ok(()) };
         let wanted = Kind::ALL.into_iter().filter(|kind| kind.hashed_as() == form.kind.hashed_as()).find_map(|kind| {
-            let address = kind.spell(&find.digest);
-            Some((goals.wanting(kind, &address)?, kind, address))
+            let address = kind.encode(&find.digest);
+            Some((targets.open_target_of(kind, &address)?, kind, address))
         });
-        let Some((goal, kind, address)) = wanted.filter(|_| !self.is_over()) else { return Ok(()) };
+        let Some((target, kind, address)) = wanted.filter(|_| !self.is_over()) else { return Ok(()) };
         let key = find.into_key()?;
         let is_right = match &self.owner {
-            Some(owner) => owner.will_reach(kind, &address, &key),
+            Some(owner) => owner.can_derive(kind, &address, &key),
             None => kind.address(&key.public_key(&CURVE)) == address,
         };
         ensure!(is_right, "a key gave two different addresses on the CPU, so this machine's memory may be faulty");
-        let prefix = Some(goals.text(goal));
-        outlet.add(&Found { prefix, kind, address: &address, key, is_partial: self.owner.is_some() })?;
-        goals.count_result(goal);
+        let prefix = Some(targets.text(target));
+        writer.add(&Found { prefix, kind, address: &address, key, is_partial: self.owner.is_some() })?;
+        targets.count_result(target);
         self.unsaved.fetch_add(1, SeqCst);
-        if outlet.is_full() {
-            self.deliver(ledger);
+        if writer.is_full() {
+            self.deliver(results);
         }
         Ok(())
     }
 
     /// Counts a launch's keys, and writes its results.
     pub(super) fn settle(&self, form: Form, keys: u64) {
-        let mut ledger = self.ledger.lock();
-        let (chance, results) = (ledger.goals.chance_in(form), self.unsaved.load(SeqCst));
-        self.deliver(&mut ledger);
-        ledger.goals.tidy();
-        *self.sweeps.lock() = ledger.goals.sweeps();
+        let mut results = self.results.lock();
+        let (chance, result_count) = (results.targets.chance_in(form), self.unsaved.load(SeqCst));
+        self.deliver(&mut results);
+        results.targets.rebuild_stale_sets();
+        *self.target_sets.lock() = results.targets.target_sets();
         let (tally, expected) = (&mut *self.tally.lock(), keys as f64 * chance);
         tally.keys += keys as f64;
         tally.counted = Instant::now();
         tally.expected += expected;
-        tally.expected_since_result = if results > 0 { 0.0 } else { tally.expected_since_result + expected };
-        (tally.open, tally.difficulty) = (ledger.goals.open(), ledger.goals.difficulty());
+        tally.expected_since_result = if result_count > 0 { 0.0 } else { tally.expected_since_result + expected };
+        (tally.open, tally.difficulty) = (results.targets.open(), results.targets.difficulty());
         self.is_over.fetch_or(tally.open == 0, SeqCst);
     }
 
@@ -163,21 +159,21 @@ impl Hunt {
     }
 
     /// A key may have taken days, so it is rescued at the first failure. Its own file is tried again until a stop.
-    fn deliver(&self, Ledger { outlet, failure, .. }: &mut Ledger) {
-        let Some(outlet) = outlet.as_mut().filter(|_| self.unsaved.load(SeqCst) > 0 && failure.is_none()) else {
+    fn deliver(&self, Results { writer, failure, .. }: &mut Results) {
+        let Some(writer) = writer.as_mut().filter(|_| self.unsaved.load(SeqCst) > 0 && failure.is_none()) else {
             return;
         };
-        let mut saved = outlet.save();
+        let mut saved = writer.save();
         if let Err(problem) = &saved
             && let rescued = self.rescue()
-            && (outlet.has_file() || rescued.is_err())
+            && (writer.has_file() || rescued.is_err())
             && !self.is_over()
         {
             let place = rescued.unwrap_or_else(|cause| format!("{cause:#}; what was found is kept in memory"));
             error!("{problem:#}; {place}, and is moved as soon as that is put right");
             while saved.is_err() && !self.is_over() {
                 thread::sleep(RETRY_EVERY);
-                saved = outlet.save().inspect(|()| info!("the file can be written again"));
+                saved = writer.save().inspect(|()| info!("the file can be written again"));
             }
         }
         *failure = saved.err().map(|problem| self.give_up(&format!("{problem:#}")));
@@ -188,15 +184,15 @@ impl Hunt {
     /// Takes no more results, and writes those that were taken.
     pub fn close(&self, time_limit: Duration) -> Result<()> {
         self.is_over.store(true, SeqCst);
-        let Some(mut ledger) = self.ledger.try_lock_for(time_limit) else {
+        let Some(mut results) = self.results.try_lock_for(time_limit) else {
             ensure!(
                 self.unsaved_keys.as_ref().is_none_or(|keys| keys.is_empty()),
                 self.give_up("a write of results is stuck")
             );
             return Ok(());
         };
-        self.deliver(&mut ledger);
-        self.tally.lock().open = ledger.goals.open();
-        ledger.failure.take().map_or(Ok(()), Err)
+        self.deliver(&mut results);
+        self.tally.lock().open = results.targets.open();
+        results.failure.take().map_or(Ok(()), Err)
     }
 }

@@ -1,37 +1,27 @@
 //! One device's part in a hunt.
 
-use super::MEASURE;
-use super::prefix::Form;
-use super::prefix::Sweep;
-use super::search::Find;
-use super::search::Quarry;
-use super::search::Searcher;
-use super::task::Hunt;
-use crate::compute::FailedCheck;
-use crate::compute::FailureCounter;
-use crate::rig::Device;
-use crate::rig::DeviceContext;
-use crate::rig::Ended;
-use crate::rig::Fault;
-use crate::rig::POLL_INTERVAL;
-use crate::rig::RunState;
-use crate::rig::Task;
-use crate::rig::Worker;
-use crate::rig::params::Choices;
-use crate::status::TaskStatus;
+use super::{
+    MEASURE,
+    prefix::{Form, TargetSet},
+    search::{Find, MatchSink, Searcher},
+    task::VanityTask,
+};
+use crate::{
+    compute::{FailedCheck, FailureCounter},
+    rig::{Device, DeviceContext, Ended, Fault, POLL_INTERVAL, RunState, Task, Worker, params::Choices},
+    status::TaskStatus,
+};
 use anyhow::Result;
-use std::sync::Arc;
-use std::thread;
-use tracing::error;
-use tracing::info;
+use std::{sync::Arc, thread};
+use tracing::{error, info};
 
-struct Hunter {
-    hunt: Arc<Hunt>,
+struct VanityWorker {
+    task: Arc<VanityTask>,
     turn: usize,
     failures: FailureCounter,
 }
 
-impl Task for Hunt {
+impl Task for VanityTask {
     fn status(&self) -> &Arc<TaskStatus> {
         &self.status
     }
@@ -41,16 +31,16 @@ impl Task for Hunt {
     }
 
     fn worker(self: Arc<Self>, _: &Device) -> Box<dyn Worker> {
-        Box::new(Hunter { hunt: self, turn: 0, failures: FailureCounter::default() })
+        Box::new(VanityWorker { task: self, turn: 0, failures: FailureCounter::default() })
     }
 }
 
-impl Worker for Hunter {
+impl Worker for VanityWorker {
     fn run(&mut self, ctx: &DeviceContext) -> Result<Ended, Fault> {
         ctx.status().meter.lock().expect(MEASURE);
         loop {
-            let forms = Vec::from_iter(self.hunt.sweeps().iter().map(|sweep| sweep.form));
-            let searcher = Searcher::new(ctx, &Choices::default(), &forms, self.hunt.owner);
+            let forms = Vec::from_iter(self.task.target_sets().iter().map(|set| set.form));
+            let searcher = Searcher::new(ctx, &Choices::default(), &forms, self.task.owner);
             let mut searcher = searcher.map_err(Fault::Device)?;
             info!("{} passed the vanity self-test: {}", ctx.status().id, searcher.describe());
             let searched = self.search(ctx, &mut searcher);
@@ -67,7 +57,7 @@ impl Worker for Hunter {
     }
 }
 
-impl Hunter {
+impl VanityWorker {
     /// Until the order is to stop.
     fn search(&mut self, ctx: &DeviceContext, searcher: &mut Searcher) -> Result<()> {
         while ctx.run_state() != RunState::Stop {
@@ -79,18 +69,18 @@ impl Hunter {
     }
 }
 
-impl Quarry for Hunter {
-    fn next_sweep(&mut self) -> Option<Arc<Sweep>> {
-        let sweeps = self.hunt.sweeps();
+impl MatchSink for VanityWorker {
+    fn next_target_set(&mut self) -> Option<Arc<TargetSet>> {
+        let target_sets = self.task.target_sets();
         self.turn += 1;
-        sweeps.get(self.turn.checked_rem(sweeps.len())?).cloned()
+        target_sets.get(self.turn.checked_rem(target_sets.len())?).cloned()
     }
 
     fn offer(&mut self, form: Form, find: Find) -> Result<()> {
-        self.hunt.offer(form, find)
+        self.task.offer(form, find)
     }
 
     fn settle(&mut self, form: Form, keys: u64) {
-        self.hunt.settle(form, keys);
+        self.task.settle(form, keys);
     }
 }

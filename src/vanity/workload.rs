@@ -1,30 +1,23 @@
 //! Offers the vanity search to `bench`, `tune` and `selftest`.
 
-use super::MEASURE;
-use super::address::Kind;
-use super::prefix::Form;
-use super::prefix::Goals;
-use super::prefix::Reading;
-use super::prefix::Sweep;
-use super::search::Find;
-use super::search::KernelConfig;
-use super::search::Quarry;
-use super::search::Searcher;
-use crate::compute::Variant;
-use crate::compute::Workload;
-use crate::opencl::DeviceInfo;
-use crate::rig::DeviceContext;
-use crate::rig::RunState;
-use crate::rig::params::Choices;
-use crate::status::DeviceState;
-use crate::status::Measure;
-use crate::status::Rate;
-use anyhow::Result;
-use anyhow::ensure;
+use super::{
+    MEASURE,
+    address::Kind,
+    prefix::{Form, PrefixOptions, TargetSet, Targets},
+    search::{Find, KernelConfig, MatchSink, Searcher},
+};
+use crate::{
+    compute::{Variant, Workload},
+    opencl::DeviceInfo,
+    rig::{DeviceContext, RunState, params::Choices},
+    status::{DeviceState, Measure, Rate},
+};
+use anyhow::{Result, ensure};
 use serde::Serialize;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 const PREFIX_CHARACTERS: usize = 10;
 /// Of each kernel in the long self-test.
@@ -47,7 +40,7 @@ pub struct Benchmark {
 
 /// A search that takes no key, and counts what it is offered.
 struct Trial<'a> {
-    sweep: &'a Arc<Sweep>,
+    set: &'a Arc<TargetSet>,
     is_done: &'a dyn Fn(Duration) -> bool,
     /// Moved on by each rest, so that only work is timed.
     began: Instant,
@@ -66,11 +59,11 @@ struct Count {
 fn run(
     ctx: &DeviceContext,
     searcher: &mut Searcher,
-    sweep: &Arc<Sweep>,
+    set: &Arc<TargetSet>,
     is_done: &dyn Fn(Duration) -> bool,
 ) -> Result<Count> {
-    let mut trial = Trial { sweep, is_done, began: Instant::now(), count: Count::default() };
-    while trial.next_sweep().is_some() {
+    let mut trial = Trial { set, is_done, began: Instant::now(), count: Count::default() };
+    while trial.next_target_set().is_some() {
         trial.began += ctx.wait_while_idle();
         ensure!(ctx.run_state() != RunState::Stop, "it was stopped");
         searcher.run(ctx, &mut trial)?;
@@ -78,9 +71,9 @@ fn run(
     Ok(Count { seconds: trial.began.elapsed().as_secs_f64(), ..trial.count })
 }
 
-impl Quarry for Trial<'_> {
-    fn next_sweep(&mut self) -> Option<Arc<Sweep>> {
-        (self.count.launches == 0 || !(self.is_done)(self.began.elapsed())).then(|| self.sweep.clone())
+impl MatchSink for Trial<'_> {
+    fn next_target_set(&mut self) -> Option<Arc<TargetSet>> {
+        (self.count.launches == 0 || !(self.is_done)(self.began.elapsed())).then(|| self.set.clone())
     }
 
     fn offer(&mut self, _: Form, _: Find) -> Result<()> {
@@ -95,30 +88,30 @@ impl Quarry for Trial<'_> {
 }
 
 /// The starts of random addresses, the same each time.
-fn random_goals(Form { kind, has_patterns }: Form, count: u32) -> Result<Goals> {
+fn random_targets(Form { kind, has_patterns }: Form, count: u32) -> Result<Targets> {
     let mut random = fastrand::Rng::with_seed(1);
     let mut list = String::new();
     for _ in 0..count {
-        let address = kind.spell(&std::array::from_fn(|_| random.u8(..)));
+        let address = kind.encode(&std::array::from_fn(|_| random.u8(..)));
         list += &match has_patterns {
             true => format!("{}*{}\n", &address[..=kind.lead().len()], &address[address.len() - 3..]),
             false => format!("{}\n", &address[..kind.lead().len() + PREFIX_CHARACTERS]),
         };
     }
-    let reading = Reading { ignores_case: false, is_uncompressed: kind == Kind::Uncompressed };
-    Goals::new(&[], Some(("the list", &list)), reading, 1)
+    let options = PrefixOptions { ignores_case: false, is_uncompressed: kind == Kind::Uncompressed };
+    Targets::new(&[], Some(("the list", &list)), options, 1)
 }
 
 /// Searches for compressed P2PKH prefixes as `reaperd vanity` would, with every check.
 pub fn bench(ctx: &DeviceContext, choices: &Choices, prefixes: u32, span: Duration) -> Result<Benchmark> {
-    measure(ctx, choices, &random_goals(Form { kind: Kind::P2pkh, has_patterns: false }, prefixes)?, span)
+    measure(ctx, choices, &random_targets(Form { kind: Kind::P2pkh, has_patterns: false }, prefixes)?, span)
 }
 
-fn measure(ctx: &DeviceContext, choices: &Choices, goals: &Goals, span: Duration) -> Result<Benchmark> {
-    let sweep = &goals.sweeps()[0];
-    let mut searcher = Searcher::new(ctx, choices, &[sweep.form], None)?;
-    let warmed = run(ctx, &mut searcher, sweep, &|_| ctx.status().state() == DeviceState::Working);
-    let measured = warmed.and_then(|_| run(ctx, &mut searcher, sweep, &|spent| spent >= span));
+fn measure(ctx: &DeviceContext, choices: &Choices, targets: &Targets, span: Duration) -> Result<Benchmark> {
+    let set = &targets.target_sets()[0];
+    let mut searcher = Searcher::new(ctx, choices, &[set.form], None)?;
+    let warmed = run(ctx, &mut searcher, set, &|_| ctx.status().state() == DeviceState::Working);
+    let measured = warmed.and_then(|_| run(ctx, &mut searcher, set, &|spent| spent >= span));
     let variant = searcher.describe();
     ctx.release(searcher);
     let Count { keys, launches, finds, seconds } = measured?;
@@ -127,7 +120,7 @@ fn measure(ctx: &DeviceContext, choices: &Choices, goals: &Goals, span: Duration
         device: ctx.device().id(),
         device_name: ctx.device().name(),
         variant,
-        prefixes: goals.open(),
+        prefixes: targets.open(),
         keys_per_second: Rate(keys as f64 / seconds),
         seconds,
         launches_checked: launches,
@@ -157,7 +150,7 @@ impl Workload for VanitySearch {
         }
         for (choices, form) in all.iter().flat_map(|choices| Form::all().map(move |form| (choices, form))) {
             let passed = match long {
-                true => measure(ctx, choices, &random_goals(form, 1)?, TRIAL).map(|measured| measured.variant),
+                true => measure(ctx, choices, &random_targets(form, 1)?, TRIAL).map(|measured| measured.variant),
                 false => Searcher::new(ctx, choices, &[form], None).map(|searcher| {
                     let variant = searcher.describe();
                     ctx.release(searcher);

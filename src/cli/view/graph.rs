@@ -1,8 +1,7 @@
 //! A task's rate over time. Its history begins anew with each algorithm, and so does the scale.
 
 use super::table::fit;
-use crate::monitor::snapshot::TaskSnapshot;
-use crate::status::Rate;
+use crate::{monitor::snapshot::TaskSnapshot, status::Rate};
 
 const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 

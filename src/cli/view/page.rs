@@ -1,7 +1,6 @@
 //! What `reaperd status` prints.
 
-use super::table::fit;
-use super::tables;
+use super::{table::fit, tables};
 use crate::monitor::snapshot::Snapshot;
 use console::measure_text_width;
 

@@ -2,15 +2,15 @@
 
 pub use super::table::Tone;
 
-use super::graph::graph;
-use super::table::ScreenLine;
-use super::table::fit;
-use super::tables;
-use crate::mining::shares::PoolSnapshot;
-use crate::mining::shares::PoolState;
-use crate::monitor::snapshot::DeviceSnapshot;
-use crate::monitor::snapshot::Snapshot;
-use crate::monitor::snapshot::TaskSnapshot;
+use super::{
+    graph::graph,
+    table::{ScreenLine, fit},
+    tables,
+};
+use crate::{
+    mining::shares::{PoolSnapshot, PoolState},
+    monitor::snapshot::{DeviceSnapshot, Snapshot, TaskSnapshot},
+};
 
 const KEYS: &str = "↑↓ choose a row   p pause   r resume   s switch to the pool   q quit";
 const KEYS_FOR_EVERYTHING: &str = "↑↓ choose a row   p pause all   r resume all   q quit";

@@ -1,9 +1,7 @@
 //! A table that fits a given width.
 
 use crate::util::text;
-use console::Alignment;
-use console::measure_text_width;
-use console::pad_str;
+use console::{Alignment, measure_text_width, pad_str};
 
 const GAP: &str = "  ";
 /// No column is cut to less, so that a rate keeps its unit. On a screen that is narrower still, the line's end is lost.

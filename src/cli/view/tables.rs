@@ -1,22 +1,13 @@
 //! The rows that `status` and `top` share.
 
-use super::table::Cell;
-use super::table::ScreenLine;
-use super::table::Tone;
-use super::table::table;
-use crate::mining::shares::Outcome;
-use crate::mining::shares::PoolSnapshot;
-use crate::mining::shares::PoolState;
-use crate::mining::shares::ShareRecord;
-use crate::mining::shares::Tally;
-use crate::monitor::snapshot::DeviceSnapshot;
-use crate::monitor::snapshot::Snapshot;
-use crate::monitor::snapshot::TaskSnapshot;
-use crate::status::DeviceState;
-use crate::status::TaskState;
-use crate::util::text;
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
+use super::table::{Cell, ScreenLine, Tone, table};
+use crate::{
+    mining::shares::{Outcome, PoolSnapshot, PoolState, ShareRecord, Tally},
+    monitor::snapshot::{DeviceSnapshot, Snapshot, TaskSnapshot},
+    status::{DeviceState, TaskState},
+    util::text,
+};
+use jiff::{Timestamp, tz::TimeZone};
 
 fn shown(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()

@@ -1,22 +1,18 @@
 //! Both views with a large rig, long names and small screens.
 
-use super::page;
-use super::screen::Highlighted;
-use super::screen::Screen;
-use crate::mining::pow::Difficulty;
-use crate::mining::shares::PoolSnapshot;
-use crate::mining::shares::PoolState;
-use crate::mining::shares::Tally;
-use crate::monitor::snapshot::DeviceSnapshot;
-use crate::monitor::snapshot::Snapshot;
-use crate::monitor::snapshot::Speed;
-use crate::monitor::snapshot::TaskSnapshot;
-use crate::status::Celsius;
-use crate::status::Condition;
-use crate::status::Rate;
-use crate::status::Rates;
-use crate::status::Reading;
-use crate::testing::seeded;
+use super::{
+    page,
+    screen::{Highlighted, Screen},
+};
+use crate::{
+    mining::{
+        pow::Difficulty,
+        shares::{PoolSnapshot, PoolState, Tally},
+    },
+    monitor::snapshot::{DeviceSnapshot, Snapshot, Speed, TaskSnapshot},
+    status::{Celsius, Condition, Rate, Rates, Reading},
+    testing::seeded,
+};
 use console::measure_text_width;
 use proptest::prelude::*;
 

@@ -4,8 +4,7 @@
 //! as OpenCL is, because nothing else in reaperd uses it.
 
 use crate::mersenne::arith::residue::Residue;
-use anyhow::Context;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use libloading::Library;
 use std::ffi::c_int;
 

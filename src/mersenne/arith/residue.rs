@@ -1,7 +1,6 @@
 //! A number modulo 2^p - 1 on the host, and its passage to and from the signed words of a device.
 
-use anyhow::Result;
-use anyhow::ensure;
+use anyhow::{Result, ensure};
 use std::iter;
 
 /// Fully reduced, and little-endian in exactly as many bytes as p bits take.
@@ -15,7 +14,7 @@ pub struct Residue {
 
 #[derive(Debug, thiserror::Error)]
 #[error("a number has changed in the computer's own memory, which may be faulty")]
-pub struct Decayed;
+pub struct HostMemoryError;
 
 pub fn byte_length(exponent: u32) -> usize {
     exponent.div_ceil(8) as usize
@@ -24,11 +23,11 @@ pub fn byte_length(exponent: u32) -> usize {
 /// The bits in each of `length` words, where word j begins at bit ceil(p j / length).
 fn widths(exponent: u32, length: usize) -> impl Iterator<Item = u32> {
     let (length, mut lead) = (length as u32, 0);
-    let (narrow, spare) = (exponent / length, exponent % length);
+    let (little, spare) = (exponent / length, exponent % length);
     (0..length).map(move |_| {
-        let is_wide = u32::from(lead < spare);
-        lead = lead + is_wide * length - spare;
-        narrow + is_wide
+        let is_big = u32::from(lead < spare);
+        lead = lead + is_big * length - spare;
+        little + is_big
     })
 }
 
@@ -143,7 +142,7 @@ impl Residue {
 
     /// To be asked after the bytes were copied.
     pub fn ensure_intact(&self) -> Result<()> {
-        ensure!(crc32fast::hash(&self.bytes) == self.sum, Decayed);
+        ensure!(crc32fast::hash(&self.bytes) == self.sum, HostMemoryError);
         Ok(())
     }
 
@@ -152,7 +151,7 @@ impl Residue {
     }
 
     #[cfg(test)]
-    pub fn decay(&mut self) {
+    pub fn corrupt(&mut self) {
         self.bytes[5] ^= 1;
     }
 

@@ -1,24 +1,25 @@
 //! An assignment that has been taken up: its search, and the checkpoint that follows it.
 
-use super::checkpoint::Checkpoint;
-use super::checkpoint::CheckpointFile;
-use super::mfaktc;
-use super::result;
-use super::search::Search;
+use super::{
+    checkpoint::{Checkpoint, CheckpointFile},
+    mfaktc, result,
+    search::Search,
+};
 use anyhow::Result;
 use jiff::Timestamp;
-use std::path::Path;
-use std::sync::Arc;
-use std::thread;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    path::Path,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
 
 /// With a round of work that no planted class has vouched for yet, a kill loses about 20 seconds.
 const SAVE_EVERY: Duration = Duration::from_secs(15);
 /// For the devices to end their rounds.
 const CLOSING_TIMEOUT: Duration = Duration::from_millis(1500);
 
-pub struct Dossier {
+pub struct ActiveAssignment {
     pub search: Arc<Search>,
     file: CheckpointFile,
     /// As it is on disk.
@@ -26,7 +27,7 @@ pub struct Dossier {
     saved_at: Instant,
 }
 
-impl Dossier {
+impl ActiveAssignment {
     pub fn open(file: CheckpointFile, saved: Option<Checkpoint>, mfaktcs_folder: &Path) -> Result<Self> {
         let assignment = file.assignment;
         let saved = match saved {
@@ -62,7 +63,7 @@ impl Dossier {
     }
 
     /// Ends the search where it stands, and saves it.
-    pub fn put_aside(&mut self) -> Result<()> {
+    pub fn suspend(&mut self) -> Result<()> {
         self.search.close();
         let began = Instant::now();
         while self.search.has_work_under_way() && began.elapsed() < CLOSING_TIMEOUT {
@@ -72,7 +73,7 @@ impl Dossier {
     }
 
     /// The result of a complete search. The first call makes and saves it.
-    pub fn seal(&mut self, id: impl FnOnce() -> Result<Option<String>>) -> Result<String> {
+    pub fn finalize(&mut self, id: impl FnOnce() -> Result<Option<String>>) -> Result<String> {
         if let Some(line) = &self.saved.result {
             return Ok(line.clone());
         }

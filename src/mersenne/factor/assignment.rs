@@ -1,16 +1,14 @@
 //! An exponent and a range of bits, and the credit that GIMPS gives for them.
 
-use crate::mersenne::primes::ensure_prime;
-use crate::mersenne::queue::Entry;
-use crate::mersenne::queue::number;
-use crate::mersenne::queue::typed_exponent;
-use crate::status::CREDIT_UNIT;
-use crate::status::Measure;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
-use serde::Deserialize;
-use serde::Serialize;
+use crate::{
+    mersenne::{
+        primes::ensure_prime,
+        queue::{Entry, number, typed_exponent},
+    },
+    status::{CREDIT_UNIT, Measure},
+};
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
 pub const MEASURE: Measure = Measure { name: "factor", unit: CREDIT_UNIT };

@@ -1,19 +1,16 @@
 //! An assignment's checkpoint: one line of JSON, and below it the CRC-32 of that line.
 
-use super::Assignment;
-use super::modular;
-use super::search::Findings;
-use crate::mersenne::queue::Claim;
-use crate::mersenne::queue::Copies;
-use crate::mersenne::queue::OtherVersion;
-use crate::mersenne::signature::crc;
-use crate::platform::storage;
-use anyhow::Result;
-use anyhow::ensure;
-use serde::Deserialize;
-use serde::Serialize;
-use std::fs;
-use std::path::Path;
+use super::{Assignment, modular, search::Findings};
+use crate::{
+    mersenne::{
+        queue::{AssignmentLock, CheckpointStore, OtherVersion},
+        signature::crc,
+    },
+    platform::storage,
+};
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use std::{fs, path::Path};
 
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 4 << 20;
@@ -44,21 +41,21 @@ struct Stored {
 
 /// Whoever has it is alone at work on its assignment.
 pub struct CheckpointFile {
-    copies: Copies,
+    checkpoints: CheckpointStore,
     pub assignment: Assignment,
-    _claim: Claim,
+    _lock: AssignmentLock,
 }
 
 impl CheckpointFile {
     /// `None` if another task or process has the assignment.
-    pub fn claim(folder: &Path, assignment: Assignment) -> Result<Option<Self>> {
+    pub fn lock(folder: &Path, assignment: Assignment) -> Result<Option<Self>> {
         let name = format!("M{}_{}-{}{ENDING}", assignment.exponent, assignment.bitlo, assignment.bithi);
-        let copies = Copies::new(folder.join(&name), &[OLDER]);
-        Ok(Claim::take(folder, &name)?.map(|claim| Self { copies, assignment, _claim: claim }))
+        let checkpoints = CheckpointStore::new(folder.join(&name), &[OLDER]);
+        Ok(AssignmentLock::take(folder, &name)?.map(|lock| Self { checkpoints, assignment, _lock: lock }))
     }
 
     pub fn load(&self) -> Result<Option<Checkpoint>> {
-        self.copies.load(MAX_BYTES, |bytes| {
+        self.checkpoints.load(MAX_BYTES, |bytes| {
             let (assignment, checkpoint) = decode(bytes)?;
             ensure!(assignment == self.assignment, "it is for {assignment}");
             Ok(checkpoint)
@@ -66,11 +63,11 @@ impl CheckpointFile {
     }
 
     pub fn save(&self, checkpoint: &Checkpoint) -> Result<()> {
-        self.copies.save(encode(self.assignment, checkpoint)?.as_bytes())
+        self.checkpoints.save(encode(self.assignment, checkpoint)?.as_bytes())
     }
 
     pub fn delete(&self) -> Result<()> {
-        self.copies.delete()
+        self.checkpoints.delete()
     }
 }
 

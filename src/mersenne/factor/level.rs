@@ -6,8 +6,7 @@
 //! An assignment's *positions* count through its levels, each level's classes, and each class's rows. Checkpoints
 //! store positions, so this order must never change.
 
-use super::assignment::Assignment;
-use super::assignment::credit;
+use super::assignment::{Assignment, credit};
 use std::ops::Range;
 
 pub const CLASSES: u32 = 4620;
@@ -28,7 +27,7 @@ pub struct Level {
 
 /// The same rows of some classes: either a part of one class, or whole classes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Stretch {
+pub struct Batch {
     /// Counts only the live classes.
     pub first_class: u32,
     pub classes: u32,
@@ -38,13 +37,13 @@ pub struct Stretch {
 
 /// The most that a launch takes.
 #[derive(Clone, Copy)]
-pub struct Appetite {
+pub struct BatchLimit {
     /// In all its classes together.
     pub rows: u32,
     pub classes: u32,
 }
 
-impl Stretch {
+impl Batch {
     pub fn size(&self) -> u32 {
         self.classes * self.rows
     }
@@ -107,12 +106,12 @@ impl Level {
     }
 
     /// The largest stretch at the start of these positions, which must be the level's own.
-    pub fn stretch(&self, positions: Range<u128>, most: Appetite) -> Stretch {
+    pub fn batch(&self, positions: Range<u128>, limit: BatchLimit) -> Batch {
         let place = positions.start - self.positions.start;
         let (first_class, first_row) = ((place / self.rows) as u32, place % self.rows);
-        let size = (positions.end - positions.start).min(most.rows.into());
-        let classes = if first_row == 0 { ((size / self.rows) as u32).clamp(1, most.classes) } else { 1 };
-        Stretch { first_class, classes, first_row, rows: size.min(self.rows - first_row) as u32 }
+        let size = (positions.end - positions.start).min(limit.rows.into());
+        let classes = if first_row == 0 { ((size / self.rows) as u32).clamp(1, limit.classes) } else { 1 };
+        Batch { first_class, classes, first_row, rows: size.min(self.rows - first_row) as u32 }
     }
 
     /// In GHz-seconds.

@@ -2,22 +2,19 @@
 //!
 //! It is one line: `M<p> <lo> <hi> <classes> <version>: <last class done> <count> <factors, or 0> <ms> <CRC-32>`.
 
-use super::Assignment;
-use super::level::LIVE_CLASSES;
-use super::level::Level;
-use super::modular;
-use super::search::Findings;
-use crate::mersenne::queue::number;
-use crate::mersenne::signature::crc;
-use crate::platform::storage;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
+use super::{
+    Assignment,
+    level::{LIVE_CLASSES, Level},
+    modular,
+    search::Findings,
+};
+use crate::{
+    mersenne::{queue::number, signature::crc},
+    platform::storage,
+};
+use anyhow::{Context, Result, bail, ensure};
 use std::path::Path;
-use tracing::error;
-use tracing::info;
-use tracing::warn;
+use tracing::{error, info, warn};
 
 const MAX_BYTES: u64 = 4096;
 /// Its usual build, and the one with fewer classes.

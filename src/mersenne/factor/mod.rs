@@ -1,7 +1,7 @@
 //! Trial factoring of Mersenne numbers. `docs/factoring.md` says what it does and how it is checked.
 //!
-//! A task has one `clerk`, a thread that does all its work with files, and a `worker` on each device. They meet at
-//! the `desk`, where the clerk lays out one `search` at a time. Workers lease parts of it and give them to `device`.
+//! A task has one `coordinator`, a thread that does all its work with files, and a `worker` on each device. They meet at
+//! the `shared`, where the clerk lays out one `search` at a time. Workers lease parts of it and give them to `device`.
 
 mod active;
 mod assignment;
@@ -22,12 +22,7 @@ mod tests;
 mod worker;
 mod workload;
 
-pub use assignment::Assignment;
-pub use assignment::MEASURE;
+pub use assignment::{Assignment, MEASURE};
 pub use device::PARAMS;
-pub use task::FACTORING;
-pub use task::of_one;
-pub use workload::Benchmark;
-pub use workload::DEFAULT_WORK;
-pub use workload::TrialFactoring;
-pub use workload::bench;
+pub use task::{FACTORING, of_one};
+pub use workload::{Benchmark, DEFAULT_WORK, TrialFactoring, bench};

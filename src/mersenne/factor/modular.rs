@@ -1,7 +1,6 @@
 //! Arithmetic on the CPU, for numbers below 2^96. It shares nothing with the kernels, whose results it checks.
 
-use crate::mersenne::primes::is_prime;
-use crate::mersenne::primes::power;
+use crate::mersenne::primes::{is_prime, power};
 use ruint::aliases::U128;
 
 pub fn divides_mersenne(q: u128, exponent: u32) -> bool {

@@ -1,27 +1,18 @@
 //! Where assignments come from, and where their results go.
 
-use super::Assignment;
-use super::active::Dossier;
-use super::checkpoint;
-use super::checkpoint::CheckpointFile;
-use super::result::RESULTS_FILE;
-use crate::mersenne::queue::Deferred;
-use crate::mersenne::queue::Folder;
-use crate::mersenne::queue::Reader;
-use crate::mersenne::queue::WorkFile;
-use crate::mersenne::queue::create_folder;
-use anyhow::Context;
-use anyhow::Result;
+use super::{Assignment, active::ActiveAssignment, checkpoint, checkpoint::CheckpointFile, result::RESULTS_FILE};
+use crate::mersenne::queue::{Deferred, Folder, Reader, WorkFile, create_folder};
+use anyhow::{Context, Result};
 use std::path::Path;
 use tracing::info;
 
 pub trait Orders: Send {
     /// Reads the orders afresh. If `wants_one`, it takes up the first assignment that nobody else has.
-    fn survey(&mut self, log_prefix: &str, wants_one: bool) -> Result<Survey>;
+    fn scan(&mut self, log_prefix: &str, wants_one: bool) -> Result<Scan>;
     /// Hands in the result of a complete search. It may be tried again after any failure or kill.
-    fn deliver(&mut self, dossier: &mut Dossier) -> Result<()>;
+    fn deliver(&mut self, active: &mut ActiveAssignment) -> Result<()>;
     /// Says that there is nothing to take up, while others work on `queued` assignments.
-    fn remark_on_idleness(&self, _heading: &str, _queued: usize) {}
+    fn log_idle(&self, _heading: &str, _queued: usize) {}
     /// For a run that has found no more to do.
     fn verdict(&self) -> Result<()> {
         Ok(())
@@ -29,9 +20,9 @@ pub trait Orders: Send {
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Scan {
     pub assignments: Vec<Assignment>,
-    pub taken_up: Option<Dossier>,
+    pub taken_up: Option<ActiveAssignment>,
     pub expects_more: bool,
     /// Why an assignment is passed over, or lines cannot be added.
     pub problem: Option<String>,
@@ -47,27 +38,27 @@ pub struct OneOrder {
 }
 
 impl Orders for OneOrder {
-    fn survey(&mut self, _: &str, wants_one: bool) -> Result<Survey> {
-        let mut survey = Survey { assignments: vec![self.assignment], ..Survey::default() };
+    fn scan(&mut self, _: &str, wants_one: bool) -> Result<Scan> {
+        let mut scan = Scan { assignments: vec![self.assignment], ..Scan::default() };
         if wants_one && !self.is_taken_up {
             let (assignment, folder) = (self.assignment, &self.home.folder);
             create_folder(&folder.0)?;
             folder.check_writable(RESULTS_FILE)?;
             self.home.work_file.refresh()?;
-            let file = CheckpointFile::claim(&folder.0, assignment)?.with_context(|| {
+            let file = CheckpointFile::lock(&folder.0, assignment)?.with_context(|| {
                 format!("another reaperd is working on {assignment}; to share it among cards, give one command every --device")
             })?;
             let saved = file.load()?;
-            (survey.taken_up, self.is_taken_up) = (Some(Dossier::open(file, saved, Path::new(""))?), true);
+            (scan.taken_up, self.is_taken_up) = (Some(ActiveAssignment::open(file, saved, Path::new(""))?), true);
         }
-        Ok(survey)
+        Ok(scan)
     }
 
-    fn deliver(&mut self, dossier: &mut Dossier) -> Result<()> {
-        let line = self.home.hand_in(dossier)?;
+    fn deliver(&mut self, active: &mut ActiveAssignment) -> Result<()> {
+        let line = self.home.report(active)?;
         info!("the result is saved in {}", self.home.folder.0.join(RESULTS_FILE).display());
         (self.print)(&line).context("cannot print the result, which the same command will print")?;
-        dossier.delete()
+        active.delete()
     }
 }
 
@@ -85,21 +76,21 @@ impl FolderOrders {
     }
 
     /// The work file must be locked, or another process could finish a line between our reading and our claim.
-    fn take_up(&mut self, log_prefix: &str, listed: &[Assignment]) -> Result<Option<Dossier>> {
+    fn take_up(&mut self, log_prefix: &str, listed: &[Assignment]) -> Result<Option<ActiveAssignment>> {
         let (folder, finished) = (&self.folder.0, checkpoint::with_results(&self.folder.0));
         self.deferred.retain(|assignment| listed.contains(assignment) || finished.contains(assignment));
         for &assignment in finished.iter().chain(listed) {
-            let claim = self.deferred.may_try(&assignment).then(|| CheckpointFile::claim(folder, assignment));
-            let Some(file) = claim.transpose()?.flatten() else { continue };
+            let lock = self.deferred.may_try(&assignment).then(|| CheckpointFile::lock(folder, assignment));
+            let Some(file) = lock.transpose()?.flatten() else { continue };
             let opened = match self.folder.check_writable(RESULTS_FILE).and_then(|()| file.load()) {
                 // The process that had this result has just handed it in.
                 Ok(None) if !listed.contains(&assignment) => continue,
-                saved => saved.and_then(|saved| Dossier::open(file, saved, folder)),
+                saved => saved.and_then(|saved| ActiveAssignment::open(file, saved, folder)),
             };
             match opened {
-                Ok(dossier) => {
+                Ok(active) => {
                     self.deferred.retain(|other| *other != assignment);
-                    return Ok(Some(dossier));
+                    return Ok(Some(active));
                 }
                 Err(problem) => self.deferred.add(log_prefix, assignment, &problem),
             }
@@ -108,26 +99,26 @@ impl FolderOrders {
     }
 
     /// Returns the result. Each step is on disk before the next, and doing one twice changes nothing.
-    fn hand_in(&mut self, dossier: &mut Dossier) -> Result<String> {
-        let (assignment, is_second_try) = (dossier.search.assignment, dossier.saved.result.is_some());
+    fn report(&mut self, active: &mut ActiveAssignment) -> Result<String> {
+        let (assignment, is_second_try) = (active.search.assignment, active.saved.result.is_some());
         // AutoPrimeNet may have given the line an ID while we worked.
-        let line = dossier.seal(|| self.work_file.id_of(&assignment))?;
-        if !dossier.saved.is_reported {
+        let line = active.finalize(|| self.work_file.id_of(&assignment))?;
+        if !active.saved.is_reported {
             self.folder.append_result(RESULTS_FILE, &line, is_second_try)?;
             // From here on the user may take the result out of that file.
-            dossier.mark_reported()?;
+            active.mark_reported()?;
         }
         self.work_file.remove(&assignment).map(|()| line)
     }
 }
 
 impl Orders for FolderOrders {
-    fn survey(&mut self, log_prefix: &str, wants_one: bool) -> Result<Survey> {
+    fn scan(&mut self, log_prefix: &str, wants_one: bool) -> Result<Scan> {
         create_folder(&self.folder.0)?;
         let _lock = self.work_file.refresh()?;
         let assignments = self.reader.read(&self.work_file);
         let taken_up = if wants_one { self.take_up(log_prefix, &assignments)? } else { None };
-        Ok(Survey {
+        Ok(Scan {
             assignments,
             taken_up,
             expects_more: self.work_file.expects_more,
@@ -135,12 +126,12 @@ impl Orders for FolderOrders {
         })
     }
 
-    fn deliver(&mut self, dossier: &mut Dossier) -> Result<()> {
-        self.hand_in(dossier).and_then(|_| dossier.delete())
+    fn deliver(&mut self, active: &mut ActiveAssignment) -> Result<()> {
+        self.report(active).and_then(|_| active.delete())
     }
 
-    fn remark_on_idleness(&self, log_prefix: &str, queued: usize) {
-        self.folder.remark_on_idleness::<Assignment>(log_prefix, queued);
+    fn log_idle(&self, log_prefix: &str, queued: usize) {
+        self.folder.log_idle::<Assignment>(log_prefix, queued);
     }
 
     fn verdict(&self) -> Result<()> {

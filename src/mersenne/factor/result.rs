@@ -1,7 +1,6 @@
 //! An assignment's line of JSON.
 
-use super::Assignment;
-use super::modular;
+use super::{Assignment, modular};
 use crate::mersenne::signature::Signature;
 use jiff::Timestamp;
 use serde::Serialize;

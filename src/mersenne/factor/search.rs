@@ -3,16 +3,14 @@
 //! A device takes stretches under a [`Lease`]. They count as done only when it commits them, after a planted class.
 //! A lease that is dropped instead gives them back.
 
-use super::Assignment;
-use super::level::Appetite;
-use super::level::Level;
-use super::level::Stretch;
-use super::spans::Spans;
-use crate::status::DeviceState;
-use crate::status::DeviceStatus;
+use super::{
+    Assignment,
+    level::{Batch, BatchLimit, Level},
+    spans::Spans,
+};
+use crate::status::{DeviceState, DeviceStatus};
 use parking_lot::Mutex;
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 /// What has passed every check.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -99,14 +97,14 @@ impl Search {
 }
 
 impl Lease<'_> {
-    pub fn take(&self, most: Appetite) -> Option<Stretch> {
+    pub fn take(&self, limit: BatchLimit) -> Option<Batch> {
         let mut state = self.search.state.lock();
         let gap = state.taken.first_gap(self.level.positions.clone()).filter(|_| !state.is_closed)?;
-        let stretch = self.level.stretch(gap.clone(), most);
-        let positions = gap.start..gap.start + u128::from(stretch.size());
+        let batch = self.level.batch(gap.clone(), limit);
+        let positions = gap.start..gap.start + u128::from(batch.size());
         state.held_by(self.device)?.insert(positions.clone());
         state.taken.insert(positions);
-        Some(stretch)
+        Some(batch)
     }
 
     /// Marks all that was taken as done. Returns the divisors that are new, and in the assignment's range.

@@ -1,22 +1,19 @@
 //! Where the clerk lays out a search for the devices.
 
-use super::MEASURE;
-use super::search::Search;
-use crate::mersenne::queue::Office;
-use crate::status::Eta;
+use super::{MEASURE, search::Search};
+use crate::{mersenne::queue::TaskShared, status::Eta};
 use parking_lot::Mutex;
-use std::sync::Arc;
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
-pub struct Desk {
-    pub office: Arc<Office>,
+pub struct FactorShared {
+    pub task: Arc<TaskShared>,
     search: Mutex<Option<Arc<Search>>>,
     eta: Mutex<Eta>,
 }
 
-impl Desk {
+impl FactorShared {
     pub fn new(name: &str) -> Self {
-        Self { office: Office::new(name, MEASURE), search: Mutex::default(), eta: Mutex::default() }
+        Self { task: TaskShared::new(name, MEASURE), search: Mutex::default(), eta: Mutex::default() }
     }
 
     pub fn search(&self) -> Option<Arc<Search>> {
@@ -24,16 +21,16 @@ impl Desk {
     }
 
     /// Gives the devices this search, and shows how far it has come.
-    pub fn present(&self, search: Option<&Arc<Search>>) {
+    pub fn publish(&self, search: Option<&Arc<Search>>) {
         *self.search.lock() = search.cloned();
         let mut eta = self.eta.lock();
-        *self.office.status.progress.lock() = search.map(|search| {
+        *self.task.status.progress.lock() = search.map(|search| {
             let (done, whole) = search.credit();
             eta.update(done, whole, search.has_work_under_way(), Instant::now())
         });
         if search.is_none() {
             eta.skip_gap();
         }
-        self.office.note(|assignments| assignments.current = search.map(|search| search.assignment.to_string()));
+        self.task.note(|assignments| assignments.current = search.map(|search| search.assignment.to_string()));
     }
 }

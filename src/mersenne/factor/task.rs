@@ -1,29 +1,22 @@
 //! Trial factoring as a task of the rig.
 
-use super::Assignment;
-use super::MEASURE;
-use super::device::NEEDS_OPENCL;
-use super::dispatcher::FactorClerk;
-use super::orders::FolderOrders;
-use super::orders::OneOrder;
-use super::orders::Orders;
-use super::shared::Desk;
-use super::worker::FactorWorker;
-use crate::mersenne::queue::Entry;
-use crate::mersenne::queue::Folder;
-use crate::mersenne::queue::FolderWork;
-use crate::mersenne::queue::Job;
-use crate::mersenne::queue::JobKind;
-use crate::mersenne::queue::own_folder;
-use crate::rig::Device;
-use crate::rig::Task;
-use crate::rig::Worker;
-use crate::status::TaskStatus;
+use super::{
+    Assignment, MEASURE,
+    device::NEEDS_OPENCL,
+    dispatcher::FactorDispatcher,
+    orders::{FolderOrders, OneOrder, Orders},
+    shared::FactorShared,
+    worker::FactorWorker,
+};
+use crate::{
+    mersenne::queue::{Entry, Folder, FolderWork, GimpsKind, GimpsTask, own_folder},
+    rig::{Device, Task, Worker},
+    status::TaskStatus,
+};
 use anyhow::Result;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-pub static FACTORING: JobKind = JobKind {
+pub static FACTORING: GimpsKind = GimpsKind {
     name: MEASURE.name,
     title: Assignment::JOB,
     needs_opencl: NEEDS_OPENCL,
@@ -32,23 +25,27 @@ pub static FACTORING: JobKind = JobKind {
     stop_timeout: Duration::from_millis(2400),
 };
 
-fn in_folder(name: &str, work: &FolderWork) -> Job {
+fn in_folder(name: &str, work: &FolderWork) -> GimpsTask {
     job(name, Box::new(FolderOrders::new(Folder(work.folder.clone()))))
 }
 
-pub fn of_one(assignment: Assignment, print: fn(&str) -> Result<()>) -> Result<Job> {
+pub fn of_one(assignment: Assignment, print: fn(&str) -> Result<()>) -> Result<GimpsTask> {
     let home = FolderOrders::new(Folder(own_folder(MEASURE.name)?));
     Ok(job(MEASURE.name, Box::new(OneOrder { assignment, home, print, is_taken_up: false })))
 }
 
-fn job(name: &str, orders: Box<dyn Orders>) -> Job {
-    let desk = Arc::new(Desk::new(name));
-    Job { office: desk.office.clone(), task: desk.clone(), clerk: Box::new(FactorClerk::new(desk, orders)) }
+fn job(name: &str, orders: Box<dyn Orders>) -> GimpsTask {
+    let shared = Arc::new(FactorShared::new(name));
+    GimpsTask {
+        shared: shared.task.clone(),
+        task: shared.clone(),
+        coordinator: Box::new(FactorDispatcher::new(shared, orders)),
+    }
 }
 
-impl Task for Desk {
+impl Task for FactorShared {
     fn status(&self) -> &Arc<TaskStatus> {
-        &self.office.status
+        &self.task.status
     }
 
     fn has_work(&self, device: &Device) -> bool {

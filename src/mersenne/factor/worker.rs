@@ -1,40 +1,33 @@
 //! One task's trial factoring on one device.
 
-use super::Assignment;
-use super::MEASURE;
-use super::device::ROUND;
-use super::device::Tester;
-use super::device::tuning_for;
-use super::modular;
-use super::search::Lease;
-use super::shared::Desk;
-use crate::compute::FailedCheck;
-use crate::compute::FailureCounter;
-use crate::opencl;
-use crate::rig::DeviceContext;
-use crate::rig::Ended;
-use crate::rig::Fault;
-use crate::rig::POLL_INTERVAL;
-use crate::rig::RunState;
-use crate::rig::Worker;
-use crate::rig::settings::DeviceSettings;
-use crate::status::DeviceState;
-use anyhow::Context;
-use anyhow::Result;
-use std::sync::Arc;
-use std::thread;
-use std::time::Duration;
-use std::time::Instant;
-use tracing::error;
-use tracing::info;
+use super::{
+    Assignment, MEASURE,
+    device::{ROUND, Searcher, tuning_for},
+    modular,
+    search::Lease,
+    shared::FactorShared,
+};
+use crate::{
+    compute::{FailedCheck, FailureCounter},
+    opencl,
+    rig::{DeviceContext, Ended, Fault, POLL_INTERVAL, RunState, Worker, settings::DeviceSettings},
+    status::DeviceState,
+};
+use anyhow::{Context, Result};
+use std::{
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+use tracing::{error, info};
 
 /// Rounds and assignments follow each other more closely than this, and the device is still shown as working.
 const BRIEF_GAP: Duration = Duration::from_secs(1);
 
 pub struct FactorWorker {
-    desk: Arc<Desk>,
+    shared: Arc<FactorShared>,
     /// With the settings that it was made for.
-    tester: Option<(Tester, Arc<DeviceSettings>)>,
+    searcher: Option<(Searcher, Arc<DeviceSettings>)>,
     failures: FailureCounter,
 }
 
@@ -46,7 +39,7 @@ impl Worker for FactorWorker {
             let search = match ctx.run_state() {
                 RunState::Stop => return Ok(Ended::Stopped),
                 RunState::Idle => None,
-                RunState::Run => self.desk.search(),
+                RunState::Run => self.shared.search(),
             };
             let lease = search.as_ref().and_then(|search| Some((search.lease(ctx.status())?, search.assignment)));
             if let Some((lease, assignment)) = lease {
@@ -63,26 +56,26 @@ impl Worker for FactorWorker {
 }
 
 impl FactorWorker {
-    pub fn new(desk: Arc<Desk>) -> Self {
-        Self { desk, tester: None, failures: FailureCounter::default() }
+    pub fn new(shared: Arc<FactorShared>) -> Self {
+        Self { shared, searcher: None, failures: FailureCounter::default() }
     }
 
     /// One round. If it fails, its lease gives everything back, and the device starts anew with a self-test.
     fn work(&mut self, ctx: &DeviceContext, lease: Lease, assignment: Assignment) -> Result<(), Fault> {
-        let tester = ready(&mut self.tester, ctx, lease.level.bitlo).map_err(|cause| {
+        let searcher = ready(&mut self.searcher, ctx, lease.level.bitlo).map_err(|cause| {
             let has_gone_bad = cause.is::<FailedCheck>() && self.failures.has_any();
             if has_gone_bad { Fault::Device(cause) } else { Fault::Unsuited(cause) }
         })?;
         ctx.status().set_state(DeviceState::Working);
-        let (plan, began) = (tester.plan(lease.level.clone()), Instant::now());
-        let outcome = tester.round(ctx, &plan, &mut |appetite| {
-            (began.elapsed() < ROUND && ctx.run_state() == RunState::Run).then(|| lease.take(appetite))?
+        let (plan, began) = (searcher.plan(lease.level.clone()), Instant::now());
+        let outcome = searcher.round(ctx, &plan, &mut |limit| {
+            (began.elapsed() < ROUND && ctx.run_state() == RunState::Run).then(|| lease.take(limit))?
         });
         match outcome {
             Ok(outcome) => {
                 ctx.status().count_check(true);
                 lease.commit(outcome.divisors).into_iter().for_each(|factor| self.announce(ctx, factor, assignment));
-                self.desk.office.wake_clerk();
+                self.shared.task.wake_coordinator();
                 Ok(())
             }
             Err(cause) if cause.is::<FailedCheck>() => {
@@ -96,7 +89,7 @@ impl FactorWorker {
     fn count_failure(&mut self, ctx: &DeviceContext, cause: anyhow::Error) -> Result<(), Fault> {
         ctx.status().count_check(false);
         error!("{} failed a check: {cause}; its work since the last good one is done again", ctx.device());
-        ctx.release(self.tester.take());
+        ctx.release(self.searcher.take());
         self.failures.add(cause)
     }
 
@@ -104,7 +97,7 @@ impl FactorWorker {
         let parts = Vec::from_iter(modular::split(factor, exponent).iter().map(u128::to_string));
         let nature = if parts.len() > 1 { format!("which is {}", parts.join(" * ")) } else { "a prime".into() };
         let (task, device, log_prefix) =
-            (&self.desk.office.status.name, &ctx.status().id, self.desk.office.status.log_prefix());
+            (&self.shared.task.status.name, &ctx.status().id, self.shared.task.status.log_prefix());
         let factor = factor.to_string();
         info!(
             event = "factor",
@@ -115,31 +108,31 @@ impl FactorWorker {
 
 /// A tester for the device's present settings, whose kernel for this level has passed its self-test.
 fn ready<'a>(
-    kept: &'a mut Option<(Tester, Arc<DeviceSettings>)>,
+    kept: &'a mut Option<(Searcher, Arc<DeviceSettings>)>,
     ctx: &DeviceContext,
     bitlo: u32,
-) -> Result<&'a mut Tester> {
+) -> Result<&'a mut Searcher> {
     let settings = ctx.settings();
     let is_outdated =
         |made_for: &DeviceSettings| made_for.choices != settings.choices || made_for.launch != settings.launch;
     ctx.release(kept.take_if(|(_, made_for)| is_outdated(made_for)));
-    let (tester, _) = match kept {
+    let (searcher, _) = match kept {
         Some(kept) => kept,
         None => {
             ctx.status().set_state(DeviceState::Starting);
             let (info, config) = tuning_for(ctx, &settings.choices)?;
-            let tester = match Tester::new(ctx, info, config) {
-                Err(cause) if opencl::is_out_of_memory(&cause) && ctx.make_room() => Tester::new(ctx, info, config),
+            let searcher = match Searcher::new(ctx, info, config) {
+                Err(cause) if opencl::is_out_of_memory(&cause) && ctx.make_room() => Searcher::new(ctx, info, config),
                 made => made,
             };
-            kept.insert((tester?, settings))
+            kept.insert((searcher?, settings))
         }
     };
-    let arithmetic = tester.config().arithmetic(bitlo);
-    if !tester.has_passed(arithmetic) {
+    let arithmetic = searcher.config().arithmetic(bitlo);
+    if !searcher.has_passed(arithmetic) {
         ctx.status().set_state(DeviceState::Starting);
-        tester.self_test(ctx, arithmetic).with_context(|| format!("the factor self-test {arithmetic} failed"))?;
-        info!("{} passed the factor self-test {arithmetic}: {}", ctx.status().id, tester.config());
+        searcher.self_test(ctx, arithmetic).with_context(|| format!("the factor self-test {arithmetic} failed"))?;
+        info!("{} passed the factor self-test {arithmetic}: {}", ctx.status().id, searcher.config());
     }
-    Ok(tester)
+    Ok(searcher)
 }

@@ -1,27 +1,19 @@
 //! Offers trial factoring to `bench`, `tune` and `selftest`.
 
-use super::Assignment;
-use super::MEASURE;
-use super::device::Arithmetic;
-use super::device::KernelConfig;
-use super::device::ROUND;
-use super::device::Tester;
-use super::device::tuning_for;
-use super::level::Level;
-use crate::compute::Variant;
-use crate::compute::Workload;
-use crate::opencl::DeviceInfo;
-use crate::rig::Device;
-use crate::rig::DeviceContext;
-use crate::rig::RunState;
-use crate::rig::params::Choices;
-use crate::status::Measure;
-use crate::status::Rate;
-use anyhow::Context;
-use anyhow::Result;
+use super::{
+    Assignment, MEASURE,
+    device::{Arithmetic, KernelConfig, ROUND, Searcher, tuning_for},
+    level::Level,
+};
+use crate::{
+    compute::{Variant, Workload},
+    opencl::DeviceInfo,
+    rig::{Device, DeviceContext, RunState, params::Choices},
+    status::{Measure, Rate},
+};
+use anyhow::{Context, Result};
 use serde::Serialize;
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Typical of the work that GIMPS hands out.
 pub const DEFAULT_WORK: Assignment = Assignment { exponent: 136_279_841, bitlo: 76, bithi: 77 };
@@ -50,29 +42,29 @@ pub struct Benchmark {
 /// Searches the highest level of `work` as a task would, with every check.
 pub fn bench(ctx: &DeviceContext, choices: &Choices, work: Assignment, span: Duration) -> Result<Benchmark> {
     let (info, config) = tuning_for(ctx, choices)?;
-    let mut tester = Tester::new(ctx, info, config)?;
-    let measured = measure(ctx, &mut tester, work, span);
-    ctx.release(tester);
+    let mut searcher = Searcher::new(ctx, info, config)?;
+    let measured = measure(ctx, &mut searcher, work, span);
+    ctx.release(searcher);
     measured
 }
 
-fn measure(ctx: &DeviceContext, tester: &mut Tester, work: Assignment, span: Duration) -> Result<Benchmark> {
+fn measure(ctx: &DeviceContext, searcher: &mut Searcher, work: Assignment, span: Duration) -> Result<Benchmark> {
     let level = Level::all_of(work).pop().with_context(|| format!("{work} holds no candidate"))?;
-    let plan = tester.plan(level);
-    tester.self_test(ctx, plan.arithmetic)?;
+    let plan = searcher.plan(level);
+    searcher.self_test(ctx, plan.arithmetic)?;
     let (level, mut left) = (&plan.level, 0..0);
     let mut round = |span: Duration| {
         ctx.wait_while_idle();
         let (began, mut is_first) = (Instant::now(), true);
-        let outcome = tester.round(ctx, &plan, &mut |appetite| {
+        let outcome = searcher.round(ctx, &plan, &mut |limit| {
             if !std::mem::take(&mut is_first) && (began.elapsed() >= span || ctx.run_state() != RunState::Run) {
                 return None;
             } else if left.is_empty() {
                 left = level.positions.clone();
             }
-            let stretch = level.stretch(left.clone(), appetite);
-            left.start += u128::from(stretch.size());
-            Some(stretch)
+            let batch = level.batch(left.clone(), limit);
+            left.start += u128::from(batch.size());
+            Some(batch)
         })?;
         anyhow::Ok((outcome, began.elapsed()))
     };
@@ -90,7 +82,7 @@ fn measure(ctx: &DeviceContext, tester: &mut Tester, work: Assignment, span: Dur
         algorithm: MEASURE.name,
         device: ctx.device().id(),
         device_name: ctx.device().name(),
-        variant: tester.config().to_string(),
+        variant: searcher.config().to_string(),
         work: Assignment { bitlo: level.bitlo, bithi: level.bitlo + 1, ..work },
         ghz_days_per_day: Rate(level.credit_for(positions) / seconds),
         candidates_per_second: Rate(tested as f64 / seconds),
@@ -105,12 +97,12 @@ fn variant(config: &KernelConfig) -> Variant {
 
 /// The long test adds launches of full size.
 fn test_kernel(ctx: &DeviceContext, info: &DeviceInfo, config: &KernelConfig, bitlo: u32, long: bool) -> Result<()> {
-    let mut tester = Tester::new(ctx, info, *config)?;
+    let mut searcher = Searcher::new(ctx, info, *config)?;
     let passed = match long {
-        true => measure(ctx, &mut tester, Assignment { bitlo, bithi: bitlo + 1, ..DEFAULT_WORK }, WARM_UP).map(drop),
-        false => tester.self_test(ctx, config.arithmetic(bitlo)),
+        true => measure(ctx, &mut searcher, Assignment { bitlo, bithi: bitlo + 1, ..DEFAULT_WORK }, WARM_UP).map(drop),
+        false => searcher.self_test(ctx, config.arithmetic(bitlo)),
     };
-    ctx.release(tester);
+    ctx.release(searcher);
     passed
 }
 

@@ -1,34 +1,27 @@
 //! An assignment that has been taken up, and the folder that holds all its files.
 
-use super::Assignment;
-use super::Proof;
-use super::checkpoint;
-use super::checkpoint::Checkpoint;
-use super::checkpoint::MAX_EXTRA_BYTES;
-use super::checkpoint::Record;
-use super::gerbicz::State;
-use super::proof::default_power;
-use super::proof::highest_power;
-use super::proof_residues;
-use super::result;
-use crate::mersenne::arith::residue::Residue;
-use crate::mersenne::arith::residue::byte_length;
-use crate::mersenne::queue::Claim;
-use crate::mersenne::queue::Copies;
-use crate::mersenne::queue::Folder;
-use crate::mersenne::queue::create_folder;
-use crate::mersenne::queue::create_writable_folder;
-use crate::mersenne::queue::unless_absent;
-use crate::platform::storage;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
+use super::{
+    Assignment, Proof, checkpoint,
+    checkpoint::{Checkpoint, MAX_EXTRA_BYTES, Record},
+    gerbicz::State,
+    proof::{default_power, highest_power},
+    proof_residues, result,
+};
+use crate::{
+    mersenne::{
+        arith::residue::{Residue, byte_length},
+        queue::{AssignmentLock, CheckpointStore, Folder, create_folder, create_writable_folder, unless_absent},
+    },
+    platform::storage,
+};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use std::fs;
-use std::io::Read;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-use std::path::PathBuf;
+use std::{
+    fs,
+    io::Read,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
 use tracing::warn;
 
 const ENDING: &str = "prp";
@@ -41,7 +34,7 @@ const PROOF_FOLDER: &str = "proof";
 const KEPT: &str = "-probable-prime";
 
 /// Whoever has it is alone at work on its assignment.
-pub struct Dossier {
+pub struct ActiveAssignment {
     pub assignment: Assignment,
     /// The one with the work file.
     home: PathBuf,
@@ -49,20 +42,20 @@ pub struct Dossier {
     /// The last that passed a check.
     pub state: State,
     pub record: Record,
-    _claim: Claim,
+    _lock: AssignmentLock,
 }
 
 fn folder_name(Assignment { exponent, squarings }: Assignment) -> String {
     format!("M{exponent}{}.{ENDING}", squarings.map_or(String::new(), |squarings| format!("-cert-{squarings}")))
 }
 
-fn copies(folder: &Path) -> Copies {
-    Copies::new(folder.join(CHECKPOINT), &OLDER)
+fn checkpoints(folder: &Path) -> CheckpointStore {
+    CheckpointStore::new(folder.join(CHECKPOINT), &OLDER)
 }
 
 /// `None` if another device, task or process has the assignment.
-pub fn claim(home: &Path, assignment: Assignment) -> Result<Option<Claim>> {
-    Claim::take(home, &folder_name(assignment))
+pub fn lock(home: &Path, assignment: Assignment) -> Result<Option<AssignmentLock>> {
+    AssignmentLock::take(home, &folder_name(assignment))
 }
 
 fn entries_of(home: &Path) -> impl Iterator<Item = PathBuf> {
@@ -81,7 +74,7 @@ pub fn finished_in(home: &Path) -> Vec<Assignment> {
     let ending_in = |ending| entries.iter().filter(move |path| path.extension().is_some_and(|own| own == ending));
     ending_in(SPENT).for_each(|folder| drop(fs::remove_dir_all(folder)));
     let head_in = |folder: &PathBuf| {
-        let (newest, mut start) = (copies(folder).newest()?, Vec::new());
+        let (newest, mut start) = (checkpoints(folder).newest()?, Vec::new());
         fs::File::open(newest).ok()?.take(MAX_EXTRA_BYTES).read_to_end(&mut start).ok()?;
         let (head, _) = checkpoint::decode_head(&start).ok()?;
         folder.ends_with(folder_name(head.assignment)).then_some(head)
@@ -91,12 +84,12 @@ pub fn finished_in(home: &Path) -> Vec<Assignment> {
     )
 }
 
-impl Dossier {
+impl ActiveAssignment {
     /// Without a `proof_power`, a test keeps the one that it began with.
-    pub fn open(home: &Path, assignment: Assignment, claim: Claim, proof_power: Option<u32>) -> Result<Self> {
+    pub fn open(home: &Path, assignment: Assignment, lock: AssignmentLock, proof_power: Option<u32>) -> Result<Self> {
         let (folder, exponent) = (home.join(folder_name(assignment)), assignment.exponent);
         let max_bytes = byte_length(exponent) as u64 + MAX_EXTRA_BYTES;
-        let saved = copies(&folder).load(max_bytes, |bytes| checkpoint::decode(assignment, bytes))?;
+        let saved = checkpoints(&folder).load(max_bytes, |bytes| checkpoint::decode(assignment, bytes))?;
         let Checkpoint { state, mut record } = match saved {
             Some(saved) if saved.record.outcome.is_some() => saved,
             Some(saved) => {
@@ -113,13 +106,13 @@ impl Dossier {
         };
         if let Some(power) = proof_power.filter(|_| assignment.squarings.is_none()) {
             let (before, power) = (record.kept_power(), power.min(highest_power(exponent)));
-            if power < before && state.step > 0 && record.outcome.is_none() {
+            if power < before && state.iteration > 0 && record.outcome.is_none() {
                 warn!("the proof power of {assignment} is lowered from {before} to {power} for good, as asked");
             }
             record.proof_power = power;
             record.set_kept_power(before);
         }
-        Ok(Self { assignment, home: home.into(), folder, state, record, _claim: claim })
+        Ok(Self { assignment, home: home.into(), folder, state, record, _lock: lock })
     }
 
     /// A place that cannot be written is better met before the work than after.
@@ -152,7 +145,7 @@ impl Dossier {
 
     pub fn save(&self) -> Result<()> {
         create_folder(&self.folder)?;
-        copies(&self.folder).save(&checkpoint::encode(self.assignment, &self.state, &self.record)?)
+        checkpoints(&self.folder).save(&checkpoint::encode(self.assignment, &self.state, &self.record)?)
     }
 
     /// Changes the record only if the change is on disk.
@@ -164,7 +157,7 @@ impl Dossier {
 
     pub fn is_probable_prime(&self) -> bool {
         let Assignment { exponent, squarings } = self.assignment;
-        squarings.is_none() && self.state.step == exponent && self.state.residue == Residue::small(exponent, 9)
+        squarings.is_none() && self.state.iteration == exponent && self.state.residue == Residue::small(exponent, 9)
     }
 
     pub fn proof_path(&self, power: u32) -> PathBuf {
@@ -181,7 +174,7 @@ impl Dossier {
     }
 
     /// The result of a finished assignment. The first call makes and saves it.
-    pub fn seal(&mut self, id: impl FnOnce() -> Result<Option<String>>) -> Result<String> {
+    pub fn finalize(&mut self, id: impl FnOnce() -> Result<Option<String>>) -> Result<String> {
         if let Some(line) = &self.record.result {
             return Ok(line.clone());
         }
@@ -232,5 +225,5 @@ fn first_checkpoint(home: &Path, Assignment { exponent, squarings }: Assignment)
     let read = || Residue::from_bytes(exponent, &storage::read_plain_bytes(&path, byte_length(exponent) as u64)?);
     let residue = read().with_context(|| format!("cannot start from {}", path.display()))?;
     let record = Record { start: Some(residue.checksum()), ..Record::default() };
-    Ok(Checkpoint { state: State { step: 0, residue }, record })
+    Ok(Checkpoint { state: State { iteration: 0, residue }, record })
 }

@@ -1,17 +1,12 @@
 //! What a line of the work file asks for.
 
-use crate::mersenne::primes::ensure_prime;
-use crate::mersenne::queue::Entry;
-use crate::mersenne::queue::number;
-use crate::mersenne::queue::typed_exponent;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
-use serde::Deserialize;
-use serde::Serialize;
-use std::fmt;
-use std::ops::RangeInclusive;
+use crate::mersenne::{
+    primes::ensure_prime,
+    queue::{Entry, number, typed_exponent},
+};
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use std::{fmt, ops::RangeInclusive};
 
 const EXPONENTS: RangeInclusive<u32> = 10_000..=1_000_000_000;
 /// No number in a line is this long.
@@ -39,7 +34,7 @@ impl Assignment {
         Ok(Self { exponent: check_exponent(typed_exponent(exponent)?)?, squarings: None })
     }
 
-    pub fn last_step(&self) -> u32 {
+    pub fn last_iteration(&self) -> u32 {
         self.squarings.unwrap_or(self.exponent)
     }
 

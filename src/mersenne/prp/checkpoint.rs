@@ -2,17 +2,10 @@
 //!
 //! The number is a plain integer, so any length of transform on any device can go on from it.
 
-use super::Assignment;
-use super::MAX_POWER;
-use super::check_exponent;
-use super::gerbicz::State;
-use crate::mersenne::arith::residue::Residue;
-use crate::mersenne::queue::OtherVersion;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
-use serde::Deserialize;
-use serde::Serialize;
+use super::{Assignment, MAX_POWER, check_exponent, gerbicz::State};
+use crate::mersenne::{arith::residue::Residue, queue::OtherVersion};
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
 const VERSION: u64 = 1;
 /// For the line and the sum.
@@ -60,11 +53,11 @@ impl Record {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub length: usize,
-    pub proof: Option<Released>,
+    pub proof: Option<ProofSummary>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Released {
+pub struct ProofSummary {
     pub power: u32,
     pub md5: String,
 }
@@ -74,7 +67,8 @@ pub struct Head {
     version: u64,
     #[serde(flatten)]
     pub assignment: Assignment,
-    step: u32,
+    #[serde(rename = "step")]
+    iteration: u32,
     #[serde(flatten)]
     pub record: Record,
 }
@@ -92,7 +86,8 @@ pub fn without_crc(bytes: &[u8]) -> Result<&[u8]> {
 }
 
 pub fn encode(assignment: Assignment, state: &State, record: &Record) -> Result<Vec<u8>> {
-    let head = serde_json::to_vec(&Head { version: VERSION, assignment, step: state.step, record: record.clone() })?;
+    let head =
+        serde_json::to_vec(&Head { version: VERSION, assignment, iteration: state.iteration, record: record.clone() })?;
     let bytes = with_crc(&[&head, b"\n", state.residue.bytes()]);
     state.residue.ensure_intact().map(|()| bytes)
 }
@@ -108,12 +103,12 @@ pub fn decode_head(bytes: &[u8]) -> Result<(Head, &[u8])> {
 }
 
 pub fn decode(wanted: Assignment, bytes: &[u8]) -> Result<Checkpoint> {
-    let (Head { assignment, step, record, .. }, number) = decode_head(without_crc(bytes)?)?;
+    let (Head { assignment, iteration, record, .. }, number) = decode_head(without_crc(bytes)?)?;
     ensure!(assignment == wanted, "it is for {assignment}");
-    let is_possible = step <= assignment.last_step()
+    let is_possible = iteration <= assignment.last_iteration()
         && record.proof_power <= MAX_POWER
-        && (record.outcome.is_none() || step == assignment.last_step());
+        && (record.outcome.is_none() || iteration == assignment.last_iteration());
     ensure!(is_possible, "its step or its proof power is impossible");
     let residue = Residue::from_bytes(assignment.exponent, number).context("its number is impossible")?;
-    Ok(Checkpoint { state: State { step, residue }, record })
+    Ok(Checkpoint { state: State { iteration, residue }, record })
 }

@@ -1,22 +1,19 @@
 //! What a device's thread needs while it works on an assignment: its orders, and a way to speak of its files.
 
-use super::shared::Desk;
-use super::shared::Seat;
-use crate::mersenne::arith::fft::Stopped;
-use crate::mersenne::arith::residue::Decayed;
-use crate::mersenne::queue::RETRY_EVERY;
-use crate::rig::DeviceContext;
-use crate::rig::POLL_INTERVAL;
-use crate::rig::RunState;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
-use std::mem;
-use std::thread;
-use std::time::Duration;
-use std::time::Instant;
-use tracing::error;
-use tracing::info;
+use super::shared::{PrpShared, WorkerSlot};
+use crate::{
+    mersenne::{
+        arith::{fft::Stopped, residue::HostMemoryError},
+        queue::RETRY_EVERY,
+    },
+    rig::{DeviceContext, POLL_INTERVAL, RunState},
+};
+use anyhow::{Context, Result, ensure};
+use std::{
+    mem, thread,
+    time::{Duration, Instant},
+};
+use tracing::{error, info};
 
 /// How long a device waits for a file before it turns to other work.
 const FILE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -27,31 +24,31 @@ const FILE_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Stuck;
 
 #[derive(Clone, Copy)]
-pub struct Post<'a> {
+pub struct WorkerContext<'a> {
     pub ctx: &'a DeviceContext<'a>,
-    pub desk: &'a Desk,
-    pub seat: &'a Seat,
+    pub shared: &'a PrpShared,
+    pub slot: &'a WorkerSlot,
 }
 
-impl Post<'_> {
+impl WorkerContext<'_> {
     pub fn task(&self) -> &str {
-        &self.desk.office.status.name
+        &self.shared.task.status.name
     }
 
     pub fn log_prefix(&self) -> String {
-        self.desk.office.status.log_prefix()
+        self.shared.task.status.log_prefix()
     }
 
     /// Fails with [`Stopped`] if the rig or the clerk has called the work off.
     pub fn check_stop(&self) -> Result<()> {
-        ensure!(self.ctx.run_state() != RunState::Stop && self.seat.is_wanted(), Stopped);
+        ensure!(self.ctx.run_state() != RunState::Stop && self.slot.is_wanted(), Stopped);
         Ok(())
     }
 
     /// Logs each problem once, and shows it in the status for as long as it lasts.
     pub fn note_problem(&self, problem: Option<&anyhow::Error>, remedy: &str) {
         let problem = problem.map(|problem| format!("{problem:#}"));
-        if self.seat.with_report(|report| mem::replace(&mut report.problem, problem.clone())).flatten() != problem {
+        if self.slot.with_progress(|report| mem::replace(&mut report.problem, problem.clone())).flatten() != problem {
             match problem {
                 Some(problem) => error!("{}{problem}; {remedy}", self.log_prefix()),
                 None => info!("{}the files can be used again", self.log_prefix()),
@@ -60,11 +57,11 @@ impl Post<'_> {
     }
 
     /// Tries something with files until it succeeds, the work is called off, or it is [`Stuck`].
-    pub fn persist<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    pub fn retry<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let began = Instant::now();
         loop {
             let (outcome, tried) = (attempt(), Instant::now());
-            if outcome.as_ref().is_err_and(|cause| cause.is::<Decayed>()) {
+            if outcome.as_ref().is_err_and(|cause| cause.is::<HostMemoryError>()) {
                 return outcome;
             }
             self.note_problem(outcome.as_ref().err(), &format!("trying again every {} s", RETRY_EVERY.as_secs()));

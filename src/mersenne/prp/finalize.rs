@@ -1,98 +1,103 @@
 //! From the last step of an assignment to its outcome on disk, by way of a proof that has been verified.
 
-use super::Proof;
-use super::active::Dossier;
-use super::checkpoint::Outcome;
-use super::checkpoint::Released;
-use super::context::Post;
-use super::context::Stuck;
-use super::gerbicz::State;
-use super::proof;
-use super::proof_residues::Store;
-use super::proof_residues::Unreadable;
-use super::proof_residues::is_for_lack_of_room;
-use super::repair::Repair;
-use super::squarer::MAX_FAILURES_IN_A_ROW;
-use super::squarer::Tester;
+use super::{
+    Proof,
+    active::ActiveAssignment,
+    checkpoint::{Outcome, ProofSummary},
+    context::{Stuck, WorkerContext},
+    gerbicz::State,
+    proof,
+    proof_residues::{ProofResidues, Unreadable, is_for_lack_of_room},
+    repair::Repair,
+    squarer::{CheckedSquarer, MAX_FAILURES_IN_A_ROW},
+};
 use crate::compute::FailedCheck;
-use anyhow::Result;
-use anyhow::bail;
-use tracing::error;
-use tracing::info;
-use tracing::warn;
+use anyhow::{Result, bail};
+use tracing::{error, info, warn};
 
 /// The stored numbers contradict the last one, so the result may be wrong.
 #[derive(Debug, thiserror::Error)]
 #[error("the same wrong proof came twice")]
 pub struct Refuted;
 
-pub fn conclude(post: Post, dossier: &mut Dossier, tester: &mut Tester, store: &mut Store) -> Result<()> {
-    if dossier.is_probable_prime() {
-        announce(post, dossier.assignment.exponent);
+pub fn finalize(
+    worker: WorkerContext,
+    active: &mut ActiveAssignment,
+    squarer: &mut CheckedSquarer,
+    residues: &mut ProofResidues,
+) -> Result<()> {
+    if active.is_probable_prime() {
+        announce(worker, active.assignment.exponent);
     }
-    let length = tester.plan.length;
-    let mut proof = prove(post, dossier, tester, store)?;
+    let length = squarer.plan.length;
+    let mut proof = prove(worker, active, squarer, residues)?;
     let outcome =
-        Outcome { length, proof: proof.as_ref().map(|proof| Released { power: proof.power, md5: proof.md5() }) };
-    dossier.record.errors = tester.errors;
+        Outcome { length, proof: proof.as_ref().map(|proof| ProofSummary { power: proof.power, md5: proof.md5() }) };
+    active.record.errors = squarer.errors;
     let mut lower = None;
-    let concluded = post.persist(|| {
-        let released = proof.as_ref().map_or(Ok(()), |proof| dossier.release(proof)).map(|()| proof = None);
-        let written = released.and_then(|()| dossier.amend(|record| record.outcome = Some(outcome.clone())));
+    let finalized = worker.retry(|| {
+        let released = proof.as_ref().map_or(Ok(()), |proof| active.release(proof)).map(|()| proof = None);
+        let written = released.and_then(|()| active.amend(|record| record.outcome = Some(outcome.clone())));
         if written.as_ref().is_err_and(is_for_lack_of_room)
-            && dossier.shares_disk_with_proofs()
-            && !dossier.is_probable_prime()
-            && store.power > 1
+            && active.shares_disk_with_proofs()
+            && !active.is_probable_prime()
+            && residues.power > 1
         {
-            lower.insert(store.next_lower()).remove_spare();
+            lower.insert(residues.next_lower()).remove_spare();
         }
         written
     });
     // If this proof is given up, the next one makes do with the residues that are left.
     if let Some(lower) = lower {
-        *store = lower;
+        *residues = lower;
     }
-    concluded
+    finalized
 }
 
-fn announce(post: Post, exponent: u32) {
+fn announce(worker: WorkerContext, exponent: u32) {
     let rule = "*".repeat(72);
     warn!("{rule}");
     warn!(
         event = "probable_prime",
-        task = post.task(),
+        task = worker.task(),
         exponent,
         "{}M{exponent} IS A PROBABLE PRIME!",
-        post.log_prefix()
+        worker.log_prefix()
     );
     warn!("If it is not among the known Mersenne primes, tell GIMPS before anybody else, and keep all its files.");
     warn!("{rule}");
 }
 
 /// There is none if the power has come down to 0.
-fn prove(post: Post, dossier: &Dossier, tester: &mut Tester, store: &mut Store) -> Result<Option<Proof>> {
-    let (ctx, assignment, mut wrong) = (post.ctx, dossier.assignment, Vec::new());
+fn prove(
+    worker: WorkerContext,
+    active: &ActiveAssignment,
+    squarer: &mut CheckedSquarer,
+    residues: &mut ProofResidues,
+) -> Result<Option<Proof>> {
+    let (ctx, assignment, mut wrong) = (worker.ctx, active.assignment, Vec::new());
     let mut repairs = 0;
-    while store.power > 0 {
-        let power = store.power;
-        post.seat.with_report(|report| report.is_proving = true);
-        info!("{}making the proof of power {power} for {assignment}", post.log_prefix());
-        let mut load = |step| post.check_stop().and_then(|()| Ok(store.load(step)?.residue));
-        let proof = match proof::prove(tester.multiplier(ctx)?, ctx, &dossier.state.residue, power, &mut load) {
+    while residues.power > 0 {
+        let power = residues.power;
+        worker.slot.with_progress(|report| report.is_proving = true);
+        info!("{}making the proof of power {power} for {assignment}", worker.log_prefix());
+        let mut load = |iteration| worker.check_stop().and_then(|()| Ok(residues.load(iteration)?.residue));
+        let proof = match proof::prove(squarer.arith(ctx)?, ctx, &active.state.residue, power, &mut load) {
             Err(cause) if cause.is::<Unreadable>() && repairs == MAX_FAILURES_IN_A_ROW => {
                 return Err(cause.context(Stuck));
             }
             Err(cause) if cause.is::<Unreadable>() => {
                 repairs += 1;
-                Repair { post, tester, store }.fill_gaps(&State::first(assignment.exponent), assignment.exponent)?;
+                Repair { worker, squarer, residues }
+                    .fill_gaps(&State::first(assignment.exponent), assignment.exponent)?;
                 continue;
             }
             made => made?,
         };
-        if proof::check_last_claim(tester, ctx, &proof, &mut ())?.is_some() {
+        if proof::check_last_claim(squarer, ctx, &proof, &mut ())?.is_some() {
             return Ok(Some(proof));
         }
-        tester.count_error(ctx);
+        squarer.count_error(ctx);
         error!("{} made a proof of {assignment} that does not hold, and it is thrown away", ctx.device());
         let md5 = proof.md5();
         if wrong.contains(&md5) {
@@ -103,7 +108,7 @@ fn prove(post: Post, dossier: &Dossier, tester: &mut Tester, store: &mut Store) 
             bail!(FailedCheck(format!("it has made {MAX_FAILURES_IN_A_ROW} wrong proofs in a row")));
         } else if wrong.len() == 1 {
             // A rounding error would come again, and look like a refutation.
-            tester.lengthen(ctx);
+            squarer.use_longer_transform(ctx);
         }
     }
     Ok(None)

@@ -10,44 +10,45 @@
 //! The equation holds for any product that is associative and commutative, and a damaged table can give such a one: a
 //! NaN makes every result the same number. So each check ends with a product that the host can confirm.
 
-use crate::mersenne::arith::fft::MEASURE;
-use crate::mersenne::arith::fft::Multiplier;
-use crate::mersenne::arith::fft::Slot;
-use crate::mersenne::arith::residue::Residue;
-use crate::rig::DeviceContext;
-use crate::rig::RunState;
+use crate::{
+    mersenne::arith::{
+        fft::{FftArith, MEASURE, Register},
+        residue::Residue,
+    },
+    rig::{DeviceContext, RunState},
+};
 use anyhow::Result;
 
-const NUMBER: Slot = 0;
-const PRODUCT: Slot = 1;
-const SPARE: Slot = 2;
+const NUMBER: Register = 0;
+const PRODUCT: Register = 1;
+const SPARE: Register = 2;
 /// With a single block, the check would only do the same steps again, and repeat any error that is not by chance.
 pub const MIN_BLOCKS: u32 = 2;
 
 /// The number after so many steps.
 #[derive(Clone, Debug, PartialEq)]
 pub struct State {
-    pub step: u32,
+    pub iteration: u32,
     pub residue: Residue,
 }
 
 impl State {
     /// Where a test starts.
     pub fn first(exponent: u32) -> Self {
-        Self { step: 0, residue: Residue::small(exponent, 3) }
+        Self { iteration: 0, residue: Residue::small(exponent, 3) }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Stretch {
+pub struct CheckInterval {
     pub block: u32,
     pub blocks: u32,
 }
 
 /// Follows the squarings, and gets the numbers that it asks for.
-pub trait Witness {
+pub trait Observer {
     /// The first step after this one whose number it wants.
-    fn next_mark(&self, _after: u32) -> Option<u32> {
+    fn next_proof_point(&self, _after: u32) -> Option<u32> {
         None
     }
     /// The number has not been checked yet. If the check fails, the mark comes again.
@@ -55,16 +56,16 @@ pub trait Witness {
         Ok(())
     }
     /// Returns whether to go on without a check.
-    fn has_reached(&mut self, _step: u32) -> bool {
+    fn has_reached(&mut self, _iteration: u32) -> bool {
         true
     }
 }
 
-impl Witness for () {}
+impl Observer for () {}
 
 pub struct Outcome {
     /// What was done, which a stop may have cut short.
-    pub stretch: Stretch,
+    pub interval: CheckInterval,
     pub verdict: Result<State, Mismatch>,
 }
 
@@ -76,60 +77,60 @@ pub struct Mismatch {
 
 /// A stretch that passes `end` goes on to the end of its block, and returns the number that it had at `end`.
 pub fn run(
-    multiplier: &mut Multiplier,
+    arith: &mut FftArith,
     ctx: &DeviceContext,
     start: &State,
-    stretch: Stretch,
+    interval: CheckInterval,
     end: u32,
-    witness: &mut dyn Witness,
+    observer: &mut dyn Observer,
 ) -> Result<Outcome> {
-    multiplier.put(ctx, &[NUMBER, PRODUCT], &start.residue)?;
-    let (mut step, mut blocks, mut at_end) = (start.step, 0, None);
+    arith.put(ctx, &[NUMBER, PRODUCT], &start.residue)?;
+    let (mut iteration, mut blocks, mut at_end) = (start.iteration, 0, None);
     loop {
-        let block_end = step + stretch.block;
-        while step < block_end {
-            let marks = [witness.next_mark(step), Some(end)].into_iter().flatten();
-            let mark = marks.filter(|&mark| step < mark && mark <= block_end.min(end)).min();
-            let reached = mark.unwrap_or(block_end);
-            multiplier.square(ctx, NUMBER, reached - step)?;
-            step = reached;
-            if mark.is_some() {
-                let state = fetch(multiplier, ctx, step)?;
-                if step == end { at_end = Some(state) } else { witness.keep(&state)? }
+        let block_end = iteration + interval.block;
+        while iteration < block_end {
+            let proof_points = [observer.next_proof_point(iteration), Some(end)].into_iter().flatten();
+            let point = proof_points.filter(|&point| iteration < point && point <= block_end.min(end)).min();
+            let reached = point.unwrap_or(block_end);
+            arith.square(ctx, NUMBER, reached - iteration)?;
+            iteration = reached;
+            if point.is_some() {
+                let state = fetch(arith, ctx, iteration)?;
+                if iteration == end { at_end = Some(state) } else { observer.keep(&state)? }
             }
         }
-        ctx.count(MEASURE, stretch.block.into());
+        ctx.count(MEASURE, interval.block.into());
         blocks += 1;
-        let goes_on = witness.has_reached(step.min(end)) && ctx.run_state() != RunState::Stop && step < end;
-        if blocks >= stretch.blocks || (blocks >= MIN_BLOCKS && !goes_on) {
+        let goes_on = observer.has_reached(iteration.min(end)) && ctx.run_state() != RunState::Stop && iteration < end;
+        if blocks >= interval.blocks || (blocks >= MIN_BLOCKS && !goes_on) {
             break;
         }
-        multiplier.multiply(ctx, [PRODUCT, NUMBER], PRODUCT)?;
+        arith.multiply(ctx, [PRODUCT, NUMBER], PRODUCT)?;
     }
-    let last = fetch(multiplier, ctx, step)?;
-    let verdict = check(multiplier, ctx, &start.residue, stretch.block)?.map_or(Ok(at_end.unwrap_or(last)), Err);
-    Ok(Outcome { stretch: Stretch { blocks, ..stretch }, verdict })
+    let last = fetch(arith, ctx, iteration)?;
+    let verdict = check(arith, ctx, &start.residue, interval.block)?.map_or(Ok(at_end.unwrap_or(last)), Err);
+    Ok(Outcome { interval: CheckInterval { blocks, ..interval }, verdict })
 }
 
-fn fetch(multiplier: &mut Multiplier, ctx: &DeviceContext, step: u32) -> Result<State> {
-    let residue = multiplier.get(ctx, NUMBER)?;
-    multiplier.put(ctx, &[NUMBER], &residue)?;
-    Ok(State { step, residue })
+fn fetch(arith: &mut FftArith, ctx: &DeviceContext, iteration: u32) -> Result<State> {
+    let residue = arith.get(ctx, NUMBER)?;
+    arith.put(ctx, &[NUMBER], &residue)?;
+    Ok(State { iteration, residue })
 }
 
-fn check(multiplier: &mut Multiplier, ctx: &DeviceContext, start: &Residue, block: u32) -> Result<Option<Mismatch>> {
-    multiplier.multiply(ctx, [PRODUCT, NUMBER], SPARE)?;
-    multiplier.put(ctx, &[NUMBER], start)?;
-    multiplier.square(ctx, PRODUCT, block)?;
-    multiplier.multiply(ctx, [PRODUCT, NUMBER], PRODUCT)?;
-    let (left, right) = (multiplier.get(ctx, SPARE)?, multiplier.get(ctx, PRODUCT)?);
-    multiplier.put(ctx, &[NUMBER], &Residue::small(start.exponent(), 3))?;
-    multiplier.multiply(ctx, [SPARE, NUMBER], SPARE)?;
+fn check(arith: &mut FftArith, ctx: &DeviceContext, start: &Residue, block: u32) -> Result<Option<Mismatch>> {
+    arith.multiply(ctx, [PRODUCT, NUMBER], SPARE)?;
+    arith.put(ctx, &[NUMBER], start)?;
+    arith.square(ctx, PRODUCT, block)?;
+    arith.multiply(ctx, [PRODUCT, NUMBER], PRODUCT)?;
+    let (left, right) = (arith.get(ctx, SPARE)?, arith.get(ctx, PRODUCT)?);
+    arith.put(ctx, &[NUMBER], &Residue::small(start.exponent(), 3))?;
+    arith.multiply(ctx, [SPARE, NUMBER], SPARE)?;
     let problem = if left != right {
         "the two sides differ"
     } else if left.is_zero() {
         "the number has become zero"
-    } else if !is_triple(&multiplier.get(ctx, SPARE)?, &left) {
+    } else if !is_triple(&arith.get(ctx, SPARE)?, &left) {
         "a known product comes out wrong"
     } else {
         return Ok(None);

@@ -1,8 +1,8 @@
 //! Probable-prime tests of Mersenne numbers. `docs/prp.md` says what they do and how they are checked.
 //!
-//! `device` multiplies, `gerbicz` checks a stretch of squarings, and a `tester` decides how long the stretches are.
-//! A task's `clerk` reads the work file and hands a `dossier` to each device that waits at the `desk`. There a
-//! `worker` holds the `exam`, makes the `proof`, and hands the dossier back for its result.
+//! `device` multiplies, `gerbicz` checks a stretch of squarings, and a `squarer` decides how long the stretches are.
+//! A task's `coordinator` reads the work file and hands a `active` to each device that waits at the `shared`. There a
+//! `worker` holds the `run`, makes the `proof`, and hands the dossier back for its result.
 
 mod active;
 mod assignment;
@@ -26,18 +26,9 @@ mod tests;
 mod worker;
 mod workload;
 
-pub use super::arith::fft::MEASURE;
-pub use super::arith::fft::PARAMS;
-pub use assignment::Assignment;
-pub use assignment::check_exponent;
-pub use one_off::res64_at;
-pub use one_off::verify_proof;
-pub use proof::MAX_POWER;
-pub use proof::Proof;
-pub use proof::check_power;
-pub use task::PRP_TESTS;
-pub use task::of_one;
-pub use workload::Benchmark;
-pub use workload::DEFAULT_EXPONENT;
-pub use workload::ProbablePrimes;
-pub use workload::bench;
+pub use super::arith::fft::{MEASURE, PARAMS};
+pub use assignment::{Assignment, check_exponent};
+pub use one_off::{res64_at, verify_proof};
+pub use proof::{MAX_POWER, Proof, check_power};
+pub use task::{PRP_TESTS, of_one};
+pub use workload::{Benchmark, DEFAULT_EXPONENT, ProbablePrimes, bench};

@@ -1,37 +1,26 @@
 //! Where assignments come from, and where their results go.
 
-use super::Assignment;
-use super::active;
-use super::active::Dossier;
-use super::result::RESULTS_FILE;
-use crate::mersenne::queue::Folder;
-use crate::mersenne::queue::Lock;
-use crate::mersenne::queue::Reader;
-use crate::mersenne::queue::WorkFile;
-use crate::mersenne::queue::create_folder;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
-use std::path::Path;
-use std::path::PathBuf;
+use super::{Assignment, active, active::ActiveAssignment, result::RESULTS_FILE};
+use crate::mersenne::queue::{Folder, Lock, Reader, WorkFile, create_folder};
+use anyhow::{Context, Result, bail, ensure};
+use std::path::{Path, PathBuf};
 use tracing::info;
 
 pub trait Orders: Send {
     /// Reads the orders afresh.
-    fn survey(&mut self) -> Result<Survey>;
+    fn scan(&mut self) -> Result<Scan>;
     /// Hands in the result of a finished assignment. It may be tried again after any failure or kill.
-    fn deliver(&mut self, dossier: &mut Dossier) -> Result<()>;
+    fn deliver(&mut self, active: &mut ActiveAssignment) -> Result<()>;
     fn home(&self) -> &Path;
     fn proof_power(&self) -> Option<u32>;
     /// Says that there is nothing to take up, while others work on `queued` assignments.
-    fn remark_on_idleness(&self, _heading: &str, _queued: usize) {}
+    fn log_idle(&self, _heading: &str, _queued: usize) {}
     /// For a run that has found no more to do.
     fn verdict(&self, has_left_some: bool) -> Result<()>;
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Scan {
     /// In the order in which they are to be done.
     pub assignments: Vec<Assignment>,
     /// Those that an earlier run finished and did not hand in.
@@ -55,7 +44,7 @@ pub struct OneOrder {
 }
 
 impl Orders for OneOrder {
-    fn survey(&mut self) -> Result<Survey> {
+    fn scan(&mut self) -> Result<Scan> {
         create_folder(self.home())?;
         // The result will need the work file, so any trouble with it must show before the test.
         if !self.has_read_work_file {
@@ -63,12 +52,12 @@ impl Orders for OneOrder {
             self.has_read_work_file = true;
         }
         let finished = active::finished_in(self.home()).into_iter().filter(|&found| Some(found) == self.assignment);
-        Ok(Survey { assignments: Vec::from_iter(self.assignment), finished: finished.collect(), ..Survey::default() })
+        Ok(Scan { assignments: Vec::from_iter(self.assignment), finished: finished.collect(), ..Scan::default() })
     }
 
-    fn deliver(&mut self, dossier: &mut Dossier) -> Result<()> {
+    fn deliver(&mut self, active: &mut ActiveAssignment) -> Result<()> {
         if self.assignment.is_some() {
-            let line = self.home.hand_in(dossier)?;
+            let line = self.home.report(active)?;
             info!("the result is saved in {}", self.home().join(RESULTS_FILE).display());
             (self.print)(&line).context("cannot print the result, which the same command will print")?;
             self.assignment = None;
@@ -105,27 +94,27 @@ impl FolderOrders {
     }
 
     /// Returns the result. Each step is on disk before the next, and doing one twice changes nothing.
-    fn hand_in(&mut self, dossier: &mut Dossier) -> Result<String> {
-        let (assignment, is_second_try) = (dossier.assignment, dossier.record.result.is_some());
+    fn report(&mut self, active: &mut ActiveAssignment) -> Result<String> {
+        let (assignment, is_second_try) = (active.assignment, active.record.result.is_some());
         // AutoPrimeNet may have given the line an ID while we worked.
-        let line = dossier.seal(|| self.work_file.id_of(&assignment))?;
-        if !dossier.record.reported {
+        let line = active.finalize(|| self.work_file.id_of(&assignment))?;
+        if !active.record.reported {
             self.folder.append_result(RESULTS_FILE, &line, is_second_try)?;
             // From here on the user may take the result out of that file.
-            dossier.amend(|record| record.reported = true)?;
+            active.amend(|record| record.reported = true)?;
         }
         self.work_file.remove(&assignment).map(|()| line)
     }
 }
 
 impl Orders for FolderOrders {
-    fn survey(&mut self) -> Result<Survey> {
+    fn scan(&mut self) -> Result<Scan> {
         create_folder(&self.folder.0)?;
         let (lock, expects_more) = (self.work_file.refresh()?, self.work_file.expects_more);
         let mut assignments: Vec<Assignment> = self.reader.read(&self.work_file);
         // Certifications are short, and somebody's result waits for each.
         assignments.sort_by_key(|assignment| assignment.squarings.is_none());
-        Ok(Survey {
+        Ok(Scan {
             assignments,
             finished: active::finished_in(&self.folder.0),
             _lock: Some(lock),
@@ -134,8 +123,8 @@ impl Orders for FolderOrders {
         })
     }
 
-    fn deliver(&mut self, dossier: &mut Dossier) -> Result<()> {
-        self.hand_in(dossier).map(drop)
+    fn deliver(&mut self, active: &mut ActiveAssignment) -> Result<()> {
+        self.report(active).map(drop)
     }
 
     fn home(&self) -> &Path {
@@ -146,8 +135,8 @@ impl Orders for FolderOrders {
         self.proof_power
     }
 
-    fn remark_on_idleness(&self, log_prefix: &str, queued: usize) {
-        self.folder.remark_on_idleness::<Assignment>(log_prefix, queued);
+    fn log_idle(&self, log_prefix: &str, queued: usize) {
+        self.folder.log_idle::<Assignment>(log_prefix, queued);
     }
 
     fn verdict(&self, has_left_some: bool) -> Result<()> {

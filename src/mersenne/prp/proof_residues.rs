@@ -1,26 +1,27 @@
 //! The residues that a test stores for its proof, one file for each. If the disk has too little room for them all, a
 //! proof of a lower power needs only every second one.
 
-use super::Proof;
-use super::checkpoint::with_crc;
-use super::checkpoint::without_crc;
-use super::gerbicz::State;
-use super::proof::highest_power;
-use super::proof::marks;
-use crate::mersenne::arith::residue::Residue;
-use crate::mersenne::arith::residue::byte_length;
-use crate::mersenne::queue::create_folder;
-use crate::platform::storage;
-use crate::util::text;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
-use std::collections::BTreeSet;
-use std::fs;
-use std::io;
-use std::io::ErrorKind;
-use std::path::Path;
-use std::path::PathBuf;
+use super::{
+    Proof,
+    checkpoint::{with_crc, without_crc},
+    gerbicz::State,
+    proof::{highest_power, proof_points},
+};
+use crate::{
+    mersenne::{
+        arith::residue::{Residue, byte_length},
+        queue::create_folder,
+    },
+    platform::storage,
+    util::text,
+};
+use anyhow::{Context, Result, ensure};
+use std::{
+    collections::BTreeSet,
+    fs, io,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 use tracing::warn;
 
 const PREFIX: &str = "step-";
@@ -29,12 +30,12 @@ const EXTRA_BYTES: usize = 8;
 /// The three copies, and the one that is being written.
 const CHECKPOINTS: usize = 4;
 
-pub struct Store {
+pub struct ProofResidues {
     folder: PathBuf,
     exponent: u32,
     /// 0 means that there will be no proof.
     pub power: u32,
-    marks: Vec<u32>,
+    proof_points: Vec<u32>,
     /// The steps that have a file, sound or not.
     stored: BTreeSet<u32>,
 }
@@ -47,17 +48,17 @@ fn stored_in(folder: &Path) -> BTreeSet<u32> {
 /// The power that the files in this folder were stored for, if there are any.
 pub fn stored_power(folder: &Path, exponent: u32) -> Option<u32> {
     let stored = stored_in(folder);
-    let count = |power| marks(exponent, power).iter().filter(|mark| stored.contains(mark)).count();
+    let count = |power| proof_points(exponent, power).iter().filter(|point| stored.contains(point)).count();
     (1..=highest_power(exponent)).rfind(|&power| count(power) > count(power - 1))
 }
 
-impl Store {
+impl ProofResidues {
     pub fn new(folder: PathBuf, exponent: u32, power: u32) -> Self {
-        Self { stored: stored_in(&folder), folder, exponent, power, marks: marks(exponent, power) }
+        Self { stored: stored_in(&folder), folder, exponent, power, proof_points: proof_points(exponent, power) }
     }
 
-    fn path(&self, step: u32) -> PathBuf {
-        self.folder.join(format!("{PREFIX}{step}"))
+    fn path(&self, iteration: u32) -> PathBuf {
+        self.folder.join(format!("{PREFIX}{iteration}"))
     }
 
     fn file_bytes(&self) -> usize {
@@ -65,34 +66,34 @@ impl Store {
     }
 
     fn missing(&self) -> impl Iterator<Item = u32> {
-        self.marks.iter().copied().filter(|mark| !self.stored.contains(mark))
+        self.proof_points.iter().copied().filter(|point| !self.stored.contains(point))
     }
 
     /// It is 0 if there is none.
     pub fn last_stored(&self) -> u32 {
-        self.marks.iter().copied().rfind(|mark| self.stored.contains(mark)).unwrap_or(0)
+        self.proof_points.iter().copied().rfind(|point| self.stored.contains(point)).unwrap_or(0)
     }
 
     /// What a test at this step has still to write.
-    pub fn bytes_to_come(&self, step: u32) -> u64 {
-        let files = self.missing().count() + if step == 0 { CHECKPOINTS } else { 1 };
+    pub fn bytes_pending(&self, iteration: u32) -> u64 {
+        let files = self.missing().count() + if iteration == 0 { CHECKPOINTS } else { 1 };
         (files * self.file_bytes() + Proof::file_bytes(self.exponent, self.power)) as u64
     }
 
     /// Settles on a power that the disk has room for. The residues up to this step were stored for `kept_power`, and
     /// none is recomputed just to go above that.
-    pub fn take_stock(&mut self, step: u32, kept_power: u32, free_bytes: impl Fn() -> u64) {
-        let reached = step.max(self.last_stored());
+    pub fn fit_to_disk(&mut self, iteration: u32, kept_power: u32, free_bytes: impl Fn() -> u64) {
+        let reached = iteration.max(self.last_stored());
         self.lower_until(
-            |lower| lower.power <= kept_power || lower.missing().all(|mark| mark > reached),
+            |lower| lower.power <= kept_power || lower.missing().all(|point| point > reached),
             &format!("its residues so far were stored for power {kept_power}"),
         );
-        let [needed, free] = [self.bytes_to_come(step), free_bytes()].map(text::bytes);
+        let [needed, free] = [self.bytes_pending(iteration), free_bytes()].map(text::bytes);
         let reason = format!("it needs {needed} in {}, where {free} are free", self.folder.display());
-        let fits = |store: &Self| store.bytes_to_come(step) <= free_bytes();
-        let fits_without_the_rest = |store: &mut Self| {
-            store.remove_spare();
-            fits(store)
+        let fits = |residues: &Self| residues.bytes_pending(iteration) <= free_bytes();
+        let fits_without_the_rest = |residues: &mut Self| {
+            residues.remove_spare();
+            fits(residues)
         };
         self.lower_until(|lower| fits(lower) || fits_without_the_rest(lower), &reason);
     }
@@ -122,35 +123,37 @@ impl Store {
 
     /// Frees the files that only a higher power needs.
     pub fn remove_spare(&mut self) {
-        for step in Vec::from_iter(self.stored.extract_if(.., |step| self.marks.binary_search(step).is_err())) {
-            let _ = fs::remove_file(self.path(step));
+        for iteration in
+            Vec::from_iter(self.stored.extract_if(.., |iteration| self.proof_points.binary_search(iteration).is_err()))
+        {
+            let _ = fs::remove_file(self.path(iteration));
         }
     }
 
-    pub fn next_mark(&self, after: u32) -> Option<u32> {
-        self.marks.get(self.marks.partition_point(|&mark| mark <= after)).copied()
+    pub fn next_proof_point(&self, after: u32) -> Option<u32> {
+        self.proof_points.get(self.proof_points.partition_point(|&point| point <= after)).copied()
     }
 
     /// Does nothing if the power has come down so far that this number is not needed.
-    pub fn keep(&mut self, State { step, residue }: &State) -> Result<()> {
-        if !self.marks.contains(step) {
+    pub fn keep(&mut self, State { iteration, residue }: &State) -> Result<()> {
+        if !self.proof_points.contains(iteration) {
             return Ok(());
         }
-        let (path, contents) = (self.path(*step), with_crc(&[&step.to_le_bytes(), residue.bytes()]));
+        let (path, contents) = (self.path(*iteration), with_crc(&[&iteration.to_le_bytes(), residue.bytes()]));
         residue.ensure_intact()?;
         create_folder(&self.folder)?;
         storage::replace(&path, &contents, None).with_context(|| format!("cannot write {}", path.display()))?;
-        self.stored.insert(*step);
+        self.stored.insert(*iteration);
         Ok(())
     }
 
-    pub fn load(&self, step: u32) -> Result<State> {
-        let path = self.path(step);
+    pub fn load(&self, iteration: u32) -> Result<State> {
+        let path = self.path(iteration);
         let read = || {
             let bytes = storage::read_plain_bytes(&path, self.file_bytes() as u64)?;
-            let (own_step, number) = without_crc(&bytes)?.split_first_chunk().context("it is cut short")?;
-            ensure!(*own_step == step.to_le_bytes(), "it is for another step");
-            Ok(State { step, residue: Residue::from_bytes(self.exponent, number)? })
+            let (own_iteration, number) = without_crc(&bytes)?.split_first_chunk().context("it is cut short")?;
+            ensure!(*own_iteration == iteration.to_le_bytes(), "it is for another step");
+            Ok(State { iteration, residue: Residue::from_bytes(self.exponent, number)? })
         };
         read().context(Unreadable(path))
     }

@@ -1,16 +1,14 @@
 //! An assignment's line of JSON.
 
-use super::Assignment;
-use super::checkpoint::Record;
-use super::checkpoint::Released;
-use crate::mersenne::arith::residue::Residue;
-use crate::mersenne::signature::Signature;
-use anyhow::Context;
-use anyhow::Result;
+use super::{
+    Assignment,
+    checkpoint::{ProofSummary, Record},
+};
+use crate::mersenne::{arith::residue::Residue, signature::Signature};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Serialize;
-use sha3::Digest;
-use sha3::Sha3_256;
+use sha3::{Digest, Sha3_256};
 
 pub const RESULTS_FILE: &str = "results.txt";
 
@@ -101,7 +99,7 @@ pub fn line(
         res2048,
         residue_type: 1,
         method,
-        proof: outcome.proof.as_ref().map(|Released { power, md5 }| ProofFields {
+        proof: outcome.proof.as_ref().map(|ProofSummary { power, md5 }| ProofFields {
             version: 2,
             power: *power,
             hashsize: 64,

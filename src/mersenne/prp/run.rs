@@ -3,99 +3,97 @@
 //! The device's own thread writes these files. They are large and rare, and a disk that falls behind must hold the
 //! device back. If it refuses a checkpoint, the work goes on in memory, and each check tries again.
 
-use super::active::Dossier;
-use super::context::Post;
-use super::context::Stuck;
-use super::finalize::Refuted;
-use super::finalize::conclude;
-use super::gerbicz::State;
-use super::gerbicz::Witness;
-use super::proof_residues::Store;
-use super::repair::Repair;
-use super::repair::{self};
-use super::squarer::Tester;
-use crate::compute::FailedCheck;
-use crate::mersenne::arith::fft::Plan;
-use crate::mersenne::arith::fft::tuning_for;
-use crate::mersenne::arith::residue::Decayed;
-use crate::platform::storage;
-use crate::rig::RunState;
-use crate::rig::params::Choices;
-use crate::util::text;
-use anyhow::Result;
-use anyhow::ensure;
-use std::time::Duration;
-use std::time::Instant;
-use tracing::error;
-use tracing::info;
-use tracing::warn;
+use super::{
+    active::ActiveAssignment,
+    context::{Stuck, WorkerContext},
+    finalize::{Refuted, finalize},
+    gerbicz::{Observer, State},
+    proof_residues::ProofResidues,
+    repair::{
+        Repair, {self},
+    },
+    squarer::CheckedSquarer,
+};
+use crate::{
+    compute::FailedCheck,
+    mersenne::arith::{
+        fft::{Plan, options_for},
+        residue::HostMemoryError,
+    },
+    platform::storage,
+    rig::{RunState, params::Choices},
+    util::text,
+};
+use anyhow::{Result, ensure};
+use std::time::{Duration, Instant};
+use tracing::{error, info, warn};
 
 /// The first checks follow each other too closely to have a line each.
 const LINE_EVERY: Duration = Duration::from_secs(10);
 
-pub struct Exam<'a> {
-    post: Post<'a>,
-    dossier: &'a mut Dossier,
-    tester: Tester,
-    store: Store,
+pub struct PrpRun<'a> {
+    worker: WorkerContext<'a>,
+    active: &'a mut ActiveAssignment,
+    squarer: CheckedSquarer,
+    residues: ProofResidues,
     /// Why the last checkpoint is not on disk.
     unsaved: Option<anyhow::Error>,
 }
 
-struct Follower<'a> {
-    post: Post<'a>,
-    store: &'a mut Store,
+struct RunObserver<'a> {
+    worker: WorkerContext<'a>,
+    residues: &'a mut ProofResidues,
 }
 
-impl Witness for Follower<'_> {
-    fn next_mark(&self, after: u32) -> Option<u32> {
-        self.store.next_mark(after)
+impl Observer for RunObserver<'_> {
+    fn next_proof_point(&self, after: u32) -> Option<u32> {
+        self.residues.next_proof_point(after)
     }
 
     fn keep(&mut self, state: &State) -> Result<()> {
-        repair::keep(self.post, self.store, state)
+        repair::keep(self.worker, self.residues, state)
     }
 
-    fn has_reached(&mut self, step: u32) -> bool {
-        self.post
-            .seat
-            .with_report(|report| (report.step, report.bytes_to_come) = (step, self.store.bytes_to_come(step)));
-        self.post.seat.is_wanted()
+    fn has_reached(&mut self, iteration: u32) -> bool {
+        self.worker.slot.with_progress(|report| {
+            (report.iteration, report.bytes_pending) = (iteration, self.residues.bytes_pending(iteration))
+        });
+        self.worker.slot.is_wanted()
     }
 }
 
 /// The task's other devices write to the same disk, so the room that they still need counts as taken.
-fn take_stock(Post { desk, seat, .. }: Post, dossier: &Dossier) -> Store {
-    let (_alone, step) = (desk.stocktaking.lock(), dossier.state.step);
-    let promised = desk.seats().iter().filter_map(|seat| seat.with_report(|report| report.bytes_to_come)).sum();
-    let mut store = Store::new(dossier.folder.clone(), dossier.assignment.exponent, dossier.record.proof_power);
-    let free_bytes = || storage::free_bytes(&dossier.folder).unwrap_or(u64::MAX).saturating_sub(promised);
-    store.take_stock(step, dossier.record.kept_power(), free_bytes);
-    seat.with_report(|report| report.bytes_to_come = store.bytes_to_come(step));
-    store
+fn fit_to_disk(WorkerContext { shared, slot, .. }: WorkerContext, active: &ActiveAssignment) -> ProofResidues {
+    let (_alone, iteration) = (shared.disk_budget.lock(), active.state.iteration);
+    let promised = shared.slots().iter().filter_map(|slot| slot.with_progress(|report| report.bytes_pending)).sum();
+    let mut residues = ProofResidues::new(active.folder.clone(), active.assignment.exponent, active.record.proof_power);
+    let free_bytes = || storage::free_bytes(&active.folder).unwrap_or(u64::MAX).saturating_sub(promised);
+    residues.fit_to_disk(iteration, active.record.kept_power(), free_bytes);
+    slot.with_progress(|report| report.bytes_pending = residues.bytes_pending(iteration));
+    residues
 }
 
-impl<'a> Exam<'a> {
+impl<'a> PrpRun<'a> {
     /// Takes all the device's memory that the proof will need, so that a lack shows now and not in some days.
-    pub fn prepare(post: Post<'a>, dossier: &'a mut Dossier) -> Result<Self> {
-        let (ctx, assignment, record) = (post.ctx, dossier.assignment, &dossier.record);
-        let store = take_stock(post, dossier);
-        let tuning = tuning_for(ctx, &Choices::default())?;
-        let plan = Plan::new(assignment.exponent, record.min_length, store.power as usize, tuning)?;
-        let mut tester = Tester::new(plan, record.errors);
-        info!("{}{} is building and testing the kernels for {assignment}", post.log_prefix(), ctx.status().id);
-        tester.multiplier(ctx)?;
-        Ok(Self { post, dossier, tester, store, unsaved: None })
+    pub fn prepare(worker: WorkerContext<'a>, active: &'a mut ActiveAssignment) -> Result<Self> {
+        let (ctx, assignment, record) = (worker.ctx, active.assignment, &active.record);
+        let residues = fit_to_disk(worker, active);
+        let options = options_for(ctx, &Choices::default())?;
+        let plan = Plan::new(assignment.exponent, record.min_length, residues.power as usize, options)?;
+        let mut squarer = CheckedSquarer::new(plan, record.errors);
+        info!("{}{} is building and testing the kernels for {assignment}", worker.log_prefix(), ctx.status().id);
+        squarer.arith(ctx)?;
+        Ok(Self { worker, active, squarer, residues, unsaved: None })
     }
 
     /// Until the outcome is on disk. Otherwise all that has passed a check is saved, if the disk allows it.
-    pub fn hold(mut self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
         let ended = self.resume().and_then(|()| self.finish());
-        self.tester.release(self.post.ctx);
+        self.squarer.release(self.worker.ctx);
         match &ended {
             // The clerk saves it.
-            Err(cause) if cause.is::<Stuck>() => self.dossier.record.set_kept_power(self.store.power),
-            Err(cause) if !cause.is::<Decayed>() => self.put_aside(),
+            Err(cause) if cause.is::<Stuck>() => self.active.record.set_kept_power(self.residues.power),
+            Err(cause) if !cause.is::<HostMemoryError>() => self.suspend(),
             _ => {}
         }
         ended
@@ -103,38 +101,42 @@ impl<'a> Exam<'a> {
 
     /// Residues that are newer than the checkpoint may never have passed a check, so they get one now.
     fn resume(&mut self) -> Result<()> {
-        let (post, assignment, saved_step) = (self.post, self.dossier.assignment, self.dossier.state.step);
-        let (log_prefix, device) = (post.log_prefix(), &post.ctx.status().id);
-        if self.dossier.record.refuted {
+        let (worker, assignment, saved_iteration) = (self.worker, self.active.assignment, self.active.state.iteration);
+        let (log_prefix, device) = (worker.log_prefix(), &worker.ctx.status().id);
+        if self.active.record.refuted {
             self.replace_wrong_residues()?;
-        } else if self.store.last_stored() > saved_step {
-            let place = if saved_step == 0 {
+        } else if self.residues.last_stored() > saved_iteration {
+            let place = if saved_iteration == 0 {
                 "no checkpoint, but".into()
             } else {
-                format!("a checkpoint at step {saved_step}, and")
+                format!("a checkpoint at step {saved_iteration}, and")
             };
             info!(
                 "{log_prefix}{assignment} has {place} residues up to step {}; checking them",
-                self.store.last_stored()
+                self.residues.last_stored()
             );
-            let mut repair = Repair { post, tester: &mut self.tester, store: &mut self.store };
-            let right = repair.furthest_right(&self.dossier.state, None)?;
+            let mut repair = Repair { worker, squarer: &mut self.squarer, residues: &mut self.residues };
+            let right = repair.furthest_right(&self.active.state, None)?;
             self.go_on_from(right);
         }
-        let (step, power, shape) = (self.dossier.state.step, self.store.power, self.tester.multiplier(post.ctx)?.shape);
-        let start =
-            if step == 0 { format!("starting {assignment}") } else { format!("resuming {assignment} at step {step}") };
+        let (iteration, power, config) =
+            (self.active.state.iteration, self.residues.power, self.squarer.arith(worker.ctx)?.config);
+        let start = if iteration == 0 {
+            format!("starting {assignment}")
+        } else {
+            format!("resuming {assignment} at step {iteration}")
+        };
         let proof = if power > 0 { format!(", for a proof of power {power}") } else { String::new() };
-        info!("{log_prefix}{start} on {device}{proof}; it passed the prp self-test with {shape}");
+        info!("{log_prefix}{start} on {device}{proof}; it passed the prp self-test with {config}");
         Ok(())
     }
 
     fn finish(&mut self) -> Result<()> {
         loop {
             self.square()?;
-            match conclude(self.post, self.dossier, &mut self.tester, &mut self.store) {
+            match finalize(self.worker, self.active, &mut self.squarer, &mut self.residues) {
                 Err(cause) if cause.is::<Refuted>() => {
-                    self.post.persist(|| self.dossier.amend(|record| record.refuted = true))?;
+                    self.worker.retry(|| self.active.amend(|record| record.refuted = true))?;
                     let blame = FailedCheck("it makes a wrong proof from residues that are right".into());
                     ensure!(self.replace_wrong_residues()?, blame);
                 }
@@ -145,43 +147,43 @@ impl<'a> Exam<'a> {
 
     /// Returns whether there was any. The test goes back to the last one that is right, if its result is not.
     fn replace_wrong_residues(&mut self) -> Result<bool> {
-        let mut repair = Repair { post: self.post, tester: &mut self.tester, store: &mut self.store };
+        let mut repair = Repair { worker: self.worker, squarer: &mut self.squarer, residues: &mut self.residues };
         let (was_wrong, right) =
-            repair.replace_wrong(&State::first(self.dossier.assignment.exponent), &self.dossier.state)?;
-        if right.step < self.dossier.state.step {
+            repair.replace_wrong(&State::first(self.active.assignment.exponent), &self.active.state)?;
+        if right.iteration < self.active.state.iteration {
             warn!(
                 "{}{} goes back to step {}, the last that is right",
-                self.post.log_prefix(),
-                self.dossier.assignment,
-                right.step
+                self.worker.log_prefix(),
+                self.active.assignment,
+                right.iteration
             );
         }
-        self.dossier.record.refuted = false;
+        self.active.record.refuted = false;
         self.go_on_from(right);
         Ok(was_wrong)
     }
 
     fn go_on_from(&mut self, state: State) {
-        self.post.seat.with_report(|report| report.jump_to(state.step));
-        self.dossier.state = state;
+        self.worker.slot.with_progress(|report| report.jump_to(state.iteration));
+        self.active.state = state;
         self.save();
     }
 
     fn square(&mut self) -> Result<()> {
-        let (ctx, end) = (self.post.ctx, self.dossier.assignment.last_step());
+        let (ctx, end) = (self.worker.ctx, self.active.assignment.last_iteration());
         let (mut last_line, mut choices, first_length) =
-            (Instant::now(), ctx.settings().choices.clone(), self.tester.plan.length);
-        while self.dossier.state.step < end {
-            self.post.check_stop()?;
+            (Instant::now(), ctx.settings().choices.clone(), self.squarer.plan.length);
+        while self.active.state.iteration < end {
+            self.worker.check_stop()?;
             if choices != ctx.settings().choices {
                 choices = ctx.settings().choices.clone();
-                self.tester.release(ctx);
-                self.tester.plan.tuning = tuning_for(ctx, &choices)?;
+                self.squarer.release(ctx);
+                self.squarer.plan.options = options_for(ctx, &choices)?;
             }
-            let mut follower = Follower { post: self.post, store: &mut self.store };
-            let has_passed = self.tester.advance(ctx, &mut self.dossier.state, end, Duration::MAX, &mut follower)?;
-            if has_passed && self.tester.plan.length > first_length {
-                self.dossier.record.min_length = self.tester.plan.length;
+            let mut observer = RunObserver { worker: self.worker, residues: &mut self.residues };
+            let has_passed = self.squarer.advance(ctx, &mut self.active.state, end, Duration::MAX, &mut observer)?;
+            if has_passed && self.squarer.plan.length > first_length {
+                self.active.record.min_length = self.squarer.plan.length;
             }
             self.save();
             if has_passed && last_line.elapsed() >= LINE_EVERY {
@@ -193,49 +195,52 @@ impl<'a> Exam<'a> {
     }
 
     fn save(&mut self) {
-        let Dossier { state, record, .. } = self.dossier;
-        record.errors = self.tester.errors;
-        record.set_kept_power(self.store.power);
-        self.post.seat.with_report(|report| {
-            (report.step, report.checked, report.errors) =
-                (state.step, (state.step, state.residue.hex(64)), record.errors);
+        let ActiveAssignment { state, record, .. } = self.active;
+        record.errors = self.squarer.errors;
+        record.set_kept_power(self.residues.power);
+        self.worker.slot.with_progress(|report| {
+            (report.iteration, report.checked, report.errors) =
+                (state.iteration, (state.iteration, state.residue.hex(64)), record.errors);
         });
-        self.unsaved = self.dossier.save().err();
-        self.post.note_problem(self.unsaved.as_ref(), "the work goes on, and each check tries again");
+        self.unsaved = self.active.save().err();
+        self.worker.note_problem(self.unsaved.as_ref(), "the work goes on, and each check tries again");
     }
 
     fn log_check(&self) {
-        let Dossier { assignment, state: State { step, residue }, .. } = &*self.dossier;
-        let (task, device, exponent) = (self.post.task(), &self.post.ctx.status().id, assignment.exponent);
-        let (res64, errors, pace) = (residue.hex(64), self.tester.errors, self.tester.seconds_per_step);
-        let left = text::seconds(f64::from(assignment.last_step() - step) * pace);
+        let ActiveAssignment { assignment, state: State { iteration, residue }, .. } = &*self.active;
+        let (task, device, exponent) = (self.worker.task(), &self.worker.ctx.status().id, assignment.exponent);
+        let (res64, errors, pace) = (residue.hex(64), self.squarer.errors, self.squarer.seconds_per_iteration);
+        let left = text::seconds(f64::from(assignment.last_iteration() - iteration) * pace);
         info!(
             event = "prp_check",
             task,
             device,
             exponent,
-            step,
+            step = iteration,
             res64,
             errors,
-            "{}{assignment} passed its check at step {step} on {device}: res64 {res64}, errors {errors}, {:.1} µs per step, {left} left",
-            self.post.log_prefix(),
+            "{}{assignment} passed its check at step {iteration} on {device}: res64 {res64}, errors {errors}, {:.1} µs per step, {left} left",
+            self.worker.log_prefix(),
             1e6 * pace
         );
     }
 
-    fn put_aside(&mut self) {
-        let record = &self.dossier.record;
-        if self.unsaved.is_some() || record.errors != self.tester.errors || record.kept_power() > self.store.power {
+    fn suspend(&mut self) {
+        let record = &self.active.record;
+        if self.unsaved.is_some() || record.errors != self.squarer.errors || record.kept_power() > self.residues.power {
             self.save();
         }
-        let (log_prefix, assignment, step) = (self.post.log_prefix(), self.dossier.assignment, self.dossier.state.step);
+        let (log_prefix, assignment, iteration) =
+            (self.worker.log_prefix(), self.active.assignment, self.active.state.iteration);
         match self.unsaved.take().map(|problem| problem.context(format!("the latest work on {assignment} is lost"))) {
-            Some(loss) if self.post.ctx.run_state() == RunState::Stop => *self.post.desk.unsaved.lock() = Some(loss),
-            Some(loss) => error!("{log_prefix}{loss:#}"),
-            None if self.post.seat.with_report(|report| report.is_withdrawn) == Some(true) => {
-                info!("{log_prefix}{assignment} is put aside at step {step}, because its line was removed");
+            Some(loss) if self.worker.ctx.run_state() == RunState::Stop => {
+                *self.worker.shared.unsaved.lock() = Some(loss)
             }
-            None => info!("{log_prefix}{assignment} is saved at step {step}"),
+            Some(loss) => error!("{log_prefix}{loss:#}"),
+            None if self.worker.slot.with_progress(|report| report.is_withdrawn) == Some(true) => {
+                info!("{log_prefix}{assignment} is put aside at step {iteration}, because its line was removed");
+            }
+            None => info!("{log_prefix}{assignment} is saved at step {iteration}"),
         }
     }
 }

@@ -1,58 +1,57 @@
 //! Where the clerk and the devices meet. Each device has a seat, and an assignment of its own.
 
-use super::Assignment;
-use super::MEASURE;
-use super::active::Dossier;
-use crate::mersenne::queue::Office;
-use crate::status::DeviceStatus;
-use crate::status::Eta;
-use crate::status::Progress;
+use super::{Assignment, MEASURE, active::ActiveAssignment};
+use crate::{
+    mersenne::queue::TaskShared,
+    status::{DeviceStatus, Eta, Progress},
+};
 use parking_lot::Mutex;
-use std::fmt;
-use std::sync::Arc;
-use std::sync::Weak;
-use std::time::Instant;
+use std::{
+    fmt,
+    sync::{Arc, Weak},
+    time::Instant,
+};
 
-pub struct Desk {
-    pub office: Arc<Office>,
-    seats: Mutex<Vec<Weak<Seat>>>,
+pub struct PrpShared {
+    pub task: Arc<TaskShared>,
+    slots: Mutex<Vec<Weak<WorkerSlot>>>,
     /// The first few assignments that nobody had at the last look.
     pub free: Mutex<Vec<Assignment>>,
     /// Those that await their result.
-    pub finished: Mutex<Vec<Dossier>>,
+    pub finished: Mutex<Vec<ActiveAssignment>>,
     /// Those that a device has given up, with the trouble that their files gave.
-    pub stuck: Mutex<Vec<(Dossier, anyhow::Error)>>,
+    pub stuck: Mutex<Vec<(ActiveAssignment, anyhow::Error)>>,
     /// Held while a device works out what the disk has room for.
-    pub stocktaking: Mutex<()>,
+    pub disk_budget: Mutex<()>,
     /// Why the last checked work of a device that has left is not on disk.
     pub unsaved: Mutex<Option<anyhow::Error>>,
 }
 
 /// It goes with its worker's turn, and gives up whatever it holds.
-pub struct Seat {
+pub struct WorkerSlot {
     pub device: Arc<DeviceStatus>,
-    pub occupation: Mutex<Occupation>,
+    pub state: Mutex<SlotState>,
     /// What this device cannot do.
-    pub passed_over: Mutex<Vec<Assignment>>,
+    pub skipped: Mutex<Vec<Assignment>>,
 }
 
-pub enum Occupation {
+pub enum SlotState {
     Resting,
     /// With whether the clerk has looked for work since.
     Waiting(bool),
-    Offered(Box<Dossier>),
-    Working(Report),
+    Offered(Box<ActiveAssignment>),
+    Working(SlotProgress),
 }
 
 /// How far a device has come.
-pub struct Report {
+pub struct SlotProgress {
     pub assignment: Assignment,
-    pub step: u32,
+    pub iteration: u32,
     /// The last step that passed a check, and its res64.
     pub checked: (u32, String),
     pub errors: u32,
     pub is_proving: bool,
-    pub bytes_to_come: u64,
+    pub bytes_pending: u64,
     /// What keeps the device from writing its files.
     pub problem: Option<String>,
     /// Set by the clerk when the line has left the work file.
@@ -61,71 +60,70 @@ pub struct Report {
     eta: Eta,
 }
 
-impl Desk {
+impl PrpShared {
     pub fn new(name: &str) -> Self {
-        let office = Office::new(name, MEASURE);
-        office.note(|assignments| assignments.probable_primes = Some(0));
+        let task = TaskShared::new(name, MEASURE);
+        task.note(|assignments| assignments.probable_primes = Some(0));
         Self {
-            office,
-            seats: Mutex::default(),
+            task,
+            slots: Mutex::default(),
             free: Mutex::default(),
             finished: Mutex::default(),
             stuck: Mutex::default(),
-            stocktaking: Mutex::default(),
+            disk_budget: Mutex::default(),
             unsaved: Mutex::default(),
         }
     }
 
-    pub fn sit_down(&self, device: Arc<DeviceStatus>) -> Arc<Seat> {
-        let seat =
-            Arc::new(Seat { device, occupation: Mutex::new(Occupation::Resting), passed_over: Mutex::default() });
-        let mut seats = self.seats.lock();
-        seats.retain(|seat| seat.strong_count() > 0);
-        seats.push(Arc::downgrade(&seat));
-        seat
+    pub fn register(&self, device: Arc<DeviceStatus>) -> Arc<WorkerSlot> {
+        let slot = Arc::new(WorkerSlot { device, state: Mutex::new(SlotState::Resting), skipped: Mutex::default() });
+        let mut slots = self.slots.lock();
+        slots.retain(|slot| slot.strong_count() > 0);
+        slots.push(Arc::downgrade(&slot));
+        slot
     }
 
-    pub fn seats(&self) -> Vec<Arc<Seat>> {
-        Vec::from_iter(self.seats.lock().iter().filter_map(Weak::upgrade))
+    pub fn slots(&self) -> Vec<Arc<WorkerSlot>> {
+        Vec::from_iter(self.slots.lock().iter().filter_map(Weak::upgrade))
     }
 }
 
-impl Seat {
+impl WorkerSlot {
     pub fn assignment(&self) -> Option<Assignment> {
-        match &*self.occupation.lock() {
-            Occupation::Offered(dossier) => Some(dossier.assignment),
-            Occupation::Working(report) => Some(report.assignment),
+        match &*self.state.lock() {
+            SlotState::Offered(active) => Some(active.assignment),
+            SlotState::Working(report) => Some(report.assignment),
             _ => None,
         }
     }
 
     pub fn would_take(&self, assignment: Assignment) -> bool {
-        !self.passed_over.lock().contains(&assignment) && matches!(*self.occupation.lock(), Occupation::Waiting(_))
+        !self.skipped.lock().contains(&assignment) && matches!(*self.state.lock(), SlotState::Waiting(_))
     }
 
     /// Whether the clerk still wants the work in hand done.
     pub fn is_wanted(&self) -> bool {
-        self.with_report(|report| !report.is_withdrawn && !report.is_closing) == Some(true)
+        self.with_progress(|report| !report.is_withdrawn && !report.is_closing) == Some(true)
     }
 
     /// `None` unless it is working.
-    pub fn with_report<T>(&self, visit: impl FnOnce(&mut Report) -> T) -> Option<T> {
-        match &mut *self.occupation.lock() {
-            Occupation::Working(report) => Some(visit(report)),
+    pub fn with_progress<T>(&self, visit: impl FnOnce(&mut SlotProgress) -> T) -> Option<T> {
+        match &mut *self.state.lock() {
+            SlotState::Working(report) => Some(visit(report)),
             _ => None,
         }
     }
 }
 
-impl Report {
-    pub fn of(dossier: &Dossier) -> Self {
+impl SlotProgress {
+    pub fn of(active: &ActiveAssignment) -> Self {
         Self {
-            assignment: dossier.assignment,
-            step: dossier.state.step,
-            checked: (dossier.state.step, dossier.state.residue.hex(64)),
-            errors: dossier.record.errors,
+            assignment: active.assignment,
+            iteration: active.state.iteration,
+            checked: (active.state.iteration, active.state.residue.hex(64)),
+            errors: active.record.errors,
             is_proving: false,
-            bytes_to_come: 0,
+            bytes_pending: 0,
             problem: None,
             is_withdrawn: false,
             is_closing: false,
@@ -134,21 +132,21 @@ impl Report {
     }
 
     /// For a step that was not reached by squaring, and so says nothing about the pace.
-    pub fn jump_to(&mut self, step: u32) {
-        (self.step, self.is_proving, self.eta) = (step, false, Eta::default());
+    pub fn jump_to(&mut self, iteration: u32) {
+        (self.iteration, self.is_proving, self.eta) = (iteration, false, Eta::default());
     }
 
     pub fn progress(&mut self, is_working: bool) -> Progress {
-        let (done, whole) = (self.step.into(), self.assignment.last_step().into());
+        let (done, whole) = (self.iteration.into(), self.assignment.last_iteration().into());
         let progress = self.eta.update(done, whole, is_working, Instant::now());
         Progress { seconds_left: progress.seconds_left.filter(|_| !self.is_proving), ..progress }
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for SlotProgress {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { assignment, checked: (step, res64), errors, .. } = self;
+        let Self { assignment, checked: (iteration, res64), errors, .. } = self;
         let proof = if self.is_proving { "the proof of " } else { "" };
-        write!(f, "{proof}{assignment} (last checked at step {step}, res64 {res64}, errors {errors})")
+        write!(f, "{proof}{assignment} (last checked at step {iteration}, res64 {res64}, errors {errors})")
     }
 }

@@ -1,77 +1,72 @@
 //! Checked squaring on one device: how often to check, and what to do when a check fails.
 
-use super::gerbicz;
-use super::gerbicz::MIN_BLOCKS;
-use super::gerbicz::Mismatch;
-use super::gerbicz::State;
-use super::gerbicz::Stretch;
-use super::gerbicz::Witness;
-use crate::compute::FailedCheck;
-use crate::mersenne::arith::fft::Multiplier;
-use crate::mersenne::arith::fft::Plan;
-use crate::mersenne::arith::fft::lengths;
-use crate::rig::DeviceContext;
-use crate::status::DeviceState;
-use anyhow::Result;
-use anyhow::bail;
-use std::time::Duration;
-use std::time::Instant;
-use tracing::error;
-use tracing::warn;
+use super::{
+    gerbicz,
+    gerbicz::{CheckInterval, MIN_BLOCKS, Mismatch, Observer, State},
+};
+use crate::{
+    compute::FailedCheck,
+    mersenne::arith::fft::{FftArith, Plan, lengths},
+    rig::DeviceContext,
+    status::DeviceState,
+};
+use anyhow::{Result, bail};
+use std::time::{Duration, Instant};
+use tracing::{error, warn};
 
 pub const MAX_FAILURES_IN_A_ROW: u32 = 3;
 /// The time between two checks grows to this. Each error halves it, down to the second.
 const SPANS: [Duration; 2] = [Duration::from_secs(300), Duration::from_secs(15)];
 /// The first checks come quickly, so that a wrong device shows at once and a short run still saves something.
-const FIRST_STEPS: f64 = 16.0;
+const FIRST_ITERATIONS: f64 = 16.0;
 const GROWTH: f64 = 4.0;
 /// A stop takes up to three blocks.
 const BLOCK_SECONDS: f64 = 0.25;
 /// The product after each block costs about as much as this many steps.
-const STEPS_PER_PRODUCT: f64 = 4.0;
+const ITERATIONS_PER_PRODUCT: f64 = 4.0;
 
 struct Failure {
-    stretch: Stretch,
+    interval: CheckInterval,
     fingerprint: u32,
     in_a_row: u32,
 }
 
-pub struct Tester {
+pub struct CheckedSquarer {
     pub plan: Plan,
     /// It is made anew after an error, which may have hit its tables.
-    multiplier: Option<Multiplier>,
+    arith: Option<FftArith>,
     /// The checks that have failed.
     pub errors: u32,
     /// Of the last stretch, with its check.
-    pub seconds_per_step: f64,
-    max_steps: f64,
+    pub seconds_per_iteration: f64,
+    max_iterations: f64,
     failure: Option<Failure>,
 }
 
-impl Tester {
+impl CheckedSquarer {
     pub fn new(plan: Plan, errors: u32) -> Self {
-        Self { plan, multiplier: None, errors, seconds_per_step: 0.0, max_steps: FIRST_STEPS, failure: None }
+        Self { plan, arith: None, errors, seconds_per_iteration: 0.0, max_iterations: FIRST_ITERATIONS, failure: None }
     }
 
     /// One that has passed its self-test.
-    pub fn multiplier(&mut self, ctx: &DeviceContext) -> Result<&mut Multiplier> {
-        let multiplier = match self.multiplier.take() {
+    pub fn arith(&mut self, ctx: &DeviceContext) -> Result<&mut FftArith> {
+        let arith = match self.arith.take() {
             Some(kept) => kept,
             None => {
                 ctx.status().set_state(DeviceState::Starting);
-                Multiplier::new(ctx, &self.plan)?
+                FftArith::new(ctx, &self.plan)?
             }
         };
         ctx.status().set_state(DeviceState::Working);
-        Ok(self.multiplier.insert(multiplier))
+        Ok(self.arith.insert(arith))
     }
 
     pub fn release(&mut self, ctx: &DeviceContext) {
-        ctx.release(self.multiplier.take());
+        ctx.release(self.arith.take());
     }
 
     /// Returns whether there is a longer transform.
-    pub fn lengthen(&mut self, ctx: &DeviceContext) -> bool {
+    pub fn use_longer_transform(&mut self, ctx: &DeviceContext) -> bool {
         self.release(ctx);
         lengths::for_exponent(self.plan.exponent, self.plan.length + 1)
             .map(|longer| self.plan.length = longer)
@@ -83,8 +78,8 @@ impl Tester {
         self.errors = self.errors.saturating_add(1);
     }
 
-    pub fn skip_short_stretches(&mut self) {
-        self.max_steps = f64::MAX;
+    pub fn skip_short_intervals(&mut self) {
+        self.max_iterations = f64::MAX;
     }
 
     /// Squares up to `end`, however many checks fail on the way.
@@ -93,10 +88,10 @@ impl Tester {
         ctx: &DeviceContext,
         mut state: State,
         end: u32,
-        witness: &mut dyn Witness,
+        observer: &mut dyn Observer,
     ) -> Result<State> {
-        while state.step < end {
-            self.advance(ctx, &mut state, end, Duration::MAX, witness)?;
+        while state.iteration < end {
+            self.advance(ctx, &mut state, end, Duration::MAX, observer)?;
         }
         Ok(state)
     }
@@ -108,46 +103,50 @@ impl Tester {
         state: &mut State,
         end: u32,
         span: Duration,
-        witness: &mut dyn Witness,
+        observer: &mut dyn Observer,
     ) -> Result<bool> {
         // The very same stretch again shows whether an error was by chance.
-        let stretch =
-            self.failure.as_ref().map_or_else(|| self.next_stretch(end - state.step, span), |failure| failure.stretch);
-        let (multiplier, began) = (self.multiplier(ctx)?, Instant::now());
-        let gerbicz::Outcome { stretch, verdict } = gerbicz::run(multiplier, ctx, state, stretch, end, witness)?;
-        let steps = f64::from(stretch.block * stretch.blocks);
-        self.seconds_per_step = began.elapsed().as_secs_f64() / steps;
+        let interval = self
+            .failure
+            .as_ref()
+            .map_or_else(|| self.next_interval(end - state.iteration, span), |failure| failure.interval);
+        let (arith, began) = (self.arith(ctx)?, Instant::now());
+        let gerbicz::Outcome { interval, verdict } = gerbicz::run(arith, ctx, state, interval, end, observer)?;
+        let iterations = f64::from(interval.block * interval.blocks);
+        self.seconds_per_iteration = began.elapsed().as_secs_f64() / iterations;
         match verdict {
             Ok(reached) => {
-                self.max_steps = if self.failure.take().is_some() {
-                    FIRST_STEPS.max(steps / GROWTH.powi(2))
+                self.max_iterations = if self.failure.take().is_some() {
+                    FIRST_ITERATIONS.max(iterations / GROWTH.powi(2))
                 } else {
-                    steps * GROWTH
+                    iterations * GROWTH
                 };
                 ctx.status().count_check(true);
                 *state = reached;
                 Ok(true)
             }
-            Err(mismatch) => self.fail(ctx, state.step, stretch, mismatch).map(|()| false),
+            Err(mismatch) => self.fail(ctx, state.iteration, interval, mismatch).map(|()| false),
         }
     }
 
     /// The check costs a block, and each block costs a product, so the cheapest block is near the root of the steps.
-    fn next_stretch(&self, steps_left: u32, span: Duration) -> Stretch {
+    fn next_interval(&self, iterations_left: u32, span: Duration) -> CheckInterval {
         let span = span.min((SPANS[0] / (1 << self.errors.min(8))).max(SPANS[1])).as_secs_f64();
-        let steps = self.max_steps.min(span / self.seconds_per_step).min(steps_left.into());
-        let block = (steps * STEPS_PER_PRODUCT).sqrt().min(BLOCK_SECONDS / self.seconds_per_step).max(2.0) as u32;
-        Stretch { block, blocks: (steps as u32).div_ceil(block).max(MIN_BLOCKS) }
+        let iterations = self.max_iterations.min(span / self.seconds_per_iteration).min(iterations_left.into());
+        let block =
+            (iterations * ITERATIONS_PER_PRODUCT).sqrt().min(BLOCK_SECONDS / self.seconds_per_iteration).max(2.0)
+                as u32;
+        CheckInterval { block, blocks: (iterations as u32).div_ceil(block).max(MIN_BLOCKS) }
     }
 
     fn fail(
         &mut self,
         ctx: &DeviceContext,
         from: u32,
-        stretch: Stretch,
+        interval: CheckInterval,
         Mismatch { problem, fingerprint }: Mismatch,
     ) -> Result<()> {
-        let (exponent, device, to) = (self.plan.exponent, ctx.device(), from + stretch.block * stretch.blocks);
+        let (exponent, device, to) = (self.plan.exponent, ctx.device(), from + interval.block * interval.blocks);
         let earlier = self.failure.take();
         let in_a_row = earlier.as_ref().map_or(1, |failure| failure.in_a_row + 1);
         self.count_error(ctx);
@@ -163,13 +162,13 @@ impl Tester {
             bail!(FailedCheck(format!("it has failed {in_a_row} checks of M{exponent} in a row")));
         }
         let has_repeated =
-            earlier.is_some_and(|failure| (failure.stretch, failure.fingerprint) == (stretch, fingerprint));
+            earlier.is_some_and(|failure| (failure.interval, failure.fingerprint) == (interval, fingerprint));
         let short = lengths::name(self.plan.length);
-        if has_repeated && self.lengthen(ctx) {
+        if has_repeated && self.use_longer_transform(ctx) {
             let long = lengths::name(self.plan.length);
             warn!("the very same error came twice, so {short} words are too few for M{exponent}; going on with {long}");
         }
-        self.failure = Some(Failure { stretch, fingerprint, in_a_row });
+        self.failure = Some(Failure { interval, fingerprint, in_a_row });
         Ok(())
     }
 }

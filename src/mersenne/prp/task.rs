@@ -1,30 +1,24 @@
 //! Probable-prime tests as a task of the rig.
 
-use super::Assignment;
-use super::MEASURE;
-use super::dispatcher::PrpClerk;
-use super::dispatcher::SAVING_TIMEOUT;
-use super::orders::FolderOrders;
-use super::orders::OneOrder;
-use super::orders::Orders;
-use super::shared::Desk;
-use super::worker::PrpWorker;
-use crate::mersenne::arith::fft::NEEDS_OPENCL;
-use crate::mersenne::queue::Entry;
-use crate::mersenne::queue::FolderWork;
-use crate::mersenne::queue::Job;
-use crate::mersenne::queue::JobKind;
-use crate::mersenne::queue::own_folder;
-use crate::rig::Device;
-use crate::rig::Task;
-use crate::rig::Worker;
-use crate::status::TaskStatus;
+use super::{
+    Assignment, MEASURE,
+    dispatcher::{PrpDispatcher, SAVING_TIMEOUT},
+    orders::{FolderOrders, OneOrder, Orders},
+    shared::PrpShared,
+    worker::PrpWorker,
+};
+use crate::{
+    mersenne::{
+        arith::fft::NEEDS_OPENCL,
+        queue::{Entry, FolderWork, GimpsKind, GimpsTask, own_folder},
+    },
+    rig::{Device, Task, Worker},
+    status::TaskStatus,
+};
 use anyhow::Result;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
-pub static PRP_TESTS: JobKind = JobKind {
+pub static PRP_TESTS: GimpsKind = GimpsKind {
     name: MEASURE.name,
     title: Assignment::JOB,
     needs_opencl: NEEDS_OPENCL,
@@ -33,7 +27,7 @@ pub static PRP_TESTS: JobKind = JobKind {
     stop_timeout: SAVING_TIMEOUT.saturating_add(Duration::from_millis(200)),
 };
 
-fn in_folder(name: &str, work: &FolderWork) -> Job {
+fn in_folder(name: &str, work: &FolderWork) -> GimpsTask {
     job(name, Box::new(FolderOrders::new(work.folder.clone(), work.proof_power)))
 }
 
@@ -42,25 +36,29 @@ pub fn of_one(
     folder: Option<PathBuf>,
     proof_power: Option<u32>,
     print: fn(&str) -> Result<()>,
-) -> Result<Job> {
+) -> Result<GimpsTask> {
     let home = FolderOrders::new(folder.map_or_else(|| own_folder(MEASURE.name), Ok)?, proof_power);
     Ok(job(MEASURE.name, Box::new(OneOrder { assignment: Some(assignment), home, print, has_read_work_file: false })))
 }
 
-fn job(name: &str, orders: Box<dyn Orders>) -> Job {
-    let desk = Arc::new(Desk::new(name));
-    Job { office: desk.office.clone(), task: desk.clone(), clerk: Box::new(PrpClerk::new(desk, orders)) }
+fn job(name: &str, orders: Box<dyn Orders>) -> GimpsTask {
+    let shared = Arc::new(PrpShared::new(name));
+    GimpsTask {
+        shared: shared.task.clone(),
+        task: shared.clone(),
+        coordinator: Box::new(PrpDispatcher::new(shared, orders)),
+    }
 }
 
-impl Task for Desk {
+impl Task for PrpShared {
     fn status(&self) -> &Arc<TaskStatus> {
-        &self.office.status
+        &self.task.status
     }
 
     /// The clerk seats an assignment before it takes it off the free ones, so those are looked at first.
     fn has_work(&self, device: &Device) -> bool {
         let has_its_own =
-            || self.seats().iter().any(|seat| seat.device.id == device.id() && seat.assignment().is_some());
+            || self.slots().iter().any(|slot| slot.device.id == device.id() && slot.assignment().is_some());
         let is_any_free = !self.free.lock().is_empty();
         device.opencl().is_some() && (is_any_free || has_its_own())
     }

@@ -1,13 +1,12 @@
 //! A checkpoint and its older copies, whatever they hold.
 
 use crate::platform::storage;
-use anyhow::Context;
-use anyhow::Result;
-use std::fs;
-use std::io;
-use std::io::ErrorKind;
-use std::path::Path;
-use std::path::PathBuf;
+use anyhow::{Context, Result};
+use std::{
+    fs, io,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 use tracing::error;
 
 /// A checkpoint that is sound, but not for this release. It is never set aside or overwritten.
@@ -19,9 +18,9 @@ pub struct OtherVersion {
 }
 
 /// The newest comes first.
-pub struct Copies(Vec<PathBuf>);
+pub struct CheckpointStore(Vec<PathBuf>);
 
-impl Copies {
+impl CheckpointStore {
     /// Each older copy has one of these endings after the name.
     pub fn new(path: PathBuf, older: &[&str]) -> Self {
         let older = Vec::from_iter(older.iter().map(|ending| path.with_added_extension(ending)));

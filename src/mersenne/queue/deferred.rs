@@ -1,8 +1,9 @@
 //! Assignments whose files cannot be used. They are passed over for a while, so that they hold up no other.
 
-use std::fmt;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    fmt,
+    time::{Duration, Instant},
+};
 use tracing::error;
 
 /// With so many stuck assignments, the cause is the folder, and no further one is begun.

@@ -1,29 +1,23 @@
 //! A folder with a work file and results.
 
-use super::Entry;
-use super::lock::Lock;
-use super::unless_absent;
-use super::work_file::ADD_FILE;
-use super::work_file::WORK_FILE;
-use crate::platform::storage;
-use crate::util::encoding;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::anyhow;
-use anyhow::ensure;
-use nix::unistd::AccessFlags;
-use nix::unistd::eaccess;
-use nix::unistd::geteuid;
-use std::fs;
-use std::io::ErrorKind;
-use std::io::Read;
-use std::io::Write;
-use std::io::{self};
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-use std::path::PathBuf;
-use tracing::info;
-use tracing::warn;
+use super::{
+    Entry,
+    lock::Lock,
+    unless_absent,
+    work_file::{ADD_FILE, WORK_FILE},
+};
+use crate::{platform::storage, util::encoding};
+use anyhow::{Context, Result, anyhow, ensure};
+use nix::unistd::{AccessFlags, eaccess, geteuid};
+use std::{
+    fs,
+    io::{
+        ErrorKind, Read, Write, {self},
+    },
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+use tracing::{info, warn};
 
 pub struct Folder(pub PathBuf);
 
@@ -54,7 +48,7 @@ impl Folder {
     }
 
     /// Says that there is nothing to take up, while others work on `queued` assignments.
-    pub fn remark_on_idleness<E: Entry>(&self, log_prefix: &str, queued: usize) {
+    pub fn log_idle<E: Entry>(&self, log_prefix: &str, queued: usize) {
         if let Err(absence) = self.ensure_work_file() {
             return warn!("{log_prefix}{absence}");
         }

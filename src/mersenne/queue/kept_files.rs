@@ -1,17 +1,14 @@
 //! Another user's work file or `worktodo.add` may have a writer that cannot be seen, and that outlasts reaperd. So once
 //! its lines are taken, such a file is not deleted, but kept for a while under a name that says how much was taken.
 
-use super::late_lines::WATCH_TIME;
-use super::lines::whole_lines;
-use super::snapshot::Snapshot;
-use anyhow::Context;
-use anyhow::Result;
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-use std::path::PathBuf;
-use std::time::Duration;
-use std::time::UNIX_EPOCH;
+use super::{late_lines::WATCH_TIME, lines::whole_lines, snapshot::Snapshot};
+use anyhow::{Context, Result};
+use std::{
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::{Duration, UNIX_EPOCH},
+};
 
 /// `worktodo.<inode>-<length>-<taken>.kept`
 pub struct KeptFile {

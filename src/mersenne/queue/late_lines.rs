@@ -1,12 +1,11 @@
 //! Lines that reach a work file or a `worktodo.add` after reaperd has replaced or deleted it.
 
-use super::lines::missing_newline;
-use super::lines::whole_lines;
-use super::snapshot::SETTLING_TIME;
-use super::snapshot::Snapshot;
+use super::{
+    lines::{missing_newline, whole_lines},
+    snapshot::{SETTLING_TIME, Snapshot},
+};
 use anyhow::Result;
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// How long a file is watched after its last change, if it cannot be known whether it has a writer.
 pub const WATCH_TIME: Duration = Duration::from_secs(3600);

@@ -1,8 +1,7 @@
 //! One line of a work file: `Kind=[ID,]field,field,...`, in every spelling that the other programs take.
 
 use crate::util::text;
-use anyhow::Result;
-use anyhow::anyhow;
+use anyhow::{Result, anyhow};
 
 const COMMENT_MARKS: [&str; 3] = ["//", "\\\\", "#"];
 const ID_DIGITS: usize = 32;

@@ -1,7 +1,6 @@
 //! A work file's text with the meaning of each line. Testing an exponent is slow, so a line is parsed only once.
 
-use super::Entry;
-use super::Line;
+use super::{Entry, Line};
 use std::collections::HashMap;
 
 pub struct Lines<E> {

@@ -5,19 +5,21 @@
 //! lock that is such a link and has no claim is known to be left over. Any other is waited for, however old.
 
 use crate::platform::storage;
-use anyhow::Context;
-use anyhow::Result;
-use nix::errno::Errno;
-use nix::fcntl::FcntlArg::F_OFD_GETLK;
-use nix::fcntl::FcntlArg::F_OFD_SETLK;
-use nix::fcntl::fcntl;
-use std::fs;
-use std::io;
-use std::io::ErrorKind;
-use std::path::Path;
-use std::path::PathBuf;
+use anyhow::{Context, Result};
+use nix::{
+    errno::Errno,
+    fcntl::{
+        FcntlArg::{F_OFD_GETLK, F_OFD_SETLK},
+        fcntl,
+    },
+};
+use std::{
+    fs, io,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 
-const CLAIMS_FILE: &str = "reaperd.lock";
+const LOCK_FILE: &str = "reaperd.lock";
 
 /// Nothing is wrong: try again soon.
 #[derive(Debug, thiserror::Error)]
@@ -31,16 +33,16 @@ pub enum Busy {
 /// The kernel's locks on one byte of the folder's claims file, and on the same byte of the folder itself.
 ///
 /// Only the first reaches other machines on a network. Only the second outlasts somebody's deleting the file.
-pub struct Claim {
+pub struct AssignmentLock {
     /// It is released first, so that whoever gets the other lock gets this one too.
     _folder: fs::File,
     file: fs::File,
 }
 
-impl Claim {
+impl AssignmentLock {
     /// `None` if another task or process has this name.
     pub fn take(folder: &Path, name: &str) -> Result<Option<Self>> {
-        let path = folder.join(CLAIMS_FILE);
+        let path = folder.join(LOCK_FILE);
         let file = storage::open_to_lock(&path).with_context(|| format!("cannot write {}", path.display()))?;
         let byte = |kind: libc::c_int| libc::flock {
             l_type: kind as _,
@@ -68,17 +70,17 @@ impl Claim {
 /// `FILE.lck`, until it is dropped.
 pub struct Lock {
     path: PathBuf,
-    _claim: Claim,
+    _lock: AssignmentLock,
 }
 
 impl Lock {
     /// Never waits, but fails with [`Busy`].
     pub fn take(folder: &Path, name: &str) -> Result<Self> {
         let path = folder.join(name).with_added_extension("lck");
-        let claim = Claim::take(folder, name)?.ok_or_else(|| Busy::Lock(path.clone()))?;
-        match fs::hard_link(folder.join(CLAIMS_FILE), &path) {
+        let lock = AssignmentLock::take(folder, name)?.ok_or_else(|| Busy::Lock(path.clone()))?;
+        match fs::hard_link(folder.join(LOCK_FILE), &path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                anyhow::ensure!(storage::is_same_file(&claim.file, &path), Busy::Lock(path));
+                anyhow::ensure!(storage::is_same_file(&lock.file, &path), Busy::Lock(path));
             }
             // Somebody has just deleted the claims file, and the next try makes another.
             Err(error) if error.kind() == ErrorKind::NotFound => anyhow::bail!(Busy::Lock(path)),
@@ -89,7 +91,7 @@ impl Lock {
             },
             Ok(()) => {}
         }
-        Ok(Self { path, _claim: claim })
+        Ok(Self { path, _lock: lock })
     }
 }
 

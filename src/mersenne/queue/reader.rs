@@ -1,22 +1,17 @@
 //! Reads one job's lines of a work file again and again, and remarks only once on each line that it cannot take.
 
-use super::Busy;
-use super::Entry;
-use super::Line;
-use super::WorkFile;
+use super::{Busy, Entry, Line, WorkFile};
 use crate::util::text;
-use std::collections::HashSet;
-use std::mem;
-use tracing::error;
-use tracing::warn;
+use std::{collections::HashSet, mem};
+use tracing::{error, warn};
 
 /// Warnings about one reading of the work file. The rest come at later readings, as these lines are put right.
-const MAX_COMPLAINTS: usize = 20;
+const MAX_WARNINGS: usize = 20;
 
 #[derive(Default)]
 pub struct Reader {
     /// What has had its one line in the log, as of the last reading.
-    remarked: HashSet<String>,
+    logged: HashSet<String>,
     pub has_mistakes: bool,
 }
 
@@ -26,15 +21,15 @@ impl Reader {
         for (number, (bytes, line)) in (1..).zip(file.lines.iter()) {
             match line {
                 Line::Work { entry, .. } => assignments.push(*entry),
-                Line::Foreign if foreign.len() < MAX_COMPLAINTS => foreign.push((number, bytes, None)),
-                Line::Wrong(problem) if wrong.len() < MAX_COMPLAINTS => wrong.push((number, bytes, Some(problem))),
+                Line::Foreign if foreign.len() < MAX_WARNINGS => foreign.push((number, bytes, None)),
+                Line::Wrong(problem) if wrong.len() < MAX_WARNINGS => wrong.push((number, bytes, Some(problem))),
                 _ => {}
             }
         }
         self.has_mistakes = !wrong.is_empty() || file.unmerged.is_some();
 
-        let before = mem::take(&mut self.remarked);
-        let mut is_new = |subject: &str| self.remarked.insert(subject.into()) && !before.contains(subject);
+        let before = mem::take(&mut self.logged);
+        let mut is_new = |subject: &str| self.logged.insert(subject.into()) && !before.contains(subject);
         for (number, bytes, problem) in foreign.into_iter().chain(wrong) {
             let shown = text::printable(String::from_utf8_lossy(bytes).trim(), 80);
             let place = format!("{}, line {number} ({shown})", file.path.display());

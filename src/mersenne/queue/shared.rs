@@ -1,27 +1,25 @@
 //! What a task's clerk shares with its devices and with whoever started it, whatever the job.
 
-use crate::status::Assignments;
-use crate::status::Measure;
-use crate::status::TaskStatus;
+use crate::status::{Assignments, Measure, TaskStatus};
 use anyhow::Result;
-use parking_lot::Condvar;
-use parking_lot::Mutex;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use parking_lot::{Condvar, Mutex};
+use std::{
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
 
-pub struct Office {
+pub struct TaskShared {
     pub status: Arc<TaskStatus>,
     /// Trouble with the files of one assignment, which is shown while the clerk has none of its own.
     pub other_problem: Mutex<Option<String>>,
     pub(super) is_closing: AtomicBool,
     /// Set when the clerk has ended.
     pub(super) ending: Mutex<Option<Result<()>>>,
-    has_news: Mutex<bool>,
-    bell: Condvar,
+    is_woken: Mutex<bool>,
+    wakeup: Condvar,
 }
 
-impl Office {
+impl TaskShared {
     /// The measure's name is also the task's kind.
     pub fn new(name: &str, measure: Measure) -> Arc<Self> {
         let status = TaskStatus::new(name.into(), measure.name);
@@ -32,8 +30,8 @@ impl Office {
             other_problem: Mutex::default(),
             is_closing: false.into(),
             ending: Mutex::default(),
-            has_news: Mutex::default(),
-            bell: Condvar::new(),
+            is_woken: Mutex::default(),
+            wakeup: Condvar::new(),
         })
     }
 
@@ -41,14 +39,14 @@ impl Office {
         change(self.status.assignments.lock().get_or_insert_default());
     }
 
-    pub fn wake_clerk(&self) {
-        *self.has_news.lock() = true;
-        self.bell.notify_one();
+    pub fn wake_coordinator(&self) {
+        *self.is_woken.lock() = true;
+        self.wakeup.notify_one();
     }
 
-    pub(super) fn wait_for_news(&self, time_limit: Duration) {
-        let mut has_news = self.has_news.lock();
-        self.bell.wait_while_for(&mut has_news, |has_news| !*has_news, time_limit);
-        *has_news = false;
+    pub(super) fn wait(&self, time_limit: Duration) {
+        let mut is_woken = self.is_woken.lock();
+        self.wakeup.wait_while_for(&mut is_woken, |is_woken| !*is_woken, time_limit);
+        *is_woken = false;
     }
 }

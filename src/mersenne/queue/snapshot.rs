@@ -4,22 +4,18 @@
 //! the file open too, and can read what arrives there later.
 
 use super::lines::missing_newline;
-use crate::platform::storage;
-use crate::util::encoding;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
-use nix::sys::statfs::fstatfs;
-use nix::unistd::geteuid;
-use std::fs;
-use std::io::ErrorKind;
-use std::io::Seek;
-use std::io::{self};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-use std::path::PathBuf;
-use std::time::Duration;
+use crate::{platform::storage, util::encoding};
+use anyhow::{Context, Result, ensure};
+use nix::{sys::statfs::fstatfs, unistd::geteuid};
+use std::{
+    fs,
+    io::{
+        ErrorKind, Seek, {self},
+    },
+    os::{fd::AsRawFd, unix::fs::MetadataExt},
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 pub const MAX_BYTES: u64 = 4 << 20;
 /// A file that was written more recently may be half written.

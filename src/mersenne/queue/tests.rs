@@ -2,14 +2,13 @@ use super::*;
 use crate::testing::seeded;
 use anyhow::Result;
 use proptest::prelude::*;
-use std::cell::Cell;
-use std::fmt;
-use std::fs;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::fs::symlink;
-use std::time::Duration;
-use std::time::SystemTime;
+use std::{
+    cell::Cell,
+    fmt, fs,
+    io::Write,
+    os::unix::fs::{PermissionsExt, symlink},
+    time::{Duration, SystemTime},
+};
 use tempfile::TempDir;
 
 const ID: &str = "0123456789ABCDEF0123456789ABCDEF";
@@ -325,7 +324,7 @@ proptest! {
 #[test]
 fn a_claim_outlasts_its_file() {
     let (home, _) = folder_with(b"");
-    let take = |name| Claim::take(home.path(), name).unwrap();
+    let take = |name| AssignmentLock::take(home.path(), name).unwrap();
     let held = take("one").unwrap();
     fs::remove_file(home.path().join("reaperd.lock")).unwrap();
     assert!(take("one").is_none() && take("another").is_some());

@@ -1,28 +1,20 @@
 //! `worktodo.txt`, read afresh under its lock. Every line that is not ours to remove is kept byte for byte, and so is
 //! every line that somebody writes without the lock.
 
-use super::Busy;
-use super::Entry;
-use super::Line;
-use super::kept_files;
-use super::late_lines::UnlinkedFiles;
-use super::lines::Lines;
-use super::lines::missing_newline;
-use super::lines::whole_lines;
-use super::lock::Lock;
-use super::snapshot::MAX_BYTES;
-use super::snapshot::Snapshot;
-use crate::platform::storage::Draft;
-use crate::util::encoding;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
-use std::fmt;
-use std::fs;
-use std::path::Path;
-use std::path::PathBuf;
-use tracing::info;
-use tracing::warn;
+use super::{
+    Busy, Entry, Line, kept_files,
+    late_lines::UnlinkedFiles,
+    lines::{Lines, missing_newline, whole_lines},
+    lock::Lock,
+    snapshot::{MAX_BYTES, Snapshot},
+};
+use crate::{platform::storage::Draft, util::encoding};
+use anyhow::{Context, Result, ensure};
+use std::{
+    fmt, fs,
+    path::{Path, PathBuf},
+};
+use tracing::{info, warn};
 
 pub const WORK_FILE: &str = "worktodo.txt";
 pub const ADD_FILE: &str = "worktodo.add";

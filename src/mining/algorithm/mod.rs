@@ -7,9 +7,10 @@ pub mod sha256d;
 #[cfg(test)]
 mod tests;
 
-use super::pow::Algorithm;
-use super::search::AlgorithmImpl;
-use super::search::gpu::KernelConfig;
+use super::{
+    pow::Algorithm,
+    search::{AlgorithmImpl, gpu::KernelConfig},
+};
 use crate::rig::params::TuningParam;
 use std::sync::LazyLock;
 

@@ -1,19 +1,18 @@
 //! Every searcher against the published vectors and the plain code.
 
 use super::implementation;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::mining::search::cpu::CpuSearcher;
-use crate::mining::search::gpu::GpuSearcher;
-use crate::mining::search::gpu::KernelConfig;
-use crate::mining::search::*;
-use crate::simd::dispatch::InstructionSet;
-use crate::testing::RSHASH;
-use crate::testing::SCRYPT;
-use crate::testing::SHA256D;
-use crate::testing::opencl_device;
-use crate::testing::rshash_vectors;
+use crate::{
+    mining::{
+        pow::{Algorithm, Header, Target},
+        search::{
+            cpu::CpuSearcher,
+            gpu::{GpuSearcher, KernelConfig},
+            *,
+        },
+    },
+    simd::dispatch::InstructionSet,
+    testing::{RSHASH, SCRYPT, SHA256D, opencl_device, rshash_vectors},
+};
 use hex::FromHex;
 
 pub fn every_searcher(algorithm: Algorithm) -> impl Iterator<Item = Box<dyn Searcher>> {

@@ -1,11 +1,8 @@
 //! URLs as people and other miners write them. Errors never quote one, since it may hold a password.
 
-use crate::util::secret::Secret;
-use crate::util::text;
+use crate::util::{secret::Secret, text};
 use percent_encoding::percent_decode_str;
-use url::ParseError;
-use url::Position;
-use url::Url;
+use url::{ParseError, Position, Url};
 
 /// Each of our schemes, with its other spellings.
 pub type Schemes = [(&'static str, &'static [&'static str])];

@@ -1,31 +1,26 @@
 //! Keeps one pool connected for as long as its task lives.
 
-use super::Nodes;
-use super::PoolConfig;
-use super::failure::Failure;
-use super::failure::advice_on_url;
-use super::getwork::GetworkDialler;
-use super::link::Dialler;
-use super::link::Link;
-use super::link::Pool;
-use super::remarks::Remarks;
-use super::settings::Protocol;
-use super::stratum::StratumDialler;
-use super::stratum2::Stratum2Dialler;
-use crate::mining::shares::PoolState;
-use crate::util::backoff::Backoff;
-use crate::util::secret;
-use crate::util::secret::REASON_CHARS;
+use super::{
+    Nodes, PoolConfig,
+    failure::{Failure, advice_on_url},
+    getwork::GetworkDialler,
+    link::{Dialler, Link, Pool},
+    remarks::Remarks,
+    settings::Protocol,
+    stratum::StratumDialler,
+    stratum2::Stratum2Dialler,
+};
+use crate::{
+    mining::shares::PoolState,
+    util::{backoff::Backoff, secret, secret::REASON_CHARS},
+};
 use futures_util::FutureExt;
-use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
-use std::time::Duration;
-use tokio::sync::watch;
-use tokio::time::Instant;
-use tokio::time::sleep;
-use tokio::time::sleep_until;
-use tracing::debug;
-use tracing::warn;
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, sleep_until},
+};
+use tracing::{debug, warn};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const MAX_DELAY: Duration = Duration::from_secs(15);
@@ -119,8 +114,7 @@ async fn cool(span: &mut watch::Receiver<Duration>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mining::pool::fuzz::pool;
-    use crate::testing::SCRYPT;
+    use crate::{mining::pool::fuzz::pool, testing::SCRYPT};
     use futures_util::future::BoxFuture;
     use std::convert::Infallible;
 

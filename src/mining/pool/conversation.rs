@@ -1,16 +1,10 @@
 //! Carries a session of either Stratum over a socket. The session itself does no I/O and reads no clock.
 
-use super::PoolConfig;
-use super::failure::Failure;
-use super::link::Link;
-use super::redirect::Redirect;
+use super::{PoolConfig, failure::Failure, link::Link, redirect::Redirect};
 use crate::mining::work::Share;
-use futures_util::Stream;
-use futures_util::StreamExt;
-use std::time::Duration;
-use std::time::Instant;
-use tokio::io::AsyncWrite;
-use tokio::io::AsyncWriteExt;
+use futures_util::{Stream, StreamExt};
+use std::time::{Duration, Instant};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 const TICK: Duration = Duration::from_millis(250);
 /// The next job may be late by this much before other pools are mined.

@@ -2,8 +2,7 @@
 
 use super::PoolConfig;
 use crate::util::tls;
-use std::fmt;
-use std::io;
+use std::{fmt, io};
 
 #[derive(Debug, PartialEq)]
 pub enum Failure {

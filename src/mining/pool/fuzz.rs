@@ -1,35 +1,36 @@
 //! Feeds arbitrary bytes to each parser and uses whatever comes out. Shared by `tests/fuzz` and the
 //! property tests. Except for Stratum V2, the first byte picks the algorithm, counted from the digit 0.
 
-use super::conversation::Conversation;
-use super::failure::Failure;
-use super::getwork;
-use super::http::Reply;
-use super::link::Link;
-use super::link::Pool;
-use super::rpc::Envelope;
-use super::settings::ChannelKind;
-use super::solo::template;
-use super::stratum::session::Session;
-use super::stratum2::frame;
-use super::stratum2::{self};
-use crate::config::Config;
-use crate::mining::algorithm;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::Proof;
-use crate::mining::shares::Account;
-use crate::mining::shares::Ledger;
-use crate::mining::work::NonceAllocator;
-use crate::mining::work::Share;
-use crate::mining::work::Template;
-use crate::status::DeviceStatus;
-use crate::status::TaskStatus;
-use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
-use tokio_util::bytes::BytesMut;
-use tokio_util::codec::Decoder;
+use super::{
+    conversation::Conversation,
+    failure::Failure,
+    getwork,
+    http::Reply,
+    link::{Link, Pool},
+    rpc::Envelope,
+    settings::ChannelKind,
+    solo::template,
+    stratum::session::Session,
+    stratum2::{
+        frame, {self},
+    },
+};
+use crate::{
+    config::Config,
+    mining::{
+        algorithm,
+        pow::{Algorithm, Proof},
+        shares::{Account, Ledger},
+        work::{NonceAllocator, Share, Template},
+    },
+    status::{DeviceStatus, TaskStatus},
+};
+use std::{
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio_util::{bytes::BytesMut, codec::Decoder};
 
 pub(super) fn pool(algorithm: Algorithm, more_keys: &str) -> Arc<Pool> {
     pool_at("stratum+tcp", algorithm, more_keys)
@@ -158,8 +159,7 @@ pub fn template(data: &[u8]) {
 #[cfg(test)]
 mod tests {
     use crate::testing::seeded;
-    use proptest::prelude::*;
-    use proptest::sample::Index;
+    use proptest::{prelude::*, sample::Index};
     use std::fs;
 
     const ODD_VALUES: [&str; 12] = [

@@ -1,37 +1,27 @@
 //! SolidCoin's getwork, and the classic one of Bitcoin and Litecoin.
 
-use super::failure::Failure;
-use super::http::Call;
-use super::http::Http;
-use super::http::Reply;
-use super::link::Dialler;
-use super::link::Link;
-use super::poller;
-use super::poller::FETCH_TIMEOUT;
-use super::poller::Feed;
-use super::poller::Fetched;
-use super::poller::Fetching;
-use super::rpc;
-use super::rpc::RpcError;
-use super::rpc::Verdict;
-use crate::mining::algorithm;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::mining::shares::Outcome;
-use crate::mining::work::Extranonce;
-use crate::mining::work::Share;
-use crate::mining::work::Template;
-use crate::mining::work::TimeRule;
-use futures_util::StreamExt;
-use futures_util::future::BoxFuture;
-use futures_util::stream::FuturesUnordered;
+use super::{
+    failure::Failure,
+    http::{Call, Http, Reply},
+    link::{Dialler, Link},
+    poller,
+    poller::{FETCH_TIMEOUT, Feed, Fetched, Fetching},
+    rpc,
+    rpc::{RpcError, Verdict},
+};
+use crate::mining::{
+    algorithm,
+    pow::{Algorithm, Dialect, Header, Target},
+    shares::Outcome,
+    work::{Extranonce, Share, Template, TimeRule},
+};
+use futures_util::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use serde_json::json;
-use std::convert::Infallible;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    convert::Infallible,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 use url::Url;
 
 const DEFAULT_ROLL_SECONDS: u64 = 60;

@@ -1,29 +1,20 @@
 //! JSON-RPC over HTTP, for getwork and for nodes.
 
-use super::PoolConfig;
-use super::USER_AGENT;
-use super::failure::Failure;
-use super::rpc;
-use super::rpc::Envelope;
-use super::transport;
-use super::transport::CONNECT_TIMEOUT;
-use crate::platform::storage;
-use crate::util::blocking_pool::BlockingPool;
-use crate::util::secret::Secret;
+use super::{PoolConfig, USER_AGENT, failure::Failure, rpc, rpc::Envelope, transport, transport::CONNECT_TIMEOUT};
+use crate::{
+    platform::storage,
+    util::{blocking_pool::BlockingPool, secret::Secret},
+};
 use anyhow::Context;
 use base64::prelude::*;
 use hyper::body::Bytes;
 use parking_lot::Mutex;
-use reqwest::Client;
-use reqwest::RequestBuilder;
-use reqwest::StatusCode;
-use reqwest::header::CONTENT_TYPE;
-use reqwest::header::HeaderMap;
+use reqwest::{
+    Client, RequestBuilder, StatusCode,
+    header::{CONTENT_TYPE, HeaderMap},
+};
 use serde_json::Value;
-use std::io;
-use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{io, path::Path, sync::Arc, time::Duration};
 use tokio::sync::OnceCell;
 use url::Url;
 

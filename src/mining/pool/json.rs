@@ -3,13 +3,11 @@
 //! A tree of JSON values can take ninety times the room of its text. So trees are built only from
 //! texts with few values, and anything larger is walked in place.
 
-use serde::de;
-use serde::de::Deserializer;
-use serde::de::MapAccess;
-use serde::de::SeqAccess;
-use serde::de::Visitor;
-use serde_json::Value;
-use serde_json::value::RawValue;
+use serde::{
+    de,
+    de::{Deserializer, MapAccess, SeqAccess, Visitor},
+};
+use serde_json::{Value, value::RawValue};
 use std::fmt;
 
 const MAX_VALUES: usize = 1024;

@@ -1,40 +1,25 @@
 //! What one connection to a pool shares with the rest of the miner, whatever its protocol.
 
-use super::PoolConfig;
-use super::failure::Failure;
-use super::remarks::Remarks;
-use super::rpc::Verdict;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Target;
-use crate::mining::shares::ChainTip;
-use crate::mining::shares::Outcome;
-use crate::mining::shares::PoolSnapshot;
-use crate::mining::shares::PoolState;
-use crate::mining::shares::PoolStats;
-use crate::mining::work::Generation;
-use crate::mining::work::Job;
-use crate::mining::work::Outlet;
-use crate::mining::work::Share;
-use crate::mining::work::Template;
-use crate::status::TaskStatus;
-use crate::util::secret;
-use crate::util::secret::REASON_CHARS;
-use crate::util::text;
-use crate::util::unix_seconds;
+use super::{PoolConfig, failure::Failure, remarks::Remarks, rpc::Verdict};
+use crate::{
+    mining::{
+        pow::{Dialect, Target},
+        shares::{ChainTip, Outcome, PoolSnapshot, PoolState, PoolStats},
+        work::{Generation, Job, Outlet, Share, Template},
+    },
+    status::TaskStatus,
+    util::{secret, secret::REASON_CHARS, text, unix_seconds},
+};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use std::collections::HashSet;
-use std::convert::Infallible;
-use std::sync::Arc;
-use std::sync::OnceLock;
-use std::sync::Weak;
-use std::time::Duration;
-use std::time::Instant;
-use tokio::sync::Notify;
-use tokio::sync::mpsc;
-use tracing::debug;
-use tracing::info;
-use tracing::warn;
+use std::{
+    collections::HashSet,
+    convert::Infallible,
+    sync::{Arc, OnceLock, Weak},
+    time::{Duration, Instant},
+};
+use tokio::sync::{Notify, mpsc};
+use tracing::{debug, info, warn};
 
 const LOGGED_BLOCKS_PER_MINUTE: u32 = 60;
 const QUEUED_SHARES: usize = 1024;
@@ -315,11 +300,13 @@ impl Drop for Link {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mining::pool::fuzz::any_share;
-    use crate::mining::pool::fuzz::pool;
-    use crate::mining::shares::Ledger;
-    use crate::testing::SCRYPT;
-    use crate::testing::job;
+    use crate::{
+        mining::{
+            pool::fuzz::{any_share, pool},
+            shares::Ledger,
+        },
+        testing::{SCRYPT, job},
+    };
 
     #[test]
     fn a_share_that_is_sent_as_the_connection_ends_is_counted() {

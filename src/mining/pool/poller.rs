@@ -1,20 +1,17 @@
 //! The loop behind getwork and solo mining: fetch work, watch for new blocks, and hear verdicts side by side.
 
-use super::failure::Failure;
-use super::link::Link;
-use super::rpc::Verdict;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::mining::shares::Outcome;
-use crate::mining::work::Template;
-use crate::util::backoff::Backoff;
-use futures_util::future::BoxFuture;
-use futures_util::future::OptionFuture;
-use std::collections::VecDeque;
-use std::convert::Infallible;
-use std::time::Duration;
-use tokio::time::Instant;
-use tokio::time::sleep_until;
+use super::{failure::Failure, link::Link, rpc::Verdict};
+use crate::{
+    mining::{
+        pow::{Header, Target},
+        shares::Outcome,
+        work::Template,
+    },
+    util::backoff::Backoff,
+};
+use futures_util::future::{BoxFuture, OptionFuture};
+use std::{collections::VecDeque, convert::Infallible, time::Duration};
+use tokio::time::{Instant, sleep_until};
 
 pub const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
 const REFRESH: Duration = Duration::from_secs(2);

@@ -1,18 +1,16 @@
 //! Logs in at a pool and waits for one job, to know that it would work. Nothing is hashed or submitted.
 
-use super::Nodes;
-use super::PoolConfig;
-use super::connection;
-use super::failure::Failure;
-use super::link::Link;
-use super::link::Pool;
-use crate::mining::shares::PoolSnapshot;
-use crate::status::TaskStatus;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
-use tokio::sync::Notify;
-use tokio::time::timeout;
+use super::{
+    Nodes, PoolConfig, connection,
+    failure::Failure,
+    link::{Link, Pool},
+};
+use crate::{mining::shares::PoolSnapshot, status::TaskStatus};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::{sync::Notify, time::timeout};
 
 /// Longer than every limit that a connection has for itself, whose errors say more.
 const TIMEOUT: Duration = Duration::from_secs(45);

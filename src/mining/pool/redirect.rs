@@ -1,11 +1,11 @@
 //! A pool's request to connect anew, which is followed only within its host.
 
-use super::PoolConfig;
-use super::failure::Failure;
-use super::link::Link;
-use super::link::Pool;
-use std::time::Duration;
-use std::time::Instant;
+use super::{
+    PoolConfig,
+    failure::Failure,
+    link::{Link, Pool},
+};
+use std::time::{Duration, Instant};
 
 const REDIRECTS_IN_A_ROW: u32 = 3;
 const MAX_WAIT: Duration = Duration::from_secs(10);

@@ -1,7 +1,6 @@
 //! Keeps a pool from flooding the log, however often it reconnects.
 
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tracing::warn;
 
 const DEFAULT_LINES: u32 = 10;

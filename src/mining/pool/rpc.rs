@@ -1,11 +1,8 @@
 //! JSON-RPC 1.0 as pools really write it, and the hex fields inside it.
 
 use super::json;
-use crate::mining::shares::Outcome;
-use crate::mining::work::Share;
-use serde_json::Map;
-use serde_json::Value;
-use serde_json::json;
+use crate::mining::{shares::Outcome, work::Share};
+use serde_json::{Map, Value, json};
 
 pub fn request(id: u64, method: &str, params: Value) -> String {
     json!({"id": id, "method": method, "params": params}).to_string()

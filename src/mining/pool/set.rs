@@ -1,29 +1,25 @@
 //! One task's pools: runs their connections, and posts the chosen one's job to the board.
 
-use super::FailoverSettings;
-use super::PoolConfig;
-use super::connection;
-use super::failover;
-use super::failover::Health;
-use super::link::Pool;
-use super::solo::Nodes;
-use crate::mining::pow::Algorithm;
-use crate::mining::shares::Account;
-use crate::mining::shares::PoolState;
-use crate::mining::work::Job;
-use crate::mining::work::NonceAllocator;
-use crate::util::background;
-use anyhow::Result;
-use anyhow::ensure;
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
-use tokio::sync::Notify;
-use tokio::sync::watch;
-use tokio::task::JoinHandle;
-use tracing::info;
-use tracing::warn;
+use super::{FailoverSettings, PoolConfig, connection, failover, failover::Health, link::Pool, solo::Nodes};
+use crate::{
+    mining::{
+        pow::Algorithm,
+        shares::{Account, PoolState},
+        work::{Job, NonceAllocator},
+    },
+    util::background,
+};
+use anyhow::{Result, ensure};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinHandle,
+};
+use tracing::{info, warn};
 
 /// A pool that is no longer mined stays connected this long, for the shares still on their way.
 const DRAIN: Duration = Duration::from_secs(2);

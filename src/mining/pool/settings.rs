@@ -1,25 +1,28 @@
 //! One `[[pool]]` section. Its errors never quote a URL, which may hold a password.
 
-use super::address;
-use super::address::POOL_SCHEMES;
-use super::address::PROXY_SCHEMES;
-use super::address::STRATUM2_SCHEME;
-use super::placeholder::is_placeholder;
-use super::stratum2::authority::AuthorityKey;
-use crate::mining::algorithm;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Difficulty;
-use crate::platform::storage;
-use crate::util::secret::Secret;
-use crate::util::toml_reader::ConfigError;
-use crate::util::toml_reader::Section;
-use std::env;
-use std::fmt;
-use std::net::IpAddr;
-use std::path::Path;
-use std::path::PathBuf;
-use std::time::Duration;
+use super::{
+    address,
+    address::{POOL_SCHEMES, PROXY_SCHEMES, STRATUM2_SCHEME},
+    placeholder::is_placeholder,
+    stratum2::authority::AuthorityKey,
+};
+use crate::{
+    mining::{
+        algorithm,
+        pow::{Algorithm, Dialect, Difficulty},
+    },
+    platform::storage,
+    util::{
+        secret::Secret,
+        toml_reader::{ConfigError, Section},
+    },
+};
+use std::{
+    env, fmt,
+    net::IpAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 use url::Url;
 
 pub const KEYS: &[&str] = &[

@@ -1,22 +1,18 @@
 //! A byte stream to a pool: TCP, through its proxy if it has one, under TLS if its URL says so.
 
-use super::PoolConfig;
-use super::failure::Failure;
-use super::settings::Proxy;
-use crate::util::blocking_pool::BlockingPool;
-use crate::util::tls;
-use anyhow::Context;
-use anyhow::Result;
-use rustls::ClientConfig;
-use rustls::pki_types::ServerName;
-use std::sync::Arc;
-use std::sync::LazyLock;
-use std::time::Duration;
-use tokio::net::TcpStream;
-use tokio::time::Instant;
-use tokio::time::timeout_at;
-use tokio_rustls::TlsConnector;
-use tokio_rustls::client::TlsStream;
+use super::{PoolConfig, failure::Failure, settings::Proxy};
+use crate::util::{blocking_pool::BlockingPool, tls};
+use anyhow::{Context, Result};
+use rustls::{ClientConfig, pki_types::ServerName};
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+use tokio::{
+    net::TcpStream,
+    time::{Instant, timeout_at},
+};
+use tokio_rustls::{TlsConnector, client::TlsStream};
 use tokio_socks::tcp::Socks5Stream;
 use tokio_util::either::Either;
 

@@ -1,18 +1,9 @@
 //! What the rest of the miner may know about an algorithm. Nothing asks which one it has.
 
-use super::Difficulty;
-use super::Header;
-use super::Proof;
-use super::Schedule;
-use super::Target;
-use crate::status::HASHRATE_UNIT;
-use crate::status::Measure;
-use serde::Serialize;
-use serde::Serializer;
-use std::cmp::Ordering;
-use std::fmt;
-use std::hash;
-use std::ops::Deref;
+use super::{Difficulty, Header, Proof, Schedule, Target};
+use crate::status::{HASHRATE_UNIT, Measure};
+use serde::{Serialize, Serializer};
+use std::{cmp::Ordering, fmt, hash, ops::Deref};
 
 /// The family of coins whose header and protocols an algorithm uses.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,10 +1,8 @@
 //! How hard a target is, as a multiple of the one that its algorithm calls difficulty 1.
 
 use crate::util::text;
-use serde::Deserialize;
-use serde::Serialize;
-use std::fmt;
-use std::ops::AddAssign;
+use serde::{Deserialize, Serialize};
+use std::{fmt, ops::AddAssign};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub struct Difficulty(pub f64);

@@ -4,18 +4,9 @@
 //! the nonce, the height, the epoch, the DAG's rows and the network's target. The nonce's high word is its
 //! extranonce, which leaves every algorithm with ranges of 32-bit nonces.
 
-use super::Algorithm;
-use super::DatasetKey;
-use super::Dialect;
-use super::Hash;
-use super::Proof;
-use super::Target;
-use super::sha256d;
-use super::swap_words;
-use crate::simd::sha256::SHA256_INITIAL_STATE;
-use crate::util::little_endian;
-use std::array;
-use std::ops::Range;
+use super::{Algorithm, DatasetKey, Dialect, Hash, Proof, Target, sha256d, swap_words};
+use crate::{simd::sha256::SHA256_INITIAL_STATE, util::little_endian};
+use std::{array, ops::Range};
 
 struct Layout {
     length: usize,
@@ -248,8 +239,7 @@ impl Header {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::SCRYPT;
-    use crate::testing::SHA256D;
+    use crate::testing::{SCRYPT, SHA256D};
 
     fn genesis(algorithm: Algorithm, merkle_root: &str, time: u64, bits: u32) -> Header {
         let mut root = hex::decode(merkle_root).unwrap();

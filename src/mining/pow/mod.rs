@@ -7,20 +7,12 @@ mod header;
 mod target;
 
 pub use header::Header;
-pub use target::Hash;
-pub use target::Proof;
-pub use target::Target;
+pub use target::{Hash, Proof, Target};
 
-pub use algorithm::Algorithm;
-pub use algorithm::AlgorithmSpec;
-pub use algorithm::Dialect;
-pub use dataset::DatasetKey;
-pub use dataset::LAST_EPOCH;
-pub use dataset::ROW_BYTES;
-pub use dataset::Schedule;
+pub use algorithm::{Algorithm, AlgorithmSpec, Dialect};
+pub use dataset::{DatasetKey, LAST_EPOCH, ROW_BYTES, Schedule};
 pub use difficulty::Difficulty;
-use sha2::Digest;
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 
 pub fn sha256d(data: &[u8]) -> [u8; 32] {
     Sha256::digest(Sha256::digest(data)).into()

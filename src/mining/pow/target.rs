@@ -1,11 +1,8 @@
 //! Hashes and targets as 256-bit numbers.
 
-use super::Algorithm;
-use super::Difficulty;
-use ruint::aliases::U256;
-use ruint::aliases::U512;
-use std::array;
-use std::fmt;
+use super::{Algorithm, Difficulty};
+use ruint::aliases::{U256, U512};
+use std::{array, fmt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Hash(U256);
@@ -116,10 +113,7 @@ impl fmt::Display for Target {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::RSHASH;
-    use crate::testing::SCRYPT;
-    use crate::testing::SHA256D;
-    use crate::testing::seeded;
+    use crate::testing::{RSHASH, SCRYPT, SHA256D, seeded};
     use proptest::prelude::*;
 
     #[test]

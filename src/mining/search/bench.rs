@@ -1,31 +1,20 @@
 //! Times a searcher the way the miner drives it.
 
-use super::AlgorithmImpl;
-use super::IN_FLIGHT;
-use super::Preparation;
-use super::ReadBound;
-use super::Scan;
-use super::Scanned;
-use super::Searcher;
-use super::bridging_launch;
-use super::max_nonces_at;
-use crate::compute::LaunchSizer;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::DatasetKey;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::rig::Device;
-use crate::rig::DeviceContext;
-use crate::rig::RunState;
-use crate::rig::params::Choices;
-use crate::status::Rate;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
+use super::{
+    AlgorithmImpl, IN_FLIGHT, Preparation, ReadBound, Scan, Scanned, Searcher, bridging_launch, max_nonces_at,
+};
+use crate::{
+    compute::LaunchSizer,
+    mining::pow::{Algorithm, DatasetKey, Header, Target},
+    rig::{Device, DeviceContext, RunState, params::Choices},
+    status::Rate,
+};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use std::collections::VecDeque;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 const SAMPLES: u32 = 10;
 const WARM_UP: Duration = Duration::from_millis(400);

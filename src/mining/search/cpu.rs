@@ -1,20 +1,14 @@
 //! The native CPU device: threads that each hash many nonces side by side.
 
-use super::AlgorithmImpl;
-use super::Readiness;
-use super::Scan;
-use super::Searcher;
-use crate::mining::pow::DatasetKey;
-use crate::rig;
-use crate::simd::dispatch::InstructionSet;
-use crate::util::background;
-use anyhow::Context;
-use anyhow::Result;
+use super::{AlgorithmImpl, Readiness, Scan, Searcher};
+use crate::{mining::pow::DatasetKey, rig, simd::dispatch::InstructionSet, util::background};
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
-use std::collections::VecDeque;
-use std::ops::RangeInclusive;
-use std::sync::Arc;
-use std::sync::mpsc;
+use std::{
+    collections::VecDeque,
+    ops::RangeInclusive,
+    sync::{Arc, mpsc},
+};
 
 /// A multiple of every algorithm's lanes.
 const LANES_MULTIPLE: u32 = 64;

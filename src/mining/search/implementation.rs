@@ -1,21 +1,18 @@
 //! All that an algorithm brings in order to be searched, and the making of searchers from it.
 
-use super::KnownAnswers;
-use super::NoRoom;
-use super::Scan;
-use super::Searcher;
-use super::cpu::CpuSearcher;
-use super::gpu::GpuSearcher;
-use super::gpu::KernelConfig;
-use super::gpu::Kernels;
-use super::selftest;
-use crate::compute::tuning_store;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::DatasetKey;
-use crate::opencl::DeviceInfo;
-use crate::rig::Device;
-use crate::rig::params::Choices;
-use crate::simd::dispatch::InstructionSet;
+use super::{
+    KnownAnswers, NoRoom, Scan, Searcher,
+    cpu::CpuSearcher,
+    gpu::{GpuSearcher, KernelConfig, Kernels},
+    selftest,
+};
+use crate::{
+    compute::tuning_store,
+    mining::pow::{Algorithm, DatasetKey},
+    opencl::DeviceInfo,
+    rig::{Device, params::Choices},
+    simd::dispatch::InstructionSet,
+};
 use anyhow::Result;
 use std::time::Duration;
 use tracing::warn;

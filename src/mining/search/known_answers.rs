@@ -1,16 +1,13 @@
 //! Scans whose answers the plain CPU code has worked out beforehand.
 
 use super::Scan;
-use crate::mining::pow::DatasetKey;
-use crate::mining::pow::Hash;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use anyhow::Result;
-use anyhow::bail;
+use crate::mining::pow::{DatasetKey, Hash, Header, Target};
+use anyhow::{Result, bail};
 use parking_lot::Mutex;
-use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::OnceLock;
+use std::{
+    collections::VecDeque,
+    sync::{Arc, OnceLock},
+};
 
 /// Devices that are in the same era share its tables, so these many are kept.
 const KEPT_DATASETS: usize = 32;

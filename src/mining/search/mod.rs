@@ -9,23 +9,12 @@ mod preparation;
 pub mod selftest;
 mod workload;
 
-pub use known_answers::KnownAnswer;
-pub use known_answers::KnownAnswers;
-pub use preparation::NoRoom;
-pub use preparation::Preparation;
-pub use preparation::Readiness;
-pub use preparation::bridging_launch;
+pub use known_answers::{KnownAnswer, KnownAnswers};
+pub use preparation::{NoRoom, Preparation, Readiness, bridging_launch};
 
-use super::pow::DatasetKey;
-use super::pow::Header;
-use super::pow::Target;
-use anyhow::Result;
-use anyhow::ensure;
-pub use implementation::AlgorithmImpl;
-pub use implementation::BaselineKernel;
-pub use implementation::LightCache;
-pub use implementation::ReadBound;
-pub use implementation::Scanned;
+use super::pow::{DatasetKey, Header, Target};
+use anyhow::{Result, ensure};
+pub use implementation::{AlgorithmImpl, BaselineKernel, LightCache, ReadBound, Scanned};
 use std::ops::RangeInclusive;
 
 /// Launches that a searcher takes at once: one running, and the next queued behind it.

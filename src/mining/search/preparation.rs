@@ -1,14 +1,9 @@
 //! Getting a searcher ready for an era, in steps between which its device stays under guard.
 
 use super::Searcher;
-use crate::mining::pow::DatasetKey;
-use crate::opencl;
-use crate::rig::DeviceContext;
-use crate::util::text;
-use anyhow::Result;
-use anyhow::ensure;
-use std::thread;
-use std::time::Duration;
+use crate::{mining::pow::DatasetKey, opencl, rig::DeviceContext, util::text};
+use anyhow::{Result, ensure};
+use std::{thread, time::Duration};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 const BRIDGING_LAUNCH: Duration = Duration::from_millis(200);

@@ -1,22 +1,17 @@
 //! Compares a device with the CPU before it is trusted.
 
-use super::AlgorithmImpl;
-use super::Preparation;
-use super::Scan;
-use super::Searcher;
-use super::cpu::CpuSearcher;
-use super::gpu::GpuSearcher;
-use super::gpu::KernelConfig;
-use super::known_answers;
-use crate::mining::pow::DatasetKey;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::rig::Device;
-use crate::rig::DeviceContext;
-use crate::rig::params::Choices;
-use crate::simd::dispatch::InstructionSet;
-use anyhow::Context;
-use anyhow::Result;
+use super::{
+    AlgorithmImpl, Preparation, Scan, Searcher,
+    cpu::CpuSearcher,
+    gpu::{GpuSearcher, KernelConfig},
+    known_answers,
+};
+use crate::{
+    mining::pow::{DatasetKey, Header, Target},
+    rig::{Device, DeviceContext, params::Choices},
+    simd::dispatch::InstructionSet,
+};
+use anyhow::{Context, Result};
 
 /// What every searcher passes before it mines.
 pub fn quick(searcher: &mut dyn Searcher, implementation: &'static AlgorithmImpl) -> Result<()> {

@@ -1,16 +1,12 @@
 //! Offers each algorithm to `tune` and `selftest`.
 
-use super::AlgorithmImpl;
-use super::bench;
-use super::gpu::KernelConfig;
-use super::selftest;
-use crate::compute::Variant;
-use crate::compute::Workload;
-use crate::opencl::DeviceInfo;
-use crate::rig::DeviceContext;
-use crate::rig::params::Choices;
-use crate::status::Measure;
-use crate::status::Rate;
+use super::{AlgorithmImpl, bench, gpu::KernelConfig, selftest};
+use crate::{
+    compute::{Variant, Workload},
+    opencl::DeviceInfo,
+    rig::{DeviceContext, params::Choices},
+    status::{Measure, Rate},
+};
 use anyhow::Result;
 use std::time::Duration;
 

@@ -1,9 +1,7 @@
 //! Percentiles of recent delays.
 
-use serde::Deserialize;
-use serde::Serialize;
-use std::collections::VecDeque;
-use std::time::Duration;
+use serde::{Deserialize, Serialize};
+use std::{collections::VecDeque, time::Duration};
 
 const KEPT: usize = 1000;
 

@@ -1,25 +1,18 @@
 //! The books. Every find is entered once when it is made, and once when it ends.
 
-use super::Outcome;
-use super::PoolSnapshot;
-use super::PoolStats;
-use super::Quota;
-use super::ShareRecord;
-use super::Tally;
-use super::latency::Latencies;
-use super::quota::OpenFinds;
-use super::share_lines::ShareLines;
-use super::share_log::ShareLog;
-use super::tally::MixedTally;
+use super::{
+    Outcome, PoolSnapshot, PoolStats, Quota, ShareRecord, Tally, latency::Latencies, quota::OpenFinds,
+    share_lines::ShareLines, share_log::ShareLog, tally::MixedTally,
+};
 use crate::status::TaskStatus;
 use parking_lot::Mutex;
-use std::collections::BTreeMap;
-use std::collections::HashMap;
-use std::collections::VecDeque;
-use std::io;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Instant;
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    io,
+    path::PathBuf,
+    sync::Arc,
+    time::Instant,
+};
 
 const RECENT_SHARES: usize = 32;
 

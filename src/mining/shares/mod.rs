@@ -9,14 +9,7 @@ mod share_log;
 mod tally;
 
 pub use latency::LatencySummary;
-pub use ledger::Account;
-pub use ledger::Ledger;
-pub use pool::ChainTip;
-pub use pool::PoolSnapshot;
-pub use pool::PoolState;
-pub use pool::PoolStats;
+pub use ledger::{Account, Ledger};
+pub use pool::{ChainTip, PoolSnapshot, PoolState, PoolStats};
 pub use quota::Quota;
-pub use tally::FoundBlock;
-pub use tally::Outcome;
-pub use tally::ShareRecord;
-pub use tally::Tally;
+pub use tally::{FoundBlock, Outcome, ShareRecord, Tally};

@@ -1,16 +1,13 @@
 //! One pool's state and counters.
 
-use super::ShareRecord;
-use super::Tally;
-use super::quota::OpenFinds;
-use crate::mining::pow::Difficulty;
-use crate::util::text;
-use crate::util::unix_seconds;
+use super::{ShareRecord, Tally, quota::OpenFinds};
+use crate::{
+    mining::pow::Difficulty,
+    util::{text, unix_seconds},
+};
 use parking_lot::Mutex;
-use serde::Deserialize;
-use serde::Serialize;
-use std::fmt;
-use std::sync::Arc;
+use serde::{Deserialize, Serialize};
+use std::{fmt, sync::Arc};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

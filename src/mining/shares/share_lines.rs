@@ -1,18 +1,9 @@
 //! One log line a share, folded into counts when they come faster than a person reads.
 
-use super::FoundBlock;
-use super::Outcome;
-use super::PoolStats;
-use super::ShareRecord;
-use super::Tally;
+use super::{FoundBlock, Outcome, PoolStats, ShareRecord, Tally};
 use crate::status::TaskStatus;
-use std::collections::BTreeMap;
-use std::mem;
-use std::sync::Arc;
-use std::time::Instant;
-use tracing::error;
-use tracing::info;
-use tracing::warn;
+use std::{collections::BTreeMap, mem, sync::Arc, time::Instant};
+use tracing::{error, info, warn};
 
 const BURST: f64 = 12.0;
 const LINES_PER_SECOND: f64 = 2.0;

@@ -1,15 +1,14 @@
 //! The CSV share log. It is opened anew for each batch of rows, so rotation needs no signal.
 
 use super::ShareRecord;
-use crate::platform::storage;
-use crate::util::background_writer::BackgroundWriter;
+use crate::{platform::storage, util::background_writer::BackgroundWriter};
 use jiff::Timestamp;
-use std::io;
-use std::path::Path;
-use std::path::PathBuf;
-use std::time::Duration;
-use tracing::error;
-use tracing::warn;
+use std::{
+    io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use tracing::{error, warn};
 
 const QUEUED_ROWS: usize = 8192;
 const COLUMNS: [&str; 13] = [
@@ -94,8 +93,7 @@ fn inert(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mining::pow::Difficulty;
-    use crate::mining::shares::Outcome;
+    use crate::mining::{pow::Difficulty, shares::Outcome};
     use std::fs;
 
     #[test]

@@ -1,10 +1,8 @@
 //! How a find ended, and counts of that.
 
 use crate::mining::pow::Difficulty;
-use serde::Deserialize;
-use serde::Serialize;
-use std::collections::HashMap;
-use std::fmt;
+use serde::{Deserialize, Serialize};
+use std::{collections::HashMap, fmt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

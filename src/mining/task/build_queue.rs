@@ -1,19 +1,18 @@
 //! Builds and self-tests a device's kernels, each on a thread of its own, while the device mines.
 
-use crate::mining::algorithm;
-use crate::mining::pow::Algorithm;
-use crate::mining::search::Searcher;
-use crate::rig::Device;
-use crate::rig::settings::DeviceSettings;
-use crate::util::background;
-use anyhow::Result;
-use anyhow::anyhow;
-use std::collections::HashMap;
-use std::io;
-use std::sync::Arc;
-use std::thread::JoinHandle;
-use std::time::Duration;
-use std::time::Instant;
+use crate::{
+    mining::{algorithm, pow::Algorithm, search::Searcher},
+    rig::{Device, settings::DeviceSettings},
+    util::background,
+};
+use anyhow::{Result, anyhow};
+use std::{
+    collections::HashMap,
+    io,
+    sync::Arc,
+    thread::JoinHandle,
+    time::{Duration, Instant},
+};
 use tracing::info;
 
 /// A longer gap between two looks at a build may be one in which the whole process stood still.

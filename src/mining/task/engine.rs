@@ -1,36 +1,31 @@
 //! One algorithm made ready on a device: keeps it fed, and judges what comes back.
 
-use super::Miner;
-use super::checker;
-use super::checker::DeviceChecker;
-use super::checker::FailedCheck;
-use super::verifier::Find;
-use super::verifier::MAX_BACKLOG;
-use crate::compute::LaunchSizer;
-use crate::mining::algorithm;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::DatasetKey;
-use crate::mining::search::AlgorithmImpl;
-use crate::mining::search::IN_FLIGHT;
-use crate::mining::search::KnownAnswer;
-use crate::mining::search::Preparation;
-use crate::mining::search::Scan;
-use crate::mining::search::Searcher;
-use crate::mining::search::bridging_launch;
-use crate::mining::search::max_nonces_at;
-use crate::mining::search::selftest;
-use crate::mining::work::Job;
-use crate::mining::work::Lease;
-use crate::rig::DeviceContext;
-use crate::status::DeviceState;
-use anyhow::Result;
-use anyhow::bail;
-use std::collections::VecDeque;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
-use tracing::debug;
-use tracing::error;
+use super::{
+    Miner, checker,
+    checker::{DeviceChecker, FailedCheck},
+    verifier::{Find, MAX_BACKLOG},
+};
+use crate::{
+    compute::LaunchSizer,
+    mining::{
+        algorithm,
+        pow::{Algorithm, DatasetKey},
+        search::{
+            AlgorithmImpl, IN_FLIGHT, KnownAnswer, Preparation, Scan, Searcher, bridging_launch, max_nonces_at,
+            selftest,
+        },
+        work::{Job, Lease},
+    },
+    rig::DeviceContext,
+    status::DeviceState,
+};
+use anyhow::{Result, bail};
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tracing::{debug, error};
 
 /// A device's place in a task: where its work comes from, and where its finds go.
 pub struct WorkerContext<'a> {

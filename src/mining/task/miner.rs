@@ -1,16 +1,12 @@
 //! What the devices of one mining task share.
 
-use super::oversized::Oversized;
-use super::unsuited::Unsuited;
-use super::verifier::Verifier;
-use crate::mining::pow::Algorithm;
-use crate::mining::shares::Account;
-use crate::mining::work::NonceAllocator;
-use crate::rig::Device;
+use super::{oversized::Oversized, unsuited::Unsuited, verifier::Verifier};
+use crate::{
+    mining::{pow::Algorithm, shares::Account, work::NonceAllocator},
+    rig::Device,
+};
 use parking_lot::Mutex;
-use std::collections::HashMap;
-use std::io;
-use std::sync::Arc;
+use std::{collections::HashMap, io, sync::Arc};
 
 pub struct Miner {
     pub account: Arc<Account>,

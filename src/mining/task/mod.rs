@@ -11,12 +11,11 @@ mod worker;
 
 pub use miner::Miner;
 
-use crate::rig::Device;
-use crate::rig::Task;
-use crate::rig::Worker;
-use crate::status::TaskStatus;
-use std::sync::Arc;
-use std::time::Duration;
+use crate::{
+    rig::{Device, Task, Worker},
+    status::TaskStatus,
+};
+use std::{sync::Arc, time::Duration};
 use worker::MiningWorker;
 
 impl Task for Miner {

@@ -1,14 +1,15 @@
 //! The DAGs that a device has no room for. That costs it neither the algorithm, whose other chains may be
 //! younger, nor its good name.
 
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::DatasetKey;
-use crate::mining::search::NoRoom;
-use crate::rig::Device;
-use crate::rig::RetryTimer;
+use crate::{
+    mining::{
+        pow::{Algorithm, DatasetKey},
+        search::NoRoom,
+    },
+    rig::{Device, RetryTimer},
+};
 use parking_lot::Mutex;
-use std::collections::HashMap;
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 /// By device and algorithm.
 #[derive(Default)]

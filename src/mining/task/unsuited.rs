@@ -1,13 +1,15 @@
 //! The algorithms that a device has failed at. Each is set aside and tried again later, which says
 //! nothing yet about the device: it may do other work well.
 
-use crate::mining::pow::Algorithm;
-use crate::rig::Device;
-use crate::rig::RetryTimer;
+use crate::{
+    mining::pow::Algorithm,
+    rig::{Device, RetryTimer},
+};
 use parking_lot::Mutex;
-use std::collections::HashMap;
-use std::collections::HashSet;
-use std::time::Duration;
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 /// By device and algorithm.
 #[derive(Default)]

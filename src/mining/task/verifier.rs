@@ -1,22 +1,26 @@
 //! The thread that hashes every find again before a pool hears of it.
 
-use crate::mining::algorithm;
-use crate::mining::pow::Target;
-use crate::mining::shares::Account;
-use crate::mining::shares::Outcome;
-use crate::mining::work::Share;
-use crate::mining::work::Work;
-use crate::status::DeviceStatus;
-use crate::util::background;
-use std::io;
-use std::panic;
-use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::mpsc;
-use std::thread;
-use std::time::Duration;
+use crate::{
+    mining::{
+        algorithm,
+        pow::Target,
+        shares::{Account, Outcome},
+        work::{Share, Work},
+    },
+    status::DeviceStatus,
+    util::background,
+};
+use std::{
+    io, panic,
+    panic::AssertUnwindSafe,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+        mpsc,
+    },
+    thread,
+    time::Duration,
+};
 
 const QUEUED_FINDS: usize = 1024;
 /// Where a check is slow, the queue holds only as many as take this long. More would go stale in it.
@@ -88,11 +92,13 @@ fn verify(Find { work, nonce, target, device }: Find, account: &Arc<Account>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mining::shares::Ledger;
-    use crate::mining::work::Job;
-    use crate::mining::work::Outlet;
-    use crate::testing::SHA256D;
-    use crate::testing::job;
+    use crate::{
+        mining::{
+            shares::Ledger,
+            work::{Job, Outlet},
+        },
+        testing::{SHA256D, job},
+    };
 
     struct Broken(mpsc::Sender<u32>);
 

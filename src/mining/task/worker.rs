@@ -4,31 +4,29 @@
 //! A failure first costs only its algorithm. The device is unsuited for the task when no algorithm is
 //! left, and at fault when one that worked now fails its self-test too.
 
-use super::Miner;
-use super::build_queue::BuildQueue;
-use super::engine::Engine;
-use super::engine::WorkerContext;
-use crate::mining::algorithm;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::DatasetKey;
-use crate::mining::search::NoRoom;
-use crate::rig::Device;
-use crate::rig::DeviceContext;
-use crate::rig::Ended;
-use crate::rig::Fault;
-use crate::rig::POLL_INTERVAL;
-use crate::rig::RunState;
-use crate::rig::Worker;
-use crate::status::DeviceState;
+use super::{
+    Miner,
+    build_queue::BuildQueue,
+    engine::{Engine, WorkerContext},
+};
+use crate::{
+    mining::{
+        algorithm,
+        pow::{Algorithm, DatasetKey},
+        search::NoRoom,
+    },
+    rig::{Device, DeviceContext, Ended, Fault, POLL_INTERVAL, RunState, Worker},
+    status::DeviceState,
+};
 use anyhow::Context;
-use std::collections::HashMap;
-use std::collections::HashSet;
-use std::mem;
-use std::sync::Arc;
-use std::thread;
-use std::time::Duration;
-use tracing::error;
-use tracing::info;
+use std::{
+    collections::{HashMap, HashSet},
+    mem,
+    sync::Arc,
+    thread,
+    time::Duration,
+};
+use tracing::{error, info};
 
 /// How long the first build waits for a job to say which kernel is needed.
 const FIRST_JOB_TIMEOUT: Duration = Duration::from_millis(500);

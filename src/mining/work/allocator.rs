@@ -1,16 +1,16 @@
 //! Holds the job being mined and leases its nonces to the devices.
 
-use super::Job;
-use super::Work;
-use super::cursor::Cursor;
-use super::cursor::Position;
+use super::{
+    Job, Work,
+    cursor::{Cursor, Position},
+};
 use crate::mining::pow::DatasetKey;
-use parking_lot::Condvar;
-use parking_lot::Mutex;
-use std::collections::VecDeque;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
+use parking_lot::{Condvar, Mutex};
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 const QUEUED_REDOS: usize = 4096;
 const WARN_EVERY: Duration = Duration::from_secs(60);
@@ -130,15 +130,11 @@ impl State {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mining::pow::Target;
-    use crate::mining::work::Extranonce;
-    use crate::testing::Collector;
-    use crate::testing::RSHASH;
-    use crate::testing::SCRYPT;
-    use crate::testing::job;
-    use std::collections::HashSet;
-    use std::iter;
-    use std::thread;
+    use crate::{
+        mining::{pow::Target, work::Extranonce},
+        testing::{Collector, RSHASH, SCRYPT, job},
+    };
+    use std::{collections::HashSet, iter, thread};
 
     #[test]
     fn two_devices_use_up_a_one_byte_extranonce_without_overlap() {

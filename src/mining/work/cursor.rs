@@ -7,12 +7,8 @@
 //! Memory is bounded, so sweeps are forgotten in the end. That is harmless where there is an
 //! extranonce, because each sweep starts at a value that no earlier one has reached.
 
-use super::Template;
-use super::TimeRule;
-use std::collections::HashMap;
-use std::mem;
-use std::ops::Range;
-use std::time::Duration;
+use super::{Template, TimeRule};
+use std::{collections::HashMap, mem, ops::Range, time::Duration};
 
 const NONCES: u64 = 1 << 32;
 /// At least this many of the latest sweeps are remembered, and at most twice as many.
@@ -98,10 +94,10 @@ impl Cursor {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mining::pow::Header;
-    use crate::mining::work::Extranonce;
-    use crate::testing::SHA256D;
-    use crate::testing::seeded;
+    use crate::{
+        mining::{pow::Header, work::Extranonce},
+        testing::{SHA256D, seeded},
+    };
     use proptest::prelude::*;
 
     fn template(time: u64, version_mask: u32, time_rule: TimeRule) -> Template {

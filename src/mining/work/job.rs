@@ -1,15 +1,17 @@
 //! A pool's job, and one header of it.
 
-use super::Share;
-use super::Template;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::mining::shares::PoolStats;
-use std::sync::Arc;
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use super::{Share, Template};
+use crate::mining::{
+    pow::{Header, Target},
+    shares::PoolStats,
+};
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Instant,
+};
 
 /// The way back to the connection that issued a job.
 pub trait Outlet: Send + Sync {

@@ -7,14 +7,7 @@ mod job;
 mod share;
 mod template;
 
-pub use allocator::Lease;
-pub use allocator::NonceAllocator;
-pub use job::Generation;
-pub use job::Job;
-pub use job::Outlet;
-pub use job::Work;
+pub use allocator::{Lease, NonceAllocator};
+pub use job::{Generation, Job, Outlet, Work};
 pub use share::Share;
-pub use template::Coinbase;
-pub use template::Extranonce;
-pub use template::Template;
-pub use template::TimeRule;
+pub use template::{Coinbase, Extranonce, Template, TimeRule};

@@ -1,18 +1,15 @@
 //! A find on its way to a verdict.
 
 use super::Work;
-use crate::mining::pow::Header;
-use crate::mining::pow::Proof;
-use crate::mining::shares::Account;
-use crate::mining::shares::FoundBlock;
-use crate::mining::shares::Outcome;
-use crate::mining::shares::ShareRecord;
-use crate::status::DeviceStatus;
-use crate::util::secret;
-use crate::util::secret::REASON_CHARS;
-use crate::util::unix_seconds;
-use std::sync::Arc;
-use std::time::Instant;
+use crate::{
+    mining::{
+        pow::{Header, Proof},
+        shares::{Account, FoundBlock, Outcome, ShareRecord},
+    },
+    status::DeviceStatus,
+    util::{secret, secret::REASON_CHARS, unix_seconds},
+};
+use std::{sync::Arc, time::Instant};
 
 const JOB_ID_CHARS: usize = 64;
 

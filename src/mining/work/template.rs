@@ -1,14 +1,14 @@
 //! The headers that one job allows, numbered as variants.
 
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Header;
-use crate::mining::pow::sha256d;
-use crate::util::little_endian;
-use std::hash::DefaultHasher;
-use std::hash::Hash;
-use std::hash::Hasher;
-use std::ops::RangeInclusive;
-use std::time::Duration;
+use crate::{
+    mining::pow::{Dialect, Header, sha256d},
+    util::little_endian,
+};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    ops::RangeInclusive,
+    time::Duration,
+};
 
 /// Coinbases from before BIP 34 begin with the time or the target.
 const LIKELY_A_TIME: u64 = 400_000_000;
@@ -163,8 +163,7 @@ fn spread_over(mask: u32, value: u64) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::SHA256D;
-    use crate::testing::seeded;
+    use crate::testing::{SHA256D, seeded};
     use proptest::prelude::*;
 
     proptest! {

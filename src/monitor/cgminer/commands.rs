@@ -1,9 +1,10 @@
 //! cgminer's commands, with their codes and messages.
 
-use super::records;
-use super::records::record;
-use super::response::Record;
-use super::response::Response;
+use super::{
+    records,
+    records::record,
+    response::{Record, Response},
+};
 use crate::monitor::snapshot::Snapshot;
 
 const READING: &str = "version config summary pools devs edevs gpu gpucount pgacount asccount devdetails stats estats coin notify lcd check";

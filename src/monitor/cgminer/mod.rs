@@ -4,18 +4,15 @@ mod commands;
 mod records;
 mod response;
 
-use super::snapshot::Observer;
-use super::snapshot::Snapshot;
+use super::snapshot::{Observer, Snapshot};
 use commands::reply_to;
-use response::Response;
-use response::escape;
-use response::json_object;
+use response::{Response, escape, json_object};
 use serde_json::Value;
-use std::collections::HashSet;
-use std::io;
-use tokio::io::AsyncReadExt;
-use tokio::io::AsyncWriteExt;
-use tokio::net::TcpStream;
+use std::{collections::HashSet, io};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 const MAX_REQUEST_BYTES: usize = 4096;
 /// A request has no terminator, and some clients keep their side open, so it is answered once it is whole.
@@ -68,8 +65,7 @@ fn answer(request: &str, snapshot: &Snapshot) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::monitor::snapshot::DeviceSnapshot;
-    use crate::testing::seeded;
+    use crate::{monitor::snapshot::DeviceSnapshot, testing::seeded};
     use proptest::prelude::*;
 
     #[test]

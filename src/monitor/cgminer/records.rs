@@ -1,16 +1,11 @@
 //! cgminer's records. Monitors need every key, and cgminer too gives 0 for what it does not know.
 
-use super::response::DESCRIPTION;
-use super::response::Record;
-use crate::mining::shares::PoolSnapshot;
-use crate::mining::shares::PoolState;
-use crate::mining::shares::Tally;
-use crate::monitor::snapshot::DeviceSnapshot;
-use crate::monitor::snapshot::Snapshot;
-use crate::monitor::snapshot::Speed;
-use crate::status::DeviceState;
-use crate::status::Rate;
-use crate::status::Rates;
+use super::response::{DESCRIPTION, Record};
+use crate::{
+    mining::shares::{PoolSnapshot, PoolState, Tally},
+    monitor::snapshot::{DeviceSnapshot, Snapshot, Speed},
+    status::{DeviceState, Rate, Rates},
+};
 
 macro_rules! record {
     ($($key:literal => $value:expr),* $(,)?) => { vec![$(($key, serde_json::Value::from($value))),*] };

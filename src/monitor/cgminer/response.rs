@@ -1,8 +1,7 @@
 //! A reply, as JSON or as text. Some clients depend on the order of the members, so it is kept.
 
 use crate::util::unix_seconds;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub const DESCRIPTION: &str = concat!("reaperd ", env!("CARGO_PKG_VERSION"));
 /// In text, the records of these sections begin with their number and not with the section's name.

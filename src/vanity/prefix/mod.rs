@@ -9,13 +9,8 @@ mod targets;
 #[cfg(test)]
 mod tests;
 
-pub use parse::Reading;
+pub use parse::PrefixOptions;
 pub use pattern::Pattern;
-pub use table::REGION_BUCKETS;
-pub use table::Table;
-pub use table::leading_bits;
-pub use target_set::Form;
-pub use target_set::Sweep;
-pub use targets::Goals;
-pub use targets::MAX_LIST_BYTES;
-pub use targets::MAX_PREFIXES;
+pub use table::{REGION_BUCKETS, Table, leading_bits};
+pub use target_set::{Form, TargetSet};
+pub use targets::{MAX_LIST_BYTES, MAX_PREFIXES, Targets};

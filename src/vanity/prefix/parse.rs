@@ -1,12 +1,8 @@
 //! Reads one prefix, and refuses one that no address has.
 
-use super::pattern::Pattern;
-use super::space::Space;
-use crate::util::text;
-use crate::vanity::address::Kind;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
+use super::{pattern::Pattern, space::Space};
+use crate::{util::text, vanity::address::Kind};
+use anyhow::{Result, bail, ensure};
 
 /// A prefix with more spellings than this is matched as a pattern, which is slower.
 const MAX_SPELLINGS: u64 = 1 << 16;
@@ -15,7 +11,7 @@ const MAX_SPELLINGS_OF_A_HEAD: u64 = 1 << 10;
 
 /// The flags that change what a prefix means.
 #[derive(Clone, Copy)]
-pub struct Reading {
+pub struct PrefixOptions {
     pub ignores_case: bool,
     pub is_uncompressed: bool,
 }
@@ -28,7 +24,7 @@ pub struct Prefix {
     stars: u64,
 }
 
-impl Reading {
+impl PrefixOptions {
     fn kind_of(self, typed: &str) -> Result<Kind> {
         let start = String::from_iter(typed.chars().take(4));
         let kind = match start.to_ascii_lowercase().as_bytes() {
@@ -49,8 +45,8 @@ impl Reading {
 }
 
 impl Prefix {
-    pub fn parse(typed: &str, reading: Reading) -> Result<Self> {
-        let kind = reading.kind_of(typed)?;
+    pub fn parse(typed: &str, options: PrefixOptions) -> Result<Self> {
+        let kind = options.kind_of(typed)?;
         let most = kind.lead().len() + Space::of(kind).max_symbols();
         // This comes before any message that quotes the text, which may be a key in the wrong place.
         ensure!(
@@ -67,7 +63,7 @@ impl Prefix {
                     continue;
                 }
                 '?' => prefix.any(),
-                _ if reading.ignores_case || kind == Kind::Bech32 => {
+                _ if options.ignores_case || kind == Kind::Bech32 => {
                     bit(character.to_ascii_lowercase()) | bit(character.to_ascii_uppercase())
                 }
                 _ => bit(character),
@@ -122,7 +118,7 @@ impl Prefix {
 
     /// Why its chance is zero.
     pub fn impossibility(&self, typed: &str) -> String {
-        let [first, last] = [0, 255].map(|byte| self.kind.spell(&[byte; 20]));
+        let [first, last] = [0, 255].map(|byte| self.kind.encode(&[byte; 20]));
         let limits = match self.kind {
             Kind::P2pkh | Kind::Uncompressed => {
                 format!("those of 34 characters end at {last}, and the others are shorter")

@@ -1,8 +1,6 @@
 //! Matching whole addresses, for what ranges cannot express. `cl/vanity/patterns.cl` is the device's side.
 
-use super::space::Block;
-use super::space::Space;
-use super::space::overlap;
+use super::space::{Block, Space, overlap};
 use crate::vanity::address::Kind;
 use ruint::aliases::U256;
 use std::collections::HashMap;
@@ -47,16 +45,16 @@ impl Pattern {
         let mut symbols = Vec::from_iter(0..self.kind.alphabet().len());
         symbols.sort_by_key(|&symbol| self.advances[symbol]);
         let classes = Vec::from_iter(symbols.chunk_by(|&one, &other| self.advances[one] == self.advances[other]));
-        let mut census = Census { pattern: self, space, classes: &classes, known: HashMap::new() };
+        let mut counter = MatchCounter { pattern: self, space, classes: &classes, known: HashMap::new() };
         let count = |block: &Block| {
             let state = (0..block.zeros).fold(START, |state, _| self.step(state, 0));
-            census.count(block, state, U256::ZERO, block.digits)
+            counter.count(block, state, U256::ZERO, block.digits)
         };
         space.chance(space.blocks.iter().map(count).sum())
     }
 }
 
-struct Census<'a> {
+struct MatchCounter<'a> {
     pattern: &'a Pattern,
     space: &'a Space,
     /// The symbols that the pattern cannot tell apart.
@@ -65,7 +63,7 @@ struct Census<'a> {
     known: HashMap<(u64, usize), f64>,
 }
 
-impl Census<'_> {
+impl MatchCounter<'_> {
     /// Among the block's numbers from `first` on that differ only in their last `digits`.
     fn count(&mut self, block: &Block, state: u64, first: U256, digits: usize) -> f64 {
         let all = first..first + self.space.powers[digits];

@@ -4,8 +4,7 @@
 
 use crate::vanity::address::Kind;
 use ruint::aliases::U256;
-use std::ops::Range;
-use std::sync::LazyLock;
+use std::{ops::Range, sync::LazyLock};
 
 /// All the addresses that have the same number of leading zero symbols and the same length.
 pub struct Block {

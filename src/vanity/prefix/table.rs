@@ -1,10 +1,8 @@
 //! What a device looks a digest up in. `cl/vanity/ranges.cl` is the device's side.
 
 use super::pattern::Pattern;
-use crate::vanity::address::Digest;
-use crate::vanity::address::Kind;
-use num_traits::AsPrimitive;
-use num_traits::PrimInt;
+use crate::vanity::address::{Digest, Kind};
+use num_traits::{AsPrimitive, PrimInt};
 
 pub const REGION_BUCKETS: usize = 256;
 /// With 2^9 buckets for each range, few keys get past the bitmap. Its size stays between 8 KiB and 16 MiB.
@@ -13,7 +11,7 @@ const BUCKET_BITS: (u32, u32) = (16, 27);
 
 pub struct Table {
     /// Each range's first and last value of a digest's first 64 bits, sorted and apart.
-    pub ends: Vec<[u64; 2]>,
+    pub bounds: Vec<[u64; 2]>,
     /// A bit for each bucket that a range touches.
     pub buckets: Vec<u32>,
     pub bucket_bits: u32,
@@ -41,21 +39,21 @@ pub fn density<T: PrimInt + AsPrimitive<f64>>(ranges: &[[T; 2]]) -> f64 {
 }
 
 impl Table {
-    pub fn new(mut ends: Vec<[u64; 2]>, patterns: Vec<Pattern>) -> Self {
-        merge(&mut ends);
-        let bucket_bits = (ends.len().next_power_of_two().ilog2() + SPARE_BITS).clamp(BUCKET_BITS.0, BUCKET_BITS.1);
+    pub fn new(mut bounds: Vec<[u64; 2]>, patterns: Vec<Pattern>) -> Self {
+        merge(&mut bounds);
+        let bucket_bits = (bounds.len().next_power_of_two().ilog2() + SPARE_BITS).clamp(BUCKET_BITS.0, BUCKET_BITS.1);
         let mut buckets = vec![0; 1 << (bucket_bits - 5)];
-        for [first, last] in ends.iter().map(|range| range.map(|end| (end >> (64 - bucket_bits)) as usize)) {
+        for [first, last] in bounds.iter().map(|range| range.map(|end| (end >> (64 - bucket_bits)) as usize)) {
             (first..=last).for_each(|bucket| buckets[bucket / 32] |= 1 << (bucket % 32));
         }
-        Self { ends, buckets, bucket_bits, patterns }
+        Self { bounds, buckets, bucket_bits, patterns }
     }
 
     /// For each region and one more, the first range that does not end before it, or else the last range.
-    pub fn firsts(&self) -> Vec<u32> {
+    pub fn region_starts(&self) -> Vec<u32> {
         let (region_bits, mut range) = (self.bucket_bits - REGION_BUCKETS.ilog2(), 0);
         let first = |region| {
-            while range + 1 < self.ends.len() && self.ends[range][1] >> (64 - region_bits) < region {
+            while range + 1 < self.bounds.len() && self.bounds[range][1] >> (64 - region_bits) < region {
                 range += 1;
             }
             range as u32
@@ -71,10 +69,10 @@ impl Table {
 
     pub fn holds(&self, kind: Kind, digest: &Digest) -> bool {
         let value = leading_bits(digest);
-        let range = self.ends.get(self.ends.partition_point(|&[_, last]| last < value));
+        let range = self.bounds.get(self.bounds.partition_point(|&[_, last]| last < value));
         range.is_some_and(|&[first, _]| first <= value)
             && (self.patterns.is_empty() || {
-                let symbols = Vec::from_iter(kind.symbols(&kind.spell(digest)));
+                let symbols = Vec::from_iter(kind.symbols(&kind.encode(digest)));
                 self.patterns.iter().any(|pattern| pattern.matches(kind, &symbols))
             })
     }

@@ -1,9 +1,9 @@
 //! All the prefixes that one kernel can look for at once. Sweeps of different forms take turns.
 
-use super::parse::Prefix;
-use super::table::Table;
-use super::table::density;
-use super::table::merge;
+use super::{
+    parse::Prefix,
+    table::{Table, density, merge},
+};
 use crate::vanity::address::Kind;
 
 /// Narrower ranges are widened to this share of all digests. The near hits that follow show all along that the device
@@ -43,7 +43,7 @@ impl std::fmt::Display for Form {
     }
 }
 
-pub struct Sweep {
+pub struct TargetSet {
     pub form: Form,
     pub table: Table,
     /// That a key matches any of the prefixes. Overlaps between patterns are not taken off.
@@ -52,7 +52,7 @@ pub struct Sweep {
     pub report_chance: [f64; 2],
 }
 
-impl Sweep {
+impl TargetSet {
     /// Each prefix comes with its own chance.
     pub fn new(form: Form, prefixes: &mut dyn Iterator<Item = (Prefix, f64)>) -> Self {
         let (mut ranges, mut patterns, mut sum, mut likeliest) = (Vec::new(), Vec::new(), 0.0, 0.0f64);
@@ -64,23 +64,24 @@ impl Sweep {
         }
         merge(&mut ranges);
         let chance = density(&ranges).min(sum);
-        let mut ends = Vec::from_iter(ranges.iter().map(|range| range.map(|end| (end >> 64) as u64)));
+        let mut bounds = Vec::from_iter(ranges.iter().map(|range| range.map(|end| (end >> 64) as u64)));
         drop(ranges);
-        let report_chance = if form.has_patterns { [likeliest, chance] } else { [widen(&mut ends); 2] };
-        Self { form, table: Table::new(ends, patterns), chance, report_chance }
+        let report_chance = if form.has_patterns { [likeliest, chance] } else { [widen(&mut bounds); 2] };
+        Self { form, table: Table::new(bounds, patterns), chance, report_chance }
     }
 }
 
 /// Returns the density that the ranges then have. Those that lie close together merge, and so need several turns.
-fn widen(ends: &mut Vec<[u64; 2]>) -> f64 {
+fn widen(bounds: &mut Vec<[u64; 2]>) -> f64 {
     loop {
-        merge(ends);
-        let reached = density(ends);
+        merge(bounds);
+        let reached = density(bounds);
         if reached > 0.99 * MIN_DENSITY {
             return reached;
         }
-        let extra = ((MIN_DENSITY - reached) * 2f64.powi(63) / ends.len() as f64) as u64;
-        ends.iter_mut()
+        let extra = ((MIN_DENSITY - reached) * 2f64.powi(63) / bounds.len() as f64) as u64;
+        bounds
+            .iter_mut()
             .for_each(|[first, last]| (*first, *last) = (first.saturating_sub(extra), last.saturating_add(extra)));
     }
 }

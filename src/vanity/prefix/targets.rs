@@ -1,17 +1,13 @@
 //! The list of prefixes, and how many results each still lacks. It is compact, because it may hold a million.
 
-use super::parse::Prefix;
-use super::parse::Reading;
-use super::pattern::Pattern;
-use super::target_set::Form;
-use super::target_set::Sweep;
+use super::{
+    parse::{Prefix, PrefixOptions},
+    pattern::Pattern,
+    target_set::{Form, TargetSet},
+};
 use crate::vanity::address::Kind;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
-use std::cmp::Ordering;
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use anyhow::{Context, Result, ensure};
+use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
 
 pub const MAX_LIST_BYTES: u64 = 64 << 20;
 pub const MAX_PREFIXES: usize = 1_000_000;
@@ -21,8 +17,8 @@ const MAX_RANGES: usize = 4_000_000;
 /// A prefix with a better chance keeps the CPU busy with finds, and so slows a GPU down.
 const EASY: f64 = 1e-6;
 
-struct Goal {
-    /// In `Goals::texts`.
+struct Target {
+    /// In `Targets::texts`.
     start: u32,
     length: u8,
     form: Form,
@@ -32,16 +28,16 @@ struct Goal {
 
 /// A sweep, with the summed chances of the goals that it was made for, and of those among them that are met.
 struct Plan {
-    sweep: Arc<Sweep>,
+    set: Arc<TargetSet>,
     planned: f64,
     met: f64,
 }
 
-pub struct Goals {
-    reading: Reading,
+pub struct Targets {
+    options: PrefixOptions,
     texts: String,
     /// Sorted by their texts.
-    list: Vec<Goal>,
+    list: Vec<Target>,
     /// Those that an address cannot be looked up in by its text.
     patterns: Vec<(usize, Pattern)>,
     plans: BTreeMap<Form, Plan>,
@@ -52,28 +48,28 @@ fn has_wildcards(text: &str) -> bool {
     text.contains(['?', '*'])
 }
 
-fn compare(reading: Reading, one: &str, other: &str) -> Ordering {
-    let fold = |byte: u8| if reading.ignores_case { byte.to_ascii_lowercase() } else { byte };
+fn compare(options: PrefixOptions, one: &str, other: &str) -> Ordering {
+    let fold = |byte: u8| if options.ignores_case { byte.to_ascii_lowercase() } else { byte };
     one.bytes().map(fold).cmp(other.bytes().map(fold))
 }
 
-impl Goal {
+impl Target {
     fn text<'a>(&self, texts: &'a str) -> &'a str {
         &texts[self.start as usize..][..self.length.into()]
     }
 }
 
-impl Goals {
+impl Targets {
     /// `list` is the name and the text of a file with one prefix on each line. Each prefix is wanted `count` times.
-    pub fn new(typed: &[String], list: Option<(&str, &str)>, reading: Reading, count: u32) -> Result<Self> {
+    pub fn new(typed: &[String], list: Option<(&str, &str)>, options: PrefixOptions, count: u32) -> Result<Self> {
         let (texts, patterns, plans) = Default::default();
-        let mut goals = Self { reading, texts, list: Vec::new(), patterns, plans, open: 0 };
+        let mut targets = Self { options, texts, list: Vec::new(), patterns, plans, open: 0 };
         let (mut ranges, mut with_wildcards) = (0, 0);
         let mut add = |typed: &str| {
             with_wildcards += usize::from(has_wildcards(typed));
-            ensure!(goals.list.len() < MAX_PREFIXES, "a search takes at most {MAX_PREFIXES} prefixes");
+            ensure!(targets.list.len() < MAX_PREFIXES, "a search takes at most {MAX_PREFIXES} prefixes");
             ensure!(with_wildcards <= MAX_WITH_WILDCARDS, "at most {MAX_WITH_WILDCARDS} prefixes may have a ? or a *");
-            ranges += goals.add(typed, count)?;
+            ranges += targets.add(typed, count)?;
             ensure!(
                 ranges <= MAX_RANGES,
                 "the prefixes so far have too many spellings, which take over {MAX_RANGES} ranges; use fewer prefixes, \
@@ -88,15 +84,15 @@ impl Goals {
                     add(line).with_context(|| format!("{name}, line {number}"))?;
                 }
             }
-            ensure!(!goals.list.is_empty(), "{name} holds no prefix");
+            ensure!(!targets.list.is_empty(), "{name} holds no prefix");
         }
-        goals.arrange()?;
-        Ok(goals)
+        targets.arrange()?;
+        Ok(targets)
     }
 
     /// Returns how many ranges it takes.
     fn add(&mut self, typed: &str, lacking: u32) -> Result<usize> {
-        let (prefix, mut ranges) = (Prefix::parse(typed, self.reading)?, 0);
+        let (prefix, mut ranges) = (Prefix::parse(typed, self.options)?, 0);
         let (form, in_ranges) = (Form::of(&prefix), prefix.ranges(&mut |_| ranges += 1));
         let chance = if form.has_patterns { prefix.pattern().chance() } else { in_ranges };
         ensure!(chance > 0.0, prefix.impossibility(typed));
@@ -105,21 +101,22 @@ impl Goals {
         if prefix.kind == Kind::Bech32 {
             self.texts[start..].make_ascii_lowercase();
         }
-        self.list.push(Goal { start: start as u32, length: typed.len() as u8, form, lacking, chance });
+        self.list.push(Target { start: start as u32, length: typed.len() as u8, form, lacking, chance });
         Ok(ranges)
     }
 
     fn arrange(&mut self) -> Result<()> {
-        let order = |one: &Goal, other: &Goal| compare(self.reading, one.text(&self.texts), other.text(&self.texts));
+        let order =
+            |one: &Target, other: &Target| compare(self.options, one.text(&self.texts), other.text(&self.texts));
         self.list.sort_unstable_by(|one, other| order(one, other).then(one.start.cmp(&other.start)));
         self.list.dedup_by(|one, other| order(one, other).is_eq());
         self.open = self.list.len();
         for index in 0..self.list.len() {
             if has_wildcards(self.text(index)) {
-                self.patterns.push((index, Prefix::parse(self.text(index), self.reading)?.pattern()));
+                self.patterns.push((index, Prefix::parse(self.text(index), self.options)?.pattern()));
             }
         }
-        let patterns = self.list.iter().filter(|goal| goal.form.has_patterns).count();
+        let patterns = self.list.iter().filter(|target| target.form.has_patterns).count();
         ensure!(
             patterns <= MAX_WITH_WILDCARDS,
             "at most {MAX_WITH_WILDCARDS} prefixes may have a * or over 65536 spellings, and {patterns} do"
@@ -130,17 +127,18 @@ impl Goals {
 
     fn plan(&mut self, form: Form) {
         self.plans.remove(&form);
-        let own = self.list.iter().filter(|goal| goal.form == form && goal.lacking > 0);
-        let planned = own.clone().map(|goal| goal.chance).sum();
+        let own = self.list.iter().filter(|target| target.form == form && target.lacking > 0);
+        let planned = own.clone().map(|target| target.chance).sum();
         if planned > 0.0 {
-            let parse = |goal: &Goal| Some((Prefix::parse(goal.text(&self.texts), self.reading).ok()?, goal.chance));
-            let sweep = Arc::new(Sweep::new(form, &mut own.filter_map(parse)));
-            self.plans.insert(form, Plan { sweep, planned, met: 0.0 });
+            let parse =
+                |target: &Target| Some((Prefix::parse(target.text(&self.texts), self.options).ok()?, target.chance));
+            let set = Arc::new(TargetSet::new(form, &mut own.filter_map(parse)));
+            self.plans.insert(form, Plan { set, planned, met: 0.0 });
         }
     }
 
     /// Makes a sweep anew once half of its hits are for goals that are met.
-    pub fn tidy(&mut self) {
+    pub fn rebuild_stale_sets(&mut self) {
         for form in Form::all() {
             if self.plans.get(&form).is_some_and(|plan| 2.0 * plan.met >= plan.planned) {
                 self.plan(form);
@@ -149,24 +147,24 @@ impl Goals {
     }
 
     /// For a rehearsal: leaves out what a search would find in its first moments, unless nothing else is left.
-    pub fn skip_the_easy(&mut self) {
-        let least = self.list.iter().map(|goal| goal.chance).fold(1.0, f64::min).max(EASY);
+    pub fn skip_easy_targets(&mut self) {
+        let least = self.list.iter().map(|target| target.chance).fold(1.0, f64::min).max(EASY);
         for index in 0..self.list.len() {
             if self.list[index].chance > least {
                 self.list[index].lacking = 1;
                 self.count_result(index);
             }
         }
-        self.tidy();
+        self.rebuild_stale_sets();
     }
 
-    pub fn sweeps(&self) -> Vec<Arc<Sweep>> {
-        self.plans.values().map(|plan| plan.sweep.clone()).collect()
+    pub fn target_sets(&self) -> Vec<Arc<TargetSet>> {
+        self.plans.values().map(|plan| plan.set.clone()).collect()
     }
 
     /// That a key of this form's sweep is a result.
     pub fn chance_in(&self, form: Form) -> f64 {
-        self.plans.get(&form).map_or(0.0, |plan| plan.sweep.chance * (1.0 - plan.met / plan.planned).max(0.0))
+        self.plans.get(&form).map_or(0.0, |plan| plan.set.chance * (1.0 - plan.met / plan.planned).max(0.0))
     }
 
     /// How many keys it takes on average to the next result, as the sweeps take turns.
@@ -181,9 +179,9 @@ impl Goals {
 
     /// The hardest prefix that lacks a result, and how many keys it takes on average.
     pub fn hardest(&self) -> Option<(String, f64)> {
-        let open = self.list.iter().filter(|goal| goal.lacking > 0);
-        let goal = open.min_by(|one, other| one.chance.total_cmp(&other.chance))?;
-        Some((goal.text(&self.texts).into(), 1.0 / goal.chance))
+        let open = self.list.iter().filter(|target| target.lacking > 0);
+        let target = open.min_by(|one, other| one.chance.total_cmp(&other.chance))?;
+        Some((target.text(&self.texts).into(), 1.0 / target.chance))
     }
 
     pub fn text(&self, index: usize) -> &str {
@@ -191,8 +189,9 @@ impl Goals {
     }
 
     /// The hardest of the prefixes that this address has and that lack a result.
-    pub fn wanting(&self, kind: Kind, address: &str) -> Option<usize> {
-        let find = |text| self.list.binary_search_by(|goal| compare(self.reading, goal.text(&self.texts), text)).ok();
+    pub fn open_target_of(&self, kind: Kind, address: &str) -> Option<usize> {
+        let find =
+            |text| self.list.binary_search_by(|target| compare(self.options, target.text(&self.texts), text)).ok();
         let by_text = (1..=address.len()).filter_map(|length| find(&address[..length]));
         let symbols = Vec::from_iter(kind.symbols(address));
         let by_pattern = self.patterns.iter().filter(|(_, pattern)| pattern.matches(kind, &symbols));
@@ -200,13 +199,13 @@ impl Goals {
         open.min_by(|&one, &other| self.list[one].chance.total_cmp(&self.list[other].chance))
     }
 
-    /// For a prefix that [`Self::wanting`] has just named.
+    /// For a prefix that [`Self::open_target_of`] has just named.
     pub fn count_result(&mut self, index: usize) {
-        let goal = &mut self.list[index];
-        goal.lacking -= 1;
-        if goal.lacking == 0 {
+        let target = &mut self.list[index];
+        target.lacking -= 1;
+        if target.lacking == 0 {
             self.open -= 1;
-            self.plans.entry(goal.form).and_modify(|plan| plan.met += goal.chance);
+            self.plans.entry(target.form).and_modify(|plan| plan.met += target.chance);
         }
     }
 }

@@ -1,30 +1,30 @@
 //! Odds and ranges against known figures and against real encoding, and the list of goals.
 
-use super::Form;
-use super::Goals;
-use super::Reading;
-use super::Table;
-use super::parse::Prefix;
-use super::space::Space;
-use super::table::density;
-use super::table::merge;
-use crate::testing::seeded;
-use crate::vanity::address::Digest;
-use crate::vanity::address::Kind;
-use crate::vanity::keys::CURVE;
-use crate::vanity::keys::small_key;
+use super::{
+    Form, PrefixOptions, Table, Targets,
+    parse::Prefix,
+    space::Space,
+    table::{density, merge},
+};
+use crate::{
+    testing::seeded,
+    vanity::{
+        address::{Digest, Kind},
+        keys::{CURVE, small_key},
+    },
+};
 use proptest::prelude::*;
 use ruint::aliases::U256;
 
-const EXACT: Reading = Reading { ignores_case: false, is_uncompressed: false };
-const BLIND: Reading = Reading { ignores_case: true, ..EXACT };
+const EXACT: PrefixOptions = PrefixOptions { ignores_case: false, is_uncompressed: false };
+const BLIND: PrefixOptions = PrefixOptions { ignores_case: true, ..EXACT };
 
-fn goals(list: &str, reading: Reading) -> Goals {
-    Goals::new(&[], Some(("list", list)), reading, 1).unwrap()
+fn targets(list: &str, options: PrefixOptions) -> Targets {
+    Targets::new(&[], Some(("list", list)), options, 1).unwrap()
 }
 
-fn refusal(list: &str, reading: Reading) -> String {
-    format!("{:#}", Goals::new(&[], Some(("list", list)), reading, 1).err().expect(list))
+fn refusal(list: &str, options: PrefixOptions) -> String {
+    format!("{:#}", Targets::new(&[], Some(("list", list)), options, 1).err().expect(list))
 }
 
 /// The first and the last digest of each piece of a text without wildcards.
@@ -72,12 +72,12 @@ fn private_key_one_has_its_known_addresses() {
         "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4",
     ];
     assert_eq!(Kind::ALL.map(|kind| kind.address(&key)), known);
-    assert_eq!(Kind::ALL.map(|kind| kind.spell(&kind.digest(&key))), known);
+    assert_eq!(Kind::ALL.map(|kind| kind.encode(&kind.digest(&key))), known);
 }
 
 #[test]
 fn difficulties_and_pieces_are_the_known_ones() {
-    for (text, reading, count, difficulty) in [
+    for (text, options, count, difficulty) in [
         ("1TryMe", EXACT, 1, "15318045009.29"),
         ("3MyCoin", EXACT, 1, "15318045009.29"),
         ("bc1quantum", EXACT, 1, "1073741824.00"),
@@ -90,11 +90,11 @@ fn difficulties_and_pieces_are_the_known_ones() {
         ("1docker", BLIND, 48, "925465219.31"),
         ("1Love", BLIND, 8, "1119085.70"),
     ] {
-        let (goals, mut ranges) = (goals(text, reading), Vec::new());
-        Prefix::parse(text, reading).unwrap().ranges(&mut |range| ranges.push(range));
+        let (targets, mut ranges) = (targets(text, options), Vec::new());
+        Prefix::parse(text, options).unwrap().ranges(&mut |range| ranges.push(range));
         merge(&mut ranges);
-        assert_eq!((ranges.len(), &*format!("{:.2}", goals.hardest().unwrap().1)), (count, difficulty), "{text}");
-        assert_eq!(format!("{:.2}", goals.difficulty()), difficulty, "{text}");
+        assert_eq!((ranges.len(), &*format!("{:.2}", targets.hardest().unwrap().1)), (count, difficulty), "{text}");
+        assert_eq!(format!("{:.2}", targets.difficulty()), difficulty, "{text}");
     }
     let love = Vec::from_iter(pieces(Kind::P2pkh, "1Love").concat().into_iter().map(|end| hex::encode(digest(end))));
     let known = [
@@ -108,7 +108,7 @@ fn difficulties_and_pieces_are_the_known_ones() {
 
 #[test]
 fn a_lists_difficulty_counts_overlaps_once() {
-    let difficulty = |list| goals(list, EXACT).difficulty();
+    let difficulty = |list| targets(list, EXACT).difficulty();
     assert_eq!(difficulty("1Love\n1Lov\n1Lover\n1Lov"), difficulty("1Lov"));
     assert!((difficulty("1Love\n1Live") / difficulty("1Love") - 0.5).abs() < 1e-12);
     // P2SH has a sweep of its own, which gets every other key.
@@ -128,7 +128,7 @@ fn patterns_have_the_odds_that_counting_by_hand_gives() {
         ("bc1q*x*", 1.0 / (1.0 - (31.0f64 / 32.0).powi(38))),
         ("bc1q*ac*", 1.0 / (1.0 - never_ab[0] - never_ab[1])),
     ] {
-        let ratio = goals(text, EXACT).difficulty() / difficulty;
+        let ratio = targets(text, EXACT).difficulty() / difficulty;
         assert!((ratio - 1.0).abs() < 1e-8, "{text}: {ratio}");
     }
 }
@@ -138,16 +138,16 @@ proptest! {
 
     #[test]
     fn ranges_agree_with_real_encoding_on_both_sides_of_each_end(kind in kinds(), own in digests(), length in 1..=22usize) {
-        let text = &kind.spell(&own)[..kind.lead().len() + length];
-        let (pieces, sweep) = (pieces(kind, text), goals(text, EXACT).sweeps().remove(0));
+        let text = &kind.encode(&own)[..kind.lead().len() + length];
+        let (pieces, set) = (pieces(kind, text), targets(text, EXACT).target_sets().remove(0));
         let is_inside = |number| pieces.iter().any(|&[first, last]| first <= number && number <= last);
         prop_assert!(is_inside(U256::from_be_slice(&own)));
         for &end in pieces.as_flattened() {
-            prop_assert!(sweep.table.holds(kind, &digest(end)));
+            prop_assert!(set.table.holds(kind, &digest(end)));
             // At the end itself, the checksum decides.
             for beside in [end.wrapping_sub(U256::ONE), end + U256::ONE] {
                 if beside.bit_len() <= 160 && !pieces.as_flattened().contains(&beside) {
-                    prop_assert_eq!(kind.spell(&digest(beside)).starts_with(text), is_inside(beside), "{}", text);
+                    prop_assert_eq!(kind.encode(&digest(beside)).starts_with(text), is_inside(beside), "{}", text);
                 }
             }
         }
@@ -160,7 +160,7 @@ proptest! {
         both in [digests(), digests()],
         edits in prop::collection::vec(prop::sample::select(&b"???=*."[..]), 38),
     ) {
-        let (address, start) = (kind.spell(&both[0]), kind.lead().len().max(1));
+        let (address, start) = (kind.encode(&both[0]), kind.lead().len().max(1));
         let mut text = address[..start].to_owned();
         for (character, edit) in address[start..].chars().zip(edits) {
             match edit {
@@ -170,12 +170,12 @@ proptest! {
                 _ => text.push('?'),
             }
         }
-        let goals = goals(&text, EXACT);
+        let targets = targets(&text, EXACT);
         let whole = if text.contains('*') { text.clone() } else { format!("{text}*") };
         for digest in both {
-            let (address, table) = (kind.spell(&digest), &goals.sweeps()[0].table);
+            let (address, table) = (kind.encode(&digest), &targets.target_sets()[0].table);
             let matches = glob(whole.as_bytes(), address.as_bytes());
-            prop_assert_eq!(goals.wanting(kind, &address).is_some(), matches, "{} and {}", text, address);
+            prop_assert_eq!(targets.open_target_of(kind, &address).is_some(), matches, "{} and {}", text, address);
             prop_assert!(table.holds(kind, &digest) || !matches, "{} and {}", text, address);
         }
     }
@@ -188,20 +188,20 @@ proptest! {
         open in 1..9usize,
         ignores_case: bool,
     ) {
-        let mut text = kind.spell(&own)[..kind.lead().len() + length].to_owned();
+        let mut text = kind.encode(&own)[..kind.lead().len() + length].to_owned();
         text.insert(kind.lead().len() + open.min(length), '?');
-        let prefix = Prefix::parse(&text, Reading { ignores_case, ..EXACT }).unwrap();
+        let prefix = Prefix::parse(&text, PrefixOptions { ignores_case, ..EXACT }).unwrap();
         let (counted, in_ranges) = (prefix.pattern().chance(), prefix.ranges(&mut |_| {}));
         prop_assert!(!prefix.needs_pattern() && (counted - in_ranges).abs() <= 1e-9 * counted, "{}", text);
     }
 
     #[test]
     fn a_table_marks_every_bucket_that_a_range_touches(ranges in prop::collection::vec((any::<u64>(), 0..56u32), 1..300)) {
-        let ends = Vec::from_iter(ranges.iter().map(|&(first, bits)| [first, first.saturating_add((1 << bits) - 1)]));
-        let table = Table::new(ends.clone(), Vec::new());
-        for &[first, last] in &ends {
+        let bounds = Vec::from_iter(ranges.iter().map(|&(first, bits)| [first, first.saturating_add((1 << bits) - 1)]));
+        let table = Table::new(bounds.clone(), Vec::new());
+        for &[first, last] in &bounds {
             for value in [first.wrapping_sub(1), first, first.midpoint(last), last, last.wrapping_add(1)] {
-                let is_inside = ends.iter().any(|&[first, last]| first <= value && value <= last);
+                let is_inside = bounds.iter().any(|&[first, last]| first <= value && value <= last);
                 prop_assert_eq!(table.holds(Kind::P2pkh, &digest(U256::from(value) << 96)), is_inside);
                 prop_assert!(table.may_hold((value >> 32) as u32) || !is_inside);
             }
@@ -210,7 +210,7 @@ proptest! {
 
     #[test]
     fn any_text_is_read_or_refused_on_one_line(text in "(1|3|bc1q|)([1-4a-cO?*]{0,9}|.{0,70})", ignores_case: bool) {
-        if let Err(refusal) = Goals::new(&[text], None, Reading { ignores_case, ..EXACT }, 1) {
+        if let Err(refusal) = Targets::new(&[text], None, PrefixOptions { ignores_case, ..EXACT }, 1) {
             prop_assert!(!refusal.to_string().contains(char::is_control));
         }
     }
@@ -237,9 +237,10 @@ fn an_impossible_prefix_is_refused_with_the_character_or_the_range_at_fault() {
     ] {
         assert!(refusal(list, EXACT).contains(cause), "{}", refusal(list, EXACT));
     }
-    assert_eq!(goals("1Hello", BLIND).open(), 1);
+    assert_eq!(targets("1Hello", BLIND).open(), 1);
     assert!(
-        refusal("3Abc", Reading { is_uncompressed: true, ..EXACT }).contains("only for prefixes that start with 1")
+        refusal("3Abc", PrefixOptions { is_uncompressed: true, ..EXACT })
+            .contains("only for prefixes that start with 1")
     );
     assert!(refusal("L4U2Ca2wyo721n7j9nXM9oUWLzCj19nKtLeJuTXZP3AohW9wVgrH", EXACT).ends_with("starts with \"L4U2\""));
 }
@@ -254,41 +255,41 @@ fn lists_past_their_limits_are_refused() {
 #[test]
 fn an_address_counts_for_the_hardest_prefix_that_lacks_one() {
     let list = "  1bgg\r\n\r\n# a comment\r\n1BG\t\r\n1Bg\r\n1*amh\r\n3J";
-    let mut goals = Goals::new(&["1b".into()], Some(("list", list)), BLIND, 2).unwrap();
-    assert_eq!((goals.open(), goals.sweeps().len()), (5, 3));
+    let mut targets = Targets::new(&["1b".into()], Some(("list", list)), BLIND, 2).unwrap();
+    assert_eq!((targets.open(), targets.target_sets().len()), (5, 3));
     let mut served = Vec::new();
-    while let Some(goal) = goals.wanting(Kind::P2pkh, "1BgGZ9tcN4rm9KBzDn7KprQz87SZ26SAMH") {
-        served.push(goals.text(goal).to_owned());
-        goals.count_result(goal);
-        goals.tidy();
+    while let Some(target) = targets.open_target_of(Kind::P2pkh, "1BgGZ9tcN4rm9KBzDn7KprQz87SZ26SAMH") {
+        served.push(targets.text(target).to_owned());
+        targets.count_result(target);
+        targets.rebuild_stale_sets();
     }
     assert_eq!(served, ["1*amh", "1*amh", "1bgg", "1bgg", "1BG", "1BG", "1b", "1b"]);
-    let forms = Vec::from_iter(goals.sweeps().iter().map(|sweep| sweep.form));
-    assert_eq!((goals.open(), forms), (1, vec![Form { kind: Kind::Nested, has_patterns: false }]));
+    let forms = Vec::from_iter(targets.target_sets().iter().map(|set| set.form));
+    assert_eq!((targets.open(), forms), (1, vec![Form { kind: Kind::Nested, has_patterns: false }]));
 }
 
 #[test]
 fn hard_prefixes_are_widened_even_where_they_cluster_or_touch_an_end() {
     for list in ["1Reaperd123", "1Bitcoi??x", "bc1qllllllllll\nbc1qqqqqqqqqqq", "3Bitcoin\n3Bitcoin1"] {
-        let sweep = goals(list, EXACT).sweeps().remove(0);
-        assert_eq!(sweep.report_chance, [density(&sweep.table.ends); 2]);
-        assert!((sweep.report_chance[0] * f64::from(1 << 24) - 1.0).abs() < 0.01, "{list}");
+        let set = targets(list, EXACT).target_sets().remove(0);
+        assert_eq!(set.report_chance, [density(&set.table.bounds); 2]);
+        assert!((set.report_chance[0] * f64::from(1 << 24) - 1.0).abs() < 0.01, "{list}");
     }
 }
 
 #[test]
 fn a_rehearsal_skips_easy_prefixes_unless_all_are_easy() {
     for (list, left) in [("1A\n1Bitcoin\n1TryMe", 2), ("1A\n1Ab", 1)] {
-        let mut goals = goals(list, EXACT);
-        goals.skip_the_easy();
-        assert!(goals.open() == left && goals.sweeps()[0].chance < 0.001, "{list}");
+        let mut targets = targets(list, EXACT);
+        targets.skip_easy_targets();
+        assert!(targets.open() == left && targets.target_sets()[0].chance < 0.001, "{list}");
     }
 }
 
 #[test]
 fn a_prefix_that_is_met_leaves_the_table() {
-    let mut goals = goals("1B\n1Reaperd123", EXACT);
-    goals.count_result(goals.wanting(Kind::P2pkh, "1BgGZ9tcN4rm9KBzDn7KprQz87SZ26SAMH").unwrap());
-    goals.tidy();
-    assert!((goals.difficulty() / goals.hardest().unwrap().1 - 1.0).abs() < 1e-9);
+    let mut targets = targets("1B\n1Reaperd123", EXACT);
+    targets.count_result(targets.open_target_of(Kind::P2pkh, "1BgGZ9tcN4rm9KBzDn7KprQz87SZ26SAMH").unwrap());
+    targets.rebuild_stale_sets();
+    assert!((targets.difficulty() / targets.hardest().unwrap().1 - 1.0).abs() < 1e-9);
 }

@@ -1,21 +1,14 @@
 //! What every launch must pass, besides that each find is derived again. These checks look for hits that were missed.
 
-use super::walk::FIND_CAPACITY;
-use super::walk::Hit;
-use super::walk::Launch;
-use super::walk::Report;
-use crate::compute::FailedCheck;
-use crate::compute::FindRate;
-use crate::compute::FindRateCheck;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
+use super::backend::{FIND_CAPACITY, Hit, Launch, Report};
+use crate::compute::{FailedCheck, FindRate, FindRateCheck};
+use anyhow::{Result, bail, ensure};
 
 /// Chance falls short by this many standard deviations less than once in 10^11 tries.
 const DEVIATIONS: f64 = 7.0;
 const FINDS_REMEMBERED: f64 = 10_000.0;
 
-pub fn check_report(launch: &Launch, keys_per_lane: u32, witness: Hit, report: &Report) -> Result<()> {
+pub fn check_report(launch: &Launch, keys_per_lane: u32, canary: Hit, report: &Report) -> Result<()> {
     let Report { hits, find_count, lanes_done } = report;
     ensure!(
         *lanes_done == launch.lanes,
@@ -26,22 +19,22 @@ pub fn check_report(launch: &Launch, keys_per_lane: u32, witness: Hit, report: &
         FailedCheck("it reported a find outside its launch".into())
     );
     ensure!(
-        *find_count as usize > FIND_CAPACITY || hits.contains(&witness),
+        *find_count as usize > FIND_CAPACITY || hits.contains(&canary),
         FailedCheck("it missed a key that it was set to find".into())
     );
     Ok(())
 }
 
 /// Compares the number of finds in the table with what chance gives.
-pub struct Audit(FindRateCheck);
+pub struct FindCount(FindRateCheck);
 
-impl Default for Audit {
+impl Default for FindCount {
     fn default() -> Self {
         Self(FindRateCheck::new(DEVIATIONS, FINDS_REMEMBERED))
     }
 }
 
-impl Audit {
+impl FindCount {
     pub fn add(&mut self, expected: f64, found: u32) -> Result<()> {
         match self.0.add(expected, found.into()) {
             FindRate::Short { expected, found } => {

@@ -1,23 +1,20 @@
 //! The choices that shape the kernel, and their defaults for a device.
 
-use super::walk::FIND_CAPACITY;
-use super::walk::Shape;
-use crate::compute::tuning_store;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Source;
-use crate::opencl::cl_file;
-use crate::rig::DeviceContext;
-use crate::rig::params::Choices;
-use crate::rig::params::GROUP_SIZE;
-use crate::rig::params::KERNEL;
-use crate::rig::params::ParamValues;
-use crate::rig::params::TuningParam;
-use crate::vanity::MEASURE;
-use crate::vanity::address::Kind;
-use crate::vanity::prefix::Form;
-use crate::vanity::prefix::REGION_BUCKETS;
-use anyhow::Result;
-use anyhow::ensure;
+use super::backend::{FIND_CAPACITY, Geometry};
+use crate::{
+    compute::tuning_store,
+    opencl::{DeviceInfo, Source, cl_file},
+    rig::{
+        DeviceContext,
+        params::{Choices, GROUP_SIZE, KERNEL, ParamValues, TuningParam},
+    },
+    vanity::{
+        MEASURE,
+        address::Kind,
+        prefix::{Form, REGION_BUCKETS},
+    },
+};
+use anyhow::{Result, ensure};
 use std::fmt;
 
 const PAIRS: TuningParam = TuningParam {
@@ -53,7 +50,7 @@ impl KernelConfig {
             group: choices.number(&GROUP_SIZE).unwrap_or(if info.is_gpu { 256 } else { 8 }.min(info.max_group_size)),
         };
         ensure!(
-            (1..=info.max_group_size).contains(&config.group) && config.shape(info).max_lanes > 0,
+            (1..=info.max_group_size).contains(&config.group) && config.geometry(info).max_lanes > 0,
             "{config} does not fit the device's memory, or its groups of up to {}; change work_group_size or \
              vanity_pairs",
             info.max_group_size
@@ -84,11 +81,11 @@ impl KernelConfig {
     }
 
     /// The lanes fill the device, unless their products would take over half of its memory.
-    pub fn shape(&self, info: &DeviceInfo) -> Shape {
+    pub fn geometry(&self, info: &DeviceInfo) -> Geometry {
         let groups = info.compute_units.max(1) * if info.is_gpu { 512usize } else { 16 }.div_ceil(self.group);
         let room = info.max_allocation.min(info.usable_memory() / 2 / SLOTS as u64) as usize;
         let max_lanes = self.group * groups.min(room / (self.group * self.pairs * PRODUCT_BYTES));
-        Shape { pairs: self.pairs as u32, group: self.group as u32, max_lanes: max_lanes as u32, slots: SLOTS }
+        Geometry { pairs: self.pairs as u32, group: self.group as u32, max_lanes: max_lanes as u32, slots: SLOTS }
     }
 
     pub fn field_source(&self, info: &DeviceInfo) -> Source {

@@ -1,22 +1,19 @@
 //! The walk on the `"cpu"` device. It hashes a batch of keys at a time, in the lanes of the CPU's vectors.
 
-use super::field::Field;
-use super::walk::FIND_CAPACITY;
-use super::walk::Hit;
-use super::walk::Launch;
-use super::walk::Report;
-use super::walk::Shape;
-use super::walk::VARIANTS;
-use super::walk::Walker;
-use super::walk::coordinates;
-use crate::rig::set_niceness;
-use crate::simd::dispatch::InstructionSet;
-use crate::simd::hash160::Columns;
-use crate::simd::hash160::hash160;
-use crate::simd::vector::MAX_LANES;
-use crate::util::background::in_parallel;
-use crate::vanity::address::Kind;
-use crate::vanity::prefix::Form;
+use super::{
+    backend::{Backend, FIND_CAPACITY, Geometry, Hit, Launch, Report, VARIANTS, coordinates},
+    field::Field,
+};
+use crate::{
+    rig::set_niceness,
+    simd::{
+        dispatch::InstructionSet,
+        hash160::{Columns, hash160},
+        vector::MAX_LANES,
+    },
+    util::background::in_parallel,
+    vanity::{address::Kind, prefix::Form},
+};
 use anyhow::Result;
 use bitcoin::secp256k1::PublicKey;
 
@@ -43,7 +40,7 @@ impl Point {
     }
 }
 
-pub struct CpuWalker {
+pub struct CpuBackend {
     threads: usize,
     niceness: i32,
     instructions: InstructionSet,
@@ -51,18 +48,19 @@ pub struct CpuWalker {
     centres: Vec<Point>,
 }
 
-impl CpuWalker {
+impl CpuBackend {
     pub fn new(threads: usize, niceness: i32) -> Result<Self> {
         let centres = vec![Point::default(); threads * LANES_PER_THREAD];
-        let mut walker = Self { threads, niceness, instructions: InstructionSet::widest(), table: Vec::new(), centres };
-        walker.table = walker.shape().table()?.iter().map(Point::new).collect();
-        Ok(walker)
+        let mut backend =
+            Self { threads, niceness, instructions: InstructionSet::widest(), table: Vec::new(), centres };
+        backend.table = backend.geometry().table()?.iter().map(Point::new).collect();
+        Ok(backend)
     }
 }
 
-impl Walker for CpuWalker {
-    fn shape(&self) -> Shape {
-        Shape { pairs: PAIRS as u32, group: 1, max_lanes: self.centres.len() as u32, slots: 1 }
+impl Backend for CpuBackend {
+    fn geometry(&self) -> Geometry {
+        Geometry { pairs: PAIRS as u32, group: 1, max_lanes: self.centres.len() as u32, slots: 1 }
     }
 
     fn describe(&self) -> String {
@@ -85,11 +83,11 @@ impl Walker for CpuWalker {
 
     fn finish(&mut self, _: usize, launch: &Launch) -> Result<Report> {
         let share = (launch.lanes as usize).div_ceil(self.threads);
-        let stroll = Stroll { launch, table: &self.table, instructions: self.instructions };
+        let cpu_launch = CpuLaunch { launch, table: &self.table, instructions: self.instructions };
         let shares = self.centres[..launch.lanes as usize].chunks_mut(share).zip((0..).step_by(share));
         let walk = |(centres, first)| {
             set_niceness(self.niceness);
-            stroll.walk(first, centres)
+            cpu_launch.walk(first, centres)
         };
         let mut report = Report::default();
         for own in in_parallel(shares, walk)? {
@@ -103,23 +101,23 @@ impl Walker for CpuWalker {
 }
 
 /// One launch, as each of its threads sees it.
-struct Stroll<'a> {
+struct CpuLaunch<'a> {
     launch: &'a Launch,
     table: &'a [Point],
     instructions: InstructionSet,
 }
 
-impl Stroll<'_> {
+impl CpuLaunch<'_> {
     fn walk(&self, first_lane: u32, centres: &mut [Point]) -> Report {
         let (mut report, mut keys) = (Report::default(), vec![Point::default(); 2 * PAIRS * VARIANTS as usize / 2]);
         for (lane, centre) in (first_lane..).zip(centres) {
-            let is_done = (0..self.launch.steps).all(|step| {
-                let Some(next) = self.step(*centre, &mut keys) else { return false };
+            let is_done = (0..self.launch.batches).all(|batch| {
+                let Some(next) = self.batch(*centre, &mut keys) else { return false };
                 *centre = next;
-                for (batch, first) in
-                    keys.chunks(MAX_LANES / 2).zip((2 * step * keys.len() as u32..).step_by(MAX_LANES))
+                for (chunk, first) in
+                    keys.chunks(MAX_LANES / 2).zip((2 * batch * keys.len() as u32..).step_by(MAX_LANES))
                 {
-                    report.hits.extend(self.wanted(batch).map(|index| Hit { lane, place: first + index as u32 }));
+                    report.hits.extend(self.wanted(chunk).map(|index| Hit { lane, place: first + index as u32 }));
                 }
                 true
             });
@@ -129,8 +127,8 @@ impl Stroll<'_> {
     }
 
     /// Fills `keys` with each point's three x, and returns the next centre unless a divisor is zero.
-    fn step(&self, centre: Point, keys: &mut [Point]) -> Option<Point> {
-        let (wants_y, stride) = (self.launch.sweep.form.kind == Kind::Uncompressed, self.table[PAIRS]);
+    fn batch(&self, centre: Point, keys: &mut [Point]) -> Option<Point> {
+        let (wants_y, stride) = (self.launch.set.form.kind == Kind::Uncompressed, self.table[PAIRS]);
         let (mut products, mut product) = ([Field::ZERO; PAIRS], stride.x - centre.x);
         for (kept, point) in products.iter_mut().zip(self.table) {
             *kept = product;
@@ -155,13 +153,13 @@ impl Stroll<'_> {
         let digests = self.digests(points);
         (0..MAX_LANES).filter(move |&index| {
             let word = digests[0][index];
-            (self.launch.sweep.table.may_hold(word) || word == self.launch.witness.word)
+            (self.launch.set.table.may_hold(word) || word == self.launch.canary.word)
                 && self.launch.wants(&bytemuck::cast(digests.map(|words| words[index].to_be_bytes())))
         })
     }
 
     fn digests(&self, points: &[Point]) -> Columns<5> {
-        let kind = self.launch.sweep.form.kind;
+        let kind = self.launch.set.form.kind;
         let (mut words, length) = ([[0; MAX_LANES]; 16], if kind == Kind::Uncompressed { 16 } else { 8 });
         let mut first_bytes = [4; MAX_LANES];
         for index in 0..MAX_LANES {

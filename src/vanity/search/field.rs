@@ -1,8 +1,6 @@
 //! The CPU's arithmetic modulo the prime of secp256k1, p = 2^256 - 2^32 - 977. Operands and results are below p.
 
-use std::ops::Mul;
-use std::ops::Neg;
-use std::ops::Sub;
+use std::ops::{Mul, Neg, Sub};
 
 /// 2^256 modulo p.
 const FOLD: u64 = (1 << 32) + 977;

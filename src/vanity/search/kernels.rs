@@ -1,34 +1,24 @@
 //! The walk on an OpenCL device: its kernels, tables and buffers.
 
-use super::config::KernelConfig;
-use super::config::PRODUCT_BYTES;
-use super::walk::FIND_CAPACITY;
-use super::walk::Hit;
-use super::walk::Launch;
-use super::walk::Report;
-use super::walk::Shape;
-use super::walk::Walker;
-use super::walk::coordinates;
-use crate::opencl::Arg;
-use crate::opencl::Buffer;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Event;
-use crate::opencl::Kernel;
-use crate::opencl::Queue;
-use crate::platform::storage;
-use crate::vanity::keys::CURVE;
-use crate::vanity::prefix::Form;
-use crate::vanity::prefix::Pattern;
-use crate::vanity::prefix::Sweep;
-use anyhow::Context as _;
-use anyhow::Result;
-use anyhow::ensure;
+use super::{
+    backend::{Backend, FIND_CAPACITY, Geometry, Hit, Launch, Report, coordinates},
+    config::{KernelConfig, PRODUCT_BYTES},
+};
+use crate::{
+    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue},
+    platform::storage,
+    vanity::{
+        keys::CURVE,
+        prefix::{Form, Pattern, TargetSet},
+    },
+};
+use anyhow::{Context as _, Result, ensure};
 use bitcoin::secp256k1::PublicKey;
 use bytemuck::cast_slice;
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::Weak;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+};
 
 const CENTRE_BYTES: usize = 64;
 const COUNTERS: usize = 2;
@@ -53,14 +43,14 @@ struct Slot {
 
 /// A sweep's table on the device: its buckets, firsts, ends and patterns.
 struct Tables {
-    of: Weak<Sweep>,
+    of: Weak<TargetSet>,
     buffers: Vec<Buffer<u8>>,
 }
 
 impl Kernels {
     pub fn new(info: &DeviceInfo, config: KernelConfig) -> Result<Self> {
-        let (context, shape) = (Context::new(info, storage::cache_folder())?, config.shape(info));
-        let lanes = shape.max_lanes as usize;
+        let (context, geometry) = (Context::new(info, storage::cache_folder())?, config.geometry(info));
+        let lanes = geometry.max_lanes as usize;
         let slot = |_| {
             Ok(Slot {
                 queue: context.queue()?,
@@ -70,12 +60,12 @@ impl Kernels {
                 report: context.allocate(COUNTERS + 2 * FIND_CAPACITY)?,
             })
         };
-        let points = shape.table()?.into_iter().flat_map(|point| {
+        let points = geometry.table()?.into_iter().flat_map(|point| {
             let ([x, y], [_, negative_y]) = (coordinates(&point), coordinates(&point.negate(&CURVE)));
             [x, y, negative_y].concat()
         });
         Ok(Self {
-            slots: (0..shape.slots).map(slot).collect::<Result<_>>()?,
+            slots: (0..geometry.slots).map(slot).collect::<Result<_>>()?,
             searches: BTreeMap::new(),
             tables: BTreeMap::new(),
             points: context.upload(&Vec::from_iter(points))?,
@@ -85,30 +75,32 @@ impl Kernels {
     }
 
     /// A launch in flight keeps the buffers that this replaces.
-    fn load(&mut self, slot: usize, sweep: &Arc<Sweep>) -> Result<()> {
-        if self.tables.get(&sweep.form).is_some_and(|tables| tables.of.as_ptr() == Arc::as_ptr(sweep)) {
+    fn load(&mut self, slot: usize, set: &Arc<TargetSet>) -> Result<()> {
+        if self.tables.get(&set.form).is_some_and(|tables| tables.of.as_ptr() == Arc::as_ptr(set)) {
             return Ok(());
         }
-        let (table, queue) = (&sweep.table, &self.slots[slot].queue);
+        let (table, queue) = (&set.table, &self.slots[slot].queue);
         // A buffer cannot be empty.
-        let (firsts, patterns) =
-            (table.firsts(), Vec::from_iter(table.patterns.iter().flat_map(Pattern::words).chain([0])));
+        let (region_starts, patterns) =
+            (table.region_starts(), Vec::from_iter(table.patterns.iter().flat_map(Pattern::words).chain([0])));
         let mut buffers = Vec::new();
-        for bytes in [cast_slice(&table.buckets), cast_slice(&firsts), cast_slice(&table.ends), cast_slice(&patterns)] {
+        for bytes in
+            [cast_slice(&table.buckets), cast_slice(&region_starts), cast_slice(&table.bounds), cast_slice(&patterns)]
+        {
             let buffer = self.context.allocate(bytes.len())?;
             queue.write(&buffer, bytes)?;
             buffers.push(buffer);
         }
         // The other slot's queue reads them too.
         queue.finish()?;
-        self.tables.insert(sweep.form, Tables { of: Arc::downgrade(sweep), buffers });
+        self.tables.insert(set.form, Tables { of: Arc::downgrade(set), buffers });
         Ok(())
     }
 }
 
-impl Walker for Kernels {
-    fn shape(&self) -> Shape {
-        self.config.shape(&self.context.device)
+impl Backend for Kernels {
+    fn geometry(&self) -> Geometry {
+        self.config.geometry(&self.context.device)
     }
 
     fn describe(&self) -> String {
@@ -126,18 +118,18 @@ impl Walker for Kernels {
         Ok(slot.queue.write_at(&slot.centres, first as usize * CENTRE_BYTES, bytes.as_flattened())?)
     }
 
-    fn start(&mut self, slot: usize, Launch { sweep, lanes, steps, witness }: &Launch) -> Result<()> {
-        let (shape, table) = (self.shape(), &sweep.table);
+    fn start(&mut self, slot: usize, Launch { set, lanes, batches, canary }: &Launch) -> Result<()> {
+        let (geometry, table) = (self.geometry(), &set.table);
         ensure!(
-            *lanes <= shape.max_lanes && lanes % shape.group == 0 && !table.ends.is_empty(),
+            *lanes <= geometry.max_lanes && lanes % geometry.group == 0 && !table.bounds.is_empty(),
             "the launch does not fit its buffers"
         );
-        self.load(slot, sweep)?;
-        let search = self.searches.get(&sweep.form).context("the kernel has not been built")?;
+        self.load(slot, set)?;
+        let search = self.searches.get(&set.form).context("the kernel has not been built")?;
         let Slot { queue, event, centres, products, report } = &mut self.slots[slot];
-        let words = [*steps, 32 - table.bucket_bits, table.patterns.len() as u32, witness.word, witness.fingerprint];
+        let words = [*batches, 32 - table.bucket_bits, table.patterns.len() as u32, canary.word, canary.fingerprint];
         let mut args = vec![Arg::words(&words), self.points.arg()];
-        args.extend(self.tables[&sweep.form].buffers.iter().map(Buffer::arg));
+        args.extend(self.tables[&set.form].buffers.iter().map(Buffer::arg));
         args.extend([centres.arg(), products.arg(), report.arg()]);
         queue.zero(report, COUNTERS)?;
         // SAFETY: the lanes were just checked against their buffers, the table indexes only itself, and finds are bounded.

@@ -3,26 +3,21 @@
 //! Keys of one lane are neighbours, so that each would give away the others. Hence each lane starts from random bits of
 //! its own, and [`Lanes::release`] wipes that start as it hands out one key.
 
-use super::walk::Hit;
-use super::walk::Shape;
-use super::walk::VARIANTS;
-use crate::util::background::in_parallel;
-use crate::vanity::keys::CURVE;
-use crate::vanity::keys::fresh_key;
-use crate::vanity::keys::leaving_no_trace;
-use crate::vanity::keys::scalar;
-use crate::vanity::keys::turn_key;
-use crate::vanity::split::Owner;
-use anyhow::Context;
-use anyhow::Result;
-use bitcoin::secp256k1::PublicKey;
-use bitcoin::secp256k1::SecretKey;
-use secrecy::zeroize::Zeroize;
-use secrecy::zeroize::Zeroizing;
+use super::backend::{Geometry, Hit, VARIANTS};
+use crate::{
+    util::background::in_parallel,
+    vanity::{
+        keys::{CURVE, endomorphism_key, fresh_key, scalar, with_stack_wiped},
+        split::Owner,
+    },
+};
+use anyhow::{Context, Result};
+use bitcoin::secp256k1::{PublicKey, SecretKey};
+use secrecy::zeroize::{Zeroize, Zeroizing};
 use std::thread;
 
 /// No key is zero, so this marks a lane that has no start.
-const SPENT: [u8; 32] = [0; 32];
+const UNSEEDED: [u8; 32] = [0; 32];
 /// Fewer lanes are not worth a thread.
 const LANES_PER_THREAD: usize = 256;
 
@@ -35,54 +30,55 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    pub fn new(shape: Shape, owner: Option<Owner>) -> Self {
-        let count = shape.max_lanes as usize;
-        Self { pairs: shape.pairs, owner, starts: vec![SPENT; count].into(), walked: vec![0; count] }
+    pub fn new(geometry: Geometry, owner: Option<Owner>) -> Self {
+        let count = geometry.max_lanes as usize;
+        Self { pairs: geometry.pairs, owner, starts: vec![UNSEEDED; count].into(), walked: vec![0; count] }
     }
 
     /// Each of the first `count` lanes that has no start gets one. Returns those lanes, with their centres.
-    pub fn renew(&mut self, count: u32) -> Result<Vec<(u32, PublicKey)>> {
-        let spent = Vec::from_iter((0..count).filter(|&lane| self.is_spent(lane)));
-        leaving_no_trace(|| {
-            spent.iter().try_for_each(|&lane| {
+    pub fn reseed(&mut self, count: u32) -> Result<Vec<(u32, PublicKey)>> {
+        let unseeded = Vec::from_iter((0..count).filter(|&lane| self.is_unseeded(lane)));
+        with_stack_wiped(|| {
+            unseeded.iter().try_for_each(|&lane| {
                 self.starts[lane as usize] = fresh_key()?.secret_bytes();
                 self.walked[lane as usize] = 0;
                 anyhow::Ok(())
             })
         })?;
         let centres = |lanes: &[u32]| -> Result<Vec<_>> {
-            leaving_no_trace(|| lanes.iter().map(|&lane| Ok((lane, self.centre(lane)?))).collect())
+            with_stack_wiped(|| lanes.iter().map(|&lane| Ok((lane, self.centre(lane)?))).collect())
         };
-        if spent.len() <= LANES_PER_THREAD {
-            return centres(&spent);
+        if unseeded.len() <= LANES_PER_THREAD {
+            return centres(&unseeded);
         }
-        let share = spent.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(LANES_PER_THREAD);
-        Ok(in_parallel(spent.chunks(share), centres)?.into_iter().collect::<Result<Vec<_>>>()?.concat())
+        let share =
+            unseeded.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(LANES_PER_THREAD);
+        Ok(in_parallel(unseeded.chunks(share), centres)?.into_iter().collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// For the self-test, whose keys never become results: a lane that starts from this key, and its centre.
-    pub fn known(shape: Shape, start: SecretKey) -> Result<(KnownLane, PublicKey)> {
-        let mut lanes = Self::new(Shape { max_lanes: 1, ..shape }, None);
+    pub fn known(geometry: Geometry, start: SecretKey) -> Result<(KnownLane, PublicKey)> {
+        let mut lanes = Self::new(Geometry { max_lanes: 1, ..geometry }, None);
         lanes.starts[0] = start.secret_bytes();
         let centre = lanes.centre(0)?;
         Ok((KnownLane(lanes), centre))
     }
 
-    pub fn is_spent(&self, lane: u32) -> bool {
-        self.starts[lane as usize] == SPENT
+    pub fn is_unseeded(&self, lane: u32) -> bool {
+        self.starts[lane as usize] == UNSEEDED
     }
 
     /// After a launch, once its hits have been dealt with.
-    pub fn advance(&mut self, count: u32, steps: u32) {
-        self.walked[..count as usize].iter_mut().for_each(|walked| *walked += u64::from(steps));
+    pub fn advance(&mut self, count: u32, batches: u32) {
+        self.walked[..count as usize].iter_mut().for_each(|walked| *walked += u64::from(batches));
     }
 
-    /// Call it inside `leaving_no_trace`.
+    /// Call it inside `with_stack_wiped`.
     pub fn public_key(&self, hit: Hit) -> Result<PublicKey> {
         Ok(self.derive(hit)?.1)
     }
 
-    /// The hit's key, or its partial key if there is an owner. Call it inside `leaving_no_trace`.
+    /// The hit's key, or its partial key if there is an owner. Call it inside `with_stack_wiped`.
     pub fn release(&mut self, hit: Hit) -> Result<SecretKey> {
         let (key, _) = self.derive(hit)?;
         self.starts[hit.lane as usize].zeroize();
@@ -106,10 +102,11 @@ impl Lanes {
 
     fn derive(&self, Hit { lane, place }: Hit) -> Result<(SecretKey, PublicKey)> {
         let (point, root, is_odd) = (place / VARIANTS, place % VARIANTS / 2, place % 2 == 1);
-        let (step, pair, is_negative) = (point / 2 / self.pairs, point / 2 % self.pairs, point % 2 == 1);
-        let steps = u128::from(self.walked[lane as usize]) + u128::from(step);
-        let (centre, reach) = ((4 * steps + 2) * u128::from(self.pairs), u128::from(2 * pair + 1));
-        let key = turn_key(self.key_at(lane, if is_negative { centre - reach } else { centre + reach })?, root)?;
+        let (batch, pair, is_negative) = (point / 2 / self.pairs, point / 2 % self.pairs, point % 2 == 1);
+        let batches = u128::from(self.walked[lane as usize]) + u128::from(batch);
+        let (centre, reach) = ((4 * batches + 2) * u128::from(self.pairs), u128::from(2 * pair + 1));
+        let key =
+            endomorphism_key(self.key_at(lane, if is_negative { centre - reach } else { centre + reach })?, root)?;
         let point = self.point(key, root)?;
         let has_the_sign = (point.serialize()[0] == 3) == is_odd;
         Ok(if has_the_sign { (key, point) } else { (key.negate(), point.negate(&CURVE)) })

@@ -1,29 +1,25 @@
 //! The self-test: a device must report exactly the keys that the library, one key at a time, finds in a table.
 
-use super::lanes::Lanes;
-use super::walk::Hit;
-use super::walk::Launch;
-use super::walk::Shape;
-use super::walk::VARIANTS;
-use super::walk::Walker;
-use super::walk::Witness;
-use crate::compute::FailedCheck;
-use crate::vanity::keys::small_key;
-use crate::vanity::prefix::Form;
-use crate::vanity::prefix::Pattern;
-use crate::vanity::prefix::Sweep;
-use crate::vanity::prefix::Table;
-use crate::vanity::prefix::leading_bits;
-use anyhow::Result;
-use anyhow::ensure;
+use super::{
+    backend::{Backend, Canary, Geometry, Hit, Launch, VARIANTS},
+    lanes::Lanes,
+};
+use crate::{
+    compute::FailedCheck,
+    vanity::{
+        keys::small_key,
+        prefix::{Form, Pattern, Table, TargetSet, leading_bits},
+    },
+};
+use anyhow::{Result, ensure};
 use bitcoin::secp256k1::PublicKey;
 
 /// Any key will do that is far from the table's.
 const START: u128 = 0x243f6a8885a308d313198a2e03707344;
 /// The second shows that the centre moves.
-const STEPS: u32 = 2;
+const BATCHES: u32 = 2;
 /// The keys in the table, which take the variants in turn. As many again lie just beside it.
-const PLANTED: usize = 48;
+const KNOWN_KEYS: usize = 48;
 
 pub struct SelfTest {
     centre: PublicKey,
@@ -32,9 +28,9 @@ pub struct SelfTest {
 }
 
 impl SelfTest {
-    pub fn new(shape: Shape) -> Result<Self> {
-        let (lane, centre) = Lanes::known(shape, small_key(START)?)?;
-        let keys = (0..STEPS * shape.keys_per_step()).map(|place| lane.public_key(place));
+    pub fn new(geometry: Geometry) -> Result<Self> {
+        let (lane, centre) = Lanes::known(geometry, small_key(START)?)?;
+        let keys = (0..BATCHES * geometry.keys_per_batch()).map(|place| lane.public_key(place));
         Ok(Self { centre, keys: keys.collect::<Result<_>>()? })
     }
 
@@ -42,29 +38,30 @@ impl SelfTest {
     pub fn launch(&self, form: Form, lanes: u32) -> (Launch, Vec<u32>) {
         let digests = Vec::from_iter(self.keys.iter().map(|key| form.kind.digest(key)));
         let points = Vec::from_iter(digests.chunks(VARIANTS as usize));
-        let planted = |index: usize, turn| &points[index * points.len() / PLANTED][(index + turn) % VARIANTS as usize];
-        let ranges = (0..PLANTED).flat_map(|index| {
-            let [inside, outside] = [0, 1].map(|turn| leading_bits(planted(index, turn)));
+        let known_key =
+            |index: usize, turn| &points[index * points.len() / KNOWN_KEYS][(index + turn) % VARIANTS as usize];
+        let ranges = (0..KNOWN_KEYS).flat_map(|index| {
+            let [inside, outside] = [0, 1].map(|turn| leading_bits(known_key(index, turn)));
             [[inside; 2], [outside.wrapping_sub(1); 2], [outside.wrapping_add(1); 2]]
         });
         // The pattern goes by an address's last symbol. It takes two keys of each variant, and a few more by chance.
-        let last_symbol = |index| form.kind.symbols(&form.kind.spell(planted(index, 0))).last();
+        let last_symbol = |index| form.kind.symbols(&form.kind.encode(known_key(index, 0))).last();
         let endings = (0..2 * VARIANTS as usize).filter_map(last_symbol).fold(0, |set, symbol| set | 1 << symbol);
         let patterns = form.has_patterns.then(|| Pattern::new(form.kind, &[endings], 1));
         let table = Table::new(ranges.collect(), Vec::from_iter(patterns));
-        let sweep = Sweep { form, table, chance: 0.0, report_chance: [0.0; 2] }.into();
-        let launch = Launch { sweep, lanes, steps: STEPS, witness: Witness::of(form, &digests[2]) };
+        let set = TargetSet { form, table, chance: 0.0, report_chance: [0.0; 2] }.into();
+        let launch = Launch { set, lanes, batches: BATCHES, canary: Canary::of(form, &digests[2]) };
         let places = (0..).zip(&digests).filter(|(_, digest)| launch.wants(digest)).map(|(place, _)| place).collect();
         (launch, places)
     }
 
     /// It overwrites the first centres of slot 0.
-    pub fn run(&self, walker: &mut dyn Walker, form: Form) -> Result<()> {
-        let lanes = walker.shape().group;
+    pub fn run(&self, backend: &mut dyn Backend, form: Form) -> Result<()> {
+        let lanes = backend.geometry().group;
         let (launch, places) = self.launch(form, lanes);
-        walker.place(0, 0, &vec![self.centre; lanes as usize])?;
-        walker.start(0, &launch)?;
-        let mut report = walker.finish(0, &launch)?;
+        backend.place(0, 0, &vec![self.centre; lanes as usize])?;
+        backend.start(0, &launch)?;
+        let mut report = backend.finish(0, &launch)?;
         report.hits.sort_unstable();
         let expected = Vec::from_iter((0..lanes).flat_map(|lane| places.iter().map(move |&place| Hit { lane, place })));
         let missed = expected.iter().filter(|hit| report.hits.binary_search(hit).is_err()).count();

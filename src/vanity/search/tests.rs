@@ -1,30 +1,27 @@
 //! The field arithmetic against `ruint`, and the walks against the library.
 
-use super::KernelConfig;
-use super::checks::Audit;
-use super::cpu::CpuWalker;
-use super::field::Field;
-use super::kernels::Kernels;
-use super::lanes::Lanes;
-use super::self_test::SelfTest;
-use super::walk::Hit;
-use super::walk::VARIANTS;
-use super::walk::Walker;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::testing::amdgcn_assembly;
-use crate::testing::gpu;
-use crate::testing::opencl_device;
-use crate::testing::seeded;
-use crate::util::background;
-use crate::vanity::address::Kind;
-use crate::vanity::keys::CURVE;
-use crate::vanity::keys::small_key;
-use crate::vanity::prefix::Form;
-use proptest::prelude::*;
-use proptest::test_runner::TestRunner;
-use ruint::aliases::U256;
-use ruint::uint;
+use super::{
+    KernelConfig,
+    backend::{Backend, Hit, VARIANTS},
+    checks::FindCount,
+    cpu::CpuBackend,
+    field::Field,
+    kernels::Kernels,
+    lanes::Lanes,
+    self_test::SelfTest,
+};
+use crate::{
+    opencl::{Context, DeviceInfo},
+    testing::{amdgcn_assembly, gpu, opencl_device, seeded},
+    util::background,
+    vanity::{
+        address::Kind,
+        keys::{CURVE, small_key},
+        prefix::Form,
+    },
+};
+use proptest::{prelude::*, test_runner::TestRunner};
+use ruint::{aliases::U256, uint};
 
 const P: U256 = uint!(0xfffffffffffffffffffffffffffffffffffffffffffffffffffffffefffffc2f_U256);
 const PLAIN: Form = Form { kind: Kind::P2pkh, has_patterns: false };
@@ -106,40 +103,40 @@ fn the_kernels_field_agrees_with_a_big_integer_crate() {
     check_field(&info, KernelConfig::variants(&info).unwrap()[0]);
 }
 
-fn check_walk(walker: &mut dyn Walker, forms: impl IntoIterator<Item = Form>) {
-    let test = SelfTest::new(walker.shape()).unwrap();
+fn check_walk(backend: &mut dyn Backend, forms: impl IntoIterator<Item = Form>) {
+    let test = SelfTest::new(backend.geometry()).unwrap();
     for form in forms {
         let (_, places) = test.launch(form, 1);
         assert!((0..VARIANTS).all(|variant| places.iter().any(|place| place % VARIANTS == variant)), "{form}");
-        assert!(places.last() > Some(&walker.shape().keys_per_step()), "{form}");
-        walker.build(form).unwrap();
-        test.run(walker, form).unwrap_or_else(|error| panic!("{form}, {}: {error}", walker.describe()));
+        assert!(places.last() > Some(&backend.geometry().keys_per_batch()), "{form}");
+        backend.build(form).unwrap();
+        test.run(backend, form).unwrap_or_else(|error| panic!("{form}, {}: {error}", backend.describe()));
     }
 }
 
 /// A centre that is in the table gives a zero divisor.
-fn check_zero_divisor(walker: &mut dyn Walker) {
-    let lanes = walker.shape().group;
-    let (launch, _) = SelfTest::new(walker.shape()).unwrap().launch(PLAIN, lanes);
+fn check_zero_divisor(backend: &mut dyn Backend) {
+    let lanes = backend.geometry().group;
+    let (launch, _) = SelfTest::new(backend.geometry()).unwrap().launch(PLAIN, lanes);
     let centres = (0..lanes).map(|lane| small_key(if lane == 0 { 5 } else { 1 << 99 }).unwrap().public_key(&CURVE));
-    walker.place(0, 0, &Vec::from_iter(centres)).unwrap();
-    walker.start(0, &launch).unwrap();
-    assert_eq!(walker.finish(0, &launch).unwrap().lanes_done, lanes - 1);
+    backend.place(0, 0, &Vec::from_iter(centres)).unwrap();
+    backend.start(0, &launch).unwrap();
+    assert_eq!(backend.finish(0, &launch).unwrap().lanes_done, lanes - 1);
 }
 
 #[test]
 fn the_cpu_finds_what_the_library_finds_in_all_six_variants() {
-    let mut walker = CpuWalker::new(1, 0).unwrap();
-    check_walk(&mut walker, Form::all());
-    check_zero_divisor(&mut walker);
+    let mut backend = CpuBackend::new(1, 0).unwrap();
+    check_walk(&mut backend, Form::all());
+    check_zero_divisor(&mut backend);
 }
 
 #[test]
 fn every_kernel_finds_what_the_library_finds_in_all_six_variants() {
     let info = opencl_device();
-    let mut walker = Kernels::new(&info, KernelConfig::variants(&info).unwrap()[0]).unwrap();
-    check_walk(&mut walker, Form::all());
-    check_zero_divisor(&mut walker);
+    let mut backend = Kernels::new(&info, KernelConfig::variants(&info).unwrap()[0]).unwrap();
+    check_walk(&mut backend, Form::all());
+    check_zero_divisor(&mut backend);
 }
 
 #[test]
@@ -156,9 +153,9 @@ fn on_a_gpu_every_vanity_kernel_agrees_with_the_library() {
     let check = |info: DeviceInfo| {
         for config in KernelConfig::variants(&info).unwrap() {
             check_field(&info, config);
-            let mut walker = Kernels::new(&info, config).unwrap();
-            check_walk(&mut walker, Form::all());
-            check_zero_divisor(&mut walker);
+            let mut backend = Kernels::new(&info, config).unwrap();
+            check_walk(&mut backend, Form::all());
+            check_zero_divisor(&mut backend);
         }
     };
     background::compiler_thread("test", move || check(gpu())).unwrap().join().unwrap();
@@ -180,21 +177,21 @@ fn the_kernels_compile_for_amd_without_spills() {
 
 #[test]
 fn a_lane_gives_one_key_and_then_starts_anew() {
-    let mut lanes = Lanes::new(CpuWalker::new(40, 0).unwrap().shape(), None);
-    let first = lanes.renew(600).unwrap();
+    let mut lanes = Lanes::new(CpuBackend::new(40, 0).unwrap().geometry(), None);
+    let first = lanes.reseed(600).unwrap();
     assert_eq!(Vec::from_iter(first.iter().map(|&(lane, _)| lane)), Vec::from_iter(0..600));
     let hit = Hit { lane: 7, place: 1234 };
     assert_eq!(lanes.public_key(hit).unwrap(), lanes.release(hit).unwrap().public_key(&CURVE));
     assert!(lanes.release(Hit { place: 0, ..hit }).is_err());
-    let [(7, centre)] = lanes.renew(600).unwrap()[..] else { panic!("only that lane is renewed") };
+    let [(7, centre)] = lanes.reseed(600).unwrap()[..] else { panic!("only that lane is renewed") };
     assert!(first.iter().all(|&(_, old)| old != centre));
 }
 
 #[test]
 fn the_audit_passes_bad_luck_and_fails_a_device_that_loses_a_sixth() {
-    let mut audit = Audit::default();
+    let mut audit = FindCount::default();
     assert!(audit.add(40.0, 0).is_ok() && audit.add(40.0, 0).is_err());
-    let mut audit = Audit::default();
+    let mut audit = FindCount::default();
     (0..100_000).for_each(|_| audit.add(6.0, 6).unwrap());
     assert!((0..2000).any(|_| audit.add(6.0, 5).is_err()));
 }

@@ -1,13 +1,9 @@
 //! How a transform is cut into columns, rows and stages on one device.
 
-use super::Tuning;
-use crate::mersenne::arith::fft::lengths;
-use crate::opencl::DeviceInfo;
-use crate::util::text;
-use anyhow::Context;
-use anyhow::Result;
-use std::cmp::Reverse;
-use std::fmt;
+use super::FftOptions;
+use crate::{mersenne::arith::fft::lengths, opencl::DeviceInfo, util::text};
+use anyhow::{Context, Result};
+use std::{cmp::Reverse, fmt};
 
 /// The radix of the stage in which an item has the same points of two lines.
 pub const INNER: usize = 8;
@@ -26,7 +22,7 @@ pub struct Line {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Shape {
+pub struct FftConfig {
     pub column: Line,
     pub row: Line,
     /// The radices of the stages through global memory that cut a row down to a line. 1 stands for none.
@@ -34,26 +30,26 @@ pub struct Shape {
     /// How many pairs of columns a group takes, one after the other.
     pub run: usize,
     /// Whether the kernel that carries also finishes the seams between the runs.
-    pub mends_at_once: bool,
+    pub fuses_fixup: bool,
 }
 
 impl Line {
     /// The first radix is a power of two if it can be, since that stage then keeps every item busy with memory.
-    fn new(info: &DeviceInfo, team: usize) -> Self {
+    fn new(info: &DeviceInfo, tiles: usize) -> Self {
         let largest_in = |number: usize| (1..=MAX_RADIX).rfind(|radix| number.is_multiple_of(*radix)).unwrap_or(1);
-        let first = if team <= MAX_RADIX { team } else { MAX_RADIX.min(1 << team.trailing_zeros()) };
-        let second = largest_in(team / first);
-        let group = team.next_power_of_two().max(if info.is_gpu { MIN_GPU_GROUP } else { 1 });
-        Self { radices: [first, second, team / first / second], group }
+        let first = if tiles <= MAX_RADIX { tiles } else { MAX_RADIX.min(1 << tiles.trailing_zeros()) };
+        let second = largest_in(tiles / first);
+        let group = tiles.next_power_of_two().max(if info.is_gpu { MIN_GPU_GROUP } else { 1 });
+        Self { radices: [first, second, tiles / first / second], group }
     }
 
     /// The items at work in the inner stage.
-    pub fn team(&self) -> usize {
+    pub fn tiles(&self) -> usize {
         self.radices.iter().product()
     }
 
     pub fn points(&self) -> usize {
-        self.team() * INNER
+        self.tiles() * INNER
     }
 
     /// Each outer stage's radix, and the product of those before it.
@@ -62,12 +58,12 @@ impl Line {
     }
 
     fn local_bytes(&self) -> usize {
-        let turns: usize = self.stages().map(|(radix, known)| radix * known).sum();
-        (self.team() * (2 * INNER + 1) + turns + INNER) * COMPLEX_BYTES
+        let twiddles: usize = self.stages().map(|(radix, known)| radix * known).sum();
+        (self.tiles() * (2 * INNER + 1) + twiddles + INNER) * COMPLEX_BYTES
     }
 
-    fn fits(&self, info: &DeviceInfo, tuning: &Tuning) -> bool {
-        (2 * INNER..=tuning.longest_line).contains(&self.points())
+    fn fits(&self, info: &DeviceInfo, options: &FftOptions) -> bool {
+        (2 * INNER..=options.longest_line).contains(&self.points())
             && self.radices[2] <= MAX_RADIX
             && self.group <= info.max_group_size.min(ITEMS_PER_UNIT)
             && self.local_bytes() <= info.local_memory
@@ -79,31 +75,32 @@ fn with_earlier_product<const N: usize>(radices: [usize; N]) -> impl Iterator<It
     known.filter(|&(radix, _)| radix > 1)
 }
 
-impl Shape {
+impl FftConfig {
     /// The fewest passes through global memory matter most, then the fewest stages, and then short lines.
-    pub fn new(info: &DeviceInfo, tuning: &Tuning, length: usize) -> Result<Self> {
-        let cells = length / (2 * INNER * INNER);
+    pub fn new(info: &DeviceInfo, options: &FftOptions, length: usize) -> Result<Self> {
+        let tiles_squared = length / (2 * INNER * INNER);
         let with_pieces = |pieces: usize| {
-            let teams = (2..=ITEMS_PER_UNIT).filter(|team| cells.is_multiple_of(team * pieces));
-            let lines = teams.map(|team| [team, cells / pieces / team].map(|team| Line::new(info, team)));
-            let fitting = lines.filter(|lines| lines.iter().all(|line| line.fits(info, tuning)));
+            let tile_counts = (2..=ITEMS_PER_UNIT).filter(|tiles| tiles_squared.is_multiple_of(tiles * pieces));
+            let lines =
+                tile_counts.map(|tiles| [tiles, tiles_squared / pieces / tiles].map(|tiles| Line::new(info, tiles)));
+            let fitting = lines.filter(|lines| lines.iter().all(|line| line.fits(info, options)));
             let [column, row] = fitting.min_by_key(|[column, row]| {
-                let (stages, longest) = (column.stages().chain(row.stages()).count(), column.team().max(row.team()));
-                (stages, longest, Reverse((column.team() > row.team()) == tuning.is_tall))
+                let (stages, longest) = (column.stages().chain(row.stages()).count(), column.tiles().max(row.tiles()));
+                (stages, longest, Reverse((column.tiles() > row.tiles()) == options.is_tall))
             })?;
             let first = pieces.min(MAX_RADIX);
-            Some(Self { column, row, passes: [first, pieces / first], run: 1, mends_at_once: tuning.is_fast })
+            Some(Self { column, row, passes: [first, pieces / first], run: 1, fuses_fixup: options.is_fast })
         };
-        let (line, memory) = (tuning.longest_line, text::bytes(info.local_memory as u64));
+        let (line, memory) = (options.longest_line, text::bytes(info.local_memory as u64));
         let words = lengths::name(length);
-        let mut shape =
+        let mut config =
             (0..=2 * MAX_RADIX.ilog2()).find_map(|doublings| with_pieces(1 << doublings)).with_context(|| {
                 format!("no transform of {words} words fits prp_line = {line} and {memory} of local memory")
             })?;
-        let resident = (ITEMS_PER_UNIT / shape.column.group).min(info.local_memory / shape.column.local_bytes());
-        let groups = tuning.groups_per_unit.unwrap_or(if info.is_gpu { resident } else { 2 });
-        shape.run = shape.pairs().div_ceil(groups * info.compute_units.max(1));
-        Ok(shape)
+        let resident = (ITEMS_PER_UNIT / config.column.group).min(info.local_memory / config.column.local_bytes());
+        let groups = options.groups_per_unit.unwrap_or(if info.is_gpu { resident } else { 2 });
+        config.run = config.pairs().div_ceil(groups * info.compute_units.max(1));
+        Ok(config)
     }
 
     pub fn height(&self) -> usize {
@@ -138,7 +135,7 @@ impl Shape {
     }
 }
 
-impl fmt::Display for Shape {
+impl fmt::Display for FftConfig {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} words in {} x ", lengths::name(self.length()), self.height())?;
         self.passes().try_for_each(|(radix, _)| write!(f, "{radix} x "))?;

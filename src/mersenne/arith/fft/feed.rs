@@ -1,19 +1,16 @@
 //! Keeps a device supplied with short launches, in batches, without letting its driver spin.
 
-use crate::compute::LaunchSizer;
-use crate::opencl;
-use crate::opencl::Call;
-use crate::opencl::Event;
-use crate::opencl::Queue;
-use crate::rig::DeviceContext;
-use crate::rig::POLL_INTERVAL;
-use crate::rig::RunState;
-use anyhow::Result;
-use anyhow::ensure;
-use std::mem;
-use std::thread;
-use std::time::Duration;
-use std::time::Instant;
+use crate::{
+    compute::LaunchSizer,
+    opencl,
+    opencl::{Call, Event, Queue},
+    rig::{DeviceContext, POLL_INTERVAL, RunState},
+};
+use anyhow::{Result, ensure};
+use std::{
+    mem, thread,
+    time::{Duration, Instant},
+};
 
 /// Two batches are under way at once. NVIDIA's driver keeps a core busy when about 1,000 launches wait.
 const MAX_BATCH: u32 = 256;

@@ -10,19 +10,11 @@ mod self_test;
 mod tables;
 
 #[cfg(test)]
-pub use config::Shape;
+pub use config::FftConfig;
 pub use feed::Stopped;
 #[cfg(test)]
 pub use kernels::sources;
-pub use multiplier::Multiplier;
-pub use multiplier::Plan;
-pub use multiplier::Slot;
-pub use options::MEASURE;
-pub use options::NEEDS_OPENCL;
-pub use options::PARAMS;
-pub use options::Tuning;
-pub use options::ensure_fp64;
-pub use options::fp64_device;
-pub use options::tuning_for;
+pub use multiplier::{FftArith, Plan, Register};
+pub use options::{FftOptions, MEASURE, NEEDS_OPENCL, PARAMS, ensure_fp64, fp64_device, options_for};
 #[cfg(test)]
 pub use tables::unit_roots;

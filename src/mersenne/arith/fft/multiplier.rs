@@ -1,74 +1,65 @@
 //! A few numbers on a device, and products of them. Nothing here is checked.
 
-use super::Tuning;
-use super::config::Shape;
-use super::feed::Feed;
-use super::fp64_device;
-use super::kernels;
-use super::kernels::Kernels;
-use crate::mersenne::arith::fft::lengths;
-use crate::mersenne::arith::residue::Residue;
-use crate::opencl;
-use crate::opencl::Call;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::platform::storage;
-use crate::rig::DeviceContext;
-use crate::util::text;
-use anyhow::Context as _;
-use anyhow::Result;
-use anyhow::ensure;
-use std::iter;
-use std::slice;
+use super::{FftOptions, config::FftConfig, feed::Feed, fp64_device, kernels, kernels::Kernels};
+use crate::{
+    mersenne::arith::{fft::lengths, residue::Residue},
+    opencl,
+    opencl::{Call, Context, DeviceInfo},
+    platform::storage,
+    rig::DeviceContext,
+    util::text,
+};
+use anyhow::{Context as _, Result, ensure};
+use std::{iter, slice};
 
 /// One of the numbers.
-pub type Slot = usize;
+pub type Register = usize;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
     pub exponent: u32,
     pub length: usize,
-    pub slots: usize,
-    pub tuning: Tuning,
+    pub registers: usize,
+    pub options: FftOptions,
     /// Only for finding the limits of the lengths, since it costs time.
-    pub measures_rounding: bool,
+    pub measures_roundoff: bool,
 }
 
 impl Plan {
     /// The checks and the self-test need this many.
-    const MIN_SLOTS: usize = 3;
+    const MIN_REGISTERS: usize = 3;
 
-    pub fn new(exponent: u32, min_length: usize, slots: usize, tuning: Tuning) -> Result<Self> {
+    pub fn new(exponent: u32, min_length: usize, registers: usize, options: FftOptions) -> Result<Self> {
         let length = lengths::for_exponent(exponent, min_length)
             .with_context(|| format!("no transform of {min_length} words or more takes the exponent {exponent}"))?;
-        Ok(Self { exponent, length, slots: slots.max(Self::MIN_SLOTS), tuning, measures_rounding: false })
+        Ok(Self { exponent, length, registers: registers.max(Self::MIN_REGISTERS), options, measures_roundoff: false })
     }
 
-    pub fn shape(&self, info: &DeviceInfo) -> Result<Shape> {
-        Shape::new(info, &self.tuning, self.length)
+    pub fn config(&self, info: &DeviceInfo) -> Result<FftConfig> {
+        FftConfig::new(info, &self.options, self.length)
     }
 }
 
 #[derive(Clone, Copy)]
-enum Step {
+enum Operation {
     Square,
     /// By the number that was held last.
     Multiply,
 }
 
-pub struct Multiplier {
+pub struct FftArith {
     /// It comes first, so that the queue runs empty before the kernels and their buffers go.
     pub(super) feed: Feed,
     kernels: Kernels,
-    pub shape: Shape,
+    pub config: FftConfig,
     pub exponent: u32,
 }
 
-impl Multiplier {
+impl FftArith {
     pub(super) fn untested(ctx: &DeviceContext, plan: &Plan) -> Result<Self> {
         let (info, exponent) = (fp64_device(ctx)?, plan.exponent);
-        let shape = plan.shape(info)?;
-        let (largest, all) = kernels::appetite(&shape, plan.slots);
+        let config = plan.config(info)?;
+        let (largest, all) = kernels::memory_needed(&config, plan.registers);
         ensure!(
             all <= info.usable_memory() && largest <= info.max_allocation,
             "M{exponent} needs {} of the device's memory, with {} in one piece, and it offers {} and {}",
@@ -79,11 +70,11 @@ impl Multiplier {
         );
         let build = || -> Result<Self> {
             let context = Context::new(info, storage::cache_folder())?;
-            let sources = kernels::sources(info, &shape, plan.measures_rounding);
-            let kernels = Kernels::new(&context, &shape, exponent, plan.slots, &sources)?;
+            let sources = kernels::sources(info, &config, plan.measures_roundoff);
+            let kernels = Kernels::new(&context, &config, exponent, plan.registers, &sources)?;
             let queue = context.queue()?;
-            queue.zero(&kernels.run_carries, kernels::run_carry_bytes(&shape))?;
-            Ok(Self { feed: Feed::new(ctx, queue), kernels, shape, exponent })
+            queue.zero(&kernels.run_carries, kernels::run_carry_bytes(&config))?;
+            Ok(Self { feed: Feed::new(ctx, queue), kernels, config, exponent })
         };
         match ctx.timed(ctx.settings().build_timeout(), build) {
             Err(cause) if opencl::is_out_of_memory(&cause) && ctx.make_room() => Self::untested(ctx, plan),
@@ -91,66 +82,73 @@ impl Multiplier {
         }
     }
 
-    pub fn put(&mut self, ctx: &DeviceContext, slots: &[Slot], residue: &Residue) -> Result<()> {
-        let words = residue.to_words(self.shape.length());
+    pub fn put(&mut self, ctx: &DeviceContext, registers: &[Register], residue: &Residue) -> Result<()> {
+        let words = residue.to_words(self.config.length());
         residue.ensure_intact()?;
         self.feed.when_idle(ctx, |queue| {
-            slots.iter().try_for_each(|&slot| queue.write(&self.kernels.numbers[slot].words, &words))?;
+            registers.iter().try_for_each(|&register| queue.write(&self.kernels.registers[register].words, &words))?;
             queue.finish()
         })
     }
 
-    pub fn get(&mut self, ctx: &DeviceContext, slot: Slot) -> Result<Residue> {
-        let (words, length) = (&self.kernels.numbers[slot].words, self.shape.length());
+    pub fn get(&mut self, ctx: &DeviceContext, register: Register) -> Result<Residue> {
+        let (words, length) = (&self.kernels.registers[register].words, self.config.length());
         let words = self.feed.when_idle(ctx, |queue| queue.read(words, length))?;
         Ok(Residue::from_words(self.exponent, &words))
     }
 
-    pub fn square(&mut self, ctx: &DeviceContext, slot: Slot, times: u32) -> Result<()> {
-        self.run(ctx, slot, iter::repeat_n(Step::Square, times as usize), slot)
+    pub fn square(&mut self, ctx: &DeviceContext, register: Register, times: u32) -> Result<()> {
+        self.run(ctx, register, iter::repeat_n(Operation::Square, times as usize), register)
     }
 
-    pub fn multiply(&mut self, ctx: &DeviceContext, [first, second]: [Slot; 2], product: Slot) -> Result<()> {
+    pub fn multiply(&mut self, ctx: &DeviceContext, [first, second]: [Register; 2], product: Register) -> Result<()> {
         self.hold(ctx, second)?;
-        self.run(ctx, first, iter::once(Step::Multiply), product)
+        self.run(ctx, first, iter::once(Operation::Multiply), product)
     }
 
-    pub fn raise(&mut self, ctx: &DeviceContext, slot: Slot, power: u64) -> Result<()> {
+    pub fn pow(&mut self, ctx: &DeviceContext, register: Register, power: u64) -> Result<()> {
         let Some(top) = power.checked_ilog2() else {
-            return self.put(ctx, &[slot], &Residue::small(self.exponent, 1));
+            return self.put(ctx, &[register], &Residue::small(self.exponent, 1));
         };
-        self.hold(ctx, slot)?;
-        let for_bit = |bit: u32| iter::once(Step::Square).chain((power >> bit & 1 == 1).then_some(Step::Multiply));
-        self.run(ctx, slot, (0..top).rev().flat_map(for_bit), slot)
+        self.hold(ctx, register)?;
+        let for_bit =
+            |bit: u32| iter::once(Operation::Square).chain((power >> bit & 1 == 1).then_some(Operation::Multiply));
+        self.run(ctx, register, (0..top).rev().flat_map(for_bit), register)
     }
 
-    fn hold(&mut self, ctx: &DeviceContext, slot: Slot) -> Result<()> {
-        let Kernels { numbers, split, hold, .. } = &self.kernels;
-        push(&mut self.feed, ctx, iter::once(&numbers[slot].lift).chain(split).chain([hold]))
+    fn hold(&mut self, ctx: &DeviceContext, register: Register) -> Result<()> {
+        let Kernels { registers, split, hold, .. } = &self.kernels;
+        push(&mut self.feed, ctx, iter::once(&registers[register].forward).chain(split).chain([hold]))
     }
 
     /// Between two steps the number stays transformed, and its words exist only in registers.
-    fn run(&mut self, ctx: &DeviceContext, from: Slot, steps: impl Iterator<Item = Step>, to: Slot) -> Result<()> {
-        let Kernels { numbers, split, square, multiply, join, carry, .. } = &self.kernels;
-        let mut steps = steps.peekable();
-        if steps.peek().is_none() {
+    fn run(
+        &mut self,
+        ctx: &DeviceContext,
+        from: Register,
+        iterations: impl Iterator<Item = Operation>,
+        to: Register,
+    ) -> Result<()> {
+        let Kernels { registers, split, square, multiply, join, carry, .. } = &self.kernels;
+        let mut iterations = iterations.peekable();
+        if iterations.peek().is_none() {
             return Ok(());
         }
-        let calls = steps.enumerate().flat_map(|(index, step)| {
-            let start = if index == 0 { slice::from_ref(&numbers[from].lift) } else { carry };
-            let rows = match step {
-                Step::Square => square,
-                Step::Multiply => multiply,
+        let calls = iterations.enumerate().flat_map(|(index, iteration)| {
+            let start = if index == 0 { slice::from_ref(&registers[from].forward) } else { carry };
+            let rows = match iteration {
+                Operation::Square => square,
+                Operation::Multiply => multiply,
             };
             start.iter().chain(split).chain([rows]).chain(join)
         });
-        push(&mut self.feed, ctx, calls.chain(&numbers[to].land))
+        push(&mut self.feed, ctx, calls.chain(&registers[to].inverse))
     }
 
     /// The largest rounding error since the last call, in a plan that measures it.
     #[cfg(test)]
-    pub fn take_rounding_error(&mut self, ctx: &DeviceContext) -> Result<f32> {
-        let (buffer, place) = (&self.kernels.run_carries, 8 * self.shape.runs() * self.shape.height());
+    pub fn take_roundoff_error(&mut self, ctx: &DeviceContext) -> Result<f32> {
+        let (buffer, place) = (&self.kernels.run_carries, 8 * self.config.runs() * self.config.height());
         self.feed.when_idle(ctx, |queue| {
             let bytes = queue.read_range(buffer, place..place + 4)?;
             queue.write_at(buffer, place, &[0; 4])?;

@@ -1,16 +1,15 @@
 //! The choices that shape the transform. They hold for every length, so one run of `tune` serves every exponent.
 
-use crate::compute::tuning_store;
-use crate::opencl::DeviceInfo;
-use crate::rig::DeviceContext;
-use crate::rig::params::Choices;
-use crate::rig::params::KERNEL;
-use crate::rig::params::ParamValues;
-use crate::rig::params::TuningParam;
-use crate::status::Measure;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
+use crate::{
+    compute::tuning_store,
+    opencl::DeviceInfo,
+    rig::{
+        DeviceContext,
+        params::{Choices, KERNEL, ParamValues, TuningParam},
+    },
+    status::Measure,
+};
+use anyhow::{Context, Result, ensure};
 
 pub const MEASURE: Measure = Measure { name: "prp", unit: "step/s" };
 pub const NEEDS_OPENCL: &str = "a probable-prime test, like the check of its proof, needs an OpenCL device, which \"cpu\" is not; without a GPU, install pocl-opencl-icd and use opencl:0:0";
@@ -37,7 +36,7 @@ pub const PARAMS: &[&TuningParam] = &[&KERNEL, &SHAPE, &LINE, &GROUPS];
 const MAX_LINE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Tuning {
+pub struct FftOptions {
     /// Saves a launch in each step, with a fence between groups that only NVIDIA's PTX offers.
     pub is_fast: bool,
     pub is_tall: bool,
@@ -57,13 +56,13 @@ pub fn fp64_device<'a>(ctx: &'a DeviceContext) -> Result<&'a DeviceInfo> {
 }
 
 /// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
-pub fn tuning_for(ctx: &DeviceContext, choices: &Choices) -> Result<Tuning> {
+pub fn options_for(ctx: &DeviceContext, choices: &Choices) -> Result<FftOptions> {
     let choices = choices.or(&ctx.settings().choices);
     let info = fp64_device(ctx)?;
-    Ok(Tuning::new(info, &tuning_store::complete(&choices, info, MEASURE.name, PARAMS)))
+    Ok(FftOptions::new(info, &tuning_store::complete(&choices, info, MEASURE.name, PARAMS)))
 }
 
-impl Tuning {
+impl FftOptions {
     pub fn new(info: &DeviceInfo, choices: &Choices) -> Self {
         Self {
             is_fast: info.takes_ptx && choices.word(&KERNEL) != Some("plain"),

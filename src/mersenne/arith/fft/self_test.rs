@@ -3,20 +3,15 @@
 //! The Gerbicz check shows only that products agree with each other, as they would with the wrong modulus too. A
 //! product with a power of two is a rotation of the bits, which the CPU can follow at any size.
 
-use super::Multiplier;
-use super::Plan;
-use crate::compute::FailedCheck;
-use crate::mersenne::arith::residue::Residue;
-use crate::rig::DeviceContext;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
+use super::{FftArith, Plan};
+use crate::{compute::FailedCheck, mersenne::arith::residue::Residue, rig::DeviceContext};
+use anyhow::{Context, Result, ensure};
 use tracing::error;
 
 const TRIES: u32 = 3;
 const WINDOW_BITS: u32 = 56;
 
-impl Multiplier {
+impl FftArith {
     /// A stray fault in the self-test is no worse than one in the work, so it takes as many in a row to give up.
     pub fn new(ctx: &DeviceContext, plan: &Plan) -> Result<Self> {
         let mut tries = 1;
@@ -30,19 +25,19 @@ impl Multiplier {
     }
 
     pub fn tested(ctx: &DeviceContext, plan: &Plan) -> Result<Self> {
-        let mut multiplier = Self::untested(ctx, plan)?;
-        if let Err(cause) = multiplier.test(ctx) {
-            let shape = multiplier.shape;
-            ctx.release(multiplier);
-            return Err(cause).with_context(|| format!("the prp self-test failed with {shape}"));
+        let mut arith = Self::untested(ctx, plan)?;
+        if let Err(cause) = arith.test(ctx) {
+            let config = arith.config;
+            ctx.release(arith);
+            return Err(cause).with_context(|| format!("the prp self-test failed with {config}"));
         }
         // Some drivers compile a kernel at its first launch, and every kernel has now had one.
-        multiplier.feed.time_limit = ctx.settings().hang_timeout;
-        Ok(multiplier)
+        arith.feed.time_limit = ctx.settings().hang_timeout;
+        Ok(arith)
     }
 
     fn test(&mut self, ctx: &DeviceContext) -> Result<()> {
-        let (exponent, length) = (self.exponent, self.shape.length() as u64);
+        let (exponent, length) = (self.exponent, self.config.length() as u64);
         let dense = Residue::random(exponent, fastrand::u64(..));
         self.put(ctx, &[0], &dense)?;
         // Even and odd words take different paths, so one bit lies in each.

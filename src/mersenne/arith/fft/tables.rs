@@ -1,10 +1,7 @@
 //! The roots of unity and the weights that the kernels read. Their last bits decide how large an exponent can be.
 
-use super::config::INNER;
-use super::config::Line;
-use super::config::Shape;
-use std::f64::consts::FRAC_PI_4;
-use std::f64::consts::LN_2;
+use super::config::{FftConfig, INNER, Line};
+use std::f64::consts::{FRAC_PI_4, LN_2};
 
 type Complex = [f64; 2];
 
@@ -43,44 +40,44 @@ pub fn unit_roots() -> String {
 }
 
 /// For the outer stages of a line that holds this one of so many frequencies.
-fn outer_turns(line: &Line, frequency: usize, rows: usize) -> impl Iterator<Item = Complex> {
+fn outer_twiddles(line: &Line, frequency: usize, rows: usize) -> impl Iterator<Item = Complex> {
     line.stages().flat_map(move |(radix, known)| {
         (0..known * radix).map(move |i| root((frequency + rows * (i / radix)) * (i % radix), rows * known * radix))
     })
 }
 
 /// For a stage with this radix after `known` frequencies, in the order in which neighbouring items read them.
-pub fn stage_turns(radix: usize, known: usize) -> Vec<Complex> {
+pub fn stage_twiddles(radix: usize, known: usize) -> Vec<Complex> {
     Vec::from_iter((0..radix * known).map(|i| root(i / known * (i % known), radix * known)))
 }
 
-pub fn column_turns(shape: &Shape) -> Vec<Complex> {
-    Vec::from_iter(outer_turns(&shape.column, 0, 1).chain(stage_turns(INNER, shape.column.team())))
+pub fn column_twiddles(config: &FftConfig) -> Vec<Complex> {
+    Vec::from_iter(outer_twiddles(&config.column, 0, 1).chain(stage_twiddles(INNER, config.column.tiles())))
 }
 
-pub fn row_turns(shape: &Shape) -> Vec<Complex> {
-    Vec::from_iter((0..shape.row_groups()).flat_map(|frequency| {
-        let inner = (0..INNER).map(move |i| root_less_one(frequency * i, shape.length() / 2));
-        outer_turns(&shape.row, frequency, shape.height() * shape.pieces()).chain(inner)
+pub fn row_twiddles(config: &FftConfig) -> Vec<Complex> {
+    Vec::from_iter((0..config.row_groups()).flat_map(|frequency| {
+        let inner = (0..INNER).map(move |i| root_less_one(frequency * i, config.length() / 2));
+        outer_twiddles(&config.row, frequency, config.height() * config.pieces()).chain(inner)
     }))
 }
 
 /// Each with its inverse: those of the rows, and then those of the places in a row, whose inverses also undo the
 /// growth that the transforms bring.
-pub fn weights(shape: &Shape, exponent: u32) -> Vec<[f64; 2]> {
-    let (length, row_words) = (shape.length(), 4 * shape.pairs());
+pub fn weights(config: &FftConfig, exponent: u32) -> Vec<[f64; 2]> {
+    let (length, row_words) = (config.length(), 4 * config.pairs());
     let pair = |word: usize, growth: usize| {
-        let (phase, rest) = quotient((length - word * exponent as usize % length) % length, length);
-        let power = |sign: f64| (sign * phase).exp2().mul_add(sign * rest * LN_2, (sign * phase).exp2());
+        let (frac, rest) = quotient((length - word * exponent as usize % length) % length, length);
+        let power = |sign: f64| (sign * frac).exp2().mul_add(sign * rest * LN_2, (sign * frac).exp2());
         [power(1.0), power(-1.0) / growth as f64]
     };
-    let rows = (0..shape.height()).map(|row| pair(row * row_words, 1));
+    let rows = (0..config.height()).map(|row| pair(row * row_words, 1));
     Vec::from_iter(rows.chain((0..row_words).map(|place| pair(place, length / 2))))
 }
 
 /// The fields of `Exponent` in `words.cl`. As an argument, it lets all the exponents of a length share their kernels.
 pub fn exponent_fields(length: usize, exponent: u32) -> [u32; 4] {
     let (length, spare) = (length as u128, u128::from(exponent) % length as u128);
-    let step = ((length - spare) << 64).div_ceil(length);
-    [step, step >> 32, (spare << 32) / length, u128::from(exponent) / length].map(|field| field as u32)
+    let frac_step = ((length - spare) << 64).div_ceil(length);
+    [frac_step, frac_step >> 32, (spare << 32) / length, u128::from(exponent) / length].map(|field| field as u32)
 }

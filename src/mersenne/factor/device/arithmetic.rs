@@ -1,8 +1,9 @@
 //! The kernels' three kinds of arithmetic, and the steps by which each reaches its power of 2.
 
-use crate::mersenne::primes;
-use crate::opencl::Source;
-use crate::opencl::cl_file;
+use crate::{
+    mersenne::primes,
+    opencl::{Source, cl_file},
+};
 use std::fmt;
 
 /// Kernels compare only these bits of a residue. The CPU sorts out the rare candidate that matches by chance.

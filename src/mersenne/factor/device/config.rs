@@ -1,21 +1,16 @@
 //! The choices that shape the kernels, and their defaults for a device.
 
 use super::Arithmetic;
-use crate::compute::tuning_store;
-use crate::mersenne::factor::assignment::MEASURE;
-use crate::mersenne::factor::level::CLASSES;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Source;
-use crate::opencl::cl_file;
-use crate::rig::DeviceContext;
-use crate::rig::params::Choices;
-use crate::rig::params::GROUP_SIZE;
-use crate::rig::params::KERNEL;
-use crate::rig::params::ParamValues;
-use crate::rig::params::TuningParam;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
+use crate::{
+    compute::tuning_store,
+    mersenne::factor::{assignment::MEASURE, level::CLASSES},
+    opencl::{DeviceInfo, Source, cl_file},
+    rig::{
+        DeviceContext,
+        params::{Choices, GROUP_SIZE, KERNEL, ParamValues, TuningParam},
+    },
+};
+use anyhow::{Context, Result, ensure};
 use std::fmt;
 
 pub const ARITHMETIC: TuningParam = TuningParam {
@@ -41,7 +36,7 @@ pub const PARAMS: &[&TuningParam] = &[&KERNEL, &ARITHMETIC, &SIEVE_KIB, &SIEVE_D
 pub const NEEDS_OPENCL: &str = "trial factoring needs an OpenCL device, which \"cpu\" is not; without a GPU, install pocl-opencl-icd and use opencl:0:0";
 pub const FIND_CAPACITY: usize = 256;
 /// The sieve works in teams of this many items.
-const TEAM: usize = 32;
+const LANE_GROUP: usize = 32;
 /// For the kernel's counters, and for what a driver adds.
 const SPARE_BYTES: usize = 64;
 
@@ -67,15 +62,15 @@ impl KernelConfig {
         let is_hopper = info.nvidia_generation == Some(9);
         let (default_group, default_kib) = match info.is_gpu {
             _ if is_hopper => (512, 80),
-            true => (256.min(info.max_group_size / TEAM * TEAM).max(TEAM), 32),
-            false => (TEAM, 16),
+            true => (256.min(info.max_group_size / LANE_GROUP * LANE_GROUP).max(LANE_GROUP), 32),
+            false => (LANE_GROUP, 16),
         };
         let mut config = Self {
             is_fast: choices.word(&KERNEL).map_or(info.is_gpu, |kernel| kernel == "fast"),
             uses_doubles: choices.word(&ARITHMETIC).map_or(is_hopper, |arithmetic| arithmetic == "doubles"),
             sieve_kib: 0,
             sieve_depth: 0,
-            group: choices.number(&GROUP_SIZE).unwrap_or(default_group).next_multiple_of(TEAM),
+            group: choices.number(&GROUP_SIZE).unwrap_or(default_group).next_multiple_of(LANE_GROUP),
         };
         let room = info.local_memory.saturating_sub(config.local_memory()) >> 10;
         config.sieve_kib = choices.number(&SIEVE_KIB).unwrap_or(default_kib.min(room).max(1));
@@ -135,13 +130,13 @@ impl KernelConfig {
         (self.sieve_kib << 13) as u32
     }
 
-    fn batch_words(&self) -> usize {
+    fn chunk_words(&self) -> usize {
         (4 * self.group).min(2048)
     }
 
     /// A fifth of a batch, which is a little more than primes below 2^20 leave of it.
     fn list_length(&self) -> usize {
-        self.batch_words() * 13 / 2
+        self.chunk_words() * 13 / 2
     }
 
     fn local_memory(&self) -> usize {
@@ -156,7 +151,7 @@ impl KernelConfig {
     pub fn source(&self, info: &DeviceInfo, arithmetic: Arithmetic) -> Source {
         self.arithmetic_source(info, arithmetic)
             .define("SEGMENT_WORDS", self.segment_rows() as usize / 32)
-            .define("CHUNK_WORDS", self.batch_words())
+            .define("CHUNK_WORDS", self.chunk_words())
             .define("LIST_LENGTH", self.list_length())
             .define("FIND_CAPACITY", FIND_CAPACITY)
             .with(&[cl_file!("factor/sieve_init.cl"), cl_file!("factor/sieve.cl"), cl_file!("factor/search.cl")])

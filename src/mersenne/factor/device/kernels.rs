@@ -1,24 +1,16 @@
 //! The kernels on one device, with their tables and buffers.
 
-use super::Arithmetic;
-use super::KernelConfig;
-use super::Plan;
-use super::config::FIND_CAPACITY;
-use crate::compute::FailedCheck;
-use crate::mersenne::factor::level::LIVE_CLASSES;
-use crate::mersenne::factor::level::Stretch;
-use crate::mersenne::factor::modular;
-use crate::opencl::Arg;
-use crate::opencl::Buffer;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Event;
-use crate::opencl::Kernel;
-use crate::opencl::Queue;
-use crate::platform::storage;
-use anyhow::Context as _;
-use anyhow::Result;
-use anyhow::ensure;
+use super::{Arithmetic, KernelConfig, Plan, config::FIND_CAPACITY};
+use crate::{
+    compute::FailedCheck,
+    mersenne::factor::{
+        level::{Batch, LIVE_CLASSES},
+        modular,
+    },
+    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue},
+    platform::storage,
+};
+use anyhow::{Context as _, Result, ensure};
 use std::collections::HashMap;
 
 /// Each launch in flight has its own queue, so the next one fills the device while the last groups of this one finish.
@@ -26,10 +18,10 @@ pub const SLOTS: usize = 2;
 /// The sieve adds a prime to a row's number in one word.
 pub const MAX_ROWS: u32 = u32::MAX - (1 << 25);
 /// One for each prime in each class of a launch. The deepest sieve has half as many primes.
-const MAX_LAGS: usize = 2 << 20;
+const MAX_SIEVE_OFFSETS: usize = 2 << 20;
 const COUNTERS: usize = 4;
 const REPORT_WORDS: usize = COUNTERS + 2 * FIND_CAPACITY;
-const AIM_GROUP: usize = 32;
+const SIEVE_INIT_GROUP: usize = 32;
 
 pub struct Kernels {
     // First, because dropping a queue waits for the kernels that use the rest.
@@ -45,12 +37,12 @@ pub struct Kernels {
 struct Slot {
     queue: Queue,
     class_offsets: Buffer<u32>,
-    lags: Buffer<u32>,
+    sieve_offsets: Buffer<u32>,
     report: Buffer<u32>,
 }
 
 struct Program {
-    aim: Kernel,
+    sieve_init: Kernel,
     search: Kernel,
 }
 
@@ -65,7 +57,7 @@ pub struct Report {
 
 impl Plan {
     pub fn max_classes(&self) -> u32 {
-        (MAX_LAGS / self.prime_count) as u32
+        (MAX_SIEVE_OFFSETS / self.prime_count) as u32
     }
 }
 
@@ -78,7 +70,7 @@ impl Kernels {
             Ok(Slot {
                 queue: context.queue()?,
                 class_offsets: context.allocate(LIVE_CLASSES as usize)?,
-                lags: context.allocate(MAX_LAGS)?,
+                sieve_offsets: context.allocate(MAX_SIEVE_OFFSETS)?,
                 report: context.allocate(REPORT_WORDS)?,
             })
         };
@@ -95,40 +87,47 @@ impl Kernels {
 
     pub fn build(&mut self, arithmetic: Arithmetic) -> Result<()> {
         let program = self.config.source(&self.context.device, arithmetic).build(&self.context)?;
-        self.programs
-            .insert(arithmetic, Program { aim: program.kernel("sieve_init")?, search: program.kernel("search")? });
+        self.programs.insert(
+            arithmetic,
+            Program { sieve_init: program.kernel("sieve_init")?, search: program.kernel("search")? },
+        );
         Ok(())
     }
 
-    /// The slot's last launch must be over. Candidates whose residue is 1 or `witness` are reported.
-    pub fn launch(&self, slot: usize, plan: &Plan, stretch: &Stretch, witness: u32) -> Result<Event> {
-        let (Slot { queue, class_offsets, lags, report }, level) = (&self.slots[slot], &plan.level);
+    /// The slot's last launch must be over. Candidates whose residue is 1 or `canary` are reported.
+    pub fn launch(&self, slot: usize, plan: &Plan, batch: &Batch, canary: u32) -> Result<Event> {
+        let (Slot { queue, class_offsets, sieve_offsets, report }, level) = (&self.slots[slot], &plan.level);
         let program = self.programs.get(&plan.arithmetic).context("the kernel has not been built")?;
         ensure!(
-            stretch.classes <= plan.max_classes() && stretch.rows <= MAX_ROWS && plan.prime_count <= self.primes.len(),
+            batch.classes <= plan.max_classes() && batch.rows <= MAX_ROWS && plan.prime_count <= self.primes.len(),
             "the launch is too large"
         );
-        let (base, steps) = (level.base(stretch.first_row), plan.arithmetic.steps(level.exponent, level.bitlo));
+        let (base, steps) = (level.base(batch.first_row), plan.arithmetic.steps(level.exponent, level.bitlo));
         let words = [
             base as u32,
             (base >> 32) as u32,
             (base >> 64) as u32,
             level.exponent,
-            stretch.classes,
-            stretch.rows,
+            batch.classes,
+            batch.rows,
             plan.prime_count as u32,
             steps.start_power,
             steps.doublings,
-            witness,
+            canary,
         ];
-        queue.write(class_offsets, &level.class_offsets[stretch.first_class as usize..][..stretch.classes as usize])?;
+        queue.write(class_offsets, &level.class_offsets[batch.first_class as usize..][..batch.classes as usize])?;
         queue.zero(report, COUNTERS)?;
         let (launch, offsets, primes) = (Arg::words(&words), class_offsets.arg(), self.prime_table.arg());
-        let items = (stretch.classes * stretch.rows.div_ceil(self.config.segment_rows())) as usize * self.config.group;
-        let search_args = [launch, offsets, primes, self.reciprocals.arg(), lags.arg(), report.arg()];
+        let items = (batch.classes * batch.rows.div_ceil(self.config.segment_rows())) as usize * self.config.group;
+        let search_args = [launch, offsets, primes, self.reciprocals.arg(), sieve_offsets.arg(), report.arg()];
         // SAFETY: the classes, primes and lags were just checked against their buffers, and finds are bounded.
         unsafe {
-            queue.enqueue(&program.aim, plan.prime_count, AIM_GROUP, &[launch, offsets, primes, lags.arg()])?;
+            queue.enqueue(
+                &program.sieve_init,
+                plan.prime_count,
+                SIEVE_INIT_GROUP,
+                &[launch, offsets, primes, sieve_offsets.arg()],
+            )?;
             Ok(queue.launch(&program.search, items, self.config.group, &search_args)?)
         }
     }

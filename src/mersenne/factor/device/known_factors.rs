@@ -1,14 +1,11 @@
 //! Parts of classes with a known factor, which run through the same kernels as real work.
 
-use super::Arithmetic;
-use super::KernelConfig;
-use super::Plan;
-use crate::compute::FailedCheck;
-use crate::mersenne::factor::level::Level;
-use crate::mersenne::factor::level::Stretch;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
+use super::{Arithmetic, KernelConfig, Plan};
+use crate::{
+    compute::FailedCheck,
+    mersenne::factor::level::{Batch, Level},
+};
+use anyhow::{Context, Result, ensure};
 
 /// Exponents and factors that GIMPS and its volunteers found. Each kernel has some at both ends of its range.
 const KNOWN: [(u32, u128); 9] = [
@@ -23,15 +20,15 @@ const KNOWN: [(u32, u128); 9] = [
     (3_321_931_313, 22_462_148_318_366_343_510_866_448_937),
 ];
 
-pub struct Planted {
+pub struct KnownFactorTest {
     pub plan: Plan,
-    pub stretch: Stretch,
+    pub batch: Batch,
     factor: u128,
     /// Exactly what the sieve must leave.
     survivors: u32,
 }
 
-impl Planted {
+impl KnownFactorTest {
     pub fn all_for(arithmetic: Arithmetic, config: &KernelConfig, primes: &[u32]) -> Result<Vec<Self>> {
         let fitting = KNOWN.into_iter().filter(|(_, factor)| config.arithmetic(factor.ilog2()) == arithmetic);
         fitting.map(|(exponent, factor)| Self::new(exponent, factor, config, primes)).collect()
@@ -44,8 +41,8 @@ impl Planted {
         let rows = config.segment_rows() + config.segment_rows() / 8 + 1;
         let first_row = row.saturating_sub(fastrand::u32(..rows).into());
         let rows = (plan.level.rows - first_row).min(rows.into()) as u32;
-        let stretch = Stretch { first_class, classes: 1, first_row, rows };
-        Ok(Self { survivors: plan.count_survivors(&stretch, primes), plan, stretch, factor })
+        let batch = Batch { first_class, classes: 1, first_row, rows };
+        Ok(Self { survivors: plan.count_survivors(&batch, primes), plan, batch, factor })
     }
 
     pub fn check(&self, divisors: &[u128], tested: u32) -> Result<()> {

@@ -9,10 +9,6 @@ mod plan;
 mod searcher;
 
 pub use arithmetic::Arithmetic;
-pub use config::KernelConfig;
-pub use config::NEEDS_OPENCL;
-pub use config::PARAMS;
-pub use config::tuning_for;
+pub use config::{KernelConfig, NEEDS_OPENCL, PARAMS, tuning_for};
 use plan::Plan;
-pub use searcher::ROUND;
-pub use searcher::Tester;
+pub use searcher::{ROUND, Searcher};

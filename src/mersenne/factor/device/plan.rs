@@ -1,10 +1,10 @@
 //! How a level is searched: with which arithmetic, and how deep a sieve.
 
-use super::Arithmetic;
-use super::KernelConfig;
-use crate::mersenne::factor::level::Level;
-use crate::mersenne::factor::level::Stretch;
-use crate::mersenne::primes;
+use super::{Arithmetic, KernelConfig};
+use crate::mersenne::{
+    factor::level::{Batch, Level},
+    primes,
+};
 
 /// The six that the kernel always uses, rounded up to its vectors of four.
 const MIN_PRIMES: usize = 8;
@@ -39,15 +39,15 @@ impl Plan {
     }
 
     /// The candidate in a class and a row that count from the stretch's own first.
-    pub fn candidate(&self, stretch: &Stretch, (class, row): (u32, u32)) -> u128 {
-        self.level.candidate(stretch.first_class + class, stretch.first_row + u128::from(row))
+    pub fn candidate(&self, batch: &Batch, (class, row): (u32, u32)) -> u128 {
+        self.level.candidate(batch.first_class + class, batch.first_row + u128::from(row))
     }
 
     /// Sieves one class on the CPU, by other means than the kernel's, and counts what is left.
-    pub fn count_survivors(&self, stretch: &Stretch, primes: &[u32]) -> u32 {
-        let first = self.candidate(stretch, (0, 0));
-        let stride = self.candidate(stretch, (0, 1)) - first;
-        let mut survives = vec![true; stretch.rows as usize];
+    pub fn count_survivors(&self, batch: &Batch, primes: &[u32]) -> u32 {
+        let first = self.candidate(batch, (0, 0));
+        let stride = self.candidate(batch, (0, 1)) - first;
+        let mut survives = vec![true; batch.rows as usize];
         for &prime in &primes[..self.prime_count] {
             let prime = u128::from(prime);
             let first_row = (prime - first % prime) * primes::power(stride, prime - 2, prime) % prime;

@@ -1,14 +1,11 @@
 //! The kernels' powering against `ruint`, on moduli and exponents that push each bound.
 
-use crate::mersenne::factor::device::Arithmetic;
-use crate::mersenne::factor::device::KernelConfig;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::testing::gpu;
-use crate::testing::opencl_device;
-use crate::testing::seeded;
-use proptest::prelude::*;
-use proptest::test_runner::TestRunner;
+use crate::{
+    mersenne::factor::device::{Arithmetic, KernelConfig},
+    opencl::{Context, DeviceInfo},
+    testing::{gpu, opencl_device, seeded},
+};
+use proptest::{prelude::*, test_runner::TestRunner};
 
 const PROBE: &str = "
 kernel void probe(global uint *cases)

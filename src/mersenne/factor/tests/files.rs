@@ -1,22 +1,20 @@
 //! Results and checkpoints.
 
-use crate::mersenne::factor::Assignment;
-use crate::mersenne::factor::active::Dossier;
-use crate::mersenne::factor::checkpoint::Checkpoint;
-use crate::mersenne::factor::checkpoint::CheckpointFile;
-use crate::mersenne::factor::level::LIVE_CLASSES;
-use crate::mersenne::factor::level::Level;
-use crate::mersenne::factor::mfaktc;
-use crate::mersenne::factor::orders::FolderOrders;
-use crate::mersenne::factor::orders::Orders;
-use crate::mersenne::factor::result;
-use crate::mersenne::factor::search::Findings;
-use crate::mersenne::factor::spans::Spans;
-use crate::mersenne::queue::Busy;
-use crate::mersenne::queue::Folder;
-use crate::mersenne::queue::WorkFile;
-use std::fs;
-use std::path::Path;
+use crate::mersenne::{
+    factor::{
+        Assignment,
+        active::ActiveAssignment,
+        checkpoint::{Checkpoint, CheckpointFile},
+        level::{LIVE_CLASSES, Level},
+        mfaktc,
+        orders::{FolderOrders, Orders},
+        result,
+        search::Findings,
+        spans::Spans,
+    },
+    queue::{Busy, Folder, WorkFile},
+};
+use std::{fs, path::Path};
 
 const WORK: Assignment = Assignment { exponent: 50_804_297, bitlo: 67, bithi: 68 };
 const FACTOR: u128 = 180_620_316_395_899_877_719;
@@ -32,8 +30,8 @@ fn done_up_to(end: u128) -> Checkpoint {
     Checkpoint { findings, ..Checkpoint::default() }
 }
 
-fn claim(folder: &Path) -> CheckpointFile {
-    CheckpointFile::claim(folder, WORK).unwrap().unwrap()
+fn lock(folder: &Path) -> CheckpointFile {
+    CheckpointFile::lock(folder, WORK).unwrap().unwrap()
 }
 
 #[test]
@@ -63,19 +61,19 @@ fn version_1_of_the_checkpoint_opens() {
     let folder = tempfile::tempdir().unwrap();
     let line = r#"{"version":1,"exponent":50804297,"bitlo":67,"bithi":68,"done":[["0","7"],["9","20"]],"factors":["180620316395899877719"],"result":null,"reported":false}"#;
     fs::write(folder.path().join(NAME), with_sum(line, '\n')).unwrap();
-    assert_eq!(claim(folder.path()).load().unwrap(), Some(done_up_to(20)));
+    assert_eq!(lock(folder.path()).load().unwrap(), Some(done_up_to(20)));
 
     let later = with_sum(&line.replace(r#""version":1"#, r#""version":2"#), '\n');
     fs::write(folder.path().join(NAME), &later).unwrap();
-    assert!(format!("{:#}", claim(folder.path()).load().unwrap_err()).contains("its version is 2"));
+    assert!(format!("{:#}", lock(folder.path()).load().unwrap_err()).contains("its version is 2"));
     assert_eq!(fs::read_to_string(folder.path().join(NAME)).unwrap(), later);
 }
 
 #[test]
 fn any_damage_leads_to_the_older_copy_and_the_damaged_file_is_kept() {
     let folder = tempfile::tempdir().unwrap();
-    let (file, path) = (claim(folder.path()), folder.path().join(NAME));
-    assert!(CheckpointFile::claim(folder.path(), WORK).unwrap().is_none());
+    let (file, path) = (lock(folder.path()), folder.path().join(NAME));
+    assert!(CheckpointFile::lock(folder.path(), WORK).unwrap().is_none());
     [10, 20].into_iter().for_each(|end| file.save(&done_up_to(end)).unwrap());
     assert_eq!(file.load().unwrap(), Some(done_up_to(20)));
 
@@ -135,14 +133,14 @@ fn finished_folder() -> tempfile::TempDir {
     fs::write(folder.path().join("worktodo.txt"), "Factor=50804297,67,68\n").unwrap();
     let findings =
         Findings { done: Spans::from_iter([Level::new(WORK.exponent, 67, 0).positions]), ..Findings::default() };
-    claim(folder.path()).save(&Checkpoint { findings, ..Checkpoint::default() }).unwrap();
+    lock(folder.path()).save(&Checkpoint { findings, ..Checkpoint::default() }).unwrap();
     folder
 }
 
-fn start(folder: &Path) -> (FolderOrders, Option<Dossier>) {
+fn start(folder: &Path) -> (FolderOrders, Option<ActiveAssignment>) {
     let mut orders = FolderOrders::new(Folder(folder.into()));
-    let dossier = orders.survey("", true).unwrap().taken_up;
-    (orders, dossier)
+    let active = orders.scan("", true).unwrap().taken_up;
+    (orders, active)
 }
 
 #[test]
@@ -150,15 +148,15 @@ fn a_delivery_that_was_cut_short_at_any_step_ends_in_one_result() {
     for steps_done in 0..=4 {
         let folder = finished_folder();
         let (own, path) = (Folder(folder.path().into()), |name| folder.path().join(name));
-        let mut dossier = start(folder.path()).1.unwrap();
-        let line = (steps_done >= 1).then(|| dossier.seal(|| Ok(None)).unwrap());
+        let mut active = start(folder.path()).1.unwrap();
+        let line = (steps_done >= 1).then(|| active.finalize(|| Ok(None)).unwrap());
         (steps_done >= 2).then(|| own.append_result(result::RESULTS_FILE, line.as_ref().unwrap(), false).unwrap());
-        (steps_done >= 3).then(|| dossier.mark_reported().unwrap());
+        (steps_done >= 3).then(|| active.mark_reported().unwrap());
         (steps_done >= 4).then(|| WorkFile::new(folder.path()).remove(&WORK).unwrap());
-        drop(dossier);
+        drop(active);
 
-        let (mut orders, dossier) = start(folder.path());
-        orders.deliver(&mut dossier.unwrap()).unwrap();
+        let (mut orders, active) = start(folder.path());
+        orders.deliver(&mut active.unwrap()).unwrap();
         assert_eq!(fs::read_to_string(path(result::RESULTS_FILE)).unwrap().lines().count(), 1, "{steps_done}");
         assert_eq!(fs::read_to_string(path("worktodo.txt")).unwrap(), "");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3, "only reaperd.lock stays beside those");
@@ -169,20 +167,20 @@ fn a_delivery_that_was_cut_short_at_any_step_ends_in_one_result() {
 fn a_result_takes_its_id_from_the_latest_file_and_is_not_repeated_once_the_user_has_taken_it() {
     let folder = finished_folder();
     let path = |name| folder.path().join(name);
-    let (mut orders, dossier) = start(folder.path());
-    let mut dossier = dossier.unwrap();
+    let (mut orders, active) = start(folder.path());
+    let mut active = active.unwrap();
     fs::write(path("worktodo.txt"), format!("# new\nFactor={ID},50804297,67,68\n")).unwrap();
     fs::write(path("results.json.txt.lck"), "").unwrap();
-    assert!(orders.deliver(&mut dossier).unwrap_err().is::<Busy>());
+    assert!(orders.deliver(&mut active).unwrap_err().is::<Busy>());
 
     fs::rename(path("results.json.txt.lck"), path("worktodo.txt.lck")).unwrap();
-    assert!(orders.deliver(&mut dossier).unwrap_err().is::<Busy>());
+    assert!(orders.deliver(&mut active).unwrap_err().is::<Busy>());
     assert!(fs::read_to_string(path("results.json.txt")).unwrap().contains(ID));
     ["results.json.txt", "worktodo.txt.lck"].into_iter().for_each(|name| fs::remove_file(path(name)).unwrap());
-    drop(dossier);
+    drop(active);
 
-    let (mut orders, dossier) = start(folder.path());
-    orders.deliver(&mut dossier.unwrap()).unwrap();
+    let (mut orders, active) = start(folder.path());
+    orders.deliver(&mut active.unwrap()).unwrap();
     assert!(!path("results.json.txt").exists());
     assert_eq!(fs::read_to_string(path("worktodo.txt")).unwrap(), "# new\n");
 }

@@ -1,34 +1,26 @@
 //! The whole search on a device, against the vectors.
 
-use super::Factor;
-use super::Range;
-use super::Window;
-use super::vectors;
-use crate::mersenne::factor::device::Arithmetic;
-use crate::mersenne::factor::device::KernelConfig;
-use crate::mersenne::factor::device::Tester;
-use crate::mersenne::factor::level::LIVE_CLASSES;
-use crate::mersenne::factor::level::Level;
-use crate::mersenne::factor::level::Stretch;
-use crate::mersenne::factor::search::Findings;
-use crate::mersenne::factor::search::Search;
-use crate::opencl::DeviceInfo;
-use crate::rig::Device;
-use crate::rig::DeviceContext;
-use crate::rig::run_once;
-use crate::testing::amdgcn_assembly;
-use crate::testing::gpu;
-use crate::testing::opencl_device;
+use super::{Factor, Range, Window, vectors};
+use crate::{
+    mersenne::factor::{
+        device::{Arithmetic, KernelConfig, Searcher},
+        level::{Batch, LIVE_CLASSES, Level},
+        search::{Findings, Search},
+    },
+    opencl::DeviceInfo,
+    rig::{Device, DeviceContext, run_once},
+    testing::{amdgcn_assembly, gpu, opencl_device},
+};
 
 struct Trial<'a> {
     ctx: &'a DeviceContext<'a>,
-    tester: Tester,
+    searcher: Searcher,
 }
 
 fn with_tester(info: &DeviceInfo, config: KernelConfig, test: impl FnOnce(&mut Trial) + Send + 'static) {
     let own = info.clone();
     let run = move |ctx: &DeviceContext| {
-        test(&mut Trial { ctx, tester: Tester::new(ctx, &own, config)? });
+        test(&mut Trial { ctx, searcher: Searcher::new(ctx, &own, config)? });
         Ok(())
     };
     run_once(&Device::OpenCl(info.clone()), &Default::default(), run)
@@ -37,9 +29,9 @@ fn with_tester(info: &DeviceInfo, config: KernelConfig, test: impl FnOnce(&mut T
 
 impl Trial<'_> {
     fn prepare(&mut self, level: &Level) {
-        let arithmetic = self.tester.config().arithmetic(level.bitlo);
-        if !self.tester.has_passed(arithmetic) {
-            self.tester.self_test(self.ctx, arithmetic).unwrap();
+        let arithmetic = self.searcher.config().arithmetic(level.bitlo);
+        if !self.searcher.has_passed(arithmetic) {
+            self.searcher.self_test(self.ctx, arithmetic).unwrap();
         }
     }
 
@@ -47,8 +39,8 @@ impl Trial<'_> {
         let search = Search::new(range.assignment(), Findings::default());
         while let Some(lease) = search.lease(self.ctx.status()) {
             self.prepare(lease.level);
-            let plan = self.tester.plan(lease.level.clone());
-            let outcome = self.tester.round(self.ctx, &plan, &mut |appetite| lease.take(appetite)).unwrap();
+            let plan = self.searcher.plan(lease.level.clone());
+            let outcome = self.searcher.round(self.ctx, &plan, &mut |limit| lease.take(limit)).unwrap();
             lease.commit(outcome.divisors);
         }
         assert!(search.is_complete());
@@ -58,11 +50,11 @@ impl Trial<'_> {
     /// The divisors in these rows of these classes.
     fn divisors(&mut self, level: Level, mut classes: std::ops::Range<u32>, first_row: u128, rows: u32) -> Vec<u128> {
         self.prepare(&level);
-        let plan = self.tester.plan(level);
-        let outcome = self.tester.round(self.ctx, &plan, &mut |appetite| {
-            let (first_class, count) = (classes.start, appetite.classes.min(classes.len() as u32));
+        let plan = self.searcher.plan(level);
+        let outcome = self.searcher.round(self.ctx, &plan, &mut |limit| {
+            let (first_class, count) = (classes.start, limit.classes.min(classes.len() as u32));
             classes.start += count;
-            (count > 0).then_some(Stretch { first_class, classes: count, first_row, rows })
+            (count > 0).then_some(Batch { first_class, classes: count, first_row, rows })
         });
         outcome.unwrap().divisors
     }

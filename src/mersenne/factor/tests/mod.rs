@@ -5,8 +5,7 @@ mod numbers;
 mod sharing;
 
 use super::Assignment;
-use serde::Deserialize;
-use serde::Deserializer;
+use serde::{Deserialize, Deserializer};
 
 #[derive(Deserialize)]
 struct Vectors {

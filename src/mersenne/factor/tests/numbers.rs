@@ -1,14 +1,18 @@
 //! What the CPU works out.
 
-use super::Factor;
-use super::vectors;
-use crate::mersenne::factor::Assignment;
-use crate::mersenne::factor::assignment::credit;
-use crate::mersenne::factor::level::LIVE_CLASSES;
-use crate::mersenne::factor::level::Level;
-use crate::mersenne::factor::modular;
-use crate::mersenne::primes;
-use crate::testing::seeded;
+use super::{Factor, vectors};
+use crate::{
+    mersenne::{
+        factor::{
+            Assignment,
+            assignment::credit,
+            level::{LIVE_CLASSES, Level},
+            modular,
+        },
+        primes,
+    },
+    testing::seeded,
+};
 use proptest::prelude::*;
 use ruint::aliases::U128;
 

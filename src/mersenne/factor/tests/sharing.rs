@@ -1,30 +1,30 @@
 //! Several devices on one search.
 
-use crate::mersenne::factor::Assignment;
-use crate::mersenne::factor::level::Appetite;
-use crate::mersenne::factor::level::Level;
-use crate::mersenne::factor::search::Findings;
-use crate::mersenne::factor::search::Lease;
-use crate::mersenne::factor::search::Search;
-use crate::status::DeviceState;
-use crate::status::DeviceStatus;
-use crate::testing::seeded;
+use crate::{
+    mersenne::factor::{
+        Assignment,
+        level::{BatchLimit, Level},
+        search::{Findings, Lease, Search},
+    },
+    status::{DeviceState, DeviceStatus},
+    testing::seeded,
+};
 use proptest::prelude::*;
 use std::sync::Arc;
 
 const WORK: Assignment = Assignment { exponent: 100_003, bitlo: 28, bithi: 33 };
-const EVERYTHING: Appetite = Appetite { rows: u32::MAX, classes: 960 };
+const EVERYTHING: BatchLimit = BatchLimit { rows: u32::MAX, classes: 960 };
 
 fn device() -> Arc<DeviceStatus> {
     DeviceStatus::new(String::new(), String::new(), None)
 }
 
 /// The candidates of the next stretch, with their level.
-fn take(lease: &Lease, appetite: Appetite) -> Option<Vec<(u32, u128)>> {
-    let stretch = lease.take(appetite)?;
-    assert!(stretch.size() <= appetite.rows && stretch.classes <= appetite.classes);
-    let places = (0..stretch.classes).flat_map(|class| (0..stretch.rows).map(move |row| (class, u128::from(row))));
-    let candidate = |(class, row)| lease.level.candidate(stretch.first_class + class, stretch.first_row + row);
+fn take(lease: &Lease, limit: BatchLimit) -> Option<Vec<(u32, u128)>> {
+    let batch = lease.take(limit)?;
+    assert!(batch.size() <= limit.rows && batch.classes <= limit.classes);
+    let places = (0..batch.classes).flat_map(|class| (0..batch.rows).map(move |row| (class, u128::from(row))));
+    let candidate = |(class, row)| lease.level.candidate(batch.first_class + class, batch.first_row + row);
     Some(places.map(|place| (lease.level.bitlo, candidate(place))).collect())
 }
 
@@ -45,9 +45,9 @@ proptest! {
                     committed.extend(taken);
                 }
                 (Some((lease, mut taken)), _) => {
-                    let most = if random.bool() { 6 } else { 400 };
-                    let appetite = Appetite { rows: random.u32(1..most), classes: random.u32(1..50) };
-                    taken.extend(take(&lease, appetite).unwrap_or_default());
+                    let limit = if random.bool() { 6 } else { 400 };
+                    let limit = BatchLimit { rows: random.u32(1..limit), classes: random.u32(1..50) };
+                    taken.extend(take(&lease, limit).unwrap_or_default());
                     rounds[turn] = Some((lease, taken));
                 }
             }

@@ -1,21 +1,18 @@
 //! A proof's file: five lines of text, the last number of the test, and the middle of each halving.
 
 use super::MAX_POWER;
-use crate::mersenne::arith::residue::Residue;
-use crate::mersenne::arith::residue::byte_length;
-use crate::mersenne::prp::assignment::check_exponent;
-use crate::mersenne::queue::number;
-use crate::util::text;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
+use crate::{
+    mersenne::{
+        arith::residue::{Residue, byte_length},
+        prp::assignment::check_exponent,
+        queue::number,
+    },
+    util::text,
+};
+use anyhow::{Context, Result, bail, ensure};
 use md5::Md5;
-use sha3::Digest;
-use sha3::Sha3_256;
-use std::fs;
-use std::io::Read;
-use std::path::Path;
+use sha3::{Digest, Sha3_256};
+use std::{fs, io::Read, path::Path};
 
 const MAX_HEADER_BYTES: u64 = 256;
 

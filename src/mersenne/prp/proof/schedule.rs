@@ -1,7 +1,6 @@
 //! The steps whose numbers a proof is made from.
 
-use anyhow::Result;
-use anyhow::ensure;
+use anyhow::{Result, ensure};
 use std::iter;
 
 pub const MAX_POWER: u32 = 12;
@@ -14,7 +13,7 @@ pub fn spans(exponent: u32, power: u32) -> Vec<u32> {
 }
 
 /// In ascending order, and without the last step. Those of a lower power are among them, and power 0 has none.
-pub fn marks(exponent: u32, power: u32) -> Vec<u32> {
+pub fn proof_points(exponent: u32, power: u32) -> Vec<u32> {
     let mut sums = vec![0];
     for span in spans(exponent, power)[1..].iter().rev() {
         sums.extend(Vec::from_iter(sums.iter().map(|sum| sum + span)));

@@ -1,37 +1,42 @@
 //! Judges a proof. A fault of the device must never pass for a fault of the proof.
 
-use super::Proof;
-use super::schedule::spans;
-use crate::compute::FailedCheck;
-use crate::mersenne::arith::fft::Multiplier;
-use crate::mersenne::arith::fft::Slot;
-use crate::mersenne::arith::gmp::Jacobi;
-use crate::mersenne::arith::residue::Residue;
-use crate::mersenne::prp::gerbicz::State;
-use crate::mersenne::prp::gerbicz::Witness;
-use crate::mersenne::prp::squarer::MAX_FAILURES_IN_A_ROW;
-use crate::mersenne::prp::squarer::Tester;
-use crate::rig::DeviceContext;
-use crate::util::background;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::anyhow;
-use anyhow::bail;
-use anyhow::ensure;
+use super::{Proof, schedule::spans};
+use crate::{
+    compute::FailedCheck,
+    mersenne::{
+        arith::{
+            fft::{FftArith, Register},
+            gmp::Jacobi,
+            residue::Residue,
+        },
+        prp::{
+            gerbicz::{Observer, State},
+            squarer::{CheckedSquarer, MAX_FAILURES_IN_A_ROW},
+        },
+    },
+    rig::DeviceContext,
+    util::background,
+};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use tracing::error;
 
-const START: Slot = 0;
-const END: Slot = 1;
-const MIDDLE: Slot = 2;
+const START: Register = 0;
+const END: Register = 1;
+const MIDDLE: Register = 2;
 
-/// For anybody's proof. Returns the result of the test that it proves. `witness` follows `Proof::squarings` steps.
-pub fn verify(tester: &mut Tester, ctx: &DeviceContext, proof: &Proof, witness: &mut dyn Witness) -> Result<Residue> {
+/// For anybody's proof. Returns the result of the test that it proves. `observer` follows `Proof::squarings` steps.
+pub fn verify(
+    squarer: &mut CheckedSquarer,
+    ctx: &DeviceContext,
+    proof: &Proof,
+    observer: &mut dyn Observer,
+) -> Result<Residue> {
     // The first halving squares the last number, so a proof for its negative holds as well. Only one is a square.
     let (jacobi, last) = (Jacobi::load()?, proof.residue(0)?);
     let result = last.divided_by_nine();
     let symbol = background::thread("jacobi", move || jacobi.of(&last))?;
     let start =
-        check_last_claim(tester, ctx, proof, witness)?.context("the proof is wrong: its last claim does not hold")?;
+        check_last_claim(squarer, ctx, proof, observer)?.context("the proof is wrong: its last claim does not hold")?;
     // Modulo a factor that a middle shares with the number, both sides are zero, and any claim holds. Every middle is
     // a factor of the last claim's start.
     let is_coprime = Jacobi::load()?.of(&start) != 0;
@@ -49,26 +54,26 @@ pub fn verify(tester: &mut Tester, ctx: &DeviceContext, proof: &Proof, witness: 
 ///
 /// The squarings have the Gerbicz check. The merging has none, so a failure counts only if it merges the same twice.
 pub fn check_last_claim(
-    tester: &mut Tester,
+    squarer: &mut CheckedSquarer,
     ctx: &DeviceContext,
     proof: &Proof,
-    witness: &mut dyn Witness,
+    observer: &mut dyn Observer,
 ) -> Result<Option<Residue>> {
     let mut refuted = None;
     for attempt in 0..=MAX_FAILURES_IN_A_ROW {
-        let claim = last_claim(tester.multiplier(ctx)?, ctx, proof)?;
+        let claim = last_claim(squarer.arith(ctx)?, ctx, proof)?;
         if refuted.as_ref() == Some(&claim) {
             return Ok(None);
         } else if attempt > 0 {
-            tester.count_error(ctx);
+            squarer.count_error(ctx);
             error!("{} got two answers from one proof of M{}", ctx.device(), proof.exponent);
         }
         let [start, end] = &claim;
-        let state = State { step: 0, residue: start.clone() };
-        if !start.is_zero() && tester.reach(ctx, state, proof.squarings(), witness)?.residue == *end {
+        let state = State { iteration: 0, residue: start.clone() };
+        if !start.is_zero() && squarer.reach(ctx, state, proof.squarings(), observer)?.residue == *end {
             return Ok(Some(start.clone()));
         }
-        tester.release(ctx);
+        squarer.release(ctx);
         refuted = Some(claim);
     }
     bail!(FailedCheck("it gives another answer each time, so it cannot judge the proof".into()))
@@ -81,18 +86,18 @@ impl Proof {
     }
 }
 
-fn last_claim(multiplier: &mut Multiplier, ctx: &DeviceContext, proof: &Proof) -> Result<[Residue; 2]> {
-    multiplier.put(ctx, &[START], &Residue::small(proof.exponent, 3))?;
-    multiplier.put(ctx, &[END], &proof.residue(0)?)?;
+fn last_claim(arith: &mut FftArith, ctx: &DeviceContext, proof: &Proof) -> Result<[Residue; 2]> {
+    arith.put(ctx, &[START], &Residue::small(proof.exponent, 3))?;
+    arith.put(ctx, &[END], &proof.residue(0)?)?;
     for ((index, challenge), span) in (1..).zip(proof.challenges()).zip(spans(proof.exponent, proof.power)) {
         // A middle of zero, which only a wrong device makes, would let every claim pass.
         let middle = proof.residue(index).unwrap_or_else(|_| Residue::small(proof.exponent, 0));
-        multiplier.put(ctx, &[MIDDLE], &middle)?;
-        multiplier.square(ctx, END, span % 2)?;
-        multiplier.raise(ctx, START, challenge)?;
-        multiplier.multiply(ctx, [START, MIDDLE], START)?;
-        multiplier.raise(ctx, MIDDLE, challenge)?;
-        multiplier.multiply(ctx, [END, MIDDLE], END)?;
+        arith.put(ctx, &[MIDDLE], &middle)?;
+        arith.square(ctx, END, span % 2)?;
+        arith.pow(ctx, START, challenge)?;
+        arith.multiply(ctx, [START, MIDDLE], START)?;
+        arith.pow(ctx, MIDDLE, challenge)?;
+        arith.multiply(ctx, [END, MIDDLE], END)?;
     }
-    Ok([multiplier.get(ctx, START)?, multiplier.get(ctx, END)?])
+    Ok([arith.get(ctx, START)?, arith.get(ctx, END)?])
 }

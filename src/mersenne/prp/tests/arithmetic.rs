@@ -1,24 +1,18 @@
 //! The kernels, on the first OpenCL device.
 
-use super::default_tuning;
-use super::follow;
-use super::on_device;
-use crate::mersenne::arith::fft::Plan;
-use crate::mersenne::arith::fft::Shape;
-use crate::mersenne::arith::fft::Tuning;
-use crate::mersenne::arith::fft::lengths;
-use crate::mersenne::arith::fft::sources;
-use crate::mersenne::arith::fft::unit_roots;
-use crate::mersenne::arith::residue::Decayed;
-use crate::mersenne::arith::residue::Residue;
-use crate::mersenne::prp::gerbicz::State;
-use crate::mersenne::prp::squarer::Tester;
-use crate::opencl::Context;
-use crate::opencl::Source;
-use crate::opencl::cl_file;
-use crate::platform::storage;
-use crate::testing::amdgcn_assembly;
-use crate::testing::opencl_device;
+use super::{default_tuning, follow, on_device};
+use crate::{
+    mersenne::{
+        arith::{
+            fft::{FftConfig, FftOptions, Plan, lengths, sources, unit_roots},
+            residue::{HostMemoryError, Residue},
+        },
+        prp::{gerbicz::State, squarer::CheckedSquarer},
+    },
+    opencl::{Context, Source, cl_file},
+    platform::storage,
+    testing::{amdgcn_assembly, opencl_device},
+};
 use std::f64::consts::TAU;
 
 const PROBE: &str = "
@@ -73,29 +67,34 @@ fn middling_exponents_reach_the_known_residues() {
 
 #[test]
 fn rows_that_take_two_passes_through_global_memory_give_the_same_residues() {
-    let tuning = Tuning { is_fast: false, is_tall: true, longest_line: 24, groups_per_unit: Some(3) };
-    let shape = Shape::new(&opencl_device(), &tuning, lengths::for_exponent(1_257_787, 0).unwrap()).unwrap();
-    assert_eq!(shape.passes, [16, 8]);
-    follow(opencl_device(), 1_257_787, tuning, 100);
+    let options = FftOptions { is_fast: false, is_tall: true, longest_line: 24, groups_per_unit: Some(3) };
+    let config = FftConfig::new(&opencl_device(), &options, lengths::for_exponent(1_257_787, 0).unwrap()).unwrap();
+    assert_eq!(config.passes, [16, 8]);
+    follow(opencl_device(), 1_257_787, options, 100);
 }
 
 /// PoCL's threads see each other's writes as NVIDIA's groups do. With more groups than threads, some come to their own
 /// seam second, and the others to the next.
 #[test]
 fn groups_that_finish_the_seams_themselves_give_the_same_residues() {
-    follow(opencl_device(), 100_003, Tuning { is_fast: true, groups_per_unit: Some(3), ..default_tuning() }, 10_000);
+    follow(
+        opencl_device(),
+        100_003,
+        FftOptions { is_fast: true, groups_per_unit: Some(3), ..default_tuning() },
+        10_000,
+    );
 }
 
 #[test]
 fn a_transform_that_is_really_too_short_gives_way_to_the_next() {
     // At 512 words, about one step in some hundreds rounds the wrong way, which the self-test seldom meets.
-    let (exponent, steps) = (11_587, 10_000);
+    let (exponent, iterations) = (11_587, 10_000);
     let (short, right) = on_device(opencl_device(), move |ctx| {
-        let start = State { step: 0, residue: Residue::small(exponent, 3) };
+        let start = State { iteration: 0, residue: Residue::small(exponent, 3) };
         let plan = Plan::new(exponent, 0, 0, default_tuning())?;
-        let right = Tester::new(plan, 0).reach(ctx, start.clone(), steps, &mut ())?;
-        let mut tester = Tester::new(Plan { length: 512, ..plan }, 0);
-        Ok(((tester.reach(ctx, start, steps, &mut ())?, tester.plan.length, tester.errors), right))
+        let right = CheckedSquarer::new(plan, 0).reach(ctx, start.clone(), iterations, &mut ())?;
+        let mut squarer = CheckedSquarer::new(Plan { length: 512, ..plan }, 0);
+        Ok(((squarer.reach(ctx, start, iterations, &mut ())?, squarer.plan.length, squarer.errors), right))
     });
     assert_eq!(short, (right, 768, 2));
 }
@@ -103,20 +102,20 @@ fn a_transform_that_is_really_too_short_gives_way_to_the_next() {
 #[test]
 fn no_stretch_starts_from_a_number_that_has_changed_in_memory() {
     let refusal = on_device(opencl_device(), |ctx| {
-        let mut start = State { step: 0, residue: Residue::small(10_007, 3) };
-        start.residue.decay();
-        Ok(Tester::new(Plan::new(10_007, 0, 0, default_tuning())?, 0).reach(ctx, start, 10, &mut ()).err())
+        let mut start = State { iteration: 0, residue: Residue::small(10_007, 3) };
+        start.residue.corrupt();
+        Ok(CheckedSquarer::new(Plan::new(10_007, 0, 0, default_tuning())?, 0).reach(ctx, start, 10, &mut ()).err())
     });
-    assert!(refusal.unwrap().is::<Decayed>());
+    assert!(refusal.unwrap().is::<HostMemoryError>());
 }
 
 #[test]
 fn the_kernels_compile_for_an_amd_card_without_spills() {
     let mut info = opencl_device();
     (info.is_gpu, info.local_memory, info.max_group_size, info.compute_units) = (true, 64 << 10, 256, 60);
-    let shape = Shape::new(&info, &default_tuning(), 15 << 19).unwrap();
-    assert_eq!(shape.passes().count(), 1);
-    for mut source in sources(&info, &shape, false) {
+    let config = FftConfig::new(&info, &default_tuning(), 15 << 19).unwrap();
+    assert_eq!(config.passes().count(), 1);
+    for mut source in sources(&info, &config, false) {
         source.text.insert_str(0, AMD_BUILT_INS);
         let assembly = amdgcn_assembly(&source);
         assert!(assembly.contains("v_fma_f64"));

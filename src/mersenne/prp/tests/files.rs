@@ -1,39 +1,37 @@
 //! Checkpoints, the numbers for a proof, and the form of a proof's file.
 
-use crate::mersenne::arith::residue::Decayed;
-use crate::mersenne::arith::residue::Residue;
-use crate::mersenne::prp::Assignment;
-use crate::mersenne::prp::Proof;
-use crate::mersenne::prp::active;
-use crate::mersenne::prp::active::Dossier;
-use crate::mersenne::prp::checkpoint;
-use crate::mersenne::prp::checkpoint::Checkpoint;
-use crate::mersenne::prp::checkpoint::Record;
-use crate::mersenne::prp::checkpoint::with_crc;
-use crate::mersenne::prp::gerbicz::State;
-use crate::mersenne::prp::proof::marks;
-use crate::mersenne::prp::proof_residues::Store;
-use crate::mersenne::prp::proof_residues::Unreadable;
-use crate::mersenne::prp::proof_residues::stored_power;
-use crate::testing::seeded;
+use crate::{
+    mersenne::{
+        arith::residue::{HostMemoryError, Residue},
+        prp::{
+            Assignment, Proof, active,
+            active::ActiveAssignment,
+            checkpoint,
+            checkpoint::{Checkpoint, Record, with_crc},
+            gerbicz::State,
+            proof::proof_points,
+            proof_residues::{ProofResidues, Unreadable, stored_power},
+        },
+    },
+    testing::seeded,
+};
 use proptest::prelude::*;
-use std::fs;
-use std::path::Path;
+use std::{fs, path::Path};
 
 const TEST: Assignment = Assignment { exponent: 10_007, squarings: None };
 /// Version 1, which every later release must read.
 const HEAD: &str = r#"{"version":1,"exponent":10007,"squarings":null,"step":700,"start":null,"errors":2,"least_length":768,"proof_power":3,"refuted":false,"outcome":null,"result":null,"reported":false}"#;
 
-fn state(step: u32) -> State {
-    State { step, residue: Residue::random(TEST.exponent, step.into()) }
+fn state(iteration: u32) -> State {
+    State { iteration, residue: Residue::random(TEST.exponent, iteration.into()) }
 }
 
 fn stored(head: &str) -> Vec<u8> {
     with_crc(&[head.as_bytes(), b"\n", state(700).residue.bytes()])
 }
 
-fn open(home: &Path) -> anyhow::Result<Dossier> {
-    Dossier::open(home, TEST, active::claim(home, TEST)?.unwrap(), None)
+fn open(home: &Path) -> anyhow::Result<ActiveAssignment> {
+    ActiveAssignment::open(home, TEST, active::lock(home, TEST)?.unwrap(), None)
 }
 
 #[test]
@@ -49,8 +47,8 @@ fn a_checkpoint_has_the_form_of_version_1() {
 #[test]
 fn a_number_that_has_changed_in_memory_is_never_saved() {
     let mut state = state(700);
-    state.residue.decay();
-    assert!(checkpoint::encode(TEST, &state, &Record::default()).unwrap_err().is::<Decayed>());
+    state.residue.corrupt();
+    assert!(checkpoint::encode(TEST, &state, &Record::default()).unwrap_err().is::<HostMemoryError>());
 }
 
 proptest! {
@@ -68,17 +66,17 @@ proptest! {
 #[test]
 fn each_damaged_checkpoint_gives_way_to_an_older_one_and_a_later_version_is_left_alone() {
     let home = tempfile::tempdir().unwrap();
-    let mut dossier = open(home.path()).unwrap();
-    for step in 1..=4 {
-        dossier.state = state(step);
-        dossier.save().unwrap();
+    let mut active = open(home.path()).unwrap();
+    for iteration in 1..=4 {
+        active.state = state(iteration);
+        active.save().unwrap();
     }
-    let folder = dossier.folder.clone();
-    assert!(active::claim(home.path(), TEST).unwrap().is_none());
-    drop(dossier);
-    for (name, step) in [("checkpoint", 3), ("checkpoint.old", 2), ("checkpoint.older", 0)] {
+    let folder = active.folder.clone();
+    assert!(active::lock(home.path(), TEST).unwrap().is_none());
+    drop(active);
+    for (name, iteration) in [("checkpoint", 3), ("checkpoint.old", 2), ("checkpoint.older", 0)] {
         fs::write(folder.join(name), "rubbish").unwrap();
-        assert_eq!(open(home.path()).unwrap().state.step, step);
+        assert_eq!(open(home.path()).unwrap().state.iteration, iteration);
         assert_eq!(fs::read(folder.join(format!("{name}.damaged"))).unwrap(), b"rubbish");
     }
     let later = stored(&HEAD.replace("version\":1", "version\":2"));
@@ -90,31 +88,35 @@ fn each_damaged_checkpoint_gives_way_to_an_older_one_and_a_later_version_is_left
 #[test]
 fn the_power_comes_down_only_to_what_the_disk_holds() {
     let folder = tempfile::tempdir().unwrap();
-    let store_of = |power, kept_power, step, free: u64| {
-        let mut store = Store::new(folder.path().into(), TEST.exponent, power);
-        store.take_stock(step, kept_power, || free);
-        store
+    let store_of = |power, kept_power, iteration, free: u64| {
+        let mut residues = ProofResidues::new(folder.path().into(), TEST.exponent, power);
+        residues.fit_to_disk(iteration, kept_power, || free);
+        residues
     };
     // Power 3 takes 7 numbers, 4 checkpoints and a proof.
     assert_eq!([18_907, 18_906, 5000].map(|free| store_of(6, 6, 0, free).power), [3, 2, 0]);
     assert_eq!(stored_power(folder.path(), TEST.exponent), None);
 
-    let (mut store, file) = (store_of(4, 4, 0, u64::MAX), |step: u32| folder.path().join(format!("step-{step}")));
+    let (mut residues, file) =
+        (store_of(4, 4, 0, u64::MAX), |iteration: u32| folder.path().join(format!("step-{iteration}")));
     let files = || fs::read_dir(folder.path()).unwrap().count();
-    marks(TEST.exponent, 4).into_iter().for_each(|step| store.keep(&state(step)).unwrap());
-    assert_eq!((store.load(626).unwrap(), stored_power(folder.path(), TEST.exponent)), (state(626), Some(4)));
+    proof_points(TEST.exponent, 4).into_iter().for_each(|iteration| residues.keep(&state(iteration)).unwrap());
+    assert_eq!((residues.load(626).unwrap(), stored_power(folder.path(), TEST.exponent)), (state(626), Some(4)));
     // Residues that are on disk need no more room, even without a checkpoint.
     assert_eq!(store_of(4, 4, 0, 12_000).power, 4);
     fs::remove_file(file(9383)).unwrap();
     assert_eq!((store_of(4, 4, 10_007, u64::MAX).power, store_of(6, 4, 10_007, u64::MAX).power, files()), (4, 4, 14));
-    store.make_room("the disk is full");
-    assert_eq!((store.power, files()), (3, 7));
+    residues.make_room("the disk is full");
+    assert_eq!((residues.power, files()), (3, 7));
 
     fs::copy(file(3753), file(1251)).unwrap();
     fs::remove_file(file(3753)).unwrap();
-    assert!([3753, 1251].iter().all(|&step| store.load(step).unwrap_err().is::<Unreadable>()) && store.power == 3);
-    (0..3).for_each(|_| store.make_room("the disk is full"));
-    assert_eq!((store.power, store.next_mark(0), store.next_mark(5004)), (1, Some(5004), None));
+    assert!(
+        [3753, 1251].iter().all(|&iteration| residues.load(iteration).unwrap_err().is::<Unreadable>())
+            && residues.power == 3
+    );
+    (0..3).for_each(|_| residues.make_room("the disk is full"));
+    assert_eq!((residues.power, residues.next_proof_point(0), residues.next_proof_point(5004)), (1, Some(5004), None));
     assert!(store_of(1, 1, 5003, u64::MAX).last_stored() == 5004 && file(5004).exists());
 }
 

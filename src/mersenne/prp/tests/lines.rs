@@ -1,14 +1,18 @@
 //! What comes in as a line of the work file, and what goes out as a result.
 
 use super::vectors;
-use crate::mersenne::arith::residue::Residue;
-use crate::mersenne::prp::Assignment;
-use crate::mersenne::prp::checkpoint::Outcome;
-use crate::mersenne::prp::checkpoint::Record;
-use crate::mersenne::prp::checkpoint::Released;
-use crate::mersenne::prp::result;
-use crate::mersenne::queue::Line;
-use crate::testing::seeded;
+use crate::{
+    mersenne::{
+        arith::residue::Residue,
+        prp::{
+            Assignment,
+            checkpoint::{Outcome, ProofSummary, Record},
+            result,
+        },
+        queue::Line,
+    },
+    testing::seeded,
+};
 use proptest::prelude::*;
 
 const ID: &str = "0123456789ABCDEF0123456789ABCDEF";
@@ -67,7 +71,7 @@ proptest! {
         line in "(PRP|Cert)=(N/A,)?(1,2,)?(7|9973|10007|11213|[0-9]{0,12})(,-1)?(,(0|500|10008|[0-9\"]{0,12})){0,3}",
     ) {
         if let Line::Work { entry, .. } = parse(&line) {
-            prop_assert!(entry.exponent >= 10_000 && (1..=entry.exponent).contains(&entry.last_step()));
+            prop_assert!(entry.exponent >= 10_000 && (1..=entry.exponent).contains(&entry.last_iteration()));
         }
     }
 }
@@ -81,7 +85,7 @@ fn a_result_has_the_fields_and_the_checksum_that_gimps_defines() {
         carry += 9 * u32::from(digit);
         (*byte, carry) = (carry as u8, carry >> 8);
     }
-    let outcome = Some(Outcome { length: 512, proof: Some(Released { power: 3, md5: "abc".into() }) });
+    let outcome = Some(Outcome { length: 512, proof: Some(ProofSummary { power: 3, md5: "abc".into() }) });
     let (record, last) =
         (Record { proof_power: 5, outcome, ..Record::default() }, Residue::from_bytes(10_007, &bytes).unwrap());
     let time = "2026-01-01T00:00:00Z".parse().unwrap();

@@ -4,18 +4,17 @@ mod lines;
 mod numbers;
 mod on_a_gpu;
 
-use super::gerbicz::State;
-use super::squarer::Tester;
-use crate::mersenne::arith::fft::Plan;
-use crate::mersenne::arith::fft::Tuning;
-use crate::mersenne::arith::residue::Residue;
-use crate::opencl::DeviceInfo;
-use crate::rig;
-use crate::rig::Device;
-use crate::rig::DeviceContext;
-use crate::rig::params::Choices;
-use crate::rig::settings::RigSettings;
-use crate::testing::opencl_device;
+use super::{gerbicz::State, squarer::CheckedSquarer};
+use crate::{
+    mersenne::arith::{
+        fft::{FftOptions, Plan},
+        residue::Residue,
+    },
+    opencl::DeviceInfo,
+    rig,
+    rig::{Device, DeviceContext, params::Choices, settings::RigSettings},
+    testing::opencl_device,
+};
 use anyhow::Result;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -51,8 +50,8 @@ fn vectors() -> Vectors {
     serde_json::from_str(include_str!("../../../../tests/data/prp-vectors.json")).unwrap()
 }
 
-fn default_tuning() -> Tuning {
-    Tuning::new(&opencl_device(), &Choices::default())
+fn default_tuning() -> FftOptions {
+    FftOptions::new(&opencl_device(), &Choices::default())
 }
 
 fn on_device<T: Send + 'static>(
@@ -63,23 +62,23 @@ fn on_device<T: Send + 'static>(
 }
 
 /// Compares every known step up to `last`, and returns the number there.
-fn follow(info: DeviceInfo, exponent: u32, tuning: Tuning, last: u32) -> Residue {
+fn follow(info: DeviceInfo, exponent: u32, options: FftOptions, last: u32) -> Residue {
     let run = vectors().prp.into_iter().find(|run| run.p == exponent).unwrap();
-    let steps = Vec::from_iter(run.res64_at_step.keys().copied().filter(|&step| step <= last));
+    let iterations = Vec::from_iter(run.res64_at_step.keys().copied().filter(|&iteration| iteration <= last));
     let (states, errors) = on_device(info, move |ctx| {
-        let mut tester = Tester::new(Plan::new(exponent, 0, 0, tuning)?, 0);
-        let mut states = vec![State { step: 0, residue: Residue::small(exponent, 3) }];
-        for step in steps {
-            states.push(tester.reach(ctx, states[states.len() - 1].clone(), step, &mut ())?);
+        let mut squarer = CheckedSquarer::new(Plan::new(exponent, 0, 0, options)?, 0);
+        let mut states = vec![State { iteration: 0, residue: Residue::small(exponent, 3) }];
+        for iteration in iterations {
+            states.push(squarer.reach(ctx, states[states.len() - 1].clone(), iteration, &mut ())?);
         }
-        Ok((states, tester.errors))
+        Ok((states, squarer.errors))
     });
     assert!(states.len() > 1 && errors == 0, "{exponent}: {errors} errors");
-    for State { step, residue } in &states[1..] {
-        assert_eq!(residue.hex(64), run.res64_at_step[step], "{exponent} at step {step}");
+    for State { iteration, residue } in &states[1..] {
+        assert_eq!(residue.hex(64), run.res64_at_step[iteration], "{exponent} at step {iteration}");
     }
-    let State { step, residue } = states.into_iter().next_back().unwrap();
-    if let Some(Final { res2048 }) = run.result.filter(|_| step == exponent) {
+    let State { iteration, residue } = states.into_iter().next_back().unwrap();
+    if let Some(Final { res2048 }) = run.result.filter(|_| iteration == exponent) {
         assert_eq!(residue.divided_by_nine().hex(2048), res2048, "{exponent}");
     }
     residue

@@ -1,19 +1,19 @@
 //! The host's arithmetic, against a library's.
 
-use super::default_tuning;
-use super::vectors;
-use crate::mersenne::arith::fft::Shape;
-use crate::mersenne::arith::fft::Tuning;
-use crate::mersenne::arith::fft::lengths;
-use crate::mersenne::arith::residue::Residue;
-use crate::mersenne::arith::residue::byte_length;
-use crate::mersenne::prp::Proof;
-use crate::mersenne::prp::check_power;
-use crate::mersenne::prp::proof::Jacobi;
-use crate::mersenne::prp::proof::default_power;
-use crate::mersenne::prp::proof::marks;
-use crate::testing::opencl_device;
-use crate::testing::seeded;
+use super::{default_tuning, vectors};
+use crate::{
+    mersenne::{
+        arith::{
+            fft::{FftConfig, FftOptions, lengths},
+            residue::{Residue, byte_length},
+        },
+        prp::{
+            Proof, check_power,
+            proof::{Jacobi, default_power, proof_points},
+        },
+    },
+    testing::{opencl_device, seeded},
+};
 use proptest::prelude::*;
 use ruint::aliases::U512;
 
@@ -88,7 +88,7 @@ fn the_modulus_itself_is_zero_and_is_refused_from_outside() {
 fn proofs_use_the_known_steps_and_have_the_known_size() {
     for proof in vectors().proofs {
         assert_eq!(Proof::file_bytes(proof.p, proof.power), proof.file_bytes);
-        let own = [marks(proof.p, proof.power), vec![proof.p]].concat();
+        let own = [proof_points(proof.p, proof.power), vec![proof.p]].concat();
         assert!(proof.stored_iterations.is_none_or(|known| known == own), "{}", proof.p);
     }
     assert_eq!(
@@ -101,8 +101,11 @@ fn proofs_use_the_known_steps_and_have_the_known_size() {
 fn every_power_that_is_allowed_has_distinct_steps_within_the_test() {
     for exponent in (10_001..70_000).step_by(998) {
         let power = (0..=13).rfind(|&power| check_power(exponent, power).is_ok()).unwrap();
-        let marks = marks(exponent, power);
-        assert!(power >= 9 && marks.is_sorted_by(|a, b| a < b) && marks.last() < Some(&exponent), "{exponent}");
+        let proof_points = proof_points(exponent, power);
+        assert!(
+            power >= 9 && proof_points.is_sorted_by(|a, b| a < b) && proof_points.last() < Some(&exponent),
+            "{exponent}"
+        );
     }
 }
 
@@ -122,10 +125,10 @@ fn every_length_has_a_shape_on_every_kind_of_card() {
         let mut info = opencl_device();
         (info.is_gpu, info.local_memory, info.max_group_size) = (true, local_memory, max_group_size);
         for (length, is_tall) in lengths::all().zip([false, true].into_iter().cycle()) {
-            let shape = Shape::new(&info, &Tuning { is_tall, ..default_tuning() }, length).unwrap();
-            let radices = [&shape.column.radices[..], &shape.row.radices, &shape.passes].concat();
-            assert!(shape.length() == length && radices.iter().all(|&radix| radix <= 16), "{shape}");
-            assert!([shape.column, shape.row].iter().all(|line| line.radices[0] > 1 && line.group <= max_group_size));
+            let config = FftConfig::new(&info, &FftOptions { is_tall, ..default_tuning() }, length).unwrap();
+            let radices = [&config.column.radices[..], &config.row.radices, &config.passes].concat();
+            assert!(config.length() == length && radices.iter().all(|&radix| radix <= 16), "{config}");
+            assert!([config.column, config.row].iter().all(|line| line.radices[0] > 1 && line.group <= max_group_size));
         }
     }
 }

@@ -1,30 +1,26 @@
 //! Fills a DAG in slices, so that its device stays under guard, and compares a sample with the CPU.
 
-use super::cache::Cache;
-use super::cache::ITEMS_PER_ROW;
-use super::cache::TABLE_ROWS;
-use super::dag::Dag;
-use super::dag::Layout;
-use super::dag::ROW_WORDS;
-use super::params;
-use super::params::DAG_BUFFERS;
-use crate::compute::LaunchSizer;
-use crate::mining::pow::DatasetKey;
-use crate::mining::pow::ROW_BYTES;
-use crate::mining::search::gpu::KernelConfig;
-use crate::opencl::Arg;
-use crate::opencl::Buffer;
-use crate::opencl::Context;
-use crate::opencl::Event;
-use crate::opencl::Kernel;
-use crate::opencl::Queue;
-use crate::util::text;
-use anyhow::Result;
-use anyhow::ensure;
-use std::collections::VecDeque;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
+use super::{
+    cache::{Cache, ITEMS_PER_ROW, TABLE_ROWS},
+    dag::{Dag, Layout, ROW_WORDS},
+    params,
+    params::DAG_BUFFERS,
+};
+use crate::{
+    compute::LaunchSizer,
+    mining::{
+        pow::{DatasetKey, ROW_BYTES},
+        search::gpu::KernelConfig,
+    },
+    opencl::{Arg, Buffer, Context, Event, Kernel, Queue},
+    util::text,
+};
+use anyhow::{Result, ensure};
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 use tracing::info;
 
 const SLICE_TIME: Duration = Duration::from_millis(50);

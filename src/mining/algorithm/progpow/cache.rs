@@ -1,12 +1,11 @@
 //! An epoch's cache, from which any row of its DAG can be computed.
 
-use super::epoch;
-use super::primitives::fnv1;
-use super::primitives::keccak;
-use memmap2::Advice;
-use memmap2::MmapMut;
-use std::array;
-use std::hint::black_box;
+use super::{
+    epoch,
+    primitives::{fnv1, keccak},
+};
+use memmap2::{Advice, MmapMut};
+use std::{array, hint::black_box};
 
 pub const ITEMS_PER_ROW: u32 = 4;
 /// The DAG's first 16 KiB, which the program reads at random.

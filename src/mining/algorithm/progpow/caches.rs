@@ -3,13 +3,12 @@
 //! The two that were asked for last always stay, so a late find of the epoch before is checked at once.
 
 use super::cache::Cache;
-use crate::mining::pow::DatasetKey;
-use crate::util::background;
+use crate::{mining::pow::DatasetKey, util::background};
 use parking_lot::Mutex;
-use std::sync::Arc;
-use std::sync::OnceLock;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
 
 const ALWAYS_KEPT: usize = 2;
 /// More than two are kept while tasks mine several chains, and none of those is left unasked for this long.

@@ -1,18 +1,17 @@
 //! Measures what bounds ProgPoW on a GPU: the rate at which it reads random rows of a DAG of this size.
 
-use super::dag::Dag;
-use super::dag::ROW_WORDS;
-use super::reference::LANES;
-use super::reference::ROUNDS;
-use crate::mining::pow::DatasetKey;
-use crate::mining::search::ReadBound;
-use crate::mining::search::bench::reads_per_second;
-use crate::opencl::Arg;
-use crate::opencl::Caching;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::opencl::cl_file;
-use crate::platform::storage;
+use super::{
+    dag::{Dag, ROW_WORDS},
+    reference::{LANES, ROUNDS},
+};
+use crate::{
+    mining::{
+        pow::DatasetKey,
+        search::{ReadBound, bench::reads_per_second},
+    },
+    opencl::{Arg, Caching, Context, DeviceInfo, cl_file},
+    platform::storage,
+};
 use anyhow::Result;
 
 pub const READ_BOUND: ReadBound = ReadBound {

@@ -1,10 +1,10 @@
 //! The search on a CPU. It has no DAG and waits for memory, so it hashes one nonce after another.
 
-use super::reference::Padding;
-use super::reference::hash;
-use crate::mining::search::Scan;
-use crate::simd::vector::Routine;
-use crate::simd::vector::Vector;
+use super::reference::{Padding, hash};
+use crate::{
+    mining::search::Scan,
+    simd::vector::{Routine, Vector},
+};
 
 pub struct Search<'a>(pub &'a Scan, pub &'a Padding);
 

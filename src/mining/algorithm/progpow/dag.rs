@@ -1,17 +1,14 @@
 //! An epoch's DAG in a device's memory: whether it fits, and in how many buffers.
 
-use super::cache::Item;
-use super::cache::Row;
-use super::cache::TABLE_ROWS;
-use super::epoch;
-use crate::mining::pow::DatasetKey;
-use crate::mining::search::NoRoom;
-use crate::opencl;
-use crate::opencl::Arg;
-use crate::opencl::Buffer;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Queue;
+use super::{
+    cache::{Item, Row, TABLE_ROWS},
+    epoch,
+};
+use crate::{
+    mining::{pow::DatasetKey, search::NoRoom},
+    opencl,
+    opencl::{Arg, Buffer, Context, DeviceInfo, Queue},
+};
 use std::array;
 
 /// OpenCL lets one buffer take a quarter of the memory at least.

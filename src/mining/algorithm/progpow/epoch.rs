@@ -2,8 +2,7 @@
 
 use super::primitives::keccak;
 use crate::mining::pow::LAST_EPOCH;
-use std::iter;
-use std::sync::LazyLock;
+use std::{iter, sync::LazyLock};
 
 static SEEDS: LazyLock<Vec<[u32; 8]>> =
     LazyLock::new(|| iter::successors(Some([0; 8]), |seed| Some(keccak(seed))).take(LAST_EPOCH as usize + 1).collect());

@@ -2,11 +2,7 @@
 //!
 //! With every register's number a constant, the 32 registers stay in the device's own.
 
-use super::program::Math;
-use super::program::Merge;
-use super::program::Step;
-use super::program::Value;
-use super::program::program;
+use super::program::{Math, Merge, Step, Value, program};
 
 pub fn source(period: u32) -> String {
     let steps = program(period);

@@ -1,39 +1,27 @@
 //! The plan for ProgPoW: it keeps the DAG of one epoch, and the kernels of the periods around the present one.
 
-use super::build;
-use super::build::DagBuild;
-use super::caches;
-use super::dag;
-use super::dag::Dag;
-use super::params;
-use super::params::DAG_BUFFERS;
-use super::period;
-use super::period::ProgramKey;
-use super::periods::Periods;
-use super::reference::Padding;
-use crate::mining::pow::DatasetKey;
-use crate::mining::search::Readiness;
-use crate::mining::search::Scan;
-use crate::mining::search::gpu::KernelConfig;
-use crate::mining::search::gpu::Kernels;
-use crate::mining::search::gpu::Plan;
-use crate::opencl;
-use crate::opencl::Arg;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Event;
-use crate::opencl::Kernel;
-use crate::opencl::Program;
-use crate::opencl::Queue;
-use crate::opencl::Source;
-use crate::opencl::cl_file;
-use crate::rig::params::Choices;
-use crate::rig::params::TuningParam;
+use super::{
+    build, build::DagBuild, caches, dag, dag::Dag, params, params::DAG_BUFFERS, period, period::ProgramKey,
+    periods::Periods, reference::Padding,
+};
+use crate::{
+    mining::{
+        pow::DatasetKey,
+        search::{
+            Readiness, Scan,
+            gpu::{KernelConfig, Kernels, Plan},
+        },
+    },
+    opencl,
+    opencl::{Arg, Context, DeviceInfo, Event, Kernel, Program, Queue, Source, cl_file},
+    rig::params::{Choices, TuningParam},
+};
 use anyhow::Result;
-use std::mem;
-use std::ops::RangeInclusive;
-use std::sync::Arc;
-use std::sync::Weak;
+use std::{
+    mem,
+    ops::RangeInclusive,
+    sync::{Arc, Weak},
+};
 
 pub struct ProgPowKernels(pub &'static Padding);
 

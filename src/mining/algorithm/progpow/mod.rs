@@ -18,17 +18,15 @@ mod reference;
 #[cfg(test)]
 mod tests;
 
-pub use epoch::epoch_of;
-pub use epoch::seed_of;
+pub use epoch::{epoch_of, seed_of};
 
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::AlgorithmSpec;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Difficulty;
-use crate::mining::pow::Schedule;
-use crate::mining::search::AlgorithmImpl;
-use crate::mining::search::LightCache;
-use crate::simd::dispatch::InstructionSet;
+use crate::{
+    mining::{
+        pow::{Algorithm, AlgorithmSpec, Dialect, Difficulty, Schedule},
+        search::{AlgorithmImpl, LightCache},
+    },
+    simd::dispatch::InstructionSet,
+};
 use gpu::ProgPowKernels;
 use reference::Padding;
 use std::time::Duration;

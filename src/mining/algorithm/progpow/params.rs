@@ -1,11 +1,11 @@
 //! The choices that shape a ProgPoW kernel, and their defaults.
 
 use super::dag::MAX_BUFFERS;
-use crate::mining::search::gpu::KernelConfig;
-use crate::opencl::DeviceInfo;
-use crate::rig::params::Choices;
-use crate::rig::params::ParamValues;
-use crate::rig::params::TuningParam;
+use crate::{
+    mining::search::gpu::KernelConfig,
+    opencl::DeviceInfo,
+    rig::params::{Choices, ParamValues, TuningParam},
+};
 
 const TABLE_BYTES: usize = 16 << 10;
 /// With this many a compute unit holds one group only, so that group is large and stays for the whole launch.

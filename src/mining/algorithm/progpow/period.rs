@@ -1,37 +1,27 @@
 //! One period's kernel: its source, its launch, and the self-test that it passes first.
 
-use super::dag::Dag;
-use super::dag::Layout;
-use super::epoch;
-use super::generator;
-use super::params;
-use super::params::HASHES_PER_TEAM;
-use super::params::TABLE_COPIES;
-use super::reference::LANES;
-use super::reference::Padding;
-use crate::mining::pow::DatasetKey;
-use crate::mining::search::KnownAnswers;
-use crate::mining::search::Scan;
-use crate::mining::search::gpu::KernelConfig;
-use crate::mining::search::gpu::Plan;
-use crate::mining::search::gpu::Slot;
-use crate::mining::search::gpu::launch_sizes;
-use crate::opencl;
-use crate::opencl::Arg;
-use crate::opencl::Caching;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Event;
-use crate::opencl::Kernel;
-use crate::opencl::Queue;
-use crate::opencl::Source;
-use crate::opencl::cl_file;
-use anyhow::Context as _;
-use anyhow::Result;
-use anyhow::ensure;
-use std::ops::RangeInclusive;
-use std::sync::Arc;
-use std::sync::Weak;
+use super::{
+    dag::{Dag, Layout},
+    epoch, generator, params,
+    params::{HASHES_PER_TEAM, TABLE_COPIES},
+    reference::{LANES, Padding},
+};
+use crate::{
+    mining::{
+        pow::DatasetKey,
+        search::{
+            KnownAnswers, Scan,
+            gpu::{KernelConfig, Plan, Slot, launch_sizes},
+        },
+    },
+    opencl,
+    opencl::{Arg, Caching, Context, DeviceInfo, Event, Kernel, Queue, Source, cl_file},
+};
+use anyhow::{Context as _, Result, ensure};
+use std::{
+    ops::RangeInclusive,
+    sync::{Arc, Weak},
+};
 
 /// One for each turn of a team.
 pub const KNOWN_NONCES: u32 = LANES as u32;

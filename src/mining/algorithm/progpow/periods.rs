@@ -1,30 +1,30 @@
 //! The kernels of the last period, this one and the next. Each is compiled and tested on a thread of its own,
 //! so that the device goes on mining.
 
-use super::dag::Dag;
-use super::period;
-use super::period::PeriodKernel;
-use super::period::ProgramKey;
-use super::reference::Padding;
-use crate::mining::pow::DatasetKey;
-use crate::mining::search::gpu::KernelConfig;
-use crate::mining::search::gpu::Slot;
-use crate::opencl;
-use crate::opencl::Context;
-use crate::rig::params::Choices;
-use crate::rig::params::KERNEL;
-use crate::util::background;
-use anyhow::Context as _;
-use anyhow::Result;
-use anyhow::anyhow;
+use super::{
+    dag::Dag,
+    period,
+    period::{PeriodKernel, ProgramKey},
+    reference::Padding,
+};
+use crate::{
+    mining::{
+        pow::DatasetKey,
+        search::gpu::{KernelConfig, Slot},
+    },
+    opencl,
+    opencl::Context,
+    rig::params::{Choices, KERNEL},
+    util::background,
+};
+use anyhow::{Context as _, Result, anyhow};
 use parking_lot::Mutex;
-use std::sync::Arc;
-use std::sync::Weak;
-use std::sync::mpsc;
-use std::thread::JoinHandle;
-use std::time::Instant;
-use tracing::debug;
-use tracing::warn;
+use std::{
+    sync::{Arc, Weak, mpsc},
+    thread::JoinHandle,
+    time::Instant,
+};
+use tracing::{debug, warn};
 
 /// However fast a pool's heights jump, no more compilers than this run for one device.
 const MAX_BUILDS: usize = 2;

@@ -1,16 +1,11 @@
 //! The hash in plain code, which computes the 64 rows that it reads from the cache.
 
-use super::caches;
-use super::primitives::FNV_BASIS;
-use super::primitives::Kiss;
-use super::primitives::fnv1a;
-use super::primitives::keccak_f800;
-use super::program::REGISTERS;
-use super::program::Value;
-use super::program::program;
-use crate::mining::pow::Hash;
-use crate::mining::pow::Header;
-use crate::mining::pow::Proof;
+use super::{
+    caches,
+    primitives::{FNV_BASIS, Kiss, fnv1a, keccak_f800},
+    program::{REGISTERS, Value, program},
+};
+use crate::mining::pow::{Hash, Header, Proof};
 use std::array;
 
 pub const LANES: usize = 16;

@@ -4,26 +4,22 @@
 //! find goes to the slot of its low byte.
 
 use super::pad::pad;
-use crate::mining::pow::Header;
-use crate::mining::search::BaselineKernel;
-use crate::mining::search::IN_FLIGHT;
-use crate::mining::search::Scan;
-use crate::mining::search::Scanned;
-use crate::mining::search::Searcher;
-use crate::mining::search::gpu::Slot;
-use crate::mining::search::gpu::launch_sizes;
-use crate::opencl::Buffer;
-use crate::opencl::Caching;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Event;
-use crate::opencl::Kernel;
-use crate::platform::storage;
-use anyhow::Context as _;
-use anyhow::Result;
-use std::collections::HashSet;
-use std::collections::VecDeque;
-use std::ops::RangeInclusive;
+use crate::{
+    mining::{
+        pow::Header,
+        search::{
+            BaselineKernel, IN_FLIGHT, Scan, Scanned, Searcher,
+            gpu::{Slot, launch_sizes},
+        },
+    },
+    opencl::{Buffer, Caching, Context, DeviceInfo, Event, Kernel},
+    platform::storage,
+};
+use anyhow::{Context as _, Result};
+use std::{
+    collections::{HashSet, VecDeque},
+    ops::RangeInclusive,
+};
 
 const SLOTS: usize = 256;
 
@@ -118,10 +114,10 @@ fn compare(ours: &[Scanned], theirs: &[Scanned]) -> (usize, bool) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mining::pow::Target;
-    use crate::mining::search::bench::FIRST_SEED;
-    use crate::testing::RSHASH;
-    use crate::testing::launches;
+    use crate::{
+        mining::{pow::Target, search::bench::FIRST_SEED},
+        testing::{RSHASH, launches},
+    };
 
     #[test]
     fn the_first_header_has_an_early_find() {

@@ -1,10 +1,10 @@
 //! BLAKE-512 of 128-byte messages, one to a lane.
 
 use super::reference::Digest;
-use crate::simd::transpose::load_block;
-use crate::simd::transpose::splat;
-use crate::simd::transpose::store_digests;
-use crate::simd::vector::Vector;
+use crate::simd::{
+    transpose::{load_block, splat, store_digests},
+    vector::Vector,
+};
 
 #[rustfmt::skip]
 const INITIAL_STATE: [u64; 8] = [
@@ -74,8 +74,7 @@ fn mix<V: Vector<u64>>(v: &mut [V; 16], block: &[V; 16], [a, b, c, d]: [usize; 4
 
 #[cfg(test)]
 mod tests {
-    use crate::simd::vector::Single;
-    use crate::testing::seeded;
+    use crate::{simd::vector::Single, testing::seeded};
     use proptest::prelude::*;
 
     proptest! {

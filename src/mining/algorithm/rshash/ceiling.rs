@@ -1,22 +1,13 @@
 //! Measures what bounds RSHash: the device's rate of dependent random reads over the pad.
 
-use super::cpu::LANES;
-use super::pad::pad;
-use super::reference::PAD_MASK;
-use crate::mining::search::ReadBound;
-use crate::mining::search::bench::reads_per_second;
-use crate::opencl::Arg;
-use crate::opencl::Caching;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Result;
-use crate::opencl::cl_file;
-use crate::platform::storage;
-use crate::rig::Device;
-use std::array;
-use std::hint::black_box;
-use std::thread;
-use std::time::Instant;
+use super::{cpu::LANES, pad::pad, reference::PAD_MASK};
+use crate::{
+    mining::search::{ReadBound, bench::reads_per_second},
+    opencl::{Arg, Caching, Context, DeviceInfo, Result, cl_file},
+    platform::storage,
+    rig::Device,
+};
+use std::{array, hint::black_box, thread, time::Instant};
 
 const CPU_STEPS: usize = 1 << 20;
 

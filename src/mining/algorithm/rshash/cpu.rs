@@ -6,17 +6,17 @@
 // The lanes are parallel arrays, which one index walks.
 #![allow(clippy::needless_range_loop)]
 
-use super::blake512;
-use super::reference as rshash;
-use super::reference::Digest;
-use super::reference::PAD_MASK;
-use super::reference::Pad;
-use super::reference::Scratch;
-use crate::mining::pow::Hash;
-use crate::mining::search::Scan;
-use crate::simd::sha256;
-use crate::simd::vector::Routine;
-use crate::simd::vector::Vector;
+use super::{
+    blake512, reference as rshash,
+    reference::{Digest, PAD_MASK, Pad, Scratch},
+};
+use crate::{
+    mining::{pow::Hash, search::Scan},
+    simd::{
+        sha256,
+        vector::{Routine, Vector},
+    },
+};
 
 /// Each step ends by waiting for its last read, and more lanes share that wait. Over 64 gain nothing.
 pub const LANES: usize = 64;

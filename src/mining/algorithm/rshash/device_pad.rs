@@ -1,16 +1,11 @@
 //! The ways in which the pad can lie on a device, and the stages of a hash that read it.
 
 use super::pad::pad;
-use crate::mining::search::gpu::KernelConfig;
-use crate::opencl::Arg;
-use crate::opencl::Buffer;
-use crate::opencl::Context;
-use crate::opencl::Result;
-use crate::opencl::Source;
-use crate::opencl::cl_file;
-use crate::rig::params::Choices;
-use crate::rig::params::ParamValues;
-use crate::rig::params::TuningParam;
+use crate::{
+    mining::search::gpu::KernelConfig,
+    opencl::{Arg, Buffer, Context, Result, Source, cl_file},
+    rig::params::{Choices, ParamValues, TuningParam},
+};
 
 pub const PAD_LAYOUT: TuningParam = TuningParam {
     key: "pad_layout",

@@ -1,30 +1,18 @@
 //! The plan for RSHash.
 
-use super::device_pad;
-use super::device_pad::DevicePad;
-use super::device_pad::PAD_LAYOUT;
-use super::device_pad::PadLayout;
-use super::stages;
-use crate::mining::search::IN_FLIGHT;
-use crate::mining::search::Scan;
-use crate::mining::search::gpu::DEFAULT_GROUPS;
-use crate::mining::search::gpu::KernelConfig;
-use crate::mining::search::gpu::Kernels;
-use crate::mining::search::gpu::Plan;
-use crate::mining::search::gpu::launch_sizes;
-use crate::opencl::Arg;
-use crate::opencl::Buffer;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Event;
-use crate::opencl::Kernel;
-use crate::opencl::Program;
-use crate::opencl::Queue;
-use crate::opencl::Result;
-use crate::opencl::Source;
-use crate::opencl::cl_file;
-use crate::rig::params::Choices;
-use crate::rig::params::TuningParam;
+use super::{
+    device_pad,
+    device_pad::{DevicePad, PAD_LAYOUT, PadLayout},
+    stages,
+};
+use crate::{
+    mining::search::{
+        IN_FLIGHT, Scan,
+        gpu::{DEFAULT_GROUPS, KernelConfig, Kernels, Plan, launch_sizes},
+    },
+    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result, Source, cl_file},
+    rig::params::{Choices, TuningParam},
+};
 use std::ops::RangeInclusive;
 
 const BUCKETS: usize = 16_384;

@@ -11,13 +11,13 @@ mod pad;
 mod reference;
 mod stages;
 
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::AlgorithmSpec;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Difficulty;
-use crate::mining::pow::Proof;
-use crate::mining::search::AlgorithmImpl;
-use crate::simd::dispatch::InstructionSet;
+use crate::{
+    mining::{
+        pow::{Algorithm, AlgorithmSpec, Dialect, Difficulty, Proof},
+        search::AlgorithmImpl,
+    },
+    simd::dispatch::InstructionSet,
+};
 
 pub const ALGORITHM: Algorithm = Algorithm(&AlgorithmSpec {
     name: "rshash",

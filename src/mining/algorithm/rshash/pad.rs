@@ -1,8 +1,7 @@
 //! The constant 4 MiB table that every RSHash walks over.
 
 use super::keys::KEYS;
-use memmap2::Advice;
-use memmap2::MmapMut;
+use memmap2::{Advice, MmapMut};
 use std::sync::LazyLock;
 
 pub const PAD_MASK: usize = (1 << 22) - 1;

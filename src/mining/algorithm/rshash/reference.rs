@@ -1,11 +1,8 @@
 //! RSHash, SolidCoin 2's proof of work, stage by stage as in `docs/rshash.md`.
 
-pub use super::pad::PAD_MASK;
-pub use super::pad::Pad;
-pub use super::pad::pad;
+pub use super::pad::{PAD_MASK, Pad, pad};
 
-use sha2::Digest as _;
-use sha2::Sha256;
+use sha2::{Digest as _, Sha256};
 use std::num::Wrapping;
 
 pub type Digest = [u8; 64];
@@ -98,8 +95,7 @@ pub fn finish(header: &[u8; 128], digest: &Digest, scratch: &Scratch) -> [u8; 32
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mining::pow::Hash;
-    use crate::testing::rshash_vectors;
+    use crate::{mining::pow::Hash, testing::rshash_vectors};
 
     #[test]
     fn the_pad_has_its_published_checksum() {

@@ -1,22 +1,22 @@
 //! Compares each building block of the kernels with the CPU, and names the first that differs.
 
-use super::ALGORITHM;
-use super::device_pad::DevicePad;
-use super::device_pad::PadLayout;
-use super::reference;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::mining::search::Scan;
-use crate::mining::search::gpu::KernelConfig;
-use crate::mining::search::gpu::scan_words;
-use crate::opencl::Arg;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Source;
-use crate::opencl::cl_file;
-use crate::platform::storage;
-use anyhow::Result;
-use anyhow::ensure;
+use super::{
+    ALGORITHM,
+    device_pad::{DevicePad, PadLayout},
+    reference,
+};
+use crate::{
+    mining::{
+        pow::{Header, Target},
+        search::{
+            Scan,
+            gpu::{KernelConfig, scan_words},
+        },
+    },
+    opencl::{Arg, Context, DeviceInfo, Source, cl_file},
+    platform::storage,
+};
+use anyhow::{Result, ensure};
 
 const HASHES: u32 = 96;
 const EDGE_WORDS: [u32; 8] = [0, 1, 31, 32, 0x7fff_ffff, 0x8000_0000, 0xdead_beef, u32::MAX];
@@ -85,11 +85,11 @@ fn hash_stages(header: &[u8; 128]) -> Stages {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mining::algorithm::rshash::IMPL;
-    use crate::mining::algorithm::rshash::device_pad;
-    use crate::rig::params::Choices;
-    use crate::rig::params::KERNEL;
-    use crate::testing::opencl_device;
+    use crate::{
+        mining::algorithm::rshash::{IMPL, device_pad},
+        rig::params::{Choices, KERNEL},
+        testing::opencl_device,
+    };
 
     #[test]
     fn the_first_wrong_stage_is_named() {

@@ -1,10 +1,9 @@
 //! scrypt, one nonce to a lane.
 
-use crate::mining::pow::Hash;
-use crate::mining::search::Scan;
-use crate::simd::vector::MAX_LANES;
-use crate::simd::vector::Routine;
-use crate::simd::vector::Vector;
+use crate::{
+    mining::{pow::Hash, search::Scan},
+    simd::vector::{MAX_LANES, Routine, Vector},
+};
 use pbkdf2::pbkdf2_hmac_array;
 use sha2::Sha256;
 use std::cell::Cell;

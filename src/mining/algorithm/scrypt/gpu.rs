@@ -1,25 +1,13 @@
 //! The plan for scrypt.
 
-use crate::mining::search::IN_FLIGHT;
-use crate::mining::search::Scan;
-use crate::mining::search::gpu::KernelConfig;
-use crate::mining::search::gpu::Kernels;
-use crate::mining::search::gpu::Plan;
-use crate::mining::search::gpu::launch_sizes;
-use crate::opencl::Arg;
-use crate::opencl::Buffer;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Event;
-use crate::opencl::Kernel;
-use crate::opencl::Program;
-use crate::opencl::Queue;
-use crate::opencl::Result;
-use crate::opencl::Source;
-use crate::opencl::cl_file;
-use crate::rig::params::Choices;
-use crate::rig::params::ParamValues;
-use crate::rig::params::TuningParam;
+use crate::{
+    mining::search::{
+        IN_FLIGHT, Scan,
+        gpu::{KernelConfig, Kernels, Plan, launch_sizes},
+    },
+    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result, Source, cl_file},
+    rig::params::{Choices, ParamValues, TuningParam},
+};
 use std::ops::RangeInclusive;
 
 const BLOCK_BYTES: usize = 128;

@@ -1,12 +1,13 @@
 //! SHA-256d, one nonce to a lane.
 
-use crate::mining::search::Scan;
-use crate::simd::sha256::SHA256_INITIAL_STATE;
-use crate::simd::sha256::rounds;
-use crate::simd::transpose::splat;
-use crate::simd::vector::MAX_LANES;
-use crate::simd::vector::Routine;
-use crate::simd::vector::Vector;
+use crate::{
+    mining::search::Scan,
+    simd::{
+        sha256::{SHA256_INITIAL_STATE, rounds},
+        transpose::splat,
+        vector::{MAX_LANES, Routine, Vector},
+    },
+};
 
 pub struct Search<'a>(pub &'a Scan);
 

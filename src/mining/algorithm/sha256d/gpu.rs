@@ -1,20 +1,13 @@
 //! The plan for SHA-256d.
 
-use crate::mining::search::Scan;
-use crate::mining::search::gpu::KernelConfig;
-use crate::mining::search::gpu::Kernels;
-use crate::mining::search::gpu::Plan;
-use crate::mining::search::gpu::launch_sizes;
-use crate::opencl::Arg;
-use crate::opencl::Context;
-use crate::opencl::Event;
-use crate::opencl::Kernel;
-use crate::opencl::Program;
-use crate::opencl::Queue;
-use crate::opencl::Result;
-use crate::opencl::Source;
-use crate::opencl::cl_file;
-use crate::rig::params::Choices;
+use crate::{
+    mining::search::{
+        Scan,
+        gpu::{KernelConfig, Kernels, Plan, launch_sizes},
+    },
+    opencl::{Arg, Context, Event, Kernel, Program, Queue, Result, Source, cl_file},
+    rig::params::Choices,
+};
 use std::ops::RangeInclusive;
 
 /// At most 32: the kernel notes candidates in the bits of one word.

@@ -3,14 +3,13 @@
 mod cpu;
 mod gpu;
 
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::AlgorithmSpec;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Difficulty;
-use crate::mining::pow::Proof;
-use crate::mining::pow::sha256d;
-use crate::mining::search::AlgorithmImpl;
-use crate::simd::dispatch::InstructionSet;
+use crate::{
+    mining::{
+        pow::{Algorithm, AlgorithmSpec, Dialect, Difficulty, Proof, sha256d},
+        search::AlgorithmImpl,
+    },
+    simd::dispatch::InstructionSet,
+};
 
 pub const ALGORITHM: Algorithm = Algorithm(&AlgorithmSpec {
     name: "sha256d",

@@ -1,8 +1,6 @@
 //! A whole block, ready to be sent.
 
-use crate::mining::pow::Hash;
-use crate::mining::pow::Header;
-use crate::mining::pow::sha256d;
+use crate::mining::pow::{Hash, Header, sha256d};
 use hyper::body::Bytes;
 use serde_json::json;
 

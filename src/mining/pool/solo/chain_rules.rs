@@ -1,12 +1,11 @@
 //! Which of a chain's rules reaperd can keep.
 
 use crate::mining::pool::rpc;
-use bitcoin::ScriptBuf;
-use bitcoin::opcodes::Class;
-use bitcoin::opcodes::ClassifyContext;
-use bitcoin::opcodes::all::OP_DROP;
-use bitcoin::script::Instruction;
-use bitcoin::script::read_scriptbool;
+use bitcoin::{
+    ScriptBuf,
+    opcodes::{Class, ClassifyContext, all::OP_DROP},
+    script::{Instruction, read_scriptbool},
+};
 use serde_json::Value;
 
 /// Rules that a node marks with "!" change how a block is built, so a miner must know them.

@@ -1,39 +1,40 @@
 //! Gets one block to its node. Only the node's verdict on the block, or the daemon's exit, ends that.
 
-use super::block::Block;
-use super::node::Claim;
-use super::node::Node;
-use super::node::OVERDUE;
-use super::store;
-use crate::mining::pool::http::Call;
-use crate::mining::pool::http::Http;
-use crate::mining::pool::http::Reply;
-use crate::mining::pool::poller::FETCH_TIMEOUT;
-use crate::mining::pool::rpc;
-use crate::mining::pool::rpc::Verdict;
-use crate::mining::shares::Outcome;
-use crate::mining::work::Share;
-use crate::util::background;
-use crate::util::backoff::Backoff;
-use crate::util::secret;
-use crate::util::secret::REASON_CHARS;
-use serde_json::Value;
-use serde_json::json;
-use std::future::pending;
-use std::io;
-use std::io::ErrorKind;
-use std::path::Path;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
-use tokio::sync::Notify;
-use tokio::time::sleep;
-use tokio::time::timeout;
-use tracing::error;
-use tracing::info;
-use tracing::warn;
+use super::{
+    block::Block,
+    node::{Claim, Node, OVERDUE},
+    store,
+};
+use crate::{
+    mining::{
+        pool::{
+            http::{Call, Http, Reply},
+            poller::FETCH_TIMEOUT,
+            rpc,
+            rpc::Verdict,
+        },
+        shares::Outcome,
+        work::Share,
+    },
+    util::{background, backoff::Backoff, secret, secret::REASON_CHARS},
+};
+use serde_json::{Value, json};
+use std::{
+    future::pending,
+    io,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+use tokio::{
+    sync::Notify,
+    time::{sleep, timeout},
+};
+use tracing::{error, info, warn};
 
 pub const DISK_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a slow disk may hold up the sending of a block, or the counting of its verdict.

@@ -1,17 +1,13 @@
 //! Where a solo find becomes a block. It outlives connections, so a block needs none to be found on.
 
-use super::block::Block;
-use super::delivery;
-use super::node::Node;
-use super::template::BlockTemplate;
-use crate::mining::shares::Outcome;
-use crate::mining::work::Job;
-use crate::mining::work::Outlet;
-use crate::mining::work::Share;
+use super::{block::Block, delivery, node::Node, template::BlockTemplate};
+use crate::mining::{
+    shares::Outcome,
+    work::{Job, Outlet, Share},
+};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
 const KEPT_TEMPLATES: usize = 4;
 

@@ -1,41 +1,44 @@
 //! Asks a node for templates, and watches its chain.
 
-use super::delivery::UNDECODABLE;
-use super::desk::Desk;
-use super::node::Wait;
-use super::template;
-use super::template::BlockTemplate;
-use super::template::Payee;
-use crate::mining::algorithm;
-use crate::mining::pool::failure::Failure;
-use crate::mining::pool::http::Call;
-use crate::mining::pool::http::Http;
-use crate::mining::pool::link::Dialler;
-use crate::mining::pool::link::Link;
-use crate::mining::pool::poller;
-use crate::mining::pool::poller::FETCH_TIMEOUT;
-use crate::mining::pool::poller::Feed;
-use crate::mining::pool::poller::Fetched;
-use crate::mining::pool::poller::Fetching;
-use crate::mining::pool::rpc;
-use crate::mining::pool::rpc::Verdict;
-use crate::mining::pool::settings::Payout;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Header;
-use crate::util::blocking_pool::BlockingPool;
+use super::{
+    delivery::UNDECODABLE,
+    desk::Desk,
+    node::Wait,
+    template,
+    template::{BlockTemplate, Payee},
+};
+use crate::{
+    mining::{
+        algorithm,
+        pool::{
+            failure::Failure,
+            http::{Call, Http},
+            link::{Dialler, Link},
+            poller,
+            poller::{FETCH_TIMEOUT, Feed, Fetched, Fetching},
+            rpc,
+            rpc::Verdict,
+            settings::Payout,
+        },
+        pow::{Algorithm, Dialect, Header},
+    },
+    util::blocking_pool::BlockingPool,
+};
 use bitcoin::ScriptBuf;
 use futures_util::future::BoxFuture;
 use serde_json::json;
-use std::convert::Infallible;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
-use std::time::Instant;
-use tokio::sync::broadcast;
-use tokio::time::sleep;
-use tokio::time::timeout;
+use std::{
+    convert::Infallible,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+use tokio::{
+    sync::broadcast,
+    time::{sleep, timeout},
+};
 
 /// A full block as hex, with each transaction's details.
 const MAX_TEMPLATE_BYTES: usize = 32 << 20;

@@ -1,11 +1,9 @@
 //! Takes a template apart in place, so that its memory is bounded by its size whatever it holds.
 
 use super::payments;
-use crate::mining::pool::json;
-use crate::mining::pool::rpc;
+use crate::mining::pool::{json, rpc};
 use serde::Deserialize;
-use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 use std::borrow::Cow;
 
 /// The members that are needed, and small enough to be trees.

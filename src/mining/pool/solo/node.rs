@@ -1,21 +1,21 @@
 //! One node, whichever pool entries name it: the blocks on their way to it, and the way there.
 
-use super::block::Block;
-use super::store;
-use crate::mining::pool::PoolConfig;
-use crate::mining::pool::http::Http;
-use crate::mining::pool::rpc::Verdict;
-use crate::util::blocking_pool::BlockingPool;
+use super::{block::Block, store};
+use crate::{
+    mining::pool::{PoolConfig, http::Http, rpc::Verdict},
+    util::blocking_pool::BlockingPool,
+};
 use parking_lot::Mutex;
-use std::collections::HashMap;
-use std::collections::HashSet;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
-use tokio::runtime::Handle;
-use tokio::sync::SetOnce;
-use tokio::sync::broadcast;
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::{
+    runtime::Handle,
+    sync::{SetOnce, broadcast},
+};
 use tokio_util::sync::CancellationToken;
 
 /// A block without a verdict for this long makes way for another pool.

@@ -1,29 +1,21 @@
 //! The nodes that the config names, mined or not, and the blocks that earlier runs left for them.
 
-use super::delivery;
-use super::delivery::DISK_TIMEOUT;
-use super::desk::Desk;
-use super::feed::SoloDialler;
-use super::node::Node;
-use super::store;
-use crate::mining::pool::PoolConfig;
-use crate::mining::pool::http::Http;
-use crate::mining::pool::settings::Payout;
-use crate::util::background;
-use crate::util::blocking_pool::BlockingPool;
+use super::{delivery, delivery::DISK_TIMEOUT, desk::Desk, feed::SoloDialler, node::Node, store};
+use crate::{
+    mining::pool::{PoolConfig, http::Http, settings::Payout},
+    util::{background, blocking_pool::BlockingPool},
+};
 use futures_util::FutureExt;
-use std::collections::HashMap;
-use std::fs;
-use std::io;
-use std::path::Path;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::LazyLock;
-use std::time::Duration;
+use std::{
+    collections::HashMap,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use tracing::error;
-use tracing::warn;
+use tracing::{error, warn};
 
 const LISTING_RETRY: Duration = Duration::from_secs(5);
 

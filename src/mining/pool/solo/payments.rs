@@ -4,14 +4,8 @@
 //! `coinbasevalue` while others add them to it. Paying by guess would burn coins or spoil the block, so
 //! such a chain is refused.
 
-use crate::mining::pool::json;
-use crate::mining::pool::rpc;
-use bitcoin::Address;
-use bitcoin::Amount;
-use bitcoin::Script;
-use bitcoin::Transaction;
-use bitcoin::base58;
-use bitcoin::consensus::encode::deserialize_hex;
+use crate::mining::pool::{json, rpc};
+use bitcoin::{Address, Amount, Script, Transaction, base58, consensus::encode::deserialize_hex};
 use serde_json::value::RawValue;
 
 /// Parts of the names that chains give to payments.
@@ -80,14 +74,8 @@ fn pays_several(hex: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use bitcoin::TxIn;
-    use bitcoin::TxOut;
-    use bitcoin::absolute::LockTime;
-    use bitcoin::consensus::encode::serialize_hex;
-    use bitcoin::transaction::Version;
-    use serde_json::Value;
-    use serde_json::json;
-    use serde_json::value::to_raw_value;
+    use bitcoin::{TxIn, TxOut, absolute::LockTime, consensus::encode::serialize_hex, transaction::Version};
+    use serde_json::{Value, json, value::to_raw_value};
 
     fn coinbase(payees: usize) -> Value {
         let output = vec![TxOut { value: Amount::ONE_BTC, script_pubkey: vec![0x51].into() }; payees];

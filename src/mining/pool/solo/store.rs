@@ -4,15 +4,13 @@
 //! template had one, and `<id>.rejected` for the last few that the node refused.
 
 use super::block::Block;
-use crate::mining::pool::PoolConfig;
-use crate::platform::storage;
-use blake2::Blake2s256;
-use blake2::Digest;
-use std::fs;
-use std::io;
-use std::io::ErrorKind;
-use std::path::Path;
-use std::path::PathBuf;
+use crate::{mining::pool::PoolConfig, platform::storage};
+use blake2::{Blake2s256, Digest};
+use std::{
+    fs, io,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 use url::Url;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;

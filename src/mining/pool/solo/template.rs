@@ -1,33 +1,22 @@
 //! From a node's block template to work, and from a solved header to the whole block.
 
-use super::chain_rules;
-use super::members::Members;
-use super::members::reversed;
-use crate::mining::algorithm;
-use crate::mining::pool::failure::Failure;
-use crate::mining::pool::http::Reply;
-use crate::mining::pool::poller::Fetched;
-use crate::mining::pool::rpc;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::mining::pow::sha256d;
-use crate::mining::work::Coinbase;
-use crate::mining::work::Extranonce;
-use crate::mining::work::Template;
-use crate::mining::work::TimeRule;
-use bitcoin::Amount;
-use bitcoin::ScriptBuf;
-use bitcoin::Transaction;
-use bitcoin::TxIn;
-use bitcoin::TxOut;
-use bitcoin::VarInt;
-use bitcoin::Witness;
-use bitcoin::absolute::LockTime;
-use bitcoin::consensus;
-use bitcoin::script::Builder;
-use bitcoin::script::PushBytesBuf;
-use bitcoin::transaction::Version;
+use super::{
+    chain_rules,
+    members::{Members, reversed},
+};
+use crate::mining::{
+    algorithm,
+    pool::{failure::Failure, http::Reply, poller::Fetched, rpc},
+    pow::{Algorithm, Header, Target, sha256d},
+    work::{Coinbase, Extranonce, Template, TimeRule},
+};
+use bitcoin::{
+    Amount, ScriptBuf, Transaction, TxIn, TxOut, VarInt, Witness,
+    absolute::LockTime,
+    consensus,
+    script::{Builder, PushBytesBuf},
+    transaction::Version,
+};
 use serde_json::Value;
 
 const EXTRANONCE_BYTES: usize = 8;
@@ -190,8 +179,7 @@ fn merkle_branch(mut level: Vec<[u8; 32]>) -> Vec<[u8; 32]> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::SHA256D;
-    use crate::testing::seeded;
+    use crate::testing::{SHA256D, seeded};
     use bitcoin::Block;
     use proptest::prelude::*;
     use serde_json::json;

@@ -1,20 +1,16 @@
 //! Connects a Stratum session to its pool, line by line.
 
 use super::session::Session;
-use crate::mining::pool::conversation;
-use crate::mining::pool::failure::Failure;
-use crate::mining::pool::link::Dialler;
-use crate::mining::pool::link::Link;
-use crate::mining::pool::redirect::Redirect;
-use crate::mining::pool::redirect::Route;
-use crate::mining::pool::transport;
-use futures_util::TryStreamExt;
-use futures_util::future::BoxFuture;
-use std::convert::Infallible;
-use std::time::Instant;
-use tokio_util::codec::AnyDelimiterCodec;
-use tokio_util::codec::AnyDelimiterCodecError;
-use tokio_util::codec::FramedRead;
+use crate::mining::pool::{
+    conversation,
+    failure::Failure,
+    link::{Dialler, Link},
+    redirect::{Redirect, Route},
+    transport,
+};
+use futures_util::{TryStreamExt, future::BoxFuture};
+use std::{convert::Infallible, time::Instant};
+use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 

@@ -1,20 +1,13 @@
 //! The parameters of Stratum's messages.
 
 use super::progpow;
-use crate::mining::algorithm;
-use crate::mining::pool::rpc;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::mining::pow::swap_words;
-use crate::mining::work::Coinbase;
-use crate::mining::work::Extranonce;
-use crate::mining::work::Share;
-use crate::mining::work::Template;
-use crate::mining::work::TimeRule;
-use serde_json::Value;
-use serde_json::json;
+use crate::mining::{
+    algorithm,
+    pool::rpc,
+    pow::{Algorithm, Dialect, Header, Target, swap_words},
+    work::{Coinbase, Extranonce, Share, Template, TimeRule},
+};
+use serde_json::{Value, json};
 
 const MAX_EXTRANONCE1_BYTES: usize = 64;
 const MAX_EXTRANONCE2_BYTES: usize = 32;

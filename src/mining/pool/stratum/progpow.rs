@@ -1,16 +1,13 @@
 //! The messages of the ProgPoW dialect, which has no coinbase: a job is a header's hash, a seed and a height.
 
-use crate::mining::algorithm;
-use crate::mining::algorithm::progpow::epoch_of;
-use crate::mining::pool::rpc;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::DatasetKey;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::mining::work::Share;
-use serde_json::Value;
-use serde_json::json;
+use crate::mining::{
+    algorithm,
+    algorithm::progpow::epoch_of,
+    pool::rpc,
+    pow::{Algorithm, DatasetKey, Dialect, Header, Target},
+    work::Share,
+};
+use serde_json::{Value, json};
 
 /// The pool's part of each nonce, from its top. Any more would leave a fast card too few nonces for a job.
 pub fn prefix(algorithm: Algorithm, value: &Value) -> Result<Vec<u8>, String> {

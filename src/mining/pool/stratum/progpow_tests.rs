@@ -1,34 +1,33 @@
 //! The ProgPoW dialect, as pools really write it.
 
-use super::progpow;
-use super::session::Session;
-use super::tests::hear;
-use super::tests::tell;
-use crate::mining::algorithm::progpow::seed_of;
-use crate::mining::pool::conversation::Conversation;
-use crate::mining::pool::failure::Failure;
-use crate::mining::pool::fuzz::any_share;
-use crate::mining::pool::fuzz::pool;
-use crate::mining::pool::link::Link;
-use crate::mining::pool::link::Pool;
-use crate::mining::pow::Proof;
-use crate::mining::pow::Target;
-use crate::mining::shares::Ledger;
-use crate::mining::shares::PoolState;
-use crate::mining::work::Job;
-use crate::mining::work::NonceAllocator;
-use crate::mining::work::Share;
-use crate::status::DeviceStatus;
-use crate::testing::FIROPOW;
-use crate::testing::KAWPOW;
-use crate::testing::seeded;
+use super::{
+    progpow,
+    session::Session,
+    tests::{hear, tell},
+};
+use crate::{
+    mining::{
+        algorithm::progpow::seed_of,
+        pool::{
+            conversation::Conversation,
+            failure::Failure,
+            fuzz::{any_share, pool},
+            link::{Link, Pool},
+        },
+        pow::{Proof, Target},
+        shares::{Ledger, PoolState},
+        work::{Job, NonceAllocator, Share},
+    },
+    status::DeviceStatus,
+    testing::{FIROPOW, KAWPOW, seeded},
+};
 use proptest::prelude::*;
-use serde_json::Value;
-use serde_json::json;
-use std::iter;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
+use serde_json::{Value, json};
+use std::{
+    iter,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 const HEADER_HASH: &str = "cbf3f5c966e781aef8be627dec207d1682c642d0756684004a92aa32edfecdf3";
 const TARGET: &str = "0ff0000000000000000000000000000000000000000000000000000000000000";

@@ -1,34 +1,31 @@
 //! One Stratum connection without its socket: lines and the time go in, and lines come out.
 
-use super::message;
-use super::message::Extranonces;
-use super::message::Notify;
-use super::progpow;
-use super::submits::Submits;
-use crate::mining::pool::USER_AGENT;
-use crate::mining::pool::conversation;
-use crate::mining::pool::conversation::Conversation;
-use crate::mining::pool::failure::Failure;
-use crate::mining::pool::link::Link;
-use crate::mining::pool::redirect::Redirect;
-use crate::mining::pool::rpc;
-use crate::mining::pool::rpc::Envelope;
-use crate::mining::pool::rpc::Verdict;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::Dialect;
-use crate::mining::pow::Difficulty;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::mining::shares::Outcome;
-use crate::mining::work::Job;
-use crate::mining::work::Share;
-use crate::mining::work::Work;
-use serde_json::Value;
-use serde_json::json;
-use std::mem;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
+use super::{
+    message,
+    message::{Extranonces, Notify},
+    progpow,
+    submits::Submits,
+};
+use crate::mining::{
+    pool::{
+        USER_AGENT, conversation,
+        conversation::Conversation,
+        failure::Failure,
+        link::Link,
+        redirect::Redirect,
+        rpc,
+        rpc::{Envelope, Verdict},
+    },
+    pow::{Algorithm, Dialect, Difficulty, Header, Target},
+    shares::Outcome,
+    work::{Job, Share, Work},
+};
+use serde_json::{Value, json};
+use std::{
+    mem,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 use tokio_util::bytes::Bytes;
 
 const UNKNOWN_JOB: i64 = 21;

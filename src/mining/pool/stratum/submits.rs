@@ -1,11 +1,10 @@
 //! Shares that await a verdict.
 
-use crate::mining::pool::failure::Failure;
-use crate::mining::shares::Outcome;
-use crate::mining::work::Share;
-use std::collections::BTreeMap;
-use std::time::Duration;
-use std::time::Instant;
+use crate::mining::{pool::failure::Failure, shares::Outcome, work::Share};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 const MAX_IN_FLIGHT: usize = 1024;
 

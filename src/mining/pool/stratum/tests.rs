@@ -1,22 +1,21 @@
 //! The session's rules, with the clock in hand.
 
 use super::session::Session;
-use crate::mining::pool::conversation::Conversation;
-use crate::mining::pool::conversation::carry;
-use crate::mining::pool::failure::Failure;
-use crate::mining::pool::fuzz::any_share;
-use crate::mining::pool::fuzz::pool;
-use crate::mining::pool::link::Link;
-use crate::mining::pool::link::Pool;
-use crate::mining::shares::Ledger;
-use crate::testing::SCRYPT;
-use crate::testing::SHA256D;
-use futures_util::StreamExt;
-use futures_util::stream;
-use serde_json::Value;
-use serde_json::json;
-use std::time::Duration;
-use std::time::Instant;
+use crate::{
+    mining::{
+        pool::{
+            conversation::{Conversation, carry},
+            failure::Failure,
+            fuzz::{any_share, pool},
+            link::{Link, Pool},
+        },
+        shares::Ledger,
+    },
+    testing::{SCRYPT, SHA256D},
+};
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+use std::time::{Duration, Instant};
 
 pub fn hear(session: &mut Session, message: Value) -> Result<(), Failure> {
     session.receive(message.to_string().into(), Instant::now())

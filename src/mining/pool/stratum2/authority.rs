@@ -1,9 +1,7 @@
 //! The key that signs a pool's certificates, as its URL gives it. Errors never quote it.
 
-use bitcoin::XOnlyPublicKey;
-use bitcoin::base58;
-use std::fmt;
-use std::str::FromStr;
+use bitcoin::{XOnlyPublicKey, base58};
+use std::{fmt, str::FromStr};
 
 const VERSION: [u8; 2] = [1, 0];
 
@@ -37,8 +35,7 @@ impl fmt::Display for AuthorityKey {
 mod tests {
     use super::*;
     use crate::testing::seeded;
-    use proptest::prelude::*;
-    use proptest::sample::Index;
+    use proptest::{prelude::*, sample::Index};
 
     /// The example in the specification.
     const KEY: &str = "9bXiEd8boQVhq7WddEcERUL5tyyJVFYdU8th3HfbNXK3Yw6GRXh";

@@ -1,21 +1,18 @@
 //! An open channel: which messages are its own, what they do to its jobs, and what becomes of its shares.
 
-use super::frame::words;
-use super::jobs::Draft;
-use super::jobs::Jobs;
-use super::unconfirmed::Unconfirmed;
-use crate::mining::pool::failure::Failure;
-use crate::mining::pool::link::Link;
-use crate::mining::pool::rpc::Verdict;
-use crate::mining::pool::settings::ChannelKind;
-use crate::mining::pow::Target;
-use crate::mining::shares::Outcome;
-use crate::mining::work::Share;
+use super::{
+    frame::words,
+    jobs::{Draft, Jobs},
+    unconfirmed::Unconfirmed,
+};
+use crate::mining::{
+    pool::{failure::Failure, link::Link, rpc::Verdict, settings::ChannelKind},
+    pow::Target,
+    shares::Outcome,
+    work::Share,
+};
 use binary_sv2::U256Owned;
-use mining_sv2::SubmitSharesErrorOwned;
-use mining_sv2::SubmitSharesExtendedOwned;
-use mining_sv2::SubmitSharesStandard;
-use mining_sv2::SubmitSharesSuccess;
+use mining_sv2::{SubmitSharesErrorOwned, SubmitSharesExtendedOwned, SubmitSharesStandard, SubmitSharesSuccess};
 use parsers_sv2::MiningOwned as Mining;
 use std::time::Instant;
 

@@ -1,32 +1,25 @@
 //! Connects a Stratum V2 session to its pool, once the pool has shown its certificate.
 
-use super::authority::AuthorityKey;
-use super::frame;
-use super::session::Session;
-use crate::mining::pool::conversation;
-use crate::mining::pool::failure::Failure;
-use crate::mining::pool::link::Dialler;
-use crate::mining::pool::link::Link;
-use crate::mining::pool::redirect::Redirect;
-use crate::mining::pool::redirect::Route;
-use crate::mining::pool::settings::ChannelKind;
-use crate::mining::pool::settings::Stratum2;
-use crate::mining::pool::transport;
-use crate::mining::pool::transport::CONNECT_TIMEOUT;
-use crate::util::text;
-use crate::util::unix_seconds;
-use futures_util::TryStreamExt;
-use futures_util::future::BoxFuture;
-use noise_sv2::Error;
-use noise_sv2::INITIATOR_EXPECTED_HANDSHAKE_MESSAGE_SIZE;
-use noise_sv2::Initiator;
-use noise_sv2::NoiseEngine;
-use std::convert::Infallible;
-use std::io;
-use std::time::Instant;
-use tokio::io::AsyncReadExt;
-use tokio::io::AsyncWriteExt;
-use tokio::time::timeout;
+use super::{authority::AuthorityKey, frame, session::Session};
+use crate::{
+    mining::pool::{
+        conversation,
+        failure::Failure,
+        link::{Dialler, Link},
+        redirect::{Redirect, Route},
+        settings::{ChannelKind, Stratum2},
+        transport,
+        transport::CONNECT_TIMEOUT,
+    },
+    util::{text, unix_seconds},
+};
+use futures_util::{TryStreamExt, future::BoxFuture};
+use noise_sv2::{Error, INITIATOR_EXPECTED_HANDSHAKE_MESSAGE_SIZE, Initiator, NoiseEngine};
+use std::{convert::Infallible, io, time::Instant};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    time::timeout,
+};
 use tokio_util::codec::FramedRead;
 
 /// What `noise_sv2` allows between the two clocks.

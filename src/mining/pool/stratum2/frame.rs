@@ -3,22 +3,16 @@
 //! The reference crates' own decoder makes room for any length that a header claims, so this one has a limit.
 
 use binary_sv2::Str0255Owned;
-use framing_sv2::SV2_FRAME_CHUNK_SIZE;
-use framing_sv2::framing::EncodableFrame;
-use framing_sv2::framing::MessageFrame;
-use framing_sv2::header::Header;
+use framing_sv2::{
+    SV2_FRAME_CHUNK_SIZE,
+    framing::{EncodableFrame, MessageFrame},
+    header::Header,
+};
 use mining_sv2::MESSAGE_TYPE_OPEN_EXTENDED_MINING_CHANNEL_SUCCESS;
-use noise_sv2::AEAD_MAC_LEN;
-use noise_sv2::AeadError;
-use noise_sv2::NoiseEncryptor;
-use noise_sv2::NoiseEngine;
-use parsers_sv2::AnyMessageOwned;
-use parsers_sv2::MiningDeviceMessages;
-use parsers_sv2::ParserError;
-use parsers_sv2::message_type_to_name;
+use noise_sv2::{AEAD_MAC_LEN, AeadError, NoiseEncryptor, NoiseEngine};
+use parsers_sv2::{AnyMessageOwned, MiningDeviceMessages, ParserError, message_type_to_name};
 use std::io;
-use tokio_util::bytes::BytesMut;
-use tokio_util::codec::Decoder;
+use tokio_util::{bytes::BytesMut, codec::Decoder};
 
 /// The longest message that the protocol has for a miner, a full list of channels, takes a quarter of it.
 pub const MAX_PAYLOAD_BYTES: usize = 1 << 20;

@@ -2,18 +2,12 @@
 //!
 //! A job takes the prefix that holds when it arrives, and the target that holds when it starts.
 
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::mining::work::Coinbase;
-use crate::mining::work::Extranonce;
-use crate::mining::work::Template;
-use crate::mining::work::TimeRule;
-use mining_sv2::NewExtendedMiningJobOwned;
-use mining_sv2::NewMiningJobOwned;
-use mining_sv2::SetNewPrevHashOwned;
-use std::collections::VecDeque;
-use std::time::Instant;
+use crate::mining::{
+    pow::{Algorithm, Header, Target},
+    work::{Coinbase, Extranonce, Template, TimeRule},
+};
+use mining_sv2::{NewExtendedMiningJobOwned, NewMiningJobOwned, SetNewPrevHashOwned};
+use std::{collections::VecDeque, time::Instant};
 
 const MAX_FUTURE_JOBS: usize = 64;
 /// Shares that are this many times too rare are worth a new channel.

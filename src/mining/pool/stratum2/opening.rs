@@ -1,23 +1,14 @@
 //! The way from the handshake to an open channel: the setup, the request, and the fall back to a standard channel.
 
-use super::channel::Channel;
-use super::channel::read_target;
-use super::frame::Message;
-use super::frame::short_text;
-use super::frame::words;
-use super::jobs::Jobs;
-use super::unconfirmed::Unconfirmed;
-use crate::mining::pool::PoolConfig;
-use crate::mining::pool::USER_AGENT;
-use crate::mining::pool::failure::Failure;
-use crate::mining::pool::link::Pool;
-use crate::mining::pool::settings::ChannelKind;
-use common_messages_sv2::Protocol;
-use common_messages_sv2::SetupConnectionErrorOwned;
-use common_messages_sv2::SetupConnectionOwned;
-use common_messages_sv2::SetupConnectionSuccess;
-use mining_sv2::OpenExtendedMiningChannelOwned;
-use mining_sv2::OpenStandardMiningChannelOwned;
+use super::{
+    channel::{Channel, read_target},
+    frame::{Message, short_text, words},
+    jobs::Jobs,
+    unconfirmed::Unconfirmed,
+};
+use crate::mining::pool::{PoolConfig, USER_AGENT, failure::Failure, link::Pool, settings::ChannelKind};
+use common_messages_sv2::{Protocol, SetupConnectionErrorOwned, SetupConnectionOwned, SetupConnectionSuccess};
+use mining_sv2::{OpenExtendedMiningChannelOwned, OpenStandardMiningChannelOwned};
 use parsers_sv2::MiningOwned as Mining;
 use std::mem;
 

@@ -2,28 +2,25 @@
 //!
 //! It has one channel for all of the task's devices.
 
-use super::channel::Channel;
-use super::frame::Message;
-use super::frame::short_text;
-use super::frame::words;
-use super::hashrate;
-use super::opening::ANY_TARGET;
-use super::opening::Opening;
-use super::opening::Progress;
-use crate::mining::pool::conversation;
-use crate::mining::pool::conversation::Conversation;
-use crate::mining::pool::failure::Failure;
-use crate::mining::pool::link::Link;
-use crate::mining::pool::redirect::Redirect;
-use crate::mining::pool::settings::ChannelKind;
-use crate::mining::work::Share;
-use mining_sv2::CloseChannelOwned;
-use mining_sv2::UpdateChannelOwned;
-use parsers_sv2::CommonMessagesOwned as Common;
-use parsers_sv2::MiningOwned as Mining;
-use std::mem;
-use std::time::Duration;
-use std::time::Instant;
+use super::{
+    channel::Channel,
+    frame::{Message, short_text, words},
+    hashrate,
+    opening::{ANY_TARGET, Opening, Progress},
+};
+use crate::mining::{
+    pool::{
+        conversation, conversation::Conversation, failure::Failure, link::Link, redirect::Redirect,
+        settings::ChannelKind,
+    },
+    work::Share,
+};
+use mining_sv2::{CloseChannelOwned, UpdateChannelOwned};
+use parsers_sv2::{CommonMessagesOwned as Common, MiningOwned as Mining};
+use std::{
+    mem,
+    time::{Duration, Instant},
+};
 
 pub struct Session<'a> {
     link: &'a mut Link,

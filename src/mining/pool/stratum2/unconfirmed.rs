@@ -1,13 +1,15 @@
 //! Shares that await a verdict. A pool refuses a share at once, but confirms good ones in batches, so no wait is
 //! too long for one share.
 
-use crate::mining::pool::failure::Failure;
-use crate::mining::pool::link::Pool;
-use crate::mining::shares::Outcome;
-use crate::mining::work::Share;
-use std::collections::VecDeque;
-use std::time::Duration;
-use std::time::Instant;
+use crate::mining::{
+    pool::{failure::Failure, link::Pool},
+    shares::Outcome,
+    work::Share,
+};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 const MAX_UNCONFIRMED: usize = 1024;
 /// A full list holds new shares back for this long, in case the pool is only behind. It may also never answer.

@@ -1,16 +1,11 @@
 //! The choices that shape a kernel, and their defaults for a device.
 
-use super::FIND_CAPACITY;
-use super::Kernels;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Source;
-use crate::opencl::cl_file;
-use crate::rig::params::Choices;
-use crate::rig::params::GROUP_SIZE;
-use crate::rig::params::KERNEL;
-use crate::rig::params::TuningParam;
-use anyhow::Result;
-use anyhow::ensure;
+use super::{FIND_CAPACITY, Kernels};
+use crate::{
+    opencl::{DeviceInfo, Source, cl_file},
+    rig::params::{Choices, GROUP_SIZE, KERNEL, TuningParam},
+};
+use anyhow::{Result, ensure};
 use std::fmt;
 
 #[derive(Clone)]

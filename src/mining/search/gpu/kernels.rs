@@ -1,19 +1,15 @@
 //! What an algorithm must supply to be searched on an OpenCL device.
 
 use super::KernelConfig;
-use crate::mining::pow::DatasetKey;
-use crate::mining::search::Readiness;
-use crate::mining::search::Scan;
-use crate::opencl;
-use crate::opencl::Arg;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Event;
-use crate::opencl::Program;
-use crate::opencl::Queue;
-use crate::opencl::Source;
-use crate::rig::params::Choices;
-use crate::rig::params::TuningParam;
+use crate::{
+    mining::{
+        pow::DatasetKey,
+        search::{Readiness, Scan},
+    },
+    opencl,
+    opencl::{Arg, Context, DeviceInfo, Event, Program, Queue, Source},
+    rig::params::{Choices, TuningParam},
+};
 use anyhow::Result;
 use std::ops::RangeInclusive;
 

@@ -7,30 +7,18 @@ mod slot;
 mod tests;
 
 pub use config::KernelConfig;
-pub use kernels::DEFAULT_GROUPS;
-pub use kernels::Kernels;
-pub use kernels::Plan;
-pub use slot::Slot;
-pub use slot::scan_words;
+pub use kernels::{DEFAULT_GROUPS, Kernels, Plan};
+pub use slot::{Slot, scan_words};
 
-use super::FIND_CAPACITY;
-use super::IN_FLIGHT;
-use super::Readiness;
-use super::Scan;
-use super::Searcher;
-use crate::mining::pow::DatasetKey;
-use crate::opencl;
-use crate::opencl::Context;
-use crate::opencl::DeviceInfo;
-use crate::opencl::Event;
-use crate::opencl::Queue;
-use crate::opencl::Source;
-use crate::platform::storage;
-use anyhow::Context as _;
-use anyhow::Result;
-use anyhow::ensure;
-use std::collections::VecDeque;
-use std::ops::RangeInclusive;
+use super::{FIND_CAPACITY, IN_FLIGHT, Readiness, Scan, Searcher};
+use crate::{
+    mining::pow::DatasetKey,
+    opencl,
+    opencl::{Context, DeviceInfo, Event, Queue, Source},
+    platform::storage,
+};
+use anyhow::{Context as _, Result, ensure};
+use std::{collections::VecDeque, ops::RangeInclusive};
 
 pub struct GpuSearcher {
     // First, because dropping a queue waits for the kernels that use the plan.

@@ -1,16 +1,12 @@
 //! A queue, and the buffer in which its launch reports.
 
 use super::Plan;
-use crate::mining::search::FIND_CAPACITY;
-use crate::mining::search::Scan;
-use crate::opencl;
-use crate::opencl::Arg;
-use crate::opencl::Buffer;
-use crate::opencl::Context;
-use crate::opencl::Event;
-use crate::opencl::Queue;
-use anyhow::Result;
-use anyhow::ensure;
+use crate::{
+    mining::search::{FIND_CAPACITY, Scan},
+    opencl,
+    opencl::{Arg, Buffer, Context, Event, Queue},
+};
+use anyhow::{Result, ensure};
 
 /// Each launch in flight has its own queue, so the next one fills the device while the last groups
 /// of this one finish.

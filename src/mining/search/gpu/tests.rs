@@ -1,19 +1,15 @@
 //! Launches that end early, and devices that are not at hand: AMD's, small ones, and ones whose compiler is wrong.
 
 use super::*;
-use crate::mining::algorithm::implementation;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::mining::search::selftest;
-use crate::rig::params::Choices;
-use crate::rig::params::GROUP_SIZE;
-use crate::rig::params::KERNEL;
-use crate::testing::RSHASH;
-use crate::testing::SCRYPT;
-use crate::testing::SHA256D;
-use crate::testing::amdgcn_assembly;
-use crate::testing::opencl_device;
+use crate::{
+    mining::{
+        algorithm::implementation,
+        pow::{Algorithm, Header, Target},
+        search::selftest,
+    },
+    rig::params::{Choices, GROUP_SIZE, KERNEL},
+    testing::{RSHASH, SCRYPT, SHA256D, amdgcn_assembly, opencl_device},
+};
 
 fn fast(info: &DeviceInfo, algorithm: Algorithm) -> KernelConfig {
     KernelConfig::new(info, implementation(algorithm).kernels, &Choices::default().with(&KERNEL, "fast")).unwrap()

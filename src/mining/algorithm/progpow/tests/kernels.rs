@@ -1,25 +1,24 @@
 //! Every kernel against the vectors. A device that is no GPU stores only short DAGs.
 
 use super::*;
-use crate::mining::algorithm::progpow::KAWPOW_IMPL;
-use crate::mining::algorithm::progpow::KAWPOW_PADDING;
-use crate::mining::algorithm::progpow::caches;
-use crate::mining::algorithm::progpow::dag::Layout;
-use crate::mining::algorithm::progpow::params::HASHES_PER_TEAM;
-use crate::mining::algorithm::progpow::params::TABLE_COPIES;
-use crate::mining::algorithm::progpow::period::ProgramKey;
-use crate::mining::algorithm::tests::every_searcher;
-use crate::mining::search::gpu::GpuSearcher;
-use crate::mining::search::gpu::KernelConfig;
-use crate::opencl::Arg;
-use crate::opencl::Context;
-use crate::platform::storage;
-use crate::rig::params::Choices;
-use crate::rig::params::KERNEL;
-use crate::testing::FIROPOW;
-use crate::testing::amdgcn_assembly;
-use crate::testing::gpu;
-use crate::testing::opencl_device;
+use crate::{
+    mining::{
+        algorithm::{
+            progpow::{
+                KAWPOW_IMPL, KAWPOW_PADDING, caches,
+                dag::Layout,
+                params::{HASHES_PER_TEAM, TABLE_COPIES},
+                period::ProgramKey,
+            },
+            tests::every_searcher,
+        },
+        search::gpu::{GpuSearcher, KernelConfig},
+    },
+    opencl::{Arg, Context},
+    platform::storage,
+    rig::params::{Choices, KERNEL},
+    testing::{FIROPOW, amdgcn_assembly, gpu, opencl_device},
+};
 
 #[test]
 fn every_searcher_gives_the_short_vectors() {

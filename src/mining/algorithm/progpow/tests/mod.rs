@@ -4,18 +4,19 @@ mod kernels;
 mod plain;
 mod transitions;
 
-use crate::mining::algorithm;
-use crate::mining::pow::Algorithm;
-use crate::mining::pow::DatasetKey;
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::mining::search::Scan;
-use crate::mining::search::Searcher;
-use crate::mining::search::gpu::GpuSearcher;
-use crate::mining::search::gpu::KernelConfig;
-use crate::opencl::DeviceInfo;
-use crate::rig::params::Choices;
-use crate::testing::KAWPOW;
+use crate::{
+    mining::{
+        algorithm,
+        pow::{Algorithm, DatasetKey, Header, Target},
+        search::{
+            Scan, Searcher,
+            gpu::{GpuSearcher, KernelConfig},
+        },
+    },
+    opencl::DeviceInfo,
+    rig::params::Choices,
+    testing::KAWPOW,
+};
 use hex::FromHex;
 use ruint::aliases::U256;
 use serde::Deserialize;

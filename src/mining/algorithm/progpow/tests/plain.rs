@@ -1,17 +1,18 @@
 //! The code that runs on the CPU.
 
 use super::*;
-use crate::mining::algorithm::progpow::caches;
-use crate::mining::algorithm::progpow::epoch;
-use crate::mining::algorithm::progpow::program::Merge;
-use crate::mining::algorithm::progpow::program::Value;
-use crate::mining::algorithm::progpow::program::program;
-use crate::mining::pow::LAST_EPOCH;
-use crate::testing::FIROPOW;
-use crate::testing::seeded;
+use crate::{
+    mining::{
+        algorithm::progpow::{
+            caches, epoch,
+            program::{Merge, Value, program},
+        },
+        pow::LAST_EPOCH,
+    },
+    testing::{FIROPOW, seeded},
+};
 use proptest::prelude::*;
-use sha2::Digest;
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 use std::collections::HashSet;
 
 #[test]

@@ -1,19 +1,21 @@
 //! A device that goes from one period or epoch to another, and DAGs that do not fit.
 
 use super::*;
-use crate::mining::algorithm::progpow::KAWPOW_IMPL;
-use crate::mining::algorithm::progpow::dag::Dag;
-use crate::mining::algorithm::progpow::dag::Layout;
-use crate::mining::search::KnownAnswer;
-use crate::mining::search::NoRoom;
-use crate::mining::search::Readiness;
-use crate::mining::search::gpu::GpuSearcher;
-use crate::mining::search::selftest;
-use crate::opencl::Context;
-use crate::testing::opencl_device;
-use std::thread;
-use std::time::Duration;
-use std::time::Instant;
+use crate::{
+    mining::{
+        algorithm::progpow::{
+            KAWPOW_IMPL,
+            dag::{Dag, Layout},
+        },
+        search::{KnownAnswer, NoRoom, Readiness, gpu::GpuSearcher, selftest},
+    },
+    opencl::Context,
+    testing::opencl_device,
+};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 fn pass_in(searcher: &mut GpuSearcher, dataset: DatasetKey) {
     selftest::quick_in(searcher, &KAWPOW_IMPL, dataset).unwrap();

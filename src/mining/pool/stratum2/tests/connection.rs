@@ -2,8 +2,7 @@
 
 use super::*;
 use crate::mining::pool::stratum2::frame::short_text;
-use common_messages_sv2::SetupConnectionErrorOwned;
-use common_messages_sv2::SetupConnectionSuccess;
+use common_messages_sv2::{SetupConnectionErrorOwned, SetupConnectionSuccess};
 
 #[test]
 fn a_guess_that_was_far_too_high_opens_the_channel_again_once_and_a_pause_changes_no_rate() {

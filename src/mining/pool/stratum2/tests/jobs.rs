@@ -2,9 +2,10 @@
 
 use super::*;
 use crate::mining::pow::sha256d;
-use channels_sv2::extranonce_manager::ExtranonceAllocator;
-use channels_sv2::server::share_accounting::ShareValidationResult;
-use channels_sv2::server::standard::StandardChannel;
+use channels_sv2::{
+    extranonce_manager::ExtranonceAllocator,
+    server::{share_accounting::ShareValidationResult, standard::StandardChannel},
+};
 use mining_sv2::NewExtendedMiningJobOwned;
 use template_distribution_sv2::NewTemplateOwned;
 

@@ -1,11 +1,14 @@
 //! What a pool may send.
 
-use crate::mining::pool::settings::ChannelKind::Extended;
-use crate::mining::pool::settings::ChannelKind::Standard;
-use crate::mining::pool::settings::ChannelKind::{self};
-use crate::mining::pool::stratum2::frame::Message;
-use crate::mining::pool::stratum2::frame::short_text;
-use crate::mining::pow::Target;
+use crate::mining::{
+    pool::{
+        settings::ChannelKind::{
+            Extended, Standard, {self},
+        },
+        stratum2::frame::{Message, short_text},
+    },
+    pow::Target,
+};
 use binary_sv2::Sv2OptionOwned;
 use common_messages_sv2::SetupConnectionSuccess;
 use mining_sv2::*;

@@ -5,28 +5,27 @@ mod jobs;
 mod messages;
 mod verdicts;
 
-use super::frame::Message;
-use super::session::Session;
-use crate::mining::pool::conversation::Conversation;
-use crate::mining::pool::failure::Failure;
-use crate::mining::pool::fuzz::any_share;
-use crate::mining::pool::fuzz::stratum2_pool;
-use crate::mining::pool::link::Link;
-use crate::mining::pool::link::Pool;
-use crate::mining::pool::settings::ChannelKind::Extended;
-use crate::mining::pool::settings::ChannelKind::Standard;
-use crate::mining::pool::settings::ChannelKind::{self};
-use crate::mining::pow::Header;
-use crate::mining::pow::Target;
-use crate::mining::shares::Account;
-use crate::mining::shares::Ledger;
-use crate::mining::work::Job;
-use crate::mining::work::Work;
+use super::{frame::Message, session::Session};
+use crate::mining::{
+    pool::{
+        conversation::Conversation,
+        failure::Failure,
+        fuzz::{any_share, stratum2_pool},
+        link::{Link, Pool},
+        settings::ChannelKind::{
+            Extended, Standard, {self},
+        },
+    },
+    pow::{Header, Target},
+    shares::{Account, Ledger},
+    work::{Job, Work},
+};
 use messages::*;
 use parsers_sv2::MiningOwned as Mining;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 struct Bench<'a> {
     session: Session<'a>,

@@ -1,36 +1,36 @@
 //! Measures a hunt's rate. A search may be refused for that rate, so only stretches of steady work count.
 
 use super::task::Tally;
-use crate::rig::MAX_POLL_GAP;
-use crate::status::Rate;
-use std::mem;
-use std::time::Duration;
-use std::time::Instant;
+use crate::{rig::MAX_POLL_GAP, status::Rate};
+use std::{
+    mem,
+    time::{Duration, Instant},
+};
 
-const STRETCH: Duration = Duration::from_secs(2);
+const INTERVAL: Duration = Duration::from_secs(2);
 
-pub struct Stopwatch {
-    last_look: Instant,
+pub struct RateTimer {
+    last_poll: Instant,
     steady_since: Instant,
     start: Option<Tally>,
     /// Easy prefixes and a slow disk only ever lower the rate.
     best: f64,
 }
 
-impl Stopwatch {
+impl RateTimer {
     pub fn new(now: Instant) -> Self {
-        Self { last_look: now, steady_since: now, start: None, best: 0.0 }
+        Self { last_poll: now, steady_since: now, start: None, best: 0.0 }
     }
 
     /// `is_steady` says that every sound device is at work. Returns the best rate so far each time that a stretch ends.
     pub fn look(&mut self, now: Instant, is_steady: bool, tally: Tally) -> Option<Rate> {
-        let was_suspended = now - mem::replace(&mut self.last_look, now) > MAX_POLL_GAP;
+        let was_suspended = now - mem::replace(&mut self.last_poll, now) > MAX_POLL_GAP;
         // A stretch in which a prefix was met may have been spent mostly on writing results.
         if was_suspended || !is_steady || self.start.is_some_and(|start| start.open != tally.open) {
             (self.steady_since, self.start) = (now, None);
         }
         self.start = self.start.or(Some(tally).filter(|tally| tally.counted > self.steady_since));
-        let start = self.start.take_if(|start| tally.counted - start.counted >= STRETCH)?;
+        let start = self.start.take_if(|start| tally.counted - start.counted >= INTERVAL)?;
         self.best = self.best.max((tally.keys - start.keys) / (tally.counted - start.counted).as_secs_f64());
         Some(Rate(self.best))
     }
@@ -44,7 +44,7 @@ mod tests {
     fn a_standstill_or_a_rest_does_not_pass_for_a_slow_machine() {
         for is_standstill in [true, false] {
             let began = Instant::now();
-            let mut stopwatch = Stopwatch::new(began);
+            let mut timer = RateTimer::new(began);
             let mut tally = Tally::new(began, 1, 1e9);
             // It tries 100 keys in each tenth of a second, except from 1 s to 60 s.
             let rate = (1..900).filter(|tenths| !is_standstill || !(10..600).contains(tenths)).find_map(|tenths| {
@@ -52,7 +52,7 @@ mod tests {
                 if !(10..602).contains(&tenths) {
                     (tally.keys, tally.counted) = (tally.keys + 100.0, now);
                 }
-                stopwatch.look(now, !(10..600).contains(&tenths), tally)
+                timer.look(now, !(10..600).contains(&tenths), tally)
             });
             assert_eq!(rate, Some(Rate(1000.0)));
         }

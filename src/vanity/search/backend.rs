@@ -3,12 +3,11 @@
 //! A lane has a centre C. A step visits C + T and C - T for each T of G, 3G, 5G and so on, which makes `pairs` pairs,
 //! and then moves C on by 4 * `pairs` * G. Each point gives six keys: three values of x, and two signs of y.
 
-use crate::vanity::address::Digest;
-use crate::vanity::address::Kind;
-use crate::vanity::keys::CURVE;
-use crate::vanity::keys::small_key;
-use crate::vanity::prefix::Form;
-use crate::vanity::prefix::Sweep;
+use crate::vanity::{
+    address::{Digest, Kind},
+    keys::{CURVE, small_key},
+    prefix::{Form, TargetSet},
+};
 use anyhow::Result;
 use bitcoin::secp256k1::PublicKey;
 use std::sync::Arc;
@@ -18,7 +17,7 @@ pub const VARIANTS: u32 = 6;
 pub const FIND_CAPACITY: usize = 1 << 16;
 
 #[derive(Clone, Copy)]
-pub struct Shape {
+pub struct Geometry {
     pub pairs: u32,
     /// A launch has a multiple of this many lanes.
     pub group: u32,
@@ -27,8 +26,8 @@ pub struct Shape {
     pub slots: usize,
 }
 
-impl Shape {
-    pub fn keys_per_step(self) -> u32 {
+impl Geometry {
+    pub fn keys_per_batch(self) -> u32 {
         2 * self.pairs * VARIANTS
     }
 
@@ -49,14 +48,14 @@ pub struct Hit {
 /// How a device knows a key that the CPU has worked out. It is told no place, so it can report the witness only by
 /// walking there, hashing it and, for patterns, spelling it rightly.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Witness {
+pub struct Canary {
     pub word: u32,
     pub fingerprint: u32,
 }
 
-impl Witness {
+impl Canary {
     pub fn of(Form { kind, has_patterns }: Form, digest: &Digest) -> Self {
-        let fingerprint = if has_patterns { fingerprint(kind, &kind.spell(digest)) } else { 0 };
+        let fingerprint = if has_patterns { fingerprint(kind, &kind.encode(digest)) } else { 0 };
         Self { word: u32::from_be_bytes(digest.as_chunks().0[0]), fingerprint }
     }
 }
@@ -66,17 +65,17 @@ fn fingerprint(kind: Kind, address: &str) -> u32 {
 }
 
 pub struct Launch {
-    pub sweep: Arc<Sweep>,
+    pub set: Arc<TargetSet>,
     /// The slot's first ones.
     pub lanes: u32,
-    pub steps: u32,
-    pub witness: Witness,
+    pub batches: u32,
+    pub canary: Canary,
 }
 
 impl Launch {
     /// Whether the device must report a key with this digest.
     pub fn wants(&self, digest: &Digest) -> bool {
-        self.sweep.table.holds(self.sweep.form.kind, digest) || Witness::of(self.sweep.form, digest) == self.witness
+        self.set.table.holds(self.set.form.kind, digest) || Canary::of(self.set.form, digest) == self.canary
     }
 }
 
@@ -90,8 +89,8 @@ pub struct Report {
     pub lanes_done: u32,
 }
 
-pub trait Walker {
-    fn shape(&self) -> Shape;
+pub trait Backend {
+    fn geometry(&self) -> Geometry;
     fn describe(&self) -> String;
     fn build(&mut self, form: Form) -> Result<()>;
     /// Gives new centres to the lanes from `first` on. The slot's last launch must be over, here and in `start`.
