@@ -20,7 +20,7 @@ use crate::{
     status::Eta,
 };
 use anyhow::{Context, Result, ensure};
-use std::{path::PathBuf, time::Instant};
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 #[command(override_usage = "reaperd prp [OPTIONS] <P>\n       reaperd prp [OPTIONS] --folder <DIR>")]
@@ -108,7 +108,7 @@ fn print_res64(
     let res64 = rig::run_once(&device, &settings, move |ctx| {
         let (mut view, mut eta) = (ProgressView::new()?, Eta::default());
         work(ctx, &mut |step, steps| {
-            let progress = eta.update(step.into(), steps.into(), true, Instant::now());
+            let progress = eta.update(step.into(), steps.into(), true, ctx.now());
             view.show_words(progress.done, format!("{progress}, at step {step} of {steps}"));
         })
     })?;

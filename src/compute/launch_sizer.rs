@@ -12,7 +12,6 @@ const MAX_GROWTH: u32 = 4;
 
 pub struct LaunchSizer {
     sizes: RangeInclusive<u32>,
-    period: Duration,
     units: f64,
     seconds: f64,
     largest: u32,
@@ -20,22 +19,17 @@ pub struct LaunchSizer {
 }
 
 impl LaunchSizer {
-    pub fn new(sizes: RangeInclusive<u32>, period: Duration) -> Self {
-        Self { sizes, period, units: 0.0, seconds: 0.0, largest: 0, last_finish: None }
+    pub fn new(sizes: RangeInclusive<u32>) -> Self {
+        Self { sizes, units: 0.0, seconds: 0.0, largest: 0, last_finish: None }
     }
 
     pub fn rate(&self) -> Rate {
         Rate(self.units / self.seconds.max(1e-9))
     }
 
-    pub fn next_count(&self) -> u32 {
-        self.count_lasting(Duration::ZERO)
-    }
-
-    /// For a launch that takes at least this long, or as long as usual.
-    pub fn count_lasting(&self, span: Duration) -> u32 {
+    pub fn size_for(&self, span: Duration) -> u32 {
         let (least, most) = (*self.sizes.start(), *self.sizes.end());
-        let by_time = (self.rate().0 * self.period.max(span).as_secs_f64()) as u32;
+        let by_time = (self.rate().0 * span.as_secs_f64()) as u32;
         let count = by_time.min(self.largest.saturating_mul(MAX_GROWTH)).clamp(least, most);
         count - count % least
     }
@@ -61,17 +55,17 @@ mod tests {
         #[test]
         fn launches_settle_at_the_period_on_any_device(power in 4.0..10.0f64) {
             let (rate, period) = (10f64.powf(power), Duration::from_millis(25));
-            let (mut sizer, mut now, mut took) = (LaunchSizer::new(8..=u32::MAX, period), Instant::now(), Duration::ZERO);
+            let (mut sizer, mut now, mut took) = (LaunchSizer::new(8..=u32::MAX), Instant::now(), Duration::ZERO);
             for _ in 0..80 {
-                let count = sizer.next_count();
+                let count = sizer.size_for(period);
                 took = Duration::from_secs_f64(f64::from(count) / rate + 0.001);
                 prop_assert!(took < 2 * period);
                 sizer.finished(count, now, now + took);
                 now += took;
             }
             prop_assert!(took > period * 9 / 10);
-            let ratio = f64::from(sizer.count_lasting(3 * period)) / f64::from(sizer.next_count());
-            prop_assert!((2.9..3.2).contains(&ratio) && sizer.count_lasting(period / 2) == sizer.next_count());
+            let ratio = f64::from(sizer.size_for(3 * period)) / f64::from(sizer.size_for(period));
+            prop_assert!((2.9..3.2).contains(&ratio) );
         }
     }
 }

@@ -3,6 +3,7 @@
 mod failures;
 mod find_rate;
 mod launch_sizer;
+mod pipeline;
 pub mod tune;
 pub mod tuning_store;
 mod workload;
@@ -10,4 +11,5 @@ mod workload;
 pub use failures::{FailedCheck, FailureCounter};
 pub use find_rate::{FindRate, FindRateCheck};
 pub use launch_sizer::LaunchSizer;
+pub use pipeline::{IN_FLIGHT, Pipeline};
 pub use workload::{Variant, Workload};

@@ -5,7 +5,7 @@ use super::{
 };
 use crate::status::{DeviceState, DeviceStatus, Measure};
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     sync::{Arc, atomic::Ordering::Relaxed},
     thread,
     time::{Duration, Instant},
@@ -31,6 +31,7 @@ pub struct DeviceContext<'a> {
     pub(super) scheduled: &'a Arc<ScheduledTask>,
     pub(super) suspended: &'a SuspendedWorkers,
     pub(super) in_use: &'a InUseLock,
+    pub(super) idle_time: Cell<Duration>,
 }
 
 impl DeviceContext<'_> {
@@ -78,13 +79,23 @@ impl DeviceContext<'_> {
         self.reason_to_idle().unwrap_or(if has_failed_a_task { DeviceState::Unsuited } else { DeviceState::Waiting })
     }
 
-    /// Waits for as long as the order is to rest, and returns how long that was.
-    pub fn wait_while_idle(&self) -> Duration {
-        let began = Instant::now();
+    /// Waits for as long as the device is paused or hot, and shows that in its state.
+    pub fn wait_while_idle(&self) {
+        let (began, before) = (Instant::now(), self.status().state());
+        if self.run_state() != RunState::Idle {
+            return;
+        }
         while self.run_state() == RunState::Idle {
+            self.status().set_state(self.idle_state());
             thread::sleep(POLL_INTERVAL);
         }
-        began.elapsed()
+        self.status().set_state(before);
+        self.idle_time.update(|time| time + began.elapsed());
+    }
+
+    /// A clock for measuring speed, which stands still during [`Self::wait_while_idle`].
+    pub fn now(&self) -> Instant {
+        Instant::now() - self.idle_time.get()
     }
 
     /// Runs a call into the driver, which counts as hung once it has taken `time_limit`.
@@ -99,20 +110,9 @@ impl DeviceContext<'_> {
         }
     }
 
-    /// Whether the device must idle between launches. Queue only one at a time then, and call [`Self::throttle`].
+    /// Whether `max_load_percent` asks for gaps between launches.
     pub fn is_throttled(&self) -> bool {
         self.settings().max_load_percent < 100
-    }
-
-    /// Leaves an idle device idle, for as long as `max_load_percent` asks after it was `busy`.
-    pub fn throttle(&self, busy: Duration) {
-        let load = self.settings().max_load_percent;
-        let until = Instant::now() + busy * (100 - load) / load;
-        while let Some(left) = until.checked_duration_since(Instant::now())
-            && self.run_state() == RunState::Run
-        {
-            thread::sleep(left.min(POLL_INTERVAL));
-        }
     }
 
     /// Frees what the device's other tasks hold. Returns whether an allocation is now worth another try.

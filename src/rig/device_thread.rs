@@ -9,6 +9,7 @@ use super::{
 use crate::status::DeviceState;
 use anyhow::anyhow;
 use std::{
+    cell::Cell,
     panic,
     panic::AssertUnwindSafe,
     sync::{Arc, atomic::Ordering::Relaxed},
@@ -29,7 +30,13 @@ pub fn run(shared: &DeviceShared) {
                 thread::sleep(POLL_INTERVAL);
             }
             Some(scheduled) => run_worker(
-                &DeviceContext { shared, scheduled: &scheduled, suspended: &suspended, in_use: &in_use },
+                &DeviceContext {
+                    shared,
+                    scheduled: &scheduled,
+                    suspended: &suspended,
+                    in_use: &in_use,
+                    idle_time: Cell::default(),
+                },
                 &mut quarantine,
             ),
             None => {

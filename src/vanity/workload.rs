@@ -14,10 +14,7 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 const PREFIX_CHARACTERS: usize = 10;
 /// Of each kernel in the long self-test.
@@ -42,8 +39,7 @@ pub struct Benchmark {
 struct Trial<'a> {
     set: &'a Arc<TargetSet>,
     is_done: &'a dyn Fn(Duration) -> bool,
-    /// Moved on by each rest, so that only work is timed.
-    began: Instant,
+    spent: &'a dyn Fn() -> Duration,
     count: Count,
 }
 
@@ -62,18 +58,19 @@ fn run(
     set: &Arc<TargetSet>,
     is_done: &dyn Fn(Duration) -> bool,
 ) -> Result<Count> {
-    let mut trial = Trial { set, is_done, began: Instant::now(), count: Count::default() };
+    let began = ctx.now();
+    let mut trial = Trial { set, is_done, spent: &|| ctx.now() - began, count: Count::default() };
     while trial.next_target_set().is_some() {
-        trial.began += ctx.wait_while_idle();
+        ctx.wait_while_idle();
         ensure!(ctx.run_state() != RunState::Stop, "it was stopped");
         searcher.run(ctx, &mut trial)?;
     }
-    Ok(Count { seconds: trial.began.elapsed().as_secs_f64(), ..trial.count })
+    Ok(Count { seconds: (trial.spent)().as_secs_f64(), ..trial.count })
 }
 
 impl MatchSink for Trial<'_> {
     fn next_target_set(&mut self) -> Option<Arc<TargetSet>> {
-        (self.count.launches == 0 || !(self.is_done)(self.began.elapsed())).then(|| self.set.clone())
+        (self.count.launches == 0 || !(self.is_done)((self.spent)())).then(|| self.set.clone())
     }
 
     fn offer(&mut self, _: Form, _: Find) -> Result<()> {

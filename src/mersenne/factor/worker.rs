@@ -113,8 +113,7 @@ fn ready<'a>(
     bitlo: u32,
 ) -> Result<&'a mut Searcher> {
     let settings = ctx.settings();
-    let is_outdated =
-        |made_for: &DeviceSettings| made_for.choices != settings.choices || made_for.launch != settings.launch;
+    let is_outdated = |made_for: &DeviceSettings| made_for.choices != settings.choices;
     ctx.release(kept.take_if(|(_, made_for)| is_outdated(made_for)));
     let (searcher, _) = match kept {
         Some(kept) => kept,

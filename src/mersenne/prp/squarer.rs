@@ -11,7 +11,7 @@ use crate::{
     status::DeviceState,
 };
 use anyhow::{Result, bail};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tracing::{error, warn};
 
 pub const MAX_FAILURES_IN_A_ROW: u32 = 3;
@@ -110,10 +110,10 @@ impl CheckedSquarer {
             .failure
             .as_ref()
             .map_or_else(|| self.next_interval(end - state.iteration, span), |failure| failure.interval);
-        let (arith, began) = (self.arith(ctx)?, Instant::now());
+        let (arith, began) = (self.arith(ctx)?, ctx.now());
         let gerbicz::Outcome { interval, verdict } = gerbicz::run(arith, ctx, state, interval, end, observer)?;
         let iterations = f64::from(interval.block * interval.blocks);
-        self.seconds_per_iteration = began.elapsed().as_secs_f64() / iterations;
+        self.seconds_per_iteration = (ctx.now() - began).as_secs_f64() / iterations;
         match verdict {
             Ok(reached) => {
                 self.max_iterations = if self.failure.take().is_some() {

@@ -13,7 +13,7 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Typical of the work that GIMPS hands out.
 pub const DEFAULT_EXPONENT: u32 = 136_279_841;
@@ -55,11 +55,10 @@ fn measure(ctx: &DeviceContext, squarer: &mut CheckedSquarer, span: Duration) ->
     let (exponent, config) = (squarer.plan.exponent, squarer.arith(ctx)?.config);
     let mut state = State { iteration: 0, residue: Residue::random(exponent, SEED) };
     let mut interval = |squarer: &mut CheckedSquarer, span: Duration| {
-        ctx.wait_while_idle();
-        let (began, from) = (Instant::now(), state.iteration);
+        let (began, from) = (ctx.now(), state.iteration);
         let has_passed = squarer.advance(ctx, &mut state, u32::MAX / 2, span, &mut ())?;
         ensure!(has_passed, FailedCheck("it failed the Gerbicz check".into()));
-        Ok((state.iteration - from, began.elapsed()))
+        Ok((state.iteration - from, ctx.now() - began))
     };
     // The warm-up finds the speed, so that one stretch can then fill the span.
     let (mut before, mut last) = (0, interval(squarer, span)?);

@@ -1,20 +1,15 @@
 //! Times a searcher the way the miner drives it.
 
-use super::{
-    AlgorithmImpl, IN_FLIGHT, Preparation, ReadBound, Scan, Scanned, Searcher, bridging_launch, max_nonces_at,
-};
+use super::{AlgorithmImpl, Preparation, ReadBound, Scan, Scanned, Searcher, bridging_launch, max_nonces_at};
 use crate::{
-    compute::LaunchSizer,
+    compute::{IN_FLIGHT, Pipeline},
     mining::pow::{Algorithm, DatasetKey, Header, Target},
     rig::{Device, DeviceContext, RunState, params::Choices},
     status::Rate,
 };
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use std::{
-    collections::VecDeque,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 const SAMPLES: u32 = 10;
 const WARM_UP: Duration = Duration::from_millis(400);
@@ -218,49 +213,42 @@ fn time(
     span: Duration,
 ) -> Result<(Samples, Launches)> {
     let target = Target::one_in(implementation.hashes_per_bench_find);
-    let settings = ctx.settings();
-    let mut sizer = LaunchSizer::new(searcher.launch_sizes(), settings.launch);
+    let mut pipeline = Pipeline::new(IN_FLIGHT, searcher.launch_sizes());
     let mut position = 0u64;
-    let mut queue = VecDeque::new();
     let mut launches = Launches::new();
-
     // The first sample is the warm-up. Each ends with a launch, so that it counts whole ones.
     let mut samples = Vec::new();
-    let (mut began, mut hashes) = (Instant::now(), 0.0);
-    while samples.len() <= SAMPLES as usize {
-        // A hot card finishes its launches and rests, and that time is left out.
-        if queue.is_empty() {
-            began += ctx.wait_while_idle();
-        }
-        while queue.is_empty() || (queue.len() < IN_FLIGHT && ctx.run_state() == RunState::Run) {
+    let (mut began, mut hashes) = (ctx.now(), 0.0);
+    loop {
+        let is_measuring = samples.len() <= SAMPLES as usize;
+        while is_measuring && pipeline.has_room(ctx) {
+            // A hot card finishes its launches before it rests.
+            if pipeline.oldest().is_some() && ctx.run_state() != RunState::Run {
+                break;
+            }
+            ctx.wait_while_idle();
             let first_nonce = position as u32;
-            let timely = sizer.count_lasting(bridging_launch(ctx, searcher).unwrap_or_default());
+            let timely = pipeline.size_lasting(ctx, bridging_launch(ctx, searcher).unwrap_or_default());
             let count = timely.min(max_nonces_at(target)).min((u32::MAX - first_nonce).saturating_add(1));
             let header = Header::from_seed(dataset, FIRST_SEED + (position >> 32));
-            let scan = Scan { header, target, first_nonce, count };
-            ctx.timed(settings.hang_timeout, || searcher.start(&scan))?;
-            queue.push_back((scan, Instant::now()));
+            pipeline.start(ctx, Scan { header, target, first_nonce, count }, |scan| searcher.start(scan))?;
             position += u64::from(count);
         }
-        let finds = ctx.timed(settings.hang_timeout, || searcher.finish())?;
-        let now = Instant::now();
-        let (scan, queued) = queue.pop_front().context("no launch is queued")?;
-        sizer.finished(scan.count, queued, now);
+        let Some((scan, finds)) = pipeline.finish(ctx, |scan| Ok((searcher.finish()?, scan.count)))? else {
+            return Ok((samples.split_off(1), launches));
+        };
+        let now = ctx.now();
         launches.push((scan, finds));
         hashes += f64::from(scan.count);
         if samples.is_empty() && searcher.is_compiling() {
             // The next period's build belongs to the warm-up.
             began = now;
         }
-        if now - began >= if samples.is_empty() { WARM_UP } else { span / SAMPLES } {
+        if is_measuring && now - began >= if samples.is_empty() { WARM_UP } else { span / SAMPLES } {
             samples.push((hashes, (now - began).as_secs_f64()));
             (began, hashes) = (now, 0.0);
         }
     }
-    for (scan, _) in queue {
-        launches.push((scan, ctx.timed(settings.hang_timeout, || searcher.finish())?));
-    }
-    Ok((samples.split_off(1), launches))
 }
 
 fn summarise(samples: &[(f64, f64)]) -> Timing {

@@ -17,8 +17,6 @@ use anyhow::{Result, ensure};
 pub use implementation::{AlgorithmImpl, BaselineKernel, LightCache, ReadBound, Scanned};
 use std::ops::RangeInclusive;
 
-/// Launches that a searcher takes at once: one running, and the next queued behind it.
-pub const IN_FLIGHT: usize = 2;
 /// Finds that one launch can return. More cost a rescan.
 pub const FIND_CAPACITY: u32 = 4096;
 
@@ -42,7 +40,7 @@ pub trait Searcher: Send {
     fn describe(&self) -> String;
     /// From the smallest launch that keeps the device busy to the largest that it has memory for.
     fn launch_sizes(&self) -> RangeInclusive<u32>;
-    /// Queues a scan. At most [`IN_FLIGHT`] may be unfinished.
+    /// Queues a scan. At most [`IN_FLIGHT`](crate::compute::IN_FLIGHT) may be unfinished.
     fn start(&mut self, scan: &Scan) -> Result<()>;
     /// Waits for the oldest scan. Returns every nonce that meets its target, in rising order.
     fn finish(&mut self) -> Result<Vec<u32>>;

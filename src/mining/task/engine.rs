@@ -6,14 +6,11 @@ use super::{
     verifier::{Find, MAX_BACKLOG},
 };
 use crate::{
-    compute::LaunchSizer,
+    compute::{IN_FLIGHT, Pipeline},
     mining::{
         algorithm,
         pow::{Algorithm, DatasetKey},
-        search::{
-            AlgorithmImpl, IN_FLIGHT, KnownAnswer, Preparation, Scan, Searcher, bridging_launch, max_nonces_at,
-            selftest,
-        },
+        search::{AlgorithmImpl, KnownAnswer, Preparation, Scan, Searcher, bridging_launch, max_nonces_at, selftest},
         work::{Job, Lease},
     },
     rig::DeviceContext,
@@ -21,7 +18,6 @@ use crate::{
 };
 use anyhow::{Result, bail};
 use std::{
-    collections::VecDeque,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -45,16 +41,13 @@ pub struct Engine {
     preparation: Preparation,
     /// The one that the searcher is ready for. `None` while it is made ready for another.
     dataset: Option<DatasetKey>,
-    sizer: LaunchSizer,
+    pipeline: Pipeline<Launch>,
     checker: DeviceChecker,
-    /// The oldest first.
-    launches: VecDeque<Launch>,
 }
 
 struct Launch {
     scan: Scan,
     purpose: Purpose,
-    queued: Instant,
     /// When the block arrived, if this launch is the device's first for it.
     new_block: Option<Instant>,
 }
@@ -66,18 +59,10 @@ enum Purpose {
 
 impl Engine {
     pub fn new(worker: &WorkerContext, algorithm: Algorithm, searcher: Box<dyn Searcher>) -> Self {
-        let sizer = LaunchSizer::new(searcher.launch_sizes(), worker.ctx.settings().launch);
+        let pipeline = Pipeline::new(IN_FLIGHT, searcher.launch_sizes());
         let checker = DeviceChecker::new(worker.hardware_errors(), Instant::now());
         let (implementation, dataset) = (algorithm::implementation(algorithm), Some(DatasetKey::trial(algorithm)));
-        Self {
-            implementation,
-            searcher,
-            preparation: Preparation::default(),
-            dataset,
-            sizer,
-            checker,
-            launches: VecDeque::new(),
-        }
+        Self { implementation, searcher, preparation: Preparation::default(), dataset, pipeline, checker }
     }
 
     pub fn self_test(&mut self) -> Result<()> {
@@ -95,7 +80,7 @@ impl Engine {
 
     /// The ranges that it was given and that no good check has followed.
     pub fn take_unverified(&mut self) -> Vec<Lease> {
-        let unfinished = self.launches.drain(..).filter_map(|launch| match launch.purpose {
+        let unfinished = self.pipeline.abandon().filter_map(|launch| match launch.purpose {
             Purpose::Mine(lease) => Some(lease),
             Purpose::Check(_) => None,
         });
@@ -103,55 +88,45 @@ impl Engine {
     }
 
     /// Keeps the device's queue full until there is no more work of this algorithm, or `goes_on` says no.
-    /// A call into the driver may take `time_limit`, or longer while the searcher compiles.
-    pub fn mine(
-        &mut self,
-        worker: &WorkerContext,
-        time_limit: Duration,
-        mut goes_on: impl FnMut() -> bool,
-    ) -> Result<()> {
+    /// `is_building` says that another algorithm's kernel is being compiled for the device.
+    pub fn mine(&mut self, worker: &WorkerContext, is_building: bool, mut goes_on: impl FnMut() -> bool) -> Result<()> {
         let ctx = worker.ctx;
-        let time_limit = |searcher: &dyn Searcher| {
-            if searcher.is_compiling() { ctx.settings().build_timeout() } else { time_limit }
-        };
         let mut last_job = None;
         loop {
-            let is_throttled = ctx.is_throttled();
-            let depth = if is_throttled { 1 } else { IN_FLIGHT };
-            while self.launches.len() < depth && goes_on() {
+            while self.pipeline.has_room(ctx) && goes_on() {
                 let job = worker.miner.allocator.job(Duration::ZERO);
                 let Some(job) = job.filter(|job| job.template.header.algorithm() == self.implementation.algorithm)
                 else {
                     break;
                 };
-                if !self.prepare(ctx, job.template.header.dataset())? {
-                    if self.launches.is_empty() {
-                        ctx.status().set_state(DeviceState::Starting);
-                        continue;
-                    }
-                    break;
+                let is_ready = self.prepare(ctx, job.template.header.dataset())?;
+                self.pipeline.driver_may_compile = is_building || self.searcher.is_compiling();
+                if !is_ready && self.pipeline.oldest().is_none() {
+                    ctx.status().set_state(DeviceState::Starting);
+                    continue;
                 }
-                let Some(launch) = self.next_launch(worker, &job, &mut last_job) else { break };
-                let scan = launch.scan;
-                self.launches.push_back(launch);
-                ctx.timed(time_limit(&*self.searcher), || self.searcher.start(&scan))?;
+                let Some(launch) = is_ready.then(|| self.next_launch(worker, &job, &mut last_job)).flatten() else {
+                    break;
+                };
+                self.pipeline.start(ctx, launch, |launch| self.searcher.start(&launch.scan))?;
             }
-            let Some(launch) = self.launches.front() else { return Ok(()) };
-            ctx.status().set_state(DeviceState::Working);
-            // The launch before has just ended, so this one is what the device works on now.
-            if let Some(arrived) = launch.new_block {
-                worker.miner.account.ledger.totals.lock().block_switch.add(arrived.elapsed());
-            }
-            let is_void = || matches!(&launch.purpose, Purpose::Mine(lease) if lease.work.job.is_void());
-            let finds = ctx.timed(time_limit(&*self.searcher), || self.searcher.finish_unless(&is_void))?;
-            let busy = launch.queued.elapsed();
-            if let (Some(launch), Some(finds)) = (self.launches.pop_front(), finds)
-                && let Err(failure) = self.conclude(worker, launch, finds)
-            {
-                Self::recover(worker, failure)?;
-            }
-            if is_throttled && self.launches.is_empty() {
-                ctx.throttle(busy);
+            let finished = self.pipeline.finish(ctx, |launch| {
+                ctx.status().set_state(DeviceState::Working);
+                // The launch before has just ended, so this one is what the device works on now.
+                if let Some(arrived) = launch.new_block {
+                    worker.miner.account.ledger.totals.lock().block_switch.add(arrived.elapsed());
+                }
+                let Purpose::Mine(lease) = &launch.purpose else { return Ok((Some(self.searcher.finish()?), 0)) };
+                let finds = self.searcher.finish_unless(&|| lease.work.job.is_void())?;
+                let scanned = if finds.is_some() { lease.count } else { 0 };
+                Ok((finds, scanned))
+            })?;
+            match finished {
+                None => return Ok(()),
+                Some((_, None)) => {}
+                Some((launch, Some(finds))) => {
+                    self.conclude(worker, launch, finds).or_else(|failure| Self::recover(worker, failure))?;
+                }
             }
         }
     }
@@ -166,23 +141,18 @@ impl Engine {
 
     /// The searcher is ready for this job's era.
     fn next_launch(&mut self, worker: &WorkerContext, job: &Job, last_job: &mut Option<Arc<Job>>) -> Option<Launch> {
-        let (dataset, queued) = (job.template.header.dataset(), Instant::now());
+        let dataset = job.template.header.dataset();
         let bridge = bridging_launch(worker.ctx, &*self.searcher);
         if bridge.is_none()
-            && let Some(count) = self.checker.take_due_check(worker.hardware_errors(), queued)
+            && let Some(count) = self.checker.take_due_check(worker.hardware_errors(), Instant::now())
         {
             let known_scan =
                 self.implementation.known_answers(dataset).random(count.min(*self.searcher.launch_sizes().end()));
-            return Some(Launch {
-                scan: known_scan.scan,
-                purpose: Purpose::Check(known_scan),
-                queued,
-                new_block: None,
-            });
+            return Some(Launch { scan: known_scan.scan, purpose: Purpose::Check(known_scan), new_block: None });
         }
-        let watched = |job: &Job| checker::watched_target(self.implementation, job.target, self.sizer.rate());
+        let watched = |job: &Job| checker::watched_target(self.implementation, job.target, self.pipeline.rate());
         let checkable = (watched(job).expected_hashes() * self.implementation.checks_in(MAX_BACKLOG / 2)) as u32;
-        let timely = self.sizer.count_lasting(bridge.unwrap_or_default());
+        let timely = self.pipeline.size_lasting(worker.ctx, bridge.unwrap_or_default());
         let lease = worker.miner.allocator.lease(dataset, timely.min(max_nonces_at(watched(job))).min(checkable))?;
         let job = &lease.work.job;
         let scan = Scan {
@@ -194,12 +164,7 @@ impl Engine {
         let is_new_block = last_job
             .replace(job.clone())
             .is_some_and(|last| last.generation.is_superseded() && Arc::ptr_eq(&last.pool, &job.pool));
-        Some(Launch {
-            scan,
-            queued,
-            new_block: is_new_block.then_some(job.generation.began),
-            purpose: Purpose::Mine(lease),
-        })
+        Some(Launch { scan, new_block: is_new_block.then_some(job.generation.began), purpose: Purpose::Mine(lease) })
     }
 
     fn conclude(&mut self, worker: &WorkerContext, launch: Launch, finds: Vec<u32>) -> Result<(), FailedCheck> {
@@ -212,7 +177,6 @@ impl Engine {
                 Ok(())
             }
             Purpose::Mine(mut lease) => {
-                self.sizer.finished(lease.count, launch.queued, Instant::now());
                 worker.ctx.count(self.implementation.algorithm.measure(), lease.count.into());
                 worker.miner.account.ledger.totals.lock().hashes += u64::from(lease.count);
                 let new_finds: Vec<u32> =

@@ -109,8 +109,7 @@ impl MiningWorker {
         self.algorithms = self.miner.algorithms.lock().clone();
         let before = mem::replace(&mut self.builds.settings, ctx.settings());
         let now = &self.builds.settings;
-        let builds_alike =
-            before.launch == now.launch && (self.device.opencl().is_none() || before.choices == now.choices);
+        let builds_alike = self.device.opencl().is_none() || before.choices == now.choices;
         let kept = if builds_alike || is_first { &self.algorithms[..] } else { &[] };
         ctx.timed(now.hang_timeout, || {
             self.engines.retain(|algorithm, _| kept.contains(algorithm));
@@ -199,7 +198,7 @@ impl MiningWorker {
         let backups = Vec::from_iter(self.backups());
         let Self { miner, device, algorithms, engines, builds, .. } = self;
         let Some(engine) = engines.get_mut(&algorithm) else { return Ok(()) };
-        let mined = engine.mine(&WorkerContext { ctx, miner }, builds.time_limit(), || {
+        let mined = engine.mine(&WorkerContext { ctx, miner }, !builds.is_idle(), || {
             let has_backup_to_build =
                 builds.is_idle() && backups.iter().any(|&backup| !miner.unsuited.is_waiting(device, backup));
             ctx.run_state() == RunState::Run

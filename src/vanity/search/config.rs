@@ -2,7 +2,7 @@
 
 use super::backend::{FIND_CAPACITY, Geometry};
 use crate::{
-    compute::tuning_store,
+    compute::{IN_FLIGHT, tuning_store},
     opencl::{DeviceInfo, Source, cl_file},
     rig::{
         DeviceContext,
@@ -25,8 +25,6 @@ const PAIRS: TuningParam = TuningParam {
 };
 pub const PARAMS: &[&TuningParam] = &[&KERNEL, &PAIRS, &GROUP_SIZE];
 
-/// Each launch in flight has its own queue, so the next one fills the device while the last groups of this one finish.
-const SLOTS: usize = 2;
 /// A lane keeps a running product for each pair.
 pub const PRODUCT_BYTES: usize = 32;
 
@@ -83,9 +81,9 @@ impl KernelConfig {
     /// The lanes fill the device, unless their products would take over half of its memory.
     pub fn geometry(&self, info: &DeviceInfo) -> Geometry {
         let groups = info.compute_units.max(1) * if info.is_gpu { 512usize } else { 16 }.div_ceil(self.group);
-        let room = info.max_allocation.min(info.usable_memory() / 2 / SLOTS as u64) as usize;
+        let room = info.max_allocation.min(info.usable_memory() / 2 / IN_FLIGHT as u64) as usize;
         let max_lanes = self.group * groups.min(room / (self.group * self.pairs * PRODUCT_BYTES));
-        Geometry { pairs: self.pairs as u32, group: self.group as u32, max_lanes: max_lanes as u32, slots: SLOTS }
+        Geometry { pairs: self.pairs as u32, group: self.group as u32, max_lanes: max_lanes as u32, slots: IN_FLIGHT }
     }
 
     pub fn field_source(&self, info: &DeviceInfo) -> Source {

@@ -33,6 +33,7 @@ pub struct Kernels {
     config: KernelConfig,
 }
 
+/// Each launch in flight has its own queue, so the next one fills the device while the last groups of this one finish.
 struct Slot {
     queue: Queue,
     event: Option<Event>,

@@ -10,7 +10,7 @@ use super::{
     self_test::SelfTest,
 };
 use crate::{
-    compute::{FailedCheck, LaunchSizer},
+    compute::{FailedCheck, Pipeline},
     rig::{Device, DeviceContext, RunState, params::Choices},
     status::{DeviceState, Measure},
     vanity::{
@@ -22,11 +22,7 @@ use crate::{
 };
 use anyhow::{Context, Result, ensure};
 use bitcoin::secp256k1::SecretKey;
-use std::{
-    collections::{BTreeMap, VecDeque},
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 pub const MEASURE: Measure = Measure { name: "vanity", unit: "key/s" };
 /// A step cannot be cut short. Where one step of every lane would take longer than this, fewer lanes walk.
@@ -66,7 +62,7 @@ pub struct Searcher {
     backend: Box<dyn Backend>,
     geometry: Geometry,
     /// Counts the steps of all lanes.
-    sizer: LaunchSizer,
+    pipeline: Pipeline<QueuedLaunch>,
     find_counts: BTreeMap<Form, FindCount>,
     /// The most lanes that each slot has run.
     widths: Vec<u32>,
@@ -77,7 +73,6 @@ struct QueuedLaunch {
     slot: usize,
     launch: Launch,
     canary: Hit,
-    queued: Instant,
 }
 
 impl Searcher {
@@ -104,7 +99,7 @@ impl Searcher {
             backend,
             geometry,
             lanes: (0..geometry.slots).map(|_| Lanes::new(geometry, owner)).collect(),
-            sizer: LaunchSizer::new(geometry.group..=u32::MAX, settings.launch),
+            pipeline: Pipeline::new(geometry.slots, geometry.group..=u32::MAX),
             find_counts: BTreeMap::new(),
             widths: vec![0; geometry.slots],
             is_warm: false,
@@ -117,38 +112,34 @@ impl Searcher {
 
     /// Until the quarry has no sweep, or the guard has another order than to go. After an error it must be dropped.
     pub fn run(&mut self, ctx: &DeviceContext, sink: &mut dyn MatchSink) -> Result<()> {
-        let time_limit = ctx.settings().hang_timeout;
-        let (mut launches, mut is_open) = (VecDeque::<QueuedLaunch>::new(), true);
         loop {
-            while is_open && launches.len() < if ctx.is_throttled() { 1 } else { self.geometry.slots } {
-                let set = (ctx.run_state() == RunState::Run).then(|| sink.next_target_set()).flatten();
-                is_open = set.is_some();
-                let slot = launches.back().map_or(0, |last| (last.slot + 1) % self.geometry.slots);
-                launches.extend(set.map(|set| self.start(ctx, slot, set)).transpose()?);
+            while self.pipeline.has_room(ctx)
+                && ctx.run_state() == RunState::Run
+                && let Some(set) = sink.next_target_set()
+            {
+                self.start(ctx, set)?;
             }
-            let Some(queued_launch) = launches.pop_front() else { return Ok(()) };
-            let QueuedLaunch { slot, ref launch, queued, .. } = queued_launch;
-            let report = ctx.timed(time_limit, || self.backend.finish(slot, launch))?;
-            let busy = queued.elapsed();
-            self.sizer.finished(launch.lanes * launch.batches, queued, Instant::now());
-            let checked = with_stack_wiped(|| self.check_finds(&queued_launch, &report, sink));
-            sink.settle(launch.set.form, checked.as_ref().map_or(0, |&keys| keys));
+            let wait = |QueuedLaunch { slot, launch, .. }: &QueuedLaunch| {
+                Ok((self.backend.finish(*slot, launch)?, launch.lanes * launch.batches))
+            };
+            let Some((finished, report)) = self.pipeline.finish(ctx, wait)? else { return Ok(()) };
+            let checked = with_stack_wiped(|| self.check_finds(&finished, &report, sink));
+            sink.settle(finished.launch.set.form, checked.as_ref().map_or(0, |&keys| keys));
             ctx.count(MEASURE, checked?);
-            self.lanes[slot].advance(launch.lanes, launch.batches);
-            ctx.throttle(busy);
+            self.lanes[finished.slot].advance(finished.launch.lanes, finished.launch.batches);
         }
     }
 
     /// The lanes and the steps of the next launch.
-    fn size(&self, set: &TargetSet) -> (u32, u32) {
+    fn size(&self, ctx: &DeviceContext, set: &TargetSet) -> (u32, u32) {
         let by_finds = (DEFAULT_FINDS / set.report_chance[1] / f64::from(self.geometry.keys_per_batch())) as u32;
-        let lanes = self.sizer.count_lasting(MAX_BATCH_TIME).min(self.geometry.max_lanes).min(by_finds);
+        let lanes = self.pipeline.size_lasting(ctx, MAX_BATCH_TIME).min(self.geometry.max_lanes).min(by_finds);
         let lanes = (lanes - lanes % self.geometry.group).max(self.geometry.group);
-        (lanes, (self.sizer.next_count().min(by_finds) / lanes).clamp(1, MAX_BATCHES))
+        (lanes, (self.pipeline.next_size(ctx).min(by_finds) / lanes).clamp(1, MAX_BATCHES))
     }
 
-    fn start(&mut self, ctx: &DeviceContext, slot: usize, set: Arc<TargetSet>) -> Result<QueuedLaunch> {
-        let (lanes, batches) = self.size(&set);
+    fn start(&mut self, ctx: &DeviceContext, set: Arc<TargetSet>) -> Result<()> {
+        let (slot, (lanes, batches)) = (self.pipeline.next_slot(), self.size(ctx, &set));
         // The rate means little while lanes are still being added.
         self.is_warm |= lanes <= self.widths[slot];
         self.widths[slot] = self.widths[slot].max(lanes);
@@ -159,13 +150,12 @@ impl Searcher {
             Hit { lane: fastrand::u32(..lanes), place: fastrand::u32(..batches * self.geometry.keys_per_batch()) };
         let digest = set.form.kind.digest(&with_stack_wiped(|| self.lanes[slot].public_key(canary))?);
         let launch = Launch { canary: Canary::of(set.form, &digest), set, lanes, batches };
-        ctx.timed(ctx.settings().hang_timeout, || {
+        self.pipeline.start(ctx, QueuedLaunch { slot, launch, canary }, |queued| {
             for run in reseeded.chunk_by(|(lane, _), (next, _)| lane + 1 == *next) {
                 self.backend.place(slot, run[0].0, &Vec::from_iter(run.iter().map(|&(_, centre)| centre)))?;
             }
-            self.backend.start(slot, &launch)
-        })?;
-        Ok(QueuedLaunch { slot, launch, canary, queued: Instant::now() })
+            self.backend.start(slot, &queued.launch)
+        })
     }
 
     /// Checks a launch and offers its finds. Returns how many keys it tried.

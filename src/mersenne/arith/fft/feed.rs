@@ -1,104 +1,88 @@
-//! Keeps a device supplied with short launches, in batches, without letting its driver spin.
+//! Sends a transform's many short kernels to the device in batches. Each batch is one launch of the pipeline.
 
 use crate::{
-    compute::LaunchSizer,
-    opencl,
-    opencl::{Call, Event, Queue},
-    rig::{DeviceContext, POLL_INTERVAL, RunState},
+    compute::{IN_FLIGHT, Pipeline},
+    opencl::{
+        Call, Event, Queue, {self},
+    },
+    rig::{DeviceContext, RunState},
 };
-use anyhow::{Result, ensure};
-use std::{
-    mem, thread,
-    time::{Duration, Instant},
-};
+use anyhow::{Context, Result, ensure};
+use std::time::{Duration, Instant};
 
-/// Two batches are under way at once. NVIDIA's driver keeps a core busy when about 1,000 launches wait.
+/// NVIDIA's driver keeps a core busy when about 1,000 kernels wait, and two batches are in flight at once.
 const MAX_BATCH: u32 = 256;
-/// After the order to stop, this is the time to reach a check.
-const GRACE: Duration = Duration::from_millis(2500);
+/// After a request to stop, the caller has this long to reach a check.
+const STOP_TIMEOUT: Duration = Duration::from_millis(2500);
 
 /// The rig has taken the device away. The work since the last check is dropped.
 #[derive(Debug, thiserror::Error)]
 #[error("stopped")]
 pub struct Stopped;
 
-struct Batch {
-    end: Event,
-    launches: u32,
-    began: Instant,
+pub struct Batch {
+    kernels: u32,
+    end: Option<Event>,
 }
 
 pub struct Feed {
     queue: Queue,
-    /// How long the driver may take before the device counts as hung.
-    pub time_limit: Duration,
-    sizer: LaunchSizer,
-    /// The launches of the batch that is being filled, and when it began.
-    filling: (u32, Instant),
-    sent: Option<Batch>,
+    pub pipeline: Pipeline<Batch>,
     stop_seen: Option<Instant>,
 }
 
 impl Feed {
-    pub fn new(ctx: &DeviceContext, queue: Queue) -> Self {
-        let (settings, filling) = (ctx.settings(), (0, Instant::now()));
-        let sizer = LaunchSizer::new(1..=MAX_BATCH, settings.launch);
-        Self { queue, time_limit: settings.build_timeout(), sizer, filling, sent: None, stop_seen: None }
+    pub fn new(queue: Queue) -> Self {
+        let mut pipeline = Pipeline::new(IN_FLIGHT, 1..=MAX_BATCH);
+        // Some drivers compile a kernel at its first launch.
+        pipeline.driver_may_compile = true;
+        Self { queue, pipeline, stop_seen: None }
     }
 
     /// # Safety
     ///
     /// As for [`Queue::enqueue_call`].
-    pub unsafe fn push(&mut self, ctx: &DeviceContext, call: &Call, ends_batch: bool) -> Result<()> {
-        self.filling.0 += 1;
-        if self.filling.0 == 1 {
-            self.filling.1 = Instant::now();
-        }
-        if !ends_batch && self.filling.0 < self.sizer.next_count() {
-            // SAFETY: the caller's promise is the same.
-            return Ok(ctx.timed(self.time_limit, || unsafe { self.queue.enqueue_call(call) })?);
-        }
-        // SAFETY: the caller's promise is the same.
-        let end = ctx.timed(self.time_limit, || unsafe { self.queue.launch_call(call) })?;
-        let (launches, began) = (mem::take(&mut self.filling.0), self.filling.1);
-        self.wait(ctx)?;
-        self.sent = Some(Batch { end, launches, began });
-        if ctx.is_throttled() {
-            self.wait(ctx)?;
-            ctx.throttle(began.elapsed());
-        }
-        self.check_stop(ctx)
-    }
-
-    fn wait(&mut self, ctx: &DeviceContext) -> Result<()> {
-        let Some(Batch { end, launches, began }) = self.sent.take() else { return Ok(()) };
-        ctx.timed(self.time_limit, || end.wait())?;
-        self.sizer.finished(launches, began, Instant::now());
-        Ok(())
-    }
-
-    fn check_stop(&mut self, ctx: &DeviceContext) -> Result<()> {
-        if ctx.run_state() == RunState::Idle {
-            self.wait(ctx)?;
-            let before = ctx.status().state();
-            while ctx.run_state() == RunState::Idle {
-                ctx.status().set_state(ctx.idle_state());
-                thread::sleep(POLL_INTERVAL);
+    pub unsafe fn send<'a>(&mut self, ctx: &DeviceContext, mut calls: impl Iterator<Item = &'a Call>) -> Result<()> {
+        loop {
+            let batch = Vec::from_iter(calls.by_ref().take(self.pipeline.next_size(ctx) as usize));
+            let Some((last, others)) = batch.split_last() else { return Ok(()) };
+            while !self.pipeline.has_room(ctx) {
+                self.finish_oldest(ctx)?;
             }
-            ctx.status().set_state(before);
+            self.obey_rig(ctx)?;
+            // SAFETY: the caller's promise is the same.
+            self.pipeline.start(ctx, Batch { kernels: batch.len() as u32, end: None }, |batch| unsafe {
+                others.iter().try_for_each(|call| self.queue.enqueue_call(call))?;
+                batch.end = Some(self.queue.launch_call(last)?);
+                Ok(())
+            })?;
         }
-        self.stop_seen = (ctx.run_state() == RunState::Stop).then(|| self.stop_seen.unwrap_or_else(Instant::now));
-        ensure!(self.stop_seen.is_none_or(|seen| seen.elapsed() < GRACE), Stopped);
-        Ok(())
     }
 
-    /// For a transfer, which follows the end of a batch.
+    /// Waits for every batch, and then runs a transfer.
     pub fn when_idle<T>(
         &mut self,
         ctx: &DeviceContext,
         transfer: impl FnOnce(&Queue) -> opencl::Result<T>,
     ) -> Result<T> {
-        self.wait(ctx)?;
-        Ok(ctx.timed(self.time_limit, || transfer(&self.queue))?)
+        while self.finish_oldest(ctx)? {}
+        Ok(self.pipeline.timed(ctx, || transfer(&self.queue))?)
+    }
+
+    /// Returns whether a batch was in flight.
+    fn finish_oldest(&mut self, ctx: &DeviceContext) -> Result<bool> {
+        let wait = |batch: &Batch| Ok((batch.end.as_ref().context("a batch was not sent")?.wait()?, batch.kernels));
+        Ok(self.pipeline.finish(ctx, wait)?.is_some())
+    }
+
+    /// A check may be minutes away, so pauses and stops take effect between batches.
+    fn obey_rig(&mut self, ctx: &DeviceContext) -> Result<()> {
+        if ctx.run_state() == RunState::Idle {
+            while self.finish_oldest(ctx)? {}
+            ctx.wait_while_idle();
+        }
+        self.stop_seen = (ctx.run_state() == RunState::Stop).then(|| self.stop_seen.unwrap_or_else(Instant::now));
+        ensure!(self.stop_seen.is_none_or(|seen| seen.elapsed() < STOP_TIMEOUT), Stopped);
+        Ok(())
     }
 }

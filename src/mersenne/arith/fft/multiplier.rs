@@ -74,7 +74,7 @@ impl FftArith {
             let kernels = Kernels::new(&context, &config, exponent, plan.registers, &sources)?;
             let queue = context.queue()?;
             queue.zero(&kernels.run_carries, kernels::run_carry_bytes(&config))?;
-            Ok(Self { feed: Feed::new(ctx, queue), kernels, config, exponent })
+            Ok(Self { feed: Feed::new(queue), kernels, config, exponent })
         };
         match ctx.timed(ctx.settings().build_timeout(), build) {
             Err(cause) if opencl::is_out_of_memory(&cause) && ctx.make_room() => Self::untested(ctx, plan),
@@ -118,7 +118,7 @@ impl FftArith {
 
     fn hold(&mut self, ctx: &DeviceContext, register: Register) -> Result<()> {
         let Kernels { registers, split, hold, .. } = &self.kernels;
-        push(&mut self.feed, ctx, iter::once(&registers[register].forward).chain(split).chain([hold]))
+        send(&mut self.feed, ctx, iter::once(&registers[register].forward).chain(split).chain([hold]))
     }
 
     /// Between two steps the number stays transformed, and its words exist only in registers.
@@ -142,7 +142,7 @@ impl FftArith {
             };
             start.iter().chain(split).chain([rows]).chain(join)
         });
-        push(&mut self.feed, ctx, calls.chain(&registers[to].inverse))
+        send(&mut self.feed, ctx, calls.chain(&registers[to].inverse))
     }
 
     /// The largest rounding error since the last call, in a plan that measures it.
@@ -157,11 +157,7 @@ impl FftArith {
     }
 }
 
-fn push<'a>(feed: &mut Feed, ctx: &DeviceContext, calls: impl Iterator<Item = &'a Call>) -> Result<()> {
-    let mut calls = calls.peekable();
-    while let Some(call) = calls.next() {
-        // SAFETY: the calls and their buffers come from one shape and live together. No index depends on data.
-        unsafe { feed.push(ctx, call, calls.peek().is_none()) }?;
-    }
-    Ok(())
+fn send<'a>(feed: &mut Feed, ctx: &DeviceContext, calls: impl Iterator<Item = &'a Call>) -> Result<()> {
+    // SAFETY: the calls and their buffers come from one `FftConfig` and live together. No index depends on data.
+    unsafe { feed.send(ctx, calls) }
 }

@@ -32,7 +32,7 @@ impl FftArith {
             return Err(cause).with_context(|| format!("the prp self-test failed with {config}"));
         }
         // Some drivers compile a kernel at its first launch, and every kernel has now had one.
-        arith.feed.time_limit = ctx.settings().hang_timeout;
+        arith.feed.pipeline.driver_may_compile = false;
         Ok(arith)
     }
 

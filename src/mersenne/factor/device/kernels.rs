@@ -2,7 +2,7 @@
 
 use super::{Arithmetic, KernelConfig, Plan, config::FIND_CAPACITY};
 use crate::{
-    compute::FailedCheck,
+    compute::{FailedCheck, IN_FLIGHT},
     mersenne::factor::{
         level::{Batch, LIVE_CLASSES},
         modular,
@@ -13,8 +13,6 @@ use crate::{
 use anyhow::{Context as _, Result, ensure};
 use std::collections::HashMap;
 
-/// Each launch in flight has its own queue, so the next one fills the device while the last groups of this one finish.
-pub const SLOTS: usize = 2;
 /// The sieve adds a prime to a row's number in one word.
 pub const MAX_ROWS: u32 = u32::MAX - (1 << 25);
 /// One for each prime in each class of a launch. The deepest sieve has half as many primes.
@@ -34,8 +32,10 @@ pub struct Kernels {
     pub primes: Vec<u32>,
 }
 
+/// Each launch in flight has its own queue, so the next one fills the device while the last groups of this one finish.
 struct Slot {
     queue: Queue,
+    event: Option<Event>,
     class_offsets: Buffer<u32>,
     sieve_offsets: Buffer<u32>,
     report: Buffer<u32>,
@@ -69,13 +69,14 @@ impl Kernels {
         let slot = |_| {
             Ok(Slot {
                 queue: context.queue()?,
+                event: None,
                 class_offsets: context.allocate(LIVE_CLASSES as usize)?,
                 sieve_offsets: context.allocate(MAX_SIEVE_OFFSETS)?,
                 report: context.allocate(REPORT_WORDS)?,
             })
         };
         Ok(Self {
-            slots: (0..SLOTS).map(slot).collect::<Result<_>>()?,
+            slots: (0..IN_FLIGHT).map(slot).collect::<Result<_>>()?,
             programs: HashMap::new(),
             prime_table: context.upload(&primes)?,
             reciprocals: context.upload(&reciprocals)?,
@@ -95,8 +96,8 @@ impl Kernels {
     }
 
     /// The slot's last launch must be over. Candidates whose residue is 1 or `canary` are reported.
-    pub fn launch(&self, slot: usize, plan: &Plan, batch: &Batch, canary: u32) -> Result<Event> {
-        let (Slot { queue, class_offsets, sieve_offsets, report }, level) = (&self.slots[slot], &plan.level);
+    pub fn launch(&mut self, slot: usize, plan: &Plan, batch: &Batch, canary: u32) -> Result<()> {
+        let (Slot { queue, event, class_offsets, sieve_offsets, report }, level) = (&mut self.slots[slot], &plan.level);
         let program = self.programs.get(&plan.arithmetic).context("the kernel has not been built")?;
         ensure!(
             batch.classes <= plan.max_classes() && batch.rows <= MAX_ROWS && plan.prime_count <= self.primes.len(),
@@ -128,13 +129,14 @@ impl Kernels {
                 SIEVE_INIT_GROUP,
                 &[launch, offsets, primes, sieve_offsets.arg()],
             )?;
-            Ok(queue.launch(&program.search, items, self.config.group, &search_args)?)
+            *event = Some(queue.launch(&program.search, items, self.config.group, &search_args)?);
         }
+        Ok(())
     }
 
     /// Waits for the slot's launch.
-    pub fn collect(&self, slot: usize, event: &Event) -> Result<Report> {
-        event.wait()?;
+    pub fn collect(&mut self, slot: usize) -> Result<Report> {
+        self.slots[slot].event.take().context("no launch was started")?.wait()?;
         let words = self.slots[slot].queue.read(&self.slots[slot].report, REPORT_WORDS)?;
         ensure!(
             words[0] as usize <= FIND_CAPACITY,

@@ -3,23 +3,20 @@
 use super::{
     Arithmetic, KernelConfig, Plan,
     checks::{Canary, check},
-    kernels::{Kernels, MAX_ROWS, SLOTS},
+    kernels::{Kernels, MAX_ROWS},
     known_factors::KnownFactorTest,
 };
 use crate::{
-    compute::LaunchSizer,
+    compute::{IN_FLIGHT, Pipeline},
     mersenne::factor::{
         assignment::MEASURE,
         level::{Batch, BatchLimit, Level},
     },
-    opencl::{DeviceInfo, Event},
+    opencl::DeviceInfo,
     rig::DeviceContext,
 };
 use anyhow::{Context, Result};
-use std::{
-    collections::{HashMap, VecDeque},
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, time::Duration};
 
 /// The work between two planted classes, all of which is done again if a check fails.
 pub const ROUND: Duration = Duration::from_secs(5);
@@ -28,7 +25,7 @@ pub struct Searcher {
     kernels: Kernels,
     /// For each arithmetic that has passed its self-test.
     known_factors: HashMap<Arithmetic, Vec<KnownFactorTest>>,
-    sizer: LaunchSizer,
+    pipeline: Pipeline<Launch>,
     /// The part of a GHz-second that has not been counted yet.
     credit: f64,
 }
@@ -47,16 +44,14 @@ struct Launch {
     slot: usize,
     batch: Batch,
     canary: Option<Canary>,
-    event: Event,
-    queued: Instant,
 }
 
 impl Searcher {
     pub fn new(ctx: &DeviceContext, info: &DeviceInfo, config: KernelConfig) -> Result<Self> {
         let settings = ctx.settings();
-        let sizer = LaunchSizer::new(config.segment_rows()..=MAX_ROWS, settings.launch);
+        let pipeline = Pipeline::new(IN_FLIGHT, config.segment_rows()..=MAX_ROWS);
         let kernels = ctx.timed(settings.build_timeout(), || Kernels::new(info, config))?;
-        Ok(Self { kernels, known_factors: HashMap::new(), sizer, credit: 0.0 })
+        Ok(Self { kernels, known_factors: HashMap::new(), pipeline, credit: 0.0 })
     }
 
     pub fn config(&self) -> &KernelConfig {
@@ -77,7 +72,7 @@ impl Searcher {
         ctx.timed(time_limit, || self.kernels.build(arithmetic))?;
         let all = KnownFactorTest::all_for(arithmetic, self.config(), &self.kernels.primes)?;
         // Some drivers compile only at the first launch.
-        all.iter().try_for_each(|known_factors| ctx.timed(time_limit, || self.find(known_factors)))?;
+        all.iter().try_for_each(|test| ctx.timed(time_limit, || find(&mut self.kernels, test)))?;
         self.known_factors.insert(arithmetic, all);
         Ok(())
     }
@@ -89,53 +84,51 @@ impl Searcher {
         plan: &Plan,
         next: &mut dyn FnMut(BatchLimit) -> Option<Batch>,
     ) -> Result<Outcome> {
-        let time_limit = ctx.settings().hang_timeout;
-        let (mut launches, mut outcome, mut is_open) = (VecDeque::<Launch>::new(), Outcome::default(), true);
+        let mut outcome = Outcome::default();
         loop {
-            while is_open && launches.len() < if ctx.is_throttled() { 1 } else { SLOTS } {
-                let batch = next(BatchLimit { rows: self.sizer.next_count(), classes: plan.max_classes() });
-                is_open = batch.is_some();
-                let slot = launches.back().map_or(0, |last| (last.slot + 1) % SLOTS);
-                launches.extend(ctx.timed(time_limit, || batch.map(|own| self.start(slot, plan, own)).transpose())?);
+            while self.pipeline.has_room(ctx)
+                && let Some(batch) =
+                    next(BatchLimit { rows: self.pipeline.next_size(ctx), classes: plan.max_classes() })
+            {
+                let launch = Launch::new(self.pipeline.next_slot(), plan, batch);
+                self.pipeline.start(ctx, launch, |launch| launch.start(&mut self.kernels, plan))?;
             }
-            let Some(launch) = launches.pop_front() else { break };
-            let (divisors, tested) = ctx.timed(time_limit, || self.finish(plan, &launch))?;
-            self.count(ctx, plan, &launch);
+            let wait = |launch: &Launch| Ok((launch.finish(&mut self.kernels, plan)?, launch.batch.size()));
+            let Some((launch, (divisors, tested))) = self.pipeline.finish(ctx, wait)? else { break };
+            self.credit += plan.level.credit_for(launch.batch.size().into());
+            ctx.count(MEASURE, self.credit as u64);
+            self.credit = self.credit.fract();
             outcome.divisors.extend(divisors);
             outcome.positions += u128::from(launch.batch.size());
             outcome.tested += u64::from(tested);
             outcome.launches += 1;
-            ctx.throttle(launch.queued.elapsed());
         }
-        let known_factors =
+        let test =
             self.known_factors.get(&plan.arithmetic).and_then(fastrand::choice).context("no self-test was run")?;
-        ctx.timed(time_limit, || self.find(known_factors))?;
+        self.pipeline.timed(ctx, || find(&mut self.kernels, test))?;
         Ok(outcome)
     }
+}
 
-    fn count(&mut self, ctx: &DeviceContext, plan: &Plan, launch: &Launch) {
-        self.sizer.finished(launch.batch.size(), launch.queued, Instant::now());
-        self.credit += plan.level.credit_for(launch.batch.size().into());
-        ctx.count(MEASURE, self.credit as u64);
-        self.credit = self.credit.fract();
+fn find(kernels: &mut Kernels, test: &KnownFactorTest) -> Result<()> {
+    let launch = Launch::new(0, &test.plan, test.batch);
+    launch.start(kernels, &test.plan)?;
+    let (divisors, tested) = launch.finish(kernels, &test.plan)?;
+    test.check(&divisors, tested)
+}
+
+impl Launch {
+    fn new(slot: usize, plan: &Plan, batch: Batch) -> Self {
+        Self { slot, batch, canary: Canary::choose(plan, &batch) }
     }
 
-    fn find(&self, known_factors: &KnownFactorTest) -> Result<()> {
-        let (divisors, tested) =
-            self.finish(&known_factors.plan, &self.start(0, &known_factors.plan, known_factors.batch)?)?;
-        known_factors.check(&divisors, tested)
-    }
-
-    fn start(&self, slot: usize, plan: &Plan, batch: Batch) -> Result<Launch> {
-        let canary = Canary::choose(plan, &batch);
-        let queued = Instant::now();
-        let event = self.kernels.launch(slot, plan, &batch, canary.as_ref().map_or(1, |canary| canary.residue))?;
-        Ok(Launch { slot, batch, canary, event, queued })
+    fn start(&self, kernels: &mut Kernels, plan: &Plan) -> Result<()> {
+        kernels.launch(self.slot, plan, &self.batch, self.canary.as_ref().map_or(1, |canary| canary.residue))
     }
 
     /// Returns the divisors, and how many candidates were tested.
-    fn finish(&self, plan: &Plan, launch: &Launch) -> Result<(Vec<u128>, u32)> {
-        let report = self.kernels.collect(launch.slot, &launch.event)?;
-        Ok((check(plan, &launch.batch, launch.canary.as_ref(), &report)?, report.tested))
+    fn finish(&self, kernels: &mut Kernels, plan: &Plan) -> Result<(Vec<u128>, u32)> {
+        let report = kernels.collect(self.slot)?;
+        Ok((check(plan, &self.batch, self.canary.as_ref(), &report)?, report.tested))
     }
 }

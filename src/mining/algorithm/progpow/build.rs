@@ -61,7 +61,7 @@ impl DagBuild {
             cache_buffer,
             device: context.device.id(),
             group,
-            sizer: LaunchSizer::new(min_rows..=1 << 24, SLICE_TIME),
+            sizer: LaunchSizer::new(min_rows..=1 << 24),
             rows_queued: 0,
             slices: VecDeque::new(),
             times: None,
@@ -105,8 +105,11 @@ impl DagBuild {
     fn queue_slice(&mut self, kernel: &Kernel, cache: &Cache) -> Result<()> {
         let (first, dataset) = (self.rows_queued, self.dag.dataset);
         let (buffer, place) = self.place_of(first);
-        let rows =
-            self.sizer.next_count().min(dataset.rows - first).min(self.dag.layout.rows_per_buffer(dataset) - place);
+        let rows = self
+            .sizer
+            .size_for(SLICE_TIME)
+            .min(dataset.rows - first)
+            .min(self.dag.layout.rows_per_buffer(dataset) - place);
         let [first_in_dag, first_in_buffer, count] = [first, place, rows].map(|rows| rows * ITEMS_PER_ROW);
         let slice = [cache.items().len() as u32, first_in_dag, first_in_buffer, count];
         let args = [Arg::words(&slice), self.cache_buffer.arg(), buffer.arg()];

@@ -5,10 +5,11 @@
 
 use super::pad::pad;
 use crate::{
+    compute::IN_FLIGHT,
     mining::{
         pow::Header,
         search::{
-            BaselineKernel, IN_FLIGHT, Scan, Scanned, Searcher,
+            BaselineKernel, Scan, Scanned, Searcher,
             gpu::{Slot, launch_sizes},
         },
     },

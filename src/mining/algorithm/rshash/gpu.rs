@@ -6,8 +6,9 @@ use super::{
     stages,
 };
 use crate::{
+    compute::IN_FLIGHT,
     mining::search::{
-        IN_FLIGHT, Scan,
+        Scan,
         gpu::{DEFAULT_GROUPS, KernelConfig, Kernels, Plan, launch_sizes},
     },
     opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result, Source, cl_file},

@@ -1,8 +1,9 @@
 //! The plan for scrypt.
 
 use crate::{
+    compute::IN_FLIGHT,
     mining::search::{
-        IN_FLIGHT, Scan,
+        Scan,
         gpu::{KernelConfig, Kernels, Plan, launch_sizes},
     },
     opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result, Source, cl_file},

@@ -10,8 +10,9 @@ pub use config::KernelConfig;
 pub use kernels::{DEFAULT_GROUPS, Kernels, Plan};
 pub use slot::{Slot, scan_words};
 
-use super::{FIND_CAPACITY, IN_FLIGHT, Readiness, Scan, Searcher};
+use super::{FIND_CAPACITY, Readiness, Scan, Searcher};
 use crate::{
+    compute::IN_FLIGHT,
     mining::pow::DatasetKey,
     opencl,
     opencl::{Context, DeviceInfo, Event, Queue, Source},

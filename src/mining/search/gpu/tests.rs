@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::{
+    compute::IN_FLIGHT,
     mining::{
         algorithm::implementation,
         pow::{Algorithm, Header, Target},
