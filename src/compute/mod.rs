@@ -8,7 +8,7 @@ pub mod tune;
 pub mod tuning_store;
 mod workload;
 
-pub use failures::{FailedCheck, FailureCounter};
+pub use failures::{Expiry, FailedCheck, FailureCounter, MAX_FAILURES, report_failure};
 pub use find_rate::{FindRate, FindRateCheck};
 pub use launch_sizer::LaunchSizer;
 pub use pipeline::{IN_FLIGHT, Pipeline};

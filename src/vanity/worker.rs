@@ -7,13 +7,13 @@ use super::{
     task::VanityTask,
 };
 use crate::{
-    compute::{FailedCheck, FailureCounter},
+    compute::{Expiry, FailedCheck, FailureCounter, report_failure},
     rig::{Device, DeviceContext, Ended, Fault, POLL_INTERVAL, RunState, Task, Worker, params::Choices},
     status::TaskStatus,
 };
 use anyhow::Result;
 use std::{sync::Arc, thread};
-use tracing::{error, info};
+use tracing::info;
 
 struct VanityWorker {
     task: Arc<VanityTask>,
@@ -31,7 +31,7 @@ impl Task for VanityTask {
     }
 
     fn worker(self: Arc<Self>, _: &Device) -> Box<dyn Worker> {
-        Box::new(VanityWorker { task: self, turn: 0, failures: FailureCounter::default() })
+        Box::new(VanityWorker { task: self, turn: 0, failures: FailureCounter::new(Expiry::AfterAnHour) })
     }
 }
 
@@ -48,8 +48,8 @@ impl Worker for VanityWorker {
             match searched {
                 Ok(()) => return Ok(Ended::Stopped),
                 Err(cause) if cause.is::<FailedCheck>() => {
-                    error!("{} failed a check: {cause}; it starts anew with a self-test", ctx.device());
-                    self.failures.add(cause)?;
+                    report_failure(ctx, &cause, "it starts anew with a self-test");
+                    self.failures.failed().map_err(|limit| Fault::Device(cause.context(limit)))?;
                 }
                 Err(cause) => return Err(Fault::Device(cause)),
             }

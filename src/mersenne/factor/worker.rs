@@ -8,7 +8,7 @@ use super::{
     shared::FactorShared,
 };
 use crate::{
-    compute::{FailedCheck, FailureCounter},
+    compute::{Expiry, FailedCheck, FailureCounter, report_failure},
     opencl,
     rig::{DeviceContext, Ended, Fault, POLL_INTERVAL, RunState, Worker, settings::DeviceSettings},
     status::DeviceState,
@@ -19,7 +19,7 @@ use std::{
     thread,
     time::{Duration, Instant},
 };
-use tracing::{error, info};
+use tracing::info;
 
 /// Rounds and assignments follow each other more closely than this, and the device is still shown as working.
 const BRIEF_GAP: Duration = Duration::from_secs(1);
@@ -57,7 +57,7 @@ impl Worker for FactorWorker {
 
 impl FactorWorker {
     pub fn new(shared: Arc<FactorShared>) -> Self {
-        Self { shared, searcher: None, failures: FailureCounter::default() }
+        Self { shared, searcher: None, failures: FailureCounter::new(Expiry::AfterAnHour) }
     }
 
     /// One round. If it fails, its lease gives everything back, and the device starts anew with a self-test.
@@ -80,17 +80,12 @@ impl FactorWorker {
             }
             Err(cause) if cause.is::<FailedCheck>() => {
                 drop(lease);
-                self.count_failure(ctx, cause)
+                report_failure(ctx, &cause, "its work since the last good one is done again");
+                ctx.release(self.searcher.take());
+                self.failures.failed().map_err(|limit| Fault::Device(cause.context(limit)))
             }
             Err(cause) => Err(Fault::Device(cause)),
         }
-    }
-
-    fn count_failure(&mut self, ctx: &DeviceContext, cause: anyhow::Error) -> Result<(), Fault> {
-        ctx.status().count_check(false);
-        error!("{} failed a check: {cause}; its work since the last good one is done again", ctx.device());
-        ctx.release(self.searcher.take());
-        self.failures.add(cause)
     }
 
     fn announce(&self, ctx: &DeviceContext, factor: u128, Assignment { exponent, .. }: Assignment) {

@@ -9,9 +9,9 @@ use super::{
     proof,
     proof_residues::{ProofResidues, Unreadable, is_for_lack_of_room},
     repair::Repair,
-    squarer::{CheckedSquarer, MAX_FAILURES_IN_A_ROW},
+    squarer::CheckedSquarer,
 };
-use crate::compute::FailedCheck;
+use crate::compute::{FailedCheck, MAX_FAILURES};
 use anyhow::{Result, bail};
 use tracing::{error, info, warn};
 
@@ -83,7 +83,7 @@ fn prove(
         info!("{}making the proof of power {power} for {assignment}", worker.log_prefix());
         let mut load = |iteration| worker.check_stop().and_then(|()| Ok(residues.load(iteration)?.residue));
         let proof = match proof::prove(squarer.arith(ctx)?, ctx, &active.state.residue, power, &mut load) {
-            Err(cause) if cause.is::<Unreadable>() && repairs == MAX_FAILURES_IN_A_ROW => {
+            Err(cause) if cause.is::<Unreadable>() && repairs == MAX_FAILURES => {
                 return Err(cause.context(Stuck));
             }
             Err(cause) if cause.is::<Unreadable>() => {
@@ -104,8 +104,8 @@ fn prove(
             bail!(Refuted);
         }
         wrong.push(md5);
-        if wrong.len() >= MAX_FAILURES_IN_A_ROW as usize {
-            bail!(FailedCheck(format!("it has made {MAX_FAILURES_IN_A_ROW} wrong proofs in a row")));
+        if wrong.len() >= MAX_FAILURES {
+            bail!(FailedCheck(format!("it has made {MAX_FAILURES} wrong proofs in a row")));
         } else if wrong.len() == 1 {
             // A rounding error would come again, and look like a refutation.
             squarer.use_longer_transform(ctx);

@@ -5,16 +5,15 @@ use super::{
     gerbicz::{CheckInterval, MIN_BLOCKS, Mismatch, Observer, State},
 };
 use crate::{
-    compute::FailedCheck,
+    compute::{Expiry, FailureCounter},
     mersenne::arith::fft::{FftArith, Plan, lengths},
     rig::DeviceContext,
     status::DeviceState,
 };
-use anyhow::{Result, bail};
+use anyhow::Result;
 use std::time::Duration;
 use tracing::{error, warn};
 
-pub const MAX_FAILURES_IN_A_ROW: u32 = 3;
 /// The time between two checks grows to this. Each error halves it, down to the second.
 const SPANS: [Duration; 2] = [Duration::from_secs(300), Duration::from_secs(15)];
 /// The first checks come quickly, so that a wrong device shows at once and a short run still saves something.
@@ -25,12 +24,6 @@ const BLOCK_SECONDS: f64 = 0.25;
 /// The product after each block costs about as much as this many steps.
 const ITERATIONS_PER_PRODUCT: f64 = 4.0;
 
-struct Failure {
-    interval: CheckInterval,
-    fingerprint: u32,
-    in_a_row: u32,
-}
-
 pub struct CheckedSquarer {
     pub plan: Plan,
     /// It is made anew after an error, which may have hit its tables.
@@ -40,12 +33,22 @@ pub struct CheckedSquarer {
     /// Of the last stretch, with its check.
     pub seconds_per_iteration: f64,
     max_iterations: f64,
-    failure: Option<Failure>,
+    /// The interval whose check has just failed, and the fingerprint of that error.
+    failure: Option<(CheckInterval, u32)>,
+    failures: FailureCounter,
 }
 
 impl CheckedSquarer {
     pub fn new(plan: Plan, errors: u32) -> Self {
-        Self { plan, arith: None, errors, seconds_per_iteration: 0.0, max_iterations: FIRST_ITERATIONS, failure: None }
+        Self {
+            plan,
+            arith: None,
+            errors,
+            seconds_per_iteration: 0.0,
+            max_iterations: FIRST_ITERATIONS,
+            failure: None,
+            failures: FailureCounter::new(Expiry::AtNextPass),
+        }
     }
 
     /// One that has passed its self-test.
@@ -106,10 +109,8 @@ impl CheckedSquarer {
         observer: &mut dyn Observer,
     ) -> Result<bool> {
         // The very same stretch again shows whether an error was by chance.
-        let interval = self
-            .failure
-            .as_ref()
-            .map_or_else(|| self.next_interval(end - state.iteration, span), |failure| failure.interval);
+        let interval =
+            self.failure.map_or_else(|| self.next_interval(end - state.iteration, span), |(failed, _)| failed);
         let (arith, began) = (self.arith(ctx)?, ctx.now());
         let gerbicz::Outcome { interval, verdict } = gerbicz::run(arith, ctx, state, interval, end, observer)?;
         let iterations = f64::from(interval.block * interval.blocks);
@@ -122,6 +123,7 @@ impl CheckedSquarer {
                     iterations * GROWTH
                 };
                 ctx.status().count_check(true);
+                self.failures.passed();
                 *state = reached;
                 Ok(true)
             }
@@ -147,8 +149,6 @@ impl CheckedSquarer {
         Mismatch { problem, fingerprint }: Mismatch,
     ) -> Result<()> {
         let (exponent, device, to) = (self.plan.exponent, ctx.device(), from + interval.block * interval.blocks);
-        let earlier = self.failure.take();
-        let in_a_row = earlier.as_ref().map_or(1, |failure| failure.in_a_row + 1);
         self.count_error(ctx);
         error!(
             event = "prp_error",
@@ -158,17 +158,14 @@ impl CheckedSquarer {
             "{device} failed the Gerbicz check of M{exponent} at step {to}: {problem}; going back to step {from}"
         );
         self.release(ctx);
-        if in_a_row >= MAX_FAILURES_IN_A_ROW {
-            bail!(FailedCheck(format!("it has failed {in_a_row} checks of M{exponent} in a row")));
-        }
-        let has_repeated =
-            earlier.is_some_and(|failure| (failure.interval, failure.fingerprint) == (interval, fingerprint));
+        self.failures.failed()?;
+        let has_repeated = self.failure.replace((interval, fingerprint)) == Some((interval, fingerprint));
         let short = lengths::name(self.plan.length);
         if has_repeated && self.use_longer_transform(ctx) {
             let long = lengths::name(self.plan.length);
             warn!("the very same error came twice, so {short} words are too few for M{exponent}; going on with {long}");
         }
-        self.failure = Some(Failure { interval, fingerprint, in_a_row });
+
         Ok(())
     }
 }

@@ -4,7 +4,7 @@
 //! Only the last shows a device that loses finds in large launches alone.
 
 use crate::{
-    compute::{FindRate, FindRateCheck},
+    compute::{Expiry, FailedCheck, FailureCounter, FindRate, FindRateCheck},
     mining::{pow::Target, search::AlgorithmImpl, work::Lease},
     status::Rate,
 };
@@ -29,13 +29,13 @@ const MIN_HASHES_PER_FIND: f64 = 8192.0;
 const FIND_RATE_WINDOW: f64 = 4000.0;
 const FIND_RATE_SIGMAS: f64 = 6.0;
 const UNCHECKED_LEASES: usize = 4096;
-const FAILURES_TO_QUARANTINE: u32 = 3;
 
-pub struct FailedCheck {
+pub struct Failure {
     pub cause: anyhow::Error,
     /// What the device scanned since its last good check.
     pub unverified: Vec<Lease>,
-    pub ends_in_quarantine: bool,
+    /// An error if the device has failed too often.
+    pub limit: Result<(), FailedCheck>,
 }
 
 pub struct DeviceChecker {
@@ -44,9 +44,9 @@ pub struct DeviceChecker {
     errors_at_check: u64,
     unchecked: VecDeque<Lease>,
     find_rate: FindRateCheck,
-    failed_checks: u32,
+    failed_checks: FailureCounter,
     /// Apart from `failed_checks`, which the next good batch would clear.
-    find_rate_failures: u32,
+    find_rate_failures: FailureCounter,
 }
 
 /// The pool's target, or an easier one that gives enough finds to count.
@@ -66,14 +66,15 @@ impl DeviceChecker {
             errors_at_check: hardware_errors,
             unchecked: VecDeque::new(),
             find_rate: FindRateCheck::new(FIND_RATE_SIGMAS, FIND_RATE_WINDOW),
-            failed_checks: 0,
-            find_rate_failures: 0,
+            failed_checks: FailureCounter::new(Expiry::AtNextPass),
+            find_rate_failures: FailureCounter::new(Expiry::AtNextPass),
         }
     }
 
     /// The size of a known-answer batch, if one is due.
     pub fn take_due_check(&mut self, hardware_errors: u64, now: Instant) -> Option<u32> {
-        let is_suspect = self.failed_checks + self.find_rate_failures > 0 || hardware_errors > self.errors_at_check;
+        let is_suspect =
+            self.failed_checks.has_any() || self.find_rate_failures.has_any() || hardware_errors > self.errors_at_check;
         let size = self.hashes_since_check / HASHES_PER_CHECKED_HASH;
         let is_due = match is_suspect {
             true => now - self.last_check >= CHECK_EVERY_WHILE_SUSPECT,
@@ -86,22 +87,21 @@ impl DeviceChecker {
     }
 
     /// A check is good if the batch was right and no find was refuted since the check before.
-    pub fn checked(&mut self, batch: Result<()>, hardware_errors: u64) -> Result<(), FailedCheck> {
+    pub fn checked(&mut self, batch: Result<()>, hardware_errors: u64) -> Result<(), Failure> {
         let refuted = hardware_errors - std::mem::replace(&mut self.errors_at_check, hardware_errors);
         let cause = match batch {
             Err(cause) => cause,
             Ok(()) if refuted > 0 => anyhow!("the CPU refuted {refuted} of its finds"),
             Ok(()) => {
                 self.unchecked.clear();
-                self.failed_checks = 0;
+                self.failed_checks.passed();
                 return Ok(());
             }
         };
-        self.failed_checks += 1;
-        Err(self.fail(cause))
+        Err(Failure { cause, limit: self.failed_checks.failed(), unverified: self.take_unchecked() })
     }
 
-    pub fn scanned(&mut self, lease: Lease, target: Target, finds: usize) -> Result<(), FailedCheck> {
+    pub fn scanned(&mut self, lease: Lease, target: Target, finds: usize) -> Result<(), Failure> {
         self.hashes_since_check += u64::from(lease.count);
         let verdict = self.find_rate.add(f64::from(lease.count) / target.expected_hashes(), finds as f64);
         self.unchecked.truncate(UNCHECKED_LEASES - 1);
@@ -109,12 +109,15 @@ impl DeviceChecker {
 
         match verdict {
             FindRate::Undecided => {}
-            FindRate::Enough => self.find_rate_failures = 0,
+            FindRate::Enough => self.find_rate_failures.passed(),
             FindRate::Short { expected, found } => {
-                self.find_rate_failures += 1;
-                return Err(self.fail(anyhow!(
-                    "it finds too little: it reported {found} finds where about {expected:.0} were expected"
-                )));
+                let cause =
+                    anyhow!("it finds too little: it reported {found} finds where about {expected:.0} were expected");
+                return Err(Failure {
+                    cause,
+                    limit: self.find_rate_failures.failed(),
+                    unverified: self.take_unchecked(),
+                });
             }
         }
         Ok(())
@@ -126,11 +129,6 @@ impl DeviceChecker {
 
     pub fn take_unchecked(&mut self) -> Vec<Lease> {
         self.unchecked.drain(..).collect()
-    }
-
-    fn fail(&mut self, cause: anyhow::Error) -> FailedCheck {
-        let ends_in_quarantine = self.failed_checks.max(self.find_rate_failures) >= FAILURES_TO_QUARANTINE;
-        FailedCheck { cause, unverified: self.take_unchecked(), ends_in_quarantine }
     }
 }
 
@@ -157,7 +155,7 @@ mod tests {
             let finds = (0..64).filter(|_| random.f64() < kept / 64.0).count();
             let failure = checker.scanned(lease.clone(), Target::one_in(64), finds).err();
             assert!(checker.checked(Ok(()), 0).is_ok());
-            failure.is_some_and(|failure| failure.ends_in_quarantine)
+            failure.is_some_and(|failure| failure.limit.is_err())
         })
     }
 
@@ -199,7 +197,7 @@ mod tests {
         let mut checker = DeviceChecker::new(0, start);
         let mut check = |errors| {
             assert!(checker.scanned(lease(10), Target::one_in(u64::MAX), 0).is_ok());
-            checker.checked(Ok(()), errors).err().map(|failure| (failure.unverified.len(), failure.ends_in_quarantine))
+            checker.checked(Ok(()), errors).err().map(|failure| (failure.unverified.len(), failure.limit.is_err()))
         };
         let (once, third) = (Some((1, false)), Some((1, true)));
         assert_eq!([0, 1, 2, 2, 3, 4, 5].map(&mut check), [None, once, once, None, once, once, third]);

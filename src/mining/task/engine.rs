@@ -2,11 +2,11 @@
 
 use super::{
     Miner, checker,
-    checker::{DeviceChecker, FailedCheck},
+    checker::{DeviceChecker, Failure},
     verifier::{Find, MAX_BACKLOG},
 };
 use crate::{
-    compute::{IN_FLIGHT, Pipeline},
+    compute::{IN_FLIGHT, Pipeline, report_failure},
     mining::{
         algorithm,
         pow::{Algorithm, DatasetKey},
@@ -16,12 +16,12 @@ use crate::{
     rig::DeviceContext,
     status::DeviceState,
 };
-use anyhow::{Result, bail};
+use anyhow::Result;
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use tracing::{debug, error};
+use tracing::debug;
 
 /// A device's place in a task: where its work comes from, and where its finds go.
 pub struct WorkerContext<'a> {
@@ -167,7 +167,7 @@ impl Engine {
         Some(Launch { scan, new_block: is_new_block.then_some(job.generation.began), purpose: Purpose::Mine(lease) })
     }
 
-    fn conclude(&mut self, worker: &WorkerContext, launch: Launch, finds: Vec<u32>) -> Result<(), FailedCheck> {
+    fn conclude(&mut self, worker: &WorkerContext, launch: Launch, finds: Vec<u32>) -> Result<(), Failure> {
         let (device, target) = (worker.ctx.status(), launch.scan.target);
         match launch.purpose {
             Purpose::Check(known_scan) => {
@@ -195,16 +195,9 @@ impl Engine {
         }
     }
 
-    fn recover(
-        worker: &WorkerContext,
-        FailedCheck { cause, unverified, ends_in_quarantine }: FailedCheck,
-    ) -> Result<()> {
-        worker.ctx.status().count_check(false);
+    fn recover(worker: &WorkerContext, Failure { cause, unverified, limit }: Failure) -> Result<()> {
         let redone = worker.miner.allocator.redo(unverified);
-        error!("{} failed a check: {cause:#}; scanning {redone} ranges again", worker.ctx.device());
-        if ends_in_quarantine {
-            bail!("it failed three checks in a row");
-        }
-        Ok(())
+        report_failure(worker.ctx, &cause, &format!("scanning {redone} ranges again"));
+        Ok(limit?)
     }
 }

@@ -4,11 +4,14 @@
 //! product with a power of two is a rotation of the bits, which the CPU can follow at any size.
 
 use super::{FftArith, Plan};
-use crate::{compute::FailedCheck, mersenne::arith::residue::Residue, rig::DeviceContext};
+use crate::{
+    compute::{FailedCheck, MAX_FAILURES},
+    mersenne::arith::residue::Residue,
+    rig::DeviceContext,
+};
 use anyhow::{Context, Result, ensure};
 use tracing::error;
 
-const TRIES: u32 = 3;
 const WINDOW_BITS: u32 = 56;
 
 impl FftArith {
@@ -17,7 +20,9 @@ impl FftArith {
         let mut tries = 1;
         loop {
             match Self::tested(ctx, plan) {
-                Err(cause) if cause.is::<FailedCheck>() && tries < TRIES => error!("{}: {cause:#}", ctx.device()),
+                Err(cause) if cause.is::<FailedCheck>() && tries < MAX_FAILURES => {
+                    error!("{}: {cause:#}", ctx.device())
+                }
                 outcome => return outcome,
             }
             tries += 1;

@@ -2,7 +2,7 @@
 
 use super::{Proof, schedule::spans};
 use crate::{
-    compute::FailedCheck,
+    compute::{FailedCheck, MAX_FAILURES},
     mersenne::{
         arith::{
             fft::{FftArith, Register},
@@ -11,7 +11,7 @@ use crate::{
         },
         prp::{
             gerbicz::{Observer, State},
-            squarer::{CheckedSquarer, MAX_FAILURES_IN_A_ROW},
+            squarer::CheckedSquarer,
         },
     },
     rig::DeviceContext,
@@ -60,7 +60,7 @@ pub fn check_last_claim(
     observer: &mut dyn Observer,
 ) -> Result<Option<Residue>> {
     let mut refuted = None;
-    for attempt in 0..=MAX_FAILURES_IN_A_ROW {
+    for attempt in 0..=MAX_FAILURES {
         let claim = last_claim(squarer.arith(ctx)?, ctx, proof)?;
         if refuted.as_ref() == Some(&claim) {
             return Ok(None);
