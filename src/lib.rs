@@ -19,6 +19,8 @@ mod mersenne;
 mod mining;
 mod vanity;
 
+mod jobs;
+
 mod config;
 
 mod demo_pool;

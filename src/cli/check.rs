@@ -90,7 +90,9 @@ pub async fn run(args: Args) -> Result<()> {
 
 /// It is no failure, since a config may be checked on another machine than the one that it is for.
 async fn warn_of_missing_devices(request: DeviceRequest) {
-    if let Ok(Err(problem)) = BlockingPool::with_threads(1).run(DRIVER_TIMEOUT, move || request.devices()).await {
+    if let Ok(Err(problem)) =
+        BlockingPool::with_threads(1).run(DRIVER_TIMEOUT, move || request.select_and_report()).await
+    {
         tracing::warn!("this config would not start here: {problem:#}");
     }
 }

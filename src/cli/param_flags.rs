@@ -1,7 +1,7 @@
 //! A flag for each knob of each kernel.
 
 use crate::{
-    config,
+    jobs,
     rig::params::{Choices, ParamValues, TuningParam},
 };
 use clap::{Arg, ArgMatches, Command, builder::PossibleValuesParser, value_parser};
@@ -20,7 +20,7 @@ fn flag(param: &TuningParam) -> Arg {
 
 impl clap::Args for ParamFlags {
     fn augment_args(command: Command) -> Command {
-        command.args(config::params().into_iter().map(flag))
+        command.args(jobs::params().into_iter().map(flag))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -34,7 +34,7 @@ impl clap::FromArgMatches for ParamFlags {
             ParamValues::Words(_) => choices.with(param, matches.get_one::<String>(param.key).cloned()),
             ParamValues::Numbers(_) => choices.with(param, matches.get_one::<u32>(param.key).copied()),
         };
-        Ok(Self(config::params().into_iter().fold(Choices::default(), choose)))
+        Ok(Self(jobs::params().into_iter().fold(Choices::default(), choose)))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

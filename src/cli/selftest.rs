@@ -1,14 +1,11 @@
 //! `reaperd selftest`
 
-use super::{
-    output::say,
-    rig_config::{RigConfig, find_devices},
-    workloads::Workloads,
-};
+use super::{output::say, rig_config::RigConfig, workloads::Workloads};
 use crate::{
+    compute,
     compute::Workload,
     opencl, rig,
-    rig::{Device, DeviceContext, DeviceSelector},
+    rig::{Device, DeviceContext, DeviceSelector, Threads},
 };
 use anyhow::{Result, ensure};
 
@@ -17,7 +14,7 @@ pub struct Args {
     /// Test every kernel variant, over ranges as large as real launches
     #[arg(long)]
     long: bool,
-    /// A device to test; may be repeated [default: every GPU, or else every OpenCL device, and the CPU]
+    /// A device to test; may be repeated [default: the config's devices, or else every GPU, or without one every OpenCL device, and the CPU]
     #[arg(long, short, value_name = "D", value_delimiter = ',')]
     device: Vec<DeviceSelector>,
     #[command(flatten)]
@@ -27,9 +24,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let settings = args.rig_config.settings()?;
-    let devices =
-        if args.device.is_empty() { default_devices() } else { find_devices(args.device, Default::default())? };
+    let (settings, devices) = args.rig_config.with_devices(args.device, None)?;
+    let devices = devices.unwrap_or_else(|| default_devices(settings.threads));
     let mut failures = 0;
     for device in devices {
         say!("{device}")?;
@@ -55,7 +51,13 @@ pub fn run(args: Args) -> Result<()> {
 fn test(ctx: &DeviceContext, workload: &'static dyn Workload, long: bool) -> Result<usize> {
     let name = workload.measure().name;
     let mut failures = 0;
-    workload.self_test(ctx, long, &mut |variant, result| {
+    let mut variants = vec![compute::resolve(workload, ctx.device(), &ctx.settings())];
+    if let Some(info) = ctx.device().opencl().filter(|_| long) {
+        let in_use = workload.variant(info, &variants[0])?;
+        let others = compute::distinct_variants(workload, info, workload.candidates(info)?, &[in_use]);
+        variants.extend(others.into_iter().map(|other| other.choices));
+    }
+    workload.self_test(ctx, &variants, long, &mut |variant, result| {
         failures += usize::from(result.is_err());
         match result {
             Ok(()) => say!("  ok      {name}, {variant}"),
@@ -65,12 +67,12 @@ fn test(ctx: &DeviceContext, workload: &'static dyn Workload, long: bool) -> Res
     Ok(failures)
 }
 
-fn default_devices() -> Vec<Device> {
+fn default_devices(threads: Threads) -> Vec<Device> {
     let mut found = opencl::discover().devices;
     if found.iter().any(|info| info.is_gpu) {
         found.retain(|info| info.is_gpu);
     } else {
         tracing::warn!("no GPU was found, so none is tested");
     }
-    found.into_iter().map(Device::OpenCl).chain([Device::cpu(Default::default())]).collect()
+    found.into_iter().map(Device::OpenCl).chain([Device::cpu(threads)]).collect()
 }

@@ -2,7 +2,7 @@
 
 use super::{
     output::{say, seconds},
-    rig_config::{RigConfig, find_devices},
+    rig_config::{RigConfig, all_gpus},
     workloads::Workloads,
 };
 use crate::{
@@ -17,8 +17,8 @@ use std::time::Duration;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A device to tune; may be repeated
-    #[arg(long, short, value_name = "D", value_delimiter = ',', default_value = "gpu")]
+    /// A device to tune; may be repeated [default: the config's OpenCL devices, or else every GPU]
+    #[arg(long, short, value_name = "D", value_delimiter = ',')]
     device: Vec<DeviceSelector>,
     #[command(flatten)]
     workloads: Workloads,
@@ -30,8 +30,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let settings = args.rig_config.settings()?;
-    let devices = find_devices(args.device, Default::default())?;
+    let takes_configured = args.device.is_empty();
+    let (settings, devices) = args.rig_config.with_devices(args.device, None)?;
+    let mut devices = devices.map_or_else(all_gpus, Ok)?;
+    if takes_configured && devices.len() > 1 {
+        devices.retain(|device| device.opencl().is_some());
+    }
     for device in &devices {
         ensure!(
             !is_in_use(device),
@@ -39,16 +43,23 @@ pub fn run(args: Args) -> Result<()> {
             device.id()
         );
     }
+    let mut failed = Vec::new();
     for device in devices {
+        ensure!(device.opencl().is_some(), "the cpu device has nothing to tune; it picks its instructions by itself");
         for workload in args.workloads.chosen() {
-            if args.workloads.takes_all() && device.opencl().is_some() && !workload.suits(&device) {
-                say!("skipped {}, which does not run on {device}", workload.measure().name)?;
+            let name = workload.measure().name;
+            if args.workloads.takes_all() && !workload.suits(&device) {
+                say!("skipped {name}, which does not run on {device}")?;
                 continue;
             }
-            say!("{} on {device}", workload.measure().name)?;
-            rig::run_once(&device, &settings, move |ctx| tune_one(ctx, workload, args.seconds))?;
+            say!("{name} on {device}")?;
+            if let Err(error) = rig::run_once(&device, &settings, move |ctx| tune_one(ctx, workload, args.seconds)) {
+                say!("  FAILED  {name}: {error:#}")?;
+                failed.push(format!("{name} on {} ({error:#})", device.id()));
+            }
         }
     }
+    ensure!(failed.is_empty(), "nothing was stored for {}", failed.join(", "));
     Ok(())
 }
 

@@ -1,23 +1,10 @@
-//! Everything that `bench`, `tune` and `selftest` can run, whatever its job.
+//! The `--algorithm` flag of `bench`, `tune` and `selftest`.
 
-use crate::{
-    compute::Workload,
-    mersenne::{factor::TrialFactoring, prp::ProbablePrimes},
-    mining::algorithm,
-    vanity::VanitySearch,
-};
+use crate::{compute::Workload, jobs};
 use clap::builder::PossibleValuesParser;
 
 pub fn names() -> PossibleValuesParser {
-    PossibleValuesParser::new(all().map(|workload| workload.measure().name))
-}
-
-fn all() -> impl Iterator<Item = &'static dyn Workload> {
-    algorithm::ALGORITHMS.iter().map(|&implementation| implementation as _).chain([
-        &TrialFactoring as _,
-        &ProbablePrimes as _,
-        &VanitySearch as _,
-    ])
+    PossibleValuesParser::new(jobs::workloads().map(|workload| workload.measure().name))
 }
 
 #[derive(clap::Args)]
@@ -33,7 +20,7 @@ impl Workloads {
     }
 
     pub fn chosen(&self) -> impl Iterator<Item = &'static dyn Workload> {
-        all().filter(|workload| {
+        jobs::workloads().filter(|workload| {
             self.algorithm.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(workload.measure().name))
         })
     }

@@ -1,7 +1,10 @@
 //! Searches for a device's fastest variant, and stores it.
 
-use super::{Variant, Workload, tuning_store};
-use crate::{rig::DeviceContext, status::Rate};
+use super::{Variant, Workload, distinct_variants, tuning_store};
+use crate::{
+    rig::{DeviceContext, params::Choices},
+    status::Rate,
+};
 use anyhow::{Context, Result};
 use std::{path::PathBuf, time::Duration};
 
@@ -30,17 +33,20 @@ pub fn run(
     each: Duration,
     report: &mut dyn FnMut(Trial) -> Result<()>,
 ) -> Result<Best> {
-    let info =
-        ctx.device().opencl().context("the cpu device has nothing to tune; it picks its instructions by itself")?;
+    let info = ctx.device().opencl().context("only an OpenCL device can be tuned")?;
     let stored_in = tuning_store::writable_path()?;
-    let variants = workload.variants(info)?;
-    let planned = variants.len() + workload.refinements(info, variants.first().context("no variant fits")?)?.len();
-
+    let default = workload.variant(info, &Choices::default())?;
+    let variants =
+        distinct_variants(workload, info, [vec![default.choices.clone()], workload.candidates(info)?].concat(), &[]);
+    let refine = |best: &Variant| {
+        anyhow::Ok(distinct_variants(workload, info, workload.refinements(info, &best.choices)?, &variants))
+    };
+    let planned = variants.len() + refine(&default)?.len();
     let mut tried: Vec<(Variant, Option<Rate>)> = Vec::new();
     let mut attempt = |candidates: Vec<Variant>| {
         let planned = if tried.is_empty() { planned } else { tried.len() + candidates.len() };
         for variant in candidates {
-            let rate = workload.rate(ctx, &variant, each);
+            let rate = workload.rate(ctx, &variant.choices, each);
             tried.push((variant.clone(), rate.as_ref().ok().copied()));
             report(Trial { variant: variant.description, rate, done: tried.len(), planned })?;
         }
@@ -48,8 +54,8 @@ pub fn run(
         let is_faster = |next: Rate, best: Rate| next.0 > best.0 * MARGIN;
         working.reduce(|best, next| if is_faster(next.1, best.1) { next } else { best }).context("no variant works")
     };
-    let (best, _) = attempt(variants)?;
-    let (best, rate) = attempt(workload.refinements(info, &best)?)?;
+    let (best, _) = attempt(variants.clone())?;
+    let (best, rate) = attempt(refine(&best)?)?;
 
     tuning_store::store(&stored_in, info, workload.measure().name, best.choices, rate)?;
     Ok(Best { variant: best.description, rate, default_rate: tried[0].1, stored_in })

@@ -56,12 +56,7 @@ fn read(path: &Path) -> Result<Results> {
     Ok(serde_json::from_value(file)?)
 }
 
-/// These choices, and the stored winner's wherever they leave one open.
-pub fn complete(choices: &Choices, info: &DeviceInfo, workload: &str, params: &[&TuningParam]) -> Choices {
-    choices.or(&load(info, workload, params).unwrap_or_default())
-}
-
-fn load(info: &DeviceInfo, workload: &str, params: &[&TuningParam]) -> Option<Choices> {
+pub fn load(info: &DeviceInfo, workload: &str, params: &[&TuningParam]) -> Option<Choices> {
     let path = path()?;
     let find = || {
         let winner = read(&path)?.results.into_iter().find(|winner| winner.is_for(info, workload));

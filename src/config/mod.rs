@@ -11,10 +11,9 @@ mod tests;
 pub use crate::util::toml_reader::ConfigError;
 
 use crate::{
-    log,
-    mersenne::{factor, prp},
+    jobs, log,
     mining::{
-        algorithm, pool,
+        pool,
         pool::{FailoverSettings, settings::HOSTNAME},
     },
     platform::storage,
@@ -24,7 +23,6 @@ use crate::{
         settings::{CPU_KEYS, GPU_KEYS, RigSettings},
     },
     util::toml_reader::{Schema, Section, TomlFile},
-    vanity,
 };
 use std::{
     io::ErrorKind,
@@ -65,18 +63,11 @@ pub struct MonitorSettings {
     pub cgminer: Option<SocketAddr>,
 }
 
-/// Those of every job's kernels, each once.
-pub fn params() -> Vec<&'static TuningParam> {
-    let mut params = Vec::from_iter(
-        algorithm::params().chain(factor::PARAMS.iter().chain(prp::PARAMS).chain(vanity::PARAMS).copied()),
-    );
-    params.sort_unstable_by_key(|param| param.key);
-    params.dedup_by_key(|param| param.key);
-    params
-}
-
 static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
-    let gpu = Vec::from_iter(params().iter().map(|param| param.key).chain(GPU_KEYS.iter().copied()));
+    let keys_of = |params: Vec<&TuningParam>| Vec::from_iter(params.iter().map(|param| param.key));
+    let workloads =
+        Vec::from_iter(jobs::params_by_workload().into_iter().map(|(name, params)| (name, keys_of(params))));
+    let gpu = [keys_of(jobs::params()), GPU_KEYS.into(), workloads.iter().map(|(name, _)| *name).collect()].concat();
     let keys = vec![
         ("", vec!["devices", "pool", "task", "device", "cpu", "gpu", "failover", "log", "monitor"]),
         ("pool", pool::settings::KEYS.into()),
@@ -89,7 +80,7 @@ static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
         ("monitor", vec!["control_socket", "prometheus", "cgminer"]),
     ];
     Schema {
-        keys,
+        keys: [keys, workloads].concat(),
         lists: &["pool", "task", "device"],
         advice_on_file: foreign::advice_on_file,
         advice_on_key: foreign::advice_on_key,
@@ -131,11 +122,13 @@ impl Config {
         refuse_homeless_share_log(&top.section("log")?)
     }
 
-    /// Only how devices are driven and guarded, for the commands that use no pool.
-    pub fn load_rig_settings(path: &Path) -> Result<RigSettings, ConfigError> {
+    /// For the commands that use no pool: how devices are driven, and the devices of all tasks if any are named.
+    pub fn load_rig_settings(path: &Path) -> Result<(RigSettings, Vec<DeviceSelector>), ConfigError> {
         let text = read_file(path, "")?;
         let file = TomlFile { path, text: &text, schema: &SCHEMA };
-        RigSettings::read(&file.top(&file.parse()?)?, &params())
+        let document = file.parse()?;
+        let top = file.top(&document)?;
+        Ok((RigSettings::read(&top, &jobs::params_by_workload())?, tasks::named_devices(&top)?))
     }
 
     pub fn device_request(&self) -> DeviceRequest {
@@ -160,7 +153,7 @@ impl Config {
         let failover = top.section("failover")?;
         Ok(Self {
             tasks,
-            rig: RigSettings::read(&top, &params())?,
+            rig: RigSettings::read(&top, &jobs::params_by_workload())?,
             failover: FailoverSettings {
                 return_after: failover.seconds("return_after_seconds", 30)?,
                 cool_down: failover.seconds("cool_down_seconds", 30)?,

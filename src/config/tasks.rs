@@ -1,8 +1,8 @@
 //! The `[[task]]` sections, and the task that top-level `[[pool]]` sections stand for.
 
 use crate::{
+    jobs::GIMPS_KINDS,
     mersenne::{
-        factor::FACTORING,
         prp::{MAX_POWER, PRP_TESTS},
         queue::{FolderWork, GimpsKind},
     },
@@ -12,7 +12,6 @@ use crate::{
 };
 
 pub const KEYS: &[&str] = &["name", "kind", "devices", "pool", "folder", "proof_power"];
-static GIMPS_JOBS: [&GimpsKind; 2] = [&FACTORING, &PRP_TESTS];
 const MAX_TASKS: usize = 32;
 const MAX_POOLS: usize = 32;
 
@@ -54,7 +53,7 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
     }
     let mut tasks: Vec<TaskConfig> = Vec::new();
     for (number, section) in (1..).zip(&sections) {
-        let kind = section.word("kind", &[&["mine"][..], &GIMPS_JOBS.map(|job| job.name)].concat())?;
+        let kind = section.word("kind", &[&["mine"][..], &GIMPS_KINDS.map(|job| job.name)].concat())?;
         let name = section.name("name")?.unwrap_or(format!("task{number}"));
         if name.parse::<DeviceSelector>().is_ok() {
             return Err(section.error("name", "it is also a device's name; choose another"));
@@ -65,7 +64,7 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
             return Err(section.error("proof_power", "only a task with kind = \"prp\" makes proofs"));
         }
         let mut devices = read_selectors(section)?.unwrap_or(default_devices.clone());
-        let work = match GIMPS_JOBS.into_iter().find(|job| Some(job.name) == kind) {
+        let work = match GIMPS_KINDS.into_iter().find(|job| Some(job.name) == kind) {
             Some(job) => read_gimps_work(job, section, &mut devices)?,
             None => read_mining(section, top)?,
         };
@@ -80,6 +79,19 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
         tasks.insert(place, TaskConfig { name, devices: default_devices, work: Work::Mine(pools) });
     }
     Ok(tasks)
+}
+
+/// The devices of all tasks, or none if the config has no `devices` list.
+pub fn named_devices(top: &Section) -> Result<Vec<DeviceSelector>, ConfigError> {
+    let (default, sections) = (read_selectors(top)?, top.sections("task")?);
+    let mut lists = sections.iter().map(read_selectors).collect::<Result<Vec<_>, _>>()?;
+    if top.has("pool") || lists.is_empty() {
+        lists.insert(0, None);
+    }
+    if default.is_none() && lists.iter().all(Option::is_none) {
+        return Ok(Vec::new());
+    }
+    Ok(lists.into_iter().flat_map(|own| own.or(default.clone()).unwrap_or(vec![DeviceSelector::AllGpus])).collect())
 }
 
 fn read_mining(section: &Section, top: &Section) -> Result<Work, ConfigError> {

@@ -3,7 +3,11 @@
 use super::{
     Device, Worker, device_shared::DeviceShared, in_use::InUseLock, scheduler::ScheduledTask, settings::DeviceSettings,
 };
-use crate::status::{DeviceState, DeviceStatus, Measure};
+use crate::{
+    opencl,
+    status::{DeviceState, DeviceStatus, Measure},
+};
+use anyhow::Result;
 use std::{
     cell::{Cell, RefCell},
     sync::{Arc, atomic::Ordering::Relaxed},
@@ -113,6 +117,16 @@ impl DeviceContext<'_> {
     /// Whether `max_load_percent` asks for gaps between launches.
     pub fn is_throttled(&self) -> bool {
         self.settings().max_load_percent < 100
+    }
+
+    /// Builds kernels and their buffers under the time limit for a build. If memory is short, the device's other
+    /// tasks give up theirs.
+    pub fn build<T>(&self, build: impl Fn() -> Result<T>) -> Result<T> {
+        let attempt = || self.timed(self.settings().build_timeout(), &build);
+        match attempt() {
+            Err(cause) if opencl::is_out_of_memory(&cause) && self.make_room() => attempt(),
+            built => built,
+        }
     }
 
     /// Frees what the device's other tasks hold. Returns whether an allocation is now worth another try.

@@ -37,6 +37,9 @@ pub const GROUP_SIZE: TuningParam = TuningParam {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Choices(BTreeMap<String, Value>);
 
+/// Each workload's name and parameters.
+pub type WorkloadParams = [(&'static str, Vec<&'static TuningParam>)];
+
 impl TuningParam {
     fn allows(&self, value: &Value) -> bool {
         match &self.values {
@@ -47,7 +50,29 @@ impl TuningParam {
 }
 
 impl Choices {
-    pub fn read(section: &Section, params: &[&TuningParam]) -> Result<Self, ConfigError> {
+    /// These choices, with a config section's on top. A choice in a workload's own subsection is kept under the key
+    /// `workload.key`. A choice for all workloads replaces every inherited one.
+    pub fn overlaid(&self, section: &Section, workloads: &WorkloadParams) -> Result<Self, ConfigError> {
+        let mut choices = self.0.clone();
+        for (workload, params) in workloads {
+            for (key, value) in Self::read(section, params)?.0 {
+                choices.remove(&format!("{workload}.{key}"));
+                choices.insert(key, value);
+            }
+            let own = Self::read(&section.section(workload)?, params)?.0;
+            choices.extend(own.into_iter().map(|(key, value)| (format!("{workload}.{key}"), value)));
+        }
+        Ok(Self(choices))
+    }
+
+    /// The choices of a config that apply to one workload.
+    pub fn for_workload(&self, workload: &str, params: &[&TuningParam]) -> Self {
+        let own =
+            |param: &TuningParam| self.0.get(&format!("{workload}.{}", param.key)).or(self.0.get(param.key)).cloned();
+        params.iter().fold(Self::default(), |choices, param| choices.with(param, own(param)))
+    }
+
+    fn read(section: &Section, params: &[&TuningParam]) -> Result<Self, ConfigError> {
         params.iter().try_fold(Self::default(), |choices, param| {
             let value = match &param.values {
                 ParamValues::Words(words) => section.word(param.key, words)?.map(Value::from),

@@ -73,11 +73,9 @@ impl DeviceRequest {
         Ok(selection)
     }
 
-    /// For a command that takes the devices one at a time.
-    pub fn devices(&self) -> Result<Vec<Device>> {
-        let selection = self.select()?;
-        selection.report_missing(&Selection::default());
-        Ok(selection.devices.into_iter().map(|selected| selected.device).collect())
+    /// Also logs the names that match nothing, for a command that has no rig to do that.
+    pub fn select_and_report(&self) -> Result<Selection> {
+        self.select().inspect(|selection| selection.report_missing(&Selection::default()))
     }
 }
 

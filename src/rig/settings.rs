@@ -2,7 +2,7 @@
 
 use super::{
     DeviceSelector, Selection, Threads,
-    params::{Choices, TuningParam},
+    params::{Choices, WorkloadParams},
     select::SelectedDevice,
 };
 use crate::{
@@ -61,7 +61,7 @@ impl DeviceSettings {
     }
 
     /// These, with whatever the section sets in their place.
-    fn overlaid(&self, section: &Section, params: &[&TuningParam]) -> Result<Self, ConfigError> {
+    fn overlaid(&self, section: &Section, params: &WorkloadParams) -> Result<Self, ConfigError> {
         let own_pause = section.positive("pause_celsius")?.map(Celsius);
         if own_pause.is_some_and(|pause| pause > HOTTEST_CARD) {
             warn!("{}", section.error("pause_celsius", "no card gets this hot, so it never rests; is it Fahrenheit?"));
@@ -74,7 +74,7 @@ impl DeviceSettings {
         }
         Ok(Self {
             is_enabled: section.flag("enabled")?.unwrap_or(true),
-            choices: Choices::read(section, params)?.or(&self.choices),
+            choices: self.choices.overlaid(section, params)?,
             launch: section.integer("launch_ms", 1..=500)?.map_or(self.launch, Duration::from_millis),
             hang_timeout: section.seconds("hang_seconds", self.hang_timeout.as_secs())?,
             pause_at,
@@ -85,7 +85,7 @@ impl DeviceSettings {
 }
 
 impl RigSettings {
-    pub fn read(top: &Section, params: &[&TuningParam]) -> Result<Self, ConfigError> {
+    pub fn read(top: &Section, params: &WorkloadParams) -> Result<Self, ConfigError> {
         let cpu_section = top.section("cpu")?;
         let gpu = DeviceSettings::default().overlaid(&top.section("gpu")?, params)?;
         let cpu = gpu.overlaid(&cpu_section, params)?;
@@ -110,7 +110,7 @@ impl RigSettings {
         Ok(Self { threads: Threads { count: cpu_section.integer("threads", 1..=1024)?, niceness }, gpu, cpu, own })
     }
 
-    pub(super) fn of(&self, selected: &SelectedDevice) -> DeviceSettings {
+    pub fn of(&self, selected: &SelectedDevice) -> DeviceSettings {
         let inherited = if selected.device.opencl().is_some() { &self.gpu } else { &self.cpu };
         self.own.iter().find(|(selector, _)| selected.matches(*selector)).map_or(inherited, |(_, own)| own).clone()
     }

@@ -101,6 +101,7 @@ impl<'a> TomlFile<'a> {
                 format!("move it up, directly under the [[{parent}]] line")
             }
             Some("") => "move it to the top of the file, above every [section]".into(),
+            Some(home) if !self.keys_of(key.get_ref()).is_empty() => format!("write it as [{home}.{}]", key.get_ref()),
             Some(home) if known.contains(&home) && !name.is_empty() => {
                 format!("move it under a [[{name}.{home}]] line")
             }

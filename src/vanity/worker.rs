@@ -1,12 +1,13 @@
 //! One device's part in a hunt.
 
 use super::{
-    MEASURE,
+    MEASURE, VanitySearch,
     prefix::{Form, TargetSet},
     search::{Find, MatchSink, Searcher},
     task::VanityTask,
 };
 use crate::{
+    compute,
     compute::{Expiry, FailedCheck, FailureCounter, report_failure},
     rig::{Device, DeviceContext, Ended, Fault, POLL_INTERVAL, RunState, Task, Worker, params::Choices},
     status::TaskStatus,
@@ -40,7 +41,9 @@ impl Worker for VanityWorker {
         ctx.status().meter.lock().expect(MEASURE);
         loop {
             let forms = Vec::from_iter(self.task.target_sets().iter().map(|set| set.form));
-            let searcher = Searcher::new(ctx, &Choices::default(), &forms, self.task.owner);
+            let choices = compute::resolve(&VanitySearch, ctx.device(), &ctx.settings());
+            let tested = |choices: &Choices| Searcher::new(ctx, choices, &forms, self.task.owner);
+            let searcher = compute::build_checked(&VanitySearch, ctx.device(), &choices, tested);
             let mut searcher = searcher.map_err(Fault::Device)?;
             info!("{} passed the vanity self-test: {}", ctx.status().id, searcher.describe());
             let searched = self.search(ctx, &mut searcher);

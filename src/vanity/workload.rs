@@ -1,39 +1,25 @@
 //! Offers the vanity search to `bench`, `tune` and `selftest`.
 
 use super::{
-    MEASURE,
+    MEASURE, VanitySearch,
     address::Kind,
-    prefix::{Form, PrefixOptions, TargetSet, Targets},
-    search::{Find, KernelConfig, MatchSink, Searcher},
+    prefix::{Form, MAX_PREFIXES, PrefixOptions, TargetSet, Targets},
+    search::{Find, MatchSink, Searcher},
 };
 use crate::{
-    compute::{Variant, Workload},
-    opencl::DeviceInfo,
+    compute::{BenchReport, Benchmark, ProblemSize, TestReport, Workload},
     rig::{DeviceContext, RunState, params::Choices},
-    status::{DeviceState, Measure, Rate},
+    status::{DeviceState, Rate},
 };
 use anyhow::{Result, ensure};
-use serde::Serialize;
+use serde_json::json;
 use std::{sync::Arc, time::Duration};
 
 const PREFIX_CHARACTERS: usize = 10;
+/// What `bench` and `tune` search for.
+const TYPICAL_FORM: Form = Form { kind: Kind::P2pkh, has_patterns: false };
 /// Of each kernel in the long self-test.
 const TRIAL: Duration = Duration::from_millis(300);
-
-pub struct VanitySearch;
-
-#[derive(Serialize)]
-pub struct Benchmark {
-    pub algorithm: &'static str,
-    pub device: String,
-    pub device_name: String,
-    pub variant: String,
-    pub prefixes: usize,
-    pub keys_per_second: Rate,
-    pub seconds: f64,
-    pub launches_checked: u64,
-    pub finds_verified: u64,
-}
 
 /// A search that takes no key, and counts what it is offered.
 struct Trial<'a> {
@@ -99,55 +85,28 @@ fn random_targets(Form { kind, has_patterns }: Form, count: u32) -> Result<Targe
     Targets::new(&[], Some(("the list", &list)), options, 1)
 }
 
-/// Searches for compressed P2PKH prefixes as `reaperd vanity` would, with every check.
-pub fn bench(ctx: &DeviceContext, choices: &Choices, prefixes: u32, span: Duration) -> Result<Benchmark> {
-    measure(ctx, choices, &random_targets(Form { kind: Kind::P2pkh, has_patterns: false }, prefixes)?, span)
-}
-
-fn measure(ctx: &DeviceContext, choices: &Choices, targets: &Targets, span: Duration) -> Result<Benchmark> {
+/// Searches as `reaperd vanity` would, with every check. Also returns the variant's description.
+fn measure(ctx: &DeviceContext, choices: &Choices, targets: &Targets, span: Duration) -> Result<(Count, String)> {
     let set = &targets.target_sets()[0];
     let mut searcher = Searcher::new(ctx, choices, &[set.form], None)?;
     let warmed = run(ctx, &mut searcher, set, &|_| ctx.status().state() == DeviceState::Working);
     let measured = warmed.and_then(|_| run(ctx, &mut searcher, set, &|spent| spent >= span));
     let variant = searcher.describe();
     ctx.release(searcher);
-    let Count { keys, launches, finds, seconds } = measured?;
-    Ok(Benchmark {
-        algorithm: MEASURE.name,
-        device: ctx.device().id(),
-        device_name: ctx.device().name(),
-        variant,
-        prefixes: targets.open(),
-        keys_per_second: Rate(keys as f64 / seconds),
-        seconds,
-        launches_checked: launches,
-        finds_verified: finds,
-    })
-}
-
-fn variant(config: &KernelConfig) -> Variant {
-    Variant { choices: config.choices(), description: config.to_string() }
+    Ok((measured?, variant))
 }
 
 impl Workload for VanitySearch {
-    fn measure(&self) -> Measure {
-        MEASURE
-    }
-
-    /// The long test adds launches of full size.
     fn self_test(
         &'static self,
         ctx: &DeviceContext,
+        variants: &[Choices],
         long: bool,
-        report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
+        report: TestReport,
     ) -> Result<()> {
-        let mut all = vec![Choices::default()];
-        if let Some(info) = ctx.device().opencl().filter(|_| long) {
-            all.extend(KernelConfig::variants(info)?[1..].iter().map(KernelConfig::choices));
-        }
-        for (choices, form) in all.iter().flat_map(|choices| Form::all().map(move |form| (choices, form))) {
+        for (choices, form) in variants.iter().flat_map(|choices| Form::all().map(move |form| (choices, form))) {
             let passed = match long {
-                true => measure(ctx, choices, &random_targets(form, 1)?, TRIAL).map(|measured| measured.variant),
+                true => measure(ctx, choices, &random_targets(form, 1)?, TRIAL).map(|(_, variant)| variant),
                 false => Searcher::new(ctx, choices, &[form], None).map(|searcher| {
                     let variant = searcher.describe();
                     ctx.release(searcher);
@@ -160,15 +119,37 @@ impl Workload for VanitySearch {
         Ok(())
     }
 
-    fn variants(&self, info: &DeviceInfo) -> Result<Vec<Variant>> {
-        Ok(KernelConfig::variants(info)?.iter().map(variant).collect())
+    fn rate(&'static self, ctx: &DeviceContext, choices: &Choices, span: Duration) -> Result<Rate> {
+        let (Count { keys, seconds, .. }, _) = measure(ctx, choices, &random_targets(TYPICAL_FORM, 1)?, span)?;
+        Ok(Rate(keys as f64 / seconds))
     }
 
-    fn refinements(&self, info: &DeviceInfo, best: &Variant) -> Result<Vec<Variant>> {
-        Ok(KernelConfig::new(info, &best.choices)?.neighbours(info).iter().map(variant).collect())
+    fn bench_flags(&self) -> Vec<&'static str> {
+        vec!["prefixes"]
     }
 
-    fn rate(&'static self, ctx: &DeviceContext, variant: &Variant, span: Duration) -> Result<Rate> {
-        Ok(bench(ctx, &variant.choices, 1, span)?.keys_per_second)
+    fn benchmark(&'static self, size: ProblemSize) -> Result<Benchmark> {
+        let count = size.prefixes.unwrap_or(1);
+        ensure!((1..=MAX_PREFIXES).contains(&(count as usize)), "--prefixes must be from 1 to {MAX_PREFIXES}");
+        Ok(Box::new(move |ctx, choices, span| {
+            let targets = random_targets(TYPICAL_FORM, count)?;
+            let (Count { keys, launches, finds, seconds }, variant) = measure(ctx, choices, &targets, span)?;
+            let (rate, prefixes) = (Rate(keys as f64 / seconds), targets.open());
+            let noun = if prefixes == 1 { "prefix" } else { "prefixes" };
+            let lines = vec![
+                ("rate", format!("{} over {seconds:.1} s, for {prefixes} {noun}", rate.show(MEASURE.unit))),
+                (
+                    "checked",
+                    format!(
+                        "the self-test passed, so did each of {launches} launches, and the CPU confirmed {finds} finds"
+                    ),
+                ),
+            ];
+            let fields = json!({
+                "prefixes": prefixes, "keys_per_second": rate, "seconds": seconds,
+                "launches_checked": launches, "finds_verified": finds,
+            });
+            Ok(BenchReport { variant, fields, lines, failure: None })
+        }))
     }
 }

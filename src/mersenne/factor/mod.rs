@@ -22,7 +22,6 @@ mod tests;
 mod worker;
 mod workload;
 
-pub use assignment::{Assignment, MEASURE};
-pub use device::PARAMS;
+pub use assignment::Assignment;
+pub use device::TrialFactoring;
 pub use task::{FACTORING, of_one};
-pub use workload::{Benchmark, DEFAULT_WORK, TrialFactoring, bench};

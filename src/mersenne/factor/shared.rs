@@ -1,6 +1,6 @@
 //! Where the clerk lays out a search for the devices.
 
-use super::{MEASURE, search::Search};
+use super::{assignment::MEASURE, search::Search};
 use crate::{mersenne::queue::TaskShared, status::Eta};
 use parking_lot::Mutex;
 use std::{sync::Arc, time::Instant};

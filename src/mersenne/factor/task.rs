@@ -1,7 +1,8 @@
 //! Trial factoring as a task of the rig.
 
 use super::{
-    Assignment, MEASURE,
+    Assignment,
+    assignment::MEASURE,
     device::NEEDS_OPENCL,
     dispatcher::FactorDispatcher,
     orders::{FolderOrders, OneOrder, Orders},

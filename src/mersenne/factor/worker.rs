@@ -1,19 +1,20 @@
 //! One task's trial factoring on one device.
 
 use super::{
-    Assignment, MEASURE,
-    device::{ROUND, Searcher, tuning_for},
+    Assignment, TrialFactoring,
+    assignment::MEASURE,
+    device::{ROUND, Searcher},
     modular,
     search::Lease,
     shared::FactorShared,
 };
 use crate::{
+    compute,
     compute::{Expiry, FailedCheck, FailureCounter, report_failure},
-    opencl,
-    rig::{DeviceContext, Ended, Fault, POLL_INTERVAL, RunState, Worker, settings::DeviceSettings},
+    rig::{DeviceContext, Ended, Fault, POLL_INTERVAL, RunState, Worker, params::Choices},
     status::DeviceState,
 };
-use anyhow::{Context, Result};
+use anyhow::Result;
 use std::{
     sync::Arc,
     thread,
@@ -26,8 +27,8 @@ const BRIEF_GAP: Duration = Duration::from_secs(1);
 
 pub struct FactorWorker {
     shared: Arc<FactorShared>,
-    /// With the settings that it was made for.
-    searcher: Option<(Searcher, Arc<DeviceSettings>)>,
+    /// With the config's choices when it was built.
+    searcher: Option<(Searcher, Choices)>,
     failures: FailureCounter,
 }
 
@@ -101,32 +102,27 @@ impl FactorWorker {
     }
 }
 
-/// A tester for the device's present settings, whose kernel for this level has passed its self-test.
-fn ready<'a>(
-    kept: &'a mut Option<(Searcher, Arc<DeviceSettings>)>,
-    ctx: &DeviceContext,
-    bitlo: u32,
-) -> Result<&'a mut Searcher> {
-    let settings = ctx.settings();
-    let is_outdated = |made_for: &DeviceSettings| made_for.choices != settings.choices;
-    ctx.release(kept.take_if(|(_, made_for)| is_outdated(made_for)));
-    let (searcher, _) = match kept {
-        Some(kept) => kept,
-        None => {
+/// A searcher for the device's present settings, whose kernel for this level has passed its self-test.
+fn ready<'a>(kept: &'a mut Option<(Searcher, Choices)>, ctx: &DeviceContext, bitlo: u32) -> Result<&'a mut Searcher> {
+    let configured = compute::configured(&TrialFactoring, &ctx.settings());
+    ctx.release(kept.take_if(|(_, built_for)| *built_for != configured));
+    let searcher = match kept.take().map(|(searcher, _)| searcher) {
+        Some(searcher) if searcher.has_passed(bitlo) => searcher,
+        // It keeps its kernels for the other levels.
+        mut reusable => {
             ctx.status().set_state(DeviceState::Starting);
-            let (info, config) = tuning_for(ctx, &settings.choices)?;
-            let searcher = match Searcher::new(ctx, info, config) {
-                Err(cause) if opencl::is_out_of_memory(&cause) && ctx.make_room() => Searcher::new(ctx, info, config),
-                made => made,
-            };
-            kept.insert((searcher?, settings))
+            let choices = compute::resolve(&TrialFactoring, ctx.device(), &ctx.settings());
+            compute::build_checked(&TrialFactoring, ctx.device(), &choices, |choices| {
+                let mut searcher = reusable.take().map_or_else(|| Searcher::new(ctx, choices), Ok)?;
+                let arithmetic = searcher.config().arithmetic(bitlo);
+                if let Err(cause) = searcher.self_test(ctx, arithmetic) {
+                    ctx.release(searcher);
+                    return Err(cause.context(format!("the factor self-test {arithmetic} failed")));
+                }
+                info!("{} passed the factor self-test {arithmetic}: {}", ctx.status().id, searcher.config());
+                Ok(searcher)
+            })?
         }
     };
-    let arithmetic = searcher.config().arithmetic(bitlo);
-    if !searcher.has_passed(arithmetic) {
-        ctx.status().set_state(DeviceState::Starting);
-        searcher.self_test(ctx, arithmetic).with_context(|| format!("the factor self-test {arithmetic} failed"))?;
-        info!("{} passed the factor self-test {arithmetic}: {}", ctx.status().id, searcher.config());
-    }
-    Ok(searcher)
+    Ok(&mut kept.insert((searcher, configured)).0)
 }

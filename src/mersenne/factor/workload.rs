@@ -1,54 +1,54 @@
 //! Offers trial factoring to `bench`, `tune` and `selftest`.
 
 use super::{
-    Assignment, MEASURE,
-    device::{Arithmetic, KernelConfig, ROUND, Searcher, tuning_for},
+    Assignment, TrialFactoring,
+    assignment::MEASURE,
+    device::{Arithmetic, KernelConfig, ROUND, Searcher},
     level::Level,
 };
 use crate::{
-    compute::{Variant, Workload},
-    opencl::DeviceInfo,
+    compute::{BenchReport, Benchmark, ProblemSize, TestReport, Workload},
+    mersenne::arith::fft::NEEDS_OPENCL,
     rig::{Device, DeviceContext, RunState, params::Choices},
-    status::{Measure, Rate},
+    status::Rate,
 };
 use anyhow::{Context, Result};
 use serde::Serialize;
+use serde_json::json;
 use std::time::{Duration, Instant};
 
 /// Typical of the work that GIMPS hands out.
-pub const DEFAULT_WORK: Assignment = Assignment { exponent: 136_279_841, bitlo: 76, bithi: 77 };
+const DEFAULT_WORK: Assignment = Assignment { exponent: 136_279_841, bitlo: 76, bithi: 77 };
 /// Long enough for launches to reach their full size.
 const WARM_UP: Duration = Duration::from_millis(300);
 /// A level at the top of each kernel's range.
 const TOP_LEVELS: [u32; 3] = [79, 85, 94];
 
-pub struct TrialFactoring;
-
 #[derive(Serialize)]
-pub struct Benchmark {
-    pub algorithm: &'static str,
-    pub device: String,
-    pub device_name: String,
-    pub variant: String,
+struct Measured {
+    variant: String,
     #[serde(flatten)]
-    pub work: Assignment,
-    pub ghz_days_per_day: Rate,
+    work: Assignment,
+    ghz_days_per_day: Rate,
     /// Those that the sieve left.
-    pub candidates_per_second: Rate,
-    pub seconds: f64,
-    pub launches_checked: u64,
+    candidates_per_second: Rate,
+    seconds: f64,
+    launches_checked: u64,
+}
+
+fn with_searcher<T>(
+    ctx: &DeviceContext,
+    choices: &Choices,
+    work: impl FnOnce(&mut Searcher) -> Result<T>,
+) -> Result<T> {
+    let mut searcher = Searcher::new(ctx, choices)?;
+    let result = work(&mut searcher);
+    ctx.release(searcher);
+    result
 }
 
 /// Searches the highest level of `work` as a task would, with every check.
-pub fn bench(ctx: &DeviceContext, choices: &Choices, work: Assignment, span: Duration) -> Result<Benchmark> {
-    let (info, config) = tuning_for(ctx, choices)?;
-    let mut searcher = Searcher::new(ctx, info, config)?;
-    let measured = measure(ctx, &mut searcher, work, span);
-    ctx.release(searcher);
-    measured
-}
-
-fn measure(ctx: &DeviceContext, searcher: &mut Searcher, work: Assignment, span: Duration) -> Result<Benchmark> {
+fn measure(ctx: &DeviceContext, searcher: &mut Searcher, work: Assignment, span: Duration) -> Result<Measured> {
     let level = Level::all_of(work).pop().with_context(|| format!("{work} holds no candidate"))?;
     let plan = searcher.plan(level);
     searcher.self_test(ctx, plan.arithmetic)?;
@@ -78,10 +78,7 @@ fn measure(ctx: &DeviceContext, searcher: &mut Searcher, work: Assignment, span:
         spent += took;
     }
     let seconds = spent.as_secs_f64();
-    Ok(Benchmark {
-        algorithm: MEASURE.name,
-        device: ctx.device().id(),
-        device_name: ctx.device().name(),
+    Ok(Measured {
         variant: searcher.config().to_string(),
         work: Assignment { bitlo: level.bitlo, bithi: level.bitlo + 1, ..work },
         ghz_days_per_day: Rate(level.credit_for(positions) / seconds),
@@ -91,26 +88,7 @@ fn measure(ctx: &DeviceContext, searcher: &mut Searcher, work: Assignment, span:
     })
 }
 
-fn variant(config: &KernelConfig) -> Variant {
-    Variant { choices: config.choices(), description: config.to_string() }
-}
-
-/// The long test adds launches of full size.
-fn test_kernel(ctx: &DeviceContext, info: &DeviceInfo, config: &KernelConfig, bitlo: u32, long: bool) -> Result<()> {
-    let mut searcher = Searcher::new(ctx, info, *config)?;
-    let passed = match long {
-        true => measure(ctx, &mut searcher, Assignment { bitlo, bithi: bitlo + 1, ..DEFAULT_WORK }, WARM_UP).map(drop),
-        false => searcher.self_test(ctx, config.arithmetic(bitlo)),
-    };
-    ctx.release(searcher);
-    passed
-}
-
 impl Workload for TrialFactoring {
-    fn measure(&self) -> Measure {
-        MEASURE
-    }
-
     fn suits(&self, device: &Device) -> bool {
         device.opencl().is_some()
     }
@@ -118,33 +96,53 @@ impl Workload for TrialFactoring {
     fn self_test(
         &'static self,
         ctx: &DeviceContext,
+        variants: &[Choices],
         long: bool,
-        report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
+        report: TestReport,
     ) -> Result<()> {
-        let (info, default) = tuning_for(ctx, &Choices::default())?;
-        let mut tested: Vec<(KernelConfig, Arithmetic)> = Vec::new();
-        for config in [default].into_iter().chain(if long { KernelConfig::variants(info)? } else { Vec::new() }) {
-            for bitlo in TOP_LEVELS {
-                let arithmetic = config.arithmetic(bitlo);
-                let kernel = (KernelConfig { uses_doubles: arithmetic == Arithmetic::Doubles, ..config }, arithmetic);
-                if !tested.contains(&kernel) {
-                    report(&format!("{arithmetic}: {}", kernel.0), test_kernel(ctx, info, &config, bitlo, long))?;
-                    tested.push(kernel);
-                }
+        let info = ctx.device().opencl().context(NEEDS_OPENCL)?;
+        let mut tested = Vec::new();
+        for (choices, bitlo) in variants.iter().flat_map(|choices| TOP_LEVELS.map(|bitlo| (choices, bitlo))) {
+            let config = KernelConfig::new(info, choices)?;
+            let arithmetic = config.arithmetic(bitlo);
+            let kernel =
+                format!("{arithmetic}: {}", KernelConfig { uses_doubles: arithmetic == Arithmetic::Doubles, ..config });
+            if !tested.contains(&kernel) {
+                let passed = with_searcher(ctx, choices, |searcher| match long {
+                    true => measure(ctx, searcher, Assignment { bitlo, bithi: bitlo + 1, ..DEFAULT_WORK }, WARM_UP)
+                        .map(drop),
+                    false => searcher.self_test(ctx, arithmetic),
+                });
+                report(&kernel, passed)?;
+                tested.push(kernel);
             }
         }
         Ok(())
     }
 
-    fn variants(&self, info: &DeviceInfo) -> Result<Vec<Variant>> {
-        Ok(KernelConfig::variants(info)?.iter().map(variant).collect())
+    fn rate(&'static self, ctx: &DeviceContext, choices: &Choices, span: Duration) -> Result<Rate> {
+        Ok(with_searcher(ctx, choices, |searcher| measure(ctx, searcher, DEFAULT_WORK, span))?.ghz_days_per_day)
     }
 
-    fn refinements(&self, info: &DeviceInfo, best: &Variant) -> Result<Vec<Variant>> {
-        Ok(KernelConfig::new(info, &best.choices)?.neighbours(info).iter().map(variant).collect())
+    fn bench_flags(&self) -> Vec<&'static str> {
+        vec!["exponent", "bits"]
     }
 
-    fn rate(&'static self, ctx: &DeviceContext, variant: &Variant, span: Duration) -> Result<Rate> {
-        Ok(bench(ctx, &variant.choices, DEFAULT_WORK, span)?.ghz_days_per_day)
+    fn benchmark(&'static self, size: ProblemSize) -> Result<Benchmark> {
+        let bitlo = size.bits.unwrap_or(DEFAULT_WORK.bitlo.into());
+        let work =
+            Assignment::new(size.exponent.unwrap_or(DEFAULT_WORK.exponent.into()), bitlo, bitlo.saturating_add(1))?;
+        Ok(Box::new(move |ctx, choices, span| {
+            let measured = with_searcher(ctx, choices, |searcher| measure(ctx, searcher, work, span))?;
+            let Measured {
+                work, ghz_days_per_day: rate, candidates_per_second: tested, seconds, launches_checked, ..
+            } = measured;
+            let lines = vec![
+                ("rate", format!("{} over {seconds:.1} s, on {work}", rate.show(MEASURE.unit))),
+                ("tested", format!("{} candidates per second, after the sieve", tested.show("").trim_end())),
+                ("checked", format!("the self-test passed, and so did each of {launches_checked} launches")),
+            ];
+            Ok(BenchReport { fields: json!(measured), variant: measured.variant, lines, failure: None })
+        }))
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The number is a plain integer, so any length of transform on any device can go on from it.
 
-use super::{Assignment, MAX_POWER, check_exponent, gerbicz::State};
+use super::{Assignment, MAX_POWER, assignment::check_exponent, gerbicz::State};
 use crate::mersenne::{arith::residue::Residue, queue::OtherVersion};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};

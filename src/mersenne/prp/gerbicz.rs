@@ -11,10 +11,7 @@
 //! NaN makes every result the same number. So each check ends with a product that the host can confirm.
 
 use crate::{
-    mersenne::arith::{
-        fft::{FftArith, MEASURE, Register},
-        residue::Residue,
-    },
+    mersenne::arith::{ModArith, Register, fft::MEASURE, residue::Residue},
     rig::{DeviceContext, RunState},
 };
 use anyhow::Result;
@@ -77,7 +74,7 @@ pub struct Mismatch {
 
 /// A stretch that passes `end` goes on to the end of its block, and returns the number that it had at `end`.
 pub fn run(
-    arith: &mut FftArith,
+    arith: &mut dyn ModArith,
     ctx: &DeviceContext,
     start: &State,
     interval: CheckInterval,
@@ -112,13 +109,13 @@ pub fn run(
     Ok(Outcome { interval: CheckInterval { blocks, ..interval }, verdict })
 }
 
-fn fetch(arith: &mut FftArith, ctx: &DeviceContext, iteration: u32) -> Result<State> {
+fn fetch(arith: &mut dyn ModArith, ctx: &DeviceContext, iteration: u32) -> Result<State> {
     let residue = arith.get(ctx, NUMBER)?;
     arith.put(ctx, &[NUMBER], &residue)?;
     Ok(State { iteration, residue })
 }
 
-fn check(arith: &mut FftArith, ctx: &DeviceContext, start: &Residue, block: u32) -> Result<Option<Mismatch>> {
+fn check(arith: &mut dyn ModArith, ctx: &DeviceContext, start: &Residue, block: u32) -> Result<Option<Mismatch>> {
     arith.multiply(ctx, [PRODUCT, NUMBER], SPARE)?;
     arith.put(ctx, &[NUMBER], start)?;
     arith.square(ctx, PRODUCT, block)?;

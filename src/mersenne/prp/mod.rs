@@ -26,9 +26,7 @@ mod tests;
 mod worker;
 mod workload;
 
-pub use super::arith::fft::{MEASURE, PARAMS};
-pub use assignment::{Assignment, check_exponent};
+pub use assignment::Assignment;
 pub use one_off::{res64_at, verify_proof};
 pub use proof::{MAX_POWER, Proof, check_power};
 pub use task::{PRP_TESTS, of_one};
-pub use workload::{Benchmark, DEFAULT_EXPONENT, ProbablePrimes, bench};

@@ -4,15 +4,9 @@ use super::{
     Proof,
     gerbicz::{Observer, State},
     proof,
-    squarer::CheckedSquarer,
+    squarer::{CheckedSquarer, plan_for},
 };
-use crate::{
-    mersenne::arith::{
-        fft::{Plan, options_for},
-        residue::Residue,
-    },
-    rig::{DeviceContext, params::Choices},
-};
+use crate::{mersenne::arith::residue::Residue, rig::DeviceContext};
 use anyhow::Result;
 use tracing::info;
 
@@ -33,7 +27,7 @@ fn res64_of(
     exponent: u32,
     work: impl FnOnce(&mut CheckedSquarer) -> Result<Residue>,
 ) -> Result<String> {
-    let mut squarer = CheckedSquarer::new(Plan::new(exponent, 0, 0, options_for(ctx, &Choices::default())?)?, 0);
+    let mut squarer = CheckedSquarer::new(plan_for(ctx, exponent, 0, 0)?, 0);
     let residue = work(&mut squarer);
     squarer.release(ctx);
     Ok(residue?.hex(64))

@@ -10,7 +10,7 @@ use super::{
     proof_residues::{ProofResidues, is_for_lack_of_room},
     squarer::CheckedSquarer,
 };
-use crate::mersenne::arith::{fft::Register, residue::Residue};
+use crate::mersenne::arith::{Register, residue::Residue};
 use anyhow::Result;
 use std::{iter, time::Duration};
 use tracing::warn;

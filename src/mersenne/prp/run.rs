@@ -12,16 +12,14 @@ use super::{
     repair::{
         Repair, {self},
     },
-    squarer::CheckedSquarer,
+    squarer::{CheckedSquarer, plan_for},
 };
 use crate::{
+    compute,
     compute::FailedCheck,
-    mersenne::arith::{
-        fft::{Plan, options_for},
-        residue::HostMemoryError,
-    },
+    mersenne::arith::{Transform, fft::Plan, residue::HostMemoryError},
     platform::storage,
-    rig::{RunState, params::Choices},
+    rig::RunState,
     util::text,
 };
 use anyhow::{Result, ensure};
@@ -78,8 +76,7 @@ impl<'a> PrpRun<'a> {
     pub fn prepare(worker: WorkerContext<'a>, active: &'a mut ActiveAssignment) -> Result<Self> {
         let (ctx, assignment, record) = (worker.ctx, active.assignment, &active.record);
         let residues = fit_to_disk(worker, active);
-        let options = options_for(ctx, &Choices::default())?;
-        let plan = Plan::new(assignment.exponent, record.min_length, residues.power as usize, options)?;
+        let plan = plan_for(ctx, assignment.exponent, record.min_length, residues.power as usize)?;
         let mut squarer = CheckedSquarer::new(plan, record.errors);
         info!("{}{} is building and testing the kernels for {assignment}", worker.log_prefix(), ctx.status().id);
         squarer.arith(ctx)?;
@@ -120,7 +117,7 @@ impl<'a> PrpRun<'a> {
             self.go_on_from(right);
         }
         let (iteration, power, config) =
-            (self.active.state.iteration, self.residues.power, self.squarer.arith(worker.ctx)?.config);
+            (self.active.state.iteration, self.residues.power, self.squarer.arith(worker.ctx)?.describe());
         let start = if iteration == 0 {
             format!("starting {assignment}")
         } else {
@@ -171,14 +168,15 @@ impl<'a> PrpRun<'a> {
 
     fn square(&mut self) -> Result<()> {
         let (ctx, end) = (self.worker.ctx, self.active.assignment.last_iteration());
-        let (mut last_line, mut choices, first_length) =
-            (Instant::now(), ctx.settings().choices.clone(), self.squarer.plan.length);
+        let configured = || compute::configured(&Transform, &ctx.settings());
+        let (mut last_line, mut choices, first_length) = (Instant::now(), configured(), self.squarer.plan.length);
         while self.active.state.iteration < end {
             self.worker.check_stop()?;
-            if choices != ctx.settings().choices {
-                choices = ctx.settings().choices.clone();
+            if choices != configured() {
+                choices = configured();
                 self.squarer.release(ctx);
-                self.squarer.plan.options = options_for(ctx, &choices)?;
+                let Plan { exponent, length, registers, .. } = self.squarer.plan;
+                self.squarer.plan = plan_for(ctx, exponent, length, registers)?;
             }
             let mut observer = RunObserver { worker: self.worker, residues: &mut self.residues };
             let has_passed = self.squarer.advance(ctx, &mut self.active.state, end, Duration::MAX, &mut observer)?;

@@ -1,8 +1,8 @@
 //! Where the clerk and the devices meet. Each device has a seat, and an assignment of its own.
 
-use super::{Assignment, MEASURE, active::ActiveAssignment};
+use super::{Assignment, active::ActiveAssignment};
 use crate::{
-    mersenne::queue::TaskShared,
+    mersenne::{arith::fft::MEASURE, queue::TaskShared},
     status::{DeviceStatus, Eta, Progress},
 };
 use parking_lot::Mutex;

@@ -5,8 +5,15 @@ use super::{
     gerbicz::{CheckInterval, MIN_BLOCKS, Mismatch, Observer, State},
 };
 use crate::{
+    compute,
     compute::{Expiry, FailureCounter},
-    mersenne::arith::fft::{FftArith, Plan, lengths},
+    mersenne::{
+        arith,
+        arith::{
+            ModArith, Transform,
+            fft::{FftOptions, Plan, fp64_device, lengths},
+        },
+    },
     rig::DeviceContext,
     status::DeviceState,
 };
@@ -27,7 +34,7 @@ const ITERATIONS_PER_PRODUCT: f64 = 4.0;
 pub struct CheckedSquarer {
     pub plan: Plan,
     /// It is made anew after an error, which may have hit its tables.
-    arith: Option<FftArith>,
+    arith: Option<Box<dyn ModArith>>,
     /// The checks that have failed.
     pub errors: u32,
     /// Of the last stretch, with its check.
@@ -36,6 +43,12 @@ pub struct CheckedSquarer {
     /// The interval whose check has just failed, and the fingerprint of that error.
     failure: Option<(CheckInterval, u32)>,
     failures: FailureCounter,
+}
+
+/// The plan for real work on this device, with the config's and the tuner's choices.
+pub fn plan_for(ctx: &DeviceContext, exponent: u32, min_length: usize, registers: usize) -> Result<Plan> {
+    let options = FftOptions::new(fp64_device(ctx)?, &compute::resolve(&Transform, ctx.device(), &ctx.settings()));
+    Ok(Plan { may_fall_back: true, ..Plan::new(exponent, min_length, registers, options)? })
 }
 
 impl CheckedSquarer {
@@ -52,16 +65,16 @@ impl CheckedSquarer {
     }
 
     /// One that has passed its self-test.
-    pub fn arith(&mut self, ctx: &DeviceContext) -> Result<&mut FftArith> {
+    pub fn arith(&mut self, ctx: &DeviceContext) -> Result<&mut dyn ModArith> {
         let arith = match self.arith.take() {
             Some(kept) => kept,
             None => {
                 ctx.status().set_state(DeviceState::Starting);
-                FftArith::new(ctx, &self.plan)?
+                arith::build(ctx, &self.plan)?
             }
         };
         ctx.status().set_state(DeviceState::Working);
-        Ok(self.arith.insert(arith))
+        Ok(self.arith.insert(arith).as_mut())
     }
 
     pub fn release(&mut self, ctx: &DeviceContext) {

@@ -1,7 +1,7 @@
 //! Probable-prime tests as a task of the rig.
 
 use super::{
-    Assignment, MEASURE,
+    Assignment,
     dispatcher::{PrpDispatcher, SAVING_TIMEOUT},
     orders::{FolderOrders, OneOrder, Orders},
     shared::PrpShared,
@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     mersenne::{
-        arith::fft::NEEDS_OPENCL,
+        arith::fft::{MEASURE, NEEDS_OPENCL},
         queue::{Entry, FolderWork, GimpsKind, GimpsTask, own_folder},
     },
     rig::{Device, Task, Worker},

@@ -1,7 +1,6 @@
 //! One task's probable-prime tests on one device, one assignment after the other.
 
 use super::{
-    MEASURE,
     active::ActiveAssignment,
     context::{Stuck, WorkerContext},
     run::PrpRun,
@@ -10,7 +9,7 @@ use super::{
 use crate::{
     compute::FailedCheck,
     mersenne::arith::{
-        fft::{Stopped, fp64_device},
+        fft::{MEASURE, Stopped, fp64_device},
         residue::HostMemoryError,
     },
     opencl,

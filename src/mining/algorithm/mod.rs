@@ -7,11 +7,7 @@ pub mod sha256d;
 #[cfg(test)]
 mod tests;
 
-use super::{
-    pow::Algorithm,
-    search::{AlgorithmImpl, gpu::KernelConfig},
-};
-use crate::rig::params::TuningParam;
+use super::{pow::Algorithm, search::AlgorithmImpl};
 use std::sync::LazyLock;
 
 pub static ALGORITHMS: &[&AlgorithmImpl] =
@@ -26,10 +22,6 @@ pub fn implementation(algorithm: Algorithm) -> &'static AlgorithmImpl {
         .iter()
         .find(|implementation| implementation.algorithm == algorithm)
         .expect("every algorithm comes from the list")
-}
-
-pub fn params() -> impl Iterator<Item = &'static TuningParam> {
-    ALGORITHMS.iter().flat_map(|implementation| KernelConfig::params(implementation.kernels))
 }
 
 /// The names of those that fit, as a config writes them: `"sha256d" or "scrypt"`.

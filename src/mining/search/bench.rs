@@ -1,14 +1,17 @@
 //! Times a searcher the way the miner drives it.
 
-use super::{AlgorithmImpl, Preparation, ReadBound, Scan, Scanned, Searcher, bridging_launch, max_nonces_at};
+use super::{
+    AlgorithmImpl, Preparation, ReadBound, Scan, Scanned, Searcher,
+    bench_report::{Baseline, Ceiling, Period, Report, Timing},
+    bridging_launch, max_nonces_at,
+};
 use crate::{
-    compute::{IN_FLIGHT, Pipeline},
-    mining::pow::{Algorithm, DatasetKey, Header, Target},
+    compute::{BenchReport, IN_FLIGHT, Pipeline},
+    mining::pow::{DatasetKey, Header, Target},
     rig::{Device, DeviceContext, RunState, params::Choices},
     status::Rate,
 };
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
 use std::time::{Duration, Instant};
 
 const SAMPLES: u32 = 10;
@@ -21,64 +24,12 @@ const EASY_FINDS: u32 = 64;
 /// This RSHash header has a find among its first nonces, so even a slow device has one to compare.
 pub const FIRST_SEED: u64 = 683;
 
-#[derive(Serialize)]
-pub struct Report {
-    pub algorithm: Algorithm,
-    pub device: String,
-    pub device_name: String,
-    pub variant: String,
-    #[serde(flatten)]
-    pub timing: Timing,
-    pub finds_verified: usize,
-    pub baseline: Option<Baseline>,
-    pub ceiling: Option<Ceiling>,
-    /// For an algorithm with a DAG, whose rate moves with the period.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub periods: Vec<Period>,
-}
-
-#[derive(Serialize)]
-pub struct Period {
-    /// Its first.
-    pub height: u32,
-    pub epoch: u32,
-    pub dag_bytes: u64,
-    pub hashes_per_second: Rate,
-}
-
 /// What to time, and for how long in all.
 #[derive(Clone, Copy)]
 pub struct BenchPlan {
     pub first: DatasetKey,
     pub periods: u32,
     pub span: Duration,
-}
-
-#[derive(Clone, Copy, Serialize)]
-pub struct Timing {
-    pub hashes_per_second: Rate,
-    pub median: Rate,
-    pub min: Rate,
-    pub max: Rate,
-    /// (max - min) / median.
-    pub spread: f64,
-    pub seconds: f64,
-}
-
-#[derive(Serialize)]
-pub struct Baseline {
-    #[serde(flatten)]
-    pub timing: Timing,
-    pub ratio: f64,
-    pub finds_compared: usize,
-    pub same_finds: bool,
-}
-
-#[derive(Serialize)]
-pub struct Ceiling {
-    pub reads_per_second: Rate,
-    pub hashes_per_second: Rate,
-    pub share: f64,
 }
 
 /// Every launch and its finds.
@@ -94,7 +45,7 @@ pub fn run(
     choices: &Choices,
     plan: BenchPlan,
     baseline: Option<&str>,
-) -> Result<Report> {
+) -> Result<BenchReport> {
     let device = ctx.device();
     let time_limit = ctx.settings().build_timeout();
     let original = baseline.map(|source| {
@@ -107,7 +58,7 @@ pub fn run(
         anyhow::Ok((ctx.timed(time_limit, || unsafe { (kernel.searcher)(info, source) })?, kernel.compare))
     });
     let original = original.transpose()?;
-    let ours = measure(ctx, implementation, &implementation.tuned(device, choices), plan)?;
+    let ours = measure(ctx, implementation, choices, plan)?;
 
     let baseline = original.map(|(mut searcher, compare)| {
         let timed = time(ctx, searcher.as_mut(), implementation, plan.first, plan.span);
@@ -122,17 +73,14 @@ pub fn run(
         ctx.wait_while_idle();
         ctx.timed(time_limit, || ceiling(bound, device, plan.first, ours.timing))
     });
-    Ok(Report {
-        algorithm: implementation.algorithm,
-        device: device.id(),
-        device_name: device.name(),
+    Ok(BenchReport::from(Report {
         variant: ours.variant,
         timing: ours.timing,
         finds_verified: ours.finds_verified,
         baseline: baseline.transpose()?,
         ceiling: ceiling.transpose()?.flatten(),
         periods: if implementation.algorithm.schedule.is_some() { ours.periods } else { Vec::new() },
-    })
+    }))
 }
 
 pub fn verified_rate(

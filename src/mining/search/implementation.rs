@@ -1,13 +1,12 @@
 //! All that an algorithm brings in order to be searched, and the making of searchers from it.
 
 use super::{
-    KnownAnswers, NoRoom, Scan, Searcher,
+    KnownAnswers, Scan, Searcher,
     cpu::CpuSearcher,
     gpu::{GpuSearcher, KernelConfig, Kernels},
     selftest,
 };
 use crate::{
-    compute::tuning_store,
     mining::pow::{Algorithm, DatasetKey},
     opencl::DeviceInfo,
     rig::{Device, params::Choices},
@@ -15,7 +14,6 @@ use crate::{
 };
 use anyhow::Result;
 use std::time::Duration;
-use tracing::warn;
 
 pub struct AlgorithmImpl {
     pub algorithm: Algorithm,
@@ -99,29 +97,5 @@ impl AlgorithmImpl {
         };
         selftest::quick(searcher.as_mut(), self)?;
         Ok(searcher)
-    }
-
-    /// The user's choices, then those of `reaperd tune`.
-    pub fn tuned(&self, device: &Device, choices: &Choices) -> Choices {
-        let params = KernelConfig::params(self.kernels);
-        device
-            .opencl()
-            .map_or(choices.clone(), |info| tuning_store::complete(choices, info, self.algorithm.name, &params))
-    }
-
-    /// The searcher to mine with: the tuned one, or else a plainer one.
-    pub fn searcher(&'static self, device: &Device, choices: &Choices) -> Result<Box<dyn Searcher>> {
-        let choices = self.tuned(device, choices);
-        let mut result = self.tested_searcher(device, &choices);
-        for fallback in device.opencl().map_or(Vec::new(), |info| KernelConfig::fallbacks(info, self.kernels, &choices))
-        {
-            let Some(error) = result.as_ref().err().filter(|error| !NoRoom::may_end(error)) else { break };
-            warn!("{device}: the tuned {} kernel failed: {error:#}; falling back to the {fallback}", self.algorithm);
-            result = self.tested_searcher(device, &fallback.choices());
-        }
-        result.map(|mut searcher| {
-            searcher.enable_prefetch(true);
-            searcher
-        })
     }
 }

@@ -1,6 +1,7 @@
 //! The things that scan nonces, behind one trait. Nothing here knows about pools.
 
 pub mod bench;
+mod bench_report;
 pub mod cpu;
 pub mod gpu;
 mod implementation;

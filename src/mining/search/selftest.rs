@@ -7,6 +7,7 @@ use super::{
     known_answers,
 };
 use crate::{
+    compute::TestReport,
     mining::pow::{DatasetKey, Header, Target},
     rig::{Device, DeviceContext, params::Choices},
     simd::dispatch::InstructionSet,
@@ -29,13 +30,13 @@ pub fn quick_in(
     Ok(())
 }
 
-/// Tests each stage and then the whole search, and calls `report` with every result. The long test
-/// takes every variant, over a range as large as a real launch.
+/// Tests each stage and then the whole search. The long test adds a range as large as a real launch.
 pub fn full(
     ctx: &DeviceContext,
     implementation: &'static AlgorithmImpl,
+    variants: &[Choices],
     long: bool,
-    report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
+    report: TestReport,
 ) -> Result<()> {
     let device = ctx.device();
     let time_limit = ctx.settings().build_timeout();
@@ -63,12 +64,8 @@ pub fn full(
             }
         }
         Device::OpenCl(info) => {
-            let default =
-                KernelConfig::new(info, implementation.kernels, &implementation.tuned(device, &Choices::default()))?;
-            let others = KernelConfig::variants(info, implementation.kernels)
-                .into_iter()
-                .filter(|config| long && *config != default);
-            for config in [default.clone()].into_iter().chain(others) {
+            for choices in variants {
+                let config = KernelConfig::new(info, implementation.kernels, choices)?;
                 let build = || -> Result<Box<dyn Searcher>> {
                     implementation.kernels.check_stages(info, &config)?;
                     Ok(Box::new(GpuSearcher::new(info, &config)?))

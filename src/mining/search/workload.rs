@@ -1,44 +1,82 @@
-//! Offers each algorithm to `tune` and `selftest`.
+//! Offers each algorithm to `bench`, `tune` and `selftest`.
 
-use super::{AlgorithmImpl, bench, gpu::KernelConfig, selftest};
+use super::{AlgorithmImpl, NoRoom, bench, bench::BenchPlan, gpu::KernelConfig, selftest};
 use crate::{
-    compute::{Variant, Workload},
+    compute::{Benchmark, ProblemSize, TestReport, Tunable, Variant, Workload},
+    mining::pow::DatasetKey,
     opencl::DeviceInfo,
-    rig::{DeviceContext, params::Choices},
+    platform::storage,
+    rig::{
+        DeviceContext,
+        params::{Choices, GROUP_SIZE, TuningParam},
+    },
     status::{Measure, Rate},
 };
-use anyhow::Result;
+use anyhow::{Context, Result};
 use std::time::Duration;
 
-fn variant(config: KernelConfig) -> Variant {
-    Variant { choices: config.choices(), description: config.to_string() }
-}
+const DEFAULT_PERIODS: u32 = 3;
+const MAX_BASELINE_BYTES: u64 = 4 << 20;
 
-impl Workload for AlgorithmImpl {
+impl Tunable for AlgorithmImpl {
     fn measure(&self) -> Measure {
         self.algorithm.measure()
     }
 
+    fn params(&self) -> Vec<&'static TuningParam> {
+        KernelConfig::params(self.kernels)
+    }
+
+    fn variant(&self, info: &DeviceInfo, choices: &Choices) -> Result<Variant> {
+        Ok(Variant::new(KernelConfig::new(info, self.kernels, choices)?.choices(), &self.params()))
+    }
+
+    fn candidates(&self, info: &DeviceInfo) -> Result<Vec<Choices>> {
+        Ok(KernelConfig::variants(info, self.kernels).iter().map(KernelConfig::choices).collect())
+    }
+
+    fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Result<Vec<Choices>> {
+        Ok(KernelConfig::new(info, self.kernels, best)?.regrouped(info))
+    }
+
+    fn safer(&self, failed: &Choices) -> Option<Choices> {
+        Some(self.kernels.safer(failed)?.or(failed).with(&GROUP_SIZE, None::<usize>))
+    }
+
+    fn may_fall_back(&self, error: &anyhow::Error) -> bool {
+        !NoRoom::may_end(error)
+    }
+}
+
+impl Workload for AlgorithmImpl {
     fn self_test(
         &'static self,
         ctx: &DeviceContext,
+        variants: &[Choices],
         long: bool,
-        report: &mut dyn FnMut(&str, Result<()>) -> Result<()>,
+        report: TestReport,
     ) -> Result<()> {
-        selftest::full(ctx, self, long, report)
+        selftest::full(ctx, self, variants, long, report)
     }
 
-    fn variants(&self, info: &DeviceInfo) -> Result<Vec<Variant>> {
-        let default = KernelConfig::new(info, self.kernels, &Choices::default())?;
-        let others = KernelConfig::variants(info, self.kernels).into_iter().filter(|other| *other != default);
-        Ok([default.clone()].into_iter().chain(others).map(variant).collect())
+    fn rate(&'static self, ctx: &DeviceContext, choices: &Choices, span: Duration) -> Result<Rate> {
+        bench::verified_rate(ctx, self, choices, span)
     }
 
-    fn refinements(&self, info: &DeviceInfo, best: &Variant) -> Result<Vec<Variant>> {
-        Ok(KernelConfig::new(info, self.kernels, &best.choices)?.regrouped(info).into_iter().map(variant).collect())
+    fn bench_flags(&self) -> Vec<&'static str> {
+        let of_schedule = self.algorithm.schedule.iter().flat_map(|_| ["height", "periods"]);
+        of_schedule.chain(self.baseline.map(|_| "baseline")).collect()
     }
 
-    fn rate(&'static self, ctx: &DeviceContext, variant: &Variant, span: Duration) -> Result<Rate> {
-        bench::verified_rate(ctx, self, &variant.choices, span)
+    fn benchmark(&'static self, size: ProblemSize) -> Result<Benchmark> {
+        let algorithm = self.algorithm;
+        let first = size.height.map_or(Ok(DatasetKey::today(algorithm)), |height| DatasetKey::at(algorithm, height))?;
+        let periods = size.periods.unwrap_or(if algorithm.schedule.is_some() { DEFAULT_PERIODS } else { 1 });
+        Ok(Box::new(move |ctx, choices, span| {
+            let baseline = size.baseline.map(|path| {
+                storage::read_text(&path, MAX_BASELINE_BYTES).with_context(|| format!("cannot read {}", path.display()))
+            });
+            bench::run(ctx, self, choices, BenchPlan { first, periods, span }, baseline.transpose()?.as_deref())
+        }))
     }
 }

@@ -1,8 +1,9 @@
 //! Builds and self-tests a device's kernels, each on a thread of its own, while the device mines.
 
 use crate::{
+    compute,
     mining::{algorithm, pow::Algorithm, search::Searcher},
-    rig::{Device, settings::DeviceSettings},
+    rig::{Device, params::Choices, settings::DeviceSettings},
     util::background,
 };
 use anyhow::{Result, anyhow};
@@ -54,7 +55,14 @@ impl BuildQueue {
             info!("{} is building and testing its {algorithm} kernel", device.id());
         }
         let (device, settings) = (device.clone(), self.settings.clone());
-        let build = move || algorithm::implementation(algorithm).searcher(&device, &settings.choices);
+        let build = move || {
+            let implementation = algorithm::implementation(algorithm);
+            let choices = compute::resolve(implementation, &device, &settings);
+            let tested = |choices: &Choices| implementation.tested_searcher(&device, choices);
+            let mut searcher = compute::build_checked(implementation, &device, &choices, tested)?;
+            searcher.enable_prefetch(true);
+            Ok(searcher)
+        };
         let thread = background::compiler_thread(&format!("build-{algorithm}"), build)?;
         self.builds.insert(algorithm, Build { thread, waited: Duration::ZERO, last_poll: Instant::now() });
         Ok(())

@@ -10,6 +10,7 @@ use super::{
     engine::{Engine, WorkerContext},
 };
 use crate::{
+    compute,
     mining::{
         algorithm,
         pow::{Algorithm, DatasetKey},
@@ -109,8 +110,12 @@ impl MiningWorker {
         self.algorithms = self.miner.algorithms.lock().clone();
         let before = mem::replace(&mut self.builds.settings, ctx.settings());
         let now = &self.builds.settings;
-        let builds_alike = self.device.opencl().is_none() || before.choices == now.choices;
-        let kept = if builds_alike || is_first { &self.algorithms[..] } else { &[] };
+        let builds_alike = |&algorithm: &Algorithm| {
+            let [before, now] =
+                [&before, now].map(|settings| compute::configured(algorithm::implementation(algorithm), settings));
+            is_first || self.device.opencl().is_none() || before == now
+        };
+        let kept = &Vec::from_iter(self.algorithms.iter().copied().filter(builds_alike));
         ctx.timed(now.hang_timeout, || {
             self.engines.retain(|algorithm, _| kept.contains(algorithm));
             self.builds.keep_only(kept);

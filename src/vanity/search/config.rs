@@ -2,14 +2,11 @@
 
 use super::backend::{FIND_CAPACITY, Geometry};
 use crate::{
-    compute::{IN_FLIGHT, tuning_store},
+    compute::{IN_FLIGHT, Tunable, Variant},
     opencl::{DeviceInfo, Source, cl_file},
-    rig::{
-        DeviceContext,
-        params::{Choices, GROUP_SIZE, KERNEL, ParamValues, TuningParam},
-    },
+    rig::params::{Choices, GROUP_SIZE, KERNEL, ParamValues, TuningParam},
+    status::Measure,
     vanity::{
-        MEASURE,
         address::Kind,
         prefix::{Form, REGION_BUCKETS},
     },
@@ -17,13 +14,15 @@ use crate::{
 use anyhow::{Result, ensure};
 use std::fmt;
 
+pub const MEASURE: Measure = Measure { name: "vanity", unit: "key/s" };
+
 const PAIRS: TuningParam = TuningParam {
     key: "vanity_pairs",
     help: "The vanity search shares one inversion among this many pairs of points",
     phrase: "{} pairs for each inversion",
     values: ParamValues::Numbers(2..=2048),
 };
-pub const PARAMS: &[&TuningParam] = &[&KERNEL, &PAIRS, &GROUP_SIZE];
+const PARAMS: &[&TuningParam] = &[&KERNEL, &PAIRS, &GROUP_SIZE];
 
 /// A lane keeps a running product for each pair.
 pub const PRODUCT_BYTES: usize = 32;
@@ -36,11 +35,6 @@ pub struct KernelConfig {
 }
 
 impl KernelConfig {
-    /// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
-    pub fn for_device(ctx: &DeviceContext, info: &DeviceInfo, choices: &Choices) -> Result<Self> {
-        Self::new(info, &tuning_store::complete(&choices.or(&ctx.settings().choices), info, MEASURE.name, PARAMS))
-    }
-
     pub fn new(info: &DeviceInfo, choices: &Choices) -> Result<Self> {
         let config = Self {
             is_fast: choices.word(&KERNEL).map_or(info.is_gpu, |kernel| kernel == "fast"),
@@ -69,13 +63,11 @@ impl KernelConfig {
         Ok(vec![default, Self { is_fast: !default.is_fast, ..default }])
     }
 
-    /// This kernel with the neighbouring sizes that fit.
-    pub fn neighbours(&self, info: &DeviceInfo) -> Vec<Self> {
+    /// This kernel with the neighbouring sizes of group and batch.
+    fn neighbours(&self) -> Vec<Choices> {
         let groups = [1, 3, 4].map(|halves| Self { group: self.group * halves / 2, ..*self });
         let pairs = [1, 4].map(|halves| Self { pairs: self.pairs * halves / 2, ..*self });
-        let choices = groups.iter().chain(&pairs).map(Self::choices);
-        let valid = choices.filter(|choices| choices.first_invalid(PARAMS).is_none());
-        valid.filter_map(|choices| Self::new(info, &choices).ok()).collect()
+        groups.iter().chain(&pairs).map(Self::choices).collect()
     }
 
     /// The lanes fill the device, unless their products would take over half of its memory.
@@ -110,5 +102,29 @@ impl KernelConfig {
 impl fmt::Display for KernelConfig {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.choices().describe(PARAMS))
+    }
+}
+
+pub struct VanitySearch;
+
+impl Tunable for VanitySearch {
+    fn measure(&self) -> Measure {
+        MEASURE
+    }
+
+    fn params(&self) -> Vec<&'static TuningParam> {
+        PARAMS.into()
+    }
+
+    fn variant(&self, info: &DeviceInfo, choices: &Choices) -> Result<Variant> {
+        Ok(Variant::new(KernelConfig::new(info, choices)?.choices(), PARAMS))
+    }
+
+    fn candidates(&self, info: &DeviceInfo) -> Result<Vec<Choices>> {
+        Ok(KernelConfig::variants(info)?.iter().map(KernelConfig::choices).collect())
+    }
+
+    fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Result<Vec<Choices>> {
+        Ok(KernelConfig::new(info, best)?.neighbours())
     }
 }

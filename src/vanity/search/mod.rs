@@ -12,5 +12,5 @@ mod self_test;
 #[cfg(test)]
 mod tests;
 
-pub use config::{KernelConfig, PARAMS};
-pub use searcher::{Find, MEASURE, MatchSink, Searcher};
+pub use config::{MEASURE, VanitySearch};
+pub use searcher::{Find, MatchSink, Searcher};

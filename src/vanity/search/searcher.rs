@@ -3,7 +3,7 @@
 use super::{
     backend::{Backend, Canary, Geometry, Hit, Launch, Report},
     checks::{FindCount, check_report},
-    config::KernelConfig,
+    config::{KernelConfig, MEASURE},
     cpu::CpuBackend,
     kernels::Kernels,
     lanes::Lanes,
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     compute::{FailedCheck, Pipeline},
     rig::{Device, DeviceContext, RunState, params::Choices},
-    status::{DeviceState, Measure},
+    status::DeviceState,
     vanity::{
         address::Digest,
         keys::with_stack_wiped,
@@ -24,7 +24,6 @@ use anyhow::{Context, Result, ensure};
 use bitcoin::secp256k1::SecretKey;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-pub const MEASURE: Measure = Measure { name: "vanity", unit: "key/s" };
 /// A step cannot be cut short. Where one step of every lane would take longer than this, fewer lanes walk.
 const MAX_BATCH_TIME: Duration = Duration::from_millis(400);
 /// Keeps a place within 32 bits.
@@ -79,13 +78,10 @@ impl Searcher {
     /// Builds a kernel for each form, and has it pass the self-test.
     pub fn new(ctx: &DeviceContext, choices: &Choices, forms: &[Form], owner: Option<Owner>) -> Result<Self> {
         ctx.status().set_state(DeviceState::Starting);
-        let settings = ctx.settings();
-        let backend = ctx.timed(settings.build_timeout(), || {
+        let backend = ctx.build(|| {
             let mut backend: Box<dyn Backend> = match *ctx.device() {
                 Device::Cpu { threads, niceness } => Box::new(CpuBackend::new(threads, niceness)?),
-                Device::OpenCl(ref info) => {
-                    Box::new(Kernels::new(info, KernelConfig::for_device(ctx, info, choices)?)?)
-                }
+                Device::OpenCl(ref info) => Box::new(Kernels::new(info, KernelConfig::new(info, choices)?)?),
             };
             let test = SelfTest::new(backend.geometry())?;
             for &form in forms {

@@ -1,9 +1,9 @@
 //! The field arithmetic against `ruint`, and the walks against the library.
 
 use super::{
-    KernelConfig,
     backend::{Backend, Hit, VARIANTS},
     checks::FindCount,
+    config::KernelConfig,
     cpu::CpuBackend,
     field::Field,
     kernels::Kernels,

@@ -6,7 +6,7 @@ mod kernels;
 pub mod lengths;
 mod multiplier;
 mod options;
-mod self_test;
+
 mod tables;
 
 #[cfg(test)]
@@ -14,7 +14,7 @@ pub use config::FftConfig;
 pub use feed::Stopped;
 #[cfg(test)]
 pub use kernels::sources;
-pub use multiplier::{FftArith, Plan, Register};
-pub use options::{FftOptions, MEASURE, NEEDS_OPENCL, PARAMS, ensure_fp64, fp64_device, options_for};
+pub use multiplier::{FftArith, Plan};
+pub use options::{FftOptions, MEASURE, NEEDS_OPENCL, PARAMS, ensure_fp64, fp64_device};
 #[cfg(test)]
 pub use tables::unit_roots;

@@ -2,8 +2,7 @@
 
 use super::{FftOptions, config::FftConfig, feed::Feed, fp64_device, kernels, kernels::Kernels};
 use crate::{
-    mersenne::arith::{fft::lengths, residue::Residue},
-    opencl,
+    mersenne::arith::{ModArith, Register, fft::lengths, residue::Residue, self_test},
     opencl::{Call, Context, DeviceInfo},
     platform::storage,
     rig::DeviceContext,
@@ -11,9 +10,6 @@ use crate::{
 };
 use anyhow::{Context as _, Result, ensure};
 use std::{iter, slice};
-
-/// One of the numbers.
-pub type Register = usize;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
@@ -23,6 +19,8 @@ pub struct Plan {
     pub options: FftOptions,
     /// Only for finding the limits of the lengths, since it costs time.
     pub measures_roundoff: bool,
+    /// Whether other options may stand in if these fail, which would falsify a measurement.
+    pub may_fall_back: bool,
 }
 
 impl Plan {
@@ -32,7 +30,14 @@ impl Plan {
     pub fn new(exponent: u32, min_length: usize, registers: usize, options: FftOptions) -> Result<Self> {
         let length = lengths::for_exponent(exponent, min_length)
             .with_context(|| format!("no transform of {min_length} words or more takes the exponent {exponent}"))?;
-        Ok(Self { exponent, length, registers: registers.max(Self::MIN_REGISTERS), options, measures_roundoff: false })
+        Ok(Self {
+            exponent,
+            length,
+            registers: registers.max(Self::MIN_REGISTERS),
+            options,
+            measures_roundoff: false,
+            may_fall_back: false,
+        })
     }
 
     pub fn config(&self, info: &DeviceInfo) -> Result<FftConfig> {
@@ -49,14 +54,27 @@ enum Operation {
 
 pub struct FftArith {
     /// It comes first, so that the queue runs empty before the kernels and their buffers go.
-    pub(super) feed: Feed,
+    feed: Feed,
     kernels: Kernels,
     pub config: FftConfig,
-    pub exponent: u32,
+    exponent: u32,
 }
 
 impl FftArith {
-    pub(super) fn untested(ctx: &DeviceContext, plan: &Plan) -> Result<Self> {
+    /// Builds the kernels, and runs the self-test once.
+    pub fn new(ctx: &DeviceContext, plan: &Plan) -> Result<Self> {
+        let mut arith = Self::untested(ctx, plan)?;
+        if let Err(cause) = self_test::run(&mut arith, ctx) {
+            let config = arith.config;
+            ctx.release(arith);
+            return Err(cause).with_context(|| format!("the prp self-test failed with {config}"));
+        }
+        // Every kernel has now had its first launch.
+        arith.feed.pipeline.driver_may_compile = false;
+        Ok(arith)
+    }
+
+    fn untested(ctx: &DeviceContext, plan: &Plan) -> Result<Self> {
         let (info, exponent) = (fp64_device(ctx)?, plan.exponent);
         let config = plan.config(info)?;
         let (largest, all) = kernels::memory_needed(&config, plan.registers);
@@ -68,52 +86,14 @@ impl FftArith {
             text::bytes(info.usable_memory()),
             text::bytes(info.max_allocation)
         );
-        let build = || -> Result<Self> {
+        ctx.build(|| {
             let context = Context::new(info, storage::cache_folder())?;
             let sources = kernels::sources(info, &config, plan.measures_roundoff);
             let kernels = Kernels::new(&context, &config, exponent, plan.registers, &sources)?;
             let queue = context.queue()?;
             queue.zero(&kernels.run_carries, kernels::run_carry_bytes(&config))?;
             Ok(Self { feed: Feed::new(queue), kernels, config, exponent })
-        };
-        match ctx.timed(ctx.settings().build_timeout(), build) {
-            Err(cause) if opencl::is_out_of_memory(&cause) && ctx.make_room() => Self::untested(ctx, plan),
-            built => built,
-        }
-    }
-
-    pub fn put(&mut self, ctx: &DeviceContext, registers: &[Register], residue: &Residue) -> Result<()> {
-        let words = residue.to_words(self.config.length());
-        residue.ensure_intact()?;
-        self.feed.when_idle(ctx, |queue| {
-            registers.iter().try_for_each(|&register| queue.write(&self.kernels.registers[register].words, &words))?;
-            queue.finish()
         })
-    }
-
-    pub fn get(&mut self, ctx: &DeviceContext, register: Register) -> Result<Residue> {
-        let (words, length) = (&self.kernels.registers[register].words, self.config.length());
-        let words = self.feed.when_idle(ctx, |queue| queue.read(words, length))?;
-        Ok(Residue::from_words(self.exponent, &words))
-    }
-
-    pub fn square(&mut self, ctx: &DeviceContext, register: Register, times: u32) -> Result<()> {
-        self.run(ctx, register, iter::repeat_n(Operation::Square, times as usize), register)
-    }
-
-    pub fn multiply(&mut self, ctx: &DeviceContext, [first, second]: [Register; 2], product: Register) -> Result<()> {
-        self.hold(ctx, second)?;
-        self.run(ctx, first, iter::once(Operation::Multiply), product)
-    }
-
-    pub fn pow(&mut self, ctx: &DeviceContext, register: Register, power: u64) -> Result<()> {
-        let Some(top) = power.checked_ilog2() else {
-            return self.put(ctx, &[register], &Residue::small(self.exponent, 1));
-        };
-        self.hold(ctx, register)?;
-        let for_bit =
-            |bit: u32| iter::once(Operation::Square).chain((power >> bit & 1 == 1).then_some(Operation::Multiply));
-        self.run(ctx, register, (0..top).rev().flat_map(for_bit), register)
     }
 
     fn hold(&mut self, ctx: &DeviceContext, register: Register) -> Result<()> {
@@ -154,6 +134,54 @@ impl FftArith {
             queue.write_at(buffer, place, &[0; 4])?;
             queue.finish().map(|()| bytemuck::pod_read_unaligned(&bytes))
         })
+    }
+}
+
+impl ModArith for FftArith {
+    fn exponent(&self) -> u32 {
+        self.exponent
+    }
+
+    fn length(&self) -> usize {
+        self.config.length()
+    }
+
+    fn describe(&self) -> String {
+        self.config.to_string()
+    }
+
+    fn put(&mut self, ctx: &DeviceContext, registers: &[Register], residue: &Residue) -> Result<()> {
+        let words = residue.to_words(self.config.length());
+        residue.ensure_intact()?;
+        self.feed.when_idle(ctx, |queue| {
+            registers.iter().try_for_each(|&register| queue.write(&self.kernels.registers[register].words, &words))?;
+            queue.finish()
+        })
+    }
+
+    fn get(&mut self, ctx: &DeviceContext, register: Register) -> Result<Residue> {
+        let (words, length) = (&self.kernels.registers[register].words, self.config.length());
+        let words = self.feed.when_idle(ctx, |queue| queue.read(words, length))?;
+        Ok(Residue::from_words(self.exponent, &words))
+    }
+
+    fn square(&mut self, ctx: &DeviceContext, register: Register, times: u32) -> Result<()> {
+        self.run(ctx, register, iter::repeat_n(Operation::Square, times as usize), register)
+    }
+
+    fn multiply(&mut self, ctx: &DeviceContext, [first, second]: [Register; 2], product: Register) -> Result<()> {
+        self.hold(ctx, second)?;
+        self.run(ctx, first, iter::once(Operation::Multiply), product)
+    }
+
+    fn pow(&mut self, ctx: &DeviceContext, register: Register, power: u64) -> Result<()> {
+        let Some(top) = power.checked_ilog2() else {
+            return self.put(ctx, &[register], &Residue::small(self.exponent, 1));
+        };
+        self.hold(ctx, register)?;
+        let for_bit =
+            |bit: u32| iter::once(Operation::Square).chain((power >> bit & 1 == 1).then_some(Operation::Multiply));
+        self.run(ctx, register, (0..top).rev().flat_map(for_bit), register)
     }
 }
 

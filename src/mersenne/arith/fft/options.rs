@@ -1,7 +1,6 @@
 //! The choices that shape the transform. They hold for every length, so one run of `tune` serves every exponent.
 
 use crate::{
-    compute::tuning_store,
     opencl::DeviceInfo,
     rig::{
         DeviceContext,
@@ -53,13 +52,6 @@ pub fn ensure_fp64(info: &DeviceInfo) -> Result<()> {
 pub fn fp64_device<'a>(ctx: &'a DeviceContext) -> Result<&'a DeviceInfo> {
     let info = ctx.device().opencl().context(NEEDS_OPENCL)?;
     ensure_fp64(info).map(|()| info)
-}
-
-/// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
-pub fn options_for(ctx: &DeviceContext, choices: &Choices) -> Result<FftOptions> {
-    let choices = choices.or(&ctx.settings().choices);
-    let info = fp64_device(ctx)?;
-    Ok(FftOptions::new(info, &tuning_store::complete(&choices, info, MEASURE.name, PARAMS)))
 }
 
 impl FftOptions {

@@ -2,15 +2,13 @@
 
 use super::Arithmetic;
 use crate::{
-    compute::tuning_store,
+    compute::{Tunable, Variant},
     mersenne::factor::{assignment::MEASURE, level::CLASSES},
     opencl::{DeviceInfo, Source, cl_file},
-    rig::{
-        DeviceContext,
-        params::{Choices, GROUP_SIZE, KERNEL, ParamValues, TuningParam},
-    },
+    rig::params::{Choices, GROUP_SIZE, KERNEL, ParamValues, TuningParam},
+    status::Measure,
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use std::fmt;
 
 pub const ARITHMETIC: TuningParam = TuningParam {
@@ -31,7 +29,7 @@ pub const SIEVE_DEPTH: TuningParam = TuningParam {
     phrase: "primes below 2^{}",
     values: ParamValues::Numbers(8..=24),
 };
-pub const PARAMS: &[&TuningParam] = &[&KERNEL, &ARITHMETIC, &SIEVE_KIB, &SIEVE_DEPTH, &GROUP_SIZE];
+const PARAMS: &[&TuningParam] = &[&KERNEL, &ARITHMETIC, &SIEVE_KIB, &SIEVE_DEPTH, &GROUP_SIZE];
 
 pub const NEEDS_OPENCL: &str = "trial factoring needs an OpenCL device, which \"cpu\" is not; without a GPU, install pocl-opencl-icd and use opencl:0:0";
 pub const FIND_CAPACITY: usize = 256;
@@ -47,13 +45,6 @@ pub struct KernelConfig {
     pub sieve_kib: usize,
     pub sieve_depth: usize,
     pub group: usize,
-}
-
-/// These choices, then the config's, then those of `reaperd tune`, and then the defaults.
-pub fn tuning_for<'a>(ctx: &'a DeviceContext, choices: &Choices) -> Result<(&'a DeviceInfo, KernelConfig)> {
-    let info = ctx.device().opencl().context(NEEDS_OPENCL)?;
-    let choices = tuning_store::complete(&choices.or(&ctx.settings().choices), info, MEASURE.name, PARAMS);
-    Ok((info, KernelConfig::new(info, &choices)?))
 }
 
 impl KernelConfig {
@@ -106,20 +97,15 @@ impl KernelConfig {
         Ok(pairs.map(|(is_fast, uses_doubles)| Self { is_fast, uses_doubles, ..default }).collect())
     }
 
-    /// This kernel with the neighbouring sizes of group and sieve that fit.
-    pub fn neighbours(&self, info: &DeviceInfo) -> Vec<Self> {
+    /// This kernel with the neighbouring sizes of group and sieve.
+    fn neighbours(&self) -> Vec<Choices> {
         let Self { group, sieve_kib, sieve_depth, .. } = *self;
         let shapes = [(1, 1), (1, 2), (2, 1), (2, 4), (4, 2), (4, 4)].map(|(groups, sieves)| {
             let open = self.choices().with(&SIEVE_DEPTH, None::<usize>);
             open.with(&GROUP_SIZE, group * groups / 2).with(&SIEVE_KIB, sieve_kib * sieves / 2)
         });
         let depths = [sieve_depth - 1, sieve_depth + 1].map(|depth| self.choices().with(&SIEVE_DEPTH, depth));
-        let mut neighbours = Vec::new();
-        for choices in shapes.into_iter().chain(depths).filter(|choices| choices.first_invalid(PARAMS).is_none()) {
-            let new = Self::new(info, &choices).ok().filter(|config| config != self && !neighbours.contains(config));
-            neighbours.extend(new);
-        }
-        neighbours
+        shapes.into_iter().chain(depths).collect()
     }
 
     pub fn arithmetic(&self, bitlo: u32) -> Arithmetic {
@@ -161,5 +147,29 @@ impl KernelConfig {
 impl fmt::Display for KernelConfig {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.choices().describe(PARAMS))
+    }
+}
+
+pub struct TrialFactoring;
+
+impl Tunable for TrialFactoring {
+    fn measure(&self) -> Measure {
+        MEASURE
+    }
+
+    fn params(&self) -> Vec<&'static TuningParam> {
+        PARAMS.into()
+    }
+
+    fn variant(&self, info: &DeviceInfo, choices: &Choices) -> Result<Variant> {
+        Ok(Variant::new(KernelConfig::new(info, choices)?.choices(), PARAMS))
+    }
+
+    fn candidates(&self, info: &DeviceInfo) -> Result<Vec<Choices>> {
+        Ok(KernelConfig::variants(info)?.iter().map(KernelConfig::choices).collect())
+    }
+
+    fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Result<Vec<Choices>> {
+        Ok(KernelConfig::new(info, best)?.neighbours())
     }
 }

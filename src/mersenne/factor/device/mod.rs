@@ -9,6 +9,6 @@ mod plan;
 mod searcher;
 
 pub use arithmetic::Arithmetic;
-pub use config::{KernelConfig, NEEDS_OPENCL, PARAMS, tuning_for};
+pub use config::{KernelConfig, NEEDS_OPENCL, TrialFactoring};
 use plan::Plan;
 pub use searcher::{ROUND, Searcher};

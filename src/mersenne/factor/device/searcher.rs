@@ -8,12 +8,14 @@ use super::{
 };
 use crate::{
     compute::{IN_FLIGHT, Pipeline},
-    mersenne::factor::{
-        assignment::MEASURE,
-        level::{Batch, BatchLimit, Level},
+    mersenne::{
+        arith::fft::NEEDS_OPENCL,
+        factor::{
+            assignment::MEASURE,
+            level::{Batch, BatchLimit, Level},
+        },
     },
-    opencl::DeviceInfo,
-    rig::DeviceContext,
+    rig::{DeviceContext, params::Choices},
 };
 use anyhow::{Context, Result};
 use std::{collections::HashMap, time::Duration};
@@ -47,10 +49,12 @@ struct Launch {
 }
 
 impl Searcher {
-    pub fn new(ctx: &DeviceContext, info: &DeviceInfo, config: KernelConfig) -> Result<Self> {
-        let settings = ctx.settings();
+    pub fn new(ctx: &DeviceContext, choices: &Choices) -> Result<Self> {
+        let info = ctx.device().opencl().context(NEEDS_OPENCL)?;
+        let config = KernelConfig::new(info, choices)?;
+
         let pipeline = Pipeline::new(IN_FLIGHT, config.segment_rows()..=MAX_ROWS);
-        let kernels = ctx.timed(settings.build_timeout(), || Kernels::new(info, config))?;
+        let kernels = ctx.build(|| Kernels::new(info, config))?;
         Ok(Self { kernels, known_factors: HashMap::new(), pipeline, credit: 0.0 })
     }
 
@@ -62,8 +66,8 @@ impl Searcher {
         Plan::new(level, self.config(), &self.kernels.primes)
     }
 
-    pub fn has_passed(&self, arithmetic: Arithmetic) -> bool {
-        self.known_factors.contains_key(&arithmetic)
+    pub fn has_passed(&self, bitlo: u32) -> bool {
+        self.known_factors.contains_key(&self.config().arithmetic(bitlo))
     }
 
     /// Builds the kernel, and has it find every known factor in its range.

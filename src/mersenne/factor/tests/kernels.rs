@@ -2,7 +2,9 @@
 
 use super::{Factor, Range, Window, vectors};
 use crate::{
+    compute::{Tunable, distinct_variants},
     mersenne::factor::{
+        TrialFactoring,
         device::{Arithmetic, KernelConfig, Searcher},
         level::{Batch, LIVE_CLASSES, Level},
         search::{Findings, Search},
@@ -18,9 +20,8 @@ struct Trial<'a> {
 }
 
 fn with_tester(info: &DeviceInfo, config: KernelConfig, test: impl FnOnce(&mut Trial) + Send + 'static) {
-    let own = info.clone();
     let run = move |ctx: &DeviceContext| {
-        test(&mut Trial { ctx, searcher: Searcher::new(ctx, &own, config)? });
+        test(&mut Trial { ctx, searcher: Searcher::new(ctx, &config.choices())? });
         Ok(())
     };
     run_once(&Device::OpenCl(info.clone()), &Default::default(), run)
@@ -30,7 +31,7 @@ fn with_tester(info: &DeviceInfo, config: KernelConfig, test: impl FnOnce(&mut T
 impl Trial<'_> {
     fn prepare(&mut self, level: &Level) {
         let arithmetic = self.searcher.config().arithmetic(level.bitlo);
-        if !self.searcher.has_passed(arithmetic) {
+        if !self.searcher.has_passed(level.bitlo) {
             self.searcher.self_test(self.ctx, arithmetic).unwrap();
         }
     }
@@ -114,7 +115,9 @@ fn an_odd_shape_with_a_deep_sieve_finds_the_same() {
 fn on_a_gpu_every_variant_gives_every_vector() {
     let info = gpu();
     let variants = KernelConfig::variants(&info).unwrap();
-    for config in variants[0].neighbours(&info).into_iter().chain(variants) {
+    let neighbours = TrialFactoring.refinements(&info, &variants[0].choices()).unwrap();
+    let neighbours = distinct_variants(&TrialFactoring, &info, neighbours, &[]);
+    for config in neighbours.iter().map(|variant| KernelConfig::new(&info, &variant.choices).unwrap()).chain(variants) {
         with_tester(&info, config, |trial| {
             trial.factors(&vectors().factors, 100_000_001);
             vectors().windows.iter().for_each(|window| trial.window(window));

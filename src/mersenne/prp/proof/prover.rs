@@ -2,23 +2,20 @@
 
 use super::{Proof, schedule::spans};
 use crate::{
-    mersenne::arith::{
-        fft::{FftArith, Register},
-        residue::Residue,
-    },
+    mersenne::arith::{ModArith, Register, residue::Residue},
     rig::DeviceContext,
 };
 use anyhow::Result;
 
 struct Prover<'a> {
-    arith: &'a mut FftArith,
+    arith: &'a mut dyn ModArith,
     ctx: &'a DeviceContext<'a>,
     load: &'a mut dyn FnMut(u32) -> Result<Residue>,
 }
 
 /// `load` gives the number at a step. The multiplier needs as many slots as the power.
 pub fn prove(
-    arith: &mut FftArith,
+    arith: &mut dyn ModArith,
     ctx: &DeviceContext,
     last: &Residue,
     power: u32,

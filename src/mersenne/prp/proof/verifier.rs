@@ -4,11 +4,7 @@ use super::{Proof, schedule::spans};
 use crate::{
     compute::{FailedCheck, MAX_FAILURES},
     mersenne::{
-        arith::{
-            fft::{FftArith, Register},
-            gmp::Jacobi,
-            residue::Residue,
-        },
+        arith::{ModArith, Register, gmp::Jacobi, residue::Residue},
         prp::{
             gerbicz::{Observer, State},
             squarer::CheckedSquarer,
@@ -86,7 +82,7 @@ impl Proof {
     }
 }
 
-fn last_claim(arith: &mut FftArith, ctx: &DeviceContext, proof: &Proof) -> Result<[Residue; 2]> {
+fn last_claim(arith: &mut dyn ModArith, ctx: &DeviceContext, proof: &Proof) -> Result<[Residue; 2]> {
     arith.put(ctx, &[START], &Residue::small(proof.exponent, 3))?;
     arith.put(ctx, &[END], &proof.residue(0)?)?;
     for ((index, challenge), span) in (1..).zip(proof.challenges()).zip(spans(proof.exponent, proof.power)) {

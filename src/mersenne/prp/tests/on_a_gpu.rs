@@ -4,6 +4,7 @@ use super::{follow, on_device, vectors};
 use crate::{
     mersenne::{
         arith::{
+            ModArith,
             fft::{FftArith, FftOptions, Plan, lengths},
             residue::Residue,
         },

@@ -158,7 +158,7 @@ impl PeriodCompiler {
             Err(error) => error,
         };
         let plain = KernelConfig::new(info, self.config.kernels, &Choices::default().with(&KERNEL, "plain"))?;
-        if !may_fall_back || dag.strong_count() == 0 || plain == self.config {
+        if !may_fall_back || dag.strong_count() == 0 || plain.choices() == self.config.choices() {
             return Err(error);
         }
         warn!("{}: {error:#}; period {period} falls back to the plain kernel", info.id());

@@ -49,16 +49,6 @@ impl KernelConfig {
             .with(&[cl_file!("common/scan.cl"), cl_file!("common/sha256.cl")])
     }
 
-    /// What to try when these choices fail: the algorithm's safer settings, and then the plain kernel.
-    pub fn fallbacks(info: &DeviceInfo, kernels: &'static dyn Kernels, choices: &Choices) -> Vec<Self> {
-        let failed = Self::new(info, kernels, choices).ok();
-        let safer = failed.as_ref().and_then(|failed| kernels.safer(&failed.own));
-        let safer = safer.map(|safer| safer.or(choices).with(&GROUP_SIZE, None::<usize>));
-        let candidates = safer.into_iter().chain([Choices::default().with(&KERNEL, "plain")]);
-        let configs = candidates.filter_map(|choices| Self::new(info, kernels, &choices).ok());
-        configs.filter(|config| Some(config) != failed.as_ref()).collect()
-    }
-
     /// Both kernels with every setting of the algorithm's own knobs, each at its default group size.
     pub fn variants(info: &DeviceInfo, kernels: &'static dyn Kernels) -> Vec<Self> {
         let of_kernel = |kernel| kernels.variants().into_iter().map(move |own| own.with(&KERNEL, kernel));
@@ -66,10 +56,10 @@ impl KernelConfig {
         choices.filter_map(|choices| Self::new(info, kernels, &choices).ok()).collect()
     }
 
-    /// This variant at the other group sizes that fit.
-    pub fn regrouped(&self, info: &DeviceInfo) -> Vec<Self> {
+    /// This variant at other group sizes.
+    pub fn regrouped(&self, info: &DeviceInfo) -> Vec<Choices> {
         let sizes = if info.is_gpu { self.kernels.groups_to_try(&self.own) } else { &[8, 32] };
-        sizes.iter().map(|&group| self.in_groups_of(group)).filter(|other| other != self && other.fits(info)).collect()
+        sizes.iter().map(|&group| self.in_groups_of(group).choices()).collect()
     }
 
     fn in_groups_of(&self, group: usize) -> Self {
@@ -79,12 +69,6 @@ impl KernelConfig {
     fn fits(&self, info: &DeviceInfo) -> bool {
         (1..=info.max_group_size).contains(&self.group)
             && self.kernels.local_memory(self).is_some_and(|bytes| bytes <= info.local_memory)
-    }
-}
-
-impl PartialEq for KernelConfig {
-    fn eq(&self, other: &Self) -> bool {
-        self.choices() == other.choices()
     }
 }
 

@@ -1,0 +1,89 @@
+//! Chooses and builds the transform that a device multiplies with.
+
+use super::{
+    ModArith,
+    fft::{FftArith, FftOptions, MEASURE, PARAMS, Plan, ensure_fp64, fp64_device},
+};
+use crate::{
+    compute::{
+        FailedCheck, MAX_FAILURES, Tunable, Variant, {self},
+    },
+    opencl::{
+        DeviceInfo, {self},
+    },
+    rig::{
+        DeviceContext,
+        params::{Choices, TuningParam},
+    },
+    status::Measure,
+};
+use anyhow::Result;
+use tracing::error;
+
+/// Typical of the work that GIMPS hands out.
+pub const TYPICAL_EXPONENT: u32 = 136_279_841;
+/// A CPU needs a good part of a second for each iteration of the typical one.
+const SMALL_EXPONENT: u32 = 44_497;
+
+/// The one at which variants are compared and tested.
+pub fn typical_exponent(info: &DeviceInfo) -> u32 {
+    if info.is_gpu { TYPICAL_EXPONENT } else { SMALL_EXPONENT }
+}
+
+/// The arithmetic for this plan, once it has passed its self-test.
+pub fn build(ctx: &DeviceContext, plan: &Plan) -> Result<Box<dyn ModArith>> {
+    let info = fp64_device(ctx)?;
+    // A stray fault in the self-test is no worse than one in the work, so it takes as many in a row to give up.
+    let tested = |choices: &Choices| {
+        let plan = Plan { options: FftOptions::new(info, choices), ..*plan };
+        for _ in 1..MAX_FAILURES {
+            match FftArith::new(ctx, &plan) {
+                Err(cause) if cause.is::<FailedCheck>() => error!("{}: {cause:#}", ctx.device()),
+                built => return built,
+            }
+        }
+        FftArith::new(ctx, &plan)
+    };
+    let choices = plan.options.choices();
+    let built = match plan.may_fall_back {
+        true => compute::build_checked(&Transform, ctx.device(), &choices, tested),
+        false => tested(&choices),
+    };
+    Ok(Box::new(built?))
+}
+
+pub struct Transform;
+
+impl Tunable for Transform {
+    fn measure(&self) -> Measure {
+        MEASURE
+    }
+
+    fn params(&self) -> Vec<&'static TuningParam> {
+        PARAMS.into()
+    }
+
+    fn variant(&self, info: &DeviceInfo, choices: &Choices) -> Result<Variant> {
+        ensure_fp64(info)?;
+        let options = FftOptions::new(info, choices);
+        let (choices, config) = (options.choices(), Plan::new(typical_exponent(info), 0, 0, options)?.config(info)?);
+        Ok(Variant {
+            description: format!("{} ({config})", choices.describe(PARAMS)),
+            key: format!("{config:?}"),
+            choices,
+        })
+    }
+
+    fn candidates(&self, info: &DeviceInfo) -> Result<Vec<Choices>> {
+        Ok(FftOptions::variants(info).map(|options| options.choices()).collect())
+    }
+
+    fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Result<Vec<Choices>> {
+        Ok(FftOptions::new(info, best).refinements().map(|options| options.choices()).collect())
+    }
+
+    /// Any other error comes from the exponent or from a stop.
+    fn may_fall_back(&self, error: &anyhow::Error) -> bool {
+        error.is::<FailedCheck>() || (error.is::<opencl::Error>() && !opencl::is_out_of_memory(error))
+    }
+}

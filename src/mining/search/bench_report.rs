@@ -1,0 +1,94 @@
+//! What `bench` reports for a mining algorithm.
+
+use crate::{
+    compute::BenchReport,
+    status::{HASHRATE_UNIT, Rate},
+    util::text,
+};
+use serde::Serialize;
+use serde_json::json;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub variant: String,
+    #[serde(flatten)]
+    pub timing: Timing,
+    pub finds_verified: usize,
+    pub baseline: Option<Baseline>,
+    pub ceiling: Option<Ceiling>,
+    /// For an algorithm with a DAG, whose rate moves with the period.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub periods: Vec<Period>,
+}
+
+#[derive(Serialize)]
+pub struct Period {
+    /// The period's first height.
+    pub height: u32,
+    pub epoch: u32,
+    pub dag_bytes: u64,
+    pub hashes_per_second: Rate,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Timing {
+    pub hashes_per_second: Rate,
+    pub median: Rate,
+    pub min: Rate,
+    pub max: Rate,
+    /// (max - min) / median.
+    pub spread: f64,
+    pub seconds: f64,
+}
+
+#[derive(Serialize)]
+pub struct Baseline {
+    #[serde(flatten)]
+    pub timing: Timing,
+    pub ratio: f64,
+    pub finds_compared: usize,
+    pub same_finds: bool,
+}
+
+#[derive(Serialize)]
+pub struct Ceiling {
+    pub reads_per_second: Rate,
+    pub hashes_per_second: Rate,
+    pub share: f64,
+}
+
+impl From<Report> for BenchReport {
+    fn from(report: Report) -> Self {
+        let hashrate = |rate: Rate| rate.show(HASHRATE_UNIT);
+        let rates = |Timing { hashes_per_second, median, spread, seconds, .. }: Timing| {
+            format!(
+                "{} over {seconds:.1} s (median {}, spread {:.1}%)",
+                hashrate(hashes_per_second),
+                hashrate(median),
+                100.0 * spread
+            )
+        };
+        let mut lines = vec![("rate", rates(report.timing))];
+        for &Period { height, epoch, dag_bytes, hashes_per_second } in &report.periods {
+            let (rate, size) = (hashrate(hashes_per_second), text::bytes(dag_bytes));
+            lines.push(("period", format!("{rate} from height {height}, on the {size} DAG of epoch {epoch}")));
+        }
+        lines.push(("checked", format!("the self-test passed, and the CPU confirmed {} finds", report.finds_verified)));
+        if let Some(Baseline { timing, ratio, finds_compared, same_finds }) = report.baseline {
+            let finds = if same_finds { "the same" } else { "DIFFERENT" };
+            lines.push(("baseline", rates(timing)));
+            lines.push(("ratio", format!("{ratio:.2} times the baseline; {finds_compared} finds compared, {finds}")));
+        }
+        if let Some(Ceiling { reads_per_second, hashes_per_second, share }) = report.ceiling {
+            let (reads, rate, percent) = (reads_per_second.show(""), hashrate(hashes_per_second), 100.0 * share);
+            lines.push(("ceiling", format!("{reads} random reads per second allow {rate}; we reach {percent:.0}%")));
+        }
+        let differs = report.baseline.as_ref().is_some_and(|baseline| !baseline.same_finds);
+        Self {
+            fields: json!(report),
+            variant: report.variant,
+            lines,
+            failure: differs.then_some("the two kernels' finds differ"),
+        }
+    }
+}
