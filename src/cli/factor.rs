@@ -5,7 +5,7 @@ use crate::{
     mersenne::{
         factor,
         factor::{Assignment, FACTORING},
-        queue::FolderWork,
+        queue::{FolderWork, Single, own_folder},
     },
     rig::DeviceSelector,
 };
@@ -45,7 +45,8 @@ pub async fn run(args: Args) -> Result<()> {
         (Some(exponent), Some(bitlo), Some(bithi)) => {
             let assignment =
                 Assignment::parse(exponent, bitlo, bithi).map_err(|problem| WrongUsage(problem.to_string()))?;
-            Work::One(assignment.to_string(), factor::of_one(assignment, |line| say!("{line}"))?)
+            let work = FolderWork { kind: &FACTORING, folder: own_folder(FACTORING.name)?, proof_power: None };
+            Work::One(assignment.to_string(), factor::of_one(work, Single { assignment, print: |line| say!("{line}") }))
         }
         _ => Work::Folder(FolderWork { kind: &FACTORING, folder: args.folder.unwrap_or_default(), proof_power: None }),
     };

@@ -13,7 +13,7 @@ use crate::{
     mersenne::{
         prp,
         prp::{Assignment, PRP_TESTS, Proof},
-        queue::FolderWork,
+        queue::{FolderWork, Single, own_folder},
     },
     rig,
     rig::{DeviceContext, DeviceSelector},
@@ -78,8 +78,10 @@ pub async fn run(args: Args) -> Result<()> {
                 prp::res64_at(ctx, exponent, steps, show)
             });
         }
-        (Some(test), None) => {
-            Work::One(test.to_string(), prp::of_one(test, args.folder, args.proof_power, |line| say!("{line}"))?)
+        (Some(assignment), None) => {
+            let folder = args.folder.map_or_else(|| own_folder(PRP_TESTS.name), Ok)?;
+            let work = FolderWork { kind: &PRP_TESTS, folder, proof_power: args.proof_power };
+            Work::One(assignment.to_string(), prp::of_one(work, Single { assignment, print: |line| say!("{line}") }))
         }
         (None, _) => Work::Folder(FolderWork {
             kind: &PRP_TESTS,

@@ -1,10 +1,13 @@
 //! An assignment that has been taken up: its search, and the checkpoint that follows it.
 
 use super::{
+    assignment::Assignment,
+    checkpoint,
     checkpoint::{Checkpoint, CheckpointFile},
     mfaktc, result,
     search::Search,
 };
+use crate::mersenne::queue::{ActiveAssignment, AssignmentLock, Folder, FolderWork, ResultState, TaskShared};
 use anyhow::Result;
 use jiff::Timestamp;
 use std::{
@@ -13,13 +16,14 @@ use std::{
     thread,
     time::{Duration, Instant},
 };
+use tracing::info;
 
 /// With a round of work that no planted class has vouched for yet, a kill loses about 20 seconds.
 const SAVE_EVERY: Duration = Duration::from_secs(15);
 /// For the devices to end their rounds.
 const CLOSING_TIMEOUT: Duration = Duration::from_millis(1500);
 
-pub struct ActiveAssignment {
+pub struct ActiveFactoring {
     pub search: Arc<Search>,
     file: CheckpointFile,
     /// As it is on disk.
@@ -27,23 +31,7 @@ pub struct ActiveAssignment {
     saved_at: Instant,
 }
 
-impl ActiveAssignment {
-    pub fn open(file: CheckpointFile, saved: Option<Checkpoint>, mfaktcs_folder: &Path) -> Result<Self> {
-        let assignment = file.assignment;
-        let saved = match saved {
-            Some(saved) => saved,
-            None => {
-                let findings = mfaktc::take_over(mfaktcs_folder, assignment).unwrap_or_default();
-                let first = Checkpoint { findings, ..Checkpoint::default() };
-                // A disk that is full or read-only is better met before the work than after.
-                file.save(&first)?;
-                first
-            }
-        };
-        let search = Arc::new(Search::new(assignment, saved.findings.clone()));
-        Ok(Self { search, file, saved, saved_at: Instant::now() })
-    }
-
+impl ActiveFactoring {
     fn save(&mut self, checkpoint: Checkpoint) -> Result<()> {
         if checkpoint != self.saved {
             self.file.save(&checkpoint)?;
@@ -71,23 +59,72 @@ impl ActiveAssignment {
         }
         self.save(Checkpoint { findings: self.search.findings(), ..self.saved.clone() })
     }
+}
 
-    /// The result of a complete search. The first call makes and saves it.
-    pub fn finalize(&mut self, id: impl FnOnce() -> Result<Option<String>>) -> Result<String> {
-        if let Some(line) = &self.saved.result {
-            return Ok(line.clone());
-        }
-        let findings = self.search.findings();
-        let line = result::line(self.search.assignment, &findings.factors, id()?, Timestamp::now())?;
-        self.save(Checkpoint { findings, result: Some(line.clone()), is_reported: false })?;
-        Ok(line)
+impl ActiveAssignment for ActiveFactoring {
+    type Assignment = Assignment;
+
+    const RESULTS_FILE: &str = result::RESULTS_FILE;
+    const ADVICE_IF_LOCKED: &str = "; to share it among cards, give one command every --device";
+
+    fn file_name(assignment: Assignment) -> String {
+        checkpoint::file_name(assignment)
     }
 
-    pub fn mark_reported(&mut self) -> Result<()> {
-        self.save(Checkpoint { is_reported: true, ..self.saved.clone() })
+    fn finished_in(folder: &Path) -> Vec<Assignment> {
+        checkpoint::with_results(folder)
     }
 
-    pub fn delete(&self) -> Result<()> {
-        self.file.delete()
+    fn open(work: &FolderWork, is_single: bool, assignment: Assignment, lock: AssignmentLock) -> Result<Self> {
+        Folder(work.folder.clone()).check_writable(Self::RESULTS_FILE)?;
+        let file = CheckpointFile::new(&work.folder, assignment, lock);
+        let saved = match file.load()? {
+            Some(saved) => saved,
+            None => {
+                let mfaktcs_folder = if is_single { Path::new("") } else { &work.folder };
+                let findings = mfaktc::take_over(mfaktcs_folder, assignment).unwrap_or_default();
+                let first = Checkpoint { findings, ..Checkpoint::default() };
+                // A disk that is full or read-only should show before the work, and not after it.
+                file.save(&first)?;
+                first
+            }
+        };
+        let search = Arc::new(Search::new(assignment, saved.findings.clone()));
+        Ok(Self { search, file, saved, saved_at: Instant::now() })
+    }
+
+    fn assignment(&self) -> Assignment {
+        self.search.assignment
+    }
+
+    fn is_finished(&self) -> bool {
+        self.search.is_complete()
+    }
+
+    fn make_result(&self, id: Option<String>) -> Result<String> {
+        Ok(result::line(self.assignment(), &self.search.findings().factors, id, Timestamp::now())?)
+    }
+
+    fn result_state(&self) -> &ResultState {
+        &self.saved.result
+    }
+
+    fn save_result_state(&mut self, result: ResultState) -> Result<()> {
+        self.save(Checkpoint { findings: self.search.findings(), result })
+    }
+
+    fn close(&self, shared: &TaskShared) -> Result<()> {
+        self.file.delete()?;
+        let assignment = self.assignment();
+        let factors = result::prime_factors(assignment, &self.saved.findings.factors).len();
+        let found = match factors {
+            0 => "no factor".into(),
+            1 => "1 factor".into(),
+            _ => format!("{factors} factors"),
+        };
+        let (task, prefix) = (&shared.status.name, shared.status.log_prefix());
+        info!(event = "result", task, exponent = assignment.exponent, factors, "{prefix}{assignment} is done: {found}");
+        shared.note(|assignments| assignments.factors += factors as u64);
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use super::{Assignment, modular, search::Findings};
 use crate::{
     mersenne::{
-        queue::{AssignmentLock, CheckpointStore, OtherVersion},
+        queue::{AssignmentLock, CheckpointStore, OtherVersion, ResultState},
         signature::crc,
     },
     platform::storage,
@@ -20,10 +20,7 @@ const OLDER: &str = "old";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Checkpoint {
     pub findings: Findings,
-    /// Saved before it goes anywhere else, so that a second try writes the very same line, or finds it written.
-    pub result: Option<String>,
-    /// Whether the result is in the results file.
-    pub is_reported: bool,
+    pub result: ResultState,
 }
 
 /// Numbers that may pass 2^53 are strings.
@@ -35,8 +32,8 @@ struct Stored {
     /// Ranges of positions, each without its end.
     done: Vec<[String; 2]>,
     factors: Vec<String>,
-    result: Option<String>,
-    reported: bool,
+    #[serde(flatten)]
+    result: ResultState,
 }
 
 /// Whoever has it is alone at work on its assignment.
@@ -46,12 +43,17 @@ pub struct CheckpointFile {
     _lock: AssignmentLock,
 }
 
+pub fn file_name(Assignment { exponent, bitlo, bithi }: Assignment) -> String {
+    format!("M{exponent}_{bitlo}-{bithi}{ENDING}")
+}
+
 impl CheckpointFile {
-    /// `None` if another task or process has the assignment.
-    pub fn lock(folder: &Path, assignment: Assignment) -> Result<Option<Self>> {
-        let name = format!("M{}_{}-{}{ENDING}", assignment.exponent, assignment.bitlo, assignment.bithi);
-        let checkpoints = CheckpointStore::new(folder.join(&name), &[OLDER]);
-        Ok(AssignmentLock::take(folder, &name)?.map(|lock| Self { checkpoints, assignment, _lock: lock }))
+    pub fn new(folder: &Path, assignment: Assignment, lock: AssignmentLock) -> Self {
+        Self {
+            checkpoints: CheckpointStore::new(folder.join(file_name(assignment)), &[OLDER]),
+            assignment,
+            _lock: lock,
+        }
     }
 
     pub fn load(&self) -> Result<Option<Checkpoint>> {
@@ -71,23 +73,22 @@ impl CheckpointFile {
     }
 }
 
-/// The assignments whose checkpoints hold a result. After a kill, their lines may have left the work file.
+/// The assignments whose checkpoints hold a result.
 pub fn with_results(folder: &Path) -> Vec<Assignment> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path());
     let older = format!(".{OLDER}");
     let own = paths.filter(|path| path.to_string_lossy().trim_end_matches(&older).ends_with(ENDING));
     let sound = own.filter_map(|path| decode(&storage::read_plain_bytes(&path, MAX_BYTES).ok()?).ok());
-    sound.filter(|(_, checkpoint)| checkpoint.result.is_some()).map(|(assignment, _)| assignment).collect()
+    sound.filter(|(_, checkpoint)| checkpoint.result.line.is_some()).map(|(assignment, _)| assignment).collect()
 }
 
-fn encode(assignment: Assignment, Checkpoint { findings, result, is_reported }: &Checkpoint) -> Result<String> {
+fn encode(assignment: Assignment, Checkpoint { findings, result }: &Checkpoint) -> Result<String> {
     let line = serde_json::to_string(&Stored {
         version: VERSION,
         assignment,
         done: findings.done.iter().map(|span| [span.start.to_string(), span.end.to_string()]).collect(),
         factors: findings.factors.iter().map(u128::to_string).collect(),
         result: result.clone(),
-        reported: *is_reported,
     })?;
     Ok(format!("{line}\n{}\n", crc(&line)))
 }
@@ -98,7 +99,7 @@ fn decode(bytes: &[u8]) -> Result<(Assignment, Checkpoint)> {
     ensure!(sum == crc(line), "its checksum is wrong");
     let fields: serde_json::Value = serde_json::from_str(line)?;
     ensure!(fields["version"] == VERSION, OtherVersion { found: fields["version"].clone(), known: VERSION });
-    let Stored { assignment, done, factors, result, reported, .. } = serde_json::from_value(fields)?;
+    let Stored { assignment, done, factors, result, .. } = serde_json::from_value(fields)?;
     let assignment = Assignment::new(assignment.exponent.into(), assignment.bitlo.into(), assignment.bithi.into())?;
     let findings = Findings {
         done: done.iter().map(|[start, end]| Ok(start.parse()?..end.parse()?)).collect::<Result<_>>()?,
@@ -107,5 +108,5 @@ fn decode(bytes: &[u8]) -> Result<(Assignment, Checkpoint)> {
     let is_factor =
         |&factor: &u128| assignment.contains(factor) && modular::divides_mersenne(factor, assignment.exponent);
     ensure!(findings.factors.iter().all(is_factor), "it lists a factor that does not divide the number");
-    Ok((assignment, Checkpoint { findings, result, is_reported: reported }))
+    Ok((assignment, Checkpoint { findings, result }))
 }

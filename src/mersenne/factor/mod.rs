@@ -11,7 +11,7 @@ mod dispatcher;
 mod level;
 mod mfaktc;
 mod modular;
-mod orders;
+
 mod result;
 mod search;
 mod shared;

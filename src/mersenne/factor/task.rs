@@ -1,47 +1,34 @@
 //! Trial factoring as a task of the rig.
 
 use super::{
-    Assignment,
-    assignment::MEASURE,
-    device::NEEDS_OPENCL,
-    dispatcher::FactorDispatcher,
-    orders::{FolderOrders, OneOrder, Orders},
-    shared::FactorShared,
+    Assignment, assignment::MEASURE, device::NEEDS_OPENCL, dispatcher::FactorDispatcher, shared::FactorShared,
     worker::FactorWorker,
 };
 use crate::{
-    mersenne::queue::{Entry, Folder, FolderWork, GimpsKind, GimpsTask, own_folder},
+    mersenne::queue::{Entry, FolderWork, GimpsKind, GimpsTask, Single, WorkQueue},
     rig::{Device, Task, Worker},
     status::TaskStatus,
 };
-use anyhow::Result;
 use std::{sync::Arc, time::Duration};
 
 pub static FACTORING: GimpsKind = GimpsKind {
     name: MEASURE.name,
     title: Assignment::JOB,
     needs_opencl: NEEDS_OPENCL,
-    in_folder,
+    in_folder: |name, work| task(name, work.clone(), None),
+
     // With the flush of the log, a stop stays under three seconds.
     stop_timeout: Duration::from_millis(2400),
 };
 
-fn in_folder(name: &str, work: &FolderWork) -> GimpsTask {
-    job(name, Box::new(FolderOrders::new(Folder(work.folder.clone()))))
+/// For a command that was given one assignment.
+pub fn of_one(work: FolderWork, single: Single<Assignment>) -> GimpsTask {
+    task(MEASURE.name, work, Some(single))
 }
 
-pub fn of_one(assignment: Assignment, print: fn(&str) -> Result<()>) -> Result<GimpsTask> {
-    let home = FolderOrders::new(Folder(own_folder(MEASURE.name)?));
-    Ok(job(MEASURE.name, Box::new(OneOrder { assignment, home, print, is_taken_up: false })))
-}
-
-fn job(name: &str, orders: Box<dyn Orders>) -> GimpsTask {
+fn task(name: &str, work: FolderWork, single: Option<Single<Assignment>>) -> GimpsTask {
     let shared = Arc::new(FactorShared::new(name));
-    GimpsTask {
-        shared: shared.task.clone(),
-        task: shared.clone(),
-        coordinator: Box::new(FactorDispatcher::new(shared, orders)),
-    }
+    GimpsTask::new(shared.clone(), WorkQueue::new(shared.task.clone(), work, single), FactorDispatcher::new(shared))
 }
 
 impl Task for FactorShared {

@@ -10,7 +10,10 @@ use super::{
 use crate::{
     mersenne::{
         arith::residue::{Residue, byte_length},
-        queue::{AssignmentLock, CheckpointStore, Folder, create_folder, create_writable_folder, unless_absent},
+        queue::{
+            ActiveAssignment, AssignmentLock, CheckpointStore, Folder, FolderWork, ResultState, TaskShared,
+            create_folder, create_writable_folder, unless_absent,
+        },
     },
     platform::storage,
 };
@@ -22,7 +25,7 @@ use std::{
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
-use tracing::warn;
+use tracing::{info, warn};
 
 const ENDING: &str = "prp";
 /// A folder gets this ending before it is deleted, because a part of it would look like unfinished work.
@@ -34,7 +37,7 @@ const PROOF_FOLDER: &str = "proof";
 const KEPT: &str = "-probable-prime";
 
 /// Whoever has it is alone at work on its assignment.
-pub struct ActiveAssignment {
+pub struct ActivePrp {
     pub assignment: Assignment,
     /// The one with the work file.
     home: PathBuf,
@@ -53,11 +56,6 @@ fn checkpoints(folder: &Path) -> CheckpointStore {
     CheckpointStore::new(folder.join(CHECKPOINT), &OLDER)
 }
 
-/// `None` if another device, task or process has the assignment.
-pub fn lock(home: &Path, assignment: Assignment) -> Result<Option<AssignmentLock>> {
-    AssignmentLock::take(home, &folder_name(assignment))
-}
-
 fn entries_of(home: &Path) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(home).into_iter().flatten().flatten().map(|entry| entry.path())
 }
@@ -68,8 +66,8 @@ pub fn probable_primes_in(home: &Path) -> Vec<PathBuf> {
     entries_of(home).filter(|path| is_kept(path) && path.is_dir()).collect()
 }
 
-/// The assignments that only await their result. After a kill, their lines may have left the work file.
-pub fn finished_in(home: &Path) -> Vec<Assignment> {
+/// Also deletes what is left of folders that were being deleted.
+fn finished_in(home: &Path) -> Vec<Assignment> {
     let entries = Vec::from_iter(entries_of(home));
     let ending_in = |ending| entries.iter().filter(move |path| path.extension().is_some_and(|own| own == ending));
     ending_in(SPENT).for_each(|folder| drop(fs::remove_dir_all(folder)));
@@ -84,9 +82,9 @@ pub fn finished_in(home: &Path) -> Vec<Assignment> {
     )
 }
 
-impl ActiveAssignment {
+impl ActivePrp {
     /// Without a `proof_power`, a test keeps the one that it began with.
-    pub fn open(home: &Path, assignment: Assignment, lock: AssignmentLock, proof_power: Option<u32>) -> Result<Self> {
+    pub fn load(home: &Path, assignment: Assignment, lock: AssignmentLock, proof_power: Option<u32>) -> Result<Self> {
         let (folder, exponent) = (home.join(folder_name(assignment)), assignment.exponent);
         let max_bytes = byte_length(exponent) as u64 + MAX_EXTRA_BYTES;
         let saved = checkpoints(&folder).load(max_bytes, |bytes| checkpoint::decode(assignment, bytes))?;
@@ -116,7 +114,7 @@ impl ActiveAssignment {
     }
 
     /// A place that cannot be written is better met before the work than after.
-    pub fn check_writable(&self) -> Result<()> {
+    fn check_writable(&self) -> Result<()> {
         if self.record.outcome.is_some() {
             return Ok(());
         }
@@ -173,17 +171,8 @@ impl ActiveAssignment {
         })
     }
 
-    /// The result of a finished assignment. The first call makes and saves it.
-    pub fn finalize(&mut self, id: impl FnOnce() -> Result<Option<String>>) -> Result<String> {
-        if let Some(line) = &self.record.result {
-            return Ok(line.clone());
-        }
-        let line = result::line(self.assignment, &self.state.residue, &self.record, id()?, Timestamp::now())?;
-        self.amend(|record| record.result = Some(line.clone())).map(|()| line)
-    }
-
     /// Deletes the files, but for a probable prime's. Returns where those are kept.
-    pub fn close(&self) -> Result<Option<PathBuf>> {
+    fn remove_files(&self) -> Result<Option<PathBuf>> {
         let (exponent, is_kept) = (self.assignment.exponent, self.is_probable_prime());
         let last_name = if is_kept {
             let again = (2..).map(|count| format!("-{count}"));
@@ -208,6 +197,64 @@ impl ActiveAssignment {
             let _ = fs::remove_dir_all(&last_name);
         }
         Ok(is_kept.then_some(last_name))
+    }
+}
+
+impl ActiveAssignment for ActivePrp {
+    type Assignment = Assignment;
+
+    const RESULTS_FILE: &str = result::RESULTS_FILE;
+
+    fn file_name(assignment: Assignment) -> String {
+        folder_name(assignment)
+    }
+
+    fn finished_in(folder: &Path) -> Vec<Assignment> {
+        finished_in(folder)
+    }
+
+    fn open(work: &FolderWork, _: bool, assignment: Assignment, lock: AssignmentLock) -> Result<Self> {
+        let active = Self::load(&work.folder, assignment, lock, work.proof_power)?;
+        active.check_writable().map(|()| active)
+    }
+
+    fn assignment(&self) -> Assignment {
+        self.assignment
+    }
+
+    fn is_finished(&self) -> bool {
+        self.record.outcome.is_some()
+    }
+
+    fn make_result(&self, id: Option<String>) -> Result<String> {
+        result::line(self.assignment, &self.state.residue, &self.record, id, Timestamp::now())
+    }
+
+    fn result_state(&self) -> &ResultState {
+        &self.record.result
+    }
+
+    fn save_result_state(&mut self, state: ResultState) -> Result<()> {
+        self.amend(|record| record.result = state)
+    }
+
+    fn close(&self, shared: &TaskShared) -> Result<()> {
+        let kept = self.remove_files()?;
+        let (assignment, exponent, errors) = (self.assignment, self.assignment.exponent, self.record.errors);
+        let (task, prefix) = (&shared.status.name, shared.status.log_prefix());
+        let proof =
+            self.record.outcome.as_ref().and_then(|outcome| Some(self.proof_path(outcome.proof.as_ref()?.power)));
+        let proof = proof.map_or(String::new(), |path| format!("; its proof is {}", path.display()));
+        let finding = match &kept {
+            Some(_) => ": it is a probable prime",
+            None if assignment.squarings.is_none() => ": it is not prime",
+            None => "",
+        };
+        info!(event = "result", task, exponent, errors, "{prefix}{assignment} is done{finding}{proof}");
+        if let Some(kept) = &kept {
+            warn!("{prefix}{assignment} IS A PROBABLE PRIME, and its files are kept in {}", kept.display());
+        }
+        Ok(())
     }
 }
 

@@ -3,7 +3,10 @@
 //! The number is a plain integer, so any length of transform on any device can go on from it.
 
 use super::{Assignment, MAX_POWER, assignment::check_exponent, gerbicz::State};
-use crate::mersenne::{arith::residue::Residue, queue::OtherVersion};
+use crate::mersenne::{
+    arith::residue::Residue,
+    queue::{OtherVersion, ResultState},
+};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -34,10 +37,8 @@ pub struct Record {
     pub refuted: bool,
     /// Set when the device has done its part.
     pub outcome: Option<Outcome>,
-    /// Saved before it goes anywhere else, so that a second try writes the very same line, or finds it written.
-    pub result: Option<String>,
-    /// Whether the result is in the results file.
-    pub reported: bool,
+    #[serde(flatten)]
+    pub result: ResultState,
 }
 
 impl Record {

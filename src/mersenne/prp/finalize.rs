@@ -2,7 +2,7 @@
 
 use super::{
     Proof,
-    active::ActiveAssignment,
+    active::ActivePrp,
     checkpoint::{Outcome, ProofSummary},
     context::{Stuck, WorkerContext},
     gerbicz::State,
@@ -22,7 +22,7 @@ pub struct Refuted;
 
 pub fn finalize(
     worker: WorkerContext,
-    active: &mut ActiveAssignment,
+    active: &mut ActivePrp,
     squarer: &mut CheckedSquarer,
     residues: &mut ProofResidues,
 ) -> Result<()> {
@@ -71,7 +71,7 @@ fn announce(worker: WorkerContext, exponent: u32) {
 /// There is none if the power has come down to 0.
 fn prove(
     worker: WorkerContext,
-    active: &ActiveAssignment,
+    active: &ActivePrp,
     squarer: &mut CheckedSquarer,
     residues: &mut ProofResidues,
 ) -> Result<Option<Proof>> {

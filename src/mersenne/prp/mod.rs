@@ -12,7 +12,7 @@ mod dispatcher;
 mod finalize;
 mod gerbicz;
 mod one_off;
-mod orders;
+
 mod proof;
 mod proof_residues;
 mod repair;

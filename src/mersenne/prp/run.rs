@@ -4,7 +4,7 @@
 //! device back. If it refuses a checkpoint, the work goes on in memory, and each check tries again.
 
 use super::{
-    active::ActiveAssignment,
+    active::ActivePrp,
     context::{Stuck, WorkerContext},
     finalize::{Refuted, finalize},
     gerbicz::{Observer, State},
@@ -31,7 +31,7 @@ const LINE_EVERY: Duration = Duration::from_secs(10);
 
 pub struct PrpRun<'a> {
     worker: WorkerContext<'a>,
-    active: &'a mut ActiveAssignment,
+    active: &'a mut ActivePrp,
     squarer: CheckedSquarer,
     residues: ProofResidues,
     /// Why the last checkpoint is not on disk.
@@ -61,7 +61,7 @@ impl Observer for RunObserver<'_> {
 }
 
 /// The task's other devices write to the same disk, so the room that they still need counts as taken.
-fn fit_to_disk(WorkerContext { shared, slot, .. }: WorkerContext, active: &ActiveAssignment) -> ProofResidues {
+fn fit_to_disk(WorkerContext { shared, slot, .. }: WorkerContext, active: &ActivePrp) -> ProofResidues {
     let (_alone, iteration) = (shared.disk_budget.lock(), active.state.iteration);
     let promised = shared.slots().iter().filter_map(|slot| slot.with_progress(|report| report.bytes_pending)).sum();
     let mut residues = ProofResidues::new(active.folder.clone(), active.assignment.exponent, active.record.proof_power);
@@ -73,7 +73,7 @@ fn fit_to_disk(WorkerContext { shared, slot, .. }: WorkerContext, active: &Activ
 
 impl<'a> PrpRun<'a> {
     /// Takes all the device's memory that the proof will need, so that a lack shows now and not in some days.
-    pub fn prepare(worker: WorkerContext<'a>, active: &'a mut ActiveAssignment) -> Result<Self> {
+    pub fn prepare(worker: WorkerContext<'a>, active: &'a mut ActivePrp) -> Result<Self> {
         let (ctx, assignment, record) = (worker.ctx, active.assignment, &active.record);
         let residues = fit_to_disk(worker, active);
         let plan = plan_for(ctx, assignment.exponent, record.min_length, residues.power as usize)?;
@@ -193,7 +193,7 @@ impl<'a> PrpRun<'a> {
     }
 
     fn save(&mut self) {
-        let ActiveAssignment { state, record, .. } = self.active;
+        let ActivePrp { state, record, .. } = self.active;
         record.errors = self.squarer.errors;
         record.set_kept_power(self.residues.power);
         self.worker.slot.with_progress(|report| {
@@ -205,7 +205,7 @@ impl<'a> PrpRun<'a> {
     }
 
     fn log_check(&self) {
-        let ActiveAssignment { assignment, state: State { iteration, residue }, .. } = &*self.active;
+        let ActivePrp { assignment, state: State { iteration, residue }, .. } = &*self.active;
         let (task, device, exponent) = (self.worker.task(), &self.worker.ctx.status().id, assignment.exponent);
         let (res64, errors, pace) = (residue.hex(64), self.squarer.errors, self.squarer.seconds_per_iteration);
         let left = text::seconds(f64::from(assignment.last_iteration() - iteration) * pace);

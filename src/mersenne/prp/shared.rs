@@ -1,6 +1,6 @@
 //! Where the clerk and the devices meet. Each device has a seat, and an assignment of its own.
 
-use super::{Assignment, active::ActiveAssignment};
+use super::{Assignment, active::ActivePrp};
 use crate::{
     mersenne::{arith::fft::MEASURE, queue::TaskShared},
     status::{DeviceStatus, Eta, Progress},
@@ -18,9 +18,9 @@ pub struct PrpShared {
     /// The first few assignments that nobody had at the last look.
     pub free: Mutex<Vec<Assignment>>,
     /// Those that await their result.
-    pub finished: Mutex<Vec<ActiveAssignment>>,
+    pub finished: Mutex<Vec<ActivePrp>>,
     /// Those that a device has given up, with the trouble that their files gave.
-    pub stuck: Mutex<Vec<(ActiveAssignment, anyhow::Error)>>,
+    pub stuck: Mutex<Vec<(ActivePrp, anyhow::Error)>>,
     /// Held while a device works out what the disk has room for.
     pub disk_budget: Mutex<()>,
     /// Why the last checked work of a device that has left is not on disk.
@@ -39,7 +39,7 @@ pub enum SlotState {
     Resting,
     /// With whether the clerk has looked for work since.
     Waiting(bool),
-    Offered(Box<ActiveAssignment>),
+    Offered(Box<ActivePrp>),
     Working(SlotProgress),
 }
 
@@ -116,7 +116,7 @@ impl WorkerSlot {
 }
 
 impl SlotProgress {
-    pub fn of(active: &ActiveAssignment) -> Self {
+    pub fn of(active: &ActivePrp) -> Self {
         Self {
             assignment: active.assignment,
             iteration: active.state.iteration,

@@ -3,51 +3,37 @@
 use super::{
     Assignment,
     dispatcher::{PrpDispatcher, SAVING_TIMEOUT},
-    orders::{FolderOrders, OneOrder, Orders},
     shared::PrpShared,
     worker::PrpWorker,
 };
 use crate::{
     mersenne::{
         arith::fft::{MEASURE, NEEDS_OPENCL},
-        queue::{Entry, FolderWork, GimpsKind, GimpsTask, own_folder},
+        queue::{Entry, FolderWork, GimpsKind, GimpsTask, Single, WorkQueue},
     },
     rig::{Device, Task, Worker},
     status::TaskStatus,
 };
-use anyhow::Result;
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 pub static PRP_TESTS: GimpsKind = GimpsKind {
     name: MEASURE.name,
     title: Assignment::JOB,
     needs_opencl: NEEDS_OPENCL,
-    in_folder,
+    in_folder: |name, work| task(name, work.clone(), None),
+
     // With the flush of the log, a stop stays under five seconds.
     stop_timeout: SAVING_TIMEOUT.saturating_add(Duration::from_millis(200)),
 };
 
-fn in_folder(name: &str, work: &FolderWork) -> GimpsTask {
-    job(name, Box::new(FolderOrders::new(work.folder.clone(), work.proof_power)))
+/// For a command that was given one assignment.
+pub fn of_one(work: FolderWork, single: Single<Assignment>) -> GimpsTask {
+    task(MEASURE.name, work, Some(single))
 }
 
-pub fn of_one(
-    assignment: Assignment,
-    folder: Option<PathBuf>,
-    proof_power: Option<u32>,
-    print: fn(&str) -> Result<()>,
-) -> Result<GimpsTask> {
-    let home = FolderOrders::new(folder.map_or_else(|| own_folder(MEASURE.name), Ok)?, proof_power);
-    Ok(job(MEASURE.name, Box::new(OneOrder { assignment: Some(assignment), home, print, has_read_work_file: false })))
-}
-
-fn job(name: &str, orders: Box<dyn Orders>) -> GimpsTask {
+fn task(name: &str, work: FolderWork, single: Option<Single<Assignment>>) -> GimpsTask {
     let shared = Arc::new(PrpShared::new(name));
-    GimpsTask {
-        shared: shared.task.clone(),
-        task: shared.clone(),
-        coordinator: Box::new(PrpDispatcher::new(shared, orders)),
-    }
+    GimpsTask::new(shared.clone(), WorkQueue::new(shared.task.clone(), work, single), PrpDispatcher::new(shared))
 }
 
 impl Task for PrpShared {

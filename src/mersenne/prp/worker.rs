@@ -1,7 +1,7 @@
 //! One task's probable-prime tests on one device, one assignment after the other.
 
 use super::{
-    active::ActiveAssignment,
+    active::ActivePrp,
     context::{Stuck, WorkerContext},
     run::PrpRun,
     shared::{PrpShared, SlotProgress, SlotState, WorkerSlot},
@@ -41,7 +41,7 @@ impl Worker for PrpWorker {
 
 impl PrpWorker {
     /// A device that rests asks for nothing, so that another can have it.
-    fn take_offer(&self, ctx: &DeviceContext, slot: &WorkerSlot) -> Result<Option<ActiveAssignment>, Fault> {
+    fn take_offer(&self, ctx: &DeviceContext, slot: &WorkerSlot) -> Result<Option<ActivePrp>, Fault> {
         let (free, skipped) = (self.0.free.lock().clone(), slot.skipped.lock().clone());
         let mut state = slot.state.lock();
         match mem::replace(&mut *state, SlotState::Resting) {
@@ -62,7 +62,7 @@ impl PrpWorker {
         Ok(None)
     }
 
-    fn work(&self, ctx: &DeviceContext, slot: &WorkerSlot, mut active: ActiveAssignment) -> Result<(), Fault> {
+    fn work(&self, ctx: &DeviceContext, slot: &WorkerSlot, mut active: ActivePrp) -> Result<(), Fault> {
         let assignment = active.assignment;
         let ended = match PrpRun::prepare(WorkerContext { ctx, shared: &self.0, slot }, &mut active) {
             Ok(run) => run.run(),

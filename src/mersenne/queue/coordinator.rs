@@ -1,22 +1,21 @@
-//! A task's thread for files.
+//! The thread that moves a task's assignments between its queue and its devices.
 //!
-//! No step of a clerk waits for a lock, and every step can be tried again, so a full disk or a busy file only delays
-//! things.
+//! It never waits for a lock, and every step can be tried again, so a full disk or a busy file only delays things.
 
-use super::{Busy, TaskShared};
+use super::{ActiveAssignment, Busy, WorkQueue};
 use anyhow::{Result, anyhow};
 use std::{
-    panic,
-    panic::AssertUnwindSafe,
+    panic::{
+        AssertUnwindSafe, {self},
+    },
     sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
 };
 use tracing::{error, info, warn};
 
 const TICK: Duration = Duration::from_millis(100);
-pub const SCAN_EVERY: Duration = Duration::from_secs(2);
 pub const RETRY_EVERY: Duration = Duration::from_secs(2);
-/// Other programs hold a lock for a moment all the time.
+/// Other programs often hold a lock for a moment, so only a longer wait is logged.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,68 +26,90 @@ pub enum RunMode {
     Command,
 }
 
-pub trait Coordinator: Send {
-    /// Does whatever is due.
-    fn step(&mut self) -> Result<()>;
-    /// Brings the devices and the status up to date, whether the step went well or not.
-    fn present(&mut self);
+/// A job's way of spreading assignments over its devices.
+pub trait Dispatcher<A: ActiveAssignment>: Send + 'static {
+    /// Saves what is due, and gives the queue what the devices have finished.
+    fn collect(&mut self, queue: &mut WorkQueue<A>) -> Result<()>;
+
+    /// Takes up listed assignments as the devices need them, and withdraws those that are no longer listed. Returns
+    /// all that it holds.
+    fn assign(&mut self, queue: &mut WorkQueue<A>, listed: &[A::Assignment]) -> Result<Vec<A::Assignment>>;
+
+    /// Brings the devices and the task's progress up to date. Returns any trouble that a device has with its files.
+    fn publish(&mut self) -> Option<String>;
+
     /// Whether the devices have work, which a command lets them finish after a failure.
     fn has_work(&self) -> bool;
-    /// How a command ends, once there is no more to do.
-    fn verdict(&self) -> Option<Result<()>>;
+
     /// Takes the work from the devices, and sees that it is saved.
-    fn leave(&mut self) -> Result<()>;
+    fn stop(&mut self, queue: &mut WorkQueue<A>) -> Result<()>;
 }
 
-/// Until the office closes, or a command has ended.
-pub(super) fn serve(shared: &TaskShared, mut coordinator: Box<dyn Coordinator>, mode: RunMode) -> Result<()> {
-    let mut guarded = |duty: &dyn Fn(&mut dyn Coordinator) -> Result<()>| {
-        let ending = panic::catch_unwind(AssertUnwindSafe(|| duty(&mut *coordinator)));
-        ending.unwrap_or_else(|_| Err(anyhow!("the thread for its files panicked")))
-    };
-    let worked = guarded(&|coordinator| work(shared, coordinator, mode));
-    worked.and(guarded(&|coordinator| coordinator.leave()))
+/// Runs until the task is closed, or a command has ended.
+pub(super) fn run<A: ActiveAssignment>(
+    mut queue: WorkQueue<A>,
+    mut dispatcher: impl Dispatcher<A>,
+    mode: RunMode,
+) -> Result<()> {
+    let worked = catch_panic(|| work(&mut queue, &mut dispatcher, mode));
+    worked.and(catch_panic(|| dispatcher.stop(&mut queue)))
 }
 
-fn work(shared: &TaskShared, coordinator: &mut dyn Coordinator, mode: RunMode) -> Result<()> {
-    let (mut last_success, mut last_problem) = (Instant::now(), None);
-    while !shared.is_closing.load(Relaxed) {
-        let stepped = coordinator.step();
-        coordinator.present();
+fn catch_panic(call: impl FnOnce() -> Result<()>) -> Result<()> {
+    panic::catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|_| Err(anyhow!("the thread for its files panicked")))
+}
+
+fn work<A: ActiveAssignment>(
+    queue: &mut WorkQueue<A>,
+    dispatcher: &mut impl Dispatcher<A>,
+    mode: RunMode,
+) -> Result<()> {
+    let task = queue.task.clone();
+    let (mut last_success, mut logged) = (Instant::now(), None);
+    while !task.is_closing.load(Relaxed) {
+        // No failure keeps the later steps from being taken.
+        let stepped = dispatcher.collect(queue).and(queue.report_results()).and(scan_if_due(queue, dispatcher));
+        let (device_problem, prefix) = (dispatcher.publish(), task.status.log_prefix());
         let mut wait = TICK;
         match stepped {
             Ok(()) => {
-                report(shared, &mut last_problem, None);
+                log_problem(&prefix, &mut logged, None);
                 last_success = Instant::now();
-                if let Some(verdict) = (mode == RunMode::Command).then(|| coordinator.verdict()).flatten() {
-                    return verdict;
+                if let Some(outcome) = (mode == RunMode::Command).then(|| queue.outcome()).flatten() {
+                    return outcome;
                 }
             }
-            Err(problem) if !problem.is::<Busy>() && mode == RunMode::Command && !coordinator.has_work() => {
-                return Err(problem);
-            }
-            Err(problem) if !problem.is::<Busy>() => {
-                report(shared, &mut last_problem, Some(problem));
+            Err(busy) if busy.is::<Busy>() && last_success.elapsed() <= LOCK_TIMEOUT => {}
+            Err(busy) if busy.is::<Busy>() => log_problem(&prefix, &mut logged, Some(busy)),
+            Err(problem) if mode == RunMode::Command && !dispatcher.has_work() => return Err(problem),
+            Err(problem) => {
+                log_problem(&prefix, &mut logged, Some(problem));
                 wait = RETRY_EVERY;
             }
-            Err(busy) if last_success.elapsed() > LOCK_TIMEOUT => report(shared, &mut last_problem, Some(busy)),
-            Err(_) => {}
         }
-        shared.wait(wait);
+        task.note(|assignments| assignments.problem = logged.clone().or(device_problem).or(queue.problem()));
+        task.wait(wait);
     }
     Ok(())
 }
 
-/// Logs each problem once, and shows it in the status for as long as it lasts.
-fn report(shared: &TaskShared, last: &mut Option<String>, problem: Option<anyhow::Error>) {
-    let (log_prefix, words) = (shared.status.log_prefix(), problem.as_ref().map(|problem| format!("{problem:#}")));
-    match (&problem, &words) {
-        _ if *last == words => {}
-        (Some(problem), Some(words)) if problem.is::<Busy>() => warn!("{log_prefix}{words}"),
-        (_, Some(words)) => error!("{log_prefix}{words}; trying again every {} s", RETRY_EVERY.as_secs()),
-        (_, None) => info!("{log_prefix}the files can be used again"),
+fn scan_if_due<A: ActiveAssignment>(queue: &mut WorkQueue<A>, dispatcher: &mut impl Dispatcher<A>) -> Result<()> {
+    if queue.is_scan_due() {
+        let scan = queue.scan()?;
+        let held = dispatcher.assign(queue, &scan.listed)?;
+        queue.end_scan(scan, held, dispatcher.has_work());
     }
-    *last = words;
-    let shown = last.clone().or_else(|| shared.other_problem.lock().clone());
-    shared.note(|assignments| assignments.problem = shown);
+    Ok(())
+}
+
+/// Logs each problem once, and also its end.
+fn log_problem(prefix: &str, logged: &mut Option<String>, problem: Option<anyhow::Error>) {
+    let words = problem.as_ref().map(|problem| format!("{problem:#}"));
+    match (&problem, &words) {
+        _ if *logged == words => {}
+        (Some(problem), Some(words)) if problem.is::<Busy>() => warn!("{prefix}{words}"),
+        (_, Some(words)) => error!("{prefix}{words}; trying again every {} s", RETRY_EVERY.as_secs()),
+        (_, None) => info!("{prefix}the files can be used again"),
+    }
+    *logged = words;
 }

@@ -55,12 +55,6 @@ impl Folder {
         let others = if queued > 0 { " that is free to be taken" } else { "" };
         info!("{log_prefix}{} has no more {}{others}", self.work_file_path().display(), E::JOB);
     }
-
-    /// For a command that has found no more to do.
-    pub fn verdict(&self, has_left_some: bool) -> Result<()> {
-        ensure!(!has_left_some, "some work was not done, for the reasons above");
-        self.ensure_work_file()
-    }
 }
 
 /// For the files of a command that was given no folder.

@@ -1,7 +1,7 @@
-//! What the two jobs for GIMPS, the Great Internet Mersenne Prime Search, share: its work and result files, and the
-//! thread that looks after them. It knows no kind of work, and never talks to a server. People and other programs
-//! change these files while reaperd runs.
+//! The work and result files of GIMPS, and the thread that looks after them. It knows no kind of work, and never talks
+//! to a server. People and other programs change these files while reaperd runs.
 
+mod active;
 mod checkpoint_store;
 mod coordinator;
 mod deferred;
@@ -18,14 +18,16 @@ mod task;
 #[cfg(test)]
 mod tests;
 mod work_file;
+mod work_queue;
 
+pub use active::{ActiveAssignment, ResultState};
 pub use checkpoint_store::{CheckpointStore, OtherVersion, unless_absent};
-pub use coordinator::{Coordinator, RETRY_EVERY, RunMode, SCAN_EVERY};
-pub use deferred::{Deferred, MAX_STUCK};
+pub use coordinator::{Dispatcher, RETRY_EVERY, RunMode};
+pub use deferred::MAX_STUCK;
 pub use folder::{Folder, create_folder, create_writable_folder, own_folder};
 pub use line::{Entry, Line, number, typed_exponent};
-pub use lock::{AssignmentLock, Busy, Lock};
-pub use reader::Reader;
+pub use lock::{AssignmentLock, Busy};
 pub use shared::TaskShared;
 pub use task::{FolderWork, GimpsKind, GimpsTask, RunningTask};
 pub use work_file::WorkFile;
+pub use work_queue::{Single, WorkQueue};

@@ -10,8 +10,6 @@ use std::{
 
 pub struct TaskShared {
     pub status: Arc<TaskStatus>,
-    /// Trouble with the files of one assignment, which is shown while the clerk has none of its own.
-    pub other_problem: Mutex<Option<String>>,
     pub(super) is_closing: AtomicBool,
     /// Set when the clerk has ended.
     pub(super) ending: Mutex<Option<Result<()>>>,
@@ -27,7 +25,7 @@ impl TaskShared {
         status.meter.lock().expect(measure);
         Arc::new(Self {
             status,
-            other_problem: Mutex::default(),
+
             is_closing: false.into(),
             ending: Mutex::default(),
             is_woken: Mutex::default(),

@@ -1,6 +1,6 @@
 //! Starts a task together with its clerk, and ends the two.
 
-use super::{Coordinator, RunMode, TaskShared, coordinator};
+use super::{ActiveAssignment, Dispatcher, RunMode, TaskShared, WorkQueue, coordinator};
 use crate::{
     rig::{POLL_INTERVAL, Task},
     status::TaskStatus,
@@ -52,10 +52,11 @@ impl PartialEq for GimpsKind {
     }
 }
 
+/// A task whose coordinator has not started yet.
 pub struct GimpsTask {
-    pub shared: Arc<TaskShared>,
-    pub task: Arc<dyn Task>,
-    pub coordinator: Box<dyn Coordinator>,
+    shared: Arc<TaskShared>,
+    task: Arc<dyn Task>,
+    coordinator: Box<dyn FnOnce(RunMode) -> Result<()> + Send>,
 }
 
 /// Its clerk runs until it is closed or dropped.
@@ -65,17 +66,25 @@ pub struct RunningTask {
 }
 
 impl GimpsTask {
+    pub fn new<A: ActiveAssignment>(task: Arc<dyn Task>, queue: WorkQueue<A>, dispatcher: impl Dispatcher<A>) -> Self {
+        Self {
+            shared: queue.task.clone(),
+            task,
+            coordinator: Box::new(|mode| coordinator::run(queue, dispatcher, mode)),
+        }
+    }
+
     /// It lets the `leaving` jobs end first, to take over their work.
     pub fn start(self, mode: RunMode, leaving: &[RunningTask]) -> io::Result<RunningTask> {
         let (Self { shared, task, coordinator }, began) = (self, Instant::now());
         let (own, leaving) = (shared.clone(), Vec::from_iter(leaving.iter().map(|job| job.shared.clone())));
-        background::thread("clerk", move || {
+        background::thread("coordinator", move || {
             for shared in leaving {
                 while shared.ending.lock().is_none() && began.elapsed() < HANDOVER_TIMEOUT {
                     thread::sleep(POLL_INTERVAL);
                 }
             }
-            let ending = coordinator::serve(&own, coordinator, mode);
+            let ending = coordinator(mode);
             if let (Err(problem), RunMode::Service) = (&ending, mode) {
                 error!("{}{problem:#}", own.status.log_prefix());
             }

@@ -2,17 +2,16 @@
 
 use crate::mersenne::{
     factor::{
-        Assignment,
-        active::ActiveAssignment,
+        Assignment, FACTORING,
+        active::ActiveFactoring,
+        assignment::MEASURE,
         checkpoint::{Checkpoint, CheckpointFile},
         level::{LIVE_CLASSES, Level},
-        mfaktc,
-        orders::{FolderOrders, Orders},
-        result,
+        mfaktc, result,
         search::Findings,
         spans::Spans,
     },
-    queue::{Busy, Folder, WorkFile},
+    queue::{ActiveAssignment, AssignmentLock, Busy, Folder, FolderWork, ResultState, TaskShared, WorkFile, WorkQueue},
 };
 use std::{fs, path::Path};
 
@@ -31,7 +30,11 @@ fn done_up_to(end: u128) -> Checkpoint {
 }
 
 fn lock(folder: &Path) -> CheckpointFile {
-    CheckpointFile::lock(folder, WORK).unwrap().unwrap()
+    CheckpointFile::new(folder, WORK, try_lock(folder).unwrap())
+}
+
+fn try_lock(folder: &Path) -> Option<AssignmentLock> {
+    AssignmentLock::take(folder, &ActiveFactoring::file_name(WORK)).unwrap()
 }
 
 #[test]
@@ -73,7 +76,7 @@ fn version_1_of_the_checkpoint_opens() {
 fn any_damage_leads_to_the_older_copy_and_the_damaged_file_is_kept() {
     let folder = tempfile::tempdir().unwrap();
     let (file, path) = (lock(folder.path()), folder.path().join(NAME));
-    assert!(CheckpointFile::lock(folder.path(), WORK).unwrap().is_none());
+    assert!(try_lock(folder.path()).is_none());
     [10, 20].into_iter().for_each(|end| file.save(&done_up_to(end)).unwrap());
     assert_eq!(file.load().unwrap(), Some(done_up_to(20)));
 
@@ -137,10 +140,18 @@ fn finished_folder() -> tempfile::TempDir {
     folder
 }
 
-fn start(folder: &Path) -> (FolderOrders, Option<ActiveAssignment>) {
-    let mut orders = FolderOrders::new(Folder(folder.into()));
-    let active = orders.scan("", true).unwrap().taken_up;
-    (orders, active)
+fn work(folder: &Path) -> FolderWork {
+    FolderWork { kind: &FACTORING, folder: folder.into(), proof_power: None }
+}
+
+/// A queue that has picked up the finished assignment.
+fn start(folder: &Path) -> WorkQueue<ActiveFactoring> {
+    let mut queue = WorkQueue::new(TaskShared::new("test", MEASURE), work(folder), None);
+    for assignment in queue.scan().unwrap().listed {
+        assert!(queue.lock(assignment).unwrap().and_then(|lock| queue.open(assignment, lock)).is_none());
+    }
+    assert_eq!(queue.unreported().len(), 1);
+    queue
 }
 
 #[test]
@@ -148,15 +159,18 @@ fn a_delivery_that_was_cut_short_at_any_step_ends_in_one_result() {
     for steps_done in 0..=4 {
         let folder = finished_folder();
         let (own, path) = (Folder(folder.path().into()), |name| folder.path().join(name));
-        let mut active = start(folder.path()).1.unwrap();
-        let line = (steps_done >= 1).then(|| active.finalize(|| Ok(None)).unwrap());
-        (steps_done >= 2).then(|| own.append_result(result::RESULTS_FILE, line.as_ref().unwrap(), false).unwrap());
-        (steps_done >= 3).then(|| active.mark_reported().unwrap());
+        let mut active =
+            ActiveFactoring::open(&work(folder.path()), false, WORK, try_lock(folder.path()).unwrap()).unwrap();
+        let line = active.make_result(None).unwrap();
+        let mut save =
+            |is_reported| active.save_result_state(ResultState { line: Some(line.clone()), is_reported }).unwrap();
+        (steps_done >= 1).then(|| save(false));
+        (steps_done >= 2).then(|| own.append_result(result::RESULTS_FILE, &line, false).unwrap());
+        (steps_done >= 3).then(|| save(true));
         (steps_done >= 4).then(|| WorkFile::new(folder.path()).remove(&WORK).unwrap());
         drop(active);
 
-        let (mut orders, active) = start(folder.path());
-        orders.deliver(&mut active.unwrap()).unwrap();
+        start(folder.path()).report_results().unwrap();
         assert_eq!(fs::read_to_string(path(result::RESULTS_FILE)).unwrap().lines().count(), 1, "{steps_done}");
         assert_eq!(fs::read_to_string(path("worktodo.txt")).unwrap(), "");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3, "only reaperd.lock stays beside those");
@@ -167,20 +181,18 @@ fn a_delivery_that_was_cut_short_at_any_step_ends_in_one_result() {
 fn a_result_takes_its_id_from_the_latest_file_and_is_not_repeated_once_the_user_has_taken_it() {
     let folder = finished_folder();
     let path = |name| folder.path().join(name);
-    let (mut orders, active) = start(folder.path());
-    let mut active = active.unwrap();
+    let mut queue = start(folder.path());
     fs::write(path("worktodo.txt"), format!("# new\nFactor={ID},50804297,67,68\n")).unwrap();
     fs::write(path("results.json.txt.lck"), "").unwrap();
-    assert!(orders.deliver(&mut active).unwrap_err().is::<Busy>());
+    assert!(queue.report_results().unwrap_err().is::<Busy>());
 
     fs::rename(path("results.json.txt.lck"), path("worktodo.txt.lck")).unwrap();
-    assert!(orders.deliver(&mut active).unwrap_err().is::<Busy>());
+    assert!(queue.report_results().unwrap_err().is::<Busy>());
     assert!(fs::read_to_string(path("results.json.txt")).unwrap().contains(ID));
     ["results.json.txt", "worktodo.txt.lck"].into_iter().for_each(|name| fs::remove_file(path(name)).unwrap());
-    drop(active);
+    drop(queue);
 
-    let (mut orders, active) = start(folder.path());
-    orders.deliver(&mut active.unwrap()).unwrap();
+    start(folder.path()).report_results().unwrap();
     assert!(!path("results.json.txt").exists());
     assert_eq!(fs::read_to_string(path("worktodo.txt")).unwrap(), "# new\n");
 }

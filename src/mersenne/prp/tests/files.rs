@@ -4,14 +4,15 @@ use crate::{
     mersenne::{
         arith::residue::{HostMemoryError, Residue},
         prp::{
-            Assignment, Proof, active,
-            active::ActiveAssignment,
+            Assignment, Proof,
+            active::ActivePrp,
             checkpoint,
             checkpoint::{Checkpoint, Record, with_crc},
             gerbicz::State,
             proof::proof_points,
             proof_residues::{ProofResidues, Unreadable, stored_power},
         },
+        queue::{ActiveAssignment, AssignmentLock},
     },
     testing::seeded,
 };
@@ -30,8 +31,12 @@ fn stored(head: &str) -> Vec<u8> {
     with_crc(&[head.as_bytes(), b"\n", state(700).residue.bytes()])
 }
 
-fn open(home: &Path) -> anyhow::Result<ActiveAssignment> {
-    ActiveAssignment::open(home, TEST, active::lock(home, TEST)?.unwrap(), None)
+fn lock(home: &Path) -> Option<AssignmentLock> {
+    AssignmentLock::take(home, &ActivePrp::file_name(TEST)).unwrap()
+}
+
+fn open(home: &Path) -> anyhow::Result<ActivePrp> {
+    ActivePrp::load(home, TEST, lock(home).unwrap(), None)
 }
 
 #[test]
@@ -72,7 +77,7 @@ fn each_damaged_checkpoint_gives_way_to_an_older_one_and_a_later_version_is_left
         active.save().unwrap();
     }
     let folder = active.folder.clone();
-    assert!(active::lock(home.path(), TEST).unwrap().is_none());
+    assert!(lock(home.path()).is_none());
     drop(active);
     for (name, iteration) in [("checkpoint", 3), ("checkpoint.old", 2), ("checkpoint.older", 0)] {
         fs::write(folder.join(name), "rubbish").unwrap();

@@ -1,0 +1,51 @@
+//! What the queue needs to know about a job's assignments and their files.
+
+use super::{AssignmentLock, Entry, FolderWork, TaskShared};
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use std::{fmt, path::Path};
+
+/// How far the reporting of a result has come. It is part of the checkpoint, so that a kill cannot repeat a result.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ResultState {
+    /// Saved before it goes anywhere else, so that a second try writes the very same line, or finds it written.
+    #[serde(rename = "result")]
+    pub line: Option<String>,
+    /// Whether the line is in the results file.
+    #[serde(rename = "reported")]
+    pub is_reported: bool,
+}
+
+/// An assignment that is locked, with its checkpoint loaded.
+pub trait ActiveAssignment: Sized + Send + 'static {
+    type Assignment: Entry + Copy + PartialEq + fmt::Display + Send;
+
+    const RESULTS_FILE: &str;
+    /// Added to the message that another process has the assignment which a command was given.
+    const ADVICE_IF_LOCKED: &str = "";
+
+    /// The name of its checkpoint file or folder, which is also the name of its lock.
+    fn file_name(assignment: Self::Assignment) -> String;
+
+    /// The assignments that only await reporting. After a kill, their lines may have left the work file.
+    fn finished_in(folder: &Path) -> Vec<Self::Assignment>;
+
+    /// Loads the checkpoint, and checks that the files which the work will need can be written. `is_single` says
+    /// that the assignment came from the command line.
+    fn open(work: &FolderWork, is_single: bool, assignment: Self::Assignment, lock: AssignmentLock) -> Result<Self>;
+
+    fn assignment(&self) -> Self::Assignment;
+
+    fn is_finished(&self) -> bool;
+
+    /// The JSON line of a finished assignment.
+    fn make_result(&self, id: Option<String>) -> Result<String>;
+
+    fn result_state(&self) -> &ResultState;
+
+    /// The state changes only if the change is on disk.
+    fn save_result_state(&mut self, state: ResultState) -> Result<()>;
+
+    /// After the result is reported: deletes the files, and logs the outcome.
+    fn close(&self, task: &TaskShared) -> Result<()>;
+}
