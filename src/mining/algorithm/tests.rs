@@ -10,24 +10,51 @@ use crate::{
             *,
         },
     },
+    rig::params::{Choices, KERNEL},
     simd::dispatch::InstructionSet,
     testing::{RSHASH, SCRYPT, SHA256D, opencl_device, rshash_vectors},
 };
 use hex::FromHex;
 
-pub fn every_searcher(algorithm: Algorithm) -> impl Iterator<Item = Box<dyn Searcher>> {
+pub type Searchers = Box<dyn Iterator<Item = Box<dyn Searcher>>>;
+
+fn cpu_searchers_and(algorithm: Algorithm, kernels: Vec<KernelConfig>) -> Searchers {
     let native = InstructionSet::available()
         .map(move |set| Box::new(CpuSearcher::new(implementation(algorithm), 2, 0, set).unwrap()) as _);
-    let kernels = KernelConfig::variants(&opencl_device(), implementation(algorithm).kernels).into_iter();
-    native.chain(kernels.map(move |config| Box::new(GpuSearcher::new(&opencl_device(), &config).unwrap()) as _))
+    let kernels = kernels.into_iter().map(|config| Box::new(GpuSearcher::new(&opencl_device(), &config).unwrap()) as _);
+    Box::new(native.chain(kernels))
+}
+
+pub fn every_searcher(algorithm: Algorithm) -> Searchers {
+    cpu_searchers_and(algorithm, KernelConfig::variants(&opencl_device(), implementation(algorithm).kernels))
+}
+
+/// Only the fast kernel at its defaults, since PoCL takes many seconds to compile each variant.
+pub fn main_searchers(algorithm: Algorithm) -> Searchers {
+    let fast = KernelConfig::new(
+        &opencl_device(),
+        implementation(algorithm).kernels,
+        &Choices::default().with(&KERNEL, "fast"),
+    );
+    cpu_searchers_and(algorithm, vec![fast.unwrap()])
 }
 
 #[test]
-fn every_rshash_searcher_gives_the_vectors() {
+fn the_main_rshash_searchers_give_the_vectors() {
+    check_rshash_vectors(main_searchers(RSHASH));
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_every_rshash_searcher_gives_the_vectors() {
+    check_rshash_vectors(every_searcher(RSHASH));
+}
+
+fn check_rshash_vectors(searchers: Searchers) {
     let vectors = rshash_vectors();
     let header = |text: &str| Header::new(RSHASH, &hex::decode(text).unwrap()).unwrap();
     let target = |text: &str| Target::from_be_bytes(FromHex::from_hex(text.trim_start_matches("0x")).unwrap());
-    for mut searcher in every_searcher(RSHASH) {
+    for mut searcher in searchers {
         let variant = searcher.describe();
         for vector in &vectors.scans {
             let (first_nonce, count) = (vector.first_nonce, vector.count);
@@ -47,9 +74,19 @@ fn every_rshash_searcher_gives_the_vectors() {
 }
 
 #[test]
-fn every_searcher_passes_the_self_test() {
+fn the_main_searchers_pass_the_self_test() {
+    check_self_test(main_searchers);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_every_searcher_passes_the_self_test() {
+    check_self_test(every_searcher);
+}
+
+fn check_self_test(searchers: fn(Algorithm) -> Searchers) {
     for algorithm in crate::mining::algorithm::all() {
-        for mut searcher in every_searcher(algorithm) {
+        for mut searcher in searchers(algorithm) {
             let result = selftest::quick(searcher.as_mut(), implementation(algorithm));
             assert!(result.is_ok(), "{algorithm}, {}: {result:?}", searcher.describe());
         }
@@ -58,7 +95,17 @@ fn every_searcher_passes_the_self_test() {
 
 #[test]
 fn no_find_is_lost_when_the_buffer_overflows_with_two_launches_queued() {
-    for mut searcher in every_searcher(SHA256D) {
+    check_overflow(main_searchers(SHA256D));
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_no_searcher_loses_a_find_when_the_buffer_overflows() {
+    check_overflow(every_searcher(SHA256D));
+}
+
+fn check_overflow(searchers: Searchers) {
+    for mut searcher in searchers {
         let count = 3 * FIND_CAPACITY + 5;
         let (header, target) = (Header::from_seed(SHA256D, 1), Target::one_in(1));
         for first_nonce in [0, count.wrapping_neg()] {

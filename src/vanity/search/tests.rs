@@ -132,15 +132,26 @@ fn the_cpu_finds_what_the_library_finds_in_all_six_variants() {
 }
 
 #[test]
-fn every_kernel_finds_what_the_library_finds_in_all_six_variants() {
+fn the_default_kernel_finds_what_the_library_finds_in_all_six_variants() {
+    check_kernels([PLAIN]);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_every_kernel_finds_what_the_library_finds_in_all_six_variants() {
+    check_kernels(Form::all());
+}
+
+fn check_kernels(forms: impl IntoIterator<Item = Form>) {
     let info = opencl_device();
     let mut backend = Kernels::new(&info, KernelConfig::variants(&info).unwrap()[0]).unwrap();
-    check_walk(&mut backend, Form::all());
+    check_walk(&mut backend, forms);
     check_zero_divisor(&mut backend);
 }
 
 #[test]
-fn the_fast_kernel_in_an_odd_shape_finds_the_same() {
+#[ignore = "slow: tests/run --full"]
+fn full_the_fast_kernel_in_an_odd_shape_finds_the_same() {
     check_walk(
         &mut Kernels::new(&opencl_device(), KernelConfig { is_fast: true, pairs: 19, group: 3 }).unwrap(),
         [PLAIN],
@@ -162,17 +173,25 @@ fn on_a_gpu_every_vanity_kernel_agrees_with_the_library() {
 }
 
 #[test]
-fn the_kernels_compile_for_amd_without_spills() {
+fn the_default_kernel_compiles_for_amd_without_spills() {
+    check_amd_spills(PLAIN);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_the_largest_kernel_compiles_for_amd_without_spills() {
+    check_amd_spills(Form { kind: Kind::Nested, has_patterns: true });
+}
+
+fn check_amd_spills(form: Form) {
     let mut info = opencl_device();
     (info.is_gpu, info.has_amd_media_ops) = (true, true);
     let config = KernelConfig::variants(&info).unwrap()[0];
-    for form in [PLAIN, Form { kind: Kind::Nested, has_patterns: true }] {
-        let mut source = config.source(&info, form);
-        source.text.insert_str(0, AMD_BUILT_INS);
-        let assembly = amdgcn_assembly(&source);
-        assert!(assembly.contains("v_mad_u64_u32"), "{form}");
-        assert!(assembly.lines().filter(|line| line.contains(".vgpr_spill_count")).all(|line| line.ends_with(" 0")));
-    }
+    let mut source = config.source(&info, form);
+    source.text.insert_str(0, AMD_BUILT_INS);
+    let assembly = amdgcn_assembly(&source);
+    assert!(assembly.contains("v_mad_u64_u32"), "{form}");
+    assert!(assembly.lines().filter(|line| line.contains(".vgpr_spill_count")).all(|line| line.ends_with(" 0")));
 }
 
 #[test]

@@ -19,7 +19,7 @@ struct Trial<'a> {
     searcher: Searcher,
 }
 
-fn with_tester(info: &DeviceInfo, config: KernelConfig, test: impl FnOnce(&mut Trial) + Send + 'static) {
+fn with_searcher(info: &DeviceInfo, config: KernelConfig, test: impl FnOnce(&mut Trial) + Send + 'static) {
     let run = move |ctx: &DeviceContext| {
         test(&mut Trial { ctx, searcher: Searcher::new(ctx, &config.choices())? });
         Ok(())
@@ -80,23 +80,32 @@ impl Trial<'_> {
     }
 }
 
+fn check_factors_and_windows(info: &DeviceInfo, config: KernelConfig) {
+    with_searcher(info, config, |trial| {
+        trial.factors(&vectors().factors, 300_001);
+        vectors().windows.iter().for_each(|window| trial.window(window));
+    });
+}
+
 #[test]
-fn every_variant_finds_each_listed_factor_and_exactly_the_windows_divisors() {
+fn the_default_kernel_finds_each_listed_factor_and_exactly_the_windows_divisors() {
+    let info = opencl_device();
+    check_factors_and_windows(&info, KernelConfig::variants(&info).unwrap()[0]);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_every_variant_finds_each_listed_factor_and_exactly_the_windows_divisors() {
     let info = opencl_device();
     let variants = KernelConfig::variants(&info).unwrap();
     assert!(variants.iter().any(|config| config.uses_doubles));
-    for config in variants {
-        with_tester(&info, config, |trial| {
-            trial.factors(&vectors().factors, 300_001);
-            vectors().windows.iter().for_each(|window| trial.window(window));
-        });
-    }
+    variants.into_iter().for_each(|config| check_factors_and_windows(&info, config));
 }
 
 #[test]
 fn the_short_ranges_give_exactly_their_divisors() {
     let info = opencl_device();
-    with_tester(&info, KernelConfig::variants(&info).unwrap()[0], |trial| {
+    with_searcher(&info, KernelConfig::variants(&info).unwrap()[0], |trial| {
         let short = Vec::from_iter(vectors().ranges.into_iter().filter(|range| range.window.k_last.0 < 1 << 28));
         assert_eq!(short.len(), 14);
         short.iter().for_each(|range| trial.range(range));
@@ -107,7 +116,7 @@ fn the_short_ranges_give_exactly_their_divisors() {
 fn an_odd_shape_with_a_deep_sieve_finds_the_same() {
     let info = opencl_device();
     let config = KernelConfig { is_fast: true, uses_doubles: true, sieve_kib: 3, sieve_depth: 20, group: 96 };
-    with_tester(&info, config, |trial| trial.factors(&vectors().factors[26..45], 100_001));
+    with_searcher(&info, config, |trial| trial.factors(&vectors().factors[26..45], 100_001));
 }
 
 #[test]
@@ -118,7 +127,7 @@ fn on_a_gpu_every_variant_gives_every_vector() {
     let neighbours = TrialFactoring.refinements(&info, &variants[0].choices()).unwrap();
     let neighbours = distinct_variants(&TrialFactoring, &info, neighbours, &[]);
     for config in neighbours.iter().map(|variant| KernelConfig::new(&info, &variant.choices).unwrap()).chain(variants) {
-        with_tester(&info, config, |trial| {
+        with_searcher(&info, config, |trial| {
             trial.factors(&vectors().factors, 100_000_001);
             vectors().windows.iter().for_each(|window| trial.window(window));
             vectors().ranges.iter().for_each(|range| trial.range(range));

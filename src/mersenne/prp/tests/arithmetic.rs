@@ -1,6 +1,6 @@
 //! The kernels, on the first OpenCL device.
 
-use super::{default_tuning, follow, on_device};
+use super::{default_options, follow, on_device};
 use crate::{
     mersenne::{
         arith::{
@@ -53,16 +53,16 @@ fn each_small_transform_is_the_plain_sum() {
 }
 
 #[test]
-fn small_exponents_reach_the_known_residues() {
-    for exponent in [10_007, 44_497] {
-        follow(opencl_device(), exponent, default_tuning(), exponent);
-    }
+fn a_small_exponent_reaches_the_known_residues() {
+    follow(opencl_device(), 10_007, default_options(), 10_007);
 }
 
 #[test]
-fn middling_exponents_reach_the_known_residues() {
-    follow(opencl_device(), 756_839, default_tuning(), 1000);
-    follow(opencl_device(), 6_972_593, default_tuning(), 100);
+#[ignore = "slow: tests/run --full"]
+fn full_larger_exponents_reach_the_known_residues() {
+    follow(opencl_device(), 44_497, default_options(), 44_497);
+    follow(opencl_device(), 756_839, default_options(), 1000);
+    follow(opencl_device(), 6_972_593, default_options(), 100);
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn groups_that_finish_the_seams_themselves_give_the_same_residues() {
     follow(
         opencl_device(),
         100_003,
-        FftOptions { is_fast: true, groups_per_unit: Some(3), ..default_tuning() },
+        FftOptions { is_fast: true, groups_per_unit: Some(3), ..default_options() },
         10_000,
     );
 }
@@ -91,7 +91,7 @@ fn a_transform_that_is_really_too_short_gives_way_to_the_next() {
     let (exponent, iterations) = (11_587, 10_000);
     let (short, right) = on_device(opencl_device(), move |ctx| {
         let start = State { iteration: 0, residue: Residue::small(exponent, 3) };
-        let plan = Plan::new(exponent, 0, 0, default_tuning())?;
+        let plan = Plan::new(exponent, 0, 0, default_options())?;
         let right = CheckedSquarer::new(plan, 0).reach(ctx, start.clone(), iterations, &mut ())?;
         let mut squarer = CheckedSquarer::new(Plan { length: 512, ..plan }, 0);
         Ok(((squarer.reach(ctx, start, iterations, &mut ())?, squarer.plan.length, squarer.errors), right))
@@ -104,7 +104,7 @@ fn no_stretch_starts_from_a_number_that_has_changed_in_memory() {
     let refusal = on_device(opencl_device(), |ctx| {
         let mut start = State { iteration: 0, residue: Residue::small(10_007, 3) };
         start.residue.corrupt();
-        Ok(CheckedSquarer::new(Plan::new(10_007, 0, 0, default_tuning())?, 0).reach(ctx, start, 10, &mut ()).err())
+        Ok(CheckedSquarer::new(Plan::new(10_007, 0, 0, default_options())?, 0).reach(ctx, start, 10, &mut ()).err())
     });
     assert!(refusal.unwrap().is::<HostMemoryError>());
 }
@@ -113,7 +113,7 @@ fn no_stretch_starts_from_a_number_that_has_changed_in_memory() {
 fn the_kernels_compile_for_an_amd_card_without_spills() {
     let mut info = opencl_device();
     (info.is_gpu, info.local_memory, info.max_group_size, info.compute_units) = (true, 64 << 10, 256, 60);
-    let config = FftConfig::new(&info, &default_tuning(), 15 << 19).unwrap();
+    let config = FftConfig::new(&info, &default_options(), 15 << 19).unwrap();
     assert_eq!(config.passes().count(), 1);
     for mut source in sources(&info, &config, false) {
         source.text.insert_str(0, AMD_BUILT_INS);

@@ -50,7 +50,7 @@ fn vectors() -> Vectors {
     serde_json::from_str(include_str!("../../../../tests/data/prp-vectors.json")).unwrap()
 }
 
-fn default_tuning() -> FftOptions {
+fn default_options() -> FftOptions {
     FftOptions::new(&opencl_device(), &Choices::default())
 }
 

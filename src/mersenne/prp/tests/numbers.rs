@@ -1,6 +1,6 @@
 //! The host's arithmetic, against a library's.
 
-use super::{default_tuning, vectors};
+use super::{default_options, vectors};
 use crate::{
     mersenne::{
         arith::{
@@ -125,7 +125,7 @@ fn every_length_has_a_shape_on_every_kind_of_card() {
         let mut info = opencl_device();
         (info.is_gpu, info.local_memory, info.max_group_size) = (true, local_memory, max_group_size);
         for (length, is_tall) in lengths::all().zip([false, true].into_iter().cycle()) {
-            let config = FftConfig::new(&info, &FftOptions { is_tall, ..default_tuning() }, length).unwrap();
+            let config = FftConfig::new(&info, &FftOptions { is_tall, ..default_options() }, length).unwrap();
             let radices = [&config.column.radices[..], &config.row.radices, &config.passes].concat();
             assert!(config.length() == length && radices.iter().all(|&radix| radix <= 16), "{config}");
             assert!([config.column, config.row].iter().all(|line| line.radices[0] > 1 && line.group <= max_group_size));

@@ -91,8 +91,10 @@ mod tests {
         testing::opencl_device,
     };
 
+    /// The default run has the case of a wrong walk, in `tests/daemon`.
     #[test]
-    fn the_first_wrong_stage_is_named() {
+    #[ignore = "slow: tests/run --full"]
+    fn full_the_first_wrong_stage_is_named() {
         let info = opencl_device();
         let config = &KernelConfig::new(&info, IMPL.kernels, &Choices::default().with(&KERNEL, "fast")).unwrap();
         let sound = device_pad::stages(config.common_source(&info), config);

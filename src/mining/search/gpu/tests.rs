@@ -30,8 +30,18 @@ fn with_amd_built_in(info: &DeviceInfo, config: &KernelConfig, body: &str) -> So
 
 #[test]
 fn the_amd_path_is_right_with_its_built_in_emulated() {
+    check_emulated_amd_path(&[SHA256D]);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_the_amd_paths_of_rshash_and_scrypt_are_right_too() {
+    check_emulated_amd_path(&[RSHASH, SCRYPT]);
+}
+
+fn check_emulated_amd_path(algorithms: &[Algorithm]) {
     let info = opencl_device();
-    for algorithm in [RSHASH, SCRYPT, SHA256D] {
+    for &algorithm in algorithms {
         let config = fast(&info, algorithm);
         let source = with_amd_built_in(&info, &config, "(uint)(((ulong)(high) << 32 | (low)) >> ((bits) & 31))");
         let mut searcher = GpuSearcher::from_source(&info, &config, source).unwrap();
@@ -53,12 +63,24 @@ fn the_amd_path_compiles_for_amdgcn() {
 
 #[test]
 fn a_small_card_gets_defaults_that_fit_and_work() {
+    check_small_card(&[SHA256D]);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_small_cards_defaults_work_for_rshash_and_scrypt_too() {
+    check_small_card(&[RSHASH, SCRYPT]);
+}
+
+fn check_small_card(to_run: &[Algorithm]) {
     let mut info = opencl_device();
     (info.is_gpu, info.compute_units, info.max_group_size) = (true, 64, 256);
     (info.local_memory, info.cache, info.memory, info.max_allocation) = (32 << 10, 1 << 20, 2 << 30, 512 << 20);
     let [rshash, scrypt, _] = [RSHASH, SCRYPT, SHA256D].map(|algorithm| {
         let config = KernelConfig::new(&info, implementation(algorithm).kernels, &Choices::default()).unwrap();
-        selftest::quick(&mut GpuSearcher::new(&info, &config).unwrap(), implementation(algorithm)).unwrap();
+        if to_run.contains(&algorithm) {
+            selftest::quick(&mut GpuSearcher::new(&info, &config).unwrap(), implementation(algorithm)).unwrap();
+        }
         config.to_string()
     });
     assert_eq!([rshash, scrypt], ["fast kernel, plain pad, groups of 64", "fast kernel, lookup gap 2, groups of 64"]);

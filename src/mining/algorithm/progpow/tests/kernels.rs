@@ -10,7 +10,7 @@ use crate::{
                 params::{HASHES_PER_TEAM, TABLE_COPIES},
                 period::ProgramKey,
             },
-            tests::every_searcher,
+            tests::{Searchers, every_searcher, main_searchers},
         },
         search::gpu::{GpuSearcher, KernelConfig},
     },
@@ -21,15 +21,26 @@ use crate::{
 };
 
 #[test]
-fn every_searcher_gives_the_short_vectors() {
+fn the_main_searchers_give_the_short_vectors() {
+    check_short_vectors(main_searchers(KAWPOW));
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_every_searcher_gives_the_short_vectors() {
+    check_short_vectors(every_searcher(KAWPOW));
+}
+
+fn check_short_vectors(searchers: Searchers) {
     let short = Vec::from_iter(vectors().hashes.into_iter().filter(|vector| vector.rows.is_some()));
-    for mut searcher in every_searcher(KAWPOW) {
+    for mut searcher in searchers {
         short.iter().for_each(|vector| vector.check(searcher.as_mut()));
     }
 }
 
 #[test]
-fn the_usual_kernel_gives_todays_vectors_of_both_algorithms() {
+#[ignore = "slow: tests/run --full"]
+fn full_the_usual_kernel_gives_todays_vectors_of_both_algorithms() {
     let todays =
         Vec::from_iter(vectors().hashes.into_iter().filter(|vector| [4_689_000, 1_400_000].contains(&vector.height)));
     assert_eq!(todays.len(), 2);

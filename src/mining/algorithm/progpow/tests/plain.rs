@@ -51,9 +51,20 @@ fn caches_tables_and_items_match_the_vectors() {
     }
 }
 
+/// Each epoch needs a light cache, and a late one takes seconds to build.
 #[test]
-fn hashes_match_the_vectors_and_the_main_chain() {
-    for vector in vectors().hashes {
+fn hashes_match_the_vectors_of_the_first_epochs_and_one_block_of_the_main_chain() {
+    check_hashes(|vector| vector.height <= 1_220_400 && vector.algorithm == "kawpow");
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_hashes_match_the_vectors_and_the_main_chain() {
+    check_hashes(|_| true);
+}
+
+fn check_hashes(is_wanted: fn(&HashVector) -> bool) {
+    for vector in vectors().hashes.into_iter().filter(is_wanted) {
         let proof = vector.header().proof();
         assert_eq!([proof.hash.to_string(), hex::encode(proof.mix.unwrap())], [&*vector.result, &vector.mix_hash]);
     }

@@ -78,7 +78,8 @@ fn heights_that_jump_about_while_the_dag_is_built_hold_up_no_period() {
 }
 
 #[test]
-fn the_old_dag_is_freed_first_but_not_for_one_that_cannot_fit() {
+#[ignore = "slow: tests/run --full"]
+fn full_the_old_dag_is_freed_first_but_not_for_one_that_cannot_fit() {
     let mut info = opencl_device();
     // Two caches of 16 MiB, which stand in for the DAG on a device that computes its rows, do not fit.
     info.memory = 30 << 20;
