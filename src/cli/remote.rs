@@ -69,7 +69,7 @@ impl Socket {
 
     /// Returns the lines in which the daemon says what it did.
     pub async fn command(&self, method: &str, parameters: Parameters) -> Result<Vec<String>> {
-        let lines = self.call(method, Parameters { report: true, ..parameters }).await?;
+        let lines = self.call(method, parameters).await?;
         Ok(serde_json::from_value(lines).unwrap_or_default())
     }
 

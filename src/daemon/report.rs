@@ -8,15 +8,24 @@ use crate::{
 };
 use tracing::info;
 
-/// An event with the counts and rates of a snapshot as fields: the whole, one task's or one device's.
+/// An event with these counts of shares as fields, and the rates of a `Speed` if it has one.
 macro_rules! report {
-    ($event:literal, $snapshot:expr, $($more:tt)*) => {{
-        let Speed { algorithm, hashrate: rates, implied_hashrate, .. } = &$snapshot.speed;
-        let Tally { accepted, rejected, stale, lost, hardware_errors, blocks, .. } = $snapshot.shares;
+    ($event:literal, $shares:expr, $speed:expr, $($more:tt)*) => {{
+        let speed: Option<&Speed> = $speed;
+        let Tally { accepted, rejected, stale, lost, hardware_errors, blocks, .. } = *$shares;
         info!(
-            event = $event, algorithm, hashes = $snapshot.hashes, hashrate_10s = rates.last_10s.0,
-            hashrate_1m = rates.last_1m.0, hashrate_15m = rates.last_15m.0, hashrate_average = rates.average.0,
-            implied_hashrate = implied_hashrate.0, accepted, rejected, stale, lost, hardware_errors, blocks,
+            event = $event,
+            algorithm = speed.and_then(|speed| speed.algorithm.as_deref()),
+            unit = speed.map(|speed| speed.unit.as_str()),
+            rate_10s = speed.map(|speed| speed.rate.last_10s.0),
+            rate_average = speed.map(|speed| speed.rate.average.0),
+            hashes = speed.map(|speed| speed.hashes),
+            hashrate_10s = speed.map(|speed| speed.hashrate.last_10s.0),
+            hashrate_1m = speed.map(|speed| speed.hashrate.last_1m.0),
+            hashrate_15m = speed.map(|speed| speed.hashrate.last_15m.0),
+            hashrate_average = speed.map(|speed| speed.hashrate.average.0),
+            implied_hashrate = speed.map(|speed| speed.implied_hashrate.0),
+            accepted, rejected, stale, lost, hardware_errors, blocks,
             $($more)*
         );
     }};
@@ -28,15 +37,21 @@ pub fn status(observer: &Observer) {
     let Snapshot { shares, tasks, .. } = &snapshot;
     if let [task] = &tasks[..] {
         let (counts, remarks) = (counts(task, shares), remarks(&snapshot, task));
-        report!("status", snapshot, "{} | {counts}{remarks}", task.speed);
+        report!("status", shares, Some(&task.speed), "{} | {counts}{remarks}", task.speed);
         systemd::status(&format!("{}; {counts}{remarks}", task.speed.current()));
     } else {
-        report!("status", snapshot, "{} tasks | {shares}", tasks.len());
+        report!("status", shares, None, "{} tasks | {shares}", tasks.len());
         for task in tasks {
             let TaskSnapshot { name, state, speed, shares, .. } = task;
             let algorithm = speed.algorithm.as_ref().map_or(String::new(), |algorithm| format!("{algorithm} at "));
             let (counts, remarks) = (counts(task, shares), remarks(&snapshot, task));
-            report!("task_status", task, task = name, "  {name} {state}: {algorithm}{speed} | {counts}{remarks}");
+            report!(
+                "task_status",
+                shares,
+                Some(speed),
+                task = name,
+                "  {name} {state}: {algorithm}{speed} | {counts}{remarks}"
+            );
         }
         let rates = Vec::from_iter(tasks.iter().map(|task| format!("{} {}", task.name, task.speed.current())));
         systemd::status(&format!("{}; {shares}", rates.join(", ")));
@@ -46,7 +61,7 @@ pub fn status(observer: &Observer) {
         let task = condition.task.as_ref();
         let whose = task.filter(|_| tasks.len() > 1).map_or(String::new(), |task| format!(" for {task}"));
         let line = format!("  {id} {}{whose}: {speed}{}{}", condition.state, shares_of(device), readings(device));
-        report!("device_status", device, device = id, task, "{line}");
+        report!("device_status", &device.shares, Some(speed), device = id, task, "{line}");
     }
 }
 
@@ -56,8 +71,8 @@ fn counts(task: &TaskSnapshot, shares: &Tally) -> String {
 }
 
 /// A device that has only ever factored has none to speak of.
-fn shares_of(DeviceSnapshot { speed, hashes, shares, .. }: &DeviceSnapshot) -> String {
-    if speed.counts_hashes() || *hashes > 0 { format!(" | {shares}") } else { String::new() }
+fn shares_of(DeviceSnapshot { speed, shares, .. }: &DeviceSnapshot) -> String {
+    if speed.counts_hashes() || shares.total() > 0 { format!(" | {shares}") } else { String::new() }
 }
 
 fn remarks(snapshot: &Snapshot, task: &TaskSnapshot) -> String {
@@ -86,11 +101,13 @@ pub fn summary(observer: &Observer) {
         _ => format!("{} tasks | {all_shares}", tasks.len()),
     };
     let ran = text::seconds(snapshot.uptime_seconds);
-    report!("summary", snapshot, found, "summary: ran {ran} | {done}");
+    let speed = tasks.first().filter(|_| tasks.len() == 1).map(|task| &task.speed);
+    report!("summary", shares, speed, found, "summary: ran {ran} | {done}");
     for task in tasks.iter().filter(|_| tasks.len() > 1) {
         report!(
             "task_summary",
-            task,
+            &task.shares,
+            Some(&task.speed),
             task = task.name,
             "  {}: {} | {}",
             task.name,
@@ -102,10 +119,11 @@ pub fn summary(observer: &Observer) {
         let DeviceSnapshot { id, speed, .. } = device;
         report!(
             "device_summary",
-            device,
+            &device.shares,
+            Some(speed),
             device = id,
             "  {id}: {}{}",
-            speed.hashrate.average.show(&speed.unit),
+            speed.rate.average.show(&speed.unit),
             shares_of(device)
         );
     }
@@ -113,8 +131,8 @@ pub fn summary(observer: &Observer) {
 
 /// Rates begin anew with each algorithm, so they may cover only the end of the run.
 fn work_done(task: &TaskSnapshot) -> String {
-    let Speed { algorithm, unit, mining_seconds, hashrate, implied_hashrate } = &task.speed;
+    let Speed { algorithm, unit, working_seconds, rate, implied_hashrate, .. } = &task.speed;
     let Some(algorithm) = algorithm else { return "nothing was hashed".into() };
-    let rate = format!("{algorithm} at {} over {}", hashrate.average.show(unit), text::seconds(*mining_seconds));
+    let rate = format!("{algorithm} at {} over {}", rate.average.show(unit), text::seconds(*working_seconds));
     if task.speed.counts_hashes() { format!("{rate} | by shares {}", implied_hashrate.show(unit)) } else { rate }
 }

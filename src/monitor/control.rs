@@ -60,8 +60,6 @@ pub struct Parameters {
     pub pool: Option<String>,
     /// For `status`: how many seconds of each task's rate to add.
     pub history: usize,
-    /// Answer with the lines that say what was done, in place of `true`.
-    pub report: bool,
 }
 
 impl Parameters {
@@ -168,13 +166,10 @@ fn methods(observer: Observer, commands: Commands) -> Result<RpcModule<Commands>
     Ok(module)
 }
 
-async fn execute(method: &str, parameters: Result<Parameters>, commands: &Commands) -> Result<Value> {
-    let parameters = parameters?;
-    let wants_report = parameters.report;
+async fn execute(method: &str, parameters: Result<Parameters>, commands: &Commands) -> Result<Vec<String>> {
     let (answer, answered) = oneshot::channel();
-    let _ = commands.try_send((parameters.into_command(method)?, answer));
-    let lines = answered.await.map_err(|_| anyhow!("the daemon is busy or stopping"))??;
-    Ok(if wants_report { json!(lines) } else { json!(true) })
+    let _ = commands.try_send((parameters?.into_command(method)?, answer));
+    answered.await.map_err(|_| anyhow!("the daemon is busy or stopping"))?
 }
 
 /// Calls the daemon at `socket`, or else the user's own daemon, or else the service.

@@ -66,17 +66,11 @@ impl Collector for Metrics {
 /// A metric's name, its help, its type and its values.
 type Family = (&'static str, &'static str, MetricType, Samples);
 
-fn overall(Snapshot { version, uptime_seconds, speed, shares, .. }: &Snapshot) -> Vec<Family> {
+fn overall(Snapshot { version, uptime_seconds, shares, .. }: &Snapshot) -> Vec<Family> {
     let one = |value: f64| vec![(Labels::new(), value)];
     vec![
         ("build_info", "The release.", Gauge, vec![(vec![("version", version.clone())], 1.0)]),
         ("uptime_seconds", "Time since the start.", Gauge, one(*uptime_seconds)),
-        (
-            "implied_hashes_per_second",
-            "The rate that accepted shares stand for, of the first task's algorithm.",
-            Gauge,
-            one(speed.implied_hashrate.0),
-        ),
         ("shares", "Finds by how they ended.", Counter, by_outcome(&[(vec![], shares)], |tally| *tally)),
         ("blocks", "Accepted shares that met the network target.", Counter, one(shares.blocks as f64)),
     ]
@@ -102,7 +96,7 @@ fn of_tasks(snapshot: &Snapshot) -> Vec<Family> {
             "task_rate",
             "The rate of the task over the last 10 s.",
             Gauge,
-            each(&measured, |t| Some(t.speed.hashrate.last_10s.0)),
+            each(&measured, |t| Some(t.speed.rate.last_10s.0)),
         ),
         (
             "task_implied_rate",
@@ -173,24 +167,30 @@ fn of_devices(snapshot: &Snapshot) -> Vec<Family> {
         ("device_info", "Name and PCI address.", Gauge, info(&devices, about)),
         ("device_task_info", "The task and algorithm that its rate is for.", Gauge, info(&devices, work)),
         ("device_up", "0 while unsuited, quarantined, hung or missing.", Gauge, device(is_up)),
+        ("device_working", "1 while it does any work.", Gauge, device(|d| Some(d.condition.state.is_busy().into()))),
         (
             "device_mining",
-            "1 while it works.",
+            "1 while it mines.",
             Gauge,
-            device(|d| Some((d.condition.state == DeviceState::Working).into())),
+            device(|d| Some((d.condition.state == DeviceState::Mining).into())),
         ),
-        ("device_hashes", "Nonces scanned.", Counter, device(|d| Some(d.hashes as f64))),
+        (
+            "device_hashes",
+            "Nonces scanned with its present algorithm.",
+            Counter,
+            device(|d| Some(d.speed.hashes as f64)),
+        ),
         (
             "device_hashes_per_second",
             "The rate over the last 10 s.",
             Gauge,
-            device(|d| Some(d.speed.hashes_per_second().last_10s.0)),
+            device(|d| Some(d.speed.hashrate.last_10s.0)),
         ),
         (
             "device_rate",
             "The rate over the last 10 s, in the unit of its task.",
             Gauge,
-            device(|d| Some(d.speed.hashrate.last_10s.0)),
+            device(|d| Some(d.speed.rate.last_10s.0)),
         ),
         ("device_shares", "Finds by how they ended.", Counter, by_outcome(&devices, |d| d.shares)),
         (

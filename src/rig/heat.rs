@@ -1,10 +1,7 @@
 //! Rests a hot card until it has cooled.
 
 use super::{Sensors, device_shared::DeviceShared, settings::DeviceSettings};
-use crate::{
-    status::{DeviceState, Reading},
-    util::background,
-};
+use crate::{status::Reading, util::background};
 use std::{
     io,
     sync::{Arc, atomic::Ordering::Relaxed},
@@ -74,7 +71,7 @@ impl HeatMonitor {
                 thread::sleep(WAKING_TIME);
                 shared.is_too_hot.store(true, Relaxed);
             }
-        } else if shared.status.state() == DeviceState::Working {
+        } else if shared.status.state().is_busy() {
             self.blank_at_work = self.blank_at_work.saturating_add(1);
             if self.blank_at_work == READS_BEFORE_WARNING {
                 warn!("{} has no temperature that can be read, so nothing guards it against heat", shared.device);

@@ -188,7 +188,7 @@ impl Rig {
     fn state_of(&self, scheduled: &Arc<ScheduledTask>) -> TaskState {
         let works_for_it = |shared: &DeviceShared| {
             let condition = shared.status.condition.lock();
-            condition.state == DeviceState::Working && condition.task.as_deref() == Some(scheduled.name())
+            condition.state.is_busy() && condition.task.as_deref() == Some(scheduled.name())
         };
         if scheduled.is_finished.load(Relaxed) {
             TaskState::Finished

@@ -55,7 +55,7 @@ impl Worker for Counter {
 
 impl Counting {
     fn steps(&self) -> u64 {
-        self.status.meter.lock().read(Instant::now()).lifetime_hashes
+        self.status.meter.lock().read(Instant::now()).units
     }
 }
 

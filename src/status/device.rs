@@ -14,7 +14,8 @@ pub enum DeviceState {
     Starting,
     /// No task has work for it.
     Waiting,
-    #[serde(rename = "mining")]
+    Mining,
+    /// It does another kind of work, which earns no shares.
     Working,
     Paused,
     Cooling,
@@ -29,6 +30,10 @@ pub enum DeviceState {
 }
 
 impl DeviceState {
+    pub fn is_busy(self) -> bool {
+        matches!(self, Self::Mining | Self::Working)
+    }
+
     pub fn is_healthy(self) -> bool {
         !matches!(self, Self::Quarantined | Self::Hung | Self::Missing | Self::Disabled)
     }

@@ -4,6 +4,7 @@ use super::{HASHRATE_UNIT, Measure, Rate};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::VecDeque,
+    iter,
     time::{Duration, Instant},
 };
 
@@ -27,6 +28,18 @@ impl Rates {
     }
 }
 
+impl iter::Sum for Rates {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, next| Self {
+            last_10s: Rate(sum.last_10s.0 + next.last_10s.0),
+            last_1m: Rate(sum.last_1m.0 + next.last_1m.0),
+            last_5m: Rate(sum.last_5m.0 + next.last_5m.0),
+            last_15m: Rate(sum.last_15m.0 + next.last_15m.0),
+            average: Rate(sum.average.0 + next.average.0),
+        })
+    }
+}
+
 /// What a meter reads.
 #[derive(Clone, Copy, Default)]
 pub struct Throughput {
@@ -39,15 +52,14 @@ pub struct Throughput {
     pub peak: Rate,
     /// The work that others have vouched for since then, as a pool does by accepting a share.
     pub confirmed: f64,
-    /// Those of every algorithm ever.
-    pub lifetime_hashes: u64,
+    /// The work done since then.
+    pub units: u64,
 }
 
 #[derive(Default)]
 pub struct Meter {
     measure: Option<Measure>,
     units: u64,
-    lifetime_hashes: u64,
     confirmed: f64,
     peak: Rate,
     first: Option<(Instant, u64)>,
@@ -59,14 +71,14 @@ impl Meter {
     /// Shows this measure's unit before there is any work.
     pub fn expect(&mut self, measure: Measure) {
         if self.measure != Some(measure) {
-            *self = Self { measure: Some(measure), lifetime_hashes: self.lifetime_hashes, ..Self::default() };
+            *self = Self { measure: Some(measure), ..Self::default() };
         }
     }
 
     pub fn add(&mut self, measure: Measure, units: u64, now: Instant) {
         self.expect(measure);
         self.units += units;
-        self.lifetime_hashes += if measure.unit == HASHRATE_UNIT { units } else { 0 };
+
         self.first.get_or_insert((now, self.units));
         if self.samples.back().is_none_or(|&(time, _)| now - time >= SECOND) {
             if let Some(&(time, total)) = self.samples.back() {
@@ -110,7 +122,7 @@ impl Meter {
             rates,
             peak: self.peak,
             confirmed: self.confirmed,
-            lifetime_hashes: self.lifetime_hashes,
+            units: self.units,
         }
     }
 
@@ -165,6 +177,6 @@ mod tests {
         meter.confirm(APPLES, 9.0);
         assert_eq!(meter.history(at(70)), [Rate(10.0); 2]);
         let read = meter.read(at(70));
-        assert_eq!((read.rates.average, read.confirmed, read.lifetime_hashes), (Rate(10.0), 0.0, 8100));
+        assert_eq!((read.rates.average, read.confirmed, read.units), (Rate(10.0), 0.0, 100));
     }
 }

@@ -34,7 +34,7 @@ pub fn tasks(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
             ("State", state.to_string()),
             ("Algorithm", shown(speed.algorithm.as_ref())),
             ("Rate", speed.current()),
-            ("15 min", speed.hashrate.last_15m.show(&speed.unit)),
+            ("15 min", speed.rate.last_15m.show(&speed.unit)),
             ("By shares", shown(speed.counts_hashes().then(|| speed.implied_hashrate.show(&speed.unit)))),
             best(shares),
         ];
@@ -55,7 +55,7 @@ pub fn devices(snapshot: &Snapshot, width: usize, last: fn(&DeviceSnapshot) -> V
             ("Acc/Rej/HW", format!("{}/{}/{}", shares.accepted, shares.rejected, shares.hardware_errors)),
         ];
         let tone = match condition.state {
-            DeviceState::Working => Tone::Plain,
+            state if state.is_busy() => Tone::Plain,
             state if state.is_up() || state == DeviceState::Disabled => Tone::Doubtful,
             _ => Tone::Bad,
         };

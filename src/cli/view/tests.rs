@@ -20,7 +20,7 @@ fn rig(devices: usize, name: &str) -> Snapshot {
     let speed = |algorithm: &str, rate| Speed {
         algorithm: Some(algorithm.into()),
         unit: "H/s".into(),
-        hashrate: Rates { last_10s: Rate(rate), ..Rates::default() },
+        rate: Rates { last_10s: Rate(rate), ..Rates::default() },
         ..Speed::default()
     };
     let task = |name: &str, algorithm, rate| TaskSnapshot {

@@ -29,7 +29,6 @@ pub struct Ledger {
 /// Kept apart from tasks, devices and pools, which a reload may remove.
 #[derive(Default)]
 pub struct Totals {
-    pub hashes: u64,
     pub found: u64,
     pub shares: MixedTally,
     pub by_device: HashMap<String, MixedTally>,
@@ -140,7 +139,7 @@ impl Account {
     }
 
     pub fn tally(&self, algorithm: Option<&str>) -> Tally {
-        self.shares.lock().with_best_of(algorithm)
+        self.shares.lock().for_algorithm(algorithm)
     }
 
     pub fn hardware_errors(&self, device: &str) -> u64 {

@@ -130,25 +130,24 @@ impl Tally {
     }
 }
 
-/// For shares of several algorithms, whose difficulties cannot be compared.
+/// For a task, a device or the whole daemon, which may mine several algorithms.
 #[derive(Default)]
 pub struct MixedTally {
     pub all: Tally,
-    best_by_algorithm: HashMap<String, Difficulty>,
+    by_algorithm: HashMap<String, Tally>,
 }
 
 impl MixedTally {
     pub fn count(&mut self, record: &ShareRecord) {
         self.all.count(record);
-        if record.outcome == Outcome::Accepted {
-            let best = self.best_by_algorithm.entry(record.algorithm.clone()).or_default();
-            *best = best.max(record.hash_difficulty);
-        }
+        self.by_algorithm.entry(record.algorithm.clone()).or_default().count(record);
     }
 
-    pub fn with_best_of(&self, algorithm: Option<&str>) -> Tally {
-        let best = algorithm.and_then(|algorithm| self.best_by_algorithm.get(algorithm));
-        Tally { best_difficulty: best.copied().unwrap_or_default(), ..self.all }
+    /// The counts of all shares, with the difficulties and hashes of one algorithm, since those cannot be added.
+    pub fn for_algorithm(&self, algorithm: Option<&str>) -> Tally {
+        let own = algorithm.and_then(|algorithm| self.by_algorithm.get(algorithm)).copied().unwrap_or_default();
+        let Tally { accepted, rejected, stale, lost, hardware_errors, blocks, last_accepted, .. } = self.all;
+        Tally { accepted, rejected, stale, lost, hardware_errors, blocks, last_accepted, ..own }
     }
 }
 

@@ -111,7 +111,7 @@ impl Engine {
                 self.pipeline.start(ctx, launch, |launch| self.searcher.start(&launch.scan))?;
             }
             let finished = self.pipeline.finish(ctx, |launch| {
-                ctx.status().set_state(DeviceState::Working);
+                ctx.status().set_state(DeviceState::Mining);
                 // The launch before has just ended, so this one is what the device works on now.
                 if let Some(arrived) = launch.new_block {
                     worker.miner.account.ledger.totals.lock().block_switch.add(arrived.elapsed());
@@ -178,7 +178,7 @@ impl Engine {
             }
             Purpose::Mine(mut lease) => {
                 worker.ctx.count(self.implementation.algorithm.measure(), lease.count.into());
-                worker.miner.account.ledger.totals.lock().hashes += u64::from(lease.count);
+
                 let new_finds: Vec<u32> =
                     finds.iter().copied().filter(|nonce| !lease.reported.contains(nonce)).collect();
                 for &nonce in &new_finds {

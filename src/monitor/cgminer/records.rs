@@ -19,7 +19,18 @@ pub fn letter(is_so: bool) -> &'static str {
 /// The pool behind the summary's rate.
 fn leading_pool(snapshot: &Snapshot) -> Option<&PoolSnapshot> {
     let active = || snapshot.pools.iter().filter(|pool| pool.state == PoolState::Active);
-    active().find(|pool| Some(&pool.algorithm) == snapshot.speed.algorithm.as_ref()).or_else(|| active().next())
+    active().find(|pool| Some(&pool.algorithm) == snapshot.algorithm.as_ref()).or_else(|| active().next())
+}
+
+/// The summary has room for one rate, so it adds up the devices that mine one algorithm.
+fn total_speed(snapshot: &Snapshot) -> Speed {
+    let speeds =
+        || snapshot.devices.iter().map(|device| &device.speed).filter(|speed| speed.algorithm == snapshot.algorithm);
+    Speed {
+        hashes: speeds().map(|speed| speed.hashes).sum(),
+        hashrate: speeds().map(|speed| speed.hashrate).sum(),
+        ..Speed::default()
+    }
 }
 
 pub fn version(snapshot: &Snapshot) -> Record {
@@ -43,7 +54,7 @@ pub fn config(snapshot: &Snapshot) -> Record {
 }
 
 pub fn summary(snapshot: &Snapshot) -> Record {
-    let Snapshot { uptime_seconds, tasks, pools, speed, hashes, shares: tally, .. } = snapshot;
+    let Snapshot { uptime_seconds, pools, shares: tally, .. } = snapshot;
     let total = |count: fn(&PoolSnapshot) -> u64| pools.iter().map(count).sum::<u64>();
     let own = record! {
         "Elapsed" => *uptime_seconds as u64,
@@ -55,11 +66,8 @@ pub fn summary(snapshot: &Snapshot) -> Record {
         "Network Blocks" => pools.iter().map(|pool| pool.new_blocks).max().unwrap_or(0),
         "Last getwork" => pools.iter().filter_map(|pool| pool.last_job).fold(0.0, f64::max) as u64,
     };
-    // Monitors work out rates from these two, so they stay with the summary's algorithm.
-    let others = || tasks.iter().filter(|task| task.speed.algorithm != speed.algorithm);
-    let hashes = hashes.saturating_sub(others().map(|task| task.hashes).sum());
-    let work = tally.total_difficulty().0 - others().map(|task| task.shares.total_difficulty().0).sum::<f64>();
-    [own, rates(speed, hashes), shares(tally), utility(tally.accepted, work.max(0.0), *uptime_seconds)].concat()
+    let utility = utility(tally.accepted, tally.total_difficulty().0, *uptime_seconds);
+    [own, rates(&total_speed(snapshot)), shares(tally), utility].concat()
 }
 
 pub fn pool((index, pool): (usize, &PoolSnapshot)) -> Record {
@@ -106,8 +114,7 @@ pub fn pool((index, pool): (usize, &PoolSnapshot)) -> Record {
 }
 
 pub fn device(index: usize, snapshot: &Snapshot) -> Record {
-    let DeviceSnapshot { name, condition, speed, hashes, shares: tally, last_share_pool, .. } =
-        &snapshot.devices[index];
+    let DeviceSnapshot { name, condition, speed, shares: tally, last_share_pool, .. } = &snapshot.devices[index];
     let status = match condition.state {
         DeviceState::Starting => "Initialising",
         DeviceState::Unsuited | DeviceState::Quarantined => "Sick",
@@ -137,13 +144,8 @@ pub fn device(index: usize, snapshot: &Snapshot) -> Record {
         "Last Valid Work" => tally.last_accepted.unwrap_or(0.0) as u64,
         "Diff1 Work" => tally.total_difficulty().0 as u64,
     };
-    [
-        own,
-        rates(speed, *hashes),
-        shares(tally),
-        utility(tally.accepted, tally.total_difficulty().0, speed.mining_seconds),
-    ]
-    .concat()
+    [own, rates(speed), shares(tally), utility(tally.accepted, tally.total_difficulty().0, speed.mining_seconds)]
+        .concat()
 }
 
 pub fn details(index: usize, snapshot: &Snapshot) -> Record {
@@ -161,11 +163,8 @@ pub fn details(index: usize, snapshot: &Snapshot) -> Record {
 
 /// One record for each device and then for each pool, so there is always the second one that monitors read.
 pub fn stats(snapshot: &Snapshot) -> Vec<Record> {
-    let devices = snapshot
-        .devices
-        .iter()
-        .enumerate()
-        .map(|(index, device)| (format!("GPU{index}"), rates(&device.speed, device.hashes)));
+    let devices =
+        snapshot.devices.iter().enumerate().map(|(index, device)| (format!("GPU{index}"), rates(&device.speed)));
     let pools = snapshot
         .pools
         .iter()
@@ -202,8 +201,8 @@ pub fn notify(index: usize, snapshot: &Snapshot) -> Record {
 }
 
 pub fn lcd(snapshot: &Snapshot) -> Record {
-    let Snapshot { uptime_seconds, speed, shares, devices, .. } = snapshot;
-    let pool = leading_pool(snapshot);
+    let Snapshot { uptime_seconds, shares, devices, .. } = snapshot;
+    let (pool, speed) = (leading_pool(snapshot), total_speed(snapshot));
     let temperatures = devices.iter().filter_map(|device| device.condition.reading.celsius);
     record! {
         "Elapsed" => *uptime_seconds as u64,
@@ -220,8 +219,8 @@ pub fn lcd(snapshot: &Snapshot) -> Record {
 }
 
 /// Each monitor reads its own unit and interval. All the short intervals give the 10 s rate.
-fn rates(speed: &Speed, hashes: u64) -> Record {
-    let Rates { last_10s, last_1m, last_5m, last_15m, average } = speed.hashes_per_second();
+fn rates(speed: &Speed) -> Record {
+    let Rates { last_10s, last_1m, last_5m, last_15m, average } = speed.hashrate;
     let [kilo, mega, giga] = [1e3, 1e6, 1e9].map(|unit| move |rate: Rate| rate.0.round() / unit);
     record! {
         "MHS av" => mega(average),
@@ -229,7 +228,7 @@ fn rates(speed: &Speed, hashes: u64) -> Record {
         "MHS 1m" => mega(last_1m),
         "MHS 5m" => mega(last_5m),
         "MHS 15m" => mega(last_15m),
-        "Total MH" => hashes as f64 / 1e6,
+        "Total MH" => speed.hashes as f64 / 1e6,
         "KHS av" => kilo(average),
         "KHS 5s" => kilo(last_10s),
         "KHS 15s" => kilo(last_10s),
