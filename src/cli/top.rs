@@ -6,19 +6,17 @@ use super::{
 };
 use crate::{monitor::control::Parameters, platform::signals, util::text};
 use anyhow::{Result, bail, ensure};
-use crossterm::{
-    cursor::{Hide, MoveTo, Show},
-    event,
-    event::{KeyCode, KeyModifiers},
-    execute, queue,
-    style::{PrintStyledContent, Stylize},
-    terminal,
-    terminal::{DisableLineWrap, EnableLineWrap, EnterAlternateScreen, LeaveAlternateScreen},
-};
 use futures_util::FutureExt;
+use ratatui::{
+    DefaultTerminal,
+    crossterm::event::{
+        KeyCode, KeyModifiers, {self},
+    },
+};
 use std::{
-    env, io,
-    io::{IsTerminal, Write},
+    io,
+    io::IsTerminal,
+    mem::ManuallyDrop,
     time::{Duration, Instant},
 };
 use tokio::time::timeout;
@@ -29,32 +27,21 @@ const NOTICE_TIME: Duration = Duration::from_secs(4);
 /// As many seconds as a wide terminal has columns.
 const HISTORY: usize = 400;
 
-/// The terminal is as it was once this is dropped.
-struct FullScreen;
-
-impl FullScreen {
-    fn enter() -> io::Result<Self> {
-        terminal::enable_raw_mode()?;
-        let entered = Self;
-        execute!(io::stdout(), EnterAlternateScreen, DisableLineWrap, Hide).map(|()| entered)
-    }
-}
-
-impl Drop for FullScreen {
-    fn drop(&mut self) {
-        let _ = execute!(io::stdout(), Show, EnableLineWrap, LeaveAlternateScreen);
-        let _ = terminal::disable_raw_mode();
-    }
-}
-
 pub async fn run(socket: Socket) -> Result<()> {
     ensure!(io::stdout().is_terminal(), "top needs a terminal; `reaperd status` prints the same figures");
-    let mut screen = Screen::new(socket.snapshot(HISTORY).await?);
-    let _full_screen = FullScreen::enter()?;
+    let screen = Screen::new(socket.snapshot(HISTORY).await?);
+    // Dropping it would panic if the terminal has been hung up.
+    let mut terminal = ManuallyDrop::new(ratatui::try_init()?);
+    let ended = show(&mut terminal, &socket, screen).await;
+    let _ = (terminal.show_cursor(), ratatui::try_restore());
+    ended
+}
+
+async fn show(terminal: &mut DefaultTerminal, socket: &Socket, mut screen: Screen) -> Result<()> {
     let mut refreshed = Instant::now();
     let mut noticed = Instant::now();
     while signals::next().now_or_never().is_none() {
-        draw(&screen)?;
+        terminal.draw(|frame| frame.render_widget(&screen, frame.area()))?;
         if !event::poll(REFRESH.saturating_sub(refreshed.elapsed()))? {
             screen.notice.take_if(|_| noticed.elapsed() > NOTICE_TIME);
             screen.refresh(timeout(TIMEOUT, socket.snapshot(HISTORY)).await.ok().and_then(Result::ok));
@@ -68,7 +55,7 @@ pub async fn run(socket: Socket) -> Result<()> {
                 KeyCode::Down | KeyCode::Char('j') => screen.move_cursor(1),
                 // A frozen daemon would obey whenever it woke.
                 KeyCode::Char(letter @ ('p' | 'r' | 's')) if !screen.is_old => {
-                    screen.notice = Some(match act(&socket, letter, screen.chosen()).await {
+                    screen.notice = Some(match act(socket, letter, screen.chosen()).await {
                         Ok(done) => (done, Tone::Good),
                         Err(error) => (text::printable(&format!("{error:#}"), 400), Tone::Bad),
                     });
@@ -101,22 +88,4 @@ async fn act(socket: &Socket, letter: char, chosen: Highlighted<'_>) -> Result<S
     let (method, done) = if letter == 'p' { ("pause", "Paused") } else { ("resume", "Resumed") };
     socket.command(method, parameters).await?;
     Ok(format!("{done} {what}."))
-}
-
-fn draw(screen: &Screen) -> io::Result<()> {
-    let (width, height) = terminal::size()?;
-    let has_colour = env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let mut frame = Vec::new();
-    for (row, (text, tone)) in (0..).zip(screen.lines(width.into(), height.into())) {
-        let styled = match tone {
-            Tone::Heading => text.reverse(),
-            Tone::Good if has_colour => text.dark_green(),
-            Tone::Doubtful if has_colour => text.dark_yellow(),
-            Tone::Bad if has_colour => text.dark_red(),
-            _ => text.stylize(),
-        };
-        queue!(frame, MoveTo(0, row), PrintStyledContent(styled))?;
-    }
-    io::stdout().write_all(&frame)?;
-    io::stdout().flush()
 }

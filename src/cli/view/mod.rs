@@ -1,6 +1,5 @@
 //! A snapshot as lines of text, for `status` and `top`.
 
-mod graph;
 pub mod page;
 pub mod screen;
 mod table;

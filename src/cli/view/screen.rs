@@ -3,21 +3,30 @@
 pub use super::table::Tone;
 
 use super::{
-    graph::graph,
     table::{ScreenLine, fit},
     tables,
 };
 use crate::{
     mining::shares::{PoolSnapshot, PoolState},
     monitor::snapshot::{DeviceSnapshot, Snapshot, TaskSnapshot},
+    status::Rate,
+};
+use ratatui::{
+    buffer::Buffer,
+    layout::{
+        Constraint::{Fill, Length},
+        Layout, Rect,
+    },
+    style::Style,
+    text::Line,
+    widgets::{Block, Paragraph, RenderDirection, Sparkline, Widget},
 };
 
 const KEYS: &str = "↑↓ choose a row   p pause   r resume   s switch to the pool   q quit";
 const KEYS_FOR_EVERYTHING: &str = "↑↓ choose a row   p pause all   r resume all   q quit";
 const OLD_FIGURES: &str = "The daemon does not answer, so these figures are old. q quits.";
-const CURSOR: &str = "> ";
-const MIN_GRAPH_WIDTH: usize = 36;
-const MIN_GRAPH_HEIGHT: usize = 2;
+const MIN_GRAPH_WIDTH: u16 = 36;
+const MIN_GRAPH_HEIGHT: u16 = 2;
 
 pub struct Screen {
     snapshot: Snapshot,
@@ -67,47 +76,17 @@ impl Screen {
         self.cursor = self.cursor().saturating_add_signed(steps);
     }
 
-    /// Exactly `height` lines of `width` columns. Graphs and shares get the room that the tables leave.
-    pub fn lines(&self, width: usize, height: usize) -> Vec<(String, Tone)> {
-        let (snapshot, inner) = (&self.snapshot, width.saturating_sub(CURSOR.len()));
-        let mut lines = Vec::from(tables::heading(snapshot));
-        let mut choosable = vec![0];
-        let devices = tables::devices(snapshot, inner, tables::reading_and_name);
-        for table in [tables::tasks(snapshot, inner), devices, tables::pools(snapshot, inner)] {
-            choosable.extend(lines.len() + 1..lines.len() + table.len());
-            lines.extend(table);
-        }
-        lines.extend(tables::notes(snapshot, |pool| pool.state == PoolState::Down));
-
-        let body = height.saturating_sub(1);
-        let spare = body.saturating_sub(lines.len());
-        if spare > MIN_GRAPH_HEIGHT {
-            lines.push(ScreenLine::new("", Tone::Plain));
-            lines.extend(self.graphs(inner, ((spare - 1) / 2).max(MIN_GRAPH_HEIGHT)));
-        }
-        if lines.len() + 1 < body {
-            lines.extend(tables::shares(snapshot, inner));
-        }
-
-        let at = choosable[self.cursor()];
-        let shown = lines.into_iter().enumerate().skip((at + 1).saturating_sub(body));
-        let shown =
-            shown.map(|(index, line)| (format!("{:2}{}", if index == at { CURSOR } else { "" }, line.text), line.tone));
-        let filled = shown.chain(std::iter::repeat((String::new(), Tone::Plain))).take(body).chain([self.footer()]);
-        filled.take(height).map(|(text, tone)| (fit(&text, width), tone)).collect()
-    }
-
-    fn footer(&self) -> (String, Tone) {
+    fn footer(&self) -> ScreenLine {
         match (&self.notice, self.chosen()) {
-            _ if self.is_old => (OLD_FIGURES.into(), Tone::Bad),
-            (Some(notice), _) => notice.clone(),
-            (None, Highlighted::Everything) => (KEYS_FOR_EVERYTHING.into(), Tone::Heading),
-            (None, _) => (KEYS.into(), Tone::Heading),
+            _ if self.is_old => ScreenLine::new(OLD_FIGURES, Tone::Bad),
+            (Some((text, tone)), _) => ScreenLine::new(text, *tone),
+            (None, Highlighted::Everything) => ScreenLine::new(KEYS_FOR_EVERYTHING, Tone::Heading),
+            (None, _) => ScreenLine::new(KEYS, Tone::Heading),
         }
     }
 
     /// Side by side, as many as fit, and always that of the chosen row's task.
-    fn graphs(&self, width: usize, height: usize) -> Vec<ScreenLine> {
+    fn render_graphs(&self, area: Rect, buffer: &mut Buffer) {
         let tasks = &self.snapshot.tasks;
         let wanted = match self.chosen() {
             Highlighted::Everything => None,
@@ -115,14 +94,72 @@ impl Screen {
             Highlighted::Device(device) => device.condition.task.as_ref(),
             Highlighted::Pool(pool) => Some(&pool.task),
         };
-        let count = (width / MIN_GRAPH_WIDTH).min(tasks.len()).max(1);
+        let count = usize::from(area.width / MIN_GRAPH_WIDTH).min(tasks.len()).max(1);
         let first = tasks
             .iter()
             .position(|task| Some(&task.name) == wanted)
             .map_or(0, |index| (index + 1).saturating_sub(count));
-        let each = ((width + 2) / count).saturating_sub(2);
-        let graphs = Vec::from_iter(tasks.iter().skip(first).take(count).map(|task| graph(task, each, height)));
-        let line = |row: usize| Vec::from_iter(graphs.iter().map(|graph| graph[row].as_str())).join("  ");
-        (0..height).map(|row| ScreenLine::new(line(row), if row == 0 { Tone::Plain } else { Tone::Good })).collect()
+        for (task, &area) in
+            tasks[first..].iter().zip(&*Layout::horizontal(vec![Fill(1); count]).spacing(2).split(area))
+        {
+            graph(task, area.width.into()).render(area, buffer);
+        }
     }
+}
+
+/// Graphs and shares get the room that the tables leave.
+impl Widget for &Screen {
+    fn render(self, area: Rect, buffer: &mut Buffer) {
+        let [body, footer] = Layout::vertical([Fill(1), Length(1)]).areas(area);
+        let [margin, body] = Layout::horizontal([Length(2), Fill(1)]).areas(body);
+        let (snapshot, width) = (&self.snapshot, body.width.into());
+        let mut lines = Vec::from(tables::heading(snapshot));
+        let mut choosable = vec![0];
+        let devices = tables::devices(snapshot, width, tables::reading_and_name);
+        for table in [tables::tasks(snapshot, width), devices, tables::pools(snapshot, width)] {
+            choosable.extend(lines.len() + 1..lines.len() + table.len());
+            lines.extend(table);
+        }
+        lines.extend(tables::notes(snapshot, |pool| pool.state == PoolState::Down));
+
+        let (table_height, cursor) = (lines.len() as u16, choosable[self.cursor()] as u16);
+        let spare = body.height.saturating_sub(table_height + 1);
+        let graph_height = if spare >= MIN_GRAPH_HEIGHT { (spare / 2).max(MIN_GRAPH_HEIGHT) } else { 0 };
+        let heights = [Length(table_height), Length(graph_height.min(1)), Length(graph_height), Fill(1)];
+        let [table_area, _, graph_area, share_area] = Layout::vertical(heights).areas(body);
+        let scrolled = (cursor + 1).saturating_sub(body.height);
+        paragraph(lines, width).scroll((scrolled, 0)).render(table_area, buffer);
+        Paragraph::new(Vec::from_iter((scrolled..=cursor).map(|row| Line::from(if row == cursor { ">" } else { "" }))))
+            .render(margin, buffer);
+        self.render_graphs(graph_area, buffer);
+        if share_area.height > 1 {
+            paragraph(tables::shares(snapshot, width), width).render(share_area, buffer);
+        }
+        paragraph(vec![self.footer()], footer.width.into()).render(footer, buffer);
+    }
+}
+
+fn paragraph(lines: Vec<ScreenLine>, width: usize) -> Paragraph<'static> {
+    Paragraph::new(Vec::from_iter(lines.iter().map(|line| Line::styled(fit(&line.text, width), style(line.tone)))))
+}
+
+fn style(tone: Tone) -> Style {
+    match tone {
+        Tone::Plain => Style::new(),
+        Tone::Heading => Style::new().reversed(),
+        Tone::Good => Style::new().green(),
+        Tone::Doubtful => Style::new().yellow(),
+        Tone::Bad => Style::new().red(),
+    }
+}
+
+/// A task's rate, with one column per second and the newest on the right.
+fn graph(task: &TaskSnapshot, width: usize) -> Sparkline<'static> {
+    let shown = &task.history[..task.history.len().min(width)];
+    let peak = shown.iter().map(|rate| rate.0).fold(0.0, f64::max);
+    let algorithm = task.speed.algorithm.as_deref().unwrap_or("no work yet");
+    let title = format!("{}: {algorithm}, peak {}, {width} s", task.name, Rate(peak).show(&task.speed.unit));
+    let bars = Sparkline::default().data(shown.iter().map(|rate| (1000.0 * rate.0 / peak).round() as u64));
+    let title = Block::new().title(ScreenLine::new(title, Tone::Plain).text).title_style(Style::reset());
+    bars.direction(RenderDirection::RightToLeft).style(style(Tone::Good)).block(title)
 }

@@ -15,6 +15,7 @@ use crate::{
 };
 use console::measure_text_width;
 use proptest::prelude::*;
+use ratatui::{buffer::Buffer, layout::Rect, widgets::Widget};
 
 fn rig(devices: usize, name: &str) -> Snapshot {
     let speed = |algorithm: &str, rate| Speed {
@@ -61,8 +62,14 @@ fn rig(devices: usize, name: &str) -> Snapshot {
     }
 }
 
-fn text_of(screen: &Screen, width: usize, height: usize) -> String {
-    Vec::from_iter(screen.lines(width, height).into_iter().map(|(text, _)| text)).join("\n")
+fn lines_of(screen: &Screen, width: u16, height: u16) -> Vec<String> {
+    let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
+    screen.render(buffer.area, &mut buffer);
+    (0..height).map(|y| (0..width).map(|x| buffer[(x, y)].symbol()).collect()).collect()
+}
+
+fn text_of(screen: &Screen, width: u16, height: u16) -> String {
+    lines_of(screen, width, height).join("\n")
 }
 
 #[test]
@@ -108,12 +115,12 @@ fn figures_are_marked_as_old_only_while_the_daemon_is_silent() {
 proptest! {
     #![proptest_config(seeded())]
     #[test]
-    fn no_line_is_too_wide_or_steers_the_terminal(name in "[a-z 語é\x1b\n]{0,120}", width in 0..120usize, height in 0..40usize) {
+    fn no_line_is_too_wide_or_steers_the_terminal(name in "[a-z 語é\x1b\n]{0,120}", width in 0..120usize, height in 0..40u16) {
         let snapshot = rig(3, &name);
         let page = page::render(&snapshot, width);
-        let screen = Screen::new(snapshot).lines(width, height);
-        prop_assert_eq!(screen.len(), height);
-        for line in page.lines().chain(screen.iter().map(|(text, _)| text.as_str())) {
+        let screen = lines_of(&Screen::new(snapshot), width as u16, height);
+        prop_assert!(!screen.concat().contains(char::is_control), "{:?}", screen);
+        for line in page.lines() {
             prop_assert!(measure_text_width(line) <= width && !line.contains(char::is_control), "{}", line);
         }
     }
