@@ -2,18 +2,14 @@
 
 use super::private_file;
 use crate::util::encoding;
+use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 use std::{
-    env,
-    ffi::CString,
-    fs, io,
+    env, fs, io,
     io::{Read, Write},
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
-    },
+    os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
 };
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 pub const SERVICE_RUNTIME_FOLDER: &str = "/run/reaperd";
 
@@ -41,29 +37,18 @@ pub fn runtime_folder() -> Option<PathBuf> {
     folder("RUNTIME_DIRECTORY", "XDG_RUNTIME_DIR", ".local/state")
 }
 
-/// Readers and crashes see the old file or the new one, never a part.
+/// Readers and crashes see the old file or the new one, never a part. Several processes may write at once.
 pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let file = synced_beside(path, 0o644, contents)?;
+    let file = temporary_beside(path, 0o644)?;
     give_to_folders_owner(file.as_file(), path);
-    file.persist(path)?;
-    sync_folder_of(path);
-    Ok(())
+    Draft::fill(path, file, contents)?.put_in_place(None)
 }
 
 /// As [`write_atomically`], for a new file that only this user can read. It fails if the file exists.
 pub fn create_private(path: &Path, contents: &[u8]) -> io::Result<()> {
-    synced_beside(path, private_file::MODE, contents)?.persist_noclobber(path)?;
+    Draft::fill(path, temporary_beside(path, private_file::MODE)?, contents)?.path.persist_noclobber(path)?;
     sync_folder_of(path);
     Ok(())
-}
-
-/// A temporary file in the folder of `path`, with these contents on disk.
-fn synced_beside(path: &Path, mode: u32, contents: &[u8]) -> io::Result<NamedTempFile> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    create_folder(folder)?;
-    let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(mode)).tempfile_in(folder)?;
-    file.as_file_mut().write_all(contents)?;
-    file.as_file().sync_all().map(|()| file)
 }
 
 /// As [`write_atomically`], for a file in a user's folder that only the caller may write now. The old file may be kept.
@@ -71,28 +56,39 @@ pub fn replace(path: &Path, contents: &[u8], keep_as: Option<&Path>) -> io::Resu
     Draft::write(path, contents)?.put_in_place(keep_as)
 }
 
-/// A file's next contents, on disk as `FILE.new`, so that kills leave no more than one. Dropping it deletes that.
+fn temporary_beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    create_folder(folder)?;
+    tempfile::Builder::new().permissions(fs::Permissions::from_mode(mode)).tempfile_in(folder)
+}
+
+/// A file's next contents, synced to a temporary file beside it. Dropping the draft deletes that.
 pub struct Draft {
     target: PathBuf,
-    path: PathBuf,
+    path: TempPath,
 }
 
 impl Draft {
-    /// It has the mode of the file that it is to replace, and its owners if we may give them.
+    /// Its name is `FILE.new`, so that kills leave no more than one. It has the mode of the file that it is to
+    /// replace, and its owners if we may give them.
     pub fn write(target: &Path, contents: &[u8]) -> io::Result<Self> {
-        let draft = Self { target: target.into(), path: target.with_added_extension("new") };
+        let path = target.with_added_extension("new");
         // A leftover may be a link to anywhere.
-        let _ = fs::remove_file(&draft.path);
-        let mut file = fs::File::create_new(&draft.path)?;
+        let _ = fs::remove_file(&path);
+        let file = NamedTempFile::from_parts(fs::File::create_new(&path)?, TempPath::try_from_path(path)?);
         match fs::metadata(target) {
             Ok(old) => {
                 let _ = (fchown(&file, None, Some(old.gid())), fchown(&file, Some(old.uid()), None));
-                file.set_permissions(old.permissions())?;
+                file.as_file().set_permissions(old.permissions())?;
             }
-            Err(_) => give_to_folders_owner(&file, target),
+            Err(_) => give_to_folders_owner(file.as_file(), target),
         }
-        file.write_all(contents)?;
-        file.sync_all().map(|()| draft)
+        Self::fill(target, file, contents)
+    }
+
+    fn fill(target: &Path, mut file: NamedTempFile, contents: &[u8]) -> io::Result<Self> {
+        file.as_file_mut().write_all(contents)?;
+        file.as_file().sync_all().map(|()| Self { target: target.into(), path: file.into_temp_path() })
     }
 
     pub fn path(&self) -> &Path {
@@ -101,7 +97,7 @@ impl Draft {
 
     pub fn put_in_place(self, keep_as: Option<&Path>) -> io::Result<()> {
         keep_as.filter(|_| self.target.exists()).map_or(Ok(()), |kept| fs::rename(&self.target, kept))?;
-        fs::rename(&self.path, &self.target)?;
+        self.path.persist(&self.target)?;
         sync_folder_of(&self.target);
         Ok(())
     }
@@ -109,23 +105,12 @@ impl Draft {
     /// As [`Self::put_in_place`], but the target's name never leads nowhere. Returns whether the old file was kept,
     /// which not every file system allows.
     pub fn swap_into_place(self, keep_as: &Path) -> io::Result<bool> {
-        let [from, to] = [&self.path, &self.target].map(|path| CString::new(path.as_os_str().as_bytes()));
-        let (from, to, here) = (from?, to?, libc::AT_FDCWD);
-        // SAFETY: both paths are C strings that outlive the call.
-        if unsafe { libc::syscall(libc::SYS_renameat2, here, from.as_ptr(), here, to.as_ptr(), libc::RENAME_EXCHANGE) }
-            != 0
-        {
+        if renameat2(AT_FDCWD, self.path(), AT_FDCWD, &self.target, RenameFlags::RENAME_EXCHANGE).is_err() {
             return self.put_in_place(None).map(|()| false);
         }
-        let is_kept = fs::rename(&self.path, keep_as).is_ok();
+        let is_kept = fs::rename(self.path(), keep_as).is_ok();
         sync_folder_of(&self.target);
         Ok(is_kept)
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
     }
 }
 
