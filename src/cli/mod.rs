@@ -138,6 +138,10 @@ pub fn main() -> ! {
             }
         }
     };
+    exit(code)
+}
+
+fn exit(code: u8) -> ! {
     log::flush();
     opencl::exit_past_drivers(code)
 }
@@ -154,7 +158,7 @@ fn start(command: &Command) -> io::Result<()> {
     };
     if let Some(owes_a_result) = owes_a_result {
         let reloads = matches!(command, Command::Run(args) if args.has_a_config_file());
-        signals::take_over(reloads, if owes_a_result { FAILURE } else { 0 })?;
+        signals::take_over(reloads, move || exit(if owes_a_result { FAILURE } else { 0 }))?;
     }
     if serves { log::start(io::stdout()) } else { log::start(io::stderr()) }
 }

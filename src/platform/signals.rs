@@ -3,7 +3,7 @@
 //! They are blocked and waited for, not handled: drivers that contain LLVM install handlers of their
 //! own, which kill the process or delete the files of a kernel that is being built.
 
-use crate::{log, opencl, util::background};
+use crate::util::background;
 use nix::sys::signal::{
     SigHandler, SigSet,
     Signal::{SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGTTOU, SIGXFSZ},
@@ -26,8 +26,8 @@ pub enum Request {
 }
 
 /// Must come before any other thread starts, since each inherits the blocking. Unless the command `reloads`, SIGHUP
-/// stops it, so that it ends with its terminal. A stop before [`next`] exits with `early_status`.
-pub fn take_over(reloads: bool, early_status: u8) -> io::Result<()> {
+/// stops it, so that it ends with its terminal. A stop before [`next`] calls `exit_early`.
+pub fn take_over(reloads: bool, exit_early: impl Fn() + Send + 'static) -> io::Result<()> {
     let signals = SigSet::from_iter([SIGTERM, SIGINT, SIGHUP]);
     signals.thread_block()?;
     // SAFETY: no handler is installed, and the signal is blocked.
@@ -41,10 +41,7 @@ pub fn take_over(reloads: bool, early_status: u8) -> io::Result<()> {
                 SIGHUP if UNDER_NOHUP.load(Relaxed) => {}
                 _ if IS_AWAITED.load(Relaxed) => STOP.notify_one(),
                 // Nothing has been found yet, and the start may be stuck in a driver.
-                _ => {
-                    log::flush();
-                    opencl::exit_past_drivers(early_status)
-                }
+                _ => exit_early(),
             }
         }
     };
