@@ -5,6 +5,7 @@ use crate::{
     status::DeviceStatus,
     util::text,
 };
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use std::{fmt, str::FromStr, sync::Arc, thread};
 
 /// What the config says about the CPU device's threads.
@@ -16,12 +17,17 @@ pub struct Threads {
     pub niceness: i32,
 }
 
-/// Lowers the calling thread's priority. On Linux each thread has its own.
-pub fn set_niceness(niceness: i32) {
-    if niceness > 0 {
-        // SAFETY: the call has no preconditions. It fails only if the thread gives way even more already.
-        unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, niceness) };
-    }
+/// The threads of the CPU device. They end when the pool is dropped.
+pub fn thread_pool(name: &'static str, threads: usize, niceness: i32) -> Result<ThreadPool, ThreadPoolBuildError> {
+    let lower_priority = move |_| {
+        if niceness > 0 {
+            // SAFETY: the call has no preconditions. On Linux, it affects only the calling thread.
+            unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, niceness) };
+        }
+    };
+    let builder = ThreadPoolBuilder::new().num_threads(threads).thread_name(move |index| format!("{name}-{index}"));
+    // Without a handler, a panic in a spawned job would abort the process.
+    builder.start_handler(lower_priority).panic_handler(drop).build()
 }
 
 #[derive(Clone, Debug)]

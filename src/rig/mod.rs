@@ -25,7 +25,7 @@ mod task;
 mod tests;
 
 pub use context::{DeviceContext, POLL_INTERVAL, RunState};
-pub use device::{Device, DeviceNames, DeviceSelector, Threads, set_niceness};
+pub use device::{Device, DeviceNames, DeviceSelector, Threads, thread_pool};
 pub use once::run_once;
 pub use pause::Scope;
 pub use retry_timer::RetryTimer;

@@ -1,6 +1,6 @@
 //! Rates over sliding windows. A meter begins anew when it is given work of another measure.
 
-use super::{HASHRATE_UNIT, Measure, Rate};
+use super::{Measure, Rate};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::VecDeque,
@@ -144,6 +144,7 @@ impl Meter {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::status::HASHRATE_UNIT;
 
     const APPLES: Measure = Measure { name: "apples", unit: HASHRATE_UNIT };
     const PEARS: Measure = Measure { name: "pears", unit: "P/s" };

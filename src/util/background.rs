@@ -29,19 +29,6 @@ fn start<T: Send + 'static>(
     builder.name(name.into()).spawn(work)
 }
 
-/// Works on each share in a thread of its own, and returns the results in their order.
-pub fn in_parallel<S: Send, T: Send>(
-    shares: impl Iterator<Item = S>,
-    work: impl Fn(S) -> T + Sync,
-) -> io::Result<Vec<T>> {
-    let work = &work;
-    thread::scope(|scope| {
-        let threads = shares.map(|share| thread::Builder::new().spawn_scoped(scope, move || work(share)));
-        let threads = threads.collect::<io::Result<Vec<_>>>()?;
-        threads.into_iter().map(|thread| thread.join().map_err(|_| io::Error::other("a thread panicked"))).collect()
-    })
-}
-
 pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> tokio::task::JoinHandle<()> {
     let work: BoxFuture<()> = Box::pin(work);
     tokio::spawn(work)

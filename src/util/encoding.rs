@@ -1,8 +1,8 @@
 //! Text files are in UTF-8, or in UTF-16 with a byte-order mark, as Notepad and PowerShell save them.
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-use secrecy::zeroize::Zeroizing;
 use std::io;
+use zeroize::Zeroizing;
 
 /// Returns the text without its byte-order mark.
 pub fn decode(bytes: &[u8]) -> io::Result<String> {

@@ -13,7 +13,6 @@ use anyhow::{Context, Result, ensure};
 use bitcoin::secp256k1::{PublicKey, SecretKey};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use parking_lot::{Mutex, RwLock};
-use secrecy::zeroize::{Zeroize, Zeroizing};
 use std::{
     fs::{
         File, {self},
@@ -29,6 +28,7 @@ use std::{
     sync::Arc,
 };
 use tracing::warn;
+use zeroize::{Zeroize, Zeroizing};
 
 const BUFFER_BYTES: usize = 256 << 10;
 const MAX_ENTRY: usize = 1024;

@@ -6,8 +6,8 @@
 use anyhow::{Context, Result};
 use bitcoin::secp256k1::{All, PublicKey, Scalar, Secp256k1, SecretKey};
 use nix::sys::resource::{Resource::RLIMIT_CORE, getrlimit, setrlimit};
-use secrecy::zeroize::Zeroize;
 use std::{io, sync::LazyLock};
+use zeroize::Zeroize;
 
 /// Deeper than any call that handles a key.
 const STACK_BYTES: usize = 64 << 10;

@@ -13,11 +13,11 @@ use bitcoin::{
     address::NetworkUnchecked,
     secp256k1::{PublicKey, SecretKey},
 };
-use secrecy::zeroize::Zeroizing;
 use std::{
     fs::File,
     path::{Path, PathBuf},
 };
+use zeroize::Zeroizing;
 
 const MAX_BYTES: u64 = 64 << 10;
 /// No key or address that we make is longer, and decoding takes quadratic time.

@@ -10,7 +10,7 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use std::{fs, path::Path};
+use std::{fs, ops::Range, path::Path};
 
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 4 << 20;
@@ -101,8 +101,11 @@ fn decode(bytes: &[u8]) -> Result<(Assignment, Checkpoint)> {
     ensure!(fields["version"] == VERSION, OtherVersion { found: fields["version"].clone(), known: VERSION });
     let Stored { assignment, done, factors, result, .. } = serde_json::from_value(fields)?;
     let assignment = Assignment::new(assignment.exponent.into(), assignment.bitlo.into(), assignment.bithi.into())?;
+    let done =
+        done.iter().map(|[start, end]| Ok(start.parse()?..end.parse()?)).collect::<Result<Vec<Range<u128>>>>()?;
     let findings = Findings {
-        done: done.iter().map(|[start, end]| Ok(start.parse()?..end.parse()?)).collect::<Result<_>>()?,
+        // The set panics on an empty range.
+        done: done.into_iter().filter(|range| !range.is_empty()).collect(),
         factors: factors.iter().map(|factor| Ok(factor.parse()?)).collect::<Result<_>>()?,
     };
     let is_factor =

@@ -15,7 +15,7 @@ mod modular;
 mod result;
 mod search;
 mod shared;
-mod spans;
+
 mod task;
 #[cfg(test)]
 mod tests;

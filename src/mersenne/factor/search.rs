@@ -6,16 +6,16 @@
 use super::{
     Assignment,
     level::{Batch, BatchLimit, Level},
-    spans::Spans,
 };
 use crate::status::{DeviceState, DeviceStatus};
 use parking_lot::Mutex;
+use rangemap::RangeSet;
 use std::{collections::BTreeSet, sync::Arc};
 
 /// What has passed every check.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Findings {
-    pub done: Spans,
+    pub done: RangeSet<u128>,
     pub factors: BTreeSet<u128>,
 }
 
@@ -28,8 +28,8 @@ pub struct Search {
 struct State {
     findings: Findings,
     /// What is done or under a lease.
-    taken: Spans,
-    holders: Vec<(Arc<DeviceStatus>, Spans)>,
+    taken: RangeSet<u128>,
+    holders: Vec<(Arc<DeviceStatus>, RangeSet<u128>)>,
     is_closed: bool,
 }
 
@@ -45,11 +45,11 @@ impl State {
     fn release(&mut self, ends: impl Fn(&Arc<DeviceStatus>) -> bool) {
         if self.holders.extract_if(.., |(device, _)| ends(device)).count() > 0 {
             self.taken = self.findings.done.clone();
-            self.taken.extend(self.holders.iter().flat_map(|(_, held)| held.iter()));
+            self.taken.extend(self.holders.iter().flat_map(|(_, held)| held.iter().cloned()));
         }
     }
 
-    fn held_by(&mut self, device: &Arc<DeviceStatus>) -> Option<&mut Spans> {
+    fn held_by(&mut self, device: &Arc<DeviceStatus>) -> Option<&mut RangeSet<u128>> {
         self.holders.iter_mut().find(|(holder, _)| Arc::ptr_eq(holder, device)).map(|(_, held)| held)
     }
 }
@@ -64,9 +64,9 @@ impl Search {
     pub fn lease<'a>(&'a self, device: &'a Arc<DeviceStatus>) -> Option<Lease<'a>> {
         let mut state = self.state.lock();
         state.release(|holder| holder.state() == DeviceState::Hung);
-        let is_open = |level: &&Level| !state.is_closed && state.taken.first_gap(level.positions.clone()).is_some();
+        let is_open = |level: &&Level| !state.is_closed && state.taken.gaps(&level.positions).next().is_some();
         let level = self.levels.iter().find(is_open)?;
-        state.holders.push((device.clone(), Spans::default()));
+        state.holders.push((device.clone(), RangeSet::new()));
         Some(Lease { search: self, device, level })
     }
 
@@ -76,12 +76,12 @@ impl Search {
     }
 
     pub fn has_work_under_way(&self) -> bool {
-        self.state.lock().holders.iter().any(|(_, held)| held.iter().next().is_some())
+        self.state.lock().holders.iter().any(|(_, held)| !held.is_empty())
     }
 
     pub fn is_complete(&self) -> bool {
         let state = self.state.lock();
-        self.levels.iter().all(|level| state.findings.done.first_gap(level.positions.clone()).is_none())
+        self.levels.iter().all(|level| state.findings.done.gaps(&level.positions).next().is_none())
     }
 
     pub fn findings(&self) -> Findings {
@@ -92,14 +92,16 @@ impl Search {
     pub fn credit(&self) -> (f64, f64) {
         let state = self.state.lock();
         let sum = |part: &dyn Fn(&Level) -> u128| self.levels.iter().map(|level| level.credit_for(part(level))).sum();
-        (sum(&|level| state.taken.count(&level.positions)), sum(&|level| level.positions.end - level.positions.start))
+        let all = |level: &Level| level.positions.end - level.positions.start;
+        let left = |level: &Level| state.taken.gaps(&level.positions).map(|gap| gap.end - gap.start).sum::<u128>();
+        (sum(&|level| all(level) - left(level)), sum(&all))
     }
 }
 
 impl Lease<'_> {
     pub fn take(&self, limit: BatchLimit) -> Option<Batch> {
         let mut state = self.search.state.lock();
-        let gap = state.taken.first_gap(self.level.positions.clone()).filter(|_| !state.is_closed)?;
+        let gap = state.taken.gaps(&self.level.positions).next().filter(|_| !state.is_closed)?;
         let batch = self.level.batch(gap.clone(), limit);
         let positions = gap.start..gap.start + u128::from(batch.size());
         state.held_by(self.device)?.insert(positions.clone());
@@ -112,7 +114,7 @@ impl Lease<'_> {
         let mut state = self.search.state.lock();
         // A device that hung has lost its stretches to the others.
         let held = state.held_by(self.device).cloned().unwrap_or_default();
-        state.findings.done.extend(held.iter());
+        state.findings.done.extend(held);
         divisors.retain(|&divisor| self.search.assignment.contains(divisor) && state.findings.factors.insert(divisor));
         divisors
     }

@@ -1,14 +1,10 @@
 //! The native CPU device: threads that each hash many nonces side by side.
 
 use super::{AlgorithmImpl, Readiness, Scan, Searcher};
-use crate::{mining::pow::DatasetKey, rig, simd::dispatch::InstructionSet, util::background};
+use crate::{mining::pow::DatasetKey, rig, simd::dispatch::InstructionSet};
 use anyhow::{Context, Result};
-use parking_lot::Mutex;
-use std::{
-    collections::VecDeque,
-    ops::RangeInclusive,
-    sync::{Arc, mpsc},
-};
+use rayon::ThreadPool;
+use std::{collections::VecDeque, ops::RangeInclusive, sync::mpsc};
 
 /// A multiple of every algorithm's lanes.
 const LANES_MULTIPLE: u32 = 64;
@@ -19,32 +15,19 @@ pub struct CpuSearcher {
     implementation: &'static AlgorithmImpl,
     threads: u32,
     instructions: InstructionSet,
-    pieces: mpsc::Sender<(Scan, mpsc::SyncSender<Finds>)>,
+    pool: ThreadPool,
     running: VecDeque<Vec<mpsc::Receiver<Finds>>>,
 }
 
 impl CpuSearcher {
-    /// The threads end when the searcher is dropped.
     pub fn new(
         implementation: &'static AlgorithmImpl,
         threads: usize,
         niceness: i32,
         instructions: InstructionSet,
     ) -> Result<Self> {
-        let (pieces, waiting) = mpsc::channel::<(Scan, mpsc::SyncSender<Finds>)>();
-        let waiting = Arc::new(Mutex::new(waiting));
-        for index in 0..threads {
-            let waiting = waiting.clone();
-            let next_piece = move || waiting.lock().recv();
-            let work = move || {
-                rig::set_niceness(niceness);
-                while let Ok((piece, answer)) = next_piece() {
-                    let _ = answer.send(search(implementation, instructions, &piece));
-                }
-            };
-            background::thread(&format!("hash-{index}"), work).context("cannot start a thread")?;
-        }
-        Ok(Self { implementation, threads: threads as u32, instructions, pieces, running: VecDeque::new() })
+        let pool = rig::thread_pool("hash", threads, niceness).context("cannot start a thread")?;
+        Ok(Self { implementation, threads: threads as u32, instructions, pool, running: VecDeque::new() })
     }
 
     /// A hash that needs groundwork takes milliseconds, and has no lanes.
@@ -78,7 +61,8 @@ impl Searcher for CpuSearcher {
         let mut answers = Vec::new();
         for piece in scan.pieces(scan.count.div_ceil(self.threads).next_multiple_of(self.smallest_piece())) {
             let (answer, answered) = mpsc::sync_channel(1);
-            self.pieces.send((piece, answer)).ok().context("the hashing threads have died")?;
+            let (implementation, instructions) = (self.implementation, self.instructions);
+            self.pool.spawn_fifo(move || drop(answer.send(search(implementation, instructions, &piece))));
             answers.push(answered);
         }
         self.running.push_back(answers);

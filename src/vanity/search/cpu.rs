@@ -5,17 +5,17 @@ use super::{
     field::Field,
 };
 use crate::{
-    rig::set_niceness,
+    rig,
     simd::{
         dispatch::InstructionSet,
         hash160::{Columns, hash160},
         vector::MAX_LANES,
     },
-    util::background::in_parallel,
     vanity::{address::Kind, prefix::Form},
 };
 use anyhow::Result;
 use bitcoin::secp256k1::PublicKey;
+use rayon::{ThreadPool, prelude::*};
 
 const PAIRS: usize = 256;
 const LANES_PER_THREAD: usize = 16;
@@ -41,8 +41,7 @@ impl Point {
 }
 
 pub struct CpuBackend {
-    threads: usize,
-    niceness: i32,
+    pool: ThreadPool,
     instructions: InstructionSet,
     table: Vec<Point>,
     centres: Vec<Point>,
@@ -51,8 +50,12 @@ pub struct CpuBackend {
 impl CpuBackend {
     pub fn new(threads: usize, niceness: i32) -> Result<Self> {
         let centres = vec![Point::default(); threads * LANES_PER_THREAD];
-        let mut backend =
-            Self { threads, niceness, instructions: InstructionSet::widest(), table: Vec::new(), centres };
+        let mut backend = Self {
+            pool: rig::thread_pool("vanity", threads, niceness)?,
+            instructions: InstructionSet::widest(),
+            table: Vec::new(),
+            centres,
+        };
         backend.table = backend.geometry().table()?.iter().map(Point::new).collect();
         Ok(backend)
     }
@@ -82,15 +85,12 @@ impl Backend for CpuBackend {
     }
 
     fn finish(&mut self, _: usize, launch: &Launch) -> Result<Report> {
-        let share = (launch.lanes as usize).div_ceil(self.threads);
         let cpu_launch = CpuLaunch { launch, table: &self.table, instructions: self.instructions };
-        let shares = self.centres[..launch.lanes as usize].chunks_mut(share).zip((0..).step_by(share));
-        let walk = |(centres, first)| {
-            set_niceness(self.niceness);
-            cpu_launch.walk(first, centres)
-        };
+        let lanes = self.centres[..launch.lanes as usize].par_iter_mut().enumerate();
+        let reports: Vec<_> =
+            self.pool.install(|| lanes.map(|(lane, centre)| cpu_launch.walk(lane as u32, centre)).collect());
         let mut report = Report::default();
-        for own in in_parallel(shares, walk)? {
+        for own in reports {
             report.hits.extend(own.hits);
             report.lanes_done += own.lanes_done;
         }
@@ -108,22 +108,18 @@ struct CpuLaunch<'a> {
 }
 
 impl CpuLaunch<'_> {
-    fn walk(&self, first_lane: u32, centres: &mut [Point]) -> Report {
+    fn walk(&self, lane: u32, centre: &mut Point) -> Report {
         let (mut report, mut keys) = (Report::default(), vec![Point::default(); 2 * PAIRS * VARIANTS as usize / 2]);
-        for (lane, centre) in (first_lane..).zip(centres) {
-            let is_done = (0..self.launch.batches).all(|batch| {
-                let Some(next) = self.batch(*centre, &mut keys) else { return false };
-                *centre = next;
-                for (chunk, first) in
-                    keys.chunks(MAX_LANES / 2).zip((2 * batch * keys.len() as u32..).step_by(MAX_LANES))
-                {
-                    report.hits.extend(self.wanted(chunk).map(|index| Hit { lane, place: first + index as u32 }));
-                }
-                true
-            });
-            report.lanes_done += u32::from(is_done);
-        }
-        report
+
+        let is_done = (0..self.launch.batches).all(|batch| {
+            let Some(next) = self.batch(*centre, &mut keys) else { return false };
+            *centre = next;
+            for (chunk, first) in keys.chunks(MAX_LANES / 2).zip((2 * batch * keys.len() as u32..).step_by(MAX_LANES)) {
+                report.hits.extend(self.wanted(chunk).map(|index| Hit { lane, place: first + index as u32 }));
+            }
+            true
+        });
+        Report { lanes_done: is_done.into(), ..report }
     }
 
     /// Fills `keys` with each point's three x, and returns the next centre unless a divisor is zero.

@@ -4,17 +4,14 @@
 //! its own, and [`Lanes::release`] wipes that start as it hands out one key.
 
 use super::backend::{Geometry, Hit, VARIANTS};
-use crate::{
-    util::background::in_parallel,
-    vanity::{
-        keys::{CURVE, endomorphism_key, fresh_key, scalar, with_stack_wiped},
-        split::Owner,
-    },
+use crate::vanity::{
+    keys::{CURVE, endomorphism_key, fresh_key, scalar, with_stack_wiped},
+    split::Owner,
 };
 use anyhow::{Context, Result};
 use bitcoin::secp256k1::{PublicKey, SecretKey};
-use secrecy::zeroize::{Zeroize, Zeroizing};
-use std::thread;
+use rayon::prelude::*;
+use zeroize::{Zeroize, Zeroizing};
 
 /// No key is zero, so this marks a lane that has no start.
 const UNSEEDED: [u8; 32] = [0; 32];
@@ -48,12 +45,7 @@ impl Lanes {
         let centres = |lanes: &[u32]| -> Result<Vec<_>> {
             with_stack_wiped(|| lanes.iter().map(|&lane| Ok((lane, self.centre(lane)?))).collect())
         };
-        if unseeded.len() <= LANES_PER_THREAD {
-            return centres(&unseeded);
-        }
-        let share =
-            unseeded.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(LANES_PER_THREAD);
-        Ok(in_parallel(unseeded.chunks(share), centres)?.into_iter().collect::<Result<Vec<_>>>()?.concat())
+        Ok(unseeded.par_chunks(LANES_PER_THREAD).map(centres).collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// For the self-test, whose keys never become results: a lane that starts from this key, and its centre.

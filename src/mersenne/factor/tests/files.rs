@@ -9,10 +9,10 @@ use crate::mersenne::{
         level::{LIVE_CLASSES, Level},
         mfaktc, result,
         search::Findings,
-        spans::Spans,
     },
     queue::{ActiveAssignment, AssignmentLock, Busy, Folder, FolderWork, ResultState, TaskShared, WorkFile, WorkQueue},
 };
+use rangemap::RangeSet;
 use std::{fs, path::Path};
 
 const WORK: Assignment = Assignment { exponent: 50_804_297, bitlo: 67, bithi: 68 };
@@ -25,7 +25,7 @@ fn with_sum(line: &str, between: char) -> String {
 }
 
 fn done_up_to(end: u128) -> Checkpoint {
-    let findings = Findings { done: Spans::from_iter([0..7, 9..end]), factors: [FACTOR].into() };
+    let findings = Findings { done: RangeSet::from_iter([0..7, 9..end]), factors: [FACTOR].into() };
     Checkpoint { findings, ..Checkpoint::default() }
 }
 
@@ -66,6 +66,13 @@ fn version_1_of_the_checkpoint_opens() {
     fs::write(folder.path().join(NAME), with_sum(line, '\n')).unwrap();
     assert_eq!(lock(folder.path()).load().unwrap(), Some(done_up_to(20)));
 
+    fs::write(
+        folder.path().join(NAME),
+        with_sum(&line.replace(r#"["0","7"]"#, r#"["0","7"],["8","8"],["30","25"]"#), '\n'),
+    )
+    .unwrap();
+    assert_eq!(lock(folder.path()).load().unwrap(), Some(done_up_to(20)), "empty ranges are left out");
+
     let later = with_sum(&line.replace(r#""version":1"#, r#""version":2"#), '\n');
     fs::write(folder.path().join(NAME), &later).unwrap();
     assert!(format!("{:#}", lock(folder.path()).load().unwrap_err()).contains("its version is 2"));
@@ -100,9 +107,12 @@ fn a_real_checkpoint_of_mfaktc_gives_its_finished_classes() {
     let real = "M136279841 76 77 4620 0.24: 24 0 0 6875 858B4F01";
     let (level, findings) = (Level::new(work.exponent, 76, 0), mfaktc::parse(real, work, 4620).unwrap());
     let is_done =
-        |class: &u32| findings.done.first_gap(level.position(*class, 0)..level.position(class + 1, 0)).is_none();
+        |class: &u32| findings.done.gaps(&(level.position(*class, 0)..level.position(class + 1, 0))).next().is_none();
     let done = Vec::from_iter((0..LIVE_CLASSES).filter(is_done).map(|class| level.class_number(class)));
-    assert_eq!((done, findings.done.count(&level.positions)), (vec![0, 3, 4, 15, 19, 24], 6 * level.rows));
+    assert_eq!(
+        (done, findings.done.iter().map(|range| range.end - range.start).sum::<u128>()),
+        (vec![0, 3, 4, 15, 19, 24], 6 * level.rows)
+    );
 
     let refusal = |text: &str| mfaktc::parse(text, WORK, 4620).unwrap_err().to_string();
     assert_eq!(refusal(&real.replace(" 24 ", " 25 ")), "its CRC is wrong");
@@ -116,7 +126,7 @@ fn a_real_checkpoint_of_mfaktc_gives_its_finished_classes() {
         assert!(refusal(&with_sum(&format!("M50804297 67 68 4620 {rest}"), ' ')).contains(cause), "{rest}");
     }
     let few_classes = with_sum(&format!("M50804297 67 68 420 0.24: 419 1 {FACTOR} 1"), ' ');
-    let whole = Spans::from_iter([Level::new(WORK.exponent, 67, 0).positions]);
+    let whole = RangeSet::from_iter([Level::new(WORK.exponent, 67, 0).positions]);
     assert_eq!(mfaktc::parse(&few_classes, WORK, 420).unwrap(), Findings { done: whole, factors: [FACTOR].into() });
 }
 
@@ -126,7 +136,7 @@ fn a_checkpoint_of_mfaktcs_first_stage_counts_for_that_level_alone() {
     fs::write(folder.path().join("M50804297_67-68_4620.ckp"), with_sum("M50804297 67 68 4620 0.24: 4619 0 0 1", ' '))
         .unwrap();
     let findings = mfaktc::take_over(folder.path(), Assignment { bithi: 70, ..WORK }).unwrap();
-    assert_eq!(findings.done, Spans::from_iter([Level::new(WORK.exponent, 67, 0).positions]));
+    assert_eq!(findings.done, RangeSet::from_iter([Level::new(WORK.exponent, 67, 0).positions]));
     assert_eq!(mfaktc::take_over(folder.path(), Assignment { bitlo: 66, ..WORK }), None);
 }
 
@@ -135,7 +145,7 @@ fn finished_folder() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("worktodo.txt"), "Factor=50804297,67,68\n").unwrap();
     let findings =
-        Findings { done: Spans::from_iter([Level::new(WORK.exponent, 67, 0).positions]), ..Findings::default() };
+        Findings { done: RangeSet::from_iter([Level::new(WORK.exponent, 67, 0).positions]), ..Findings::default() };
     lock(folder.path()).save(&Checkpoint { findings, ..Checkpoint::default() }).unwrap();
     folder
 }
