@@ -71,9 +71,9 @@ impl DemoPool {
             server::serve_clients(
                 |waker| listener.poll_accept(waker),
                 MAX_CLIENTS,
-                |stream| self.clone().greet(stream)
+                |stream| self.clone().serve_client(stream)
             ),
-            self.keep_time()
+            self.issue_jobs()
         );
     }
 
@@ -84,7 +84,7 @@ impl DemoPool {
 
     /// A Stratum V1 client starts with a JSON object, an HTTP client with a method, and a V2 client with 64 random
     /// bytes, which are as good as never text.
-    async fn greet(self: Arc<Self>, stream: TcpStream) {
+    async fn serve_client(self: Arc<Self>, stream: TcpStream) {
         let mut start = [0; 64];
         let (Ok(()), Ok(length @ 1..)) = (stream.set_nodelay(true), stream.peek(&mut start).await) else { return };
         let is_binary = str::from_utf8(&start[..length]).is_err_and(|error| error.error_len().is_some());
@@ -95,7 +95,7 @@ impl DemoPool {
         }
     }
 
-    async fn keep_time(&self) {
+    async fn issue_jobs(&self) {
         let (mut last_block, mut last_report) = (Instant::now(), Instant::now());
         let mut vardiff = Vardiff::new(self.settings.algorithm, Instant::now());
         loop {

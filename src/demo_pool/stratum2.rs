@@ -53,20 +53,20 @@ struct Client<'a> {
     height: Option<u64>,
 }
 
-fn fault(error: impl Debug) -> io::Error {
+fn io_error(error: impl Debug) -> io::Error {
     io::Error::other(format!("{error:?}"))
 }
 
 pub async fn serve(pool: &DemoPool, mut stream: TcpStream) -> io::Result<()> {
-    let mut greeting = [0; ELLSWIFT_ENCODING_SIZE];
-    stream.read_exact(&mut greeting).await?;
+    let mut first_message = [0; ELLSWIFT_ENCODING_SIZE];
+    stream.read_exact(&mut first_message).await?;
     let responder =
         Responder::from_authority_kp(&authority_key().0.serialize(), &AUTHORITY.secret_bytes(), CERTIFICATE_LIFE);
-    let (reply, engine) = responder.map_err(fault)?.step_1(greeting).map_err(fault)?;
+    let (reply, engine) = responder.map_err(io_error)?.step_1(first_message).map_err(io_error)?;
     stream.write_all(&reply).await?;
 
-    let ((reader, mut writer), (opener, mut sealer)) = (stream.split(), frame::split(engine));
-    let (mut frames, mut jobs) = (FramedRead::new(reader, opener), pool.newest.subscribe());
+    let ((reader, mut writer), (decoder, mut encoder)) = (stream.split(), frame::split(engine));
+    let (mut frames, mut jobs) = (FramedRead::new(reader, decoder), pool.newest.subscribe());
     let prefix = pool.chain.lock().next_serial().to_be_bytes();
     let mut client = Client { pool, prefix, is_extended: None, height: None };
     loop {
@@ -76,15 +76,15 @@ pub async fn serve(pool: &DemoPool, mut stream: TcpStream) -> io::Result<()> {
         let messages = tokio::select! {
             frame = frames.next() => match frame.transpose()? {
                 Some(Some(Message::Common(Common::SetupConnection(setup)))) => vec![answer_setup(&setup)],
-                Some(Some(Message::Mining(request))) => client.answer(request).map_err(fault)?.into_iter().map(Message::Mining).collect(),
+                Some(Some(Message::Mining(request))) => client.answer(request).map_err(io_error)?.into_iter().map(Message::Mining).collect(),
                 Some(_) => Vec::new(),
                 None => return Ok(()),
             },
             _ = jobs.changed(), if client.is_extended.is_some() => {
-                client.announce(&jobs.borrow_and_update()).map_err(fault)?.into_iter().map(Message::Mining).collect()
+                client.announce(&jobs.borrow_and_update()).map_err(io_error)?.into_iter().map(Message::Mining).collect()
             }
         };
-        writer.write_all(&sealer.seal(messages)?).await?;
+        writer.write_all(&encoder.encode(messages)?).await?;
         // Taking frames from the buffer never yields by itself.
         tokio::task::yield_now().await;
     }

@@ -5,7 +5,7 @@ use crate::mining::pow::{Algorithm, Difficulty};
 use std::time::{Duration, Instant};
 
 const ENOUGH_SHARES: u64 = 12;
-const MAX_SCAN: Duration = Duration::from_secs(15);
+const MAX_WINDOW: Duration = Duration::from_secs(15);
 
 pub struct Vardiff {
     easiest: Difficulty,
@@ -21,7 +21,7 @@ impl Vardiff {
     /// The new difficulty, if the current one is off by more than chance explains.
     pub fn retarget(&mut self, Difficulty(current): Difficulty, counts: Counts, now: Instant) -> Option<Difficulty> {
         let (shares, span) = (counts.valid - self.counts.valid, now - self.since);
-        if shares < ENOUGH_SHARES && span < MAX_SCAN {
+        if shares < ENOUGH_SHARES && span < MAX_WINDOW {
             return None;
         }
         let per_second = (counts.valid_difficulty.0 - self.counts.valid_difficulty.0) / span.as_secs_f64();

@@ -3,12 +3,12 @@
 use super::{
     Nodes, PoolConfig,
     failure::{Failure, advice_on_url},
-    getwork::GetworkDialler,
-    link::{Dialler, Link, Pool},
-    remarks::Remarks,
+    getwork::GetworkConnector,
+    link::{Connector, Link, Pool},
+    log_limiter::LogLimiter,
     settings::Protocol,
-    stratum::StratumDialler,
-    stratum2::Stratum2Dialler,
+    stratum::StratumConnector,
+    stratum2::Stratum2Connector,
 };
 use crate::{
     mining::shares::PoolState,
@@ -25,16 +25,16 @@ use tracing::{debug, warn};
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const MAX_DELAY: Duration = Duration::from_secs(15);
 /// A connection that lasts this long was good, even if it earned nothing.
-const LASTING: Duration = Duration::from_secs(10);
+const STABLE_AFTER: Duration = Duration::from_secs(10);
 /// While a pool keeps failing in the same way, one try in this many is logged.
 const LOGGED_REPEATS: u32 = 20;
 
-pub fn dialler(config: &PoolConfig, nodes: &mut Nodes) -> Box<dyn Dialler> {
+pub fn connector(config: &PoolConfig, nodes: &mut Nodes) -> Box<dyn Connector> {
     match &config.protocol {
-        Protocol::Stratum => Box::new(StratumDialler::default()),
-        Protocol::Stratum2(settings) => Box::new(Stratum2Dialler::new(*settings)),
-        Protocol::Getwork => Box::new(GetworkDialler),
-        Protocol::Solo(payout) => Box::new(nodes.dialler(config, payout)),
+        Protocol::Stratum => Box::new(StratumConnector::default()),
+        Protocol::Stratum2(settings) => Box::new(Stratum2Connector::new(*settings)),
+        Protocol::Getwork => Box::new(GetworkConnector),
+        Protocol::Solo(payout) => Box::new(nodes.connector(config, payout)),
     }
 }
 
@@ -49,19 +49,23 @@ pub fn explain(failure: &Failure, pool: &Pool) -> String {
     }
 }
 
-pub async fn keep_connected(pool: Arc<Pool>, mut dialler: Box<dyn Dialler>, mut cool_down: watch::Receiver<Duration>) {
+pub async fn keep_connected(
+    pool: Arc<Pool>,
+    mut connector: Box<dyn Connector>,
+    mut cool_down: watch::Receiver<Duration>,
+) {
     let mut backoff = Backoff::new(FIRST_DELAY, MAX_DELAY);
     let (mut last_reason, mut repeats) = (String::new(), 0);
     // Apart from the pool's other remarks, which must not crowd these out.
-    let mut remarks = Remarks::default();
+    let mut limiter = LogLimiter::default();
     loop {
         pool.stats.set_state(PoolState::Connecting);
         let (mut link, before) = (Link::new(pool.clone()), pool.stats.snapshot().shares);
-        let failure = match AssertUnwindSafe(dialler.serve(&mut link)).catch_unwind().await {
+        let failure = match AssertUnwindSafe(connector.serve(&mut link)).catch_unwind().await {
             Ok(Err(failure)) => failure,
             Err(_) => Failure::Broken("an internal error ended the connection".into()),
         };
-        let has_lasted = pool.offer.lock().healthy_since.is_some_and(|since| since.elapsed() > LASTING);
+        let has_lasted = pool.work.lock().healthy_since.is_some_and(|since| since.elapsed() > STABLE_AFTER);
         drop(link);
         let after = pool.stats.snapshot();
         let has_earned = after.shares.accepted > before.accepted;
@@ -82,31 +86,32 @@ pub async fn keep_connected(pool: Arc<Pool>, mut dialler: Box<dyn Dialler>, mut 
         let wait = if is_refused { *cool_down.borrow() } else { delay };
         repeats = if reason == last_reason { repeats } else { 0 };
         let message = format!("{} is down: {reason}; trying again in {:.1} s", pool.stats.label, wait.as_secs_f64());
-        if repeats % LOGGED_REPEATS == 0 && remarks.allow(&pool.stats.label, "failures") {
-            pool.offer.lock().down_since.get_or_insert_with(std::time::Instant::now);
+        if repeats % LOGGED_REPEATS == 0 && limiter.allow(&pool.stats.label, "failures") {
+            pool.work.lock().down_since.get_or_insert_with(std::time::Instant::now);
             warn!("{message}")
         } else {
             debug!("{message}")
         }
         pool.stats.count_failure(reason.clone());
         pool.stats.set_state(PoolState::Down);
-        pool.update(|offer| {
-            offer.has_failed = true;
-            offer.fruitless = if has_earned { 0 } else { offer.fruitless + u32::from(has_wasted_shares) };
+        pool.update(|work| {
+            work.has_failed = true;
+            work.wasted_connections =
+                if has_earned { 0 } else { work.wasted_connections + u32::from(has_wasted_shares) };
         });
         (last_reason, repeats) = (reason, repeats + 1);
-        if is_refused { cool(&mut cool_down).await } else { sleep(wait).await }
+        if is_refused { wait_cool_down(&mut cool_down).await } else { sleep(wait).await }
     }
 }
 
 /// A reload may change the span while it runs.
-async fn cool(span: &mut watch::Receiver<Duration>) {
+async fn wait_cool_down(cool_down: &mut watch::Receiver<Duration>) {
     let began = Instant::now();
     loop {
-        let until = began + *span.borrow_and_update();
+        let until = began + *cool_down.borrow_and_update();
         tokio::select! {
             () = sleep_until(until) => return,
-            Ok(()) = span.changed() => {}
+            Ok(()) = cool_down.changed() => {}
         }
     }
 }
@@ -120,7 +125,7 @@ mod tests {
 
     struct Buggy;
 
-    impl Dialler for Buggy {
+    impl Connector for Buggy {
         fn serve<'a>(&'a mut self, _: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>> {
             Box::pin(async { panic!("a bug") })
         }
@@ -132,7 +137,7 @@ mod tests {
         tokio::spawn(keep_connected(pool.clone(), Box::new(Buggy), watch::channel(Duration::ZERO).1));
         sleep(Duration::from_secs(1)).await;
         let snapshot = pool.stats.snapshot();
-        assert!(snapshot.failures > 1 && pool.offer.lock().has_failed);
+        assert!(snapshot.failures > 1 && pool.work.lock().has_failed);
         assert_eq!(snapshot.last_error.unwrap(), "an internal error ended the connection");
     }
 }

@@ -23,7 +23,7 @@ pub struct Health {
     pub wanted_for: Option<Duration>,
     pub has_failed: bool,
     /// Connections in a row that were sent shares and accepted none.
-    pub fruitless: u32,
+    pub wasted_connections: u32,
 }
 
 #[derive(Debug, PartialEq)]
@@ -34,7 +34,7 @@ pub struct Decision {
 }
 
 pub fn decide(pools: &[Health], mined: Option<usize>, return_after: Duration) -> Decision {
-    let probation = |pool: &Health| return_after * (1 << pool.fruitless.min(MAX_DOUBLINGS));
+    let probation = |pool: &Health| return_after * (1 << pool.wasted_connections.min(MAX_DOUBLINGS));
     let is_trusted = |pool: &Health| pool.healthy_for.is_some_and(|span| !pool.has_failed || span >= probation(pool));
     let still_working = mined.filter(|&index| pools[index].healthy_for.is_some());
     let best_trusted = pools.iter().position(is_trusted);
@@ -56,15 +56,15 @@ mod tests {
             healthy_for: healthy.map(Duration::from_secs),
             wanted_for: Some(Duration::from_secs(wanted)),
             has_failed,
-            fruitless: 0,
+            wasted_connections: 0,
         };
-        let (idle, dialling, slow, down) =
+        let (idle, connecting, slow, down) =
             (Health::default(), pool(None, 1, false), pool(None, 4, false), pool(None, 9, true));
         let (working, just_back, long_back) =
             (pool(Some(1), 9, false), pool(Some(2), 9, true), pool(Some(30), 99, true));
         for (pools, mined, mine, connect) in [
             ([idle, idle, idle], None, None, 1),
-            ([dialling, idle, idle], None, None, 1),
+            ([connecting, idle, idle], None, None, 1),
             ([slow, idle, idle], None, None, 2),
             ([down, idle, idle], Some(0), None, 2),
             ([down, down, down], None, None, 3),
@@ -72,9 +72,9 @@ mod tests {
             ([working, working, idle], Some(1), Some(0), 1),
             ([just_back, working, idle], Some(1), Some(1), 2),
             ([long_back, working, idle], Some(1), Some(0), 1),
-            ([Health { fruitless: 1, ..long_back }, working, idle], Some(1), Some(1), 2),
+            ([Health { wasted_connections: 1, ..long_back }, working, idle], Some(1), Some(1), 2),
             ([just_back, down, idle], Some(1), Some(0), 3),
-            ([just_back, dialling, idle], None, Some(0), 2),
+            ([just_back, connecting, idle], None, Some(0), 2),
             ([just_back, working, idle], Some(0), Some(1), 2),
             ([just_back, just_back, down], Some(1), Some(1), 3),
         ] {

@@ -2,12 +2,12 @@
 //! property tests. Except for Stratum V2, the first byte picks the algorithm, counted from the digit 0.
 
 use super::{
-    conversation::Conversation,
     failure::Failure,
     getwork,
     http::Reply,
     link::{Link, Pool},
-    rpc::Envelope,
+    rpc::RpcMessage,
+    session_io::StratumSession,
     settings::ChannelKind,
     solo::template,
     stratum::session::Session,
@@ -50,7 +50,7 @@ fn pool_at(scheme: &str, algorithm: Algorithm, more_keys: &str) -> Arc<Pool> {
 /// A share of the pool's current job, with a hash that meets any target.
 pub(super) fn any_share(pool: &Pool, account: &Arc<Account>) -> Option<Share> {
     let allocator = NonceAllocator::default();
-    let job = pool.offer.lock().job.clone()?;
+    let job = pool.work.lock().job.clone()?;
     allocator.post(Some(job.clone()));
     let work = allocator.lease(job.template.header.dataset(), 1)?.work;
     Some(Share::new(
@@ -89,7 +89,7 @@ pub fn stratum(data: &[u8]) {
             session.submit(share, now);
         }
     }
-    assert!(session.unsent.split_inclusive(|&byte| byte == b'\n').all(|line| Envelope::parse(line).is_ok()));
+    assert!(session.unsent.split_inclusive(|&byte| byte == b'\n').all(|line| RpcMessage::parse(line).is_ok()));
     drop(session);
     assert!(account.ledger.is_settled());
 }
@@ -103,16 +103,16 @@ pub fn stratum2(data: &[u8]) {
     let mut link = Link::new(pool.clone());
     let mut session =
         stratum2::session::Session::new(&mut link, (choice % 2 == 1).then_some(ChannelKind::Standard), 1, now);
-    let mut opener = frame::Opener::new(Box::new(|piece| {
+    let mut decoder = frame::FrameDecoder::new(Box::new(|piece| {
         piece.truncate(piece.len() - noise_sv2::AEAD_MAC_LEN);
         Ok(())
     }));
     let mut buffer = BytesMut::new();
     let _ = wire.chunks(usize::from(choice) + 1).try_for_each(|read| {
         buffer.extend(read);
-        while let Some(heard) = opener.decode(&mut buffer)? {
+        while let Some(received) = decoder.decode(&mut buffer)? {
             now += Duration::from_secs(1);
-            session.receive(heard, now).and_then(|()| session.tick(now))?;
+            session.receive(received, now).and_then(|()| session.tick(now))?;
             if let Some(share) = any_share(&pool, &account) {
                 build_extremes(&share.work.job.template);
                 session.submit(share, now);
@@ -129,7 +129,7 @@ pub fn stratum2(data: &[u8]) {
 pub fn getwork(data: &[u8]) {
     let Some((algorithm, rest)) = split(data) else { return };
     let (value, body) = rest.split_at(rest.iter().position(|&byte| byte == b'\n').unwrap_or(0));
-    let Ok(body) = Envelope::parse(body) else { return };
+    let Ok(body) = RpcMessage::parse(body) else { return };
     let header = |name: &str| Some((name.try_into().ok()?, value.try_into().ok()?));
     let reply = Reply {
         status: Default::default(),
@@ -152,7 +152,7 @@ pub fn template(data: &[u8]) {
     ) {
         build_extremes(&work.template);
         let (header, extranonce) = work.template.build(1, 1);
-        assert!(work.rest.assemble(&header, &extranonce).starts_with(header.bytes()));
+        assert!(work.extra.assemble(&header, &extranonce).starts_with(header.bytes()));
     }
 }
 

@@ -3,9 +3,9 @@
 use super::{
     failure::Failure,
     http::{Call, Http, Reply},
-    link::{Dialler, Link},
+    link::{Connector, Link},
     poller,
-    poller::{FETCH_TIMEOUT, Feed, Fetched, Fetching},
+    poller::{FETCH_TIMEOUT, Fetched, Fetching, WorkSource},
     rpc,
     rpc::{RpcError, Verdict},
 };
@@ -29,11 +29,11 @@ const LONG_POLL_TIMEOUT: Duration = Duration::from_secs(3600);
 const CONCURRENT_SUBMITS: usize = 64;
 
 /// The address for long polls, if the answer announces one.
-type Announcement = Option<String>;
+type LongPollAddress = Option<String>;
 
-pub struct GetworkDialler;
+pub struct GetworkConnector;
 
-impl Dialler for GetworkDialler {
+impl Connector for GetworkConnector {
     fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>> {
         let http = Http::new(&link.pool.config);
         Box::pin(poller::serve(
@@ -70,7 +70,7 @@ impl Getwork {
             Ok(url) if (url.scheme(), url.host(), url.username()) == (own.scheme(), own.host(), "") => {
                 self.long_poll = Some(url)
             }
-            _ => link.pool.complain("ignoring a long-poll address that is malformed or on another host"),
+            _ => link.pool.warn("ignoring a long-poll address that is malformed or on another host"),
         }
     }
 
@@ -78,7 +78,7 @@ impl Getwork {
         Call::new(if self.is_solidcoin() { "sc_getwork" } else { "getwork" }, json!([]), FETCH_TIMEOUT)
     }
 
-    fn ask(&self, call: Call) -> Fetching<Announcement> {
+    fn ask(&self, call: Call) -> Fetching<LongPollAddress> {
         let (http, salt) = (self.http.clone(), self.salt);
         Box::pin(async move {
             let (reply, algorithm) = (http.call(call).await?, http.config.algorithm);
@@ -106,23 +106,23 @@ impl Getwork {
     }
 }
 
-impl Feed for Getwork {
-    type Rest = Announcement;
-    const WATCHING: &str = "long polling";
+impl WorkSource for Getwork {
+    type Extra = LongPollAddress;
+    const WATCH_NAME: &str = "long polling";
 
-    fn fetch(&self) -> Fetching<Announcement> {
+    fn fetch(&self) -> Fetching<LongPollAddress> {
         self.ask(self.call_for_work())
     }
 
     /// Each as its coin's own miners did it.
-    fn watch(&self) -> Option<Fetching<Announcement>> {
+    fn watch(&self) -> Option<Fetching<LongPollAddress>> {
         let (url, fetch) = (Some(self.long_poll.clone()?), self.call_for_work());
         let body = fetch.body.filter(|_| !self.is_solidcoin());
         Some(self.ask(Call { url, body, time_limit: LONG_POLL_TIMEOUT, ..fetch }))
     }
 
-    fn adopt(&mut self, work: Fetched<Announcement>, link: &mut Link) {
-        if let Some(address) = &work.rest {
+    fn adopt(&mut self, work: Fetched<LongPollAddress>, link: &mut Link) {
+        if let Some(address) = &work.extra {
             self.learn_long_poll(address, link);
         }
         link.pool.stats.set_long_poll(self.long_poll.is_some());
@@ -156,8 +156,8 @@ fn explain(algorithm: Algorithm, error: &RpcError) -> String {
     format!("it answered: {}{advice}", error.message)
 }
 
-pub fn read_work(algorithm: Algorithm, reply: &Reply, salt: [u8; 4]) -> Result<Fetched<Announcement>, String> {
-    let (result, rest) = (reply.body.get("result"), reply.header("x-long-polling").map(str::to_owned));
+pub fn read_work(algorithm: Algorithm, reply: &Reply, salt: [u8; 4]) -> Result<Fetched<LongPollAddress>, String> {
+    let (result, extra) = (reply.body.get("result"), reply.header("x-long-polling").map(str::to_owned));
     let header = Header::from_getwork_data(algorithm, rpc::bytes(&result["data"], "data")?)
         .map_err(|error| error.to_string())?;
     let (own_target, other_target) =
@@ -171,7 +171,7 @@ pub fn read_work(algorithm: Algorithm, reply: &Reply, salt: [u8; 4]) -> Result<F
         let extranonce = Extranonce::InHeader { size: field.len() - salt.len() };
         let template = Template { header, extranonce, version_mask: 0, time_rule: TimeRule::FollowClock };
         let target = Target::from_be_bytes(rpc::array(&result["target_share"], "target_share")?);
-        return Ok(Fetched { template, target, expires: None, rest });
+        return Ok(Fetched { template, target, expires: None, extra });
     }
     let roll = reply.header("x-roll-ntime").and_then(roll_seconds);
     let time_rule = roll.map_or(TimeRule::Fixed, |ahead| TimeRule::WhenNeeded { ahead });
@@ -179,7 +179,7 @@ pub fn read_work(algorithm: Algorithm, reply: &Reply, salt: [u8; 4]) -> Result<F
         template: Template { header, extranonce: Extranonce::None, version_mask: 0, time_rule },
         target: Target::from_le_bytes(rpc::array(&result["target"], "target")?),
         expires: roll.map(Duration::from_secs),
-        rest,
+        extra,
     })
 }
 
@@ -195,7 +195,7 @@ fn roll_seconds(header: &str) -> Option<u64> {
 }
 
 pub fn read_verdict(reply: &Reply) -> Verdict {
-    match reply.body.assent() {
+    match reply.body.success() {
         _ if reply.body.get("result")["work"][0]["share_valid"] == true => Verdict::ACCEPTED,
         Ok(()) => Verdict::ACCEPTED,
         Err(reason) => Verdict::refused(reply.header("x-reject-reason").map(str::to_owned).or(reason)),

@@ -1,6 +1,6 @@
 //! JSON-RPC over HTTP, for getwork and for nodes.
 
-use super::{PoolConfig, USER_AGENT, failure::Failure, rpc, rpc::Envelope, transport, transport::CONNECT_TIMEOUT};
+use super::{PoolConfig, USER_AGENT, failure::Failure, rpc, rpc::RpcMessage, transport, transport::CONNECT_TIMEOUT};
 use crate::{
     platform::storage,
     util::{blocking_pool::BlockingPool, secret::Secret},
@@ -40,7 +40,7 @@ pub struct Call {
     pub max_reply_bytes: usize,
 }
 
-pub struct Reply<Body = Envelope> {
+pub struct Reply<Body = RpcMessage> {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Body,
@@ -71,7 +71,7 @@ impl Reply<Vec<u8>> {
             let problem = "its RPC work queue is full; raise rpcworkqueue and rpcthreads in the node's config";
             return Err(Failure::Broken(problem.into()));
         }
-        let body = Envelope::parse(&body).map_err(|problem| {
+        let body = RpcMessage::parse(&body).map_err(|problem| {
             let problem = format!("its reply (HTTP {status}) is malformed: {problem}");
             if status.is_server_error() { Failure::Broken(problem) } else { Failure::Unintelligible(problem) }
         })?;

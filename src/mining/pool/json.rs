@@ -39,27 +39,27 @@ pub fn for_each_part<'a, Stop>(
     json: &'a RawValue,
     visit: impl FnMut(&str, &'a RawValue) -> Result<(), Stop>,
 ) -> Result<(), Stop> {
-    let mut walk = Walk { visit, result: Ok(()) };
+    let mut visitor = PartVisitor { visit, result: Ok(()) };
     if json.get().starts_with(['{', '[']) {
         // The text is known to be JSON, so an error only means that a visit has stopped the walk.
-        let _ = json.deserialize_any(&mut walk);
+        let _ = json.deserialize_any(&mut visitor);
     }
-    walk.result
+    visitor.result
 }
 
-struct Walk<Visit, Stop> {
+struct PartVisitor<Visit, Stop> {
     visit: Visit,
     result: Result<(), Stop>,
 }
 
-impl<'a, Visit: FnMut(&str, &'a RawValue) -> Result<(), Stop>, Stop> Walk<Visit, Stop> {
+impl<'a, Visit: FnMut(&str, &'a RawValue) -> Result<(), Stop>, Stop> PartVisitor<Visit, Stop> {
     fn step<E: de::Error>(&mut self, name: &str, part: &'a RawValue) -> Result<(), E> {
         self.result = (self.visit)(name, part);
         self.result.as_ref().copied().map_err(|_| E::custom("stopped"))
     }
 }
 
-impl<'a, Visit: FnMut(&str, &'a RawValue) -> Result<(), Stop>, Stop> Visitor<'a> for &mut Walk<Visit, Stop> {
+impl<'a, Visit: FnMut(&str, &'a RawValue) -> Result<(), Stop>, Stop> Visitor<'a> for &mut PartVisitor<Visit, Stop> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -95,7 +95,7 @@ mod tests {
     }
 
     #[test]
-    fn parts_are_visited_until_one_stops_the_walk() {
+    fn parts_are_visited_until_a_visit_fails() {
         let parts = |text| {
             let mut seen = String::new();
             let result = for_each_part(serde_json::from_str(text).unwrap(), |name, part| {

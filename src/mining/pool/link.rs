@@ -1,6 +1,6 @@
 //! What one connection to a pool shares with the rest of the miner, whatever its protocol.
 
-use super::{PoolConfig, failure::Failure, remarks::Remarks, rpc::Verdict};
+use super::{PoolConfig, failure::Failure, log_limiter::LogLimiter, rpc::Verdict};
 use crate::{
     mining::{
         pow::{Dialect, Target},
@@ -29,11 +29,11 @@ const MAX_HASHES_PER_SHARE: f64 = 8e28;
 const STALE_RUN: Duration = Duration::from_secs(30);
 
 /// One protocol's way to a pool. It keeps what one connection learns for the next.
-pub trait Dialler: Send {
+pub trait Connector: Send {
     fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>>;
 
     /// Whether the next connection will ask for something else than the one that has just failed.
-    fn has_another_way(&self) -> bool {
+    fn has_fallback(&self) -> bool {
         false
     }
 }
@@ -42,17 +42,17 @@ pub trait Dialler: Send {
 pub struct Pool {
     pub config: PoolConfig,
     pub stats: Arc<PoolStats>,
-    pub offer: Mutex<Offer>,
+    pub work: Mutex<PoolWork>,
     /// The task that mines here.
     pub task: Arc<TaskStatus>,
     changed: Arc<Notify>,
-    remarks: Mutex<Remarks>,
-    block_news: Mutex<Remarks>,
-    habits: Mutex<HashSet<&'static str>>,
+    message_limiter: Mutex<LogLimiter>,
+    block_limiter: Mutex<LogLimiter>,
+    warned_kinds: Mutex<HashSet<&'static str>>,
 }
 
 #[derive(Clone, Default)]
-pub struct Offer {
+pub struct PoolWork {
     pub job: Option<Arc<Job>>,
     /// Since when it has had work without a break.
     pub healthy_since: Option<Instant>,
@@ -60,7 +60,7 @@ pub struct Offer {
     /// Since when the log has had it as down.
     pub down_since: Option<Instant>,
     /// Connections in a row that were sent shares and accepted none.
-    pub fruitless: u32,
+    pub wasted_connections: u32,
 }
 
 impl Pool {
@@ -79,45 +79,45 @@ impl Pool {
         Arc::new(Self {
             config,
             stats,
-            offer: Mutex::default(),
+            work: Mutex::default(),
             task,
             changed,
-            remarks: Mutex::default(),
-            habits: Mutex::default(),
-            block_news: Mutex::new(Remarks::per_minute(LOGGED_BLOCKS_PER_MINUTE)),
+            message_limiter: Mutex::default(),
+            warned_kinds: Mutex::default(),
+            block_limiter: Mutex::new(LogLimiter::per_minute(LOGGED_BLOCKS_PER_MINUTE)),
         })
     }
 
-    pub fn update(&self, change: impl FnOnce(&mut Offer)) {
-        change(&mut self.offer.lock());
+    pub fn update(&self, change: impl FnOnce(&mut PoolWork)) {
+        change(&mut self.work.lock());
         self.changed.notify_one();
     }
 
     /// A warning about something that the connection survives.
-    pub fn complain(&self, problem: &str) {
-        if self.may_remark() {
+    pub fn warn(&self, problem: &str) {
+        if self.may_log() {
             warn!("{}: {}", self.stats.label, secret::scrub(problem, REASON_CHARS));
         }
     }
 
     /// For a habit of the pool's, which `kind` names. It is logged only the first time, across all connections.
-    pub fn complain_once(&self, kind: &'static str, problem: &str) {
-        if self.habits.lock().insert(kind) {
-            self.complain(problem);
+    pub fn warn_once(&self, kind: &'static str, problem: &str) {
+        if self.warned_kinds.lock().insert(kind) {
+            self.warn(problem);
         }
     }
 
     /// `news` goes on from the pool's name.
-    pub fn remark(&self, news: &str) {
-        if self.may_remark() {
-            info!("{}{}", self.stats.label, secret::scrub(news, REASON_CHARS));
+    pub fn info(&self, text: &str) {
+        if self.may_log() {
+            info!("{}{}", self.stats.label, secret::scrub(text, REASON_CHARS));
         }
     }
 
     /// Logs that it is back, and that its chain has a new block, if a job shows either.
-    fn tell_news(&self, template: &Template) {
+    fn log_news(&self, template: &Template) {
         let (label, pool) = (&self.stats.label, &self.stats.url);
-        if let Some(since) = self.offer.lock().down_since.take() {
+        if let Some(since) = self.work.lock().down_since.take() {
             info!(event = "pool_up", pool, "{label} is back after {}", text::seconds(since.elapsed().as_secs_f64()));
         }
         // A ProgPoW job tells neither the previous block nor the version, and need not tell the network's target.
@@ -134,7 +134,7 @@ impl Pool {
             hashes_per_block: target.map(Target::expected_hashes),
             since: unix_seconds(),
         };
-        if self.stats.follow_chain(tip) && self.block_news.lock().allow(label, "new blocks") {
+        if self.stats.follow_chain(tip) && self.block_limiter.lock().allow(label, "new blocks") {
             let next = height.map(|height| format!("next height {height}"));
             let metadata =
                 next.into_iter().chain(network_difficulty.map(|difficulty| format!("network difficulty {difficulty}")));
@@ -150,19 +150,19 @@ impl Pool {
         }
     }
 
-    fn may_remark(&self) -> bool {
-        self.remarks.lock().allow(&self.stats.label, "messages and faults")
+    fn may_log(&self) -> bool {
+        self.message_limiter.lock().allow(&self.stats.label, "messages and faults")
     }
 }
 
-struct Inbox {
+struct ShareQueue {
     /// Weak, because a share that is sent just as the receiver closes stays in the channel for as long
     /// as any sender does, and is not counted until it is dropped.
     shares: Weak<mpsc::Sender<Share>>,
     work_wanted: Arc<Notify>,
 }
 
-impl Outlet for Inbox {
+impl Outlet for ShareQueue {
     fn submit(&self, share: Share) {
         // If the connection is gone, the share is dropped here and counted as lost.
         if let Some(shares) = self.shares.upgrade() {
@@ -196,7 +196,7 @@ impl Link {
         Self {
             pool,
             shares,
-            outlet: Arc::new(Inbox { shares: Arc::downgrade(&sender), work_wanted: work_wanted.clone() }),
+            outlet: Arc::new(ShareQueue { shares: Arc::downgrade(&sender), work_wanted: work_wanted.clone() }),
             work_wanted,
             _sender: sender,
             generation: Generation::new(),
@@ -214,10 +214,10 @@ impl Link {
         if target.expected_hashes() > MAX_HASHES_PER_SHARE {
             return self.suspend("its difficulty is so high that no share can be found".into());
         }
-        self.pool.tell_news(&template);
+        self.pool.log_news(&template);
         debug!("{}: job {}", stats.label, secret::scrub(&id, REASON_CHARS));
         if stats.count_job(difficulty, template.version_mask != 0) != Some(difficulty) {
-            self.pool.remark(&format!(": difficulty {difficulty}"));
+            self.pool.info(&format!(": difficulty {difficulty}"));
         }
         if self.generation.is_over() {
             self.generation = Generation::new();
@@ -232,9 +232,9 @@ impl Link {
             outlet: self.outlet.clone(),
             used_up: OnceLock::new(),
         };
-        self.pool.update(|offer| {
-            offer.job = Some(Arc::new(job));
-            offer.healthy_since.get_or_insert_with(Instant::now);
+        self.pool.update(|work| {
+            work.job = Some(Arc::new(job));
+            work.healthy_since.get_or_insert_with(Instant::now);
         });
     }
 
@@ -242,8 +242,8 @@ impl Link {
     pub fn suspend(&mut self, reason: String) {
         let shown = self.pool.stats.snapshot();
         if shown.state != PoolState::Down || shown.last_error.as_ref() != Some(&reason) {
-            self.pool.complain(&format!("not mining here for now: {reason}"));
-            self.pool.offer.lock().down_since.get_or_insert_with(Instant::now);
+            self.pool.warn(&format!("not mining here for now: {reason}"));
+            self.pool.work.lock().down_since.get_or_insert_with(Instant::now);
             self.pool.stats.count_failure(reason);
             self.pool.stats.set_state(PoolState::Down);
         }
@@ -252,18 +252,17 @@ impl Link {
 
     fn withdraw(&self) {
         self.generation.abandon();
-        self.pool.update(|offer| (offer.job, offer.healthy_since) = (None, None));
+        self.pool.update(|work| (work.job, work.healthy_since) = (None, None));
     }
 
     /// Notes how a share ended, and gives up on a pool that takes none.
-    pub fn tally(&mut self, verdict: &Verdict, now: Instant) -> Result<(), Failure> {
+    pub fn count_verdict(&mut self, verdict: &Verdict, now: Instant) -> Result<(), Failure> {
         match verdict.outcome {
             Outcome::Accepted => (self.rejected_run, self.refused_run) = (0, None),
             Outcome::Rejected | Outcome::Stale => {
                 self.rejected_run += u32::from(verdict.outcome == Outcome::Rejected);
                 if self.rejected_run == 1 && verdict.says_hash_is_too_high() && self.has_accepted_nothing() {
-                    self.pool
-                        .complain(&format!("it rejects a hash that the CPU confirms; {}", self.advice_on_algorithm()));
+                    self.pool.warn(&format!("it rejects a hash that the CPU confirms; {}", self.advice_on_algorithm()));
                 }
                 let (run, since) = self.refused_run.get_or_insert((0, now));
                 *run += 1;

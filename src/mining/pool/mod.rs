@@ -2,7 +2,6 @@
 
 pub mod address;
 mod connection;
-mod conversation;
 mod failover;
 mod failure;
 #[cfg(any(test, fuzzing))]
@@ -11,12 +10,13 @@ mod getwork;
 mod http;
 mod json;
 mod link;
+mod log_limiter;
 mod placeholder;
 mod poller;
 mod probe;
 mod redirect;
-mod remarks;
 mod rpc;
+mod session_io;
 mod set;
 pub mod settings;
 mod solo;

@@ -23,40 +23,40 @@ const REMEMBERED_BLOCKS: usize = 8;
 /// One failure may be a kept-alive connection that the server had just closed.
 const FAILURES_IN_A_ROW: u32 = 2;
 
-pub struct Fetched<Rest> {
+pub struct Fetched<Extra> {
     pub template: Template,
     pub target: Target,
     pub expires: Option<Duration>,
     /// What else the feed needs of the answer.
-    pub rest: Rest,
+    pub extra: Extra,
 }
 
-pub type Fetching<Rest> = BoxFuture<'static, Result<Fetched<Rest>, Failure>>;
+pub type Fetching<Extra> = BoxFuture<'static, Result<Fetched<Extra>, Failure>>;
 
-pub trait Feed: Send {
-    type Rest: Send + 'static;
+pub trait WorkSource: Send {
+    type Extra: Send + 'static;
     /// What the log calls its way of watching.
-    const WATCHING: &str;
+    const WATCH_NAME: &str;
 
-    fn fetch(&self) -> Fetching<Self::Rest>;
+    fn fetch(&self) -> Fetching<Self::Extra>;
     /// Brings work once there is a new block. `None` while the server offers no way to wait for one.
-    fn watch(&self) -> Option<Fetching<Self::Rest>>;
+    fn watch(&self) -> Option<Fetching<Self::Extra>>;
     /// Takes up the latest work, and publishes it if it is to be mined.
-    fn adopt(&mut self, work: Fetched<Self::Rest>, link: &mut Link);
+    fn adopt(&mut self, work: Fetched<Self::Extra>, link: &mut Link);
     /// Keeps finds going to the server until one is settled. Nothing is lost if the future is dropped.
     fn next_verdict(&mut self, link: &mut Link) -> impl Future<Output = Verdict> + Send;
 }
 
 /// A request under way, which ends with the time at which it was made.
-type Pending<Rest> = Option<BoxFuture<'static, (Instant, Result<Fetched<Rest>, Failure>)>>;
+type Pending<Extra> = Option<BoxFuture<'static, (Instant, Result<Fetched<Extra>, Failure>)>>;
 
-fn timed<Rest: 'static>(fetching: Fetching<Rest>) -> Pending<Rest> {
+fn timed<Extra: 'static>(fetching: Fetching<Extra>) -> Pending<Extra> {
     let asked = Instant::now();
     Some(Box::pin(async move { (asked, fetching.await) }))
 }
 
 struct Poller<'a, S> {
-    feed: S,
+    source: S,
     link: &'a mut Link,
     header: Option<Header>,
     /// Previous-block hashes that we have moved on from, and when.
@@ -70,10 +70,10 @@ struct Poller<'a, S> {
     lost_in_a_row: usize,
 }
 
-pub async fn serve(feed: impl Feed, link: &mut Link) -> Result<Infallible, Failure> {
+pub async fn serve(source: impl WorkSource, link: &mut Link) -> Result<Infallible, Failure> {
     let (now, work_wanted) = (Instant::now(), link.work_wanted.clone());
     let mut poller = Poller {
-        feed,
+        source,
         link,
         header: None,
         left_blocks: VecDeque::new(),
@@ -87,9 +87,9 @@ pub async fn serve(feed: impl Feed, link: &mut Link) -> Result<Infallible, Failu
     };
     let (mut fetch, mut watch) = (None, None);
     loop {
-        let due_watch = watch.is_none().then(|| poller.feed.watch()).flatten();
+        let due_watch = watch.is_none().then(|| poller.source.watch()).flatten();
         tokio::select! {
-            () = sleep_until(poller.next_fetch), if fetch.is_none() => fetch = timed(poller.feed.fetch()),
+            () = sleep_until(poller.next_fetch), if fetch.is_none() => fetch = timed(poller.source.fetch()),
             () = sleep_until(poller.next_watch), if due_watch.is_some() => watch = due_watch.and_then(timed),
             Some((asked, work)) = OptionFuture::from(fetch.as_mut()) => {
                 fetch = None;
@@ -100,17 +100,17 @@ pub async fn serve(feed: impl Feed, link: &mut Link) -> Result<Infallible, Failu
                 poller.watched(asked, work);
             }
             () = work_wanted.notified(), if fetch.is_none() => poller.fetch_soon(),
-            verdict = poller.feed.next_verdict(poller.link) => poller.judged(&verdict)?,
+            verdict = poller.source.next_verdict(poller.link) => poller.judged(&verdict)?,
         }
     }
 }
 
-impl<S: Feed> Poller<'_, S> {
+impl<S: WorkSource> Poller<'_, S> {
     fn fetch_soon(&mut self) {
         self.next_fetch = self.next_fetch.min(self.earliest_fetch);
     }
 
-    fn fetched(&mut self, asked: Instant, work: Result<Fetched<S::Rest>, Failure>) -> Result<(), Failure> {
+    fn fetched(&mut self, asked: Instant, work: Result<Fetched<S::Extra>, Failure>) -> Result<(), Failure> {
         (self.next_fetch, self.earliest_fetch) = (asked + PAUSE, asked + PAUSE);
         let Err(failure) = work.map(|work| self.take_work(asked, work)) else {
             self.fetch_failures = 0;
@@ -120,12 +120,12 @@ impl<S: Feed> Poller<'_, S> {
         if matches!(failure, Failure::Refused(_)) || self.header.is_none() || self.fetch_failures == FAILURES_IN_A_ROW {
             return Err(failure);
         }
-        self.link.pool.complain(&format!("fetching work failed: {failure}"));
+        self.link.pool.warn(&format!("fetching work failed: {failure}"));
         Ok(())
     }
 
     /// A watch that ends at once, with an error or with no news, is not worth repeating at once.
-    fn watched(&mut self, asked: Instant, work: Result<Fetched<S::Rest>, Failure>) {
+    fn watched(&mut self, asked: Instant, work: Result<Fetched<S::Extra>, Failure>) {
         let block_before = self.left_blocks.front().map(|(_, left)| *left);
         let result = work.map(|work| self.take_work(asked, work));
         let had_news = self.left_blocks.front().is_some_and(|(_, left)| *left >= asked || Some(*left) != block_before);
@@ -142,12 +142,12 @@ impl<S: Feed> Poller<'_, S> {
             self.fetch_soon();
             // An idle connection may just be closed, but a refusal is news however late it comes.
             if !was_useful || matches!(failure, Failure::Refused(_)) {
-                self.link.pool.complain(&format!("{} failed: {failure}", S::WATCHING));
+                self.link.pool.warn(&format!("{} failed: {failure}", S::WATCH_NAME));
             }
         }
     }
 
-    fn take_work(&mut self, asked: Instant, work: Fetched<S::Rest>) {
+    fn take_work(&mut self, asked: Instant, work: Fetched<S::Extra>) {
         let (now, header, expires) = (Instant::now(), work.template.header, work.expires);
         let block = header.previous_block();
         // A slow answer may describe the chain as it was before a quicker one.
@@ -163,8 +163,8 @@ impl<S: Feed> Poller<'_, S> {
         if previous == self.header {
             self.earliest_fetch = now + REFRESH / 2;
         }
-        self.feed.adopt(work, self.link);
-        let is_watching = self.feed.watch().is_some() && self.last_watch_was_useful;
+        self.source.adopt(work, self.link);
+        let is_watching = self.source.watch().is_some() && self.last_watch_was_useful;
         let refresh = if is_watching { REFRESH_WHILE_WATCHING } else { REFRESH };
         self.next_fetch = now + expires.map_or(refresh, |expires| refresh.min(expires.mul_f64(0.9)));
     }
@@ -178,6 +178,6 @@ impl<S: Feed> Poller<'_, S> {
         if verdict.outcome != Outcome::Accepted {
             self.fetch_soon();
         }
-        self.link.tally(verdict, std::time::Instant::now())
+        self.link.count_verdict(verdict, std::time::Instant::now())
     }
 }

@@ -15,19 +15,19 @@ use tokio::{sync::Notify, time::timeout};
 /// Longer than every limit that a connection has for itself, whose errors say more.
 const TIMEOUT: Duration = Duration::from_secs(45);
 /// A pool that hangs up this soon may only dislike an extension, which the second try leaves out.
-const HANG_UP: Duration = Duration::from_secs(5);
+const EARLY_DISCONNECT: Duration = Duration::from_secs(5);
 
 /// Returns the pool as it was with its first job, or why none came.
 pub async fn probe(config: PoolConfig) -> Result<PoolSnapshot, String> {
     let changed = Arc::new(Notify::new());
     let pool = Pool::new(config, TaskStatus::new("check".into(), "mine"), changed.clone());
     let mut nodes = Nodes::default();
-    let mut dialler = connection::dialler(&pool.config, &mut nodes);
+    let mut connector = connection::connector(&pool.config, &mut nodes);
     let failing = async {
         let began = Instant::now();
-        let Err(mut failure) = dialler.serve(&mut Link::new(pool.clone())).await;
-        if !matches!(failure, Failure::Refused(_)) && (began.elapsed() < HANG_UP || dialler.has_another_way()) {
-            let Err(again) = dialler.serve(&mut Link::new(pool.clone())).await;
+        let Err(mut failure) = connector.serve(&mut Link::new(pool.clone())).await;
+        if !matches!(failure, Failure::Refused(_)) && (began.elapsed() < EARLY_DISCONNECT || connector.has_fallback()) {
+            let Err(again) = connector.serve(&mut Link::new(pool.clone())).await;
             failure = again;
         }
         connection::explain(&failure, &pool)

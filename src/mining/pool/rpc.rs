@@ -9,7 +9,7 @@ pub fn request(id: u64, method: &str, params: Value) -> String {
 }
 
 /// A call or a reply. Any member may be missing.
-pub struct Envelope(Map<String, Value>);
+pub struct RpcMessage(Map<String, Value>);
 
 pub struct RpcError {
     pub code: Option<i64>,
@@ -35,7 +35,7 @@ pub fn mentions(words: &str, signs: &[&str]) -> bool {
     signs.iter().any(|sign| words.contains(sign))
 }
 
-impl Envelope {
+impl RpcMessage {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         match json::parse(&String::from_utf8_lossy(bytes))? {
             Value::Object(members) => Ok(Self(members)),
@@ -68,7 +68,7 @@ impl Envelope {
     }
 
     /// Whether the reply says yes. If not, the error holds any reason given.
-    pub fn assent(&self) -> Result<(), Option<String>> {
+    pub fn success(&self) -> Result<(), Option<String>> {
         let (result, reason) = (self.get("result"), self.get("reject-reason").as_str());
         let word = result.as_str().or(result["status"].as_str());
         let is_yes = result == true || word.is_some_and(|word| matches!(&*word.to_lowercase(), "ok" | "true"));
@@ -166,7 +166,7 @@ mod tests {
             (r#"{"result":false}"#, Err(None)),
             (r#"{"result":null,"error":null}"#, Err(None)),
         ] {
-            assert_eq!(Envelope::parse(reply.as_bytes()).unwrap().assent(), meaning, "{reply}");
+            assert_eq!(RpcMessage::parse(reply.as_bytes()).unwrap().success(), meaning, "{reply}");
         }
     }
 }

@@ -25,9 +25,9 @@ use tracing::{info, warn};
 const DRAIN: Duration = Duration::from_secs(2);
 
 pub struct PoolSet {
-    members: Vec<Member>,
+    entries: Vec<PoolEntry>,
     /// Pools that a reload removed, until they have drained.
-    leaving: Vec<Member>,
+    leaving: Vec<PoolEntry>,
     return_after: Duration,
     cool_down: watch::Sender<Duration>,
     allocator: Arc<NonceAllocator>,
@@ -37,46 +37,46 @@ pub struct PoolSet {
     unmineable: HashMap<Algorithm, u32>,
 }
 
-struct Member {
+struct PoolEntry {
     pool: Arc<Pool>,
     connection: Option<Connection>,
 }
 
 struct Connection {
-    keeper: JoinHandle<()>,
+    task: JoinHandle<()>,
     started: Instant,
     last_wanted: Instant,
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.keeper.abort();
+        self.task.abort();
     }
 }
 
-impl Member {
+impl PoolEntry {
     fn health(&self) -> Health {
-        let offer = self.pool.offer.lock();
+        let work = self.pool.work.lock();
         Health {
-            healthy_for: offer.healthy_since.map(|since| since.elapsed()),
+            healthy_for: work.healthy_since.map(|since| since.elapsed()),
             wanted_for: self.connection.as_ref().map(|connection| connection.started.elapsed()),
-            has_failed: offer.has_failed,
-            fruitless: offer.fruitless,
+            has_failed: work.has_failed,
+            wasted_connections: work.wasted_connections,
         }
     }
 
     fn epoch(&self) -> u32 {
-        self.pool.offer.lock().job.as_ref().map_or(0, |job| job.template.header.dataset().epoch)
+        self.pool.work.lock().job.as_ref().map_or(0, |job| job.template.header.dataset().epoch)
     }
 
     fn connect(&mut self, nodes: &mut Nodes, cool_down: &watch::Sender<Duration>) {
         let now = Instant::now();
         let start = || {
             info!("connecting to {}", self.pool.stats.label);
-            let dialler = connection::dialler(&self.pool.config, nodes);
-            let keeper =
-                background::spawn(connection::keep_connected(self.pool.clone(), dialler, cool_down.subscribe()));
-            Connection { keeper, started: now, last_wanted: now }
+            let connector = connection::connector(&self.pool.config, nodes);
+            let task =
+                background::spawn(connection::keep_connected(self.pool.clone(), connector, cool_down.subscribe()));
+            Connection { task, started: now, last_wanted: now }
         };
         self.connection.get_or_insert_with(start).last_wanted = now;
     }
@@ -84,7 +84,7 @@ impl Member {
     fn disconnect_once_drained(&mut self) {
         self.connection.take_if(|connection| connection.last_wanted.elapsed() > DRAIN);
         if self.connection.is_none() {
-            self.pool.offer.lock().has_failed = false;
+            self.pool.work.lock().has_failed = false;
             match self.pool.config.is_enabled {
                 true => self.pool.stats.set_resting(),
                 false => self.pool.stats.set_state(PoolState::Disabled),
@@ -97,7 +97,7 @@ impl PoolSet {
     /// `changed` is notified when [`Self::steer`] has news to act on.
     pub fn new(allocator: Arc<NonceAllocator>, account: Arc<Account>, changed: Arc<Notify>) -> Self {
         Self {
-            members: Vec::new(),
+            entries: Vec::new(),
             leaving: Vec::new(),
             return_after: Duration::ZERO,
             cool_down: watch::Sender::default(),
@@ -111,14 +111,14 @@ impl PoolSet {
 
     /// Pools whose settings are unchanged keep their connections. Any change ends a [`Self::prefer`].
     pub fn configure(&mut self, configs: &[PoolConfig], settings: FailoverSettings) {
-        if !self.members.iter().map(|member| &member.pool.config).eq(configs) {
+        if !self.entries.iter().map(|entry| &entry.pool.config).eq(configs) {
             *self.account.switched_to.lock() = None;
         }
-        let mut old = std::mem::take(&mut self.members);
+        let mut old = std::mem::take(&mut self.entries);
         for config in configs {
-            self.members.push(match old.iter().position(|member| member.pool.config == *config) {
+            self.entries.push(match old.iter().position(|entry| entry.pool.config == *config) {
                 Some(index) => old.remove(index),
-                None => Member {
+                None => PoolEntry {
                     pool: Pool::new(config.clone(), self.account.task.clone(), self.changed.clone()),
                     connection: None,
                 },
@@ -127,7 +127,7 @@ impl PoolSet {
         self.leaving.extend(old);
         self.return_after = settings.return_after;
         self.cool_down.send_replace(settings.cool_down);
-        *self.account.pools.lock() = self.members.iter().map(|member| member.pool.stats.clone()).collect();
+        *self.account.pools.lock() = self.entries.iter().map(|entry| entry.pool.stats.clone()).collect();
     }
 
     /// Pools of these algorithms count as down from these epochs on, so that the next one is mined.
@@ -148,7 +148,7 @@ impl PoolSet {
     /// The pools that a name, a number from 1 or a URL stands for, by their places.
     pub fn find(&self, typed: &str) -> Vec<usize> {
         let is_named = |&index: &usize| {
-            let config = &self.members[index].pool.config;
+            let config = &self.entries[index].pool.config;
             let url = typed.trim_end_matches('/');
             config.name.as_deref() == Some(typed)
                 || typed.parse() == Ok(index + 1)
@@ -156,24 +156,24 @@ impl PoolSet {
                 || url == config.url.as_str()
                 || url == config.url.authority()
         };
-        (0..self.members.len()).filter(is_named).collect()
+        (0..self.entries.len()).filter(is_named).collect()
     }
 
     pub fn labels(&self) -> impl Iterator<Item = &str> {
-        self.members.iter().map(|member| member.pool.stats.label.as_str())
+        self.entries.iter().map(|entry| entry.pool.stats.label.as_str())
     }
 
     /// Puts a pool first, and forgives its failures. Mining moves once it has work, and the others stay as backups.
     pub fn prefer(&mut self, index: usize) -> Result<String> {
-        let member = &mut self.members[index];
-        let label = member.pool.stats.label.clone();
-        ensure!(member.pool.config.is_enabled, "{label} has enabled = false; enable it and reload");
+        let entry = &mut self.entries[index];
+        let label = entry.pool.stats.label.clone();
+        ensure!(entry.pool.config.is_enabled, "{label} has enabled = false; enable it and reload");
         info!("{}switching to {label}, as asked", self.account.task.log_prefix());
         // A pool that is down is tried at once, and not after its wait.
-        if member.health().healthy_for.is_none() {
-            member.connection = None;
+        if entry.health().healthy_for.is_none() {
+            entry.connection = None;
         }
-        member.pool.update(|offer| offer.has_failed = false);
+        entry.pool.update(|work| work.has_failed = false);
         *self.account.switched_to.lock() = Some(index);
         Ok(label)
     }
@@ -183,54 +183,54 @@ impl PoolSet {
     }
 
     pub fn disconnect(&mut self) {
-        self.members.iter_mut().chain(&mut self.leaving).for_each(|member| member.connection = None);
+        self.entries.iter_mut().chain(&mut self.leaving).for_each(|entry| entry.connection = None);
     }
 
     /// Whether no pool is left, not even one that is draining.
     pub fn is_empty(&self) -> bool {
-        self.members.is_empty() && self.leaving.is_empty()
+        self.entries.is_empty() && self.leaving.is_empty()
     }
 
     /// Call it after each change, and a few times a second.
     pub fn steer(&mut self, nodes: &mut Nodes) {
-        let preferred = self.account.switched_to.lock().map(|index| self.members[index].pool.clone());
-        let is_preferred = |member: &Member| preferred.as_ref().is_some_and(|pool| Arc::ptr_eq(pool, &member.pool));
+        let preferred = self.account.switched_to.lock().map(|index| self.entries[index].pool.clone());
+        let is_preferred = |entry: &PoolEntry| preferred.as_ref().is_some_and(|pool| Arc::ptr_eq(pool, &entry.pool));
         let (mut ranked, disabled): (Vec<_>, Vec<_>) =
-            self.members.iter_mut().partition(|member| member.pool.config.is_enabled);
-        if let Some(index) = ranked.iter().position(|member| is_preferred(member)) {
+            self.entries.iter_mut().partition(|entry| entry.pool.config.is_enabled);
+        if let Some(index) = ranked.iter().position(|entry| is_preferred(entry)) {
             ranked[..=index].rotate_right(1);
         }
 
         let is_mined =
-            |member: &&mut Member| self.posted.as_ref().is_some_and(|job| Arc::ptr_eq(&job.pool, &member.pool.stats));
+            |entry: &&mut PoolEntry| self.posted.as_ref().is_some_and(|job| Arc::ptr_eq(&job.pool, &entry.pool.stats));
         let mined = ranked.iter().position(is_mined);
-        let usable = |member: &&mut Member| match self
+        let usable = |entry: &&mut PoolEntry| match self
             .unmineable
-            .get(&member.pool.config.algorithm)
-            .is_some_and(|&first| member.epoch() >= first)
+            .get(&entry.pool.config.algorithm)
+            .is_some_and(|&first| entry.epoch() >= first)
         {
             true => Health { has_failed: true, ..Health::default() },
-            false => member.health(),
+            false => entry.health(),
         };
         let decision = failover::decide(&Vec::from_iter(ranked.iter().map(usable)), mined, self.return_after);
 
-        for (index, member) in ranked.iter_mut().enumerate() {
-            if member.health().healthy_for.is_some() {
-                member.pool.stats.set_state(if decision.mine == Some(index) {
+        for (index, entry) in ranked.iter_mut().enumerate() {
+            if entry.health().healthy_for.is_some() {
+                entry.pool.stats.set_state(if decision.mine == Some(index) {
                     PoolState::Active
                 } else {
                     PoolState::Ready
                 });
             }
             if index < decision.connect {
-                member.connect(nodes, &self.cool_down)
+                entry.connect(nodes, &self.cool_down)
             } else {
-                member.disconnect_once_drained()
+                entry.disconnect_once_drained()
             }
         }
-        disabled.into_iter().for_each(Member::disconnect_once_drained);
-        self.leaving.iter_mut().for_each(Member::disconnect_once_drained);
-        self.leaving.retain(|member| member.connection.is_some());
+        disabled.into_iter().for_each(PoolEntry::disconnect_once_drained);
+        self.leaving.iter_mut().for_each(PoolEntry::disconnect_once_drained);
+        self.leaving.retain(|entry| entry.connection.is_some());
 
         let pool = decision.mine.map(|index| &ranked[index].pool);
         match pool {
@@ -240,7 +240,7 @@ impl PoolSet {
             }
             None => warn!("{}no pool has work; the devices are waiting", self.account.task.log_prefix()),
         }
-        let job = pool.and_then(|pool| pool.offer.lock().job.clone());
+        let job = pool.and_then(|pool| pool.work.lock().job.clone());
         if job.as_ref().map(Arc::as_ptr) != self.posted.as_ref().map(Arc::as_ptr) {
             self.allocator.post(job.clone());
             self.posted = job;

@@ -162,7 +162,7 @@ impl PoolConfig {
     }
 
     /// Whether a url of another protocol ends like one of Stratum V2, which suggests a wrong scheme.
-    pub fn has_idle_authority_key(&self) -> bool {
+    pub fn has_unused_authority_key(&self) -> bool {
         self.stratum2().is_none() && self.url.path().trim_matches('/').parse::<AuthorityKey>().is_ok()
     }
 
@@ -224,7 +224,7 @@ impl PoolConfig {
             protocol,
             algorithm,
         };
-        config.refuse_idle_keys(section)?;
+        config.refuse_unused_keys(section)?;
         // A node pays `payout_address`, and a pool on loopback is there to be tried out.
         if config.is_enabled
             && config.payout().is_none()
@@ -243,7 +243,7 @@ impl PoolConfig {
     }
 
     /// A key that would have no effect is a mistake, and for a pin a dangerous one.
-    fn refuse_idle_keys(&self, section: &Section) -> Result<(), ConfigError> {
+    fn refuse_unused_keys(&self, section: &Section) -> Result<(), ConfigError> {
         let is_stratum = self.protocol.is_stratum();
         let needs = [
             ("tls_fingerprint", self.uses_tls(), "a stratum+ssl:// or https:// url"),

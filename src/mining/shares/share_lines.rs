@@ -10,14 +10,14 @@ const LINES_PER_SECOND: f64 = 2.0;
 const FOLDED_REASONS: usize = 8;
 
 /// A token bucket that, once empty, stays shut until a whole period has been quiet.
-struct Allowance {
+struct TokenBucket {
     lines: f64,
     refilled: Instant,
     folding: bool,
     asked: f64,
 }
 
-impl Allowance {
+impl TokenBucket {
     fn new(now: Instant) -> Self {
         Self { lines: BURST, refilled: now, folding: false, asked: 0.0 }
     }
@@ -40,8 +40,8 @@ impl Allowance {
 pub struct ShareLines {
     task: Arc<TaskStatus>,
     /// One for each outcome, so that a flood of good shares never hides a bad one.
-    allowances: [Allowance; 5],
-    block_allowance: Allowance,
+    buckets: [TokenBucket; 5],
+    block_bucket: TokenBucket,
     period_start: Instant,
     folded: Tally,
     folded_blocks: u64,
@@ -52,8 +52,8 @@ impl ShareLines {
     pub fn new(task: Arc<TaskStatus>, now: Instant) -> Self {
         Self {
             task,
-            allowances: Outcome::ALL.map(|_| Allowance::new(now)),
-            block_allowance: Allowance::new(now),
+            buckets: Outcome::ALL.map(|_| TokenBucket::new(now)),
+            block_bucket: TokenBucket::new(now),
             period_start: now,
             folded: Tally::default(),
             folded_blocks: 0,
@@ -64,11 +64,11 @@ impl ShareLines {
     pub fn report(&mut self, pool: &PoolStats, record: &ShareRecord, now: Instant) {
         let log_prefix = &self.task.log_prefix();
         match &record.found {
-            Some(block) if self.block_allowance.take(now) => log_block(log_prefix, pool, record, block),
+            Some(block) if self.block_bucket.take(now) => log_block(log_prefix, pool, record, block),
             Some(_) => self.folded_blocks += 1,
             None => {}
         }
-        if self.allowances[record.outcome as usize].take(now) {
+        if self.buckets[record.outcome as usize].take(now) {
             return log_share(log_prefix, record);
         }
         self.folded.count(record);
@@ -81,8 +81,8 @@ impl ShareLines {
 
     pub fn report_folded(&mut self, now: Instant) {
         let seconds = (now - mem::replace(&mut self.period_start, now)).as_secs_f64();
-        for allowance in self.allowances.iter_mut().chain([&mut self.block_allowance]) {
-            allowance.end_period(seconds);
+        for bucket in self.buckets.iter_mut().chain([&mut self.block_bucket]) {
+            bucket.end_period(seconds);
         }
         let (folded, blocks) = (mem::take(&mut self.folded), mem::take(&mut self.folded_blocks));
         if folded.total() + blocks == 0 {
@@ -179,17 +179,17 @@ mod tests {
     #[test]
     fn a_flood_is_folded_until_a_quiet_period() {
         let start = Instant::now();
-        let mut allowance = Allowance::new(start);
-        let shown = |allowance: &mut Allowance, from: u64, gap: u64| {
+        let mut bucket = TokenBucket::new(start);
+        let shown = |bucket: &mut TokenBucket, from: u64, gap: u64| {
             let times = (from..from + 10_000).step_by(gap as usize);
-            let shown = times.filter(|&ms| allowance.take(start + Duration::from_millis(ms))).count();
-            allowance.end_period(10.0);
+            let shown = times.filter(|&ms| bucket.take(start + Duration::from_millis(ms))).count();
+            bucket.end_period(10.0);
             shown
         };
-        assert_eq!(shown(&mut allowance, 0, 1000), 10);
-        assert_eq!(shown(&mut allowance, 10_000, 1), 12);
-        assert_eq!(shown(&mut allowance, 20_000, 1), 0);
-        assert_eq!(shown(&mut allowance, 30_000, 1000), 0);
-        assert_eq!(shown(&mut allowance, 40_000, 1000), 10);
+        assert_eq!(shown(&mut bucket, 0, 1000), 10);
+        assert_eq!(shown(&mut bucket, 10_000, 1), 12);
+        assert_eq!(shown(&mut bucket, 20_000, 1), 0);
+        assert_eq!(shown(&mut bucket, 30_000, 1000), 0);
+        assert_eq!(shown(&mut bucket, 40_000, 1000), 10);
     }
 }

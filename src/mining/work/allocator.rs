@@ -51,7 +51,7 @@ impl NonceAllocator {
         let fingerprint = job.as_ref().map(|job| job.template.fingerprint());
         let mut state = self.state.lock();
         if let Some(fingerprint) = fingerprint {
-            state.cursor.turn_to(fingerprint);
+            state.cursor.select_template(fingerprint);
         }
         (state.job, state.work, state.asked_for_work) = (job, None, false);
         self.changed.notify_all();

@@ -12,7 +12,7 @@ use std::{collections::HashMap, mem, ops::Range, time::Duration};
 
 const NONCES: u64 = 1 << 32;
 /// At least this many of the latest sweeps are remembered, and at most twice as many.
-const REMEMBERED_SWEEPS: usize = 50_000;
+const REMEMBERED_ENTRIES: usize = 50_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Position {
@@ -21,7 +21,7 @@ pub struct Position {
 }
 
 #[derive(Clone, Copy)]
-struct Sweep {
+struct Progress {
     first_extranonce: u64,
     variants_done: u64,
     next_nonce: u64,
@@ -30,8 +30,8 @@ struct Sweep {
 #[derive(Default)]
 pub struct Cursor {
     /// By fingerprint and time. When it is full, it takes the place of `older`.
-    recent: HashMap<(u64, u64), Sweep>,
-    older: HashMap<(u64, u64), Sweep>,
+    recent: HashMap<(u64, u64), Progress>,
+    older: HashMap<(u64, u64), Progress>,
     /// It grows with each header that is begun.
     next_extranonce: u64,
     fingerprint: u64,
@@ -46,7 +46,7 @@ impl Cursor {
     }
 
     /// Says which template the following calls are about.
-    pub fn turn_to(&mut self, fingerprint: u64) {
+    pub fn select_template(&mut self, fingerprint: u64) {
         (self.fingerprint, self.open_time) = (fingerprint, 0);
     }
 
@@ -55,18 +55,18 @@ impl Cursor {
         let (earliest, latest) = template.times(age).into_inner();
         let first_time =
             if template.time_rule == TimeRule::FollowClock { latest } else { earliest.max(self.open_time) };
-        let mut sweeps = (first_time..=latest).map(|time| (time, self.sweep(time)));
-        let (time, mut sweep) = sweeps.find(|(_, sweep)| sweep.variants_done < template.variants())?;
+        let mut by_time = (first_time..=latest).map(|time| (time, self.progress(time)));
+        let (time, mut progress) = by_time.find(|(_, progress)| progress.variants_done < template.variants())?;
 
-        let variant = template.shifted(sweep.variants_done, sweep.first_extranonce);
-        let nonces = sweep.next_nonce..NONCES.min(sweep.next_nonce + u64::from(count));
-        let is_last_header = time == latest && sweep.variants_done + 1 == template.variants();
+        let variant = template.shifted(progress.variants_done, progress.first_extranonce);
+        let nonces = progress.next_nonce..NONCES.min(progress.next_nonce + u64::from(count));
+        let is_last_header = time == latest && progress.variants_done + 1 == template.variants();
         self.is_running_out = is_last_header && nonces.end >= NONCES / 4;
         self.next_extranonce += u64::from(nonces.start == 0);
         self.open_time = time;
-        sweep.variants_done += nonces.end / NONCES;
-        sweep.next_nonce = nonces.end % NONCES;
-        self.remember(time, sweep);
+        progress.variants_done += nonces.end / NONCES;
+        progress.next_nonce = nonces.end % NONCES;
+        self.remember(time, progress);
         Some((Position { variant, time }, nonces))
     }
 
@@ -75,17 +75,17 @@ impl Cursor {
         self.is_running_out
     }
 
-    fn sweep(&self, time: u64) -> Sweep {
+    fn progress(&self, time: u64) -> Progress {
         let (key, new) = (
             (self.fingerprint, time),
-            Sweep { first_extranonce: self.next_extranonce, variants_done: 0, next_nonce: 0 },
+            Progress { first_extranonce: self.next_extranonce, variants_done: 0, next_nonce: 0 },
         );
         self.recent.get(&key).or_else(|| self.older.get(&key)).copied().unwrap_or(new)
     }
 
-    fn remember(&mut self, time: u64, sweep: Sweep) {
-        self.recent.insert((self.fingerprint, time), sweep);
-        if self.recent.len() >= REMEMBERED_SWEEPS {
+    fn remember(&mut self, time: u64, progress: Progress) {
+        self.recent.insert((self.fingerprint, time), progress);
+        if self.recent.len() >= REMEMBERED_ENTRIES {
             self.older = mem::take(&mut self.recent);
         }
     }
@@ -132,14 +132,14 @@ mod tests {
         let mut cursor = Cursor::default();
         let job = Template { extranonce: Extranonce::InHeader { size: 4 }, ..template(7, 0, TimeRule::Fixed) };
         let mut take = |fingerprint| {
-            cursor.turn_to(fingerprint);
+            cursor.select_template(fingerprint);
             cursor.take(&job, Duration::ZERO, 10).unwrap()
         };
         let first = take(0);
-        (1..=2 * REMEMBERED_SWEEPS as u64).for_each(|other| _ = take(other));
+        (1..=2 * REMEMBERED_ENTRIES as u64).for_each(|other| _ = take(other));
         let again = take(0);
         assert!(again.1 == first.1 && again.0 != first.0);
-        assert!(cursor.recent.len() + cursor.older.len() <= 2 * REMEMBERED_SWEEPS);
+        assert!(cursor.recent.len() + cursor.older.len() <= 2 * REMEMBERED_ENTRIES);
     }
 
     proptest! {
@@ -153,7 +153,7 @@ mod tests {
             for (time, rule, mask_bits, age, count) in steps {
                 let rule = [TimeRule::Fixed, TimeRule::FollowClock, TimeRule::WhenNeeded { ahead: 2 }][rule];
                 let (job, age) = (template(time, (1 << mask_bits) - 1, rule), Duration::from_secs(age));
-                cursor.turn_to(job.fingerprint());
+                cursor.select_template(job.fingerprint());
                 let Some((position, nonces)) = cursor.take(&job, age, count) else {
                     let is_used_up = |variant| scanned_to.get(&(variant, *job.times(age).end())) == Some(&NONCES);
                     prop_assert!((0..job.variants()).all(is_used_up));

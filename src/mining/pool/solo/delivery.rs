@@ -2,7 +2,7 @@
 
 use super::{
     block::Block,
-    node::{Claim, Node, OVERDUE},
+    node::{DeliveryGuard, Node, OVERDUE},
     store,
 };
 use crate::{
@@ -38,7 +38,7 @@ use tracing::{error, info, warn};
 
 pub const DISK_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a slow disk may hold up the sending of a block, or the counting of its verdict.
-const DISK_HEAD_START: Duration = Duration::from_millis(250);
+const MAX_DISK_DELAY: Duration = Duration::from_millis(250);
 const LAST_SAVE_TIMEOUT: Duration = Duration::from_millis(400);
 const SAVE_RETRY: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -51,12 +51,12 @@ const LOGGED_RETRIES: usize = 30;
 pub const UNDECODABLE: i64 = -22;
 
 /// Saves and sends a block that was just found, and settles its share.
-pub async fn deliver_found(claim: Claim, block: Block, share: Share) {
-    let node = &*claim.node;
+pub async fn deliver_found(guard: DeliveryGuard, block: Block, share: Share) {
+    let node = &*guard.node;
     let file = BlockFile { path: node.folder.join(format!("{}.hex", block.id)), block, is_saved: Arc::default() };
     let tried_saving = Notify::new();
     let sending = async {
-        let _ = timeout(DISK_HEAD_START, tried_saving.notified()).await;
+        let _ = timeout(MAX_DISK_DELAY, tried_saving.notified()).await;
         let block = &file.block;
         retry(node, &file.path, MAX_RETRY_OF_FOUND, |http| async move { submit(&http, block).await }).await
     };
@@ -65,16 +65,16 @@ pub async fn deliver_found(claim: Claim, block: Block, share: Share) {
         never = file.keep_saving(node, &tried_saving) => never,
         () = node.exiting.cancelled() => return share.settle(Outcome::Lost, Some(file.save_at_exit(node).await)),
     };
-    retire(&claim.node, file.path, &verdict).await;
+    remove_judged(&guard.node, file.path, &verdict).await;
     verdict.settle(share);
-    claim.end(Some(verdict));
+    guard.end(Some(verdict));
 }
 
 /// Sends a block that an earlier run could not deliver.
-pub async fn deliver_saved(claim: Claim, path: PathBuf) {
-    let (node, file) = (&*claim.node, &path);
+pub async fn deliver_saved(guard: DeliveryGuard, path: PathBuf) {
+    let (node, file) = (&*guard.node, &path);
     let verdict = retry(node, file, MAX_RETRY_OF_SAVED, |http| async move {
-        let _turn = node.turn.lock().await;
+        let _guard = node.backlog_lock.lock().await;
         let block = match load(node, file).await {
             // Its own node has had it, or the user has removed it.
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -89,9 +89,9 @@ pub async fn deliver_saved(claim: Claim, path: PathBuf) {
     if let Some(verdict @ Verdict { outcome, reason }) = &verdict {
         let reason = reason.as_ref().map_or(String::new(), |words| format!(": {}", secret::scrub(words, REASON_CHARS)));
         info!("the saved block {} was {}{reason}", path.display(), outcome.name());
-        retire(&claim.node, path, verdict).await;
+        remove_judged(&guard.node, path, verdict).await;
     }
-    claim.end(verdict);
+    guard.end(verdict);
 }
 
 pub async fn load(node: &Node, path: &Path) -> io::Result<Block> {
@@ -119,14 +119,14 @@ where
             tries += 1;
         }
     };
-    let watching_the_clock = async {
+    let overdue_timer = async {
         sleep(OVERDUE).await;
-        let _ = node.news.send(None);
+        let _ = node.events.send(None);
         pending().await
     };
     tokio::select! {
         done = trying => done,
-        never = watching_the_clock => never,
+        never = overdue_timer => never,
     }
 }
 
@@ -166,17 +166,17 @@ async fn ensure_parent_is_known(http: &Http, block: &Block) -> Result<(), String
     Ok(())
 }
 
-async fn retire(node: &Arc<Node>, path: PathBuf, verdict: &Verdict) {
+async fn remove_judged(node: &Arc<Node>, path: PathBuf, verdict: &Verdict) {
     let (node, is_rejected) = (node.clone(), verdict.outcome == Outcome::Rejected);
-    let retiring = background::spawn(async move {
+    let removing = background::spawn(async move {
         let folder = node.folder.clone();
-        let tidy = move || {
-            store::retire(&path, is_rejected);
+        let clean_up = move || {
+            store::remove_judged(&path, is_rejected);
             store::drop_old_rejects(&folder);
         };
-        let _ = node.disk.run(DISK_TIMEOUT, tidy).await;
+        let _ = node.disk.run(DISK_TIMEOUT, clean_up).await;
     });
-    let _ = timeout(DISK_HEAD_START, retiring).await;
+    let _ = timeout(MAX_DISK_DELAY, removing).await;
 }
 
 struct BlockFile {

@@ -6,13 +6,13 @@
 mod block;
 mod chain_rules;
 mod delivery;
-mod desk;
-mod feed;
 mod members;
 mod node;
 mod nodes;
 mod payments;
+mod source;
 mod store;
+mod submitter;
 pub mod template;
 
 pub use nodes::Nodes;

@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 pub const OVERDUE: Duration = Duration::from_secs(1);
 /// With blocks of this many heights undelivered, no more are mined for the node.
 const MAX_UNDELIVERED: usize = 16;
-const QUEUED_NEWS: usize = 64;
+const QUEUED_EVENTS: usize = 64;
 
 pub struct Node {
     pub folder: PathBuf,
@@ -32,11 +32,11 @@ pub struct Node {
     /// Has one seat, so that a block's file is never removed before it is written.
     pub disk: BlockingPool,
     /// Held while a saved block is read and sent, so that a backlog takes little memory and one RPC thread.
-    pub turn: tokio::sync::Mutex<()>,
+    pub backlog_lock: tokio::sync::Mutex<()>,
     /// Set once the saved blocks are claimed.
     pub resumed: SetOnce<()>,
     /// A block's verdict, or `None` when a block is overdue or no longer awaits one.
-    pub news: broadcast::Sender<Option<Verdict>>,
+    pub events: broadcast::Sender<Option<Verdict>>,
     pub exiting: CancellationToken,
     pub runtime: Handle,
     /// By block id: its parent, and when its delivery began.
@@ -50,7 +50,7 @@ pub enum Wait {
 }
 
 /// A block counts as undelivered until this is dropped.
-pub struct Claim {
+pub struct DeliveryGuard {
     pub node: Arc<Node>,
     id: String,
 }
@@ -62,9 +62,9 @@ impl Node {
             shared_folder: store::shared_folder(&config.url),
             routes: Mutex::new(vec![Http::new(config)]),
             disk: BlockingPool::with_threads(1),
-            turn: Default::default(),
+            backlog_lock: Default::default(),
             resumed: SetOnce::new(),
-            news: broadcast::Sender::new(QUEUED_NEWS),
+            events: broadcast::Sender::new(QUEUED_EVENTS),
             exiting,
             runtime: Handle::current(),
             undelivered: Mutex::default(),
@@ -78,18 +78,23 @@ impl Node {
     }
 
     /// `None` if this block is on its way already.
-    pub fn claim(self: &Arc<Self>, block: &Block) -> Option<Claim> {
+    pub fn begin_delivery(self: &Arc<Self>, block: &Block) -> Option<DeliveryGuard> {
         let mut undelivered = self.undelivered.lock();
         if undelivered.contains_key(&block.id) {
             return None;
         }
         undelivered.insert(block.id.clone(), (block.parent.clone(), Instant::now()));
-        Some(Claim { node: self.clone(), id: block.id.clone() })
+        Some(DeliveryGuard { node: self.clone(), id: block.id.clone() })
     }
 
     /// Since when a block on this parent has been on its way.
     pub fn awaits_block_on(&self, parent: &str) -> Option<Instant> {
-        self.undelivered.lock().values().filter(|(claimed, _)| claimed == parent).map(|(_, since)| *since).min()
+        self.undelivered
+            .lock()
+            .values()
+            .filter(|(block_parent, _)| block_parent == parent)
+            .map(|(_, since)| *since)
+            .min()
     }
 
     /// A second block on one parent would only compete with the first.
@@ -107,15 +112,15 @@ impl Node {
     }
 }
 
-impl Claim {
+impl DeliveryGuard {
     pub fn end(self, verdict: Option<Verdict>) {
         let node = self.node.clone();
         drop(self);
-        let _ = node.news.send(verdict);
+        let _ = node.events.send(verdict);
     }
 }
 
-impl Drop for Claim {
+impl Drop for DeliveryGuard {
     fn drop(&mut self) {
         self.node.undelivered.lock().remove(&self.id);
     }

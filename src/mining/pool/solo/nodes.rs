@@ -1,6 +1,6 @@
 //! The nodes that the config names, mined or not, and the blocks that earlier runs left for them.
 
-use super::{delivery, delivery::DISK_TIMEOUT, desk::Desk, feed::SoloDialler, node::Node, store};
+use super::{delivery, delivery::DISK_TIMEOUT, node::Node, source::SoloConnector, store, submitter::BlockSubmitter};
 use crate::{
     mining::pool::{PoolConfig, http::Http, settings::Payout},
     util::{background, blocking_pool::BlockingPool},
@@ -43,8 +43,8 @@ impl Nodes {
         self.searches.spawn(report_orphans(served.collect()).boxed());
     }
 
-    pub fn dialler(&mut self, config: &PoolConfig, payout: &Payout) -> SoloDialler {
-        SoloDialler { desk: Desk::new(self.node(config)), payout: payout.clone() }
+    pub fn connector(&mut self, config: &PoolConfig, payout: &Payout) -> SoloConnector {
+        SoloConnector { submitter: BlockSubmitter::new(self.node(config)), payout: payout.clone() }
     }
 
     fn node(&mut self, config: &PoolConfig) -> Arc<Node> {
@@ -61,15 +61,15 @@ impl Drop for Nodes {
 
 /// Starts to deliver each saved block, as soon as the disk lets it be read.
 async fn resume(node: Arc<Node>) {
-    let mut has_complained = false;
+    let mut has_warned = false;
     loop {
-        let mut problems = claim_saved(&node, &node.shared_folder).await;
-        problems.extend(claim_saved(&node, &node.folder).await);
+        let mut problems = start_saved(&node, &node.shared_folder).await;
+        problems.extend(start_saved(&node, &node.folder).await);
         let _ = node.resumed.set(());
         if problems.is_empty() {
             return;
         }
-        if !std::mem::replace(&mut has_complained, true) {
+        if !std::mem::replace(&mut has_warned, true) {
             for (path, problem) in problems {
                 error!("cannot read {}, so a saved block may be waiting there: {problem}", path.display());
             }
@@ -79,7 +79,7 @@ async fn resume(node: Arc<Node>) {
 }
 
 /// Returns what cannot be read.
-async fn claim_saved(node: &Arc<Node>, folder: &Path) -> Vec<(PathBuf, io::Error)> {
+async fn start_saved(node: &Arc<Node>, folder: &Path) -> Vec<(PathBuf, io::Error)> {
     let listed = folder.to_owned();
     let paths = match node.disk.run(DISK_TIMEOUT, move || store::undelivered(&listed)).await.flatten() {
         Ok(paths) => paths,
@@ -88,7 +88,9 @@ async fn claim_saved(node: &Arc<Node>, folder: &Path) -> Vec<(PathBuf, io::Error
     let mut problems = Vec::new();
     for path in paths {
         match delivery::load(node, &path).await {
-            Ok(block) => drop(node.claim(&block).map(|claim| background::spawn(delivery::deliver_saved(claim, path)))),
+            Ok(block) => {
+                drop(node.begin_delivery(&block).map(|guard| background::spawn(delivery::deliver_saved(guard, path))))
+            }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => problems.push((path, error)),
         }

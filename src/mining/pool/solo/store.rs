@@ -75,9 +75,9 @@ fn files_ending_in(folder: &Path, ending: &str) -> io::Result<Vec<PathBuf>> {
 }
 
 /// If this fails, the block is sent once more at the next start, which does no harm.
-pub fn retire(path: &Path, is_rejected: bool) {
-    let retired = if is_rejected { fs::rename(path, path.with_extension("rejected")) } else { fs::remove_file(path) };
-    if retired.is_ok() {
+pub fn remove_judged(path: &Path, is_rejected: bool) {
+    let removed = if is_rejected { fs::rename(path, path.with_extension("rejected")) } else { fs::remove_file(path) };
+    if removed.is_ok() {
         let _ = fs::remove_file(path.with_extension("workid"));
     }
 }

@@ -38,7 +38,7 @@ pub struct BlockTemplate {
     outputs: Vec<TxOut>,
     transaction_count: usize,
     /// Everything after the coinbase, as the node encoded it.
-    rest: Vec<u8>,
+    after_coinbase: Vec<u8>,
 }
 
 /// From the node's answer to `getblocktemplate`.
@@ -88,10 +88,10 @@ fn build(members: Members, algorithm: Algorithm, payee: &Payee) -> Result<Fetche
         let script_pubkey = rpc::bytes(commitment, "default_witness_commitment")?.into();
         outputs.push(TxOut { value: Amount::ZERO, script_pubkey });
     }
-    let mut rest = transactions.bytes;
+    let mut after_coinbase = transactions.bytes;
     if let Some(extension) = mweb {
-        rest.push(1);
-        rest.extend(extension);
+        after_coinbase.push(1);
+        after_coinbase.extend(extension);
     }
     let block = BlockTemplate {
         work_id: json["workid"].as_str().map(str::to_owned),
@@ -99,7 +99,7 @@ fn build(members: Members, algorithm: Algorithm, payee: &Payee) -> Result<Fetche
         script_start: script_start(word("height")?, &json["coinbaseaux"], &payee.tag)?,
         outputs,
         transaction_count: 1 + transactions.ids.len(),
-        rest,
+        after_coinbase,
     };
 
     let header = Header::zeroed(algorithm)
@@ -115,7 +115,7 @@ fn build(members: Members, algorithm: Algorithm, payee: &Payee) -> Result<Fetche
         template: Template { header, extranonce, version_mask: 0, time_rule: TimeRule::Fixed },
         target: target.map_or(network, |target| network.min(Target::from_be_bytes(target))),
         expires: None,
-        rest: block,
+        extra: block,
     })
 }
 
@@ -162,7 +162,7 @@ impl BlockTemplate {
             coinbase.input[0].witness = Witness::from_slice(&[[0; 32]]);
         }
         let count = consensus::serialize(&VarInt::from(self.transaction_count));
-        [header.bytes(), &count, &consensus::serialize(&coinbase), &self.rest].concat()
+        [header.bytes(), &count, &consensus::serialize(&coinbase), &self.after_coinbase].concat()
     }
 }
 
@@ -199,7 +199,7 @@ mod tests {
     fn block_of(changes: Value, variant: u64) -> Block {
         let work = read_template(changes).unwrap();
         let (header, extranonce) = work.template.build(variant, 5);
-        consensus::deserialize(&work.rest.assemble(&header, &extranonce)).unwrap()
+        consensus::deserialize(&work.extra.assemble(&header, &extranonce)).unwrap()
     }
 
     #[test]

@@ -2,11 +2,10 @@
 
 use super::session::Session;
 use crate::mining::pool::{
-    conversation,
     failure::Failure,
-    link::{Dialler, Link},
+    link::{Connector, Link},
     redirect::{Redirect, Route},
-    transport,
+    session_io, transport,
 };
 use futures_util::{TryStreamExt, future::BoxFuture};
 use std::{convert::Infallible, time::Instant};
@@ -15,29 +14,29 @@ use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 const MAX_LINE_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
-pub struct StratumDialler {
+pub struct StratumConnector {
     /// Some pools hang up on a method that they do not know.
     avoids_extensions: bool,
 }
 
-impl Dialler for StratumDialler {
+impl Connector for StratumConnector {
     fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>> {
         Box::pin(async {
-            if link.pool.config.has_idle_authority_key() {
+            if link.pool.config.has_unused_authority_key() {
                 link.pool
-                    .complain("the URL ends in a Stratum V2 key, but its scheme means V1, so the key protects nothing; write stratum2+tcp://");
+                    .warn("the URL ends in a Stratum V2 key, but its scheme means V1, so the key protects nothing; write stratum2+tcp://");
             }
             let mut route = Route::new(&link.pool.config);
             loop {
-                let redirect = self.converse(link, route.port).await?;
+                let redirect = self.connect(link, route.port).await?;
                 route.follow(redirect, link).await?;
             }
         })
     }
 }
 
-impl StratumDialler {
-    async fn converse(&mut self, link: &mut Link, port: u16) -> Result<Redirect, Failure> {
+impl StratumConnector {
+    async fn connect(&mut self, link: &mut Link, port: u16) -> Result<Redirect, Failure> {
         let (reader, writer) = tokio::io::split(transport::connect(&link.pool.config, port).await?);
         let codec = AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), MAX_LINE_BYTES);
         let lines = FramedRead::new(reader, codec).map_err(|error| match error {
@@ -45,8 +44,8 @@ impl StratumDialler {
             _ => Failure::Broken(format!("it sent a line of over {MAX_LINE_BYTES} bytes")),
         });
         let mut session = Session::new(link, !self.avoids_extensions, Instant::now());
-        let ending = conversation::carry(&mut session, lines, writer, Ok).await.map_err(|failure| match failure {
-            Failure::Broken(problem) if !session.has_heard_stratum => Failure::Unintelligible(problem),
+        let ending = session_io::run(&mut session, lines, writer, Ok).await.map_err(|failure| match failure {
+            Failure::Broken(problem) if !session.has_received_json => Failure::Unintelligible(problem),
             failure => failure,
         });
         if matches!(ending, Err(Failure::Broken(_) | Failure::Unintelligible(_))) {

@@ -10,4 +10,4 @@ mod submits;
 #[cfg(test)]
 mod tests;
 
-pub use client::StratumDialler;
+pub use client::StratumConnector;

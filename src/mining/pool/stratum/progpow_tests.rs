@@ -3,16 +3,16 @@
 use super::{
     progpow,
     session::Session,
-    tests::{hear, tell},
+    tests::{notification, receive},
 };
 use crate::{
     mining::{
         algorithm::progpow::seed_of,
         pool::{
-            conversation::Conversation,
             failure::Failure,
             fuzz::{any_share, pool},
             link::{Link, Pool},
+            session_io::StratumSession,
         },
         pow::{Proof, Target},
         shares::{Ledger, PoolState},
@@ -38,15 +38,15 @@ fn job_params(epoch: u32, height: u32, clean: bool) -> Value {
 
 fn logged_in<'a>(link: &'a mut Link, prefix: &str) -> Session<'a> {
     let mut session = Session::new(link, true, Instant::now());
-    hear(&mut session, json!({"id": 1, "result": [null, prefix], "error": null})).unwrap();
-    tell(&mut session, "mining.notify", job_params(0, 7498, true));
-    hear(&mut session, json!({"id": 2, "result": true, "jsonrpc": "2.0"})).unwrap();
+    receive(&mut session, json!({"id": 1, "result": [null, prefix], "error": null})).unwrap();
+    notification(&mut session, "mining.notify", job_params(0, 7498, true));
+    receive(&mut session, json!({"id": 2, "result": true, "jsonrpc": "2.0"})).unwrap();
     session.unsent.clear();
     session
 }
 
 fn job(pool: &Pool) -> Arc<Job> {
-    pool.offer.lock().job.clone().unwrap()
+    pool.work.lock().job.clone().unwrap()
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn a_share_is_sent_with_its_prefix_and_the_cpus_mix_hash() {
         json!(["rig", "1", "0xdf9c000000000011", format!("0x{HEADER_HASH}"), mix_hash])
     );
     // In this dialect, code 24 is about the prefix and does not end the login.
-    hear(&mut session, json!({"id": 10, "error": [24, "nonce out of worker range"]})).unwrap();
+    receive(&mut session, json!({"id": 10, "error": [24, "nonce out of worker range"]})).unwrap();
     assert_eq!(account.tally(None).rejected, 1);
 }
 
@@ -90,9 +90,9 @@ fn every_nonce_under_the_prefix_is_leased_once_and_then_none() {
 fn an_impossible_prefix_is_refused() {
     for (prefix, named) in [("0102030405", "has 5 bytes, and 4 is the limit"), ("abc", "odd number of digits")] {
         let mut link = Link::new(pool(KAWPOW, ""));
-        let heard =
-            hear(&mut Session::new(&mut link, true, Instant::now()), json!({"id": 1, "result": [null, prefix, 6]}));
-        assert!(matches!(&heard, Err(Failure::Refused(reason)) if reason.contains(named)), "{heard:?}");
+        let received =
+            receive(&mut Session::new(&mut link, true, Instant::now()), json!({"id": 1, "result": [null, prefix, 6]}));
+        assert!(matches!(&received, Err(Failure::Refused(reason)) if reason.contains(named)), "{received:?}");
     }
 }
 
@@ -104,16 +104,16 @@ fn only_a_clean_job_or_a_new_prefix_voids_older_jobs() {
     let first = job(&pool);
     let mut other = job_params(1, 7500, false);
     other[1] = json!("ab".repeat(32));
-    tell(&mut session, "mining.notify", other);
-    tell(&mut session, "mining.set_extranonce", json!(["df9c"]));
+    notification(&mut session, "mining.notify", other);
+    notification(&mut session, "mining.set_extranonce", json!(["df9c"]));
     assert!(!first.is_void());
-    tell(&mut session, "mining.set_extranonce", json!(["ab"]));
+    notification(&mut session, "mining.set_extranonce", json!(["ab"]));
     assert!(first.is_void() && job(&pool).is_void());
 
-    tell(&mut session, "mining.notify", job_params(1, 7500, false));
+    notification(&mut session, "mining.notify", job_params(1, 7500, false));
     let second = job(&pool);
     assert!(!second.is_void() && second.template.header.whole_nonce() == 0xab << 56);
-    tell(&mut session, "mining.notify", job_params(1, 7503, true));
+    notification(&mut session, "mining.notify", job_params(1, 7503, true));
     assert!(second.is_void());
 }
 
@@ -123,13 +123,13 @@ fn a_pool_that_changes_the_prefix_and_sends_no_job_is_left() {
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link, "df9c");
     let after = |seconds| Instant::now() + Duration::from_secs(seconds);
-    tell(&mut session, "mining.set_extranonce", json!(["ab"]));
+    notification(&mut session, "mining.set_extranonce", json!(["ab"]));
     session.tick(after(2)).unwrap();
     let shown = pool.stats.snapshot();
-    assert!(pool.offer.lock().healthy_since.is_none() && shown.state == PoolState::Down);
+    assert!(pool.work.lock().healthy_since.is_none() && shown.state == PoolState::Down);
     assert_eq!(shown.last_error.unwrap(), "it has sent no usable job");
     assert_eq!(session.tick(after(15)), Err(Failure::Broken("it sent no usable job within 15 s".into())));
-    tell(&mut session, "mining.notify", job_params(0, 7498, false));
+    notification(&mut session, "mining.notify", job_params(0, 7498, false));
     assert!(session.tick(after(15)).is_ok() && !job(&pool).is_void());
 }
 
@@ -142,14 +142,14 @@ fn a_pool_is_left_while_its_nonces_are_used_up_or_its_target_is_out_of_reach() {
     allocator.post(Some(job(&pool)));
     while allocator.lease(dataset, u32::MAX).is_some() {}
     session.tick(Instant::now() + Duration::from_secs(2)).unwrap();
-    assert!(pool.offer.lock().job.is_none() && problem().contains("used up"));
+    assert!(pool.work.lock().job.is_none() && problem().contains("used up"));
 
     let mut params = job_params(0, 7503, true);
-    tell(&mut session, "mining.notify", params.clone());
+    notification(&mut session, "mining.notify", params.clone());
     assert!(!job(&pool).is_void());
     params[3] = json!("ff");
-    tell(&mut session, "mining.notify", params);
-    assert!(pool.offer.lock().job.is_none() && problem().contains("no share can be found"));
+    notification(&mut session, "mining.notify", params);
+    assert!(pool.work.lock().job.is_none() && problem().contains("no share can be found"));
 }
 
 #[test]
@@ -161,7 +161,7 @@ fn finds_for_a_header_that_comes_again_as_a_clean_job_go_under_its_new_id() {
     let notify = |session: &mut Session, id: &str, clean| {
         let mut params = job_params(0, 7498, clean);
         (params[0], params[1]) = (json!(id), json!("ab".repeat(32)));
-        tell(session, "mining.notify", params);
+        notification(session, "mining.notify", params);
     };
     notify(&mut session, "2", false);
     let [in_flight, mut too_easy] = [(); 2].map(|()| any_share(&pool, &account).unwrap());
@@ -170,7 +170,7 @@ fn finds_for_a_header_that_comes_again_as_a_clean_job_go_under_its_new_id() {
     assert!(!in_flight.work.job.is_void());
     [of_another_header, too_easy, in_flight].into_iter().for_each(|share| session.submit(share, Instant::now()));
     assert_eq!(serde_json::from_slice::<Value>(&session.unsent).unwrap()["params"][1], "4");
-    hear(&mut session, json!({"id": 10, "result": false, "error": "nojob"})).unwrap();
+    receive(&mut session, json!({"id": 10, "result": false, "error": "nojob"})).unwrap();
     assert_eq!((account.tally(None).stale, account.tally(None).rejected), (3, 0));
 }
 
@@ -201,14 +201,14 @@ fn every_spelling_of_a_job_gives_the_same_work() {
     ] {
         let mut params = job_params(0, 7498, true);
         params[place] = spelling;
-        hear(&mut session, json!({"method": "mining.notify", "params": params, "algo": "kawpow", "jsonrpc": "2.0"}))
+        receive(&mut session, json!({"method": "mining.notify", "params": params, "algo": "kawpow", "jsonrpc": "2.0"}))
             .unwrap();
         let new = job(&pool);
         assert!(!Arc::ptr_eq(&new, &plain) && !new.is_void(), "{params}");
         assert_eq!((new.template.header, new.target), (plain.template.header, plain.target), "{params}");
     }
     assert_eq!(pool.stats.snapshot().jobs, 9);
-    tell(&mut session, "mining.notify", json!(job_params(0, 7499, true).as_array().unwrap()[..6]));
+    notification(&mut session, "mining.notify", json!(job_params(0, 7499, true).as_array().unwrap()[..6]));
     let chain = pool.stats.snapshot().chain.unwrap();
     assert_eq!((chain.height, chain.network_difficulty), (Some(7499), None));
 }
@@ -221,10 +221,10 @@ fn the_jobs_target_counts_and_an_announced_one_serves_a_job_without() {
     let one = format!("{:0<64}", "00000000ff");
     for (method, announced) in [("mining.set_target", json!(one)), ("mining.set_difficulty", json!(1))] {
         for (sent, meant) in [(json!(""), &*one), (json!(TARGET), TARGET)] {
-            tell(&mut session, method, json!([announced]));
+            notification(&mut session, method, json!([announced]));
             let mut params = job_params(0, 7498, false);
             params[3] = sent;
-            tell(&mut session, "mining.notify", params);
+            notification(&mut session, "mining.notify", params);
             assert_eq!(job(&pool).target.to_string(), meant);
         }
     }
@@ -235,23 +235,23 @@ fn a_rejection_does_not_put_an_announced_target_in_place_of_the_jobs() {
     let (pool, account) = (pool(KAWPOW, ""), Ledger::new(Default::default()).open_account("test"));
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link, "df9c");
-    tell(&mut session, "mining.set_difficulty", json!([1]));
+    notification(&mut session, "mining.set_difficulty", json!([1]));
     let mut share = any_share(&pool, &account).unwrap();
     share.proof = Proof::from_digest([1; 32]);
     session.submit(share, Instant::now());
-    hear(&mut session, json!({"id": 10, "error": [20, "try later"]})).unwrap();
+    receive(&mut session, json!({"id": 10, "error": [20, "try later"]})).unwrap();
     assert_eq!(job(&pool).target.to_string(), TARGET);
 }
 
 #[test]
-fn a_header_that_comes_again_with_other_trimmings_goes_on_where_it_stopped() {
+fn a_header_that_comes_again_with_other_bits_or_height_goes_on_where_it_stopped() {
     let (pool, allocator) = (pool(KAWPOW, ""), NonceAllocator::default());
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link, "01020304");
     let starts = [(7498, "207fffff"), (7498, "1b00ffff"), (7499, "1b00ffff")].map(|(height, bits)| {
         let mut params = job_params(0, height, false);
         params[6] = json!(bits);
-        tell(&mut session, "mining.notify", params);
+        notification(&mut session, "mining.notify", params);
         allocator.post(Some(job(&pool)));
         allocator.lease(job(&pool).template.header.dataset(), 10).unwrap().first_nonce
     });
@@ -276,11 +276,11 @@ fn an_absurd_job_is_ignored_and_the_last_one_stays() {
     for (place, absurd) in [(2, json!("11")), (3, json!("0")), (3, json!("f".repeat(65))), (5, json!(1u64 << 32))] {
         let mut params = job_params(0, 7498, true);
         params[place] = absurd;
-        tell(&mut session, "mining.notify", params);
+        notification(&mut session, "mining.notify", params);
         assert!(Arc::ptr_eq(&job(&pool), &good) && !good.is_void());
     }
     // The DAG's size follows from the seed alone.
-    tell(&mut session, "mining.notify", job_params(0, u32::MAX, true));
+    notification(&mut session, "mining.notify", job_params(0, u32::MAX, true));
     assert!(job(&pool).template.header.dataset().later(10).dag_bytes() < 1 << 30);
 }
 

@@ -8,13 +8,14 @@ use super::{
 };
 use crate::mining::{
     pool::{
-        USER_AGENT, conversation,
-        conversation::Conversation,
+        USER_AGENT,
         failure::Failure,
         link::Link,
         redirect::Redirect,
         rpc,
-        rpc::{Envelope, Verdict},
+        rpc::{RpcMessage, Verdict},
+        session_io,
+        session_io::StratumSession,
     },
     pow::{Algorithm, Dialect, Difficulty, Header, Target},
     shares::Outcome,
@@ -34,19 +35,19 @@ const SUBSCRIBE: u64 = 1;
 const AUTHORIZE: u64 = 2;
 const CONFIGURE: u64 = 3;
 /// For requests whose answer changes nothing.
-const COURTESY: u64 = 4;
+const IGNORED_REPLY: u64 = 4;
 const FIRST_SUBMIT: u64 = 10;
 
 pub struct Session<'a> {
     link: &'a mut Link,
     pub unsent: Vec<u8>,
     redirect: Option<Redirect>,
-    pub has_heard_stratum: bool,
+    pub has_received_json: bool,
     algorithm: Algorithm,
     uses_extensions: bool,
     /// When the connection began, or its last job was taken away.
     waiting_since: Instant,
-    last_heard: Instant,
+    last_received: Instant,
     is_authorized: bool,
     extranonces: Option<Extranonces>,
     /// From `mining.set_extranonce`, for the next job.
@@ -75,10 +76,10 @@ impl<'a> Session<'a> {
             link,
             unsent: Vec::new(),
             redirect: None,
-            has_heard_stratum: false,
+            has_received_json: false,
             uses_extensions,
             waiting_since: now,
-            last_heard: now,
+            last_received: now,
             is_authorized: false,
             extranonces: None,
             next_extranonces: None,
@@ -90,8 +91,8 @@ impl<'a> Session<'a> {
             next_id: FIRST_SUBMIT,
         };
         if session.asks_to_roll() {
-            let wishes = json!({"version-rolling.mask": format!("{:08x}", Header::ROLLABLE_BITS), "version-rolling.min-bit-count": 2});
-            session.call(CONFIGURE, "mining.configure", json!([["version-rolling"], wishes]));
+            let options = json!({"version-rolling.mask": format!("{:08x}", Header::ROLLABLE_BITS), "version-rolling.min-bit-count": 2});
+            session.call(CONFIGURE, "mining.configure", json!([["version-rolling"], options]));
         }
         session.call(SUBSCRIBE, "mining.subscribe", json!([USER_AGENT]));
         session
@@ -113,18 +114,18 @@ impl<'a> Session<'a> {
         self.is_authorized && self.job.is_some()
     }
 
-    fn answered(&mut self, id: u64, reply: &Envelope, now: Instant) -> Result<(), Failure> {
+    fn handle_reply(&mut self, id: u64, reply: &RpcMessage, now: Instant) -> Result<(), Failure> {
         let result = reply.get("result");
         match id {
-            SUBSCRIBE if self.extranonces.is_none() => self.subscribed(reply)?,
-            AUTHORIZE if self.extranonces.is_some() && !self.is_authorized => self.logged_in(reply)?,
+            SUBSCRIBE if self.extranonces.is_none() => self.handle_subscription(reply)?,
+            AUTHORIZE if self.extranonces.is_some() && !self.is_authorized => self.handle_login(reply)?,
             CONFIGURE if result["version-rolling"] == true => self.set_version_mask(&result["version-rolling.mask"]),
-            _ => return self.submits.answered(id, now).map_or(Ok(()), |share| self.judged(share, reply, now)),
+            _ => return self.submits.answered(id, now).map_or(Ok(()), |share| self.handle_verdict(share, reply, now)),
         }
         Ok(())
     }
 
-    fn subscribed(&mut self, reply: &Envelope) -> Result<(), Failure> {
+    fn handle_subscription(&mut self, reply: &RpcMessage) -> Result<(), Failure> {
         let (result, pool) = (reply.get("result"), self.link.pool.clone());
         // ckpool puts its reason, such as "Initialising", in place of the result.
         if let Some(reason) = reply.error().map(|error| error.message).or(result.as_str().map(str::to_owned)) {
@@ -133,13 +134,13 @@ impl<'a> Session<'a> {
         self.extranonces = Some(Extranonces::read(self.algorithm, &result[1], &result[2]).map_err(Failure::Refused)?);
         self.call(AUTHORIZE, "mining.authorize", json!([pool.config.user, pool.config.password.expose()]));
         if self.uses_extensions {
-            self.call(COURTESY + 1, "mining.extranonce.subscribe", json!([]));
+            self.call(IGNORED_REPLY + 1, "mining.extranonce.subscribe", json!([]));
         }
         Ok(())
     }
 
-    fn logged_in(&mut self, reply: &Envelope) -> Result<(), Failure> {
-        match reply.assent() {
+    fn handle_login(&mut self, reply: &RpcMessage) -> Result<(), Failure> {
+        match reply.success() {
             Ok(()) => {}
             // P2Pool says neither yes nor no, and sends work.
             Err(None) if reply.get("result").is_null() => {}
@@ -156,14 +157,14 @@ impl<'a> Session<'a> {
         if let Some(Difficulty(difficulty)) = self.link.pool.config.suggest_difficulty {
             // Some pools take whole numbers only as integers.
             let difficulty = if difficulty.fract() == 0.0 { json!(difficulty as u64) } else { json!(difficulty) };
-            self.call(COURTESY, "mining.suggest_difficulty", json!([difficulty]));
+            self.call(IGNORED_REPLY, "mining.suggest_difficulty", json!([difficulty]));
         }
         self.publish();
         Ok(())
     }
 
-    fn judged(&mut self, share: Share, reply: &Envelope, now: Instant) -> Result<(), Failure> {
-        let mut verdict = reply.assent().map_or_else(Verdict::refused, |()| Verdict::ACCEPTED);
+    fn handle_verdict(&mut self, share: Share, reply: &RpcMessage, now: Instant) -> Result<(), Failure> {
+        let mut verdict = reply.success().map_or_else(Verdict::refused, |()| Verdict::ACCEPTED);
         if reply.error().is_some_and(|error| error.code == Some(UNKNOWN_JOB)) {
             verdict.outcome = Outcome::Stale;
         }
@@ -173,7 +174,7 @@ impl<'a> Session<'a> {
             .filter(|_| !has_own_target)
             .filter(|&target| verdict.outcome == Outcome::Rejected && !share.proof.hash.meets(target));
         verdict.settle(share);
-        let Some(target) = missed_target else { return self.link.tally(&verdict, now) };
+        let Some(target) = missed_target else { return self.link.count_verdict(&verdict, now) };
         // This pool enforces a raised difficulty on jobs already sent. Follow it, and do not blame it.
         if let Some(job) = self.job.as_mut().filter(|job| job.target > target) {
             job.target = target;
@@ -182,7 +183,7 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn called(&mut self, method: &str, call: &Envelope, now: Instant) -> Result<(), Failure> {
+    fn handle_call(&mut self, method: &str, call: &RpcMessage, now: Instant) -> Result<(), Failure> {
         let params = call.get("params");
         let mut answer = (json!(true), Value::Null);
         match method {
@@ -200,13 +201,13 @@ impl<'a> Session<'a> {
                         self.algorithm
                     )));
                 }
-                Err(problem) => self.link.pool.complain(&format!("ignoring a malformed job: {problem}")),
+                Err(problem) => self.link.pool.warn(&format!("ignoring a malformed job: {problem}")),
             },
             "mining.set_difficulty" => self.set_difficulty(params.get(0).unwrap_or(params)),
             "mining.set_target" if self.algorithm.dialect == Dialect::ProgPow => {
                 match progpow::target(params.get(0).unwrap_or(params)) {
                     Ok(target) => self.set_target(target),
-                    Err(problem) => self.link.pool.complain(&format!("ignoring a target: {problem}")),
+                    Err(problem) => self.link.pool.warn(&format!("ignoring a target: {problem}")),
                 }
             }
             "mining.set_extranonce" => self.set_extranonces(
@@ -214,9 +215,7 @@ impl<'a> Session<'a> {
                 now,
             ),
             "mining.set_version_mask" => self.set_version_mask(&params[0]),
-            "client.show_message" => {
-                self.link.pool.remark(&format!(" says: {}", params[0].as_str().unwrap_or_default()))
-            }
+            "client.show_message" => self.link.pool.info(&format!(" says: {}", params[0].as_str().unwrap_or_default())),
             "client.reconnect" => {
                 self.redirect = Some(Redirect {
                     host: params[0].as_str().filter(|host| !host.is_empty()).map(str::to_owned),
@@ -227,7 +226,7 @@ impl<'a> Session<'a> {
             "client.get_version" => answer.0 = json!(USER_AGENT),
             "mining.ping" => answer.0 = json!("pong"),
             _ => {
-                self.link.pool.complain(&format!("ignoring the unknown method {method}"));
+                self.link.pool.warn(&format!("ignoring the unknown method {method}"));
                 answer = (Value::Null, json!([20, "unknown method", null]));
             }
         }
@@ -245,7 +244,7 @@ impl<'a> Session<'a> {
             self.next_extranonces = Some(new);
         } else if self.extranonces.replace(new) != self.extranonces {
             self.next_extranonces = None;
-            self.link.pool.remark(" has changed the nonce's prefix; mining goes on with its next job");
+            self.link.pool.info(" has changed the nonce's prefix; mining goes on with its next job");
             self.link.void_jobs();
             if self.has_work() {
                 (self.job, self.waiting_since) = (None, now);
@@ -257,9 +256,9 @@ impl<'a> Session<'a> {
         if self.algorithm.dialect == Dialect::ProgPow && progpow::epoch_of_seed(params) == Ok(None) {
             self.link
                 .pool
-                .complain_once("unknown seed", "its seed is not that of any epoch; taking the epoch from the height");
+                .warn_once("unknown seed", "its seed is not that of any epoch; taking the epoch from the height");
         } else if let Some(doubt) = progpow::doubt_about(header) {
-            self.link.pool.complain_once("unexpected seed", &doubt);
+            self.link.pool.warn_once("unexpected seed", &doubt);
         }
     }
 
@@ -281,7 +280,7 @@ impl<'a> Session<'a> {
             Some(CurrentJob { notify, target: self.next_target.unwrap_or(self.algorithm.unit_target()), received });
         self.publish();
         if is_reissued {
-            self.reissued = self.link.pool.offer.lock().job.clone();
+            self.reissued = self.link.pool.work.lock().job.clone();
         }
     }
 
@@ -303,7 +302,7 @@ impl<'a> Session<'a> {
         match rpc::number(value).and_then(|difficulty| Target::from_difficulty(self.algorithm, Difficulty(difficulty)))
         {
             Some(target) => self.set_target(target),
-            None => self.link.pool.complain(&format!("ignoring the difficulty {value}")),
+            None => self.link.pool.warn(&format!("ignoring the difficulty {value}")),
         }
     }
 
@@ -317,7 +316,7 @@ impl<'a> Session<'a> {
 
     /// A new mask applies at once, so work with a bit that is no longer allowed is void.
     fn set_version_mask(&mut self, value: &Value) {
-        let granted = rpc::word(value, "the version mask").inspect_err(|problem| self.link.pool.complain(problem));
+        let granted = rpc::word(value, "the version mask").inspect_err(|problem| self.link.pool.warn(problem));
         let mask = granted.unwrap_or(0) & if self.asks_to_roll() { Header::ROLLABLE_BITS } else { 0 };
         if mask != self.version_mask {
             if self.version_mask != 0 {
@@ -340,9 +339,9 @@ impl<'a> Session<'a> {
     }
 }
 
-impl Conversation for Session<'_> {
-    type Heard = Bytes;
-    type Said = Vec<u8>;
+impl StratumSession for Session<'_> {
+    type Incoming = Bytes;
+    type Outgoing = Vec<u8>;
 
     fn link(&mut self) -> &mut Link {
         self.link
@@ -366,36 +365,36 @@ impl Conversation for Session<'_> {
                 (_, false) => "answer to mining.authorize",
                 _ => "usable job",
             };
-            conversation::limit_wait_for_work(self.link, now - self.waiting_since, missing)?;
+            session_io::limit_wait_for_work(self.link, now - self.waiting_since, missing)?;
         }
-        conversation::limit_wait_for_nonces(self.link, now);
+        session_io::limit_wait_for_nonces(self.link, now);
         let config = &self.link.pool.config;
-        conversation::limit_silence(config, now - self.last_heard)?;
+        session_io::limit_silence(config, now - self.last_received)?;
         self.submits.expire(config.submit_timeout, now)
     }
 
     fn receive(&mut self, line: Bytes, now: Instant) -> Result<(), Failure> {
-        match Envelope::parse(&line) {
+        match RpcMessage::parse(&line) {
             Ok(message) => {
-                (self.last_heard, self.has_heard_stratum) = (now, true);
+                (self.last_received, self.has_received_json) = (now, true);
                 match (message.get("method").as_str(), rpc::number(message.get("id"))) {
                     // Some pools repeat the method in their replies.
                     (Some(method), _) if message.has("params") || !(message.has("result") || message.has("error")) => {
-                        self.called(method, &message, now)?
+                        self.handle_call(method, &message, now)?
                     }
-                    (_, Some(id)) => self.answered(id, &message, now)?,
+                    (_, Some(id)) => self.handle_reply(id, &message, now)?,
                     _ => {
                         let problem =
                             message.error().map_or("it has no method and no id".into(), |error| error.message);
-                        self.link.pool.complain(&format!("ignoring a message: {problem}"));
+                        self.link.pool.warn(&format!("ignoring a message: {problem}"));
                     }
                 }
             }
-            Err(_) if line.starts_with(b"HTTP/") && !self.has_heard_stratum => {
+            Err(_) if line.starts_with(b"HTTP/") && !self.has_received_json => {
                 return Err(Failure::Unintelligible("it answers in HTTP, not in Stratum".into()));
             }
             Err(_) if line.trim_ascii().is_empty() => {}
-            Err(problem) => self.link.pool.complain(&format!("ignoring a malformed line: {problem}")),
+            Err(problem) => self.link.pool.warn(&format!("ignoring a malformed line: {problem}")),
         }
         Ok(())
     }

@@ -4,10 +4,10 @@ use super::session::Session;
 use crate::{
     mining::{
         pool::{
-            conversation::{Conversation, carry},
             failure::Failure,
             fuzz::{any_share, pool},
             link::{Link, Pool},
+            session_io::{StratumSession, run},
         },
         shares::Ledger,
     },
@@ -17,16 +17,16 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 
-pub fn hear(session: &mut Session, message: Value) -> Result<(), Failure> {
+pub fn receive(session: &mut Session, message: Value) -> Result<(), Failure> {
     session.receive(message.to_string().into(), Instant::now())
 }
 
-pub fn tell(session: &mut Session, method: &str, params: Value) {
-    hear(session, json!({"id": null, "method": method, "params": params})).unwrap();
+pub fn notification(session: &mut Session, method: &str, params: Value) {
+    receive(session, json!({"id": null, "method": method, "params": params})).unwrap();
 }
 
 fn notify(session: &mut Session, id: &str, clean: bool) {
-    tell(
+    notification(
         session,
         "mining.notify",
         json!([id, "00".repeat(32), "01", "02", [], "20000000", "1d00ffff", "6b2ea326", clean]),
@@ -35,15 +35,15 @@ fn notify(session: &mut Session, id: &str, clean: bool) {
 
 fn logged_in(link: &mut Link) -> Session<'_> {
     let mut session = Session::new(link, true, Instant::now());
-    hear(&mut session, json!({"id": 1, "result": [[], "44dc3361", 4]})).unwrap();
-    hear(&mut session, json!({"id": "2", "result": true})).unwrap();
+    receive(&mut session, json!({"id": 1, "result": [[], "44dc3361", 4]})).unwrap();
+    receive(&mut session, json!({"id": "2", "result": true})).unwrap();
     notify(&mut session, "a", true);
     session.unsent.clear();
     session
 }
 
 fn difficulty(pool: &Pool) -> f64 {
-    (pool.offer.lock().job.as_ref().unwrap().target.difficulty(pool.config.algorithm).0 * 1e6).round() / 1e6
+    (pool.work.lock().job.as_ref().unwrap().target.difficulty(pool.config.algorithm).0 * 1e6).round() / 1e6
 }
 
 #[test]
@@ -52,14 +52,14 @@ fn a_job_keeps_its_difficulty_and_bad_values_change_nothing() {
     let mut link = Link::new(pool.clone());
     let mut session = logged_in(&mut link);
     assert_eq!(difficulty(&pool), 1.0);
-    tell(&mut session, "mining.set_difficulty", json!([2.5]));
+    notification(&mut session, "mining.set_difficulty", json!([2.5]));
     assert_eq!(difficulty(&pool), 2.5);
 
     let mut before = 2.5;
     for (sent, meant) in
         [(json!([10]), 10.0), (json!(["1e-4"]), 1e-4), (json!([0]), 1e-4), (json!([-1]), 1e-4), (json!([null]), 1e-4)]
     {
-        tell(&mut session, "mining.set_difficulty", sent);
+        notification(&mut session, "mining.set_difficulty", sent);
         assert_eq!(difficulty(&pool), before);
         notify(&mut session, "b", false);
         assert_eq!(difficulty(&pool), meant);
@@ -74,7 +74,7 @@ fn only_a_clean_job_or_a_new_extranonce_voids_older_shares() {
     let mut session = logged_in(&mut link);
     let first = any_share(&pool, &account).unwrap();
     notify(&mut session, "b", false);
-    tell(&mut session, "mining.set_extranonce", json!(["ab", 3]));
+    notification(&mut session, "mining.set_extranonce", json!(["ab", 3]));
     assert!(!first.work.job.is_void());
     notify(&mut session, "c", false);
     assert!(first.work.job.is_void());
@@ -113,7 +113,7 @@ fn a_difficulty_is_suggested_only_once_the_login_is_answered() {
     let mut link = Link::new(pool(SHA256D, "suggest_difficulty = 8"));
     let mut session = Session::new(&mut link, true, Instant::now());
     let suggests = [json!({"id": 1, "result": [[], "44dc3361", 4]}), json!({"id": 2, "result": true})].map(|reply| {
-        hear(&mut session, reply).unwrap();
+        receive(&mut session, reply).unwrap();
         String::from_utf8_lossy(&session.unsent).contains(r#""mining.suggest_difficulty","params":[8]"#)
     });
     assert_eq!(suggests, [false, true]);
@@ -124,12 +124,12 @@ async fn a_pool_that_asks_but_never_reads_is_left() {
     let mut link = Link::new(pool(SCRYPT, ""));
     let mut session = logged_in(&mut link);
     let ask = json!({"id": 7, "method": "client.get_version"});
-    hear(&mut session, ask.clone()).unwrap();
+    receive(&mut session, ask.clone()).unwrap();
     let answer: Value = serde_json::from_slice(&session.unsent).unwrap();
     assert_eq!(answer, json!({"id": 7, "result": concat!("reaperd/", env!("CARGO_PKG_VERSION")), "error": null}));
     let (asks, (writer, _unread)) =
         (stream::iter(0..100_000).map(|_| Ok(ask.to_string().into())), tokio::io::duplex(64));
-    let failure = carry(&mut session, asks, writer, Ok).await.err();
+    let failure = run(&mut session, asks, writer, Ok).await.err();
     assert_eq!(failure, Some(Failure::Broken("it has stopped reading".into())));
 }
 

@@ -1,8 +1,8 @@
 //! An open channel: which messages are its own, what they do to its jobs, and what becomes of its shares.
 
 use super::{
-    frame::words,
-    jobs::{Draft, Jobs},
+    frame::to_text,
+    jobs::{Jobs, PendingJob},
     unconfirmed::Unconfirmed,
 };
 use crate::mining::{
@@ -27,24 +27,24 @@ pub struct Channel {
 
 impl Channel {
     pub fn receive(&mut self, message: Mining, link: &mut Link, now: Instant) -> Result<(), Failure> {
-        if let Some(other) = addressee(&message).filter(|&to| to != self.id && Some(to) != self.group) {
-            link.pool.complain(&format!("ignoring a message for channel {other}, which is not ours"));
+        if let Some(other) = channel_of(&message).filter(|&to| to != self.id && Some(to) != self.group) {
+            link.pool.warn(&format!("ignoring a message for channel {other}, which is not ours"));
             return Ok(());
         }
         match message {
             Mining::NewMiningJob(_) if self.kind == ChannelKind::Extended => {
-                link.pool.complain("ignoring a standard job on an extended channel")
+                link.pool.warn("ignoring a standard job on an extended channel")
             }
             Mining::NewMiningJob(job) => self.add(self.jobs.standard(job), link, now),
             Mining::NewExtendedMiningJob(job) => self.add(self.jobs.extended(job), link, now),
             Mining::SetNewPrevHash(tip) => {
-                self.jobs.turn_to(tip, now);
+                self.jobs.set_prev_hash(tip, now);
                 link.void_jobs();
                 self.publish(link);
             }
             Mining::SetTarget(change) => match read_target(&change.maximum_target) {
                 Some(target) => self.jobs.target = target,
-                None => link.pool.complain("ignoring a target of zero"),
+                None => link.pool.warn("ignoring a target of zero"),
             },
             Mining::SetExtranoncePrefix(change) => self.jobs.prefix = change.extranonce_prefix.into_bytes(),
             Mining::SetGroupChannel(new) if new.channel_ids.as_slice().contains(&self.id) => {
@@ -54,17 +54,17 @@ impl Channel {
             Mining::SubmitSharesSuccess(batch) => self.confirmed(batch, link, now)?,
             Mining::SubmitSharesError(refusal) => self.refused(refusal, link, now)?,
             Mining::UpdateChannelError(refusal) => {
-                link.pool.complain(&format!("it refused our hash rate: {}", words(&refusal.error_code)))
+                link.pool.warn(&format!("it refused our hash rate: {}", to_text(&refusal.error_code)))
             }
             Mining::CloseChannel(closing) => {
-                return Err(Failure::Broken(format!("it closed the channel: {}", words(&closing.reason_code))));
+                return Err(Failure::Broken(format!("it closed the channel: {}", to_text(&closing.reason_code))));
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn add(&mut self, job: Draft, link: &mut Link, now: Instant) {
+    fn add(&mut self, job: PendingJob, link: &mut Link, now: Instant) {
         if self.jobs.add(job, now) {
             self.publish(link);
         }
@@ -107,18 +107,17 @@ impl Channel {
     fn confirmed(&mut self, batch: SubmitSharesSuccess, link: &mut Link, now: Instant) -> Result<(), Failure> {
         for share in self.unconfirmed.take_batch(batch.last_sequence_number, batch.new_submits_accepted_count) {
             Verdict::ACCEPTED.settle(share);
-            link.tally(&Verdict::ACCEPTED, now)?;
+            link.count_verdict(&Verdict::ACCEPTED, now)?;
         }
         Ok(())
     }
 
     fn refused(&mut self, refusal: SubmitSharesErrorOwned, link: &mut Link, now: Instant) -> Result<(), Failure> {
-        let (code, latest_target) = (words(&refusal.error_code), self.jobs.target);
+        let (code, latest_target) = (to_text(&refusal.error_code), self.jobs.target);
         let verdict = Verdict::refused(Some(code.clone()));
         let Some(share) = self.unconfirmed.take_refused(refusal.sequence_number) else {
-            link.pool
-                .complain(&format!("it refuses share {}, which awaits no verdict: {code}", refusal.sequence_number));
-            return link.tally(&verdict, now);
+            link.pool.warn(&format!("it refuses share {}, which awaits no verdict: {code}", refusal.sequence_number));
+            return link.count_verdict(&verdict, now);
         };
         let missed_latest_target = verdict.outcome == Outcome::Rejected && !share.proof.hash.meets(latest_target);
         verdict.settle(share);
@@ -131,15 +130,15 @@ impl Channel {
             return Ok(());
         }
         // The share before it was passed over in silence, so the refusals are not in a row.
-        if self.unconfirmed.is_unopposed(refusal.sequence_number.wrapping_sub(1)) {
-            link.tally(&Verdict::ACCEPTED, now)?;
+        if self.unconfirmed.awaits_confirmation(refusal.sequence_number.wrapping_sub(1)) {
+            link.count_verdict(&Verdict::ACCEPTED, now)?;
         }
-        link.tally(&verdict, now)
+        link.count_verdict(&verdict, now)
     }
 }
 
 /// The channel or group that a message is for.
-fn addressee(message: &Mining) -> Option<u32> {
+fn channel_of(message: &Mining) -> Option<u32> {
     Some(match message {
         Mining::CloseChannel(message) => message.channel_id,
         Mining::NewExtendedMiningJob(message) => message.channel_id,

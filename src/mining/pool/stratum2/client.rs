@@ -3,10 +3,10 @@
 use super::{authority::AuthorityKey, frame, session::Session};
 use crate::{
     mining::pool::{
-        conversation,
         failure::Failure,
-        link::{Dialler, Link},
+        link::{Connector, Link},
         redirect::{Redirect, Route},
+        session_io,
         settings::{ChannelKind, Stratum2},
         transport,
         transport::CONNECT_TIMEOUT,
@@ -25,86 +25,88 @@ use tokio_util::codec::FramedRead;
 /// What `noise_sv2` allows between the two clocks.
 const DRIFT_SECONDS: u32 = 10;
 
-pub struct Stratum2Dialler {
+pub struct Stratum2Connector {
     settings: Stratum2,
     /// Some pools hang up on a kind of channel that they lack, or never answer.
     avoids_extended: bool,
 }
 
-impl Dialler for Stratum2Dialler {
+impl Connector for Stratum2Connector {
     fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>> {
         Box::pin(async {
             let mut route = Route::new(&link.pool.config);
             loop {
-                let redirect = self.converse(link, route.port).await?;
+                let redirect = self.connect(link, route.port).await?;
                 route.follow(redirect, link).await?;
             }
         })
     }
 
-    fn has_another_way(&self) -> bool {
+    fn has_fallback(&self) -> bool {
         self.avoids_extended
     }
 }
 
-impl Stratum2Dialler {
+impl Stratum2Connector {
     pub fn new(settings: Stratum2) -> Self {
         Self { settings, avoids_extended: false }
     }
 
-    async fn converse(&mut self, link: &mut Link, port: u16) -> Result<Redirect, Failure> {
+    async fn connect(&mut self, link: &mut Link, port: u16) -> Result<Redirect, Failure> {
         let mut stream = transport::connect(&link.pool.config, port).await?;
-        let (opener, mut sealer) = frame::split(shake_hands(&mut stream, self.settings.authority).await?);
+        let (decoder, mut encoder) = frame::split(handshake(&mut stream, self.settings.authority).await?);
         if self.settings.authority.is_none() {
-            link.pool.complain("its identity is not checked, because allow_unauthenticated is set");
+            link.pool.warn("its identity is not checked, because allow_unauthenticated is set");
         }
         let (reader, writer) = tokio::io::split(stream);
-        let frames = FramedRead::new(reader, opener).err_into();
+        let frames = FramedRead::new(reader, decoder).err_into();
         let channel = self.settings.channel.or(self.avoids_extended.then_some(ChannelKind::Standard));
         let mut session = Session::new(link, channel, port, Instant::now());
-        let ending = conversation::carry(&mut session, frames, writer, |said| Ok(sealer.seal(said)?)).await;
+        let ending = session_io::run(&mut session, frames, writer, |outgoing| Ok(encoder.encode(outgoing)?)).await;
         if ending.is_err() {
             // Only for the next try: a pool that was restarting hangs up just the same.
-            self.avoids_extended = session.opening.may_lack_extended_channels();
+            self.avoids_extended = session.setup.may_lack_extended_channels();
         }
         ending
     }
 }
 
-async fn shake_hands(stream: &mut transport::Stream, authority: Option<AuthorityKey>) -> Result<NoiseEngine, Failure> {
-    let foreign =
+async fn handshake(stream: &mut transport::Stream, authority: Option<AuthorityKey>) -> Result<NoiseEngine, Failure> {
+    let not_stratum2 =
         |sign: &str| Failure::Unintelligible(format!("it does not seem to speak Stratum V2 on this port ({sign})"));
     let unusable = |error| Failure::Broken(format!("the handshake cannot begin: {error:?}"));
     let initiator = authority.map_or_else(Initiator::without_pk, |key| Initiator::from_raw_k(key.0.serialize()));
     let mut initiator = initiator.map_err(unusable)?;
-    let greeting = initiator.step_0().map_err(|error| unusable(error.into()))?;
+    let first_message = initiator.step_0().map_err(|error| unusable(error.into()))?;
 
     let mut reply = [0; INITIATOR_EXPECTED_HANDSHAKE_MESSAGE_SIZE];
     let exchange = async {
-        stream.write_all(&greeting).await?;
+        stream.write_all(&first_message).await?;
         stream.read_exact(&mut reply).await
     };
     match timeout(CONNECT_TIMEOUT, exchange).await {
         Ok(Ok(_)) => {}
-        Ok(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => Err(foreign("it closed the connection"))?,
-        Ok(Err(error)) => Err(foreign(&error.to_string()))?,
-        Err(_) => Err(foreign("it did not answer in time"))?,
+        Ok(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
+            Err(not_stratum2("it closed the connection"))?
+        }
+        Ok(Err(error)) => Err(not_stratum2(&error.to_string()))?,
+        Err(_) => Err(not_stratum2("it did not answer in time"))?,
     }
     let now = unix_seconds() as u32;
     initiator.step_2_with_now(reply, now).map_err(|error| match error {
         Error::InvalidCertificate(certificate) if certificate.version != noise_sv2::CERTIFICATE_VERSION => {
             Failure::Refused(format!("its certificate has the unknown version {}", certificate.version))
         }
-        Error::InvalidCertificate(certificate) => Failure::Refused(distrust(
+        Error::InvalidCertificate(certificate) => Failure::Refused(certificate_problem(
             certificate.valid_from.saturating_sub(now),
             now.saturating_sub(certificate.not_valid_after),
         )),
-        _ => foreign("its handshake cannot be decrypted"),
+        _ => not_stratum2("its handshake cannot be decrypted"),
     })
 }
 
 /// The crate gives one error for a wrong key and a wrong clock, and it looks at the dates first.
-fn distrust(seconds_early: u32, seconds_late: u32) -> String {
+fn certificate_problem(seconds_early: u32, seconds_late: u32) -> String {
     let (span, when) = match (seconds_early, seconds_late) {
         (..=DRIFT_SECONDS, ..=DRIFT_SECONDS) => {
             return "its certificate is not signed by the authority key in the URL, so either that key is wrong or \

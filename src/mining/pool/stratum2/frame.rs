@@ -22,31 +22,31 @@ pub type Message = AnyMessageOwned;
 type Decrypt = Box<dyn FnMut(&mut Vec<u8>) -> Result<(), AeadError> + Send>;
 
 /// Each seal that is opened steps a counter, so nothing is opened before all of it has come.
-pub struct Opener {
+pub struct FrameDecoder {
     decrypt: Decrypt,
     header: Option<Header>,
 }
 
-pub struct Sealer(NoiseEncryptor);
+pub struct FrameEncoder(NoiseEncryptor);
 
-pub fn split(engine: NoiseEngine) -> (Opener, Sealer) {
+pub fn split(engine: NoiseEngine) -> (FrameDecoder, FrameEncoder) {
     let (encryptor, mut decryptor) = engine.into_split();
-    (Opener::new(Box::new(move |piece| decryptor.decrypt(piece))), Sealer(encryptor))
+    (FrameDecoder::new(Box::new(move |piece| decryptor.decrypt(piece))), FrameEncoder(encryptor))
 }
 
-impl Opener {
+impl FrameDecoder {
     pub fn new(decrypt: Decrypt) -> Self {
         Self { decrypt, header: None }
     }
 
     /// Takes `length` bytes of plain text from the buffer, if it has them all.
-    fn open(&mut self, buffer: &mut BytesMut, length: usize) -> io::Result<Option<Vec<u8>>> {
-        let sealed_length = length + length.div_ceil(PIECE_BYTES) * AEAD_MAC_LEN;
-        if buffer.len() < sealed_length {
+    fn take_decrypted(&mut self, buffer: &mut BytesMut, length: usize) -> io::Result<Option<Vec<u8>>> {
+        let encrypted_length = length + length.div_ceil(PIECE_BYTES) * AEAD_MAC_LEN;
+        if buffer.len() < encrypted_length {
             return Ok(None);
         }
         let mut plain = Vec::with_capacity(length);
-        for mut piece in buffer.split_to(sealed_length).chunks(SV2_FRAME_CHUNK_SIZE).map(Vec::from) {
+        for mut piece in buffer.split_to(encrypted_length).chunks(SV2_FRAME_CHUNK_SIZE).map(Vec::from) {
             (self.decrypt)(&mut piece).map_err(|_| io::Error::other("it sent a frame that cannot be decrypted"))?;
             plain.append(&mut piece);
         }
@@ -54,20 +54,20 @@ impl Opener {
     }
 }
 
-impl Decoder for Opener {
+impl Decoder for FrameDecoder {
     /// `None` stands for a frame of an extension or a type that is not for miners.
     type Item = Option<Message>;
     type Error = io::Error;
 
     fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Self::Item>> {
         if self.header.is_none() {
-            self.header = self.open(buffer, Header::SIZE)?.and_then(|bytes| Header::from_bytes(&bytes).ok());
+            self.header = self.take_decrypted(buffer, Header::SIZE)?.and_then(|bytes| Header::from_bytes(&bytes).ok());
         }
         let Some(header) = self.header else { return Ok(None) };
         if header.payload_length() > MAX_PAYLOAD_BYTES {
             return Err(io::Error::other(format!("it sent a frame of over {MAX_PAYLOAD_BYTES} bytes")));
         }
-        let Some(mut payload) = self.open(buffer, header.payload_length())? else { return Ok(None) };
+        let Some(mut payload) = self.take_decrypted(buffer, header.payload_length())? else { return Ok(None) };
         self.header = None;
         add_missing_group(header, &mut payload);
         parse(header, &mut payload).map(Some)
@@ -103,18 +103,18 @@ fn parse(header: Header, payload: &mut [u8]) -> io::Result<Option<Message>> {
     }
 }
 
-impl Sealer {
-    pub fn seal(&mut self, messages: Vec<Message>) -> io::Result<Vec<u8>> {
-        let mut sealed = Vec::new();
+impl FrameEncoder {
+    pub fn encode(&mut self, messages: Vec<Message>) -> io::Result<Vec<u8>> {
+        let mut encrypted = Vec::new();
         for message in messages {
             let plain = serialize(message)?;
             let (header, payload) = plain.split_at(Header::SIZE);
             for mut piece in [header].into_iter().chain(payload.chunks(PIECE_BYTES)).map(Vec::from) {
                 self.0.encrypt(&mut piece).map_err(|_| io::Error::other("a frame cannot be encrypted"))?;
-                sealed.append(&mut piece);
+                encrypted.append(&mut piece);
             }
         }
-        Ok(sealed)
+        Ok(encrypted)
     }
 }
 
@@ -131,6 +131,6 @@ pub fn short_text(text: &str) -> Str0255Owned {
     text[..text.floor_char_boundary(u8::MAX.into())].try_into().expect("it was cut to fit")
 }
 
-pub fn words(text: &Str0255Owned) -> String {
+pub fn to_text(text: &Str0255Owned) -> String {
     String::from_utf8_lossy(text.as_bytes()).into()
 }

@@ -11,7 +11,7 @@ use std::{collections::VecDeque, time::Instant};
 
 const MAX_FUTURE_JOBS: usize = 64;
 /// Shares that are this many times too rare are worth a new channel.
-const FAR: f64 = 8.0;
+const MAX_DIFFICULTY_RATIO: f64 = 8.0;
 
 pub struct Jobs {
     pub target: Target,
@@ -22,18 +22,18 @@ pub struct Jobs {
     rolls_version: bool,
     tip: Option<SetNewPrevHashOwned>,
     /// The oldest first.
-    future: VecDeque<Draft>,
-    pub running: Option<Running>,
+    future: VecDeque<PendingJob>,
+    pub running: Option<RunningJob>,
 }
 
 /// A job without its block and time.
-pub struct Draft {
+pub struct PendingJob {
     id: u32,
     min_time: Option<u32>,
     template: Template,
 }
 
-pub struct Running {
+pub struct RunningJob {
     pub id: u32,
     pub template: Template,
     pub target: Target,
@@ -60,14 +60,14 @@ impl Jobs {
         }
     }
 
-    pub fn standard(&self, job: NewMiningJobOwned) -> Draft {
+    pub fn standard(&self, job: NewMiningJobOwned) -> PendingJob {
         let mut template = self.template(job.version, true, Extranonce::None);
         template.header = template.header.with_bytes(Header::MERKLE_ROOT.start, job.merkle_root.as_bytes());
-        Draft { id: job.job_id, min_time: job.min_ntime.into_inner(), template }
+        PendingJob { id: job.job_id, min_time: job.min_ntime.into_inner(), template }
     }
 
     /// A standard channel gets such jobs through its group. Its prefix is then the whole extranonce.
-    pub fn extended(&self, job: NewExtendedMiningJobOwned) -> Draft {
+    pub fn extended(&self, job: NewExtendedMiningJobOwned) -> PendingJob {
         let coinbase = Coinbase {
             before: [job.coinbase_tx_prefix.as_bytes(), &self.prefix].concat(),
             size: self.extranonce_size,
@@ -75,7 +75,7 @@ impl Jobs {
             merkle_branch: job.merkle_path.iter().map(|step| step.to_array()).collect(),
         };
         let template = self.template(job.version, job.version_rolling_allowed, Extranonce::InCoinbase(coinbase));
-        Draft { id: job.job_id, min_time: job.min_ntime.into_inner(), template }
+        PendingJob { id: job.job_id, min_time: job.min_ntime.into_inner(), template }
     }
 
     fn template(&self, version: u32, may_roll: bool, extranonce: Extranonce) -> Template {
@@ -88,7 +88,7 @@ impl Jobs {
     }
 
     /// Returns whether the job starts at once.
-    pub fn add(&mut self, job: Draft, now: Instant) -> bool {
+    pub fn add(&mut self, job: PendingJob, now: Instant) -> bool {
         let is_awaited = |tip: &SetNewPrevHashOwned| tip.job_id == job.id && self.running.is_none();
         let starts = self.tip.as_ref().is_some_and(|tip| job.min_time.is_some() || is_awaited(tip));
         if starts {
@@ -103,11 +103,11 @@ impl Jobs {
     }
 
     /// Starts the job that the message names, if it is known, and forgets all others.
-    pub fn turn_to(&mut self, tip: SetNewPrevHashOwned, now: Instant) {
+    pub fn set_prev_hash(&mut self, tip: SetNewPrevHashOwned, now: Instant) {
         // Some pools send a block's first job as one that starts at once, and some repeat a block.
-        let running = self.running.take().map(|Running { id, template, .. }| {
+        let running = self.running.take().map(|RunningJob { id, template, .. }| {
             let is_same_block = template.header.previous_block() == tip.prev_hash.as_bytes();
-            Draft { id, min_time: is_same_block.then(|| template.header.time() as u32), template }
+            PendingJob { id, min_time: is_same_block.then(|| template.header.time() as u32), template }
         });
         let named = running.into_iter().chain(self.future.drain(..)).rfind(|job| job.id == tip.job_id);
         self.tip = Some(tip);
@@ -117,16 +117,18 @@ impl Jobs {
     }
 
     pub fn is_running_far_too_hard(&self) -> bool {
-        self.running.as_ref().is_some_and(|job| job.target.expected_hashes() > FAR * self.target.expected_hashes())
+        self.running
+            .as_ref()
+            .is_some_and(|job| job.target.expected_hashes() > MAX_DIFFICULTY_RATIO * self.target.expected_hashes())
     }
 
-    fn start(&mut self, Draft { id, min_time, mut template }: Draft, now: Instant) {
+    fn start(&mut self, PendingJob { id, min_time, mut template }: PendingJob, now: Instant) {
         let Some(tip) = &self.tip else { return };
         template.header = template
             .header
             .with_bytes(Header::PREVIOUS_BLOCK.start, tip.prev_hash.as_bytes())
             .with_bits(tip.nbits)
             .with_time(tip.min_ntime.max(min_time.unwrap_or(0)).into());
-        self.running = Some(Running { id, template, target: self.target, started: now });
+        self.running = Some(RunningJob { id, template, target: self.target, started: now });
     }
 }

@@ -6,10 +6,10 @@ mod client;
 pub mod frame;
 mod hashrate;
 mod jobs;
-mod opening;
 pub mod session;
+mod setup;
 #[cfg(test)]
 mod tests;
 mod unconfirmed;
 
-pub use client::Stratum2Dialler;
+pub use client::Stratum2Connector;

@@ -4,14 +4,13 @@
 
 use super::{
     channel::Channel,
-    frame::{Message, short_text, words},
+    frame::{Message, short_text, to_text},
     hashrate,
-    opening::{ANY_TARGET, Opening, Progress},
+    setup::{ANY_TARGET, ChannelSetup, Progress},
 };
 use crate::mining::{
     pool::{
-        conversation, conversation::Conversation, failure::Failure, link::Link, redirect::Redirect,
-        settings::ChannelKind,
+        failure::Failure, link::Link, redirect::Redirect, session_io, session_io::StratumSession, settings::ChannelKind,
     },
     work::Share,
 };
@@ -24,14 +23,14 @@ use std::{
 
 pub struct Session<'a> {
     link: &'a mut Link,
-    said: Vec<Message>,
+    outgoing: Vec<Message>,
     redirect: Option<Redirect>,
-    pub(super) opening: Opening,
+    pub(super) setup: ChannelSetup,
     channel: Option<Channel>,
     hashrate: Declared,
-    last_heard: Instant,
+    last_received: Instant,
     last_had_work: Instant,
-    has_nudged: bool,
+    has_pinged: bool,
 }
 
 /// What the pool was told about this channel's hash rate.
@@ -45,17 +44,17 @@ enum Declared {
 impl<'a> Session<'a> {
     /// Without a `kind`, it asks for an extended channel first.
     pub fn new(link: &'a mut Link, kind: Option<ChannelKind>, port: u16, now: Instant) -> Self {
-        let opening = Opening::new(kind);
+        let setup = ChannelSetup::new(kind);
         Self {
-            said: vec![opening.setup(&link.pool.config, port)],
+            outgoing: vec![setup.setup_message(&link.pool.config, port)],
             link,
             redirect: None,
-            opening,
+            setup,
             channel: None,
             hashrate: Declared::Guess,
-            last_heard: now,
+            last_received: now,
             last_had_work: now,
-            has_nudged: false,
+            has_pinged: false,
         }
     }
 
@@ -63,21 +62,21 @@ impl<'a> Session<'a> {
         self.channel.as_ref().is_some_and(|channel| channel.jobs.running.is_some())
     }
 
-    fn say(&mut self, message: Mining) {
-        self.said.push(Message::Mining(message));
+    fn send(&mut self, message: Mining) {
+        self.outgoing.push(Message::Mining(message));
     }
 
-    fn heard_about_connection(&mut self, message: Common, now: Instant) -> Result<(), Failure> {
+    fn receive_common(&mut self, message: Common, now: Instant) -> Result<(), Failure> {
         match message {
-            Common::SetupConnectionSuccess(reply) if !self.opening.is_set_up() => {
-                self.opening.setup_accepted(reply)?;
+            Common::SetupConnectionSuccess(reply) if !self.setup.is_set_up() => {
+                self.setup.setup_accepted(reply)?;
                 self.ask_for_channel(now);
             }
-            Common::SetupConnectionError(refusal) => return Err(self.opening.setup_refused(refusal)),
-            Common::Reconnect(wish) => {
+            Common::SetupConnectionError(refusal) => return Err(self.setup.setup_refused(refusal)),
+            Common::Reconnect(request) => {
                 self.redirect = Some(Redirect {
-                    host: Some(words(&wish.new_host)).filter(|host| !host.is_empty()),
-                    port: Some(wish.new_port).filter(|&port| port != 0),
+                    host: Some(to_text(&request.new_host)).filter(|host| !host.is_empty()),
+                    port: Some(request.new_port).filter(|&port| port != 0),
                     wait: Duration::ZERO,
                 });
             }
@@ -89,22 +88,22 @@ impl<'a> Session<'a> {
     fn ask_for_channel(&mut self, now: Instant) {
         let known = hashrate::known(&self.link.pool, now);
         self.hashrate = if known.is_some() { Declared::Known } else { Declared::Guess };
-        let request = self.opening.request(&self.link.pool.config, known.unwrap_or(hashrate::GUESS));
-        self.say(request);
+        let request = self.setup.request(&self.link.pool.config, known.unwrap_or(hashrate::GUESS));
+        self.send(request);
     }
 
     /// Corrects a guess. It also stands in for a ping, which V2 lacks: the reference pool answers with a target.
     fn declare_hashrate_when_due(&mut self, channel_id: u32, now: Instant) {
         let known = hashrate::known(&self.link.pool, now);
         let knows_better = self.hashrate == Declared::Guess && known.is_some();
-        let is_quiet = !self.has_nudged && now - self.last_heard >= self.link.pool.config.idle_timeout / 2;
+        let is_quiet = !self.has_pinged && now - self.last_received >= self.link.pool.config.idle_timeout / 2;
         if knows_better {
             self.hashrate = Declared::CorrectedGuess;
         }
         if knows_better || is_quiet {
-            self.has_nudged |= is_quiet;
+            self.has_pinged |= is_quiet;
             let (nominal_hash_rate, maximum_target) = (known.unwrap_or(hashrate::GUESS), ANY_TARGET.into());
-            self.say(Mining::UpdateChannel(UpdateChannelOwned { channel_id, nominal_hash_rate, maximum_target }));
+            self.send(Mining::UpdateChannel(UpdateChannelOwned { channel_id, nominal_hash_rate, maximum_target }));
         }
     }
 
@@ -112,26 +111,26 @@ impl<'a> Session<'a> {
     fn reopen(&mut self, channel_id: u32, now: Instant) {
         self.link
             .pool
-            .remark(": its first target is too hard for the measured hash rate, so the channel is opened again");
-        self.say(Mining::CloseChannel(CloseChannelOwned { channel_id, reason_code: short_text("hashrate-changed") }));
+            .info(": its first target is too hard for the measured hash rate, so the channel is opened again");
+        self.send(Mining::CloseChannel(CloseChannelOwned { channel_id, reason_code: short_text("hashrate-changed") }));
         (self.channel, self.last_had_work) = (None, now);
         self.link.void_jobs();
         self.ask_for_channel(now);
     }
 
     fn wait_for_work(&mut self, now: Instant) -> Result<(), Failure> {
-        let missing = match (self.opening.is_set_up(), &self.channel) {
+        let missing = match (self.setup.is_set_up(), &self.channel) {
             (false, _) => "answer to the setup",
             (_, None) => "answer to the request for a channel",
             _ => "job for its latest block",
         };
-        conversation::limit_wait_for_work(self.link, now - self.last_had_work, missing)
+        session_io::limit_wait_for_work(self.link, now - self.last_had_work, missing)
     }
 }
 
-impl Conversation for Session<'_> {
-    type Heard = Option<Message>;
-    type Said = Vec<Message>;
+impl StratumSession for Session<'_> {
+    type Incoming = Option<Message>;
+    type Outgoing = Vec<Message>;
 
     fn link(&mut self) -> &mut Link {
         self.link
@@ -143,19 +142,19 @@ impl Conversation for Session<'_> {
 
     fn submit(&mut self, share: Share, now: Instant) {
         let message = self.channel.as_mut().and_then(|channel| channel.submit(share, now));
-        self.said.extend(message.map(Message::Mining));
+        self.outgoing.extend(message.map(Message::Mining));
     }
 
-    fn receive(&mut self, heard: Option<Message>, now: Instant) -> Result<(), Failure> {
-        let Some(message) = heard else { return Ok(()) };
-        (self.last_heard, self.has_nudged) = (now, false);
+    fn receive(&mut self, received: Option<Message>, now: Instant) -> Result<(), Failure> {
+        let Some(message) = received else { return Ok(()) };
+        (self.last_received, self.has_pinged) = (now, false);
         if self.has_work() {
             self.last_had_work = now;
         }
         match (message, &mut self.channel) {
-            (Message::Common(message), _) => self.heard_about_connection(message, now)?,
+            (Message::Common(message), _) => self.receive_common(message, now)?,
             (Message::Mining(message), Some(channel)) => channel.receive(message, self.link, now)?,
-            (Message::Mining(message), None) => match self.opening.receive(message, &self.link.pool)? {
+            (Message::Mining(message), None) => match self.setup.receive(message, &self.link.pool)? {
                 Progress::Unchanged => {}
                 Progress::AskAgain => self.ask_for_channel(now),
                 Progress::Open(channel) => self.channel = Some(*channel),
@@ -170,18 +169,18 @@ impl Conversation for Session<'_> {
             self.wait_for_work(now)?;
         }
         if let Some(channel) = &mut self.channel {
-            channel.unconfirmed.judge_silence(&self.link.pool, now)?;
+            channel.unconfirmed.check_missing_verdicts(&self.link.pool, now)?;
             let id = channel.id;
             match self.hashrate == Declared::CorrectedGuess && channel.jobs.is_running_far_too_hard() {
                 true => self.reopen(id, now),
                 false => self.declare_hashrate_when_due(id, now),
             }
         }
-        conversation::limit_wait_for_nonces(self.link, now);
-        conversation::limit_silence(&self.link.pool.config, now - self.last_heard)
+        session_io::limit_wait_for_nonces(self.link, now);
+        session_io::limit_silence(&self.link.pool.config, now - self.last_received)
     }
 
     fn take_output(&mut self) -> (Vec<Message>, Option<Redirect>) {
-        (mem::take(&mut self.said), self.redirect.take())
+        (mem::take(&mut self.outgoing), self.redirect.take())
     }
 }

@@ -17,7 +17,7 @@ const GRACE: Duration = Duration::from_secs(2);
 /// A batch is seldom this large.
 const SUSPICIOUS_SHARES: usize = 200;
 /// A pool that lets a full list of shares go unanswered for this long is taking none.
-const HOPELESS: Duration = Duration::from_secs(600);
+const NO_VERDICT_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub struct Unconfirmed {
@@ -58,7 +58,7 @@ impl Unconfirmed {
     }
 
     /// Whether the pool has said nothing about this share, which so far means that it is good.
-    pub fn is_unopposed(&self, number: u32) -> bool {
+    pub fn awaits_confirmation(&self, number: u32) -> bool {
         self.waiting.iter().any(|sent| sent.number == number && !sent.is_left_over)
     }
 
@@ -80,18 +80,18 @@ impl Unconfirmed {
     }
 
     /// Says why nothing is being accepted, and gives up only once no batch can explain it.
-    pub fn judge_silence(&mut self, pool: &Pool, now: Instant) -> Result<(), Failure> {
+    pub fn check_missing_verdicts(&mut self, pool: &Pool, now: Instant) -> Result<(), Failure> {
         let overdue = self.unanswered.filter(|&(_, since)| now - since >= pool.config.submit_timeout);
         let Some((shares, since)) = overdue else { return Ok(()) };
         let problem = || format!("it has given no verdict on {shares} shares in {} s", (now - since).as_secs());
-        if shares >= MAX_UNCONFIRMED && now - since >= HOPELESS {
+        if shares >= MAX_UNCONFIRMED && now - since >= NO_VERDICT_TIMEOUT {
             return Err(Failure::Refused(problem()));
         } else if shares >= SUSPICIOUS_SHARES && !self.has_warned {
             self.has_warned = true;
-            pool.complain(&format!("{}; check on its website that it credits them", problem()));
+            pool.warn(&format!("{}; check on its website that it credits them", problem()));
         } else if !self.has_explained {
             let seconds = pool.config.submit_timeout.as_secs();
-            pool.remark(&format!(" has not confirmed a share from {seconds} s ago; it may wait for a batch of them"));
+            pool.info(&format!(" has not confirmed a share from {seconds} s ago; it may wait for a batch of them"));
         }
         self.has_explained = true;
         Ok(())

@@ -7,43 +7,45 @@ use common_messages_sv2::{SetupConnectionErrorOwned, SetupConnectionSuccess};
 #[test]
 fn a_guess_that_was_far_too_high_opens_the_channel_again_once_and_a_pause_changes_no_rate() {
     let mut link = link("");
-    let mut bench = Bench::mining(&mut link);
-    let (task, measure) = (bench.pool.task.clone(), bench.pool.config.algorithm.measure());
-    (0..4).for_each(|second| task.meter.lock().add(measure, 5000, bench.now + Duration::from_secs(second)));
-    bench.wait(60).unwrap();
-    assert!(matches!(&bench.said()[..], [Mining::UpdateChannel(update)] if update.nominal_hash_rate == 5000.0));
+    let mut harness = Harness::mining(&mut link);
+    let (task, measure) = (harness.pool.task.clone(), harness.pool.config.algorithm.measure());
+    (0..4).for_each(|second| task.meter.lock().add(measure, 5000, harness.now + Duration::from_secs(second)));
+    harness.wait(60).unwrap();
+    assert!(matches!(&harness.outgoing()[..], [Mining::UpdateChannel(update)] if update.nominal_hash_rate == 5000.0));
 
-    bench.hear([target(Target::one_in(13))]);
-    assert!(bench.wait(1).is_ok() && bench.said().is_empty());
-    bench.hear([target(Target::one_in(12))]);
-    bench.wait(1).unwrap();
-    let [Mining::CloseChannel(_), Mining::OpenExtendedMiningChannel(request)] = &bench.said()[..] else { panic!() };
-    assert_eq!((request.nominal_hash_rate, bench.job_id()), (5000.0, None));
+    harness.receive([target(Target::one_in(13))]);
+    assert!(harness.wait(1).is_ok() && harness.outgoing().is_empty());
+    harness.receive([target(Target::one_in(12))]);
+    harness.wait(1).unwrap();
+    let [Mining::CloseChannel(_), Mining::OpenExtendedMiningChannel(request)] = &harness.outgoing()[..] else {
+        panic!()
+    };
+    assert_eq!((request.nominal_hash_rate, harness.job_id()), (5000.0, None));
 
-    bench.hear([opened(Extended, 16), job(CHANNEL, 1, None), block(CHANNEL, 1), target(Target::one_in(1))]);
-    assert!(bench.wait(1).is_ok() && bench.said().is_empty() && bench.job_id() == Some(1));
+    harness.receive([opened(Extended, 16), job(CHANNEL, 1, None), block(CHANNEL, 1), target(Target::one_in(1))]);
+    assert!(harness.wait(1).is_ok() && harness.outgoing().is_empty() && harness.job_id() == Some(1));
 }
 
 #[test]
-fn a_quiet_pool_is_nudged_before_it_is_left() {
+fn a_quiet_pool_is_pinged_before_it_is_left() {
     let mut link = link("suggest_difficulty = 1000");
-    let mut bench = Bench::mining(&mut link);
-    let rates_after = |bench: &mut Bench, seconds| {
-        bench.wait(seconds).unwrap();
+    let mut harness = Harness::mining(&mut link);
+    let rates_after = |harness: &mut Harness, seconds| {
+        harness.wait(seconds).unwrap();
         let rate = |message| if let Mining::UpdateChannel(update) = message { update.nominal_hash_rate } else { 0.0 };
-        Vec::from_iter(bench.said().into_iter().map(rate).map(|rate| (rate / 1e9).round()))
+        Vec::from_iter(harness.outgoing().into_iter().map(rate).map(|rate| (rate / 1e9).round()))
     };
     for _ in 0..2 {
-        bench.hear([target(Target::one_in(5))]);
+        harness.receive([target(Target::one_in(5))]);
         // Difficulty 1,000 takes 4,295 billion hashes, and a share is due every 10 s.
-        assert_eq!([89, 1, 89].map(|seconds| rates_after(&mut bench, seconds)), [vec![], vec![430.0], vec![]]);
+        assert_eq!([89, 1, 89].map(|seconds| rates_after(&mut harness, seconds)), [vec![], vec![430.0], vec![]]);
     }
-    bench.session.receive(None, bench.now).unwrap();
-    assert_eq!(bench.wait(1), Err(Failure::Broken("it has been silent for 180 s".into())));
+    harness.session.receive(None, harness.now).unwrap();
+    assert_eq!(harness.wait(1), Err(Failure::Broken("it has been silent for 180 s".into())));
 }
 
 #[test]
-fn an_opening_that_cannot_work_is_named() {
+fn a_channel_setup_that_cannot_work_is_named() {
     let setup_error = || SetupConnectionErrorOwned { flags: 0, error_code: short_text("no") }.into();
     let old = SetupConnectionSuccess { used_version: 1, flags: 0 }.into();
     let broken = |reason: &str| Failure::Broken(reason.into());
@@ -64,9 +66,9 @@ fn an_opening_that_cannot_work_is_named() {
         ),
     ] {
         let mut link = link("");
-        let mut bench = Bench::new(&mut link, kind);
-        let heard = messages.into_iter().try_for_each(|message| bench.try_to_hear(message));
-        assert_eq!(heard.and_then(|()| bench.wait(15)), Err(failure));
-        assert_eq!(bench.session.opening.may_lack_extended_channels(), tries_standard_next);
+        let mut harness = Harness::new(&mut link, kind);
+        let received = messages.into_iter().try_for_each(|message| harness.try_receive(message));
+        assert_eq!(received.and_then(|()| harness.wait(15)), Err(failure));
+        assert_eq!(harness.session.setup.may_lack_extended_channels(), tries_standard_next);
     }
 }

@@ -8,10 +8,10 @@ mod verdicts;
 use super::{frame::Message, session::Session};
 use crate::mining::{
     pool::{
-        conversation::Conversation,
         failure::Failure,
         fuzz::{any_share, stratum2_pool},
         link::{Link, Pool},
+        session_io::StratumSession,
         settings::ChannelKind::{
             Extended, Standard, {self},
         },
@@ -27,14 +27,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-struct Bench<'a> {
+struct Harness<'a> {
     session: Session<'a>,
     pool: Arc<Pool>,
     account: Arc<Account>,
     now: Instant,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Harness<'a> {
     fn new(link: &'a mut Link, kind: Option<ChannelKind>) -> Self {
         let (pool, account, now) =
             (link.pool.clone(), Ledger::new(Default::default()).open_account("test"), Instant::now());
@@ -43,19 +43,19 @@ impl<'a> Bench<'a> {
 
     /// With job 1 running on an extended channel.
     fn mining(link: &'a mut Link) -> Self {
-        let mut bench = Self::new(link, None);
-        bench.hear([set_up(0), opened(Extended, 16), job(CHANNEL, 1, None), block(CHANNEL, 1)]);
-        bench.said();
-        bench
+        let mut harness = Self::new(link, None);
+        harness.receive([set_up(0), opened(Extended, 16), job(CHANNEL, 1, None), block(CHANNEL, 1)]);
+        harness.outgoing();
+        harness
     }
 
-    fn try_to_hear(&mut self, message: Message) -> Result<(), Failure> {
+    fn try_receive(&mut self, message: Message) -> Result<(), Failure> {
         self.session.receive(Some(message), self.now)
     }
 
     #[track_caller]
-    fn hear(&mut self, messages: impl IntoIterator<Item = Message>) {
-        messages.into_iter().try_for_each(|message| self.try_to_hear(message)).unwrap();
+    fn receive(&mut self, messages: impl IntoIterator<Item = Message>) {
+        messages.into_iter().try_for_each(|message| self.try_receive(message)).unwrap();
     }
 
     fn wait(&mut self, seconds: u64) -> Result<(), Failure> {
@@ -63,13 +63,13 @@ impl<'a> Bench<'a> {
         self.session.tick(self.now)
     }
 
-    fn said(&mut self) -> Vec<Mining> {
+    fn outgoing(&mut self) -> Vec<Mining> {
         let of_mining = |message| if let Message::Mining(message) = message { Some(message) } else { None };
         self.session.take_output().0.into_iter().filter_map(of_mining).collect()
     }
 
     fn job(&self) -> Option<Arc<Job>> {
-        self.pool.offer.lock().job.clone().filter(|job| !job.is_void())
+        self.pool.work.lock().job.clone().filter(|job| !job.is_void())
     }
 
     fn job_id(&self) -> Option<u32> {

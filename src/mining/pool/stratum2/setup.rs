@@ -2,7 +2,7 @@
 
 use super::{
     channel::{Channel, read_target},
-    frame::{Message, short_text, words},
+    frame::{Message, short_text, to_text},
     jobs::Jobs,
     unconfirmed::Unconfirmed,
 };
@@ -23,7 +23,7 @@ const WANTED_EXTRANONCE_BYTES: u16 = 2;
 const MAX_EXTRANONCE_BYTES: usize = 32;
 pub const ANY_TARGET: [u8; 32] = [0xff; 32];
 
-pub struct Opening {
+pub struct ChannelSetup {
     kind: ChannelKind,
     /// Whether a standard channel is still worth asking for.
     may_fall_back: bool,
@@ -39,7 +39,7 @@ pub enum Progress {
     Open(Box<Channel>),
 }
 
-impl Opening {
+impl ChannelSetup {
     /// Without a `kind`, it asks for an extended channel first.
     pub fn new(kind: Option<ChannelKind>) -> Self {
         let (kind, may_fall_back) = (kind.unwrap_or(ChannelKind::Extended), kind.is_none());
@@ -55,7 +55,7 @@ impl Opening {
         self.may_fall_back && self.is_set_up()
     }
 
-    pub fn setup(&self, config: &PoolConfig, port: u16) -> Message {
+    pub fn setup_message(&self, config: &PoolConfig, port: u16) -> Message {
         Message::from(SetupConnectionOwned {
             protocol: Protocol::MiningProtocol,
             min_version: VERSION,
@@ -81,7 +81,7 @@ impl Opening {
 
     pub fn setup_refused(&mut self, refusal: SetupConnectionErrorOwned) -> Failure {
         self.flags = Some(refusal.flags);
-        let problem = format!("it refused the connection: {}", words(&refusal.error_code));
+        let problem = format!("it refused the connection: {}", to_text(&refusal.error_code));
         // It may want the other flags, which the next try sends.
         if self.may_fall_back { Failure::Broken(problem) } else { Failure::Refused(problem) }
     }
@@ -115,9 +115,9 @@ impl Opening {
             (ChannelKind::Standard, Mining::OpenStandardMiningChannelSuccess(new)) => {
                 (new.channel_id, new.group_channel_id, new.target, new.extranonce_prefix, 0)
             }
-            (_, Mining::OpenMiningChannelError(refusal)) => return self.refused(&words(&refusal.error_code), pool),
+            (_, Mining::OpenMiningChannelError(refusal)) => return self.refused(&to_text(&refusal.error_code), pool),
             _ => {
-                pool.complain("ignoring a message that came before the channel was open");
+                pool.warn("ignoring a message that came before the channel was open");
                 return Ok(Progress::Unchanged);
             }
         };
@@ -128,7 +128,7 @@ impl Opening {
         let target = read_target(&target).ok_or(Failure::Refused("its target is zero".into()))?;
         let rolls_version = pool.config.version_rolling && flags & FIXED_VERSION == 0;
         let jobs = Jobs::new(pool.config.algorithm, rolls_version, target, prefix.into_bytes(), size);
-        pool.remark(&format!(" has opened {}", self.kind));
+        pool.info(&format!(" has opened {}", self.kind));
         let channel = Channel { id, group: Some(group), kind: self.kind, jobs, unconfirmed: Unconfirmed::default() };
         Ok(Progress::Open(Box::new(channel)))
     }
@@ -139,7 +139,7 @@ impl Opening {
         if !mem::take(&mut self.may_fall_back) {
             return Err(Failure::Refused(format!("it {problem}")));
         }
-        pool.remark(&format!(" {problem}; asking for a standard one"));
+        pool.info(&format!(" {problem}; asking for a standard one"));
         self.kind = ChannelKind::Standard;
         Ok(Progress::AskAgain)
     }

@@ -11,42 +11,42 @@ use std::{collections::VecDeque, sync::Arc};
 
 const KEPT_TEMPLATES: usize = 4;
 
-pub struct Desk {
+pub struct BlockSubmitter {
     pub node: Arc<Node>,
-    shelf: Mutex<Shelf>,
+    recent: Mutex<RecentTemplates>,
 }
 
 #[derive(Default)]
-struct Shelf {
+struct RecentTemplates {
     last_job: u64,
     parent: String,
     /// Those on `parent`, by job id, the newest first.
     templates: VecDeque<(String, Arc<BlockTemplate>)>,
 }
 
-impl Desk {
+impl BlockSubmitter {
     pub fn new(node: Arc<Node>) -> Arc<Self> {
-        Arc::new(Self { node, shelf: Mutex::default() })
+        Arc::new(Self { node, recent: Mutex::default() })
     }
 
     /// Returns the id for the template's job.
     pub fn keep(&self, parent: &str, template: BlockTemplate) -> String {
-        let mut shelf = self.shelf.lock();
-        let kept = if shelf.parent == parent { KEPT_TEMPLATES - 1 } else { 0 };
-        shelf.templates.truncate(kept);
-        shelf.parent = parent.into();
-        shelf.last_job += 1;
-        let id = shelf.last_job.to_string();
-        shelf.templates.push_front((id.clone(), template.into()));
+        let mut recent = self.recent.lock();
+        let kept = if recent.parent == parent { KEPT_TEMPLATES - 1 } else { 0 };
+        recent.templates.truncate(kept);
+        recent.parent = parent.into();
+        recent.last_job += 1;
+        let id = recent.last_job.to_string();
+        recent.templates.push_front((id.clone(), template.into()));
         id
     }
 
     fn template_of(&self, job: &Job) -> Option<Arc<BlockTemplate>> {
-        self.shelf.lock().templates.iter().find(|(id, _)| *id == job.id).map(|(_, template)| template.clone())
+        self.recent.lock().templates.iter().find(|(id, _)| *id == job.id).map(|(_, template)| template.clone())
     }
 }
 
-impl Outlet for Desk {
+impl Outlet for BlockSubmitter {
     fn admits(&self, job: &Job) -> bool {
         let parent = job.template.header.previous_block_id().to_string();
         !job.generation.is_superseded()
@@ -67,12 +67,12 @@ impl Outlet for Desk {
                 template.work_id.clone(),
             )
         });
-        let Some((claim, block)) = block.and_then(|block| Some((self.node.claim(&block)?, block))) else {
+        let Some((guard, block)) = block.and_then(|block| Some((self.node.begin_delivery(&block)?, block))) else {
             return share.settle(Outcome::Stale, Some("its template is too old".into()));
         };
         work.job.generation.supersede();
         share.mark_sent();
-        self.node.runtime.spawn(delivery::deliver_found(claim, block, share).boxed());
+        self.node.runtime.spawn(delivery::deliver_found(guard, block, share).boxed());
     }
 
     /// The coinbase has room for more headers than any rig can hash.

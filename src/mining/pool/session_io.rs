@@ -12,9 +12,9 @@ const LATE_JOB: Duration = Duration::from_secs(2);
 const JOB_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_UNSENT_BYTES: usize = 1 << 20;
 
-pub trait Conversation {
-    type Heard;
-    type Said;
+pub trait StratumSession {
+    type Incoming;
+    type Outgoing;
 
     fn link(&mut self) -> &mut Link;
 
@@ -22,29 +22,29 @@ pub trait Conversation {
 
     fn submit(&mut self, share: Share, now: Instant);
 
-    fn receive(&mut self, heard: Self::Heard, now: Instant) -> Result<(), Failure>;
+    fn receive(&mut self, received: Self::Incoming, now: Instant) -> Result<(), Failure>;
 
     fn tick(&mut self, now: Instant) -> Result<(), Failure>;
 
     /// What it has for the pool since the last call, and any redirect that it was asked for.
-    fn take_output(&mut self) -> (Self::Said, Option<Redirect>);
+    fn take_output(&mut self) -> (Self::Outgoing, Option<Redirect>);
 }
 
 /// Runs until the connection fails or is redirected. `incoming` must lose nothing when a read is cancelled.
-pub async fn carry<C: Conversation>(
+pub async fn run<C: StratumSession>(
     session: &mut C,
-    mut incoming: impl Stream<Item = Result<C::Heard, Failure>> + Unpin,
+    mut incoming: impl Stream<Item = Result<C::Incoming, Failure>> + Unpin,
     mut writer: impl AsyncWrite + Unpin,
-    mut encode: impl FnMut(C::Said) -> Result<Vec<u8>, Failure>,
+    mut encode: impl FnMut(C::Outgoing) -> Result<Vec<u8>, Failure>,
 ) -> Result<Redirect, Failure> {
     let (mut unsent, mut needs_flush) = (Vec::new(), false);
     let mut ticks = tokio::time::interval(TICK);
     loop {
-        let (said, redirect) = session.take_output();
+        let (outgoing, redirect) = session.take_output();
         if let Some(redirect) = redirect.filter(|redirect| redirect.stays_at(&session.link().pool)) {
             return Ok(redirect);
         }
-        unsent.extend(encode(said)?);
+        unsent.extend(encode(outgoing)?);
         if unsent.len() > MAX_UNSENT_BYTES {
             return Err(Failure::Broken("it has stopped reading".into()));
         }
@@ -53,8 +53,8 @@ pub async fn carry<C: Conversation>(
             async { if unsent.is_empty() { writer.flush().await.map(|()| 0) } else { writer.write(&unsent).await } };
         tokio::select! {
             written = send, if needs_flush || !unsent.is_empty() => needs_flush = unsent.drain(..written?).len() > 0,
-            heard = incoming.next() => match heard {
-                Some(heard) => session.receive(heard?, Instant::now())?,
+            received = incoming.next() => match received {
+                Some(received) => session.receive(received?, Instant::now())?,
                 None => return Err(Failure::Broken("it closed the connection".into())),
             },
             Some(share) = session.link().shares.recv(), if takes_shares => session.submit(share, Instant::now()),
@@ -68,7 +68,7 @@ pub async fn carry<C: Conversation>(
 /// For a pool that has left us without work, for want of what is `missing`. Other pools are mined after a moment, and
 /// the connection is given up after a while.
 pub fn limit_wait_for_work(link: &mut Link, waited: Duration, missing: &str) -> Result<(), Failure> {
-    if waited >= LATE_JOB && link.pool.offer.lock().job.is_some() {
+    if waited >= LATE_JOB && link.pool.work.lock().job.is_some() {
         link.suspend(format!("it has sent no {missing}"));
     }
     let timeout = JOB_TIMEOUT.min(link.pool.config.idle_timeout);
@@ -80,7 +80,7 @@ pub fn limit_wait_for_work(link: &mut Link, waited: Duration, missing: &str) -> 
 
 /// Other pools are mined until it sends another job.
 pub fn limit_wait_for_nonces(link: &mut Link, now: Instant) {
-    let used_up = link.pool.offer.lock().job.as_ref().and_then(|job| job.used_up.get().copied());
+    let used_up = link.pool.work.lock().job.as_ref().and_then(|job| job.used_up.get().copied());
     if used_up.is_some_and(|since| now - since >= LATE_JOB) {
         link.suspend("every nonce of its job is used up".into());
     }

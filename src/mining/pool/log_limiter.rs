@@ -6,19 +6,19 @@ use tracing::warn;
 const DEFAULT_LINES: u32 = 10;
 const PERIOD: Duration = Duration::from_secs(60);
 
-pub struct Remarks {
+pub struct LogLimiter {
     limit: u32,
     lines: u32,
     since: Option<Instant>,
 }
 
-impl Default for Remarks {
+impl Default for LogLimiter {
     fn default() -> Self {
         Self::per_minute(DEFAULT_LINES)
     }
 }
 
-impl Remarks {
+impl LogLimiter {
     pub fn per_minute(limit: u32) -> Self {
         Self { limit, lines: 0, since: None }
     }

@@ -2,8 +2,8 @@
 
 use super::{
     delivery::UNDECODABLE,
-    desk::Desk,
     node::Wait,
+    submitter::BlockSubmitter,
     template,
     template::{BlockTemplate, Payee},
 };
@@ -13,9 +13,9 @@ use crate::{
         pool::{
             failure::Failure,
             http::{Call, Http},
-            link::{Dialler, Link},
+            link::{Connector, Link},
             poller,
-            poller::{FETCH_TIMEOUT, Feed, Fetched, Fetching},
+            poller::{FETCH_TIMEOUT, Fetched, Fetching, WorkSource},
             rpc,
             rpc::Verdict,
             settings::Payout,
@@ -48,26 +48,31 @@ const ASK_FOR_TIP_EVERY: Duration = Duration::from_millis(100);
 /// How long the first template waits for the saved blocks, which may make it pointless.
 const RESUME_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub struct SoloDialler {
-    pub desk: Arc<Desk>,
+pub struct SoloConnector {
+    pub submitter: Arc<BlockSubmitter>,
     pub payout: Payout,
 }
 
-impl Dialler for SoloDialler {
+impl Connector for SoloConnector {
     fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>> {
         Box::pin(async {
             let http = Http::new(&link.pool.config);
             let payee =
                 Payee { script: payout_script(&http, &self.payout.address).await?, tag: self.payout.tag.clone() };
             if let Some(theirs) = other_algorithm_of_tip(&http).await {
-                link.pool.complain(&format!("its latest block was mined with {theirs}; check algorithm"));
+                link.pool.warn(&format!("its latest block was mined with {theirs}; check algorithm"));
             }
-            let _ = timeout(RESUME_TIMEOUT, self.desk.node.resumed.wait()).await;
-            link.outlet = self.desk.clone();
-            let client =
-                TemplateFetcher { http, payee, blocking: BlockingPool::with_threads(1), tells_tip: true.into() };
-            let news = self.desk.node.news.subscribe();
-            poller::serve(Solo { client: client.into(), desk: self.desk.clone(), news, tip: None }, link).await
+            let _ = timeout(RESUME_TIMEOUT, self.submitter.node.resumed.wait()).await;
+            link.outlet = self.submitter.clone();
+            let client = TemplateFetcher {
+                http,
+                payee,
+                blocking: BlockingPool::with_threads(1),
+                has_getbestblockhash: true.into(),
+            };
+            let events = self.submitter.node.events.subscribe();
+            poller::serve(Solo { client: client.into(), submitter: self.submitter.clone(), events, tip: None }, link)
+                .await
         })
     }
 }
@@ -112,7 +117,7 @@ struct TemplateFetcher {
     payee: Payee,
     /// Reading a large template takes too long for the runtime's thread.
     blocking: BlockingPool,
-    tells_tip: AtomicBool,
+    has_getbestblockhash: AtomicBool,
 }
 
 impl TemplateFetcher {
@@ -123,20 +128,20 @@ impl TemplateFetcher {
         let call =
             Call { max_reply_bytes: MAX_TEMPLATE_BYTES, ..Call::new("getblocktemplate", request, FETCH_TIMEOUT) };
         let (reply, payee) = (self.http.exchange(call).await?, self.payee.clone());
-        self.aside(move || template::read(reply, algorithm, &payee)).await?
+        self.run_blocking(move || template::read(reply, algorithm, &payee)).await?
     }
 
     /// Shows the node a block without its proof of work (BIP 23). That catches any demand that we do not know.
-    async fn vetted_template(self: Arc<Self>) -> Result<Fetched<BlockTemplate>, Failure> {
+    async fn proposed_template(self: Arc<Self>) -> Result<Fetched<BlockTemplate>, Failure> {
         let work = self.clone().template().await?;
-        if !work.rest.takes_proposals {
+        if !work.extra.takes_proposals {
             return Ok(work);
         }
-        let proposing = self.aside(move || {
+        let proposing = self.run_blocking(move || {
             let (header, extranonce) = work.template.build(0, work.template.header.time());
             let mut proposal = json!({"mode": "proposal"});
-            proposal["data"] = hex::encode(work.rest.assemble(&header, &extranonce)).into();
-            if let Some(work_id) = &work.rest.work_id {
+            proposal["data"] = hex::encode(work.extra.assemble(&header, &extranonce)).into();
+            if let Some(work_id) = &work.extra.work_id {
                 proposal["workid"] = work_id.as_str().into();
             }
             (work, Call::new("getblocktemplate", vec![proposal].into(), FETCH_TIMEOUT))
@@ -160,7 +165,7 @@ impl TemplateFetcher {
             let reply = self.http.call(Call::new("getbestblockhash", json!([]), FETCH_TIMEOUT)).await?;
             match (reply.body.error(), reply.body.get("result").as_str()) {
                 (Some(error), _) if error.is_unknown_method() => {
-                    self.tells_tip.store(false, Relaxed);
+                    self.has_getbestblockhash.store(false, Relaxed);
                     return Err(Failure::Refused(
                         "it lacks getbestblockhash, so they are noticed up to 2 s late".into(),
                     ));
@@ -172,7 +177,7 @@ impl TemplateFetcher {
         }
     }
 
-    async fn aside<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
+    async fn run_blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
         let failed = |error| Failure::Broken(format!("reading its template failed: {error}"));
         self.blocking.run(6 * FETCH_TIMEOUT, work).await.map_err(failed)
     }
@@ -180,31 +185,31 @@ impl TemplateFetcher {
 
 struct Solo {
     client: Arc<TemplateFetcher>,
-    desk: Arc<Desk>,
-    news: broadcast::Receiver<Option<Verdict>>,
+    submitter: Arc<BlockSubmitter>,
+    events: broadcast::Receiver<Option<Verdict>>,
     tip: Option<String>,
 }
 
-impl Feed for Solo {
-    type Rest = BlockTemplate;
-    const WATCHING: &str = "watching for new blocks";
+impl WorkSource for Solo {
+    type Extra = BlockTemplate;
+    const WATCH_NAME: &str = "watching for new blocks";
 
     fn fetch(&self) -> Fetching<BlockTemplate> {
         match self.tip {
-            None => Box::pin(self.client.clone().vetted_template()),
+            None => Box::pin(self.client.clone().proposed_template()),
             Some(_) => Box::pin(self.client.clone().template()),
         }
     }
 
     fn watch(&self) -> Option<Fetching<BlockTemplate>> {
-        let tip = self.tip.clone().filter(|_| self.client.tells_tip.load(Relaxed))?;
+        let tip = self.tip.clone().filter(|_| self.client.has_getbestblockhash.load(Relaxed))?;
         Some(Box::pin(self.client.clone().template_after(tip)))
     }
 
     fn adopt(&mut self, work: Fetched<BlockTemplate>, link: &mut Link) {
         let tip = self.tip.insert(work.template.header.previous_block_id().to_string());
-        match self.desk.node.reason_to_wait(tip) {
-            None => link.publish(self.desk.keep(tip, work.rest), work.template, work.target, Instant::now()),
+        match self.submitter.node.reason_to_wait(tip) {
+            None => link.publish(self.submitter.keep(tip, work.extra), work.template, work.target, Instant::now()),
             Some(Wait::ForVerdict) => {}
             Some(Wait::ForNode(reason)) => link.suspend(reason),
         }
@@ -212,13 +217,15 @@ impl Feed for Solo {
 
     async fn next_verdict(&mut self, link: &mut Link) -> Verdict {
         loop {
-            let news = self.news.recv().await;
+            let events = self.events.recv().await;
             link.work_wanted.notify_one();
             // A node that is too stalled to take a block gives no template either.
-            if let Some(Wait::ForNode(reason)) = self.tip.as_ref().and_then(|tip| self.desk.node.reason_to_wait(tip)) {
+            if let Some(Wait::ForNode(reason)) =
+                self.tip.as_ref().and_then(|tip| self.submitter.node.reason_to_wait(tip))
+            {
                 link.suspend(reason);
             }
-            if let Ok(Some(verdict)) = news {
+            if let Ok(Some(verdict)) = events {
                 return verdict;
             }
         }
