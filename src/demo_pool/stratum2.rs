@@ -6,10 +6,12 @@ use super::{
     coinbase,
 };
 use crate::mining::{
-    pool::stratum2::{
+    pool::{
         authority::AuthorityKey,
-        frame,
-        frame::{Message, short_text},
+        stratum2::{
+            frame,
+            frame::{Message, short_text},
+        },
     },
     pow::{Header, sha256d},
 };

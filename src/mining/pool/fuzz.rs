@@ -19,9 +19,9 @@ use crate::{
     config::Config,
     mining::{
         algorithm,
-        pow::{Algorithm, Proof},
+        pow::{Algorithm, Proof, Template},
         shares::{Account, Ledger},
-        work::{NonceAllocator, Share, Template},
+        work::{NonceAllocator, Share},
     },
     status::{DeviceStatus, TaskStatus},
 };

@@ -6,14 +6,13 @@ use super::{
     link::{Connector, Link},
     poller,
     poller::{FETCH_TIMEOUT, Fetched, Fetching, WorkSource},
-    rpc,
     rpc::{RpcError, Verdict},
 };
 use crate::mining::{
     algorithm,
-    pow::{Algorithm, Dialect, Header, Target},
+    pow::{Algorithm, Dialect, Extranonce, Header, Target, Template, TimeRule, field},
     shares::Outcome,
-    work::{Extranonce, Share, Template, TimeRule},
+    work::Share,
 };
 use futures_util::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use serde_json::json;
@@ -158,7 +157,7 @@ fn explain(algorithm: Algorithm, error: &RpcError) -> String {
 
 pub fn read_work(algorithm: Algorithm, reply: &Reply, salt: [u8; 4]) -> Result<Fetched<LongPollAddress>, String> {
     let (result, extra) = (reply.body.get("result"), reply.header("x-long-polling").map(str::to_owned));
-    let header = Header::from_getwork_data(algorithm, rpc::bytes(&result["data"], "data")?)
+    let header = Header::from_getwork_data(algorithm, field::bytes(&result["data"], "data")?)
         .map_err(|error| error.to_string())?;
     let (own_target, other_target) =
         if algorithm.dialect == Dialect::SolidCoin { ("target_share", "target") } else { ("target", "target_share") };
@@ -166,18 +165,18 @@ pub fn read_work(algorithm: Algorithm, reply: &Reply, salt: [u8; 4]) -> Result<F
         return Err(format!("it is not for {algorithm}; change algorithm"));
     }
     if algorithm.dialect == Dialect::SolidCoin {
-        let field = Header::extranonce(algorithm);
-        let header = header.with_bytes(field.start, &salt);
-        let extranonce = Extranonce::InHeader { size: field.len() - salt.len() };
+        let range = Header::extranonce(algorithm);
+        let header = header.with_bytes(range.start, &salt);
+        let extranonce = Extranonce::InHeader { size: range.len() - salt.len() };
         let template = Template { header, extranonce, version_mask: 0, time_rule: TimeRule::FollowClock };
-        let target = Target::from_be_bytes(rpc::array(&result["target_share"], "target_share")?);
+        let target = Target::from_be_bytes(field::array(&result["target_share"], "target_share")?);
         return Ok(Fetched { template, target, expires: None, extra });
     }
     let roll = reply.header("x-roll-ntime").and_then(roll_seconds);
     let time_rule = roll.map_or(TimeRule::Fixed, |ahead| TimeRule::WhenNeeded { ahead });
     Ok(Fetched {
         template: Template { header, extranonce: Extranonce::None, version_mask: 0, time_rule },
-        target: Target::from_le_bytes(rpc::array(&result["target"], "target")?),
+        target: Target::from_le_bytes(field::array(&result["target"], "target")?),
         expires: roll.map(Duration::from_secs),
         extra,
     })

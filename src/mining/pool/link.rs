@@ -3,9 +3,9 @@
 use super::{PoolConfig, failure::Failure, log_limiter::LogLimiter, rpc::Verdict};
 use crate::{
     mining::{
-        pow::{Dialect, Target},
+        pow::{Dialect, Target, Template},
         shares::{ChainTip, Outcome, PoolSnapshot, PoolState, PoolStats},
-        work::{Generation, Job, Outlet, Share, Template},
+        work::{Generation, Job, Outlet, Share},
     },
     status::TaskStatus,
     util::{secret, secret::REASON_CHARS, text, unix_seconds},

@@ -1,6 +1,7 @@
 //! Getting work from pools and nodes, and shares back to them. Nothing here knows about devices.
 
 pub mod address;
+pub mod authority;
 mod connection;
 mod failover;
 mod failure;

@@ -3,9 +3,8 @@
 use super::{failure::Failure, link::Link, rpc::Verdict};
 use crate::{
     mining::{
-        pow::{Header, Target},
+        pow::{Header, Target, Template},
         shares::Outcome,
-        work::Template,
     },
     util::backoff::Backoff,
 };

@@ -3,8 +3,8 @@
 use super::{
     address,
     address::{POOL_SCHEMES, PROXY_SCHEMES, STRATUM2_SCHEME},
+    authority::AuthorityKey,
     placeholder::is_placeholder,
-    stratum2::authority::AuthorityKey,
 };
 use crate::{
     mining::{

@@ -3,15 +3,18 @@
 mod algorithm;
 mod dataset;
 mod difficulty;
+pub mod field;
 mod header;
 mod target;
-
-pub use header::Header;
-pub use target::{Hash, Proof, Target};
+mod template;
 
 pub use algorithm::{Algorithm, AlgorithmSpec, Dialect};
 pub use dataset::{DatasetKey, LAST_EPOCH, ROW_BYTES, Schedule};
 pub use difficulty::Difficulty;
+pub use header::Header;
+pub use target::{Hash, Proof, Target};
+pub use template::{Coinbase, Extranonce, Template, TimeRule};
+
 use sha2::{Digest, Sha256};
 
 pub fn sha256d(data: &[u8]) -> [u8; 32] {

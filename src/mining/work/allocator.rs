@@ -131,7 +131,7 @@ impl State {
 mod tests {
     use super::*;
     use crate::{
-        mining::{pow::Target, work::Extranonce},
+        mining::pow::{Extranonce, Target},
         testing::{Collector, RSHASH, SCRYPT, job},
     };
     use std::{collections::HashSet, iter, thread};

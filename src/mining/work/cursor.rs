@@ -7,7 +7,7 @@
 //! Memory is bounded, so sweeps are forgotten in the end. That is harmless where there is an
 //! extranonce, because each sweep starts at a value that no earlier one has reached.
 
-use super::{Template, TimeRule};
+use crate::mining::pow::{Template, TimeRule};
 use std::{collections::HashMap, mem, ops::Range, time::Duration};
 
 const NONCES: u64 = 1 << 32;
@@ -95,7 +95,7 @@ impl Cursor {
 mod tests {
     use super::*;
     use crate::{
-        mining::{pow::Header, work::Extranonce},
+        mining::pow::{Extranonce, Header},
         testing::{SHA256D, seeded},
     };
     use proptest::prelude::*;

@@ -1,8 +1,8 @@
 //! A pool's job, and one header of it.
 
-use super::{Share, Template};
+use super::Share;
 use crate::mining::{
-    pow::{Header, Target},
+    pow::{Header, Target, Template},
     shares::PoolStats,
 };
 use std::{

@@ -5,9 +5,9 @@ mod allocator;
 mod cursor;
 mod job;
 mod share;
-mod template;
 
+#[cfg(test)]
+pub use super::pow::{Extranonce, Template, TimeRule};
 pub use allocator::{Lease, NonceAllocator};
 pub use job::{Generation, Job, Outlet, Work};
 pub use share::Share;
-pub use template::{Coinbase, Extranonce, Template, TimeRule};

@@ -1,6 +1,6 @@
 //! Which of a chain's rules reaperd can keep.
 
-use crate::mining::pool::rpc;
+use crate::mining::pow::field;
 use bitcoin::{
     ScriptBuf,
     opcodes::{Class, ClassifyContext, all::OP_DROP},
@@ -31,7 +31,7 @@ pub fn check(template: &Value) -> Result<(), String> {
         return Err("it limits the nonces with noncerange, which reaperd cannot do".into());
     }
     if is_active(template, "signet") || !template["signet_challenge"].is_null() {
-        let challenge = rpc::bytes(&template["signet_challenge"], "signet_challenge")?;
+        let challenge = field::bytes(&template["signet_challenge"], "signet_challenge")?;
         if !holds_without_signature(&challenge.into()) {
             return Err("it is a signet whose signet_challenge needs a signature, and reaperd holds no keys".into());
         }

@@ -1,7 +1,7 @@
 //! Takes a template apart in place, so that its memory is bounded by its size whatever it holds.
 
 use super::payments;
-use crate::mining::pool::{json, rpc};
+use crate::mining::{pool::json, pow::field};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use std::borrow::Cow;
@@ -77,7 +77,7 @@ impl Members {
                 let transactions = self.transactions.insert(Transactions::default());
                 json::for_each_part(value, |_, transaction| transactions.add(transaction))?;
             }
-            "mweb" => self.mweb = Some(rpc::bytes(&parse()?, "mweb")?),
+            "mweb" => self.mweb = Some(field::bytes(&parse()?, "mweb")?),
             _ if SMALL.contains(&name) => self.small[name] = parse()?,
             _ if self.payments.len() < NAMED_PAYMENTS && payments::is_demand(name, value) => {
                 self.payments.push(name.into())
@@ -102,7 +102,7 @@ impl Transactions {
 
 /// Nodes print hashes last byte first.
 pub fn reversed(value: &Value, name: &str) -> Result<[u8; 32], String> {
-    let mut hash = rpc::array(value, name)?;
+    let mut hash = field::array(value, name)?;
     hash.reverse();
     Ok(hash)
 }

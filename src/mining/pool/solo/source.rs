@@ -20,7 +20,7 @@ use crate::{
             rpc::Verdict,
             settings::Payout,
         },
-        pow::{Algorithm, Dialect, Header},
+        pow::{Algorithm, Dialect, Header, field},
     },
     util::blocking_pool::BlockingPool,
 };
@@ -81,7 +81,7 @@ impl Connector for SoloConnector {
 async fn payout_script(http: &Http, address: &str) -> Result<ScriptBuf, Failure> {
     let reply = http.call(Call::new("validateaddress", json!([address]), FETCH_TIMEOUT)).await?;
     let result = reply.body.get("result");
-    let script = rpc::bytes(&result["scriptPubKey"], "the script").ok().filter(|script| !script.is_empty());
+    let script = field::bytes(&result["scriptPubKey"], "the script").ok().filter(|script| !script.is_empty());
     Err(match (reply.body.error(), script) {
         (Some(error), _) if error.is_unknown_method() => Failure::Refused(
             "it lacks validateaddress, which solo mining needs; for a getwork pool, remove payout_address".into(),
@@ -102,7 +102,8 @@ async fn payout_script(http: &Http, address: &str) -> Result<ScriptBuf, Failure>
 async fn other_algorithm_of_tip(http: &Http) -> Option<Algorithm> {
     let ask = async |method, params| http.call(Call::new(method, params, FETCH_TIMEOUT)).await.ok();
     let tip = ask("getbestblockhash", json!([])).await?.body.get("result").clone();
-    let bytes = rpc::bytes(ask("getblockheader", json!([tip, false])).await?.body.get("result"), "the header").ok()?;
+    let bytes =
+        field::bytes(ask("getblockheader", json!([tip, false])).await?.body.get("result"), "the header").ok()?;
     let is_mined_with = |algorithm| {
         let header =
             Header::new(algorithm, &bytes).ok().filter(|header| header.network_target().expected_hashes() > 1e3);

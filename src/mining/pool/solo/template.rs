@@ -7,8 +7,7 @@ use super::{
 use crate::mining::{
     algorithm,
     pool::{failure::Failure, http::Reply, poller::Fetched, rpc},
-    pow::{Algorithm, Header, Target, sha256d},
-    work::{Coinbase, Extranonce, Template, TimeRule},
+    pow::{Algorithm, Coinbase, Extranonce, Header, Target, Template, TimeRule, field, sha256d},
 };
 use bitcoin::{
     Amount, ScriptBuf, Transaction, TxIn, TxOut, VarInt, Witness,
@@ -85,7 +84,7 @@ fn build(members: Members, algorithm: Algorithm, payee: &Payee) -> Result<Fetche
     let needs_commitment = transactions.has_witnesses || chain_rules::is_active(&json, "signet");
     let commitment = &json["default_witness_commitment"];
     if needs_commitment || (chain_rules::is_active(&json, "segwit") && !commitment.is_null()) {
-        let script_pubkey = rpc::bytes(commitment, "default_witness_commitment")?.into();
+        let script_pubkey = field::bytes(commitment, "default_witness_commitment")?.into();
         outputs.push(TxOut { value: Amount::ZERO, script_pubkey });
     }
     let mut after_coinbase = transactions.bytes;
@@ -106,9 +105,9 @@ fn build(members: Members, algorithm: Algorithm, payee: &Payee) -> Result<Fetche
         .with_version(word("version")?)
         .with_bytes(Header::PREVIOUS_BLOCK.start, &reversed(&json["previousblockhash"], "previousblockhash")?)
         .with_time(word("curtime")?.into())
-        .with_bits(rpc::word(&json["bits"], "bits")?);
+        .with_bits(field::word(&json["bits"], "bits")?);
     let extranonce = Extranonce::InCoinbase(block.split_coinbase(merkle_branch(transactions.ids)));
-    let target = json.get("target").map(|target| rpc::array(target, "target")).transpose()?;
+    let target = json.get("target").map(|target| field::array(target, "target")).transpose()?;
     // A hash above the header's own target is no block, whatever `target` allows.
     let network = header.network_target();
     Ok(Fetched {
@@ -126,7 +125,8 @@ fn script_start(height: u32, aux: &Value, tag: &str) -> Result<Builder, String> 
         || format!("coinbaseaux does not fit{with_tag} into a coinbase of {MAX_COINBASE_SCRIPT_BYTES} bytes");
     let mut script = Builder::new().push_int(height.into());
     for value in aux.as_object().into_iter().flat_map(|aux| aux.values()).filter(|value| *value != "") {
-        script = script.push_slice(PushBytesBuf::try_from(rpc::bytes(value, "coinbaseaux")?).map_err(|_| too_long())?);
+        script =
+            script.push_slice(PushBytesBuf::try_from(field::bytes(value, "coinbaseaux")?).map_err(|_| too_long())?);
     }
     if !tag.is_empty() {
         script = script.push_slice(PushBytesBuf::try_from(tag.as_bytes().to_vec()).map_err(|_| too_long())?);

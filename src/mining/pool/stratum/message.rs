@@ -3,9 +3,8 @@
 use super::progpow;
 use crate::mining::{
     algorithm,
-    pool::rpc,
-    pow::{Algorithm, Dialect, Header, Target, swap_words},
-    work::{Coinbase, Extranonce, Share, Template, TimeRule},
+    pow::{Algorithm, Coinbase, Dialect, Extranonce, Header, Target, Template, TimeRule, field, swap_words},
+    work::Share,
 };
 use serde_json::{Value, json};
 
@@ -29,8 +28,8 @@ impl Extranonces {
             let theirs = algorithm::names_where(|other| other.dialect == Dialect::ProgPow);
             return Err(format!("it gives no extranonce2 size, as pools for {theirs} do not; check algorithm"));
         }
-        let first = if first.is_null() { Vec::new() } else { rpc::bytes(first, "extranonce1")? };
-        let size = rpc::number(second_size).filter(|&size| size <= MAX_EXTRANONCE2_BYTES);
+        let first = if first.is_null() { Vec::new() } else { field::bytes(first, "extranonce1")? };
+        let size = field::number(second_size).filter(|&size| size <= MAX_EXTRANONCE2_BYTES);
         let second_size =
             size.ok_or_else(|| format!("the extranonce2 size {second_size} is not from 0 to {MAX_EXTRANONCE2_BYTES}"))?;
         if first.len() > MAX_EXTRANONCE1_BYTES {
@@ -66,24 +65,24 @@ impl Notify {
             return Ok(Self { id, header, clean: is_true(&params[4]), target, coinbase: None });
         } else if algorithm.dialect == Dialect::SolidCoin {
             let header =
-                Header::new(algorithm, &rpc::bytes(&params[1], "the header")?).map_err(|error| error.to_string())?;
+                Header::new(algorithm, &field::bytes(&params[1], "the header")?).map_err(|error| error.to_string())?;
             return Ok(Self { id, header, clean: is_true(&params[2]), target: None, coinbase: None });
         }
-        let mut previous_block: [u8; 32] = rpc::array(&params[1], "the previous hash")?;
+        let mut previous_block: [u8; 32] = field::array(&params[1], "the previous hash")?;
         swap_words(&mut previous_block);
         let branch = params[4].as_array().filter(|branch| branch.len() <= MAX_BRANCH_LENGTH);
         let branch = branch.ok_or("the merkle branch is missing or too long")?.iter();
         let coinbase = Coinbase {
-            before: rpc::bytes(&params[2], "the coinbase")?,
+            before: field::bytes(&params[2], "the coinbase")?,
             size: 0,
-            after: rpc::bytes(&params[3], "the coinbase")?,
-            merkle_branch: branch.map(|step| rpc::array(step, "a merkle step")).collect::<Result<_, _>>()?,
+            after: field::bytes(&params[3], "the coinbase")?,
+            merkle_branch: branch.map(|step| field::array(step, "a merkle step")).collect::<Result<_, _>>()?,
         };
         let header = Header::zeroed(algorithm)
             .with_bytes(Header::PREVIOUS_BLOCK.start, &previous_block)
-            .with_version(rpc::word(&params[5], "the version")?)
-            .with_bits(rpc::word(&params[6], "nbits")?)
-            .with_time(rpc::word(&params[7], "ntime")?.into());
+            .with_version(field::word(&params[5], "the version")?)
+            .with_bits(field::word(&params[6], "nbits")?)
+            .with_time(field::word(&params[7], "ntime")?.into());
         Ok(Self { id, header, clean: is_true(&params[8]), target: None, coinbase: Some(coinbase) })
     }
 

@@ -3,15 +3,14 @@
 use crate::mining::{
     algorithm,
     algorithm::progpow::epoch_of,
-    pool::rpc,
-    pow::{Algorithm, DatasetKey, Dialect, Header, Target},
+    pow::{Algorithm, DatasetKey, Dialect, Header, Target, field},
     work::Share,
 };
 use serde_json::{Value, json};
 
 /// The pool's part of each nonce, from its top. Any more would leave a fast card too few nonces for a job.
 pub fn prefix(algorithm: Algorithm, value: &Value) -> Result<Vec<u8>, String> {
-    let prefix = if value.is_null() { Vec::new() } else { rpc::bytes(value, "the nonce's prefix")? };
+    let prefix = if value.is_null() { Vec::new() } else { field::bytes(value, "the nonce's prefix")? };
     let (bytes, most) = (prefix.len(), Header::extranonce(algorithm).len());
     if bytes > most {
         return Err(format!(
@@ -26,17 +25,17 @@ pub fn prefix(algorithm: Algorithm, value: &Value) -> Result<Vec<u8>, String> {
 /// The epoch is the seed's, and not the height's, because a chain may change its rule as Firo did. But some pools send
 /// a seed of no epoch.
 pub fn header(algorithm: Algorithm, params: &Value) -> Result<Header, String> {
-    let (header_hash, epoch) = (rpc::array(&params[1], "the header's hash")?, epoch_of_seed(params)?);
+    let (header_hash, epoch) = (field::array(&params[1], "the header's hash")?, epoch_of_seed(params)?);
     let in_hex = || u32::from_str_radix(params[5].as_str()?.strip_prefix("0x")?, 16).ok();
-    let height = rpc::number(&params[5]).or_else(in_hex).ok_or("the height is missing or not a 32-bit number")?;
-    let bits = rpc::word(&params[6], "bits").unwrap_or(0);
+    let height = field::number(&params[5]).or_else(in_hex).ok_or("the height is missing or not a 32-bit number")?;
+    let bits = field::word(&params[6], "bits").unwrap_or(0);
     let dataset = epoch
         .map_or_else(|| DatasetKey::at(algorithm, height), |epoch| Ok(DatasetKey::in_epoch(algorithm, height, epoch)));
     Ok(Header::of_progpow(dataset.map_err(|error| error.to_string())?, height, &header_hash).with_bits(bits))
 }
 
 pub fn epoch_of_seed(params: &Value) -> Result<Option<u32>, String> {
-    Ok(epoch_of(&rpc::array(&params[2], "the seed")?))
+    Ok(epoch_of(&field::array(&params[2], "the seed")?))
 }
 
 /// Whether every nonce gives the same hash for both jobs, under the same prefix.
@@ -47,8 +46,8 @@ pub fn is_same_work(one: &Header, other: &Header) -> bool {
 
 /// Most significant digit first, with or without its leading zeros.
 pub fn target(value: &Value) -> Result<Target, String> {
-    let digits = rpc::digits(value).ok_or("the target is missing or not text")?;
-    match rpc::array(&json!(format!("{digits:0>64}")), "the target")? {
+    let digits = field::digits(value).ok_or("the target is missing or not text")?;
+    match field::array(&json!(format!("{digits:0>64}")), "the target")? {
         bytes if bytes == [0; 32] => Err("the target is zero".into()),
         bytes => Ok(Target::from_be_bytes(bytes)),
     }

@@ -17,7 +17,7 @@ use crate::mining::{
         session_io,
         session_io::StratumSession,
     },
-    pow::{Algorithm, Dialect, Difficulty, Header, Target},
+    pow::{Algorithm, Dialect, Difficulty, Header, Target, field},
     shares::Outcome,
     work::{Job, Share, Work},
 };
@@ -219,8 +219,8 @@ impl<'a> Session<'a> {
             "client.reconnect" => {
                 self.redirect = Some(Redirect {
                     host: params[0].as_str().filter(|host| !host.is_empty()).map(str::to_owned),
-                    port: rpc::number(&params[1]).filter(|&port| port != 0),
-                    wait: Duration::from_secs(rpc::number(&params[2]).unwrap_or(0)),
+                    port: field::number(&params[1]).filter(|&port| port != 0),
+                    wait: Duration::from_secs(field::number(&params[2]).unwrap_or(0)),
                 });
             }
             "client.get_version" => answer.0 = json!(USER_AGENT),
@@ -299,7 +299,8 @@ impl<'a> Session<'a> {
     }
 
     fn set_difficulty(&mut self, value: &Value) {
-        match rpc::number(value).and_then(|difficulty| Target::from_difficulty(self.algorithm, Difficulty(difficulty)))
+        match field::number(value)
+            .and_then(|difficulty| Target::from_difficulty(self.algorithm, Difficulty(difficulty)))
         {
             Some(target) => self.set_target(target),
             None => self.link.pool.warn(&format!("ignoring the difficulty {value}")),
@@ -316,7 +317,7 @@ impl<'a> Session<'a> {
 
     /// A new mask applies at once, so work with a bit that is no longer allowed is void.
     fn set_version_mask(&mut self, value: &Value) {
-        let granted = rpc::word(value, "the version mask").inspect_err(|problem| self.link.pool.warn(problem));
+        let granted = field::word(value, "the version mask").inspect_err(|problem| self.link.pool.warn(problem));
         let mask = granted.unwrap_or(0) & if self.asks_to_roll() { Header::ROLLABLE_BITS } else { 0 };
         if mask != self.version_mask {
             if self.version_mask != 0 {
@@ -377,7 +378,7 @@ impl StratumSession for Session<'_> {
         match RpcMessage::parse(&line) {
             Ok(message) => {
                 (self.last_received, self.has_received_json) = (now, true);
-                match (message.get("method").as_str(), rpc::number(message.get("id"))) {
+                match (message.get("method").as_str(), field::number(message.get("id"))) {
                     // Some pools repeat the method in their replies.
                     (Some(method), _) if message.has("params") || !(message.has("result") || message.has("error")) => {
                         self.handle_call(method, &message, now)?

@@ -1,8 +1,9 @@
 //! Connects a Stratum V2 session to its pool, once the pool has shown its certificate.
 
-use super::{authority::AuthorityKey, frame, session::Session};
+use super::{frame, session::Session};
 use crate::{
     mining::pool::{
+        authority::AuthorityKey,
         failure::Failure,
         link::{Connector, Link},
         redirect::{Redirect, Route},

@@ -2,10 +2,7 @@
 //!
 //! A job takes the prefix that holds when it arrives, and the target that holds when it starts.
 
-use crate::mining::{
-    pow::{Algorithm, Header, Target},
-    work::{Coinbase, Extranonce, Template, TimeRule},
-};
+use crate::mining::pow::{Algorithm, Coinbase, Extranonce, Header, Target, Template, TimeRule};
 use mining_sv2::{NewExtendedMiningJobOwned, NewMiningJobOwned, SetNewPrevHashOwned};
 use std::{collections::VecDeque, time::Instant};
 

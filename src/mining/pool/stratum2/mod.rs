@@ -1,6 +1,5 @@
 //! Stratum V2's mining protocol. The reference crates do the handshake and code the messages.
 
-pub mod authority;
 mod channel;
 mod client;
 pub mod frame;

@@ -1,9 +1,7 @@
 //! The headers that one job allows, numbered as variants.
 
-use crate::{
-    mining::pow::{Dialect, Header, sha256d},
-    util::little_endian,
-};
+use super::{Dialect, Header, sha256d};
+use crate::util::little_endian;
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
     ops::RangeInclusive,
