@@ -7,7 +7,7 @@ use crate::{
     daemon::{Limits, Origin},
     demo_pool,
     demo_pool::{DemoPool, DemoSettings},
-    mining::pow::{Algorithm, Dialect},
+    mining::pow::Algorithm,
     opencl,
     util::background,
 };
@@ -44,7 +44,7 @@ enum DemoProtocol {
 }
 
 pub async fn run(Args { seconds, protocol, algorithm }: Args) -> Result<()> {
-    if matches!(protocol, DemoProtocol::Getwork) && algorithm.dialect == Dialect::ProgPow {
+    if matches!(protocol, DemoProtocol::Getwork) && algorithm.dialect.getwork().is_none() {
         Err(WrongUsage(format!("{algorithm} is mined over Stratum only; leave out --protocol")))?;
     }
     if matches!(protocol, DemoProtocol::Stratum2) && !algorithm.has_stratum2 {

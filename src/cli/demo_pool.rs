@@ -7,7 +7,7 @@ use super::{
 use crate::{
     demo_pool,
     demo_pool::{DemoPool, DemoSettings},
-    mining::pow::{Algorithm, DatasetKey, Dialect, Difficulty},
+    mining::pow::{Algorithm, DatasetKey, Difficulty},
     platform::signals,
 };
 use anyhow::{Context, Result};
@@ -37,7 +37,7 @@ pub async fn run(Args { listen, algorithm, difficulty, height, block_seconds }: 
     DatasetKey::at(algorithm, height).map_err(|error| WrongUsage(error.to_string()))?;
     let listener = TcpListener::bind(&listen).await.with_context(|| format!("cannot listen on {listen}"))?;
     let address = listener.local_addr()?;
-    let getwork = if algorithm.dialect == Dialect::ProgPow { String::new() } else { format!("http://{address} and ") };
+    let getwork = algorithm.dialect.getwork().map_or(String::new(), |_| format!("http://{address} and "));
     tracing::info!("demo pool for {algorithm} at {getwork}stratum+tcp://{address}; any login works");
     if algorithm.has_stratum2 {
         tracing::info!("Stratum V2 is on the same port, as {}", demo_pool::stratum2_url(address));

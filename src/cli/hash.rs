@@ -1,8 +1,8 @@
 //! `reaperd hash`
 
 use super::{output::say, pool_flags::WrongUsage};
-use crate::mining::pow::{Algorithm, DatasetKey, Dialect, Header};
-use anyhow::{Context, Result, anyhow};
+use crate::mining::pow::{Algorithm, Header};
+use anyhow::{Context, Result};
 use std::num::ParseIntError;
 
 #[derive(clap::Args)]
@@ -31,17 +31,11 @@ fn nonce(text: &str) -> Result<u64, ParseIntError> {
 pub fn run(Args { algorithm, height, nonce, header_hex }: Args) -> Result<()> {
     let digits = String::from_iter(header_hex.split_whitespace());
     let bytes = hex::decode(without_0x(&digits)).context("the header is not hex")?;
-    let header = match (algorithm.dialect == Dialect::ProgPow, height, nonce) {
-        (false, None, None) => Header::new(algorithm, &bytes)?,
-        (false, ..) => {
-            Err(WrongUsage(format!("a {algorithm} header holds its nonce; leave out --height and --nonce")))?
-        }
-        (true, Some(height), Some(nonce)) => {
-            let header_hash =
-                bytes.as_array().ok_or_else(|| anyhow!("a header's hash has 32 bytes, not {}", bytes.len()))?;
-            Header::of_progpow(DatasetKey::at(algorithm, height)?, height, header_hash).with_whole_nonce(nonce)
-        }
-        (true, ..) => Err(WrongUsage(format!("{algorithm} needs both --height and --nonce")))?,
+    let header = match (algorithm.dialect.header_from_parts(), height, nonce) {
+        (None, None, None) => Header::new(algorithm, &bytes)?,
+        (None, ..) => Err(WrongUsage(format!("a {algorithm} header holds its nonce; leave out --height and --nonce")))?,
+        (Some(build), Some(height), Some(nonce)) => build(algorithm, &bytes, height, nonce)?,
+        (Some(_), ..) => Err(WrongUsage(format!("{algorithm} needs both --height and --nonce")))?,
     };
     let proof = header.proof();
     say!("{}", proof.hash)?;

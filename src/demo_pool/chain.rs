@@ -1,7 +1,10 @@
 //! The demo pool's blocks and jobs, and its judgement of a share.
 
 use crate::{
-    mining::pow::{Algorithm, DatasetKey, Dialect, Difficulty, Hash, Header, Proof, Target},
+    mining::pow::{
+        Algorithm, DatasetKey, Difficulty, Hash, Header, Proof, Target,
+        dialect::{DemoJob, Refusal, Solution},
+    },
     util::unix_seconds,
 };
 use std::{
@@ -14,16 +17,6 @@ const KEPT_JOBS: usize = 64;
 const SHARES_PER_BLOCK: usize = 1 << 18;
 const NETWORK_BITS: u32 = 0x1b00_ffff;
 
-pub struct DemoJob {
-    pub id: u32,
-    pub height: u64,
-    /// Its merkle root starts with the id, by which getwork shares are recognised. ProgPoW's has a random hash.
-    pub header: Header,
-    pub difficulty: Difficulty,
-    pub target: Target,
-    pub issued: Instant,
-}
-
 #[derive(Clone, Copy, Default)]
 pub struct Counts {
     pub valid: u64,
@@ -33,28 +26,16 @@ pub struct Counts {
     pub duplicate: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Refusal {
-    Malformed,
-    Stale,
-    Duplicate,
-    LowDifficulty,
-    Time,
-    Altered,
-    WrongMix,
-}
-
-impl Refusal {
-    pub fn code_and_reason(self) -> (u8, &'static str) {
-        match self {
-            Self::Malformed => (20, "Malformed share"),
-            Self::Time => (20, "Time out of range"),
-            Self::Altered => (20, "A field that belongs to the pool was changed"),
-            Self::WrongMix => (20, "The mix hash is wrong"),
-            Self::Stale => (21, "Stale or unknown work"),
-            Self::Duplicate => (22, "Duplicate work"),
-            Self::LowDifficulty => (23, "Hash does not meet share target"),
-        }
+/// As Stratum V1 and getwork report it.
+pub fn code_and_reason(refusal: Refusal) -> (u8, &'static str) {
+    match refusal {
+        Refusal::Malformed => (20, "Malformed share"),
+        Refusal::Time => (20, "Time out of range"),
+        Refusal::Altered => (20, "A field that belongs to the pool was changed"),
+        Refusal::WrongMix => (20, "The mix hash is wrong"),
+        Refusal::Stale => (21, "Stale or unknown work"),
+        Refusal::Duplicate => (22, "Duplicate work"),
+        Refusal::LowDifficulty => (23, "Hash does not meet share target"),
     }
 }
 
@@ -63,7 +44,7 @@ pub struct Chain {
     /// Gives each connection and each getwork its own headers.
     serial: u32,
     block: Header,
-    height: u64,
+    height: u32,
     last_id: u32,
     /// Of this block, the newest first.
     jobs: VecDeque<Arc<DemoJob>>,
@@ -73,52 +54,32 @@ pub struct Chain {
 impl Chain {
     /// `height` is that of its first job.
     pub fn new(algorithm: Algorithm, height: u32, difficulty: Difficulty) -> Self {
-        let block = Header::zeroed(algorithm).with_version(1).with_bits(NETWORK_BITS);
         let mut chain = Self {
             counts: Counts::default(),
             serial: 0,
-            block,
-            height: height.into(),
+            block: new_block(algorithm, height).expect("the first height can be mined"),
+            height,
             last_id: 0,
             jobs: VecDeque::new(),
             seen: HashSet::new(),
         };
-        chain.begin_block();
         chain.issue(difficulty);
         chain
     }
 
-    /// A job must be issued next.
+    /// A job must be issued next. The chain stays at the last height that can be mined.
     pub fn next_block(&mut self) {
-        self.height += u64::from(self.dataset_at(self.height + 1).is_some());
-        self.begin_block();
-    }
-
-    /// `None` past the last height that can be mined, where the chain stays.
-    fn dataset_at(&self, height: u64) -> Option<DatasetKey> {
-        DatasetKey::at(self.block.algorithm(), height.try_into().ok()?).ok()
-    }
-
-    fn begin_block(&mut self) {
-        let previous = self.block.with_bytes(Header::PREVIOUS_BLOCK.start, &random_hash());
-        self.block = match (self.block.algorithm().dialect, self.dataset_at(self.height)) {
-            (Dialect::ProgPow, Some(dataset)) => {
-                Header::of_progpow(dataset, self.height as u32, &[0; 32]).with_bits(NETWORK_BITS)
-            }
-            (Dialect::SolidCoin, _) => previous.with_bytes(Header::HEIGHT.start, &self.height.to_le_bytes()),
-            _ => previous,
-        };
+        let block_at = |height| Some((height, new_block(self.block.algorithm(), height)?));
+        let next = block_at(self.height.saturating_add(1)).or_else(|| block_at(self.height));
+        (self.height, self.block) = next.unwrap_or((self.height, self.block));
         self.jobs.clear();
         self.seen.clear();
     }
 
     pub fn issue(&mut self, difficulty: Difficulty) {
         self.last_id = self.last_id.wrapping_add(1);
-        let time = unix_seconds() as u64;
-        let header = match self.block.algorithm().dialect {
-            Dialect::ProgPow => self.block.with_bytes(0, &random_hash()),
-            _ => self.block.with_time(time).with_bytes(Header::MERKLE_ROOT.start, &self.last_id.to_le_bytes()),
-        };
+        let header =
+            self.block.algorithm().dialect.job_header(self.block.with_time(unix_seconds() as u64), self.last_id);
         let target =
             Target::from_difficulty(header.algorithm(), difficulty).unwrap_or(header.algorithm().unit_target());
         self.jobs.truncate(KEPT_JOBS - 1);
@@ -145,13 +106,12 @@ impl Chain {
         self.serial
     }
 
-    /// `rebuild` makes the share's header from its job, and gives any mix hash that it claims.
-    /// Time may lead the clock by `lead` seconds.
+    /// `rebuild` makes the share's header from its job. Its time may lead the clock by `lead` seconds.
     pub fn judge(
         &mut self,
         id: Option<u32>,
         lead: u64,
-        rebuild: impl FnOnce(&DemoJob) -> Result<(Header, Option<[u8; 32]>), Refusal>,
+        rebuild: impl FnOnce(&DemoJob) -> Result<Solution, Refusal>,
     ) -> Result<Hash, Refusal> {
         let examine = || {
             let id = id.ok_or(Refusal::Malformed)?;
@@ -182,8 +142,9 @@ impl Chain {
     }
 }
 
-fn random_hash() -> [u8; 32] {
-    [(); 32].map(|()| fastrand::u8(..))
+fn new_block(algorithm: Algorithm, height: u32) -> Option<Header> {
+    let header = Header::at_height(DatasetKey::at(algorithm, height).ok()?, height);
+    Some(header.with_version(1).with_bits(NETWORK_BITS).with_previous_block(&[(); 32].map(|()| fastrand::u8(..))))
 }
 
 #[cfg(test)]

@@ -1,9 +1,7 @@
 //! A strict pool with no coin behind it. One port speaks getwork and both versions of Stratum.
 
 mod chain;
-mod coinbase;
 mod getwork;
-mod progpow;
 mod stratum;
 mod stratum2;
 mod vardiff;
@@ -13,11 +11,11 @@ pub use stratum2::url as stratum2_url;
 use crate::{
     mining::{
         algorithm,
-        pow::{Algorithm, Difficulty},
+        pow::{Algorithm, Difficulty, dialect::DemoJob},
     },
     util::server,
 };
-use chain::{Chain, DemoJob};
+use chain::Chain;
 use parking_lot::Mutex;
 use std::{
     sync::Arc,

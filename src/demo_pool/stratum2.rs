@@ -1,11 +1,8 @@
 //! The demo pool's Stratum V2. It opens one channel of either kind for each connection, and answers every share.
 
-use super::{
-    DemoPool,
-    chain::{DemoJob, Refusal},
-    coinbase,
-};
+use super::DemoPool;
 use crate::mining::{
+    dialect::{DEMO_EXTRANONCE2_BYTES as EXTRANONCE_BYTES, bitcoin::demo_coinbase},
     pool::{
         authority::AuthorityKey,
         stratum2::{
@@ -13,7 +10,11 @@ use crate::mining::{
             frame::{Message, short_text},
         },
     },
-    pow::{Header, sha256d},
+    pow::{
+        Header,
+        dialect::{DemoJob, Refusal},
+        sha256d,
+    },
 };
 use binary_sv2::Sv2OptionOwned;
 use bitcoin::secp256k1::{Keypair, Secp256k1};
@@ -52,7 +53,7 @@ struct Client<'a> {
     prefix: [u8; 4],
     /// `None` until a channel is open.
     is_extended: Option<bool>,
-    height: Option<u64>,
+    height: Option<u32>,
 }
 
 fn io_error(error: impl Debug) -> io::Error {
@@ -106,7 +107,7 @@ impl Client<'_> {
         let target = self.pool.newest.borrow().target.to_le_bytes().into();
         Ok(Some(match request {
             Mining::OpenExtendedMiningChannel(request)
-                if usize::from(request.min_extranonce_size) > coinbase::EXTRANONCE2_BYTES =>
+                if usize::from(request.min_extranonce_size) > EXTRANONCE_BYTES =>
             {
                 let error_code = short_text(ERROR_CODE_OPEN_MINING_CHANNEL_MIN_EXTRANONCE_SIZE_TOO_LARGE);
                 Mining::OpenMiningChannelError(OpenMiningChannelErrorOwned {
@@ -120,7 +121,7 @@ impl Client<'_> {
                     request_id: request.request_id,
                     channel_id: CHANNEL,
                     target,
-                    extranonce_size: coinbase::EXTRANONCE2_BYTES as u16,
+                    extranonce_size: EXTRANONCE_BYTES as u16,
                     extranonce_prefix: self.prefix.to_vec().try_into()?,
                     group_channel_id: GROUP,
                 })
@@ -161,7 +162,7 @@ impl Client<'_> {
     fn announce(&mut self, job: &DemoJob) -> Result<Vec<Mining>, binary_sv2::Error> {
         let is_new_block = self.height.replace(job.height) != Some(job.height);
         let (channel_id, job_id, version, time) = (CHANNEL, job.id, job.header.version(), job.header.time() as u32);
-        let min_ntime = Sv2OptionOwned::new((!is_new_block).then_some(time));
+        let (min_ntime, coinbase) = (Sv2OptionOwned::new((!is_new_block).then_some(time)), demo_coinbase(job));
         let mut messages =
             vec![Mining::SetTarget(SetTargetOwned { channel_id, maximum_target: job.target.to_le_bytes().into() })];
         messages.push(match self.is_extended {
@@ -171,12 +172,12 @@ impl Client<'_> {
                 min_ntime,
                 version,
                 version_rolling_allowed: true,
-                merkle_path: vec![coinbase::MERKLE_STEP.into()].try_into()?,
-                coinbase_tx_prefix: coinbase::start(job).try_into()?,
-                coinbase_tx_suffix: coinbase::END.to_vec().try_into()?,
+                merkle_path: Vec::from_iter(coinbase.merkle_branch.into_iter().map(Into::into)).try_into()?,
+                coinbase_tx_prefix: coinbase.before.try_into()?,
+                coinbase_tx_suffix: coinbase.after.try_into()?,
             }),
             _ => {
-                let merkle_root = coinbase::merkle_root(job, &self.prefix).into();
+                let merkle_root = coinbase.merkle_root(&self.prefix).into();
                 Mining::NewMiningJob(NewMiningJobOwned { channel_id, job_id, min_ntime, version, merkle_root })
             }
         });
@@ -194,14 +195,14 @@ impl Client<'_> {
     }
 
     fn judge(&self, share: SubmitSharesStandard, extranonce: &[u8]) -> Mining {
-        let size = self.is_extended.map(|is_extended| if is_extended { coinbase::EXTRANONCE2_BYTES } else { 0 });
+        let size = self.is_extended.map(|is_extended| if is_extended { EXTRANONCE_BYTES } else { 0 });
         let verdict = self.pool.chain.lock().judge(Some(share.job_id), 1, |job| {
             if share.channel_id != CHANNEL || size != Some(extranonce.len()) {
                 return Err(Refusal::Malformed);
             } else if (share.version ^ job.header.version()) & !Header::ROLLABLE_BITS != 0 {
                 return Err(Refusal::Altered);
             }
-            let root = coinbase::merkle_root(job, &[&self.prefix, extranonce].concat());
+            let root = demo_coinbase(job).merkle_root(&[&self.prefix, extranonce].concat());
             let header = job.header.with_version(share.version).with_bytes(Header::MERKLE_ROOT.start, &root);
             Ok((header.with_time(share.ntime.into()).with_nonce(share.nonce), None))
         });

@@ -4,6 +4,7 @@
 
 pub mod pow;
 
+pub mod dialect;
 pub mod search;
 pub mod shares;
 

@@ -137,7 +137,8 @@ pub fn getwork(data: &[u8]) {
         body,
     };
     getwork::read_verdict(&reply);
-    if let Ok(work) = getwork::read_work(algorithm, &reply, [0; 4]) {
+    if let Some(Ok(work)) = algorithm.dialect.getwork().map(|form| getwork::read_work(algorithm, form, &reply, [0; 4]))
+    {
         build_extremes(&work.template);
     }
 }

@@ -1,4 +1,4 @@
-//! SolidCoin's getwork, and the classic one of Bitcoin and Litecoin.
+//! Getwork. The algorithm's dialect has the methods and the format of the work.
 
 use super::{
     failure::Failure,
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::mining::{
     algorithm,
-    pow::{Algorithm, Dialect, Extranonce, Header, Target, Template, TimeRule, field},
+    pow::{Algorithm, dialect::Getwork, field},
     shares::Outcome,
     work::Share,
 };
@@ -34,34 +34,23 @@ pub struct GetworkConnector;
 
 impl Connector for GetworkConnector {
     fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>> {
-        let http = Http::new(&link.pool.config);
-        Box::pin(poller::serve(
-            Getwork {
-                http,
-                long_poll: None,
-                salt: fastrand::u32(..).to_le_bytes(),
-                jobs: 0,
-                submits: FuturesUnordered::new(),
-            },
-            link,
-        ))
+        let (http, salt) = (Http::new(&link.pool.config), fastrand::u32(..).to_le_bytes());
+        let getwork = http.config.algorithm.dialect.getwork().expect("the config refuses getwork without it");
+        let source = GetworkSource { http, getwork, long_poll: None, salt, jobs: 0, submits: FuturesUnordered::new() };
+        Box::pin(poller::serve(source, link))
     }
 }
 
-struct Getwork {
+struct GetworkSource {
     http: Arc<Http>,
+    getwork: &'static Getwork,
     long_poll: Option<Url>,
-    /// Half of nNonce3. It keeps rigs and tasks apart if a node gives them the same work.
     salt: [u8; 4],
     jobs: u64,
     submits: FuturesUnordered<BoxFuture<'static, Verdict>>,
 }
 
-impl Getwork {
-    fn is_solidcoin(&self) -> bool {
-        self.http.config.algorithm.dialect == Dialect::SolidCoin
-    }
-
+impl GetworkSource {
     /// The login goes with the poll, so it must stay on the configured host and scheme.
     fn learn_long_poll(&mut self, address: &str, link: &Link) {
         let own = &self.http.config.url;
@@ -74,24 +63,24 @@ impl Getwork {
     }
 
     fn call_for_work(&self) -> Call {
-        Call::new(if self.is_solidcoin() { "sc_getwork" } else { "getwork" }, json!([]), FETCH_TIMEOUT)
+        Call::new(self.getwork.fetch_method, json!([]), FETCH_TIMEOUT)
     }
 
     fn ask(&self, call: Call) -> Fetching<LongPollAddress> {
-        let (http, salt) = (self.http.clone(), self.salt);
+        let (http, getwork, salt) = (self.http.clone(), self.getwork, self.salt);
         Box::pin(async move {
             let (reply, algorithm) = (http.call(call).await?, http.config.algorithm);
             if let Some(error) = reply.body.error() {
-                return Err(Failure::Broken(explain(algorithm, &error)));
+                return Err(Failure::Broken(explain(algorithm, getwork, &error)));
             }
-            read_work(algorithm, &reply, salt)
+            read_work(algorithm, getwork, &reply, salt)
                 .map_err(|problem| Failure::Broken(format!("its work is malformed: {problem}")))
         })
     }
 
     fn submit(&mut self, mut share: Share) {
-        let (http, method) = (self.http.clone(), if self.is_solidcoin() { "sc_testwork" } else { "getwork" });
-        let call = Call::new(method, json!([hex::encode(share.header().getwork_data())]), http.config.submit_timeout);
+        let (http, data) = (self.http.clone(), hex::encode((self.getwork.encode)(&share.header())));
+        let call = Call::new(self.getwork.submit_method, json!([data]), http.config.submit_timeout);
         share.mark_sent();
         self.submits.push(Box::pin(async move {
             // Never sent twice: the first may have arrived.
@@ -105,7 +94,7 @@ impl Getwork {
     }
 }
 
-impl WorkSource for Getwork {
+impl WorkSource for GetworkSource {
     type Extra = LongPollAddress;
     const WATCH_NAME: &str = "long polling";
 
@@ -113,10 +102,9 @@ impl WorkSource for Getwork {
         self.ask(self.call_for_work())
     }
 
-    /// Each as its coin's own miners did it.
     fn watch(&self) -> Option<Fetching<LongPollAddress>> {
         let (url, fetch) = (Some(self.long_poll.clone()?), self.call_for_work());
-        let body = fetch.body.filter(|_| !self.is_solidcoin());
+        let body = fetch.body.filter(|_| self.getwork.posts_long_poll);
         Some(self.ask(Call { url, body, time_limit: LONG_POLL_TIMEOUT, ..fetch }))
     }
 
@@ -141,45 +129,31 @@ impl WorkSource for Getwork {
     }
 }
 
-fn explain(algorithm: Algorithm, error: &RpcError) -> String {
-    let advice = match algorithm.dialect {
-        _ if !error.is_unknown_method() => String::new(),
-        Dialect::SolidCoin => {
-            format!("; it has no {algorithm} work, so change algorithm, and for a node add payout_address")
-        }
-        Dialect::Bitcoin | Dialect::ProgPow => format!(
-            "; for a node add payout_address, and for a SolidCoin pool set algorithm = {}",
-            algorithm::names_where(|other| other.dialect == Dialect::SolidCoin)
-        ),
-    };
-    format!("it answered: {}{advice}", error.message)
+fn explain(algorithm: Algorithm, getwork: &Getwork, error: &RpcError) -> String {
+    if !error.is_unknown_method() {
+        return format!("it answered: {}", error.message);
+    }
+    let has_other_method = |theirs: &Getwork| theirs.fetch_method != getwork.fetch_method;
+    let others = algorithm::names_where(|other| other.dialect.getwork().is_some_and(has_other_method));
+    format!("it answered: {}; {}", error.message, (getwork.advice)(algorithm, &others))
 }
 
-pub fn read_work(algorithm: Algorithm, reply: &Reply, salt: [u8; 4]) -> Result<Fetched<LongPollAddress>, String> {
-    let (result, extra) = (reply.body.get("result"), reply.header("x-long-polling").map(str::to_owned));
-    let header = Header::from_getwork_data(algorithm, field::bytes(&result["data"], "data")?)
-        .map_err(|error| error.to_string())?;
-    let (own_target, other_target) =
-        if algorithm.dialect == Dialect::SolidCoin { ("target_share", "target") } else { ("target", "target_share") };
-    if result[own_target].is_null() && !result[other_target].is_null() {
+pub fn read_work(
+    algorithm: Algorithm,
+    getwork: &Getwork,
+    reply: &Reply,
+    salt: [u8; 4],
+) -> Result<Fetched<LongPollAddress>, String> {
+    let result = reply.body.get("result");
+    let header =
+        (getwork.decode)(algorithm, field::bytes(&result["data"], "data")?).map_err(|error| error.to_string())?;
+    let has_target = |getwork: &Getwork| !result[getwork.target_key].is_null();
+    if !has_target(getwork) && algorithm::all().any(|other| other.dialect.getwork().is_some_and(has_target)) {
         return Err(format!("it is not for {algorithm}; change algorithm"));
     }
-    if algorithm.dialect == Dialect::SolidCoin {
-        let range = Header::extranonce(algorithm);
-        let header = header.with_bytes(range.start, &salt);
-        let extranonce = Extranonce::InHeader { size: range.len() - salt.len() };
-        let template = Template { header, extranonce, version_mask: 0, time_rule: TimeRule::FollowClock };
-        let target = Target::from_be_bytes(field::array(&result["target_share"], "target_share")?);
-        return Ok(Fetched { template, target, expires: None, extra });
-    }
     let roll = reply.header("x-roll-ntime").and_then(roll_seconds);
-    let time_rule = roll.map_or(TimeRule::Fixed, |ahead| TimeRule::WhenNeeded { ahead });
-    Ok(Fetched {
-        template: Template { header, extranonce: Extranonce::None, version_mask: 0, time_rule },
-        target: Target::from_le_bytes(field::array(&result["target"], "target")?),
-        expires: roll.map(Duration::from_secs),
-        extra,
-    })
+    let (template, target, expires) = (getwork.read_work)(header, &result[getwork.target_key], roll, salt)?;
+    Ok(Fetched { template, target, expires, extra: reply.header("x-long-polling").map(str::to_owned) })
 }
 
 /// For how long `X-Roll-NTime` allows rolling.
@@ -204,7 +178,7 @@ pub fn read_verdict(reply: &Reply) -> Verdict {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::SHA256D;
+    use crate::{mining::pow::Header, testing::SHA256D};
 
     #[test]
     fn time_rolls_only_where_allowed() {
@@ -214,7 +188,8 @@ mod tests {
 
     #[test]
     fn a_classic_solution_has_the_padding_that_servers_send() {
-        let data = hex::encode(Header::zeroed(SHA256D).with_nonce(0x01020304).getwork_data());
+        let header = Header::zeroed(SHA256D).with_nonce(0x01020304);
+        let data = hex::encode((SHA256D.dialect.getwork().unwrap().encode)(&header));
         assert_eq!(data[152..], format!("0102030400000080{}80020000", "00".repeat(40)));
     }
 }

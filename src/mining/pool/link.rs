@@ -3,7 +3,7 @@
 use super::{PoolConfig, failure::Failure, log_limiter::LogLimiter, rpc::Verdict};
 use crate::{
     mining::{
-        pow::{Dialect, Target, Template},
+        pow::{Target, Template},
         shares::{ChainTip, Outcome, PoolSnapshot, PoolState, PoolStats},
         work::{Generation, Job, Outlet, Share},
     },
@@ -100,14 +100,12 @@ impl Pool {
         }
     }
 
-    /// For a habit of the pool's, which `kind` names. It is logged only the first time, across all connections.
-    pub fn warn_once(&self, kind: &'static str, problem: &str) {
-        if self.warned_kinds.lock().insert(kind) {
-            self.warn(problem);
-        }
+    /// For a warning that is logged only once, across all connections.
+    pub fn is_first_warning(&self, kind: &'static str) -> bool {
+        self.warned_kinds.lock().insert(kind)
     }
 
-    /// `news` goes on from the pool's name.
+    /// `text` goes on from the pool's name.
     pub fn info(&self, text: &str) {
         if self.may_log() {
             info!("{}{}", self.stats.label, secret::scrub(text, REASON_CHARS));
@@ -120,15 +118,13 @@ impl Pool {
         if let Some(since) = self.work.lock().down_since.take() {
             info!(event = "pool_up", pool, "{label} is back after {}", text::seconds(since.elapsed().as_secs_f64()));
         }
-        // A ProgPoW job tells neither the previous block nor the version, and need not tell the network's target.
         let (header, height) = (&template.header, template.height());
-        let is_whole = self.config.algorithm.dialect != Dialect::ProgPow;
-        let target = (is_whole || header.bits() != 0).then(|| header.network_target());
+        let target = (header.bits() != 0 || !header.layout().bits_are_optional).then(|| header.network_target());
         let network_difficulty = target.map(|target| target.difficulty(self.config.algorithm));
-        let previous_block = if is_whole { header.previous_block_id().to_string() } else { String::new() };
+        let previous_block = hex::encode(Vec::from_iter(header.previous_block().iter().rev().copied()));
         let tip = ChainTip {
             previous_block: previous_block.clone(),
-            version: if is_whole { header.version() } else { 0 },
+            version: header.version(),
             height,
             network_difficulty,
             hashes_per_block: target.map(Target::expected_hashes),

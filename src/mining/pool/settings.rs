@@ -9,7 +9,7 @@ use super::{
 use crate::{
     mining::{
         algorithm,
-        pow::{Algorithm, Dialect, Difficulty},
+        pow::{Algorithm, Difficulty},
     },
     platform::storage,
     util::{
@@ -253,7 +253,7 @@ impl PoolConfig {
             ("idle_timeout_seconds", is_stratum, "a Stratum url"),
             (
                 "version_rolling",
-                is_stratum && self.algorithm.dialect == Dialect::Bitcoin,
+                is_stratum && self.algorithm.dialect.layout().has_rollable_version,
                 "Stratum and a header like Bitcoin's",
             ),
             ("coinbase_tag", self.payout().is_some(), "payout_address, since a pool writes its own coinbase"),
@@ -287,15 +287,13 @@ fn read_protocol(section: &Section, url: &Url, algorithm: Algorithm) -> Result<P
     match (section.text("payout_address")?.map(str::trim), url.scheme().starts_with("stratum")) {
         (None, true) if url.scheme() == STRATUM2_SCHEME => read_stratum2(section, url, algorithm).map(Protocol::Stratum2),
         (None, true) => Ok(Protocol::Stratum),
-        (address, _) if algorithm.dialect == Dialect::ProgPow => Err(section.error(
+        (address, _) if algorithm.dialect.getwork().is_none() => Err(section.error(
             if address.is_some() { "payout_address" } else { "url" },
             format!("solo mining and getwork are not supported for {algorithm}; use a pool's stratum+tcp:// url, with your address as user"),
         )),
         (None, false) => Ok(Protocol::Getwork),
         (Some(_), true) => refuse("it is for solo mining at a node's http:// url; a pool takes an address as user"),
-        (Some(_), _) if algorithm.dialect == Dialect::SolidCoin => {
-            refuse("a SolidCoin node pays its own wallet; remove the line")
-        }
+        (Some(_), _) if let Some(Err(problem)) = algorithm.dialect.getwork().map(|getwork| getwork.solo) => refuse(problem),
         (Some(""), _) => refuse("it is empty; write the address that found blocks should pay"),
         (Some(address), _) => {
             let tag = section.parsed("coinbase_tag", |tag| match tag.len() {

@@ -1,25 +1,14 @@
 //! What the rest of the miner may know about an algorithm. Nothing asks which one it has.
 
-use super::{Difficulty, Header, Proof, Schedule, Target};
+use super::{Difficulty, Header, Proof, Schedule, Target, dialect::Dialect};
 use crate::status::{HASHRATE_UNIT, Measure};
 use serde::{Serialize, Serializer};
 use std::{cmp::Ordering, fmt, hash, ops::Deref};
 
-/// The family of coins whose header and protocols an algorithm uses.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Dialect {
-    /// An 80-byte header whose merkle root comes from a coinbase. A node offers `getblocktemplate`.
-    Bitcoin,
-    /// A 128-byte header that holds the extranonce itself. A node offers `sc_getwork`, and pays its own wallet.
-    SolidCoin,
-    /// A pool sends the header's hash and the height, and the miner changes nothing but a 64-bit nonce.
-    ProgPow,
-}
-
 pub struct AlgorithmSpec {
     /// As the config, the command line and `tuning.json` write it.
     pub name: &'static str,
-    pub dialect: Dialect,
+    pub dialect: &'static dyn Dialect,
     /// The plain code, which judges every faster version.
     pub hash: fn(&Header) -> Proof,
     /// For an algorithm with a DAG.

@@ -1,5 +1,6 @@
 //! The hex and number fields of JSON messages. An error calls its field by the given `name`.
 
+use super::{Algorithm, Difficulty, Target};
 use serde_json::Value;
 
 /// The text without any `0x`.
@@ -22,6 +23,12 @@ pub fn array<const N: usize>(value: &Value, name: &str) -> Result<[u8; N], Strin
 pub fn word(value: &Value, name: &str) -> Result<u32, String> {
     let word = digits(value).and_then(|digits| u32::from_str_radix(digits, 16).ok());
     word.ok_or_else(|| format!("{name} is not a 32-bit hex number"))
+}
+
+/// The target that a difficulty stands for.
+pub fn difficulty(algorithm: Algorithm, value: &Value) -> Result<Target, String> {
+    let target = number(value).and_then(|difficulty| Target::from_difficulty(algorithm, Difficulty(difficulty)));
+    target.ok_or_else(|| format!("the difficulty {value}"))
 }
 
 /// A number, with or without quotes.

@@ -1,33 +1,49 @@
-//! Block headers: SolidCoin's 128 bytes and Bitcoin's 80.
-//!
-//! A ProgPoW miner never sees the real header, so its place is taken by what the job says: the header's hash,
-//! the nonce, the height, the epoch, the DAG's rows and the network's target. The nonce's high word is its
-//! extranonce, which leaves every algorithm with ranges of 32-bit nonces.
+//! A block header, or the part of it that a pool tells. The algorithm's dialect says where its fields are.
 
-use super::{Algorithm, DatasetKey, Dialect, Hash, Proof, Target, sha256d, swap_words};
+use super::{Algorithm, DatasetKey, Hash, Proof, Target};
 use crate::{simd::sha256::SHA256_INITIAL_STATE, util::little_endian};
 use std::{array, ops::Range};
 
-struct Layout {
-    length: usize,
-    time: Range<usize>,
-    bits: usize,
-    nonce: usize,
-    extranonce: Range<usize>,
+/// Byte positions in a header. A field that it lacks has an empty range, reads as zero and ignores writes.
+pub struct Layout {
+    pub length: usize,
+    /// The bytes from here on only describe the job, and are not hashed.
+    pub hashed: usize,
+    pub version: Range<usize>,
+    pub previous_block: Range<usize>,
+    pub height: Range<usize>,
+    /// The epoch and the DAG's rows, as two words.
+    pub dataset: Range<usize>,
+    pub time: Range<usize>,
+    pub bits: Range<usize>,
+    /// Whether zero in `bits` means that the pool did not tell the network's target.
+    pub bits_are_optional: bool,
+    /// The 32 bits that a device scans.
+    pub nonce: Range<usize>,
+    /// The high word of a 64-bit nonce, most significant byte first.
+    pub high_nonce: Range<usize>,
+    /// The bytes that pool and miner fill between them.
+    pub extranonce: Range<usize>,
+    /// Whether the version has the bits of BIP 320.
+    pub has_rollable_version: bool,
 }
 
-const SOLIDCOIN: Layout = Layout { length: 128, time: 76..84, bits: 124, nonce: 108, extranonce: 100..108 };
-const BITCOIN: Layout = Layout { length: 80, time: 68..72, bits: 72, nonce: 76, extranonce: 0..0 };
-const PROGPOW: Layout = Layout { length: 56, time: 0..0, bits: 52, nonce: 32, extranonce: 36..40 };
-/// The height, the epoch and the rows are the three words from this one on.
-const PROGPOW_ERA_WORD: usize = 10;
-
-fn layout(algorithm: Algorithm) -> Layout {
-    match algorithm.dialect {
-        Dialect::SolidCoin => SOLIDCOIN,
-        Dialect::Bitcoin => BITCOIN,
-        Dialect::ProgPow => PROGPOW,
-    }
+impl Layout {
+    pub const EMPTY: Self = Self {
+        length: 0,
+        hashed: 0,
+        version: 0..0,
+        previous_block: 0..0,
+        height: 0..0,
+        dataset: 0..0,
+        time: 0..0,
+        bits: 0..0,
+        bits_are_optional: false,
+        nonce: 0..0,
+        high_nonce: 0..0,
+        extranonce: 0..0,
+        has_rollable_version: false,
+    };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,74 +53,42 @@ pub struct Header {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("a header for {algorithm} has {} bytes, not {given}", Header::length(*algorithm))]
+#[error("a header for {algorithm} has {} bytes, not {given}", algorithm.dialect.layout().length)]
 pub struct WrongLength {
     algorithm: Algorithm,
     given: usize,
 }
 
 impl Header {
-    /// Only SolidCoin's header has it.
-    pub const HEIGHT: Range<usize> = 68..76;
     pub const MERKLE_ROOT: Range<usize> = 36..68;
     pub const PREVIOUS_BLOCK: Range<usize> = 4..36;
     /// The version bits that BIP 320 leaves to miners.
     pub const ROLLABLE_BITS: u32 = 0x1fff_e000;
 
-    pub fn length(algorithm: Algorithm) -> usize {
-        layout(algorithm).length
-    }
-
-    /// The bytes that pool and miner fill between them: SolidCoin's nNonce3, or a ProgPoW nonce's high word.
-    pub fn extranonce(algorithm: Algorithm) -> Range<usize> {
-        layout(algorithm).extranonce
-    }
-
-    /// `height` must lie in the era's period.
-    pub fn of_progpow(dataset: DatasetKey, height: u32, header_hash: &[u8; 32]) -> Self {
-        let words = [height, dataset.epoch, dataset.rows].map(u32::to_le_bytes);
-        Self::zeroed(dataset.algorithm)
-            .with_bytes(0, header_hash)
-            .with_bytes(4 * PROGPOW_ERA_WORD, words.as_flattened())
-    }
-
     pub fn new(algorithm: Algorithm, bytes: &[u8]) -> Result<Self, WrongLength> {
-        if bytes.len() != Self::length(algorithm) {
+        if bytes.len() != algorithm.dialect.layout().length {
             return Err(WrongLength { algorithm, given: bytes.len() });
         }
         Ok(Self::zeroed(algorithm).with_bytes(0, bytes))
-    }
-
-    /// Classic getwork adds SHA-256's padding and reverses each word. SolidCoin's sends the bytes as they are.
-    pub fn getwork_data(&self) -> [u8; 128] {
-        if self.algorithm.dialect == Dialect::SolidCoin {
-            return self.bytes;
-        }
-        let mut data = self.with_bytes(80, &[0x80]).with_bytes(126, &640u16.to_be_bytes()).bytes;
-        swap_words(&mut data);
-        data
-    }
-
-    pub fn from_getwork_data(algorithm: Algorithm, mut data: Vec<u8>) -> Result<Self, WrongLength> {
-        if algorithm.dialect != Dialect::SolidCoin {
-            data.truncate(Self::length(algorithm));
-            swap_words(&mut data);
-        }
-        Self::new(algorithm, &data)
     }
 
     pub fn zeroed(algorithm: Algorithm) -> Self {
         Self { algorithm, bytes: [0; 128] }
     }
 
+    /// Zero except for the height and the dataset. `height` must lie in the dataset's period.
+    pub fn at_height(dataset: DatasetKey, height: u32) -> Self {
+        let layout = dataset.algorithm.dialect.layout();
+        Self::zeroed(dataset.algorithm)
+            .with_field(&layout.height, &u64::from(height).to_le_bytes())
+            .with_field(&layout.dataset, [dataset.epoch, dataset.rows].map(u32::to_le_bytes).as_flattened())
+    }
+
     /// Arbitrary but repeatable bytes, for tests of devices and for benchmarks.
     pub fn from_seed(dataset: impl Into<DatasetKey>, seed: u64) -> Self {
         let dataset = dataset.into();
-        let (mut header, length) = match dataset.algorithm.dialect {
-            Dialect::ProgPow => (Self::of_progpow(dataset, dataset.first_height(), &[0; 32]), PROGPOW.extranonce.end),
-            _ => (Self::zeroed(dataset.algorithm), Self::length(dataset.algorithm)),
-        };
-        fastrand::Rng::with_seed(seed).fill(&mut header.bytes[..length]);
+        let mut header = Self::at_height(dataset, dataset.first_height());
+        fastrand::Rng::with_seed(seed).fill(&mut header.bytes[..dataset.algorithm.dialect.layout().hashed]);
         header
     }
 
@@ -112,37 +96,32 @@ impl Header {
         self.algorithm
     }
 
+    pub fn layout(&self) -> &'static Layout {
+        self.algorithm.dialect.layout()
+    }
+
+    fn number(&self, field: &Range<usize>) -> u64 {
+        little_endian(&self.bytes[field.clone()])
+    }
+
     pub fn dataset(&self) -> DatasetKey {
         let Some(schedule) = &self.algorithm.schedule else { return DatasetKey::trial(self.algorithm) };
-        let [height, epoch, rows] = array::from_fn(|i| self.words()[PROGPOW_ERA_WORD + i]);
+        let (height, words) = (self.number(&self.layout().height) as u32, self.number(&self.layout().dataset));
+        let (epoch, rows) = (words as u32, (words >> 32) as u32);
         DatasetKey { algorithm: self.algorithm, epoch, period: height / schedule.blocks_per_period, rows }
     }
 
-    /// Bitcoin's header does not have it.
     pub fn height(&self) -> Option<u64> {
-        match self.algorithm.dialect {
-            Dialect::Bitcoin => None,
-            Dialect::SolidCoin => Some(little_endian(&self.bytes[Self::HEIGHT])),
-            Dialect::ProgPow => Some(self.words()[PROGPOW_ERA_WORD].into()),
-        }
-    }
-
-    /// The first 32 bytes, which only mean this for ProgPoW.
-    pub fn header_hash(&self) -> &[u8] {
-        &self.bytes[..PROGPOW.nonce]
+        Some(&self.layout().height).filter(|field| !field.is_empty()).map(|field| self.number(field))
     }
 
     /// As pools and the share log know it: with its high word, if it has one.
     pub fn whole_nonce(&self) -> u64 {
-        let low = u64::from(self.words()[layout(self.algorithm).nonce / 4]);
-        match self.algorithm.dialect {
-            Dialect::ProgPow => u64::from(self.words()[PROGPOW.extranonce.start / 4].swap_bytes()) << 32 | low,
-            _ => low,
-        }
+        self.number(&self.layout().high_nonce).swap_bytes() | self.number(&self.layout().nonce)
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &self.bytes[..Self::length(self.algorithm)]
+        &self.bytes[..self.layout().length]
     }
 
     /// Zero past the header's end.
@@ -163,16 +142,15 @@ impl Header {
     }
 
     pub fn version(&self) -> u32 {
-        self.words()[0]
+        self.number(&self.layout().version) as u32
     }
 
-    /// Empty for ProgPoW, whose pools do not tell it.
     pub fn previous_block(&self) -> &[u8] {
-        if self.algorithm.dialect == Dialect::ProgPow { &[] } else { &self.bytes[Self::PREVIOUS_BLOCK] }
+        &self.bytes[self.layout().previous_block.clone()]
     }
 
     pub fn time(&self) -> u64 {
-        little_endian(&self.bytes[layout(self.algorithm).time])
+        self.number(&self.layout().time)
     }
 
     /// The last time that the header's field can hold.
@@ -181,7 +159,7 @@ impl Header {
     }
 
     pub fn bits(&self) -> u32 {
-        self.words()[layout(self.algorithm).bits / 4]
+        self.number(&self.layout().bits) as u32
     }
 
     pub fn network_target(&self) -> Target {
@@ -193,34 +171,37 @@ impl Header {
         self
     }
 
+    fn with_field(self, field: &Range<usize>, bytes: &[u8]) -> Self {
+        self.with_bytes(field.start, &bytes[..field.len()])
+    }
+
     pub fn with_version(self, version: u32) -> Self {
-        self.with_bytes(0, &version.to_le_bytes())
+        self.with_field(&self.layout().version, &version.to_le_bytes())
+    }
+
+    pub fn with_previous_block(self, hash: &[u8; 32]) -> Self {
+        self.with_field(&self.layout().previous_block, hash)
     }
 
     pub fn with_time(self, time: u64) -> Self {
-        let field = layout(self.algorithm).time;
-        self.with_bytes(field.start, &time.to_le_bytes()[..field.len()])
+        self.with_field(&self.layout().time, &time.to_le_bytes())
     }
 
     pub fn with_bits(self, bits: u32) -> Self {
-        self.with_bytes(layout(self.algorithm).bits, &bits.to_le_bytes())
+        self.with_field(&self.layout().bits, &bits.to_le_bytes())
     }
 
     pub fn with_nonce(self, nonce: u32) -> Self {
-        self.with_bytes(layout(self.algorithm).nonce, &nonce.to_le_bytes())
+        self.with_field(&self.layout().nonce, &nonce.to_le_bytes())
     }
 
-    /// Only for ProgPoW.
     pub fn with_whole_nonce(self, nonce: u64) -> Self {
-        self.with_nonce(nonce as u32).with_bytes(PROGPOW.extranonce.start, &nonce.to_be_bytes()[..4])
+        self.with_nonce(nonce as u32).with_field(&self.layout().high_nonce, &nonce.to_be_bytes())
     }
 
     /// What a node calls the block.
     pub fn block_id(&self, proof_of_work: Hash) -> Hash {
-        match self.algorithm.dialect {
-            Dialect::Bitcoin => Hash::from_digest(sha256d(self.bytes())),
-            Dialect::SolidCoin | Dialect::ProgPow => proof_of_work,
-        }
+        self.algorithm.dialect.block_id(self, proof_of_work)
     }
 
     pub fn previous_block_id(&self) -> Hash {

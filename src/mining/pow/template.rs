@@ -1,6 +1,6 @@
 //! The headers that one job allows, numbered as variants.
 
-use super::{Dialect, Header, sha256d};
+use super::{Header, sha256d};
 use crate::util::little_endian;
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
@@ -53,10 +53,6 @@ pub enum TimeRule {
 }
 
 impl Coinbase {
-    pub fn transaction(&self, extranonce: &[u8]) -> Vec<u8> {
-        [&self.before, extranonce, &self.after].concat()
-    }
-
     /// BIP 34 puts it first in the script of the only input. Other chains may put anything there.
     fn height(&self) -> Option<u64> {
         // The version, one input that spends nothing, and the script's length.
@@ -71,13 +67,29 @@ impl Coinbase {
         }
     }
 
-    fn merkle_root(&self, extranonce: &[u8]) -> [u8; 32] {
-        let leaf = sha256d(&self.transaction(extranonce));
+    pub fn merkle_root(&self, extranonce: &[u8]) -> [u8; 32] {
+        let leaf = sha256d(&[&self.before, extranonce, &self.after].concat());
         self.merkle_branch.iter().fold(leaf, |hash, step| sha256d([hash, *step].as_flattened()))
     }
 }
 
 impl Template {
+    /// Adds a Stratum pool's part of the extranonce, and leaves `miner_size` bytes to the miner.
+    pub fn with_extranonces(mut self, pool_part: &[u8], miner_size: usize) -> Self {
+        match &mut self.extranonce {
+            Extranonce::None => {}
+            Extranonce::InHeader { size } => {
+                self.header = self.header.with_bytes(self.header.layout().extranonce.start, pool_part);
+                *size = miner_size;
+            }
+            Extranonce::InCoinbase(coinbase) => {
+                coinbase.before.extend(pool_part);
+                coinbase.size = miner_size;
+            }
+        }
+        self
+    }
+
     /// Of the block that is being mined, where the job tells it.
     pub fn height(&self) -> Option<u64> {
         match &self.extranonce {
@@ -129,9 +141,7 @@ impl Template {
         let header = self.header.with_time(time).with_version(self.header.version() ^ rolled);
         let header = match &self.extranonce {
             Extranonce::None => header,
-            Extranonce::InHeader { size } => {
-                header.with_bytes(Header::extranonce(header.algorithm()).end - size, &extranonce)
-            }
+            Extranonce::InHeader { size } => header.with_bytes(header.layout().extranonce.end - size, &extranonce),
             Extranonce::InCoinbase(coinbase) => {
                 header.with_bytes(Header::MERKLE_ROOT.start, &coinbase.merkle_root(&extranonce))
             }
@@ -143,11 +153,7 @@ impl Template {
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         let header = self.build(0, 0).0.with_nonce(0);
-        match header.algorithm().dialect {
-            // The rest of what such a job says is not hashed.
-            Dialect::ProgPow => (header.dataset(), header.header_hash(), header.whole_nonce()).hash(&mut hasher),
-            Dialect::Bitcoin | Dialect::SolidCoin => header.hash(&mut hasher),
-        }
+        (header.dataset(), &header.bytes()[..header.layout().hashed]).hash(&mut hasher);
         hasher.finish()
     }
 }

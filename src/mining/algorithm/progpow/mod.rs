@@ -22,7 +22,8 @@ pub use epoch::{epoch_of, seed_of};
 
 use crate::{
     mining::{
-        pow::{Algorithm, AlgorithmSpec, Dialect, Difficulty, Schedule},
+        dialect::progpow::ProgPow,
+        pow::{Algorithm, AlgorithmSpec, Difficulty, Schedule},
         search::{AlgorithmImpl, LightCache},
     },
     simd::dispatch::InstructionSet,
@@ -46,7 +47,7 @@ const FIROPOW_PADDING: Padding = Padding {
 
 pub const KAWPOW: Algorithm = Algorithm(&AlgorithmSpec {
     name: "kawpow",
-    dialect: Dialect::ProgPow,
+    dialect: &ProgPow { seed_of, epoch_of },
     hash: |header| reference::hash(header, &KAWPOW_PADDING),
     schedule: Some(Schedule {
         blocks_per_period: 3,
@@ -63,7 +64,7 @@ pub const KAWPOW: Algorithm = Algorithm(&AlgorithmSpec {
 
 pub const FIROPOW: Algorithm = Algorithm(&AlgorithmSpec {
     name: "firopow",
-    dialect: Dialect::ProgPow,
+    dialect: &ProgPow { seed_of, epoch_of },
     hash: |header| reference::hash(header, &FIROPOW_PADDING),
     schedule: Some(Schedule {
         blocks_per_period: 1,

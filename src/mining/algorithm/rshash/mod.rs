@@ -13,7 +13,8 @@ mod stages;
 
 use crate::{
     mining::{
-        pow::{Algorithm, AlgorithmSpec, Dialect, Difficulty, Proof},
+        dialect::solidcoin::SolidCoin,
+        pow::{Algorithm, AlgorithmSpec, Difficulty, Proof},
         search::AlgorithmImpl,
     },
     simd::dispatch::InstructionSet,
@@ -21,7 +22,7 @@ use crate::{
 
 pub const ALGORITHM: Algorithm = Algorithm(&AlgorithmSpec {
     name: "rshash",
-    dialect: Dialect::SolidCoin,
+    dialect: &SolidCoin,
     hash: |header| Proof::from_digest(reference::hash(header.padded())),
     schedule: None,
     unit_bits: 0x1e7f_ffff,

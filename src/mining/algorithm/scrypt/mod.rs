@@ -5,7 +5,8 @@ mod gpu;
 
 use crate::{
     mining::{
-        pow::{Algorithm, AlgorithmSpec, Dialect, Difficulty, Proof},
+        dialect::bitcoin::Bitcoin,
+        pow::{Algorithm, AlgorithmSpec, Difficulty, Proof},
         search::AlgorithmImpl,
     },
     simd::dispatch::InstructionSet,
@@ -13,7 +14,7 @@ use crate::{
 
 pub const ALGORITHM: Algorithm = Algorithm(&AlgorithmSpec {
     name: "scrypt",
-    dialect: Dialect::Bitcoin,
+    dialect: &Bitcoin,
     hash: |header| Proof::from_digest(hash(header.bytes())),
     schedule: None,
     unit_bits: 0x1f00_ffff,

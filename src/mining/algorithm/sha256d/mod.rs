@@ -5,7 +5,8 @@ mod gpu;
 
 use crate::{
     mining::{
-        pow::{Algorithm, AlgorithmSpec, Dialect, Difficulty, Proof, sha256d},
+        dialect::bitcoin::Bitcoin,
+        pow::{Algorithm, AlgorithmSpec, Difficulty, Proof, sha256d},
         search::AlgorithmImpl,
     },
     simd::dispatch::InstructionSet,
@@ -13,7 +14,7 @@ use crate::{
 
 pub const ALGORITHM: Algorithm = Algorithm(&AlgorithmSpec {
     name: "sha256d",
-    dialect: Dialect::Bitcoin,
+    dialect: &Bitcoin,
     hash: |header| Proof::from_digest(sha256d(header.bytes())),
     schedule: None,
     unit_bits: 0x1d00_ffff,

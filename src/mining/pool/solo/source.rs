@@ -20,7 +20,7 @@ use crate::{
             rpc::Verdict,
             settings::Payout,
         },
-        pow::{Algorithm, Dialect, Header, field},
+        pow::{Algorithm, Header, field},
     },
     util::blocking_pool::BlockingPool,
 };
@@ -109,8 +109,8 @@ async fn other_algorithm_of_tip(http: &Http) -> Option<Algorithm> {
             Header::new(algorithm, &bytes).ok().filter(|header| header.network_target().expected_hashes() > 1e3);
         header.is_some_and(|header| header.proof_of_work().meets(header.network_target()))
     };
-    let mut solo = algorithm::all().filter(|algorithm| algorithm.dialect != Dialect::ProgPow);
-    solo.find(|&algorithm| is_mined_with(algorithm)).filter(|_| !is_mined_with(http.config.algorithm))
+    let mut at_nodes = algorithm::all().filter(|algorithm| algorithm.dialect.getwork().is_some());
+    at_nodes.find(|&algorithm| is_mined_with(algorithm)).filter(|_| !is_mined_with(http.config.algorithm))
 }
 
 struct TemplateFetcher {

@@ -103,7 +103,7 @@ fn build(members: Members, algorithm: Algorithm, payee: &Payee) -> Result<Fetche
 
     let header = Header::zeroed(algorithm)
         .with_version(word("version")?)
-        .with_bytes(Header::PREVIOUS_BLOCK.start, &reversed(&json["previousblockhash"], "previousblockhash")?)
+        .with_previous_block(&reversed(&json["previousblockhash"], "previousblockhash")?)
         .with_time(word("curtime")?.into())
         .with_bits(field::word(&json["bits"], "bits")?);
     let extranonce = Extranonce::InCoinbase(block.split_coinbase(merkle_branch(transactions.ids)));

@@ -1,8 +1,6 @@
-//! Stratum V1, and its dialects for RSHash and ProgPoW.
+//! Stratum V1. The algorithm's dialect reads and writes the messages about jobs and shares.
 
 mod client;
-mod message;
-mod progpow;
 #[cfg(test)]
 mod progpow_tests;
 pub mod session;

@@ -1,20 +1,20 @@
 //! The ProgPoW dialect, as pools really write it.
 
 use super::{
-    progpow,
     session::Session,
     tests::{notification, receive},
 };
 use crate::{
     mining::{
         algorithm::progpow::seed_of,
+        dialect::progpow,
         pool::{
             failure::Failure,
             fuzz::{any_share, pool},
             link::{Link, Pool},
             session_io::StratumSession,
         },
-        pow::{Proof, Target},
+        pow::{Algorithm, Header, Proof, Target},
         shares::{Ledger, PoolState},
         work::{Job, NonceAllocator, Share},
     },
@@ -34,6 +34,10 @@ const TARGET: &str = "0ff0000000000000000000000000000000000000000000000000000000
 
 fn job_params(epoch: u32, height: u32, clean: bool) -> Value {
     json!(["1", HEADER_HASH, hex::encode(seed_of(epoch)), TARGET, clean, height, "207fffff"])
+}
+
+fn header(algorithm: Algorithm, params: &Value) -> Result<Header, String> {
+    Ok(algorithm.dialect.read_job(algorithm, params)?.template.header)
 }
 
 fn logged_in<'a>(link: &'a mut Link, prefix: &str) -> Session<'a> {
@@ -178,9 +182,9 @@ fn finds_for_a_header_that_comes_again_as_a_clean_job_go_under_its_new_id() {
 fn a_seed_of_no_epoch_gives_way_to_the_height() {
     let mut params = job_params(0, 4_690_000, true);
     params[2] = json!("11".repeat(32));
-    assert_eq!(progpow::header(KAWPOW, &params), progpow::header(KAWPOW, &job_params(625, 4_690_000, true)));
+    assert_eq!(header(KAWPOW, &params), header(KAWPOW, &job_params(625, 4_690_000, true)));
     params[5] = json!(u32::MAX);
-    assert!(progpow::header(KAWPOW, &params).unwrap_err().contains("reaperd stops at epoch 2048"));
+    assert!(header(KAWPOW, &params).unwrap_err().contains("reaperd stops at epoch 2048"));
 }
 
 #[test]
@@ -260,11 +264,12 @@ fn a_header_that_comes_again_with_other_bits_or_height_goes_on_where_it_stopped(
 
 #[test]
 fn the_epoch_comes_from_the_seed_and_the_period_from_the_height() {
-    let header = progpow::header(FIROPOW, &job_params(700, 1_300_000, true)).unwrap();
+    let header = header(FIROPOW, &job_params(700, 1_300_000, true)).unwrap();
     assert_eq!((header.dataset().epoch, header.dataset().period), (700, 1_300_000));
-    let doubt = progpow::doubt_about(&header).unwrap();
-    assert_eq!(doubt, "its seed is of epoch 700, where firopow has epoch 650 at height 1300000; following the seed");
-    assert_eq!(progpow::doubt_about(&progpow::header(FIROPOW, &job_params(650, 1_300_000, true)).unwrap()), None);
+    let warning = |epoch| FIROPOW.dialect.read_job(FIROPOW, &job_params(epoch, 1_300_000, true)).unwrap().warning;
+    let (_, text) = warning(700).unwrap();
+    assert_eq!(text, "its seed is of epoch 700, where firopow has epoch 650 at height 1300000; following the seed");
+    assert_eq!(warning(650), None);
 }
 
 #[test]

@@ -1,12 +1,8 @@
 //! One Stratum connection without its socket: lines and the time go in, and lines come out.
 
-use super::{
-    message,
-    message::{Extranonces, Notify},
-    progpow,
-    submits::Submits,
-};
+use super::submits::Submits;
 use crate::mining::{
+    algorithm,
     pool::{
         USER_AGENT,
         failure::Failure,
@@ -17,7 +13,11 @@ use crate::mining::{
         session_io,
         session_io::StratumSession,
     },
-    pow::{Algorithm, Dialect, Difficulty, Header, Target, field},
+    pow::{
+        Algorithm, Difficulty, Header, Target, Template,
+        dialect::{Extranonces, Notify, Request, Submission},
+        field,
+    },
     shares::Outcome,
     work::{Job, Share, Work},
 };
@@ -92,9 +92,9 @@ impl<'a> Session<'a> {
         };
         if session.asks_to_roll() {
             let options = json!({"version-rolling.mask": format!("{:08x}", Header::ROLLABLE_BITS), "version-rolling.min-bit-count": 2});
-            session.call(CONFIGURE, "mining.configure", json!([["version-rolling"], options]));
+            session.call(CONFIGURE, ("mining.configure", json!([["version-rolling"], options])));
         }
-        session.call(SUBSCRIBE, "mining.subscribe", json!([USER_AGENT]));
+        session.call(SUBSCRIBE, session.algorithm.dialect.subscribe(USER_AGENT));
         session
     }
 
@@ -102,7 +102,7 @@ impl<'a> Session<'a> {
         self.uses_extensions && self.link.pool.config.version_rolling
     }
 
-    fn call(&mut self, id: u64, method: &str, params: Value) {
+    fn call(&mut self, id: u64, (method, params): Request) {
         self.send(&rpc::request(id, method, params));
     }
 
@@ -131,10 +131,10 @@ impl<'a> Session<'a> {
         if let Some(reason) = reply.error().map(|error| error.message).or(result.as_str().map(str::to_owned)) {
             return Err(Failure::Broken(format!("it refused mining.subscribe: {reason}")));
         }
-        self.extranonces = Some(Extranonces::read(self.algorithm, &result[1], &result[2]).map_err(Failure::Refused)?);
-        self.call(AUTHORIZE, "mining.authorize", json!([pool.config.user, pool.config.password.expose()]));
+        self.extranonces = Some(self.read_extranonces(&result[1], &result[2])?);
+        self.call(AUTHORIZE, self.algorithm.dialect.authorize(&pool.config.user, pool.config.password.expose()));
         if self.uses_extensions {
-            self.call(IGNORED_REPLY + 1, "mining.extranonce.subscribe", json!([]));
+            self.call(IGNORED_REPLY + 1, ("mining.extranonce.subscribe", json!([])));
         }
         Ok(())
     }
@@ -157,7 +157,7 @@ impl<'a> Session<'a> {
         if let Some(Difficulty(difficulty)) = self.link.pool.config.suggest_difficulty {
             // Some pools take whole numbers only as integers.
             let difficulty = if difficulty.fract() == 0.0 { json!(difficulty as u64) } else { json!(difficulty) };
-            self.call(IGNORED_REPLY, "mining.suggest_difficulty", json!([difficulty]));
+            self.call(IGNORED_REPLY, ("mining.suggest_difficulty", json!([difficulty])));
         }
         self.publish();
         Ok(())
@@ -185,35 +185,14 @@ impl<'a> Session<'a> {
 
     fn handle_call(&mut self, method: &str, call: &RpcMessage, now: Instant) -> Result<(), Failure> {
         let params = call.get("params");
-        let mut answer = (json!(true), Value::Null);
+        let (first, mut answer) = (params.get(0).unwrap_or(params), (json!(true), Value::Null));
         match method {
-            "mining.notify" => match Notify::read(self.algorithm, params) {
-                Ok(notify) => {
-                    self.warn_of_doubts(&notify.header, params);
-                    self.new_job(notify, now);
-                }
-                Err(_)
-                    if self.job.is_none()
-                        && let Some(theirs) = message::other_algorithms(params) =>
-                {
-                    return Err(Failure::Refused(format!(
-                        "its jobs are not for {}; set algorithm = {theirs}",
-                        self.algorithm
-                    )));
-                }
-                Err(problem) => self.link.pool.warn(&format!("ignoring a malformed job: {problem}")),
+            "mining.notify" => self.handle_notify(params, now)?,
+            _ if let Some(target) = self.algorithm.dialect.read_target(self.algorithm, method, first) => match target {
+                Ok(target) => self.set_target(target),
+                Err(what) => self.link.pool.warn(&format!("ignoring {what}")),
             },
-            "mining.set_difficulty" => self.set_difficulty(params.get(0).unwrap_or(params)),
-            "mining.set_target" if self.algorithm.dialect == Dialect::ProgPow => {
-                match progpow::target(params.get(0).unwrap_or(params)) {
-                    Ok(target) => self.set_target(target),
-                    Err(problem) => self.link.pool.warn(&format!("ignoring a target: {problem}")),
-                }
-            }
-            "mining.set_extranonce" => self.set_extranonces(
-                Extranonces::read(self.algorithm, &params[0], &params[1]).map_err(Failure::Refused)?,
-                now,
-            ),
+            "mining.set_extranonce" => self.set_extranonces(self.read_extranonces(&params[0], &params[1])?, now),
             "mining.set_version_mask" => self.set_version_mask(&params[0]),
             "client.show_message" => self.link.pool.info(&format!(" says: {}", params[0].as_str().unwrap_or_default())),
             "client.reconnect" => {
@@ -238,9 +217,18 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// A ProgPoW pool checks each nonce against the latest prefix, so there the older jobs end at once.
+    fn read_extranonces(&self, first: &Value, size: &Value) -> Result<Extranonces, Failure> {
+        let needs_size = |other: Algorithm| other.dialect.read_extranonces(other, &Value::Null, &Value::Null).is_err();
+        if size.is_null() && first.is_string() && needs_size(self.algorithm) {
+            let theirs = algorithm::names_where(|other| !needs_size(other));
+            let problem = format!("it gives no extranonce2 size, as pools for {theirs} do not; check algorithm");
+            return Err(Failure::Refused(problem));
+        }
+        self.algorithm.dialect.read_extranonces(self.algorithm, first, size).map_err(Failure::Refused)
+    }
+
     fn set_extranonces(&mut self, new: Extranonces, now: Instant) {
-        if self.algorithm.dialect != Dialect::ProgPow || self.extranonces.is_none() {
+        if !self.algorithm.dialect.applies_extranonce_at_once() || self.extranonces.is_none() {
             self.next_extranonces = Some(new);
         } else if self.extranonces.replace(new) != self.extranonces {
             self.next_extranonces = None;
@@ -252,26 +240,38 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn warn_of_doubts(&self, header: &Header, params: &Value) {
-        if self.algorithm.dialect == Dialect::ProgPow && progpow::epoch_of_seed(params) == Ok(None) {
-            self.link
-                .pool
-                .warn_once("unknown seed", "its seed is not that of any epoch; taking the epoch from the height");
-        } else if let Some(doubt) = progpow::doubt_about(header) {
-            self.link.pool.warn_once("unexpected seed", &doubt);
+    /// A job that does not fit the algorithm is tried with the others, to tell the user which one the pool mines.
+    fn handle_notify(&mut self, params: &Value, now: Instant) -> Result<(), Failure> {
+        let read = |algorithm: Algorithm| algorithm.dialect.read_job(algorithm, params);
+        match read(self.algorithm) {
+            Ok(notify) => {
+                if let Some((kind, text)) = &notify.warning
+                    && self.link.pool.is_first_warning(kind)
+                {
+                    let theirs = algorithm::names_where(|other| read(other).is_ok_and(|job| job.warning.is_none()));
+                    let advice = if theirs.is_empty() { "" } else { ", but it looks like algorithm = " };
+                    self.link.pool.warn(&format!("{text}{advice}{theirs}"));
+                }
+                self.new_job(notify, now);
+            }
+            Err(_) if self.job.is_none() && algorithm::all().any(|other| read(other).is_ok()) => {
+                let (ours, theirs) = (self.algorithm, algorithm::names_where(|other| read(other).is_ok()));
+                return Err(Failure::Refused(format!("its jobs are not for {ours}; set algorithm = {theirs}")));
+            }
+            Err(problem) => self.link.pool.warn(&format!("ignoring a malformed job: {problem}")),
         }
+        Ok(())
     }
 
     fn new_job(&mut self, notify: Notify, received: Instant) {
         self.next_target = notify.target.or(self.next_target);
-        let is_new_block =
-            self.job.as_ref().is_some_and(|job| job.notify.header.previous_block() != notify.header.previous_block());
+        let (old, new) = (self.job.as_ref().map(|job| job.notify.template.header), notify.template.header);
+        let is_new_block = old.is_some_and(|old| old.previous_block() != new.previous_block());
         let new_extranonces = self.next_extranonces.take_if(|_| self.extranonces.is_some());
         let new_extranonces = new_extranonces.filter(|new| self.extranonces.as_ref() != Some(new));
-        // Quai sends the same header again and again, as a clean job with a new id.
         let is_reissued = notify.clean
             && new_extranonces.is_none()
-            && self.job.as_ref().is_some_and(|job| progpow::is_same_work(&job.notify.header, &notify.header));
+            && old.is_some_and(|old| self.algorithm.dialect.is_reissue(&old, &new));
         if (notify.clean && !is_reissued) || is_new_block || new_extranonces.is_some() {
             self.link.void_jobs();
         }
@@ -289,22 +289,14 @@ impl<'a> Session<'a> {
         let Some(job) = self.reissued.as_ref().filter(|job| share.work.job.received < job.received) else {
             return Some(share);
         };
-        if !progpow::is_same_work(&share.work.header, &job.template.header) || !share.proof.hash.meets(job.target) {
+        let is_same_work = self.algorithm.dialect.is_reissue(&share.work.header, &job.template.header);
+        if !is_same_work || !share.proof.hash.meets(job.target) {
             share.settle_as_stale();
             return None;
         }
         share.work =
             Arc::new(Work { job: job.clone(), header: share.work.header, extranonce: share.work.extranonce.clone() });
         Some(share)
-    }
-
-    fn set_difficulty(&mut self, value: &Value) {
-        match field::number(value)
-            .and_then(|difficulty| Target::from_difficulty(self.algorithm, Difficulty(difficulty)))
-        {
-            Some(target) => self.set_target(target),
-            None => self.link.pool.warn(&format!("ignoring the difficulty {value}")),
-        }
     }
 
     fn set_target(&mut self, target: Target) {
@@ -330,12 +322,9 @@ impl<'a> Session<'a> {
 
     fn publish(&mut self) {
         if let (true, Some(extranonces), Some(job)) = (self.is_authorized, &self.extranonces, &self.job) {
-            self.link.publish(
-                job.notify.id.clone(),
-                job.notify.template(extranonces, self.version_mask),
-                job.target,
-                job.received,
-            );
+            let template = job.notify.template.clone().with_extranonces(&extranonces.first, extranonces.second_size);
+            let template = Template { version_mask: template.version_mask & self.version_mask, ..template };
+            self.link.publish(job.notify.id.clone(), template, job.target, job.received);
         }
     }
 }
@@ -354,7 +343,15 @@ impl StratumSession for Session<'_> {
 
     fn submit(&mut self, share: Share, now: Instant) {
         let Some(share) = share.unless_stale().and_then(|share| self.under_valid_id(share)) else { return };
-        self.call(self.next_id, "mining.submit", message::submit_params(&self.link.pool.config.user, &share));
+        let request = self.algorithm.dialect.submit(&Submission {
+            user: &self.link.pool.config.user,
+            job_id: &share.work.job.id,
+            header: share.header(),
+            extranonce: &share.work.extranonce,
+            version_mask: share.work.job.template.version_mask,
+            proof: share.proof,
+        });
+        self.call(self.next_id, request);
         self.submits.sent(self.next_id, share, now);
         self.next_id += 1;
     }

@@ -123,7 +123,7 @@ impl Jobs {
         let Some(tip) = &self.tip else { return };
         template.header = template
             .header
-            .with_bytes(Header::PREVIOUS_BLOCK.start, tip.prev_hash.as_bytes())
+            .with_previous_block(&tip.prev_hash.to_array())
             .with_bits(tip.nbits)
             .with_time(tip.min_ntime.max(min_time.unwrap_or(0)).into());
         self.running = Some(RunningJob { id, template, target: self.target, started: now });

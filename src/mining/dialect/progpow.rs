@@ -1,0 +1,171 @@
+//! KawPow's and FiroPoW's Stratum, in which the miner changes nothing but a 64-bit nonce.
+//!
+//! The miner never sees the block header, so a [`Header`] holds what the job says: the header's hash, the nonce, the
+//! height, the epoch, the DAG's rows and the network's target. The nonce's high word serves as the extranonce.
+
+use super::{is_true, job_id};
+use crate::mining::pow::{dialect::*, *};
+use anyhow::anyhow;
+use hex::FromHex;
+use serde_json::{Value, json};
+use std::ops::Range;
+
+const HIGH_NONCE: Range<usize> = 36..40;
+
+/// The algorithm supplies the seeds, which take its Keccak to compute.
+pub struct ProgPow {
+    pub seed_of: fn(epoch: u32) -> [u8; 32],
+    pub epoch_of: fn(seed: &[u8; 32]) -> Option<u32>,
+}
+
+impl Header {
+    pub fn of_progpow(dataset: DatasetKey, height: u32, header_hash: &[u8; 32]) -> Self {
+        Self::at_height(dataset, height).with_bytes(0, header_hash)
+    }
+
+    /// The hash of the block header that a ProgPoW job stands for.
+    pub fn header_hash(&self) -> &[u8] {
+        &self.bytes()[..32]
+    }
+}
+
+impl Dialect for ProgPow {
+    fn layout(&self) -> &'static Layout {
+        &Layout {
+            length: 56,
+            hashed: 40,
+            nonce: 32..36,
+            high_nonce: HIGH_NONCE,
+            extranonce: HIGH_NONCE,
+            height: 40..44,
+            dataset: 44..52,
+            bits: 52..56,
+            bits_are_optional: true,
+            ..Layout::EMPTY
+        }
+    }
+
+    fn getwork(&self) -> Option<&'static Getwork> {
+        None
+    }
+
+    fn header_from_parts(&self) -> Option<HeaderFromParts> {
+        Some(|algorithm, bytes, height, nonce| {
+            let hash = bytes.as_array().ok_or_else(|| anyhow!("a header's hash has 32 bytes, not {}", bytes.len()))?;
+            Ok(Header::of_progpow(DatasetKey::at(algorithm, height)?, height, hash).with_whole_nonce(nonce))
+        })
+    }
+}
+
+impl StratumClient for ProgPow {
+    /// The pool's part is the top of each nonce. A longer one would leave a fast card too few nonces for a job.
+    fn read_extranonces(&self, algorithm: Algorithm, prefix: &Value, _: &Value) -> Result<Extranonces, String> {
+        let first = if prefix.is_null() { Vec::new() } else { field::bytes(prefix, "the nonce's prefix")? };
+        let (bytes, limit) = (first.len(), HIGH_NONCE.len());
+        if bytes > limit {
+            return Err(format!(
+                "the nonce's prefix has {bytes} bytes, and {limit} is the limit; check that algorithm = \"{algorithm}\" is what it mines"
+            ));
+        }
+        Ok(Extranonces { first, second_size: limit - bytes })
+    }
+
+    /// These pools check each nonce against the latest prefix.
+    fn applies_extranonce_at_once(&self) -> bool {
+        true
+    }
+
+    /// From `[job_id, header_hash, seed, target, clean, height, bits]`.
+    fn read_job(&self, algorithm: Algorithm, params: &Value) -> Result<Notify, String> {
+        let (id, header_hash) = (job_id(&params[0])?, field::array(&params[1], "the header's hash")?);
+        let epoch = (self.epoch_of)(&field::array(&params[2], "the seed")?);
+        let in_hex = || u32::from_str_radix(params[5].as_str()?.strip_prefix("0x")?, 16).ok();
+        let height = field::number(&params[5]).or_else(in_hex).ok_or("the height is missing or not a 32-bit number")?;
+        // The seed counts for more than the height, because a chain may change its rule for epochs, as Firo did.
+        let dataset = match epoch {
+            Some(epoch) => DatasetKey::in_epoch(algorithm, height, epoch),
+            None => DatasetKey::at(algorithm, height).map_err(|error| error.to_string())?,
+        };
+        let header =
+            Header::of_progpow(dataset, height, &header_hash).with_bits(field::word(&params[6], "bits").unwrap_or(0));
+        let (extranonce, time_rule) = (Extranonce::InHeader { size: 0 }, TimeRule::Fixed);
+        Ok(Notify {
+            id,
+            template: Template { header, extranonce, version_mask: 0, time_rule },
+            clean: is_true(&params[4]),
+            target: (!params[3].is_null() && params[3] != "").then(|| target(&params[3])).transpose()?,
+            warning: seed_warning(algorithm, epoch, height),
+        })
+    }
+
+    /// Quai sends the same header again and again, as a clean job with a new id.
+    fn is_reissue(&self, old: &Header, new: &Header) -> bool {
+        (old.dataset(), old.header_hash()) == (new.dataset(), new.header_hash())
+    }
+
+    fn read_target(&self, algorithm: Algorithm, method: &str, value: &Value) -> Option<Result<Target, String>> {
+        match method {
+            "mining.set_difficulty" => Some(field::difficulty(algorithm, value)),
+            "mining.set_target" => Some(target(value).map_err(|problem| format!("a target: {problem}"))),
+            _ => None,
+        }
+    }
+
+    fn submit(&self, Submission { user, job_id, header, proof, .. }: &Submission) -> Request {
+        let [nonce, header_hash, mix] =
+            [&header.whole_nonce().to_be_bytes(), header.header_hash(), &proof.mix.unwrap_or_default()]
+                .map(|bytes| format!("0x{}", hex::encode(bytes)));
+        ("mining.submit", json!([user, job_id, nonce, header_hash, mix]))
+    }
+}
+
+/// Most significant digit first, with or without its leading zeros.
+pub fn target(value: &Value) -> Result<Target, String> {
+    let digits = field::digits(value).ok_or("the target is missing or not text")?;
+    match field::array(&json!(format!("{digits:0>64}")), "the target")? {
+        bytes if bytes == [0; 32] => Err("the target is zero".into()),
+        bytes => Ok(Target::from_be_bytes(bytes)),
+    }
+}
+
+fn seed_warning(algorithm: Algorithm, epoch_of_seed: Option<u32>, height: u32) -> Option<(&'static str, String)> {
+    let Some(epoch) = epoch_of_seed else {
+        return Some(("unknown seed", "its seed is not that of any epoch; taking the epoch from the height".into()));
+    };
+    let expected = (algorithm.schedule.as_ref()?.epoch_at)(height);
+    let text = format!("its seed is of epoch {epoch}, where {algorithm} has epoch {expected} at height {height}");
+    (epoch != expected).then(|| ("unexpected seed", text + "; following the seed"))
+}
+
+impl StratumServer for ProgPow {
+    fn job_header(&self, block: Header, _: u32) -> Header {
+        block.with_bytes(0, &[(); 32].map(|()| fastrand::u8(..)))
+    }
+
+    /// Three bytes of prefix, as large pools give, so that a fast card gets to roll the fourth.
+    fn subscription(&self, [_, prefix @ ..]: [u8; 4]) -> Value {
+        json!([null, hex::encode(prefix)])
+    }
+
+    fn announce(&self, job: &DemoJob, clean: bool) -> [Request; 2] {
+        let (header, target) = (job.header, job.target.to_string());
+        let [header_hash, seed] = [header.header_hash(), &(self.seed_of)(header.dataset().epoch)].map(hex::encode);
+        let bits = format!("{:08x}", header.bits());
+        let params = json!([job.id.to_string(), header_hash, seed, target, clean, job.height, bits]);
+        [("mining.set_target", json!([target])), ("mining.notify", params)]
+    }
+
+    fn read_share(&self, job: &DemoJob, [_, prefix @ ..]: [u8; 4], params: &Value) -> Result<Solution, Refusal> {
+        let nonce: [u8; 8] = strict_hex(&params[2])?;
+        if !nonce.starts_with(&prefix) || strict_hex::<[u8; 32]>(&params[3])? != job.header.header_hash() {
+            return Err(Refusal::Altered);
+        }
+        Ok((job.header.with_whole_nonce(u64::from_be_bytes(nonce)), Some(strict_hex(&params[4])?)))
+    }
+}
+
+/// It must start with `0x`.
+fn strict_hex<Bytes: FromHex>(value: &Value) -> Result<Bytes, Refusal> {
+    let digits = value.as_str().and_then(|text| text.strip_prefix("0x"));
+    digits.and_then(|digits| Bytes::from_hex(digits).ok()).ok_or(Refusal::Malformed)
+}
