@@ -5,10 +5,7 @@ use crate::mining::{
     dialect::{DEMO_EXTRANONCE2_BYTES as EXTRANONCE_BYTES, bitcoin::demo_coinbase},
     pool::{
         authority::AuthorityKey,
-        stratum2::{
-            frame,
-            frame::{Message, short_text},
-        },
+        stratum2::frame::{self, Message, short_text},
     },
     pow::{
         Header,
@@ -109,11 +106,9 @@ impl Client<'_> {
             Mining::OpenExtendedMiningChannel(request)
                 if usize::from(request.min_extranonce_size) > EXTRANONCE_BYTES =>
             {
-                let error_code = short_text(ERROR_CODE_OPEN_MINING_CHANNEL_MIN_EXTRANONCE_SIZE_TOO_LARGE);
-                Mining::OpenMiningChannelError(OpenMiningChannelErrorOwned {
-                    request_id: request.request_id,
-                    error_code,
-                })
+                let (request_id, code) =
+                    (request.request_id, ERROR_CODE_OPEN_MINING_CHANNEL_MIN_EXTRANONCE_SIZE_TOO_LARGE);
+                Mining::OpenMiningChannelError(OpenMiningChannelErrorOwned { request_id, error_code: short_text(code) })
             }
             Mining::OpenExtendedMiningChannel(request) => {
                 (self.is_extended, self.height) = (Some(true), None);
@@ -141,19 +136,7 @@ impl Client<'_> {
             }
             Mining::SubmitSharesStandard(share) => self.judge(share, &[]),
             Mining::SubmitSharesExtended(share) => {
-                let SubmitSharesExtendedOwned {
-                    channel_id,
-                    sequence_number,
-                    job_id,
-                    nonce,
-                    ntime,
-                    version,
-                    extranonce,
-                } = share;
-                self.judge(
-                    SubmitSharesStandard { channel_id, sequence_number, job_id, nonce, ntime, version },
-                    extranonce.as_bytes(),
-                )
+                self.judge(frame::standard_share(&share), share.extranonce.as_bytes())
             }
             _ => return Ok(None),
         }))
@@ -183,13 +166,8 @@ impl Client<'_> {
         });
         if is_new_block {
             let (prev_hash, nbits) = (job.header.previous_block().to_vec().try_into()?, job.header.bits());
-            messages.push(Mining::SetNewPrevHash(SetNewPrevHashOwned {
-                channel_id,
-                job_id,
-                prev_hash,
-                min_ntime: time,
-                nbits,
-            }));
+            let tip = SetNewPrevHashOwned { channel_id, job_id, prev_hash, min_ntime: time, nbits };
+            messages.push(Mining::SetNewPrevHash(tip));
         }
         Ok(messages)
     }

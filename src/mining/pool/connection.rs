@@ -5,14 +5,17 @@ use super::{
     failure::{Failure, advice_on_url},
     getwork::GetworkConnector,
     link::{Connector, Link, Pool},
-    log_limiter::LogLimiter,
+    log_limiter::{LogLimiter, WARNINGS_PER_MINUTE},
     settings::Protocol,
     stratum::StratumConnector,
     stratum2::Stratum2Connector,
 };
 use crate::{
     mining::shares::PoolState,
-    util::{backoff::Backoff, secret, secret::REASON_CHARS},
+    util::{
+        backoff::Backoff,
+        secret::{self, REASON_CHARS},
+    },
 };
 use futures_util::FutureExt;
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
@@ -32,7 +35,7 @@ const LOGGED_REPEATS: u32 = 20;
 pub fn connector(config: &PoolConfig, nodes: &mut Nodes) -> Box<dyn Connector> {
     match &config.protocol {
         Protocol::Stratum => Box::new(StratumConnector::default()),
-        Protocol::Stratum2(settings) => Box::new(Stratum2Connector::new(*settings)),
+        Protocol::Stratum2(settings) => Box::new(Stratum2Connector { settings: *settings, avoids_extended: false }),
         Protocol::Getwork => Box::new(GetworkConnector),
         Protocol::Solo(payout) => Box::new(nodes.connector(config, payout)),
     }
@@ -57,7 +60,7 @@ pub async fn keep_connected(
     let mut backoff = Backoff::new(FIRST_DELAY, MAX_DELAY);
     let (mut last_reason, mut repeats) = (String::new(), 0);
     // Apart from the pool's other remarks, which must not crowd these out.
-    let mut limiter = LogLimiter::default();
+    let mut limiter = LogLimiter::per_minute(WARNINGS_PER_MINUTE);
     loop {
         pool.stats.set_state(PoolState::Connecting);
         let (mut link, before) = (Link::new(pool.clone()), pool.stats.snapshot().shares);

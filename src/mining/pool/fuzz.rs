@@ -11,9 +11,7 @@ use super::{
     settings::ChannelKind,
     solo::template,
     stratum::session::Session,
-    stratum2::{
-        frame, {self},
-    },
+    stratum2::{self, frame},
 };
 use crate::{
     config::Config,
@@ -47,19 +45,18 @@ fn pool_at(scheme: &str, algorithm: Algorithm, more_keys: &str) -> Arc<Pool> {
     Pool::new(config, TaskStatus::new("test".into(), "mine"), Arc::default())
 }
 
+pub(super) fn account() -> Arc<Account> {
+    Ledger::new(Default::default()).open_account("test")
+}
+
 /// A share of the pool's current job, with a hash that meets any target.
 pub(super) fn any_share(pool: &Pool, account: &Arc<Account>) -> Option<Share> {
     let allocator = NonceAllocator::default();
     let job = pool.work.lock().job.clone()?;
     allocator.post(Some(job.clone()));
     let work = allocator.lease(job.template.header.dataset(), 1)?.work;
-    Some(Share::new(
-        work,
-        0,
-        Proof::from_digest([0; 32]),
-        DeviceStatus::new("cpu".into(), String::new(), None),
-        account.clone(),
-    ))
+    let device = DeviceStatus::new("cpu".into(), String::new(), None);
+    Some(Share::new(work, 0, Proof::from_digest([0; 32]), device, account.clone()))
 }
 
 fn split(data: &[u8]) -> Option<(Algorithm, &[u8])> {
@@ -74,21 +71,27 @@ fn build_extremes(template: &Template) {
     }
 }
 
+/// Passes a message to the session, and submits a share of any job that it then has.
+fn step<S: StratumSession>(
+    session: &mut S,
+    message: S::Incoming,
+    account: &Arc<Account>,
+    now: Instant,
+) -> Result<(), Failure> {
+    session.receive(message, now).and_then(|()| session.tick(now))?;
+    if let Some(share) = any_share(&session.link().pool, account) {
+        build_extremes(&share.work.job.template);
+        session.submit(share, now);
+    }
+    Ok(())
+}
+
 pub fn stratum(data: &[u8]) {
     let Some((algorithm, lines)) = split(data) else { return };
-    let (pool, account, now) =
-        (pool(algorithm, ""), Ledger::new(Default::default()).open_account("test"), Instant::now());
-    let mut link = Link::new(pool.clone());
+    let (mut link, account, now) = (Link::new(pool(algorithm, "")), account(), Instant::now());
     let mut session = Session::new(&mut link, true, now);
-    for line in lines.split(|&byte| byte == b'\n') {
-        if session.receive(line.to_vec().into(), now).and_then(|()| session.tick(now)).is_err() {
-            break;
-        }
-        if let Some(share) = any_share(&pool, &account) {
-            build_extremes(&share.work.job.template);
-            session.submit(share, now);
-        }
-    }
+    let _ =
+        lines.split(|&byte| byte == b'\n').try_for_each(|line| step(&mut session, line.to_vec().into(), &account, now));
     assert!(session.unsent.split_inclusive(|&byte| byte == b'\n').all(|line| RpcMessage::parse(line).is_ok()));
     drop(session);
     assert!(account.ledger.is_settled());
@@ -98,9 +101,7 @@ pub fn stratum(data: &[u8]) {
 /// a cipher that only adds a tag, since no fuzzer could forge a real one.
 pub fn stratum2(data: &[u8]) {
     let Some((&choice, wire)) = data.split_first() else { return };
-    let (pool, account, mut now) =
-        (stratum2_pool(""), Ledger::new(Default::default()).open_account("test"), Instant::now());
-    let mut link = Link::new(pool.clone());
+    let (mut link, account, mut now) = (Link::new(stratum2_pool("")), account(), Instant::now());
     let mut session =
         stratum2::session::Session::new(&mut link, (choice % 2 == 1).then_some(ChannelKind::Standard), 1, now);
     let mut decoder = frame::FrameDecoder::new(Box::new(|piece| {
@@ -112,11 +113,7 @@ pub fn stratum2(data: &[u8]) {
         buffer.extend(read);
         while let Some(received) = decoder.decode(&mut buffer)? {
             now += Duration::from_secs(1);
-            session.receive(received, now).and_then(|()| session.tick(now))?;
-            if let Some(share) = any_share(&pool, &account) {
-                build_extremes(&share.work.job.template);
-                session.submit(share, now);
-            }
+            step(&mut session, received, &account, now)?;
         }
         Ok::<_, Failure>(())
     });
@@ -131,11 +128,8 @@ pub fn getwork(data: &[u8]) {
     let (value, body) = rest.split_at(rest.iter().position(|&byte| byte == b'\n').unwrap_or(0));
     let Ok(body) = RpcMessage::parse(body) else { return };
     let header = |name: &str| Some((name.try_into().ok()?, value.try_into().ok()?));
-    let reply = Reply {
-        status: Default::default(),
-        headers: ["x-roll-ntime", "x-reject-reason"].into_iter().filter_map(header).collect(),
-        body,
-    };
+    let headers = ["x-roll-ntime", "x-reject-reason"].into_iter().filter_map(header).collect();
+    let reply = Reply { status: Default::default(), headers, body };
     getwork::read_verdict(&reply);
     if let Some(Ok(work)) = algorithm.dialect.getwork().map(|form| getwork::read_work(algorithm, form, &reply, [0; 4]))
     {
@@ -146,11 +140,8 @@ pub fn getwork(data: &[u8]) {
 pub fn template(data: &[u8]) {
     let Some((_, body)) = split(data) else { return };
     let reply = Reply { status: Default::default(), headers: Default::default(), body: body.to_vec() };
-    if let Ok(work) = template::read(
-        reply,
-        algorithm::scrypt::ALGORITHM,
-        &template::Payee { script: vec![0x51].into(), tag: "fuzz".into() },
-    ) {
+    let payee = template::Payee { script: vec![0x51].into(), tag: "fuzz".into() };
+    if let Ok(work) = template::read(reply, algorithm::scrypt::ALGORITHM, &payee) {
         build_extremes(&work.template);
         let (header, extranonce) = work.template.build(1, 1);
         assert!(work.extra.assemble(&header, &extranonce).starts_with(header.bytes()));

@@ -4,8 +4,7 @@ use super::{
     failure::Failure,
     http::{Call, Http, Reply},
     link::{Connector, Link},
-    poller,
-    poller::{FETCH_TIMEOUT, Fetched, Fetching, WorkSource},
+    poller::{self, FETCH_TIMEOUT, Fetched, Fetching, WorkSource},
     rpc::{RpcError, Verdict},
 };
 use crate::mining::{

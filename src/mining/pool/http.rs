@@ -1,6 +1,11 @@
 //! JSON-RPC over HTTP, for getwork and for nodes.
 
-use super::{PoolConfig, USER_AGENT, failure::Failure, rpc, rpc::RpcMessage, transport, transport::CONNECT_TIMEOUT};
+use super::{
+    PoolConfig, USER_AGENT,
+    failure::Failure,
+    rpc::{self, RpcMessage},
+    transport::{self, CONNECT_TIMEOUT},
+};
 use crate::{
     platform::storage,
     util::{blocking_pool::BlockingPool, secret::Secret},

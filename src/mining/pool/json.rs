@@ -3,10 +3,7 @@
 //! A tree of JSON values can take ninety times the room of its text. So trees are built only from
 //! texts with few values, and anything larger is walked in place.
 
-use serde::{
-    de,
-    de::{Deserializer, MapAccess, SeqAccess, Visitor},
-};
+use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Value, value::RawValue};
 use std::fmt;
 

@@ -1,6 +1,11 @@
 //! What one connection to a pool shares with the rest of the miner, whatever its protocol.
 
-use super::{PoolConfig, failure::Failure, log_limiter::LogLimiter, rpc::Verdict};
+use super::{
+    PoolConfig,
+    failure::Failure,
+    log_limiter::{LogLimiter, WARNINGS_PER_MINUTE},
+    rpc::Verdict,
+};
 use crate::{
     mining::{
         pow::{Target, Template},
@@ -8,7 +13,10 @@ use crate::{
         work::{Generation, Job, Outlet, Share},
     },
     status::TaskStatus,
-    util::{secret, secret::REASON_CHARS, text, unix_seconds},
+    util::{
+        secret::{self, REASON_CHARS},
+        text, unix_seconds,
+    },
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -82,7 +90,7 @@ impl Pool {
             work: Mutex::default(),
             task,
             changed,
-            message_limiter: Mutex::default(),
+            message_limiter: Mutex::new(LogLimiter::per_minute(WARNINGS_PER_MINUTE)),
             warned_kinds: Mutex::default(),
             block_limiter: Mutex::new(LogLimiter::per_minute(LOGGED_BLOCKS_PER_MINUTE)),
         })
@@ -296,16 +304,13 @@ impl Drop for Link {
 mod tests {
     use super::*;
     use crate::{
-        mining::{
-            pool::fuzz::{any_share, pool},
-            shares::Ledger,
-        },
+        mining::pool::fuzz::{account, any_share, pool},
         testing::{SCRYPT, job},
     };
 
     #[test]
     fn a_share_that_is_sent_as_the_connection_ends_is_counted() {
-        let (pool, account) = (pool(SCRYPT, ""), Ledger::new(Default::default()).open_account("test"));
+        let (pool, account) = (pool(SCRYPT, ""), account());
         let mut link = Link::new(pool.clone());
         let Job { template, target, .. } = job(SCRYPT, 1, Target::one_in(1), Arc::default());
         link.publish("1".into(), template, target, Instant::now());

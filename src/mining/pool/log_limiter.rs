@@ -3,19 +3,13 @@
 use std::time::{Duration, Instant};
 use tracing::warn;
 
-const DEFAULT_LINES: u32 = 10;
+pub const WARNINGS_PER_MINUTE: u32 = 10;
 const PERIOD: Duration = Duration::from_secs(60);
 
 pub struct LogLimiter {
     limit: u32,
     lines: u32,
     since: Option<Instant>,
-}
-
-impl Default for LogLimiter {
-    fn default() -> Self {
-        Self::per_minute(DEFAULT_LINES)
-    }
 }
 
 impl LogLimiter {

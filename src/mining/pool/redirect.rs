@@ -1,11 +1,13 @@
 //! A pool's request to connect anew, which is followed only within its host.
 
 use super::{
-    PoolConfig,
     failure::Failure,
     link::{Link, Pool},
 };
-use std::time::{Duration, Instant};
+use std::{
+    convert::Infallible,
+    time::{Duration, Instant},
+};
 
 const REDIRECTS_IN_A_ROW: u32 = 3;
 const MAX_WAIT: Duration = Duration::from_secs(10);
@@ -27,29 +29,24 @@ impl Redirect {
     }
 }
 
-/// Where the redirects so far have led.
-pub struct Route {
-    pub port: u16,
-    redirects: u32,
-    arrived: Instant,
+pub trait Redirectable: Send {
+    /// Runs one connection until it fails or is redirected.
+    fn connect(&mut self, link: &mut Link, port: u16) -> impl Future<Output = Result<Redirect, Failure>> + Send;
 }
 
-impl Route {
-    pub fn new(config: &PoolConfig) -> Self {
-        Self { port: config.url.port().unwrap_or_default(), redirects: 0, arrived: Instant::now() }
-    }
-
-    /// Ends the link's jobs, and waits as long as the pool asks.
-    pub async fn follow(&mut self, redirect: Redirect, link: &mut Link) -> Result<(), Failure> {
-        self.redirects = if self.arrived.elapsed() > STABLE_AFTER { 1 } else { self.redirects + 1 };
-        if self.redirects > REDIRECTS_IN_A_ROW {
-            return Err(Failure::Refused(format!("it redirected us {} times in a row", self.redirects)));
+/// Connects, and connects again at each redirect. A redirect voids the link's jobs.
+pub async fn follow(connector: &mut impl Redirectable, link: &mut Link) -> Result<Infallible, Failure> {
+    let (mut port, mut redirects) = (link.pool.config.url.port().unwrap_or_default(), 0);
+    loop {
+        let began = Instant::now();
+        let redirect = connector.connect(link, port).await?;
+        redirects = if began.elapsed() > STABLE_AFTER { 1 } else { redirects + 1 };
+        if redirects > REDIRECTS_IN_A_ROW {
+            return Err(Failure::Refused(format!("it redirected us {redirects} times in a row")));
         }
-        self.port = redirect.port.unwrap_or(self.port);
-        link.pool.info(&format!(": reconnecting to port {}, as it asks", self.port));
+        port = redirect.port.unwrap_or(port);
+        link.pool.info(&format!(": reconnecting to port {port}, as it asks"));
         *link = Link::new(link.pool.clone());
         tokio::time::sleep(redirect.wait.min(MAX_WAIT)).await;
-        self.arrived = Instant::now();
-        Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! JSON-RPC 1.0 as pools really write it.
 
 use super::json;
-use crate::mining::{shares::Outcome, work::Share};
+use crate::mining::{pow::Target, shares::Outcome, work::Share};
 use serde_json::{Map, Value, json};
 
 pub fn request(id: u64, method: &str, params: Value) -> String {
@@ -21,6 +21,14 @@ pub struct RpcError {
 pub struct Verdict {
     pub outcome: Outcome,
     pub reason: Option<String>,
+}
+
+/// What a connection has left to do about a verdict.
+pub enum FollowUp {
+    CountVerdict,
+    /// The running job's target has changed.
+    Republish,
+    Nothing,
 }
 
 impl RpcError {
@@ -101,6 +109,21 @@ impl Verdict {
 
     pub fn settle(&self, share: Share) {
         share.settle(self.outcome, self.reason.clone());
+    }
+
+    /// Some pools enforce their `latest` target on jobs that are already running. A share that is rejected for
+    /// missing it does not count against the pool, and the `running` job takes that target.
+    pub fn settle_under(&self, share: Share, latest: Option<Target>, running: Option<&mut Target>) -> FollowUp {
+        let missed = latest.filter(|&latest| self.outcome == Outcome::Rejected && !share.proof.hash.meets(latest));
+        self.settle(share);
+        match (missed, running) {
+            (None, _) => FollowUp::CountVerdict,
+            (Some(latest), Some(running)) if *running > latest => {
+                *running = latest;
+                FollowUp::Republish
+            }
+            _ => FollowUp::Nothing,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Carries a session of either Stratum over a socket. The session itself does no I/O and reads no clock.
 
-use super::{PoolConfig, failure::Failure, link::Link, redirect::Redirect};
+use super::{failure::Failure, link::Link, redirect::Redirect};
 use crate::mining::work::Share;
 use futures_util::{Stream, StreamExt};
 use std::time::{Duration, Instant};
@@ -78,16 +78,14 @@ pub fn limit_wait_for_work(link: &mut Link, waited: Duration, missing: &str) -> 
     }
 }
 
-/// Other pools are mined until it sends another job.
-pub fn limit_wait_for_nonces(link: &mut Link, now: Instant) {
+/// Suspends a pool whose job has run out of nonces, and gives up on one that has been silent for too long.
+pub fn limit_idling(link: &mut Link, last_received: Instant, now: Instant) -> Result<(), Failure> {
     let used_up = link.pool.work.lock().job.as_ref().and_then(|job| job.used_up.get().copied());
     if used_up.is_some_and(|since| now - since >= LATE_JOB) {
         link.suspend("every nonce of its job is used up".into());
     }
-}
-
-pub fn limit_silence(config: &PoolConfig, silence: Duration) -> Result<(), Failure> {
-    match silence < config.idle_timeout {
+    let config = &link.pool.config;
+    match now - last_received < config.idle_timeout {
         true => Ok(()),
         false => Err(Failure::Broken(format!("it has been silent for {} s", config.idle_timeout.as_secs()))),
     }

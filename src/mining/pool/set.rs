@@ -1,6 +1,11 @@
 //! One task's pools: runs their connections, and posts the chosen one's job to the board.
 
-use super::{FailoverSettings, PoolConfig, connection, failover, failover::Health, link::Pool, solo::Nodes};
+use super::{
+    FailoverSettings, PoolConfig, connection,
+    failover::{self, Health},
+    link::Pool,
+    solo::Nodes,
+};
 use crate::{
     mining::{
         pow::Algorithm,
@@ -132,15 +137,11 @@ impl PoolSet {
 
     /// Pools of these algorithms count as down from these epochs on, so that the next one is mined.
     pub fn pass_over(&mut self, unmineable: HashMap<Algorithm, u32>) {
-        for (algorithm, epoch) in
-            unmineable.iter().filter(|&(algorithm, epoch)| self.unmineable.get(algorithm) != Some(epoch))
-        {
+        let prefix = self.account.task.log_prefix();
+        for (algorithm, epoch) in unmineable.iter().filter(|&(key, epoch)| self.unmineable.get(key) != Some(epoch)) {
             let (when, whose) =
                 if *epoch == 0 { ("for now".into(), "its") } else { (format!("from epoch {epoch} on"), "such") };
-            warn!(
-                "{}no device can mine {algorithm} {when}, so {whose} pools are passed over",
-                self.account.task.log_prefix()
-            );
+            warn!("{prefix}no device can mine {algorithm} {when}, so {whose} pools are passed over");
         }
         self.unmineable = unmineable;
     }
@@ -204,23 +205,17 @@ impl PoolSet {
         let is_mined =
             |entry: &&mut PoolEntry| self.posted.as_ref().is_some_and(|job| Arc::ptr_eq(&job.pool, &entry.pool.stats));
         let mined = ranked.iter().position(is_mined);
-        let usable = |entry: &&mut PoolEntry| match self
-            .unmineable
-            .get(&entry.pool.config.algorithm)
-            .is_some_and(|&first| entry.epoch() >= first)
-        {
-            true => Health { has_failed: true, ..Health::default() },
-            false => entry.health(),
+        let is_unmineable = |entry: &PoolEntry| {
+            self.unmineable.get(&entry.pool.config.algorithm).is_some_and(|&first| entry.epoch() >= first)
         };
+        let failed = Health { has_failed: true, ..Health::default() };
+        let usable = |entry: &&mut PoolEntry| if is_unmineable(entry) { failed } else { entry.health() };
         let decision = failover::decide(&Vec::from_iter(ranked.iter().map(usable)), mined, self.return_after);
 
         for (index, entry) in ranked.iter_mut().enumerate() {
             if entry.health().healthy_for.is_some() {
-                entry.pool.stats.set_state(if decision.mine == Some(index) {
-                    PoolState::Active
-                } else {
-                    PoolState::Ready
-                });
+                let state = if decision.mine == Some(index) { PoolState::Active } else { PoolState::Ready };
+                entry.pool.stats.set_state(state);
             }
             if index < decision.connect {
                 entry.connect(nodes, &self.cool_down)

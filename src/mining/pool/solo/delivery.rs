@@ -10,19 +10,21 @@ use crate::{
         pool::{
             http::{Call, Http, Reply},
             poller::FETCH_TIMEOUT,
-            rpc,
-            rpc::Verdict,
+            rpc::{self, Verdict},
         },
         shares::Outcome,
         work::Share,
     },
-    util::{background, backoff::Backoff, secret, secret::REASON_CHARS},
+    util::{
+        background,
+        backoff::Backoff,
+        secret::{self, REASON_CHARS},
+    },
 };
 use serde_json::{Value, json};
 use std::{
     future::pending,
-    io,
-    io::ErrorKind,
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
     sync::{
         Arc,

@@ -4,8 +4,7 @@ use super::{
     delivery::UNDECODABLE,
     node::Wait,
     submitter::BlockSubmitter,
-    template,
-    template::{BlockTemplate, Payee},
+    template::{self, BlockTemplate, Payee},
 };
 use crate::{
     mining::{
@@ -14,10 +13,8 @@ use crate::{
             failure::Failure,
             http::{Call, Http},
             link::{Connector, Link},
-            poller,
-            poller::{FETCH_TIMEOUT, Fetched, Fetching, WorkSource},
-            rpc,
-            rpc::Verdict,
+            poller::{self, FETCH_TIMEOUT, Fetched, Fetching, WorkSource},
+            rpc::{self, Verdict},
             settings::Payout,
         },
         pow::{Algorithm, Header, field},

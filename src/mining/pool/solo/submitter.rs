@@ -62,10 +62,8 @@ impl Outlet for BlockSubmitter {
     fn submit(&self, mut share: Share) {
         let work = share.work.clone();
         let block = self.template_of(&work.job).and_then(|template| {
-            Block::from_hex(
-                &hex::encode(template.assemble(&share.header(), &work.extranonce)),
-                template.work_id.clone(),
-            )
+            let bytes = template.assemble(&share.header(), &work.extranonce);
+            Block::from_hex(&hex::encode(bytes), template.work_id.clone())
         });
         let Some((guard, block)) = block.and_then(|block| Some((self.node.begin_delivery(&block)?, block))) else {
             return share.settle(Outcome::Stale, Some("its template is too old".into()));

@@ -4,7 +4,7 @@ use super::session::Session;
 use crate::mining::pool::{
     failure::Failure,
     link::{Connector, Link},
-    redirect::{Redirect, Route},
+    redirect::{self, Redirect, Redirectable},
     session_io, transport,
 };
 use futures_util::{TryStreamExt, future::BoxFuture};
@@ -21,21 +21,15 @@ pub struct StratumConnector {
 
 impl Connector for StratumConnector {
     fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>> {
-        Box::pin(async {
-            if link.pool.config.has_unused_authority_key() {
-                link.pool
-                    .warn("the URL ends in a Stratum V2 key, but its scheme means V1, so the key protects nothing; write stratum2+tcp://");
-            }
-            let mut route = Route::new(&link.pool.config);
-            loop {
-                let redirect = self.connect(link, route.port).await?;
-                route.follow(redirect, link).await?;
-            }
-        })
+        if link.pool.config.has_unused_authority_key() {
+            let problem = "the URL ends in a Stratum V2 key, but its scheme means V1, so the key protects nothing";
+            link.pool.warn(&format!("{problem}; write stratum2+tcp://"));
+        }
+        Box::pin(redirect::follow(self, link))
     }
 }
 
-impl StratumConnector {
+impl Redirectable for StratumConnector {
     async fn connect(&mut self, link: &mut Link, port: u16) -> Result<Redirect, Failure> {
         let (reader, writer) = tokio::io::split(transport::connect(&link.pool.config, port).await?);
         let codec = AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), MAX_LINE_BYTES);

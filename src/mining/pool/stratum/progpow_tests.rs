@@ -2,7 +2,7 @@
 
 use super::{
     session::Session,
-    tests::{notification, receive},
+    tests::{connect, notification, receive},
 };
 use crate::{
     mining::{
@@ -10,12 +10,12 @@ use crate::{
         dialect::progpow,
         pool::{
             failure::Failure,
-            fuzz::{any_share, pool},
-            link::{Link, Pool},
+            fuzz::{account, any_share, pool},
+            link::Pool,
             session_io::StratumSession,
         },
         pow::{Algorithm, Header, Proof, Target},
-        shares::{Ledger, PoolState},
+        shares::{Account, PoolState},
         work::{Job, NonceAllocator, Share},
     },
     status::DeviceStatus,
@@ -40,13 +40,14 @@ fn header(algorithm: Algorithm, params: &Value) -> Result<Header, String> {
     Ok(algorithm.dialect.read_job(algorithm, params)?.template.header)
 }
 
-fn logged_in<'a>(link: &'a mut Link, prefix: &str) -> Session<'a> {
-    let mut session = Session::new(link, true, Instant::now());
+fn logged_in(prefix: &str) -> (Arc<Pool>, Arc<Account>, Session<'static>) {
+    let pool = pool(KAWPOW, "");
+    let mut session = connect(&pool);
     receive(&mut session, json!({"id": 1, "result": [null, prefix], "error": null})).unwrap();
     notification(&mut session, "mining.notify", job_params(0, 7498, true));
     receive(&mut session, json!({"id": 2, "result": true, "jsonrpc": "2.0"})).unwrap();
     session.unsent.clear();
-    session
+    (pool, account(), session)
 }
 
 fn job(pool: &Pool) -> Arc<Job> {
@@ -55,9 +56,7 @@ fn job(pool: &Pool) -> Arc<Job> {
 
 #[test]
 fn a_share_is_sent_with_its_prefix_and_the_cpus_mix_hash() {
-    let (pool, account) = (pool(KAWPOW, ""), Ledger::new(Default::default()).open_account("test"));
-    let mut link = Link::new(pool.clone());
-    let mut session = logged_in(&mut link, "df9c");
+    let (pool, account, mut session) = logged_in("df9c");
     let work = any_share(&pool, &account).unwrap().work.clone();
     let proof = work.header.with_nonce(0x11).proof();
     let share = Share::new(work, 0x11, proof, DeviceStatus::new("cpu".into(), String::new(), None), account.clone());
@@ -77,9 +76,7 @@ fn every_nonce_under_the_prefix_is_leased_once_and_then_none() {
     for (prefix, first, count) in
         [("0b8e5b", 0x0b8e_5b00_0000_0000, 1 << 40), ("0x01020304", 0x0102_0304_0000_0000, 1 << 32)]
     {
-        let (pool, allocator) = (pool(KAWPOW, ""), NonceAllocator::default());
-        let mut link = Link::new(pool.clone());
-        let _session = logged_in(&mut link, prefix);
+        let ((pool, _, _session), allocator) = (logged_in(prefix), NonceAllocator::default());
         allocator.post(Some(job(&pool)));
         let mut next: u64 = first;
         for lease in iter::from_fn(|| allocator.lease(job(&pool).template.header.dataset(), 3 << 30)) {
@@ -93,18 +90,14 @@ fn every_nonce_under_the_prefix_is_leased_once_and_then_none() {
 #[test]
 fn an_impossible_prefix_is_refused() {
     for (prefix, named) in [("0102030405", "has 5 bytes, and 4 is the limit"), ("abc", "odd number of digits")] {
-        let mut link = Link::new(pool(KAWPOW, ""));
-        let received =
-            receive(&mut Session::new(&mut link, true, Instant::now()), json!({"id": 1, "result": [null, prefix, 6]}));
+        let received = receive(&mut connect(&pool(KAWPOW, "")), json!({"id": 1, "result": [null, prefix, 6]}));
         assert!(matches!(&received, Err(Failure::Refused(reason)) if reason.contains(named)), "{received:?}");
     }
 }
 
 #[test]
 fn only_a_clean_job_or_a_new_prefix_voids_older_jobs() {
-    let pool = pool(KAWPOW, "");
-    let mut link = Link::new(pool.clone());
-    let mut session = logged_in(&mut link, "df9c");
+    let (pool, _, mut session) = logged_in("df9c");
     let first = job(&pool);
     let mut other = job_params(1, 7500, false);
     other[1] = json!("ab".repeat(32));
@@ -123,9 +116,7 @@ fn only_a_clean_job_or_a_new_prefix_voids_older_jobs() {
 
 #[test]
 fn a_pool_that_changes_the_prefix_and_sends_no_job_is_left() {
-    let pool = pool(KAWPOW, "");
-    let mut link = Link::new(pool.clone());
-    let mut session = logged_in(&mut link, "df9c");
+    let (pool, _, mut session) = logged_in("df9c");
     let after = |seconds| Instant::now() + Duration::from_secs(seconds);
     notification(&mut session, "mining.set_extranonce", json!(["ab"]));
     session.tick(after(2)).unwrap();
@@ -139,9 +130,7 @@ fn a_pool_that_changes_the_prefix_and_sends_no_job_is_left() {
 
 #[test]
 fn a_pool_is_left_while_its_nonces_are_used_up_or_its_target_is_out_of_reach() {
-    let (pool, allocator) = (pool(KAWPOW, ""), NonceAllocator::default());
-    let mut link = Link::new(pool.clone());
-    let mut session = logged_in(&mut link, "01020304");
+    let ((pool, _, mut session), allocator) = (logged_in("01020304"), NonceAllocator::default());
     let (dataset, problem) = (job(&pool).template.header.dataset(), || pool.stats.snapshot().last_error.unwrap());
     allocator.post(Some(job(&pool)));
     while allocator.lease(dataset, u32::MAX).is_some() {}
@@ -158,9 +147,7 @@ fn a_pool_is_left_while_its_nonces_are_used_up_or_its_target_is_out_of_reach() {
 
 #[test]
 fn finds_for_a_header_that_comes_again_as_a_clean_job_go_under_its_new_id() {
-    let (pool, account) = (pool(KAWPOW, ""), Ledger::new(Default::default()).open_account("test"));
-    let mut link = Link::new(pool.clone());
-    let mut session = logged_in(&mut link, "df");
+    let (pool, account, mut session) = logged_in("df");
     let of_another_header = any_share(&pool, &account).unwrap();
     let notify = |session: &mut Session, id: &str, clean| {
         let mut params = job_params(0, 7498, clean);
@@ -189,9 +176,7 @@ fn a_seed_of_no_epoch_gives_way_to_the_height() {
 
 #[test]
 fn every_spelling_of_a_job_gives_the_same_work() {
-    let pool = pool(KAWPOW, "");
-    let mut link = Link::new(pool.clone());
-    let mut session = logged_in(&mut link, "df9c");
+    let (pool, _, mut session) = logged_in("df9c");
     let plain = job(&pool);
     for (place, spelling) in [
         (1, json!(format!("0x{HEADER_HASH}"))),
@@ -219,9 +204,7 @@ fn every_spelling_of_a_job_gives_the_same_work() {
 
 #[test]
 fn the_jobs_target_counts_and_an_announced_one_serves_a_job_without() {
-    let pool = pool(KAWPOW, "");
-    let mut link = Link::new(pool.clone());
-    let mut session = logged_in(&mut link, "df9c");
+    let (pool, _, mut session) = logged_in("df9c");
     let one = format!("{:0<64}", "00000000ff");
     for (method, announced) in [("mining.set_target", json!(one)), ("mining.set_difficulty", json!(1))] {
         for (sent, meant) in [(json!(""), &*one), (json!(TARGET), TARGET)] {
@@ -236,9 +219,7 @@ fn the_jobs_target_counts_and_an_announced_one_serves_a_job_without() {
 
 #[test]
 fn a_rejection_does_not_put_an_announced_target_in_place_of_the_jobs() {
-    let (pool, account) = (pool(KAWPOW, ""), Ledger::new(Default::default()).open_account("test"));
-    let mut link = Link::new(pool.clone());
-    let mut session = logged_in(&mut link, "df9c");
+    let (pool, account, mut session) = logged_in("df9c");
     notification(&mut session, "mining.set_difficulty", json!([1]));
     let mut share = any_share(&pool, &account).unwrap();
     share.proof = Proof::from_digest([1; 32]);
@@ -249,9 +230,7 @@ fn a_rejection_does_not_put_an_announced_target_in_place_of_the_jobs() {
 
 #[test]
 fn a_header_that_comes_again_with_other_bits_or_height_goes_on_where_it_stopped() {
-    let (pool, allocator) = (pool(KAWPOW, ""), NonceAllocator::default());
-    let mut link = Link::new(pool.clone());
-    let mut session = logged_in(&mut link, "01020304");
+    let ((pool, _, mut session), allocator) = (logged_in("01020304"), NonceAllocator::default());
     let starts = [(7498, "207fffff"), (7498, "1b00ffff"), (7499, "1b00ffff")].map(|(height, bits)| {
         let mut params = job_params(0, height, false);
         params[6] = json!(bits);
@@ -274,9 +253,7 @@ fn the_epoch_comes_from_the_seed_and_the_period_from_the_height() {
 
 #[test]
 fn an_absurd_job_is_ignored_and_the_last_one_stays() {
-    let pool = pool(KAWPOW, "");
-    let mut link = Link::new(pool.clone());
-    let mut session = logged_in(&mut link, "df9c");
+    let (pool, _, mut session) = logged_in("df9c");
     let good = job(&pool);
     for (place, absurd) in [(2, json!("11")), (3, json!("0")), (3, json!("f".repeat(65))), (5, json!(1u64 << 32))] {
         let mut params = job_params(0, 7498, true);

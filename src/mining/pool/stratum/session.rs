@@ -8,10 +8,8 @@ use crate::mining::{
         failure::Failure,
         link::Link,
         redirect::Redirect,
-        rpc,
-        rpc::{RpcMessage, Verdict},
-        session_io,
-        session_io::StratumSession,
+        rpc::{self, FollowUp, RpcMessage, Verdict},
+        session_io::{self, StratumSession},
     },
     pow::{
         Algorithm, Difficulty, Header, Target, Template,
@@ -169,16 +167,11 @@ impl<'a> Session<'a> {
             verdict.outcome = Outcome::Stale;
         }
         let has_own_target = self.job.as_ref().is_some_and(|job| job.notify.target.is_some());
-        let missed_target = self
-            .next_target
-            .filter(|_| !has_own_target)
-            .filter(|&target| verdict.outcome == Outcome::Rejected && !share.proof.hash.meets(target));
-        verdict.settle(share);
-        let Some(target) = missed_target else { return self.link.count_verdict(&verdict, now) };
-        // This pool enforces a raised difficulty on jobs already sent. Follow it, and do not blame it.
-        if let Some(job) = self.job.as_mut().filter(|job| job.target > target) {
-            job.target = target;
-            self.publish();
+        let latest = self.next_target.filter(|_| !has_own_target);
+        match verdict.settle_under(share, latest, self.job.as_mut().map(|job| &mut job.target)) {
+            FollowUp::CountVerdict => self.link.count_verdict(&verdict, now)?,
+            FollowUp::Republish => self.publish(),
+            FollowUp::Nothing => {}
         }
         Ok(())
     }
@@ -365,10 +358,8 @@ impl StratumSession for Session<'_> {
             };
             session_io::limit_wait_for_work(self.link, now - self.waiting_since, missing)?;
         }
-        session_io::limit_wait_for_nonces(self.link, now);
-        let config = &self.link.pool.config;
-        session_io::limit_silence(config, now - self.last_received)?;
-        self.submits.expire(config.submit_timeout, now)
+        session_io::limit_idling(self.link, self.last_received, now)?;
+        self.submits.expire(self.link.pool.config.submit_timeout, now)
     }
 
     fn receive(&mut self, line: Bytes, now: Instant) -> Result<(), Failure> {

@@ -5,17 +5,26 @@ use crate::{
     mining::{
         pool::{
             failure::Failure,
-            fuzz::{any_share, pool},
+            fuzz::{account, any_share, pool},
             link::{Link, Pool},
             session_io::{StratumSession, run},
         },
-        shares::Ledger,
+        pow::Algorithm,
+        shares::Account,
     },
     testing::{SCRYPT, SHA256D},
 };
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+/// The link is leaked, so that a helper can return the session that borrows it.
+pub fn connect(pool: &Arc<Pool>) -> Session<'static> {
+    Session::new(Box::leak(Link::new(pool.clone()).into()), true, Instant::now())
+}
 
 pub fn receive(session: &mut Session, message: Value) -> Result<(), Failure> {
     session.receive(message.to_string().into(), Instant::now())
@@ -26,20 +35,18 @@ pub fn notification(session: &mut Session, method: &str, params: Value) {
 }
 
 fn notify(session: &mut Session, id: &str, clean: bool) {
-    notification(
-        session,
-        "mining.notify",
-        json!([id, "00".repeat(32), "01", "02", [], "20000000", "1d00ffff", "6b2ea326", clean]),
-    );
+    let params = json!([id, "00".repeat(32), "01", "02", [], "20000000", "1d00ffff", "6b2ea326", clean]);
+    notification(session, "mining.notify", params);
 }
 
-fn logged_in(link: &mut Link) -> Session<'_> {
-    let mut session = Session::new(link, true, Instant::now());
+fn logged_in(algorithm: Algorithm, more_keys: &str) -> (Arc<Pool>, Arc<Account>, Session<'static>) {
+    let pool = pool(algorithm, more_keys);
+    let mut session = connect(&pool);
     receive(&mut session, json!({"id": 1, "result": [[], "44dc3361", 4]})).unwrap();
     receive(&mut session, json!({"id": "2", "result": true})).unwrap();
     notify(&mut session, "a", true);
     session.unsent.clear();
-    session
+    (pool, account(), session)
 }
 
 fn difficulty(pool: &Pool) -> f64 {
@@ -48,9 +55,7 @@ fn difficulty(pool: &Pool) -> f64 {
 
 #[test]
 fn a_job_keeps_its_difficulty_and_bad_values_change_nothing() {
-    let pool = pool(SHA256D, "");
-    let mut link = Link::new(pool.clone());
-    let mut session = logged_in(&mut link);
+    let (pool, _, mut session) = logged_in(SHA256D, "");
     assert_eq!(difficulty(&pool), 1.0);
     notification(&mut session, "mining.set_difficulty", json!([2.5]));
     assert_eq!(difficulty(&pool), 2.5);
@@ -69,9 +74,7 @@ fn a_job_keeps_its_difficulty_and_bad_values_change_nothing() {
 
 #[test]
 fn only_a_clean_job_or_a_new_extranonce_voids_older_shares() {
-    let (pool, account) = (pool(SHA256D, ""), Ledger::new(Default::default()).open_account("test"));
-    let mut link = Link::new(pool.clone());
-    let mut session = logged_in(&mut link);
+    let (pool, account, mut session) = logged_in(SHA256D, "");
     let first = any_share(&pool, &account).unwrap();
     notify(&mut session, "b", false);
     notification(&mut session, "mining.set_extranonce", json!(["ab", 3]));
@@ -89,11 +92,8 @@ fn only_a_clean_job_or_a_new_extranonce_voids_older_shares() {
 
 #[test]
 fn slow_verdicts_are_fine_and_missing_ones_are_bounded() {
-    let (pool, account, start) =
-        (pool(SHA256D, ""), Ledger::new(Default::default()).open_account("test"), Instant::now());
+    let (start, (pool, account, mut session)) = (Instant::now(), logged_in(SHA256D, ""));
     let at = |seconds| start + Duration::from_secs(seconds);
-    let mut link = Link::new(pool.clone());
-    let mut session = logged_in(&mut link);
     for _ in 0..2 {
         session.submit(any_share(&pool, &account).unwrap(), at(0));
     }
@@ -110,8 +110,7 @@ fn slow_verdicts_are_fine_and_missing_ones_are_bounded() {
 
 #[test]
 fn a_difficulty_is_suggested_only_once_the_login_is_answered() {
-    let mut link = Link::new(pool(SHA256D, "suggest_difficulty = 8"));
-    let mut session = Session::new(&mut link, true, Instant::now());
+    let mut session = connect(&pool(SHA256D, "suggest_difficulty = 8"));
     let suggests = [json!({"id": 1, "result": [[], "44dc3361", 4]}), json!({"id": 2, "result": true})].map(|reply| {
         receive(&mut session, reply).unwrap();
         String::from_utf8_lossy(&session.unsent).contains(r#""mining.suggest_difficulty","params":[8]"#)
@@ -121,8 +120,7 @@ fn a_difficulty_is_suggested_only_once_the_login_is_answered() {
 
 #[tokio::test]
 async fn a_pool_that_asks_but_never_reads_is_left() {
-    let mut link = Link::new(pool(SCRYPT, ""));
-    let mut session = logged_in(&mut link);
+    let (_, _, mut session) = logged_in(SCRYPT, "");
     let ask = json!({"id": 7, "method": "client.get_version"});
     receive(&mut session, ask.clone()).unwrap();
     let answer: Value = serde_json::from_slice(&session.unsent).unwrap();
@@ -135,10 +133,7 @@ async fn a_pool_that_asks_but_never_reads_is_left() {
 
 #[test]
 fn a_burst_of_stale_verdicts_is_forgiven_but_a_lasting_run_is_not() {
-    let (pool, account, start) =
-        (pool(SHA256D, "reject_limit = 3"), Ledger::new(Default::default()).open_account("test"), Instant::now());
-    let mut link = Link::new(pool.clone());
-    let mut session = logged_in(&mut link);
+    let (start, (pool, account, mut session)) = (Instant::now(), logged_in(SHA256D, "reject_limit = 3"));
     let results = [(10, 0), (11, 1), (12, 2), (13, 3), (14, 30)].map(|(id, seconds)| {
         session.submit(any_share(&pool, &account).unwrap(), start);
         let reply = json!({"id": id, "result": null, "error": [21, "gone", null]});

@@ -1,18 +1,22 @@
 //! An open channel: which messages are its own, what they do to its jobs, and what becomes of its shares.
 
 use super::{
-    frame::to_text,
+    frame::{standard_share, to_text},
     jobs::{Jobs, PendingJob},
     unconfirmed::Unconfirmed,
 };
 use crate::mining::{
-    pool::{failure::Failure, link::Link, rpc::Verdict, settings::ChannelKind},
+    pool::{
+        failure::Failure,
+        link::Link,
+        rpc::{FollowUp, Verdict},
+        settings::ChannelKind,
+    },
     pow::Target,
-    shares::Outcome,
     work::Share,
 };
 use binary_sv2::U256Owned;
-use mining_sv2::{SubmitSharesErrorOwned, SubmitSharesExtendedOwned, SubmitSharesStandard, SubmitSharesSuccess};
+use mining_sv2::{SubmitSharesErrorOwned, SubmitSharesExtendedOwned, SubmitSharesSuccess};
 use parsers_sv2::MiningOwned as Mining;
 use std::time::Instant;
 
@@ -83,24 +87,11 @@ impl Channel {
         let (ntime, version) = (share.work.header.time() as u32, share.work.header.version());
         let extranonce = share.work.extranonce.clone().try_into().ok()?;
         let sequence_number = self.unconfirmed.add(share, now);
+        let share =
+            SubmitSharesExtendedOwned { channel_id, sequence_number, job_id, nonce, ntime, version, extranonce };
         Some(match self.kind {
-            ChannelKind::Extended => Mining::SubmitSharesExtended(SubmitSharesExtendedOwned {
-                channel_id,
-                sequence_number,
-                job_id,
-                nonce,
-                ntime,
-                version,
-                extranonce,
-            }),
-            ChannelKind::Standard => Mining::SubmitSharesStandard(SubmitSharesStandard {
-                channel_id,
-                sequence_number,
-                job_id,
-                nonce,
-                ntime,
-                version,
-            }),
+            ChannelKind::Extended => Mining::SubmitSharesExtended(share),
+            ChannelKind::Standard => Mining::SubmitSharesStandard(standard_share(&share)),
         })
     }
 
@@ -113,27 +104,25 @@ impl Channel {
     }
 
     fn refused(&mut self, refusal: SubmitSharesErrorOwned, link: &mut Link, now: Instant) -> Result<(), Failure> {
-        let (code, latest_target) = (to_text(&refusal.error_code), self.jobs.target);
+        let (code, number) = (to_text(&refusal.error_code), refusal.sequence_number);
         let verdict = Verdict::refused(Some(code.clone()));
-        let Some(share) = self.unconfirmed.take_refused(refusal.sequence_number) else {
-            link.pool.warn(&format!("it refuses share {}, which awaits no verdict: {code}", refusal.sequence_number));
+        let Some(share) = self.unconfirmed.take_refused(number) else {
+            link.pool.warn(&format!("it refuses share {number}, which awaits no verdict: {code}"));
             return link.count_verdict(&verdict, now);
         };
-        let missed_latest_target = verdict.outcome == Outcome::Rejected && !share.proof.hash.meets(latest_target);
-        verdict.settle(share);
-        if missed_latest_target {
-            // This pool enforces a harder target on jobs that are running. Follow it, and do not blame it.
-            if let Some(job) = self.jobs.running.as_mut().filter(|job| job.target > latest_target) {
-                job.target = latest_target;
-                self.publish(link);
+        match verdict.settle_under(share, Some(self.jobs.target), self.jobs.running.as_mut().map(|job| &mut job.target))
+        {
+            FollowUp::CountVerdict => {
+                // The previous share was not refused, so this refusal starts a new run.
+                if self.unconfirmed.awaits_confirmation(number.wrapping_sub(1)) {
+                    link.count_verdict(&Verdict::ACCEPTED, now)?;
+                }
+                link.count_verdict(&verdict, now)?
             }
-            return Ok(());
+            FollowUp::Republish => self.publish(link),
+            FollowUp::Nothing => {}
         }
-        // The share before it was passed over in silence, so the refusals are not in a row.
-        if self.unconfirmed.awaits_confirmation(refusal.sequence_number.wrapping_sub(1)) {
-            link.count_verdict(&Verdict::ACCEPTED, now)?;
-        }
-        link.count_verdict(&verdict, now)
+        Ok(())
     }
 }
 

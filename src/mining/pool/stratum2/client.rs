@@ -6,11 +6,10 @@ use crate::{
         authority::AuthorityKey,
         failure::Failure,
         link::{Connector, Link},
-        redirect::{Redirect, Route},
+        redirect::{self, Redirect, Redirectable},
         session_io,
         settings::{ChannelKind, Stratum2},
-        transport,
-        transport::CONNECT_TIMEOUT,
+        transport::{self, CONNECT_TIMEOUT},
     },
     util::{text, unix_seconds},
 };
@@ -27,20 +26,14 @@ use tokio_util::codec::FramedRead;
 const DRIFT_SECONDS: u32 = 10;
 
 pub struct Stratum2Connector {
-    settings: Stratum2,
+    pub settings: Stratum2,
     /// Some pools hang up on a kind of channel that they lack, or never answer.
-    avoids_extended: bool,
+    pub avoids_extended: bool,
 }
 
 impl Connector for Stratum2Connector {
     fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>> {
-        Box::pin(async {
-            let mut route = Route::new(&link.pool.config);
-            loop {
-                let redirect = self.connect(link, route.port).await?;
-                route.follow(redirect, link).await?;
-            }
-        })
+        Box::pin(redirect::follow(self, link))
     }
 
     fn has_fallback(&self) -> bool {
@@ -48,11 +41,7 @@ impl Connector for Stratum2Connector {
     }
 }
 
-impl Stratum2Connector {
-    pub fn new(settings: Stratum2) -> Self {
-        Self { settings, avoids_extended: false }
-    }
-
+impl Redirectable for Stratum2Connector {
     async fn connect(&mut self, link: &mut Link, port: u16) -> Result<Redirect, Failure> {
         let mut stream = transport::connect(&link.pool.config, port).await?;
         let (decoder, mut encoder) = frame::split(handshake(&mut stream, self.settings.authority).await?);

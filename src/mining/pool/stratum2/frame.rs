@@ -8,7 +8,7 @@ use framing_sv2::{
     framing::{EncodableFrame, MessageFrame},
     header::Header,
 };
-use mining_sv2::MESSAGE_TYPE_OPEN_EXTENDED_MINING_CHANNEL_SUCCESS;
+use mining_sv2::{MESSAGE_TYPE_OPEN_EXTENDED_MINING_CHANNEL_SUCCESS, SubmitSharesExtendedOwned, SubmitSharesStandard};
 use noise_sv2::{AEAD_MAC_LEN, AeadError, NoiseEncryptor, NoiseEngine};
 use parsers_sv2::{AnyMessageOwned, MiningDeviceMessages, ParserError, message_type_to_name};
 use std::io;
@@ -124,6 +124,12 @@ pub fn serialize(message: Message) -> io::Result<Vec<u8>> {
     let mut plain = vec![0; frame.encoded_length()];
     frame.encode_into(&mut plain).map_err(|error| io::Error::other(error.to_string()))?;
     Ok(plain)
+}
+
+/// The same share without its extranonce.
+pub fn standard_share(share: &SubmitSharesExtendedOwned) -> SubmitSharesStandard {
+    let SubmitSharesExtendedOwned { channel_id, sequence_number, job_id, nonce, ntime, version, .. } = *share;
+    SubmitSharesStandard { channel_id, sequence_number, job_id, nonce, ntime, version }
 }
 
 /// As much of the text as a message has room for.

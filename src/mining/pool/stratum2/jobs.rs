@@ -38,23 +38,9 @@ pub struct RunningJob {
 }
 
 impl Jobs {
-    pub fn new(
-        algorithm: Algorithm,
-        rolls_version: bool,
-        target: Target,
-        prefix: Vec<u8>,
-        extranonce_size: usize,
-    ) -> Self {
-        Self {
-            target,
-            prefix,
-            extranonce_size,
-            algorithm,
-            rolls_version,
-            tip: None,
-            future: VecDeque::new(),
-            running: None,
-        }
+    pub fn new(algorithm: Algorithm, rolls_version: bool, target: Target, prefix: Vec<u8>, size: usize) -> Self {
+        let future = VecDeque::new();
+        Self { target, prefix, extranonce_size: size, algorithm, rolls_version, tip: None, future, running: None }
     }
 
     pub fn standard(&self, job: NewMiningJobOwned) -> PendingJob {

@@ -10,7 +10,11 @@ use super::{
 };
 use crate::mining::{
     pool::{
-        failure::Failure, link::Link, redirect::Redirect, session_io, session_io::StratumSession, settings::ChannelKind,
+        failure::Failure,
+        link::Link,
+        redirect::Redirect,
+        session_io::{self, StratumSession},
+        settings::ChannelKind,
     },
     work::Share,
 };
@@ -176,8 +180,7 @@ impl StratumSession for Session<'_> {
                 false => self.declare_hashrate_when_due(id, now),
             }
         }
-        session_io::limit_wait_for_nonces(self.link, now);
-        session_io::limit_silence(&self.link.pool.config, now - self.last_received)
+        session_io::limit_idling(self.link, self.last_received, now)
     }
 
     fn take_output(&mut self) -> (Vec<Message>, Option<Redirect>) {

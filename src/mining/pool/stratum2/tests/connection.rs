@@ -6,8 +6,7 @@ use common_messages_sv2::{SetupConnectionErrorOwned, SetupConnectionSuccess};
 
 #[test]
 fn a_guess_that_was_far_too_high_opens_the_channel_again_once_and_a_pause_changes_no_rate() {
-    let mut link = link("");
-    let mut harness = Harness::mining(&mut link);
+    let mut harness = Harness::mining("");
     let (task, measure) = (harness.pool.task.clone(), harness.pool.config.algorithm.measure());
     (0..4).for_each(|second| task.meter.lock().add(measure, 5000, harness.now + Duration::from_secs(second)));
     harness.wait(60).unwrap();
@@ -28,8 +27,7 @@ fn a_guess_that_was_far_too_high_opens_the_channel_again_once_and_a_pause_change
 
 #[test]
 fn a_quiet_pool_is_pinged_before_it_is_left() {
-    let mut link = link("suggest_difficulty = 1000");
-    let mut harness = Harness::mining(&mut link);
+    let mut harness = Harness::mining("suggest_difficulty = 1000");
     let rates_after = |harness: &mut Harness, seconds| {
         harness.wait(seconds).unwrap();
         let rate = |message| if let Mining::UpdateChannel(update) = message { update.nominal_hash_rate } else { 0.0 };
@@ -65,8 +63,7 @@ fn a_channel_setup_that_cannot_work_is_named() {
             false,
         ),
     ] {
-        let mut link = link("");
-        let mut harness = Harness::new(&mut link, kind);
+        let mut harness = Harness::new("", kind);
         let received = messages.into_iter().try_for_each(|message| harness.try_receive(message));
         assert_eq!(received.and_then(|()| harness.wait(15)), Err(failure));
         assert_eq!(harness.session.setup.may_lack_extended_channels(), tries_standard_next);

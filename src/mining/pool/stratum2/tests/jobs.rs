@@ -15,8 +15,7 @@ fn merkle_root(coinbase: &[u8]) -> [u8; 32] {
 
 #[test]
 fn a_future_job_waits_for_the_block_that_names_it_which_voids_all_others() {
-    let mut link = link("");
-    let mut harness = Harness::new(&mut link, None);
+    let mut harness = Harness::new("", None);
     harness.receive([set_up(0), opened(Extended, 16), job(CHANNEL, 1, None)]);
     assert_eq!(harness.job_id(), None);
     harness.receive([block(CHANNEL, 1), job(CHANNEL, 2, None), job(CHANNEL, 3, None)]);
@@ -35,8 +34,7 @@ fn a_future_job_waits_for_the_block_that_names_it_which_voids_all_others() {
 
 #[test]
 fn a_block_may_come_before_its_job_but_not_by_long() {
-    let mut link = link("");
-    let mut harness = Harness::mining(&mut link);
+    let mut harness = Harness::mining("");
     harness.wait(60).unwrap();
     harness.receive([block(CHANNEL, 2)]);
     let has_work =
@@ -54,8 +52,7 @@ fn a_block_may_come_before_its_job_but_not_by_long() {
 #[test]
 fn only_the_latest_future_jobs_are_kept() {
     for (named, started) in [(2, None), (3, Some(3))] {
-        let mut link = link("");
-        let mut harness = Harness::mining(&mut link);
+        let mut harness = Harness::mining("");
         harness.receive((2..=66).map(|id| job(CHANNEL, id, None)).chain([block(CHANNEL, named)]));
         assert_eq!(harness.job_id(), started);
     }
@@ -63,8 +60,7 @@ fn only_the_latest_future_jobs_are_kept() {
 
 #[test]
 fn jobs_come_through_the_group_and_shares_carry_the_channel() {
-    let mut link = link("");
-    let mut harness = Harness::new(&mut link, Some(Standard));
+    let mut harness = Harness::new("", Some(Standard));
     harness.receive([set_up(0), opened(Standard, 0), job(GROUP, 1, None), block(GROUP, 1), job(99, 2, Some(TIME))]);
     let (header, extranonce) = harness.job().unwrap().template.build(0, TIME.into());
     assert_eq!((&header.bytes()[36..68], extranonce.len()), (&merkle_root(b"1<pre>")[..], 0));
@@ -81,8 +77,7 @@ fn jobs_come_through_the_group_and_shares_carry_the_channel() {
 
 #[test]
 fn hashes_go_into_the_header_as_they_came_and_a_share_has_the_whole_version() {
-    let mut link = link("");
-    let mut harness = Harness::new(&mut link, Some(Standard));
+    let mut harness = Harness::new("", Some(Standard));
     harness.receive([set_up(0), opened(Standard, 0), standard_job(1), block(CHANNEL, 1)]);
     let job = harness.job().unwrap();
     let header =
@@ -104,8 +99,7 @@ fn extranonce_time_and_version_stay_within_what_is_granted() {
         ("", 0, Message::Mining(Mining::NewExtendedMiningJob(fixed)), 0),
         ("version_rolling = false", 0, job(CHANNEL, 1, None), 0),
     ] {
-        let mut link = link(keys);
-        let mut harness = Harness::new(&mut link, None);
+        let mut harness = Harness::new(keys, None);
         harness.receive([set_up(flags), opened(Extended, 16), job, block(CHANNEL, 1)]);
         let template = &harness.job().unwrap().template;
         let leads = [0, 30, 9000].map(|age| template.times(Duration::from_secs(age)).end() - u64::from(TIME));
@@ -119,8 +113,7 @@ fn extranonce_time_and_version_stay_within_what_is_granted() {
 
 #[test]
 fn a_target_binds_jobs_that_start_later_and_a_prefix_those_that_come_later() {
-    let mut link = link("");
-    let mut harness = Harness::mining(&mut link);
+    let mut harness = Harness::mining("");
     let seen = |harness: &Harness| {
         let job = harness.job().unwrap();
         (job.target, job.template.build(0, 0).0.bytes()[36..68].to_vec())
@@ -143,8 +136,7 @@ fn a_target_binds_jobs_that_start_later_and_a_prefix_those_that_come_later() {
 
 #[test]
 fn a_block_may_name_the_running_job() {
-    let mut link = link("");
-    let mut harness = Harness::mining(&mut link);
+    let mut harness = Harness::mining("");
     let seen = |harness: &Harness| {
         harness.job().map(|job| (job.template.header.bytes()[4], job.template.header.time() as u32))
     };
@@ -189,8 +181,7 @@ fn the_reference_crates_get_the_same_hash_from_a_rolled_version_and_time() {
     };
     judge.on_set_new_prev_hash(tip).unwrap();
 
-    let mut link = link("");
-    let mut harness = Harness::new(&mut link, Some(Standard));
+    let mut harness = Harness::new("", Some(Standard));
     harness.receive([set_up(0), opened(Standard, 0), job, block(CHANNEL, 1)]);
     let template = &harness.job().unwrap().template;
     let header = harness.submit_variant(template.variants() - 1, *template.times(Duration::MAX / 2).end());

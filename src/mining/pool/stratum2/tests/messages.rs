@@ -2,9 +2,7 @@
 
 use crate::mining::{
     pool::{
-        settings::ChannelKind::{
-            Extended, Standard, {self},
-        },
+        settings::ChannelKind::{self, Extended, Standard},
         stratum2::frame::{Message, short_text},
     },
     pow::Target,
@@ -70,31 +68,19 @@ pub fn job(to: u32, id: u32, min_ntime: Option<u32>) -> Message {
 
 pub fn standard_job(job_id: u32) -> Message {
     let (min_ntime, merkle_root) = (Sv2OptionOwned::new(None), counting(128).into());
-    Message::Mining(Mining::NewMiningJob(NewMiningJobOwned {
-        channel_id: CHANNEL,
-        job_id,
-        min_ntime,
-        version: VERSION,
-        merkle_root,
-    }))
+    let job = NewMiningJobOwned { channel_id: CHANNEL, job_id, min_ntime, version: VERSION, merkle_root };
+    Message::Mining(Mining::NewMiningJob(job))
 }
 
 pub fn block(channel_id: u32, job_id: u32) -> Message {
     let (prev_hash, nbits) = (counting(job_id as u8).into(), 0x1903_a30c);
-    Message::Mining(Mining::SetNewPrevHash(SetNewPrevHashOwned {
-        channel_id,
-        job_id,
-        prev_hash,
-        min_ntime: TIME,
-        nbits,
-    }))
+    let tip = SetNewPrevHashOwned { channel_id, job_id, prev_hash, min_ntime: TIME, nbits };
+    Message::Mining(Mining::SetNewPrevHash(tip))
 }
 
 pub fn target(target: Target) -> Message {
-    Message::Mining(Mining::SetTarget(SetTargetOwned {
-        channel_id: CHANNEL,
-        maximum_target: target.to_le_bytes().into(),
-    }))
+    let maximum_target = target.to_le_bytes().into();
+    Message::Mining(Mining::SetTarget(SetTargetOwned { channel_id: CHANNEL, maximum_target }))
 }
 
 pub fn prefix(bytes: &[u8]) -> Message {

@@ -9,15 +9,13 @@ use super::{frame::Message, session::Session};
 use crate::mining::{
     pool::{
         failure::Failure,
-        fuzz::{any_share, stratum2_pool},
+        fuzz::{account, any_share, stratum2_pool},
         link::{Link, Pool},
         session_io::StratumSession,
-        settings::ChannelKind::{
-            Extended, Standard, {self},
-        },
+        settings::ChannelKind::{self, Extended, Standard},
     },
     pow::{Header, Target},
-    shares::{Account, Ledger},
+    shares::Account,
     work::{Job, Work},
 };
 use messages::*;
@@ -27,23 +25,23 @@ use std::{
     time::{Duration, Instant},
 };
 
-struct Harness<'a> {
-    session: Session<'a>,
+struct Harness {
+    session: Session<'static>,
     pool: Arc<Pool>,
     account: Arc<Account>,
     now: Instant,
 }
 
-impl<'a> Harness<'a> {
-    fn new(link: &'a mut Link, kind: Option<ChannelKind>) -> Self {
-        let (pool, account, now) =
-            (link.pool.clone(), Ledger::new(Default::default()).open_account("test"), Instant::now());
+impl Harness {
+    fn new(more_keys: &str, kind: Option<ChannelKind>) -> Self {
+        let (pool, account, now) = (stratum2_pool(more_keys), account(), Instant::now());
+        let link = Box::leak(Link::new(pool.clone()).into());
         Self { session: Session::new(link, kind, 1, now), pool, account, now }
     }
 
     /// With job 1 running on an extended channel.
-    fn mining(link: &'a mut Link) -> Self {
-        let mut harness = Self::new(link, None);
+    fn mining(more_keys: &str) -> Self {
+        let mut harness = Self::new(more_keys, None);
         harness.receive([set_up(0), opened(Extended, 16), job(CHANNEL, 1, None), block(CHANNEL, 1)]);
         harness.outgoing();
         harness
@@ -94,8 +92,4 @@ impl<'a> Harness<'a> {
         let tally = self.account.tally(None);
         [tally.accepted, tally.rejected, tally.stale, tally.lost]
     }
-}
-
-fn link(more_keys: &str) -> Link {
-    Link::new(stratum2_pool(more_keys))
 }

@@ -5,8 +5,7 @@ use crate::mining::pow::Proof;
 
 #[test]
 fn a_pool_that_enforces_a_harder_target_at_once_is_followed_and_not_blamed() {
-    let mut link = link("reject_limit = 1");
-    let mut harness = Harness::mining(&mut link);
+    let mut harness = Harness::mining("reject_limit = 1");
     let mut share = any_share(&harness.pool, &harness.account).unwrap();
     share.proof = Proof::from_digest(Target::one_in(200).to_le_bytes());
     harness.session.submit(share, harness.now);
@@ -16,8 +15,7 @@ fn a_pool_that_enforces_a_harder_target_at_once_is_followed_and_not_blamed() {
 
 #[test]
 fn a_batch_confirms_the_shares_that_were_not_refused_and_never_more_than_it_says() {
-    let mut link = link("");
-    let mut harness = Harness::mining(&mut link);
+    let mut harness = Harness::mining("");
     harness.submit(4);
     harness.receive([refusal(3, "stale-share")]);
     assert_eq!(harness.counts(), [0, 0, 1, 0]);
@@ -37,8 +35,7 @@ fn a_batch_confirms_the_shares_that_were_not_refused_and_never_more_than_it_says
 
 #[test]
 fn refusals_are_in_a_row_only_without_a_silent_share_between_them() {
-    let mut link = link("reject_limit = 2");
-    let mut harness = Harness::mining(&mut link);
+    let mut harness = Harness::mining("reject_limit = 2");
     harness.submit(7);
     let results = [2, 4, 6, 7].map(|number| harness.try_receive(refusal(number, "invalid-share")).is_ok());
     assert_eq!(results, [true, true, true, false]);
@@ -46,8 +43,7 @@ fn refusals_are_in_a_row_only_without_a_silent_share_between_them() {
 
 #[test]
 fn a_pool_that_confirms_nothing_slows_shares_for_a_moment_and_never_stops_them() {
-    let mut link = link("");
-    let mut harness = Harness::mining(&mut link);
+    let mut harness = Harness::mining("");
     harness.submit(1024);
     assert!(!harness.session.takes_shares(harness.now));
     harness.wait(100).unwrap();
@@ -59,8 +55,7 @@ fn a_pool_that_confirms_nothing_slows_shares_for_a_moment_and_never_stops_them()
 
 #[test]
 fn only_a_full_list_of_shares_without_a_verdict_for_ten_minutes_ends_the_connection() {
-    let mut link = link("idle_timeout_seconds = 9999");
-    let mut harness = Harness::mining(&mut link);
+    let mut harness = Harness::mining("idle_timeout_seconds = 9999");
     harness.submit(1023);
     harness.wait(700).unwrap();
     harness.receive([confirmation(1, 1)]);
@@ -71,8 +66,7 @@ fn only_a_full_list_of_shares_without_a_verdict_for_ten_minutes_ends_the_connect
 
 #[test]
 fn refusals_with_wrong_numbers_count_towards_the_limit() {
-    let mut link = link("reject_limit = 2");
-    let mut harness = Harness::mining(&mut link);
+    let mut harness = Harness::mining("reject_limit = 2");
     harness.submit(2);
     assert_eq!([0, 0].map(|number| harness.try_receive(refusal(number, "invalid-share")).is_ok()), [true, false]);
 }
