@@ -3,8 +3,10 @@
 use super::{output::seconds, pool_flags::WrongUsage};
 use crate::{
     config::Config,
-    daemon::{self, Limits, Origin},
-    demo_pool::{self, DemoPool, DemoSettings},
+    daemon,
+    daemon::{Limits, Origin},
+    demo_pool,
+    demo_pool::{DemoPool, DemoSettings},
     mining::pow::Algorithm,
     opencl,
     util::background,

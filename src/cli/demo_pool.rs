@@ -5,7 +5,8 @@ use super::{
     pool_flags::WrongUsage,
 };
 use crate::{
-    demo_pool::{self, DemoPool, DemoSettings},
+    demo_pool,
+    demo_pool::{DemoPool, DemoSettings},
     mining::pow::{Algorithm, DatasetKey, Difficulty},
     platform::signals,
 };

@@ -1,10 +1,9 @@
 //! Keeps one pool connected for as long as its task lives.
 
 use super::{
-    Nodes, PoolConfig,
-    failure::{Failure, advice_on_url},
+    Connector, Failure, Link, Nodes, Pool, PoolConfig,
+    failure::advice_on_url,
     getwork::GetworkConnector,
-    link::{Connector, Link, Pool},
     log_limiter::{LogLimiter, WARNINGS_PER_MINUTE},
     settings::Protocol,
     stratum::StratumConnector,
@@ -12,10 +11,7 @@ use super::{
 };
 use crate::{
     mining::shares::PoolState,
-    util::{
-        backoff::Backoff,
-        secret::{self, REASON_CHARS},
-    },
+    util::{backoff::Backoff, secret, secret::REASON_CHARS},
 };
 use futures_util::FutureExt;
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};

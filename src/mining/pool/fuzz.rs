@@ -2,16 +2,8 @@
 //! property tests. Except for Stratum V2, the first byte picks the algorithm, counted from the digit 0.
 
 use super::{
-    failure::Failure,
-    getwork,
-    http::Reply,
-    link::{Link, Pool},
-    rpc::RpcMessage,
-    session_io::StratumSession,
-    settings::ChannelKind,
-    solo::template,
-    stratum::session::Session,
-    stratum2::{self, frame},
+    ChannelKind, Failure, Link, Pool, Reply, RpcMessage, StratumSession, getwork, solo::template,
+    stratum::session::Session, stratum2, stratum2::frame,
 };
 use crate::{
     config::Config,

@@ -1,11 +1,8 @@
 //! Getwork. The algorithm's dialect has the methods and the format of the work.
 
 use super::{
-    failure::Failure,
-    http::{Call, Http, Reply},
-    link::{Connector, Link},
-    poller::{self, FETCH_TIMEOUT, Fetched, Fetching, WorkSource},
-    rpc::{RpcError, Verdict},
+    Call, Connector, FETCH_TIMEOUT, Failure, Fetched, Fetching, Http, Link, Reply, Verdict, WorkSource, poller,
+    rpc::RpcError,
 };
 use crate::mining::{
     algorithm,

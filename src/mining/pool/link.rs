@@ -1,10 +1,8 @@
 //! What one connection to a pool shares with the rest of the miner, whatever its protocol.
 
 use super::{
-    PoolConfig,
-    failure::Failure,
+    Failure, PoolConfig, Verdict,
     log_limiter::{LogLimiter, WARNINGS_PER_MINUTE},
-    rpc::Verdict,
 };
 use crate::{
     mining::{
@@ -13,10 +11,7 @@ use crate::{
         work::{Generation, Job, Outlet, Share},
     },
     status::TaskStatus,
-    util::{
-        secret::{self, REASON_CHARS},
-        text, unix_seconds,
-    },
+    util::{secret, secret::REASON_CHARS, text, unix_seconds},
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;

@@ -26,10 +26,19 @@ pub mod stratum2;
 mod transport;
 
 pub use failover::FailoverSettings;
+pub use probe::probe;
 pub use set::PoolSet;
 pub use settings::PoolConfig;
 pub use solo::Nodes;
 
-pub use probe::probe;
+// What the protocols share.
+use failure::Failure;
+use http::{Call, Http, Reply};
+use link::{Connector, Link, Pool};
+use poller::{FETCH_TIMEOUT, Fetched, Fetching, WorkSource};
+use redirect::{Redirect, Redirectable};
+use rpc::{FollowUp, RpcMessage, Verdict};
+use session_io::StratumSession;
+use settings::ChannelKind;
 
 const USER_AGENT: &str = concat!("reaperd/", env!("CARGO_PKG_VERSION"));

@@ -1,6 +1,6 @@
 //! The loop behind getwork and solo mining: fetch work, watch for new blocks, and hear verdicts side by side.
 
-use super::{failure::Failure, link::Link, rpc::Verdict};
+use super::{Failure, Link, Verdict};
 use crate::{
     mining::{
         pow::{Header, Target, Template},

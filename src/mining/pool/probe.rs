@@ -1,10 +1,6 @@
 //! Logs in at a pool and waits for one job, to know that it would work. Nothing is hashed or submitted.
 
-use super::{
-    Nodes, PoolConfig, connection,
-    failure::Failure,
-    link::{Link, Pool},
-};
+use super::{Failure, Link, Nodes, Pool, PoolConfig, connection};
 use crate::{mining::shares::PoolSnapshot, status::TaskStatus};
 use std::{
     sync::Arc,

@@ -1,9 +1,6 @@
 //! A pool's request to connect anew, which is followed only within its host.
 
-use super::{
-    failure::Failure,
-    link::{Link, Pool},
-};
+use super::{Failure, Link, Pool};
 use std::{
     convert::Infallible,
     time::{Duration, Instant},

@@ -1,6 +1,6 @@
 //! Carries a session of either Stratum over a socket. The session itself does no I/O and reads no clock.
 
-use super::{failure::Failure, link::Link, redirect::Redirect};
+use super::{Failure, Link, Redirect};
 use crate::mining::work::Share;
 use futures_util::{Stream, StreamExt};
 use std::time::{Duration, Instant};

@@ -1,11 +1,6 @@
 //! One task's pools: runs their connections, and posts the chosen one's job to the board.
 
-use super::{
-    FailoverSettings, PoolConfig, connection,
-    failover::{self, Health},
-    link::Pool,
-    solo::Nodes,
-};
+use super::{FailoverSettings, Pool, PoolConfig, connection, failover, failover::Health, solo::Nodes};
 use crate::{
     mining::{
         pow::Algorithm,

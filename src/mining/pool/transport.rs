@@ -1,6 +1,6 @@
 //! A byte stream to a pool: TCP, through its proxy if it has one, under TLS if its URL says so.
 
-use super::{PoolConfig, failure::Failure, settings::Proxy};
+use super::{Failure, PoolConfig, settings::Proxy};
 use crate::util::{blocking_pool::BlockingPool, tls};
 use anyhow::{Context, Result};
 use rustls::{ClientConfig, pki_types::ServerName};

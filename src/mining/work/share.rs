@@ -7,10 +7,7 @@ use crate::{
         shares::{Account, FoundBlock, Outcome, ShareRecord},
     },
     status::DeviceStatus,
-    util::{
-        secret::{self, REASON_CHARS},
-        unix_seconds,
-    },
+    util::{secret, secret::REASON_CHARS, unix_seconds},
 };
 use std::{sync::Arc, time::Instant};
 

@@ -7,24 +7,17 @@ use super::{
 };
 use crate::{
     mining::{
-        pool::{
-            http::{Call, Http, Reply},
-            poller::FETCH_TIMEOUT,
-            rpc::{self, Verdict},
-        },
+        pool::{Call, FETCH_TIMEOUT, Http, Reply, Verdict, rpc},
         shares::Outcome,
         work::Share,
     },
-    util::{
-        background,
-        backoff::Backoff,
-        secret::{self, REASON_CHARS},
-    },
+    util::{background, backoff::Backoff, secret, secret::REASON_CHARS},
 };
 use serde_json::{Value, json};
 use std::{
     future::pending,
-    io::{self, ErrorKind},
+    io,
+    io::ErrorKind,
     path::{Path, PathBuf},
     sync::{
         Arc,

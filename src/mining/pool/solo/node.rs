@@ -2,7 +2,7 @@
 
 use super::{block::Block, store};
 use crate::{
-    mining::pool::{PoolConfig, http::Http, rpc::Verdict},
+    mining::pool::{Http, PoolConfig, Verdict},
     util::blocking_pool::BlockingPool,
 };
 use parking_lot::Mutex;

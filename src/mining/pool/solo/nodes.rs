@@ -1,14 +1,8 @@
 //! The nodes that the config names, mined or not, and the blocks that earlier runs left for them.
 
-use super::{
-    delivery::{self, DISK_TIMEOUT},
-    node::Node,
-    source::SoloConnector,
-    store,
-    submitter::BlockSubmitter,
-};
+use super::{delivery, delivery::DISK_TIMEOUT, node::Node, source::SoloConnector, store, submitter::BlockSubmitter};
 use crate::{
-    mining::pool::{PoolConfig, http::Http, settings::Payout},
+    mining::pool::{Http, PoolConfig, settings::Payout},
     util::{background, blocking_pool::BlockingPool},
 };
 use futures_util::FutureExt;

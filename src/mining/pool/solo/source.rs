@@ -4,17 +4,14 @@ use super::{
     delivery::UNDECODABLE,
     node::Wait,
     submitter::BlockSubmitter,
-    template::{self, BlockTemplate, Payee},
+    template,
+    template::{BlockTemplate, Payee},
 };
 use crate::{
     mining::{
         algorithm,
         pool::{
-            failure::Failure,
-            http::{Call, Http},
-            link::{Connector, Link},
-            poller::{self, FETCH_TIMEOUT, Fetched, Fetching, WorkSource},
-            rpc::{self, Verdict},
+            Call, Connector, FETCH_TIMEOUT, Failure, Fetched, Fetching, Http, Link, Verdict, WorkSource, poller, rpc,
             settings::Payout,
         },
         pow::{Algorithm, Header, field},

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::mining::{
     algorithm,
-    pool::{failure::Failure, http::Reply, poller::Fetched, rpc},
+    pool::{Failure, Fetched, Reply, rpc},
     pow::{Algorithm, Coinbase, Extranonce, Header, Target, Template, TimeRule, field, sha256d},
 };
 use bitcoin::{

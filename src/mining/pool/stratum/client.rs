@@ -1,12 +1,7 @@
 //! Connects a Stratum session to its pool, line by line.
 
 use super::session::Session;
-use crate::mining::pool::{
-    failure::Failure,
-    link::{Connector, Link},
-    redirect::{self, Redirect, Redirectable},
-    session_io, transport,
-};
+use crate::mining::pool::{Connector, Failure, Link, Redirect, Redirectable, redirect, session_io, transport};
 use futures_util::{TryStreamExt, future::BoxFuture};
 use std::{convert::Infallible, time::Instant};
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};

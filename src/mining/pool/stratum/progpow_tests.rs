@@ -9,10 +9,8 @@ use crate::{
         algorithm::progpow::seed_of,
         dialect::progpow,
         pool::{
-            failure::Failure,
+            Failure, Pool, StratumSession,
             fuzz::{account, any_share, pool},
-            link::Pool,
-            session_io::StratumSession,
         },
         pow::{Algorithm, Header, Proof, Target},
         shares::{Account, PoolState},

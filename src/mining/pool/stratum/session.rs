@@ -3,14 +3,7 @@
 use super::submits::Submits;
 use crate::mining::{
     algorithm,
-    pool::{
-        USER_AGENT,
-        failure::Failure,
-        link::Link,
-        redirect::Redirect,
-        rpc::{self, FollowUp, RpcMessage, Verdict},
-        session_io::{self, StratumSession},
-    },
+    pool::{Failure, FollowUp, Link, Redirect, RpcMessage, StratumSession, USER_AGENT, Verdict, rpc, session_io},
     pow::{
         Algorithm, Difficulty, Header, Target, Template,
         dialect::{Extranonces, Notify, Request, Submission},

@@ -4,10 +4,9 @@ use super::session::Session;
 use crate::{
     mining::{
         pool::{
-            failure::Failure,
+            Failure, Link, Pool, StratumSession,
             fuzz::{account, any_share, pool},
-            link::{Link, Pool},
-            session_io::{StratumSession, run},
+            session_io::run,
         },
         pow::Algorithm,
         shares::Account,

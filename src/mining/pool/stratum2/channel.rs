@@ -6,12 +6,7 @@ use super::{
     unconfirmed::Unconfirmed,
 };
 use crate::mining::{
-    pool::{
-        failure::Failure,
-        link::Link,
-        rpc::{FollowUp, Verdict},
-        settings::ChannelKind,
-    },
+    pool::{ChannelKind, Failure, FollowUp, Link, Verdict},
     pow::Target,
     work::Share,
 };

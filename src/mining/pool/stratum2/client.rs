@@ -3,13 +3,8 @@
 use super::{frame, session::Session};
 use crate::{
     mining::pool::{
-        authority::AuthorityKey,
-        failure::Failure,
-        link::{Connector, Link},
-        redirect::{self, Redirect, Redirectable},
-        session_io,
-        settings::{ChannelKind, Stratum2},
-        transport::{self, CONNECT_TIMEOUT},
+        ChannelKind, Connector, Failure, Link, Redirect, Redirectable, authority::AuthorityKey, redirect, session_io,
+        settings::Stratum2, transport, transport::CONNECT_TIMEOUT,
     },
     util::{text, unix_seconds},
 };

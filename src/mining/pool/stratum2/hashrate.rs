@@ -1,6 +1,6 @@
 //! The hash rate that we declare, from which a pool chooses a channel's target.
 
-use crate::mining::{pool::link::Pool, pow::Target};
+use crate::mining::{pool::Pool, pow::Target};
 use std::time::Instant;
 
 /// About a small GPU. It stands until the task has hashed for long enough.

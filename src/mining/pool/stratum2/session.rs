@@ -9,13 +9,7 @@ use super::{
     setup::{ANY_TARGET, ChannelSetup, Progress},
 };
 use crate::mining::{
-    pool::{
-        failure::Failure,
-        link::Link,
-        redirect::Redirect,
-        session_io::{self, StratumSession},
-        settings::ChannelKind,
-    },
+    pool::{ChannelKind, Failure, Link, Redirect, StratumSession, session_io},
     work::Share,
 };
 use mining_sv2::{CloseChannelOwned, UpdateChannelOwned};

@@ -6,7 +6,7 @@ use super::{
     jobs::Jobs,
     unconfirmed::Unconfirmed,
 };
-use crate::mining::pool::{PoolConfig, USER_AGENT, failure::Failure, link::Pool, settings::ChannelKind};
+use crate::mining::pool::{ChannelKind, Failure, Pool, PoolConfig, USER_AGENT};
 use common_messages_sv2::{Protocol, SetupConnectionErrorOwned, SetupConnectionOwned, SetupConnectionSuccess};
 use mining_sv2::{OpenExtendedMiningChannelOwned, OpenStandardMiningChannelOwned};
 use parsers_sv2::MiningOwned as Mining;

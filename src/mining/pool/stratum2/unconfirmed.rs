@@ -2,7 +2,7 @@
 //! too long for one share.
 
 use crate::mining::{
-    pool::{failure::Failure, link::Pool},
+    pool::{Failure, Pool},
     shares::Outcome,
     work::Share,
 };

@@ -2,7 +2,8 @@
 
 use crate::mining::{
     pool::{
-        settings::ChannelKind::{self, Extended, Standard},
+        ChannelKind,
+        ChannelKind::{Extended, Standard},
         stratum2::frame::{Message, short_text},
     },
     pow::Target,

@@ -8,11 +8,10 @@ mod verdicts;
 use super::{frame::Message, session::Session};
 use crate::mining::{
     pool::{
-        failure::Failure,
+        ChannelKind,
+        ChannelKind::{Extended, Standard},
+        Failure, Link, Pool, StratumSession,
         fuzz::{account, any_share, stratum2_pool},
-        link::{Link, Pool},
-        session_io::StratumSession,
-        settings::ChannelKind::{self, Extended, Standard},
     },
     pow::{Header, Target},
     shares::Account,
