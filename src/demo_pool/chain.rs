@@ -54,15 +54,9 @@ pub struct Chain {
 impl Chain {
     /// `height` is that of its first job.
     pub fn new(algorithm: Algorithm, height: u32, difficulty: Difficulty) -> Self {
-        let mut chain = Self {
-            counts: Counts::default(),
-            serial: 0,
-            block: new_block(algorithm, height).expect("the first height can be mined"),
-            height,
-            last_id: 0,
-            jobs: VecDeque::new(),
-            seen: HashSet::new(),
-        };
+        let block = new_block(algorithm, height).expect("the first height can be mined");
+        let (counts, jobs, seen) = Default::default();
+        let mut chain = Self { counts, serial: 0, block, height, last_id: 0, jobs, seen };
         chain.issue(difficulty);
         chain
     }
@@ -78,19 +72,11 @@ impl Chain {
 
     pub fn issue(&mut self, difficulty: Difficulty) {
         self.last_id = self.last_id.wrapping_add(1);
-        let header =
-            self.block.algorithm().dialect.job_header(self.block.with_time(unix_seconds() as u64), self.last_id);
-        let target =
-            Target::from_difficulty(header.algorithm(), difficulty).unwrap_or(header.algorithm().unit_target());
+        let (algorithm, id, height) = (self.block.algorithm(), self.last_id, self.height);
+        let header = algorithm.dialect.job_header(self.block.with_time(unix_seconds() as u64), id);
+        let target = Target::from_difficulty(algorithm, difficulty).unwrap_or(algorithm.unit_target());
         self.jobs.truncate(KEPT_JOBS - 1);
-        self.jobs.push_front(Arc::new(DemoJob {
-            id: self.last_id,
-            height: self.height,
-            header,
-            difficulty,
-            target,
-            issued: Instant::now(),
-        }));
+        self.jobs.push_front(Arc::new(DemoJob { id, height, header, difficulty, target, issued: Instant::now() }));
     }
 
     pub fn newest(&self) -> Arc<DemoJob> {

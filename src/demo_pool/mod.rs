@@ -53,11 +53,8 @@ pub struct DemoPool {
 
 impl DemoPool {
     pub fn new(settings: DemoSettings) -> Arc<Self> {
-        let chain = Chain::new(
-            settings.algorithm,
-            settings.height,
-            settings.difficulty.unwrap_or(settings.algorithm.easy_difficulty),
-        );
+        let difficulty = settings.difficulty.unwrap_or(settings.algorithm.easy_difficulty);
+        let chain = Chain::new(settings.algorithm, settings.height, difficulty);
         Arc::new(Self { settings, newest: watch::Sender::new(chain.newest()), chain: Mutex::new(chain) })
     }
 
@@ -65,14 +62,9 @@ impl DemoPool {
         while !self.can_judge() {
             tokio::time::sleep(TICK).await;
         }
-        tokio::join!(
-            server::serve_clients(
-                |waker| listener.poll_accept(waker),
-                MAX_CLIENTS,
-                |stream| self.clone().serve_client(stream)
-            ),
-            self.issue_jobs()
-        );
+        let serve_client = |stream| self.clone().serve_client(stream);
+        let clients = server::serve_clients(|waker| listener.poll_accept(waker), MAX_CLIENTS, serve_client);
+        tokio::join!(clients, self.issue_jobs());
     }
 
     /// Whether a share would be judged without a long wait. Asking also has the next epoch made ready.

@@ -21,7 +21,8 @@ pub async fn serve(pool: &DemoPool, mut stream: TcpStream) -> io::Result<()> {
     let (reader, mut writer) = stream.split();
     let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
     let serial = pool.chain.lock().next_serial().to_be_bytes();
-    let (mut client, mut jobs) = (Client { pool, serial, is_authorized: false, height: None }, pool.newest.subscribe());
+    let mut client = Client { pool, serial, is_authorized: false, height: None };
+    let mut jobs = pool.newest.subscribe();
     jobs.mark_changed();
     loop {
         let messages = tokio::select! {

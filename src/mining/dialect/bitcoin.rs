@@ -98,7 +98,7 @@ static GETWORK: Getwork = Getwork {
     posts_long_poll: true,
     target_key: "target",
     encode: getwork_data,
-    decode: |algorithm, data| Ok(Header::new(algorithm, &swap_words(data.get(..80).unwrap_or(&data).to_vec()))?),
+    decode: |algorithm, data| Header::new(algorithm, &swap_words(data.get(..80).unwrap_or(&data).to_vec())),
     read_work: |header, target, roll, _| {
         let time_rule = roll.map_or(TimeRule::Fixed, |ahead| TimeRule::WhenNeeded { ahead });
         let template = Template { header, extranonce: Extranonce::None, version_mask: 0, time_rule };

@@ -73,7 +73,7 @@ static GETWORK: Getwork = Getwork {
     posts_long_poll: false,
     target_key: "target_share",
     encode: |header| *header.padded(),
-    decode: |algorithm, data| Ok(Header::new(algorithm, &data)?),
+    decode: |algorithm, data| Header::new(algorithm, &data),
     read_work: |header, target, _, salt| {
         // The salt keeps rigs and tasks apart if a node gives them the same work.
         let template = template(header).with_extranonces(&salt, EXTRANONCE.len() - salt.len());

@@ -2,9 +2,10 @@
 
 use super::PoolConfig;
 use crate::util::tls;
-use std::{fmt, io};
+use std::io;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
 pub enum Failure {
     /// Worth trying again soon.
     Broken(String),
@@ -29,13 +30,6 @@ impl Failure {
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         Self::Broken(error.to_string())
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (Self::Broken(reason) | Self::Unintelligible(reason) | Self::Refused(reason)) = self;
-        f.write_str(reason)
     }
 }
 

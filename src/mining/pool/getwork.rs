@@ -26,6 +26,8 @@ const CONCURRENT_SUBMITS: usize = 64;
 /// The address for long polls, if the answer announces one.
 type LongPollAddress = Option<String>;
 
+type Work = Fetched<LongPollAddress>;
+
 pub struct GetworkConnector;
 
 impl Connector for GetworkConnector {
@@ -104,7 +106,7 @@ impl WorkSource for GetworkSource {
         Some(self.ask(Call { url, body, time_limit: LONG_POLL_TIMEOUT, ..fetch }))
     }
 
-    fn adopt(&mut self, work: Fetched<LongPollAddress>, link: &mut Link) {
+    fn adopt(&mut self, work: Work, link: &mut Link) {
         if let Some(address) = &work.extra {
             self.learn_long_poll(address, link);
         }
@@ -134,12 +136,7 @@ fn explain(algorithm: Algorithm, getwork: &Getwork, error: &RpcError) -> String 
     format!("it answered: {}; {}", error.message, (getwork.advice)(algorithm, &others))
 }
 
-pub fn read_work(
-    algorithm: Algorithm,
-    getwork: &Getwork,
-    reply: &Reply,
-    salt: [u8; 4],
-) -> Result<Fetched<LongPollAddress>, String> {
+pub fn read_work(algorithm: Algorithm, getwork: &Getwork, reply: &Reply, salt: [u8; 4]) -> Result<Work, String> {
     let result = reply.body.get("result");
     let header =
         (getwork.decode)(algorithm, field::bytes(&result["data"], "data")?).map_err(|error| error.to_string())?;

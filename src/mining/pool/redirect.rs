@@ -12,12 +12,17 @@ const MAX_WAIT: Duration = Duration::from_secs(10);
 const STABLE_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Redirect {
-    pub host: Option<String>,
-    pub port: Option<u16>,
-    pub wait: Duration,
+    host: Option<String>,
+    port: Option<u16>,
+    wait: Duration,
 }
 
 impl Redirect {
+    /// An empty host or port 0 means the present one.
+    pub fn new(host: &str, port: u16, wait: Duration) -> Self {
+        Self { host: (!host.is_empty()).then(|| host.into()), port: (port != 0).then_some(port), wait }
+    }
+
     /// Complains about one that leaves the host.
     pub fn stays_at(&self, pool: &Pool) -> bool {
         let own_host = pool.config.host();

@@ -114,14 +114,12 @@ impl PoolSet {
         if !self.entries.iter().map(|entry| &entry.pool.config).eq(configs) {
             *self.account.switched_to.lock() = None;
         }
+        let new_pool = |config: &PoolConfig| Pool::new(config.clone(), self.account.task.clone(), self.changed.clone());
         let mut old = std::mem::take(&mut self.entries);
         for config in configs {
             self.entries.push(match old.iter().position(|entry| entry.pool.config == *config) {
                 Some(index) => old.remove(index),
-                None => PoolEntry {
-                    pool: Pool::new(config.clone(), self.account.task.clone(), self.changed.clone()),
-                    connection: None,
-                },
+                None => PoolEntry { pool: new_pool(config), connection: None },
             });
         }
         self.leaving.extend(old);
@@ -212,23 +210,20 @@ impl PoolSet {
                 let state = if decision.mine == Some(index) { PoolState::Active } else { PoolState::Ready };
                 entry.pool.stats.set_state(state);
             }
-            if index < decision.connect {
-                entry.connect(nodes, &self.cool_down)
-            } else {
-                entry.disconnect_once_drained()
+            match index < decision.connect {
+                true => entry.connect(nodes, &self.cool_down),
+                false => entry.disconnect_once_drained(),
             }
         }
         disabled.into_iter().for_each(PoolEntry::disconnect_once_drained);
         self.leaving.iter_mut().for_each(PoolEntry::disconnect_once_drained);
         self.leaving.retain(|entry| entry.connection.is_some());
 
-        let pool = decision.mine.map(|index| &ranked[index].pool);
+        let (pool, prefix) = (decision.mine.map(|index| &ranked[index].pool), self.account.task.log_prefix());
         match pool {
             _ if decision.mine == mined => {}
-            Some(pool) => {
-                info!("{}mining {} on {}", self.account.task.log_prefix(), pool.config.algorithm, pool.stats.label)
-            }
-            None => warn!("{}no pool has work; the devices are waiting", self.account.task.log_prefix()),
+            Some(pool) => info!("{prefix}mining {} on {}", pool.config.algorithm, pool.stats.label),
+            None => warn!("{prefix}no pool has work; the devices are waiting"),
         }
         let job = pool.and_then(|pool| pool.work.lock().job.clone());
         if job.as_ref().map(Arc::as_ptr) != self.posted.as_ref().map(Arc::as_ptr) {

@@ -2,6 +2,7 @@
 
 use super::{Algorithm, DatasetKey, Hash, Proof, Target};
 use crate::{simd::sha256::SHA256_INITIAL_STATE, util::little_endian};
+use anyhow::{Result, ensure};
 use std::{array, ops::Range};
 
 /// Byte positions in a header. A field that it lacks has an empty range, reads as zero and ignores writes.
@@ -52,23 +53,15 @@ pub struct Header {
     bytes: [u8; 128],
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("a header for {algorithm} has {} bytes, not {given}", algorithm.dialect.layout().length)]
-pub struct WrongLength {
-    algorithm: Algorithm,
-    given: usize,
-}
-
 impl Header {
     pub const MERKLE_ROOT: Range<usize> = 36..68;
     pub const PREVIOUS_BLOCK: Range<usize> = 4..36;
     /// The version bits that BIP 320 leaves to miners.
     pub const ROLLABLE_BITS: u32 = 0x1fff_e000;
 
-    pub fn new(algorithm: Algorithm, bytes: &[u8]) -> Result<Self, WrongLength> {
-        if bytes.len() != algorithm.dialect.layout().length {
-            return Err(WrongLength { algorithm, given: bytes.len() });
-        }
+    pub fn new(algorithm: Algorithm, bytes: &[u8]) -> Result<Self> {
+        let length = algorithm.dialect.layout().length;
+        ensure!(bytes.len() == length, "a header for {algorithm} has {length} bytes, not {}", bytes.len());
         Ok(Self::zeroed(algorithm).with_bytes(0, bytes))
     }
 

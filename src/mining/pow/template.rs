@@ -43,13 +43,12 @@ pub struct Coinbase {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TimeRule {
+    /// Never roll.
     Fixed,
     /// Keep the header's time current, as SolidCoin's miners did.
     FollowClock,
     /// Roll only when all else is used up, and at most this many seconds ahead of the clock.
-    WhenNeeded {
-        ahead: u64,
-    },
+    WhenNeeded { ahead: u64 },
 }
 
 impl Coinbase {

@@ -76,10 +76,8 @@ impl Cursor {
     }
 
     fn progress(&self, time: u64) -> Progress {
-        let (key, new) = (
-            (self.fingerprint, time),
-            Progress { first_extranonce: self.next_extranonce, variants_done: 0, next_nonce: 0 },
-        );
+        let key = (self.fingerprint, time);
+        let new = Progress { first_extranonce: self.next_extranonce, variants_done: 0, next_nonce: 0 };
         self.recent.get(&key).or_else(|| self.older.get(&key)).copied().unwrap_or(new)
     }
 

@@ -42,12 +42,8 @@ pub struct Generation {
 
 impl Generation {
     pub fn new() -> Arc<Self> {
-        Arc::new(Self {
-            began: Instant::now(),
-            is_over: false.into(),
-            is_superseded: false.into(),
-            has_find: false.into(),
-        })
+        let [is_over, is_superseded, has_find] = Default::default();
+        Arc::new(Self { began: Instant::now(), is_over, is_superseded, has_find })
     }
 
     /// The pool or the chain has moved on.

@@ -63,10 +63,8 @@ impl Members {
     pub fn read(answer: &[u8]) -> Option<Result<Self, String>> {
         let TemplateReply { result } = serde_json::from_slice(answer).ok()?;
         let mut members = Self::default();
-        result
-            .get()
-            .starts_with('{')
-            .then(|| json::for_each_part(result, |name, value| members.add(name, value)).map(|()| members))
+        let is_object = result.get().starts_with('{');
+        is_object.then(|| json::for_each_part(result, |name, value| members.add(name, value)).map(|()| members))
     }
 
     fn add(&mut self, name: &str, value: &RawValue) -> Result<(), String> {

@@ -147,12 +147,8 @@ impl BlockTemplate {
     fn split_coinbase(&self, merkle_branch: Vec<[u8; 32]>) -> Coinbase {
         let [zeros, ones] = [0, 1].map(|byte| consensus::serialize(&self.coinbase([byte; EXTRANONCE_BYTES])));
         let at = zeros.iter().zip(&ones).take_while(|(a, b)| a == b).count();
-        Coinbase {
-            before: zeros[..at].to_vec(),
-            size: EXTRANONCE_BYTES,
-            after: zeros[at + EXTRANONCE_BYTES..].to_vec(),
-            merkle_branch,
-        }
+        let (before, after) = (zeros[..at].to_vec(), zeros[at + EXTRANONCE_BYTES..].to_vec());
+        Coinbase { before, size: EXTRANONCE_BYTES, after, merkle_branch }
     }
 
     pub fn assemble(&self, header: &Header, extranonce: &[u8]) -> Vec<u8> {
@@ -236,26 +232,26 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(seeded())]
-            #[test]
-            fn any_template_gives_a_block_that_the_bitcoin_crate_accepts(
-                count in 0..40u32, height in 17..5_000_000u32, variant: u32, aux in prop::collection::vec(any::<u8>(), 1..70)
-            ) {
-                let transactions = (0..count).map(|i| {
-                    let lock_time = LockTime::from_consensus(i);
-                    let transaction = Transaction { version: Version::TWO, lock_time, input: vec![TxIn::default()], output: vec![] };
-                    json!({"data": consensus::encode::serialize_hex(&transaction), "txid": transaction.compute_txid().to_string()})
-                });
-                let aux_values = json!({"flags": "", "mark": hex::encode(&aux)});
-                let changes = json!({"height": height, "transactions": Vec::from_iter(transactions), "coinbaseaux": aux_values});
-                let block = block_of(changes, variant.into());
-    prop_assert_eq!(read_template(json!({"height": height})).unwrap().template.height(), Some(height.into()));
-                prop_assert!(block.check_merkle_root() && block.txdata[0].is_coinbase());
-                prop_assert_eq!(block.bip34_block_height().unwrap(), u64::from(height));
-                prop_assert_eq!(block.header.prev_blockhash.to_string(), format!("{:064x}", 7));
-                prop_assert_eq!(&block.txdata[0].output, &[TxOut { value: Amount::from_sat(50), script_pubkey: vec![0x51].into() }]);
-                let script = block.txdata[0].input[0].script_sig.as_bytes();
-                prop_assert!(script.len() <= 100 && script.windows(aux.len()).any(|part| part == aux));
-            }
+        #![proptest_config(seeded())]
+        #[test]
+        fn any_template_gives_a_block_that_the_bitcoin_crate_accepts(
+            count in 0..40u32, height in 17..5_000_000u32, variant: u32, aux in prop::collection::vec(any::<u8>(), 1..70)
+        ) {
+            let transactions = (0..count).map(|i| {
+                let lock_time = LockTime::from_consensus(i);
+                let transaction = Transaction { version: Version::TWO, lock_time, input: vec![TxIn::default()], output: vec![] };
+                json!({"data": consensus::encode::serialize_hex(&transaction), "txid": transaction.compute_txid().to_string()})
+            });
+            let aux_values = json!({"flags": "", "mark": hex::encode(&aux)});
+            let changes = json!({"height": height, "transactions": Vec::from_iter(transactions), "coinbaseaux": aux_values});
+            let block = block_of(changes, variant.into());
+            prop_assert_eq!(read_template(json!({"height": height})).unwrap().template.height(), Some(height.into()));
+            prop_assert!(block.check_merkle_root() && block.txdata[0].is_coinbase());
+            prop_assert_eq!(block.bip34_block_height().unwrap(), u64::from(height));
+            prop_assert_eq!(block.header.prev_blockhash.to_string(), format!("{:064x}", 7));
+            prop_assert_eq!(&block.txdata[0].output, &[TxOut { value: Amount::from_sat(50), script_pubkey: vec![0x51].into() }]);
+            let script = block.txdata[0].input[0].script_sig.as_bytes();
+            prop_assert!(script.len() <= 100 && script.windows(aux.len()).any(|part| part == aux));
         }
+    }
 }

@@ -182,11 +182,9 @@ impl<'a> Session<'a> {
             "mining.set_version_mask" => self.set_version_mask(&params[0]),
             "client.show_message" => self.link.pool.info(&format!(" says: {}", params[0].as_str().unwrap_or_default())),
             "client.reconnect" => {
-                self.redirect = Some(Redirect {
-                    host: params[0].as_str().filter(|host| !host.is_empty()).map(str::to_owned),
-                    port: field::number(&params[1]).filter(|&port| port != 0),
-                    wait: Duration::from_secs(field::number(&params[2]).unwrap_or(0)),
-                });
+                let (host, port) = (params[0].as_str().unwrap_or_default(), field::number(&params[1]).unwrap_or(0));
+                self.redirect =
+                    Some(Redirect::new(host, port, Duration::from_secs(field::number(&params[2]).unwrap_or(0))));
             }
             "client.get_version" => answer.0 = json!(USER_AGENT),
             "mining.ping" => answer.0 = json!("pong"),

@@ -71,12 +71,8 @@ impl<'a> Session<'a> {
                 self.ask_for_channel(now);
             }
             Common::SetupConnectionError(refusal) => return Err(self.setup.setup_refused(refusal)),
-            Common::Reconnect(request) => {
-                self.redirect = Some(Redirect {
-                    host: Some(to_text(&request.new_host)).filter(|host| !host.is_empty()),
-                    port: Some(request.new_port).filter(|&port| port != 0),
-                    wait: Duration::ZERO,
-                });
+            Common::Reconnect(to) => {
+                self.redirect = Some(Redirect::new(&to_text(&to.new_host), to.new_port, Duration::ZERO))
             }
             _ => {}
         }

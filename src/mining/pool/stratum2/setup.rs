@@ -97,12 +97,11 @@ impl ChannelSetup {
                 max_target,
                 min_extranonce_size: WANTED_EXTRANONCE_BYTES,
             }),
-            ChannelKind::Standard => Mining::OpenStandardMiningChannel(OpenStandardMiningChannelOwned {
-                request_id,
-                user_identity,
-                nominal_hash_rate,
-                max_target,
-            }),
+            ChannelKind::Standard => {
+                let request =
+                    OpenStandardMiningChannelOwned { request_id, user_identity, nominal_hash_rate, max_target };
+                Mining::OpenStandardMiningChannel(request)
+            }
         }
     }
 

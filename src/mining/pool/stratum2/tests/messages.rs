@@ -95,12 +95,8 @@ pub fn group(group_channel_id: u32, members: &[u32]) -> Message {
 }
 
 pub fn confirmation(last_sequence_number: u32, new_submits_accepted_count: u32) -> Message {
-    let batch = SubmitSharesSuccess {
-        channel_id: CHANNEL,
-        last_sequence_number,
-        new_submits_accepted_count,
-        new_shares_sum: 0,
-    };
+    let (channel_id, new_shares_sum) = (CHANNEL, 0);
+    let batch = SubmitSharesSuccess { channel_id, last_sequence_number, new_submits_accepted_count, new_shares_sum };
     Message::Mining(Mining::SubmitSharesSuccess(batch))
 }
 
