@@ -31,7 +31,7 @@ use vardiff::Vardiff;
 const MAX_CLIENTS: usize = 512;
 const TICK: Duration = Duration::from_millis(50);
 const REPORT_EVERY: Duration = Duration::from_secs(10);
-/// Miners take a pool that stays silent for dead.
+/// Miners disconnect from a pool that stays silent.
 const JOB_EVERY: Duration = Duration::from_secs(30);
 
 pub struct DemoSettings {
@@ -67,13 +67,13 @@ impl DemoPool {
         tokio::join!(clients, self.issue_jobs());
     }
 
-    /// Whether a share would be judged without a long wait. Asking also has the next epoch made ready.
+    /// Whether a share would be judged without a long wait. Asking also starts to build the next epoch's cache.
     fn can_judge(&self) -> bool {
         algorithm::implementation(self.settings.algorithm).request_light_cache(self.newest.borrow().header.dataset())
     }
 
     /// A Stratum V1 client starts with a JSON object, an HTTP client with a method, and a V2 client with 64 random
-    /// bytes, which are as good as never text.
+    /// bytes, which are almost never valid UTF-8.
     async fn serve_client(self: Arc<Self>, stream: TcpStream) {
         let mut start = [0; 64];
         let (Ok(()), Ok(length @ 1..)) = (stream.set_nodelay(true), stream.peek(&mut start).await) else { return };

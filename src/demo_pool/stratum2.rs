@@ -32,7 +32,7 @@ const CHANNEL: u32 = 1;
 const GROUP: u32 = 2;
 const CERTIFICATE_LIFE: Duration = Duration::from_secs(3600);
 
-/// Anyone can work it out, so it proves nothing. It keeps the demo pool's URL the same at each start.
+/// Anyone can derive it, so it proves nothing. It keeps the demo pool's URL the same at each start.
 static AUTHORITY: LazyLock<Keypair> = LazyLock::new(|| {
     Keypair::from_seckey_slice(&Secp256k1::signing_only(), &sha256d(b"reaperd demo pool"))
         .expect("this hash is a valid key")

@@ -30,7 +30,7 @@ fn our_scheme(typed: &str, schemes: &Schemes) -> Result<&'static str, String> {
             "Stratum V2 has encryption of its own, and runs over TCP; write {STRATUM2_SCHEME}://host:port/KEY"
         ));
     }
-    // Whoever seems to ask for encryption is never advised to go without.
+    // A scheme that looks encrypted never gets a plain one as its suggestion.
     let is_secure = |word: &str| {
         word.ends_with('s') || ["ss", "sl", "tl", "ls", "ps", "sec"].iter().any(|sign| word.contains(sign))
     };

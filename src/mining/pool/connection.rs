@@ -23,7 +23,7 @@ use tracing::{debug, warn};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const MAX_DELAY: Duration = Duration::from_secs(15);
-/// A connection that lasts this long was good, even if it earned nothing.
+/// A connection that lasts this long resets the backoff, even if no share was accepted.
 const STABLE_AFTER: Duration = Duration::from_secs(10);
 /// While a pool keeps failing in the same way, one try in this many is logged.
 const LOGGED_REPEATS: u32 = 20;
@@ -37,7 +37,7 @@ pub fn connector(config: &PoolConfig, nodes: &mut Nodes) -> Box<dyn Connector> {
     }
 }
 
-/// Why a connection ended, fit to be shown.
+/// Why a connection ended, without any secret in the text.
 pub fn explain(failure: &Failure, pool: &Pool) -> String {
     let reason = secret::scrub(&failure.to_string(), REASON_CHARS);
     match failure {
@@ -55,7 +55,7 @@ pub async fn keep_connected(
 ) {
     let mut backoff = Backoff::new(FIRST_DELAY, MAX_DELAY);
     let (mut last_reason, mut repeats) = (String::new(), 0);
-    // Apart from the pool's other remarks, which must not crowd these out.
+    // Failures have their own limit, so that the pool's other messages cannot crowd them out.
     let mut limiter = LogLimiter::per_minute(WARNINGS_PER_MINUTE);
     loop {
         pool.stats.set_state(PoolState::Connecting);
@@ -64,16 +64,16 @@ pub async fn keep_connected(
             Ok(Err(failure)) => failure,
             Err(_) => Failure::Broken("an internal error ended the connection".into()),
         };
-        let has_lasted = pool.work.lock().healthy_since.is_some_and(|since| since.elapsed() > STABLE_AFTER);
+        let was_stable = pool.work.lock().healthy_since.is_some_and(|since| since.elapsed() > STABLE_AFTER);
         drop(link);
         let after = pool.stats.snapshot();
-        let has_earned = after.shares.accepted > before.accepted;
+        let has_accepted = after.shares.accepted > before.accepted;
         let has_wasted_shares = match pool.stats.confirms_in_batches {
             // It has probably credited the shares of its last batch.
             true => after.shares.rejected > before.rejected,
             false => after.shares.total() > before.total(),
         };
-        if has_earned || has_lasted {
+        if has_accepted || was_stable {
             backoff.reset();
             repeats = 0;
         }
@@ -96,14 +96,14 @@ pub async fn keep_connected(
         pool.update(|work| {
             work.has_failed = true;
             work.wasted_connections =
-                if has_earned { 0 } else { work.wasted_connections + u32::from(has_wasted_shares) };
+                if has_accepted { 0 } else { work.wasted_connections + u32::from(has_wasted_shares) };
         });
         (last_reason, repeats) = (reason, repeats + 1);
         if is_refused { wait_cool_down(&mut cool_down).await } else { sleep(wait).await }
     }
 }
 
-/// A reload may change the span while it runs.
+/// A reload may change the cool-down while it runs.
 async fn wait_cool_down(cool_down: &mut watch::Receiver<Duration>) {
     let began = Instant::now();
     loop {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 /// How long a pool may take over its first job before the next one is tried beside it.
-const HEAD_START: Duration = Duration::from_secs(3);
-/// A pool can look healthy until it is sent shares, so each fruitless return doubles the next wait.
+const FIRST_JOB_GRACE: Duration = Duration::from_secs(3);
+/// A pool can look healthy until it is sent shares, so each wasted connection doubles the wait to return to it.
 const MAX_DOUBLINGS: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,15 +34,16 @@ pub struct Decision {
 }
 
 pub fn decide(pools: &[Health], mined: Option<usize>, return_after: Duration) -> Decision {
-    let probation = |pool: &Health| return_after * (1 << pool.wasted_connections.min(MAX_DOUBLINGS));
-    let is_trusted = |pool: &Health| pool.healthy_for.is_some_and(|span| !pool.has_failed || span >= probation(pool));
+    let required_uptime = |pool: &Health| return_after * (1 << pool.wasted_connections.min(MAX_DOUBLINGS));
+    let is_stable =
+        |pool: &Health| pool.healthy_for.is_some_and(|span| !pool.has_failed || span >= required_uptime(pool));
     let still_working = mined.filter(|&index| pools[index].healthy_for.is_some());
-    let best_trusted = pools.iter().position(is_trusted);
+    let best_stable = pools.iter().position(is_stable);
     let any_working = || pools.iter().position(|pool| pool.healthy_for.is_some());
-    let mine = best_trusted.or(still_working).or_else(any_working);
+    let mine = best_stable.or(still_working).or_else(any_working);
 
-    let deserves_waiting = |pool: &Health| !pool.has_failed && pool.wanted_for.is_none_or(|span| span < HEAD_START);
-    let last = best_trusted.or_else(|| pools.iter().position(deserves_waiting));
+    let is_starting = |pool: &Health| !pool.has_failed && pool.wanted_for.is_none_or(|span| span < FIRST_JOB_GRACE);
+    let last = best_stable.or_else(|| pools.iter().position(is_starting));
     Decision { mine, connect: last.map_or(pools.len(), |index| index + 1) }
 }
 

@@ -9,10 +9,10 @@ use std::io;
 pub enum Failure {
     /// Worth trying again soon.
     Broken(String),
-    /// Something took the connection and did not speak the protocol. Worth trying again soon, but
+    /// A server accepted the connection and did not speak the protocol. Worth trying again soon, but
     /// if it has never worked, the URL is likely wrong.
     Unintelligible(String),
-    /// The pool works but will not have us, so it is left to cool down.
+    /// The pool works but refuses this miner, so the next try waits for `cool_down_seconds`.
     Refused(String),
 }
 

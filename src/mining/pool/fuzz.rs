@@ -96,8 +96,8 @@ pub fn stratum2(data: &[u8]) {
     let (mut link, account, mut now) = (Link::new(stratum2_pool("")), account(), Instant::now());
     let mut session =
         stratum2::session::Session::new(&mut link, (choice % 2 == 1).then_some(ChannelKind::Standard), 1, now);
-    let mut decoder = frame::FrameDecoder::new(Box::new(|piece| {
-        piece.truncate(piece.len() - noise_sv2::AEAD_MAC_LEN);
+    let mut decoder = frame::FrameDecoder::new(Box::new(|chunk| {
+        chunk.truncate(chunk.len() - noise_sv2::AEAD_MAC_LEN);
         Ok(())
     }));
     let mut buffer = BytesMut::new();

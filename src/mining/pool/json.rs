@@ -1,7 +1,7 @@
 //! Reading a server's JSON in bounded memory.
 //!
-//! A tree of JSON values can take ninety times the room of its text. So trees are built only from
-//! texts with few values, and anything larger is walked in place.
+//! A tree of JSON values can take ninety times the memory of its text. So trees are built only from
+//! texts with few values, and anything larger is visited in place.
 
 use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Value, value::RawValue};
@@ -38,7 +38,7 @@ pub fn for_each_part<'a, Stop>(
 ) -> Result<(), Stop> {
     let mut visitor = PartVisitor { visit, result: Ok(()) };
     if json.get().starts_with(['{', '[']) {
-        // The text is known to be JSON, so an error only means that a visit has stopped the walk.
+        // The text is known to be JSON, so an error only means that `visit` has failed.
         let _ = json.deserialize_any(&mut visitor);
     }
     visitor.result

@@ -31,7 +31,7 @@ const MAX_HASHES_PER_SHARE: f64 = 8e28;
 /// A burst of stale shares is normal at a new block. Only a lasting run is the pool's fault.
 const STALE_RUN: Duration = Duration::from_secs(30);
 
-/// One protocol's way to a pool. It keeps what one connection learns for the next.
+/// Connects to a pool in one protocol. It keeps what one connection learns for the next.
 pub trait Connector: Send {
     fn serve<'a>(&'a mut self, link: &'a mut Link) -> BoxFuture<'a, Result<Infallible, Failure>>;
 
@@ -60,14 +60,14 @@ pub struct PoolWork {
     /// Since when it has had work without a break.
     pub healthy_since: Option<Instant>,
     pub has_failed: bool,
-    /// Since when the log has had it as down.
+    /// When it was first logged as down.
     pub down_since: Option<Instant>,
     /// Connections in a row that were sent shares and accepted none.
     pub wasted_connections: u32,
 }
 
 impl Pool {
-    /// `changed` is notified whenever the offer changes.
+    /// `changed` is notified whenever `work` changes.
     pub fn new(config: PoolConfig, task: Arc<TaskStatus>, changed: Arc<Notify>) -> Arc<Self> {
         let metadata = PoolSnapshot {
             name: config.name.clone(),
@@ -108,15 +108,15 @@ impl Pool {
         self.warned_kinds.lock().insert(kind)
     }
 
-    /// `text` goes on from the pool's name.
+    /// `text` is appended to the pool's label.
     pub fn info(&self, text: &str) {
         if self.may_log() {
             info!("{}{}", self.stats.label, secret::scrub(text, REASON_CHARS));
         }
     }
 
-    /// Logs that it is back, and that its chain has a new block, if a job shows either.
-    fn log_news(&self, template: &Template) {
+    /// Logs that the pool is up again, or that its chain has a new block, if the job shows either.
+    fn log_job_events(&self, template: &Template) {
         let (label, pool) = (&self.stats.label, &self.stats.url);
         if let Some(since) = self.work.lock().down_since.take() {
             info!(event = "pool_up", pool, "{label} is back after {}", text::seconds(since.elapsed().as_secs_f64()));
@@ -174,17 +174,18 @@ impl Outlet for ShareQueue {
     }
 }
 
-/// Dropping it voids its jobs, so a share can only go to the connection that issued its work.
+/// One connection. Dropping it voids its jobs, so a share can only go to the connection that issued its work.
 pub struct Link {
     pub pool: Arc<Pool>,
     pub shares: mpsc::Receiver<Share>,
     pub work_wanted: Arc<Notify>,
-    /// Where the finds of its jobs go. That is `shares`, unless the protocol has a way of its own.
+    /// Where the finds of its jobs go. That is `shares`, unless the protocol delivers them itself.
     pub outlet: Arc<dyn Outlet>,
     _sender: Arc<mpsc::Sender<Share>>,
     generation: Arc<Generation>,
-    /// How many shares in a row were refused, and since when.
+    /// Rejections since the last accepted share.
     rejected_run: u32,
+    /// The same with the stale shares, and when the first came.
     refused_run: Option<(u32, Instant)>,
 }
 
@@ -213,7 +214,7 @@ impl Link {
         if target.expected_hashes() > MAX_HASHES_PER_SHARE {
             return self.suspend("its difficulty is so high that no share can be found".into());
         }
-        self.pool.log_news(&template);
+        self.pool.log_job_events(&template);
         debug!("{}: job {}", stats.label, secret::scrub(&id, REASON_CHARS));
         if stats.count_job(difficulty, template.version_mask != 0) != Some(difficulty) {
             self.pool.info(&format!(": difficulty {difficulty}"));
@@ -254,7 +255,7 @@ impl Link {
         self.pool.update(|work| (work.job, work.healthy_since) = (None, None));
     }
 
-    /// Notes how a share ended, and gives up on a pool that takes none.
+    /// Fails once the pool has refused `reject_limit` shares in a row.
     pub fn count_verdict(&mut self, verdict: &Verdict, now: Instant) -> Result<(), Failure> {
         match verdict.outcome {
             Outcome::Accepted => (self.rejected_run, self.refused_run) = (0, None),

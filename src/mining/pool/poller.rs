@@ -1,4 +1,4 @@
-//! The loop behind getwork and solo mining: fetch work, watch for new blocks, and hear verdicts side by side.
+//! The loop behind getwork and solo mining: fetch work, watch for new blocks, and collect verdicts, all at once.
 
 use super::{Failure, Link, Verdict};
 use crate::{
@@ -16,7 +16,7 @@ pub const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
 const REFRESH: Duration = Duration::from_secs(2);
 const REFRESH_WHILE_WATCHING: Duration = Duration::from_secs(20);
 /// The least time between two fetches, or two watches that brought nothing.
-const PAUSE: Duration = Duration::from_millis(100);
+const MIN_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_WATCH_DELAY: Duration = Duration::from_secs(30);
 const REMEMBERED_BLOCKS: usize = 8;
 /// One failure may be a kept-alive connection that the server had just closed.
@@ -26,7 +26,7 @@ pub struct Fetched<Extra> {
     pub template: Template,
     pub target: Target,
     pub expires: Option<Duration>,
-    /// What else the feed needs of the answer.
+    /// What else the source keeps of the reply.
     pub extra: Extra,
 }
 
@@ -34,13 +34,13 @@ pub type Fetching<Extra> = BoxFuture<'static, Result<Fetched<Extra>, Failure>>;
 
 pub trait WorkSource: Send {
     type Extra: Send + 'static;
-    /// What the log calls its way of watching.
+    /// What the log calls [`Self::watch`].
     const WATCH_NAME: &str;
 
     fn fetch(&self) -> Fetching<Self::Extra>;
-    /// Brings work once there is a new block. `None` while the server offers no way to wait for one.
+    /// Resolves with work at the next block. `None` while the server offers no way to wait for one.
     fn watch(&self) -> Option<Fetching<Self::Extra>>;
-    /// Takes up the latest work, and publishes it if it is to be mined.
+    /// Receives the latest work, and publishes it if it is to be mined.
     fn adopt(&mut self, work: Fetched<Self::Extra>, link: &mut Link);
     /// Keeps finds going to the server until one is settled. Nothing is lost if the future is dropped.
     fn next_verdict(&mut self, link: &mut Link) -> impl Future<Output = Verdict> + Send;
@@ -59,7 +59,7 @@ struct Poller<'a, S> {
     link: &'a mut Link,
     header: Option<Header>,
     /// Previous-block hashes that we have moved on from, and when.
-    left_blocks: VecDeque<(Vec<u8>, Instant)>,
+    old_blocks: VecDeque<(Vec<u8>, Instant)>,
     next_fetch: Instant,
     earliest_fetch: Instant,
     fetch_failures: u32,
@@ -75,12 +75,12 @@ pub async fn serve(source: impl WorkSource, link: &mut Link) -> Result<Infallibl
         source,
         link,
         header: None,
-        left_blocks: VecDeque::new(),
+        old_blocks: VecDeque::new(),
         next_fetch: now,
         earliest_fetch: now,
         fetch_failures: 0,
         next_watch: now,
-        watch_backoff: Backoff::new(PAUSE, MAX_WATCH_DELAY),
+        watch_backoff: Backoff::new(MIN_INTERVAL, MAX_WATCH_DELAY),
         last_watch_was_useful: true,
         lost_in_a_row: 0,
     };
@@ -92,14 +92,14 @@ pub async fn serve(source: impl WorkSource, link: &mut Link) -> Result<Infallibl
             () = sleep_until(poller.next_watch), if due_watch.is_some() => watch = due_watch.and_then(timed),
             Some((asked, work)) = OptionFuture::from(fetch.as_mut()) => {
                 fetch = None;
-                poller.fetched(asked, work)?;
+                poller.handle_fetch(asked, work)?;
             }
             Some((asked, work)) = OptionFuture::from(watch.as_mut()) => {
                 watch = None;
-                poller.watched(asked, work);
+                poller.handle_watch(asked, work);
             }
             () = work_wanted.notified(), if fetch.is_none() => poller.fetch_soon(),
-            verdict = poller.source.next_verdict(poller.link) => poller.judged(&verdict)?,
+            verdict = poller.source.next_verdict(poller.link) => poller.handle_verdict(&verdict)?,
         }
     }
 }
@@ -109,8 +109,8 @@ impl<S: WorkSource> Poller<'_, S> {
         self.next_fetch = self.next_fetch.min(self.earliest_fetch);
     }
 
-    fn fetched(&mut self, asked: Instant, work: Result<Fetched<S::Extra>, Failure>) -> Result<(), Failure> {
-        (self.next_fetch, self.earliest_fetch) = (asked + PAUSE, asked + PAUSE);
+    fn handle_fetch(&mut self, asked: Instant, work: Result<Fetched<S::Extra>, Failure>) -> Result<(), Failure> {
+        (self.next_fetch, self.earliest_fetch) = (asked + MIN_INTERVAL, asked + MIN_INTERVAL);
         let Err(failure) = work.map(|work| self.take_work(asked, work)) else {
             self.fetch_failures = 0;
             return Ok(());
@@ -123,12 +123,13 @@ impl<S: WorkSource> Poller<'_, S> {
         Ok(())
     }
 
-    /// A watch that ends at once, with an error or with no news, is not worth repeating at once.
-    fn watched(&mut self, asked: Instant, work: Result<Fetched<S::Extra>, Failure>) {
-        let block_before = self.left_blocks.front().map(|(_, left)| *left);
+    /// A watch that ends at once, with an error or without a new block, is repeated only after a backoff.
+    fn handle_watch(&mut self, asked: Instant, work: Result<Fetched<S::Extra>, Failure>) {
+        let block_before = self.old_blocks.front().map(|(_, left)| *left);
         let result = work.map(|work| self.take_work(asked, work));
-        let had_news = self.left_blocks.front().is_some_and(|(_, left)| *left >= asked || Some(*left) != block_before);
-        let was_useful = had_news || asked.elapsed() > REFRESH;
+        let had_new_block =
+            self.old_blocks.front().is_some_and(|(_, left)| *left >= asked || Some(*left) != block_before);
+        let was_useful = had_new_block || asked.elapsed() > REFRESH;
         self.last_watch_was_useful = was_useful;
         self.next_watch = Instant::now();
         if was_useful {
@@ -139,7 +140,7 @@ impl<S: WorkSource> Poller<'_, S> {
         if let Err(failure) = result {
             // A fetch tells whether the pool is gone, or has only closed a connection that was idle.
             self.fetch_soon();
-            // An idle connection may just be closed, but a refusal is news however late it comes.
+            // An idle connection may just be closed, but a refusal is logged however late it comes.
             if !was_useful || matches!(failure, Failure::Refused(_)) {
                 self.link.pool.warn(&format!("{} failed: {failure}", S::WATCH_NAME));
             }
@@ -150,13 +151,13 @@ impl<S: WorkSource> Poller<'_, S> {
         let (now, header, expires) = (Instant::now(), work.template.header, work.expires);
         let block = header.previous_block();
         // A slow answer may describe the chain as it was before a quicker one.
-        if self.left_blocks.iter().any(|(left_block, left)| left_block == block && *left > asked) {
+        if self.old_blocks.iter().any(|(old_block, left)| old_block == block && *left > asked) {
             return;
         }
         let previous = self.header.replace(header);
         if let Some(previous) = previous.filter(|previous| previous.previous_block() != block) {
-            self.left_blocks.truncate(REMEMBERED_BLOCKS - 1);
-            self.left_blocks.push_front((previous.previous_block().to_vec(), now));
+            self.old_blocks.truncate(REMEMBERED_BLOCKS - 1);
+            self.old_blocks.push_front((previous.previous_block().to_vec(), now));
             self.link.void_jobs();
         }
         if previous == self.header {
@@ -168,7 +169,7 @@ impl<S: WorkSource> Poller<'_, S> {
         self.next_fetch = now + expires.map_or(refresh, |expires| refresh.min(expires.mul_f64(0.9)));
     }
 
-    fn judged(&mut self, verdict: &Verdict) -> Result<(), Failure> {
+    fn handle_verdict(&mut self, verdict: &Verdict) -> Result<(), Failure> {
         self.lost_in_a_row = if verdict.outcome == Outcome::Lost { self.lost_in_a_row + 1 } else { 0 };
         if self.lost_in_a_row > FAILURES_IN_A_ROW as usize {
             let reason = verdict.reason.as_deref().unwrap_or_default();

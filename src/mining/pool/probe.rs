@@ -10,7 +10,7 @@ use tokio::{sync::Notify, time::timeout};
 
 /// Longer than every limit that a connection has for itself, whose errors say more.
 const TIMEOUT: Duration = Duration::from_secs(45);
-/// A pool that hangs up this soon may only dislike an extension, which the second try leaves out.
+/// A pool that hangs up this soon may only lack an extension, which the second try leaves out.
 const EARLY_DISCONNECT: Duration = Duration::from_secs(5);
 
 /// Returns the pool as it was with its first job, or why none came.

@@ -1,4 +1,4 @@
-//! A pool's request to connect anew, which is followed only within its host.
+//! A pool's request to reconnect, which is followed only within its host.
 
 use super::{Failure, Link, Pool};
 use std::{
@@ -23,7 +23,7 @@ impl Redirect {
         Self { host: (!host.is_empty()).then(|| host.into()), port: (port != 0).then_some(port), wait }
     }
 
-    /// Complains about one that leaves the host.
+    /// Whether it keeps the pool's host. Warns if it does not.
     pub fn stays_at(&self, pool: &Pool) -> bool {
         let own_host = pool.config.host();
         let other = self.host.as_ref().filter(|host| !host.trim_matches(['[', ']']).eq_ignore_ascii_case(own_host));

@@ -16,7 +16,7 @@ pub struct RpcError {
     pub message: String,
 }
 
-/// What a pool said of a share.
+/// A pool's answer to a share.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
     pub outcome: Outcome,
@@ -37,10 +37,10 @@ impl RpcError {
     }
 }
 
-/// Whether `words` hold any of these signs, in any case, and with dashes for spaces or not.
-pub fn mentions(words: &str, signs: &[&str]) -> bool {
-    let words = words.to_lowercase().replace(['-', '_'], " ");
-    signs.iter().any(|sign| words.contains(sign))
+/// Whether `text` has any of the phrases. Case is ignored, and `-` and `_` count as spaces.
+pub fn mentions(text: &str, phrases: &[&str]) -> bool {
+    let text = text.to_lowercase().replace(['-', '_'], " ");
+    phrases.iter().any(|phrase| text.contains(phrase))
 }
 
 impl RpcMessage {
@@ -98,9 +98,9 @@ impl Verdict {
     /// Stale if the reason says that the work was old, and else rejected.
     pub fn refused(reason: Option<String>) -> Self {
         let reason = reason.unwrap_or("no reason given".into());
-        let signs =
+        let phrases =
             ["stale", "job not found", "nojob", "invalid job", "unknown job", "job expired", "unknown work", "prevblk"];
-        Self::new(if mentions(&reason, &signs) { Outcome::Stale } else { Outcome::Rejected }, reason)
+        Self::new(if mentions(&reason, &phrases) { Outcome::Stale } else { Outcome::Rejected }, reason)
     }
 
     pub fn says_hash_is_too_high(&self) -> bool {

@@ -1,4 +1,4 @@
-//! Carries a session of either Stratum over a socket. The session itself does no I/O and reads no clock.
+//! Runs a session of either Stratum version over a socket. The session itself does no I/O and reads no clock.
 
 use super::{Failure, Link, Redirect};
 use crate::mining::work::Share;
@@ -26,7 +26,7 @@ pub trait StratumSession {
 
     fn tick(&mut self, now: Instant) -> Result<(), Failure>;
 
-    /// What it has for the pool since the last call, and any redirect that it was asked for.
+    /// The messages to send since the last call, and any redirect that it was asked for.
     fn take_output(&mut self) -> (Self::Outgoing, Option<Redirect>);
 }
 
@@ -65,8 +65,7 @@ pub async fn run<C: StratumSession>(
     }
 }
 
-/// For a pool that has left us without work, for want of what is `missing`. Other pools are mined after a moment, and
-/// the connection is given up after a while.
+/// While there is no work because `missing` has not come, this first suspends the pool and later fails.
 pub fn limit_wait_for_work(link: &mut Link, waited: Duration, missing: &str) -> Result<(), Failure> {
     if waited >= LATE_JOB && link.pool.work.lock().job.is_some() {
         link.suspend(format!("it has sent no {missing}"));

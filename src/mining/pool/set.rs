@@ -1,4 +1,4 @@
-//! One task's pools: runs their connections, and posts the chosen one's job to the board.
+//! One task's pools: runs their connections, and posts the chosen one's job to the nonce allocator.
 
 use super::{FailoverSettings, Pool, PoolConfig, connection, failover, failover::Health, solo::Nodes};
 use crate::{
@@ -94,7 +94,7 @@ impl PoolEntry {
 }
 
 impl PoolSet {
-    /// `changed` is notified when [`Self::steer`] has news to act on.
+    /// `changed` is notified when [`Self::steer`] has a change to act on.
     pub fn new(allocator: Arc<NonceAllocator>, account: Arc<Account>, changed: Arc<Notify>) -> Self {
         Self {
             entries: Vec::new(),
@@ -128,7 +128,7 @@ impl PoolSet {
         *self.account.pools.lock() = self.entries.iter().map(|entry| entry.pool.stats.clone()).collect();
     }
 
-    /// Pools of these algorithms count as down from these epochs on, so that the next one is mined.
+    /// Takes the first epoch of each algorithm that no device can mine. Pools at or past it count as down.
     pub fn pass_over(&mut self, unmineable: HashMap<Algorithm, u32>) {
         let prefix = self.account.task.log_prefix();
         for (algorithm, epoch) in unmineable.iter().filter(|&(key, epoch)| self.unmineable.get(key) != Some(epoch)) {
@@ -139,7 +139,7 @@ impl PoolSet {
         self.unmineable = unmineable;
     }
 
-    /// The pools that a name, a number from 1 or a URL stands for, by their places.
+    /// The pools that a name, a number from 1 or a URL stands for, as indices.
     pub fn find(&self, typed: &str) -> Vec<usize> {
         let is_named = |&index: &usize| {
             let config = &self.entries[index].pool.config;
@@ -157,7 +157,7 @@ impl PoolSet {
         self.entries.iter().map(|entry| entry.pool.stats.label.as_str())
     }
 
-    /// Puts a pool first, and forgives its failures. Mining moves once it has work, and the others stay as backups.
+    /// Puts a pool first, and clears its failures. Mining moves once it has work, and the others stay as backups.
     pub fn prefer(&mut self, index: usize) -> Result<String> {
         let entry = &mut self.entries[index];
         let label = entry.pool.stats.label.clone();
@@ -185,7 +185,7 @@ impl PoolSet {
         self.entries.is_empty() && self.leaving.is_empty()
     }
 
-    /// Call it after each change, and a few times a second.
+    /// Chooses which pools to connect and which to mine. Call it after each change, and a few times a second.
     pub fn steer(&mut self, nodes: &mut Nodes) {
         let preferred = self.account.switched_to.lock().map(|index| self.entries[index].pool.clone());
         let is_preferred = |entry: &PoolEntry| preferred.as_ref().is_some_and(|pool| Arc::ptr_eq(pool, &entry.pool));

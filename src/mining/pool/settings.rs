@@ -87,7 +87,7 @@ pub enum Protocol {
 pub struct Stratum2 {
     /// `None` only with `allow_unauthenticated`.
     pub authority: Option<AuthorityKey>,
-    /// `None` is an extended one where the pool has them.
+    /// `None` asks for an extended channel, and falls back to a standard one.
     pub channel: Option<ChannelKind>,
 }
 
@@ -308,7 +308,7 @@ fn read_protocol(section: &Section, url: &Url, algorithm: Algorithm) -> Result<P
 fn read_stratum2(section: &Section, url: &Url, algorithm: Algorithm) -> Result<Stratum2, ConfigError> {
     let refuse = |problem: String| section.error("url", problem);
     if !algorithm.has_stratum2 {
-        // ethminer and its heirs use this scheme for one of Ethereum's dialects.
+        // ethminer and its forks use this scheme for one of Ethereum's dialects.
         let covered = algorithm::names_where(|other| other.has_stratum2);
         return Err(refuse(format!("Stratum V2 covers only {covered}; for {algorithm}, use a stratum+tcp:// url")));
     }

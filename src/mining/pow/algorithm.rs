@@ -9,7 +9,7 @@ pub struct AlgorithmSpec {
     /// As the config, the command line and `tuning.json` write it.
     pub name: &'static str,
     pub dialect: &'static dyn Dialect,
-    /// The plain code, which judges every faster version.
+    /// The reference code, against which every faster version is checked.
     pub hash: fn(&Header) -> Proof,
     /// For an algorithm with a DAG.
     pub schedule: Option<Schedule>,

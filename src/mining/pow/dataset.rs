@@ -2,7 +2,7 @@
 
 use super::Algorithm;
 
-/// Its DAG has 17 GiB and its cache 272 MiB. Ravencoin gets there in the 2040s.
+/// This epoch's DAG has 17 GiB and its cache 272 MiB. Ravencoin gets there in the 2040s.
 pub const LAST_EPOCH: u32 = 2048;
 pub const ROW_BYTES: u64 = 256;
 /// No chain has so short a DAG. Any device builds it in a moment.
@@ -16,7 +16,7 @@ pub struct Schedule {
     pub todays_height: u32,
 }
 
-/// All that a device must have ready for a header. An algorithm without a [`Schedule`] has one era only.
+/// All that a device must have ready for a header. An algorithm without a [`Schedule`] has only one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DatasetKey {
     pub algorithm: Algorithm,
@@ -48,7 +48,7 @@ impl DatasetKey {
         Self { algorithm, epoch, period: height / schedule.blocks_per_period, rows: (schedule.rows_in)(epoch) }
     }
 
-    /// The one in which a device is tested before any job has come.
+    /// The key with which a device is tested before any job has come.
     pub fn trial(algorithm: Algorithm) -> Self {
         Self { algorithm, epoch: 0, period: 0, rows: if algorithm.schedule.is_some() { TRIAL_ROWS } else { 0 } }
     }
@@ -62,7 +62,7 @@ impl DatasetKey {
         self.period * self.algorithm.schedule.as_ref().map_or(0, |schedule| schedule.blocks_per_period)
     }
 
-    /// The era this many periods on. A chain that has left the schedule is expected to stay in its epoch.
+    /// The key this many periods on. A chain that has left the schedule is expected to stay in its epoch.
     pub fn later(self, periods: u32) -> Self {
         let Some(schedule) = &self.algorithm.schedule else { return self };
         let height = self.first_height().saturating_add(periods.saturating_mul(schedule.blocks_per_period));

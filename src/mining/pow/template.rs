@@ -113,7 +113,7 @@ impl Template {
         1 << (self.extranonce_bits() + self.version_mask.count_ones()).min(63)
     }
 
-    /// The variant whose extranonce is `steps` further on, round and round, with the same version bits.
+    /// The variant whose extranonce is `steps` further on, wrapping around, with the same version bits.
     pub fn shifted(&self, variant: u64, steps: u64) -> u64 {
         let extranonce_mask = (1 << self.extranonce_bits()) - 1;
         variant & !extranonce_mask | variant.wrapping_add(steps) & extranonce_mask
@@ -157,7 +157,7 @@ impl Template {
     }
 }
 
-/// Deals the low bits of `value` out to the set bits of `mask`.
+/// Deposits the low bits of `value` in the set bits of `mask`, as x86's `pdep` does.
 fn spread_over(mask: u32, value: u64) -> u32 {
     let places = (0..32).filter(|place| mask >> place & 1 == 1);
     places.enumerate().map(|(bit, place)| ((value >> bit & 1) as u32) << place).sum()

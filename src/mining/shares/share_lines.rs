@@ -9,7 +9,7 @@ const BURST: f64 = 12.0;
 const LINES_PER_SECOND: f64 = 2.0;
 const FOLDED_REASONS: usize = 8;
 
-/// A token bucket that, once empty, stays shut until a whole period has been quiet.
+/// A token bucket that, once empty, stays empty until a whole period has been quiet.
 struct TokenBucket {
     lines: f64,
     refilled: Instant,

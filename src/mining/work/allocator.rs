@@ -65,7 +65,7 @@ impl NonceAllocator {
         live(&state)
     }
 
-    /// At most `count` nonces of this era that no device has had, unless they were given back to be redone.
+    /// At most `count` nonces of this dataset that no device has had, unless they were given back to be redone.
     pub fn lease(&self, dataset: impl Into<DatasetKey>, count: u32) -> Option<Lease> {
         let mut state = self.state.lock();
         let job = state.job.clone()?;
@@ -75,7 +75,7 @@ impl NonceAllocator {
         state.redo(&job, count).or_else(|| state.fresh(&job, count))
     }
 
-    /// Gives back ranges that a device may have scanned wrongly. Returns how many are still fresh.
+    /// Gives back ranges that a device may have scanned wrongly. Returns how many were queued again.
     pub fn redo(&self, leases: impl IntoIterator<Item = Lease>) -> usize {
         let redos = &mut self.state.lock().redos;
         let before = redos.len();
@@ -180,13 +180,13 @@ mod tests {
         let posted = Arc::new(job(SCRYPT, 1, Target::one_in(9), outlet));
         allocator.post(Some(posted.clone()));
         let lease = |count| allocator.lease(SCRYPT, count);
-        let doubted = lease(100).unwrap();
-        assert_eq!(allocator.redo([doubted.clone()]), 1);
+        let suspect = lease(100).unwrap();
+        assert_eq!(allocator.redo([suspect.clone()]), 1);
         let ranges = [60, 60, 60].map(|count| lease(count).map(|l| (l.first_nonce, l.count)).unwrap());
         assert_eq!(ranges, [(0, 60), (60, 40), (100, 60)]);
 
         posted.generation.supersede();
-        assert_eq!(allocator.redo([doubted]), 0);
+        assert_eq!(allocator.redo([suspect]), 0);
         assert!(lease(1).is_none());
     }
 }

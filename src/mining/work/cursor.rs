@@ -1,17 +1,16 @@
 //! Which nonces have been handed out, so that none is handed out twice.
 //!
 //! Pools send old jobs again: after a reconnection, under a new id, or with a later or an earlier time.
-//! So progress is kept by what a header is made of, the template's fingerprint and one time, and not by
-//! the job. Each such sweep goes through the template's variants once.
+//! So progress is kept for each pair of a template's fingerprint and a time, and not for each job.
 //!
-//! Memory is bounded, so sweeps are forgotten in the end. That is harmless where there is an
-//! extranonce, because each sweep starts at a value that no earlier one has reached.
+//! Memory is bounded, so old entries are forgotten. That is harmless where there is an
+//! extranonce, because each entry starts at a value that no earlier one has reached.
 
 use crate::mining::pow::{Template, TimeRule};
 use std::{collections::HashMap, mem, ops::Range, time::Duration};
 
 const NONCES: u64 = 1 << 32;
-/// At least this many of the latest sweeps are remembered, and at most twice as many.
+/// At least this many of the latest entries are remembered, and at most twice as many.
 const REMEMBERED_ENTRIES: usize = 50_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -13,14 +13,14 @@ use std::{
     time::Instant,
 };
 
-/// The way back to the connection that issued a job.
+/// Takes finds back to the connection that issued their job.
 pub trait Outlet: Send + Sync {
     /// Whether a find of this job is still worth submitting.
     fn admits(&self, job: &Job) -> bool {
         !job.is_void()
     }
 
-    /// Called once for each find. Whether it is of no use, and no loss either, so that it is not counted.
+    /// Called once for each find. A surplus find, such as a second block on one parent, is dropped uncounted.
     fn is_surplus(&self, _job: &Job) -> bool {
         false
     }
@@ -57,7 +57,7 @@ impl Generation {
         self.is_over.store(true, Relaxed);
     }
 
-    /// Returns whether it had one before.
+    /// Records a find, and returns whether there was an earlier one.
     pub fn note_find(&self) -> bool {
         self.has_find.swap(true, Relaxed)
     }

@@ -67,7 +67,7 @@ impl Drop for Share {
         let Work { job, header, .. } = &*self.work;
         let (algorithm, hash) = (header.algorithm(), self.proof.hash);
         let block = hash.meets(header.network_target());
-        let is_news = block && (self.sent.is_some() || outcome == Outcome::Lost);
+        let is_reported = block && (self.sent.is_some() || outcome == Outcome::Lost);
         let record = ShareRecord {
             time: unix_seconds(),
             outcome,
@@ -82,7 +82,7 @@ impl Drop for Share {
             difficulty: job.target.difficulty(algorithm),
             hash_difficulty: hash.as_target().difficulty(algorithm),
             block,
-            found: is_news.then(|| FoundBlock {
+            found: is_reported.then(|| FoundBlock {
                 block_id: self.header().block_id(hash).to_string(),
                 height: job.template.height(),
             }),

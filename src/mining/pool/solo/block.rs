@@ -30,7 +30,7 @@ impl Block {
         if !hex.bytes().all(|digit| digit.is_ascii_hexdigit()) {
             return None;
         }
-        // Put together by hand, so that the megabytes are in memory once.
+        // Concatenated directly, so that the megabytes are in memory once.
         let start = r#"{"id":1,"method":"submitblock","params":[""#;
         let options = work_id.as_ref().map_or(String::new(), |id| format!(",{}", json!({"workid": id})));
         let request = Bytes::from([start, hex, "\"", &options, "]}"].concat());

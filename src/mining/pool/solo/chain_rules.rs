@@ -1,4 +1,4 @@
-//! Which of a chain's rules reaperd can keep.
+//! Which of a chain's rules reaperd can follow.
 
 use crate::mining::pow::field;
 use bitcoin::{
@@ -20,7 +20,7 @@ pub fn is_active(template: &Value, rule: &str) -> bool {
     rules(template).any(|active| active.trim_start_matches('!') == rule)
 }
 
-/// The error names what stands in the way.
+/// The error names the rule that reaperd cannot follow.
 pub fn check(template: &Value) -> Result<(), String> {
     if let Some(rule) =
         rules(template).filter_map(|rule| rule.strip_prefix('!')).find(|rule| !KNOWN_RULES.contains(rule))

@@ -37,7 +37,7 @@ const MAX_DISK_DELAY: Duration = Duration::from_millis(250);
 const LAST_SAVE_TIMEOUT: Duration = Duration::from_millis(400);
 const SAVE_RETRY: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
-/// A block that was just found is in a race. One from an earlier run has lost it, or has no rival.
+/// A new block races other miners' blocks, so it is retried sooner than one from an earlier run.
 const MAX_RETRY_OF_FOUND: Duration = Duration::from_secs(2);
 const MAX_RETRY_OF_SAVED: Duration = Duration::from_secs(15);
 /// After the first few, one failed try in this many is logged.
@@ -102,7 +102,7 @@ where
         let mut backoff = Backoff::new(FIRST_RETRY, longest);
         let mut tries = 0;
         loop {
-            match attempt(node.route(tries)).await {
+            match attempt(node.client(tries)).await {
                 Ok(done) => return done,
                 Err(problem) if tries < 3 || tries % LOGGED_RETRIES == 0 => {
                     let problem = secret::scrub(&problem, REASON_CHARS);
@@ -150,7 +150,7 @@ fn read_verdict(Reply { status, body, .. }: &Reply) -> Result<Verdict, String> {
     }
 }
 
-/// Tells whose block it is, where the folder does not.
+/// A block in the shared folder may be for another node. Its parent shows which chain it is on.
 async fn ensure_parent_is_known(http: &Http, block: &Block) -> Result<(), String> {
     let reply = http.call(Call::new("getblockheader", json!([block.parent]), FETCH_TIMEOUT)).await;
     let answer = reply.map_err(|failure| failure.to_string())?.body;
@@ -194,7 +194,7 @@ impl BlockFile {
         node.disk.run(time_limit, write).await?
     }
 
-    /// Never ends.
+    /// Saves the block, retrying until that works, and then stays pending.
     async fn keep_saving<T>(&self, node: &Node, tried: &Notify) -> T {
         let first = self.save(node, DISK_TIMEOUT).await;
         tried.notify_one();
@@ -211,7 +211,7 @@ impl BlockFile {
         pending().await
     }
 
-    /// Says what becomes of the block.
+    /// Returns the reason to record with the block's share.
     async fn save_at_exit(&self, node: &Node) -> String {
         match self.save(node, LAST_SAVE_TIMEOUT).await {
             Ok(()) => format!("the next start sends it from {}", self.path.display()),

@@ -1,4 +1,4 @@
-//! Takes a template apart in place, so that its memory is bounded by its size whatever it holds.
+//! Parses a template member by member, so that its memory is bounded by its size whatever it holds.
 
 use super::payments;
 use crate::mining::{pool::json, pow::field};
@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use std::borrow::Cow;
 
-/// The members that are needed, and small enough to be trees.
+/// The members that are needed, and small enough to parse as `Value`s.
 const SMALL: [&str; 14] = [
     "version",
     "previousblockhash",

@@ -1,7 +1,7 @@
 //! Mining solo against the user's own node, with `getblocktemplate`.
 //!
 //! Fetching work belongs to a connection, and ends with it. A found block does not: it goes from the
-//! [`desk`] straight to a [`delivery`] of its own, which lasts until the node has judged the block.
+//! [`submitter`] straight to a [`delivery`] of its own, which lasts until the node has judged the block.
 
 mod block;
 mod chain_rules;

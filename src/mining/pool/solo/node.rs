@@ -1,4 +1,4 @@
-//! One node, whichever pool entries name it: the blocks on their way to it, and the way there.
+//! One node, whichever pool entries name it: its undelivered blocks, and the HTTP clients that reach it.
 
 use super::{block::Block, store};
 use crate::{
@@ -18,7 +18,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-/// A block without a verdict for this long makes way for another pool.
+/// When a block has had no verdict for this long, the next pool is mined.
 pub const OVERDUE: Duration = Duration::from_secs(1);
 /// With blocks of this many heights undelivered, no more are mined for the node.
 const MAX_UNDELIVERED: usize = 16;
@@ -27,13 +27,13 @@ const QUEUED_EVENTS: usize = 64;
 pub struct Node {
     pub folder: PathBuf,
     pub shared_folder: PathBuf,
-    /// One for each pool entry that names it, as of the latest reload, which may have mended a login.
-    pub routes: Mutex<Vec<Arc<Http>>>,
-    /// Has one seat, so that a block's file is never removed before it is written.
+    /// One for each pool entry that names it, as of the latest reload, which may have corrected a login.
+    pub clients: Mutex<Vec<Arc<Http>>>,
+    /// Has one thread, so that a block's file is never removed before it is written.
     pub disk: BlockingPool,
     /// Held while a saved block is read and sent, so that a backlog takes little memory and one RPC thread.
     pub backlog_lock: tokio::sync::Mutex<()>,
-    /// Set once the saved blocks are claimed.
+    /// Set once the delivery of the saved blocks has begun.
     pub resumed: SetOnce<()>,
     /// A block's verdict, or `None` when a block is overdue or no longer awaits one.
     pub events: broadcast::Sender<Option<Verdict>>,
@@ -60,7 +60,7 @@ impl Node {
         Arc::new(Self {
             folder: store::folder(config),
             shared_folder: store::shared_folder(&config.url),
-            routes: Mutex::new(vec![Http::new(config)]),
+            clients: Mutex::new(vec![Http::new(config)]),
             disk: BlockingPool::with_threads(1),
             backlog_lock: Default::default(),
             resumed: SetOnce::new(),
@@ -71,13 +71,13 @@ impl Node {
         })
     }
 
-    /// Each try takes the next one.
-    pub fn route(&self, attempt: usize) -> Arc<Http> {
-        let routes = self.routes.lock();
-        routes[attempt % routes.len()].clone()
+    /// Retries go through the clients in turn, in case one entry's login is wrong.
+    pub fn client(&self, attempt: usize) -> Arc<Http> {
+        let clients = self.clients.lock();
+        clients[attempt % clients.len()].clone()
     }
 
-    /// `None` if this block is on its way already.
+    /// `None` if this block is already being delivered.
     pub fn begin_delivery(self: &Arc<Self>, block: &Block) -> Option<DeliveryGuard> {
         let mut undelivered = self.undelivered.lock();
         if undelivered.contains_key(&block.id) {
@@ -87,7 +87,7 @@ impl Node {
         Some(DeliveryGuard { node: self.clone(), id: block.id.clone() })
     }
 
-    /// Since when a block on this parent has been on its way.
+    /// Since when a block on this parent has been awaiting its verdict.
     pub fn awaits_block_on(&self, parent: &str) -> Option<Instant> {
         self.undelivered
             .lock()

@@ -36,7 +36,7 @@ impl Nodes {
         self.searches = JoinSet::new();
         for (folder, node) in &named {
             let entries = solo.iter().filter(|config| store::folder(config) == *folder);
-            *node.routes.lock() = entries.map(|config| Http::new(config)).collect();
+            *node.clients.lock() = entries.map(|config| Http::new(config)).collect();
             self.searches.spawn(resume(node.clone()).boxed());
         }
         let served = self.known.values().flat_map(|node| [node.folder.clone(), node.shared_folder.clone()]);

@@ -65,7 +65,7 @@ fn is_payee(text: &str) -> bool {
             || hex::decode(text).is_ok_and(is_script))
 }
 
-/// A coinbase that the node has drawn up.
+/// Whether a coinbase from the node has more than one paying output.
 fn pays_several(hex: &str) -> bool {
     let paid = |coinbase: Transaction| coinbase.output.iter().filter(|output| output.value > Amount::ZERO).count();
     deserialize_hex(hex).is_ok_and(|coinbase| paid(coinbase) > 1)

@@ -39,7 +39,7 @@ const MAX_TEMPLATE_BYTES: usize = 32 << 20;
 /// A long poll would hold one of the node's few RPC threads, even after we have left, and a node
 /// without a free thread takes no block. Asking for the tip holds one for microseconds.
 const ASK_FOR_TIP_EVERY: Duration = Duration::from_millis(100);
-/// How long the first template waits for the saved blocks, which may make it pointless.
+/// How long the first template waits for the saved blocks to be listed, since one may be at the same height.
 const RESUME_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct SoloConnector {
@@ -71,7 +71,7 @@ impl Connector for SoloConnector {
     }
 }
 
-/// The node judges the address, since only it knows its chain's formats.
+/// The node validates the address, since only it knows its chain's formats.
 async fn payout_script(http: &Http, address: &str) -> Result<ScriptBuf, Failure> {
     let reply = http.call(Call::new("validateaddress", json!([address]), FETCH_TIMEOUT)).await?;
     let result = reply.body.get("result");
@@ -126,7 +126,7 @@ impl TemplateFetcher {
         self.run_blocking(move || template::read(reply, algorithm, &payee)).await?
     }
 
-    /// Shows the node a block without its proof of work (BIP 23). That catches any demand that we do not know.
+    /// Shows the node a block without its proof of work (BIP 23). That catches any chain rule that we do not know.
     async fn proposed_template(self: Arc<Self>) -> Result<Fetched<BlockTemplate>, Failure> {
         let work = self.clone().template().await?;
         if !work.extra.takes_proposals {

@@ -34,7 +34,7 @@ pub fn folder(PoolConfig { url, proxy, .. }: &PoolConfig) -> PathBuf {
     root().join(format!("{}-{}", host_and_port(url), hex::encode(&Blake2s256::digest(place)[..6])))
 }
 
-/// Where the first format kept the blocks of every node on this host and port. It is only read.
+/// Where earlier releases kept the blocks of every node on this host and port. It is only read.
 pub fn shared_folder(url: &Url) -> PathBuf {
     root().join(host_and_port(url))
 }

@@ -1,4 +1,4 @@
-//! Where a solo find becomes a block. It outlives connections, so a block needs none to be found on.
+//! Turns a solo find into a block and starts its delivery. This needs no live connection to the node.
 
 use super::{block::Block, delivery, node::Node, template::BlockTemplate};
 use crate::mining::{

@@ -21,7 +21,7 @@ use serde_json::Value;
 const EXTRANONCE_BYTES: usize = 8;
 const MAX_COINBASE_SCRIPT_BYTES: usize = 100;
 
-/// Whose block it is.
+/// What the coinbase pays to, and the tag that it carries.
 #[derive(Clone)]
 pub struct Payee {
     pub script: ScriptBuf,

@@ -1,4 +1,4 @@
-//! One Stratum connection without its socket: lines and the time go in, and lines come out.
+//! One Stratum connection without its socket: it takes lines and the current time, and returns lines.
 
 use super::submits::Submits;
 use crate::mining::{
@@ -144,7 +144,7 @@ impl<'a> Session<'a> {
             }
         }
         self.is_authorized = true;
-        // ckpool drops the wish if it comes any sooner.
+        // ckpool drops a suggestion that comes before the login is answered.
         if let Some(Difficulty(difficulty)) = self.link.pool.config.suggest_difficulty {
             // Some pools take whole numbers only as integers.
             let difficulty = if difficulty.fract() == 0.0 { json!(difficulty as u64) } else { json!(difficulty) };

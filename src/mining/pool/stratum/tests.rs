@@ -1,4 +1,4 @@
-//! The session's rules, with the clock in hand.
+//! The V1 session, under a clock that the tests control.
 
 use super::session::Session;
 use crate::{

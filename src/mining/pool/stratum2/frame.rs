@@ -1,6 +1,6 @@
-//! Messages on the wire: a sealed header, and then the payload in sealed pieces.
+//! Messages on the wire: an encrypted header, and then the payload in encrypted chunks.
 //!
-//! The reference crates' own decoder makes room for any length that a header claims, so this one has a limit.
+//! The reference crates' own decoder allocates any length that a header claims, so this one has a limit.
 
 use binary_sv2::Str0255Owned;
 use framing_sv2::{
@@ -16,12 +16,12 @@ use tokio_util::{bytes::BytesMut, codec::Decoder};
 
 /// The longest message that the protocol has for a miner, a full list of channels, takes a quarter of it.
 pub const MAX_PAYLOAD_BYTES: usize = 1 << 20;
-const PIECE_BYTES: usize = SV2_FRAME_CHUNK_SIZE - AEAD_MAC_LEN;
+const PLAIN_CHUNK_BYTES: usize = SV2_FRAME_CHUNK_SIZE - AEAD_MAC_LEN;
 
 pub type Message = AnyMessageOwned;
 type Decrypt = Box<dyn FnMut(&mut Vec<u8>) -> Result<(), AeadError> + Send>;
 
-/// Each seal that is opened steps a counter, so nothing is opened before all of it has come.
+/// Decrypting advances the cipher's nonce, so a chunk is decrypted only once all of it has arrived.
 pub struct FrameDecoder {
     decrypt: Decrypt,
     header: Option<Header>,
@@ -31,7 +31,7 @@ pub struct FrameEncoder(NoiseEncryptor);
 
 pub fn split(engine: NoiseEngine) -> (FrameDecoder, FrameEncoder) {
     let (encryptor, mut decryptor) = engine.into_split();
-    (FrameDecoder::new(Box::new(move |piece| decryptor.decrypt(piece))), FrameEncoder(encryptor))
+    (FrameDecoder::new(Box::new(move |chunk| decryptor.decrypt(chunk))), FrameEncoder(encryptor))
 }
 
 impl FrameDecoder {
@@ -41,14 +41,14 @@ impl FrameDecoder {
 
     /// Takes `length` bytes of plain text from the buffer, if it has them all.
     fn take_decrypted(&mut self, buffer: &mut BytesMut, length: usize) -> io::Result<Option<Vec<u8>>> {
-        let encrypted_length = length + length.div_ceil(PIECE_BYTES) * AEAD_MAC_LEN;
+        let encrypted_length = length + length.div_ceil(PLAIN_CHUNK_BYTES) * AEAD_MAC_LEN;
         if buffer.len() < encrypted_length {
             return Ok(None);
         }
         let mut plain = Vec::with_capacity(length);
-        for mut piece in buffer.split_to(encrypted_length).chunks(SV2_FRAME_CHUNK_SIZE).map(Vec::from) {
-            (self.decrypt)(&mut piece).map_err(|_| io::Error::other("it sent a frame that cannot be decrypted"))?;
-            plain.append(&mut piece);
+        for mut chunk in buffer.split_to(encrypted_length).chunks(SV2_FRAME_CHUNK_SIZE).map(Vec::from) {
+            (self.decrypt)(&mut chunk).map_err(|_| io::Error::other("it sent a frame that cannot be decrypted"))?;
+            plain.append(&mut chunk);
         }
         Ok(Some(plain))
     }
@@ -73,7 +73,7 @@ impl Decoder for FrameDecoder {
         parse(header, &mut payload).map(Some)
     }
 
-    /// A frame that is cut off is no other fault than the end of the connection.
+    /// A frame that is cut off only means that the connection has ended.
     fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Self::Item>> {
         self.decode(buffer)
     }
@@ -109,9 +109,9 @@ impl FrameEncoder {
         for message in messages {
             let plain = serialize(message)?;
             let (header, payload) = plain.split_at(Header::SIZE);
-            for mut piece in [header].into_iter().chain(payload.chunks(PIECE_BYTES)).map(Vec::from) {
-                self.0.encrypt(&mut piece).map_err(|_| io::Error::other("a frame cannot be encrypted"))?;
-                encrypted.append(&mut piece);
+            for mut chunk in [header].into_iter().chain(payload.chunks(PLAIN_CHUNK_BYTES)).map(Vec::from) {
+                self.0.encrypt(&mut chunk).map_err(|_| io::Error::other("a frame cannot be encrypted"))?;
+                encrypted.append(&mut chunk);
             }
         }
         Ok(encrypted)

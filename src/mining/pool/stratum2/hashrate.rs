@@ -3,7 +3,7 @@
 use crate::mining::{pool::Pool, pow::Target};
 use std::time::Instant;
 
-/// About a small GPU. It stands until the task has hashed for long enough.
+/// About a small GPU. It is declared until the task has hashed for long enough.
 pub const GUESS: f32 = 1e9;
 const ENOUGH_SECONDS: f64 = 3.0;
 /// V2 has no way to ask for a difficulty. The reference pool's examples aim at this time between shares.

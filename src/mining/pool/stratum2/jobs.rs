@@ -7,7 +7,7 @@ use mining_sv2::{NewExtendedMiningJobOwned, NewMiningJobOwned, SetNewPrevHashOwn
 use std::{collections::VecDeque, time::Instant};
 
 const MAX_FUTURE_JOBS: usize = 64;
-/// Shares that are this many times too rare are worth a new channel.
+/// A running job this many times harder than the latest target is worth a new channel.
 const MAX_DIFFICULTY_RATIO: f64 = 8.0;
 
 pub struct Jobs {
@@ -23,7 +23,7 @@ pub struct Jobs {
     pub running: Option<RunningJob>,
 }
 
-/// A job without its block and time.
+/// A job that still needs its previous hash and time.
 pub struct PendingJob {
     id: u32,
     min_time: Option<u32>,

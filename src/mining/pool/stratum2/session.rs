@@ -1,4 +1,4 @@
-//! One Stratum V2 connection without its socket: messages and the time go in, and messages come out.
+//! One Stratum V2 connection without its socket: it takes messages and the current time, and returns messages.
 //!
 //! It has one channel for all of the task's devices.
 
@@ -86,7 +86,7 @@ impl<'a> Session<'a> {
         self.send(request);
     }
 
-    /// Corrects a guess. It also stands in for a ping, which V2 lacks: the reference pool answers with a target.
+    /// Replaces a guessed rate with the measured one. It also serves as a ping, which V2 lacks: the reference pool answers with a target.
     fn declare_hashrate_when_due(&mut self, channel_id: u32, now: Instant) {
         let known = hashrate::known(&self.link.pool, now);
         let knows_better = self.hashrate == Declared::Guess && known.is_some();

@@ -1,4 +1,4 @@
-//! The way from the handshake to an open channel: the setup, the request, and the fall back to a standard channel.
+//! From the handshake to an open channel: `SetupConnection`, the request, and the fallback to a standard channel.
 
 use super::{
     channel::{Channel, read_target},

@@ -16,7 +16,7 @@ const MAX_UNCONFIRMED: usize = 1024;
 const GRACE: Duration = Duration::from_secs(2);
 /// A batch is seldom this large.
 const SUSPICIOUS_SHARES: usize = 200;
-/// A pool that lets a full list of shares go unanswered for this long is taking none.
+/// A pool that lets a full list of shares go unanswered for this long is accepting none.
 const NO_VERDICT_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ struct Sent {
     number: u32,
     share: Share,
     time: Instant,
-    /// Its batch had fewer accepted shares than were waiting.
+    /// A confirmation covered its number, but counted too few shares to include it.
     is_left_over: bool,
 }
 
@@ -62,7 +62,7 @@ impl Unconfirmed {
         self.waiting.iter().any(|sent| sent.number == number && !sent.is_left_over)
     }
 
-    /// A late refusal may name a share that was counted with its batch. The one left over then stands in for it.
+    /// A late refusal may name a share that was counted with its batch. The left-over share is refused in its place.
     pub fn take_refused(&mut self, number: u32) -> Option<Share> {
         let named = self.waiting.iter().position(|sent| sent.number == number);
         let place = named.or_else(|| self.waiting.iter().rposition(|sent| sent.is_left_over))?;
@@ -79,7 +79,7 @@ impl Unconfirmed {
         self.waiting.drain(start..end).map(|sent| sent.share).collect()
     }
 
-    /// Says why nothing is being accepted, and gives up only once no batch can explain it.
+    /// Logs that verdicts are overdue, and fails only once batching cannot explain it.
     pub fn check_missing_verdicts(&mut self, pool: &Pool, now: Instant) -> Result<(), Failure> {
         let overdue = self.unanswered.filter(|&(_, since)| now - since >= pool.config.submit_timeout);
         let Some((shares, since)) = overdue else { return Ok(()) };

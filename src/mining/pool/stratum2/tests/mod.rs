@@ -1,4 +1,4 @@
-//! The session's rules, with the clock in hand.
+//! The V2 session, under a clock that the tests control.
 
 mod connection;
 mod jobs;
