@@ -3,26 +3,10 @@
 /// What a placeholder stands for.
 const NOUNS: [&str; 6] = ["wallet", "address", "addr", "account", "username", "login"];
 /// The other words that placeholders are made of.
+#[rustfmt::skip]
 const QUALIFIERS: [&str; 19] = [
-    "your",
-    "my",
-    "insert",
-    "here",
-    "pool",
-    "payout",
-    "mining",
-    "name",
-    "id",
-    "coin",
-    "btc",
-    "bitcoin",
-    "ltc",
-    "litecoin",
-    "rvn",
-    "raven",
-    "ravencoin",
-    "firo",
-    "quai",
+    "your", "my", "insert", "here", "pool", "payout", "mining", "name", "id",
+    "coin", "btc", "bitcoin", "ltc", "litecoin", "rvn", "raven", "ravencoin", "firo", "quai",
 ];
 const MIN_ADDRESS: usize = 26;
 

@@ -86,7 +86,8 @@ impl<'a> Session<'a> {
         self.send(request);
     }
 
-    /// Replaces a guessed rate with the measured one. It also serves as a ping, which V2 lacks: the reference pool answers with a target.
+    /// Replaces a guessed rate with the measured one. It also serves as a ping, which V2 lacks: the reference pool
+    /// answers with a target.
     fn declare_hashrate_when_due(&mut self, channel_id: u32, now: Instant) {
         let known = hashrate::known(&self.link.pool, now);
         let knows_better = self.hashrate == Declared::Guess && known.is_some();
