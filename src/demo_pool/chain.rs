@@ -136,7 +136,27 @@ fn new_block(algorithm: Algorithm, height: u32) -> Option<Header> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{KAWPOW, SHA256D};
+    use crate::{
+        mining::{algorithm, pow::dialect::Submission},
+        testing::{KAWPOW, SHA256D},
+    };
+
+    #[test]
+    fn both_sides_of_each_dialect_build_the_same_header() {
+        for algorithm in algorithm::all() {
+            let (dialect, job, serial) =
+                (algorithm.dialect, Chain::new(algorithm, 7, Difficulty(1.0)).newest(), [1, 2, 3, 4]);
+            let (reply, [_, (_, params)]) = (dialect.subscription(serial), dialect.announce(&job, true));
+            let sizes = dialect.read_extranonces(algorithm, &reply[1], &reply[2]).unwrap();
+            let template = dialect.read_job(algorithm, &params).unwrap().template;
+            let (header, extranonce) =
+                &template.with_extranonces(&sizes.first, sizes.second_size).build(5, job.header.time());
+            let (header, proof) = (header.with_nonce(9), Proof::from_digest([0; 32]));
+            let (_, share) =
+                dialect.submit(&Submission { user: "", job_id: "1", header, extranonce, version_mask: 0, proof });
+            assert_eq!(dialect.read_share(&job, serial, &share).map(|solution| solution.0), Ok(header));
+        }
+    }
 
     #[test]
     fn a_progpow_share_needs_the_right_mix_hash() {
