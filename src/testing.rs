@@ -2,10 +2,10 @@
 
 use crate::{
     mining::{
-        pow::{Algorithm, Header, Target},
+        pow::{Algorithm, Extranonce, Header, Target, Template, TimeRule},
         search::{Scan, Scanned, bench::FIRST_SEED},
         shares::PoolStats,
-        work::{Extranonce, Generation, Job, Outlet, Share, Template, TimeRule},
+        work::{Generation, Job, Share, ShareSink},
     },
     opencl,
     opencl::{DeviceInfo, Source},
@@ -85,14 +85,14 @@ pub fn rshash_vectors() -> Vectors {
     serde_json::from_str(include_str!("../tests/data/rshash-vectors.json")).unwrap()
 }
 
-/// An outlet that keeps what it is given.
+/// A sink that keeps what it is given.
 #[derive(Default)]
 pub struct Collector {
     pub shares: Mutex<Vec<Share>>,
     pub work_requests: Mutex<usize>,
 }
 
-impl Outlet for Collector {
+impl ShareSink for Collector {
     fn submit(&self, share: Share) {
         self.shares.lock().push(share);
     }
@@ -103,7 +103,7 @@ impl Outlet for Collector {
 }
 
 /// A job of one header, which follows from `seed`.
-pub fn job(algorithm: Algorithm, seed: u64, target: Target, outlet: Arc<Collector>) -> Job {
+pub fn job(algorithm: Algorithm, seed: u64, target: Target, sink: Arc<Collector>) -> Job {
     Job {
         id: seed.to_string(),
         template: Template {
@@ -116,7 +116,7 @@ pub fn job(algorithm: Algorithm, seed: u64, target: Target, outlet: Arc<Collecto
         received: Instant::now(),
         generation: Generation::new(),
         pool: PoolStats::new("test".into(), Default::default(), false),
-        outlet,
+        sink,
         used_up: Default::default(),
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     mining::{
         pow::{Target, Template},
         shares::{ChainTip, Outcome, PoolSnapshot, PoolState, PoolStats},
-        work::{Generation, Job, Outlet, Share},
+        work::{Generation, Job, Share, ShareSink},
     },
     status::TaskStatus,
     util::{secret, secret::REASON_CHARS, text, unix_seconds},
@@ -161,7 +161,7 @@ struct ShareQueue {
     work_wanted: Arc<Notify>,
 }
 
-impl Outlet for ShareQueue {
+impl ShareSink for ShareQueue {
     fn submit(&self, share: Share) {
         // If the connection is gone, the share is dropped here and counted as lost.
         if let Some(shares) = self.shares.upgrade() {
@@ -180,7 +180,7 @@ pub struct Link {
     pub shares: mpsc::Receiver<Share>,
     pub work_wanted: Arc<Notify>,
     /// Where the finds of its jobs go. That is `shares`, unless the protocol delivers them itself.
-    pub outlet: Arc<dyn Outlet>,
+    pub sink: Arc<dyn ShareSink>,
     _sender: Arc<mpsc::Sender<Share>>,
     generation: Arc<Generation>,
     /// Rejections since the last accepted share.
@@ -196,7 +196,7 @@ impl Link {
         Self {
             pool,
             shares,
-            outlet: Arc::new(ShareQueue { shares: Arc::downgrade(&sender), work_wanted: work_wanted.clone() }),
+            sink: Arc::new(ShareQueue { shares: Arc::downgrade(&sender), work_wanted: work_wanted.clone() }),
             work_wanted,
             _sender: sender,
             generation: Generation::new(),
@@ -229,7 +229,7 @@ impl Link {
             received,
             generation: self.generation.clone(),
             pool: stats,
-            outlet: self.outlet.clone(),
+            sink: self.sink.clone(),
             used_up: OnceLock::new(),
         };
         self.pool.update(|work| {

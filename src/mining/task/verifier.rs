@@ -74,7 +74,7 @@ impl Verifier {
 fn verify(Find { work, nonce, target, device }: Find, account: &Arc<Account>) {
     let proof = work.header.with_nonce(nonce).proof();
     let (hash, job) = (proof.hash, work.job.clone());
-    if hash.meets(target) && (!hash.meets(job.target) || job.outlet.is_surplus(&job)) {
+    if hash.meets(target) && (!hash.meets(job.target) || job.sink.is_surplus(&job)) {
         return;
     }
     let is_block = hash.meets(work.header.network_target());
@@ -85,7 +85,7 @@ fn verify(Find { work, nonce, target, device }: Find, account: &Arc<Account>) {
     if account.ledger.admits(&job.pool, is_block)
         && let Some(share) = share().unless_stale()
     {
-        job.outlet.submit(share);
+        job.sink.submit(share);
     }
 }
 
@@ -95,14 +95,14 @@ mod tests {
     use crate::{
         mining::{
             shares::Ledger,
-            work::{Job, Outlet},
+            work::{Job, ShareSink},
         },
         testing::{SHA256D, job},
     };
 
     struct Broken(mpsc::Sender<u32>);
 
-    impl Outlet for Broken {
+    impl ShareSink for Broken {
         fn submit(&self, share: Share) {
             self.0.send(share.nonce).unwrap();
             panic!("a bug");
@@ -115,8 +115,8 @@ mod tests {
     fn a_panic_costs_one_find_and_not_the_verifier() {
         let account = Ledger::new(Default::default()).open_account("test");
         let verifier = Verifier::start(account.clone()).unwrap();
-        let (outlet, submitted) = mpsc::channel();
-        let job = Job { outlet: Arc::new(Broken(outlet)), ..job(SHA256D, 1, Target::one_in(1), Arc::default()) };
+        let (sink, submitted) = mpsc::channel();
+        let job = Job { sink: Arc::new(Broken(sink)), ..job(SHA256D, 1, Target::one_in(1), Arc::default()) };
         let work = Arc::new(Work { header: job.template.header, job: Arc::new(job), extranonce: Vec::new() });
         let device = DeviceStatus::new("cpu".into(), String::new(), None);
         for nonce in [1, 2] {

@@ -105,7 +105,7 @@ impl State {
         let taken = cursor.take(&job.template, age, count);
         if !self.asked_for_work && (taken.is_none() || cursor.is_running_out()) {
             self.asked_for_work = true;
-            job.outlet.want_work();
+            job.sink.want_work();
         }
         let Some((position, nonces)) = taken else {
             if job.template.times(age) == job.template.times(age + Duration::from_secs(1)) {
@@ -138,8 +138,8 @@ mod tests {
 
     #[test]
     fn two_devices_use_up_a_one_byte_extranonce_without_overlap() {
-        let (allocator, outlet) = (NonceAllocator::default(), Arc::new(Collector::default()));
-        let mut small = job(RSHASH, 1, Target::one_in(9), outlet.clone());
+        let (allocator, sink) = (NonceAllocator::default(), Arc::new(Collector::default()));
+        let mut small = job(RSHASH, 1, Target::one_in(9), sink.clone());
         small.template.extranonce = Extranonce::InHeader { size: 1 };
         allocator.post(Some(Arc::new(small)));
 
@@ -147,7 +147,7 @@ mod tests {
         let leases = thread::scope(|s| [s.spawn(device), s.spawn(device)].map(|t| t.join().unwrap()).concat());
         let distinct: HashSet<_> = leases.iter().map(|l| (l.work.header, l.first_nonce)).collect();
         assert_eq!((leases.len(), distinct.len()), (1024, 1024));
-        assert_eq!(*outlet.work_requests.lock(), 1);
+        assert_eq!(*sink.work_requests.lock(), 1);
     }
 
     #[test]
@@ -155,8 +155,8 @@ mod tests {
         let allocator = NonceAllocator::default();
         let mut first_nonces = Vec::new();
         for seed in (1..=1100).chain([1]) {
-            let outlet = Arc::new(Collector::default());
-            allocator.post(Some(Arc::new(job(SCRYPT, seed, Target::one_in(9), outlet))));
+            let sink = Arc::new(Collector::default());
+            allocator.post(Some(Arc::new(job(SCRYPT, seed, Target::one_in(9), sink))));
             first_nonces.push(allocator.lease(SCRYPT, 100).unwrap().first_nonce);
         }
         assert_eq!(first_nonces[1098..], [0, 0, 100]);
@@ -176,8 +176,8 @@ mod tests {
 
     #[test]
     fn redone_ranges_come_first_and_only_while_fresh() {
-        let (allocator, outlet) = (NonceAllocator::default(), Arc::new(Collector::default()));
-        let posted = Arc::new(job(SCRYPT, 1, Target::one_in(9), outlet));
+        let (allocator, sink) = (NonceAllocator::default(), Arc::new(Collector::default()));
+        let posted = Arc::new(job(SCRYPT, 1, Target::one_in(9), sink));
         allocator.post(Some(posted.clone()));
         let lease = |count| allocator.lease(SCRYPT, count);
         let suspect = lease(100).unwrap();

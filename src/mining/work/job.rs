@@ -14,7 +14,7 @@ use std::{
 };
 
 /// Takes finds back to the connection that issued their job.
-pub trait Outlet: Send + Sync {
+pub trait ShareSink: Send + Sync {
     /// Whether a find of this job is still worth submitting.
     fn admits(&self, job: &Job) -> bool {
         !job.is_void()
@@ -78,7 +78,7 @@ pub struct Job {
     pub received: Instant,
     pub generation: Arc<Generation>,
     pub pool: Arc<PoolStats>,
-    pub outlet: Arc<dyn Outlet>,
+    pub sink: Arc<dyn ShareSink>,
     /// When its last nonce was handed out, if time brings no more.
     pub used_up: OnceLock<Instant>,
 }

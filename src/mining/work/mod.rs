@@ -6,8 +6,6 @@ mod cursor;
 mod job;
 mod share;
 
-#[cfg(test)]
-pub use super::pow::{Extranonce, Template, TimeRule};
 pub use allocator::{Lease, NonceAllocator};
-pub use job::{Generation, Job, Outlet, Work};
+pub use job::{Generation, Job, ShareSink, Work};
 pub use share::Share;

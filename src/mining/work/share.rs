@@ -42,7 +42,7 @@ impl Share {
 
     /// Settles a share that its pool has no more use for as stale, and hands any other back.
     pub fn unless_stale(self) -> Option<Self> {
-        if self.work.job.outlet.admits(&self.work.job) {
+        if self.work.job.sink.admits(&self.work.job) {
             return Some(self);
         }
         self.settle_as_stale();

@@ -57,7 +57,7 @@ impl Connector for SoloConnector {
                 link.pool.warn(&format!("its latest block was mined with {theirs}; check algorithm"));
             }
             let _ = timeout(RESUME_TIMEOUT, self.submitter.node.resumed.wait()).await;
-            link.outlet = self.submitter.clone();
+            link.sink = self.submitter.clone();
             let client = TemplateFetcher {
                 http,
                 payee,

@@ -3,7 +3,7 @@
 use super::{block::Block, delivery, node::Node, template::BlockTemplate};
 use crate::mining::{
     shares::Outcome,
-    work::{Job, Outlet, Share},
+    work::{Job, Share, ShareSink},
 };
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -46,7 +46,7 @@ impl BlockSubmitter {
     }
 }
 
-impl Outlet for BlockSubmitter {
+impl ShareSink for BlockSubmitter {
     fn admits(&self, job: &Job) -> bool {
         let parent = job.template.header.previous_block_id().to_string();
         !job.generation.is_superseded()
