@@ -111,7 +111,7 @@ fn print_res64(
         let (mut view, mut eta) = (ProgressView::new()?, Eta::default());
         work(ctx, &mut |step, steps| {
             let progress = eta.update(step.into(), steps.into(), true, ctx.now());
-            view.show_words(progress.done, format!("{progress}, at step {step} of {steps}"));
+            view.show_words(progress.done, format!("{progress}, at iteration {step} of {steps}"));
         })
     })?;
     say!("{res64}")

@@ -5,8 +5,10 @@ use crate::mining::{
     dialect::{DEMO_EXTRANONCE2_BYTES as EXTRANONCE_BYTES, bitcoin::demo_coinbase},
     pool::{
         authority::AuthorityKey,
-        stratum2::frame,
-        stratum2::frame::{Message, short_text},
+        stratum2::{
+            frame,
+            frame::{Message, short_text},
+        },
     },
     pow::{
         Header,

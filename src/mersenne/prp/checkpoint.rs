@@ -109,7 +109,7 @@ pub fn decode(wanted: Assignment, bytes: &[u8]) -> Result<Checkpoint> {
     let is_possible = iteration <= assignment.last_iteration()
         && record.proof_power <= MAX_POWER
         && (record.outcome.is_none() || iteration == assignment.last_iteration());
-    ensure!(is_possible, "its step or its proof power is impossible");
+    ensure!(is_possible, "its iteration or its proof power is impossible");
     let residue = Residue::from_bytes(assignment.exponent, number).context("its number is impossible")?;
     Ok(Checkpoint { state: State { iteration, residue }, record })
 }

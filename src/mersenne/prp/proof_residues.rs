@@ -152,7 +152,7 @@ impl ProofResidues {
         let read = || {
             let bytes = storage::read_plain_bytes(&path, self.file_bytes() as u64)?;
             let (own_iteration, number) = without_crc(&bytes)?.split_first_chunk().context("it is cut short")?;
-            ensure!(*own_iteration == iteration.to_le_bytes(), "it is for another step");
+            ensure!(*own_iteration == iteration.to_le_bytes(), "it is for another iteration");
             Ok(State { iteration, residue: Residue::from_bytes(self.exponent, number)? })
         };
         read().context(Unreadable(path))

@@ -50,7 +50,7 @@ impl Repair<'_> {
             self.worker.check_stop()?;
             let loaded = self.residues.load(iteration);
             if let (Err(problem), false) = (&loaded, is_in_gap) {
-                warn!("{}{problem:#}; recomputing from step {}", self.worker.log_prefix(), previous.iteration);
+                warn!("{}{problem:#}; recomputing from iteration {}", self.worker.log_prefix(), previous.iteration);
             }
             is_in_gap = loaded.is_err();
             previous = loaded.or_else(|_| self.recompute(previous, iteration))?;
@@ -88,7 +88,7 @@ impl Repair<'_> {
         let was_wrong = right.iteration < last.iteration;
         while let Some(iteration) = self.residues.next_proof_point(right.iteration) {
             warn!(
-                "{}the stored residue of step {iteration} is wrong; recomputing from step {}",
+                "{}the stored residue of iteration {iteration} is wrong; recomputing from iteration {}",
                 self.worker.log_prefix(),
                 right.iteration
             );

@@ -106,10 +106,10 @@ impl<'a> PrpRun<'a> {
             let place = if saved_iteration == 0 {
                 "no checkpoint, but".into()
             } else {
-                format!("a checkpoint at step {saved_iteration}, and")
+                format!("a checkpoint at iteration {saved_iteration}, and")
             };
             info!(
-                "{log_prefix}{assignment} has {place} residues up to step {}; checking them",
+                "{log_prefix}{assignment} has {place} residues up to iteration {}; checking them",
                 self.residues.last_stored()
             );
             let mut repair = Repair { worker, squarer: &mut self.squarer, residues: &mut self.residues };
@@ -121,7 +121,7 @@ impl<'a> PrpRun<'a> {
         let start = if iteration == 0 {
             format!("starting {assignment}")
         } else {
-            format!("resuming {assignment} at step {iteration}")
+            format!("resuming {assignment} at iteration {iteration}")
         };
         let proof = if power > 0 { format!(", for a proof of power {power}") } else { String::new() };
         info!("{log_prefix}{start} on {device}{proof}; it passed the prp self-test with {config}");
@@ -149,7 +149,7 @@ impl<'a> PrpRun<'a> {
             repair.replace_wrong(&State::first(self.active.assignment.exponent), &self.active.state)?;
         if right.iteration < self.active.state.iteration {
             warn!(
-                "{}{} goes back to step {}, the last that is right",
+                "{}{} goes back to iteration {}, the last that is right",
                 self.worker.log_prefix(),
                 self.active.assignment,
                 right.iteration
@@ -217,7 +217,7 @@ impl<'a> PrpRun<'a> {
             step = iteration,
             res64,
             errors,
-            "{}{assignment} passed its check at step {iteration} on {device}: res64 {res64}, errors {errors}, {:.1} µs per step, {left} left",
+            "{}{assignment} passed its check at iteration {iteration} on {device}: res64 {res64}, errors {errors}, {:.1} µs per iteration, {left} left",
             self.worker.log_prefix(),
             1e6 * pace
         );
@@ -236,9 +236,9 @@ impl<'a> PrpRun<'a> {
             }
             Some(loss) => error!("{log_prefix}{loss:#}"),
             None if self.worker.slot.with_progress(|report| report.is_withdrawn) == Some(true) => {
-                info!("{log_prefix}{assignment} is put aside at step {iteration}, because its line was removed");
+                info!("{log_prefix}{assignment} is put aside at iteration {iteration}, because its line was removed");
             }
-            None => info!("{log_prefix}{assignment} is saved at step {iteration}"),
+            None => info!("{log_prefix}{assignment} is saved at iteration {iteration}"),
         }
     }
 }

@@ -147,6 +147,6 @@ impl fmt::Display for SlotProgress {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { assignment, checked: (iteration, res64), errors, .. } = self;
         let proof = if self.is_proving { "the proof of " } else { "" };
-        write!(f, "{proof}{assignment} (last checked at step {iteration}, res64 {res64}, errors {errors})")
+        write!(f, "{proof}{assignment} (last checked at iteration {iteration}, res64 {res64}, errors {errors})")
     }
 }

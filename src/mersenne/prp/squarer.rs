@@ -168,7 +168,7 @@ impl CheckedSquarer {
             device = device.id(),
             exponent,
             errors = self.errors,
-            "{device} failed the Gerbicz check of M{exponent} at step {to}: {problem}; going back to step {from}"
+            "{device} failed the Gerbicz check of M{exponent} at iteration {to}: {problem}; going back to iteration {from}"
         );
         self.release(ctx);
         self.failures.failed()?;

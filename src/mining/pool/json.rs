@@ -3,7 +3,9 @@
 //! A tree of JSON values can take ninety times the memory of its text. So trees are built only from
 //! texts with few values, and anything larger is visited in place.
 
-use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    Deserializer, MapAccess, SeqAccess, Visitor, {self},
+};
 use serde_json::{Value, value::RawValue};
 use std::fmt;
 
