@@ -5,6 +5,7 @@ use crate::support::{
     hashing::Algorithm::{self, Rshash},
     miner::{Miner, ON_BOTH, ON_CPU},
     pause,
+    pool::{Pool, Protocol},
     stratum_pool::StratumPool,
 };
 
@@ -54,26 +55,24 @@ fn getwork_with_two_devices_a_new_block_and_a_restart() {
 }
 
 /// The target is so easy that shares come as fast as they can be checked, which fills every queue.
-fn flood(section: String, expect_shares: impl Fn(usize), valid: impl Fn() -> usize) {
-    let miner = Miner::start(&format!("{ON_CPU}{section}"));
-    expect_shares(1);
+fn flood(pool: Pool<impl Protocol>) {
+    let miner = Miner::start(&format!("{ON_CPU}{}", pool.section()));
+    pool.expect_shares(1);
     pause(30.0);
-    println!("{} shares a second", valid() / 30);
-    expect_shares(30_000usize.saturating_sub(valid()));
+    println!("{} shares a second", pool.valid() / 30);
+    pool.expect_shares(30_000usize.saturating_sub(pool.valid()));
 
     let status = miner.settle();
-    assert_eq!([&status["found"], &status["shares"]["accepted"]], [valid(); 2]);
+    assert_eq!([&status["found"], &status["shares"]["accepted"]], [pool.valid(); 2]);
     assert!(miner.log().lines().count() < 200 && miner.log().contains("more shares in"));
 }
 
 #[test]
 fn a_flood_of_stratum_shares_loses_none() {
-    let pool = StratumPool::with(Rshash, |rules| rules.difficulty = Rshash.one_in(16));
-    flood(pool.section(), |more| pool.expect_shares(more), || pool.valid());
+    flood(StratumPool::with(Rshash, |rules| rules.difficulty = Rshash.one_in(16)));
 }
 
 #[test]
 fn a_flood_of_getwork_shares_loses_none() {
-    let pool = GetworkPool::with(Rshash, |pool| pool.difficulty = Rshash.one_in(16));
-    flood(pool.section(), |more| pool.expect_shares(more), || pool.valid());
+    flood(GetworkPool::with(Rshash, |pool| pool.difficulty = Rshash.one_in(16)));
 }

@@ -1,10 +1,10 @@
-//! A strict getwork pool, SolidCoin's or the classic one. Dropping it asserts that it saw no offence.
+//! A strict getwork pool, SolidCoin's or the classic one.
 
 use super::{
-    eventually,
     hashing::{Algorithm, sha256d, swap_words},
     ledger::Ledger,
-    net::{Server, Stream, free_address},
+    net::{Server, Stream},
+    pool::{Pool, Protocol},
 };
 use http_body_util::{BodyExt, Full};
 use hyper::{
@@ -18,8 +18,7 @@ use serde_json::{Value, json};
 use std::{
     collections::HashMap,
     net::SocketAddr,
-    sync::{Arc, Mutex, MutexGuard},
-    thread,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 use tokio_rustls::TlsAcceptor;
@@ -45,10 +44,27 @@ pub struct State {
     issued: HashMap<Vec<u8>, (Vec<u8>, u64, Instant)>,
 }
 
-pub struct GetworkPool {
-    pub address: SocketAddr,
-    state: Arc<Mutex<State>>,
-    server: Option<Server>,
+pub type GetworkPool = Pool<State>;
+
+impl Protocol for State {
+    type Listener = Server;
+
+    fn listen(state: Arc<Mutex<Self>>, address: SocketAddr) -> Server {
+        let tls = state.lock().unwrap().tls.clone();
+        Server::start(address, tls, move |stream| serve(stream, state.clone()))
+    }
+
+    fn url(&self, address: SocketAddr) -> String {
+        format!("http://{address}")
+    }
+
+    fn algorithm_name(&self) -> String {
+        self.algorithm.name()
+    }
+
+    fn ledger(&mut self) -> &Ledger {
+        &self.ledger
+    }
 }
 
 impl GetworkPool {
@@ -70,47 +86,7 @@ impl GetworkPool {
             issued: HashMap::new(),
         };
         change(&mut state);
-        let mut pool = Self { address: free_address(), state: Arc::new(Mutex::new(state)), server: None };
-        pool.come_up();
-        pool
-    }
-
-    pub fn come_up(&mut self) {
-        let (state, tls) = (self.state.clone(), self.state().tls.clone());
-        self.server = Some(Server::start(self.address, tls, move |stream| serve(stream, state.clone())));
-    }
-
-    pub fn go_down(&mut self) {
-        self.server = None;
-    }
-
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
-    }
-
-    /// Its `[[pool]]` section.
-    pub fn section(&self) -> String {
-        let algorithm = self.state().algorithm.name();
-        format!("[[pool]]\nurl = 'http://{}'\nalgorithm = '{algorithm}'\nuser = 'rig'\n", self.address)
-    }
-
-    pub fn valid(&self) -> usize {
-        self.state().ledger.valid.len()
-    }
-
-    #[track_caller]
-    pub fn expect_shares(&self, more: usize) {
-        let wanted = self.valid() + more;
-        eventually("valid shares", || self.valid() >= wanted || !self.state().ledger.offences.is_empty());
-        let offences = self.state().ledger.offences.clone();
-        assert_eq!(offences, [""; 0]);
-    }
-}
-
-impl Drop for GetworkPool {
-    fn drop(&mut self) {
-        self.go_down();
-        assert!(thread::panicking() || self.state().ledger.offences.is_empty(), "{:?}", self.state().ledger.offences);
+        Self::serve(state)
     }
 }
 

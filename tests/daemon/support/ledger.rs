@@ -8,11 +8,15 @@ use std::collections::HashSet;
 pub struct Ledger {
     pub valid: Vec<Share>,
     pub stale: usize,
-    /// Invalid and duplicate shares. A correct miner causes none.
+    /// The ids of the shares that were blocks too.
+    pub blocks: Vec<String>,
+    /// Invalid and duplicate shares, and messages out of place. A correct miner causes none.
     pub offences: Vec<String>,
     seen: HashSet<Vec<u8>>,
 }
 
+/// Its fields stay empty where another project's code is the judge.
+#[derive(Default)]
 pub struct Share {
     pub job: String,
     pub header: Vec<u8>,

@@ -9,6 +9,7 @@ pub mod miner;
 pub mod mock_node;
 pub mod net;
 pub mod node;
+pub mod pool;
 pub mod progpow_pool;
 pub mod prp;
 pub mod stratum2_pool;

@@ -2,10 +2,11 @@
 //! stand-in at the height that the test sets. The pool judges every share with its own code.
 
 use super::{
-    eventually,
+    ledger::{Ledger, Share},
     miner::Process,
     net::{Server, Stream, free_address},
     node::start_foundation_pool,
+    pool::{Pool, Protocol},
 };
 use http_body_util::{BodyExt, Full};
 use hyper::{Request, Response, body::Bytes, body::Incoming, server::conn::http1, service::service_fn};
@@ -14,11 +15,7 @@ use serde_json::{Value, json};
 use std::{
     fs,
     net::SocketAddr,
-    sync::{
-        Arc,
-        atomic::{AtomicU32, Ordering::Relaxed},
-    },
-    thread,
+    sync::{Arc, Mutex},
     time::UNIX_EPOCH,
 };
 use tempfile::NamedTempFile;
@@ -27,73 +24,70 @@ const HASHES_PER_SHARE: f64 = 16.0;
 /// A test-network address whose key hash is all zeros.
 const PAYOUT: &str = "mfWxJ45yp2SFn7UciZyNpvDKrzbhyfKrY8";
 
-/// Dropping it asserts that it refused no share, unless that share's job had ended.
-pub struct ProgPowPool {
-    pub address: SocketAddr,
+pub struct State {
     algorithm: &'static str,
-    height: Arc<AtomicU32>,
+    height: u32,
     log: NamedTempFile,
-    _process: Process,
-    _node: Server,
+    ledger: Ledger,
 }
 
-impl ProgPowPool {
-    pub fn start(algorithm: &'static str, height: u32) -> Self {
-        let (height, rpc, address) = (Arc::new(AtomicU32::new(height)), free_address(), free_address());
-        let served = height.clone();
-        let node = Server::start(rpc, None, move |stream| serve(stream, served.clone()));
+pub type ProgPowPool = Pool<State>;
+
+impl Protocol for State {
+    /// The pool and its node.
+    type Listener = (Process, Server);
+
+    fn listen(state: Arc<Mutex<Self>>, address: SocketAddr) -> Self::Listener {
+        let (rpc, algorithm) = (free_address(), state.lock().unwrap().algorithm);
+        let log = state.lock().unwrap().log.path().to_owned();
+        let node = Server::start(rpc, None, move |stream| serve(stream, state.clone()));
         let options = json!({
             "algo": algorithm, "port": address.port(), "difficulty": HASHES_PER_SHARE / 2f64.powi(32),
             "address": PAYOUT, "rpcPort": rpc.port(), "rpcUser": "x", "rpcPassword": "x",
         });
-        let log = NamedTempFile::new().unwrap();
-        Self { address, algorithm, height, _process: start_foundation_pool(&options, log.path()), log, _node: node }
+        (start_foundation_pool(&options, &log), node)
     }
 
-    /// Its `[[pool]]` section.
-    pub fn section(&self) -> String {
-        format!("[[pool]]\nurl = 'stratum+tcp://{}'\nalgorithm = '{}'\nuser = 'rig'\n", self.address, self.algorithm)
+    fn url(&self, address: SocketAddr) -> String {
+        format!("stratum+tcp://{address}")
+    }
+
+    fn algorithm_name(&self) -> String {
+        self.algorithm.into()
+    }
+
+    /// Read from the pool's log. Only shares at the present height count as valid.
+    fn ledger(&mut self) -> &Ledger {
+        self.ledger = Ledger::default();
+        let log = fs::read_to_string(&self.log).unwrap();
+        let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        for share in events.filter(|event| event["event"] == "share") {
+            match &share["error"] {
+                Value::Null if share["height"] == self.height => self.ledger.valid.push(Share::default()),
+                Value::Null => {}
+                error if error == "job not found" => self.ledger.stale += 1,
+                _ => self.ledger.offences.push(share.to_string()),
+            }
+        }
+        &self.ledger
+    }
+}
+
+impl ProgPowPool {
+    pub fn start(algorithm: &'static str, height: u32) -> Self {
+        Self::serve(State { algorithm, height, log: NamedTempFile::new().unwrap(), ledger: Ledger::default() })
     }
 
     /// The pool follows only a chain that grows.
     pub fn grow_to(&self, height: u32) {
-        self.height.store(height, Relaxed);
-    }
-
-    fn shares(&self) -> Vec<Value> {
-        let log = fs::read_to_string(&self.log).unwrap();
-        let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        events.filter(|event| event["event"] == "share").collect()
-    }
-
-    /// At the present height.
-    pub fn valid(&self) -> usize {
-        let height = self.height.load(Relaxed);
-        self.shares().iter().filter(|share| share["error"].is_null() && share["height"] == height).count()
-    }
-
-    #[track_caller]
-    pub fn expect_shares(&self, more: usize) {
-        let wanted = self.valid() + more;
-        eventually("valid shares", || self.valid() >= wanted || self.offence().is_some());
-        assert_eq!(self.offence(), None);
-    }
-
-    fn offence(&self) -> Option<Value> {
-        self.shares().into_iter().find(|share| !share["error"].is_null() && share["error"] != "job not found")
+        self.state().height = height;
     }
 }
 
-impl Drop for ProgPowPool {
-    fn drop(&mut self) {
-        assert!(thread::panicking() || self.offence().is_none(), "{:?}", self.offence());
-    }
-}
-
-async fn serve(stream: Stream, height: Arc<AtomicU32>) {
+async fn serve(stream: Stream, state: Arc<Mutex<State>>) {
     let reply = async |request: Request<Incoming>| {
         let calls: Value = serde_json::from_slice(&request.collect().await?.to_bytes()).unwrap();
-        let answer = |call| answer(call, height.load(Relaxed));
+        let answer = |call| answer(call, state.lock().unwrap().height);
         let body = calls.as_array().map_or_else(|| answer(&calls), |calls| calls.iter().map(answer).collect());
         hyper::Result::Ok(Response::new(Full::new(Bytes::from(body.to_string()))))
     };

@@ -1,10 +1,11 @@
 //! The pool's side of one connection. Jobs and verdicts come from `channels_sv2`, as in the reference pool.
 
 use super::{
-    Extended, Ledger, Rules,
+    Extended, Rules,
     chain::{Chain, reward},
     wire::{Action, any_frame, frame_of},
 };
+use crate::support::ledger::{Ledger, Share};
 use bitcoin::Target;
 use channels_sv2::{
     extranonce_manager::ExtranonceAllocator,
@@ -237,7 +238,7 @@ impl Connection {
         let code = match verdict {
             Ok(result) => {
                 let is_block = matches!(result, ShareValidationResult::BlockFound(..));
-                ledger.valid += 1;
+                ledger.valid.push(Share::default());
                 if let ShareValidationResult::BlockFound(hash, ..) = result {
                     ledger.blocks.push(hash.to_string());
                 }

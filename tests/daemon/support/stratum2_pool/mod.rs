@@ -1,4 +1,4 @@
-//! A Stratum V2 pool that misbehaves on request. Dropping it asserts that it saw no offence.
+//! A Stratum V2 pool that misbehaves on request.
 
 pub mod chain;
 mod connection;
@@ -7,7 +7,9 @@ pub mod wire;
 use super::{
     eventually,
     hashing::Algorithm::Sha256d,
-    net::{Server, free_address},
+    ledger::Ledger,
+    net::Server,
+    pool::{Pool, Protocol},
 };
 use bitcoin::Target;
 use chain::{Chain, HARD_BITS};
@@ -15,8 +17,7 @@ use connection::Connection;
 use parsers_sv2::{AnyMessageOwned as Message, MiningOwned as Mining};
 use std::{
     net::SocketAddr,
-    sync::{Arc, Mutex, MutexGuard},
-    thread,
+    sync::{Arc, Mutex},
 };
 use tokio::sync::mpsc;
 use wire::{Action, SECRET_KEY, authority_key, frame_of};
@@ -48,15 +49,6 @@ impl Rules {
     }
 }
 
-#[derive(Default)]
-pub struct Ledger {
-    pub valid: usize,
-    pub stale: usize,
-    pub blocks: Vec<String>,
-    /// Invalid shares and messages out of place. A correct miner causes none.
-    pub offences: Vec<String>,
-}
-
 pub struct State {
     pub rules: Rules,
     pub ledger: Ledger,
@@ -66,16 +58,44 @@ pub struct State {
     chain: Chain,
 }
 
-pub struct Stratum2Pool {
-    pub address: SocketAddr,
-    state: Arc<Mutex<State>>,
-    server: Option<Server>,
+pub type Stratum2Pool = Pool<State>;
+
+/// The URL of any pool whose authority is `SECRET_KEY`.
+pub fn url_for(address: SocketAddr) -> String {
+    format!("stratum2+tcp://{address}/{}", authority_key(&SECRET_KEY))
 }
 
-/// The `[[pool]]` section for any pool whose authority is `SECRET_KEY`.
-pub fn section_for(address: SocketAddr) -> String {
-    let key = authority_key(&SECRET_KEY);
-    format!("[[pool]]\nurl = 'stratum2+tcp://{address}/{key}'\nalgorithm = 'sha256d'\nuser = 'rig'\n")
+impl Protocol for State {
+    type Listener = Server;
+
+    fn listen(shared: Arc<Mutex<Self>>, address: SocketAddr) -> Server {
+        Server::start(address, None, move |stream| {
+            let ((sender, actions), mut state) = (mpsc::unbounded_channel(), shared.lock().unwrap());
+            state.connections_made += 1;
+            let (number, shared) = (state.connections_made, shared.clone());
+            let connection = Connection::new(number, sender);
+            state.connections.retain(Connection::is_open);
+            state.connections.push(connection);
+            wire::converse(stream, (state.rules.secret_key, state.rules.clock_lead), actions, move |message| {
+                let State { rules, ledger, heard, connections, chain, .. } = &mut *shared.lock().unwrap();
+                heard.push(message.clone());
+                let connection = connections.iter_mut().find(|connection| connection.number == number).unwrap();
+                connection.answer(message, rules, chain, ledger);
+            })
+        })
+    }
+
+    fn url(&self, address: SocketAddr) -> String {
+        url_for(address)
+    }
+
+    fn algorithm_name(&self) -> String {
+        Sha256d.name()
+    }
+
+    fn ledger(&mut self) -> &Ledger {
+        &self.ledger
+    }
 }
 
 impl Stratum2Pool {
@@ -93,59 +113,14 @@ impl Stratum2Pool {
             clock_lead: 0,
         };
         change(&mut rules);
-        let state = State {
+        Self::serve(State {
             rules,
             ledger: Ledger::default(),
             heard: vec![],
             connections_made: 0,
             connections: vec![],
             chain: Chain::new(),
-        };
-        let mut pool = Self { address: free_address(), state: Arc::new(Mutex::new(state)), server: None };
-        pool.come_up();
-        pool
-    }
-
-    pub fn come_up(&mut self) {
-        let shared = self.state.clone();
-        self.server = Some(Server::start(self.address, None, move |stream| {
-            let ((sender, actions), mut state) = (mpsc::unbounded_channel(), shared.lock().unwrap());
-            state.connections_made += 1;
-            let (number, shared) = (state.connections_made, shared.clone());
-            let connection = Connection::new(number, sender);
-            state.connections.retain(Connection::is_open);
-            state.connections.push(connection);
-            wire::converse(stream, (state.rules.secret_key, state.rules.clock_lead), actions, move |message| {
-                let State { rules, ledger, heard, connections, chain, .. } = &mut *shared.lock().unwrap();
-                heard.push(message.clone());
-                let connection = connections.iter_mut().find(|connection| connection.number == number).unwrap();
-                connection.answer(message, rules, chain, ledger);
-            })
-        }));
-    }
-
-    pub fn go_down(&mut self) {
-        self.server = None;
-    }
-
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
-    }
-
-    pub fn section(&self) -> String {
-        section_for(self.address)
-    }
-
-    pub fn valid(&self) -> usize {
-        self.state().ledger.valid
-    }
-
-    #[track_caller]
-    pub fn expect_shares(&self, more: usize) {
-        let wanted = self.valid() + more;
-        eventually("valid shares", || self.valid() >= wanted || !self.state().ledger.offences.is_empty());
-        let offences = self.state().ledger.offences.clone();
-        assert_eq!(offences, [""; 0]);
+        })
     }
 
     /// A connection numbers its jobs from 1.
@@ -205,11 +180,4 @@ impl Stratum2Pool {
 
 fn with_channels(connections: &mut [Connection]) -> impl Iterator<Item = &mut Connection> {
     connections.iter_mut().filter(|connection| connection.has_channel())
-}
-
-impl Drop for Stratum2Pool {
-    fn drop(&mut self) {
-        self.go_down();
-        assert!(thread::panicking() || self.state().ledger.offences.is_empty(), "{:?}", self.state().ledger.offences);
-    }
 }

@@ -1,20 +1,19 @@
-//! A strict Stratum pool that misbehaves on request. Dropping it asserts that it saw no offence.
+//! A strict Stratum pool that misbehaves on request.
 
 mod connection;
 mod job;
 
 use super::{
-    eventually,
     hashing::Algorithm,
     ledger::Ledger,
-    net::{Server, free_address},
+    net::Server,
+    pool::{Pool, Protocol},
 };
 use connection::Connection;
 use serde_json::{Value, json};
 use std::{
     net::SocketAddr,
-    sync::{Arc, Mutex, MutexGuard},
-    thread,
+    sync::{Arc, Mutex},
     time::Duration,
 };
 use tokio_rustls::TlsAcceptor;
@@ -80,10 +79,27 @@ pub struct State {
     block: u64,
 }
 
-pub struct StratumPool {
-    pub address: SocketAddr,
-    state: Arc<Mutex<State>>,
-    server: Option<Server>,
+pub type StratumPool = Pool<State>;
+
+impl Protocol for State {
+    type Listener = Server;
+
+    fn listen(state: Arc<Mutex<Self>>, address: SocketAddr) -> Server {
+        let tls = state.lock().unwrap().rules.tls.clone();
+        Server::start(address, tls, move |stream| connection::serve(stream, state.clone()))
+    }
+
+    fn url(&self, address: SocketAddr) -> String {
+        format!("stratum+tcp://{address}")
+    }
+
+    fn algorithm_name(&self) -> String {
+        self.rules.algorithm.name()
+    }
+
+    fn ledger(&mut self) -> &Ledger {
+        &self.ledger
+    }
 }
 
 impl StratumPool {
@@ -117,48 +133,14 @@ impl StratumPool {
             tls: None,
         };
         change(&mut rules);
-        let state = State {
+        Self::serve(State {
             rules,
             ledger: Ledger::default(),
             heard: vec![],
             connections_made: 0,
             connections: vec![],
             block: 1,
-        };
-        let mut pool = Self { address: free_address(), state: Arc::new(Mutex::new(state)), server: None };
-        pool.come_up();
-        pool
-    }
-
-    pub fn come_up(&mut self) {
-        let (state, tls) = (self.state.clone(), self.state().rules.tls.clone());
-        self.server = Some(Server::start(self.address, tls, move |stream| connection::serve(stream, state.clone())));
-    }
-
-    pub fn go_down(&mut self) {
-        self.server = None;
-    }
-
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
-    }
-
-    /// Its `[[pool]]` section.
-    pub fn section(&self) -> String {
-        let algorithm = self.state().rules.algorithm.name();
-        format!("[[pool]]\nurl = 'stratum+tcp://{}'\nalgorithm = '{algorithm}'\nuser = 'rig'\n", self.address)
-    }
-
-    pub fn valid(&self) -> usize {
-        self.state().ledger.valid.len()
-    }
-
-    #[track_caller]
-    pub fn expect_shares(&self, more: usize) {
-        let wanted = self.valid() + more;
-        eventually("valid shares", || self.valid() >= wanted || !self.state().ledger.offences.is_empty());
-        let offences = self.state().ledger.offences.clone();
-        assert_eq!(offences, [""; 0]);
+        })
     }
 
     /// The parameters of each call of this method.
@@ -198,12 +180,5 @@ impl StratumPool {
 
     pub fn is_mined(&self) -> bool {
         self.state().connections.iter().any(|connection| connection.is_logged_in && connection.is_open())
-    }
-}
-
-impl Drop for StratumPool {
-    fn drop(&mut self) {
-        self.go_down();
-        assert!(thread::panicking() || self.state().ledger.offences.is_empty(), "{:?}", self.state().ledger.offences);
     }
 }
