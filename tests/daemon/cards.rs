@@ -4,7 +4,7 @@ use crate::support::{
     driver::{FaultyDriver, PCI_ADDRESS},
     eventually,
     hashing::Algorithm::Sha256d,
-    miner::{Miner, ON_BOTH, ON_OPENCL},
+    miner::{Miner, ON_BOTH, ON_OPENCL, with_own_cache},
     pause,
     stratum_pool::StratumPool,
 };
@@ -54,7 +54,10 @@ fn a_card_rests_at_its_own_temperature_and_status_shows_its_readings() {
 #[test]
 fn bench_rests_a_hot_card() {
     let driver = FaultyDriver::new("nvml\n95");
-    let mut bench = Miner::spawn("bench -a sha256d -d opencl:0:0 --seconds 0.1", "", |command| driver.install(command));
+    let mut bench = Miner::spawn("bench -a sha256d -d opencl:0:0 --seconds 0.1", "", |command| {
+        with_own_cache(command);
+        driver.install(command);
+    });
     bench.expect_log("is at 95 °C; resting it");
     eventually("the kernel", || bench.path("cache/kernels").exists());
     pause(3.0);

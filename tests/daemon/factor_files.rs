@@ -3,7 +3,7 @@
 use crate::support::{
     eventually,
     factoring::{ENDLESS, PASSED, SHORT, SHORT_FACTOR, WorkFolder, divisors, exponents, factors_of},
-    miner::{Miner, ON_OPENCL, reaperd, without_privileges},
+    miner::{Miner, ON_OPENCL, reaperd, with_own_cache, without_privileges},
     pause, text_of, utf16,
 };
 use serde_json::Value;
@@ -121,6 +121,8 @@ fn the_classes_that_mfaktc_finished_are_not_done_again() {
 fn a_full_disk_is_named_and_the_result_comes_with_the_next_run() {
     let folder = WorkFolder::with(&format!("Factor={SHORT}\n"));
     let mut cramped = reaperd(&folder.path(""));
+    // Files that the limit cuts short must not reach other tests.
+    with_own_cache(cramped.env("POCL_CACHE_DIR", folder.path("pocl")));
     // SAFETY: the call is safe between fork and exec, and only reads the limit.
     unsafe {
         cramped.pre_exec(|| {
@@ -242,8 +244,8 @@ fn assert_one_right_result_each(folder: &WorkFolder, assignments: &[(u64, u32)])
 
 #[test]
 fn two_hundred_kills_leave_one_result_for_each_assignment() {
-    let (folder, cache) = (WorkFolder::with(""), tempfile::tempdir().unwrap());
-    let start = || folder.start_with("sieve_kib = 1", |command| _ = command.env("CACHE_DIRECTORY", cache.path()));
+    let folder = WorkFolder::with("");
+    let start = || folder.start_with("sieve_kib = 1", |_| {});
     let (mut random, mut supply, mut given) = (fastrand::Rng::with_seed(12), tiny_assignments(), Vec::new());
     let mut kills_amid_files = 0;
     for kill in 0..200 {

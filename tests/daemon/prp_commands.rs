@@ -4,7 +4,7 @@ use crate::support::{
     driver::FaultyDriver,
     factoring::WorkFolder,
     miner::reaperd,
-    prp::{assert_right, known, share_kernels},
+    prp::{assert_right, known},
 };
 use serde_json::Value;
 use std::{fs, process::Command};
@@ -13,7 +13,7 @@ type Wide = ruint::Uint<10_048, 157>;
 
 fn command(folder: &WorkFolder, arguments: &str) -> Command {
     let mut command = reaperd(&folder.path(""));
-    share_kernels(command.args(arguments.split(' ')).args(["-d", "opencl:0:0"]));
+    command.args(arguments.split(' ')).args(["-d", "opencl:0:0"]);
     command
 }
 

@@ -4,15 +4,9 @@ use crate::support::{
     driver::FaultyDriver,
     eventually,
     factoring::WorkFolder,
-    miner::Miner,
     pause,
     prp::{SHORT, SLOWLY, assert_short_is_done, results, run_past, saved_step, start},
 };
-
-/// It takes no kernel from the shared cache, and leaves none there.
-fn start_miscompiled(folder: &WorkFolder, driver: &FaultyDriver) -> Miner {
-    start(folder, "", |command| driver.install_with_doubles(command.env("CACHE_DIRECTORY", "cache")))
-}
 
 #[test]
 fn flipped_bits_are_counted_and_change_neither_the_result_nor_the_proof() {
@@ -64,7 +58,7 @@ fn a_kernel_that_is_always_wrong_fails_the_self_test() {
         WorkFolder::with(SHORT),
         FaultyDriver::new("miscompile\n(Complex)-0.25, (Complex)(-0.25, 0)\n(Complex)0, (Complex)0"),
     );
-    let mut run = start_miscompiled(&folder, &driver);
+    let mut run = start(&folder, "", |command| driver.install_with_doubles(command));
     assert_eq!(run.exit_code(), 1);
     assert!(
         run.log().contains("the prp self-test failed with 512 words") && run.log().contains("differs from the CPU's")
@@ -81,7 +75,7 @@ fn an_error_that_repeats_tries_a_longer_transform_and_a_third_stops_the_device()
     );
     let driver = FaultyDriver::new(&format!("miscompile\n{right}\n{right} words[i] += {when};"));
     let folder = WorkFolder::with(SHORT);
-    let mut run = start_miscompiled(&folder, &driver);
+    let mut run = start(&folder, "", |command| driver.install_with_doubles(command));
     assert_eq!(run.exit_code(), 1);
     assert!(run.log().contains("512 words are too few for M10007; going on with 768"));
     assert!(run.log().contains("is quarantined") && run.log().contains("3 checks of M10007 in a row"));

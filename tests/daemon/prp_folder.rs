@@ -5,7 +5,7 @@ use crate::support::{
     factoring::WorkFolder,
     miner::{Miner, ON_OPENCL},
     net::{exchange, free_address},
-    prp::{LONG, SHORT, SLOWLY, assert_right, assert_short_is_done, results, saved_step, share_kernels, start},
+    prp::{LONG, SHORT, SLOWLY, assert_right, assert_short_is_done, results, saved_step, start},
 };
 use std::fs;
 
@@ -73,7 +73,7 @@ fn the_daemon_shows_its_progress_follows_the_work_file_and_saves_at_a_stop() {
     let (folder, metrics) = (WorkFolder::with(&format!("{LONG}PRP=11213\n")), free_address());
     let sections =
         format!("[log]\nstatus_seconds = 1\n[monitor]\nprometheus = '{metrics}'\n[gpu]\nmax_load_percent = 50");
-    let mut miner = Miner::start_with(&format!("{ON_OPENCL}{}{sections}", task(&folder)), share_kernels);
+    let mut miner = Miner::start(&format!("{ON_OPENCL}{}{sections}", task(&folder)));
     eventually("an estimate", || miner.status()["tasks"][0]["progress"]["seconds_left"].as_f64() > Some(0.0));
     miner.expect_log(" | queued 1, results 0, probable primes 0 | M44497 (last checked at step ");
     miner.expect_state("/devices/0/unit", "step/s");
@@ -98,7 +98,7 @@ fn the_daemon_shows_its_progress_follows_the_work_file_and_saves_at_a_stop() {
 
     // Not even a lock that keeps it from its work hides the prime after a restart.
     folder.write("worktodo.txt.lck", "");
-    let miner = Miner::start_with(&format!("{ON_OPENCL}{}{sections}", task(&folder)), share_kernels);
+    let miner = Miner::start(&format!("{ON_OPENCL}{}{sections}", task(&folder)));
     miner.expect_log("M11213-probable-prime holds the files of a PROBABLE PRIME");
     eventually("the count", || miner.count("/tasks/0/assignments/probable_primes") == 1);
     assert!(exchange(metrics, "GET /metrics HTTP/1.0\r\n\r\n").contains("primes_total{task=\"gimps\"} 1"));

@@ -119,7 +119,7 @@ fn keys_are_refused_to_a_place_that_would_lose_them() {
 
 #[test]
 fn no_key_reaches_standard_error_or_any_file_but_the_output() {
-    let home = Home::new();
+    let home = Home::with_own_cache();
     let [printed, errors] = home.run("vanity 1Ab 3A*z --count 5 -d cpu,opencl:0:0");
     let [notices, more_errors] = home.run("vanity 1Ab --count 5 -d opencl:0:0 --output keys");
     let found = entries(&(printed.clone() + &home.read("keys")));

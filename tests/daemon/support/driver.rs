@@ -1,27 +1,39 @@
 //! Builds `tests/faulty_driver`, and puts it between the miner and the real OpenCL driver.
 
-use super::{in_project, output_of};
-use std::{fs, process::Command, sync::LazyLock};
+use super::{in_project, miner::with_own_cache, output_of};
+use std::{
+    fs::{self, File},
+    path::PathBuf,
+    process::Command,
+    sync::LazyLock,
+};
 use tempfile::TempDir;
 
 pub const PCI_ADDRESS: &str = "0000:7e:1f.0";
-const FOLDER: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/faulty-driver");
 
-/// The real loader's path, once the faulty one is built.
-static REAL_LOADER: LazyLock<String> = LazyLock::new(|| {
-    fs::create_dir_all(FOLDER).unwrap();
-    let (source, library) = (in_project("tests/faulty_driver/lib.rs"), format!("{FOLDER}/libOpenCL.so.1"));
-    output_of(Command::new("rustc").args([
-        "--edition=2024",
-        "--crate-type=cdylib",
-        "-Dwarnings",
-        &source,
-        "-o",
-        &library,
-    ]));
-    fs::copy(&library, format!("{FOLDER}/libnvidia-ml.so.1")).unwrap();
-    output_of(Command::new("cc").arg("-print-file-name=libOpenCL.so.1")).trim().into()
+/// The folder of the faulty loader. The first test process that needs it builds it.
+static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let source = in_project("tests/faulty_driver/lib.rs");
+    let checksum = crc32fast::hash(&fs::read(&source).unwrap());
+    let folder = PathBuf::from(format!("{}/faulty-driver-{checksum:08x}", env!("CARGO_TARGET_TMPDIR")));
+    fs::create_dir_all(&folder).unwrap();
+    let lock = File::open(&folder).unwrap();
+    lock.lock().unwrap();
+    let [opencl, nvml] = ["libOpenCL.so.1", "libnvidia-ml.so.1"].map(|name| folder.join(name));
+    if !nvml.exists() {
+        let options = ["--edition=2024", "--crate-type=cdylib", "-Dwarnings", &source, "-o"];
+        output_of(Command::new("rustc").args(options).arg(&opencl));
+        fs::copy(opencl, folder.join("draft")).unwrap();
+        fs::rename(folder.join("draft"), nvml).unwrap();
+    }
+    folder
 });
+
+static REAL_LOADER: LazyLock<String> =
+    LazyLock::new(|| output_of(Command::new("cc").arg("-print-file-name=libOpenCL.so.1")).trim().into());
+
+/// Faults of the compiler, which a cached kernel would bypass.
+const BUILD_FAULTS: [&str; 3] = ["miscompile", "slow", "deep"];
 
 pub struct FaultyDriver(TempDir);
 
@@ -58,7 +70,7 @@ impl FaultyDriver {
     /// Also puts it in front of the C library.
     pub fn preload(&self, command: &mut Command) {
         self.install(command);
-        command.env("LD_PRELOAD", format!("{FOLDER}/libOpenCL.so.1"));
+        command.env("LD_PRELOAD", FOLDER.join("libOpenCL.so.1"));
     }
 
     pub fn install_with_doubles(&self, command: &mut Command) {
@@ -66,7 +78,11 @@ impl FaultyDriver {
     }
 
     pub fn install(&self, command: &mut Command) {
-        command.env("REAL_LOADER", &*REAL_LOADER).env("LD_LIBRARY_PATH", FOLDER);
+        command.env("REAL_LOADER", &*REAL_LOADER).env("LD_LIBRARY_PATH", &*FOLDER);
         command.env("FAULT_FILE", self.0.path().join("fault"));
+        let fault = fs::read_to_string(self.0.path().join("fault")).unwrap();
+        if BUILD_FAULTS.iter().any(|name| fault.starts_with(name)) {
+            with_own_cache(command);
+        }
     }
 }

@@ -20,16 +20,19 @@ pub fn task(name: &str, devices: &str, pools: &str) -> String {
     format!("[[task]]\nname = '{name}'\ndevices = [{devices}]\n{}", pools.replace("[[pool]]", "[[task.pool]]"))
 }
 
-/// The binary, with all its folders inside `home`.
+/// The binary, with its folders inside `home`. All tests share their compiled kernels.
 pub fn reaperd(home: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_reaperd"));
     command.current_dir(home).stdin(Stdio::null());
-    for (variable, folder) in [("CACHE_DIRECTORY", "cache"), ("STATE_DIRECTORY", "state"), ("RUNTIME_DIRECTORY", "run")]
-    {
-        command.env(variable, home.join(folder));
-    }
+    command.env("STATE_DIRECTORY", home.join("state")).env("RUNTIME_DIRECTORY", home.join("run"));
+    command.env("CACHE_DIRECTORY", concat!(env!("CARGO_TARGET_TMPDIR"), "/kernels"));
     command.env("POCL_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl")).env("POCL_MAX_PTHREAD_COUNT", "1");
     command
+}
+
+/// It takes no kernel from the shared cache, and leaves none there.
+pub fn with_own_cache(command: &mut Command) {
+    command.env("CACHE_DIRECTORY", command.get_current_dir().unwrap().join("cache"));
 }
 
 /// Makes the modes and the owners of files bind root too.

@@ -3,11 +3,11 @@
 use std::{
     io::{Read, Write},
     net::{self, SocketAddr},
-    process,
-    sync::{
-        Arc,
-        atomic::{AtomicU32, Ordering::Relaxed},
+    os::{
+        linux::net::SocketAddrExt,
+        unix::{self, net::UnixDatagram},
     },
+    sync::{Arc, Mutex},
     thread::{self, JoinHandle},
 };
 use tokio::{
@@ -17,12 +17,20 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-/// Below the range from which the system picks, so that the port stays free while its server is down.
+/// The port stays free while its server is down: it is below the range from which the system picks, and other test
+/// processes leave it alone until this one ends.
 pub fn free_address() -> SocketAddr {
-    static NEXT: AtomicU32 = AtomicU32::new(0);
-    let port = || 12_000 + (process::id() % 40 * 500 + NEXT.fetch_add(1, Relaxed)) as u16 % 20_000;
-    let mut addresses = std::iter::repeat_with(|| SocketAddr::from(([127, 0, 0, 1], port())));
-    addresses.find(|address| net::TcpListener::bind(address).is_ok()).unwrap()
+    static RESERVATIONS: Mutex<Vec<UnixDatagram>> = Mutex::new(Vec::new());
+    loop {
+        let address = SocketAddr::from(([127, 0, 0, 1], fastrand::u16(12_000..32_000)));
+        let name = unix::net::SocketAddr::from_abstract_name(format!("reaperd-tests-{address}")).unwrap();
+        if let Ok(reservation) = UnixDatagram::bind_addr(&name)
+            && net::TcpListener::bind(address).is_ok()
+        {
+            RESERVATIONS.lock().unwrap().push(reservation);
+            return address;
+        }
+    }
 }
 
 pub trait Duplex: AsyncRead + AsyncWrite + Unpin + Send {}

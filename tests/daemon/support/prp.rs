@@ -12,14 +12,9 @@ pub const LONG: &str = "PRP=1,2,44497,-1\n";
 /// With it, a short test takes some seconds.
 pub const SLOWLY: &str = "[gpu]\nmax_load_percent = 20\n";
 
-/// Every run shares one cache, because even a cached build from source takes PoCL a second.
-pub fn share_kernels(command: &mut Command) {
-    command.env("CACHE_DIRECTORY", concat!(env!("CARGO_TARGET_TMPDIR"), "/prp-kernels"));
-}
-
 pub fn start(folder: &WorkFolder, config: &str, prepare: impl FnOnce(&mut Command)) -> Miner {
     Miner::spawn("prp -c reaperd.toml -d opencl:0:0", config, |command| {
-        share_kernels(command.arg("--folder").arg(folder.path("")));
+        command.arg("--folder").arg(folder.path(""));
         prepare(command);
     })
 }

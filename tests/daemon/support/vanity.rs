@@ -1,6 +1,10 @@
 //! `reaperd vanity` and what it writes.
 
-use super::{in_project, miner::reaperd, output_of, text_of};
+use super::{
+    in_project,
+    miner::{reaperd, with_own_cache},
+    output_of, text_of,
+};
 use std::{
     fs,
     path::PathBuf,
@@ -51,15 +55,22 @@ pub fn assert_a_wallet_imports(entries: &[Entry]) {
     }
 }
 
-pub struct Home(TempDir);
+pub struct Home {
+    folder: TempDir,
+    has_own_cache: bool,
+}
 
 impl Home {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self { folder: tempfile::tempdir().unwrap(), has_own_cache: false }
+    }
+
+    pub fn with_own_cache() -> Self {
+        Self { has_own_cache: true, ..Self::new() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -67,8 +78,11 @@ impl Home {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = reaperd(self.0.path());
+        let mut command = reaperd(self.folder.path());
         command.args(arguments.split(' '));
+        if self.has_own_cache {
+            with_own_cache(&mut command);
+        }
         command
     }
 
