@@ -76,7 +76,7 @@ fn a_wrong_config_exits_78_before_any_connection() {
     let good = format!("{ON_CPU}{}", pool.section());
     let mut miner = Miner::start(&format!("{good}[[pool]]\nurl = 'stratun+tcp://127.0.0.1:1'"));
     assert_eq!(miner.exit_code(), 78);
-    assert!(miner.log().contains("reaperd.toml:9: url:"));
+    assert!(miner.log().contains("reaperd.toml:10: url:"));
 
     let check = || miner.command().args(["check", "--config", "reaperd.toml"]).output().unwrap();
     assert_eq!(check().status.code(), Some(78));

@@ -37,7 +37,8 @@ fn a_card_factors_while_its_pool_is_down_and_mines_when_it_returns() {
 #[test]
 fn progress_shows_in_the_log_the_status_and_the_metrics_and_is_no_hashrate() {
     let (folder, metrics) = (WorkFolder::with(&format!("Factor={ENDLESS}\nFactor={SHORT}\n")), free_address());
-    let sections = format!("[log]\nstatus_seconds = 1\n[monitor]\nprometheus = '{metrics}'");
+    let sections =
+        format!("[log]\nstatus_seconds = 1\n[monitor]\nprometheus = '{metrics}'\n[gpu]\nmax_load_percent = 10");
     let mut miner = Miner::start(&format!("{ON_OPENCL}{}{sections}", folder.task()));
     eventually("an estimate", || miner.status()["tasks"][0]["progress"]["seconds_left"].as_f64() > Some(0.0));
     miner.expect_log(" | queued 1, results 0, factors 0 | M136279841 from 2^76 to 2^77, 0.0% done, ");

@@ -18,8 +18,7 @@ fn mine(sections: [String; 2]) -> Miner {
 /// The limit is a promise to users and not a speed: the switch takes a small part of it.
 #[test]
 fn a_backup_of_another_kind_earns_within_five_seconds() {
-    let (mut primary, backup) =
-        (StratumPool::start(Sha256d), GetworkPool::with(Rshash, |pool| pool.difficulty /= 16.0));
+    let (mut primary, backup) = (StratumPool::start(Sha256d), GetworkPool::with(Rshash, |pool| pool.difficulty /= 2.0));
     let miner = mine([primary.section(), backup.section()]);
     primary.expect_shares(3);
     miner.expect_log("passed the rshash self-test");
@@ -101,7 +100,7 @@ fn late_verdicts_on_another_algorithm_do_not_count_as_hashrate() {
     miner.signal(libc::SIGHUP);
     backup.expect_shares(10);
     let hashes = miner.settle()["devices"][0]["shares"]["accepted_hashes"].as_f64().unwrap();
-    assert_eq!((hashes / 256.0).round() as usize, backup.valid());
+    assert_eq!((hashes / 32.0).round() as usize, backup.valid());
 }
 
 #[test]

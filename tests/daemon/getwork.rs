@@ -7,7 +7,11 @@ use crate::support::{
     miner::{Miner, ON_CPU},
     pause,
 };
-use std::{collections::HashSet, net::TcpListener};
+use std::{
+    collections::HashSet,
+    net::TcpListener,
+    time::{Duration, Instant},
+};
 
 fn mine(pool: &GetworkPool) -> Miner {
     Miner::start(&format!("{ON_CPU}{}", pool.section()))
@@ -59,9 +63,9 @@ fn work_is_fetched_again_when_it_expires() {
     let pool = GetworkPool::with(Sha256d, |pool| pool.headers.push(("x-roll-ntime", "Expire=1".into())));
     let _miner = mine(&pool);
     eventually("a long poll", || !pool.state().polls.is_empty());
-    let before = pool.state().fetches;
-    pause(5.0);
-    assert!(pool.state().fetches >= before + 2, "beside a long poll, work would otherwise last 20 s");
+    let (before, began) = (pool.state().fetches, Instant::now());
+    eventually("two more fetches", || pool.state().fetches >= before + 2);
+    assert!(began.elapsed() < Duration::from_secs(10), "beside a long poll, work would otherwise last 20 s");
 }
 
 #[test]

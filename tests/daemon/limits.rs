@@ -3,7 +3,7 @@
 use crate::support::{
     eventually,
     hashing::Algorithm::{Scrypt, Sha256d},
-    miner::{Miner, ON_CPU},
+    miner::{Miner, ON_CPU, ON_CPU_AT_FULL_LOAD},
     mock_node::{Fault, MockNode},
     node::Node,
     pause,
@@ -71,7 +71,7 @@ fn hashing_thread(miner: &Miner) -> Option<(i64, i64)> {
 #[test]
 fn max_load_percent_leaves_the_device_idle_between_launches() {
     let pool = StratumPool::brisk(Sha256d);
-    let miner = Miner::start(&format!("{ON_CPU}{}[gpu]\nmax_load_percent = 10", pool.section()));
+    let miner = Miner::start(&format!("{ON_CPU_AT_FULL_LOAD}{}[gpu]\nmax_load_percent = 10", pool.section()));
     pool.expect_shares(1);
     let (began, (_, ticks_before)) = (Instant::now(), hashing_thread(&miner).unwrap());
     pause(5.0);

@@ -3,7 +3,7 @@
 use crate::support::{
     getwork_pool::GetworkPool,
     hashing::Algorithm::{self, Rshash},
-    miner::{Miner, ON_BOTH, ON_CPU},
+    miner::{Miner, ON_BOTH, ON_CPU_AT_FULL_LOAD},
     pause,
     pool::{Pool, Protocol},
     stratum_pool::StratumPool,
@@ -17,7 +17,7 @@ fn expect_both_devices_to_earn(miner: &Miner) {
 #[test]
 fn stratum_with_two_devices_a_new_block_and_a_restart() {
     for algorithm in Algorithm::ALL {
-        let mut pool = StratumPool::with(algorithm, |rules| rules.difficulty /= 4.0);
+        let mut pool = StratumPool::start(algorithm);
         let mut miner = Miner::start(&format!("{ON_BOTH}{}", pool.section()));
         expect_both_devices_to_earn(&miner);
         pool.send_job(true);
@@ -36,7 +36,7 @@ fn stratum_with_two_devices_a_new_block_and_a_restart() {
 #[test]
 fn getwork_with_two_devices_a_new_block_and_a_restart() {
     for algorithm in Algorithm::ALL {
-        let mut pool = GetworkPool::with(algorithm, |pool| pool.difficulty /= 4.0);
+        let mut pool = GetworkPool::with(algorithm, |_| {});
         let mut miner = Miner::start(&format!("{ON_BOTH}{}", pool.section()));
         expect_both_devices_to_earn(&miner);
         pool.state().block += 1;
@@ -56,7 +56,7 @@ fn getwork_with_two_devices_a_new_block_and_a_restart() {
 
 /// The target is so easy that shares come as fast as they can be checked, which fills every queue.
 fn flood(pool: Pool<impl Protocol>) {
-    let miner = Miner::start(&format!("{ON_CPU}{}", pool.section()));
+    let miner = Miner::start(&format!("{ON_CPU_AT_FULL_LOAD}{}", pool.section()));
     pool.expect_shares(1);
     pause(30.0);
     println!("{} shares a second", pool.valid() / 30);

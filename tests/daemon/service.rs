@@ -67,7 +67,7 @@ fn a_good_reload_keeps_what_is_unchanged_and_a_bad_one_keeps_everything() {
 
     rewrite(format!("{ON_CPU}{}pasword = 'x'", second.section()));
     miner.signal(libc::SIGHUP);
-    miner.expect_log("the old config stays in force: reaperd.toml:8: pasword: unknown key");
+    miner.expect_log("the old config stays in force: reaperd.toml:9: pasword: unknown key");
     let refusal = miner.command().arg("reload").output().unwrap();
     assert!(!refusal.status.success() && text_of(&refusal).contains("did you mean \"password\""));
     first.expect_shares(3);
@@ -130,7 +130,7 @@ fn a_password_appears_nowhere() {
     fs::write(miner.path("reaperd.toml"), format!("[[pool]]\npassword = \"{MARKER}\n")).unwrap();
 
     let mut seen = vec![
-        miner.status().to_string(),
+        miner.run("status --json"),
         output_of(miner.command().arg("status")),
         exchange(prometheus, "GET /metrics HTTP/1.0\r\n\r\n"),
         exchange(cgminer, "version+summary+pools+devs"),
@@ -161,7 +161,7 @@ fn no_secret_comes_back_in_a_job_id_or_an_error() {
         fs::write(command.get_current_dir().unwrap().join("cookie"), "__cookie__:MARKER-3").unwrap();
     });
     miner.expect_more("/shares/accepted", 3);
-    let status = miner.status().to_string();
+    let status = miner.run("status --json");
     miner.stop();
     for text in [status, miner.log(), fs::read_to_string(miner.path("shares.csv")).unwrap()] {
         assert!(

@@ -3,7 +3,7 @@
 use crate::support::{
     eventually,
     hashing::Algorithm::{Rshash, Sha256d},
-    miner::{Miner, ON_CPU, saved_files},
+    miner::{Miner, ON_CPU_AT_FULL_LOAD, saved_files},
     mock_node::{Fault, MockNode},
     pause,
     stratum_pool::{Action, StratumPool},
@@ -31,7 +31,7 @@ fn strike(pool: &StratumPool, random: &mut fastrand::Rng) {
 }
 
 fn start_soak(sections: &str) -> Miner {
-    Miner::start(&format!("{ON_CPU}{sections}[failover]\nreturn_after_seconds = 1\ncool_down_seconds = 1"))
+    Miner::start(&format!("{ON_CPU_AT_FULL_LOAD}{sections}[failover]\nreturn_after_seconds = 1\ncool_down_seconds = 1"))
 }
 
 /// Returns the miner's memory after a quarter of the faults.
@@ -67,7 +67,7 @@ fn check_books(mut miner: Miner, status: Value, valid: [usize; 2], warm_kilobyte
 
 #[test]
 fn a_thousand_faults_spoil_no_share_and_leak_nothing() {
-    let pools = [Sha256d, Rshash].map(|algorithm| StratumPool::with(algorithm, |rules| rules.difficulty /= 8.0));
+    let pools = [Sha256d, Rshash].map(StratumPool::start);
     let miner = start_soak(&pools.each_ref().map(StratumPool::section).concat());
     pools[0].expect_shares(1);
     let warm_kilobytes = strike_a_thousand_times(&miner, &pools, StratumPool::is_mined, strike);
@@ -91,18 +91,15 @@ fn strike_stratum2(pool: &Stratum2Pool, random: &mut fastrand::Rng) {
         4 => pool.act(wire::Action::Noise(noise)),
         5 => pool.act(wire::Action::Frame(wire::any_frame(random.u16(1..0x8000), random.u8(..), &noise))),
         6 => pool.change_prefix(),
-        7 => pool.set_difficulty(Sha256d.easy() / f64::from(random.u8(4..16))),
+        7 => pool.set_difficulty(8.0 * Sha256d.easy() / f64::from(random.u8(4..16))),
         _ => (0..random.u8(..200)).for_each(|_| pool.send_job(random.bool())),
     }
 }
 
 #[test]
 fn a_thousand_faults_over_stratum2_spoil_no_share_and_leak_nothing() {
-    let mut pools = [Extended::Offered, Extended::Refused].map(|extended| {
-        Stratum2Pool::with(|rules| {
-            (rules.extended, rules.batch, rules.difficulty) = (extended, 3, rules.difficulty / 8.0)
-        })
-    });
+    let mut pools = [Extended::Offered, Extended::Refused]
+        .map(|extended| Stratum2Pool::with(|rules| (rules.extended, rules.batch) = (extended, 3)));
     let miner = start_soak(&pools.each_ref().map(Stratum2Pool::section).concat());
     pools[0].expect_shares(1);
     let warm_kilobytes = strike_a_thousand_times(&miner, &pools, Stratum2Pool::is_mined, strike_stratum2);
@@ -138,7 +135,7 @@ fn faults_in_the_node_and_the_disk_lose_no_block() {
         fs::rename(state.with_extension("next"), &state).unwrap();
     };
     set_disk(true);
-    let config = format!("{ON_CPU}{}[log]\nshare_log = {shares:?}", node.section());
+    let config = format!("{ON_CPU_AT_FULL_LOAD}{}[log]\nshare_log = {shares:?}", node.section());
     let (mut miner, mut random, mut logs) =
         (Miner::start_in(&state, &config), fastrand::Rng::with_seed(2011), String::new());
     for _ in 0..600 {

@@ -4,7 +4,7 @@ use crate::support::{
     eventually,
     hashing::Algorithm::Sha256d,
     in_project,
-    miner::{Miner, ON_CPU, ON_OPENCL, Process},
+    miner::{Miner, ON_CPU_AT_FULL_LOAD, ON_OPENCL, Process},
     net::{Server, free_address},
     pool::section,
     stratum2_pool::{
@@ -94,7 +94,7 @@ fn start_pool(shares_per_minute: u32) -> ReferencePool {
 
 fn mine_at_the_reference_pool(channel: &str) {
     let ReferencePool { address, provider, log, _running } = start_pool(6);
-    let keys = format!("channel = '{channel}'\nsuggest_difficulty = {}", 4.0 * Sha256d.easy());
+    let keys = format!("channel = '{channel}'\nsuggest_difficulty = {}", 32.0 * Sha256d.easy());
     let miner = Miner::start(&format!("{ON_OPENCL}{}{keys}", section(&url_for(address), "sha256d")));
     miner.expect_more("/shares/accepted", 30);
     let jobs = miner.count("/pools/0/jobs");
@@ -144,7 +144,7 @@ fn it_takes_shares_and_a_block_on_a_standard_channel() {
 #[ignore = "needs the pool from tests/interop/install.sh --stratum2"]
 fn a_slow_miner_gets_a_fitting_target_though_no_second_job_comes() {
     let pool = start_pool(120);
-    let miner = Miner::start(&format!("{ON_CPU}{}", section(&url_for(pool.address), "sha256d")));
+    let miner = Miner::start(&format!("{ON_CPU_AT_FULL_LOAD}{}", section(&url_for(pool.address), "sha256d")));
     miner.expect_log("so the channel is opened again");
     miner.expect_more("/shares/accepted", 9);
     assert_eq!([miner.count("/shares/rejected"), miner.count("/pools/0/jobs")], [0, 2]);

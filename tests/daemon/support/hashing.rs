@@ -47,9 +47,9 @@ impl Algorithm {
         f64::from(hashes) / 2f64.powi([17, 32, 16][self as usize])
     }
 
-    /// Some tens of shares a second for one CPU thread.
+    /// Some tens of shares a second for the CPU device of `ON_CPU`.
     pub fn easy(self) -> f64 {
-        self.one_in([1 << 11, 1 << 18, 1 << 8][self as usize])
+        self.one_in([1 << 8, 1 << 15, 1 << 5][self as usize])
     }
 }
 

@@ -1,19 +1,26 @@
 //! The real binary, in a folder of its own.
 
-use super::{eventually, output_of, text_of};
+use super::{eventually, net::http_body, output_of, text_of};
 use serde_json::Value;
 use std::{
     fs::{self, File},
+    io::{Read, Write},
     os::unix::{net::UnixStream, process::CommandExt},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread,
+    time::Duration,
 };
 use tempfile::TempDir;
 
-pub const ON_CPU: &str = "devices = ['cpu']\n[cpu]\nthreads = 1\n";
+/// The CPU device idles most of the time, so that many tests can wait side by side.
+pub const ON_CPU: &str = "devices = ['cpu']\n[cpu]\nthreads = 1\nmax_load_percent = 10\n";
+pub const ON_CPU_AT_FULL_LOAD: &str = "devices = ['cpu']\n[cpu]\nthreads = 1\n";
 pub const ON_OPENCL: &str = "devices = ['opencl:0:0']\n";
-pub const ON_BOTH: &str = "devices = ['cpu', 'opencl:0:0']\n[cpu]\nthreads = 1\n";
+pub const ON_BOTH: &str = "devices = ['cpu', 'opencl:0:0']\n[cpu]\nthreads = 1\nmax_load_percent = 10\n";
+
+/// As long as `reaperd status` waits.
+const STATUS_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A `[[task]]` with the pools of these `[[pool]]` sections.
 pub fn task(name: &str, devices: &str, pools: &str) -> String {
@@ -136,9 +143,19 @@ impl Miner {
         eventually(&format!("the log to say: {words}"), || self.log().contains(words));
     }
 
+    /// What `status --json` prints. Tests poll it, so it is asked for without starting a process.
     pub fn status(&self) -> Value {
-        eventually("the control socket", || UnixStream::connect(self.path("run/control.sock")).is_ok());
-        serde_json::from_str(&output_of(self.command().args(["status", "--json"]))).unwrap()
+        let connect = || UnixStream::connect(self.path("run/control.sock"));
+        eventually("the control socket", || connect().is_ok());
+        let (mut socket, mut reply) = (connect().unwrap(), String::new());
+        let body = r#"{"jsonrpc":"2.0","id":1,"method":"status"}"#;
+        let head = format!("POST / HTTP/1.0\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
+        socket.set_read_timeout(Some(STATUS_TIMEOUT)).unwrap();
+        socket.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
+        socket.read_to_string(&mut reply).unwrap();
+        let status = serde_json::from_str::<Value>(http_body(&reply)).unwrap()["result"].take();
+        assert!(status.is_object(), "{reply}");
+        status
     }
 
     /// A count in the status, by its JSON pointer.

@@ -109,7 +109,7 @@ impl StratumPool {
 
     /// For a test in which shares race a timeout: even a starved CPU finds several each second.
     pub fn brisk(algorithm: Algorithm) -> Self {
-        Self::with(algorithm, |rules| rules.difficulty /= 16.0)
+        Self::with(algorithm, |rules| rules.difficulty /= 2.0)
     }
 
     pub fn with(algorithm: Algorithm, change: impl FnOnce(&mut Rules)) -> Self {
