@@ -107,11 +107,22 @@ fn a_kernel_that_loses_finds_only_in_large_launches_is_caught() {
 }
 
 #[test]
-fn a_device_that_goes_wrong_after_a_minute_is_caught() {
+fn a_device_that_goes_wrong_after_a_good_check_is_caught() {
+    go_wrong_after(0.0);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_device_that_goes_wrong_after_a_minute_is_caught() {
+    go_wrong_after(60.0);
+}
+
+fn go_wrong_after(seconds: f64) {
     let (miner, pool, driver) = start(ON_BOTH, "", "");
     miner.expect_more("/devices/1/shares/accepted", 1);
-    pause(60.0);
-    assert!(miner.count("/devices/1/checks_passed") > 0 && miner.count("/devices/1/checks_failed") == 0);
+    pause(seconds);
+    eventually("a good check", || miner.count("/devices/1/checks_passed") > 0);
+    assert_eq!(miner.count("/devices/1/checks_failed"), 0);
 
     driver.set("wrong");
     expect_quarantine(&miner, "hardware error on opencl:0:0, not submitted");

@@ -36,14 +36,24 @@ fn a_driver_that_turns_bad_during_the_work_is_caught_before_any_result() {
 
 #[test]
 fn a_miscompiled_kernel_fails_the_self_test() {
-    for (right, wrong, cause) in [
-        ("residue != 1 && residue", "residue", "a known factor of M"),
+    fail_the_self_test(&[("residue != 1 && residue", "residue", "a known factor of M")]);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_miscompiled_sieve_or_product_fails_the_self_test() {
+    fail_the_self_test(&[
         ("at += PAIR * GROUP_SIZE", "at += 2 * PAIR * GROUP_SIZE", "that its sieve left"),
         ("return prime - 1 - min(", "return prime - min(", "self-test in 90-bit integers failed"),
         // Only the exact count can see so few candidates more.
         ("segment->prime_count / 4;", "min(segment->prime_count / 4, 3000u);", "where the CPU's sieve leaves"),
         ("bit += prime)", "bit += prime / 2)", "where the sieve should leave about"),
-    ] {
+    ]);
+}
+
+/// Each case is a piece of source, what the compiler makes of it, and what the log must say.
+fn fail_the_self_test(cases: &[(&str, &str, &str)]) {
+    for (right, wrong, cause) in cases {
         let folder = WorkFolder::with(&format!("Factor={SHORT}\n"));
         let driver = FaultyDriver::new(&format!("miscompile\n{right}\n{wrong}"));
         let mut run = folder.start_with("", |command| driver.install(command));

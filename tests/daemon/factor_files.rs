@@ -243,12 +243,22 @@ fn assert_one_right_result_each(folder: &WorkFolder, assignments: &[(u64, u32)])
 }
 
 #[test]
-fn two_hundred_kills_leave_one_result_for_each_assignment() {
+fn ten_kills_leave_one_result_for_each_assignment() {
+    kill_repeatedly(10);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_two_hundred_kills_leave_one_result_for_each_assignment() {
+    kill_repeatedly(200);
+}
+
+fn kill_repeatedly(kills: u32) {
     let folder = WorkFolder::with("");
     let start = || folder.start_with("sieve_kib = 1", |_| {});
     let (mut random, mut supply, mut given) = (fastrand::Rng::with_seed(12), tiny_assignments(), Vec::new());
     let mut kills_amid_files = 0;
-    for kill in 0..200 {
+    for kill in 0..kills {
         let left = folder.read("worktodo.txt");
         let more = Vec::from_iter(supply.by_ref().take(40 - left.lines().count()));
         folder.write("worktodo.txt", &(left + &lines_of(&more)));

@@ -11,6 +11,7 @@ use crate::support::{
 };
 use serde_json::Value;
 use std::{fs, os::unix::fs::symlink};
+use tempfile::TempDir;
 
 #[test]
 fn a_card_factors_while_its_pool_is_down_and_mines_when_it_returns() {
@@ -116,21 +117,34 @@ fn two_cards_share_one_assignment() {
     miner.stop();
 }
 
-#[test]
-fn bench_tune_and_selftest_know_it() {
-    let home = tempfile::tempdir().unwrap();
-    let run = |arguments: &str| output_of(reaperd(home.path()).args(arguments.split(' ')));
-    let tested = run("selftest -a factor --long -d opencl:0:0,cpu");
-    assert_eq!((tested.matches("  ok      factor, in ").count(), tested.matches("skipped factor").count()), (3, 1));
+fn run(home: &TempDir, arguments: &str) -> String {
+    output_of(reaperd(home.path()).args(arguments.split(' ')))
+}
 
-    let best = run("tune -a factor -d opencl:0:0 --seconds 0.05");
+#[test]
+fn bench_and_selftest_know_it() {
+    let home = tempfile::tempdir().unwrap();
+    let tested = run(&home, "selftest -a factor --long -d opencl:0:0,cpu");
+    assert_eq!((tested.matches("  ok      factor, in ").count(), tested.matches("skipped factor").count()), (3, 1));
+    bench(&home);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_tune_stores_a_kernel_that_bench_then_uses() {
+    let home = tempfile::tempdir().unwrap();
+    let best = run(&home, "tune -a factor -d opencl:0:0 --seconds 0.05");
     let stored: Value = serde_json::from_slice(&fs::read(home.path().join("state/tuning.json")).unwrap()).unwrap();
     assert!(best.contains("GHz-d/day") && stored["results"][0]["algorithm"] == "factor", "{best}");
+    assert!(best.contains(&format!("best: {}", bench(&home))), "{best}");
+}
 
-    let report = run("bench -a factor -d opencl:0:0 --seconds 0.2 --exponent 81144083 --bits 78 --json");
+/// Checks that its two rates agree, and returns the variant that it ran.
+fn bench(home: &TempDir) -> String {
+    let report = run(home, "bench -a factor -d opencl:0:0 --seconds 0.2 --exponent 81144083 --bits 78 --json");
     let report: Value = serde_json::from_str(&report).unwrap();
-    assert!(best.contains(&format!("best: {}", report["variant"].as_str().unwrap())), "{best}");
     // The level is worth 754.4 GHz-days, and has 3.87e14 rows, of which a sieve leaves about a quarter.
     let rows = report["ghz_days_per_day"].as_f64().unwrap() / 86_400.0 / 754.4 * 3.87e14;
     assert!((0.18..0.32).contains(&(report["candidates_per_second"].as_f64().unwrap() / rows)), "{report}");
+    report["variant"].as_str().unwrap().into()
 }

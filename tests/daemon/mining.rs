@@ -2,7 +2,7 @@
 
 use crate::support::{
     getwork_pool::GetworkPool,
-    hashing::Algorithm::{self, Rshash},
+    hashing::Algorithm::{self, Rshash, Scrypt, Sha256d},
     miner::{Miner, ON_BOTH, ON_CPU_AT_FULL_LOAD},
     pause,
     pool::{Pool, Protocol},
@@ -16,7 +16,28 @@ fn expect_both_devices_to_earn(miner: &Miner) {
 
 #[test]
 fn stratum_with_two_devices_a_new_block_and_a_restart() {
-    for algorithm in Algorithm::ALL {
+    mine_over_stratum(&[Sha256d]);
+}
+
+#[test]
+fn getwork_with_two_devices_a_new_block_and_a_restart() {
+    mine_over_getwork(&[Scrypt]);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_stratum_with_the_other_algorithms() {
+    mine_over_stratum(&[Rshash, Scrypt]);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_getwork_with_the_other_algorithms() {
+    mine_over_getwork(&[Rshash, Sha256d]);
+}
+
+fn mine_over_stratum(algorithms: &[Algorithm]) {
+    for &algorithm in algorithms {
         let mut pool = StratumPool::start(algorithm);
         let mut miner = Miner::start(&format!("{ON_BOTH}{}", pool.section()));
         expect_both_devices_to_earn(&miner);
@@ -33,9 +54,8 @@ fn stratum_with_two_devices_a_new_block_and_a_restart() {
     }
 }
 
-#[test]
-fn getwork_with_two_devices_a_new_block_and_a_restart() {
-    for algorithm in Algorithm::ALL {
+fn mine_over_getwork(algorithms: &[Algorithm]) {
+    for &algorithm in algorithms {
         let mut pool = GetworkPool::with(algorithm, |_| {});
         let mut miner = Miner::start(&format!("{ON_BOTH}{}", pool.section()));
         expect_both_devices_to_earn(&miner);
@@ -55,12 +75,13 @@ fn getwork_with_two_devices_a_new_block_and_a_restart() {
 }
 
 /// The target is so easy that shares come as fast as they can be checked, which fills every queue.
-fn flood(pool: Pool<impl Protocol>) {
-    let miner = Miner::start(&format!("{ON_CPU_AT_FULL_LOAD}{}", pool.section()));
+fn flood(pool: Pool<impl Protocol>, seconds: usize) {
+    let log = format!("[log]\nstatus_seconds = {}", seconds.div_ceil(3));
+    let miner = Miner::start(&format!("{ON_CPU_AT_FULL_LOAD}{}{log}", pool.section()));
     pool.expect_shares(1);
-    pause(30.0);
-    println!("{} shares a second", pool.valid() / 30);
-    pool.expect_shares(30_000usize.saturating_sub(pool.valid()));
+    pause(seconds as f64);
+    println!("{} shares a second", pool.valid() / seconds);
+    pool.expect_shares((1000 * seconds).saturating_sub(pool.valid()));
 
     let status = miner.settle();
     assert_eq!([&status["found"], &status["shares"]["accepted"]], [pool.valid(); 2]);
@@ -69,10 +90,22 @@ fn flood(pool: Pool<impl Protocol>) {
 
 #[test]
 fn a_flood_of_stratum_shares_loses_none() {
-    flood(StratumPool::with(Rshash, |rules| rules.difficulty = Rshash.one_in(16)));
+    flood(StratumPool::with(Rshash, |rules| rules.difficulty = Rshash.one_in(16)), 2);
 }
 
 #[test]
 fn a_flood_of_getwork_shares_loses_none() {
-    flood(GetworkPool::with(Rshash, |pool| pool.difficulty = Rshash.one_in(16)));
+    flood(GetworkPool::with(Rshash, |pool| pool.difficulty = Rshash.one_in(16)), 2);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_long_flood_of_stratum_shares_loses_none() {
+    flood(StratumPool::with(Rshash, |rules| rules.difficulty = Rshash.one_in(16)), 30);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_long_flood_of_getwork_shares_loses_none() {
+    flood(GetworkPool::with(Rshash, |pool| pool.difficulty = Rshash.one_in(16)), 30);
 }

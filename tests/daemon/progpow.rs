@@ -29,26 +29,33 @@ fn miscompiling(period: u32, error: &str) -> String {
 
 #[test]
 fn a_real_pool_accepts_both_algorithms_across_a_period_and_an_epoch() {
-    for (algorithm, devices, heights) in
-        [("kawpow", ON_OPENCL, [LATE_HEIGHT, 7497, 7500]), ("firopow", ON_CPU, [1298, 1299, 1300])]
-    {
-        let pool = ProgPowPool::start(algorithm, heights[0]);
-        let miner = Miner::start(&format!("{devices}{}{DEBUG}share_log = 'shares.csv'", pool.section()));
-        // The next epoch's cache does not wait for that epoch's first job.
-        miner.expect_log("the cache of epoch 1 was built");
-        for height in heights {
-            pool.grow_to(height);
-            pool.expect_shares(5);
-        }
-        let status = miner.settle();
-        assert!(status["shares"]["rejected"] == 0 && status["shares"]["hardware_errors"] == 0, "{status}");
-        assert!(status["pools"][0]["new_blocks"] == 2 && status["pools"][0]["chain"]["height"] == heights[2]);
-        assert!(!miner.log().contains("WARN  stratum"));
+    cross_an_epoch("kawpow", ON_CPU, [LATE_HEIGHT, 7497, 7500]);
+    cross_an_epoch("firopow", ON_CPU, [1298, 1299, 1300]);
+}
 
-        let rows = fs::read_to_string(miner.path("shares.csv")).unwrap();
-        let nonce: u64 = rows.lines().nth(1).unwrap().split(',').nth(6).unwrap().parse().unwrap();
-        assert!(nonce >> 48 != 0, "the share log has the whole nonce, with the pool's prefix");
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_real_pool_accepts_a_kernels_shares_across_a_period_and_an_epoch() {
+    cross_an_epoch("kawpow", ON_OPENCL, [LATE_HEIGHT, 7497, 7500]);
+}
+
+fn cross_an_epoch(algorithm: &'static str, devices: &str, heights: [u32; 3]) {
+    let pool = ProgPowPool::start(algorithm, heights[0]);
+    let miner = Miner::start(&format!("{devices}{}{DEBUG}share_log = 'shares.csv'", pool.section()));
+    // The next epoch's cache does not wait for that epoch's first job.
+    miner.expect_log("the cache of epoch 1 was built");
+    for height in heights {
+        pool.grow_to(height);
+        pool.expect_shares(5);
     }
+    let status = miner.settle();
+    assert!(status["shares"]["rejected"] == 0 && status["shares"]["hardware_errors"] == 0, "{status}");
+    assert!(status["pools"][0]["new_blocks"] == 2 && status["pools"][0]["chain"]["height"] == heights[2]);
+    assert!(!miner.log().contains("WARN  stratum"));
+
+    let rows = fs::read_to_string(miner.path("shares.csv")).unwrap();
+    let nonce: u64 = rows.lines().nth(1).unwrap().split(',').nth(6).unwrap().parse().unwrap();
+    assert!(nonce >> 48 != 0, "the share log has the whole nonce, with the pool's prefix");
 }
 
 #[test]
@@ -68,7 +75,8 @@ fn the_line_from_a_pools_page_mines_and_fails_over_to_other_algorithms() {
 }
 
 #[test]
-fn the_next_period_is_built_while_this_one_is_mined_and_old_ones_leave_no_trace() {
+#[ignore = "slow: tests/run --full"]
+fn full_the_next_period_is_built_while_this_one_is_mined_and_old_ones_leave_no_trace() {
     let pool = ProgPowPool::start("firopow", 10);
     let (miner, driver) = start("slow\nperiod 11", &(pool.section() + DEBUG));
     pool.expect_shares(3);
@@ -88,7 +96,8 @@ fn the_next_period_is_built_while_this_one_is_mined_and_old_ones_leave_no_trace(
 }
 
 #[test]
-fn a_period_that_the_compiler_gets_wrong_falls_back_to_the_plain_kernel() {
+#[ignore = "slow: tests/run --full"]
+fn full_a_period_that_the_compiler_gets_wrong_falls_back_to_the_plain_kernel() {
     let pool = ProgPowPool::start("kawpow", LATE_HEIGHT);
     let (miner, _driver) = start(&miscompiling(2499, "VENDOR_PATHS"), &(pool.section() + "[gpu]\nkernel = 'fast'"));
     miner.expect_log("period 2499 falls back to the plain kernel");
@@ -171,7 +180,8 @@ fn a_dag_that_does_not_fit_leaves_the_device_to_the_next_task() {
 }
 
 #[test]
-fn two_dags_that_fit_only_one_at_a_time_take_turns() {
+#[ignore = "slow: tests/run --full"]
+fn full_two_dags_that_fit_only_one_at_a_time_take_turns() {
     // Each chain's cache, which stands in for its DAG, takes over half of the device's 64 MiB.
     let (first, second) = (ProgPowPool::start("kawpow", 140 * 7500), ProgPowPool::start("firopow", 140 * 1300));
     let (miner, _driver) = start("small", &(first.section() + &second.section()));

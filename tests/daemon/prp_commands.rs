@@ -167,20 +167,25 @@ fn bad_input_and_an_unsuited_device_are_named() {
     }
 }
 
+fn bench(folder: &WorkFolder, exponent: u32) -> Value {
+    serde_json::from_str(&run(folder, &format!("bench -a prp --seconds 0.2 --json --exponent {exponent}"))[0]).unwrap()
+}
+
 #[test]
-fn bench_selftest_and_tune_know_it() {
+fn bench_and_selftest_know_it() {
     let folder = WorkFolder::with("");
-    let bench = |flags: &str| -> Value {
-        serde_json::from_str(&run(&folder, &format!("bench -a prp --seconds 0.2 --json --exponent {flags}"))[0])
-            .unwrap()
-    };
-    let report = bench("10007");
+    let report = bench(&folder, 10_007);
     let [pace, steps, seconds] =
         ["microseconds_per_step", "steps", "seconds"].map(|field| report[field].as_f64().unwrap());
     assert!((pace * steps / seconds / 1e6 - 1.0).abs() < 1e-9 && report["fft_length"] == 512);
     assert!(run(&folder, "selftest -a prp")[0].contains("  ok      prp, plain kernel, wide"));
+}
 
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_tune_stores_a_kernel_that_bench_then_uses() {
+    let folder = WorkFolder::with("");
     let [tuned, _] = run(&folder, "tune -a prp --seconds 0.05");
     let best = tuned.lines().find(|line| line.starts_with("  best: ")).unwrap();
-    assert!(best.contains(&format!("({})", bench("44497")["variant"].as_str().unwrap())), "{tuned}");
+    assert!(best.contains(&format!("({})", bench(&folder, 44_497)["variant"].as_str().unwrap())), "{tuned}");
 }

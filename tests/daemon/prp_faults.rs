@@ -10,8 +10,18 @@ use crate::support::{
 
 #[test]
 fn flipped_bits_are_counted_and_change_neither_the_result_nor_the_proof() {
+    flip_bits(1);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_ten_errors_from_flipped_bits_change_neither_the_result_nor_the_proof() {
+    flip_bits(10);
+}
+
+fn flip_bits(min_errors: u64) {
     let (driver, mut errors) = (FaultyDriver::new("flip\n2000"), 0);
-    while errors < 10 {
+    while errors < min_errors {
         let (folder, mut logged) = (WorkFolder::with(SHORT), 0);
         // Three errors in a row end a run, and the next goes on.
         while results(&folder).is_empty() {
@@ -34,9 +44,19 @@ fn a_nan_in_the_tables_makes_all_products_agree_and_is_caught_all_the_same() {
 }
 
 #[test]
-fn a_hundred_kills_change_neither_the_result_nor_the_proof() {
+fn five_kills_change_neither_the_result_nor_the_proof() {
+    kill_repeatedly(5);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_hundred_kills_change_neither_the_result_nor_the_proof() {
+    kill_repeatedly(100);
+}
+
+fn kill_repeatedly(min_kills: u32) {
     let (mut random, mut kills) = (fastrand::Rng::with_seed(7), 0);
-    while kills < 100 {
+    while kills < min_kills {
         let folder = WorkFolder::with(SHORT);
         while folder.path("M10007.prp").exists() || !folder.read("worktodo.txt").is_empty() {
             let run = start(&folder, "", |_| {});

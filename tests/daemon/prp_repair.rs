@@ -42,7 +42,8 @@ fn lost_and_damaged_residues_are_recomputed() {
 }
 
 #[test]
-fn a_test_at_power_8_outlasts_a_damaged_middle_and_the_loss_of_its_checkpoints() {
+#[ignore = "slow: tests/run --full"]
+fn full_a_test_at_power_8_outlasts_a_damaged_middle_and_the_loss_of_its_checkpoints() {
     let folder = WorkFolder::with("PRP=44501\n");
     let run_until = |flags: &[&str], step| {
         let mut run = start(&folder, "", |command| _ = command.args(flags));

@@ -164,17 +164,33 @@ fn a_released_block_is_delivered() {
     }
 }
 
-#[test]
-fn released_checkpoints_are_resumed_to_the_known_results() {
-    for release in releases_with("gimps") {
+fn released_work_folders() -> impl Iterator<Item = WorkFolder> {
+    releases_with("gimps").into_iter().map(|release| {
         let folder = WorkFolder::with("");
         output_of(Command::new("cp").arg("-r").arg(release.join("gimps/.")).arg(folder.path("")));
+        folder
+    })
+}
+
+#[test]
+fn released_checkpoints_are_resumed() {
+    for folder in released_work_folders() {
+        let mut run = folder.start();
+        assert!(run.exit_code() == 0 && run.log().contains("resuming M66362159 "));
+        assert_eq!(factors_of(&folder.results()[0]), ["124246422648815633"]);
+        prp::start(&folder, "", |_| {}).expect_log("resuming M86249 at step 28938 ");
+    }
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_released_prp_checkpoint_leads_to_the_known_proof() {
+    for folder in released_work_folders() {
         for (mut run, resumed) in
             [(folder.start(), "M66362159"), (prp::start(&folder, "", |_| {}), "M86249 at step 28938")]
         {
             assert!(run.exit_code() == 0 && run.log().contains(&format!("resuming {resumed} ")));
         }
-        assert_eq!(factors_of(&folder.results()[0]), ["124246422648815633"]);
         assert_eq!(prp::results(&folder)[0]["proof"]["md5"], "277e80b2efadcc77f7f2575bc1e1a239");
     }
 }

@@ -6,6 +6,7 @@ use crate::support::{
     miner::{Miner, ON_CPU_AT_FULL_LOAD, saved_files},
     mock_node::{Fault, MockNode},
     pause,
+    pool::{Pool, Protocol},
     stratum_pool::{Action, StratumPool},
     stratum2_pool::{Extended, Stratum2Pool, chain::HARD_BITS, wire},
 };
@@ -13,7 +14,11 @@ use bitcoin::{Block, consensus::encode::deserialize_hex};
 use serde_json::{Value, json};
 use std::{fs, os::unix::fs::symlink, time::Duration};
 
-fn strike(pool: &StratumPool, random: &mut fastrand::Rng) {
+const MAX_FAULTS: u32 = 1000;
+/// After this many, the miner's memory must stop growing.
+const WARM_UP_FAULTS: u32 = 250;
+
+fn inject_fault(pool: &StratumPool, random: &mut fastrand::Rng) {
     let stall = |ms| Action::Stall(Duration::from_millis(ms));
     match random.u8(..6) {
         0 => pool.act(Action::Close),
@@ -34,50 +39,61 @@ fn start_soak(sections: &str) -> Miner {
     Miner::start(&format!("{ON_CPU_AT_FULL_LOAD}{sections}[failover]\nreturn_after_seconds = 1\ncool_down_seconds = 1"))
 }
 
-/// Returns the miner's memory after a quarter of the faults.
-fn strike_a_thousand_times<P>(
+/// Goes on past `faults` until every pool has had a share. Returns the miner's memory after `WARM_UP_FAULTS`.
+fn inject_faults<P: Protocol>(
     miner: &Miner,
-    pools: &[P],
-    is_mined: fn(&P) -> bool,
-    strike: fn(&P, &mut fastrand::Rng),
-) -> u64 {
-    let (mut random, mut warm_kilobytes) = (fastrand::Rng::with_seed(2011), 0);
-    for fault in 0..1000 {
+    pools: &[Pool<P>],
+    faults: u32,
+    is_mined: fn(&Pool<P>) -> bool,
+    inject: fn(&Pool<P>, &mut fastrand::Rng),
+) -> Option<u64> {
+    let (mut random, mut warm_kilobytes) = (fastrand::Rng::with_seed(2011), None);
+    for fault in (0..MAX_FAULTS).take_while(|&fault| fault < faults || pools.iter().any(|pool| pool.valid() == 0)) {
         eventually("a connection", || pools.iter().any(is_mined));
         let connected = Vec::from_iter(pools.iter().filter(|pool| is_mined(pool)));
-        strike(random.choice(connected).unwrap_or(&pools[0]), &mut random);
+        inject(random.choice(connected).unwrap_or(&pools[0]), &mut random);
         pause(0.04);
-        if fault == 250 {
-            warm_kilobytes = miner.resident_kilobytes();
+        if fault == WARM_UP_FAULTS {
+            warm_kilobytes = Some(miner.resident_kilobytes());
         }
     }
     warm_kilobytes
 }
 
 /// `status` is the miner's once it has settled, and `valid` is each pool's own count.
-fn check_books(mut miner: Miner, status: Value, valid: [usize; 2], warm_kilobytes: u64) {
+fn check_counts(mut miner: Miner, status: Value, valid: [usize; 2], warm_kilobytes: Option<u64>) {
     let kilobytes = miner.resident_kilobytes();
-    println!("{warm_kilobytes} kB after 250 faults and {kilobytes} kB after 1000; {}", status["shares"]);
+    println!("{warm_kilobytes:?} kB after the warm-up and {kilobytes} kB at the end; {}", status["shares"]);
     let count = |name: &str| status["shares"][name].as_u64().unwrap() as usize;
     assert!((count("accepted")..=count("accepted") + count("lost")).contains(&valid.iter().sum()));
     assert!(!valid.contains(&0) && count("rejected") + count("hardware_errors") == 0);
-    assert!(kilobytes < warm_kilobytes + 3072);
+    assert!(warm_kilobytes.is_none_or(|warm| kilobytes < warm + 3072));
     miner.stop();
 }
 
 #[test]
-fn a_thousand_faults_spoil_no_share_and_leak_nothing() {
+fn sixty_faults_spoil_no_share() {
+    soak_stratum(60);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_thousand_faults_spoil_no_share_and_leak_nothing() {
+    soak_stratum(MAX_FAULTS);
+}
+
+fn soak_stratum(faults: u32) {
     let pools = [Sha256d, Rshash].map(StratumPool::start);
     let miner = start_soak(&pools.each_ref().map(StratumPool::section).concat());
     pools[0].expect_shares(1);
-    let warm_kilobytes = strike_a_thousand_times(&miner, &pools, StratumPool::is_mined, strike);
+    let warm_kilobytes = inject_faults(&miner, &pools, faults, StratumPool::is_mined, inject_fault);
     pools.iter().for_each(|pool| pool.send_job(true));
     miner.expect_more("/shares/accepted", 20);
     let status = miner.settle();
-    check_books(miner, status, pools.each_ref().map(StratumPool::valid), warm_kilobytes);
+    check_counts(miner, status, pools.each_ref().map(StratumPool::valid), warm_kilobytes);
 }
 
-fn strike_stratum2(pool: &Stratum2Pool, random: &mut fastrand::Rng) {
+fn inject_stratum2_fault(pool: &Stratum2Pool, random: &mut fastrand::Rng) {
     let new_bits = random.bool().then_some(HARD_BITS);
     let noise = Vec::from_iter((0..random.usize(22..3000)).map(|_| random.u8(..)));
     match random.u8(..9) {
@@ -97,18 +113,28 @@ fn strike_stratum2(pool: &Stratum2Pool, random: &mut fastrand::Rng) {
 }
 
 #[test]
-fn a_thousand_faults_over_stratum2_spoil_no_share_and_leak_nothing() {
+fn sixty_faults_over_stratum2_spoil_no_share() {
+    soak_stratum2(60);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_thousand_faults_over_stratum2_spoil_no_share_and_leak_nothing() {
+    soak_stratum2(MAX_FAULTS);
+}
+
+fn soak_stratum2(faults: u32) {
     let mut pools = [Extended::Offered, Extended::Refused]
         .map(|extended| Stratum2Pool::with(|rules| (rules.extended, rules.batch) = (extended, 3)));
     let miner = start_soak(&pools.each_ref().map(Stratum2Pool::section).concat());
     pools[0].expect_shares(1);
-    let warm_kilobytes = strike_a_thousand_times(&miner, &pools, Stratum2Pool::is_mined, strike_stratum2);
+    let warm_kilobytes = inject_faults(&miner, &pools, faults, Stratum2Pool::is_mined, inject_stratum2_fault);
     miner.expect_more("/shares/accepted", 20);
     // The last batches end only with their connections.
     miner.run("pause");
     pools.iter_mut().for_each(Stratum2Pool::go_down);
     let status = miner.settle();
-    check_books(miner, status, pools.each_ref().map(Stratum2Pool::valid), warm_kilobytes);
+    check_counts(miner, status, pools.each_ref().map(Stratum2Pool::valid), warm_kilobytes);
 }
 
 fn node_fault(random: &mut fastrand::Rng) -> Fault {
@@ -125,7 +151,19 @@ fn node_fault(random: &mut fastrand::Rng) -> Fault {
 }
 
 #[test]
-fn faults_in_the_node_and_the_disk_lose_no_block() {
+fn sixty_faults_in_the_node_and_the_disk_lose_no_block() {
+    soak_node(60);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_six_hundred_faults_in_the_node_and_the_disk_lose_no_block() {
+    let [found, unsaved, postponed] = soak_node(600);
+    assert!(found > 10 && unsaved > 0 && postponed > 0);
+}
+
+/// Returns how many blocks were found, could not be saved at first, and met a restart.
+fn soak_node(faults: u32) -> [usize; 3] {
     let (node, folder) = (MockNode::start(), tempfile::tempdir().unwrap());
     let [state, disk, shares] = ["state", "disk", "shares.csv"].map(|name| folder.path().join(name));
     fs::create_dir(&disk).unwrap();
@@ -138,7 +176,7 @@ fn faults_in_the_node_and_the_disk_lose_no_block() {
     let config = format!("{ON_CPU_AT_FULL_LOAD}{}[log]\nshare_log = {shares:?}", node.section());
     let (mut miner, mut random, mut logs) =
         (Miner::start_in(&state, &config), fastrand::Rng::with_seed(2011), String::new());
-    for _ in 0..600 {
+    for _ in 0..faults {
         match random.u8(..40) {
             0..8 => node.fail("submitblock", node_fault(&mut random)),
             8..10 => node.fail("*", node_fault(&mut random)),
@@ -185,5 +223,6 @@ fn faults_in_the_node_and_the_disk_lose_no_block() {
         found.len(),
         submits.len()
     );
-    assert!(found.len() > 10 && unsaved > 0 && postponed > 0 && saved_files(&state, "rejected").is_empty());
+    assert!(saved_files(&state, "rejected").is_empty());
+    [found.len(), unsaved, postponed]
 }

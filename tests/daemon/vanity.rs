@@ -11,30 +11,48 @@ use std::{collections::BTreeSet, fs};
 
 #[test]
 fn a_key_of_each_kind_imports_into_another_wallet_with_the_same_address() {
-    for device in ["cpu", "opencl:0:0"] {
-        for (arguments, starts) in [
-            ("1Ab 3Cd bc1qxy", &[("1Ab", "p2pkh:[KL]"), ("3Cd", "p2wpkh-p2sh:[KL]"), ("bc1qxy", "p2wpkh:[KL]")][..]),
-            ("1Ab --uncompressed", &[("1Ab", "p2pkh:[5]")]),
-        ] {
-            let mut found = entries(&Home::new().run(&format!("vanity {arguments} -d {device}"))[0]);
-            found.sort_by(|one, other| one.address.cmp(&other.address));
-            assert_eq!(found.len(), starts.len());
-            for (entry, (address, wif)) in found.iter().zip(starts) {
-                let (label, letters) = wif.split_once('[').unwrap();
-                assert!(entry.address.starts_with(address), "{entry:?}");
-                assert!(letters.contains(&entry.wif.strip_prefix(label).unwrap()[..1]), "{entry:?}");
-            }
-            assert_a_wallet_imports(&found);
+    import_each_kind("cpu");
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_key_of_each_kind_from_a_kernel_imports_too() {
+    import_each_kind("opencl:0:0");
+}
+
+fn import_each_kind(device: &str) {
+    for (arguments, starts) in [
+        ("1Ab 3Cd bc1qxy", &[("1Ab", "p2pkh:[KL]"), ("3Cd", "p2wpkh-p2sh:[KL]"), ("bc1qxy", "p2wpkh:[KL]")][..]),
+        ("1Ab --uncompressed", &[("1Ab", "p2pkh:[5]")]),
+    ] {
+        let mut found = entries(&Home::new().run(&format!("vanity {arguments} -d {device}"))[0]);
+        found.sort_by(|one, other| one.address.cmp(&other.address));
+        assert_eq!(found.len(), starts.len());
+        for (entry, (address, wif)) in found.iter().zip(starts) {
+            let (label, letters) = wif.split_once('[').unwrap();
+            assert!(entry.address.starts_with(address), "{entry:?}");
+            assert!(letters.contains(&entry.wif.strip_prefix(label).unwrap()[..1]), "{entry:?}");
         }
+        assert_a_wallet_imports(&found);
     }
 }
 
 #[test]
-fn lists_patterns_and_case_blind_prefixes_each_get_their_count_from_two_devices() {
+fn lists_patterns_and_case_blind_prefixes_each_get_their_count() {
+    search_for_a_list("cpu");
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_lists_patterns_and_case_blind_prefixes_each_get_their_count_from_two_devices() {
+    search_for_a_list("cpu,opencl:0:0");
+}
+
+fn search_for_a_list(devices: &str) {
     let home = Home::new();
     fs::write(home.path("list"), utf16("# wanted\r\n1cab\r\n\r\n 1*xy \r\n1CAB\r\nBC1Q?7\r\n1????????z\r\n3*a?"))
         .unwrap();
-    let [found, _] = home.run("vanity 1d --input list --ignore-case --count 20 --json -d cpu,opencl:0:0");
+    let [found, _] = home.run(&format!("vanity 1d --input list --ignore-case --count 20 --json -d {devices}"));
     let found = Vec::from_iter(found.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
     assert_eq!(found.len(), 6 * 20);
     type Matches = fn(&str) -> bool;
@@ -57,7 +75,17 @@ fn lists_patterns_and_case_blind_prefixes_each_get_their_count_from_two_devices(
 
 #[test]
 fn a_split_search_gives_a_key_that_only_its_owner_can_finish_and_only_once() {
-    for (prefix, device) in [("1Ab", "cpu"), ("3Cd", "opencl:0:0"), ("bc1qxy", "cpu"), ("1Ab --uncompressed", "cpu")] {
+    split_search(&[("1Ab", "opencl:0:0"), ("3Cd", "cpu"), ("bc1qxy", "cpu"), ("1Ab --uncompressed", "cpu")]);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_split_search_works_with_the_devices_swapped() {
+    split_search(&[("1Ab", "cpu"), ("3Cd", "opencl:0:0")]);
+}
+
+fn split_search(cases: &[(&str, &str)]) {
+    for (prefix, device) in cases {
         let home = Home::new();
         let [printed, _] = home.run("vanity-key new --output owner");
         let public = printed.strip_prefix("Pub  : ").unwrap().trim_end();
@@ -161,7 +189,8 @@ fn bench_and_selftest_know_the_search() {
 }
 
 #[test]
-fn tune_stores_a_kernel_that_the_search_then_uses() {
+#[ignore = "slow: tests/run --full"]
+fn full_tune_stores_a_kernel_that_the_search_then_uses() {
     let home = Home::new();
     let [tuned, _] = home.run("tune -a vanity -d opencl:0:0 --seconds 0.05");
     assert!(tuned.contains("best: ") && !tuned.contains("failed"), "{tuned}");

@@ -36,43 +36,57 @@ fn a_driver_that_turns_bad_during_the_search_is_caught() {
     }
 }
 
+fn fail_the_self_test(right: &str, wrong: &str, cause: &str) {
+    let driver = miscompiling(right, wrong);
+    let mut run = start("1A", &driver);
+    assert_eq!(run.exit_code(), 1, "{wrong}");
+    assert!(run.log().contains(cause) && !run.log().contains(PASSED), "{wrong}");
+}
+
 #[test]
-fn a_kernel_that_is_blind_or_wrong_in_one_variant_fails_the_self_test() {
-    for (right, wrong, cause) in [
-        ("if (is_wanted(digest,", "if ((root < 2 || !is_odd) && is_wanted(digest,", "it missed 64 of the 392 keys"),
-        ("return range.x <= value && value <= range.y;", "return true;", "it missed 0 of the 392 keys"),
-    ] {
-        let driver = miscompiling(right, wrong);
-        let mut run = start("1A", &driver);
-        assert_eq!(run.exit_code(), 1, "{wrong}");
-        assert!(run.log().contains(cause) && !run.log().contains(PASSED), "{wrong}");
-    }
+fn a_kernel_that_is_blind_in_one_variant_fails_the_self_test() {
+    fail_the_self_test(
+        "if (is_wanted(digest,",
+        "if ((root < 2 || !is_odd) && is_wanted(digest,",
+        "it missed 64 of the 392 keys",
+    );
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_kernel_that_reports_too_much_fails_the_self_test() {
+    fail_the_self_test("return range.x <= value && value <= range.y;", "return true;", "it missed 0 of the 392 keys");
 }
 
 /// Each fault spares the self-test, whose table has a bitmap of 2^17 buckets where these searches have 2^16.
-#[test]
-fn a_kernel_that_passes_the_self_test_and_then_lies_or_loses_hits_is_caught() {
+fn fail_after_the_self_test(wrong: &str, cause: &str) {
     let lookup = "if (!is_canary && !is_in_ranges(ranges, digest))";
-    for (wrong, cause) in [
-        (
-            "(ranges->bucket_shift == 16 && digest[1] % 4096 == 0 ? 0 : !is_in_ranges(ranges, digest))",
-            "a key that does not match",
-        ),
-        (
-            "(ranges->bucket_shift == 16 && digest[1] % 2 ? 1 : !is_in_ranges(ranges, digest))",
-            "keys where chance gives",
-        ),
-    ] {
-        let driver = miscompiling(lookup, &format!("if (!is_canary && {wrong})"));
-        let mut run = start("1Ab --count 1000000", &driver);
-        assert_eq!(run.exit_code(), 1, "{wrong}");
-        assert!(run.log().contains(cause) && run.log().contains("it has failed 3 checks within an hour"), "{wrong}");
-        let found = entries(&fs::read_to_string(run.path("keys")).unwrap());
-        assert!(found.iter().all(|entry| entry.address.starts_with("1Ab")));
-        if !found.is_empty() {
-            assert_a_wallet_imports(&found);
-        }
+    let driver = miscompiling(lookup, &format!("if (!is_canary && {wrong})"));
+    let mut run = start("1Ab --count 1000000", &driver);
+    assert_eq!(run.exit_code(), 1, "{wrong}");
+    assert!(run.log().contains(cause) && run.log().contains("it has failed 3 checks within an hour"), "{wrong}");
+    let found = entries(&fs::read_to_string(run.path("keys")).unwrap());
+    assert!(found.iter().all(|entry| entry.address.starts_with("1Ab")));
+    if !found.is_empty() {
+        assert_a_wallet_imports(&found);
     }
+}
+
+#[test]
+fn a_kernel_that_passes_the_self_test_and_then_lies_is_caught() {
+    fail_after_the_self_test(
+        "(ranges->bucket_shift == 16 && digest[1] % 4096 == 0 ? 0 : !is_in_ranges(ranges, digest))",
+        "a key that does not match",
+    );
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_kernel_that_passes_the_self_test_and_then_loses_hits_is_caught() {
+    fail_after_the_self_test(
+        "(ranges->bucket_shift == 16 && digest[1] % 2 ? 1 : !is_in_ranges(ranges, digest))",
+        "keys where chance gives",
+    );
 }
 
 #[test]

@@ -119,8 +119,18 @@ fn keys_are_refused_to_a_place_that_would_lose_them() {
 
 #[test]
 fn no_key_reaches_standard_error_or_any_file_but_the_output() {
+    look_for_leaks("1Ab 1Cd");
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_no_key_of_a_pattern_leaks_either() {
+    look_for_leaks("1Ab 3A*z");
+}
+
+fn look_for_leaks(two_prefixes: &str) {
     let home = Home::with_own_cache();
-    let [printed, errors] = home.run("vanity 1Ab 3A*z --count 5 -d cpu,opencl:0:0");
+    let [printed, errors] = home.run(&format!("vanity {two_prefixes} --count 5 -d cpu,opencl:0:0"));
     let [notices, more_errors] = home.run("vanity 1Ab --count 5 -d opencl:0:0 --output keys");
     let found = entries(&(printed.clone() + &home.read("keys")));
     assert!(found.len() == 15 && count_traces(printed.as_bytes(), &found) == 3 * 10 && errors.contains(PASSED));
@@ -149,30 +159,38 @@ fn keys_are_refused_to_the_journal() {
 
 #[test]
 fn a_key_and_its_lanes_start_are_gone_from_memory_once_it_is_written() {
-    for device in ["cpu", "opencl:0:0"] {
-        let run = Miner::command_line(&format!("vanity 1Ab 3Ab {ENDLESS} --count 3 -d {device} -t 1 --output keys"));
-        eventually("six results", || run.log().matches("PubAddress").count() == 6);
-        pause(0.3);
-        run.signal(libc::SIGSTOP);
-        // SAFETY: the id is that of our own child, and a null status is allowed. It returns once every thread stands.
-        assert!(unsafe { libc::waitpid(run.process.0.id() as i32, ptr::null_mut(), libc::WUNTRACED) } > 0);
-        let process = format!("/proc/{}", run.process.0.id());
-        let limits = fs::read_to_string(format!("{process}/limits")).unwrap();
-        let limits = Vec::from_iter(limits.split_whitespace()).join(" ");
-        assert!(["0 0 ", "1 1 "].iter().any(|limit| limits.contains(&format!("Max core file size {limit}"))));
+    search_the_memory("cpu");
+}
 
-        let found = entries(&fs::read_to_string(run.path("keys")).unwrap());
-        let (memory, mut has_the_prefix) = (File::open(format!("{process}/mem")).unwrap(), false);
-        for line in fs::read_to_string(format!("{process}/maps")).unwrap().lines().filter(|line| line.contains(" rw")) {
-            let mut ends = line.split(['-', ' ']).map(|end| u64::from_str_radix(end, 16).unwrap());
-            let start = ends.next().unwrap();
-            let mut bytes = vec![0; (ends.next().unwrap() - start) as usize];
-            memory.read_exact_at(&mut bytes, start).unwrap();
-            assert_eq!(count_traces(&bytes, &found), 0, "{device}: {line}");
-            has_the_prefix = has_the_prefix || bytes.windows(ENDLESS.len()).any(|window| window == ENDLESS.as_bytes());
-        }
-        assert!(has_the_prefix);
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_a_key_from_a_kernel_is_gone_from_memory_too() {
+    search_the_memory("opencl:0:0");
+}
+
+fn search_the_memory(device: &str) {
+    let run = Miner::command_line(&format!("vanity 1Ab 3Ab {ENDLESS} --count 3 -d {device} -t 1 --output keys"));
+    eventually("six results", || run.log().matches("PubAddress").count() == 6);
+    pause(0.3);
+    run.signal(libc::SIGSTOP);
+    // SAFETY: the id is that of our own child, and a null status is allowed. It returns once every thread stands.
+    assert!(unsafe { libc::waitpid(run.process.0.id() as i32, ptr::null_mut(), libc::WUNTRACED) } > 0);
+    let process = format!("/proc/{}", run.process.0.id());
+    let limits = fs::read_to_string(format!("{process}/limits")).unwrap();
+    let limits = Vec::from_iter(limits.split_whitespace()).join(" ");
+    assert!(["0 0 ", "1 1 "].iter().any(|limit| limits.contains(&format!("Max core file size {limit}"))));
+
+    let found = entries(&fs::read_to_string(run.path("keys")).unwrap());
+    let (memory, mut has_the_prefix) = (File::open(format!("{process}/mem")).unwrap(), false);
+    for line in fs::read_to_string(format!("{process}/maps")).unwrap().lines().filter(|line| line.contains(" rw")) {
+        let mut ends = line.split(['-', ' ']).map(|end| u64::from_str_radix(end, 16).unwrap());
+        let start = ends.next().unwrap();
+        let mut bytes = vec![0; (ends.next().unwrap() - start) as usize];
+        memory.read_exact_at(&mut bytes, start).unwrap();
+        assert_eq!(count_traces(&bytes, &found), 0, "{device}: {line}");
+        has_the_prefix = has_the_prefix || bytes.windows(ENDLESS.len()).any(|window| window == ENDLESS.as_bytes());
     }
+    assert!(has_the_prefix);
 }
 
 #[test]
