@@ -70,11 +70,11 @@ fn a_paused_task_gives_its_device_to_the_next() {
 
 #[test]
 fn switch_puts_a_pool_first_and_keeps_the_others_as_backups() {
-    let [usual, mut spare, off] = [Sha256d; 3].map(StratumPool::start);
+    let [primary, mut spare, off] = [Sha256d; 3].map(StratumPool::start);
     let config =
-        format!("{ON_CPU}{}{}name = 'spare'\n{}enabled = false\n", usual.section(), spare.section(), off.section());
+        format!("{ON_CPU}{}{}name = 'spare'\n{}enabled = false\n", primary.section(), spare.section(), off.section());
     let miner = Miner::start(&config);
-    usual.expect_shares(1);
+    primary.expect_shares(1);
     let states = || [0, 1, 2].map(|pool| miner.status()["pools"][pool]["state"].clone());
     eventually("the states", || states() == ["active", "unchecked", "disabled"]);
     assert!(miner.refusal("switch 3").contains("has enabled = false"));
@@ -86,8 +86,8 @@ fn switch_puts_a_pool_first_and_keeps_the_others_as_backups() {
     assert!(miner.run("status").contains("spare comes first"));
     eventually("the first pool to be let go", || states() == ["standby", "active", "disabled"]);
     spare.go_down();
-    usual.expect_shares(3);
-    miner.run(&format!("switch {}", usual.address));
+    primary.expect_shares(3);
+    miner.run(&format!("switch {}", primary.address));
     eventually("the dead pool to be let go", || states() == ["active", "down", "disabled"]);
     assert_eq!(off.state().connections_made, 0);
     assert!(miner.reload_with(&(config + "name = 'off'")).contains("the switch in main has ended"));

@@ -18,7 +18,7 @@ use std::{
 const REPORT_CONDITION: &str = "first + i < scan.count &&";
 
 fn start(devices: &str, fault: &str, gpu_keys: &str) -> (Miner, StratumPool, FaultyDriver) {
-    let pool = StratumPool::brisk(Sha256d);
+    let pool = StratumPool::low_difficulty(Sha256d);
     let (config, driver) = (format!("{devices}{}[gpu]\n{gpu_keys}", pool.section()), FaultyDriver::new(fault));
     (Miner::start_with(&config, |command| driver.install(command)), pool, driver)
 }

@@ -150,11 +150,11 @@ fn a_full_disk_is_named_and_the_result_comes_with_the_next_run() {
 fn anothers_lock_is_named_and_waited_for_and_a_stop_leaves_it() {
     let folder = WorkFolder::with(&format!("Factor={SHORT}\n"));
     folder.write("worktodo.txt.lck", "");
-    let [mut stopped, mut patient] = [folder.start(), folder.start()];
-    [&stopped, &patient].iter().for_each(|run| run.expect_log("worktodo.txt.lck to go"));
+    let [mut stopped, mut waiting] = [folder.start(), folder.start()];
+    [&stopped, &waiting].iter().for_each(|run| run.expect_log("worktodo.txt.lck to go"));
     stopped.stop();
     fs::remove_file(folder.path("worktodo.txt.lck")).unwrap();
-    assert_eq!((patient.exit_code(), folder.results().len()), (0, 1));
+    assert_eq!((waiting.exit_code(), folder.results().len()), (0, 1));
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn hashing_thread(miner: &Miner) -> Option<(i64, i64)> {
 /// A busy machine can only lower the share of time, so this is no test of speed.
 #[test]
 fn max_load_percent_leaves_the_device_idle_between_launches() {
-    let pool = StratumPool::brisk(Sha256d);
+    let pool = StratumPool::low_difficulty(Sha256d);
     let miner = Miner::start(&format!("{ON_CPU_AT_FULL_LOAD}{}[gpu]\nmax_load_percent = 10", pool.section()));
     pool.expect_shares(1);
     let (began, (_, ticks_before)) = (Instant::now(), hashing_thread(&miner).unwrap());

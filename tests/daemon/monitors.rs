@@ -23,7 +23,7 @@ const SCRAPE: &str = "GET /metrics HTTP/1.0\r\n\r\n";
 
 /// With the addresses of the metrics and the cgminer API.
 fn start() -> (Miner, StratumPool, [SocketAddr; 2]) {
-    let (pool, addresses) = (StratumPool::brisk(Sha256d), [(); 2].map(|()| free_address()));
+    let (pool, addresses) = (StratumPool::low_difficulty(Sha256d), [(); 2].map(|()| free_address()));
     let [prometheus, cgminer] = addresses.map(|address| address.port());
     let miner =
         Miner::start(&format!("{ON_CPU}{}[monitor]\nprometheus = {prometheus}\ncgminer = {cgminer}", pool.section()));

@@ -20,7 +20,10 @@ fn bare_pool() -> (StratumPool, String) {
 
 fn send_job(pool: &StratumPool, id: u32, seed: &str) {
     let target = format!("{:f<64}", "1");
-    pool.tell("mining.notify", json!([id.to_string(), "ab".repeat(32), seed.repeat(32), target, true, 1, "1b00ffff"]));
+    pool.notify(
+        "mining.notify",
+        json!([id.to_string(), "ab".repeat(32), seed.repeat(32), target, true, 1, "1b00ffff"]),
+    );
 }
 
 #[test]
@@ -32,7 +35,7 @@ fn a_seed_of_no_epoch_is_mined_and_a_new_prefix_without_a_job_moves_the_rig_to_t
     miner.expect_more("/pools/0/shares/accepted", 1);
     assert_eq!(miner.log().matches("taking the epoch from the height").count(), 1);
 
-    pool.tell("mining.set_extranonce", json!(["cd"]));
+    pool.notify("mining.set_extranonce", json!(["cd"]));
     miner.expect_log("not mining here for now: it has sent no usable job");
     miner.expect_state("/pools/1/state", "active");
     backup.expect_shares(1);

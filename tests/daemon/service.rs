@@ -35,7 +35,7 @@ fn systemd_hears_readiness_watchdog_status_reload_and_stop() {
     let (mut pool, folder) = (StratumPool::start(Sha256d), tempfile::tempdir().unwrap());
     let socket = UnixDatagram::bind(folder.path().join("notify")).unwrap();
     socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-    let hear = |words: &str| {
+    let expect_message = |words: &str| {
         eventually(words, || {
             let mut message = [0; 512];
             socket.recv(&mut message).unwrap();
@@ -46,16 +46,16 @@ fn systemd_hears_readiness_watchdog_status_reload_and_stop() {
         command.env("NOTIFY_SOCKET", folder.path().join("notify")).env("WATCHDOG_USEC", "1000000");
     });
     for words in ["READY=1", "WATCHDOG=1", "H/s; accepted "] {
-        hear(words);
+        expect_message(words);
     }
     pool.go_down();
-    hear("no pool has work");
-    hear("WATCHDOG=1");
+    expect_message("no pool has work");
+    expect_message("WATCHDOG=1");
     miner.signal(libc::SIGHUP);
-    hear("RELOADING=1");
-    hear("READY=1");
+    expect_message("RELOADING=1");
+    expect_message("READY=1");
     miner.stop();
-    hear("STOPPING=1");
+    expect_message("STOPPING=1");
 }
 
 #[test]

@@ -181,8 +181,8 @@ fn soak_node(faults: u32) -> [usize; 3] {
             0..8 => node.fail("submitblock", node_fault(&mut random)),
             8..10 => node.fail("*", node_fault(&mut random)),
             10..12 => node.fail("getblocktemplate", node_fault(&mut random)),
-            12..24 => node.mend(),
-            24..30 => node.state().hear_of_a_block(),
+            12..24 => node.clear_faults(),
+            24..30 => node.state().add_foreign_block(),
             30..38 => set_disk(random.bool()),
             // A block cannot outlive a stop while both the node and the disk refuse it.
             _ => {
@@ -195,7 +195,7 @@ fn soak_node(faults: u32) -> [usize; 3] {
         }
         pause(0.08);
     }
-    node.mend();
+    node.clear_faults();
     set_disk(true);
     miner.settle();
     miner.stop();

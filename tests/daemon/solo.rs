@@ -80,7 +80,7 @@ fn strand_a_block(node: &MockNode, state: &Path) -> String {
     let mut miner = Miner::start_in(state, &format!("{ON_CPU}{}", node.section()));
     let block = node.expect_submits(1);
     miner.stop();
-    node.mend();
+    node.clear_faults();
     block.block_hash().to_string()
 }
 
@@ -103,7 +103,7 @@ fn only_a_verdict_on_the_block_ends_its_delivery() {
         assert_eq!(node.expect_submits(1), block);
         assert!(saved_files(&miner.path("state"), "rejected").is_empty());
     }
-    node.mend();
+    node.clear_faults();
     let file = saved_files(&miner.path("state"), "hex")
         .into_iter()
         .find(|file| file.ends_with(format!("{}.hex", block.block_hash())));
@@ -156,14 +156,14 @@ fn a_block_in_a_folder_that_two_nodes_shared_goes_to_the_one_that_knows_its_pare
     let miner = Miner::start_in(state.path(), &config);
     miner.expect_log("it may be for another node on that port");
     miner.reload_with(&(config + &own.section()));
-    own.mend();
+    own.clear_faults();
     eventually("the delivery", || own.has_received(&id) && saved_files(state.path(), "hex").is_empty());
     assert_eq!(other.state().submits, [Value::Null; 0]);
 }
 
 #[test]
 fn a_save_that_fails_is_tried_again_and_never_claimed() {
-    for is_mended in [true, false] {
+    for is_repaired in [true, false] {
         let (node, folder) = (MockNode::start(), tempfile::tempdir().unwrap());
         // Not even root can make a folder inside a file.
         let state = folder.path().join("state");
@@ -172,15 +172,15 @@ fn a_save_that_fails_is_tried_again_and_never_claimed() {
         let mut miner = Miner::start_in(&state, &format!("{ON_CPU}{}", node.section()));
         miner.expect_log("cannot save the block");
         let id = node.expect_submits(1).block_hash();
-        if is_mended {
+        if is_repaired {
             fs::remove_file(&state).unwrap();
             eventually("the file", || {
                 saved_files(&state, "hex").iter().any(|file| file.ends_with(format!("{id}.hex")))
             });
         }
         miner.stop();
-        assert_eq!(miner.log().contains("the next start sends it"), is_mended);
-        assert_eq!(miner.log().contains(&format!("the block {id} is lost")), !is_mended);
+        assert_eq!(miner.log().contains("the next start sends it"), is_repaired);
+        assert_eq!(miner.log().contains(&format!("the block {id} is lost")), !is_repaired);
     }
 }
 
@@ -200,13 +200,13 @@ fn a_node_that_takes_no_block_gets_one_for_each_height_and_a_backup_is_mined() {
 
     let miner = start();
     eventually("the limit", || {
-        node.state().hear_of_a_block();
+        node.state().add_foreign_block();
         pause(0.2);
         miner.log().contains("it has yet to take our blocks of 16 heights")
     });
     pause(1.0);
     assert_eq!(saved_files(state.path(), "hex").len(), 16);
-    node.mend();
+    node.clear_faults();
     miner.expect_more("/pools/0/shares/accepted", 3);
 }
 

@@ -54,7 +54,7 @@ fn any_positive_difficulty_is_followed_and_others_are_named() {
     pool.expect_shares(5);
     assert_eq!(pool.calls("mining.suggest_difficulty"), [json!([0.5])]);
     for wrong in [json!(0), json!(-1), json!(null)] {
-        pool.tell("mining.set_difficulty", json!([wrong]));
+        pool.notify("mining.set_difficulty", json!([wrong]));
         miner.expect_log(&format!("ignoring the difficulty {wrong}"));
     }
     pool.send_job(true);
@@ -115,15 +115,15 @@ fn redirects_are_followed_within_the_host_only() {
     let [first, second] = [(); 2].map(|()| StratumPool::start(Sha256d));
     let miner = mine(&first, "");
     first.expect_shares(1);
-    first.tell("client.reconnect", json!(["127.0.0.1", second.address.port(), 0]));
+    first.notify("client.reconnect", json!(["127.0.0.1", second.address.port(), 0]));
     second.expect_shares(1);
-    second.tell("client.reconnect", json!(["127.0.0.1", first.address.port().to_string()]));
+    second.notify("client.reconnect", json!(["127.0.0.1", first.address.port().to_string()]));
     first.expect_shares(1);
-    first.tell("client.reconnect", json!([]));
+    first.notify("client.reconnect", json!([]));
     eventually("a third connection", || first.state().connections_made == 3 && first.is_mined());
 
     let elsewhere = TcpListener::bind("127.0.0.2:0").unwrap();
-    first.tell("client.reconnect", json!(["127.0.0.2", elsewhere.local_addr().unwrap().port()]));
+    first.notify("client.reconnect", json!(["127.0.0.2", elsewhere.local_addr().unwrap().port()]));
     miner.expect_log("refusing a redirect to another host");
     first.expect_shares(3);
     elsewhere.set_nonblocking(true).unwrap();
@@ -191,7 +191,7 @@ fn a_silent_link_is_left_with_one_warning() {
     let mute = StratumPool::with(Sha256d, |rules| rules.answers_subscribe = false);
     mine(&mute, "idle_timeout_seconds = 2").expect_log("it sent no answer to mining.subscribe within 2 s");
 
-    let deaf = StratumPool::brisk(Sha256d);
+    let deaf = StratumPool::low_difficulty(Sha256d);
     let _miner = mine(&deaf, "idle_timeout_seconds = 2");
     deaf.expect_shares(1);
     deaf.act(Action::Stall(Duration::from_secs(3600)));
@@ -210,7 +210,7 @@ fn unanswered_submits_are_lost_and_slow_ones_are_not() {
     miner.expect_log("it does not answer submits");
     assert!(miner.count("/shares/lost") >= 2 && miner.count("/shares/accepted") == 0);
 
-    let slow = StratumPool::brisk(Sha256d);
+    let slow = StratumPool::low_difficulty(Sha256d);
     slow.state().rules.verdicts = Verdicts::Delayed(Duration::from_secs(5));
     let miner = mine(&slow, "");
     slow.expect_shares(20);
@@ -225,8 +225,8 @@ fn odd_messages_are_survived_and_stay_text() {
     let miner = mine(&pool, "");
     pool.expect_shares(1);
     pool.act(Action::Write(b"\xff\0{\r\n[]\n\n{\"id\":\"v\",\"method\":\"client.get_version\"}\r\n".into()));
-    pool.tell("mining.notify", json!(["j", "zz"]));
-    pool.tell("client.show_message", json!(["hello\nERROR forged\r\u{1b}[2J"]));
+    pool.notify("mining.notify", json!(["j", "zz"]));
+    pool.notify("client.show_message", json!(["hello\nERROR forged\r\u{1b}[2J"]));
     miner.expect_log("says: hello");
     pause(0.1);
     pool.expect_shares(3);
@@ -234,7 +234,7 @@ fn odd_messages_are_survived_and_stay_text() {
     let log = miner.log();
     assert!(log.contains("ignoring a malformed line") && log.contains("ignoring a malformed job"));
     assert!(!log.contains(['\r', '\x1b']) && !log.contains("\nERROR forged"));
-    assert!(pool.state().heard.iter().any(|reply| reply["id"] == "v" && reply["result"].is_string()));
+    assert!(pool.state().received.iter().any(|reply| reply["id"] == "v" && reply["result"].is_string()));
     assert_eq!(pool.state().connections_made, 1);
 }
 
@@ -262,7 +262,7 @@ fn remarks_and_failures_stay_limited_across_connections() {
     let miner = mine(&pool, "");
     for round in 0..25 {
         miner.expect_more("/shares/accepted", 1);
-        pool.tell("client.show_message", json!([format!("hello {round}")]));
+        pool.notify("client.show_message", json!([format!("hello {round}")]));
         pool.act(Action::Close);
         eventually("a new connection", || pool.state().connections_made == round + 2);
     }
@@ -277,8 +277,8 @@ fn a_flood_of_short_lines_after_a_long_one_holds_up_neither_status_nor_a_stop() 
     let mut miner = mine(&pool, "");
     pool.expect_shares(1);
     let before = miner.peak_kilobytes();
-    pool.tell("client.show_message", json!(["x".repeat(1_000_000)]));
-    pool.tell("client.show_message", json!(vec![json!({"": 0}); 140_000]));
+    pool.notify("client.show_message", json!(["x".repeat(1_000_000)]));
+    pool.notify("client.show_message", json!(vec![json!({"": 0}); 140_000]));
     pool.act(Action::Write(b"{}\n".repeat(100 << 20)));
     miner.expect_log("ignoring a message");
     pause(1.0);

@@ -79,7 +79,7 @@ fn a_pool_that_hangs_up_on_an_extended_channel_is_asked_for_standard_jobs() {
     let pool = Stratum2Pool::with(|rules| rules.extended = Extended::HungUpOn);
     let _miner = mine_at(&pool, "");
     pool.expect_shares(2);
-    let flags = Vec::from_iter(pool.state().heard.iter().filter_map(|message| match message {
+    let flags = Vec::from_iter(pool.state().received.iter().filter_map(|message| match message {
         Message::Common(Common::SetupConnection(setup)) => Some(setup.flags),
         _ => None,
     }));
@@ -111,7 +111,7 @@ fn a_wrong_key_and_a_wrong_clock_are_both_named() {
         let log = miner.log();
         assert!(log.contains("clock") && log.contains("authority key") && !log.contains(&authority_key(&SECRET_KEY)));
     }
-    assert!(pool.state().heard.is_empty());
+    assert!(pool.state().received.is_empty());
 
     pool.state().rules.clock_lead = 5;
     let _miner = mine_at(&pool, "");
@@ -160,7 +160,7 @@ fn a_count_of_shares_is_reached_though_it_does_not_fill_a_batch() {
 fn the_guessed_hash_rate_is_corrected_and_the_next_connection_knows_it() {
     let pool = Stratum2Pool::start();
     let rates = || {
-        Vec::from_iter(pool.state().heard.iter().filter_map(|message| match message {
+        Vec::from_iter(pool.state().received.iter().filter_map(|message| match message {
             Message::Mining(Mining::OpenExtendedMiningChannel(request)) => Some(request.nominal_hash_rate),
             Message::Mining(Mining::UpdateChannel(update)) => Some(update.nominal_hash_rate),
             _ => None,
@@ -179,8 +179,8 @@ fn a_reconnect_stays_on_the_host_and_keeps_the_key() {
     let [first, second, impostor] =
         [SECRET_KEY, SECRET_KEY, [8; 32]].map(|key| Stratum2Pool::with(|rules| rules.secret_key = key));
     let send_on = |from: &Stratum2Pool, host: &str, to: &Stratum2Pool| {
-        let wish = ReconnectOwned { new_host: host.try_into().unwrap(), new_port: to.address.port() };
-        from.tell(Message::Common(Common::Reconnect(wish)));
+        let request = ReconnectOwned { new_host: host.try_into().unwrap(), new_port: to.address.port() };
+        from.notify(Message::Common(Common::Reconnect(request)));
     };
     let miner = mine_at(&first, "");
     first.expect_shares(1);
@@ -193,7 +193,7 @@ fn a_reconnect_stays_on_the_host_and_keeps_the_key() {
     assert_eq!(miner.count("/pools/0/failures"), 0);
     send_on(&second, "127.0.0.1", &impostor);
     miner.expect_log("is not signed by the authority key");
-    assert!(impostor.state().heard.is_empty());
+    assert!(impostor.state().received.is_empty());
 }
 
 #[test]
@@ -201,7 +201,7 @@ fn frames_survive_any_split_and_unknown_ones_are_skipped() {
     let pool = Stratum2Pool::start();
     let miner = mine_at(&pool, "");
     pool.expect_shares(1);
-    // Around the size of one sealed piece, and at the limit.
+    // Around the size of one encrypted chunk, and at the limit.
     for length in [0, 1, 65_518, 65_519, 65_520, 2 * 65_519, 1 << 20] {
         pool.act(Action::Frame(any_frame(0, 0x6f, &vec![7; length])));
     }

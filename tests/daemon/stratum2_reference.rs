@@ -40,26 +40,26 @@ impl Provider {
         let server = Server::start(address, None, move |stream| {
             let ((sender, actions), provider) = (mpsc::unbounded_channel(), shared.clone());
             provider.lock().unwrap().pool = Some(sender);
-            wire::converse(stream, (SECRET_KEY, 0), actions, move |message| provider.lock().unwrap().answer(message))
+            wire::serve(stream, (SECRET_KEY, 0), actions, move |message| provider.lock().unwrap().answer(message))
         });
         (provider, server)
     }
 
     fn answer(&mut self, message: Message) {
         match message {
-            Message::Common(_) => self.say(SetupConnectionSuccess { used_version: 2, flags: 0 }.into()),
+            Message::Common(_) => self.send(SetupConnectionSuccess { used_version: 2, flags: 0 }.into()),
             Message::TemplateDistribution(Distribution::SubmitSolution(solution)) => self.solutions.push(solution),
             _ => self.announce_block(),
         }
     }
 
-    fn say(&self, message: Message) {
+    fn send(&self, message: Message) {
         assert!(self.pool.as_ref().unwrap().send(Action::Frame(frame_of(message))).is_ok());
     }
 
     fn announce_block(&self) {
-        self.say(Message::TemplateDistribution(Distribution::NewTemplate(self.chain.first_template.clone())));
-        self.say(Message::TemplateDistribution(Distribution::SetNewPrevHash(self.chain.tip.clone())));
+        self.send(Message::TemplateDistribution(Distribution::NewTemplate(self.chain.first_template.clone())));
+        self.send(Message::TemplateDistribution(Distribution::SetNewPrevHash(self.chain.tip.clone())));
     }
 }
 
@@ -99,7 +99,7 @@ fn mine_at_the_reference_pool(channel: &str) {
     miner.expect_more("/shares/accepted", 30);
     let jobs = miner.count("/pools/0/jobs");
     let update = provider.lock().unwrap().chain.update();
-    provider.lock().unwrap().say(Message::TemplateDistribution(Distribution::NewTemplate(update)));
+    provider.lock().unwrap().send(Message::TemplateDistribution(Distribution::NewTemplate(update)));
     eventually("a second job", || miner.count("/pools/0/jobs") > jobs);
     miner.expect_more("/shares/accepted", 30);
     let mut accepted = Vec::new();

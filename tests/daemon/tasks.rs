@@ -101,9 +101,10 @@ fn a_pool_that_takes_no_shares_holds_up_no_other_task() {
         rules.verdicts = Verdicts::Never;
     });
     let healthy = StratumPool::start(Sha256d);
-    let patient = stalled.section() + "submit_timeout_seconds = 3600\nidle_timeout_seconds = 3600\n";
-    let miner =
-        Miner::start(&[ON_CPU, &task("stuck", CPU, &patient), &task("fine", CARD, &healthy.section())].concat());
+    let without_timeouts = stalled.section() + "submit_timeout_seconds = 3600\nidle_timeout_seconds = 3600\n";
+    let miner = Miner::start(
+        &[ON_CPU, &task("stuck", CPU, &without_timeouts), &task("fine", CARD, &healthy.section())].concat(),
+    );
     eventually("every queue of the first task to be full", || {
         let hashes = miner.count("/tasks/0/hashes");
         pause(1.0);

@@ -28,7 +28,9 @@ fn a_chain_that_cannot_be_mined_is_refused_by_name() {
     ] {
         expect_refusal(named, |node| node.state().template = template);
     }
-    expect_refusal("it would refuse our blocks (bad-cb-payee)", |node| node.state().objection = Some("bad-cb-payee"));
+    expect_refusal("it would refuse our blocks (bad-cb-payee)", |node| {
+        node.state().proposal_verdict = Some("bad-cb-payee")
+    });
 }
 
 #[test]

@@ -71,7 +71,7 @@ fn connect(server: &Identity, authority_pem: &str, more_keys: &str, refusal: Opt
             None => miner.expect_more("/shares/accepted", 2),
         }
     }
-    assert_eq!([stratum.state().heard.is_empty(), getwork.state().logins.is_empty()], [refusal.is_some(); 2]);
+    assert_eq!([stratum.state().received.is_empty(), getwork.state().logins.is_empty()], [refusal.is_some(); 2]);
 }
 
 #[test]
@@ -162,9 +162,9 @@ fn a_redirect_keeps_the_pin() {
     let section = format!("{}tls_fingerprint = '{}'", first.section(), servers[0].fingerprint);
     let miner = mine_trusting(&servers[1].authority_pem, &section);
     first.expect_shares(1);
-    first.tell("client.reconnect", json!(["", second.address.port()]));
+    first.notify("client.reconnect", json!(["", second.address.port()]));
     miner.expect_log("tls_fingerprint does not match");
-    assert!(second.state().heard.is_empty());
+    assert!(second.state().received.is_empty());
 }
 
 /// Lets in one login, and knows one name that no resolver does.

@@ -29,7 +29,7 @@ fn relatives(entry: &Entry) -> [U256; 6] {
     })
 }
 
-/// Stretches of 16 bytes that would show this key or a neighbour, as bytes in either order or as text.
+/// Runs of 16 bytes that would show this key or a neighbour, as bytes in either order or as text.
 fn traces(entry: &Entry) -> Vec<[u8; 16]> {
     let wif = entry.wif.split(':').nth(1).unwrap();
     let mut traces =

@@ -120,7 +120,7 @@ async fn answer(request: Request<Incoming>, state: Arc<Mutex<State>>) -> hyper::
     let method =
         [["getwork"; 2], ["sc_getwork", "sc_testwork"]][is_solidcoin as usize][call["params"][0].is_string() as usize];
     if !is_poll && (call["method"] != method || head.headers["content-type"] != "application/json") {
-        state.ledger.offence(&format!("a wrong call: {call}"));
+        state.ledger.violation(&format!("a wrong call: {call}"));
     }
     let (result, headers) = match call["params"][0].as_str() {
         None => (state.issue(), if state.fetches > 1 { state.headers.clone() } else { vec![] }),
@@ -163,19 +163,19 @@ impl State {
         let data = hex::decode(data)
             .ok()
             .filter(|data| data.len() == 128)
-            .ok_or_else(|| self.ledger.offence("not 128 bytes"))?;
+            .ok_or_else(|| self.ledger.violation("not 128 bytes"))?;
         let (header, time, nonces) = match self.algorithm {
             Algorithm::Rshash => (data, 76..80, 100..112),
             _ => (swap_words(&data[..80]), 68..72, 76..80),
         };
         let (issued, block, at) =
-            self.issued.get(&header[36..68]).ok_or_else(|| self.ledger.offence("unknown work"))?;
+            self.issued.get(&header[36..68]).ok_or_else(|| self.ledger.violation("unknown work"))?;
         let seconds = |header: &[u8]| u32::from_le_bytes(header[time.clone()].try_into().unwrap());
         let is_rolled_fairly = u64::from(seconds(&header).wrapping_sub(seconds(issued)))
             <= if self.algorithm == Algorithm::Rshash { at.elapsed().as_secs() + 1 } else { 0 };
         let is_kept = |i: usize| header[i] == issued[i] || time.contains(&i) || nonces.contains(&i);
         if !is_rolled_fairly || !(0..header.len()).all(is_kept) {
-            return Err(self.ledger.offence("a field was changed"));
+            return Err(self.ledger.violation("a field was changed"));
         }
         let is_stale = *block != self.block;
         self.ledger.judge(self.algorithm, &block.to_string(), header, self.algorithm.target(self.difficulty))?;

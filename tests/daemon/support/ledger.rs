@@ -11,7 +11,7 @@ pub struct Ledger {
     /// The ids of the shares that were blocks too.
     pub blocks: Vec<String>,
     /// Invalid and duplicate shares, and messages out of place. A correct miner causes none.
-    pub offences: Vec<String>,
+    pub violations: Vec<String>,
     seen: HashSet<Vec<u8>>,
 }
 
@@ -24,18 +24,18 @@ pub struct Share {
 }
 
 impl Ledger {
-    pub fn offence(&mut self, what: &str) -> String {
-        self.offences.push(what.into());
+    pub fn violation(&mut self, what: &str) -> String {
+        self.violations.push(what.into());
         what.into()
     }
 
     pub fn judge(&mut self, algorithm: Algorithm, job: &str, header: Vec<u8>, target: U256) -> Result<U256, String> {
         let hash = algorithm.hash(&header);
         if hash > target {
-            return Err(self.offence("low difficulty"));
+            return Err(self.violation("low difficulty"));
         }
         if !self.seen.insert(header.clone()) {
-            return Err(self.offence("duplicate"));
+            return Err(self.violation("duplicate"));
         }
         self.valid.push(Share { job: job.into(), header, hash });
         Ok(hash)

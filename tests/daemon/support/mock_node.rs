@@ -44,12 +44,12 @@ pub struct State {
     pub faults: HashMap<&'static str, Fault>,
     /// By method: how long its answer is held back.
     pub delays: HashMap<&'static str, Duration>,
-    /// Members of the template beside or in place of the usual ones. A null removes one.
+    /// Members of the template beside or in place of the default ones. A null removes one.
     pub template: Value,
     /// JSON text that goes in front of the template's members.
     pub padding: String,
     /// What it says of a proposed block.
-    pub objection: Option<&'static str>,
+    pub proposal_verdict: Option<&'static str>,
 }
 
 type Nodes = Arc<Mutex<HashMap<String, Arc<Mutex<State>>>>>;
@@ -86,7 +86,7 @@ impl MockNode {
 
     fn at(address: SocketAddr, path: &str, server: Arc<(Server, Nodes)>) -> Self {
         let node = Self { address, path: path.into(), state: Arc::default(), server };
-        node.state().hear_of_a_block();
+        node.state().add_foreign_block();
         node.server.1.lock().unwrap().insert(path.into(), node.state.clone());
         node
     }
@@ -99,7 +99,7 @@ impl MockNode {
         self.state().faults.insert(method, fault);
     }
 
-    pub fn mend(&self) {
+    pub fn clear_faults(&self) {
         self.state().faults.clear();
     }
 
@@ -145,7 +145,7 @@ async fn answer(request: Request<Incoming>, nodes: Nodes) -> Result<Response<Ful
 
 impl State {
     /// Somebody else has mined one.
-    pub fn hear_of_a_block(&mut self) {
+    pub fn add_foreign_block(&mut self) {
         self.chain.push(BlockHash::hash(&fastrand::u64(..).to_le_bytes()));
     }
 
@@ -155,21 +155,21 @@ impl State {
         }
         match self.faults.get(method).or(self.faults.get("*")).cloned() {
             Some(Fault::HangUpAfterwards) => {
-                self.obey(method, &params[0]);
+                self.execute(method, &params[0]);
                 Fault::HangUp
             }
             Some(fault) => fault,
-            None => self.obey(method, &params[0]),
+            None => self.execute(method, &params[0]),
         }
     }
 
-    fn obey(&mut self, method: &str, first: &Value) -> Fault {
+    fn execute(&mut self, method: &str, first: &Value) -> Fault {
         Fault::result(match method {
             "validateaddress" => json!({"isvalid": true, "scriptPubKey": "51"}),
             "getbestblockhash" => json!(self.chain.last().unwrap().to_string()),
             "getblockheader" if self.chain.iter().any(|id| *first == id.to_string()) => json!({"hash": first}),
             "getblockheader" => return Fault::error(500, -5, "Block not found"),
-            "getblocktemplate" if first["mode"] == "proposal" => json!(self.objection),
+            "getblocktemplate" if first["mode"] == "proposal" => json!(self.proposal_verdict),
             "getblocktemplate" => {
                 let members = &self.issue().to_string()[1..];
                 return Fault::Reply(200, format!(r#"{{"result":{{{}{members},"error":null}}"#, self.padding));

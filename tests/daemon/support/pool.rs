@@ -18,7 +18,7 @@ pub trait Protocol: Sized {
     fn ledger(&mut self) -> &Ledger;
 }
 
-/// Dropping it asserts that it saw no offence.
+/// Dropping it asserts that it saw no violation.
 pub struct Pool<P: Protocol> {
     pub address: SocketAddr,
     state: Arc<Mutex<P>>,
@@ -58,15 +58,15 @@ impl<P: Protocol> Pool<P> {
         self.state().ledger().valid.len()
     }
 
-    fn offences(&self) -> Vec<String> {
-        self.state().ledger().offences.clone()
+    fn violations(&self) -> Vec<String> {
+        self.state().ledger().violations.clone()
     }
 
     #[track_caller]
     pub fn expect_shares(&self, more: usize) {
         let wanted = self.valid() + more;
-        eventually("valid shares", || self.valid() >= wanted || !self.offences().is_empty());
-        assert_eq!(self.offences(), [""; 0]);
+        eventually("valid shares", || self.valid() >= wanted || !self.violations().is_empty());
+        assert_eq!(self.violations(), [""; 0]);
     }
 }
 
@@ -74,7 +74,7 @@ impl<P: Protocol> Drop for Pool<P> {
     fn drop(&mut self) {
         self.go_down();
         if !thread::panicking() {
-            assert_eq!(self.offences(), [""; 0]);
+            assert_eq!(self.violations(), [""; 0]);
         }
     }
 }

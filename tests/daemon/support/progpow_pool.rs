@@ -66,7 +66,7 @@ impl Protocol for State {
                 Value::Null if share["height"] == self.height => self.ledger.valid.push(Share::default()),
                 Value::Null => {}
                 error if error == "job not found" => self.ledger.stale += 1,
-                _ => self.ledger.offences.push(share.to_string()),
+                _ => self.ledger.violations.push(share.to_string()),
             }
         }
         &self.ledger

@@ -71,7 +71,7 @@ impl Connection {
         let _ = self.actions.send(action);
     }
 
-    fn say(&self, message: Mining) {
+    fn send(&self, message: Mining) {
         self.act(Action::Frame(frame_of(Message::Mining(message))));
     }
 
@@ -82,7 +82,7 @@ impl Connection {
                 return self.act(Action::Frame(frame_of(SetupConnectionSuccess { used_version: 2, flags: 0 }.into())));
             }
             Message::Mining(request) => request,
-            other => return ledger.offences.push(other.to_string()),
+            other => return ledger.violations.push(other.to_string()),
         };
         let refusal = |request_id, code: &str| {
             Mining::OpenMiningChannelError(OpenMiningChannelErrorOwned {
@@ -93,24 +93,26 @@ impl Connection {
         match (request, &mut self.channel) {
             (Mining::OpenExtendedMiningChannel(request), None) => match rules.extended {
                 Extended::Offered | Extended::OfferedWithoutGroup => self.open_extended(request, rules, chain),
-                Extended::Refused => self.say(refusal(request.request_id, "unsupported-channel")),
+                Extended::Refused => self.send(refusal(request.request_id, "unsupported-channel")),
                 Extended::Ignored => {}
                 Extended::HungUpOn => self.act(Action::Close),
             },
             (Mining::OpenStandardMiningChannel(request), None) if rules.offers_standard => {
                 self.open_standard(request, rules, chain)
             }
-            (Mining::OpenStandardMiningChannel(request), None) => self.say(refusal(request.request_id, "unknown-user")),
+            (Mining::OpenStandardMiningChannel(request), None) => {
+                self.send(refusal(request.request_id, "unknown-user"))
+            }
             (Mining::UpdateChannel(update), Some(_)) if update.channel_id == CHANNEL => {}
             (Mining::SubmitSharesExtended(share), Some(Channel::Extended(channel))) if share.channel_id == CHANNEL => {
                 let (number, verdict) = (share.sequence_number, channel.validate_share(share));
-                self.tell_verdict(number, verdict, ledger);
+                self.send_verdict(number, verdict, ledger);
             }
             (Mining::SubmitSharesStandard(share), Some(Channel::Standard(channel))) if share.channel_id == CHANNEL => {
                 let (number, verdict) = (share.sequence_number, channel.validate_share(share));
-                self.tell_verdict(number, verdict, ledger);
+                self.send_verdict(number, verdict, ledger);
             }
-            (other, _) => ledger.offences.push(other.to_string()),
+            (other, _) => ledger.violations.push(other.to_string()),
         }
     }
 
@@ -147,7 +149,7 @@ impl Connection {
 
     fn open_standard(&mut self, request: OpenStandardMiningChannelOwned, rules: &Rules, chain: &Chain) {
         let prefix = self.prefixes.allocate_standard().unwrap();
-        self.say(Mining::OpenStandardMiningChannelSuccess(OpenStandardMiningChannelSuccessOwned {
+        self.send(Mining::OpenStandardMiningChannelSuccess(OpenStandardMiningChannelSuccessOwned {
             request_id: request.request_id,
             channel_id: CHANNEL,
             target: rules.target().to_le_bytes().into(),
@@ -171,11 +173,11 @@ impl Connection {
     fn begin(&mut self, mut channel: Channel, rules: &Rules, chain: &Chain) {
         either!(&mut channel, channel => channel.set_target(rules.target()).unwrap());
         self.channel = Some(channel);
-        self.turn_to(chain, true).into_iter().for_each(|message| self.say(message));
+        self.start_block(chain, true).into_iter().for_each(|message| self.send(message));
     }
 
     /// The messages that start the chain's latest block.
-    pub fn turn_to(&mut self, chain: &Chain, is_first: bool) -> Vec<Mining> {
+    pub fn start_block(&mut self, chain: &Chain, is_first: bool) -> Vec<Mining> {
         let (job, channel_id, job_id) = self.issue(&chain.first_template, is_first);
         let tip = chain.tip.clone();
         self.group.on_set_new_prev_hash(tip.clone()).unwrap();
@@ -211,7 +213,7 @@ impl Connection {
 
     pub fn set_target(&mut self, target: Target) {
         either!(self.channel.as_mut().unwrap(), channel => channel.set_target(target).unwrap());
-        self.say(Mining::SetTarget(SetTargetOwned {
+        self.send(Mining::SetTarget(SetTargetOwned {
             channel_id: CHANNEL,
             maximum_target: target.to_le_bytes().into(),
         }));
@@ -225,16 +227,16 @@ impl Connection {
         };
         let extranonce_prefix = prefix.as_bytes().to_vec().try_into().unwrap();
         either!(channel, channel => channel.set_extranonce_prefix(prefix).unwrap());
-        self.say(Mining::SetExtranoncePrefix(SetExtranoncePrefixOwned { channel_id: CHANNEL, extranonce_prefix }));
+        self.send(Mining::SetExtranoncePrefix(SetExtranoncePrefixOwned { channel_id: CHANNEL, extranonce_prefix }));
     }
 
-    fn tell_verdict(
+    fn send_verdict(
         &self,
         sequence_number: u32,
         verdict: Result<ShareValidationResult, ShareValidationError>,
         ledger: &mut Ledger,
     ) {
-        let books = either!(self.channel.as_ref().unwrap(), channel => channel.get_share_accounting());
+        let accounting = either!(self.channel.as_ref().unwrap(), channel => channel.get_share_accounting());
         let code = match verdict {
             Ok(result) => {
                 let is_block = matches!(result, ShareValidationResult::BlockFound(..));
@@ -242,12 +244,12 @@ impl Connection {
                 if let ShareValidationResult::BlockFound(hash, ..) = result {
                     ledger.blocks.push(hash.to_string());
                 }
-                if is_block || books.should_acknowledge() {
-                    self.say(Mining::SubmitSharesSuccess(SubmitSharesSuccess {
+                if is_block || accounting.should_acknowledge() {
+                    self.send(Mining::SubmitSharesSuccess(SubmitSharesSuccess {
                         channel_id: CHANNEL,
-                        last_sequence_number: books.get_last_share_sequence_number(),
-                        new_submits_accepted_count: books.get_last_batch_accepted(),
-                        new_shares_sum: books.get_last_batch_work_sum(),
+                        last_sequence_number: accounting.get_last_share_sequence_number(),
+                        new_submits_accepted_count: accounting.get_last_batch_accepted(),
+                        new_shares_sum: accounting.get_last_batch_work_sum(),
                     }));
                 }
                 return;
@@ -258,12 +260,12 @@ impl Connection {
                 code
             }
             Err(error) => {
-                ledger.offences.push(format!("{error:?}"));
+                ledger.violations.push(format!("{error:?}"));
                 ERROR_CODE_SUBMIT_SHARES_INVALID_SHARE
             }
         };
         let error_code = code.try_into().unwrap();
-        self.say(Mining::SubmitSharesError(SubmitSharesErrorOwned {
+        self.send(Mining::SubmitSharesError(SubmitSharesErrorOwned {
             channel_id: CHANNEL,
             sequence_number,
             error_code,

@@ -52,7 +52,7 @@ impl Rules {
 pub struct State {
     pub rules: Rules,
     pub ledger: Ledger,
-    pub heard: Vec<Message>,
+    pub received: Vec<Message>,
     pub connections_made: usize,
     connections: Vec<Connection>,
     chain: Chain,
@@ -76,9 +76,9 @@ impl Protocol for State {
             let connection = Connection::new(number, sender);
             state.connections.retain(Connection::is_open);
             state.connections.push(connection);
-            wire::converse(stream, (state.rules.secret_key, state.rules.clock_lead), actions, move |message| {
-                let State { rules, ledger, heard, connections, chain, .. } = &mut *shared.lock().unwrap();
-                heard.push(message.clone());
+            wire::serve(stream, (state.rules.secret_key, state.rules.clock_lead), actions, move |message| {
+                let State { rules, ledger, received, connections, chain, .. } = &mut *shared.lock().unwrap();
+                received.push(message.clone());
                 let connection = connections.iter_mut().find(|connection| connection.number == number).unwrap();
                 connection.answer(message, rules, chain, ledger);
             })
@@ -116,7 +116,7 @@ impl Stratum2Pool {
         Self::serve(State {
             rules,
             ledger: Ledger::default(),
-            heard: vec![],
+            received: vec![],
             connections_made: 0,
             connections: vec![],
             chain: Chain::new(),
@@ -131,7 +131,7 @@ impl Stratum2Pool {
             Message::Mining(Mining::SubmitSharesStandard(share)) => share.job_id == id,
             _ => false,
         };
-        eventually("shares of the job", || self.state().heard.iter().filter(is_of_job).count() >= 3);
+        eventually("shares of the job", || self.state().received.iter().filter(is_of_job).count() >= 3);
         self.expect_shares(1);
     }
 
@@ -143,7 +143,7 @@ impl Stratum2Pool {
         self.state().connections.iter().for_each(|connection| connection.act(action.clone()));
     }
 
-    pub fn tell(&self, message: Message) {
+    pub fn notify(&self, message: Message) {
         self.act(Action::Frame(frame_of(message)));
     }
 
@@ -171,7 +171,7 @@ impl Stratum2Pool {
         for connection in with_channels(connections) {
             let messages = match &update {
                 Some(template) => vec![connection.issue(template, false).0],
-                None => connection.turn_to(chain, false),
+                None => connection.start_block(chain, false),
             };
             messages.into_iter().for_each(|message| connection.act(deliver(frame_of(Message::Mining(message)))));
         }

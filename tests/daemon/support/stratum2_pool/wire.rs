@@ -26,11 +26,11 @@ pub const SECRET_KEY: [u8; 32] = [7; 32];
 /// What a connection is to do next.
 #[derive(Clone)]
 pub enum Action {
-    /// A header and a payload, to be sealed.
+    /// A header and a payload, to be encrypted.
     Frame(Vec<u8>),
     /// The same, with a pause after each so many bytes.
     Trickle(Vec<u8>, usize, Duration),
-    /// Bytes that no seal covers.
+    /// Bytes that are sent unencrypted.
     Noise(Vec<u8>),
     Stall(Duration),
     Close,
@@ -61,11 +61,11 @@ pub fn any_frame(extension: u16, kind: u8, payload: &[u8]) -> Vec<u8> {
 }
 
 /// Its certificate lasts for an hour, by a clock that is `clock_lead` seconds ahead.
-pub async fn converse(
+pub async fn serve(
     mut stream: Stream,
     (secret, clock_lead): ([u8; 32], i32),
     mut actions: mpsc::UnboundedReceiver<Action>,
-    hear: impl FnMut(AnyMessageOwned),
+    on_message: impl FnMut(AnyMessageOwned),
 ) -> io::Result<()> {
     let mut greeting = [0; 64];
     stream.read_exact(&mut greeting).await?;
@@ -75,17 +75,17 @@ pub async fn converse(
         Handshake::responder(responder).step_1_with_now_rng(greeting, now, &mut rand::rngs::OsRng).unwrap();
     stream.write_all(reply.payload()).await?;
 
-    let ((reader, mut writer), (mut sealing, opening)) = (tokio::io::split(stream), transport.split());
-    let mut seal = |frame: Vec<u8>| {
+    let ((reader, mut writer), (mut encryptor, decryptor)) = (tokio::io::split(stream), transport.split());
+    let mut encrypt = |frame: Vec<u8>| {
         let frame = SerializedFrame::from_bytes(frame).unwrap();
-        NoiseEncoder::new().encode_transport(frame, &mut sealing).unwrap().to_vec()
+        NoiseEncoder::new().encode_transport(frame, &mut encryptor).unwrap().to_vec()
     };
-    let speak = async {
+    let write = async {
         loop {
             match actions.recv().await.unwrap_or(Action::Close) {
-                Action::Frame(frame) => writer.write_all(&seal(frame)).await?,
+                Action::Frame(frame) => writer.write_all(&encrypt(frame)).await?,
                 Action::Trickle(frame, step, pause) => {
-                    for part in seal(frame).chunks(step) {
+                    for part in encrypt(frame).chunks(step) {
                         writer.write_all(part).await?;
                         sleep(pause).await;
                     }
@@ -98,25 +98,26 @@ pub async fn converse(
     };
     tokio::select! {
         biased;
-        ending = speak => ending,
-        ending = listen(reader, opening, hear) => ending,
+        ending = write => ending,
+        ending = read_frames(reader, decryptor, on_message) => ending,
     }
 }
 
-async fn listen(
+async fn read_frames(
     mut reader: impl AsyncRead + Unpin,
-    mut opening: TransportDecryptState,
-    mut hear: impl FnMut(AnyMessageOwned),
+    mut decryptor: TransportDecryptState,
+    mut on_message: impl FnMut(AnyMessageOwned),
 ) -> io::Result<()> {
     let mut decoder = NoiseDecoder::new();
     loop {
         reader.read_exact(decoder.writable()).await?;
-        opening = match decoder.next_transport_frame(opening).map_err(|error| io::Error::other(error.to_string()))? {
-            Decrypted::Incomplete(_, state) => state,
-            Decrypted::Frame(mut frame, state) => {
-                hear(AnyMessage::try_from((frame.header(), frame.payload())).unwrap().into_owned());
-                state
-            }
-        };
+        decryptor =
+            match decoder.next_transport_frame(decryptor).map_err(|error| io::Error::other(error.to_string()))? {
+                Decrypted::Incomplete(_, state) => state,
+                Decrypted::Frame(mut frame, state) => {
+                    on_message(AnyMessage::try_from((frame.header(), frame.payload())).unwrap().into_owned());
+                    state
+                }
+            };
     }
 }

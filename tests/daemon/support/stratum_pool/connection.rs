@@ -1,4 +1,4 @@
-//! The pool's side of one connection. Jobs belong to it, so a share that comes by another is an offence.
+//! The pool's side of one connection. Jobs belong to it, so a share that comes by another is a violation.
 
 use super::{Action, FirstJob, Rules, State, Verdicts, job::Job};
 use crate::support::{ledger::Ledger, net::Stream};
@@ -46,13 +46,13 @@ pub async fn serve(stream: Stream, state: Arc<Mutex<State>>) -> io::Result<()> {
                 Action::Close => return Ok(()),
             },
             line = lines.next_line() => {
-                let (Some(line), State { rules, ledger, heard, connections, block, .. }) = (line?, &mut *state.lock().unwrap()) else {
+                let (Some(line), State { rules, ledger, received, connections, block, .. }) = (line?, &mut *state.lock().unwrap()) else {
                     return Ok(());
                 };
                 let call: Value = serde_json::from_str(&line)?;
                 let connection = connections.iter_mut().find(|connection| connection.number == number).unwrap();
                 connection.answer(&call, rules, ledger, *block);
-                heard.push(call);
+                received.push(call);
             }
         }
     }
@@ -169,9 +169,9 @@ impl Connection {
     fn judge(&self, params: &Value, rules: &Rules, ledger: &mut Ledger, block: u64) -> Result<(), String> {
         let submit: Vec<String> = serde_json::from_value(params.clone()).unwrap_or_default();
         let job = submit.get(1).and_then(|id| self.jobs.get(id)).filter(|_| self.is_logged_in);
-        let job = job.ok_or_else(|| ledger.offence("not a job of this login"))?;
+        let job = job.ok_or_else(|| ledger.violation("not a job of this login"))?;
         let header =
-            job.header(&submit, self.version_mask).ok_or_else(|| ledger.offence(&format!("malformed: {params}")))?;
+            job.header(&submit, self.version_mask).ok_or_else(|| ledger.violation(&format!("malformed: {params}")))?;
         let hash = ledger.judge(rules.algorithm, &submit[1], header, job.target)?;
         let is_stale = job.block != block;
         if is_stale || (rules.enforces_at_once && hash > rules.algorithm.target(rules.difficulty)) {

@@ -60,7 +60,7 @@ pub struct Rules {
     /// The reply to `mining.configure`, if any.
     pub configure: Option<Value>,
     pub login: Value,
-    /// In place of the usual reply to `mining.subscribe`.
+    /// in place of the default reply to `mining.subscribe`.
     pub subscription: Option<Value>,
     pub job_prefix: String,
     pub answers_subscribe: bool,
@@ -73,7 +73,7 @@ pub struct State {
     pub rules: Rules,
     pub ledger: Ledger,
     /// Every message received.
-    pub heard: Vec<Value>,
+    pub received: Vec<Value>,
     pub connections_made: usize,
     connections: Vec<Connection>,
     block: u64,
@@ -108,7 +108,7 @@ impl StratumPool {
     }
 
     /// For a test in which shares race a timeout: even a starved CPU finds several each second.
-    pub fn brisk(algorithm: Algorithm) -> Self {
+    pub fn low_difficulty(algorithm: Algorithm) -> Self {
         Self::with(algorithm, |rules| rules.difficulty /= 2.0)
     }
 
@@ -136,7 +136,7 @@ impl StratumPool {
         Self::serve(State {
             rules,
             ledger: Ledger::default(),
-            heard: vec![],
+            received: vec![],
             connections_made: 0,
             connections: vec![],
             block: 1,
@@ -145,20 +145,25 @@ impl StratumPool {
 
     /// The parameters of each call of this method.
     pub fn calls(&self, method: &str) -> Vec<Value> {
-        self.state().heard.iter().filter(|call| call["method"] == method).map(|call| call["params"].clone()).collect()
+        self.state()
+            .received
+            .iter()
+            .filter(|call| call["method"] == method)
+            .map(|call| call["params"].clone())
+            .collect()
     }
 
     pub fn act(&self, action: Action) {
         self.state().connections.iter().for_each(|connection| connection.act(action.clone()));
     }
 
-    pub fn tell(&self, method: &str, params: Value) {
+    pub fn notify(&self, method: &str, params: Value) {
         self.act(Action::Write(connection::notification(method, params)));
     }
 
     pub fn set_difficulty(&self, difficulty: f64) {
         self.state().rules.difficulty = difficulty;
-        self.tell("mining.set_difficulty", json!([difficulty]));
+        self.notify("mining.set_difficulty", json!([difficulty]));
     }
 
     pub fn set_extranonce(&self, first: &[u8], second_size: usize) {
