@@ -16,6 +16,8 @@ use std::{
 };
 
 const REPORT_CONDITION: &str = "first + i < scan.count &&";
+/// Even a starved device then has launches of over 8192 nonces.
+const LONG_LAUNCHES: &str = "launch_ms = 250";
 
 fn start(devices: &str, fault: &str, gpu_keys: &str) -> (Miner, StratumPool, FaultyDriver) {
     let pool = StratumPool::low_difficulty(Sha256d);
@@ -88,19 +90,15 @@ fn launches_cut_short_by_new_blocks_are_not_held_against_the_device() {
 
 #[test]
 fn bench_always_has_finds_to_confirm() {
-    let (home, driver) = (
-        tempfile::tempdir().unwrap(),
-        FaultyDriver::new(&losing_finds("true").replace("nonce % 4 == 3", "scan.count > 8192")),
-    );
-    let mut command = reaperd(home.path());
-    driver.install(command.args("bench --algorithm sha256d --device opencl:0:0 --seconds 0.1".split(' ')));
-    let output = command.output().unwrap();
-    assert!(!output.status.success() && text_of(&output).contains("it found 0 nonces where"), "{}", text_of(&output));
+    let driver = FaultyDriver::new(&losing_finds("true").replace("nonce % 4 == 3", "scan.count > 8192"));
+    let arguments = "bench --algorithm sha256d --device opencl:0:0 --seconds 0.1 --config reaperd.toml";
+    let mut bench = Miner::spawn(arguments, &format!("[gpu]\n{LONG_LAUNCHES}"), |command| driver.install(command));
+    assert!(bench.exit_code() != 0 && bench.log().contains("it found 0 nonces where"));
 }
 
 #[test]
 fn a_kernel_that_loses_finds_only_in_large_launches_is_caught() {
-    let (mut miner, _pool, _driver) = start(ON_OPENCL, &losing_finds("scan.count > 8192"), "");
+    let (mut miner, _pool, _driver) = start(ON_OPENCL, &losing_finds("scan.count > 8192"), LONG_LAUNCHES);
     assert_eq!(miner.exit_code(), 1);
     expect_quarantine(&miner, "it finds too little");
     assert!(miner.log().contains("passed the sha256d self-test"));
@@ -265,7 +263,8 @@ fn a_damaged_or_unwritable_cache_costs_only_a_rebuild() {
 fn a_backups_broken_kernel_costs_only_that_backup() {
     for (when, cause) in [("true", "the self-test failed"), ("scan.count > 8192", "it failed three checks in a row")] {
         let [mut primary, broken, last] = [Scrypt, Sha256d, Scrypt].map(StratumPool::start);
-        let config = [ON_OPENCL, &primary.section(), &broken.section(), &last.section()].concat();
+        let config =
+            [ON_OPENCL, &primary.section(), &broken.section(), &last.section(), "[gpu]\n", LONG_LAUNCHES].concat();
         let driver = FaultyDriver::new(&losing_finds(when));
         let mut miner = Miner::start_with(&config, |command| driver.install(command));
         primary.expect_shares(3);
