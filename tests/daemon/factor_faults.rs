@@ -10,7 +10,7 @@ use crate::support::{
 
 /// Slowed down, so that a fault that is set after the self-test falls within the work.
 fn start(folder: &WorkFolder, driver: &FaultyDriver) -> Miner {
-    folder.start_with("max_load_percent = 10\nsieve_kib = 1", |command| driver.install(command))
+    folder.start_with("max_load_percent = 25\nsieve_kib = 1", |command| driver.install(command))
 }
 
 #[test]

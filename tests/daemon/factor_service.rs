@@ -45,8 +45,8 @@ fn progress_shows_in_the_log_the_status_and_the_metrics_and_is_no_hashrate() {
     miner.expect_log(" | queued 1, results 0, factors 0 | M136279841 from 2^76 to 2^77, 0.0% done, ");
     assert!(miner.run("status").contains("gimps: M136279841 from 2^76 to 2^77, 0.0% done, "));
 
-    let page = exchange(metrics, "GET /metrics HTTP/1.0\r\n\r\n");
-    let value = |name: &str| -> f64 {
+    let scrape = || exchange(metrics, "GET /metrics HTTP/1.0\r\n\r\n");
+    let value = |page: &str, name: &str| -> f64 {
         let sample = page.lines().find(|line| line.starts_with(&format!("reaperd_{name}"))).expect(name);
         sample.rsplit(' ').next().unwrap().parse().unwrap()
     };
@@ -56,7 +56,7 @@ fn progress_shows_in_the_log_the_status_and_the_metrics_and_is_no_hashrate() {
         "task_remaining_seconds",
         "device_rate",
     ];
-    assert!(positive.into_iter().all(|name| value(name) > 0.0), "{page}");
+    positive.into_iter().for_each(|name| eventually(name, || value(&scrape(), name) > 0.0));
     let exact = [
         "task_queued_assignments",
         "task_files_ok",
@@ -64,7 +64,7 @@ fn progress_shows_in_the_log_the_status_and_the_metrics_and_is_no_hashrate() {
         "device_hashes_per_second",
         "device_hashes_total",
     ];
-    assert_eq!(exact.map(value), [1.0, 1.0, 0.0, 0.0, 0.0]);
+    assert_eq!(exact.map(|name| value(&scrape(), name)), [1.0, 1.0, 0.0, 0.0, 0.0]);
     assert_eq!(miner.status()["hashrate"]["average"], 0.0);
     eventually("a checkpoint", || folder.read("M136279841_76-77.checkpoint").contains(r#""done":[["0","#));
     miner.stop();
@@ -84,7 +84,9 @@ fn the_daemon_follows_edits_outlasts_a_full_disk_and_moves_at_a_reload() {
     fs::remove_file(folder.path("results.json.txt")).unwrap();
     miner.expect_log("has no more trial factoring");
     assert_eq!(Vec::from_iter(folder.results().iter().map(factors_of)), [[SHORT_FACTOR]]);
-    assert_eq!(miner.log().matches("No space left on device").count(), 1);
+    // A status line may repeat it.
+    let is_complaint = |line: &&str| line.contains("No space left on device") && !line.contains(" | queued ");
+    assert_eq!(miner.log().lines().filter(is_complaint).count(), 1);
     folder.write("worktodo.add", &format!("Factor={ENDLESS}"));
     miner.expect_log("resuming M136279841");
 
