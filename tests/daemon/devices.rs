@@ -55,7 +55,8 @@ fn a_broken_tuned_kernel_gives_way_to_the_plain_one() {
 }
 
 #[test]
-fn a_compiler_that_only_claims_amds_built_ins_builds_the_fast_kernel() {
+#[ignore = "slow: tests/run --full"]
+fn full_a_compiler_that_only_claims_amds_built_ins_builds_the_fast_kernel() {
     let claim = "miscompile\n// Bit operations, and\n#define cl_amd_media_ops 1 //";
     let (miner, pool, _driver) = start(ON_OPENCL, claim, "kernel = 'fast'");
     pool.expect_shares(1);

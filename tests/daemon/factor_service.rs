@@ -102,11 +102,25 @@ fn the_daemon_follows_edits_outlasts_a_full_disk_and_moves_at_a_reload() {
     miner.stop();
 }
 
+fn on_two_cards(folder: &WorkFolder, gpu_keys: &str) -> Miner {
+    let config = format!("devices = ['opencl:0:0', 'opencl:0:1']\n{}[gpu]\n{gpu_keys}", folder.task());
+    Miner::start_with(&config, |command| _ = command.env("POCL_DEVICES", "pthread pthread"))
+}
+
 #[test]
 fn two_cards_share_one_assignment() {
+    let folder = WorkFolder::with(&format!("Factor={ENDLESS}\n"));
+    let mut miner = on_two_cards(&folder, "max_load_percent = 10");
+    miner.expect_more("/devices/0/checks_passed", 1);
+    eventually("the other card's check", || miner.count("/devices/1/checks_passed") > 0);
+    miner.stop();
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_two_cards_finish_one_assignment_and_do_no_work_twice() {
     let folder = WorkFolder::with("Factor=3321933469,64,65\n");
-    let config = format!("devices = ['opencl:0:0', 'opencl:0:1']\n{}", folder.task());
-    let mut miner = Miner::start_with(&config, |command| _ = command.env("POCL_DEVICES", "pthread pthread"));
+    let mut miner = on_two_cards(&folder, "");
     miner.expect_state("/tasks/0/assignments/current", "M3321933469 from 2^64 to 2^65");
     eventually("the result", || miner.try_count("/tasks/0/assignments/results") == Some(1));
     assert!(miner.count("/devices/0/checks_passed") > 0 && miner.count("/devices/1/checks_passed") > 0);

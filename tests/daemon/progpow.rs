@@ -112,7 +112,8 @@ fn full_a_period_that_the_compiler_gets_wrong_falls_back_to_the_plain_kernel() {
 }
 
 #[test]
-fn a_period_that_no_kernel_gets_right_is_never_mined() {
+#[ignore = "slow: tests/run --full"]
+fn full_a_period_that_no_kernel_gets_right_is_never_mined() {
     let (pool, backup) = (ProgPowPool::start("kawpow", LATE_HEIGHT), StratumPool::start(Sha256d));
     let (miner, _driver) = start(&miscompiling(2499, "1"), &(pool.section() + &backup.section()));
     pool.expect_shares(2);
@@ -123,7 +124,8 @@ fn a_period_that_no_kernel_gets_right_is_never_mined() {
 }
 
 #[test]
-fn a_card_that_goes_blind_is_caught() {
+#[ignore = "slow: tests/run --full"]
+fn full_a_card_that_goes_blind_is_caught() {
     let pool = ProgPowPool::start("kawpow", LATE_HEIGHT);
     let (miner, driver) = start("", &pool.section());
     pool.expect_shares(1);
@@ -149,7 +151,7 @@ fn the_connection_is_served_while_a_dag_is_built_and_the_device_is_not_hung() {
     // Called a GPU, the device sets about the whole DAG, which would take it a quarter of an hour.
     let (mut miner, _driver) = start("gpu", &pool.section());
     miner.expect_log("is building the kawpow DAG of epoch 0 (1024.00 MiB)");
-    miner.reload_with(&format!("{ON_OPENCL}{}[gpu]\nhang_seconds = 1", pool.section()));
+    miner.reload_with(&format!("{ON_OPENCL}{}[gpu]\nhang_seconds = 1\nmax_load_percent = 20", pool.section()));
     pool.grow_to(9);
     miner.expect_log("next height 9");
     // Progress is told every two seconds, so this is longer than any one call may take.

@@ -87,7 +87,8 @@ fn a_kernel_that_is_always_wrong_fails_the_self_test() {
 }
 
 #[test]
-fn an_error_that_repeats_tries_a_longer_transform_and_a_third_stops_the_device() {
+#[ignore = "slow: tests/run --full"]
+fn full_an_error_that_repeats_tries_a_longer_transform_and_a_third_stops_the_device() {
     // One step in about 4,000 goes wrong at 512 words, and one in 120 at the next length.
     let (right, when) = (
         "words[i] = extract_word(carry, word);",
