@@ -4,7 +4,7 @@ use crate::support::{
     driver::FaultyDriver,
     eventually,
     hashing::Algorithm::Sha256d,
-    miner::{Miner, ON_CPU, ON_OPENCL, reaperd, task},
+    miner::{Miner, ON_CPU_AT_FULL_LOAD, ON_OPENCL, reaperd, task},
     output_of,
     progpow_pool::ProgPowPool,
     stratum_pool::StratumPool,
@@ -29,8 +29,8 @@ fn miscompiling(period: u32, error: &str) -> String {
 
 #[test]
 fn a_real_pool_accepts_both_algorithms_across_a_period_and_an_epoch() {
-    cross_an_epoch("kawpow", ON_CPU, [LATE_HEIGHT, 7497, 7500]);
-    cross_an_epoch("firopow", ON_CPU, [1298, 1299, 1300]);
+    cross_an_epoch("kawpow", ON_CPU_AT_FULL_LOAD, [LATE_HEIGHT, 7497, 7500]);
+    cross_an_epoch("firopow", ON_CPU_AT_FULL_LOAD, [1298, 1299, 1300]);
 }
 
 #[test]
@@ -249,6 +249,7 @@ fn a_pool_of_the_other_dialect_or_algorithm_is_named() {
         (kawpow.section().replace("kawpow", "firopow"), "following the seed, but it looks like algorithm = \"kawpow\""),
     ] {
         // The check hashes nothing, so the pools get no wrong share.
-        Miner::spawn("check --connect reaperd.toml", &format!("{ON_CPU}{section}"), |_| {}).expect_log(named);
+        Miner::spawn("check --connect reaperd.toml", &format!("{ON_CPU_AT_FULL_LOAD}{section}"), |_| {})
+            .expect_log(named);
     }
 }

@@ -3,7 +3,7 @@
 use crate::support::{
     eventually,
     hashing::Algorithm::Sha256d,
-    miner::{Miner, ON_CPU},
+    miner::{Miner, ON_CPU_AT_FULL_LOAD},
     stratum_pool::{FirstJob, StratumPool},
 };
 use serde_json::json;
@@ -29,7 +29,7 @@ fn send_job(pool: &StratumPool, id: u32, seed: &str) {
 #[test]
 fn a_seed_of_no_epoch_is_mined_and_a_new_prefix_without_a_job_moves_the_rig_to_the_next_pool() {
     let ((pool, section), backup) = (bare_pool(), StratumPool::start(Sha256d));
-    let miner = Miner::start(&format!("{ON_CPU}{section}{}", backup.section()));
+    let miner = Miner::start(&format!("{ON_CPU_AT_FULL_LOAD}{section}{}", backup.section()));
     eventually("the login", || !pool.calls("mining.authorize").is_empty());
     (1..=3).for_each(|id| send_job(&pool, id, "11"));
     miner.expect_more("/pools/0/shares/accepted", 1);
@@ -44,7 +44,7 @@ fn a_seed_of_no_epoch_is_mined_and_a_new_prefix_without_a_job_moves_the_rig_to_t
 #[test]
 fn two_rigs_with_one_job_and_no_prefix_start_at_different_nonces() {
     let (pool, section) = bare_pool();
-    let miners = [(); 2].map(|()| Miner::start(&format!("{ON_CPU}{section}")));
+    let miners = [(); 2].map(|()| Miner::start(&format!("{ON_CPU_AT_FULL_LOAD}{section}")));
     eventually("both logins", || pool.calls("mining.authorize").len() == 2);
     send_job(&pool, 1, "00");
     miners.iter().for_each(|miner| miner.expect_more("/shares/accepted", 1));

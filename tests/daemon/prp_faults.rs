@@ -54,11 +54,11 @@ fn full_a_hundred_kills_change_neither_the_result_nor_the_proof() {
     kill_repeatedly(100);
 }
 
-fn kill_repeatedly(min_kills: u32) {
+fn kill_repeatedly(max_kills: u32) {
     let (mut random, mut kills) = (fastrand::Rng::with_seed(7), 0);
-    while kills < min_kills {
+    while kills < max_kills {
         let folder = WorkFolder::with(SHORT);
-        while folder.path("M10007.prp").exists() || !folder.read("worktodo.txt").is_empty() {
+        while kills < max_kills && (folder.path("M10007.prp").exists() || !folder.read("worktodo.txt").is_empty()) {
             let run = start(&folder, "", |_| {});
             let sign =
                 random.choice(["starting opencl", " passed the prp self-test", " passed the prp self-test"]).unwrap();

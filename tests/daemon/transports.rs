@@ -4,7 +4,7 @@ use crate::support::{
     eventually,
     getwork_pool::GetworkPool,
     hashing::Algorithm::Sha256d,
-    miner::{Miner, ON_CPU},
+    miner::{Miner, ON_CPU, ON_CPU_AT_FULL_LOAD},
     net::{Server, Stream, free_address},
     progpow_pool::ProgPowPool,
     stratum_pool::StratumPool,
@@ -53,7 +53,7 @@ fn identity(name: &str) -> Identity {
 
 fn mine_trusting(authority_pem: &str, section: &str) -> Miner {
     let section = section.replace("stratum+tcp", "stratum+ssl").replace("http:", "https:");
-    Miner::start_with(&format!("{ON_CPU}{section}"), |command| {
+    Miner::start_with(&format!("{ON_CPU_AT_FULL_LOAD}{section}"), |command| {
         let path = command.get_current_dir().unwrap().join("authority.pem");
         fs::write(&path, authority_pem).unwrap();
         command.env("SSL_CERT_FILE", path).env_remove("SSL_CERT_DIR");

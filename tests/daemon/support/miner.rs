@@ -15,6 +15,7 @@ use tempfile::TempDir;
 
 /// The CPU device idles most of the time, so that many tests can wait side by side.
 pub const ON_CPU: &str = "devices = ['cpu']\n[cpu]\nthreads = 1\nmax_load_percent = 10\n";
+/// For floods, and for ProgPoW, which takes the CPU milliseconds for one hash.
 pub const ON_CPU_AT_FULL_LOAD: &str = "devices = ['cpu']\n[cpu]\nthreads = 1\n";
 pub const ON_OPENCL: &str = "devices = ['opencl:0:0']\n";
 pub const ON_BOTH: &str = "devices = ['cpu', 'opencl:0:0']\n[cpu]\nthreads = 1\nmax_load_percent = 10\n";
