@@ -19,7 +19,8 @@ if ! pool_works 2>/dev/null; then
     # Compile against the headers that came with Node.js, so nothing is downloaded.
     # The hashing addon asks for C++11, but the headers of Node.js 20 need C++17.
     # Its scrypt gives wrong hashes under GCC 12 unless strict aliasing is off.
-    export npm_config_nodedir JOBS=2 CXXFLAGS=-std=c++17 CFLAGS=-fno-strict-aliasing
+    # Most of its algorithms go unused, so a quick build matters more than fast code.
+    export npm_config_nodedir JOBS=2 CXXFLAGS='-O1 -std=c++17' CFLAGS='-O1 -fno-strict-aliasing'
     npm_config_nodedir=$(node -p 'path.resolve(process.execPath, "../..")')
     npm rebuild bignum foundation-multi-hashing --ignore-scripts=false
     pool_works
