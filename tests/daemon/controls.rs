@@ -136,7 +136,8 @@ fn the_socket_speaks_json_rpc_to_other_clients() {
     for method in ["pause", "resume", "reload"] {
         for rest in ["", r#","params":[]"#] {
             let reply = call(&format!(r#"{{"jsonrpc":"2.0","id":7,"method":"{method}"{rest}}}"#));
-            assert_eq!(reply, json!({"jsonrpc": "2.0", "id": 7, "result": true}));
+            let lines = Vec::from_iter((method == "reload").then_some("nothing changed"));
+            assert_eq!(reply, json!({"jsonrpc": "2.0", "id": 7, "result": lines}));
         }
     }
     for (body, code) in [
@@ -173,20 +174,20 @@ fn in_terminal(miner: &Miner, argument: &str) -> (File, Process) {
 fn top_starts_with_history_and_its_keys_pause_resume_and_switch() {
     let [first, second, spare] = [Sha256d, Scrypt, Sha256d].map(StratumPool::start);
     let miner = two_tasks(&first, &(second.section() + &spare.section()));
-    eventually("some history", || miner.status()["mining_seconds"].as_f64().unwrap() > 3.0);
+    eventually("some history", || miner.status()["tasks"][0]["mining_seconds"].as_f64().unwrap() > 3.0);
 
     let (mut keyboard, mut top) = in_terminal(&miner, "top");
-    let (mut screen, shown) = (keyboard.try_clone().unwrap(), Arc::new(Mutex::new(Vec::new())));
+    let (mut screen, shown) = (keyboard.try_clone().unwrap(), Arc::new(Mutex::new(vt100::Parser::default())));
     let drawn = shown.clone();
     thread::spawn(move || {
         let mut bytes = [0; 4096];
         while let Ok(length @ 1..) = screen.read(&mut bytes) {
-            drawn.lock().unwrap().extend(&bytes[..length]);
+            drawn.lock().unwrap().process(&bytes[..length]);
         }
     });
-    let text = || String::from_utf8_lossy(&shown.lock().unwrap()).into_owned();
+    let text = || shown.lock().unwrap().screen().contents();
     eventually("the first screen", || text().contains("q quit"));
-    let first_screen = text().split("q quit").next().unwrap().to_owned();
+    let first_screen = text();
     assert!(first_screen.contains("first: sha256d, peak ") && first_screen.contains('█'), "{first_screen}");
 
     let mut press = |keys: &str| keyboard.write_all(keys.as_bytes()).unwrap();

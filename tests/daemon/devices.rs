@@ -262,7 +262,7 @@ fn a_damaged_or_unwritable_cache_costs_only_a_rebuild() {
 
 #[test]
 fn a_backups_broken_kernel_costs_only_that_backup() {
-    for (when, cause) in [("true", "the self-test failed"), ("scan.count > 8192", "it failed three checks in a row")] {
+    for (when, cause) in [("true", "the self-test failed"), ("scan.count > 8192", "it has failed 3 checks in a row")] {
         let [mut primary, broken, last] = [Scrypt, Sha256d, Scrypt].map(StratumPool::start);
         let config =
             [ON_OPENCL, &primary.section(), &broken.section(), &last.section(), "[gpu]\n", LONG_LAUNCHES].concat();

@@ -41,7 +41,7 @@ fn wrong_arguments_are_named() {
         ("factor --folder typo -d opencl:0:0", 1, "typo is not a folder"),
         ("factor --folder . -d opencl:0:0", 1, "there is no ./worktodo.txt"),
         ("bench -a factor --bits 95", 2, "between 1 and 95"),
-        ("bench -a scrypt --bits 70", 2, "go with --algorithm factor"),
+        ("bench -a scrypt --bits 70", 2, "goes with --algorithm factor"),
     ] {
         let mut run = Miner::command_line(arguments);
         assert_eq!(run.exit_code(), code, "{arguments}");

@@ -26,8 +26,10 @@ fn a_card_factors_while_its_pool_is_down_and_mines_when_it_returns() {
         miner.expect_state("/tasks/1/assignments/current", "M136279841 from 2^76 to 2^77");
         miner.expect_state("/devices/0/unit", "GHz-d/day");
         miner.expect_state("/tasks/1/state", "working");
+        miner.expect_state("/devices/0/state", "working");
         pool.come_up();
         miner.expect_state("/devices/0/task", "main");
+        miner.expect_state("/devices/0/state", "mining");
         pool.expect_shares(3);
     }
     miner.stop();
@@ -55,6 +57,7 @@ fn progress_shows_in_the_log_the_status_and_the_metrics_and_is_no_hashrate() {
         "task_progress_ratio",
         "task_remaining_seconds",
         "device_rate",
+        "device_working",
     ];
     positive.into_iter().for_each(|name| eventually(name, || value(&scrape(), name) > 0.0));
     let exact = [
@@ -63,9 +66,17 @@ fn progress_shows_in_the_log_the_status_and_the_metrics_and_is_no_hashrate() {
         "task_results_total",
         "device_hashes_per_second",
         "device_hashes_total",
+        "device_mining",
     ];
-    assert_eq!(exact.map(|name| value(&scrape(), name)), [1.0, 1.0, 0.0, 0.0, 0.0]);
-    assert_eq!(miner.status()["hashrate"]["average"], 0.0);
+    assert_eq!(exact.map(|name| value(&scrape(), name)), [1.0, 1.0, 0.0, 0.0, 0.0, 0.0]);
+    let status = miner.status();
+    for own in [&status["tasks"][0], &status["devices"][0]] {
+        assert!(own["rate"]["average"].as_f64() > Some(0.0));
+        assert_eq!(
+            [&own["hashrate"]["average"], &own["mining_seconds"], &own["hashes"]].map(Value::as_f64),
+            [Some(0.0); 3]
+        );
+    }
     eventually("a checkpoint", || folder.read("M136279841_76-77.checkpoint").contains(r#""done":[["0","#));
     miner.stop();
     assert!(!miner.log().contains("shares") && !miner.log().contains("pool"));
@@ -127,7 +138,7 @@ fn full_two_cards_finish_one_assignment_and_do_no_work_twice() {
 
     // Work that was done twice would be counted twice.
     let task = &miner.status()["tasks"][0];
-    let ghz_seconds = task["hashrate"]["average"].as_f64().unwrap() * task["mining_seconds"].as_f64().unwrap();
+    let ghz_seconds = task["rate"]["average"].as_f64().unwrap() * task["working_seconds"].as_f64().unwrap();
     assert!((93.0..=97.2).contains(&ghz_seconds), "{ghz_seconds}");
     assert_eq!(factors_of(&folder.results()[0]), ["31007997831543599089"]);
     miner.stop();

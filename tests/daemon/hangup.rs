@@ -5,7 +5,7 @@ use crate::support::{
     factoring::{ENDLESS, PASSED, WorkFolder},
     hashing::Algorithm::Sha256d,
     miner::Miner,
-    prp::{self, SHORT, SLOWLY, saved_step},
+    prp::{self, SHORT, SLOWLY, saved_iteration},
     stratum_pool::StratumPool,
 };
 use std::{os::unix::process::CommandExt, process::Command};
@@ -55,6 +55,6 @@ fn factor_and_prp_save_their_work() {
     run.expect_log(PASSED);
     hang_up(run, "2^77 is saved at ");
     let run = prp::start(&folder, SLOWLY, with_a_terminal);
-    eventually("a checkpoint", || saved_step(&folder, 10_007) > 0);
-    hang_up(run, "M10007 is saved at step ");
+    eventually("a checkpoint", || saved_iteration(&folder, 10_007) > 0);
+    hang_up(run, "M10007 is saved at iteration ");
 }

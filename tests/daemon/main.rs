@@ -5,6 +5,7 @@ mod support;
 mod cards;
 mod commands;
 mod controls;
+mod device_settings;
 mod devices;
 mod factor_faults;
 mod factor_files;

@@ -62,7 +62,7 @@ fn solo_mining_shows_the_networks_difficulty_and_the_time_to_expect() {
     eventually("the same in the status", || miner.run("status").contains(outlook));
 
     let status = miner.status();
-    let hashes =
-        status["pools"][0]["seconds_per_block"].as_f64().unwrap() * status["hashrate"]["last_1m"].as_f64().unwrap();
+    let hashes = status["pools"][0]["seconds_per_block"].as_f64().unwrap()
+        * status["tasks"][0]["hashrate"]["last_1m"].as_f64().unwrap();
     assert!((0.5..2.0).contains(&(hashes / 2f64.powi(48))), "{hashes}");
 }

@@ -54,7 +54,7 @@ fn a_test_prints_one_line_and_its_proof_verifies_until_a_bit_is_flipped() {
     }
 }
 
-/// With one halving, the middle is a step of the test whatever the hash is, so this proof holds but for its sign.
+/// With one halving, the middle is an iteration of the test whatever the hash is, so this proof holds but for its sign.
 #[test]
 fn a_proof_of_the_negated_result_is_refused() {
     let folder = WorkFolder::with("");
@@ -119,7 +119,7 @@ fn steps_prints_only_the_res64_and_a_power_of_0_makes_no_proof() {
     assert!(result["res64"] == "81fda3e5f3d030ef" && result.get("proof").is_none());
 }
 
-/// The start is the number at step 100 of the test.
+/// The start is the number at iteration 100 of the test.
 #[test]
 fn a_certification_gives_the_known_hash_and_comes_before_the_tests() {
     let modulus = (Wide::ONE << 10_007) - Wide::ONE;

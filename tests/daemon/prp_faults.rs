@@ -5,7 +5,7 @@ use crate::support::{
     eventually,
     factoring::WorkFolder,
     pause,
-    prp::{SHORT, SLOWLY, assert_short_is_done, results, run_past, saved_step, start},
+    prp::{SHORT, SLOWLY, assert_short_is_done, results, run_past, saved_iteration, start},
 };
 
 #[test]
@@ -89,7 +89,7 @@ fn a_kernel_that_is_always_wrong_fails_the_self_test() {
 #[test]
 #[ignore = "slow: tests/run --full"]
 fn full_an_error_that_repeats_tries_a_longer_transform_and_a_third_stops_the_device() {
-    // One step in about 4,000 goes wrong at 512 words, and one in 120 at the next length.
+    // One iteration in about 4,000 goes wrong at 512 words, and one in 120 at the next length.
     let (right, when) = (
         "words[i] = extract_word(carry, word);",
         "i + pair + row == 0 && words[0] % (HEIGHT * PAIRS > 128 ? 61 : 2039) == 7",
@@ -99,7 +99,7 @@ fn full_an_error_that_repeats_tries_a_longer_transform_and_a_third_stops_the_dev
     let mut run = start(&folder, "", |command| driver.install_with_doubles(command));
     assert_eq!(run.exit_code(), 1);
     assert!(run.log().contains("512 words are too few for M10007; going on with 768"));
-    assert!(run.log().contains("is quarantined") && run.log().contains("3 checks of M10007 in a row"));
+    assert!(run.log().contains("is quarantined") && run.log().contains("3 checks in a row"));
     assert!(results(&folder).is_empty());
 
     assert_eq!(start(&folder, "", |_| {}).exit_code(), 0);
@@ -111,7 +111,7 @@ fn full_an_error_that_repeats_tries_a_longer_transform_and_a_third_stops_the_dev
 fn a_number_that_becomes_zero_fails_the_check() {
     let (folder, driver) = (WorkFolder::with(SHORT), FaultyDriver::new(""));
     let mut run = start(&folder, SLOWLY, |command| driver.install_with_doubles(command));
-    eventually("a checkpoint", || saved_step(&folder, 10_007) > 300);
+    eventually("a checkpoint", || saved_iteration(&folder, 10_007) > 300);
     driver.set("zeros");
     run.expect_log("the number has become zero");
     assert_eq!((run.exit_code(), results(&folder).len()), (1, 0));
@@ -121,11 +121,11 @@ fn a_number_that_becomes_zero_fails_the_check() {
 fn a_stop_keeps_its_work_and_a_damaged_checkpoint_costs_only_the_last_stretch() {
     let folder = WorkFolder::with(SHORT);
     run_past(&folder, 1000);
-    let stopped_at = saved_step(&folder, 10_007);
+    let stopped_at = saved_iteration(&folder, 10_007);
     let mut run = start(&folder, SLOWLY, |_| {});
-    run.expect_log(&format!("resuming M10007 at step {stopped_at} "));
+    run.expect_log(&format!("resuming M10007 at iteration {stopped_at} "));
     run.stop();
-    assert!(run.log().contains(&format!("M10007 is saved at step {}", saved_step(&folder, 10_007))));
+    assert!(run.log().contains(&format!("M10007 is saved at iteration {}", saved_iteration(&folder, 10_007))));
 
     folder.write("M10007.prp/checkpoint", "rubbish");
     let mut run = start(&folder, "", |_| {});

@@ -5,7 +5,7 @@ use crate::support::{
     factoring::WorkFolder,
     miner::{Miner, ON_OPENCL},
     net::{exchange, free_address},
-    prp::{LONG, SHORT, SLOWLY, assert_right, assert_short_is_done, results, saved_step, start},
+    prp::{LONG, SHORT, SLOWLY, assert_right, assert_short_is_done, results, saved_iteration, start},
 };
 use std::fs;
 
@@ -75,26 +75,26 @@ fn the_daemon_shows_its_progress_follows_the_work_file_and_saves_at_a_stop() {
         format!("[log]\nstatus_seconds = 1\n[monitor]\nprometheus = '{metrics}'\n[gpu]\nmax_load_percent = 50");
     let mut miner = Miner::start(&format!("{ON_OPENCL}{}{sections}", task(&folder)));
     eventually("an estimate", || miner.status()["tasks"][0]["progress"]["seconds_left"].as_f64() > Some(0.0));
-    miner.expect_log(" | queued 1, results 0, probable primes 0 | M44497 (last checked at step ");
+    miner.expect_log(" | queued 1, results 0, probable primes 0 | M44497 (last checked at iteration ");
     miner.expect_state("/devices/0/unit", "step/s");
     miner.run("pause");
     miner.expect_state("/devices/0/state", "paused");
     miner.run("resume");
-    miner.expect_state("/devices/0/state", "mining");
+    miner.expect_state("/devices/0/state", "working");
 
     folder.write("worktodo.txt", "PRP=11213\n");
-    miner.expect_log("M44497 is put aside at step ");
+    miner.expect_log("M44497 is put aside at iteration ");
     miner.expect_log(" | queued 0, results 1, PROBABLE PRIMES 1 | no assignment is left");
     assert_right(&folder, &results(&folder)[0]);
     let page = exchange(metrics, "GET /metrics HTTP/1.0\r\n\r\n");
     assert!(page.contains("reaperd_task_probable_primes_total{task=\"gimps\"} 1"), "{page}");
 
-    let put_aside = saved_step(&folder, 44_497);
+    let put_aside = saved_iteration(&folder, 44_497);
     folder.write("worktodo.add", LONG);
-    miner.expect_log(&format!("resuming M44497 at step {put_aside} "));
-    eventually("more steps", || saved_step(&folder, 44_497) > put_aside);
+    miner.expect_log(&format!("resuming M44497 at iteration {put_aside} "));
+    eventually("more iterations", || saved_iteration(&folder, 44_497) > put_aside);
     miner.stop();
-    assert!(miner.log().contains(&format!("M44497 is saved at step {}", saved_step(&folder, 44_497))));
+    assert!(miner.log().contains(&format!("M44497 is saved at iteration {}", saved_iteration(&folder, 44_497))));
 
     // Not even a lock that keeps it from its work hides the prime after a restart.
     folder.write("worktodo.txt.lck", "");

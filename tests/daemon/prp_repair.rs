@@ -3,7 +3,7 @@
 use crate::support::{
     eventually,
     factoring::WorkFolder,
-    prp::{SHORT, SLOWLY, assert_short_is_done, results, run_past, saved_step, start},
+    prp::{SHORT, SLOWLY, assert_short_is_done, results, run_past, saved_iteration, start},
 };
 use std::fs;
 
@@ -37,7 +37,7 @@ fn lost_and_damaged_residues_are_recomputed() {
     folder.write("M10007.prp/step-2502", "cut short");
     folder.write("M10007.prp/step-5004", &"x".repeat(1259));
     let log = finish(&folder);
-    assert!(log.contains("step-5004 cannot be used: its checksum is wrong; recomputing from step 3753"), "{log}");
+    assert!(log.contains("step-5004 cannot be used: its checksum is wrong; recomputing from iteration 3753"), "{log}");
     assert_short_is_done(&folder);
 }
 
@@ -54,7 +54,7 @@ fn full_a_test_at_power_8_outlasts_a_damaged_middle_and_the_loss_of_its_checkpoi
     run_until(&["--proof-power", "8"], 19_471);
     remove_checkpoints(&folder, 44_501);
     let log = run_until(&[], 22_251);
-    let resumed_at: u32 = log.split("resuming M44501 at step ").nth(1).unwrap()[..5].parse().unwrap();
+    let resumed_at: u32 = log.split("resuming M44501 at iteration ").nth(1).unwrap()[..5].parse().unwrap();
     assert!(resumed_at >= 19_471 && log.contains("for a proof of power 8"), "{log}");
 
     let middle = folder.path("M44501.prp/step-22251");
@@ -73,7 +73,7 @@ fn without_a_checkpoint_only_residues_that_are_right_are_resumed_from() {
     remove_checkpoints(&folder, 10_007);
     fs::remove_file(folder.path("M10007.prp/step-2502")).unwrap();
     falsify(&folder, "step-5004");
-    assert!(finish(&folder).contains("resuming M10007 at step 3753 "));
+    assert!(finish(&folder).contains("resuming M10007 at iteration 3753 "));
     assert_eq!(assert_short_is_done(&folder)["errors"]["gerbicz"], 0);
 }
 
@@ -83,7 +83,7 @@ fn a_wrong_residue_with_a_right_checksum_is_found_and_replaced() {
     run_past(&folder, 2502);
     falsify(&folder, "step-2502");
     let log = finish(&folder);
-    assert!(log.contains("the stored residue of step 2502 is wrong") && !log.contains("goes back"), "{log}");
+    assert!(log.contains("the stored residue of iteration 2502 is wrong") && !log.contains("goes back"), "{log}");
     assert_short_is_done(&folder);
 }
 
@@ -92,7 +92,7 @@ fn an_error_that_has_spread_to_the_result_sends_the_test_back() {
     let folder = WorkFolder::with(SHORT);
     run_past(&folder, 2502);
     falsify(&folder, "checkpoint");
-    assert!(finish(&folder).contains("M10007 goes back to step "));
+    assert!(finish(&folder).contains("M10007 goes back to iteration "));
     assert_short_is_done(&folder);
 }
 
@@ -101,8 +101,8 @@ fn a_higher_power_is_not_made_up_for_by_doing_the_test_again() {
     let folder = WorkFolder::with(SHORT);
     run_past(&folder, 2502);
     let (before, mut run) =
-        (saved_step(&folder, 10_007), start(&folder, SLOWLY, |command| _ = command.arg("--proof-power=6")));
-    eventually("a checkpoint", || saved_step(&folder, 10_007) > before);
+        (saved_iteration(&folder, 10_007), start(&folder, SLOWLY, |command| _ = command.arg("--proof-power=6")));
+    eventually("a checkpoint", || saved_iteration(&folder, 10_007) > before);
     run.stop();
     assert!(run.log().contains("because its residues so far were stored for power 3"));
     assert!(!finish(&folder).contains("recomputing"));

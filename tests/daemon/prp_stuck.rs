@@ -4,7 +4,7 @@ use crate::support::{
     eventually,
     factoring::WorkFolder,
     miner::without_privileges,
-    prp::{SHORT, SLOWLY, assert_right, assert_short_is_done, results, saved_step, start},
+    prp::{SHORT, SLOWLY, assert_right, assert_short_is_done, results, saved_iteration, start},
 };
 use std::{
     fs,
@@ -35,7 +35,7 @@ fn a_test_whose_proof_cannot_be_written_gives_way_to_the_next_and_loses_nothing(
     let mut run = start(&folder, "", |_| {});
     assert_eq!(run.exit_code(), 1);
     assert!(run.log().contains("M10007 is passed over for now: its files cannot be used: cannot write "));
-    assert_eq!((&results(&folder)[0]["exponent"], saved_step(&folder, 10_007)), (&10_009.into(), 10_007));
+    assert_eq!((&results(&folder)[0]["exponent"], saved_iteration(&folder, 10_007)), (&10_009.into(), 10_007));
 
     fs::remove_dir(folder.path("proof/10007-3.proof.new")).unwrap();
     assert_eq!(start(&folder, "", |_| {}).exit_code(), 0);
@@ -71,7 +71,7 @@ fn what_a_run_makes_belongs_to_the_owner_of_the_work_folder() {
     let folder = WorkFolder::with(SHORT);
     let _ = chown(folder.path(""), Some(65_534), Some(65_534));
     let mut run = start(&folder, SLOWLY, |command| _ = command.env("RUNTIME_DIRECTORY", folder.path("state")));
-    eventually("a residue", || saved_step(&folder, 10_007) > 1251);
+    eventually("a residue", || saved_iteration(&folder, 10_007) > 1251);
     run.stop();
     let owner = |name| folder.path(name).metadata().unwrap().uid();
     assert_eq!(

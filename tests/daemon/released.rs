@@ -21,6 +21,16 @@ use std::{
     process::Command,
 };
 
+/// The starts of the lines of `surface.txt` that `CHANGELOG.md` lists as removed.
+const REMOVED: [&str; 6] = [
+    "status --json .hashes",
+    "status --json .hashrate",
+    "status --json .implied_hashrate",
+    "status --json .mining_seconds",
+    "status --json .unit",
+    "metric reaperd_implied_hashes_per_second",
+];
+
 fn releases_with(name: &str) -> Vec<PathBuf> {
     let folders = fs::read_dir(in_project("tests/data/released")).unwrap().map(|folder| folder.unwrap().path());
     let folders = Vec::from_iter(folders.filter(|release| release.join(name).exists()));
@@ -98,7 +108,8 @@ fn every_released_flag_field_and_metric_is_still_offered() {
         for line in miner.log().lines().map(json) {
             describe(&format!("log {} ", line["event"].as_str().unwrap_or_default()), &line, &mut offered);
         }
-        assert_eq!(Vec::from_iter(promised.lines().filter(|line| !offered.contains(*line))), [""; 0]);
+        let kept = promised.lines().filter(|line| !REMOVED.iter().any(|removed| line.starts_with(removed)));
+        assert_eq!(Vec::from_iter(kept.filter(|line| !offered.contains(*line))), [""; 0]);
     }
 }
 
@@ -178,7 +189,7 @@ fn released_checkpoints_are_resumed() {
         let mut run = folder.start();
         assert!(run.exit_code() == 0 && run.log().contains("resuming M66362159 "));
         assert_eq!(factors_of(&folder.results()[0]), ["124246422648815633"]);
-        prp::start(&folder, "", |_| {}).expect_log("resuming M86249 at step 28938 ");
+        prp::start(&folder, "", |_| {}).expect_log("resuming M86249 at iteration 28938 ");
     }
 }
 
@@ -187,7 +198,7 @@ fn released_checkpoints_are_resumed() {
 fn full_a_released_prp_checkpoint_leads_to_the_known_proof() {
     for folder in released_work_folders() {
         for (mut run, resumed) in
-            [(folder.start(), "M66362159"), (prp::start(&folder, "", |_| {}), "M86249 at step 28938")]
+            [(folder.start(), "M66362159"), (prp::start(&folder, "", |_| {}), "M86249 at iteration 28938")]
         {
             assert!(run.exit_code() == 0 && run.log().contains(&format!("resuming {resumed} ")));
         }

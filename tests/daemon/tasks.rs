@@ -10,6 +10,7 @@ use crate::support::{
     pause,
     stratum_pool::{StratumPool, Verdicts},
 };
+use serde_json::Value;
 
 const CPU: &str = "'cpu'";
 const CARD: &str = "'opencl:0:0'";
@@ -17,10 +18,12 @@ const BOTH: &str = "'cpu', 'opencl:0:0'";
 
 #[test]
 fn two_tasks_mine_on_two_devices_at_two_pools_and_their_rates_stay_apart() {
-    let ([fast, slow], metrics) = ([Sha256d, Scrypt].map(StratumPool::start), free_address());
+    let ([fast, slow], [metrics, cgminer]) =
+        ([Sha256d, Scrypt].map(StratumPool::start), [(); 2].map(|()| free_address()));
     let tasks = [task("fast", CARD, &fast.section()), task("slow", CPU, &slow.section())].concat();
-    let mut miner =
-        Miner::start(&format!("{ON_CPU}{tasks}[log]\nstatus_seconds = 1\n[monitor]\nprometheus = '{metrics}'"));
+    let mut miner = Miner::start(&format!(
+        "{ON_CPU}{tasks}[log]\nstatus_seconds = 1\n[monitor]\nprometheus = '{metrics}'\ncgminer = '{cgminer}'"
+    ));
     fast.expect_shares(10);
     slow.expect_shares(10);
     miner.expect_log("  fast working: sha256d at ");
@@ -30,7 +33,7 @@ fn two_tasks_mine_on_two_devices_at_two_pools_and_their_rates_stay_apart() {
     let status = miner.status();
     assert_eq!([&status["tasks"][0]["devices"][0], &status["tasks"][1]["devices"][0]], ["opencl:0:0", "cpu"]);
     assert!(status["tasks"][1]["hashrate"]["average"].as_f64().unwrap() > 0.0);
-    assert_eq!([&status["algorithm"], &status["hashrate"]], [&"sha256d".into(), &status["tasks"][0]["hashrate"]]);
+    assert_eq!(status["algorithm"], "sha256d");
     let page = exchange(metrics, "GET /metrics HTTP/1.0\r\n\r\n");
     for labels in [r#"task="fast",algorithm="sha256d""#, r#"task="slow",algorithm="scrypt""#] {
         assert!(page.contains(&format!("reaperd_task_rate{{{labels},")), "{page}");
@@ -42,7 +45,12 @@ fn two_tasks_mine_on_two_devices_at_two_pools_and_their_rates_stay_apart() {
     let status = miner.settle();
     let accepted = [0, 1].map(|task| status["tasks"][task]["shares"]["accepted"].clone());
     assert_eq!(accepted, [fast.valid(), slow.valid()]);
+
     let leader = status["tasks"].as_array().unwrap().iter().find(|task| task["algorithm"] == status["algorithm"]);
+    assert_eq!(status["shares"]["accepted_difficulty"], leader.unwrap()["shares"]["accepted_difficulty"]);
+    let summary: Value =
+        serde_json::from_str(exchange(cgminer, r#"{"command":"summary"}"#).trim_end_matches('\0')).unwrap();
+    assert_eq!(summary["SUMMARY"][0]["Total MH"], leader.unwrap()["hashes"].as_f64().unwrap() / 1e6);
     assert_eq!(status["shares"]["best_difficulty"], leader.unwrap()["shares"]["best_difficulty"]);
     miner.stop();
     assert!(miner.log().contains("  slow: scrypt at "));

@@ -10,6 +10,7 @@
 //! - `aborted`: launches begin, and end with an error
 //! - `flip`, and a number: before one in so many launches, a random bit of a random buffer is flipped
 //! - `poison`, and a number: before that launch of the process, every buffer comes to start with a NaN
+//! - `count`: `$FAULT_FILE.launches` gets a `!` for each kernel that is queued with an event, and a `.` for each other
 //! - `late`: a write lands as late as OpenCL allows
 //! - `deep`: a build takes 8 MiB of the stack
 //! - `picky`: binaries fail to build, with an empty log
@@ -93,6 +94,9 @@ fn call(name: &str, args: Args) -> isize {
         "clEnqueueNDRangeKernel" => {
             let one_in = fault().strip_prefix("flip\n").map(|one_in| one_in.parse().unwrap());
             one_in.filter(|&one_in| random_below(one_in) == 0).inspect(|_| flip_a_bit(args[0]));
+            if fault() == "count" {
+                append_to(".launches", if args[8] == 0 { b"." } else { b"!" });
+            }
             let launch = LAUNCHES.fetch_add(1, Relaxed);
             if fault() == format!("poison\n{launch}") {
                 poison_buffers(args[0]);

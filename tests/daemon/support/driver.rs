@@ -62,6 +62,12 @@ impl FaultyDriver {
         marks.matches('+').count() - marks.matches('-').count()
     }
 
+    /// How many batches the latest `kernels` were sent in, once the fault `count` has seen that many.
+    pub fn batches_in_latest(&self, kernels: usize) -> Option<usize> {
+        let marks = fs::read_to_string(self.0.path().join("fault.launches")).ok()?;
+        Some(marks[marks.len().checked_sub(kernels)?..].matches('!').count())
+    }
+
     /// What the fault `entropy` has seen.
     pub fn draws(&self) -> Vec<[u8; 32]> {
         fs::read(self.0.path().join("fault.draws")).unwrap().as_chunks().0.to_vec()

@@ -19,10 +19,10 @@ pub fn start(folder: &WorkFolder, config: &str, prepare: impl FnOnce(&mut Comman
     })
 }
 
-/// Stops a run of the short test that has come past this step.
+/// Stops a run of the short test that has come past this iteration.
 pub fn run_past(folder: &WorkFolder, step: u64) {
     let mut run = start(folder, SLOWLY, |_| {});
-    eventually("a checkpoint", || saved_step(folder, 10_007) > step);
+    eventually("a checkpoint", || saved_iteration(folder, 10_007) > step);
     run.stop();
 }
 
@@ -30,8 +30,8 @@ pub fn results(folder: &WorkFolder) -> Vec<Value> {
     folder.results_in("results.txt")
 }
 
-/// The step in the newest checkpoint.
-pub fn saved_step(folder: &WorkFolder, exponent: u32) -> u64 {
+/// The iteration in the newest checkpoint.
+pub fn saved_iteration(folder: &WorkFolder, exponent: u32) -> u64 {
     let bytes = fs::read(folder.path(&format!("M{exponent}.prp/checkpoint"))).unwrap_or_default();
     let head = serde_json::from_slice::<Value>(bytes.split(|&byte| byte == b'\n').next().unwrap());
     head.map_or(0, |head| head["step"].as_u64().unwrap())
