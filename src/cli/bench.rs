@@ -8,13 +8,10 @@ use super::{
     workloads,
 };
 use crate::{
-    compute::{
-        ProblemSize, Workload, {self},
-    },
-    jobs,
-    rig::{
-        DeviceSelector, {self},
-    },
+    compute,
+    compute::{ProblemSize, Workload},
+    jobs, rig,
+    rig::DeviceSelector,
 };
 use anyhow::{Context, Result, anyhow};
 use std::time::Duration;
@@ -47,7 +44,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let workload = jobs::workloads().find(|workload| args.algorithm.eq_ignore_ascii_case(workload.measure().name));
     let workload = workload.context("there is no such algorithm")?;
-    refuse_foreign_flags(workload, &args.size)?;
+    refuse_inapplicable_flags(workload, &args.size)?;
     let benchmark = workload.benchmark(args.size).map_err(|problem| WrongUsage(problem.to_string()))?;
     let (settings, devices) = args.rig_config.with_devices(Vec::from_iter(args.device), args.threads)?;
     let devices = devices.map_or_else(all_gpus, Ok)?;
@@ -70,9 +67,9 @@ pub fn run(args: Args) -> Result<()> {
     report.failure.map_or(Ok(()), |failure| Err(anyhow!(failure)))
 }
 
-fn refuse_foreign_flags(workload: &dyn Workload, size: &ProblemSize) -> Result<(), WrongUsage> {
+fn refuse_inapplicable_flags(workload: &dyn Workload, size: &ProblemSize) -> Result<(), WrongUsage> {
     let Some(flag) = size.given_flags().find(|flag| !workload.bench_flags().contains(flag)) else { return Ok(()) };
-    let takers = jobs::workloads().filter(|other| other.bench_flags().contains(&flag));
-    let names = Vec::from_iter(takers.map(|taker| taker.measure().name));
+    let accepting = jobs::workloads().filter(|other| other.bench_flags().contains(&flag));
+    let names = Vec::from_iter(accepting.map(|other| other.measure().name));
     Err(WrongUsage(format!("--{flag} goes with --algorithm {}", names.join(" or "))))
 }

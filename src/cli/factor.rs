@@ -35,7 +35,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn owes_a_result(&self) -> bool {
+    pub fn must_give_a_result(&self) -> bool {
         self.folder.is_none()
     }
 }

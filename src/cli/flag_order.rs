@@ -17,10 +17,11 @@ pub enum Owner {
 impl FlagOrder {
     /// For pools that have logins of their own. `None` if the order allows two readings.
     pub fn owner_of(&self, password: usize) -> Option<Owner> {
-        let count_before = |places: &[usize], place: usize| places.partition_point(|&own| own < place);
-        let [urls, users] = [&self.urls, &self.users].map(|places| count_before(places, self.passwords[password]));
+        let count_before = |positions: &[usize], position: usize| positions.partition_point(|&other| other < position);
+        let [urls, users] =
+            [&self.urls, &self.users].map(|positions| count_before(positions, self.passwords[password]));
         let users_follow_their_pools = self.users.len() < self.urls.len()
-            || (1..).zip(&self.users).all(|(number, &place)| count_before(&self.urls, place) == number);
+            || (1..).zip(&self.users).all(|(number, &position)| count_before(&self.urls, position) == number);
         match urls {
             0 => (users == 0 && users_follow_their_pools).then_some(Owner::AllPools),
             _ => (users == urls || users_follow_their_pools).then_some(Owner::Pool(urls - 1)),

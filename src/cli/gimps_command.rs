@@ -29,17 +29,17 @@ pub async fn run(kind: &GimpsKind, work: Work, selectors: Vec<DeviceSelector>, r
     rig.validate(Some(&devices), &settings)?;
 
     let stop = signals::next();
-    let (owed, job) = match work {
-        Work::One(assignment, job) => (Some(assignment), job),
+    let (single, task) = match work {
+        Work::One(assignment, task) => (Some(assignment), task),
         Work::Folder(work) => {
             Folder(work.folder.clone()).ensure_work_file()?;
             (None, work.job(kind.name))
         }
     };
-    let job = job.start(RunMode::Command, &[])?;
+    let running = task.start(RunMode::Command, &[])?;
     let run = async {
-        rig.configure(Some(devices), settings, vec![TaskDevices { task: job.task.clone(), devices: selectors }])?;
-        watch(&mut rig, &job).await
+        rig.configure(Some(devices), settings, vec![TaskDevices { task: running.task.clone(), devices: selectors }])?;
+        watch(&mut rig, &running).await
     };
     let watched = tokio::select! {
         _ = stop => Ok(()),
@@ -47,14 +47,14 @@ pub async fn run(kind: &GimpsKind, work: Work, selectors: Vec<DeviceSelector>, r
     };
 
     rig.stop();
-    job.close();
+    running.close();
     let began = Instant::now();
-    while !job.has_ended() && began.elapsed() < kind.stop_timeout {
+    while !running.has_ended() && began.elapsed() < kind.stop_timeout {
         sleep(Duration::from_millis(5)).await;
     }
-    let has_a_result = job.status().assignments.lock().as_ref().is_some_and(|done| done.results > 0);
-    job.into_outcome().unwrap_or_else(|| bail!("the disk does not answer, so the last checkpoint stands"))?;
-    match owed {
+    let has_a_result = running.status().assignments.lock().as_ref().is_some_and(|done| done.results > 0);
+    running.into_outcome().unwrap_or_else(|| bail!("the disk does not answer, so the last checkpoint stands"))?;
+    match single {
         Some(_) if has_a_result => Ok(()),
         Some(assignment) if watched.is_ok() => {
             bail!("stopped before the end of {assignment}; the same command goes on from here")
@@ -64,11 +64,11 @@ pub async fn run(kind: &GimpsKind, work: Work, selectors: Vec<DeviceSelector>, r
 }
 
 /// Until the clerk has ended.
-async fn watch(rig: &mut Rig, job: &RunningTask) -> Result<()> {
+async fn watch(rig: &mut Rig, running: &RunningTask) -> Result<()> {
     let mut view = ProgressView::new()?;
-    while !job.has_ended() {
+    while !running.has_ended() {
         ensure!(rig.supervise(), "no working device is left; the work that passed its checks is saved");
-        view.show(job.status());
+        view.show(running.status());
         sleep(TICK).await;
     }
     Ok(())

@@ -13,7 +13,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let import = reaper_import::import(&args.file)?;
-    private_file::make_stdout_fit_for_a_config()?;
+    private_file::protect_config_on_stdout()?;
     for note in import.notes {
         tracing::warn!("{note}");
     }

@@ -24,10 +24,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let path = args.config.unwrap_or(args.file);
-    let names_a_pool = args.flags.name_a_pool();
+    let names_a_pool = args.flags.names_a_pool();
     let text = args.flags.or_demo_pool().draft()?.0.commented();
     if path == Path::new("-") {
-        private_file::make_stdout_fit_for_a_config()?;
+        private_file::protect_config_on_stdout()?;
         return say!("{}", text.trim_end());
     }
     // It may hold a password, so others cannot read it.

@@ -109,16 +109,16 @@ enum Command {
 /// Runs the command line and ends the process.
 pub fn main() -> ! {
     // SAFETY: no thread has been started yet.
-    unsafe { opencl::disable_drivers_cache() };
+    unsafe { opencl::disable_driver_cache() };
     // SAFETY: no thread has been started yet.
     unsafe { arguments::hide(secret_arguments::passwords_in) };
     let typed = Vec::from_iter(arguments::ORIGINAL.iter().skip(1).map(|argument| argument.to_string_lossy().into()));
-    if secret_arguments::has_a_key_among(&typed) {
+    if secret_arguments::contains_private_key(&typed) {
         log::fatal(
             "an argument looks like a private key; give keys in files, because other users can read a command line, \
              and the shell's history keeps it",
         );
-        opencl::exit_past_drivers(WRONG_USAGE);
+        opencl::exit_without_handlers(WRONG_USAGE);
     }
     let Cli { command, run } = Cli::parse_from(&*arguments::ORIGINAL);
     let command = command.unwrap_or(Command::Run(run::Args { file: BareFile::default(), flags: run }));
@@ -143,22 +143,22 @@ pub fn main() -> ! {
 
 fn exit(code: u8) -> ! {
     log::flush();
-    opencl::exit_past_drivers(code)
+    opencl::exit_without_handlers(code)
 }
 
 /// Commands that print a result keep standard output for it.
 fn start(command: &Command) -> io::Result<()> {
     let serves = matches!(command, Command::Run(_) | Command::Demo(_) | Command::DemoPool(_));
     // Only for the commands that end in their own way: whether a signal then leaves a result owing.
-    let owes_a_result = match command {
-        Command::Factor(args) => Some(args.owes_a_result()),
-        Command::Prp(args) => args.has_work_to_save().then(|| args.owes_a_result()),
+    let must_give_a_result = match command {
+        Command::Factor(args) => Some(args.must_give_a_result()),
+        Command::Prp(args) => args.has_work_to_save().then(|| args.must_give_a_result()),
         Command::Vanity(_) => Some(true),
         _ => (serves || matches!(command, Command::Top(_))).then_some(false),
     };
-    if let Some(owes_a_result) = owes_a_result {
+    if let Some(must_give_a_result) = must_give_a_result {
         let reloads = matches!(command, Command::Run(args) if args.has_a_config_file());
-        signals::take_over(reloads, move || exit(if owes_a_result { FAILURE } else { 0 }))?;
+        signals::start_thread(reloads, move || exit(if must_give_a_result { FAILURE } else { 0 }))?;
     }
     if serves { log::start(io::stdout()) } else { log::start(io::stderr()) }
 }

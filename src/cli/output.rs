@@ -6,8 +6,8 @@ use std::time::Duration;
 
 /// `println!` that returns an error where that would panic, as when the reader has gone.
 macro_rules! say {
-    ($($words:tt)*) => {
-        std::io::Write::write_all(&mut std::io::stdout(), (format!($($words)*) + "\n").as_bytes()).map_err(anyhow::Error::from)
+    ($($format:tt)*) => {
+        std::io::Write::write_all(&mut std::io::stdout(), (format!($($format)*) + "\n").as_bytes()).map_err(anyhow::Error::from)
     };
 }
 pub(super) use say;

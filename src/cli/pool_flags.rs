@@ -10,7 +10,7 @@ use crate::{
 use anyhow::Result;
 use std::path::PathBuf;
 
-const IN_PLACE_OF_A_FILE: [&str; 6] = ["algorithm", "url", "user", "password", "payout_address", "threads"];
+const POOL_FLAGS: [&str; 6] = ["algorithm", "url", "user", "password", "payout_address", "threads"];
 
 /// A mistake on the command line that only shows once the flags are read together.
 #[derive(Debug, thiserror::Error)]
@@ -46,14 +46,14 @@ pub struct PoolFlags {
 }
 
 impl PoolFlags {
-    pub fn name_a_pool(&self) -> bool {
+    pub fn names_a_pool(&self) -> bool {
         !self.url.is_empty()
     }
 
     /// As the example config has it: the demo's pool on this machine.
     pub fn or_demo_pool(self) -> Self {
         let one = |value: &str| vec![value.to_owned()];
-        match self.name_a_pool() {
+        match self.names_a_pool() {
             true => self,
             false => Self {
                 algorithm: one("rshash"),
@@ -135,7 +135,7 @@ impl PoolFlags {
 #[derive(clap::Args)]
 pub struct ConfigChoice {
     /// The config file [default: /etc/reaperd/reaperd.toml]
-    #[arg(long, short, value_name = "FILE", conflicts_with_all = IN_PLACE_OF_A_FILE)]
+    #[arg(long, short, value_name = "FILE", conflicts_with_all = POOL_FLAGS)]
     config: Option<PathBuf>,
     #[command(flatten)]
     flags: PoolFlags,
@@ -145,13 +145,13 @@ pub struct ConfigChoice {
 #[derive(clap::Args, Default)]
 pub struct BareFile {
     /// The config file, as with --config
-    #[arg(conflicts_with = "config", conflicts_with_all = IN_PLACE_OF_A_FILE)]
+    #[arg(conflicts_with = "config", conflicts_with_all = POOL_FLAGS)]
     file: Option<PathBuf>,
 }
 
 impl ConfigChoice {
     pub fn is_a_file(&self) -> bool {
-        !self.flags.name_a_pool()
+        !self.flags.names_a_pool()
     }
 
     pub fn load(self, bare: BareFile) -> Result<(Config, Origin)> {

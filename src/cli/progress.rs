@@ -19,7 +19,7 @@ impl ProgressView {
         let style = ProgressStyle::with_template("{bar:10} {wide_msg}")?;
         let bar = ProgressBar::new(BAR_STEPS).with_style(style).with_finish(ProgressFinish::AndClear);
         if !bar.is_hidden() {
-            log::make_way_for(bar.downgrade());
+            log::set_progress_bar(bar.downgrade());
         }
         Ok(Self { bar, last_line: Instant::now() })
     }
@@ -29,17 +29,17 @@ impl ProgressView {
         let (Some(current), Some(progress)) = (current, *task.progress.lock()) else { return };
         let throughput = task.meter.lock().read(Instant::now());
         let rate = throughput.measure.map(|measure| format!(", {}", throughput.rates.last_10s.show(measure.unit)));
-        self.show_words(progress.done, format!("{progress}{}, on {current}", rate.unwrap_or_default()));
+        self.show_message(progress.done, format!("{progress}{}, on {current}", rate.unwrap_or_default()));
     }
 
     /// `done` is from 0 to 1.
-    pub fn show_words(&mut self, done: f64, words: String) {
+    pub fn show_message(&mut self, done: f64, message: String) {
         if !self.bar.is_hidden() {
             self.bar.set_position((done * BAR_STEPS as f64) as u64);
-            self.bar.set_message(words);
+            self.bar.set_message(message);
         } else if self.last_line.elapsed() >= LINE_EVERY {
             self.last_line = Instant::now();
-            info!("{words}");
+            info!("{message}");
         }
     }
 }

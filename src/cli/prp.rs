@@ -56,7 +56,7 @@ pub struct VerifyArgs {
 }
 
 impl Args {
-    pub fn owes_a_result(&self) -> bool {
+    pub fn must_give_a_result(&self) -> bool {
         self.exponent.is_some()
     }
 
@@ -109,9 +109,9 @@ fn print_res64(
     log::configure(log::Settings::DEFAULT);
     let res64 = rig::run_once(&device, &settings, move |ctx| {
         let (mut view, mut eta) = (ProgressView::new()?, Eta::default());
-        work(ctx, &mut |step, steps| {
-            let progress = eta.update(step.into(), steps.into(), true, ctx.now());
-            view.show_words(progress.done, format!("{progress}, at iteration {step} of {steps}"));
+        work(ctx, &mut |iteration, steps| {
+            let progress = eta.update(iteration.into(), steps.into(), true, ctx.now());
+            view.show_message(progress.done, format!("{progress}, at iteration {iteration} of {steps}"));
         })
     })?;
     say!("{res64}")

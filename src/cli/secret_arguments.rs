@@ -8,7 +8,7 @@ const WIF_LENGTHS: Range<usize> = 51..53;
 
 /// Whether an argument holds a private key, which any error about it would quote. For the vanity commands, a likeness
 /// is enough.
-pub fn has_a_key_among(arguments: &[String]) -> bool {
+pub fn contains_private_key(arguments: &[String]) -> bool {
     let looks_like_a_key = |word: &str| match word.trim_start_matches("0x").as_bytes() {
         wif @ [b'5' | b'K' | b'L', ..] if (48..=54).contains(&wif.len()) => wif.iter().all(u8::is_ascii_alphanumeric),
         digits => digits.len() == 64 && digits.iter().all(u8::is_ascii_hexdigit),
@@ -38,8 +38,8 @@ pub fn passwords_in(previous: &[u8], argument: &[u8]) -> Vec<Range<usize>> {
         return Vec::from_iter(Some(start..argument.len()));
     }
     let Some(start) = start_of_value(&["-o", "--url"]) else { return Vec::new() };
-    let after = |from: usize, mark: &[u8]| {
-        argument[from..].windows(mark.len()).position(|window| window == mark).map(|at| from + at + mark.len())
+    let after = |from: usize, needle: &[u8]| {
+        argument[from..].windows(needle.len()).position(|window| window == needle).map(|at| from + at + needle.len())
     };
     let login_end = argument.iter().rposition(|&byte| byte == b'@');
     let login = after(start, b"://").filter(|&login| login_end.is_none_or(|end| login <= end)).unwrap_or(start);

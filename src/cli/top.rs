@@ -9,9 +9,8 @@ use anyhow::{Result, bail, ensure};
 use futures_util::FutureExt;
 use ratatui::{
     DefaultTerminal,
-    crossterm::event::{
-        KeyCode, KeyModifiers, {self},
-    },
+    crossterm::event,
+    crossterm::event::{KeyCode, KeyModifiers},
 };
 use std::{
     io,
@@ -54,7 +53,7 @@ async fn show(terminal: &mut DefaultTerminal, socket: &Socket, mut screen: Scree
                 KeyCode::Up | KeyCode::Char('k') => screen.move_cursor(-1),
                 KeyCode::Down | KeyCode::Char('j') => screen.move_cursor(1),
                 // A frozen daemon would obey whenever it woke.
-                KeyCode::Char(letter @ ('p' | 'r' | 's')) if !screen.is_old => {
+                KeyCode::Char(letter @ ('p' | 'r' | 's')) if !screen.is_stale => {
                     screen.notice = Some(match act(socket, letter, screen.chosen()).await {
                         Ok(done) => (done, Tone::Good),
                         Err(error) => (text::printable(&format!("{error:#}"), 400), Tone::Bad),

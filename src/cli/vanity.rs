@@ -104,13 +104,13 @@ pub async fn run(args: Args) -> Result<()> {
     vanity::forbid_core_dumps()?;
     let settings = args.rig_config.settings()?;
     let (targets, owner) = args.targets().map_err(|problem| WrongUsage(format!("{problem:#}")))?;
-    let odds_at_start = Odds::of(&targets);
+    let odds = Odds::of(&targets);
     if !args.estimate {
-        odds_at_start.refuse_if_infeasible()?;
+        odds.refuse_if_infeasible()?;
         log::configure(log::Settings::DEFAULT);
-        info!("{}", odds_at_start.describe());
+        info!("{}", odds.describe());
     } else if !args.output.json {
-        say!("odds  {}", odds_at_start.describe())?;
+        say!("odds  {}", odds.describe())?;
     }
     let (selection, devices) = args.devices(settings.threads)?;
     let status = RigStatus::new();
@@ -122,7 +122,7 @@ pub async fn run(args: Args) -> Result<()> {
     rig.configure(Some(selection), settings, vec![TaskDevices { task: task.clone(), devices }])?;
     let watched = tokio::select! {
         _ = stop => Ok(None),
-        watched = watch(&mut rig, &status, &task, (!args.estimate).then_some(&odds_at_start)) => watched,
+        watched = watch(&mut rig, &status, &task, (!args.estimate).then_some(&odds)) => watched,
     };
 
     rig.stop();
@@ -132,13 +132,12 @@ pub async fn run(args: Args) -> Result<()> {
     }
     task.close(STOP_TIMEOUT)?;
     match (watched?, task.tally()) {
-        (Some(rate), _) => odds_at_start.print_estimate(rate, args.output.json),
+        (Some(rate), _) => odds.print_estimate(rate, args.output.json),
         _ if args.estimate => bail!("stopped before the rate was measured"),
         (None, Tally { results, keys, expected, open, .. }) => {
             let time = text::seconds(status.started.elapsed().as_secs_f64());
             let summary = format!("found {results} in {time}, after trying {} keys", HumanCount(keys as u64));
-            let average =
-                odds_at_start.is_fair(open).then(|| format!(", where the odds give {expected:.1} on average"));
+            let average = odds.is_comparable(open).then(|| format!(", where the odds give {expected:.1} on average"));
             let cause = task.stop_reason().map_or(String::new(), |stop_reason| format!(", because {stop_reason}"));
             ensure!(open == 0, "stopped before the end{cause}: {summary}{}", average.unwrap_or_default());
             info!("{summary}");
@@ -148,29 +147,24 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 /// Until the hunt is over. Without an outlook to judge it by, it returns the rate as soon as that is known.
-async fn watch(
-    rig: &mut Rig,
-    status: &RigStatus,
-    task: &VanityTask,
-    odds_at_start: Option<&Odds>,
-) -> Result<Option<Rate>> {
+async fn watch(rig: &mut Rig, status: &RigStatus, task: &VanityTask, odds: Option<&Odds>) -> Result<Option<Rate>> {
     let (mut view, mut timer, mut has_warned) = (ProgressView::new()?, RateTimer::new(Instant::now()), false);
     while !task.is_over() && task.stop_reason().is_none() {
         ensure!(rig.supervise(), "no working device is left");
         let tally = task.tally();
         let is_busy = |state: DeviceState| state == DeviceState::Working || !state.is_healthy();
         let is_steady = status.devices.lock().iter().all(|device| is_busy(device.state()));
-        match (timer.look(Instant::now(), is_steady, tally), odds_at_start) {
+        match (timer.look(Instant::now(), is_steady, tally), odds) {
             (Some(rate), None) => return Ok(Some(rate)),
-            (Some(rate), Some(odds_at_start)) => {
-                odds_at_start.judge(&tally, rate)?;
+            (Some(rate), Some(odds)) => {
+                odds.refuse_if_too_slow(&tally, rate)?;
                 if !std::mem::replace(&mut has_warned, true) {
-                    odds_at_start.warn_if_hardest_is_infeasible(rate);
+                    odds.warn_if_hardest_is_infeasible(rate);
                 }
             }
             (None, Some(_)) if tally.keys > 0.0 => {
                 let (chance, words) = progress(&tally, task.status().meter.lock().read(Instant::now()).rates.last_10s);
-                view.show_words(chance, words);
+                view.show_message(chance, words);
             }
             (None, _) => {}
         }

@@ -17,9 +17,9 @@ use tracing::warn;
 
 const CENTURY: f64 = 100.0 * 31_557_600.0;
 /// A thousand of the fastest cards. What they could not find needs no measurement.
-const BEYOND_ANY_RIG: Rate = Rate(1e13);
+const MAX_PLAUSIBLE_RATE: Rate = Rate(1e13);
 /// With better odds, a lane often has several hits in one launch, of which only one becomes a result.
-const MIN_FAIR_DIFFICULTY: f64 = 1e6;
+const MIN_COMPARABLE_DIFFICULTY: f64 = 1e6;
 
 /// A difficulty is the number of keys that a result takes on average.
 fn odds(difficulty: f64) -> String {
@@ -61,13 +61,13 @@ impl Odds {
     }
 
     /// Whether the results can be compared with the odds, while this many prefixes lack one.
-    pub fn is_fair(&self, open: usize) -> bool {
-        open == self.prefixes && self.difficulty > MIN_FAIR_DIFFICULTY
+    pub fn is_comparable(&self, open: usize) -> bool {
+        open == self.prefixes && self.difficulty > MIN_COMPARABLE_DIFFICULTY
     }
 
     pub fn refuse_if_infeasible(&self) -> Result<(), WrongUsage> {
         let (ref hardest, difficulty) = self.hardest;
-        if seconds_to_even_odds(difficulty, BEYOND_ANY_RIG) <= CENTURY {
+        if seconds_to_even_odds(difficulty, MAX_PLAUSIBLE_RATE) <= CENTURY {
             return Ok(());
         }
         Err(WrongUsage(format!(
@@ -77,7 +77,7 @@ impl Odds {
     }
 
     /// Refuses to wait a century for the next result.
-    pub fn judge(&self, tally: &Tally, rate: Rate) -> Result<(), WrongUsage> {
+    pub fn refuse_if_too_slow(&self, tally: &Tally, rate: Rate) -> Result<(), WrongUsage> {
         let seconds = seconds_to_even_odds(tally.difficulty, rate);
         if seconds <= CENTURY || tally.open == 0 {
             return Ok(());
@@ -131,11 +131,11 @@ impl Odds {
 /// The chance so far, and the words for it.
 pub fn progress(tally: &Tally, rate: Rate) -> (f64, String) {
     let chance = -(-tally.expected_since_result).exp_m1();
-    let odds_at_start = match (LN_2 - tally.expected_since_result) * tally.difficulty / rate.0 {
+    let even_odds = match (LN_2 - tally.expected_since_result) * tally.difficulty / rate.0 {
         ..0.0 => ", past even odds".into(),
         seconds if seconds.is_finite() => format!(", even odds in {}", text::seconds(seconds)),
         _ => String::new(),
     };
     let (rate, percent) = (rate.show(MEASURE.unit), (10_000.0 * chance).floor() / 100.0);
-    (chance, format!("{rate}, {percent:.2}% chance so far{odds_at_start}, {} found", tally.results))
+    (chance, format!("{rate}, {percent:.2}% chance so far{even_odds}, {} found", tally.results))
 }

@@ -12,8 +12,8 @@ pub fn between(old: &Config, new: &Config) -> Vec<String> {
         &new.tasks,
         |task| task.name.clone(),
         |changes, old_task, new_task| {
-            let heading = if new.tasks.len() > 1 { format!("{}: ", new_task.name) } else { String::new() };
-            changes.task(&heading, old_task, new_task);
+            let prefix = if new.tasks.len() > 1 { format!("{}: ", new_task.name) } else { String::new() };
+            changes.task(&prefix, old_task, new_task);
         },
     );
     let (old_rig, new_rig) = (&old.rig, &new.rig);
@@ -28,8 +28,8 @@ pub fn between(old: &Config, new: &Config) -> Vec<String> {
     changes.list(
         "",
         "[[device]]",
-        &old_rig.own,
-        &new_rig.own,
+        &old_rig.per_device,
+        &new_rig.per_device,
         |(id, _)| id.to_string(),
         |changes, (id, old), (_, new)| {
             changes.section(&format!("[[device]] {id}"), device_keys(old, new));
@@ -112,16 +112,16 @@ fn pool_keys(old: &PoolConfig, new: &PoolConfig) -> Vec<String> {
 struct Changes(Vec<String>);
 
 impl Changes {
-    fn section(&mut self, place: &str, keys: Vec<String>) {
+    fn section(&mut self, name: &str, keys: Vec<String>) {
         if !keys.is_empty() {
-            self.0.push(format!("{place}: {} changed", keys.join(", ")));
+            self.0.push(format!("{name}: {} changed", keys.join(", ")));
         }
     }
 
-    fn task(&mut self, heading: &str, old: &TaskConfig, new: &TaskConfig) {
+    fn task(&mut self, prefix: &str, old: &TaskConfig, new: &TaskConfig) {
         if old.devices != new.devices {
             let names = Vec::from_iter(new.devices.iter().map(ToString::to_string));
-            self.0.push(format!("{heading}the devices are now {}", names.join(", ")));
+            self.0.push(format!("{prefix}the devices are now {}", names.join(", ")));
         }
         if old.gimps_work() != new.gimps_work() {
             let key = match old.gimps_work().zip(new.gimps_work()) {
@@ -129,17 +129,17 @@ impl Changes {
                 Some((old, new)) if old.kind == new.kind => "folder",
                 _ => "kind",
             };
-            self.0.push(format!("{heading}the task's {key} changed"));
+            self.0.push(format!("{prefix}the task's {key} changed"));
         }
-        self.list(heading, "pool", old.pools(), new.pools(), PoolConfig::shown_url, |changes, old, new| {
-            changes.section(&format!("{heading}pool {}", new.label()), pool_keys(old, new));
+        self.list(prefix, "pool", old.pools(), new.pools(), PoolConfig::shown_url, |changes, old, new| {
+            changes.section(&format!("{prefix}pool {}", new.label()), pool_keys(old, new));
         });
     }
 
     /// Pairs the items of two lists by `id`, and lets `compare` look into each pair.
     fn list<T: PartialEq>(
         &mut self,
-        heading: &str,
+        prefix: &str,
         noun: &str,
         old: &[T],
         new: &[T],
@@ -147,22 +147,22 @@ impl Changes {
         compare: impl Fn(&mut Self, &T, &T),
     ) {
         let mut unpaired = Vec::from_iter(old.iter().enumerate());
-        let mut old_places = Vec::new();
+        let mut old_indices = Vec::new();
         for item in new {
             let same = unpaired.iter().position(|(_, known)| *known == item);
             let changed = || unpaired.iter().position(|(_, known)| id(known) == id(item) && !new.contains(known));
             match same.or_else(changed).map(|index| unpaired.remove(index)) {
-                Some((place, known)) => {
-                    old_places.push(place);
+                Some((index, known)) => {
+                    old_indices.push(index);
                     compare(self, known, item);
                 }
-                None => self.0.push(format!("{heading}{noun} {} was added", id(item))),
+                None => self.0.push(format!("{prefix}{noun} {} was added", id(item))),
             }
         }
-        self.0.extend(unpaired.iter().map(|(_, gone)| format!("{heading}{noun} {} was removed", id(gone))));
-        if !old_places.is_sorted() {
+        self.0.extend(unpaired.iter().map(|(_, gone)| format!("{prefix}{noun} {} was removed", id(gone))));
+        if !old_indices.is_sorted() {
             let ids = Vec::from_iter(new.iter().map(id));
-            self.0.push(format!("{heading}the {noun} order is now {}", ids.join(", ")));
+            self.0.push(format!("{prefix}the {noun} order is now {}", ids.join(", ")));
         }
     }
 }

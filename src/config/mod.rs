@@ -116,10 +116,10 @@ impl Config {
         let file = TomlFile { path, text: &text, schema: &SCHEMA };
         let document = file.parse()?;
         let top = file.top(&document)?;
-        for home in top.sections("task")?.iter().chain([&top]) {
-            home.sections("pool")?.iter().try_for_each(refuse_placeholder)?;
+        for parent in top.sections("task")?.iter().chain([&top]) {
+            parent.sections("pool")?.iter().try_for_each(refuse_placeholder)?;
         }
-        refuse_homeless_share_log(&top.section("log")?)
+        check_share_log_path(&top.section("log")?)
     }
 
     /// For the commands that use no pool: how devices are driven, and the devices of all tasks if any are named.
@@ -187,7 +187,7 @@ fn refuse_placeholder(pool: &Section) -> Result<(), ConfigError> {
     Ok(())
 }
 
-fn refuse_homeless_share_log(log: &Section) -> Result<(), ConfigError> {
+fn check_share_log_path(log: &Section) -> Result<(), ConfigError> {
     let Some(path) = log.path("share_log")? else { return Ok(()) };
     match path.parent().filter(|folder| *folder != Path::new("") && !folder.is_dir()) {
         Some(folder) => {

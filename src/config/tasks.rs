@@ -53,7 +53,7 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
     }
     let mut tasks: Vec<TaskConfig> = Vec::new();
     for (number, section) in (1..).zip(&sections) {
-        let kind = section.word("kind", &[&["mine"][..], &GIMPS_KINDS.map(|job| job.name)].concat())?;
+        let kind = section.word("kind", &[&["mine"][..], &GIMPS_KINDS.map(|gimps| gimps.name)].concat())?;
         let name = section.name("name")?.unwrap_or(format!("task{number}"));
         if name.parse::<DeviceSelector>().is_ok() {
             return Err(section.error("name", "it is also a device's name; choose another"));
@@ -64,8 +64,8 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
             return Err(section.error("proof_power", "only a task with kind = \"prp\" makes proofs"));
         }
         let mut devices = read_selectors(section)?.unwrap_or(default_devices.clone());
-        let work = match GIMPS_KINDS.into_iter().find(|job| Some(job.name) == kind) {
-            Some(job) => read_gimps_work(job, section, &mut devices)?,
+        let work = match GIMPS_KINDS.into_iter().find(|gimps| Some(gimps.name) == kind) {
+            Some(gimps) => read_gimps_work(gimps, section, &mut devices)?,
             None => read_mining(section, top)?,
         };
         tasks.push(TaskConfig { name, devices, work });
@@ -75,8 +75,8 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
         let mut names = (1..).map(|number| if number == 1 { "main".into() } else { format!("main{number}") });
         let name = names.find(|name| tasks.iter().all(|task| task.name != *name)).unwrap_or_default();
         let first_pool = top.sections("pool")?.remove(0);
-        let place = sections.iter().take_while(|section| section.offset() < first_pool.offset()).count();
-        tasks.insert(place, TaskConfig { name, devices: default_devices, work: Work::Mine(pools) });
+        let position = sections.iter().take_while(|section| section.offset() < first_pool.offset()).count();
+        tasks.insert(position, TaskConfig { name, devices: default_devices, work: Work::Mine(pools) });
     }
     Ok(tasks)
 }
@@ -127,11 +127,11 @@ fn read_gimps_work(
     }))
 }
 
-fn read_pools(home: &Section, spelling: &str) -> Result<Vec<PoolConfig>, ConfigError> {
-    let sections = home.sections("pool")?;
+fn read_pools(parent: &Section, spelling: &str) -> Result<Vec<PoolConfig>, ConfigError> {
+    let sections = parent.sections("pool")?;
     if sections.is_empty() {
         return Err(
-            home.error("pool", format!("no pool is named; add a {spelling} section with url, algorithm and user"))
+            parent.error("pool", format!("no pool is named; add a {spelling} section with url, algorithm and user"))
         );
     }
     if let Some(extra) = sections.get(MAX_POOLS) {

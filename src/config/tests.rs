@@ -157,7 +157,7 @@ fn tasks_keep_the_files_order_and_inherit_the_devices() {
 #[test]
 fn a_device_section_starts_from_the_gpu_section() {
     let sections = "[gpu]\nlaunch_ms = 9\nresume_celsius = 85\n[[device]]\nid = 'gpu:0'\npause_celsius = 80\n[[device]]\nid = 'gpu:1'";
-    let own = load(format!("{CLEAN}{sections}")).unwrap().rig.own;
+    let own = load(format!("{CLEAN}{sections}")).unwrap().rig.per_device;
     let limits = own.iter().map(|(_, own)| (own.launch.as_millis(), own.pause_at.0, own.resume_at.0));
     assert_eq!(Vec::from_iter(limits), [(9, 80.0, 70.0), (9, 90.0, 85.0)]);
 }
@@ -168,7 +168,7 @@ fn everything_that_the_example_shows_is_valid() {
     let lines =
         example.lines().map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line));
     let config = load(Vec::from_iter(lines).join("\n")).unwrap();
-    assert_eq!((config.tasks.len(), config.tasks[0].pools().len(), config.rig.own.len()), (3, 4, 1));
+    assert_eq!((config.tasks.len(), config.tasks[0].pools().len(), config.rig.per_device.len()), (3, 4, 1));
 }
 
 #[test]
@@ -324,7 +324,7 @@ fn check_refuses_what_the_daemon_would_only_log() {
 proptest! {
     #![proptest_config(seeded())]
     #[test]
-    fn no_slip_of_the_hand_panics_or_shows_the_password(at in 0..CLEAN.len(), cut in 0..3usize, typed in "[ -~é\n]{0,2}") {
+    fn no_typo_panics_or_shows_the_password(at in 0..CLEAN.len(), cut in 0..3usize, typed in "[ -~é\n]{0,2}") {
         let text = format!("{}{typed}{}", &CLEAN[..at], CLEAN.get(at + cut..).unwrap_or_default());
         if let Err(error) = Config::parse(Path::new("reaperd.toml"), &text) {
             prop_assert!(!error.to_string().contains("MARKER"), "{}", error);

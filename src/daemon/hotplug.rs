@@ -28,7 +28,7 @@ use tokio::{
 
 const POLL_INTERVAL: Duration = Duration::from_secs(5);
 /// A new process has to load the drivers, so it is asked ever more rarely.
-const MAX_GAP: Duration = Duration::from_secs(300);
+const MAX_PROBE_INTERVAL: Duration = Duration::from_secs(300);
 const TIMEOUT: Duration = Duration::from_secs(60);
 const THIS_PROGRAM: &str = "/proc/self/exe";
 /// The number of cards that this process was started anew for. It never does so twice for the same number.
@@ -36,9 +36,9 @@ const RESTARTED_FOR: &str = "REAPERD_RENEWED_FOR";
 
 pub enum HotplugEvent {
     /// What this process sees for the request.
-    Here(DeviceRequest, Selection),
+    Discovered(DeviceRequest, Selection),
     /// A new process sees more of the cards that the config names.
-    Elsewhere {
+    NeedsRestart {
         cards: usize,
         /// What a new run would read, if there is a file.
         on_disk: Option<Result<Box<Config>>>,
@@ -69,9 +69,9 @@ pub async fn watch_for_cards(
 ) {
     let (drivers, others) = (BlockingPool::with_threads(1), BlockingPool::with_threads(1));
     let restarted_for = env::var(RESTARTED_FOR).ok().and_then(|cards| cards.parse().ok()).unwrap_or(0);
-    let mut gaps = Backoff::new(POLL_INTERVAL, MAX_GAP);
+    let mut backoff = Backoff::new(POLL_INTERVAL, MAX_PROBE_INTERVAL);
     let mut next_probe = Instant::now();
-    let mut was_seen_elsewhere = false;
+    let mut was_seen_in_new_process = false;
     let first_files = others.run(TIMEOUT, opencl::driver_files).await.unwrap_or_default();
     let mut last_files = first_files.clone();
     loop {
@@ -84,28 +84,28 @@ pub async fn watch_for_cards(
         let probe = move || anyhow::Ok((own_request.select()?, opencl::driver_files()));
         let Ok(Ok((selection, files))) = drivers.run(TIMEOUT, probe).await else { continue };
         if files != last_files {
-            gaps.reset();
+            backoff.reset();
             next_probe = Instant::now();
             last_files = files;
         }
         let expects_a_card = !selection.missing.is_empty() || last_files != first_files;
         let seen_here = selection.devices.iter().filter(|chosen| chosen.device.opencl().is_some()).count();
-        let _ = events.send(HotplugEvent::Here(request.clone(), selection)).await;
+        let _ = events.send(HotplugEvent::Discovered(request.clone(), selection)).await;
 
         if expects_a_card && Instant::now() >= next_probe {
-            next_probe = Instant::now() + gaps.next_wait();
+            next_probe = Instant::now() + backoff.next_wait();
             if let Ok(Ok(cards)) = others.run(TIMEOUT, move || count_in_new_process(&request)).await
                 && cards > seen_here.max(restarted_for)
             {
                 // It may have appeared only just now, and show here too at the next look.
-                if std::mem::replace(&mut was_seen_elsewhere, true) {
+                if std::mem::replace(&mut was_seen_in_new_process, true) {
                     let on_disk = OptionFuture::from(file.clone().map(|file| read(file, &others))).await;
-                    let _ = events.send(HotplugEvent::Elsewhere { cards, on_disk }).await;
+                    let _ = events.send(HotplugEvent::NeedsRestart { cards, on_disk }).await;
                 } else {
                     next_probe = Instant::now();
                 }
             } else {
-                was_seen_elsewhere = false;
+                was_seen_in_new_process = false;
             }
         }
     }

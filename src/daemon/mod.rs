@@ -52,7 +52,7 @@ pub enum Origin {
     Demo,
 }
 
-enum Ending {
+enum Exit {
     Done,
     Failed(anyhow::Error),
     /// For this many cards.
@@ -77,10 +77,10 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     // A driver may take minutes to load, and a signal ends the process meanwhile.
     let devices = reload::find_devices(&BlockingPool::with_threads(1), Duration::MAX, config.device_request()).await?;
     // From here on a task may hold a lock that other programs wait for, so a stop must be an orderly one.
-    signals::hold_stops();
+    signals::defer_stops();
     let mut daemon = Daemon::start(config, devices, limits)?;
 
-    let (commands, mut inbox) = mpsc::channel(QUEUED_COMMANDS);
+    let (commands, mut command_queue) = mpsc::channel(QUEUED_COMMANDS);
     let (updates, mut updated) = mpsc::channel(1);
     let (events, mut hotplug_events) = mpsc::channel(1);
     let file = if let Origin::File(file) = &origin { Some(file.clone()) } else { None };
@@ -94,32 +94,32 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     let mut watchdog = systemd::Watchdog::new();
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut ending = None;
-    while ending.is_none() {
+    let mut exit = None;
+    while exit.is_none() {
         tokio::select! {
             () = daemon.mining.changed() => daemon.mining.steer(&daemon.rig),
-            Some((command, answer)) = inbox.recv() => daemon.execute(command, answer),
+            Some((command, answer)) = command_queue.recv() => daemon.execute(command, answer),
             Some(Update { config, devices, applied }) = updated.recv() => drop(applied.send(daemon.reconfigure(config, devices))),
-            Some(event) = hotplug_events.recv() => ending = daemon.handle_hotplug(event),
+            Some(event) = hotplug_events.recv() => exit = daemon.handle_hotplug(event),
             request = signals::next() => match request {
                 Request::Reload => daemon.execute(ControlCommand::Reload, oneshot::channel().0),
-                Request::Stop => ending = Some(Ending::Done),
+                Request::Stop => exit = Some(Exit::Done),
             },
             _ = ticks.tick() => {
                 watchdog.feed();
-                ending = daemon.tick();
+                exit = daemon.tick();
             }
         }
     }
-    if matches!(ending, Some(Ending::Restart(_))) {
+    if matches!(exit, Some(Exit::Restart(_))) {
         systemd::reloading()
     } else {
         systemd::stopping()
     }
     daemon.shut_down().await;
-    match ending {
-        Some(Ending::Failed(error)) => Err(error),
-        Some(Ending::Restart(cards)) if !matches!(signals::next().now_or_never(), Some(Request::Stop)) => {
+    match exit {
+        Some(Exit::Failed(error)) => Err(error),
+        Some(Exit::Restart(cards)) if !matches!(signals::next().now_or_never(), Some(Request::Stop)) => {
             log::flush();
             Err(hotplug::restart(cards)).context("cannot start anew")
         }
@@ -183,14 +183,14 @@ impl Daemon {
         Ok(())
     }
 
-    fn tick(&mut self) -> Option<Ending> {
+    fn tick(&mut self) -> Option<Exit> {
         self.mining.steer(&self.rig);
         if !self.rig.supervise() {
-            return Some(Ending::Failed(anyhow!("no working device is left")));
+            return Some(Exit::Failed(anyhow!("no working device is left")));
         }
         if self.limits.are_reached(&self.observer) || self.rig.is_finished() {
             info!("the run has reached its limit");
-            return Some(Ending::Done);
+            return Some(Exit::Done);
         }
         if self.last_status.elapsed() + TICK / 2 >= self.config.log.status_every {
             self.last_status = Instant::now();
@@ -212,29 +212,35 @@ impl Daemon {
         let _ = answer.send(result);
     }
 
-    fn handle_hotplug(&mut self, event: HotplugEvent) -> Option<Ending> {
-        const UNSEEN: &str = "a card has appeared that its driver shows only to a new process";
+    fn handle_hotplug(&mut self, event: HotplugEvent) -> Option<Exit> {
+        const NEW_CARD: &str = "a card has appeared that its driver shows only to a new process";
         match event {
             // A reload has overtaken it.
-            HotplugEvent::Here(request, _) if request != *self.device_request.borrow() => None,
-            HotplugEvent::Here(_, found) => self.rig.add_devices(found).err().map(|error| Ending::Failed(error.into())),
-            HotplugEvent::Elsewhere { .. }
+            HotplugEvent::Discovered(request, _) if request != *self.device_request.borrow() => None,
+            HotplugEvent::Discovered(_, found) => {
+                self.rig.add_devices(found).err().map(|error| Exit::Failed(error.into()))
+            }
+            HotplugEvent::NeedsRestart { .. }
                 if self.rig.has_any_pause()
                     || !self.mining.switched().is_empty()
                     || self.limits != Limits::default() =>
             {
-                warn!("{UNSEEN}; starting anew would undo a pause, a switch or a limit, so restart reaperd to use it");
-                None
-            }
-            HotplugEvent::Elsewhere { on_disk: Some(config), .. } if config.as_deref().ok() != Some(&self.config) => {
                 warn!(
-                    "{UNSEEN}; the config file is not the one in force, so reload it, or restart reaperd, to use the card"
+                    "{NEW_CARD}; starting anew would undo a pause, a switch or a limit, so restart reaperd to use it"
                 );
                 None
             }
-            HotplugEvent::Elsewhere { cards, .. } => {
-                info!("{UNSEEN}, so reaperd restarts itself");
-                Some(Ending::Restart(cards))
+            HotplugEvent::NeedsRestart { on_disk: Some(config), .. }
+                if config.as_deref().ok() != Some(&self.config) =>
+            {
+                warn!(
+                    "{NEW_CARD}; the config file is not the one in force, so reload it, or restart reaperd, to use the card"
+                );
+                None
+            }
+            HotplugEvent::NeedsRestart { cards, .. } => {
+                info!("{NEW_CARD}, so reaperd restarts itself");
+                Some(Exit::Restart(cards))
             }
         }
     }
@@ -243,18 +249,18 @@ impl Daemon {
         self.rig.stop();
         self.gimps.close();
         let began = Instant::now();
-        self.settle(DRAIN_TIMEOUT).await;
+        self.wait_until_idle(DRAIN_TIMEOUT).await;
         while self.gimps.is_still_saving(began.elapsed() + CLOSING_TIMEOUT) {
             sleep(Duration::from_millis(5)).await;
         }
         self.mining.disconnect();
-        self.settle(CLOSING_TIMEOUT).await;
+        self.wait_until_idle(CLOSING_TIMEOUT).await;
         report::summary(&self.observer);
         self.observer.ledger.flush_share_log();
         systemd::flush();
     }
 
-    async fn settle(&self, time_limit: Duration) {
+    async fn wait_until_idle(&self, time_limit: Duration) {
         let began = Instant::now();
         let is_settled = || self.rig.has_stopped() && self.mining.is_settled() && self.gimps.have_ended();
         while !is_settled() && began.elapsed() < time_limit {

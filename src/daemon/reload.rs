@@ -18,7 +18,7 @@ const QUEUED_RELOADS: usize = 4;
 /// For reading the config, and again for listing the devices, whose drivers are loaded already.
 const TIMEOUT: Duration = Duration::from_secs(4);
 /// Reloads go on working until this many are stuck for good.
-const STUCK_RELOADS: usize = 64;
+const MAX_STUCK_RELOADS: usize = 64;
 
 /// A config that is ready to be put in force.
 pub struct Update {
@@ -46,7 +46,7 @@ impl Reloader {
         monitors: Monitors,
         updates: mpsc::Sender<Update>,
     ) -> mpsc::Sender<Answer> {
-        let blocking = BlockingPool::with_threads(STUCK_RELOADS);
+        let blocking = BlockingPool::with_threads(MAX_STUCK_RELOADS);
         let mut reloader = Self { file, devices: config.device_request(), monitors, blocking, updates };
         reloader.move_listeners(&config.monitor).await;
         let (requests, mut waiting) = mpsc::channel::<Answer>(QUEUED_RELOADS);

@@ -59,8 +59,8 @@ pub fn status(observer: &Observer) {
     for device in &snapshot.devices {
         let DeviceSnapshot { id, condition, speed, .. } = device;
         let task = condition.task.as_ref();
-        let whose = task.filter(|_| tasks.len() > 1).map_or(String::new(), |task| format!(" for {task}"));
-        let line = format!("  {id} {}{whose}: {speed}{}{}", condition.state, shares_of(device), readings(device));
+        let for_task = task.filter(|_| tasks.len() > 1).map_or(String::new(), |task| format!(" for {task}"));
+        let line = format!("  {id} {}{for_task}: {speed}{}{}", condition.state, shares_of(device), readings(device));
         report!("device_status", &device.shares, Some(speed), device = id, task, "{line}");
     }
 }
@@ -81,7 +81,7 @@ fn remarks(snapshot: &Snapshot, task: &TaskSnapshot) -> String {
         Some(list) => list.problem.clone().or(list.current.is_none().then(|| "no assignment is left".into())),
         None => active.map_or(Some("no pool has work".into()), |pool| pool.outlook()),
     };
-    [source, task.outlook()].into_iter().flatten().map(|remark| format!(" | {remark}")).collect()
+    [source, task.progress_note()].into_iter().flatten().map(|remark| format!(" | {remark}")).collect()
 }
 
 fn readings(device: &DeviceSnapshot) -> String {

@@ -41,11 +41,11 @@ impl Settings {
 }
 
 static SETTINGS: Mutex<Settings> = Mutex::new(Settings::DEFAULT);
-static SPOOL: OnceLock<BackgroundWriter<Line>> = OnceLock::new();
+static WRITER: OnceLock<BackgroundWriter<Line>> = OnceLock::new();
 static BAR: OnceLock<WeakProgressBar> = OnceLock::new();
 
 /// From now on, lines appear above this bar.
-pub fn make_way_for(bar: WeakProgressBar) {
+pub fn set_progress_bar(bar: WeakProgressBar) {
     BAR.get_or_init(|| bar);
 }
 
@@ -59,12 +59,12 @@ pub fn above_the_bar<T>(write: impl FnOnce() -> T) -> T {
 
 pub fn start(stream: impl AsFd) -> io::Result<()> {
     let writer = write_to(stream)?;
-    SPOOL.get_or_init(|| writer);
+    WRITER.get_or_init(|| writer);
     // The usual hook would block on a stalled reader, and its message may quote a server.
     panic::set_hook(Box::new(|panic| {
         let thread = thread::current();
-        let words = format!("the thread {} {panic}", thread.name().unwrap_or("without a name")).replace('\n', " ");
-        tracing::error!("internal error, please report it: {}", secret::scrub(&words, REASON_CHARS));
+        let message = format!("the thread {} {panic}", thread.name().unwrap_or("without a name")).replace('\n', " ");
+        tracing::error!("internal error, please report it: {}", secret::scrub(&message, REASON_CHARS));
         if thread.name() == Some("main") {
             flush();
         }
@@ -105,7 +105,7 @@ pub fn fatal(message: &str) {
 }
 
 pub fn flush() {
-    if let Some(writer) = SPOOL.get() {
+    if let Some(writer) = WRITER.get() {
         writer.flush(Duration::from_millis(300));
     }
 }
@@ -138,7 +138,7 @@ impl<S: Subscriber> Layer<S> for ToWriter {
     }
 
     fn on_event(&self, event: &Event, _: Context<S>) {
-        if let Some(writer) = SPOOL.get() {
+        if let Some(writer) = WRITER.get() {
             writer.push(Line::from_event(event));
         }
     }

@@ -1,6 +1,6 @@
 //! The control API: JSON-RPC 2.0 over HTTP on a Unix socket, and its client.
 
-use super::{CLIENT_LIFETIME, MAX_CLIENTS, snapshot::Observer};
+use super::{CLIENT_TIMEOUT, MAX_CLIENTS, snapshot::Observer};
 use crate::{
     platform::{storage, storage::SERVICE_RUNTIME_FOLDER},
     rig::{DeviceSelector, Scope},
@@ -86,12 +86,12 @@ impl Parameters {
     }
 }
 
-fn socket_in(folder: impl AsRef<Path>) -> PathBuf {
+fn socket_path_in(folder: impl AsRef<Path>) -> PathBuf {
     folder.as_ref().join("control.sock")
 }
 
-pub(super) fn default_socket() -> PathBuf {
-    socket_in(storage::runtime_folder().unwrap_or(SERVICE_RUNTIME_FOLDER.into()))
+pub(super) fn default_socket_path() -> PathBuf {
+    socket_path_in(storage::runtime_folder().unwrap_or(SERVICE_RUNTIME_FOLDER.into()))
 }
 
 /// Binds the socket, and returns the task that serves it.
@@ -107,7 +107,7 @@ pub(super) async fn listen(
     debug!("the control socket is {}", path.display());
     let serve = move |stream| {
         let methods = methods.clone();
-        timeout(CLIENT_LIFETIME, server::serve_http(stream, move |request| answer(methods.clone(), request)))
+        timeout(CLIENT_TIMEOUT, server::serve_http(stream, move |request| answer(methods.clone(), request)))
     };
     Ok(async move {
         let _held = lock;
@@ -177,15 +177,15 @@ pub async fn call(socket: Option<&Path>, method: &str, parameters: Parameters) -
     let is_served = |path: &PathBuf| std::os::unix::net::UnixStream::connect(path).is_ok();
     let path = socket
         .map(Into::into)
-        .or_else(|| Some(default_socket()).filter(is_served))
-        .unwrap_or_else(|| socket_in(SERVICE_RUNTIME_FOLDER));
+        .or_else(|| Some(default_socket_path()).filter(is_served))
+        .unwrap_or_else(|| socket_path_in(SERVICE_RUNTIME_FOLDER));
     let client = reqwest::Client::builder()
         .unix_socket(path.clone())
         .tls_backend_preconfigured(tls::trusting_nobody()?)
         .build()?;
     let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": parameters}).to_string();
     let request =
-        client.post("http://reaperd/").header("Content-Type", "application/json").body(body).timeout(CLIENT_LIFETIME);
+        client.post("http://reaperd/").header("Content-Type", "application/json").body(body).timeout(CLIENT_TIMEOUT);
     let response = request.send().await.map_err(|error| {
         let error = anyhow::Error::from(error);
         let cause = error.root_cause();
@@ -193,7 +193,7 @@ pub async fn call(socket: Option<&Path>, method: &str, parameters: Parameters) -
             Some(io::ErrorKind::PermissionDenied) => "use sudo, or join the group reaperd",
             _ => "start one, or name its socket with --socket",
         };
-        let own = default_socket();
+        let own = default_socket_path();
         let others = if socket.is_none() && own != path { format!("{} or at ", own.display()) } else { String::new() };
         anyhow!("no daemon answers at {others}{} ({cause}); {fix}", path.display())
     })?;

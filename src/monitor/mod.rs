@@ -23,11 +23,11 @@ use tracing::{info, warn};
 
 /// For each listener.
 const MAX_CLIENTS: usize = 128;
-const CLIENT_LIFETIME: Duration = Duration::from_secs(10);
-const STUCK_BINDS: usize = 16;
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_STUCK_BINDS: usize = 16;
 
 /// Where it listens, and its task, which ends when this is dropped.
-type Listener<Place> = Option<(Place, JoinSet<()>)>;
+type Listener<Address> = Option<(Address, JoinSet<()>)>;
 
 pub struct Monitors {
     observer: Observer,
@@ -40,7 +40,7 @@ pub struct Monitors {
 
 impl Monitors {
     pub fn new(observer: Observer, commands: Commands) -> Self {
-        let blocking = BlockingPool::with_threads(STUCK_BINDS);
+        let blocking = BlockingPool::with_threads(MAX_STUCK_BINDS);
         Self { observer, commands, blocking, control: None, prometheus: None, cgminer: None }
     }
 
@@ -54,7 +54,7 @@ impl Monitors {
             }
         }
         let results = [
-            self.move_control(settings.control_socket.clone().unwrap_or_else(control::default_socket)).await,
+            self.move_control(settings.control_socket.clone().unwrap_or_else(control::default_socket_path)).await,
             listen(&mut self.prometheus, "Prometheus metrics", settings.prometheus, observer, prometheus::serve).await,
             listen(&mut self.cgminer, "the cgminer API", settings.cgminer, observer, cgminer::serve).await,
         ];
@@ -91,7 +91,7 @@ where
     }
 
     let observer = observer.clone();
-    let serve = move |stream| timeout(CLIENT_LIFETIME, serve(stream, observer.clone()));
+    let serve = move |stream| timeout(CLIENT_TIMEOUT, serve(stream, observer.clone()));
     let serving = server::serve_clients(move |waker| listener.poll_accept(waker), MAX_CLIENTS, serve);
     *running = Some((address, JoinSet::from_iter([serving.boxed()])));
     Ok(())

@@ -83,7 +83,7 @@ pub struct DeviceSnapshot {
 
 impl TaskSnapshot {
     /// What it is doing, and how far that has come.
-    pub fn outlook(&self) -> Option<String> {
+    pub fn progress_note(&self) -> Option<String> {
         let current = self.assignments.as_ref().and_then(|assignments| assignments.current.as_ref());
         Some(format!("{}{}", current.map_or(String::new(), |current| format!("{current}, ")), self.progress?))
     }
@@ -134,8 +134,8 @@ impl Observer {
         let accounts = self.ledger.accounts.lock().clone();
         let pools = accounts.iter().flat_map(|account| account.pool_snapshots()).collect();
         let mining = || tasks.iter().filter(|task| task.speed.algorithm.is_some() && task.speed.counts_hashes());
-        let leader = mining().find(|task| task.state == TaskState::Working).or_else(|| mining().next());
-        let algorithm = leader.and_then(|task| task.speed.algorithm.clone());
+        let first_mining = mining().find(|task| task.state == TaskState::Working).or_else(|| mining().next());
+        let algorithm = first_mining.and_then(|task| task.speed.algorithm.clone());
         let totals = self.ledger.totals.lock();
         Snapshot {
             version: env!("CARGO_PKG_VERSION").into(),

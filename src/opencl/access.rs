@@ -15,9 +15,9 @@ pub fn access_hints() -> Vec<String> {
 pub fn driver_files() -> HashSet<PathBuf> {
     let vendors = env::var_os("OCL_ICD_VENDORS").map_or("/etc/OpenCL/vendors".into(), PathBuf::from);
     let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_a_cards =
+    let is_gpu_node =
         |node: &PathBuf| ["/dev/nvidia", "/dev/kfd"].iter().any(|start| node.to_string_lossy().starts_with(start));
-    entries("/dev".as_ref()).filter(is_a_cards).chain(entries("/dev/dri".as_ref())).chain(entries(&vendors)).collect()
+    entries("/dev".as_ref()).filter(is_gpu_node).chain(entries("/dev/dri".as_ref())).chain(entries(&vendors)).collect()
 }
 
 fn hints(dev: &Path, temporary: &Path) -> Vec<String> {
@@ -56,7 +56,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_sandbox_is_named_with_path_and_setting() {
+    fn a_sandbox_hint_names_the_path_and_the_setting() {
         let dev = tempfile::tempdir().unwrap();
         assert!(hints(dev.path(), dev.path()).is_empty());
 

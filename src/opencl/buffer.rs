@@ -37,13 +37,13 @@ impl Element for f64 {
 
 pub struct Buffer<T> {
     pub(super) raw: core::Mem,
-    _room: Reservation,
+    _reservation: Reservation,
     element: PhantomData<T>,
 }
 
 impl<T> Buffer<T> {
-    pub(super) fn new(raw: core::Mem, room: Reservation) -> Self {
-        Self { raw, _room: room, element: PhantomData }
+    pub(super) fn new(raw: core::Mem, reservation: Reservation) -> Self {
+        Self { raw, _reservation: reservation, element: PhantomData }
     }
 }
 

@@ -46,10 +46,10 @@ impl Context {
 
     fn create_buffer<T: Element>(&self, flags: MemFlags, elements: usize, data: Option<&[T]>) -> Result<Buffer<T>> {
         let bytes = elements.saturating_mul(size_of::<T>()) as u64;
-        let room = self.device.memory_taken.reserve(bytes, self.device.usable_memory())?;
+        let reservation = self.device.memory_taken.reserve(bytes, self.device.usable_memory())?;
         // SAFETY: any data is copied before the call returns.
         let raw = unsafe { core::create_buffer(&self.raw, flags, elements, data) };
-        Ok(Buffer::new(raw.during("clCreateBuffer")?, room))
+        Ok(Buffer::new(raw.during("clCreateBuffer")?, reservation))
     }
 
     /// Any fault of the cache costs only a build from source.

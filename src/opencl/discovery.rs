@@ -14,7 +14,7 @@ const NVIDIA_GENERATION: u32 = 0x4000;
 /// The driver reports 48 KiB, but gives this much to arrays that a kernel declares itself.
 const HOPPER_LOCAL_MEMORY: usize = 227 << 10;
 /// The driver needs room for its programs and queues too.
-const DRIVERS_SHARE: u64 = 16;
+const DRIVER_RESERVE_DIVISOR: u64 = 16;
 
 #[derive(Clone, Debug)]
 pub struct DeviceInfo {
@@ -52,7 +52,7 @@ impl DeviceInfo {
 
     /// What all our buffers together may take.
     pub fn usable_memory(&self) -> u64 {
-        self.memory - self.memory / DRIVERS_SHARE
+        self.memory - self.memory / DRIVER_RESERVE_DIVISOR
     }
 }
 
@@ -101,9 +101,9 @@ fn number_gpus(devices: &mut [DeviceInfo]) {
 
 /// One driver lists each card once, so an address that it gives twice does not say which card is meant.
 fn forget_shared_addresses(devices: &mut [DeviceInfo]) {
-    let places = Vec::from_iter(devices.iter().map(|info| (info.platform_index, info.pci)));
+    let addresses = Vec::from_iter(devices.iter().map(|info| (info.platform_index, info.pci)));
     for info in devices {
-        if places.iter().filter(|&&place| place == (info.platform_index, info.pci)).count() > 1 {
+        if addresses.iter().filter(|&&address| address == (info.platform_index, info.pci)).count() > 1 {
             info.pci = None;
         }
     }

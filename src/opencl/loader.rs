@@ -84,17 +84,17 @@ macro_rules! forward {
 }
 
 forward! { status
-    clGetPlatformIDs(room: u32, platforms: Ptr, count: Ptr);
-    clGetPlatformInfo(platform: Ptr, name: u32, room: usize, value: Ptr, size: Ptr);
-    clGetDeviceIDs(platform: Ptr, kind: u64, room: u32, devices: Ptr, count: Ptr);
-    clGetDeviceInfo(device: Ptr, name: u32, room: usize, value: Ptr, size: Ptr);
-    clGetContextInfo(context: Ptr, name: u32, room: usize, value: Ptr, size: Ptr);
-    clGetCommandQueueInfo(queue: Ptr, name: u32, room: usize, value: Ptr, size: Ptr);
-    clGetProgramInfo(program: Ptr, name: u32, room: usize, value: Ptr, size: Ptr);
-    clGetProgramBuildInfo(program: Ptr, device: Ptr, name: u32, room: usize, value: Ptr, size: Ptr);
-    clGetKernelInfo(kernel: Ptr, name: u32, room: usize, value: Ptr, size: Ptr);
-    clGetKernelArgInfo(kernel: Ptr, index: u32, name: u32, room: usize, value: Ptr, size: Ptr);
-    clGetEventInfo(event: Ptr, name: u32, room: usize, value: Ptr, size: Ptr);
+    clGetPlatformIDs(capacity: u32, platforms: Ptr, count: Ptr);
+    clGetPlatformInfo(platform: Ptr, name: u32, capacity: usize, value: Ptr, size: Ptr);
+    clGetDeviceIDs(platform: Ptr, kind: u64, capacity: u32, devices: Ptr, count: Ptr);
+    clGetDeviceInfo(device: Ptr, name: u32, capacity: usize, value: Ptr, size: Ptr);
+    clGetContextInfo(context: Ptr, name: u32, capacity: usize, value: Ptr, size: Ptr);
+    clGetCommandQueueInfo(queue: Ptr, name: u32, capacity: usize, value: Ptr, size: Ptr);
+    clGetProgramInfo(program: Ptr, name: u32, capacity: usize, value: Ptr, size: Ptr);
+    clGetProgramBuildInfo(program: Ptr, device: Ptr, name: u32, capacity: usize, value: Ptr, size: Ptr);
+    clGetKernelInfo(kernel: Ptr, name: u32, capacity: usize, value: Ptr, size: Ptr);
+    clGetKernelArgInfo(kernel: Ptr, index: u32, name: u32, capacity: usize, value: Ptr, size: Ptr);
+    clGetEventInfo(event: Ptr, name: u32, capacity: usize, value: Ptr, size: Ptr);
     clBuildProgram(program: Ptr, count: u32, devices: Ptr, options: Ptr, notify: Ptr, data: Ptr);
     clSetKernelArg(kernel: Ptr, index: u32, size: usize, value: Ptr);
     clEnqueueNDRangeKernel(queue: Ptr, kernel: Ptr, dimensions: u32, offset: Ptr, global: Ptr,

@@ -35,7 +35,7 @@ pub use access::driver_files;
 /// # Safety
 ///
 /// The process must have no other thread yet.
-pub unsafe fn disable_drivers_cache() {
+pub unsafe fn disable_driver_cache() {
     const VARIABLE: &str = "CUDA_CACHE_DISABLE";
     if std::env::var_os(VARIABLE).is_none() {
         // SAFETY: the caller vouches that nothing else reads the environment.
@@ -45,7 +45,7 @@ pub unsafe fn disable_drivers_cache() {
 
 /// Ends the process without the exit handlers of drivers. Those wait for a hung device, or free
 /// what another thread's kernel build is still using.
-pub fn exit_past_drivers(code: u8) -> ! {
+pub fn exit_without_handlers(code: u8) -> ! {
     // SAFETY: `_exit` has no preconditions.
     unsafe { libc::_exit(code.into()) }
 }

@@ -15,9 +15,9 @@ impl PciAddress {
     pub(super) fn without_domain([bus, device, function]: [u32; 3], vendor: u64, devices: &Path) -> Option<Self> {
         let mut candidates = fs::read_dir(devices).into_iter().flatten().flatten().filter_map(|card| {
             let address: Self = card.file_name().to_str()?.parse().ok()?;
-            let is_vendors =
+            let has_vendor =
                 || fs::read_to_string(card.path().join("vendor")).is_ok_and(|id| id.trim() == format!("{vendor:#06x}"));
-            (address.0[1..] == [bus, device, function] && is_vendors()).then_some(address)
+            (address.0[1..] == [bus, device, function] && has_vendor()).then_some(address)
         });
         let first = candidates.next().unwrap_or(Self([0, bus, device, function]));
         candidates.next().is_none().then_some(first)

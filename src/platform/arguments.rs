@@ -23,15 +23,15 @@ pub static ORIGINAL: LazyLock<Vec<OsString>> = LazyLock::new(|| env::args_os().c
 /// No other thread may be running.
 pub unsafe fn hide(secrets_in: impl Fn(&[u8], &[u8]) -> Vec<Range<usize>>) {
     // SAFETY: the C library sets it before `main`.
-    let (mut place, mut previous) = (unsafe { program_invocation_name }, &b""[..]);
+    let (mut cursor, mut previous) = (unsafe { program_invocation_name }, &b""[..]);
     for argument in ORIGINAL.iter().map(|argument| argument.as_bytes()) {
         // SAFETY: a string of the kernel's starts here, since all before it were the arguments.
-        if unsafe { CStr::from_ptr(place) }.to_bytes() != argument {
+        if unsafe { CStr::from_ptr(cursor) }.to_bytes() != argument {
             return;
         }
         // SAFETY: that string is writable and has this length, and nothing else refers to it now.
-        let shown = unsafe { std::slice::from_raw_parts_mut(place.cast::<u8>(), argument.len()) };
+        let shown = unsafe { std::slice::from_raw_parts_mut(cursor.cast::<u8>(), argument.len()) };
         secrets_in(previous, argument).into_iter().for_each(|secret| shown[secret].fill(b'x'));
-        (place, previous) = (place.wrapping_add(argument.len() + 1), argument);
+        (cursor, previous) = (cursor.wrapping_add(argument.len() + 1), argument);
     }
 }

@@ -37,7 +37,7 @@ pub fn make_stdout_private() -> Result<()> {
 }
 
 /// The same for a config, unless its file is open only to a group that it was given to, as the service's is.
-pub fn make_stdout_fit_for_a_config() -> Result<()> {
+pub fn protect_config_on_stdout() -> Result<()> {
     let metadata = stdout()?.metadata()?;
     if metadata.mode() & OTHERS == 0 && metadata.gid() != nix::unistd::getegid().as_raw() {
         Ok(())

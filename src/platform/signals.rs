@@ -17,7 +17,7 @@ use tokio::sync::Notify;
 
 static STOP: Notify = Notify::const_new();
 static RELOAD: Notify = Notify::const_new();
-static IS_AWAITED: AtomicBool = AtomicBool::new(false);
+static DEFERS_STOPS: AtomicBool = AtomicBool::new(false);
 static UNDER_NOHUP: AtomicBool = AtomicBool::new(false);
 
 pub enum Request {
@@ -27,7 +27,7 @@ pub enum Request {
 
 /// Must come before any other thread starts, since each inherits the blocking. Unless the command `reloads`, SIGHUP
 /// stops it, so that it ends with its terminal. A stop before [`next`] calls `exit_early`.
-pub fn take_over(reloads: bool, exit_early: impl Fn() + Send + 'static) -> io::Result<()> {
+pub fn start_thread(reloads: bool, exit_early: impl Fn() + Send + 'static) -> io::Result<()> {
     let signals = SigSet::from_iter([SIGTERM, SIGINT, SIGHUP]);
     signals.thread_block()?;
     // SAFETY: no handler is installed, and the signal is blocked.
@@ -39,7 +39,7 @@ pub fn take_over(reloads: bool, exit_early: impl Fn() + Send + 'static) -> io::R
             match signal {
                 SIGHUP if reloads => RELOAD.notify_one(),
                 SIGHUP if UNDER_NOHUP.load(Relaxed) => {}
-                _ if IS_AWAITED.load(Relaxed) => STOP.notify_one(),
+                _ if DEFERS_STOPS.load(Relaxed) => STOP.notify_one(),
                 // Nothing has been found yet, and the start may be stuck in a driver.
                 _ => exit_early(),
             }
@@ -57,12 +57,12 @@ pub fn prepare_for_exec() {
 }
 
 /// Until this or [`next`] is called, a request to stop ends the process on the spot. Afterwards it waits for `next`.
-pub fn hold_stops() {
-    IS_AWAITED.store(true, Relaxed);
+pub fn defer_stops() {
+    DEFERS_STOPS.store(true, Relaxed);
 }
 
 pub fn next() -> impl Future<Output = Request> {
-    hold_stops();
+    defer_stops();
     async {
         tokio::select! {
             () = STOP.notified() => Request::Stop,

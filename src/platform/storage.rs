@@ -40,7 +40,7 @@ pub fn runtime_folder() -> Option<PathBuf> {
 /// Readers and crashes see the old file or the new one, never a part. Several processes may write at once.
 pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     let file = temporary_beside(path, 0o644)?;
-    give_to_folders_owner(file.as_file(), path);
+    chown_to_folder_owner(file.as_file(), path);
     Draft::fill(path, file, contents)?.put_in_place(None)
 }
 
@@ -81,7 +81,7 @@ impl Draft {
                 let _ = (fchown(&file, None, Some(old.gid())), fchown(&file, Some(old.uid()), None));
                 file.as_file().set_permissions(old.permissions())?;
             }
-            Err(_) => give_to_folders_owner(file.as_file(), target),
+            Err(_) => chown_to_folder_owner(file.as_file(), target),
         }
         Self::fill(target, file, contents)
     }
@@ -115,7 +115,7 @@ impl Draft {
 }
 
 /// Only root may do this. It keeps one run as root from locking the owner out.
-fn give_to_folders_owner(new: &fs::File, path: &Path) {
+fn chown_to_folder_owner(new: &fs::File, path: &Path) {
     let _ =
         fs::metadata(path.with_file_name(".")).and_then(|folder| fchown(new, Some(folder.uid()), Some(folder.gid())));
 }
@@ -126,7 +126,7 @@ pub fn create_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)?;
     for folder in missing.into_iter().rev() {
         let opened = fs::File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(folder);
-        give_to_folders_owner(&opened?, folder);
+        chown_to_folder_owner(&opened?, folder);
     }
     Ok(())
 }
@@ -143,7 +143,7 @@ pub fn open_to_lock(path: &Path) -> io::Result<fs::File> {
 
 fn open_or_create(options: &mut fs::OpenOptions, path: &Path) -> io::Result<fs::File> {
     let new = options.append(true).create(true).clone().create_new(true).open(path);
-    new.inspect(|file| give_to_folders_owner(file, path)).or_else(|_| options.open(path))
+    new.inspect(|file| chown_to_folder_owner(file, path)).or_else(|_| options.open(path))
 }
 
 pub fn is_same_file(file: &fs::File, path: &Path) -> bool {

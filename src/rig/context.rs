@@ -32,7 +32,7 @@ pub type SuspendedWorkers = RefCell<Vec<(Arc<ScheduledTask>, Box<dyn Worker>)>>;
 
 pub struct DeviceContext<'a> {
     pub(super) shared: &'a DeviceShared,
-    pub(super) scheduled: &'a Arc<ScheduledTask>,
+    pub(super) task: &'a Arc<ScheduledTask>,
     pub(super) suspended: &'a SuspendedWorkers,
     pub(super) in_use: &'a InUseLock,
     pub(super) idle_time: Cell<Duration>,
@@ -56,20 +56,20 @@ impl DeviceContext<'_> {
     pub fn run_state(&self) -> RunState {
         self.in_use.set(!self.is_paused());
         let scheduler = self.shared.scheduler.lock();
-        let is_its_turn = scheduler.current().is_some_and(|current| Arc::ptr_eq(&current, self.scheduled));
-        let dismissed =
-            Vec::from_iter(self.suspended.borrow_mut().extract_if(.., |(scheduled, _)| !scheduler.is_open(scheduled)));
+        let is_current = scheduler.current().is_some_and(|current| Arc::ptr_eq(&current, self.task));
+        let obsolete =
+            Vec::from_iter(self.suspended.borrow_mut().extract_if(.., |(task, _)| !scheduler.is_runnable(task)));
         drop(scheduler);
-        self.release(dismissed);
+        self.release(obsolete);
         match self.reason_to_idle() {
-            _ if !is_its_turn || self.shared.is_closed.load(Relaxed) => RunState::Stop,
+            _ if !is_current || self.shared.is_stopping.load(Relaxed) => RunState::Stop,
             Some(_) => RunState::Idle,
             None => RunState::Run,
         }
     }
 
     fn is_paused(&self) -> bool {
-        self.shared.is_paused() || self.scheduled.is_paused.load(Relaxed)
+        self.shared.is_paused() || self.task.is_paused.load(Relaxed)
     }
 
     pub fn reason_to_idle(&self) -> Option<DeviceState> {
@@ -79,7 +79,7 @@ impl DeviceContext<'_> {
 
     /// What to show while the worker has nothing to do.
     pub fn idle_state(&self) -> DeviceState {
-        let has_failed_a_task = self.shared.scheduler.lock().has_set_any_aside();
+        let has_failed_a_task = self.shared.scheduler.lock().has_deferred_tasks();
         self.reason_to_idle().unwrap_or(if has_failed_a_task { DeviceState::Unsuited } else { DeviceState::Waiting })
     }
 
@@ -109,7 +109,7 @@ impl DeviceContext<'_> {
 
     /// Counts work towards the rates of the device and of the task.
     pub fn count(&self, measure: Measure, units: u64) {
-        for meter in [&self.shared.status.meter, &self.scheduled.task.status().meter] {
+        for meter in [&self.shared.status.meter, &self.task.status().meter] {
             meter.lock().add(measure, units, Instant::now());
         }
     }

@@ -18,7 +18,7 @@ pub struct DeviceShared {
     /// Replaced only when it changes.
     pub settings: Mutex<Arc<DeviceSettings>>,
     pub scheduler: Mutex<Scheduler>,
-    pub is_closed: AtomicBool,
+    pub is_stopping: AtomicBool,
     pub has_own_pause: AtomicBool,
     is_rig_paused: Arc<AtomicBool>,
     pub is_too_hot: AtomicBool,
@@ -33,7 +33,7 @@ impl DeviceShared {
             device,
             settings: Mutex::new(settings.into()),
             scheduler: Mutex::default(),
-            is_closed: false.into(),
+            is_stopping: false.into(),
             has_own_pause: false.into(),
             is_rig_paused,
             is_too_hot: false.into(),

@@ -22,17 +22,17 @@ pub fn run(shared: &DeviceShared) {
     let in_use = InUseLock::new(&shared.device);
     let suspended = SuspendedWorkers::default();
     let mut quarantine = RetryTimer::default();
-    while !shared.is_closed.load(Relaxed) {
+    while !shared.is_stopping.load(Relaxed) {
         let current = shared.scheduler.lock().current();
         match current {
             _ if quarantine.is_waiting() => {
                 in_use.set(!shared.is_paused());
                 thread::sleep(POLL_INTERVAL);
             }
-            Some(scheduled) => run_worker(
+            Some(task) => run_worker(
                 &DeviceContext {
                     shared,
-                    scheduled: &scheduled,
+                    task: &task,
                     suspended: &suspended,
                     in_use: &in_use,
                     idle_time: Cell::default(),
@@ -49,25 +49,25 @@ pub fn run(shared: &DeviceShared) {
 }
 
 fn run_worker(ctx: &DeviceContext, quarantine: &mut RetryTimer) {
-    let &DeviceContext { shared, scheduled, suspended, .. } = ctx;
-    let kept = suspended.borrow_mut().extract_if(.., |(own, _)| Arc::ptr_eq(own, scheduled)).next();
-    let mut worker = kept.map_or_else(|| scheduled.task.clone().worker(&shared.device), |(_, worker)| worker);
-    shared.status.condition.lock().task = Some(scheduled.name().into());
+    let &DeviceContext { shared, task, suspended, .. } = ctx;
+    let kept = suspended.borrow_mut().extract_if(.., |(owner, _)| Arc::ptr_eq(owner, task)).next();
+    let mut worker = kept.map_or_else(|| task.inner.clone().worker(&shared.device), |(_, worker)| worker);
+    shared.status.condition.lock().task = Some(task.name().into());
 
     let ended = panic::catch_unwind(AssertUnwindSafe(|| worker.run(ctx)));
     shared.leave_driver();
     match ended.unwrap_or_else(|_| Err(Fault::Device(anyhow!("its thread panicked")))) {
-        Ok(Ended::Stopped) => return suspended.borrow_mut().push((scheduled.clone(), worker)),
-        Ok(Ended::Finished) => scheduled.is_finished.store(true, Relaxed),
+        Ok(Ended::Stopped) => return suspended.borrow_mut().push((task.clone(), worker)),
+        Ok(Ended::Finished) => task.is_finished.store(true, Relaxed),
         Err(fault) => {
             let is_unsuited = matches!(fault, Fault::Unsuited(_));
             let (Fault::Device(cause) | Fault::Unsuited(cause)) = fault;
-            let wait = is_unsuited.then(|| shared.scheduler.lock().set_aside(scheduled)).flatten();
+            let wait = is_unsuited.then(|| shared.scheduler.lock().defer(task)).flatten();
             if let Some(wait) = wait {
                 error!(
                     "{} cannot work for {}: {cause:#}; trying again in {} s",
                     shared.device,
-                    scheduled.name(),
+                    task.name(),
                     wait.as_secs()
                 );
             } else {

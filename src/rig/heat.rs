@@ -28,7 +28,7 @@ pub fn watch(shared: &Arc<DeviceShared>) -> io::Result<()> {
     let shared = shared.clone();
     let watching = move || {
         let (mut sensors, mut monitor) = (Sensors::of(pci), HeatMonitor::default());
-        while !shared.is_closed.load(Relaxed) {
+        while !shared.is_stopping.load(Relaxed) {
             monitor.update(&shared, sensors.read());
             thread::sleep(READ_EVERY);
         }
@@ -39,8 +39,8 @@ pub fn watch(shared: &Arc<DeviceShared>) -> io::Result<()> {
 /// Counts the readings in a row that had no temperature.
 #[derive(Default)]
 struct HeatMonitor {
-    blank_at_rest: u32,
-    blank_at_work: u32,
+    missed_while_cooling: u32,
+    missed_while_working: u32,
 }
 
 impl HeatMonitor {
@@ -58,22 +58,22 @@ impl HeatMonitor {
 
     fn update_without_temperature(&mut self, shared: &DeviceShared) {
         if shared.is_too_hot.load(Relaxed) {
-            self.blank_at_rest += 1;
-            if self.blank_at_rest == READS_BEFORE_WAKING {
+            self.missed_while_cooling += 1;
+            if self.missed_while_cooling == READS_BEFORE_WAKING {
                 warn!(
                     "{} rests for heat and gives no temperature, as if asleep; it is woken for a moment every \
                      {READS_BEFORE_WAKING} s, and works again once it reads as cool",
                     shared.device
                 );
             }
-            if self.blank_at_rest.is_multiple_of(READS_BEFORE_WAKING) {
+            if self.missed_while_cooling.is_multiple_of(READS_BEFORE_WAKING) {
                 shared.is_too_hot.store(false, Relaxed);
                 thread::sleep(WAKING_TIME);
                 shared.is_too_hot.store(true, Relaxed);
             }
         } else if shared.status.state().is_busy() {
-            self.blank_at_work = self.blank_at_work.saturating_add(1);
-            if self.blank_at_work == READS_BEFORE_WARNING {
+            self.missed_while_working = self.missed_while_working.saturating_add(1);
+            if self.missed_while_working == READS_BEFORE_WARNING {
                 warn!("{} has no temperature that can be read, so nothing guards it against heat", shared.device);
             }
         }
@@ -86,29 +86,29 @@ mod tests {
     use crate::{rig::Device, status::Celsius};
 
     #[test]
-    fn a_hot_card_rests_until_it_reads_as_cool() {
+    fn a_hot_card_idles_until_it_reads_as_cool() {
         let shared = DeviceShared::new(Device::cpu(Default::default()), DeviceSettings::default(), Arc::default());
         let mut monitor = HeatMonitor::default();
-        let mut rests_at = |degrees: Option<f64>| {
+        let mut idles_at = |degrees: Option<f64>| {
             monitor.update(&shared, Reading { celsius: degrees.map(Celsius), ..Reading::default() });
             shared.is_too_hot.load(Relaxed)
         };
         assert_eq!(
-            [Some(85.0), Some(90.0), Some(85.0), None, Some(80.0)].map(&mut rests_at),
+            [Some(85.0), Some(90.0), Some(85.0), None, Some(80.0)].map(&mut idles_at),
             [false, true, true, true, false]
         );
         assert_eq!(shared.status.condition.lock().reading.celsius, Some(Celsius(80.0)));
 
-        assert!(rests_at(Some(95.0)));
-        assert!((1..30).all(|_| rests_at(None)));
+        assert!(idles_at(Some(95.0)));
+        assert!((1..30).all(|_| idles_at(None)));
         thread::scope(|scope| {
-            let judging = scope.spawn(|| rests_at(None));
+            let updating = scope.spawn(|| idles_at(None));
             while shared.is_too_hot.load(Relaxed) {
-                assert!(!judging.is_finished(), "the card was never woken");
+                assert!(!updating.is_finished(), "the card was never woken");
                 thread::yield_now();
             }
-            assert!(judging.join().unwrap());
+            assert!(updating.join().unwrap());
         });
-        assert_eq!([None, Some(85.0), Some(80.0)].map(&mut rests_at), [true, true, false]);
+        assert_eq!([None, Some(85.0), Some(80.0)].map(&mut idles_at), [true, true, false]);
     }
 }

@@ -21,15 +21,15 @@ const MEMORY_CLOCK: u32 = 2;
 type Handle = *mut c_void;
 
 /// Calls a function of the library with a place for its answer. `None` if it is missing or fails.
-macro_rules! ask {
-    ($library:expr, $function:ident($($arg:expr => $type:ty),*) -> $answer:ty = $blank:expr) => {{
-        let mut answer: $answer = $blank;
+macro_rules! query {
+    ($library:expr, $function:ident($($arg:expr => $type:ty),*) -> $value:ty = $initial:expr) => {{
+        let mut value: $value = $initial;
         // SAFETY: the signature is the one in nvml.h, the library has started, and its handles stay valid.
         let status = unsafe {
-            let function = $library.get::<unsafe extern "C" fn($($type,)* *mut $answer) -> u32>(stringify!($function));
-            function.map(|function| function($($arg,)* &mut answer))
+            let function = $library.get::<unsafe extern "C" fn($($type,)* *mut $value) -> u32>(stringify!($function));
+            function.map(|function| function($($arg,)* &mut value))
         };
-        matches!(status, Ok(SUCCESS)).then_some(answer)
+        matches!(status, Ok(SUCCESS)).then_some(value)
     }};
 }
 
@@ -56,20 +56,20 @@ impl NvidiaCard {
     pub fn at(pci: PciAddress) -> Option<Self> {
         let library = library()?;
         let address = CString::new(pci.to_string()).ok()?;
-        let handle = ask!(library, nvmlDeviceGetHandleByPciBusId_v2(address.as_ptr() => *const c_char) -> Handle = ptr::null_mut());
+        let handle = query!(library, nvmlDeviceGetHandleByPciBusId_v2(address.as_ptr() => *const c_char) -> Handle = ptr::null_mut());
         Some(Self { library, handle: handle? })
     }
 
     pub fn read(&self) -> Reading {
         let &Self { library, handle } = self;
-        let clock = |which| ask!(library, nvmlDeviceGetClockInfo(handle => Handle, which => u32) -> u32 = 0);
-        let degrees = ask!(library, nvmlDeviceGetTemperature(handle => Handle, DIE_TEMPERATURE => u32) -> u32 = 0);
-        let milliwatts = ask!(library, nvmlDeviceGetPowerUsage(handle => Handle) -> u32 = 0);
-        let usage = ask!(library, nvmlDeviceGetUtilizationRates(handle => Handle) -> [u32; 2] = [0; 2]);
+        let clock = |which| query!(library, nvmlDeviceGetClockInfo(handle => Handle, which => u32) -> u32 = 0);
+        let degrees = query!(library, nvmlDeviceGetTemperature(handle => Handle, DIE_TEMPERATURE => u32) -> u32 = 0);
+        let milliwatts = query!(library, nvmlDeviceGetPowerUsage(handle => Handle) -> u32 = 0);
+        let usage = query!(library, nvmlDeviceGetUtilizationRates(handle => Handle) -> [u32; 2] = [0; 2]);
         Reading {
             celsius: degrees.map(|degrees| Celsius(degrees.into())),
             watts: milliwatts.map(|milliwatts| f64::from(milliwatts) / 1e3),
-            fan_percent: ask!(library, nvmlDeviceGetFanSpeed(handle => Handle) -> u32 = 0),
+            fan_percent: query!(library, nvmlDeviceGetFanSpeed(handle => Handle) -> u32 = 0),
             fan_rpm: None,
             core_mhz: clock(CORE_CLOCK),
             memory_mhz: clock(MEMORY_CLOCK),

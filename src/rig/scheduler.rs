@@ -1,6 +1,7 @@
 //! Which of its tasks a device works for: the first that has work.
 
 use super::{Device, RetryTimer, Task};
+use crate::status::TaskStatus;
 use std::{
     sync::{
         Arc,
@@ -14,23 +15,27 @@ const HANDOVER_DELAY: Duration = Duration::from_secs(2);
 
 /// A task, with what the rig knows about it.
 pub struct ScheduledTask {
-    pub task: Arc<dyn Task>,
+    pub inner: Arc<dyn Task>,
     pub is_paused: AtomicBool,
     pub is_finished: AtomicBool,
 }
 
 impl ScheduledTask {
-    pub fn new(task: Arc<dyn Task>) -> Arc<Self> {
-        Arc::new(Self { task, is_paused: false.into(), is_finished: false.into() })
+    pub fn new(inner: Arc<dyn Task>) -> Arc<Self> {
+        Arc::new(Self { inner, is_paused: false.into(), is_finished: false.into() })
+    }
+
+    pub fn status(&self) -> &Arc<TaskStatus> {
+        self.inner.status()
     }
 
     pub fn name(&self) -> &str {
-        &self.task.status().name
+        &self.status().name
     }
 }
 
 struct Entry {
-    scheduled: Arc<ScheduledTask>,
+    task: Arc<ScheduledTask>,
     retry: RetryTimer,
 }
 
@@ -45,52 +50,52 @@ pub struct Scheduler {
 impl Scheduler {
     pub fn set_tasks(&mut self, tasks: impl Iterator<Item = Arc<ScheduledTask>>) {
         let mut before = std::mem::take(&mut self.entries);
-        for scheduled in tasks {
-            let kept = before.extract_if(.., |place| Arc::ptr_eq(&place.scheduled, &scheduled)).next();
-            self.entries.push(kept.unwrap_or(Entry { scheduled, retry: RetryTimer::default() }));
+        for task in tasks {
+            let kept = before.extract_if(.., |entry| Arc::ptr_eq(&entry.task, &task)).next();
+            self.entries.push(kept.unwrap_or(Entry { task, retry: RetryTimer::default() }));
         }
     }
 
     /// Those that are not finished, and that the device has not just failed at.
-    fn open(&self) -> impl Iterator<Item = &Arc<ScheduledTask>> {
-        let entries = self.entries.iter().filter(|place| !place.retry.is_waiting());
-        entries.map(|place| &place.scheduled).filter(|scheduled| !scheduled.is_finished.load(Relaxed))
+    fn runnable(&self) -> impl Iterator<Item = &Arc<ScheduledTask>> {
+        let entries = self.entries.iter().filter(|entry| !entry.retry.is_waiting());
+        entries.map(|entry| &entry.task).filter(|task| !task.is_finished.load(Relaxed))
     }
 
-    pub fn is_open(&self, scheduled: &Arc<ScheduledTask>) -> bool {
-        self.open().any(|open| Arc::ptr_eq(open, scheduled))
+    pub fn is_runnable(&self, task: &Arc<ScheduledTask>) -> bool {
+        self.runnable().any(|other| Arc::ptr_eq(other, task))
     }
 
-    pub fn has_set_any_aside(&self) -> bool {
-        self.entries.iter().any(|place| place.retry.is_waiting())
+    pub fn has_deferred_tasks(&self) -> bool {
+        self.entries.iter().any(|entry| entry.retry.is_waiting())
     }
 
     /// Whether the device would work for this task, which it does not while an earlier one keeps it.
-    pub fn is_available_to(&self, scheduled: &Arc<ScheduledTask>) -> bool {
-        let index_of = |scheduled| self.open().position(|open| Arc::ptr_eq(open, scheduled));
-        index_of(scheduled)
-            .is_some_and(|place| self.current.as_ref().and_then(index_of).is_none_or(|current| place <= current))
+    pub fn is_available_to(&self, task: &Arc<ScheduledTask>) -> bool {
+        let index_of = |task| self.runnable().position(|other| Arc::ptr_eq(other, task));
+        index_of(task)
+            .is_some_and(|index| self.current.as_ref().and_then(index_of).is_none_or(|current| index <= current))
     }
 
     pub fn current(&self) -> Option<Arc<ScheduledTask>> {
-        self.current.clone().filter(|scheduled| self.is_open(scheduled))
+        self.current.clone().filter(|task| self.is_runnable(task))
     }
 
     /// Returns the time until the next try, or `None` if no other task is left to turn to.
-    pub fn set_aside(&mut self, scheduled: &Arc<ScheduledTask>) -> Option<Duration> {
-        self.open().find(|open| !Arc::ptr_eq(open, scheduled))?;
-        self.entries.iter_mut().find(|place| Arc::ptr_eq(&place.scheduled, scheduled)).map(|place| place.retry.fail())
+    pub fn defer(&mut self, task: &Arc<ScheduledTask>) -> Option<Duration> {
+        self.runnable().find(|other| !Arc::ptr_eq(other, task))?;
+        self.entries.iter_mut().find(|entry| Arc::ptr_eq(&entry.task, task)).map(|entry| entry.retry.fail())
     }
 
     /// Returns the tasks before and after, if the device moves from one to another.
     pub fn choose(&mut self, device: &Device, now: Instant) -> Option<[Arc<ScheduledTask>; 2]> {
-        let open = Vec::from_iter(self.open().cloned());
-        let is_paused = |index: usize| open[index].is_paused.load(Relaxed);
-        let wanted = (0..open.len()).find(|&index| !is_paused(index) && open[index].task.has_work(device));
+        let runnable = Vec::from_iter(self.runnable().cloned());
+        let is_paused = |index: usize| runnable[index].is_paused.load(Relaxed);
+        let wanted = (0..runnable.len()).find(|&index| !is_paused(index) && runnable[index].inner.has_work(device));
         let current =
-            open.iter().position(|scheduled| self.current.as_ref().is_some_and(|own| Arc::ptr_eq(own, scheduled)));
+            runnable.iter().position(|task| self.current.as_ref().is_some_and(|current| Arc::ptr_eq(current, task)));
         // At the start, the first task gets its chance like one that has just lost its work.
-        let current = current.or(self.current.is_none().then_some(0).filter(|_| !open.is_empty()));
+        let current = current.or(self.current.is_none().then_some(0).filter(|_| !runnable.is_empty()));
         let is_within_delay = now - *self.last_had_work.get_or_insert(now) < HANDOVER_DELAY;
         let next = match (wanted, current) {
             (Some(wanted), Some(current)) if current < wanted && is_within_delay && !is_paused(current) => current,
@@ -99,7 +104,7 @@ impl Scheduler {
         if wanted == Some(next) {
             self.last_had_work = Some(now);
         }
-        let next = open.get(next)?.clone();
+        let next = runnable.get(next)?.clone();
         let before = self.current.replace(next.clone()).filter(|before| !Arc::ptr_eq(before, &next))?;
         Some([before, next])
     }

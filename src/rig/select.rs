@@ -32,7 +32,7 @@ pub struct SelectedDevice {
 
 impl SelectedDevice {
     pub fn matches(&self, selector: DeviceSelector) -> bool {
-        selector.names(&self.device) || self.aliases.iter().any(|twin| selector.names(twin))
+        selector.names(&self.device) || self.aliases.iter().any(|alias| selector.names(alias))
     }
 
     fn is(&self, device: &Device) -> bool {

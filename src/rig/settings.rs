@@ -16,9 +16,9 @@ use tracing::warn;
 pub const GPU_KEYS: &[&str] = &["launch_ms", "hang_seconds", "pause_celsius", "resume_celsius", "max_load_percent"];
 pub const CPU_KEYS: &[&str] = &["threads", "priority", "max_load_percent"];
 /// Building a kernel may take this many times as long as a launch may.
-const BUILD_TIMEOUT: u32 = 10;
-const DEFAULT_COOLING: f64 = 10.0;
-const HOTTEST_CARD: Celsius = Celsius(120.0);
+const BUILD_TIMEOUT_FACTOR: u32 = 10;
+const DEFAULT_HYSTERESIS: f64 = 10.0;
+const MAX_PLAUSIBLE_CELSIUS: Celsius = Celsius(120.0);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RigSettings {
@@ -27,7 +27,7 @@ pub struct RigSettings {
     /// As `gpu`, with what `[cpu]` says on top.
     pub cpu: DeviceSettings,
     /// One for each `[[device]]`.
-    pub own: Vec<(DeviceSelector, DeviceSettings)>,
+    pub per_device: Vec<(DeviceSelector, DeviceSettings)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +49,7 @@ impl Default for DeviceSettings {
             launch: Duration::from_millis(25),
             hang_timeout: Duration::from_secs(30),
             pause_at: Celsius(90.0),
-            resume_at: Celsius(90.0 - DEFAULT_COOLING),
+            resume_at: Celsius(90.0 - DEFAULT_HYSTERESIS),
             max_load_percent: 100,
         }
     }
@@ -57,17 +57,17 @@ impl Default for DeviceSettings {
 
 impl DeviceSettings {
     pub fn build_timeout(&self) -> Duration {
-        self.hang_timeout * BUILD_TIMEOUT
+        self.hang_timeout * BUILD_TIMEOUT_FACTOR
     }
 
     /// These, with whatever the section sets in their place.
     fn overlaid(&self, section: &Section, params: &WorkloadParams) -> Result<Self, ConfigError> {
         let own_pause = section.positive("pause_celsius")?.map(Celsius);
-        if own_pause.is_some_and(|pause| pause > HOTTEST_CARD) {
+        if own_pause.is_some_and(|pause| pause > MAX_PLAUSIBLE_CELSIUS) {
             warn!("{}", section.error("pause_celsius", "no card gets this hot, so it never rests; is it Fahrenheit?"));
         }
         let pause_at = own_pause.unwrap_or(self.pause_at);
-        let own_resume = section.positive("resume_celsius")?.or(own_pause.map(|pause| pause.0 - DEFAULT_COOLING));
+        let own_resume = section.positive("resume_celsius")?.or(own_pause.map(|pause| pause.0 - DEFAULT_HYSTERESIS));
         let resume_at = own_resume.map_or(self.resume_at, Celsius);
         if resume_at >= pause_at {
             return Err(section.error("resume_celsius", format!("it must be below pause_celsius, {}", pause_at.0)));
@@ -89,7 +89,7 @@ impl RigSettings {
         let cpu_section = top.section("cpu")?;
         let gpu = DeviceSettings::default().overlaid(&top.section("gpu")?, params)?;
         let cpu = gpu.overlaid(&cpu_section, params)?;
-        let mut own = Vec::new();
+        let mut per_device = Vec::new();
         for section in top.sections("device")? {
             if section.is_number("id") {
                 return Err(section.error("id", "a number names no device; write \"gpu:0\" for the first GPU"));
@@ -97,39 +97,48 @@ impl RigSettings {
             let selector = match section.parsed("id", str::parse)? {
                 None => Err("missing from this device; add id = \"0000:01:00.0\", as `reaperd devices` lists it"),
                 Some(DeviceSelector::AllGpus) => Err("it must name one device; the keys for every GPU go under [gpu]"),
-                Some(selector) if own.iter().any(|(known, _)| *known == selector) => {
+                Some(selector) if per_device.iter().any(|(known, _)| *known == selector) => {
                     Err("an earlier [[device]] has this id; keep one of the two")
                 }
                 Some(selector) => Ok(selector),
             };
             let selector = selector.map_err(|problem| section.error("id", problem))?;
             let inherited = if selector == DeviceSelector::Cpu { &cpu } else { &gpu };
-            own.push((selector, inherited.overlaid(&section, params)?));
+            per_device.push((selector, inherited.overlaid(&section, params)?));
         }
         let niceness = cpu_section.choice("priority", &[("normal", 0), ("low", 10), ("idle", 19)])?.unwrap_or(0);
-        Ok(Self { threads: Threads { count: cpu_section.integer("threads", 1..=1024)?, niceness }, gpu, cpu, own })
+        Ok(Self {
+            threads: Threads { count: cpu_section.integer("threads", 1..=1024)?, niceness },
+            gpu,
+            cpu,
+            per_device,
+        })
     }
 
     pub fn of(&self, selected: &SelectedDevice) -> DeviceSettings {
         let inherited = if selected.device.opencl().is_some() { &self.gpu } else { &self.cpu };
-        self.own.iter().find(|(selector, _)| selected.matches(*selector)).map_or(inherited, |(_, own)| own).clone()
+        self.per_device
+            .iter()
+            .find(|(selector, _)| selected.matches(*selector))
+            .map_or(inherited, |(_, own)| own)
+            .clone()
     }
 
     pub fn enables(&self, selector: DeviceSelector) -> bool {
-        self.own.iter().all(|(id, settings)| *id != selector || settings.is_enabled)
+        self.per_device.iter().all(|(id, settings)| *id != selector || settings.is_enabled)
     }
 
     /// For a run on this device alone. It is enabled, since a card may be switched off just to be tuned.
     pub(super) fn for_single_device(&self, selected: &SelectedDevice) -> Self {
         let own = DeviceSettings { is_enabled: true, ..self.of(selected) };
-        Self { threads: self.threads, gpu: own.clone(), cpu: own, own: Vec::new() }
+        Self { threads: self.threads, gpu: own.clone(), cpu: own, per_device: Vec::new() }
     }
 
     /// A section that misses its card would leave that card without its limits, and nobody would know.
     pub(super) fn report_unused(&self, selection: &Selection) {
         let first_for =
-            |selected: &SelectedDevice| self.own.iter().position(|(selector, _)| selected.matches(*selector));
-        for (index, (selector, _)) in self.own.iter().enumerate() {
+            |selected: &SelectedDevice| self.per_device.iter().position(|(selector, _)| selected.matches(*selector));
+        for (index, (selector, _)) in self.per_device.iter().enumerate() {
             if !selection.is_missing(*selector)
                 && selection.devices.iter().all(|selected| first_for(selected) != Some(index))
             {
@@ -148,8 +157,8 @@ pub fn read_selectors(section: &Section) -> Result<Option<Vec<DeviceSelector>>, 
         let problem = "a number names no device; write names in quotes, such as [\"gpu:0\", \"gpu:1\"], or those that `reaperd devices` lists";
         return Err(section.error("devices", problem));
     }
-    let misshapen = "expected a list such as [\"gpu\"]; the section for one card is written [[device]]";
-    let names = section.texts("devices").map_err(|_| section.error("devices", misshapen))?;
+    let wrong_type = "expected a list such as [\"gpu\"]; the section for one card is written [[device]]";
+    let names = section.texts("devices").map_err(|_| section.error("devices", wrong_type))?;
     let Some(names) = names else { return Ok(None) };
     if names.is_empty() {
         return Err(section.error("devices", "the list is empty; write [\"gpu\"] or [\"cpu\"]"));

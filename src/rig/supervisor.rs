@@ -39,27 +39,27 @@ pub struct Rig {
     settings: RigSettings,
     /// In the config's order, each with the names of its devices.
     pub(super) tasks: Vec<(Arc<ScheduledTask>, Vec<DeviceSelector>)>,
-    pub(super) running: Vec<Running>,
+    pub(super) threads: Vec<DeviceThread>,
     /// Everything is paused, and so is whatever is added.
     pub(super) is_paused: Arc<AtomicBool>,
     last_poll: Instant,
 }
 
 /// Dropping it tells the device's thread to stop.
-pub(super) struct Running {
+pub(super) struct DeviceThread {
     pub shared: Arc<DeviceShared>,
-    thread: JoinHandle<()>,
+    handle: JoinHandle<()>,
 }
 
-impl Running {
-    fn close(&self) {
-        self.shared.is_closed.store(true, Relaxed);
+impl DeviceThread {
+    fn stop(&self) {
+        self.shared.is_stopping.store(true, Relaxed);
     }
 }
 
-impl Drop for Running {
+impl Drop for DeviceThread {
     fn drop(&mut self) {
-        self.close();
+        self.stop();
     }
 }
 
@@ -70,7 +70,7 @@ impl Rig {
             selection: Selection::default(),
             settings: RigSettings::default(),
             tasks: Vec::new(),
-            running: Vec::new(),
+            threads: Vec::new(),
             is_paused: Arc::default(),
             last_poll: Instant::now(),
         }
@@ -104,11 +104,10 @@ impl Rig {
         let is_one_of_several = tasks.len() > 1;
         for TaskDevices { task, devices } in tasks {
             task.status().is_one_of_several.store(is_one_of_several, Relaxed);
-            let kept = before.iter().find(|(scheduled, _)| Arc::ptr_eq(scheduled.task.status(), task.status()));
-            self.tasks
-                .push((kept.map_or_else(|| ScheduledTask::new(task), |(scheduled, _)| scheduled.clone()), devices));
+            let kept = before.iter().find(|(old, _)| Arc::ptr_eq(old.status(), task.status()));
+            self.tasks.push((kept.map_or_else(|| ScheduledTask::new(task), |(old, _)| old.clone()), devices));
         }
-        *self.status.tasks.lock() = self.tasks.iter().map(|(scheduled, _)| scheduled.task.status().clone()).collect();
+        *self.status.tasks.lock() = self.tasks.iter().map(|(task, _)| task.status().clone()).collect();
         self.start_devices()
     }
 
@@ -118,24 +117,25 @@ impl Rig {
     }
 
     fn start_devices(&mut self) -> io::Result<()> {
-        let mut before = mem::take(&mut self.running);
-        let mut shown = Vec::new();
+        let mut before = mem::take(&mut self.threads);
+        let mut statuses = Vec::new();
         for selected in &self.selection.devices {
             let settings = self.settings.of(selected);
             if !settings.is_enabled {
-                shown.push(in_state(selected.device.new_status(), DeviceState::Disabled));
+                statuses.push(in_state(selected.device.new_status(), DeviceState::Disabled));
                 continue;
             }
-            let kept = before.extract_if(.., |running| running.shared.device == selected.device).next();
-            let running = kept.map_or_else(|| self.start(selected.device.clone(), settings.clone(), &before), Ok)?;
-            self.update_device(&running.shared, selected, settings);
-            shown.push(running.shared.status.clone());
-            self.running.push(running);
+            let kept = before.extract_if(.., |thread| thread.shared.device == selected.device).next();
+            let thread = kept.map_or_else(|| self.start(selected.device.clone(), settings.clone(), &before), Ok)?;
+            self.update_device(&thread.shared, selected, settings);
+            statuses.push(thread.shared.status.clone());
+            self.threads.push(thread);
         }
-        let is_replaced = |old: &Running| self.running.iter().any(|new| new.shared.status.id == old.shared.status.id);
+        let is_replaced =
+            |old: &DeviceThread| self.threads.iter().any(|new| new.shared.status.id == old.shared.status.id);
         before.iter().filter(|old| !is_replaced(old)).for_each(|old| info!("stopping {}", old.shared.device));
-        shown.extend(self.selection.missing.iter().map(|&(selector, _)| self.status_of_missing(selector)));
-        *self.status.devices.lock() = shown;
+        statuses.extend(self.selection.missing.iter().map(|&(selector, _)| self.status_of_missing(selector)));
+        *self.status.devices.lock() = statuses;
         Ok(())
     }
 
@@ -144,31 +144,31 @@ impl Rig {
         in_state(DeviceStatus::new(selector.to_string(), "not found".into(), None), state)
     }
 
-    fn start(&self, device: Device, settings: DeviceSettings, before: &[Running]) -> io::Result<Running> {
+    fn start(&self, device: Device, settings: DeviceSettings, before: &[DeviceThread]) -> io::Result<DeviceThread> {
         info!("starting {device}");
         let shared = Arc::new(DeviceShared::new(device, settings, self.is_paused.clone()));
         // New settings for the CPU make it a new device, which must not end its pause.
         let mut replaced = before.iter().filter(|old| old.shared.status.id == shared.status.id);
         shared.has_own_pause.store(replaced.any(|old| old.shared.has_own_pause.load(Relaxed)), Relaxed);
         heat::watch(&shared)?;
-        let own = shared.clone();
-        let thread = background::compiler_thread(&shared.device.id(), move || device_thread::run(&own))?;
-        Ok(Running { shared, thread })
+        let for_thread = shared.clone();
+        let handle = background::compiler_thread(&shared.device.id(), move || device_thread::run(&for_thread))?;
+        Ok(DeviceThread { shared, handle })
     }
 
     fn update_device(&self, shared: &DeviceShared, selected: &SelectedDevice, settings: DeviceSettings) {
         if **shared.settings.lock() != settings {
             *shared.settings.lock() = settings.into();
         }
-        let own = self.tasks.iter().filter(|(_, devices)| devices.iter().any(|&selector| selected.matches(selector)));
-        shared.scheduler.lock().set_tasks(own.map(|(scheduled, _)| scheduled.clone()));
-        assign(shared);
+        let tasks = self.tasks.iter().filter(|(_, devices)| devices.iter().any(|&selector| selected.matches(selector)));
+        shared.scheduler.lock().set_tasks(tasks.map(|(task, _)| task.clone()));
+        reschedule(shared);
     }
 
     /// Call it a few times a second. Returns whether any device is still sound.
     pub fn supervise(&mut self) -> bool {
         let was_suspended = mem::replace(&mut self.last_poll, Instant::now()).elapsed() > MAX_POLL_GAP;
-        for Running { shared, .. } in &self.running {
+        for DeviceThread { shared, .. } in &self.threads {
             if was_suspended {
                 shared.restart_clock();
             }
@@ -177,63 +177,63 @@ impl Rig {
             {
                 error!("{} is hung: it has not answered for {} s", shared.device, waited.as_secs());
             }
-            assign(shared);
+            reschedule(shared);
         }
-        for (scheduled, _) in &self.tasks {
-            *scheduled.task.status().state.lock() = self.state_of(scheduled);
+        for (task, _) in &self.tasks {
+            *task.status().state.lock() = self.state_of(task);
         }
-        self.running.iter().any(|running| running.shared.status.state().is_healthy())
+        self.threads.iter().any(|thread| thread.shared.status.state().is_healthy())
     }
 
-    fn state_of(&self, scheduled: &Arc<ScheduledTask>) -> TaskState {
-        let works_for_it = |shared: &DeviceShared| {
+    fn state_of(&self, task: &Arc<ScheduledTask>) -> TaskState {
+        let is_working_for_task = |shared: &DeviceShared| {
             let condition = shared.status.condition.lock();
-            condition.state.is_busy() && condition.task.as_deref() == Some(scheduled.name())
+            condition.state.is_busy() && condition.task.as_deref() == Some(task.name())
         };
-        if scheduled.is_finished.load(Relaxed) {
+        if task.is_finished.load(Relaxed) {
             TaskState::Finished
-        } else if scheduled.is_paused.load(Relaxed) || self.is_paused.load(Relaxed) {
+        } else if task.is_paused.load(Relaxed) || self.is_paused.load(Relaxed) {
             TaskState::Paused
-        } else if self.shared_states().any(works_for_it) {
+        } else if self.devices().any(is_working_for_task) {
             TaskState::Working
-        } else if self.shared_states().any(|shared| scheduled.task.has_work(&shared.device)) {
+        } else if self.devices().any(|shared| task.inner.has_work(&shared.device)) {
             TaskState::Queued
         } else {
             TaskState::Waiting
         }
     }
 
-    fn shared_states(&self) -> impl Iterator<Item = &DeviceShared> {
-        self.running.iter().map(|running| &*running.shared)
+    fn devices(&self) -> impl Iterator<Item = &DeviceShared> {
+        self.threads.iter().map(|thread| &*thread.shared)
     }
 
     /// The devices that would work for the task of this name if it had work for them.
-    pub fn devices_available_to(&self, task: &str) -> Vec<&Device> {
-        let Some((scheduled, _)) = self.tasks.iter().find(|(scheduled, _)| scheduled.name() == task) else {
+    pub fn devices_available_to(&self, name: &str) -> Vec<&Device> {
+        let Some((task, _)) = self.tasks.iter().find(|(task, _)| task.name() == name) else {
             return Vec::new();
         };
-        let able = self.shared_states().filter(|shared| shared.status.state().is_healthy() && !shared.is_paused());
-        able.filter(|shared| shared.scheduler.lock().is_available_to(scheduled)).map(|shared| &shared.device).collect()
+        let usable = self.devices().filter(|shared| shared.status.state().is_healthy() && !shared.is_paused());
+        usable.filter(|shared| shared.scheduler.lock().is_available_to(task)).map(|shared| &shared.device).collect()
     }
 
     pub fn is_finished(&self) -> bool {
-        self.tasks.iter().all(|(scheduled, _)| scheduled.is_finished.load(Relaxed))
+        self.tasks.iter().all(|(task, _)| task.is_finished.load(Relaxed))
     }
 
     /// Orders every worker to stop.
     pub fn stop(&self) {
-        self.running.iter().for_each(Running::close);
+        self.threads.iter().for_each(DeviceThread::stop);
     }
 
     /// Whether every worker that has something to save or to hand over has returned.
     pub fn has_stopped(&self) -> bool {
-        self.running.iter().all(|Running { shared, thread }| {
-            thread.is_finished() || matches!(shared.status.state(), DeviceState::Hung | DeviceState::Starting)
+        self.threads.iter().all(|DeviceThread { shared, handle }| {
+            handle.is_finished() || matches!(shared.status.state(), DeviceState::Hung | DeviceState::Starting)
         })
     }
 }
 
-fn assign(shared: &DeviceShared) {
+fn reschedule(shared: &DeviceShared) {
     let moved = shared.scheduler.lock().choose(&shared.device, Instant::now());
     if let Some([from, to]) = moved {
         let (device, task) = (&shared.status.id, to.name());

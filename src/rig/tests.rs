@@ -82,7 +82,7 @@ fn supervise_until(rig: &mut Rig, holds: impl Fn(&mut Rig) -> bool) {
 }
 
 #[test]
-fn a_task_saves_when_its_device_leaves_and_at_a_stop() {
+fn a_task_saves_when_it_loses_its_device_and_at_a_stop() {
     let (mut rig, [first, second]) = start(["first", "second"]);
     supervise_until(&mut rig, |_| first.steps() > 0);
     let lost_work = Instant::now();
@@ -114,12 +114,12 @@ fn a_task_that_finishes_leaves_its_device_to_the_next() {
 fn a_device_that_is_at_fault_works_for_no_other_task() {
     let (mut rig, [_, other]) = start(["broken", "other"]);
     supervise_until(&mut rig, |rig| !rig.supervise());
-    assert_eq!((rig.running[0].shared.status.state(), other.steps()), (DeviceState::Quarantined, 0));
+    assert_eq!((rig.threads[0].shared.status.state(), other.steps()), (DeviceState::Quarantined, 0));
 }
 
 #[test]
-fn work_without_the_daemon_rests_while_its_card_is_hot() {
-    let rested = run_once(&Device::cpu(Threads::default()), &RigSettings::default(), |ctx| {
+fn one_off_work_idles_while_its_card_is_hot() {
+    let has_cooled = run_once(&Device::cpu(Threads::default()), &RigSettings::default(), |ctx| {
         let is_too_hot = &ctx.shared.is_too_hot;
         is_too_hot.store(true, Relaxed);
         assert_eq!(ctx.run_state(), RunState::Idle);
@@ -132,5 +132,5 @@ fn work_without_the_daemon_rests_while_its_card_is_hot() {
             Ok(!is_too_hot.load(Relaxed))
         })
     });
-    assert!(rested.unwrap());
+    assert!(has_cooled.unwrap());
 }

@@ -4,7 +4,7 @@ use super::Progress;
 use std::time::Instant;
 
 /// A change of speed takes about this many seconds of work to show.
-const MEMORY: f64 = 20.0;
+const TIME_CONSTANT: f64 = 20.0;
 /// Less work than this many seconds says too little.
 const MIN_SECONDS: f64 = 1.0;
 
@@ -23,9 +23,9 @@ impl Eta {
         // Other work, or work that has to be done again, says nothing about the speed.
         if let Some((then, done_then, _)) = before.filter(|&(_, earlier, own)| own == whole && earlier <= done) {
             let span = (now - then).as_secs_f64();
-            let kept = (-span / MEMORY).exp();
-            self.units = self.units * kept + (done - done_then);
-            self.seconds = self.seconds * kept + span;
+            let decay = (-span / TIME_CONSTANT).exp();
+            self.units = self.units * decay + (done - done_then);
+            self.seconds = self.seconds * decay + span;
         }
         let is_known = self.units > 0.0 && self.seconds >= MIN_SECONDS;
         Progress {
@@ -46,7 +46,7 @@ mod tests {
     use std::time::Duration;
 
     #[test]
-    fn neither_a_pause_nor_a_setback_moves_the_speed() {
+    fn neither_a_pause_nor_a_rollback_changes_the_speed() {
         let (mut eta, start) = (Eta::default(), Instant::now());
         let mut left = |second, done, is_working| {
             eta.update(done, 100.0, is_working, start + Duration::from_secs(second)).seconds_left.map(f64::round)

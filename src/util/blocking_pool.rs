@@ -49,7 +49,7 @@ mod tests {
     use std::sync::mpsc;
 
     #[tokio::test]
-    async fn a_stuck_call_keeps_its_seat_and_nothing_else() {
+    async fn a_stuck_call_holds_its_permit_until_it_returns() {
         let (blocking, brief) = (BlockingPool::with_threads(1), Duration::from_millis(20));
         let (release, stuck) = mpsc::channel::<()>();
         let overdue = blocking.run(brief, move || stuck.recv()).await.unwrap_err();

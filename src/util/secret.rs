@@ -83,27 +83,27 @@ fn quotations(plain: &str) -> Vec<String> {
 }
 
 /// A server's words made fit to show: printable, without any secret, and at most `limit` characters of them.
-pub fn scrub(words: &str, limit: usize) -> String {
-    let cut = words.char_indices().nth(limit).map_or(words.len(), |(at, _)| at);
+pub fn scrub(message: &str, limit: usize) -> String {
+    let cut = message.char_indices().nth(limit).map_or(message.len(), |(at, _)| at);
     let secrets = KNOWN.lock().clone();
     let forms = || secrets.iter().flat_map(|secret| secret.quoted.expose_secret());
     // A secret may begin before the cut and end after it.
-    let reach = words.ceil_char_boundary(cut + forms().map(String::len).max().unwrap_or(0));
-    let searched = words[..reach].to_ascii_lowercase();
+    let reach = message.ceil_char_boundary(cut + forms().map(String::len).max().unwrap_or(0));
+    let searched = message[..reach].to_ascii_lowercase();
 
     let mut is_secret = vec![false; reach];
     for (at, found) in forms().flat_map(|form| searched.match_indices(form.as_str())) {
         is_secret[at..][..found.len()].fill(true);
     }
     let mut shown = String::new();
-    for (at, character) in words[..cut].char_indices() {
+    for (at, character) in message[..cut].char_indices() {
         if !is_secret[at] {
             shown.push(character);
         } else if at == 0 || !is_secret[at - 1] {
             shown.push_str(HIDDEN);
         }
     }
-    text::printable(&shown, usize::MAX) + if cut < words.len() { "..." } else { "" }
+    text::printable(&shown, usize::MAX) + if cut < message.len() { "..." } else { "" }
 }
 
 #[cfg(test)]
@@ -117,7 +117,7 @@ mod tests {
         let _secrets = ["Open \"sesame\"", "sesame\" seed", "x", "a-b c!"].map(Secret::new);
         (0..1000).for_each(|number| drop(Secret::new(format!("cookie {number}"))));
         assert!(KNOWN.lock().len() < 200);
-        for (words, shown) in [
+        for (message, shown) in [
             ("no x in OPEN \"SESAME\"!", "no x in (hidden)!"),
             (r#"["Open \"sesame\""]"#, r#"["(hidden)"]"#),
             ("4f70656e2022736573616d6522-1", "(hidden)-1"),
@@ -126,7 +126,7 @@ mod tests {
             ("/Open%20%22sesame%22", "/(hidden)"),
             ("Open \"sesame\" seed\n", "(hidden)\\n"),
         ] {
-            assert_eq!(scrub(words, 99), shown);
+            assert_eq!(scrub(message, 99), shown);
         }
     }
 

@@ -85,7 +85,7 @@ mod tests {
     }
 
     #[test]
-    fn escapes_are_shown_not_obeyed() {
+    fn control_characters_are_escaped() {
         assert_eq!(printable("a\n\x1b[2Jé", 80), "a\\n\\u{1b}[2Jé");
         assert_eq!(printable("abcdef", 3), "abc...");
     }

@@ -65,7 +65,7 @@ impl Fields {
     }
 }
 
-fn in_words(problem: &CertificateError, certificate: &CertificateDer, name: &ServerName) -> String {
+fn describe(problem: &CertificateError, certificate: &CertificateDer, name: &ServerName) -> String {
     use CertificateError::*;
     match problem {
         NotValidForName | NotValidForNameContext { .. } => format!("it is not valid for name {}", name.to_str()),
@@ -96,7 +96,7 @@ impl ServerCertVerifier for Verifier {
                 Err(Error::InvalidCertificate(problem)) => Err(Error::General(format!(
                     "invalid peer certificate: {}; if the pool's operator confirms this fingerprint, \
                      set tls_fingerprint = \"{shown}\" in the config",
-                    in_words(&problem, certificate, name)
+                    describe(&problem, certificate, name)
                 ))),
                 verdict => verdict,
             },
@@ -116,7 +116,7 @@ impl ServerCertVerifier for Verifier {
         let mut algorithms = schemes.flat_map(|(_, algorithms)| *algorithms);
         let is_valid =
             algorithms.any(|&algorithm| key.verify_signature(algorithm, message, signature.signature()).is_ok());
-        is_valid.then(HandshakeSignatureValid::assertion).ok_or_else(unproven)
+        is_valid.then(HandshakeSignatureValid::assertion).ok_or_else(bad_signature)
     }
 
     fn verify_tls13_signature(
@@ -127,7 +127,7 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<HandshakeSignatureValid, Error> {
         let public_key = Fields::of(certificate)?.public_key;
         crypto::verify_tls13_signature_with_raw_key(message, &public_key, signature, &self.algorithms)
-            .map_err(|_| unproven())
+            .map_err(|_| bad_signature())
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
@@ -135,6 +135,6 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-fn unproven() -> Error {
+fn bad_signature() -> Error {
     Error::General("it has not proved that it holds its certificate's key, or that key is too weak".into())
 }

@@ -15,19 +15,19 @@ use toml::{
 const MAX_NAME_CHARS: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
-#[error("{place}: {problem}")]
+#[error("{location}: {problem}")]
 pub struct ConfigError {
-    place: String,
+    location: String,
     pub problem: String,
 }
 
 impl ConfigError {
     pub fn of_file(path: &Path, problem: String) -> Self {
-        Self { place: path.display().to_string(), problem }
+        Self { location: path.display().to_string(), problem }
     }
 
     pub fn of_line(path: &Path, line: usize, problem: &str) -> Self {
-        Self { place: format!("{}:{line}", path.display()), problem: text::printable(problem, 400) }
+        Self { location: format!("{}:{line}", path.display()), problem: text::printable(problem, 400) }
     }
 }
 
@@ -67,7 +67,7 @@ impl<'a> TomlFile<'a> {
             let offset = error.span().map_or(0, |span| span.start);
             let line = self.text.split('\n').nth(self.line_at(offset) - 1).unwrap_or_default();
             let first_word = line.trim_start().split(['=', ' ', ':', '\t']).next().unwrap_or_default();
-            let key = self.home_of(first_word).map_or(String::new(), |_| format!("{first_word}: "));
+            let key = self.section_of(first_word).map_or(String::new(), |_| format!("{first_word}: "));
             let fix = if line.contains(['“', '”', '‘', '’']) {
                 "use straight quotes"
             } else if line.contains('\u{a0}') {
@@ -96,17 +96,19 @@ impl<'a> TomlFile<'a> {
         let Some(key) = unknown.min_by_key(|key| key.span().start) else {
             return Ok(Section { file: self, name, table: Some(table), offset });
         };
-        let fix = match self.home_of(key.get_ref()) {
+        let fix = match self.section_of(key.get_ref()) {
             Some(_) if !parent.is_empty() && self.keys_of(parent).contains(&key.get_ref().as_ref()) => {
                 format!("move it up, directly under the [[{parent}]] line")
             }
             Some("") => "move it to the top of the file, above every [section]".into(),
-            Some(home) if !self.keys_of(key.get_ref()).is_empty() => format!("write it as [{home}.{}]", key.get_ref()),
-            Some(home) if known.contains(&home) && !name.is_empty() => {
-                format!("move it under a [[{name}.{home}]] line")
+            Some(owner) if !self.keys_of(key.get_ref()).is_empty() => {
+                format!("write it as [{owner}.{}]", key.get_ref())
             }
-            Some(home) if self.schema.lists.contains(&home) => format!("move it under a [[{home}]] line"),
-            Some(home) => format!("move it under a [{home}] line"),
+            Some(owner) if known.contains(&owner) && !name.is_empty() => {
+                format!("move it under a [[{name}.{owner}]] line")
+            }
+            Some(owner) if self.schema.lists.contains(&owner) => format!("move it under a [[{owner}]] line"),
+            Some(owner) => format!("move it under a [{owner}] line"),
             None => (self.schema.advice_on_key)(key.get_ref())
                 .map_or_else(|| text::suggestion(key.get_ref(), known), Into::into),
         };
@@ -117,7 +119,7 @@ impl<'a> TomlFile<'a> {
         self.schema.keys.iter().find(|(section, _)| *section == name).map_or(&[], |(_, keys)| keys)
     }
 
-    fn home_of(&self, key: &str) -> Option<&'static str> {
+    fn section_of(&self, key: &str) -> Option<&'static str> {
         self.schema.keys.iter().find(|(_, keys)| keys.contains(&key)).map(|(section, _)| *section)
     }
 
@@ -229,8 +231,8 @@ impl<'a> Section<'a> {
     /// A name of the user's choice, which must be fit for a command line, a table and a metric's label.
     pub fn name(&self, key: &str) -> Result<Option<String>> {
         self.parsed(key, |name| {
-            let is_fit = name.chars().all(|c| c.is_alphanumeric() || "-_. ".contains(c));
-            match is_fit && (1..=MAX_NAME_CHARS).contains(&name.chars().count()) {
+            let is_valid = name.chars().all(|c| c.is_alphanumeric() || "-_. ".contains(c));
+            match is_valid && (1..=MAX_NAME_CHARS).contains(&name.chars().count()) {
                 true => Ok(name.into()),
                 false => Err(format!("use 1 to {MAX_NAME_CHARS} letters, digits, spaces, dots, dashes or underscores")),
             }
@@ -255,14 +257,14 @@ impl<'a> Section<'a> {
         T: TryFrom<i64> + PartialOrd + Display,
     {
         let expected = format!("a whole number from {} to {}, without quotes", range.start(), range.end());
-        self.typed(key, &expected, |value| T::try_from(whole(value)?).ok().filter(|n| range.contains(n)))
+        self.typed(key, &expected, |value| T::try_from(as_i64(value)?).ok().filter(|n| range.contains(n)))
     }
 
     pub fn positive(&self, key: &str) -> Result<Option<f64>> {
         self.typed(key, "a number above zero, without quotes", |value| {
             let number = match value {
                 DeValue::Float(float) => float.as_str().parse().ok()?,
-                _ => whole(value)? as f64,
+                _ => as_i64(value)? as f64,
             };
             (number > 0.0 && number.is_finite()).then_some(number)
         })
@@ -273,7 +275,7 @@ impl<'a> Section<'a> {
     }
 }
 
-fn whole(value: &DeValue) -> Option<i64> {
+fn as_i64(value: &DeValue) -> Option<i64> {
     let integer = value.as_integer()?;
     i64::from_str_radix(integer.as_str(), integer.radix()).ok()
 }

@@ -24,14 +24,14 @@ use ratatui::{
 
 const KEYS: &str = "↑↓ choose a row   p pause   r resume   s switch to the pool   q quit";
 const KEYS_FOR_EVERYTHING: &str = "↑↓ choose a row   p pause all   r resume all   q quit";
-const OLD_FIGURES: &str = "The daemon does not answer, so these figures are old. q quits.";
+const STALE_NOTICE: &str = "The daemon does not answer, so these figures are old. q quits.";
 const MIN_GRAPH_WIDTH: u16 = 36;
 const MIN_GRAPH_HEIGHT: u16 = 2;
 
 pub struct Screen {
     snapshot: Snapshot,
     /// Whether the daemon failed to answer at the last refresh.
-    pub is_old: bool,
+    pub is_stale: bool,
     /// What the last key did.
     pub notice: Option<(String, Tone)>,
     /// Counts through the heading, the tasks, the devices and the pools.
@@ -47,11 +47,11 @@ pub enum Highlighted<'a> {
 
 impl Screen {
     pub fn new(snapshot: Snapshot) -> Self {
-        Self { snapshot, is_old: false, notice: None, cursor: 0 }
+        Self { snapshot, is_stale: false, notice: None, cursor: 0 }
     }
 
     pub fn refresh(&mut self, answer: Option<Snapshot>) {
-        self.is_old = answer.is_none();
+        self.is_stale = answer.is_none();
         if let Some(snapshot) = answer {
             self.snapshot = snapshot;
         }
@@ -78,7 +78,7 @@ impl Screen {
 
     fn footer(&self) -> ScreenLine {
         match (&self.notice, self.chosen()) {
-            _ if self.is_old => ScreenLine::new(OLD_FIGURES, Tone::Bad),
+            _ if self.is_stale => ScreenLine::new(STALE_NOTICE, Tone::Bad),
             (Some((text, tone)), _) => ScreenLine::new(text, *tone),
             (None, Highlighted::Everything) => ScreenLine::new(KEYS_FOR_EVERYTHING, Tone::Heading),
             (None, _) => ScreenLine::new(KEYS, Tone::Heading),
@@ -114,15 +114,15 @@ impl Widget for &Screen {
         let [margin, body] = Layout::horizontal([Length(2), Fill(1)]).areas(body);
         let (snapshot, width) = (&self.snapshot, body.width.into());
         let mut lines = Vec::from(tables::heading(snapshot));
-        let mut choosable = vec![0];
+        let mut selectable_lines = vec![0];
         let devices = tables::devices(snapshot, width, tables::reading_and_name);
         for table in [tables::tasks(snapshot, width), devices, tables::pools(snapshot, width)] {
-            choosable.extend(lines.len() + 1..lines.len() + table.len());
+            selectable_lines.extend(lines.len() + 1..lines.len() + table.len());
             lines.extend(table);
         }
         lines.extend(tables::notes(snapshot, |pool| pool.state == PoolState::Down));
 
-        let (table_height, cursor) = (lines.len() as u16, choosable[self.cursor()] as u16);
+        let (table_height, cursor) = (lines.len() as u16, selectable_lines[self.cursor()] as u16);
         let spare = body.height.saturating_sub(table_height + 1);
         let graph_height = if spare >= MIN_GRAPH_HEIGHT { (spare / 2).max(MIN_GRAPH_HEIGHT) } else { 0 };
         let heights = [Length(table_height), Length(graph_height.min(1)), Length(graph_height), Fill(1)];
@@ -148,7 +148,7 @@ fn style(tone: Tone) -> Style {
         Tone::Plain => Style::new(),
         Tone::Heading => Style::new().reversed(),
         Tone::Good => Style::new().green(),
-        Tone::Doubtful => Style::new().yellow(),
+        Tone::Warning => Style::new().yellow(),
         Tone::Bad => Style::new().red(),
     }
 }

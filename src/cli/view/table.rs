@@ -12,7 +12,7 @@ pub enum Tone {
     Plain,
     Heading,
     Good,
-    Doubtful,
+    Warning,
     Bad,
 }
 

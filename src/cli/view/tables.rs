@@ -38,7 +38,7 @@ pub fn tasks(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
             ("By shares", shown(speed.counts_hashes().then(|| speed.implied_hashrate.show(&speed.unit)))),
             best(shares),
         ];
-        (cells, if *state == TaskState::Working { Tone::Plain } else { Tone::Doubtful })
+        (cells, if *state == TaskState::Working { Tone::Plain } else { Tone::Warning })
     };
     table(snapshot.tasks.iter().map(row), width)
 }
@@ -56,7 +56,7 @@ pub fn devices(snapshot: &Snapshot, width: usize, last: fn(&DeviceSnapshot) -> V
         ];
         let tone = match condition.state {
             state if state.is_busy() => Tone::Plain,
-            state if state.is_up() || state == DeviceState::Disabled => Tone::Doubtful,
+            state if state.is_up() || state == DeviceState::Disabled => Tone::Warning,
             _ => Tone::Bad,
         };
         ([cells, last(device)].concat(), tone)
@@ -117,15 +117,15 @@ pub fn pools(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
 /// What does not fit into a table: progress, switches, the outlook of solo mining, and the last failures.
 pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<ScreenLine> {
     let progress = snapshot.tasks.iter().filter_map(|task| {
-        let parts = [task.outlook(), task.assignments.as_ref().map(ToString::to_string)];
-        let note = parts.into_iter().flatten().reduce(|outlook, counts| format!("{outlook}; {counts}"))?;
+        let parts = [task.progress_note(), task.assignments.as_ref().map(ToString::to_string)];
+        let note = parts.into_iter().flatten().reduce(|progress, counts| format!("{progress}; {counts}"))?;
         Some(format!("{}: {note}", task.name))
     });
     let problems = snapshot.tasks.iter().filter_map(|task| {
         Some(ScreenLine::new(format!("{}: {}", task.name, task.assignments.as_ref()?.problem.as_ref()?), Tone::Bad))
     });
     let mined = snapshot.pools.iter().filter(|pool| pool.state == PoolState::Active);
-    let outlooks = mined.filter_map(|pool| Some(format!("{}: {}", short_name(pool), pool.outlook()?)));
+    let solo_notes = mined.filter_map(|pool| Some(format!("{}: {}", short_name(pool), pool.outlook()?)));
     let failures = snapshot.pools.iter().filter(|pool| failed(pool)).filter_map(|pool| {
         Some(ScreenLine::new(
             format!("{}, latest failure (number {}): {}", short_name(pool), pool.failures, pool.last_error.as_ref()?),
@@ -134,7 +134,7 @@ pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<Scre
     });
     let switched = snapshot.pools.iter().filter(|pool| pool.switched_to);
     let switches = switched.map(|pool| format!("{} comes first, because of a switch.", short_name(pool)));
-    let notes = progress.chain(switches).chain(outlooks).map(|note| ScreenLine::new(note, Tone::Plain));
+    let notes = progress.chain(switches).chain(solo_notes).map(|note| ScreenLine::new(note, Tone::Plain));
     notes.chain(problems).chain(failures).collect()
 }
 
@@ -152,7 +152,7 @@ pub fn shares(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
         ];
         let tone = match share.outcome {
             Outcome::Accepted => Tone::Good,
-            Outcome::Stale => Tone::Doubtful,
+            Outcome::Stale => Tone::Warning,
             _ => Tone::Bad,
         };
         (cells, tone)

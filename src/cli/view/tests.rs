@@ -106,16 +106,16 @@ fn the_cursor_reaches_every_row_of_a_rig_that_is_taller_than_the_screen() {
 fn figures_are_marked_as_old_only_while_the_daemon_is_silent() {
     let mut screen = Screen::new(rig(1, "card"));
     screen.notice = Some(("Paused.".into(), super::screen::Tone::Good));
-    for (answer, is_old) in [(None, true), (Some(rig(1, "card")), false)] {
+    for (answer, is_stale) in [(None, true), (Some(rig(1, "card")), false)] {
         screen.refresh(answer);
-        assert_eq!(text_of(&screen, 80, 24).contains("these figures are old"), is_old);
+        assert_eq!(text_of(&screen, 80, 24).contains("these figures are old"), is_stale);
     }
 }
 
 proptest! {
     #![proptest_config(seeded())]
     #[test]
-    fn no_line_is_too_wide_or_steers_the_terminal(name in "[a-z 語é\x1b\n]{0,120}", width in 0..120usize, height in 0..40u16) {
+    fn no_line_is_too_wide_or_has_control_characters(name in "[a-z 語é\x1b\n]{0,120}", width in 0..120usize, height in 0..40u16) {
         let snapshot = rig(3, &name);
         let page = page::render(&snapshot, width);
         let screen = lines_of(&Screen::new(snapshot), width as u16, height);

@@ -7,8 +7,8 @@ use super::{
 };
 use crate::monitor::snapshot::Snapshot;
 
-const READING: &str = "version config summary pools devs edevs gpu gpucount pgacount asccount devdetails stats estats coin notify lcd check";
-const WRITING: &str = "addpool switchpool removepool enablepool disablepool poolpriority poolquota failover-only \
+const READ_COMMANDS: &str = "version config summary pools devs edevs gpu gpucount pgacount asccount devdetails stats estats coin notify lcd check";
+const WRITE_COMMANDS: &str = "addpool switchpool removepool enablepool disablepool poolpriority poolquota failover-only \
                        gpuenable gpudisable gpurestart gpuintensity gpumem gpuengine gpufan gpuvddc \
                        restart quit save zero privileged setconfig debug hotplug lockstats";
 
@@ -50,11 +50,11 @@ pub fn reply_to(command: &str, parameter: Option<&str>, snapshot: &Snapshot) -> 
         ("lcd", _) => (125, "LCD".into(), "LCD", vec![records::lcd(snapshot)]),
         ("check", None) => return Response::error(71, "Missing check cmd"),
         ("check", Some(other)) => {
-            let may_use = is_among(READING, other);
-            let record = record! { "Exists" => records::letter(may_use || is_among(WRITING, other)), "Access" => records::letter(may_use) };
+            let may_use = is_among(READ_COMMANDS, other);
+            let record = record! { "Exists" => records::yes_no(may_use || is_among(WRITE_COMMANDS, other)), "Access" => records::yes_no(may_use) };
             (72, "Check command".into(), "CHECK", vec![record])
         }
-        _ if is_among(WRITING, command) => {
+        _ if is_among(WRITE_COMMANDS, command) => {
             return Response::error(45, &format!("Access denied to '{command}' command"));
         }
         _ => return Response::error(14, "Invalid command"),

@@ -87,9 +87,9 @@ mod tests {
     #[test]
     fn joined_commands_keep_their_order_in_json_too() {
         let joined = answer(r#"{"command":"version+summary+devs+version+config"}"#, &Snapshot::default());
-        let places = ["version", "summary", "devs", "config"]
+        let positions = ["version", "summary", "devs", "config"]
             .map(|name| joined.find(&format!(r#""{name}":[{{"STATUS":["#)).unwrap());
-        assert!(places.is_sorted() && joined.matches("CGMiner versions").count() == 1, "{joined}");
+        assert!(positions.is_sorted() && joined.matches("CGMiner versions").count() == 1, "{joined}");
     }
 
     #[test]

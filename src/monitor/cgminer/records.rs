@@ -12,12 +12,12 @@ macro_rules! record {
 }
 pub(super) use record;
 
-pub fn letter(is_so: bool) -> &'static str {
-    if is_so { "Y" } else { "N" }
+pub fn yes_no(value: bool) -> &'static str {
+    if value { "Y" } else { "N" }
 }
 
 /// The pool behind the summary's rate.
-fn leading_pool(snapshot: &Snapshot) -> Option<&PoolSnapshot> {
+fn summary_pool(snapshot: &Snapshot) -> Option<&PoolSnapshot> {
     let active = || snapshot.pools.iter().filter(|pool| pool.state == PoolState::Active);
     active().find(|pool| Some(&pool.algorithm) == snapshot.algorithm.as_ref()).or_else(|| active().next())
 }
@@ -78,7 +78,8 @@ pub fn pool((index, pool): (usize, &PoolSnapshot)) -> Record {
         (_, Some(true)) => "Alive",
         (_, Some(false)) => "Dead",
     };
-    let host = pool.url.rsplit("://").next().and_then(|place| place.rsplit_once(':')).map_or("", |(host, _)| host);
+    let host =
+        pool.url.rsplit("://").next().and_then(|authority| authority.rsplit_once(':')).map_or("", |(host, _)| host);
     let difficulty = pool.difficulty.unwrap_or_default().0;
     let chain = pool.chain.as_ref();
     let own = record! {
@@ -91,7 +92,7 @@ pub fn pool((index, pool): (usize, &PoolSnapshot)) -> Record {
         "Priority" => pool.priority,
         "Quota" => 1,
         "User" => &*pool.user,
-        "Long Poll" => letter(pool.long_poll),
+        "Long Poll" => yes_no(pool.long_poll),
         "Proxy Type" => if pool.proxy.is_some() { "socks5h" } else { "" },
         "Proxy" => pool.proxy.as_deref().unwrap_or_default(),
         "Has Stratum" => is_stratum,
@@ -127,7 +128,7 @@ pub fn device(index: usize, snapshot: &Snapshot) -> Record {
     let own = record! {
         "GPU" => index,
         "Name" => &**name,
-        "Enabled" => letter(!matches!(condition.state, DeviceState::Paused | DeviceState::Disabled)),
+        "Enabled" => yes_no(!matches!(condition.state, DeviceState::Paused | DeviceState::Disabled)),
         "Status" => status,
         "Device Elapsed" => speed.mining_seconds as u64,
         "Temperature" => reading.celsius.map_or(0.0, |celsius| celsius.0),
@@ -177,7 +178,7 @@ pub fn stats(snapshot: &Snapshot) -> Vec<Record> {
 }
 
 pub fn coin(snapshot: &Snapshot) -> Record {
-    let pool = leading_pool(snapshot);
+    let pool = summary_pool(snapshot);
     let chain = pool.and_then(|pool| pool.chain.as_ref());
     record! {
         "Hash Method" => pool.map_or("", |pool| &pool.algorithm),
@@ -202,7 +203,7 @@ pub fn notify(index: usize, snapshot: &Snapshot) -> Record {
 
 pub fn lcd(snapshot: &Snapshot) -> Record {
     let Snapshot { uptime_seconds, shares, devices, .. } = snapshot;
-    let (pool, speed) = (leading_pool(snapshot), total_speed(snapshot));
+    let (pool, speed) = (summary_pool(snapshot), total_speed(snapshot));
     let temperatures = devices.iter().filter_map(|device| device.condition.reading.celsius);
     record! {
         "Elapsed" => *uptime_seconds as u64,
