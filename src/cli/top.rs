@@ -30,7 +30,7 @@ pub async fn run(socket: Socket) -> Result<()> {
     ensure!(io::stdout().is_terminal(), "top needs a terminal; `reaperd status` prints the same figures");
     let screen = Screen::new(socket.snapshot(HISTORY).await?);
     // Dropping it would panic if the terminal has been hung up.
-    let mut terminal = ManuallyDrop::new(ratatui::try_init()?);
+    let mut terminal = ManuallyDrop::new(ratatui::try_init().inspect_err(|_| drop(ratatui::try_restore()))?);
     let ended = show(&mut terminal, &socket, screen).await;
     let _ = (terminal.show_cursor(), ratatui::try_restore());
     ended

@@ -115,10 +115,15 @@ pub fn is_journal(output: &File) -> bool {
     identity.is_ok_and(|identity| env::var("JOURNAL_STREAM") == Ok(identity))
 }
 
+/// Whether `NO_COLOR` leaves colour switched on.
+pub fn may_use_colour() -> bool {
+    env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
 fn style_for(output: &File) -> Style {
     if is_journal(output) {
         Style::Journal
-    } else if output.is_terminal() && env::var_os("NO_COLOR").is_none_or(|v| v.is_empty()) {
+    } else if output.is_terminal() && may_use_colour() {
         Style::Colour
     } else {
         Style::Plain

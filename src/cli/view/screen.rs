@@ -7,6 +7,7 @@ use super::{
     tables,
 };
 use crate::{
+    log,
     mining::shares::{PoolSnapshot, PoolState},
     monitor::snapshot::{DeviceSnapshot, Snapshot, TaskSnapshot},
     status::Rate,
@@ -147,6 +148,8 @@ fn style(tone: Tone) -> Style {
     match tone {
         Tone::Plain => Style::new(),
         Tone::Heading => Style::new().reversed(),
+        // Under NO_COLOR, crossterm writes a change of colour as a reset, which would undo a heading's reverse video.
+        _ if !log::may_use_colour() => Style::new(),
         Tone::Good => Style::new().green(),
         Tone::Warning => Style::new().yellow(),
         Tone::Bad => Style::new().red(),
