@@ -130,7 +130,7 @@ pub fn device(index: usize, snapshot: &Snapshot) -> Record {
         "Name" => &**name,
         "Enabled" => yes_no(!matches!(condition.state, DeviceState::Paused | DeviceState::Disabled)),
         "Status" => status,
-        "Device Elapsed" => speed.mining_seconds as u64,
+        "Device Elapsed" => speed.working_seconds as u64,
         "Temperature" => reading.celsius.map_or(0.0, |celsius| celsius.0),
         "Fan Speed" => reading.fan_rpm.unwrap_or(0),
         "Fan Percent" => reading.fan_percent.unwrap_or(0),
@@ -145,8 +145,8 @@ pub fn device(index: usize, snapshot: &Snapshot) -> Record {
         "Last Valid Work" => tally.last_accepted.unwrap_or(0.0) as u64,
         "Diff1 Work" => tally.total_difficulty().0 as u64,
     };
-    [own, rates(speed), shares(tally), utility(tally.accepted, tally.total_difficulty().0, speed.mining_seconds)]
-        .concat()
+    let utility = utility(tally.accepted, tally.total_difficulty().0, speed.working_seconds);
+    [own, rates(speed), shares(tally), utility].concat()
 }
 
 pub fn details(index: usize, snapshot: &Snapshot) -> Record {
