@@ -1,8 +1,8 @@
 //! `/metrics`, in Prometheus's text format.
 
-use super::snapshot::{DeviceSnapshot, Observer, Snapshot};
+use super::snapshot::{Observer, Snapshot};
 use crate::{
-    mining::shares::{Outcome, PoolSnapshot, PoolState, Tally},
+    mining::shares::{Outcome, PoolState, Tally},
     status::{DeviceState, TaskState},
     util::{server, server::http_response},
 };
@@ -40,7 +40,8 @@ fn render(snapshot: Snapshot) -> String {
 }
 
 type Labels = Vec<(&'static str, String)>;
-type Samples = Vec<(Labels, f64)>;
+/// A metric's name, help text, type and samples.
+type Family = (&'static str, &'static str, MetricType, Vec<(Labels, f64)>);
 
 #[derive(Debug)]
 struct Metrics(Snapshot);
@@ -63,221 +64,146 @@ impl Collector for Metrics {
     }
 }
 
-/// A metric's name, its help, its type and its values.
-type Family = (&'static str, &'static str, MetricType, Samples);
-
-fn overall(Snapshot { version, uptime_seconds, shares, .. }: &Snapshot) -> Vec<Family> {
-    let one = |value: f64| vec![(Labels::new(), value)];
+fn overall(snapshot: &Snapshot) -> Vec<Family> {
+    let daemon = Series::new([snapshot], |_| Labels::new());
     vec![
-        ("build_info", "The release.", Gauge, vec![(vec![("version", version.clone())], 1.0)]),
-        ("uptime_seconds", "Time since the start.", Gauge, one(*uptime_seconds)),
-        ("shares", "Finds by how they ended.", Counter, by_outcome(&[(vec![], shares)], |tally| *tally)),
-        ("blocks", "Accepted shares that met the network target.", Counter, one(shares.blocks as f64)),
+        daemon.info("build_info", "The release.", |s| vec![("version", s.version.clone())]),
+        daemon.gauge("uptime_seconds", "Time since the start.", |s| s.uptime_seconds),
+        daemon.shares("shares", |s| s.shares),
+        daemon.counter("blocks", "Accepted shares that met the network target.", |s| s.shares.blocks),
     ]
 }
 
-/// A rate carries its algorithm, so that a query can keep different kinds apart.
 fn of_tasks(snapshot: &Snapshot) -> Vec<Family> {
-    let tasks = Vec::from_iter(snapshot.tasks.iter().map(|task| (vec![("task", task.name.clone())], task)));
-    let measured = Vec::from_iter(tasks.iter().filter_map(|(labels, task)| {
-        let measure = vec![("algorithm", task.speed.algorithm.clone()?), ("unit", task.speed.unit.clone())];
-        Some(([labels.clone(), measure].concat(), *task))
-    }));
+    let tasks = Series::new(&snapshot.tasks, |t| vec![("task", t.name.clone())]);
+    let queues = tasks.part(|t| t.assignments.as_ref());
+    // Rates are labelled with their algorithm, so that a query can keep different kinds apart.
+    let speeds = tasks.part(|t| t.speed.algorithm.is_some().then_some(&t.speed));
+    let speeds =
+        speeds.with(|s| vec![("algorithm", s.algorithm.clone().unwrap_or_default()), ("unit", s.unit.clone())]);
     vec![
-        ("task_info", "The kind of each task.", Gauge, info(&tasks, |t| vec![("kind", t.kind.clone())])),
-        (
-            "task_working",
-            "1 while a device works for it.",
-            Gauge,
-            each(&tasks, |t| Some((t.state == TaskState::Working).into())),
-        ),
-        ("task_paused", "1 while it is paused.", Gauge, each(&tasks, |t| Some((t.state == TaskState::Paused).into()))),
-        (
-            "task_rate",
-            "The rate of the task over the last 10 s.",
-            Gauge,
-            each(&measured, |t| Some(t.speed.rate.last_10s.0)),
-        ),
-        (
-            "task_implied_rate",
-            "The rate that accepted shares stand for.",
-            Gauge,
-            each(&measured, |t| Some(t.speed.implied_hashrate.0)),
-        ),
-        ("task_shares", "Finds by how they ended.", Counter, by_outcome(&tasks, |t| t.shares)),
-        (
+        tasks.info("task_info", "The kind of each task.", |t| vec![("kind", t.kind.clone())]),
+        tasks.flag("task_working", "1 while a device works for it.", |t| t.state == TaskState::Working),
+        tasks.flag("task_paused", "1 while it is paused.", |t| t.state == TaskState::Paused),
+        speeds.gauge("task_rate", "The rate of the task over the last 10 s.", |s| s.rate.last_10s.0),
+        speeds.gauge("task_implied_rate", "The rate that accepted shares stand for.", |s| s.implied_hashrate.0),
+        tasks.shares("task_shares", |t| t.shares),
+        tasks.gauge(
             "task_best_difficulty",
             "The difficulty of the best accepted share of the algorithm that the task mines.",
-            Gauge,
-            each(&tasks, |t| Some(t.shares.best_difficulty.0)),
+            |t| t.shares.best_difficulty.0,
         ),
-        ("task_progress_ratio", "How near it is to its end.", Gauge, each(&tasks, |t| Some(t.progress?.done))),
-        (
-            "task_remaining_seconds",
-            "The estimated time to that end.",
-            Gauge,
-            each(&tasks, |t| t.progress?.seconds_left),
-        ),
-        (
-            "task_queued_assignments",
-            "Assignments after the present one.",
-            Gauge,
-            each(&tasks, |t| Some(t.assignments.as_ref()?.queued as f64)),
-        ),
-        (
-            "task_results",
-            "Assignments that it has finished.",
-            Counter,
-            each(&tasks, |t| Some(t.assignments.as_ref()?.results as f64)),
-        ),
-        (
-            "task_factors",
-            "Factors in those results.",
-            Counter,
-            each(&tasks, |t| Some(t.assignments.as_ref()?.factors as f64)),
-        ),
-        (
-            "task_probable_primes",
-            "Probable primes whose files are in the task's folder.",
-            Counter,
-            each(&tasks, |t| Some(t.assignments.as_ref()?.probable_primes? as f64)),
-        ),
-        (
-            "task_files_ok",
-            "0 while it cannot use its files.",
-            Gauge,
-            each(&tasks, |t| Some(t.assignments.as_ref()?.problem.is_none().into())),
-        ),
+        tasks.gauge("task_progress_ratio", "How near it is to its end.", |t| Some(t.progress?.done)),
+        tasks.gauge("task_remaining_seconds", "The estimated time to that end.", |t| t.progress?.seconds_left),
+        queues.gauge("task_queued_assignments", "Assignments after the present one.", |q| q.queued as f64),
+        queues.counter("task_results", "Assignments that it has finished.", |q| q.results),
+        queues.counter("task_factors", "Factors in those results.", |q| q.factors),
+        queues.counter("task_probable_primes", "Probable primes whose files are in the task's folder.", |q| {
+            q.probable_primes
+        }),
+        queues.flag("task_files_ok", "0 while it cannot use its files.", |q| q.problem.is_none()),
     ]
 }
 
 fn of_devices(snapshot: &Snapshot) -> Vec<Family> {
-    let devices = Vec::from_iter(snapshot.devices.iter().map(|device| (vec![("device", device.id.clone())], device)));
-    let device = |value: fn(&DeviceSnapshot) -> Option<f64>| each(&devices, value);
-    let about = |d: &DeviceSnapshot| vec![("name", d.name.clone()), ("pci", d.pci.clone().unwrap_or_default())];
-    let work = |d: &DeviceSnapshot| {
-        vec![
-            ("task", d.condition.task.clone().unwrap_or_default()),
-            ("algorithm", d.speed.algorithm.clone().unwrap_or_default()),
-        ]
-    };
-    let is_up =
-        |d: &DeviceSnapshot| (d.condition.state != DeviceState::Disabled).then(|| d.condition.state.is_up().into());
+    let devices = Series::new(&snapshot.devices, |d| vec![("device", d.id.clone())]);
+    let enabled = devices.part(|d| Some(&d.condition.state).filter(|&&state| state != DeviceState::Disabled));
+    let (speeds, sensors) = (devices.part(|d| Some(&d.speed)), devices.part(|d| Some(&d.condition.reading)));
     vec![
-        ("device_info", "Name and PCI address.", Gauge, info(&devices, about)),
-        ("device_task_info", "The task and algorithm that its rate is for.", Gauge, info(&devices, work)),
-        ("device_up", "0 while unsuited, quarantined, hung or missing.", Gauge, device(is_up)),
-        ("device_working", "1 while it does any work.", Gauge, device(|d| Some(d.condition.state.is_busy().into()))),
-        (
-            "device_mining",
-            "1 while it mines.",
-            Gauge,
-            device(|d| Some((d.condition.state == DeviceState::Mining).into())),
-        ),
-        (
-            "device_hashes",
-            "Nonces scanned with its present algorithm.",
-            Counter,
-            device(|d| Some(d.speed.hashes as f64)),
-        ),
-        (
-            "device_hashes_per_second",
-            "The rate over the last 10 s.",
-            Gauge,
-            device(|d| Some(d.speed.hashrate.last_10s.0)),
-        ),
-        (
-            "device_rate",
-            "The rate over the last 10 s, in the unit of its task.",
-            Gauge,
-            device(|d| Some(d.speed.rate.last_10s.0)),
-        ),
-        ("device_shares", "Finds by how they ended.", Counter, by_outcome(&devices, |d| d.shares)),
-        (
-            "device_failed_checks",
-            "Checks failed while working.",
-            Counter,
-            device(|d| Some(d.condition.checks_failed as f64)),
-        ),
-        ("device_temperature_celsius", "Temperature.", Gauge, device(|d| Some(d.condition.reading.celsius?.0))),
-        ("device_power_watts", "Power draw.", Gauge, device(|d| d.condition.reading.watts)),
-        (
-            "device_fan_ratio",
-            "Fan speed.",
-            Gauge,
-            device(|d| Some(f64::from(d.condition.reading.fan_percent?) / 100.0)),
-        ),
-        (
-            "device_core_clock_hertz",
-            "Core clock.",
-            Gauge,
-            device(|d| Some(1e6 * f64::from(d.condition.reading.core_mhz?))),
-        ),
-        (
-            "device_memory_clock_hertz",
-            "Memory clock.",
-            Gauge,
-            device(|d| Some(1e6 * f64::from(d.condition.reading.memory_mhz?))),
-        ),
-        (
-            "device_hashes_per_joule",
-            "The hashes that the card does for each joule.",
-            Gauge,
-            device(|d| d.hashes_per_joule),
-        ),
+        devices.info("device_info", "Name and PCI address.", |d| {
+            vec![("name", d.name.clone()), ("pci", d.pci.clone().unwrap_or_default())]
+        }),
+        devices.info("device_task_info", "The task and algorithm that its rate is for.", |d| {
+            let (task, algorithm) = (d.condition.task.clone(), d.speed.algorithm.clone());
+            vec![("task", task.unwrap_or_default()), ("algorithm", algorithm.unwrap_or_default())]
+        }),
+        enabled.flag("device_up", "0 while unsuited, quarantined, hung or missing.", |state| state.is_up()),
+        devices.flag("device_working", "1 while it does any work.", |d| d.condition.state.is_busy()),
+        devices.flag("device_mining", "1 while it mines.", |d| d.condition.state == DeviceState::Mining),
+        speeds.counter("device_hashes", "Nonces scanned with its present algorithm.", |s| s.hashes),
+        speeds.gauge("device_hashes_per_second", "The rate over the last 10 s.", |s| s.hashrate.last_10s.0),
+        speeds.gauge("device_rate", "The rate over the last 10 s, in the unit of its task.", |s| s.rate.last_10s.0),
+        devices.shares("device_shares", |d| d.shares),
+        devices.counter("device_failed_checks", "Checks failed while working.", |d| d.condition.checks_failed),
+        sensors.gauge("device_temperature_celsius", "Temperature.", |r| Some(r.celsius?.0)),
+        sensors.gauge("device_power_watts", "Power draw.", |r| r.watts),
+        sensors.gauge("device_fan_ratio", "Fan speed.", |r| Some(f64::from(r.fan_percent?) / 100.0)),
+        sensors.gauge("device_core_clock_hertz", "Core clock.", |r| Some(1e6 * f64::from(r.core_mhz?))),
+        sensors.gauge("device_memory_clock_hertz", "Memory clock.", |r| Some(1e6 * f64::from(r.memory_mhz?))),
+        devices
+            .gauge("device_hashes_per_joule", "The hashes that the card does for each joule.", |d| d.hashes_per_joule),
     ]
 }
 
 fn of_pools(snapshot: &Snapshot) -> Vec<Family> {
-    let labels = |p: &PoolSnapshot| {
+    let pools = Series::new(&snapshot.pools, |p| {
         vec![("pool", p.url.clone()), ("priority", p.priority.to_string()), ("task", p.task.clone())]
-    };
-    let pools = Vec::from_iter(snapshot.pools.iter().map(|pool| (labels(pool), pool)));
-    let pool = |value: fn(&PoolSnapshot) -> Option<f64>| each(&pools, value);
-    let about =
-        |p: &PoolSnapshot| vec![("name", p.name.clone().unwrap_or_default()), ("algorithm", p.algorithm.clone())];
+    });
+    let networks = pools.part(|p| p.chain.as_ref()?.network_difficulty.as_ref());
     vec![
-        ("pool_info", "Name and algorithm.", Gauge, info(&pools, about)),
-        ("pool_active", "1 while it is mined.", Gauge, pool(|p| Some((p.state == PoolState::Active).into()))),
-        (
-            "pool_alive",
-            "Whether it gave work when last tried. Absent until then.",
-            Gauge,
-            pool(|p| p.alive.map(f64::from)),
-        ),
-        ("pool_difficulty", "The share difficulty of the latest job.", Gauge, pool(|p| Some(p.difficulty?.0))),
-        (
-            "pool_network_difficulty",
-            "The network difficulty of the latest job.",
-            Gauge,
-            pool(|p| Some(p.chain.as_ref()?.network_difficulty?.0)),
-        ),
-        ("pool_expected_block_seconds", "The average time to a solo block.", Gauge, pool(|p| p.seconds_per_block)),
-        ("pool_failures", "Connections that failed.", Counter, pool(|p| Some(p.failures as f64))),
-        ("pool_shares", "Finds by how they ended.", Counter, by_outcome(&pools, |p| p.shares)),
+        pools.info("pool_info", "Name and algorithm.", |p| {
+            vec![("name", p.name.clone().unwrap_or_default()), ("algorithm", p.algorithm.clone())]
+        }),
+        pools.flag("pool_active", "1 while it is mined.", |p| p.state == PoolState::Active),
+        pools.flag("pool_alive", "Whether it gave work when last tried. Absent until then.", |p| p.alive),
+        pools.gauge("pool_difficulty", "The share difficulty of the latest job.", |p| Some(p.difficulty?.0)),
+        networks.gauge("pool_network_difficulty", "The network difficulty of the latest job.", |d| d.0),
+        pools.gauge("pool_expected_block_seconds", "The average time to a solo block.", |p| p.seconds_per_block),
+        pools.counter("pool_failures", "Connections that failed.", |p| p.failures),
+        pools.shares("pool_shares", |p| p.shares),
     ]
 }
 
-fn info<T>(things: &[(Labels, &T)], details: fn(&T) -> Labels) -> Samples {
-    things.iter().map(|(labels, thing)| ([labels.clone(), details(thing)].concat(), 1.0)).collect()
-}
+/// Labelled items, each of which gives one sample to a metric. An item whose value is `None` gives none.
+struct Series<'a, T>(Vec<(Labels, &'a T)>);
 
-fn each<T>(things: &[(Labels, &T)], value: fn(&T) -> Option<f64>) -> Samples {
-    things.iter().filter_map(|(labels, thing)| Some((labels.clone(), value(thing)?))).collect()
-}
+impl<'a, T> Series<'a, T> {
+    fn new(items: impl IntoIterator<Item = &'a T>, labels: fn(&T) -> Labels) -> Self {
+        Self(items.into_iter().map(|item| (labels(item), item)).collect())
+    }
 
-fn by_outcome<T>(things: &[(Labels, &T)], tally: fn(&T) -> Tally) -> Samples {
-    let counts = |(labels, thing): &(Labels, &T)| {
-        Outcome::ALL.map(|outcome| {
-            ([labels.clone(), vec![("outcome", outcome.name().into())]].concat(), tally(thing).of(outcome) as f64)
-        })
-    };
-    things.iter().flat_map(counts).collect()
+    /// One field of each item that has it, under the item's labels.
+    fn part<U>(&self, field: fn(&'a T) -> Option<&'a U>) -> Series<'a, U> {
+        Series(self.0.iter().filter_map(|(labels, item)| Some((labels.clone(), field(item)?))).collect())
+    }
+
+    fn with(&self, more_labels: fn(&T) -> Labels) -> Self {
+        Self(self.0.iter().map(|(labels, item)| ([labels.clone(), more_labels(item)].concat(), *item)).collect())
+    }
+
+    fn samples(&self, value: impl Fn(&T) -> Option<f64>) -> Vec<(Labels, f64)> {
+        self.0.iter().filter_map(|(labels, item)| Some((labels.clone(), value(item)?))).collect()
+    }
+
+    fn gauge<V: Into<Option<f64>>>(&self, name: &'static str, help: &'static str, value: fn(&T) -> V) -> Family {
+        (name, help, Gauge, self.samples(|item| value(item).into()))
+    }
+
+    fn flag<V: Into<Option<bool>>>(&self, name: &'static str, help: &'static str, value: fn(&T) -> V) -> Family {
+        (name, help, Gauge, self.samples(|item| value(item).into().map(f64::from)))
+    }
+
+    fn counter<V: Into<Option<u64>>>(&self, name: &'static str, help: &'static str, value: fn(&T) -> V) -> Family {
+        (name, help, Counter, self.samples(|item| Some(value(item).into()? as f64)))
+    }
+
+    fn info(&self, name: &'static str, help: &'static str, details: fn(&T) -> Labels) -> Family {
+        self.with(details).gauge(name, help, |_| 1.0)
+    }
+
+    fn shares(&self, name: &'static str, tally: fn(&T) -> Tally) -> Family {
+        let samples = self.0.iter().flat_map(|(labels, item)| {
+            let labels = |outcome: Outcome| [labels.clone(), vec![("outcome", outcome.name().into())]].concat();
+            Outcome::ALL.map(|outcome| (labels(outcome), tally(item).of(outcome) as f64))
+        });
+        (name, "Finds by how they ended.", Counter, samples.collect())
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::monitor::snapshot::DeviceSnapshot;
 
     #[test]
     fn a_name_cannot_break_out_of_its_label() {
