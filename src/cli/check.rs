@@ -48,7 +48,8 @@ pub async fn run(args: Args) -> Result<()> {
     // All are asked at once, so that dead pools cost one timeout together.
     let probe =
         |pool: &PoolConfig| OptionFuture::from((args.connect && pool.is_enabled).then(|| pool::probe(pool.clone())));
-    let mut probes = join_all(config.tasks.iter().flat_map(TaskConfig::pools).map(probe)).await.into_iter();
+    let pools = || config.tasks.iter().flat_map(TaskConfig::pools);
+    let mut probes = join_all(pools().map(probe)).await.into_iter();
 
     let mut failures = 0;
     for task in &config.tasks {
@@ -57,11 +58,8 @@ pub async fn run(args: Args) -> Result<()> {
         }
         say!("devices: {}", Vec::from_iter(task.devices.iter().map(ToString::to_string)).join(", "))?;
         if let Some(FolderWork { kind, folder, .. }) = task.gimps_work() {
-            ensure!(
-                folder.is_dir() || !folder.exists(),
-                "{} is a file; name the folder that holds it",
-                folder.display()
-            );
+            let is_a_file = folder.exists() && !folder.is_dir();
+            ensure!(!is_a_file, "{} is a file; name the folder that holds it", folder.display());
             let absence = if folder.is_dir() { "" } else { ", which does not exist and will be created" };
             say!("{} in {}{absence}", kind.title, folder.display())?;
         }
@@ -80,11 +78,7 @@ pub async fn run(args: Args) -> Result<()> {
             }
         }
     }
-    ensure!(
-        failures == 0,
-        "no work came from {failures} of {} pools",
-        config.tasks.iter().map(|task| task.pools().len()).sum::<usize>()
-    );
+    ensure!(failures == 0, "no work came from {failures} of {} pools", pools().count());
     Ok(())
 }
 

@@ -71,12 +71,8 @@ pub async fn run(Args { seconds, protocol, algorithm }: Args) -> Result<()> {
     };
     let device = if has_gpu { "gpu" } else { "cpu" };
     let text = format!("devices = ['{device}']\n[[pool]]\nurl = '{url}'\nalgorithm = '{algorithm}'\nuser = 'demo'");
-    let result = daemon::run(
-        Config::parse(Path::new("demo"), &text)?,
-        Origin::Demo,
-        Limits { mining: Some(seconds), ..Limits::default() },
-    )
-    .await;
+    let limits = Limits { mining: Some(seconds), ..Limits::default() };
+    let result = daemon::run(Config::parse(Path::new("demo"), &text)?, Origin::Demo, limits).await;
     pool.report();
     result
 }

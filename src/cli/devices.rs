@@ -57,13 +57,8 @@ impl Row {
 
 pub fn run(args: Args) -> Result<()> {
     let inventory = opencl::discover();
-    let rows: Vec<_> = inventory
-        .devices
-        .into_iter()
-        .map(Device::OpenCl)
-        .chain([Device::cpu(Default::default())])
-        .map(Row::new)
-        .collect();
+    let devices = inventory.devices.into_iter().map(Device::OpenCl).chain([Device::cpu(Default::default())]);
+    let rows = Vec::from_iter(devices.map(Row::new));
     for problem in inventory.problems.into_iter().chain(opencl::access_hints()) {
         warn!("{problem}");
     }

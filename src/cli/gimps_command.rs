@@ -6,10 +6,10 @@ use crate::{
     mersenne::queue::{Folder, FolderWork, GimpsKind, GimpsTask, RunMode, RunningTask},
     platform::signals,
     rig::{DeviceRequest, DeviceSelector, Rig, TaskDevices},
-    status::RigStatus,
+    util::background,
 };
 use anyhow::{Result, bail, ensure};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tokio::time::sleep;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -25,10 +25,10 @@ pub async fn run(kind: &GimpsKind, work: Work, selectors: Vec<DeviceSelector>, r
     let settings = rig_config.settings()?;
     log::configure(log::Settings::DEFAULT);
     let devices = DeviceRequest { selectors: selectors.clone(), threads: settings.threads }.select()?;
-    let mut rig = Rig::new(RigStatus::new());
-    rig.validate(Some(&devices), &settings)?;
+    let mut rig = Rig::new();
+    settings.check_any_enabled(&devices)?;
 
-    let stop = signals::next();
+    signals::defer_stops();
     let (single, task) = match work {
         Work::One(assignment, task) => (Some(assignment), task),
         Work::Folder(work) => {
@@ -37,21 +37,15 @@ pub async fn run(kind: &GimpsKind, work: Work, selectors: Vec<DeviceSelector>, r
         }
     };
     let running = task.start(RunMode::Command, &[])?;
-    let run = async {
-        rig.configure(Some(devices), settings, vec![TaskDevices { task: running.task.clone(), devices: selectors }])?;
-        watch(&mut rig, &running).await
-    };
-    let watched = tokio::select! {
-        _ = stop => Ok(()),
-        watched = run => watched,
+    let task_devices = TaskDevices { task: running.task.clone(), devices: selectors };
+    let watched = match rig.configure(Some(devices), settings, vec![task_devices]) {
+        Ok(()) => watch(&mut rig, &running).await,
+        Err(error) => Err(error.into()),
     };
 
     rig.stop();
     running.close();
-    let began = Instant::now();
-    while !running.has_ended() && began.elapsed() < kind.stop_timeout {
-        sleep(Duration::from_millis(5)).await;
-    }
+    background::wait_until(kind.stop_timeout, || running.has_ended()).await;
     let has_a_result = running.status().assignments.lock().as_ref().is_some_and(|done| done.results > 0);
     running.into_outcome().unwrap_or_else(|| bail!("the disk does not answer, so the last checkpoint stands"))?;
     match single {
@@ -66,7 +60,7 @@ pub async fn run(kind: &GimpsKind, work: Work, selectors: Vec<DeviceSelector>, r
 /// Until the clerk has ended.
 async fn watch(rig: &mut Rig, running: &RunningTask) -> Result<()> {
     let mut view = ProgressView::new()?;
-    while !running.has_ended() {
+    while !running.has_ended() && !signals::take_stop() {
         ensure!(rig.supervise(), "no working device is left; the work that passed its checks is saved");
         view.show(running.status());
         sleep(TICK).await;

@@ -52,17 +52,12 @@ impl PoolFlags {
 
     /// As the example config has it: the demo's pool on this machine.
     pub fn or_demo_pool(self) -> Self {
-        let one = |value: &str| vec![value.to_owned()];
-        match self.names_a_pool() {
-            true => self,
-            false => Self {
-                algorithm: one("rshash"),
-                url: one("stratum+tcp://127.0.0.1:8555"),
-                user: one("rig"),
-                password: one("x"),
-                ..self
-            },
+        if self.names_a_pool() {
+            return self;
         }
+        let [algorithm, url, user, password] =
+            ["rshash", "stratum+tcp://127.0.0.1:8555", "rig", "x"].map(|value| vec![value.into()]);
+        Self { algorithm, url, user, password, ..self }
     }
 
     /// For each pool, the login that is written into its URL.

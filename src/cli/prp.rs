@@ -72,6 +72,7 @@ impl Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
+    let work_in = |folder| FolderWork { kind: &PRP_TESTS, folder, proof_power: args.proof_power };
     let work = match (args.test().map_err(|problem| WrongUsage(problem.to_string()))?, args.steps) {
         (Some(Assignment { exponent, .. }), Some(steps)) => {
             return print_res64(args.device, &args.rig_config, move |ctx, show| {
@@ -79,15 +80,10 @@ pub async fn run(args: Args) -> Result<()> {
             });
         }
         (Some(assignment), None) => {
-            let folder = args.folder.map_or_else(|| own_folder(PRP_TESTS.name), Ok)?;
-            let work = FolderWork { kind: &PRP_TESTS, folder, proof_power: args.proof_power };
+            let work = work_in(args.folder.map_or_else(|| own_folder(PRP_TESTS.name), Ok)?);
             Work::One(assignment.to_string(), prp::of_one(work, Single { assignment, print: |line| say!("{line}") }))
         }
-        (None, _) => Work::Folder(FolderWork {
-            kind: &PRP_TESTS,
-            folder: args.folder.unwrap_or_default(),
-            proof_power: args.proof_power,
-        }),
+        (None, _) => Work::Folder(work_in(args.folder.unwrap_or_default())),
     };
     gimps_command::run(&PRP_TESTS, work, args.device, &args.rig_config).await
 }

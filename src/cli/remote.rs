@@ -106,11 +106,6 @@ pub async fn status(args: StatusArgs) -> Result<()> {
         return say_json(&args.socket.call("status", Parameters::default()).await?);
     }
     let terminal = console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
-    say!(
-        "{}",
-        page::render(
-            &args.socket.snapshot(0).await?,
-            terminal.map_or(STATUS_COLUMNS, |columns| STATUS_COLUMNS.min(columns))
-        )
-    )
+    let width = terminal.unwrap_or(STATUS_COLUMNS).min(STATUS_COLUMNS);
+    say!("{}", page::render(&args.socket.snapshot(0).await?, width))
 }

@@ -5,7 +5,7 @@ use crate::{
     log,
     rig::{Device, DeviceRequest, DeviceSelector, Threads, settings::RigSettings},
 };
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -34,21 +34,16 @@ impl RigConfig {
     ) -> Result<(RigSettings, Option<Vec<Device>>)> {
         let (mut settings, configured) = self.load()?;
         settings.threads.count = threads.map(usize::from).or(settings.threads.count);
-        let devices = match (flags.is_empty(), configured.is_empty()) {
-            (true, true) => None,
-            (false, _) => Some(find_devices(flags, settings.threads)?),
-            (true, false) => {
-                let selection =
-                    DeviceRequest { selectors: configured, threads: settings.threads }.select_and_report()?;
-                let enabled = selection.devices.into_iter().filter(|selected| settings.of(selected).is_enabled);
-                Some(enabled.map(|selected| selected.device).collect())
-            }
-        };
-        ensure!(
-            devices.as_ref().is_none_or(|devices| !devices.is_empty()),
-            "every device that was found has enabled = false"
-        );
-        Ok((settings, devices))
+        if !flags.is_empty() {
+            return find_devices(flags, settings.threads).map(|devices| (settings, Some(devices)));
+        } else if configured.is_empty() {
+            return Ok((settings, None));
+        }
+        let selection = DeviceRequest { selectors: configured, threads: settings.threads }.select_and_report()?;
+        settings.check_any_enabled(&selection)?;
+        let enabled = selection.devices.into_iter().filter(|selected| settings.of(selected).is_enabled);
+        let devices = enabled.map(|selected| selected.device).collect();
+        Ok((settings, Some(devices)))
     }
 }
 

@@ -6,7 +6,6 @@ use super::{
 };
 use crate::{monitor::control::Parameters, platform::signals, util::text};
 use anyhow::{Result, bail, ensure};
-use futures_util::FutureExt;
 use ratatui::{
     DefaultTerminal,
     crossterm::event,
@@ -39,7 +38,7 @@ pub async fn run(socket: Socket) -> Result<()> {
 async fn show(terminal: &mut DefaultTerminal, socket: &Socket, mut screen: Screen) -> Result<()> {
     let mut refreshed = Instant::now();
     let mut noticed = Instant::now();
-    while signals::next().now_or_never().is_none() {
+    while !signals::take_stop() {
         terminal.draw(|frame| frame.render_widget(&screen, frame.area()))?;
         if !event::poll(REFRESH.saturating_sub(refreshed.elapsed()))? {
             screen.notice.take_if(|_| noticed.elapsed() > NOTICE_TIME);

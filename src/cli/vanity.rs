@@ -12,8 +12,8 @@ use crate::{
     log,
     platform::{signals, storage},
     rig::{DeviceRequest, DeviceSelector, Rig, Selection, Task, TaskDevices, Threads},
-    status::{DeviceState, Rate, RigStatus},
-    util::text,
+    status::{DeviceState, Rate},
+    util::{background, text},
     vanity,
     vanity::{MAX_LIST_BYTES, Owner, PrefixOptions, RateTimer, Tally, Targets, VanityTask},
 };
@@ -113,29 +113,22 @@ pub async fn run(args: Args) -> Result<()> {
         say!("odds  {}", odds.describe())?;
     }
     let (selection, devices) = args.devices(settings.threads)?;
-    let status = RigStatus::new();
-    let mut rig = Rig::new(status.clone());
-    rig.validate(Some(&selection), &settings)?;
+    let mut rig = Rig::new();
+    settings.check_any_enabled(&selection)?;
     let task = VanityTask::new(targets, owner, (!args.estimate).then(|| args.output.open()).transpose()?);
 
-    let stop = signals::next();
+    signals::defer_stops();
     rig.configure(Some(selection), settings, vec![TaskDevices { task: task.clone(), devices }])?;
-    let watched = tokio::select! {
-        _ = stop => Ok(None),
-        watched = watch(&mut rig, &status, &task, (!args.estimate).then_some(&odds)) => watched,
-    };
+    let watched = watch(&mut rig, &task, (!args.estimate).then_some(&odds)).await;
 
     rig.stop();
-    let began = Instant::now();
-    while !rig.has_stopped() && began.elapsed() < STOP_TIMEOUT {
-        sleep(TICK / 4).await;
-    }
+    background::wait_until(STOP_TIMEOUT, || rig.has_stopped()).await;
     task.close(STOP_TIMEOUT)?;
     match (watched?, task.tally()) {
         (Some(rate), _) => odds.print_estimate(rate, args.output.json),
         _ if args.estimate => bail!("stopped before the rate was measured"),
         (None, Tally { results, keys, expected, open, .. }) => {
-            let time = text::seconds(status.started.elapsed().as_secs_f64());
+            let time = text::seconds(rig.status.started.elapsed().as_secs_f64());
             let summary = format!("found {results} in {time}, after trying {} keys", HumanCount(keys as u64));
             let average = odds.is_comparable(open).then(|| format!(", where the odds give {expected:.1} on average"));
             let cause = task.stop_reason().map_or(String::new(), |stop_reason| format!(", because {stop_reason}"));
@@ -147,13 +140,13 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 /// Until the hunt is over. Without an outlook to judge it by, it returns the rate as soon as that is known.
-async fn watch(rig: &mut Rig, status: &RigStatus, task: &VanityTask, odds: Option<&Odds>) -> Result<Option<Rate>> {
+async fn watch(rig: &mut Rig, task: &VanityTask, odds: Option<&Odds>) -> Result<Option<Rate>> {
     let (mut view, mut timer, mut has_warned) = (ProgressView::new()?, RateTimer::new(Instant::now()), false);
-    while !task.is_over() && task.stop_reason().is_none() {
+    while !task.is_over() && task.stop_reason().is_none() && !signals::take_stop() {
         ensure!(rig.supervise(), "no working device is left");
         let tally = task.tally();
         let is_busy = |state: DeviceState| state == DeviceState::Working || !state.is_healthy();
-        let is_steady = status.devices.lock().iter().all(|device| is_busy(device.state()));
+        let is_steady = rig.status.devices.lock().iter().all(|device| is_busy(device.state()));
         match (timer.look(Instant::now(), is_steady, tally), odds) {
             (Some(rate), None) => return Ok(Some(rate)),
             (Some(rate), Some(odds)) => {

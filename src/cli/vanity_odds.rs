@@ -121,10 +121,9 @@ impl Odds {
             .map(|percent: f64| format!("{percent}% within {}", text::seconds(-next * (1.0 - percent / 100.0).log2())));
         say!("time  for the first result, {}", chances.join(", "))?;
         if self.prefixes > 1 {
-            say!("      for the hardest by itself, 50% within {}", text::seconds(hardest))
-        } else {
-            Ok(())
+            say!("      for the hardest by itself, 50% within {}", text::seconds(hardest))?;
         }
+        Ok(())
     }
 }
 

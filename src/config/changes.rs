@@ -1,64 +1,40 @@
 //! What a reload changes, in words. It names keys and never their values, which may be passwords.
 
 use super::{Config, TaskConfig};
-use crate::{mining::pool::PoolConfig, rig::settings::DeviceSettings};
+use crate::{
+    mining::pool::PoolConfig,
+    rig::{
+        DeviceSelector,
+        settings::{DeviceSettings, RigSettings},
+    },
+};
 
 pub fn between(old: &Config, new: &Config) -> Vec<String> {
     let mut changes = Changes::default();
-    changes.list(
-        "",
-        "task",
-        &old.tasks,
-        &new.tasks,
-        |task| task.name.clone(),
-        |changes, old_task, new_task| {
-            let prefix = if new.tasks.len() > 1 { format!("{}: ", new_task.name) } else { String::new() };
-            changes.task(&prefix, old_task, new_task);
-        },
-    );
-    let (old_rig, new_rig) = (&old.rig, &new.rig);
-    let inherited = device_keys(&old_rig.gpu, &new_rig.gpu);
-    let own_keys = |old, new| Vec::from_iter(device_keys(old, new).into_iter().filter(|key| !inherited.contains(key)));
-    changes.section("[gpu]", inherited.clone());
-    let threads = keys([
-        ("threads", old_rig.threads.count != new_rig.threads.count),
-        ("priority", old_rig.threads.niceness != new_rig.threads.niceness),
+    let task_name = |task: &TaskConfig| task.name.clone();
+    changes.list("", "task", &old.tasks, &new.tasks, task_name, |changes, old_task, new_task| {
+        let prefix = if new.tasks.len() > 1 { format!("{}: ", new_task.name) } else { String::new() };
+        changes.task(&prefix, old_task, new_task);
+    });
+    changes.rig(&old.rig, &new.rig);
+    let failover = keys([
+        ("return_after_seconds", old.failover.return_after != new.failover.return_after),
+        ("cool_down_seconds", old.failover.cool_down != new.failover.cool_down),
     ]);
-    changes.section("[cpu]", [threads, own_keys(&old_rig.cpu, &new_rig.cpu)].concat());
-    changes.list(
-        "",
-        "[[device]]",
-        &old_rig.per_device,
-        &new_rig.per_device,
-        |(id, _)| id.to_string(),
-        |changes, (id, old), (_, new)| {
-            changes.section(&format!("[[device]] {id}"), device_keys(old, new));
-        },
-    );
-    changes.section(
-        "[failover]",
-        keys([
-            ("return_after_seconds", old.failover.return_after != new.failover.return_after),
-            ("cool_down_seconds", old.failover.cool_down != new.failover.cool_down),
-        ]),
-    );
-    changes.section(
-        "[log]",
-        keys([
-            ("level", old.log.lines.level != new.log.lines.level),
-            ("format", old.log.lines.format != new.log.lines.format),
-            ("status_seconds", old.log.status_every != new.log.status_every),
-            ("share_log", old.log.share_log != new.log.share_log),
-        ]),
-    );
-    changes.section(
-        "[monitor]",
-        keys([
-            ("control_socket", old.monitor.control_socket != new.monitor.control_socket),
-            ("prometheus", old.monitor.prometheus != new.monitor.prometheus),
-            ("cgminer", old.monitor.cgminer != new.monitor.cgminer),
-        ]),
-    );
+    let log = keys([
+        ("level", old.log.lines.level != new.log.lines.level),
+        ("format", old.log.lines.format != new.log.lines.format),
+        ("status_seconds", old.log.status_every != new.log.status_every),
+        ("share_log", old.log.share_log != new.log.share_log),
+    ]);
+    let monitor = keys([
+        ("control_socket", old.monitor.control_socket != new.monitor.control_socket),
+        ("prometheus", old.monitor.prometheus != new.monitor.prometheus),
+        ("cgminer", old.monitor.cgminer != new.monitor.cgminer),
+    ]);
+    changes.section("[failover]", failover);
+    changes.section("[log]", log);
+    changes.section("[monitor]", monitor);
     changes.0
 }
 
@@ -116,6 +92,22 @@ impl Changes {
         if !keys.is_empty() {
             self.0.push(format!("{name}: {} changed", keys.join(", ")));
         }
+    }
+
+    fn rig(&mut self, old: &RigSettings, new: &RigSettings) {
+        let gpu = device_keys(&old.gpu, &new.gpu);
+        let mut cpu = keys([
+            ("threads", old.threads.count != new.threads.count),
+            ("priority", old.threads.niceness != new.threads.niceness),
+        ]);
+        // The CPU inherits from [gpu], whose changes are named only once.
+        cpu.extend(device_keys(&old.cpu, &new.cpu).into_iter().filter(|key| !gpu.contains(key)));
+        self.section("[gpu]", gpu);
+        self.section("[cpu]", cpu);
+        let id = |(id, _): &(DeviceSelector, DeviceSettings)| id.to_string();
+        self.list("", "[[device]]", &old.per_device, &new.per_device, id, |changes, (id, old), (_, new)| {
+            changes.section(&format!("[[device]] {id}"), device_keys(old, new));
+        });
     }
 
     fn task(&mut self, prefix: &str, old: &TaskConfig, new: &TaskConfig) {

@@ -2,7 +2,7 @@
 
 use super::Config;
 use crate::rig::DeviceSelector;
-use std::{fmt::Write, path::Path};
+use std::path::Path;
 
 const EXAMPLE: &str = include_str!("../../config/reaperd.toml");
 /// From this line on, the example holds only what is optional.
@@ -31,14 +31,8 @@ impl Draft {
              devices = {devices:?}\n"
         );
         for (index, pool) in self.pools.iter().enumerate() {
-            text += if index == 0 {
-                "\n# Pools are tried in the order written.\n[[pool]]\n"
-            } else {
-                "\n# A backup.\n[[pool]]\n"
-            };
-            for (key, value) in pool {
-                let _ = writeln!(text, "{key} = {}", toml::Value::from(value.as_str()));
-            }
+            text += if index == 0 { "\n# Pools are tried in the order written.\n" } else { "\n# A backup.\n" };
+            text += &pool_section(pool.iter().map(|(key, value)| (*key, value.as_str())));
         }
         let optional = EXAMPLE.find(OPTIONAL_PART).map_or("", |start| &EXAMPLE[start..]);
         match self.threads {
@@ -46,4 +40,8 @@ impl Draft {
             None => text + optional,
         }
     }
+}
+
+pub(super) fn pool_section<'a>(values: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    values.fold("[[pool]]\n".into(), |text, (key, value)| format!("{text}{key} = {}\n", toml::Value::from(value)))
 }

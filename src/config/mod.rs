@@ -22,7 +22,7 @@ use crate::{
         params::TuningParam,
         settings::{CPU_KEYS, GPU_KEYS, RigSettings},
     },
-    util::toml_reader::{Schema, Section, TomlFile},
+    util::toml_reader::{Schema, Section},
 };
 use std::{
     io::ErrorKind,
@@ -112,23 +112,19 @@ impl Config {
     /// Refuses the mistakes that the daemon only logs, because they spoil one pool or one file and leave
     /// the rest working.
     pub fn check_strictly(path: &Path) -> Result<(), ConfigError> {
-        let text = read_file(path, IF_MISSING)?;
-        let file = TomlFile { path, text: &text, schema: &SCHEMA };
-        let document = file.parse()?;
-        let top = file.top(&document)?;
-        for parent in top.sections("task")?.iter().chain([&top]) {
-            parent.sections("pool")?.iter().try_for_each(refuse_placeholder)?;
-        }
-        check_share_log_path(&top.section("log")?)
+        SCHEMA.read(path, &read_file(path, IF_MISSING)?, |top| {
+            for parent in top.sections("task")?.iter().chain([top]) {
+                parent.sections("pool")?.iter().try_for_each(refuse_placeholder)?;
+            }
+            check_share_log_path(&top.section("log")?)
+        })
     }
 
     /// For the commands that use no pool: how devices are driven, and the devices of all tasks if any are named.
     pub fn load_rig_settings(path: &Path) -> Result<(RigSettings, Vec<DeviceSelector>), ConfigError> {
-        let text = read_file(path, "")?;
-        let file = TomlFile { path, text: &text, schema: &SCHEMA };
-        let document = file.parse()?;
-        let top = file.top(&document)?;
-        Ok((RigSettings::read(&top, &jobs::params_by_workload())?, tasks::named_devices(&top)?))
+        SCHEMA.read(path, &read_file(path, "")?, |top| {
+            Ok((RigSettings::read(top, &jobs::params_by_workload())?, tasks::named_devices(top)?))
+        })
     }
 
     pub fn device_request(&self) -> DeviceRequest {
@@ -138,22 +134,22 @@ impl Config {
 
     /// `path` names the text in errors, and anchors the relative paths in it.
     pub fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
-        let file = TomlFile { path, text, schema: &SCHEMA };
-        let document = file.parse()?;
-        let top = file.top(&document)?;
+        SCHEMA.read(path, text, |top| Self::read(path, top))
+    }
 
+    fn read(path: &Path, top: &Section) -> Result<Self, ConfigError> {
         if !top.has("pool") && !top.has("task") {
             let problem = "no pool is named; add a [[pool]] section with url, algorithm and user";
             return Err(ConfigError::of_file(path, problem.into()));
         }
-        let tasks = tasks::read(&top)?;
+        let tasks = tasks::read(top)?;
         if !tasks.iter().any(|task| task.gimps_work().is_some() || task.pools().iter().any(|pool| pool.is_enabled)) {
             return Err(ConfigError::of_file(path, "every pool has enabled = false; enable one".into()));
         }
         let failover = top.section("failover")?;
         Ok(Self {
             tasks,
-            rig: RigSettings::read(&top, &jobs::params_by_workload())?,
+            rig: RigSettings::read(top, &jobs::params_by_workload())?,
             failover: FailoverSettings {
                 return_after: failover.seconds("return_after_seconds", 30)?,
                 cool_down: failover.seconds("cool_down_seconds", 30)?,
@@ -179,10 +175,8 @@ fn refuse_placeholder(pool: &Section) -> Result<(), ConfigError> {
         return Ok(());
     };
     if address.starts_with("your") || address.contains(|c: char| !c.is_ascii_alphanumeric() && c != ':') {
-        return Err(pool.error(
-            "payout_address",
-            "it is a placeholder or not an address; write the one that found blocks should pay",
-        ));
+        let problem = "it is a placeholder or not an address; write the one that found blocks should pay";
+        return Err(pool.error("payout_address", problem));
     }
     Ok(())
 }

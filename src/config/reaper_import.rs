@@ -1,11 +1,8 @@
 //! Turns Reaper's `key value` files into a config of ours.
 
-use super::{Config, ConfigError, MAX_BYTES, foreign};
+use super::{Config, ConfigError, MAX_BYTES, draft::pool_section, foreign};
 use crate::{platform::storage, util::text};
-use std::{
-    fmt::Write,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 use url::Url;
 
 /// Bounds `include` and `mine`, which may form a loop.
@@ -179,13 +176,7 @@ fn pool(path: &Path, settings: &ReaperSettings, server: usize) -> Result<String,
         ("password", own("pass")),
         ("proxy", proxy.as_deref()),
     ];
-    let mut section = String::from("\n[[pool]]\n");
-    for (key, value) in values {
-        if let Some(value) = value {
-            let _ = writeln!(section, "{key} = {}", toml::Value::from(value));
-        }
-    }
-    Ok(section)
+    Ok(format!("\n{}", pool_section(values.into_iter().filter_map(|(key, value)| Some((key, value?))))))
 }
 
 fn note_on(key: &str, value: &str) -> Option<String> {

@@ -286,12 +286,10 @@ fn a_placeholder_login_is_refused_for_a_pool_that_would_be_mined() {
         ("LocalHost:1", "", false),
     ] {
         let text = format!("{CLEAN}[[pool]]\nurl = '{url}'\nalgorithm = 'scrypt'\nuser = 'ADDRESS.rig'\n{more}");
-        let problem = Config::parse(Path::new(""), &text).err().map(|error| error.problem);
-        assert_eq!(
-            problem.map(|words| words.starts_with("user: it is a placeholder")),
-            is_refused.then_some(true),
-            "{url}"
-        );
+        match Config::parse(Path::new(""), &text) {
+            Ok(_) => assert!(!is_refused, "{url}"),
+            Err(error) => assert!(is_refused && error.problem.starts_with("user: it is a placeholder"), "{url}"),
+        }
     }
 }
 
@@ -312,12 +310,10 @@ fn check_refuses_what_the_daemon_would_only_log() {
     ] {
         fs::write(&path, &text).unwrap();
         assert!(Config::load(&path).is_ok());
-        let error = Config::check_strictly(&path).err().map(|error| error.to_string());
-        assert_eq!(
-            error.as_ref().map(|error| problem.is_some_and(|words| error.contains(words))),
-            problem.map(|_| true),
-            "{error:?}"
-        );
+        match Config::check_strictly(&path) {
+            Ok(()) => assert_eq!(problem, None),
+            Err(error) => assert!(problem.is_some_and(|problem| error.to_string().contains(problem)), "{error}"),
+        }
     }
 }
 

@@ -17,13 +17,11 @@ use crate::{
         control::{Answer, ControlCommand},
         snapshot::Observer,
     },
-    platform::{signals, signals::Request, systemd},
+    platform::{signals, signals::Request, systemd, systemd::NotifyState},
     rig::{DeviceRequest, Rig, Selection, TaskDevices},
-    status::RigStatus,
     util::{background, blocking_pool::BlockingPool},
 };
 use anyhow::{Context, Result, anyhow};
-use futures_util::FutureExt;
 use gimps_tasks::GimpsTasks;
 use hotplug::HotplugEvent;
 use reload::{Reloader, Update};
@@ -33,7 +31,7 @@ use std::{
 };
 use tokio::{
     sync::{mpsc, oneshot, watch},
-    time::{MissedTickBehavior, interval, sleep},
+    time::{MissedTickBehavior, interval},
 };
 use tracing::{info, warn};
 
@@ -89,7 +87,7 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
         let monitors = Monitors::new(daemon.observer.clone(), commands);
         daemon.reloads = Some(Reloader::start(file, &daemon.config, monitors, updates).await);
     }
-    systemd::ready();
+    systemd::notify(NotifyState::Ready);
 
     let mut watchdog = systemd::Watchdog::new();
     let mut ticks = interval(TICK);
@@ -111,15 +109,12 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
             }
         }
     }
-    if matches!(exit, Some(Exit::Restart(_))) {
-        systemd::reloading()
-    } else {
-        systemd::stopping()
-    }
+    let restarts = matches!(exit, Some(Exit::Restart(_)));
+    systemd::notify(if restarts { NotifyState::Reloading } else { NotifyState::Stopping });
     daemon.shut_down().await;
     match exit {
         Some(Exit::Failed(error)) => Err(error),
-        Some(Exit::Restart(cards)) if !matches!(signals::next().now_or_never(), Some(Request::Stop)) => {
+        Some(Exit::Restart(cards)) if !signals::take_stop() => {
             log::flush();
             Err(hotplug::restart(cards)).context("cannot start anew")
         }
@@ -129,11 +124,12 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
 
 impl Daemon {
     fn start(config: Config, devices: Selection, limits: Limits) -> Result<Self> {
-        let observer = Observer { rig: RigStatus::new(), ledger: Ledger::new(limits.quota) };
+        let rig = Rig::new();
+        let observer = Observer { rig: rig.status.clone(), ledger: Ledger::new(limits.quota) };
         let mut daemon = Self {
             config,
             limits,
-            rig: Rig::new(observer.rig.clone()),
+            rig,
             mining: MiningTasks::new(observer.ledger.clone()),
             gimps: GimpsTasks::default(),
             observer,
@@ -141,7 +137,7 @@ impl Daemon {
             reloads: None,
             last_status: Instant::now(),
         };
-        daemon.rig.validate(Some(&devices), &daemon.config.rig)?;
+        daemon.config.rig.check_any_enabled(&devices)?;
         daemon.observer.ledger.set_share_log(daemon.config.log.share_log.clone());
         daemon.apply(Some(devices))?;
         Ok(daemon)
@@ -149,7 +145,7 @@ impl Daemon {
 
     /// Returns what has changed.
     fn reconfigure(&mut self, config: Config, devices: Option<Selection>) -> Result<Vec<String>> {
-        self.rig.validate(devices.as_ref(), &config.rig)?;
+        config.rig.check_any_enabled(devices.as_ref().unwrap_or(&self.rig.selection))?;
         let before = mem::replace(&mut self.config, config);
         log::configure(self.config.log.lines);
         if before.log.share_log != self.config.log.share_log {
@@ -214,17 +210,15 @@ impl Daemon {
 
     fn handle_hotplug(&mut self, event: HotplugEvent) -> Option<Exit> {
         const NEW_CARD: &str = "a card has appeared that its driver shows only to a new process";
+        let has_manual_state =
+            self.rig.has_any_pause() || !self.mining.switched().is_empty() || self.limits != Limits::default();
         match event {
-            // A reload has overtaken it.
+            // A reload has changed the request since.
             HotplugEvent::Discovered(request, _) if request != *self.device_request.borrow() => None,
             HotplugEvent::Discovered(_, found) => {
                 self.rig.add_devices(found).err().map(|error| Exit::Failed(error.into()))
             }
-            HotplugEvent::NeedsRestart { .. }
-                if self.rig.has_any_pause()
-                    || !self.mining.switched().is_empty()
-                    || self.limits != Limits::default() =>
-            {
+            HotplugEvent::NeedsRestart { .. } if has_manual_state => {
                 warn!(
                     "{NEW_CARD}; starting anew would undo a pause, a switch or a limit, so restart reaperd to use it"
                 );
@@ -249,22 +243,16 @@ impl Daemon {
         self.rig.stop();
         self.gimps.close();
         let began = Instant::now();
-        self.wait_until_idle(DRAIN_TIMEOUT).await;
-        while self.gimps.is_still_saving(began.elapsed() + CLOSING_TIMEOUT) {
-            sleep(Duration::from_millis(5)).await;
-        }
+        background::wait_until(DRAIN_TIMEOUT, || self.is_idle()).await;
+        background::wait_until(Duration::MAX, || !self.gimps.is_still_saving(began.elapsed() + CLOSING_TIMEOUT)).await;
         self.mining.disconnect();
-        self.wait_until_idle(CLOSING_TIMEOUT).await;
+        background::wait_until(CLOSING_TIMEOUT, || self.is_idle()).await;
         report::summary(&self.observer);
         self.observer.ledger.flush_share_log();
         systemd::flush();
     }
 
-    async fn wait_until_idle(&self, time_limit: Duration) {
-        let began = Instant::now();
-        let is_settled = || self.rig.has_stopped() && self.mining.is_settled() && self.gimps.have_ended();
-        while !is_settled() && began.elapsed() < time_limit {
-            sleep(Duration::from_millis(5)).await;
-        }
+    fn is_idle(&self) -> bool {
+        self.rig.has_stopped() && self.mining.is_settled() && self.gimps.have_ended()
     }
 }

@@ -5,12 +5,12 @@
 use crate::{
     config::{Config, ConfigFile, MonitorSettings},
     monitor::{Monitors, control::Answer},
-    platform::systemd,
+    platform::{systemd, systemd::NotifyState},
     rig::{DeviceRequest, Selection},
     util::{background, blocking_pool::BlockingPool},
 };
 use anyhow::{Context, Result, anyhow, ensure};
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 use tokio::sync::{mpsc, oneshot};
 use tracing::{error, info, warn};
 
@@ -52,9 +52,9 @@ impl Reloader {
         let (requests, mut waiting) = mpsc::channel::<Answer>(QUEUED_RELOADS);
         background::spawn(async move {
             while let Some(answer) = waiting.recv().await {
-                systemd::reloading();
+                systemd::notify(NotifyState::Reloading);
                 let result = reloader.reload().await;
-                systemd::ready();
+                systemd::notify(NotifyState::Ready);
                 let _ = answer.send(result);
             }
         });
@@ -63,39 +63,33 @@ impl Reloader {
 
     /// Returns what has changed.
     async fn reload(&mut self) -> Result<Vec<String>> {
-        let failed =
-            |problem: &anyhow::Error| error!("the reload failed, and the old config stays in force: {problem:#}");
-        let file = self
-            .file
-            .clone()
-            .context("reaperd was started with -o, so there is no file to read again")
-            .inspect_err(failed)?;
-        let (monitor, changes) = self.apply(&file).await.inspect_err(failed)?;
+        let applied = self.apply().await;
+        let (path, monitor, changes) = applied
+            .inspect_err(|problem| error!("the reload failed, and the old config stays in force: {problem:#}"))?;
         let problems = self.move_listeners(&monitor).await;
         let summary = if changes.is_empty() { "nothing changed".into() } else { changes.join("; ") };
-        info!(event = "reload", "reloaded {}: {summary}", file.path.display());
+        info!(event = "reload", "reloaded {}: {summary}", path.display());
         ensure!(problems.is_empty(), "the config is in force, except for this: {}", problems.join("; "));
         Ok(if changes.is_empty() { vec![summary] } else { changes })
     }
 
-    async fn apply(&mut self, file: &ConfigFile) -> Result<(MonitorSettings, Vec<String>)> {
-        let own_file = file.clone();
-        let config = self
-            .blocking
-            .run(TIMEOUT, move || own_file.load())
-            .await
-            .with_context(|| format!("reading {} or a password_file that it names", file.path.display()))??;
-        let devices = match config.device_request() == self.devices {
+    /// Returns the file's path, its listeners and what has changed.
+    async fn apply(&mut self) -> Result<(PathBuf, MonitorSettings, Vec<String>)> {
+        let file = self.file.clone().context("reaperd was started with -o, so there is no file to read again")?;
+        let path = file.path.clone();
+        let loaded = self.blocking.run(TIMEOUT, move || file.load()).await;
+        let config =
+            loaded.with_context(|| format!("reading {} or a password_file that it names", path.display()))??;
+        let (request, monitor) = (config.device_request(), config.monitor.clone());
+        let devices = match request == self.devices {
             true => None,
-            false => Some(find_devices(&self.blocking, TIMEOUT, config.device_request()).await?),
+            false => Some(find_devices(&self.blocking, TIMEOUT, request.clone()).await?),
         };
-        let request = config.device_request();
-        let monitor = config.monitor.clone();
         let (applied, result) = oneshot::channel();
         let _ = self.updates.send(Update { config, devices, applied }).await;
         let changes = result.await.map_err(|_| anyhow!("the daemon is stopping"))??;
         self.devices = request;
-        Ok((monitor, changes))
+        Ok((path, monitor, changes))
     }
 
     /// Returns why any listener could not start, which is no reason not to mine.

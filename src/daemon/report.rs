@@ -3,7 +3,7 @@
 use crate::{
     mining::shares::{PoolState, Tally},
     monitor::snapshot::{DeviceSnapshot, Observer, Snapshot, Speed, TaskSnapshot},
-    platform::systemd,
+    platform::{systemd, systemd::NotifyState},
     util::text,
 };
 use tracing::info;
@@ -38,23 +38,18 @@ pub fn status(observer: &Observer) {
     if let [task] = &tasks[..] {
         let (counts, remarks) = (counts(task, shares), remarks(&snapshot, task));
         report!("status", shares, Some(&task.speed), "{} | {counts}{remarks}", task.speed);
-        systemd::status(&format!("{}; {counts}{remarks}", task.speed.current()));
+        systemd::notify(NotifyState::Status(&format!("{}; {counts}{remarks}", task.speed.current())));
     } else {
         report!("status", shares, None, "{} tasks | {shares}", tasks.len());
         for task in tasks {
             let TaskSnapshot { name, state, speed, shares, .. } = task;
             let algorithm = speed.algorithm.as_ref().map_or(String::new(), |algorithm| format!("{algorithm} at "));
             let (counts, remarks) = (counts(task, shares), remarks(&snapshot, task));
-            report!(
-                "task_status",
-                shares,
-                Some(speed),
-                task = name,
-                "  {name} {state}: {algorithm}{speed} | {counts}{remarks}"
-            );
+            let line = format!("  {name} {state}: {algorithm}{speed} | {counts}{remarks}");
+            report!("task_status", shares, Some(speed), task = name, "{line}");
         }
         let rates = Vec::from_iter(tasks.iter().map(|task| format!("{} {}", task.name, task.speed.current())));
-        systemd::status(&format!("{}; {shares}", rates.join(", ")));
+        systemd::notify(NotifyState::Status(&format!("{}; {shares}", rates.join(", "))));
     }
     for device in &snapshot.devices {
         let DeviceSnapshot { id, condition, speed, .. } = device;
@@ -104,28 +99,14 @@ pub fn summary(observer: &Observer) {
     let speed = tasks.first().filter(|_| tasks.len() == 1).map(|task| &task.speed);
     report!("summary", shares, speed, found, "summary: ran {ran} | {done}");
     for task in tasks.iter().filter(|_| tasks.len() > 1) {
-        report!(
-            "task_summary",
-            &task.shares,
-            Some(&task.speed),
-            task = task.name,
-            "  {}: {} | {}",
-            task.name,
-            work_done(task),
-            counts(task, &task.shares)
-        );
+        let TaskSnapshot { name, speed, shares, .. } = task;
+        let line = format!("  {name}: {} | {}", work_done(task), counts(task, shares));
+        report!("task_summary", shares, Some(speed), task = name, "{line}");
     }
     for device in &snapshot.devices {
-        let DeviceSnapshot { id, speed, .. } = device;
-        report!(
-            "device_summary",
-            &device.shares,
-            Some(speed),
-            device = id,
-            "  {id}: {}{}",
-            speed.rate.average.show(&speed.unit),
-            shares_of(device)
-        );
+        let DeviceSnapshot { id, speed, shares, .. } = device;
+        let line = format!("  {id}: {}{}", speed.rate.average.show(&speed.unit), shares_of(device));
+        report!("device_summary", shares, Some(speed), device = id, "{line}");
     }
 }
 

@@ -140,7 +140,6 @@ impl Observer {
         Snapshot {
             version: env!("CARGO_PKG_VERSION").into(),
             uptime_seconds: self.rig.started.elapsed().as_secs_f64(),
-
             found: totals.found,
             shares: totals.shares.for_algorithm(algorithm.as_deref()),
             algorithm,
@@ -168,7 +167,6 @@ impl Observer {
             name: device.name.clone(),
             pci: device.pci.clone(),
             condition,
-
             speed,
             shares: Tally { accepted_hashes: throughput.confirmed, ..shares },
             last_share_pool: totals.last_pools.get(&device.id).cloned(),
@@ -180,6 +178,7 @@ impl Observer {
         let throughput = task.meter.lock().read(Instant::now());
         let mut history = if history_seconds > 0 { task.meter.lock().history(Instant::now()) } else { Vec::new() };
         history.truncate(history_seconds);
+        let algorithm = throughput.measure.map(|measure| measure.name);
         let own_devices = devices.iter().filter(|device| device.condition.task.as_ref() == Some(&task.name));
         let account = self.ledger.accounts.lock().iter().find(|account| Arc::ptr_eq(&account.task, task)).cloned();
         TaskSnapshot {
@@ -187,11 +186,8 @@ impl Observer {
             kind: task.kind.into(),
             state: *task.state.lock(),
             devices: own_devices.map(|device| device.id.clone()).collect(),
-
             speed: throughput.into(),
-            shares: account
-                .map(|account| account.tally(throughput.measure.map(|measure| measure.name)))
-                .unwrap_or_default(),
+            shares: account.map(|account| account.tally(algorithm)).unwrap_or_default(),
             progress: *task.progress.lock(),
             assignments: task.assignments.lock().clone(),
             history,

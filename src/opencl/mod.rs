@@ -14,20 +14,16 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-pub use access::access_hints;
+pub use access::{access_hints, driver_files};
 pub use buffer::Buffer;
 pub use context::{Caching, Context, Program};
 pub use discovery::{DeviceInfo, Inventory, discover};
-pub use error::{Error, Result};
+pub use error::{Error, Result, is_out_of_memory};
 pub use kernel::{Arg, Call, Kernel};
 pub use pci::{PCI_DEVICES, PciAddress};
 pub use queue::{Event, Queue};
 pub use source::Source;
 pub(crate) use source::cl_file;
-
-pub use error::is_out_of_memory;
-
-pub use access::driver_files;
 
 /// NVIDIA's driver keeps on disk whatever it compiles, which with a program for each period is hundreds of files a
 /// day. We have a cache of our own for what is worth keeping. A value that the user has set stands.

@@ -4,6 +4,7 @@
 //! own, which kill the process or delete the files of a kernel that is being built.
 
 use crate::util::background;
+use futures_util::FutureExt;
 use nix::sys::signal::{
     SigHandler, SigSet,
     Signal::{SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGTTOU, SIGXFSZ},
@@ -59,6 +60,12 @@ pub fn prepare_for_exec() {
 /// Until this or [`next`] is called, a request to stop ends the process on the spot. Afterwards it waits for `next`.
 pub fn defer_stops() {
     DEFERS_STOPS.store(true, Relaxed);
+}
+
+/// Consumes a pending request to stop, without waiting for one.
+pub fn take_stop() -> bool {
+    defer_stops();
+    STOP.notified().now_or_never().is_some()
 }
 
 pub fn next() -> impl Future<Output = Request> {

@@ -1,7 +1,8 @@
 //! What the daemon tells systemd. Without systemd, all of it does nothing.
 
+pub use sd_notify::NotifyState;
+
 use crate::util::background_writer::BackgroundWriter;
-use sd_notify::NotifyState;
 use std::{
     sync::LazyLock,
     time::{Duration, Instant},
@@ -23,7 +24,7 @@ static NOTICES: LazyLock<Option<BackgroundWriter<String>>> = LazyLock::new(|| {
         .ok()
 });
 
-fn notify(state: NotifyState) {
+pub fn notify(state: NotifyState) {
     if let Some(notices) = &*NOTICES {
         notices.push(state.to_string());
     }
@@ -33,22 +34,6 @@ pub fn flush() {
     if let Some(notices) = &*NOTICES {
         notices.flush(Duration::from_millis(50));
     }
-}
-
-pub fn ready() {
-    notify(NotifyState::Ready);
-}
-
-pub fn reloading() {
-    notify(NotifyState::Reloading);
-}
-
-pub fn stopping() {
-    notify(NotifyState::Stopping);
-}
-
-pub fn status(text: &str) {
-    notify(NotifyState::Status(text));
 }
 
 /// It is fed during a pool's outage too, because a restart cannot repair a pool.

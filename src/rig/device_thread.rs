@@ -29,16 +29,11 @@ pub fn run(shared: &DeviceShared) {
                 in_use.set(!shared.is_paused());
                 thread::sleep(POLL_INTERVAL);
             }
-            Some(task) => run_worker(
-                &DeviceContext {
-                    shared,
-                    task: &task,
-                    suspended: &suspended,
-                    in_use: &in_use,
-                    idle_time: Cell::default(),
-                },
-                &mut quarantine,
-            ),
+            Some(task) => {
+                let (suspended, in_use) = (&suspended, &in_use);
+                let ctx = DeviceContext { shared, task: &task, suspended, in_use, idle_time: Cell::default() };
+                run_worker(&ctx, &mut quarantine);
+            }
             None => {
                 in_use.set(false);
                 shared.status.set_state(DeviceState::Waiting);
@@ -64,12 +59,8 @@ fn run_worker(ctx: &DeviceContext, quarantine: &mut RetryTimer) {
             let (Fault::Device(cause) | Fault::Unsuited(cause)) = fault;
             let wait = is_unsuited.then(|| shared.scheduler.lock().defer(task)).flatten();
             if let Some(wait) = wait {
-                error!(
-                    "{} cannot work for {}: {cause:#}; trying again in {} s",
-                    shared.device,
-                    task.name(),
-                    wait.as_secs()
-                );
+                let (name, seconds) = (task.name(), wait.as_secs());
+                error!("{} cannot work for {name}: {cause:#}; trying again in {seconds} s", shared.device);
             } else {
                 error!("{} is quarantined for {} s: {cause:#}", shared.device, quarantine.fail().as_secs());
                 shared.status.set_state(DeviceState::Quarantined);

@@ -42,15 +42,10 @@ pub fn is_in_use(device: &Device) -> bool {
     let mut folders = storage::runtime_folder().into_iter().chain([SERVICE_RUNTIME_FOLDER.into()]);
     folders.any(|folder| match File::open(path(&folder, device)) {
         Ok(file) => matches!(file.try_lock(), Err(TryLockError::WouldBlock)),
-        Err(error) => {
-            if error.kind() == ErrorKind::PermissionDenied {
-                warn!(
-                    "cannot read {}, so a daemon may be using {}; use sudo to be sure",
-                    folder.display(),
-                    device.id()
-                );
-            }
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            warn!("cannot read {}, so a daemon may be using {}; use sudo to be sure", folder.display(), device.id());
             false
         }
+        Err(_) => false,
     })
 }

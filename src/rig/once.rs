@@ -1,7 +1,7 @@
 //! Runs one piece of work on one device, under the same guards as a task of the daemon.
 
 use super::{Device, DeviceContext, Ended, Fault, Rig, Selection, Task, TaskDevices, Worker, settings::RigSettings};
-use crate::status::{DeviceState, RigStatus, TaskStatus};
+use crate::status::{DeviceState, TaskStatus};
 use anyhow::{Result, bail};
 use parking_lot::Mutex;
 use std::{
@@ -50,7 +50,7 @@ pub fn run_once<T: Send + 'static>(
     let call: OneOffWork = Box::new(move |ctx| drop(answer.send(work(ctx))));
     let task = Arc::new(OneOff { status: TaskStatus::new("trial".into(), "trial"), call: Mutex::new(Some(call)) });
     let task_devices = TaskDevices { task, devices: vec![device.selector()] };
-    let mut rig = Rig::new(RigStatus::new());
+    let mut rig = Rig::new();
     let selection = Selection::of(device.clone());
     let settings = settings.for_single_device(&selection.devices[0]);
     rig.configure(Some(selection), settings, vec![task_devices])?;

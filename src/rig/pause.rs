@@ -27,23 +27,22 @@ impl fmt::Display for Scope {
 impl Rig {
     /// A paused task gives up its devices to the next one.
     pub fn set_paused(&self, scope: &Scope, is_paused: bool) -> Result<()> {
-        let devices = Vec::from_iter(self.threads.iter().map(|thread| &thread.shared));
         // The flags of the scope's kind, each with whether the scope names it.
         let flags: Vec<(&AtomicBool, bool)> = match scope {
             Scope::Everything => {
-                let own = devices.iter().map(|shared| &shared.has_own_pause);
+                let own = self.devices().map(|shared| &shared.has_own_pause);
                 let own = own.chain(self.tasks.iter().map(|(task, _)| &task.is_paused));
                 own.map(|flag| (flag, !is_paused)).chain([(&*self.is_paused, true)]).collect()
             }
             Scope::Device(selector) => {
                 let is_named = |device| self.selection.names(*selector, device);
-                let ids = Vec::from_iter(devices.iter().map(|shared| shared.status.id.as_str()));
+                let ids = Vec::from_iter(self.devices().map(|shared| shared.status.id.as_str()));
                 ensure!(
-                    devices.iter().any(|shared| is_named(&shared.device)),
+                    self.devices().any(|shared| is_named(&shared.device)),
                     "the device {selector} is missing, has enabled = false or is in no task; use one of: {}",
                     ids.join(", ")
                 );
-                devices.iter().map(|shared| (&shared.has_own_pause, is_named(&shared.device))).collect()
+                self.devices().map(|shared| (&shared.has_own_pause, is_named(&shared.device))).collect()
             }
             Scope::Task(name) => {
                 check_task_name(name, &Vec::from_iter(self.tasks.iter().map(|(task, _)| task.name())))?;
@@ -61,7 +60,7 @@ impl Rig {
     }
 
     pub fn has_any_pause(&self) -> bool {
-        self.threads.iter().any(|thread| thread.shared.is_paused())
+        self.devices().any(|shared| shared.is_paused())
             || self.tasks.iter().any(|(task, _)| task.is_paused.load(Relaxed))
     }
 }

@@ -47,16 +47,11 @@ impl DeviceRequest {
         let inventory = LazyCell::new(opencl::discover);
         let mut selection = Selection::default();
         for &selector in &self.selectors {
-            let matches = match selector {
+            let mut matches = match selector {
                 DeviceSelector::Cpu => vec![Device::cpu(self.threads)],
-                _ => inventory
-                    .devices
-                    .iter()
-                    .cloned()
-                    .map(Device::OpenCl)
-                    .filter(|found| selector.names(found))
-                    .collect(),
+                _ => inventory.devices.iter().cloned().map(Device::OpenCl).collect(),
             };
+            matches.retain(|device| selector.names(device));
             if matches.is_empty() && !selection.is_missing(selector) {
                 selection.missing.push((selector, explain_absence(selector, &inventory)));
             }
@@ -128,7 +123,7 @@ fn explain_absence(selector: DeviceSelector, inventory: &Inventory) -> String {
             "OpenCL has {}. To use one, add --device {}, or name it under devices in the config. \
              A card that is not listed needs its OpenCL driver",
             Vec::from_iter(inventory.devices.iter().map(describe)).join("; "),
-            Device::OpenCl(first.clone()).id()
+            first.id()
         ),
         None => "Install the card's OpenCL driver and ocl-icd-libopencl1. To try any job without a card, \
                  install pocl-opencl-icd and add --device opencl:0:0"

@@ -37,10 +37,9 @@ impl Sensors {
         let from_energy =
             energy.zip(before).map(|(energy, (before, then))| (energy - before) / (now - then).as_secs_f64());
         let microwatts = value("power1_average").or_else(|| value("power1_input")).or(from_energy);
+        let millidegrees = value("temp1_input").or_else(|| value("temp2_input"));
         Reading {
-            celsius: value("temp1_input")
-                .or_else(|| value("temp2_input"))
-                .map(|millidegrees| Celsius(millidegrees / 1e3)),
+            celsius: millidegrees.map(|millidegrees| Celsius(millidegrees / 1e3)),
             watts: microwatts.map(|microwatts| microwatts / 1e6).filter(|watts| (0.0..1e5).contains(watts)),
             fan_percent: value("pwm1").map(|duty| (duty / 2.55).round() as u32),
             fan_rpm: value("fan1_input").map(|rpm| rpm as u32),
@@ -69,11 +68,10 @@ mod tests {
         let (mut sensors, set) = sensors();
         set("power1_average", "215000000\n");
         set("temp1_input", "80000\n");
-        for (name, text) in
-            [("pwm1", "153"), ("fan1_input", "1800"), ("freq1_input", "2100000000"), ("freq2_input", "1000000000")]
-        {
-            set(name, text);
-        }
+        set("pwm1", "153");
+        set("fan1_input", "1800");
+        set("freq1_input", "2100000000");
+        set("freq2_input", "1000000000");
         let expected = Reading {
             celsius: Some(Celsius(80.0)),
             watts: Some(215.0),
@@ -92,17 +90,10 @@ mod tests {
     fn an_xe_card_has_a_temperature_and_a_power() {
         let ((mut sensors, set), start) = (sensors(), Instant::now());
         set("temp2_input", "61000\n");
-        let readings = [("5000000", 0), ("305000000", 2), ("7", 3)].map(|(microjoules, seconds)| {
+        for (microjoules, seconds, watts) in [("5000000", 0, None), ("305000000", 2, Some(150.0)), ("7", 3, None)] {
             set("energy1_input", microjoules);
-            sensors.read_hwmon(start + Duration::from_secs(seconds))
-        });
-        assert_eq!(
-            readings,
-            [None, Some(150.0), None].map(|watts| Reading {
-                celsius: Some(Celsius(61.0)),
-                watts,
-                ..Reading::default()
-            })
-        );
+            let expected = Reading { celsius: Some(Celsius(61.0)), watts, ..Reading::default() };
+            assert_eq!(sensors.read_hwmon(start + Duration::from_secs(seconds)), expected);
+        }
     }
 }

@@ -124,6 +124,12 @@ impl RigSettings {
             .clone()
     }
 
+    pub fn check_any_enabled(&self, selection: &Selection) -> anyhow::Result<()> {
+        let is_any_enabled = selection.devices.iter().any(|selected| self.of(selected).is_enabled);
+        anyhow::ensure!(is_any_enabled, "every device that was found has enabled = false");
+        Ok(())
+    }
+
     pub fn enables(&self, selector: DeviceSelector) -> bool {
         self.per_device.iter().all(|(id, settings)| *id != selector || settings.is_enabled)
     }
@@ -139,9 +145,8 @@ impl RigSettings {
         let first_for =
             |selected: &SelectedDevice| self.per_device.iter().position(|(selector, _)| selected.matches(*selector));
         for (index, (selector, _)) in self.per_device.iter().enumerate() {
-            if !selection.is_missing(*selector)
-                && selection.devices.iter().all(|selected| first_for(selected) != Some(index))
-            {
+            let is_in_effect = selection.devices.iter().any(|selected| first_for(selected) == Some(index));
+            if !is_in_effect && !selection.is_missing(*selector) {
                 let is_used = selection.devices.iter().any(|selected| selected.matches(*selector));
                 let cause =
                     if is_used { "an earlier section names the same device" } else { "no task uses such a device" };

@@ -12,7 +12,6 @@ use crate::{
     status::{DeviceState, DeviceStatus, RigStatus, TaskState},
     util::background,
 };
-use anyhow::{Result, ensure};
 use std::{
     io, mem,
     sync::{
@@ -34,39 +33,33 @@ pub struct TaskDevices {
 }
 
 pub struct Rig {
-    status: Arc<RigStatus>,
-    pub(super) selection: Selection,
+    pub status: Arc<RigStatus>,
+    pub selection: Selection,
     settings: RigSettings,
     /// In the config's order, each with the names of its devices.
     pub(super) tasks: Vec<(Arc<ScheduledTask>, Vec<DeviceSelector>)>,
-    pub(super) threads: Vec<DeviceThread>,
+    threads: Vec<DeviceThread>,
     /// Everything is paused, and so is whatever is added.
     pub(super) is_paused: Arc<AtomicBool>,
     last_poll: Instant,
 }
 
 /// Dropping it tells the device's thread to stop.
-pub(super) struct DeviceThread {
-    pub shared: Arc<DeviceShared>,
+struct DeviceThread {
+    shared: Arc<DeviceShared>,
     handle: JoinHandle<()>,
-}
-
-impl DeviceThread {
-    fn stop(&self) {
-        self.shared.is_stopping.store(true, Relaxed);
-    }
 }
 
 impl Drop for DeviceThread {
     fn drop(&mut self) {
-        self.stop();
+        self.shared.is_stopping.store(true, Relaxed);
     }
 }
 
 impl Rig {
-    pub fn new(status: Arc<RigStatus>) -> Self {
+    pub fn new() -> Self {
         Self {
-            status,
+            status: RigStatus::new(),
             selection: Selection::default(),
             settings: RigSettings::default(),
             tasks: Vec::new(),
@@ -74,16 +67,6 @@ impl Rig {
             is_paused: Arc::default(),
             last_poll: Instant::now(),
         }
-    }
-
-    /// Whether [`Self::configure`] would leave a device to work with.
-    pub fn validate(&self, selection: Option<&Selection>, settings: &RigSettings) -> Result<()> {
-        let mut devices = selection.unwrap_or(&self.selection).devices.iter();
-        ensure!(
-            devices.any(|selected| settings.of(selected).is_enabled),
-            "every device that was found has enabled = false"
-        );
-        Ok(())
     }
 
     /// Devices and tasks that stay go on working. Without a selection, the one before stays.
@@ -168,7 +151,7 @@ impl Rig {
     /// Call it a few times a second. Returns whether any device is still sound.
     pub fn supervise(&mut self) -> bool {
         let was_suspended = mem::replace(&mut self.last_poll, Instant::now()).elapsed() > MAX_POLL_GAP;
-        for DeviceThread { shared, .. } in &self.threads {
+        for shared in self.devices() {
             if was_suspended {
                 shared.restart_clock();
             }
@@ -182,7 +165,7 @@ impl Rig {
         for (task, _) in &self.tasks {
             *task.status().state.lock() = self.state_of(task);
         }
-        self.threads.iter().any(|thread| thread.shared.status.state().is_healthy())
+        self.devices().any(|shared| shared.status.state().is_healthy())
     }
 
     fn state_of(&self, task: &Arc<ScheduledTask>) -> TaskState {
@@ -203,7 +186,7 @@ impl Rig {
         }
     }
 
-    fn devices(&self) -> impl Iterator<Item = &DeviceShared> {
+    pub(super) fn devices(&self) -> impl Iterator<Item = &DeviceShared> {
         self.threads.iter().map(|thread| &*thread.shared)
     }
 
@@ -222,7 +205,7 @@ impl Rig {
 
     /// Orders every worker to stop.
     pub fn stop(&self) {
-        self.threads.iter().for_each(DeviceThread::stop);
+        self.devices().for_each(|shared| shared.is_stopping.store(true, Relaxed));
     }
 
     /// Whether every worker that has something to save or to hand over has returned.

@@ -1,7 +1,7 @@
 //! The rig with a job that is not mining.
 
 use super::{settings::RigSettings, *};
-use crate::status::{DeviceState, HASHRATE_UNIT, Measure, RigStatus, TaskState, TaskStatus};
+use crate::status::{DeviceState, HASHRATE_UNIT, Measure, TaskState, TaskStatus};
 use anyhow::anyhow;
 use std::{
     sync::{
@@ -20,8 +20,6 @@ struct Counting {
     has_work: AtomicBool,
 }
 
-struct Counter(Arc<Counting>);
-
 impl Task for Counting {
     fn status(&self) -> &Arc<TaskStatus> {
         &self.status
@@ -32,24 +30,24 @@ impl Task for Counting {
     }
 
     fn worker(self: Arc<Self>, _: &Device) -> Box<dyn Worker> {
-        Box::new(Counter(self))
+        Box::new(self)
     }
 }
 
-impl Worker for Counter {
+impl Worker for Arc<Counting> {
     fn run(&mut self, ctx: &DeviceContext) -> Result<Ended, Fault> {
-        if self.0.status.name == "broken" {
+        if self.status.name == "broken" {
             return Err(Fault::Device(anyhow!("it is broken")));
         }
         ctx.status().set_state(DeviceState::Working);
-        let mut count = self.0.saved.load(Relaxed);
-        while ctx.run_state() != RunState::Stop && count < self.0.goal.load(Relaxed) {
+        let mut count = self.saved.load(Relaxed);
+        while ctx.run_state() != RunState::Stop && count < self.goal.load(Relaxed) {
             ctx.count(Measure { name: "counting", unit: HASHRATE_UNIT }, 1);
             count += 1;
             thread::sleep(Duration::from_millis(1));
         }
-        self.0.saved.store(count, Relaxed);
-        Ok(if count < self.0.goal.load(Relaxed) { Ended::Stopped } else { Ended::Finished })
+        self.saved.store(count, Relaxed);
+        Ok(if count < self.goal.load(Relaxed) { Ended::Stopped } else { Ended::Finished })
     }
 }
 
@@ -65,7 +63,7 @@ fn start<const N: usize>(names: [&str; N]) -> (Rig, [Arc<Counting>; N]) {
         Arc::new(Counting { status, goal: u64::MAX.into(), saved: 0.into(), has_work: true.into() })
     });
     let task_devices = tasks.iter().map(|task| TaskDevices { task: task.clone(), devices: vec![DeviceSelector::Cpu] });
-    let mut rig = Rig::new(RigStatus::new());
+    let mut rig = Rig::new();
     rig.configure(Some(Selection::of(Device::cpu(Threads::default()))), RigSettings::default(), task_devices.collect())
         .unwrap();
     (rig, tasks)
@@ -114,7 +112,7 @@ fn a_task_that_finishes_leaves_its_device_to_the_next() {
 fn a_device_that_is_at_fault_works_for_no_other_task() {
     let (mut rig, [_, other]) = start(["broken", "other"]);
     supervise_until(&mut rig, |rig| !rig.supervise());
-    assert_eq!((rig.threads[0].shared.status.state(), other.steps()), (DeviceState::Quarantined, 0));
+    assert_eq!((rig.status.devices.lock()[0].state(), other.steps()), (DeviceState::Quarantined, 0));
 }
 
 #[test]

@@ -116,14 +116,8 @@ impl Meter {
             average: self.first.map(|(time, total)| since(total, now - time)).unwrap_or_default(),
         };
         let seconds = self.first.map_or(0.0, |(time, _)| (now - time).as_secs_f64());
-        Throughput {
-            measure: self.measure,
-            seconds,
-            rates,
-            peak: self.peak,
-            confirmed: self.confirmed,
-            units: self.units,
-        }
+        let &Self { measure, peak, confirmed, units, .. } = self;
+        Throughput { measure, seconds, rates, peak, confirmed, units }
     }
 
     /// The rate in each whole second that the samples reach back, the newest first.

@@ -73,6 +73,7 @@ impl fmt::Display for Assignments {
     }
 }
 
+#[derive(Default)]
 pub struct TaskStatus {
     pub name: String,
     /// As the config's `kind` writes it.
@@ -86,15 +87,7 @@ pub struct TaskStatus {
 
 impl TaskStatus {
     pub fn new(name: String, kind: &'static str) -> Arc<Self> {
-        Arc::new(Self {
-            name,
-            kind,
-            state: Mutex::default(),
-            progress: Mutex::default(),
-            assignments: Mutex::default(),
-            meter: Mutex::default(),
-            is_one_of_several: false.into(),
-        })
+        Arc::new(Self { name, kind, ..Self::default() })
     }
 
     /// What its log lines start with. A lone task goes without saying.

@@ -1,35 +1,38 @@
 //! Starting threads and async jobs. The work is boxed, because the machinery is compiled once for each type.
 
 use futures_util::future::BoxFuture;
-use std::{io, thread};
+use std::{
+    io,
+    thread::{Builder, JoinHandle},
+    time::{Duration, Instant},
+};
 
 /// A driver's compiler runs on the caller's stack, and NVIDIA's needs more than the usual 2 MiB for some kernels.
 const COMPILER_STACK_BYTES: usize = 32 << 20;
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-pub fn thread<T: Send + 'static>(
-    name: &str,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> io::Result<thread::JoinHandle<T>> {
-    start(thread::Builder::new(), name, Box::new(work))
+pub fn thread<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Send + 'static) -> io::Result<JoinHandle<T>> {
+    Builder::new().name(name.into()).spawn::<Box<dyn FnOnce() -> T + Send>, T>(Box::new(work))
 }
 
 /// A thread that may build kernels.
 pub fn compiler_thread<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
-) -> io::Result<thread::JoinHandle<T>> {
-    start(thread::Builder::new().stack_size(COMPILER_STACK_BYTES), name, Box::new(work))
-}
-
-fn start<T: Send + 'static>(
-    builder: thread::Builder,
-    name: &str,
-    work: Box<dyn FnOnce() -> T + Send>,
-) -> io::Result<thread::JoinHandle<T>> {
-    builder.name(name.into()).spawn(work)
+) -> io::Result<JoinHandle<T>> {
+    let builder = Builder::new().name(name.into()).stack_size(COMPILER_STACK_BYTES);
+    builder.spawn::<Box<dyn FnOnce() -> T + Send>, T>(Box::new(work))
 }
 
 pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> tokio::task::JoinHandle<()> {
     let work: BoxFuture<()> = Box::pin(work);
     tokio::spawn(work)
+}
+
+/// Polls until `is_done` holds or `time_limit` has passed, for threads that may hang and so cannot be joined.
+pub async fn wait_until(time_limit: Duration, is_done: impl Fn() -> bool) {
+    let began = Instant::now();
+    while !is_done() && began.elapsed() < time_limit {
+        tokio::time::sleep(POLL_INTERVAL).await;
+    }
 }

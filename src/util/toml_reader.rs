@@ -25,10 +25,6 @@ impl ConfigError {
     pub fn of_file(path: &Path, problem: String) -> Self {
         Self { location: path.display().to_string(), problem }
     }
-
-    pub fn of_line(path: &Path, line: usize, problem: &str) -> Self {
-        Self { location: format!("{}:{line}", path.display()), problem: text::printable(problem, 400) }
-    }
 }
 
 type Result<T> = std::result::Result<T, ConfigError>;
@@ -44,10 +40,19 @@ pub struct Schema {
     pub advice_on_key: fn(&str) -> Option<&'static str>,
 }
 
-pub struct TomlFile<'a> {
-    pub path: &'a Path,
-    pub text: &'a str,
-    pub schema: &'a Schema,
+impl Schema {
+    /// Parses `text` and passes its top level to `read`. `path` names it in errors, and anchors its relative paths.
+    pub fn read<T>(&self, path: &Path, text: &str, read: impl FnOnce(&Section) -> Result<T>) -> Result<T> {
+        let file = TomlFile { path, text, schema: self };
+        let document = file.parse()?;
+        read(&file.section("", "", &document, 0)?)
+    }
+}
+
+struct TomlFile<'a> {
+    path: &'a Path,
+    text: &'a str,
+    schema: &'a Schema,
 }
 
 pub struct Section<'a> {
@@ -59,7 +64,7 @@ pub struct Section<'a> {
 }
 
 impl<'a> TomlFile<'a> {
-    pub fn parse(&self) -> Result<DeTable<'a>> {
+    fn parse(&self) -> Result<DeTable<'a>> {
         DeTable::parse(self.text).map(Spanned::into_inner).map_err(|error| {
             if let Some(advice) = (self.schema.advice_on_file)(self.text) {
                 return ConfigError::of_file(self.path, advice.into());
@@ -84,10 +89,6 @@ impl<'a> TomlFile<'a> {
             };
             self.error_at(offset, &format!("{key}not valid TOML ({}); {fix}", error.message().trim()))
         })
-    }
-
-    pub fn top(&'a self, document: &'a DeTable<'a>) -> Result<Section<'a>> {
-        self.section("", "", document, 0)
     }
 
     fn section(&'a self, parent: &str, name: &'a str, table: &'a DeTable<'a>, offset: usize) -> Result<Section<'a>> {
@@ -128,7 +129,8 @@ impl<'a> TomlFile<'a> {
     }
 
     fn error_at(&self, offset: usize, problem: &str) -> ConfigError {
-        ConfigError::of_line(self.path, self.line_at(offset), problem)
+        let location = format!("{}:{}", self.path.display(), self.line_at(offset));
+        ConfigError { location, problem: text::printable(problem, 400) }
     }
 }
 

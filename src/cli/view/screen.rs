@@ -96,13 +96,10 @@ impl Screen {
             Highlighted::Pool(pool) => Some(&pool.task),
         };
         let count = usize::from(area.width / MIN_GRAPH_WIDTH).min(tasks.len()).max(1);
-        let first = tasks
-            .iter()
-            .position(|task| Some(&task.name) == wanted)
-            .map_or(0, |index| (index + 1).saturating_sub(count));
-        for (task, &area) in
-            tasks[first..].iter().zip(&*Layout::horizontal(vec![Fill(1); count]).spacing(2).split(area))
-        {
+        let index = tasks.iter().position(|task| Some(&task.name) == wanted).unwrap_or(0);
+        let first = (index + 1).saturating_sub(count);
+        let areas = Layout::horizontal(vec![Fill(1); count]).spacing(2).split(area);
+        for (task, &area) in tasks[first..].iter().zip(&*areas) {
             graph(task, area.width.into()).render(area, buffer);
         }
     }

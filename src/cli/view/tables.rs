@@ -127,10 +127,8 @@ pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<Scre
     let mined = snapshot.pools.iter().filter(|pool| pool.state == PoolState::Active);
     let solo_notes = mined.filter_map(|pool| Some(format!("{}: {}", short_name(pool), pool.outlook()?)));
     let failures = snapshot.pools.iter().filter(|pool| failed(pool)).filter_map(|pool| {
-        Some(ScreenLine::new(
-            format!("{}, latest failure (number {}): {}", short_name(pool), pool.failures, pool.last_error.as_ref()?),
-            Tone::Bad,
-        ))
+        let (name, error) = (short_name(pool), pool.last_error.as_ref()?);
+        Some(ScreenLine::new(format!("{name}, latest failure (number {}): {error}", pool.failures), Tone::Bad))
     });
     let switched = snapshot.pools.iter().filter(|pool| pool.switched_to);
     let switches = switched.map(|pool| format!("{} comes first, because of a switch.", short_name(pool)));

@@ -31,15 +31,13 @@ pub fn reply_to(command: &str, parameter: Option<&str>, snapshot: &Snapshot) -> 
         }
         ("devs" | "edevs", _) => (9, format!("{} GPU(s)", devices.len()), "DEVS", each_device(records::device)),
         ("gpu", None) => return Response::error(15, "Missing device id parameter"),
-        ("gpu", Some(id)) => match id.trim().parse().ok().filter(|&index| index < devices.len()) {
-            Some(index) => (17, format!("GPU{index}"), "GPU", vec![records::device(index, snapshot)]),
-            None => {
-                return Response::error(
-                    1,
-                    &format!("Invalid GPU id {id} - range is 0 - {}", devices.len().saturating_sub(1)),
-                );
-            }
-        },
+        ("gpu", Some(id)) => {
+            let Some(index) = id.trim().parse().ok().filter(|&index| index < devices.len()) else {
+                let last = devices.len().saturating_sub(1);
+                return Response::error(1, &format!("Invalid GPU id {id} - range is 0 - {last}"));
+            };
+            (17, format!("GPU{index}"), "GPU", vec![records::device(index, snapshot)])
+        }
         ("gpucount", _) => (20, "GPU count".into(), "GPUS", count(devices.len())),
         ("pgacount", _) => (59, "PGA count".into(), "PGAS", count(0)),
         ("asccount", _) => (104, "ASC count".into(), "ASCS", count(0)),

@@ -70,17 +70,12 @@ mod tests {
 
     #[test]
     fn text_replies_keep_cgminers_shape_whatever_a_name_holds() {
-        let snapshot = Snapshot {
-            devices: vec![DeviceSnapshot { name: "a|b,c=d\\".into(), ..Default::default() }],
-            ..Default::default()
-        };
+        let device = DeviceSnapshot { name: "a|b,c=d\\".into(), ..Default::default() };
+        let snapshot = Snapshot { devices: vec![device], ..Default::default() };
         assert!(answer("devs|0", &snapshot).contains(r"|GPU=0,Name=a\|b\,c\=d\\,Enabled=Y,"));
         let joined = answer("summary+summary+quit", &snapshot);
-        assert!(
-            joined.starts_with("CMD=summary|STATUS=S,")
-                && joined.contains("|CMD=quit|STATUS=E,")
-                && joined.contains(",Code=45,")
-        );
+        assert!(joined.starts_with("CMD=summary|STATUS=S,"));
+        assert!(joined.contains("|CMD=quit|STATUS=E,") && joined.contains(",Code=45,"));
         assert_eq!(joined.matches("|SUMMARY,Elapsed=0,").count(), 1);
     }
 

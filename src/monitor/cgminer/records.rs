@@ -66,8 +66,7 @@ pub fn summary(snapshot: &Snapshot) -> Record {
         "Network Blocks" => pools.iter().map(|pool| pool.new_blocks).max().unwrap_or(0),
         "Last getwork" => pools.iter().filter_map(|pool| pool.last_job).fold(0.0, f64::max) as u64,
     };
-    let utility = utility(tally.accepted, tally.total_difficulty().0, *uptime_seconds);
-    [own, rates(&total_speed(snapshot)), shares(tally), utility].concat()
+    [own, rates(&total_speed(snapshot)), shares(tally), utility(tally, *uptime_seconds)].concat()
 }
 
 pub fn pool((index, pool): (usize, &PoolSnapshot)) -> Record {
@@ -145,8 +144,7 @@ pub fn device(index: usize, snapshot: &Snapshot) -> Record {
         "Last Valid Work" => tally.last_accepted.unwrap_or(0.0) as u64,
         "Diff1 Work" => tally.total_difficulty().0 as u64,
     };
-    let utility = utility(tally.accepted, tally.total_difficulty().0, speed.working_seconds);
-    [own, rates(speed), shares(tally), utility].concat()
+    [own, rates(speed), shares(tally), utility(tally, speed.working_seconds)].concat()
 }
 
 pub fn details(index: usize, snapshot: &Snapshot) -> Record {
@@ -163,16 +161,11 @@ pub fn details(index: usize, snapshot: &Snapshot) -> Record {
 }
 
 /// One record for each device and then for each pool, so there is always the second one that monitors read.
-pub fn stats(snapshot: &Snapshot) -> Vec<Record> {
-    let devices =
-        snapshot.devices.iter().enumerate().map(|(index, device)| (format!("GPU{index}"), rates(&device.speed)));
-    let pools = snapshot
-        .pools
-        .iter()
-        .enumerate()
-        .map(|(index, pool)| (format!("POOL{index}"), record! { "Pool Calls" => pool.jobs }));
+pub fn stats(Snapshot { uptime_seconds, devices, pools, .. }: &Snapshot) -> Vec<Record> {
+    let devices = (0..).zip(devices).map(|(index, device)| (format!("GPU{index}"), rates(&device.speed)));
+    let pools = (0..).zip(pools).map(|(index, pool)| (format!("POOL{index}"), record! { "Pool Calls" => pool.jobs }));
     let numbered = |(index, (id, own)): (usize, (String, Record))| {
-        [record! { "STATS" => index, "ID" => id, "Elapsed" => snapshot.uptime_seconds as u64 }, own].concat()
+        [record! { "STATS" => index, "ID" => id, "Elapsed" => *uptime_seconds as u64 }, own].concat()
     };
     devices.chain(pools).enumerate().map(numbered).collect()
 }
@@ -261,7 +254,7 @@ fn shares(tally: &Tally) -> Record {
 }
 
 /// Accepted shares per minute, and shares of difficulty 1 per minute.
-fn utility(accepted: u64, work: f64, seconds: f64) -> Record {
+fn utility(tally: &Tally, seconds: f64) -> Record {
     let minutes = seconds.max(1.0) / 60.0;
-    record! { "Utility" => accepted as f64 / minutes, "Work Utility" => work / minutes }
+    record! { "Utility" => tally.accepted as f64 / minutes, "Work Utility" => tally.total_difficulty().0 / minutes }
 }
