@@ -45,7 +45,7 @@ pub async fn run(args: Args) -> Result<()> {
     if args.connect {
         warn_of_missing_devices(config.device_request()).await;
     }
-    // All are asked at once, so that dead pools cost one timeout together.
+    // All pools are probed at once, so that dead ones share one timeout.
     let probe =
         |pool: &PoolConfig| OptionFuture::from((args.connect && pool.is_enabled).then(|| pool::probe(pool.clone())));
     let pools = || config.tasks.iter().flat_map(TaskConfig::pools);
@@ -82,7 +82,7 @@ pub async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// It is no failure, since a config may be checked on another machine than the one that it is for.
+/// Only a warning, because the config may be meant for another machine.
 async fn warn_of_missing_devices(request: DeviceRequest) {
     if let Ok(Err(problem)) =
         BlockingPool::with_threads(1).run(DRIVER_TIMEOUT, move || request.select_and_report()).await

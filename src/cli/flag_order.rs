@@ -2,7 +2,7 @@
 
 use clap::{ArgMatches, Command};
 
-/// Where each of those flags stands on the command line.
+/// The positions of `-o`, `-u` and `-p` on the command line.
 pub struct FlagOrder {
     urls: Vec<usize>,
     users: Vec<usize>,
@@ -15,7 +15,7 @@ pub enum Owner {
 }
 
 impl FlagOrder {
-    /// For pools that have logins of their own. `None` if the order allows two readings.
+    /// The pool of the password with this index, where pools have their own logins. `None` if the order is ambiguous.
     pub fn owner_of(&self, password: usize) -> Option<Owner> {
         let count_before = |positions: &[usize], position: usize| positions.partition_point(|&other| other < position);
         let [urls, users] =
@@ -41,7 +41,7 @@ impl clap::FromArgMatches for FlagOrder {
     }
 }
 
-/// It has no flag of its own.
+/// `FlagOrder` only reads the positions of other flags, so it adds none.
 impl clap::Args for FlagOrder {
     fn augment_args(command: Command) -> Command {
         command

@@ -1,4 +1,4 @@
-//! Runs one of the jobs for GIMPS without the daemon, until its work is done or a signal comes.
+//! Runs `factor` or `prp` without the daemon, until the work is done or a signal comes.
 
 use super::{pool_flags::WrongUsage, progress::ProgressView, rig_config::RigConfig};
 use crate::{
@@ -15,7 +15,7 @@ use tokio::time::sleep;
 const TICK: Duration = Duration::from_millis(50);
 
 pub enum Work {
-    /// An assignment's name, and the job that does it.
+    /// A single assignment's name, and the task that runs it.
     One(String, GimpsTask),
     Folder(FolderWork),
 }
@@ -57,7 +57,7 @@ pub async fn run(kind: &GimpsKind, work: Work, selectors: Vec<DeviceSelector>, r
     }
 }
 
-/// Until the clerk has ended.
+/// Supervises the rig and shows progress until the task ends or a signal comes.
 async fn watch(rig: &mut Rig, running: &RunningTask) -> Result<()> {
     let mut view = ProgressView::new()?;
     while !running.has_ended() && !signals::take_stop() {

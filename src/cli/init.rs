@@ -30,7 +30,7 @@ pub fn run(args: Args) -> Result<()> {
         private_file::protect_config_on_stdout()?;
         return say!("{}", text.trim_end());
     }
-    // It may hold a password, so others cannot read it.
+    // The file may hold a password, so only its owner may read it.
     let file = File::options().write(true).create_new(true).mode(private_file::MODE).open(&path);
     let shown = path.display();
     file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| match error.kind() {

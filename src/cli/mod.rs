@@ -1,4 +1,6 @@
-//! The command line: one file a subcommand.
+//! The command line. [`main`] hides secret arguments, sets up signals and the log, and dispatches to one file for each
+//! subcommand. Flags that several subcommands share are in `pool_flags`, `param_flags`, `rig_config` and `workloads`.
+//! `remote` and `top` are clients of a running daemon, and `view` draws its status for them.
 
 mod bench;
 mod check;
@@ -42,7 +44,7 @@ use std::{io, io::ErrorKind};
 
 const FAILURE: u8 = 1;
 const WRONG_USAGE: u8 = 2;
-/// `EX_CONFIG`, on which the unit does not restart.
+/// `EX_CONFIG`. The systemd unit does not restart the daemon after this status.
 const BAD_CONFIG: u8 = 78;
 
 /// OpenCL mining daemon for KawPow, FiroPoW, RSHash, SHA-256d and scrypt, which also factors and tests Mersenne numbers and searches for vanity addresses
@@ -146,10 +148,10 @@ fn exit(code: u8) -> ! {
     opencl::exit_without_handlers(code)
 }
 
-/// Commands that print a result keep standard output for it.
+/// Sets up signals and the log. Commands that print a result log to standard error.
 fn start(command: &Command) -> io::Result<()> {
     let serves = matches!(command, Command::Run(_) | Command::Demo(_) | Command::DemoPool(_));
-    // Only for the commands that end in their own way: whether a signal then leaves a result owing.
+    // `None` leaves signals at their defaults. Otherwise it says whether an early stop is a failure.
     let must_give_a_result = match command {
         Command::Factor(args) => Some(args.must_give_a_result()),
         Command::Prp(args) => args.has_work_to_save().then(|| args.must_give_a_result()),

@@ -1,4 +1,4 @@
-//! A flag for each knob of each kernel.
+//! A flag for each tuning parameter of each workload.
 
 use crate::{
     jobs,

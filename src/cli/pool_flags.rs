@@ -1,4 +1,4 @@
-//! The line that pools print on their start pages, in place of a config file.
+//! The flags `-a`, `-o`, `-u` and `-p`, which pools show on their start pages, and which replace a config file.
 
 use super::flag_order::{FlagOrder, Owner};
 use crate::{
@@ -20,7 +20,7 @@ pub struct WrongUsage(pub String);
 #[derive(clap::Args)]
 #[command(next_help_heading = "A pool on the command line")]
 pub struct PoolFlags {
-    // It comes first, because reading a flag takes it out of the matches.
+    // This field comes first, because clap removes a flag from the matches when it reads the flag.
     #[command(flatten)]
     order: FlagOrder,
     #[arg(long, short, visible_alias = "algo", requires = "url", help = format!("What the pool mines: {}", algorithm::names_where(|_| true)))]
@@ -50,7 +50,7 @@ impl PoolFlags {
         !self.url.is_empty()
     }
 
-    /// As the example config has it: the demo's pool on this machine.
+    /// If no pool is named, uses the demo pool on this machine, as the example config does.
     pub fn or_demo_pool(self) -> Self {
         if self.names_a_pool() {
             return self;
@@ -136,7 +136,7 @@ pub struct ConfigChoice {
     flags: PoolFlags,
 }
 
-/// The same file without its flag, which only a subcommand can take.
+/// The config file as a positional argument, which only a subcommand can take.
 #[derive(clap::Args, Default)]
 pub struct BareFile {
     /// The config file, as with --config

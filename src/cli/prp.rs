@@ -93,7 +93,7 @@ pub fn verify(args: VerifyArgs) -> Result<()> {
     print_res64(vec![args.device], &args.rig_config, move |ctx, show| prp::verify_proof(ctx, &proof, show))
 }
 
-/// On the first of the devices.
+/// Runs `work` on the first of the devices, and prints the res64 that it returns.
 fn print_res64(
     selectors: Vec<DeviceSelector>,
     rig_config: &RigConfig,

@@ -81,7 +81,7 @@ impl Socket {
 }
 
 pub async fn pause_or_resume(ScopeArgs { name, device, task, socket }: ScopeArgs, method: &str) -> Result<()> {
-    // No task has a device's name.
+    // The config refuses a task that has a device's name, so this is not ambiguous.
     let (device, task) = match name {
         Some(name) if name.parse::<DeviceSelector>().is_ok() => (Some(name), None),
         Some(name) => (None, Some(name)),

@@ -25,8 +25,8 @@ impl RigConfig {
         Ok(self.load()?.0)
     }
 
-    /// Also finds the devices that the flags name, or else the config's enabled ones. It gives `None` if neither
-    /// names any.
+    /// Returns the settings, and the devices that the flags name or else the config's enabled ones. The devices are
+    /// `None` if neither names any.
     pub fn with_devices(
         &self,
         flags: Vec<DeviceSelector>,

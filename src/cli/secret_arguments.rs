@@ -3,11 +3,11 @@
 use bitcoin::PrivateKey;
 use std::ops::Range;
 
-/// Decoding takes quadratic time.
+/// Base58 decoding takes quadratic time, so only words of a WIF key's length are decoded.
 const WIF_LENGTHS: Range<usize> = 51..53;
 
-/// Whether an argument holds a private key, which any error about it would quote. For the vanity commands, a likeness
-/// is enough.
+/// Whether an argument holds a private key, which an error message would then quote. The vanity commands also refuse
+/// whatever merely looks like a key.
 pub fn contains_private_key(arguments: &[String]) -> bool {
     let looks_like_a_key = |word: &str| match word.trim_start_matches("0x").as_bytes() {
         wif @ [b'5' | b'K' | b'L', ..] if (48..=54).contains(&wif.len()) => wif.iter().all(u8::is_ascii_alphanumeric),
@@ -15,7 +15,7 @@ pub fn contains_private_key(arguments: &[String]) -> bool {
     };
     let is_a_key = |word: &str| WIF_LENGTHS.contains(&word.len()) && PrivateKey::from_wif(word).is_ok();
     let is_vanity = arguments.first().is_some_and(|command| command.starts_with("vanity"));
-    // A folder may be named after a hash.
+    // Paths are not split here, because a folder that is named after a hash would look like a hex key.
     let mut words =
         arguments.iter().flat_map(|argument| argument.split(|c: char| !c.is_ascii_alphanumeric() && c != '/'));
     words.any(|word| (is_vanity && looks_like_a_key(word)) || word.split('/').any(is_a_key))

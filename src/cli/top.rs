@@ -22,13 +22,13 @@ use tokio::time::timeout;
 const REFRESH: Duration = Duration::from_secs(1);
 const TIMEOUT: Duration = Duration::from_secs(3);
 const NOTICE_TIME: Duration = Duration::from_secs(4);
-/// As many seconds as a wide terminal has columns.
+/// Seconds of history to fetch: one for each column of a wide terminal.
 const HISTORY: usize = 400;
 
 pub async fn run(socket: Socket) -> Result<()> {
     ensure!(io::stdout().is_terminal(), "top needs a terminal; `reaperd status` prints the same figures");
     let screen = Screen::new(socket.snapshot(HISTORY).await?);
-    // Dropping it would panic if the terminal has been hung up.
+    // Dropping the terminal would panic after a hangup.
     let mut terminal = ManuallyDrop::new(ratatui::try_init().inspect_err(|_| drop(ratatui::try_restore()))?);
     let ended = show(&mut terminal, &socket, screen).await;
     let _ = (terminal.show_cursor(), ratatui::try_restore());
@@ -51,7 +51,7 @@ async fn show(terminal: &mut DefaultTerminal, socket: &Socket, mut screen: Scree
                 KeyCode::Char('q') | KeyCode::Esc => break,
                 KeyCode::Up | KeyCode::Char('k') => screen.move_cursor(-1),
                 KeyCode::Down | KeyCode::Char('j') => screen.move_cursor(1),
-                // A frozen daemon would obey whenever it woke.
+                // A frozen daemon would run the command at some later time, when it wakes.
                 KeyCode::Char(letter @ ('p' | 'r' | 's')) if !screen.is_stale => {
                     screen.notice = Some(match act(socket, letter, screen.chosen()).await {
                         Ok(done) => (done, Tone::Good),
@@ -66,7 +66,7 @@ async fn show(terminal: &mut DefaultTerminal, socket: &Socket, mut screen: Scree
     Ok(())
 }
 
-/// Returns what was done.
+/// Sends the command for a key press, and returns the notice to show.
 async fn act(socket: &Socket, letter: char, chosen: Highlighted<'_>) -> Result<String> {
     let mut parameters = Parameters::default();
     let what = match (letter, chosen) {

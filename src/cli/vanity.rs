@@ -27,7 +27,7 @@ use tokio::time::sleep;
 use tracing::{info, warn};
 
 const TICK: Duration = Duration::from_millis(20);
-/// For the devices to wipe their keys, and again for the output.
+/// How long to wait for the devices to wipe their keys, and then again for the output to be written.
 const STOP_TIMEOUT: Duration = Duration::from_millis(1200);
 
 #[derive(clap::Args)]
@@ -139,7 +139,8 @@ pub async fn run(args: Args) -> Result<()> {
     }
 }
 
-/// Until the hunt is over. Without an outlook to judge it by, it returns the rate as soon as that is known.
+/// Supervises the search until it ends or a signal comes. For `--estimate` there are no `odds`, and the rate is
+/// returned as soon as it is known.
 async fn watch(rig: &mut Rig, task: &VanityTask, odds: Option<&Odds>) -> Result<Option<Rate>> {
     let (mut view, mut timer, mut has_warned) = (ProgressView::new()?, RateTimer::new(Instant::now()), false);
     while !task.is_over() && task.stop_reason().is_none() && !signals::take_stop() {

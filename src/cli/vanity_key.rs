@@ -52,7 +52,7 @@ impl KeyOutput {
     }
 }
 
-/// What to open for a file's name, in which `-` is standard input.
+/// The path to open, where `-` means standard input.
 pub fn or_standard_input(path: &Path) -> &Path {
     if path != "-" {
         return path;

@@ -16,7 +16,7 @@ use std::f64::consts::LN_2;
 use tracing::warn;
 
 const CENTURY: f64 = 100.0 * 31_557_600.0;
-/// A thousand of the fastest cards. What they could not find needs no measurement.
+/// About a thousand of the fastest cards. A search that is too slow at this rate is refused without measuring.
 const MAX_PLAUSIBLE_RATE: Rate = Rate(1e13);
 /// With better odds, a lane often has several hits in one launch, of which only one becomes a result.
 const MIN_COMPARABLE_DIFFICULTY: f64 = 1e6;
@@ -33,7 +33,7 @@ fn seconds_to_even_odds(difficulty: f64, rate: Rate) -> f64 {
     LN_2 * difficulty / rate.0
 }
 
-/// The list as it was at the start.
+/// The odds of the prefixes at the start of the search.
 pub struct Odds {
     prefixes: usize,
     difficulty: f64,
@@ -60,7 +60,7 @@ impl Odds {
         }
     }
 
-    /// Whether the results can be compared with the odds, while this many prefixes lack one.
+    /// Whether the number of results can be compared with the odds, while `open` prefixes still lack a result.
     pub fn is_comparable(&self, open: usize) -> bool {
         open == self.prefixes && self.difficulty > MIN_COMPARABLE_DIFFICULTY
     }
@@ -127,7 +127,7 @@ impl Odds {
     }
 }
 
-/// The chance so far, and the words for it.
+/// The chance of a result by now, and the progress message.
 pub fn progress(tally: &Tally, rate: Rate) -> (f64, String) {
     let chance = -(-tally.expected_since_result).exp_m1();
     let even_odds = match (LN_2 - tally.expected_since_result) * tally.difficulty / rate.0 {

@@ -42,7 +42,7 @@ fn keys<const N: usize>(candidates: [(&str, bool); N]) -> Vec<String> {
     candidates.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key.into()).collect()
 }
 
-/// The bare key would read as if something had been switched on.
+/// Includes the new value, because "enabled changed" would read as if it had been switched on.
 fn enabled(old: bool, new: bool) -> (&'static str, bool) {
     (if new { "enabled (now true)" } else { "enabled (now false)" }, old != new)
 }

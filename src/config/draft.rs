@@ -1,4 +1,4 @@
-//! A config that is put together from flags. `run` and `init` share its text, so both mean the same.
+//! A config that is built from flags. `run` parses the text that `init` writes, so the flags mean the same to both.
 
 use super::Config;
 use crate::rig::DeviceSelector;

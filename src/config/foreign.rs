@@ -1,4 +1,4 @@
-//! What other miners' configs look like, so that one given to us is named for what it is.
+//! Recognises the configs of other miners, so that the error can say what to do with one.
 
 const REAPER_KEYS: [&str; 14] = [
     "host",

@@ -1,4 +1,6 @@
-//! The config file, checked whole before anything is opened.
+//! The config file, which is validated in full before anything is opened. This file holds the schema and the top level.
+//! `tasks` reads the tasks, and pools and devices read their own sections. `draft` and `reaper_import` write configs,
+//! `changes` compares two for a reload, and `foreign` recognises those of other miners.
 
 pub mod changes;
 pub mod draft;

@@ -12,7 +12,7 @@ const SERVER_KEYS: [&str; 5] = ["host", "port", "user", "pass", "proxy"];
 
 pub struct Import {
     pub toml: String,
-    /// ReaperSettings with no equivalent, and other things the user should know.
+    /// Settings with no equivalent, and other things the user should know.
     pub notes: Vec<String>,
 }
 
@@ -122,7 +122,7 @@ fn devices(coins: &[(PathBuf, ReaperSettings)]) -> Result<String, ConfigError> {
     Ok(format!("devices = {names:?}\n\n[cpu]\nthreads = {threads}\n"))
 }
 
-/// One proxy serves for all, since going without it is never what its user wants.
+/// A single proxy line applies to every server, since its user would never want to connect without it.
 fn count_servers(path: &Path, settings: &ReaperSettings) -> Result<usize, ConfigError> {
     let servers = settings.all("host").count().max(1);
     for key in SERVER_KEYS {

@@ -44,7 +44,7 @@ impl TaskConfig {
     }
 }
 
-/// In the order written, which is the order in which they get a device that they share.
+/// Returns the tasks in the order written, which is their priority on a device that they share.
 pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
     let default_devices = read_selectors(top)?.unwrap_or(vec![DeviceSelector::AllGpus]);
     let sections = top.sections("task")?;
@@ -104,7 +104,7 @@ fn read_mining(section: &Section, top: &Section) -> Result<Work, ConfigError> {
     }
 }
 
-/// The CPU may be among the usual devices for the sake of a mining task, and is then left out.
+/// The CPU is dropped from inherited `devices`, where it may be listed for a mining task.
 fn read_gimps_work(
     kind: &'static GimpsKind,
     section: &Section,

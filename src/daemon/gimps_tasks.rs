@@ -9,12 +9,12 @@ use std::{io, sync::Arc, time::Duration};
 #[derive(Default)]
 pub struct GimpsTasks {
     running: Vec<(FolderWork, RunningTask)>,
-    /// Those that a reload removed, until they have saved their work.
+    /// Tasks that a reload removed, which are kept until they have saved their work.
     closing: Vec<RunningTask>,
 }
 
 impl GimpsTasks {
-    /// From each task's name and work. One for which both stay goes on.
+    /// Takes each task's name and work. A task goes on running if both are unchanged.
     pub fn configure(&mut self, wanted: &[(&str, &FolderWork)]) -> io::Result<Vec<Arc<dyn Task>>> {
         let gone = self.running.extract_if(.., |(work, task)| !wanted.contains(&(&task.status().name, work)));
         self.closing.retain(|task| !task.has_ended());
@@ -31,7 +31,7 @@ impl GimpsTasks {
         self.running.iter().for_each(|(_, task)| task.close());
     }
 
-    /// Whether one is worth waiting for, this long after it was closed.
+    /// Whether any task is still saving, and has not run out of its stop timeout after `waited`.
     pub fn is_still_saving(&self, waited: Duration) -> bool {
         self.running.iter().any(|(work, task)| !task.has_ended() && waited < work.kind.stop_timeout)
     }

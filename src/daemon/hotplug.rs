@@ -1,8 +1,8 @@
 //! Notices a card that appears while the daemon runs.
 //!
-//! Asking the drivers again is cheap, and is done all the time. But the OpenCL loader and most drivers
-//! remember their first answer for the life of a process. So whenever there is reason to expect a card, a
-//! new process is asked too. If only that one sees the card, the daemon must start anew to reach it.
+//! Polling the drivers is cheap, but the OpenCL loader and most drivers cache their device list for the life of a
+//! process. So when a card is expected, a child process lists the devices too. If only the child sees the card, the
+//! daemon must restart to reach it.
 
 use crate::{
     config::{Config, ConfigFile},
@@ -31,7 +31,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(5);
 const MAX_PROBE_INTERVAL: Duration = Duration::from_secs(300);
 const TIMEOUT: Duration = Duration::from_secs(60);
 const THIS_PROGRAM: &str = "/proc/self/exe";
-/// The number of cards that this process was started anew for. It never does so twice for the same number.
+/// Holds the number of cards at the last restart. The daemon restarts only for more, so it cannot loop.
 const RESTARTED_FOR: &str = "REAPERD_RENEWED_FOR";
 
 pub enum HotplugEvent {
@@ -40,7 +40,7 @@ pub enum HotplugEvent {
     /// A new process sees more of the cards that the config names.
     NeedsRestart {
         cards: usize,
-        /// What a new run would read, if there is a file.
+        /// The config that a restart would read, if there is a file.
         on_disk: Option<Result<Box<Config>>>,
     },
 }
@@ -97,7 +97,7 @@ pub async fn watch_for_cards(
             if let Ok(Ok(cards)) = others.run(TIMEOUT, move || count_in_new_process(&request)).await
                 && cards > seen_here.max(restarted_for)
             {
-                // It may have appeared only just now, and show here too at the next look.
+                // The card may have appeared just now, so wait one poll to see whether this process finds it too.
                 if std::mem::replace(&mut was_seen_in_new_process, true) {
                     let on_disk = OptionFuture::from(file.clone().map(|file| read(file, &others))).await;
                     let _ = events.send(HotplugEvent::NeedsRestart { cards, on_disk }).await;
@@ -124,7 +124,7 @@ fn count_in_new_process(request: &DeviceRequest) -> Result<usize> {
 
 /// Replaces the program in this process by a fresh run of the same command line. It returns only if that fails.
 pub fn restart(cards: usize) -> io::Error {
-    // Its own path keeps the process's name, but an upgrade may have taken that file away.
+    // The real path keeps the process's name, but an upgrade may have removed that file.
     let program = env::current_exe().ok().filter(|path| path.exists()).unwrap_or(THIS_PROGRAM.into());
     signals::prepare_for_exec();
     Command::new(program).args(arguments::ORIGINAL.iter().skip(1)).env(RESTARTED_FOR, cards.to_string()).exec()

@@ -1,13 +1,13 @@
-//! What ends a run by itself.
+//! The limits that end a run: time, shares and blocks.
 
 use crate::{mining::shares::Quota, monitor::snapshot::Observer, status::Progress};
 use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Limits {
-    /// From the start, so that a dead pool cannot keep a run going.
+    /// Counted from the start, so that a dead pool cannot keep a run going.
     pub running: Option<Duration>,
-    /// From the first hash.
+    /// Counted from the first hash.
     pub mining: Option<Duration>,
     pub quota: Quota,
 }
@@ -25,7 +25,7 @@ impl Limits {
         ];
         let Some(done) = parts.into_iter().flatten().reduce(f64::max).map(|done| done.min(1.0)) else { return false };
         let seconds_left = (done > 0.0).then(|| running * (1.0 - done) / done);
-        // A task with assignments shows how far those have come.
+        // A task with assignments reports the progress of its assignment instead.
         let endless = tasks.iter().filter(|task| task.assignments.lock().is_none());
         endless.for_each(|task| *task.progress.lock() = Some(Progress { done, seconds_left }));
         done == 1.0

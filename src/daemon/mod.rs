@@ -1,4 +1,8 @@
-//! Wires tasks, devices and monitors together, and runs them until they end or are told to stop.
+//! The daemon: one event loop that owns the rig and the tasks, and runs them until they end or a signal comes.
+//!
+//! Whatever may block runs in an async task of its own and sends its result to the loop: `reload` reads the config, and
+//! `hotplug` polls for new cards. `gimps_tasks` starts and stops the GIMPS tasks, `limits` ends a run, and `report`
+//! writes the status lines.
 
 mod gimps_tasks;
 mod hotplug;
@@ -37,23 +41,23 @@ use tracing::{info, warn};
 
 const TICK: Duration = Duration::from_millis(100);
 const QUEUED_COMMANDS: usize = 16;
-/// For verdicts, and then for saving blocks. With the flushes of the logs, shutdown stays under three seconds.
+/// The waits for the pools' verdicts, and then for saving blocks. With the log flushes, shutdown takes under 3 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(1600);
 const CLOSING_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Where the config came from.
 pub enum Origin {
     File(ConfigFile),
-    /// There is nothing to reload.
+    /// The command line, so there is nothing to reload.
     Flags,
-    /// There are no listeners either, so that it never takes a real daemon's socket.
+    /// The demo, which starts no listeners, so that it never takes a real daemon's socket.
     Demo,
 }
 
 enum Exit {
     Done,
     Failed(anyhow::Error),
-    /// For this many cards.
+    /// Restart the process, in order to reach this many cards.
     Restart(usize),
 }
 
@@ -74,7 +78,7 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     info!("reaperd {}", env!("CARGO_PKG_VERSION"));
     // A driver may take minutes to load, and a signal ends the process meanwhile.
     let devices = reload::find_devices(&BlockingPool::with_threads(1), Duration::MAX, config.device_request()).await?;
-    // From here on a task may hold a lock that other programs wait for, so a stop must be an orderly one.
+    // From here on a task may hold a lock that other programs wait for, so a signal must not exit at once.
     signals::defer_stops();
     let mut daemon = Daemon::start(config, devices, limits)?;
 
@@ -195,7 +199,7 @@ impl Daemon {
         None
     }
 
-    /// An answer that is dropped tells the client that the daemon is busy.
+    /// Dropping `answer` tells the client that the daemon is busy.
     fn execute(&mut self, command: ControlCommand, answer: Answer) {
         let result = match command {
             ControlCommand::Pause(scope) => self.rig.set_paused(&scope, true).map(|()| Vec::new()),

@@ -1,6 +1,6 @@
 //! The slow half of a reload: reading the config, listing the devices and moving the listeners.
 //!
-//! It is a task of its own, so that a file or a driver that hangs holds up neither mining nor a stop.
+//! This runs in its own async task, so that a file or a driver that hangs delays neither mining nor a stop.
 
 use crate::{
     config::{Config, ConfigFile, MonitorSettings},
@@ -17,15 +17,15 @@ use tracing::{error, info, warn};
 const QUEUED_RELOADS: usize = 4;
 /// For reading the config, and again for listing the devices, whose drivers are loaded already.
 const TIMEOUT: Duration = Duration::from_secs(4);
-/// Reloads go on working until this many are stuck for good.
+/// Reloads go on working until this many blocking calls have hung.
 const MAX_STUCK_RELOADS: usize = 64;
 
 /// A config that is ready to be put in force.
 pub struct Update {
     pub config: Config,
-    /// `None` if they are to stay as they are.
+    /// `None` if the devices stay as they are.
     pub devices: Option<Selection>,
-    /// Gets the changes.
+    /// Receives the list of changes once the config is applied.
     pub applied: Answer,
 }
 
@@ -39,7 +39,7 @@ pub struct Reloader {
 }
 
 impl Reloader {
-    /// Starts the listeners of `config`. Each answer that is sent to the returned queue asks for a reload.
+    /// Starts the listeners of `config`. To ask for a reload, send an [`Answer`] to the returned queue.
     pub async fn start(
         file: Option<ConfigFile>,
         config: &Config,
@@ -92,7 +92,7 @@ impl Reloader {
         Ok((path, monitor, changes))
     }
 
-    /// Returns why any listener could not start, which is no reason not to mine.
+    /// Returns the errors of listeners that could not start. They do not stop the daemon.
     async fn move_listeners(&mut self, settings: &MonitorSettings) -> Vec<String> {
         let problems = Vec::from_iter(self.monitors.configure(settings).await.iter().map(|error| format!("{error:#}")));
         problems.iter().for_each(|problem| warn!("{problem}; mining goes on"));

@@ -60,12 +60,12 @@ pub fn status(observer: &Observer) {
     }
 }
 
-/// What the task has to show for its work.
+/// The task's counts of assignments, or else of shares.
 fn counts(task: &TaskSnapshot, shares: &Tally) -> String {
     task.assignments.as_ref().map_or(shares.to_string(), ToString::to_string)
 }
 
-/// A device that has only ever factored has none to speak of.
+/// Empty for a device that does other work and has never found a share.
 fn shares_of(DeviceSnapshot { speed, shares, .. }: &DeviceSnapshot) -> String {
     if speed.counts_hashes() || shares.total() > 0 { format!(" | {shares}") } else { String::new() }
 }

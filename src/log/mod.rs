@@ -1,4 +1,5 @@
-//! The log: whole lines, written off the mining threads.
+//! The log. A `tracing` layer turns each event into a [`Line`] and queues it. A background thread formats and writes
+//! the lines, so that a slow reader never blocks a device.
 
 mod line;
 
@@ -60,7 +61,7 @@ pub fn above_the_bar<T>(write: impl FnOnce() -> T) -> T {
 pub fn start(stream: impl AsFd) -> io::Result<()> {
     let writer = write_to(stream)?;
     WRITER.get_or_init(|| writer);
-    // The usual hook would block on a stalled reader, and its message may quote a server.
+    // The default hook would block on a stalled reader, and its message may quote a secret that a server sent.
     panic::set_hook(Box::new(|panic| {
         let thread = thread::current();
         let message = format!("the thread {} {panic}", thread.name().unwrap_or("without a name")).replace('\n', " ");
@@ -80,7 +81,7 @@ fn write_to(stream: impl AsFd) -> io::Result<BackgroundWriter<Line>> {
         let gap = (refused > 0)
             .then(|| Line::new(Level::WARN, &format!("{refused} log lines were dropped: the reader is too slow")));
         for line in lines.iter().chain(&gap) {
-            // With the reader gone there is nobody left to tell.
+            // A failed write to the log cannot be reported anywhere.
             drop(above_the_bar(|| output.write_all(line.render(format, style).as_bytes())));
         }
     })
@@ -95,7 +96,7 @@ pub fn show_only_problems() {
     SETTINGS.lock().level = Level::WARN;
 }
 
-/// The last word of a command that failed. It goes to standard error, wherever the log goes.
+/// Reports the error that ends a command. It always goes to standard error, wherever the log goes.
 pub fn fatal(message: &str) {
     flush();
     if let Ok(writer) = write_to(io::stderr()) {

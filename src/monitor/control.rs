@@ -47,11 +47,11 @@ pub enum ControlCommand {
     Reload,
 }
 
-/// Lines that say what was done.
+/// Receives a command's result: the lines that say what was done.
 pub type Answer = oneshot::Sender<Result<Vec<String>>>;
 pub type Commands = mpsc::Sender<(ControlCommand, Answer)>;
 
-/// The parameters of every method. A misspelt one is refused, since `pause` without any stops everything.
+/// The parameters of every method. A misspelt one is refused, since `pause` without parameters stops everything.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Parameters {

@@ -1,4 +1,5 @@
-//! How others watch and steer the daemon: snapshots go out, and commands come in.
+//! The daemon's listeners: the control socket, Prometheus metrics and the cgminer API. All three report from one
+//! `snapshot`, and only `control` takes commands. [`Monitors`] starts them, and moves them on a reload.
 
 mod cgminer;
 pub mod control;
@@ -21,12 +22,12 @@ use tokio::{
 };
 use tracing::{info, warn};
 
-/// For each listener.
+/// The limit applies to each listener.
 const MAX_CLIENTS: usize = 128;
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_STUCK_BINDS: usize = 16;
 
-/// Where it listens, and its task, which ends when this is dropped.
+/// A listener's address and its async task, which ends when this is dropped.
 type Listener<Address> = Option<(Address, JoinSet<()>)>;
 
 pub struct Monitors {
@@ -44,7 +45,7 @@ impl Monitors {
         Self { observer, commands, blocking, control: None, prometheus: None, cgminer: None }
     }
 
-    /// Starts each listener that is not yet where it belongs, and returns why any could not.
+    /// Starts or moves each listener whose address has changed, and returns the errors.
     pub async fn configure(&mut self, settings: &MonitorSettings) -> Vec<anyhow::Error> {
         let observer = &self.observer.clone();
         // Ports are freed first, since a new address may overlap an old one.
@@ -61,7 +62,7 @@ impl Monitors {
         results.into_iter().filter_map(Result::err).collect()
     }
 
-    /// The old socket stays unless the new one works, so that the mistake can be mended through it.
+    /// The old socket stays unless the new one works, so that a corrected config can be reloaded through it.
     async fn move_control(&mut self, path: PathBuf) -> Result<()> {
         if self.control.as_ref().is_none_or(|(served, _)| *served != path) {
             let serving = control::listen(&path, &self.blocking, self.observer.clone(), self.commands.clone())

@@ -1,4 +1,4 @@
-//! One picture of the rig and its jobs, which everything that reports reads. It is `status --json`.
+//! A copy of the daemon's state, which every report and monitor reads. `status --json` prints it.
 
 use crate::{
     mining::shares::{LatencySummary, Ledger, PoolSnapshot, ShareRecord, Tally},
@@ -20,20 +20,20 @@ pub struct Observer {
 pub struct Snapshot {
     pub version: String,
     pub uptime_seconds: f64,
-    /// That of the first mining task at work. The difficulties in `shares` are of this algorithm alone.
+    /// The algorithm of the first mining task at work. The difficulties in `shares` are of this algorithm alone.
     pub algorithm: Option<String>,
-    /// Finds that devices reported. Those not yet in `shares` are on their way.
+    /// Finds that devices reported, including those whose outcome is not yet in `shares`.
     pub found: u64,
     pub shares: Tally,
     pub block_switch: Option<LatencySummary>,
     pub tasks: Vec<TaskSnapshot>,
     pub devices: Vec<DeviceSnapshot>,
-    /// Those of all tasks.
+    /// The pools of all tasks.
     pub pools: Vec<PoolSnapshot>,
     pub recent_shares: Vec<ShareRecord>,
 }
 
-/// It begins anew whenever the algorithm changes.
+/// The rates of a task or a device. They are reset whenever its algorithm changes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Speed {
     pub algorithm: Option<String>,
@@ -53,7 +53,7 @@ pub struct TaskSnapshot {
     pub name: String,
     pub kind: String,
     pub state: TaskState,
-    /// Those that work for it now, or wait with it.
+    /// The devices that are assigned to the task now, whether busy or idle.
     pub devices: Vec<String>,
     #[serde(flatten)]
     pub speed: Speed,
@@ -82,7 +82,7 @@ pub struct DeviceSnapshot {
 }
 
 impl TaskSnapshot {
-    /// What it is doing, and how far that has come.
+    /// The current assignment, if there is one, and the progress.
     pub fn progress_note(&self) -> Option<String> {
         let current = self.assignments.as_ref().and_then(|assignments| assignments.current.as_ref());
         Some(format!("{}{}", current.map_or(String::new(), |current| format!("{current}, ")), self.progress?))

@@ -15,7 +15,7 @@ use std::{
 
 /// What a buffer can hold. A kernel may read it in vectors of any width.
 pub trait Element: OclPrm {
-    /// In OpenCL C. Bytes have none, because a kernel may read them as anything.
+    /// The type's name in OpenCL C. Bytes have none, because a kernel may read them as any type.
     const TYPE_NAME: Option<&'static str>;
 }
 

@@ -39,7 +39,7 @@ impl Context {
         self.create_buffer(MemFlags::READ_WRITE, elements, None)
     }
 
-    /// Kernels may only read it.
+    /// Copies the data to a buffer that kernels may only read.
     pub fn upload<T: Element>(&self, data: &[T]) -> Result<Buffer<T>> {
         self.create_buffer(MemFlags::READ_ONLY | MemFlags::COPY_HOST_PTR, data.len(), Some(data))
     }
@@ -79,7 +79,7 @@ impl Context {
         Ok(program)
     }
 
-    /// Goes past `ocl`, which takes a failed build for a good one if its log is empty.
+    /// Bypasses `ocl`, which treats a failed build as a success if its log is empty.
     fn compile(&self, program: core::Program, options: &str) -> Result<Program> {
         let (device, options) = (self.device.device_id, c_string(options)?);
         // SAFETY: the program, the one device and the options are live, and there is no callback.

@@ -13,7 +13,7 @@ const NVIDIA_VENDOR_ID: u64 = 0x10de;
 const NVIDIA_GENERATION: u32 = 0x4000;
 /// The driver reports 48 KiB, but gives this much to arrays that a kernel declares itself.
 const HOPPER_LOCAL_MEMORY: usize = 227 << 10;
-/// The driver needs room for its programs and queues too.
+/// One part in this many of a device's memory is left for the driver's programs and queues.
 const DRIVER_RESERVE_DIVISOR: u64 = 16;
 
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ pub struct DeviceInfo {
     pub gpu_number: Option<usize>,
     /// NVIDIA's own driver, as opposed to Mesa or PoCL on NVIDIA hardware, takes inline PTX.
     pub takes_ptx: bool,
-    /// The major number of its compute capability, under that driver.
+    /// The major number of the compute capability, under NVIDIA's own driver.
     pub nvidia_generation: Option<u8>,
     pub has_amd_media_ops: bool,
     pub has_doubles: bool,
@@ -59,7 +59,7 @@ impl DeviceInfo {
 #[derive(Debug, Default)]
 pub struct Inventory {
     pub devices: Vec<DeviceInfo>,
-    /// What kept the list from being longer.
+    /// Why any platform or device could not be listed.
     pub problems: Vec<String>,
 }
 
@@ -113,7 +113,7 @@ fn platforms() -> std::result::Result<Vec<PlatformId>, String> {
     loader::load()?;
     // With no driver, `ocl`'s own listing sleeps for ten seconds.
     let mut count = 0;
-    // SAFETY: only the count is asked for, and it has a place.
+    // SAFETY: only the count is asked for, and its pointer is valid.
     let status = unsafe { ffi::clGetPlatformIDs(0, ptr::null_mut(), &mut count) };
     if status != 0 || count == 0 {
         return Err(format!("the OpenCL loader found no working driver (status {status})"));

@@ -42,7 +42,7 @@ impl<T> During<T> for core::Result<T> {
     }
 }
 
-/// For the calls that go past `ocl`.
+/// For the status codes of calls that bypass `ocl`.
 impl During<()> for i32 {
     fn during(self, call: &'static str) -> Result<()> {
         if self == 0 { Ok(()) } else { Err(Error::from_code(call, self)) }

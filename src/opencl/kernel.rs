@@ -13,7 +13,7 @@ const NUMBER_TYPES: [&str; 10] =
 pub struct Kernel {
     pub(super) raw: core::Kernel,
     name: &'static str,
-    /// Each parameter's type. A driver need not know it, above all for a program that came from the cache.
+    /// Each parameter's type, if the driver knows it. It may not for a program that came from the cache.
     parameters: Vec<Option<String>>,
 }
 
@@ -39,7 +39,7 @@ impl<'a> Arg<'a> {
         Self(ArgKind::Words(words))
     }
 
-    /// Drivers spell types in different ways, so only what is plainly wrong does not fit.
+    /// Drivers spell types in different ways, so only a clear mismatch is refused.
     fn fits(self, declared: &str) -> bool {
         match (self.0, declared.strip_suffix('*')) {
             (ArgKind::Buffer(_, Some(element)), Some(pointee)) => {
@@ -98,7 +98,7 @@ impl Kernel {
 fn parameter_type(kernel: &core::Kernel, index: u32) -> Option<String> {
     let mut name = [0u8; 128];
     let query = ffi::CL_KERNEL_ARG_TYPE_NAME;
-    // SAFETY: the kernel is live, and the answer has a place of the size that is given.
+    // SAFETY: the kernel is live, and `name` has the size that is given.
     let status = unsafe {
         ffi::clGetKernelArgInfo(kernel.as_ptr(), index, query, name.len(), name.as_mut_ptr().cast(), ptr::null_mut())
     };

@@ -1,4 +1,7 @@
-//! A narrow, safe face on OpenCL that knows nothing about mining. Only this module uses `ocl`.
+//! A narrow wrapper of OpenCL that knows nothing about the jobs. Only this module uses `ocl`.
+//!
+//! `loader` opens the library at run time, and [`discover`] lists the devices. A [`Context`] allocates a device's
+//! buffers and builds a [`Source`] into kernels, through the disk `cache`. A [`Queue`] launches them.
 
 mod access;
 mod buffer;
@@ -25,12 +28,8 @@ pub use queue::{Event, Queue};
 pub use source::Source;
 pub(crate) use source::cl_file;
 
-/// NVIDIA's driver keeps on disk whatever it compiles, which with a program for each period is hundreds of files a
-/// day. We have a cache of our own for what is worth keeping. A value that the user has set stands.
-///
-/// # Safety
-///
-/// The process must have no other thread yet.
+/// NVIDIA's driver caches all that it compiles, which with a program for each ProgPoW period is hundreds of files a
+/// day. reaperd has its own cache. A value that the user has set is kept.
 pub unsafe fn disable_driver_cache() {
     const VARIABLE: &str = "CUDA_CACHE_DISABLE";
     if std::env::var_os(VARIABLE).is_none() {

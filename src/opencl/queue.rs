@@ -92,7 +92,7 @@ impl Queue {
             .during("clEnqueueFillBuffer")
     }
 
-    /// Sets the buffer's first elements. They may land at any time until [`Self::finish`] returns.
+    /// Sets the buffer's first elements. The device may get them at any time until [`Self::finish`] returns.
     pub fn write<T: Element>(&self, buffer: &Buffer<T>, data: &[T]) -> Result<()> {
         self.write_at(buffer, 0, data)
     }
@@ -136,7 +136,7 @@ impl Event {
         self.watch(|| Ok(()))
     }
 
-    /// Calls `meanwhile` and sleeps between looks, because NVIDIA's own wait keeps a core busy.
+    /// Polls the event, and calls `meanwhile` between polls, because NVIDIA's own wait keeps a core busy.
     pub fn watch(&self, mut meanwhile: impl FnMut() -> Result<()>) -> Result<()> {
         while !self.is_complete()? {
             meanwhile()?;
@@ -145,10 +145,10 @@ impl Event {
         Ok(())
     }
 
-    /// Goes past `ocl`, which hides the error code of a kernel that was aborted.
+    /// Bypasses `ocl`, which hides the error code of a kernel that was aborted.
     fn is_complete(&self) -> Result<bool> {
         let (query, mut status) = (ffi::CL_EVENT_COMMAND_EXECUTION_STATUS, 0i32);
-        // SAFETY: the event is live, and the answer has a place of the size that is given.
+        // SAFETY: the event is live, and `status` has the size that is given.
         unsafe { ffi::clGetEventInfo(*self.0.as_ptr_ref(), query, 4, (&raw mut status).cast(), ptr::null_mut()) }
             .during("clGetEventInfo")?;
         if status < 0 { Err(Error::from_code("the kernel", status)) } else { Ok(status == ffi::CL_COMPLETE) }

@@ -13,14 +13,10 @@ unsafe extern "C" {
     static program_invocation_name: *mut c_char;
 }
 
-/// As they were given, with the program's name first. `env::args` would show what [`hide`] has left.
+/// The arguments as given, with the program's name first. `env::args` would show what [`hide`] has left.
 pub static ORIGINAL: LazyLock<Vec<OsString>> = LazyLock::new(|| env::args_os().collect());
 
-/// Overwrites parts of what `ps` shows. `secrets_in` gets each argument after the one before it.
-///
-/// # Safety
-///
-/// No other thread may be running.
+/// Overwrites parts of what `ps` shows. `secrets_in` is called with the previous argument and the current one.
 pub unsafe fn hide(secrets_in: impl Fn(&[u8], &[u8]) -> Vec<Range<usize>>) {
     // SAFETY: the C library sets it before `main`.
     let (mut cursor, mut previous) = (unsafe { program_invocation_name }, &b""[..]);

@@ -1,4 +1,5 @@
-//! What is particular to Linux: files and their owners, signals, the command line and systemd.
+//! What is particular to Linux, in independent parts: files (`storage`, `private_file`), `signals`, the process's
+//! `arguments` and `systemd`.
 
 pub mod arguments;
 pub mod private_file;

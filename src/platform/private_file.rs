@@ -15,7 +15,7 @@ pub const MODE: u32 = 0o600;
 const GROUP_AND_OTHERS: u32 = 0o077;
 const OTHERS: u32 = 0o007;
 
-/// Leaves a terminal or a pipe as it is.
+/// Sets mode 0600 if others can open the file. A terminal or a pipe is left as it is.
 pub fn make_private(file: &File, name: &str) -> Result<()> {
     let metadata = file.metadata()?;
     if metadata.is_file() && metadata.mode() & GROUP_AND_OTHERS != 0 {
@@ -26,7 +26,7 @@ pub fn make_private(file: &File, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// Without the standard library's buffer, which nobody would wipe.
+/// Standard output without the standard library's buffer, which would never be wiped.
 pub fn stdout() -> io::Result<File> {
     Ok(io::stdout().as_fd().try_clone_to_owned()?.into())
 }
@@ -36,7 +36,7 @@ pub fn make_stdout_private() -> Result<()> {
         .context("the file on standard output cannot be made private, so create it with `umask 077`")
 }
 
-/// The same for a config, unless its file is open only to a group that it was given to, as the service's is.
+/// As [`make_stdout_private`], but keeps a file that is shared only with a chosen group, as the service's config is.
 pub fn protect_config_on_stdout() -> Result<()> {
     let metadata = stdout()?.metadata()?;
     if metadata.mode() & OTHERS == 0 && metadata.gid() != nix::unistd::getegid().as_raw() {

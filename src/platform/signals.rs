@@ -26,8 +26,9 @@ pub enum Request {
     Reload,
 }
 
-/// Must come before any other thread starts, since each inherits the blocking. Unless the command `reloads`, SIGHUP
-/// stops it, so that it ends with its terminal. A stop before [`next`] calls `exit_early`.
+/// Blocks the signals and starts the thread that waits for them. Call it before any other thread starts, since threads
+/// inherit the signal mask. SIGHUP means stop unless the command `reloads`. A stop before [`defer_stops`] calls
+/// `exit_early`.
 pub fn start_thread(reloads: bool, exit_early: impl Fn() + Send + 'static) -> io::Result<()> {
     let signals = SigSet::from_iter([SIGTERM, SIGINT, SIGHUP]);
     signals.thread_block()?;
@@ -41,7 +42,7 @@ pub fn start_thread(reloads: bool, exit_early: impl Fn() + Send + 'static) -> io
                 SIGHUP if reloads => RELOAD.notify_one(),
                 SIGHUP if UNDER_NOHUP.load(Relaxed) => {}
                 _ if DEFERS_STOPS.load(Relaxed) => STOP.notify_one(),
-                // Nothing has been found yet, and the start may be stuck in a driver.
+                // There is no work to save yet, and the start may be stuck in a driver.
                 _ => exit_early(),
             }
         }
@@ -57,7 +58,7 @@ pub fn prepare_for_exec() {
     }
 }
 
-/// Until this or [`next`] is called, a request to stop ends the process on the spot. Afterwards it waits for `next`.
+/// From now on, a stop signal waits for [`next`] or [`take_stop`] instead of ending the process at once.
 pub fn defer_stops() {
     DEFERS_STOPS.store(true, Relaxed);
 }

@@ -69,8 +69,8 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Its name is `FILE.new`, so that kills leave no more than one. It has the mode of the file that it is to
-    /// replace, and its owners if we may give them.
+    /// The temporary file is always `FILE.new`, so that crashes leave at most one behind. It gets the mode of the file
+    /// that it replaces, and also its owner and group if that is permitted.
     pub fn write(target: &Path, contents: &[u8]) -> io::Result<Self> {
         let path = target.with_added_extension("new");
         // A leftover may be a link to anywhere.
@@ -102,8 +102,8 @@ impl Draft {
         Ok(())
     }
 
-    /// As [`Self::put_in_place`], but the target's name never leads nowhere. Returns whether the old file was kept,
-    /// which not every file system allows.
+    /// As [`Self::put_in_place`], but the target exists at every moment. Returns whether the old file was kept, which
+    /// not every file system allows.
     pub fn swap_into_place(self, keep_as: &Path) -> io::Result<bool> {
         if renameat2(AT_FDCWD, self.path(), AT_FDCWD, &self.target, RenameFlags::RENAME_EXCHANGE).is_err() {
             return self.put_in_place(None).map(|()| false);
@@ -114,13 +114,13 @@ impl Draft {
     }
 }
 
-/// Only root may do this. It keeps one run as root from locking the owner out.
+/// Keeps a run as root from locking the folder's owner out. For other users it fails, which is harmless.
 fn chown_to_folder_owner(new: &fs::File, path: &Path) {
     let _ =
         fs::metadata(path.with_file_name(".")).and_then(|folder| fchown(new, Some(folder.uid()), Some(folder.gid())));
 }
 
-/// With the folders above it. Each new one goes to the owner of the one that it is in.
+/// Creates the folder and any missing parents. Each new one gets the owner of its parent.
 pub fn create_folder(path: &Path) -> io::Result<()> {
     let missing = Vec::from_iter(path.ancestors().take_while(|folder| *folder != "" && !folder.exists()));
     fs::create_dir_all(path)?;
@@ -131,12 +131,12 @@ pub fn create_folder(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// For reading too. A new file goes to the folder's owner.
+/// Opens the file to append and to read. A new file gets the folder's owner.
 pub fn open_to_append(path: &Path) -> io::Result<fs::File> {
     open_or_create(fs::File::options().read(true), path)
 }
 
-/// A new file goes to the folder's owner.
+/// Opens or creates a lock file. A new file gets the folder's owner.
 pub fn open_to_lock(path: &Path) -> io::Result<fs::File> {
     open_or_create(&mut fs::File::options(), path)
 }
@@ -180,13 +180,13 @@ pub fn append_lines(mut file: &fs::File, lines: &[u8]) -> io::Result<()> {
     file.write_all(&encoding::encode_like(&start, lines))
 }
 
-/// What a user without privileges may still write there.
+/// The space that an unprivileged user may still use on the folder's file system.
 pub fn free_bytes(folder: &Path) -> io::Result<u64> {
     let disk = nix::sys::statvfs::statvfs(folder)?;
     Ok(disk.blocks_available().saturating_mul(disk.fragment_size()))
 }
 
-/// Until the folder is written too, a power cut can take a new name away. Not every file system can.
+/// A power cut can undo a rename until the folder is synced. Not every file system can sync one.
 pub fn sync_folder_of(path: &Path) {
     let _ = fs::File::open(path.with_file_name(".")).and_then(|folder| folder.sync_all());
 }

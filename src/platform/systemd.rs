@@ -10,7 +10,7 @@ use std::{
 
 const QUEUED_NOTICES: usize = 64;
 
-/// Sending blocks while the other side does not read.
+/// Notices have their own thread, because sending blocks while systemd does not read.
 static NOTICES: LazyLock<Option<BackgroundWriter<String>>> = LazyLock::new(|| {
     let send = |notices: &[String], _| {
         for notice in notices {
@@ -36,7 +36,7 @@ pub fn flush() {
     }
 }
 
-/// It is fed during a pool's outage too, because a restart cannot repair a pool.
+/// The watchdog is fed during a pool's outage too, because a restart cannot repair a pool.
 pub struct Watchdog {
     limit: Option<Duration>,
     fed: Instant,

@@ -1,4 +1,4 @@
-//! A worker's only link with the rig.
+//! A worker's interface to the rig: its device, its settings, and whether it may run.
 
 use super::{
     Device, Worker, device_shared::DeviceShared, in_use::InUseLock, scheduler::ScheduledTask, settings::DeviceSettings,
@@ -15,7 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// The time between two looks at its orders, for a thread that has nothing else to do.
+/// How long an idle thread sleeps between checks of its state.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,7 +23,7 @@ pub enum RunState {
     Run,
     /// The device is paused or hot. Start no launch, and keep asking.
     Idle,
-    /// The daemon is stopping, or another task's turn has come. Save what must last, and return.
+    /// The daemon is stopping, or the device is moving to another task. Save any state, and return.
     Stop,
 }
 
@@ -47,12 +47,12 @@ impl DeviceContext<'_> {
         &self.shared.status
     }
 
-    /// It is the same allocation for as long as no reload changes it.
+    /// Returns the same `Arc` until a reload changes the settings.
     pub fn settings(&self) -> Arc<DeviceSettings> {
         self.shared.settings.lock().clone()
     }
 
-    /// Ask before each launch.
+    /// Check this before each launch. It also frees the suspended workers of tasks that can no longer run.
     pub fn run_state(&self) -> RunState {
         self.in_use.set(!self.is_paused());
         let scheduler = self.shared.scheduler.lock();
@@ -137,7 +137,7 @@ impl DeviceContext<'_> {
         had_others
     }
 
-    /// Freeing goes through the driver, too.
+    /// Drops a value under a time limit, because freeing device memory calls the driver and may hang.
     pub fn release(&self, held: impl Sized) {
         self.timed(self.settings().build_timeout(), || drop(held));
     }

@@ -13,7 +13,7 @@ use std::{fmt, str::FromStr, sync::Arc, thread};
 pub struct Threads {
     /// `None` for one thread per core.
     pub count: Option<usize>,
-    /// How much they give way to other programs, from 0 to 19.
+    /// The threads' nice value, from 0 to 19.
     pub niceness: i32,
 }
 
@@ -85,7 +85,7 @@ impl fmt::Display for Device {
     }
 }
 
-/// Whether a thread that drives the one will do for the other.
+/// Devices are equal if the thread that runs one can be kept for the other on a reload.
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
@@ -108,7 +108,7 @@ pub enum DeviceSelector {
     Pci(PciAddress),
 }
 
-/// All that a selector looks at. Unlike a [`Device`], it can describe one that only another process sees.
+/// What a selector can match. Unlike a [`Device`], this can describe a card that only another process sees.
 pub struct DeviceNames {
     pub id: DeviceSelector,
     pub gpu_number: Option<usize>,

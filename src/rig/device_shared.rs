@@ -1,4 +1,4 @@
-//! What a device's thread shares with those who steer and watch it.
+//! The state that a device's thread shares with the supervisor and the heat monitor.
 
 use super::{Device, scheduler::Scheduler, settings::DeviceSettings};
 use crate::status::{DeviceState, DeviceStatus};
@@ -15,7 +15,7 @@ use tracing::warn;
 pub struct DeviceShared {
     pub device: Device,
     pub status: Arc<DeviceStatus>,
-    /// Replaced only when it changes.
+    /// The `Arc` is replaced only when the settings change, so that workers can compare pointers.
     pub settings: Mutex<Arc<DeviceSettings>>,
     pub scheduler: Mutex<Scheduler>,
     pub is_stopping: AtomicBool,

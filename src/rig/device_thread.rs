@@ -1,4 +1,4 @@
-//! A device's thread: runs the worker whose turn it is, and quarantines a device that is at fault.
+//! A device's thread, which runs the current task's worker and quarantines the device after a fault.
 
 use super::{
     DeviceContext, Ended, Fault, RetryTimer,
@@ -17,7 +17,7 @@ use std::{
 };
 use tracing::error;
 
-/// Returns when the station is closed.
+/// Returns once `is_stopping` is set.
 pub fn run(shared: &DeviceShared) {
     let in_use = InUseLock::new(&shared.device);
     let suspended = SuspendedWorkers::default();
@@ -65,7 +65,7 @@ fn run_worker(ctx: &DeviceContext, quarantine: &mut RetryTimer) {
                 error!("{} is quarantined for {} s: {cause:#}", shared.device, quarantine.fail().as_secs());
                 shared.status.set_state(DeviceState::Quarantined);
             }
-            // The other tasks then start afresh, with a self-test, in case the device is wrong at everything.
+            // The other tasks then rebuild and self-test, in case the fault affects them too.
             ctx.make_room();
         }
     }

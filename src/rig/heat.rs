@@ -1,4 +1,4 @@
-//! Rests a hot card until it has cooled.
+//! Idles a hot card until it has cooled.
 
 use super::{Sensors, device_shared::DeviceShared, settings::DeviceSettings};
 use crate::{status::Reading, util::background};
@@ -13,11 +13,11 @@ use tracing::{info, warn};
 const READ_EVERY: Duration = Duration::from_secs(1);
 /// An idle amdgpu card goes to sleep, and then has no readings until it is given work.
 const READS_BEFORE_WAKING: u32 = 30;
-/// It is given work for so long, and then stays awake for some seconds by itself.
+/// How long a sleeping card gets work to wake it. It then stays awake for some seconds.
 const WAKING_TIME: Duration = Duration::from_millis(300);
 const READS_BEFORE_WARNING: u32 = 3;
 
-/// A thread for each card, because reading a hung card can hang too.
+/// Starts a thread for each card, because reading the sensors of a hung card can hang too.
 pub fn watch(shared: &Arc<DeviceShared>) -> io::Result<()> {
     let Some(pci) = shared.device.pci() else {
         if shared.device.opencl().is_some_and(|info| info.is_gpu) {

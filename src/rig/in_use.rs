@@ -1,6 +1,6 @@
-//! Tells other processes that reaperd is using a device, so that `tune` does not measure half a card.
+//! Tells other processes that reaperd is using a device, so that `tune` does not measure a busy card.
 //!
-//! The sign is a shared lock on a file in the runtime folder. It ends with the process, however that ends.
+//! It holds a shared lock on a file in the runtime folder, which the kernel releases however the process ends.
 
 use super::Device;
 use crate::platform::{storage, storage::SERVICE_RUNTIME_FOLDER};
@@ -17,7 +17,7 @@ fn path(folder: &Path, device: &Device) -> PathBuf {
 }
 
 pub(super) struct InUseLock {
-    /// Without a folder to write to, a device works unmarked.
+    /// `None` if the folder is not writable. The device then works without the lock.
     file: Option<File>,
     is_set: Cell<bool>,
 }

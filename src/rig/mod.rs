@@ -1,8 +1,9 @@
-//! The devices, and all that keeps them safe and busy. It knows no job.
+//! Runs tasks on devices, without knowing what the tasks compute.
 //!
-//! A job implements [`Task`]. The [`Rig`] gives each device a thread, on which a [`Worker`] of one task
-//! runs at a time, and a [`DeviceContext`] through which that worker is timed, paced and told when to rest or leave.
-//! The rig itself never waits for a device's thread, since a driver may hang.
+//! `select` finds the devices, and `settings` holds their config. The [`Rig`] in `supervisor` starts a `device_thread`
+//! for each, and shares its state with that thread through `device_shared`. A device's `scheduler` picks one [`Task`],
+//! whose [`Worker`] runs on the thread and learns from its [`DeviceContext`] when to idle or stop. `heat` idles a hot
+//! card. The rig never waits for a device's thread, since a driver may hang.
 
 mod context;
 mod device;

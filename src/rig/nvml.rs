@@ -20,7 +20,7 @@ const MEMORY_CLOCK: u32 = 2;
 
 type Handle = *mut c_void;
 
-/// Calls a function of the library with a place for its answer. `None` if it is missing or fails.
+/// Calls an NVML function that has one output parameter. `None` if the function is missing or fails.
 macro_rules! query {
     ($library:expr, $function:ident($($arg:expr => $type:ty),*) -> $value:ty = $initial:expr) => {{
         let mut value: $value = $initial;

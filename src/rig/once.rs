@@ -1,4 +1,4 @@
-//! Runs one piece of work on one device, under the same guards as a task of the daemon.
+//! Runs one closure on one device, with the hang detection and heat limits that the daemon's tasks have.
 
 use super::{Device, DeviceContext, Ended, Fault, Rig, Selection, Task, TaskDevices, Worker, settings::RigSettings};
 use crate::status::{DeviceState, TaskStatus};

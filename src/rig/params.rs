@@ -1,5 +1,5 @@
-//! The choices that shape a job's kernels. Each job declares its own knobs beside the two that all share, and
-//! the config, the flags of `bench` and the tuning store carry them without knowing what they mean.
+//! Tuning parameters of kernels. Each workload declares its own beside the two shared ones. The config, the flags of
+//! `bench` and the tuning store pass their values on without interpreting them.
 
 use crate::util::toml_reader::{ConfigError, Section};
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ pub const GROUP_SIZE: TuningParam = TuningParam {
     values: ParamValues::Numbers(1..=1024),
 };
 
-/// A value for some knobs. It may hold keys of other jobs and of later releases, which are left alone.
+/// Values for some parameters. Keys of other workloads and of later releases are kept as they are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Choices(BTreeMap<String, Value>);
 
@@ -50,8 +50,8 @@ impl TuningParam {
 }
 
 impl Choices {
-    /// These choices, with a config section's on top. A choice in a workload's own subsection is kept under the key
-    /// `workload.key`. A choice for all workloads replaces every inherited one.
+    /// These choices, with a config section's on top. A choice in a subsection such as `[gpu.scrypt]` is stored under
+    /// `workload.key`. A choice for all workloads replaces any inherited choice for a single one.
     pub fn overlaid(&self, section: &Section, workloads: &WorkloadParams) -> Result<Self, ConfigError> {
         let mut choices = self.0.clone();
         for (workload, params) in workloads {
@@ -82,7 +82,7 @@ impl Choices {
         })
     }
 
-    /// `None` takes the choice away.
+    /// Sets a choice, or removes it if `value` is `None`.
     pub fn with(mut self, param: &TuningParam, value: impl Into<Value>) -> Self {
         match value.into() {
             Value::Null => self.0.remove(param.key),
@@ -91,7 +91,7 @@ impl Choices {
         self
     }
 
-    /// These, and from `others` whatever these leave open.
+    /// These choices, with those of `others` for the keys that are unset.
     pub fn or(&self, others: &Self) -> Self {
         Self(others.0.clone().into_iter().chain(self.0.clone()).collect())
     }
@@ -112,7 +112,7 @@ impl Choices {
         self.0.get(param.key)?.as_u64().map(|number| number as usize)
     }
 
-    /// The key of a knob whose value it does not allow.
+    /// The key of the first parameter whose value is not allowed.
     pub fn first_invalid(&self, params: &[&TuningParam]) -> Option<&'static str> {
         let is_invalid =
             |param: &TuningParam| self.0.get(param.key).is_some_and(|value| !value.is_null() && !param.allows(value));

@@ -27,7 +27,7 @@ impl fmt::Display for Scope {
 impl Rig {
     /// A paused task gives up its devices to the next one.
     pub fn set_paused(&self, scope: &Scope, is_paused: bool) -> Result<()> {
-        // The flags of the scope's kind, each with whether the scope names it.
+        // The pause flag of every device or task, each with whether the scope selects it.
         let flags: Vec<(&AtomicBool, bool)> = match scope {
             Scope::Everything => {
                 let own = self.devices().map(|shared| &shared.has_own_pause);
@@ -49,7 +49,7 @@ impl Rig {
                 self.tasks.iter().map(|(task, _)| (&task.is_paused, task.name() == name)).collect()
             }
         };
-        // With everything paused, to resume one device or task is to leave the others of its kind paused.
+        // Resuming one device or task ends the global pause, so the others need their own flags set.
         let leaves_others_paused = !is_paused && self.is_paused.load(Relaxed);
         for (flag, is_named) in flags {
             flag.store(if is_named { is_paused } else { flag.load(Relaxed) || leaves_others_paused }, Relaxed);

@@ -1,4 +1,4 @@
-//! Which of its tasks a device works for: the first that has work.
+//! Picks a device's task: the first in the config's order that has work.
 
 use super::{Device, RetryTimer, Task};
 use crate::status::TaskStatus;
@@ -13,7 +13,7 @@ use std::{
 /// A task keeps its devices through a gap this long, such as a reconnection or the wait for a verdict.
 const HANDOVER_DELAY: Duration = Duration::from_secs(2);
 
-/// A task, with what the rig knows about it.
+/// A task with the flags that all its devices share.
 pub struct ScheduledTask {
     pub inner: Arc<dyn Task>,
     pub is_paused: AtomicBool,
@@ -56,7 +56,7 @@ impl Scheduler {
         }
     }
 
-    /// Those that are not finished, and that the device has not just failed at.
+    /// The tasks that are not finished, and not waiting for a retry on this device.
     fn runnable(&self) -> impl Iterator<Item = &Arc<ScheduledTask>> {
         let entries = self.entries.iter().filter(|entry| !entry.retry.is_waiting());
         entries.map(|entry| &entry.task).filter(|task| !task.is_finished.load(Relaxed))
@@ -70,7 +70,7 @@ impl Scheduler {
         self.entries.iter().any(|entry| entry.retry.is_waiting())
     }
 
-    /// Whether the device would work for this task, which it does not while an earlier one keeps it.
+    /// Whether the task could get this device, which it cannot while an earlier task has it.
     pub fn is_available_to(&self, task: &Arc<ScheduledTask>) -> bool {
         let index_of = |task| self.runnable().position(|other| Arc::ptr_eq(other, task));
         index_of(task)
@@ -81,7 +81,7 @@ impl Scheduler {
         self.current.clone().filter(|task| self.is_runnable(task))
     }
 
-    /// Returns the time until the next try, or `None` if no other task is left to turn to.
+    /// Skips a task that has failed here. Returns the time until its retry, or `None` if there is no other task.
     pub fn defer(&mut self, task: &Arc<ScheduledTask>) -> Option<Duration> {
         self.runnable().find(|other| !Arc::ptr_eq(other, task))?;
         self.entries.iter_mut().find(|entry| Arc::ptr_eq(&entry.task, task)).map(|entry| entry.retry.fail())
@@ -94,7 +94,7 @@ impl Scheduler {
         let wanted = (0..runnable.len()).find(|&index| !is_paused(index) && runnable[index].inner.has_work(device));
         let current =
             runnable.iter().position(|task| self.current.as_ref().is_some_and(|current| Arc::ptr_eq(current, task)));
-        // At the start, the first task gets its chance like one that has just lost its work.
+        // At the start, the first task gets the handover delay too, to find its work.
         let current = current.or(self.current.is_none().then_some(0).filter(|_| !runnable.is_empty()));
         let is_within_delay = now - *self.last_had_work.get_or_insert(now) < HANDOVER_DELAY;
         let next = match (wanted, current) {

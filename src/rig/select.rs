@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use std::cell::LazyCell;
 use tracing::{error, info};
 
-/// All that a selection depends on.
+/// The parts of the config that decide which devices are used.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DeviceRequest {
     pub selectors: Vec<DeviceSelector>,
@@ -18,7 +18,7 @@ pub struct DeviceRequest {
 
 #[derive(Default)]
 pub struct Selection {
-    /// Each once, however often it is named.
+    /// Each device appears once, however often it is named.
     pub devices: Vec<SelectedDevice>,
     /// The names that match nothing, each with an explanation.
     pub missing: Vec<(DeviceSelector, String)>,
@@ -41,7 +41,7 @@ impl SelectedDevice {
 }
 
 impl DeviceRequest {
-    /// It may block in a driver. A name that matches nothing is an error only if no other name matches.
+    /// May block in a driver. A name that matches nothing is an error only if no other name matches.
     pub fn select(&self) -> Result<Selection> {
         // Lazy, so that working on the CPU never loads a driver.
         let inventory = LazyCell::new(opencl::discover);
@@ -93,7 +93,7 @@ impl Selection {
         }
     }
 
-    /// Takes over the devices that are new, and returns whether there were any.
+    /// Adds the devices of `later` that are new, and returns whether there were any.
     pub(super) fn add_new(&mut self, later: Self) -> bool {
         let known = self.devices.len();
         for found in later.devices {

@@ -1,4 +1,4 @@
-//! What a card reports of itself, through NVML or hwmon. It only ever reads.
+//! Reads a card's sensors through NVML or hwmon. It never changes a setting.
 
 use super::nvml::NvidiaCard;
 use crate::{

@@ -1,4 +1,4 @@
-//! The `[cpu]`, `[gpu]` and `[[device]]` sections: how each device is driven and guarded.
+//! The `[cpu]`, `[gpu]` and `[[device]]` sections: each device's kernel choices and limits.
 
 use super::{
     DeviceSelector, Selection, Threads,
@@ -12,7 +12,7 @@ use crate::{
 use std::time::Duration;
 use tracing::warn;
 
-/// Besides the knobs.
+/// The keys of `[gpu]` other than the tuning parameters.
 pub const GPU_KEYS: &[&str] = &["launch_ms", "hang_seconds", "pause_celsius", "resume_celsius", "max_load_percent"];
 pub const CPU_KEYS: &[&str] = &["threads", "priority", "max_load_percent"];
 /// Building a kernel may take this many times as long as a launch may.
@@ -60,7 +60,7 @@ impl DeviceSettings {
         self.hang_timeout * BUILD_TIMEOUT_FACTOR
     }
 
-    /// These, with whatever the section sets in their place.
+    /// These settings, overridden by the keys that the section sets.
     fn overlaid(&self, section: &Section, params: &WorkloadParams) -> Result<Self, ConfigError> {
         let own_pause = section.positive("pause_celsius")?.map(Celsius);
         if own_pause.is_some_and(|pause| pause > MAX_PLAUSIBLE_CELSIUS) {
@@ -134,13 +134,13 @@ impl RigSettings {
         self.per_device.iter().all(|(id, settings)| *id != selector || settings.is_enabled)
     }
 
-    /// For a run on this device alone. It is enabled, since a card may be switched off just to be tuned.
+    /// Settings for a run on this device alone. It is enabled, since a card may be disabled just to be tuned.
     pub(super) fn for_single_device(&self, selected: &SelectedDevice) -> Self {
         let own = DeviceSettings { is_enabled: true, ..self.of(selected) };
         Self { threads: self.threads, gpu: own.clone(), cpu: own, per_device: Vec::new() }
     }
 
-    /// A section that misses its card would leave that card without its limits, and nobody would know.
+    /// Warns of a `[[device]]` that matches no device, since the intended card would silently run without its limits.
     pub(super) fn report_unused(&self, selection: &Selection) {
         let first_for =
             |selected: &SelectedDevice| self.per_device.iter().position(|(selector, _)| selected.matches(*selector));

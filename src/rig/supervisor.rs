@@ -23,7 +23,7 @@ use std::{
 };
 use tracing::{error, info};
 
-/// A longer gap between two looks at the devices means that the whole process stood still.
+/// A longer gap between two polls means that the whole process was suspended, and not that a device hung.
 pub const MAX_POLL_GAP: Duration = Duration::from_secs(1);
 
 /// A task, and the devices that may work for it.
@@ -39,7 +39,7 @@ pub struct Rig {
     /// In the config's order, each with the names of its devices.
     pub(super) tasks: Vec<(Arc<ScheduledTask>, Vec<DeviceSelector>)>,
     threads: Vec<DeviceThread>,
-    /// Everything is paused, and so is whatever is added.
+    /// The global pause, which also covers devices and tasks that are added later.
     pub(super) is_paused: Arc<AtomicBool>,
     last_poll: Instant,
 }
@@ -69,7 +69,7 @@ impl Rig {
         }
     }
 
-    /// Devices and tasks that stay go on working. Without a selection, the one before stays.
+    /// Devices and tasks that are unchanged go on working. `None` keeps the current selection.
     pub fn configure(
         &mut self,
         selection: Option<Selection>,
@@ -94,7 +94,7 @@ impl Rig {
         self.start_devices()
     }
 
-    /// Puts the devices to work that a later look has found. One that is gone from it stays, to fail by itself.
+    /// Starts the devices that a later scan has found. A device that has vanished is kept, and fails by itself.
     pub fn add_devices(&mut self, found: Selection) -> io::Result<()> {
         if self.selection.add_new(found) { self.start_devices() } else { Ok(()) }
     }
@@ -130,7 +130,7 @@ impl Rig {
     fn start(&self, device: Device, settings: DeviceSettings, before: &[DeviceThread]) -> io::Result<DeviceThread> {
         info!("starting {device}");
         let shared = Arc::new(DeviceShared::new(device, settings, self.is_paused.clone()));
-        // New settings for the CPU make it a new device, which must not end its pause.
+        // New settings make the CPU a new device, which must inherit the old one's pause.
         let mut replaced = before.iter().filter(|old| old.shared.status.id == shared.status.id);
         shared.has_own_pause.store(replaced.any(|old| old.shared.has_own_pause.load(Relaxed)), Relaxed);
         heat::watch(&shared)?;
@@ -148,7 +148,8 @@ impl Rig {
         reschedule(shared);
     }
 
-    /// Call it a few times a second. Returns whether any device is still sound.
+    /// Detects hangs, reschedules and updates the tasks' states. Call it a few times a second. Returns whether any
+    /// device is still healthy.
     pub fn supervise(&mut self) -> bool {
         let was_suspended = mem::replace(&mut self.last_poll, Instant::now()).elapsed() > MAX_POLL_GAP;
         for shared in self.devices() {
@@ -203,7 +204,7 @@ impl Rig {
         self.tasks.iter().all(|(task, _)| task.is_finished.load(Relaxed))
     }
 
-    /// Orders every worker to stop.
+    /// Tells every worker to stop.
     pub fn stop(&self) {
         self.devices().for_each(|shared| shared.is_stopping.store(true, Relaxed));
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 pub trait Task: Send + Sync {
     fn status(&self) -> &Arc<TaskStatus>;
-    /// Whether this device would have something to do. It is asked ten times a second, and must not block.
+    /// Whether the task has work for this device. This is called ten times a second, and must not block.
     fn has_work(&self, device: &Device) -> bool;
     fn worker(self: Arc<Self>, device: &Device) -> Box<dyn Worker>;
 }
@@ -19,10 +19,10 @@ pub fn check_task_name(typed: &str, names: &[&str]) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A task's part on one device. It is kept while the device works for another task, so that coming back
-/// costs nothing, unless that task needs its memory.
+/// A task's state on one device. While the device works for another task, the worker is suspended so that it can resume
+/// at once. It is dropped if the other task needs its memory.
 pub trait Worker {
-    /// Works, or waits for work, until the guard orders a stop. Whatever must last is saved before it returns.
+    /// Works, or waits for work, until the context's run state is `Stop`. Saves its state before it returns.
     fn run(&mut self, ctx: &DeviceContext) -> Result<Ended, Fault>;
 }
 

@@ -12,20 +12,20 @@ pub enum DeviceState {
     /// Building kernels and passing the self-test.
     #[default]
     Starting,
-    /// No task has work for it.
+    /// No task has work for the device.
     Waiting,
     Mining,
-    /// It does another kind of work, which earns no shares.
+    /// Busy with work other than mining.
     Working,
     Paused,
     Cooling,
-    /// It cannot do the work that there is, though it can do other work.
+    /// Failed at the task that has work, but may still run other tasks.
     Unsuited,
     Quarantined,
     Hung,
-    /// The config names it, and no driver offers it.
+    /// Named in the config, but offered by no driver.
     Missing,
-    /// The config has switched it off.
+    /// Switched off in the config.
     Disabled,
 }
 
@@ -38,7 +38,7 @@ impl DeviceState {
         !matches!(self, Self::Quarantined | Self::Hung | Self::Missing | Self::Disabled)
     }
 
-    /// Whether it does the work that there is, or would if it were let.
+    /// Whether the device is able to do the available work, even if it is paused or cooling.
     pub fn is_up(self) -> bool {
         self.is_healthy() && self != Self::Unsuited
     }
@@ -50,7 +50,7 @@ impl fmt::Display for DeviceState {
     }
 }
 
-/// What the card reports, if it does.
+/// A card's sensor values. Each is `None` if the card does not report it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     pub celsius: Option<Celsius>,
@@ -79,7 +79,7 @@ impl fmt::Display for Reading {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Condition {
     pub state: DeviceState,
-    /// The task that it works for, or waits with.
+    /// The task that the device is assigned to, whether busy or idle.
     pub task: Option<String>,
     pub checks_passed: u64,
     pub checks_failed: u64,
@@ -104,7 +104,7 @@ impl DeviceStatus {
         self.condition.lock().state
     }
 
-    /// Returns the state before.
+    /// Returns the previous state.
     pub fn set_state(&self, state: DeviceState) -> DeviceState {
         std::mem::replace(&mut self.condition.lock().state, state)
     }

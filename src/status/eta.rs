@@ -1,16 +1,16 @@
-//! The time that some work still needs, at the speed that it has while it is worked on. A pause does not move it.
+//! Estimates the time left from the recent speed. Pauses do not count towards the speed.
 
 use super::Progress;
 use std::time::Instant;
 
 /// A change of speed takes about this many seconds of work to show.
 const TIME_CONSTANT: f64 = 20.0;
-/// Less work than this many seconds says too little.
+/// There is no estimate until this many seconds of work have been seen.
 const MIN_SECONDS: f64 = 1.0;
 
 #[derive(Default)]
 pub struct Eta {
-    /// The last look at work in progress: when, how much was done, and of how much.
+    /// The last update while working: its time, the work done, and the total work.
     last: Option<(Instant, f64, f64)>,
     units: f64,
     seconds: f64,
@@ -34,7 +34,7 @@ impl Eta {
         }
     }
 
-    /// For a time with nothing to update.
+    /// Leaves the time until the next update out of the speed.
     pub fn skip_gap(&mut self) {
         self.last = None;
     }

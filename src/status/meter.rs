@@ -50,9 +50,9 @@ pub struct Throughput {
     pub rates: Rates,
     /// The highest rate over about a second.
     pub peak: Rate,
-    /// The work that others have vouched for since then, as a pool does by accepting a share.
+    /// The work that others have confirmed, as a pool does by accepting a share.
     pub confirmed: f64,
-    /// The work done since then.
+    /// The work done since the meter began.
     pub units: u64,
 }
 
@@ -91,7 +91,7 @@ impl Meter {
         }
     }
 
-    /// A late word on the measure before says nothing about the rate of this one.
+    /// Ignores a late confirmation of work that had a different measure.
     pub fn confirm(&mut self, measure: Measure, units: f64) {
         if self.measure == Some(measure) {
             self.confirmed += units;

@@ -1,4 +1,5 @@
-//! What devices and tasks are doing, and how fast, whatever the job.
+//! What devices and tasks are doing, and how fast, whatever the job. Workers and the rig write to a [`DeviceStatus`] or
+//! a [`TaskStatus`], each with a [`Meter`] for its rates. Monitors read them all through [`RigStatus`].
 
 mod device;
 mod eta;

@@ -15,10 +15,10 @@ use std::{
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskState {
-    /// It has no work.
+    /// The task has no work.
     #[default]
     Waiting,
-    /// It has work, and none of its devices is doing it yet.
+    /// The task has work, but none of its devices is doing it yet.
     Queued,
     Working,
     Paused,
@@ -46,19 +46,19 @@ impl fmt::Display for Progress {
     }
 }
 
-/// What a task that works through a list has done with it since the start.
+/// The counts of a task that works through a list of assignments, since the start.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Assignments {
-    /// The one that the task's progress is about.
+    /// The assignment that the task's progress refers to.
     pub current: Option<String>,
-    /// The others on the list.
+    /// The number of other assignments on the list.
     pub queued: u64,
     pub results: u64,
     pub factors: u64,
-    /// Only a task that tests for them has a count.
+    /// `None` unless the task runs PRP tests.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub probable_primes: Option<u64>,
-    /// What keeps it from reading or writing its files.
+    /// Why the task cannot read or write its files.
     pub problem: Option<String>,
 }
 
@@ -90,7 +90,7 @@ impl TaskStatus {
         Arc::new(Self { name, kind, ..Self::default() })
     }
 
-    /// What its log lines start with. A lone task goes without saying.
+    /// The start of the task's log lines, which is empty if it is the only task.
     pub fn log_prefix(&self) -> String {
         if self.is_one_of_several.load(Relaxed) { format!("{}: ", self.name) } else { String::new() }
     }

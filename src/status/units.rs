@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 
 pub const HASHRATE_UNIT: &str = "H/s";
-/// GIMPS's credit for each day. It has a prefix of its own, and takes no other.
+/// GIMPS credit per day. The unit already has a metric prefix, so none is added.
 pub const CREDIT_UNIT: &str = "GHz-d/day";
 
 /// What a rate counts. Two rates add up only if they have the same measure.

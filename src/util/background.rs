@@ -1,4 +1,4 @@
-//! Starting threads and async jobs. The work is boxed, because the machinery is compiled once for each type.
+//! Starts threads and async tasks. The work is boxed, so that the spawning code is not compiled for each closure.
 
 use futures_util::future::BoxFuture;
 use std::{
@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// A driver's compiler runs on the caller's stack, and NVIDIA's needs more than the usual 2 MiB for some kernels.
+/// A driver's compiler runs on the caller's stack, and NVIDIA's needs more than the default 2 MiB for some kernels.
 const COMPILER_STACK_BYTES: usize = 32 << 20;
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 

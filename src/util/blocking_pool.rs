@@ -1,7 +1,7 @@
-//! Calls that may block, made from the async runtime without holding it up.
+//! Runs calls that may block, without holding up the async runtime.
 //!
-//! A call that is stuck in a disk or a driver cannot be stopped, only left behind. Each kind of call has
-//! its own few seats, so that those left behind cost a bounded number of threads and stall no other kind.
+//! A call that is stuck in a disk or a driver cannot be cancelled, only abandoned. Each kind of call has its own small
+//! pool, so that abandoned calls cost a bounded number of threads and stall no other kind.
 
 use std::{io, sync::Arc, time::Duration};
 use tokio::{
@@ -13,12 +13,12 @@ use tokio::{
 pub struct BlockingPool(Arc<Semaphore>);
 
 impl BlockingPool {
-    /// With one seat, calls run in the order in which they were made.
+    /// With one thread, calls run in the order in which they were made.
     pub fn with_threads(permits: usize) -> Self {
         Self(Arc::new(Semaphore::new(permits)))
     }
 
-    /// Fails if the call panics or is not done within `time_limit`, the wait for a seat included.
+    /// Fails if the call panics or is not done within `time_limit`, which includes the wait for a free thread.
     pub async fn run<T: Send + 'static>(
         &self,
         time_limit: Duration,

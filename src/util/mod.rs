@@ -1,4 +1,5 @@
-//! What any daemon needs, and nothing that is particular to this one.
+//! Independent helpers that know nothing about reaperd: threads and blocking calls, retries, servers and TLS, and the
+//! handling of text, secrets and TOML.
 
 pub mod background;
 pub mod background_writer;

@@ -14,12 +14,12 @@ pub const REASON_CHARS: usize = 400;
 const HIDDEN: &str = "(hidden)";
 /// Hiding the customary "x" would only garble the text.
 const MIN_HIDDEN_BYTES: usize = 4;
-/// A server's words may be shown after the login that they quote was replaced.
+/// How many unused secrets are still hidden. A server's message may quote a login that has since been replaced.
 const KEPT_AFTER_USE: usize = 64;
-/// What RFC 3986 has escaped.
+/// The characters that RFC 3986 percent-encodes.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// The oldest first.
+/// Every secret in the process, the oldest first.
 static KNOWN: Mutex<Vec<Arc<Spellings>>> = Mutex::new(Vec::new());
 
 #[derive(Clone, Default)]
@@ -29,7 +29,7 @@ pub struct Secret(Arc<Spellings>);
 #[derive(Default)]
 struct Spellings {
     plain: SecretString,
-    /// How a server may quote it, in lower case.
+    /// The forms in which a server may quote the secret, in lower case.
     quoted: SecretBox<Vec<String>>,
 }
 
@@ -82,7 +82,7 @@ fn quotations(plain: &str) -> Vec<String> {
     forms
 }
 
-/// A server's words made fit to show: printable, without any secret, and at most `limit` characters of them.
+/// Makes a server's message safe to show: printable, without any secret, and cut at `limit` characters.
 pub fn scrub(message: &str, limit: usize) -> String {
     let cut = message.char_indices().nth(limit).map_or(message.len(), |(at, _)| at);
     let secrets = KNOWN.lock().clone();

@@ -60,7 +60,7 @@ pub async fn serve_http<Answer>(
         let answer = answer(request);
         async { Ok::<_, Infallible>(answer.await) }
     });
-    // A client that breaks off or speaks nonsense is its own problem.
+    // A client's disconnection or malformed request is not worth a log line.
     let _ =
         http1::Builder::new().max_buf_size(MAX_HTTP_HEAD_BYTES).serve_connection(TokioIo::new(stream), service).await;
 }

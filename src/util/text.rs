@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-/// Escapes whatever could forge a line or steer a terminal, and cuts at `limit` characters.
+/// Escapes whatever could forge a line or control a terminal, and cuts at `limit` characters.
 pub fn printable(text: &str, limit: usize) -> String {
     let mut shown = String::new();
     for (index, c) in text.chars().enumerate() {

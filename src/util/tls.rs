@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use std::sync::Arc;
 use webpki::RawPublicKeyEntity;
 
-/// What rustls puts before the words of a verifier.
+/// What rustls puts before a verifier's error message.
 pub const ERROR_PREFIX: &str = "unexpected error: ";
 
 pub fn client_config(fingerprint: Option<[u8; 32]>) -> Result<ClientConfig, Error> {
@@ -46,7 +46,7 @@ struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-/// The few fields of a certificate that are needed here. The others are not judged.
+/// The few fields of a certificate that are needed here. The others are not validated.
 struct Fields {
     is_self_signed: bool,
     public_key: SubjectPublicKeyInfoDer<'static>,
@@ -103,7 +103,7 @@ impl ServerCertVerifier for Verifier {
         }
     }
 
-    /// In this version, a scheme does not name the key's curve, and so may stand for several algorithms.
+    /// In TLS 1.2, a scheme does not name the key's curve, and so may stand for several algorithms.
     fn verify_tls12_signature(
         &self,
         message: &[u8],

@@ -139,7 +139,7 @@ impl<'a> Section<'a> {
         self.table?.get(key)
     }
 
-    /// Where it begins in the file.
+    /// The byte offset at which the section begins.
     pub fn offset(&self) -> usize {
         self.offset
     }
@@ -152,13 +152,13 @@ impl<'a> Section<'a> {
         self.get(key).is_some_and(|value| value.get_ref().is_integer())
     }
 
-    /// Whether it is a number, or a list with one.
+    /// Whether the value is a number, or a list that contains one.
     pub fn has_numbers(&self, key: &str) -> bool {
         let items = self.get(key).and_then(|value| value.get_ref().as_array());
         self.is_number(key) || items.is_some_and(|items| items.iter().any(|item| item.get_ref().is_integer()))
     }
 
-    /// At the key's line, or at the section's if the key is missing.
+    /// An error at the key's line, or at the section's if the key is missing.
     pub fn error(&self, key: &str, problem: impl Display) -> ConfigError {
         let offset = self.get(key).map_or(self.offset, |value| value.span().start);
         self.file.error_at(offset, &format!("{key}: {problem}"))

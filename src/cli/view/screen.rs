@@ -35,7 +35,7 @@ pub struct Screen {
     pub is_stale: bool,
     /// What the last key did.
     pub notice: Option<(String, Tone)>,
-    /// Counts through the heading, the tasks, the devices and the pools.
+    /// An index into [`Self::rows`].
     cursor: usize,
 }
 
@@ -64,7 +64,7 @@ impl Screen {
         rows.chain(devices.iter().map(Highlighted::Device)).chain(pools.iter().map(Highlighted::Pool)).collect()
     }
 
-    /// A reload may have taken rows away.
+    /// Clamped, because a reload may have removed rows.
     fn cursor(&self) -> usize {
         self.cursor.min(self.rows().len() - 1)
     }
@@ -86,7 +86,7 @@ impl Screen {
         }
     }
 
-    /// Side by side, as many as fit, and always that of the chosen row's task.
+    /// Draws as many graphs side by side as fit, always including that of the chosen row's task.
     fn render_graphs(&self, area: Rect, buffer: &mut Buffer) {
         let tasks = &self.snapshot.tasks;
         let wanted = match self.chosen() {

@@ -4,7 +4,7 @@ use crate::util::text;
 use console::{Alignment, measure_text_width, pad_str};
 
 const GAP: &str = "  ";
-/// No column is cut to less, so that a rate keeps its unit. On a screen that is narrower still, the line's end is lost.
+/// Wide enough for a rate with its unit. If the screen is still too narrow, the end of the line is cut.
 const MIN_COLUMN_WIDTH: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,7 +55,7 @@ pub fn table(rows: impl IntoIterator<Item = (Vec<Cell>, Tone)>, width: usize) ->
     [Tone::Heading].into_iter().chain(tones).enumerate().map(line).collect()
 }
 
-/// Exactly `width` columns.
+/// Pads or cuts the text to exactly `width` columns.
 pub fn fit(text: &str, width: usize) -> String {
     let text = text.trim_end();
     let ending = (measure_text_width(text) > width).then_some(if width > 0 { "…" } else { "" });

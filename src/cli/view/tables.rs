@@ -17,7 +17,7 @@ fn best(tally: &Tally) -> Cell {
     ("Best", shown(Some(tally.best_difficulty).filter(|best| best.0 > 0.0)))
 }
 
-/// With one task, its name says nothing.
+/// Empty if there is only one task, which hides the column.
 fn task_of(snapshot: &Snapshot, name: Option<&String>) -> Cell {
     ("Task", shown(name.filter(|_| snapshot.tasks.len() > 1)))
 }
@@ -92,7 +92,7 @@ pub fn sensors(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
     table(snapshot.devices.iter().filter(|device| device.pci.is_some()).map(row), width)
 }
 
-/// Its name, or else its host and port.
+/// The pool's name, or else its host and port.
 pub fn short_name(pool: &PoolSnapshot) -> &str {
     pool.name.as_deref().unwrap_or(pool.url.rsplit("://").next().unwrap_or_default())
 }
@@ -114,7 +114,7 @@ pub fn pools(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
     table(snapshot.pools.iter().map(row), width)
 }
 
-/// What does not fit into a table: progress, switches, the outlook of solo mining, and the last failures.
+/// What does not fit into a table: progress, switches, the expected time to a solo block, and the last failures.
 pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<ScreenLine> {
     let progress = snapshot.tasks.iter().filter_map(|task| {
         let parts = [task.progress_note(), task.assignments.as_ref().map(ToString::to_string)];

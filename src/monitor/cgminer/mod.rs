@@ -1,4 +1,5 @@
-//! The read-only part of cgminer's API, which farm monitors know.
+//! The read-only part of cgminer's API, for farm monitors. This file parses a request, `commands` picks the reply,
+//! `records` fills it from a snapshot, and `response` writes it as text or JSON.
 
 mod commands;
 mod records;
@@ -15,6 +16,7 @@ use tokio::{
 };
 
 const MAX_REQUEST_BYTES: usize = 4096;
+
 /// A request has no terminator, and some clients keep their side open, so it is answered once it is whole.
 pub async fn serve(mut stream: TcpStream, observer: Observer) -> io::Result<()> {
     let (mut buffer, mut length) = (vec![0; MAX_REQUEST_BYTES], 0);

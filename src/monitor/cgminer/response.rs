@@ -12,7 +12,7 @@ pub type Record = Vec<(&'static str, Value)>;
 pub struct Response {
     pub code: u32,
     pub message: String,
-    /// Its name and records. An error has none.
+    /// The section's name and records. An error has no section.
     pub section: Option<(&'static str, Vec<Record>)>,
 }
 
@@ -51,7 +51,7 @@ impl Response {
     }
 }
 
-/// From names, and values that are JSON already.
+/// Builds an object, in order, from names and values that are already JSON.
 pub fn json_object<'a>(members: impl Iterator<Item = (&'a str, String)>) -> String {
     format!("{{{}}}", Vec::from_iter(members.map(|(name, value)| format!("{}:{value}", json!(name)))).join(","))
 }
