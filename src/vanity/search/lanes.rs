@@ -4,9 +4,12 @@
 //! its own, and [`Lanes::release`] wipes that start as it hands out one key.
 
 use super::backend::{Geometry, Hit, VARIANTS};
-use crate::vanity::{
-    keys::{CURVE, endomorphism_key, fresh_key, scalar, with_stack_wiped},
-    split::Owner,
+use crate::{
+    rig,
+    vanity::{
+        keys::{CURVE, endomorphism_key, fresh_key, scalar, with_stack_wiped},
+        split::Owner,
+    },
 };
 use anyhow::{Context, Result};
 use bitcoin::secp256k1::{PublicKey, SecretKey};
@@ -45,7 +48,12 @@ impl Lanes {
         let centres = |lanes: &[u32]| -> Result<Vec<_>> {
             with_stack_wiped(|| lanes.iter().map(|&lane| Ok((lane, self.centre(lane)?))).collect())
         };
-        Ok(unseeded.par_chunks(LANES_PER_THREAD).map(centres).collect::<Result<Vec<_>>>()?.concat())
+        if unseeded.len() <= LANES_PER_THREAD {
+            return centres(&unseeded);
+        }
+        // Unlike rayon's global pool, these threads end, so none stays parked with a key in its registers.
+        let pool = rig::thread_pool("vanity-seed", 0, 0)?;
+        Ok(pool.install(|| unseeded.par_chunks(LANES_PER_THREAD).map(centres).collect::<Result<Vec<_>>>())?.concat())
     }
 
     /// For the self-test, whose keys never become results: a lane that starts from this key, and its centre.
