@@ -110,6 +110,8 @@ impl Engine {
                 };
                 self.pipeline.start(ctx, launch, |launch| self.searcher.start(&launch.scan))?;
             }
+            // A period's fallback kernel starts to compile in the background, with no call to `prepare`.
+            self.pipeline.driver_may_compile = is_building || self.searcher.is_compiling();
             let finished = self.pipeline.finish(ctx, |launch| {
                 ctx.status().set_state(DeviceState::Mining);
                 // The launch before has just ended, so this one is what the device works on now.
