@@ -15,7 +15,7 @@ const WORDS: [[u64; 5]; 2] = [
     [0x0123456789abcdef, 0x74d1a6f3c0952eb8, 0x3ae49f812706db5c, 0x19ba08c4d37fe562, 0x40597c2ae138b6fd],
     [0x5e7092b4d6f81a3c, 0x6b370d5aef8c4912, 0xf5137e69b8c2a04d, 0x86413bf05c2d97ae, 0xcfa4158762de039b],
 ];
-const TURNS: [[u64; 5]; 2] = [
+const ROTATIONS: [[u64; 5]; 2] = [
     [0xbefc5879bdef6798, 0x768db97f7cf9b7dc, 0xbd67e9dfe8d65c75, 0xbcefef989e56865c, 0x9f5b68dc5cdeb856],
     [0x899bdff5778beec6, 0x9df7c89b77c76fdb, 0x97fb866ecd5edd75, 0xf58bee6e69c9c5f8, 0x85c9c5e68d65fdbb],
 ];
@@ -101,7 +101,7 @@ fn step<V: Vector<u32>>([a, b, c, d, e]: [V; 5], message: &[V; 16], line: usize,
         _ => b.xor(c.or(d.xor(ones))),
     };
     let sum = a.add(message[(WORDS[line][round] >> digit & 15) as usize]).add(V::splat(K[line][round])).add(mixed);
-    [e, sum.rotate_right(32 - (TURNS[line][round] >> digit & 15) as u32).add(e), b, c.rotate_right(22), d]
+    [e, sum.rotate_right(32 - (ROTATIONS[line][round] >> digit & 15) as u32).add(e), b, c.rotate_right(22), d]
 }
 
 #[cfg(test)]

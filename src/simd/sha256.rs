@@ -73,10 +73,10 @@ fn mix<V: Vector<u32>>([a, b, c, d, e, f, g, h]: [V; 8], word: V, constant: u32)
         #[inline(always)]
         move || {
             let (choice, majority) = (f.xor(g).and(e).xor(g), a.and(b).or(a.or(b).and(c)));
-            let turned_e = e.rotate_right(6).xor(e.rotate_right(11)).xor(e.rotate_right(25));
-            let turned_a = a.rotate_right(2).xor(a.rotate_right(13)).xor(a.rotate_right(22));
-            let sum = word.add(V::splat(constant)).add(h).add(choice).add(turned_e);
-            [sum.add(majority).add(turned_a), d.add(sum)]
+            let sigma_e = e.rotate_right(6).xor(e.rotate_right(11)).xor(e.rotate_right(25));
+            let sigma_a = a.rotate_right(2).xor(a.rotate_right(13)).xor(a.rotate_right(22));
+            let sum = word.add(V::splat(constant)).add(h).add(choice).add(sigma_e);
+            [sum.add(majority).add(sigma_a), d.add(sum)]
         },
     )
 }

@@ -2,9 +2,7 @@
 
 use super::address::Kind;
 use bitcoin::{base58, secp256k1::SecretKey};
-use std::fmt::{
-    Write, {self},
-};
+use std::fmt::{self, Write};
 
 const MAIN_NETWORK: u8 = 0x80;
 /// BIP 380's characters, in the order that gives each its value.
@@ -26,9 +24,9 @@ impl fmt::Display for Wif {
     }
 }
 
-pub struct Digits(pub SecretKey);
+pub struct HexKey(pub SecretKey);
 
-impl fmt::Display for Digits {
+impl fmt::Display for HexKey {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.secret_bytes().iter().try_for_each(|byte| write!(f, "{byte:02X}"))
     }

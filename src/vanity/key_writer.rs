@@ -2,7 +2,7 @@
 
 use super::{
     address::Kind,
-    key_formats::{Descriptor, Digits, Wif},
+    key_formats::{Descriptor, HexKey, Wif},
     state,
 };
 use crate::{
@@ -14,9 +14,7 @@ use bitcoin::secp256k1::{PublicKey, SecretKey};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use parking_lot::{Mutex, RwLock};
 use std::{
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     io,
     io::{IsTerminal, Write},
     mem,
@@ -168,7 +166,7 @@ impl KeyWriter {
     /// Call it inside `with_stack_wiped`. No value needs escaping: a prefix has only letters, digits, `?` and `*`.
     pub fn add(&mut self, &Found { prefix, kind, address, key, is_partial }: &Found) -> io::Result<()> {
         let (label, compressed) = (kind.label(), kind != Kind::Uncompressed);
-        let (wif, digits) = (Wif { key, compressed }, Digits(key));
+        let (wif, digits) = (Wif { key, compressed }, HexKey(key));
         let (descriptor, secrets) = (Descriptor(kind, &wif), &mut **self.unsaved.secrets.write());
         if self.is_json {
             let prefix = serde_json::to_string(&prefix)?;

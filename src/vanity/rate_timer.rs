@@ -41,13 +41,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_standstill_or_a_rest_does_not_pass_for_a_slow_machine() {
-        for is_standstill in [true, false] {
+    fn a_suspend_or_a_pause_does_not_pass_for_a_slow_machine() {
+        for is_suspended in [true, false] {
             let began = Instant::now();
             let mut timer = RateTimer::new(began);
             let mut tally = Tally::new(began, 1, 1e9);
             // It tries 100 keys in each tenth of a second, except from 1 s to 60 s.
-            let rate = (1..900).filter(|tenths| !is_standstill || !(10..600).contains(tenths)).find_map(|tenths| {
+            let rate = (1..900).filter(|tenths| !is_suspended || !(10..600).contains(tenths)).find_map(|tenths| {
                 let now = began + Duration::from_millis(100) * tenths;
                 if !(10..602).contains(&tenths) {
                     (tally.keys, tally.counted) = (tally.keys + 100.0, now);

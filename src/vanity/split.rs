@@ -94,8 +94,8 @@ mod tests {
             ("00".into(), "66 hex digits"),
             ("7a".repeat(32), "66 hex digits"),
         ] {
-            let refusal = Owner::parse(&text).err().unwrap().to_string();
-            assert!(refusal.contains(cause) && !refusal.contains(&text), "{refusal}");
+            let error_message = Owner::parse(&text).err().unwrap().to_string();
+            assert!(error_message.contains(cause) && !error_message.contains(&text), "{error_message}");
         }
     }
 }

@@ -3,9 +3,7 @@
 use super::{
     MEASURE,
     address::Kind,
-    key_writer::{
-        Found, KeyWriter, Unsaved, {self},
-    },
+    key_writer::{self, Found, KeyWriter, Unsaved},
     keys::CURVE,
     prefix::{Form, TargetSet, Targets},
     search::Find,
@@ -131,7 +129,7 @@ impl VanityTask {
     }
 
     /// Counts a launch's keys, and writes its results.
-    pub(super) fn settle(&self, form: Form, keys: u64) {
+    pub(super) fn finish_launch(&self, form: Form, keys: u64) {
         let mut results = self.results.lock();
         let (chance, result_count) = (results.targets.chance_in(form), self.unsaved.load(SeqCst));
         self.deliver(&mut results);

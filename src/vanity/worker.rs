@@ -18,7 +18,7 @@ use tracing::info;
 
 struct VanityWorker {
     task: Arc<VanityTask>,
-    turn: usize,
+    launch_count: usize,
     failures: FailureCounter,
 }
 
@@ -32,7 +32,7 @@ impl Task for VanityTask {
     }
 
     fn worker(self: Arc<Self>, _: &Device) -> Box<dyn Worker> {
-        Box::new(VanityWorker { task: self, turn: 0, failures: FailureCounter::new(Expiry::AfterAnHour) })
+        Box::new(VanityWorker { task: self, launch_count: 0, failures: FailureCounter::new(Expiry::AfterAnHour) })
     }
 }
 
@@ -75,15 +75,15 @@ impl VanityWorker {
 impl MatchSink for VanityWorker {
     fn next_target_set(&mut self) -> Option<Arc<TargetSet>> {
         let target_sets = self.task.target_sets();
-        self.turn += 1;
-        target_sets.get(self.turn.checked_rem(target_sets.len())?).cloned()
+        self.launch_count += 1;
+        target_sets.get(self.launch_count.checked_rem(target_sets.len())?).cloned()
     }
 
     fn offer(&mut self, form: Form, find: Find) -> Result<()> {
         self.task.offer(form, find)
     }
 
-    fn settle(&mut self, form: Form, keys: u64) {
-        self.task.settle(form, keys);
+    fn finish_launch(&mut self, form: Form, keys: u64) {
+        self.task.finish_launch(form, keys);
     }
 }

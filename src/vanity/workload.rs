@@ -19,10 +19,10 @@ const PREFIX_CHARACTERS: usize = 10;
 /// What `bench` and `tune` search for.
 const TYPICAL_FORM: Form = Form { kind: Kind::P2pkh, has_patterns: false };
 /// Of each kernel in the long self-test.
-const TRIAL: Duration = Duration::from_millis(300);
+const LONG_TEST_TIME: Duration = Duration::from_millis(300);
 
 /// A search that takes no key, and counts what it is offered.
-struct Trial<'a> {
+struct CountingSink<'a> {
     set: &'a Arc<TargetSet>,
     is_done: &'a dyn Fn(Duration) -> bool,
     spent: &'a dyn Fn() -> Duration,
@@ -45,16 +45,16 @@ fn run(
     is_done: &dyn Fn(Duration) -> bool,
 ) -> Result<Count> {
     let began = ctx.now();
-    let mut trial = Trial { set, is_done, spent: &|| ctx.now() - began, count: Count::default() };
-    while trial.next_target_set().is_some() {
+    let mut sink = CountingSink { set, is_done, spent: &|| ctx.now() - began, count: Count::default() };
+    while sink.next_target_set().is_some() {
         ctx.wait_while_idle();
         ensure!(ctx.run_state() != RunState::Stop, "it was stopped");
-        searcher.run(ctx, &mut trial)?;
+        searcher.run(ctx, &mut sink)?;
     }
-    Ok(Count { seconds: (trial.spent)().as_secs_f64(), ..trial.count })
+    Ok(Count { seconds: (sink.spent)().as_secs_f64(), ..sink.count })
 }
 
-impl MatchSink for Trial<'_> {
+impl MatchSink for CountingSink<'_> {
     fn next_target_set(&mut self) -> Option<Arc<TargetSet>> {
         (self.count.launches == 0 || !(self.is_done)((self.spent)())).then(|| self.set.clone())
     }
@@ -64,7 +64,7 @@ impl MatchSink for Trial<'_> {
         Ok(())
     }
 
-    fn settle(&mut self, _: Form, keys: u64) {
+    fn finish_launch(&mut self, _: Form, keys: u64) {
         self.count.keys += keys;
         self.count.launches += 1;
     }
@@ -106,7 +106,7 @@ impl Workload for VanitySearch {
     ) -> Result<()> {
         for (choices, form) in variants.iter().flat_map(|choices| Form::all().map(move |form| (choices, form))) {
             let passed = match long {
-                true => measure(ctx, choices, &random_targets(form, 1)?, TRIAL).map(|(_, variant)| variant),
+                true => measure(ctx, choices, &random_targets(form, 1)?, LONG_TEST_TIME).map(|(_, variant)| variant),
                 false => Searcher::new(ctx, choices, &[form], None).map(|searcher| {
                     let variant = searcher.describe();
                     ctx.release(searcher);

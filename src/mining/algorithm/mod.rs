@@ -14,14 +14,11 @@ pub static ALGORITHMS: &[&AlgorithmImpl] =
     &[&rshash::IMPL, &sha256d::IMPL, &scrypt::IMPL, &progpow::KAWPOW_IMPL, &progpow::FIROPOW_IMPL];
 
 pub fn all() -> impl Iterator<Item = Algorithm> {
-    ALGORITHMS.iter().map(|implementation| implementation.algorithm)
+    ALGORITHMS.iter().map(|imp| imp.algorithm)
 }
 
 pub fn implementation(algorithm: Algorithm) -> &'static AlgorithmImpl {
-    ALGORITHMS
-        .iter()
-        .find(|implementation| implementation.algorithm == algorithm)
-        .expect("every algorithm comes from the list")
+    ALGORITHMS.iter().find(|imp| imp.algorithm == algorithm).expect("every algorithm comes from the list")
 }
 
 /// The names of those that fit, as a config writes them: `"sha256d" or "scrypt"`.

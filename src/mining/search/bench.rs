@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 const SAMPLES: u32 = 10;
 const WARM_UP: Duration = Duration::from_millis(400);
 /// Long enough that the delay in noticing a launch's end does not count.
-const LONG_ENOUGH: Duration = Duration::from_millis(150);
+const MIN_PROBE_TIME: Duration = Duration::from_millis(150);
 const VERIFIED_FINDS: usize = 500;
 /// Enough that a device which finds nothing is over six standard deviations short.
 const EASY_FINDS: u32 = 64;
@@ -41,7 +41,7 @@ type Samples = Vec<(f64, f64)>;
 /// `baseline` is the source of a kernel with the interface of the algorithm's original.
 pub fn run(
     ctx: &DeviceContext,
-    implementation: &'static AlgorithmImpl,
+    imp: &'static AlgorithmImpl,
     choices: &Choices,
     plan: BenchPlan,
     baseline: Option<&str>,
@@ -49,19 +49,16 @@ pub fn run(
     let device = ctx.device();
     let time_limit = ctx.settings().build_timeout();
     let original = baseline.map(|source| {
-        let kernel = implementation
-            .baseline
-            .as_ref()
-            .with_context(|| format!("{} has no baseline kernel", implementation.algorithm))?;
+        let kernel = imp.baseline.as_ref().with_context(|| format!("{} has no baseline kernel", imp.algorithm))?;
         let info = device.opencl().context("a baseline kernel needs an OpenCL device")?;
         // SAFETY: the user has named this source as code to run, and the manual says that it is trusted.
         anyhow::Ok((ctx.timed(time_limit, || unsafe { (kernel.searcher)(info, source) })?, kernel.compare))
     });
     let original = original.transpose()?;
-    let ours = measure(ctx, implementation, choices, plan)?;
+    let ours = measure(ctx, imp, choices, plan)?;
 
     let baseline = original.map(|(mut searcher, compare)| {
-        let timed = time(ctx, searcher.as_mut(), implementation, plan.first, plan.span);
+        let timed = time(ctx, searcher.as_mut(), imp, plan.first, plan.span);
         ctx.release(searcher);
         let (samples, launches) = timed.context("the baseline kernel failed")?;
         let timing = summarise(&samples);
@@ -69,7 +66,7 @@ pub fn run(
         let ratio = ours.timing.hashes_per_second.0 / timing.hashes_per_second.0;
         anyhow::Ok(Baseline { timing, ratio, finds_compared, same_finds })
     });
-    let ceiling = implementation.read_bound.as_ref().map(|bound| {
+    let ceiling = imp.read_bound.as_ref().map(|bound| {
         ctx.wait_while_idle();
         ctx.timed(time_limit, || ceiling(bound, device, plan.first, ours.timing))
     });
@@ -79,18 +76,18 @@ pub fn run(
         finds_verified: ours.finds_verified,
         baseline: baseline.transpose()?,
         ceiling: ceiling.transpose()?.flatten(),
-        periods: if implementation.algorithm.schedule.is_some() { ours.periods } else { Vec::new() },
+        periods: if imp.algorithm.schedule.is_some() { ours.periods } else { Vec::new() },
     }))
 }
 
 pub fn verified_rate(
     ctx: &DeviceContext,
-    implementation: &'static AlgorithmImpl,
+    imp: &'static AlgorithmImpl,
     choices: &Choices,
     span: Duration,
 ) -> Result<Rate> {
-    let plan = BenchPlan { first: implementation.default_dataset(ctx.device())?, periods: 1, span };
-    Ok(measure(ctx, implementation, choices, plan)?.timing.hashes_per_second)
+    let plan = BenchPlan { first: imp.default_dataset(ctx.device())?, periods: 1, span };
+    Ok(measure(ctx, imp, choices, plan)?.timing.hashes_per_second)
 }
 
 struct Measured {
@@ -101,16 +98,10 @@ struct Measured {
     periods: Vec<Period>,
 }
 
-fn measure(
-    ctx: &DeviceContext,
-    implementation: &'static AlgorithmImpl,
-    choices: &Choices,
-    plan: BenchPlan,
-) -> Result<Measured> {
-    implementation.request_light_cache(plan.first);
-    let mut searcher =
-        ctx.timed(ctx.settings().build_timeout(), || implementation.tested_searcher(ctx.device(), choices))?;
-    let measured = measure_periods(ctx, searcher.as_mut(), implementation, plan);
+fn measure(ctx: &DeviceContext, imp: &'static AlgorithmImpl, choices: &Choices, plan: BenchPlan) -> Result<Measured> {
+    imp.request_light_cache(plan.first);
+    let mut searcher = ctx.timed(ctx.settings().build_timeout(), || imp.tested_searcher(ctx.device(), choices))?;
+    let measured = measure_periods(ctx, searcher.as_mut(), imp, plan);
     ctx.release(searcher);
     measured
 }
@@ -119,7 +110,7 @@ fn measure(
 fn measure_periods(
     ctx: &DeviceContext,
     searcher: &mut dyn Searcher,
-    implementation: &AlgorithmImpl,
+    imp: &AlgorithmImpl,
     plan: BenchPlan,
 ) -> Result<Measured> {
     let (mut all_samples, mut all_launches, mut easy, mut periods) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -128,7 +119,7 @@ fn measure_periods(
     }
     for dataset in (0..plan.periods).map(|passed| plan.first.later(passed)) {
         Preparation::complete(ctx, searcher, dataset)?;
-        let (samples, launches) = time(ctx, searcher, implementation, dataset, plan.span / plan.periods)?;
+        let (samples, launches) = time(ctx, searcher, imp, dataset, plan.span / plan.periods)?;
         easy.extend(ctx.timed(ctx.settings().hang_timeout, || easy_launch(searcher, &launches))?);
         let Timing { hashes_per_second, .. } = summarise(&samples);
         periods.push(Period {
@@ -156,11 +147,11 @@ fn easy_launch(searcher: &mut dyn Searcher, timed: &Launches) -> Result<Launches
 fn time(
     ctx: &DeviceContext,
     searcher: &mut dyn Searcher,
-    implementation: &AlgorithmImpl,
+    imp: &AlgorithmImpl,
     dataset: DatasetKey,
     span: Duration,
 ) -> Result<(Samples, Launches)> {
-    let target = Target::one_in(implementation.hashes_per_bench_find);
+    let target = Target::one_in(imp.hashes_per_bench_find);
     let mut pipeline = Pipeline::new(IN_FLIGHT, searcher.launch_sizes());
     let mut position = 0u64;
     let mut launches = Launches::new();
@@ -176,8 +167,8 @@ fn time(
             }
             ctx.wait_while_idle();
             let first_nonce = position as u32;
-            let timely = pipeline.size_lasting(ctx, bridging_launch(ctx, searcher).unwrap_or_default());
-            let count = timely.min(max_nonces_at(target)).min((u32::MAX - first_nonce).saturating_add(1));
+            let by_time = pipeline.size_lasting(ctx, bridging_launch(ctx, searcher).unwrap_or_default());
+            let count = by_time.min(max_nonces_at(target)).min((u32::MAX - first_nonce).saturating_add(1));
             let header = Header::from_seed(dataset, FIRST_SEED + (position >> 32));
             pipeline.start(ctx, Scan { header, target, first_nonce, count }, |scan| searcher.start(scan))?;
             position += u64::from(count);
@@ -249,7 +240,7 @@ pub fn reads_per_second<E>(readers: usize, launch: impl Fn(u32) -> Result<(), E>
         let start = Instant::now();
         launch(reads)?;
         match (start.elapsed(), reads.checked_mul(2)) {
-            (took, Some(more)) if took < LONG_ENOUGH => reads = more,
+            (took, Some(more)) if took < MIN_PROBE_TIME => reads = more,
             (took, _) => rates.push(readers as f64 * f64::from(reads) / took.as_secs_f64()),
         }
     }

@@ -12,7 +12,7 @@ const LANES_MULTIPLE: u32 = 64;
 type Finds = Vec<u32>;
 
 pub struct CpuSearcher {
-    implementation: &'static AlgorithmImpl,
+    imp: &'static AlgorithmImpl,
     threads: u32,
     instructions: InstructionSet,
     pool: ThreadPool,
@@ -21,23 +21,23 @@ pub struct CpuSearcher {
 
 impl CpuSearcher {
     pub fn new(
-        implementation: &'static AlgorithmImpl,
+        imp: &'static AlgorithmImpl,
         threads: usize,
         niceness: i32,
         instructions: InstructionSet,
     ) -> Result<Self> {
         let pool = rig::thread_pool("hash", threads, niceness).context("cannot start a thread")?;
-        Ok(Self { implementation, threads: threads as u32, instructions, pool, running: VecDeque::new() })
+        Ok(Self { imp, threads: threads as u32, instructions, pool, running: VecDeque::new() })
     }
 
     /// A hash that needs groundwork takes milliseconds, and has no lanes.
     fn smallest_piece(&self) -> u32 {
-        if self.implementation.light_cache.is_some() { 1 } else { LANES_MULTIPLE }
+        if self.imp.light_cache.is_some() { 1 } else { LANES_MULTIPLE }
     }
 }
 
-fn search(implementation: &AlgorithmImpl, instructions: InstructionSet, scan: &Scan) -> Finds {
-    let mut finds = (implementation.search_on_cpu)(instructions, scan);
+fn search(imp: &AlgorithmImpl, instructions: InstructionSet, scan: &Scan) -> Finds {
+    let mut finds = (imp.search_on_cpu)(instructions, scan);
     // The last batch of lanes may reach past the scan's end.
     finds.retain(|nonce| nonce.wrapping_sub(scan.first_nonce) < scan.count);
     finds.sort_unstable();
@@ -54,24 +54,24 @@ impl Searcher for CpuSearcher {
     }
 
     fn prepare(&mut self, dataset: DatasetKey) -> Result<Readiness> {
-        Ok(if self.implementation.request_light_cache(dataset) { Readiness::Ready } else { Readiness::Waiting })
+        Ok(if self.imp.request_light_cache(dataset) { Readiness::Ready } else { Readiness::Waiting })
     }
 
     fn start(&mut self, scan: &Scan) -> Result<()> {
-        let mut answers = Vec::new();
+        let mut receivers = Vec::new();
         for piece in scan.pieces(scan.count.div_ceil(self.threads).next_multiple_of(self.smallest_piece())) {
-            let (answer, answered) = mpsc::sync_channel(1);
-            let (implementation, instructions) = (self.implementation, self.instructions);
-            self.pool.spawn_fifo(move || drop(answer.send(search(implementation, instructions, &piece))));
-            answers.push(answered);
+            let (sender, receiver) = mpsc::sync_channel(1);
+            let (imp, instructions) = (self.imp, self.instructions);
+            self.pool.spawn_fifo(move || drop(sender.send(search(imp, instructions, &piece))));
+            receivers.push(receiver);
         }
-        self.running.push_back(answers);
+        self.running.push_back(receivers);
         Ok(())
     }
 
     fn finish(&mut self) -> Result<Finds> {
-        let answers = self.running.pop_front().context("no launch is running")?;
-        let finds: Result<Vec<Finds>, _> = answers.iter().map(mpsc::Receiver::recv).collect();
+        let receivers = self.running.pop_front().context("no launch is running")?;
+        let finds: Result<Vec<Finds>, _> = receivers.iter().map(mpsc::Receiver::recv).collect();
         Ok(finds.context("a hashing thread has died")?.concat())
     }
 }

@@ -28,7 +28,7 @@ pub struct AlgorithmImpl {
     /// `bench` scans for one find in this many hashes.
     pub hashes_per_bench_find: u64,
     /// For an algorithm with a DAG.
-    pub light_cache: Option<LightCache>,
+    pub light_cache: Option<LightCacheSpec>,
     /// For an algorithm that is bound by random reads.
     pub read_bound: Option<ReadBound>,
     /// For an algorithm whose original kernel `bench --baseline` can run.
@@ -37,7 +37,7 @@ pub struct AlgorithmImpl {
 
 /// What the plain hash needs of the host.
 #[derive(Clone, Copy)]
-pub struct LightCache {
+pub struct LightCacheSpec {
     /// Has an era's data made in the background. Returns whether it is there.
     pub request: fn(DatasetKey) -> bool,
     /// What one hash takes on a slow core.

@@ -49,7 +49,7 @@ impl KnownAnswers {
         type Shared = Arc<OnceLock<Arc<[Table; 2]>>>;
         static TABLES: Mutex<VecDeque<(DatasetKey, Shared)>> = Mutex::new(VecDeque::new());
         let mut kept = TABLES.lock();
-        let known = kept.iter().position(|(dataset, _)| *dataset == self.dataset).and_then(|place| kept.remove(place));
+        let known = kept.iter().position(|(dataset, _)| *dataset == self.dataset).and_then(|index| kept.remove(index));
         let shared = known.map(|(_, shared)| shared).unwrap_or_default();
         kept.truncate(KEPT_DATASETS - 1);
         kept.push_front((self.dataset, shared.clone()));

@@ -15,7 +15,7 @@ pub use preparation::{NoRoom, Preparation, Readiness, bridging_launch};
 
 use super::pow::{DatasetKey, Header, Target};
 use anyhow::{Result, ensure};
-pub use implementation::{AlgorithmImpl, BaselineKernel, LightCache, ReadBound, Scanned};
+pub use implementation::{AlgorithmImpl, BaselineKernel, LightCacheSpec, ReadBound, Scanned};
 use std::ops::RangeInclusive;
 
 /// Finds that one launch can return. More cost a rescan.
@@ -68,7 +68,7 @@ pub trait Searcher: Send {
 
     /// A scan of any size, on an idle searcher.
     fn scan(&mut self, scan: &Scan) -> Result<Vec<u32>> {
-        while !self.prepare(scan.header.dataset())?.is_reached() {}
+        while !self.prepare(scan.header.dataset())?.is_ready_or_sleep() {}
         let mut finds = Vec::new();
         for piece in scan.pieces(*self.launch_sizes().end()) {
             self.start(&piece)?;

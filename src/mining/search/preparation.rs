@@ -19,7 +19,7 @@ pub enum Readiness {
 
 impl Readiness {
     /// Also gives other threads a moment, if it is they who must act.
-    pub(super) fn is_reached(self) -> bool {
+    pub(super) fn is_ready_or_sleep(self) -> bool {
         if self == Self::Waiting {
             thread::sleep(POLL_INTERVAL);
         }
@@ -46,8 +46,8 @@ pub struct NoRoom {
 
 impl NoRoom {
     /// Whether freeing other buffers may cure this error.
-    pub fn may_end(error: &anyhow::Error) -> bool {
-        opencl::is_out_of_memory(error) || error.downcast_ref().is_some_and(|lack: &Self| lack.refusal.is_some())
+    pub fn may_be_transient(error: &anyhow::Error) -> bool {
+        opencl::is_out_of_memory(error) || error.downcast_ref().is_some_and(|no_room: &Self| no_room.refusal.is_some())
     }
 }
 
@@ -68,7 +68,7 @@ impl Preparation {
             "its build is hung: the driver has not answered for {} s",
             time_limit.as_secs()
         );
-        Ok(readiness.is_reached())
+        Ok(readiness.is_ready_or_sleep())
     }
 
     /// Takes every step, and rests between them if the card is hot.

@@ -15,16 +15,12 @@ use crate::{
 use anyhow::{Context, Result};
 
 /// What every searcher passes before it mines.
-pub fn quick(searcher: &mut dyn Searcher, implementation: &'static AlgorithmImpl) -> Result<()> {
-    quick_in(searcher, implementation, DatasetKey::trial(implementation.algorithm))
+pub fn quick(searcher: &mut dyn Searcher, imp: &'static AlgorithmImpl) -> Result<()> {
+    quick_in(searcher, imp, DatasetKey::trial(imp.algorithm))
 }
 
-pub fn quick_in(
-    searcher: &mut dyn Searcher,
-    implementation: &'static AlgorithmImpl,
-    dataset: DatasetKey,
-) -> Result<()> {
-    for known_scan in implementation.known_answers(dataset).edges() {
+pub fn quick_in(searcher: &mut dyn Searcher, imp: &'static AlgorithmImpl, dataset: DatasetKey) -> Result<()> {
+    for known_scan in imp.known_answers(dataset).edges() {
         known_scan.check(&searcher.scan(&known_scan.scan)?).context("the self-test failed")?;
     }
     Ok(())
@@ -33,18 +29,18 @@ pub fn quick_in(
 /// Tests each stage and then the whole search. The long test adds a range as large as a real launch.
 pub fn full(
     ctx: &DeviceContext,
-    implementation: &'static AlgorithmImpl,
+    imp: &'static AlgorithmImpl,
     variants: &[Choices],
     long: bool,
     report: TestReport,
 ) -> Result<()> {
     let device = ctx.device();
     let time_limit = ctx.settings().build_timeout();
-    let large = long.then(|| ctx.timed(time_limit, || large_scan(device, implementation))).transpose()?;
+    let large = long.then(|| ctx.timed(time_limit, || large_scan(device, imp))).transpose()?;
     let search = |build: &dyn Fn() -> Result<Box<dyn Searcher>>| {
         ctx.wait_while_idle();
         let mut searcher = ctx.timed(time_limit, build)?;
-        let result = ctx.timed(time_limit, || quick(searcher.as_mut(), implementation)).and_then(|()| {
+        let result = ctx.timed(time_limit, || quick(searcher.as_mut(), imp)).and_then(|()| {
             let Some((scan, expected)) = &large else { return Ok(()) };
             Preparation::complete(ctx, searcher.as_mut(), scan.header.dataset())?;
             known_answers::compare(&ctx.timed(time_limit, || searcher.scan(scan))?, expected)
@@ -54,20 +50,16 @@ pub fn full(
     };
     match device {
         Device::Cpu { threads, niceness } => {
-            let sets =
-                if long { InstructionSet::available().collect() } else { vec![(implementation.best_instructions)()] };
+            let sets = if long { InstructionSet::available().collect() } else { vec![(imp.best_instructions)()] };
             for set in sets {
-                report(
-                    &set.to_string(),
-                    search(&|| Ok(Box::new(CpuSearcher::new(implementation, *threads, *niceness, set)?))),
-                )?;
+                report(&set.to_string(), search(&|| Ok(Box::new(CpuSearcher::new(imp, *threads, *niceness, set)?))))?;
             }
         }
         Device::OpenCl(info) => {
             for choices in variants {
-                let config = KernelConfig::new(info, implementation.kernels, choices)?;
+                let config = KernelConfig::new(info, imp.kernels, choices)?;
                 let build = || -> Result<Box<dyn Searcher>> {
-                    implementation.kernels.check_stages(info, &config)?;
+                    imp.kernels.check_stages(info, &config)?;
                     Ok(Box::new(GpuSearcher::new(info, &config)?))
                 };
                 report(&config.to_string(), search(&build))?;
@@ -78,14 +70,10 @@ pub fn full(
 }
 
 /// Too large for the plain code, so the CPU device answers it, once it has passed the quick test.
-fn large_scan(device: &Device, implementation: &'static AlgorithmImpl) -> Result<(Scan, Vec<u32>)> {
-    let count = if device.opencl().is_some_and(|info| info.is_gpu) {
-        implementation.large_launch
-    } else {
-        implementation.large_launch >> 8
-    };
-    let header = Header::from_seed(implementation.default_dataset(device)?, fastrand::u64(..));
+fn large_scan(device: &Device, imp: &'static AlgorithmImpl) -> Result<(Scan, Vec<u32>)> {
+    let count = if device.opencl().is_some_and(|info| info.is_gpu) { imp.large_launch } else { imp.large_launch >> 8 };
+    let header = Header::from_seed(imp.default_dataset(device)?, fastrand::u64(..));
     let target = Target::one_in(u64::from(count / 2048).max(2));
     let scan = Scan { header, target, first_nonce: count.wrapping_neg(), count };
-    Ok((scan, implementation.tested_searcher(&Device::cpu(Default::default()), &Choices::default())?.scan(&scan)?))
+    Ok((scan, imp.tested_searcher(&Device::cpu(Default::default()), &Choices::default())?.scan(&scan)?))
 }

@@ -36,7 +36,7 @@ impl Tunable for AlgorithmImpl {
     }
 
     fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Result<Vec<Choices>> {
-        Ok(KernelConfig::new(info, self.kernels, best)?.regrouped(info))
+        Ok(KernelConfig::new(info, self.kernels, best)?.with_other_group_sizes(info))
     }
 
     fn safer(&self, failed: &Choices) -> Option<Choices> {
@@ -44,7 +44,7 @@ impl Tunable for AlgorithmImpl {
     }
 
     fn may_fall_back(&self, error: &anyhow::Error) -> bool {
-        !NoRoom::may_end(error)
+        !NoRoom::may_be_transient(error)
     }
 }
 

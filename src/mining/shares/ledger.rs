@@ -125,7 +125,7 @@ impl Ledger {
 impl Account {
     pub fn pool_snapshots(&self) -> Vec<PoolSnapshot> {
         let throughput = self.task.meter.lock().read(Instant::now());
-        let place = |(priority, pool): (usize, &Arc<PoolStats>)| {
+        let with_task_fields = |(priority, pool): (usize, &Arc<PoolStats>)| {
             let pool = pool.snapshot();
             let is_measured =
                 pool.is_solo() && throughput.measure.is_some_and(|measure| measure.name == pool.algorithm);
@@ -135,7 +135,7 @@ impl Account {
             let switched_to = *self.switched_to.lock() == Some(priority);
             PoolSnapshot { task: self.task.name.clone(), priority, switched_to, seconds_per_block, ..pool }
         };
-        self.pools.lock().iter().enumerate().map(place).collect()
+        self.pools.lock().iter().enumerate().map(with_task_fields).collect()
     }
 
     pub fn tally(&self, algorithm: Option<&str>) -> Tally {

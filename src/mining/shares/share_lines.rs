@@ -14,25 +14,25 @@ struct TokenBucket {
     lines: f64,
     refilled: Instant,
     folding: bool,
-    asked: f64,
+    requests: f64,
 }
 
 impl TokenBucket {
     fn new(now: Instant) -> Self {
-        Self { lines: BURST, refilled: now, folding: false, asked: 0.0 }
+        Self { lines: BURST, refilled: now, folding: false, requests: 0.0 }
     }
 
     fn take(&mut self, now: Instant) -> bool {
         self.lines = BURST.min(self.lines + (now - self.refilled).as_secs_f64() * LINES_PER_SECOND);
         self.refilled = now;
-        self.asked += 1.0;
+        self.requests += 1.0;
         self.folding |= self.lines < 1.0;
         self.lines -= f64::from(!self.folding);
         !self.folding
     }
 
     fn end_period(&mut self, seconds: f64) {
-        self.folding &= mem::take(&mut self.asked) > seconds * LINES_PER_SECOND;
+        self.folding &= mem::take(&mut self.requests) > seconds * LINES_PER_SECOND;
     }
 }
 
@@ -113,12 +113,12 @@ impl ShareLines {
 
 fn log_block(log_prefix: &str, stats: &PoolStats, record: &ShareRecord, FoundBlock { block_id, height }: &FoundBlock) {
     let ShareRecord { task, device, pool, hash, reason, .. } = record;
-    let judge = if stats.snapshot().is_solo() { "the node" } else { "the pool" };
+    let server = if stats.snapshot().is_solo() { "the node" } else { "the pool" };
     let verdict = match record.outcome {
-        Outcome::Accepted => format!("{judge} accepted it"),
-        Outcome::Rejected => format!("{judge} rejected it"),
-        Outcome::Stale => format!("{judge} found it stale"),
-        Outcome::Lost | Outcome::HardwareError => format!("{judge} gave no verdict"),
+        Outcome::Accepted => format!("{server} accepted it"),
+        Outcome::Rejected => format!("{server} rejected it"),
+        Outcome::Stale => format!("{server} found it stale"),
+        Outcome::Lost | Outcome::HardwareError => format!("{server} gave no verdict"),
     } + &reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
     let at = height.map_or(String::new(), |height| format!(" at height {height}"));
     info!(

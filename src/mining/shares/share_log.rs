@@ -73,19 +73,19 @@ fn row(record: &ShareRecord) -> [String; 13] {
         record.device.clone(),
         record.pool.clone(),
         record.algorithm.to_string(),
-        inert(&record.job),
+        escape_formula(&record.job),
         record.nonce.to_string(),
         record.hash.clone(),
         record.difficulty.0.to_string(),
         record.hash_difficulty.0.to_string(),
         record.block.to_string(),
         record.latency_ms.map_or(String::new(), |ms| format!("{ms:.1}")),
-        inert(record.reason.as_deref().unwrap_or_default()),
+        escape_formula(record.reason.as_deref().unwrap_or_default()),
     ]
 }
 
 /// Spreadsheets run a cell that starts like a formula.
-fn inert(text: &str) -> String {
+fn escape_formula(text: &str) -> String {
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
     format!("{}{text}", if is_formula { "'" } else { "" })
 }

@@ -56,10 +56,10 @@ impl BuildQueue {
         }
         let (device, settings) = (device.clone(), self.settings.clone());
         let build = move || {
-            let implementation = algorithm::implementation(algorithm);
-            let choices = compute::resolve(implementation, &device, &settings);
-            let tested = |choices: &Choices| implementation.tested_searcher(&device, choices);
-            let mut searcher = compute::build_checked(implementation, &device, &choices, tested)?;
+            let imp = algorithm::implementation(algorithm);
+            let choices = compute::resolve(imp, &device, &settings);
+            let tested = |choices: &Choices| imp.tested_searcher(&device, choices);
+            let mut searcher = compute::build_checked(imp, &device, &choices, tested)?;
             searcher.enable_prefetch(true);
             Ok(searcher)
         };

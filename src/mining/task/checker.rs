@@ -50,8 +50,8 @@ pub struct DeviceChecker {
 }
 
 /// The pool's target, or an easier one that gives enough finds to count.
-pub fn watched_target(implementation: &AlgorithmImpl, pool_target: Target, Rate(hashes_per_second): Rate) -> Target {
-    let finds_per_second = FINDS_PER_SECOND.min(implementation.checks_in(CHECKING_PER_SECOND));
+pub fn scan_target(imp: &AlgorithmImpl, pool_target: Target, Rate(hashes_per_second): Rate) -> Target {
+    let finds_per_second = FINDS_PER_SECOND.min(imp.checks_in(CHECKING_PER_SECOND));
     match hashes_per_second {
         0.0 => pool_target,
         _ => pool_target.max(Target::one_in((hashes_per_second / finds_per_second).max(MIN_HASHES_PER_FIND) as u64)),
@@ -183,16 +183,15 @@ mod tests {
     fn a_slow_check_gets_fewer_finds_so_that_it_takes_under_3_percent_of_a_core() {
         for rate in [2e7, 2e8] {
             let finds_per_second = [SCRYPT, KAWPOW].map(|algorithm| {
-                (rate
-                    / watched_target(implementation(algorithm), Target::one_in(1 << 32), Rate(rate)).expected_hashes())
-                .round()
+                (rate / scan_target(implementation(algorithm), Target::one_in(1 << 32), Rate(rate)).expected_hashes())
+                    .round()
             });
             assert_eq!(finds_per_second, [20.0, 4.0]);
         }
     }
 
     #[test]
-    fn a_failure_doubts_the_unchecked_work_and_brings_checks_forward() {
+    fn a_failure_returns_the_unchecked_work_and_brings_checks_forward() {
         let start = Instant::now();
         let mut checker = DeviceChecker::new(0, start);
         let mut check = |errors| {

@@ -36,7 +36,7 @@ impl WorkerContext<'_> {
 }
 
 pub struct Engine {
-    implementation: &'static AlgorithmImpl,
+    imp: &'static AlgorithmImpl,
     searcher: Box<dyn Searcher>,
     preparation: Preparation,
     /// The one that the searcher is ready for. `None` while it is made ready for another.
@@ -61,15 +61,15 @@ impl Engine {
     pub fn new(worker: &WorkerContext, algorithm: Algorithm, searcher: Box<dyn Searcher>) -> Self {
         let pipeline = Pipeline::new(IN_FLIGHT, searcher.launch_sizes());
         let checker = DeviceChecker::new(worker.hardware_errors(), Instant::now());
-        let (implementation, dataset) = (algorithm::implementation(algorithm), Some(DatasetKey::trial(algorithm)));
-        Self { implementation, searcher, preparation: Preparation::default(), dataset, pipeline, checker }
+        let (imp, dataset) = (algorithm::implementation(algorithm), Some(DatasetKey::trial(algorithm)));
+        Self { imp, searcher, preparation: Preparation::default(), dataset, pipeline, checker }
     }
 
     pub fn self_test(&mut self) -> Result<()> {
         selftest::quick_in(
             self.searcher.as_mut(),
-            self.implementation,
-            self.dataset.unwrap_or(DatasetKey::trial(self.implementation.algorithm)),
+            self.imp,
+            self.dataset.unwrap_or(DatasetKey::trial(self.imp.algorithm)),
         )
     }
 
@@ -87,16 +87,20 @@ impl Engine {
         unfinished.chain(self.checker.take_unchecked()).collect()
     }
 
-    /// Keeps the device's queue full until there is no more work of this algorithm, or `goes_on` says no.
+    /// Keeps the device's queue full until there is no more work of this algorithm, or `should_continue` says no.
     /// `is_building` says that another algorithm's kernel is being compiled for the device.
-    pub fn mine(&mut self, worker: &WorkerContext, is_building: bool, mut goes_on: impl FnMut() -> bool) -> Result<()> {
+    pub fn mine(
+        &mut self,
+        worker: &WorkerContext,
+        is_building: bool,
+        mut should_continue: impl FnMut() -> bool,
+    ) -> Result<()> {
         let ctx = worker.ctx;
         let mut last_job = None;
         loop {
-            while self.pipeline.has_room(ctx) && goes_on() {
+            while self.pipeline.has_room(ctx) && should_continue() {
                 let job = worker.miner.allocator.job(Duration::ZERO);
-                let Some(job) = job.filter(|job| job.template.header.algorithm() == self.implementation.algorithm)
-                else {
+                let Some(job) = job.filter(|job| job.template.header.algorithm() == self.imp.algorithm) else {
                     break;
                 };
                 let is_ready = self.prepare(ctx, job.template.header.dataset())?;
@@ -127,7 +131,7 @@ impl Engine {
                 None => return Ok(()),
                 Some((_, None)) => {}
                 Some((launch, Some(finds))) => {
-                    self.conclude(worker, launch, finds).or_else(|failure| Self::recover(worker, failure))?;
+                    self.process_finds(worker, launch, finds).or_else(|failure| Self::recover(worker, failure))?;
                 }
             }
         }
@@ -148,18 +152,17 @@ impl Engine {
         if bridge.is_none()
             && let Some(count) = self.checker.take_due_check(worker.hardware_errors(), Instant::now())
         {
-            let known_scan =
-                self.implementation.known_answers(dataset).random(count.min(*self.searcher.launch_sizes().end()));
+            let known_scan = self.imp.known_answers(dataset).random(count.min(*self.searcher.launch_sizes().end()));
             return Some(Launch { scan: known_scan.scan, purpose: Purpose::Check(known_scan), new_block: None });
         }
-        let watched = |job: &Job| checker::watched_target(self.implementation, job.target, self.pipeline.rate());
-        let checkable = (watched(job).expected_hashes() * self.implementation.checks_in(MAX_BACKLOG / 2)) as u32;
-        let timely = self.pipeline.size_lasting(worker.ctx, bridge.unwrap_or_default());
-        let lease = worker.miner.allocator.lease(dataset, timely.min(max_nonces_at(watched(job))).min(checkable))?;
+        let target_of = |job: &Job| checker::scan_target(self.imp, job.target, self.pipeline.rate());
+        let checkable = (target_of(job).expected_hashes() * self.imp.checks_in(MAX_BACKLOG / 2)) as u32;
+        let by_time = self.pipeline.size_lasting(worker.ctx, bridge.unwrap_or_default());
+        let lease = worker.miner.allocator.lease(dataset, by_time.min(max_nonces_at(target_of(job))).min(checkable))?;
         let job = &lease.work.job;
         let scan = Scan {
             header: lease.work.header,
-            target: watched(job),
+            target: target_of(job),
             first_nonce: lease.first_nonce,
             count: lease.count,
         };
@@ -169,7 +172,7 @@ impl Engine {
         Some(Launch { scan, new_block: is_new_block.then_some(job.generation.began), purpose: Purpose::Mine(lease) })
     }
 
-    fn conclude(&mut self, worker: &WorkerContext, launch: Launch, finds: Vec<u32>) -> Result<(), Failure> {
+    fn process_finds(&mut self, worker: &WorkerContext, launch: Launch, finds: Vec<u32>) -> Result<(), Failure> {
         let (device, target) = (worker.ctx.status(), launch.scan.target);
         match launch.purpose {
             Purpose::Check(known_scan) => {
@@ -179,7 +182,7 @@ impl Engine {
                 Ok(())
             }
             Purpose::Mine(mut lease) => {
-                worker.ctx.count(self.implementation.algorithm.measure(), lease.count.into());
+                worker.ctx.count(self.imp.algorithm.measure(), lease.count.into());
 
                 let new_finds: Vec<u32> =
                     finds.iter().copied().filter(|nonce| !lease.reported.contains(nonce)).collect();

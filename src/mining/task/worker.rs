@@ -153,7 +153,7 @@ impl MiningWorker {
                     self.engines.insert(algorithm, Engine::new(&worker, algorithm, searcher));
                     self.miner.unsuited.passed(&self.device, algorithm);
                 }
-                Err(cause) if NoRoom::may_end(&cause) && self.can_swap_in(ctx, algorithm, needed) => {
+                Err(cause) if NoRoom::may_be_transient(&cause) && self.can_swap_in(ctx, algorithm, needed) => {
                     self.log_swapping(algorithm);
                 }
                 Err(cause) => self.set_aside(ctx, algorithm, cause)?,
@@ -216,8 +216,8 @@ impl MiningWorker {
             thread::sleep(POLL_INTERVAL / 4);
             return Ok(());
         };
-        if let Some(lack) = cause.downcast_ref() {
-            self.lacks_room(ctx, lack);
+        if let Some(no_room) = cause.downcast_ref() {
+            self.handle_no_room(ctx, no_room);
             return Ok(());
         }
         miner.allocator.redo(engine.take_unverified());
@@ -227,17 +227,17 @@ impl MiningWorker {
     }
 
     /// The device's other work makes way for a DAG that could fit. Failing that, the epoch is set aside.
-    fn lacks_room(&mut self, ctx: &DeviceContext, lack: &NoRoom) {
-        let algorithm = lack.dataset.algorithm;
-        if lack.refusal.is_some() && !self.builds.is_idle() {
+    fn handle_no_room(&mut self, ctx: &DeviceContext, no_room: &NoRoom) {
+        let algorithm = no_room.dataset.algorithm;
+        if no_room.refusal.is_some() && !self.builds.is_idle() {
             // What is being built can give its memory back only once it is done.
             return thread::sleep(POLL_INTERVAL);
-        } else if lack.refusal.is_some() && self.can_swap_in(ctx, algorithm, Some(algorithm)) {
+        } else if no_room.refusal.is_some() && self.can_swap_in(ctx, algorithm, Some(algorithm)) {
             return self.log_swapping(algorithm);
         }
-        let wait = self.miner.oversized.note(&self.device, lack);
+        let wait = self.miner.oversized.note(&self.device, no_room);
         let next_try = wait.map_or(String::new(), |wait| format!("; trying again in {} s", wait.as_secs()));
-        error!("{} cannot mine this {algorithm} chain: {lack}{next_try}", self.device);
+        error!("{} cannot mine this {algorithm} chain: {no_room}{next_try}", self.device);
     }
 
     fn set_aside(&mut self, ctx: &DeviceContext, algorithm: Algorithm, cause: anyhow::Error) -> Result<(), Fault> {

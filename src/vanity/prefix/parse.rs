@@ -5,9 +5,9 @@ use crate::{util::text, vanity::address::Kind};
 use anyhow::{Result, bail, ensure};
 
 /// A prefix with more spellings than this is matched as a pattern, which is slower.
-const MAX_SPELLINGS: u64 = 1 << 16;
+const MAX_EXPANSIONS: u64 = 1 << 16;
 /// Ranges for a pattern's first characters spare most keys the spelling of their address.
-const MAX_SPELLINGS_OF_A_HEAD: u64 = 1 << 10;
+const MAX_HEAD_EXPANSIONS: u64 = 1 << 10;
 
 /// The flags that change what a prefix means.
 #[derive(Clone, Copy)]
@@ -56,7 +56,7 @@ impl Prefix {
         );
         let mut prefix = Self { kind, sets: Vec::new(), stars: 0 };
         let bit = |character| kind.symbol(character).map_or(0, |symbol| 1 << symbol);
-        for (place, character) in (1..).zip(typed.chars()).skip(kind.lead().len()) {
+        for (position, character) in (1..).zip(typed.chars()).skip(kind.lead().len()) {
             let set = match character {
                 '*' => {
                     prefix.stars |= 1 << prefix.sets.len();
@@ -68,7 +68,7 @@ impl Prefix {
                 }
                 _ => bit(character),
             };
-            ensure!(set != 0, misspelling(kind, typed, place, character));
+            ensure!(set != 0, invalid_character_message(kind, typed, position, character));
             prefix.sets.push(set);
         }
         if prefix.stars == 0 {
@@ -87,17 +87,17 @@ impl Prefix {
         &head[..head.iter().rposition(|&set| set != self.any()).map_or(0, |last| last + 1)]
     }
 
-    fn head_within(&self, max_spellings: u64) -> &[u64] {
-        let mut spellings = 1;
+    fn head_within(&self, max_expansions: u64) -> &[u64] {
+        let mut expansions = 1;
         let fitting = self.head().iter().take_while(|set| {
-            spellings *= u64::from(set.count_ones());
-            spellings <= max_spellings
+            expansions *= u64::from(set.count_ones());
+            expansions <= max_expansions
         });
         &self.sets[..fitting.count()]
     }
 
     pub fn needs_pattern(&self) -> bool {
-        self.stars != 1 << self.sets.len() || self.head_within(MAX_SPELLINGS) != self.head()
+        self.stars != 1 << self.sets.len() || self.head_within(MAX_EXPANSIONS) != self.head()
     }
 
     pub fn pattern(&self) -> Pattern {
@@ -107,7 +107,7 @@ impl Prefix {
     /// Calls `found` with ranges that hold the first 128 bits of every matching digest, and returns the chance that an
     /// address lies in them. Unless the prefix needs a pattern, only their very ends can hold other digests.
     pub fn ranges(&self, found: &mut dyn FnMut([u128; 2])) -> f64 {
-        let head = if self.needs_pattern() { self.head_within(MAX_SPELLINGS_OF_A_HEAD) } else { self.head() };
+        let head = if self.needs_pattern() { self.head_within(MAX_HEAD_EXPANSIONS) } else { self.head() };
         let (space, mut count) = (Space::of(self.kind), 0.0);
         space.pieces(head, self.sets.len(), &mut |numbers| {
             count += f64::from(numbers.end - numbers.start);
@@ -117,7 +117,7 @@ impl Prefix {
     }
 
     /// Why its chance is zero.
-    pub fn impossibility(&self, typed: &str) -> String {
+    pub fn impossible_message(&self, typed: &str) -> String {
         let [first, last] = [0, 255].map(|byte| self.kind.encode(&[byte; 20]));
         let limits = match self.kind {
             Kind::P2pkh | Kind::Uncompressed => {
@@ -129,7 +129,7 @@ impl Prefix {
     }
 }
 
-fn misspelling(kind: Kind, typed: &str, place: usize, character: char) -> String {
+fn invalid_character_message(kind: Kind, typed: &str, position: usize, character: char) -> String {
     let rule = match kind {
         Kind::Bech32 => "after bc1q an address has only letters and digits, and never 1, b, i or o",
         _ if character.is_ascii_alphabetic() => "an address never has O, I or l; --ignore-case would take o, i or L",
@@ -137,5 +137,5 @@ fn misspelling(kind: Kind, typed: &str, place: usize, character: char) -> String
     };
     let shown = if character.is_ascii() { "".into() } else { format!(" (U+{:04X})", u32::from(character)) };
     let (typed, character) = (text::printable(typed, 80), text::printable(&character.to_string(), 1));
-    format!("character {place} of \"{typed}\" is \"{character}\"{shown}, but {rule}")
+    format!("character {position} of \"{typed}\" is \"{character}\"{shown}, but {rule}")
 }

@@ -22,7 +22,7 @@ struct Target {
     start: u32,
     length: u8,
     form: Form,
-    lacking: u32,
+    remaining: u32,
     chance: f64,
 }
 
@@ -86,26 +86,26 @@ impl Targets {
             }
             ensure!(!targets.list.is_empty(), "{name} holds no prefix");
         }
-        targets.arrange()?;
+        targets.sort_and_index()?;
         Ok(targets)
     }
 
     /// Returns how many ranges it takes.
-    fn add(&mut self, typed: &str, lacking: u32) -> Result<usize> {
+    fn add(&mut self, typed: &str, remaining: u32) -> Result<usize> {
         let (prefix, mut ranges) = (Prefix::parse(typed, self.options)?, 0);
         let (form, in_ranges) = (Form::of(&prefix), prefix.ranges(&mut |_| ranges += 1));
         let chance = if form.has_patterns { prefix.pattern().chance() } else { in_ranges };
-        ensure!(chance > 0.0, prefix.impossibility(typed));
+        ensure!(chance > 0.0, prefix.impossible_message(typed));
         let start = self.texts.len();
         self.texts.push_str(typed);
         if prefix.kind == Kind::Bech32 {
             self.texts[start..].make_ascii_lowercase();
         }
-        self.list.push(Target { start: start as u32, length: typed.len() as u8, form, lacking, chance });
+        self.list.push(Target { start: start as u32, length: typed.len() as u8, form, remaining, chance });
         Ok(ranges)
     }
 
-    fn arrange(&mut self) -> Result<()> {
+    fn sort_and_index(&mut self) -> Result<()> {
         let order =
             |one: &Target, other: &Target| compare(self.options, one.text(&self.texts), other.text(&self.texts));
         self.list.sort_unstable_by(|one, other| order(one, other).then(one.start.cmp(&other.start)));
@@ -127,7 +127,7 @@ impl Targets {
 
     fn plan(&mut self, form: Form) {
         self.plans.remove(&form);
-        let own = self.list.iter().filter(|target| target.form == form && target.lacking > 0);
+        let own = self.list.iter().filter(|target| target.form == form && target.remaining > 0);
         let planned = own.clone().map(|target| target.chance).sum();
         if planned > 0.0 {
             let parse =
@@ -151,7 +151,7 @@ impl Targets {
         let least = self.list.iter().map(|target| target.chance).fold(1.0, f64::min).max(EASY);
         for index in 0..self.list.len() {
             if self.list[index].chance > least {
-                self.list[index].lacking = 1;
+                self.list[index].remaining = 1;
                 self.count_result(index);
             }
         }
@@ -179,7 +179,7 @@ impl Targets {
 
     /// The hardest prefix that lacks a result, and how many keys it takes on average.
     pub fn hardest(&self) -> Option<(String, f64)> {
-        let open = self.list.iter().filter(|target| target.lacking > 0);
+        let open = self.list.iter().filter(|target| target.remaining > 0);
         let target = open.min_by(|one, other| one.chance.total_cmp(&other.chance))?;
         Some((target.text(&self.texts).into(), 1.0 / target.chance))
     }
@@ -195,15 +195,15 @@ impl Targets {
         let by_text = (1..=address.len()).filter_map(|length| find(&address[..length]));
         let symbols = Vec::from_iter(kind.symbols(address));
         let by_pattern = self.patterns.iter().filter(|(_, pattern)| pattern.matches(kind, &symbols));
-        let open = by_text.chain(by_pattern.map(|&(index, _)| index)).filter(|&index| self.list[index].lacking > 0);
+        let open = by_text.chain(by_pattern.map(|&(index, _)| index)).filter(|&index| self.list[index].remaining > 0);
         open.min_by(|&one, &other| self.list[one].chance.total_cmp(&self.list[other].chance))
     }
 
     /// For a prefix that [`Self::open_target_of`] has just named.
     pub fn count_result(&mut self, index: usize) {
         let target = &mut self.list[index];
-        target.lacking -= 1;
-        if target.lacking == 0 {
+        target.remaining -= 1;
+        if target.remaining == 0 {
             self.open -= 1;
             self.plans.entry(target.form).and_modify(|plan| plan.met += target.chance);
         }

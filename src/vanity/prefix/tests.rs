@@ -17,13 +17,13 @@ use proptest::prelude::*;
 use ruint::aliases::U256;
 
 const EXACT: PrefixOptions = PrefixOptions { ignores_case: false, is_uncompressed: false };
-const BLIND: PrefixOptions = PrefixOptions { ignores_case: true, ..EXACT };
+const IGNORE_CASE: PrefixOptions = PrefixOptions { ignores_case: true, ..EXACT };
 
 fn targets(list: &str, options: PrefixOptions) -> Targets {
     Targets::new(&[], Some(("list", list)), options, 1).unwrap()
 }
 
-fn refusal(list: &str, options: PrefixOptions) -> String {
+fn error_message(list: &str, options: PrefixOptions) -> String {
     format!("{:#}", Targets::new(&[], Some(("list", list)), options, 1).err().expect(list))
 }
 
@@ -87,8 +87,8 @@ fn difficulties_and_pieces_are_the_known_ones() {
         ("1Q", EXACT, 2, "65.70"),
         ("31h", EXACT, 1, "1375.50"),
         ("111", EXACT, 1, "65536.00"),
-        ("1docker", BLIND, 48, "925465219.31"),
-        ("1Love", BLIND, 8, "1119085.70"),
+        ("1docker", IGNORE_CASE, 48, "925465219.31"),
+        ("1Love", IGNORE_CASE, 8, "1119085.70"),
     ] {
         let (targets, mut ranges) = (targets(text, options), Vec::new());
         Prefix::parse(text, options).unwrap().ranges(&mut |range| ranges.push(range));
@@ -210,8 +210,8 @@ proptest! {
 
     #[test]
     fn any_text_is_read_or_refused_on_one_line(text in "(1|3|bc1q|)([1-4a-cO?*]{0,9}|.{0,70})", ignores_case: bool) {
-        if let Err(refusal) = Targets::new(&[text], None, PrefixOptions { ignores_case, ..EXACT }, 1) {
-            prop_assert!(!refusal.to_string().contains(char::is_control));
+        if let Err(error_message) = Targets::new(&[text], None, PrefixOptions { ignores_case, ..EXACT }, 1) {
+            prop_assert!(!error_message.to_string().contains(char::is_control));
         }
     }
 }
@@ -235,27 +235,29 @@ fn an_impossible_prefix_is_refused_with_the_character_or_the_range_at_fault() {
         ("bc1", "must start with 1, 3 or bc1q"),
         ("# nothing\n\n", "list holds no prefix"),
     ] {
-        assert!(refusal(list, EXACT).contains(cause), "{}", refusal(list, EXACT));
+        assert!(error_message(list, EXACT).contains(cause), "{}", error_message(list, EXACT));
     }
-    assert_eq!(targets("1Hello", BLIND).open(), 1);
+    assert_eq!(targets("1Hello", IGNORE_CASE).open(), 1);
     assert!(
-        refusal("3Abc", PrefixOptions { is_uncompressed: true, ..EXACT })
+        error_message("3Abc", PrefixOptions { is_uncompressed: true, ..EXACT })
             .contains("only for prefixes that start with 1")
     );
-    assert!(refusal("L4U2Ca2wyo721n7j9nXM9oUWLzCj19nKtLeJuTXZP3AohW9wVgrH", EXACT).ends_with("starts with \"L4U2\""));
+    assert!(
+        error_message("L4U2Ca2wyo721n7j9nXM9oUWLzCj19nKtLeJuTXZP3AohW9wVgrH", EXACT).ends_with("starts with \"L4U2\"")
+    );
 }
 
 #[test]
 fn lists_past_their_limits_are_refused() {
-    assert!(refusal(&"1Tr\n".repeat(1_000_001), EXACT).contains("line 1000001: a search takes at most 1000000"));
-    assert!(refusal(&"1a?\n".repeat(257), EXACT).contains("line 257: at most 256 prefixes may have a ? or a *"));
-    assert!(refusal(&"1abcdefghjkmnpqrs\n".repeat(99), BLIND).contains("too many spellings"));
+    assert!(error_message(&"1Tr\n".repeat(1_000_001), EXACT).contains("line 1000001: a search takes at most 1000000"));
+    assert!(error_message(&"1a?\n".repeat(257), EXACT).contains("line 257: at most 256 prefixes may have a ? or a *"));
+    assert!(error_message(&"1abcdefghjkmnpqrs\n".repeat(99), IGNORE_CASE).contains("too many spellings"));
 }
 
 #[test]
 fn an_address_counts_for_the_hardest_prefix_that_lacks_one() {
     let list = "  1bgg\r\n\r\n# a comment\r\n1BG\t\r\n1Bg\r\n1*amh\r\n3J";
-    let mut targets = Targets::new(&["1b".into()], Some(("list", list)), BLIND, 2).unwrap();
+    let mut targets = Targets::new(&["1b".into()], Some(("list", list)), IGNORE_CASE, 2).unwrap();
     assert_eq!((targets.open(), targets.target_sets().len()), (5, 3));
     let mut served = Vec::new();
     while let Some(target) = targets.open_target_of(Kind::P2pkh, "1BgGZ9tcN4rm9KBzDn7KprQz87SZ26SAMH") {
@@ -278,7 +280,7 @@ fn hard_prefixes_are_widened_even_where_they_cluster_or_touch_an_end() {
 }
 
 #[test]
-fn a_rehearsal_skips_easy_prefixes_unless_all_are_easy() {
+fn an_estimate_skips_easy_prefixes_unless_all_are_easy() {
     for (list, left) in [("1A\n1Bitcoin\n1TryMe", 2), ("1A\n1Ab", 1)] {
         let mut targets = targets(list, EXACT);
         targets.skip_easy_targets();

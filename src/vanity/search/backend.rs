@@ -42,7 +42,7 @@ impl Geometry {
 pub struct Hit {
     pub lane: u32,
     /// Among the lane's keys in the launch: by step, pair, the sign of T, the power of beta, and the lowest bit of y.
-    pub place: u32,
+    pub key_index: u32,
 }
 
 /// How a device knows a key that the CPU has worked out. It is told no place, so it can report the witness only by
@@ -94,7 +94,7 @@ pub trait Backend {
     fn describe(&self) -> String;
     fn build(&mut self, form: Form) -> Result<()>;
     /// Gives new centres to the lanes from `first` on. The slot's last launch must be over, here and in `start`.
-    fn place(&mut self, slot: usize, first: u32, centres: &[PublicKey]) -> Result<()>;
+    fn set_centres(&mut self, slot: usize, first: u32, centres: &[PublicKey]) -> Result<()>;
     fn start(&mut self, slot: usize, launch: &Launch) -> Result<()>;
     /// Waits for the launch that was started.
     fn finish(&mut self, slot: usize, launch: &Launch) -> Result<Report>;

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 /// Chance falls short by this many standard deviations less than once in 10^11 tries.
 const DEVIATIONS: f64 = 7.0;
-const FINDS_REMEMBERED: f64 = 10_000.0;
+const FIND_RATE_WINDOW: f64 = 10_000.0;
 
 pub fn check_report(launch: &Launch, keys_per_lane: u32, canary: Hit, report: &Report) -> Result<()> {
     let Report { hits, find_count, lanes_done } = report;
@@ -15,7 +15,7 @@ pub fn check_report(launch: &Launch, keys_per_lane: u32, canary: Hit, report: &R
         FailedCheck(format!("it finished {lanes_done} of a launch's {} lanes", launch.lanes))
     );
     ensure!(
-        hits.iter().all(|hit| hit.lane < launch.lanes && hit.place < keys_per_lane),
+        hits.iter().all(|hit| hit.lane < launch.lanes && hit.key_index < keys_per_lane),
         FailedCheck("it reported a find outside its launch".into())
     );
     ensure!(
@@ -30,7 +30,7 @@ pub struct FindCount(FindRateCheck);
 
 impl Default for FindCount {
     fn default() -> Self {
-        Self(FindRateCheck::new(DEVIATIONS, FINDS_REMEMBERED))
+        Self(FindRateCheck::new(DEVIATIONS, FIND_RATE_WINDOW))
     }
 }
 

@@ -74,7 +74,7 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
-    fn place(&mut self, _: usize, first: u32, centres: &[PublicKey]) -> Result<()> {
+    fn set_centres(&mut self, _: usize, first: u32, centres: &[PublicKey]) -> Result<()> {
         self.centres[first as usize..].iter_mut().zip(centres).for_each(|(own, centre)| *own = Point::new(centre));
         Ok(())
     }
@@ -115,7 +115,7 @@ impl CpuLaunch<'_> {
             let Some(next) = self.batch(*centre, &mut keys) else { return false };
             *centre = next;
             for (chunk, first) in keys.chunks(MAX_LANES / 2).zip((2 * batch * keys.len() as u32..).step_by(MAX_LANES)) {
-                report.hits.extend(self.wanted(chunk).map(|index| Hit { lane, place: first + index as u32 }));
+                report.hits.extend(self.wanted(chunk).map(|index| Hit { lane, key_index: first + index as u32 }));
             }
             true
         });

@@ -114,7 +114,7 @@ impl Backend for Kernels {
         Ok(())
     }
 
-    fn place(&mut self, slot: usize, first: u32, centres: &[PublicKey]) -> Result<()> {
+    fn set_centres(&mut self, slot: usize, first: u32, centres: &[PublicKey]) -> Result<()> {
         let (slot, bytes) = (&self.slots[slot], Vec::from_iter(centres.iter().flat_map(coordinates)));
         Ok(slot.queue.write_at(&slot.centres, first as usize * CENTRE_BYTES, bytes.as_flattened())?)
     }
@@ -144,7 +144,7 @@ impl Backend for Kernels {
         let counters = queue.read(report, COUNTERS)?;
         let (find_count, lanes_done) = (counters[0], counters[1]);
         let words = queue.read(report, COUNTERS + 2 * FIND_CAPACITY.min(find_count as usize))?;
-        let hits = words[COUNTERS..].as_chunks().0.iter().map(|&[lane, place]| Hit { lane, place }).collect();
+        let hits = words[COUNTERS..].as_chunks().0.iter().map(|&[lane, key_index]| Hit { lane, key_index }).collect();
         Ok(Report { hits, find_count, lanes_done })
     }
 }

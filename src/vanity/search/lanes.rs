@@ -26,13 +26,13 @@ pub struct Lanes {
     owner: Option<Owner>,
     starts: Zeroizing<Vec<[u8; 32]>>,
     /// The steps that each has made from its start.
-    walked: Vec<u64>,
+    batches_done: Vec<u64>,
 }
 
 impl Lanes {
     pub fn new(geometry: Geometry, owner: Option<Owner>) -> Self {
         let count = geometry.max_lanes as usize;
-        Self { pairs: geometry.pairs, owner, starts: vec![UNSEEDED; count].into(), walked: vec![0; count] }
+        Self { pairs: geometry.pairs, owner, starts: vec![UNSEEDED; count].into(), batches_done: vec![0; count] }
     }
 
     /// Each of the first `count` lanes that has no start gets one. Returns those lanes, with their centres.
@@ -41,7 +41,7 @@ impl Lanes {
         with_stack_wiped(|| {
             unseeded.iter().try_for_each(|&lane| {
                 self.starts[lane as usize] = fresh_key()?.secret_bytes();
-                self.walked[lane as usize] = 0;
+                self.batches_done[lane as usize] = 0;
                 anyhow::Ok(())
             })
         })?;
@@ -70,7 +70,7 @@ impl Lanes {
 
     /// After a launch, once its hits have been dealt with.
     pub fn advance(&mut self, count: u32, batches: u32) {
-        self.walked[..count as usize].iter_mut().for_each(|walked| *walked += u64::from(batches));
+        self.batches_done[..count as usize].iter_mut().for_each(|batches_done| *batches_done += u64::from(batches));
     }
 
     /// Call it inside `with_stack_wiped`.
@@ -100,13 +100,13 @@ impl Lanes {
         Ok(self.owner.map_or(Ok(own), |owner| own.combine(&owner.0[root as usize]))?)
     }
 
-    fn derive(&self, Hit { lane, place }: Hit) -> Result<(SecretKey, PublicKey)> {
-        let (point, root, is_odd) = (place / VARIANTS, place % VARIANTS / 2, place % 2 == 1);
+    fn derive(&self, Hit { lane, key_index }: Hit) -> Result<(SecretKey, PublicKey)> {
+        let (point, root, is_odd) = (key_index / VARIANTS, key_index % VARIANTS / 2, key_index % 2 == 1);
         let (batch, pair, is_negative) = (point / 2 / self.pairs, point / 2 % self.pairs, point % 2 == 1);
-        let batches = u128::from(self.walked[lane as usize]) + u128::from(batch);
-        let (centre, reach) = ((4 * batches + 2) * u128::from(self.pairs), u128::from(2 * pair + 1));
+        let batches = u128::from(self.batches_done[lane as usize]) + u128::from(batch);
+        let (centre, offset) = ((4 * batches + 2) * u128::from(self.pairs), u128::from(2 * pair + 1));
         let key =
-            endomorphism_key(self.key_at(lane, if is_negative { centre - reach } else { centre + reach })?, root)?;
+            endomorphism_key(self.key_at(lane, if is_negative { centre - offset } else { centre + offset })?, root)?;
         let point = self.point(key, root)?;
         let has_the_sign = (point.serialize()[0] == 3) == is_odd;
         Ok(if has_the_sign { (key, point) } else { (key.negate(), point.negate(&CURVE)) })
@@ -117,7 +117,7 @@ impl Lanes {
 pub struct KnownLane(Lanes);
 
 impl KnownLane {
-    pub fn public_key(&self, place: u32) -> Result<PublicKey> {
-        self.0.public_key(Hit { lane: 0, place })
+    pub fn public_key(&self, key_index: u32) -> Result<PublicKey> {
+        self.0.public_key(Hit { lane: 0, key_index })
     }
 }

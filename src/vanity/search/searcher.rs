@@ -29,7 +29,7 @@ const MAX_BATCH_TIME: Duration = Duration::from_millis(400);
 /// Keeps a place within 32 bits.
 const MAX_BATCHES: u32 = 1 << 16;
 /// Launches for easy prefixes are cut down to this many finds, because the CPU derives each again.
-const DEFAULT_FINDS: f64 = 1024.0;
+const FINDS_PER_LAUNCH: f64 = 1024.0;
 const MAX_FINDS_DERIVED: usize = 4096;
 
 /// Whoever the search is for.
@@ -38,7 +38,7 @@ pub trait MatchSink {
     fn next_target_set(&mut self) -> Option<Arc<TargetSet>>;
     fn offer(&mut self, form: Form, find: Find) -> Result<()>;
     /// After each launch's offers, whatever came of them. `keys` is zero if the launch failed a check.
-    fn settle(&mut self, form: Form, keys: u64);
+    fn finish_launch(&mut self, form: Form, keys: u64);
 }
 
 /// A key in the table, whose digest the CPU has derived.
@@ -64,7 +64,7 @@ pub struct Searcher {
     pipeline: Pipeline<QueuedLaunch>,
     find_counts: BTreeMap<Form, FindCount>,
     /// The most lanes that each slot has run.
-    widths: Vec<u32>,
+    most_lanes_used: Vec<u32>,
     is_warm: bool,
 }
 
@@ -97,7 +97,7 @@ impl Searcher {
             lanes: (0..geometry.slots).map(|_| Lanes::new(geometry, owner)).collect(),
             pipeline: Pipeline::new(geometry.slots, geometry.group..=u32::MAX),
             find_counts: BTreeMap::new(),
-            widths: vec![0; geometry.slots],
+            most_lanes_used: vec![0; geometry.slots],
             is_warm: false,
         })
     }
@@ -120,7 +120,7 @@ impl Searcher {
             };
             let Some((finished, report)) = self.pipeline.finish(ctx, wait)? else { return Ok(()) };
             let checked = with_stack_wiped(|| self.check_finds(&finished, &report, sink));
-            sink.settle(finished.launch.set.form, checked.as_ref().map_or(0, |&keys| keys));
+            sink.finish_launch(finished.launch.set.form, checked.as_ref().map_or(0, |&keys| keys));
             ctx.count(MEASURE, checked?);
             self.lanes[finished.slot].advance(finished.launch.lanes, finished.launch.batches);
         }
@@ -128,7 +128,7 @@ impl Searcher {
 
     /// The lanes and the steps of the next launch.
     fn size(&self, ctx: &DeviceContext, set: &TargetSet) -> (u32, u32) {
-        let by_finds = (DEFAULT_FINDS / set.report_chance[1] / f64::from(self.geometry.keys_per_batch())) as u32;
+        let by_finds = (FINDS_PER_LAUNCH / set.report_chance[1] / f64::from(self.geometry.keys_per_batch())) as u32;
         let lanes = self.pipeline.size_lasting(ctx, MAX_BATCH_TIME).min(self.geometry.max_lanes).min(by_finds);
         let lanes = (lanes - lanes % self.geometry.group).max(self.geometry.group);
         (lanes, (self.pipeline.next_size(ctx).min(by_finds) / lanes).clamp(1, MAX_BATCHES))
@@ -137,18 +137,18 @@ impl Searcher {
     fn start(&mut self, ctx: &DeviceContext, set: Arc<TargetSet>) -> Result<()> {
         let (slot, (lanes, batches)) = (self.pipeline.next_slot(), self.size(ctx, &set));
         // The rate means little while lanes are still being added.
-        self.is_warm |= lanes <= self.widths[slot];
-        self.widths[slot] = self.widths[slot].max(lanes);
+        self.is_warm |= lanes <= self.most_lanes_used[slot];
+        self.most_lanes_used[slot] = self.most_lanes_used[slot].max(lanes);
         ctx.status().set_state(if self.is_warm { DeviceState::Working } else { DeviceState::Starting });
 
         let reseeded = self.lanes[slot].reseed(lanes)?;
         let canary =
-            Hit { lane: fastrand::u32(..lanes), place: fastrand::u32(..batches * self.geometry.keys_per_batch()) };
+            Hit { lane: fastrand::u32(..lanes), key_index: fastrand::u32(..batches * self.geometry.keys_per_batch()) };
         let digest = set.form.kind.digest(&with_stack_wiped(|| self.lanes[slot].public_key(canary))?);
         let launch = Launch { canary: Canary::of(set.form, &digest), set, lanes, batches };
         self.pipeline.start(ctx, QueuedLaunch { slot, launch, canary }, |queued| {
             for run in reseeded.chunk_by(|(lane, _), (next, _)| lane + 1 == *next) {
-                self.backend.place(slot, run[0].0, &Vec::from_iter(run.iter().map(|&(_, centre)| centre)))?;
+                self.backend.set_centres(slot, run[0].0, &Vec::from_iter(run.iter().map(|&(_, centre)| centre)))?;
             }
             self.backend.start(slot, &queued.launch)
         })

@@ -30,7 +30,7 @@ pub struct SelfTest {
 impl SelfTest {
     pub fn new(geometry: Geometry) -> Result<Self> {
         let (lane, centre) = Lanes::known(geometry, small_key(START)?)?;
-        let keys = (0..BATCHES * geometry.keys_per_batch()).map(|place| lane.public_key(place));
+        let keys = (0..BATCHES * geometry.keys_per_batch()).map(|key_index| lane.public_key(key_index));
         Ok(Self { centre, keys: keys.collect::<Result<_>>()? })
     }
 
@@ -39,9 +39,9 @@ impl SelfTest {
         let digests = Vec::from_iter(self.keys.iter().map(|key| form.kind.digest(key)));
         let points = Vec::from_iter(digests.chunks(VARIANTS as usize));
         let known_key =
-            |index: usize, turn| &points[index * points.len() / KNOWN_KEYS][(index + turn) % VARIANTS as usize];
+            |index: usize, shift| &points[index * points.len() / KNOWN_KEYS][(index + shift) % VARIANTS as usize];
         let ranges = (0..KNOWN_KEYS).flat_map(|index| {
-            let [inside, outside] = [0, 1].map(|turn| leading_bits(known_key(index, turn)));
+            let [inside, outside] = [0, 1].map(|shift| leading_bits(known_key(index, shift)));
             [[inside; 2], [outside.wrapping_sub(1); 2], [outside.wrapping_add(1); 2]]
         });
         // The pattern goes by an address's last symbol. It takes two keys of each variant, and a few more by chance.
@@ -51,19 +51,22 @@ impl SelfTest {
         let table = Table::new(ranges.collect(), Vec::from_iter(patterns));
         let set = TargetSet { form, table, chance: 0.0, report_chance: [0.0; 2] }.into();
         let launch = Launch { set, lanes, batches: BATCHES, canary: Canary::of(form, &digests[2]) };
-        let places = (0..).zip(&digests).filter(|(_, digest)| launch.wants(digest)).map(|(place, _)| place).collect();
-        (launch, places)
+        let key_indexes =
+            (0..).zip(&digests).filter(|(_, digest)| launch.wants(digest)).map(|(key_index, _)| key_index).collect();
+        (launch, key_indexes)
     }
 
     /// It overwrites the first centres of slot 0.
     pub fn run(&self, backend: &mut dyn Backend, form: Form) -> Result<()> {
         let lanes = backend.geometry().group;
-        let (launch, places) = self.launch(form, lanes);
-        backend.place(0, 0, &vec![self.centre; lanes as usize])?;
+        let (launch, key_indexes) = self.launch(form, lanes);
+        backend.set_centres(0, 0, &vec![self.centre; lanes as usize])?;
         backend.start(0, &launch)?;
         let mut report = backend.finish(0, &launch)?;
         report.hits.sort_unstable();
-        let expected = Vec::from_iter((0..lanes).flat_map(|lane| places.iter().map(move |&place| Hit { lane, place })));
+        let expected = Vec::from_iter(
+            (0..lanes).flat_map(|lane| key_indexes.iter().map(move |&key_index| Hit { lane, key_index })),
+        );
         let missed = expected.iter().filter(|hit| report.hits.binary_search(hit).is_err()).count();
         ensure!(
             report.hits == expected,

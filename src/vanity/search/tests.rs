@@ -62,8 +62,9 @@ fn elements() -> impl Strategy<Value = U256> {
 
 /// In half of them the product is one of those edge cases too.
 fn operands() -> impl Strategy<Value = [U256; 2]> {
-    (elements(), elements(), any::<bool>())
-        .prop_map(|(a, b, aims)| [a, a.inv_mod(P).filter(|_| aims).map_or(b, |inverse| inverse.mul_mod(b, P))])
+    (elements(), elements(), any::<bool>()).prop_map(|(a, b, is_targeted)| {
+        [a, a.inv_mod(P).filter(|_| is_targeted).map_or(b, |inverse| inverse.mul_mod(b, P))]
+    })
 }
 
 fn expected([a, b]: [U256; 2]) -> [[u64; 4]; 4] {
@@ -103,12 +104,15 @@ fn the_kernels_field_agrees_with_a_big_integer_crate() {
     check_field(&info, KernelConfig::variants(&info).unwrap()[0]);
 }
 
-fn check_walk(backend: &mut dyn Backend, forms: impl IntoIterator<Item = Form>) {
+fn check_backend(backend: &mut dyn Backend, forms: impl IntoIterator<Item = Form>) {
     let test = SelfTest::new(backend.geometry()).unwrap();
     for form in forms {
-        let (_, places) = test.launch(form, 1);
-        assert!((0..VARIANTS).all(|variant| places.iter().any(|place| place % VARIANTS == variant)), "{form}");
-        assert!(places.last() > Some(&backend.geometry().keys_per_batch()), "{form}");
+        let (_, key_indexes) = test.launch(form, 1);
+        assert!(
+            (0..VARIANTS).all(|variant| key_indexes.iter().any(|key_index| key_index % VARIANTS == variant)),
+            "{form}"
+        );
+        assert!(key_indexes.last() > Some(&backend.geometry().keys_per_batch()), "{form}");
         backend.build(form).unwrap();
         test.run(backend, form).unwrap_or_else(|error| panic!("{form}, {}: {error}", backend.describe()));
     }
@@ -119,7 +123,7 @@ fn check_zero_divisor(backend: &mut dyn Backend) {
     let lanes = backend.geometry().group;
     let (launch, _) = SelfTest::new(backend.geometry()).unwrap().launch(PLAIN, lanes);
     let centres = (0..lanes).map(|lane| small_key(if lane == 0 { 5 } else { 1 << 99 }).unwrap().public_key(&CURVE));
-    backend.place(0, 0, &Vec::from_iter(centres)).unwrap();
+    backend.set_centres(0, 0, &Vec::from_iter(centres)).unwrap();
     backend.start(0, &launch).unwrap();
     assert_eq!(backend.finish(0, &launch).unwrap().lanes_done, lanes - 1);
 }
@@ -127,7 +131,7 @@ fn check_zero_divisor(backend: &mut dyn Backend) {
 #[test]
 fn the_cpu_finds_what_the_library_finds_in_all_six_variants() {
     let mut backend = CpuBackend::new(1, 0).unwrap();
-    check_walk(&mut backend, Form::all());
+    check_backend(&mut backend, Form::all());
     check_zero_divisor(&mut backend);
 }
 
@@ -145,14 +149,14 @@ fn full_every_kernel_finds_what_the_library_finds_in_all_six_variants() {
 fn check_kernels(forms: impl IntoIterator<Item = Form>) {
     let info = opencl_device();
     let mut backend = Kernels::new(&info, KernelConfig::variants(&info).unwrap()[0]).unwrap();
-    check_walk(&mut backend, forms);
+    check_backend(&mut backend, forms);
     check_zero_divisor(&mut backend);
 }
 
 #[test]
 #[ignore = "slow: tests/run --full"]
-fn full_the_fast_kernel_in_an_odd_shape_finds_the_same() {
-    check_walk(
+fn full_the_fast_kernel_with_odd_sizes_finds_the_same() {
+    check_backend(
         &mut Kernels::new(&opencl_device(), KernelConfig { is_fast: true, pairs: 19, group: 3 }).unwrap(),
         [PLAIN],
     );
@@ -165,7 +169,7 @@ fn on_a_gpu_every_vanity_kernel_agrees_with_the_library() {
         for config in KernelConfig::variants(&info).unwrap() {
             check_field(&info, config);
             let mut backend = Kernels::new(&info, config).unwrap();
-            check_walk(&mut backend, Form::all());
+            check_backend(&mut backend, Form::all());
             check_zero_divisor(&mut backend);
         }
     };
@@ -199,18 +203,18 @@ fn a_lane_gives_one_key_and_then_starts_anew() {
     let mut lanes = Lanes::new(CpuBackend::new(40, 0).unwrap().geometry(), None);
     let first = lanes.reseed(600).unwrap();
     assert_eq!(Vec::from_iter(first.iter().map(|&(lane, _)| lane)), Vec::from_iter(0..600));
-    let hit = Hit { lane: 7, place: 1234 };
+    let hit = Hit { lane: 7, key_index: 1234 };
     assert_eq!(lanes.public_key(hit).unwrap(), lanes.release(hit).unwrap().public_key(&CURVE));
-    assert!(lanes.release(Hit { place: 0, ..hit }).is_err());
+    assert!(lanes.release(Hit { key_index: 0, ..hit }).is_err());
     let [(7, centre)] = lanes.reseed(600).unwrap()[..] else { panic!("only that lane is renewed") };
     assert!(first.iter().all(|&(_, old)| old != centre));
 }
 
 #[test]
-fn the_audit_passes_bad_luck_and_fails_a_device_that_loses_a_sixth() {
-    let mut audit = FindCount::default();
-    assert!(audit.add(40.0, 0).is_ok() && audit.add(40.0, 0).is_err());
-    let mut audit = FindCount::default();
-    (0..100_000).for_each(|_| audit.add(6.0, 6).unwrap());
-    assert!((0..2000).any(|_| audit.add(6.0, 5).is_err()));
+fn the_find_count_passes_bad_luck_and_fails_a_device_that_loses_a_sixth() {
+    let mut count = FindCount::default();
+    assert!(count.add(40.0, 0).is_ok() && count.add(40.0, 0).is_err());
+    let mut count = FindCount::default();
+    (0..100_000).for_each(|_| count.add(6.0, 6).unwrap());
+    assert!((0..2000).any(|_| count.add(6.0, 5).is_err()));
 }

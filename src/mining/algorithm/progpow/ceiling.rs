@@ -1,7 +1,7 @@
 //! Measures what bounds ProgPoW on a GPU: the rate at which it reads random rows of a DAG of this size.
 
 use super::{
-    dag::{Dag, ROW_WORDS},
+    dag::{Dag, ENTRY_WORDS},
     reference::{LANES, ROUNDS},
 };
 use crate::{
@@ -17,29 +17,29 @@ use anyhow::Result;
 pub const READ_BOUND: ReadBound = ReadBound {
     reads_per_hash: ROUNDS as f64,
     reads_per_second: |device, dataset| {
-        device.opencl().filter(|info| info.is_gpu).map(|info| rows_per_second(info, dataset)).transpose()
+        device.opencl().filter(|info| info.is_gpu).map(|info| entries_per_second(info, dataset)).transpose()
     },
 };
 
 /// Of a split DAG it reads the first buffer, which is still far larger than any cache.
-fn rows_per_second(info: &DeviceInfo, dataset: DatasetKey) -> Result<f64> {
+fn entries_per_second(info: &DeviceInfo, dataset: DatasetKey) -> Result<f64> {
     let context = Context::new(info, storage::cache_folder())?;
     let kernel = context.build(cl_file!("progpow/ceiling.cl"), "", Caching::OnDisk)?.kernel("progpow_ceiling")?;
     let (sink, queue) = (context.allocate::<u32>(1)?, context.queue()?);
     let (dag, _) = Dag::allocate(&context, &queue, dataset, 1)?;
-    let (rows, buffer) = (dag.layout.rows_per_buffer(dataset), &dag.buffers[0]);
-    queue.zero(buffer, rows as usize * ROW_WORDS)?;
+    let (entries, buffer) = (dag.layout.entries_per_buffer(dataset), &dag.buffers[0]);
+    queue.zero(buffer, entries as usize * ENTRY_WORDS)?;
     queue.finish()?;
 
     let (group, items) = (info.max_group_size.min(256), info.compute_units * 16_384);
     Ok(reads_per_second(items / LANES, |reads| {
         let args = [
             Arg::words(std::slice::from_ref(&reads)),
-            Arg::words(std::slice::from_ref(&rows)),
+            Arg::words(std::slice::from_ref(&entries)),
             buffer.arg(),
             sink.arg(),
         ];
-        // SAFETY: the kernel reads rows below `rows`, and writes one word at most.
+        // SAFETY: the kernel reads rows below `entries`, and writes one word at most.
         unsafe { queue.launch(&kernel, items, group, &args) }?.wait()
     })?)
 }

@@ -1,8 +1,8 @@
 //! An epoch's DAG in a device's memory: whether it fits, and in how many buffers.
 
 use super::{
-    cache::{Item, Row, TABLE_ROWS},
     epoch,
+    light_cache::{DAG_CACHE_ENTRIES, Entry, Item},
 };
 use crate::{
     mining::{pow::DatasetKey, search::NoRoom},
@@ -13,9 +13,9 @@ use std::array;
 
 /// OpenCL lets one buffer take a quarter of the memory at least.
 pub const MAX_BUFFERS: usize = 4;
-pub const ROW_WORDS: usize = size_of::<Row>() / 4;
+pub const ENTRY_WORDS: usize = size_of::<Entry>() / 4;
 /// A device that is no GPU would take hours over a real DAG, so past this length it computes rows on demand.
-const MAX_ROWS_OFF_A_GPU: u32 = 4096;
+const MAX_ENTRIES_WITHOUT_GPU: u32 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layout {
@@ -33,16 +33,16 @@ pub struct Dag {
 }
 
 impl Layout {
-    pub fn rows_per_buffer(self, dataset: DatasetKey) -> u32 {
+    pub fn entries_per_buffer(self, dataset: DatasetKey) -> u32 {
         match self {
             Self::Stored { buffers } => dataset.rows.div_ceil(buffers as u32),
-            Self::OnDemand => TABLE_ROWS,
+            Self::OnDemand => DAG_CACHE_ENTRIES,
         }
     }
 }
 
 fn is_stored(info: &DeviceInfo, dataset: DatasetKey) -> bool {
-    info.is_gpu || dataset.rows <= MAX_ROWS_OFF_A_GPU
+    info.is_gpu || dataset.rows <= MAX_ENTRIES_WITHOUT_GPU
 }
 
 fn cache_words(dataset: DatasetKey) -> usize {
@@ -56,12 +56,12 @@ fn no_room(info: &DeviceInfo, dataset: DatasetKey, refusal: Option<opencl::Error
 
 /// Refuses a DAG that would not fit even if the device held nothing else.
 pub fn check_room(info: &DeviceInfo, dataset: DatasetKey) -> Result<(), NoRoom> {
-    let lack = no_room(info, dataset, None);
-    if lack.needed > info.usable_memory() { Err(lack) } else { Ok(()) }
+    let no_room = no_room(info, dataset, None);
+    if no_room.needed > info.usable_memory() { Err(no_room) } else { Ok(()) }
 }
 
 /// Drivers find a buffer its memory only when it is first used, so this uses it.
-fn claim(context: &Context, queue: &Queue, words: usize) -> opencl::Result<Buffer<u32>> {
+fn allocate_now(context: &Context, queue: &Queue, words: usize) -> opencl::Result<Buffer<u32>> {
     let buffer = context.allocate(words)?;
     queue.zero(&buffer, 1)?;
     queue.finish().map(|()| buffer)
@@ -78,10 +78,10 @@ impl Dag {
         let info = &context.device;
         let attempt = |layout: Layout| {
             let count = if let Layout::Stored { buffers } = layout { buffers } else { 1 };
-            let buffers =
-                (0..count).map(|_| claim(context, queue, layout.rows_per_buffer(dataset) as usize * ROW_WORDS));
+            let buffers = (0..count)
+                .map(|_| allocate_now(context, queue, layout.entries_per_buffer(dataset) as usize * ENTRY_WORDS));
             let dag = Self { dataset, layout, buffers: buffers.collect::<opencl::Result<_>>()? };
-            opencl::Result::Ok((dag, claim(context, queue, cache_words(dataset))?))
+            opencl::Result::Ok((dag, allocate_now(context, queue, cache_words(dataset))?))
         };
         let mut allocated = attempt(match is_stored(info, dataset) {
             true => Layout::Stored { buffers: min_buffers },

@@ -26,7 +26,7 @@ pub fn cache_items(epoch: u32) -> u32 {
 }
 
 /// The DAG is a prime number of half rows long, and so its last half row is never read.
-pub fn dag_rows(first_epochs_bytes: u64, epoch: u32) -> u32 {
+pub fn dag_entries(first_epochs_bytes: u64, epoch: u32) -> u32 {
     largest_prime_up_to(((first_epochs_bytes + (u64::from(epoch) << 23)) / 128) as u32) / 2
 }
 

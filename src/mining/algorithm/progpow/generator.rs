@@ -6,7 +6,7 @@ use super::program::{Math, Merge, Step, Value, program};
 
 pub fn source(period: u32) -> String {
     let steps = program(period);
-    let (loads, others): (Vec<_>, Vec<_>) = steps.iter().partition(|step| matches!(step.value, Value::Load(_)));
+    let (loads, others): (Vec<_>, Vec<_>) = steps.iter().partition(|step| matches!(step.value, Value::DagLoad(_)));
     let [loads, others] = [loads, others].map(|steps| String::from_iter(steps.into_iter().map(line)));
     format!(
         "#line 1 \"period {period}\"\n\
@@ -17,30 +17,30 @@ pub fn source(period: u32) -> String {
 
 fn line(&Step { value, into, merge }: &Step) -> String {
     let value = match value {
-        Value::Lookup(at) => format!("cache_load(c_dag, r[{at}])"),
+        Value::CacheLoad(at) => format!("cache_load(c_dag, r[{at}])"),
         Value::Math(math, a, b) => expression(math, &format!("r[{a}]"), &format!("r[{b}]")),
-        Value::Load(word) => format!("dag_words.s{word}"),
+        Value::DagLoad(word) => format!("dag_words.s{word}"),
     };
     let merged = match merge {
-        Merge::ScaleThenAdd => format!("merge_mul_add(r[{into}], {value})"),
-        Merge::XorThenScale => format!("merge_xor_mul(r[{into}], {value})"),
-        Merge::RotateThenXor(bits) => format!("merge_rotate_xor(r[{into}], {bits}, {value})"),
+        Merge::MulAdd => format!("merge_mul_add(r[{into}], {value})"),
+        Merge::XorMul => format!("merge_xor_mul(r[{into}], {value})"),
+        Merge::RotateXor(bits) => format!("merge_rotate_xor(r[{into}], {bits}, {value})"),
     };
     format!("    r[{into}] = {merged};\n")
 }
 
 fn expression(math: Math, x: &str, y: &str) -> String {
     match math {
-        Math::Sum => format!("{x} + {y}"),
-        Math::LowProduct => format!("{x} * {y}"),
-        Math::HighProduct => format!("mul_hi({x}, {y})"),
-        Math::Smaller => format!("min({x}, {y})"),
+        Math::Add => format!("{x} + {y}"),
+        Math::Mul => format!("{x} * {y}"),
+        Math::MulHi => format!("mul_hi({x}, {y})"),
+        Math::Min => format!("min({x}, {y})"),
         Math::RotateLeft => format!("rotl32({x}, {y})"),
         Math::RotateRight => format!("rotr32({x}, {y})"),
         Math::And => format!("{x} & {y}"),
         Math::Or => format!("{x} | {y}"),
         Math::Xor => format!("{x} ^ {y}"),
-        Math::LeadingZeros => format!("clz_sum({x}, {y})"),
-        Math::SetBits => format!("popcount({x}) + popcount({y})"),
+        Math::Clz => format!("clz_sum({x}, {y})"),
+        Math::Popcount => format!("popcount({x}) + popcount({y})"),
     }
 }

@@ -1,8 +1,8 @@
 //! The plan for ProgPoW: it keeps the DAG of one epoch, and the kernels of the periods around the present one.
 
 use super::{
-    build, build::DagBuild, caches, dag, dag::Dag, params, params::DAG_BUFFERS, period, period::ProgramKey,
-    periods::Periods, reference::Padding,
+    dag, dag::Dag, dag_build, dag_build::DagBuild, light_caches, params, params::DAG_BUFFERS, period,
+    period::ProgramKey, periods::Periods, reference::Padding,
 };
 use crate::{
     mining::{
@@ -49,7 +49,7 @@ impl Kernels for ProgPowKernels {
     /// Only what builds the DAG. The search is compiled for each period.
     fn source(&self, common: Source, config: &KernelConfig) -> Source {
         period::item_source(common)
-            .define("BUILD_GROUP_SIZE", build::group(config))
+            .define("BUILD_GROUP_SIZE", dag_build::group(config))
             .with(&[cl_file!("progpow/build.cl")])
     }
 
@@ -91,7 +91,7 @@ impl Kernels for ProgPowKernels {
     }
 
     fn safer(&self, own: &Choices) -> Option<Choices> {
-        params::has_persistent_groups(own).then(|| params::shape(1, 1, params::value(own, &DAG_BUFFERS)))
+        params::has_persistent_groups(own).then(|| params::variant(1, 1, params::value(own, &DAG_BUFFERS)))
     }
 }
 
@@ -128,7 +128,7 @@ impl ProgPowPlan {
 
     fn build_slice(&mut self, dataset: DatasetKey) -> Result<()> {
         if let DagState::Building(mut build) = mem::replace(&mut self.dag, DagState::Absent(Weak::new())) {
-            let cache = caches::cache(dataset.epoch);
+            let cache = light_caches::get(dataset.epoch);
             self.dag = match build.advance(&self.build_kernel, &cache)? {
                 true => DagState::Built(build.finish(&cache)?),
                 false => DagState::Building(build),
@@ -154,7 +154,7 @@ impl Plan for ProgPowPlan {
         self.periods.keep_only(|other| other == next || (is_recent(other) && other.dataset.has_dag_of(dataset)));
 
         self.periods.request(present)?;
-        if !caches::request_light_cache(dataset) {
+        if !light_caches::request_light_cache(dataset) {
             return Ok(Readiness::Waiting);
         }
         let Some(dag) = self.dag.built() else { return self.build_slice(dataset).map(|()| Readiness::Advancing) };

@@ -1,14 +1,14 @@
 //! KawPow and FiroPoW, which are ProgPoW 0.9.4 with different parameters. `docs/kawpow.md` explains the design.
 
-mod build;
-mod cache;
-mod caches;
 mod ceiling;
 mod cpu;
 mod dag;
+mod dag_build;
 mod epoch;
 mod generator;
 mod gpu;
+mod light_cache;
+mod light_caches;
 mod params;
 mod period;
 mod periods;
@@ -24,7 +24,7 @@ use crate::{
     mining::{
         dialect::progpow::ProgPow,
         pow::{Algorithm, AlgorithmSpec, Difficulty, Schedule},
-        search::{AlgorithmImpl, LightCache},
+        search::{AlgorithmImpl, LightCacheSpec},
     },
     simd::dispatch::InstructionSet,
 };
@@ -39,7 +39,7 @@ const FIROS_LAST_EPOCH: u32 = 926;
 const FIROS_FIXED_EPOCH: u32 = 650;
 
 /// The first letter really is a small one.
-const KAWPOW_PADDING: Padding = Padding { first: letters(b"rAVENCOINKAWPOW"), last: letters(b"rAVENCOIN") };
+const KAWPOW_PADDING: Padding = Padding { first: ascii_words(b"rAVENCOINKAWPOW"), last: ascii_words(b"rAVENCOIN") };
 const FIROPOW_PADDING: Padding = Padding {
     first: [1, 0, 0, 0, 0, 0, 0, 0, 0x8000_8081, 0, 0, 0, 0, 0, 0],
     last: [0, 1, 0, 0, 0, 0, 0, 0, 0x8000_8081],
@@ -52,7 +52,7 @@ pub const KAWPOW: Algorithm = Algorithm(&AlgorithmSpec {
     schedule: Some(Schedule {
         blocks_per_period: 3,
         epoch_at: |height| height / 7500,
-        rows_in: |epoch| epoch::dag_rows(1 << 30, epoch),
+        rows_in: |epoch| epoch::dag_entries(1 << 30, epoch),
         todays_height: 4_689_000,
     }),
     unit_bits: 0x1d00_ff00,
@@ -69,7 +69,7 @@ pub const FIROPOW: Algorithm = Algorithm(&AlgorithmSpec {
     schedule: Some(Schedule {
         blocks_per_period: 1,
         epoch_at: |height| if height / 1300 > FIROS_LAST_EPOCH { FIROS_FIXED_EPOCH } else { height / 1300 },
-        rows_in: |epoch| epoch::dag_rows(3 << 29, epoch),
+        rows_in: |epoch| epoch::dag_entries(3 << 29, epoch),
         todays_height: 1_435_000,
     }),
     unit_bits: 0x1d00_ffff,
@@ -87,7 +87,10 @@ pub static KAWPOW_IMPL: AlgorithmImpl = AlgorithmImpl {
     known_nonces: period::KNOWN_NONCES,
     large_launch: 1 << 13,
     hashes_per_bench_find: 1 << 24,
-    light_cache: Some(LightCache { request: caches::request_light_cache, hash_time: Duration::from_millis(7) }),
+    light_cache: Some(LightCacheSpec {
+        request: light_caches::request_light_cache,
+        hash_time: Duration::from_millis(7),
+    }),
     read_bound: Some(ceiling::READ_BOUND),
     baseline: None,
 };
@@ -100,7 +103,7 @@ pub static FIROPOW_IMPL: AlgorithmImpl = AlgorithmImpl {
 };
 
 /// One to a word.
-const fn letters<const N: usize>(text: &[u8; N]) -> [u32; N] {
+const fn ascii_words<const N: usize>(text: &[u8; N]) -> [u32; N] {
     let (mut words, mut i) = ([0; N], 0);
     while i < N {
         words[i] = text[i] as u32;

@@ -3,7 +3,7 @@
 use super::{
     dag::{Dag, Layout},
     epoch, generator, params,
-    params::{HASHES_PER_TEAM, TABLE_COPIES},
+    params::{DAG_CACHE_COPIES, HASHES_PER_LANE_GROUP},
     reference::{LANES, Padding},
 };
 use crate::{
@@ -75,17 +75,17 @@ pub fn item_source(common: Source) -> Source {
 impl ProgramKey {
     pub fn source(self, info: &DeviceInfo, common: Source, config: &KernelConfig, padding: &Padding) -> Source {
         let Self { dataset, layout } = self;
-        let hashes = params::value(&config.own, &HASHES_PER_TEAM);
+        let hashes = params::value(&config.own, &HASHES_PER_LANE_GROUP);
         let list = |name, words: &[u32]| {
             format!("#define {name} {}\n", Vec::from_iter(words.iter().map(|word| format!("{word:#x}"))).join(", "))
         };
         let mut source = item_source(common)
             .define("DAG_ENTRIES", dataset.rows as usize)
             .define("BUFFERS", if let Layout::Stored { buffers } = layout { buffers } else { 0 })
-            .define("ENTRIES_PER_BUFFER", layout.rows_per_buffer(dataset) as usize)
+            .define("ENTRIES_PER_BUFFER", layout.entries_per_buffer(dataset) as usize)
             .define("LIGHT_ITEMS", epoch::cache_items(dataset.epoch) as usize)
             .define("SKIPS_L1", config.is_fast && info.nvidia_generation >= Some(VOLTA))
-            .define("TABLE_COPIES", params::value(&config.own, &TABLE_COPIES))
+            .define("TABLE_COPIES", params::value(&config.own, &DAG_CACHE_COPIES))
             .define("HASHES_PER_TEAM", hashes)
             .with(&[&list("FIRST_PADDING", &padding.first), &list("LAST_PADDING", &padding.last)])
             .with(&[cl_file!("progpow/dag_cache.cl"), cl_file!("progpow/dag.cl")])

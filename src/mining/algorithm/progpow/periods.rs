@@ -51,7 +51,7 @@ pub struct Periods {
 struct Period {
     key: ProgramKey,
     /// Its thread compiles at once, and then waits for the DAG to test with. Dropping this ends the wait.
-    wants_dag: Option<mpsc::Sender<Weak<Dag>>>,
+    dag_sender: Option<mpsc::Sender<Weak<Dag>>>,
     thread: Option<JoinHandle<Result<PeriodKernel>>>,
     kernel: Option<PeriodKernel>,
 }
@@ -79,14 +79,14 @@ impl Periods {
         let is_new = self.kept.iter().all(|period| period.key != key);
         if is_new && Arc::strong_count(&self.compiler) <= MAX_BUILDS {
             let (compiler, may_fall_back) = (self.compiler.clone(), self.may_fall_back);
-            let (retired, (wants_dag, dag)) = (std::mem::take(&mut self.retired), mpsc::channel());
+            let (retired, (dag_sender, dag)) = (std::mem::take(&mut self.retired), mpsc::channel());
             let compiling = compiler.compilers.clone();
             let work = move || {
                 drop(retired);
-                compiler.make(key, compiling, &dag, may_fall_back)
+                compiler.compile_and_test(key, compiling, &dag, may_fall_back)
             };
             let thread = background::compiler_thread("build-period", work).context("cannot start a thread")?;
-            self.kept.push(Period { key, wants_dag: Some(wants_dag), thread: Some(thread), kernel: None });
+            self.kept.push(Period { key, dag_sender: Some(dag_sender), thread: Some(thread), kernel: None });
         }
         Ok(())
     }
@@ -94,8 +94,8 @@ impl Periods {
     /// Lets every test that waits for this DAG go ahead.
     pub fn test_with(&mut self, dag: &Arc<Dag>) {
         let waiting = self.kept.iter_mut().filter(|period| period.key.dataset.has_dag_of(dag.dataset));
-        for wants_dag in waiting.filter_map(|period| period.wants_dag.take()) {
-            let _ = wants_dag.send(Arc::downgrade(dag));
+        for dag_sender in waiting.filter_map(|period| period.dag_sender.take()) {
+            let _ = dag_sender.send(Arc::downgrade(dag));
         }
     }
 
@@ -105,12 +105,12 @@ impl Periods {
 
     /// Returns whether the kernel has passed its test. A failure shows only here, when its period has come.
     pub fn collect(&mut self, key: ProgramKey) -> Result<bool> {
-        let Some(place) = self.kept.iter().position(|period| period.key == key) else { return Ok(false) };
-        if let Some(thread) = self.kept[place].thread.take_if(|thread| thread.is_finished()) {
-            let made = thread.join().unwrap_or_else(|_| Err(anyhow!("its build panicked")));
-            self.kept[place].kernel = Some(made.inspect_err(|_| drop(self.kept.remove(place)))?);
+        let Some(index) = self.kept.iter().position(|period| period.key == key) else { return Ok(false) };
+        if let Some(thread) = self.kept[index].thread.take_if(|thread| thread.is_finished()) {
+            let built = thread.join().unwrap_or_else(|_| Err(anyhow!("its build panicked")));
+            self.kept[index].kernel = Some(built.inspect_err(|_| drop(self.kept.remove(index)))?);
         }
-        Ok(self.kept[place].kernel.is_some())
+        Ok(self.kept[index].kernel.is_some())
     }
 
     pub fn kernel(&self, dataset: DatasetKey) -> Option<&PeriodKernel> {
@@ -126,7 +126,7 @@ impl Drop for Periods {
 }
 
 impl PeriodCompiler {
-    fn make(
+    fn compile_and_test(
         &self,
         key: ProgramKey,
         compiling: Arc<()>,

@@ -37,9 +37,9 @@ pub fn keccak_f800(parts: &[&[u32]]) -> [u32; 25] {
 }
 
 /// Marsaglia's KISS99 generator.
-pub struct Kiss([u32; 4]);
+pub struct Kiss99([u32; 4]);
 
-impl Kiss {
+impl Kiss99 {
     pub fn new(seeds: [u32; 4]) -> Self {
         let mut chain = FNV_BASIS;
         Self(seeds.map(|seed| {

@@ -1,8 +1,8 @@
 //! The hash in plain code, which computes the 64 rows that it reads from the cache.
 
 use super::{
-    caches,
-    primitives::{FNV_BASIS, Kiss, fnv1a, keccak_f800},
+    light_caches,
+    primitives::{FNV_BASIS, Kiss99, fnv1a, keccak_f800},
     program::{REGISTERS, Value, program},
 };
 use crate::mining::pow::{Hash, Header, Proof};
@@ -20,21 +20,21 @@ pub struct Padding {
 #[inline(always)]
 pub fn hash(header: &Header, padding: &Padding) -> Proof {
     let (dataset, nonce) = (header.dataset(), header.whole_nonce());
-    let (cache, program) = (caches::cache(dataset.epoch), program(dataset.period));
+    let (cache, program) = (light_caches::get(dataset.epoch), program(dataset.period));
     let head = keccak_f800(&[&header.words()[..8], &[nonce as u32, (nonce >> 32) as u32], &padding.first]);
 
     let mut lanes: [[u32; REGISTERS]; LANES] = array::from_fn(|lane| {
-        let mut random = Kiss::new([head[0], head[1], lane as u32, lane as u32]);
+        let mut random = Kiss99::new([head[0], head[1], lane as u32, lane as u32]);
         array::from_fn(|_| random.draw())
     });
     for round in 0..ROUNDS {
-        let row = cache.row(lanes[round % LANES][0] % dataset.rows);
+        let entry = cache.entry(lanes[round % LANES][0] % dataset.rows);
         for step in &program {
             for (lane, registers) in lanes.iter_mut().enumerate() {
                 let value = match step.value {
-                    Value::Lookup(at) => cache.table[registers[at] as usize % cache.table.len()],
+                    Value::CacheLoad(at) => cache.dag_cache[registers[at] as usize % cache.dag_cache.len()],
                     Value::Math(math, a, b) => math.apply(registers[a], registers[b]),
-                    Value::Load(word) => row[4 * ((lane ^ round) % LANES) + word],
+                    Value::DagLoad(word) => entry[4 * ((lane ^ round) % LANES) + word],
                 };
                 registers[step.into] = step.merge.apply(registers[step.into], value);
             }

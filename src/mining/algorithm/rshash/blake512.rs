@@ -64,11 +64,11 @@ fn compress<V: Vector<u64>>(state: &mut [V; 8], block: &[V; 16], bits_counted: u
 #[inline(always)]
 fn mix<V: Vector<u64>>(v: &mut [V; 16], block: &[V; 16], [a, b, c, d]: [usize; 4], pair: u8) {
     let (i, j) = (usize::from(pair >> 4), usize::from(pair & 15));
-    for (word, constant, turn_d, turn_b) in [(i, j, 32, 25), (j, i, 16, 11)] {
+    for (word, constant, rotate_d, rotate_b) in [(i, j, 32, 25), (j, i, 16, 11)] {
         v[a] = v[a].add(v[b]).add(block[word].xor(V::splat(PI[constant])));
-        v[d] = v[d].xor(v[a]).rotate_right(turn_d);
+        v[d] = v[d].xor(v[a]).rotate_right(rotate_d);
         v[c] = v[c].add(v[d]);
-        v[b] = v[b].xor(v[c]).rotate_right(turn_b);
+        v[b] = v[b].xor(v[c]).rotate_right(rotate_b);
     }
 }
 

@@ -141,15 +141,15 @@ impl Plan for RshashPlan {
 
 /// The kernels of `cl/rshash/sort.cl`.
 struct Sort {
-    seed: Kernel,
-    place: Kernel,
+    histogram: Kernel,
+    bucket_starts: Kernel,
     scatter: Kernel,
     slots: Vec<SortBuffers>,
 }
 
 struct SortBuffers {
     digests: Buffer<u32>,
-    places: Buffer<u32>,
+    bucket_ranks: Buffer<u32>,
     sizes: Buffer<u32>,
     order: Buffer<u32>,
 }
@@ -159,14 +159,14 @@ impl Sort {
         let buffers = |_| {
             Ok(SortBuffers {
                 digests: context.allocate(16 * nonces)?,
-                places: context.allocate(2 * nonces)?,
+                bucket_ranks: context.allocate(2 * nonces)?,
                 sizes: context.allocate(BUCKETS + 1)?,
                 order: context.allocate(nonces)?,
             })
         };
         Ok(Self {
-            seed: program.kernel("rshash_histogram")?,
-            place: program.kernel("rshash_bucket_starts")?,
+            histogram: program.kernel("rshash_histogram")?,
+            bucket_starts: program.kernel("rshash_bucket_starts")?,
             scatter: program.kernel("rshash_scatter")?,
             slots: (0..IN_FLIGHT).map(buffers).collect::<Result<_>>()?,
         })
@@ -180,13 +180,13 @@ impl Sort {
     unsafe fn launch(&self, queue: &Queue, slot: usize, count: u32, group: usize, scan: Arg) -> Result<[Arg<'_>; 2]> {
         let buffers = &self.slots[slot];
         queue.zero(&buffers.sizes, BUCKETS + 1)?;
-        let [digests, places, sizes, order] =
-            [&buffers.digests, &buffers.places, &buffers.sizes, &buffers.order].map(Buffer::arg);
+        let [digests, bucket_ranks, sizes, order] =
+            [&buffers.digests, &buffers.bucket_ranks, &buffers.sizes, &buffers.order].map(Buffer::arg);
         // SAFETY: the buffers have room for `count` nonces, past which the kernels do nothing.
         unsafe {
-            queue.enqueue(&self.seed, count as usize, group, &[scan, digests, places, sizes])?;
-            queue.enqueue(&self.place, BUCKETS, group, &[sizes])?;
-            queue.enqueue(&self.scatter, count as usize, group, &[Arg::words(&[count]), places, sizes, order])?;
+            queue.enqueue(&self.histogram, count as usize, group, &[scan, digests, bucket_ranks, sizes])?;
+            queue.enqueue(&self.bucket_starts, BUCKETS, group, &[sizes])?;
+            queue.enqueue(&self.scatter, count as usize, group, &[Arg::words(&[count]), bucket_ranks, sizes, order])?;
         }
         Ok([digests, order])
     }

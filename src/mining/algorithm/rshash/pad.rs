@@ -15,7 +15,7 @@ const HUGE_PAGE: usize = 2 << 20;
 pub fn pad() -> &'static Pad {
     static PAD: LazyLock<&Pad> = LazyLock::new(|| {
         let pad = allocate();
-        draw_words(pad);
+        fill_with_cmwc(pad);
         apply_keys(pad);
         pad
     });
@@ -32,7 +32,7 @@ fn allocate() -> &'static mut Pad {
 }
 
 /// Complementary multiply-with-carry over a lag of 4,096 words.
-fn draw_words(pad: &mut Pad) {
+fn fill_with_cmwc(pad: &mut Pad) {
     const PHI: u32 = 0x9e37_79b9;
     let mut lag = [0u32; 4096];
     for i in 0..lag.len() {

@@ -57,10 +57,10 @@ pub fn check(info: &DeviceInfo, config: &KernelConfig, source: Source) -> Result
 
 fn bit_stages(&[x, y, z, bits]: &[u32; 4]) -> Stages {
     let wide = u64::from(y) << 32 | u64::from(x);
-    let turned = wide.rotate_right(32).wrapping_add(1).rotate_right(25);
+    let rotated = wide.rotate_right(32).wrapping_add(1).rotate_right(25);
     let high = |value: u64| (value >> 32) as u32;
     vec![
-        ("rotations", vec![x.rotate_right(bits), turned as u32, high(turned)]),
+        ("rotations", vec![x.rotate_right(bits), rotated as u32, high(rotated)]),
         ("shifts by 0 and 32", vec![(wide >> (bits % 32)) as u32, x, x]),
         ("carries", vec![high(wide.wrapping_add(z.into())), high(wide.wrapping_sub(z.into()))]),
         ("remainders", vec![(((wide % 320) << 16) | (wide % 316)) as u32]),
@@ -97,8 +97,8 @@ mod tests {
     fn full_the_first_wrong_stage_is_named() {
         let info = opencl_device();
         let config = &KernelConfig::new(&info, IMPL.kernels, &Choices::default().with(&KERNEL, "fast")).unwrap();
-        let sound = device_pad::stages(config.common_source(&info), config);
-        check(&info, config, sound.clone()).unwrap();
+        let correct = device_pad::stages(config.common_source(&info), config);
+        check(&info, config, correct.clone()).unwrap();
         for (right, wrong, stage) in [
             ("rotate(x, 32u - bits)", "rotate(x, bits)", "rotations"),
             (">> (bits & 31))", ">> (bits & 63))", "shifts by 0 and 32"),
@@ -107,7 +107,7 @@ mod tests {
             ("x % 200", "x % 201", "walk"),
             ("0xc67178f2", "0xc67178f3", "SHA-256"),
         ] {
-            let broken = Source { text: sound.text.replace(right, wrong), ..sound.clone() };
+            let broken = Source { text: correct.text.replace(right, wrong), ..correct.clone() };
             let error = check(&info, config, broken).unwrap_err().to_string();
             assert!(error.ends_with(stage), "{stage}: {error}");
         }

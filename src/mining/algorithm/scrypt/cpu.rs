@@ -17,7 +17,7 @@ type Words = [[u32; MAX_LANES]; 32];
 
 thread_local! {
 /// Kept from one scan to the next, since they take megabytes.
-static TABLES: Cell<Vec<LaneBlock>> = const { Cell::new(Vec::new()) };
+static SCRATCHPADS: Cell<Vec<LaneBlock>> = const { Cell::new(Vec::new()) };
 }
 
 pub struct Search<'a>(pub &'a Scan);
@@ -27,16 +27,16 @@ impl Routine for Search<'_> {
 
     #[inline(always)]
     fn run<U32: Vector<u32>, U64: Vector<u64>, const OLDER_CORE: bool>(self) -> Vec<u32> {
-        let mut tables = TABLES.take();
-        let finds = search::<U32>(self.0, &mut tables);
-        TABLES.set(tables);
+        let mut scratchpads = SCRATCHPADS.take();
+        let finds = search::<U32>(self.0, &mut scratchpads);
+        SCRATCHPADS.set(scratchpads);
         finds
     }
 }
 
 #[inline(always)]
-fn search<V: Vector<u32>>(scan: &Scan, tables: &mut Vec<LaneBlock>) -> Vec<u32> {
-    tables.resize(BLOCKS * V::LANES, [0; 32]);
+fn search<V: Vector<u32>>(scan: &Scan, scratchpads: &mut Vec<LaneBlock>) -> Vec<u32> {
+    scratchpads.resize(BLOCKS * V::LANES, [0; 32]);
     let (mut words, mut finds) = ([[0; MAX_LANES]; 32], Vec::new());
     for done in (0..scan.count).step_by(V::LANES) {
         let nonces = (0..V::LANES).map(|lane| (lane, (scan.first_nonce + done).wrapping_add(lane as u32)));
@@ -47,7 +47,7 @@ fn search<V: Vector<u32>>(scan: &Scan, tables: &mut Vec<LaneBlock>) -> Vec<u32> 
                 word[lane] = u32::from_le_bytes(*bytes);
             }
         }
-        mix_through_tables::<V>(&mut words, tables);
+        romix::<V>(&mut words, scratchpads);
         for (lane, nonce) in nonces {
             let salt = words.map(|word| word[lane].to_le_bytes());
             let digest = pbkdf2_hmac_array::<Sha256, 32>(scan.header.with_nonce(nonce).bytes(), salt.as_flattened(), 1);
@@ -60,33 +60,33 @@ fn search<V: Vector<u32>>(scan: &Scan, tables: &mut Vec<LaneBlock>) -> Vec<u32> 
 }
 
 #[inline(always)]
-fn mix_through_tables<V: Vector<u32>>(words: &mut Words, tables: &mut [LaneBlock]) {
-    for blocks in tables.chunks_exact_mut(V::LANES) {
+fn romix<V: Vector<u32>>(words: &mut Words, scratchpads: &mut [LaneBlock]) {
+    for blocks in scratchpads.chunks_exact_mut(V::LANES) {
         for (lane, block) in blocks.iter_mut().enumerate() {
             for i in 0..32 {
                 block[i] = words[i][lane];
             }
         }
-        mix_block::<V>(words);
+        block_mix::<V>(words);
     }
     let mut wanted = [[0; 32]; MAX_LANES];
     for _ in 0..BLOCKS {
         // All lanes are fetched first, so that their cache misses overlap.
         for lane in 0..V::LANES {
-            wanted[lane] = tables[words[16][lane] as usize % BLOCKS * V::LANES + lane];
+            wanted[lane] = scratchpads[words[16][lane] as usize % BLOCKS * V::LANES + lane];
         }
         for (i, word) in words.iter_mut().enumerate() {
             for lane in 0..V::LANES {
                 word[lane] ^= wanted[lane][i];
             }
         }
-        mix_block::<V>(words);
+        block_mix::<V>(words);
     }
 }
 
 /// Each half in turn becomes Salsa20/8 of both halves' XOR.
 #[inline(always)]
-fn mix_block<V: Vector<u32>>(words: &mut Words) {
+fn block_mix<V: Vector<u32>>(words: &mut Words) {
     for half in [0, 16] {
         let mut input = [V::splat(0); 16];
         for (i, word) in input.iter_mut().enumerate() {
@@ -94,14 +94,14 @@ fn mix_block<V: Vector<u32>>(words: &mut Words) {
         }
         let mut v = input;
         for _ in 0..4 {
-            quarter(&mut v, [0, 4, 8, 12]);
-            quarter(&mut v, [5, 9, 13, 1]);
-            quarter(&mut v, [10, 14, 2, 6]);
-            quarter(&mut v, [15, 3, 7, 11]);
-            quarter(&mut v, [0, 1, 2, 3]);
-            quarter(&mut v, [5, 6, 7, 4]);
-            quarter(&mut v, [10, 11, 8, 9]);
-            quarter(&mut v, [15, 12, 13, 14]);
+            quarter_round(&mut v, [0, 4, 8, 12]);
+            quarter_round(&mut v, [5, 9, 13, 1]);
+            quarter_round(&mut v, [10, 14, 2, 6]);
+            quarter_round(&mut v, [15, 3, 7, 11]);
+            quarter_round(&mut v, [0, 1, 2, 3]);
+            quarter_round(&mut v, [5, 6, 7, 4]);
+            quarter_round(&mut v, [10, 11, 8, 9]);
+            quarter_round(&mut v, [15, 12, 13, 14]);
         }
         for i in 0..16 {
             v[i].add(input[i]).store(&mut words[half + i]);
@@ -110,7 +110,7 @@ fn mix_block<V: Vector<u32>>(words: &mut Words) {
 }
 
 #[inline(always)]
-fn quarter<V: Vector<u32>>(v: &mut [V; 16], [a, b, c, d]: [usize; 4]) {
+fn quarter_round<V: Vector<u32>>(v: &mut [V; 16], [a, b, c, d]: [usize; 4]) {
     v[b] = v[b].xor(v[a].add(v[d]).rotate_right(32 - 7));
     v[c] = v[c].xor(v[b].add(v[a]).rotate_right(32 - 9));
     v[d] = v[d].xor(v[c].add(v[b]).rotate_right(32 - 13));

@@ -25,18 +25,18 @@ const LOOKUP_GAP: TuningParam = TuningParam {
 
 struct ScryptPlan {
     search: Kernel,
-    tables: Vec<Buffer<u32>>,
+    scratchpads: Vec<Buffer<u32>>,
     group: usize,
     sizes: RangeInclusive<u32>,
 }
 
-fn table_bytes(lookup_gap: usize) -> usize {
+fn scratchpad_bytes(lookup_gap: usize) -> usize {
     1024usize.div_ceil(lookup_gap) * BLOCK_BYTES
 }
 
 /// All launches together take at most half of the device's memory.
 fn affordable_hashes(info: &DeviceInfo, lookup_gap: usize) -> usize {
-    (info.memory / 2 / IN_FLIGHT as u64).min(info.max_allocation) as usize / table_bytes(lookup_gap)
+    (info.memory / 2 / IN_FLIGHT as u64).min(info.max_allocation) as usize / scratchpad_bytes(lookup_gap)
 }
 
 fn lookup_gap(config: &KernelConfig) -> usize {
@@ -58,10 +58,10 @@ impl Kernels for ScryptKernels {
         let info = &context.device;
         let hashes = affordable_hashes(info, lookup_gap(config)).min(AMPLE_HASHES * info.compute_units);
         let sizes = launch_sizes(info, config.group, hashes);
-        let words = *sizes.end() as usize * table_bytes(lookup_gap(config)) / 4;
+        let words = *sizes.end() as usize * scratchpad_bytes(lookup_gap(config)) / 4;
         Ok(Box::new(ScryptPlan {
             search: program.kernel("scrypt_search")?,
-            tables: (0..IN_FLIGHT).map(|_| context.allocate(words)).collect::<Result<_>>()?,
+            scratchpads: (0..IN_FLIGHT).map(|_| context.allocate(words)).collect::<Result<_>>()?,
             group: config.group,
             sizes,
         }))
@@ -101,6 +101,8 @@ impl Plan for ScryptPlan {
 
     unsafe fn launch(&self, queue: &Queue, slot: usize, scan: &Scan, [words, finds]: [Arg; 2]) -> Result<Event> {
         // SAFETY: the buffer has a table for each work-item of the largest launch, which is in whole groups.
-        unsafe { queue.launch(&self.search, scan.count as usize, self.group, &[words, finds, self.tables[slot].arg()]) }
+        unsafe {
+            queue.launch(&self.search, scan.count as usize, self.group, &[words, finds, self.scratchpads[slot].arg()])
+        }
     }
 }

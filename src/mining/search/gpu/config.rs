@@ -57,7 +57,7 @@ impl KernelConfig {
     }
 
     /// This variant at other group sizes.
-    pub fn regrouped(&self, info: &DeviceInfo) -> Vec<Choices> {
+    pub fn with_other_group_sizes(&self, info: &DeviceInfo) -> Vec<Choices> {
         let sizes = if info.is_gpu { self.kernels.groups_to_try(&self.own) } else { &[8, 32] };
         sizes.iter().map(|&group| self.in_groups_of(group).choices()).collect()
     }

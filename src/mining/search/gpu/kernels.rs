@@ -26,7 +26,7 @@ pub trait Kernels: Sync {
     }
 
     /// The bytes that a group needs, or `None` if the kernel cannot have this group size at all.
-    fn local_memory(&self, _tuning: &KernelConfig) -> Option<usize> {
+    fn local_memory(&self, _config: &KernelConfig) -> Option<usize> {
         Some(0)
     }
 
@@ -51,7 +51,7 @@ pub trait Kernels: Sync {
     }
 
     /// Compares the kernel's building blocks with the CPU, and names the first that differs.
-    fn check_stages(&self, _info: &DeviceInfo, _tuning: &KernelConfig) -> Result<()> {
+    fn check_stages(&self, _info: &DeviceInfo, _config: &KernelConfig) -> Result<()> {
         Ok(())
     }
 }

@@ -114,8 +114,8 @@ impl Searcher for GpuSearcher {
     }
 }
 
-/// From one group for each compute unit up to `most` nonces, in whole groups.
-pub fn launch_sizes(info: &DeviceInfo, nonces_per_group: usize, most: usize) -> RangeInclusive<u32> {
-    let groups = (most / nonces_per_group).max(1);
+/// From one group for each compute unit up to `max_nonces` nonces, in whole groups.
+pub fn launch_sizes(info: &DeviceInfo, nonces_per_group: usize, max_nonces: usize) -> RangeInclusive<u32> {
+    let groups = (max_nonces / nonces_per_group).max(1);
     (groups.min(info.compute_units) * nonces_per_group) as u32..=(groups * nonces_per_group) as u32
 }

@@ -5,9 +5,10 @@ use crate::{
     mining::{
         algorithm::{
             progpow::{
-                KAWPOW_IMPL, KAWPOW_PADDING, caches,
+                KAWPOW_IMPL, KAWPOW_PADDING,
                 dag::Layout,
-                params::{HASHES_PER_TEAM, TABLE_COPIES},
+                light_caches,
+                params::{DAG_CACHE_COPIES, HASHES_PER_LANE_GROUP},
                 period::ProgramKey,
             },
             tests::{Searchers, every_searcher, main_searchers},
@@ -40,7 +41,7 @@ fn check_short_vectors(searchers: Searchers) {
 
 #[test]
 #[ignore = "slow: tests/run --full"]
-fn full_the_usual_kernel_gives_todays_vectors_of_both_algorithms() {
+fn full_the_default_kernel_gives_todays_vectors_of_both_algorithms() {
     let todays =
         Vec::from_iter(vectors().hashes.into_iter().filter(|vector| [4_689_000, 1_400_000].contains(&vector.height)));
     assert_eq!(todays.len(), 2);
@@ -53,7 +54,7 @@ fn items_on_both_sides_of_4_gib_are_built_right() {
     let config = KernelConfig::new(&info, KAWPOW_IMPL.kernels, &Choices::default()).unwrap();
     let context = Context::new(&info, storage::cache_folder()).unwrap();
     let program = config.kernels.source(config.common_source(&info), &config).build(&context).unwrap();
-    let (kernel, cache) = (program.kernel("progpow_build").unwrap(), caches::cache(vector.epoch));
+    let (kernel, cache) = (program.kernel("progpow_build").unwrap(), light_caches::get(vector.epoch));
     let (items, built) = (context.upload(cache.items().as_flattened()).unwrap(), context.allocate::<u32>(32).unwrap());
     let queue = context.queue().unwrap();
     assert!(vector.dag_items.contains_key(&((1 << 26) - 1)) && vector.dag_items.contains_key(&(1 << 26)));
@@ -79,15 +80,15 @@ fn the_amd_path_compiles_to_permutes_with_no_barrier_in_its_rounds() {
 }
 
 #[test]
-fn only_a_card_with_ample_local_memory_gets_the_large_shape() {
+fn only_a_card_with_ample_local_memory_gets_eight_copies_of_the_dag_cache() {
     let mut info = opencl_device();
     (info.is_gpu, info.takes_ptx, info.max_group_size) = (true, true, 1024);
     let copies = [48 << 10, 227 << 10].map(|bytes| {
         info.local_memory = bytes;
-        KernelConfig::new(&info, KAWPOW_IMPL.kernels, &Choices::default()).unwrap().own.number(&TABLE_COPIES)
+        KernelConfig::new(&info, KAWPOW_IMPL.kernels, &Choices::default()).unwrap().own.number(&DAG_CACHE_COPIES)
     });
     assert_eq!(copies, [Some(1), Some(8)]);
-    let choices = Choices::default().with(&KERNEL, "plain").with(&HASHES_PER_TEAM, 2).with(&TABLE_COPIES, 3);
+    let choices = Choices::default().with(&KERNEL, "plain").with(&HASHES_PER_LANE_GROUP, 2).with(&DAG_CACHE_COPIES, 3);
     assert!(KernelConfig::new(&info, KAWPOW_IMPL.kernels, &choices).is_err());
 }
 

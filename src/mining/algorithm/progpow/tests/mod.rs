@@ -37,7 +37,7 @@ struct SizeVector {
     #[serde(rename = "n")]
     cache_items: u32,
     #[serde(rename = "m")]
-    half_rows: u32,
+    half_entries: u32,
 }
 
 #[derive(Deserialize)]

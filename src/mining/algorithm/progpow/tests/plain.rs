@@ -4,7 +4,7 @@ use super::*;
 use crate::{
     mining::{
         algorithm::progpow::{
-            caches, epoch,
+            epoch, light_caches,
             program::{Merge, Value, program},
         },
         pow::LAST_EPOCH,
@@ -17,10 +17,10 @@ use std::collections::HashSet;
 
 #[test]
 fn seeds_and_sizes_match_the_vectors() {
-    for SizeVector { algorithm, epoch, seed, cache_items, half_rows } in vectors().sizes {
+    for SizeVector { algorithm, epoch, seed, cache_items, half_entries } in vectors().sizes {
         assert_eq!(epoch::epoch_of(&FromHex::from_hex(seed).unwrap()), Some(epoch));
         assert_eq!(epoch::cache_items(epoch), cache_items);
-        assert_eq!(DatasetKey::in_epoch(named(&algorithm), 0, epoch).dag_bytes(), u64::from(half_rows - 1) * 128);
+        assert_eq!(DatasetKey::in_epoch(named(&algorithm), 0, epoch).dag_bytes(), u64::from(half_entries - 1) * 128);
     }
 }
 
@@ -39,14 +39,14 @@ fn an_absurd_height_is_refused_before_anything_is_allocated() {
 }
 
 #[test]
-fn caches_tables_and_items_match_the_vectors() {
+fn light_caches_dag_caches_and_items_match_the_vectors() {
     for vector in vectors().caches {
-        let cache = caches::cache(vector.epoch);
+        let cache = light_caches::get(vector.epoch);
         let sha256 = |words: &[u32]| hex::encode(Sha256::digest(bytemuck::cast_slice(words)));
         assert_eq!(sha256(cache.items().as_flattened()), vector.cache_sha256);
-        assert_eq!(sha256(&cache.table), vector.table_sha256);
+        assert_eq!(sha256(&cache.dag_cache), vector.table_sha256);
         for (number, item) in vector.dag_items {
-            assert_eq!(hex_of(&cache.row(number / 4)[number as usize % 4 * 16..][..16]), item);
+            assert_eq!(hex_of(&cache.entry(number / 4)[number as usize % 4 * 16..][..16]), item);
         }
     }
 }
@@ -82,10 +82,10 @@ fn the_short_vectors_use_every_operation() {
 proptest! {
     #![proptest_config(seeded())]
     #[test]
-    fn a_program_merges_into_every_register_and_reads_rows_last(period: u32) {
+    fn a_program_merges_into_every_register_and_loads_from_the_dag_last(period: u32) {
         let steps = program(period);
         prop_assert_eq!(HashSet::<usize>::from_iter(steps.iter().map(|step| step.into)).len(), 32);
-        prop_assert_eq!(steps.iter().position(|step| matches!(step.value, Value::Load(_))), Some(29));
+        prop_assert_eq!(steps.iter().position(|step| matches!(step.value, Value::DagLoad(_))), Some(29));
         prop_assert!(steps.iter().all(|step| !matches!(step.value, Value::Math(_, a, b) if a == b || b > 31)));
     }
 

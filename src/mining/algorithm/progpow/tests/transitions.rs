@@ -88,7 +88,7 @@ fn full_the_old_dag_is_freed_first_but_not_for_one_that_cannot_fit() {
     [first, second].into_iter().for_each(|dataset| pass_in(&mut searcher, dataset));
 
     let error = searcher.prepare(DatasetKey::today(KAWPOW)).unwrap_err();
-    assert!(error.is::<NoRoom>() && !NoRoom::may_end(&error));
+    assert!(error.is::<NoRoom>() && !NoRoom::may_be_transient(&error));
     assert_eq!(searcher.prepare(second).unwrap(), Readiness::Ready);
 }
 

@@ -2,7 +2,7 @@
 //!
 //! The two that were asked for last always stay, so a late find of the epoch before is checked at once.
 
-use super::cache::Cache;
+use super::light_cache::LightCache;
 use crate::{mining::pow::DatasetKey, util::background};
 use parking_lot::Mutex;
 use std::{
@@ -18,22 +18,22 @@ const MAX_BUILDS: usize = 2;
 /// The next epoch's cache is made this many periods ahead: half an hour or so on either chain.
 const PERIODS_AHEAD: u32 = 10;
 
-type Shared = Arc<OnceLock<Arc<Cache>>>;
+type Shared = Arc<OnceLock<Arc<LightCache>>>;
 
 static LIGHT_CACHES: Mutex<LightCaches> = Mutex::new(LightCaches(Vec::new()));
 
 /// The one that was asked for last comes first.
-struct LightCaches(Vec<Entry>);
+struct LightCaches(Vec<Kept>);
 
-struct Entry {
+struct Kept {
     epoch: u32,
-    asked: Instant,
+    last_used: Instant,
     cache: Shared,
 }
 
 /// Builds it if need be, which takes seconds.
-pub fn cache(epoch: u32) -> Arc<Cache> {
-    let shared = LIGHT_CACHES.lock().ask(epoch, Instant::now());
+pub fn get(epoch: u32) -> Arc<LightCache> {
+    let shared = LIGHT_CACHES.lock().touch(epoch, Instant::now());
     build_once(&shared, epoch)
 }
 
@@ -49,21 +49,21 @@ pub fn request_light_cache(dataset: DatasetKey) -> bool {
 
 fn request(epoch: u32) -> bool {
     let mut caches = LIGHT_CACHES.lock();
-    let is_new = caches.0.iter().all(|entry| entry.epoch != epoch);
-    if is_new && caches.0.iter().filter(|entry| entry.cache.get().is_none()).count() >= MAX_BUILDS {
+    let is_new = caches.0.iter().all(|kept| kept.epoch != epoch);
+    if is_new && caches.0.iter().filter(|kept| kept.cache.get().is_none()).count() >= MAX_BUILDS {
         return false;
     }
-    let shared = caches.ask(epoch, Instant::now());
+    let shared = caches.touch(epoch, Instant::now());
     let is_ready = shared.get().is_some();
     if is_new && background::thread("epoch-cache", move || drop(build_once(&shared, epoch))).is_err() {
-        caches.0.retain(|entry| entry.epoch != epoch);
+        caches.0.retain(|kept| kept.epoch != epoch);
     }
     is_ready
 }
 
-fn build_once(shared: &Shared, epoch: u32) -> Arc<Cache> {
+fn build_once(shared: &Shared, epoch: u32) -> Arc<LightCache> {
     let build = || {
-        let (began, cache) = (Instant::now(), Cache::build(epoch));
+        let (began, cache) = (Instant::now(), LightCache::build(epoch));
         tracing::debug!("the cache of epoch {epoch} was built in {:.1} s", began.elapsed().as_secs_f64());
         Arc::new(cache)
     };
@@ -71,15 +71,15 @@ fn build_once(shared: &Shared, epoch: u32) -> Arc<Cache> {
 }
 
 impl LightCaches {
-    fn ask(&mut self, epoch: u32, now: Instant) -> Shared {
-        let known = self.0.extract_if(.., |entry| entry.epoch == epoch).next();
-        let cache = known.map(|entry| entry.cache).unwrap_or_default();
-        self.0.insert(0, Entry { epoch, asked: now, cache: cache.clone() });
-        let mut place = 0;
-        self.0.retain(|entry| {
-            place += 1;
-            let is_in_use = now - entry.asked < IN_USE_FOR && place <= MAX_KEPT;
-            place <= ALWAYS_KEPT || is_in_use || entry.cache.get().is_none()
+    fn touch(&mut self, epoch: u32, now: Instant) -> Shared {
+        let known = self.0.extract_if(.., |kept| kept.epoch == epoch).next();
+        let cache = known.map(|kept| kept.cache).unwrap_or_default();
+        self.0.insert(0, Kept { epoch, last_used: now, cache: cache.clone() });
+        let mut rank = 0;
+        self.0.retain(|kept| {
+            rank += 1;
+            let is_in_use = now - kept.last_used < IN_USE_FOR && rank <= MAX_KEPT;
+            rank <= ALWAYS_KEPT || is_in_use || kept.cache.get().is_none()
         });
         cache
     }
@@ -91,10 +91,10 @@ mod tests {
 
     #[test]
     fn the_epoch_before_stays_for_late_finds_and_memory_is_bounded() {
-        let (mut caches, start, any) = (LightCaches(Vec::new()), Instant::now(), cache(0));
+        let (mut caches, start, any) = (LightCaches(Vec::new()), Instant::now(), get(0));
         let mut kept_after = |epoch, seconds| {
-            caches.ask(epoch, start + Duration::from_secs(seconds)).get_or_init(|| any.clone());
-            Vec::from_iter(caches.0.iter().map(|entry| entry.epoch))
+            caches.touch(epoch, start + Duration::from_secs(seconds)).get_or_init(|| any.clone());
+            Vec::from_iter(caches.0.iter().map(|kept| kept.epoch))
         };
         kept_after(625, 0);
         assert_eq!(kept_after(626, 1000), [626, 625]);

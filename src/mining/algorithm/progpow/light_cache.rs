@@ -7,23 +7,23 @@ use super::{
 use memmap2::{Advice, MmapMut};
 use std::{array, hint::black_box};
 
-pub const ITEMS_PER_ROW: u32 = 4;
+pub const ITEMS_PER_ENTRY: u32 = 4;
 /// The DAG's first 16 KiB, which the program reads at random.
-pub const TABLE_ROWS: u32 = 64;
-const PASSES: usize = 3;
+pub const DAG_CACHE_ENTRIES: u32 = 64;
+const CACHE_ROUNDS: usize = 3;
 const PARENTS: u32 = 512;
 /// How many items of a pass have their partners fetched together.
-const FETCHED_TOGETHER: usize = 16;
+const PREFETCH_BATCH: usize = 16;
 
 pub type Item = [u32; 16];
-pub type Row = [u32; 64];
+pub type Entry = [u32; 64];
 
-pub struct Cache {
+pub struct LightCache {
     memory: MmapMut,
-    pub table: Vec<u32>,
+    pub dag_cache: Vec<u32>,
 }
 
-impl Cache {
+impl LightCache {
     /// Takes seconds. Each item needs the one before, so more cores would not help.
     pub fn build(epoch: u32) -> Self {
         let count = epoch::cache_items(epoch) as usize;
@@ -35,9 +35,9 @@ impl Cache {
         for i in 1..count {
             items[i] = keccak(&items[i - 1]);
         }
-        (0..PASSES).for_each(|_| stir(items));
-        let mut cache = Self { memory, table: Vec::new() };
-        cache.table = (0..TABLE_ROWS).flat_map(|row| cache.row(row)).collect();
+        (0..CACHE_ROUNDS).for_each(|_| rand_memo_hash(items));
+        let mut cache = Self { memory, dag_cache: Vec::new() };
+        cache.dag_cache = (0..DAG_CACHE_ENTRIES).flat_map(|entry| cache.entry(entry)).collect();
         cache
     }
 
@@ -47,10 +47,10 @@ impl Cache {
 
     /// Its four items are computed side by side, so that their cache misses overlap.
     #[inline(always)]
-    pub fn row(&self, row: u32) -> Row {
+    pub fn entry(&self, entry: u32) -> Entry {
         let items = self.items();
         let item_at = |number: u32| &items[(number % items.len() as u32) as usize];
-        let numbers: [u32; ITEMS_PER_ROW as usize] = array::from_fn(|i| row * ITEMS_PER_ROW + i as u32);
+        let numbers: [u32; ITEMS_PER_ENTRY as usize] = array::from_fn(|i| entry * ITEMS_PER_ENTRY + i as u32);
         let mut mixes: [Item; _] = numbers.map(|number| {
             let mut item = *item_at(number);
             item[0] ^= number;
@@ -68,11 +68,11 @@ impl Cache {
     }
 }
 
-fn stir(items: &mut [Item]) {
+fn rand_memo_hash(items: &mut [Item]) {
     let count = items.len();
     let partner_of = |items: &[Item], i: usize| (items[i][0] % count as u32) as usize;
-    for first in (0..count).step_by(FETCHED_TOGETHER) {
-        let batch = first..count.min(first + FETCHED_TOGETHER);
+    for first in (0..count).step_by(PREFETCH_BATCH) {
+        let batch = first..count.min(first + PREFETCH_BATCH);
         // This read only makes the cache misses overlap, which would else each wait behind a hash.
         black_box(batch.clone().fold(0, |sum, i| sum ^ items[partner_of(items, i)][0]));
         for i in batch {

@@ -1,8 +1,8 @@
 //! Fills a DAG in slices, so that its device stays under guard, and compares a sample with the CPU.
 
 use super::{
-    cache::{Cache, ITEMS_PER_ROW, TABLE_ROWS},
-    dag::{Dag, Layout, ROW_WORDS},
+    dag::{Dag, ENTRY_WORDS, Layout},
+    light_cache::{DAG_CACHE_ENTRIES, ITEMS_PER_ENTRY, LightCache},
     params,
     params::DAG_BUFFERS,
 };
@@ -28,7 +28,7 @@ const QUEUED_SLICES: usize = 2;
 const REPORT_EVERY: Duration = Duration::from_secs(2);
 const RANDOM_SAMPLES: usize = 128;
 /// The first row that a 32-bit count of bytes cannot reach.
-const ROW_AT_4_GIB: u32 = ((1 << 32) / ROW_BYTES) as u32;
+const ENTRY_AT_4_GIB: u32 = ((1 << 32) / ROW_BYTES) as u32;
 
 pub struct DagBuild {
     // First, because dropping a queue waits for the kernels that use the buffers.
@@ -38,7 +38,7 @@ pub struct DagBuild {
     device: String,
     group: usize,
     sizer: LaunchSizer,
-    rows_queued: u32,
+    entries_queued: u32,
     /// Each with its rows, and when it was queued.
     slices: VecDeque<(Event, u32, Instant)>,
     /// When the first slice was queued, and when progress was last told.
@@ -54,95 +54,95 @@ impl DagBuild {
     pub fn new(context: &Context, dataset: DatasetKey, config: &KernelConfig) -> Result<Self> {
         let (queue, group) = (context.queue()?, group(config));
         let (dag, cache_buffer) = Dag::allocate(context, &queue, dataset, params::value(&config.own, &DAG_BUFFERS))?;
-        let min_rows = (context.device.compute_units * group).div_ceil(ITEMS_PER_ROW as usize) as u32;
+        let min_entries = (context.device.compute_units * group).div_ceil(ITEMS_PER_ENTRY as usize) as u32;
         Ok(Self {
             queue,
             dag,
             cache_buffer,
             device: context.device.id(),
             group,
-            sizer: LaunchSizer::new(min_rows..=1 << 24),
-            rows_queued: 0,
+            sizer: LaunchSizer::new(min_entries..=1 << 24),
+            entries_queued: 0,
             slices: VecDeque::new(),
             times: None,
         })
     }
 
     /// Waits for one slice, with the next queued behind it. Returns whether every row is there.
-    pub fn advance(&mut self, kernel: &Kernel, cache: &Cache) -> Result<bool> {
+    pub fn advance(&mut self, kernel: &Kernel, cache: &LightCache) -> Result<bool> {
         if self.times.is_none() {
             self.queue.write(&self.cache_buffer, cache.items().as_flattened())?;
             self.times = Some((Instant::now(), Instant::now()));
-            self.tell(&format!("is building {}", self.name()));
+            self.log_progress(&format!("is building {}", self.name()));
         }
         if self.dag.layout == Layout::OnDemand {
-            self.queue.write(&self.dag.buffers[0], &cache.table)?;
+            self.queue.write(&self.dag.buffers[0], &cache.dag_cache)?;
             self.queue.finish()?;
             return Ok(true);
         }
-        while self.slices.len() < QUEUED_SLICES && self.rows_queued < self.dag.dataset.rows {
+        while self.slices.len() < QUEUED_SLICES && self.entries_queued < self.dag.dataset.rows {
             self.queue_slice(kernel, cache)?;
         }
-        if let Some((event, rows, queued)) = self.slices.pop_front() {
+        if let Some((event, entries, queued)) = self.slices.pop_front() {
             event.wait()?;
-            self.sizer.finished(rows, queued, Instant::now());
+            self.sizer.finished(entries, queued, Instant::now());
         }
-        if let Some((_, told)) = self.times.as_mut().filter(|(_, told)| told.elapsed() >= REPORT_EVERY) {
-            *told = Instant::now();
-            let done = self.rows_queued - self.slices.iter().map(|(_, rows, _)| rows).sum::<u32>();
+        if let Some((_, logged)) = self.times.as_mut().filter(|(_, logged)| logged.elapsed() >= REPORT_EVERY) {
+            *logged = Instant::now();
+            let done = self.entries_queued - self.slices.iter().map(|(_, entries, _)| entries).sum::<u32>();
             let percent = 100 * u64::from(done) / u64::from(self.dag.dataset.rows);
-            self.tell(&format!("has built {percent}% of the DAG of epoch {}", self.dag.dataset.epoch));
+            self.log_progress(&format!("has built {percent}% of the DAG of epoch {}", self.dag.dataset.epoch));
         }
-        Ok(self.slices.is_empty() && self.rows_queued == self.dag.dataset.rows)
+        Ok(self.slices.is_empty() && self.entries_queued == self.dag.dataset.rows)
     }
 
     /// The buffer that holds a row, and the row's place in it.
-    fn place_of(&self, row: u32) -> (&Buffer<u32>, u32) {
-        let rows_per_buffer = self.dag.layout.rows_per_buffer(self.dag.dataset);
-        (&self.dag.buffers[(row / rows_per_buffer) as usize], row % rows_per_buffer)
+    fn locate(&self, entry: u32) -> (&Buffer<u32>, u32) {
+        let entries_per_buffer = self.dag.layout.entries_per_buffer(self.dag.dataset);
+        (&self.dag.buffers[(entry / entries_per_buffer) as usize], entry % entries_per_buffer)
     }
 
-    fn queue_slice(&mut self, kernel: &Kernel, cache: &Cache) -> Result<()> {
-        let (first, dataset) = (self.rows_queued, self.dag.dataset);
-        let (buffer, place) = self.place_of(first);
-        let rows = self
+    fn queue_slice(&mut self, kernel: &Kernel, cache: &LightCache) -> Result<()> {
+        let (first, dataset) = (self.entries_queued, self.dag.dataset);
+        let (buffer, offset) = self.locate(first);
+        let entries = self
             .sizer
             .size_for(SLICE_TIME)
             .min(dataset.rows - first)
-            .min(self.dag.layout.rows_per_buffer(dataset) - place);
-        let [first_in_dag, first_in_buffer, count] = [first, place, rows].map(|rows| rows * ITEMS_PER_ROW);
+            .min(self.dag.layout.entries_per_buffer(dataset) - offset);
+        let [first_in_dag, first_in_buffer, count] = [first, offset, entries].map(|entries| entries * ITEMS_PER_ENTRY);
         let slice = [cache.items().len() as u32, first_in_dag, first_in_buffer, count];
         let args = [Arg::words(&slice), self.cache_buffer.arg(), buffer.arg()];
         // SAFETY: the slice ends within its buffer, and the kernel reads the cache modulo its length.
         let event = unsafe { self.queue.launch(kernel, count as usize, self.group, &args) }?;
-        self.slices.push_back((event, rows, Instant::now()));
-        self.rows_queued += rows;
+        self.slices.push_back((event, entries, Instant::now()));
+        self.entries_queued += entries;
         Ok(())
     }
 
     /// A wrong row of the table would spoil every hash, and a wrong size would show at the ends of the buffers.
     fn samples(&self) -> impl Iterator<Item = u32> {
         let Dag { dataset, layout, .. } = self.dag;
-        let starts = (0..dataset.rows).step_by(layout.rows_per_buffer(dataset) as usize).skip(1);
-        let edges = starts.chain([ROW_AT_4_GIB, dataset.rows]).flat_map(|start| [start - 1, start]);
+        let starts = (0..dataset.rows).step_by(layout.entries_per_buffer(dataset) as usize).skip(1);
+        let edges = starts.chain([ENTRY_AT_4_GIB, dataset.rows]).flat_map(|start| [start - 1, start]);
         let random = (0..RANDOM_SAMPLES).map(move |_| fastrand::u32(..dataset.rows));
-        (0..TABLE_ROWS).chain(edges).chain(random).filter(move |&row| row < dataset.rows)
+        (0..DAG_CACHE_ENTRIES).chain(edges).chain(random).filter(move |&entry| entry < dataset.rows)
     }
 
-    pub fn finish(self, cache: &Cache) -> Result<Arc<Dag>> {
+    pub fn finish(self, cache: &LightCache) -> Result<Arc<Dag>> {
         if self.dag.layout == Layout::OnDemand {
             let mut dag = self.dag;
             dag.buffers.push(self.cache_buffer);
             return Ok(dag.into());
         }
-        for row in self.samples() {
-            let (buffer, place) = self.place_of(row);
-            let words = place as usize * ROW_WORDS..(place as usize + 1) * ROW_WORDS;
-            let is_right = self.queue.read_range(buffer, words)? == cache.row(row);
-            ensure!(is_right, "row {row} of its DAG for epoch {} differs from the CPU's", self.dag.dataset.epoch);
+        for entry in self.samples() {
+            let (buffer, offset) = self.locate(entry);
+            let words = offset as usize * ENTRY_WORDS..(offset as usize + 1) * ENTRY_WORDS;
+            let is_right = self.queue.read_range(buffer, words)? == cache.entry(entry);
+            ensure!(is_right, "row {entry} of its DAG for epoch {} differs from the CPU's", self.dag.dataset.epoch);
         }
         let seconds = self.times.map_or(0.0, |(began, _)| began.elapsed().as_secs_f64());
-        self.tell(&format!("has built {} in {seconds:.1} s, and a sample matches the CPU", self.name()));
+        self.log_progress(&format!("has built {} in {seconds:.1} s, and a sample matches the CPU", self.name()));
         Ok(self.dag.into())
     }
 
@@ -158,10 +158,10 @@ impl DagBuild {
     }
 
     /// The self-test's short DAG is no news, and nor is one that is not stored.
-    fn tell(&self, news: &str) {
+    fn log_progress(&self, message: &str) {
         let Dag { dataset, layout, .. } = self.dag;
         if layout != Layout::OnDemand && !dataset.has_dag_of(DatasetKey::trial(dataset.algorithm)) {
-            info!(event = "dag", device = self.device, epoch = dataset.epoch, "{} {news}", self.device);
+            info!(event = "dag", device = self.device, epoch = dataset.epoch, "{} {message}", self.device);
         }
     }
 }
