@@ -2,13 +2,15 @@
 
 use crate::{
     mining::{
+        algorithm::implementation,
         pow::{Algorithm, Extranonce, Header, Target, Template, TimeRule},
-        search::{Scan, Scanned, bench::FIRST_SEED},
+        search::{Scan, Scanned, bench::FIRST_SEED, gpu::KernelConfig},
         shares::PoolStats,
         work::{Generation, Job, Share, ShareSink},
     },
     opencl,
     opencl::{DeviceInfo, Source},
+    rig::params::{Choices, KERNEL},
 };
 use parking_lot::Mutex;
 use proptest::test_runner::{Config, RngSeed};
@@ -37,6 +39,15 @@ pub fn opencl_device() -> DeviceInfo {
 /// For the tests that run only on request.
 pub fn gpu() -> DeviceInfo {
     opencl::discover().devices.into_iter().find(|info| info.is_gpu).expect("a GPU")
+}
+
+pub fn default_config(info: &DeviceInfo, algorithm: Algorithm) -> KernelConfig {
+    KernelConfig::new(info, implementation(algorithm).kernels, &Choices::default()).unwrap()
+}
+
+/// The kernel that a GPU runs, on any device.
+pub fn fast_config(info: &DeviceInfo, algorithm: Algorithm) -> KernelConfig {
+    KernelConfig::new(info, implementation(algorithm).kernels, &Choices::default().with(&KERNEL, "fast")).unwrap()
 }
 
 /// What clang makes of the source for an AMD card. Any warning fails.
@@ -124,8 +135,6 @@ pub fn job(algorithm: Algorithm, seed: u64, target: Target, sink: Arc<Collector>
 /// Launches of `count` nonces each on the first header of an RSHash benchmark, with these finds.
 pub fn launches(count: u32, finds: &[&[u32]]) -> Vec<Scanned> {
     let (header, target) = (Header::from_seed(RSHASH, FIRST_SEED), Target::one_in(1 << 17));
-    (0..)
-        .zip(finds)
-        .map(|(i, finds)| (Scan { header, target, first_nonce: i * count, count }, finds.to_vec()))
-        .collect()
+    let scan = |i| Scan { header, target, first_nonce: i * count, count };
+    (0..).zip(finds).map(|(i, finds)| (scan(i), finds.to_vec())).collect()
 }

@@ -61,10 +61,8 @@ impl MiningTasks {
 
     fn start(&self, name: &str) -> io::Result<MiningTask> {
         let miner = Miner::new(self.ledger.open_account(name))?;
-        Ok(MiningTask {
-            pools: PoolSet::new(miner.allocator.clone(), miner.account.clone(), self.changed.clone()),
-            miner,
-        })
+        let pools = PoolSet::new(miner.allocator.clone(), miner.account.clone(), self.changed.clone());
+        Ok(MiningTask { miner, pools })
     }
 
     /// Puts a pool first in its task, and returns its label.

@@ -183,10 +183,8 @@ impl VanityTask {
     pub fn close(&self, time_limit: Duration) -> Result<()> {
         self.is_over.store(true, SeqCst);
         let Some(mut results) = self.results.try_lock_for(time_limit) else {
-            ensure!(
-                self.unsaved_keys.as_ref().is_none_or(|keys| keys.is_empty()),
-                self.give_up("a write of results is stuck")
-            );
+            let is_all_written = self.unsaved_keys.as_ref().is_none_or(|keys| keys.is_empty());
+            ensure!(is_all_written, self.give_up("a write of results is stuck"));
             return Ok(());
         };
         self.deliver(&mut results);

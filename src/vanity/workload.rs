@@ -24,8 +24,7 @@ const LONG_TEST_TIME: Duration = Duration::from_millis(300);
 /// A search that takes no key, and counts what it is offered.
 struct CountingSink<'a> {
     set: &'a Arc<TargetSet>,
-    is_done: &'a dyn Fn(Duration) -> bool,
-    spent: &'a dyn Fn() -> Duration,
+    is_done: &'a dyn Fn() -> bool,
     count: Count,
 }
 
@@ -45,18 +44,18 @@ fn run(
     is_done: &dyn Fn(Duration) -> bool,
 ) -> Result<Count> {
     let began = ctx.now();
-    let mut sink = CountingSink { set, is_done, spent: &|| ctx.now() - began, count: Count::default() };
+    let mut sink = CountingSink { set, is_done: &|| is_done(ctx.now() - began), count: Count::default() };
     while sink.next_target_set().is_some() {
         ctx.wait_while_idle();
         ensure!(ctx.run_state() != RunState::Stop, "it was stopped");
         searcher.run(ctx, &mut sink)?;
     }
-    Ok(Count { seconds: (sink.spent)().as_secs_f64(), ..sink.count })
+    Ok(Count { seconds: (ctx.now() - began).as_secs_f64(), ..sink.count })
 }
 
 impl MatchSink for CountingSink<'_> {
     fn next_target_set(&mut self) -> Option<Arc<TargetSet>> {
-        (self.count.launches == 0 || !(self.is_done)((self.spent)())).then(|| self.set.clone())
+        (self.count.launches == 0 || !(self.is_done)()).then(|| self.set.clone())
     }
 
     fn offer(&mut self, _: Form, _: Find) -> Result<()> {
@@ -136,15 +135,11 @@ impl Workload for VanitySearch {
             let (Count { keys, launches, finds, seconds }, variant) = measure(ctx, choices, &targets, span)?;
             let (rate, prefixes) = (Rate(keys as f64 / seconds), targets.open());
             let noun = if prefixes == 1 { "prefix" } else { "prefixes" };
-            let lines = vec![
-                ("rate", format!("{} over {seconds:.1} s, for {prefixes} {noun}", rate.show(MEASURE.unit))),
-                (
-                    "checked",
-                    format!(
-                        "the self-test passed, so did each of {launches} launches, and the CPU confirmed {finds} finds"
-                    ),
-                ),
-            ];
+            let speed = format!("{} over {seconds:.1} s, for {prefixes} {noun}", rate.show(MEASURE.unit));
+            let checked = format!(
+                "the self-test passed, so did each of {launches} launches, and the CPU confirmed {finds} finds"
+            );
+            let lines = vec![("rate", speed), ("checked", checked)];
             let fields = json!({
                 "prefixes": prefixes, "keys_per_second": rate, "seconds": seconds,
                 "launches_checked": launches, "finds_verified": finds,

@@ -10,11 +10,11 @@ use crate::{
             *,
         },
     },
-    rig::params::{Choices, KERNEL},
     simd::dispatch::InstructionSet,
-    testing::{RSHASH, SCRYPT, SHA256D, opencl_device, rshash_vectors},
+    testing::{RSHASH, SCRYPT, SHA256D, fast_config, opencl_device, rshash_vectors},
 };
 use hex::FromHex;
+use ruint::aliases::U256;
 
 pub type Searchers = Box<dyn Iterator<Item = Box<dyn Searcher>>>;
 
@@ -31,12 +31,16 @@ pub fn every_searcher(algorithm: Algorithm) -> Searchers {
 
 /// Only the fast kernel at its defaults, since PoCL takes many seconds to compile each variant.
 pub fn main_searchers(algorithm: Algorithm) -> Searchers {
-    let fast = KernelConfig::new(
-        &opencl_device(),
-        implementation(algorithm).kernels,
-        &Choices::default().with(&KERNEL, "fast"),
-    );
-    cpu_searchers_and(algorithm, vec![fast.unwrap()])
+    cpu_searchers_and(algorithm, vec![fast_config(&opencl_device(), algorithm)])
+}
+
+/// A hash that meets itself but not the next lower target is right in every bit.
+pub fn check_exact_hash(searcher: &mut dyn Searcher, header: Header, first_nonce: u32, hash: &str) {
+    let number = U256::from_str_radix(hash.trim_start_matches("0x"), 16).unwrap();
+    for (target, finds) in [(number, &[first_nonce][..]), (number - U256::ONE, &[])] {
+        let scan = Scan { header, target: Target::from_le_bytes(target.to_le_bytes()), first_nonce, count: 1 };
+        assert_eq!(searcher.scan(&scan).unwrap(), finds, "{}: {hash}", searcher.describe());
+    }
 }
 
 #[test]
@@ -61,14 +65,9 @@ fn check_rshash_vectors(searchers: Searchers) {
             let scan = Scan { header: header(&vector.header), target: target(&vector.target), first_nonce, count };
             assert_eq!(searcher.scan(&scan).unwrap(), vector.nonces, "{variant}");
         }
-        // A hash that meets itself but not the next lower target is right in every bit.
         for vector in &vectors.hashes {
-            let (header, hash) = (header(&vector.header), target(&vector.hash));
-            let scan = Scan { header, target: hash, first_nonce: header.words()[27], count: 1 };
-            assert_eq!(searcher.scan(&scan).unwrap(), [scan.first_nonce], "{variant}");
-            let lower = ruint::aliases::U256::from_le_bytes(hash.to_le_bytes()) - ruint::aliases::U256::ONE;
-            let scan = Scan { target: Target::from_le_bytes(lower.to_le_bytes()), ..scan };
-            assert_eq!(searcher.scan(&scan).unwrap(), [0; 0], "{variant}");
+            let header = header(&vector.header);
+            check_exact_hash(searcher.as_mut(), header, header.words()[27], &vector.hash);
         }
     }
 }

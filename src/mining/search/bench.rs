@@ -55,50 +55,31 @@ pub fn run(
         anyhow::Ok((ctx.timed(time_limit, || unsafe { (kernel.searcher)(info, source) })?, kernel.compare))
     });
     let original = original.transpose()?;
-    let ours = measure(ctx, imp, choices, plan)?;
+    let (mut report, our_launches) = measure(ctx, imp, choices, plan)?;
 
     let baseline = original.map(|(mut searcher, compare)| {
         let timed = time(ctx, searcher.as_mut(), imp, plan.first, plan.span);
         ctx.release(searcher);
         let (samples, launches) = timed.context("the baseline kernel failed")?;
         let timing = summarise(&samples);
-        let (finds_compared, same_finds) = compare(&ours.launches, &launches);
-        let ratio = ours.timing.hashes_per_second.0 / timing.hashes_per_second.0;
+        let (finds_compared, same_finds) = compare(&our_launches, &launches);
+        let ratio = report.timing.hashes_per_second.0 / timing.hashes_per_second.0;
         anyhow::Ok(Baseline { timing, ratio, finds_compared, same_finds })
     });
     let ceiling = imp.read_bound.as_ref().map(|bound| {
         ctx.wait_while_idle();
-        ctx.timed(time_limit, || ceiling(bound, device, plan.first, ours.timing))
+        ctx.timed(time_limit, || ceiling(bound, device, plan.first, report.timing))
     });
-    Ok(BenchReport::from(Report {
-        variant: ours.variant,
-        timing: ours.timing,
-        finds_verified: ours.finds_verified,
-        baseline: baseline.transpose()?,
-        ceiling: ceiling.transpose()?.flatten(),
-        periods: if imp.algorithm.schedule.is_some() { ours.periods } else { Vec::new() },
-    }))
+    (report.baseline, report.ceiling) = (baseline.transpose()?, ceiling.transpose()?.flatten());
+    Ok(report.into())
 }
 
-pub fn verified_rate(
+pub fn measure(
     ctx: &DeviceContext,
     imp: &'static AlgorithmImpl,
     choices: &Choices,
-    span: Duration,
-) -> Result<Rate> {
-    let plan = BenchPlan { first: imp.default_dataset(ctx.device())?, periods: 1, span };
-    Ok(measure(ctx, imp, choices, plan)?.timing.hashes_per_second)
-}
-
-struct Measured {
-    variant: String,
-    timing: Timing,
-    launches: Launches,
-    finds_verified: usize,
-    periods: Vec<Period>,
-}
-
-fn measure(ctx: &DeviceContext, imp: &'static AlgorithmImpl, choices: &Choices, plan: BenchPlan) -> Result<Measured> {
+    plan: BenchPlan,
+) -> Result<(Report, Launches)> {
     imp.request_light_cache(plan.first);
     let mut searcher = ctx.timed(ctx.settings().build_timeout(), || imp.tested_searcher(ctx.device(), choices))?;
     let measured = measure_periods(ctx, searcher.as_mut(), imp, plan);
@@ -112,7 +93,7 @@ fn measure_periods(
     searcher: &mut dyn Searcher,
     imp: &AlgorithmImpl,
     plan: BenchPlan,
-) -> Result<Measured> {
+) -> Result<(Report, Launches)> {
     let (mut all_samples, mut all_launches, mut easy, mut periods) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     if plan.periods > 1 {
         searcher.enable_prefetch(false);
@@ -132,7 +113,10 @@ fn measure_periods(
         all_launches.extend(launches);
     }
     let (timing, finds_verified) = (summarise(&all_samples), verify(&all_launches)? + verify(&easy)?);
-    Ok(Measured { variant: searcher.describe(), timing, launches: all_launches, finds_verified, periods })
+    let periods = if imp.algorithm.schedule.is_some() { periods } else { Vec::new() };
+    let report =
+        Report { variant: searcher.describe(), timing, finds_verified, baseline: None, ceiling: None, periods };
+    Ok((report, all_launches))
 }
 
 /// A short run on a slow device may be due no find at all, and so prove nothing. This launch is
@@ -215,10 +199,8 @@ fn verify(launches: &Launches) -> Result<usize> {
     ensure!(found as f64 >= expected - 6.0 * expected.sqrt(), "it found {found} nonces where {expected:.0} were due");
     let checked = finds.iter().step_by(found / VERIFIED_FINDS + 1);
     for (scan, nonce) in checked.clone() {
-        ensure!(
-            scan.header.with_nonce(*nonce).proof_of_work().meets(scan.target),
-            "it reported the wrong nonce {nonce}"
-        );
+        let hash = scan.header.with_nonce(*nonce).proof_of_work();
+        ensure!(hash.meets(scan.target), "it reported the wrong nonce {nonce}");
     }
     Ok(checked.count())
 }

@@ -61,12 +61,8 @@ impl From<Report> for BenchReport {
     fn from(report: Report) -> Self {
         let hashrate = |rate: Rate| rate.show(HASHRATE_UNIT);
         let rates = |Timing { hashes_per_second, median, spread, seconds, .. }: Timing| {
-            format!(
-                "{} over {seconds:.1} s (median {}, spread {:.1}%)",
-                hashrate(hashes_per_second),
-                hashrate(median),
-                100.0 * spread
-            )
+            let (rate, median, spread) = (hashrate(hashes_per_second), hashrate(median), 100.0 * spread);
+            format!("{rate} over {seconds:.1} s (median {median}, spread {spread:.1}%)")
         };
         let mut lines = vec![("rate", rates(report.timing))];
         for &Period { height, epoch, dag_bytes, hashes_per_second } in &report.periods {

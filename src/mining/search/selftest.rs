@@ -71,7 +71,8 @@ pub fn full(
 
 /// Too large for the plain code, so the CPU device answers it, once it has passed the quick test.
 fn large_scan(device: &Device, imp: &'static AlgorithmImpl) -> Result<(Scan, Vec<u32>)> {
-    let count = if device.opencl().is_some_and(|info| info.is_gpu) { imp.large_launch } else { imp.large_launch >> 8 };
+    let is_gpu = device.opencl().is_some_and(|info| info.is_gpu);
+    let count = if is_gpu { imp.large_launch } else { imp.large_launch >> 8 };
     let header = Header::from_seed(imp.default_dataset(device)?, fastrand::u64(..));
     let target = Target::one_in(u64::from(count / 2048).max(2));
     let scan = Scan { header, target, first_nonce: count.wrapping_neg(), count };

@@ -60,7 +60,9 @@ impl Workload for AlgorithmImpl {
     }
 
     fn rate(&'static self, ctx: &DeviceContext, choices: &Choices, span: Duration) -> Result<Rate> {
-        bench::verified_rate(ctx, self, choices, span)
+        let plan = BenchPlan { first: self.default_dataset(ctx.device())?, periods: 1, span };
+        let (report, _) = bench::measure(ctx, self, choices, plan)?;
+        Ok(report.timing.hashes_per_second)
     }
 
     fn bench_flags(&self) -> Vec<&'static str> {

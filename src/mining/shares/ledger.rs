@@ -17,6 +17,7 @@ use std::{
 const RECENT_SHARES: usize = 32;
 
 /// For all mining tasks together.
+#[derive(Default)]
 pub struct Ledger {
     pub accounts: Mutex<Vec<Arc<Account>>>,
     pub totals: Mutex<Totals>,
@@ -54,13 +55,7 @@ pub struct Account {
 
 impl Ledger {
     pub fn new(quota: Quota) -> Arc<Self> {
-        Arc::new(Self {
-            accounts: Mutex::default(),
-            totals: Mutex::default(),
-            quota,
-            lines: Mutex::default(),
-            share_log: Mutex::default(),
-        })
+        Arc::new(Self { quota, ..Self::default() })
     }
 
     pub fn open_account(self: &Arc<Self>, task: &str) -> Arc<Account> {

@@ -139,14 +139,10 @@ fn log_block(log_prefix: &str, stats: &PoolStats, record: &ShareRecord, FoundBlo
 fn log_share(log_prefix: &str, record: &ShareRecord) {
     let ShareRecord { task, device, pool, difficulty, hash_difficulty, latency_ms, reason, .. } = record;
     let outcome = record.outcome.name();
+    let latency = latency_ms.map_or(String::new(), |ms| format!(", {ms:.0} ms"));
     let message = match record.outcome {
         Outcome::HardwareError => format!("hardware error on {device}, not submitted"),
-        _ => format!(
-            "share {outcome} from {device}, difficulty {} (reached {}){}",
-            difficulty,
-            hash_difficulty,
-            latency_ms.map_or(String::new(), |ms| format!(", {ms:.0} ms"))
-        ),
+        _ => format!("share {outcome} from {device}, difficulty {difficulty} (reached {hash_difficulty}){latency}"),
     } + &reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
     macro_rules! log {
         ($level:ident) => {

@@ -3,7 +3,7 @@
 use crate::{
     compute,
     mining::{algorithm, pow::Algorithm, search::Searcher},
-    rig::{Device, params::Choices, settings::DeviceSettings},
+    rig::{Device, MAX_POLL_GAP, params::Choices, settings::DeviceSettings},
     util::background,
 };
 use anyhow::{Result, anyhow};
@@ -15,9 +15,6 @@ use std::{
     time::{Duration, Instant},
 };
 use tracing::info;
-
-/// A longer gap between two looks at a build may be one in which the whole process stood still.
-const MAX_COUNTED_GAP: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct BuildQueue {
@@ -72,7 +69,8 @@ impl BuildQueue {
     pub fn ended_build(&mut self) -> Option<Algorithm> {
         let time_limit = self.time_limit();
         self.builds.iter_mut().find_map(|(&algorithm, build)| {
-            build.waited += std::mem::replace(&mut build.last_poll, Instant::now()).elapsed().min(MAX_COUNTED_GAP);
+            // A longer gap may be one in which the whole process was suspended.
+            build.waited += std::mem::replace(&mut build.last_poll, Instant::now()).elapsed().min(MAX_POLL_GAP);
             (build.thread.is_finished() || build.waited > time_limit).then_some(algorithm)
         })
     }

@@ -113,11 +113,8 @@ impl DeviceChecker {
             FindRate::Short { expected, found } => {
                 let cause =
                     anyhow!("it finds too little: it reported {found} finds where about {expected:.0} were expected");
-                return Err(Failure {
-                    cause,
-                    limit: self.find_rate_failures.failed(),
-                    unverified: self.take_unchecked(),
-                });
+                let limit = self.find_rate_failures.failed();
+                return Err(Failure { cause, limit, unverified: self.take_unchecked() });
             }
         }
         Ok(())

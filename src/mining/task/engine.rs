@@ -14,7 +14,7 @@ use crate::{
         work::{Job, Lease},
     },
     rig::DeviceContext,
-    status::DeviceState,
+    status::{DeviceState, DeviceStatus},
 };
 use anyhow::Result;
 use std::{
@@ -23,19 +23,9 @@ use std::{
 };
 use tracing::debug;
 
-/// A device's place in a task: where its work comes from, and where its finds go.
-pub struct WorkerContext<'a> {
-    pub ctx: &'a DeviceContext<'a>,
-    pub miner: &'a Miner,
-}
-
-impl WorkerContext<'_> {
-    fn hardware_errors(&self) -> u64 {
-        self.miner.account.hardware_errors(&self.ctx.status().id)
-    }
-}
-
 pub struct Engine {
+    miner: Arc<Miner>,
+    device: Arc<DeviceStatus>,
     imp: &'static AlgorithmImpl,
     searcher: Box<dyn Searcher>,
     preparation: Preparation,
@@ -58,24 +48,26 @@ enum Purpose {
 }
 
 impl Engine {
-    pub fn new(worker: &WorkerContext, algorithm: Algorithm, searcher: Box<dyn Searcher>) -> Self {
+    pub fn new(ctx: &DeviceContext, miner: Arc<Miner>, algorithm: Algorithm, searcher: Box<dyn Searcher>) -> Self {
         let pipeline = Pipeline::new(IN_FLIGHT, searcher.launch_sizes());
-        let checker = DeviceChecker::new(worker.hardware_errors(), Instant::now());
+        let device = ctx.status().clone();
+        let checker = DeviceChecker::new(miner.account.hardware_errors(&device.id), Instant::now());
         let (imp, dataset) = (algorithm::implementation(algorithm), Some(DatasetKey::trial(algorithm)));
-        Self { imp, searcher, preparation: Preparation::default(), dataset, pipeline, checker }
+        Self { miner, device, imp, searcher, preparation: Preparation::default(), dataset, pipeline, checker }
+    }
+
+    fn hardware_errors(&self) -> u64 {
+        self.miner.account.hardware_errors(&self.device.id)
     }
 
     pub fn self_test(&mut self) -> Result<()> {
-        selftest::quick_in(
-            self.searcher.as_mut(),
-            self.imp,
-            self.dataset.unwrap_or(DatasetKey::trial(self.imp.algorithm)),
-        )
+        let dataset = self.dataset.unwrap_or(DatasetKey::trial(self.imp.algorithm));
+        selftest::quick_in(self.searcher.as_mut(), self.imp, dataset)
     }
 
     /// The device's refuted finds so far were another algorithm's.
-    pub fn forget_errors(&mut self, worker: &WorkerContext) {
-        self.checker.forget_errors(worker.hardware_errors());
+    pub fn forget_errors(&mut self) {
+        self.checker.forget_errors(self.hardware_errors());
     }
 
     /// The ranges that it was given and that no good check has followed.
@@ -91,15 +83,14 @@ impl Engine {
     /// `is_building` says that another algorithm's kernel is being compiled for the device.
     pub fn mine(
         &mut self,
-        worker: &WorkerContext,
+        ctx: &DeviceContext,
         is_building: bool,
         mut should_continue: impl FnMut() -> bool,
     ) -> Result<()> {
-        let ctx = worker.ctx;
         let mut last_job = None;
         loop {
             while self.pipeline.has_room(ctx) && should_continue() {
-                let job = worker.miner.allocator.job(Duration::ZERO);
+                let job = self.miner.allocator.job(Duration::ZERO);
                 let Some(job) = job.filter(|job| job.template.header.algorithm() == self.imp.algorithm) else {
                     break;
                 };
@@ -109,7 +100,7 @@ impl Engine {
                     ctx.status().set_state(DeviceState::Starting);
                     continue;
                 }
-                let Some(launch) = is_ready.then(|| self.next_launch(worker, &job, &mut last_job)).flatten() else {
+                let Some(launch) = is_ready.then(|| self.next_launch(ctx, &job, &mut last_job)).flatten() else {
                     break;
                 };
                 self.pipeline.start(ctx, launch, |launch| self.searcher.start(&launch.scan))?;
@@ -120,7 +111,7 @@ impl Engine {
                 ctx.status().set_state(DeviceState::Mining);
                 // The launch before has just ended, so this one is what the device works on now.
                 if let Some(arrived) = launch.new_block {
-                    worker.miner.account.ledger.totals.lock().block_switch.add(arrived.elapsed());
+                    self.miner.account.ledger.totals.lock().block_switch.add(arrived.elapsed());
                 }
                 let Purpose::Mine(lease) = &launch.purpose else { return Ok((Some(self.searcher.finish()?), 0)) };
                 let finds = self.searcher.finish_unless(&|| lease.work.job.is_void())?;
@@ -131,7 +122,7 @@ impl Engine {
                 None => return Ok(()),
                 Some((_, None)) => {}
                 Some((launch, Some(finds))) => {
-                    self.process_finds(worker, launch, finds).or_else(|failure| Self::recover(worker, failure))?;
+                    self.process_finds(ctx, launch, finds).or_else(|failure| self.recover(ctx, failure))?;
                 }
             }
         }
@@ -146,19 +137,19 @@ impl Engine {
     }
 
     /// The searcher is ready for this job's era.
-    fn next_launch(&mut self, worker: &WorkerContext, job: &Job, last_job: &mut Option<Arc<Job>>) -> Option<Launch> {
+    fn next_launch(&mut self, ctx: &DeviceContext, job: &Job, last_job: &mut Option<Arc<Job>>) -> Option<Launch> {
         let dataset = job.template.header.dataset();
-        let bridge = bridging_launch(worker.ctx, &*self.searcher);
+        let bridge = bridging_launch(ctx, &*self.searcher);
         if bridge.is_none()
-            && let Some(count) = self.checker.take_due_check(worker.hardware_errors(), Instant::now())
+            && let Some(count) = self.checker.take_due_check(self.hardware_errors(), Instant::now())
         {
             let known_scan = self.imp.known_answers(dataset).random(count.min(*self.searcher.launch_sizes().end()));
             return Some(Launch { scan: known_scan.scan, purpose: Purpose::Check(known_scan), new_block: None });
         }
         let target_of = |job: &Job| checker::scan_target(self.imp, job.target, self.pipeline.rate());
         let checkable = (target_of(job).expected_hashes() * self.imp.checks_in(MAX_BACKLOG / 2)) as u32;
-        let by_time = self.pipeline.size_lasting(worker.ctx, bridge.unwrap_or_default());
-        let lease = worker.miner.allocator.lease(dataset, by_time.min(max_nonces_at(target_of(job))).min(checkable))?;
+        let by_time = self.pipeline.size_lasting(ctx, bridge.unwrap_or_default());
+        let lease = self.miner.allocator.lease(dataset, by_time.min(max_nonces_at(target_of(job))).min(checkable))?;
         let job = &lease.work.job;
         let scan = Scan {
             header: lease.work.header,
@@ -172,27 +163,21 @@ impl Engine {
         Some(Launch { scan, new_block: is_new_block.then_some(job.generation.began), purpose: Purpose::Mine(lease) })
     }
 
-    fn process_finds(&mut self, worker: &WorkerContext, launch: Launch, finds: Vec<u32>) -> Result<(), Failure> {
-        let (device, target) = (worker.ctx.status(), launch.scan.target);
+    fn process_finds(&mut self, ctx: &DeviceContext, launch: Launch, finds: Vec<u32>) -> Result<(), Failure> {
+        let target = launch.scan.target;
         match launch.purpose {
             Purpose::Check(known_scan) => {
-                self.checker.checked(known_scan.check(&finds), worker.hardware_errors())?;
-                debug!("{} passed a known-answer check of {} nonces", device.id, launch.scan.count);
-                device.count_check(true);
+                self.checker.checked(known_scan.check(&finds), self.hardware_errors())?;
+                debug!("{} passed a known-answer check of {} nonces", self.device.id, launch.scan.count);
+                self.device.count_check(true);
                 Ok(())
             }
             Purpose::Mine(mut lease) => {
-                worker.ctx.count(self.imp.algorithm.measure(), lease.count.into());
-
-                let new_finds: Vec<u32> =
-                    finds.iter().copied().filter(|nonce| !lease.reported.contains(nonce)).collect();
+                ctx.count(self.imp.algorithm.measure(), lease.count.into());
+                let new_finds = Vec::from_iter(finds.iter().copied().filter(|nonce| !lease.reported.contains(nonce)));
                 for &nonce in &new_finds {
-                    worker.miner.verifier.check(Find {
-                        work: lease.work.clone(),
-                        nonce,
-                        target,
-                        device: device.clone(),
-                    });
+                    let (work, device) = (lease.work.clone(), self.device.clone());
+                    self.miner.verifier.check(Find { work, nonce, target, device });
                 }
                 lease.reported.extend(new_finds);
                 self.checker.scanned(lease, target, finds.len())
@@ -200,9 +185,9 @@ impl Engine {
         }
     }
 
-    fn recover(worker: &WorkerContext, Failure { cause, unverified, limit }: Failure) -> Result<()> {
-        let redone = worker.miner.allocator.redo(unverified);
-        report_failure(worker.ctx, &cause, &format!("scanning {redone} ranges again"));
+    fn recover(&self, ctx: &DeviceContext, Failure { cause, unverified, limit }: Failure) -> Result<()> {
+        let redone = self.miner.allocator.redo(unverified);
+        report_failure(ctx, &cause, &format!("scanning {redone} ranges again"));
         Ok(limit?)
     }
 }

@@ -1,6 +1,6 @@
 //! What the devices of one mining task share.
 
-use super::{oversized::Oversized, unsuited::Unsuited, verifier::Verifier};
+use super::{limits::Limits, verifier::Verifier};
 use crate::{
     mining::{pow::Algorithm, shares::Account, work::NonceAllocator},
     rig::Device,
@@ -14,8 +14,7 @@ pub struct Miner {
     /// Those of all its pools, the best pool's first. Each is made ready, so that a failover finds it built.
     pub algorithms: Mutex<Vec<Algorithm>>,
     pub(super) verifier: Verifier,
-    pub(super) unsuited: Unsuited,
-    pub(super) oversized: Oversized,
+    pub(super) limits: Limits,
 }
 
 impl Miner {
@@ -25,20 +24,15 @@ impl Miner {
             account,
             allocator: NonceAllocator::with_random_start().into(),
             algorithms: Mutex::default(),
-            unsuited: Unsuited::default(),
-            oversized: Oversized::default(),
+            limits: Limits::default(),
         }))
-    }
-
-    /// The epoch from which on the device cannot mine the algorithm for now: 0 if it cannot mine it at all.
-    pub(super) fn limit(&self, device: &Device, algorithm: Algorithm) -> Option<u32> {
-        self.unsuited.of(device).contains(&algorithm).then_some(0).or(self.oversized.first_epoch(device, algorithm))
     }
 
     /// The algorithms that none of these devices can mine for now, each with the epoch from which on that holds.
     pub fn unmineable(&self, devices: &[&Device]) -> HashMap<Algorithm, u32> {
         let common_limit = |algorithm| {
-            let limits: Option<Vec<_>> = devices.iter().map(|device| self.limit(device, algorithm)).collect();
+            let limits: Option<Vec<_>> =
+                devices.iter().map(|device| self.limits.of(device, algorithm).first_epoch()).collect();
             Some((algorithm, limits?.into_iter().max()?))
         };
         let algorithms = self.algorithms.lock().clone();

@@ -3,9 +3,8 @@
 mod build_queue;
 mod checker;
 mod engine;
+mod limits;
 mod miner;
-mod oversized;
-mod unsuited;
 mod verifier;
 mod worker;
 
@@ -28,9 +27,9 @@ impl Task for Miner {
         match self.allocator.job(Duration::ZERO) {
             Some(job) => {
                 let dataset = job.template.header.dataset();
-                !self.unsuited.is_waiting(device, dataset.algorithm) && !self.oversized.includes(device, dataset)
+                !self.limits.is_waiting(device, dataset.algorithm) && !self.limits.is_too_large(device, dataset)
             }
-            None => self.unsuited.of(device).iter().any(|&algorithm| !self.unsuited.is_waiting(device, algorithm)),
+            None => self.limits.is_retry_due(device),
         }
     }
 

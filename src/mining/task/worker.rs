@@ -4,11 +4,7 @@
 //! A failure first costs only its algorithm. The device is unsuited for the task when no algorithm is
 //! left, and at fault when one that worked now fails its self-test too.
 
-use super::{
-    Miner,
-    build_queue::BuildQueue,
-    engine::{Engine, WorkerContext},
-};
+use super::{Miner, build_queue::BuildQueue, engine::Engine};
 use crate::{
     compute,
     mining::{
@@ -57,7 +53,7 @@ impl Worker for MiningWorker {
                 self.apply_reload(ctx);
             }
             let dataset = self.miner.allocator.job(Duration::ZERO).map(|job| job.template.header.dataset());
-            let fitting = dataset.filter(|&dataset| !self.miner.oversized.includes(&self.device, dataset));
+            let fitting = dataset.filter(|&dataset| !self.miner.limits.is_too_large(&self.device, dataset));
             let needed = fitting.map(|dataset| dataset.algorithm);
             self.collect_builds(ctx, needed)?;
             if ctx.reason_to_idle().is_none() {
@@ -82,7 +78,7 @@ impl Drop for MiningWorker {
         if !self.is_trusted {
             self.miner.allocator.redo(self.engines.values_mut().flat_map(Engine::take_unverified));
             // The rig now keeps the time until the next try.
-            self.miner.unsuited.keep_only(&self.device, &[]);
+            self.miner.limits.forget_failures(&self.device, &[]);
         }
     }
 }
@@ -120,13 +116,13 @@ impl MiningWorker {
             self.engines.retain(|algorithm, _| kept.contains(algorithm));
             self.builds.keep_only(kept);
         });
-        self.miner.unsuited.keep_only(&self.device, kept);
+        self.miner.limits.forget_failures(&self.device, kept);
     }
 
     fn may_build(&self, algorithm: Algorithm) -> bool {
         !self.engines.contains_key(&algorithm)
             && !self.builds.is_building(algorithm)
-            && !self.miner.unsuited.is_waiting(&self.device, algorithm)
+            && !self.miner.limits.is_waiting(&self.device, algorithm)
     }
 
     /// The algorithms to build in spare time.
@@ -149,9 +145,8 @@ impl MiningWorker {
             match result {
                 Ok(searcher) => {
                     info!("{} passed the {algorithm} self-test: {}", self.device.id(), searcher.describe());
-                    let worker = WorkerContext { ctx, miner: &self.miner };
-                    self.engines.insert(algorithm, Engine::new(&worker, algorithm, searcher));
-                    self.miner.unsuited.passed(&self.device, algorithm);
+                    self.engines.insert(algorithm, Engine::new(ctx, self.miner.clone(), algorithm, searcher));
+                    self.miner.limits.of(&self.device, algorithm).has_failed = false;
                 }
                 Err(cause) if NoRoom::may_be_transient(&cause) && self.can_swap_in(ctx, algorithm, needed) => {
                     self.log_swapping(algorithm);
@@ -168,7 +163,7 @@ impl MiningWorker {
         self.evicted.insert(algorithm);
         if needed != Some(algorithm) {
             // If this was a second try, only a job can give it a real one, so its pools must not be passed over.
-            self.miner.unsuited.passed(&self.device, algorithm);
+            self.miner.limits.of(&self.device, algorithm).has_failed = false;
             return true;
         } else if ctx.make_room() {
             return true;
@@ -187,8 +182,8 @@ impl MiningWorker {
     fn idle_state(&self, ctx: &DeviceContext, dataset: Option<DatasetKey>) -> DeviceState {
         let needed = dataset.map(|dataset| dataset.algorithm);
         // With no job, the best pool may have been passed over for this very device's sake.
-        let limit =
-            needed.or(self.algorithms.first().copied()).and_then(|wanted| self.miner.limit(&self.device, wanted));
+        let wanted = needed.or(self.algorithms.first().copied());
+        let limit = wanted.and_then(|wanted| self.miner.limits.of(&self.device, wanted).first_epoch());
         match needed {
             _ if limit.is_some_and(|first| dataset.is_none_or(|dataset| dataset.epoch >= first)) => {
                 DeviceState::Unsuited
@@ -203,9 +198,9 @@ impl MiningWorker {
         let backups = Vec::from_iter(self.backups());
         let Self { miner, device, algorithms, engines, builds, .. } = self;
         let Some(engine) = engines.get_mut(&algorithm) else { return Ok(()) };
-        let mined = engine.mine(&WorkerContext { ctx, miner }, !builds.is_idle(), || {
+        let mined = engine.mine(ctx, !builds.is_idle(), || {
             let has_backup_to_build =
-                builds.is_idle() && backups.iter().any(|&backup| !miner.unsuited.is_waiting(device, backup));
+                builds.is_idle() && backups.iter().any(|&backup| !miner.limits.is_waiting(device, backup));
             ctx.run_state() == RunState::Run
                 && !is_outdated(ctx, miner, builds, algorithms)
                 && !has_backup_to_build
@@ -235,22 +230,22 @@ impl MiningWorker {
         } else if no_room.refusal.is_some() && self.can_swap_in(ctx, algorithm, Some(algorithm)) {
             return self.log_swapping(algorithm);
         }
-        let wait = self.miner.oversized.note(&self.device, no_room);
+        let wait = self.miner.limits.of(&self.device, algorithm).record_no_room(no_room);
         let next_try = wait.map_or(String::new(), |wait| format!("; trying again in {} s", wait.as_secs()));
         error!("{} cannot mine this {algorithm} chain: {no_room}{next_try}", self.device);
     }
 
     fn set_aside(&mut self, ctx: &DeviceContext, algorithm: Algorithm, cause: anyhow::Error) -> Result<(), Fault> {
-        let unsuited = self.miner.unsuited.of(&self.device);
-        if self.algorithms.iter().all(|other| *other == algorithm || unsuited.contains(other)) {
+        let has_failed = |other| self.miner.limits.of(&self.device, other).has_failed;
+        if self.algorithms.iter().all(|&other| other == algorithm || has_failed(other)) {
             return Err(Fault::Unsuited(cause.context(algorithm)));
         }
         self.evicted.remove(&algorithm);
-        let wait = self.miner.unsuited.set_aside(&self.device, algorithm);
+        let wait = self.miner.limits.of(&self.device, algorithm).record_failure();
         error!("{} cannot mine {algorithm}: {cause:#}; trying again in {} s", self.device, wait.as_secs());
         for (other, engine) in &mut self.engines {
             ctx.timed(ctx.settings().build_timeout(), || engine.self_test()).context(*other).map_err(Fault::Device)?;
-            engine.forget_errors(&WorkerContext { ctx, miner: &self.miner });
+            engine.forget_errors();
         }
         Ok(())
     }

@@ -25,22 +25,16 @@ pub fn check_report(launch: &Launch, keys_per_lane: u32, canary: Hit, report: &R
     Ok(())
 }
 
-/// Compares the number of finds in the table with what chance gives.
-pub struct FindCount(FindRateCheck);
-
-impl Default for FindCount {
-    fn default() -> Self {
-        Self(FindRateCheck::new(DEVIATIONS, FIND_RATE_WINDOW))
-    }
+pub fn new_find_rate() -> FindRateCheck {
+    FindRateCheck::new(DEVIATIONS, FIND_RATE_WINDOW)
 }
 
-impl FindCount {
-    pub fn add(&mut self, expected: f64, found: u32) -> Result<()> {
-        match self.0.add(expected, found.into()) {
-            FindRate::Short { expected, found } => {
-                bail!(FailedCheck(format!("it found {found} keys where chance gives {expected:.0}")))
-            }
-            FindRate::Undecided | FindRate::Enough => Ok(()),
+/// Compares the number of finds in the table with what chance gives.
+pub fn check_find_rate(rate: &mut FindRateCheck, expected: f64, found: u32) -> Result<()> {
+    match rate.add(expected, found.into()) {
+        FindRate::Short { expected, found } => {
+            bail!(FailedCheck(format!("it found {found} keys where chance gives {expected:.0}")))
         }
+        FindRate::Undecided | FindRate::Enough => Ok(()),
     }
 }

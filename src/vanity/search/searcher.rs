@@ -2,7 +2,7 @@
 
 use super::{
     backend::{Backend, Canary, Geometry, Hit, Launch, Report},
-    checks::{FindCount, check_report},
+    checks::{check_find_rate, check_report, new_find_rate},
     config::{KernelConfig, MEASURE},
     cpu::CpuBackend,
     kernels::Kernels,
@@ -10,7 +10,7 @@ use super::{
     self_test::SelfTest,
 };
 use crate::{
-    compute::{FailedCheck, Pipeline},
+    compute::{FailedCheck, FindRateCheck, Pipeline},
     rig::{Device, DeviceContext, RunState, params::Choices},
     status::DeviceState,
     vanity::{
@@ -62,7 +62,7 @@ pub struct Searcher {
     geometry: Geometry,
     /// Counts the steps of all lanes.
     pipeline: Pipeline<QueuedLaunch>,
-    find_counts: BTreeMap<Form, FindCount>,
+    find_rates: BTreeMap<Form, FindRateCheck>,
     /// The most lanes that each slot has run.
     most_lanes_used: Vec<u32>,
     is_warm: bool,
@@ -96,7 +96,7 @@ impl Searcher {
             geometry,
             lanes: (0..geometry.slots).map(|_| Lanes::new(geometry, owner)).collect(),
             pipeline: Pipeline::new(geometry.slots, geometry.group..=u32::MAX),
-            find_counts: BTreeMap::new(),
+            find_rates: BTreeMap::new(),
             most_lanes_used: vec![0; geometry.slots],
             is_warm: false,
         })
@@ -175,7 +175,7 @@ impl Searcher {
             }
         }
         let keys = u64::from(launch.lanes) * u64::from(keys_per_lane);
-        self.find_counts.entry(form).or_default().add(keys as f64 * min_chance, in_table)?;
+        check_find_rate(self.find_rates.entry(form).or_insert_with(new_find_rate), keys as f64 * min_chance, in_table)?;
         Ok(keys)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     backend::{Backend, Hit, VARIANTS},
-    checks::FindCount,
+    checks::{check_find_rate, new_find_rate},
     config::KernelConfig,
     cpu::CpuBackend,
     field::Field,
@@ -156,10 +156,8 @@ fn check_kernels(forms: impl IntoIterator<Item = Form>) {
 #[test]
 #[ignore = "slow: tests/run --full"]
 fn full_the_fast_kernel_with_odd_sizes_finds_the_same() {
-    check_backend(
-        &mut Kernels::new(&opencl_device(), KernelConfig { is_fast: true, pairs: 19, group: 3 }).unwrap(),
-        [PLAIN],
-    );
+    let config = KernelConfig { is_fast: true, pairs: 19, group: 3 };
+    check_backend(&mut Kernels::new(&opencl_device(), config).unwrap(), [PLAIN]);
 }
 
 #[test]
@@ -212,9 +210,9 @@ fn a_lane_gives_one_key_and_then_starts_anew() {
 
 #[test]
 fn the_find_count_passes_bad_luck_and_fails_a_device_that_loses_a_sixth() {
-    let mut count = FindCount::default();
-    assert!(count.add(40.0, 0).is_ok() && count.add(40.0, 0).is_err());
-    let mut count = FindCount::default();
-    (0..100_000).for_each(|_| count.add(6.0, 6).unwrap());
-    assert!((0..2000).any(|_| count.add(6.0, 5).is_err()));
+    let mut count = new_find_rate();
+    assert!(check_find_rate(&mut count, 40.0, 0).is_ok() && check_find_rate(&mut count, 40.0, 0).is_err());
+    let mut count = new_find_rate();
+    (0..100_000).for_each(|_| check_find_rate(&mut count, 6.0, 6).unwrap());
+    assert!((0..2000).any(|_| check_find_rate(&mut count, 6.0, 5).is_err()));
 }

@@ -33,12 +33,8 @@ fn entries_per_second(info: &DeviceInfo, dataset: DatasetKey) -> Result<f64> {
 
     let (group, items) = (info.max_group_size.min(256), info.compute_units * 16_384);
     Ok(reads_per_second(items / LANES, |reads| {
-        let args = [
-            Arg::words(std::slice::from_ref(&reads)),
-            Arg::words(std::slice::from_ref(&entries)),
-            buffer.arg(),
-            sink.arg(),
-        ];
+        let (reads, entries) = ([reads], [entries]);
+        let args = [Arg::words(&reads), Arg::words(&entries), buffer.arg(), sink.arg()];
         // SAFETY: the kernel reads rows below `entries`, and writes one word at most.
         unsafe { queue.launch(&kernel, items, group, &args) }?.wait()
     })?)

@@ -105,11 +105,8 @@ impl DagBuild {
     fn queue_slice(&mut self, kernel: &Kernel, cache: &LightCache) -> Result<()> {
         let (first, dataset) = (self.entries_queued, self.dag.dataset);
         let (buffer, offset) = self.locate(first);
-        let entries = self
-            .sizer
-            .size_for(SLICE_TIME)
-            .min(dataset.rows - first)
-            .min(self.dag.layout.entries_per_buffer(dataset) - offset);
+        let left = (dataset.rows - first).min(self.dag.layout.entries_per_buffer(dataset) - offset);
+        let entries = self.sizer.size_for(SLICE_TIME).min(left);
         let [first_in_dag, first_in_buffer, count] = [first, offset, entries].map(|entries| entries * ITEMS_PER_ENTRY);
         let slice = [cache.items().len() as u32, first_in_dag, first_in_buffer, count];
         let args = [Arg::words(&slice), self.cache_buffer.arg(), buffer.arg()];
@@ -148,13 +145,9 @@ impl DagBuild {
 
     fn name(&self) -> String {
         let Dag { dataset, buffers, .. } = &self.dag;
+        let size = text::bytes(dataset.dag_bytes());
         let split = if buffers.len() > 1 { format!(" in {} buffers", buffers.len()) } else { String::new() };
-        format!(
-            "the {} DAG of epoch {} ({}{split})",
-            dataset.algorithm,
-            dataset.epoch,
-            text::bytes(dataset.dag_bytes())
-        )
+        format!("the {} DAG of epoch {} ({size}{split})", dataset.algorithm, dataset.epoch)
     }
 
     /// The self-test's short DAG is no news, and nor is one that is not stored.

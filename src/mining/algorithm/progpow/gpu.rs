@@ -1,20 +1,18 @@
 //! The plan for ProgPoW: it keeps the DAG of one epoch, and the kernels of the periods around the present one.
 
 use super::{
-    dag, dag::Dag, dag_build, dag_build::DagBuild, light_caches, params, params::DAG_BUFFERS, period,
-    period::ProgramKey, periods::Periods, reference::Padding,
+    dag, dag::Dag, dag_build::DagBuild, light_caches, period, period::ProgramKey, periods::Periods, reference::Padding,
 };
 use crate::{
     mining::{
         pow::DatasetKey,
         search::{
             Readiness, Scan,
-            gpu::{KernelConfig, Kernels, Plan},
+            gpu::{KernelConfig, Plan},
         },
     },
     opencl,
-    opencl::{Arg, Context, DeviceInfo, Event, Kernel, Program, Queue, Source, cl_file},
-    rig::params::{Choices, TuningParam},
+    opencl::{Arg, Context, Event, Kernel, Program, Queue},
 };
 use anyhow::Result;
 use std::{
@@ -23,9 +21,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
-pub struct ProgPowKernels(pub &'static Padding);
-
-struct ProgPowPlan {
+pub struct ProgPowPlan {
     // First, because a build's queue must end before its kernel is released.
     dag: DagState,
     build_kernel: Kernel,
@@ -35,7 +31,6 @@ struct ProgPowPlan {
     /// The eras that were asked for: the latest, and the one before it, to which a chain may go back.
     recent: [Option<DatasetKey>; 2],
     prefetches: bool,
-    sizes: RangeInclusive<u32>,
 }
 
 enum DagState {
@@ -43,56 +38,6 @@ enum DagState {
     Absent(Weak<Dag>),
     Building(Box<DagBuild>),
     Built(Arc<Dag>),
-}
-
-impl Kernels for ProgPowKernels {
-    /// Only what builds the DAG. The search is compiled for each period.
-    fn source(&self, common: Source, config: &KernelConfig) -> Source {
-        period::item_source(common)
-            .define("BUILD_GROUP_SIZE", dag_build::group(config))
-            .with(&[cl_file!("progpow/build.cl")])
-    }
-
-    fn plan(&self, context: &Context, program: &Program, config: &KernelConfig) -> opencl::Result<Box<dyn Plan>> {
-        Ok(Box::new(ProgPowPlan {
-            dag: DagState::Absent(Weak::new()),
-            build_kernel: program.kernel("progpow_build")?,
-            context: context.clone(),
-            config: config.clone(),
-            periods: Periods::new(context, config, self.0)?,
-            recent: [None; 2],
-            prefetches: false,
-            sizes: period::sizes(&context.device, config),
-        }))
-    }
-
-    fn preferred_group(&self, own: &Choices) -> usize {
-        params::groups(own)[0]
-    }
-
-    fn groups_to_try(&self, own: &Choices) -> &'static [usize] {
-        params::groups(own)
-    }
-
-    fn local_memory(&self, config: &KernelConfig) -> Option<usize> {
-        params::local_memory(config)
-    }
-
-    fn params(&self) -> &'static [&'static TuningParam] {
-        params::PARAMS
-    }
-
-    fn defaults(&self, info: &DeviceInfo, is_fast: bool) -> Choices {
-        params::defaults(info, is_fast)
-    }
-
-    fn variants(&self) -> Vec<Choices> {
-        params::variants()
-    }
-
-    fn safer(&self, own: &Choices) -> Option<Choices> {
-        params::has_persistent_groups(own).then(|| params::variant(1, 1, params::value(own, &DAG_BUFFERS)))
-    }
 }
 
 impl DagState {
@@ -110,6 +55,23 @@ impl DagState {
 }
 
 impl ProgPowPlan {
+    pub fn new(
+        context: &Context,
+        program: &Program,
+        config: &KernelConfig,
+        padding: &'static Padding,
+    ) -> opencl::Result<Self> {
+        Ok(Self {
+            dag: DagState::Absent(Weak::new()),
+            build_kernel: program.kernel("progpow_build")?,
+            context: context.clone(),
+            config: config.clone(),
+            periods: Periods::new(context, config, padding)?,
+            recent: [None; 2],
+            prefetches: false,
+        })
+    }
+
     /// Frees the DAG of any other epoch, and allocates this one's. Returns what to compile for, once it has.
     fn make_room(&mut self, dataset: DatasetKey) -> Result<Option<ProgramKey>> {
         if self.dag.present().is_none_or(|dag| !dag.dataset.has_dag_of(dataset)) {
@@ -140,7 +102,7 @@ impl ProgPowPlan {
 
 impl Plan for ProgPowPlan {
     fn launch_sizes(&self) -> RangeInclusive<u32> {
-        self.sizes.clone()
+        period::sizes(&self.context.device, &self.config)
     }
 
     fn prepare(&mut self, dataset: DatasetKey) -> Result<Readiness> {

@@ -28,12 +28,10 @@ use crate::{
     },
     simd::dispatch::InstructionSet,
 };
-use gpu::ProgPowKernels;
+use params::ProgPowKernels;
 use reference::Padding;
 use std::time::Duration;
 
-/// One share in 64 hashes.
-const EASY_DIFFICULTY: Difficulty = Difficulty(1.5e-8);
 /// Firo has stayed in one epoch since the height at which it would have gone past the other.
 const FIROS_LAST_EPOCH: u32 = 926;
 const FIROS_FIXED_EPOCH: u32 = 650;
@@ -56,7 +54,8 @@ pub const KAWPOW: Algorithm = Algorithm(&AlgorithmSpec {
         todays_height: 4_689_000,
     }),
     unit_bits: 0x1d00_ff00,
-    easy_difficulty: EASY_DIFFICULTY,
+    // One share in 64 hashes.
+    easy_difficulty: Difficulty(1.5e-8),
     rolls_version: false,
     has_stratum2: false,
     template_rules: &[],
@@ -64,7 +63,6 @@ pub const KAWPOW: Algorithm = Algorithm(&AlgorithmSpec {
 
 pub const FIROPOW: Algorithm = Algorithm(&AlgorithmSpec {
     name: "firopow",
-    dialect: &ProgPow { seed_of, epoch_of },
     hash: |header| reference::hash(header, &FIROPOW_PADDING),
     schedule: Some(Schedule {
         blocks_per_period: 1,
@@ -73,10 +71,7 @@ pub const FIROPOW: Algorithm = Algorithm(&AlgorithmSpec {
         todays_height: 1_435_000,
     }),
     unit_bits: 0x1d00_ffff,
-    easy_difficulty: EASY_DIFFICULTY,
-    rolls_version: false,
-    has_stratum2: false,
-    template_rules: &[],
+    ..*KAWPOW.0
 });
 
 pub static KAWPOW_IMPL: AlgorithmImpl = AlgorithmImpl {

@@ -1,9 +1,9 @@
 //! The choices that shape a ProgPoW kernel, and their defaults.
 
-use super::dag::MAX_BUFFERS;
+use super::{dag::MAX_BUFFERS, dag_build, gpu::ProgPowPlan, period, reference::Padding};
 use crate::{
-    mining::search::gpu::KernelConfig,
-    opencl::DeviceInfo,
+    mining::search::gpu::{KernelConfig, Kernels, Plan},
+    opencl::{Context, DeviceInfo, Program, Result, Source, cl_file},
     rig::params::{Choices, ParamValues, TuningParam},
 };
 
@@ -29,49 +29,70 @@ pub const DAG_BUFFERS: TuningParam = TuningParam {
     phrase: "DAG buffers {}",
     values: ParamValues::Numbers(1..=MAX_BUFFERS as u32),
 };
-pub const PARAMS: &[&TuningParam] = &[&DAG_CACHE_COPIES, &HASHES_PER_LANE_GROUP, &DAG_BUFFERS];
 
 /// A tuning always has a value for each of them.
 pub fn value(own: &Choices, param: &TuningParam) -> usize {
     own.number(param).unwrap_or(1)
 }
 
-pub fn variant(dag_cache_copies: usize, hashes_per_lane_group: usize, dag_buffers: usize) -> Choices {
+fn variant(dag_cache_copies: usize, hashes_per_lane_group: usize, dag_buffers: usize) -> Choices {
     let choices = Choices::default().with(&DAG_CACHE_COPIES, dag_cache_copies);
     choices.with(&HASHES_PER_LANE_GROUP, hashes_per_lane_group).with(&DAG_BUFFERS, dag_buffers)
-}
-
-/// The large shape was measured on an H100. No other card is known to grant a group so much local memory.
-pub fn defaults(info: &DeviceInfo, is_fast: bool) -> Choices {
-    let is_large = is_fast && info.takes_ptx && info.local_memory > MAX_COPIES * DAG_CACHE_BYTES;
-    if is_large { variant(MAX_COPIES, 2, 1) } else { variant(1, 1, 1) }
-}
-
-pub fn variants() -> Vec<Choices> {
-    vec![
-        variant(MAX_COPIES, 2, 1),
-        variant(MAX_COPIES, 1, 1),
-        variant(1, 2, 1),
-        variant(1, 1, 1),
-        variant(2, 1, MAX_BUFFERS),
-    ]
 }
 
 pub fn has_persistent_groups(own: &Choices) -> bool {
     value(own, &DAG_CACHE_COPIES) == MAX_COPIES
 }
 
-/// A lone group is as large as the registers allow.
-pub fn groups(own: &Choices) -> &'static [usize] {
-    match (has_persistent_groups(own), value(own, &HASHES_PER_LANE_GROUP)) {
-        (true, 1) => &[1024, 896],
-        (true, _) => &[640, 512],
-        (false, _) => &[256, 128, 512],
-    }
-}
+pub struct ProgPowKernels(pub &'static Padding);
 
-/// The table, and the boards of a kernel without shuffles.
-pub fn local_memory(KernelConfig { own, group, .. }: &KernelConfig) -> Option<usize> {
-    let copies = value(own, &DAG_CACHE_COPIES);
-    (group.is_multiple_of(32) && copies.is_power_of_two()).then_some(copies * DAG_CACHE_BYTES + 2 * 4 * group)
+impl Kernels for ProgPowKernels {
+    /// Only what builds the DAG. The search is compiled for each period.
+    fn source(&self, common: Source, config: &KernelConfig) -> Source {
+        period::item_source(common)
+            .define("BUILD_GROUP_SIZE", dag_build::group(config))
+            .with(&[cl_file!("progpow/build.cl")])
+    }
+
+    fn plan(&self, context: &Context, program: &Program, config: &KernelConfig) -> Result<Box<dyn Plan>> {
+        Ok(Box::new(ProgPowPlan::new(context, program, config, self.0)?))
+    }
+
+    fn preferred_group(&self, own: &Choices) -> usize {
+        self.groups_to_try(own)[0]
+    }
+
+    /// A lone group is as large as the registers allow.
+    fn groups_to_try(&self, own: &Choices) -> &'static [usize] {
+        match (has_persistent_groups(own), value(own, &HASHES_PER_LANE_GROUP)) {
+            (true, 1) => &[1024, 896],
+            (true, _) => &[640, 512],
+            (false, _) => &[256, 128, 512],
+        }
+    }
+
+    /// The table, and the boards of a kernel without shuffles.
+    fn local_memory(&self, KernelConfig { own, group, .. }: &KernelConfig) -> Option<usize> {
+        let copies = value(own, &DAG_CACHE_COPIES);
+        (group.is_multiple_of(32) && copies.is_power_of_two()).then_some(copies * DAG_CACHE_BYTES + 2 * 4 * group)
+    }
+
+    fn params(&self) -> &'static [&'static TuningParam] {
+        &[&DAG_CACHE_COPIES, &HASHES_PER_LANE_GROUP, &DAG_BUFFERS]
+    }
+
+    /// The large shape was measured on an H100. No other card is known to grant a group so much local memory.
+    fn defaults(&self, info: &DeviceInfo, is_fast: bool) -> Choices {
+        let is_large = is_fast && info.takes_ptx && info.local_memory > MAX_COPIES * DAG_CACHE_BYTES;
+        if is_large { variant(MAX_COPIES, 2, 1) } else { variant(1, 1, 1) }
+    }
+
+    fn variants(&self) -> Vec<Choices> {
+        let unsplit = [MAX_COPIES, 1].into_iter().flat_map(|copies| [2, 1].map(|hashes| variant(copies, hashes, 1)));
+        unsplit.chain([variant(2, 1, MAX_BUFFERS)]).collect()
+    }
+
+    fn safer(&self, own: &Choices) -> Option<Choices> {
+        has_persistent_groups(own).then(|| variant(1, 1, value(own, &DAG_BUFFERS)))
+    }
 }

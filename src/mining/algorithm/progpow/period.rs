@@ -39,18 +39,14 @@ pub struct ProgramKey {
     pub layout: Layout,
 }
 
-pub struct Compiled {
+pub struct PeriodKernel {
     search: Kernel,
     key: ProgramKey,
     group: usize,
     /// Work-items take several nonces each if a launch has more than this.
     max_items: usize,
     sizes: RangeInclusive<u32>,
-}
-
-/// It is tied to the DAG that it was tested with, so a launch never meets another epoch's.
-pub struct PeriodKernel {
-    compiled: Compiled,
+    /// The DAG that it was tested with, so that a launch never runs on another epoch's. Empty until the test.
     dag: Weak<Dag>,
 }
 
@@ -97,44 +93,44 @@ impl ProgramKey {
     }
 
     /// There are hundreds of periods in a day, so only the self-test's goes into the cache on disk.
-    pub fn compile(self, context: &Context, source: &Source, config: &KernelConfig) -> opencl::Result<Compiled> {
+    pub fn compile(self, context: &Context, source: &Source, config: &KernelConfig) -> opencl::Result<PeriodKernel> {
         let caching =
             if self.dataset == DatasetKey::trial(self.dataset.algorithm) { Caching::OnDisk } else { Caching::Skip };
         let persistent_items = context.device.compute_units * config.group;
-        Ok(Compiled {
+        Ok(PeriodKernel {
             search: context.build(&source.text, &source.options, caching)?.kernel(SEARCH)?,
             key: self,
             group: config.group,
             max_items: if params::has_persistent_groups(&config.own) { persistent_items } else { usize::MAX },
             sizes: sizes(&context.device, config),
+            dag: Weak::new(),
         })
     }
 }
 
 impl PeriodKernel {
     /// Compilers have been seen to get single periods wrong, so each one is tested.
-    pub fn tested(compiled: Compiled, dag: &Arc<Dag>, slot: &Slot) -> Result<Self> {
-        let ProgramKey { dataset, layout } = compiled.key;
+    pub fn tested(mut self, dag: &Arc<Dag>, slot: &Slot) -> Result<Self> {
+        let ProgramKey { dataset, layout } = self.key;
         ensure!(dataset.has_dag_of(dag.dataset) && layout == dag.layout, "the kernel was built for another DAG");
-        let kernel = Self { compiled, dag: Arc::downgrade(dag) };
+        self.dag = Arc::downgrade(dag);
         for known_scan in known_answers(dataset).edges() {
-            let finds = slot.scan(&kernel, &known_scan.scan)?;
+            let finds = slot.scan(&self, &known_scan.scan)?;
             known_scan.check(&finds).with_context(|| format!("the self-test of period {} failed", dataset.period))?;
         }
-        Ok(kernel)
+        Ok(self)
     }
 }
 
 impl Plan for PeriodKernel {
     fn launch_sizes(&self) -> RangeInclusive<u32> {
-        self.compiled.sizes.clone()
+        self.sizes.clone()
     }
 
     unsafe fn launch(&self, queue: &Queue, _: usize, scan: &Scan, output: [Arg; 2]) -> opencl::Result<Event> {
-        let Compiled { search, group, max_items, .. } = &self.compiled;
         let dag = self.dag.upgrade().ok_or_else(not_built)?;
         let args = [&output[..], &dag.args()].concat();
         // SAFETY: the kernel reads rows modulo the length that it was built for, which is this DAG's.
-        unsafe { queue.launch(search, (scan.count as usize).min(*max_items), *group, &args) }
+        unsafe { queue.launch(&self.search, (scan.count as usize).min(self.max_items), self.group, &args) }
     }
 }

@@ -58,14 +58,8 @@ struct Period {
 
 impl Periods {
     pub fn new(context: &Context, config: &KernelConfig, padding: &'static Padding) -> opencl::Result<Self> {
-        let slot = Mutex::new(Slot::new(context, 0)?);
-        let compiler = Arc::new(PeriodCompiler {
-            context: context.clone(),
-            config: config.clone(),
-            padding,
-            slot,
-            compilers: Arc::default(),
-        });
+        let (slot, context, config) = (Mutex::new(Slot::new(context, 0)?), context.clone(), config.clone());
+        let compiler = Arc::new(PeriodCompiler { context, config, padding, slot, compilers: Arc::default() });
         Ok(Self { compiler, may_fall_back: false, kept: Vec::new(), retired: Vec::new() })
     }
 

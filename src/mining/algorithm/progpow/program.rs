@@ -61,11 +61,8 @@ pub fn program(period: u32) -> Vec<Step> {
     let mut next_destination = || destinations.next().unwrap_or_default();
     for (i, source) in sources.into_iter().enumerate().take(MATH_OPS) {
         if i < CACHE_LOADS {
-            steps.push(Step {
-                value: Value::CacheLoad(source),
-                into: next_destination(),
-                merge: Merge::of(random.draw()),
-            });
+            let value = Value::CacheLoad(source);
+            steps.push(Step { value, into: next_destination(), merge: Merge::of(random.draw()) });
         }
         let pair = random.draw() as usize % (REGISTERS * (REGISTERS - 1));
         let (a, other) = (pair % REGISTERS, pair / REGISTERS);

@@ -86,9 +86,8 @@ fn hash_stages(header: &[u8; 128]) -> Stages {
 mod tests {
     use super::*;
     use crate::{
-        mining::algorithm::rshash::{IMPL, device_pad},
-        rig::params::{Choices, KERNEL},
-        testing::opencl_device,
+        mining::algorithm::rshash::device_pad,
+        testing::{fast_config, opencl_device},
     };
 
     /// The default run has the case of a wrong walk, in `tests/daemon`.
@@ -96,7 +95,7 @@ mod tests {
     #[ignore = "slow: tests/run --full"]
     fn full_the_first_wrong_stage_is_named() {
         let info = opencl_device();
-        let config = &KernelConfig::new(&info, IMPL.kernels, &Choices::default().with(&KERNEL, "fast")).unwrap();
+        let config = &fast_config(&info, ALGORITHM);
         let correct = device_pad::stages(config.common_source(&info), config);
         check(&info, config, correct.clone()).unwrap();
         for (right, wrong, stage) in [

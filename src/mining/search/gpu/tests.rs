@@ -8,13 +8,9 @@ use crate::{
         pow::{Algorithm, Header, Target},
         search::selftest,
     },
-    rig::params::{Choices, GROUP_SIZE, KERNEL},
-    testing::{RSHASH, SCRYPT, SHA256D, amdgcn_assembly, opencl_device},
+    rig::params::{Choices, GROUP_SIZE},
+    testing::{RSHASH, SCRYPT, SHA256D, amdgcn_assembly, default_config, fast_config, opencl_device},
 };
-
-fn fast(info: &DeviceInfo, algorithm: Algorithm) -> KernelConfig {
-    KernelConfig::new(info, implementation(algorithm).kernels, &Choices::default().with(&KERNEL, "fast")).unwrap()
-}
 
 fn as_amd(info: &DeviceInfo) -> DeviceInfo {
     let mut info = info.clone();
@@ -22,11 +18,8 @@ fn as_amd(info: &DeviceInfo) -> DeviceInfo {
     info
 }
 
-fn with_amd_built_in(info: &DeviceInfo, config: &KernelConfig, body: &str) -> Source {
-    let mut source = config.common_source(&as_amd(info));
-    source.text.insert_str(0, &format!("#define amd_bitalign(high, low, bits) ({body})\n"));
-    source
-}
+const AMD_BITALIGN: &str =
+    "#define amd_bitalign(high, low, bits) ((uint)(((ulong)(high) << 32 | (low)) >> ((bits) & 31)))\n";
 
 #[test]
 fn the_amd_path_is_right_with_its_built_in_emulated() {
@@ -42,8 +35,9 @@ fn full_the_amd_paths_of_rshash_and_scrypt_are_right_too() {
 fn check_emulated_amd_path(algorithms: &[Algorithm]) {
     let info = opencl_device();
     for &algorithm in algorithms {
-        let config = fast(&info, algorithm);
-        let source = with_amd_built_in(&info, &config, "(uint)(((ulong)(high) << 32 | (low)) >> ((bits) & 31))");
+        let config = fast_config(&info, algorithm);
+        let mut source = config.common_source(&as_amd(&info));
+        source.text.insert_str(0, AMD_BITALIGN);
         let mut searcher = GpuSearcher::from_source(&info, &config, source).unwrap();
         selftest::quick(&mut searcher, implementation(algorithm)).unwrap();
     }
@@ -53,7 +47,7 @@ fn check_emulated_amd_path(algorithms: &[Algorithm]) {
 fn the_amd_path_compiles_for_amdgcn() {
     let info = opencl_device();
     for algorithm in crate::mining::algorithm::all() {
-        let config = fast(&info, algorithm);
+        let config = fast_config(&info, algorithm);
         let common = config.common_source(&as_amd(&info));
         let assembly = amdgcn_assembly(&config.kernels.source(common, &config));
         // With a DAG, this source only builds it, and the algorithm's own tests take the search.
@@ -77,7 +71,7 @@ fn check_small_card(to_run: &[Algorithm]) {
     (info.is_gpu, info.compute_units, info.max_group_size) = (true, 64, 256);
     (info.local_memory, info.cache, info.memory, info.max_allocation) = (32 << 10, 1 << 20, 2 << 30, 512 << 20);
     let [rshash, scrypt, _] = [RSHASH, SCRYPT, SHA256D].map(|algorithm| {
-        let config = KernelConfig::new(&info, implementation(algorithm).kernels, &Choices::default()).unwrap();
+        let config = default_config(&info, algorithm);
         if to_run.contains(&algorithm) {
             selftest::quick(&mut GpuSearcher::new(&info, &config).unwrap(), implementation(algorithm)).unwrap();
         }
@@ -94,7 +88,7 @@ fn check_small_card(to_run: &[Algorithm]) {
 fn an_overflow_ends_a_launch_early() {
     let info = opencl_device();
     for algorithm in [RSHASH, SHA256D] {
-        let searcher = GpuSearcher::new(&info, &fast(&info, algorithm)).unwrap();
+        let searcher = GpuSearcher::new(&info, &fast_config(&info, algorithm)).unwrap();
         let count = *searcher.launch_sizes().end().min(&(1 << 24));
         let scan = Scan { header: Header::from_seed(algorithm, 1), target: Target::one_in(1), first_nonce: 0, count };
         searcher.slots[0].launch(&*searcher.plan, &scan).unwrap().wait().unwrap();
@@ -107,7 +101,7 @@ fn an_overflow_ends_a_launch_early() {
 #[test]
 fn a_void_launch_is_cancelled_and_spoils_no_other() {
     let (info, algorithm) = (opencl_device(), SHA256D);
-    let mut searcher = GpuSearcher::new(&info, &fast(&info, algorithm)).unwrap();
+    let mut searcher = GpuSearcher::new(&info, &fast_config(&info, algorithm)).unwrap();
     let [known_scan, ..] = implementation(algorithm).known_answers(algorithm.into()).edges();
     searcher.start(&Scan { target: Target::one_in(1 << 16), count: 1 << 25, ..known_scan.scan }).unwrap();
     searcher.start(&known_scan.scan).unwrap();

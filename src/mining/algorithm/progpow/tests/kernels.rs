@@ -13,7 +13,8 @@ use crate::{
             },
             tests::{Searchers, every_searcher, main_searchers},
         },
-        search::gpu::{GpuSearcher, KernelConfig},
+        pow::Target,
+        search::{Scan, gpu::KernelConfig},
     },
     opencl::{Arg, Context},
     platform::storage,
@@ -51,7 +52,7 @@ fn full_the_default_kernel_gives_todays_vectors_of_both_algorithms() {
 #[test]
 fn items_on_both_sides_of_4_gib_are_built_right() {
     let (info, vector) = (opencl_device(), vectors().caches.remove(1));
-    let config = KernelConfig::new(&info, KAWPOW_IMPL.kernels, &Choices::default()).unwrap();
+    let config = default_config(&info, KAWPOW);
     let context = Context::new(&info, storage::cache_folder()).unwrap();
     let program = config.kernels.source(config.common_source(&info), &config).build(&context).unwrap();
     let (kernel, cache) = (program.kernel("progpow_build").unwrap(), light_caches::get(vector.epoch));
@@ -85,7 +86,7 @@ fn only_a_card_with_ample_local_memory_gets_eight_copies_of_the_dag_cache() {
     (info.is_gpu, info.takes_ptx, info.max_group_size) = (true, true, 1024);
     let copies = [48 << 10, 227 << 10].map(|bytes| {
         info.local_memory = bytes;
-        KernelConfig::new(&info, KAWPOW_IMPL.kernels, &Choices::default()).unwrap().own.number(&DAG_CACHE_COPIES)
+        default_config(&info, KAWPOW).own.number(&DAG_CACHE_COPIES)
     });
     assert_eq!(copies, [Some(1), Some(8)]);
     let choices = Choices::default().with(&KERNEL, "plain").with(&HASHES_PER_LANE_GROUP, 2).with(&DAG_CACHE_COPIES, 3);
@@ -99,10 +100,9 @@ fn on_a_gpu_every_variant_gives_the_same_finds_on_a_whole_or_split_dag() {
     let hashes = vectors().hashes;
     for algorithm in [KAWPOW, FIROPOW] {
         let mut searcher = default_searcher(&info, algorithm);
-        hashes
-            .iter()
-            .filter(|vector| vector.algorithm == algorithm.name)
-            .for_each(|vector| vector.check(&mut searcher));
+        for vector in hashes.iter().filter(|vector| vector.algorithm == algorithm.name) {
+            vector.check(&mut searcher);
+        }
     }
     let today = hashes.iter().find(|vector| vector.height == 4_689_000).unwrap();
     let scan = Scan { header: today.header(), target: Target::one_in(1 << 15), first_nonce: 0, count: 1 << 25 };

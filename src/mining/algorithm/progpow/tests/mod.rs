@@ -7,18 +7,13 @@ mod transitions;
 use crate::{
     mining::{
         algorithm,
-        pow::{Algorithm, DatasetKey, Header, Target},
-        search::{
-            Scan, Searcher,
-            gpu::{GpuSearcher, KernelConfig},
-        },
+        pow::{Algorithm, DatasetKey, Header},
+        search::{Searcher, gpu::GpuSearcher},
     },
     opencl::DeviceInfo,
-    rig::params::Choices,
-    testing::KAWPOW,
+    testing::{KAWPOW, default_config},
 };
 use hex::FromHex;
-use ruint::aliases::U256;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
@@ -48,7 +43,7 @@ struct CacheVector {
     dag_items: BTreeMap<u32, String>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Deserialize)]
 struct HashVector {
     algorithm: String,
     height: u32,
@@ -73,11 +68,7 @@ fn short(epoch: u32, period: u32, rows: u32) -> DatasetKey {
 }
 
 fn default_searcher(info: &DeviceInfo, algorithm: Algorithm) -> GpuSearcher {
-    GpuSearcher::new(
-        info,
-        &KernelConfig::new(info, algorithm::implementation(algorithm).kernels, &Choices::default()).unwrap(),
-    )
-    .unwrap()
+    GpuSearcher::new(info, &default_config(info, algorithm)).unwrap()
 }
 
 fn hex_of(words: &[u32]) -> String {
@@ -92,13 +83,8 @@ impl HashVector {
         header.with_whole_nonce(u64::from_str_radix(&self.nonce, 16).unwrap())
     }
 
-    /// A hash that meets itself but not the next lower target is right in every bit.
     fn check(&self, searcher: &mut dyn Searcher) {
-        let (header, result) = (self.header(), U256::from_str_radix(&self.result, 16).unwrap());
-        let first_nonce = header.whole_nonce() as u32;
-        for (target, finds) in [(result, &[first_nonce][..]), (result - U256::ONE, &[])] {
-            let scan = Scan { header, target: Target::from_le_bytes(target.to_le_bytes()), first_nonce, count: 1 };
-            assert_eq!(searcher.scan(&scan).unwrap(), finds, "{}: {self:?}", searcher.describe());
-        }
+        let header = self.header();
+        algorithm::tests::check_exact_hash(searcher, header, header.whole_nonce() as u32, &self.result);
     }
 }
