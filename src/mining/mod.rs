@@ -1,6 +1,8 @@
 //! Proof-of-work mining, from a pool's job to its verdict on a share.
 //!
-//! A module imports only from those in groups above it.
+//! `pool` receives jobs in a coin's `dialect`, and `work` leases their nonces to devices. A `task` scans each lease
+//! with a searcher from `search`, which runs the code of one `algorithm`. Finds are verified on the CPU, submitted, and
+//! counted in `shares`. `pow` has the basic types. A module imports only from the groups above it in this list.
 
 pub mod pow;
 

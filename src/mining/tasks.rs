@@ -1,4 +1,4 @@
-//! All mining tasks of the daemon. Each has its own pools, board and verifier, so that none waits for another.
+//! All mining tasks of the daemon. Each has its own pools, nonce allocator and verifier, so none waits for another.
 
 use super::{
     pool::{FailoverSettings, Nodes, PoolConfig, PoolSet},
@@ -16,7 +16,7 @@ pub struct MiningTasks {
     nodes: Nodes,
     changed: Arc<Notify>,
     tasks: Vec<MiningTask>,
-    /// Those that a reload removed, until their shares have their verdicts.
+    /// Tasks that a reload removed. They stay until their shares have verdicts.
     leaving: Vec<MiningTask>,
 }
 
@@ -36,7 +36,8 @@ impl MiningTasks {
         Self { ledger, nodes: Nodes::default(), changed: Arc::default(), tasks: Vec::new(), leaving: Vec::new() }
     }
 
-    /// From each task's name and pools. Returns the tasks in that order. One whose name stays keeps its counts.
+    /// Applies each task's name and pools, and returns the tasks in that order. A task whose name stays keeps its
+    /// counts.
     pub fn configure(
         &mut self,
         wanted: &[(&str, &[PoolConfig])],
@@ -97,12 +98,12 @@ impl MiningTasks {
         self.tasks.iter().filter(|task| task.pools.is_switched()).map(|task| task.name().into()).collect()
     }
 
-    /// Resolves when [`Self::steer`] has news to act on.
+    /// Resolves when [`Self::steer`] has a change to act on.
     pub async fn changed(&self) {
         self.changed.notified().await;
     }
 
-    /// Call it after [`Self::changed`], and a few times a second.
+    /// Chooses each task's active pool. Call it after [`Self::changed`], and a few times a second.
     pub fn steer(&mut self, rig: &Rig) {
         for task in self.tasks.iter_mut().chain(&mut self.leaving) {
             task.pools.pass_over(task.miner.unmineable(&rig.devices_available_to(task.name())));

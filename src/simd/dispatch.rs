@@ -3,7 +3,7 @@
 use super::vector::{Routine, Single};
 use std::fmt;
 
-/// Holding one proves that this CPU has the instructions.
+/// A value exists only if this CPU has the instructions.
 #[derive(Clone, Copy, Debug)]
 pub struct InstructionSet(Level);
 
@@ -35,7 +35,7 @@ impl InstructionSet {
         Self::available().next().unwrap_or(Self(Level::Portable))
     }
 
-    /// The same, but AVX2 on the cores that have AVX-512 and no SHA extensions, such as Skylake.
+    /// Like [`Self::widest`], but AVX2 on cores that have AVX-512 and no SHA extensions, such as Skylake.
     pub fn widest_with_sha() -> Self {
         let suits = |set: &Self| match set.0 {
             #[cfg(target_arch = "x86_64")]

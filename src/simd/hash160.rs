@@ -69,7 +69,7 @@ fn swap_bytes<V: Vector<u32>>(word: V) -> V {
     word.rotate_right(8).and(V::splat(0xff00_ff00)).or(word.rotate_right(24).and(V::splat(0x00ff_00ff)))
 }
 
-/// Of 32 bytes.
+/// RIPEMD-160 of a 32-byte message.
 #[inline(always)]
 fn ripemd160<V: Vector<u32>>(bytes: [V; 8]) -> [V; 5] {
     let mut message: [V; 16] = splat([0, 0, 0, 0, 0, 0, 0, 0, 0x80, 0, 0, 0, 0, 0, 32 * 8, 0]);

@@ -1,4 +1,7 @@
 //! Hashing in the lanes of the CPU's vectors.
+//!
+//! A hash is written once, as a `Routine` over the traits in `vector`. `dispatch` runs it in the widest instruction set
+//! of the CPU, whose vector types are in `x86`. `sha256`, `hash160` and `transpose` are shared building blocks.
 
 pub mod dispatch;
 pub mod hash160;

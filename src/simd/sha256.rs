@@ -21,7 +21,7 @@ const K: [u32; 64] = [
 ];
 const PADDING: [u32; 16] = [1 << 31, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 512 * 8];
 
-/// Of 512-byte messages. Both slices have `V::LANES` items.
+/// Hashes 512-byte messages. Both slices have `V::LANES` items.
 #[inline(always)]
 pub fn digest<V: Vector<u32>>(messages: &[[u8; 512]], digests: &mut [[u8; 32]]) {
     let mut state: [V; 8] = splat(SHA256_INITIAL_STATE);

@@ -30,8 +30,8 @@ pub trait Vector<Word>: Copy {
 pub trait Routine {
     type Output;
 
-    /// It must be `#[inline(always)]`, and so must all that it calls, to take on the caller's instruction set.
-    /// A closure would not. An `OLDER_CORE` may lack the SHA extensions, and looks few instructions ahead.
+    /// This and all that it calls must be `#[inline(always)]`, to take on the caller's instruction set. A closure would
+    /// not. An `OLDER_CORE` may lack the SHA extensions, and has a small reorder buffer.
     fn run<U32: Vector<u32>, U64: Vector<u64>, const OLDER_CORE: bool>(self) -> Self::Output;
 }
 

@@ -14,7 +14,7 @@ pub type Digest = [u8; 20];
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     P2pkh,
-    /// P2PKH, of a key that is written with its y.
+    /// P2PKH of an uncompressed public key.
     Uncompressed,
     /// P2SH-P2WPKH.
     Nested,
@@ -25,7 +25,7 @@ pub enum Kind {
 impl Kind {
     pub const ALL: [Self; 4] = [Self::P2pkh, Self::Uncompressed, Self::Nested, Self::Bech32];
 
-    /// What Electrum takes before a key.
+    /// The script type that Electrum expects before a key.
     pub fn label(self) -> &'static str {
         match self {
             Self::P2pkh | Self::Uncompressed => "p2pkh",
@@ -39,7 +39,7 @@ impl Kind {
         if self == Self::Bech32 { Self::P2pkh } else { self }
     }
 
-    /// What an address has before its symbols. A symbol is a character's place in the alphabet.
+    /// The fixed text before an address's symbols. A symbol is a character's index in the alphabet.
     pub fn lead(self) -> &'static str {
         if self == Self::Bech32 { "bc1q" } else { "" }
     }

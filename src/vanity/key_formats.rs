@@ -1,4 +1,4 @@
-//! The spellings of a private key. Each is written straight to its formatter, so that none is left on the heap.
+//! The text encodings of a private key. Each is written straight to its formatter, so no copy is left on the heap.
 
 use super::address::Kind;
 use bitcoin::{base58, secp256k1::SecretKey};

@@ -61,14 +61,14 @@ impl Unsaved {
         self.secrets.read().is_empty()
     }
 
-    /// Saves them in the state folder, once, and returns that file.
+    /// Saves the keys in the state folder, once, and returns that file.
     pub fn rescue(&self) -> Result<PathBuf> {
         let mut rescued_to = self.rescued_to.lock();
         let path = rescued_to.take().map_or_else(|| state::save_keys(&self.secrets.read()), Ok)?;
         Ok(rescued_to.insert(path).clone())
     }
 
-    /// For keys that have reached their own place.
+    /// Wipes keys that have been written to their destination, and deletes their rescue copy.
     fn forget(&self) {
         let mut rescued_to = self.rescued_to.lock();
         if let Some(copy) = rescued_to.take() {
@@ -80,7 +80,7 @@ impl Unsaved {
     }
 }
 
-/// It is opened anew for each save, so that a key never goes to a file that was deleted meanwhile.
+/// The file is opened anew for each save, so that a key never goes to a file that was deleted meanwhile.
 fn open_private(path: &Path) -> Result<File> {
     let file = File::options().read(true).append(true).create(true).mode(private_file::MODE).open(path)?;
     let metadata = file.metadata()?;
@@ -158,7 +158,7 @@ impl KeyWriter {
         self.path.is_some()
     }
 
-    /// It must be saved before anything more is added.
+    /// Whether [`Self::save`] must run before another key is added.
     pub fn is_full(&self) -> bool {
         self.unsaved.secrets.read().len() + MAX_ENTRY > BUFFER_BYTES
     }
@@ -202,7 +202,7 @@ impl KeyWriter {
     }
 
     /// Writes the keys that were added, and wipes them. After an error they are kept for another try. A file is synced
-    /// before standard output hears of it.
+    /// before its addresses are printed.
     pub fn save(&mut self) -> Result<()> {
         let secrets = self.unsaved.secrets.read();
         match &self.path {

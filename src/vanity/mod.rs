@@ -1,7 +1,8 @@
 //! The search for Bitcoin addresses with a chosen start. `docs/vanity.md` says what it does and how keys are kept safe.
 //!
-//! `wish` turns prefixes into tables, and `search` walks a device through them. A `worker` on each device brings its
-//! finds to the `task`, which gives those that are wanted to the `writer`.
+//! `prefix` turns prefixes into tables, and `search` looks for keys in them on one device. A `worker` on each device
+//! brings its finds to the `task`, which gives the wanted ones to the `key_writer`. `split` and `owner` implement split
+//! keys, and `workload` serves `bench`, `tune` and `selftest`.
 
 mod address;
 mod key_formats;

@@ -56,7 +56,7 @@ impl KeyFile {
             .filter_map(|word| Some(word.parse::<Address<NetworkUnchecked>>().ok()?.assume_checked().to_string()))
     }
 
-    /// The same one may stand there several times.
+    /// The one distinct value in `all`, which may occur several times.
     fn only<T: PartialEq>(&self, mut all: impl Iterator<Item = T>, what: &str) -> Result<T> {
         let name = self.path.display();
         let Some(first) = all.next() else { bail!("{name} holds no valid {what}; look for a typo or a cut line") };

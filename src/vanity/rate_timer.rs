@@ -1,4 +1,4 @@
-//! Measures a hunt's rate. A search may be refused for that rate, so only stretches of steady work count.
+//! Measures a search's rate. A search may be refused for that rate, so only intervals of steady work count.
 
 use super::task::Tally;
 use crate::{rig::MAX_POLL_GAP, status::Rate};
@@ -22,10 +22,10 @@ impl RateTimer {
         Self { last_poll: now, steady_since: now, start: None, best: 0.0 }
     }
 
-    /// `is_steady` says that every sound device is at work. Returns the best rate so far each time that a stretch ends.
+    /// `is_steady` says that every healthy device is working. Returns the best rate so far whenever an interval ends.
     pub fn look(&mut self, now: Instant, is_steady: bool, tally: Tally) -> Option<Rate> {
         let was_suspended = now - mem::replace(&mut self.last_poll, now) > MAX_POLL_GAP;
-        // A stretch in which a prefix was met may have been spent mostly on writing results.
+        // An interval in which a prefix got its last result may have been spent mostly on writing results.
         if was_suspended || !is_steady || self.start.is_some_and(|start| start.open != tally.open) {
             (self.steady_since, self.start) = (now, None);
         }

@@ -1,4 +1,4 @@
-//! What all devices of one search share: the goals, the outlet, and the count of what has been tried.
+//! What all devices of one search share: the targets, the key writer, and the count of keys tried.
 
 use super::{
     MEASURE,
@@ -48,7 +48,7 @@ impl Tally {
 pub struct VanityTask {
     pub(super) status: Arc<TaskStatus>,
     pub(super) owner: Option<Owner>,
-    /// It stays locked while the outlet writes, so a slow disk or reader holds the devices back.
+    /// Stays locked while keys are written, so a slow disk or reader holds the devices back.
     results: Mutex<Results>,
     tally: Mutex<Tally>,
     target_sets: Mutex<Vec<Arc<TargetSet>>>,
@@ -62,13 +62,13 @@ pub struct VanityTask {
 
 struct Results {
     targets: Targets,
-    /// A rehearsal has none.
+    /// `None` for `--estimate`.
     writer: Option<KeyWriter>,
     failure: Option<anyhow::Error>,
 }
 
 impl VanityTask {
-    /// Without an outlet it is a rehearsal, which makes no key and never ends.
+    /// Without a writer, the task only measures the rate: it makes no key and never ends.
     pub fn new(mut targets: Targets, owner: Option<Owner>, writer: Option<KeyWriter>) -> Arc<Self> {
         if writer.is_none() {
             targets.skip_easy_targets();
@@ -103,7 +103,7 @@ impl VanityTask {
         if self.is_over() { Vec::new() } else { self.target_sets.lock().clone() }
     }
 
-    /// Takes the find's key if a prefix lacks it. Call it inside `with_stack_wiped`.
+    /// Takes the find's key if a prefix still needs it. Call it inside `with_stack_wiped`.
     pub(super) fn offer(&self, form: Form, find: Find) -> Result<()> {
         let results = &mut *self.results.lock();
         let Results { targets, writer: Some(writer), .. } = results else { return Ok(()) };
@@ -144,19 +144,19 @@ impl VanityTask {
         self.is_over.fetch_or(tally.open == 0, SeqCst);
     }
 
-    /// Saves the keys that cannot be written somewhere else, and says where they are.
+    /// Saves the unwritten keys in the state folder, and returns a message that says where.
     fn rescue(&self) -> Result<String> {
         let path = self.unsaved_keys.as_ref().context("no key was made")?.rescue()?;
         Ok(format!("what was found is saved in {}", path.display()))
     }
 
-    /// As text, because the command line would keep quiet about a broken pipe.
+    /// The error is plain text, because the command line would exit silently on a broken pipe.
     fn give_up(&self, problem: &str) -> anyhow::Error {
         let loss = |cause| format!("{cause:#}; results lost: {}", self.unsaved.load(SeqCst));
         anyhow!("{problem}; {}", self.rescue().unwrap_or_else(loss))
     }
 
-    /// A key may have taken days, so it is rescued at the first failure. Its own file is tried again until a stop.
+    /// A key may have taken days, so it is rescued at the first failure. The output file is retried until a stop.
     fn deliver(&self, Results { writer, failure, .. }: &mut Results) {
         let Some(writer) = writer.as_mut().filter(|_| self.unsaved.load(SeqCst) > 0 && failure.is_none()) else {
             return;

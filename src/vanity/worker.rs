@@ -1,4 +1,4 @@
-//! One device's part in a hunt.
+//! One device's part in a vanity search.
 
 use super::{
     MEASURE, VanitySearch,
@@ -61,7 +61,7 @@ impl Worker for VanityWorker {
 }
 
 impl VanityWorker {
-    /// Until the order is to stop.
+    /// Searches until the rig says to stop.
     fn search(&mut self, ctx: &DeviceContext, searcher: &mut Searcher) -> Result<()> {
         while ctx.run_state() != RunState::Stop {
             searcher.run(ctx, self)?;

@@ -18,10 +18,10 @@ use std::{sync::Arc, time::Duration};
 const PREFIX_CHARACTERS: usize = 10;
 /// What `bench` and `tune` search for.
 const TYPICAL_FORM: Form = Form { kind: Kind::P2pkh, has_patterns: false };
-/// Of each kernel in the long self-test.
+/// How long each kernel runs in the long self-test.
 const LONG_TEST_TIME: Duration = Duration::from_millis(300);
 
-/// A search that takes no key, and counts what it is offered.
+/// Counts finds, and takes no key.
 struct CountingSink<'a> {
     set: &'a Arc<TargetSet>,
     is_done: &'a dyn Fn() -> bool,
@@ -36,7 +36,7 @@ struct Count {
     seconds: f64,
 }
 
-/// Searches until `is_done`, which is told the time spent, and for one launch at least.
+/// Runs at least one launch, and goes on until `is_done` accepts the time spent.
 fn run(
     ctx: &DeviceContext,
     searcher: &mut Searcher,

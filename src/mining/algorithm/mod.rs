@@ -1,4 +1,7 @@
 //! The algorithms. Each has a folder here and one in `cl`, and [`ALGORITHMS`] is the only list that names them.
+//!
+//! A folder's `mod.rs` defines an `AlgorithmSpec`, which pools and shares use, and an [`AlgorithmImpl`], which points
+//! to the vectorised search in `cpu.rs` and to the OpenCL host code.
 
 pub mod progpow;
 pub mod rshash;
@@ -21,7 +24,7 @@ pub fn implementation(algorithm: Algorithm) -> &'static AlgorithmImpl {
     ALGORITHMS.iter().find(|imp| imp.algorithm == algorithm).expect("every algorithm comes from the list")
 }
 
-/// The names of those that fit, as a config writes them: `"sha256d" or "scrypt"`.
+/// The names of the algorithms that fit, as a config writes them: `"sha256d" or "scrypt"`.
 pub fn names_where(fits: impl Fn(Algorithm) -> bool) -> String {
     let names = Vec::from_iter(all().filter(|&algorithm| fits(algorithm)).map(|algorithm| format!("\"{algorithm}\"")));
     match &names[..] {

@@ -1,4 +1,4 @@
-//! Every searcher against the published vectors and the plain code.
+//! Every searcher against the published vectors and the reference code.
 
 use super::implementation;
 use crate::{

@@ -87,7 +87,7 @@ pub fn measure(
     measured
 }
 
-/// The device does not rest between periods, because a card at its power limit is faster after a rest.
+/// The device does not idle between periods, because a card at its power limit is faster after a break.
 fn measure_periods(
     ctx: &DeviceContext,
     searcher: &mut dyn Searcher,
@@ -119,8 +119,8 @@ fn measure_periods(
     Ok((report, all_launches))
 }
 
-/// A short run on a slow device may be due no find at all, and so prove nothing. This launch is
-/// as large as the timed ones, at a target that gives enough.
+/// A short run on a slow device may expect no find at all, and so prove nothing. This launch is as large as the timed
+/// ones, at a target that gives enough finds.
 fn easy_launch(searcher: &mut dyn Searcher, timed: &Launches) -> Result<Launches> {
     let (largest, _) = timed.iter().max_by_key(|(scan, _)| scan.count).context("nothing was timed")?;
     let count = largest.count.max(2 * EASY_FINDS);
@@ -139,13 +139,13 @@ fn time(
     let mut pipeline = Pipeline::new(IN_FLIGHT, searcher.launch_sizes());
     let mut position = 0u64;
     let mut launches = Launches::new();
-    // The first sample is the warm-up. Each ends with a launch, so that it counts whole ones.
+    // The first sample is the warm-up. Samples end when a launch does, so they count whole launches.
     let mut samples = Vec::new();
     let (mut began, mut hashes) = (ctx.now(), 0.0);
     loop {
         let is_measuring = samples.len() <= SAMPLES as usize;
         while is_measuring && pipeline.has_room(ctx) {
-            // A hot card finishes its launches before it rests.
+            // A paused or hot device finishes its launches before it idles.
             if pipeline.oldest().is_some() && ctx.run_state() != RunState::Run {
                 break;
             }
@@ -215,7 +215,7 @@ fn ceiling(bound: &ReadBound, device: &Device, dataset: DatasetKey, timing: Timi
     }))
 }
 
-/// The best of three launches, in each of which this many readers do the number of reads that they are given.
+/// The best rate of three launches. `launch` makes each of `readers` do the given number of reads.
 pub fn reads_per_second<E>(readers: usize, launch: impl Fn(u32) -> Result<(), E>) -> Result<f64, E> {
     let (mut reads, mut rates) = (64u32, Vec::new());
     while rates.len() < 3 {

@@ -30,7 +30,7 @@ impl CpuSearcher {
         Ok(Self { imp, threads: threads as u32, instructions, pool, running: VecDeque::new() })
     }
 
-    /// A hash that needs groundwork takes milliseconds, and has no lanes.
+    /// A hash that uses a light cache takes milliseconds, and is not vectorised across nonces.
     fn smallest_piece(&self) -> u32 {
         if self.imp.light_cache.is_some() { 1 } else { LANES_MULTIPLE }
     }

@@ -1,4 +1,4 @@
-//! All that an algorithm brings in order to be searched, and the making of searchers from it.
+//! What an algorithm must supply to be searched, and how a searcher is built from that.
 
 use super::{
     KnownAnswers, Scan, Searcher,
@@ -18,10 +18,10 @@ use std::time::Duration;
 pub struct AlgorithmImpl {
     pub algorithm: Algorithm,
     pub kernels: &'static dyn Kernels,
-    /// It may report finds past the scan's end, and in any order.
+    /// May report finds past the scan's end, and in any order.
     pub search_on_cpu: fn(InstructionSet, &Scan) -> Vec<u32>,
     pub best_instructions: fn() -> InstructionSet,
-    /// The nonces that the plain code hashes in a moment, for a table of known answers.
+    /// The size of a table of known answers. The reference code must hash this many nonces in a moment.
     pub known_nonces: u32,
     /// The nonces of one launch on a large GPU, for the long self-test.
     pub large_launch: u32,
@@ -35,10 +35,10 @@ pub struct AlgorithmImpl {
     pub baseline: Option<BaselineKernel>,
 }
 
-/// What the plain hash needs of the host.
+/// The light cache, from which the reference code computes DAG entries.
 #[derive(Clone, Copy)]
 pub struct LightCacheSpec {
-    /// Has an era's data made in the background. Returns whether it is there.
+    /// Starts to build the epoch's light cache in the background. Returns whether it is ready.
     pub request: fn(DatasetKey) -> bool,
     /// What one hash takes on a slow core.
     pub hash_time: Duration,
@@ -47,7 +47,7 @@ pub struct LightCacheSpec {
 #[derive(Clone, Copy)]
 pub struct ReadBound {
     pub reads_per_hash: f64,
-    /// `None` on a device where something else binds.
+    /// Measures the device. `None` where random reads are not the limit.
     pub reads_per_second: fn(&Device, DatasetKey) -> Result<Option<f64>>,
 }
 
@@ -56,19 +56,19 @@ pub type Scanned = (Scan, Vec<u32>);
 
 #[derive(Clone, Copy)]
 pub struct BaselineKernel {
-    /// It is unsafe because the source must keep to the original's interface.
+    /// Unsafe, because the source must keep to the original kernel's interface.
     pub searcher: unsafe fn(&DeviceInfo, &str) -> Result<Box<dyn Searcher>>,
-    /// From our launches and then the baseline's: how many finds were compared, and whether they agree.
+    /// Takes our launches and the baseline's. Returns how many finds were compared, and whether they agree.
     pub compare: fn(&[Scanned], &[Scanned]) -> (usize, bool),
 }
 
 impl AlgorithmImpl {
-    /// Returns whether the plain hash can take headers of this era without a long wait. It never blocks.
+    /// Returns whether the reference code can hash headers of this dataset without a long wait. Never blocks.
     pub fn request_light_cache(&self, dataset: DatasetKey) -> bool {
         self.light_cache.as_ref().is_none_or(|light_cache| (light_cache.request)(dataset))
     }
 
-    /// How many finds the CPU checks in this time. For most algorithms that is no concern.
+    /// How many finds the CPU can verify in this time. Only algorithms with a light cache have a limit.
     pub fn checks_in(&self, span: Duration) -> f64 {
         self.light_cache.as_ref().map_or(f64::INFINITY, |light_cache| span.div_duration_f64(light_cache.hash_time))
     }
@@ -77,7 +77,7 @@ impl AlgorithmImpl {
         KnownAnswers { dataset, nonces: self.known_nonces }
     }
 
-    /// Where `tune` and the long self-test work: at today's size on a GPU with ample room, and else at a chain's start.
+    /// The dataset for `tune` and the long self-test: today's on a GPU with ample memory, and otherwise epoch 0.
     pub fn default_dataset(&self, device: &Device) -> Result<DatasetKey> {
         let today = DatasetKey::today(self.algorithm);
         match device.opencl().is_some_and(|info| info.is_gpu && today.dag_bytes() < info.memory / 8 * 7) {

@@ -1,4 +1,4 @@
-//! Scans whose answers the plain CPU code has worked out beforehand.
+//! Known-answer tests: scans whose finds the reference code has computed beforehand.
 
 use super::Scan;
 use crate::mining::pow::{DatasetKey, Hash, Header, Target};
@@ -9,7 +9,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-/// Devices that are in the same era share its tables, so these many are kept.
+/// Tables are cached for this many datasets, so that devices can share them.
 const KEPT_DATASETS: usize = 32;
 
 pub struct KnownAnswer {
@@ -17,18 +17,18 @@ pub struct KnownAnswer {
     nonces: Vec<u32>,
 }
 
-/// The hashes of consecutive nonces. Any part of it, at any target, is a new question for free.
+/// The hashes of consecutive nonces. Any subrange, at any target, gives a new test without more hashing.
 struct Table {
     header: Header,
     first_nonce: u32,
     hashes: Vec<Hash>,
 }
 
-/// The source of an era's questions.
+/// Makes known-answer tests for one dataset.
 #[derive(Clone, Copy)]
 pub struct KnownAnswers {
     pub dataset: DatasetKey,
-    /// In each of its two tables.
+    /// The nonces in each of the two tables.
     pub nonces: u32,
 }
 
@@ -53,7 +53,7 @@ impl KnownAnswers {
         let shared = known.map(|(_, shared)| shared).unwrap_or_default();
         kept.truncate(KEPT_DATASETS - 1);
         kept.push_front((self.dataset, shared.clone()));
-        // The lock is not held while hashing, so no other era waits.
+        // The lock is not held while hashing, so other datasets need not wait.
         drop(kept);
         let table = |first_nonce| {
             let header = Header::from_seed(self.dataset, fastrand::u64(..));

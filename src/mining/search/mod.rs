@@ -1,4 +1,7 @@
-//! The things that scan nonces, behind one trait. Nothing here knows about pools.
+//! Scanning nonces on one device. Nothing here knows about pools.
+//!
+//! An [`AlgorithmImpl`] builds a [`Searcher`] for the `cpu` or a `gpu`. `selftest` compares it with `known_answers`,
+//! and `preparation` readies it for a DAG and period. `workload` offers all this, and `bench`, to the commands.
 
 pub mod bench;
 mod bench_report;
@@ -18,10 +21,10 @@ use anyhow::{Result, ensure};
 pub use implementation::{AlgorithmImpl, BaselineKernel, LightCacheSpec, ReadBound, Scanned};
 use std::ops::RangeInclusive;
 
-/// Finds that one launch can return. More cost a rescan.
+/// The finds that one launch can return. A launch with more is scanned again in halves.
 pub const FIND_CAPACITY: u32 = 4096;
 
-/// The nonces of a launch whose finds are sure to fit, with room to spare.
+/// The largest launch whose finds are sure to fit in the buffer at this target.
 pub fn max_nonces_at(target: Target) -> u32 {
     (target.expected_hashes() * f64::from(FIND_CAPACITY / 4)) as u32
 }
@@ -35,7 +38,7 @@ pub struct Scan {
     pub count: u32,
 }
 
-/// One algorithm, made ready on one device.
+/// One algorithm, built for one device.
 pub trait Searcher: Send {
     /// The variant in use, for people.
     fn describe(&self) -> String;
@@ -46,17 +49,17 @@ pub trait Searcher: Send {
     /// Waits for the oldest scan. Returns every nonce that meets its target, in rising order.
     fn finish(&mut self) -> Result<Vec<u32>>;
 
-    /// Takes a short step towards being able to scan headers of this era. Ask again until it is ready, and
-    /// before each scan, since that is also what has the next era made ready.
+    /// Does a short part of the work needed to scan headers of this dataset. Call it until it is ready, and before each
+    /// scan, because it also starts to build the next period's kernel.
     fn prepare(&mut self, _dataset: DatasetKey) -> Result<Readiness> {
         Ok(Readiness::Ready)
     }
 
-    /// From now on it builds the next period ahead. If it may fall back, it takes a plainer kernel for a period
-    /// in which its own is wrong, which would falsify a measurement.
+    /// From now on, builds the next period's kernel ahead of time. With `may_fall_back`, the plain kernel replaces one
+    /// that fails its test. Benchmarks forbid that, because it would falsify the rate.
     fn enable_prefetch(&mut self, _may_fall_back: bool) {}
 
-    /// Whether it has a compiler at work in the background, during which some drivers hold up launches.
+    /// Whether a kernel is being compiled in the background. Some drivers hold up launches meanwhile.
     fn is_compiling(&self) -> bool {
         false
     }
@@ -66,7 +69,7 @@ pub trait Searcher: Send {
         self.finish().map(Some)
     }
 
-    /// A scan of any size, on an idle searcher.
+    /// Runs a scan of any size to its end. No other scan may be in flight.
     fn scan(&mut self, scan: &Scan) -> Result<Vec<u32>> {
         while !self.prepare(scan.header.dataset())?.is_ready_or_sleep() {}
         let mut finds = Vec::new();

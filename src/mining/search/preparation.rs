@@ -1,4 +1,4 @@
-//! Getting a searcher ready for an era, in steps between which its device stays under guard.
+//! Readies a searcher for a dataset in short steps, so that hangs, pauses and heat are handled in between.
 
 use super::Searcher;
 use crate::{mining::pow::DatasetKey, opencl, rig::DeviceContext, util::text};
@@ -13,12 +13,12 @@ pub enum Readiness {
     Ready,
     /// The device has done a part of the work, such as a slice of the DAG.
     Advancing,
-    /// Another thread is at work, or a launch must end first.
+    /// Another thread is building something, or a launch must end first.
     Waiting,
 }
 
 impl Readiness {
-    /// Also gives other threads a moment, if it is they who must act.
+    /// Sleeps for a moment while waiting, so that callers can poll in a loop.
     pub(super) fn is_ready_or_sleep(self) -> bool {
         if self == Self::Waiting {
             thread::sleep(POLL_INTERVAL);
@@ -27,7 +27,7 @@ impl Readiness {
     }
 }
 
-/// It says nothing against the device, which may have room for another chain's DAG.
+/// A DAG does not fit. This is no fault of the device, which may have room for another chain's DAG.
 #[derive(Debug, thiserror::Error)]
 #[error(
     "the DAG of epoch {} needs {} with its cache, and the device has {}{}",
@@ -53,7 +53,7 @@ impl NoRoom {
 
 #[derive(Default)]
 pub struct Preparation {
-    /// Counted in looks, so that a process which stood still is not taken for a hung compiler.
+    /// Counted in polls, so that a suspended process is not mistaken for a hung compiler.
     waited: Duration,
 }
 
@@ -71,7 +71,7 @@ impl Preparation {
         Ok(readiness.is_ready_or_sleep())
     }
 
-    /// Takes every step, and rests between them if the card is hot.
+    /// Takes every step, and waits between them while the device is paused or hot.
     pub fn complete(ctx: &DeviceContext, searcher: &mut dyn Searcher, dataset: DatasetKey) -> Result<()> {
         let mut preparation = Self::default();
         while !preparation.step(ctx, searcher, dataset)? {
@@ -81,8 +81,8 @@ impl Preparation {
     }
 }
 
-/// How long launches should be now, if longer than usual. NVIDIA's driver takes no command during the last part
-/// of a build, which lasts 160 ms on a server's core, so the card must have that much work queued.
+/// The longer launch time that is needed while a kernel compiles, if any. NVIDIA's driver takes no command during the
+/// last part of a build, which lasts 160 ms on a server's core, so the card must have that much work queued.
 pub fn bridging_launch(ctx: &DeviceContext, searcher: &dyn Searcher) -> Option<Duration> {
     let is_nvidia = ctx.device().opencl().is_some_and(|info| info.takes_ptx);
     (searcher.is_compiling() && is_nvidia && !ctx.is_throttled()).then_some(BRIDGING_LAUNCH)

@@ -14,7 +14,7 @@ use crate::{
 };
 use anyhow::{Context, Result};
 
-/// What every searcher passes before it mines.
+/// The test that every searcher must pass before it mines.
 pub fn quick(searcher: &mut dyn Searcher, imp: &'static AlgorithmImpl) -> Result<()> {
     quick_in(searcher, imp, DatasetKey::trial(imp.algorithm))
 }
@@ -69,7 +69,7 @@ pub fn full(
     Ok(())
 }
 
-/// Too large for the plain code, so the CPU device answers it, once it has passed the quick test.
+/// This scan is too large for the reference code, so the CPU searcher gives the answer, after its own quick test.
 fn large_scan(device: &Device, imp: &'static AlgorithmImpl) -> Result<(Scan, Vec<u32>)> {
     let is_gpu = device.opencl().is_some_and(|info| info.is_gpu);
     let count = if is_gpu { imp.large_launch } else { imp.large_launch >> 8 };

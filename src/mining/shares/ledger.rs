@@ -1,4 +1,4 @@
-//! The books. Every find is entered once when it is made, and once when it ends.
+//! Share accounting. Every find is counted once when it is made, and once when its outcome is known.
 
 use super::{
     Outcome, PoolSnapshot, PoolStats, Quota, ShareRecord, Tally, latency::Latencies, quota::OpenFinds,
@@ -16,7 +16,7 @@ use std::{
 
 const RECENT_SHARES: usize = 32;
 
-/// For all mining tasks together.
+/// The counts of all mining tasks together.
 #[derive(Default)]
 pub struct Ledger {
     pub accounts: Mutex<Vec<Arc<Account>>>,
@@ -41,12 +41,12 @@ pub struct Totals {
     pub block_switch: Latencies,
 }
 
-/// One task's part of the books.
+/// One task's counts.
 pub struct Account {
     pub ledger: Arc<Ledger>,
     pub task: Arc<TaskStatus>,
     pub pools: Mutex<Vec<Arc<PoolStats>>>,
-    /// The place of the pool that the operator has put first.
+    /// The index of the pool that the operator has put first.
     pub switched_to: Mutex<Option<usize>>,
     shares: Mutex<MixedTally>,
     /// By device. Each task judges a device by its own finds alone.
@@ -141,7 +141,7 @@ impl Account {
         self.hardware_errors.lock().get(device).copied().unwrap_or(0)
     }
 
-    /// The one place where a find ends.
+    /// Records a find's outcome. Every find passes through here exactly once.
     pub fn settle(&self, pool: &PoolStats, record: ShareRecord) {
         if record.outcome == Outcome::HardwareError {
             *self.hardware_errors.lock().entry(record.device.clone()).or_default() += 1;

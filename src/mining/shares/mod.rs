@@ -1,4 +1,7 @@
 //! What became of the finds: counts by task, device and pool, the lines in the log, and the share log.
+//!
+//! Each task settles its finds in its [`Account`] of the [`Ledger`]. That updates every `tally`, the `pool`'s counters
+//! and the `quota`, and writes to `share_lines` and the CSV `share_log`.
 
 mod latency;
 mod ledger;

@@ -12,13 +12,13 @@ use std::{fmt, sync::Arc};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PoolState {
-    /// It was never tried, because a better pool is working.
+    /// Never tried, because a better pool is working.
     #[default]
     Unchecked,
-    /// It worked when it was last tried, and a better pool is working.
+    /// Worked when it was last tried, and a better pool is working.
     Standby,
     Connecting,
-    /// It has work, but another pool is being mined.
+    /// Has work, but another pool is being mined.
     Ready,
     Active,
     Down,
@@ -34,7 +34,7 @@ impl fmt::Display for PoolState {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PoolSnapshot {
     pub task: String,
-    /// Its place among the pools of its task, from 0.
+    /// The pool's index in its task.
     pub priority: usize,
     /// Whether `switch` has put it before the others.
     pub switched_to: bool,
@@ -73,7 +73,7 @@ pub struct ChainTip {
     pub version: u32,
     /// Of the block that is being mined.
     pub height: Option<u64>,
-    /// A ProgPoW pool need not tell it.
+    /// A ProgPoW pool need not send this.
     pub network_difficulty: Option<Difficulty>,
     pub hashes_per_block: Option<f64>,
     /// When this block was first heard of, in Unix seconds.
@@ -85,7 +85,7 @@ impl PoolSnapshot {
         self.protocol == "solo"
     }
 
-    /// For solo mining, what there is to know about the chain.
+    /// For solo mining, a summary of the chain and the expected time to a block.
     pub fn outlook(&self) -> Option<String> {
         let chain = self.chain.as_ref().filter(|_| self.is_solo())?;
         let height = chain.height.map_or(String::new(), |height| format!("height {height}, "));
@@ -96,7 +96,7 @@ impl PoolSnapshot {
 }
 
 pub struct PoolStats {
-    /// What the log calls it.
+    /// The pool's name in the log.
     pub label: String,
     pub url: String,
     /// Whether a share's verdict may come only once later shares are sent.
@@ -117,7 +117,7 @@ impl PoolStats {
         })
     }
 
-    /// No connection is wanted, so what was last seen of it stands.
+    /// Sets the state of a pool that is not connected, from the result of its last try.
     pub fn set_resting(&self) {
         let mut current = self.current.lock();
         current.state = match current.alive {
@@ -135,7 +135,7 @@ impl PoolStats {
         self.current.lock().long_poll = long_poll;
     }
 
-    /// Returns the difficulty before.
+    /// Returns the previous difficulty.
     pub fn count_job(&self, difficulty: Difficulty, rolls_version: bool) -> Option<Difficulty> {
         let mut current = self.current.lock();
         current.jobs += 1;

@@ -7,7 +7,7 @@ use super::ledger::Totals;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Quota {
-    /// Accepted ones, of all tasks together.
+    /// Accepted shares, of all tasks together.
     pub shares: Option<u64>,
     pub blocks: Option<u64>,
 }

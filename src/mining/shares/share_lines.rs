@@ -36,7 +36,7 @@ impl TokenBucket {
     }
 }
 
-/// Each task has its own, so that one task's flood never hides another's shares.
+/// The log lines of one task, so that one task's flood never hides another's shares.
 pub struct ShareLines {
     task: Arc<TaskStatus>,
     /// One for each outcome, so that a flood of good shares never hides a bad one.

@@ -1,4 +1,4 @@
-//! How a find ended, and counts of that.
+//! The outcomes of finds, and their counts.
 
 use crate::mining::pow::Difficulty;
 use serde::{Deserialize, Serialize};
@@ -9,11 +9,11 @@ use std::{collections::HashMap, fmt};
 pub enum Outcome {
     Accepted,
     Rejected,
-    /// Its job was void, by our knowledge or the pool's word.
+    /// Its job had expired, according to us or to the pool.
     Stale,
     /// No verdict came.
     Lost,
-    /// The CPU's hash does not bear the device out.
+    /// The CPU's hash does not meet the target that the device reported it for.
     HardwareError,
 }
 

@@ -29,7 +29,7 @@ struct Build {
 }
 
 impl BuildQueue {
-    /// A build that is dropped runs to its end unheeded.
+    /// A dropped build's thread runs to its end, and its result is ignored.
     pub fn keep_only(&mut self, algorithms: &[Algorithm]) {
         self.builds.retain(|algorithm, _| algorithms.contains(algorithm));
     }

@@ -21,7 +21,7 @@ const HASHES_PER_CHECKED_HASH: u64 = 400;
 const MIN_CHECK: u64 = 64;
 /// Devices scan for at least this many finds a second, however hard the pool's target.
 const FINDS_PER_SECOND: f64 = 20.0;
-/// Where a check is slow they scan for fewer, so that checks take only this much of each second.
+/// Where verifying a find is slow they scan for fewer, so that it takes only this much of each second.
 const CHECKING_PER_SECOND: Duration = Duration::from_millis(28);
 /// Rehashing a find costs as much as several hashes on the CPU device, so finds are no denser than this.
 const MIN_HASHES_PER_FIND: f64 = 8192.0;
@@ -45,7 +45,7 @@ pub struct DeviceChecker {
     unchecked: VecDeque<Lease>,
     find_rate: FindRateCheck,
     failed_checks: FailureCounter,
-    /// Apart from `failed_checks`, which the next good batch would clear.
+    /// Counted apart from `failed_checks`, which the next good batch would clear.
     find_rate_failures: FailureCounter,
 }
 

@@ -1,4 +1,4 @@
-//! One algorithm made ready on a device: keeps it fed, and judges what comes back.
+//! Mines one algorithm on one device: keeps launches queued, and checks their results.
 
 use super::{
     Miner, checker,
@@ -29,7 +29,7 @@ pub struct Engine {
     imp: &'static AlgorithmImpl,
     searcher: Box<dyn Searcher>,
     preparation: Preparation,
-    /// The one that the searcher is ready for. `None` while it is made ready for another.
+    /// The dataset that the searcher is ready for. `None` while it prepares another.
     dataset: Option<DatasetKey>,
     pipeline: Pipeline<Launch>,
     checker: DeviceChecker,
@@ -65,12 +65,12 @@ impl Engine {
         selftest::quick_in(self.searcher.as_mut(), self.imp, dataset)
     }
 
-    /// The device's refuted finds so far were another algorithm's.
+    /// Ignores the device's hardware errors so far, because another algorithm caused them.
     pub fn forget_errors(&mut self) {
         self.checker.forget_errors(self.hardware_errors());
     }
 
-    /// The ranges that it was given and that no good check has followed.
+    /// The leases that are in flight, or were scanned after the last good check.
     pub fn take_unverified(&mut self) -> Vec<Lease> {
         let unfinished = self.pipeline.abandon().filter_map(|launch| match launch.purpose {
             Purpose::Mine(lease) => Some(lease),
@@ -79,7 +79,7 @@ impl Engine {
         unfinished.chain(self.checker.take_unchecked()).collect()
     }
 
-    /// Keeps the device's queue full until there is no more work of this algorithm, or `should_continue` says no.
+    /// Keeps the device's queue full until this algorithm has no more work, or `should_continue` returns false.
     /// `is_building` says that another algorithm's kernel is being compiled for the device.
     pub fn mine(
         &mut self,
@@ -136,7 +136,7 @@ impl Engine {
         Ok(is_ready)
     }
 
-    /// The searcher is ready for this job's era.
+    /// The searcher must be ready for this job's dataset.
     fn next_launch(&mut self, ctx: &DeviceContext, job: &Job, last_job: &mut Option<Arc<Job>>) -> Option<Launch> {
         let dataset = job.template.header.dataset();
         let bridge = bridging_launch(ctx, &*self.searcher);

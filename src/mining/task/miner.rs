@@ -11,7 +11,7 @@ use std::{collections::HashMap, io, sync::Arc};
 pub struct Miner {
     pub account: Arc<Account>,
     pub allocator: Arc<NonceAllocator>,
-    /// Those of all its pools, the best pool's first. Each is made ready, so that a failover finds it built.
+    /// The algorithms of the task's pools, in order of priority. All are built, so that a failover need not wait.
     pub algorithms: Mutex<Vec<Algorithm>>,
     pub(super) verifier: Verifier,
     pub(super) limits: Limits,
@@ -28,7 +28,7 @@ impl Miner {
         }))
     }
 
-    /// The algorithms that none of these devices can mine for now, each with the epoch from which on that holds.
+    /// The algorithms that none of these devices can mine for now, each with the first epoch affected.
     pub fn unmineable(&self, devices: &[&Device]) -> HashMap<Algorithm, u32> {
         let common_limit = |algorithm| {
             let limits: Option<Vec<_>> =

@@ -1,4 +1,8 @@
 //! Mining as a task of the rig: keeps its devices scanning, and checks everything that they report.
+//!
+//! The devices share one [`Miner`]. Each runs a `worker`, whose `build_queue` builds an `engine` for each algorithm.
+//! The engine launches scans, sends finds to the `verifier`, and asks its `checker` when to test the device. `limits`
+//! records what a device cannot mine for now.
 
 mod build_queue;
 mod checker;
@@ -22,7 +26,7 @@ impl Task for Miner {
         &self.account.task
     }
 
-    /// A pool that was passed over for this device's sake gives no job, so a try that is due counts as work.
+    /// A pool that was skipped because this device failed gives no job, so a retry that is due counts as work.
     fn has_work(&self, device: &Device) -> bool {
         match self.allocator.job(Duration::ZERO) {
             Some(job) => {

@@ -1,4 +1,4 @@
-//! The thread that hashes every find again before a pool hears of it.
+//! The thread that hashes every find again on the CPU before it is submitted.
 
 use crate::{
     mining::{
@@ -23,19 +23,19 @@ use std::{
 };
 
 const QUEUED_FINDS: usize = 1024;
-/// Where a check is slow, the queue holds only as many as take this long. More would go stale in it.
+/// Where verifying is slow, the queue holds only this much work. More finds would go stale in it.
 pub const MAX_BACKLOG: Duration = Duration::from_millis(250);
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 pub struct Find {
     pub work: Arc<Work>,
     pub nonce: u32,
-    /// What the device was asked for, which may be easier than the pool's target.
+    /// The target that the device scanned for, which may be easier than the pool's.
     pub target: Target,
     pub device: Arc<DeviceStatus>,
 }
 
-/// Each task has its own, so that a pool which takes no shares holds up no other task.
+/// Each task has its own verifier, so that a pool which takes no shares holds up no other task.
 pub struct Verifier {
     queue: mpsc::SyncSender<Find>,
     unfinished: Arc<AtomicUsize>,

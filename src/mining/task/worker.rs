@@ -1,8 +1,8 @@
-//! One task's mining on one device: has the kernels built, mines with the one that the job needs, and tells
-//! a device that is bad from one that cannot do some work.
+//! One task's mining on one device: builds the kernels, mines with the one that the job needs, and tells a faulty
+//! device from one that cannot run some algorithm.
 //!
-//! A failure first costs only its algorithm. The device is unsuited for the task when no algorithm is
-//! left, and at fault when one that worked now fails its self-test too.
+//! At first, a failure only sets its algorithm aside. The device is unsuited for the task when no algorithm is left,
+//! and faulty when an algorithm that worked before now fails its self-test too.
 
 use super::{Miner, build_queue::BuildQueue, engine::Engine};
 use crate::{
@@ -31,13 +31,13 @@ const FIRST_JOB_TIMEOUT: Duration = Duration::from_millis(500);
 pub struct MiningWorker {
     miner: Arc<Miner>,
     device: Device,
-    /// The task's, as of the last look.
+    /// The task's algorithms, as of the last reload.
     algorithms: Vec<Algorithm>,
     engines: HashMap<Algorithm, Engine>,
     builds: BuildQueue,
-    /// These did not fit beside the others, and are built only when a job needs them.
+    /// Algorithms that did not fit in memory beside the others. They are built only when a job needs them.
     evicted: HashSet<Algorithm>,
-    /// False while it runs, and so for good after a fault or a panic.
+    /// False during `run`, so it stays false after a fault or a panic.
     is_trusted: bool,
 }
 
@@ -57,7 +57,7 @@ impl Worker for MiningWorker {
             let needed = fitting.map(|dataset| dataset.algorithm);
             self.collect_builds(ctx, needed)?;
             if ctx.reason_to_idle().is_none() {
-                // The host's part takes seconds, and need not wait for the kernels.
+                // The light cache takes seconds to build, and need not wait for the kernels.
                 fitting.map(|dataset| algorithm::implementation(dataset.algorithm).request_light_cache(dataset));
                 self.start_build(needed)?;
             }
@@ -77,7 +77,7 @@ impl Drop for MiningWorker {
     fn drop(&mut self) {
         if !self.is_trusted {
             self.miner.allocator.redo(self.engines.values_mut().flat_map(Engine::take_unverified));
-            // The rig now keeps the time until the next try.
+            // From here on, the rig decides when to try again.
             self.miner.limits.forget_failures(&self.device, &[]);
         }
     }
@@ -125,13 +125,13 @@ impl MiningWorker {
             && !self.miner.limits.is_waiting(&self.device, algorithm)
     }
 
-    /// The algorithms to build in spare time.
+    /// The algorithms of the backup pools, to be built in the background.
     fn backups(&self) -> impl Iterator<Item = Algorithm> {
         let missing = self.algorithms.iter().filter(|algorithm| !self.engines.contains_key(algorithm));
         missing.filter(|algorithm| !self.evicted.contains(algorithm)).copied()
     }
 
-    /// The kernel that is needed never waits for another. The others come one at a time.
+    /// The kernel that the job needs is built at once. The others are built one at a time.
     fn start_build(&mut self, needed: Option<Algorithm>) -> Result<(), Fault> {
         let backups = self.backups().filter(|_| self.builds.is_idle());
         let Some(next) = needed.into_iter().chain(backups).find(|&algorithm| self.may_build(algorithm)) else {
@@ -157,12 +157,12 @@ impl MiningWorker {
         Ok(())
     }
 
-    /// For an algorithm that found no memory: whether it can have some when a job needs it. If one does
-    /// now, the other tasks give up theirs, and after them this task's other algorithms.
+    /// After an algorithm ran out of memory: returns whether another try may succeed. If the job needs it now, the
+    /// device's other tasks free their memory first, and then this task's other algorithms.
     fn can_swap_in(&mut self, ctx: &DeviceContext, algorithm: Algorithm, needed: Option<Algorithm>) -> bool {
         self.evicted.insert(algorithm);
         if needed != Some(algorithm) {
-            // If this was a second try, only a job can give it a real one, so its pools must not be passed over.
+            // It is built again only for a job, so its pools must not be skipped for an earlier failure.
             self.miner.limits.of(&self.device, algorithm).has_failed = false;
             return true;
         } else if ctx.make_room() {
@@ -181,7 +181,7 @@ impl MiningWorker {
 
     fn idle_state(&self, ctx: &DeviceContext, dataset: Option<DatasetKey>) -> DeviceState {
         let needed = dataset.map(|dataset| dataset.algorithm);
-        // With no job, the best pool may have been passed over for this very device's sake.
+        // With no job, the best pool may have been skipped because this device cannot mine it.
         let wanted = needed.or(self.algorithms.first().copied());
         let limit = wanted.and_then(|wanted| self.miner.limits.of(&self.device, wanted).first_epoch());
         match needed {
@@ -221,11 +221,11 @@ impl MiningWorker {
         self.set_aside(ctx, algorithm, cause)
     }
 
-    /// The device's other work makes way for a DAG that could fit. Failing that, the epoch is set aside.
+    /// Frees the device's other buffers for a DAG that could fit. Failing that, sets the epoch aside.
     fn handle_no_room(&mut self, ctx: &DeviceContext, no_room: &NoRoom) {
         let algorithm = no_room.dataset.algorithm;
         if no_room.refusal.is_some() && !self.builds.is_idle() {
-            // What is being built can give its memory back only once it is done.
+            // A build in progress can free its memory only once it is done.
             return thread::sleep(POLL_INTERVAL);
         } else if no_room.refusal.is_some() && self.can_swap_in(ctx, algorithm, Some(algorithm)) {
             return self.log_swapping(algorithm);

@@ -1,4 +1,8 @@
-//! What the user wishes for: prefixes, their exact odds, and the tables in which a device looks for them.
+//! The prefixes to search for, their exact odds, and the tables in which a device looks for them.
+//!
+//! `parse` reads a prefix, which becomes ranges of digests through `space` and, if ranges cannot express it, a
+//! `pattern`. `targets` is the whole list. It groups the prefixes into a `target_set` for each kernel, with one
+//! `table`.
 
 mod parse;
 mod pattern;

@@ -4,9 +4,9 @@ use super::{pattern::Pattern, space::Space};
 use crate::{util::text, vanity::address::Kind};
 use anyhow::{Result, bail, ensure};
 
-/// A prefix with more spellings than this is matched as a pattern, which is slower.
+/// A prefix that expands to more exact texts than this is matched as a pattern, which is slower.
 const MAX_EXPANSIONS: u64 = 1 << 16;
-/// Ranges for a pattern's first characters spare most keys the spelling of their address.
+/// A pattern's first characters are expanded to ranges, so that most keys need no address encoded.
 const MAX_HEAD_EXPANSIONS: u64 = 1 << 10;
 
 /// The flags that change what a prefix means.
@@ -81,7 +81,7 @@ impl Prefix {
         (1 << self.kind.alphabet().len()) - 1
     }
 
-    /// The characters before the first `*`, without those at their end that say nothing.
+    /// The characters before the first `*`, without any trailing `?`.
     fn head(&self) -> &[u64] {
         let head = &self.sets[..self.stars.trailing_zeros() as usize];
         &head[..head.iter().rposition(|&set| set != self.any()).map_or(0, |last| last + 1)]
@@ -116,7 +116,7 @@ impl Prefix {
         space.chance(count)
     }
 
-    /// Why its chance is zero.
+    /// Explains why no address has this prefix.
     pub fn impossible_message(&self, typed: &str) -> String {
         let [first, last] = [0, 255].map(|byte| self.kind.encode(&[byte; 20]));
         let limits = match self.kind {

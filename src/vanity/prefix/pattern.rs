@@ -64,7 +64,7 @@ struct MatchCounter<'a> {
 }
 
 impl MatchCounter<'_> {
-    /// Among the block's numbers from `first` on that differ only in their last `digits`.
+    /// Counts the matches among the block's numbers from `first` on that differ only in their last `digits`.
     fn count(&mut self, block: &Block, state: u64, first: U256, digits: usize) -> f64 {
         let all = first..first + self.space.powers[digits];
         match overlap(&block.numbers, all.clone()) {

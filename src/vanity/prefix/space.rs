@@ -17,9 +17,9 @@ pub struct Block {
 /// All the addresses of one kind.
 pub struct Space {
     pub blocks: Vec<Block>,
-    /// Of the base, from the zeroth on.
+    /// The powers of the base, from the zeroth on.
     pub powers: Vec<U256>,
-    /// Of the digest and the checksum together.
+    /// The bits of the digest and the checksum together.
     bits: usize,
 }
 

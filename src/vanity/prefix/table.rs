@@ -61,7 +61,7 @@ impl Table {
         (0..=1 << region_bits).map(first).collect()
     }
 
-    /// A quick look at a digest's first word, which never says no wrongly.
+    /// A quick filter on a digest's first word, with no false negatives.
     pub fn may_hold(&self, word: u32) -> bool {
         let bucket = (word >> (32 - self.bucket_bits)) as usize;
         self.buckets[bucket / 32] >> (bucket % 32) & 1 == 1

@@ -1,4 +1,4 @@
-//! All the prefixes that one kernel can look for at once. Sweeps of different forms take turns.
+//! All the prefixes that one kernel can look for at once. Sets of different forms take turns.
 
 use super::{
     parse::Prefix,
@@ -46,9 +46,9 @@ impl std::fmt::Display for Form {
 pub struct TargetSet {
     pub form: Form,
     pub table: Table,
-    /// That a key matches any of the prefixes. Overlaps between patterns are not taken off.
+    /// The chance that a key matches any of the prefixes. Overlaps between patterns are not subtracted.
     pub chance: f64,
-    /// The least and the most that the chance of a key's being reported can be.
+    /// Lower and upper bounds on the chance that a key is reported.
     pub report_chance: [f64; 2],
 }
 
@@ -71,7 +71,7 @@ impl TargetSet {
     }
 }
 
-/// Returns the density that the ranges then have. Those that lie close together merge, and so need several turns.
+/// Widens the ranges to `MIN_DENSITY`, and returns their density. Ranges that are close merge, so this must loop.
 fn widen(bounds: &mut Vec<[u64; 2]>) -> f64 {
     loop {
         merge(bounds);

@@ -26,7 +26,7 @@ struct Target {
     chance: f64,
 }
 
-/// A sweep, with the summed chances of the goals that it was made for, and of those among them that are met.
+/// A target set, with the summed chances of the targets that it was built for, and of those that are now complete.
 struct Plan {
     set: Arc<TargetSet>,
     planned: f64,
@@ -38,7 +38,7 @@ pub struct Targets {
     texts: String,
     /// Sorted by their texts.
     list: Vec<Target>,
-    /// Those that an address cannot be looked up in by its text.
+    /// The targets with wildcards, by index in `list`. A search by text cannot find them.
     patterns: Vec<(usize, Pattern)>,
     plans: BTreeMap<Form, Plan>,
     open: usize,
@@ -90,7 +90,7 @@ impl Targets {
         Ok(targets)
     }
 
-    /// Returns how many ranges it takes.
+    /// Returns how many ranges the prefix takes.
     fn add(&mut self, typed: &str, remaining: u32) -> Result<usize> {
         let (prefix, mut ranges) = (Prefix::parse(typed, self.options)?, 0);
         let (form, in_ranges) = (Form::of(&prefix), prefix.ranges(&mut |_| ranges += 1));
@@ -137,7 +137,7 @@ impl Targets {
         }
     }
 
-    /// Makes a sweep anew once half of its hits are for goals that are met.
+    /// Rebuilds a target set once half of its hits are for targets that are complete.
     pub fn rebuild_stale_sets(&mut self) {
         for form in Form::all() {
             if self.plans.get(&form).is_some_and(|plan| 2.0 * plan.met >= plan.planned) {
@@ -146,7 +146,7 @@ impl Targets {
         }
     }
 
-    /// For a rehearsal: leaves out what a search would find in its first moments, unless nothing else is left.
+    /// For `--estimate`: leaves out what a search would find in its first moments, unless nothing else is left.
     pub fn skip_easy_targets(&mut self) {
         let least = self.list.iter().map(|target| target.chance).fold(1.0, f64::min).max(EASY);
         for index in 0..self.list.len() {
@@ -162,12 +162,12 @@ impl Targets {
         self.plans.values().map(|plan| plan.set.clone()).collect()
     }
 
-    /// That a key of this form's sweep is a result.
+    /// The chance that a key tried with this form's target set is a result.
     pub fn chance_in(&self, form: Form) -> f64 {
         self.plans.get(&form).map_or(0.0, |plan| plan.set.chance * (1.0 - plan.met / plan.planned).max(0.0))
     }
 
-    /// How many keys it takes on average to the next result, as the sweeps take turns.
+    /// How many keys the next result takes on average, with the target sets taking turns.
     pub fn difficulty(&self) -> f64 {
         self.plans.len() as f64 / self.plans.keys().map(|&form| self.chance_in(form)).sum::<f64>()
     }

@@ -1,4 +1,4 @@
-//! Odds and ranges against known figures and against real encoding, and the list of goals.
+//! Odds and ranges against known figures and against real encoding, and the list of targets.
 
 use super::{
     Form, PrefixOptions, Table, Targets,
@@ -45,7 +45,7 @@ fn kinds() -> impl Strategy<Value = Kind> {
     prop::sample::select(&[Kind::P2pkh, Kind::Nested, Kind::Bech32])
 }
 
-/// Many have leading zero bytes, or lie near the top.
+/// Digests, many of which have leading zero bytes or lie near the top.
 fn digests() -> impl Strategy<Value = Digest> {
     (any::<Digest>(), prop_oneof![Just(0), 0..40usize], any::<bool>()).prop_map(|(bytes, shift, is_high)| {
         let number = U256::from_be_slice(&bytes) >> shift;
@@ -53,7 +53,7 @@ fn digests() -> impl Strategy<Value = Digest> {
     })
 }
 
-/// Without any of the product's code.
+/// A wildcard matcher that shares no code with the product.
 fn glob(pattern: &[u8], text: &[u8]) -> bool {
     match (pattern, text) {
         ([b'*', rest @ ..], _) => (0..=text.len()).any(|skipped| glob(rest, &text[skipped..])),
@@ -111,7 +111,7 @@ fn a_lists_difficulty_counts_overlaps_once() {
     let difficulty = |list| targets(list, EXACT).difficulty();
     assert_eq!(difficulty("1Love\n1Lov\n1Lover\n1Lov"), difficulty("1Lov"));
     assert!((difficulty("1Love\n1Live") / difficulty("1Love") - 0.5).abs() < 1e-12);
-    // P2SH has a sweep of its own, which gets every other key.
+    // P2SH has a target set of its own, which gets every other key.
     assert!((difficulty("1TryMe\n3MyCoin") / difficulty("1TryMe") - 1.0).abs() < 1e-12);
 }
 

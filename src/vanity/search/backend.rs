@@ -1,6 +1,6 @@
-//! The walk that every device makes, and what a device must offer to make it. No private key is among it.
+//! How keys are enumerated, and the interface of a device that does it. No private key passes this interface.
 //!
-//! A lane has a centre C. A step visits C + T and C - T for each T of G, 3G, 5G and so on, which makes `pairs` pairs,
+//! A lane has a centre C. A batch visits C + T and C - T for each T of G, 3G, 5G and so on, which makes `pairs` pairs,
 //! and then moves C on by 4 * `pairs` * G. Each point gives six keys: three values of x, and two signs of y.
 
 use crate::vanity::{
@@ -13,7 +13,7 @@ use bitcoin::secp256k1::PublicKey;
 use std::sync::Arc;
 
 pub const VARIANTS: u32 = 6;
-/// A launch's further finds are counted and dropped. The search has no memory, so that costs only time.
+/// Further finds of a launch are counted and dropped. Any key is as good as another, so that costs only time.
 pub const FIND_CAPACITY: usize = 1 << 16;
 
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ impl Geometry {
         2 * self.pairs * VARIANTS
     }
 
-    /// The T, and then the centre's move.
+    /// The points T, and then the point that is added to the centre after each batch.
     pub fn table(self) -> Result<Vec<PublicKey>> {
         let multiples = (0..self.pairs).map(|pair| 2 * pair + 1).chain([4 * self.pairs]);
         multiples.map(|multiple| Ok(small_key(multiple.into())?.public_key(&CURVE))).collect()
@@ -41,12 +41,12 @@ impl Geometry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Hit {
     pub lane: u32,
-    /// Among the lane's keys in the launch: by step, pair, the sign of T, the power of beta, and the lowest bit of y.
+    /// Among the lane's keys in the launch: by batch, pair, the sign of T, the power of beta, and the lowest bit of y.
     pub key_index: u32,
 }
 
-/// How a device knows a key that the CPU has worked out. It is told no place, so it can report the witness only by
-/// walking there, hashing it and, for patterns, spelling it rightly.
+/// Identifies a key of the launch that the CPU has computed. The device is not told its index, so it can report the
+/// canary only by reaching that key, hashing it and, for patterns, encoding its address correctly.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Canary {
     pub word: u32,
@@ -66,7 +66,7 @@ fn fingerprint(kind: Kind, address: &str) -> u32 {
 
 pub struct Launch {
     pub set: Arc<TargetSet>,
-    /// The slot's first ones.
+    /// The launch runs this many of the slot's lanes, from lane 0 on.
     pub lanes: u32,
     pub batches: u32,
     pub canary: Canary,
@@ -79,13 +79,13 @@ impl Launch {
     }
 }
 
-/// What a device says of a launch.
+/// A device's results for one launch.
 #[derive(Default)]
 pub struct Report {
     pub hits: Vec<Hit>,
-    /// With those that did not fit.
+    /// Includes the hits that did not fit.
     pub find_count: u32,
-    /// A lane that met a zero divisor is not among them.
+    /// A lane that met a zero divisor is not counted.
     pub lanes_done: u32,
 }
 

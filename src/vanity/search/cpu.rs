@@ -1,4 +1,4 @@
-//! The walk on the `"cpu"` device. It hashes a batch of keys at a time, in the lanes of the CPU's vectors.
+//! The backend for the `"cpu"` device. It hashes several keys at a time, in the lanes of the CPU's vectors.
 
 use super::{
     backend::{Backend, FIND_CAPACITY, Geometry, Hit, Launch, Report, VARIANTS, coordinates},
@@ -144,7 +144,7 @@ impl CpuLaunch<'_> {
         Some(centre.plus(stride, inverse, true))
     }
 
-    /// Each point stands for two keys, of which the first has an even y. Returns those that the launch wants.
+    /// Each point stands for two keys, of which the first has an even y. Returns the indexes of the keys to report.
     fn wanted(&self, points: &[Point]) -> impl Iterator<Item = usize> {
         let digests = self.digests(points);
         (0..MAX_LANES).filter(move |&index| {

@@ -38,7 +38,7 @@ impl Field {
         Self(std::array::from_fn(|word| u64::from_le_bytes(bytes.as_chunks().0[word])))
     }
 
-    /// Its power p - 2.
+    /// By Fermat's little theorem: the power p - 2.
     pub fn inverse(self) -> Self {
         let low_bits = (FOLD + 2).wrapping_neg();
         (0..255).rev().fold(self, |power, bit| {

@@ -1,4 +1,4 @@
-//! The walk on an OpenCL device: its kernels, tables and buffers.
+//! The backend for an OpenCL device: its kernels, tables and buffers.
 
 use super::{
     backend::{Backend, FIND_CAPACITY, Geometry, Hit, Launch, Report, coordinates},
@@ -42,7 +42,7 @@ struct Slot {
     report: Buffer<u32>,
 }
 
-/// A sweep's table on the device: its buckets, firsts, ends and patterns.
+/// A target set's table on the device: its buckets, region starts, bounds and patterns.
 struct Tables {
     of: Weak<TargetSet>,
     buffers: Vec<Buffer<u8>>,
@@ -75,7 +75,7 @@ impl Kernels {
         })
     }
 
-    /// A launch in flight keeps the buffers that this replaces.
+    /// Uploads the set's table if it is new. A launch in flight keeps the old buffers alive.
     fn load(&mut self, slot: usize, set: &Arc<TargetSet>) -> Result<()> {
         if self.tables.get(&set.form).is_some_and(|tables| tables.of.as_ptr() == Arc::as_ptr(set)) {
             return Ok(());

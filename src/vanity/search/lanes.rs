@@ -25,7 +25,7 @@ pub struct Lanes {
     pairs: u32,
     owner: Option<Owner>,
     starts: Zeroizing<Vec<[u8; 32]>>,
-    /// The steps that each has made from its start.
+    /// The batches that each lane has run since it was seeded.
     batches_done: Vec<u64>,
 }
 
@@ -113,7 +113,7 @@ impl Lanes {
     }
 }
 
-/// It gives out no private key.
+/// A lane for the self-test, which gives out no private key.
 pub struct KnownLane(Lanes);
 
 impl KnownLane {

@@ -24,20 +24,20 @@ use anyhow::{Context, Result, ensure};
 use bitcoin::secp256k1::SecretKey;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-/// A step cannot be cut short. Where one step of every lane would take longer than this, fewer lanes walk.
+/// A batch cannot be cut short. If one batch on every lane would take longer than this, fewer lanes run.
 const MAX_BATCH_TIME: Duration = Duration::from_millis(400);
-/// Keeps a place within 32 bits.
+/// Keeps a key index within 32 bits.
 const MAX_BATCHES: u32 = 1 << 16;
 /// Launches for easy prefixes are cut down to this many finds, because the CPU derives each again.
 const FINDS_PER_LAUNCH: f64 = 1024.0;
 const MAX_FINDS_DERIVED: usize = 4096;
 
-/// Whoever the search is for.
+/// Chooses what to search for, and receives the finds.
 pub trait MatchSink {
     /// What the next launch looks for. `None` ends the search.
     fn next_target_set(&mut self) -> Option<Arc<TargetSet>>;
     fn offer(&mut self, form: Form, find: Find) -> Result<()>;
-    /// After each launch's offers, whatever came of them. `keys` is zero if the launch failed a check.
+    /// Called once after each launch's offers. `keys` is zero if the launch failed a check.
     fn finish_launch(&mut self, form: Form, keys: u64);
 }
 
@@ -49,18 +49,18 @@ pub struct Find<'a> {
 }
 
 impl Find<'_> {
-    /// The lane's other finds are dropped, and it starts anew.
+    /// Takes the private key. The lane's other finds are dropped, and the lane is reseeded.
     pub fn into_key(self) -> Result<SecretKey> {
         self.lanes.release(self.hit)
     }
 }
 
 pub struct Searcher {
-    /// For each slot. They come first, to be wiped even if releasing the device hangs.
+    /// One set for each slot. This field comes first, so that it is wiped even if releasing the device hangs.
     lanes: Vec<Lanes>,
     backend: Box<dyn Backend>,
     geometry: Geometry,
-    /// Counts the steps of all lanes.
+    /// Its unit of work is one batch of one lane.
     pipeline: Pipeline<QueuedLaunch>,
     find_rates: BTreeMap<Form, FindRateCheck>,
     /// The most lanes that each slot has run.
@@ -106,7 +106,7 @@ impl Searcher {
         self.backend.describe()
     }
 
-    /// Until the quarry has no sweep, or the guard has another order than to go. After an error it must be dropped.
+    /// Runs until the sink has no target set, or the device must idle or stop. After an error, drop the searcher.
     pub fn run(&mut self, ctx: &DeviceContext, sink: &mut dyn MatchSink) -> Result<()> {
         loop {
             while self.pipeline.has_room(ctx)
@@ -126,7 +126,7 @@ impl Searcher {
         }
     }
 
-    /// The lanes and the steps of the next launch.
+    /// The lanes and the batches of the next launch.
     fn size(&self, ctx: &DeviceContext, set: &TargetSet) -> (u32, u32) {
         let by_finds = (FINDS_PER_LAUNCH / set.report_chance[1] / f64::from(self.geometry.keys_per_batch())) as u32;
         let lanes = self.pipeline.size_lasting(ctx, MAX_BATCH_TIME).min(self.geometry.max_lanes).min(by_finds);

@@ -16,14 +16,14 @@ use bitcoin::secp256k1::PublicKey;
 
 /// Any key will do that is far from the table's.
 const START: u128 = 0x243f6a8885a308d313198a2e03707344;
-/// The second shows that the centre moves.
+/// The second batch shows that the centre moves.
 const BATCHES: u32 = 2;
-/// The keys in the table, which take the variants in turn. As many again lie just beside it.
+/// The number of keys in the table, which cover all six variants. As many other keys lie just outside its ranges.
 const KNOWN_KEYS: usize = 48;
 
 pub struct SelfTest {
     centre: PublicKey,
-    /// By their places.
+    /// By key index.
     keys: Vec<PublicKey>,
 }
 
@@ -34,7 +34,7 @@ impl SelfTest {
         Ok(Self { centre, keys: keys.collect::<Result<_>>()? })
     }
 
-    /// One group of lanes that all start from the same centre, and the places that each must report.
+    /// A launch whose lanes all start from the same centre, and the key indexes that each must report.
     pub fn launch(&self, form: Form, lanes: u32) -> (Launch, Vec<u32>) {
         let digests = Vec::from_iter(self.keys.iter().map(|key| form.kind.digest(key)));
         let points = Vec::from_iter(digests.chunks(VARIANTS as usize));
@@ -56,7 +56,7 @@ impl SelfTest {
         (launch, key_indexes)
     }
 
-    /// It overwrites the first centres of slot 0.
+    /// Overwrites the first centres of slot 0.
     pub fn run(&self, backend: &mut dyn Backend, form: Form) -> Result<()> {
         let lanes = backend.geometry().group;
         let (launch, key_indexes) = self.launch(form, lanes);

@@ -1,4 +1,4 @@
-//! The field arithmetic against `ruint`, and the walks against the library.
+//! The field arithmetic against `ruint`, and the backends against libsecp256k1.
 
 use super::{
     backend::{Backend, Hit, VARIANTS},
@@ -47,7 +47,7 @@ const AMD_BUILT_INS: &str = "
 #define atomic_inc(counter) __sync_fetch_and_add(counter, 1)
 ";
 
-/// Many have words that make every carry run on, or lie at either end of the field.
+/// Field elements. Many have words that propagate every carry, or lie at either end of the field.
 fn elements() -> impl Strategy<Value = U256> {
     let word = prop_oneof![Just(0), Just(1), Just(u32::MAX), Just(u32::MAX - 1), any::<u32>()];
     let small = (any::<u64>(), 0..64).prop_map(|(number, shift)| U256::from(number >> shift));
@@ -60,7 +60,7 @@ fn elements() -> impl Strategy<Value = U256> {
     .prop_map(|number| number % P)
 }
 
-/// In half of them the product is one of those edge cases too.
+/// In half of these pairs, the product is one of those edge cases too.
 fn operands() -> impl Strategy<Value = [U256; 2]> {
     (elements(), elements(), any::<bool>()).prop_map(|(a, b, is_targeted)| {
         [a, a.inv_mod(P).filter(|_| is_targeted).map_or(b, |inverse| inverse.mul_mod(b, P))]

@@ -1,4 +1,4 @@
-//! Measures what bounds ProgPoW on a GPU: the rate at which it reads random rows of a DAG of this size.
+//! Measures what bounds ProgPoW on a GPU: the rate at which it reads random entries of a DAG of this size.
 
 use super::{
     dag::{Dag, ENTRY_WORDS},
@@ -21,7 +21,7 @@ pub const READ_BOUND: ReadBound = ReadBound {
     },
 };
 
-/// Of a split DAG it reads the first buffer, which is still far larger than any cache.
+/// If the DAG is split, only its first buffer is read, which is still far larger than any cache.
 fn entries_per_second(info: &DeviceInfo, dataset: DatasetKey) -> Result<f64> {
     let context = Context::new(info, storage::cache_folder())?;
     let kernel = context.build(cl_file!("progpow/ceiling.cl"), "", Caching::OnDisk)?.kernel("progpow_ceiling")?;
@@ -35,7 +35,7 @@ fn entries_per_second(info: &DeviceInfo, dataset: DatasetKey) -> Result<f64> {
     Ok(reads_per_second(items / LANES, |reads| {
         let (reads, entries) = ([reads], [entries]);
         let args = [Arg::words(&reads), Arg::words(&entries), buffer.arg(), sink.arg()];
-        // SAFETY: the kernel reads rows below `entries`, and writes one word at most.
+        // SAFETY: the kernel reads only the first `entries` entries, and writes one word at most.
         unsafe { queue.launch(&kernel, items, group, &args) }?.wait()
     })?)
 }

@@ -14,19 +14,19 @@ use std::array;
 /// OpenCL lets one buffer take a quarter of the memory at least.
 pub const MAX_BUFFERS: usize = 4;
 pub const ENTRY_WORDS: usize = size_of::<Entry>() / 4;
-/// A device that is no GPU would take hours over a real DAG, so past this length it computes rows on demand.
+/// Any device but a GPU would take hours to build a real DAG, so past this length it computes entries on demand.
 const MAX_ENTRIES_WITHOUT_GPU: u32 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layout {
-    /// Each buffer has a run of rows.
+    /// Each buffer holds consecutive entries.
     Stored { buffers: usize },
-    /// The first buffer has the table, and the second has the cache.
+    /// The first buffer holds the DAG cache, and the second holds the light cache.
     OnDemand,
 }
 
 pub struct Dag {
-    /// Any era of its epoch.
+    /// Only the epoch and the length matter, not the period.
     pub dataset: DatasetKey,
     pub layout: Layout,
     pub buffers: Vec<Buffer<u32>>,
@@ -60,7 +60,7 @@ pub fn check_room(info: &DeviceInfo, dataset: DatasetKey) -> Result<(), NoRoom> 
     if no_room.needed > info.usable_memory() { Err(no_room) } else { Ok(()) }
 }
 
-/// Drivers find a buffer its memory only when it is first used, so this uses it.
+/// Drivers allocate lazily, so this writes to the buffer to make a lack of memory show now.
 fn allocate_now(context: &Context, queue: &Queue, words: usize) -> opencl::Result<Buffer<u32>> {
     let buffer = context.allocate(words)?;
     queue.zero(&buffer, 1)?;
@@ -68,7 +68,7 @@ fn allocate_now(context: &Context, queue: &Queue, words: usize) -> opencl::Resul
 }
 
 impl Dag {
-    /// Returns it empty, with a buffer for the cache that it is to be built from.
+    /// Returns an empty DAG, and a buffer for the light cache from which to build it.
     pub fn allocate(
         context: &Context,
         queue: &Queue,

@@ -1,4 +1,4 @@
-//! Fills a DAG in slices, so that its device stays under guard, and compares a sample with the CPU.
+//! Fills a DAG in short slices, so that hangs and heat are noticed, and then compares a sample with the CPU.
 
 use super::{
     dag::{Dag, ENTRY_WORDS, Layout},
@@ -27,7 +27,7 @@ const SLICE_TIME: Duration = Duration::from_millis(50);
 const QUEUED_SLICES: usize = 2;
 const REPORT_EVERY: Duration = Duration::from_secs(2);
 const RANDOM_SAMPLES: usize = 128;
-/// The first row that a 32-bit count of bytes cannot reach.
+/// The first entry that a 32-bit byte offset cannot reach.
 const ENTRY_AT_4_GIB: u32 = ((1 << 32) / ROW_BYTES) as u32;
 
 pub struct DagBuild {
@@ -39,9 +39,9 @@ pub struct DagBuild {
     group: usize,
     sizer: LaunchSizer,
     entries_queued: u32,
-    /// Each with its rows, and when it was queued.
+    /// The slices in flight: each one's event, its number of entries, and when it was queued.
     slices: VecDeque<(Event, u32, Instant)>,
-    /// When the first slice was queued, and when progress was last told.
+    /// When the first slice was queued, and when progress was last logged.
     times: Option<(Instant, Instant)>,
 }
 
@@ -68,7 +68,7 @@ impl DagBuild {
         })
     }
 
-    /// Waits for one slice, with the next queued behind it. Returns whether every row is there.
+    /// Waits for one slice, with the next queued behind it. Returns whether the DAG is complete.
     pub fn advance(&mut self, kernel: &Kernel, cache: &LightCache) -> Result<bool> {
         if self.times.is_none() {
             self.queue.write(&self.cache_buffer, cache.items().as_flattened())?;
@@ -96,7 +96,7 @@ impl DagBuild {
         Ok(self.slices.is_empty() && self.entries_queued == self.dag.dataset.rows)
     }
 
-    /// The buffer that holds a row, and the row's place in it.
+    /// The buffer that holds an entry, and the entry's index in it.
     fn locate(&self, entry: u32) -> (&Buffer<u32>, u32) {
         let entries_per_buffer = self.dag.layout.entries_per_buffer(self.dag.dataset);
         (&self.dag.buffers[(entry / entries_per_buffer) as usize], entry % entries_per_buffer)
@@ -117,7 +117,8 @@ impl DagBuild {
         Ok(())
     }
 
-    /// A wrong row of the table would spoil every hash, and a wrong size would show at the ends of the buffers.
+    /// The entries to check. An error in the DAG cache would spoil every hash, and a wrong size would show at the ends
+    /// of the buffers.
     fn samples(&self) -> impl Iterator<Item = u32> {
         let Dag { dataset, layout, .. } = self.dag;
         let starts = (0..dataset.rows).step_by(layout.entries_per_buffer(dataset) as usize).skip(1);
@@ -150,7 +151,7 @@ impl DagBuild {
         format!("the {} DAG of epoch {} ({size}{split})", dataset.algorithm, dataset.epoch)
     }
 
-    /// The self-test's short DAG is no news, and nor is one that is not stored.
+    /// Logs nothing for the self-test's short DAG, or for one that is not stored.
     fn log_progress(&self, message: &str) {
         let Dag { dataset, layout, .. } = self.dag;
         if layout != Layout::OnDemand && !dataset.has_dag_of(DatasetKey::trial(dataset.algorithm)) {

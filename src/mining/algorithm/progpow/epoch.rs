@@ -1,4 +1,4 @@
-//! What follows from an epoch's number: its seed, and the sizes of its cache and DAG.
+//! An epoch's seed, and the sizes of its light cache and DAG.
 
 use super::primitives::keccak;
 use crate::mining::pow::LAST_EPOCH;
@@ -11,7 +11,7 @@ pub fn seed_words(epoch: u32) -> [u32; 8] {
     SEEDS[epoch as usize]
 }
 
-/// As a job has it.
+/// The seed hash, as a pool's job gives it.
 pub fn seed_of(epoch: u32) -> [u8; 32] {
     bytemuck::cast(seed_words(epoch).map(u32::to_le))
 }
@@ -25,7 +25,7 @@ pub fn cache_items(epoch: u32) -> u32 {
     largest_prime_up_to(((1 << 24) + (epoch << 17)) / 64)
 }
 
-/// The DAG is a prime number of half rows long, and so its last half row is never read.
+/// The DAG is a prime number of half entries long, so its last half entry is never read.
 pub fn dag_entries(first_epochs_bytes: u64, epoch: u32) -> u32 {
     largest_prime_up_to(((first_epochs_bytes + (u64::from(epoch) << 23)) / 128) as u32) / 2
 }

@@ -1,6 +1,6 @@
-//! Writes a period's program as OpenCL C, one line for each step, in the terms of `cl/progpow/math.cl`.
+//! Writes a period's program as OpenCL C, one line for each step, with the functions of `cl/progpow/math.cl`.
 //!
-//! With every register's number a constant, the 32 registers stay in the device's own.
+//! Every index into the mix is then a constant, so the compiler keeps all 32 words in hardware registers.
 
 use super::program::{Math, Merge, Step, Value, program};
 

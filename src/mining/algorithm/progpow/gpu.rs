@@ -1,4 +1,4 @@
-//! The plan for ProgPoW: it keeps the DAG of one epoch, and the kernels of the periods around the present one.
+//! ProgPoW on one device: the DAG of one epoch, and the kernels of the periods around the current one.
 
 use super::{
     dag, dag::Dag, dag_build::DagBuild, light_caches, period, period::ProgramKey, periods::Periods, reference::Padding,
@@ -28,13 +28,13 @@ pub struct ProgPowPlan {
     context: Context,
     config: KernelConfig,
     periods: Periods,
-    /// The eras that were asked for: the latest, and the one before it, to which a chain may go back.
+    /// The latest dataset that was prepared, and the one before it, to which a chain may go back.
     recent: [Option<DatasetKey>; 2],
     prefetches: bool,
 }
 
 enum DagState {
-    /// A card seldom has room for two, so the next waits until no self-test holds the last.
+    /// A card seldom has room for two DAGs, so the next is allocated only once no self-test holds the old one.
     Absent(Weak<Dag>),
     Building(Box<DagBuild>),
     Built(Arc<Dag>),
@@ -72,10 +72,10 @@ impl ProgPowPlan {
         })
     }
 
-    /// Frees the DAG of any other epoch, and allocates this one's. Returns what to compile for, once it has.
+    /// Frees the DAG of any other epoch, and allocates this one's. Returns the kernel's key once the DAG is allocated.
     fn make_room(&mut self, dataset: DatasetKey) -> Result<Option<ProgramKey>> {
         if self.dag.present().is_none_or(|dag| !dag.dataset.has_dag_of(dataset)) {
-            // A DAG that can never fit must not cost the one that does.
+            // Check first, so that a working DAG is not freed for one that can never fit.
             dag::check_room(&self.context.device, dataset)?;
             self.periods.keep_only(|key| key.dataset.has_dag_of(dataset));
             if self.dag.present().is_some() {

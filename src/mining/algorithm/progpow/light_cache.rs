@@ -1,4 +1,4 @@
-//! An epoch's cache, from which any row of its DAG can be computed.
+//! An epoch's light cache, from which any entry of its DAG can be computed.
 
 use super::{
     epoch,
@@ -8,11 +8,11 @@ use memmap2::{Advice, MmapMut};
 use std::{array, hint::black_box};
 
 pub const ITEMS_PER_ENTRY: u32 = 4;
-/// The DAG's first 16 KiB, which the program reads at random.
+/// The DAG cache is the DAG's first 16 KiB, which the program reads at random.
 pub const DAG_CACHE_ENTRIES: u32 = 64;
 const CACHE_ROUNDS: usize = 3;
 const PARENTS: u32 = 512;
-/// How many items of a pass have their partners fetched together.
+/// While the cache is mixed, this many items have their random partners fetched together.
 const PREFETCH_BATCH: usize = 16;
 
 pub type Item = [u32; 16];
@@ -45,7 +45,7 @@ impl LightCache {
         bytemuck::cast_slice(&self.memory)
     }
 
-    /// Its four items are computed side by side, so that their cache misses overlap.
+    /// Computes a DAG entry. Its four items are computed side by side, so that their cache misses overlap.
     #[inline(always)]
     pub fn entry(&self, entry: u32) -> Entry {
         let items = self.items();
@@ -73,7 +73,7 @@ fn rand_memo_hash(items: &mut [Item]) {
     let partner_of = |items: &[Item], i: usize| (items[i][0] % count as u32) as usize;
     for first in (0..count).step_by(PREFETCH_BATCH) {
         let batch = first..count.min(first + PREFETCH_BATCH);
-        // This read only makes the cache misses overlap, which would else each wait behind a hash.
+        // This read only makes the cache misses overlap. Otherwise each would wait behind a hash.
         black_box(batch.clone().fold(0, |sum, i| sum ^ items[partner_of(items, i)][0]));
         for i in batch {
             let (previous, partner) = (&items[i.checked_sub(1).unwrap_or(count - 1)], &items[partner_of(items, i)]);

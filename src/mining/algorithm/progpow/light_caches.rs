@@ -1,6 +1,6 @@
-//! The caches that the process keeps. Every device, every check of a find and both algorithms share them.
+//! The light caches of the process, which all devices, the verifier and both algorithms share.
 //!
-//! The two that were asked for last always stay, so a late find of the epoch before is checked at once.
+//! The two most recently used always stay, so a late find of the previous epoch is verified at once.
 
 use super::light_cache::LightCache;
 use crate::{mining::pow::DatasetKey, util::background};
@@ -11,7 +11,7 @@ use std::{
 };
 
 const ALWAYS_KEPT: usize = 2;
-/// More than two are kept while tasks mine several chains, and none of those is left unasked for this long.
+/// A cache that was used this recently stays too, since tasks may mine several chains.
 const IN_USE_FOR: Duration = Duration::from_secs(5);
 const MAX_KEPT: usize = 8;
 const MAX_BUILDS: usize = 2;
@@ -22,7 +22,7 @@ type Shared = Arc<OnceLock<Arc<LightCache>>>;
 
 static LIGHT_CACHES: Mutex<LightCaches> = Mutex::new(LightCaches(Vec::new()));
 
-/// The one that was asked for last comes first.
+/// The most recently used comes first.
 struct LightCaches(Vec<Kept>);
 
 struct Kept {
@@ -31,14 +31,14 @@ struct Kept {
     cache: Shared,
 }
 
-/// Builds it if need be, which takes seconds.
+/// Builds the light cache if need be, which takes seconds.
 pub fn get(epoch: u32) -> Arc<LightCache> {
     let shared = LIGHT_CACHES.lock().touch(epoch, Instant::now());
     build_once(&shared, epoch)
 }
 
-/// Has this era's cache built in the background, and near an epoch's end the next one's. Returns whether the
-/// first is ready.
+/// Starts to build this epoch's light cache in the background, and near the epoch's end the next one's. Returns whether
+/// this epoch's is ready.
 pub fn request_light_cache(dataset: DatasetKey) -> bool {
     let is_ready = request(dataset.epoch);
     if is_ready {

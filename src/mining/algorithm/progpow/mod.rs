@@ -1,4 +1,8 @@
 //! KawPow and FiroPoW, which are ProgPoW 0.9.4 with different parameters. `docs/kawpow.md` explains the design.
+//!
+//! On the CPU, `reference` runs a period's `program`, and computes DAG entries from the epoch's `light_cache`. On a
+//! device, `gpu` holds a `dag`, which `dag_build` fills, and the kernels of a few `periods`. Each `period` is compiled
+//! from the output of `generator`, with the tuning in `params`.
 
 mod ceiling;
 mod cpu;
@@ -32,11 +36,11 @@ use params::ProgPowKernels;
 use reference::Padding;
 use std::time::Duration;
 
-/// Firo has stayed in one epoch since the height at which it would have gone past the other.
+/// At the height where Firo would have left its last epoch, it went back to the fixed epoch for good.
 const FIROS_LAST_EPOCH: u32 = 926;
 const FIROS_FIXED_EPOCH: u32 = 650;
 
-/// The first letter really is a small one.
+/// The lower-case first letter is no typo.
 const KAWPOW_PADDING: Padding = Padding { first: ascii_words(b"rAVENCOINKAWPOW"), last: ascii_words(b"rAVENCOIN") };
 const FIROPOW_PADDING: Padding = Padding {
     first: [1, 0, 0, 0, 0, 0, 0, 0, 0x8000_8081, 0, 0, 0, 0, 0, 0],
@@ -97,7 +101,7 @@ pub static FIROPOW_IMPL: AlgorithmImpl = AlgorithmImpl {
     ..KAWPOW_IMPL
 };
 
-/// One to a word.
+/// One character in each word.
 const fn ascii_words<const N: usize>(text: &[u8; N]) -> [u32; N] {
     let (mut words, mut i) = ([0; N], 0);
     while i < N {

@@ -1,4 +1,4 @@
-//! The choices that shape a ProgPoW kernel, and their defaults.
+//! The tuning parameters of the ProgPoW kernels, and their defaults.
 
 use super::{dag::MAX_BUFFERS, dag_build, gpu::ProgPowPlan, period, reference::Padding};
 use crate::{
@@ -8,7 +8,8 @@ use crate::{
 };
 
 const DAG_CACHE_BYTES: usize = 16 << 10;
-/// With this many a compute unit holds one group only, so that group is large and stays for the whole launch.
+/// With this many copies of the DAG cache, a compute unit holds one work-group only. That group is therefore large and
+/// persistent: it stays for the whole launch.
 const MAX_COPIES: usize = 8;
 
 pub const DAG_CACHE_COPIES: TuningParam = TuningParam {
@@ -30,7 +31,7 @@ pub const DAG_BUFFERS: TuningParam = TuningParam {
     values: ParamValues::Numbers(1..=MAX_BUFFERS as u32),
 };
 
-/// A tuning always has a value for each of them.
+/// A `KernelConfig` has a value for every parameter.
 pub fn value(own: &Choices, param: &TuningParam) -> usize {
     own.number(param).unwrap_or(1)
 }
@@ -62,7 +63,7 @@ impl Kernels for ProgPowKernels {
         self.groups_to_try(own)[0]
     }
 
-    /// A lone group is as large as the registers allow.
+    /// A persistent group is as large as the registers allow.
     fn groups_to_try(&self, own: &Choices) -> &'static [usize] {
         match (has_persistent_groups(own), value(own, &HASHES_PER_LANE_GROUP)) {
             (true, 1) => &[1024, 896],
@@ -71,7 +72,7 @@ impl Kernels for ProgPowKernels {
         }
     }
 
-    /// The table, and the boards of a kernel without shuffles.
+    /// The DAG cache, and the two exchange buffers of a kernel without shuffle instructions.
     fn local_memory(&self, KernelConfig { own, group, .. }: &KernelConfig) -> Option<usize> {
         let copies = value(own, &DAG_CACHE_COPIES);
         (group.is_multiple_of(32) && copies.is_power_of_two()).then_some(copies * DAG_CACHE_BYTES + 2 * 4 * group)
@@ -81,7 +82,8 @@ impl Kernels for ProgPowKernels {
         &[&DAG_CACHE_COPIES, &HASHES_PER_LANE_GROUP, &DAG_BUFFERS]
     }
 
-    /// The large shape was measured on an H100. No other card is known to grant a group so much local memory.
+    /// The variant with eight copies was measured on an H100. No other card is known to grant a group so much local
+    /// memory. On an H100, one hash for each lane group, in groups of 1,024, is 3% slower than two.
     fn defaults(&self, info: &DeviceInfo, is_fast: bool) -> Choices {
         let is_large = is_fast && info.takes_ptx && info.local_memory > MAX_COPIES * DAG_CACHE_BYTES;
         if is_large { variant(MAX_COPIES, 2, 1) } else { variant(1, 1, 1) }

@@ -23,13 +23,15 @@ use std::{
     sync::{Arc, Weak},
 };
 
-/// One for each turn of a team.
+/// A lane group computes the hashes of its 16 work-items in turn, so this covers every position.
 pub const KNOWN_NONCES: u32 = LANES as u32;
 const SEARCH: &str = "progpow_search";
 const MAX_LAUNCH: usize = 1 << 27;
 /// The first generation of NVIDIA's cards whose loads can go past the L1 cache.
 const VOLTA: u8 = 7;
-/// Left to itself, NVIDIA's compiler takes so many that too few work-items fit.
+/// Register limits for one and two hashes per lane group. Without them, NVIDIA's compiler takes so many that too few
+/// work-items fit. On an H100, 1,280 work-items of 48 registers, with four copies of the DAG cache, are no faster than
+/// the default.
 const NVIDIA_REGISTERS: [usize; 2] = [64, 96];
 
 /// All that a kernel is compiled for, apart from its tuning.
@@ -62,7 +64,7 @@ pub fn not_built() -> opencl::Error {
     opencl::Error::Arguments { kernel: SEARCH, problem: "it is not built for their epoch and period".into() }
 }
 
-/// What the search and the building of the DAG both need.
+/// The source that the search kernel and the DAG kernel share.
 pub fn item_source(common: Source) -> Source {
     let common = common.with(&[cl_file!("common/keccak.cl"), cl_file!("progpow/primitives.cl")]);
     common.with(&[cl_file!("progpow/dag_item.cl"), cl_file!("progpow/lanes.cl")])
@@ -92,7 +94,7 @@ impl ProgramKey {
         source
     }
 
-    /// There are hundreds of periods in a day, so only the self-test's goes into the cache on disk.
+    /// There are hundreds of periods in a day, so only the self-test's kernel is cached on disk.
     pub fn compile(self, context: &Context, source: &Source, config: &KernelConfig) -> opencl::Result<PeriodKernel> {
         let caching =
             if self.dataset == DatasetKey::trial(self.dataset.algorithm) { Caching::OnDisk } else { Caching::Skip };
@@ -130,7 +132,7 @@ impl Plan for PeriodKernel {
     unsafe fn launch(&self, queue: &Queue, _: usize, scan: &Scan, output: [Arg; 2]) -> opencl::Result<Event> {
         let dag = self.dag.upgrade().ok_or_else(not_built)?;
         let args = [&output[..], &dag.args()].concat();
-        // SAFETY: the kernel reads rows modulo the length that it was built for, which is this DAG's.
+        // SAFETY: the kernel reads entries modulo the length that it was built for, which is this DAG's.
         unsafe { queue.launch(&self.search, (scan.count as usize).min(self.max_items), self.group, &args) }
     }
 }

@@ -29,7 +29,7 @@ use tracing::{debug, warn};
 /// However fast a pool's heights jump, no more compilers than this run for one device.
 const MAX_BUILDS: usize = 2;
 
-/// What the threads share. Each holds one reference, by which they are counted.
+/// What the build threads share. Each holds one reference, so the reference count also counts the threads.
 struct PeriodCompiler {
     context: Context,
     config: KernelConfig,
@@ -50,7 +50,7 @@ pub struct Periods {
 
 struct Period {
     key: ProgramKey,
-    /// Its thread compiles at once, and then waits for the DAG to test with. Dropping this ends the wait.
+    /// The thread compiles at once, and then waits for a DAG to test with. Dropping this sender ends the wait.
     dag_sender: Option<mpsc::Sender<Weak<Dag>>>,
     thread: Option<JoinHandle<Result<PeriodKernel>>>,
     kernel: Option<PeriodKernel>,
@@ -68,7 +68,7 @@ impl Periods {
         self.retired.extend(others.filter_map(|period| period.kernel));
     }
 
-    /// Has the kernel built, unless it is there or too many builds are running. Its test waits for the DAG.
+    /// Starts to build the kernel, unless it exists or too many builds are running.
     pub fn request(&mut self, key: ProgramKey) -> Result<()> {
         let is_new = self.kept.iter().all(|period| period.key != key);
         if is_new && Arc::strong_count(&self.compiler) <= MAX_BUILDS {
@@ -133,7 +133,7 @@ impl PeriodCompiler {
             let source = key.source(info, config.common_source(info), config, self.padding);
             key.compile(&self.context, &source, config)
         };
-        // The CPU works out its answers meanwhile. Without this thread, the test would do it.
+        // The known answers are computed during the compile. If this thread cannot start, the test computes them.
         let answers = background::thread("known-answers", move || drop(period::known_answers(key.dataset).edges()));
         let (compiled, seconds) = (compile(&self.config), began.elapsed().as_secs_f64());
         drop(compiling);

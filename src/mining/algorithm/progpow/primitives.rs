@@ -1,4 +1,4 @@
-//! The small functions from which everything else is made.
+//! ProgPoW's primitives: FNV, Keccak and KISS99.
 
 use keccak::Keccak;
 use std::array;

@@ -18,11 +18,11 @@ pub struct Step {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value {
-    /// The table's word at this register.
+    /// The word of the DAG cache that this register indexes.
     CacheLoad(usize),
-    /// Of two registers.
+    /// An operation on two registers.
     Math(Math, usize, usize),
-    /// One of the lane's four words of the round's row.
+    /// One of the lane's four words of the round's DAG entry.
     DagLoad(usize),
 }
 
@@ -49,7 +49,7 @@ pub enum Merge {
     RotateXor(u32),
 }
 
-/// The loads come last.
+/// The DAG loads come last.
 pub fn program(period: u32) -> Vec<Step> {
     let mut random = Kiss99::new([period, 0, period, 0]);
     let [mut destinations, mut sources] = [array::from_fn::<_, REGISTERS, _>(|register| register); 2];
@@ -70,7 +70,7 @@ pub fn program(period: u32) -> Vec<Step> {
         steps.push(Step { value, into: next_destination(), merge: Merge::of(random.draw()) });
     }
     for word in 0..DAG_LOADS {
-        // Register 0 picks the next row, which so depends on this one.
+        // Register 0 picks the next entry, which therefore depends on this one.
         let into = if word == 0 { 0 } else { next_destination() };
         steps.push(Step { value: Value::DagLoad(word), into, merge: Merge::of(random.draw()) });
     }

@@ -1,4 +1,4 @@
-//! The hash in plain code, which computes the 64 rows that it reads from the cache.
+//! The reference hash. It needs no DAG, because it computes its 64 entries from the light cache.
 
 use super::{
     light_caches,
@@ -11,7 +11,7 @@ use std::array;
 pub const LANES: usize = 16;
 pub const ROUNDS: usize = 64;
 
-/// The words that fill up the state of the first permutation, and of the last.
+/// The words that pad the state of the first Keccak-f800 permutation, and of the last.
 pub struct Padding {
     pub first: [u32; 15],
     pub last: [u32; 9],

@@ -18,7 +18,8 @@ use crate::{
     },
 };
 
-/// Each step ends by waiting for its last read, and more lanes share that wait. Over 64 gain nothing.
+/// Each step ends by waiting for its last read, and more lanes share that wait. Over 64 gain nothing. On Zen 3, 32
+/// lanes gain 6% on a quiet host, and lose 10% on a shared core.
 pub const LANES: usize = 64;
 
 /// Longer than the scratch, so that a masked index needs no bounds check. The odd number of cache
@@ -47,8 +48,8 @@ impl Routine for Search<'_> {
     }
 }
 
-/// An `OLDER_CORE` may lack the SHA extensions, so it hashes in lanes at the end. It also looks too
-/// few instructions ahead to start many reads at once, so it is told of each in advance.
+/// An `OLDER_CORE` may lack the SHA extensions, so SHA-256 is vectorised across lanes. Its reorder buffer is also too
+/// small to overlap many reads, so each read is prefetched.
 #[inline(always)]
 fn search<U32: Vector<u32>, U64: Vector<u64>, const OLDER_CORE: bool>(scan: &Scan) -> Vec<u32> {
     let mut lanes = Lanes {
@@ -73,7 +74,7 @@ fn search<U32: Vector<u32>, U64: Vector<u64>, const OLDER_CORE: bool>(scan: &Sca
         }
         lanes.fill();
 
-        // A lane that has ended walks on to no purpose, which is cheaper than masking it.
+        // A lane that has ended keeps running, which is cheaper than masking it.
         let mut walking = LANES;
         while walking > 0 {
             lanes.round::<OLDER_CORE>(pad, &squares);

@@ -1,4 +1,4 @@
-//! The ways in which the pad can lie on a device, and the stages of a hash that read it.
+//! The layouts of the pad in device memory, and the source of the stages that read it.
 
 use super::pad::pad;
 use crate::{

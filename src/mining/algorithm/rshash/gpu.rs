@@ -1,4 +1,4 @@
-//! The plan for RSHash.
+//! The OpenCL host code for RSHash.
 
 use super::{
     device_pad,
@@ -17,10 +17,10 @@ use crate::{
 use std::ops::RangeInclusive;
 
 const BUCKETS: usize = 16_384;
-/// A digest, a place and an index.
+/// A digest, a bucket with a rank in it, and an index.
 const SORT_BYTES_PER_NONCE: u64 = 64 + 8 + 4;
-/// With the local layout a compute unit holds one group only, so that group is large. Any larger,
-/// and an H100 halves what is left for its L1 cache, where reads under way need room.
+/// With the local layout a compute unit holds one group only, so that group is large. Any larger, and an H100 halves
+/// what is left for its L1 cache, where pending reads need room. Groups of 416 or 448 gain nothing on an H100.
 const LOCAL_PAD_GROUP: usize = 352;
 
 struct RshashPlan {
@@ -28,7 +28,8 @@ struct RshashPlan {
     pad: DevicePad,
     sort: Option<Sort>,
     group: usize,
-    /// Items take several nonces each if a launch has more than this.
+    /// Work-items take several nonces each if a launch has more than this. Starting a new group for each batch of
+    /// nonces instead gains nothing on an H100.
     max_items: usize,
     sizes: RangeInclusive<u32>,
 }
@@ -44,7 +45,7 @@ fn has_cache_for_pairs(info: &DeviceInfo) -> bool {
     info.cache >= 24 << 20 || (info.takes_ptx && info.compute_units > 100)
 }
 
-/// The scratches, the header and the pad's tables.
+/// The bytes for the scratch buffers, the header and the cached parts of the pad.
 fn local_memory(group: usize, layout: PadLayout) -> usize {
     let step_c = if layout == PadLayout::Local { 80 << 10 } else { 8 };
     group.next_multiple_of(32) * 320 + 128 + 544 + step_c
@@ -76,7 +77,8 @@ impl Kernels for RshashKernels {
             pad: DevicePad::upload(context, layout)?,
             sort: config.is_fast.then(|| Sort::new(context, program, *sizes.end() as usize)).transpose()?,
             group: config.group,
-            // A lone group leaves its compute unit waiting for its slowest item, so it stays for the whole launch.
+            // With one group per compute unit, each new group would wait for the last one's slowest work-item. So
+            // groups are persistent: they stay for the whole launch.
             max_items: match layout {
                 PadLayout::Local => info.compute_units * config.group,
                 _ => usize::MAX,

@@ -1,4 +1,7 @@
 //! RSHash, the proof of work of SolidCoin 2. `docs/rshash.md` specifies it.
+//!
+//! `reference` is the hash, over the `pad` that is made from `keys`. `cpu` vectorises it with `blake512`. `gpu` and
+//! `device_pad` are the OpenCL host code, which `stages` tests. `baseline` and `ceiling` serve `reaperd bench`.
 
 mod baseline;
 mod blake512;

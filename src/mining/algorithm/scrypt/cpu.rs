@@ -16,7 +16,7 @@ type LaneBlock = [u32; 32];
 type Words = [[u32; MAX_LANES]; 32];
 
 thread_local! {
-/// Kept from one scan to the next, since they take megabytes.
+/// The scratchpads take megabytes, so they are kept from one scan to the next.
 static SCRATCHPADS: Cell<Vec<LaneBlock>> = const { Cell::new(Vec::new()) };
 }
 

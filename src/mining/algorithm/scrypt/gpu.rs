@@ -1,4 +1,4 @@
-//! The plan for scrypt.
+//! The OpenCL host code for scrypt.
 
 use crate::{
     compute::IN_FLIGHT,
@@ -71,7 +71,7 @@ impl Kernels for ScryptKernels {
         64
     }
 
-    /// The fast kernel divides its group into teams of eight.
+    /// In the fast kernel, eight work-items move each block together.
     fn local_memory(&self, config: &KernelConfig) -> Option<usize> {
         match config.is_fast {
             true => config.group.is_multiple_of(8).then_some(config.group * (BLOCK_BYTES + 16)),
@@ -100,7 +100,7 @@ impl Plan for ScryptPlan {
     }
 
     unsafe fn launch(&self, queue: &Queue, slot: usize, scan: &Scan, [words, finds]: [Arg; 2]) -> Result<Event> {
-        // SAFETY: the buffer has a table for each work-item of the largest launch, which is in whole groups.
+        // SAFETY: the buffer has a scratchpad for each work-item of the largest launch, which is in whole groups.
         unsafe {
             queue.launch(&self.search, scan.count as usize, self.group, &[words, finds, self.scratchpads[slot].arg()])
         }

@@ -1,4 +1,4 @@
-//! Litecoin's scrypt.
+//! Litecoin's scrypt. The `scrypt` crate gives the reference hash, and `cpu` and `gpu` have the searches.
 
 mod cpu;
 mod gpu;

@@ -1,4 +1,4 @@
-//! The plan for SHA-256d.
+//! The OpenCL host code for SHA-256d.
 
 use crate::{
     mining::search::{

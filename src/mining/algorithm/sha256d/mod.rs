@@ -1,4 +1,4 @@
-//! Bitcoin's double SHA-256.
+//! Bitcoin's double SHA-256. The reference hash is in `pow`, and `cpu` and `gpu` have the searches.
 
 mod cpu;
 mod gpu;

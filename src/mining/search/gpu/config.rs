@@ -1,4 +1,4 @@
-//! The choices that shape a kernel, and their defaults for a device.
+//! The tuning parameters of a mining kernel, and their defaults for a device.
 
 use super::{FIND_CAPACITY, Kernels};
 use crate::{
@@ -13,7 +13,7 @@ pub struct KernelConfig {
     pub kernels: &'static dyn Kernels,
     pub is_fast: bool,
     pub group: usize,
-    /// A value for each of the algorithm's own knobs, and for no other, so that equal kernels compare equal.
+    /// A value for each of the algorithm's own parameters and no others, so that equal kernels compare equal.
     pub own: Choices,
 }
 
@@ -42,14 +42,14 @@ impl KernelConfig {
         self.own.clone().with(&KERNEL, if self.is_fast { "fast" } else { "plain" }).with(&GROUP_SIZE, self.group)
     }
 
-    /// What every search starts with.
+    /// The source that every search kernel starts with.
     pub fn common_source(&self, info: &DeviceInfo) -> Source {
         Source::new(info, self.is_fast, self.group)
             .define("FIND_CAPACITY", FIND_CAPACITY as usize)
             .with(&[cl_file!("common/scan.cl"), cl_file!("common/sha256.cl")])
     }
 
-    /// Both kernels with every setting of the algorithm's own knobs, each at its default group size.
+    /// The fast and plain kernels in each of the algorithm's variants, at their default group sizes.
     pub fn variants(info: &DeviceInfo, kernels: &'static dyn Kernels) -> Vec<Self> {
         let of_kernel = |kernel| kernels.variants().into_iter().map(move |own| own.with(&KERNEL, kernel));
         let choices = ["fast", "plain"].into_iter().flat_map(of_kernel);

@@ -14,7 +14,7 @@ use anyhow::Result;
 use std::ops::RangeInclusive;
 
 pub trait Kernels: Sync {
-    /// Adds the algorithm's files and macros to what every search starts with.
+    /// Adds the algorithm's files and macros to the common source.
     fn source(&self, common: Source, config: &KernelConfig) -> Source;
     fn plan(&self, context: &Context, program: &Program, config: &KernelConfig) -> opencl::Result<Box<dyn Plan>>;
     /// The best group size on a GPU that has room for it.
@@ -25,22 +25,22 @@ pub trait Kernels: Sync {
         DEFAULT_GROUPS
     }
 
-    /// The bytes that a group needs, or `None` if the kernel cannot have this group size at all.
+    /// The bytes of local memory that a work-group needs, or `None` if the kernel cannot have this group size.
     fn local_memory(&self, _config: &KernelConfig) -> Option<usize> {
         Some(0)
     }
 
-    /// The algorithm's own knobs, besides `kernel` and `work_group_size`.
+    /// The algorithm's own tuning parameters, besides `kernel` and `work_group_size`.
     fn params(&self) -> &'static [&'static TuningParam] {
         &[]
     }
 
-    /// A value for each of its own knobs.
+    /// A value for each of [`Self::params`].
     fn defaults(&self, _info: &DeviceInfo, _is_fast: bool) -> Choices {
         Choices::default()
     }
 
-    /// The settings of its own knobs that `tune` and the long self-test try.
+    /// The settings of [`Self::params`] that `tune` and the long self-test try.
     fn variants(&self) -> Vec<Choices> {
         vec![Choices::default()]
     }
@@ -62,8 +62,7 @@ pub const DEFAULT_GROUPS: &[usize] = &[32, 64, 96, 128, 256];
 pub trait Plan: Send {
     fn launch_sizes(&self) -> RangeInclusive<u32>;
 
-    /// As for the searcher. The launches that are running are all of the era that was asked for before, and
-    /// use the same DAG.
+    /// See `Searcher::prepare`. Any launch in flight is for the dataset of the previous call, and uses the same DAG.
     fn prepare(&mut self, _dataset: DatasetKey) -> Result<Readiness> {
         Ok(Readiness::Ready)
     }

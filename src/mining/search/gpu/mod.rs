@@ -1,4 +1,7 @@
-//! Searching on an OpenCL device. Each algorithm brings its [`Kernels`]; the rest is shared.
+//! Searching on an OpenCL device.
+//!
+//! An algorithm's [`Kernels`] and a [`KernelConfig`] give a [`Plan`], which holds the built kernels and their memory.
+//! [`GpuSearcher`] launches that plan on each [`Slot`] in turn, and collects the finds.
 
 mod config;
 mod kernels;
@@ -25,10 +28,10 @@ pub struct GpuSearcher {
     // First, because dropping a queue waits for the kernels that use the plan.
     slots: Vec<Slot>,
     plan: Box<dyn Plan>,
-    /// Takes no launch, so a write through it reaches a kernel that is running.
+    /// This queue runs no kernel, so a write through it can reach a kernel that is running.
     side_queue: Queue,
     running: VecDeque<(usize, Scan, Event)>,
-    /// The one that was asked for last.
+    /// The dataset of the latest `prepare`.
     dataset: Option<DatasetKey>,
     description: String,
 }
@@ -96,12 +99,13 @@ impl Searcher for GpuSearcher {
         self.slots[slot].collect(&*self.plan, &scan, &event)
     }
 
-    /// OpenCL does not promise that a running kernel sees the write. Where it does not, the launch just runs on.
+    /// Cancels a launch by making its find count overflow. OpenCL does not promise that a running kernel sees the
+    /// write. Where it does not, the launch runs to its end.
     fn finish_unless(&mut self, is_void: &dyn Fn() -> bool) -> Result<Option<Vec<u32>>> {
         let (slot, scan, event) = self.running.pop_front().context("no launch is running")?;
         let mut is_cut = false;
         event.watch(|| {
-            // At every look, because a launch that has yet to begin will clear the count.
+            // Written at every poll, because a launch that has yet to begin will clear the count.
             is_cut |= is_void();
             if is_cut { self.side_queue.write(&self.slots[slot].finds, &[FIND_CAPACITY + 1]) } else { Ok(()) }
         })?;
@@ -114,7 +118,7 @@ impl Searcher for GpuSearcher {
     }
 }
 
-/// From one group for each compute unit up to `max_nonces` nonces, in whole groups.
+/// From one work-group for each compute unit up to `max_nonces`, in whole groups.
 pub fn launch_sizes(info: &DeviceInfo, nonces_per_group: usize, max_nonces: usize) -> RangeInclusive<u32> {
     let groups = (max_nonces / nonces_per_group).max(1);
     (groups.min(info.compute_units) * nonces_per_group) as u32..=(groups * nonces_per_group) as u32

@@ -1,4 +1,4 @@
-//! A queue, and the buffer in which its launch reports.
+//! A command queue, and the buffer in which its launch reports finds.
 
 use super::Plan;
 use crate::{

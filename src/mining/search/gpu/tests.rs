@@ -1,4 +1,4 @@
-//! Launches that end early, and devices that are not at hand: AMD's, small ones, and ones whose compiler is wrong.
+//! Launches that end early, and simulated devices: AMD's and small ones.
 
 use super::*;
 use crate::{
@@ -50,7 +50,7 @@ fn the_amd_path_compiles_for_amdgcn() {
         let config = fast_config(&info, algorithm);
         let common = config.common_source(&as_amd(&info));
         let assembly = amdgcn_assembly(&config.kernels.source(common, &config));
-        // With a DAG, this source only builds it, and the algorithm's own tests take the search.
+        // For ProgPoW this source only builds the DAG. Its own tests cover the search kernel.
         assert!(assembly.contains("amd_bitalign") || algorithm.schedule.is_some());
     }
 }
@@ -109,7 +109,7 @@ fn a_void_launch_is_cancelled_and_spoils_no_other() {
     // Its own finds are about 500, so only the cancelling write can have made the count overflow.
     let Slot { queue, finds, .. } = &searcher.slots[0];
     assert!(queue.read(finds, 1).unwrap()[0] > FIND_CAPACITY);
-    // This one takes over the void launch's buffer.
+    // This launch reuses the cancelled launch's buffer.
     searcher.start(&known_scan.scan).unwrap();
     for _ in 0..IN_FLIGHT {
         known_scan.check(&searcher.finish_unless(&|| false).unwrap().unwrap()).unwrap();

@@ -1,4 +1,4 @@
-//! The plain code and every kernel against outside values. `docs/kawpow.md` says which test covers which fault.
+//! The reference code and every kernel against outside values. `docs/kawpow.md` says which test covers which fault.
 
 mod kernels;
 mod plain;
@@ -62,7 +62,7 @@ fn named(name: &str) -> Algorithm {
     algorithm::all().find(|algorithm| algorithm.name == name).unwrap()
 }
 
-/// A KawPow era whose DAG any device builds in a moment.
+/// A KawPow dataset whose DAG any device builds in a moment.
 fn short(epoch: u32, period: u32, rows: u32) -> DatasetKey {
     DatasetKey { algorithm: KAWPOW, epoch, period, rows }
 }

@@ -81,7 +81,7 @@ fn heights_that_jump_about_while_the_dag_is_built_hold_up_no_period() {
 #[ignore = "slow: tests/run --full"]
 fn full_the_old_dag_is_freed_first_but_not_for_one_that_cannot_fit() {
     let mut info = opencl_device();
-    // Two caches of 16 MiB, which stand in for the DAG on a device that computes its rows, do not fit.
+    // This device holds a light cache of 16 MiB in place of a DAG, and two of those do not fit.
     info.memory = 30 << 20;
     let (mut searcher, [first, second]) =
         (default_searcher(&info, KAWPOW), [0, 7500].map(|height| DatasetKey::at(KAWPOW, height).unwrap()));
