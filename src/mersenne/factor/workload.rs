@@ -3,12 +3,11 @@
 use super::{
     Assignment, TrialFactoring,
     assignment::MEASURE,
-    device::{Arithmetic, KernelConfig, ROUND, Searcher},
+    device::{Arithmetic, KernelConfig, NEEDS_OPENCL, ROUND, Searcher},
     level::Level,
 };
 use crate::{
     compute::{BenchReport, Benchmark, ProblemSize, TestReport, Workload},
-    mersenne::arith::fft::NEEDS_OPENCL,
     rig::{Device, DeviceContext, RunState, params::Choices},
     status::Rate,
 };

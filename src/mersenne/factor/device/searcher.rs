@@ -1,19 +1,16 @@
 //! Keeps a device busy with checked launches.
 
 use super::{
-    Arithmetic, KernelConfig, Plan,
+    Arithmetic, KernelConfig, NEEDS_OPENCL, Plan,
     checks::{Canary, check},
     kernels::{Kernels, MAX_ROWS},
     known_factors::KnownFactorTest,
 };
 use crate::{
     compute::{IN_FLIGHT, Pipeline},
-    mersenne::{
-        arith::fft::NEEDS_OPENCL,
-        factor::{
-            assignment::MEASURE,
-            level::{Batch, BatchLimit, Level},
-        },
+    mersenne::factor::{
+        assignment::MEASURE,
+        level::{Batch, BatchLimit, Level},
     },
     rig::{DeviceContext, params::Choices},
 };
