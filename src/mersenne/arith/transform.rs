@@ -5,12 +5,8 @@ use super::{
     fft::{FftArith, FftOptions, MEASURE, PARAMS, Plan, ensure_fp64, fp64_device},
 };
 use crate::{
-    compute::{
-        FailedCheck, MAX_FAILURES, Tunable, Variant, {self},
-    },
-    opencl::{
-        DeviceInfo, {self},
-    },
+    compute::{self, FailedCheck, MAX_FAILURES, Tunable, Variant},
+    opencl::{self, DeviceInfo},
     rig::{
         DeviceContext,
         params::{Choices, TuningParam},

@@ -1,17 +1,11 @@
 //! An assignment that has been taken up: its search, and the checkpoint that follows it.
 
-use super::{
-    assignment::Assignment,
-    checkpoint,
-    checkpoint::{Checkpoint, CheckpointFile},
-    mfaktc, result,
-    search::Search,
-};
+use super::{assignment::Assignment, checkpoint, checkpoint::Checkpoint, mfaktc, result, search::Search};
 use crate::mersenne::queue::{ActiveAssignment, AssignmentLock, Folder, FolderWork, ResultState, TaskShared};
 use anyhow::Result;
 use jiff::Timestamp;
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
     thread,
     time::{Duration, Instant},
@@ -25,27 +19,18 @@ const CLOSING_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub struct ActiveFactoring {
     pub search: Arc<Search>,
-    file: CheckpointFile,
+    folder: PathBuf,
     /// As it is on disk.
     pub saved: Checkpoint,
     saved_at: Instant,
+    _lock: AssignmentLock,
 }
 
 impl ActiveFactoring {
-    fn save(&mut self, checkpoint: Checkpoint) -> Result<()> {
-        if checkpoint != self.saved {
-            self.file.save(&checkpoint)?;
-            self.saved = checkpoint;
-        }
-        self.saved_at = Instant::now();
-        Ok(())
-    }
-
     /// A new factor is saved at once.
     pub fn save_if_due(&mut self) -> Result<()> {
-        let findings = self.search.findings();
-        if self.saved_at.elapsed() >= SAVE_EVERY || findings.factors != self.saved.findings.factors {
-            self.save(Checkpoint { findings, ..self.saved.clone() })?;
+        if self.saved_at.elapsed() >= SAVE_EVERY || self.search.findings().factors != self.saved.findings.factors {
+            self.save_result_state(self.saved.result.clone())?;
         }
         Ok(())
     }
@@ -57,14 +42,14 @@ impl ActiveFactoring {
         while self.search.has_work_under_way() && began.elapsed() < CLOSING_TIMEOUT {
             thread::sleep(Duration::from_millis(5));
         }
-        self.save(Checkpoint { findings: self.search.findings(), ..self.saved.clone() })
+        self.save_result_state(self.saved.result.clone())
     }
 }
 
 impl ActiveAssignment for ActiveFactoring {
     type Assignment = Assignment;
 
-    const RESULTS_FILE: &str = result::RESULTS_FILE;
+    const RESULTS_FILE: &str = "results.json.txt";
     const ADVICE_IF_LOCKED: &str = "; to share it among cards, give one command every --device";
 
     fn file_name(assignment: Assignment) -> String {
@@ -77,20 +62,19 @@ impl ActiveAssignment for ActiveFactoring {
 
     fn open(work: &FolderWork, is_single: bool, assignment: Assignment, lock: AssignmentLock) -> Result<Self> {
         Folder(work.folder.clone()).check_writable(Self::RESULTS_FILE)?;
-        let file = CheckpointFile::new(&work.folder, assignment, lock);
-        let saved = match file.load()? {
+        let saved = match checkpoint::load(&work.folder, assignment)? {
             Some(saved) => saved,
             None => {
                 let mfaktcs_folder = if is_single { Path::new("") } else { &work.folder };
                 let findings = mfaktc::take_over(mfaktcs_folder, assignment).unwrap_or_default();
                 let first = Checkpoint { findings, ..Checkpoint::default() };
                 // A disk that is full or read-only should show before the work, and not after it.
-                file.save(&first)?;
+                checkpoint::save(&work.folder, assignment, &first)?;
                 first
             }
         };
         let search = Arc::new(Search::new(assignment, saved.findings.clone()));
-        Ok(Self { search, file, saved, saved_at: Instant::now() })
+        Ok(Self { search, folder: work.folder.clone(), saved, saved_at: Instant::now(), _lock: lock })
     }
 
     fn assignment(&self) -> Assignment {
@@ -109,13 +93,19 @@ impl ActiveAssignment for ActiveFactoring {
         &self.saved.result
     }
 
+    /// Saves the latest findings too.
     fn save_result_state(&mut self, result: ResultState) -> Result<()> {
-        self.save(Checkpoint { findings: self.search.findings(), result })
+        let checkpoint = Checkpoint { findings: self.search.findings(), result };
+        if checkpoint != self.saved {
+            checkpoint::save(&self.folder, self.assignment(), &checkpoint)?;
+        }
+        (self.saved, self.saved_at) = (checkpoint, Instant::now());
+        Ok(())
     }
 
     fn close(&self, shared: &TaskShared) -> Result<()> {
-        self.file.delete()?;
         let assignment = self.assignment();
+        checkpoint::store(&self.folder, assignment).delete()?;
         let factors = result::prime_factors(assignment, &self.saved.findings.factors).len();
         let found = match factors {
             0 => "no factor".into(),

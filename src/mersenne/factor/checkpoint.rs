@@ -3,14 +3,14 @@
 use super::{Assignment, modular, search::Findings};
 use crate::{
     mersenne::{
-        queue::{AssignmentLock, CheckpointStore, OtherVersion, ResultState},
+        queue::{CheckpointStore, ResultState, entries_of, parse_versioned},
         signature::crc,
     },
     platform::storage,
 };
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use std::{fs, ops::Range, path::Path};
+use std::{ops::Range, path::Path};
 
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 4 << 20;
@@ -36,53 +36,31 @@ struct Stored {
     result: ResultState,
 }
 
-/// Whoever has it is alone at work on its assignment.
-pub struct CheckpointFile {
-    checkpoints: CheckpointStore,
-    pub assignment: Assignment,
-    _lock: AssignmentLock,
-}
-
 pub fn file_name(Assignment { exponent, bitlo, bithi }: Assignment) -> String {
     format!("M{exponent}_{bitlo}-{bithi}{ENDING}")
 }
 
-impl CheckpointFile {
-    pub fn new(folder: &Path, assignment: Assignment, lock: AssignmentLock) -> Self {
-        Self {
-            checkpoints: CheckpointStore::new(folder.join(file_name(assignment)), &[OLDER]),
-            assignment,
-            _lock: lock,
-        }
-    }
+pub fn store(folder: &Path, assignment: Assignment) -> CheckpointStore {
+    CheckpointStore::new(folder.join(file_name(assignment)), &[OLDER])
+}
 
-    pub fn load(&self) -> Result<Option<Checkpoint>> {
-        self.checkpoints.load(MAX_BYTES, |bytes| {
-            let (assignment, checkpoint) = decode(bytes)?;
-            ensure!(assignment == self.assignment, "it is for {assignment}");
-            Ok(checkpoint)
-        })
-    }
-
-    pub fn save(&self, checkpoint: &Checkpoint) -> Result<()> {
-        self.checkpoints.save(encode(self.assignment, checkpoint)?.as_bytes())
-    }
-
-    pub fn delete(&self) -> Result<()> {
-        self.checkpoints.delete()
-    }
+pub fn load(folder: &Path, wanted: Assignment) -> Result<Option<Checkpoint>> {
+    store(folder, wanted).load(MAX_BYTES, |bytes| {
+        let (assignment, checkpoint) = decode(bytes)?;
+        ensure!(assignment == wanted, "it is for {assignment}");
+        Ok(checkpoint)
+    })
 }
 
 /// The assignments whose checkpoints hold a result.
 pub fn with_results(folder: &Path) -> Vec<Assignment> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path());
     let older = format!(".{OLDER}");
-    let own = paths.filter(|path| path.to_string_lossy().trim_end_matches(&older).ends_with(ENDING));
+    let own = entries_of(folder).filter(|path| path.to_string_lossy().trim_end_matches(&older).ends_with(ENDING));
     let sound = own.filter_map(|path| decode(&storage::read_plain_bytes(&path, MAX_BYTES).ok()?).ok());
     sound.filter(|(_, checkpoint)| checkpoint.result.line.is_some()).map(|(assignment, _)| assignment).collect()
 }
 
-fn encode(assignment: Assignment, Checkpoint { findings, result }: &Checkpoint) -> Result<String> {
+pub fn save(folder: &Path, assignment: Assignment, Checkpoint { findings, result }: &Checkpoint) -> Result<()> {
     let line = serde_json::to_string(&Stored {
         version: VERSION,
         assignment,
@@ -90,16 +68,14 @@ fn encode(assignment: Assignment, Checkpoint { findings, result }: &Checkpoint) 
         factors: findings.factors.iter().map(u128::to_string).collect(),
         result: result.clone(),
     })?;
-    Ok(format!("{line}\n{}\n", crc(&line)))
+    store(folder, assignment).save(format!("{line}\n{}\n", crc(&line)).as_bytes())
 }
 
 fn decode(bytes: &[u8]) -> Result<(Assignment, Checkpoint)> {
     let text = String::from_utf8_lossy(bytes);
     let [line, sum] = Vec::from_iter(text.lines())[..] else { anyhow::bail!("it does not have two lines") };
     ensure!(sum == crc(line), "its checksum is wrong");
-    let fields: serde_json::Value = serde_json::from_str(line)?;
-    ensure!(fields["version"] == VERSION, OtherVersion { found: fields["version"].clone(), known: VERSION });
-    let Stored { assignment, done, factors, result, .. } = serde_json::from_value(fields)?;
+    let Stored { assignment, done, factors, result, .. } = parse_versioned(line.as_bytes(), VERSION)?;
     let assignment = Assignment::new(assignment.exponent.into(), assignment.bitlo.into(), assignment.bithi.into())?;
     let done =
         done.iter().map(|[start, end]| Ok(start.parse()?..end.parse()?)).collect::<Result<Vec<Range<u128>>>>()?;

@@ -1,9 +1,12 @@
 //! Gives all of a task's devices the same assignment, and saves its checkpoint.
 
-use super::{active::ActiveFactoring, assignment::Assignment, shared::FactorShared};
-use crate::mersenne::queue::{ActiveAssignment, Dispatcher, MAX_STUCK, WorkQueue};
+use super::{active::ActiveFactoring, assignment::Assignment, task::FactorShared};
+use crate::{
+    mersenne::queue::{ActiveAssignment, Dispatcher, MAX_STUCK, WorkQueue},
+    status::Eta,
+};
 use anyhow::Result;
-use std::{mem, sync::Arc};
+use std::{mem, sync::Arc, time::Instant};
 use tracing::{info, warn};
 
 type Queue = WorkQueue<ActiveFactoring>;
@@ -13,11 +16,12 @@ pub struct FactorDispatcher {
     current: Option<ActiveFactoring>,
     /// Those that are complete or have lost their line, until their checkpoints are written.
     ended: Vec<ActiveFactoring>,
+    eta: Eta,
 }
 
 impl FactorDispatcher {
     pub fn new(shared: Arc<FactorShared>) -> Self {
-        Self { shared, current: None, ended: Vec::new() }
+        Self { shared, current: None, ended: Vec::new(), eta: Eta::default() }
     }
 
     /// Keeps the assignment for another try if its checkpoint cannot be written.
@@ -79,7 +83,16 @@ impl Dispatcher<ActiveFactoring> for FactorDispatcher {
     }
 
     fn publish(&mut self) -> Option<String> {
-        self.shared.publish(self.current.as_ref().map(|active| &active.search).filter(|search| !search.is_complete()));
+        let search = self.current.as_ref().map(|active| &active.search).filter(|search| !search.is_complete());
+        *self.shared.search.lock() = search.cloned();
+        *self.shared.task.status.progress.lock() = search.map(|search| {
+            let (done, whole) = search.credit();
+            self.eta.update(done, whole, search.has_work_under_way(), Instant::now())
+        });
+        if search.is_none() {
+            self.eta.skip_gap();
+        }
+        self.shared.task.note(|assignments| assignments.current = search.map(|search| search.assignment.to_string()));
         None
     }
 
@@ -88,7 +101,8 @@ impl Dispatcher<ActiveFactoring> for FactorDispatcher {
     }
 
     fn stop(&mut self, _: &mut Queue) -> Result<()> {
-        self.shared.publish(None);
+        let current = self.current.take();
+        self.publish();
         let prefix = self.shared.task.status.log_prefix();
         let save = |mut active: ActiveFactoring| {
             active.suspend()?;
@@ -96,6 +110,6 @@ impl Dispatcher<ActiveFactoring> for FactorDispatcher {
             info!("{prefix}{} is saved at {:.1}%", active.assignment(), 100.0 * done / whole);
             Ok(())
         };
-        self.current.take().into_iter().chain(self.ended.drain(..)).map(save).fold(Ok(()), Result::and)
+        current.into_iter().chain(self.ended.drain(..)).map(save).fold(Ok(()), Result::and)
     }
 }

@@ -11,11 +11,8 @@ mod dispatcher;
 mod level;
 mod mfaktc;
 mod modular;
-
 mod result;
 mod search;
-mod shared;
-
 mod task;
 #[cfg(test)]
 mod tests;

@@ -6,8 +6,6 @@ use jiff::Timestamp;
 use serde::Serialize;
 use std::collections::BTreeSet;
 
-pub const RESULTS_FILE: &str = "results.json.txt";
-
 #[derive(Serialize)]
 struct Fields {
     exponent: u32,

@@ -1,14 +1,15 @@
 //! Trial factoring as a task of the rig.
 
 use super::{
-    Assignment, assignment::MEASURE, device::NEEDS_OPENCL, dispatcher::FactorDispatcher, shared::FactorShared,
+    Assignment, assignment::MEASURE, device::NEEDS_OPENCL, dispatcher::FactorDispatcher, search::Search,
     worker::FactorWorker,
 };
 use crate::{
-    mersenne::queue::{Entry, FolderWork, GimpsKind, GimpsTask, Single, WorkQueue},
+    mersenne::queue::{Entry, FolderWork, GimpsKind, GimpsTask, Single, TaskShared, WorkQueue},
     rig::{Device, Task, Worker},
     status::TaskStatus,
 };
+use parking_lot::Mutex;
 use std::{sync::Arc, time::Duration};
 
 pub static FACTORING: GimpsKind = GimpsKind {
@@ -16,10 +17,22 @@ pub static FACTORING: GimpsKind = GimpsKind {
     title: Assignment::JOB,
     needs_opencl: NEEDS_OPENCL,
     in_folder: |name, work| task(name, work.clone(), None),
-
     // With the flush of the log, a stop stays under three seconds.
     stop_timeout: Duration::from_millis(2400),
 };
+
+/// What the dispatcher shares with the workers.
+pub struct FactorShared {
+    pub task: Arc<TaskShared>,
+    /// The search that every device should work on.
+    pub search: Mutex<Option<Arc<Search>>>,
+}
+
+impl FactorShared {
+    pub fn new(name: &str) -> Arc<Self> {
+        Arc::new(Self { task: TaskShared::new(name, MEASURE), search: Mutex::default() })
+    }
+}
 
 /// For a command that was given one assignment.
 pub fn of_one(work: FolderWork, single: Single<Assignment>) -> GimpsTask {
@@ -27,7 +40,7 @@ pub fn of_one(work: FolderWork, single: Single<Assignment>) -> GimpsTask {
 }
 
 fn task(name: &str, work: FolderWork, single: Option<Single<Assignment>>) -> GimpsTask {
-    let shared = Arc::new(FactorShared::new(name));
+    let shared = FactorShared::new(name);
     GimpsTask::new(shared.clone(), WorkQueue::new(shared.task.clone(), work, single), FactorDispatcher::new(shared))
 }
 
@@ -37,7 +50,7 @@ impl Task for FactorShared {
     }
 
     fn has_work(&self, device: &Device) -> bool {
-        device.opencl().is_some() && self.search().is_some()
+        device.opencl().is_some() && self.search.lock().is_some()
     }
 
     fn worker(self: Arc<Self>, _: &Device) -> Box<dyn Worker> {

@@ -6,7 +6,7 @@ use super::{
     device::{ROUND, Searcher},
     modular,
     search::Lease,
-    shared::FactorShared,
+    task::FactorShared,
 };
 use crate::{
     compute,
@@ -40,7 +40,7 @@ impl Worker for FactorWorker {
             let search = match ctx.run_state() {
                 RunState::Stop => return Ok(Ended::Stopped),
                 RunState::Idle => None,
-                RunState::Run => self.shared.search(),
+                RunState::Run => self.shared.search.lock().clone(),
             };
             let lease = search.as_ref().and_then(|search| Some((search.lease(ctx.status())?, search.assignment)));
             if let Some((lease, assignment)) = lease {
@@ -92,12 +92,11 @@ impl FactorWorker {
     fn announce(&self, ctx: &DeviceContext, factor: u128, Assignment { exponent, .. }: Assignment) {
         let parts = Vec::from_iter(modular::split(factor, exponent).iter().map(u128::to_string));
         let nature = if parts.len() > 1 { format!("which is {}", parts.join(" * ")) } else { "a prime".into() };
-        let (task, device, log_prefix) =
-            (&self.shared.task.status.name, &ctx.status().id, self.shared.task.status.log_prefix());
-        let factor = factor.to_string();
+        let (status, device, factor) = (&self.shared.task.status, &ctx.status().id, factor.to_string());
+        let (task, prefix) = (&status.name, status.log_prefix());
         info!(
             event = "factor",
-            task, device, exponent, factor, "{log_prefix}M{exponent} has the factor {factor}, {nature}"
+            task, device, exponent, factor, "{prefix}M{exponent} has the factor {factor}, {nature}"
         );
     }
 }

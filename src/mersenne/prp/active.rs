@@ -12,7 +12,7 @@ use crate::{
         arith::residue::{Residue, byte_length},
         queue::{
             ActiveAssignment, AssignmentLock, CheckpointStore, Folder, FolderWork, ResultState, TaskShared,
-            create_folder, create_writable_folder, unless_absent,
+            create_folder, create_writable_folder, entries_of, unless_absent,
         },
     },
     platform::storage,
@@ -48,16 +48,8 @@ pub struct ActivePrp {
     _lock: AssignmentLock,
 }
 
-fn folder_name(Assignment { exponent, squarings }: Assignment) -> String {
-    format!("M{exponent}{}.{ENDING}", squarings.map_or(String::new(), |squarings| format!("-cert-{squarings}")))
-}
-
 fn checkpoints(folder: &Path) -> CheckpointStore {
     CheckpointStore::new(folder.join(CHECKPOINT), &OLDER)
-}
-
-fn entries_of(home: &Path) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(home).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// The folders that were kept for probable primes.
@@ -66,26 +58,10 @@ pub fn probable_primes_in(home: &Path) -> Vec<PathBuf> {
     entries_of(home).filter(|path| is_kept(path) && path.is_dir()).collect()
 }
 
-/// Also deletes what is left of folders that were being deleted.
-fn finished_in(home: &Path) -> Vec<Assignment> {
-    let entries = Vec::from_iter(entries_of(home));
-    let ending_in = |ending| entries.iter().filter(move |path| path.extension().is_some_and(|own| own == ending));
-    ending_in(SPENT).for_each(|folder| drop(fs::remove_dir_all(folder)));
-    let head_in = |folder: &PathBuf| {
-        let (newest, mut start) = (checkpoints(folder).newest()?, Vec::new());
-        fs::File::open(newest).ok()?.take(MAX_EXTRA_BYTES).read_to_end(&mut start).ok()?;
-        let (head, _) = checkpoint::decode_head(&start).ok()?;
-        folder.ends_with(folder_name(head.assignment)).then_some(head)
-    };
-    Vec::from_iter(
-        ending_in(ENDING).filter_map(head_in).filter_map(|head| head.record.outcome.and(Some(head.assignment))),
-    )
-}
-
 impl ActivePrp {
     /// Without a `proof_power`, a test keeps the one that it began with.
     pub fn load(home: &Path, assignment: Assignment, lock: AssignmentLock, proof_power: Option<u32>) -> Result<Self> {
-        let (folder, exponent) = (home.join(folder_name(assignment)), assignment.exponent);
+        let (folder, exponent) = (home.join(Self::file_name(assignment)), assignment.exponent);
         let max_bytes = byte_length(exponent) as u64 + MAX_EXTRA_BYTES;
         let saved = checkpoints(&folder).load(max_bytes, |bytes| checkpoint::decode(assignment, bytes))?;
         let Checkpoint { state, mut record } = match saved {
@@ -118,7 +94,7 @@ impl ActivePrp {
         if self.record.outcome.is_some() {
             return Ok(());
         }
-        Folder(self.home.clone()).check_writable(result::RESULTS_FILE)?;
+        Folder(self.home.clone()).check_writable(Self::RESULTS_FILE)?;
         if self.record.proof_power > 0 {
             let (proofs, needed) =
                 (self.home.join(PROOF_FOLDER), Proof::file_bytes(self.assignment.exponent, self.record.proof_power));
@@ -175,11 +151,8 @@ impl ActivePrp {
     fn remove_files(&self) -> Result<Option<PathBuf>> {
         let (exponent, is_kept) = (self.assignment.exponent, self.is_probable_prime());
         let last_name = if is_kept {
-            let again = (2..).map(|count| format!("-{count}"));
-            let mut names = [String::new()]
-                .into_iter()
-                .chain(again)
-                .map(|count| self.home.join(format!("M{exponent}{KEPT}{count}")));
+            let suffixes = [String::new()].into_iter().chain((2..).map(|count| format!("-{count}")));
+            let mut names = suffixes.map(|suffix| self.home.join(format!("M{exponent}{KEPT}{suffix}")));
             names.find(|name| !name.exists()).unwrap_or_default()
         } else {
             self.folder.with_extension(SPENT)
@@ -203,14 +176,25 @@ impl ActivePrp {
 impl ActiveAssignment for ActivePrp {
     type Assignment = Assignment;
 
-    const RESULTS_FILE: &str = result::RESULTS_FILE;
+    const RESULTS_FILE: &str = "results.txt";
 
-    fn file_name(assignment: Assignment) -> String {
-        folder_name(assignment)
+    fn file_name(Assignment { exponent, squarings }: Assignment) -> String {
+        format!("M{exponent}{}.{ENDING}", squarings.map_or(String::new(), |squarings| format!("-cert-{squarings}")))
     }
 
-    fn finished_in(folder: &Path) -> Vec<Assignment> {
-        finished_in(folder)
+    /// Also deletes what is left of folders that were being deleted.
+    fn finished_in(home: &Path) -> Vec<Assignment> {
+        let entries = Vec::from_iter(entries_of(home));
+        let ending_in = |ending| entries.iter().filter(move |path| path.extension().is_some_and(|own| own == ending));
+        ending_in(SPENT).for_each(|folder| drop(fs::remove_dir_all(folder)));
+        let if_finished = |folder: &PathBuf| {
+            let (newest, mut start) = (checkpoints(folder).newest()?, Vec::new());
+            fs::File::open(newest).ok()?.take(MAX_EXTRA_BYTES).read_to_end(&mut start).ok()?;
+            let (head, _) = checkpoint::decode_head(&start).ok()?;
+            (head.record.outcome.is_some() && folder.ends_with(Self::file_name(head.assignment)))
+                .then_some(head.assignment)
+        };
+        ending_in(ENDING).filter_map(if_finished).collect()
     }
 
     fn open(work: &FolderWork, _: bool, assignment: Assignment, lock: AssignmentLock) -> Result<Self> {

@@ -5,7 +5,7 @@
 use super::{Assignment, MAX_POWER, assignment::check_exponent, gerbicz::State};
 use crate::mersenne::{
     arith::residue::Residue,
-    queue::{OtherVersion, ResultState},
+    queue::{ResultState, parse_versioned},
 };
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -96,9 +96,7 @@ pub fn encode(assignment: Assignment, state: &State, record: &Record) -> Result<
 /// From the start of a file. Returns the rest as well.
 pub fn decode_head(bytes: &[u8]) -> Result<(Head, &[u8])> {
     let end = bytes.iter().position(|&byte| byte == b'\n').context("it has no first line")?;
-    let fields: serde_json::Value = serde_json::from_slice(&bytes[..end])?;
-    ensure!(fields["version"] == VERSION, OtherVersion { found: fields["version"].clone(), known: VERSION });
-    let head: Head = serde_json::from_value(fields)?;
+    let head: Head = parse_versioned(&bytes[..end], VERSION)?;
     check_exponent(head.assignment.exponent.into())?;
     Ok((head, &bytes[end + 1..]))
 }

@@ -1,6 +1,9 @@
 //! What a device's thread needs while it works on an assignment: its orders, and a way to speak of its files.
 
-use super::shared::{PrpShared, WorkerSlot};
+use super::{
+    gerbicz::Observer,
+    shared::{PrpShared, SlotProgress, WorkerSlot},
+};
 use crate::{
     mersenne::{
         arith::{fft::Stopped, residue::HostMemoryError},
@@ -30,7 +33,17 @@ pub struct WorkerContext<'a> {
     pub slot: &'a WorkerSlot,
 }
 
+impl Observer for WorkerContext<'_> {
+    fn has_reached(&mut self, _: u32) -> bool {
+        self.slot.is_wanted()
+    }
+}
+
 impl WorkerContext<'_> {
+    pub fn with_progress<T>(&self, visit: impl FnOnce(&mut SlotProgress) -> T) -> Option<T> {
+        self.slot.with_progress(visit)
+    }
+
     pub fn task(&self) -> &str {
         &self.shared.task.status.name
     }
@@ -48,7 +61,7 @@ impl WorkerContext<'_> {
     /// Logs each problem once, and shows it in the status for as long as it lasts.
     pub fn note_problem(&self, problem: Option<&anyhow::Error>, remedy: &str) {
         let problem = problem.map(|problem| format!("{problem:#}"));
-        if self.slot.with_progress(|report| mem::replace(&mut report.problem, problem.clone())).flatten() != problem {
+        if self.with_progress(|report| mem::replace(&mut report.problem, problem.clone())).flatten() != problem {
             match problem {
                 Some(problem) => error!("{}{problem}; {remedy}", self.log_prefix()),
                 None => info!("{}the files can be used again", self.log_prefix()),

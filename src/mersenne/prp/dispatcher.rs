@@ -1,9 +1,7 @@
 //! Gives each of a task's devices an assignment of its own. The devices save their checkpoints themselves.
 
 use super::{
-    active::{
-        ActivePrp, {self},
-    },
+    active::{self, ActivePrp},
     assignment::Assignment,
     shared::{PrpShared, SlotState, WorkerSlot},
 };

@@ -12,7 +12,6 @@ mod dispatcher;
 mod finalize;
 mod gerbicz;
 mod one_off;
-
 mod proof;
 mod proof_residues;
 mod repair;

@@ -22,30 +22,19 @@ impl Observer for ProgressObserver<'_> {
     }
 }
 
-fn res64_of(
-    ctx: &DeviceContext,
-    exponent: u32,
-    work: impl FnOnce(&mut CheckedSquarer) -> Result<Residue>,
-) -> Result<String> {
-    let mut squarer = CheckedSquarer::new(plan_for(ctx, exponent, 0, 0)?, 0);
-    let residue = work(&mut squarer);
-    squarer.release(ctx);
-    Ok(residue?.hex(64))
-}
-
 pub fn res64_at(ctx: &DeviceContext, exponent: u32, iteration: u32, show: Show) -> Result<String> {
     let start = State::first(exponent);
-    res64_of(ctx, exponent, |squarer| {
-        Ok(squarer.reach(ctx, start, iteration, &mut ProgressObserver(show, iteration))?.residue)
+    CheckedSquarer::scoped(ctx, plan_for(ctx, exponent, 0, 0)?, |squarer| {
+        Ok(squarer.reach(ctx, start, iteration, &mut ProgressObserver(show, iteration))?.residue.hex(64))
     })
 }
 
 /// Returns the res64 of the result that it proves.
 pub fn verify_proof(ctx: &DeviceContext, proof: &Proof, show: Show) -> Result<String> {
-    res64_of(ctx, proof.exponent, |squarer| {
+    CheckedSquarer::scoped(ctx, plan_for(ctx, proof.exponent, 0, 0)?, |squarer| {
         let result = proof::verify(squarer, ctx, proof, &mut ProgressObserver(show, proof.squarings()))?;
         let verdict = if result == Residue::small(proof.exponent, 1) { "a probable prime" } else { "composite" };
         info!("the proof is valid: M{} is {verdict}, and the res64 of its test follows", proof.exponent);
-        Ok(result)
+        Ok(result.hex(64))
     })
 }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     mersenne::{
         arith::residue::{Residue, byte_length},
-        queue::create_folder,
+        queue::{create_folder, entries_of},
     },
     platform::storage,
     util::text,
@@ -41,8 +41,7 @@ pub struct ProofResidues {
 }
 
 fn stored_in(folder: &Path) -> BTreeSet<u32> {
-    let files = fs::read_dir(folder).into_iter().flatten().flatten();
-    files.filter_map(|file| file.file_name().to_str()?.strip_prefix(PREFIX)?.parse().ok()).collect()
+    entries_of(folder).filter_map(|path| path.file_name()?.to_str()?.strip_prefix(PREFIX)?.parse().ok()).collect()
 }
 
 /// The power that the files in this folder were stored for, if there are any.
@@ -123,9 +122,8 @@ impl ProofResidues {
 
     /// Frees the files that only a higher power needs.
     pub fn remove_spare(&mut self) {
-        for iteration in
-            Vec::from_iter(self.stored.extract_if(.., |iteration| self.proof_points.binary_search(iteration).is_err()))
-        {
+        let spare = self.stored.extract_if(.., |iteration| self.proof_points.binary_search(iteration).is_err());
+        for iteration in Vec::from_iter(spare) {
             let _ = fs::remove_file(self.path(iteration));
         }
     }

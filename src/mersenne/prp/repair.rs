@@ -6,9 +6,9 @@
 
 use super::{
     context::WorkerContext,
-    gerbicz::{Observer, State},
+    gerbicz::State,
     proof_residues::{ProofResidues, is_for_lack_of_room},
-    squarer::CheckedSquarer,
+    run::PrpRun,
 };
 use crate::mersenne::arith::{Register, residue::Residue};
 use anyhow::Result;
@@ -19,12 +19,6 @@ const EARLIER: Register = 0;
 const LATER: Register = 1;
 const NEXT: Register = 2;
 
-pub struct Repair<'a> {
-    pub worker: WorkerContext<'a>,
-    pub squarer: &'a mut CheckedSquarer,
-    pub residues: &'a mut ProofResidues,
-}
-
 /// The proof is worth more than the device's time, so this waits for the disk.
 pub fn keep(worker: WorkerContext, residues: &mut ProofResidues, state: &State) -> Result<()> {
     let Err(problem) = residues.keep(state) else { return Ok(()) };
@@ -34,19 +28,11 @@ pub fn keep(worker: WorkerContext, residues: &mut ProofResidues, state: &State) 
     worker.retry(|| residues.keep(state))
 }
 
-impl Observer for WorkerContext<'_> {
-    fn has_reached(&mut self, _: u32) -> bool {
-        self.slot.is_wanted()
-    }
-}
-
-impl Repair<'_> {
+impl PrpRun<'_> {
     /// Recomputes each residue after `start`, and up to the step `end`, that is missing or damaged.
     pub fn fill_gaps(&mut self, start: &State, end: u32) -> Result<()> {
         let (mut previous, mut is_in_gap) = (start.clone(), false);
-        while let Some(iteration) =
-            self.residues.next_proof_point(previous.iteration).filter(|&iteration| iteration <= end)
-        {
+        while let Some(iteration) = self.residues.next_proof_point(previous.iteration).filter(|&point| point <= end) {
             self.worker.check_stop()?;
             let loaded = self.residues.load(iteration);
             if let (Err(problem), false) = (&loaded, is_in_gap) {
@@ -62,12 +48,9 @@ impl Repair<'_> {
     pub fn furthest_right(&mut self, start: &State, last: Option<&State>) -> Result<State> {
         let end = last.map_or(self.residues.last_stored(), |last| last.iteration);
         self.fill_gaps(start, end)?;
-        let proof_points = iter::successors(self.residues.next_proof_point(start.iteration), |&iteration| {
-            self.residues.next_proof_point(iteration)
-        });
-        let iterations = Vec::from_iter(
-            proof_points.take_while(|&iteration| iteration <= end).chain(last.map(|last| last.iteration)),
-        );
+        let next = |&after: &u32| self.residues.next_proof_point(after).filter(|&point| point <= end);
+        let mut iterations = Vec::from_iter(iter::successors(next(&start.iteration), next));
+        iterations.extend(last.map(|last| last.iteration));
         // Nearly always they are all right, so the bisection tries that first.
         let (mut right, mut wrong, mut count) = (0, iterations.len() + 1, iterations.len());
         while count > right {
@@ -81,32 +64,35 @@ impl Repair<'_> {
         iterations[..right].last().map_or(Ok(start.clone()), |&iteration| self.load(iteration, last))
     }
 
-    /// Replaces each wrong residue between `start` and `last`. Returns whether there was any, and the state to go on
-    /// from, which is an earlier one than `last` if an error has spread to all that follow.
-    pub fn replace_wrong(&mut self, start: &State, last: &State) -> Result<(bool, State)> {
-        let mut right = self.furthest_right(start, Some(last))?;
+    /// Replaces each wrong residue, and returns whether there was any. If an error has spread to all that follow,
+    /// the test goes back to the last residue that is right.
+    pub fn replace_wrong_residues(&mut self) -> Result<bool> {
+        let (prefix, assignment, last) = (self.worker.log_prefix(), self.active.assignment, self.active.state.clone());
+        let mut right = self.furthest_right(&State::first(assignment.exponent), Some(&last))?;
         let was_wrong = right.iteration < last.iteration;
         while let Some(iteration) = self.residues.next_proof_point(right.iteration) {
-            warn!(
-                "{}the stored residue of iteration {iteration} is wrong; recomputing from iteration {}",
-                self.worker.log_prefix(),
-                right.iteration
-            );
+            let from = right.iteration;
+            warn!("{prefix}the stored residue of iteration {iteration} is wrong; recomputing from iteration {from}");
             let replaced = self.recompute(right, iteration)?;
-            right = self.furthest_right(&replaced, Some(last))?;
+            right = self.furthest_right(&replaced, Some(&last))?;
             if right.iteration == iteration {
                 break;
             }
         }
-        Ok((was_wrong, right))
+        if right.iteration < last.iteration {
+            warn!("{prefix}{assignment} goes back to iteration {}, the last that is right", right.iteration);
+        }
+        self.active.record.refuted = false;
+        self.go_on_from(right);
+        Ok(was_wrong)
     }
 
     fn recompute(&mut self, from: State, iteration: u32) -> Result<State> {
-        let state = self.square(from, iteration)?;
-        keep(self.worker, self.residues, &state).map(|()| state)
+        let state = self.square_to(from, iteration)?;
+        keep(self.worker, &mut self.residues, &state).map(|()| state)
     }
 
-    fn square(&mut self, mut state: State, end: u32) -> Result<State> {
+    fn square_to(&mut self, mut state: State, end: u32) -> Result<State> {
         while state.iteration < end {
             self.worker.check_stop()?;
             self.squarer.advance(self.worker.ctx, &mut state, end, Duration::MAX, &mut self.worker)?;
@@ -140,6 +126,6 @@ impl Repair<'_> {
         }
         let arith = self.squarer.arith(ctx)?;
         let (earlier, later) = (arith.get(ctx, EARLIER)?, arith.get(ctx, LATER)?);
-        Ok(!earlier.is_zero() && self.square(State { iteration: 0, residue: earlier }, longest)?.residue == later)
+        Ok(!earlier.is_zero() && self.square_to(State { iteration: 0, residue: earlier }, longest)?.residue == later)
     }
 }

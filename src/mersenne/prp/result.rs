@@ -10,8 +10,6 @@ use jiff::Timestamp;
 use serde::Serialize;
 use sha3::{Digest, Sha3_256};
 
-pub const RESULTS_FILE: &str = "results.txt";
-
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
 struct Test<'a> {

@@ -6,12 +6,10 @@
 use super::{
     active::ActivePrp,
     context::{Stuck, WorkerContext},
-    finalize::{Refuted, finalize},
+    finalize::Refuted,
     gerbicz::{Observer, State},
     proof_residues::ProofResidues,
-    repair::{
-        Repair, {self},
-    },
+    repair,
     squarer::{CheckedSquarer, plan_for},
 };
 use crate::{
@@ -24,16 +22,16 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use std::time::{Duration, Instant};
-use tracing::{error, info, warn};
+use tracing::{error, info};
 
 /// The first checks follow each other too closely to have a line each.
 const LINE_EVERY: Duration = Duration::from_secs(10);
 
 pub struct PrpRun<'a> {
-    worker: WorkerContext<'a>,
-    active: &'a mut ActivePrp,
-    squarer: CheckedSquarer,
-    residues: ProofResidues,
+    pub worker: WorkerContext<'a>,
+    pub active: &'a mut ActivePrp,
+    pub squarer: CheckedSquarer,
+    pub residues: ProofResidues,
     /// Why the last checkpoint is not on disk.
     unsaved: Option<anyhow::Error>,
 }
@@ -53,10 +51,10 @@ impl Observer for RunObserver<'_> {
     }
 
     fn has_reached(&mut self, iteration: u32) -> bool {
-        self.worker.slot.with_progress(|report| {
+        self.worker.with_progress(|report| {
             (report.iteration, report.bytes_pending) = (iteration, self.residues.bytes_pending(iteration))
         });
-        self.worker.slot.is_wanted()
+        self.worker.has_reached(iteration)
     }
 }
 
@@ -98,40 +96,34 @@ impl<'a> PrpRun<'a> {
 
     /// Residues that are newer than the checkpoint may never have passed a check, so they get one now.
     fn resume(&mut self) -> Result<()> {
-        let (worker, assignment, saved_iteration) = (self.worker, self.active.assignment, self.active.state.iteration);
-        let (log_prefix, device) = (worker.log_prefix(), &worker.ctx.status().id);
+        let (worker, assignment, saved) = (self.worker, self.active.assignment, self.active.state.iteration);
+        let (prefix, device, last_stored) = (worker.log_prefix(), &worker.ctx.status().id, self.residues.last_stored());
         if self.active.record.refuted {
             self.replace_wrong_residues()?;
-        } else if self.residues.last_stored() > saved_iteration {
-            let place = if saved_iteration == 0 {
-                "no checkpoint, but".into()
-            } else {
-                format!("a checkpoint at iteration {saved_iteration}, and")
+        } else if last_stored > saved {
+            let place = match saved {
+                0 => "no checkpoint, but".into(),
+                _ => format!("a checkpoint at iteration {saved}, and"),
             };
-            info!(
-                "{log_prefix}{assignment} has {place} residues up to iteration {}; checking them",
-                self.residues.last_stored()
-            );
-            let mut repair = Repair { worker, squarer: &mut self.squarer, residues: &mut self.residues };
-            let right = repair.furthest_right(&self.active.state, None)?;
+            info!("{prefix}{assignment} has {place} residues up to iteration {last_stored}; checking them");
+            let right = self.furthest_right(&self.active.state.clone(), None)?;
             self.go_on_from(right);
         }
         let (iteration, power, config) =
             (self.active.state.iteration, self.residues.power, self.squarer.arith(worker.ctx)?.describe());
-        let start = if iteration == 0 {
-            format!("starting {assignment}")
-        } else {
-            format!("resuming {assignment} at iteration {iteration}")
+        let start = match iteration {
+            0 => format!("starting {assignment}"),
+            _ => format!("resuming {assignment} at iteration {iteration}"),
         };
         let proof = if power > 0 { format!(", for a proof of power {power}") } else { String::new() };
-        info!("{log_prefix}{start} on {device}{proof}; it passed the prp self-test with {config}");
+        info!("{prefix}{start} on {device}{proof}; it passed the prp self-test with {config}");
         Ok(())
     }
 
     fn finish(&mut self) -> Result<()> {
         loop {
             self.square()?;
-            match finalize(self.worker, self.active, &mut self.squarer, &mut self.residues) {
+            match self.finalize() {
                 Err(cause) if cause.is::<Refuted>() => {
                     self.worker.retry(|| self.active.amend(|record| record.refuted = true))?;
                     let blame = FailedCheck("it makes a wrong proof from residues that are right".into());
@@ -142,26 +134,8 @@ impl<'a> PrpRun<'a> {
         }
     }
 
-    /// Returns whether there was any. The test goes back to the last one that is right, if its result is not.
-    fn replace_wrong_residues(&mut self) -> Result<bool> {
-        let mut repair = Repair { worker: self.worker, squarer: &mut self.squarer, residues: &mut self.residues };
-        let (was_wrong, right) =
-            repair.replace_wrong(&State::first(self.active.assignment.exponent), &self.active.state)?;
-        if right.iteration < self.active.state.iteration {
-            warn!(
-                "{}{} goes back to iteration {}, the last that is right",
-                self.worker.log_prefix(),
-                self.active.assignment,
-                right.iteration
-            );
-        }
-        self.active.record.refuted = false;
-        self.go_on_from(right);
-        Ok(was_wrong)
-    }
-
-    fn go_on_from(&mut self, state: State) {
-        self.worker.slot.with_progress(|report| report.jump_to(state.iteration));
+    pub fn go_on_from(&mut self, state: State) {
+        self.worker.with_progress(|report| report.jump_to(state.iteration));
         self.active.state = state;
         self.save();
     }
@@ -196,7 +170,7 @@ impl<'a> PrpRun<'a> {
         let ActivePrp { state, record, .. } = self.active;
         record.errors = self.squarer.errors;
         record.set_kept_power(self.residues.power);
-        self.worker.slot.with_progress(|report| {
+        self.worker.with_progress(|report| {
             (report.iteration, report.checked, report.errors) =
                 (state.iteration, (state.iteration, state.residue.hex(64)), record.errors);
         });
@@ -228,17 +202,17 @@ impl<'a> PrpRun<'a> {
         if self.unsaved.is_some() || record.errors != self.squarer.errors || record.kept_power() > self.residues.power {
             self.save();
         }
-        let (log_prefix, assignment, iteration) =
+        let (prefix, assignment, iteration) =
             (self.worker.log_prefix(), self.active.assignment, self.active.state.iteration);
         match self.unsaved.take().map(|problem| problem.context(format!("the latest work on {assignment} is lost"))) {
             Some(loss) if self.worker.ctx.run_state() == RunState::Stop => {
                 *self.worker.shared.unsaved.lock() = Some(loss)
             }
-            Some(loss) => error!("{log_prefix}{loss:#}"),
-            None if self.worker.slot.with_progress(|report| report.is_withdrawn) == Some(true) => {
-                info!("{log_prefix}{assignment} is put aside at iteration {iteration}, because its line was removed");
+            Some(loss) => error!("{prefix}{loss:#}"),
+            None if self.worker.with_progress(|report| report.is_withdrawn) == Some(true) => {
+                info!("{prefix}{assignment} is put aside at iteration {iteration}, because its line was removed");
             }
-            None => info!("{log_prefix}{assignment} is saved at iteration {iteration}"),
+            None => info!("{prefix}{assignment} is saved at iteration {iteration}"),
         }
     }
 }

@@ -64,6 +64,14 @@ impl CheckedSquarer {
         }
     }
 
+    /// Runs `work` on a new squarer, and then frees the device's memory.
+    pub fn scoped<T>(ctx: &DeviceContext, plan: Plan, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let mut squarer = Self::new(plan, 0);
+        let result = work(&mut squarer);
+        squarer.release(ctx);
+        result
+    }
+
     /// One that has passed its self-test.
     pub fn arith(&mut self, ctx: &DeviceContext) -> Result<&mut dyn ModArith> {
         let arith = match self.arith.take() {
@@ -154,13 +162,8 @@ impl CheckedSquarer {
         CheckInterval { block, blocks: (iterations as u32).div_ceil(block).max(MIN_BLOCKS) }
     }
 
-    fn fail(
-        &mut self,
-        ctx: &DeviceContext,
-        from: u32,
-        interval: CheckInterval,
-        Mismatch { problem, fingerprint }: Mismatch,
-    ) -> Result<()> {
+    fn fail(&mut self, ctx: &DeviceContext, from: u32, interval: CheckInterval, mismatch: Mismatch) -> Result<()> {
+        let Mismatch { problem, fingerprint } = mismatch;
         let (exponent, device, to) = (self.plan.exponent, ctx.device(), from + interval.block * interval.blocks);
         self.count_error(ctx);
         error!(
@@ -178,7 +181,6 @@ impl CheckedSquarer {
             let long = lengths::name(self.plan.length);
             warn!("the very same error came twice, so {short} words are too few for M{exponent}; going on with {long}");
         }
-
         Ok(())
     }
 }

@@ -21,7 +21,6 @@ pub static PRP_TESTS: GimpsKind = GimpsKind {
     title: Assignment::JOB,
     needs_opencl: NEEDS_OPENCL,
     in_folder: |name, work| task(name, work.clone(), None),
-
     // With the flush of the log, a stop stays under five seconds.
     stop_timeout: SAVING_TIMEOUT.saturating_add(Duration::from_millis(200)),
 };

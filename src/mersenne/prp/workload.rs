@@ -40,10 +40,7 @@ fn plan(ctx: &DeviceContext, choices: &Choices, exponent: Option<u32>) -> Result
 
 /// Squares as a test does, and counts the time of the checks and their transfers.
 fn bench(ctx: &DeviceContext, plan: Plan, span: Duration) -> Result<Measured> {
-    let mut squarer = CheckedSquarer::new(plan, 0);
-    let measured = measure(ctx, &mut squarer, span);
-    squarer.release(ctx);
-    measured
+    CheckedSquarer::scoped(ctx, plan, |squarer| measure(ctx, squarer, span))
 }
 
 fn measure(ctx: &DeviceContext, squarer: &mut CheckedSquarer, span: Duration) -> Result<Measured> {

@@ -1,7 +1,8 @@
 //! A checkpoint and its older copies, whatever they hold.
 
 use crate::platform::storage;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
 use std::{
     fs, io,
     io::ErrorKind,
@@ -12,9 +13,16 @@ use tracing::error;
 /// A checkpoint that is sound, but not for this release. It is never set aside or overwritten.
 #[derive(Debug, thiserror::Error)]
 #[error("its version is {found}, and this release reads {known}")]
-pub struct OtherVersion {
-    pub found: serde_json::Value,
-    pub known: u64,
+struct OtherVersion {
+    found: serde_json::Value,
+    known: u64,
+}
+
+/// Parses a checkpoint's JSON, whose `version` must be the `known` one.
+pub fn parse_versioned<T: DeserializeOwned>(json: &[u8], known: u64) -> Result<T> {
+    let fields: serde_json::Value = serde_json::from_slice(json)?;
+    ensure!(fields["version"] == known, OtherVersion { found: fields["version"].clone(), known });
+    Ok(serde_json::from_value(fields)?)
 }
 
 /// The newest comes first.

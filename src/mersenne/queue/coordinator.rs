@@ -5,9 +5,7 @@
 use super::{ActiveAssignment, Busy, WorkQueue};
 use anyhow::{Result, anyhow};
 use std::{
-    panic::{
-        AssertUnwindSafe, {self},
-    },
+    panic::{self, AssertUnwindSafe},
     sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
 };
@@ -68,7 +66,7 @@ fn work<A: ActiveAssignment>(
     let (mut last_success, mut logged) = (Instant::now(), None);
     while !task.is_closing.load(Relaxed) {
         // No failure keeps the later steps from being taken.
-        let stepped = dispatcher.collect(queue).and(queue.report_results()).and(scan_if_due(queue, dispatcher));
+        let stepped = dispatcher.collect(queue).and(queue.report_results()).and(queue.scan_if_due(dispatcher));
         let (device_problem, prefix) = (dispatcher.publish(), task.status.log_prefix());
         let mut wait = TICK;
         match stepped {
@@ -89,15 +87,6 @@ fn work<A: ActiveAssignment>(
         }
         task.note(|assignments| assignments.problem = logged.clone().or(device_problem).or(queue.problem()));
         task.wait(wait);
-    }
-    Ok(())
-}
-
-fn scan_if_due<A: ActiveAssignment>(queue: &mut WorkQueue<A>, dispatcher: &mut impl Dispatcher<A>) -> Result<()> {
-    if queue.is_scan_due() {
-        let scan = queue.scan()?;
-        let held = dispatcher.assign(queue, &scan.listed)?;
-        queue.end_scan(scan, held, dispatcher.has_work());
     }
     Ok(())
 }

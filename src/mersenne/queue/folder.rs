@@ -1,7 +1,6 @@
 //! A folder with a work file and results.
 
 use super::{
-    Entry,
     lock::Lock,
     unless_absent,
     work_file::{ADD_FILE, WORK_FILE},
@@ -11,13 +10,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use nix::unistd::{AccessFlags, eaccess, geteuid};
 use std::{
     fs,
-    io::{
-        ErrorKind, Read, Write, {self},
-    },
+    io::{self, ErrorKind, Read, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
-use tracing::{info, warn};
 
 pub struct Folder(pub PathBuf);
 
@@ -46,20 +42,16 @@ impl Folder {
         let (_lock, path) = (Lock::take(&self.0, name)?, self.0.join(name));
         append(&path, line, may_have_landed).with_context(|| format!("cannot write {}", path.display()))
     }
-
-    /// Says that there is nothing to take up, while others work on `queued` assignments.
-    pub fn log_idle<E: Entry>(&self, log_prefix: &str, queued: usize) {
-        if let Err(absence) = self.ensure_work_file() {
-            return warn!("{log_prefix}{absence}");
-        }
-        let others = if queued > 0 { " that is free to be taken" } else { "" };
-        info!("{log_prefix}{} has no more {}{others}", self.work_file_path().display(), E::JOB);
-    }
 }
 
 /// For the files of a command that was given no folder.
 pub fn own_folder(kind: &str) -> Result<PathBuf> {
     Ok(storage::state_folder().context("there is no folder for the checkpoint; set STATE_DIRECTORY")?.join(kind))
+}
+
+/// Yields nothing if the folder cannot be read.
+pub fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 pub fn create_folder(folder: &Path) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Another user's work file or `worktodo.add` may have a writer that cannot be seen, and that outlasts reaperd. So once
 //! its lines are taken, such a file is not deleted, but kept for a while under a name that says how much was taken.
 
-use super::{late_lines::WATCH_TIME, lines::whole_lines, snapshot::Snapshot};
+use super::{entries_of, late_lines::WATCH_TIME, lines::whole_lines, snapshot::Snapshot};
 use anyhow::{Context, Result};
 use std::{
     fs,
@@ -25,16 +25,13 @@ pub fn name_for(folder: &Path, file: &Snapshot, text: &[u8]) -> PathBuf {
 }
 
 pub fn all_in(folder: &Path) -> Vec<KeptFile> {
-    let parse = |entry: fs::DirEntry| {
-        let name = entry.file_name().into_string().ok()?;
+    let parse = |path: PathBuf| {
+        let name = path.file_name()?.to_str()?;
         let mut numbers = name.strip_prefix("worktodo.")?.strip_suffix(".kept")?.split('-').skip(1);
-        Some(KeptFile {
-            path: entry.path(),
-            length: numbers.next()?.parse().ok()?,
-            taken: numbers.next()?.parse().ok()?,
-        })
+        let (length, taken) = (numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?);
+        Some(KeptFile { path, length, taken })
     };
-    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(parse).collect()
+    entries_of(folder).filter_map(parse).collect()
 }
 
 impl KeptFile {

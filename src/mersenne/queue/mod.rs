@@ -4,7 +4,6 @@
 mod active;
 mod checkpoint_store;
 mod coordinator;
-mod deferred;
 mod folder;
 mod kept_files;
 mod late_lines;
@@ -21,13 +20,12 @@ mod work_file;
 mod work_queue;
 
 pub use active::{ActiveAssignment, ResultState};
-pub use checkpoint_store::{CheckpointStore, OtherVersion, unless_absent};
+pub use checkpoint_store::{CheckpointStore, parse_versioned, unless_absent};
 pub use coordinator::{Dispatcher, RETRY_EVERY, RunMode};
-pub use deferred::MAX_STUCK;
-pub use folder::{Folder, create_folder, create_writable_folder, own_folder};
+pub use folder::{Folder, create_folder, create_writable_folder, entries_of, own_folder};
 pub use line::{Entry, Line, number, typed_exponent};
 pub use lock::{AssignmentLock, Busy};
 pub use shared::TaskShared;
 pub use task::{FolderWork, GimpsKind, GimpsTask, RunningTask};
 pub use work_file::WorkFile;
-pub use work_queue::{Single, WorkQueue};
+pub use work_queue::{MAX_STUCK, Single, WorkQueue};

@@ -25,7 +25,6 @@ impl TaskShared {
         status.meter.lock().expect(measure);
         Arc::new(Self {
             status,
-
             is_closing: false.into(),
             ending: Mutex::default(),
             is_woken: Mutex::default(),

@@ -9,9 +9,7 @@ use anyhow::{Context, Result, ensure};
 use nix::{sys::statfs::fstatfs, unistd::geteuid};
 use std::{
     fs,
-    io::{
-        ErrorKind, Seek, {self},
-    },
+    io::{self, ErrorKind, Seek},
     os::{fd::AsRawFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},
     time::Duration,

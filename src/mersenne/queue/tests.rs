@@ -7,6 +7,7 @@ use std::{
     fmt, fs,
     io::Write,
     os::unix::fs::{PermissionsExt, symlink},
+    path::Path,
     time::{Duration, SystemTime},
 };
 use tempfile::TempDir;
@@ -64,6 +65,10 @@ fn add(folder: &Folder, lines: impl AsRef<[u8]>) {
 
 fn utf16(text: &str) -> Vec<u8> {
     format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+fn open_to_append(path: impl AsRef<Path>) -> fs::File {
+    fs::File::options().append(true).open(path).unwrap()
 }
 
 /// Returns whether it expects more.
@@ -236,8 +241,7 @@ fn an_add_file_is_left_alone_while_it_is_open_or_empty() {
 #[test]
 fn a_work_file_that_is_open_for_writing_is_not_replaced_and_half_a_line_is_no_work() {
     let (_home, folder) = folder_with(b"Factor=1\n");
-    let (mut file, mut writer) =
-        (folder.work_file(), fs::File::options().append(true).open(folder.work_file_path()).unwrap());
+    let (mut file, mut writer) = (folder.work_file(), open_to_append(folder.work_file_path()));
     writer.write_all(b"Factor=2").unwrap();
     assert!(file.remove(&Numbers(vec![1])).unwrap_err().is::<Busy>());
     assert_eq!(file.lines.iter().count(), 1);
@@ -260,7 +264,7 @@ fn lines_that_reach_a_replaced_or_a_deleted_file_are_added() {
     let mut file = folder.work_file();
     file.remove(&Numbers(vec![1])).unwrap();
     for ((_, second), line) in names.iter().zip(["Factor=3\n", "Factor=4"]) {
-        fs::File::options().append(true).open(second).unwrap().write_all(line.as_bytes()).unwrap();
+        open_to_append(second).write_all(line.as_bytes()).unwrap();
     }
     (0..2).for_each(|_| assert!(!refresh(&mut file)));
     assert_eq!(folder.work(), b"Factor=2\nFactor=3\nFactor=4\n");
@@ -274,9 +278,7 @@ fn no_line_is_lost_that_is_appended_without_the_lock_while_others_are_removed() 
     std::thread::scope(|scope| {
         scope.spawn(|| {
             for line in lines(1000..1500) {
-                let mut writer = fs::File::options().append(true).open(folder.work_file_path()).unwrap();
-                writer.write_all(line.as_bytes()).unwrap();
-                drop(writer);
+                open_to_append(folder.work_file_path()).write_all(line.as_bytes()).unwrap();
                 std::thread::sleep(Duration::from_micros(300));
             }
         });

@@ -77,11 +77,6 @@ impl<E: Entry + PartialEq> WorkFile<E> {
         Ok(lock)
     }
 
-    /// For the status.
-    pub fn problem(&self) -> Option<String> {
-        self.unmerged.as_ref().map(|problem| format!("{problem:#}"))
-    }
-
     pub fn id_of(&mut self, wanted: &E) -> Result<Option<String>> {
         let _lock = self.refresh()?;
         let ids = Vec::from_iter(self.lines.iter().filter_map(|(_, line)| match line {

@@ -1,10 +1,8 @@
 //! A task's assignments from the work file to the results file: it lists, locks, defers and reports them.
 
 use super::{
-    ActiveAssignment, AssignmentLock, Folder, FolderWork, ResultState, TaskShared, WorkFile, create_folder,
-    deferred::{Deferred, MAX_STUCK},
-    lock::Lock,
-    reader::Reader,
+    ActiveAssignment, AssignmentLock, Dispatcher, Entry, Folder, FolderWork, ResultState, TaskShared, WorkFile,
+    create_folder, reader::Reader,
 };
 use anyhow::{Context, Result, bail, ensure};
 use std::{
@@ -13,9 +11,12 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use tracing::info;
+use tracing::{error, info, warn};
 
 const SCAN_EVERY: Duration = Duration::from_secs(2);
+const RETRY_DEFERRED_AFTER: Duration = Duration::from_secs(30);
+/// With so many stuck assignments, the cause is the folder, and no further one is begun.
+pub const MAX_STUCK: usize = 32;
 
 /// An assignment from the command line, which takes the place of the work file's lines.
 pub struct Single<T> {
@@ -32,19 +33,18 @@ pub struct WorkQueue<A: ActiveAssignment> {
     single: Option<Single<A::Assignment>>,
     has_read_work_file: bool,
     has_printed_result: bool,
-    deferred: Deferred<A::Assignment>,
+    deferred: Vec<Deferral<A::Assignment>>,
     /// Finished assignments whose results are not in the results file yet.
     unreported: Vec<A>,
     next_scan: Instant,
     is_out_of_work: bool,
 }
 
-/// One reading of the work file.
-pub struct Scan<T> {
-    pub listed: Vec<T>,
-    /// The work file stays locked while assignments are taken, or another process could finish a line between our
-    /// reading it and our locking it.
-    _lock: Option<Lock>,
+/// An assignment whose files cannot be used. It is passed over for a while, so that it holds up no other.
+struct Deferral<T> {
+    assignment: T,
+    reason: String,
+    since: Instant,
 }
 
 impl<A: ActiveAssignment> WorkQueue<A> {
@@ -58,7 +58,7 @@ impl<A: ActiveAssignment> WorkQueue<A> {
             single,
             has_read_work_file: false,
             has_printed_result: false,
-            deferred: Deferred::new(),
+            deferred: Vec::new(),
             unreported: Vec::new(),
             next_scan: Instant::now(),
             is_out_of_work: false,
@@ -82,11 +82,17 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         self.next_scan.elapsed() > SCAN_EVERY
     }
 
-    /// Reads the work file, and picks up the results that an earlier run left unreported.
-    pub fn scan(&mut self) -> Result<Scan<A::Assignment>> {
+    /// Reads the work file, picks up the results that an earlier run left unreported, and lets the dispatcher take
+    /// assignments.
+    pub fn scan_if_due(&mut self, dispatcher: &mut impl Dispatcher<A>) -> Result<()> {
+        if !self.is_scan_due() {
+            return Ok(());
+        }
         create_folder(self.folder())?;
+        // The work file stays locked to the end, or another process could finish a line before we lock its assignment.
         // A single assignment's result needs the work file too, so any trouble with it must show before the work.
-        let lock = (self.single.is_none() || !self.has_read_work_file).then(|| self.work_file.refresh()).transpose()?;
+        let _lock =
+            (self.single.is_none() || !self.has_read_work_file).then(|| self.work_file.refresh()).transpose()?;
         self.has_read_work_file = true;
         let listed = match &self.single {
             Some(single) => Vec::from_iter((!self.has_printed_result).then_some(single.assignment)),
@@ -94,7 +100,8 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         };
         let mut finished = A::finished_in(self.folder());
         finished.retain(|assignment| self.single.is_none() || listed.contains(assignment));
-        self.deferred.retain(|assignment| listed.contains(assignment) || finished.contains(assignment));
+        self.deferred
+            .retain(|Deferral { assignment, .. }| listed.contains(assignment) || finished.contains(assignment));
         for assignment in finished {
             // The process that had the lock may just have reported it.
             if let Some(lock) = self.lock(assignment)?
@@ -103,24 +110,32 @@ impl<A: ActiveAssignment> WorkQueue<A> {
                 self.open(assignment, lock);
             }
         }
-        Ok(Scan { listed, _lock: lock })
-    }
 
-    /// `held` is what the devices work on, and `is_busy` says whether they have or may get any work.
-    pub(super) fn end_scan(&mut self, scan: Scan<A::Assignment>, mut held: Vec<A::Assignment>, is_busy: bool) {
+        let mut held = dispatcher.assign(self, &listed)?;
         self.next_scan = Instant::now() + SCAN_EVERY;
         held.extend(self.unreported.iter().map(A::assignment));
-        let queued = scan.listed.iter().filter(|assignment| !held.contains(assignment)).count();
+        let queued = listed.iter().filter(|assignment| !held.contains(assignment)).count();
         self.task.note(|assignments| assignments.queued = queued as u64);
-        let is_out_of_work = held.is_empty() && !is_busy && (self.single.is_some() || !self.work_file.expects_more);
+        let is_out_of_work =
+            held.is_empty() && !dispatcher.has_work() && (self.single.is_some() || !self.work_file.expects_more);
         if !mem::replace(&mut self.is_out_of_work, is_out_of_work) && is_out_of_work && self.single.is_none() {
-            self.folder.log_idle::<A::Assignment>(&self.task.status.log_prefix(), queued);
+            let (prefix, path) = (self.task.status.log_prefix(), self.work_file.path.display());
+            let others = if queued > 0 { " that is free to be taken" } else { "" };
+            match self.folder.ensure_work_file() {
+                Ok(()) => info!("{prefix}{path} has no more {}{others}", A::Assignment::JOB),
+                Err(absence) => warn!("{prefix}{absence}"),
+            }
         }
+        Ok(())
     }
 
     /// `None` if the assignment is deferred, or if another device, task or process has it.
     pub fn lock(&self, assignment: A::Assignment) -> Result<Option<AssignmentLock>> {
-        match self.deferred.may_try(&assignment) && self.unreported.len() < MAX_STUCK {
+        let may_try = match self.deferred.iter().find(|deferral| deferral.assignment == assignment) {
+            Some(deferral) => deferral.since.elapsed() >= RETRY_DEFERRED_AFTER,
+            None => self.deferred.len() < MAX_STUCK,
+        };
+        match may_try && self.unreported.len() < MAX_STUCK {
             true => AssignmentLock::take(self.folder(), &A::file_name(assignment)),
             false => Ok(None),
         }
@@ -131,7 +146,7 @@ impl<A: ActiveAssignment> WorkQueue<A> {
     pub fn open(&mut self, assignment: A::Assignment, lock: AssignmentLock) -> Option<A> {
         let opened = A::open(&self.work, self.single.is_some(), assignment, lock);
         let active = opened.inspect_err(|problem| self.defer(assignment, problem)).ok()?;
-        self.deferred.retain(|other| *other != assignment);
+        self.deferred.retain(|deferral| deferral.assignment != assignment);
         if !active.is_finished() {
             return Some(active);
         }
@@ -139,12 +154,18 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         None
     }
 
+    /// Logs the problem, unless it was the same at the last try.
     pub fn defer(&mut self, assignment: A::Assignment, problem: &anyhow::Error) {
-        self.deferred.add(&self.task.status.log_prefix(), assignment, problem);
+        let reason = format!("{assignment} is passed over for now: {problem:#}");
+        let earlier = self.deferred.extract_if(.., |deferral| deferral.assignment == assignment).next();
+        if earlier.is_none_or(|earlier| earlier.reason != reason) {
+            error!("{}{reason}", self.task.status.log_prefix());
+        }
+        self.deferred.push(Deferral { assignment, reason, since: Instant::now() });
     }
 
     pub fn is_deferred(&self, assignment: A::Assignment) -> bool {
-        self.deferred.contains(&assignment)
+        self.deferred.iter().any(|deferral| deferral.assignment == assignment)
     }
 
     /// Takes an assignment whose finished work is in its checkpoint.
@@ -192,19 +213,20 @@ impl<A: ActiveAssignment> WorkQueue<A> {
 
     /// Why an assignment is passed over, or lines cannot be added.
     pub(super) fn problem(&self) -> Option<String> {
-        self.deferred.reason().or(self.work_file.problem().filter(|_| self.single.is_none()))
+        let unmerged = self.work_file.unmerged.as_ref().filter(|_| self.single.is_none());
+        self.deferred.first().map(|deferral| deferral.reason.clone()).or(unmerged.map(|problem| format!("{problem:#}")))
     }
 
     /// How a command ends, once there is no more to do.
     pub(super) fn outcome(&self) -> Option<Result<()>> {
-        let has_deferred = self.deferred.reason().is_some();
+        let has_deferred = !self.deferred.is_empty();
         self.is_out_of_work.then(|| match &self.single {
             Some(_) if self.has_printed_result => Ok(()),
             Some(Single { assignment, .. }) if has_deferred => bail!("{assignment} was not done, for the reason above"),
             Some(Single { assignment, .. }) => {
                 bail!(
                     "another reaperd is working on {assignment} in {}{}",
-                    self.folder().display(),
+                    self.folder.0.display(),
                     A::ADVICE_IF_LOCKED
                 )
             }

@@ -2,9 +2,7 @@
 
 use crate::{
     compute::{IN_FLIGHT, Pipeline},
-    opencl::{
-        Call, Event, Queue, {self},
-    },
+    opencl::{self, Call, Event, Queue},
     rig::{DeviceContext, RunState},
 };
 use anyhow::{Context, Result, ensure};

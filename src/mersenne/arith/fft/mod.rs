@@ -6,7 +6,6 @@ mod kernels;
 pub mod lengths;
 mod multiplier;
 mod options;
-
 mod tables;
 
 #[cfg(test)]

@@ -24,7 +24,8 @@ const SIEVE_INIT_GROUP: usize = 32;
 pub struct Kernels {
     // First, because dropping a queue waits for the kernels that use the rest.
     slots: Vec<Slot>,
-    programs: HashMap<Arithmetic, Program>,
+    /// `sieve_init` and `search`, for each arithmetic that has been built.
+    programs: HashMap<Arithmetic, [Kernel; 2]>,
     prime_table: Buffer<u32>,
     reciprocals: Buffer<u32>,
     context: Context,
@@ -39,11 +40,6 @@ struct Slot {
     class_offsets: Buffer<u32>,
     sieve_offsets: Buffer<u32>,
     report: Buffer<u32>,
-}
-
-struct Program {
-    sieve_init: Kernel,
-    search: Kernel,
 }
 
 /// What the device says of a launch.
@@ -88,17 +84,14 @@ impl Kernels {
 
     pub fn build(&mut self, arithmetic: Arithmetic) -> Result<()> {
         let program = self.config.source(&self.context.device, arithmetic).build(&self.context)?;
-        self.programs.insert(
-            arithmetic,
-            Program { sieve_init: program.kernel("sieve_init")?, search: program.kernel("search")? },
-        );
+        self.programs.insert(arithmetic, [program.kernel("sieve_init")?, program.kernel("search")?]);
         Ok(())
     }
 
     /// The slot's last launch must be over. Candidates whose residue is 1 or `canary` are reported.
     pub fn launch(&mut self, slot: usize, plan: &Plan, batch: &Batch, canary: u32) -> Result<()> {
         let (Slot { queue, event, class_offsets, sieve_offsets, report }, level) = (&mut self.slots[slot], &plan.level);
-        let program = self.programs.get(&plan.arithmetic).context("the kernel has not been built")?;
+        let [sieve_init, search] = self.programs.get(&plan.arithmetic).context("the kernel has not been built")?;
         ensure!(
             batch.classes <= plan.max_classes() && batch.rows <= MAX_ROWS && plan.prime_count <= self.primes.len(),
             "the launch is too large"
@@ -124,12 +117,12 @@ impl Kernels {
         // SAFETY: the classes, primes and lags were just checked against their buffers, and finds are bounded.
         unsafe {
             queue.enqueue(
-                &program.sieve_init,
+                sieve_init,
                 plan.prime_count,
                 SIEVE_INIT_GROUP,
                 &[launch, offsets, primes, sieve_offsets.arg()],
             )?;
-            *event = Some(queue.launch(&program.search, items, self.config.group, &search_args)?);
+            *event = Some(queue.launch(search, items, self.config.group, &search_args)?);
         }
         Ok(())
     }

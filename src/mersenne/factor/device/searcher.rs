@@ -49,7 +49,6 @@ impl Searcher {
     pub fn new(ctx: &DeviceContext, choices: &Choices) -> Result<Self> {
         let info = ctx.device().opencl().context(NEEDS_OPENCL)?;
         let config = KernelConfig::new(info, choices)?;
-
         let pipeline = Pipeline::new(IN_FLIGHT, config.segment_rows()..=MAX_ROWS);
         let kernels = ctx.build(|| Kernels::new(info, config))?;
         Ok(Self { kernels, known_factors: HashMap::new(), pipeline, credit: 0.0 })

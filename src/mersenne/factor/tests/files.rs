@@ -4,13 +4,14 @@ use crate::mersenne::{
     factor::{
         Assignment, FACTORING,
         active::ActiveFactoring,
-        assignment::MEASURE,
-        checkpoint::{Checkpoint, CheckpointFile},
+        checkpoint::{self, Checkpoint},
+        dispatcher::FactorDispatcher,
         level::{LIVE_CLASSES, Level},
         mfaktc, result,
         search::Findings,
+        task::FactorShared,
     },
-    queue::{ActiveAssignment, AssignmentLock, Busy, Folder, FolderWork, ResultState, TaskShared, WorkFile, WorkQueue},
+    queue::{ActiveAssignment, AssignmentLock, Busy, Dispatcher, Folder, FolderWork, ResultState, WorkFile, WorkQueue},
 };
 use rangemap::RangeSet;
 use std::{fs, path::Path};
@@ -29,8 +30,8 @@ fn done_up_to(end: u128) -> Checkpoint {
     Checkpoint { findings, ..Checkpoint::default() }
 }
 
-fn lock(folder: &Path) -> CheckpointFile {
-    CheckpointFile::new(folder, WORK, try_lock(folder).unwrap())
+fn whole_level() -> RangeSet<u128> {
+    RangeSet::from_iter([Level::new(WORK.exponent, 67, 0).positions])
 }
 
 fn try_lock(folder: &Path) -> Option<AssignmentLock> {
@@ -63,39 +64,35 @@ fn a_result_lists_each_prime_factor_once_and_in_order() {
 fn version_1_of_the_checkpoint_opens() {
     let folder = tempfile::tempdir().unwrap();
     let line = r#"{"version":1,"exponent":50804297,"bitlo":67,"bithi":68,"done":[["0","7"],["9","20"]],"factors":["180620316395899877719"],"result":null,"reported":false}"#;
-    fs::write(folder.path().join(NAME), with_sum(line, '\n')).unwrap();
-    assert_eq!(lock(folder.path()).load().unwrap(), Some(done_up_to(20)));
+    let load = |line: &str| {
+        fs::write(folder.path().join(NAME), with_sum(line, '\n')).unwrap();
+        checkpoint::load(folder.path(), WORK)
+    };
+    assert_eq!(load(line).unwrap(), Some(done_up_to(20)));
+    let with_empty_ranges = line.replace(r#"["0","7"]"#, r#"["0","7"],["8","8"],["30","25"]"#);
+    assert_eq!(load(&with_empty_ranges).unwrap(), Some(done_up_to(20)));
 
-    fs::write(
-        folder.path().join(NAME),
-        with_sum(&line.replace(r#"["0","7"]"#, r#"["0","7"],["8","8"],["30","25"]"#), '\n'),
-    )
-    .unwrap();
-    assert_eq!(lock(folder.path()).load().unwrap(), Some(done_up_to(20)), "empty ranges are left out");
-
-    let later = with_sum(&line.replace(r#""version":1"#, r#""version":2"#), '\n');
-    fs::write(folder.path().join(NAME), &later).unwrap();
-    assert!(format!("{:#}", lock(folder.path()).load().unwrap_err()).contains("its version is 2"));
-    assert_eq!(fs::read_to_string(folder.path().join(NAME)).unwrap(), later);
+    let later = line.replace(r#""version":1"#, r#""version":2"#);
+    assert!(format!("{:#}", load(&later).unwrap_err()).contains("its version is 2"));
+    assert_eq!(fs::read_to_string(folder.path().join(NAME)).unwrap(), with_sum(&later, '\n'));
 }
 
 #[test]
 fn any_damage_leads_to_the_older_copy_and_the_damaged_file_is_kept() {
     let folder = tempfile::tempdir().unwrap();
-    let (file, path) = (lock(folder.path()), folder.path().join(NAME));
-    assert!(try_lock(folder.path()).is_none());
-    [10, 20].into_iter().for_each(|end| file.save(&done_up_to(end)).unwrap());
-    assert_eq!(file.load().unwrap(), Some(done_up_to(20)));
+    let (path, load) = (folder.path().join(NAME), || checkpoint::load(folder.path(), WORK).unwrap());
+    [10, 20].into_iter().for_each(|end| checkpoint::save(folder.path(), WORK, &done_up_to(end)).unwrap());
+    assert_eq!(load(), Some(done_up_to(20)));
 
     let intact = fs::read(&path).unwrap();
     fs::write(&path, vec![0; 5 << 20]).unwrap();
-    assert_eq!(file.load().unwrap(), Some(done_up_to(10)));
+    assert_eq!(load(), Some(done_up_to(10)));
     for at in 0..intact.len() - 1 {
         let mut flipped = intact.clone();
         flipped[at] ^= 1;
         for damaged in [&flipped[..], &intact[..at]] {
             fs::write(&path, damaged).unwrap();
-            assert_eq!(file.load().unwrap(), Some(done_up_to(10)));
+            assert_eq!(load(), Some(done_up_to(10)));
             assert_eq!(fs::read(folder.path().join(format!("{NAME}.damaged"))).unwrap(), damaged);
         }
     }
@@ -126,8 +123,10 @@ fn a_real_checkpoint_of_mfaktc_gives_its_finished_classes() {
         assert!(refusal(&with_sum(&format!("M50804297 67 68 4620 {rest}"), ' ')).contains(cause), "{rest}");
     }
     let few_classes = with_sum(&format!("M50804297 67 68 420 0.24: 419 1 {FACTOR} 1"), ' ');
-    let whole = RangeSet::from_iter([Level::new(WORK.exponent, 67, 0).positions]);
-    assert_eq!(mfaktc::parse(&few_classes, WORK, 420).unwrap(), Findings { done: whole, factors: [FACTOR].into() });
+    assert_eq!(
+        mfaktc::parse(&few_classes, WORK, 420).unwrap(),
+        Findings { done: whole_level(), factors: [FACTOR].into() }
+    );
 }
 
 #[test]
@@ -136,7 +135,7 @@ fn a_checkpoint_of_mfaktcs_first_stage_counts_for_that_level_alone() {
     fs::write(folder.path().join("M50804297_67-68_4620.ckp"), with_sum("M50804297 67 68 4620 0.24: 4619 0 0 1", ' '))
         .unwrap();
     let findings = mfaktc::take_over(folder.path(), Assignment { bithi: 70, ..WORK }).unwrap();
-    assert_eq!(findings.done, RangeSet::from_iter([Level::new(WORK.exponent, 67, 0).positions]));
+    assert_eq!(findings.done, whole_level());
     assert_eq!(mfaktc::take_over(folder.path(), Assignment { bitlo: 66, ..WORK }), None);
 }
 
@@ -144,9 +143,8 @@ fn a_checkpoint_of_mfaktcs_first_stage_counts_for_that_level_alone() {
 fn finished_folder() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("worktodo.txt"), "Factor=50804297,67,68\n").unwrap();
-    let findings =
-        Findings { done: RangeSet::from_iter([Level::new(WORK.exponent, 67, 0).positions]), ..Findings::default() };
-    lock(folder.path()).save(&Checkpoint { findings, ..Checkpoint::default() }).unwrap();
+    let findings = Findings { done: whole_level(), ..Findings::default() };
+    checkpoint::save(folder.path(), WORK, &Checkpoint { findings, ..Checkpoint::default() }).unwrap();
     folder
 }
 
@@ -156,10 +154,11 @@ fn work(folder: &Path) -> FolderWork {
 
 /// A queue that has picked up the finished assignment.
 fn start(folder: &Path) -> WorkQueue<ActiveFactoring> {
-    let mut queue = WorkQueue::new(TaskShared::new("test", MEASURE), work(folder), None);
-    for assignment in queue.scan().unwrap().listed {
-        assert!(queue.lock(assignment).unwrap().and_then(|lock| queue.open(assignment, lock)).is_none());
-    }
+    let shared = FactorShared::new("test");
+    let mut queue = WorkQueue::new(shared.task.clone(), work(folder), None);
+    let mut dispatcher = FactorDispatcher::new(shared);
+    queue.scan_if_due(&mut dispatcher).unwrap();
+    assert!(!dispatcher.has_work());
     assert_eq!(queue.unreported().len(), 1);
     queue
 }
@@ -171,17 +170,18 @@ fn a_delivery_that_was_cut_short_at_any_step_ends_in_one_result() {
         let (own, path) = (Folder(folder.path().into()), |name| folder.path().join(name));
         let mut active =
             ActiveFactoring::open(&work(folder.path()), false, WORK, try_lock(folder.path()).unwrap()).unwrap();
+        assert!(try_lock(folder.path()).is_none());
         let line = active.make_result(None).unwrap();
         let mut save =
             |is_reported| active.save_result_state(ResultState { line: Some(line.clone()), is_reported }).unwrap();
         (steps_done >= 1).then(|| save(false));
-        (steps_done >= 2).then(|| own.append_result(result::RESULTS_FILE, &line, false).unwrap());
+        (steps_done >= 2).then(|| own.append_result(ActiveFactoring::RESULTS_FILE, &line, false).unwrap());
         (steps_done >= 3).then(|| save(true));
         (steps_done >= 4).then(|| WorkFile::new(folder.path()).remove(&WORK).unwrap());
         drop(active);
 
         start(folder.path()).report_results().unwrap();
-        assert_eq!(fs::read_to_string(path(result::RESULTS_FILE)).unwrap().lines().count(), 1, "{steps_done}");
+        assert_eq!(fs::read_to_string(path("results.json.txt")).unwrap().lines().count(), 1, "{steps_done}");
         assert_eq!(fs::read_to_string(path("worktodo.txt")).unwrap(), "");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3, "only reaperd.lock stays beside those");
     }

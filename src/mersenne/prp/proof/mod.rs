@@ -8,8 +8,6 @@ mod prover;
 mod schedule;
 mod verifier;
 
-#[cfg(test)]
-pub use crate::mersenne::arith::gmp::Jacobi;
 pub use file::Proof;
 pub use prover::prove;
 pub use schedule::{MAX_POWER, check_power, default_power, highest_power, proof_points};

@@ -5,7 +5,7 @@ use crate::{
     mersenne::{
         arith::{
             fft::{FftConfig, FftOptions, Plan, lengths, sources, unit_roots},
-            residue::{HostMemoryError, Residue},
+            residue::HostMemoryError,
         },
         prp::{gerbicz::State, squarer::CheckedSquarer},
     },
@@ -77,12 +77,8 @@ fn rows_that_take_two_passes_through_global_memory_give_the_same_residues() {
 /// seam second, and the others to the next.
 #[test]
 fn groups_that_finish_the_seams_themselves_give_the_same_residues() {
-    follow(
-        opencl_device(),
-        100_003,
-        FftOptions { is_fast: true, groups_per_unit: Some(3), ..default_options() },
-        10_000,
-    );
+    let options = FftOptions { is_fast: true, groups_per_unit: Some(3), ..default_options() };
+    follow(opencl_device(), 100_003, options, 10_000);
 }
 
 #[test]
@@ -90,7 +86,7 @@ fn a_transform_that_is_really_too_short_gives_way_to_the_next() {
     // At 512 words, about one step in some hundreds rounds the wrong way, which the self-test seldom meets.
     let (exponent, iterations) = (11_587, 10_000);
     let (short, right) = on_device(opencl_device(), move |ctx| {
-        let start = State { iteration: 0, residue: Residue::small(exponent, 3) };
+        let start = State::first(exponent);
         let plan = Plan::new(exponent, 0, 0, default_options())?;
         let right = CheckedSquarer::new(plan, 0).reach(ctx, start.clone(), iterations, &mut ())?;
         let mut squarer = CheckedSquarer::new(Plan { length: 512, ..plan }, 0);
@@ -102,7 +98,7 @@ fn a_transform_that_is_really_too_short_gives_way_to_the_next() {
 #[test]
 fn no_stretch_starts_from_a_number_that_has_changed_in_memory() {
     let refusal = on_device(opencl_device(), |ctx| {
-        let mut start = State { iteration: 0, residue: Residue::small(10_007, 3) };
+        let mut start = State::first(10_007);
         start.residue.corrupt();
         Ok(CheckedSquarer::new(Plan::new(10_007, 0, 0, default_options())?, 0).reach(ctx, start, 10, &mut ()).err())
     });

@@ -6,10 +6,7 @@ mod on_a_gpu;
 
 use super::{gerbicz::State, squarer::CheckedSquarer};
 use crate::{
-    mersenne::arith::{
-        fft::{FftOptions, Plan},
-        residue::Residue,
-    },
+    mersenne::arith::fft::{FftOptions, Plan},
     opencl::DeviceInfo,
     rig,
     rig::{Device, DeviceContext, params::Choices, settings::RigSettings},
@@ -61,13 +58,13 @@ fn on_device<T: Send + 'static>(
     rig::run_once(&Device::OpenCl(info), &RigSettings::default(), work).unwrap()
 }
 
-/// Compares every known step up to `last`, and returns the number there.
-fn follow(info: DeviceInfo, exponent: u32, options: FftOptions, last: u32) -> Residue {
+/// Compares every known step up to `last`.
+fn follow(info: DeviceInfo, exponent: u32, options: FftOptions, last: u32) {
     let run = vectors().prp.into_iter().find(|run| run.p == exponent).unwrap();
     let iterations = Vec::from_iter(run.res64_at_step.keys().copied().filter(|&iteration| iteration <= last));
     let (states, errors) = on_device(info, move |ctx| {
         let mut squarer = CheckedSquarer::new(Plan::new(exponent, 0, 0, options)?, 0);
-        let mut states = vec![State { iteration: 0, residue: Residue::small(exponent, 3) }];
+        let mut states = vec![State::first(exponent)];
         for iteration in iterations {
             states.push(squarer.reach(ctx, states[states.len() - 1].clone(), iteration, &mut ())?);
         }
@@ -81,5 +78,4 @@ fn follow(info: DeviceInfo, exponent: u32, options: FftOptions, last: u32) -> Re
     if let Some(Final { res2048 }) = run.result.filter(|_| iteration == exponent) {
         assert_eq!(residue.divided_by_nine().hex(2048), res2048, "{exponent}");
     }
-    residue
 }

@@ -5,11 +5,12 @@ use crate::{
     mersenne::{
         arith::{
             fft::{FftConfig, FftOptions, lengths},
+            gmp::Jacobi,
             residue::{Residue, byte_length},
         },
         prp::{
             Proof, check_power,
-            proof::{Jacobi, default_power, proof_points},
+            proof::{default_power, proof_points},
         },
     },
     testing::{opencl_device, seeded},
