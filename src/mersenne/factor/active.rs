@@ -65,8 +65,8 @@ impl ActiveAssignment for ActiveFactoring {
         let saved = match checkpoint::load(&work.folder, assignment)? {
             Some(saved) => saved,
             None => {
-                let mfaktcs_folder = if is_single { Path::new("") } else { &work.folder };
-                let findings = mfaktc::take_over(mfaktcs_folder, assignment).unwrap_or_default();
+                let mfaktc_folder = if is_single { Path::new("") } else { &work.folder };
+                let findings = mfaktc::import(mfaktc_folder, assignment).unwrap_or_default();
                 let first = Checkpoint { findings, ..Checkpoint::default() };
                 // A disk that is full or read-only should show before the work, and not after it.
                 checkpoint::save(&work.folder, assignment, &first)?;

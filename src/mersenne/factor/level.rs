@@ -19,7 +19,7 @@ pub struct Level {
     pub bitlo: u32,
     first_k: u128,
     /// The same for every class, so the last row may lie just past the level.
-    pub rows: u128,
+    pub k_count: u128,
     pub positions: Range<u128>,
     /// How far each class's first k is from the level's, in ascending order of the classes.
     pub class_offsets: Vec<u32>,
@@ -31,21 +31,21 @@ pub struct Batch {
     /// Counts only the live classes.
     pub first_class: u32,
     pub classes: u32,
-    pub first_row: u128,
-    pub rows: u32,
+    pub first_index: u128,
+    pub k_count: u32,
 }
 
 /// The most that a launch takes.
 #[derive(Clone, Copy)]
 pub struct BatchLimit {
     /// In all its classes together.
-    pub rows: u32,
+    pub size: u32,
     pub classes: u32,
 }
 
 impl Batch {
     pub fn size(&self) -> u32 {
-        self.classes * self.rows
+        self.classes * self.k_count
     }
 }
 
@@ -58,13 +58,13 @@ impl Level {
             position = level.positions.end;
             level
         });
-        levels.filter(|level| level.rows > 0).collect()
+        levels.filter(|level| level.k_count > 0).collect()
     }
 
     pub fn new(exponent: u32, bitlo: u32, first_position: u128) -> Self {
         let min_k = |bits: u32| ((1u128 << bits) - 1).div_ceil(2 * u128::from(exponent));
         let first_k = min_k(bitlo);
-        let rows = (min_k(bitlo + 1) - first_k).div_ceil(CLASSES.into());
+        let k_count = (min_k(bitlo + 1) - first_k).div_ceil(CLASSES.into());
         let is_live = |class: &u32| {
             let q = 2 * u64::from(*class) * u64::from(exponent) + 1;
             matches!(q % 8, 1 | 7) && [3, 5, 7, 11].iter().all(|prime| q % prime != 0)
@@ -74,19 +74,19 @@ impl Level {
             exponent,
             bitlo,
             first_k,
-            rows,
-            positions: first_position..first_position + rows * u128::from(LIVE_CLASSES),
+            k_count,
+            positions: first_position..first_position + k_count * u128::from(LIVE_CLASSES),
             class_offsets: (0..CLASSES).filter(is_live).map(offset).collect(),
         }
     }
 
     /// In this row of a class whose offset is 0.
-    pub fn base(&self, row: u128) -> u128 {
-        2 * u128::from(self.exponent) * (self.first_k + row * u128::from(CLASSES)) + 1
+    pub fn base(&self, k_index: u128) -> u128 {
+        2 * u128::from(self.exponent) * (self.first_k + k_index * u128::from(CLASSES)) + 1
     }
 
-    pub fn candidate(&self, class: u32, row: u128) -> u128 {
-        self.base(row) + 2 * u128::from(self.exponent) * u128::from(self.class_offsets[class as usize])
+    pub fn candidate(&self, class: u32, k_index: u128) -> u128 {
+        self.base(k_index) + 2 * u128::from(self.exponent) * u128::from(self.class_offsets[class as usize])
     }
 
     /// The value of k modulo 4,620.
@@ -101,17 +101,17 @@ impl Level {
         Some((self.class_offsets.iter().position(|&own| own == offset)? as u32, past_first / u128::from(CLASSES)))
     }
 
-    pub fn position(&self, class: u32, row: u128) -> u128 {
-        self.positions.start + u128::from(class) * self.rows + row
+    pub fn position(&self, class: u32, k_index: u128) -> u128 {
+        self.positions.start + u128::from(class) * self.k_count + k_index
     }
 
     /// The largest stretch at the start of these positions, which must be the level's own.
     pub fn batch(&self, positions: Range<u128>, limit: BatchLimit) -> Batch {
         let place = positions.start - self.positions.start;
-        let (first_class, first_row) = ((place / self.rows) as u32, place % self.rows);
-        let size = (positions.end - positions.start).min(limit.rows.into());
-        let classes = if first_row == 0 { ((size / self.rows) as u32).clamp(1, limit.classes) } else { 1 };
-        Batch { first_class, classes, first_row, rows: size.min(self.rows - first_row) as u32 }
+        let (first_class, first_index) = ((place / self.k_count) as u32, place % self.k_count);
+        let size = (positions.end - positions.start).min(limit.size.into());
+        let classes = if first_index == 0 { ((size / self.k_count) as u32).clamp(1, limit.classes) } else { 1 };
+        Batch { first_class, classes, first_index, k_count: size.min(self.k_count - first_index) as u32 }
     }
 
     /// In GHz-seconds.

@@ -21,7 +21,7 @@ const MAX_BYTES: u64 = 4096;
 const CLASS_COUNTS: [u32; 2] = [4620, 420];
 
 /// What it had done of this assignment, if it left a sound checkpoint in the folder.
-pub fn take_over(folder: &Path, assignment: Assignment) -> Option<Findings> {
+pub fn import(folder: &Path, assignment: Assignment) -> Option<Findings> {
     let Assignment { exponent, bitlo, .. } = assignment;
     let of_old_release = folder.join(format!("M{exponent}.ckp"));
     if of_old_release.exists() {

@@ -63,7 +63,7 @@ impl FactorWorker {
 
     /// One round. If it fails, its lease gives everything back, and the device starts anew with a self-test.
     fn work(&mut self, ctx: &DeviceContext, lease: Lease, assignment: Assignment) -> Result<(), Fault> {
-        let searcher = ready(&mut self.searcher, ctx, lease.level.bitlo).map_err(|cause| {
+        let searcher = ensure_tested(&mut self.searcher, ctx, lease.level.bitlo).map_err(|cause| {
             let has_gone_bad = cause.is::<FailedCheck>() && self.failures.has_any();
             if has_gone_bad { Fault::Device(cause) } else { Fault::Unsuited(cause) }
         })?;
@@ -75,7 +75,7 @@ impl FactorWorker {
         match outcome {
             Ok(outcome) => {
                 ctx.status().count_check(true);
-                lease.commit(outcome.divisors).into_iter().for_each(|factor| self.announce(ctx, factor, assignment));
+                lease.commit(outcome.divisors).into_iter().for_each(|factor| self.log_factor(ctx, factor, assignment));
                 self.shared.task.wake_coordinator();
                 Ok(())
             }
@@ -89,7 +89,7 @@ impl FactorWorker {
         }
     }
 
-    fn announce(&self, ctx: &DeviceContext, factor: u128, Assignment { exponent, .. }: Assignment) {
+    fn log_factor(&self, ctx: &DeviceContext, factor: u128, Assignment { exponent, .. }: Assignment) {
         let parts = Vec::from_iter(modular::split(factor, exponent).iter().map(u128::to_string));
         let nature = if parts.len() > 1 { format!("which is {}", parts.join(" * ")) } else { "a prime".into() };
         let (status, device, factor) = (&self.shared.task.status, &ctx.status().id, factor.to_string());
@@ -102,10 +102,14 @@ impl FactorWorker {
 }
 
 /// A searcher for the device's present settings, whose kernel for this level has passed its self-test.
-fn ready<'a>(kept: &'a mut Option<(Searcher, Choices)>, ctx: &DeviceContext, bitlo: u32) -> Result<&'a mut Searcher> {
+fn ensure_tested<'a>(
+    cache: &'a mut Option<(Searcher, Choices)>,
+    ctx: &DeviceContext,
+    bitlo: u32,
+) -> Result<&'a mut Searcher> {
     let configured = compute::configured(&TrialFactoring, &ctx.settings());
-    ctx.release(kept.take_if(|(_, built_for)| *built_for != configured));
-    let searcher = match kept.take().map(|(searcher, _)| searcher) {
+    ctx.release(cache.take_if(|(_, built_for)| *built_for != configured));
+    let searcher = match cache.take().map(|(searcher, _)| searcher) {
         Some(searcher) if searcher.has_passed(bitlo) => searcher,
         // It keeps its kernels for the other levels.
         mut reusable => {
@@ -123,5 +127,5 @@ fn ready<'a>(kept: &'a mut Option<(Searcher, Choices)>, ctx: &DeviceContext, bit
             })?
         }
     };
-    Ok(&mut kept.insert((searcher, configured)).0)
+    Ok(&mut cache.insert((searcher, configured)).0)
 }

@@ -29,12 +29,12 @@ use tracing::{info, warn};
 
 const ENDING: &str = "prp";
 /// A folder gets this ending before it is deleted, because a part of it would look like unfinished work.
-const SPENT: &str = "prp-done";
+const DONE_ENDING: &str = "prp-done";
 const CHECKPOINT: &str = "checkpoint";
 const OLDER: [&str; 2] = ["old", "older"];
 const PROOF_FOLDER: &str = "proof";
 /// In the name of the folder that keeps a probable prime's files.
-const KEPT: &str = "-probable-prime";
+const PRIME_SUFFIX: &str = "-probable-prime";
 
 /// Whoever has it is alone at work on its assignment.
 pub struct ActivePrp {
@@ -54,7 +54,7 @@ fn checkpoints(folder: &Path) -> CheckpointStore {
 
 /// The folders that were kept for probable primes.
 pub fn probable_primes_in(home: &Path) -> Vec<PathBuf> {
-    let is_kept = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains(KEPT));
+    let is_kept = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains(PRIME_SUFFIX));
     entries_of(home).filter(|path| is_kept(path) && path.is_dir()).collect()
 }
 
@@ -123,7 +123,7 @@ impl ActivePrp {
     }
 
     /// Changes the record only if the change is on disk.
-    pub fn amend(&mut self, change: impl FnOnce(&mut Record)) -> Result<()> {
+    pub fn update_record(&mut self, change: impl FnOnce(&mut Record)) -> Result<()> {
         let before = self.record.clone();
         change(&mut self.record);
         self.save().inspect_err(|_| self.record = before)
@@ -139,7 +139,7 @@ impl ActivePrp {
     }
 
     /// AutoPrimeNet uploads and deletes what appears in that folder, so a probable prime gets a second copy.
-    pub fn release(&self, proof: &Proof) -> Result<()> {
+    pub fn write_proof(&self, proof: &Proof) -> Result<()> {
         [&self.folder, &self.home.join(PROOF_FOLDER)].into_iter().try_for_each(|folder| create_folder(folder))?;
         let kept = self.is_probable_prime().then(|| self.folder.join(PROOF_FOLDER));
         kept.into_iter().chain([self.proof_path(proof.power)]).try_for_each(|path| {
@@ -152,10 +152,10 @@ impl ActivePrp {
         let (exponent, is_kept) = (self.assignment.exponent, self.is_probable_prime());
         let last_name = if is_kept {
             let suffixes = [String::new()].into_iter().chain((2..).map(|count| format!("-{count}")));
-            let mut names = suffixes.map(|suffix| self.home.join(format!("M{exponent}{KEPT}{suffix}")));
+            let mut names = suffixes.map(|suffix| self.home.join(format!("M{exponent}{PRIME_SUFFIX}{suffix}")));
             names.find(|name| !name.exists()).unwrap_or_default()
         } else {
-            self.folder.with_extension(SPENT)
+            self.folder.with_extension(DONE_ENDING)
         };
         let close = || {
             if self.assignment.squarings.is_some() {
@@ -186,7 +186,7 @@ impl ActiveAssignment for ActivePrp {
     fn finished_in(home: &Path) -> Vec<Assignment> {
         let entries = Vec::from_iter(entries_of(home));
         let ending_in = |ending| entries.iter().filter(move |path| path.extension().is_some_and(|own| own == ending));
-        ending_in(SPENT).for_each(|folder| drop(fs::remove_dir_all(folder)));
+        ending_in(DONE_ENDING).for_each(|folder| drop(fs::remove_dir_all(folder)));
         let if_finished = |folder: &PathBuf| {
             let (newest, mut start) = (checkpoints(folder).newest()?, Vec::new());
             fs::File::open(newest).ok()?.take(MAX_EXTRA_BYTES).read_to_end(&mut start).ok()?;
@@ -219,7 +219,7 @@ impl ActiveAssignment for ActivePrp {
     }
 
     fn save_result_state(&mut self, state: ResultState) -> Result<()> {
-        self.amend(|record| record.result = state)
+        self.update_record(|record| record.result = state)
     }
 
     fn close(&self, shared: &TaskShared) -> Result<()> {

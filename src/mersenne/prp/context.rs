@@ -59,9 +59,9 @@ impl WorkerContext<'_> {
     }
 
     /// Logs each problem once, and shows it in the status for as long as it lasts.
-    pub fn note_problem(&self, problem: Option<&anyhow::Error>, remedy: &str) {
+    pub fn report_problem(&self, problem: Option<&anyhow::Error>, remedy: &str) {
         let problem = problem.map(|problem| format!("{problem:#}"));
-        if self.with_progress(|report| mem::replace(&mut report.problem, problem.clone())).flatten() != problem {
+        if self.with_progress(|progress| mem::replace(&mut progress.problem, problem.clone())).flatten() != problem {
             match problem {
                 Some(problem) => error!("{}{problem}; {remedy}", self.log_prefix()),
                 None => info!("{}the files can be used again", self.log_prefix()),
@@ -77,7 +77,7 @@ impl WorkerContext<'_> {
             if outcome.as_ref().is_err_and(|cause| cause.is::<HostMemoryError>()) {
                 return outcome;
             }
-            self.note_problem(outcome.as_ref().err(), &format!("trying again every {} s", RETRY_EVERY.as_secs()));
+            self.report_problem(outcome.as_ref().err(), &format!("trying again every {} s", RETRY_EVERY.as_secs()));
             if outcome.is_ok() || began.elapsed() >= FILE_TIMEOUT {
                 return outcome.context(Stuck);
             }

@@ -63,7 +63,12 @@ impl PrpDispatcher {
 impl Dispatcher<ActivePrp> for PrpDispatcher {
     fn collect(&mut self, queue: &mut Queue) -> Result<()> {
         self.shared.finished.lock().drain(..).for_each(|active| queue.finish(active));
-        if self.shared.slots().iter().any(|slot| matches!(*slot.state.lock(), SlotState::Waiting(false))) {
+        if self
+            .shared
+            .slots()
+            .iter()
+            .any(|slot| matches!(*slot.state.lock(), SlotState::Waiting { has_scanned: false }))
+        {
             queue.scan_soon();
         }
         if queue.is_scan_overdue() {
@@ -106,8 +111,8 @@ impl Dispatcher<ActivePrp> for PrpDispatcher {
         }
         *self.shared.free.lock() = free;
         for slot in &slots {
-            if let SlotState::Waiting(is_answered) = &mut *slot.state.lock() {
-                *is_answered = true;
+            if let SlotState::Waiting { has_scanned } = &mut *slot.state.lock() {
+                *has_scanned = true;
             }
         }
         Ok(held)
@@ -122,7 +127,7 @@ impl Dispatcher<ActivePrp> for PrpDispatcher {
         all.sort_by(|(first, ..), (second, ..)| second.done.total_cmp(&first.done));
         *self.shared.task.status.progress.lock() = all.first().map(|&(progress, ..)| progress);
         let problem = all.iter().find_map(|(.., problem)| problem.clone());
-        let current = all.into_iter().map(|(_, words, _)| words).reduce(|first, next| format!("{first} and {next}"));
+        let current = all.into_iter().map(|(_, text, _)| text).reduce(|first, next| format!("{first} and {next}"));
         self.shared.task.note(|assignments| assignments.current = current);
         problem
     }

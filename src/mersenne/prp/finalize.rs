@@ -21,7 +21,7 @@ pub struct Refuted;
 impl PrpRun<'_> {
     pub fn finalize(&mut self) -> Result<()> {
         if self.active.is_probable_prime() {
-            announce(self.worker, self.active.assignment.exponent);
+            log_probable_prime(self.worker, self.active.assignment.exponent);
         }
         let length = self.squarer.plan.length;
         let mut proof = self.prove()?;
@@ -32,8 +32,10 @@ impl PrpRun<'_> {
         self.active.record.errors = self.squarer.errors;
         let mut lower = None;
         let finalized = self.worker.retry(|| {
-            let released = proof.as_ref().map_or(Ok(()), |proof| self.active.release(proof)).map(|()| proof = None);
-            let written = released.and_then(|()| self.active.amend(|record| record.outcome = Some(outcome.clone())));
+            let published =
+                proof.as_ref().map_or(Ok(()), |proof| self.active.write_proof(proof)).map(|()| proof = None);
+            let written =
+                published.and_then(|()| self.active.update_record(|record| record.outcome = Some(outcome.clone())));
             if written.as_ref().is_err_and(is_for_lack_of_room)
                 && self.active.shares_disk_with_proofs()
                 && !self.active.is_probable_prime()
@@ -56,7 +58,7 @@ impl PrpRun<'_> {
         let mut repairs = 0;
         while self.residues.power > 0 {
             let power = self.residues.power;
-            self.worker.with_progress(|report| report.is_proving = true);
+            self.worker.with_progress(|progress| progress.is_proving = true);
             info!("{}making the proof of power {power} for {assignment}", self.worker.log_prefix());
             let mut load =
                 |iteration| self.worker.check_stop().and_then(|()| Ok(self.residues.load(iteration)?.residue));
@@ -93,7 +95,7 @@ impl PrpRun<'_> {
     }
 }
 
-fn announce(worker: WorkerContext, exponent: u32) {
+fn log_probable_prime(worker: WorkerContext, exponent: u32) {
     let rule = "*".repeat(72);
     warn!("{rule}");
     let (task, prefix) = (worker.task(), worker.log_prefix());

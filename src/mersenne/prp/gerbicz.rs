@@ -86,8 +86,8 @@ pub fn run(
     loop {
         let block_end = iteration + interval.block;
         while iteration < block_end {
-            let proof_points = [observer.next_proof_point(iteration), Some(end)].into_iter().flatten();
-            let point = proof_points.filter(|&point| iteration < point && point <= block_end.min(end)).min();
+            let stops = [observer.next_proof_point(iteration), Some(end)].into_iter().flatten();
+            let point = stops.filter(|&point| iteration < point && point <= block_end.min(end)).min();
             let reached = point.unwrap_or(block_end);
             arith.square(ctx, NUMBER, reached - iteration)?;
             iteration = reached;

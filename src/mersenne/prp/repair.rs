@@ -45,7 +45,7 @@ impl PrpRun<'_> {
     }
 
     /// The furthest state that follows from `start`, which must be right: a stored residue, or `last` after them all.
-    pub fn furthest_right(&mut self, start: &State, last: Option<&State>) -> Result<State> {
+    pub fn last_correct_state(&mut self, start: &State, last: Option<&State>) -> Result<State> {
         let end = last.map_or(self.residues.last_stored(), |last| last.iteration);
         self.fill_gaps(start, end)?;
         let next = |&after: &u32| self.residues.next_proof_point(after).filter(|&point| point <= end);
@@ -54,7 +54,7 @@ impl PrpRun<'_> {
         // Nearly always they are all right, so the bisection tries that first.
         let (mut right, mut wrong, mut count) = (0, iterations.len() + 1, iterations.len());
         while count > right {
-            if self.are_right(start, &iterations[..count], last)? {
+            if self.are_correct(start, &iterations[..count], last)? {
                 right = count
             } else {
                 wrong = count
@@ -68,13 +68,13 @@ impl PrpRun<'_> {
     /// the test goes back to the last residue that is right.
     pub fn replace_wrong_residues(&mut self) -> Result<bool> {
         let (prefix, assignment, last) = (self.worker.log_prefix(), self.active.assignment, self.active.state.clone());
-        let mut right = self.furthest_right(&State::first(assignment.exponent), Some(&last))?;
+        let mut right = self.last_correct_state(&State::first(assignment.exponent), Some(&last))?;
         let was_wrong = right.iteration < last.iteration;
         while let Some(iteration) = self.residues.next_proof_point(right.iteration) {
             let from = right.iteration;
             warn!("{prefix}the stored residue of iteration {iteration} is wrong; recomputing from iteration {from}");
             let replaced = self.recompute(right, iteration)?;
-            right = self.furthest_right(&replaced, Some(&last))?;
+            right = self.last_correct_state(&replaced, Some(&last))?;
             if right.iteration == iteration {
                 break;
             }
@@ -83,7 +83,7 @@ impl PrpRun<'_> {
             warn!("{prefix}{assignment} goes back to iteration {}, the last that is right", right.iteration);
         }
         self.active.record.refuted = false;
-        self.go_on_from(right);
+        self.resume_from(right);
         Ok(was_wrong)
     }
 
@@ -107,7 +107,7 @@ impl PrpRun<'_> {
             .map_or_else(|| self.worker.retry(|| self.residues.load(iteration)), Ok)
     }
 
-    fn are_right(&mut self, start: &State, iterations: &[u32], last: Option<&State>) -> Result<bool> {
+    fn are_correct(&mut self, start: &State, iterations: &[u32], last: Option<&State>) -> Result<bool> {
         let gaps =
             Vec::from_iter(iter::once(&start.iteration).chain(iterations).zip(iterations).map(|(from, to)| to - from));
         let (ctx, longest) = (self.worker.ctx, gaps.iter().copied().max().unwrap_or(0));

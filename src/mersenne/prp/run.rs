@@ -25,7 +25,7 @@ use std::time::{Duration, Instant};
 use tracing::{error, info};
 
 /// The first checks follow each other too closely to have a line each.
-const LINE_EVERY: Duration = Duration::from_secs(10);
+const LOG_EVERY: Duration = Duration::from_secs(10);
 
 pub struct PrpRun<'a> {
     pub worker: WorkerContext<'a>,
@@ -51,8 +51,8 @@ impl Observer for RunObserver<'_> {
     }
 
     fn has_reached(&mut self, iteration: u32) -> bool {
-        self.worker.with_progress(|report| {
-            (report.iteration, report.bytes_pending) = (iteration, self.residues.bytes_pending(iteration))
+        self.worker.with_progress(|progress| {
+            (progress.iteration, progress.bytes_pending) = (iteration, self.residues.bytes_pending(iteration))
         });
         self.worker.has_reached(iteration)
     }
@@ -60,12 +60,12 @@ impl Observer for RunObserver<'_> {
 
 /// The task's other devices write to the same disk, so the room that they still need counts as taken.
 fn fit_to_disk(WorkerContext { shared, slot, .. }: WorkerContext, active: &ActivePrp) -> ProofResidues {
-    let (_alone, iteration) = (shared.disk_budget.lock(), active.state.iteration);
-    let promised = shared.slots().iter().filter_map(|slot| slot.with_progress(|report| report.bytes_pending)).sum();
+    let (_budget, iteration) = (shared.disk_budget.lock(), active.state.iteration);
+    let promised = shared.slots().iter().filter_map(|slot| slot.with_progress(|progress| progress.bytes_pending)).sum();
     let mut residues = ProofResidues::new(active.folder.clone(), active.assignment.exponent, active.record.proof_power);
     let free_bytes = || storage::free_bytes(&active.folder).unwrap_or(u64::MAX).saturating_sub(promised);
     residues.fit_to_disk(iteration, active.record.kept_power(), free_bytes);
-    slot.with_progress(|report| report.bytes_pending = residues.bytes_pending(iteration));
+    slot.with_progress(|progress| progress.bytes_pending = residues.bytes_pending(iteration));
     residues
 }
 
@@ -82,7 +82,7 @@ impl<'a> PrpRun<'a> {
     }
 
     /// Until the outcome is on disk. Otherwise all that has passed a check is saved, if the disk allows it.
-    pub fn run(mut self) -> Result<()> {
+    pub fn execute(mut self) -> Result<()> {
         let ended = self.resume().and_then(|()| self.finish());
         self.squarer.release(self.worker.ctx);
         match &ended {
@@ -106,8 +106,8 @@ impl<'a> PrpRun<'a> {
                 _ => format!("a checkpoint at iteration {saved}, and"),
             };
             info!("{prefix}{assignment} has {place} residues up to iteration {last_stored}; checking them");
-            let right = self.furthest_right(&self.active.state.clone(), None)?;
-            self.go_on_from(right);
+            let right = self.last_correct_state(&self.active.state.clone(), None)?;
+            self.resume_from(right);
         }
         let (iteration, power, config) =
             (self.active.state.iteration, self.residues.power, self.squarer.arith(worker.ctx)?.describe());
@@ -125,17 +125,17 @@ impl<'a> PrpRun<'a> {
             self.square()?;
             match self.finalize() {
                 Err(cause) if cause.is::<Refuted>() => {
-                    self.worker.retry(|| self.active.amend(|record| record.refuted = true))?;
-                    let blame = FailedCheck("it makes a wrong proof from residues that are right".into());
-                    ensure!(self.replace_wrong_residues()?, blame);
+                    self.worker.retry(|| self.active.update_record(|record| record.refuted = true))?;
+                    let failure = FailedCheck("it makes a wrong proof from residues that are right".into());
+                    ensure!(self.replace_wrong_residues()?, failure);
                 }
                 ended => return ended,
             }
         }
     }
 
-    pub fn go_on_from(&mut self, state: State) {
-        self.worker.with_progress(|report| report.jump_to(state.iteration));
+    pub fn resume_from(&mut self, state: State) {
+        self.worker.with_progress(|progress| progress.jump_to(state.iteration));
         self.active.state = state;
         self.save();
     }
@@ -143,7 +143,7 @@ impl<'a> PrpRun<'a> {
     fn square(&mut self) -> Result<()> {
         let (ctx, end) = (self.worker.ctx, self.active.assignment.last_iteration());
         let configured = || compute::configured(&Transform, &ctx.settings());
-        let (mut last_line, mut choices, first_length) = (Instant::now(), configured(), self.squarer.plan.length);
+        let (mut last_logged, mut choices, first_length) = (Instant::now(), configured(), self.squarer.plan.length);
         while self.active.state.iteration < end {
             self.worker.check_stop()?;
             if choices != configured() {
@@ -158,8 +158,8 @@ impl<'a> PrpRun<'a> {
                 self.active.record.min_length = self.squarer.plan.length;
             }
             self.save();
-            if has_passed && last_line.elapsed() >= LINE_EVERY {
-                last_line = Instant::now();
+            if has_passed && last_logged.elapsed() >= LOG_EVERY {
+                last_logged = Instant::now();
                 self.log_check();
             }
         }
@@ -170,12 +170,12 @@ impl<'a> PrpRun<'a> {
         let ActivePrp { state, record, .. } = self.active;
         record.errors = self.squarer.errors;
         record.set_kept_power(self.residues.power);
-        self.worker.with_progress(|report| {
-            (report.iteration, report.checked, report.errors) =
+        self.worker.with_progress(|progress| {
+            (progress.iteration, progress.checked, progress.errors) =
                 (state.iteration, (state.iteration, state.residue.hex(64)), record.errors);
         });
         self.unsaved = self.active.save().err();
-        self.worker.note_problem(self.unsaved.as_ref(), "the work goes on, and each check tries again");
+        self.worker.report_problem(self.unsaved.as_ref(), "the work goes on, and each check tries again");
     }
 
     fn log_check(&self) {
@@ -209,7 +209,7 @@ impl<'a> PrpRun<'a> {
                 *self.worker.shared.unsaved.lock() = Some(loss)
             }
             Some(loss) => error!("{prefix}{loss:#}"),
-            None if self.worker.with_progress(|report| report.is_withdrawn) == Some(true) => {
+            None if self.worker.with_progress(|progress| progress.is_withdrawn) == Some(true) => {
                 info!("{prefix}{assignment} is put aside at iteration {iteration}, because its line was removed");
             }
             None => info!("{prefix}{assignment} is saved at iteration {iteration}"),

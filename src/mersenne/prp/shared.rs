@@ -36,9 +36,11 @@ pub struct WorkerSlot {
 }
 
 pub enum SlotState {
-    Resting,
+    Idle,
     /// With whether the clerk has looked for work since.
-    Waiting(bool),
+    Waiting {
+        has_scanned: bool,
+    },
     Offered(Box<ActivePrp>),
     Working(SlotProgress),
 }
@@ -76,7 +78,7 @@ impl PrpShared {
     }
 
     pub fn register(&self, device: Arc<DeviceStatus>) -> Arc<WorkerSlot> {
-        let slot = Arc::new(WorkerSlot { device, state: Mutex::new(SlotState::Resting), skipped: Mutex::default() });
+        let slot = Arc::new(WorkerSlot { device, state: Mutex::new(SlotState::Idle), skipped: Mutex::default() });
         let mut slots = self.slots.lock();
         slots.retain(|slot| slot.strong_count() > 0);
         slots.push(Arc::downgrade(&slot));
@@ -92,24 +94,24 @@ impl WorkerSlot {
     pub fn assignment(&self) -> Option<Assignment> {
         match &*self.state.lock() {
             SlotState::Offered(active) => Some(active.assignment),
-            SlotState::Working(report) => Some(report.assignment),
+            SlotState::Working(progress) => Some(progress.assignment),
             _ => None,
         }
     }
 
     pub fn would_take(&self, assignment: Assignment) -> bool {
-        !self.skipped.lock().contains(&assignment) && matches!(*self.state.lock(), SlotState::Waiting(_))
+        !self.skipped.lock().contains(&assignment) && matches!(*self.state.lock(), SlotState::Waiting { .. })
     }
 
     /// Whether the clerk still wants the work in hand done.
     pub fn is_wanted(&self) -> bool {
-        self.with_progress(|report| !report.is_withdrawn && !report.is_closing) == Some(true)
+        self.with_progress(|progress| !progress.is_withdrawn && !progress.is_closing) == Some(true)
     }
 
     /// `None` unless it is working.
     pub fn with_progress<T>(&self, visit: impl FnOnce(&mut SlotProgress) -> T) -> Option<T> {
         match &mut *self.state.lock() {
-            SlotState::Working(report) => Some(visit(report)),
+            SlotState::Working(progress) => Some(visit(progress)),
             _ => None,
         }
     }

@@ -22,7 +22,7 @@ use std::time::Duration;
 use tracing::{error, warn};
 
 /// The time between two checks grows to this. Each error halves it, down to the second.
-const SPANS: [Duration; 2] = [Duration::from_secs(300), Duration::from_secs(15)];
+const CHECK_PERIODS: [Duration; 2] = [Duration::from_secs(300), Duration::from_secs(15)];
 /// The first checks come quickly, so that a wrong device shows at once and a short run still saves something.
 const FIRST_ITERATIONS: f64 = 16.0;
 const GROWTH: f64 = 4.0;
@@ -154,7 +154,7 @@ impl CheckedSquarer {
 
     /// The check costs a block, and each block costs a product, so the cheapest block is near the root of the steps.
     fn next_interval(&self, iterations_left: u32, span: Duration) -> CheckInterval {
-        let span = span.min((SPANS[0] / (1 << self.errors.min(8))).max(SPANS[1])).as_secs_f64();
+        let span = span.min((CHECK_PERIODS[0] / (1 << self.errors.min(8))).max(CHECK_PERIODS[1])).as_secs_f64();
         let iterations = self.max_iterations.min(span / self.seconds_per_iteration).min(iterations_left.into());
         let block =
             (iterations * ITERATIONS_PER_PRODUCT).sqrt().min(BLOCK_SECONDS / self.seconds_per_iteration).max(2.0)

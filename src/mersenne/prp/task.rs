@@ -42,10 +42,10 @@ impl Task for PrpShared {
 
     /// The clerk seats an assignment before it takes it off the free ones, so those are looked at first.
     fn has_work(&self, device: &Device) -> bool {
-        let has_its_own =
+        let has_assignment =
             || self.slots().iter().any(|slot| slot.device.id == device.id() && slot.assignment().is_some());
         let is_any_free = !self.free.lock().is_empty();
-        device.opencl().is_some() && (is_any_free || has_its_own())
+        device.opencl().is_some() && (is_any_free || has_assignment())
     }
 
     fn worker(self: Arc<Self>, _: &Device) -> Box<dyn Worker> {

@@ -29,7 +29,7 @@ impl Worker for PrpWorker {
         while ctx.run_state() != RunState::Stop {
             if let Some(active) = self.take_offer(ctx, &slot)? {
                 self.work(ctx, &slot, active)?;
-                *slot.state.lock() = SlotState::Resting;
+                *slot.state.lock() = SlotState::Idle;
             } else {
                 ctx.status().set_state(ctx.idle_state());
                 thread::sleep(POLL_INTERVAL);
@@ -44,18 +44,20 @@ impl PrpWorker {
     fn take_offer(&self, ctx: &DeviceContext, slot: &WorkerSlot) -> Result<Option<ActivePrp>, Fault> {
         let (free, skipped) = (self.0.free.lock().clone(), slot.skipped.lock().clone());
         let mut state = slot.state.lock();
-        match mem::replace(&mut *state, SlotState::Resting) {
+        match mem::replace(&mut *state, SlotState::Idle) {
             SlotState::Offered(active) => {
                 *state = SlotState::Working(SlotProgress::of(&active));
                 return Ok(Some(*active));
             }
             _ if ctx.reason_to_idle().is_some() => {}
-            SlotState::Waiting(true) if !free.is_empty() && free.iter().all(|free| skipped.contains(free)) => {
+            SlotState::Waiting { has_scanned: true }
+                if !free.is_empty() && free.iter().all(|free| skipped.contains(free)) =>
+            {
                 return Err(Fault::Unsuited(anyhow!("it can do none of the assignments that are left")));
             }
-            waiting @ SlotState::Waiting(_) => *state = waiting,
+            waiting @ SlotState::Waiting { .. } => *state = waiting,
             _ => {
-                *state = SlotState::Waiting(false);
+                *state = SlotState::Waiting { has_scanned: false };
                 self.0.task.wake_coordinator();
             }
         }
@@ -65,9 +67,9 @@ impl PrpWorker {
     fn work(&self, ctx: &DeviceContext, slot: &WorkerSlot, mut active: ActivePrp) -> Result<(), Fault> {
         let assignment = active.assignment;
         let ended = match PrpRun::prepare(WorkerContext { ctx, shared: &self.0, slot }, &mut active) {
-            Ok(run) => run.run(),
+            Ok(run) => run.execute(),
             Err(cause) if cause.is::<Stopped>() => Err(cause),
-            Err(cause) if cause.is::<FailedCheck>() || is_the_drivers(&cause) => return Err(Fault::Unsuited(cause)),
+            Err(cause) if cause.is::<FailedCheck>() || is_driver_error(&cause) => return Err(Fault::Unsuited(cause)),
             Err(cause) => {
                 error!("{} cannot take {assignment}: {cause:#}", ctx.device());
                 slot.skipped.lock().push(assignment);
@@ -89,6 +91,6 @@ impl PrpWorker {
 }
 
 /// Such a failure may pass, and says nothing about the assignment.
-fn is_the_drivers(cause: &anyhow::Error) -> bool {
+fn is_driver_error(cause: &anyhow::Error) -> bool {
     cause.is::<opencl::Error>() && !opencl::is_out_of_memory(cause)
 }

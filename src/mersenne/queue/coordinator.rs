@@ -66,10 +66,10 @@ fn work<A: ActiveAssignment>(
     let (mut last_success, mut logged) = (Instant::now(), None);
     while !task.is_closing.load(Relaxed) {
         // No failure keeps the later steps from being taken.
-        let stepped = dispatcher.collect(queue).and(queue.report_results()).and(queue.scan_if_due(dispatcher));
+        let result = dispatcher.collect(queue).and(queue.report_results()).and(queue.scan_if_due(dispatcher));
         let (device_problem, prefix) = (dispatcher.publish(), task.status.log_prefix());
         let mut wait = TICK;
-        match stepped {
+        match result {
             Ok(()) => {
                 log_problem(&prefix, &mut logged, None);
                 last_success = Instant::now();
@@ -93,12 +93,12 @@ fn work<A: ActiveAssignment>(
 
 /// Logs each problem once, and also its end.
 fn log_problem(prefix: &str, logged: &mut Option<String>, problem: Option<anyhow::Error>) {
-    let words = problem.as_ref().map(|problem| format!("{problem:#}"));
-    match (&problem, &words) {
-        _ if *logged == words => {}
-        (Some(problem), Some(words)) if problem.is::<Busy>() => warn!("{prefix}{words}"),
-        (_, Some(words)) => error!("{prefix}{words}; trying again every {} s", RETRY_EVERY.as_secs()),
+    let message = problem.as_ref().map(|problem| format!("{problem:#}"));
+    match (&problem, &message) {
+        _ if *logged == message => {}
+        (Some(problem), Some(message)) if problem.is::<Busy>() => warn!("{prefix}{message}"),
+        (_, Some(message)) => error!("{prefix}{message}; trying again every {} s", RETRY_EVERY.as_secs()),
         (_, None) => info!("{prefix}the files can be used again"),
     }
-    *logged = words;
+    *logged = message;
 }

@@ -38,9 +38,9 @@ impl Folder {
     }
 
     /// Appends the line whole or not at all, and syncs it. If an earlier try `may_have_landed`, it looks first.
-    pub fn append_result(&self, name: &str, line: &str, may_have_landed: bool) -> Result<()> {
+    pub fn append_result(&self, name: &str, line: &str, is_retry: bool) -> Result<()> {
         let (_lock, path) = (Lock::take(&self.0, name)?, self.0.join(name));
-        append(&path, line, may_have_landed).with_context(|| format!("cannot write {}", path.display()))
+        append(&path, line, is_retry).with_context(|| format!("cannot write {}", path.display()))
     }
 }
 
@@ -68,17 +68,17 @@ pub fn create_writable_folder(folder: &Path) -> Result<()> {
 
 fn unwritable(path: &Path, cause: io::Error) -> anyhow::Error {
     let is_anothers = fs::metadata(path).is_ok_and(|metadata| metadata.uid() != geteuid().as_raw());
-    let cure = match cause.kind() {
+    let advice = match cause.kind() {
         ErrorKind::PermissionDenied if is_anothers => "; it belongs to another user, so change its owner with chown",
         _ => "",
     };
-    anyhow!("cannot write to {}: {cause}{cure}", path.display())
+    anyhow!("cannot write to {}: {cause}{advice}", path.display())
 }
 
-fn append(path: &Path, line: &str, may_have_landed: bool) -> io::Result<()> {
+fn append(path: &Path, line: &str, is_retry: bool) -> io::Result<()> {
     let file = storage::open_to_append(path)?;
     let mut length = file.metadata()?.len();
-    if may_have_landed {
+    if is_retry {
         let mut bytes = Vec::new();
         (&file).take(length).read_to_end(&mut bytes)?;
         let (old, ..) = encoding_rs::UTF_8.decode(&bytes);

@@ -64,12 +64,12 @@ impl UnlinkedFile {
     }
 
     fn is_being_written(&self) -> bool {
-        self.has_writer == Some(true) || self.snapshot.has_another_length()
+        self.has_writer == Some(true) || self.snapshot.has_length_changed()
     }
 
     fn take_late_lines(&mut self, lines: &mut Vec<u8>) -> Result<()> {
         self.has_writer = self.snapshot.has_writer();
-        if self.snapshot.has_another_length() && !self.snapshot.may_be_half_written() {
+        if self.snapshot.has_length_changed() && !self.snapshot.may_be_half_written() {
             let text = self.snapshot.read()?;
             // A shorter file was written anew.
             let late = text.get(self.taken..).unwrap_or(&text);

@@ -3,7 +3,7 @@
 use crate::util::text;
 use anyhow::{Result, anyhow};
 
-const COMMENT_MARKS: [&str; 3] = ["//", "\\\\", "#"];
+const COMMENT_STARTS: [&str; 3] = ["//", "\\\\", "#"];
 const ID_DIGITS: usize = 32;
 
 /// A kind of work that a line can ask for.
@@ -54,7 +54,7 @@ impl<E: Entry> Line<E> {
         if line.trim().contains('\r') {
             return Self::Wrong(anyhow!("its lines end in CR alone; save the file with LF or CRLF"));
         }
-        let work = COMMENT_MARKS.iter().filter_map(|mark| line.find(mark)).min().map_or(&*line, |end| &line[..end]);
+        let work = COMMENT_STARTS.iter().filter_map(|start| line.find(start)).min().map_or(&*line, |end| &line[..end]);
         let work = without_bounds(work.trim());
         if work.is_empty() || work.starts_with('[') {
             return Self::Blank;

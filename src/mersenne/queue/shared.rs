@@ -12,7 +12,7 @@ pub struct TaskShared {
     pub status: Arc<TaskStatus>,
     pub(super) is_closing: AtomicBool,
     /// Set when the clerk has ended.
-    pub(super) ending: Mutex<Option<Result<()>>>,
+    pub(super) outcome: Mutex<Option<Result<()>>>,
     is_woken: Mutex<bool>,
     wakeup: Condvar,
 }
@@ -26,7 +26,7 @@ impl TaskShared {
         Arc::new(Self {
             status,
             is_closing: false.into(),
-            ending: Mutex::default(),
+            outcome: Mutex::default(),
             is_woken: Mutex::default(),
             wakeup: Condvar::new(),
         })

@@ -60,7 +60,7 @@ impl Snapshot {
     }
 
     /// Since the last reading.
-    pub fn has_another_length(&self) -> bool {
+    pub fn has_length_changed(&self) -> bool {
         self.file.metadata().is_ok_and(|metadata| metadata.len() != self.length)
     }
 

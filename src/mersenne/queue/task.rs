@@ -77,18 +77,18 @@ impl GimpsTask {
     /// It lets the `leaving` jobs end first, to take over their work.
     pub fn start(self, mode: RunMode, leaving: &[RunningTask]) -> io::Result<RunningTask> {
         let (Self { shared, task, coordinator }, began) = (self, Instant::now());
-        let (own, leaving) = (shared.clone(), Vec::from_iter(leaving.iter().map(|job| job.shared.clone())));
+        let (own, leaving) = (shared.clone(), Vec::from_iter(leaving.iter().map(|other| other.shared.clone())));
         background::thread("coordinator", move || {
             for shared in leaving {
-                while shared.ending.lock().is_none() && began.elapsed() < HANDOVER_TIMEOUT {
+                while shared.outcome.lock().is_none() && began.elapsed() < HANDOVER_TIMEOUT {
                     thread::sleep(POLL_INTERVAL);
                 }
             }
-            let ending = coordinator(mode);
-            if let (Err(problem), RunMode::Service) = (&ending, mode) {
+            let outcome = coordinator(mode);
+            if let (Err(problem), RunMode::Service) = (&outcome, mode) {
                 error!("{}{problem:#}", own.status.log_prefix());
             }
-            *own.ending.lock() = Some(ending);
+            *own.outcome.lock() = Some(outcome);
         })?;
         Ok(RunningTask { shared, task })
     }
@@ -106,12 +106,12 @@ impl RunningTask {
     }
 
     pub fn has_ended(&self) -> bool {
-        self.shared.ending.lock().is_some()
+        self.shared.outcome.lock().is_some()
     }
 
     /// How the clerk ended, if it has.
     pub fn into_outcome(self) -> Option<Result<()>> {
-        self.shared.ending.lock().take()
+        self.shared.outcome.lock().take()
     }
 }
 

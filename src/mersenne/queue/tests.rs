@@ -163,7 +163,7 @@ fn an_add_file_is_merged_once_when_it_has_settled() {
 }
 
 #[test]
-fn anothers_lock_is_waited_for_and_our_own_leftover_is_taken_over() {
+fn a_foreign_lock_is_waited_for_and_our_own_stale_one_is_taken_over() {
     let (_home, folder) = folder_with(b"");
     let lock = folder.0.join("worktodo.txt.lck");
     let refusal = || folder.work_file().refresh().err().filter(|error| error.is::<Busy>()).unwrap().to_string();
@@ -324,7 +324,7 @@ proptest! {
 }
 
 #[test]
-fn a_claim_outlasts_its_file() {
+fn an_assignment_lock_outlasts_its_file() {
     let (home, _) = folder_with(b"");
     let take = |name| AssignmentLock::take(home.path(), name).unwrap();
     let held = take("one").unwrap();

@@ -188,14 +188,14 @@ impl<A: ActiveAssignment> WorkQueue<A> {
     /// Each step is on disk before the next, and doing one twice changes nothing.
     fn report(&mut self, active: &mut A) -> Result<()> {
         let (assignment, saved) = (active.assignment(), active.result_state().clone());
-        let is_second_try = saved.line.is_some();
+        let is_retry = saved.line.is_some();
         // AutoPrimeNet may have given the line an ID while we worked.
         let line = saved.line.map_or_else(|| active.make_result(self.work_file.id_of(&assignment)?), Ok)?;
-        if !is_second_try {
+        if !is_retry {
             active.save_result_state(ResultState { line: Some(line.clone()), is_reported: false })?;
         }
         if !saved.is_reported {
-            self.folder.append_result(A::RESULTS_FILE, &line, is_second_try)?;
+            self.folder.append_result(A::RESULTS_FILE, &line, is_retry)?;
             // From here on the user may take the result out of that file.
             active.save_result_state(ResultState { line: Some(line.clone()), is_reported: true })?;
         }

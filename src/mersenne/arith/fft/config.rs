@@ -54,11 +54,11 @@ impl Line {
 
     /// Each outer stage's radix, and the product of those before it.
     pub fn stages(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
-        with_earlier_product(self.radices)
+        with_strides(self.radices)
     }
 
     fn local_bytes(&self) -> usize {
-        let twiddles: usize = self.stages().map(|(radix, known)| radix * known).sum();
+        let twiddles: usize = self.stages().map(|(radix, stride)| radix * stride).sum();
         (self.tiles() * (2 * INNER + 1) + twiddles + INNER) * COMPLEX_BYTES
     }
 
@@ -70,9 +70,9 @@ impl Line {
     }
 }
 
-fn with_earlier_product<const N: usize>(radices: [usize; N]) -> impl Iterator<Item = (usize, usize)> {
-    let known = (0..N).map(move |stage| (radices[stage], radices[..stage].iter().product()));
-    known.filter(|&(radix, _)| radix > 1)
+fn with_strides<const N: usize>(radices: [usize; N]) -> impl Iterator<Item = (usize, usize)> {
+    let stages = (0..N).map(move |stage| (radices[stage], radices[..stage].iter().product()));
+    stages.filter(|&(radix, _)| radix > 1)
 }
 
 impl FftConfig {
@@ -131,7 +131,7 @@ impl FftConfig {
 
     /// Each pass's radix, and the pieces that a row is in before it.
     pub fn passes(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
-        with_earlier_product(self.passes)
+        with_strides(self.passes)
     }
 }
 

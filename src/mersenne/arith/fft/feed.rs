@@ -47,7 +47,7 @@ impl Feed {
             while !self.pipeline.has_room(ctx) {
                 self.finish_oldest(ctx)?;
             }
-            self.obey_rig(ctx)?;
+            self.check_pause_and_stop(ctx)?;
             // SAFETY: the caller's promise is the same.
             self.pipeline.start(ctx, Batch { kernels: batch.len() as u32, end: None }, |batch| unsafe {
                 others.iter().try_for_each(|call| self.queue.enqueue_call(call))?;
@@ -74,7 +74,7 @@ impl Feed {
     }
 
     /// A check may be minutes away, so pauses and stops take effect between batches.
-    fn obey_rig(&mut self, ctx: &DeviceContext) -> Result<()> {
+    fn check_pause_and_stop(&mut self, ctx: &DeviceContext) -> Result<()> {
         if ctx.run_state() == RunState::Idle {
             while self.finish_oldest(ctx)? {}
             ctx.wait_while_idle();

@@ -22,7 +22,7 @@ pub struct Kernels {
     pub registers: Vec<DeviceRegister>,
     pub split: Vec<Call>,
     pub square: Call,
-    pub hold: Call,
+    pub preload: Call,
     pub multiply: Call,
     pub join: Vec<Call>,
     pub carry: Vec<Call>,
@@ -148,8 +148,9 @@ impl Kernels {
             bound.push(twiddles);
         }
         let registers = words.into_iter().map(number).collect::<Result<_>>()?;
-        let (square, hold, multiply) = (on_rows("square_rows")?, on_rows("forward_rows")?, on_rows("multiply_rows")?);
+        let (square, preload, multiply) =
+            (on_rows("square_rows")?, on_rows("forward_rows")?, on_rows("multiply_rows")?);
         bound.extend([spectrum, multiplier_rows, column_twiddles, weights, row_twiddles, inner_twiddles]);
-        Ok(Self { registers, split, square, hold, multiply, join, carry, run_carries, _bound: (bound, boundaries) })
+        Ok(Self { registers, split, square, preload, multiply, join, carry, run_carries, _bound: (bound, boundaries) })
     }
 }

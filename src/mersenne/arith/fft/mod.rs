@@ -2,18 +2,18 @@
 
 mod config;
 mod feed;
+mod fft_arith;
 mod kernels;
 pub mod lengths;
-mod multiplier;
 mod options;
 mod tables;
 
 #[cfg(test)]
 pub use config::FftConfig;
 pub use feed::Stopped;
+pub use fft_arith::{FftArith, Plan};
 #[cfg(test)]
 pub use kernels::sources;
-pub use multiplier::{FftArith, Plan};
 pub use options::{FftOptions, MEASURE, NEEDS_OPENCL, PARAMS, ensure_fp64, fp64_device};
 #[cfg(test)]
 pub use tables::unit_roots;

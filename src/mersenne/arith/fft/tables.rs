@@ -28,7 +28,7 @@ fn root(k: usize, n: usize) -> Complex {
 }
 
 /// The root less 1, which keeps more digits of a small angle.
-fn root_less_one(k: usize, n: usize) -> Complex {
+fn root_minus_one(k: usize, n: usize) -> Complex {
     [-2.0 * root(k, 2 * n)[1].powi(2), root(k, n)[1]]
 }
 
@@ -41,14 +41,14 @@ pub fn unit_roots() -> String {
 
 /// For the outer stages of a line that holds this one of so many frequencies.
 fn outer_twiddles(line: &Line, frequency: usize, rows: usize) -> impl Iterator<Item = Complex> {
-    line.stages().flat_map(move |(radix, known)| {
-        (0..known * radix).map(move |i| root((frequency + rows * (i / radix)) * (i % radix), rows * known * radix))
+    line.stages().flat_map(move |(radix, stride)| {
+        (0..stride * radix).map(move |i| root((frequency + rows * (i / radix)) * (i % radix), rows * stride * radix))
     })
 }
 
 /// For a stage with this radix after `known` frequencies, in the order in which neighbouring items read them.
-pub fn stage_twiddles(radix: usize, known: usize) -> Vec<Complex> {
-    Vec::from_iter((0..radix * known).map(|i| root(i / known * (i % known), radix * known)))
+pub fn stage_twiddles(radix: usize, stride: usize) -> Vec<Complex> {
+    Vec::from_iter((0..radix * stride).map(|i| root(i / stride * (i % stride), radix * stride)))
 }
 
 pub fn column_twiddles(config: &FftConfig) -> Vec<Complex> {
@@ -57,7 +57,7 @@ pub fn column_twiddles(config: &FftConfig) -> Vec<Complex> {
 
 pub fn row_twiddles(config: &FftConfig) -> Vec<Complex> {
     Vec::from_iter((0..config.row_groups()).flat_map(|frequency| {
-        let inner = (0..INNER).map(move |i| root_less_one(frequency * i, config.length() / 2));
+        let inner = (0..INNER).map(move |i| root_minus_one(frequency * i, config.length() / 2));
         outer_twiddles(&config.row, frequency, config.height() * config.pieces()).chain(inner)
     }))
 }

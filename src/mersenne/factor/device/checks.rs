@@ -27,7 +27,7 @@ impl Canary {
     /// The next prime from a random place on, since a prime survives any sieve. A few rows may hold none.
     pub fn choose(plan: &Plan, batch: &Batch) -> Option<Self> {
         let start = fastrand::u32(..batch.size());
-        let mut places = (start..batch.size()).chain(0..start).map(|at| (at / batch.rows, at % batch.rows));
+        let mut places = (start..batch.size()).chain(0..start).map(|at| (at / batch.k_count, at % batch.k_count));
         let place = places.find(|&place| primes::is_prime(plan.candidate(batch, place)))?;
         Some(Self { place, residue: plan.arithmetic.residue(plan.level.exponent, plan.candidate(batch, place)) })
     }
@@ -35,9 +35,9 @@ impl Canary {
 
 /// Returns the divisors that the launch found, each confirmed on the CPU.
 pub fn check(plan: &Plan, batch: &Batch, canary: Option<&Canary>, report: &Report) -> Result<Vec<u128>> {
-    let Report { finds, rows, survivors, tested } = report;
+    let Report { finds, sieved, survivors, tested } = report;
     let size = batch.size();
-    ensure!(*rows == size, FailedCheck(format!("it sieved {rows} of a launch's {size} candidates")));
+    ensure!(*sieved == size, FailedCheck(format!("it sieved {sieved} of a launch's {size} candidates")));
     ensure!(tested == survivors, FailedCheck(format!("it tested {tested} of the {survivors} that its sieve left")));
     let expected = f64::from(size) * plan.density;
     ensure!(
@@ -45,8 +45,11 @@ pub fn check(plan: &Plan, batch: &Batch, canary: Option<&Canary>, report: &Repor
         FailedCheck(format!("it tested {tested} candidates where the sieve should leave about {expected:.0}"))
     );
     let mut divisors = Vec::new();
-    for &place @ (class, row) in finds {
-        ensure!(class < batch.classes && row < batch.rows, FailedCheck("it reported a find outside its launch".into()));
+    for &place @ (class, k_index) in finds {
+        ensure!(
+            class < batch.classes && k_index < batch.k_count,
+            FailedCheck("it reported a find outside its launch".into())
+        );
         let candidate = plan.candidate(batch, place);
         let residue = plan.arithmetic.residue(plan.level.exponent, candidate);
         ensure!(

@@ -66,7 +66,7 @@ impl KernelConfig {
         let room = info.local_memory.saturating_sub(config.local_memory()) >> 10;
         config.sieve_kib = choices.number(&SIEVE_KIB).unwrap_or(default_kib.min(room).max(1));
         // A larger prime would strike too few segments to pay for its place in each.
-        let default_depth = config.segment_rows().ilog2() as usize + if info.is_gpu { 3 } else { 0 };
+        let default_depth = config.segment_bits().ilog2() as usize + if info.is_gpu { 3 } else { 0 };
         config.sieve_depth = choices.number(&SIEVE_DEPTH).unwrap_or(default_depth);
         ensure!(info.has_doubles || !config.uses_doubles, "the device has no FP64; change factor_arithmetic");
         ensure!(
@@ -100,19 +100,19 @@ impl KernelConfig {
     /// This kernel with the neighbouring sizes of group and sieve.
     fn neighbours(&self) -> Vec<Choices> {
         let Self { group, sieve_kib, sieve_depth, .. } = *self;
-        let shapes = [(1, 1), (1, 2), (2, 1), (2, 4), (4, 2), (4, 4)].map(|(groups, sieves)| {
+        let sizes = [(1, 1), (1, 2), (2, 1), (2, 4), (4, 2), (4, 4)].map(|(groups, sieves)| {
             let open = self.choices().with(&SIEVE_DEPTH, None::<usize>);
             open.with(&GROUP_SIZE, group * groups / 2).with(&SIEVE_KIB, sieve_kib * sieves / 2)
         });
         let depths = [sieve_depth - 1, sieve_depth + 1].map(|depth| self.choices().with(&SIEVE_DEPTH, depth));
-        shapes.into_iter().chain(depths).collect()
+        sizes.into_iter().chain(depths).collect()
     }
 
     pub fn arithmetic(&self, bitlo: u32) -> Arithmetic {
         Arithmetic::for_level(bitlo, self.uses_doubles)
     }
 
-    pub fn segment_rows(&self) -> u32 {
+    pub fn segment_bits(&self) -> u32 {
         (self.sieve_kib << 13) as u32
     }
 
@@ -136,7 +136,7 @@ impl KernelConfig {
 
     pub fn source(&self, info: &DeviceInfo, arithmetic: Arithmetic) -> Source {
         self.arithmetic_source(info, arithmetic)
-            .define("SEGMENT_WORDS", self.segment_rows() as usize / 32)
+            .define("SEGMENT_WORDS", self.segment_bits() as usize / 32)
             .define("CHUNK_WORDS", self.chunk_words())
             .define("LIST_LENGTH", self.list_length())
             .define("FIND_CAPACITY", FIND_CAPACITY)

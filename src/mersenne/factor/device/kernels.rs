@@ -14,7 +14,7 @@ use anyhow::{Context as _, Result, ensure};
 use std::collections::HashMap;
 
 /// The sieve adds a prime to a row's number in one word.
-pub const MAX_ROWS: u32 = u32::MAX - (1 << 25);
+pub const MAX_K_COUNT: u32 = u32::MAX - (1 << 25);
 /// One for each prime in each class of a launch. The deepest sieve has half as many primes.
 const MAX_SIEVE_OFFSETS: usize = 2 << 20;
 const COUNTERS: usize = 4;
@@ -46,7 +46,7 @@ struct Slot {
 pub struct Report {
     /// Each one's class and row, which count from the launch's first.
     pub finds: Vec<(u32, u32)>,
-    pub rows: u32,
+    pub sieved: u32,
     pub survivors: u32,
     pub tested: u32,
 }
@@ -93,17 +93,19 @@ impl Kernels {
         let (Slot { queue, event, class_offsets, sieve_offsets, report }, level) = (&mut self.slots[slot], &plan.level);
         let [sieve_init, search] = self.programs.get(&plan.arithmetic).context("the kernel has not been built")?;
         ensure!(
-            batch.classes <= plan.max_classes() && batch.rows <= MAX_ROWS && plan.prime_count <= self.primes.len(),
+            batch.classes <= plan.max_classes()
+                && batch.k_count <= MAX_K_COUNT
+                && plan.prime_count <= self.primes.len(),
             "the launch is too large"
         );
-        let (base, steps) = (level.base(batch.first_row), plan.arithmetic.steps(level.exponent, level.bitlo));
+        let (base, steps) = (level.base(batch.first_index), plan.arithmetic.steps(level.exponent, level.bitlo));
         let words = [
             base as u32,
             (base >> 32) as u32,
             (base >> 64) as u32,
             level.exponent,
             batch.classes,
-            batch.rows,
+            batch.k_count,
             plan.prime_count as u32,
             steps.start_power,
             steps.doublings,
@@ -112,7 +114,7 @@ impl Kernels {
         queue.write(class_offsets, &level.class_offsets[batch.first_class as usize..][..batch.classes as usize])?;
         queue.zero(report, COUNTERS)?;
         let (launch, offsets, primes) = (Arg::words(&words), class_offsets.arg(), self.prime_table.arg());
-        let items = (batch.classes * batch.rows.div_ceil(self.config.segment_rows())) as usize * self.config.group;
+        let items = (batch.classes * batch.k_count.div_ceil(self.config.segment_bits())) as usize * self.config.group;
         let search_args = [launch, offsets, primes, self.reciprocals.arg(), sieve_offsets.arg(), report.arg()];
         // SAFETY: the classes, primes and lags were just checked against their buffers, and finds are bounded.
         unsafe {
@@ -136,7 +138,7 @@ impl Kernels {
             FailedCheck(format!("it reported {} finds in one launch", words[0]))
         );
         let places = words[COUNTERS..].as_chunks().0.iter().take(words[0] as usize);
-        let finds = places.map(|&[class, row]| (class, row)).collect();
-        Ok(Report { finds, rows: words[1], survivors: words[2], tested: words[3] })
+        let finds = places.map(|&[class, k_index]| (class, k_index)).collect();
+        Ok(Report { finds, sieved: words[1], survivors: words[2], tested: words[3] })
     }
 }

@@ -37,11 +37,11 @@ impl KnownFactorTest {
     /// A whole segment and a part of the next, with the factor anywhere in them.
     fn new(exponent: u32, factor: u128, config: &KernelConfig, primes: &[u32]) -> Result<Self> {
         let plan = Plan::new(Level::new(exponent, factor.ilog2(), 0), config, primes);
-        let (first_class, row) = plan.level.place_of(factor).context("a known factor is in no class")?;
-        let rows = config.segment_rows() + config.segment_rows() / 8 + 1;
-        let first_row = row.saturating_sub(fastrand::u32(..rows).into());
-        let rows = (plan.level.rows - first_row).min(rows.into()) as u32;
-        let batch = Batch { first_class, classes: 1, first_row, rows };
+        let (first_class, k_index) = plan.level.place_of(factor).context("a known factor is in no class")?;
+        let k_count = config.segment_bits() + config.segment_bits() / 8 + 1;
+        let first_index = k_index.saturating_sub(fastrand::u32(..k_count).into());
+        let k_count = (plan.level.k_count - first_index).min(k_count.into()) as u32;
+        let batch = Batch { first_class, classes: 1, first_index, k_count };
         Ok(Self { survivors: plan.count_survivors(&batch, primes), plan, batch, factor })
     }
 

@@ -26,7 +26,7 @@ impl Plan {
             // Past the cube root of q, the density is no longer the product below.
             1 << (level.bitlo / 3),
             // Aiming a prime at a short class would cost more than its strikes save.
-            level.rows / 4,
+            level.k_count / 4,
         ];
         let below_limits = primes.partition_point(|&prime| limits.iter().all(|&limit| u128::from(prime) < limit));
         let prime_count = (below_limits / 4 * 4).max(MIN_PRIMES);
@@ -39,19 +39,19 @@ impl Plan {
     }
 
     /// The candidate in a class and a row that count from the stretch's own first.
-    pub fn candidate(&self, batch: &Batch, (class, row): (u32, u32)) -> u128 {
-        self.level.candidate(batch.first_class + class, batch.first_row + u128::from(row))
+    pub fn candidate(&self, batch: &Batch, (class, k_index): (u32, u32)) -> u128 {
+        self.level.candidate(batch.first_class + class, batch.first_index + u128::from(k_index))
     }
 
     /// Sieves one class on the CPU, by other means than the kernel's, and counts what is left.
     pub fn count_survivors(&self, batch: &Batch, primes: &[u32]) -> u32 {
         let first = self.candidate(batch, (0, 0));
         let stride = self.candidate(batch, (0, 1)) - first;
-        let mut survives = vec![true; batch.rows as usize];
+        let mut survives = vec![true; batch.k_count as usize];
         for &prime in &primes[..self.prime_count] {
             let prime = u128::from(prime);
-            let first_row = (prime - first % prime) * primes::power(stride, prime - 2, prime) % prime;
-            survives.iter_mut().skip(first_row as usize).step_by(prime as usize).for_each(|row| *row = false);
+            let first_index = (prime - first % prime) * primes::power(stride, prime - 2, prime) % prime;
+            survives.iter_mut().skip(first_index as usize).step_by(prime as usize).for_each(|bit| *bit = false);
         }
         survives.into_iter().filter(|&survives| survives).count() as u32
     }

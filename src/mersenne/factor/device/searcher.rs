@@ -3,7 +3,7 @@
 use super::{
     Arithmetic, KernelConfig, NEEDS_OPENCL, Plan,
     checks::{Canary, check},
-    kernels::{Kernels, MAX_ROWS},
+    kernels::{Kernels, MAX_K_COUNT},
     known_factors::KnownFactorTest,
 };
 use crate::{
@@ -23,7 +23,7 @@ pub const ROUND: Duration = Duration::from_secs(5);
 pub struct Searcher {
     kernels: Kernels,
     /// For each arithmetic that has passed its self-test.
-    known_factors: HashMap<Arithmetic, Vec<KnownFactorTest>>,
+    known_factor_tests: HashMap<Arithmetic, Vec<KnownFactorTest>>,
     pipeline: Pipeline<Launch>,
     /// The part of a GHz-second that has not been counted yet.
     credit: f64,
@@ -49,9 +49,9 @@ impl Searcher {
     pub fn new(ctx: &DeviceContext, choices: &Choices) -> Result<Self> {
         let info = ctx.device().opencl().context(NEEDS_OPENCL)?;
         let config = KernelConfig::new(info, choices)?;
-        let pipeline = Pipeline::new(IN_FLIGHT, config.segment_rows()..=MAX_ROWS);
+        let pipeline = Pipeline::new(IN_FLIGHT, config.segment_bits()..=MAX_K_COUNT);
         let kernels = ctx.build(|| Kernels::new(info, config))?;
-        Ok(Self { kernels, known_factors: HashMap::new(), pipeline, credit: 0.0 })
+        Ok(Self { kernels, known_factor_tests: HashMap::new(), pipeline, credit: 0.0 })
     }
 
     pub fn config(&self) -> &KernelConfig {
@@ -63,7 +63,7 @@ impl Searcher {
     }
 
     pub fn has_passed(&self, bitlo: u32) -> bool {
-        self.known_factors.contains_key(&self.config().arithmetic(bitlo))
+        self.known_factor_tests.contains_key(&self.config().arithmetic(bitlo))
     }
 
     /// Builds the kernel, and has it find every known factor in its range.
@@ -73,7 +73,7 @@ impl Searcher {
         let all = KnownFactorTest::all_for(arithmetic, self.config(), &self.kernels.primes)?;
         // Some drivers compile only at the first launch.
         all.iter().try_for_each(|test| ctx.timed(time_limit, || find(&mut self.kernels, test)))?;
-        self.known_factors.insert(arithmetic, all);
+        self.known_factor_tests.insert(arithmetic, all);
         Ok(())
     }
 
@@ -88,7 +88,7 @@ impl Searcher {
         loop {
             while self.pipeline.has_room(ctx)
                 && let Some(batch) =
-                    next(BatchLimit { rows: self.pipeline.next_size(ctx), classes: plan.max_classes() })
+                    next(BatchLimit { size: self.pipeline.next_size(ctx), classes: plan.max_classes() })
             {
                 let launch = Launch::new(self.pipeline.next_slot(), plan, batch);
                 self.pipeline.start(ctx, launch, |launch| launch.start(&mut self.kernels, plan))?;
@@ -104,7 +104,7 @@ impl Searcher {
             outcome.launches += 1;
         }
         let test =
-            self.known_factors.get(&plan.arithmetic).and_then(fastrand::choice).context("no self-test was run")?;
+            self.known_factor_tests.get(&plan.arithmetic).and_then(fastrand::choice).context("no self-test was run")?;
         self.pipeline.timed(ctx, || find(&mut self.kernels, test))?;
         Ok(outcome)
     }

@@ -21,7 +21,7 @@ const FACTOR: u128 = 180_620_316_395_899_877_719;
 const NAME: &str = "M50804297_67-68.checkpoint";
 const ID: &str = "0123456789ABCDEF0123456789ABCDEF";
 
-fn with_sum(line: &str, between: char) -> String {
+fn with_crc(line: &str, between: char) -> String {
     format!("{line}{between}{:08X}", crc32fast::hash(line.as_bytes()))
 }
 
@@ -65,7 +65,7 @@ fn version_1_of_the_checkpoint_opens() {
     let folder = tempfile::tempdir().unwrap();
     let line = r#"{"version":1,"exponent":50804297,"bitlo":67,"bithi":68,"done":[["0","7"],["9","20"]],"factors":["180620316395899877719"],"result":null,"reported":false}"#;
     let load = |line: &str| {
-        fs::write(folder.path().join(NAME), with_sum(line, '\n')).unwrap();
+        fs::write(folder.path().join(NAME), with_crc(line, '\n')).unwrap();
         checkpoint::load(folder.path(), WORK)
     };
     assert_eq!(load(line).unwrap(), Some(done_up_to(20)));
@@ -74,7 +74,7 @@ fn version_1_of_the_checkpoint_opens() {
 
     let later = line.replace(r#""version":1"#, r#""version":2"#);
     assert!(format!("{:#}", load(&later).unwrap_err()).contains("its version is 2"));
-    assert_eq!(fs::read_to_string(folder.path().join(NAME)).unwrap(), with_sum(&later, '\n'));
+    assert_eq!(fs::read_to_string(folder.path().join(NAME)).unwrap(), with_crc(&later, '\n'));
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn a_real_checkpoint_of_mfaktc_gives_its_finished_classes() {
     let done = Vec::from_iter((0..LIVE_CLASSES).filter(is_done).map(|class| level.class_number(class)));
     assert_eq!(
         (done, findings.done.iter().map(|range| range.end - range.start).sum::<u128>()),
-        (vec![0, 3, 4, 15, 19, 24], 6 * level.rows)
+        (vec![0, 3, 4, 15, 19, 24], 6 * level.k_count)
     );
 
     let refusal = |text: &str| mfaktc::parse(text, WORK, 4620).unwrap_err().to_string();
@@ -120,9 +120,9 @@ fn a_real_checkpoint_of_mfaktc_gives_its_finished_classes() {
         ("0.24: 24 1 180620316395899877721 1", "a factor that does not divide the number"),
         ("0.24: 24 1 0 1", "more factors than it lists"),
     ] {
-        assert!(refusal(&with_sum(&format!("M50804297 67 68 4620 {rest}"), ' ')).contains(cause), "{rest}");
+        assert!(refusal(&with_crc(&format!("M50804297 67 68 4620 {rest}"), ' ')).contains(cause), "{rest}");
     }
-    let few_classes = with_sum(&format!("M50804297 67 68 420 0.24: 419 1 {FACTOR} 1"), ' ');
+    let few_classes = with_crc(&format!("M50804297 67 68 420 0.24: 419 1 {FACTOR} 1"), ' ');
     assert_eq!(
         mfaktc::parse(&few_classes, WORK, 420).unwrap(),
         Findings { done: whole_level(), factors: [FACTOR].into() }
@@ -132,11 +132,11 @@ fn a_real_checkpoint_of_mfaktc_gives_its_finished_classes() {
 #[test]
 fn a_checkpoint_of_mfaktcs_first_stage_counts_for_that_level_alone() {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("M50804297_67-68_4620.ckp"), with_sum("M50804297 67 68 4620 0.24: 4619 0 0 1", ' '))
+    fs::write(folder.path().join("M50804297_67-68_4620.ckp"), with_crc("M50804297 67 68 4620 0.24: 4619 0 0 1", ' '))
         .unwrap();
-    let findings = mfaktc::take_over(folder.path(), Assignment { bithi: 70, ..WORK }).unwrap();
+    let findings = mfaktc::import(folder.path(), Assignment { bithi: 70, ..WORK }).unwrap();
     assert_eq!(findings.done, whole_level());
-    assert_eq!(mfaktc::take_over(folder.path(), Assignment { bitlo: 66, ..WORK }), None);
+    assert_eq!(mfaktc::import(folder.path(), Assignment { bitlo: 66, ..WORK }), None);
 }
 
 /// A folder whose one assignment has been searched to its end.
@@ -164,7 +164,7 @@ fn start(folder: &Path) -> WorkQueue<ActiveFactoring> {
 }
 
 #[test]
-fn a_delivery_that_was_cut_short_at_any_step_ends_in_one_result() {
+fn reporting_that_was_cut_short_at_any_step_ends_in_one_result() {
     for steps_done in 0..=4 {
         let folder = finished_folder();
         let (own, path) = (Folder(folder.path().into()), |name| folder.path().join(name));

@@ -49,13 +49,19 @@ impl Trial<'_> {
     }
 
     /// The divisors in these rows of these classes.
-    fn divisors(&mut self, level: Level, mut classes: std::ops::Range<u32>, first_row: u128, rows: u32) -> Vec<u128> {
+    fn divisors(
+        &mut self,
+        level: Level,
+        mut classes: std::ops::Range<u32>,
+        first_index: u128,
+        k_count: u32,
+    ) -> Vec<u128> {
         self.prepare(&level);
         let plan = self.searcher.plan(level);
         let outcome = self.searcher.round(self.ctx, &plan, &mut |limit| {
             let (first_class, count) = (classes.start, limit.classes.min(classes.len() as u32));
             classes.start += count;
-            (count > 0).then_some(Batch { first_class, classes: count, first_row, rows })
+            (count > 0).then_some(Batch { first_class, classes: count, first_index, k_count })
         });
         outcome.unwrap().divisors
     }
@@ -63,19 +69,19 @@ impl Trial<'_> {
     fn window(&mut self, window: &Window) {
         let [first, last] = [&window.k_first, &window.k_last].map(|k| 2 * k.0 * u128::from(window.p) + 1);
         let level = Level::new(window.p, first.ilog2(), 0);
-        let row_of = |q: u128| (q - level.base(0)) / (level.base(1) - level.base(0));
-        let (first_row, rows) = (row_of(first), (row_of(last) - row_of(first) + 1) as u32);
-        assert_eq!(self.divisors(level, 0..LIVE_CLASSES, first_row, rows), window.factors());
+        let index_of = |q: u128| (q - level.base(0)) / (level.base(1) - level.base(0));
+        let (first_index, k_count) = (index_of(first), (index_of(last) - index_of(first) + 1) as u32);
+        assert_eq!(self.divisors(level, 0..LIVE_CLASSES, first_index, k_count), window.factors());
     }
 
     /// The factor falls at another place in its launch each time, among them the first and the last.
-    fn factors(&mut self, factors: &[Factor], max_rows: u32) {
+    fn factors(&mut self, factors: &[Factor], max_count: u32) {
         for (Factor { p, factor, .. }, quarters) in factors.iter().zip((0..=4).cycle()) {
             let level = Level::new(*p, factor.0.ilog2(), 0);
-            let (class, row) = level.place_of(factor.0).unwrap();
-            let first_row = row.saturating_sub(u128::from((max_rows - 1) / 4 * quarters));
-            let rows = (level.rows - first_row).min(max_rows.into()) as u32;
-            assert_eq!(self.divisors(level, class..class + 1, first_row, rows), [factor.0], "M{p}");
+            let (class, k_index) = level.place_of(factor.0).unwrap();
+            let first_index = k_index.saturating_sub(u128::from((max_count - 1) / 4 * quarters));
+            let k_count = (level.k_count - first_index).min(max_count.into()) as u32;
+            assert_eq!(self.divisors(level, class..class + 1, first_index, k_count), [factor.0], "M{p}");
         }
     }
 }
@@ -113,7 +119,7 @@ fn the_short_ranges_give_exactly_their_divisors() {
 }
 
 #[test]
-fn an_odd_shape_with_a_deep_sieve_finds_the_same() {
+fn an_odd_config_with_a_deep_sieve_finds_the_same() {
     let info = opencl_device();
     let config = KernelConfig { is_fast: true, uses_doubles: true, sieve_kib: 3, sieve_depth: 20, group: 96 };
     with_searcher(&info, config, |trial| trial.factors(&vectors().factors[26..45], 100_001));

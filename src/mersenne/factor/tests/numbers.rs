@@ -21,8 +21,8 @@ fn each_listed_factor_divides_lies_in_its_class_and_is_split_into_primes() {
     for Factor { p, factor, prime, class_4620 } in vectors().factors {
         let (q, level) = (factor.0, Level::new(p, factor.0.ilog2(), 0));
         assert!(modular::divides_mersenne(q, p) && !modular::divides_mersenne(q + 2 * u128::from(p), p));
-        let (class, row) = level.place_of(q).unwrap();
-        assert_eq!((level.class_number(class), level.candidate(class, row)), (class_4620, q));
+        let (class, k_index) = level.place_of(q).unwrap();
+        assert_eq!((level.class_number(class), level.candidate(class, k_index)), (class_4620, q));
         let parts = modular::split(q, p);
         assert_eq!((parts.len() == 1, parts.iter().product::<u128>()), (prime, q));
         assert!(parts.iter().all(|&part| primes::is_prime(part) && modular::divides_mersenne(part, p)));
@@ -36,7 +36,9 @@ fn levels_cover_the_vectors_values_of_k() {
         let (levels, twice_p) = (Level::all_of(range.assignment()), 2 * u128::from(range.window.p));
         let last = levels.last().unwrap();
         assert_eq!(levels[0].base(0) / twice_p, range.window.k_first.0);
-        assert!((last.base(last.rows - 1) / twice_p..last.base(last.rows) / twice_p).contains(&range.window.k_last.0));
+        assert!(
+            (last.base(last.k_count - 1) / twice_p..last.base(last.k_count) / twice_p).contains(&range.window.k_last.0)
+        );
         assert!(levels.iter().all(|level| level.class_offsets.len() == LIVE_CLASSES as usize));
     }
 }
@@ -71,7 +73,7 @@ fn impossible_assignments_are_refused_with_their_cause() {
 }
 
 #[test]
-fn strong_pseudoprimes_are_seen_through() {
+fn strong_pseudoprimes_are_rejected() {
     assert!(!primes::is_prime(3_215_031_751) && !primes::is_prime(318_665_857_834_031_151_167_461));
     assert!(primes::is_prime((1 << 89) - 1));
 }

@@ -13,7 +13,7 @@ use proptest::prelude::*;
 use std::sync::Arc;
 
 const WORK: Assignment = Assignment { exponent: 100_003, bitlo: 28, bithi: 33 };
-const EVERYTHING: BatchLimit = BatchLimit { rows: u32::MAX, classes: 960 };
+const EVERYTHING: BatchLimit = BatchLimit { size: u32::MAX, classes: 960 };
 
 fn device() -> Arc<DeviceStatus> {
     DeviceStatus::new(String::new(), String::new(), None)
@@ -22,9 +22,10 @@ fn device() -> Arc<DeviceStatus> {
 /// The candidates of the next stretch, with their level.
 fn take(lease: &Lease, limit: BatchLimit) -> Option<Vec<(u32, u128)>> {
     let batch = lease.take(limit)?;
-    assert!(batch.size() <= limit.rows && batch.classes <= limit.classes);
-    let places = (0..batch.classes).flat_map(|class| (0..batch.rows).map(move |row| (class, u128::from(row))));
-    let candidate = |(class, row)| lease.level.candidate(batch.first_class + class, batch.first_row + row);
+    assert!(batch.size() <= limit.size && batch.classes <= limit.classes);
+    let places =
+        (0..batch.classes).flat_map(|class| (0..batch.k_count).map(move |k_index| (class, u128::from(k_index))));
+    let candidate = |(class, k_index)| lease.level.candidate(batch.first_class + class, batch.first_index + k_index);
     Some(places.map(|place| (lease.level.bitlo, candidate(place))).collect())
 }
 
@@ -36,9 +37,9 @@ proptest! {
         let (mut random, mut committed) = (fastrand::Rng::with_seed(seed), Vec::new());
         let mut rounds: [Option<(Lease, Vec<_>)>; 3] = [None, None, None];
         while !search.is_complete() {
-            let turn = random.usize(..3);
-            match (rounds[turn].take(), random.u8(..8)) {
-                (None, _) => rounds[turn] = search.lease(&devices[turn]).map(|lease| (lease, Vec::new())),
+            let index = random.usize(..3);
+            match (rounds[index].take(), random.u8(..8)) {
+                (None, _) => rounds[index] = search.lease(&devices[index]).map(|lease| (lease, Vec::new())),
                 (Some(_), 0) => {}
                 (Some((lease, taken)), 1 | 2) => {
                     lease.commit(Vec::new());
@@ -46,9 +47,9 @@ proptest! {
                 }
                 (Some((lease, mut taken)), _) => {
                     let limit = if random.bool() { 6 } else { 400 };
-                    let limit = BatchLimit { rows: random.u32(1..limit), classes: random.u32(1..50) };
+                    let limit = BatchLimit { size: random.u32(1..limit), classes: random.u32(1..50) };
                     taken.extend(take(&lease, limit).unwrap_or_default());
-                    rounds[turn] = Some((lease, taken));
+                    rounds[index] = Some((lease, taken));
                 }
             }
         }
@@ -62,7 +63,7 @@ proptest! {
 }
 
 #[test]
-fn a_hung_devices_stretches_go_to_another() {
+fn a_hung_devices_batches_go_to_another() {
     let (search, [hung, sound]) =
         (Search::new(Assignment { bitlo: 32, ..WORK }, Findings::default()), [device(), device()]);
     let lease = search.lease(&hung).unwrap();
@@ -81,6 +82,6 @@ fn a_hung_devices_stretches_go_to_another() {
 #[test]
 fn positions_run_through_levels_and_then_classes() {
     let levels = Level::all_of(Assignment { exponent: 136_279_841, bitlo: 76, bithi: 78 });
-    assert_eq!([levels[0].rows, levels[1].positions.start], [60_003_430_581, 57_603_293_357_760]);
+    assert_eq!([levels[0].k_count, levels[1].positions.start], [60_003_430_581, 57_603_293_357_760]);
     assert_eq!([0, 1, 2].map(|class| levels[0].class_number(class)), [0, 3, 4]);
 }

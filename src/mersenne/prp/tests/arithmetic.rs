@@ -1,6 +1,6 @@
 //! The kernels, on the first OpenCL device.
 
-use super::{default_options, follow, on_device};
+use super::{check_residues, default_options, on_device};
 use crate::{
     mersenne::{
         arith::{
@@ -54,15 +54,15 @@ fn each_small_transform_is_the_plain_sum() {
 
 #[test]
 fn a_small_exponent_reaches_the_known_residues() {
-    follow(opencl_device(), 10_007, default_options(), 10_007);
+    check_residues(opencl_device(), 10_007, default_options(), 10_007);
 }
 
 #[test]
 #[ignore = "slow: tests/run --full"]
 fn full_larger_exponents_reach_the_known_residues() {
-    follow(opencl_device(), 44_497, default_options(), 44_497);
-    follow(opencl_device(), 756_839, default_options(), 1000);
-    follow(opencl_device(), 6_972_593, default_options(), 100);
+    check_residues(opencl_device(), 44_497, default_options(), 44_497);
+    check_residues(opencl_device(), 756_839, default_options(), 1000);
+    check_residues(opencl_device(), 6_972_593, default_options(), 100);
 }
 
 #[test]
@@ -70,15 +70,15 @@ fn rows_that_take_two_passes_through_global_memory_give_the_same_residues() {
     let options = FftOptions { is_fast: false, is_tall: true, longest_line: 24, groups_per_unit: Some(3) };
     let config = FftConfig::new(&opencl_device(), &options, lengths::for_exponent(1_257_787, 0).unwrap()).unwrap();
     assert_eq!(config.passes, [16, 8]);
-    follow(opencl_device(), 1_257_787, options, 100);
+    check_residues(opencl_device(), 1_257_787, options, 100);
 }
 
 /// PoCL's threads see each other's writes as NVIDIA's groups do. With more groups than threads, some come to their own
 /// seam second, and the others to the next.
 #[test]
-fn groups_that_finish_the_seams_themselves_give_the_same_residues() {
+fn the_fused_carry_fixup_gives_the_same_residues() {
     let options = FftOptions { is_fast: true, groups_per_unit: Some(3), ..default_options() };
-    follow(opencl_device(), 100_003, options, 10_000);
+    check_residues(opencl_device(), 100_003, options, 10_000);
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn a_transform_that_is_really_too_short_gives_way_to_the_next() {
 }
 
 #[test]
-fn no_stretch_starts_from_a_number_that_has_changed_in_memory() {
+fn no_interval_starts_from_a_number_that_has_changed_in_memory() {
     let refusal = on_device(opencl_device(), |ctx| {
         let mut start = State::first(10_007);
         start.residue.corrupt();

@@ -93,24 +93,24 @@ fn each_damaged_checkpoint_gives_way_to_an_older_one_and_a_later_version_is_left
 #[test]
 fn the_power_comes_down_only_to_what_the_disk_holds() {
     let folder = tempfile::tempdir().unwrap();
-    let store_of = |power, kept_power, iteration, free: u64| {
+    let fitted = |power, kept_power, iteration, free: u64| {
         let mut residues = ProofResidues::new(folder.path().into(), TEST.exponent, power);
         residues.fit_to_disk(iteration, kept_power, || free);
         residues
     };
     // Power 3 takes 7 numbers, 4 checkpoints and a proof.
-    assert_eq!([18_907, 18_906, 5000].map(|free| store_of(6, 6, 0, free).power), [3, 2, 0]);
+    assert_eq!([18_907, 18_906, 5000].map(|free| fitted(6, 6, 0, free).power), [3, 2, 0]);
     assert_eq!(stored_power(folder.path(), TEST.exponent), None);
 
     let (mut residues, file) =
-        (store_of(4, 4, 0, u64::MAX), |iteration: u32| folder.path().join(format!("step-{iteration}")));
+        (fitted(4, 4, 0, u64::MAX), |iteration: u32| folder.path().join(format!("step-{iteration}")));
     let files = || fs::read_dir(folder.path()).unwrap().count();
     proof_points(TEST.exponent, 4).into_iter().for_each(|iteration| residues.keep(&state(iteration)).unwrap());
     assert_eq!((residues.load(626).unwrap(), stored_power(folder.path(), TEST.exponent)), (state(626), Some(4)));
     // Residues that are on disk need no more room, even without a checkpoint.
-    assert_eq!(store_of(4, 4, 0, 12_000).power, 4);
+    assert_eq!(fitted(4, 4, 0, 12_000).power, 4);
     fs::remove_file(file(9383)).unwrap();
-    assert_eq!((store_of(4, 4, 10_007, u64::MAX).power, store_of(6, 4, 10_007, u64::MAX).power, files()), (4, 4, 14));
+    assert_eq!((fitted(4, 4, 10_007, u64::MAX).power, fitted(6, 4, 10_007, u64::MAX).power, files()), (4, 4, 14));
     residues.make_room("the disk is full");
     assert_eq!((residues.power, files()), (3, 7));
 
@@ -122,7 +122,7 @@ fn the_power_comes_down_only_to_what_the_disk_holds() {
     );
     (0..3).for_each(|_| residues.make_room("the disk is full"));
     assert_eq!((residues.power, residues.next_proof_point(0), residues.next_proof_point(5004)), (1, Some(5004), None));
-    assert!(store_of(1, 1, 5003, u64::MAX).last_stored() == 5004 && file(5004).exists());
+    assert!(fitted(1, 1, 5003, u64::MAX).last_stored() == 5004 && file(5004).exists());
 }
 
 #[test]

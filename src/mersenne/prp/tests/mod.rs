@@ -59,7 +59,7 @@ fn on_device<T: Send + 'static>(
 }
 
 /// Compares every known step up to `last`.
-fn follow(info: DeviceInfo, exponent: u32, options: FftOptions, last: u32) {
+fn check_residues(info: DeviceInfo, exponent: u32, options: FftOptions, last: u32) {
     let run = vectors().prp.into_iter().find(|run| run.p == exponent).unwrap();
     let iterations = Vec::from_iter(run.res64_at_step.keys().copied().filter(|&iteration| iteration <= last));
     let (states, errors) = on_device(info, move |ctx| {
@@ -72,7 +72,7 @@ fn follow(info: DeviceInfo, exponent: u32, options: FftOptions, last: u32) {
     });
     assert!(states.len() > 1 && errors == 0, "{exponent}: {errors} errors");
     for State { iteration, residue } in &states[1..] {
-        assert_eq!(residue.hex(64), run.res64_at_step[iteration], "{exponent} at step {iteration}");
+        assert_eq!(residue.hex(64), run.res64_at_step[iteration], "{exponent} at iteration {iteration}");
     }
     let State { iteration, residue } = states.into_iter().next_back().unwrap();
     if let Some(Final { res2048 }) = run.result.filter(|_| iteration == exponent) {

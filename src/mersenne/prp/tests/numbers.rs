@@ -60,7 +60,7 @@ proptest! {
     }
 
     #[test]
-    fn nine_times_the_result_is_the_last_step(exponent in exponents(), seed: u64) {
+    fn nine_times_the_result_is_the_last_residue(exponent in exponents(), seed: u64) {
         let last = Residue::random(exponent, seed);
         let result = value(&last.divided_by_nine());
         prop_assert!(result < modulus(exponent));
@@ -86,7 +86,7 @@ fn the_modulus_itself_is_zero_and_is_refused_from_outside() {
 }
 
 #[test]
-fn proofs_use_the_known_steps_and_have_the_known_size() {
+fn proofs_use_the_known_iterations_and_have_the_known_size() {
     for proof in vectors().proofs {
         assert_eq!(Proof::file_bytes(proof.p, proof.power), proof.file_bytes);
         let own = [proof_points(proof.p, proof.power), vec![proof.p]].concat();
@@ -99,7 +99,7 @@ fn proofs_use_the_known_steps_and_have_the_known_size() {
 }
 
 #[test]
-fn every_power_that_is_allowed_has_distinct_steps_within_the_test() {
+fn every_power_that_is_allowed_has_distinct_proof_points_within_the_test() {
     for exponent in (10_001..70_000).step_by(998) {
         let power = (0..=13).rfind(|&power| check_power(exponent, power).is_ok()).unwrap();
         let proof_points = proof_points(exponent, power);
@@ -121,7 +121,7 @@ fn every_exponent_has_a_length_that_fits_it_closely() {
 }
 
 #[test]
-fn every_length_has_a_shape_on_every_kind_of_card() {
+fn every_length_has_a_config_on_every_kind_of_card() {
     for (local_memory, max_group_size) in [(32 << 10, 256), (48 << 10, 1024), (64 << 10, 256), (227 << 10, 1024)] {
         let mut info = opencl_device();
         (info.is_gpu, info.local_memory, info.max_group_size) = (true, local_memory, max_group_size);

@@ -1,6 +1,6 @@
 //! Tests that need a GPU, and run only on request.
 
-use super::{follow, on_device, vectors};
+use super::{check_residues, on_device, vectors};
 use crate::{
     mersenne::{
         arith::{
@@ -17,13 +17,13 @@ use crate::{
 use std::env;
 
 const SINGLE_ITERATIONS: u32 = 50;
-const STEPS: u32 = 2000;
+const ITERATIONS: u32 = 2000;
 
 #[test]
 #[ignore = "needs a GPU"]
 fn every_vector_matches() {
     for run in vectors().prp {
-        follow(gpu(), run.p, FftOptions::new(&gpu(), &Choices::default()), u32::MAX);
+        check_residues(gpu(), run.p, FftOptions::new(&gpu(), &Choices::default()), u32::MAX);
     }
 }
 
@@ -39,21 +39,21 @@ fn each_length_passes_the_check_at_its_largest_exponent() {
             (0..=lengths::largest_exponent(length)).rfind(|&number| primes::is_prime(number.into())).unwrap();
         let (errors, mean, worst, config) = on_device(gpu(), move |ctx| {
             let (plan, residue) = (Plan::new(exponent, 0, 0, options)?, Residue::random(exponent, 1));
-            let mut meter = FftArith::new(ctx, &Plan { measures_roundoff: true, ..plan })?;
-            meter.put(ctx, &[0], &residue)?;
-            meter.take_roundoff_error(ctx)?;
+            let mut arith = FftArith::new(ctx, &Plan { measures_roundoff: true, ..plan })?;
+            arith.put(ctx, &[0], &residue)?;
+            arith.take_roundoff_error(ctx)?;
             let mut error_of =
-                |iterations| meter.square(ctx, 0, iterations).and_then(|()| meter.take_roundoff_error(ctx));
+                |iterations| arith.square(ctx, 0, iterations).and_then(|()| arith.take_roundoff_error(ctx));
             let mean =
                 (0..SINGLE_ITERATIONS).map(|_| error_of(1)).sum::<anyhow::Result<f32>>()? / SINGLE_ITERATIONS as f32;
-            let (worst, config) = (error_of(STEPS)?, meter.config);
-            drop(meter);
+            let (worst, config) = (error_of(ITERATIONS)?, arith.config);
+            drop(arith);
             let mut squarer = CheckedSquarer::new(plan, 0);
             squarer.skip_short_intervals();
-            squarer.reach(ctx, State { iteration: 0, residue }, STEPS, &mut ())?;
+            squarer.reach(ctx, State { iteration: 0, residue }, ITERATIONS, &mut ())?;
             Ok((squarer.errors, mean, worst, config))
         });
-        println!("{length} {exponent} usual {mean:.3} worst {worst:.3} errors {errors}: {config}");
+        println!("{length} {exponent} mean {mean:.3} worst {worst:.3} errors {errors}: {config}");
         assert!(config.length() == length && errors == 0 && mean < 0.3 && worst < 0.45);
     }
 }

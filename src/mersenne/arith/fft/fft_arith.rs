@@ -96,9 +96,9 @@ impl FftArith {
         })
     }
 
-    fn hold(&mut self, ctx: &DeviceContext, register: Register) -> Result<()> {
-        let Kernels { registers, split, hold, .. } = &self.kernels;
-        send(&mut self.feed, ctx, iter::once(&registers[register].forward).chain(split).chain([hold]))
+    fn load_multiplier(&mut self, ctx: &DeviceContext, register: Register) -> Result<()> {
+        let Kernels { registers, split, preload, .. } = &self.kernels;
+        send(&mut self.feed, ctx, iter::once(&registers[register].forward).chain(split).chain([preload]))
     }
 
     /// Between two steps the number stays transformed, and its words exist only in registers.
@@ -106,17 +106,17 @@ impl FftArith {
         &mut self,
         ctx: &DeviceContext,
         from: Register,
-        iterations: impl Iterator<Item = Operation>,
+        operations: impl Iterator<Item = Operation>,
         to: Register,
     ) -> Result<()> {
         let Kernels { registers, split, square, multiply, join, carry, .. } = &self.kernels;
-        let mut iterations = iterations.peekable();
-        if iterations.peek().is_none() {
+        let mut operations = operations.peekable();
+        if operations.peek().is_none() {
             return Ok(());
         }
-        let calls = iterations.enumerate().flat_map(|(index, iteration)| {
+        let calls = operations.enumerate().flat_map(|(index, operation)| {
             let start = if index == 0 { slice::from_ref(&registers[from].forward) } else { carry };
-            let rows = match iteration {
+            let rows = match operation {
                 Operation::Square => square,
                 Operation::Multiply => multiply,
             };
@@ -170,7 +170,7 @@ impl ModArith for FftArith {
     }
 
     fn multiply(&mut self, ctx: &DeviceContext, [first, second]: [Register; 2], product: Register) -> Result<()> {
-        self.hold(ctx, second)?;
+        self.load_multiplier(ctx, second)?;
         self.run(ctx, first, iter::once(Operation::Multiply), product)
     }
 
@@ -178,7 +178,7 @@ impl ModArith for FftArith {
         let Some(top) = power.checked_ilog2() else {
             return self.put(ctx, &[register], &Residue::small(self.exponent, 1));
         };
-        self.hold(ctx, register)?;
+        self.load_multiplier(ctx, register)?;
         let for_bit =
             |bit: u32| iter::once(Operation::Square).chain((power >> bit & 1 == 1).then_some(Operation::Multiply));
         self.run(ctx, register, (0..top).rev().flat_map(for_bit), register)
