@@ -1,4 +1,6 @@
-//! The jobs for GIMPS, the Great Internet Mersenne Prime Search, and what they share.
+//! The jobs for GIMPS, the Great Internet Mersenne Prime Search: trial factoring (`factor`) and probable-prime tests
+//! (`prp`). Both take their assignments from `queue`, and end their results with a `signature`. `arith` multiplies
+//! modulo 2^p - 1 on a device.
 //!
 //! A module imports only from those in groups above it.
 

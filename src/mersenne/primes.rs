@@ -1,9 +1,9 @@
-//! Whether a number below 2^96 is prime, as every exponent must be.
+//! Modular powers and a primality test, for numbers below 2^96.
 
 use anyhow::{Result, bail};
 use ruint::aliases::U128;
 
-/// The strong test to these bases is proven up to 3.3 * 10^24. Above that a composite passes only if it was built to.
+/// Miller-Rabin with these bases is proven up to 3.3 * 10^24. Above that a composite passes only if it was built to.
 const BASES: [u128; 13] = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41];
 const BASES_FOR_A_WORD: usize = 5;
 
@@ -11,7 +11,7 @@ pub fn power(base: u128, exponent: u128, modulus: u128) -> u128 {
     let Ok(word) = u32::try_from(modulus).map(u64::from) else {
         return U128::from(base).pow_mod(U128::from(exponent), U128::from(modulus)).to();
     };
-    // Many times faster, for each line of a long work file and each prime of a sieve.
+    // Native words are many times faster, which matters for long work files and for sieving.
     let base = (base % modulus) as u64;
     let step = |x: u64, bit: u32| x * x % word * if exponent >> bit & 1 == 1 { base } else { 1 } % word;
     (0..=exponent.max(1).ilog2()).rev().fold(1, step).into()

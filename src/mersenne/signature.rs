@@ -49,13 +49,13 @@ impl Signature {
     pub fn new(work: [&str; 9], id: Option<String>, time: Timestamp) -> Self {
         let own = Self::without_checksum(id, time);
         let Self { program, timestamp, os, .. } = &own;
-        // The two empty ones are the kernel and the details.
+        // The two empty fields are the kernel and the details.
         let origin = [program.name, program.version, "", "", os.os, os.architecture, timestamp];
         let checksum = Checksum { version: CHECKSUM_VERSION, checksum: crc(&[&work[..], &origin].concat().join(";")) };
         Self { checksum: Some(checksum), ..own }
     }
 
-    /// For work that GIMPS has defined none for.
+    /// For work that GIMPS defines no checksum for.
     pub fn without_checksum(id: Option<String>, time: Timestamp) -> Self {
         let program = Program { name: "reaperd", version: env!("CARGO_PKG_VERSION"), port: None };
         let os = System { os: "Linux", architecture: if ARCH == "aarch64" { "ARM64" } else { ARCH } };

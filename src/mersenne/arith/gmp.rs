@@ -1,7 +1,7 @@
 //! The Jacobi symbol of a residue over its Mersenne number.
 //!
-//! The schoolbook method would take hours at the size of real work, so this asks GMP. It is loaded when it is needed,
-//! as OpenCL is, because nothing else in reaperd uses it.
+//! The schoolbook method would take hours at the size of real work, so this uses GMP. The library is loaded at run
+//! time, as OpenCL is, because nothing else in reaperd needs it.
 
 use crate::mersenne::arith::residue::Residue;
 use anyhow::{Context, Result};

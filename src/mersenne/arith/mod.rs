@@ -1,4 +1,7 @@
 //! Arithmetic modulo 2^p - 1. PRP tests and their proofs use a device only through [`ModArith`].
+//!
+//! `fft` implements that trait, `transform` builds it with fallbacks, and `self_test` checks it against the CPU. The
+//! host keeps each number as a `residue`, and `gmp` computes Jacobi symbols.
 
 pub mod fft;
 pub mod gmp;

@@ -1,4 +1,4 @@
-//! A number modulo 2^p - 1 on the host, and its passage to and from the signed words of a device.
+//! A number modulo 2^p - 1 on the host, and its conversion to and from the balanced words of the IBDWT.
 
 use anyhow::{Result, ensure};
 use std::iter;
@@ -96,7 +96,7 @@ impl Residue {
         Self::reduced(exponent, bytes, carry)
     }
 
-    /// Each word lies on either side of zero, by no more than half of its range.
+    /// Balanced words: each lies within half of its range on either side of zero.
     pub fn to_words(&self, length: usize) -> Vec<i32> {
         let (mut carry, mut position) = (0, 0);
         let mut words = Vec::from_iter(widths(self.exponent, length).map(|width| {
@@ -109,14 +109,14 @@ impl Residue {
         words
     }
 
-    /// At least 56 bits. Those past the end are 0.
+    /// At least 56 bits from this position on. Bits past the end are 0.
     pub fn bits_from(&self, position: u32) -> u64 {
         let rest = &self.bytes[position as usize / 8..];
         let padded = || rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
         rest.first_chunk().map_or_else(padded, |&bytes| u64::from_le_bytes(bytes)) >> (position % 8)
     }
 
-    /// Turns the last step of a test into its result.
+    /// Turns a test's last residue, 3^(2^p), into the type 1 residue that GIMPS reports.
     pub fn divided_by_nine(&self) -> Self {
         self.divided_by_three().divided_by_three()
     }
@@ -140,7 +140,7 @@ impl Residue {
         Self::reduced(self.exponent, bytes, 0)
     }
 
-    /// To be asked after the bytes were copied.
+    /// Call this after copying the bytes, so that it covers the copy too.
     pub fn ensure_intact(&self) -> Result<()> {
         ensure!(crc32fast::hash(&self.bytes) == self.sum, HostMemoryError);
         Ok(())

@@ -1,4 +1,4 @@
-//! Ties a device's arithmetic to the CPU's.
+//! Checks a device's arithmetic against the CPU's.
 //!
 //! The Gerbicz check shows only that products agree with each other, as they would with the wrong modulus too. A
 //! product with a power of two is a rotation of the bits, which the CPU can follow at any size.

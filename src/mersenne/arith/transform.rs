@@ -18,10 +18,10 @@ use tracing::error;
 
 /// Typical of the work that GIMPS hands out.
 pub const TYPICAL_EXPONENT: u32 = 136_279_841;
-/// A CPU needs a good part of a second for each iteration of the typical one.
+/// For a CPU, which needs a good part of a second for each iteration of the typical exponent.
 const SMALL_EXPONENT: u32 = 44_497;
 
-/// The one at which variants are compared and tested.
+/// The exponent at which variants are compared and tested.
 pub fn typical_exponent(info: &DeviceInfo) -> u32 {
     if info.is_gpu { TYPICAL_EXPONENT } else { SMALL_EXPONENT }
 }

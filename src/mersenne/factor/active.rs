@@ -1,4 +1,4 @@
-//! An assignment that has been taken up: its search, and the checkpoint that follows it.
+//! A locked assignment, with its search and its checkpoint.
 
 use super::{assignment::Assignment, checkpoint, checkpoint::Checkpoint, mfaktc, result, search::Search};
 use crate::mersenne::queue::{ActiveAssignment, AssignmentLock, Folder, FolderWork, ResultState, TaskShared};
@@ -12,15 +12,15 @@ use std::{
 };
 use tracing::info;
 
-/// With a round of work that no planted class has vouched for yet, a kill loses about 20 seconds.
+/// A kill also loses the round in progress, so about 20 seconds in all.
 const SAVE_EVERY: Duration = Duration::from_secs(15);
-/// For the devices to end their rounds.
+/// How long the devices get to end their rounds.
 const CLOSING_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub struct ActiveFactoring {
     pub search: Arc<Search>,
     folder: PathBuf,
-    /// As it is on disk.
+    /// The checkpoint that is on disk.
     pub saved: Checkpoint,
     saved_at: Instant,
     _lock: AssignmentLock,

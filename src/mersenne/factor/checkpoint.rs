@@ -29,7 +29,7 @@ struct Stored {
     version: u64,
     #[serde(flatten)]
     assignment: Assignment,
-    /// Ranges of positions, each without its end.
+    /// Half-open ranges of positions.
     done: Vec<[String; 2]>,
     factors: Vec<String>,
     #[serde(flatten)]
@@ -80,7 +80,7 @@ fn decode(bytes: &[u8]) -> Result<(Assignment, Checkpoint)> {
     let done =
         done.iter().map(|[start, end]| Ok(start.parse()?..end.parse()?)).collect::<Result<Vec<Range<u128>>>>()?;
     let findings = Findings {
-        // The set panics on an empty range.
+        // `RangeSet` panics on an empty range.
         done: done.into_iter().filter(|range| !range.is_empty()).collect(),
         factors: factors.iter().map(|factor| Ok(factor.parse()?)).collect::<Result<_>>()?,
     };

@@ -14,7 +14,7 @@ type Queue = WorkQueue<ActiveFactoring>;
 pub struct FactorDispatcher {
     shared: Arc<FactorShared>,
     current: Option<ActiveFactoring>,
-    /// Those that are complete or have lost their line, until their checkpoints are written.
+    /// Assignments that are complete or have lost their line, until their checkpoints are written.
     ended: Vec<ActiveFactoring>,
     eta: Eta,
 }

@@ -1,10 +1,10 @@
-//! One bit level of an assignment, laid out in classes and rows.
+//! One bit level of an assignment, divided into classes.
 //!
-//! Every divisor of 2^p - 1 is q = 2kp + 1. A class is a value of k modulo 4,620, and only 960 classes are left once
-//! q must be 1 or 7 modulo 8 and no multiple of 3, 5, 7 or 11. A class has one row for each of its values of k.
+//! Every divisor of 2^p - 1 is q = 2kp + 1. A class is a value of k modulo 4,620, and only 960 classes are live once q
+//! must be 1 or 7 modulo 8 and no multiple of 3, 5, 7 or 11. A `k_index` counts the values of k within a class.
 //!
-//! An assignment's *positions* count through its levels, each level's classes, and each class's rows. Checkpoints
-//! store positions, so this order must never change.
+//! An assignment's *positions* number its candidates: by level, then by class, and then by `k_index`. Checkpoints store
+//! positions, so this order must never change.
 
 use super::assignment::{Assignment, credit};
 use std::ops::Range;
@@ -15,17 +15,17 @@ pub const LIVE_CLASSES: u32 = 960;
 #[derive(Clone, Debug)]
 pub struct Level {
     pub exponent: u32,
-    /// Its candidates are at least 2^bitlo.
+    /// The level's candidates are at least 2^bitlo.
     pub bitlo: u32,
     first_k: u128,
-    /// The same for every class, so the last row may lie just past the level.
+    /// The candidates in each class. All classes have as many, so the last may lie just past the level.
     pub k_count: u128,
     pub positions: Range<u128>,
     /// How far each class's first k is from the level's, in ascending order of the classes.
     pub class_offsets: Vec<u32>,
 }
 
-/// The same rows of some classes: either a part of one class, or whole classes.
+/// The candidates of one launch: either a part of one class, or whole classes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Batch {
     /// Counts only the live classes.
@@ -35,10 +35,10 @@ pub struct Batch {
     pub k_count: u32,
 }
 
-/// The most that a launch takes.
+/// The largest batch that a launch takes.
 #[derive(Clone, Copy)]
 pub struct BatchLimit {
-    /// In all its classes together.
+    /// The candidates in all its classes together.
     pub size: u32,
     pub classes: u32,
 }
@@ -50,7 +50,7 @@ impl Batch {
 }
 
 impl Level {
-    /// Those that hold a candidate.
+    /// The assignment's levels, without any that hold no candidate.
     pub fn all_of(assignment: Assignment) -> Vec<Self> {
         let mut position = 0;
         let levels = (assignment.bitlo..assignment.bithi).map(|bitlo| {
@@ -80,7 +80,7 @@ impl Level {
         }
     }
 
-    /// In this row of a class whose offset is 0.
+    /// The candidate at this `k_index` of a class whose offset is 0.
     pub fn base(&self, k_index: u128) -> u128 {
         2 * u128::from(self.exponent) * (self.first_k + k_index * u128::from(CLASSES)) + 1
     }
@@ -94,7 +94,7 @@ impl Level {
         ((self.first_k + u128::from(self.class_offsets[class as usize])) % u128::from(CLASSES)) as u32
     }
 
-    /// The class and row of a candidate of this level.
+    /// The class and `k_index` of a candidate of this level.
     pub fn place_of(&self, candidate: u128) -> Option<(u32, u128)> {
         let past_first = (candidate / (2 * u128::from(self.exponent))).checked_sub(self.first_k)?;
         let offset = (past_first % u128::from(CLASSES)) as u32;
@@ -105,7 +105,7 @@ impl Level {
         self.positions.start + u128::from(class) * self.k_count + k_index
     }
 
-    /// The largest stretch at the start of these positions, which must be the level's own.
+    /// The largest batch at the start of these positions, which must lie in this level.
     pub fn batch(&self, positions: Range<u128>, limit: BatchLimit) -> Batch {
         let place = positions.start - self.positions.start;
         let (first_class, first_index) = ((place / self.k_count) as u32, place % self.k_count);

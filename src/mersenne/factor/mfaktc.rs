@@ -1,4 +1,4 @@
-//! Takes over a checkpoint of mfaktc 0.24, which is only ever read.
+//! Imports a checkpoint of mfaktc 0.24, which is only ever read.
 //!
 //! It is one line: `M<p> <lo> <hi> <classes> <version>: <last class done> <count> <factors, or 0> <ms> <CRC-32>`.
 
@@ -17,17 +17,17 @@ use std::path::Path;
 use tracing::{error, info, warn};
 
 const MAX_BYTES: u64 = 4096;
-/// Its usual build, and the one with fewer classes.
+/// mfaktc's default build, and its build with fewer classes.
 const CLASS_COUNTS: [u32; 2] = [4620, 420];
 
-/// What it had done of this assignment, if it left a sound checkpoint in the folder.
+/// What mfaktc had done of this assignment, if it left a sound checkpoint in the folder.
 pub fn import(folder: &Path, assignment: Assignment) -> Option<Findings> {
     let Assignment { exponent, bitlo, .. } = assignment;
     let of_old_release = folder.join(format!("M{exponent}.ckp"));
     if of_old_release.exists() {
         warn!("{} is ignored, because only the checkpoints of mfaktc 0.24 are known", of_old_release.display());
     }
-    // If it works in stages, its checkpoint is for the first levels only. Those have the same positions.
+    // If mfaktc works in stages, its checkpoint covers only the first levels, whose positions are the same.
     let stages = (bitlo + 1..=assignment.bithi).rev();
     stages.flat_map(|bithi| CLASS_COUNTS.map(|classes| (bithi, classes))).find_map(|(bithi, classes)| {
         let path =
@@ -66,7 +66,7 @@ pub(super) fn parse(text: &str, assignment: Assignment, classes: u32) -> Result<
         let finished = (0..LIVE_CLASSES).filter(|&class| u64::from(level.class_number(class) % classes) <= last_class);
         finished.map(|class| level.position(class, 0)..level.position(class + 1, 0))
     });
-    // It starts below the range, and so may have found a factor outside.
+    // mfaktc starts below the range, and so may have found a factor outside it.
     let factors = factors.into_iter().filter(|&factor| assignment.contains(factor)).collect();
     Ok(Findings { done: done.collect(), factors })
 }

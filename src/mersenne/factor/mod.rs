@@ -1,7 +1,8 @@
 //! Trial factoring of Mersenne numbers. `docs/factoring.md` says what it does and how it is checked.
 //!
-//! A task has one `coordinator`, a thread that does all its work with files, and a `worker` on each device. They meet at
-//! the `shared`, where the clerk lays out one `search` at a time. Workers lease parts of it and give them to `device`.
+//! The queue's coordinator thread runs the `dispatcher`, which opens one assignment at a time (`active`), saves its
+//! `checkpoint`, and publishes its `search`. A `worker` on each device leases batches of a bit `level` from that
+//! search, and `device` runs and checks them. `modular` confirms each factor on the CPU.
 
 mod active;
 mod assignment;

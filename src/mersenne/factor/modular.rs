@@ -16,7 +16,7 @@ pub fn split(divisor: u128, exponent: u32) -> Vec<u128> {
     primes
 }
 
-/// Pollard's method. Each prime factor is 2kp + 1, so x^2p takes only k values modulo it, and the cycle is short.
+/// Pollard's rho. Each prime factor is 2kp + 1, so x^2p takes only k values modulo it, and the cycle is short.
 fn rho(composite: u128, exponent: u32, shift: u128) -> Option<u128> {
     let next = |x| (power(x, 2 * u128::from(exponent), composite) + shift) % composite;
     let (mut slow, mut fast) = (3, 3);

@@ -20,7 +20,7 @@ struct Fields {
     signature: Signature,
 }
 
-/// Those of a composite divisor may lie below the range.
+/// The prime factors of a composite divisor may lie below the assignment's range.
 pub fn prime_factors(assignment: Assignment, divisors: &BTreeSet<u128>) -> BTreeSet<u128> {
     divisors.iter().flat_map(|&divisor| modular::split(divisor, assignment.exponent)).collect()
 }

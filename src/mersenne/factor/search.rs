@@ -1,7 +1,7 @@
 //! One assignment in progress, which any number of devices share.
 //!
-//! A device takes stretches under a [`Lease`]. They count as done only when it commits them, after a planted class.
-//! A lease that is dropped instead gives them back.
+//! A device takes batches under a [`Lease`]. They count as done only when it commits them, after a known-factor test. A
+//! lease that is dropped instead gives them back.
 
 use super::{
     Assignment,
@@ -33,7 +33,7 @@ struct State {
     is_closed: bool,
 }
 
-/// A device's hold on a part of one level.
+/// The batches of one level that a device has taken and not yet committed.
 pub struct Lease<'a> {
     search: &'a Search,
     device: &'a Arc<DeviceStatus>,
@@ -60,7 +60,7 @@ impl Search {
         Self { assignment, levels: Level::all_of(assignment), state: Mutex::new(state) }
     }
 
-    /// On the lowest level that has anything left.
+    /// Starts a lease on the lowest level that has anything left.
     pub fn lease<'a>(&'a self, device: &'a Arc<DeviceStatus>) -> Option<Lease<'a>> {
         let mut state = self.state.lock();
         state.release(|holder| holder.state() == DeviceState::Hung);
@@ -70,7 +70,7 @@ impl Search {
         Some(Lease { search: self, device, level })
     }
 
-    /// Gives out no more. What is under a lease may still be committed.
+    /// Gives out no more batches. What is under a lease may still be committed.
     pub fn close(&self) {
         self.state.lock().is_closed = true;
     }
@@ -88,7 +88,7 @@ impl Search {
         self.state.lock().findings.clone()
     }
 
-    /// In GHz-seconds: for what is done or under way, and for the whole.
+    /// The credit in GHz-seconds for what is done or under way, and for the whole assignment.
     pub fn credit(&self) -> (f64, f64) {
         let state = self.state.lock();
         let sum = |part: &dyn Fn(&Level) -> u128| self.levels.iter().map(|level| level.credit_for(part(level))).sum();
@@ -112,7 +112,7 @@ impl Lease<'_> {
     /// Marks all that was taken as done. Returns the divisors that are new, and in the assignment's range.
     pub fn commit(self, mut divisors: Vec<u128>) -> Vec<u128> {
         let mut state = self.search.state.lock();
-        // A device that hung has lost its stretches to the others.
+        // A device that hung has lost its batches to the others.
         let held = state.held_by(self.device).cloned().unwrap_or_default();
         state.findings.done.extend(held);
         divisors.retain(|&divisor| self.search.assignment.contains(divisor) && state.findings.factors.insert(divisor));

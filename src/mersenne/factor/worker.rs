@@ -22,12 +22,12 @@ use std::{
 };
 use tracing::info;
 
-/// Rounds and assignments follow each other more closely than this, and the device is still shown as working.
+/// A device is still shown as working during a gap this short between rounds or assignments.
 const BRIEF_GAP: Duration = Duration::from_secs(1);
 
 pub struct FactorWorker {
     shared: Arc<FactorShared>,
-    /// With the config's choices when it was built.
+    /// The searcher, and the configured choices that it was built with.
     searcher: Option<(Searcher, Choices)>,
     failures: FailureCounter,
 }
@@ -61,7 +61,7 @@ impl FactorWorker {
         Self { shared, searcher: None, failures: FailureCounter::new(Expiry::AfterAnHour) }
     }
 
-    /// One round. If it fails, its lease gives everything back, and the device starts anew with a self-test.
+    /// Runs one round. If it fails, the lease gives everything back, and the device starts anew with a self-test.
     fn work(&mut self, ctx: &DeviceContext, lease: Lease, assignment: Assignment) -> Result<(), Fault> {
         let searcher = ensure_tested(&mut self.searcher, ctx, lease.level.bitlo).map_err(|cause| {
             let has_gone_bad = cause.is::<FailedCheck>() && self.failures.has_any();
@@ -111,7 +111,7 @@ fn ensure_tested<'a>(
     ctx.release(cache.take_if(|(_, built_for)| *built_for != configured));
     let searcher = match cache.take().map(|(searcher, _)| searcher) {
         Some(searcher) if searcher.has_passed(bitlo) => searcher,
-        // It keeps its kernels for the other levels.
+        // An existing searcher is tried first, since it has the kernels for the other levels.
         mut reusable => {
             ctx.status().set_state(DeviceState::Starting);
             let choices = compute::resolve(&TrialFactoring, ctx.device(), &ctx.settings());

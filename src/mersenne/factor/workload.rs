@@ -29,7 +29,7 @@ struct Measured {
     #[serde(flatten)]
     work: Assignment,
     ghz_days_per_day: Rate,
-    /// Those that the sieve left.
+    /// Counts only the candidates that survive the sieve.
     candidates_per_second: Rate,
     seconds: f64,
     launches_checked: u64,

@@ -1,4 +1,4 @@
-//! An assignment that has been taken up, and the folder that holds all its files.
+//! A locked assignment, and the folder that holds all its files.
 
 use super::{
     Assignment, Proof, checkpoint,
@@ -28,7 +28,7 @@ use std::{
 use tracing::{info, warn};
 
 const ENDING: &str = "prp";
-/// A folder gets this ending before it is deleted, because a part of it would look like unfinished work.
+/// A folder gets this ending before it is deleted, because a half-deleted one would look like unfinished work.
 const DONE_ENDING: &str = "prp-done";
 const CHECKPOINT: &str = "checkpoint";
 const OLDER: [&str; 2] = ["old", "older"];
@@ -36,13 +36,13 @@ const PROOF_FOLDER: &str = "proof";
 /// In the name of the folder that keeps a probable prime's files.
 const PRIME_SUFFIX: &str = "-probable-prime";
 
-/// Whoever has it is alone at work on its assignment.
+/// Holds the assignment's lock until it is dropped.
 pub struct ActivePrp {
     pub assignment: Assignment,
-    /// The one with the work file.
+    /// The folder with the work file.
     home: PathBuf,
     pub folder: PathBuf,
-    /// The last that passed a check.
+    /// The last state that passed a check.
     pub state: State,
     pub record: Record,
     _lock: AssignmentLock,
@@ -59,7 +59,7 @@ pub fn probable_primes_in(home: &Path) -> Vec<PathBuf> {
 }
 
 impl ActivePrp {
-    /// Without a `proof_power`, a test keeps the one that it began with.
+    /// Without a `proof_power`, a test keeps the power that it began with.
     pub fn load(home: &Path, assignment: Assignment, lock: AssignmentLock, proof_power: Option<u32>) -> Result<Self> {
         let (folder, exponent) = (home.join(Self::file_name(assignment)), assignment.exponent);
         let max_bytes = byte_length(exponent) as u64 + MAX_EXTRA_BYTES;
@@ -89,7 +89,7 @@ impl ActivePrp {
         Ok(Self { assignment, home: home.into(), folder, state, record, _lock: lock })
     }
 
-    /// A place that cannot be written is better met before the work than after.
+    /// A folder that cannot be written should show before the work, and not after it.
     fn check_writable(&self) -> Result<()> {
         if self.record.outcome.is_some() {
             return Ok(());
@@ -138,7 +138,7 @@ impl ActivePrp {
         self.home.join(PROOF_FOLDER).join(format!("{}-{power}.proof", self.assignment.exponent))
     }
 
-    /// AutoPrimeNet uploads and deletes what appears in that folder, so a probable prime gets a second copy.
+    /// AutoPrimeNet uploads and deletes what appears in the proof folder, so a probable prime gets a second copy.
     pub fn write_proof(&self, proof: &Proof) -> Result<()> {
         [&self.folder, &self.home.join(PROOF_FOLDER)].into_iter().try_for_each(|folder| create_folder(folder))?;
         let kept = self.is_probable_prime().then(|| self.folder.join(PROOF_FOLDER));
@@ -147,7 +147,7 @@ impl ActivePrp {
         })
     }
 
-    /// Deletes the files, but for a probable prime's. Returns where those are kept.
+    /// Deletes the files, except for a probable prime's. Returns where those are kept.
     fn remove_files(&self) -> Result<Option<PathBuf>> {
         let (exponent, is_kept) = (self.assignment.exponent, self.is_probable_prime());
         let last_name = if is_kept {
@@ -166,7 +166,7 @@ impl ActivePrp {
         close().with_context(|| format!("cannot clear away {}", self.folder.display()))?;
         storage::sync_folder_of(&last_name);
         if !is_kept {
-            // The next survey of the folder tries again.
+            // If this fails, the next scan tries again.
             let _ = fs::remove_dir_all(&last_name);
         }
         Ok(is_kept.then_some(last_name))

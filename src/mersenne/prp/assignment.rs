@@ -17,7 +17,7 @@ const CERT_FORM: &str = "Cert=ID,1,2,EXPONENT,-1,SQUARINGS, where the ID is 32 h
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Assignment {
     pub exponent: u32,
-    /// Only a certification has them. It squares a number from the server, to finish the check of somebody's proof.
+    /// Set only for a certification, which squares a number from the server to finish the check of somebody's proof.
     pub squarings: Option<u32>,
 }
 
@@ -52,7 +52,7 @@ impl Assignment {
             [exponent, ref rest @ ..] if exponent != "1" => (Self::test_of(exponent)?, rest),
             _ => bail!("expected {TEST_FORM}"),
         };
-        // How far it was factored, and whether P-1 is still wanted, make no difference to the test.
+        // How far the number was factored, and whether P-1 is still wanted, make no difference to the test.
         let (history, method) = rest.split_at(rest.len().min(2));
         ensure!(
             history.iter().all(|field| field.parse::<f32>().is_ok()),

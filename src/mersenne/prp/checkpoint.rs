@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u64 = 1;
-/// For the line and the sum.
+/// Room for the JSON line and the CRC.
 pub const MAX_EXTRA_BYTES: u64 = 1 << 16;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,17 +25,17 @@ pub struct Record {
     /// The CRC-32 of the number that a certification started from.
     pub start: Option<u32>,
     pub errors: u32,
-    /// In words. It is 0 unless a transform has proved too short.
+    /// The shortest FFT length to use, in words. It is 0 unless a transform has proved too short.
     #[serde(rename = "least_length")]
     pub min_length: usize,
-    /// The one that was asked for.
+    /// The power that was asked for.
     pub proof_power: u32,
-    /// The one that residues have been stored for, if it is lower.
+    /// The power that residues have been stored for, if it is lower.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lowered_power: Option<u32>,
-    /// Whether two lengths gave the same wrong proof, and the residues have yet to be put right.
+    /// Whether two lengths gave the same wrong proof, and the residues have yet to be repaired.
     pub refuted: bool,
-    /// Set when the device has done its part.
+    /// Set when the test and its proof are finished.
     pub outcome: Option<Outcome>,
     #[serde(flatten)]
     pub result: ResultState,
@@ -93,7 +93,7 @@ pub fn encode(assignment: Assignment, state: &State, record: &Record) -> Result<
     state.residue.ensure_intact().map(|()| bytes)
 }
 
-/// From the start of a file. Returns the rest as well.
+/// Parses the JSON line at the start of a file, and returns the bytes after it too.
 pub fn decode_head(bytes: &[u8]) -> Result<(Head, &[u8])> {
     let end = bytes.iter().position(|&byte| byte == b'\n').context("it has no first line")?;
     let head: Head = parse_versioned(&bytes[..end], VERSION)?;

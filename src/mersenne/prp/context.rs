@@ -1,4 +1,4 @@
-//! What a device's thread needs while it works on an assignment: its orders, and a way to speak of its files.
+//! What a device's thread needs while it works on an assignment: stop requests, progress, and retries of file errors.
 
 use super::{
     gerbicz::Observer,
@@ -21,7 +21,7 @@ use tracing::{error, info};
 /// How long a device waits for a file before it turns to other work.
 const FILE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The assignment cannot go on until somebody sees to its files.
+/// The assignment cannot go on until somebody fixes a problem with its files.
 #[derive(Debug, thiserror::Error)]
 #[error("its files cannot be used")]
 pub struct Stuck;
@@ -52,7 +52,7 @@ impl WorkerContext<'_> {
         self.shared.task.status.log_prefix()
     }
 
-    /// Fails with [`Stopped`] if the rig or the clerk has called the work off.
+    /// Fails with [`Stopped`] if the rig or the dispatcher has cancelled the work.
     pub fn check_stop(&self) -> Result<()> {
         ensure!(self.ctx.run_state() != RunState::Stop && self.slot.is_wanted(), Stopped);
         Ok(())
@@ -69,7 +69,7 @@ impl WorkerContext<'_> {
         }
     }
 
-    /// Tries something with files until it succeeds, the work is called off, or it is [`Stuck`].
+    /// Retries a file operation until it succeeds, the work is cancelled, or it times out as [`Stuck`].
     pub fn retry<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let began = Instant::now();
         loop {

@@ -21,7 +21,7 @@ use tracing::warn;
 
 /// The devices see this many free assignments, since some may be too large for one of them.
 const MAX_OFFERED: usize = 32;
-/// For the devices to reach a check and save it.
+/// How long the devices get to reach a check and save it.
 pub const SAVING_TIMEOUT: Duration = Duration::from_secs(4);
 
 type Queue = WorkQueue<ActivePrp>;
@@ -38,7 +38,7 @@ impl PrpDispatcher {
         Self { shared, unsaved: Vec::new(), has_counted_primes: false }
     }
 
-    /// They are counted by their folders, so that a restart hides none.
+    /// Probable primes are counted by their folders, so that a restart hides none.
     fn count_primes(&mut self, queue: &Queue) {
         let kept = active::probable_primes_in(queue.folder());
         if !mem::replace(&mut self.has_counted_primes, true) {
@@ -104,7 +104,7 @@ impl Dispatcher<ActivePrp> for PrpDispatcher {
                     *slot.state.lock() = SlotState::Offered(Box::new(active));
                     held.push(assignment);
                 }
-            // A deferred one is tried here, so that no device leaves another task in vain.
+            // A deferred assignment is tried here, so that no device leaves another task in vain.
             } else if !queue.is_deferred(assignment) || queue.open(assignment, lock).is_some() {
                 free.push(assignment);
             }

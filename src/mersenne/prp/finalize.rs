@@ -1,4 +1,4 @@
-//! From the last step of an assignment to its outcome on disk, by way of a proof that has been verified.
+//! Ends a run: makes and verifies the proof, and saves the outcome.
 
 use super::{
     Proof,
@@ -13,7 +13,7 @@ use crate::compute::{FailedCheck, MAX_FAILURES};
 use anyhow::{Result, bail};
 use tracing::{error, info, warn};
 
-/// The stored numbers contradict the last one, so the result may be wrong.
+/// The stored residues contradict the last one, so the result may be wrong.
 #[derive(Debug, thiserror::Error)]
 #[error("the same wrong proof came twice")]
 pub struct Refuted;
@@ -52,7 +52,7 @@ impl PrpRun<'_> {
         finalized
     }
 
-    /// There is none if the power has come down to 0.
+    /// Returns a verified proof, or `None` if the power has come down to 0.
     fn prove(&mut self) -> Result<Option<Proof>> {
         let (ctx, assignment, mut wrong) = (self.worker.ctx, self.active.assignment, Vec::new());
         let mut repairs = 0;
@@ -87,7 +87,7 @@ impl PrpRun<'_> {
             if wrong.len() >= MAX_FAILURES {
                 bail!(FailedCheck(format!("it has made {MAX_FAILURES} wrong proofs in a row")));
             } else if wrong.len() == 1 {
-                // A rounding error would come again, and look like a refutation.
+                // A roundoff error would repeat at this length, and look like a refutation.
                 self.squarer.use_longer_transform(ctx);
             }
         }

@@ -1,8 +1,8 @@
-//! Squares a number many times, and proves with Robert Gerbicz's check that no step went wrong.
+//! Squares a number many times, and confirms with Robert Gerbicz's check that no iteration went wrong.
 //!
-//! A stretch starts from a number X that the host has. After each block of L squarings, the number is multiplied into
-//! a product D. With Y as the last number, D Y = X D^(2^L), which takes only L more squarings to test. Every stretch
-//! starts a new product, so a checkpoint is one number, and L can follow the device's speed.
+//! A check interval starts from a number X that the host has. After each block of L squarings, the number is multiplied
+//! into a product D. With Y as the last number, D Y = X D^(2^L), which takes only L more squarings to test. Every
+//! interval starts a new product, so a checkpoint is one number, and L can follow the device's speed.
 //!
 //! Whatever the host keeps is sent back to the device, and the work goes on from that copy. So the check covers the
 //! transfers too.
@@ -19,10 +19,10 @@ use anyhow::Result;
 const NUMBER: Register = 0;
 const PRODUCT: Register = 1;
 const SPARE: Register = 2;
-/// With a single block, the check would only do the same steps again, and repeat any error that is not by chance.
+/// With a single block, the check would only do the same squarings again, and repeat any systematic error.
 pub const MIN_BLOCKS: u32 = 2;
 
-/// The number after so many steps.
+/// The residue after so many iterations.
 #[derive(Clone, Debug, PartialEq)]
 pub struct State {
     pub iteration: u32,
@@ -42,17 +42,17 @@ pub struct CheckInterval {
     pub blocks: u32,
 }
 
-/// Follows the squarings, and gets the numbers that it asks for.
+/// Follows the squarings, and gets the residues that it asks for.
 pub trait Observer {
-    /// The first step after this one whose number it wants.
+    /// The first iteration after this one whose residue the observer wants.
     fn next_proof_point(&self, _after: u32) -> Option<u32> {
         None
     }
-    /// The number has not been checked yet. If the check fails, the mark comes again.
+    /// The residue has not been checked yet. If the check fails, the same proof point comes again.
     fn keep(&mut self, _: &State) -> Result<()> {
         Ok(())
     }
-    /// Returns whether to go on without a check.
+    /// Called after each block. Returning false ends the interval early, with its check.
     fn has_reached(&mut self, _iteration: u32) -> bool {
         true
     }
@@ -61,7 +61,7 @@ pub trait Observer {
 impl Observer for () {}
 
 pub struct Outcome {
-    /// What was done, which a stop may have cut short.
+    /// The interval that was run, which a stop may have cut short.
     pub interval: CheckInterval,
     pub verdict: Result<State, Mismatch>,
 }
@@ -72,7 +72,7 @@ pub struct Mismatch {
     pub fingerprint: u32,
 }
 
-/// A stretch that passes `end` goes on to the end of its block, and returns the number that it had at `end`.
+/// Runs and checks one interval. If it passes `end`, it finishes its block, and returns the residue at `end`.
 pub fn run(
     arith: &mut dyn ModArith,
     ctx: &DeviceContext,

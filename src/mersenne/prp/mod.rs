@@ -1,8 +1,11 @@
 //! Probable-prime tests of Mersenne numbers. `docs/prp.md` says what they do and how they are checked.
 //!
-//! `device` multiplies, `gerbicz` checks a stretch of squarings, and a `squarer` decides how long the stretches are.
-//! A task's `coordinator` reads the work file and hands a `active` to each device that waits at the `shared`. There a
-//! `worker` holds the `run`, makes the `proof`, and hands the dossier back for its result.
+//! The queue's coordinator thread runs the `dispatcher`, which offers a locked assignment (`active`) to each device
+//! that waits in its slot in `shared`. That device's `worker` does the `run`, and hands the assignment back for its
+//! `result`.
+//!
+//! A run squares through the `squarer`, which decides when to do the `gerbicz` check. It saves a `checkpoint` after
+//! each check, and stores `proof_residues`, which `repair` can recompute. `finalize` makes and verifies the `proof`.
 
 mod active;
 mod assignment;

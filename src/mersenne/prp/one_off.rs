@@ -1,4 +1,4 @@
-//! Checked work that writes no file: the number at one step, and the verdict on a proof.
+//! Checked work that writes no file: the res64 at one iteration, and the verification of a proof.
 
 use super::{
     Proof,
@@ -10,7 +10,7 @@ use crate::{mersenne::arith::residue::Residue, rig::DeviceContext};
 use anyhow::Result;
 use tracing::info;
 
-/// Gets the steps done, and the steps in all.
+/// Gets the iterations done, and the total.
 type Show<'a> = &'a mut dyn FnMut(u32, u32);
 
 struct ProgressObserver<'a>(Show<'a>, u32);
@@ -29,7 +29,7 @@ pub fn res64_at(ctx: &DeviceContext, exponent: u32, iteration: u32, show: Show) 
     })
 }
 
-/// Returns the res64 of the result that it proves.
+/// Returns the res64 of the result that the proof confirms.
 pub fn verify_proof(ctx: &DeviceContext, proof: &Proof, show: Show) -> Result<String> {
     CheckedSquarer::scoped(ctx, plan_for(ctx, proof.exponent, 0, 0)?, |squarer| {
         let result = proof::verify(squarer, ctx, proof, &mut ProgressObserver(show, proof.squarings()))?;

@@ -25,9 +25,9 @@ use std::{
 use tracing::warn;
 
 const PREFIX: &str = "step-";
-/// The step before the number, and the CRC-32 after it.
+/// The iteration before the residue, and the CRC-32 after it.
 const EXTRA_BYTES: usize = 8;
-/// The three copies, and the one that is being written.
+/// The three copies of the checkpoint, and the one that is being written.
 const CHECKPOINTS: usize = 4;
 
 pub struct ProofResidues {
@@ -36,7 +36,7 @@ pub struct ProofResidues {
     /// 0 means that there will be no proof.
     pub power: u32,
     proof_points: Vec<u32>,
-    /// The steps that have a file, sound or not.
+    /// The iterations that have a file, sound or not.
     stored: BTreeSet<u32>,
 }
 
@@ -68,18 +68,18 @@ impl ProofResidues {
         self.proof_points.iter().copied().filter(|point| !self.stored.contains(point))
     }
 
-    /// It is 0 if there is none.
+    /// The last proof point that has a file, or else 0.
     pub fn last_stored(&self) -> u32 {
         self.proof_points.iter().copied().rfind(|point| self.stored.contains(point)).unwrap_or(0)
     }
 
-    /// What a test at this step has still to write.
+    /// The bytes that a test at this iteration has still to write.
     pub fn bytes_pending(&self, iteration: u32) -> u64 {
         let files = self.missing().count() + if iteration == 0 { CHECKPOINTS } else { 1 };
         (files * self.file_bytes() + Proof::file_bytes(self.exponent, self.power)) as u64
     }
 
-    /// Settles on a power that the disk has room for. The residues up to this step were stored for `kept_power`, and
+    /// Lowers the power until the disk has room. The residues up to this iteration were stored for `kept_power`, and
     /// none is recomputed just to go above that.
     pub fn fit_to_disk(&mut self, iteration: u32, kept_power: u32, free_bytes: impl Fn() -> u64) {
         let reached = iteration.max(self.last_stored());
@@ -113,7 +113,7 @@ impl ProofResidues {
         Self::new(self.folder.clone(), self.exponent, self.power.saturating_sub(1))
     }
 
-    /// Gives up half of the numbers for the sake of the others, but never the last.
+    /// Lowers the power by one, but not below 1, and deletes the residues that this frees.
     pub fn make_room(&mut self, reason: &str) {
         let to = self.power.saturating_sub(1).max(1);
         self.lower_until(|lower| lower.power == to, reason);
@@ -132,7 +132,7 @@ impl ProofResidues {
         self.proof_points.get(self.proof_points.partition_point(|&point| point <= after)).copied()
     }
 
-    /// Does nothing if the power has come down so far that this number is not needed.
+    /// Stores a residue, unless the power has come down so far that it is not needed.
     pub fn keep(&mut self, State { iteration, residue }: &State) -> Result<()> {
         if !self.proof_points.contains(iteration) {
             return Ok(());

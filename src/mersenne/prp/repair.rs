@@ -1,4 +1,4 @@
-//! Puts a test's stored residues right, and finds how far they can be trusted.
+//! Repairs a test's stored residues, and finds how far they can be trusted.
 //!
 //! Each residue follows from the one before it, so a lost one costs only the squarings between the two. If they are all
 //! L squarings apart, the product of the earlier ones, squared L times, is the product of the later ones. So a whole
@@ -19,7 +19,7 @@ const EARLIER: Register = 0;
 const LATER: Register = 1;
 const NEXT: Register = 2;
 
-/// The proof is worth more than the device's time, so this waits for the disk.
+/// Stores a residue. The proof is worth more than the device's time, so this waits for the disk.
 pub fn keep(worker: WorkerContext, residues: &mut ProofResidues, state: &State) -> Result<()> {
     let Err(problem) = residues.keep(state) else { return Ok(()) };
     if is_for_lack_of_room(&problem) {
@@ -29,7 +29,7 @@ pub fn keep(worker: WorkerContext, residues: &mut ProofResidues, state: &State) 
 }
 
 impl PrpRun<'_> {
-    /// Recomputes each residue after `start`, and up to the step `end`, that is missing or damaged.
+    /// Recomputes each residue after `start`, and up to the iteration `end`, that is missing or damaged.
     pub fn fill_gaps(&mut self, start: &State, end: u32) -> Result<()> {
         let (mut previous, mut is_in_gap) = (start.clone(), false);
         while let Some(iteration) = self.residues.next_proof_point(previous.iteration).filter(|&point| point <= end) {
@@ -44,14 +44,14 @@ impl PrpRun<'_> {
         Ok(())
     }
 
-    /// The furthest state that follows from `start`, which must be right: a stored residue, or `last` after them all.
+    /// The furthest state that follows from `start`, which must be correct: a stored residue, or `last` after them all.
     pub fn last_correct_state(&mut self, start: &State, last: Option<&State>) -> Result<State> {
         let end = last.map_or(self.residues.last_stored(), |last| last.iteration);
         self.fill_gaps(start, end)?;
         let next = |&after: &u32| self.residues.next_proof_point(after).filter(|&point| point <= end);
         let mut iterations = Vec::from_iter(iter::successors(next(&start.iteration), next));
         iterations.extend(last.map(|last| last.iteration));
-        // Nearly always they are all right, so the bisection tries that first.
+        // The residues are nearly always all correct, so the bisection tries that first.
         let (mut right, mut wrong, mut count) = (0, iterations.len() + 1, iterations.len());
         while count > right {
             if self.are_correct(start, &iterations[..count], last)? {

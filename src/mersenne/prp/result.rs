@@ -62,7 +62,7 @@ struct ProofFields<'a> {
     md5: &'a str,
 }
 
-/// `last` is the number at the last step.
+/// `last` is the residue at the last iteration.
 pub fn line(
     Assignment { exponent, squarings }: Assignment,
     last: &Residue,

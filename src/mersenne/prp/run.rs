@@ -1,7 +1,7 @@
 //! One assignment on one device, from its last checkpoint to its proof.
 //!
-//! The device's own thread writes these files. They are large and rare, and a disk that falls behind must hold the
-//! device back. If it refuses a checkpoint, the work goes on in memory, and each check tries again.
+//! The device's own thread writes the checkpoints and residues. They are large and rare, and a slow disk must hold the
+//! device back. If a checkpoint cannot be written, the work goes on in memory, and each check tries again.
 
 use super::{
     active::ActivePrp,
@@ -24,7 +24,7 @@ use anyhow::{Result, ensure};
 use std::time::{Duration, Instant};
 use tracing::{error, info};
 
-/// The first checks follow each other too closely to have a line each.
+/// The first checks follow each other too closely to log each.
 const LOG_EVERY: Duration = Duration::from_secs(10);
 
 pub struct PrpRun<'a> {
@@ -70,7 +70,7 @@ fn fit_to_disk(WorkerContext { shared, slot, .. }: WorkerContext, active: &Activ
 }
 
 impl<'a> PrpRun<'a> {
-    /// Takes all the device's memory that the proof will need, so that a lack shows now and not in some days.
+    /// Allocates all the device memory that the proof will need, so that a lack shows now and not days later.
     pub fn prepare(worker: WorkerContext<'a>, active: &'a mut ActivePrp) -> Result<Self> {
         let (ctx, assignment, record) = (worker.ctx, active.assignment, &active.record);
         let residues = fit_to_disk(worker, active);
@@ -81,12 +81,12 @@ impl<'a> PrpRun<'a> {
         Ok(Self { worker, active, squarer, residues, unsaved: None })
     }
 
-    /// Until the outcome is on disk. Otherwise all that has passed a check is saved, if the disk allows it.
+    /// Runs until the outcome is on disk. After an error, all that has passed a check is saved, if the disk allows it.
     pub fn execute(mut self) -> Result<()> {
         let ended = self.resume().and_then(|()| self.finish());
         self.squarer.release(self.worker.ctx);
         match &ended {
-            // The clerk saves it.
+            // The dispatcher saves a stuck assignment.
             Err(cause) if cause.is::<Stuck>() => self.active.record.set_kept_power(self.residues.power),
             Err(cause) if !cause.is::<HostMemoryError>() => self.suspend(),
             _ => {}

@@ -1,4 +1,4 @@
-//! Where the clerk and the devices meet. Each device has a seat, and an assignment of its own.
+//! What the dispatcher shares with the workers. Each device has a slot, with an assignment of its own.
 
 use super::{Assignment, active::ActivePrp};
 use crate::{
@@ -15,11 +15,11 @@ use std::{
 pub struct PrpShared {
     pub task: Arc<TaskShared>,
     slots: Mutex<Vec<Weak<WorkerSlot>>>,
-    /// The first few assignments that nobody had at the last look.
+    /// The first few assignments that were unlocked at the last scan.
     pub free: Mutex<Vec<Assignment>>,
-    /// Those that await their result.
+    /// Finished assignments that the dispatcher has yet to collect.
     pub finished: Mutex<Vec<ActivePrp>>,
-    /// Those that a device has given up, with the trouble that their files gave.
+    /// Assignments that a device has given up, each with the error that its files gave.
     pub stuck: Mutex<Vec<(ActivePrp, anyhow::Error)>>,
     /// Held while a device works out what the disk has room for.
     pub disk_budget: Mutex<()>,
@@ -27,17 +27,17 @@ pub struct PrpShared {
     pub unsaved: Mutex<Option<anyhow::Error>>,
 }
 
-/// It goes with its worker's turn, and gives up whatever it holds.
+/// One device's place in the task. It lives as long as the worker runs, and dropping it unlocks any offered assignment.
 pub struct WorkerSlot {
     pub device: Arc<DeviceStatus>,
     pub state: Mutex<SlotState>,
-    /// What this device cannot do.
+    /// Assignments that this device cannot do, such as those too large for its memory.
     pub skipped: Mutex<Vec<Assignment>>,
 }
 
 pub enum SlotState {
     Idle,
-    /// With whether the clerk has looked for work since.
+    /// The device wants work. `has_scanned` says whether the dispatcher has looked for some since it asked.
     Waiting {
         has_scanned: bool,
     },
@@ -49,14 +49,14 @@ pub enum SlotState {
 pub struct SlotProgress {
     pub assignment: Assignment,
     pub iteration: u32,
-    /// The last step that passed a check, and its res64.
+    /// The last iteration that passed a check, and its res64.
     pub checked: (u32, String),
     pub errors: u32,
     pub is_proving: bool,
     pub bytes_pending: u64,
     /// What keeps the device from writing its files.
     pub problem: Option<String>,
-    /// Set by the clerk when the line has left the work file.
+    /// Set by the dispatcher when the line has left the work file.
     pub is_withdrawn: bool,
     pub is_closing: bool,
     eta: Eta,
@@ -103,12 +103,12 @@ impl WorkerSlot {
         !self.skipped.lock().contains(&assignment) && matches!(*self.state.lock(), SlotState::Waiting { .. })
     }
 
-    /// Whether the clerk still wants the work in hand done.
+    /// Whether the dispatcher still wants this slot's assignment done.
     pub fn is_wanted(&self) -> bool {
         self.with_progress(|progress| !progress.is_withdrawn && !progress.is_closing) == Some(true)
     }
 
-    /// `None` unless it is working.
+    /// `None` unless the device is working.
     pub fn with_progress<T>(&self, visit: impl FnOnce(&mut SlotProgress) -> T) -> Option<T> {
         match &mut *self.state.lock() {
             SlotState::Working(progress) => Some(visit(progress)),
@@ -133,7 +133,7 @@ impl SlotProgress {
         }
     }
 
-    /// For a step that was not reached by squaring, and so says nothing about the pace.
+    /// For an iteration that was not reached by squaring, and so says nothing about the speed.
     pub fn jump_to(&mut self, iteration: u32) {
         (self.iteration, self.is_proving, self.eta) = (iteration, false, Eta::default());
     }

@@ -21,23 +21,23 @@ use anyhow::Result;
 use std::time::Duration;
 use tracing::{error, warn};
 
-/// The time between two checks grows to this. Each error halves it, down to the second.
+/// The time between two checks grows to the first value. Each error halves it, down to the second.
 const CHECK_PERIODS: [Duration; 2] = [Duration::from_secs(300), Duration::from_secs(15)];
 /// The first checks come quickly, so that a wrong device shows at once and a short run still saves something.
 const FIRST_ITERATIONS: f64 = 16.0;
 const GROWTH: f64 = 4.0;
 /// A stop takes up to three blocks.
 const BLOCK_SECONDS: f64 = 0.25;
-/// The product after each block costs about as much as this many steps.
+/// The product after each block costs about as much as this many iterations.
 const ITERATIONS_PER_PRODUCT: f64 = 4.0;
 
 pub struct CheckedSquarer {
     pub plan: Plan,
-    /// It is made anew after an error, which may have hit its tables.
+    /// Rebuilt after an error, which may have damaged its tables.
     arith: Option<Box<dyn ModArith>>,
     /// The checks that have failed.
     pub errors: u32,
-    /// Of the last stretch, with its check.
+    /// Measured over the last interval, including its check.
     pub seconds_per_iteration: f64,
     max_iterations: f64,
     /// The interval whose check has just failed, and the fingerprint of that error.
@@ -72,7 +72,7 @@ impl CheckedSquarer {
         result
     }
 
-    /// One that has passed its self-test.
+    /// The arithmetic, which is built and self-tested on first use.
     pub fn arith(&mut self, ctx: &DeviceContext) -> Result<&mut dyn ModArith> {
         let arith = match self.arith.take() {
             Some(kept) => kept,
@@ -120,7 +120,7 @@ impl CheckedSquarer {
         Ok(state)
     }
 
-    /// Tries one stretch, of no more than about `span`. Returns whether it passed, and `state` has moved on.
+    /// Tries one interval, of no more than about `span`. Returns whether it passed, in which case `state` has moved on.
     pub fn advance(
         &mut self,
         ctx: &DeviceContext,
@@ -129,7 +129,7 @@ impl CheckedSquarer {
         span: Duration,
         observer: &mut dyn Observer,
     ) -> Result<bool> {
-        // The very same stretch again shows whether an error was by chance.
+        // Repeating the very same interval shows whether an error was by chance.
         let interval =
             self.failure.map_or_else(|| self.next_interval(end - state.iteration, span), |(failed, _)| failed);
         let (arith, began) = (self.arith(ctx)?, ctx.now());
@@ -152,7 +152,8 @@ impl CheckedSquarer {
         }
     }
 
-    /// The check costs a block, and each block costs a product, so the cheapest block is near the root of the steps.
+    /// The check costs a block, and each block costs a product, so the cheapest block is near the square root of the
+    /// iterations.
     fn next_interval(&self, iterations_left: u32, span: Duration) -> CheckInterval {
         let span = span.min((CHECK_PERIODS[0] / (1 << self.errors.min(8))).max(CHECK_PERIODS[1])).as_secs_f64();
         let iterations = self.max_iterations.min(span / self.seconds_per_iteration).min(iterations_left.into());

@@ -40,7 +40,7 @@ impl Task for PrpShared {
         &self.task.status
     }
 
-    /// The clerk seats an assignment before it takes it off the free ones, so those are looked at first.
+    /// The dispatcher puts an assignment in a slot before it takes it off the free list, so that list is read first.
     fn has_work(&self, device: &Device) -> bool {
         let has_assignment =
             || self.slots().iter().any(|slot| slot.device.id == device.id() && slot.assignment().is_some());

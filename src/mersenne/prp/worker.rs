@@ -40,7 +40,7 @@ impl Worker for PrpWorker {
 }
 
 impl PrpWorker {
-    /// A device that rests asks for nothing, so that another can have it.
+    /// A paused device asks for nothing, so that another can take the assignment.
     fn take_offer(&self, ctx: &DeviceContext, slot: &WorkerSlot) -> Result<Option<ActivePrp>, Fault> {
         let (free, skipped) = (self.0.free.lock().clone(), slot.skipped.lock().clone());
         let mut state = slot.state.lock();
@@ -90,7 +90,7 @@ impl PrpWorker {
     }
 }
 
-/// Such a failure may pass, and says nothing about the assignment.
+/// A driver error may be temporary, and says nothing about the assignment.
 fn is_driver_error(cause: &anyhow::Error) -> bool {
     cause.is::<opencl::Error>() && !opencl::is_out_of_memory(cause)
 }

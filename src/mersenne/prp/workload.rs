@@ -52,7 +52,7 @@ fn measure(ctx: &DeviceContext, squarer: &mut CheckedSquarer, span: Duration) ->
         ensure!(has_passed, FailedCheck("it failed the Gerbicz check".into()));
         Ok((state.iteration - from, ctx.now() - began))
     };
-    // The warm-up finds the speed, so that one stretch can then fill the span.
+    // The warm-up finds the speed, so that one interval can then fill the span.
     let (mut before, mut last) = (0, interval(squarer, span)?);
     while last.1 < span / 8 && last.0 > before {
         (before, last) = (last.0, interval(squarer, span)?);

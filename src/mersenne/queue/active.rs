@@ -8,7 +8,7 @@ use std::{fmt, path::Path};
 /// How far the reporting of a result has come. It is part of the checkpoint, so that a kill cannot repeat a result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ResultState {
-    /// Saved before it goes anywhere else, so that a second try writes the very same line, or finds it written.
+    /// The JSON line. It is saved here first, so that a retry writes the very same line, or finds it written.
     #[serde(rename = "result")]
     pub line: Option<String>,
     /// Whether the line is in the results file.
@@ -24,7 +24,7 @@ pub trait ActiveAssignment: Sized + Send + 'static {
     /// Added to the message that another process has the assignment which a command was given.
     const ADVICE_IF_LOCKED: &str = "";
 
-    /// The name of its checkpoint file or folder, which is also the name of its lock.
+    /// The name of the assignment's checkpoint file or folder, which is also the name of its lock.
     fn file_name(assignment: Self::Assignment) -> String;
 
     /// The assignments that only await reporting. After a kill, their lines may have left the work file.

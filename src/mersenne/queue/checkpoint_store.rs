@@ -25,7 +25,7 @@ pub fn parse_versioned<T: DeserializeOwned>(json: &[u8], known: u64) -> Result<T
     Ok(serde_json::from_value(fields)?)
 }
 
-/// The newest comes first.
+/// The paths of the copies, newest first.
 pub struct CheckpointStore(Vec<PathBuf>);
 
 impl CheckpointStore {
@@ -82,7 +82,7 @@ impl CheckpointStore {
     }
 }
 
-/// For a step that may have been taken already.
+/// Ignores a missing file, for an operation that may have been done already.
 pub fn unless_absent(done: io::Result<()>) -> io::Result<()> {
     done.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

@@ -18,9 +18,9 @@ const LOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum RunMode {
-    /// It waits for more work, and tries again after a failure.
+    /// The task waits for more work, and tries again after a failure.
     Service,
-    /// It ends when there is no more work, or at a failure that leaves the devices none.
+    /// The task ends when there is no more work, or at a failure that leaves the devices none.
     Command,
 }
 
@@ -29,8 +29,8 @@ pub trait Dispatcher<A: ActiveAssignment>: Send + 'static {
     /// Saves what is due, and gives the queue what the devices have finished.
     fn collect(&mut self, queue: &mut WorkQueue<A>) -> Result<()>;
 
-    /// Takes up listed assignments as the devices need them, and withdraws those that are no longer listed. Returns
-    /// all that it holds.
+    /// Opens listed assignments as the devices need them, and withdraws those that are no longer listed. Returns every
+    /// assignment that the dispatcher or its devices hold.
     fn assign(&mut self, queue: &mut WorkQueue<A>, listed: &[A::Assignment]) -> Result<Vec<A::Assignment>>;
 
     /// Brings the devices and the task's progress up to date. Returns any trouble that a device has with its files.
@@ -65,7 +65,7 @@ fn work<A: ActiveAssignment>(
     let task = queue.task.clone();
     let (mut last_success, mut logged) = (Instant::now(), None);
     while !task.is_closing.load(Relaxed) {
-        // No failure keeps the later steps from being taken.
+        // All three calls are made even if one fails, so that a stuck result does not idle the devices.
         let result = dispatcher.collect(queue).and(queue.report_results()).and(queue.scan_if_due(dispatcher));
         let (device_problem, prefix) = (dispatcher.publish(), task.status.log_prefix());
         let mut wait = TICK;

@@ -29,7 +29,7 @@ impl Folder {
         self.0.join(WORK_FILE)
     }
 
-    /// Checks the files that handing in a result will write.
+    /// Checks the files that reporting a result will write.
     pub fn check_writable(&self, results: &str) -> Result<()> {
         let work_file = fs::canonicalize(self.work_file_path()).unwrap_or(self.work_file_path());
         [self.0.join(results), work_file.with_file_name(".")].iter().try_for_each(|path| {
@@ -37,14 +37,14 @@ impl Folder {
         })
     }
 
-    /// Appends the line whole or not at all, and syncs it. If an earlier try `may_have_landed`, it looks first.
+    /// Appends the line whole or not at all, and syncs it. A retry first looks whether the line is already there.
     pub fn append_result(&self, name: &str, line: &str, is_retry: bool) -> Result<()> {
         let (_lock, path) = (Lock::take(&self.0, name)?, self.0.join(name));
         append(&path, line, is_retry).with_context(|| format!("cannot write {}", path.display()))
     }
 }
 
-/// For the files of a command that was given no folder.
+/// The folder for a command that was given none.
 pub fn own_folder(kind: &str) -> Result<PathBuf> {
     Ok(storage::state_folder().context("there is no folder for the checkpoint; set STATE_DIRECTORY")?.join(kind))
 }
@@ -58,7 +58,7 @@ pub fn create_folder(folder: &Path) -> Result<()> {
     storage::create_folder(folder).with_context(|| format!("cannot create the folder {}", folder.display()))
 }
 
-/// Also writes to it, which a full disk fails too.
+/// Also writes a test file, so that a full disk shows now.
 pub fn create_writable_folder(folder: &Path) -> Result<()> {
     create_folder(folder)?;
     tempfile::tempfile_in(folder)

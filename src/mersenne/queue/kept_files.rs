@@ -13,9 +13,9 @@ use std::{
 /// `worktodo.<inode>-<length>-<taken>.kept`
 pub struct KeptFile {
     path: PathBuf,
-    /// In bytes on disk, when its text was taken.
+    /// The file's size when it was last read.
     length: u64,
-    /// The length of that text. An unfinished last line is taken again if it grows.
+    /// How much decoded text was taken. An unfinished last line is taken again if it grows.
     taken: usize,
 }
 
@@ -35,11 +35,11 @@ pub fn all_in(folder: &Path) -> Vec<KeptFile> {
 }
 
 impl KeptFile {
-    /// Gives any late lines to `add`, or else deletes the file if its time is up. Returns whether more are on their way.
+    /// Gives any late lines to `add`, or else deletes the file if its time is up. Returns whether more are coming.
     pub fn drain(self, add: impl FnOnce(&[u8]) -> Result<()>) -> Result<bool> {
         let Ok(metadata) = fs::metadata(&self.path) else { return Ok(false) };
         if metadata.len() == self.length {
-            // A rename changes this time too.
+            // The rename to `.kept` set the ctime, so the watch time counts from then.
             let changed = UNIX_EPOCH + Duration::from_secs(metadata.ctime().try_into().unwrap_or(0));
             if changed.elapsed().is_ok_and(|age| age > WATCH_TIME) {
                 let _ = fs::remove_file(&self.path);

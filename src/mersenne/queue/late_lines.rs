@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 /// How long a file is watched after its last change, if it cannot be known whether it has a writer.
 pub const WATCH_TIME: Duration = Duration::from_secs(3600);
-/// Each takes a file descriptor. Past this many, an old one is given up.
+/// Each watched file takes a file descriptor. Past this many, an old one is closed.
 const MAX_FILES: usize = 64;
 
 /// A file that no longer has a name.
@@ -25,12 +25,12 @@ struct UnlinkedFile {
 pub struct UnlinkedFiles {
     /// The oldest first.
     files: Vec<UnlinkedFile>,
-    /// They wait here until they are in the work file.
+    /// Lines that have been collected, and are not in the work file yet.
     pub late_lines: Vec<u8>,
 }
 
 impl UnlinkedFiles {
-    /// `text` is what was taken from it.
+    /// `text` is what has been taken from the file.
     pub fn watch(&mut self, snapshot: Snapshot, text: &[u8]) {
         if self.files.len() == MAX_FILES {
             self.files.remove(self.files.iter().position(|file| file.has_writer == Some(false)).unwrap_or(0));
@@ -43,7 +43,7 @@ impl UnlinkedFiles {
         self.files.iter().any(UnlinkedFile::is_being_written)
     }
 
-    /// Collects the late lines, and gives up the files that can get no more.
+    /// Collects the late lines, and closes the files that can get no more.
     pub fn gather(&mut self) -> Result<()> {
         let mut gathered = Ok(());
         self.files.retain_mut(|file| match file.take_late_lines(&mut self.late_lines) {
@@ -71,7 +71,7 @@ impl UnlinkedFile {
         self.has_writer = self.snapshot.has_writer();
         if self.snapshot.has_length_changed() && !self.snapshot.may_be_half_written() {
             let text = self.snapshot.read()?;
-            // A shorter file was written anew.
+            // If the file has shrunk, it was rewritten, and all of it is new.
             let late = text.get(self.taken..).unwrap_or(&text);
             lines.extend([late, missing_newline(late)].concat());
             (self.taken, self.changed) = (whole_lines(&text).len(), Instant::now());

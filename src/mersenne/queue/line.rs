@@ -49,7 +49,7 @@ const KNOWN_KINDS: [&str; 13] = [
 
 impl<E: Entry> Line<E> {
     pub fn parse(bytes: &[u8]) -> Self {
-        // A comment may be in any encoding, and a file that was joined from several has marks in its middle.
+        // A comment may be in any encoding, and concatenated files have byte-order marks in the middle.
         let line = String::from_utf8_lossy(bytes).replace('\u{feff}', "");
         if line.trim().contains('\r') {
             return Self::Wrong(anyhow!("its lines end in CR alone; save the file with LF or CRLF"));
@@ -95,7 +95,7 @@ pub fn number(meaning: &str, typed: &str) -> Result<u64> {
     })
 }
 
-/// With or without an M before it.
+/// Parses an exponent, with or without an M before it.
 pub fn typed_exponent(typed: &str) -> Result<u64> {
     number("exponent", typed.strip_prefix(['M', 'm']).unwrap_or(typed))
 }

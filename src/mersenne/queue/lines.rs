@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 pub struct Lines<E> {
     text: Vec<u8>,
-    /// Each with its length in bytes.
+    /// Each line's length in bytes, and its meaning.
     parsed: Vec<(usize, Line<E>)>,
 }
 
@@ -32,7 +32,7 @@ impl<E: Entry> Lines<E> {
         self.parsed.iter().scan(&self.text[..], |rest, (length, line)| Some((rest.split_off(..*length)?, line)))
     }
 
-    /// Most edits are in one place, so the lines before and after it are not even looked up.
+    /// Parses only the lines that are new. Most edits are in one place, so a common prefix and suffix are skipped.
     pub fn update(&mut self, text: Vec<u8>) {
         if text == self.text {
             return;

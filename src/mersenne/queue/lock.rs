@@ -1,8 +1,9 @@
-//! Two kinds of exclusion: claims among reaperd's own processes, and the `.lck` files that other programs respect.
+//! Two kinds of lock: [`AssignmentLock`] among reaperd's own processes, and the `.lck` files that other programs
+//! respect.
 //!
 //! A `.lck` file is empty and has no owner, so one that a killed process leaves would stop everyone for good. Ours are
-//! therefore hard links to the folder's `reaperd.lock`, and are held under a claim, which ends with its process. A
-//! lock that is such a link and has no claim is known to be left over. Any other is waited for, however old.
+//! therefore hard links to the folder's `reaperd.lock`, and are held under a kernel lock, which ends with its process.
+//! Such a link without its kernel lock is known to be stale. Any other `.lck` file is waited for, however old.
 
 use crate::platform::storage;
 use anyhow::{Context, Result};
@@ -30,24 +31,24 @@ pub enum Busy {
     Writer(PathBuf),
 }
 
-/// The kernel's locks on one byte of the folder's claims file, and on the same byte of the folder itself.
+/// Two `fcntl` locks: on one byte of the folder's `reaperd.lock`, and on the same byte of the folder itself.
 ///
-/// Only the first reaches other machines on a network. Only the second outlasts somebody's deleting the file.
+/// Only the file's lock reaches other machines on a network. Only the folder's survives if the file is deleted.
 pub struct AssignmentLock {
-    /// It is released first, so that whoever gets the other lock gets this one too.
+    /// Dropped first, so that whoever gets the file's lock next also gets the folder's.
     _folder: fs::File,
     file: fs::File,
 }
 
 impl AssignmentLock {
-    /// `None` if another task or process has this name.
+    /// `None` if another task or process has locked this name.
     pub fn take(folder: &Path, name: &str) -> Result<Option<Self>> {
         let path = folder.join(LOCK_FILE);
         let file = storage::open_to_lock(&path).with_context(|| format!("cannot write {}", path.display()))?;
         let byte = |kind: libc::c_int| libc::flock {
             l_type: kind as _,
             l_whence: libc::SEEK_SET as _,
-            // Two names with one sum would only take turns.
+            // Two names with the same CRC would only wait for each other.
             l_start: (crc32fast::hash(name.as_bytes()) >> 1) as _,
             l_len: 1,
             l_pid: 0,
@@ -82,7 +83,7 @@ impl Lock {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 anyhow::ensure!(storage::is_same_file(&lock.file, &path), Busy::Lock(path));
             }
-            // Somebody has just deleted the claims file, and the next try makes another.
+            // Somebody has just deleted `reaperd.lock`, and the next try creates it again.
             Err(error) if error.kind() == ErrorKind::NotFound => anyhow::bail!(Busy::Lock(path)),
             // FAT has no hard links, so there a lock that a kill leaves looks like another program's.
             Err(_) => match fs::File::create_new(&path) {
@@ -97,7 +98,7 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // If this fails, the next turn takes the lock over and tries again.
+        // If this fails, the next `take` sees a stale lock and takes it over.
         let _ = fs::remove_file(&self.path);
     }
 }

@@ -1,5 +1,12 @@
-//! The work and result files of GIMPS, and the thread that looks after them. It knows no kind of work, and never talks
-//! to a server. People and other programs change these files while reaperd runs.
+//! The work queue that every GIMPS job shares: `worktodo.txt`, locks, checkpoints and results. It never talks to a
+//! server. People and other programs change these files while reaperd runs.
+//!
+//! A job implements [`ActiveAssignment`] for its files, and [`Dispatcher`] to spread work over its devices. `task`
+//! starts one `coordinator` thread for each task, which drives the dispatcher and a [`WorkQueue`]. The queue lists
+//! assignments, locks them, and reports their results.
+//!
+//! `work_file` edits `worktodo.txt` under a `lock`, from a `snapshot` that `lines` and `line` parse. `late_lines` and
+//! `kept_files` recover lines that somebody appends to a file after it was replaced.
 
 mod active;
 mod checkpoint_store;

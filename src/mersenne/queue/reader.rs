@@ -1,16 +1,16 @@
-//! Reads one job's lines of a work file again and again, and remarks only once on each line that it cannot take.
+//! Lists a job's assignments in the work file, and logs each line that it cannot take only once.
 
 use super::{Busy, Entry, Line, WorkFile};
 use crate::util::text;
 use std::{collections::HashSet, mem};
 use tracing::{error, warn};
 
-/// Warnings about one reading of the work file. The rest come at later readings, as these lines are put right.
+/// The limit for one reading of the work file. The rest are logged later, as these lines are corrected.
 const MAX_WARNINGS: usize = 20;
 
 #[derive(Default)]
 pub struct Reader {
-    /// What has had its one line in the log, as of the last reading.
+    /// The lines and problems that the last reading found, all of which have been logged.
     logged: HashSet<String>,
     pub has_mistakes: bool,
 }

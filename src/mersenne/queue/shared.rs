@@ -1,4 +1,4 @@
-//! What a task's clerk shares with its devices and with whoever started it, whatever the job.
+//! What a task's coordinator shares with its devices and with whoever started it, whatever the job.
 
 use crate::status::{Assignments, Measure, TaskStatus};
 use anyhow::Result;
@@ -11,7 +11,7 @@ use std::{
 pub struct TaskShared {
     pub status: Arc<TaskStatus>,
     pub(super) is_closing: AtomicBool,
-    /// Set when the clerk has ended.
+    /// Set when the coordinator has ended.
     pub(super) outcome: Mutex<Option<Result<()>>>,
     is_woken: Mutex<bool>,
     wakeup: Condvar,

@@ -18,7 +18,7 @@ use std::{
 pub const MAX_BYTES: u64 = 4 << 20;
 /// A file that was written more recently may be half written.
 pub const SETTLING_TIME: Duration = Duration::from_secs(1);
-/// The same for another user's file that ends in the middle of a line.
+/// How long another user's file counts as being written if it ends in the middle of a line.
 const UNFINISHED_LINE_TIME: Duration = Duration::from_secs(60);
 const F_SETSIG: libc::c_int = 10;
 /// NFS, CIFS and SMB2 also refuse a lease when their server has not granted one.
@@ -27,7 +27,7 @@ const NETWORK_FILE_SYSTEMS: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
 pub struct Snapshot {
     path: PathBuf,
     file: fs::File,
-    /// How many bytes of it have been read.
+    /// The file's size in bytes when it was last read.
     pub length: u64,
     pub byte_order_mark: Vec<u8>,
 }
@@ -59,7 +59,7 @@ impl Snapshot {
         read().with_context(|| format!("cannot read {}", self.path.display()))
     }
 
-    /// Since the last reading.
+    /// Compares with the last reading.
     pub fn has_length_changed(&self) -> bool {
         self.file.metadata().is_ok_and(|metadata| metadata.len() != self.length)
     }
@@ -77,7 +77,7 @@ impl Snapshot {
         !self.is_younger_than(SETTLING_TIME)
     }
 
-    /// Whether it is another user's, so that its writers cannot be seen.
+    /// Whether the file is another user's, so that its writers cannot be seen.
     pub fn is_foreign(&self) -> bool {
         self.file.metadata().is_ok_and(|metadata| metadata.uid() != geteuid().as_raw()) && self.has_writer().is_none()
     }
@@ -88,7 +88,7 @@ impl Snapshot {
             .unwrap_or_else(|| self.is_foreign() && self.is_younger_than(UNFINISHED_LINE_TIME) && ends_mid_line())
     }
 
-    /// Where a writer cannot be seen, any recent change must stand for one.
+    /// Where writers cannot be seen, a recent change counts as one.
     pub fn may_be_half_written(&self) -> bool {
         self.is_being_written() || (self.has_writer().is_none() && !self.has_settled())
     }
@@ -98,7 +98,7 @@ impl Snapshot {
         Self { path: path.into(), ..self }
     }
 
-    /// Whether its path still leads to it, and lines were at most appended to this text. Those then count as unread.
+    /// Whether the path still names this file, and the file still starts with `text`. Appended lines count as unread.
     pub fn still_starts_with(&mut self, text: &[u8]) -> Result<bool> {
         let now = self.read()?;
         if now.len() != text.len() {
@@ -110,8 +110,8 @@ impl Snapshot {
             && storage::is_same_file(&self.file, &self.path))
     }
 
-    /// Whether any process has it open for writing, in which case Linux refuses a read lease. That cannot be known of
-    /// another user's file, or over a network.
+    /// Whether any process has the file open for writing, in which case Linux refuses a read lease. That cannot be
+    /// known of another user's file, or over a network.
     pub fn has_writer(&self) -> Option<bool> {
         if NETWORK_FILE_SYSTEMS.contains(&(fstatfs(&self.file).ok()?.filesystem_type().0 as u32)) {
             return None;

@@ -1,4 +1,4 @@
-//! Starts a task together with its clerk, and ends the two.
+//! Starts and stops a task's coordinator thread.
 
 use super::{ActiveAssignment, Dispatcher, RunMode, TaskShared, WorkQueue, coordinator};
 use crate::{
@@ -26,7 +26,7 @@ pub struct GimpsKind {
     /// What messages call it.
     pub title: &'static str,
     pub needs_opencl: &'static str,
-    /// From a task's name.
+    /// Creates a task with this name.
     pub in_folder: fn(&str, &FolderWork) -> GimpsTask,
     /// How long a command waits for its work to be saved.
     pub stop_timeout: Duration,
@@ -59,7 +59,7 @@ pub struct GimpsTask {
     coordinator: Box<dyn FnOnce(RunMode) -> Result<()> + Send>,
 }
 
-/// Its clerk runs until it is closed or dropped.
+/// A task whose coordinator runs until this is closed or dropped.
 pub struct RunningTask {
     shared: Arc<TaskShared>,
     pub task: Arc<dyn Task>,
@@ -74,7 +74,7 @@ impl GimpsTask {
         }
     }
 
-    /// It lets the `leaving` jobs end first, to take over their work.
+    /// The coordinator first waits for the `leaving` tasks to end, so that it can take over their assignments.
     pub fn start(self, mode: RunMode, leaving: &[RunningTask]) -> io::Result<RunningTask> {
         let (Self { shared, task, coordinator }, began) = (self, Instant::now());
         let (own, leaving) = (shared.clone(), Vec::from_iter(leaving.iter().map(|other| other.shared.clone())));
@@ -99,7 +99,7 @@ impl RunningTask {
         &self.shared.status
     }
 
-    /// The work is saved, and then the clerk ends.
+    /// Asks the coordinator to save the work and end.
     pub fn close(&self) {
         self.shared.is_closing.store(true, Relaxed);
         self.shared.wake_coordinator();
@@ -109,7 +109,7 @@ impl RunningTask {
         self.shared.outcome.lock().is_some()
     }
 
-    /// How the clerk ended, if it has.
+    /// How the coordinator ended, if it has.
     pub fn into_outcome(self) -> Option<Result<()>> {
         self.shared.outcome.lock().take()
     }

@@ -71,7 +71,7 @@ fn open_to_append(path: impl AsRef<Path>) -> fs::File {
     fs::File::options().append(true).open(path).unwrap()
 }
 
-/// Returns whether it expects more.
+/// Returns whether more lines are expected.
 fn refresh(file: &mut WorkFile<Numbers>) -> bool {
     file.refresh().unwrap();
     file.expects_more

@@ -24,21 +24,21 @@ pub struct WorkFile<E> {
     folder: PathBuf,
     pub path: PathBuf,
     pub lines: Lines<E>,
-    /// Where the lines come from. A file that does not exist is empty.
+    /// The file that the lines were read from, or `None` if it does not exist.
     snapshot: Option<Snapshot>,
-    /// That of a file in UTF-8, which keeps it.
+    /// A UTF-8 byte-order mark, if the file has one. Rewriting keeps it.
     byte_order_mark: &'static [u8],
     /// Whether lines may be missing, because somebody was writing the file as it was read.
     is_partial: bool,
     unlinked: UnlinkedFiles,
     /// Whether somebody is still writing lines.
     pub expects_more: bool,
-    /// Why some could not be added, which is no reason to stop the other work.
+    /// Why some lines could not be added, which is no reason to stop the other work.
     pub unmerged: Option<anyhow::Error>,
 }
 
 impl<E: Entry + PartialEq> WorkFile<E> {
-    /// It has no lines until it is refreshed.
+    /// There are no lines until the first [`Self::refresh`].
     pub fn new(folder: &Path) -> Self {
         Self {
             folder: folder.into(),
@@ -53,10 +53,10 @@ impl<E: Entry + PartialEq> WorkFile<E> {
         }
     }
 
-    /// Reads the file, and adds the lines that wait for it. Fails with [`Busy`] while another program has the lock.
-    /// Others wait for the lock in turn, so it must never be kept across work on a device.
+    /// Reads the file, and merges any new lines into it. Fails with [`Busy`] while another program has the lock. Other
+    /// programs wait for the returned lock, so it must never be kept across work on a device.
     pub fn refresh(&mut self) -> Result<Lock> {
-        // This is AutoPrimeNet's order, and the other could deadlock with it.
+        // AutoPrimeNet takes the locks in this order, so the reverse could deadlock with it.
         let lock = Lock::take(&self.folder, WORK_FILE)?;
         let _add_lock = Lock::take(&self.folder, ADD_FILE)?;
         self.snapshot = Snapshot::open(&self.path)?;
@@ -127,7 +127,7 @@ impl<E: Entry + PartialEq> WorkFile<E> {
         Ok(())
     }
 
-    /// It is moved aside first, so that what people append meanwhile makes a new one.
+    /// `worktodo.add` is renamed first, so that lines appended meanwhile go to a new file.
     fn merge_add_file(&mut self) -> Result<()> {
         let path = self.folder.join(ADD_FILE);
         let aside = path.with_added_extension("merging");
@@ -138,7 +138,7 @@ impl<E: Entry + PartialEq> WorkFile<E> {
             return Ok(());
         }
         ensure!(!addition.is_being_written(), Busy::Writer(path));
-        // An empty one may still wait for a download, and one that cannot be merged keeps its name.
+        // An empty file may still wait for a download, and a file that cannot be merged keeps its name.
         let text = addition.read()?;
         if text.is_empty() {
             return Ok(());

@@ -77,7 +77,7 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         Instant::now() >= self.next_scan
     }
 
-    /// Whether scans have been failing for a while.
+    /// Whether scanning has been failing for a while.
     pub fn is_scan_overdue(&self) -> bool {
         self.next_scan.elapsed() > SCAN_EVERY
     }
@@ -141,8 +141,8 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         }
     }
 
-    /// Returns the assignment if a device has work to do on it. One that is finished is reported instead, and one
-    /// whose files cannot be used is deferred, so that the lines after it get their turn.
+    /// Returns the assignment if a device has work to do on it. A finished assignment is queued for reporting instead.
+    /// If its files cannot be used, it is deferred, so that the lines after it can go ahead.
     pub fn open(&mut self, assignment: A::Assignment, lock: AssignmentLock) -> Option<A> {
         let opened = A::open(&self.work, self.single.is_some(), assignment, lock);
         let active = opened.inspect_err(|problem| self.defer(assignment, problem)).ok()?;

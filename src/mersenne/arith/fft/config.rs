@@ -5,18 +5,19 @@ use crate::{mersenne::arith::fft::lengths, opencl::DeviceInfo, util::text};
 use anyhow::{Context, Result};
 use std::{cmp::Reverse, fmt};
 
-/// The radix of the stage in which an item has the same points of two lines.
+/// The radix of the inner stage, in which a work-item holds the same points of two lines.
 pub const INNER: usize = 8;
+/// Radix 8 throughout, with twice the work-items, makes an iteration 28% longer on an H100.
 const MAX_RADIX: usize = 16;
 const COMPLEX_BYTES: usize = 16;
 /// A compute unit has the registers for about this many items.
 const ITEMS_PER_UNIT: usize = 512;
 const MIN_GPU_GROUP: usize = 32;
 
-/// The transform that a group does on two rows or two columns.
+/// The FFT that a work-group does on two rows or two columns.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Line {
-    /// Of the outer stages. 1 stands for none.
+    /// The radices of the outer stages. 1 stands for none.
     pub radices: [usize; 3],
     pub group: usize,
 }
@@ -29,12 +30,13 @@ pub struct FftConfig {
     pub passes: [usize; 2],
     /// How many pairs of columns a group takes, one after the other.
     pub run: usize,
-    /// Whether the kernel that carries also finishes the seams between the runs.
+    /// Whether `carry_fused` also does the carry fix-up at the boundaries between runs.
     pub fuses_fixup: bool,
 }
 
 impl Line {
-    /// The first radix is a power of two if it can be, since that stage then keeps every item busy with memory.
+    /// The first radix is a power of two if it can be, since that stage then keeps every item busy with memory. Radix
+    /// 15 before radix 16 in the columns makes an iteration 10% longer on an H100.
     fn new(info: &DeviceInfo, tiles: usize) -> Self {
         let largest_in = |number: usize| (1..=MAX_RADIX).rfind(|radix| number.is_multiple_of(*radix)).unwrap_or(1);
         let first = if tiles <= MAX_RADIX { tiles } else { MAX_RADIX.min(1 << tiles.trailing_zeros()) };
@@ -52,7 +54,7 @@ impl Line {
         self.tiles() * INNER
     }
 
-    /// Each outer stage's radix, and the product of those before it.
+    /// Each outer stage's radix and stride, which is the product of the earlier radices.
     pub fn stages(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
         with_strides(self.radices)
     }

@@ -73,7 +73,7 @@ impl Feed {
         Ok(self.pipeline.finish(ctx, wait)?.is_some())
     }
 
-    /// A check may be minutes away, so pauses and stops take effect between batches.
+    /// The next Gerbicz check may be minutes away, so pauses and stops take effect between batches.
     fn check_pause_and_stop(&mut self, ctx: &DeviceContext) -> Result<()> {
         if ctx.run_state() == RunState::Idle {
             while self.finish_oldest(ctx)? {}

@@ -1,4 +1,4 @@
-//! A few numbers on a device, and products of them. Nothing here is checked.
+//! [`ModArith`] by the FFT, and the plan that it is built from.
 
 use super::{FftOptions, config::FftConfig, feed::Feed, fp64_device, kernels, kernels::Kernels};
 use crate::{
@@ -17,9 +17,9 @@ pub struct Plan {
     pub length: usize,
     pub registers: usize,
     pub options: FftOptions,
-    /// Only for finding the limits of the lengths, since it costs time.
+    /// Slows the kernels, so it is set only to measure the limits of the lengths.
     pub measures_roundoff: bool,
-    /// Whether other options may stand in if these fail, which would falsify a measurement.
+    /// Whether other options may stand in if these fail. A benchmark must not allow that.
     pub may_fall_back: bool,
 }
 
@@ -48,12 +48,12 @@ impl Plan {
 #[derive(Clone, Copy)]
 enum Operation {
     Square,
-    /// By the number that was held last.
+    /// By the operand of the last `load_multiplier`.
     Multiply,
 }
 
 pub struct FftArith {
-    /// It comes first, so that the queue runs empty before the kernels and their buffers go.
+    /// Dropped first, so that the queue drains before the kernels and their buffers are freed.
     feed: Feed,
     kernels: Kernels,
     pub config: FftConfig,
@@ -101,7 +101,7 @@ impl FftArith {
         send(&mut self.feed, ctx, iter::once(&registers[register].forward).chain(split).chain([preload]))
     }
 
-    /// Between two steps the number stays transformed, and its words exist only in registers.
+    /// Between two operations the number stays transformed, and its words are never written to global memory.
     fn run(
         &mut self,
         ctx: &DeviceContext,
@@ -125,7 +125,7 @@ impl FftArith {
         send(&mut self.feed, ctx, calls.chain(&registers[to].inverse))
     }
 
-    /// The largest rounding error since the last call, in a plan that measures it.
+    /// The largest roundoff error since the last call, in a plan that measures it.
     #[cfg(test)]
     pub fn take_roundoff_error(&mut self, ctx: &DeviceContext) -> Result<f32> {
         let (buffer, place) = (&self.kernels.run_carries, 8 * self.config.runs() * self.config.height());

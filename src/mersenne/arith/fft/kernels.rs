@@ -1,4 +1,4 @@
-//! Builds the kernels of one transform, and ties each to its buffers.
+//! Builds the kernels of one transform, and binds each to its buffers.
 
 use super::{
     config::{FftConfig, INNER, Line},
@@ -6,12 +6,13 @@ use super::{
 };
 use crate::opencl::{Arg, Buffer, Call, Context, DeviceInfo, Program, Result, Source, cl_file};
 
-/// For the kernels whose items work alone.
+/// The group size for kernels whose work-items share nothing.
 const SMALL_GROUP: usize = 64;
-/// Two groups of 256 then fit on a compute unit, and one reads memory while the other computes.
+/// Two groups of 256 then fit on a compute unit, and one reads memory while the other computes. With 80 registers three
+/// groups fit, but an iteration takes 57% longer on an H100.
 const NVIDIA_REGISTERS: usize = 128;
 
-/// A number on the device, as words, and the kernels that lead from it and to it.
+/// A number on the device, as words, with the column kernels that read it and write it.
 pub struct DeviceRegister {
     pub words: Buffer<i32>,
     pub forward: Call,
@@ -20,13 +21,15 @@ pub struct DeviceRegister {
 
 pub struct Kernels {
     pub registers: Vec<DeviceRegister>,
+    /// The passes through global memory before the row kernel. `join` undoes them.
     pub split: Vec<Call>,
     pub square: Call,
+    /// Transforms the operand that `multiply` will use.
     pub preload: Call,
     pub multiply: Call,
     pub join: Vec<Call>,
     pub carry: Vec<Call>,
-    /// After the carries come 8 bytes for the largest rounding error, and the count of arrivals at each seam.
+    /// The carries of each run, then 8 bytes for the largest roundoff error, and a counter for each carry boundary.
     pub run_carries: Buffer<u8>,
     _bound: (Vec<Buffer<f64>>, Buffer<u8>),
 }
@@ -72,7 +75,7 @@ fn multiplier_doubles(config: &FftConfig) -> usize {
     4 * config.row_groups() * config.row.points()
 }
 
-/// The bytes of the largest buffer, and about those of all.
+/// The size in bytes of the largest buffer, and roughly that of all buffers together.
 pub fn memory_needed(config: &FftConfig, registers: usize) -> (u64, u64) {
     let (length, boundaries) = (config.length(), 24 * config.runs() * config.height());
     let (largest, tables) = (8 * multiplier_doubles(config), length);

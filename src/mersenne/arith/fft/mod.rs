@@ -1,4 +1,9 @@
-//! Multiplication modulo 2^p - 1 on an OpenCL device. `cl/prp/` has the method.
+//! Multiplication modulo 2^p - 1 by an IBDWT (irrational-base discrete weighted transform) in double precision.
+//! `cl/prp/` describes the method.
+//!
+//! `lengths` picks the FFT length for an exponent, and `config` factors it for a device and the user's `options`.
+//! `kernels` builds the programs and uploads the `tables`. `fft_arith` turns each operation into kernel calls, which
+//! `feed` sends to the device.
 
 mod config;
 mod feed;

@@ -36,7 +36,7 @@ const MAX_LINE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FftOptions {
-    /// Saves a launch in each step, with a fence between groups that only NVIDIA's PTX offers.
+    /// Fuses the carry fix-up, which saves a launch in each iteration but needs a fence that only NVIDIA's PTX offers.
     pub is_fast: bool,
     pub is_tall: bool,
     pub longest_line: usize,

@@ -1,4 +1,4 @@
-//! The roots of unity and the weights that the kernels read. Their last bits decide how large an exponent can be.
+//! The FFT's twiddles and the IBDWT's weights. Their last bits decide how large an exponent can be.
 
 use super::config::{FftConfig, INNER, Line};
 use std::f64::consts::{FRAC_PI_4, LN_2};
@@ -27,7 +27,7 @@ fn root(k: usize, n: usize) -> Complex {
     [if (2..6).contains(&octant) { -x } else { x }, if octant < 4 { -y } else { y }]
 }
 
-/// The root less 1, which keeps more digits of a small angle.
+/// The root minus 1, which keeps more digits of a small angle.
 fn root_minus_one(k: usize, n: usize) -> Complex {
     [-2.0 * root(k, 2 * n)[1].powi(2), root(k, n)[1]]
 }
@@ -39,14 +39,14 @@ pub fn unit_roots() -> String {
     format!("constant Complex UNIT_ROOTS[17][16] = {{{}}};\n", rows.join(",\n"))
 }
 
-/// For the outer stages of a line that holds this one of so many frequencies.
+/// The twiddles of a line's outer stages. `frequency` is the line's own from the column FFT, out of `rows`.
 fn outer_twiddles(line: &Line, frequency: usize, rows: usize) -> impl Iterator<Item = Complex> {
     line.stages().flat_map(move |(radix, stride)| {
         (0..stride * radix).map(move |i| root((frequency + rows * (i / radix)) * (i % radix), rows * stride * radix))
     })
 }
 
-/// For a stage with this radix after `known` frequencies, in the order in which neighbouring items read them.
+/// The twiddles of one stage, in the order in which neighbouring work-items read them.
 pub fn stage_twiddles(radix: usize, stride: usize) -> Vec<Complex> {
     Vec::from_iter((0..radix * stride).map(|i| root(i / stride * (i % stride), radix * stride)))
 }
@@ -62,8 +62,8 @@ pub fn row_twiddles(config: &FftConfig) -> Vec<Complex> {
     }))
 }
 
-/// Each with its inverse: those of the rows, and then those of the places in a row, whose inverses also undo the
-/// growth that the transforms bring.
+/// The IBDWT weights, each with its inverse: first a factor for each row, and then one for each word of a row. The
+/// inverses of the latter also normalise the FFT.
 pub fn weights(config: &FftConfig, exponent: u32) -> Vec<[f64; 2]> {
     let (length, row_words) = (config.length(), 4 * config.pairs());
     let pair = |word: usize, growth: usize| {
@@ -75,7 +75,8 @@ pub fn weights(config: &FftConfig, exponent: u32) -> Vec<[f64; 2]> {
     Vec::from_iter(rows.chain((0..row_words).map(|place| pair(place, length / 2))))
 }
 
-/// The fields of `Exponent` in `words.cl`. As an argument, it lets all the exponents of a length share their kernels.
+/// The fields of `Exponent` in `ibdwt.cl`. They are a kernel argument, so all exponents of a length share their
+/// kernels.
 pub fn exponent_fields(length: usize, exponent: u32) -> [u32; 4] {
     let (length, spare) = (length as u128, u128::from(exponent) % length as u128);
     let frac_step = ((length - spare) << 64).div_ceil(length);

@@ -1,4 +1,4 @@
-//! The kernels' three kinds of arithmetic, and the steps by which each reaches its power of 2.
+//! The kernels' three kinds of modular arithmetic, and the exponentiation that each uses.
 
 use crate::{
     mersenne::primes,
@@ -19,14 +19,15 @@ pub enum Arithmetic {
     Doubles,
 }
 
-/// As `Launch` in `launch.cl` describes them.
+/// The fields of `Launch` in `launch.cl` that describe the exponentiation.
 pub struct Steps {
     pub start_power: u32,
     pub doublings: u32,
 }
 
 impl Arithmetic {
-    /// For a level, and the one row that may lie past it. Each kernel's file says why its range is safe.
+    /// The arithmetic for a level, whose last candidates may lie just past it. Each kernel's file says why its range is
+    /// safe.
     pub fn for_level(bitlo: u32, may_use_doubles: bool) -> Self {
         match bitlo {
             64..80 if may_use_doubles => Self::Doubles,
@@ -43,7 +44,7 @@ impl Arithmetic {
         }
     }
 
-    /// Adds `residues_of` and all that it needs.
+    /// Adds `powmod.cl` and all that it needs.
     pub fn add_to(self, source: Source) -> Source {
         let own = if self == Self::Doubles { cl_file!("factor/doubles.cl") } else { cl_file!("factor/limbs.cl") };
         let source = self.limbs().into_iter().fold(source, |source, limbs| source.define("LIMBS", limbs));
@@ -70,7 +71,7 @@ impl Arithmetic {
         Steps { start_power: power as u32, doublings }
     }
 
-    /// What the kernel must get for this candidate. It is 1 for a divisor.
+    /// The residue that the kernel must get for this candidate. It is 1 for a divisor.
     pub fn residue(self, exponent: u32, candidate: u128) -> u32 {
         let base = if self == Self::Doubles { 2 } else { candidate.div_ceil(2) };
         primes::power(base, exponent.into(), candidate) as u32 & RESIDUE_MASK

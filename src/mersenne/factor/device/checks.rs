@@ -16,15 +16,15 @@ const DEVIATIONS: f64 = 7.0;
 /// By Buchstab's function, the true density lies within 0.6% of the plan's.
 const DENSITY_TOLERANCE: f64 = 0.01;
 
-/// A candidate whose residue the CPU has worked out. The kernel is told the residue and not the place, so it can
-/// report the witness only by sieving, packing and powering it rightly.
+/// A candidate whose residue the CPU has computed. The kernel is told only the residue, so it can report the canary
+/// only by sieving, compacting and exponentiating it correctly.
 pub struct Canary {
     place: (u32, u32),
     pub residue: u32,
 }
 
 impl Canary {
-    /// The next prime from a random place on, since a prime survives any sieve. A few rows may hold none.
+    /// Takes the next prime from a random place on, since a prime survives any sieve. A tiny batch may hold none.
     pub fn choose(plan: &Plan, batch: &Batch) -> Option<Self> {
         let start = fastrand::u32(..batch.size());
         let mut places = (start..batch.size()).chain(0..start).map(|at| (at / batch.k_count, at % batch.k_count));

@@ -33,9 +33,9 @@ const PARAMS: &[&TuningParam] = &[&KERNEL, &ARITHMETIC, &SIEVE_KIB, &SIEVE_DEPTH
 
 pub const NEEDS_OPENCL: &str = "trial factoring needs an OpenCL device, which \"cpu\" is not; without a GPU, install pocl-opencl-icd and use opencl:0:0";
 pub const FIND_CAPACITY: usize = 256;
-/// The sieve works in teams of this many items.
+/// The work-items that share a sieving prime, as `LANE_GROUP_SIZE` in `sieve.cl`.
 const LANE_GROUP: usize = 32;
-/// For the kernel's counters, and for what a driver adds.
+/// Local memory for the kernel's counters, and for what a driver adds.
 const SPARE_BYTES: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,7 +65,7 @@ impl KernelConfig {
         };
         let room = info.local_memory.saturating_sub(config.local_memory()) >> 10;
         config.sieve_kib = choices.number(&SIEVE_KIB).unwrap_or(default_kib.min(room).max(1));
-        // A larger prime would strike too few segments to pay for its place in each.
+        // A larger prime would hit too few segments to be worth a visit in each.
         let default_depth = config.segment_bits().ilog2() as usize + if info.is_gpu { 3 } else { 0 };
         config.sieve_depth = choices.number(&SIEVE_DEPTH).unwrap_or(default_depth);
         ensure!(info.has_doubles || !config.uses_doubles, "the device has no FP64; change factor_arithmetic");
@@ -120,7 +120,7 @@ impl KernelConfig {
         (4 * self.group).min(2048)
     }
 
-    /// A fifth of a batch, which is a little more than primes below 2^20 leave of it.
+    /// A fifth of a chunk's candidates, which is a little more than primes below 2^20 leave.
     fn list_length(&self) -> usize {
         self.chunk_words() * 13 / 2
     }
@@ -129,7 +129,7 @@ impl KernelConfig {
         (self.sieve_kib << 10) + 2 * self.list_length() + SPARE_BYTES
     }
 
-    /// All but the kernels themselves.
+    /// The source of the modular arithmetic, without the kernels.
     pub fn arithmetic_source(&self, info: &DeviceInfo, arithmetic: Arithmetic) -> Source {
         arithmetic.add_to(Source::new(info, self.is_fast, self.group).define("CLASSES", CLASSES as usize))
     }

@@ -13,9 +13,9 @@ use crate::{
 use anyhow::{Context as _, Result, ensure};
 use std::collections::HashMap;
 
-/// The sieve adds a prime to a row's number in one word.
+/// The sieve adds a prime to a `k_index` in 32 bits, which must not overflow.
 pub const MAX_K_COUNT: u32 = u32::MAX - (1 << 25);
-/// One for each prime in each class of a launch. The deepest sieve has half as many primes.
+/// A launch needs one offset for each prime in each class. The deepest sieve has half as many primes.
 const MAX_SIEVE_OFFSETS: usize = 2 << 20;
 const COUNTERS: usize = 4;
 const REPORT_WORDS: usize = COUNTERS + 2 * FIND_CAPACITY;
@@ -42,9 +42,9 @@ struct Slot {
     report: Buffer<u32>,
 }
 
-/// What the device says of a launch.
+/// The results and counters of one launch.
 pub struct Report {
-    /// Each one's class and row, which count from the launch's first.
+    /// The class and `k_index` of each find, counted from the start of the batch.
     pub finds: Vec<(u32, u32)>,
     pub sieved: u32,
     pub survivors: u32,
@@ -116,7 +116,7 @@ impl Kernels {
         let (launch, offsets, primes) = (Arg::words(&words), class_offsets.arg(), self.prime_table.arg());
         let items = (batch.classes * batch.k_count.div_ceil(self.config.segment_bits())) as usize * self.config.group;
         let search_args = [launch, offsets, primes, self.reciprocals.arg(), sieve_offsets.arg(), report.arg()];
-        // SAFETY: the classes, primes and lags were just checked against their buffers, and finds are bounded.
+        // SAFETY: the classes, primes and sieve offsets were just checked against their buffers, and finds are bounded.
         unsafe {
             queue.enqueue(
                 sieve_init,

@@ -1,4 +1,7 @@
-//! The search on one OpenCL device, and the checks that it must pass. It knows nothing of files or other devices.
+//! Trial factoring on one OpenCL device. It knows nothing of files or other devices.
+//!
+//! The `searcher` sends batches to the `kernels`, and runs the `checks` on each launch and a test from `known_factors`
+//! after each round. `config` sizes the kernels, and a `plan` picks the `arithmetic` and the sieve depth for a level.
 
 mod arithmetic;
 mod checks;

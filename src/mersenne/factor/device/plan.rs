@@ -6,7 +6,7 @@ use crate::mersenne::{
     primes,
 };
 
-/// The six that the kernel always uses, rounded up to its vectors of four.
+/// The six tiny primes that the kernel always uses, rounded up to its vectors of four.
 const MIN_PRIMES: usize = 8;
 
 pub struct Plan {
@@ -14,7 +14,7 @@ pub struct Plan {
     pub arithmetic: Arithmetic,
     /// How many of the table's primes the sieve uses.
     pub prime_count: usize,
-    /// The part of the rows that they should leave.
+    /// The share of the candidates that should survive the sieve.
     pub density: f64,
 }
 
@@ -25,7 +25,7 @@ impl Plan {
             level.exponent.into(),
             // Past the cube root of q, the density is no longer the product below.
             1 << (level.bitlo / 3),
-            // Aiming a prime at a short class would cost more than its strikes save.
+            // In a short class, computing a large prime's sieve offset would cost more than the prime saves.
             level.k_count / 4,
         ];
         let below_limits = primes.partition_point(|&prime| limits.iter().all(|&limit| u128::from(prime) < limit));
@@ -38,7 +38,7 @@ impl Plan {
         }
     }
 
-    /// The candidate in a class and a row that count from the stretch's own first.
+    /// The candidate at a class and `k_index` that count from the start of the batch.
     pub fn candidate(&self, batch: &Batch, (class, k_index): (u32, u32)) -> u128 {
         self.level.candidate(batch.first_class + class, batch.first_index + u128::from(k_index))
     }

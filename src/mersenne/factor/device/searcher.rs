@@ -17,12 +17,12 @@ use crate::{
 use anyhow::{Context, Result};
 use std::{collections::HashMap, time::Duration};
 
-/// The work between two planted classes, all of which is done again if a check fails.
+/// The work between two known-factor tests, all of which is done again if a check fails.
 pub const ROUND: Duration = Duration::from_secs(5);
 
 pub struct Searcher {
     kernels: Kernels,
-    /// For each arithmetic that has passed its self-test.
+    /// The tests for each arithmetic that has passed its self-test.
     known_factor_tests: HashMap<Arithmetic, Vec<KnownFactorTest>>,
     pipeline: Pipeline<Launch>,
     /// The part of a GHz-second that has not been counted yet.
@@ -32,7 +32,7 @@ pub struct Searcher {
 /// What a round of launches that passed every check has done.
 #[derive(Default)]
 pub struct Outcome {
-    /// The last row may add one that lies just past the level.
+    /// May include a divisor that lies just past the level.
     pub divisors: Vec<u128>,
     pub positions: u128,
     pub tested: u64,
@@ -77,7 +77,7 @@ impl Searcher {
         Ok(())
     }
 
-    /// Searches the stretches that `next` gives until it gives none, and then a planted class.
+    /// Searches the batches that `next` gives until it gives none, and then runs a known-factor test.
     pub fn round(
         &mut self,
         ctx: &DeviceContext,

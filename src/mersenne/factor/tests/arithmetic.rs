@@ -16,7 +16,7 @@ kernel void probe(global uint *cases)
     vstore2(powmod_pair(&launch, q, q), 0, own);
 }";
 const BATCH: usize = 256;
-/// The last row of a level may lie this far past it.
+/// The last candidate of a class may lie this far past its level.
 const OVERSHOOT: u128 = 9240 << 32;
 
 /// Odd numbers at both ends of a level and inside it, with words that make the signed halves as large as they get.

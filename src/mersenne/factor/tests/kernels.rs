@@ -48,7 +48,7 @@ impl Trial<'_> {
         assert_eq!(Vec::from_iter(search.findings().factors), range.window.factors(), "{}", search.assignment);
     }
 
-    /// The divisors in these rows of these classes.
+    /// The divisors in this range of `k_index`, in each of these classes.
     fn divisors(
         &mut self,
         level: Level,

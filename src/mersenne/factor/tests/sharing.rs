@@ -19,7 +19,7 @@ fn device() -> Arc<DeviceStatus> {
     DeviceStatus::new(String::new(), String::new(), None)
 }
 
-/// The candidates of the next stretch, with their level.
+/// The candidates of the next batch, with their level.
 fn take(lease: &Lease, limit: BatchLimit) -> Option<Vec<(u32, u128)>> {
     let batch = lease.take(limit)?;
     assert!(batch.size() <= limit.size && batch.classes <= limit.classes);

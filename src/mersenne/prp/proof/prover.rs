@@ -1,4 +1,4 @@
-//! Makes a proof from the numbers that a test has put aside. The arithmetic is checked by verifying the outcome.
+//! Makes a proof from the residues that a test has stored. The arithmetic is checked by verifying the proof.
 
 use super::{Proof, schedule::spans};
 use crate::{
@@ -13,7 +13,7 @@ struct Prover<'a> {
     load: &'a mut dyn FnMut(u32) -> Result<Residue>,
 }
 
-/// `load` gives the number at a step. The multiplier needs as many slots as the power.
+/// `load` gives the residue at an iteration. `arith` needs as many registers as the power.
 pub fn prove(
     arith: &mut dyn ModArith,
     ctx: &DeviceContext,

@@ -1,10 +1,10 @@
-//! The steps whose numbers a proof is made from.
+//! The proof points: the iterations whose residues a proof is made from.
 
 use anyhow::{Result, ensure};
 use std::iter;
 
 pub const MAX_POWER: u32 = 12;
-/// With less than this left after all the halving, the steps could run into each other.
+/// With a shorter span left after all the halving, proof points could coincide.
 const MIN_SPAN: u32 = 16;
 
 /// The length of the claim before each halving, and after the last.
@@ -12,7 +12,7 @@ pub fn spans(exponent: u32, power: u32) -> Vec<u32> {
     Vec::from_iter(iter::successors(Some(exponent), |span| Some(span.div_ceil(2))).take(power as usize + 1))
 }
 
-/// In ascending order, and without the last step. Those of a lower power are among them, and power 0 has none.
+/// In ascending order, without the last iteration. The points of a lower power are among them, and power 0 has none.
 pub fn proof_points(exponent: u32, power: u32) -> Vec<u32> {
     let mut sums = vec![0];
     for span in spans(exponent, power)[1..].iter().rev() {

@@ -1,4 +1,4 @@
-//! Judges a proof. A fault of the device must never pass for a fault of the proof.
+//! Verifies a proof. A fault of the device must never pass for a fault of the proof.
 
 use super::{Proof, schedule::spans};
 use crate::{
@@ -20,7 +20,8 @@ const START: Register = 0;
 const END: Register = 1;
 const MIDDLE: Register = 2;
 
-/// For anybody's proof. Returns the result of the test that it proves. `observer` follows `Proof::squarings` steps.
+/// Verifies any program's proof, and returns the result that it confirms. `observer` follows the last claim's
+/// squarings.
 pub fn verify(
     squarer: &mut CheckedSquarer,
     ctx: &DeviceContext,
@@ -76,7 +77,7 @@ pub fn check_last_claim(
 }
 
 impl Proof {
-    /// What is left for the verifier to do.
+    /// The squarings that the last claim takes to check.
     pub fn squarings(&self) -> u32 {
         self.exponent.div_ceil(1 << self.power)
     }

@@ -73,8 +73,8 @@ fn rows_that_take_two_passes_through_global_memory_give_the_same_residues() {
     check_residues(opencl_device(), 1_257_787, options, 100);
 }
 
-/// PoCL's threads see each other's writes as NVIDIA's groups do. With more groups than threads, some come to their own
-/// seam second, and the others to the next.
+/// PoCL's threads see each other's writes as NVIDIA's groups do. With more groups than threads, some are second to
+/// reach their own carry boundary, and the others the next one.
 #[test]
 fn the_fused_carry_fixup_gives_the_same_residues() {
     let options = FftOptions { is_fast: true, groups_per_unit: Some(3), ..default_options() };
@@ -83,7 +83,7 @@ fn the_fused_carry_fixup_gives_the_same_residues() {
 
 #[test]
 fn a_transform_that_is_really_too_short_gives_way_to_the_next() {
-    // At 512 words, about one step in some hundreds rounds the wrong way, which the self-test seldom meets.
+    // At 512 words, about one iteration in some hundreds rounds the wrong way, which the self-test seldom meets.
     let (exponent, iterations) = (11_587, 10_000);
     let (short, right) = on_device(opencl_device(), move |ctx| {
         let start = State::first(exponent);

@@ -58,7 +58,7 @@ fn on_device<T: Send + 'static>(
     rig::run_once(&Device::OpenCl(info), &RigSettings::default(), work).unwrap()
 }
 
-/// Compares every known step up to `last`.
+/// Compares the residue at every known iteration up to `last`.
 fn check_residues(info: DeviceInfo, exponent: u32, options: FftOptions, last: u32) {
     let run = vectors().prp.into_iter().find(|run| run.p == exponent).unwrap();
     let iterations = Vec::from_iter(run.res64_at_step.keys().copied().filter(|&iteration| iteration <= last));
