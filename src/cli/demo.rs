@@ -9,7 +9,6 @@ use crate::{
     demo_pool::{DemoPool, DemoSettings},
     mining::pow::Algorithm,
     opencl,
-    util::background,
 };
 use anyhow::Result;
 use std::{net::Ipv4Addr, path::Path, time::Duration};
@@ -60,7 +59,7 @@ pub async fn run(Args { seconds, protocol, algorithm }: Args) -> Result<()> {
         block_every: Duration::from_secs(12),
         reports: false,
     });
-    background::spawn(pool.clone().serve(listener));
+    tokio::spawn(pool.clone().serve(listener));
 
     info!("demo: a pool on {address} checks every share; nothing is earned, and nothing leaves this machine");
     info!("demo: {}", if has_gpu { "mining on the GPU" } else { "no GPU was found, so reaperd is mining on the CPU" });

@@ -86,7 +86,7 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     let (updates, mut updated) = mpsc::channel(1);
     let (events, mut hotplug_events) = mpsc::channel(1);
     let file = if let Origin::File(file) = &origin { Some(file.clone()) } else { None };
-    background::spawn(hotplug::watch_for_cards(file.clone(), daemon.device_request.subscribe(), events));
+    tokio::spawn(hotplug::watch_for_cards(file.clone(), daemon.device_request.subscribe(), events));
     if !matches!(origin, Origin::Demo) {
         let monitors = Monitors::new(daemon.observer.clone(), commands);
         daemon.reloads = Some(Reloader::start(file, &daemon.config, monitors, updates).await);
@@ -99,7 +99,7 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     let mut exit = None;
     while exit.is_none() {
         tokio::select! {
-            () = daemon.mining.changed() => daemon.mining.steer(&daemon.rig),
+            () = daemon.mining.changed() => daemon.mining.update_pools(&daemon.rig),
             Some((command, answer)) = command_queue.recv() => daemon.execute(command, answer),
             Some(Update { config, devices, applied }) = updated.recv() => drop(applied.send(daemon.reconfigure(config, devices))),
             Some(event) = hotplug_events.recv() => exit = daemon.handle_hotplug(event),
@@ -179,12 +179,12 @@ impl Daemon {
             Some(TaskDevices { task: task.clone(), devices: wanted.devices.clone() })
         });
         self.rig.configure(devices, config.rig.clone(), task_devices.collect())?;
-        self.mining.steer(&self.rig);
+        self.mining.update_pools(&self.rig);
         Ok(())
     }
 
     fn tick(&mut self) -> Option<Exit> {
-        self.mining.steer(&self.rig);
+        self.mining.update_pools(&self.rig);
         if !self.rig.supervise() {
             return Some(Exit::Failed(anyhow!("no working device is left")));
         }

@@ -7,7 +7,7 @@ use crate::{
     monitor::{Monitors, control::Answer},
     platform::{systemd, systemd::NotifyState},
     rig::{DeviceRequest, Selection},
-    util::{background, blocking_pool::BlockingPool},
+    util::blocking_pool::BlockingPool,
 };
 use anyhow::{Context, Result, anyhow, ensure};
 use std::{path::PathBuf, time::Duration};
@@ -50,7 +50,7 @@ impl Reloader {
         let mut reloader = Self { file, devices: config.device_request(), monitors, blocking, updates };
         reloader.move_listeners(&config.monitor).await;
         let (requests, mut waiting) = mpsc::channel::<Answer>(QUEUED_RELOADS);
-        background::spawn(async move {
+        tokio::spawn(async move {
             while let Some(answer) = waiting.recv().await {
                 systemd::notify(NotifyState::Reloading);
                 let result = reloader.reload().await;

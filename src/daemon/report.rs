@@ -74,7 +74,7 @@ fn remarks(snapshot: &Snapshot, task: &TaskSnapshot) -> String {
     let active = snapshot.pools.iter().find(|pool| pool.task == task.name && pool.state == PoolState::Active);
     let source = match &task.assignments {
         Some(list) => list.problem.clone().or(list.current.is_none().then(|| "no assignment is left".into())),
-        None => active.map_or(Some("no pool has work".into()), |pool| pool.outlook()),
+        None => active.map_or(Some("no pool has work".into()), |pool| pool.solo_summary()),
     };
     [source, task.progress_note()].into_iter().flatten().map(|remark| format!(" | {remark}")).collect()
 }

@@ -1,6 +1,5 @@
-//! Starts threads and async tasks. The work is boxed, so that the spawning code is not compiled for each closure.
+//! Starts threads, and waits for them.
 
-use futures_util::future::BoxFuture;
 use std::{
     io,
     thread::{Builder, JoinHandle},
@@ -12,7 +11,7 @@ const COMPILER_STACK_BYTES: usize = 32 << 20;
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 pub fn thread<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Send + 'static) -> io::Result<JoinHandle<T>> {
-    Builder::new().name(name.into()).spawn::<Box<dyn FnOnce() -> T + Send>, T>(Box::new(work))
+    Builder::new().name(name.into()).spawn(work)
 }
 
 /// A thread that may build kernels.
@@ -20,13 +19,7 @@ pub fn compiler_thread<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
-    let builder = Builder::new().name(name.into()).stack_size(COMPILER_STACK_BYTES);
-    builder.spawn::<Box<dyn FnOnce() -> T + Send>, T>(Box::new(work))
-}
-
-pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> tokio::task::JoinHandle<()> {
-    let work: BoxFuture<()> = Box::pin(work);
-    tokio::spawn(work)
+    Builder::new().name(name.into()).stack_size(COMPILER_STACK_BYTES).spawn(work)
 }
 
 /// Polls until `is_done` holds or `time_limit` has passed, for threads that may hang and so cannot be joined.

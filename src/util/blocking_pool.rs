@@ -4,11 +4,7 @@
 //! pool, so that abandoned calls cost a bounded number of threads and stall no other kind.
 
 use std::{io, sync::Arc, time::Duration};
-use tokio::{
-    sync::{Semaphore, oneshot},
-    task::spawn_blocking,
-    time::timeout,
-};
+use tokio::{sync::Semaphore, task::spawn_blocking, time::timeout};
 
 pub struct BlockingPool(Arc<Semaphore>);
 
@@ -24,22 +20,16 @@ impl BlockingPool {
         time_limit: Duration,
         call: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<T> {
-        let (answer, answered) = oneshot::channel();
         let running = async {
-            self.start(Box::new(move || drop(answer.send(call())))).await?;
-            answered.await.map_err(|_| io::Error::other("an internal error stopped it"))
+            let permit = self.0.clone().acquire_owned().await.map_err(io::Error::other)?;
+            // The permit goes with the call, which outlives this future if it is stuck.
+            let (output, _permit) = spawn_blocking(|| (call(), permit))
+                .await
+                .map_err(|_| io::Error::other("an internal error stopped it"))?;
+            Ok(output)
         };
         let overdue = |_| io::Error::new(io::ErrorKind::TimedOut, format!("it did not finish within {time_limit:?}"));
         timeout(time_limit, running).await.map_err(overdue)?
-    }
-
-    async fn start(&self, call: Box<dyn FnOnce() + Send>) -> io::Result<()> {
-        let permit = self.0.clone().acquire_owned().await.map_err(io::Error::other)?;
-        spawn_blocking(move || {
-            let _permit = permit;
-            call()
-        });
-        Ok(())
     }
 }
 

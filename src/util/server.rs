@@ -1,6 +1,5 @@
 //! Accepting clients, with a limit on how many.
 
-use super::background;
 use futures_util::FutureExt;
 use http_body_util::Full;
 use hyper::{
@@ -41,7 +40,7 @@ pub async fn serve_clients<Stream, Address, Serving>(
         match poll_fn(&accept).await {
             Ok((stream, _)) => {
                 if let Ok(permit) = permits.clone().try_acquire_owned() {
-                    background::spawn(serve(stream).map(|_| drop(permit)));
+                    tokio::spawn(serve(stream).map(|_| drop(permit)));
                 }
             }
             // Out of file descriptors, most likely, which trying again at once cannot cure.

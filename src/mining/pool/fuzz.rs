@@ -45,7 +45,7 @@ pub(super) fn account() -> Arc<Account> {
 pub(super) fn any_share(pool: &Pool, account: &Arc<Account>) -> Option<Share> {
     let allocator = NonceAllocator::default();
     let job = pool.work.lock().job.clone()?;
-    allocator.post(Some(job.clone()));
+    allocator.set_job(Some(job.clone()));
     let work = allocator.lease(job.template.header.dataset(), 1)?.work;
     let device = DeviceStatus::new("cpu".into(), String::new(), None);
     Some(Share::new(work, 0, Proof::from_digest([0; 32]), device, account.clone()))

@@ -3,9 +3,7 @@
 //! A tree of JSON values can take ninety times the memory of its text. So trees are built only from
 //! texts with few values, and anything larger is visited in place.
 
-use serde::de::{
-    Deserializer, MapAccess, SeqAccess, Visitor, {self},
-};
+use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Value, value::RawValue};
 use std::fmt;
 

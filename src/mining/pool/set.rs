@@ -1,13 +1,10 @@
 //! One task's pools: runs their connections, and posts the chosen one's job to the nonce allocator.
 
 use super::{FailoverSettings, Pool, PoolConfig, connection, failover, failover::Health, solo::Nodes};
-use crate::{
-    mining::{
-        pow::Algorithm,
-        shares::{Account, PoolState},
-        work::{Job, NonceAllocator},
-    },
-    util::background,
+use crate::mining::{
+    pow::Algorithm,
+    shares::{Account, PoolState},
+    work::{Job, NonceAllocator},
 };
 use anyhow::{Result, ensure};
 use std::{
@@ -74,8 +71,7 @@ impl PoolEntry {
         let start = || {
             info!("connecting to {}", self.pool.stats.label);
             let connector = connection::connector(&self.pool.config, nodes);
-            let task =
-                background::spawn(connection::keep_connected(self.pool.clone(), connector, cool_down.subscribe()));
+            let task = tokio::spawn(connection::keep_connected(self.pool.clone(), connector, cool_down.subscribe()));
             Connection { task, started: now, last_wanted: now }
         };
         self.connection.get_or_insert_with(start).last_wanted = now;
@@ -94,7 +90,7 @@ impl PoolEntry {
 }
 
 impl PoolSet {
-    /// `changed` is notified when [`Self::steer`] has a change to act on.
+    /// `changed` is notified when [`Self::update`] has a change to act on.
     pub fn new(allocator: Arc<NonceAllocator>, account: Arc<Account>, changed: Arc<Notify>) -> Self {
         Self {
             entries: Vec::new(),
@@ -186,7 +182,7 @@ impl PoolSet {
     }
 
     /// Chooses which pools to connect and which to mine. Call it after each change, and a few times a second.
-    pub fn steer(&mut self, nodes: &mut Nodes) {
+    pub fn update(&mut self, nodes: &mut Nodes) {
         let preferred = self.account.switched_to.lock().map(|index| self.entries[index].pool.clone());
         let is_preferred = |entry: &PoolEntry| preferred.as_ref().is_some_and(|pool| Arc::ptr_eq(pool, &entry.pool));
         let (mut ranked, disabled): (Vec<_>, Vec<_>) =
@@ -227,7 +223,7 @@ impl PoolSet {
         }
         let job = pool.and_then(|pool| pool.work.lock().job.clone());
         if job.as_ref().map(Arc::as_ptr) != self.posted.as_ref().map(Arc::as_ptr) {
-            self.allocator.post(job.clone());
+            self.allocator.set_job(job.clone());
             self.posted = job;
         }
     }

@@ -11,7 +11,7 @@ use crate::{
         shares::Outcome,
         work::Share,
     },
-    util::{background, backoff::Backoff, secret, secret::REASON_CHARS},
+    util::{backoff::Backoff, secret, secret::REASON_CHARS},
 };
 use serde_json::{Value, json};
 use std::{
@@ -163,7 +163,7 @@ async fn ensure_parent_is_known(http: &Http, block: &Block) -> Result<(), String
 
 async fn remove_judged(node: &Arc<Node>, path: PathBuf, verdict: &Verdict) {
     let (node, is_rejected) = (node.clone(), verdict.outcome == Outcome::Rejected);
-    let removing = background::spawn(async move {
+    let removing = tokio::spawn(async move {
         let folder = node.folder.clone();
         let clean_up = move || {
             store::remove_judged(&path, is_rejected);

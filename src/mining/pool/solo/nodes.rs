@@ -3,7 +3,7 @@
 use super::{delivery, delivery::DISK_TIMEOUT, node::Node, source::SoloConnector, store, submitter::BlockSubmitter};
 use crate::{
     mining::pool::{Http, PoolConfig, settings::Payout},
-    util::{background, blocking_pool::BlockingPool},
+    util::blocking_pool::BlockingPool,
 };
 use futures_util::FutureExt;
 use std::{
@@ -89,7 +89,7 @@ async fn start_saved(node: &Arc<Node>, folder: &Path) -> Vec<(PathBuf, io::Error
     for path in paths {
         match delivery::load(node, &path).await {
             Ok(block) => {
-                drop(node.begin_delivery(&block).map(|guard| background::spawn(delivery::deliver_saved(guard, path))))
+                drop(node.begin_delivery(&block).map(|guard| tokio::spawn(delivery::deliver_saved(guard, path))))
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => problems.push((path, error)),

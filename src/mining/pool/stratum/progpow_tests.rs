@@ -75,7 +75,7 @@ fn every_nonce_under_the_prefix_is_leased_once_and_then_none() {
         [("0b8e5b", 0x0b8e_5b00_0000_0000, 1 << 40), ("0x01020304", 0x0102_0304_0000_0000, 1 << 32)]
     {
         let ((pool, _, _session), allocator) = (logged_in(prefix), NonceAllocator::default());
-        allocator.post(Some(job(&pool)));
+        allocator.set_job(Some(job(&pool)));
         let mut next: u64 = first;
         for lease in iter::from_fn(|| allocator.lease(job(&pool).template.header.dataset(), 3 << 30)) {
             assert_eq!(lease.work.header.with_nonce(lease.first_nonce).whole_nonce(), next);
@@ -130,7 +130,7 @@ fn a_pool_that_changes_the_prefix_and_sends_no_job_is_left() {
 fn a_pool_is_left_while_its_nonces_are_used_up_or_its_target_is_out_of_reach() {
     let ((pool, _, mut session), allocator) = (logged_in("01020304"), NonceAllocator::default());
     let (dataset, problem) = (job(&pool).template.header.dataset(), || pool.stats.snapshot().last_error.unwrap());
-    allocator.post(Some(job(&pool)));
+    allocator.set_job(Some(job(&pool)));
     while allocator.lease(dataset, u32::MAX).is_some() {}
     session.tick(Instant::now() + Duration::from_secs(2)).unwrap();
     assert!(pool.work.lock().job.is_none() && problem().contains("used up"));
@@ -233,7 +233,7 @@ fn a_header_that_comes_again_with_other_bits_or_height_goes_on_where_it_stopped(
         let mut params = job_params(0, height, false);
         params[6] = json!(bits);
         notification(&mut session, "mining.notify", params);
-        allocator.post(Some(job(&pool)));
+        allocator.set_job(Some(job(&pool)));
         allocator.lease(job(&pool).template.header.dataset(), 10).unwrap().first_nonce
     });
     assert_eq!(starts, [0, 10, 20]);
