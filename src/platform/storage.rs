@@ -2,11 +2,15 @@
 
 use super::private_file;
 use crate::util::encoding;
-use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 use std::{
-    env, fs, io,
+    env,
+    ffi::CString,
+    fs, io,
     io::{Read, Write},
-    os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
+    },
     path::{Path, PathBuf},
 };
 use tempfile::{NamedTempFile, TempPath};
@@ -105,7 +109,12 @@ impl Draft {
     /// As [`Self::put_in_place`], but the target exists at every moment. Returns whether the old file was kept, which
     /// not every file system allows.
     pub fn swap_into_place(self, keep_as: &Path) -> io::Result<bool> {
-        if renameat2(AT_FDCWD, self.path(), AT_FDCWD, &self.target, RenameFlags::RENAME_EXCHANGE).is_err() {
+        let [from, to] = [self.path(), &self.target].map(|path| CString::new(path.as_os_str().as_bytes()));
+        let (from, to, cwd) = (from?, to?, libc::AT_FDCWD);
+        // SAFETY: both paths are C strings that outlive the call. The C library has no wrapper before glibc 2.28.
+        if unsafe { libc::syscall(libc::SYS_renameat2, cwd, from.as_ptr(), cwd, to.as_ptr(), libc::RENAME_EXCHANGE) }
+            != 0
+        {
             return self.put_in_place(None).map(|()| false);
         }
         let is_kept = fs::rename(self.path(), keep_as).is_ok();
