@@ -1,6 +1,7 @@
 //! What the unit tests share.
 
 use crate::{
+    compute::{Tunable, all_variants},
     mining::{
         algorithm::implementation,
         pow::{Algorithm, Extranonce, Header, Target, Template, TimeRule},
@@ -34,6 +35,16 @@ pub fn opencl_device() -> DeviceInfo {
     static FIRST: Mutex<()> = Mutex::new(());
     let _alone = FIRST.lock();
     opencl::discover().devices.into_iter().next().expect("an OpenCL device; tests/run installs PoCL")
+}
+
+/// Every variant of a workload's kernels that fits the device, the default first.
+pub fn variants<T>(
+    workload: &dyn Tunable,
+    info: &DeviceInfo,
+    config: impl Fn(&Choices) -> anyhow::Result<T>,
+) -> Vec<T> {
+    let all = all_variants(workload, info, &Choices::default()).unwrap();
+    all.iter().map(|variant| config(&variant.choices).unwrap()).collect()
 }
 
 /// For the tests that run only on request.

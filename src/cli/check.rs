@@ -68,7 +68,8 @@ pub async fn run(args: Args) -> Result<()> {
             let Some(probe) = probe else { continue };
             match probe {
                 Ok(seen) => {
-                    let work = seen.outlook().unwrap_or(format!("difficulty {}", seen.difficulty.unwrap_or_default()));
+                    let work =
+                        seen.solo_summary().unwrap_or(format!("difficulty {}", seen.difficulty.unwrap_or_default()));
                     say!("  ok      it took the login and gave a job: {work}")?
                 }
                 Err(reason) => {

@@ -3,7 +3,7 @@
 use super::{output::say, rig_config::RigConfig, workloads::Workloads};
 use crate::{
     compute,
-    compute::Workload,
+    compute::{SelfTest, Workload},
     opencl, rig,
     rig::{Device, DeviceContext, DeviceSelector, Threads},
 };
@@ -48,23 +48,24 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// Returns how many variants failed.
-fn test(ctx: &DeviceContext, workload: &'static dyn Workload, long: bool) -> Result<usize> {
+fn test(ctx: &DeviceContext, workload: &'static dyn Workload, is_long: bool) -> Result<usize> {
     let name = workload.measure().name;
     let mut failures = 0;
-    let mut variants = vec![compute::resolve(workload, ctx.device(), &ctx.settings())];
-    if let Some(info) = ctx.device().opencl().filter(|_| long) {
-        let in_use = workload.variant(info, &variants[0])?;
-        let others = compute::distinct_variants(workload, info, workload.candidates(info)?, &[in_use]);
-        variants.extend(others.into_iter().map(|other| other.choices));
-    }
-    workload.self_test(ctx, &variants, long, &mut |variant, result| {
+    let in_use = compute::resolve(workload, ctx.device(), &ctx.settings());
+    let variants = match ctx.device().opencl().filter(|_| is_long) {
+        Some(info) => {
+            compute::all_variants(workload, info, &in_use)?.into_iter().map(|variant| variant.choices).collect()
+        }
+        None => vec![in_use],
+    };
+    let report = &mut |variant: &str, result: Result<()>| {
         failures += usize::from(result.is_err());
         match result {
             Ok(()) => say!("  ok      {name}, {variant}"),
             Err(error) => say!("  FAILED  {name}, {variant}: {error:#}"),
         }
-    })?;
-    Ok(failures)
+    };
+    workload.self_test(ctx, SelfTest { variants: &variants, is_long, report }).map(|()| failures)
 }
 
 fn default_devices(threads: Threads) -> Vec<Device> {

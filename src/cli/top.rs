@@ -8,8 +8,10 @@ use crate::{monitor::control::Parameters, platform::signals, util::text};
 use anyhow::{Result, bail, ensure};
 use ratatui::{
     DefaultTerminal,
-    crossterm::event,
-    crossterm::event::{KeyCode, KeyModifiers},
+    crossterm::{
+        event,
+        event::{KeyCode, KeyModifiers},
+    },
 };
 use std::{
     io,

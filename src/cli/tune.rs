@@ -6,14 +6,13 @@ use super::{
     workloads::Workloads,
 };
 use crate::{
-    compute::{Workload, tune},
+    compute::{Workload, tune, tuning_store},
     rig,
     rig::{DeviceContext, DeviceSelector, in_use::is_in_use},
-    status::Measure,
 };
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,7 +42,7 @@ pub fn run(args: Args) -> Result<()> {
             device.id()
         );
     }
-    let mut failed = Vec::new();
+    let (store, mut failed) = (tuning_store::writable_path()?, Vec::new());
     for device in devices {
         ensure!(device.opencl().is_some(), "the cpu device has nothing to tune; it picks its instructions by itself");
         for workload in args.workloads.chosen() {
@@ -53,7 +52,10 @@ pub fn run(args: Args) -> Result<()> {
                 continue;
             }
             say!("{name} on {device}")?;
-            if let Err(error) = rig::run_once(&device, &settings, move |ctx| tune_one(ctx, workload, args.seconds)) {
+            let store = store.clone();
+            if let Err(error) =
+                rig::run_once(&device, &settings, move |ctx| tune_one(ctx, workload, args.seconds, &store))
+            {
                 say!("  FAILED  {name}: {error:#}")?;
                 failed.push(format!("{name} on {} ({error:#})", device.id()));
             }
@@ -63,12 +65,12 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-fn tune_one(ctx: &DeviceContext, workload: &'static dyn Workload, each: Duration) -> Result<()> {
-    let Measure { unit, .. } = workload.measure();
+fn tune_one(ctx: &DeviceContext, workload: &'static dyn Workload, each: Duration, store: &Path) -> Result<()> {
+    let unit = workload.measure().unit;
     let bar =
         ProgressBar::new(1).with_style(ProgressStyle::with_template("  {bar:40} {pos}/{len} variants, {elapsed}")?);
     bar.enable_steady_tick(Duration::from_millis(250));
-    let best = tune::run(ctx, workload, each, &mut |trial| {
+    let best = tune::run(ctx, workload, each, store, &mut |trial| {
         bar.set_length(trial.planned as u64);
         bar.set_position(trial.done as u64);
         bar.suspend(|| match trial.rate {
@@ -79,5 +81,5 @@ fn tune_one(ctx: &DeviceContext, workload: &'static dyn Workload, each: Duration
     bar.finish_and_clear();
     let best = best?;
     let gain = best.default_rate.map(|rate| format!(", {:.1}% over the default", 100.0 * (best.rate.0 / rate.0 - 1.0)));
-    say!("  best: {}{}; stored in {}", best.variant, gain.unwrap_or_default(), best.stored_in.display())
+    say!("  best: {}{}; stored in {}", best.variant, gain.unwrap_or_default(), store.display())
 }

@@ -148,7 +148,7 @@ async fn watch(rig: &mut Rig, task: &VanityTask, odds: Option<&Odds>) -> Result<
         let tally = task.tally();
         let is_busy = |state: DeviceState| state == DeviceState::Working || !state.is_healthy();
         let is_steady = rig.status.devices.lock().iter().all(|device| is_busy(device.state()));
-        match (timer.look(Instant::now(), is_steady, tally), odds) {
+        match (timer.poll(Instant::now(), is_steady, tally), odds) {
             (Some(rate), None) => return Ok(Some(rate)),
             (Some(rate), Some(odds)) => {
                 odds.refuse_if_too_slow(&tally, rate)?;

@@ -1,5 +1,8 @@
 //! Notices a device that finds less than chance gives.
 
+use super::FailedCheck;
+use std::mem;
+
 pub struct FindRateCheck {
     deviations: f64,
     /// The count starts anew once this many finds were due, so that a long good record cannot hide a late fault.
@@ -8,32 +11,21 @@ pub struct FindRateCheck {
     found: f64,
 }
 
-pub enum FindRate {
-    Undecided,
-    /// A whole window has passed.
-    Enough,
-    Short {
-        expected: f64,
-        found: f64,
-    },
-}
-
 impl FindRateCheck {
     /// The finds may fall this many standard `deviations` short.
     pub fn new(deviations: f64, window: f64) -> Self {
         Self { deviations, window, expected: 0.0, found: 0.0 }
     }
 
-    pub fn add(&mut self, expected: f64, found: f64) -> FindRate {
-        let (expected, found) = (self.expected + expected, self.found + found);
-        let (verdict, kept) = if found < expected - self.deviations * expected.sqrt() {
-            (FindRate::Short { expected, found }, (0.0, 0.0))
-        } else if expected >= self.window {
-            (FindRate::Enough, (0.0, 0.0))
-        } else {
-            (FindRate::Undecided, (expected, found))
-        };
-        (self.expected, self.found) = kept;
-        verdict
+    /// Returns whether a whole window has just passed.
+    pub fn add(&mut self, expected: f64, found: f64) -> Result<bool, FailedCheck> {
+        let (expected, found) = (mem::take(&mut self.expected) + expected, mem::take(&mut self.found) + found);
+        if found < expected - self.deviations * expected.sqrt() {
+            let counts = format!("it reported {found} finds where about {expected:.0} were expected");
+            return Err(FailedCheck(format!("it finds too little: {counts}")));
+        } else if expected < self.window {
+            (self.expected, self.found) = (expected, found);
+        }
+        Ok(expected >= self.window)
     }
 }

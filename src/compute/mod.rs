@@ -6,14 +6,14 @@ mod find_rate;
 mod launch_sizer;
 mod pipeline;
 pub mod tune;
-mod tuning_store;
+pub mod tuning_store;
 mod variants;
 mod workload;
 
 pub use bench::{BenchReport, Benchmark, ProblemSize};
 pub use failures::{Expiry, FailedCheck, FailureCounter, MAX_FAILURES, report_failure};
-pub use find_rate::{FindRate, FindRateCheck};
+pub use find_rate::FindRateCheck;
 pub use launch_sizer::LaunchSizer;
 pub use pipeline::{IN_FLIGHT, Pipeline};
-pub use variants::{build_checked, configured, distinct_variants, resolve};
-pub use workload::{TestReport, Tunable, Variant, Workload};
+pub use variants::{all_variants, build_checked, configured, distinct_variants, resolve};
+pub use workload::{SelfTest, Tunable, Variant, Workload};

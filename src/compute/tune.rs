@@ -1,12 +1,12 @@
 //! Searches for a device's fastest variant, and stores it.
 
-use super::{Variant, Workload, distinct_variants, tuning_store};
+use super::{Variant, Workload, all_variants, distinct_variants, tuning_store};
 use crate::{
     rig::{DeviceContext, params::Choices},
     status::Rate,
 };
 use anyhow::{Context, Result};
-use std::{path::PathBuf, time::Duration};
+use std::{path::Path, time::Duration};
 
 /// A candidate must win by more than the noise between two runs.
 const MARGIN: f64 = 1.005;
@@ -23,7 +23,6 @@ pub struct Best {
     pub rate: Rate,
     /// `None` if the default variant failed.
     pub default_rate: Option<Rate>,
-    pub stored_in: PathBuf,
 }
 
 /// Tries every variant, and then the refinements of the best one.
@@ -31,17 +30,15 @@ pub fn run(
     ctx: &DeviceContext,
     workload: &'static dyn Workload,
     each: Duration,
+    store: &Path,
     report: &mut dyn FnMut(Trial) -> Result<()>,
 ) -> Result<Best> {
     let info = ctx.device().opencl().context("only an OpenCL device can be tuned")?;
-    let stored_in = tuning_store::writable_path()?;
-    let default = workload.variant(info, &Choices::default())?;
-    let variants =
-        distinct_variants(workload, info, [vec![default.choices.clone()], workload.candidates(info)?].concat(), &[]);
-    let refine = |best: &Variant| {
-        anyhow::Ok(distinct_variants(workload, info, workload.refinements(info, &best.choices)?, &variants))
-    };
-    let planned = variants.len() + refine(&default)?.len();
+
+    let variants = all_variants(workload, info, &Choices::default())?;
+    let refine =
+        |best: &Variant| distinct_variants(workload, info, workload.refinements(info, &best.choices), &variants);
+    let planned = variants.len() + refine(&variants[0]).len();
     let mut tried: Vec<(Variant, Option<Rate>)> = Vec::new();
     let mut attempt = |candidates: Vec<Variant>| {
         let planned = if tried.is_empty() { planned } else { tried.len() + candidates.len() };
@@ -55,8 +52,8 @@ pub fn run(
         working.reduce(|best, next| if is_faster(next.1, best.1) { next } else { best }).context("no variant works")
     };
     let (best, _) = attempt(variants.clone())?;
-    let (best, rate) = attempt(refine(&best)?)?;
+    let (best, rate) = attempt(refine(&best))?;
 
-    tuning_store::store(&stored_in, info, workload.measure().name, best.choices, rate)?;
-    Ok(Best { variant: best.description, rate, default_rate: tried[0].1, stored_in })
+    tuning_store::store(store, info, workload.measure().name, best.choices, rate)?;
+    Ok(Best { variant: best.description, rate, default_rate: tried[0].1 })
 }

@@ -25,6 +25,13 @@ pub fn configured(workload: &dyn Tunable, settings: &DeviceSettings) -> Choices 
     settings.choices.for_workload(workload.measure().name, &workload.params())
 }
 
+/// What `tune` and the long self-test try, starting with these choices.
+pub fn all_variants(workload: &dyn Tunable, info: &DeviceInfo, first: &Choices) -> Result<Vec<Variant>> {
+    let first = vec![workload.variant(info, first)?];
+    let candidates = [vec![Choices::default()], workload.candidates(info)].concat();
+    Ok([first.clone(), distinct_variants(workload, info, candidates, &first)].concat())
+}
+
 /// Those that fit the device, each once, and none that is `known`.
 pub fn distinct_variants(
     workload: &dyn Tunable,
@@ -56,7 +63,7 @@ pub fn build_checked<T>(
     for fallback in distinct_variants(workload, info, candidates.into_iter().flatten().collect(), failed.as_slice()) {
         let Some(error) = result.as_ref().err().filter(|error| workload.may_fall_back(error)) else { break };
         let name = workload.measure().name;
-        warn!("{device}: the tuned {name} kernel failed: {error:#}; falling back to the {}", fallback.description);
+        warn!("{device}: the {name} kernel failed: {error:#}; falling back to the {}", fallback.description);
         result = build(&fallback.choices);
     }
     result

@@ -2,9 +2,7 @@
 
 use super::bench::{Benchmark, ProblemSize};
 use crate::{
-    opencl::{
-        DeviceInfo, {self},
-    },
+    opencl::{self, DeviceInfo},
     rig::{
         Device, DeviceContext,
         params::{Choices, TuningParam},
@@ -41,10 +39,10 @@ pub trait Tunable: Sync {
     fn variant(&self, info: &DeviceInfo, choices: &Choices) -> Result<Variant>;
 
     /// What `tune` and the long self-test try besides the default. They need not fit the device, or be distinct.
-    fn candidates(&self, info: &DeviceInfo) -> Result<Vec<Choices>>;
+    fn candidates(&self, info: &DeviceInfo) -> Vec<Choices>;
 
     /// What `tune` tries on top of the best candidate.
-    fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Result<Vec<Choices>>;
+    fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Vec<Choices>;
 
     /// What to fall back on before the plain kernel.
     fn safer(&self, _failed: &Choices) -> Option<Choices> {
@@ -57,8 +55,13 @@ pub trait Tunable: Sync {
     }
 }
 
-/// Gets each tested kernel's description and result.
-pub type TestReport<'a> = &'a mut dyn FnMut(&str, Result<()>) -> Result<()>;
+pub struct SelfTest<'a> {
+    pub variants: &'a [Choices],
+    /// The long test adds launches of full size.
+    pub is_long: bool,
+    /// Gets each tested kernel's description and result.
+    pub report: &'a mut dyn FnMut(&str, Result<()>) -> Result<()>,
+}
 
 /// One algorithm of a job, as `selftest`, `tune` and `bench` run it. Choices are taken as they are, with no fallback.
 pub trait Workload: Tunable {
@@ -66,14 +69,7 @@ pub trait Workload: Tunable {
         true
     }
 
-    /// The long test adds launches of full size.
-    fn self_test(
-        &'static self,
-        ctx: &DeviceContext,
-        variants: &[Choices],
-        long: bool,
-        report: TestReport,
-    ) -> Result<()>;
+    fn self_test(&'static self, ctx: &DeviceContext, test: SelfTest) -> Result<()>;
 
     /// The rate over `span`, if the results are right.
     fn rate(&'static self, ctx: &DeviceContext, choices: &Choices, span: Duration) -> Result<Rate>;

@@ -98,16 +98,16 @@ impl MiningTasks {
         self.tasks.iter().filter(|task| task.pools.is_switched()).map(|task| task.name().into()).collect()
     }
 
-    /// Resolves when [`Self::steer`] has a change to act on.
+    /// Resolves when [`Self::update_pools`] has a change to act on.
     pub async fn changed(&self) {
         self.changed.notified().await;
     }
 
     /// Chooses each task's active pool. Call it after [`Self::changed`], and a few times a second.
-    pub fn steer(&mut self, rig: &Rig) {
+    pub fn update_pools(&mut self, rig: &Rig) {
         for task in self.tasks.iter_mut().chain(&mut self.leaving) {
             task.pools.pass_over(task.miner.unmineable(&rig.devices_available_to(task.name())));
-            task.pools.steer(&mut self.nodes);
+            task.pools.update(&mut self.nodes);
         }
         self.leaving.retain(|task| !task.pools.is_empty());
     }

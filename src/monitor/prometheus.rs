@@ -193,7 +193,7 @@ impl<'a, T> Series<'a, T> {
 
     fn shares(&self, name: &'static str, tally: fn(&T) -> Tally) -> Family {
         let samples = self.0.iter().flat_map(|(labels, item)| {
-            let labels = |outcome: Outcome| [labels.clone(), vec![("outcome", outcome.name().into())]].concat();
+            let labels = |outcome: Outcome| [labels.clone(), vec![("outcome", outcome.name())]].concat();
             Outcome::ALL.map(|outcome| (labels(outcome), tally(item).of(outcome) as f64))
         });
         (name, "Finds by how they ended.", Counter, samples.collect())

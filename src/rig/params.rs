@@ -104,6 +104,11 @@ impl Choices {
         self.or(other).0.into_keys().filter(|key| self.0.get(key) != other.0.get(key)).collect()
     }
 
+    /// These choices, with the number of one of them multiplied by `halves / 2`.
+    pub fn scaled(&self, param: &TuningParam, halves: usize) -> Self {
+        self.clone().with(param, self.number(param).map(|number| number * halves / 2))
+    }
+
     pub fn word(&self, param: &TuningParam) -> Option<&str> {
         self.0.get(param.key)?.as_str()
     }

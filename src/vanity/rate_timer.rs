@@ -23,7 +23,7 @@ impl RateTimer {
     }
 
     /// `is_steady` says that every healthy device is working. Returns the best rate so far whenever an interval ends.
-    pub fn look(&mut self, now: Instant, is_steady: bool, tally: Tally) -> Option<Rate> {
+    pub fn poll(&mut self, now: Instant, is_steady: bool, tally: Tally) -> Option<Rate> {
         let was_suspended = now - mem::replace(&mut self.last_poll, now) > MAX_POLL_GAP;
         // An interval in which a prefix got its last result may have been spent mostly on writing results.
         if was_suspended || !is_steady || self.start.is_some_and(|start| start.open != tally.open) {
@@ -52,7 +52,7 @@ mod tests {
                 if !(10..602).contains(&tenths) {
                     (tally.keys, tally.counted) = (tally.keys + 100.0, now);
                 }
-                timer.look(now, !(10..600).contains(&tenths), tally)
+                timer.poll(now, !(10..600).contains(&tenths), tally)
             });
             assert_eq!(rate, Some(Rate(1000.0)));
         }

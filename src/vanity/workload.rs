@@ -7,7 +7,7 @@ use super::{
     search::{Find, MatchSink, Searcher},
 };
 use crate::{
-    compute::{BenchReport, Benchmark, ProblemSize, TestReport, Workload},
+    compute::{BenchReport, Benchmark, ProblemSize, SelfTest, Workload},
     rig::{DeviceContext, RunState, params::Choices},
     status::{DeviceState, Rate},
 };
@@ -96,15 +96,9 @@ fn measure(ctx: &DeviceContext, choices: &Choices, targets: &Targets, span: Dura
 }
 
 impl Workload for VanitySearch {
-    fn self_test(
-        &'static self,
-        ctx: &DeviceContext,
-        variants: &[Choices],
-        long: bool,
-        report: TestReport,
-    ) -> Result<()> {
+    fn self_test(&'static self, ctx: &DeviceContext, SelfTest { variants, is_long, report }: SelfTest) -> Result<()> {
         for (choices, form) in variants.iter().flat_map(|choices| Form::all().map(move |form| (choices, form))) {
-            let passed = match long {
+            let passed = match is_long {
                 true => measure(ctx, choices, &random_targets(form, 1)?, LONG_TEST_TIME).map(|(_, variant)| variant),
                 false => Searcher::new(ctx, choices, &[form], None).map(|searcher| {
                     let variant = searcher.describe();

@@ -85,7 +85,7 @@ fn a_kernel_that_passes_the_self_test_and_then_lies_is_caught() {
 fn full_a_kernel_that_passes_the_self_test_and_then_loses_hits_is_caught() {
     fail_after_the_self_test(
         "(ranges->bucket_shift == 16 && digest[1] % 2 ? 1 : !is_in_ranges(ranges, digest))",
-        "keys where chance gives",
+        "it finds too little",
     );
 }
 

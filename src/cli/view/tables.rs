@@ -125,7 +125,7 @@ pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<Scre
         Some(ScreenLine::new(format!("{}: {}", task.name, task.assignments.as_ref()?.problem.as_ref()?), Tone::Bad))
     });
     let mined = snapshot.pools.iter().filter(|pool| pool.state == PoolState::Active);
-    let solo_notes = mined.filter_map(|pool| Some(format!("{}: {}", short_name(pool), pool.outlook()?)));
+    let solo_notes = mined.filter_map(|pool| Some(format!("{}: {}", short_name(pool), pool.solo_summary()?)));
     let failures = snapshot.pools.iter().filter(|pool| failed(pool)).filter_map(|pool| {
         let (name, error) = (short_name(pool), pool.last_error.as_ref()?);
         Some(ScreenLine::new(format!("{name}, latest failure (number {}): {error}", pool.failures), Tone::Bad))

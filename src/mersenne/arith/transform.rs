@@ -1,7 +1,7 @@
 //! Chooses and builds the transform that a device multiplies with.
 
 use super::{
-    ModArith,
+    ModArith, fft,
     fft::{FftArith, FftOptions, MEASURE, PARAMS, Plan, ensure_fp64, fp64_device},
 };
 use crate::{
@@ -70,12 +70,12 @@ impl Tunable for Transform {
         })
     }
 
-    fn candidates(&self, info: &DeviceInfo) -> Result<Vec<Choices>> {
-        Ok(FftOptions::variants(info).map(|options| options.choices()).collect())
+    fn candidates(&self, _: &DeviceInfo) -> Vec<Choices> {
+        fft::candidates()
     }
 
-    fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Result<Vec<Choices>> {
-        Ok(FftOptions::new(info, best).refinements().map(|options| options.choices()).collect())
+    fn refinements(&self, _: &DeviceInfo, best: &Choices) -> Vec<Choices> {
+        fft::refinements(best)
     }
 
     /// Any other error comes from the exponent or from a stop.

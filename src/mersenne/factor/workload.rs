@@ -7,7 +7,7 @@ use super::{
     level::Level,
 };
 use crate::{
-    compute::{BenchReport, Benchmark, ProblemSize, TestReport, Workload},
+    compute::{BenchReport, Benchmark, ProblemSize, SelfTest, Workload},
     rig::{Device, DeviceContext, RunState, params::Choices},
     status::Rate,
 };
@@ -92,13 +92,7 @@ impl Workload for TrialFactoring {
         device.opencl().is_some()
     }
 
-    fn self_test(
-        &'static self,
-        ctx: &DeviceContext,
-        variants: &[Choices],
-        long: bool,
-        report: TestReport,
-    ) -> Result<()> {
+    fn self_test(&'static self, ctx: &DeviceContext, SelfTest { variants, is_long, report }: SelfTest) -> Result<()> {
         let info = ctx.device().opencl().context(NEEDS_OPENCL)?;
         let mut tested = Vec::new();
         for (choices, bitlo) in variants.iter().flat_map(|choices| TOP_LEVELS.map(|bitlo| (choices, bitlo))) {
@@ -107,7 +101,7 @@ impl Workload for TrialFactoring {
             let kernel =
                 format!("{arithmetic}: {}", KernelConfig { uses_doubles: arithmetic == Arithmetic::Doubles, ..config });
             if !tested.contains(&kernel) {
-                let passed = with_searcher(ctx, choices, |searcher| match long {
+                let passed = with_searcher(ctx, choices, |searcher| match is_long {
                     true => measure(ctx, searcher, Assignment { bitlo, bithi: bitlo + 1, ..DEFAULT_WORK }, WARM_UP)
                         .map(drop),
                     false => searcher.self_test(ctx, arithmetic),

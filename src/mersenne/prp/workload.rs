@@ -2,7 +2,7 @@
 
 use super::{assignment::check_exponent, gerbicz::State, squarer::CheckedSquarer};
 use crate::{
-    compute::{BenchReport, Benchmark, FailedCheck, ProblemSize, TestReport, Tunable, Workload},
+    compute::{BenchReport, Benchmark, FailedCheck, ProblemSize, SelfTest, Tunable, Workload},
     mersenne::arith::{
         TYPICAL_EXPONENT, Transform,
         fft::{FftArith, FftOptions, Plan, fp64_device},
@@ -73,7 +73,7 @@ impl Workload for Transform {
         device.opencl().is_some_and(|info| info.has_doubles)
     }
 
-    fn self_test(&'static self, ctx: &DeviceContext, variants: &[Choices], _: bool, report: TestReport) -> Result<()> {
+    fn self_test(&'static self, ctx: &DeviceContext, SelfTest { variants, report, .. }: SelfTest) -> Result<()> {
         variants.iter().try_for_each(|choices| {
             let description = self.variant(fp64_device(ctx)?, choices)?.description;
             report(&description, FftArith::new(ctx, &plan(ctx, choices, None)?).map(|arith| ctx.release(arith)))

@@ -10,8 +10,9 @@ use crate::{
             *,
         },
     },
+    opencl::DeviceInfo,
     simd::dispatch::InstructionSet,
-    testing::{RSHASH, SCRYPT, SHA256D, fast_config, opencl_device, rshash_vectors},
+    testing::{RSHASH, SCRYPT, SHA256D, fast_config, opencl_device, rshash_vectors, variants},
 };
 use hex::FromHex;
 use ruint::aliases::U256;
@@ -25,8 +26,14 @@ fn cpu_searchers_and(algorithm: Algorithm, kernels: Vec<KernelConfig>) -> Search
     Box::new(native.chain(kernels))
 }
 
+pub fn every_config(info: &DeviceInfo, algorithm: Algorithm) -> Vec<KernelConfig> {
+    variants(implementation(algorithm), info, |choices| {
+        KernelConfig::new(info, implementation(algorithm).kernels, choices)
+    })
+}
+
 pub fn every_searcher(algorithm: Algorithm) -> Searchers {
-    cpu_searchers_and(algorithm, KernelConfig::variants(&opencl_device(), implementation(algorithm).kernels))
+    cpu_searchers_and(algorithm, every_config(&opencl_device(), algorithm))
 }
 
 /// Only the fast kernel at its defaults, since PoCL takes many seconds to compile each variant.

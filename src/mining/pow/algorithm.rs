@@ -3,7 +3,7 @@
 use super::{Difficulty, Header, Proof, Schedule, Target, dialect::Dialect};
 use crate::status::{HASHRATE_UNIT, Measure};
 use serde::{Serialize, Serializer};
-use std::{cmp::Ordering, fmt, hash, ops::Deref};
+use std::{fmt, hash, ops::Deref};
 
 pub struct AlgorithmSpec {
     /// As the config, the command line and `tuning.json` write it.
@@ -54,18 +54,6 @@ impl PartialEq for Algorithm {
 }
 
 impl Eq for Algorithm {}
-
-impl Ord for Algorithm {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.name.cmp(other.name)
-    }
-}
-
-impl PartialOrd for Algorithm {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
 
 impl hash::Hash for Algorithm {
     fn hash<H: hash::Hasher>(&self, hasher: &mut H) {

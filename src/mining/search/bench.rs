@@ -6,7 +6,7 @@ use super::{
     bridging_launch, max_nonces_at,
 };
 use crate::{
-    compute::{BenchReport, IN_FLIGHT, Pipeline},
+    compute::{BenchReport, FindRateCheck, IN_FLIGHT, Pipeline},
     mining::pow::{DatasetKey, Header, Target},
     rig::{Device, DeviceContext, RunState, params::Choices},
     status::Rate,
@@ -196,7 +196,7 @@ fn verify(launches: &Launches) -> Result<usize> {
         launches.iter().flat_map(|(scan, finds)| finds.iter().map(move |&nonce| (scan, nonce))).collect();
     let expected: f64 = launches.iter().map(|(scan, _)| f64::from(scan.count) / scan.target.expected_hashes()).sum();
     let found = finds.len();
-    ensure!(found as f64 >= expected - 6.0 * expected.sqrt(), "it found {found} nonces where {expected:.0} were due");
+    FindRateCheck::new(6.0, 0.0).add(expected, found as f64)?;
     let checked = finds.iter().step_by(found / VERIFIED_FINDS + 1);
     for (scan, nonce) in checked.clone() {
         let hash = scan.header.with_nonce(*nonce).proof_of_work();
@@ -238,7 +238,7 @@ mod tests {
     #[test]
     fn wrong_or_too_few_finds_void_a_rate() {
         assert!(verify(&launches(100, &[&[1]])).unwrap_err().to_string().contains("wrong nonce 1"));
-        assert!(verify(&launches(1 << 24, &[&[]])).unwrap_err().to_string().contains("128 were due"));
+        assert!(verify(&launches(1 << 24, &[&[]])).unwrap_err().to_string().contains("128 were expected"));
     }
 
     #[test]

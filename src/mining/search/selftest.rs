@@ -7,7 +7,7 @@ use super::{
     known_answers,
 };
 use crate::{
-    compute::TestReport,
+    compute::SelfTest,
     mining::pow::{DatasetKey, Header, Target},
     rig::{Device, DeviceContext, params::Choices},
     simd::dispatch::InstructionSet,
@@ -27,16 +27,11 @@ pub fn quick_in(searcher: &mut dyn Searcher, imp: &'static AlgorithmImpl, datase
 }
 
 /// Tests each stage and then the whole search. The long test adds a range as large as a real launch.
-pub fn full(
-    ctx: &DeviceContext,
-    imp: &'static AlgorithmImpl,
-    variants: &[Choices],
-    long: bool,
-    report: TestReport,
-) -> Result<()> {
+pub fn full(ctx: &DeviceContext, imp: &'static AlgorithmImpl, test: SelfTest) -> Result<()> {
+    let SelfTest { variants, is_long, report } = test;
     let device = ctx.device();
     let time_limit = ctx.settings().build_timeout();
-    let large = long.then(|| ctx.timed(time_limit, || large_scan(device, imp))).transpose()?;
+    let large = is_long.then(|| ctx.timed(time_limit, || large_scan(device, imp))).transpose()?;
     let search = |build: &dyn Fn() -> Result<Box<dyn Searcher>>| {
         ctx.wait_while_idle();
         let mut searcher = ctx.timed(time_limit, build)?;
@@ -50,7 +45,7 @@ pub fn full(
     };
     match device {
         Device::Cpu { threads, niceness } => {
-            let sets = if long { InstructionSet::available().collect() } else { vec![(imp.best_instructions)()] };
+            let sets = if is_long { InstructionSet::available().collect() } else { vec![(imp.best_instructions)()] };
             for set in sets {
                 report(&set.to_string(), search(&|| Ok(Box::new(CpuSearcher::new(imp, *threads, *niceness, set)?))))?;
             }

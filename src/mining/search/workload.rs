@@ -2,13 +2,13 @@
 
 use super::{AlgorithmImpl, NoRoom, bench, bench::BenchPlan, gpu::KernelConfig, selftest};
 use crate::{
-    compute::{Benchmark, ProblemSize, TestReport, Tunable, Variant, Workload},
+    compute::{Benchmark, ProblemSize, SelfTest, Tunable, Variant, Workload},
     mining::pow::DatasetKey,
     opencl::DeviceInfo,
     platform::storage,
     rig::{
         DeviceContext,
-        params::{Choices, GROUP_SIZE, TuningParam},
+        params::{Choices, GROUP_SIZE, KERNEL, TuningParam},
     },
     status::{Measure, Rate},
 };
@@ -31,12 +31,15 @@ impl Tunable for AlgorithmImpl {
         Ok(Variant::new(KernelConfig::new(info, self.kernels, choices)?.choices(), &self.params()))
     }
 
-    fn candidates(&self, info: &DeviceInfo) -> Result<Vec<Choices>> {
-        Ok(KernelConfig::variants(info, self.kernels).iter().map(KernelConfig::choices).collect())
+    /// Both kernels with every setting of the algorithm's own parameters, each at its default group size.
+    fn candidates(&self, _: &DeviceInfo) -> Vec<Choices> {
+        let of_kernel = |kernel| self.kernels.variants().into_iter().map(move |own| own.with(&KERNEL, kernel));
+        ["fast", "plain"].into_iter().flat_map(of_kernel).collect()
     }
 
-    fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Result<Vec<Choices>> {
-        Ok(KernelConfig::new(info, self.kernels, best)?.with_other_group_sizes(info))
+    fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Vec<Choices> {
+        let sizes = if info.is_gpu { self.kernels.groups_to_try(best) } else { &[8, 32] };
+        sizes.iter().map(|&group| best.clone().with(&GROUP_SIZE, group)).collect()
     }
 
     fn safer(&self, failed: &Choices) -> Option<Choices> {
@@ -49,14 +52,8 @@ impl Tunable for AlgorithmImpl {
 }
 
 impl Workload for AlgorithmImpl {
-    fn self_test(
-        &'static self,
-        ctx: &DeviceContext,
-        variants: &[Choices],
-        long: bool,
-        report: TestReport,
-    ) -> Result<()> {
-        selftest::full(ctx, self, variants, long, report)
+    fn self_test(&'static self, ctx: &DeviceContext, test: SelfTest) -> Result<()> {
+        selftest::full(ctx, self, test)
     }
 
     fn rate(&'static self, ctx: &DeviceContext, choices: &Choices, span: Duration) -> Result<Rate> {

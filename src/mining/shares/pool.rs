@@ -86,7 +86,7 @@ impl PoolSnapshot {
     }
 
     /// For solo mining, a summary of the chain and the expected time to a block.
-    pub fn outlook(&self) -> Option<String> {
+    pub fn solo_summary(&self) -> Option<String> {
         let chain = self.chain.as_ref().filter(|_| self.is_solo())?;
         let height = chain.height.map_or(String::new(), |height| format!("height {height}, "));
         let wait =

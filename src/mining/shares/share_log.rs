@@ -69,7 +69,7 @@ fn row(record: &ShareRecord) -> [String; 13] {
     let time = Timestamp::from_millisecond((record.time * 1e3) as i64).unwrap_or_default();
     [
         format!("{time:.3}"),
-        record.outcome.name().into(),
+        record.outcome.name(),
         record.device.clone(),
         record.pool.clone(),
         record.algorithm.to_string(),

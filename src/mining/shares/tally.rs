@@ -1,6 +1,6 @@
 //! The outcomes of finds, and their counts.
 
-use crate::mining::pow::Difficulty;
+use crate::{mining::pow::Difficulty, util::text};
 use serde::{Deserialize, Serialize};
 use std::{collections::HashMap, fmt};
 
@@ -20,14 +20,8 @@ pub enum Outcome {
 impl Outcome {
     pub const ALL: [Self; 5] = [Self::Accepted, Self::Rejected, Self::Stale, Self::Lost, Self::HardwareError];
 
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Accepted => "accepted",
-            Self::Rejected => "rejected",
-            Self::Stale => "stale",
-            Self::Lost => "lost",
-            Self::HardwareError => "hardware_error",
-        }
+    pub fn name(self) -> String {
+        text::name_of(&self)
     }
 }
 

@@ -4,7 +4,7 @@
 //! Only the last shows a device that loses finds in large launches alone.
 
 use crate::{
-    compute::{Expiry, FailedCheck, FailureCounter, FindRate, FindRateCheck},
+    compute::{Expiry, FailedCheck, FailureCounter, FindRateCheck},
     mining::{pow::Target, search::AlgorithmImpl, work::Lease},
     status::Rate,
 };
@@ -108,13 +108,11 @@ impl DeviceChecker {
         self.unchecked.push_front(lease);
 
         match verdict {
-            FindRate::Undecided => {}
-            FindRate::Enough => self.find_rate_failures.passed(),
-            FindRate::Short { expected, found } => {
-                let cause =
-                    anyhow!("it finds too little: it reported {found} finds where about {expected:.0} were expected");
+            Ok(false) => {}
+            Ok(true) => self.find_rate_failures.passed(),
+            Err(cause) => {
                 let limit = self.find_rate_failures.failed();
-                return Err(Failure { cause, limit, unverified: self.take_unchecked() });
+                return Err(Failure { cause: cause.into(), limit, unverified: self.take_unchecked() });
             }
         }
         Ok(())
@@ -140,7 +138,7 @@ mod tests {
 
     fn lease(count: u32) -> Lease {
         let allocator = NonceAllocator::default();
-        allocator.post(Some(Arc::new(job(SCRYPT, 1, Target::one_in(9), Arc::default()))));
+        allocator.set_job(Some(Arc::new(job(SCRYPT, 1, Target::one_in(9), Arc::default()))));
         allocator.lease(SCRYPT, count).unwrap()
     }
 

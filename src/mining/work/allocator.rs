@@ -47,7 +47,7 @@ impl NonceAllocator {
         Self { state: State { cursor, ..State::default() }.into(), ..Self::default() }
     }
 
-    pub fn post(&self, job: Option<Arc<Job>>) {
+    pub fn set_job(&self, job: Option<Arc<Job>>) {
         let fingerprint = job.as_ref().map(|job| job.template.fingerprint());
         let mut state = self.state.lock();
         if let Some(fingerprint) = fingerprint {
@@ -141,7 +141,7 @@ mod tests {
         let (allocator, sink) = (NonceAllocator::default(), Arc::new(Collector::default()));
         let mut small = job(RSHASH, 1, Target::one_in(9), sink.clone());
         small.template.extranonce = Extranonce::InHeader { size: 1 };
-        allocator.post(Some(Arc::new(small)));
+        allocator.set_job(Some(Arc::new(small)));
 
         let device = || Vec::from_iter(iter::from_fn(|| allocator.lease(RSHASH, 1 << 30)));
         let leases = thread::scope(|s| [s.spawn(device), s.spawn(device)].map(|t| t.join().unwrap()).concat());
@@ -156,7 +156,7 @@ mod tests {
         let mut first_nonces = Vec::new();
         for seed in (1..=1100).chain([1]) {
             let sink = Arc::new(Collector::default());
-            allocator.post(Some(Arc::new(job(SCRYPT, seed, Target::one_in(9), sink))));
+            allocator.set_job(Some(Arc::new(job(SCRYPT, seed, Target::one_in(9), sink))));
             first_nonces.push(allocator.lease(SCRYPT, 100).unwrap().first_nonce);
         }
         assert_eq!(first_nonces[1098..], [0, 0, 100]);
@@ -168,7 +168,7 @@ mod tests {
         let starts = [100, 90, 100].map(|time| {
             let mut work = job(SCRYPT, 1, Target::one_in(9), Arc::default());
             work.template.header = work.template.header.with_time(time);
-            allocator.post(Some(Arc::new(work)));
+            allocator.set_job(Some(Arc::new(work)));
             allocator.lease(SCRYPT, 10).map(|lease| (lease.work.header.time(), lease.first_nonce))
         });
         assert_eq!(starts, [Some((100, 0)), Some((90, 0)), Some((100, 10))]);
@@ -178,7 +178,7 @@ mod tests {
     fn redone_ranges_come_first_and_only_while_fresh() {
         let (allocator, sink) = (NonceAllocator::default(), Arc::new(Collector::default()));
         let posted = Arc::new(job(SCRYPT, 1, Target::one_in(9), sink));
-        allocator.post(Some(posted.clone()));
+        allocator.set_job(Some(posted.clone()));
         let lease = |count| allocator.lease(SCRYPT, count);
         let suspect = lease(100).unwrap();
         assert_eq!(allocator.redo([suspect.clone()]), 1);

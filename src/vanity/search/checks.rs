@@ -1,8 +1,8 @@
 //! What every launch must pass, besides that each find is derived again. These checks look for hits that were missed.
 
 use super::backend::{FIND_CAPACITY, Hit, Launch, Report};
-use crate::compute::{FailedCheck, FindRate, FindRateCheck};
-use anyhow::{Result, bail, ensure};
+use crate::compute::{FailedCheck, FindRateCheck};
+use anyhow::{Result, ensure};
 
 /// Chance falls short by this many standard deviations less than once in 10^11 tries.
 const DEVIATIONS: f64 = 7.0;
@@ -27,14 +27,4 @@ pub fn check_report(launch: &Launch, keys_per_lane: u32, canary: Hit, report: &R
 
 pub fn new_find_rate() -> FindRateCheck {
     FindRateCheck::new(DEVIATIONS, FIND_RATE_WINDOW)
-}
-
-/// Compares the number of finds in the table with what chance gives.
-pub fn check_find_rate(rate: &mut FindRateCheck, expected: f64, found: u32) -> Result<()> {
-    match rate.add(expected, found.into()) {
-        FindRate::Short { expected, found } => {
-            bail!(FailedCheck(format!("it found {found} keys where chance gives {expected:.0}")))
-        }
-        FindRate::Undecided | FindRate::Enough => Ok(()),
-    }
 }

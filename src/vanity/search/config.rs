@@ -58,19 +58,6 @@ impl KernelConfig {
             .with(&GROUP_SIZE, self.group)
     }
 
-    /// Each distinct kernel that the device can run, the default first.
-    pub fn variants(info: &DeviceInfo) -> Result<Vec<Self>> {
-        let default = Self::new(info, &Choices::default())?;
-        Ok(vec![default, Self { is_fast: !default.is_fast, ..default }])
-    }
-
-    /// This kernel with the neighbouring sizes of group and batch.
-    fn neighbours(&self) -> Vec<Choices> {
-        let groups = [1, 3, 4].map(|halves| Self { group: self.group * halves / 2, ..*self });
-        let pairs = [1, 4].map(|halves| Self { pairs: self.pairs * halves / 2, ..*self });
-        groups.iter().chain(&pairs).map(Self::choices).collect()
-    }
-
     /// The lanes fill the device, unless their products would take over half of its memory.
     pub fn geometry(&self, info: &DeviceInfo) -> Geometry {
         let groups = info.compute_units.max(1) * if info.is_gpu { 512usize } else { 16 }.div_ceil(self.group);
@@ -121,11 +108,12 @@ impl Tunable for VanitySearch {
         Ok(Variant::new(KernelConfig::new(info, choices)?.choices(), PARAMS))
     }
 
-    fn candidates(&self, info: &DeviceInfo) -> Result<Vec<Choices>> {
-        Ok(KernelConfig::variants(info)?.iter().map(KernelConfig::choices).collect())
+    fn candidates(&self, _: &DeviceInfo) -> Vec<Choices> {
+        ["fast", "plain"].map(|kernel| Choices::default().with(&KERNEL, kernel)).into()
     }
 
-    fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Result<Vec<Choices>> {
-        Ok(KernelConfig::new(info, best)?.neighbours())
+    fn refinements(&self, _: &DeviceInfo, best: &Choices) -> Vec<Choices> {
+        let groups = [1, 3, 4].map(|halves| best.scaled(&GROUP_SIZE, halves));
+        groups.into_iter().chain([1, 4].map(|halves| best.scaled(&PAIRS, halves))).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     backend::{Backend, Canary, Geometry, Hit, Launch, Report},
-    checks::{check_find_rate, check_report, new_find_rate},
+    checks::{check_report, new_find_rate},
     config::{KernelConfig, MEASURE},
     cpu::CpuBackend,
     kernels::Kernels,
@@ -175,7 +175,7 @@ impl Searcher {
             }
         }
         let keys = u64::from(launch.lanes) * u64::from(keys_per_lane);
-        check_find_rate(self.find_rates.entry(form).or_insert_with(new_find_rate), keys as f64 * min_chance, in_table)?;
+        self.find_rates.entry(form).or_insert_with(new_find_rate).add(keys as f64 * min_chance, in_table.into())?;
         Ok(keys)
     }
 }

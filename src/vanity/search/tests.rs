@@ -1,8 +1,9 @@
 //! The field arithmetic against `ruint`, and the backends against libsecp256k1.
 
 use super::{
+    VanitySearch,
     backend::{Backend, Hit, VARIANTS},
-    checks::{check_find_rate, new_find_rate},
+    checks::new_find_rate,
     config::KernelConfig,
     cpu::CpuBackend,
     field::Field,
@@ -12,7 +13,8 @@ use super::{
 };
 use crate::{
     opencl::{Context, DeviceInfo},
-    testing::{amdgcn_assembly, gpu, opencl_device, seeded},
+    rig::params::Choices,
+    testing::{amdgcn_assembly, gpu, opencl_device, seeded, variants},
     util::background,
     vanity::{
         address::Kind,
@@ -101,7 +103,7 @@ fn check_field(info: &DeviceInfo, config: KernelConfig) {
 #[test]
 fn the_kernels_field_agrees_with_a_big_integer_crate() {
     let info = opencl_device();
-    check_field(&info, KernelConfig::variants(&info).unwrap()[0]);
+    check_field(&info, KernelConfig::new(&info, &Choices::default()).unwrap());
 }
 
 fn check_backend(backend: &mut dyn Backend, forms: impl IntoIterator<Item = Form>) {
@@ -148,7 +150,7 @@ fn full_every_kernel_finds_what_the_library_finds_in_all_six_variants() {
 
 fn check_kernels(forms: impl IntoIterator<Item = Form>) {
     let info = opencl_device();
-    let mut backend = Kernels::new(&info, KernelConfig::variants(&info).unwrap()[0]).unwrap();
+    let mut backend = Kernels::new(&info, KernelConfig::new(&info, &Choices::default()).unwrap()).unwrap();
     check_backend(&mut backend, forms);
     check_zero_divisor(&mut backend);
 }
@@ -164,7 +166,7 @@ fn full_the_fast_kernel_with_odd_sizes_finds_the_same() {
 #[ignore = "needs a GPU"]
 fn on_a_gpu_every_vanity_kernel_agrees_with_the_library() {
     let check = |info: DeviceInfo| {
-        for config in KernelConfig::variants(&info).unwrap() {
+        for config in variants(&VanitySearch, &info, |choices| KernelConfig::new(&info, choices)) {
             check_field(&info, config);
             let mut backend = Kernels::new(&info, config).unwrap();
             check_backend(&mut backend, Form::all());
@@ -188,7 +190,7 @@ fn full_the_largest_kernel_compiles_for_amd_without_spills() {
 fn check_amd_spills(form: Form) {
     let mut info = opencl_device();
     (info.is_gpu, info.has_amd_media_ops) = (true, true);
-    let config = KernelConfig::variants(&info).unwrap()[0];
+    let config = KernelConfig::new(&info, &Choices::default()).unwrap();
     let mut source = config.source(&info, form);
     source.text.insert_str(0, AMD_BUILT_INS);
     let assembly = amdgcn_assembly(&source);
@@ -211,8 +213,8 @@ fn a_lane_gives_one_key_and_then_starts_anew() {
 #[test]
 fn the_find_count_passes_bad_luck_and_fails_a_device_that_loses_a_sixth() {
     let mut count = new_find_rate();
-    assert!(check_find_rate(&mut count, 40.0, 0).is_ok() && check_find_rate(&mut count, 40.0, 0).is_err());
+    assert!(count.add(40.0, 0.0).is_ok() && count.add(40.0, 0.0).is_err());
     let mut count = new_find_rate();
-    (0..100_000).for_each(|_| check_find_rate(&mut count, 6.0, 6).unwrap());
-    assert!((0..2000).any(|_| check_find_rate(&mut count, 6.0, 5).is_err()));
+    (0..100_000).for_each(|_| _ = count.add(6.0, 6.0).unwrap());
+    assert!((0..2000).any(|_| count.add(6.0, 5.0).is_err()));
 }

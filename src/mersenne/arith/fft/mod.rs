@@ -19,6 +19,6 @@ pub use feed::Stopped;
 pub use fft_arith::{FftArith, Plan};
 #[cfg(test)]
 pub use kernels::sources;
-pub use options::{FftOptions, MEASURE, NEEDS_OPENCL, PARAMS, ensure_fp64, fp64_device};
+pub use options::{FftOptions, MEASURE, NEEDS_OPENCL, PARAMS, candidates, ensure_fp64, fp64_device, refinements};
 #[cfg(test)]
 pub use tables::unit_roots;

@@ -71,15 +71,13 @@ impl FftOptions {
             .with(&LINE, self.longest_line)
             .with(&GROUPS, self.groups_per_unit)
     }
+}
 
-    /// The default comes first.
-    pub fn variants(info: &DeviceInfo) -> impl Iterator<Item = Self> + use<> {
-        let default = Self::new(info, &Choices::default());
-        let with_line = move |longest_line| [false, true].map(|is_tall| Self { is_tall, longest_line, ..default });
-        [MAX_LINE, 1024, 512].into_iter().flat_map(with_line).chain([Self { is_fast: false, ..default }])
-    }
+pub fn candidates() -> Vec<Choices> {
+    let with_line = |line| ["wide", "tall"].map(|shape| Choices::default().with(&SHAPE, shape).with(&LINE, line));
+    [MAX_LINE, 1024, 512].into_iter().flat_map(with_line).chain([Choices::default().with(&KERNEL, "plain")]).collect()
+}
 
-    pub fn refinements(self) -> impl Iterator<Item = Self> {
-        [1, 2, 3, 4, 8, 16].into_iter().map(move |groups| Self { groups_per_unit: Some(groups), ..self })
-    }
+pub fn refinements(best: &Choices) -> Vec<Choices> {
+    [1, 2, 3, 4, 8, 16].map(|groups| best.clone().with(&GROUPS, groups)).into()
 }

@@ -88,26 +88,6 @@ impl KernelConfig {
             .with(&GROUP_SIZE, self.group)
     }
 
-    /// Each distinct kernel that the device can run, the default first.
-    pub fn variants(info: &DeviceInfo) -> Result<Vec<Self>> {
-        let default = Self::new(info, &Choices::default())?;
-        let kernels = [default.is_fast].into_iter().chain(info.takes_ptx.then_some(!default.is_fast));
-        let arithmetics = [default.uses_doubles].into_iter().chain(info.has_doubles.then_some(!default.uses_doubles));
-        let pairs = kernels.flat_map(|is_fast| arithmetics.clone().map(move |uses_doubles| (is_fast, uses_doubles)));
-        Ok(pairs.map(|(is_fast, uses_doubles)| Self { is_fast, uses_doubles, ..default }).collect())
-    }
-
-    /// This kernel with the neighbouring sizes of group and sieve.
-    fn neighbours(&self) -> Vec<Choices> {
-        let Self { group, sieve_kib, sieve_depth, .. } = *self;
-        let sizes = [(1, 1), (1, 2), (2, 1), (2, 4), (4, 2), (4, 4)].map(|(groups, sieves)| {
-            let open = self.choices().with(&SIEVE_DEPTH, None::<usize>);
-            open.with(&GROUP_SIZE, group * groups / 2).with(&SIEVE_KIB, sieve_kib * sieves / 2)
-        });
-        let depths = [sieve_depth - 1, sieve_depth + 1].map(|depth| self.choices().with(&SIEVE_DEPTH, depth));
-        sizes.into_iter().chain(depths).collect()
-    }
-
     pub fn arithmetic(&self, bitlo: u32) -> Arithmetic {
         Arithmetic::for_level(bitlo, self.uses_doubles)
     }
@@ -165,11 +145,19 @@ impl Tunable for TrialFactoring {
         Ok(Variant::new(KernelConfig::new(info, choices)?.choices(), PARAMS))
     }
 
-    fn candidates(&self, info: &DeviceInfo) -> Result<Vec<Choices>> {
-        Ok(KernelConfig::variants(info)?.iter().map(KernelConfig::choices).collect())
+    /// The two kernels differ only under NVIDIA's driver.
+    fn candidates(&self, info: &DeviceInfo) -> Vec<Choices> {
+        let kernels = [None, info.takes_ptx.then_some("plain")].map(|kernel| Choices::default().with(&KERNEL, kernel));
+        let with_each = |kernel: &Choices| ["integers", "doubles"].map(|word| kernel.clone().with(&ARITHMETIC, word));
+        kernels.iter().flat_map(with_each).collect()
     }
 
-    fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Result<Vec<Choices>> {
-        Ok(KernelConfig::new(info, best)?.neighbours())
+    /// The neighbouring sizes of group and sieve, each at its default depth, and the neighbouring depths.
+    fn refinements(&self, _: &DeviceInfo, best: &Choices) -> Vec<Choices> {
+        let sizes = [(1, 1), (1, 2), (2, 1), (2, 4), (4, 2), (4, 4)].map(|(group, sieve)| {
+            best.scaled(&GROUP_SIZE, group).scaled(&SIEVE_KIB, sieve).with(&SIEVE_DEPTH, None::<usize>)
+        });
+        let depths = best.number(&SIEVE_DEPTH).into_iter().flat_map(|depth| [depth - 1, depth + 1]);
+        sizes.into_iter().chain(depths.map(|depth| best.clone().with(&SIEVE_DEPTH, depth))).collect()
     }
 }

@@ -3,6 +3,7 @@
 use crate::{
     mersenne::factor::device::{Arithmetic, KernelConfig},
     opencl::{Context, DeviceInfo},
+    rig::params::Choices,
     testing::{gpu, opencl_device, seeded},
 };
 use proptest::{prelude::*, test_runner::TestRunner};
@@ -64,7 +65,7 @@ fn check(info: &DeviceInfo, config: KernelConfig, arithmetic: Arithmetic, levels
 
 /// Each arithmetic gets the lowest and the two highest levels that the host would give it.
 fn check_edges(info: &DeviceInfo, is_fast: bool) {
-    let config = KernelConfig { is_fast, ..KernelConfig::variants(info).unwrap()[0] };
+    let config = KernelConfig { is_fast, ..KernelConfig::new(info, &Choices::default()).unwrap() };
     for arithmetic in [Arithmetic::ThreeLimbs, Arithmetic::FourLimbs, Arithmetic::Doubles] {
         let own = Vec::from_iter((17..95).filter(|&bitlo| Arithmetic::for_level(bitlo, true) == arithmetic));
         check(info, config, arithmetic, &[own[0], own[own.len() / 2], own[own.len() - 2], own[own.len() - 1]]);

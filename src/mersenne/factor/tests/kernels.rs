@@ -10,8 +10,8 @@ use crate::{
         search::{Findings, Search},
     },
     opencl::DeviceInfo,
-    rig::{Device, DeviceContext, run_once},
-    testing::{amdgcn_assembly, gpu, opencl_device},
+    rig::{Device, DeviceContext, params::Choices, run_once},
+    testing::{amdgcn_assembly, gpu, opencl_device, variants},
 };
 
 struct Trial<'a> {
@@ -96,14 +96,14 @@ fn check_factors_and_windows(info: &DeviceInfo, config: KernelConfig) {
 #[test]
 fn the_default_kernel_finds_each_listed_factor_and_exactly_the_windows_divisors() {
     let info = opencl_device();
-    check_factors_and_windows(&info, KernelConfig::variants(&info).unwrap()[0]);
+    check_factors_and_windows(&info, KernelConfig::new(&info, &Choices::default()).unwrap());
 }
 
 #[test]
 #[ignore = "slow: tests/run --full"]
 fn full_every_variant_finds_each_listed_factor_and_exactly_the_windows_divisors() {
     let info = opencl_device();
-    let variants = KernelConfig::variants(&info).unwrap();
+    let variants = variants(&TrialFactoring, &info, |choices| KernelConfig::new(&info, choices));
     assert!(variants.iter().any(|config| config.uses_doubles));
     variants.into_iter().for_each(|config| check_factors_and_windows(&info, config));
 }
@@ -111,7 +111,7 @@ fn full_every_variant_finds_each_listed_factor_and_exactly_the_windows_divisors(
 #[test]
 fn the_short_ranges_give_exactly_their_divisors() {
     let info = opencl_device();
-    with_searcher(&info, KernelConfig::variants(&info).unwrap()[0], |trial| {
+    with_searcher(&info, KernelConfig::new(&info, &Choices::default()).unwrap(), |trial| {
         let short = Vec::from_iter(vectors().ranges.into_iter().filter(|range| range.window.k_last.0 < 1 << 28));
         assert_eq!(short.len(), 14);
         short.iter().for_each(|range| trial.range(range));
@@ -129,8 +129,8 @@ fn an_odd_config_with_a_deep_sieve_finds_the_same() {
 #[ignore = "needs a GPU"]
 fn on_a_gpu_every_variant_gives_every_vector() {
     let info = gpu();
-    let variants = KernelConfig::variants(&info).unwrap();
-    let neighbours = TrialFactoring.refinements(&info, &variants[0].choices()).unwrap();
+    let variants = variants(&TrialFactoring, &info, |choices| KernelConfig::new(&info, choices));
+    let neighbours = TrialFactoring.refinements(&info, &variants[0].choices());
     let neighbours = distinct_variants(&TrialFactoring, &info, neighbours, &[]);
     for config in neighbours.iter().map(|variant| KernelConfig::new(&info, &variant.choices).unwrap()).chain(variants) {
         with_searcher(&info, config, |trial| {
@@ -146,7 +146,7 @@ fn on_a_gpu_every_variant_gives_every_vector() {
 fn every_kernel_compiles_for_amd_without_spills() {
     let mut info = opencl_device();
     (info.is_gpu, info.has_amd_media_ops, info.local_memory) = (true, true, 64 << 10);
-    let config = KernelConfig::variants(&info).unwrap()[0];
+    let config = KernelConfig::new(&info, &Choices::default()).unwrap();
     for arithmetic in [Arithmetic::ThreeLimbs, Arithmetic::FourLimbs, Arithmetic::Doubles] {
         let assembly = amdgcn_assembly(&config.source(&info, arithmetic));
         assert!(assembly.contains("v_mad_u64_u32"), "{arithmetic}");

@@ -49,19 +49,6 @@ impl KernelConfig {
             .with(&[cl_file!("common/scan.cl"), cl_file!("common/sha256.cl")])
     }
 
-    /// The fast and plain kernels in each of the algorithm's variants, at their default group sizes.
-    pub fn variants(info: &DeviceInfo, kernels: &'static dyn Kernels) -> Vec<Self> {
-        let of_kernel = |kernel| kernels.variants().into_iter().map(move |own| own.with(&KERNEL, kernel));
-        let choices = ["fast", "plain"].into_iter().flat_map(of_kernel);
-        choices.filter_map(|choices| Self::new(info, kernels, &choices).ok()).collect()
-    }
-
-    /// This variant at other group sizes.
-    pub fn with_other_group_sizes(&self, info: &DeviceInfo) -> Vec<Choices> {
-        let sizes = if info.is_gpu { self.kernels.groups_to_try(&self.own) } else { &[8, 32] };
-        sizes.iter().map(|&group| self.in_groups_of(group).choices()).collect()
-    }
-
     fn in_groups_of(&self, group: usize) -> Self {
         Self { group, ..self.clone() }
     }

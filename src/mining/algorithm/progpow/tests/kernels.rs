@@ -11,7 +11,7 @@ use crate::{
                 params::{DAG_CACHE_COPIES, HASHES_PER_LANE_GROUP},
                 period::ProgramKey,
             },
-            tests::{Searchers, every_searcher, main_searchers},
+            tests::{Searchers, every_config, every_searcher, main_searchers},
         },
         pow::Target,
         search::{Scan, gpu::KernelConfig},
@@ -71,7 +71,7 @@ fn items_on_both_sides_of_4_gib_are_built_right() {
 fn the_amd_path_compiles_to_permutes_with_no_barrier_in_its_rounds() {
     let mut info = opencl_device();
     (info.is_gpu, info.has_amd_media_ops, info.local_memory) = (true, true, 64 << 10);
-    for config in KernelConfig::variants(&info, KAWPOW_IMPL.kernels).into_iter().filter(|config| config.is_fast) {
+    for config in every_config(&info, KAWPOW).into_iter().filter(|config| config.is_fast) {
         let key = ProgramKey { dataset: DatasetKey::today(KAWPOW), layout: Layout::Stored { buffers: 2 } };
         let source = key.source(&info, config.common_source(&info), &config, &KAWPOW_PADDING);
         let assembly = amdgcn_assembly(&source);
@@ -107,7 +107,7 @@ fn on_a_gpu_every_variant_gives_the_same_finds_on_a_whole_or_split_dag() {
     let today = hashes.iter().find(|vector| vector.height == 4_689_000).unwrap();
     let scan = Scan { header: today.header(), target: Target::one_in(1 << 15), first_nonce: 0, count: 1 << 25 };
     let mut first = None;
-    for config in KernelConfig::variants(&info, KAWPOW_IMPL.kernels) {
+    for config in every_config(&info, KAWPOW) {
         let mut searcher = GpuSearcher::new(&info, &config).unwrap();
         today.check(&mut searcher);
         let finds = searcher.scan(&scan).unwrap();
