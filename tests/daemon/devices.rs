@@ -73,20 +73,28 @@ fn two_cards_whose_driver_gives_one_address_both_count() {
 
 #[test]
 fn launches_cut_short_by_new_blocks_are_not_held_against_the_device() {
-    for fault in ["", "late"] {
-        // Only a small launch, such as scrypt's, has fewer nonces than the count that a stray write leaves.
-        let (pool, driver) = (StratumPool::start(Scrypt), FaultyDriver::new(fault));
-        let miner = Miner::start_with(&(ON_OPENCL.to_owned() + &pool.section()), |command| driver.install(command));
-        pool.expect_shares(10);
-        eventually("fifty new blocks", || {
-            pool.send_job(true);
-            pause(0.1);
-            miner.try_count("/block_switch/samples") >= Some(50)
-        });
-        miner.expect_more("/devices/0/checks_passed", 1);
-        pool.expect_shares(10);
-        assert_eq!([miner.count("/devices/0/checks_failed"), miner.count("/shares/hardware_errors")], [0, 0]);
-    }
+    cut_launches_short("late");
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_launches_cut_short_on_a_sound_driver_are_not_either() {
+    cut_launches_short("");
+}
+
+fn cut_launches_short(fault: &str) {
+    // Only a small launch, such as scrypt's, has fewer nonces than the count that a stray write leaves.
+    let (pool, driver) = (StratumPool::start(Scrypt), FaultyDriver::new(fault));
+    let miner = Miner::start_with(&(ON_OPENCL.to_owned() + &pool.section()), |command| driver.install(command));
+    pool.expect_shares(10);
+    eventually("fifty new blocks", || {
+        pool.send_job(true);
+        pause(0.1);
+        miner.try_count("/block_switch/samples") >= Some(50)
+    });
+    miner.expect_more("/devices/0/checks_passed", 1);
+    pool.expect_shares(10);
+    assert_eq!([miner.count("/devices/0/checks_failed"), miner.count("/shares/hardware_errors")], [0, 0]);
 }
 
 #[test]

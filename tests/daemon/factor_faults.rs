@@ -10,23 +10,22 @@ use crate::support::{
 
 /// Slowed down, so that a fault that is set after the self-test falls within the work.
 fn start(folder: &WorkFolder, driver: &FaultyDriver) -> Miner {
-    folder.start_with("max_load_percent = 25\nsieve_kib = 1", |command| driver.install(command))
+    folder.start_with("max_load_percent = 50\nsieve_kib = 1", |command| driver.install(command))
 }
 
 #[test]
 fn a_driver_that_turns_bad_during_the_work_is_caught_before_any_result() {
-    for (fault, cause) in [
-        ("blind", "it missed a candidate that it was set to find"),
-        ("short", "failed a check: it sieved "),
-        ("wrong", "failed a check: it sieved "),
-    ] {
+    for (fault, cause) in
+        [("blind", "it missed a candidate that it was set to find"), ("short", "it sieved "), ("wrong", "it sieved ")]
+    {
         let (folder, driver) = (WorkFolder::with(&format!("Factor={SHORT}\n")), FaultyDriver::new(""));
         let mut run = start(&folder, &driver);
         run.expect_log(PASSED);
         pause(0.5);
         driver.set(fault);
         assert_eq!(run.exit_code(), 1, "{fault}");
-        assert!(run.log().contains(cause) && run.log().contains("is quarantined"), "{fault}");
+        // Either the failed check or the self-test after it names the cause.
+        assert!(["failed a check: ", cause, "is quarantined"].iter().all(|words| run.log().contains(words)), "{fault}");
         assert_eq!((folder.results().len(), folder.read("worktodo.txt")), (0, format!("Factor={SHORT}\n")));
 
         assert_eq!(folder.start().exit_code(), 0);

@@ -3,7 +3,7 @@
 use crate::support::{
     eventually,
     hashing::Algorithm::{self, Sha256d},
-    miner::{Miner, ON_CPU},
+    miner::{Miner, ON_CPU, ON_CPU_AT_FULL_LOAD},
     pause,
     stratum_pool::{Action, FirstJob, StratumPool, Verdicts},
 };
@@ -28,19 +28,21 @@ fn the_first_job_is_mined_however_early_it_comes() {
 
 #[test]
 fn a_raised_difficulty_suits_strict_and_lenient_pools() {
+    let first = Sha256d.one_in(1 << 18);
     for enforces_at_once in [true, false] {
-        let pool = StratumPool::with(Sha256d, |rules| rules.enforces_at_once = enforces_at_once);
-        let miner = mine(&pool, "reject_limit = 3");
+        let pool =
+            StratumPool::with(Sha256d, |rules| (rules.enforces_at_once, rules.difficulty) = (enforces_at_once, first));
+        let miner = Miner::start(&format!("{ON_CPU_AT_FULL_LOAD}{}reject_limit = 3", pool.section()));
         pool.expect_shares(5);
-        pool.set_difficulty(4.0 * Sha256d.easy());
+        pool.set_difficulty(4.0 * first);
         let raised_at = pool.valid();
         pool.expect_shares(40);
         pool.send_job(false);
         eventually("the second job", || pool.state().ledger.valid.last().unwrap().job == "1.1");
-        pool.set_difficulty(Sha256d.easy() / 4.0);
+        pool.set_difficulty(first / 4.0);
         pool.expect_shares(20);
 
-        let harder = Sha256d.target(4.0 * Sha256d.easy());
+        let harder = Sha256d.target(4.0 * first);
         let kept_its_difficulty = pool.state().ledger.valid[raised_at..].iter().any(|share| share.hash > harder);
         assert_eq!(kept_its_difficulty, !enforces_at_once);
         assert_eq!(miner.count("/pools/0/failures"), 0);

@@ -62,6 +62,17 @@ pool.on('share', (share, verdict, blockAccepted) => say({
 }));
 pool.setupPool();
 
+// On a busy machine its polls overlap, and a late reply would take the chain back to an older height.
+const send = pool.primary.daemon.cmd.bind(pool.primary.daemon);
+let lastPoll = Promise.resolve();
+pool.primary.daemon.cmd = (method, params, streaming, done) => {
+  if (method !== 'getblocktemplate') return send(method, params, streaming, done);
+  lastPoll = lastPoll.then(() => new Promise((next) => send(method, params, streaming, (reply) => {
+    next();
+    done(reply);
+  })));
+};
+
 // On regtest every second hash is a block, and the pool takes a block without looking at
 // the share difficulty. A stricter target in the template brings that check back. The
 // header's nBits is untouched, so whatever the pool submits is still valid for the node.
