@@ -80,13 +80,23 @@ fn an_open_signet_is_mined_with_its_coinbaseaux_and_workid() {
 
 #[test]
 fn a_padded_template_takes_less_than_ten_times_its_size() {
+    pad_a_template(4);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_the_largest_template_takes_less_than_ten_times_its_size() {
+    pad_a_template(31);
+}
+
+fn pad_a_template(mebibytes: u64) {
     let (miner, node) = mine(|_| {});
     miner.expect_more("/shares/accepted", 1);
-    let (before, padding) = (miner.peak_kilobytes(), r#"{"":0},"#.repeat((31 << 20) / 7));
+    let (before, padding) = (miner.peak_kilobytes(), r#"{"":0},"#.repeat((mebibytes << 20) as usize / 7));
     node.state().padding = format!(r#""padding":[{padding}0],"#);
     miner.expect_more("/shares/accepted", 4);
     node.state().padding = format!(r#""rules":[{padding}0],"#);
     miner.expect_log("rules: it holds over 1024 values");
     println!("the peak rose from {before} to {} kB", miner.peak_kilobytes());
-    assert!(miner.peak_kilobytes() < before + 10 * 31 * 1024);
+    assert!(miner.peak_kilobytes() < before + 10 * mebibytes * 1024);
 }
