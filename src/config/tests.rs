@@ -1,5 +1,11 @@
 use super::*;
-use crate::testing::{RSHASH, seeded};
+use crate::{
+    rig::{
+        params::{Choices, GROUP_SIZE, KERNEL},
+        settings::DeviceSettings,
+    },
+    testing::{RSHASH, seeded},
+};
 use proptest::prelude::*;
 use std::fs;
 
@@ -68,6 +74,8 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
             "stratum2+tcp",
             ":3: url: Stratum V2 covers only \"sha256d\"; for rshash, use a stratum+tcp://",
         ),
+        (password, "[gpu.scrypt]\nsieve_kib = 1", ":7: sieve_kib: unknown key here; move it under a [gpu] line"),
+        (password, "[scrypt]", ":6: scrypt: unknown key here; write it as [gpu.scrypt]"),
         ("stratum+tcp", "stratum2+ssl", ":3: url: Stratum V2 has encryption of its own"),
         (password, "channel = 'standard'", ":6: channel: it needs a stratum2+tcp:// url"),
         (password, "allow_unauthenticated = true", ":6: allow_unauthenticated: it needs a stratum2+tcp:// url"),
@@ -235,6 +243,16 @@ fn a_reload_names_every_key_that_changes() {
         changes::between(&one, &other),
         ["the pool order is now stratum+tcp://127.0.0.1:8555, https://127.0.0.1:8555"]
     );
+}
+
+#[test]
+fn a_workloads_own_choice_wins_in_its_section_and_a_devices_choice_wins_over_all() {
+    let gpu = "[gpu]\nwork_group_size = 64\nkernel = 'plain'\n[gpu.scrypt]\nwork_group_size = 96\nkernel = 'fast'";
+    let device = "[[device]]\nid = 'gpu:1'\nkernel = 'plain'\n[device.factor]\nwork_group_size = 32";
+    let (rig, params) = (load(format!("{CLEAN}{gpu}\n{device}")).unwrap().rig, &[&KERNEL, &GROUP_SIZE]);
+    let chosen = |all: &Choices| ["scrypt", "factor"].map(|name| all.for_workload(name, params).describe(params));
+    assert_eq!(chosen(&rig.gpu.choices), ["fast kernel, groups of 96", "plain kernel, groups of 64"]);
+    assert_eq!(chosen(&rig.per_device[0].1.choices), ["plain kernel, groups of 96", "plain kernel, groups of 32"]);
 }
 
 #[test]

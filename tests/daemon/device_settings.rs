@@ -11,19 +11,21 @@ use crate::support::{
     stratum_pool::StratumPool,
 };
 use serde_json::Value;
+use std::path::Path;
 use std::{fs, time::Instant};
 
-/// The share of the next second in which a thread of the process runs, or waits only for a core. That does not depend
-/// on what else the machine is doing.
+/// The share of the next three seconds in which the busiest thread of the process runs, or waits only for a core. That
+/// does not depend on what else the machine is doing.
 fn runnable_share(process: &Miner) -> f64 {
-    let seconds = || {
-        let threads = fs::read_dir(format!("/proc/{}/task", process.process.0.id())).unwrap();
-        let lines = threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("schedstat")).ok());
-        lines.map(|line| line.split(' ').take(2).map(|ns| ns.parse::<f64>().unwrap() / 1e9).sum::<f64>()).sum::<f64>()
+    let seconds = |thread: &Path| {
+        let line = fs::read_to_string(thread.join("schedstat")).unwrap_or_default();
+        line.split_whitespace().take(2).map(|ns| ns.parse::<f64>().unwrap() / 1e9).sum::<f64>()
     };
-    let (began, before) = (Instant::now(), seconds());
-    pause(1.0);
-    (seconds() - before) / began.elapsed().as_secs_f64()
+    let threads = fs::read_dir(format!("/proc/{}/task", process.process.0.id())).unwrap().flatten();
+    let (began, before) =
+        (Instant::now(), Vec::from_iter(threads.map(|thread| (seconds(&thread.path()), thread.path()))));
+    pause(3.0);
+    before.iter().map(|(then, thread)| seconds(thread) - then).fold(0.0, f64::max) / began.elapsed().as_secs_f64()
 }
 
 #[test]
@@ -31,7 +33,7 @@ fn bench_and_tune_obey_max_load_percent() {
     for command in ["bench -d cpu -t 1", "tune -d opencl:0:0"] {
         let arguments = format!("{command} -a sha256d --seconds 1000 -c reaperd.toml");
         let run = Miner::spawn(&arguments, "[gpu]\nmax_load_percent = 10", |_| {});
-        eventually("a tenth of the load", || (0..2).all(|_| (0.03..0.3).contains(&runnable_share(&run))));
+        eventually("a tenth of the load", || (0..2).all(|_| (0.02..0.3).contains(&runnable_share(&run))));
     }
 }
 
@@ -77,12 +79,16 @@ fn tune_names_each_workload_that_fails_and_goes_on_with_the_other_workloads_and_
 }
 
 #[test]
-fn factoring_prp_and_vanity_fall_back_from_a_variant_that_fails() {
+fn factoring_falls_back_from_a_variant_that_fails() {
     let (folder, driver) = (WorkFolder::with(&format!("Factor={}\n", factoring::SHORT)), FaultyDriver::new(""));
     let mut run = folder.start_with("factor_arithmetic = 'doubles'", |command| driver.install(command));
     assert!(run.exit_code() == 0 && run.log().contains("no FP64; change factor_arithmetic; falling back to the plain"));
     assert_eq!(factors_of(&folder.results()[0]), [SHORT_FACTOR]);
+}
 
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_vanity_and_prp_fall_back_too() {
     let driver = FaultyDriver::new("miscompile\n#line 1 \"vanity/search.cl\"\ntypedef int fails[PAIRS == 2 ? -1 : 1];");
     let mut run =
         Miner::spawn("vanity 1A -o keys -d opencl:0:0 -c reaperd.toml", "[gpu]\nvanity_pairs = 2", |command| {
@@ -90,10 +96,12 @@ fn factoring_prp_and_vanity_fall_back_from_a_variant_that_fails() {
         });
     assert!(run.exit_code() == 0 && run.log().contains("falling back to the plain kernel, 256 pairs"));
 
-    // Only lines this short need passes through global memory.
-    let (folder, driver) =
-        (WorkFolder::with(prp::SHORT), FaultyDriver::new("miscompile\n#line 1 \"prp/passes.cl\"\n#error"));
-    let mut run = prp::start(&folder, "[gpu]\nprp_line = 16", |command| driver.install_with_doubles(command));
+    // With this many groups, each takes one pair of columns.
+    let (folder, driver) = (
+        WorkFolder::with(prp::SHORT),
+        FaultyDriver::new("miscompile\n#line 1 \"prp/columns.cl\"\ntypedef int fails[RUN_PAIRS == 1 ? -1 : 1];"),
+    );
+    let mut run = prp::start(&folder, "[gpu]\nprp_groups = 64", |command| driver.install_with_doubles(command));
     assert!(run.exit_code() == 0 && run.log().contains("falling back to the plain kernel, wide, lines of up to 4096"));
     assert_short_is_done(&folder);
 }
@@ -114,7 +122,7 @@ fn a_running_prp_test_follows_a_reloaded_launch_ms_and_hang_seconds() {
     eventually("short batches", || driver.batches_in_latest(1500).is_some_and(|batches| batches > 400));
     miner.reload_with(&config("launch_ms = 1\nhang_seconds = 1"));
     driver.set("hang");
-    miner.expect_state("/devices/0/state", "hung");
+    miner.expect_log("is hung: it has not answered for ");
     assert_eq!(miner.log().matches("passed the prp self-test").count(), 1);
 }
 

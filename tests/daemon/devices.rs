@@ -102,7 +102,7 @@ fn bench_always_has_finds_to_confirm() {
     let driver = FaultyDriver::new(&losing_finds("true").replace("nonce % 4 == 3", "scan.count > 8192"));
     let arguments = "bench --algorithm sha256d --device opencl:0:0 --seconds 0.1 --config reaperd.toml";
     let mut bench = Miner::spawn(arguments, &format!("[gpu]\n{LONG_LAUNCHES}"), |command| driver.install(command));
-    assert!(bench.exit_code() != 0 && bench.log().contains("it found 0 nonces where"));
+    assert!(bench.exit_code() != 0 && bench.log().contains("it reported 0 finds where"));
 }
 
 #[test]

@@ -148,7 +148,7 @@ fn the_node_refuses_a_wrong_address_before_any_hashing() {
     let node = Node::start(Scrypt);
     let miner = Miner::start(&format!("{ON_CPU}{}", node.section(&node.wallet[1..])));
     miner.expect_log("is not one that this node's blocks can pay");
-    assert_eq!(miner.count("/hashes"), 0);
+    assert_eq!(miner.count("/tasks/0/hashes"), 0);
 }
 
 #[test]

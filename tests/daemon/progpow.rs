@@ -228,7 +228,7 @@ fn what_cannot_be_done_is_refused_by_name() {
         ("demo -a kawpow --protocol getwork", "kawpow is mined over Stratum only"),
         ("demo-pool -a kawpow --height 99999999", "reaperd stops at epoch 2048"),
         ("bench -a kawpow --height 99999999", "reaperd stops at epoch 2048"),
-        ("bench -a scrypt --height 5", "leave out --height"),
+        ("bench -a scrypt --height 5", "--height goes with --algorithm kawpow or firopow"),
         ("hash -a kawpow --height 5 00", "needs both --height and --nonce"),
         ("hash -a scrypt --nonce 5 00", "leave out --height and --nonce"),
     ] {

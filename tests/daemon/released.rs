@@ -108,7 +108,14 @@ fn every_released_flag_field_and_metric_is_still_offered() {
         for line in miner.log().lines().map(json) {
             describe(&format!("log {} ", line["event"].as_str().unwrap_or_default()), &line, &mut offered);
         }
-        let kept = promised.lines().filter(|line| !REMOVED.iter().any(|removed| line.starts_with(removed)));
+        let mut removed = Vec::from(REMOVED.map(String::from));
+        if read(&release, "reaperd.toml").contains("[[task]]") {
+            // With several tasks, these events no longer have one algorithm's rates.
+            for field in ["algorithm", "hash", "implied_hashrate"] {
+                removed.extend(["status", "summary"].map(|event| format!("log {event} .{field}")));
+            }
+        }
+        let kept = promised.lines().filter(|line| !removed.iter().any(|start| line.starts_with(start)));
         assert_eq!(Vec::from_iter(kept.filter(|line| !offered.contains(*line))), [""; 0]);
     }
 }

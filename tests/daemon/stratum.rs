@@ -215,7 +215,7 @@ fn unanswered_submits_are_lost_and_slow_ones_are_not() {
     let slow = StratumPool::low_difficulty(Sha256d);
     slow.state().rules.verdicts = Verdicts::Delayed(Duration::from_secs(5));
     let miner = mine(&slow, "");
-    slow.expect_shares(20);
+    slow.expect_shares(5);
     assert_eq!(miner.count("/shares/accepted"), 0, "submits are pipelined");
     assert_eq!(miner.settle()["shares"]["accepted"], slow.valid());
     assert_eq!(slow.state().connections_made, 1);

@@ -16,7 +16,7 @@ fn mine(prepare: impl FnOnce(&MockNode)) -> (Miner, MockNode) {
 fn expect_refusal(named: &str, prepare: impl FnOnce(&MockNode)) {
     let (miner, node) = mine(prepare);
     miner.expect_log(named);
-    assert!(miner.count("/hashes") == 0 && node.state().submits.is_empty());
+    assert!(miner.count("/tasks/0/hashes") == 0 && node.state().submits.is_empty());
 }
 
 #[test]

@@ -12,6 +12,7 @@ use std::{
     time::Instant,
 };
 
+#[derive(Default)]
 pub struct PrpShared {
     pub task: Arc<TaskShared>,
     slots: Mutex<Vec<Weak<WorkerSlot>>>,
@@ -66,15 +67,7 @@ impl PrpShared {
     pub fn new(name: &str) -> Self {
         let task = TaskShared::new(name, MEASURE);
         task.note(|assignments| assignments.probable_primes = Some(0));
-        Self {
-            task,
-            slots: Mutex::default(),
-            free: Mutex::default(),
-            finished: Mutex::default(),
-            stuck: Mutex::default(),
-            disk_budget: Mutex::default(),
-            unsaved: Mutex::default(),
-        }
+        Self { task, ..Self::default() }
     }
 
     pub fn register(&self, device: Arc<DeviceStatus>) -> Arc<WorkerSlot> {

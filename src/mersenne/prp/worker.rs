@@ -7,8 +7,9 @@ use super::{
     shared::{PrpShared, SlotProgress, SlotState, WorkerSlot},
 };
 use crate::{
-    compute::FailedCheck,
+    compute::{FailedCheck, Tunable},
     mersenne::arith::{
+        Transform,
         fft::{MEASURE, Stopped, fp64_device},
         residue::HostMemoryError,
     },
@@ -69,7 +70,8 @@ impl PrpWorker {
         let ended = match PrpRun::prepare(WorkerContext { ctx, shared: &self.0, slot }, &mut active) {
             Ok(run) => run.execute(),
             Err(cause) if cause.is::<Stopped>() => Err(cause),
-            Err(cause) if cause.is::<FailedCheck>() || is_driver_error(&cause) => return Err(Fault::Unsuited(cause)),
+            // Every variant has failed, which says nothing about the assignment.
+            Err(cause) if Transform.may_fall_back(&cause) => return Err(Fault::Unsuited(cause)),
             Err(cause) => {
                 error!("{} cannot take {assignment}: {cause:#}", ctx.device());
                 slot.skipped.lock().push(assignment);
@@ -88,9 +90,4 @@ impl PrpWorker {
         }
         Ok(())
     }
-}
-
-/// A driver error may be temporary, and says nothing about the assignment.
-fn is_driver_error(cause: &anyhow::Error) -> bool {
-    cause.is::<opencl::Error>() && !opencl::is_out_of_memory(cause)
 }

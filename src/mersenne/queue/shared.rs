@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+#[derive(Default)]
 pub struct TaskShared {
     pub status: Arc<TaskStatus>,
     pub(super) is_closing: AtomicBool,
@@ -23,13 +24,7 @@ impl TaskShared {
         let status = TaskStatus::new(name.into(), measure.name);
         *status.assignments.lock() = Some(Assignments::default());
         status.meter.lock().expect(measure);
-        Arc::new(Self {
-            status,
-            is_closing: false.into(),
-            outcome: Mutex::default(),
-            is_woken: Mutex::default(),
-            wakeup: Condvar::new(),
-        })
+        Arc::new(Self { status, ..Self::default() })
     }
 
     pub fn note(&self, change: impl FnOnce(&mut Assignments)) {

@@ -52,22 +52,23 @@ pub fn check_exact_hash(searcher: &mut dyn Searcher, header: Header, first_nonce
 
 #[test]
 fn the_main_rshash_searchers_give_the_vectors() {
-    check_rshash_vectors(main_searchers(RSHASH));
+    check_rshash_vectors(main_searchers(RSHASH), 1);
 }
 
 #[test]
 #[ignore = "slow: tests/run --full"]
 fn full_every_rshash_searcher_gives_the_vectors() {
-    check_rshash_vectors(every_searcher(RSHASH));
+    check_rshash_vectors(every_searcher(RSHASH), usize::MAX);
 }
 
-fn check_rshash_vectors(searchers: Searchers) {
+/// The long scans take most of the time, so only the first `scanning` searchers do them.
+fn check_rshash_vectors(searchers: Searchers, scanning: usize) {
     let vectors = rshash_vectors();
     let header = |text: &str| Header::new(RSHASH, &hex::decode(text).unwrap()).unwrap();
     let target = |text: &str| Target::from_be_bytes(FromHex::from_hex(text.trim_start_matches("0x")).unwrap());
-    for mut searcher in searchers {
+    for (index, mut searcher) in searchers.enumerate() {
         let variant = searcher.describe();
-        for vector in &vectors.scans {
+        for vector in vectors.scans.iter().filter(|_| index < scanning) {
             let (first_nonce, count) = (vector.first_nonce, vector.count);
             let scan = Scan { header: header(&vector.header), target: target(&vector.target), first_nonce, count };
             assert_eq!(searcher.scan(&scan).unwrap(), vector.nonces, "{variant}");

@@ -42,6 +42,7 @@ pub struct Totals {
 }
 
 /// One task's counts.
+#[derive(Default)]
 pub struct Account {
     pub ledger: Arc<Ledger>,
     pub task: Arc<TaskStatus>,
@@ -59,14 +60,7 @@ impl Ledger {
     }
 
     pub fn open_account(self: &Arc<Self>, task: &str) -> Arc<Account> {
-        Arc::new(Account {
-            ledger: self.clone(),
-            task: TaskStatus::new(task.into(), "mine"),
-            pools: Mutex::default(),
-            switched_to: Mutex::default(),
-            shares: Mutex::default(),
-            hardware_errors: Mutex::default(),
-        })
+        Arc::new(Account { ledger: self.clone(), task: TaskStatus::new(task.into(), "mine"), ..Account::default() })
     }
 
     /// Whether the quota has room for another find at this pool.

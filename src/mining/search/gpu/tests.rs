@@ -22,14 +22,16 @@ const AMD_BITALIGN: &str =
     "#define amd_bitalign(high, low, bits) ((uint)(((ulong)(high) << 32 | (low)) >> ((bits) & 31)))\n";
 
 #[test]
-fn the_amd_path_is_right_with_its_built_in_emulated() {
+fn an_amd_path_is_right_with_its_built_in_emulated_and_compiles_for_amdgcn() {
     check_emulated_amd_path(&[SHA256D]);
+    check_amdgcn_build([SHA256D]);
 }
 
 #[test]
 #[ignore = "slow: tests/run --full"]
-fn full_the_amd_paths_of_rshash_and_scrypt_are_right_too() {
+fn full_the_other_amd_paths_are_right_and_compile_for_amdgcn() {
     check_emulated_amd_path(&[RSHASH, SCRYPT]);
+    check_amdgcn_build(crate::mining::algorithm::all());
 }
 
 fn check_emulated_amd_path(algorithms: &[Algorithm]) {
@@ -43,10 +45,9 @@ fn check_emulated_amd_path(algorithms: &[Algorithm]) {
     }
 }
 
-#[test]
-fn the_amd_path_compiles_for_amdgcn() {
+fn check_amdgcn_build(algorithms: impl IntoIterator<Item = Algorithm>) {
     let info = opencl_device();
-    for algorithm in crate::mining::algorithm::all() {
+    for algorithm in algorithms {
         let config = fast_config(&info, algorithm);
         let common = config.common_source(&as_amd(&info));
         let assembly = amdgcn_assembly(&config.kernels.source(common, &config));
