@@ -9,8 +9,7 @@ use crate::{
         shares::PoolStats,
         work::{Generation, Job, Share, ShareSink},
     },
-    opencl,
-    opencl::{DeviceInfo, Source},
+    opencl::{self, DeviceInfo, Source},
     rig::params::{Choices, KERNEL},
 };
 use parking_lot::Mutex;

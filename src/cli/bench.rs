@@ -8,10 +8,9 @@ use super::{
     workloads,
 };
 use crate::{
-    compute,
-    compute::{ProblemSize, Workload},
-    jobs, rig,
-    rig::DeviceSelector,
+    compute::{self, ProblemSize, Workload},
+    jobs,
+    rig::{self, DeviceSelector},
 };
 use anyhow::{Context, Result, anyhow};
 use std::time::Duration;

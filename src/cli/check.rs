@@ -9,10 +9,7 @@ use crate::{
     daemon::Origin,
     log,
     mersenne::queue::FolderWork,
-    mining::{
-        pool,
-        pool::{PoolConfig, settings::Protocol},
-    },
+    mining::pool::{self, PoolConfig, settings::Protocol},
     rig::DeviceRequest,
     util::blocking_pool::BlockingPool,
 };

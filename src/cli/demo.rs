@@ -3,10 +3,8 @@
 use super::{output::seconds, pool_flags::WrongUsage};
 use crate::{
     config::Config,
-    daemon,
-    daemon::{Limits, Origin},
-    demo_pool,
-    demo_pool::{DemoPool, DemoSettings},
+    daemon::{self, Limits, Origin},
+    demo_pool::{self, DemoPool, DemoSettings},
     mining::pow::Algorithm,
     opencl,
 };

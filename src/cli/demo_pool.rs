@@ -5,8 +5,7 @@ use super::{
     pool_flags::WrongUsage,
 };
 use crate::{
-    demo_pool,
-    demo_pool::{DemoPool, DemoSettings},
+    demo_pool::{self, DemoPool, DemoSettings},
     mining::pow::{Algorithm, DatasetKey, Difficulty},
     platform::signals,
 };

@@ -1,10 +1,14 @@
 //! `reaperd factor`
 
-use super::{gimps_command, gimps_command::Work, output::say, pool_flags::WrongUsage, rig_config::RigConfig};
+use super::{
+    gimps_command::{self, Work},
+    output::say,
+    pool_flags::WrongUsage,
+    rig_config::RigConfig,
+};
 use crate::{
     mersenne::{
-        factor,
-        factor::{Assignment, FACTORING},
+        factor::{self, Assignment, FACTORING},
         queue::{FolderWork, Single, own_folder},
     },
     rig::DeviceSelector,

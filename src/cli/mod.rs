@@ -40,7 +40,7 @@ use crate::{
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use pool_flags::{BareFile, WrongUsage};
-use std::{io, io::ErrorKind};
+use std::io::{self, ErrorKind};
 
 const FAILURE: u8 = 1;
 const WRONG_USAGE: u8 = 2;

@@ -1,8 +1,7 @@
 //! `reaperd prp` and `reaperd verify-proof`
 
 use super::{
-    gimps_command,
-    gimps_command::Work,
+    gimps_command::{self, Work},
     output::say,
     pool_flags::WrongUsage,
     progress::ProgressView,
@@ -11,12 +10,10 @@ use super::{
 use crate::{
     log,
     mersenne::{
-        prp,
-        prp::{Assignment, PRP_TESTS, Proof},
+        prp::{self, Assignment, PRP_TESTS, Proof},
         queue::{FolderWork, Single, own_folder},
     },
-    rig,
-    rig::{DeviceContext, DeviceSelector},
+    rig::{self, DeviceContext, DeviceSelector},
     status::Eta,
 };
 use anyhow::{Context, Result, ensure};

@@ -5,7 +5,10 @@ use super::{
     view::page,
 };
 use crate::{
-    monitor::{control, control::Parameters, snapshot::Snapshot},
+    monitor::{
+        control::{self, Parameters},
+        snapshot::Snapshot,
+    },
     rig::DeviceSelector,
     util::text,
 };

@@ -4,7 +4,10 @@ use super::{
     output::seconds,
     pool_flags::{BareFile, ConfigChoice},
 };
-use crate::{daemon, daemon::Limits, mining::shares::Quota};
+use crate::{
+    daemon::{self, Limits},
+    mining::shares::Quota,
+};
 use anyhow::Result;
 use std::time::Duration;
 

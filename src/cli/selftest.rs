@@ -2,10 +2,9 @@
 
 use super::{output::say, rig_config::RigConfig, workloads::Workloads};
 use crate::{
-    compute,
-    compute::{SelfTest, Workload},
-    opencl, rig,
-    rig::{Device, DeviceContext, DeviceSelector, Threads},
+    compute::{self, SelfTest, Workload},
+    opencl,
+    rig::{self, Device, DeviceContext, DeviceSelector, Threads},
 };
 use anyhow::{Result, ensure};
 

@@ -8,14 +8,10 @@ use crate::{monitor::control::Parameters, platform::signals, util::text};
 use anyhow::{Result, bail, ensure};
 use ratatui::{
     DefaultTerminal,
-    crossterm::{
-        event,
-        event::{KeyCode, KeyModifiers},
-    },
+    crossterm::event::{self, KeyCode, KeyModifiers},
 };
 use std::{
-    io,
-    io::IsTerminal,
+    io::{self, IsTerminal},
     mem::ManuallyDrop,
     time::{Duration, Instant},
 };

@@ -7,8 +7,7 @@ use super::{
 };
 use crate::{
     compute::{Workload, tune, tuning_store},
-    rig,
-    rig::{DeviceContext, DeviceSelector, in_use::is_in_use},
+    rig::{self, DeviceContext, DeviceSelector, in_use::is_in_use},
 };
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};

@@ -14,8 +14,7 @@ use crate::{
     rig::{DeviceRequest, DeviceSelector, Rig, Selection, Task, TaskDevices, Threads},
     status::{DeviceState, Rate},
     util::{background, text},
-    vanity,
-    vanity::{MAX_LIST_BYTES, Owner, PrefixOptions, RateTimer, Tally, Targets, VanityTask},
+    vanity::{self, MAX_LIST_BYTES, Owner, PrefixOptions, RateTimer, Tally, Targets, VanityTask},
 };
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::HumanCount;

@@ -1,14 +1,10 @@
 //! `reaperd vanity-key`
 
 use super::pool_flags::WrongUsage;
-use crate::{
-    vanity,
-    vanity::{AlreadyUsed, Combination, KeyWriter},
-};
+use crate::vanity::{self, AlreadyUsed, Combination, KeyWriter};
 use anyhow::Result;
 use std::{
-    io,
-    io::IsTerminal,
+    io::{self, IsTerminal},
     path::{Path, PathBuf},
 };
 use tracing::warn;

@@ -14,10 +14,7 @@ pub use crate::util::toml_reader::ConfigError;
 
 use crate::{
     jobs, log,
-    mining::{
-        pool,
-        pool::{FailoverSettings, settings::HOSTNAME},
-    },
+    mining::pool::{self, FailoverSettings, settings::HOSTNAME},
     platform::storage,
     rig::{
         DeviceRequest, DeviceSelector,

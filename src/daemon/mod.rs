@@ -21,7 +21,10 @@ use crate::{
         control::{Answer, ControlCommand},
         snapshot::Observer,
     },
-    platform::{signals, signals::Request, systemd, systemd::NotifyState},
+    platform::{
+        signals::{self, Request},
+        systemd::{self, NotifyState},
+    },
     rig::{DeviceRequest, Rig, Selection, TaskDevices},
     util::{background, blocking_pool::BlockingPool},
 };

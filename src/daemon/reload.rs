@@ -5,7 +5,7 @@
 use crate::{
     config::{Config, ConfigFile, MonitorSettings},
     monitor::{Monitors, control::Answer},
-    platform::{systemd, systemd::NotifyState},
+    platform::systemd::{self, NotifyState},
     rig::{DeviceRequest, Selection},
     util::blocking_pool::BlockingPool,
 };

@@ -3,7 +3,7 @@
 use crate::{
     mining::shares::{PoolState, Tally},
     monitor::snapshot::{DeviceSnapshot, Observer, Snapshot, Speed, TaskSnapshot},
-    platform::{systemd, systemd::NotifyState},
+    platform::systemd::{self, NotifyState},
     util::text,
 };
 use tracing::info;

@@ -5,10 +5,7 @@ use crate::mining::{
     dialect::{DEMO_EXTRANONCE2_BYTES as EXTRANONCE_BYTES, bitcoin::demo_coinbase},
     pool::{
         authority::AuthorityKey,
-        stratum2::{
-            frame,
-            frame::{Message, short_text},
-        },
+        stratum2::frame::{self, Message, short_text},
     },
     pow::{
         Header,

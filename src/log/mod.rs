@@ -3,15 +3,17 @@
 
 mod line;
 
-use crate::util::{background_writer::BackgroundWriter, secret, secret::REASON_CHARS};
+use crate::util::{
+    background_writer::BackgroundWriter,
+    secret::{self, REASON_CHARS},
+};
 use indicatif::WeakProgressBar;
 use line::{Line, Style};
 use parking_lot::Mutex;
 use std::{
     env,
     fs::File,
-    io,
-    io::{IsTerminal, Write},
+    io::{self, IsTerminal, Write},
     os::{fd::AsFd, unix::fs::MetadataExt},
     panic,
     sync::OnceLock,

@@ -2,12 +2,11 @@
 
 use super::{CLIENT_TIMEOUT, MAX_CLIENTS, snapshot::Observer};
 use crate::{
-    platform::{storage, storage::SERVICE_RUNTIME_FOLDER},
+    platform::storage::{self, SERVICE_RUNTIME_FOLDER},
     rig::{DeviceSelector, Scope},
     util::{
         blocking_pool::BlockingPool,
-        server,
-        server::{HttpResponse, http_response},
+        server::{self, HttpResponse, http_response},
         tls,
     },
 };
@@ -21,8 +20,7 @@ use jsonrpsee::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::{
-    fs,
-    fs::{File, Permissions},
+    fs::{self, File, Permissions},
     io,
     os::unix::fs::{FileTypeExt, PermissionsExt},
     path::{Path, PathBuf},

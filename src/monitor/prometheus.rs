@@ -4,16 +4,13 @@ use super::snapshot::{Observer, Snapshot};
 use crate::{
     mining::shares::{Outcome, PoolState, Tally},
     status::{DeviceState, TaskState},
-    util::{server, server::http_response},
+    util::server::{self, http_response},
 };
 use hyper::Method;
 use prometheus_client::{
     collector::Collector,
     encoding::{DescriptorEncoder, prometheus_text},
-    metrics::{
-        MetricType,
-        MetricType::{Counter, Gauge},
-    },
+    metrics::MetricType::{self, Counter, Gauge},
     registry::Registry,
 };
 use std::fmt;

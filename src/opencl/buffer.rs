@@ -4,7 +4,7 @@
 //! keeps its own count, and refuses the allocation that would not fit.
 
 use super::{Error, Result};
-use ocl::{core, core::OclPrm};
+use ocl::core::{self, OclPrm};
 use std::{
     marker::PhantomData,
     sync::{

@@ -1,10 +1,7 @@
 //! One device's memory and programs.
 
 use super::{Buffer, DeviceInfo, Error, Kernel, Queue, Result, buffer::Element, cache, error::During};
-use ocl::{
-    core,
-    core::{ContextProperties, MemFlags, ProgramBuildInfo, ProgramInfo, ProgramInfoResult, ffi},
-};
+use ocl::core::{self, ContextProperties, MemFlags, ProgramBuildInfo, ProgramInfo, ProgramInfoResult, ffi};
 use std::{ffi::CString, path::PathBuf, ptr};
 
 #[derive(Clone)]

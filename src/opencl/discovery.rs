@@ -2,10 +2,7 @@
 
 use super::{PCI_DEVICES, PciAddress, Result, buffer::MemoryCount, error::During, loader};
 use crate::util::little_endian;
-use ocl::{
-    core,
-    core::{DeviceId, DeviceInfo as Query, DeviceType, PlatformId, PlatformInfo, ffi},
-};
+use ocl::core::{self, DeviceId, DeviceInfo as Query, DeviceType, PlatformId, PlatformInfo, ffi};
 use std::{path::Path, ptr};
 
 const NVIDIA_VENDOR_ID: u64 = 0x10de;

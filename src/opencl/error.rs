@@ -1,7 +1,7 @@
 //! One-line errors in place of `ocl`'s banners.
 
 use num_traits::FromPrimitive;
-use ocl::{core, core::Status};
+use ocl::core::{self, Status};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -1,10 +1,7 @@
 //! A kernel, and the check that its arguments are what it declares.
 
 use super::{Buffer, Error, Result, buffer::Element, error::During};
-use ocl::{
-    core,
-    core::{ArgVal, KernelInfo, KernelInfoResult, ffi},
-};
+use ocl::core::{self, ArgVal, KernelInfo, KernelInfoResult, ffi};
 use std::{ffi::CStr, ptr};
 
 const NUMBER_TYPES: [&str; 10] =

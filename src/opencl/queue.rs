@@ -1,7 +1,7 @@
 //! Launching kernels, and waiting for them without spinning.
 
 use super::{Arg, Buffer, Call, Error, Kernel, Result, buffer::Element, error::During};
-use ocl::{core, core::ffi};
+use ocl::core::{self, ffi};
 use std::{ops::Range, ptr, thread, time::Duration};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);

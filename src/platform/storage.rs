@@ -5,8 +5,8 @@ use crate::util::encoding;
 use std::{
     env,
     ffi::CString,
-    fs, io,
-    io::{Read, Write},
+    fs,
+    io::{self, Read, Write},
     os::unix::{
         ffi::OsStrExt,
         fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown},

@@ -10,8 +10,7 @@ use crate::status::DeviceState;
 use anyhow::anyhow;
 use std::{
     cell::Cell,
-    panic,
-    panic::AssertUnwindSafe,
+    panic::{self, AssertUnwindSafe},
     sync::{Arc, atomic::Ordering::Relaxed},
     thread,
 };

@@ -3,7 +3,7 @@
 //! It holds a shared lock on a file in the runtime folder, which the kernel releases however the process ends.
 
 use super::Device;
-use crate::platform::{storage, storage::SERVICE_RUNTIME_FOLDER};
+use crate::platform::storage::{self, SERVICE_RUNTIME_FOLDER};
 use std::{
     cell::Cell,
     fs::{File, TryLockError},

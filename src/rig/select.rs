@@ -1,10 +1,7 @@
 //! Turns the config's device names into devices.
 
 use super::{Device, DeviceSelector, Threads};
-use crate::{
-    opencl,
-    opencl::{DeviceInfo, Inventory},
-};
+use crate::opencl::{self, DeviceInfo, Inventory};
 use anyhow::{Result, bail};
 use std::cell::LazyCell;
 use tracing::{error, info};

@@ -4,8 +4,7 @@ use der::{Decode, Encode, Tagged, asn1::AnyRef};
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    crypto,
-    crypto::WebPkiSupportedAlgorithms,
+    crypto::{self, WebPkiSupportedAlgorithms},
     pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime},
 };
 use sha2::{Digest, Sha256};

@@ -15,8 +15,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use parking_lot::{Mutex, RwLock};
 use std::{
     fs::{self, File},
-    io,
-    io::{IsTerminal, Write},
+    io::{self, IsTerminal, Write},
     mem,
     os::{
         fd::AsFd,

@@ -7,8 +7,7 @@ use super::{
     task::VanityTask,
 };
 use crate::{
-    compute,
-    compute::{Expiry, FailedCheck, FailureCounter, report_failure},
+    compute::{self, Expiry, FailedCheck, FailureCounter, report_failure},
     rig::{Device, DeviceContext, Ended, Fault, POLL_INTERVAL, RunState, Task, Worker, params::Choices},
     status::TaskStatus,
 };

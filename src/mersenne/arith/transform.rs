@@ -1,8 +1,8 @@
 //! Chooses and builds the transform that a device multiplies with.
 
 use super::{
-    ModArith, fft,
-    fft::{FftArith, FftOptions, MEASURE, PARAMS, Plan, ensure_fp64, fp64_device},
+    ModArith,
+    fft::{self, FftArith, FftOptions, MEASURE, PARAMS, Plan, ensure_fp64, fp64_device},
 };
 use crate::{
     compute::{self, FailedCheck, MAX_FAILURES, Tunable, Variant},

@@ -1,6 +1,11 @@
 //! A locked assignment, with its search and its checkpoint.
 
-use super::{assignment::Assignment, checkpoint, checkpoint::Checkpoint, mfaktc, result, search::Search};
+use super::{
+    assignment::Assignment,
+    checkpoint::{self, Checkpoint},
+    mfaktc, result,
+    search::Search,
+};
 use crate::mersenne::queue::{ActiveAssignment, AssignmentLock, Folder, FolderWork, ResultState, TaskShared};
 use anyhow::Result;
 use jiff::Timestamp;

@@ -9,8 +9,7 @@ use super::{
     task::FactorShared,
 };
 use crate::{
-    compute,
-    compute::{Expiry, FailedCheck, FailureCounter, report_failure},
+    compute::{self, Expiry, FailedCheck, FailureCounter, report_failure},
     rig::{DeviceContext, Ended, Fault, POLL_INTERVAL, RunState, Worker, params::Choices},
     status::DeviceState,
 };

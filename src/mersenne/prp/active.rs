@@ -1,8 +1,8 @@
 //! A locked assignment, and the folder that holds all its files.
 
 use super::{
-    Assignment, Proof, checkpoint,
-    checkpoint::{Checkpoint, MAX_EXTRA_BYTES, Record},
+    Assignment, Proof,
+    checkpoint::{self, Checkpoint, MAX_EXTRA_BYTES, Record},
     gerbicz::State,
     proof::{default_power, highest_power},
     proof_residues, result,

@@ -18,8 +18,8 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use std::{
     collections::BTreeSet,
-    fs, io,
-    io::ErrorKind,
+    fs,
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
 };
 use tracing::warn;

@@ -13,8 +13,7 @@ use super::{
     squarer::{CheckedSquarer, plan_for},
 };
 use crate::{
-    compute,
-    compute::FailedCheck,
+    compute::{self, FailedCheck},
     mersenne::arith::{Transform, fft::Plan, residue::HostMemoryError},
     platform::storage,
     rig::RunState,

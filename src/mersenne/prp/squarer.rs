@@ -1,18 +1,11 @@
 //! Checked squaring on one device: how often to check, and what to do when a check fails.
 
-use super::{
-    gerbicz,
-    gerbicz::{CheckInterval, MIN_BLOCKS, Mismatch, Observer, State},
-};
+use super::gerbicz::{self, CheckInterval, MIN_BLOCKS, Mismatch, Observer, State};
 use crate::{
-    compute,
-    compute::{Expiry, FailureCounter},
-    mersenne::{
-        arith,
-        arith::{
-            ModArith, Transform,
-            fft::{FftOptions, Plan, fp64_device, lengths},
-        },
+    compute::{self, Expiry, FailureCounter},
+    mersenne::arith::{
+        self, ModArith, Transform,
+        fft::{FftOptions, Plan, fp64_device, lengths},
     },
     rig::DeviceContext,
     status::DeviceState,

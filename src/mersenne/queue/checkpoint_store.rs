@@ -4,8 +4,8 @@ use crate::platform::storage;
 use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use std::{
-    fs, io,
-    io::ErrorKind,
+    fs,
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
 };
 use tracing::error;

@@ -15,8 +15,8 @@ use nix::{
     },
 };
 use std::{
-    fs, io,
-    io::ErrorKind,
+    fs,
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
 };
 

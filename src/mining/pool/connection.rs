@@ -11,7 +11,10 @@ use super::{
 };
 use crate::{
     mining::shares::PoolState,
-    util::{backoff::Backoff, secret, secret::REASON_CHARS},
+    util::{
+        backoff::Backoff,
+        secret::{self, REASON_CHARS},
+    },
 };
 use futures_util::FutureExt;
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};

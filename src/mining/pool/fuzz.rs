@@ -2,8 +2,10 @@
 //! property tests. Except for Stratum V2, the first byte picks the algorithm, counted from the digit 0.
 
 use super::{
-    ChannelKind, Failure, Link, Pool, Reply, RpcMessage, StratumSession, getwork, solo::template,
-    stratum::session::Session, stratum2, stratum2::frame,
+    ChannelKind, Failure, Link, Pool, Reply, RpcMessage, StratumSession, getwork,
+    solo::template,
+    stratum::session::Session,
+    stratum2::{self, frame},
 };
 use crate::{
     config::Config,

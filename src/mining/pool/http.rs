@@ -1,6 +1,9 @@
 //! JSON-RPC over HTTP, for getwork and for nodes.
 
-use super::{Failure, PoolConfig, RpcMessage, USER_AGENT, rpc, transport, transport::CONNECT_TIMEOUT};
+use super::{
+    Failure, PoolConfig, RpcMessage, USER_AGENT, rpc,
+    transport::{self, CONNECT_TIMEOUT},
+};
 use crate::{
     platform::storage,
     util::{blocking_pool::BlockingPool, secret::Secret},

@@ -11,7 +11,10 @@ use crate::{
         work::{Generation, Job, Share, ShareSink},
     },
     status::TaskStatus,
-    util::{secret, secret::REASON_CHARS, text, unix_seconds},
+    util::{
+        secret::{self, REASON_CHARS},
+        text, unix_seconds,
+    },
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;

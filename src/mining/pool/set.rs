@@ -1,6 +1,10 @@
 //! One task's pools: runs their connections, and posts the chosen one's job to the nonce allocator.
 
-use super::{FailoverSettings, Pool, PoolConfig, connection, failover, failover::Health, solo::Nodes};
+use super::{
+    FailoverSettings, Pool, PoolConfig, connection,
+    failover::{self, Health},
+    solo::Nodes,
+};
 use crate::mining::{
     pow::Algorithm,
     shares::{Account, PoolState},

@@ -1,8 +1,7 @@
 //! One `[[pool]]` section. Its errors never quote a URL, which may hold a password.
 
 use super::{
-    address,
-    address::{POOL_SCHEMES, PROXY_SCHEMES, STRATUM2_SCHEME},
+    address::{self, POOL_SCHEMES, PROXY_SCHEMES, STRATUM2_SCHEME},
     authority::AuthorityKey,
     placeholder::is_placeholder,
 };

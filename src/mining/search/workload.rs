@@ -1,6 +1,11 @@
 //! Offers each algorithm to `bench`, `tune` and `selftest`.
 
-use super::{AlgorithmImpl, NoRoom, bench, bench::BenchPlan, gpu::KernelConfig, selftest};
+use super::{
+    AlgorithmImpl, NoRoom,
+    bench::{self, BenchPlan},
+    gpu::KernelConfig,
+    selftest,
+};
 use crate::{
     compute::{Benchmark, ProblemSize, SelfTest, Tunable, Variant, Workload},
     mining::pow::DatasetKey,

@@ -1,8 +1,8 @@
 //! Mines one algorithm on one device: keeps launches queued, and checks their results.
 
 use super::{
-    Miner, checker,
-    checker::{DeviceChecker, Failure},
+    Miner,
+    checker::{self, DeviceChecker, Failure},
     verifier::{Find, MAX_BACKLOG},
 };
 use crate::{

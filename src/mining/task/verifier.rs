@@ -11,8 +11,8 @@ use crate::{
     util::background,
 };
 use std::{
-    io, panic,
-    panic::AssertUnwindSafe,
+    io,
+    panic::{self, AssertUnwindSafe},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::SeqCst},

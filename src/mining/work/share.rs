@@ -7,7 +7,10 @@ use crate::{
         shares::{Account, FoundBlock, Outcome, ShareRecord},
     },
     status::DeviceStatus,
-    util::{secret, secret::REASON_CHARS, unix_seconds},
+    util::{
+        secret::{self, REASON_CHARS},
+        unix_seconds,
+    },
 };
 use std::{sync::Arc, time::Instant};
 

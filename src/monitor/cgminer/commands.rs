@@ -1,8 +1,7 @@
 //! cgminer's commands, with their codes and messages.
 
 use super::{
-    records,
-    records::record,
+    records::{self, record},
     response::{Record, Response},
 };
 use crate::monitor::snapshot::Snapshot;

@@ -1,6 +1,12 @@
 //! [`ModArith`] by the FFT, and the plan that it is built from.
 
-use super::{FftOptions, config::FftConfig, feed::Feed, fp64_device, kernels, kernels::Kernels};
+use super::{
+    FftOptions,
+    config::FftConfig,
+    feed::Feed,
+    fp64_device,
+    kernels::{self, Kernels},
+};
 use crate::{
     mersenne::arith::{ModArith, Register, fft::lengths, residue::Residue, self_test},
     opencl::{Call, Context, DeviceInfo},

@@ -6,8 +6,7 @@ use crate::{
         prp::{
             Assignment, Proof,
             active::ActivePrp,
-            checkpoint,
-            checkpoint::{Checkpoint, Record, with_crc},
+            checkpoint::{self, Checkpoint, Record, with_crc},
             gerbicz::State,
             proof::proof_points,
             proof_residues::{ProofResidues, Unreadable, stored_power},

@@ -8,8 +8,7 @@ use super::{gerbicz::State, squarer::CheckedSquarer};
 use crate::{
     mersenne::arith::fft::{FftOptions, Plan},
     opencl::DeviceInfo,
-    rig,
-    rig::{Device, DeviceContext, params::Choices, settings::RigSettings},
+    rig::{self, Device, DeviceContext, params::Choices, settings::RigSettings},
     testing::opencl_device,
 };
 use anyhow::Result;

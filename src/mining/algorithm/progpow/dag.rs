@@ -6,8 +6,7 @@ use super::{
 };
 use crate::{
     mining::{pow::DatasetKey, search::NoRoom},
-    opencl,
-    opencl::{Arg, Buffer, Context, DeviceInfo, Queue},
+    opencl::{self, Arg, Buffer, Context, DeviceInfo, Queue},
 };
 use std::array;
 

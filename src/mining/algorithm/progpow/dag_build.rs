@@ -3,8 +3,7 @@
 use super::{
     dag::{Dag, ENTRY_WORDS, Layout},
     light_cache::{DAG_CACHE_ENTRIES, ITEMS_PER_ENTRY, LightCache},
-    params,
-    params::DAG_BUFFERS,
+    params::{self, DAG_BUFFERS},
 };
 use crate::{
     compute::LaunchSizer,

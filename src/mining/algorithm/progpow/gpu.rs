@@ -1,7 +1,12 @@
 //! ProgPoW on one device: the DAG of one epoch, and the kernels of the periods around the current one.
 
 use super::{
-    dag, dag::Dag, dag_build::DagBuild, light_caches, period, period::ProgramKey, periods::Periods, reference::Padding,
+    dag::{self, Dag},
+    dag_build::DagBuild,
+    light_caches,
+    period::{self, ProgramKey},
+    periods::Periods,
+    reference::Padding,
 };
 use crate::{
     mining::{
@@ -11,8 +16,7 @@ use crate::{
             gpu::{KernelConfig, Plan},
         },
     },
-    opencl,
-    opencl::{Arg, Context, Event, Kernel, Program, Queue},
+    opencl::{self, Arg, Context, Event, Kernel, Program, Queue},
 };
 use anyhow::Result;
 use std::{

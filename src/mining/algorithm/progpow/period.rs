@@ -2,8 +2,8 @@
 
 use super::{
     dag::{Dag, Layout},
-    epoch, generator, params,
-    params::{DAG_CACHE_COPIES, HASHES_PER_LANE_GROUP},
+    epoch, generator,
+    params::{self, DAG_CACHE_COPIES, HASHES_PER_LANE_GROUP},
     reference::{LANES, Padding},
 };
 use crate::{
@@ -14,8 +14,7 @@ use crate::{
             gpu::{KernelConfig, Plan, Slot, launch_sizes},
         },
     },
-    opencl,
-    opencl::{Arg, Caching, Context, DeviceInfo, Event, Kernel, Queue, Source, cl_file},
+    opencl::{self, Arg, Caching, Context, DeviceInfo, Event, Kernel, Queue, Source, cl_file},
 };
 use anyhow::{Context as _, Result, ensure};
 use std::{

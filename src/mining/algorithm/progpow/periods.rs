@@ -3,8 +3,7 @@
 
 use super::{
     dag::Dag,
-    period,
-    period::{PeriodKernel, ProgramKey},
+    period::{self, PeriodKernel, ProgramKey},
     reference::Padding,
 };
 use crate::{
@@ -12,8 +11,7 @@ use crate::{
         pow::DatasetKey,
         search::gpu::{KernelConfig, Slot},
     },
-    opencl,
-    opencl::Context,
+    opencl::{self, Context},
     rig::params::{Choices, KERNEL},
     util::background,
 };

@@ -1,8 +1,7 @@
 //! The OpenCL host code for RSHash.
 
 use super::{
-    device_pad,
-    device_pad::{DevicePad, PAD_LAYOUT, PadLayout},
+    device_pad::{self, DevicePad, PAD_LAYOUT, PadLayout},
     stages,
 };
 use crate::{

@@ -11,13 +11,15 @@ use crate::{
         shares::Outcome,
         work::Share,
     },
-    util::{backoff::Backoff, secret, secret::REASON_CHARS},
+    util::{
+        backoff::Backoff,
+        secret::{self, REASON_CHARS},
+    },
 };
 use serde_json::{Value, json};
 use std::{
     future::pending,
-    io,
-    io::ErrorKind,
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
     sync::{
         Arc,

@@ -1,6 +1,12 @@
 //! The nodes that the config names, mined or not, and the blocks that earlier runs left for them.
 
-use super::{delivery, delivery::DISK_TIMEOUT, node::Node, source::SoloConnector, store, submitter::BlockSubmitter};
+use super::{
+    delivery::{self, DISK_TIMEOUT},
+    node::Node,
+    source::SoloConnector,
+    store,
+    submitter::BlockSubmitter,
+};
 use crate::{
     mining::pool::{Http, PoolConfig, settings::Payout},
     util::blocking_pool::BlockingPool,

@@ -4,8 +4,7 @@ use super::{
     delivery::UNDECODABLE,
     node::Wait,
     submitter::BlockSubmitter,
-    template,
-    template::{BlockTemplate, Payee},
+    template::{self, BlockTemplate, Payee},
 };
 use crate::{
     mining::{

@@ -7,8 +7,8 @@ use super::block::Block;
 use crate::{mining::pool::PoolConfig, platform::storage};
 use blake2::{Blake2s256, Digest};
 use std::{
-    fs, io,
-    io::ErrorKind,
+    fs,
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
 };
 use url::Url;

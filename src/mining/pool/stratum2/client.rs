@@ -3,8 +3,11 @@
 use super::{frame, session::Session};
 use crate::{
     mining::pool::{
-        ChannelKind, Connector, Failure, Link, Redirect, Redirectable, authority::AuthorityKey, redirect, session_io,
-        settings::Stratum2, transport, transport::CONNECT_TIMEOUT,
+        ChannelKind, Connector, Failure, Link, Redirect, Redirectable,
+        authority::AuthorityKey,
+        redirect, session_io,
+        settings::Stratum2,
+        transport::{self, CONNECT_TIMEOUT},
     },
     util::{text, unix_seconds},
 };

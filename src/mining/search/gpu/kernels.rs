@@ -6,8 +6,7 @@ use crate::{
         pow::DatasetKey,
         search::{Readiness, Scan},
     },
-    opencl,
-    opencl::{Arg, Context, DeviceInfo, Event, Program, Queue, Source},
+    opencl::{self, Arg, Context, DeviceInfo, Event, Program, Queue, Source},
     rig::params::{Choices, TuningParam},
 };
 use anyhow::Result;

@@ -17,8 +17,7 @@ use super::{FIND_CAPACITY, Readiness, Scan, Searcher};
 use crate::{
     compute::IN_FLIGHT,
     mining::pow::DatasetKey,
-    opencl,
-    opencl::{Context, DeviceInfo, Event, Queue, Source},
+    opencl::{self, Context, DeviceInfo, Event, Queue, Source},
     platform::storage,
 };
 use anyhow::{Context as _, Result, ensure};

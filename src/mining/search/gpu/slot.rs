@@ -3,8 +3,7 @@
 use super::Plan;
 use crate::{
     mining::search::{FIND_CAPACITY, Scan},
-    opencl,
-    opencl::{Arg, Buffer, Context, Event, Queue},
+    opencl::{self, Arg, Buffer, Context, Event, Queue},
 };
 use anyhow::{Result, ensure};
 

@@ -2,8 +2,7 @@
 
 use crate::mining::{
     pool::{
-        ChannelKind,
-        ChannelKind::{Extended, Standard},
+        ChannelKind::{self, Extended, Standard},
         stratum2::frame::{Message, short_text},
     },
     pow::Target,

@@ -8,8 +8,7 @@ mod verdicts;
 use super::{frame::Message, session::Session};
 use crate::mining::{
     pool::{
-        ChannelKind,
-        ChannelKind::{Extended, Standard},
+        ChannelKind::{self, Extended, Standard},
         Failure, Link, Pool, StratumSession,
         fuzz::{account, any_share, stratum2_pool},
     },
