@@ -1,9 +1,6 @@
 use super::*;
 use crate::{
-    rig::{
-        params::{Choices, GROUP_SIZE, KERNEL},
-        settings::DeviceSettings,
-    },
+    rig::params::{Choices, GROUP_SIZE, KERNEL},
     testing::{RSHASH, seeded},
 };
 use proptest::prelude::*;

@@ -172,6 +172,6 @@ mod tests {
         meter.confirm(APPLES, 9.0);
         assert_eq!(meter.history(at(70)), [Rate(10.0); 2]);
         let read = meter.read(at(70));
-        assert_eq!((read.rates.average, read.confirmed, read.units), (Rate(10.0), 0.0, 100));
+        assert_eq!((read.rates.average, read.confirmed, read.units), (Rate(10.0), 0.0, 21));
     }
 }

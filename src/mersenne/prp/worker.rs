@@ -7,13 +7,12 @@ use super::{
     shared::{PrpShared, SlotProgress, SlotState, WorkerSlot},
 };
 use crate::{
-    compute::{FailedCheck, Tunable},
+    compute::Tunable,
     mersenne::arith::{
         Transform,
         fft::{MEASURE, Stopped, fp64_device},
         residue::HostMemoryError,
     },
-    opencl,
     rig::{DeviceContext, Ended, Fault, POLL_INTERVAL, RunState, Worker},
 };
 use anyhow::anyhow;
