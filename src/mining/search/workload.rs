@@ -43,7 +43,7 @@ impl Tunable for AlgorithmImpl {
     }
 
     fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Vec<Choices> {
-        let sizes = if info.is_gpu { self.kernels.groups_to_try(best) } else { &[8, 32] };
+        let sizes = if info.is_gpu { self.kernels.groups(best) } else { &[8, 32] };
         sizes.iter().map(|&group| best.clone().with(&GROUP_SIZE, group)).collect()
     }
 

@@ -59,12 +59,8 @@ impl Kernels for ProgPowKernels {
         Ok(Box::new(ProgPowPlan::new(context, program, config, self.0)?))
     }
 
-    fn preferred_group(&self, own: &Choices) -> usize {
-        self.groups_to_try(own)[0]
-    }
-
     /// A persistent group is as large as the registers allow.
-    fn groups_to_try(&self, own: &Choices) -> &'static [usize] {
+    fn groups(&self, own: &Choices) -> &'static [usize] {
         match (has_persistent_groups(own), value(own, &HASHES_PER_LANE_GROUP)) {
             (true, 1) => &[1024, 896],
             (true, _) => &[640, 512],

@@ -8,7 +8,7 @@ use crate::{
     compute::IN_FLIGHT,
     mining::search::{
         Scan,
-        gpu::{DEFAULT_GROUPS, KernelConfig, Kernels, Plan, launch_sizes},
+        gpu::{KernelConfig, Kernels, Plan, launch_sizes},
     },
     opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Program, Queue, Result, Source, cl_file},
     rig::params::{Choices, TuningParam},
@@ -86,12 +86,11 @@ impl Kernels for RshashKernels {
         }))
     }
 
-    fn preferred_group(&self, own: &Choices) -> usize {
-        if PadLayout::of(own) == PadLayout::Local { LOCAL_PAD_GROUP } else { 128 }
-    }
-
-    fn groups_to_try(&self, own: &Choices) -> &'static [usize] {
-        if PadLayout::of(own) == PadLayout::Local { &[256, 320, 352, 384, 416, 448] } else { DEFAULT_GROUPS }
+    fn groups(&self, own: &Choices) -> &'static [usize] {
+        match PadLayout::of(own) {
+            PadLayout::Local => &[LOCAL_PAD_GROUP, 256, 320, 384, 416, 448],
+            _ => &[128, 32, 64, 96, 256],
+        }
     }
 
     fn local_memory(&self, config: &KernelConfig) -> Option<usize> {

@@ -67,8 +67,8 @@ impl Kernels for ScryptKernels {
         }))
     }
 
-    fn preferred_group(&self, _: &Choices) -> usize {
-        64
+    fn groups(&self, _: &Choices) -> &'static [usize] {
+        &[64, 32, 96, 128, 256]
     }
 
     /// In the fast kernel, eight work-items move each block together.

@@ -34,8 +34,8 @@ impl Kernels for Sha256dKernels {
         }))
     }
 
-    fn preferred_group(&self, _: &Choices) -> usize {
-        256
+    fn groups(&self, _: &Choices) -> &'static [usize] {
+        &[256, 32, 64, 96, 128]
     }
 }
 

@@ -21,7 +21,7 @@ impl KernelConfig {
     pub fn new(info: &DeviceInfo, kernels: &'static dyn Kernels, choices: &Choices) -> Result<Self> {
         let is_fast = choices.word(&KERNEL).map_or(info.is_gpu, |kernel| kernel == "fast");
         let own = choices.only(kernels.params()).or(&kernels.defaults(info, is_fast));
-        let largest = if info.is_gpu { kernels.preferred_group(&own) } else { 32 };
+        let largest = if info.is_gpu { kernels.groups(&own)[0] } else { 32 };
         let mut config = Self { kernels, is_fast, group: 1, own };
         let fitting = (0..=8).map(|halvings| largest >> halvings).find(|&group| config.in_groups_of(group).fits(info));
         config.group = choices.number(&GROUP_SIZE).or(fitting).unwrap_or(1);

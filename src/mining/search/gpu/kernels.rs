@@ -16,13 +16,9 @@ pub trait Kernels: Sync {
     /// Adds the algorithm's files and macros to the common source.
     fn source(&self, common: Source, config: &KernelConfig) -> Source;
     fn plan(&self, context: &Context, program: &Program, config: &KernelConfig) -> opencl::Result<Box<dyn Plan>>;
-    /// The best group size on a GPU that has room for it.
-    fn preferred_group(&self, own: &Choices) -> usize;
 
-    /// The group sizes that `tune` tries on a GPU.
-    fn groups_to_try(&self, _own: &Choices) -> &'static [usize] {
-        DEFAULT_GROUPS
-    }
+    /// The group sizes that `tune` tries on a GPU. The first is the default, which is halved until it fits.
+    fn groups(&self, own: &Choices) -> &'static [usize];
 
     /// The bytes of local memory that a work-group needs, or `None` if the kernel cannot have this group size.
     fn local_memory(&self, _config: &KernelConfig) -> Option<usize> {
@@ -54,8 +50,6 @@ pub trait Kernels: Sync {
         Ok(())
     }
 }
-
-pub const DEFAULT_GROUPS: &[usize] = &[32, 64, 96, 128, 256];
 
 /// One algorithm's kernels and memory.
 pub trait Plan: Send {

@@ -10,7 +10,7 @@ mod slot;
 mod tests;
 
 pub use config::KernelConfig;
-pub use kernels::{DEFAULT_GROUPS, Kernels, Plan};
+pub use kernels::{Kernels, Plan};
 pub use slot::{Slot, scan_words};
 
 use super::{FIND_CAPACITY, Readiness, Scan, Searcher};
