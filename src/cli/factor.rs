@@ -1,15 +1,10 @@
 //! `reaperd factor`
 
-use super::{
-    gimps_command::{self, Work},
-    output::say,
-    pool_flags::WrongUsage,
-    rig_config::RigConfig,
-};
+use super::{gimps_command, pool_flags::WrongUsage, rig_config::RigConfig};
 use crate::{
     mersenne::{
         factor::{self, Assignment, FACTORING},
-        queue::{FolderWork, Single, own_folder},
+        queue::{FolderWork, own_folder},
     },
     rig::DeviceSelector,
 };
@@ -45,14 +40,10 @@ impl Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let work = match (&args.exponent, &args.bitlo, &args.bithi) {
-        (Some(exponent), Some(bitlo), Some(bithi)) => {
-            let assignment =
-                Assignment::parse(exponent, bitlo, bithi).map_err(|problem| WrongUsage(problem.to_string()))?;
-            let work = FolderWork { kind: &FACTORING, folder: own_folder(FACTORING.name)?, proof_power: None };
-            Work::One(assignment.to_string(), factor::of_one(work, Single { assignment, print: |line| say!("{line}") }))
-        }
-        _ => Work::Folder(FolderWork { kind: &FACTORING, folder: args.folder.unwrap_or_default(), proof_power: None }),
-    };
-    gimps_command::run(&FACTORING, work, args.device, &args.rig_config).await
+    let typed = args.exponent.zip(args.bitlo).zip(args.bithi);
+    let single = typed.map(|((exponent, bitlo), bithi)| Assignment::parse(&exponent, &bitlo, &bithi)).transpose();
+    let single = single.map_err(|problem| WrongUsage(problem.to_string()))?;
+    let folder = args.folder.map_or_else(|| own_folder(FACTORING.name), Ok)?;
+    let work = FolderWork { kind: &FACTORING, folder, proof_power: None };
+    gimps_command::run(factor::task, work, single, args.device, &args.rig_config).await
 }

@@ -3,24 +3,26 @@
 use super::{pool_flags::WrongUsage, progress::ProgressView, rig_config::RigConfig};
 use crate::{
     log,
-    mersenne::queue::{Folder, FolderWork, GimpsKind, GimpsTask, RunMode, RunningTask},
+    mersenne::queue::{Folder, FolderWork, GimpsTask, RunMode, RunningTask},
     platform::signals,
     rig::{DeviceRequest, DeviceSelector, Rig, TaskDevices},
     util::background,
 };
 use anyhow::{Result, bail, ensure};
-use std::time::Duration;
+use std::{fmt, time::Duration};
 use tokio::time::sleep;
 
 const TICK: Duration = Duration::from_millis(50);
 
-pub enum Work {
-    /// A single assignment's name, and the task that runs it.
-    One(String, GimpsTask),
-    Folder(FolderWork),
-}
-
-pub async fn run(kind: &GimpsKind, work: Work, selectors: Vec<DeviceSelector>, rig_config: &RigConfig) -> Result<()> {
+/// Without a `single` assignment, it works through the work file.
+pub async fn run<A: Copy + fmt::Display>(
+    new_task: fn(&str, FolderWork, Option<A>) -> GimpsTask,
+    work: FolderWork,
+    single: Option<A>,
+    selectors: Vec<DeviceSelector>,
+    rig_config: &RigConfig,
+) -> Result<()> {
+    let kind = work.kind;
     ensure!(!selectors.contains(&DeviceSelector::Cpu), WrongUsage(kind.needs_opencl.into()));
     let settings = rig_config.settings()?;
     log::configure(log::Settings::DEFAULT);
@@ -29,14 +31,10 @@ pub async fn run(kind: &GimpsKind, work: Work, selectors: Vec<DeviceSelector>, r
     settings.check_any_enabled(&devices)?;
 
     signals::defer_stops();
-    let (single, task) = match work {
-        Work::One(assignment, task) => (Some(assignment), task),
-        Work::Folder(work) => {
-            Folder(work.folder.clone()).ensure_work_file()?;
-            (None, work.job(kind.name))
-        }
-    };
-    let running = task.start(RunMode::Command, &[])?;
+    if single.is_none() {
+        Folder(work.folder.clone()).ensure_work_file()?;
+    }
+    let running = new_task(kind.name, work, single).start(RunMode::Command, &[])?;
     let task_devices = TaskDevices { task: running.task.clone(), devices: selectors };
     let watched = match rig.configure(Some(devices), settings, vec![task_devices]) {
         Ok(()) => watch(&mut rig, &running).await,

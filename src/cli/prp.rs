@@ -1,7 +1,7 @@
 //! `reaperd prp` and `reaperd verify-proof`
 
 use super::{
-    gimps_command::{self, Work},
+    gimps_command,
     output::say,
     pool_flags::WrongUsage,
     progress::ProgressView,
@@ -11,7 +11,7 @@ use crate::{
     log,
     mersenne::{
         prp::{self, Assignment, PRP_TESTS, Proof},
-        queue::{FolderWork, Single, own_folder},
+        queue::{FolderWork, own_folder},
     },
     rig::{self, DeviceContext, DeviceSelector},
     status::Eta,
@@ -69,20 +69,13 @@ impl Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let work_in = |folder| FolderWork { kind: &PRP_TESTS, folder, proof_power: args.proof_power };
-    let work = match (args.test().map_err(|problem| WrongUsage(problem.to_string()))?, args.steps) {
-        (Some(Assignment { exponent, .. }), Some(steps)) => {
-            return print_res64(args.device, &args.rig_config, move |ctx, show| {
-                prp::res64_at(ctx, exponent, steps, show)
-            });
-        }
-        (Some(assignment), None) => {
-            let work = work_in(args.folder.map_or_else(|| own_folder(PRP_TESTS.name), Ok)?);
-            Work::One(assignment.to_string(), prp::of_one(work, Single { assignment, print: |line| say!("{line}") }))
-        }
-        (None, _) => Work::Folder(work_in(args.folder.unwrap_or_default())),
-    };
-    gimps_command::run(&PRP_TESTS, work, args.device, &args.rig_config).await
+    let single = args.test().map_err(|problem| WrongUsage(problem.to_string()))?;
+    if let Some((Assignment { exponent, .. }, steps)) = single.zip(args.steps) {
+        return print_res64(args.device, &args.rig_config, move |ctx, show| prp::res64_at(ctx, exponent, steps, show));
+    }
+    let folder = args.folder.map_or_else(|| own_folder(PRP_TESTS.name), Ok)?;
+    let work = FolderWork { kind: &PRP_TESTS, folder, proof_power: args.proof_power };
+    gimps_command::run(prp::task, work, single, args.device, &args.rig_config).await
 }
 
 pub fn verify(args: VerifyArgs) -> Result<()> {

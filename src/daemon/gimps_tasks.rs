@@ -21,7 +21,8 @@ impl GimpsTasks {
         self.closing.extend(gone.map(|(_, task)| task).inspect(RunningTask::close));
         for &(name, work) in wanted {
             if self.running.iter().all(|(_, task)| task.status().name != name) {
-                self.running.push((work.clone(), work.job(name).start(RunMode::Service, &self.closing)?));
+                self.running
+                    .push((work.clone(), (work.kind.in_folder)(name, work).start(RunMode::Service, &self.closing)?));
             }
         }
         Ok(self.running.iter().map(|(_, task)| task.task.clone()).collect())

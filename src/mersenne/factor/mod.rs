@@ -22,4 +22,4 @@ mod workload;
 
 pub use assignment::Assignment;
 pub use device::TrialFactoring;
-pub use task::{FACTORING, of_one};
+pub use task::{FACTORING, task};

@@ -5,7 +5,7 @@ use super::{
     worker::FactorWorker,
 };
 use crate::{
-    mersenne::queue::{Entry, FolderWork, GimpsKind, GimpsTask, Single, TaskShared, WorkQueue},
+    mersenne::queue::{Entry, FolderWork, GimpsKind, GimpsTask, TaskShared, WorkQueue},
     rig::{Device, Task, Worker},
     status::TaskStatus,
 };
@@ -34,12 +34,7 @@ impl FactorShared {
     }
 }
 
-/// For a command that was given one assignment.
-pub fn of_one(work: FolderWork, single: Single<Assignment>) -> GimpsTask {
-    task(MEASURE.name, work, Some(single))
-}
-
-fn task(name: &str, work: FolderWork, single: Option<Single<Assignment>>) -> GimpsTask {
+pub fn task(name: &str, work: FolderWork, single: Option<Assignment>) -> GimpsTask {
     let shared = FactorShared::new(name);
     GimpsTask::new(shared.clone(), WorkQueue::new(shared.task.clone(), work, single), FactorDispatcher::new(shared))
 }

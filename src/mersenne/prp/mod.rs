@@ -31,4 +31,4 @@ mod workload;
 pub use assignment::Assignment;
 pub use one_off::{res64_at, verify_proof};
 pub use proof::{MAX_POWER, Proof, check_power};
-pub use task::{PRP_TESTS, of_one};
+pub use task::{PRP_TESTS, task};

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     mersenne::{
         arith::fft::{MEASURE, NEEDS_OPENCL},
-        queue::{Entry, FolderWork, GimpsKind, GimpsTask, Single, WorkQueue},
+        queue::{Entry, FolderWork, GimpsKind, GimpsTask, WorkQueue},
     },
     rig::{Device, Task, Worker},
     status::TaskStatus,
@@ -25,12 +25,7 @@ pub static PRP_TESTS: GimpsKind = GimpsKind {
     stop_timeout: SAVING_TIMEOUT.saturating_add(Duration::from_millis(200)),
 };
 
-/// For a command that was given one assignment.
-pub fn of_one(work: FolderWork, single: Single<Assignment>) -> GimpsTask {
-    task(MEASURE.name, work, Some(single))
-}
-
-fn task(name: &str, work: FolderWork, single: Option<Single<Assignment>>) -> GimpsTask {
+pub fn task(name: &str, work: FolderWork, single: Option<Assignment>) -> GimpsTask {
     let shared = Arc::new(PrpShared::new(name));
     GimpsTask::new(shared.clone(), WorkQueue::new(shared.task.clone(), work, single), PrpDispatcher::new(shared))
 }

@@ -35,4 +35,4 @@ pub use lock::{AssignmentLock, Busy};
 pub use shared::TaskShared;
 pub use task::{FolderWork, GimpsKind, GimpsTask, RunningTask};
 pub use work_file::WorkFile;
-pub use work_queue::{MAX_STUCK, Single, WorkQueue};
+pub use work_queue::{MAX_STUCK, WorkQueue};

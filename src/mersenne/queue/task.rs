@@ -40,12 +40,6 @@ pub struct FolderWork {
     pub proof_power: Option<u32>,
 }
 
-impl FolderWork {
-    pub fn job(&self, name: &str) -> GimpsTask {
-        (self.kind.in_folder)(name, self)
-    }
-}
-
 impl PartialEq for GimpsKind {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name

@@ -6,6 +6,7 @@ use super::{
 };
 use anyhow::{Context, Result, bail, ensure};
 use std::{
+    io::{self, Write},
     mem,
     path::Path,
     sync::Arc,
@@ -18,19 +19,14 @@ const RETRY_DEFERRED_AFTER: Duration = Duration::from_secs(30);
 /// With so many stuck assignments, the cause is the folder, and no further one is begun.
 pub const MAX_STUCK: usize = 32;
 
-/// An assignment from the command line, which takes the place of the work file's lines.
-pub struct Single<T> {
-    pub assignment: T,
-    pub print: fn(&str) -> Result<()>,
-}
-
 pub struct WorkQueue<A: ActiveAssignment> {
     pub task: Arc<TaskShared>,
     work: FolderWork,
     folder: Folder,
     work_file: WorkFile<A::Assignment>,
     reader: Reader,
-    single: Option<Single<A::Assignment>>,
+    /// An assignment from the command line, which replaces the lines of the work file. Its result is also printed.
+    single: Option<A::Assignment>,
     has_read_work_file: bool,
     has_printed_result: bool,
     deferred: Vec<Deferral<A::Assignment>>,
@@ -48,7 +44,7 @@ struct Deferral<T> {
 }
 
 impl<A: ActiveAssignment> WorkQueue<A> {
-    pub fn new(task: Arc<TaskShared>, work: FolderWork, single: Option<Single<A::Assignment>>) -> Self {
+    pub fn new(task: Arc<TaskShared>, work: FolderWork, single: Option<A::Assignment>) -> Self {
         Self {
             task,
             folder: Folder(work.folder.clone()),
@@ -94,8 +90,8 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         let _lock =
             (self.single.is_none() || !self.has_read_work_file).then(|| self.work_file.refresh()).transpose()?;
         self.has_read_work_file = true;
-        let listed = match &self.single {
-            Some(single) => Vec::from_iter((!self.has_printed_result).then_some(single.assignment)),
+        let listed = match self.single {
+            Some(single) => Vec::from_iter((!self.has_printed_result).then_some(single)),
             None => self.reader.read(&self.work_file),
         };
         let mut finished = A::finished_in(self.folder());
@@ -200,9 +196,9 @@ impl<A: ActiveAssignment> WorkQueue<A> {
             active.save_result_state(ResultState { line: Some(line.clone()), is_reported: true })?;
         }
         self.work_file.remove(&assignment)?;
-        if let Some(single) = self.single.as_ref().filter(|_| !self.has_printed_result) {
+        if self.single.is_some() && !self.has_printed_result {
             info!("the result is saved in {}", self.folder().join(A::RESULTS_FILE).display());
-            (single.print)(&line).context("cannot print the result, which the same command will print")?;
+            writeln!(io::stdout(), "{line}").context("cannot print the result, which the same command will print")?;
             self.has_printed_result = true;
         }
         active.close(&self.task)?;
@@ -222,8 +218,8 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         let has_deferred = !self.deferred.is_empty();
         self.is_out_of_work.then(|| match &self.single {
             Some(_) if self.has_printed_result => Ok(()),
-            Some(Single { assignment, .. }) if has_deferred => bail!("{assignment} was not done, for the reason above"),
-            Some(Single { assignment, .. }) => {
+            Some(assignment) if has_deferred => bail!("{assignment} was not done, for the reason above"),
+            Some(assignment) => {
                 bail!(
                     "another reaperd is working on {assignment} in {}{}",
                     self.folder.0.display(),
