@@ -4,7 +4,6 @@ use super::{Measure, Rate};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::VecDeque,
-    iter,
     time::{Duration, Instant},
 };
 
@@ -25,18 +24,6 @@ impl Rates {
     pub fn show(&self, unit: &str) -> String {
         let [short, medium, long] = [self.last_10s, self.last_1m, self.last_15m].map(|rate| rate.show(unit));
         format!("{short} (1 min {medium}, 15 min {long})")
-    }
-}
-
-impl iter::Sum for Rates {
-    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |sum, next| Self {
-            last_10s: Rate(sum.last_10s.0 + next.last_10s.0),
-            last_1m: Rate(sum.last_1m.0 + next.last_1m.0),
-            last_5m: Rate(sum.last_5m.0 + next.last_5m.0),
-            last_15m: Rate(sum.last_15m.0 + next.last_15m.0),
-            average: Rate(sum.average.0 + next.average.0),
-        })
     }
 }
 

@@ -22,15 +22,9 @@ fn summary_pool(snapshot: &Snapshot) -> Option<&PoolSnapshot> {
     active().find(|pool| Some(&pool.algorithm) == snapshot.algorithm.as_ref()).or_else(|| active().next())
 }
 
-/// The summary has room for one rate, so it adds up the devices that mine one algorithm.
-fn total_speed(snapshot: &Snapshot) -> Speed {
-    let speeds =
-        || snapshot.devices.iter().map(|device| &device.speed).filter(|speed| speed.algorithm == snapshot.algorithm);
-    Speed {
-        hashes: speeds().map(|speed| speed.hashes).sum(),
-        hashrate: speeds().map(|speed| speed.hashrate).sum(),
-        ..Speed::default()
-    }
+/// The summary has room for one rate, so it adds up only the devices that mine one algorithm.
+fn summed_speeds(snapshot: &Snapshot) -> Vec<&Speed> {
+    snapshot.devices.iter().map(|device| &device.speed).filter(|speed| speed.algorithm == snapshot.algorithm).collect()
 }
 
 pub fn version(snapshot: &Snapshot) -> Record {
@@ -66,7 +60,7 @@ pub fn summary(snapshot: &Snapshot) -> Record {
         "Network Blocks" => pools.iter().map(|pool| pool.new_blocks).max().unwrap_or(0),
         "Last getwork" => pools.iter().filter_map(|pool| pool.last_job).fold(0.0, f64::max) as u64,
     };
-    [own, rates(&total_speed(snapshot)), shares(tally), utility(tally, *uptime_seconds)].concat()
+    [own, rates(&summed_speeds(snapshot)), shares(tally), utility(tally, *uptime_seconds)].concat()
 }
 
 pub fn pool((index, pool): (usize, &PoolSnapshot)) -> Record {
@@ -144,7 +138,7 @@ pub fn device(index: usize, snapshot: &Snapshot) -> Record {
         "Last Valid Work" => tally.last_accepted.unwrap_or(0.0) as u64,
         "Diff1 Work" => tally.total_difficulty().0 as u64,
     };
-    [own, rates(speed), shares(tally), utility(tally, speed.working_seconds)].concat()
+    [own, rates(&[speed]), shares(tally), utility(tally, speed.working_seconds)].concat()
 }
 
 pub fn details(index: usize, snapshot: &Snapshot) -> Record {
@@ -162,7 +156,7 @@ pub fn details(index: usize, snapshot: &Snapshot) -> Record {
 
 /// One record for each device and then for each pool, so there is always the second one that monitors read.
 pub fn stats(Snapshot { uptime_seconds, devices, pools, .. }: &Snapshot) -> Vec<Record> {
-    let devices = (0..).zip(devices).map(|(index, device)| (format!("GPU{index}"), rates(&device.speed)));
+    let devices = (0..).zip(devices).map(|(index, device)| (format!("GPU{index}"), rates(&[&device.speed])));
     let pools = (0..).zip(pools).map(|(index, pool)| (format!("POOL{index}"), record! { "Pool Calls" => pool.jobs }));
     let numbered = |(index, (id, own)): (usize, (String, Record))| {
         [record! { "STATS" => index, "ID" => id, "Elapsed" => *uptime_seconds as u64 }, own].concat()
@@ -196,12 +190,12 @@ pub fn notify(index: usize, snapshot: &Snapshot) -> Record {
 
 pub fn lcd(snapshot: &Snapshot) -> Record {
     let Snapshot { uptime_seconds, shares, devices, .. } = snapshot;
-    let (pool, speed) = (summary_pool(snapshot), total_speed(snapshot));
+    let (pool, speeds) = (summary_pool(snapshot), summed_speeds(snapshot));
     let temperatures = devices.iter().filter_map(|device| device.condition.reading.celsius);
     record! {
         "Elapsed" => *uptime_seconds as u64,
-        "GHS av" => speed.hashrate.average.0 / 1e9,
-        "GHS 5s" => speed.hashrate.last_10s.0 / 1e9,
+        "GHS av" => total(&speeds, |rates| rates.average) / 1e9,
+        "GHS 5s" => total(&speeds, |rates| rates.last_10s) / 1e9,
         "Temperature" => temperatures.map(|celsius| celsius.0).fold(0.0, f64::max),
         "Last Share Difficulty" => shares.last_difficulty.0,
         "Last Share Time" => shares.last_accepted.unwrap_or(0.0) as u64,
@@ -212,17 +206,21 @@ pub fn lcd(snapshot: &Snapshot) -> Record {
     }
 }
 
+fn total(speeds: &[&Speed], window: fn(&Rates) -> Rate) -> f64 {
+    speeds.iter().fold(0.0, |sum, speed| sum + window(&speed.hashrate).0)
+}
+
 /// Each monitor reads its own unit and interval. All the short intervals give the 10 s rate.
-fn rates(speed: &Speed) -> Record {
-    let Rates { last_10s, last_1m, last_5m, last_15m, average } = speed.hashrate;
-    let [kilo, mega, giga] = [1e3, 1e6, 1e9].map(|unit| move |rate: Rate| rate.0.round() / unit);
+fn rates(speeds: &[&Speed]) -> Record {
+    let [average, last_10s] = [total(speeds, |rates| rates.average), total(speeds, |rates| rates.last_10s)];
+    let [kilo, mega, giga] = [1e3, 1e6, 1e9].map(|unit| move |rate: f64| rate.round() / unit);
     record! {
         "MHS av" => mega(average),
         "MHS 5s" => mega(last_10s),
-        "MHS 1m" => mega(last_1m),
-        "MHS 5m" => mega(last_5m),
-        "MHS 15m" => mega(last_15m),
-        "Total MH" => speed.hashes as f64 / 1e6,
+        "MHS 1m" => mega(total(speeds, |rates| rates.last_1m)),
+        "MHS 5m" => mega(total(speeds, |rates| rates.last_5m)),
+        "MHS 15m" => mega(total(speeds, |rates| rates.last_15m)),
+        "Total MH" => speeds.iter().map(|speed| speed.hashes).sum::<u64>() as f64 / 1e6,
         "KHS av" => kilo(average),
         "KHS 5s" => kilo(last_10s),
         "KHS 15s" => kilo(last_10s),
