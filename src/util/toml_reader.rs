@@ -97,8 +97,9 @@ impl<'a> TomlFile<'a> {
         let Some(key) = unknown.min_by_key(|key| key.span().start) else {
             return Ok(Section { file: self, name, table: Some(table), offset });
         };
+        let of_parent = self.keys_of(parent).contains(&key.get_ref().as_ref());
         let fix = match self.section_of(key.get_ref()) {
-            Some(_) if !parent.is_empty() && self.keys_of(parent).contains(&key.get_ref().as_ref()) => {
+            Some(_) if self.schema.lists.contains(&parent) && of_parent => {
                 format!("move it up, directly under the [[{parent}]] line")
             }
             Some("") => "move it to the top of the file, above every [section]".into(),
