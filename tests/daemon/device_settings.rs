@@ -30,8 +30,8 @@ fn runnable_share(process: &Miner) -> f64 {
 
 #[test]
 fn bench_and_tune_obey_max_load_percent() {
-    for command in ["bench -d cpu -t 1", "tune -d opencl:0:0"] {
-        let arguments = format!("{command} -a sha256d --seconds 1000 -c reaperd.toml");
+    for command in ["bench", "tune"] {
+        let arguments = format!("{command} -d opencl:0:0 -a sha256d --seconds 1000 -c reaperd.toml");
         let run = Miner::spawn(&arguments, "[gpu]\nmax_load_percent = 10", |_| {});
         eventually("a tenth of the load", || (0..2).all(|_| (0.02..0.3).contains(&runnable_share(&run))));
     }

@@ -341,15 +341,20 @@ fn the_active_pools_kernel_never_waits_for_anothers() {
 #[test]
 fn a_reload_makes_ready_what_is_new_and_keeps_the_rest() {
     let (mut primary, backup) = (StratumPool::start(Sha256d), StratumPool::start(Scrypt));
-    let mut miner = Miner::start(&format!("{ON_CPU}{}", primary.section()));
+    let on_opencl = format!("{ON_OPENCL}{}", primary.section());
+    let mut miner = Miner::start(&on_opencl);
     primary.expect_shares(1);
     let builds = |algorithm| miner.log().matches(&format!("passed the {algorithm} self-test")).count();
-    for (keys, expected) in [("", 1), ("[gpu]\nlaunch_ms = 10", 2)] {
-        fs::write(miner.path("reaperd.toml"), [ON_CPU, &primary.section(), &backup.section(), keys].concat()).unwrap();
-        miner.signal(libc::SIGHUP);
-        eventually("the backup's kernel", || builds("scrypt") == expected);
+    for (keys, expected) in [
+        ("", (1, 1)),
+        ("[gpu.scrypt]\nwork_group_size = 32", (1, 2)),
+        ("[gpu]\nlaunch_ms = 10\n[gpu.scrypt]\nwork_group_size = 32", (1, 2)),
+        ("[gpu]\nwork_group_size = 8", (2, 3)),
+    ] {
+        miner.reload_with(&[&on_opencl, &backup.section(), keys].concat());
+        eventually("the backup's kernel", || builds("scrypt") == expected.1);
         primary.expect_shares(3);
-        assert_eq!(builds("sha256d"), expected);
+        assert_eq!((builds("sha256d"), builds("scrypt")), expected, "{keys}");
     }
 
     primary.go_down();
