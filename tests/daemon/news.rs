@@ -57,9 +57,9 @@ fn solo_mining_shows_the_networks_difficulty_and_the_time_to_expect() {
     let node = MockNode::start();
     node.state().template = json!({"bits": "1b00ffff"});
     let miner = Miner::start(&format!("{ON_CPU}{}[log]\nstatus_seconds = 1", node.section()));
-    let outlook = "height 101, network difficulty 65.54k, a block is expected every ";
-    miner.expect_log(outlook);
-    eventually("the same in the status", || miner.run("status").contains(outlook));
+    let expectation = "height 101, network difficulty 65.54k, a block is expected every ";
+    miner.expect_log(expectation);
+    eventually("the same in the status", || miner.run("status").contains(expectation));
 
     let status = miner.status();
     let hashes = status["pools"][0]["seconds_per_block"].as_f64().unwrap()
