@@ -118,9 +118,8 @@ fn a_running_prp_test_follows_a_reloaded_launch_ms_and_hang_seconds() {
         driver.install_with_doubles(command)
     });
     eventually("long batches", || driver.batches_in_latest(300).is_some_and(|batches| batches < 10));
-    miner.reload_with(&config("launch_ms = 1\nhang_seconds = 1000"));
+    miner.reload_with(&config("launch_ms = 1\nhang_seconds = 5"));
     eventually("short batches", || driver.batches_in_latest(1500).is_some_and(|batches| batches > 400));
-    miner.reload_with(&config("launch_ms = 1\nhang_seconds = 1"));
     driver.set("hang");
     miner.expect_log("is hung: it has not answered for ");
     assert_eq!(miner.log().matches("passed the prp self-test").count(), 1);

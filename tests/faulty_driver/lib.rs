@@ -10,7 +10,7 @@
 //! - `aborted`: launches begin, and end with an error
 //! - `flip`, and a number: before one in so many launches, a random bit of a random buffer is flipped
 //! - `poison`, and a number: before that launch of the process, every buffer comes to start with a NaN
-//! - `count`: `$FAULT_FILE.launches` gets a `!` for each kernel that is queued with an event, and a `.` for each other
+//! - `count`: a launch takes 1 ms more, and adds a `!` to `$FAULT_FILE.launches` if it has an event, or else a `.`
 //! - `late`: a write lands as late as OpenCL allows
 //! - `deep`: a build takes 8 MiB of the stack
 //! - `picky`: binaries fail to build, with an empty log
@@ -96,6 +96,7 @@ fn call(name: &str, args: Args) -> isize {
             one_in.filter(|&one_in| random_below(one_in) == 0).inspect(|_| flip_a_bit(args[0]));
             if fault() == "count" {
                 append_to(".launches", if args[8] == 0 { b"." } else { b"!" });
+                thread::sleep(Duration::from_millis(1));
             }
             let launch = LAUNCHES.fetch_add(1, Relaxed);
             if fault() == format!("poison\n{launch}") {
