@@ -91,6 +91,10 @@ impl Choices {
         self
     }
 
+    pub fn with_kernel(self, is_fast: bool) -> Self {
+        self.with(&KERNEL, if is_fast { "fast" } else { "plain" })
+    }
+
     /// These choices, with those of `others` for the keys that are unset.
     pub fn or(&self, others: &Self) -> Self {
         Self(others.0.clone().into_iter().chain(self.0.clone()).collect())
@@ -111,6 +115,10 @@ impl Choices {
 
     pub fn word(&self, param: &TuningParam) -> Option<&str> {
         self.0.get(param.key)?.as_str()
+    }
+
+    pub fn is_fast_or(&self, default: bool) -> bool {
+        self.word(&KERNEL).map_or(default, |kernel| kernel == "fast")
     }
 
     pub fn number(&self, param: &TuningParam) -> Option<usize> {

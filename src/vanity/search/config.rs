@@ -37,7 +37,7 @@ pub struct KernelConfig {
 impl KernelConfig {
     pub fn new(info: &DeviceInfo, choices: &Choices) -> Result<Self> {
         let config = Self {
-            is_fast: choices.word(&KERNEL).map_or(info.is_gpu, |kernel| kernel == "fast"),
+            is_fast: choices.is_fast_or(info.is_gpu),
             // 512 pairs for each inversion would take twice the memory, and gain only 0.4% on an H100 or H200.
             pairs: choices.number(&PAIRS).unwrap_or(256),
             group: choices.number(&GROUP_SIZE).unwrap_or(if info.is_gpu { 256 } else { 8 }.min(info.max_group_size)),
@@ -52,10 +52,7 @@ impl KernelConfig {
     }
 
     pub fn choices(&self) -> Choices {
-        Choices::default()
-            .with(&KERNEL, if self.is_fast { "fast" } else { "plain" })
-            .with(&PAIRS, self.pairs)
-            .with(&GROUP_SIZE, self.group)
+        Choices::default().with_kernel(self.is_fast).with(&PAIRS, self.pairs).with(&GROUP_SIZE, self.group)
     }
 
     /// The lanes fill the device, unless their products would take over half of its memory.

@@ -57,7 +57,7 @@ pub fn fp64_device<'a>(ctx: &'a DeviceContext) -> Result<&'a DeviceInfo> {
 impl FftOptions {
     pub fn new(info: &DeviceInfo, choices: &Choices) -> Self {
         Self {
-            is_fast: info.takes_ptx && choices.word(&KERNEL) != Some("plain"),
+            is_fast: info.takes_ptx && choices.is_fast_or(true),
             is_tall: choices.word(&SHAPE) == Some("tall"),
             longest_line: choices.number(&LINE).unwrap_or(MAX_LINE),
             groups_per_unit: choices.number(&GROUPS),
@@ -66,7 +66,7 @@ impl FftOptions {
 
     pub fn choices(&self) -> Choices {
         Choices::default()
-            .with(&KERNEL, if self.is_fast { "fast" } else { "plain" })
+            .with_kernel(self.is_fast)
             .with(&SHAPE, if self.is_tall { "tall" } else { "wide" })
             .with(&LINE, self.longest_line)
             .with(&GROUPS, self.groups_per_unit)

@@ -57,7 +57,7 @@ impl KernelConfig {
             false => (LANE_GROUP, 16),
         };
         let mut config = Self {
-            is_fast: choices.word(&KERNEL).map_or(info.is_gpu, |kernel| kernel == "fast"),
+            is_fast: choices.is_fast_or(info.is_gpu),
             uses_doubles: choices.word(&ARITHMETIC).map_or(is_hopper, |arithmetic| arithmetic == "doubles"),
             sieve_kib: 0,
             sieve_depth: 0,
@@ -81,7 +81,7 @@ impl KernelConfig {
 
     pub fn choices(&self) -> Choices {
         Choices::default()
-            .with(&KERNEL, if self.is_fast { "fast" } else { "plain" })
+            .with_kernel(self.is_fast)
             .with(&ARITHMETIC, if self.uses_doubles { "doubles" } else { "integers" })
             .with(&SIEVE_KIB, self.sieve_kib)
             .with(&SIEVE_DEPTH, self.sieve_depth)

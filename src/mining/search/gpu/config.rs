@@ -19,7 +19,7 @@ pub struct KernelConfig {
 
 impl KernelConfig {
     pub fn new(info: &DeviceInfo, kernels: &'static dyn Kernels, choices: &Choices) -> Result<Self> {
-        let is_fast = choices.word(&KERNEL).map_or(info.is_gpu, |kernel| kernel == "fast");
+        let is_fast = choices.is_fast_or(info.is_gpu);
         let own = choices.only(kernels.params()).or(&kernels.defaults(info, is_fast));
         let largest = if info.is_gpu { kernels.groups(&own)[0] } else { 32 };
         let mut config = Self { kernels, is_fast, group: 1, own };
@@ -39,7 +39,7 @@ impl KernelConfig {
     }
 
     pub fn choices(&self) -> Choices {
-        self.own.clone().with(&KERNEL, if self.is_fast { "fast" } else { "plain" }).with(&GROUP_SIZE, self.group)
+        self.own.clone().with_kernel(self.is_fast).with(&GROUP_SIZE, self.group)
     }
 
     /// The source that every search kernel starts with.
