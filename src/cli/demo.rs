@@ -47,7 +47,7 @@ pub async fn run(Args { seconds, protocol, algorithm }: Args) -> Result<()> {
     if matches!(protocol, DemoProtocol::Stratum2) && !algorithm.has_stratum2 {
         Err(WrongUsage(format!("Stratum V2 does not cover {algorithm}; add --algorithm sha256d")))?;
     }
-    let has_gpu = opencl::discover().devices.iter().any(|device| device.is_gpu);
+    let has_gpu = opencl::discover().devices.iter().any(|info| info.is_gpu && info.left_out.is_none());
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let address = listener.local_addr()?;
     let pool = DemoPool::new(DemoSettings {

@@ -3,7 +3,7 @@
 use super::output::{say, say_json};
 use crate::{
     opencl,
-    rig::{Device, Sensors},
+    rig::{Device, DeviceSelector, Sensors},
     status::Reading,
     util::text,
 };
@@ -26,6 +26,8 @@ struct Row {
     gpu: bool,
     /// The N of "gpu:N".
     gpu_number: Option<usize>,
+    /// Why `devices = ["gpu"]` does not take this GPU.
+    left_out: Option<String>,
     pci: Option<String>,
     platform: Option<String>,
     driver: Option<String>,
@@ -42,12 +44,13 @@ impl Row {
         Self {
             id: device.id(),
             name: device.name(),
-            gpu: info.is_some_and(|info| info.is_gpu),
+            gpu: DeviceSelector::AllGpus.selects(&device),
             gpu_number: info.and_then(|info| info.gpu_number),
+            left_out: info.and_then(|info| info.left_out.clone()),
             pci: device.pci().map(|pci| pci.to_string()),
             platform: info.map(|info| info.platform.clone()),
             driver: info.map(|info| info.driver.clone()),
-            compute_units: info.map(|info| info.compute_units),
+            compute_units: info.map(|info| info.reported_units),
             memory_bytes: info.map(|info| info.memory),
             local_memory_bytes: info.map(|info| info.local_memory),
             reading: device.pci().map(|pci| Sensors::of(pci).read()).unwrap_or_default(),
@@ -59,7 +62,7 @@ pub fn run(args: Args) -> Result<()> {
     let inventory = opencl::discover();
     let devices = inventory.devices.into_iter().map(Device::OpenCl).chain([Device::cpu(Default::default())]);
     let rows = Vec::from_iter(devices.map(Row::new));
-    for problem in inventory.problems.into_iter().chain(opencl::access_hints()) {
+    for problem in inventory.problems.into_iter().chain(inventory.hidden_card).chain(opencl::access_hints()) {
         warn!("{problem}");
     }
     if !rows.iter().any(|row| row.gpu) {
@@ -80,6 +83,7 @@ pub fn run(args: Args) -> Result<()> {
         ];
         let details = text::printable(&Vec::from_iter(details.into_iter().flatten()).join(", "), 400);
         say!("{:<11} {:<6} {details}", row.id, row.gpu_number.map_or(String::new(), |number| format!("GPU {number}")))?;
+        row.left_out.map_or(Ok(()), |reason| say!("{:<18} \"gpu\" leaves it out, because {reason}", ""))?;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use super::{output::say, rig_config::RigConfig, workloads::Workloads};
 use crate::{
     compute::{self, SelfTest, Workload},
-    opencl,
+    opencl::{self, DeviceInfo},
     rig::{self, Device, DeviceContext, DeviceSelector, Threads},
 };
 use anyhow::{Result, ensure};
@@ -69,8 +69,9 @@ fn test(ctx: &DeviceContext, workload: &'static dyn Workload, is_long: bool) -> 
 
 fn default_devices(threads: Threads) -> Vec<Device> {
     let mut found = opencl::discover().devices;
-    if found.iter().any(|info| info.is_gpu) {
-        found.retain(|info| info.is_gpu);
+    let is_taken = |info: &DeviceInfo| info.is_gpu && info.left_out.is_none();
+    if found.iter().any(is_taken) {
+        found.retain(is_taken);
     } else {
         tracing::warn!("no GPU was found, so none is tested");
     }

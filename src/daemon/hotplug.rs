@@ -8,7 +8,7 @@ use crate::{
     config::{Config, ConfigFile},
     opencl,
     platform::{arguments, signals},
-    rig::{DeviceNames, DeviceRequest, DeviceSelector, Selection},
+    rig::{Device, DeviceNames, DeviceRequest, DeviceSelector, Selection},
     util::{backoff::Backoff, blocking_pool::BlockingPool},
 };
 use anyhow::Result;
@@ -89,7 +89,7 @@ pub async fn watch_for_cards(
             last_files = files;
         }
         let expects_a_card = !selection.missing.is_empty() || last_files != first_files;
-        let seen_here = selection.devices.iter().filter(|chosen| chosen.device.opencl().is_some()).count();
+        let seen_here = count_in_selection(&selection);
         let _ = events.send(HotplugEvent::Discovered(request.clone(), selection)).await;
 
         if expects_a_card && Instant::now() >= next_probe {
@@ -113,6 +113,13 @@ pub async fn watch_for_cards(
 
 async fn read(file: ConfigFile, blocking: &BlockingPool) -> Result<Box<Config>> {
     Ok(Box::new(blocking.run(TIMEOUT, move || file.load()).await??))
+}
+
+/// As in a new process, the GPUs that are left out count too, and a card that two drivers offer counts once.
+fn count_in_selection(selection: &Selection) -> usize {
+    let devices = selection.devices.iter().map(|selected| &selected.device).chain(&selection.left_out);
+    let cards = devices.filter_map(Device::opencl).map(|info| info.pci.map_or(info.id(), |pci| pci.to_string()));
+    HashSet::<_>::from_iter(cards).len()
 }
 
 fn count_in_new_process(request: &DeviceRequest) -> Result<usize> {

@@ -44,6 +44,10 @@ impl Context {
     fn create_buffer<T: Element>(&self, flags: MemFlags, elements: usize, data: Option<&[T]>) -> Result<Buffer<T>> {
         let bytes = elements.saturating_mul(size_of::<T>()) as u64;
         let reservation = self.device.memory_taken.reserve(bytes, self.device.usable_memory())?;
+        // ROCm would put a buffer that has no room into the host's memory, and report no error.
+        if let Some(free) = self.device.free_memory().filter(|&free| free < bytes) {
+            return Err(Error::OutOfMemory { needed: bytes, free });
+        }
         // SAFETY: any data is copied before the call returns.
         let raw = unsafe { core::create_buffer(&self.raw, flags, elements, data) };
         Ok(Buffer::new(raw.during("clCreateBuffer")?, reservation))
@@ -88,7 +92,8 @@ impl Context {
         }
         let log = core::get_program_build_info(&program, device, ProgramBuildInfo::BuildLog);
         let log = Vec::from_iter(log.map(|log| log.to_string()).unwrap_or_default().split_whitespace()).join(" ");
-        Err(Error::Build(if log.is_empty() { "it gives no reason".into() } else { log }))
+        let log = if log.is_empty() { "it gives no reason".into() } else { log };
+        Err(Error::Build(self.device.outdated_driver().unwrap_or(log)))
     }
 }
 

@@ -24,7 +24,7 @@ impl Error {
     }
 }
 
-/// Whether our own count refused an allocation. Giving up other buffers may then help.
+/// Whether an allocation was refused before the driver was asked. Giving up other buffers may then help.
 pub fn is_out_of_memory(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(Error::OutOfMemory { .. }))
 }

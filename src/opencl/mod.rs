@@ -1,18 +1,22 @@
 //! A narrow wrapper of OpenCL that knows nothing about the jobs. Only this module uses `ocl`.
 //!
-//! `loader` opens the library at run time, and [`discover`] lists the devices. A [`Context`] allocates a device's
-//! buffers and builds a [`Source`] into kernels, through the disk `cache`. A [`Queue`] launches them.
+//! `loader` opens the library at run time, [`discover`] lists the devices, and `cards` tells which are the same
+//! card. A [`Context`] allocates a device's buffers and builds a [`Source`] into kernels, through the disk `cache`.
+//! A [`Queue`] launches them.
 
 mod access;
 mod buffer;
 mod cache;
+mod cards;
 mod context;
+mod device_info;
 mod discovery;
 mod error;
 mod kernel;
 mod loader;
 mod pci;
 mod queue;
+mod rusticl;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -20,7 +24,8 @@ mod tests;
 pub use access::{access_hints, driver_files};
 pub use buffer::Buffer;
 pub use context::{Caching, Context, Program};
-pub use discovery::{DeviceInfo, Inventory, discover};
+pub use device_info::DeviceInfo;
+pub use discovery::{Inventory, discover};
 pub use error::{Error, Result, is_out_of_memory};
 pub use kernel::{Arg, Call, Kernel};
 pub use pci::{PCI_DEVICES, PciAddress};

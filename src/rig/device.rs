@@ -31,6 +31,7 @@ pub fn thread_pool(name: &'static str, threads: usize, niceness: i32) -> Result<
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a rig has few devices")]
 pub enum Device {
     Cpu { threads: usize, niceness: i32 },
     OpenCl(DeviceInfo),
@@ -130,6 +131,11 @@ impl DeviceSelector {
     pub fn names(self, device: &Device) -> bool {
         let gpu_number = device.opencl().and_then(|info| info.gpu_number);
         DeviceNames { id: device.selector(), gpu_number, pci: device.pci() }.include(self)
+    }
+
+    /// Whether a task with this name in its list works on the device.
+    pub fn selects(self, device: &Device) -> bool {
+        self.names(device) && !(self == Self::AllGpus && device.opencl().is_some_and(|info| info.left_out.is_some()))
     }
 }
 

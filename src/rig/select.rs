@@ -19,6 +19,10 @@ pub struct Selection {
     pub devices: Vec<SelectedDevice>,
     /// The names that match nothing, each with an explanation.
     pub missing: Vec<(DeviceSelector, String)>,
+    /// The GPUs that `"gpu"` leaves out, unless another name selects them.
+    pub left_out: Vec<Device>,
+    /// What the log says once about those, and about a card that a driver hides.
+    notes: Vec<String>,
 }
 
 pub struct SelectedDevice {
@@ -29,7 +33,7 @@ pub struct SelectedDevice {
 
 impl SelectedDevice {
     pub fn matches(&self, selector: DeviceSelector) -> bool {
-        selector.names(&self.device) || self.aliases.iter().any(|alias| selector.names(alias))
+        [&self.device].into_iter().chain(&self.aliases).any(|device| selector.selects(device))
     }
 
     fn is(&self, device: &Device) -> bool {
@@ -48,7 +52,9 @@ impl DeviceRequest {
                 DeviceSelector::Cpu => vec![Device::cpu(self.threads)],
                 _ => inventory.devices.iter().cloned().map(Device::OpenCl).collect(),
             };
-            matches.retain(|device| selector.names(device));
+            matches.retain(|device| selector.selects(device));
+            // Of the drivers that offer one card, the first is used.
+            matches.sort_by_key(|device| device.opencl().map(|info| (info.gpu_number, info.left_out.is_some())));
             if matches.is_empty() && !selection.is_missing(selector) {
                 selection.missing.push((selector, explain_absence(selector, &inventory)));
             }
@@ -62,18 +68,37 @@ impl DeviceRequest {
         if selection.devices.is_empty() {
             bail!(Vec::from_iter(selection.missing.into_iter().map(|(_, problem)| problem)).join(" "));
         }
+        if self.selectors.contains(&DeviceSelector::AllGpus) {
+            selection.note_unused_gpus(&inventory);
+        }
         Ok(selection)
     }
 
-    /// Also logs the names that match nothing, for a command that has no rig to do that.
+    /// Also logs the names that match nothing and the GPUs that are left out, for a command that has no rig to do that.
     pub fn select_and_report(&self) -> Result<Selection> {
-        self.select().inspect(|selection| selection.report_missing(&Selection::default()))
+        self.select().inspect(|selection| selection.report(&Selection::default()))
     }
 }
 
 impl Selection {
     pub(super) fn of(device: Device) -> Self {
-        Self { devices: vec![SelectedDevice { device, aliases: Vec::new() }], missing: Vec::new() }
+        Self { devices: vec![SelectedDevice { device, aliases: Vec::new() }], ..Self::default() }
+    }
+
+    fn note_unused_gpus(&mut self, inventory: &Inventory) {
+        for info in &inventory.devices {
+            let device = Device::OpenCl(info.clone());
+            if let Some(reason) = &info.left_out
+                && self.devices.iter().all(|selected| selected.device != device)
+            {
+                self.notes.push(format!("\"gpu\" leaves out {device}, because {reason}"));
+                // A `[[device]]` section may name the card as the other driver offers it.
+                let same_card = self.devices.iter_mut().filter(|selected| selected.is(&device));
+                same_card.for_each(|selected| selected.aliases.push(device.clone()));
+                self.left_out.push(device);
+            }
+        }
+        self.notes.extend(inventory.hidden_card.clone());
     }
 
     pub(super) fn is_missing(&self, selector: DeviceSelector) -> bool {
@@ -81,16 +106,19 @@ impl Selection {
     }
 
     pub(super) fn names(&self, selector: DeviceSelector, device: &Device) -> bool {
-        self.devices.iter().any(|selected| selected.device == *device && selected.matches(selector))
+        let is_named = |selected: &SelectedDevice| selector.names(device) || selected.matches(selector);
+        self.devices.iter().any(|selected| selected.device == *device && is_named(selected))
     }
 
-    pub(super) fn report_missing(&self, before: &Self) {
+    pub(super) fn report(&self, before: &Self) {
         for (_, problem) in self.missing.iter().filter(|(selector, _)| !before.is_missing(*selector)) {
             error!("{problem} Going on with the other devices.");
         }
+        self.notes.iter().filter(|note| !before.notes.contains(note)).for_each(|note| info!("{note}"));
     }
 
-    /// Adds the devices of `later` that are new, and returns whether there were any.
+    /// Adds the devices of `later` that are new, and returns whether there were any. An integrated GPU that stood in
+    /// for them is given up.
     pub(super) fn add_new(&mut self, later: Self) -> bool {
         let known = self.devices.len();
         for found in later.devices {
@@ -100,22 +128,32 @@ impl Selection {
                 self.devices.push(found);
             }
         }
-        self.devices.len() > known
+        let has_new = self.devices.len() > known;
+        if has_new {
+            self.devices.retain(|selected| !later.left_out.contains(&selected.device));
+            later.notes.iter().filter(|note| !self.notes.contains(note)).for_each(|note| info!("{note}"));
+            (self.left_out, self.notes) = (later.left_out, later.notes);
+        }
+        has_new
     }
 }
 
 fn explain_absence(selector: DeviceSelector, inventory: &Inventory) -> String {
     let describe = |info: &DeviceInfo| {
-        format!("{}{}", Device::OpenCl(info.clone()), if info.is_gpu { "" } else { ", which is not a GPU" })
+        let device = Device::OpenCl(info.clone());
+        match &info.left_out {
+            Some(reason) => format!("{device}, which \"gpu\" leaves out because {reason}"),
+            None if info.is_gpu => device.to_string(),
+            None => format!("{device}, which is not a GPU"),
+        }
     };
     let missing = match selector {
         DeviceSelector::AllGpus => "no GPU was found".into(),
         _ => format!("the device {selector} was not found"),
     };
-    let causes = String::from_iter(
-        inventory.problems.iter().cloned().chain(opencl::access_hints()).map(|cause| format!("; {cause}")),
-    );
-    let advice = match inventory.devices.first() {
+    let causes = inventory.problems.iter().chain(&inventory.hidden_card).cloned().chain(opencl::access_hints());
+    let causes = String::from_iter(causes.map(|cause| format!("; {cause}")));
+    let advice = match inventory.devices.iter().min_by_key(|info| info.outdated_driver().is_some()) {
         Some(first) => format!(
             "OpenCL has {}. To use one, add --device {}, or name it under devices in the config. \
              A card that is not listed needs its OpenCL driver",

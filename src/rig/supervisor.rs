@@ -77,7 +77,7 @@ impl Rig {
         tasks: Vec<TaskDevices>,
     ) -> io::Result<()> {
         if let Some(selection) = selection {
-            selection.report_missing(&self.selection);
+            selection.report(&self.selection);
             self.selection = selection;
         }
         settings.report_unused(&self.selection);

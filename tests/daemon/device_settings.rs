@@ -82,7 +82,10 @@ fn tune_names_each_workload_that_fails_and_goes_on_with_the_other_workloads_and_
 fn factoring_falls_back_from_a_variant_that_fails() {
     let (folder, driver) = (WorkFolder::with(&format!("Factor={}\n", factoring::SHORT)), FaultyDriver::new(""));
     let mut run = folder.start_with("factor_arithmetic = 'doubles'", |command| driver.install(command));
-    assert!(run.exit_code() == 0 && run.log().contains("no FP64; change factor_arithmetic; falling back to the plain"));
+    assert!(
+        run.exit_code() == 0
+            && run.log().contains("no FP64 (cl_khr_fp64); change factor_arithmetic; falling back to the plain")
+    );
     assert_eq!(factors_of(&folder.results()[0]), [SHORT_FACTOR]);
 }
 

@@ -8,7 +8,7 @@ use crate::{
     },
     status::Measure,
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 
 pub const MEASURE: Measure = Measure { name: "prp", unit: "step/s" };
 pub const NEEDS_OPENCL: &str = "a probable-prime test, like the check of its proof, needs an OpenCL device, which \"cpu\" is not; without a GPU, install pocl-opencl-icd and use opencl:0:0";
@@ -45,8 +45,7 @@ pub struct FftOptions {
 }
 
 pub fn ensure_fp64(info: &DeviceInfo) -> Result<()> {
-    ensure!(info.has_doubles, "{} has no FP64 (cl_khr_fp64), which a probable-prime test needs", info.name);
-    Ok(())
+    info.missing_doubles().map_or(Ok(()), |cause| bail!("a probable-prime test needs doubles, and {cause}"))
 }
 
 pub fn fp64_device<'a>(ctx: &'a DeviceContext) -> Result<&'a DeviceInfo> {

@@ -8,7 +8,7 @@ use crate::{
     rig::params::{Choices, GROUP_SIZE, KERNEL, ParamValues, TuningParam},
     status::Measure,
 };
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use std::fmt;
 
 pub const ARITHMETIC: TuningParam = TuningParam {
@@ -68,7 +68,9 @@ impl KernelConfig {
         // A larger prime would hit too few segments to be worth a visit in each.
         let default_depth = config.segment_bits().ilog2() as usize + if info.is_gpu { 3 } else { 0 };
         config.sieve_depth = choices.number(&SIEVE_DEPTH).unwrap_or(default_depth);
-        ensure!(info.has_doubles || !config.uses_doubles, "the device has no FP64; change factor_arithmetic");
+        if let Some(cause) = info.missing_doubles().filter(|_| config.uses_doubles) {
+            bail!("{cause}; change factor_arithmetic");
+        }
         ensure!(
             config.group <= info.max_group_size && config.local_memory() <= info.local_memory,
             "{config} does not fit a device with {} bytes of local memory and groups of up to {}; change \
