@@ -26,21 +26,30 @@
 //! - `entropy`: with this file preloaded, each draw of 32 random bytes is copied to `$FAULT_FILE.draws`
 //! - `no entropy`: those draws fail
 //! - `miscompile`, a line of kernel source, and a line to put in its place
+//! - `favour`, and a build option: a launch takes 20 ms more, unless its program was built with that option
+//! - `unlaunchable`, and a build option: the launches of a program with that option fail
+//! - `crash`, and a build option: building a program with that option ends the process
 //!
-//! Otherwise its device always has a PCI address, and has FP64 only if `$HAS_DOUBLES` is set.
+//! Its device always has a PCI address, and has FP64 only if `$HAS_DOUBLES` is set. With `$CARDS`, the module `cards`
+//! supplies the devices instead. With `$GRANTED_KIB`, only the module `anonymous` is in effect.
 //! `$FAULT_FILE.programs` gets a `+` for each kernel and each
 //! program from source that is made, and a `-` for each that is released.
 
 #![allow(non_snake_case)]
 
+mod anonymous;
+mod cards;
+mod local_memory;
+mod profiles;
+
 use std::{
     env,
-    ffi::{CString, c_char, c_void},
+    ffi::{CStr, CString, c_char, c_void},
     fs,
     hash::{BuildHasher, RandomState},
     hint,
     io::{Read, Write},
-    mem, ptr, slice,
+    mem, process, ptr, slice,
     sync::{
         LazyLock, Mutex,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -63,7 +72,15 @@ const NOW_AND_DEEP_BIND: i32 = 2 | 8;
 type Args = [usize; 9];
 type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize, usize) -> isize;
 
-fn real(name: &str, [a, b, c, d, e, f, g, h, i]: Args) -> isize {
+static HAS_CARDS: LazyLock<bool> = LazyLock::new(|| env::var_os("CARDS").is_some());
+static GRANTED_KIB: LazyLock<Option<usize>> = LazyLock::new(|| env::var("GRANTED_KIB").ok()?.parse().ok());
+
+/// The call without a fault.
+fn real(name: &str, args: Args) -> isize {
+    if *HAS_CARDS { cards::call(name, args) } else { real_driver(name, args) }
+}
+
+fn real_driver(name: &str, [a, b, c, d, e, f, g, h, i]: Args) -> isize {
     static LOADER: LazyLock<usize> = LazyLock::new(|| {
         let path = CString::new(env::var("REAL_LOADER").unwrap()).unwrap();
         unsafe { dlopen(path.as_ptr(), NOW_AND_DEEP_BIND) as usize }
@@ -77,6 +94,11 @@ fn fault() -> String {
 }
 
 fn call(name: &str, args: Args) -> isize {
+    if let Some(kib) = *GRANTED_KIB {
+        return anonymous::call(kib, name, args);
+    } else if name == "clBuildProgram" {
+        note_options(args);
+    }
     if fault() == "meddling" {
         for number in [1, 2, 15] {
             unsafe { signal(number, 0) };
@@ -91,7 +113,11 @@ fn call(name: &str, args: Args) -> isize {
         "clGetPlatformIDs" if fault() == "absent" => -1001,
         "clEnqueueNDRangeKernel" if fault() == "lost" => -5,
         "clEnqueueNDRangeKernel" if fault() == "short" => launch_short(args),
+        "clEnqueueNDRangeKernel" if has_option_of("unlaunchable", args[1]) == Some(true) => -5,
         "clEnqueueNDRangeKernel" => {
+            if has_option_of("favour", args[1]) == Some(false) {
+                thread::sleep(Duration::from_millis(20));
+            }
             let one_in = fault().strip_prefix("flip\n").map(|one_in| one_in.parse().unwrap());
             one_in.filter(|&one_in| random_below(one_in) == 0).inspect(|_| flip_a_bit(args[0]));
             if fault() == "count" {
@@ -136,7 +162,7 @@ fn call(name: &str, args: Args) -> isize {
             unsafe { *(args[4] as *mut u32) = 2 };
             status
         }
-        "clGetDeviceInfo" => device_info(args),
+        "clGetDeviceInfo" if !*HAS_CARDS => device_info(args),
         "clCreateBuffer" => create_buffer(args),
         "clReleaseMemObject" => {
             BUFFERS.lock().unwrap().retain(|&(buffer, _)| buffer != args[0] as isize);
@@ -154,6 +180,24 @@ fn call(name: &str, args: Args) -> isize {
         }
         _ => real(name, args),
     }
+}
+
+/// Each program and its build options, the latest last.
+static OPTIONS: Mutex<Vec<(usize, String)>> = Mutex::new(Vec::new());
+
+fn note_options([program, _, _, options, ..]: Args) {
+    let options = format!("{} ", unsafe { CStr::from_ptr(options as _) }.to_string_lossy());
+    if fault().strip_prefix("crash\n").is_some_and(|option| options.contains(&format!("{option} "))) {
+        process::abort();
+    }
+    OPTIONS.lock().unwrap().push((program, options));
+}
+
+/// Whether the kernel was built with the option of this fault. `None` under any other fault.
+fn has_option_of(wanted: &str, kernel: usize) -> Option<bool> {
+    let (option, mut program) = (fault().strip_prefix(wanted)?.trim().to_owned(), 0usize);
+    real_driver("clGetKernelInfo", [kernel, 0x1194, 8, &raw mut program as usize, 0, 0, 0, 0, 0]);
+    Some(OPTIONS.lock().unwrap().iter().rfind(|(own, _)| *own == program)?.1.contains(&format!("{option} ")))
 }
 
 static FROM_BINARY: Mutex<isize> = Mutex::new(0);

@@ -2,6 +2,7 @@
 
 use super::{in_project, miner::with_own_cache, output_of};
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
     path::PathBuf,
     process::Command,
@@ -14,7 +15,8 @@ pub const PCI_ADDRESS: &str = "0000:7e:1f.0";
 /// The folder of the faulty loader. The first test process that needs it builds it.
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let source = in_project("tests/faulty_driver/lib.rs");
-    let checksum = crc32fast::hash(&fs::read(&source).unwrap());
+    let files = BTreeSet::from_iter(fs::read_dir(in_project("tests/faulty_driver")).unwrap().map(|file| file.unwrap().path()));
+    let checksum = crc32fast::hash(&Vec::from_iter(files.iter().flat_map(|file| fs::read(file).unwrap())));
     let folder = PathBuf::from(format!("{}/faulty-driver-{checksum:08x}", env!("CARGO_TARGET_TMPDIR")));
     fs::create_dir_all(&folder).unwrap();
     let lock = File::open(&folder).unwrap();
@@ -77,6 +79,16 @@ impl FaultyDriver {
     pub fn preload(&self, command: &mut Command) {
         self.install(command);
         command.env("LD_PRELOAD", FOLDER.join("libOpenCL.so.1"));
+    }
+
+    /// Whether a simulated card has put a buffer into the host's memory.
+    pub fn has_used_host_memory(&self) -> bool {
+        self.0.path().join("fault.in_host_memory").exists()
+    }
+
+    /// `cards` is a list of profiles, as `tests/faulty_driver/cards.rs` describes it.
+    pub fn install_cards(&self, cards: &str, command: &mut Command) {
+        self.install(command.env("CARDS", cards));
     }
 
     pub fn install_with_doubles(&self, command: &mut Command) {
