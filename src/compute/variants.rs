@@ -5,7 +5,7 @@ use crate::{
     opencl::DeviceInfo,
     rig::{
         Device,
-        params::{Choices, KERNEL},
+        params::{Choices, KERNEL, LOCAL_KIB},
         settings::DeviceSettings,
     },
 };
@@ -47,8 +47,8 @@ pub fn distinct_variants(
     variants
 }
 
-/// `build` builds a variant and runs its self-test. If these choices fail, the device's default is tried, then the
-/// workload's safer variant, and then the plain kernel.
+/// `build` builds a variant and runs its self-test. If these choices fail, the device's default is tried, then smaller
+/// variants, and then the plain kernel.
 pub fn build_checked<T>(
     workload: &dyn Tunable,
     device: &Device,
@@ -56,15 +56,26 @@ pub fn build_checked<T>(
     mut build: impl FnMut(&Choices) -> Result<T>,
 ) -> Result<T> {
     let mut result = build(choices);
-    let Some(info) = device.opencl().filter(|_| result.is_err()) else { return result };
+    let Some(info) = device.opencl().filter(|info| result.is_err() && info.outdated_driver().is_none()) else {
+        return result;
+    };
     let failed = workload.variant(info, choices).ok();
-    let safer = failed.as_ref().and_then(|failed| workload.safer(&failed.choices));
-    let candidates = [Some(choices.only(&[&KERNEL])), safer, Some(Choices::default().with(&KERNEL, "plain"))];
-    for fallback in distinct_variants(workload, info, candidates.into_iter().flatten().collect(), failed.as_slice()) {
+    for fallback in distinct_variants(workload, info, fallbacks(workload, info, choices), failed.as_slice()) {
         let Some(error) = result.as_ref().err().filter(|error| workload.may_fall_back(error)) else { break };
         let name = workload.measure().name;
         warn!("{device}: the {name} kernel failed: {error:#}; falling back to the {}", fallback.description);
         result = build(&fallback.choices);
     }
     result
+}
+
+fn fallbacks(workload: &dyn Tunable, info: &DeviceInfo, failed: &Choices) -> Vec<Choices> {
+    let default = failed.only(&[&KERNEL]);
+    // The defaults of a CPU are small already.
+    if !info.is_gpu {
+        return vec![default.clone(), default.with_kernel(false)];
+    }
+    let within_report = default.clone().with(&LOCAL_KIB, info.reported_local_memory >> 10);
+    let smaller = [within_report.clone(), workload.smallest().or(&within_report)];
+    [[default].as_slice(), &smaller, &smaller.clone().map(|choices| choices.with_kernel(false))].concat()
 }

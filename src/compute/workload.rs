@@ -44,10 +44,8 @@ pub trait Tunable: Sync {
     /// What `tune` tries on top of the best candidate.
     fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Vec<Choices>;
 
-    /// What to fall back on before the plain kernel.
-    fn safer(&self, _failed: &Choices) -> Option<Choices> {
-        None
-    }
+    /// A variant that asks little of a GPU's registers and memory, to fall back on before the plain kernel.
+    fn smallest(&self) -> Choices;
 
     /// Whether another variant might avoid this error.
     fn may_fall_back(&self, error: &anyhow::Error) -> bool {

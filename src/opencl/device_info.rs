@@ -52,6 +52,8 @@ pub struct DeviceInfo {
     pub max_group_size: usize,
     /// What the default kernels may use.
     pub local_memory: usize,
+    /// NVIDIA's driver may grant more than this.
+    pub reported_local_memory: usize,
     pub memory: u64,
     pub max_allocation: u64,
     pub cache: u64,
@@ -79,6 +81,7 @@ impl DeviceInfo {
         let generation = takes_ptx.then(|| core::get_device_info_raw(device_id, NVIDIA_GENERATION).ok()).flatten();
         let nvidia_generation = generation.map(|bytes| little_endian(&bytes) as u8);
         let is_hopper = nvidia_generation == Some(9);
+        let reported_local_memory = number(Query::LocalMemSize)? as usize;
         let reported_units = number(Query::MaxComputeUnits)?.clamp(1, 4096) as usize;
         let units_per_core = if is_gpu && has_vendor_driver && vendor == INTEL { INTEL_UNITS_PER_CORE } else { 1 };
         Ok(Self {
@@ -101,7 +104,8 @@ impl DeviceInfo {
             compute_units: reported_units.div_ceil(units_per_core),
             reported_units,
             max_group_size: number(Query::MaxWorkGroupSize)?.max(1) as usize,
-            local_memory: if is_hopper { HOPPER_LOCAL_MEMORY } else { number(Query::LocalMemSize)? as usize },
+            local_memory: if is_hopper { HOPPER_LOCAL_MEMORY } else { reported_local_memory },
+            reported_local_memory,
             memory: number(Query::GlobalMemSize)?,
             max_allocation: number(Query::MaxMemAllocSize)?,
             cache: number(Query::GlobalMemCacheSize)?,

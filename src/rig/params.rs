@@ -1,7 +1,10 @@
-//! Tuning parameters of kernels. Each workload declares its own beside the two shared ones. The config, the flags of
+//! Tuning parameters of kernels. Each workload declares its own beside the shared ones. The config, the flags of
 //! `bench` and the tuning store pass their values on without interpreting them.
 
-use crate::util::toml_reader::{ConfigError, Section};
+use crate::{
+    opencl::DeviceInfo,
+    util::toml_reader::{ConfigError, Section},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::{collections::BTreeMap, ops::RangeInclusive};
@@ -31,6 +34,14 @@ pub const GROUP_SIZE: TuningParam = TuningParam {
     help: "The number of work-items in a work-group",
     phrase: "groups of {}",
     values: ParamValues::Numbers(1..=1024),
+};
+
+/// It has no phrase, because it only decides which of the other values fit.
+pub const LOCAL_KIB: TuningParam = TuningParam {
+    key: "local_kib",
+    help: "A work-group may use this many KiB of local memory, whatever the driver reports",
+    phrase: "",
+    values: ParamValues::Numbers(16..=1024),
 };
 
 /// Values for some parameters. Keys of other workloads and of later releases are kept as they are.
@@ -104,6 +115,10 @@ impl Choices {
         params.iter().fold(Self::default(), |choices, param| choices.with(param, self.0.get(param.key).cloned()))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn keys_that_differ(&self, other: &Self) -> Vec<String> {
         self.or(other).0.into_keys().filter(|key| self.0.get(key) != other.0.get(key)).collect()
     }
@@ -125,6 +140,11 @@ impl Choices {
         self.0.get(param.key)?.as_u64().map(|number| number as usize)
     }
 
+    /// The bytes of local memory that a work-group may use.
+    pub fn local_memory(&self, info: &DeviceInfo) -> usize {
+        self.number(&LOCAL_KIB).map_or(info.local_memory, |kib| kib << 10)
+    }
+
     /// The key of the first parameter whose value is not allowed.
     pub fn first_invalid(&self, params: &[&TuningParam]) -> Option<&'static str> {
         let is_invalid =
@@ -134,7 +154,7 @@ impl Choices {
 
     pub fn describe(&self, params: &[&TuningParam]) -> String {
         let phrase = |param: &&TuningParam| {
-            let value = self.0.get(param.key)?;
+            let value = self.0.get(param.key).filter(|_| !param.phrase.is_empty())?;
             Some(param.phrase.replace("{}", value.to_string().trim_matches('"')))
         };
         Vec::from_iter(params.iter().filter_map(phrase)).join(", ")

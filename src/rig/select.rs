@@ -153,13 +153,14 @@ fn explain_absence(selector: DeviceSelector, inventory: &Inventory) -> String {
     };
     let causes = inventory.problems.iter().chain(&inventory.hidden_card).cloned().chain(opencl::access_hints());
     let causes = String::from_iter(causes.map(|cause| format!("; {cause}")));
-    let advice = match inventory.devices.iter().min_by_key(|info| info.outdated_driver().is_some()) {
+    let listed = Vec::from_iter(inventory.devices.iter().map(describe)).join("; ");
+    let advice = match inventory.devices.iter().find(|info| info.outdated_driver().is_none()) {
         Some(first) => format!(
-            "OpenCL has {}. To use one, add --device {}, or name it under devices in the config. \
+            "OpenCL has {listed}. To use one, add --device {}, or name it under devices in the config. \
              A card that is not listed needs its OpenCL driver",
-            Vec::from_iter(inventory.devices.iter().map(describe)).join("; "),
             first.id()
         ),
+        None if !listed.is_empty() => format!("OpenCL has {listed}"),
         None => "Install the card's OpenCL driver and ocl-icd-libopencl1. To try any job without a card, \
                  install pocl-opencl-icd and add --device opencl:0:0"
             .into(),

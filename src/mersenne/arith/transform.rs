@@ -78,6 +78,10 @@ impl Tunable for Transform {
         fft::refinements(best)
     }
 
+    fn smallest(&self) -> Choices {
+        fft::smallest()
+    }
+
     /// Any other error comes from the exponent or from a stop.
     fn may_fall_back(&self, error: &anyhow::Error) -> bool {
         error.is::<FailedCheck>() || (error.is::<opencl::Error>() && !opencl::is_out_of_memory(error))

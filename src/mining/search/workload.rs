@@ -13,7 +13,7 @@ use crate::{
     platform::storage,
     rig::{
         DeviceContext,
-        params::{Choices, GROUP_SIZE, KERNEL, TuningParam},
+        params::{Choices, GROUP_SIZE, KERNEL, LOCAL_KIB, TuningParam},
     },
     status::{Measure, Rate},
 };
@@ -21,6 +21,7 @@ use anyhow::{Context, Result};
 use std::time::Duration;
 
 const DEFAULT_PERIODS: u32 = 3;
+const SMALLEST_GROUP: usize = 32;
 const MAX_BASELINE_BYTES: u64 = 4 << 20;
 
 impl Tunable for AlgorithmImpl {
@@ -33,7 +34,8 @@ impl Tunable for AlgorithmImpl {
     }
 
     fn variant(&self, info: &DeviceInfo, choices: &Choices) -> Result<Variant> {
-        Ok(Variant::new(KernelConfig::new(info, self.kernels, choices)?.choices(), &self.params()))
+        let config = KernelConfig::new(info, self.kernels, choices)?;
+        Ok(Variant::new(config.choices().or(&choices.only(&[&LOCAL_KIB])), &self.params()))
     }
 
     /// Both kernels with every setting of the algorithm's own parameters, each at its default group size.
@@ -47,8 +49,8 @@ impl Tunable for AlgorithmImpl {
         sizes.iter().map(|&group| best.clone().with(&GROUP_SIZE, group)).collect()
     }
 
-    fn safer(&self, failed: &Choices) -> Option<Choices> {
-        Some(self.kernels.safer(failed)?.or(failed).with(&GROUP_SIZE, None::<usize>))
+    fn smallest(&self) -> Choices {
+        self.kernels.smallest().with(&GROUP_SIZE, SMALLEST_GROUP)
     }
 
     fn may_fall_back(&self, error: &anyhow::Error) -> bool {

@@ -113,4 +113,13 @@ impl Tunable for VanitySearch {
         let groups = [1, 3, 4].map(|halves| best.scaled(&GROUP_SIZE, halves));
         groups.into_iter().chain([1, 4].map(|halves| best.scaled(&PAIRS, halves))).collect()
     }
+
+    fn smallest(&self) -> Choices {
+        Choices::default().with(&PAIRS, 32).with(&GROUP_SIZE, 64)
+    }
+
+    /// Fewer pairs need less memory.
+    fn may_fall_back(&self, _: &anyhow::Error) -> bool {
+        true
+    }
 }

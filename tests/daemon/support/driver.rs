@@ -15,7 +15,8 @@ pub const PCI_ADDRESS: &str = "0000:7e:1f.0";
 /// The folder of the faulty loader. The first test process that needs it builds it.
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let source = in_project("tests/faulty_driver/lib.rs");
-    let files = BTreeSet::from_iter(fs::read_dir(in_project("tests/faulty_driver")).unwrap().map(|file| file.unwrap().path()));
+    let files =
+        BTreeSet::from_iter(fs::read_dir(in_project("tests/faulty_driver")).unwrap().map(|file| file.unwrap().path()));
     let checksum = crc32fast::hash(&Vec::from_iter(files.iter().flat_map(|file| fs::read(file).unwrap())));
     let folder = PathBuf::from(format!("{}/faulty-driver-{checksum:08x}", env!("CARGO_TARGET_TMPDIR")));
     fs::create_dir_all(&folder).unwrap();

@@ -68,7 +68,7 @@ impl Line {
         (2 * INNER..=options.longest_line).contains(&self.points())
             && self.radices[2] <= MAX_RADIX
             && self.group <= info.max_group_size.min(ITEMS_PER_UNIT)
-            && self.local_bytes() <= info.local_memory
+            && self.local_bytes() <= options.local_memory(info)
     }
 }
 
@@ -93,13 +93,14 @@ impl FftConfig {
             let first = pieces.min(MAX_RADIX);
             Some(Self { column, row, passes: [first, pieces / first], run: 1, fuses_fixup: options.is_fast })
         };
-        let (line, memory) = (options.longest_line, text::bytes(info.local_memory as u64));
+        let (line, memory) = (options.longest_line, text::bytes(options.local_memory(info) as u64));
         let words = lengths::name(length);
         let mut config =
             (0..=2 * MAX_RADIX.ilog2()).find_map(|doublings| with_pieces(1 << doublings)).with_context(|| {
                 format!("no transform of {words} words fits prp_line = {line} and {memory} of local memory")
             })?;
-        let resident = (ITEMS_PER_UNIT / config.column.group).min(info.local_memory / config.column.local_bytes());
+        let resident =
+            (ITEMS_PER_UNIT / config.column.group).min(options.local_memory(info) / config.column.local_bytes());
         let groups = options.groups_per_unit.unwrap_or(if info.is_gpu { resident } else { 2 });
         config.run = config.pairs().div_ceil(groups * info.compute_units.max(1));
         Ok(config)

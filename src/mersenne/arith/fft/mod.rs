@@ -19,6 +19,8 @@ pub use feed::Stopped;
 pub use fft_arith::{FftArith, Plan};
 #[cfg(test)]
 pub use kernels::sources;
-pub use options::{FftOptions, MEASURE, NEEDS_OPENCL, PARAMS, candidates, ensure_fp64, fp64_device, refinements};
+pub use options::{
+    FftOptions, MEASURE, NEEDS_OPENCL, PARAMS, candidates, ensure_fp64, fp64_device, refinements, smallest,
+};
 #[cfg(test)]
 pub use tables::unit_roots;

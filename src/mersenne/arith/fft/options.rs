@@ -4,7 +4,7 @@ use crate::{
     opencl::DeviceInfo,
     rig::{
         DeviceContext,
-        params::{Choices, KERNEL, ParamValues, TuningParam},
+        params::{Choices, KERNEL, LOCAL_KIB, ParamValues, TuningParam},
     },
     status::Measure,
 };
@@ -31,7 +31,7 @@ const GROUPS: TuningParam = TuningParam {
     phrase: "groups per unit: {}",
     values: ParamValues::Numbers(1..=64),
 };
-pub const PARAMS: &[&TuningParam] = &[&KERNEL, &SHAPE, &LINE, &GROUPS];
+pub const PARAMS: &[&TuningParam] = &[&KERNEL, &SHAPE, &LINE, &GROUPS, &LOCAL_KIB];
 const MAX_LINE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,6 +42,7 @@ pub struct FftOptions {
     pub longest_line: usize,
     /// By default, as many as a compute unit holds at once.
     pub groups_per_unit: Option<usize>,
+    pub local_kib: Option<usize>,
 }
 
 pub fn ensure_fp64(info: &DeviceInfo) -> Result<()> {
@@ -60,6 +61,7 @@ impl FftOptions {
             is_tall: choices.word(&SHAPE) == Some("tall"),
             longest_line: choices.number(&LINE).unwrap_or(MAX_LINE),
             groups_per_unit: choices.number(&GROUPS),
+            local_kib: choices.number(&LOCAL_KIB),
         }
     }
 
@@ -69,6 +71,11 @@ impl FftOptions {
             .with(&SHAPE, if self.is_tall { "tall" } else { "wide" })
             .with(&LINE, self.longest_line)
             .with(&GROUPS, self.groups_per_unit)
+            .with(&LOCAL_KIB, self.local_kib)
+    }
+
+    pub fn local_memory(&self, info: &DeviceInfo) -> usize {
+        self.local_kib.map_or(info.local_memory, |kib| kib << 10)
     }
 }
 
@@ -79,4 +86,8 @@ pub fn candidates() -> Vec<Choices> {
 
 pub fn refinements(best: &Choices) -> Vec<Choices> {
     [1, 2, 3, 4, 8, 16].map(|groups| best.clone().with(&GROUPS, groups)).into()
+}
+
+pub fn smallest() -> Choices {
+    Choices::default().with(&LINE, 512)
 }

@@ -5,7 +5,7 @@ use crate::{
     compute::{Tunable, Variant},
     mersenne::factor::{assignment::MEASURE, level::CLASSES},
     opencl::{DeviceInfo, Source, cl_file},
-    rig::params::{Choices, GROUP_SIZE, KERNEL, ParamValues, TuningParam},
+    rig::params::{Choices, GROUP_SIZE, KERNEL, LOCAL_KIB, ParamValues, TuningParam},
     status::Measure,
 };
 use anyhow::{Result, bail, ensure};
@@ -29,7 +29,7 @@ pub const SIEVE_DEPTH: TuningParam = TuningParam {
     phrase: "primes below 2^{}",
     values: ParamValues::Numbers(8..=24),
 };
-const PARAMS: &[&TuningParam] = &[&KERNEL, &ARITHMETIC, &SIEVE_KIB, &SIEVE_DEPTH, &GROUP_SIZE];
+const PARAMS: &[&TuningParam] = &[&KERNEL, &ARITHMETIC, &SIEVE_KIB, &SIEVE_DEPTH, &GROUP_SIZE, &LOCAL_KIB];
 
 pub const NEEDS_OPENCL: &str = "trial factoring needs an OpenCL device, which \"cpu\" is not; without a GPU, install pocl-opencl-icd and use opencl:0:0";
 pub const FIND_CAPACITY: usize = 256;
@@ -63,7 +63,8 @@ impl KernelConfig {
             sieve_depth: 0,
             group: choices.number(&GROUP_SIZE).unwrap_or(default_group).next_multiple_of(LANE_GROUP),
         };
-        let room = info.local_memory.saturating_sub(config.local_memory()) >> 10;
+        let local_memory = choices.local_memory(info);
+        let room = local_memory.saturating_sub(config.local_memory()) >> 10;
         config.sieve_kib = choices.number(&SIEVE_KIB).unwrap_or(default_kib.min(room).max(1));
         // A larger prime would hit too few segments to be worth a visit in each.
         let default_depth = config.segment_bits().ilog2() as usize + if info.is_gpu { 3 } else { 0 };
@@ -72,10 +73,9 @@ impl KernelConfig {
             bail!("{cause}; change factor_arithmetic");
         }
         ensure!(
-            config.group <= info.max_group_size && config.local_memory() <= info.local_memory,
-            "{config} does not fit a device with {} bytes of local memory and groups of up to {}; change \
+            config.group <= info.max_group_size && config.local_memory() <= local_memory,
+            "{config} does not fit a device with {local_memory} bytes of local memory and groups of up to {}; change \
              work_group_size or sieve_kib",
-            info.local_memory,
             info.max_group_size
         );
         Ok(config)
@@ -144,7 +144,7 @@ impl Tunable for TrialFactoring {
     }
 
     fn variant(&self, info: &DeviceInfo, choices: &Choices) -> Result<Variant> {
-        Ok(Variant::new(KernelConfig::new(info, choices)?.choices(), PARAMS))
+        Ok(Variant::new(KernelConfig::new(info, choices)?.choices().or(&choices.only(&[&LOCAL_KIB])), PARAMS))
     }
 
     /// The two kernels differ only under NVIDIA's driver.
@@ -161,5 +161,9 @@ impl Tunable for TrialFactoring {
         });
         let depths = best.number(&SIEVE_DEPTH).into_iter().flat_map(|depth| [depth - 1, depth + 1]);
         sizes.into_iter().chain(depths.map(|depth| best.clone().with(&SIEVE_DEPTH, depth))).collect()
+    }
+
+    fn smallest(&self) -> Choices {
+        Choices::default().with(&ARITHMETIC, "integers").with(&SIEVE_KIB, 8).with(&GROUP_SIZE, 64)
     }
 }

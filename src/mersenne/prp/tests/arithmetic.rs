@@ -67,7 +67,8 @@ fn full_larger_exponents_reach_the_known_residues() {
 
 #[test]
 fn rows_that_take_two_passes_through_global_memory_give_the_same_residues() {
-    let options = FftOptions { is_fast: false, is_tall: true, longest_line: 24, groups_per_unit: Some(3) };
+    let options =
+        FftOptions { is_fast: false, is_tall: true, longest_line: 24, groups_per_unit: Some(3), ..default_options() };
     let config = FftConfig::new(&opencl_device(), &options, lengths::for_exponent(1_257_787, 0).unwrap()).unwrap();
     assert_eq!(config.passes, [16, 8]);
     check_residues(opencl_device(), 1_257_787, options, 100);

@@ -90,7 +90,7 @@ impl Kernels for ProgPowKernels {
         unsplit.chain([variant(2, 1, MAX_BUFFERS)]).collect()
     }
 
-    fn safer(&self, own: &Choices) -> Option<Choices> {
-        has_persistent_groups(own).then(|| variant(1, 1, value(own, &DAG_BUFFERS)))
+    fn smallest(&self) -> Choices {
+        variant(1, 1, 1)
     }
 }

@@ -113,8 +113,8 @@ impl Kernels for RshashKernels {
         ["local", "paired", "plain"].map(with_layout).into()
     }
 
-    fn safer(&self, own: &Choices) -> Option<Choices> {
-        (PadLayout::of(own) == PadLayout::Local).then(|| with_layout("paired"))
+    fn smallest(&self) -> Choices {
+        with_layout("plain")
     }
 
     fn check_stages(&self, info: &DeviceInfo, config: &KernelConfig) -> anyhow::Result<()> {

@@ -92,6 +92,10 @@ impl Kernels for ScryptKernels {
     fn variants(&self) -> Vec<Choices> {
         (1..=4).map(|gap| Choices::default().with(&LOOKUP_GAP, gap)).collect()
     }
+
+    fn smallest(&self) -> Choices {
+        Choices::default().with(&LOOKUP_GAP, 8)
+    }
 }
 
 impl Plan for ScryptPlan {

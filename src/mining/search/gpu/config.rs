@@ -3,7 +3,7 @@
 use super::{FIND_CAPACITY, Kernels};
 use crate::{
     opencl::{DeviceInfo, Source, cl_file},
-    rig::params::{Choices, GROUP_SIZE, KERNEL, TuningParam},
+    rig::params::{Choices, GROUP_SIZE, KERNEL, LOCAL_KIB, TuningParam},
 };
 use anyhow::{Result, ensure};
 use std::fmt;
@@ -19,7 +19,9 @@ pub struct KernelConfig {
 
 impl KernelConfig {
     pub fn new(info: &DeviceInfo, kernels: &'static dyn Kernels, choices: &Choices) -> Result<Self> {
-        let is_fast = choices.is_fast_or(info.is_gpu);
+        let mut info = info.clone();
+        info.local_memory = choices.local_memory(&info);
+        let (info, is_fast) = (&info, choices.is_fast_or(info.is_gpu));
         let own = choices.only(kernels.params()).or(&kernels.defaults(info, is_fast));
         let largest = if info.is_gpu { kernels.groups(&own)[0] } else { 32 };
         let mut config = Self { kernels, is_fast, group: 1, own };
@@ -35,7 +37,7 @@ impl KernelConfig {
     }
 
     pub fn params(kernels: &dyn Kernels) -> Vec<&'static TuningParam> {
-        [&[&KERNEL], kernels.params(), &[&GROUP_SIZE]].concat()
+        [&[&KERNEL], kernels.params(), &[&GROUP_SIZE, &LOCAL_KIB]].concat()
     }
 
     pub fn choices(&self) -> Choices {

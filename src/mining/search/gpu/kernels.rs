@@ -40,9 +40,9 @@ pub trait Kernels: Sync {
         vec![Choices::default()]
     }
 
-    /// What to try if these settings fail, before the plain kernel.
-    fn safer(&self, _own: &Choices) -> Option<Choices> {
-        None
+    /// The settings of [`Self::params`] that ask least of a device.
+    fn smallest(&self) -> Choices {
+        Choices::default()
     }
 
     /// Compares the kernel's building blocks with the CPU, and names the first that differs.
