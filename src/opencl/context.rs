@@ -1,16 +1,20 @@
 //! One device's memory and programs.
 
-use super::{Buffer, DeviceInfo, Error, Kernel, Queue, Result, buffer::Element, cache, error::During};
+use super::{Buffer, DeviceInfo, Error, Kernel, Queue, Result, Source, buffer::Element, cache, error::During};
 use ocl::core::{self, ContextProperties, MemFlags, ProgramBuildInfo, ProgramInfo, ProgramInfoResult, ffi};
-use std::{ffi::CString, path::PathBuf, ptr};
+use parking_lot::Mutex;
+use std::{collections::HashMap, ffi::CString, path::PathBuf, ptr, sync::Arc};
 
 #[derive(Clone)]
 pub struct Context {
     raw: core::Context,
     pub device: DeviceInfo,
     cache_folder: Option<PathBuf>,
+    /// By source and options. Clones share them.
+    precompiled: Arc<Mutex<HashMap<[String; 2], Program>>>,
 }
 
+#[derive(Clone)]
 pub struct Program(core::Program);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,7 +28,21 @@ impl Context {
     pub fn new(device: &DeviceInfo, cache_folder: Option<PathBuf>) -> Result<Self> {
         let properties = ContextProperties::new().platform(device.platform_id);
         let raw = core::create_context(Some(&properties), &[device.device_id], None, None);
-        Ok(Self { raw: raw.during("clCreateContext")?, device: device.clone(), cache_folder })
+        let raw = raw.during("clCreateContext")?;
+        Ok(Self { raw, device: device.clone(), cache_folder, precompiled: Arc::default() })
+    }
+
+    /// Whether the two can share buffers.
+    pub fn is(&self, other: &Self) -> bool {
+        self.raw.as_ptr() == other.raw.as_ptr()
+    }
+
+    pub fn is_usable(&self) -> bool {
+        let clear_a_word = || {
+            let (word, queue) = (self.allocate::<u32>(1)?, self.queue()?);
+            queue.zero(&word, 1).and_then(|()| queue.finish())
+        };
+        clear_a_word().is_ok()
     }
 
     pub fn queue(&self) -> Result<Queue> {
@@ -53,8 +71,22 @@ impl Context {
         Ok(Buffer::new(raw.during("clCreateBuffer")?, reservation))
     }
 
+    /// Keeps the program, so that [`Self::build`] returns it at once. Even a cached binary takes a driver seconds.
+    pub fn precompile(&self, source: &Source) -> Result<()> {
+        let program = source.build(self)?;
+        self.precompiled.lock().insert([source.text.clone(), source.options.clone()], program);
+        Ok(())
+    }
+
+    pub fn forget_precompiled(&self) {
+        drop(std::mem::take(&mut *self.precompiled.lock()));
+    }
+
     /// Any fault of the cache costs only a build from source.
     pub fn build(&self, source: &str, options: &str, caching: Caching) -> Result<Program> {
+        if let Some(program) = self.precompiled.lock().get(&[source.into(), options.into()]) {
+            return Ok(program.clone());
+        }
         let options = &format!("{options} -cl-kernel-arg-info");
         let DeviceInfo { platform, name, driver, device_id, .. } = &self.device;
         let identity = [source, options, platform, name, driver];
