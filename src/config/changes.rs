@@ -50,6 +50,7 @@ fn enabled(old: bool, new: bool) -> (&'static str, bool) {
 fn device_keys(old: &DeviceSettings, new: &DeviceSettings) -> Vec<String> {
     let fixed = keys([
         enabled(old.is_enabled, new.is_enabled),
+        ("autotune", old.autotunes != new.autotunes),
         ("launch_ms", old.launch != new.launch),
         ("hang_seconds", old.hang_timeout != new.hang_timeout),
         ("pause_celsius", old.pause_at != new.pause_at),

@@ -1,11 +1,16 @@
 //! A worker's interface to the rig: its device, its settings, and whether it may run.
 
 use super::{
-    Device, Worker, device_shared::DeviceShared, in_use::InUseLock, scheduler::ScheduledTask, settings::DeviceSettings,
+    Device, ExpectedRate, Worker,
+    device_shared::DeviceShared,
+    in_use::{InUseLock, is_in_use},
+    scheduler::ScheduledTask,
+    settings::DeviceSettings,
 };
 use crate::{
-    opencl,
-    status::{DeviceState, DeviceStatus, Measure},
+    opencl::{self, DeviceInfo},
+    platform::storage,
+    status::{DeviceState, DeviceStatus, Measure, Rate},
 };
 use anyhow::Result;
 use std::{
@@ -34,17 +39,39 @@ pub struct DeviceContext<'a> {
     pub(super) shared: &'a DeviceShared,
     pub(super) task: &'a Arc<ScheduledTask>,
     pub(super) suspended: &'a SuspendedWorkers,
-    pub(super) in_use: &'a InUseLock,
-    pub(super) idle_time: Cell<Duration>,
+    in_use: &'a InUseLock,
+    idle_time: Cell<Duration>,
+    /// Stands in for the device's status during a trial.
+    trial_status: Option<Arc<DeviceStatus>>,
+    pub(super) next_opencl_context: Cell<Option<opencl::Context>>,
 }
 
-impl DeviceContext<'_> {
+impl<'a> DeviceContext<'a> {
+    pub(super) fn new(
+        shared: &'a DeviceShared,
+        task: &'a Arc<ScheduledTask>,
+        suspended: &'a SuspendedWorkers,
+        in_use: &'a InUseLock,
+    ) -> Self {
+        let (idle_time, next_opencl_context) = Default::default();
+        Self { shared, task, suspended, in_use, idle_time, trial_status: None, next_opencl_context }
+    }
+
+    /// Runs work that only measures the device. Its states, checks and units do not show in any status.
+    pub fn trial<T>(&self, work: impl FnOnce(&DeviceContext) -> T) -> T {
+        let own = Self::new(self.shared, self.task, self.suspended, self.in_use);
+        let own = Self { trial_status: Some(self.device().new_status()), ..own };
+        let result = work(&own);
+        self.idle_time.update(|time| time + own.idle_time.get());
+        result
+    }
+
     pub fn device(&self) -> &Device {
         &self.shared.device
     }
 
     pub fn status(&self) -> &Arc<DeviceStatus> {
-        &self.shared.status
+        self.trial_status.as_ref().unwrap_or(&self.shared.status)
     }
 
     /// Returns the same `Arc` until a reload changes the settings.
@@ -85,15 +112,15 @@ impl DeviceContext<'_> {
 
     /// Waits for as long as the device is paused or hot, and shows that in its state.
     pub fn wait_while_idle(&self) {
-        let (began, before) = (Instant::now(), self.status().state());
+        let (began, before) = (Instant::now(), self.shared.status.state());
         if self.run_state() != RunState::Idle {
             return;
         }
         while self.run_state() == RunState::Idle {
-            self.status().set_state(self.idle_state());
+            self.shared.status.set_state(self.idle_state());
             thread::sleep(POLL_INTERVAL);
         }
-        self.status().set_state(before);
+        self.shared.status.set_state(before);
         self.idle_time.update(|time| time + began.elapsed());
     }
 
@@ -109,9 +136,43 @@ impl DeviceContext<'_> {
 
     /// Counts work towards the rates of the device and of the task.
     pub fn count(&self, measure: Measure, units: u64) {
-        for meter in [&self.shared.status.meter, &self.task.status().meter] {
+        for meter in
+            [&self.shared.status.meter, &self.task.status().meter].iter().filter(|_| self.trial_status.is_none())
+        {
             meter.lock().add(measure, units, Instant::now());
         }
+    }
+
+    /// The log warns if the device works far below this rate, for as long as the result is kept.
+    pub fn expect_rate(&self, rate: Rate) -> ExpectedRate {
+        ExpectedRate::new(self.shared, rate)
+    }
+
+    /// Whether another reaperd is using the device too.
+    pub fn is_shared(&self) -> bool {
+        self.in_use.set(false);
+        let is_shared = is_in_use(self.device());
+        self.in_use.set(!self.is_paused());
+        is_shared
+    }
+
+    /// Some drivers hold up launches while they compile. A thread that compiles for the device keeps this meanwhile.
+    pub fn compiling(&self) -> Arc<()> {
+        self.shared.compilers.clone()
+    }
+
+    pub fn is_compiling(&self) -> bool {
+        Arc::strong_count(&self.shared.compilers) > 1
+    }
+
+    /// The OpenCL context for a set of kernels. It is a new one, so that one job's fault cannot spoil another's, unless
+    /// [`Self::build_next_in`] has named one.
+    pub fn opencl_context(&self, info: &DeviceInfo) -> opencl::Result<opencl::Context> {
+        self.next_opencl_context.take().map_or_else(|| opencl::Context::new(info, storage::cache_folder()), Ok)
+    }
+
+    pub fn build_next_in(&self, context: opencl::Context) {
+        self.next_opencl_context.set(Some(context));
     }
 
     /// Whether `max_load_percent` asks for gaps between launches.

@@ -1,6 +1,6 @@
 //! The state that a device's thread shares with the supervisor and the heat monitor.
 
-use super::{Device, scheduler::Scheduler, settings::DeviceSettings};
+use super::{Device, scheduler::Scheduler, settings::DeviceSettings, slowdown::Slowdown};
 use crate::status::{DeviceState, DeviceStatus};
 use parking_lot::Mutex;
 use std::{
@@ -22,6 +22,9 @@ pub struct DeviceShared {
     pub has_own_pause: AtomicBool,
     is_rig_paused: Arc<AtomicBool>,
     pub is_too_hot: AtomicBool,
+    pub(super) slowdown: Arc<Mutex<Slowdown>>,
+    /// Each thread that compiles for the tuner holds a clone.
+    pub compilers: Arc<()>,
     /// Since when the thread has been inside the driver, and how long that may take.
     in_driver: Mutex<Option<(Instant, Duration)>>,
 }
@@ -37,6 +40,8 @@ impl DeviceShared {
             has_own_pause: false.into(),
             is_rig_paused,
             is_too_hot: false.into(),
+            slowdown: Arc::default(),
+            compilers: Arc::default(),
             in_driver: Mutex::default(),
         }
     }

@@ -9,7 +9,6 @@ use super::{
 use crate::status::DeviceState;
 use anyhow::anyhow;
 use std::{
-    cell::Cell,
     panic::{self, AssertUnwindSafe},
     sync::{Arc, atomic::Ordering::Relaxed},
     thread,
@@ -29,9 +28,7 @@ pub fn run(shared: &DeviceShared) {
                 thread::sleep(POLL_INTERVAL);
             }
             Some(task) => {
-                let (suspended, in_use) = (&suspended, &in_use);
-                let ctx = DeviceContext { shared, task: &task, suspended, in_use, idle_time: Cell::default() };
-                run_worker(&ctx, &mut quarantine);
+                run_worker(&DeviceContext::new(shared, &task, &suspended, &in_use), &mut quarantine);
             }
             None => {
                 in_use.set(false);
@@ -50,6 +47,7 @@ fn run_worker(ctx: &DeviceContext, quarantine: &mut RetryTimer) {
 
     let ended = panic::catch_unwind(AssertUnwindSafe(|| worker.run(ctx)));
     shared.leave_driver();
+    ctx.release(ctx.next_opencl_context.take());
     match ended.unwrap_or_else(|_| Err(Fault::Device(anyhow!("its thread panicked")))) {
         Ok(Ended::Stopped) => return suspended.borrow_mut().push((task.clone(), worker)),
         Ok(Ended::Finished) => task.is_finished.store(true, Relaxed),

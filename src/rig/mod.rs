@@ -3,7 +3,7 @@
 //! `select` finds the devices, and `settings` holds their config. The [`Rig`] in `supervisor` starts a `device_thread`
 //! for each, and shares its state with that thread through `device_shared`. A device's `scheduler` picks one [`Task`],
 //! whose [`Worker`] runs on the thread and learns from its [`DeviceContext`] when to idle or stop. `heat` idles a hot
-//! card. The rig never waits for a device's thread, since a driver may hang.
+//! card, and `slowdown` names a slow one. The rig never waits for a device's thread, since a driver may hang.
 
 mod context;
 mod device;
@@ -20,6 +20,7 @@ mod scheduler;
 mod select;
 mod sensors;
 pub mod settings;
+mod slowdown;
 mod supervisor;
 mod task;
 #[cfg(test)]
@@ -32,5 +33,6 @@ pub use pause::Scope;
 pub use retry_timer::RetryTimer;
 pub use select::{DeviceRequest, Selection};
 pub use sensors::Sensors;
+pub use slowdown::{ExpectedRate, describe_slowdown};
 pub use supervisor::{MAX_POLL_GAP, Rig, TaskDevices};
 pub use task::{Ended, Fault, Task, Worker, check_task_name};

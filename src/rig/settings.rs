@@ -13,7 +13,8 @@ use std::time::Duration;
 use tracing::warn;
 
 /// The keys of `[gpu]` other than the tuning parameters.
-pub const GPU_KEYS: &[&str] = &["launch_ms", "hang_seconds", "pause_celsius", "resume_celsius", "max_load_percent"];
+pub const GPU_KEYS: &[&str] =
+    &["autotune", "launch_ms", "hang_seconds", "pause_celsius", "resume_celsius", "max_load_percent"];
 pub const CPU_KEYS: &[&str] = &["threads", "priority", "max_load_percent"];
 /// Building a kernel may take this many times as long as a launch may.
 const BUILD_TIMEOUT_FACTOR: u32 = 10;
@@ -34,6 +35,7 @@ pub struct RigSettings {
 pub struct DeviceSettings {
     pub is_enabled: bool,
     pub choices: Choices,
+    pub autotunes: bool,
     pub launch: Duration,
     pub hang_timeout: Duration,
     pub pause_at: Celsius,
@@ -46,6 +48,7 @@ impl Default for DeviceSettings {
         Self {
             is_enabled: true,
             choices: Choices::default(),
+            autotunes: true,
             launch: Duration::from_millis(25),
             hang_timeout: Duration::from_secs(30),
             pause_at: Celsius(90.0),
@@ -58,6 +61,11 @@ impl Default for DeviceSettings {
 impl DeviceSettings {
     pub fn build_timeout(&self) -> Duration {
         self.hang_timeout * BUILD_TIMEOUT_FACTOR
+    }
+
+    /// The share of the time for which the device may work.
+    pub fn load(&self) -> f64 {
+        f64::from(self.max_load_percent) / 100.0
     }
 
     /// These settings, overridden by the keys that the section sets.
@@ -75,6 +83,7 @@ impl DeviceSettings {
         Ok(Self {
             is_enabled: section.flag("enabled")?.unwrap_or(true),
             choices: self.choices.overlaid(section, params)?,
+            autotunes: section.flag("autotune")?.unwrap_or(self.autotunes),
             launch: section.integer("launch_ms", 1..=500)?.map_or(self.launch, Duration::from_millis),
             hang_timeout: section.seconds("hang_seconds", self.hang_timeout.as_secs())?,
             pause_at,

@@ -7,6 +7,7 @@ use super::{
     scheduler::ScheduledTask,
     select::SelectedDevice,
     settings::{DeviceSettings, RigSettings},
+    slowdown,
 };
 use crate::{
     status::{DeviceState, DeviceStatus, RigStatus, TaskState},
@@ -161,6 +162,7 @@ impl Rig {
             {
                 error!("{} is hung: it has not answered for {} s", shared.device, waited.as_secs());
             }
+            slowdown::watch(shared, was_suspended);
             reschedule(shared);
         }
         for (task, _) in &self.tasks {

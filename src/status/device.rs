@@ -17,6 +17,8 @@ pub enum DeviceState {
     Mining,
     /// Busy with work other than mining.
     Working,
+    /// Timing variants of its kernels.
+    Tuning,
     Paused,
     Cooling,
     /// Failed at the task that has work, but may still run other tasks.
@@ -31,7 +33,7 @@ pub enum DeviceState {
 
 impl DeviceState {
     pub fn is_busy(self) -> bool {
-        matches!(self, Self::Mining | Self::Working)
+        matches!(self, Self::Mining | Self::Working | Self::Tuning)
     }
 
     pub fn is_healthy(self) -> bool {
