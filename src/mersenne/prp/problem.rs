@@ -1,0 +1,69 @@
+//! One exponent at one length of the transform, as the tuner times it.
+
+use crate::{
+    compute::{Problem, Variant, Workload},
+    mersenne::arith::{
+        ModArith, Transform,
+        fft::{FftArith, FftOptions, Plan, fp64_device, lengths},
+        variant_of_length,
+    },
+    opencl::{DeviceInfo, Source},
+    rig::{DeviceContext, params::Choices},
+    status::Rate,
+};
+use anyhow::Result;
+use std::time::Duration;
+
+/// Only the plan's exponent, length and registers count.
+pub struct PrpProblem(pub Plan);
+
+impl PrpProblem {
+    pub fn size_of(length: usize) -> Option<String> {
+        Some(format!("{} words", lengths::name(length)))
+    }
+
+    fn plan(&self, info: &DeviceInfo, choices: &Choices) -> Plan {
+        Plan { options: FftOptions::new(info, choices), ..self.0 }
+    }
+}
+
+/// Times squarings of register 0 alone. A check's transfers take the host longer than a short span.
+pub fn squarings_per_second(arith: &mut dyn ModArith, ctx: &DeviceContext, span: Duration) -> Result<Rate> {
+    let mut squarings = 2;
+    loop {
+        let began = ctx.now();
+        arith.square(ctx, 0, squarings)?;
+        arith.finish(ctx)?;
+        let took = ctx.now() - began;
+        if took >= span * 3 / 4 {
+            return Ok(Rate(f64::from(squarings) / took.as_secs_f64()));
+        }
+        squarings = (f64::from(squarings) * span.div_duration_f64(took).min(16.0)).ceil() as u32;
+    }
+}
+
+impl Problem for PrpProblem {
+    fn workload(&self) -> &'static dyn Workload {
+        &Transform
+    }
+
+    fn size(&self) -> Option<String> {
+        Self::size_of(self.0.length)
+    }
+
+    fn variant(&self, info: &DeviceInfo, choices: &Choices) -> Result<Variant> {
+        variant_of_length(info, choices, self.0.length)
+    }
+
+    fn sources(&self, info: &DeviceInfo, choices: &Choices) -> Result<Vec<Source>> {
+        self.plan(info, choices).sources(info)
+    }
+
+    /// The self-test leaves a dense number in register 0.
+    fn rate(&mut self, ctx: &DeviceContext, choices: &Choices, span: Duration) -> Result<Rate> {
+        let mut arith = FftArith::new(ctx, &self.plan(fp64_device(ctx)?, choices))?;
+        let rate = squarings_per_second(&mut arith, ctx, span);
+        ctx.release(arith);
+        rate
+    }
+}
