@@ -9,7 +9,8 @@ use crate::{
         shares::PoolStats,
         work::{Generation, Job, Share, ShareSink},
     },
-    opencl::{self, DeviceInfo, Source},
+    opencl::{self, Context, DeviceInfo, Source},
+    platform::storage,
     rig::params::{Choices, KERNEL},
 };
 use parking_lot::Mutex;
@@ -34,6 +35,10 @@ pub fn opencl_device() -> DeviceInfo {
     static FIRST: Mutex<()> = Mutex::new(());
     let _alone = FIRST.lock();
     opencl::discover().devices.into_iter().next().expect("an OpenCL device; tests/run installs PoCL")
+}
+
+pub fn context_of(info: &DeviceInfo) -> Context {
+    Context::new(info, storage::cache_folder()).unwrap()
 }
 
 /// Every variant of a workload's kernels that fits the device, the default first.

@@ -29,8 +29,8 @@ pub fn run(args: Args) -> Result<()> {
     for device in devices {
         say!("{device}")?;
         for workload in args.workloads.chosen() {
-            if !workload.suits(&device) {
-                say!("  skipped {}, which does not run on this device", workload.measure().name)?;
+            if let Err(cause) = workload.check_suits(&device) {
+                say!("  skipped {}, which does not run on this device: {cause:#}", workload.measure().name)?;
                 continue;
             }
             match rig::run_once(&device, &settings, move |ctx| test(ctx, workload, args.long)) {
@@ -50,10 +50,13 @@ pub fn run(args: Args) -> Result<()> {
 fn test(ctx: &DeviceContext, workload: &'static dyn Workload, is_long: bool) -> Result<usize> {
     let name = workload.measure().name;
     let mut failures = 0;
-    let in_use = compute::resolve(workload, ctx.device(), &ctx.settings());
+    let size = ctx.device().opencl().and_then(|info| workload.problem(info, None).ok()?.size());
+    let in_use = compute::resolve(workload, size, ctx.device(), &ctx.settings());
     let variants = match ctx.device().opencl().filter(|_| is_long) {
         Some(info) => {
-            compute::all_variants(workload, info, &in_use)?.into_iter().map(|variant| variant.choices).collect()
+            let granted = ctx.build(|| Ok(compute::granted_local_memory(workload, &ctx.opencl_context(info)?)))?;
+            let first = workload.variant(info, &in_use)?.choices.or(&granted);
+            compute::all_variants(workload, info, &first)?.into_iter().map(|variant| variant.choices).collect()
         }
         None => vec![in_use],
     };

@@ -46,8 +46,8 @@ pub fn run(args: Args) -> Result<()> {
         ensure!(device.opencl().is_some(), "the cpu device has nothing to tune; it picks its instructions by itself");
         for workload in args.workloads.chosen() {
             let name = workload.measure().name;
-            if args.workloads.takes_all() && !workload.suits(&device) {
-                say!("skipped {name}, which does not run on {device}")?;
+            if let Some(cause) = workload.check_suits(&device).err().filter(|_| args.workloads.takes_all()) {
+                say!("skipped {name}, which does not run on {device}: {cause:#}")?;
                 continue;
             }
             say!("{name} on {device}")?;
@@ -69,7 +69,7 @@ fn tune_one(ctx: &DeviceContext, workload: &'static dyn Workload, each: Duration
     let bar =
         ProgressBar::new(1).with_style(ProgressStyle::with_template("  {bar:40} {pos}/{len} variants, {elapsed}")?);
     bar.enable_steady_tick(Duration::from_millis(250));
-    let best = tune::run(ctx, workload, each, store, &mut |trial| {
+    let best = tune::run(ctx, workload, each, &mut |trial| {
         bar.set_length(trial.planned as u64);
         bar.set_position(trial.done as u64);
         bar.suspend(|| match trial.rate {

@@ -1,10 +1,13 @@
 //! What `reaperd bench` gives a workload, and what it gets back.
 
-use crate::rig::{DeviceContext, params::Choices};
+use crate::{
+    rig::{DeviceContext, params::Choices},
+    status::Rate,
+};
 use anyhow::Result;
 use std::{path::PathBuf, time::Duration};
 
-#[derive(clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct ProblemSize {
     /// For kawpow and firopow: the block height, which sets the DAG's size and the first period [default: the main chain's in December 2026]
     #[arg(long, value_name = "H")]
@@ -45,6 +48,8 @@ pub type Benchmark = Box<dyn FnOnce(&DeviceContext, &Choices, Duration) -> Resul
 
 pub struct BenchReport {
     pub variant: String,
+    /// In the unit of the workload's measure.
+    pub rate: Rate,
     /// The object for `--json`, without the fields that every workload has.
     pub fields: serde_json::Value,
     /// The same for people, as a label and a text for each line.

@@ -1,34 +1,21 @@
-//! Decides which variant of a workload's kernels a device runs, and what it falls back on.
+//! Lists the variants of a workload's kernels, and those that it falls back on.
 
-use super::{Tunable, Variant, tuning_store};
+use super::{Tunable, Variant};
 use crate::{
-    opencl::DeviceInfo,
+    opencl::{self, Context, DeviceInfo},
     rig::{
         Device,
         params::{Choices, KERNEL, LOCAL_KIB},
-        settings::DeviceSettings,
     },
 };
 use anyhow::Result;
 use tracing::warn;
 
-/// What the config chooses, and what `reaperd tune` stored for the rest. The device's defaults fill in what is
-/// still open, and a command's flags go on top.
-pub fn resolve(workload: &dyn Tunable, device: &Device, settings: &DeviceSettings) -> Choices {
-    let (name, params) = (workload.measure().name, workload.params());
-    let stored = device.opencl().and_then(|info| tuning_store::load(info, name, &params));
-    configured(workload, settings).or(&stored.unwrap_or_default())
-}
-
-/// A worker builds its kernels anew when a reload changes these.
-pub fn configured(workload: &dyn Tunable, settings: &DeviceSettings) -> Choices {
-    settings.choices.for_workload(workload.measure().name, &workload.params())
-}
-
-/// What `tune` and the long self-test try, starting with these choices.
+/// What `tune` and the long self-test try, starting with these choices. All may use as much local memory as the first.
 pub fn all_variants(workload: &dyn Tunable, info: &DeviceInfo, first: &Choices) -> Result<Vec<Variant>> {
+    let candidates = [vec![Choices::default()], workload.candidates(info), workload.further_candidates(info)].concat();
+    let candidates = candidates.iter().map(|choices| choices.or(&first.only(&[&LOCAL_KIB]))).collect();
     let first = vec![workload.variant(info, first)?];
-    let candidates = [vec![Choices::default()], workload.candidates(info)].concat();
     Ok([first.clone(), distinct_variants(workload, info, candidates, &first)].concat())
 }
 
@@ -39,12 +26,27 @@ pub fn distinct_variants(
     candidates: Vec<Choices>,
     known: &[Variant],
 ) -> Vec<Variant> {
+    distinct(workload, candidates, known, |choices| workload.variant(info, choices))
+}
+
+pub(super) fn distinct(
+    workload: &dyn Tunable,
+    candidates: Vec<Choices>,
+    known: &[Variant],
+    variant: impl Fn(&Choices) -> Result<Variant>,
+) -> Vec<Variant> {
     let mut variants: Vec<Variant> = Vec::new();
     for choices in candidates.iter().filter(|choices| choices.first_invalid(&workload.params()).is_none()) {
         let is_new = |variant: &Variant| known.iter().chain(&variants).all(|other| other.key != variant.key);
-        variants.extend(workload.variant(info, choices).ok().filter(is_new));
+        variants.extend(variant(choices).ok().filter(is_new));
     }
     variants
+}
+
+/// The choice that lets variants use the local memory that the device really grants. It compiles a few tiny kernels.
+pub fn granted_local_memory(workload: &dyn Tunable, context: &Context) -> Choices {
+    let uses_it = workload.params().iter().any(|param| param.key == LOCAL_KIB.key);
+    Choices::default().with(&LOCAL_KIB, uses_it.then(|| opencl::probe_local_kib(context)).flatten())
 }
 
 /// `build` builds a variant and runs its self-test. If these choices fail, the device's default is tried, then smaller

@@ -2,7 +2,7 @@
 
 use super::bench::{Benchmark, ProblemSize};
 use crate::{
-    opencl::{self, DeviceInfo},
+    opencl::{self, Context, DeviceInfo, Source},
     rig::{
         Device, DeviceContext,
         params::{Choices, TuningParam},
@@ -38,10 +38,15 @@ pub trait Tunable: Sync {
     /// Fills in the device's default for each choice that is left open. Fails if the result does not fit the device.
     fn variant(&self, info: &DeviceInfo, choices: &Choices) -> Result<Variant>;
 
-    /// What `tune` and the long self-test try besides the default. They need not fit the device, or be distinct.
+    /// What is timed besides the default, the most promising first. They need not fit the device, or be distinct.
     fn candidates(&self, info: &DeviceInfo) -> Vec<Choices>;
 
-    /// What `tune` tries on top of the best candidate.
+    /// What only `tune` and the long self-test have the time for.
+    fn further_candidates(&self, _: &DeviceInfo) -> Vec<Choices> {
+        Vec::new()
+    }
+
+    /// What is timed on top of the best candidate.
     fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Vec<Choices>;
 
     /// A variant that asks little of a GPU's registers and memory, to fall back on before the plain kernel.
@@ -63,18 +68,45 @@ pub struct SelfTest<'a> {
 
 /// One algorithm of a job, as `selftest`, `tune` and `bench` run it. Choices are taken as they are, with no fallback.
 pub trait Workload: Tunable {
-    fn suits(&self, _: &Device) -> bool {
-        true
+    /// Fails with the cause if the device cannot run it at all.
+    fn check_suits(&self, _: &Device) -> Result<()> {
+        Ok(())
     }
 
     fn self_test(&'static self, ctx: &DeviceContext, test: SelfTest) -> Result<()>;
 
-    /// The rate over `span`, if the results are right.
-    fn rate(&'static self, ctx: &DeviceContext, choices: &Choices, span: Duration) -> Result<Rate>;
+    /// The problem that `bench` times with these flags, or without any a typical one that fits the device.
+    fn problem(&'static self, info: &DeviceInfo, size: Option<&ProblemSize>) -> Result<Box<dyn Problem>>;
 
     /// The fields of [`ProblemSize`] that it takes.
     fn bench_flags(&self) -> Vec<&'static str>;
 
     /// Fails if there is no such problem.
     fn benchmark(&'static self, size: ProblemSize) -> Result<Benchmark>;
+}
+
+/// One instance of a workload, on which its variants are compared.
+pub trait Problem {
+    fn workload(&self) -> &'static dyn Workload;
+
+    /// Problems of the same size share their tuning. `None` if the size does not matter.
+    fn size(&self) -> Option<String> {
+        None
+    }
+
+    /// As [`Tunable::variant`], for this problem.
+    fn variant(&self, info: &DeviceInfo, choices: &Choices) -> Result<Variant> {
+        self.workload().variant(info, choices)
+    }
+
+    /// The programs that [`Self::rate`] builds. Fails if the problem does not fit the device.
+    fn sources(&self, info: &DeviceInfo, choices: &Choices) -> Result<Vec<Source>>;
+
+    /// An OpenCL context with data that the trials need.
+    fn context(&self) -> Option<Context> {
+        None
+    }
+
+    /// Builds the variant, and returns its rate over `span` if it passes its self-test.
+    fn rate(&mut self, ctx: &DeviceContext, choices: &Choices, span: Duration) -> Result<Rate>;
 }

@@ -10,6 +10,7 @@ mod key_writer;
 mod keys;
 mod owner;
 mod prefix;
+mod problem;
 mod rate_timer;
 mod search;
 mod split;

@@ -11,4 +11,4 @@ mod self_test;
 mod transform;
 
 pub use mod_arith::{ModArith, Register};
-pub use transform::{TYPICAL_EXPONENT, Transform, build, typical_exponent};
+pub use transform::{TYPICAL_EXPONENT, Transform, build, typical_exponent, variant_of_length};

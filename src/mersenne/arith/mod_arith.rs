@@ -22,6 +22,9 @@ pub trait ModArith {
 
     fn get(&mut self, ctx: &DeviceContext, register: Register) -> Result<Residue>;
 
+    /// Waits until every operation has ended.
+    fn finish(&mut self, ctx: &DeviceContext) -> Result<()>;
+
     fn square(&mut self, ctx: &DeviceContext, register: Register, times: u32) -> Result<()>;
 
     fn multiply(&mut self, ctx: &DeviceContext, factors: [Register; 2], product: Register) -> Result<()>;

@@ -2,7 +2,7 @@
 
 use super::{
     ModArith,
-    fft::{self, FftArith, FftOptions, MEASURE, PARAMS, Plan, ensure_fp64, fp64_device},
+    fft::{self, FftArith, FftConfig, FftOptions, MEASURE, PARAMS, Plan, ensure_fp64, fp64_device},
 };
 use crate::{
     compute::{self, FailedCheck, MAX_FAILURES, Tunable, Variant},
@@ -48,6 +48,12 @@ pub fn build(ctx: &DeviceContext, plan: &Plan) -> Result<Box<dyn ModArith>> {
     Ok(Box::new(built?))
 }
 
+pub fn variant_of_length(info: &DeviceInfo, choices: &Choices, length: usize) -> Result<Variant> {
+    let options = FftOptions::new(info, choices);
+    let (choices, config) = (options.choices(), FftConfig::new(info, &options, length)?);
+    Ok(Variant { description: format!("{} ({config})", choices.describe(PARAMS)), key: format!("{config:?}"), choices })
+}
+
 pub struct Transform;
 
 impl Tunable for Transform {
@@ -61,17 +67,16 @@ impl Tunable for Transform {
 
     fn variant(&self, info: &DeviceInfo, choices: &Choices) -> Result<Variant> {
         ensure_fp64(info)?;
-        let options = FftOptions::new(info, choices);
-        let (choices, config) = (options.choices(), Plan::new(typical_exponent(info), 0, 0, options)?.config(info)?);
-        Ok(Variant {
-            description: format!("{} ({config})", choices.describe(PARAMS)),
-            key: format!("{config:?}"),
-            choices,
-        })
+        let length = Plan::new(typical_exponent(info), 0, 0, FftOptions::new(info, choices))?.length;
+        variant_of_length(info, choices, length)
     }
 
     fn candidates(&self, _: &DeviceInfo) -> Vec<Choices> {
         fft::candidates()
+    }
+
+    fn further_candidates(&self, _: &DeviceInfo) -> Vec<Choices> {
+        fft::further_candidates()
     }
 
     fn refinements(&self, _: &DeviceInfo, best: &Choices) -> Vec<Choices> {

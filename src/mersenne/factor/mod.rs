@@ -12,6 +12,7 @@ mod dispatcher;
 mod level;
 mod mfaktc;
 mod modular;
+mod problem;
 mod result;
 mod search;
 mod task;

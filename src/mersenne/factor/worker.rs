@@ -4,12 +4,14 @@ use super::{
     Assignment, TrialFactoring,
     assignment::MEASURE,
     device::{ROUND, Searcher},
+    level::Level,
     modular,
+    problem::FactorProblem,
     search::Lease,
     task::FactorShared,
 };
 use crate::{
-    compute::{self, Expiry, FailedCheck, FailureCounter, report_failure},
+    compute::{self, Autotuner, Expiry, FailedCheck, FailureCounter, report_failure},
     rig::{DeviceContext, Ended, Fault, POLL_INTERVAL, RunState, Worker, params::Choices},
     status::DeviceState,
 };
@@ -26,15 +28,22 @@ const BRIEF_GAP: Duration = Duration::from_secs(1);
 
 pub struct FactorWorker {
     shared: Arc<FactorShared>,
-    /// The searcher, and the configured choices that it was built with.
-    searcher: Option<(Searcher, Choices)>,
+    built: Option<Built>,
     failures: FailureCounter,
+}
+
+struct Built {
+    searcher: Searcher,
+    /// What was asked for, which a fallback may have replaced.
+    choices: Choices,
+    /// The config's choices and the problem's size, from which `choices` was resolved.
+    resolved_for: (Choices, Option<String>),
 }
 
 impl Worker for FactorWorker {
     fn run(&mut self, ctx: &DeviceContext) -> Result<Ended, Fault> {
         ctx.status().meter.lock().expect(MEASURE);
-        let mut last_round: Option<Instant> = None;
+        let (mut last_round, mut tuner) = (None::<Instant>, Autotuner::default());
         loop {
             let search = match ctx.run_state() {
                 RunState::Stop => return Ok(Ended::Stopped),
@@ -43,7 +52,7 @@ impl Worker for FactorWorker {
             };
             let lease = search.as_ref().and_then(|search| Some((search.lease(ctx.status())?, search.assignment)));
             if let Some((lease, assignment)) = lease {
-                self.work(ctx, lease, assignment)?;
+                self.work(ctx, lease, assignment, &mut tuner)?;
                 last_round = Some(Instant::now());
                 continue;
             }
@@ -57,31 +66,48 @@ impl Worker for FactorWorker {
 
 impl FactorWorker {
     pub fn new(shared: Arc<FactorShared>) -> Self {
-        Self { shared, searcher: None, failures: FailureCounter::new(Expiry::AfterAnHour) }
+        Self { shared, built: None, failures: FailureCounter::new(Expiry::AfterAnHour) }
     }
 
     /// Runs one round. If it fails, the lease gives everything back, and the device starts anew with a self-test.
-    fn work(&mut self, ctx: &DeviceContext, lease: Lease, assignment: Assignment) -> Result<(), Fault> {
-        let searcher = ensure_tested(&mut self.searcher, ctx, lease.level.bitlo).map_err(|cause| {
-            let has_gone_bad = cause.is::<FailedCheck>() && self.failures.has_any();
-            if has_gone_bad { Fault::Device(cause) } else { Fault::Unsuited(cause) }
-        })?;
+    fn work(
+        &mut self,
+        ctx: &DeviceContext,
+        lease: Lease,
+        assignment: Assignment,
+        tuner: &mut Autotuner,
+    ) -> Result<(), Fault> {
+        let Built { searcher, choices, .. } =
+            ensure_tested(&mut self.built, ctx, lease.level.bitlo).map_err(|cause| {
+                let has_gone_bad = cause.is::<FailedCheck>() && self.failures.has_any();
+                if has_gone_bad { Fault::Device(cause) } else { Fault::Unsuited(cause) }
+            })?;
         ctx.status().set_state(DeviceState::Working);
         let (plan, began) = (searcher.plan(lease.level.clone()), Instant::now());
+        let Level { exponent, bitlo, .. } = plan.level;
+        let (mut problem, mut is_due) = (FactorProblem(Assignment { exponent, bitlo, bithi: bitlo + 1 }), false);
+        if !FactorProblem::is_worth_tuning(&plan.level) {
+            *tuner = Autotuner::default();
+        }
         let outcome = searcher.round(ctx, &plan, &mut |limit| {
-            (began.elapsed() < ROUND && ctx.run_state() == RunState::Run).then(|| lease.take(limit))?
+            is_due = FactorProblem::is_worth_tuning(&plan.level) && tuner.is_due(ctx, &problem, choices);
+            (!is_due && began.elapsed() < ROUND && ctx.run_state() == RunState::Run).then(|| lease.take(limit))?
         });
         match outcome {
             Ok(outcome) => {
                 ctx.status().count_check(true);
                 lease.commit(outcome.divisors).into_iter().for_each(|factor| self.log_factor(ctx, factor, assignment));
                 self.shared.task.wake_coordinator();
+                if is_due {
+                    ctx.release(self.built.take());
+                    tuner.run(ctx, &mut problem);
+                }
                 Ok(())
             }
             Err(cause) if cause.is::<FailedCheck>() => {
                 drop(lease);
                 report_failure(ctx, &cause, "its work since the last good one is done again");
-                ctx.release(self.searcher.take());
+                ctx.release(self.built.take());
                 self.failures.failed().map_err(|limit| Fault::Device(cause.context(limit)))
             }
             Err(cause) => Err(Fault::Device(cause)),
@@ -101,19 +127,18 @@ impl FactorWorker {
 }
 
 /// A searcher for the device's present settings, whose kernel for this level has passed its self-test.
-fn ensure_tested<'a>(
-    cache: &'a mut Option<(Searcher, Choices)>,
-    ctx: &DeviceContext,
-    bitlo: u32,
-) -> Result<&'a mut Searcher> {
-    let configured = compute::configured(&TrialFactoring, &ctx.settings());
-    ctx.release(cache.take_if(|(_, built_for)| *built_for != configured));
-    let searcher = match cache.take().map(|(searcher, _)| searcher) {
+fn ensure_tested<'a>(cache: &'a mut Option<Built>, ctx: &DeviceContext, bitlo: u32) -> Result<&'a mut Built> {
+    let resolved_for = (compute::configured(&TrialFactoring, &ctx.settings()), FactorProblem::size_at(bitlo));
+    let choices = match cache.as_ref().filter(|built| built.resolved_for == resolved_for) {
+        Some(built) => built.choices.clone(),
+        None => compute::resolve(&TrialFactoring, resolved_for.1.clone(), ctx.device(), &ctx.settings()),
+    };
+    ctx.release(cache.take_if(|built| built.choices != choices));
+    let searcher = match cache.take().map(|built| built.searcher) {
         Some(searcher) if searcher.has_passed(bitlo) => searcher,
         // An existing searcher is tried first, since it has the kernels for the other levels.
         mut reusable => {
             ctx.status().set_state(DeviceState::Starting);
-            let choices = compute::resolve(&TrialFactoring, ctx.device(), &ctx.settings());
             compute::build_checked(&TrialFactoring, ctx.device(), &choices, |choices| {
                 let mut searcher = reusable.take().map_or_else(|| Searcher::new(ctx, choices), Ok)?;
                 let arithmetic = searcher.config().arithmetic(bitlo);
@@ -126,5 +151,5 @@ fn ensure_tested<'a>(
             })?
         }
     };
-    Ok(&mut cache.insert((searcher, configured)).0)
+    Ok(cache.insert(Built { searcher, choices, resolved_for }))
 }

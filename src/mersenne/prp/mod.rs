@@ -15,6 +15,7 @@ mod dispatcher;
 mod finalize;
 mod gerbicz;
 mod one_off;
+mod problem;
 mod proof;
 mod proof_residues;
 mod repair;

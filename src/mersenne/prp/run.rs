@@ -8,12 +8,13 @@ use super::{
     context::{Stuck, WorkerContext},
     finalize::Refuted,
     gerbicz::{Observer, State},
+    problem::PrpProblem,
     proof_residues::ProofResidues,
     repair,
     squarer::{CheckedSquarer, plan_for},
 };
 use crate::{
-    compute::{self, FailedCheck},
+    compute::{self, Autotuner, FailedCheck},
     mersenne::arith::{Transform, fft::Plan, residue::HostMemoryError},
     platform::storage,
     rig::RunState,
@@ -38,6 +39,8 @@ pub struct PrpRun<'a> {
 struct RunObserver<'a> {
     worker: WorkerContext<'a>,
     residues: &'a mut ProofResidues,
+    /// Ends the interval early.
+    is_tuning_due: &'a mut dyn FnMut() -> bool,
 }
 
 impl Observer for RunObserver<'_> {
@@ -53,7 +56,7 @@ impl Observer for RunObserver<'_> {
         self.worker.with_progress(|progress| {
             (progress.iteration, progress.bytes_pending) = (iteration, self.residues.bytes_pending(iteration))
         });
-        self.worker.has_reached(iteration)
+        self.worker.has_reached(iteration) && !(self.is_tuning_due)()
     }
 }
 
@@ -143,15 +146,24 @@ impl<'a> PrpRun<'a> {
         let (ctx, end) = (self.worker.ctx, self.active.assignment.last_iteration());
         let configured = || compute::configured(&Transform, &ctx.settings());
         let (mut last_logged, mut choices, first_length) = (Instant::now(), configured(), self.squarer.plan.length);
+        let mut tuner = Autotuner::default();
         while self.active.state.iteration < end {
             self.worker.check_stop()?;
-            if choices != configured() {
+            let (mut problem, in_use) = (PrpProblem(self.squarer.plan), self.squarer.plan.options.choices());
+            let is_due = tuner.is_due(ctx, &problem, &in_use);
+            if is_due || choices != configured() {
                 choices = configured();
                 self.squarer.release(ctx);
+                if is_due {
+                    tuner.run(ctx, &mut problem);
+                }
                 let Plan { exponent, length, registers, .. } = self.squarer.plan;
                 self.squarer.plan = plan_for(ctx, exponent, length, registers)?;
+                self.squarer.arith(ctx)?;
+                continue;
             }
-            let mut observer = RunObserver { worker: self.worker, residues: &mut self.residues };
+            let is_tuning_due = &mut || tuner.is_due(ctx, &problem, &in_use);
+            let mut observer = RunObserver { worker: self.worker, residues: &mut self.residues, is_tuning_due };
             let has_passed = self.squarer.advance(ctx, &mut self.active.state, end, Duration::MAX, &mut observer)?;
             if has_passed && self.squarer.plan.length > first_length {
                 self.active.record.min_length = self.squarer.plan.length;

@@ -1,13 +1,16 @@
 //! Checked squaring on one device: how often to check, and what to do when a check fails.
 
-use super::gerbicz::{self, CheckInterval, MIN_BLOCKS, Mismatch, Observer, State};
+use super::{
+    gerbicz::{self, CheckInterval, MIN_BLOCKS, Mismatch, Observer, State},
+    problem::PrpProblem,
+};
 use crate::{
     compute::{self, Expiry, FailureCounter},
     mersenne::arith::{
         self, ModArith, Transform,
         fft::{FftOptions, Plan, fp64_device, lengths},
     },
-    rig::DeviceContext,
+    rig::{DeviceContext, params::Choices},
     status::DeviceState,
 };
 use anyhow::Result;
@@ -40,8 +43,10 @@ pub struct CheckedSquarer {
 
 /// The plan for real work on this device, with the config's and the tuner's choices.
 pub fn plan_for(ctx: &DeviceContext, exponent: u32, min_length: usize, registers: usize) -> Result<Plan> {
-    let options = FftOptions::new(fp64_device(ctx)?, &compute::resolve(&Transform, ctx.device(), &ctx.settings()));
-    Ok(Plan { may_fall_back: true, ..Plan::new(exponent, min_length, registers, options)? })
+    let info = fp64_device(ctx)?;
+    let plan = Plan::new(exponent, min_length, registers, FftOptions::new(info, &Choices::default()))?;
+    let choices = compute::resolve(&Transform, PrpProblem::size_of(plan.length), ctx.device(), &ctx.settings());
+    Ok(Plan { options: FftOptions::new(info, &choices), may_fall_back: true, ..plan })
 }
 
 impl CheckedSquarer {

@@ -1,23 +1,30 @@
 //! Offers probable-prime tests to `bench`, `tune` and `selftest`.
 
-use super::{assignment::check_exponent, gerbicz::State, squarer::CheckedSquarer};
+use super::{
+    assignment::check_exponent,
+    gerbicz::State,
+    problem::{PrpProblem, squarings_per_second},
+    squarer::CheckedSquarer,
+};
 use crate::{
-    compute::{BenchReport, Benchmark, FailedCheck, ProblemSize, SelfTest, Tunable, Workload},
+    compute::{BenchReport, Benchmark, FailedCheck, Problem, ProblemSize, SelfTest, Tunable, Workload},
     mersenne::arith::{
         TYPICAL_EXPONENT, Transform,
-        fft::{FftArith, FftOptions, Plan, fp64_device},
+        fft::{FftArith, FftOptions, Plan, ensure_fp64, fp64_device},
         residue::Residue,
         typical_exponent,
     },
+    opencl::DeviceInfo,
     rig::{Device, DeviceContext, params::Choices},
     status::Rate,
 };
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde_json::json;
 use std::time::Duration;
 
 const SEED: u64 = 1;
+const WARM_UP: Duration = Duration::from_millis(500);
 
 #[derive(Serialize)]
 struct Measured {
@@ -33,8 +40,12 @@ struct Measured {
     checks_passed: u32,
 }
 
-fn plan(ctx: &DeviceContext, choices: &Choices, exponent: Option<u32>) -> Result<Plan> {
-    let info = fp64_device(ctx)?;
+fn exponent_of(size: &ProblemSize) -> Result<u32> {
+    check_exponent(size.exponent.unwrap_or(TYPICAL_EXPONENT.into()))
+}
+
+fn plan(info: &DeviceInfo, choices: &Choices, exponent: Option<u32>) -> Result<Plan> {
+    ensure_fp64(info)?;
     Plan::new(exponent.unwrap_or(typical_exponent(info)), 0, 0, FftOptions::new(info, choices))
 }
 
@@ -53,10 +64,7 @@ fn measure(ctx: &DeviceContext, squarer: &mut CheckedSquarer, span: Duration) ->
         Ok((state.iteration - from, ctx.now() - began))
     };
     // The warm-up finds the speed, so that one interval can then fill the span.
-    let (mut before, mut last) = (0, interval(squarer, span)?);
-    while last.1 < span / 8 && last.0 > before {
-        (before, last) = (last.0, interval(squarer, span)?);
-    }
+    squarer.seconds_per_iteration = squarings_per_second(squarer.arith(ctx)?, ctx, WARM_UP.min(span))?.0.recip();
     squarer.skip_short_intervals();
     let (mut iterations, mut spent, mut checks_passed) = (0, Duration::ZERO, 0);
     while checks_passed == 0 || spent < span.mul_f64(0.75) {
@@ -69,19 +77,21 @@ fn measure(ctx: &DeviceContext, squarer: &mut CheckedSquarer, span: Duration) ->
 }
 
 impl Workload for Transform {
-    fn suits(&self, device: &Device) -> bool {
-        device.opencl().is_some_and(|info| info.has_doubles)
+    fn check_suits(&self, device: &Device) -> Result<()> {
+        let info = device.opencl().context("it needs an OpenCL device")?;
+        plan(info, &Choices::default(), None)?.config(info).map(drop)
     }
 
     fn self_test(&'static self, ctx: &DeviceContext, SelfTest { variants, report, .. }: SelfTest) -> Result<()> {
+        let info = fp64_device(ctx)?;
         variants.iter().try_for_each(|choices| {
-            let description = self.variant(fp64_device(ctx)?, choices)?.description;
-            report(&description, FftArith::new(ctx, &plan(ctx, choices, None)?).map(|arith| ctx.release(arith)))
+            let description = self.variant(info, choices)?.description;
+            report(&description, FftArith::new(ctx, &plan(info, choices, None)?).map(|arith| ctx.release(arith)))
         })
     }
 
-    fn rate(&'static self, ctx: &DeviceContext, choices: &Choices, span: Duration) -> Result<Rate> {
-        Ok(Rate(1e6 / bench(ctx, plan(ctx, choices, None)?, span)?.microseconds))
+    fn problem(&'static self, info: &DeviceInfo, size: Option<&ProblemSize>) -> Result<Box<dyn Problem>> {
+        Ok(Box::new(PrpProblem(plan(info, &Choices::default(), size.map(exponent_of).transpose()?)?)))
     }
 
     fn bench_flags(&self) -> Vec<&'static str> {
@@ -89,9 +99,9 @@ impl Workload for Transform {
     }
 
     fn benchmark(&'static self, size: ProblemSize) -> Result<Benchmark> {
-        let exponent = check_exponent(size.exponent.unwrap_or(TYPICAL_EXPONENT.into()))?;
+        let exponent = exponent_of(&size)?;
         Ok(Box::new(move |ctx, choices, span| {
-            let measured = bench(ctx, plan(ctx, choices, Some(exponent))?, span)?;
+            let measured = bench(ctx, plan(fp64_device(ctx)?, choices, Some(exponent))?, span)?;
             let Measured { microseconds, iterations, seconds, checks_passed, .. } = measured;
             let checks = if checks_passed == 1 { "check" } else { "checks" };
             let lines = vec![
@@ -103,7 +113,13 @@ impl Workload for Transform {
                     ),
                 ),
             ];
-            Ok(BenchReport { fields: json!(measured), variant: measured.variant, lines, failure: None })
+            Ok(BenchReport {
+                fields: json!(measured),
+                variant: measured.variant,
+                rate: Rate(1e6 / microseconds),
+                lines,
+                failure: None,
+            })
         }))
     }
 }

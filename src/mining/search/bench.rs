@@ -74,7 +74,7 @@ pub fn run(
     Ok(report.into())
 }
 
-pub fn measure(
+fn measure(
     ctx: &DeviceContext,
     imp: &'static AlgorithmImpl,
     choices: &Choices,
@@ -88,7 +88,7 @@ pub fn measure(
 }
 
 /// The device does not idle between periods, because a card at its power limit is faster after a break.
-fn measure_periods(
+pub fn measure_periods(
     ctx: &DeviceContext,
     searcher: &mut dyn Searcher,
     imp: &AlgorithmImpl,

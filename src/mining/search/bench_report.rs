@@ -81,6 +81,7 @@ impl From<Report> for BenchReport {
         }
         let differs = report.baseline.as_ref().is_some_and(|baseline| !baseline.same_finds);
         Self {
+            rate: report.timing.hashes_per_second,
             fields: json!(report),
             variant: report.variant,
             lines,

@@ -78,9 +78,9 @@ impl AlgorithmImpl {
     }
 
     /// The dataset for `tune` and the long self-test: today's on a GPU with ample memory, and otherwise epoch 0.
-    pub fn default_dataset(&self, device: &Device) -> Result<DatasetKey> {
+    pub fn default_dataset(&self, info: Option<&DeviceInfo>) -> Result<DatasetKey> {
         let today = DatasetKey::today(self.algorithm);
-        match device.opencl().is_some_and(|info| info.is_gpu && today.dag_bytes() < info.memory / 8 * 7) {
+        match info.is_some_and(|info| info.is_gpu && today.dag_bytes() < info.memory / 8 * 7) {
             true => Ok(today),
             false => Ok(DatasetKey::at(self.algorithm, 0)?),
         }

@@ -1,7 +1,8 @@
 //! Scanning nonces on one device. Nothing here knows about pools.
 //!
 //! An [`AlgorithmImpl`] builds a [`Searcher`] for the `cpu` or a `gpu`. `selftest` compares it with `known_answers`,
-//! and `preparation` readies it for a DAG and period. `workload` offers all this, and `bench`, to the commands.
+//! and `preparation` readies it for a DAG and period. `workload` offers all this, and `bench`, to the commands, and
+//! `problem` offers it to the tuner.
 
 pub mod bench;
 mod bench_report;
@@ -10,16 +11,19 @@ pub mod gpu;
 mod implementation;
 pub mod known_answers;
 mod preparation;
+mod problem;
 pub mod selftest;
 mod workload;
 
 pub use known_answers::{KnownAnswer, KnownAnswers};
 pub use preparation::{NoRoom, Preparation, Readiness, bridging_launch};
+pub use problem::MiningProblem;
 
 use super::pow::{DatasetKey, Header, Target};
+use crate::opencl::Context;
 use anyhow::{Result, ensure};
 pub use implementation::{AlgorithmImpl, BaselineKernel, LightCacheSpec, ReadBound, Scanned};
-use std::ops::RangeInclusive;
+use std::{any::Any, ops::RangeInclusive, sync::Arc};
 
 /// The finds that one launch can return. A launch with more is scanned again in halves.
 pub const FIND_CAPACITY: u32 = 4096;
@@ -38,6 +42,13 @@ pub struct Scan {
     pub count: u32,
 }
 
+/// A DAG in a device's memory, which another searcher in the same context can take over.
+pub struct BuiltDataset {
+    pub context: Context,
+    pub buffers: usize,
+    pub data: Arc<dyn Any + Send + Sync>,
+}
+
 /// One algorithm, built for one device.
 pub trait Searcher: Send {
     /// The variant in use, for people.
@@ -53,6 +64,10 @@ pub trait Searcher: Send {
     /// scan, because it also starts to build the next period's kernel.
     fn prepare(&mut self, _dataset: DatasetKey) -> Result<Readiness> {
         Ok(Readiness::Ready)
+    }
+
+    fn built_dataset(&self) -> Option<BuiltDataset> {
+        None
     }
 
     /// From now on, builds the next period's kernel ahead of time. With `may_fall_back`, the plain kernel replaces one

@@ -85,5 +85,6 @@ impl Preparation {
 /// last part of a build, which lasts 160 ms on a server's core, so the card must have that much work queued.
 pub fn bridging_launch(ctx: &DeviceContext, searcher: &dyn Searcher) -> Option<Duration> {
     let is_nvidia = ctx.device().opencl().is_some_and(|info| info.takes_ptx);
-    (searcher.is_compiling() && is_nvidia && !ctx.is_throttled()).then_some(BRIDGING_LAUNCH)
+    let is_compiling = searcher.is_compiling() || ctx.is_compiling();
+    (is_compiling && is_nvidia && !ctx.is_throttled()).then_some(BRIDGING_LAUNCH)
 }

@@ -68,7 +68,7 @@ pub fn full(ctx: &DeviceContext, imp: &'static AlgorithmImpl, test: SelfTest) ->
 fn large_scan(device: &Device, imp: &'static AlgorithmImpl) -> Result<(Scan, Vec<u32>)> {
     let is_gpu = device.opencl().is_some_and(|info| info.is_gpu);
     let count = if is_gpu { imp.large_launch } else { imp.large_launch >> 8 };
-    let header = Header::from_seed(imp.default_dataset(device)?, fastrand::u64(..));
+    let header = Header::from_seed(imp.default_dataset(device.opencl())?, fastrand::u64(..));
     let target = Target::one_in(u64::from(count / 2048).max(2));
     let scan = Scan { header, target, first_nonce: count.wrapping_neg(), count };
     Ok((scan, imp.tested_searcher(&Device::cpu(Default::default()), &Choices::default())?.scan(&scan)?))

@@ -1,24 +1,23 @@
 //! Offers each algorithm to `bench`, `tune` and `selftest`.
 
 use super::{
-    AlgorithmImpl, NoRoom,
+    AlgorithmImpl, MiningProblem, NoRoom,
     bench::{self, BenchPlan},
     gpu::KernelConfig,
     selftest,
 };
 use crate::{
-    compute::{Benchmark, ProblemSize, SelfTest, Tunable, Variant, Workload},
+    compute::{Benchmark, Problem, ProblemSize, SelfTest, Tunable, Variant, Workload},
     mining::pow::DatasetKey,
     opencl::DeviceInfo,
     platform::storage,
     rig::{
         DeviceContext,
-        params::{Choices, GROUP_SIZE, KERNEL, LOCAL_KIB, TuningParam},
+        params::{Choices, GROUP_SIZE, LOCAL_KIB, TuningParam},
     },
-    status::{Measure, Rate},
+    status::Measure,
 };
 use anyhow::{Context, Result};
-use std::time::Duration;
 
 const DEFAULT_PERIODS: u32 = 3;
 const SMALLEST_GROUP: usize = 32;
@@ -38,15 +37,21 @@ impl Tunable for AlgorithmImpl {
         Ok(Variant::new(config.choices().or(&choices.only(&[&LOCAL_KIB])), &self.params()))
     }
 
-    /// Both kernels with every setting of the algorithm's own parameters, each at its default group size.
+    /// The fast kernel with each setting of the algorithm's own parameters, at its default group size.
     fn candidates(&self, _: &DeviceInfo) -> Vec<Choices> {
-        let of_kernel = |kernel| self.kernels.variants().into_iter().map(move |own| own.with(&KERNEL, kernel));
-        ["fast", "plain"].into_iter().flat_map(of_kernel).collect()
+        let fast = self.kernels.variants().into_iter().map(|own| own.with_kernel(true));
+        fast.chain([Choices::default().with_kernel(false)]).collect()
+    }
+
+    fn further_candidates(&self, _: &DeviceInfo) -> Vec<Choices> {
+        let all = [self.kernels.variants(), self.kernels.further_variants()].concat();
+        [true, false].iter().flat_map(|&is_fast| all.iter().map(move |own| own.clone().with_kernel(is_fast))).collect()
     }
 
     fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Vec<Choices> {
         let sizes = if info.is_gpu { self.kernels.groups(best) } else { &[8, 32] };
-        sizes.iter().map(|&group| best.clone().with(&GROUP_SIZE, group)).collect()
+        let own = self.kernels.refinements(info).into_iter().map(|own| own.or(best));
+        own.chain(sizes.iter().map(|&group| best.clone().with(&GROUP_SIZE, group))).collect()
     }
 
     fn smallest(&self) -> Choices {
@@ -58,15 +63,21 @@ impl Tunable for AlgorithmImpl {
     }
 }
 
+impl AlgorithmImpl {
+    fn dataset_of(&self, size: &ProblemSize) -> Result<DatasetKey> {
+        let today = DatasetKey::today(self.algorithm);
+        Ok(size.height.map_or(Ok(today), |height| DatasetKey::at(self.algorithm, height))?)
+    }
+}
+
 impl Workload for AlgorithmImpl {
     fn self_test(&'static self, ctx: &DeviceContext, test: SelfTest) -> Result<()> {
         selftest::full(ctx, self, test)
     }
 
-    fn rate(&'static self, ctx: &DeviceContext, choices: &Choices, span: Duration) -> Result<Rate> {
-        let plan = BenchPlan { first: self.default_dataset(ctx.device())?, periods: 1, span };
-        let (report, _) = bench::measure(ctx, self, choices, plan)?;
-        Ok(report.timing.hashes_per_second)
+    fn problem(&'static self, info: &DeviceInfo, size: Option<&ProblemSize>) -> Result<Box<dyn Problem>> {
+        let dataset = size.map_or_else(|| self.default_dataset(Some(info)), |size| self.dataset_of(size))?;
+        Ok(Box::new(MiningProblem::new(self, dataset)))
     }
 
     fn bench_flags(&self) -> Vec<&'static str> {
@@ -75,9 +86,8 @@ impl Workload for AlgorithmImpl {
     }
 
     fn benchmark(&'static self, size: ProblemSize) -> Result<Benchmark> {
-        let algorithm = self.algorithm;
-        let first = size.height.map_or(Ok(DatasetKey::today(algorithm)), |height| DatasetKey::at(algorithm, height))?;
-        let periods = size.periods.unwrap_or(if algorithm.schedule.is_some() { DEFAULT_PERIODS } else { 1 });
+        let first = self.dataset_of(&size)?;
+        let periods = size.periods.unwrap_or(if self.algorithm.schedule.is_some() { DEFAULT_PERIODS } else { 1 });
         Ok(Box::new(move |ctx, choices, span| {
             let baseline = size.baseline.map(|path| {
                 storage::read_text(&path, MAX_BASELINE_BYTES).with_context(|| format!("cannot read {}", path.display()))

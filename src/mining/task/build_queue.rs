@@ -22,8 +22,14 @@ pub struct BuildQueue {
     builds: HashMap<Algorithm, Build>,
 }
 
+pub struct Built {
+    pub searcher: Box<dyn Searcher>,
+    /// What was asked for, which a fallback may have replaced.
+    pub choices: Choices,
+}
+
 struct Build {
-    thread: JoinHandle<Result<Box<dyn Searcher>>>,
+    thread: JoinHandle<Result<Built>>,
     waited: Duration,
     last_poll: Instant,
 }
@@ -54,11 +60,11 @@ impl BuildQueue {
         let (device, settings) = (device.clone(), self.settings.clone());
         let build = move || {
             let imp = algorithm::implementation(algorithm);
-            let choices = compute::resolve(imp, &device, &settings);
+            let choices = compute::resolve(imp, None, &device, &settings);
             let tested = |choices: &Choices| imp.tested_searcher(&device, choices);
             let mut searcher = compute::build_checked(imp, &device, &choices, tested)?;
             searcher.enable_prefetch(true);
-            Ok(searcher)
+            Ok(Built { searcher, choices })
         };
         let thread = background::compiler_thread(&format!("build-{algorithm}"), build)?;
         self.builds.insert(algorithm, Build { thread, waited: Duration::ZERO, last_poll: Instant::now() });
@@ -75,7 +81,7 @@ impl BuildQueue {
         })
     }
 
-    pub fn collect(&mut self) -> Option<(Algorithm, Result<Box<dyn Searcher>>)> {
+    pub fn collect(&mut self) -> Option<(Algorithm, Result<Built>)> {
         let algorithm = self.ended_build()?;
         let Build { thread, waited, .. } = self.builds.remove(&algorithm)?;
         let result = match thread.is_finished() {

@@ -2,7 +2,9 @@
 
 use super::{
     Miner,
+    build_queue::Built,
     checker::{self, DeviceChecker, Failure},
+    tuning::Tuning,
     verifier::{Find, MAX_BACKLOG},
 };
 use crate::{
@@ -13,7 +15,7 @@ use crate::{
         search::{AlgorithmImpl, KnownAnswer, Preparation, Scan, Searcher, bridging_launch, max_nonces_at, selftest},
         work::{Job, Lease},
     },
-    rig::DeviceContext,
+    rig::{DeviceContext, params::Choices},
     status::{DeviceState, DeviceStatus},
 };
 use anyhow::Result;
@@ -21,13 +23,16 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use tracing::debug;
+use tracing::{debug, info};
 
 pub struct Engine {
     miner: Arc<Miner>,
     device: Arc<DeviceStatus>,
     imp: &'static AlgorithmImpl,
     searcher: Box<dyn Searcher>,
+    choices: Choices,
+    /// Only while this is the algorithm that the device mines.
+    pub tuning: Option<Tuning>,
     preparation: Preparation,
     /// The dataset that the searcher is ready for. `None` while it prepares another.
     dataset: Option<DatasetKey>,
@@ -48,12 +53,25 @@ enum Purpose {
 }
 
 impl Engine {
-    pub fn new(ctx: &DeviceContext, miner: Arc<Miner>, algorithm: Algorithm, searcher: Box<dyn Searcher>) -> Self {
+    pub fn new(ctx: &DeviceContext, miner: Arc<Miner>, algorithm: Algorithm, built: Built) -> Self {
+        let Built { searcher, choices } = built;
+        info!("{} passed the {algorithm} self-test: {}", ctx.status().id, searcher.describe());
         let pipeline = Pipeline::new(IN_FLIGHT, searcher.launch_sizes());
         let device = ctx.status().clone();
         let checker = DeviceChecker::new(miner.account.hardware_errors(&device.id), Instant::now());
         let (imp, dataset) = (algorithm::implementation(algorithm), Some(DatasetKey::trial(algorithm)));
-        Self { miner, device, imp, searcher, preparation: Preparation::default(), dataset, pipeline, checker }
+        Self {
+            miner,
+            device,
+            imp,
+            searcher,
+            choices,
+            tuning: None,
+            preparation: Preparation::default(),
+            dataset,
+            pipeline,
+            checker,
+        }
     }
 
     fn hardware_errors(&self) -> u64 {
@@ -100,6 +118,9 @@ impl Engine {
                     ctx.status().set_state(DeviceState::Starting);
                     continue;
                 }
+                if is_ready && self.is_tuning_due(ctx, job.template.header.dataset()) {
+                    break;
+                }
                 let Some(launch) = is_ready.then(|| self.next_launch(ctx, &job, &mut last_job)).flatten() else {
                     break;
                 };
@@ -126,6 +147,19 @@ impl Engine {
                 }
             }
         }
+    }
+
+    /// The searcher must be ready for the dataset.
+    fn is_tuning_due(&mut self, ctx: &DeviceContext, dataset: DatasetKey) -> bool {
+        self.tuning.take_if(|tuning| !tuning.has_dag_of(dataset));
+        self.tuning.get_or_insert_with(|| Tuning::new(self.imp, dataset, &*self.searcher)).poll(ctx, &self.choices)
+    }
+
+    /// Runs any trials that are due. No launch may be in flight.
+    pub fn tuned(mut self, ctx: &DeviceContext) -> Result<Self> {
+        let Some(mut tuning) = self.tuning.take_if(|tuning| tuning.is_due) else { return Ok(self) };
+        let built = tuning.run(ctx, self.imp, self.searcher)?;
+        Ok(Self { tuning: Some(tuning), ..Self::new(ctx, self.miner, self.imp.algorithm, built) })
     }
 
     /// Takes one step, and returns whether the searcher is ready.

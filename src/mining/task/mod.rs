@@ -2,13 +2,14 @@
 //!
 //! The devices share one [`Miner`]. Each runs a `worker`, whose `build_queue` builds an `engine` for each algorithm.
 //! The engine launches scans, sends finds to the `verifier`, and asks its `checker` when to test the device. `limits`
-//! records what a device cannot mine for now.
+//! records what a device cannot mine for now, and `tuning` lends the device to the tuner.
 
 mod build_queue;
 mod checker;
 mod engine;
 mod limits;
 mod miner;
+mod tuning;
 mod verifier;
 mod worker;
 

@@ -68,6 +68,7 @@ impl Worker for MiningWorker {
                 None => drop(self.miner.allocator.job(POLL_INTERVAL)),
             }
         }
+        self.end_tuning(ctx, None);
         self.is_trusted = true;
         Ok(if self.miner.account.ledger.has_met_quota() { Ended::Finished } else { Ended::Stopped })
     }
@@ -143,9 +144,8 @@ impl MiningWorker {
     fn collect_builds(&mut self, ctx: &DeviceContext, needed: Option<Algorithm>) -> Result<(), Fault> {
         while let Some((algorithm, result)) = self.builds.collect() {
             match result {
-                Ok(searcher) => {
-                    info!("{} passed the {algorithm} self-test: {}", self.device.id(), searcher.describe());
-                    self.engines.insert(algorithm, Engine::new(ctx, self.miner.clone(), algorithm, searcher));
+                Ok(built) => {
+                    self.engines.insert(algorithm, Engine::new(ctx, self.miner.clone(), algorithm, built));
                     self.miner.limits.of(&self.device, algorithm).has_failed = false;
                 }
                 Err(cause) if NoRoom::may_be_transient(&cause) && self.can_swap_in(ctx, algorithm, needed) => {
@@ -195,6 +195,7 @@ impl MiningWorker {
     }
 
     fn mine(&mut self, ctx: &DeviceContext, algorithm: Algorithm) -> Result<(), Fault> {
+        self.end_tuning(ctx, Some(algorithm));
         let backups = Vec::from_iter(self.backups());
         let Self { miner, device, algorithms, engines, builds, .. } = self;
         let Some(engine) = engines.get_mut(&algorithm) else { return Ok(()) };
@@ -208,6 +209,9 @@ impl MiningWorker {
                 && builds.ended_build().is_none()
         });
         let Err(cause) = mined else {
+            // If the kernels cannot be built again, the build queue tries as it does at a start, and names the cause.
+            let tuned = engines.remove(&algorithm).and_then(|engine| engine.tuned(ctx).ok());
+            engines.extend(tuned.map(|engine| (algorithm, engine)));
             thread::sleep(POLL_INTERVAL / 4);
             return Ok(());
         };
@@ -219,6 +223,12 @@ impl MiningWorker {
         let broken = engines.remove(&algorithm);
         ctx.timed(builds.time_limit(), || drop(broken));
         self.set_aside(ctx, algorithm, cause)
+    }
+
+    /// An equal card may go on with the trials of an algorithm that this one has left.
+    fn end_tuning(&mut self, ctx: &DeviceContext, mined: Option<Algorithm>) {
+        let others = self.engines.iter_mut().filter(|(algorithm, _)| Some(**algorithm) != mined);
+        others.filter_map(|(_, engine)| engine.tuning.take()).for_each(|tuning| ctx.release(tuning));
     }
 
     /// Frees the device's other buffers for a DAG that could fit. Failing that, sets the epoch aside.

@@ -5,8 +5,7 @@ use super::{
     config::{KernelConfig, PRODUCT_BYTES},
 };
 use crate::{
-    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue},
-    platform::storage,
+    opencl::{Arg, Buffer, Context, Event, Kernel, Queue},
     vanity::{
         keys::CURVE,
         prefix::{Form, Pattern, TargetSet},
@@ -49,8 +48,8 @@ struct Tables {
 }
 
 impl Kernels {
-    pub fn new(info: &DeviceInfo, config: KernelConfig) -> Result<Self> {
-        let (context, geometry) = (Context::new(info, storage::cache_folder())?, config.geometry(info));
+    pub fn new(context: Context, config: KernelConfig) -> Result<Self> {
+        let geometry = config.geometry(&context.device);
         let lanes = geometry.max_lanes as usize;
         let slot = |_| {
             Ok(Slot {

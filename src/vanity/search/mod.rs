@@ -15,5 +15,5 @@ mod self_test;
 #[cfg(test)]
 mod tests;
 
-pub use config::{MEASURE, VanitySearch};
+pub use config::{KernelConfig, MEASURE, VanitySearch};
 pub use searcher::{Find, MatchSink, Searcher};

@@ -81,7 +81,9 @@ impl Searcher {
         let backend = ctx.build(|| {
             let mut backend: Box<dyn Backend> = match *ctx.device() {
                 Device::Cpu { threads, niceness } => Box::new(CpuBackend::new(threads, niceness)?),
-                Device::OpenCl(ref info) => Box::new(Kernels::new(info, KernelConfig::new(info, choices)?)?),
+                Device::OpenCl(ref info) => {
+                    Box::new(Kernels::new(ctx.opencl_context(info)?, KernelConfig::new(info, choices)?)?)
+                }
             };
             let test = SelfTest::new(backend.geometry())?;
             for &form in forms {

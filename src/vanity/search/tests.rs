@@ -14,7 +14,7 @@ use super::{
 use crate::{
     opencl::{Context, DeviceInfo},
     rig::params::Choices,
-    testing::{amdgcn_assembly, gpu, opencl_device, seeded, variants},
+    testing::{amdgcn_assembly, context_of, gpu, opencl_device, seeded, variants},
     util::background,
     vanity::{
         address::Kind,
@@ -150,7 +150,7 @@ fn full_every_kernel_finds_what_the_library_finds_in_all_six_variants() {
 
 fn check_kernels(forms: impl IntoIterator<Item = Form>) {
     let info = opencl_device();
-    let mut backend = Kernels::new(&info, KernelConfig::new(&info, &Choices::default()).unwrap()).unwrap();
+    let mut backend = Kernels::new(context_of(&info), KernelConfig::new(&info, &Choices::default()).unwrap()).unwrap();
     check_backend(&mut backend, forms);
     check_zero_divisor(&mut backend);
 }
@@ -159,7 +159,7 @@ fn check_kernels(forms: impl IntoIterator<Item = Form>) {
 #[ignore = "slow: tests/run --full"]
 fn full_the_fast_kernel_with_odd_sizes_finds_the_same() {
     let config = KernelConfig { is_fast: true, pairs: 19, group: 3 };
-    check_backend(&mut Kernels::new(&opencl_device(), config).unwrap(), [PLAIN]);
+    check_backend(&mut Kernels::new(context_of(&opencl_device()), config).unwrap(), [PLAIN]);
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn on_a_gpu_every_vanity_kernel_agrees_with_the_library() {
     let check = |info: DeviceInfo| {
         for config in variants(&VanitySearch, &info, |choices| KernelConfig::new(&info, choices)) {
             check_field(&info, config);
-            let mut backend = Kernels::new(&info, config).unwrap();
+            let mut backend = Kernels::new(context_of(&info), config).unwrap();
             check_backend(&mut backend, Form::all());
             check_zero_divisor(&mut backend);
         }

@@ -9,8 +9,7 @@ use super::{
 };
 use crate::{
     mersenne::arith::{ModArith, Register, fft::lengths, residue::Residue, self_test},
-    opencl::{Call, Context, DeviceInfo},
-    platform::storage,
+    opencl::{Call, DeviceInfo, Source},
     rig::DeviceContext,
     util::text,
 };
@@ -46,8 +45,23 @@ impl Plan {
         })
     }
 
+    /// Fails if the transform does not fit the device.
     pub fn config(&self, info: &DeviceInfo) -> Result<FftConfig> {
-        FftConfig::new(info, &self.options, self.length)
+        let (config, exponent) = (FftConfig::new(info, &self.options, self.length)?, self.exponent);
+        let (largest, all) = kernels::memory_needed(&config, self.registers);
+        ensure!(
+            all <= info.usable_memory() && largest <= info.max_allocation,
+            "M{exponent} needs {} of the device's memory, with {} in one piece, and it offers {} and {}",
+            text::bytes(all),
+            text::bytes(largest),
+            text::bytes(info.usable_memory()),
+            text::bytes(info.max_allocation)
+        );
+        Ok(config)
+    }
+
+    pub fn sources(&self, info: &DeviceInfo) -> Result<Vec<Source>> {
+        Ok(kernels::sources(info, &self.config(info)?, self.measures_roundoff))
     }
 }
 
@@ -83,19 +97,9 @@ impl FftArith {
     fn untested(ctx: &DeviceContext, plan: &Plan) -> Result<Self> {
         let (info, exponent) = (fp64_device(ctx)?, plan.exponent);
         let config = plan.config(info)?;
-        let (largest, all) = kernels::memory_needed(&config, plan.registers);
-        ensure!(
-            all <= info.usable_memory() && largest <= info.max_allocation,
-            "M{exponent} needs {} of the device's memory, with {} in one piece, and it offers {} and {}",
-            text::bytes(all),
-            text::bytes(largest),
-            text::bytes(info.usable_memory()),
-            text::bytes(info.max_allocation)
-        );
         ctx.build(|| {
-            let context = Context::new(info, storage::cache_folder())?;
-            let sources = kernels::sources(info, &config, plan.measures_roundoff);
-            let kernels = Kernels::new(&context, &config, exponent, plan.registers, &sources)?;
+            let context = ctx.opencl_context(info)?;
+            let kernels = Kernels::new(&context, &config, exponent, plan.registers, &plan.sources(info)?)?;
             let queue = context.queue()?;
             queue.zero(&kernels.run_carries, kernels::run_carry_bytes(&config))?;
             Ok(Self { feed: Feed::new(queue), kernels, config, exponent })
@@ -169,6 +173,10 @@ impl ModArith for FftArith {
         let (words, length) = (&self.kernels.registers[register].words, self.config.length());
         let words = self.feed.when_idle(ctx, |queue| queue.read(words, length))?;
         Ok(Residue::from_words(self.exponent, &words))
+    }
+
+    fn finish(&mut self, ctx: &DeviceContext) -> Result<()> {
+        self.feed.when_idle(ctx, |_| Ok(()))
     }
 
     fn square(&mut self, ctx: &DeviceContext, register: Register, times: u32) -> Result<()> {

@@ -13,14 +13,14 @@ pub mod lengths;
 mod options;
 mod tables;
 
-#[cfg(test)]
 pub use config::FftConfig;
 pub use feed::Stopped;
 pub use fft_arith::{FftArith, Plan};
 #[cfg(test)]
 pub use kernels::sources;
 pub use options::{
-    FftOptions, MEASURE, NEEDS_OPENCL, PARAMS, candidates, ensure_fp64, fp64_device, refinements, smallest,
+    FftOptions, MEASURE, NEEDS_OPENCL, PARAMS, candidates, ensure_fp64, fp64_device, further_candidates, refinements,
+    smallest,
 };
 #[cfg(test)]
 pub use tables::unit_roots;

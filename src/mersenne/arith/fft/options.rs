@@ -1,4 +1,4 @@
-//! The choices that shape the transform. They hold for every length, so one run of `tune` serves every exponent.
+//! The choices that shape the transform. Each has a meaning at every length.
 
 use crate::{
     opencl::DeviceInfo,
@@ -79,9 +79,16 @@ impl FftOptions {
     }
 }
 
+fn with_line(shape: &str, line: usize) -> Choices {
+    Choices::default().with(&SHAPE, shape).with(&LINE, line)
+}
+
 pub fn candidates() -> Vec<Choices> {
-    let with_line = |line| ["wide", "tall"].map(|shape| Choices::default().with(&SHAPE, shape).with(&LINE, line));
-    [MAX_LINE, 1024, 512].into_iter().flat_map(with_line).chain([Choices::default().with(&KERNEL, "plain")]).collect()
+    vec![with_line("tall", MAX_LINE), Choices::default().with_kernel(false), with_line("wide", 1024)]
+}
+
+pub fn further_candidates() -> Vec<Choices> {
+    vec![with_line("tall", 1024), with_line("wide", 512), with_line("tall", 512)]
 }
 
 pub fn refinements(best: &Choices) -> Vec<Choices> {

@@ -37,6 +37,9 @@ pub const FIND_CAPACITY: usize = 256;
 const LANE_GROUP: usize = 32;
 /// Local memory for the kernel's counters, and for what a driver adds.
 const SPARE_BYTES: usize = 64;
+/// Group sizes with the KiB of their sieves. Two such groups fill the local memory of a compute unit that has 227 KiB,
+/// 100 KiB or 64 KiB.
+const SHAPES: [(usize, usize); 3] = [(512, 80), (512, 22), (256, 18)];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct KernelConfig {
@@ -94,6 +97,11 @@ impl KernelConfig {
         Arithmetic::for_level(bitlo, self.uses_doubles)
     }
 
+    /// Without a choice of doubles that has no effect at this level.
+    pub fn at_level(self, bitlo: u32) -> Self {
+        Self { uses_doubles: self.arithmetic(bitlo) == Arithmetic::Doubles, ..self }
+    }
+
     pub fn segment_bits(&self) -> u32 {
         (self.sieve_kib << 13) as u32
     }
@@ -132,6 +140,10 @@ impl fmt::Display for KernelConfig {
     }
 }
 
+fn with_each_arithmetic(choices: &Choices) -> [Choices; 2] {
+    ["integers", "doubles"].map(|word| choices.clone().with(&ARITHMETIC, word))
+}
+
 pub struct TrialFactoring;
 
 impl Tunable for TrialFactoring {
@@ -147,11 +159,18 @@ impl Tunable for TrialFactoring {
         Ok(Variant::new(KernelConfig::new(info, choices)?.choices().or(&choices.only(&[&LOCAL_KIB])), PARAMS))
     }
 
-    /// The two kernels differ only under NVIDIA's driver.
     fn candidates(&self, info: &DeviceInfo) -> Vec<Choices> {
-        let kernels = [None, info.takes_ptx.then_some("plain")].map(|kernel| Choices::default().with(&KERNEL, kernel));
-        let with_each = |kernel: &Choices| ["integers", "doubles"].map(|word| kernel.clone().with(&ARITHMETIC, word));
-        kernels.iter().flat_map(with_each).collect()
+        let shapes = SHAPES.map(|(group, kib)| Choices::default().with(&GROUP_SIZE, group).with(&SIEVE_KIB, kib));
+        [Choices::default()]
+            .iter()
+            .chain(shapes.iter().filter(|_| info.is_gpu))
+            .flat_map(with_each_arithmetic)
+            .collect()
+    }
+
+    /// The two kernels differ only under NVIDIA's driver.
+    fn further_candidates(&self, info: &DeviceInfo) -> Vec<Choices> {
+        info.takes_ptx.then(|| Choices::default().with_kernel(false)).iter().flat_map(with_each_arithmetic).collect()
     }
 
     /// The neighbouring sizes of group and sieve, each at its default depth, and the neighbouring depths.

@@ -7,8 +7,7 @@ use crate::{
         level::{Batch, LIVE_CLASSES},
         modular,
     },
-    opencl::{Arg, Buffer, Context, DeviceInfo, Event, Kernel, Queue},
-    platform::storage,
+    opencl::{Arg, Buffer, Context, Event, Kernel, Queue},
 };
 use anyhow::{Context as _, Result, ensure};
 use std::collections::HashMap;
@@ -58,8 +57,7 @@ impl Plan {
 }
 
 impl Kernels {
-    pub fn new(info: &DeviceInfo, config: KernelConfig) -> Result<Self> {
-        let context = Context::new(info, storage::cache_folder())?;
+    pub fn new(context: Context, config: KernelConfig) -> Result<Self> {
         let primes = modular::sieving_primes(1 << config.sieve_depth);
         let reciprocals = Vec::from_iter(primes.iter().map(|prime| u32::MAX / prime));
         let slot = |_| {

@@ -50,7 +50,7 @@ impl Searcher {
         let info = ctx.device().opencl().context(NEEDS_OPENCL)?;
         let config = KernelConfig::new(info, choices)?;
         let pipeline = Pipeline::new(IN_FLIGHT, config.segment_bits()..=MAX_K_COUNT);
-        let kernels = ctx.build(|| Kernels::new(info, config))?;
+        let kernels = ctx.build(|| Kernels::new(ctx.opencl_context(info)?, config))?;
         Ok(Self { kernels, known_factor_tests: HashMap::new(), pipeline, credit: 0.0 })
     }
 

@@ -29,9 +29,18 @@ pub struct Dag {
     pub dataset: DatasetKey,
     pub layout: Layout,
     pub buffers: Vec<Buffer<u32>>,
+    /// The driver may have forced more.
+    pub min_buffers: usize,
 }
 
 impl Layout {
+    /// What [`Dag::allocate`] will probably give. `known` is the number of buffers that it has given before.
+    pub fn expected(info: &DeviceInfo, dataset: DatasetKey, min_buffers: usize, known: Option<usize>) -> Self {
+        let by_size = if info.takes_ptx { 1 } else { dataset.dag_bytes().div_ceil(info.max_allocation.max(1)) };
+        let buffers = known.unwrap_or(by_size as usize).clamp(min_buffers, MAX_BUFFERS);
+        if is_stored(info, dataset) { Self::Stored { buffers } } else { Self::OnDemand }
+    }
+
     pub fn entries_per_buffer(self, dataset: DatasetKey) -> u32 {
         match self {
             Self::Stored { buffers } => dataset.rows.div_ceil(buffers as u32),
@@ -79,7 +88,7 @@ impl Dag {
             let count = if let Layout::Stored { buffers } = layout { buffers } else { 1 };
             let buffers = (0..count)
                 .map(|_| allocate_now(context, queue, layout.entries_per_buffer(dataset) as usize * ENTRY_WORDS));
-            let dag = Self { dataset, layout, buffers: buffers.collect::<opencl::Result<_>>()? };
+            let dag = Self { dataset, layout, buffers: buffers.collect::<opencl::Result<_>>()?, min_buffers };
             opencl::Result::Ok((dag, allocate_now(context, queue, cache_words(dataset))?))
         };
         let mut allocated = attempt(match is_stored(info, dataset) {

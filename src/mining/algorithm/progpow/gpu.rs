@@ -4,6 +4,7 @@ use super::{
     dag::{self, Dag},
     dag_build::DagBuild,
     light_caches,
+    params::{self, DAG_BUFFERS},
     period::{self, ProgramKey},
     periods::Periods,
     reference::Padding,
@@ -12,7 +13,7 @@ use crate::{
     mining::{
         pow::DatasetKey,
         search::{
-            Readiness, Scan,
+            BuiltDataset, Readiness, Scan,
             gpu::{KernelConfig, Plan},
         },
     },
@@ -133,6 +134,20 @@ impl Plan for ProgPowPlan {
             self.periods.test_with(dag);
         }
         Ok(Readiness::Ready)
+    }
+
+    fn built_dataset(&self) -> Option<BuiltDataset> {
+        let dag = self.dag.built()?;
+        Some(BuiltDataset { context: self.context.clone(), buffers: dag.buffers.len(), data: dag.clone() })
+    }
+
+    fn adopt(&mut self, built: BuiltDataset) {
+        if let Ok(dag) = built.data.downcast::<Dag>()
+            && built.context.is(&self.context)
+            && dag.min_buffers == params::value(&self.config.own, &DAG_BUFFERS)
+        {
+            self.dag = DagState::Built(dag);
+        }
     }
 
     fn enable_prefetch(&mut self, may_fall_back: bool) {

@@ -1,8 +1,17 @@
 //! The tuning parameters of the ProgPoW kernels, and their defaults.
 
-use super::{dag::MAX_BUFFERS, dag_build, gpu::ProgPowPlan, period, reference::Padding};
+use super::{
+    dag::{self, Layout, MAX_BUFFERS},
+    dag_build,
+    gpu::ProgPowPlan,
+    period::{self, ProgramKey},
+    reference::Padding,
+};
 use crate::{
-    mining::search::gpu::{KernelConfig, Kernels, Plan},
+    mining::{
+        pow::DatasetKey,
+        search::gpu::{KernelConfig, Kernels, Plan},
+    },
     opencl::{Context, DeviceInfo, Program, Result, Source, cl_file},
     rig::params::{Choices, ParamValues, TuningParam},
 };
@@ -11,6 +20,8 @@ const DAG_CACHE_BYTES: usize = 16 << 10;
 /// With this many copies of the DAG cache, a compute unit holds one work-group only. That group is therefore large and
 /// persistent: it stays for the whole launch.
 const MAX_COPIES: usize = 8;
+/// The first generation of NVIDIA's cards whose loads can go past the L1 cache.
+const VOLTA: u8 = 7;
 
 pub const DAG_CACHE_COPIES: TuningParam = TuningParam {
     key: "table_copies",
@@ -30,8 +41,14 @@ pub const DAG_BUFFERS: TuningParam = TuningParam {
     phrase: "DAG buffers {}",
     values: ParamValues::Numbers(1..=MAX_BUFFERS as u32),
 };
+const DAG_LOADS: TuningParam = TuningParam {
+    key: "dag_loads",
+    help: "On NVIDIA cards, KawPow and FiroPoW load from their DAG through the L1 cache or past it",
+    phrase: "{} loads",
+    values: ParamValues::Words(&["cached", "uncached"]),
+};
 
-/// A `KernelConfig` has a value for every parameter.
+/// A `KernelConfig` has a value for every numeric parameter.
 pub fn value(own: &Choices, param: &TuningParam) -> usize {
     own.number(param).unwrap_or(1)
 }
@@ -39,6 +56,14 @@ pub fn value(own: &Choices, param: &TuningParam) -> usize {
 fn variant(dag_cache_copies: usize, hashes_per_lane_group: usize, dag_buffers: usize) -> Choices {
     let choices = Choices::default().with(&DAG_CACHE_COPIES, dag_cache_copies);
     choices.with(&HASHES_PER_LANE_GROUP, hashes_per_lane_group).with(&DAG_BUFFERS, dag_buffers)
+}
+
+fn with_loads(skips_l1: bool) -> Choices {
+    Choices::default().with(&DAG_LOADS, if skips_l1 { "uncached" } else { "cached" })
+}
+
+pub fn skips_l1(own: &Choices) -> bool {
+    own.word(&DAG_LOADS) == Some("uncached")
 }
 
 pub fn has_persistent_groups(own: &Choices) -> bool {
@@ -59,6 +84,18 @@ impl Kernels for ProgPowKernels {
         Ok(Box::new(ProgPowPlan::new(context, program, config, self.0)?))
     }
 
+    fn dataset_source(
+        &self,
+        info: &DeviceInfo,
+        config: &KernelConfig,
+        dataset: DatasetKey,
+        dag_buffers: Option<usize>,
+    ) -> anyhow::Result<Option<Source>> {
+        dag::check_room(info, dataset)?;
+        let layout = Layout::expected(info, dataset, value(&config.own, &DAG_BUFFERS), dag_buffers);
+        Ok(Some(ProgramKey { dataset, layout }.source(info, config.common_source(info), config, self.0)))
+    }
+
     /// A persistent group is as large as the registers allow.
     fn groups(&self, own: &Choices) -> &'static [usize] {
         match (has_persistent_groups(own), value(own, &HASHES_PER_LANE_GROUP)) {
@@ -75,22 +112,33 @@ impl Kernels for ProgPowKernels {
     }
 
     fn params(&self) -> &'static [&'static TuningParam] {
-        &[&DAG_CACHE_COPIES, &HASHES_PER_LANE_GROUP, &DAG_BUFFERS]
+        &[&DAG_CACHE_COPIES, &HASHES_PER_LANE_GROUP, &DAG_BUFFERS, &DAG_LOADS]
     }
 
     /// The variant with eight copies was measured on an H100. No other card is known to grant a group so much local
     /// memory. On an H100, one hash for each lane group, in groups of 1,024, is 3% slower than two.
     fn defaults(&self, info: &DeviceInfo, is_fast: bool) -> Choices {
         let is_large = is_fast && info.takes_ptx && info.local_memory > MAX_COPIES * DAG_CACHE_BYTES;
-        if is_large { variant(MAX_COPIES, 2, 1) } else { variant(1, 1, 1) }
+        let shape = if is_large { variant(MAX_COPIES, 2, 1) } else { variant(1, 1, 1) };
+        match is_fast && info.takes_ptx {
+            true => shape.or(&with_loads(info.nvidia_generation >= Some(VOLTA))),
+            false => shape,
+        }
     }
 
     fn variants(&self) -> Vec<Choices> {
-        let unsplit = [MAX_COPIES, 1].into_iter().flat_map(|copies| [2, 1].map(|hashes| variant(copies, hashes, 1)));
-        unsplit.chain([variant(2, 1, MAX_BUFFERS)]).collect()
+        [MAX_COPIES, 1].into_iter().flat_map(|copies| [2, 1].map(|hashes| variant(copies, hashes, 1))).collect()
+    }
+
+    fn further_variants(&self) -> Vec<Choices> {
+        vec![variant(2, 1, MAX_BUFFERS)]
+    }
+
+    fn refinements(&self, info: &DeviceInfo) -> Vec<Choices> {
+        [false, true].into_iter().filter(|_| info.takes_ptx).map(with_loads).collect()
     }
 
     fn smallest(&self) -> Choices {
-        variant(1, 1, 1)
+        variant(1, 1, 1).or(&with_loads(false))
     }
 }

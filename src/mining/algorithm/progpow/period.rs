@@ -26,8 +26,6 @@ use std::{
 pub const KNOWN_NONCES: u32 = LANES as u32;
 const SEARCH: &str = "progpow_search";
 const MAX_LAUNCH: usize = 1 << 27;
-/// The first generation of NVIDIA's cards whose loads can go past the L1 cache.
-const VOLTA: u8 = 7;
 /// Register limits for one and two hashes per lane group. Without them, NVIDIA's compiler takes so many that too few
 /// work-items fit. On an H100, 1,280 work-items of 48 registers, with four copies of the DAG cache, are no faster than
 /// the default.
@@ -81,7 +79,7 @@ impl ProgramKey {
             .define("BUFFERS", if let Layout::Stored { buffers } = layout { buffers } else { 0 })
             .define("ENTRIES_PER_BUFFER", layout.entries_per_buffer(dataset) as usize)
             .define("LIGHT_ITEMS", epoch::cache_items(dataset.epoch) as usize)
-            .define("SKIPS_L1", config.is_fast && info.nvidia_generation >= Some(VOLTA))
+            .define("SKIPS_L1", config.is_fast && info.takes_ptx && params::skips_l1(&config.own))
             .define("TABLE_COPIES", params::value(&config.own, &DAG_CACHE_COPIES))
             .define("HASHES_PER_TEAM", hashes)
             .with(&[&list("FIRST_PADDING", &padding.first), &list("LAST_PADDING", &padding.last)])

@@ -13,7 +13,7 @@ pub struct KernelConfig {
     pub kernels: &'static dyn Kernels,
     pub is_fast: bool,
     pub group: usize,
-    /// A value for each of the algorithm's own parameters and no others, so that equal kernels compare equal.
+    /// Values for the algorithm's own parameters and no others, so that equal kernels compare equal.
     pub own: Choices,
 }
 

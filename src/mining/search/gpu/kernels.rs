@@ -4,7 +4,7 @@ use super::KernelConfig;
 use crate::{
     mining::{
         pow::DatasetKey,
-        search::{Readiness, Scan},
+        search::{BuiltDataset, Readiness, Scan},
     },
     opencl::{self, Arg, Context, DeviceInfo, Event, Program, Queue, Source},
     rig::params::{Choices, TuningParam},
@@ -17,7 +17,19 @@ pub trait Kernels: Sync {
     fn source(&self, common: Source, config: &KernelConfig) -> Source;
     fn plan(&self, context: &Context, program: &Program, config: &KernelConfig) -> opencl::Result<Box<dyn Plan>>;
 
-    /// The group sizes that `tune` tries on a GPU. The first is the default, which is halved until it fits.
+    /// The program that is compiled for each period, if there is one. Fails if the dataset does not fit the device.
+    /// `dag_buffers` is known once the DAG has been built.
+    fn dataset_source(
+        &self,
+        _info: &DeviceInfo,
+        _config: &KernelConfig,
+        _dataset: DatasetKey,
+        _dag_buffers: Option<usize>,
+    ) -> Result<Option<Source>> {
+        Ok(None)
+    }
+
+    /// The group sizes that the tuner tries on a GPU. The first is the default, which is halved until it fits.
     fn groups(&self, own: &Choices) -> &'static [usize];
 
     /// The bytes of local memory that a work-group needs, or `None` if the kernel cannot have this group size.
@@ -35,9 +47,19 @@ pub trait Kernels: Sync {
         Choices::default()
     }
 
-    /// The settings of [`Self::params`] that `tune` and the long self-test try.
+    /// The settings of [`Self::params`] that the tuner tries.
     fn variants(&self) -> Vec<Choices> {
         vec![Choices::default()]
+    }
+
+    /// Settings that are never faster, for the long self-test.
+    fn further_variants(&self) -> Vec<Choices> {
+        Vec::new()
+    }
+
+    /// What the tuner tries on top of the best variant, besides the group sizes.
+    fn refinements(&self, _info: &DeviceInfo) -> Vec<Choices> {
+        Vec::new()
     }
 
     /// The settings of [`Self::params`] that ask least of a device.
@@ -59,6 +81,12 @@ pub trait Plan: Send {
     fn prepare(&mut self, _dataset: DatasetKey) -> Result<Readiness> {
         Ok(Readiness::Ready)
     }
+
+    fn built_dataset(&self) -> Option<BuiltDataset> {
+        None
+    }
+
+    fn adopt(&mut self, _built: BuiltDataset) {}
 
     fn enable_prefetch(&mut self, _may_fall_back: bool) {}
 

@@ -13,7 +13,7 @@ pub use config::KernelConfig;
 pub use kernels::{Kernels, Plan};
 pub use slot::{Slot, scan_words};
 
-use super::{FIND_CAPACITY, Readiness, Scan, Searcher};
+use super::{BuiltDataset, FIND_CAPACITY, Readiness, Scan, Searcher};
 use crate::{
     compute::IN_FLIGHT,
     mining::pow::DatasetKey,
@@ -37,13 +37,26 @@ pub struct GpuSearcher {
 
 impl GpuSearcher {
     pub fn new(info: &DeviceInfo, config: &KernelConfig) -> Result<Self> {
-        Self::from_source(info, config, config.common_source(info))
+        Self::in_context(config, || Context::new(info, storage::cache_folder()))
     }
 
-    fn from_source(info: &DeviceInfo, config: &KernelConfig, common: Source) -> Result<Self> {
+    pub fn in_context(config: &KernelConfig, context: impl FnOnce() -> opencl::Result<Context>) -> Result<Self> {
+        Self::from_source(config, context, |info| config.common_source(info))
+    }
+
+    /// Uses the DAG if it can, in place of building the same one.
+    pub fn adopt(&mut self, built: BuiltDataset) {
+        self.plan.adopt(built);
+    }
+
+    fn from_source(
+        config: &KernelConfig,
+        context: impl FnOnce() -> opencl::Result<Context>,
+        common: impl FnOnce(&DeviceInfo) -> Source,
+    ) -> Result<Self> {
         let build = || -> opencl::Result<Self> {
-            let context = Context::new(info, storage::cache_folder())?;
-            let program = config.kernels.source(common, config).build(&context)?;
+            let context = context()?;
+            let program = config.kernels.source(common(&context.device), config).build(&context)?;
             Ok(Self {
                 slots: (0..IN_FLIGHT).map(|number| Slot::new(&context, number)).collect::<opencl::Result<_>>()?,
                 plan: config.kernels.plan(&context, &program, config)?,
@@ -76,6 +89,10 @@ impl Searcher for GpuSearcher {
         }
         self.dataset = Some(dataset);
         self.plan.prepare(dataset)
+    }
+
+    fn built_dataset(&self) -> Option<BuiltDataset> {
+        self.plan.built_dataset()
     }
 
     fn enable_prefetch(&mut self, may_fall_back: bool) {

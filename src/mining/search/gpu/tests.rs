@@ -40,7 +40,8 @@ fn check_emulated_amd_path(algorithms: &[Algorithm]) {
         let config = fast_config(&info, algorithm);
         let mut source = config.common_source(&as_amd(&info));
         source.text.insert_str(0, AMD_BITALIGN);
-        let mut searcher = GpuSearcher::from_source(&info, &config, source).unwrap();
+        let mut searcher =
+            GpuSearcher::from_source(&config, || Context::new(&info, storage::cache_folder()), |_| source).unwrap();
         selftest::quick(&mut searcher, implementation(algorithm)).unwrap();
     }
 }
