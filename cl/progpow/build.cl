@@ -59,7 +59,7 @@ INLINE void mix_in_parents_together(uint *mix, __global const uint4 *light, uint
 
 #endif
 
-__kernel __attribute__((reqd_work_group_size(BUILD_GROUP_SIZE, 1, 1)))
+LANE_KERNEL __attribute__((reqd_work_group_size(BUILD_GROUP_SIZE, 1, 1)))
 void progpow_build(const Slice slice, __global const uint4 *light, __global uint4 *buffer)
 {
     uint index = get_global_id(0), number = slice.first_in_dag + index, mix[16];

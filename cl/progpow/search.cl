@@ -116,7 +116,7 @@ INLINE bool is_find(const Scan *scan, uint nonce, LaneGroup *lane_group, const D
 
 // A launch may have fewer work-items than nonces, so that a work-group loads its copies of the cached DAG only once.
 // Nonces are taken at a fixed stride, because an atomic counter is 2% slower on an H100.
-__kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+LANE_KERNEL __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void progpow_search(const Scan scan, __global uint *finds, __global const uint4 *first, __global const uint4 *second,
                     __global const uint4 *third, __global const uint4 *fourth)
 {
@@ -126,7 +126,7 @@ void progpow_search(const Scan scan, __global uint *finds, __global const uint4 
     LaneGroup lane_group = lane_group_init(exchange);
 
     for (uint start = get_group_id(0) * GROUP_SIZE; start < scan.count; start += get_global_size(0)) {
-#if HAS_SHUFFLES
+#if ALWAYS_SHUFFLES
         // All lanes must return together. The path without shuffles has barriers, so it cannot return early unless
         // the whole work-group agrees.
         shuffle_put(&lane_group, has_overflowed(finds));

@@ -21,6 +21,13 @@ const INTEL_UNITS_PER_CORE: usize = 8;
 const DRIVER_RESERVE_DIVISOR: u64 = 16;
 const MIN_LANGUAGE: [u32; 2] = [1, 2];
 
+/// The extension with which the work-items of a sub-group read each other's registers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shuffles {
+    Intel,
+    Khronos,
+}
+
 #[derive(Clone, Debug)]
 pub struct DeviceInfo {
     pub platform_index: usize,
@@ -44,6 +51,8 @@ pub struct DeviceInfo {
     /// The major number of the compute capability, under NVIDIA's own driver.
     pub nvidia_generation: Option<u8>,
     pub has_amd_media_ops: bool,
+    /// `None` also where the kernels have a vendor's own instruction for that.
+    pub shuffles: Option<Shuffles>,
     pub has_doubles: bool,
     pub pci: Option<PciAddress>,
     /// What launches are sized by. Only Intel's driver reports another number.
@@ -99,6 +108,7 @@ impl DeviceInfo {
             takes_ptx,
             nvidia_generation,
             has_amd_media_ops: extensions.contains(&"cl_amd_media_ops"),
+            shuffles: shuffles(&extensions).filter(|_| is_gpu && !takes_ptx),
             has_doubles: extensions.contains(&"cl_khr_fp64"),
             pci: pci_address(device_id, vendor, &extensions),
             compute_units: reported_units.div_ceil(units_per_core),
@@ -147,6 +157,15 @@ impl DeviceInfo {
     pub fn missing_doubles(&self) -> Option<String> {
         let cure = if rusticl::is_platform(&self.platform) { rusticl::FP64_HINT } else { "" };
         (!self.has_doubles).then(|| format!("{} has no FP64 (cl_khr_fp64){cure}", self.name))
+    }
+}
+
+fn shuffles(extensions: &[&str]) -> Option<Shuffles> {
+    let has = |extension| extensions.contains(&extension);
+    if has("cl_intel_subgroups") && has("cl_intel_required_subgroup_size") {
+        Some(Shuffles::Intel)
+    } else {
+        (has("cl_khr_subgroup_shuffle") && !has("cl_amd_media_ops")).then_some(Shuffles::Khronos)
     }
 }
 

@@ -25,7 +25,7 @@ mod tests;
 pub use access::{access_hints, driver_files};
 pub use buffer::Buffer;
 pub use context::{Caching, Context, Program};
-pub use device_info::DeviceInfo;
+pub use device_info::{DeviceInfo, Shuffles};
 pub use discovery::{Inventory, discover};
 pub use error::{Error, Result, is_out_of_memory};
 pub use kernel::{Arg, Call, Kernel};

@@ -74,7 +74,7 @@ impl Problem for MiningProblem {
     fn sources(&self, info: &DeviceInfo, choices: &Choices) -> Result<Vec<Source>> {
         let config = KernelConfig::new(info, self.imp.kernels, choices)?;
         let for_dataset = config.kernels.dataset_source(info, &config, self.dataset, self.dag_buffers)?;
-        Ok([config.kernels.source(config.common_source(info), &config)].into_iter().chain(for_dataset).collect())
+        Ok([config.kernels.source(info, config.common_source(info), &config)].into_iter().chain(for_dataset).collect())
     }
 
     fn rate(&mut self, ctx: &DeviceContext, choices: &Choices, span: Duration) -> Result<Rate> {

@@ -74,8 +74,8 @@ pub struct ProgPowKernels(pub &'static Padding);
 
 impl Kernels for ProgPowKernels {
     /// Only what builds the DAG. The search is compiled for each period.
-    fn source(&self, common: Source, config: &KernelConfig) -> Source {
-        period::item_source(common)
+    fn source(&self, info: &DeviceInfo, common: Source, config: &KernelConfig) -> Source {
+        period::item_source(info, common, config)
             .define("BUILD_GROUP_SIZE", dag_build::group(config))
             .with(&[cl_file!("progpow/build.cl")])
     }

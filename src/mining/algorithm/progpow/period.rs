@@ -14,7 +14,7 @@ use crate::{
             gpu::{KernelConfig, Plan, Slot, launch_sizes},
         },
     },
-    opencl::{self, Arg, Caching, Context, DeviceInfo, Event, Kernel, Queue, Source, cl_file},
+    opencl::{self, Arg, Caching, Context, DeviceInfo, Event, Kernel, Queue, Shuffles, Source, cl_file},
 };
 use anyhow::{Context as _, Result, ensure};
 use std::{
@@ -62,8 +62,16 @@ pub fn not_built() -> opencl::Error {
 }
 
 /// The source that the search kernel and the DAG kernel share.
-pub fn item_source(common: Source) -> Source {
-    let common = common.with(&[cl_file!("common/keccak.cl"), cl_file!("progpow/primitives.cl")]);
+pub fn item_source(info: &DeviceInfo, mut common: Source, config: &KernelConfig) -> Source {
+    let shuffles = info.shuffles.filter(|_| config.is_fast);
+    // Compilers declare the standard sub-group functions only for a later version of the language.
+    if shuffles == Some(Shuffles::Khronos) {
+        common.options = common.options.replace("-cl-std=CL1.2", "-cl-std=CL3.0");
+    }
+    let common = common
+        .define("INTEL_SHUFFLES", shuffles == Some(Shuffles::Intel))
+        .define("KHRONOS_SHUFFLES", shuffles == Some(Shuffles::Khronos))
+        .with(&[cl_file!("common/keccak.cl"), cl_file!("progpow/primitives.cl")]);
     common.with(&[cl_file!("progpow/dag_item.cl"), cl_file!("progpow/lanes.cl")])
 }
 
@@ -74,7 +82,7 @@ impl ProgramKey {
         let list = |name, words: &[u32]| {
             format!("#define {name} {}\n", Vec::from_iter(words.iter().map(|word| format!("{word:#x}"))).join(", "))
         };
-        let mut source = item_source(common)
+        let mut source = item_source(info, common, config)
             .define("DAG_ENTRIES", dataset.rows as usize)
             .define("BUFFERS", if let Layout::Stored { buffers } = layout { buffers } else { 0 })
             .define("ENTRIES_PER_BUFFER", layout.entries_per_buffer(dataset) as usize)

@@ -57,7 +57,7 @@ fn with_layout(name: &str) -> Choices {
 pub struct RshashKernels;
 
 impl Kernels for RshashKernels {
-    fn source(&self, common: Source, config: &KernelConfig) -> Source {
+    fn source(&self, _: &DeviceInfo, common: Source, config: &KernelConfig) -> Source {
         device_pad::stages(common, config)
             .define("SORT_GROUP_SIZE", sort_group(config.group))
             .define("SORTED", config.is_fast)

@@ -46,7 +46,7 @@ fn lookup_gap(config: &KernelConfig) -> usize {
 pub struct ScryptKernels;
 
 impl Kernels for ScryptKernels {
-    fn source(&self, common: Source, config: &KernelConfig) -> Source {
+    fn source(&self, _: &DeviceInfo, common: Source, config: &KernelConfig) -> Source {
         common.define("LOOKUP_GAP", lookup_gap(config)).define("COALESCED", config.is_fast).with(&[
             cl_file!("scrypt/pbkdf2.cl"),
             cl_file!("scrypt/scratchpad.cl"),

@@ -5,7 +5,7 @@ use crate::{
         Scan,
         gpu::{KernelConfig, Kernels, Plan, launch_sizes},
     },
-    opencl::{Arg, Context, Event, Kernel, Program, Queue, Result, Source, cl_file},
+    opencl::{Arg, Context, DeviceInfo, Event, Kernel, Program, Queue, Result, Source, cl_file},
     rig::params::Choices,
 };
 use std::ops::RangeInclusive;
@@ -22,7 +22,7 @@ struct Sha256dPlan {
 pub struct Sha256dKernels;
 
 impl Kernels for Sha256dKernels {
-    fn source(&self, common: Source, _: &KernelConfig) -> Source {
+    fn source(&self, _: &DeviceInfo, common: Source, _: &KernelConfig) -> Source {
         common.define("NONCES_PER_ITEM", NONCES_PER_ITEM).with(&[cl_file!("sha256d/search.cl")])
     }
 

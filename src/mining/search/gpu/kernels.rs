@@ -14,7 +14,7 @@ use std::ops::RangeInclusive;
 
 pub trait Kernels: Sync {
     /// Adds the algorithm's files and macros to the common source.
-    fn source(&self, common: Source, config: &KernelConfig) -> Source;
+    fn source(&self, info: &DeviceInfo, common: Source, config: &KernelConfig) -> Source;
     fn plan(&self, context: &Context, program: &Program, config: &KernelConfig) -> opencl::Result<Box<dyn Plan>>;
 
     /// The program that is compiled for each period, if there is one. Fails if the dataset does not fit the device.

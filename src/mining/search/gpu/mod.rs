@@ -56,7 +56,7 @@ impl GpuSearcher {
     ) -> Result<Self> {
         let build = || -> opencl::Result<Self> {
             let context = context()?;
-            let program = config.kernels.source(common(&context.device), config).build(&context)?;
+            let program = config.kernels.source(&context.device, common(&context.device), config).build(&context)?;
             Ok(Self {
                 slots: (0..IN_FLIGHT).map(|number| Slot::new(&context, number)).collect::<opencl::Result<_>>()?,
                 plan: config.kernels.plan(&context, &program, config)?,

@@ -51,7 +51,7 @@ fn check_amdgcn_build(algorithms: impl IntoIterator<Item = Algorithm>) {
     for algorithm in algorithms {
         let config = fast_config(&info, algorithm);
         let common = config.common_source(&as_amd(&info));
-        let assembly = amdgcn_assembly(&config.kernels.source(common, &config));
+        let assembly = amdgcn_assembly(&config.kernels.source(&info, common, &config));
         // For ProgPoW this source only builds the DAG. Its own tests cover the search kernel.
         assert!(assembly.contains("amd_bitalign") || algorithm.schedule.is_some());
     }

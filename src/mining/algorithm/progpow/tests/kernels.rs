@@ -54,7 +54,7 @@ fn items_on_both_sides_of_4_gib_are_built_right() {
     let (info, vector) = (opencl_device(), vectors().caches.remove(1));
     let config = default_config(&info, KAWPOW);
     let context = Context::new(&info, storage::cache_folder()).unwrap();
-    let program = config.kernels.source(config.common_source(&info), &config).build(&context).unwrap();
+    let program = config.kernels.source(&info, config.common_source(&info), &config).build(&context).unwrap();
     let (kernel, cache) = (program.kernel("progpow_build").unwrap(), light_caches::get(vector.epoch));
     let (items, built) = (context.upload(cache.items().as_flattened()).unwrap(), context.allocate::<u32>(32).unwrap());
     let queue = context.queue().unwrap();
