@@ -35,7 +35,7 @@ INLINE void blake_round(ulong *v, const ulong *m, uint columns, uint diagonals)
     blake_g(v, m, 3, 4, 9, 14, diagonals);
 }
 
-INLINE void blake_compress(ulong *state, const ulong *m, ulong bits_counted)
+INLINE void blake_compress(ulong *state, ulong *m, ulong bits_counted)
 {
     ulong v[16];
 #pragma unroll
@@ -59,6 +59,13 @@ INLINE void blake_compress(ulong *state, const ulong *m, ulong bits_counted)
         blake_round(v, m, 0xdb7ec139, 0x50f4862a);
         blake_round(v, m, 0x6fe9b308, 0xc2d714a5);
         blake_round(v, m, 0xa2847615, 0xfb9e3cd0);
+        // This changes nothing, but AMD's compiler cannot tell. Otherwise it would keep the first pass's 96 terms
+        // m[i] ^ BLAKE_PI[j] for the second, and spill. The padding block's terms are constants.
+        if (AMD_MEDIA_OPS && bits_counted) {
+#pragma unroll
+            for (int i = 0; i < 16; i++)
+                m[i] ^= get_work_dim() - 1;
+        }
     }
 #pragma unroll
     for (int i = 0; i < 8; i++)
@@ -79,7 +86,7 @@ INLINE void blake512(const uint *message, uint *digest)
     blake_compress(state, block, 1024);
 
     // The bit counter is 0 for a block that holds only padding.
-    const ulong padding[16] = {1UL << 63, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1024};
+    ulong padding[16] = {1UL << 63, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1024};
     blake_compress(state, padding, 0);
 #pragma unroll
     for (int i = 0; i < 8; i++) {

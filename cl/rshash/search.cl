@@ -13,12 +13,13 @@ void rshash_search(const Scan scan, __global uint *finds, __global const uchar *
 #endif
 )
 {
-    __local uint header[32], scratches[GROUP_WORDS(GROUP_SIZE, SCRATCH_WORDS)];
+    __local uint header[32], group_words[GROUP_WORDS(GROUP_SIZE, LOCAL_WORDS)];
     __local PadTables tables;
     load_header(header, &scan);
     load_pad_tables(&tables, pad_bytes);
     barrier(CLK_LOCAL_MEM_FENCE);
-    Scratch w = own_scratch(scratches, SCRATCH_WORDS);
+    uint private_words[SCRATCH_WORDS];
+    Scratch w = own_scratch(group_words, private_words);
     Pad pad = {pad_bytes, pad_pairs, &tables};
 
 #pragma unroll 1
@@ -32,7 +33,7 @@ void rshash_search(const Scan scan, __global uint *finds, __global const uchar *
         digest_header(digest, &scan, nonce);
 #endif
         begin_sha256(state, &scan, nonce, digest);
-        fill(block, w, true, scratch_word(w, SCRATCH_WORDS - 16), header, nonce, digest);
+        fill(block, w, true, own_lookup(group_words), header, nonce, digest);
         walk(w, first_q(block), digest, &pad);
         finish_sha256(state, w);
         if (meets_target(state, &scan))

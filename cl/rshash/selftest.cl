@@ -39,7 +39,7 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void selftest_stages(const Scan scan, __global uint *results, __global const uchar *restrict pad_bytes,
                      __global const uint2 *restrict pad_pairs)
 {
-    __local uint header[32], scratches[GROUP_WORDS(GROUP_SIZE, SCRATCH_WORDS)];
+    __local uint header[32], group_words[GROUP_WORDS(GROUP_SIZE, LOCAL_WORDS)];
     __local PadTables tables;
     load_header(header, &scan);
     load_pad_tables(&tables, pad_bytes);
@@ -49,13 +49,14 @@ void selftest_stages(const Scan scan, __global uint *results, __global const uch
 
     uint nonce = scan.first_nonce + get_global_id(0), digest[16], state[8], block[16];
     __global uint *out = results + get_global_id(0) * (16 + 2 * SCRATCH_WORDS + 8);
-    Scratch w = own_scratch(scratches, SCRATCH_WORDS);
+    uint private_words[SCRATCH_WORDS];
+    Scratch w = own_scratch(group_words, private_words);
     Pad pad = {pad_bytes, pad_pairs, &tables};
 
     digest_header(digest, &scan, nonce);
     vstore16(vload16(0, digest), 0, out);
     begin_sha256(state, &scan, nonce, digest);
-    fill(block, w, true, scratch_word(w, SCRATCH_WORDS - 16), header, nonce, digest);
+    fill(block, w, true, own_lookup(group_words), header, nonce, digest);
     copy_scratch(out + 16, w);
     walk(w, first_q(block), digest, &pad);
     copy_scratch(out + 16 + SCRATCH_WORDS, w);

@@ -8,12 +8,24 @@
 //   SORT_GROUP_SIZE  work-items in a work-group
 //   BUCKETS          parts that the pad is cut into; `sizes` has one more word, and starts as zeros
 
-// Counts the nonces in each bucket, and stores each nonce's bucket and its rank there. It also stores the BLAKE-512
-// digest, because computing that again in the search is no faster on an H100.
+// Stores each nonce's BLAKE-512 digest, because computing that again in the search is no faster on an H100. As a part
+// of the next kernel, it would spill registers on Intel's cards.
 __kernel __attribute__((reqd_work_group_size(SORT_GROUP_SIZE, 1, 1)))
-void rshash_histogram(const Scan scan, __global uint16 *digests, __global uint2 *bucket_ranks, __global uint *sizes)
+void rshash_digests(const Scan scan, __global uint16 *digests)
 {
-    __local uint header[32], lookups[GROUP_WORDS(SORT_GROUP_SIZE, 16)];
+    uint index = get_global_id(0), digest[16];
+    if (index >= scan.count)
+        return;
+    digest_header(digest, &scan, scan.first_nonce + index);
+    digests[index] = vload16(0, digest);
+}
+
+// Counts the nonces in each bucket, and stores each nonce's bucket and its rank there.
+__kernel __attribute__((reqd_work_group_size(SORT_GROUP_SIZE, 1, 1)))
+void rshash_histogram(const Scan scan, __global const uint16 *digests, __global uint2 *bucket_ranks,
+                      __global uint *sizes)
+{
+    __local uint header[32], lookups[GROUP_WORDS(SORT_GROUP_SIZE, LOOKUP_WORDS)];
     load_header(header, &scan);
     barrier(CLK_LOCAL_MEM_FENCE);
     uint index = get_global_id(0), nonce = scan.first_nonce + index;
@@ -21,10 +33,8 @@ void rshash_histogram(const Scan scan, __global uint16 *digests, __global uint2 
         return;
 
     uint digest[16], block[16];
-    digest_header(digest, &scan, nonce);
-    digests[index] = vload16(0, digest);
-    Scratch lookup = own_scratch(lookups, 16);
-    fill(block, lookup, false, lookup, header, nonce, digest);
+    vstore16(digests[index], 0, digest);
+    fill(block, 0, false, own_words(lookups, LOOKUP_WORDS), header, nonce, digest);
     uint bucket = ((uint)(first_q(block) >> 32) & PAD_MASK) / ((PAD_MASK + 1) / BUCKETS);
     bucket_ranks[index] = (uint2)(bucket, atomic_inc(sizes + bucket));
 }

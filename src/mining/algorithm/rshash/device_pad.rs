@@ -1,4 +1,4 @@
-//! The layouts of the pad in device memory, and the source of the stages that read it.
+//! Where the pad and the scratch buffers lie on a device, and the source of the stages that read them.
 
 use super::pad::pad;
 use crate::{
@@ -13,6 +13,17 @@ pub const PAD_LAYOUT: TuningParam = TuningParam {
     phrase: "{} pad",
     values: ParamValues::Words(&["plain", "paired", "local"]),
 };
+
+pub const SCRATCH: TuningParam = TuningParam {
+    key: "rshash_scratch",
+    help: "The kind of memory that holds the scratch buffer of each RSHash",
+    phrase: "{} scratch",
+    values: ParamValues::Words(&["local", "private"]),
+};
+
+pub fn has_local_scratch(own: &Choices) -> bool {
+    own.word(&SCRATCH) != Some("private")
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum PadLayout {
@@ -39,6 +50,7 @@ pub fn stages(common: Source, config: &KernelConfig) -> Source {
     common
         .define("PAIRED_PAD", PadLayout::of(&config.own) != PadLayout::Plain)
         .define("LOCAL_PAD", PadLayout::of(&config.own) == PadLayout::Local)
+        .define("LOCAL_SCRATCH", has_local_scratch(&config.own))
         .with(&[cl_file!("common/blake512.cl"), cl_file!("rshash/pad.cl"), cl_file!("rshash/scratch.cl")])
         .with(&[cl_file!("rshash/walk.cl"), cl_file!("rshash/digests.cl")])
 }

@@ -1,7 +1,7 @@
 //! The OpenCL host code for RSHash.
 
 use super::{
-    device_pad::{self, DevicePad, PAD_LAYOUT, PadLayout},
+    device_pad::{self, DevicePad, PAD_LAYOUT, PadLayout, SCRATCH},
     stages,
 };
 use crate::{
@@ -44,14 +44,15 @@ fn has_cache_for_pairs(info: &DeviceInfo) -> bool {
     info.cache >= 24 << 20 || (info.takes_ptx && info.compute_units > 100)
 }
 
-/// The bytes for the scratch buffers, the header and the cached parts of the pad.
-fn local_memory(group: usize, layout: PadLayout) -> usize {
-    let step_c = if layout == PadLayout::Local { 80 << 10 } else { 8 };
-    group.next_multiple_of(32) * 320 + 128 + 544 + step_c
+/// The bytes for the scratch buffers or else the digests, for the header, and for the cached parts of the pad.
+fn local_memory(group: usize, own: &Choices) -> usize {
+    let step_c = if PadLayout::of(own) == PadLayout::Local { 80 << 10 } else { 8 };
+    let per_item = if device_pad::has_local_scratch(own) { 320 } else { 64 };
+    group.next_multiple_of(32) * per_item + 128 + 544 + step_c
 }
 
 fn with_layout(name: &str) -> Choices {
-    Choices::default().with(&PAD_LAYOUT, name)
+    Choices::default().with(&PAD_LAYOUT, name).with(&SCRATCH, "local")
 }
 
 pub struct RshashKernels;
@@ -94,23 +95,24 @@ impl Kernels for RshashKernels {
     }
 
     fn local_memory(&self, config: &KernelConfig) -> Option<usize> {
-        Some(local_memory(config.group, PadLayout::of(&config.own)))
+        Some(local_memory(config.group, &config.own))
     }
 
     fn params(&self) -> &'static [&'static TuningParam] {
-        &[&PAD_LAYOUT]
+        &[&PAD_LAYOUT, &SCRATCH]
     }
 
     fn defaults(&self, info: &DeviceInfo, is_fast: bool) -> Choices {
         with_layout(match is_fast && has_cache_for_pairs(info) {
-            true if info.is_gpu && local_memory(LOCAL_PAD_GROUP, PadLayout::Local) <= info.local_memory => "local",
+            true if info.is_gpu && local_memory(LOCAL_PAD_GROUP, &with_layout("local")) <= info.local_memory => "local",
             true => "paired",
             false => "plain",
         })
     }
 
     fn variants(&self) -> Vec<Choices> {
-        ["local", "paired", "plain"].map(with_layout).into()
+        let private = with_layout("plain").with(&SCRATCH, "private");
+        ["local", "paired", "plain"].map(with_layout).into_iter().chain([private]).collect()
     }
 
     fn smallest(&self) -> Choices {
@@ -141,6 +143,7 @@ impl Plan for RshashPlan {
 
 /// The kernels of `cl/rshash/sort.cl`.
 struct Sort {
+    digests: Kernel,
     histogram: Kernel,
     bucket_starts: Kernel,
     scatter: Kernel,
@@ -165,6 +168,7 @@ impl Sort {
             })
         };
         Ok(Self {
+            digests: program.kernel("rshash_digests")?,
             histogram: program.kernel("rshash_histogram")?,
             bucket_starts: program.kernel("rshash_bucket_starts")?,
             scatter: program.kernel("rshash_scatter")?,
@@ -184,6 +188,7 @@ impl Sort {
             [&buffers.digests, &buffers.bucket_ranks, &buffers.sizes, &buffers.order].map(Buffer::arg);
         // SAFETY: the buffers have room for `count` nonces, past which the kernels do nothing.
         unsafe {
+            queue.enqueue(&self.digests, count as usize, group, &[scan, digests])?;
             queue.enqueue(&self.histogram, count as usize, group, &[scan, digests, bucket_ranks, sizes])?;
             queue.enqueue(&self.bucket_starts, BUCKETS, group, &[sizes])?;
             queue.enqueue(&self.scatter, count as usize, group, &[Arg::words(&[count]), bucket_ranks, sizes, order])?;

@@ -79,7 +79,8 @@ fn check_small_card(to_run: &[Algorithm]) {
         }
         config.to_string()
     });
-    assert_eq!([rshash, scrypt], ["fast kernel, plain pad, groups of 64", "fast kernel, lookup gap 2, groups of 64"]);
+    assert_eq!(rshash, "fast kernel, plain pad, local scratch, groups of 64");
+    assert_eq!(scrypt, "fast kernel, lookup gap 2, groups of 64");
 
     let too_large = Choices::default().with(&GROUP_SIZE, 128);
     let error = KernelConfig::new(&info, implementation(RSHASH).kernels, &too_large).err().unwrap();
