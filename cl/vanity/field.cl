@@ -8,6 +8,12 @@
 #else
 #define GPU_INLINE static __attribute__((noinline))
 #endif
+// With the multiplications inlined, Intel's compiler spills over a hundred registers.
+#ifdef cl_intel_subgroups
+#define MULTIPLY_INLINE static __attribute__((noinline))
+#else
+#define MULTIPLY_INLINE GPU_INLINE
+#endif
 
 typedef struct {
     uint w[8]; // least significant first
@@ -19,6 +25,14 @@ typedef struct {
 INLINE Field load_field(__global const uint4 *halves, uint stride)
 {
     uint4 low = halves[0], high = halves[stride];
+    Field x = {{low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w}};
+    return x;
+}
+
+// The compiler may not reuse an earlier load for this one, so the value needs no registers in between.
+INLINE Field reload_field(volatile __global const uint4 *halves)
+{
+    uint4 low = halves[0], high = halves[1];
     Field x = {{low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w}};
     return x;
 }
@@ -65,7 +79,7 @@ INLINE Field reduce(Field x, ulong top)
     return x;
 }
 
-GPU_INLINE Field multiply(Field a, Field b)
+MULTIPLY_INLINE Field multiply(Field a, Field b)
 {
     // Partial products at even and at odd word offsets have separate sums, so that those in one carry chain do not
     // overlap. odd[0] stays zero.

@@ -10,6 +10,7 @@
 //   PAIRS          points T in the table, so that a batch visits 2 * PAIRS points
 //   PATTERNS       1 if an address in the ranges must also match a pattern
 //   FIND_CAPACITY  matches that fit in the report
+//   RELOADS        1 to read the centre from memory whenever the hashing loop needs it, which frees 16 registers
 //   VENDOR_PATHS   1 to keep a work-group's warps together with a barrier
 
 typedef struct {
@@ -37,6 +38,17 @@ typedef struct {
 typedef struct {
     Field x, y;
 } Point;
+
+INLINE Point current_centre(Point centre, __global const uint4 *stored)
+{
+    return RELOADS ? (Point){reload_field(stored), reload_field(stored + 2)} : centre;
+}
+
+INLINE void store_centre(__global uint4 *stored, Point centre)
+{
+    store_field(stored, 1, centre.x);
+    store_field(stored + 2, 1, centre.y);
+}
 
 // Affine point addition, given `inverse` = 1 / (x(T) - x(C)). The compiler drops y where nothing reads it.
 INLINE Point add_points(Point centre, __global const TablePoint *t, uint is_negative, Field inverse)
@@ -122,7 +134,7 @@ void search(const Launch launch, __global const TablePoint *restrict table, __gl
 #pragma unroll 1
         for (int pair = PAIRS - 1; pair >= 0; pair--) {
             Field dx_inverse = multiply(inverse, load_field(products + 2 * GROUP_SIZE * pair, GROUP_SIZE));
-            inverse = multiply(inverse, subtract(load_field(table[pair].x, 1), centre.x));
+            inverse = multiply(inverse, subtract(load_field(table[pair].x, 1), current_centre(centre, centres).x));
 #pragma unroll 1
             for (uint is_negative = 0; is_negative < 2; is_negative++) {
 #if VENDOR_PATHS
@@ -131,15 +143,16 @@ void search(const Launch launch, __global const TablePoint *restrict table, __gl
                 // work-groups of 128 costs 11%.
                 barrier(CLK_LOCAL_MEM_FENCE);
 #endif
-                Point point = add_points(centre, table + pair, is_negative, dx_inverse);
+                Point point = add_points(current_centre(centre, centres), table + pair, is_negative, dx_inverse);
                 try_endomorphisms(point, ((batch * PAIRS + pair) * 2 + is_negative) * 6, &launch, &ranges, patterns,
                                   report);
             }
         }
-        centre = add_points(centre, table + PAIRS, 0, inverse);
+        centre = add_points(current_centre(centre, centres), table + PAIRS, 0, inverse);
+        if (RELOADS)
+            store_centre(centres, centre);
     }
-    store_field(centres, 1, centre.x);
-    store_field(centres + 2, 1, centre.y);
+    store_centre(centres, centre);
     if (!had_zero_divisor)
         atomic_inc(&report->lanes_done);
 }

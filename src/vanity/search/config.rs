@@ -22,7 +22,13 @@ const PAIRS: TuningParam = TuningParam {
     phrase: "{} pairs for each inversion",
     values: ParamValues::Numbers(2..=2048),
 };
-const PARAMS: &[&TuningParam] = &[&KERNEL, &PAIRS, &GROUP_SIZE];
+const CENTRE: TuningParam = TuningParam {
+    key: "vanity_centre",
+    help: "Where each work-item of the vanity search keeps its point while it hashes",
+    phrase: "centre in {}",
+    values: ParamValues::Words(&["registers", "memory"]),
+};
+const PARAMS: &[&TuningParam] = &[&KERNEL, &PAIRS, &CENTRE, &GROUP_SIZE];
 
 /// A lane keeps a running product for each pair.
 pub const PRODUCT_BYTES: usize = 32;
@@ -31,6 +37,7 @@ pub const PRODUCT_BYTES: usize = 32;
 pub struct KernelConfig {
     pub is_fast: bool,
     pub pairs: usize,
+    pub reloads_centre: bool,
     pub group: usize,
 }
 
@@ -40,6 +47,8 @@ impl KernelConfig {
             is_fast: choices.is_fast_or(info.is_gpu),
             // 512 pairs for each inversion would take twice the memory, and gain only 0.4% on an H100 or H200.
             pairs: choices.number(&PAIRS).unwrap_or(256),
+            // The registers that this frees double the waves on GCN cards, and prevent a spill on Intel's.
+            reloads_centre: choices.word(&CENTRE).map_or(info.is_gpu && !info.takes_ptx, |place| place == "memory"),
             group: choices.number(&GROUP_SIZE).unwrap_or(if info.is_gpu { 256 } else { 8 }.min(info.max_group_size)),
         };
         ensure!(
@@ -52,7 +61,8 @@ impl KernelConfig {
     }
 
     pub fn choices(&self) -> Choices {
-        Choices::default().with_kernel(self.is_fast).with(&PAIRS, self.pairs).with(&GROUP_SIZE, self.group)
+        let choices = Choices::default().with_kernel(self.is_fast).with(&PAIRS, self.pairs);
+        choices.with(&CENTRE, if self.reloads_centre { "memory" } else { "registers" }).with(&GROUP_SIZE, self.group)
     }
 
     /// The lanes fill the device, unless their products would take over half of its memory.
@@ -76,6 +86,7 @@ impl KernelConfig {
             .define("BECH32", kind == Kind::Bech32)
             .define("PATTERNS", has_patterns)
             .define("PAIRS", self.pairs)
+            .define("RELOADS", self.reloads_centre)
             .define("REGION_BUCKETS", REGION_BUCKETS)
             .define("FIND_CAPACITY", FIND_CAPACITY)
             .with(&[cl_file!("common/sha256.cl"), cl_file!("vanity/sha256.cl"), cl_file!("vanity/ripemd160.cl")])
@@ -106,7 +117,8 @@ impl Tunable for VanitySearch {
     }
 
     fn candidates(&self, _: &DeviceInfo) -> Vec<Choices> {
-        ["fast", "plain"].map(|kernel| Choices::default().with(&KERNEL, kernel)).into()
+        let fast = ["registers", "memory"].map(|place| Choices::default().with_kernel(true).with(&CENTRE, place));
+        fast.into_iter().chain([Choices::default().with_kernel(false)]).collect()
     }
 
     fn refinements(&self, _: &DeviceInfo, best: &Choices) -> Vec<Choices> {
@@ -115,7 +127,7 @@ impl Tunable for VanitySearch {
     }
 
     fn smallest(&self) -> Choices {
-        Choices::default().with(&PAIRS, 32).with(&GROUP_SIZE, 64)
+        Choices::default().with(&PAIRS, 32).with(&CENTRE, "memory").with(&GROUP_SIZE, 64)
     }
 
     /// Fewer pairs need less memory.

@@ -158,7 +158,7 @@ fn check_kernels(forms: impl IntoIterator<Item = Form>) {
 #[test]
 #[ignore = "slow: tests/run --full"]
 fn full_the_fast_kernel_with_odd_sizes_finds_the_same() {
-    let config = KernelConfig { is_fast: true, pairs: 19, group: 3 };
+    let config = KernelConfig { is_fast: true, pairs: 19, reloads_centre: true, group: 3 };
     check_backend(&mut Kernels::new(context_of(&opencl_device()), config).unwrap(), [PLAIN]);
 }
 
