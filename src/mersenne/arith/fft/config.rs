@@ -5,10 +5,10 @@ use crate::{mersenne::arith::fft::lengths, opencl::DeviceInfo, util::text};
 use anyhow::{Context, Result};
 use std::{cmp::Reverse, fmt};
 
-/// The radix of the inner stage, in which a work-item holds the same points of two lines.
-pub const INNER: usize = 8;
 /// Radix 8 throughout, with twice the work-items, makes an iteration 28% longer on an H100.
 const MAX_RADIX: usize = 16;
+/// With small tiles, two groups share the 64 KiB of a GCN compute unit, and each has under 128 registers.
+const SMALL_TILES_MEMORY: usize = 32 << 10;
 const COMPLEX_BYTES: usize = 16;
 /// A compute unit has the registers for about this many items.
 const ITEMS_PER_UNIT: usize = 512;
@@ -19,6 +19,8 @@ const MIN_GPU_GROUP: usize = 32;
 pub struct Line {
     /// The radices of the outer stages. 1 stands for none.
     pub radices: [usize; 3],
+    /// The radix of the inner stage, in which a work-item holds the same points of two lines.
+    pub inner: usize,
     pub group: usize,
 }
 
@@ -37,12 +39,14 @@ pub struct FftConfig {
 impl Line {
     /// The first radix is a power of two if it can be, since that stage then keeps every item busy with memory. Radix
     /// 15 before radix 16 in the columns makes an iteration 10% longer on an H100.
-    fn new(info: &DeviceInfo, tiles: usize) -> Self {
-        let largest_in = |number: usize| (1..=MAX_RADIX).rfind(|radix| number.is_multiple_of(*radix)).unwrap_or(1);
-        let first = if tiles <= MAX_RADIX { tiles } else { MAX_RADIX.min(1 << tiles.trailing_zeros()) };
-        let second = largest_in(tiles / first);
+    fn new(info: &DeviceInfo, tiles: usize, inner: usize) -> Self {
+        // An outer stage then has as many points in registers as the inner stage, unless a prime factor is larger.
+        let largest = 2 * inner;
+        let first = if tiles <= MAX_RADIX { tiles } else { largest.min(1 << tiles.trailing_zeros()) };
+        let mut preferred = (2..=largest).rev().chain(largest..=MAX_RADIX);
+        let second = preferred.find(|radix| (tiles / first).is_multiple_of(*radix)).unwrap_or(1);
         let group = tiles.next_power_of_two().max(if info.is_gpu { MIN_GPU_GROUP } else { 1 });
-        Self { radices: [first, second, tiles / first / second], group }
+        Self { radices: [first, second, tiles / first / second], inner, group }
     }
 
     /// The items at work in the inner stage.
@@ -51,7 +55,7 @@ impl Line {
     }
 
     pub fn points(&self) -> usize {
-        self.tiles() * INNER
+        self.tiles() * self.inner
     }
 
     /// Each outer stage's radix and stride, which is the product of the earlier radices.
@@ -61,14 +65,15 @@ impl Line {
 
     fn local_bytes(&self) -> usize {
         let twiddles: usize = self.stages().map(|(radix, stride)| radix * stride).sum();
-        (self.tiles() * (2 * INNER + 1) + twiddles + INNER) * COMPLEX_BYTES
+        (self.tiles() * (2 * self.inner + 1) + twiddles + self.inner) * COMPLEX_BYTES
     }
 
     fn fits(&self, info: &DeviceInfo, options: &FftOptions) -> bool {
-        (2 * INNER..=options.longest_line).contains(&self.points())
+        (2 * self.inner..=options.longest_line).contains(&self.points())
             && self.radices[2] <= MAX_RADIX
             && self.group <= info.max_group_size.min(ITEMS_PER_UNIT)
             && self.local_bytes() <= options.local_memory(info)
+            && (self.local_bytes() <= SMALL_TILES_MEMORY || !options.has_small_tiles)
     }
 }
 
@@ -80,11 +85,12 @@ fn with_strides<const N: usize>(radices: [usize; N]) -> impl Iterator<Item = (us
 impl FftConfig {
     /// The fewest passes through global memory matter most, then the fewest stages, and then short lines.
     pub fn new(info: &DeviceInfo, options: &FftOptions, length: usize) -> Result<Self> {
-        let tiles_squared = length / (2 * INNER * INNER);
+        let inner = if options.has_small_tiles { 4 } else { 8 };
+        let tiles_squared = length / (2 * inner * inner);
         let with_pieces = |pieces: usize| {
             let tile_counts = (2..=ITEMS_PER_UNIT).filter(|tiles| tiles_squared.is_multiple_of(tiles * pieces));
-            let lines =
-                tile_counts.map(|tiles| [tiles, tiles_squared / pieces / tiles].map(|tiles| Line::new(info, tiles)));
+            let lines = tile_counts
+                .map(|tiles| [tiles, tiles_squared / pieces / tiles].map(|tiles| Line::new(info, tiles, inner)));
             let fitting = lines.filter(|lines| lines.iter().all(|line| line.fits(info, options)));
             let [column, row] = fitting.min_by_key(|[column, row]| {
                 let (stages, longest) = (column.stages().chain(row.stages()).count(), column.tiles().max(row.tiles()));

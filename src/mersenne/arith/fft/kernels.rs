@@ -1,7 +1,7 @@
 //! Builds the kernels of one transform, and binds each to its buffers.
 
 use super::{
-    config::{FftConfig, INNER, Line},
+    config::{FftConfig, Line},
     tables,
 };
 use crate::opencl::{Arg, Buffer, Call, Context, DeviceInfo, Program, Result, Source, cl_file};
@@ -42,8 +42,8 @@ pub fn sources(info: &DeviceInfo, config: &FftConfig, measures_roundoff: bool) -
             .with(&[cl_file!("prp/complex.cl"), &tables::unit_roots()])
             .with(&[cl_file!("prp/butterfly.cl"), cl_file!("prp/layout.cl")])
     };
-    let lines = |Line { radices: [first, second, third], group }| {
-        let mut source = common(group).define("INNER", INNER).define("IS_NVIDIA", info.takes_ptx);
+    let lines = |Line { radices: [first, second, third], inner, group }| {
+        let mut source = common(group).define("INNER", inner).define("IS_NVIDIA", info.takes_ptx);
         if info.takes_ptx {
             source.options += &format!(" -cl-nv-maxrregcount={NVIDIA_REGISTERS}");
         }
@@ -100,8 +100,10 @@ impl Kernels {
         let upload = |table: Vec<[f64; 2]>| context.upload(table.as_flattened());
         let (column_twiddles, weights) =
             (upload(tables::column_twiddles(config))?, upload(tables::weights(config, exponent))?);
-        let (row_twiddles, inner_twiddles) =
-            (upload(tables::row_twiddles(config))?, upload(tables::stage_twiddles(INNER, config.row.tiles()))?);
+        let (row_twiddles, inner_twiddles) = (
+            upload(tables::row_twiddles(config))?,
+            upload(tables::stage_twiddles(config.row.inner, config.row.tiles()))?,
+        );
 
         let programs = sources.iter().map(|source| source.build(context)).collect::<Result<Vec<_>>>()?;
         let (fields, small_group) =

@@ -25,13 +25,19 @@ const LINE: TuningParam = TuningParam {
     phrase: "lines of up to {}",
     values: ParamValues::Numbers(16..=MAX_LINE as u32),
 };
+const TILES: TuningParam = TuningParam {
+    key: "prp_tiles",
+    help: "Probable-prime tests give each work-item 16 points (\"large\") or 8 (\"small\"), which need fewer registers",
+    phrase: "{} tiles",
+    values: ParamValues::Words(&["large", "small"]),
+};
 const GROUPS: TuningParam = TuningParam {
     key: "prp_groups",
     help: "Probable-prime tests divide the carries among this many work-groups per compute unit",
     phrase: "groups per unit: {}",
     values: ParamValues::Numbers(1..=64),
 };
-pub const PARAMS: &[&TuningParam] = &[&KERNEL, &SHAPE, &LINE, &GROUPS, &LOCAL_KIB];
+pub const PARAMS: &[&TuningParam] = &[&KERNEL, &SHAPE, &LINE, &TILES, &GROUPS, &LOCAL_KIB];
 const MAX_LINE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,6 +46,7 @@ pub struct FftOptions {
     pub is_fast: bool,
     pub is_tall: bool,
     pub longest_line: usize,
+    pub has_small_tiles: bool,
     /// By default, as many as a compute unit holds at once.
     pub groups_per_unit: Option<usize>,
     pub local_kib: Option<usize>,
@@ -60,6 +67,7 @@ impl FftOptions {
             is_fast: info.takes_ptx && choices.is_fast_or(true),
             is_tall: choices.word(&SHAPE) == Some("tall"),
             longest_line: choices.number(&LINE).unwrap_or(MAX_LINE),
+            has_small_tiles: choices.word(&TILES) == Some("small"),
             groups_per_unit: choices.number(&GROUPS),
             local_kib: choices.number(&LOCAL_KIB),
         }
@@ -70,6 +78,7 @@ impl FftOptions {
             .with_kernel(self.is_fast)
             .with(&SHAPE, if self.is_tall { "tall" } else { "wide" })
             .with(&LINE, self.longest_line)
+            .with(&TILES, if self.has_small_tiles { "small" } else { "large" })
             .with(&GROUPS, self.groups_per_unit)
             .with(&LOCAL_KIB, self.local_kib)
     }
@@ -84,11 +93,17 @@ fn with_line(shape: &str, line: usize) -> Choices {
 }
 
 pub fn candidates() -> Vec<Choices> {
-    vec![with_line("tall", MAX_LINE), Choices::default().with_kernel(false), with_line("wide", 1024)]
+    let small = Choices::default().with(&TILES, "small");
+    vec![with_line("tall", MAX_LINE), small, Choices::default().with_kernel(false), with_line("wide", 1024)]
 }
 
 pub fn further_candidates() -> Vec<Choices> {
-    vec![with_line("tall", 1024), with_line("wide", 512), with_line("tall", 512)]
+    vec![
+        with_line("tall", 1024),
+        with_line("wide", 512),
+        with_line("tall", 512),
+        with_line("tall", 1024).with(&TILES, "small"),
+    ]
 }
 
 pub fn refinements(best: &Choices) -> Vec<Choices> {

@@ -1,6 +1,6 @@
 //! The FFT's twiddles and the IBDWT's weights. Their last bits decide how large an exponent can be.
 
-use super::config::{FftConfig, INNER, Line};
+use super::config::{FftConfig, Line};
 use std::f64::consts::{FRAC_PI_4, LN_2};
 
 type Complex = [f64; 2];
@@ -52,12 +52,14 @@ pub fn stage_twiddles(radix: usize, stride: usize) -> Vec<Complex> {
 }
 
 pub fn column_twiddles(config: &FftConfig) -> Vec<Complex> {
-    Vec::from_iter(outer_twiddles(&config.column, 0, 1).chain(stage_twiddles(INNER, config.column.tiles())))
+    Vec::from_iter(
+        outer_twiddles(&config.column, 0, 1).chain(stage_twiddles(config.column.inner, config.column.tiles())),
+    )
 }
 
 pub fn row_twiddles(config: &FftConfig) -> Vec<Complex> {
     Vec::from_iter((0..config.row_groups()).flat_map(|frequency| {
-        let inner = (0..INNER).map(move |i| root_minus_one(frequency * i, config.length() / 2));
+        let inner = (0..config.row.inner).map(move |i| root_minus_one(frequency * i, config.length() / 2));
         outer_twiddles(&config.row, frequency, config.height() * config.pieces()).chain(inner)
     }))
 }

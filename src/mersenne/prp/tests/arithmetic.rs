@@ -74,6 +74,11 @@ fn rows_that_take_two_passes_through_global_memory_give_the_same_residues() {
     check_residues(opencl_device(), 1_257_787, options, 100);
 }
 
+#[test]
+fn small_tiles_give_the_same_residues() {
+    check_residues(opencl_device(), 100_003, FftOptions { has_small_tiles: true, ..default_options() }, 10_000);
+}
+
 /// PoCL's threads see each other's writes as NVIDIA's groups do. With more groups than threads, some are second to
 /// reach their own carry boundary, and the others the next one.
 #[test]

@@ -125,8 +125,12 @@ fn every_length_has_a_config_on_every_kind_of_card() {
     for (local_memory, max_group_size) in [(32 << 10, 256), (48 << 10, 1024), (64 << 10, 256), (227 << 10, 1024)] {
         let mut info = opencl_device();
         (info.is_gpu, info.local_memory, info.max_group_size) = (true, local_memory, max_group_size);
-        for (length, is_tall) in lengths::all().zip([false, true].into_iter().cycle()) {
-            let config = FftConfig::new(&info, &FftOptions { is_tall, ..default_options() }, length).unwrap();
+        let shapes = [(false, false), (true, false), (false, true)];
+        for (length, (is_tall, has_small_tiles)) in
+            lengths::all().flat_map(|length| shapes.map(|shape| (length, shape)))
+        {
+            let options = FftOptions { is_tall, has_small_tiles, ..default_options() };
+            let config = FftConfig::new(&info, &options, length).unwrap();
             let radices = [&config.column.radices[..], &config.row.radices, &config.passes].concat();
             assert!(config.length() == length && radices.iter().all(|&radix| radix <= 16), "{config}");
             assert!([config.column, config.row].iter().all(|line| line.radices[0] > 1 && line.group <= max_group_size));
