@@ -21,6 +21,7 @@ from pathlib import Path
 
 TOOLS = Path(__file__).resolve().parents[2] / "target/compilers"
 MIN_WAVES = 2
+INTEL_REGISTER_BYTES = 32
 
 # From amd_comgr.h.
 SOURCE, LOG = 1, 5
@@ -119,11 +120,12 @@ def intel_kernels(target: str, text: str, options: str) -> list[Kernel]:
         binary = next(Path(folder).glob("*.bin")).read_bytes().decode("latin-1")
     kernels = []
     for entry in re.split(r"^  - name: +", binary.split("\nkernels:")[1].split("\0")[0], flags=re.MULTILINE)[1:]:
-        if lanes := re.search(r"simd_size: +(\d+)", entry):
+        if (lanes := re.search(r"simd_size: +(\d+)", entry)) and not entry.startswith("Intel_Symbol_Table"):
+            # ocloc warns of a spill only if it chose the number of lanes itself, so this reads the space for spills.
             spill = re.search(r"usage: +(?:spill_fill|single)_space\s+size: +(\d+)", entry)
-            warned = re.search(rf"kernel {entry.split()[0]} +compiled.* spilled around (\d+)", done.stdout)
-            details = f"SIMD{lanes[1]}, {spill[1] if spill else 0} B scratch"
-            kernels.append(Kernel(entry.split()[0], int(warned[1]) if warned else 0, details))
+            registers = re.search(r"grf_count: +(\d+)", entry)
+            details = f"SIMD{lanes[1]}, {registers[1] if registers else 'unknown'} registers"
+            kernels.append(Kernel(entry.split()[0], int(spill[1]) // INTEL_REGISTER_BYTES if spill else 0, details))
     return kernels
 
 

@@ -64,9 +64,12 @@ pub fn not_built() -> opencl::Error {
 /// The source that the search kernel and the DAG kernel share.
 pub fn item_source(info: &DeviceInfo, mut common: Source, config: &KernelConfig) -> Source {
     let shuffles = info.shuffles.filter(|_| config.is_fast);
-    // Compilers declare the standard sub-group functions only for a later version of the language.
-    if shuffles == Some(Shuffles::Khronos) {
-        common.options = common.options.replace("-cl-std=CL1.2", "-cl-std=CL3.0");
+    match shuffles {
+        // Compilers declare the standard sub-group functions only for a later version of the language.
+        Some(Shuffles::Khronos) => common.options = common.options.replace("-cl-std=CL1.2", "-cl-std=CL3.0"),
+        // Sixteen lanes spill out of a thread's usual 128 registers. GPUs before Arc ignore the option.
+        Some(Shuffles::Intel) => common.options += " -cl-intel-256-GRF-per-thread",
+        None => {}
     }
     let common = common
         .define("INTEL_SHUFFLES", shuffles == Some(Shuffles::Intel))
