@@ -54,7 +54,7 @@ pub struct Winner {
     #[serde(flatten)]
     pub key: Key,
     /// Whether reaperd found it by itself, and not in `reaperd tune`.
-    #[serde(default, rename = "automatic")]
+    #[serde(default, rename = "automatic", skip_serializing_if = "std::ops::Not::not")]
     pub is_automatic: bool,
     /// At full load, in the workload's own unit.
     #[serde(rename = "hashes_per_second")]
