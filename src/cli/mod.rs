@@ -7,6 +7,7 @@ mod check;
 mod demo;
 mod demo_pool;
 mod devices;
+mod doctor;
 mod factor;
 mod flag_order;
 mod generate;
@@ -88,6 +89,8 @@ enum Command {
     Bench(bench::Args),
     /// Compare each stage of the kernels with the CPU
     Selftest(selftest::Args),
+    /// Examine the system, the cards and every job, and print a report that holds nothing private
+    Doctor(doctor::Args),
     /// Find and store each device's fastest kernel variant
     Tune(tune::Args),
     /// Show the running daemon's rates, devices and pools
@@ -181,6 +184,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::VanityKey(args) => vanity_key::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Selftest(args) => selftest::run(args),
+        Command::Doctor(args) => doctor::run(args),
         Command::Tune(args) => tune::run(args),
         Command::Status(args) => block_on(remote::status(args)),
         Command::Top(socket) => block_on(top::run(socket)),

@@ -6,7 +6,7 @@ use crate::{
     rig::{Device, DeviceRequest, DeviceSelector, Threads, settings::RigSettings},
 };
 use anyhow::Result;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct RigConfig {
@@ -23,6 +23,18 @@ impl RigConfig {
 
     pub fn settings(&self) -> Result<RigSettings> {
         Ok(self.load()?.0)
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.config.as_deref()
+    }
+
+    /// Asks for the devices that the flags name, or else for the config's, or else for every GPU.
+    pub fn request(&self, flags: Vec<DeviceSelector>) -> Result<(RigSettings, DeviceRequest)> {
+        let ((settings, configured), gpus) = (self.load()?, vec![DeviceSelector::AllGpus]);
+        let selectors = [flags, configured].into_iter().find(|named| !named.is_empty()).unwrap_or(gpus);
+        let threads = settings.threads;
+        Ok((settings, DeviceRequest { selectors, threads }))
     }
 
     /// Returns the settings, and the devices that the flags name or else the config's enabled ones. The devices are

@@ -153,9 +153,13 @@ impl DeviceInfo {
         ))
     }
 
+    pub fn may_hide_doubles(&self) -> bool {
+        rusticl::is_platform(&self.platform)
+    }
+
     /// Why kernels cannot use doubles, and any cure.
     pub fn missing_doubles(&self) -> Option<String> {
-        let cure = if rusticl::is_platform(&self.platform) { rusticl::FP64_HINT } else { "" };
+        let cure = if self.may_hide_doubles() { rusticl::FP64_HINT } else { "" };
         (!self.has_doubles).then(|| format!("{} has no FP64 (cl_khr_fp64){cure}", self.name))
     }
 }
