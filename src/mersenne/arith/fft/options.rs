@@ -111,5 +111,5 @@ pub fn refinements(best: &Choices) -> Vec<Choices> {
 }
 
 pub fn smallest() -> Choices {
-    Choices::default().with(&LINE, 512)
+    Choices::default().with(&LINE, 512).with(&TILES, "small")
 }
