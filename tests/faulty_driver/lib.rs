@@ -26,14 +26,15 @@
 //! - `entropy`: with this file preloaded, each draw of 32 random bytes is copied to `$FAULT_FILE.draws`
 //! - `no entropy`: those draws fail
 //! - `miscompile`, a line of kernel source, and a line to put in its place
-//! - `favour`, and a build option: a launch takes 20 ms more, unless its program was built with that option
+//! - `favour`, and a build option: a launch takes 100 ms more, unless its program was built with that option
 //! - `unlaunchable`, and a build option: the launches of a program with that option fail
 //! - `crash`, and a build option: building a program with that option ends the process
+//! - `stall`, and a build option: building a program with that option waits until the fault changes
 //!
 //! Its device always has a PCI address, and has FP64 only if `$HAS_DOUBLES` is set. With `$CARDS`, the module `cards`
 //! supplies the devices instead. With `$GRANTED_KIB`, only the module `anonymous` is in effect.
-//! `$FAULT_FILE.programs` gets a `+` for each kernel and each
-//! program from source that is made, and a `-` for each that is released.
+//! `$FAULT_FILE.programs` gets a `+` for each kernel and each program from source that is made, and a `-` for each that
+//! is released.
 
 #![allow(non_snake_case)]
 
@@ -116,7 +117,7 @@ fn call(name: &str, args: Args) -> isize {
         "clEnqueueNDRangeKernel" if has_option_of("unlaunchable", args[1]) == Some(true) => -5,
         "clEnqueueNDRangeKernel" => {
             if has_option_of("favour", args[1]) == Some(false) {
-                thread::sleep(Duration::from_millis(20));
+                thread::sleep(Duration::from_millis(100));
             }
             let one_in = fault().strip_prefix("flip\n").map(|one_in| one_in.parse().unwrap());
             one_in.filter(|&one_in| random_below(one_in) == 0).inspect(|_| flip_a_bit(args[0]));
@@ -187,8 +188,12 @@ static OPTIONS: Mutex<Vec<(usize, String)>> = Mutex::new(Vec::new());
 
 fn note_options([program, _, _, options, ..]: Args) {
     let options = format!("{} ", unsafe { CStr::from_ptr(options as _) }.to_string_lossy());
-    if fault().strip_prefix("crash\n").is_some_and(|option| options.contains(&format!("{option} "))) {
+    let suffers = |name| fault().strip_prefix(name).is_some_and(|option| options.contains(&format!("{option} ")));
+    if suffers("crash\n") {
         process::abort();
+    }
+    while suffers("stall\n") {
+        thread::sleep(Duration::from_millis(20));
     }
     OPTIONS.lock().unwrap().push((program, options));
 }

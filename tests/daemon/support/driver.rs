@@ -1,6 +1,10 @@
 //! Builds `tests/faulty_driver`, and puts it between the miner and the real OpenCL driver.
 
-use super::{in_project, miner::with_own_cache, output_of};
+use super::{
+    in_project,
+    miner::{Miner, with_own_cache},
+    output_of,
+};
 use std::{
     collections::BTreeSet,
     fs::{self, File},
@@ -36,7 +40,7 @@ static REAL_LOADER: LazyLock<String> =
     LazyLock::new(|| output_of(Command::new("cc").arg("-print-file-name=libOpenCL.so.1")).trim().into());
 
 /// Faults of the compiler, which a cached kernel would bypass.
-const BUILD_FAULTS: [&str; 3] = ["miscompile", "slow", "deep"];
+const BUILD_FAULTS: [&str; 5] = ["miscompile", "slow", "deep", "crash", "stall"];
 
 pub struct FaultyDriver(TempDir);
 
@@ -104,4 +108,17 @@ impl FaultyDriver {
             with_own_cache(command);
         }
     }
+}
+
+/// Starts a command on simulated cards, with this as its `reaperd.toml`.
+pub fn on_cards(driver: &FaultyDriver, cards: &str, arguments: &str, config: &str) -> Miner {
+    Miner::spawn(arguments, config, |command| driver.install_cards(cards, command))
+}
+
+/// The exit status and the output of a command on simulated cards.
+#[track_caller]
+pub fn output_on_cards(cards: &str, fault: &str, arguments: &str) -> (i32, String) {
+    let driver = FaultyDriver::new(fault);
+    let mut command = on_cards(&driver, cards, arguments, "");
+    (command.process.0.wait().unwrap().code().unwrap(), command.log())
 }
