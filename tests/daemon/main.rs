@@ -2,15 +2,20 @@
 
 mod support;
 
+mod autotune;
+mod card_choice;
+mod card_profiles;
 mod cards;
 mod commands;
 mod controls;
 mod device_settings;
 mod devices;
+mod doctor;
 mod factor_faults;
 mod factor_files;
 mod factor_service;
 mod failover;
+mod fallback;
 mod getwork;
 mod hangup;
 mod interop;
