@@ -3,6 +3,7 @@ mod files;
 mod lines;
 mod numbers;
 mod on_a_gpu;
+mod roundoff;
 
 use super::{gerbicz::State, squarer::CheckedSquarer};
 use crate::{

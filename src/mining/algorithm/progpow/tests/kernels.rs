@@ -16,7 +16,7 @@ use crate::{
         pow::Target,
         search::{Scan, gpu::KernelConfig},
     },
-    opencl::{Arg, Context},
+    opencl::{Arg, Context, Shuffles},
     platform::storage,
     rig::params::{Choices, KERNEL},
     testing::{FIROPOW, amdgcn_assembly, gpu, opencl_device},
@@ -78,6 +78,16 @@ fn the_amd_path_compiles_to_permutes_with_no_barrier_in_its_rounds() {
         assert!(assembly.contains("ds_bpermute_b32"), "{config}");
         assert_eq!(assembly.matches("barrierj@rel32@lo").count(), 1, "{config}");
     }
+}
+
+#[test]
+fn the_path_for_rusticl_compiles_to_standard_shuffles() {
+    let mut info = opencl_device();
+    (info.is_gpu, info.shuffles) = (true, Some(Shuffles::Khronos));
+    let config = default_config(&info, KAWPOW);
+    let key = ProgramKey { dataset: DatasetKey::today(KAWPOW), layout: Layout::Stored { buffers: 3 } };
+    let source = key.source(&info, config.common_source(&info), &config, &KAWPOW_PADDING);
+    assert!(amdgcn_assembly(&source).contains("sub_group_shuffle"));
 }
 
 #[test]
