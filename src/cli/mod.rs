@@ -34,6 +34,7 @@ mod view;
 mod workloads;
 
 use crate::{
+    compute,
     config::ConfigError,
     log, opencl,
     platform::{arguments, signals},
@@ -158,12 +159,15 @@ fn start(command: &Command) -> io::Result<()> {
     let must_give_a_result = match command {
         Command::Factor(args) => Some(args.must_give_a_result()),
         Command::Prp(args) => args.has_work_to_save().then(|| args.must_give_a_result()),
-        Command::Vanity(_) => Some(true),
+        Command::Vanity(_) | Command::Bench(_) => Some(true),
         _ => (serves || matches!(command, Command::Top(_))).then_some(false),
     };
     if let Some(must_give_a_result) = must_give_a_result {
         let reloads = matches!(command, Command::Run(args) if args.has_a_config_file());
-        signals::start_thread(reloads, move || exit(if must_give_a_result { FAILURE } else { 0 }))?;
+        signals::start_thread(reloads, move || {
+            compute::forget_own_attempts();
+            exit(if must_give_a_result { FAILURE } else { 0 })
+        })?;
     }
     if serves { log::start(io::stdout()) } else { log::start(io::stderr()) }
 }

@@ -13,7 +13,7 @@ pub mod tuning_store;
 mod variants;
 mod workload;
 
-pub use autotune::Autotuner;
+pub use autotune::{Autotuner, forget_own_attempts};
 pub use bench::{BenchReport, Benchmark, ProblemSize};
 pub use failures::{Expiry, FailedCheck, FailureCounter, MAX_FAILURES, report_failure};
 pub use find_rate::FindRateCheck;

@@ -22,7 +22,7 @@ use tracing::warn;
 
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 1 << 20;
-/// Each list keeps its newest entries, so the file stays within its size.
+/// The file keeps its newest entries, so that it stays within its size.
 const MAX_ENTRIES: usize = 500;
 const LOCK_ATTEMPTS: usize = 100;
 const LOCK_INTERVAL: Duration = Duration::from_millis(20);
@@ -67,9 +67,6 @@ pub struct Winner {
 struct Results {
     version: u64,
     results: Vec<Winner>,
-    /// Each variant that was being compiled or timed when a process ended.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    unfinished: Vec<(Key, String)>,
 }
 
 /// What the file has for a key.
@@ -98,7 +95,7 @@ fn read(path: &Path) -> Result<Results> {
     let parse = || {
         let text = match storage::read_plain_file(path, MAX_BYTES) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                return Ok(Results { version: VERSION, ..Results::default() });
+                return Ok(Results { version: VERSION, results: Vec::new() });
             }
             result => result?,
         };
@@ -158,7 +155,6 @@ fn update(change: impl FnOnce(&mut Results)) -> Result<()> {
     let mut file = read(&path)?;
     change(&mut file);
     file.results.drain(..file.results.len().saturating_sub(MAX_ENTRIES));
-    file.unfinished.drain(..file.unfinished.len().saturating_sub(MAX_ENTRIES));
     storage::write_atomically(&path, &serde_json::to_vec_pretty(&file)?).with_context(cannot_write)
 }
 
@@ -168,31 +164,7 @@ pub fn store(winner: Winner) -> Result<()> {
     let is_outdated = |old: &Key| !is_automatic || old == key || (old.source.is_some() && old.source != key.source);
     let stored = update(|file| {
         file.results.retain(|old| !(old.key.has_card_and_workload_of(key) && is_outdated(&old.key)));
-        file.unfinished.retain(|(old, _)| old != key);
         file.results.push(winner.clone());
     });
     stored.inspect_err(|_| UNWRITTEN.lock().push(winner))
-}
-
-/// Notes in the file that a variant is being tried. The note stays only if the process ends before this is dropped.
-pub struct Attempt(Key, String);
-
-impl Attempt {
-    pub fn begin(key: &Key, variant: &str) -> Self {
-        let _ = update(|file| file.unfinished.push((key.clone(), variant.into())));
-        Self(key.clone(), variant.into())
-    }
-
-    pub fn count_unfinished(key: &Key, variant: &str) -> usize {
-        read_or_warn().unfinished.iter().filter(|(own, name)| own == key && name == variant).count()
-    }
-}
-
-impl Drop for Attempt {
-    fn drop(&mut self) {
-        let _ = update(|file| {
-            let own = file.unfinished.iter().rposition(|(key, variant)| (key, variant) == (&self.0, &self.1));
-            drop(own.map(|index| file.unfinished.remove(index)));
-        });
-    }
 }

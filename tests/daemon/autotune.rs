@@ -1,14 +1,14 @@
 //! Simulated cards that tune themselves while they work.
 
 use crate::support::{
-    driver::{FaultyDriver, on_cards},
+    driver::{FaultyDriver, on_cards, output_on_cards},
     eventually,
     factoring::{ENDLESS, WorkFolder},
     hashing::Algorithm::Sha256d,
     miner::{Miner, ON_OPENCL, without_privileges},
     pause, prp,
     stratum_pool::StratumPool,
-    vanity,
+    text_of, vanity,
 };
 use serde_json::{Value, json};
 use std::{
@@ -26,24 +26,39 @@ const TUNED: &str = "has tuned sha256d";
 /// Longer than a card works before it begins to tune.
 const QUIET_SECONDS: f64 = 7.0;
 
-/// A pool and a state folder that outlive each miner.
+/// A pool and folders that outlive each miner.
 struct Rig {
     pool: StratumPool,
     driver: FaultyDriver,
     state: TempDir,
+    cache: TempDir,
 }
 
 impl Rig {
     fn new(fault: &str) -> Self {
         let (pool, state) = (StratumPool::low_difficulty(Sha256d), tempfile::tempdir().unwrap());
-        Self { pool, driver: FaultyDriver::new(fault), state }
+        Self { pool, driver: FaultyDriver::new(fault), state, cache: tempfile::tempdir().unwrap() }
     }
 
     fn start(&self, cards: &str, config: &str) -> Miner {
-        Miner::start_with(&format!("{}{config}", self.pool.section()), |command| {
-            self.driver.install_cards(cards, command.env("STATE_DIRECTORY", self.state.path()));
+        self.spawn("run -c reaperd.toml", cards, config)
+    }
+
+    fn spawn(&self, arguments: &str, cards: &str, config: &str) -> Miner {
+        Miner::spawn(arguments, &format!("{}{config}", self.pool.section()), |command| {
+            self.driver.install_cards(cards, command);
+            command.env("STATE_DIRECTORY", self.state.path()).env("CACHE_DIRECTORY", self.cache.path());
             without_privileges(command);
         })
+    }
+
+    fn attempts(&self) -> usize {
+        fs::read_dir(self.cache.path().join("attempts")).map_or(0, Iterator::count)
+    }
+
+    /// Waits until a build has met the fault `stall`.
+    fn expect_stall(&self) {
+        eventually("the compiler to stall", || self.driver.take_stall());
     }
 
     fn write(&self, text: &str) {
@@ -54,11 +69,9 @@ impl Rig {
         fs::read_to_string(self.state.path().join("tuning.json")).unwrap_or_default()
     }
 
-    fn stored(&self, list: &str) -> Vec<Value> {
+    fn results(&self) -> Vec<Value> {
         serde_json::from_str::<Value>(&self.text())
-            .ok()
-            .and_then(|file| file[list].as_array().cloned())
-            .unwrap_or_default()
+            .map_or(Vec::new(), |file| file["results"].as_array().unwrap().clone())
     }
 
     /// Returns the log of a miner that mines for a while and does not tune.
@@ -73,7 +86,7 @@ impl Rig {
 
 /// An entry for [`CARD`] as the first release wrote it, with the plain kernel in groups of 32.
 fn released_entry(algorithm: &str, rate: f64) -> Value {
-    let (_, listing) = crate::support::driver::output_on_cards(CARD, "", "devices --json");
+    let (_, listing) = output_on_cards(CARD, "", "devices --json");
     let card = &serde_json::from_str::<Value>(listing.lines().last().unwrap()).unwrap()[0];
     json!({
         "device": card["name"], "driver": card["driver"], "algorithm": algorithm, "kernel": "plain",
@@ -94,8 +107,8 @@ fn the_fastest_variant_is_kept_until_the_driver_changes() {
     miner.stop();
     let log = miner.log();
     assert!(log.contains("passed the sha256d self-test: fast kernel") && log.contains("is tuning sha256d, 2 of 2"));
-    let [entry] = &rig.stored("results")[..] else { panic!("{}", rig.text()) };
-    assert!(entry["kernel"] == "plain" && entry["automatic"] == true && rig.stored("unfinished").is_empty());
+    let [entry] = &rig.results()[..] else { panic!("{}", rig.text()) };
+    assert!(entry["kernel"] == "plain" && entry["automatic"] == true);
 
     let variant = format!("self-test: plain kernel, groups of {}", entry["work_group_size"]);
     assert!(rig.mine_untuned("").contains(&variant));
@@ -108,23 +121,24 @@ fn a_miner_goes_on_while_the_compiler_is_busy_and_a_kill_loses_nothing() {
     let (rig, other) = (Rig::new(&format!("stall\n{PLAIN}")), released_entry("scrypt", 1.0));
     rig.write(&file_of(&other));
     let miner = rig.start(CARD, ONE_GROUP_SIZE);
-    eventually("the compiler", || rig.stored("unfinished").iter().any(|entry| entry.to_string().contains("plain")));
+    rig.expect_stall();
     rig.pool.expect_shares(5);
     drop(miner);
 
     rig.driver.set("");
     let miner = rig.start(CARD, ONE_GROUP_SIZE);
     miner.expect_log(&format!("{TUNED} with 2 variants"));
-    eventually("the result", || rig.stored("results").len() == 2);
-    assert!(!miner.log().contains("failed") && rig.stored("unfinished").is_empty());
-    let results = rig.stored("results");
+    eventually("the result", || rig.results().len() == 2 && rig.attempts() == 0);
+    assert!(!miner.log().contains("failed"));
+    let results = rig.results();
     assert!(other.as_object().unwrap().iter().all(|(key, value)| results[0][key] == *value), "{results:?}");
     assert_eq!(results[1]["work_group_size"], 64, "the config wins");
 }
 
 #[test]
-fn a_variant_that_crashes_the_driver_is_given_up() {
+fn a_variant_that_crashes_the_driver_is_given_up_even_with_a_damaged_file() {
     let rig = Rig::new(&format!("crash\n{PLAIN}"));
+    rig.write("{");
     for _ in 0..2 {
         assert_eq!(rig.start(CARD, ONE_GROUP_SIZE).process.0.wait().unwrap().signal(), Some(libc::SIGABRT));
     }
@@ -135,13 +149,58 @@ fn a_variant_that_crashes_the_driver_is_given_up() {
 }
 
 #[test]
+fn neither_a_stop_nor_a_kill_bars_the_default() {
+    let rig = Rig::new("stall\n-DVENDOR_PATHS=1");
+    let bench = || rig.spawn("bench -a sha256d --seconds 0.1 -c reaperd.toml", CARD, ONE_GROUP_SIZE);
+    for (signal, attempts) in [(libc::SIGINT, 0), (libc::SIGKILL, 1), (libc::SIGKILL, 2)] {
+        let mut run = bench();
+        rig.expect_stall();
+        run.signal(signal);
+        run.process.0.wait().unwrap();
+        assert_eq!(rig.attempts(), attempts);
+    }
+    rig.driver.set("");
+    let mut run = bench();
+    assert_eq!(run.exit_code(), 0);
+    assert!(run.log().contains(TUNED) && !run.log().contains("failed"));
+}
+
+#[test]
+fn a_compiler_that_hangs_ends_the_tuning_and_not_the_work() {
+    let rig = Rig::new("");
+    // With the default in the cache, its build stays far within the time limit.
+    assert_eq!(rig.spawn("selftest -d 0 -a sha256d", CARD, "").exit_code(), 0);
+    rig.driver.set(&format!("stall\n{PLAIN}"));
+    let miner = rig.start(CARD, "[gpu]\nhang_seconds = 2");
+    miner.expect_log(
+        "cannot tune sha256d: plain kernel, groups of 256: the driver's compiler has not answered for 20 s",
+    );
+    rig.pool.expect_shares(3);
+    assert!(rig.text().is_empty());
+}
+
+#[test]
+fn a_paused_card_does_not_hold_up_an_equal_one() {
+    let rig = Rig::new(&format!("stall\n{PLAIN}"));
+    let miner = rig.start(&format!("{CARD},{CARD}"), ONE_GROUP_SIZE);
+    rig.expect_stall();
+    let (first, second) = match miner.log().contains("opencl:0:0 is tuning") {
+        true => ("opencl:0:0", "opencl:0:1"),
+        false => ("opencl:0:1", "opencl:0:0"),
+    };
+    miner.run(&format!("pause {first}"));
+    rig.driver.set("");
+    miner.expect_log(&format!("{second} {TUNED}"));
+}
+
+#[test]
 fn a_variant_that_is_wrong_is_never_kept() {
     let condition = "first + i < scan.count &&";
     let rig = Rig::new(&format!("miscompile\n{condition}\n{condition} VENDOR_PATHS &&"));
     let miner = rig.start(CARD, ONE_GROUP_SIZE);
-    eventually("the result", || !rig.stored("results").is_empty());
+    eventually("the result", || !rig.results().is_empty());
     assert!(miner.log().contains("plain kernel, groups of 64: it failed: the self-test failed"));
-    assert_eq!(rig.stored("results")[0]["kernel"], "fast");
+    assert_eq!(rig.results()[0]["kernel"], "fast");
     miner.expect_more("/shares/accepted", 3);
     assert_eq!(miner.count("/devices/0/checks_failed"), 0);
 }
@@ -202,7 +261,7 @@ fn released_tuning_applies_and_a_card_far_below_its_rate_is_named() {
 
     let mut bench = miner.command();
     rig.driver.install_cards(CARD, bench.env("STATE_DIRECTORY", rig.state.path()));
-    let text = crate::support::text_of(&bench.args(["bench", "-a", "sha256d", "--seconds", "0.1"]).output().unwrap());
+    let text = text_of(&bench.args(["bench", "-a", "sha256d", "--seconds", "0.1"]).output().unwrap());
     assert!(text.contains("a running reaperd is using opencl:0:0") && text.contains(warning), "{text}");
 }
 
@@ -221,11 +280,12 @@ fn full_factoring_tunes_and_goes_on() {
 #[test]
 #[ignore = "slow: tests/run --full"]
 fn full_a_probable_prime_test_that_tunes_on_its_way_is_right() {
-    let (folder, driver) = (WorkFolder::with(prp::SHORT), FaultyDriver::new(""));
-    let run = prp::start(&folder, "[gpu]\nmax_load_percent = 1\n", |command| driver.install_cards(CARD, command));
-    run.expect_log("has tuned prp for 512 words");
+    let (folder, driver) = (WorkFolder::with(prp::LONG), FaultyDriver::new(""));
+    let run = prp::start(&folder, "", |command| driver.install_cards(CARD, command));
+    run.expect_log("has tuned prp for");
     eventually("the result", || !prp::results(&folder).is_empty());
-    prp::assert_right(&folder, &prp::results(&folder)[0]);
+    let result = &prp::results(&folder)[0];
+    assert!(result["status"] == "P" && result["errors"]["gerbicz"] == 0, "{result}");
 }
 
 #[test]

@@ -29,7 +29,8 @@
 //! - `favour`, and a build option: a launch takes 100 ms more, unless its program was built with that option
 //! - `unlaunchable`, and a build option: the launches of a program with that option fail
 //! - `crash`, and a build option: building a program with that option ends the process
-//! - `stall`, and a build option: building a program with that option waits until the fault changes
+//! - `stall`, and a build option: building a program with that option creates `$FAULT_FILE.stalled`, and waits until
+//!   the fault changes
 //!
 //! Its device always has a PCI address, and has FP64 only if `$HAS_DOUBLES` is set. With `$CARDS`, the module `cards`
 //! supplies the devices instead. With `$GRANTED_KIB`, only the module `anonymous` is in effect.
@@ -191,6 +192,8 @@ fn note_options([program, _, _, options, ..]: Args) {
     let suffers = |name| fault().strip_prefix(name).is_some_and(|option| options.contains(&format!("{option} ")));
     if suffers("crash\n") {
         process::abort();
+    } else if suffers("stall\n") {
+        append_to(".stalled", b"+");
     }
     while suffers("stall\n") {
         thread::sleep(Duration::from_millis(20));

@@ -1,39 +1,49 @@
 //! Compiles some variants in the background, one after the other.
 
+use super::attempt::Attempt;
 use crate::{
-    compute::{
-        Problem, Variant,
-        tuning_store::{Attempt, Key},
-    },
+    compute::{Problem, Variant, tuning_store::Key},
     opencl::Context,
-    rig::DeviceContext,
+    rig::{DeviceContext, MAX_POLL_GAP},
     util::background,
 };
-use anyhow::{Result, anyhow};
-use std::{collections::VecDeque, thread::JoinHandle};
-
-/// A variant is given up once the process has ended this often while trying it. Once may be chance.
-const MAX_UNFINISHED: usize = 2;
+use anyhow::{Result, anyhow, ensure};
+use std::{
+    collections::VecDeque,
+    mem,
+    sync::Arc,
+    thread::JoinHandle,
+    time::{Duration, Instant},
+};
 
 /// A call into the driver on a thread of its own. If this is dropped, the thread runs to its end.
-pub struct Background<T>(Option<JoinHandle<Result<T>>>);
+pub struct Background<T> {
+    thread: Option<JoinHandle<Result<T>>>,
+    waited: Duration,
+    last_poll: Instant,
+    _compiling: Arc<()>,
+}
 
 impl<T: Send + 'static> Background<T> {
     pub fn start(ctx: &DeviceContext, work: impl FnOnce() -> Result<T> + Send + 'static) -> Self {
-        let compiling = ctx.compiling();
-        let work = move || {
-            let _compiling = compiling;
-            work()
-        };
-        Self(background::compiler_thread("autotune", work).ok())
+        let (_compiling, thread) = (ctx.compiling(), background::compiler_thread("autotune", work).ok());
+        Self { thread, waited: Duration::ZERO, last_poll: Instant::now(), _compiling }
     }
 
-    pub fn is_finished(&self) -> bool {
-        self.0.as_ref().is_none_or(JoinHandle::is_finished)
+    /// Fails once the call has taken longer than a build may.
+    pub fn is_finished(&mut self, ctx: &DeviceContext) -> Result<bool> {
+        if self.thread.as_ref().is_none_or(JoinHandle::is_finished) {
+            return Ok(true);
+        }
+        // A longer gap may be one in which the whole process was suspended.
+        self.waited += mem::replace(&mut self.last_poll, Instant::now()).elapsed().min(MAX_POLL_GAP);
+        let seconds = self.waited.as_secs();
+        ensure!(self.waited < ctx.settings().build_timeout(), "the driver's compiler has not answered for {seconds} s");
+        Ok(false)
     }
 
     pub fn join(self) -> Result<T> {
-        self.0.and_then(|thread| thread.join().ok()).unwrap_or_else(|| Err(anyhow!("its thread failed")))
+        self.thread.and_then(|thread| thread.join().ok()).unwrap_or_else(|| Err(anyhow!("its thread failed")))
     }
 }
 
@@ -49,15 +59,29 @@ impl Batch {
         Self { waiting: variants.into(), compiling: None, ready: VecDeque::new() }
     }
 
-    /// Returns whether every variant is ready.
-    pub fn advance(&mut self, ctx: &DeviceContext, problem: &dyn Problem, key: &Key, context: &Context) -> bool {
-        if let Some((variant, compiler, _attempt)) = self.compiling.take_if(|(_, compiler, _)| compiler.is_finished()) {
-            self.ready.push_back((variant, compiler.join()));
+    /// Returns whether every variant is ready. Fails if the compiler hangs.
+    pub fn advance(
+        &mut self,
+        ctx: &DeviceContext,
+        problem: &dyn Problem,
+        key: &Key,
+        context: &Context,
+    ) -> Result<bool> {
+        if let Some((variant, mut compiler, attempt)) = self.compiling.take() {
+            match compiler.is_finished(ctx) {
+                Ok(true) => self.ready.push_back((variant, compiler.join())),
+                Ok(false) => self.compiling = Some((variant, compiler, attempt)),
+                Err(cause) => {
+                    attempt.abandon();
+                    return Err(cause.context(variant.description));
+                }
+            }
         }
         while self.compiling.is_none()
             && let Some(variant) = self.waiting.pop_front()
         {
-            if Attempt::count_unfinished(key, &variant.description) >= MAX_UNFINISHED {
+            // The first variant is the one to beat, and without it a slower one could win.
+            if !self.ready.is_empty() && Attempt::is_barred(key, &variant.description) {
                 self.ready.push_back((variant, Err(anyhow!("reaperd has ended twice while trying it"))));
                 continue;
             }
@@ -66,6 +90,6 @@ impl Batch {
             let compile = move || sources?.iter().try_for_each(|source| Ok(context.precompile(source)?));
             self.compiling = Some((variant, Background::start(ctx, compile), attempt));
         }
-        self.compiling.is_none()
+        Ok(self.compiling.is_none())
     }
 }

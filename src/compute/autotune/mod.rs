@@ -2,11 +2,15 @@
 //!
 //! A worker polls its [`Autotuner`], which meanwhile has a `batch` of variants compiled in the background. Once they
 //! are ready, the worker frees its kernels, lets the tuner time the batch, and builds its kernels again. `progress`
-//! says which variants are left and when the card's time is used up, and equal cards share it.
+//! says which variants are left and when the card's time is used up, and equal cards share it. `attempt` keeps a
+//! variant that crashes the driver from being tried for ever.
 
+mod attempt;
 mod batch;
 mod progress;
 mod session;
+
+pub use attempt::forget_own_attempts;
 
 use super::Problem;
 use crate::rig::{DeviceContext, POLL_INTERVAL, RunState, params::Choices};

@@ -4,18 +4,23 @@ use crate::{
     compute::{Problem, Variant, trials::Timed, tuning_store::Key, variants::distinct},
     opencl::DeviceInfo,
     rig::params::Choices,
+    status::{DeviceState, DeviceStatus},
 };
 use parking_lot::Mutex;
-use std::{mem, time::Duration};
+use std::{mem, sync::Arc, time::Duration};
 
 /// The card's time by which the candidates, and then the refinements, must have been timed. That leaves some of the
 /// 30 s for the worker to build its kernels again after each round.
-const DEADLINES: [Duration; 2] = [Duration::from_secs(17), Duration::from_secs(27)];
+const DEADLINES: [Duration; 2] = [Duration::from_secs(16), Duration::from_secs(25)];
 /// A trial that took longer has built something that the next one finds ready, such as a DAG.
 const MAX_EXPECTED_TRIAL: Duration = Duration::from_secs(3);
 
-/// `None` while a card holds that key's progress.
-static ALL: Mutex<Vec<(Key, Option<Progress>)>> = Mutex::new(Vec::new());
+static ALL: Mutex<Vec<(Key, Place)>> = Mutex::new(Vec::new());
+
+enum Place {
+    Free(Box<Progress>),
+    HeldBy(Arc<DeviceStatus>),
+}
 
 #[derive(Default)]
 pub struct Progress {
@@ -25,6 +30,8 @@ pub struct Progress {
     pub tried: Vec<Variant>,
     pub spent: Duration,
     pub last_trial: Duration,
+    /// Nothing is then tried again in this process.
+    pub has_given_up: bool,
     /// The winner of the candidates, once they have been timed.
     refined: Option<Choices>,
     is_over: bool,
@@ -33,28 +40,34 @@ pub struct Progress {
 /// Gives the progress back when it is dropped.
 pub struct Claim {
     key: Key,
+    holder: Arc<DeviceStatus>,
     pub progress: Progress,
 }
 
 impl Claim {
-    /// `None` if an equal card has it.
-    pub fn take(key: &Key) -> Option<Self> {
+    /// `None` if an equal card is at work on it. If that card is paused, hot or hung, this one starts anew.
+    pub fn take(key: &Key, holder: &Arc<DeviceStatus>) -> Option<Self> {
+        use DeviceState::{Cooling, Hung, Paused};
         let mut all = ALL.lock();
-        let progress = match all.iter_mut().find(|(own, _)| own == key) {
-            Some((_, progress)) => progress.take()?,
-            None => {
-                all.push((key.clone(), None));
-                Progress::default()
-            }
+        let is_busy =
+            |place: &Place| matches!(place, Place::HeldBy(card) if !matches!(card.state(), Paused | Cooling | Hung));
+        if all.iter().any(|(own, place)| own == key && is_busy(place)) {
+            return None;
+        }
+        let progress = match all.extract_if(.., |(own, _)| own == key).next() {
+            Some((_, Place::Free(progress))) => *progress,
+            _ => Progress::default(),
         };
-        Some(Self { key: key.clone(), progress })
+        all.push((key.clone(), Place::HeldBy(holder.clone())));
+        Some(Self { key: key.clone(), holder: holder.clone(), progress })
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        if let Some((_, place)) = ALL.lock().iter_mut().find(|(key, _)| *key == self.key) {
-            *place = Some(mem::take(&mut self.progress));
+        let is_own = |place: &Place| matches!(place, Place::HeldBy(card) if Arc::ptr_eq(card, &self.holder));
+        if let Some((_, place)) = ALL.lock().iter_mut().find(|(key, place)| *key == self.key && is_own(place)) {
+            *place = Place::Free(mem::take(&mut self.progress).into());
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The tuning of one problem on one card, as a sequence of short steps.
 
 use super::{
+    attempt::Attempt,
     batch::{Background, Batch},
     progress::{Claim, Progress},
 };
@@ -9,13 +10,14 @@ use crate::{
         Problem, configured, granted_local_memory,
         resolve::tuning_key,
         trials::{Timed, Trials},
-        tuning_store::{self, Attempt, Key, Stored, Winner},
+        tuning_store::{self, Key, Stored, Winner},
     },
-    opencl::{Context, DeviceInfo},
+    opencl::{self, Context, DeviceInfo},
     platform::storage,
     rig::{DeviceContext, ExpectedRate, RunState, params::Choices, settings::DeviceSettings},
     status::DeviceState,
 };
+use anyhow::Result;
 use std::{
     mem,
     sync::Arc,
@@ -83,16 +85,23 @@ impl Session {
     pub fn poll(&mut self, ctx: &DeviceContext, problem: &dyn Problem, in_use: &Choices) -> bool {
         self.stage = match mem::replace(&mut self.stage, Stage::Done) {
             Stage::WaitingUntil(time) if time <= Instant::now() => self.begin(ctx, problem, in_use),
-            Stage::Probing(probe) if probe.is_finished() => match probe.join() {
-                Ok((context, granted)) => self.first_batch(ctx, problem, context, granted),
-                Err(error) => self.give_up(ctx, &format!("{error:#}")),
+            Stage::Probing(mut probe) => match probe.is_finished(ctx) {
+                Ok(false) => Stage::Probing(probe),
+                ended => match ended.and_then(|_| probe.join()) {
+                    Ok((context, granted)) => self.first_batch(ctx, problem, context, granted),
+                    Err(error) => self.give_up(ctx, &format!("{error:#}")),
+                },
             },
             stage => stage,
         };
         match (&mut self.stage, &self.trials) {
-            (Stage::Compiling(batch), Some(trials)) => {
-                batch.advance(ctx, problem, &self.key, &trials.context) && ctx.run_state() == RunState::Run
-            }
+            (Stage::Compiling(batch), Some(trials)) => match batch.advance(ctx, problem, &self.key, &trials.context) {
+                Ok(is_ready) => is_ready && ctx.run_state() == RunState::Run,
+                Err(error) => {
+                    self.stage = self.give_up(ctx, &format!("{error:#}"));
+                    false
+                }
+            },
             (Stage::Done, _) => {
                 // The worker has its kernels by now, so the programs of the other variants can go.
                 if let Some(trials) = self.trials.take() {
@@ -107,10 +116,13 @@ impl Session {
 
     fn begin(&mut self, ctx: &DeviceContext, problem: &dyn Problem, in_use: &Choices) -> Stage {
         // The claim comes first, because its last holder may store a result up to that moment.
-        let claim = Claim::take(&self.key);
+        let claim = Claim::take(&self.key, ctx.status());
         self.load(problem);
         let kernels_of = |choices: &Choices| problem.variant(&self.info, choices).ok().map(|variant| variant.key);
         if self.settings.autotunes && !self.stored.is_final {
+            if claim.as_ref().is_some_and(|claim| claim.progress.has_given_up) {
+                return Stage::Done;
+            }
             // Another process on the card would spoil the measurements.
             self.claim = claim.filter(|_| !ctx.is_shared());
             if self.claim.is_none() {
@@ -165,8 +177,9 @@ impl Session {
         );
         let winner =
             Winner { key: self.key.clone(), is_automatic: true, rate: *rate, choices: variant.choices.clone() };
-        if let Err(error) = tuning_store::store(winner) {
-            warn!("the tuning of {title} lasts only until reaperd ends: {error:#}");
+        match tuning_store::store(winner) {
+            Ok(()) => Attempt::forget_all(&self.key),
+            Err(error) => warn!("the tuning of {title} lasts only until reaperd ends: {error:#}"),
         }
         self.load(problem);
         self.claim = None;
@@ -175,7 +188,9 @@ impl Session {
 
     fn give_up(&mut self, ctx: &DeviceContext, cause: &str) -> Stage {
         warn!("{} cannot tune {}: {cause}", ctx.status().id, self.title());
-        self.claim = None;
+        if let Some(mut claim) = self.claim.take() {
+            claim.progress.has_given_up = true;
+        }
         Stage::Done
     }
 
@@ -186,15 +201,20 @@ impl Session {
     pub fn run(&mut self, ctx: &DeviceContext, problem: &mut dyn Problem) {
         let Stage::Compiling(batch) = mem::replace(&mut self.stage, Stage::Done) else { return };
         ctx.status().set_state(DeviceState::Tuning);
-        self.time(ctx, problem, *batch);
-        self.stage = self.next_batch(ctx, problem);
+        self.stage = match self.time(ctx, problem, *batch) {
+            Ok(()) => self.next_batch(ctx, problem),
+            Err(error) => self.give_up(ctx, &format!("{error:#}")),
+        };
         self.trials.iter().for_each(|trials| ctx.build_next_in(trials.context.clone()));
     }
 
-    /// A pause or a stop ends the batch, and the variants that are left go into the next one.
-    fn time(&mut self, ctx: &DeviceContext, problem: &mut dyn Problem, batch: Batch) {
+    /// A pause or a stop ends the batch, and the variants that are left go into the next one. Fails if the variant
+    /// to beat has no memory, since that may pass, and a slower winner would stay.
+    fn time(&mut self, ctx: &DeviceContext, problem: &mut dyn Problem, batch: Batch) -> Result<()> {
         let (title, device, unit) = (self.title(), &ctx.status().id, problem.workload().measure().unit);
-        let (Some(Claim { progress, .. }), Some(trials)) = (&mut self.claim, &mut self.trials) else { return };
+        let (Some(Claim { progress, .. }), Some(trials)) = (&mut self.claim, &mut self.trials) else { return Ok(()) };
+        // Under a load limit, only a part of the time is the card's.
+        let load = self.settings.load();
         let (count, mut timed) = (batch.ready.len(), Vec::new());
         for (number, (variant, compiled)) in (1..).zip(batch.ready) {
             if !progress.has_time() || ctx.run_state() != RunState::Run {
@@ -203,12 +223,14 @@ impl Session {
             let began = ctx.now();
             let rate = compiled.and_then(|()| {
                 let _attempt = Attempt::begin(&self.key, &variant.description);
-                trials.time(ctx, problem, &variant.choices, SPAN)
+                trials.time(ctx, problem, &variant.choices, SPAN.div_f64(load))
             });
-            progress.last_trial = ctx.now() - began;
+            progress.last_trial = (ctx.now() - began).mul_f64(load);
             progress.spent += progress.last_trial;
             if ctx.run_state() == RunState::Stop {
                 break;
+            } else if number == 1 && rate.as_ref().is_err_and(opencl::is_out_of_memory) {
+                return rate.map(drop);
             }
             let outcome = rate.as_ref().map_or_else(|error| format!("it failed: {error:#}"), |rate| rate.show(unit));
             info!(
@@ -219,5 +241,6 @@ impl Session {
             timed.extend(rate.ok().map(|rate| Timed { variant, rate }));
         }
         progress.best = Timed::fastest(timed, MARGIN).or(progress.best.take());
+        Ok(())
     }
 }

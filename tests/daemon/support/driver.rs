@@ -86,6 +86,11 @@ impl FaultyDriver {
         command.env("LD_PRELOAD", FOLDER.join("libOpenCL.so.1"));
     }
 
+    /// Whether a build has met the fault `stall` since the last call.
+    pub fn take_stall(&self) -> bool {
+        fs::remove_file(self.0.path().join("fault.stalled")).is_ok()
+    }
+
     /// Whether a simulated card has put a buffer into the host's memory.
     pub fn has_used_host_memory(&self) -> bool {
         self.0.path().join("fault.in_host_memory").exists()
