@@ -3,7 +3,7 @@
 use crate::support::{
     driver::{FaultyDriver, on_cards},
     factoring::{SHORT, SHORT_FACTOR},
-    hashing::Algorithm::Sha256d,
+    hashing::Algorithm::{Scrypt, Sha256d},
     prp,
     stratum_pool::StratumPool,
 };
@@ -32,6 +32,17 @@ fn mining_falls_back() {
     let miner = on_cards(&driver, "ryzen", "run -c reaperd.toml", &pool.section());
     pool.expect_shares(1);
     assert_fell_back(&miner.log(), &["fast kernel, groups of 32", "plain kernel, groups of 256"]);
+}
+
+#[test]
+#[ignore = "slow: tests/run --full"]
+fn full_scrypt_falls_back_on_a_card_whose_memory_another_program_holds() {
+    let (pool, driver) = (StratumPool::low_difficulty(Scrypt), FaultyDriver::new("occupied\n12175"));
+    let miner = on_cards(&driver, "ryzen", "run -c reaperd.toml", &pool.section());
+    miner.expect_log("cannot tune scrypt");
+    pool.expect_shares(1);
+    assert!(miner.log().contains("falling back to the smallest variant") && miner.log().contains("lookup gap 8"));
+    assert!(!driver.has_used_host_memory() && !miner.path("state/tuning.json").exists());
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Builds and self-tests a device's kernels, each on a thread of its own, while the device mines.
 
 use crate::{
-    compute,
+    compute::{self, Tunable},
     mining::{algorithm, pow::Algorithm, search::Searcher},
     rig::{Device, MAX_POLL_GAP, params::Choices, settings::DeviceSettings},
     util::background,
@@ -53,7 +53,8 @@ impl BuildQueue {
         if self.is_idle() { self.settings.hang_timeout } else { self.settings.build_timeout() }
     }
 
-    pub fn start(&mut self, device: &Device, algorithm: Algorithm) -> io::Result<()> {
+    /// With `is_short_of_memory`, it starts from the smallest variant.
+    pub fn start(&mut self, device: &Device, algorithm: Algorithm, is_short_of_memory: bool) -> io::Result<()> {
         if device.opencl().is_some() {
             info!("{} is building and testing its {algorithm} kernel", device.id());
         }
@@ -61,8 +62,9 @@ impl BuildQueue {
         let build = move || {
             let imp = algorithm::implementation(algorithm);
             let choices = compute::resolve(imp, None, &device, &settings);
+            let first = if is_short_of_memory { imp.smallest() } else { choices.clone() };
             let tested = |choices: &Choices| imp.tested_searcher(&device, choices);
-            let mut searcher = compute::build_checked(imp, &device, &choices, tested)?;
+            let mut searcher = compute::build_checked(imp, &device, &first, tested)?;
             searcher.enable_prefetch(true);
             Ok(Built { searcher, choices })
         };

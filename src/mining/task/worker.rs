@@ -23,7 +23,7 @@ use std::{
     thread,
     time::Duration,
 };
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 /// How long the first build waits for a job to say which kernel is needed.
 const FIRST_JOB_TIMEOUT: Duration = Duration::from_millis(500);
@@ -37,6 +37,8 @@ pub struct MiningWorker {
     builds: BuildQueue,
     /// Algorithms that did not fit in memory beside the others. They are built only when a job needs them.
     evicted: HashSet<Algorithm>,
+    /// Algorithms that did not fit in memory even alone. Their next build is of the smallest variant.
+    short_of_memory: HashSet<Algorithm>,
     /// False during `run`, so it stays false after a fault or a panic.
     is_trusted: bool,
 }
@@ -98,6 +100,7 @@ impl MiningWorker {
             engines: HashMap::new(),
             builds: BuildQueue::default(),
             evicted: HashSet::new(),
+            short_of_memory: HashSet::new(),
             is_trusted: true,
         }
     }
@@ -138,11 +141,16 @@ impl MiningWorker {
         let Some(next) = needed.into_iter().chain(backups).find(|&algorithm| self.may_build(algorithm)) else {
             return Ok(());
         };
-        self.builds.start(&self.device, next).context("cannot start a thread").map_err(Fault::Device)
+        let is_short_of_memory = self.short_of_memory.contains(&next);
+        self.builds
+            .start(&self.device, next, is_short_of_memory)
+            .context("cannot start a thread")
+            .map_err(Fault::Device)
     }
 
     fn collect_builds(&mut self, ctx: &DeviceContext, needed: Option<Algorithm>) -> Result<(), Fault> {
         while let Some((algorithm, result)) = self.builds.collect() {
+            let was_smallest = self.short_of_memory.remove(&algorithm);
             match result {
                 Ok(built) => {
                     self.engines.insert(algorithm, Engine::new(ctx, self.miner.clone(), algorithm, built));
@@ -150,6 +158,13 @@ impl MiningWorker {
                 }
                 Err(cause) if NoRoom::may_be_transient(&cause) && self.can_swap_in(ctx, algorithm, needed) => {
                     self.log_swapping(algorithm);
+                }
+                Err(cause) if NoRoom::may_be_transient(&cause) && !was_smallest => {
+                    warn!(
+                        "{}: the {algorithm} kernel failed: {cause:#}; falling back to the smallest variant",
+                        self.device
+                    );
+                    self.short_of_memory.insert(algorithm);
                 }
                 Err(cause) => self.set_aside(ctx, algorithm, cause)?,
             }
