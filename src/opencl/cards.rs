@@ -44,13 +44,16 @@ fn reason_to_leave_out(info: &DeviceInfo, all: &[DeviceInfo]) -> Option<String> 
 /// Without addresses there is no telling which card is which. The vendor's driver is then taken to offer them all, if
 /// it lists as many.
 fn is_duplicate(info: &DeviceInfo, all: &[DeviceInfo]) -> bool {
-    let of_its_vendor = || all.iter().filter(|other| other.is_gpu && other.vendor == info.vendor);
-    let mut preferred = of_its_vendor().filter(|other| other.has_vendor_driver && other.outdated_driver().is_none());
+    let is_alike = |other: &&DeviceInfo| (other.vendor, other.is_integrated) == (info.vendor, info.is_integrated);
+    let of_its_vendor = || all.iter().filter(|other| other.is_gpu).filter(is_alike);
+    let is_preferred =
+        |other: &&DeviceInfo| other.is_gpu && other.has_vendor_driver && other.outdated_driver().is_none();
     match info.pci {
         _ if info.has_vendor_driver => false,
-        Some(_) => preferred.any(|other| other.pci == info.pci),
+        Some(_) => all.iter().filter(is_preferred).any(|other| other.pci == info.pci),
         None => {
-            preferred.count() >= of_its_vendor().filter(|other| other.platform_index == info.platform_index).count()
+            of_its_vendor().filter(is_preferred).count()
+                >= of_its_vendor().filter(|other| other.platform_index == info.platform_index).count()
         }
     }
 }

@@ -54,7 +54,8 @@ impl DeviceRequest {
             };
             matches.retain(|device| selector.selects(device));
             // Of the drivers that offer one card, the first is used.
-            matches.sort_by_key(|device| device.opencl().map(|info| (info.gpu_number, info.left_out.is_some())));
+            let rank = |info: &DeviceInfo| (info.gpu_number, info.outdated_driver().is_some(), !info.has_vendor_driver);
+            matches.sort_by_key(|device| device.opencl().map(rank));
             if matches.is_empty() && !selection.is_missing(selector) {
                 selection.missing.push((selector, explain_absence(selector, &inventory)));
             }
