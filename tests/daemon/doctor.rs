@@ -55,7 +55,9 @@ fn a_driver_that_never_lists_its_devices_is_named() {
 }
 
 #[test]
-fn the_cures_for_rusticl_and_for_an_unsuited_card_are_given() {
+fn the_cures_for_a_full_card_and_for_rusticl_are_given() {
+    let (status, report) = output_on_cards("ryzen", "occupied\n12270", "doctor -a scrypt");
+    assert!(status == 1 && fixes(&report)[0].contains("too little of its memory is free"), "{report}");
     let (status, report) = output_on_cards("rx580-rusticl", "", "doctor");
     assert!(status == 1 && fixes(&report)[0].contains("set RUSTICL_ENABLE="), "{report}");
     let (status, report) = output_on_cards("a770", "", "doctor -a prp");
@@ -74,6 +76,7 @@ fn the_report_names_bad_files_and_holds_nothing_private() {
             fs::create_dir(home.join("run")).unwrap();
             fs::set_permissions(home.join("run"), fs::Permissions::from_mode(0o555)).unwrap();
             command.env("STATE_DIRECTORY", home.join("state")).env("RUNTIME_DIRECTORY", home.join("run"));
+            command.env("SUDO_USER", "login77").env("GPU_DEVICE_ORDINAL", "/home/other77/x, /srv/login77");
             driver.install_cards("ryzen", command.env("HOME", home));
             without_privileges(command);
         });
@@ -82,6 +85,6 @@ fn the_report_names_bad_files_and_holds_nothing_private() {
         let fixes = fixes(&report);
         assert!(fixes[0].contains("the runtime folder cannot be written") && fixes.len() == fix_count);
         assert!(fixes[1].contains(" ~/state/tuning.json cannot be used") && report.contains("passed the self-test"));
-        assert!(["127.0.0.77", "wallet77", "secret77", "login77"].iter().all(|word| !report.contains(word)));
+        assert!(["127.0.0.77", "wallet77", "secret77", "login77", "other77"].iter().all(|word| !report.contains(word)));
     }
 }

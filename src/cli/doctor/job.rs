@@ -3,6 +3,7 @@
 use super::{child::send, report::Finding};
 use crate::{
     compute::{self, ProblemSize, SelfTest, Workload},
+    mining::search::NoRoom,
     rig::{self, Device, DeviceContext, describe_slowdown, params::Choices, settings::RigSettings},
     status::Rate,
 };
@@ -10,6 +11,7 @@ use anyhow::{Result, anyhow};
 use std::time::Duration;
 
 pub const ADVICE: &str = "try another version of the driver, or default clocks";
+const MEMORY_ADVICE: &str = "too little of its memory is free, so end the programs that hold it";
 
 pub fn examine(device: &Device, settings: &RigSettings, workload: &'static dyn Workload, span: Duration) -> Result<()> {
     let name = workload.measure().name;
@@ -18,7 +20,8 @@ pub fn examine(device: &Device, settings: &RigSettings, workload: &'static dyn W
     }
     rig::run_once(device, settings, move |ctx| test_and_measure(ctx, workload, span)).or_else(|error| {
         send(Finding::fact(name, format!("FAILED: {error:#}")))?;
-        send(Finding::Fix(format!("{name} fails on {}; {ADVICE}", device.id())))
+        let advice = if NoRoom::may_be_transient(&error) { MEMORY_ADVICE } else { ADVICE };
+        send(Finding::Fix(format!("{name} fails on {}; {advice}", device.id())))
     })
 }
 

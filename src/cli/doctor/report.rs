@@ -60,13 +60,20 @@ impl Report {
     }
 }
 
-/// Paths in errors would give away the user's name.
+/// Paths would give away a user's name.
 fn publishable(text: &str) -> String {
     let home = env::home_dir().filter(|home| home.parent().is_some());
     let text =
         home.map_or(text.into(), |home| text.replace(&format!("{}/", home.components().as_path().display()), "~/"));
-    let user = User::from_uid(Uid::current()).ok().flatten().map(|user| format!("/{}/", user.name));
+    let own = User::from_uid(Uid::current()).ok().flatten().map(|user| user.name);
     // The service's user has the program's name.
-    let user = user.filter(|name| name != "/reaperd/");
-    text::printable(&user.map_or(text.clone(), |name| text.replace(&name, "/USER/")), MAX_CHARS)
+    let users = Vec::from_iter(own.into_iter().chain(env::var("SUDO_USER")).filter(|name| name != "reaperd"));
+    let mut parts = text.split('/');
+    let mut masked = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let (name, rest) = part.split_at(part.find([' ', ',', ':', '"', ')']).unwrap_or(part.len()));
+        let is_private = masked.ends_with("/home") || users.iter().any(|user| user == name);
+        masked += &format!("/{}{rest}", if is_private { "USER" } else { name });
+    }
+    text::printable(&masked, MAX_CHARS)
 }
