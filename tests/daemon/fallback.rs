@@ -56,7 +56,7 @@ fn a_probable_prime_test_falls_back() {
 #[ignore = "slow: tests/run --full"]
 fn full_factoring_falls_back_from_a_sieve_that_the_card_refuses() {
     let arguments = format!("factor {}", SHORT.replace(',', " "));
-    let log = succeed("rtx3060", FAST_KERNELS_FAIL, &arguments, "local_kib = 227\nsieve_kib = 80");
+    let log = succeed("rtx3060", FAST_KERNELS_FAIL, &arguments, "local_kib = 227\nsieve_kib = 120");
     assert_fell_back(&log, &["fast kernel", "groups of 64", "plain kernel"]);
     assert!(log.contains("bytes of local memory, of 99 KiB") && log.contains(SHORT_FACTOR));
 }
