@@ -87,7 +87,8 @@ fn the_path_for_rusticl_compiles_to_standard_shuffles() {
     let config = default_config(&info, KAWPOW);
     let key = ProgramKey { dataset: DatasetKey::today(KAWPOW), layout: Layout::Stored { buffers: 3 } };
     let source = key.source(&info, config.common_source(&info), &config, &KAWPOW_PADDING);
-    assert!(amdgcn_assembly(&source).contains("sub_group_shuffle"));
+    // A driver that lists the extension defines this.
+    assert!(amdgcn_assembly(&source.define("cl_khr_subgroup_shuffle", true)).contains("sub_group_shuffle"));
 }
 
 #[test]
