@@ -280,9 +280,11 @@ fn full_factoring_tunes_and_goes_on() {
 #[test]
 #[ignore = "slow: tests/run --full"]
 fn full_a_probable_prime_test_that_tunes_on_its_way_is_right() {
-    let (folder, driver) = (WorkFolder::with(prp::LONG), FaultyDriver::new(""));
+    let (folder, driver) = (WorkFolder::with(prp::LONG), FaultyDriver::new("count"));
     let run = prp::start(&folder, "", |command| driver.install_cards(CARD, command));
-    run.expect_log("has tuned prp for");
+    // The fault slows each launch, so that the test outlasts the compiler.
+    run.expect_log("is tuning prp for 2.25K words, 3 of 3");
+    driver.set("");
     eventually("the result", || !prp::results(&folder).is_empty());
     let result = &prp::results(&folder)[0];
     assert!(result["status"] == "P" && result["errors"]["gerbicz"] == 0, "{result}");
