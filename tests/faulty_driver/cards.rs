@@ -187,6 +187,7 @@ fn build(mut args: Args) -> isize {
         ("-DSKIPS_L1=", matches!(driver, Driver::Nvidia { generation: 7.. })),
         ("-DHAS_AMD_MEDIA_OPS=", matches!(driver, Driver::Rocm | Driver::OlderAmd)),
         ("-DINTEL_SHUFFLES=", driver == Driver::Intel),
+        ("-DIS_INTEL=", driver == Driver::Intel),
         ("-cl-intel-", driver == Driver::Intel),
         ("-DKHRONOS_SHUFFLES=", driver == Driver::Rusticl),
         // It only decides about inlining, over which a CPU's compiler takes minutes.

@@ -3,7 +3,7 @@
 use super::backend::{FIND_CAPACITY, Geometry};
 use crate::{
     compute::{IN_FLIGHT, Tunable, Variant},
-    opencl::{DeviceInfo, Source, cl_file},
+    opencl::{DeviceInfo, Shuffles, Source, cl_file},
     rig::params::{Choices, GROUP_SIZE, KERNEL, ParamValues, TuningParam},
     status::Measure,
     vanity::{
@@ -76,6 +76,7 @@ impl KernelConfig {
     pub fn field_source(&self, info: &DeviceInfo) -> Source {
         Source::new(info, self.is_fast, self.group)
             .define("IS_GPU", info.is_gpu)
+            .define("IS_INTEL", info.shuffles == Some(Shuffles::Intel))
             .with(&[cl_file!("vanity/carries.cl"), cl_file!("vanity/field.cl")])
     }
 
