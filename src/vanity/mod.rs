@@ -2,7 +2,7 @@
 //!
 //! `prefix` turns prefixes into tables, and `search` looks for keys in them on one device. A `worker` on each device
 //! brings its finds to the `task`, which gives the wanted ones to the `key_writer`. `split` and `owner` implement split
-//! keys, and `workload` serves `bench`, `tune` and `selftest`.
+//! keys. `workload` serves `bench`, `tune` and `selftest`, and `problem` is what they and the tuner time.
 
 mod address;
 mod key_formats;

@@ -6,6 +6,7 @@
 //!
 //! A run squares through the `squarer`, which decides when to do the `gerbicz` check. It saves a `checkpoint` after
 //! each check, and stores `proof_residues`, which `repair` can recompute. `finalize` makes and verifies the `proof`.
+//! `problem` is what the tuner times.
 
 mod active;
 mod assignment;
