@@ -25,6 +25,7 @@ mod supervisor;
 mod task;
 #[cfg(test)]
 mod tests;
+mod wait_clock;
 
 pub use context::{DeviceContext, POLL_INTERVAL, RunState};
 pub use device::{Device, DeviceNames, DeviceSelector, Threads, thread_pool};
@@ -36,3 +37,4 @@ pub use sensors::Sensors;
 pub use slowdown::{ExpectedRate, describe_slowdown};
 pub use supervisor::{MAX_POLL_GAP, Rig, TaskDevices};
 pub use task::{Ended, Fault, Task, Worker, check_task_name};
+pub use wait_clock::WaitClock;

@@ -4,30 +4,23 @@ use super::attempt::Attempt;
 use crate::{
     compute::{Problem, Variant, tuning_store::Key},
     opencl::Context,
-    rig::{DeviceContext, MAX_POLL_GAP},
+    rig::{DeviceContext, WaitClock},
     util::background,
 };
 use anyhow::{Result, anyhow, ensure};
-use std::{
-    collections::VecDeque,
-    mem,
-    sync::Arc,
-    thread::JoinHandle,
-    time::{Duration, Instant},
-};
+use std::{collections::VecDeque, sync::Arc, thread::JoinHandle};
 
 /// A call into the driver on a thread of its own. If this is dropped, the thread runs to its end.
 pub struct Background<T> {
     thread: Option<JoinHandle<Result<T>>>,
-    waited: Duration,
-    last_poll: Instant,
+    clock: WaitClock,
     _compiling: Arc<()>,
 }
 
 impl<T: Send + 'static> Background<T> {
     pub fn start(ctx: &DeviceContext, work: impl FnOnce() -> Result<T> + Send + 'static) -> Self {
         let (_compiling, thread) = (ctx.compiling(), background::compiler_thread("autotune", work).ok());
-        Self { thread, waited: Duration::ZERO, last_poll: Instant::now(), _compiling }
+        Self { thread, clock: WaitClock::start(), _compiling }
     }
 
     /// Fails once the call has taken longer than a build may.
@@ -35,10 +28,12 @@ impl<T: Send + 'static> Background<T> {
         if self.thread.as_ref().is_none_or(JoinHandle::is_finished) {
             return Ok(true);
         }
-        // A longer gap may be one in which the whole process was suspended.
-        self.waited += mem::replace(&mut self.last_poll, Instant::now()).elapsed().min(MAX_POLL_GAP);
-        let seconds = self.waited.as_secs();
-        ensure!(self.waited < ctx.settings().build_timeout(), "the driver's compiler has not answered for {seconds} s");
+        let waited = self.clock.poll();
+        ensure!(
+            waited < ctx.settings().build_timeout(),
+            "the driver's compiler has not answered for {} s",
+            waited.as_secs()
+        );
         Ok(false)
     }
 

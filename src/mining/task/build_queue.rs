@@ -3,17 +3,11 @@
 use crate::{
     compute::{self, Tunable},
     mining::{algorithm, pow::Algorithm, search::Searcher},
-    rig::{Device, MAX_POLL_GAP, params::Choices, settings::DeviceSettings},
+    rig::{Device, WaitClock, params::Choices, settings::DeviceSettings},
     util::background,
 };
 use anyhow::{Result, anyhow};
-use std::{
-    collections::HashMap,
-    io,
-    sync::Arc,
-    thread::JoinHandle,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, io, sync::Arc, thread::JoinHandle, time::Duration};
 use tracing::info;
 
 #[derive(Default)]
@@ -30,8 +24,7 @@ pub struct Built {
 
 struct Build {
     thread: JoinHandle<Result<Built>>,
-    waited: Duration,
-    last_poll: Instant,
+    clock: WaitClock,
 }
 
 impl BuildQueue {
@@ -69,7 +62,7 @@ impl BuildQueue {
             Ok(Built { searcher, choices })
         };
         let thread = background::compiler_thread(&format!("build-{algorithm}"), build)?;
-        self.builds.insert(algorithm, Build { thread, waited: Duration::ZERO, last_poll: Instant::now() });
+        self.builds.insert(algorithm, Build { thread, clock: WaitClock::start() });
         Ok(())
     }
 
@@ -77,18 +70,16 @@ impl BuildQueue {
     pub fn ended_build(&mut self) -> Option<Algorithm> {
         let time_limit = self.time_limit();
         self.builds.iter_mut().find_map(|(&algorithm, build)| {
-            // A longer gap may be one in which the whole process was suspended.
-            build.waited += std::mem::replace(&mut build.last_poll, Instant::now()).elapsed().min(MAX_POLL_GAP);
-            (build.thread.is_finished() || build.waited > time_limit).then_some(algorithm)
+            (build.clock.poll() > time_limit || build.thread.is_finished()).then_some(algorithm)
         })
     }
 
     pub fn collect(&mut self) -> Option<(Algorithm, Result<Built>)> {
         let algorithm = self.ended_build()?;
-        let Build { thread, waited, .. } = self.builds.remove(&algorithm)?;
+        let Build { thread, mut clock } = self.builds.remove(&algorithm)?;
         let result = match thread.is_finished() {
             true => thread.join().unwrap_or_else(|_| Err(anyhow!("its build panicked"))),
-            false => Err(anyhow!("its build is hung: the driver has not answered for {} s", waited.as_secs())),
+            false => Err(anyhow!("its build is hung: the driver has not answered for {} s", clock.poll().as_secs())),
         };
         Some((algorithm, result))
     }
