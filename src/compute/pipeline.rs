@@ -119,8 +119,6 @@ impl<L> Pipeline<L> {
 
     /// Runs another driver call under the same time limit as a launch.
     pub fn timed<T>(&self, ctx: &DeviceContext, call: impl FnOnce() -> T) -> T {
-        let settings = ctx.settings();
-        let may_compile = self.driver_may_compile || ctx.is_compiling();
-        ctx.timed(if may_compile { settings.build_timeout() } else { settings.hang_timeout }, call)
+        ctx.timed(ctx.settings().call_timeout(self.driver_may_compile || ctx.is_compiling()), call)
     }
 }

@@ -63,6 +63,11 @@ impl DeviceSettings {
         self.hang_timeout * BUILD_TIMEOUT_FACTOR
     }
 
+    /// How long a call into the driver may take. Some drivers hold up launches while they compile.
+    pub fn call_timeout(&self, driver_may_compile: bool) -> Duration {
+        if driver_may_compile { self.build_timeout() } else { self.hang_timeout }
+    }
+
     /// The share of the time for which the device may work.
     pub fn load(&self) -> f64 {
         f64::from(self.max_load_percent) / 100.0

@@ -1,7 +1,7 @@
 //! Times a searcher the way the miner drives it.
 
 use super::{
-    AlgorithmImpl, Preparation, ReadBound, Scan, Scanned, Searcher,
+    AlgorithmImpl, BuildStage, Preparation, ReadBound, Scan, Scanned, Searcher,
     bench_report::{Baseline, Ceiling, Period, Report, Timing},
     bridging_launch, max_nonces_at,
 };
@@ -101,7 +101,8 @@ pub fn measure_periods(
     for dataset in (0..plan.periods).map(|passed| plan.first.later(passed)) {
         Preparation::complete(ctx, searcher, dataset)?;
         let (samples, launches) = time(ctx, searcher, imp, dataset, plan.span / plan.periods)?;
-        easy.extend(ctx.timed(ctx.settings().hang_timeout, || easy_launch(searcher, &launches))?);
+        let time_limit = ctx.settings().call_timeout(searcher.background_build().is_some());
+        easy.extend(ctx.timed(time_limit, || easy_launch(searcher, &launches))?);
         let Timing { hashes_per_second, .. } = summarise(&samples);
         periods.push(Period {
             height: dataset.first_height(),
@@ -143,6 +144,7 @@ fn time(
     let mut samples = Vec::new();
     let (mut began, mut hashes) = (ctx.now(), 0.0);
     loop {
+        pipeline.driver_may_compile = searcher.background_build().is_some();
         let is_measuring = samples.len() <= SAMPLES as usize;
         while is_measuring && pipeline.has_room(ctx) {
             // A paused or hot device finishes its launches before it idles.
@@ -163,7 +165,7 @@ fn time(
         let now = ctx.now();
         launches.push((scan, finds));
         hashes += f64::from(scan.count);
-        if samples.is_empty() && searcher.is_compiling() {
+        if samples.is_empty() && searcher.background_build() == Some(BuildStage::Compiling) {
             // The next period's build belongs to the warm-up.
             began = now;
         }

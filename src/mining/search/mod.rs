@@ -49,6 +49,14 @@ pub struct BuiltDataset {
     pub data: Arc<dyn Any + Send + Sync>,
 }
 
+/// How far a kernel has come that is built in the background. Some drivers hold up launches in either stage, because
+/// they finish compiling a kernel only at its first launch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BuildStage {
+    Compiling,
+    Testing,
+}
+
 /// One algorithm, built for one device.
 pub trait Searcher: Send {
     /// The variant in use, for people.
@@ -74,9 +82,8 @@ pub trait Searcher: Send {
     /// that fails its test. Benchmarks forbid that, because it would falsify the rate.
     fn enable_prefetch(&mut self, _may_fall_back: bool) {}
 
-    /// Whether a kernel is being compiled in the background. Some drivers hold up launches meanwhile.
-    fn is_compiling(&self) -> bool {
-        false
+    fn background_build(&self) -> Option<BuildStage> {
+        None
     }
 
     /// The same as [`Self::finish`], but may cut the scan short once `is_void` holds, and then returns nothing.

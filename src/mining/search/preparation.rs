@@ -1,6 +1,6 @@
 //! Readies a searcher for a dataset in short steps, so that hangs, pauses and heat are handled in between.
 
-use super::Searcher;
+use super::{BuildStage, Searcher};
 use crate::{mining::pow::DatasetKey, opencl, rig::DeviceContext, util::text};
 use anyhow::{Result, ensure};
 use std::{thread, time::Duration};
@@ -85,6 +85,6 @@ impl Preparation {
 /// last part of a build, which lasts 160 ms on a server's core, so the card must have that much work queued.
 pub fn bridging_launch(ctx: &DeviceContext, searcher: &dyn Searcher) -> Option<Duration> {
     let is_nvidia = ctx.device().opencl().is_some_and(|info| info.takes_ptx);
-    let is_compiling = searcher.is_compiling() || ctx.is_compiling();
+    let is_compiling = searcher.background_build() == Some(BuildStage::Compiling) || ctx.is_compiling();
     (is_compiling && is_nvidia && !ctx.is_throttled()).then_some(BRIDGING_LAUNCH)
 }

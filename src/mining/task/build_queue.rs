@@ -41,9 +41,9 @@ impl BuildQueue {
         self.builds.contains_key(&algorithm)
     }
 
-    /// How long a call into the driver may take now. Some drivers hold up launches while they compile.
+    /// How long a call into the driver may take now.
     pub fn time_limit(&self) -> Duration {
-        if self.is_idle() { self.settings.hang_timeout } else { self.settings.build_timeout() }
+        self.settings.call_timeout(!self.is_idle())
     }
 
     /// With `is_short_of_memory`, it starts from the smallest variant.

@@ -113,7 +113,7 @@ impl Engine {
                     break;
                 };
                 let is_ready = self.prepare(ctx, job.template.header.dataset())?;
-                self.pipeline.driver_may_compile = is_building || self.searcher.is_compiling();
+                self.pipeline.driver_may_compile = is_building || self.searcher.background_build().is_some();
                 if !is_ready && self.pipeline.oldest().is_none() {
                     ctx.status().set_state(DeviceState::Starting);
                     continue;
@@ -126,8 +126,8 @@ impl Engine {
                 };
                 self.pipeline.start(ctx, launch, |launch| self.searcher.start(&launch.scan))?;
             }
-            // A period's fallback kernel starts to compile in the background, with no call to `prepare`.
-            self.pipeline.driver_may_compile = is_building || self.searcher.is_compiling();
+            // A build goes on in the background even if there was no call to `prepare`.
+            self.pipeline.driver_may_compile = is_building || self.searcher.background_build().is_some();
             let finished = self.pipeline.finish(ctx, |launch| {
                 ctx.status().set_state(DeviceState::Mining);
                 // The launch before has just ended, so this one is what the device works on now.

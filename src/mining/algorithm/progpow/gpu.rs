@@ -13,7 +13,7 @@ use crate::{
     mining::{
         pow::DatasetKey,
         search::{
-            BuiltDataset, Readiness, Scan,
+            BuildStage, BuiltDataset, Readiness, Scan,
             gpu::{KernelConfig, Plan},
         },
     },
@@ -154,8 +154,8 @@ impl Plan for ProgPowPlan {
         (self.prefetches, self.periods.may_fall_back) = (true, may_fall_back);
     }
 
-    fn is_compiling(&self) -> bool {
-        self.periods.is_compiling()
+    fn background_build(&self) -> Option<BuildStage> {
+        self.periods.build_stage()
     }
 
     unsafe fn launch(&self, queue: &Queue, slot: usize, scan: &Scan, output: [Arg; 2]) -> opencl::Result<Event> {

@@ -9,7 +9,10 @@ use super::{
 use crate::{
     mining::{
         pow::DatasetKey,
-        search::gpu::{KernelConfig, Slot},
+        search::{
+            BuildStage,
+            gpu::{KernelConfig, Slot},
+        },
     },
     opencl::{self, Context},
     rig::params::{Choices, KERNEL},
@@ -91,8 +94,14 @@ impl Periods {
         }
     }
 
-    pub fn is_compiling(&self) -> bool {
-        Arc::strong_count(&self.compiler.compilers) > 1
+    /// A thread that only waits for the next epoch's DAG does not count.
+    pub fn build_stage(&self) -> Option<BuildStage> {
+        if Arc::strong_count(&self.compiler.compilers) > 1 {
+            return Some(BuildStage::Compiling);
+        }
+        let with_dag = self.kept.iter().filter(|period| period.dag_sender.is_none());
+        let mut threads = with_dag.filter_map(|period| period.thread.as_ref());
+        threads.any(|thread| !thread.is_finished()).then_some(BuildStage::Testing)
     }
 
     /// Returns whether the kernel has passed its test. A failure shows only here, when its period has come.

@@ -4,7 +4,7 @@ use super::KernelConfig;
 use crate::{
     mining::{
         pow::DatasetKey,
-        search::{BuiltDataset, Readiness, Scan},
+        search::{BuildStage, BuiltDataset, Readiness, Scan},
     },
     opencl::{self, Arg, Context, DeviceInfo, Event, Program, Queue, Source},
     rig::params::{Choices, TuningParam},
@@ -90,8 +90,8 @@ pub trait Plan: Send {
 
     fn enable_prefetch(&mut self, _may_fall_back: bool) {}
 
-    fn is_compiling(&self) -> bool {
-        false
+    fn background_build(&self) -> Option<BuildStage> {
+        None
     }
 
     /// Queues the search. `output` is the `Scan` and the buffer for finds, every search kernel's first arguments.

@@ -13,7 +13,7 @@ pub use config::KernelConfig;
 pub use kernels::{Kernels, Plan};
 pub use slot::{Slot, scan_words};
 
-use super::{BuiltDataset, FIND_CAPACITY, Readiness, Scan, Searcher};
+use super::{BuildStage, BuiltDataset, FIND_CAPACITY, Readiness, Scan, Searcher};
 use crate::{
     compute::IN_FLIGHT,
     mining::pow::DatasetKey,
@@ -99,8 +99,8 @@ impl Searcher for GpuSearcher {
         self.plan.enable_prefetch(may_fall_back);
     }
 
-    fn is_compiling(&self) -> bool {
-        self.plan.is_compiling()
+    fn background_build(&self) -> Option<BuildStage> {
+        self.plan.background_build()
     }
 
     fn start(&mut self, scan: &Scan) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::{
             KAWPOW_IMPL,
             dag::{Dag, Layout},
         },
-        search::{KnownAnswer, NoRoom, Readiness, gpu::GpuSearcher, selftest},
+        search::{BuildStage, KnownAnswer, NoRoom, Readiness, gpu::GpuSearcher, selftest},
     },
     opencl::Context,
     testing::opencl_device,
@@ -21,12 +21,18 @@ fn pass_in(searcher: &mut GpuSearcher, dataset: DatasetKey) {
     selftest::quick_in(searcher, &KAWPOW_IMPL, dataset).unwrap();
 }
 
-fn wait_until_ready(searcher: &mut GpuSearcher, dataset: DatasetKey) {
+#[track_caller]
+fn wait_until(mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
-    while searcher.prepare(dataset).unwrap() != Readiness::Ready {
-        assert!(began.elapsed() < Duration::from_secs(240), "it never gets ready");
+    while !holds() {
+        assert!(began.elapsed() < Duration::from_secs(240), "gave up waiting");
         thread::sleep(Duration::from_millis(5));
     }
+}
+
+#[track_caller]
+fn wait_until_ready(searcher: &mut GpuSearcher, dataset: DatasetKey) {
+    wait_until(|| searcher.prepare(dataset).unwrap() == Readiness::Ready);
 }
 
 fn known_scan(dataset: DatasetKey) -> KnownAnswer {
@@ -66,6 +72,21 @@ fn a_kernel_is_for_one_period_and_one_length_of_dag_and_the_last_is_kept() {
     assert!(searcher.start(&known_scan(second).scan).is_err(), "older kernels are released");
 
     pass_in(&mut searcher, DatasetKey { rows: 1031, ..third });
+}
+
+/// PoCL generates a kernel's code at its first launch, and holds up all other launches meanwhile.
+#[test]
+fn the_next_periods_build_lasts_until_its_test_ends_but_not_while_it_waits_for_a_dag() {
+    let (mut searcher, [before_last, last]) =
+        (default_searcher(&opencl_device(), KAWPOW), [2498, 2499].map(|period| short(0, period, 1021)));
+    searcher.enable_prefetch(false);
+    wait_until_ready(&mut searcher, before_last);
+    wait_until(|| searcher.background_build().is_none());
+    assert_eq!(searcher.prepare(last).unwrap(), Readiness::Ready);
+
+    // That has started the first kernel of the next epoch.
+    wait_until(|| searcher.background_build() != Some(BuildStage::Compiling));
+    assert_eq!(searcher.background_build(), None);
 }
 
 #[test]
