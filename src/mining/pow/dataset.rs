@@ -4,7 +4,7 @@ use super::Algorithm;
 
 /// This epoch's DAG has 17 GiB and its cache 272 MiB. Ravencoin gets there in the 2040s.
 pub const LAST_EPOCH: u32 = 2048;
-pub const ROW_BYTES: u64 = 256;
+const ROW_BYTES: u64 = 256;
 /// No chain has so short a DAG. Any device builds it in a moment.
 const TRIAL_ROWS: u32 = 1021;
 

@@ -5,14 +5,17 @@ use super::{
     light_cache::{DAG_CACHE_ENTRIES, Entry, Item},
 };
 use crate::{
-    mining::{pow::DatasetKey, search::NoRoom},
+    mining::{
+        pow::DatasetKey,
+        search::{
+            NoRoom,
+            gpu::{MAX_BUFFERS, SplitBuffer, allocate_now},
+        },
+    },
     opencl::{self, Arg, Buffer, Context, DeviceInfo, Queue},
 };
-use std::array;
 
-/// OpenCL lets one buffer take a quarter of the memory at least.
-pub const MAX_BUFFERS: usize = 4;
-pub const ENTRY_WORDS: usize = size_of::<Entry>() / 4;
+const ENTRY_WORDS: usize = size_of::<Entry>() / 4;
 /// Any device but a GPU would take hours to build a real DAG, so past this length it computes entries on demand.
 const MAX_ENTRIES_WITHOUT_GPU: u32 = 4096;
 
@@ -28,7 +31,9 @@ pub struct Dag {
     /// Only the epoch and the length matter, not the period.
     pub dataset: DatasetKey,
     pub layout: Layout,
-    pub buffers: Vec<Buffer<u32>>,
+    pub entries: SplitBuffer,
+    /// Only a DAG that is computed on demand keeps it.
+    pub light_cache: Option<Buffer<u32>>,
     /// The driver may have forced more.
     pub min_buffers: usize,
 }
@@ -68,13 +73,6 @@ pub fn check_room(info: &DeviceInfo, dataset: DatasetKey) -> Result<(), NoRoom> 
     if no_room.needed > info.usable_memory() { Err(no_room) } else { Ok(()) }
 }
 
-/// Drivers allocate lazily, so this writes to the buffer to make a lack of memory show now.
-fn allocate_now(context: &Context, queue: &Queue, words: usize) -> opencl::Result<Buffer<u32>> {
-    let buffer = context.allocate(words)?;
-    queue.zero(&buffer, 1)?;
-    queue.finish().map(|()| buffer)
-}
-
 impl Dag {
     /// Returns an empty DAG, and a buffer for the light cache from which to build it.
     pub fn allocate(
@@ -84,26 +82,20 @@ impl Dag {
         min_buffers: usize,
     ) -> Result<(Self, Buffer<u32>), NoRoom> {
         let info = &context.device;
-        let attempt = |layout: Layout| {
-            let count = if let Layout::Stored { buffers } = layout { buffers } else { 1 };
-            let buffers = (0..count)
-                .map(|_| allocate_now(context, queue, layout.entries_per_buffer(dataset) as usize * ENTRY_WORDS));
-            let dag = Self { dataset, layout, buffers: buffers.collect::<opencl::Result<_>>()?, min_buffers };
-            opencl::Result::Ok((dag, allocate_now(context, queue, cache_words(dataset))?))
-        };
-        let mut allocated = attempt(match is_stored(info, dataset) {
-            true => Layout::Stored { buffers: min_buffers },
-            false => Layout::OnDemand,
-        });
-        // NVIDIA's driver grants far more than the largest buffer that it reports, so only a refusal counts.
-        for buffers in (min_buffers + 1..=MAX_BUFFERS).filter(|_| is_stored(info, dataset)) {
-            allocated = allocated.or_else(|_| attempt(Layout::Stored { buffers }));
-        }
-        allocated.map_err(|refusal| no_room(info, dataset, Some(refusal)))
+        let (rows, buffers) =
+            if is_stored(info, dataset) { (dataset.rows, min_buffers) } else { (DAG_CACHE_ENTRIES, 1) };
+        let refused = |refusal| no_room(info, dataset, Some(refusal));
+        let entries = SplitBuffer::allocate(context, queue, rows, ENTRY_WORDS, buffers).map_err(refused)?;
+        let light_cache = allocate_now(context, queue, cache_words(dataset)).map_err(refused)?;
+        let layout =
+            if is_stored(info, dataset) { Layout::Stored { buffers: entries.buffers.len() } } else { Layout::OnDemand };
+        Ok((Self { dataset, layout, entries, light_cache: None, min_buffers }, light_cache))
     }
 
-    /// The `Dag` of `cl/progpow/dag.cl`. The kernel ignores buffers that it was not built for.
+    /// The `Dag` of `cl/progpow/dag.cl`.
     pub fn args(&self) -> [Arg<'_>; MAX_BUFFERS] {
-        array::from_fn(|number| self.buffers[number % self.buffers.len()].arg())
+        let mut args = self.entries.args();
+        args[1] = self.light_cache.as_ref().map_or(args[1], Buffer::arg);
+        args
     }
 }

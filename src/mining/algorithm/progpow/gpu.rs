@@ -3,8 +3,7 @@
 use super::{
     dag::{self, Dag},
     dag_build::DagBuild,
-    light_caches,
-    params::{self, DAG_BUFFERS},
+    light_caches, params,
     period::{self, ProgramKey},
     periods::Periods,
     reference::Padding,
@@ -14,7 +13,7 @@ use crate::{
         pow::DatasetKey,
         search::{
             BuildStage, BuiltDataset, Readiness, Scan,
-            gpu::{KernelConfig, Plan},
+            gpu::{DAG_BUFFERS, KernelConfig, Plan},
         },
     },
     opencl::{self, Arg, Context, Event, Kernel, Program, Queue},
@@ -138,7 +137,7 @@ impl Plan for ProgPowPlan {
 
     fn built_dataset(&self) -> Option<BuiltDataset> {
         let dag = self.dag.built()?;
-        Some(BuiltDataset { context: self.context.clone(), buffers: dag.buffers.len(), data: dag.clone() })
+        Some(BuiltDataset { context: self.context.clone(), buffers: dag.entries.buffers.len(), data: dag.clone() })
     }
 
     fn adopt(&mut self, built: BuiltDataset) {

@@ -1,7 +1,7 @@
 //! The tuning parameters of the ProgPoW kernels, and their defaults.
 
 use super::{
-    dag::{self, Layout, MAX_BUFFERS},
+    dag::{self, Layout},
     dag_build,
     gpu::ProgPowPlan,
     period::{self, ProgramKey},
@@ -10,7 +10,7 @@ use super::{
 use crate::{
     mining::{
         pow::DatasetKey,
-        search::gpu::{KernelConfig, Kernels, Plan},
+        search::gpu::{DAG_BUFFERS, KernelConfig, Kernels, MAX_BUFFERS, Plan},
     },
     opencl::{Context, DeviceInfo, Program, Result, Source, cl_file},
     rig::params::{Choices, ParamValues, TuningParam},
@@ -34,12 +34,6 @@ pub const HASHES_PER_LANE_GROUP: TuningParam = TuningParam {
     help: "KawPow and FiroPoW give each team of 16 work-items this many hashes at once",
     phrase: "hashes per team {}",
     values: ParamValues::Numbers(1..=2),
-};
-pub const DAG_BUFFERS: TuningParam = TuningParam {
-    key: "dag_buffers",
-    help: "KawPow and FiroPoW split their DAG into at least this many buffers",
-    phrase: "DAG buffers {}",
-    values: ParamValues::Numbers(1..=MAX_BUFFERS as u32),
 };
 const DAG_LOADS: TuningParam = TuningParam {
     key: "dag_loads",

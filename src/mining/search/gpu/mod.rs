@@ -5,13 +5,17 @@
 
 mod config;
 mod kernels;
+mod slices;
 mod slot;
+mod split_buffer;
 #[cfg(test)]
 mod tests;
 
 pub use config::KernelConfig;
 pub use kernels::{Kernels, Plan};
+pub use slices::{Slice, SlicedBuild};
 pub use slot::{Slot, scan_words};
+pub use split_buffer::{DAG_BUFFERS, MAX_BUFFERS, SplitBuffer, allocate_now};
 
 use super::{BuildStage, BuiltDataset, FIND_CAPACITY, Readiness, Scan, Searcher};
 use crate::{
