@@ -132,8 +132,10 @@ impl PoolSet {
     pub fn pass_over(&mut self, unmineable: HashMap<Algorithm, u32>) {
         let prefix = self.account.task.log_prefix();
         for (algorithm, epoch) in unmineable.iter().filter(|&(key, epoch)| self.unmineable.get(key) != Some(epoch)) {
-            let (when, whose) =
-                if *epoch == 0 { ("for now".into(), "its") } else { (format!("from epoch {epoch} on"), "such") };
+            let (when, whose) = match algorithm.schedule.as_ref().filter(|_| *epoch > 0) {
+                Some(schedule) => (format!("from {} on", schedule.start_of(*epoch)), "such"),
+                None => ("for now".into(), "its"),
+            };
             warn!("{prefix}no device can mine {algorithm} {when}, so {whose} pools are passed over");
         }
         self.unmineable = unmineable;

@@ -2,9 +2,6 @@
 
 use super::Algorithm;
 
-/// This epoch's DAG has 17 GiB and its cache 272 MiB. Ravencoin gets there in the 2040s.
-pub const LAST_EPOCH: u32 = 2048;
-const ROW_BYTES: u64 = 256;
 /// No chain has so short a DAG. Any device builds it in a moment.
 const TRIAL_ROWS: u32 = 1021;
 
@@ -14,6 +11,11 @@ pub struct Schedule {
     pub rows_in: fn(epoch: u32) -> u32,
     /// Of the algorithm's main chain, in December 2026.
     pub todays_height: u32,
+    /// A job from a later epoch is taken to be absurd.
+    pub last_epoch: u32,
+    pub row_bytes: u64,
+    /// Whether the rows change with each period, and only their number with each epoch. They are then called a table.
+    pub has_table_per_period: bool,
 }
 
 /// All that a device must have ready for a header. An algorithm without a [`Schedule`] has only one.
@@ -22,24 +24,40 @@ pub struct DatasetKey {
     pub algorithm: Algorithm,
     pub epoch: u32,
     pub period: u32,
-    /// The length of the DAG.
+    /// The length of the DAG or the table.
     pub rows: u32,
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("height {height} is in epoch {epoch} of {algorithm}, and reaperd stops at epoch {LAST_EPOCH}")]
+#[error("height {height} is {reason}")]
 pub struct TooHigh {
-    algorithm: Algorithm,
     height: u32,
-    epoch: u32,
+    reason: String,
+}
+
+impl Schedule {
+    /// Where an epoch starts, as the chain's users would say it.
+    pub fn start_of(&self, epoch: u32) -> String {
+        if !self.has_table_per_period {
+            return format!("epoch {epoch}");
+        }
+        let is_earlier = |height| (self.epoch_at)(height) < epoch;
+        let last_before =
+            (0..32).rev().fold(0, |found, bit| if is_earlier(found | 1 << bit) { found | 1 << bit } else { found });
+        format!("height {}", if epoch == 0 { 0 } else { u64::from(last_before) + 1 })
+    }
 }
 
 impl DatasetKey {
     pub fn at(algorithm: Algorithm, height: u32) -> Result<Self, TooHigh> {
-        match algorithm.schedule.as_ref().map_or(0, |schedule| (schedule.epoch_at)(height)) {
-            epoch @ ..=LAST_EPOCH => Ok(Self::in_epoch(algorithm, height, epoch)),
-            epoch => Err(TooHigh { algorithm, height, epoch }),
-        }
+        let Some(schedule) = &algorithm.schedule else { return Ok(Self::trial(algorithm)) };
+        let (epoch, last) = ((schedule.epoch_at)(height), schedule.last_epoch);
+        let reason = match schedule.has_table_per_period {
+            _ if epoch <= last => return Ok(Self::in_epoch(algorithm, height, epoch)),
+            true => format!("too high for {algorithm}, for which reaperd stops before {}", schedule.start_of(last + 1)),
+            false => format!("in epoch {epoch} of {algorithm}, and reaperd stops at epoch {last}"),
+        };
+        Err(TooHigh { height, reason })
     }
 
     /// For a job that names its epoch, which need not be the one that the schedule gives.
@@ -67,18 +85,38 @@ impl DatasetKey {
         let Some(schedule) = &self.algorithm.schedule else { return self };
         let height = self.first_height().saturating_add(periods.saturating_mul(schedule.blocks_per_period));
         let epoch = (schedule.epoch_at)(height);
-        match epoch != self.epoch && epoch <= LAST_EPOCH && (schedule.epoch_at)(self.first_height()) == self.epoch {
+        match epoch != self.epoch
+            && epoch <= schedule.last_epoch
+            && (schedule.epoch_at)(self.first_height()) == self.epoch
+        {
             true => Self::in_epoch(self.algorithm, height, epoch),
             false => Self { period: height / schedule.blocks_per_period, ..self },
         }
     }
 
     pub fn dag_bytes(self) -> u64 {
-        u64::from(self.rows) * ROW_BYTES
+        u64::from(self.rows) * self.algorithm.schedule.as_ref().map_or(0, |schedule| schedule.row_bytes)
     }
 
-    pub fn has_dag_of(self, other: Self) -> bool {
+    pub fn is_table(self) -> bool {
+        self.algorithm.schedule.as_ref().is_some_and(|schedule| schedule.has_table_per_period)
+    }
+
+    pub fn has_size_of(self, other: Self) -> bool {
         (self.epoch, self.rows) == (other.epoch, other.rows)
+    }
+
+    /// Whether the two have the same rows.
+    pub fn has_dag_of(self, other: Self) -> bool {
+        self.has_size_of(other) && (self.period == other.period || !self.is_table())
+    }
+
+    /// "DAG of epoch 7", or "table of height 7".
+    pub fn name(self) -> String {
+        match self.is_table() {
+            true => format!("table of height {}", self.first_height()),
+            false => format!("DAG of epoch {}", self.epoch),
+        }
     }
 }
 

@@ -10,7 +10,7 @@ mod target;
 mod template;
 
 pub use algorithm::{Algorithm, AlgorithmSpec};
-pub use dataset::{DatasetKey, LAST_EPOCH, Schedule};
+pub use dataset::{DatasetKey, Schedule};
 pub use difficulty::Difficulty;
 pub use header::{Header, Layout};
 pub use target::{Hash, Proof, Target};

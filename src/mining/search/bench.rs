@@ -99,7 +99,9 @@ pub fn measure_periods(
         searcher.enable_prefetch(false);
     }
     for dataset in (0..plan.periods).map(|passed| plan.first.later(passed)) {
+        let began = ctx.now();
         Preparation::complete(ctx, searcher, dataset)?;
+        let table_seconds = dataset.is_table().then(|| (ctx.now() - began).as_secs_f64());
         let (samples, launches) = time(ctx, searcher, imp, dataset, plan.span / plan.periods)?;
         let time_limit = ctx.settings().call_timeout(searcher.background_build().is_some());
         easy.extend(ctx.timed(time_limit, || easy_launch(searcher, &launches))?);
@@ -109,6 +111,7 @@ pub fn measure_periods(
             epoch: dataset.epoch,
             dag_bytes: dataset.dag_bytes(),
             hashes_per_second,
+            table_seconds,
         });
         all_samples.extend(samples);
         all_launches.extend(launches);

@@ -16,7 +16,7 @@ pub struct Report {
     pub finds_verified: usize,
     pub baseline: Option<Baseline>,
     pub ceiling: Option<Ceiling>,
-    /// For an algorithm with a DAG, whose rate moves with the period.
+    /// For an algorithm with a DAG or a table.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub periods: Vec<Period>,
 }
@@ -28,6 +28,9 @@ pub struct Period {
     pub epoch: u32,
     pub dag_bytes: u64,
     pub hashes_per_second: Rate,
+    /// The wait for the period's table, if each has its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table_seconds: Option<f64>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -65,9 +68,14 @@ impl From<Report> for BenchReport {
             format!("{rate} over {seconds:.1} s (median {median}, spread {spread:.1}%)")
         };
         let mut lines = vec![("rate", rates(report.timing))];
-        for &Period { height, epoch, dag_bytes, hashes_per_second } in &report.periods {
+        for &Period { height, epoch, dag_bytes, hashes_per_second, table_seconds } in &report.periods {
             let (rate, size) = (hashrate(hashes_per_second), text::bytes(dag_bytes));
-            lines.push(("period", format!("{rate} from height {height}, on the {size} DAG of epoch {epoch}")));
+            lines.push(match table_seconds {
+                Some(seconds) => {
+                    ("table", format!("{rate} at height {height}, whose table of {size} was ready in {seconds:.2} s"))
+                }
+                None => ("period", format!("{rate} from height {height}, on the {size} DAG of epoch {epoch}")),
+            });
         }
         lines.push(("checked", format!("the self-test passed, and the CPU confirmed {} finds", report.finds_verified)));
         if let Some(Baseline { timing, ratio, finds_compared, same_finds }) = report.baseline {

@@ -30,9 +30,9 @@ impl CpuSearcher {
         Ok(Self { imp, threads: threads as u32, instructions, pool, running: VecDeque::new() })
     }
 
-    /// A hash that uses a light cache takes milliseconds, and is not vectorised across nonces.
+    /// A slow hash is not vectorised across nonces.
     fn smallest_piece(&self) -> u32 {
-        if self.imp.light_cache.is_some() { 1 } else { LANES_MULTIPLE }
+        if self.imp.slow_hash.is_some() { 1 } else { LANES_MULTIPLE }
     }
 }
 

@@ -27,21 +27,15 @@ pub struct AlgorithmImpl {
     pub large_launch: u32,
     /// `bench` scans for one find in this many hashes.
     pub hashes_per_bench_find: u64,
-    /// For an algorithm with a DAG.
-    pub light_cache: Option<LightCacheSpec>,
+    /// Starts to build the epoch's light cache in the background, and returns whether it is ready. The reference code
+    /// computes a DAG's entries from it.
+    pub light_cache: Option<fn(DatasetKey) -> bool>,
+    /// What one hash takes on a slow core, if that is long enough to limit how many finds can be verified.
+    pub slow_hash: Option<Duration>,
     /// For an algorithm that is bound by random reads.
     pub read_bound: Option<ReadBound>,
     /// For an algorithm whose original kernel `bench --baseline` can run.
     pub baseline: Option<BaselineKernel>,
-}
-
-/// The light cache, from which the reference code computes DAG entries.
-#[derive(Clone, Copy)]
-pub struct LightCacheSpec {
-    /// Starts to build the epoch's light cache in the background. Returns whether it is ready.
-    pub request: fn(DatasetKey) -> bool,
-    /// What one hash takes on a slow core.
-    pub hash_time: Duration,
 }
 
 #[derive(Clone, Copy)]
@@ -65,12 +59,12 @@ pub struct BaselineKernel {
 impl AlgorithmImpl {
     /// Returns whether the reference code can hash headers of this dataset without a long wait. Never blocks.
     pub fn request_light_cache(&self, dataset: DatasetKey) -> bool {
-        self.light_cache.as_ref().is_none_or(|light_cache| (light_cache.request)(dataset))
+        self.light_cache.is_none_or(|request| request(dataset))
     }
 
-    /// How many finds the CPU can verify in this time. Only algorithms with a light cache have a limit.
+    /// How many finds the CPU can verify in this time.
     pub fn checks_in(&self, span: Duration) -> f64 {
-        self.light_cache.as_ref().map_or(f64::INFINITY, |light_cache| span.div_duration_f64(light_cache.hash_time))
+        self.slow_hash.map_or(f64::INFINITY, |hash_time| span.div_duration_f64(hash_time))
     }
 
     pub fn known_answers(&self, dataset: DatasetKey) -> KnownAnswers {

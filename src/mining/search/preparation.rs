@@ -27,12 +27,13 @@ impl Readiness {
     }
 }
 
-/// A DAG does not fit. This is no fault of the device, which may have room for another chain's DAG.
+/// A DAG or a table does not fit. This is no fault of the device, which may have room for another chain's DAG.
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "the DAG of epoch {} needs {} with its cache, and the device has {}{}",
-    dataset.epoch,
+    "the {} needs {}{}, and the device has {}{}",
+    dataset.name(),
     text::bytes(*needed),
+    if dataset.is_table() { "" } else { " with its cache" },
     text::bytes(*memory),
     refusal.as_ref().map_or(", of which its driver needs a sixteenth".into(), |cause| format!(", but too little is free ({cause})"))
 )]

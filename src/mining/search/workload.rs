@@ -19,6 +19,7 @@ use crate::{
 };
 use anyhow::{Context, Result};
 
+/// Where each period has a program, and so a rate, of its own.
 const DEFAULT_PERIODS: u32 = 3;
 const SMALLEST_GROUP: usize = 32;
 const MAX_BASELINE_BYTES: u64 = 4 << 20;
@@ -87,7 +88,11 @@ impl Workload for AlgorithmImpl {
 
     fn benchmark(&'static self, size: ProblemSize) -> Result<Benchmark> {
         let first = self.dataset_of(&size)?;
-        let periods = size.periods.unwrap_or(if self.algorithm.schedule.is_some() { DEFAULT_PERIODS } else { 1 });
+        let periods = size.periods.unwrap_or(if self.algorithm.schedule.is_some() && !first.is_table() {
+            DEFAULT_PERIODS
+        } else {
+            1
+        });
         Ok(Box::new(move |ctx, choices, span| {
             let baseline = size.baseline.map(|path| {
                 storage::read_text(&path, MAX_BASELINE_BYTES).with_context(|| format!("cannot read {}", path.display()))

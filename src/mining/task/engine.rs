@@ -151,8 +151,12 @@ impl Engine {
 
     /// The searcher must be ready for the dataset.
     fn is_tuning_due(&mut self, ctx: &DeviceContext, dataset: DatasetKey) -> bool {
-        self.tuning.take_if(|tuning| !tuning.has_dag_of(dataset));
-        self.tuning.get_or_insert_with(|| Tuning::new(self.imp, dataset, &*self.searcher)).poll(ctx, &self.choices)
+        self.tuning.take_if(|tuning| !tuning.has_size_of(dataset));
+        self.tuning.get_or_insert_with(|| Tuning::new(self.imp, dataset, &*self.searcher)).poll(
+            ctx,
+            dataset,
+            &self.choices,
+        )
     }
 
     /// Runs any trials that are due. No launch may be in flight.

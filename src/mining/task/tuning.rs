@@ -23,12 +23,16 @@ impl Tuning {
         Self { tuner: Autotuner::default(), problem: MiningProblem::of(imp, dataset, searcher), is_due: false }
     }
 
-    pub fn has_dag_of(&self, dataset: DatasetKey) -> bool {
-        self.problem.dataset.has_dag_of(dataset)
+    pub fn has_size_of(&self, dataset: DatasetKey) -> bool {
+        self.problem.dataset.has_size_of(dataset)
     }
 
-    /// Returns whether the tuner needs the device.
-    pub fn poll(&mut self, ctx: &DeviceContext, in_use: &Choices) -> bool {
+    /// Returns whether the tuner needs the device, which is mining this dataset.
+    pub fn poll(&mut self, ctx: &DeviceContext, dataset: DatasetKey, in_use: &Choices) -> bool {
+        // The trials use the table that the device holds, whatever its height.
+        if !self.problem.dataset.has_dag_of(dataset) {
+            self.problem.dataset = dataset;
+        }
         self.is_due = self.tuner.is_due(ctx, &self.problem, in_use);
         self.is_due
     }

@@ -1,8 +1,10 @@
 //! An epoch's seed, and the sizes of its light cache and DAG.
 
 use super::primitives::keccak;
-use crate::mining::pow::LAST_EPOCH;
 use std::{iter, sync::LazyLock};
+
+/// This epoch's DAG has 17 GiB and its cache 272 MiB. Ravencoin gets there in the 2040s.
+pub const LAST_EPOCH: u32 = 2048;
 
 static SEEDS: LazyLock<Vec<[u32; 8]>> =
     LazyLock::new(|| iter::successors(Some([0; 8]), |seed| Some(keccak(seed))).take(LAST_EPOCH as usize + 1).collect());

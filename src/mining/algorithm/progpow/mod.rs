@@ -28,7 +28,7 @@ use crate::{
     mining::{
         dialect::progpow::ProgPow,
         pow::{Algorithm, AlgorithmSpec, Difficulty, Schedule},
-        search::{AlgorithmImpl, LightCacheSpec},
+        search::AlgorithmImpl,
     },
     simd::dispatch::InstructionSet,
 };
@@ -47,16 +47,21 @@ const FIROPOW_PADDING: Padding = Padding {
     last: [0, 1, 0, 0, 0, 0, 0, 0, 0x8000_8081],
 };
 
+const KAWPOW_SCHEDULE: Schedule = Schedule {
+    blocks_per_period: 3,
+    epoch_at: |height| height / 7500,
+    rows_in: |epoch| epoch::dag_entries(1 << 30, epoch),
+    todays_height: 4_689_000,
+    last_epoch: epoch::LAST_EPOCH,
+    row_bytes: size_of::<light_cache::Entry>() as u64,
+    has_table_per_period: false,
+};
+
 pub const KAWPOW: Algorithm = Algorithm(&AlgorithmSpec {
     name: "kawpow",
     dialect: &ProgPow { seed_of, epoch_of },
     hash: |header| reference::hash(header, &KAWPOW_PADDING),
-    schedule: Some(Schedule {
-        blocks_per_period: 3,
-        epoch_at: |height| height / 7500,
-        rows_in: |epoch| epoch::dag_entries(1 << 30, epoch),
-        todays_height: 4_689_000,
-    }),
+    schedule: Some(KAWPOW_SCHEDULE),
     unit_bits: 0x1d00_ff00,
     // One share in 64 hashes.
     easy_difficulty: Difficulty(1.5e-8),
@@ -73,6 +78,7 @@ pub const FIROPOW: Algorithm = Algorithm(&AlgorithmSpec {
         epoch_at: |height| if height / 1300 > FIROS_LAST_EPOCH { FIROS_FIXED_EPOCH } else { height / 1300 },
         rows_in: |epoch| epoch::dag_entries(3 << 29, epoch),
         todays_height: 1_435_000,
+        ..KAWPOW_SCHEDULE
     }),
     unit_bits: 0x1d00_ffff,
     ..*KAWPOW.0
@@ -86,10 +92,8 @@ pub static KAWPOW_IMPL: AlgorithmImpl = AlgorithmImpl {
     known_nonces: period::KNOWN_NONCES,
     large_launch: 1 << 13,
     hashes_per_bench_find: 1 << 24,
-    light_cache: Some(LightCacheSpec {
-        request: light_caches::request_light_cache,
-        hash_time: Duration::from_millis(7),
-    }),
+    light_cache: Some(light_caches::request_light_cache),
+    slow_hash: Some(Duration::from_millis(7)),
     read_bound: Some(ceiling::READ_BOUND),
     baseline: None,
 };

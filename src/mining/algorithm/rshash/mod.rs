@@ -46,6 +46,7 @@ pub static IMPL: AlgorithmImpl = AlgorithmImpl {
     // This is the baseline kernel's fixed filter.
     hashes_per_bench_find: 1 << 17,
     light_cache: None,
+    slow_hash: None,
     read_bound: Some(ceiling::READ_BOUND),
     baseline: Some(baseline::BASELINE),
 };

@@ -33,6 +33,7 @@ pub static IMPL: AlgorithmImpl = AlgorithmImpl {
     large_launch: 1 << 17,
     hashes_per_bench_find: 1 << 17,
     light_cache: None,
+    slow_hash: None,
     read_bound: None,
     baseline: None,
 };

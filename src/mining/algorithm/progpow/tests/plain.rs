@@ -3,11 +3,11 @@
 use super::*;
 use crate::{
     mining::{
+        algorithm::progpow::epoch::LAST_EPOCH,
         algorithm::progpow::{
             epoch, light_caches,
             program::{Merge, Value, program},
         },
-        pow::LAST_EPOCH,
     },
     testing::{FIROPOW, seeded},
 };
