@@ -1,9 +1,9 @@
 //! `reaperd hash`
 
 use super::{output::say, pool_flags::WrongUsage};
-use crate::mining::pow::{Algorithm, Header};
-use anyhow::{Context, Result};
-use std::num::ParseIntError;
+use crate::mining::pow::{Algorithm, DatasetKey, Header};
+use anyhow::{Context, Result, ensure};
+use ruint::aliases::U512;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,7 +15,7 @@ pub struct Args {
     height: Option<u32>,
     /// For kawpow and firopow: the nonce, as up to 16 hex digits
     #[arg(long, value_name = "HEX", value_parser = nonce)]
-    nonce: Option<u64>,
+    nonce: Option<U512>,
     /// The header's bytes in order: 128 for rshash, and 80 for sha256d and scrypt. For kawpow and firopow, the 32 bytes of the header's hash
     header_hex: String,
 }
@@ -24,8 +24,13 @@ fn without_0x(text: &str) -> &str {
     text.trim_start_matches("0x").trim_start_matches("0X")
 }
 
-fn nonce(text: &str) -> Result<u64, ParseIntError> {
-    u64::from_str_radix(without_0x(text.trim()), 16)
+fn nonce(text: &str) -> Result<U512, &'static str> {
+    let digits = without_0x(text.trim());
+    let bytes: [u8; 64] = hex::FromHex::from_hex(format!("{digits:0>128}"))
+        .ok()
+        .filter(|_| !digits.is_empty())
+        .ok_or("it must have from 1 to 128 hex digits")?;
+    Ok(U512::from_be_bytes(bytes))
 }
 
 pub fn run(Args { algorithm, height, nonce, header_hex }: Args) -> Result<()> {
@@ -34,10 +39,16 @@ pub fn run(Args { algorithm, height, nonce, header_hex }: Args) -> Result<()> {
     let header = match (algorithm.dialect.header_from_parts(), height, nonce) {
         (None, None, None) => Header::new(algorithm, &bytes)?,
         (None, ..) => Err(WrongUsage(format!("a {algorithm} header holds its nonce; leave out --height and --nonce")))?,
-        (Some(build), Some(height), Some(nonce)) => build(algorithm, &bytes, height, nonce)?,
-        (Some(_), ..) => Err(WrongUsage(format!("{algorithm} needs both --height and --nonce")))?,
+        (Some(with_nonce), height, Some(nonce)) if height.is_some() == algorithm.schedule.is_some() => {
+            ensure!(bytes.len() == 32, "a header's hash has 32 bytes, not {}", bytes.len());
+            let height = height.unwrap_or(0);
+            let header = Header::at_height(DatasetKey::at(algorithm, height)?, height).with_bytes(0, &bytes);
+            with_nonce(header, nonce).map_err(|error| WrongUsage(error.to_string()))?
+        }
+        _ if algorithm.schedule.is_some() => Err(WrongUsage(format!("{algorithm} needs both --height and --nonce")))?,
+        _ => Err(WrongUsage(format!("{algorithm} needs --nonce, and takes no --height")))?,
     };
     let proof = header.proof();
-    say!("{}", proof.hash)?;
+    say!("{}", proof.hex())?;
     proof.mix.map_or(Ok(()), |mix| say!("{}", hex::encode(mix)))
 }

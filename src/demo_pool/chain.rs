@@ -103,7 +103,7 @@ impl Chain {
             let id = id.ok_or(Refusal::Malformed)?;
             let job = self.jobs.iter().find(|job| job.id == id).ok_or(Refusal::Stale)?;
             let (header, claimed_mix) = rebuild(job)?;
-            let (Proof { hash, mix }, issued) = (header.proof(), job.header.time());
+            let (Proof { hash, mix, .. }, issued) = (header.proof(), job.header.time());
             if !(issued..=issued + job.issued.elapsed().as_secs() + lead).contains(&header.time()) {
                 Err(Refusal::Time)
             } else if mix != claimed_mix {
@@ -137,7 +137,10 @@ fn new_block(algorithm: Algorithm, height: u32) -> Option<Header> {
 mod tests {
     use super::*;
     use crate::{
-        mining::{algorithm, pow::dialect::Submission},
+        mining::{
+            algorithm,
+            pow::dialect::{Call, Submission},
+        },
         testing::{KAWPOW, SHA256D},
     };
 
@@ -146,15 +149,19 @@ mod tests {
         for algorithm in algorithm::all() {
             let (dialect, job, serial) =
                 (algorithm.dialect, Chain::new(algorithm, 7, Difficulty(1.0)).newest(), [1, 2, 3, 4]);
-            let (reply, [_, (_, params)]) = (dialect.subscription(serial), dialect.announce(&job, true));
-            let sizes = dialect.read_extranonces(algorithm, &reply[1], &reply[2]).unwrap();
-            let template = dialect.read_job(algorithm, &params).unwrap().template;
+            let (_, params) = dialect.announce(&job, serial, true).pop().unwrap();
+            let notify = dialect.read_job(algorithm, &params).unwrap();
+            let sizes = notify.extranonces.unwrap_or_else(|| {
+                let Call::Other(reply) = dialect.read_call("mining.subscribe", &params, serial) else { panic!() };
+                dialect.read_extranonces(algorithm, &reply[1], &reply[2]).unwrap()
+            });
             let (header, extranonce) =
-                &template.with_extranonces(&sizes.first, sizes.second_size).build(5, job.header.time());
-            let (header, proof) = (header.with_nonce(9), Proof::from_digest([0; 32]));
+                &notify.template.with_extranonces(&sizes.first, sizes.second_size).build(5, job.header.time());
+            let header = header.with_nonce(0x9876_5432);
+            let (user, session_id, job_id, proof) = ("", "", "1", header.proof());
             let (_, share) =
-                dialect.submit(&Submission { user: "", job_id: "1", header, extranonce, version_mask: 0, proof });
-            assert_eq!(dialect.read_share(&job, serial, &share).map(|solution| solution.0), Ok(header));
+                dialect.submit(&Submission { user, session_id, job_id, header, extranonce, version_mask: 0, proof });
+            assert_eq!(dialect.read_share(&job, serial, &share).map(|(header, _)| header.proof()), Ok(proof));
         }
     }
 

@@ -1,7 +1,7 @@
 //! The demo pool's Stratum.
 
 use super::{DemoPool, chain::code_and_reason};
-use crate::mining::pow::dialect::DemoJob;
+use crate::mining::pow::dialect::{Call, DemoJob};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use std::io;
@@ -41,29 +41,31 @@ pub async fn serve(pool: &DemoPool, mut stream: TcpStream) -> io::Result<()> {
 impl Client<'_> {
     fn answer(&mut self, call: &Value) -> Value {
         let (dialect, params) = (self.pool.settings.algorithm.dialect, &call["params"]);
-        let result = match call["method"].as_str().unwrap_or_default() {
-            "mining.subscribe" => Ok(dialect.subscription(self.serial)),
-            "mining.authorize" => {
+        let result = match dialect.read_call(call["method"].as_str().unwrap_or_default(), params, self.serial) {
+            Call::Other(result) => Ok(result),
+            Call::Login(result) => {
                 self.is_authorized = true;
-                Ok(json!(true))
+                Ok(result)
             }
-            "mining.submit" if !self.is_authorized => Err((24, "Unauthorized worker")),
-            "mining.submit" => {
-                let id = params[1].as_str().and_then(|id| id.parse().ok());
-                let verdict = self.pool.chain.lock().judge(id, 1, |job| dialect.read_share(job, self.serial, params));
-                verdict.map(|_| json!(true)).map_err(code_and_reason)
+            Call::Submit { .. } if !self.is_authorized => Err((24, "Unauthorized worker")),
+            Call::Submit { job_id, accepted } => {
+                let verdict =
+                    self.pool.chain.lock().judge(job_id, 1, |job| dialect.read_share(job, self.serial, params));
+                verdict.map(|_| accepted).map_err(code_and_reason)
             }
-            _ => Err((20, "Not supported")),
+            Call::Unknown => Err((20, "Not supported")),
         };
         match result {
             Ok(result) => json!({"id": call["id"], "result": result, "error": null}),
-            Err((code, reason)) => json!({"id": call["id"], "result": null, "error": [code, reason, null]}),
+            Err((code, reason)) => {
+                json!({"id": call["id"], "result": null, "error": dialect.write_error(code, reason)})
+            }
         }
     }
 
     fn announce(&mut self, job: &DemoJob) -> Vec<Value> {
         let clean = self.height.replace(job.height) != Some(job.height);
-        let calls = job.header.algorithm().dialect.announce(job, clean);
-        calls.map(|(method, params)| json!({"id": null, "method": method, "params": params})).into()
+        let calls = job.header.algorithm().dialect.announce(job, self.serial, clean).into_iter();
+        calls.map(|(method, params)| json!({"id": null, "method": method, "params": params})).collect()
     }
 }

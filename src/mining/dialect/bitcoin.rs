@@ -1,6 +1,6 @@
 //! Bitcoin's 80-byte header, whose merkle root comes from a coinbase. Litecoin has the same.
 
-use super::{DEMO_EXTRANONCE2_BYTES, is_true, job_id, v1_extranonces, v1_share, v1_submit, v1_subscription};
+use super::{DEMO_EXTRANONCE2_BYTES, is_true, job_id, v1_call, v1_extranonces, v1_share, v1_submit, v1_subscription};
 use crate::mining::pow::{dialect::*, *};
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -57,7 +57,7 @@ impl StratumClient for Bitcoin {
             .with_time(field::word(&params[7], "ntime")?.into());
         let time_rule = TimeRule::WhenNeeded { ahead: 0 };
         let template = Template { header, extranonce, version_mask: Header::ROLLABLE_BITS, time_rule };
-        Ok(Notify { id, template, clean: is_true(&params[8]), target: None, warning: None })
+        Ok(Notify { id, template, clean: is_true(&params[8]), target: None, extranonces: None, warning: None })
     }
 
     fn submit(&self, share: &Submission) -> Request {
@@ -66,18 +66,18 @@ impl StratumClient for Bitcoin {
 }
 
 impl StratumServer for Bitcoin {
-    fn subscription(&self, serial: [u8; 4]) -> Value {
-        v1_subscription(serial)
+    fn read_call(&self, method: &str, params: &Value, serial: [u8; 4]) -> Call {
+        v1_call(method, params, v1_subscription(serial))
     }
 
-    fn announce(&self, job: &DemoJob, clean: bool) -> [Request; 2] {
+    fn announce(&self, job: &DemoJob, _: [u8; 4], clean: bool) -> Vec<Request> {
         let (header, Coinbase { before, after, merkle_branch, .. }) = (job.header, demo_coinbase(job));
         let [previous, before, after] = [swap_words(header.previous_block().to_vec()), before, after].map(hex::encode);
         let branch = Vec::from_iter(merkle_branch.iter().map(hex::encode));
         let [version, bits, time] =
             [header.version(), header.bits(), header.time() as u32].map(|word| format!("{word:08x}"));
         let params = json!([job.id.to_string(), previous, before, after, branch, version, bits, time, clean]);
-        [("mining.set_difficulty", json!([job.difficulty])), ("mining.notify", params)]
+        vec![("mining.set_difficulty", json!([job.difficulty])), ("mining.notify", params)]
     }
 
     fn read_share(&self, job: &DemoJob, serial: [u8; 4], params: &Value) -> Result<Solution, Refusal> {

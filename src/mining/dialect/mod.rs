@@ -6,10 +6,12 @@ pub mod progpow;
 pub mod solidcoin;
 
 use super::pow::{
-    Header,
-    dialect::{DemoJob, Extranonces, Request, Submission},
+    Algorithm, Header,
+    dialect::{Call, DemoJob, Extranonces, Request, Submission},
     field,
 };
+use anyhow::anyhow;
+use ruint::aliases::U512;
 use serde_json::{Value, json};
 
 const MAX_EXTRANONCE1_BYTES: usize = 64;
@@ -37,6 +39,29 @@ fn v1_extranonces(first: &Value, size: &Value) -> Result<Extranonces, String> {
     Ok(Extranonces { first, second_size })
 }
 
+/// The pool's part of a nonce, which may take up to `limit` of the header's extranonce bytes. A longer one would leave a
+/// fast card too few nonces for a job.
+fn nonce_prefix(algorithm: Algorithm, prefix: &Value, limit: usize) -> Result<Extranonces, String> {
+    let first = if prefix.is_null() { Vec::new() } else { field::bytes(prefix, "the nonce's prefix")? };
+    let bytes = first.len();
+    if bytes > limit {
+        return Err(format!(
+            "the nonce's prefix has {bytes} bytes, and {limit} is the limit; check that algorithm = \"{algorithm}\" is what it mines"
+        ));
+    }
+    Ok(Extranonces { first, second_size: algorithm.dialect.layout().extranonce.len() - bytes })
+}
+
+fn with_64_bit_nonce(header: Header, nonce: U512) -> anyhow::Result<Header> {
+    let too_long = |_| anyhow!("a nonce for {} has at most 16 hex digits", header.algorithm());
+    Ok(header.with_whole_nonce(u64::try_from(nonce).map_err(too_long)?))
+}
+
+/// For the demo pool, in a dialect whose jobs give only the hash of a header.
+fn with_random_header_hash(block: Header) -> Header {
+    block.with_bytes(0, &[(); 32].map(|()| fastrand::u8(..)))
+}
+
 /// `[user, job_id, extranonce2, ntime, nonce]`, and then any rolled version bits.
 fn v1_submit(&Submission { user, job_id, header, extranonce, version_mask, .. }: &Submission) -> Request {
     let time = format!("{:01$x}", header.time(), 2 * header.layout().time.len());
@@ -44,6 +69,18 @@ fn v1_submit(&Submission { user, job_id, header, extranonce, version_mask, .. }:
     let mut params = vec![user.into(), job_id.into(), hex::encode(extranonce), time, nonce];
     params.extend((version_mask != 0).then(|| format!("{:08x}", header.version() & version_mask)));
     ("mining.submit", json!(params))
+}
+
+/// `subscription` is the result of `mining.subscribe`.
+fn v1_call(method: &str, params: &Value, subscription: Value) -> Call {
+    match method {
+        "mining.subscribe" => Call::Other(subscription),
+        "mining.authorize" => Call::Login(json!(true)),
+        "mining.submit" => {
+            Call::Submit { job_id: params[1].as_str().and_then(|id| id.parse().ok()), accepted: json!(true) }
+        }
+        _ => Call::Unknown,
+    }
 }
 
 fn v1_subscription(serial: [u8; 4]) -> Value {

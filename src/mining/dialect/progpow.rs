@@ -3,9 +3,8 @@
 //! The miner never sees the block header, so a [`Header`] holds what the job says: the header's hash, the nonce, the
 //! height, the epoch, the DAG's rows and the network's target. The nonce's high word serves as the extranonce.
 
-use super::{is_true, job_id};
+use super::{is_true, job_id, nonce_prefix, v1_call, with_64_bit_nonce, with_random_header_hash};
 use crate::mining::pow::{dialect::*, *};
-use anyhow::anyhow;
 use hex::FromHex;
 use serde_json::{Value, json};
 use std::ops::Range;
@@ -21,11 +20,6 @@ pub struct ProgPow {
 impl Header {
     pub fn of_progpow(dataset: DatasetKey, height: u32, header_hash: &[u8; 32]) -> Self {
         Self::at_height(dataset, height).with_bytes(0, header_hash)
-    }
-
-    /// The hash of the block header that a ProgPoW job stands for.
-    pub fn header_hash(&self) -> &[u8] {
-        &self.bytes()[..32]
     }
 }
 
@@ -50,24 +44,13 @@ impl Dialect for ProgPow {
     }
 
     fn header_from_parts(&self) -> Option<HeaderFromParts> {
-        Some(|algorithm, bytes, height, nonce| {
-            let hash = bytes.as_array().ok_or_else(|| anyhow!("a header's hash has 32 bytes, not {}", bytes.len()))?;
-            Ok(Header::of_progpow(DatasetKey::at(algorithm, height)?, height, hash).with_whole_nonce(nonce))
-        })
+        Some(with_64_bit_nonce)
     }
 }
 
 impl StratumClient for ProgPow {
-    /// The pool's part is the top of each nonce. A longer one would leave a fast card too few nonces for a job.
     fn read_extranonces(&self, algorithm: Algorithm, prefix: &Value, _: &Value) -> Result<Extranonces, String> {
-        let first = if prefix.is_null() { Vec::new() } else { field::bytes(prefix, "the nonce's prefix")? };
-        let (bytes, limit) = (first.len(), HIGH_NONCE.len());
-        if bytes > limit {
-            return Err(format!(
-                "the nonce's prefix has {bytes} bytes, and {limit} is the limit; check that algorithm = \"{algorithm}\" is what it mines"
-            ));
-        }
-        Ok(Extranonces { first, second_size: limit - bytes })
+        nonce_prefix(algorithm, prefix, HIGH_NONCE.len())
     }
 
     /// These pools check each nonce against the latest prefix.
@@ -94,6 +77,7 @@ impl StratumClient for ProgPow {
             template: Template { header, extranonce, version_mask: 0, time_rule },
             clean: is_true(&params[4]),
             target: (!params[3].is_null() && params[3] != "").then(|| target(&params[3])).transpose()?,
+            extranonces: None,
             warning: seed_warning(algorithm, epoch, height),
         })
     }
@@ -103,12 +87,13 @@ impl StratumClient for ProgPow {
         (old.dataset(), old.header_hash()) == (new.dataset(), new.header_hash())
     }
 
-    fn read_target(&self, algorithm: Algorithm, method: &str, value: &Value) -> Option<Result<Target, String>> {
-        match method {
-            "mining.set_difficulty" => Some(field::difficulty(algorithm, value)),
-            "mining.set_target" => Some(target(value).map_err(|problem| format!("a target: {problem}"))),
-            _ => None,
-        }
+    fn read_target(&self, algorithm: Algorithm, method: &str, value: &Value) -> Option<Result<TargetChange, String>> {
+        let target = match method {
+            "mining.set_difficulty" => field::difficulty(algorithm, value),
+            "mining.set_target" => target(value).map_err(|problem| format!("a target: {problem}")),
+            _ => return None,
+        };
+        Some(target.map(TargetChange::To))
     }
 
     fn submit(&self, Submission { user, job_id, header, proof, .. }: &Submission) -> Request {
@@ -139,20 +124,20 @@ fn seed_warning(algorithm: Algorithm, epoch_of_seed: Option<u32>, height: u32) -
 
 impl StratumServer for ProgPow {
     fn job_header(&self, block: Header, _: u32) -> Header {
-        block.with_bytes(0, &[(); 32].map(|()| fastrand::u8(..)))
+        with_random_header_hash(block)
     }
 
     /// Three bytes of prefix, as large pools give, so that a fast card gets to roll the fourth.
-    fn subscription(&self, [_, prefix @ ..]: [u8; 4]) -> Value {
-        json!([null, hex::encode(prefix)])
+    fn read_call(&self, method: &str, params: &Value, [_, prefix @ ..]: [u8; 4]) -> Call {
+        v1_call(method, params, json!([null, hex::encode(prefix)]))
     }
 
-    fn announce(&self, job: &DemoJob, clean: bool) -> [Request; 2] {
+    fn announce(&self, job: &DemoJob, _: [u8; 4], clean: bool) -> Vec<Request> {
         let (header, target) = (job.header, job.target.to_string());
         let [header_hash, seed] = [header.header_hash(), &(self.seed_of)(header.dataset().epoch)].map(hex::encode);
         let bits = format!("{:08x}", header.bits());
         let params = json!([job.id.to_string(), header_hash, seed, target, clean, job.height, bits]);
-        [("mining.set_target", json!([target])), ("mining.notify", params)]
+        vec![("mining.set_target", json!([target])), ("mining.notify", params)]
     }
 
     fn read_share(&self, job: &DemoJob, [_, prefix @ ..]: [u8; 4], params: &Value) -> Result<Solution, Refusal> {

@@ -1,6 +1,6 @@
 //! SolidCoin's 128-byte header, which holds the extranonce itself, as nNonce3. Its Stratum is reaperd's own.
 
-use super::{is_true, job_id, v1_extranonces, v1_share, v1_submit, v1_subscription};
+use super::{is_true, job_id, v1_call, v1_extranonces, v1_share, v1_submit, v1_subscription};
 use crate::mining::pow::{dialect::*, *};
 use serde_json::{Value, json};
 use std::ops::Range;
@@ -43,7 +43,7 @@ impl StratumClient for SolidCoin {
     fn read_job(&self, algorithm: Algorithm, params: &Value) -> Result<Notify, String> {
         let (id, bytes) = (job_id(&params[0])?, field::bytes(&params[1], "the header")?);
         let template = template(Header::new(algorithm, &bytes).map_err(|error| error.to_string())?);
-        Ok(Notify { id, template, clean: is_true(&params[2]), target: None, warning: None })
+        Ok(Notify { id, template, clean: is_true(&params[2]), target: None, extranonces: None, warning: None })
     }
 
     fn submit(&self, share: &Submission) -> Request {
@@ -52,13 +52,13 @@ impl StratumClient for SolidCoin {
 }
 
 impl StratumServer for SolidCoin {
-    fn subscription(&self, serial: [u8; 4]) -> Value {
-        v1_subscription(serial)
+    fn read_call(&self, method: &str, params: &Value, serial: [u8; 4]) -> Call {
+        v1_call(method, params, v1_subscription(serial))
     }
 
-    fn announce(&self, job: &DemoJob, clean: bool) -> [Request; 2] {
+    fn announce(&self, job: &DemoJob, _: [u8; 4], clean: bool) -> Vec<Request> {
         let params = json!([job.id.to_string(), hex::encode(job.header.bytes()), clean]);
-        [("mining.set_difficulty", json!([job.difficulty])), ("mining.notify", params)]
+        vec![("mining.set_difficulty", json!([job.difficulty])), ("mining.notify", params)]
     }
 
     fn read_share(&self, job: &DemoJob, serial: [u8; 4], params: &Value) -> Result<Solution, Refusal> {

@@ -249,6 +249,11 @@ impl PoolConfig {
             ("allow_unauthenticated", self.stratum2().is_some(), "a stratum2+tcp:// url"),
             ("channel", self.stratum2().is_some(), "a stratum2+tcp:// url"),
             ("suggest_difficulty", is_stratum, "a Stratum url"),
+            (
+                "suggest_difficulty",
+                self.algorithm.dialect.subscribe("").is_some(),
+                "a dialect that has mining.suggest_difficulty",
+            ),
             ("idle_timeout_seconds", is_stratum, "a Stratum url"),
             (
                 "version_rolling",

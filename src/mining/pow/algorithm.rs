@@ -11,10 +11,10 @@ pub struct AlgorithmSpec {
     pub dialect: &'static dyn Dialect,
     /// The reference code, against which every faster version is checked.
     pub hash: fn(&Header) -> Proof,
-    /// For an algorithm with a DAG.
+    /// For an algorithm with a DAG or a table.
     pub schedule: Option<Schedule>,
-    /// The target that pools call difficulty 1, in compact form.
-    pub unit_bits: u32,
+    /// The target that pools call difficulty 1.
+    pub unit: fn() -> Target,
     /// A difficulty at which one CPU core finds a few shares a second.
     pub easy_difficulty: Difficulty,
     /// Whether its pools are asked for BIP 310 unless the config says otherwise.
@@ -35,7 +35,7 @@ impl Algorithm {
     }
 
     pub fn unit_target(self) -> Target {
-        Target::from_compact(self.unit_bits)
+        (self.unit)()
     }
 }
 

@@ -4,6 +4,7 @@
 
 use super::{Algorithm, Difficulty, Hash, Header, Layout, Proof, Target, Template, field};
 use anyhow::Result;
+use ruint::aliases::U512;
 use serde_json::{Value, json};
 use std::{
     ops::Range,
@@ -21,25 +22,42 @@ pub trait Dialect: StratumClient + StratumServer + Sync {
         proof_of_work
     }
 
+    /// As pools and the share log know it.
+    fn nonce_of(&self, header: &Header) -> U512 {
+        U512::from(header.whole_nonce())
+    }
+
     /// For `reaperd hash`. `None` if the command takes a whole header.
     fn header_from_parts(&self) -> Option<HeaderFromParts> {
         None
     }
 }
 
-pub type HeaderFromParts = fn(Algorithm, bytes: &[u8], height: u32, nonce: u64) -> Result<Header>;
+/// Adds the nonce to a header that has all else. Fails if the nonce is too long.
+pub type HeaderFromParts = fn(Header, nonce: U512) -> Result<Header>;
 
 /// A JSON-RPC method and its parameters.
 pub type Request = (&'static str, Value);
 
 /// The miner's side of Stratum V1.
 pub trait StratumClient {
-    fn subscribe(&self, user_agent: &str) -> Request {
-        ("mining.subscribe", json!([user_agent]))
+    /// `None` where the login alone opens a session, and each job brings its extranonces.
+    fn subscribe(&self, user_agent: &str) -> Option<Request> {
+        Some(("mining.subscribe", json!([user_agent])))
     }
 
-    fn authorize(&self, user: &str, password: &str) -> Request {
+    fn authorize(&self, user: &str, password: &str, _user_agent: &str) -> Request {
         ("mining.authorize", json!([user, password]))
+    }
+
+    /// From the result of a login that succeeded.
+    fn read_login(&self, _result: &Value) -> Result<Login, String> {
+        Ok(Login::default())
+    }
+
+    /// Whether each request says `"jsonrpc": "2.0"`.
+    fn is_json_rpc_2(&self) -> bool {
+        false
     }
 
     /// From the reply to `mining.subscribe`, or from `mining.set_extranonce`.
@@ -47,6 +65,16 @@ pub trait StratumClient {
 
     /// Whether a new extranonce voids the running job, instead of waiting for the next one.
     fn applies_extranonce_at_once(&self) -> bool {
+        false
+    }
+
+    /// The notification that brings a job.
+    fn job_method(&self) -> &'static str {
+        "mining.notify"
+    }
+
+    /// Whether each job ends the one before, so that nothing is left to mine after one that cannot be read.
+    fn has_one_live_job(&self) -> bool {
         false
     }
 
@@ -58,11 +86,33 @@ pub trait StratumClient {
     }
 
     /// `None` if the method is not one that sets the target. The error names what is ignored.
-    fn read_target(&self, algorithm: Algorithm, method: &str, value: &Value) -> Option<Result<Target, String>> {
-        (method == "mining.set_difficulty").then(|| field::difficulty(algorithm, value))
+    fn read_target(&self, algorithm: Algorithm, method: &str, value: &Value) -> Option<Result<TargetChange, String>> {
+        (method == "mining.set_difficulty").then(|| field::difficulty(algorithm, value).map(TargetChange::To))
+    }
+
+    /// The target for the shares of a job that has its own, under the latest [`TargetChange::Factor`].
+    fn scale_target(&self, of_job: Target, _factor: f64) -> Target {
+        of_job
     }
 
     fn submit(&self, share: &Submission) -> Request;
+}
+
+#[derive(Default)]
+pub struct Login {
+    /// What the pool calls this session.
+    pub session_id: String,
+    /// In the form of a job's notification.
+    pub first_job: Option<Value>,
+    /// To be sent now and then.
+    pub keep_alive: Option<Request>,
+}
+
+/// It applies from the next job on.
+#[derive(Debug, PartialEq)]
+pub enum TargetChange {
+    To(Target),
+    Factor(f64),
 }
 
 #[derive(PartialEq)]
@@ -80,12 +130,15 @@ pub struct Notify {
     pub clean: bool,
     /// It overrides the target that the pool has announced.
     pub target: Option<Target>,
+    /// They replace those of the connection.
+    pub extranonces: Option<Extranonces>,
     /// The kind and the text of a warning about the job. Each kind is logged once.
     pub warning: Option<(&'static str, String)>,
 }
 
 pub struct Submission<'a> {
     pub user: &'a str,
+    pub session_id: &'a str,
     pub job_id: &'a str,
     /// With the nonce.
     pub header: Header,
@@ -101,12 +154,23 @@ pub trait StratumServer {
         block.with_bytes(Header::MERKLE_ROOT.start, &id.to_le_bytes())
     }
 
-    /// The result of `mining.subscribe`.
-    fn subscription(&self, serial: [u8; 4]) -> Value;
+    fn read_call(&self, method: &str, params: &Value, serial: [u8; 4]) -> Call;
 
-    fn announce(&self, job: &DemoJob, clean: bool) -> [Request; 2];
+    fn write_error(&self, code: u8, reason: &str) -> Value {
+        json!([code, reason, null])
+    }
+
+    fn announce(&self, job: &DemoJob, serial: [u8; 4], clean: bool) -> Vec<Request>;
 
     fn read_share(&self, job: &DemoJob, serial: [u8; 4], params: &Value) -> Result<Solution, Refusal>;
+}
+
+/// What a miner asks of the demo pool, with the result that it gets if all is well.
+pub enum Call {
+    Other(Value),
+    Login(Value),
+    Submit { job_id: Option<u32>, accepted: Value },
+    Unknown,
 }
 
 pub struct DemoJob {

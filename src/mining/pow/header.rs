@@ -108,9 +108,14 @@ impl Header {
         Some(&self.layout().height).filter(|field| !field.is_empty()).map(|field| self.number(field))
     }
 
-    /// As pools and the share log know it: with its high word, if it has one.
+    /// With its high word, if it has one.
     pub fn whole_nonce(&self) -> u64 {
         self.number(&self.layout().high_nonce).swap_bytes() | self.number(&self.layout().nonce)
+    }
+
+    /// The hash of the block header, in a dialect whose jobs give only that.
+    pub fn header_hash(&self) -> &[u8] {
+        &self.bytes[..32]
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -1,4 +1,4 @@
-//! Hashes and targets as 256-bit numbers.
+//! Hashes and targets as 256-bit numbers. Of a longer hash or target, they are the most significant bits.
 
 use super::{Algorithm, Difficulty};
 use ruint::aliases::{U256, U512};
@@ -17,11 +17,18 @@ pub struct Proof {
     pub hash: Hash,
     /// The mix hash, which ProgPoW pools want with each share.
     pub mix: Option<[u8; 32]>,
+    /// The rest of a 512-bit hash, most significant byte first.
+    pub low_half: Option<[u8; 32]>,
 }
 
 impl Proof {
     pub fn from_digest(digest: [u8; 32]) -> Self {
-        Self { hash: Hash::from_digest(digest), mix: None }
+        Self { hash: Hash::from_digest(digest), mix: None, low_half: None }
+    }
+
+    /// The whole hash, most significant digit first.
+    pub fn hex(&self) -> String {
+        format!("{}{}", self.hash, self.low_half.map(hex::encode).unwrap_or_default())
     }
 }
 

@@ -107,7 +107,7 @@ mod tests {
             algorithm: "scrypt".into(),
             hashes: 1.0,
             job: "7".into(),
-            nonce: 9,
+            nonce: crate::mining::shares::tally::Nonce::Short(9),
             hash: "00ff".into(),
             difficulty: Difficulty(0.5),
             hash_difficulty: Difficulty(2.0),

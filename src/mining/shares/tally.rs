@@ -1,6 +1,7 @@
 //! The outcomes of finds, and their counts.
 
 use crate::{mining::pow::Difficulty, util::text};
+use ruint::aliases::U512;
 use serde::{Deserialize, Serialize};
 use std::{collections::HashMap, fmt};
 
@@ -25,6 +26,29 @@ impl Outcome {
     }
 }
 
+/// In decimal. JSON has one of over 64 bits as text, because few readers take such a number.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Nonce {
+    Short(u64),
+    Long(String),
+}
+
+impl From<U512> for Nonce {
+    fn from(nonce: U512) -> Self {
+        u64::try_from(nonce).map_or_else(|_| Self::Long(nonce.to_string()), Self::Short)
+    }
+}
+
+impl fmt::Display for Nonce {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Short(number) => number.fmt(f),
+            Self::Long(digits) => digits.fmt(f),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ShareRecord {
     /// Unix seconds.
@@ -35,7 +59,7 @@ pub struct ShareRecord {
     pub pool: String,
     pub algorithm: String,
     pub job: String,
-    pub nonce: u64,
+    pub nonce: Nonce,
     pub hash: String,
     /// What the pool asked for.
     pub difficulty: Difficulty,

@@ -27,7 +27,7 @@ pub use epoch::{epoch_of, seed_of};
 use crate::{
     mining::{
         dialect::progpow::ProgPow,
-        pow::{Algorithm, AlgorithmSpec, Difficulty, Schedule},
+        pow::{Algorithm, AlgorithmSpec, Difficulty, Schedule, Target},
         search::AlgorithmImpl,
     },
     simd::dispatch::InstructionSet,
@@ -62,7 +62,7 @@ pub const KAWPOW: Algorithm = Algorithm(&AlgorithmSpec {
     dialect: &ProgPow { seed_of, epoch_of },
     hash: |header| reference::hash(header, &KAWPOW_PADDING),
     schedule: Some(KAWPOW_SCHEDULE),
-    unit_bits: 0x1d00_ff00,
+    unit: || Target::from_compact(0x1d00_ff00),
     // One share in 64 hashes.
     easy_difficulty: Difficulty(1.5e-8),
     rolls_version: false,
@@ -80,7 +80,7 @@ pub const FIROPOW: Algorithm = Algorithm(&AlgorithmSpec {
         todays_height: 1_435_000,
         ..KAWPOW_SCHEDULE
     }),
-    unit_bits: 0x1d00_ffff,
+    unit: || Target::from_compact(0x1d00_ffff),
     ..*KAWPOW.0
 });
 

@@ -5,7 +5,7 @@ use super::{
     primitives::{FNV_BASIS, Kiss99, fnv1a, keccak_f800},
     program::{REGISTERS, Value, program},
 };
-use crate::mining::pow::{Hash, Header, Proof};
+use crate::mining::pow::{Header, Proof};
 use std::array;
 
 pub const LANES: usize = 16;
@@ -47,5 +47,5 @@ pub fn hash(header: &Header, padding: &Padding) -> Proof {
     let mut result = bytes(&keccak_f800(&[&head[..8], &mix, &padding.last]));
     // Unlike Bitcoin's hashes, this one has its most significant byte first.
     result.reverse();
-    Proof { hash: Hash::from_digest(result), mix: Some(bytes(&mix)) }
+    Proof { mix: Some(bytes(&mix)), ..Proof::from_digest(result) }
 }

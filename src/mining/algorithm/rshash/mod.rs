@@ -17,7 +17,7 @@ mod stages;
 use crate::{
     mining::{
         dialect::solidcoin::SolidCoin,
-        pow::{Algorithm, AlgorithmSpec, Difficulty, Proof},
+        pow::{Algorithm, AlgorithmSpec, Difficulty, Proof, Target},
         search::AlgorithmImpl,
     },
     simd::dispatch::InstructionSet,
@@ -28,7 +28,7 @@ pub const ALGORITHM: Algorithm = Algorithm(&AlgorithmSpec {
     dialect: &SolidCoin,
     hash: |header| Proof::from_digest(reference::hash(header.padded())),
     schedule: None,
-    unit_bits: 0x1e7f_ffff,
+    unit: || Target::from_compact(0x1e7f_ffff),
     easy_difficulty: Difficulty(0.5),
     rolls_version: false,
     has_stratum2: false,

@@ -6,7 +6,7 @@ mod gpu;
 use crate::{
     mining::{
         dialect::bitcoin::Bitcoin,
-        pow::{Algorithm, AlgorithmSpec, Difficulty, Proof},
+        pow::{Algorithm, AlgorithmSpec, Difficulty, Proof, Target},
         search::AlgorithmImpl,
     },
     simd::dispatch::InstructionSet,
@@ -17,7 +17,7 @@ pub const ALGORITHM: Algorithm = Algorithm(&AlgorithmSpec {
     dialect: &Bitcoin,
     hash: |header| Proof::from_digest(hash(header.bytes())),
     schedule: None,
-    unit_bits: 0x1f00_ffff,
+    unit: || Target::from_compact(0x1f00_ffff),
     easy_difficulty: Difficulty(0.1),
     rolls_version: false,
     has_stratum2: false,

@@ -6,7 +6,7 @@ mod gpu;
 use crate::{
     mining::{
         dialect::bitcoin::Bitcoin,
-        pow::{Algorithm, AlgorithmSpec, Difficulty, Proof, sha256d},
+        pow::{Algorithm, AlgorithmSpec, Difficulty, Proof, Target, sha256d},
         search::AlgorithmImpl,
     },
     simd::dispatch::InstructionSet,
@@ -17,7 +17,7 @@ pub const ALGORITHM: Algorithm = Algorithm(&AlgorithmSpec {
     dialect: &Bitcoin,
     hash: |header| Proof::from_digest(sha256d(header.bytes())),
     schedule: None,
-    unit_bits: 0x1d00_ffff,
+    unit: || Target::from_compact(0x1d00_ffff),
     easy_difficulty: Difficulty(0.002),
     rolls_version: true,
     has_stratum2: true,

@@ -6,7 +6,7 @@ use crate::mining::{
     pool::{Failure, FollowUp, Link, Redirect, RpcMessage, StratumSession, USER_AGENT, Verdict, rpc, session_io},
     pow::{
         Algorithm, Difficulty, Header, Target, Template,
-        dialect::{Extranonces, Notify, Request, Submission},
+        dialect::{Extranonces, Login, Notify, Request, Submission, TargetChange},
         field,
     },
     shares::Outcome,
@@ -21,12 +21,15 @@ use std::{
 use tokio_util::bytes::Bytes;
 
 const UNKNOWN_JOB: i64 = 21;
+const KEEP_ALIVE_EVERY: Duration = Duration::from_secs(30);
 
-const SUBSCRIBE: u64 = 1;
+/// The subscription, or the login where there is none.
+const FIRST_REQUEST: u64 = 1;
 const AUTHORIZE: u64 = 2;
 const CONFIGURE: u64 = 3;
 /// For requests whose answer changes nothing.
 const IGNORED_REPLY: u64 = 4;
+const KEEP_ALIVE: u64 = 6;
 const FIRST_SUBMIT: u64 = 10;
 
 pub struct Session<'a> {
@@ -39,18 +42,31 @@ pub struct Session<'a> {
     /// When the connection began, or its last job was taken away.
     waiting_since: Instant,
     last_received: Instant,
-    is_authorized: bool,
+    last_keep_alive: Instant,
+    stage: Stage,
+    /// Empty until the pool has accepted it.
+    login: Login,
     extranonces: Option<Extranonces>,
     /// From `mining.set_extranonce`, for the next job.
     next_extranonces: Option<Extranonces>,
     version_mask: u32,
     /// From the latest `mining.set_difficulty` or `mining.set_target`, for the next job.
     next_target: Option<Target>,
+    /// The same, in a dialect where it scales the target of each job.
+    target_factor: Option<f64>,
     job: Option<CurrentJob>,
     /// The latest clean job, if it only gave a new id to the work before it.
     reissued: Option<Arc<Job>>,
     submits: Submits,
     next_id: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Subscribing,
+    /// With the id and the method of the request.
+    LoggingIn(u64, &'static str),
+    LoggedIn,
 }
 
 struct CurrentJob {
@@ -71,11 +87,14 @@ impl<'a> Session<'a> {
             uses_extensions,
             waiting_since: now,
             last_received: now,
-            is_authorized: false,
+            last_keep_alive: now,
+            stage: Stage::Subscribing,
+            login: Login::default(),
             extranonces: None,
             next_extranonces: None,
             version_mask: 0,
             next_target: None,
+            target_factor: None,
             job: None,
             reissued: None,
             submits: Submits::default(),
@@ -85,8 +104,18 @@ impl<'a> Session<'a> {
             let options = json!({"version-rolling.mask": format!("{:08x}", Header::ROLLABLE_BITS), "version-rolling.min-bit-count": 2});
             session.call(CONFIGURE, ("mining.configure", json!([["version-rolling"], options])));
         }
-        session.call(SUBSCRIBE, session.algorithm.dialect.subscribe(USER_AGENT));
+        match session.algorithm.dialect.subscribe(USER_AGENT) {
+            Some(request) => session.call(FIRST_REQUEST, request),
+            None => session.log_in(FIRST_REQUEST),
+        }
         session
+    }
+
+    fn log_in(&mut self, id: u64) {
+        let config = &self.link.pool.config;
+        let request = self.algorithm.dialect.authorize(&config.user, config.password.expose(), USER_AGENT);
+        self.stage = Stage::LoggingIn(id, request.0);
+        self.call(id, request);
     }
 
     fn asks_to_roll(&self) -> bool {
@@ -94,7 +123,10 @@ impl<'a> Session<'a> {
     }
 
     fn call(&mut self, id: u64, (method, params): Request) {
-        self.send(&rpc::request(id, method, params));
+        match self.algorithm.dialect.is_json_rpc_2() {
+            true => self.send(&json!({"id": id, "jsonrpc": "2.0", "method": method, "params": params}).to_string()),
+            false => self.send(&rpc::request(id, method, params)),
+        }
     }
 
     fn send(&mut self, line: &str) {
@@ -102,14 +134,14 @@ impl<'a> Session<'a> {
     }
 
     pub fn has_work(&self) -> bool {
-        self.is_authorized && self.job.is_some()
+        self.stage == Stage::LoggedIn && self.job.is_some()
     }
 
     fn handle_reply(&mut self, id: u64, reply: &RpcMessage, now: Instant) -> Result<(), Failure> {
         let result = reply.get("result");
         match id {
-            SUBSCRIBE if self.extranonces.is_none() => self.handle_subscription(reply)?,
-            AUTHORIZE if self.extranonces.is_some() && !self.is_authorized => self.handle_login(reply)?,
+            FIRST_REQUEST if self.stage == Stage::Subscribing => self.handle_subscription(reply)?,
+            _ if matches!(self.stage, Stage::LoggingIn(own, _) if own == id) => self.handle_login(reply, now)?,
             CONFIGURE if result["version-rolling"] == true => self.set_version_mask(&result["version-rolling.mask"]),
             _ => return self.submits.answered(id, now).map_or(Ok(()), |share| self.handle_verdict(share, reply, now)),
         }
@@ -117,20 +149,20 @@ impl<'a> Session<'a> {
     }
 
     fn handle_subscription(&mut self, reply: &RpcMessage) -> Result<(), Failure> {
-        let (result, pool) = (reply.get("result"), self.link.pool.clone());
+        let result = reply.get("result");
         // ckpool puts its reason, such as "Initialising", in place of the result.
         if let Some(reason) = reply.error().map(|error| error.message).or(result.as_str().map(str::to_owned)) {
-            return Err(Failure::Broken(format!("it refused mining.subscribe: {reason}")));
+            return Err(Failure::Broken(format!("it refused mining.subscribe: {reason}{}", advice(reply))));
         }
         self.extranonces = Some(self.read_extranonces(&result[1], &result[2])?);
-        self.call(AUTHORIZE, self.algorithm.dialect.authorize(&pool.config.user, pool.config.password.expose()));
+        self.log_in(AUTHORIZE);
         if self.uses_extensions {
             self.call(IGNORED_REPLY + 1, ("mining.extranonce.subscribe", json!([])));
         }
         Ok(())
     }
 
-    fn handle_login(&mut self, reply: &RpcMessage) -> Result<(), Failure> {
+    fn handle_login(&mut self, reply: &RpcMessage, now: Instant) -> Result<(), Failure> {
         match reply.success() {
             Ok(()) => {}
             // P2Pool says neither yes nor no, and sends work.
@@ -140,17 +172,22 @@ impl<'a> Session<'a> {
             }
             Err(reason) => {
                 let reason = reason.unwrap_or("check user and password".into());
-                return Err(Failure::Refused(format!("it refused the login: {reason}")));
+                return Err(Failure::Refused(format!("it refused the login: {reason}{}", advice(reply))));
             }
         }
-        self.is_authorized = true;
+        self.login = self.algorithm.dialect.read_login(reply.get("result")).map_err(Failure::Refused)?;
+        self.stage = Stage::LoggedIn;
         // ckpool drops a suggestion that comes before the login is answered.
         if let Some(Difficulty(difficulty)) = self.link.pool.config.suggest_difficulty {
             // Some pools take whole numbers only as integers.
             let difficulty = if difficulty.fract() == 0.0 { json!(difficulty as u64) } else { json!(difficulty) };
             self.call(IGNORED_REPLY, ("mining.suggest_difficulty", json!([difficulty])));
         }
-        self.publish();
+        // A job that has come before the reply is the newer one.
+        match self.login.first_job.take().filter(|_| self.job.is_none()) {
+            Some(job) => self.handle_notify(&job, now)?,
+            None => self.publish(),
+        }
         Ok(())
     }
 
@@ -172,10 +209,12 @@ impl<'a> Session<'a> {
     fn handle_call(&mut self, method: &str, call: &RpcMessage, now: Instant) -> Result<(), Failure> {
         let params = call.get("params");
         let (first, mut answer) = (params.get(0).unwrap_or(params), (json!(true), Value::Null));
+        let is_job = method == self.algorithm.dialect.job_method();
         match method {
-            "mining.notify" => self.handle_notify(params, now)?,
+            _ if is_job => self.handle_notify(params, now)?,
             _ if let Some(target) = self.algorithm.dialect.read_target(self.algorithm, method, first) => match target {
-                Ok(target) => self.set_target(target),
+                Ok(TargetChange::To(target)) => self.set_target(target),
+                Ok(TargetChange::Factor(factor)) => self.set_target_factor(factor),
                 Err(what) => self.link.pool.warn(&format!("ignoring {what}")),
             },
             "mining.set_extranonce" => self.set_extranonces(self.read_extranonces(&params[0], &params[1])?, now),
@@ -194,7 +233,7 @@ impl<'a> Session<'a> {
             }
         }
         // Some pools put an id on notifications too, and do not expect an answer to those.
-        let is_notification = method == "mining.notify" || method.starts_with("mining.set_");
+        let is_notification = is_job || method.starts_with("mining.set_");
         if !call.get("id").is_null() && !is_notification {
             self.send(&json!({"id": call.get("id"), "result": answer.0, "error": answer.1}).to_string());
         }
@@ -204,7 +243,7 @@ impl<'a> Session<'a> {
     fn read_extranonces(&self, first: &Value, size: &Value) -> Result<Extranonces, Failure> {
         let needs_size = |other: Algorithm| other.dialect.read_extranonces(other, &Value::Null, &Value::Null).is_err();
         if size.is_null() && first.is_string() && needs_size(self.algorithm) {
-            let theirs = algorithm::names_where(|other| !needs_size(other));
+            let theirs = algorithm::names_where(|other| other.dialect.subscribe("").is_some() && !needs_size(other));
             let problem = format!("it gives no extranonce2 size, as pools for {theirs} do not; check algorithm");
             return Err(Failure::Refused(problem));
         }
@@ -218,9 +257,13 @@ impl<'a> Session<'a> {
             self.next_extranonces = None;
             self.link.pool.info(" has changed the nonce's prefix; mining goes on with its next job");
             self.link.void_jobs();
-            if self.has_work() {
-                (self.job, self.waiting_since) = (None, now);
-            }
+            self.drop_job(now);
+        }
+    }
+
+    fn drop_job(&mut self, now: Instant) {
+        if self.has_work() {
+            (self.job, self.waiting_since) = (None, now);
         }
     }
 
@@ -242,16 +285,21 @@ impl<'a> Session<'a> {
                 let (ours, theirs) = (self.algorithm, algorithm::names_where(|other| read(other).is_ok()));
                 return Err(Failure::Refused(format!("its jobs are not for {ours}; set algorithm = {theirs}")));
             }
+            Err(problem) if self.algorithm.dialect.has_one_live_job() => {
+                self.link.suspend(format!("its job cannot be mined: {problem}"));
+                self.drop_job(now);
+            }
             Err(problem) => self.link.pool.warn(&format!("ignoring a malformed job: {problem}")),
         }
         Ok(())
     }
 
-    fn new_job(&mut self, notify: Notify, received: Instant) {
-        self.next_target = notify.target.or(self.next_target);
+    fn new_job(&mut self, mut notify: Notify, received: Instant) {
+        self.next_target = self.own_target(&notify).or(self.next_target);
+        self.next_extranonces = notify.extranonces.take().or(self.next_extranonces.take());
         let (old, new) = (self.job.as_ref().map(|job| job.notify.template.header), notify.template.header);
         let is_new_block = old.is_some_and(|old| old.previous_block() != new.previous_block());
-        let new_extranonces = self.next_extranonces.take_if(|_| self.extranonces.is_some());
+        let new_extranonces = self.next_extranonces.take_if(|_| self.stage != Stage::Subscribing);
         let new_extranonces = new_extranonces.filter(|new| self.extranonces.as_ref() != Some(new));
         let is_reissued = notify.clean
             && new_extranonces.is_none()
@@ -291,6 +339,20 @@ impl<'a> Session<'a> {
         }
     }
 
+    fn own_target(&self, notify: &Notify) -> Option<Target> {
+        Some(self.algorithm.dialect.scale_target(notify.target?, self.target_factor.unwrap_or(1.0)))
+    }
+
+    /// As with a target, the first one also applies to a job that came before it.
+    fn set_target_factor(&mut self, factor: f64) {
+        if self.target_factor.replace(factor).is_none()
+            && let Some(target) = self.job.as_ref().and_then(|job| self.own_target(&job.notify))
+        {
+            self.next_target = None;
+            self.set_target(target);
+        }
+    }
+
     /// A new mask applies at once, so work with a bit that is no longer allowed is void.
     fn set_version_mask(&mut self, value: &Value) {
         let granted = field::word(value, "the version mask").inspect_err(|problem| self.link.pool.warn(problem));
@@ -305,12 +367,18 @@ impl<'a> Session<'a> {
     }
 
     fn publish(&mut self) {
-        if let (true, Some(extranonces), Some(job)) = (self.is_authorized, &self.extranonces, &self.job) {
+        if let (Stage::LoggedIn, Some(extranonces), Some(job)) = (self.stage, &self.extranonces, &self.job) {
             let template = job.notify.template.clone().with_extranonces(&extranonces.first, extranonces.second_size);
             let template = Template { version_mask: template.version_mask & self.version_mask, ..template };
             self.link.publish(job.notify.id.clone(), template, job.target, job.received);
         }
     }
+}
+
+/// A pool that lacks the first method of a dialect speaks another.
+fn advice(reply: &RpcMessage) -> &'static str {
+    let is_unknown = |error: rpc::RpcError| error.is_unknown_method() || rpc::mentions(&error.message, &["supported"]);
+    if reply.error().is_some_and(is_unknown) { "; check algorithm" } else { "" }
 }
 
 impl StratumSession for Session<'_> {
@@ -329,6 +397,7 @@ impl StratumSession for Session<'_> {
         let Some(share) = share.unless_stale().and_then(|share| self.under_valid_id(share)) else { return };
         let request = self.algorithm.dialect.submit(&Submission {
             user: &self.link.pool.config.user,
+            session_id: &self.login.session_id,
             job_id: &share.work.job.id,
             header: share.header(),
             extranonce: &share.work.extranonce,
@@ -342,12 +411,17 @@ impl StratumSession for Session<'_> {
 
     fn tick(&mut self, now: Instant) -> Result<(), Failure> {
         if !self.has_work() {
-            let missing = match (&self.extranonces, self.is_authorized) {
-                (None, _) => "answer to mining.subscribe",
-                (_, false) => "answer to mining.authorize",
-                _ => "usable job",
+            let missing = match self.stage {
+                Stage::Subscribing => "answer to mining.subscribe".into(),
+                Stage::LoggingIn(_, method) => format!("answer to {method}"),
+                Stage::LoggedIn => "usable job".into(),
             };
-            session_io::limit_wait_for_work(self.link, now - self.waiting_since, missing)?;
+            session_io::limit_wait_for_work(self.link, now - self.waiting_since, &missing)?;
+        }
+        if let Some(request) = self.login.keep_alive.clone().filter(|_| now - self.last_keep_alive >= KEEP_ALIVE_EVERY)
+        {
+            self.last_keep_alive = now;
+            self.call(KEEP_ALIVE, request);
         }
         session_io::limit_idling(self.link, self.last_received, now)?;
         self.submits.expire(self.link.pool.config.submit_timeout, now)
@@ -355,6 +429,9 @@ impl StratumSession for Session<'_> {
 
     fn receive(&mut self, line: Bytes, now: Instant) -> Result<(), Failure> {
         match RpcMessage::parse(&line) {
+            // A pool that only answers these has stopped sending work, and must still count as silent.
+            Ok(message)
+                if self.login.keep_alive.is_some() && message.get("id") == KEEP_ALIVE && !message.has("params") => {}
             Ok(message) => {
                 (self.last_received, self.has_received_json) = (now, true);
                 match (message.get("method").as_str(), field::number(message.get("id"))) {
