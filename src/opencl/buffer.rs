@@ -57,6 +57,10 @@ pub(super) struct Reservation {
 }
 
 impl MemoryCount {
+    pub fn bytes(&self) -> u64 {
+        self.0.load(SeqCst)
+    }
+
     pub fn reserve(&self, bytes: u64, usable: u64) -> Result<Reservation> {
         let add = |taken: u64| taken.checked_add(bytes).filter(|&sum| sum <= usable);
         match self.0.fetch_update(SeqCst, SeqCst, add) {

@@ -19,6 +19,8 @@ const HOPPER_LOCAL_MEMORY: usize = 227 << 10;
 const INTEL_UNITS_PER_CORE: usize = 8;
 /// One part in this many of a device's memory is left for the driver's programs and queues.
 const DRIVER_RESERVE_DIVISOR: u64 = 16;
+/// At most this much is left where the driver itself tells when memory has run out.
+const MAX_GUARDED_RESERVE: u64 = 256 << 20;
 const MIN_LANGUAGE: [u32; 2] = [1, 2];
 
 /// The extension with which the work-items of a sub-group read each other's registers.
@@ -134,7 +136,13 @@ impl DeviceInfo {
 
     /// What all our buffers together may take.
     pub fn usable_memory(&self) -> u64 {
-        self.memory - self.memory / DRIVER_RESERVE_DIVISOR
+        let (reserve, is_guarded) = (self.memory / DRIVER_RESERVE_DIVISOR, self.takes_ptx || self.reports_free_memory);
+        self.memory - if is_guarded && !self.is_integrated { reserve.min(MAX_GUARDED_RESERVE) } else { reserve }
+    }
+
+    /// What our buffers may still take.
+    pub fn unreserved_memory(&self) -> u64 {
+        self.usable_memory().saturating_sub(self.memory_taken.bytes())
     }
 
     /// What no program has taken. Only AMD's drivers tell.

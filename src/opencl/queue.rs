@@ -146,7 +146,7 @@ impl Event {
     }
 
     /// Bypasses `ocl`, which hides the error code of a kernel that was aborted.
-    fn is_complete(&self) -> Result<bool> {
+    pub fn is_complete(&self) -> Result<bool> {
         let (query, mut status) = (ffi::CL_EVENT_COMMAND_EXECUTION_STATUS, 0i32);
         // SAFETY: the event is live, and `status` has the size that is given.
         unsafe { ffi::clGetEventInfo(*self.0.as_ptr_ref(), query, 4, (&raw mut status).cast(), ptr::null_mut()) }

@@ -35,7 +35,7 @@ impl Readiness {
     text::bytes(*needed),
     if dataset.is_table() { "" } else { " with its cache" },
     text::bytes(*memory),
-    refusal.as_ref().map_or(", of which its driver needs a sixteenth".into(), |cause| format!(", but too little is free ({cause})"))
+    refusal.as_ref().map_or(", of which its driver needs a part".into(), |cause| format!(", but too little is free ({cause})"))
 )]
 pub struct NoRoom {
     pub dataset: DatasetKey,
