@@ -158,7 +158,7 @@ mod tests {
             let (header, extranonce) =
                 &notify.template.with_extranonces(&sizes.first, sizes.second_size).build(5, job.header.time());
             let header = header.with_nonce(0x9876_5432);
-            let (user, session_id, job_id, proof) = ("", "", "1", header.proof());
+            let (user, session_id, job_id, proof) = ("", &*hex::encode(serial), "1", header.proof());
             let (_, share) =
                 dialect.submit(&Submission { user, session_id, job_id, header, extranonce, version_mask: 0, proof });
             assert_eq!(dialect.read_share(&job, serial, &share).map(|(header, _)| header.proof()), Ok(proof));

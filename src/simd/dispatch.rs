@@ -31,6 +31,10 @@ impl InstructionSet {
         vector_levels.into_iter().flatten().chain([Level::Portable]).map(Self)
     }
 
+    pub fn portable() -> Self {
+        Self(Level::Portable)
+    }
+
     pub fn widest() -> Self {
         Self::available().next().unwrap_or(Self(Level::Portable))
     }

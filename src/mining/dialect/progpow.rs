@@ -71,10 +71,9 @@ impl StratumClient for ProgPow {
         };
         let header =
             Header::of_progpow(dataset, height, &header_hash).with_bits(field::word(&params[6], "bits").unwrap_or(0));
-        let (extranonce, time_rule) = (Extranonce::InHeader { size: 0 }, TimeRule::Fixed);
         Ok(Notify {
             id,
-            template: Template { header, extranonce, version_mask: 0, time_rule },
+            template: Template::of_nonces(header),
             clean: is_true(&params[4]),
             target: (!params[3].is_null() && params[3] != "").then(|| target(&params[3])).transpose()?,
             extranonces: None,

@@ -26,6 +26,12 @@ impl Proof {
         Self { hash: Hash::from_digest(digest), mix: None, low_half: None }
     }
 
+    /// From a hash that is read as a big-endian number.
+    pub fn from_be_digest(mut digest: [u8; 32]) -> Self {
+        digest.reverse();
+        Self::from_digest(digest)
+    }
+
     /// The whole hash, most significant digit first.
     pub fn hex(&self) -> String {
         format!("{}{}", self.hash, self.low_half.map(hex::encode).unwrap_or_default())
@@ -57,6 +63,17 @@ impl Target {
         Self(U256::from_be_bytes(bytes))
     }
 
+    /// For a chain whose hashes must be below their limit, and may not equal it.
+    pub fn below(limit: U256) -> Option<Self> {
+        limit.checked_sub(U256::ONE).map(Self)
+    }
+
+    /// The exact product, rounded down. The factor must be positive.
+    pub fn times(self, factor: f64) -> Self {
+        let (numerator, denominator) = as_fraction(factor.clamp(2f64.powi(-64), 2f64.powi(255)));
+        Self((U512::from(self.0) * numerator / denominator).saturating_to())
+    }
+
     /// The target that one hash in `hashes` meets.
     pub fn one_in(hashes: u64) -> Self {
         Self(U256::MAX / U256::from(hashes.max(1)))
@@ -78,12 +95,8 @@ impl Target {
             return None;
         }
         // Beyond these bounds the quotient is saturated or zero anyway.
-        let bits = difficulty.clamp(2f64.powi(-64), 2f64.powi(257)).to_bits();
-        let mantissa = U512::from(bits & ((1 << 52) - 1) | 1 << 52);
-        let exponent = (bits >> 52) as isize - 1075;
-        let unit = U512::from(algorithm.unit_target().0);
-        let quotient = (unit << (-exponent).max(0) as usize) / (mantissa << exponent.max(0) as usize);
-        Some(Self(quotient.saturating_to()))
+        let (numerator, denominator) = as_fraction(difficulty.clamp(2f64.powi(-64), 2f64.powi(257)));
+        Some(Self((U512::from(algorithm.unit_target().0) * denominator / numerator).saturating_to()))
     }
 
     pub fn difficulty(self, algorithm: Algorithm) -> Difficulty {
@@ -103,6 +116,13 @@ impl Target {
     pub fn words(self) -> [u32; 8] {
         array::from_fn(|i| (self.0.as_limbs()[i / 2] >> (i % 2 * 32)) as u32)
     }
+}
+
+/// The numerator and the denominator of a positive, normal number.
+fn as_fraction(number: f64) -> (U512, U512) {
+    let bits = number.to_bits();
+    let (mantissa, exponent) = (U512::from(bits & ((1 << 52) - 1) | 1 << 52), (bits >> 52) as isize - 1075);
+    (mantissa << exponent.max(0) as usize, U512::ONE << (-exponent).max(0) as usize)
 }
 
 impl fmt::Display for Hash {
@@ -161,6 +181,8 @@ mod tests {
         #[test]
         fn difficulty_survives_a_round_trip(power in -15.0..80.0f64) {
             for algorithm in crate::mining::algorithm::all() {
+                // No target is easier than the one that every hash meets.
+                let power = power.max(Target::one_in(1).difficulty(algorithm).0.log2());
                 let target = Target::from_difficulty(algorithm, Difficulty(power.exp2())).unwrap();
                 prop_assert!((target.difficulty(algorithm).0 / power.exp2() - 1.0).abs() < 1e-12);
             }

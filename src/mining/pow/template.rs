@@ -73,6 +73,11 @@ impl Coinbase {
 }
 
 impl Template {
+    /// For a job in which only the nonce changes. The header's extranonce is a part of that.
+    pub fn of_nonces(header: Header) -> Self {
+        Self { header, extranonce: Extranonce::InHeader { size: 0 }, version_mask: 0, time_rule: TimeRule::Fixed }
+    }
+
     /// Adds a Stratum pool's part of the extranonce, and leaves `miner_size` bytes to the miner.
     pub fn with_extranonces(mut self, pool_part: &[u8], miner_size: usize) -> Self {
         match &mut self.extranonce {

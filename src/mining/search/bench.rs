@@ -101,12 +101,14 @@ pub fn measure_periods(
     for dataset in (0..plan.periods).map(|passed| plan.first.later(passed)) {
         let began = ctx.now();
         Preparation::complete(ctx, searcher, dataset)?;
-        let table_seconds = dataset.is_table().then(|| (ctx.now() - began).as_secs_f64());
+        let builds_table = dataset.is_table() && ctx.device().opencl().is_some_and(|info| info.is_gpu);
+        let table_seconds = builds_table.then(|| (ctx.now() - began).as_secs_f64());
         let (samples, launches) = time(ctx, searcher, imp, dataset, plan.span / plan.periods)?;
         let time_limit = ctx.settings().call_timeout(searcher.background_build().is_some());
         easy.extend(ctx.timed(time_limit, || easy_launch(searcher, &launches))?);
         let Timing { hashes_per_second, .. } = summarise(&samples);
         periods.push(Period {
+            name: dataset.name(),
             height: dataset.first_height(),
             epoch: dataset.epoch,
             dag_bytes: dataset.dag_bytes(),

@@ -23,12 +23,14 @@ pub struct Report {
 
 #[derive(Serialize)]
 pub struct Period {
+    #[serde(skip)]
+    pub name: String,
     /// The period's first height.
     pub height: u32,
     pub epoch: u32,
     pub dag_bytes: u64,
     pub hashes_per_second: Rate,
-    /// The wait for the period's table, if each has its own.
+    /// The wait for the period's table, if a GPU builds one for each.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table_seconds: Option<f64>,
 }
@@ -68,14 +70,10 @@ impl From<Report> for BenchReport {
             format!("{rate} over {seconds:.1} s (median {median}, spread {spread:.1}%)")
         };
         let mut lines = vec![("rate", rates(report.timing))];
-        for &Period { height, epoch, dag_bytes, hashes_per_second, table_seconds } in &report.periods {
-            let (rate, size) = (hashrate(hashes_per_second), text::bytes(dag_bytes));
-            lines.push(match table_seconds {
-                Some(seconds) => {
-                    ("table", format!("{rate} at height {height}, whose table of {size} was ready in {seconds:.2} s"))
-                }
-                None => ("period", format!("{rate} from height {height}, on the {size} DAG of epoch {epoch}")),
-            });
+        for Period { name, height, dag_bytes, hashes_per_second, table_seconds, .. } in &report.periods {
+            let (rate, size) = (hashrate(*hashes_per_second), text::bytes(*dag_bytes));
+            lines.push(("period", format!("{rate} from height {height}, on the {size} {name}")));
+            lines.extend(table_seconds.map(|seconds| ("table", format!("built and checked in {seconds:.2} s"))));
         }
         lines.push(("checked", format!("the self-test passed, and the CPU confirmed {} finds", report.finds_verified)));
         if let Some(Baseline { timing, ratio, finds_compared, same_finds }) = report.baseline {

@@ -23,6 +23,8 @@ pub struct AlgorithmImpl {
     pub best_instructions: fn() -> InstructionSet,
     /// The size of a table of known answers. The reference code must hash this many nonces in a moment.
     pub known_nonces: u32,
+    /// Whether a kernel may lose a find, less than once in a million, to be faster.
+    pub may_lose_finds: bool,
     /// The nonces of one launch on a large GPU, for the long self-test.
     pub large_launch: u32,
     /// `bench` scans for one find in this many hashes.
@@ -68,7 +70,7 @@ impl AlgorithmImpl {
     }
 
     pub fn known_answers(&self, dataset: DatasetKey) -> KnownAnswers {
-        KnownAnswers { dataset, nonces: self.known_nonces }
+        KnownAnswers { dataset, nonces: self.known_nonces, may_lose_finds: self.may_lose_finds }
     }
 
     /// The dataset for `tune` and the long self-test: today's on a GPU with ample memory, and otherwise epoch 0.

@@ -2,7 +2,7 @@
 
 use super::Scan;
 use crate::mining::pow::{DatasetKey, Hash, Header, Target};
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 use std::{
     collections::VecDeque,
@@ -11,10 +11,14 @@ use std::{
 
 /// Tables are cached for this many datasets, so that devices can share them.
 const KEPT_DATASETS: usize = 32;
+/// The nonces of a test of one end of the range. It is so short that no find may be lost in it.
+const EDGE: usize = 7;
 
 pub struct KnownAnswer {
     pub scan: Scan,
-    nonces: Vec<u32>,
+    pub(super) nonces: Vec<u32>,
+    /// Whether one find may be missing. Two are then far too unlikely.
+    pub(super) may_miss_one: bool,
 }
 
 /// The hashes of consecutive nonces. Any subrange, at any target, gives a new test without more hashing.
@@ -22,6 +26,7 @@ struct Table {
     header: Header,
     first_nonce: u32,
     hashes: Vec<Hash>,
+    may_lose_finds: bool,
 }
 
 /// Makes known-answer tests for one dataset.
@@ -30,6 +35,7 @@ pub struct KnownAnswers {
     pub dataset: DatasetKey,
     /// The nonces in each of the two tables.
     pub nonces: u32,
+    pub may_lose_finds: bool,
 }
 
 impl Table {
@@ -39,6 +45,7 @@ impl Table {
         KnownAnswer {
             scan: Scan { header: self.header, target, first_nonce, count: count as u32 },
             nonces: meeting.map(|i| first_nonce + i as u32).collect(),
+            may_miss_one: self.may_lose_finds && count > EDGE,
         }
     }
 }
@@ -58,7 +65,7 @@ impl KnownAnswers {
         let table = |first_nonce| {
             let header = Header::from_seed(self.dataset, fastrand::u64(..));
             let hashes = (0..self.nonces).map(|i| header.with_nonce(first_nonce + i).proof_of_work()).collect();
-            Table { header, first_nonce, hashes }
+            Table { header, first_nonce, hashes, may_lose_finds: self.may_lose_finds }
         };
         shared.get_or_init(|| [0, self.nonces.wrapping_neg()].map(table).into()).clone()
     }
@@ -70,8 +77,8 @@ impl KnownAnswers {
         [
             low.known_scan(0, count, Target::one_in(2)),
             high.known_scan(0, count, Target::one_in(2)),
-            low.known_scan(0, 7, low.hashes[0].as_target()),
-            high.known_scan(count - 7, 7, high.hashes[count - 1].as_target()),
+            low.known_scan(0, EDGE, low.hashes[0].as_target()),
+            high.known_scan(count - EDGE, EDGE, high.hashes[count - 1].as_target()),
         ]
     }
 
@@ -85,18 +92,16 @@ impl KnownAnswers {
 }
 
 impl KnownAnswer {
+    /// The finds are in rising order.
     pub fn check(&self, finds: &[u32]) -> Result<()> {
-        compare(finds, &self.nonces)
-    }
-}
-
-/// Both lists are in rising order.
-pub fn compare(finds: &[u32], expected: &[u32]) -> Result<()> {
-    let absent_from = |list: &[u32], others: &[u32]| others.iter().filter(|n| list.binary_search(n).is_err()).count();
-    match (absent_from(finds, expected), absent_from(expected, finds)) {
-        (0, 0) => Ok(()),
-        (missed, wrong) => {
-            bail!("it missed {missed} of {} known finds and reported {wrong} wrong ones", expected.len())
-        }
+        let absent_from =
+            |list: &[u32], others: &[u32]| others.iter().filter(|n| list.binary_search(n).is_err()).count();
+        let (missed, wrong, known) =
+            (absent_from(finds, &self.nonces), absent_from(&self.nonces, finds), self.nonces.len());
+        ensure!(
+            missed <= usize::from(self.may_miss_one) && wrong == 0,
+            "it missed {missed} of {known} known finds and reported {wrong} wrong ones"
+        );
+        Ok(())
     }
 }

@@ -110,6 +110,13 @@ impl Scan {
         (0..self.count).step_by(size as usize).map(piece)
     }
 
+    /// Its parts, each of which lies between two multiples of `period`.
+    pub fn split_at_multiples(self, period: u32) -> impl Iterator<Item = Self> {
+        let head = self.count.min(period - self.first_nonce % period);
+        let rest = Self { first_nonce: self.first_nonce.wrapping_add(head), count: self.count - head, ..self };
+        Self { count: head, ..self }.pieces(period).chain(rest.pieces(period))
+    }
+
     /// Sorts what a device reported. A nonce twice, or one outside the range, would be a duplicate share.
     pub fn sort_and_check(&self, mut finds: Vec<u32>) -> Result<Vec<u32>> {
         finds.sort_unstable();

@@ -1,10 +1,9 @@
 //! Compares a device with the CPU before it is trusted.
 
 use super::{
-    AlgorithmImpl, Preparation, Scan, Searcher,
+    AlgorithmImpl, KnownAnswer, Preparation, Scan, Searcher,
     cpu::CpuSearcher,
     gpu::{GpuSearcher, KernelConfig},
-    known_answers,
 };
 use crate::{
     compute::SelfTest,
@@ -36,9 +35,9 @@ pub fn full(ctx: &DeviceContext, imp: &'static AlgorithmImpl, test: SelfTest) ->
         ctx.wait_while_idle();
         let mut searcher = ctx.timed(time_limit, build)?;
         let result = ctx.timed(time_limit, || quick(searcher.as_mut(), imp)).and_then(|()| {
-            let Some((scan, expected)) = &large else { return Ok(()) };
+            let Some(large @ KnownAnswer { scan, .. }) = &large else { return Ok(()) };
             Preparation::complete(ctx, searcher.as_mut(), scan.header.dataset())?;
-            known_answers::compare(&ctx.timed(time_limit, || searcher.scan(scan))?, expected)
+            large.check(&ctx.timed(time_limit, || searcher.scan(scan))?)
         });
         ctx.release(searcher);
         result
@@ -65,11 +64,12 @@ pub fn full(ctx: &DeviceContext, imp: &'static AlgorithmImpl, test: SelfTest) ->
 }
 
 /// This scan is too large for the reference code, so the CPU searcher gives the answer, after its own quick test.
-fn large_scan(device: &Device, imp: &'static AlgorithmImpl) -> Result<(Scan, Vec<u32>)> {
+fn large_scan(device: &Device, imp: &'static AlgorithmImpl) -> Result<KnownAnswer> {
     let is_gpu = device.opencl().is_some_and(|info| info.is_gpu);
     let count = if is_gpu { imp.large_launch } else { imp.large_launch >> 8 };
     let header = Header::from_seed(imp.default_dataset(device.opencl())?, fastrand::u64(..));
     let target = Target::one_in(u64::from(count / 2048).max(2));
     let scan = Scan { header, target, first_nonce: count.wrapping_neg(), count };
-    Ok((scan, imp.tested_searcher(&Device::cpu(Default::default()), &Choices::default())?.scan(&scan)?))
+    let nonces = imp.tested_searcher(&Device::cpu(Default::default()), &Choices::default())?.scan(&scan)?;
+    Ok(KnownAnswer { scan, nonces, may_miss_one: imp.may_lose_finds })
 }

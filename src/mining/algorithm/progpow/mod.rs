@@ -90,6 +90,7 @@ pub static KAWPOW_IMPL: AlgorithmImpl = AlgorithmImpl {
     search_on_cpu: |instructions, scan| instructions.run(cpu::Search(scan, &KAWPOW_PADDING)),
     best_instructions: InstructionSet::widest,
     known_nonces: period::KNOWN_NONCES,
+    may_lose_finds: false,
     large_launch: 1 << 13,
     hashes_per_bench_find: 1 << 24,
     light_cache: Some(light_caches::request_light_cache),

@@ -54,7 +54,7 @@ pub fn sizes(info: &DeviceInfo, config: &KernelConfig) -> RangeInclusive<u32> {
 }
 
 pub fn known_answers(dataset: DatasetKey) -> KnownAnswers {
-    KnownAnswers { dataset, nonces: KNOWN_NONCES }
+    KnownAnswers { dataset, nonces: KNOWN_NONCES, may_lose_finds: false }
 }
 
 pub fn not_built() -> opencl::Error {

@@ -42,6 +42,7 @@ pub static IMPL: AlgorithmImpl = AlgorithmImpl {
     // Without the SHA extensions, the walk is faster in AVX2.
     best_instructions: InstructionSet::widest_with_sha,
     known_nonces: 768,
+    may_lose_finds: false,
     large_launch: 1 << 21,
     // This is the baseline kernel's fixed filter.
     hashes_per_bench_find: 1 << 17,

@@ -30,6 +30,7 @@ pub static IMPL: AlgorithmImpl = AlgorithmImpl {
     search_on_cpu: |instructions, scan| instructions.run(cpu::Search(scan)),
     best_instructions: InstructionSet::widest,
     known_nonces: 8192,
+    may_lose_finds: false,
     large_launch: 1 << 28,
     hashes_per_bench_find: 1 << 26,
     light_cache: None,

@@ -53,6 +53,22 @@ impl SlicedBuild {
         Ok(self.rows_done() == store.rows)
     }
 
+    /// Queues a slice of this size if the last has ended. It never waits.
+    pub fn poll(
+        &mut self,
+        store: &SplitBuffer,
+        rows: u32,
+        launch: impl Fn(&Queue, Slice) -> Result<Event>,
+    ) -> Result<()> {
+        if self.slices.back().map_or(Ok(true), |(event, ..)| event.is_complete())? {
+            self.slices.clear();
+            if self.rows_queued < store.rows {
+                self.queue_slice(store, rows, launch)?;
+            }
+        }
+        Ok(())
+    }
+
     fn queue_slice(
         &mut self,
         store: &SplitBuffer,
