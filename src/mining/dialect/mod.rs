@@ -3,6 +3,7 @@
 
 pub mod bitcoin;
 pub mod progpow;
+pub mod quantus;
 pub mod solidcoin;
 
 use super::pow::{
