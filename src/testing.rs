@@ -20,6 +20,7 @@ use std::{fs, process::Command, sync::Arc, time::Instant};
 
 pub use crate::mining::algorithm::{
     progpow::{FIROPOW, KAWPOW},
+    quantus::ALGORITHM as QUANTUS,
     rshash::ALGORITHM as RSHASH,
     scrypt::ALGORITHM as SCRYPT,
     sha256d::ALGORITHM as SHA256D,

@@ -4,6 +4,7 @@
 //! to the vectorised search in `cpu.rs` and to the OpenCL host code.
 
 pub mod progpow;
+pub mod quantus;
 pub mod rshash;
 pub mod scrypt;
 pub mod sha256d;
@@ -13,8 +14,14 @@ mod tests;
 use super::{pow::Algorithm, search::AlgorithmImpl};
 use std::sync::LazyLock;
 
-pub static ALGORITHMS: &[&AlgorithmImpl] =
-    &[&rshash::IMPL, &sha256d::IMPL, &scrypt::IMPL, &progpow::KAWPOW_IMPL, &progpow::FIROPOW_IMPL];
+pub static ALGORITHMS: &[&AlgorithmImpl] = &[
+    &rshash::IMPL,
+    &sha256d::IMPL,
+    &scrypt::IMPL,
+    &progpow::KAWPOW_IMPL,
+    &progpow::FIROPOW_IMPL,
+    &quantus::IMPL,
+];
 
 pub fn all() -> impl Iterator<Item = Algorithm> {
     ALGORITHMS.iter().map(|imp| imp.algorithm)
