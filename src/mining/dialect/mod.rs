@@ -2,6 +2,7 @@
 //! they share. No other code asks which dialect an algorithm has.
 
 pub mod bitcoin;
+pub mod ergo;
 pub mod progpow;
 pub mod quantus;
 pub mod solidcoin;
