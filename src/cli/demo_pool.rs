@@ -24,7 +24,7 @@ pub struct Args {
     /// A fixed share difficulty [default: about one share per second]
     #[arg(long, value_name = "D", value_parser = |text: &str| positive(text).map(Difficulty))]
     difficulty: Option<Difficulty>,
-    /// The first block's height, which for kawpow and firopow sets the DAG's size
+    /// The first block's height, which for kawpow, firopow and autolykos2 sets the size of the DAG or table
     #[arg(long, value_name = "H", default_value = "1")]
     height: u32,
     /// Time between blocks

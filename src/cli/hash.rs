@@ -10,13 +10,13 @@ pub struct Args {
     /// The proof of work
     #[arg(long, short, visible_alias = "algo", default_value = "rshash", ignore_case = true)]
     algorithm: Algorithm,
-    /// For kawpow and firopow: the block's height
+    /// For kawpow, firopow and autolykos2: the block's height
     #[arg(long, value_name = "H")]
     height: Option<u32>,
-    /// For kawpow and firopow: the nonce, as up to 16 hex digits
+    /// The nonce, as up to 16 hex digits for kawpow, firopow and autolykos2, or 128 for quantus
     #[arg(long, value_name = "HEX", value_parser = nonce)]
     nonce: Option<U512>,
-    /// The header's bytes in order: 128 for rshash, and 80 for sha256d and scrypt. For kawpow and firopow, the 32 bytes of the header's hash
+    /// The header's bytes in order: 128 for rshash, and 80 for sha256d and scrypt. For the others, the 32 bytes of the header's hash
     header_hex: String,
 }
 

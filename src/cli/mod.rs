@@ -49,7 +49,7 @@ const WRONG_USAGE: u8 = 2;
 /// `EX_CONFIG`. The systemd unit does not restart the daemon after this status.
 const BAD_CONFIG: u8 = 78;
 
-/// OpenCL mining daemon for KawPow, FiroPoW, RSHash, SHA-256d and scrypt, which also factors and tests Mersenne numbers and searches for vanity addresses
+/// OpenCL mining daemon for KawPow, FiroPoW, Quantus, Autolykos 2, RSHash, SHA-256d and scrypt, which also factors and tests Mersenne numbers and searches for vanity addresses
 #[derive(Parser)]
 #[command(name = "reaperd", version, after_help = "Exit status: 0 success, 1 failure, 2 wrong usage, 78 wrong config.")]
 #[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]

@@ -9,10 +9,10 @@ use std::{path::PathBuf, time::Duration};
 
 #[derive(Clone, Default, clap::Args)]
 pub struct ProblemSize {
-    /// For kawpow and firopow: the block height, which sets the DAG's size and the first period [default: the main chain's in December 2026]
+    /// For kawpow, firopow and autolykos2: the block height, which sets the size of the DAG or table, and the first period [default: the main chain's in December 2026]
     #[arg(long, value_name = "H")]
     pub height: Option<u32>,
-    /// For kawpow and firopow: how many periods share the time [default: 3]
+    /// For kawpow, firopow and autolykos2: how many periods share the time [default: 3, and 1 for autolykos2]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
     pub periods: Option<u32>,
     /// For factor and prp: the exponent [default: 136279841]

@@ -3,6 +3,7 @@
 //! A folder's `mod.rs` defines an `AlgorithmSpec`, which pools and shares use, and an [`AlgorithmImpl`], which points
 //! to the vectorised search in `cpu.rs` and to the OpenCL host code.
 
+pub mod autolykos2;
 pub mod progpow;
 pub mod quantus;
 pub mod rshash;
@@ -21,6 +22,7 @@ pub static ALGORITHMS: &[&AlgorithmImpl] = &[
     &progpow::KAWPOW_IMPL,
     &progpow::FIROPOW_IMPL,
     &quantus::IMPL,
+    &autolykos2::IMPL,
 ];
 
 pub fn all() -> impl Iterator<Item = Algorithm> {

@@ -4,9 +4,10 @@
 const NOUNS: [&str; 6] = ["wallet", "address", "addr", "account", "username", "login"];
 /// The other words that placeholders are made of.
 #[rustfmt::skip]
-const QUALIFIERS: [&str; 19] = [
+const QUALIFIERS: [&str; 23] = [
     "your", "my", "insert", "here", "pool", "payout", "mining", "name", "id",
     "coin", "btc", "bitcoin", "ltc", "litecoin", "rvn", "raven", "ravencoin", "firo", "quai",
+    "erg", "ergo", "qtc", "quantus",
 ];
 const MIN_ADDRESS: usize = 26;
 
