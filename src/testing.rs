@@ -19,6 +19,7 @@ use serde::Deserialize;
 use std::{fs, process::Command, sync::Arc, time::Instant};
 
 pub use crate::mining::algorithm::{
+    autolykos2::ALGORITHM as AUTOLYKOS2,
     progpow::{FIROPOW, KAWPOW},
     quantus::ALGORITHM as QUANTUS,
     rshash::ALGORITHM as RSHASH,

@@ -9,6 +9,8 @@ mod kernels;
 mod reference;
 mod table;
 mod table_build;
+#[cfg(test)]
+mod tests;
 
 use crate::{
     mining::{
