@@ -2,7 +2,11 @@
 
 mod client;
 #[cfg(test)]
+mod ergo_tests;
+#[cfg(test)]
 mod progpow_tests;
+#[cfg(test)]
+mod quantus_tests;
 pub mod session;
 mod submits;
 #[cfg(test)]

@@ -29,6 +29,11 @@ pub fn receive(session: &mut Session, message: Value) -> Result<(), Failure> {
     session.receive(message.to_string().into(), Instant::now())
 }
 
+/// Takes what the session has to send.
+pub fn sent(session: &mut Session) -> Vec<Value> {
+    serde_json::Deserializer::from_slice(&session.take_output().0).into_iter().map(Result::unwrap).collect()
+}
+
 pub fn notification(session: &mut Session, method: &str, params: Value) {
     receive(session, json!({"id": null, "method": method, "params": params})).unwrap();
 }

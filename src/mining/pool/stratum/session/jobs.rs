@@ -69,6 +69,7 @@ impl Session<'_> {
             Err(problem) if self.algorithm.dialect.has_one_live_job() => {
                 self.link.suspend(format!("its job cannot be mined: {problem}"));
                 self.drop_job(now);
+                self.job = None;
             }
             Err(problem) => self.link.pool.warn(&format!("ignoring a malformed job: {problem}")),
         }
