@@ -8,7 +8,8 @@ use crate::support::{
     stratum_pool::StratumPool,
 };
 
-const JOBS: [&str; 8] = ["rshash", "sha256d", "scrypt", "kawpow", "firopow", "factor", "prp", "vanity"];
+const JOBS: [&str; 10] =
+    ["rshash", "sha256d", "scrypt", "kawpow", "firopow", "quantus", "autolykos2", "factor", "prp", "vanity"];
 
 /// Each job passes its self-test, unless `refusals` has its name and the cause.
 fn check_every_job(cards: &[&str], refusals: &[(&str, &str)]) {

@@ -6,6 +6,7 @@ mod autotune;
 mod card_choice;
 mod card_profiles;
 mod cards;
+mod coins;
 mod commands;
 mod controls;
 mod device_settings;
