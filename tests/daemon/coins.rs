@@ -115,11 +115,11 @@ fn a_card_of_6_gb_is_unsuited_for_todays_table_and_mines_the_next_pool() {
 #[ignore = "slow: tests/run --full"]
 fn full_a_wrong_row_and_a_card_that_goes_blind_are_caught() {
     let (home, stored) = (tempfile::tempdir().unwrap(), "halves[0] = (uint4)(row[0],");
-    let driver = FaultyDriver::new(&format!("miscompile\n{stored}\nrow[0] ^= slice.first_row + i == 918;"));
+    let driver = FaultyDriver::new(&format!("miscompile\n{stored}\nrow[0] ^= slice.first_row + i == 939;"));
     let mut bench = reaperd(home.path());
     driver.install(bench.args("bench -a autolykos2 -d opencl:0:0".split(' ')));
     let text = text_of(&bench.output().unwrap());
-    assert!(text.contains("row 918 of its table of height 0 differs from the CPU's"), "{text}");
+    assert!(text.contains("row 939 of its table of height 0 differs from the CPU's"), "{text}");
 
     for pool in [CoinPool::quantus(), CoinPool::ergo(LATE_HEIGHT, Difficulty::One)] {
         let driver = FaultyDriver::new("");

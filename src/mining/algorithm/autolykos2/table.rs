@@ -13,8 +13,9 @@ use crate::{
 use anyhow::Result;
 
 const ROW_BYTES: u64 = size_of::<Row>() as u64;
-/// Each missing percent adds 21 compressions to the 3 of a hash. At this share, a card keeps about a tenth of its rate.
-const MAX_MISSING_PERCENT: u32 = 10;
+/// Each missing percent adds 21 compressions to the 3 of a hash. Past this share, a card keeps under a tenth of its rate
+/// by calculation, and does better at another pool.
+const MAX_MISSING_PERCENT: u32 = 8;
 /// For the buffers of launches, and for the small ones of other algorithms.
 const RESERVED_BYTES: u64 = 8 << 20;
 /// Any device but a GPU would take hours to build a real table, so it computes nearly every row when it needs it.

@@ -170,11 +170,11 @@ fn a_card_of_8_gb_lacks_some_rows_until_too_many_are_missing() {
         info.takes_ptx = is_geforce;
         table::rows_to_store(&info, dataset).map(|rows| 100 * u64::from(rows) / u64::from(dataset.rows))
     };
-    assert_eq!([1_950_000, 1_996_800, 2_048_000].map(|height| percent_stored(true, height).unwrap()), [100, 95, 91]);
+    assert_eq!([1_950_000, 1_996_800].map(|height| percent_stored(true, height).unwrap()), [100, 95]);
     assert_eq!(percent_stored(false, 1_950_000).unwrap(), 97);
-    let refusal = percent_stored(true, 2_099_200).unwrap_err().to_string();
+    let refusal = percent_stored(true, 2_048_000).unwrap_err().to_string();
     assert!(
-        refusal.starts_with("the table of height 2099200 needs 8.64 GiB, and the device has 7.78 GiB"),
+        refusal.starts_with("the table of height 2048000 needs 8.23 GiB, and the device has 7.78 GiB"),
         "{refusal}"
     );
 }
