@@ -10,28 +10,18 @@ INLINE uint high_word(ulong x)
     return (uint)(x >> 32);
 }
 
-// The 128 bits of a * b + c. No partial sum can overflow.
-INLINE void wide_multiply_add(ulong a, ulong b, ulong c, ulong *low, ulong *high)
+// No partial sum can overflow.
+INLINE ulong field_multiply_add(ulong a, ulong b, ulong c)
 {
     ulong bottom = (ulong)(uint)a * (uint)b + (uint)c;
     ulong first_cross = (ulong)(uint)a * high_word(b) + high_word(bottom) + high_word(c);
     ulong second_cross = (ulong)high_word(a) * (uint)b + (uint)first_cross;
-    *low = upsample((uint)second_cross, (uint)bottom);
-    *high = (ulong)high_word(a) * high_word(b) + high_word(first_cross) + high_word(second_cross);
-}
+    ulong high = (ulong)high_word(a) * high_word(b) + high_word(first_cross) + high_word(second_cross);
+    ulong low = upsample((uint)second_cross, (uint)bottom);
 
-// Returns x + word * W^2.
-INLINE ulong fold_word(ulong x, uint word)
-{
-    ulong sum = x + word * W_SQUARED;
-    return sum + (sum < x ? W_SQUARED : 0);
-}
-
-INLINE ulong field_multiply_add(ulong a, ulong b, ulong c)
-{
-    ulong low, high;
-    wide_multiply_add(a, b, c, &low, &high);
-    return fold_word(low - high_word(high) - (low < high_word(high) ? W_SQUARED : 0), (uint)high);
+    ulong difference = low - high_word(high) - (low < high_word(high) ? W_SQUARED : 0);
+    ulong sum = difference + (uint)high * W_SQUARED;
+    return sum + (sum < difference ? W_SQUARED : 0);
 }
 
 INLINE ulong canonical(ulong x)
