@@ -1,8 +1,8 @@
 //! Times a searcher the way the miner drives it.
 
 use super::{
-    AlgorithmImpl, BuildStage, Preparation, ReadBound, Scan, Scanned, Searcher,
-    bench_report::{Baseline, Ceiling, Period, Report, Timing},
+    AlgorithmImpl, Bound, BuildStage, Operation, Preparation, Scan, Scanned, Searcher,
+    bench_report::{Baseline, Ceiling, Operations, Period, Report, Timing},
     bridging_launch, max_nonces_at,
 };
 use crate::{
@@ -66,7 +66,7 @@ pub fn run(
         let ratio = report.timing.hashes_per_second.0 / timing.hashes_per_second.0;
         anyhow::Ok(Baseline { timing, ratio, finds_compared, same_finds })
     });
-    let ceiling = imp.read_bound.as_ref().map(|bound| {
+    let ceiling = imp.bound.as_ref().map(|bound| {
         ctx.wait_while_idle();
         ctx.timed(time_limit, || ceiling(bound, device, plan.first, report.timing))
     });
@@ -212,25 +212,28 @@ fn verify(launches: &Launches) -> Result<usize> {
     Ok(checked.count())
 }
 
-fn ceiling(bound: &ReadBound, device: &Device, dataset: DatasetKey, timing: Timing) -> Result<Option<Ceiling>> {
-    let Some(reads_per_second) = (bound.reads_per_second)(device, dataset)? else { return Ok(None) };
-    let hashes_per_second = reads_per_second / bound.reads_per_hash;
+fn ceiling(bound: &Bound, device: &Device, dataset: DatasetKey, timing: Timing) -> Result<Option<Ceiling>> {
+    let Some(per_second) = (bound.per_second)(device, dataset)? else { return Ok(None) };
+    let hashes_per_second = per_second / bound.per_hash;
     Ok(Some(Ceiling {
-        reads_per_second: Rate(reads_per_second),
+        operations: match bound.operation {
+            Operation::RandomRead => Operations::ReadsPerSecond(Rate(per_second)),
+            Operation::WideProduct => Operations::ProductsPerSecond(Rate(per_second)),
+        },
         hashes_per_second: Rate(hashes_per_second),
         share: timing.hashes_per_second.0 / hashes_per_second,
     }))
 }
 
-/// The best rate of three launches. `launch` makes each of `readers` do the given number of reads.
-pub fn reads_per_second<E>(readers: usize, launch: impl Fn(u32) -> Result<(), E>) -> Result<f64, E> {
-    let (mut reads, mut rates) = (64u32, Vec::new());
+/// The best rate of three launches. `launch` makes each of `chains` do the given number of operations.
+pub fn operations_per_second<E>(chains: usize, launch: impl Fn(u32) -> Result<(), E>) -> Result<f64, E> {
+    let (mut steps, mut rates) = (64u32, Vec::new());
     while rates.len() < 3 {
         let start = Instant::now();
-        launch(reads)?;
-        match (start.elapsed(), reads.checked_mul(2)) {
-            (took, Some(more)) if took < MIN_PROBE_TIME => reads = more,
-            (took, _) => rates.push(readers as f64 * f64::from(reads) / took.as_secs_f64()),
+        launch(steps)?;
+        match (start.elapsed(), steps.checked_mul(2)) {
+            (took, Some(more)) if took < MIN_PROBE_TIME => steps = more,
+            (took, _) => rates.push(chains as f64 * f64::from(steps) / took.as_secs_f64()),
         }
     }
     Ok(rates.into_iter().fold(0.0, f64::max))

@@ -57,9 +57,17 @@ pub struct Baseline {
 
 #[derive(Serialize)]
 pub struct Ceiling {
-    pub reads_per_second: Rate,
+    #[serde(flatten)]
+    pub operations: Operations,
     pub hashes_per_second: Rate,
     pub share: f64,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operations {
+    ReadsPerSecond(Rate),
+    ProductsPerSecond(Rate),
 }
 
 impl From<Report> for BenchReport {
@@ -81,9 +89,13 @@ impl From<Report> for BenchReport {
             lines.push(("baseline", rates(timing)));
             lines.push(("ratio", format!("{ratio:.2} times the baseline; {finds_compared} finds compared, {finds}")));
         }
-        if let Some(Ceiling { reads_per_second, hashes_per_second, share }) = report.ceiling {
-            let (reads, rate, percent) = (reads_per_second.show(""), hashrate(hashes_per_second), 100.0 * share);
-            lines.push(("ceiling", format!("{reads} random reads per second allow {rate}; we reach {percent:.0}%")));
+        if let Some(Ceiling { operations, hashes_per_second, share }) = report.ceiling {
+            let operations = match operations {
+                Operations::ReadsPerSecond(rate) => format!("{} random reads", rate.show("")),
+                Operations::ProductsPerSecond(rate) => format!("{} products of 32 bits", rate.show("")),
+            };
+            let (rate, percent) = (hashrate(hashes_per_second), 100.0 * share);
+            lines.push(("ceiling", format!("{operations} per second allow {rate}; we reach {percent:.0}%")));
         }
         let differs = report.baseline.as_ref().is_some_and(|baseline| !baseline.same_finds);
         Self {

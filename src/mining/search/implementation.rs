@@ -34,17 +34,25 @@ pub struct AlgorithmImpl {
     pub light_cache: Option<fn(DatasetKey) -> bool>,
     /// What one hash takes on a slow core, if that is long enough to limit how many finds can be verified.
     pub slow_hash: Option<Duration>,
-    /// For an algorithm that is bound by random reads.
-    pub read_bound: Option<ReadBound>,
+    /// For an algorithm that is bound by one kind of operation.
+    pub bound: Option<Bound>,
     /// For an algorithm whose original kernel `bench --baseline` can run.
     pub baseline: Option<BaselineKernel>,
 }
 
 #[derive(Clone, Copy)]
-pub struct ReadBound {
-    pub reads_per_hash: f64,
-    /// Measures the device. `None` where random reads are not the limit.
-    pub reads_per_second: fn(&Device, DatasetKey) -> Result<Option<f64>>,
+pub struct Bound {
+    pub operation: Operation,
+    pub per_hash: f64,
+    /// Measures the device. `None` where that operation is not the limit.
+    pub per_second: fn(&Device, DatasetKey) -> Result<Option<f64>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Operation {
+    RandomRead,
+    /// Of two 32-bit words.
+    WideProduct,
 }
 
 /// A scan and its finds.

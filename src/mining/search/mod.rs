@@ -22,7 +22,7 @@ pub use problem::MiningProblem;
 use super::pow::{DatasetKey, Header, Target};
 use crate::opencl::Context;
 use anyhow::{Result, ensure};
-pub use implementation::{AlgorithmImpl, BaselineKernel, ReadBound, Scanned};
+pub use implementation::{AlgorithmImpl, BaselineKernel, Bound, Operation, Scanned};
 use std::{any::Any, ops::RangeInclusive, sync::Arc};
 
 /// The finds that one launch can return. A launch with more is scanned again in halves.

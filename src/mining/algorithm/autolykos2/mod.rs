@@ -16,7 +16,7 @@ use crate::{
     mining::{
         dialect::ergo::Ergo,
         pow::{Algorithm, AlgorithmSpec, Difficulty, Schedule, Target},
-        search::{AlgorithmImpl, ReadBound},
+        search::{AlgorithmImpl, Bound, Operation},
     },
     simd::dispatch::InstructionSet,
 };
@@ -59,9 +59,10 @@ pub static IMPL: AlgorithmImpl = AlgorithmImpl {
     hashes_per_bench_find: 1 << 25,
     light_cache: None,
     slow_hash: Some(Duration::from_micros(600)),
-    read_bound: Some(ReadBound {
-        reads_per_hash: 1.0 + reference::SUMMED_ROWS as f64,
-        reads_per_second: table::rows_read_per_second,
+    bound: Some(Bound {
+        operation: Operation::RandomRead,
+        per_hash: 1.0 + reference::SUMMED_ROWS as f64,
+        per_second: table::rows_read_per_second,
     }),
     baseline: None,
 };

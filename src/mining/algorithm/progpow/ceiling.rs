@@ -2,15 +2,19 @@
 
 use super::{dag::Dag, reference::ROUNDS};
 use crate::{
-    mining::{pow::DatasetKey, search::ReadBound},
+    mining::{
+        pow::DatasetKey,
+        search::{Bound, Operation},
+    },
     opencl::{Context, DeviceInfo},
     platform::storage,
 };
 use anyhow::Result;
 
-pub const READ_BOUND: ReadBound = ReadBound {
-    reads_per_hash: ROUNDS as f64,
-    reads_per_second: |device, dataset| {
+pub const BOUND: Bound = Bound {
+    operation: Operation::RandomRead,
+    per_hash: ROUNDS as f64,
+    per_second: |device, dataset| {
         device.opencl().filter(|info| info.is_gpu).map(|info| entries_per_second(info, dataset)).transpose()
     },
 };

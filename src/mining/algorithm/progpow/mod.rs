@@ -95,7 +95,7 @@ pub static KAWPOW_IMPL: AlgorithmImpl = AlgorithmImpl {
     hashes_per_bench_find: 1 << 24,
     light_cache: Some(light_caches::request_light_cache),
     slow_hash: Some(Duration::from_millis(7)),
-    read_bound: Some(ceiling::READ_BOUND),
+    bound: Some(ceiling::BOUND),
     baseline: None,
 };
 

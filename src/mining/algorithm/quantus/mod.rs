@@ -3,6 +3,7 @@
 //! `reference` has the hash, on the arithmetic of `field`. `cpu` and `gpu` search along the dialect's walk, and
 //! `kernel_constants` derives what the kernels need from `constants`.
 
+mod ceiling;
 mod constants;
 mod cpu;
 mod field;
@@ -44,6 +45,6 @@ pub static IMPL: AlgorithmImpl = AlgorithmImpl {
     hashes_per_bench_find: 1 << 25,
     light_cache: None,
     slow_hash: None,
-    read_bound: None,
+    bound: Some(ceiling::BOUND),
     baseline: None,
 };

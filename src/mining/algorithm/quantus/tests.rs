@@ -115,3 +115,13 @@ fn a_check_allows_one_lost_find_but_not_two_nor_one_at_an_edge_nor_a_wrong_one()
     assert!(whole.check(&of_whole[2..]).is_err() && edge.check(&of_edge[1..]).is_err());
     assert!(whole.check(&[&of_whole[..], &[u32::MAX]].concat()).is_err());
 }
+
+#[test]
+fn the_ceiling_is_measured_only_on_a_gpu() {
+    let rates = [false, true].map(|is_gpu| {
+        let mut info = opencl_device();
+        info.is_gpu = is_gpu;
+        (IMPL.bound.unwrap().per_second)(&crate::rig::Device::OpenCl(info.into()), QUANTUS.into()).unwrap()
+    });
+    assert!(matches!(rates, [None, Some(1.0..f64::INFINITY)]), "{rates:?}");
+}

@@ -2,7 +2,7 @@
 
 use super::{cpu::LANES, pad::pad, reference::PAD_MASK};
 use crate::{
-    mining::search::{ReadBound, bench::reads_per_second},
+    mining::search::{Bound, Operation, bench::operations_per_second},
     opencl::{Arg, Caching, Context, DeviceInfo, Result, cl_file},
     platform::storage,
     rig::Device,
@@ -11,10 +11,11 @@ use std::{array, hint::black_box, thread, time::Instant};
 
 const CPU_STEPS: usize = 1 << 20;
 
-pub const READ_BOUND: ReadBound = ReadBound {
+pub const BOUND: Bound = Bound {
+    operation: Operation::RandomRead,
     // Reads that no cache near the core can serve: steps a, b, d and e of about 421 rounds.
-    reads_per_hash: 4.0 * 421.0,
-    reads_per_second: |device, _| match device {
+    per_hash: 4.0 * 421.0,
+    per_second: |device, _| match device {
         Device::Cpu { threads, .. } => Ok(Some(reads_on_cpu(*threads))),
         Device::OpenCl(info) => Ok(Some(reads_on_gpu(info)?)),
     },
@@ -26,7 +27,7 @@ fn reads_on_gpu(info: &DeviceInfo) -> Result<f64> {
     let (kernel, pad, sink) = (program.kernel("rshash_ceiling")?, context.upload(pad())?, context.allocate::<u32>(1)?);
     let (queue, group, items) = (context.queue()?, info.max_group_size.min(128), info.compute_units * 2048);
 
-    reads_per_second(items, |reads| {
+    operations_per_second(items, |reads| {
         // SAFETY: the kernel masks its reads of the pad, and writes one word at most.
         unsafe { queue.launch(&kernel, items, group, &[Arg::words(&[reads]), pad.arg(), sink.arg()]) }?.wait()
     })

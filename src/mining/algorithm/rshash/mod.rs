@@ -48,6 +48,6 @@ pub static IMPL: AlgorithmImpl = AlgorithmImpl {
     hashes_per_bench_find: 1 << 17,
     light_cache: None,
     slow_hash: None,
-    read_bound: Some(ceiling::READ_BOUND),
+    bound: Some(ceiling::BOUND),
     baseline: Some(baseline::BASELINE),
 };

@@ -35,7 +35,7 @@ pub static IMPL: AlgorithmImpl = AlgorithmImpl {
     hashes_per_bench_find: 1 << 17,
     light_cache: None,
     slow_hash: None,
-    read_bound: None,
+    bound: None,
     baseline: None,
 };
 

@@ -35,6 +35,6 @@ pub static IMPL: AlgorithmImpl = AlgorithmImpl {
     hashes_per_bench_find: 1 << 26,
     light_cache: None,
     slow_hash: None,
-    read_bound: None,
+    bound: None,
     baseline: None,
 };

@@ -1,7 +1,7 @@
 //! The rows of a DAG or a table in a device's memory, split over as many buffers as the driver needs.
 
 use crate::{
-    mining::search::bench::reads_per_second,
+    mining::search::bench::operations_per_second,
     opencl::{Arg, Buffer, Caching, Context, Queue, Result, cl_file},
     rig::params::{ParamValues, TuningParam},
 };
@@ -95,7 +95,7 @@ impl SplitBuffer {
         queue.finish()?;
 
         let (group, items) = (info.max_group_size.min(256), info.compute_units * 16_384);
-        reads_per_second(items / lanes, |reads| {
+        operations_per_second(items / lanes, |reads| {
             let (reads, rows) = ([reads], [rows]);
             let args = [Arg::words(&reads), Arg::words(&rows), self.buffers[0].arg(), sink.arg()];
             // SAFETY: the kernel reads only the buffer's rows, and writes one word at most.
