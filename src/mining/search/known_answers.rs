@@ -17,8 +17,9 @@ const EDGE: usize = 7;
 pub struct KnownAnswer {
     pub scan: Scan,
     pub(super) nonces: Vec<u32>,
-    /// Whether one find may be missing. Two are then far too unlikely.
-    pub(super) may_miss_one: bool,
+    /// Where a kernel may lose finds: the one nonce that may be missing, once that is known. Such a loss always hits the
+    /// same nonce, and a second one is far too unlikely.
+    pub(super) excused: Option<Arc<OnceLock<u32>>>,
 }
 
 /// The hashes of consecutive nonces. Any subrange, at any target, gives a new test without more hashing.
@@ -26,7 +27,7 @@ struct Table {
     header: Header,
     first_nonce: u32,
     hashes: Vec<Hash>,
-    may_lose_finds: bool,
+    excused: Option<Arc<OnceLock<u32>>>,
 }
 
 /// Makes known-answer tests for one dataset.
@@ -45,7 +46,7 @@ impl Table {
         KnownAnswer {
             scan: Scan { header: self.header, target, first_nonce, count: count as u32 },
             nonces: meeting.map(|i| first_nonce + i as u32).collect(),
-            may_miss_one: self.may_lose_finds && count > EDGE,
+            excused: self.excused.clone().filter(|_| count > EDGE),
         }
     }
 }
@@ -65,7 +66,7 @@ impl KnownAnswers {
         let table = |first_nonce| {
             let header = Header::from_seed(self.dataset, fastrand::u64(..));
             let hashes = (0..self.nonces).map(|i| header.with_nonce(first_nonce + i).proof_of_work()).collect();
-            Table { header, first_nonce, hashes, may_lose_finds: self.may_lose_finds }
+            Table { header, first_nonce, hashes, excused: self.may_lose_finds.then(Arc::default) }
         };
         shared.get_or_init(|| [0, self.nonces.wrapping_neg()].map(table).into()).clone()
     }
@@ -94,13 +95,17 @@ impl KnownAnswers {
 impl KnownAnswer {
     /// The finds are in rising order.
     pub fn check(&self, finds: &[u32]) -> Result<()> {
-        let absent_from =
-            |list: &[u32], others: &[u32]| others.iter().filter(|n| list.binary_search(n).is_err()).count();
-        let (missed, wrong, known) =
-            (absent_from(finds, &self.nonces), absent_from(&self.nonces, finds), self.nonces.len());
+        let absent_from = |list: &[u32], others: &[u32]| {
+            Vec::from_iter(others.iter().copied().filter(|n| list.binary_search(n).is_err()))
+        };
+        let (missed, wrong) = (absent_from(finds, &self.nonces), absent_from(&self.nonces, finds).len());
+        let is_excused =
+            |&nonce: &u32| self.excused.as_ref().is_some_and(|excused| *excused.get_or_init(|| nonce) == nonce);
         ensure!(
-            missed <= usize::from(self.may_miss_one) && wrong == 0,
-            "it missed {missed} of {known} known finds and reported {wrong} wrong ones"
+            wrong == 0 && missed.len() <= 1 && missed.iter().all(is_excused),
+            "it missed {} of {} known finds and reported {wrong} wrong ones",
+            missed.len(),
+            self.nonces.len()
         );
         Ok(())
     }

@@ -71,5 +71,5 @@ fn large_scan(device: &Device, imp: &'static AlgorithmImpl) -> Result<KnownAnswe
     let target = Target::one_in(u64::from(count / 2048).max(2));
     let scan = Scan { header, target, first_nonce: count.wrapping_neg(), count };
     let nonces = imp.tested_searcher(&Device::cpu(Default::default()), &Choices::default())?.scan(&scan)?;
-    Ok(KnownAnswer { scan, nonces, may_miss_one: imp.may_lose_finds })
+    Ok(KnownAnswer { scan, nonces, excused: imp.may_lose_finds.then(Default::default) })
 }

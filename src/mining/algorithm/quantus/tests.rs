@@ -108,11 +108,12 @@ fn a_kernel_refuses_a_nonce_that_is_off_the_walk() {
 }
 
 #[test]
-fn a_check_allows_one_lost_find_but_not_two_nor_one_at_an_edge_nor_a_wrong_one() {
+fn a_check_excuses_one_lost_nonce_but_no_other_nor_one_at_an_edge_nor_a_wrong_find() {
     let [whole, _, edge, _] = IMPL.known_answers(QUANTUS.into()).edges();
     let [of_whole, of_edge] = [&whole, &edge].map(|known| super::cpu::search(&known.scan));
     assert!(whole.check(&of_whole[1..]).is_ok() && edge.check(&of_edge).is_ok());
     assert!(whole.check(&of_whole[2..]).is_err() && edge.check(&of_edge[1..]).is_err());
+    assert!(whole.check(&of_whole[1..]).is_ok() && whole.check(&of_whole[..of_whole.len() - 1]).is_err());
     assert!(whole.check(&[&of_whole[..], &[u32::MAX]].concat()).is_err());
 }
 
@@ -121,7 +122,7 @@ fn the_ceiling_is_measured_only_on_a_gpu() {
     let rates = [false, true].map(|is_gpu| {
         let mut info = opencl_device();
         info.is_gpu = is_gpu;
-        (IMPL.bound.unwrap().per_second)(&crate::rig::Device::OpenCl(info.into()), QUANTUS.into()).unwrap()
+        (IMPL.bound.unwrap().per_second)(&crate::rig::Device::OpenCl(info), QUANTUS.into()).unwrap()
     });
     assert!(matches!(rates, [None, Some(1.0..f64::INFINITY)]), "{rates:?}");
 }
