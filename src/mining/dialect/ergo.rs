@@ -57,7 +57,7 @@ impl StratumClient for Ergo {
         true
     }
 
-    fn has_one_live_job(&self) -> bool {
+    fn drops_old_jobs(&self) -> bool {
         true
     }
 

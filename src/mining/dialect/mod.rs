@@ -41,8 +41,7 @@ fn v1_extranonces(first: &Value, size: &Value) -> Result<Extranonces, String> {
     Ok(Extranonces { first, second_size })
 }
 
-/// The pool's part of a nonce, which may take up to `limit` of the header's extranonce bytes. A longer one would leave a
-/// fast card too few nonces for a job.
+/// The pool's part of a nonce, which may take up to `limit` of the header's extranonce bytes.
 fn nonce_prefix(algorithm: Algorithm, prefix: &Value, limit: usize) -> Result<Extranonces, String> {
     let first = if prefix.is_null() { Vec::new() } else { field::bytes(prefix, "the nonce's prefix")? };
     let bytes = first.len();

@@ -71,8 +71,8 @@ impl Dialect for Quantus {
 }
 
 impl StratumClient for Quantus {
-    fn subscribe(&self, _: &str) -> Option<Request> {
-        None
+    fn has_subscription(&self) -> bool {
+        false
     }
 
     fn authorize(&self, user: &str, password: &str, user_agent: &str) -> Request {
@@ -102,7 +102,7 @@ impl StratumClient for Quantus {
         "job"
     }
 
-    fn has_one_live_job(&self) -> bool {
+    fn drops_old_jobs(&self) -> bool {
         true
     }
 

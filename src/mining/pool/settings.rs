@@ -251,7 +251,7 @@ impl PoolConfig {
             ("suggest_difficulty", is_stratum, "a Stratum url"),
             (
                 "suggest_difficulty",
-                self.algorithm.dialect.subscribe("").is_some(),
+                self.algorithm.dialect.has_subscription(),
                 "a dialect that has mining.suggest_difficulty",
             ),
             ("idle_timeout_seconds", is_stratum, "a Stratum url"),

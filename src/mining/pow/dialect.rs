@@ -41,9 +41,9 @@ pub type Request = (&'static str, Value);
 
 /// The miner's side of Stratum V1.
 pub trait StratumClient {
-    /// `None` where the login alone opens a session, and each job brings its extranonces.
-    fn subscribe(&self, user_agent: &str) -> Option<Request> {
-        Some(("mining.subscribe", json!([user_agent])))
+    /// False where the login alone opens a session, each job brings its extranonces, and V1's extensions are unknown.
+    fn has_subscription(&self) -> bool {
+        true
     }
 
     fn authorize(&self, user: &str, password: &str, _user_agent: &str) -> Request {
@@ -73,8 +73,8 @@ pub trait StratumClient {
         "mining.notify"
     }
 
-    /// Whether each job ends the one before, so that nothing is left to mine after one that cannot be read.
-    fn has_one_live_job(&self) -> bool {
+    /// Whether a job at another height ends the older ones even if it is not clean, as does one that cannot be read.
+    fn drops_old_jobs(&self) -> bool {
         false
     }
 

@@ -90,6 +90,28 @@ fn a_job_that_cannot_be_mined_ends_the_last_and_the_next_good_one_resumes() {
 }
 
 #[test]
+fn a_new_height_voids_older_jobs_even_if_its_job_is_not_clean() {
+    let (pool, mut session) = logged_in(&[1]);
+    notification(&mut session, "mining.notify", job(4, 1000));
+    let first = pool.work.lock().job.clone().unwrap();
+    let voided = [4, 5].map(|height| {
+        let mut next = job(height, 1000);
+        (next[2], next[8]) = (json!("11".repeat(32)), json!(false));
+        notification(&mut session, "mining.notify", next);
+        first.is_void()
+    });
+    assert_eq!(voided, [false, true]);
+}
+
+#[test]
+fn a_login_that_is_refused_after_a_subscription_casts_no_doubt_on_the_algorithm() {
+    let mut session = connect(&pool(AUTOLYKOS2, ""));
+    receive(&mut session, json!({"id": 1, "result": [null, "01", 7]})).unwrap();
+    let refusal = receive(&mut session, json!({"id": 2, "error": [24, "Unsupported address"]})).unwrap_err();
+    assert_eq!(refusal.to_string(), "it refused the login: Unsupported address");
+}
+
+#[test]
 fn nonces_of_another_length_are_refused() {
     for (prefix, size, named) in [("01020304", 8, "do not have 8 bytes"), ("0102030405", 3, "4 is the limit")] {
         let refusal = receive(&mut connect(&pool(AUTOLYKOS2, "")), json!({"id": 1, "result": [null, prefix, size]}));

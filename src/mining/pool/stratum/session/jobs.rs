@@ -24,7 +24,7 @@ impl Session<'_> {
     pub(super) fn read_extranonces(&self, first: &Value, size: &Value) -> Result<Extranonces, Failure> {
         let needs_size = |other: Algorithm| other.dialect.read_extranonces(other, &Value::Null, &Value::Null).is_err();
         if size.is_null() && first.is_string() && needs_size(self.algorithm) {
-            let theirs = algorithm::names_where(|other| other.dialect.subscribe("").is_some() && !needs_size(other));
+            let theirs = algorithm::names_where(|other| other.dialect.has_subscription() && !needs_size(other));
             let problem = format!("it gives no extranonce2 size, as pools for {theirs} do not; check algorithm");
             return Err(Failure::Refused(problem));
         }
@@ -38,13 +38,15 @@ impl Session<'_> {
             self.next_extranonces = None;
             self.link.pool.info(" has changed the nonce's prefix; mining goes on with its next job");
             self.link.void_jobs();
-            self.drop_job(now);
+            if self.has_work() {
+                self.drop_job(now);
+            }
         }
     }
 
     fn drop_job(&mut self, now: Instant) {
-        if self.has_work() {
-            (self.job, self.waiting_since) = (None, now);
+        if self.job.take().is_some() && self.stage == Stage::LoggedIn {
+            self.waiting_since = now;
         }
     }
 
@@ -66,10 +68,9 @@ impl Session<'_> {
                 let (ours, theirs) = (self.algorithm, algorithm::names_where(|other| read(other).is_ok()));
                 return Err(Failure::Refused(format!("its jobs are not for {ours}; set algorithm = {theirs}")));
             }
-            Err(problem) if self.algorithm.dialect.has_one_live_job() => {
+            Err(problem) if self.algorithm.dialect.drops_old_jobs() => {
                 self.link.suspend(format!("its job cannot be mined: {problem}"));
                 self.drop_job(now);
-                self.job = None;
             }
             Err(problem) => self.link.pool.warn(&format!("ignoring a malformed job: {problem}")),
         }
@@ -80,7 +81,8 @@ impl Session<'_> {
         self.next_target = self.own_target(&notify).or(self.next_target);
         self.next_extranonces = notify.extranonces.take().or(self.next_extranonces.take());
         let (old, new) = (self.job.as_ref().map(|job| job.notify.template.header), notify.template.header);
-        let is_new_block = old.is_some_and(|old| old.previous_block() != new.previous_block());
+        let is_new_height = |old: Header| self.algorithm.dialect.drops_old_jobs() && old.height() != new.height();
+        let is_new_block = old.is_some_and(|old| old.previous_block() != new.previous_block() || is_new_height(old));
         let new_extranonces = self.next_extranonces.take_if(|_| self.stage != Stage::Subscribing);
         let new_extranonces = new_extranonces.filter(|new| self.extranonces.as_ref() != Some(new));
         let is_reissued = notify.clean

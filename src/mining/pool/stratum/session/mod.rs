@@ -100,9 +100,9 @@ impl<'a> Session<'a> {
             let options = json!({"version-rolling.mask": format!("{:08x}", Header::ROLLABLE_BITS), "version-rolling.min-bit-count": 2});
             session.call(CONFIGURE, ("mining.configure", json!([["version-rolling"], options])));
         }
-        match session.algorithm.dialect.subscribe(USER_AGENT) {
-            Some(request) => session.call(FIRST_REQUEST, request),
-            None => session.log_in(FIRST_REQUEST),
+        match session.algorithm.dialect.has_subscription() {
+            true => session.call(FIRST_REQUEST, ("mining.subscribe", json!([USER_AGENT]))),
+            false => session.log_in(FIRST_REQUEST),
         }
         session
     }
@@ -240,7 +240,11 @@ impl<'a> Session<'a> {
 /// A pool that lacks the first method of a dialect speaks another.
 fn advice(reply: &RpcMessage) -> &'static str {
     let is_unknown = |error: rpc::RpcError| error.is_unknown_method() || rpc::mentions(&error.message, &["supported"]);
-    if reply.error().is_some_and(is_unknown) { "; check algorithm" } else { "" }
+    if field::number(reply.get("id")) == Some(FIRST_REQUEST) && reply.error().is_some_and(is_unknown) {
+        "; check algorithm"
+    } else {
+        ""
+    }
 }
 
 impl StratumSession for Session<'_> {
