@@ -16,9 +16,10 @@ INLINE void make_seed(const uint *message, bool is_in_scan, __local Exchange *ex
     __local uint *seed = exchange->seeds[get_local_id(0)];
     ulong sums[ROW_WORDS] = {0};
     add_stored_row(sums, first, 0, 2, table);
-    seed[0] = seed[1] = first;
-    add_missing_rows(sums, is_in_scan, exchange, table);
     propagate_carries(sums, row, ROW_WORDS);
+    // A seed that starts like this names the row first.
+    seed[0] = seed[1] = first;
+    add_missing_rows(row, is_in_scan, exchange, table);
 
     // The row has only 31 bytes, so everything moves forward by one.
     reverse_bytes(row, block);
@@ -34,10 +35,9 @@ INLINE void make_seed(const uint *message, bool is_in_scan, __local Exchange *ex
         seed[i] = swap_bytes(digest[i % 8]);
 }
 
-INLINE bool sum_meets_target(const ulong *sums, const Scan *scan)
+INLINE bool sum_meets_target(const uint *total, const Scan *scan)
 {
-    uint total[ROW_WORDS], block[32] = {0}, digest[8], reversed[8];
-    propagate_carries(sums, total, ROW_WORDS);
+    uint block[32] = {0}, digest[8], reversed[8];
     reverse_bytes(total, block);
     blake2b(block, 32, digest);
     // The hash is big-endian, and meets_target takes its words in the opposite order.
@@ -70,10 +70,10 @@ void autolykos2_search(Scan scan, __global uint *finds, TableShape shape, __glob
     bool is_in_scan = offset < scan.count;
     make_seed(message, is_in_scan, &exchange, &table);
 
-    ulong sums[ROW_WORDS] = {0};
-    add_stored_rows(sums, &exchange, &table);
-    add_missing_rows(sums, is_in_scan ? SEED_INDEXES : 0, &exchange, &table);
-    if (sum_meets_target(sums, &scan) && is_in_scan)
+    uint total[ROW_WORDS];
+    sum_stored_rows(total, &exchange, &table);
+    add_missing_rows(total, is_in_scan ? SEED_INDEXES : 0, &exchange, &table);
+    if (sum_meets_target(total, &scan) && is_in_scan)
         report_find(finds, nonce);
     // PoCL misplaces a branch that ends the kernel after a barrier that not every group reaches.
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -66,8 +66,9 @@ INLINE uint propagate_carries(const ulong *sums, uint *words, const int count)
     return (uint)carry;
 }
 
-INLINE void add_stored_rows(ulong *sums, __local Exchange *exchange, const Table *table)
+INLINE void sum_stored_rows(uint *total, __local Exchange *exchange, const Table *table)
 {
+    ulong sums[ROW_WORDS] = {0};
     uint own = get_local_id(0);
 #if LANES_PER_ROW == 1
     add_stored_parts(sums, exchange->seeds[own], 0, table);
@@ -89,11 +90,12 @@ INLINE void add_stored_rows(ulong *sums, __local Exchange *exchange, const Table
         sums[i] += exchange->halves[i / 4][own][i % 4];
     sums[4] += exchange->halves[0][own][4];
 #endif
+    propagate_carries(sums, total, ROW_WORDS);
 }
 
 // Adds the rows that are not stored, among the seed's first `count`. A row takes 65 compressions and few hashes need
 // one, so the group lists all that it needs, and deals them out evenly.
-INLINE void add_missing_rows(ulong *sums, uint count, __local Exchange *exchange, const Table *table)
+INLINE void add_missing_rows(uint *total, uint count, __local Exchange *exchange, const Table *table)
 {
     if (table->shape.stored_rows == table->shape.rows)
         return;
@@ -124,9 +126,11 @@ INLINE void add_missing_rows(ulong *sums, uint count, __local Exchange *exchange
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         for (; listed < next; listed++) {
+            ulong sums[ROW_WORDS];
 #pragma unroll
             for (int i = 0; i < ROW_WORDS; i++)
-                sums[i] += exchange->rows[listed - first][1 + i];
+                sums[i] = (ulong)total[i] + exchange->rows[listed - first][1 + i];
+            propagate_carries(sums, total, ROW_WORDS);
         }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
