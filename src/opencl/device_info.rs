@@ -140,9 +140,9 @@ impl DeviceInfo {
         self.memory - if is_guarded && !self.is_integrated { reserve.min(MAX_GUARDED_RESERVE) } else { reserve }
     }
 
-    /// What our buffers may still take.
-    pub fn unreserved_memory(&self) -> u64 {
-        self.usable_memory().saturating_sub(self.memory_taken.bytes())
+    /// What our buffers take.
+    pub fn reserved_memory(&self) -> u64 {
+        self.memory_taken.bytes()
     }
 
     /// What no program has taken. Only AMD's drivers tell.

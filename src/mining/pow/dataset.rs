@@ -71,6 +71,10 @@ impl DatasetKey {
         Self { algorithm, epoch: 0, period: 0, rows: if algorithm.schedule.is_some() { TRIAL_ROWS } else { 0 } }
     }
 
+    pub fn is_trial(self) -> bool {
+        self == Self::trial(self.algorithm)
+    }
+
     pub fn today(algorithm: Algorithm) -> Self {
         let height = algorithm.schedule.as_ref().map_or(0, |schedule| schedule.todays_height);
         Self::at(algorithm, height).unwrap_or(Self::trial(algorithm))

@@ -46,6 +46,8 @@ pub struct Scan {
 pub struct BuiltDataset {
     pub context: Context,
     pub buffers: usize,
+    /// False if the card is short of memory, and computes some rows whenever it needs them.
+    pub is_whole: bool,
     pub data: Arc<dyn Any + Send + Sync>,
 }
 

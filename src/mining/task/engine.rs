@@ -151,6 +151,11 @@ impl Engine {
 
     /// The searcher must be ready for the dataset.
     fn is_tuning_due(&mut self, ctx: &DeviceContext, dataset: DatasetKey) -> bool {
+        // With missing rows, the rate says nothing about the variants or about the card's health.
+        if self.searcher.built_dataset().is_some_and(|built| !built.is_whole) {
+            self.tuning = None;
+            return false;
+        }
         self.tuning.take_if(|tuning| !tuning.has_size_of(dataset));
         self.tuning.get_or_insert_with(|| Tuning::new(self.imp, dataset, &*self.searcher)).poll(
             ctx,

@@ -17,7 +17,11 @@ use crate::{
     util::text,
 };
 use anyhow::Result;
-use std::{ops::RangeInclusive, sync::Arc, time::Instant};
+use std::{
+    ops::RangeInclusive,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 use tracing::{debug, info, warn};
 
 const SEARCH: &str = "autolykos2_search";
@@ -39,8 +43,9 @@ pub struct AutolykosPlan {
     has_asked_for_spare: bool,
     /// When the search stopped for the table that is wanted.
     paused: Option<Instant>,
-    /// What the log last said of the tables: their rows, the rows stored, and whether the next is built ahead.
-    logged: Option<(u32, u32, bool)>,
+    /// There is a table every two minutes, so the log has only changes. It last gave these rows and rows stored.
+    logged_rows: Option<(u32, u32)>,
+    logged_prefetching: Option<bool>,
 }
 
 impl AutolykosPlan {
@@ -57,7 +62,8 @@ impl AutolykosPlan {
             prefetches: false,
             has_asked_for_spare: false,
             paused: None,
-            logged: None,
+            logged_rows: None,
+            logged_prefetching: None,
         })
     }
 
@@ -76,7 +82,9 @@ impl AutolykosPlan {
             .or_else(|| self.spare.take())
             .map_or_else(|| table::allocate(&self.context, &queue, dataset), Ok)?;
         let build = TableBuild::new(&self.build_kernel, queue, store, dataset);
-        if table::is_real(&self.context.device, dataset) && self.logged.is_none_or(|(rows, ..)| rows != dataset.rows) {
+        if table::is_real(&self.context.device, dataset)
+            && self.logged_rows.is_none_or(|(rows, _)| rows != dataset.rows)
+        {
             let (device, size) = (self.context.device.id(), text::bytes(dataset.dag_bytes()));
             info!(
                 event = "dag",
@@ -94,41 +102,44 @@ impl AutolykosPlan {
     fn prefetch(&mut self, table: &Table) -> Result<()> {
         let (info, next) = (&self.context.device, table.dataset.later(1));
         if !std::mem::replace(&mut self.has_asked_for_spare, true) {
-            // An integrated GPU would take the second table from the host's memory.
-            if let Some(rows) = table::rows_to_store(info, next).ok().filter(|_| !info.is_integrated) {
+            if let Ok(rows) = table::rows_to_store(info, next) {
                 let queue = self.context.queue()?;
                 let spare = self.spare.take().filter(|store| store.rows == rows);
-                let store = spare.or_else(|| table::allocate_rows(&self.context, &queue, next, rows).ok());
+                let store = spare.or_else(|| table::allocate_second(&self.context, &queue, table, rows));
                 self.build = store.map(|store| TableBuild::new(&self.build_kernel, queue, store, next));
             }
-            self.log_changes(table);
+            self.log_prefetching(table.dataset);
         }
         self.build.as_mut().map_or(Ok(()), |build| Ok(build.advance_beside(&self.build_kernel, table)?))
     }
 
-    /// There is a table every two minutes, so the log has only what is new about them.
-    fn log_changes(&mut self, Table { dataset, store, .. }: &Table) {
-        let state = (dataset.rows, store.rows, self.build.is_some());
-        if self.logged.replace(state) == Some(state) || !table::is_real(&self.context.device, *dataset) {
+    fn log_prefetching(&mut self, dataset: DatasetKey) {
+        let (info, has_room) = (&self.context.device, self.build.is_some());
+        if table::is_real(info, dataset) && self.logged_prefetching.replace(has_room) != Some(has_room) {
+            match has_room {
+                true => info!("{} builds each block's table ahead of time", info.id()),
+                false => info!("{} has no room for a second table, so it pauses at each block", info.id()),
+            }
+        }
+    }
+
+    fn log_built(&mut self, Table { dataset, store, .. }: &Table, waited: Duration) {
+        let (device, algorithm, name) = (self.context.device.id(), dataset.algorithm, dataset.name());
+        debug!("{device} waited {:.3} s for the {name}", waited.as_secs_f64());
+        let rows = (dataset.rows, store.rows);
+        if !table::is_real(&self.context.device, *dataset) || self.logged_rows.replace(rows) == Some(rows) {
             return;
         }
-        let (device, algorithm, split) = (self.context.device.id(), dataset.algorithm, store.describe_split());
-        let next = match self.build {
-            Some(_) => "it builds the next block's while it mines",
-            None => "it has no room for a second one, so it pauses for each block's",
-        };
+        let (split, epoch) = (store.describe_split(), dataset.epoch);
         info!(
             event = "dag",
-            device,
-            epoch = dataset.epoch,
-            "{device} has built the {algorithm} {}{split}, and a sample matches the CPU; {next}",
-            dataset.name()
+            device, epoch, "{device} has built the {algorithm} {name}{split}, and a sample matches the CPU"
         );
         if store.rows < dataset.rows {
             let [stored, whole] =
                 [DatasetKey { rows: store.rows, ..*dataset }, *dataset].map(|key| text::bytes(key.dag_bytes()));
             warn!(
-                "{device} has room for {stored} of the {algorithm} table's {whole}; it computes the other rows, which is much slower"
+                "{device} has room for {stored} of the table's {whole}; it computes the other rows, which is much slower"
             );
         }
     }
@@ -141,7 +152,7 @@ impl Plan for AutolykosPlan {
 
     fn prepare(&mut self, dataset: DatasetKey) -> Result<Readiness> {
         if let Some(table) = self.table.clone().filter(|table| table.dataset == dataset) {
-            if self.prefetches && dataset != DatasetKey::trial(dataset.algorithm) {
+            if self.prefetches && !dataset.is_trial() {
                 self.prefetch(&table)?;
             }
             return Ok(Readiness::Ready);
@@ -149,13 +160,9 @@ impl Plan for AutolykosPlan {
         let mut build = self.take_build(dataset)?;
         let paused = *self.paused.get_or_insert_with(Instant::now);
         if build.advance(&self.build_kernel)? {
-            (self.table, self.has_asked_for_spare, self.paused) = (Some(build.finish()?.into()), false, None);
-            debug!(
-                "{} waited {:.3} s for the {}",
-                self.context.device.id(),
-                paused.elapsed().as_secs_f64(),
-                dataset.name()
-            );
+            let table = build.finish()?;
+            self.log_built(&table, paused.elapsed());
+            (self.table, self.has_asked_for_spare, self.paused) = (Some(table.into()), false, None);
         } else {
             self.build = Some(build);
         }
@@ -164,7 +171,12 @@ impl Plan for AutolykosPlan {
 
     fn built_dataset(&self) -> Option<BuiltDataset> {
         let table = self.table.clone()?;
-        Some(BuiltDataset { context: self.context.clone(), buffers: table.store.buffers.len(), data: table })
+        Some(BuiltDataset {
+            context: self.context.clone(),
+            buffers: table.store.buffers.len(),
+            is_whole: table.store.rows == table.dataset.rows,
+            data: table,
+        })
     }
 
     fn adopt(&mut self, built: BuiltDataset) {

@@ -4,7 +4,10 @@ use super::reference::Row;
 use crate::{
     mining::{
         pow::DatasetKey,
-        search::{NoRoom, gpu::SplitBuffer},
+        search::{
+            NoRoom,
+            gpu::{MAX_BUFFERS, SplitBuffer},
+        },
     },
     opencl::{self, Context, DeviceInfo, Queue},
     platform::storage,
@@ -13,15 +16,14 @@ use crate::{
 use anyhow::Result;
 
 const ROW_BYTES: u64 = size_of::<Row>() as u64;
-/// Each missing percent adds 21 compressions to the 3 of a hash. Past this share, a card keeps under a tenth of its rate
-/// by calculation, and does better at another pool.
-const MAX_MISSING_PERCENT: u32 = 8;
+const ROW_WORDS: usize = size_of::<Row>() / 4;
+/// The thousandths of the rows that a card may lack, in the steps that it tries. Each adds two compressions to the three
+/// of a hash. Past the last, a card keeps under a tenth of its rate by calculation, and does better at another pool.
+const MISSING_STEPS: [u64; 13] = [1, 2, 4, 7, 10, 15, 20, 30, 40, 50, 60, 70, 80];
 /// For the buffers of launches, and for the small ones of other algorithms.
 const RESERVED_BYTES: u64 = 8 << 20;
 /// Any device but a GPU would take hours to build a real table, so it computes nearly every row when it needs it.
 const MAX_ROWS_WITHOUT_GPU: u32 = 4096;
-/// The self-test's table is split like this, and lacks rows, so that it covers all of the kernel.
-const TRIAL_BUFFERS: usize = 4;
 
 /// A complete table, of which a sample has been compared with the CPU.
 pub struct Table {
@@ -32,17 +34,14 @@ pub struct Table {
     pub background_rows: u32,
 }
 
-fn is_trial(dataset: DatasetKey) -> bool {
-    dataset == DatasetKey::trial(dataset.algorithm)
-}
-
 /// Whether the table is a chain's, on a GPU.
 pub fn is_real(info: &DeviceInfo, dataset: DatasetKey) -> bool {
-    info.is_gpu && !is_trial(dataset)
+    info.is_gpu && !dataset.is_trial()
 }
 
-fn without_percent(rows: u32, percent: u32) -> u32 {
-    rows - (u64::from(rows) * u64::from(percent) / 100) as u32
+/// Ever fewer of the table's rows.
+fn fewer_rows(dataset: DatasetKey) -> [u32; MISSING_STEPS.len()] {
+    MISSING_STEPS.map(|missing| dataset.rows - (u64::from(dataset.rows) * missing / 1000) as u32)
 }
 
 fn no_room(info: &DeviceInfo, dataset: DatasetKey, refusal: Option<opencl::Error>) -> NoRoom {
@@ -56,33 +55,34 @@ fn no_room(info: &DeviceInfo, dataset: DatasetKey, refusal: Option<opencl::Error
 
 /// The rows that the device would store if it held nothing else. Fails if they are too few for a useful rate.
 pub fn rows_to_store(info: &DeviceInfo, dataset: DatasetKey) -> Result<u32, NoRoom> {
-    let (fewest, room) = (
-        without_percent(dataset.rows, MAX_MISSING_PERCENT),
-        info.usable_memory().saturating_sub(RESERVED_BYTES) / ROW_BYTES,
-    );
+    let ([.., fewest], room) = (fewer_rows(dataset), info.usable_memory().saturating_sub(RESERVED_BYTES) / ROW_BYTES);
     match room.min(dataset.rows.into()) as u32 {
-        _ if is_trial(dataset) => Ok(fewest),
+        // With missing rows, and with every buffer in use, the self-test covers all of the kernel.
+        _ if dataset.is_trial() => Ok(fewest),
         _ if !info.is_gpu => Ok(dataset.rows.min(MAX_ROWS_WITHOUT_GPU)),
         rows if rows >= fewest => Ok(rows),
         _ => Err(no_room(info, dataset, None)),
     }
 }
 
-pub fn allocate_rows(context: &Context, queue: &Queue, dataset: DatasetKey, rows: u32) -> opencl::Result<SplitBuffer> {
-    let min_buffers = if is_trial(dataset) { TRIAL_BUFFERS } else { 1 };
-    SplitBuffer::allocate(context, queue, rows, size_of::<Row>() / 4, min_buffers)
-}
-
-/// Takes fewer rows if another program holds some memory. It does not for reaperd's own buffers, which can be freed.
+/// Takes fewer rows if another program holds some memory, but not while reaperd holds some that it can release.
 pub fn allocate(context: &Context, queue: &Queue, dataset: DatasetKey) -> Result<SplitBuffer, NoRoom> {
     let (info, wanted) = (&context.device, rows_to_store(&context.device, dataset)?);
-    let is_in_our_hands = u64::from(wanted) * ROW_BYTES > info.unreserved_memory();
-    let fewer = (1..=MAX_MISSING_PERCENT).map(|percent| without_percent(dataset.rows, percent));
-    let attempt = |rows| allocate_rows(context, queue, dataset, rows);
-    let allocated = fewer
-        .filter(|&rows| rows < wanted && !is_in_our_hands)
-        .fold(attempt(wanted), |got, rows| got.or_else(|_| attempt(rows)));
+    let (min_buffers, is_alone) =
+        (if dataset.is_trial() { MAX_BUFFERS } else { 1 }, info.reserved_memory() <= RESERVED_BYTES);
+    let attempt = |rows| SplitBuffer::allocate(context, queue, rows, ROW_WORDS, min_buffers..=MAX_BUFFERS);
+    let fewer = fewer_rows(dataset).into_iter().filter(|&rows| rows < wanted && is_alone);
+    let allocated = fewer.fold(attempt(wanted), |got, rows| got.or_else(|_| attempt(rows)));
     allocated.map_err(|refusal| no_room(info, dataset, Some(refusal)))
+}
+
+/// Memory for a table beside this one. It is asked for at every block, so it makes one attempt at most.
+pub fn allocate_second(context: &Context, queue: &Queue, first: &Table, rows: u32) -> Option<SplitBuffer> {
+    let (info, buffers) = (&context.device, first.store.buffers.len());
+    // An integrated GPU would take it from the host's memory.
+    let fits = !info.is_integrated
+        && info.reserved_memory() + u64::from(rows) * ROW_BYTES + RESERVED_BYTES <= info.usable_memory();
+    fits.then(|| SplitBuffer::allocate(context, queue, rows, ROW_WORDS, buffers..=buffers).ok())?
 }
 
 impl Table {

@@ -148,9 +148,9 @@ fn a_launch_never_meets_the_table_of_another_height() {
 fn the_next_table_is_built_ahead_only_where_there_is_room_for_it() {
     let steps_after = |launches: usize, has_room: bool| {
         let mut info = opencl_device();
-        (info.compute_units, info.memory) = (2, 64 << 20);
+        (info.compute_units, info.memory, info.is_integrated) = (2, 64 << 20, false);
         let (mut searcher, [.., known]) = (searcher_on(&info), IMPL.known_answers(short(1)).edges());
-        let bytes = info.unreserved_memory() - short(1).dag_bytes() * if has_room { 5 } else { 3 } / 2;
+        let bytes = info.usable_memory() - if has_room { 16 << 20 } else { short(1).dag_bytes() * 3 / 2 };
         let _other_work = Context::new(&info, None).unwrap().allocate::<u8>(bytes as usize).unwrap();
         searcher.enable_prefetch(false);
         (0..launches).for_each(|_| known.check(&searcher.scan(&known.scan).unwrap()).unwrap());

@@ -85,7 +85,8 @@ impl Dag {
         let (rows, buffers) =
             if is_stored(info, dataset) { (dataset.rows, min_buffers) } else { (DAG_CACHE_ENTRIES, 1) };
         let refused = |refusal| no_room(info, dataset, Some(refusal));
-        let entries = SplitBuffer::allocate(context, queue, rows, ENTRY_WORDS, buffers).map_err(refused)?;
+        let entries =
+            SplitBuffer::allocate(context, queue, rows, ENTRY_WORDS, buffers..=MAX_BUFFERS).map_err(refused)?;
         let light_cache = allocate_now(context, queue, cache_words(dataset)).map_err(refused)?;
         let layout =
             if is_stored(info, dataset) { Layout::Stored { buffers: entries.buffers.len() } } else { Layout::OnDemand };

@@ -3,12 +3,12 @@
 use super::{
     dag::{Dag, Layout},
     light_cache::{DAG_CACHE_ENTRIES, ITEMS_PER_ENTRY, LightCache},
-    params,
+    params::{self, DAG_BUFFERS},
 };
 use crate::{
     mining::{
         pow::DatasetKey,
-        search::gpu::{DAG_BUFFERS, KernelConfig, Slice, SlicedBuild},
+        search::gpu::{KernelConfig, Slice, SlicedBuild},
     },
     opencl::{Arg, Buffer, Context, Kernel},
     util::text,

@@ -3,7 +3,8 @@
 use super::{
     dag::{self, Dag},
     dag_build::DagBuild,
-    light_caches, params,
+    light_caches,
+    params::{self, DAG_BUFFERS},
     period::{self, ProgramKey},
     periods::Periods,
     reference::Padding,
@@ -13,7 +14,7 @@ use crate::{
         pow::DatasetKey,
         search::{
             BuildStage, BuiltDataset, Readiness, Scan,
-            gpu::{DAG_BUFFERS, KernelConfig, Plan},
+            gpu::{KernelConfig, Plan},
         },
     },
     opencl::{self, Arg, Context, Event, Kernel, Program, Queue},
@@ -128,7 +129,7 @@ impl Plan for ProgPowPlan {
         if !self.periods.collect(present)? {
             return Ok(Readiness::Waiting);
         }
-        if self.prefetches && dataset != DatasetKey::trial(dataset.algorithm) {
+        if self.prefetches && !dataset.is_trial() {
             self.periods.request(next)?;
             self.periods.test_with(dag);
         }
@@ -137,7 +138,12 @@ impl Plan for ProgPowPlan {
 
     fn built_dataset(&self) -> Option<BuiltDataset> {
         let dag = self.dag.built()?;
-        Some(BuiltDataset { context: self.context.clone(), buffers: dag.entries.buffers.len(), data: dag.clone() })
+        Some(BuiltDataset {
+            context: self.context.clone(),
+            buffers: dag.entries.buffers.len(),
+            is_whole: true,
+            data: dag.clone(),
+        })
     }
 
     fn adopt(&mut self, built: BuiltDataset) {

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     mining::{
         pow::DatasetKey,
-        search::gpu::{DAG_BUFFERS, KernelConfig, Kernels, MAX_BUFFERS, Plan},
+        search::gpu::{KernelConfig, Kernels, MAX_BUFFERS, Plan},
     },
     opencl::{Context, DeviceInfo, Program, Result, Source, cl_file},
     rig::params::{Choices, ParamValues, TuningParam},
@@ -34,6 +34,12 @@ pub const HASHES_PER_LANE_GROUP: TuningParam = TuningParam {
     help: "KawPow and FiroPoW give each team of 16 work-items this many hashes at once",
     phrase: "hashes per team {}",
     values: ParamValues::Numbers(1..=2),
+};
+pub const DAG_BUFFERS: TuningParam = TuningParam {
+    key: "dag_buffers",
+    help: "KawPow and FiroPoW split their DAG into at least this many buffers",
+    phrase: "DAG buffers {}",
+    values: ParamValues::Numbers(1..=MAX_BUFFERS as u32),
 };
 const DAG_LOADS: TuningParam = TuningParam {
     key: "dag_loads",

@@ -104,8 +104,7 @@ impl ProgramKey {
 
     /// There are hundreds of periods in a day, so only the self-test's kernel is cached on disk.
     pub fn compile(self, context: &Context, source: &Source, config: &KernelConfig) -> opencl::Result<PeriodKernel> {
-        let caching =
-            if self.dataset == DatasetKey::trial(self.dataset.algorithm) { Caching::OnDisk } else { Caching::Skip };
+        let caching = if self.dataset.is_trial() { Caching::OnDisk } else { Caching::Skip };
         let persistent_items = context.device.compute_units * config.group;
         Ok(PeriodKernel {
             search: context.build(&source.text, &source.options, caching)?.kernel(SEARCH)?,

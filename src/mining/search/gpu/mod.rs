@@ -15,7 +15,7 @@ pub use config::KernelConfig;
 pub use kernels::{Kernels, Plan};
 pub use slices::{Slice, SlicedBuild};
 pub use slot::{Slot, scan_words};
-pub use split_buffer::{DAG_BUFFERS, MAX_BUFFERS, SplitBuffer, allocate_now};
+pub use split_buffer::{MAX_BUFFERS, SplitBuffer, allocate_now};
 
 use super::{BuildStage, BuiltDataset, FIND_CAPACITY, Readiness, Scan, Searcher};
 use crate::{

@@ -3,20 +3,12 @@
 use crate::{
     mining::search::bench::operations_per_second,
     opencl::{Arg, Buffer, Caching, Context, Queue, Result, cl_file},
-    rig::params::{ParamValues, TuningParam},
 };
-use std::array;
+use std::{array, ops::RangeInclusive};
 
 /// OpenCL lets one buffer take a quarter of the memory at least.
 pub const MAX_BUFFERS: usize = 4;
 const RANDOM_SAMPLES: usize = 128;
-
-pub const DAG_BUFFERS: TuningParam = TuningParam {
-    key: "dag_buffers",
-    help: "KawPow and FiroPoW split their DAG into at least this many buffers",
-    phrase: "DAG buffers {}",
-    values: ParamValues::Numbers(1..=MAX_BUFFERS as u32),
-};
 
 pub struct SplitBuffer {
     /// Each holds consecutive rows.
@@ -33,13 +25,19 @@ pub fn allocate_now(context: &Context, queue: &Queue, words: usize) -> Result<Bu
 }
 
 impl SplitBuffer {
-    /// NVIDIA's driver grants far more than the largest buffer that it reports, so only a refusal adds a buffer.
-    pub fn allocate(context: &Context, queue: &Queue, rows: u32, row_words: usize, min_buffers: usize) -> Result<Self> {
+    /// Takes the first of these numbers of buffers that the driver grants. NVIDIA's grants far more than the largest
+    /// buffer that it reports, so only a refusal counts.
+    pub fn allocate(
+        context: &Context,
+        queue: &Queue,
+        rows: u32,
+        row_words: usize,
+        counts: RangeInclusive<usize>,
+    ) -> Result<Self> {
         let attempt = |count: usize| -> Result<Vec<_>> {
             (0..count).map(|_| allocate_now(context, queue, rows.div_ceil(count as u32) as usize * row_words)).collect()
         };
-        let buffers =
-            (min_buffers + 1..=MAX_BUFFERS).fold(attempt(min_buffers), |got, more| got.or_else(|_| attempt(more)));
+        let buffers = counts.clone().skip(1).fold(attempt(*counts.start()), |got, more| got.or_else(|_| attempt(more)));
         Ok(Self { buffers: buffers?, rows, row_words })
     }
 
