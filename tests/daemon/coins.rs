@@ -5,6 +5,7 @@ use crate::support::{
     driver::{FaultyDriver, on_cards},
     hashing::Algorithm::Sha256d,
     miner::{Miner, ON_CPU, ON_OPENCL, reaperd},
+    net::free_address,
     output_of,
     pool::section,
     stratum_pool::StratumPool,
@@ -105,7 +106,9 @@ fn a_pool_of_another_algorithm_is_named() {
 fn a_card_of_6_gb_is_unsuited_for_todays_table_and_mines_the_next_pool() {
     let (pool, backup) = (CoinPool::ergo(1_950_000, Difficulty::One), StratumPool::low_difficulty(Sha256d));
     let driver = FaultyDriver::new("");
-    let miner = on_cards(&driver, "gtx1660", "run -c reaperd.toml", &(pool.section() + &backup.section()));
+    // The other tests have compiled this variant.
+    let config = format!("{}{}[gpu]\nwork_group_size = 32", pool.section(), backup.section());
+    let miner = on_cards(&driver, "gtx1660", "run -c reaperd.toml", &config);
     miner.expect_log("the table of height 1950000 needs 7.47 GiB, and the device has 5.80 GiB");
     miner.expect_log("no device can mine autolykos2 from height 1945600 on");
     backup.expect_shares(1);
@@ -115,7 +118,7 @@ fn a_card_of_6_gb_is_unsuited_for_todays_table_and_mines_the_next_pool() {
 #[ignore = "slow: tests/run --full"]
 fn full_a_wrong_row_and_a_card_that_goes_blind_are_caught() {
     let (home, stored) = (tempfile::tempdir().unwrap(), "halves[0] = (uint4)(row[0],");
-    let driver = FaultyDriver::new(&format!("miscompile\n{stored}\nrow[0] ^= slice.first_row + i == 939;"));
+    let driver = FaultyDriver::new(&format!("miscompile\n{stored}\n{stored} (slice.first_row + i == 939) +"));
     let mut bench = reaperd(home.path());
     driver.install(bench.args("bench -a autolykos2 -d opencl:0:0".split(' ')));
     let text = text_of(&bench.output().unwrap());
@@ -158,9 +161,9 @@ fn the_hash_command_takes_what_each_algorithm_needs() {
 }
 
 #[test]
-fn the_demo_mines_both() {
+fn the_demo_pool_serves_both() {
     for algorithm in ["quantus", "autolykos2"] {
-        let pool_address = crate::support::net::free_address();
+        let pool_address = free_address();
         let pool = Miner::command_line(&format!("demo-pool -a {algorithm} --listen {pool_address}"));
         pool.expect_log("demo pool for");
         let miner = Miner::command_line(&format!("-a {algorithm} -o {pool_address} -u rig -d cpu -t 1"));
