@@ -40,7 +40,7 @@ fn the_makers_code_accepts_quantus_shares_and_the_share_log_has_them_whole() {
     let row = Vec::from_iter(rows.lines().nth(1).unwrap().split(','));
     let nonce = format!("{:0128x}", row[6].parse::<U512>().unwrap());
     assert_eq!(nonce.as_bytes(), pool.state().ledger.valid[0].header);
-    assert_eq!((row[4], row[7].len(), row[8].parse::<f64>().unwrap().round()), ("quantus", 128, 2000.0));
+    assert_eq!((row[4], row[7].len(), row[8]), ("quantus", 128, "2000"));
 }
 
 #[test]
@@ -86,6 +86,15 @@ fn a_job_that_cannot_be_mined_is_named_and_leads_to_the_next_pool() {
         miner.expect_log(named);
         backup.expect_shares(1);
     }
+}
+
+#[test]
+fn a_check_of_the_connection_gives_the_reason_why_a_job_is_of_no_use() {
+    let (pool, home) = (CoinPool::ergo(9_999_999, Difficulty::One), tempfile::tempdir().unwrap());
+    fs::write(home.path().join("rig.toml"), format!("{ON_CPU}{}idle_timeout_seconds = 2", pool.section())).unwrap();
+    let output = reaperd(home.path()).arg("check").arg("--connect").arg(home.path().join("rig.toml")).output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(text.contains("FAILED  its job cannot be mined: height 9999999 is too high"), "{}", text_of(&output));
 }
 
 #[test]
@@ -153,7 +162,7 @@ fn the_hash_command_takes_what_each_algorithm_needs() {
         ("-a quantus --nonce 1 --height 1", "quantus needs --nonce, and takes no --height"),
         ("-a autolykos2 --nonce 1", "autolykos2 needs both --height and --nonce"),
         ("-a autolykos2 --height 1 --nonce 10000000000000000", "has at most 16 hex digits"),
-        ("-a autolykos2 --height 8294400 --nonce 1", "reaperd stops before height 8294400"),
+        ("-a autolykos2 --height 8294400 --nonce 1", "reaperd stops at height 8294399"),
     ] {
         let output = hash(&format!("{arguments} {ones}")).output().unwrap();
         assert!(!output.status.success() && text_of(&output).contains(named), "{}", text_of(&output));

@@ -243,7 +243,7 @@ fn a_pool_of_the_other_dialect_or_algorithm_is_named() {
     for (section, named) in [
         (
             kawpow.section().replace("kawpow", "scrypt"),
-            "as pools for \"kawpow\" or \"firopow\" do not; check algorithm",
+            "suggests a pool for \"kawpow\" or \"firopow\"; check algorithm",
         ),
         (sha256d.section().replace("sha256d", "kawpow"), "set algorithm = \"sha256d\" or \"scrypt\""),
         (kawpow.section().replace("kawpow", "firopow"), "following the seed, but it looks like algorithm = \"kawpow\""),

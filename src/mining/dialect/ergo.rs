@@ -89,8 +89,8 @@ impl StratumClient for Ergo {
 
     /// Some pools send the network's target and a factor for shares, and others the shares' target and 1. In place of
     /// that 1, Miningcore may send the target's own difficulty, and the product would then admit nearly every hash.
-    fn scale_target(&self, of_job: Target, factor: f64) -> Target {
-        Some(of_job.times(factor)).filter(|product| product.expected_hashes() >= MIN_HASHES_PER_SHARE).unwrap_or(of_job)
+    fn scale_target(&self, of_job: Target, factor: f64) -> Option<Target> {
+        Some(of_job.times(factor)).filter(|product| factor <= 1.0 || product.expected_hashes() >= MIN_HASHES_PER_SHARE)
     }
 
     fn submit(&self, Submission { user, job_id, header, extranonce, .. }: &Submission) -> Request {

@@ -33,11 +33,14 @@ pub async fn probe(config: PoolConfig) -> Result<PoolSnapshot, String> {
             changed.notified().await;
         }
     };
-    tokio::select! {
-        reason = failing => Err(reason),
+    let failure = tokio::select! {
+        reason = failing => reason,
         arrival = timeout(TIMEOUT, working) => match arrival {
-            Ok(()) => Ok(pool.stats.snapshot()),
-            Err(_) => Err(format!("it gave no job within {} s", TIMEOUT.as_secs())),
+            Ok(()) => return Ok(pool.stats.snapshot()),
+            Err(_) => format!("it gave no job to mine within {} s", TIMEOUT.as_secs()),
         },
-    }
+    };
+    // The pool may have sent a job that was of no use.
+    let earlier = pool.stats.snapshot().last_error.filter(|earlier| !failure.contains(earlier));
+    Err(Vec::from_iter(earlier.into_iter().chain([failure])).join("; "))
 }

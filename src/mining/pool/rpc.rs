@@ -98,8 +98,17 @@ impl Verdict {
     /// Stale if the reason says that the work was old, and else rejected.
     pub fn refused(reason: Option<String>) -> Self {
         let reason = reason.unwrap_or("no reason given".into());
-        let phrases =
-            ["stale", "job not found", "nojob", "invalid job", "unknown job", "job expired", "unknown work", "prevblk"];
+        let phrases = [
+            "stale",
+            "job not found",
+            "nojob",
+            "invalid job",
+            "unknown job",
+            "job expired",
+            "block expired",
+            "unknown work",
+            "prevblk",
+        ];
         Self::new(if mentions(&reason, &phrases) { Outcome::Stale } else { Outcome::Rejected }, reason)
     }
 

@@ -252,7 +252,7 @@ impl PoolConfig {
             (
                 "suggest_difficulty",
                 self.algorithm.dialect.has_subscription(),
-                "a dialect that has mining.suggest_difficulty",
+                "an algorithm whose pools take a suggestion",
             ),
             ("idle_timeout_seconds", is_stratum, "a Stratum url"),
             (

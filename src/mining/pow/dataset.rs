@@ -36,15 +36,19 @@ pub struct TooHigh {
 }
 
 impl Schedule {
-    /// Where an epoch starts, as the chain's users would say it.
+    /// Where an epoch starts, as the chain's users would say it. The epoch must not be 0.
     pub fn start_of(&self, epoch: u32) -> String {
-        if !self.has_table_per_period {
-            return format!("epoch {epoch}");
+        match self.has_table_per_period {
+            true => format!("height {}", self.last_height_in(epoch - 1) + 1),
+            false => format!("epoch {epoch}"),
         }
-        let is_earlier = |height| (self.epoch_at)(height) < epoch;
-        let last_before =
-            (0..32).rev().fold(0, |found, bit| if is_earlier(found | 1 << bit) { found | 1 << bit } else { found });
-        format!("height {}", if epoch == 0 { 0 } else { u64::from(last_before) + 1 })
+    }
+
+    /// By bisection, for a chain whose epochs only rise.
+    fn last_height_in(&self, epoch: u32) -> u64 {
+        let with_bit =
+            |found: u32, bit: u32| if (self.epoch_at)(found | 1 << bit) <= epoch { found | 1 << bit } else { found };
+        (0..32).rev().fold(0, with_bit).into()
     }
 }
 
@@ -54,7 +58,7 @@ impl DatasetKey {
         let (epoch, last) = ((schedule.epoch_at)(height), schedule.last_epoch);
         let reason = match schedule.has_table_per_period {
             _ if epoch <= last => return Ok(Self::in_epoch(algorithm, height, epoch)),
-            true => format!("too high for {algorithm}, for which reaperd stops before {}", schedule.start_of(last + 1)),
+            true => format!("too high for {algorithm}, and reaperd stops at height {}", schedule.last_height_in(last)),
             false => format!("in epoch {epoch} of {algorithm}, and reaperd stops at epoch {last}"),
         };
         Err(TooHigh { height, reason })

@@ -90,9 +90,10 @@ pub trait StratumClient {
         (method == "mining.set_difficulty").then(|| field::difficulty(algorithm, value).map(TargetChange::To))
     }
 
-    /// The target for the shares of a job that has its own, under the latest [`TargetChange::Factor`].
-    fn scale_target(&self, of_job: Target, _factor: f64) -> Target {
-        of_job
+    /// The target for the shares of a job that has its own, under the latest [`TargetChange::Factor`]. `None` if
+    /// that cannot be meant as a factor.
+    fn scale_target(&self, _of_job: Target, _factor: f64) -> Option<Target> {
+        None
     }
 
     fn submit(&self, share: &Submission) -> Request;

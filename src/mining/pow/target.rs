@@ -70,7 +70,7 @@ impl Target {
 
     /// The exact product, rounded down. The factor must be positive.
     pub fn times(self, factor: f64) -> Self {
-        let (numerator, denominator) = as_fraction(factor.clamp(2f64.powi(-64), 2f64.powi(255)));
+        let (numerator, denominator) = as_fraction(factor.clamp(2f64.powi(-256), 2f64.powi(255)));
         Self((U512::from(self.0) * numerator / denominator).saturating_to())
     }
 
@@ -100,7 +100,9 @@ impl Target {
     }
 
     pub fn difficulty(self, algorithm: Algorithm) -> Difficulty {
-        Difficulty(f64::from(algorithm.unit_target().0) / f64::from(self.0).max(1.0))
+        let quotient = f64::from(algorithm.unit_target().0) / f64::from(self.0).max(1.0);
+        // Its last digit is noise, which would show a pool's 100000 as 99999.99999999999.
+        Difficulty(format!("{quotient:.14e}").parse().unwrap_or(quotient))
     }
 
     /// How many hashes it takes, on average, to meet this target once.

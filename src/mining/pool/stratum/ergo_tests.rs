@@ -65,6 +65,10 @@ fn a_later_difficulty_waits_for_the_next_job_and_a_bad_one_changes_nothing() {
     assert_eq!(hashes_per_share(&pool), 2f64.powi(40));
     notification(&mut session, "mining.notify", job(2, 1 << 40));
     assert_eq!(hashes_per_share(&pool), 2f64.powi(30));
+
+    notification(&mut session, "mining.set_difficulty", json!([1e-300]));
+    notification(&mut session, "mining.notify", job(3, 300));
+    assert!(pool.work.lock().job.is_none());
 }
 
 #[test]
@@ -138,7 +142,7 @@ proptest! {
         let (limit, mut params) = (U256::from_le_slice(&bytes) + U256::ONE, job(1, 1));
         params[6] = json!(limit.to_string());
         let of_job = AUTOLYKOS2.dialect.read_job(AUTOLYKOS2, &params).unwrap().target.unwrap();
-        let target: Target = AUTOLYKOS2.dialect.scale_target(of_job, factor as f64);
+        let target: Target = AUTOLYKOS2.dialect.scale_target(of_job, factor as f64).unwrap();
         let product: U256 = (U512::from(limit) * U512::from(factor)).to();
         let meets = |number: U256| Hash::from_digest(number.to_le_bytes()).meets(target);
         prop_assert!(meets(product - U256::from(factor)) && !meets(product));

@@ -66,7 +66,7 @@ fn the_job_of_a_real_login_is_mined_and_each_verdict_is_understood() {
     ];
     for verdict in verdicts {
         let share = any_share(&pool, &account).unwrap();
-        assert_eq!(share.work.job.target.difficulty(QUANTUS).0.round(), 1e10);
+        assert_eq!(share.work.job.target.difficulty(QUANTUS).0, 1e10);
         session.submit(share, Instant::now());
         let [submit] = &sent(&mut session)[..] else { panic!() };
         let (params, nonce) = (&submit["params"], submit["params"]["nonce"].as_str().unwrap());

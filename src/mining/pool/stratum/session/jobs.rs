@@ -25,7 +25,7 @@ impl Session<'_> {
         let needs_size = |other: Algorithm| other.dialect.read_extranonces(other, &Value::Null, &Value::Null).is_err();
         if size.is_null() && first.is_string() && needs_size(self.algorithm) {
             let theirs = algorithm::names_where(|other| other.dialect.has_subscription() && !needs_size(other));
-            let problem = format!("it gives no extranonce2 size, as pools for {theirs} do not; check algorithm");
+            let problem = format!("it gives no extranonce2 size, which suggests a pool for {theirs}; check algorithm");
             return Err(Failure::Refused(problem));
         }
         self.algorithm.dialect.read_extranonces(self.algorithm, first, size).map_err(Failure::Refused)
@@ -124,7 +124,12 @@ impl Session<'_> {
     }
 
     fn own_target(&self, notify: &Notify) -> Option<Target> {
-        Some(self.algorithm.dialect.scale_target(notify.target?, self.target_factor.unwrap_or(1.0)))
+        let Some(factor) = self.target_factor else { return notify.target };
+        let scaled = self.algorithm.dialect.scale_target(notify.target?, factor);
+        if scaled.is_none() && self.link.pool.is_first_warning("factor") {
+            self.link.pool.warn("its difficulty would make nearly every hash a share; using each job's own target");
+        }
+        scaled.or(notify.target)
     }
 
     /// As with a target, the first one also applies to a job that came before it.
