@@ -5,8 +5,8 @@
 // The carry of M weighs as much as B1, that of A as much as B0, and that of B weighs -W. A carry out of the result's
 // high word weighs W - 1.
 //
-// DIAGONAL_WORDS has each entry d of the diagonal, and then d * W, as x + y * W^2. So a product with d has no M. No word
-// of it is so large that a first product and an addend overflow.
+// DIAGONAL_WORDS has each entry d of the diagonal, and then d * W, as x + y * W^2. So a product with d has no M.
+// No word of it is so large that a first product and an addend overflow.
 //
 // Set by the host:
 //   MULTIPLIER_REDUCTIONS  what NVIDIA's cards reduce on the multiplier: 0 nothing, 1 squares, 2 all of each power

@@ -1,4 +1,5 @@
-// The Poseidon2 permutation of twelve lanes, exact and short. It is the plain kernel, and confirms the fast one's finds.
+// The Poseidon2 permutation of twelve lanes, exact and short. It is the plain kernel, and confirms the fast
+// kernel's finds.
 //
 // The host writes FULL_CONSTANTS, PARTIAL_CONSTANTS and DIAGONAL before this file.
 

@@ -3,15 +3,15 @@
 //! A [`Header`] holds what the job says: the message, the nonce, the height, and the table's epoch and rows. The
 //! nonce's high word serves as the extranonce.
 
-use super::{is_true, job_id, nonce_prefix, v1_call, with_64_bit_nonce, with_random_header_hash};
+use super::{
+    HASH_AND_HEIGHT, HIGH_NONCE, is_true, job_id, nonce_prefix, v1_call, with_64_bit_nonce, with_random_header_hash,
+};
 use crate::mining::pow::{dialect::*, *};
 use hex::FromHex;
 use ruint::aliases::U256;
 use serde_json::{Value, json};
-use std::ops::Range;
 
 const NONCE_BYTES: usize = 8;
-const HIGH_NONCE: Range<usize> = 36..40;
 const MAX_TARGET_DIGITS: usize = 78;
 /// No pool wants shares more often than once in this many hashes.
 const MIN_HASHES_PER_SHARE: f64 = 4.0;
@@ -22,17 +22,7 @@ pub struct Ergo;
 
 impl Dialect for Ergo {
     fn layout(&self) -> &'static Layout {
-        &Layout {
-            length: 52,
-            hashed: 40,
-            nonce: 32..36,
-            high_nonce: HIGH_NONCE,
-            extranonce: HIGH_NONCE,
-            height: 40..44,
-            dataset: 44..52,
-            bits_are_optional: true,
-            ..Layout::EMPTY
-        }
+        &HASH_AND_HEIGHT
     }
 
     fn getwork(&self) -> Option<&'static Getwork> {

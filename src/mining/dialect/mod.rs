@@ -8,18 +8,33 @@ pub mod quantus;
 pub mod solidcoin;
 
 use super::pow::{
-    Algorithm, Header,
+    Algorithm, Header, Layout,
     dialect::{Call, DemoJob, Extranonces, Request, Submission},
     field,
 };
 use anyhow::anyhow;
 use ruint::aliases::U512;
 use serde_json::{Value, json};
+use std::ops::Range;
 
 const MAX_EXTRANONCE1_BYTES: usize = 64;
 const MAX_EXTRANONCE2_BYTES: usize = 32;
 const MAX_JOB_ID_BYTES: usize = 256;
 pub const DEMO_EXTRANONCE2_BYTES: usize = 4;
+
+/// The header of a job that gives a header's hash and a height, and leaves only a 64-bit nonce to the miner.
+const HASH_AND_HEIGHT: Layout = Layout {
+    length: 52,
+    hashed: 40,
+    nonce: 32..36,
+    high_nonce: HIGH_NONCE,
+    extranonce: HIGH_NONCE,
+    height: 40..44,
+    dataset: 44..52,
+    bits_are_optional: true,
+    ..Layout::EMPTY
+};
+const HIGH_NONCE: Range<usize> = 36..40;
 
 fn job_id(value: &Value) -> Result<String, &'static str> {
     let id = value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string));

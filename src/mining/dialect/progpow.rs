@@ -3,13 +3,12 @@
 //! The miner never sees the block header, so a [`Header`] holds what the job says: the header's hash, the nonce, the
 //! height, the epoch, the DAG's rows and the network's target. The nonce's high word serves as the extranonce.
 
-use super::{is_true, job_id, nonce_prefix, v1_call, with_64_bit_nonce, with_random_header_hash};
+use super::{
+    HASH_AND_HEIGHT, HIGH_NONCE, is_true, job_id, nonce_prefix, v1_call, with_64_bit_nonce, with_random_header_hash,
+};
 use crate::mining::pow::{dialect::*, *};
 use hex::FromHex;
 use serde_json::{Value, json};
-use std::ops::Range;
-
-const HIGH_NONCE: Range<usize> = 36..40;
 
 /// The algorithm supplies the seeds, which take its Keccak to compute.
 pub struct ProgPow {
@@ -25,18 +24,7 @@ impl Header {
 
 impl Dialect for ProgPow {
     fn layout(&self) -> &'static Layout {
-        &Layout {
-            length: 56,
-            hashed: 40,
-            nonce: 32..36,
-            high_nonce: HIGH_NONCE,
-            extranonce: HIGH_NONCE,
-            height: 40..44,
-            dataset: 44..52,
-            bits: 52..56,
-            bits_are_optional: true,
-            ..Layout::EMPTY
-        }
+        &Layout { length: 56, bits: 52..56, ..HASH_AND_HEIGHT }
     }
 
     fn getwork(&self) -> Option<&'static Getwork> {

@@ -10,7 +10,7 @@ use ruint::aliases::U512;
 use serde_json::{Value, json};
 use std::{array, ops::Range};
 
-/// What each step adds to the nonce's last eight words. The permutation's first mix turns it into a change of two lanes.
+/// What each step adds to the nonce's last eight words. After the first mix, only two lanes have changed.
 pub const WALK_STEP: [i32; 8] = [17, -11, 3, -4, -17, 11, -3, 4];
 /// No word may wrap, so the walk starts again after this many steps, and counts its legs in the word before.
 pub const STEPS_PER_LEG: u32 = 1 << 27;

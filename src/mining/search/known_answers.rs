@@ -17,8 +17,8 @@ const EDGE: usize = 7;
 pub struct KnownAnswer {
     pub scan: Scan,
     pub(super) nonces: Vec<u32>,
-    /// Where a kernel may lose finds: the one nonce that may be missing, once that is known. Such a loss always hits the
-    /// same nonce, and a second one is far too unlikely.
+    /// Where a kernel may lose finds: the one nonce that may be missing, once that is known. Such a loss always hits
+    /// the same nonce, and a second one is far too unlikely.
     pub(super) excused: Option<Arc<OnceLock<u32>>>,
 }
 

@@ -3,22 +3,14 @@
 use super::reference::{hash_of_sum, indexes, row_from};
 use crate::{
     mining::search::Scan,
-    simd::vector::{MAX_LANES, Routine, Vector},
+    simd::{
+        blake::{INITIAL_STATE as IV, PERMUTATIONS},
+        vector::{MAX_LANES, Routine, Vector},
+    },
 };
 use ruint::aliases::U256;
 use std::array;
 
-#[rustfmt::skip]
-const IV: [u64; 8] = [
-    0x6a09e667f3bcc908, 0xbb67ae8584caa73b, 0x3c6ef372fe94f82b, 0xa54ff53a5f1d36f1,
-    0x510e527fade682d1, 0x9b05688c2b3e6c1f, 0x1f83d9abfb41bd6b, 0x5be0cd19137e2179,
-];
-/// Each round's order of the message's words, as hex digits.
-#[rustfmt::skip]
-const SIGMA: [u64; 10] = [
-    0x0123456789abcdef, 0xea489fd61c02b753, 0xb8c052fdae367194, 0x7931dcbe265a40f8, 0x905724afe1bc683d,
-    0x2c6a0b834d75fe19, 0xc51fed4a0763928b, 0xdb7ec13950f4862a, 0x6fe9b308c2d714a5, 0xa2847615fb9e3cd0,
-];
 /// A digest of 32 bytes, no key, and a fanout and a depth of 1.
 const PARAMETERS: u64 = 0x0101_0020;
 /// The index and the height, and the 1,024 numbers.
@@ -75,7 +67,7 @@ fn compress<V: Vector<u64>>(state: &mut [V; 8], block: &[V; 16], bytes_so_far: u
     }
     v[12] = V::splat(IV[4] ^ bytes_so_far);
     v[14] = V::splat(if is_last { !IV[6] } else { IV[6] });
-    for sigma in (0..12).map(|round| SIGMA[round % 10]) {
+    for sigma in (0..12).map(|round| PERMUTATIONS[round % 10]) {
         g(&mut v, block, [0, 4, 8, 12], sigma >> 56);
         g(&mut v, block, [1, 5, 9, 13], sigma >> 48);
         g(&mut v, block, [2, 6, 10, 14], sigma >> 40);

@@ -17,8 +17,8 @@ use anyhow::Result;
 
 const ROW_BYTES: u64 = size_of::<Row>() as u64;
 const ROW_WORDS: usize = size_of::<Row>() / 4;
-/// The thousandths of the rows that a card may lack, in the steps that it tries. Each adds two compressions to the three
-/// of a hash. Past the last, a card keeps under a tenth of its rate by calculation, and does better at another pool.
+/// The thousandths of the rows that a card may lack, in the steps that it tries. Each adds two compressions to the
+/// three of a hash. Past the last, a card keeps under a tenth of its rate by calculation, and does better elsewhere.
 const MISSING_STEPS: [u64; 13] = [1, 2, 4, 7, 10, 15, 20, 30, 40, 50, 60, 70, 80];
 /// For the buffers of launches, and for the small ones of other algorithms.
 const RESERVED_BYTES: u64 = 8 << 20;

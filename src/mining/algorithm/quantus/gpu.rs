@@ -30,7 +30,7 @@ const MIX_TERMS: u64 = 29;
 
 const LANE_SUMS: TuningParam = TuningParam {
     key: "lane_sums",
-    help: "Quantus's fast kernel lets its sums wrap, which needs a fast dot product of bytes, or splits them into words",
+    help: "Quantus's fast kernel lets its sums wrap, which needs a fast dot product of bytes, or splits them",
     phrase: "{} sums",
     values: ParamValues::Words(&["wrapping", "split"]),
 };
