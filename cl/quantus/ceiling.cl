@@ -1,7 +1,19 @@
 // A benchmark that multiplies 32 bits by 32 bits, and does nothing else. Its rate is an upper bound for Quantus.
 //
 // Set by the host:
-//   CHAINS  independent products in each step
+//   CHAINS      independent products in each step
+//   NVIDIA_PTX  1 to use inline PTX
+
+// Without the PTX, NVIDIA's compiler adds an addition to each product.
+static inline ulong product_of_words(ulong x)
+{
+#if NVIDIA_PTX
+    asm("mul.wide.u32 %0, %1, %2;" : "=l"(x) : "r"((uint)x), "r"((uint)(x >> 32)));
+    return x;
+#else
+    return (ulong)(uint)x * (uint)(x >> 32);
+#endif
+}
 
 __kernel void quantus_ceiling(uint steps, __global uint *sink)
 {
@@ -13,7 +25,7 @@ __kernel void quantus_ceiling(uint steps, __global uint *sink)
     for (uint step = 0; step < steps; step++) {
 #pragma unroll
         for (int i = 0; i < CHAINS; i++)
-            x[i] = (ulong)(uint)x[i] * (uint)(x[i] >> 32);
+            x[i] = product_of_words(x[i]);
     }
 #pragma unroll
     for (int i = 0; i < CHAINS; i++)

@@ -17,7 +17,8 @@ pub const BOUND: Bound = Bound {
 
 fn products_per_second(info: &DeviceInfo) -> Result<f64> {
     let context = Context::new(info, storage::cache_folder())?;
-    let program = context.build(cl_file!("quantus/ceiling.cl"), &format!("-DCHAINS={CHAINS}"), Caching::OnDisk)?;
+    let options = format!("-DCHAINS={CHAINS} -DNVIDIA_PTX={}", u8::from(info.takes_ptx));
+    let program = context.build(cl_file!("quantus/ceiling.cl"), &options, Caching::OnDisk)?;
     let (kernel, sink) = (program.kernel("quantus_ceiling")?, context.allocate::<u32>(1)?);
     let (queue, group, items) = (context.queue()?, info.max_group_size.min(256), info.compute_units * 16_384);
     operations_per_second(items * CHAINS, |steps| {
