@@ -28,7 +28,7 @@ fn lanes(config: &KernelConfig) -> usize {
     config.own.number(&LANES_PER_ROW).unwrap_or(1)
 }
 
-/// One such group on each compute unit leaves a search beside it at nearly its full rate.
+/// A build beside a search has one such group on each compute unit. A larger one would crowd the search out.
 pub fn build_group(config: &KernelConfig) -> usize {
     config.group.min(128)
 }

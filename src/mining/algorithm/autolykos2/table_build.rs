@@ -53,7 +53,7 @@ impl TableBuild {
         self.slices.advance(&self.store, |queue, slice| kernel.launch(queue, self.dataset, slice, usize::MAX))
     }
 
-    /// Never waits. The search waits for memory and the build does not, so a thin build costs the search little.
+    /// Never waits. A thin build can use the time for which the search waits for memory.
     pub fn advance_beside(&mut self, kernel: &BuildKernel, searched: &Table) -> opencl::Result<()> {
         let (rows, items) = (*self.background_rows.insert(searched.background_rows), kernel.one_group_per_unit());
         self.slices.poll(&self.store, rows, |queue, slice| kernel.launch(queue, self.dataset, slice, items))
