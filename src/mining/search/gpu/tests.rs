@@ -9,7 +9,7 @@ use crate::{
         search::selftest,
     },
     rig::params::{Choices, GROUP_SIZE},
-    testing::{RSHASH, SCRYPT, SHA256D, amdgcn_assembly, default_config, fast_config, opencl_device},
+    testing::{QUANTUS, RSHASH, SCRYPT, SHA256D, amdgcn_assembly, default_config, fast_config, opencl_device},
 };
 
 fn as_amd(info: &DeviceInfo) -> DeviceInfo {
@@ -52,8 +52,8 @@ fn check_amdgcn_build(algorithms: impl IntoIterator<Item = Algorithm>) {
         let config = fast_config(&info, algorithm);
         let common = config.common_source(&as_amd(&info));
         let assembly = amdgcn_assembly(&config.kernels.source(&info, common, &config));
-        // For ProgPoW this source only builds the DAG. Its own tests cover the search kernel.
-        assert!(assembly.contains("amd_bitalign") || algorithm.schedule.is_some());
+        // For ProgPoW this source only builds the DAG, and its own tests cover the search. Quantus rotates nothing.
+        assert!(assembly.contains("amd_bitalign") || algorithm.schedule.is_some() || algorithm == QUANTUS);
     }
 }
 
