@@ -76,6 +76,8 @@ pub fn amdgcn_assembly(source: &Source) -> String {
             "-target amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib -O2 -Wall -Wno-unused-function -Werror -S -o -"
                 .split(' '),
         )
+        // It takes a `__local` variable that one work-item sets for the whole group to be uninitialised.
+        .arg("-Wno-sometimes-uninitialized")
         .args(["-include", "opencl-c.h", "-cl-no-stdinc"])
         .args(source.options.split(' '))
         .arg(file.path())
