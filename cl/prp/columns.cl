@@ -7,7 +7,7 @@
 // transforms the pair. The fix-up is a separate launch, or with FUSED_FIXUP it falls to whichever of the two
 // work-groups reaches the boundary second. In neither case does a work-group wait for another.
 //
-// The columns use fft.cl in the opposite direction: the inverse_ stages are the columns' forward FFT, from the
+// The columns use stages.cl in the opposite direction: the inverse_ stages are the columns' forward FFT, from the
 // words to the spectrum. That only negates the frequencies, and lets the carries work on the inner stage's registers.
 //
 // Set by the host:

@@ -3,8 +3,8 @@
 //! `fft` implements that trait, `transform` builds it with fallbacks, and `self_test` checks it against the CPU. The
 //! host keeps each number as a `residue`, and `gmp` computes Jacobi symbols.
 
-pub mod fft;
 pub mod gmp;
+pub mod ibdwt;
 mod mod_arith;
 pub mod residue;
 mod self_test;

@@ -2,7 +2,7 @@
 
 use super::{
     ModArith,
-    fft::{self, FftArith, FftConfig, FftOptions, MEASURE, PARAMS, Plan, ensure_fp64, fp64_device},
+    ibdwt::{self, DeviceArith, MEASURE, PARAMS, Plan, TransformConfig, TransformOptions, ensure_fp64, fp64_device},
 };
 use crate::{
     compute::{self, FailedCheck, MAX_FAILURES, Tunable, Variant},
@@ -31,14 +31,14 @@ pub fn build(ctx: &DeviceContext, plan: &Plan) -> Result<Box<dyn ModArith>> {
     let info = fp64_device(ctx)?;
     // A stray fault in the self-test is no worse than one in the work, so it takes as many in a row to give up.
     let tested = |choices: &Choices| {
-        let plan = Plan { options: FftOptions::new(info, choices), ..*plan };
+        let plan = Plan { options: TransformOptions::new(info, choices), ..*plan };
         for _ in 1..MAX_FAILURES {
-            match FftArith::new(ctx, &plan) {
+            match DeviceArith::new(ctx, &plan) {
                 Err(cause) if cause.is::<FailedCheck>() => error!("{}: {cause:#}", ctx.device()),
                 built => return built,
             }
         }
-        FftArith::new(ctx, &plan)
+        DeviceArith::new(ctx, &plan)
     };
     let choices = plan.options.choices();
     let built = match plan.may_fall_back {
@@ -49,8 +49,8 @@ pub fn build(ctx: &DeviceContext, plan: &Plan) -> Result<Box<dyn ModArith>> {
 }
 
 pub fn variant_of_length(info: &DeviceInfo, choices: &Choices, length: usize) -> Result<Variant> {
-    let options = FftOptions::new(info, choices);
-    let (choices, config) = (options.choices(), FftConfig::new(info, &options, length)?);
+    let options = TransformOptions::new(info, choices);
+    let (choices, config) = (options.choices(), TransformConfig::new(info, &options, length)?);
     Ok(Variant { description: format!("{} ({config})", choices.describe(PARAMS)), key: format!("{config:?}"), choices })
 }
 
@@ -67,24 +67,24 @@ impl Tunable for Transform {
 
     fn variant(&self, info: &DeviceInfo, choices: &Choices) -> Result<Variant> {
         ensure_fp64(info)?;
-        let length = Plan::new(typical_exponent(info), 0, 0, FftOptions::new(info, choices))?.length;
+        let length = Plan::new(typical_exponent(info), 0, 0, TransformOptions::new(info, choices))?.length;
         variant_of_length(info, choices, length)
     }
 
     fn candidates(&self, _: &DeviceInfo) -> Vec<Choices> {
-        fft::candidates()
+        ibdwt::candidates()
     }
 
     fn further_candidates(&self, _: &DeviceInfo) -> Vec<Choices> {
-        fft::further_candidates()
+        ibdwt::further_candidates()
     }
 
     fn refinements(&self, _: &DeviceInfo, best: &Choices) -> Vec<Choices> {
-        fft::refinements(best)
+        ibdwt::refinements(best)
     }
 
     fn smallest(&self) -> Choices {
-        fft::smallest()
+        ibdwt::smallest()
     }
 
     /// Any other error comes from the exponent or from a stop.

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     mersenne::{
-        arith::{fft::Stopped, residue::HostMemoryError},
+        arith::{ibdwt::Stopped, residue::HostMemoryError},
         queue::RETRY_EVERY,
     },
     rig::{DeviceContext, POLL_INTERVAL, RunState},

@@ -11,7 +11,7 @@
 //! NaN makes every result the same number. So each check ends with a product that the host can confirm.
 
 use crate::{
-    mersenne::arith::{ModArith, Register, fft::MEASURE, residue::Residue},
+    mersenne::arith::{ModArith, Register, ibdwt::MEASURE, residue::Residue},
     rig::{DeviceContext, RunState},
 };
 use anyhow::Result;

@@ -4,7 +4,7 @@ use crate::{
     compute::{Problem, Variant, Workload},
     mersenne::arith::{
         ModArith, Transform,
-        fft::{FftArith, FftOptions, Plan, fp64_device, lengths},
+        ibdwt::{DeviceArith, Plan, TransformOptions, fp64_device, lengths},
         variant_of_length,
     },
     opencl::{DeviceInfo, Source},
@@ -23,7 +23,7 @@ impl PrpProblem {
     }
 
     fn plan(&self, info: &DeviceInfo, choices: &Choices) -> Plan {
-        Plan { options: FftOptions::new(info, choices), ..self.0 }
+        Plan { options: TransformOptions::new(info, choices), ..self.0 }
     }
 }
 
@@ -61,7 +61,7 @@ impl Problem for PrpProblem {
 
     /// The self-test leaves a dense number in register 0.
     fn rate(&mut self, ctx: &DeviceContext, choices: &Choices, span: Duration) -> Result<Rate> {
-        let mut arith = FftArith::new(ctx, &self.plan(fp64_device(ctx)?, choices))?;
+        let mut arith = DeviceArith::new(ctx, &self.plan(fp64_device(ctx)?, choices))?;
         let rate = squarings_per_second(&mut arith, ctx, span);
         ctx.release(arith);
         rate

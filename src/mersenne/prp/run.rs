@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     compute::{self, Autotuner, FailedCheck},
-    mersenne::arith::{Transform, fft::Plan, residue::HostMemoryError},
+    mersenne::arith::{Transform, ibdwt::Plan, residue::HostMemoryError},
     platform::storage,
     rig::RunState,
     util::text,

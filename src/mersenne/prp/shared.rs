@@ -2,7 +2,7 @@
 
 use super::{Assignment, active::ActivePrp};
 use crate::{
-    mersenne::{arith::fft::MEASURE, queue::TaskShared},
+    mersenne::{arith::ibdwt::MEASURE, queue::TaskShared},
     status::{DeviceStatus, Eta, Progress},
 };
 use parking_lot::Mutex;

@@ -8,7 +8,7 @@ use crate::{
     compute::{self, Expiry, FailureCounter},
     mersenne::arith::{
         self, ModArith, Transform,
-        fft::{FftOptions, Plan, fp64_device, lengths},
+        ibdwt::{Plan, TransformOptions, fp64_device, lengths},
     },
     rig::{DeviceContext, params::Choices},
     status::DeviceState,
@@ -44,9 +44,9 @@ pub struct CheckedSquarer {
 /// The plan for real work on this device, with the config's and the tuner's choices.
 pub fn plan_for(ctx: &DeviceContext, exponent: u32, min_length: usize, registers: usize) -> Result<Plan> {
     let info = fp64_device(ctx)?;
-    let plan = Plan::new(exponent, min_length, registers, FftOptions::new(info, &Choices::default()))?;
+    let plan = Plan::new(exponent, min_length, registers, TransformOptions::new(info, &Choices::default()))?;
     let choices = compute::resolve(&Transform, PrpProblem::size_of(plan.length), ctx.device(), &ctx.settings());
-    Ok(Plan { options: FftOptions::new(info, &choices), may_fall_back: true, ..plan })
+    Ok(Plan { options: TransformOptions::new(info, &choices), may_fall_back: true, ..plan })
 }
 
 impl CheckedSquarer {

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     mersenne::{
-        arith::fft::{MEASURE, NEEDS_OPENCL},
+        arith::ibdwt::{MEASURE, NEEDS_OPENCL},
         queue::{Entry, FolderWork, GimpsKind, GimpsTask, WorkQueue},
     },
     rig::{Device, Task, Worker},

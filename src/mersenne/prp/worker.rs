@@ -10,7 +10,7 @@ use crate::{
     compute::Tunable,
     mersenne::arith::{
         Transform,
-        fft::{MEASURE, Stopped, fp64_device},
+        ibdwt::{MEASURE, Stopped, fp64_device},
         residue::HostMemoryError,
     },
     rig::{DeviceContext, Ended, Fault, POLL_INTERVAL, RunState, Worker},

@@ -10,7 +10,7 @@ use crate::{
     compute::{BenchReport, Benchmark, FailedCheck, Problem, ProblemSize, SelfTest, Tunable, Workload},
     mersenne::arith::{
         TYPICAL_EXPONENT, Transform,
-        fft::{FftArith, FftOptions, Plan, ensure_fp64, fp64_device},
+        ibdwt::{DeviceArith, Plan, TransformOptions, ensure_fp64, fp64_device},
         residue::Residue,
         typical_exponent,
     },
@@ -46,7 +46,7 @@ fn exponent_of(size: &ProblemSize) -> Result<u32> {
 
 fn plan(info: &DeviceInfo, choices: &Choices, exponent: Option<u32>) -> Result<Plan> {
     ensure_fp64(info)?;
-    Plan::new(exponent.unwrap_or(typical_exponent(info)), 0, 0, FftOptions::new(info, choices))
+    Plan::new(exponent.unwrap_or(typical_exponent(info)), 0, 0, TransformOptions::new(info, choices))
 }
 
 /// Squares as a test does, and counts the time of the checks and their transfers.
@@ -86,7 +86,7 @@ impl Workload for Transform {
         let info = fp64_device(ctx)?;
         variants.iter().try_for_each(|choices| {
             let description = self.variant(info, choices)?.description;
-            report(&description, FftArith::new(ctx, &plan(info, choices, None)?).map(|arith| ctx.release(arith)))
+            report(&description, DeviceArith::new(ctx, &plan(info, choices, None)?).map(|arith| ctx.release(arith)))
         })
     }
 

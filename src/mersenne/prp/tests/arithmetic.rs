@@ -4,7 +4,7 @@ use super::{check_residues, default_options, on_device};
 use crate::{
     mersenne::{
         arith::{
-            fft::{FftConfig, FftOptions, Plan, lengths, sources, unit_roots},
+            ibdwt::{Plan, TransformConfig, TransformOptions, lengths, sources, unit_roots},
             residue::HostMemoryError,
         },
         prp::{gerbicz::State, squarer::CheckedSquarer},
@@ -34,7 +34,7 @@ const AMD_BUILT_INS: &str = "
 #[test]
 fn each_small_transform_is_the_plain_sum() {
     let context = Context::new(&opencl_device(), storage::cache_folder()).unwrap();
-    let files = [cl_file!("prp/complex.cl"), &unit_roots(), cl_file!("prp/butterfly.cl"), PROBE];
+    let files = [cl_file!("prp/fft/complex.cl"), &unit_roots(), cl_file!("prp/fft/butterfly.cl"), PROBE];
     let kernel = Source::new(&context.device, false, 1).with(&files).build(&context).unwrap().kernel("probe").unwrap();
     let mut random = fastrand::Rng::with_seed(1);
     let given = Vec::from_iter((0..17 * 32).map(|_| random.f64() - 0.5));
@@ -67,23 +67,29 @@ fn full_larger_exponents_reach_the_known_residues() {
 
 #[test]
 fn rows_that_take_two_passes_through_global_memory_give_the_same_residues() {
-    let options =
-        FftOptions { is_fast: false, is_tall: true, longest_line: 24, groups_per_unit: Some(3), ..default_options() };
-    let config = FftConfig::new(&opencl_device(), &options, lengths::for_exponent(1_257_787, 0).unwrap()).unwrap();
+    let options = TransformOptions {
+        is_fast: false,
+        is_tall: true,
+        longest_line: 24,
+        groups_per_unit: Some(3),
+        ..default_options()
+    };
+    let config =
+        TransformConfig::new(&opencl_device(), &options, lengths::for_exponent(1_257_787, 0).unwrap()).unwrap();
     assert_eq!(config.passes, [16, 8]);
     check_residues(opencl_device(), 1_257_787, options, 100);
 }
 
 #[test]
 fn small_tiles_give_the_same_residues() {
-    check_residues(opencl_device(), 100_003, FftOptions { has_small_tiles: true, ..default_options() }, 10_000);
+    check_residues(opencl_device(), 100_003, TransformOptions { has_small_tiles: true, ..default_options() }, 10_000);
 }
 
 /// PoCL's threads see each other's writes as NVIDIA's groups do. With more groups than threads, some are second to
 /// reach their own carry boundary, and the others the next one.
 #[test]
 fn the_fused_carry_fixup_gives_the_same_residues() {
-    let options = FftOptions { is_fast: true, groups_per_unit: Some(3), ..default_options() };
+    let options = TransformOptions { is_fast: true, groups_per_unit: Some(3), ..default_options() };
     check_residues(opencl_device(), 100_003, options, 10_000);
 }
 
@@ -115,7 +121,7 @@ fn no_interval_starts_from_a_number_that_has_changed_in_memory() {
 fn the_kernels_compile_for_an_amd_card_without_spills() {
     let mut info = opencl_device();
     (info.is_gpu, info.local_memory, info.max_group_size, info.compute_units) = (true, 64 << 10, 256, 60);
-    let config = FftConfig::new(&info, &default_options(), 15 << 19).unwrap();
+    let config = TransformConfig::new(&info, &default_options(), 15 << 19).unwrap();
     assert_eq!(config.passes().count(), 1);
     for mut source in sources(&info, &config, false) {
         source.text.insert_str(0, AMD_BUILT_INS);

@@ -7,7 +7,7 @@ mod roundoff;
 
 use super::{gerbicz::State, squarer::CheckedSquarer};
 use crate::{
-    mersenne::arith::fft::{FftOptions, Plan},
+    mersenne::arith::ibdwt::{Plan, TransformOptions},
     opencl::DeviceInfo,
     rig::{self, Device, DeviceContext, params::Choices, settings::RigSettings},
     testing::opencl_device,
@@ -47,8 +47,8 @@ fn vectors() -> Vectors {
     serde_json::from_str(include_str!("../../../../tests/data/prp-vectors.json")).unwrap()
 }
 
-fn default_options() -> FftOptions {
-    FftOptions::new(&opencl_device(), &Choices::default())
+fn default_options() -> TransformOptions {
+    TransformOptions::new(&opencl_device(), &Choices::default())
 }
 
 fn on_device<T: Send + 'static>(
@@ -59,7 +59,7 @@ fn on_device<T: Send + 'static>(
 }
 
 /// Compares the residue at every known iteration up to `last`.
-fn check_residues(info: DeviceInfo, exponent: u32, options: FftOptions, last: u32) {
+fn check_residues(info: DeviceInfo, exponent: u32, options: TransformOptions, last: u32) {
     let run = vectors().prp.into_iter().find(|run| run.p == exponent).unwrap();
     let iterations = Vec::from_iter(run.res64_at_step.keys().copied().filter(|&iteration| iteration <= last));
     let (states, errors) = on_device(info, move |ctx| {

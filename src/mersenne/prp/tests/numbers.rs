@@ -4,8 +4,8 @@ use super::{default_options, vectors};
 use crate::{
     mersenne::{
         arith::{
-            fft::{FftConfig, FftOptions, lengths},
             gmp::Jacobi,
+            ibdwt::{TransformConfig, TransformOptions, lengths},
             residue::{Residue, byte_length},
         },
         prp::{
@@ -129,8 +129,8 @@ fn every_length_has_a_config_on_every_kind_of_card() {
         for (length, (is_tall, has_small_tiles)) in
             lengths::all().flat_map(|length| shapes.map(|shape| (length, shape)))
         {
-            let options = FftOptions { is_tall, has_small_tiles, ..default_options() };
-            let config = FftConfig::new(&info, &options, length).unwrap();
+            let options = TransformOptions { is_tall, has_small_tiles, ..default_options() };
+            let config = TransformConfig::new(&info, &options, length).unwrap();
             let radices = [&config.column.radices[..], &config.row.radices, &config.passes].concat();
             assert!(config.length() == length && radices.iter().all(|&radix| radix <= 16), "{config}");
             assert!([config.column, config.row].iter().all(|line| line.radices[0] > 1 && line.group <= max_group_size));

@@ -2,7 +2,7 @@
 
 use super::{check_residues, roundoff::check_largest_exponent, vectors};
 use crate::{
-    mersenne::arith::fft::{FftOptions, lengths},
+    mersenne::arith::ibdwt::{TransformOptions, lengths},
     rig::params::Choices,
     testing::gpu,
 };
@@ -12,7 +12,7 @@ use std::env;
 #[ignore = "needs a GPU"]
 fn every_vector_matches() {
     for run in vectors().prp {
-        check_residues(gpu(), run.p, FftOptions::new(&gpu(), &Choices::default()), u32::MAX);
+        check_residues(gpu(), run.p, TransformOptions::new(&gpu(), &Choices::default()), u32::MAX);
     }
 }
 
@@ -21,11 +21,11 @@ fn every_vector_matches() {
 #[ignore = "needs a GPU"]
 fn each_length_passes_the_check_at_its_largest_exponent() {
     let share = env::var("SHARE").unwrap_or("0/1".into());
-    let options = FftOptions::new(&gpu(), &Choices::default());
+    let options = TransformOptions::new(&gpu(), &Choices::default());
     let (first, every) = share.split_once('/').unwrap();
     for length in lengths::all().skip(first.parse().unwrap()).step_by(every.parse().unwrap()) {
         for has_small_tiles in [false, true] {
-            check_largest_exponent(gpu(), FftOptions { has_small_tiles, ..options }, length);
+            check_largest_exponent(gpu(), TransformOptions { has_small_tiles, ..options }, length);
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     mersenne::{
         arith::{
             ModArith,
-            fft::{FftArith, FftOptions, Plan, lengths},
+            ibdwt::{DeviceArith, Plan, TransformOptions, lengths},
             residue::Residue,
         },
         primes,
@@ -18,11 +18,11 @@ use crate::{
 const SINGLE_ITERATIONS: u32 = 50;
 const ITERATIONS: u32 = 2000;
 
-pub fn check_largest_exponent(info: DeviceInfo, options: FftOptions, length: usize) {
+pub fn check_largest_exponent(info: DeviceInfo, options: TransformOptions, length: usize) {
     let exponent = (0..=lengths::largest_exponent(length)).rfind(|&number| primes::is_prime(number.into())).unwrap();
     let (errors, mean, worst, config) = on_device(info, move |ctx| {
         let (plan, residue) = (Plan::new(exponent, 0, 0, options)?, Residue::random(exponent, 1));
-        let mut arith = FftArith::new(ctx, &Plan { measures_roundoff: true, ..plan })?;
+        let mut arith = DeviceArith::new(ctx, &Plan { measures_roundoff: true, ..plan })?;
         arith.put(ctx, &[0], &residue)?;
         arith.take_roundoff_error(ctx)?;
         let mut error_of = |iterations| arith.square(ctx, 0, iterations).and_then(|()| arith.take_roundoff_error(ctx));
@@ -42,6 +42,10 @@ pub fn check_largest_exponent(info: DeviceInfo, options: FftOptions, length: usi
 #[ignore = "slow: tests/run --full"]
 fn full_small_tiles_take_the_largest_exponent_of_a_length() {
     for length in [60 << 10, 88 << 10] {
-        check_largest_exponent(opencl_device(), FftOptions { has_small_tiles: true, ..default_options() }, length);
+        check_largest_exponent(
+            opencl_device(),
+            TransformOptions { has_small_tiles: true, ..default_options() },
+            length,
+        );
     }
 }

@@ -1,14 +1,14 @@
 //! [`ModArith`] by the FFT, and the plan that it is built from.
 
 use super::{
-    FftOptions,
-    config::FftConfig,
+    TransformOptions,
+    config::TransformConfig,
     feed::Feed,
     fp64_device,
     kernels::{self, Kernels},
 };
 use crate::{
-    mersenne::arith::{ModArith, Register, fft::lengths, residue::Residue, self_test},
+    mersenne::arith::{ModArith, Register, ibdwt::lengths, residue::Residue, self_test},
     opencl::{Call, DeviceInfo, Source},
     rig::DeviceContext,
     util::text,
@@ -21,7 +21,7 @@ pub struct Plan {
     pub exponent: u32,
     pub length: usize,
     pub registers: usize,
-    pub options: FftOptions,
+    pub options: TransformOptions,
     /// Slows the kernels, so it is set only to measure the limits of the lengths.
     pub measures_roundoff: bool,
     /// Whether other options may stand in if these fail. A benchmark must not allow that.
@@ -32,7 +32,7 @@ impl Plan {
     /// The checks and the self-test need this many.
     const MIN_REGISTERS: usize = 3;
 
-    pub fn new(exponent: u32, min_length: usize, registers: usize, options: FftOptions) -> Result<Self> {
+    pub fn new(exponent: u32, min_length: usize, registers: usize, options: TransformOptions) -> Result<Self> {
         let length = lengths::for_exponent(exponent, min_length)
             .with_context(|| format!("no transform of {min_length} words or more takes the exponent {exponent}"))?;
         Ok(Self {
@@ -46,8 +46,8 @@ impl Plan {
     }
 
     /// Fails if the transform does not fit the device.
-    pub fn config(&self, info: &DeviceInfo) -> Result<FftConfig> {
-        let (config, exponent) = (FftConfig::new(info, &self.options, self.length)?, self.exponent);
+    pub fn config(&self, info: &DeviceInfo) -> Result<TransformConfig> {
+        let (config, exponent) = (TransformConfig::new(info, &self.options, self.length)?, self.exponent);
         let (largest, all) = kernels::memory_needed(&config, self.registers);
         ensure!(
             all <= info.usable_memory() && largest <= info.max_allocation,
@@ -72,15 +72,15 @@ enum Operation {
     Multiply,
 }
 
-pub struct FftArith {
+pub struct DeviceArith {
     /// Dropped first, so that the queue drains before the kernels and their buffers are freed.
     feed: Feed,
     kernels: Kernels,
-    pub config: FftConfig,
+    pub config: TransformConfig,
     exponent: u32,
 }
 
-impl FftArith {
+impl DeviceArith {
     /// Builds the kernels, and runs the self-test once.
     pub fn new(ctx: &DeviceContext, plan: &Plan) -> Result<Self> {
         let mut arith = Self::untested(ctx, plan)?;
@@ -147,7 +147,7 @@ impl FftArith {
     }
 }
 
-impl ModArith for FftArith {
+impl ModArith for DeviceArith {
     fn exponent(&self) -> u32 {
         self.exponent
     }
@@ -200,6 +200,6 @@ impl ModArith for FftArith {
 }
 
 fn send<'a>(feed: &mut Feed, ctx: &DeviceContext, calls: impl Iterator<Item = &'a Call>) -> Result<()> {
-    // SAFETY: the calls and their buffers come from one `FftConfig` and live together. No index depends on data.
+    // SAFETY: the calls and their buffers come from one `TransformConfig` and live together. No index depends on data.
     unsafe { feed.send(ctx, calls) }
 }

@@ -1,6 +1,6 @@
 //! The FFT's twiddles and the IBDWT's weights. Their last bits decide how large an exponent can be.
 
-use super::config::{FftConfig, Line};
+use super::config::{Line, TransformConfig};
 use std::f64::consts::{FRAC_PI_4, LN_2};
 
 type Complex = [f64; 2];
@@ -51,13 +51,13 @@ pub fn stage_twiddles(radix: usize, stride: usize) -> Vec<Complex> {
     Vec::from_iter((0..radix * stride).map(|i| root(i / stride * (i % stride), radix * stride)))
 }
 
-pub fn column_twiddles(config: &FftConfig) -> Vec<Complex> {
+pub fn column_twiddles(config: &TransformConfig) -> Vec<Complex> {
     Vec::from_iter(
         outer_twiddles(&config.column, 0, 1).chain(stage_twiddles(config.column.inner, config.column.tiles())),
     )
 }
 
-pub fn row_twiddles(config: &FftConfig) -> Vec<Complex> {
+pub fn row_twiddles(config: &TransformConfig) -> Vec<Complex> {
     Vec::from_iter((0..config.row_groups()).flat_map(|frequency| {
         let inner = (0..config.row.inner).map(move |i| root_minus_one(frequency * i, config.length() / 2));
         outer_twiddles(&config.row, frequency, config.height() * config.pieces()).chain(inner)
@@ -66,7 +66,7 @@ pub fn row_twiddles(config: &FftConfig) -> Vec<Complex> {
 
 /// The IBDWT weights, each with its inverse: first a factor for each row, and then one for each word of a row. The
 /// inverses of the latter also normalise the FFT.
-pub fn weights(config: &FftConfig, exponent: u32) -> Vec<[f64; 2]> {
+pub fn weights(config: &TransformConfig, exponent: u32) -> Vec<[f64; 2]> {
     let (length, row_words) = (config.length(), 4 * config.pairs());
     let pair = |word: usize, growth: usize| {
         let (frac, rest) = quotient((length - word * exponent as usize % length) % length, length);
@@ -77,7 +77,7 @@ pub fn weights(config: &FftConfig, exponent: u32) -> Vec<[f64; 2]> {
     Vec::from_iter(rows.chain((0..row_words).map(|place| pair(place, length / 2))))
 }
 
-/// The fields of `Exponent` in `ibdwt.cl`. They are a kernel argument, so all exponents of a length share their
+/// The fields of `Exponent` in `carry.cl`. They are a kernel argument, so all exponents of a length share their
 /// kernels.
 pub fn exponent_fields(length: usize, exponent: u32) -> [u32; 4] {
     let (length, spare) = (length as u128, u128::from(exponent) % length as u128);

@@ -1,7 +1,7 @@
 //! How a transform is cut into columns, rows and stages on one device.
 
-use super::FftOptions;
-use crate::{mersenne::arith::fft::lengths, opencl::DeviceInfo, util::text};
+use super::TransformOptions;
+use crate::{mersenne::arith::ibdwt::lengths, opencl::DeviceInfo, util::text};
 use anyhow::{Context, Result};
 use std::{cmp::Reverse, fmt};
 
@@ -25,7 +25,7 @@ pub struct Line {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct FftConfig {
+pub struct TransformConfig {
     pub column: Line,
     pub row: Line,
     /// The radices of the stages through global memory that cut a row down to a line. 1 stands for none.
@@ -68,7 +68,7 @@ impl Line {
         (self.tiles() * (2 * self.inner + 1) + twiddles + self.inner) * COMPLEX_BYTES
     }
 
-    fn fits(&self, info: &DeviceInfo, options: &FftOptions) -> bool {
+    fn fits(&self, info: &DeviceInfo, options: &TransformOptions) -> bool {
         (2 * self.inner..=options.longest_line).contains(&self.points())
             && self.radices[2] <= MAX_RADIX
             && self.group <= info.max_group_size.min(ITEMS_PER_UNIT)
@@ -82,9 +82,9 @@ fn with_strides<const N: usize>(radices: [usize; N]) -> impl Iterator<Item = (us
     stages.filter(|&(radix, _)| radix > 1)
 }
 
-impl FftConfig {
+impl TransformConfig {
     /// The fewest passes through global memory matter most, then the fewest stages, and then short lines.
-    pub fn new(info: &DeviceInfo, options: &FftOptions, length: usize) -> Result<Self> {
+    pub fn new(info: &DeviceInfo, options: &TransformOptions, length: usize) -> Result<Self> {
         let inner = if options.has_small_tiles { 4 } else { 8 };
         let tiles_squared = length / (2 * inner * inner);
         let with_pieces = |pieces: usize| {
@@ -144,7 +144,7 @@ impl FftConfig {
     }
 }
 
-impl fmt::Display for FftConfig {
+impl fmt::Display for TransformConfig {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} words in {} x ", lengths::name(self.length()), self.height())?;
         self.passes().try_for_each(|(radix, _)| write!(f, "{radix} x "))?;

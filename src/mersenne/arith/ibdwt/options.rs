@@ -41,7 +41,7 @@ pub const PARAMS: &[&TuningParam] = &[&KERNEL, &SHAPE, &LINE, &TILES, &GROUPS, &
 const MAX_LINE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct FftOptions {
+pub struct TransformOptions {
     /// Fuses the carry fix-up, which saves a launch in each iteration but needs a fence that only NVIDIA's PTX offers.
     pub is_fast: bool,
     pub is_tall: bool,
@@ -61,7 +61,7 @@ pub fn fp64_device<'a>(ctx: &'a DeviceContext) -> Result<&'a DeviceInfo> {
     ensure_fp64(info).map(|()| info)
 }
 
-impl FftOptions {
+impl TransformOptions {
     pub fn new(info: &DeviceInfo, choices: &Choices) -> Self {
         Self {
             is_fast: info.takes_ptx && choices.is_fast_or(true),

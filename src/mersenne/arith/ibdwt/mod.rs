@@ -2,25 +2,25 @@
 //! `cl/prp/` describes the method.
 //!
 //! `lengths` picks the FFT length for an exponent, and `config` factors it for a device and the user's `options`.
-//! `kernels` builds the programs and uploads the `tables`. `fft_arith` turns each operation into kernel calls, which
+//! `kernels` builds the programs and uploads the `tables`. `device_arith` turns each operation into kernel calls, which
 //! `feed` sends to the device.
 
 mod config;
+mod device_arith;
 mod feed;
-mod fft_arith;
 mod kernels;
 pub mod lengths;
 mod options;
 mod tables;
 
-pub use config::FftConfig;
+pub use config::TransformConfig;
+pub use device_arith::{DeviceArith, Plan};
 pub use feed::Stopped;
-pub use fft_arith::{FftArith, Plan};
 #[cfg(test)]
 pub use kernels::sources;
 pub use options::{
-    FftOptions, MEASURE, NEEDS_OPENCL, PARAMS, candidates, ensure_fp64, fp64_device, further_candidates, refinements,
-    smallest,
+    MEASURE, NEEDS_OPENCL, PARAMS, TransformOptions, candidates, ensure_fp64, fp64_device, further_candidates,
+    refinements, smallest,
 };
 #[cfg(test)]
 pub use tables::unit_roots;

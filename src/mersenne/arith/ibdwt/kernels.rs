@@ -1,7 +1,7 @@
 //! Builds the kernels of one transform, and binds each to its buffers.
 
 use super::{
-    config::{FftConfig, Line},
+    config::{Line, TransformConfig},
     tables,
 };
 use crate::opencl::{Arg, Buffer, Call, Context, DeviceInfo, Program, Result, Source, cl_file};
@@ -35,12 +35,12 @@ pub struct Kernels {
 }
 
 /// The programs for the columns, for the rows, and for each pass.
-pub fn sources(info: &DeviceInfo, config: &FftConfig, measures_roundoff: bool) -> Vec<Source> {
+pub fn sources(info: &DeviceInfo, config: &TransformConfig, measures_roundoff: bool) -> Vec<Source> {
     let common = |group| {
         let source = Source::new(info, false, group).define("HEIGHT", config.height());
         source
-            .with(&[cl_file!("prp/complex.cl"), &tables::unit_roots()])
-            .with(&[cl_file!("prp/butterfly.cl"), cl_file!("prp/layout.cl")])
+            .with(&[cl_file!("prp/fft/complex.cl"), &tables::unit_roots()])
+            .with(&[cl_file!("prp/fft/butterfly.cl"), cl_file!("prp/layout.cl")])
     };
     let lines = |Line { radices: [first, second, third], inner, group }| {
         let mut source = common(group).define("INNER", inner).define("IS_NVIDIA", info.takes_ptx);
@@ -51,32 +51,32 @@ pub fn sources(info: &DeviceInfo, config: &FftConfig, measures_roundoff: bool) -
             .define("RADIX_1", first)
             .define("RADIX_2", second)
             .define("RADIX_3", third)
-            .with(&[cl_file!("prp/fft.cl")])
+            .with(&[cl_file!("prp/stages.cl")])
     };
     let columns = lines(config.column)
         .define("PAIRS", config.pairs())
         .define("RUN_PAIRS", config.run)
         .define("FUSED_FIXUP", config.fuses_fixup)
         .define("MEASURES_ROUNDOFF", measures_roundoff)
-        .with(&[cl_file!("prp/ibdwt.cl"), cl_file!("prp/columns.cl")]);
+        .with(&[cl_file!("prp/fft/carry.cl"), cl_file!("prp/columns.cl")]);
     let rows = lines(config.row).define("PASS_1", config.passes[0]).define("PASS_2", config.passes[1]);
     let passes = config.passes().map(|(radix, pieces)| {
         let source = common(SMALL_GROUP).define("RADIX", radix).define("PIECES", pieces);
         source.define("SPAN", 2 * config.pairs() / pieces / radix).with(&[cl_file!("prp/passes.cl")])
     });
-    Vec::from_iter([columns, rows.with(&[cl_file!("prp/rows.cl")])].into_iter().chain(passes))
+    Vec::from_iter([columns, rows.with(&[cl_file!("prp/fft/rows.cl")])].into_iter().chain(passes))
 }
 
-pub fn run_carry_bytes(config: &FftConfig) -> usize {
+pub fn run_carry_bytes(config: &TransformConfig) -> usize {
     8 * (config.runs() * config.height() + 1) + 4 * config.runs()
 }
 
-fn multiplier_doubles(config: &FftConfig) -> usize {
+fn multiplier_doubles(config: &TransformConfig) -> usize {
     4 * config.row_groups() * config.row.points()
 }
 
 /// The size in bytes of the largest buffer, and roughly that of all buffers together.
-pub fn memory_needed(config: &FftConfig, registers: usize) -> (u64, u64) {
+pub fn memory_needed(config: &TransformConfig, registers: usize) -> (u64, u64) {
     let (length, boundaries) = (config.length(), 24 * config.runs() * config.height());
     let (largest, tables) = (8 * multiplier_doubles(config), length);
     (largest as u64, (largest + 8 * length + 4 * length * registers + boundaries + tables) as u64)
@@ -86,7 +86,7 @@ impl Kernels {
     /// The buffers come first, so that a lack of memory shows before the wait for the compiler.
     pub fn new(
         context: &Context,
-        config: &FftConfig,
+        config: &TransformConfig,
         exponent: u32,
         registers: usize,
         sources: &[Source],

@@ -1,6 +1,6 @@
 // Complex arithmetic in FP64, for the FFT that squares a number modulo 2^p - 1.
 //
-// The squaring is an irrational-base discrete weighted transform (IBDWT). ibdwt.cl has the weights and the carries,
+// The squaring is an irrational-base discrete weighted transform (IBDWT). carry.cl has the weights and the carries,
 // layout.cl has the layout of the FFT, and columns.cl and rows.cl have the main kernels.
 
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
