@@ -1,12 +1,17 @@
-// Bit operations, and the vendors' instructions for them. The searches, the FFT and their tests all start with this
-// file.
+// Bit operations, and the vendors' instructions for them. Every program starts with this file.
 //
 // Set by the host:
 //   VENDOR_PATHS       1 to allow vendor-specific code, 0 for plain OpenCL 1.2
 //   HAS_AMD_MEDIA_OPS  1 if the device lists cl_amd_media_ops; some compilers define that name without it
 //   NVIDIA_PTX         1 to use inline PTX
+//   IS_GPU             1 to inline the large functions; a CPU's compiler would take minutes over that
 
 #define INLINE static inline __attribute__((always_inline))
+#if IS_GPU
+#define GPU_INLINE INLINE
+#else
+#define GPU_INLINE static __attribute__((noinline))
+#endif
 
 #if VENDOR_PATHS && HAS_AMD_MEDIA_OPS
 #pragma OPENCL EXTENSION cl_amd_media_ops : enable

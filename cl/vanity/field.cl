@@ -1,14 +1,8 @@
 // Arithmetic in the field of secp256k1, modulo p = 2^256 - 2^32 - 977. Operands and results are fully reduced.
 //
 // Set by the host:
-//   IS_GPU    1 to inline the large functions; a CPU's compiler would take minutes over that
 //   IS_INTEL  1 for the compiler of Intel's GPUs
 
-#if IS_GPU
-#define GPU_INLINE INLINE
-#else
-#define GPU_INLINE static __attribute__((noinline))
-#endif
 // With the multiplications inlined, Intel's compiler spills over a hundred registers.
 #if IS_INTEL
 #define MULTIPLY_INLINE static __attribute__((noinline))

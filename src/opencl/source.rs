@@ -23,6 +23,7 @@ impl Source {
             .define("VENDOR_PATHS", has_vendor_paths)
             .define("HAS_AMD_MEDIA_OPS", info.has_amd_media_ops)
             .define("NVIDIA_PTX", has_vendor_paths && info.takes_ptx)
+            .define("IS_GPU", info.is_gpu)
             .define("GROUP_SIZE", group)
             .with(&[cl_file!("common/bits.cl")])
     }

@@ -75,7 +75,6 @@ impl KernelConfig {
 
     pub fn field_source(&self, info: &DeviceInfo) -> Source {
         Source::new(info, self.is_fast, self.group)
-            .define("IS_GPU", info.is_gpu)
             .define("IS_INTEL", info.shuffles == Some(Shuffles::Intel))
             .with(&[cl_file!("vanity/carries.cl"), cl_file!("vanity/field.cl")])
     }
