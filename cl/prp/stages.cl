@@ -1,136 +1,139 @@
-// A mixed-radix FFT in local memory. One work-group transforms two lines at once, where a line is a column, a row or
-// a piece of a row.
+// A mixed-radix transform in local memory. One work-group transforms LINES lines at once, where a line is a column, a
+// row or a piece of a row.
 //
 // A line has LENGTH = RADIX_1 * RADIX_2 * RADIX_3 * INNER points, and takes up to three outer stages and an inner
 // stage. The first stage reads global memory. The others work in place on TILES tiles of local memory, each of which
-// holds INNER points of both lines. In the inner stage, work-item t takes tile t, and ends with frequencies t, t +
-// TILES, t + 2 TILES and so on of both lines in its registers. The inverse runs the same stages in reverse order, so
-// no digit-reversal pass is needed.
+// holds INNER points of each line. In the inner stage, work-item t takes tile t, and ends with frequencies t, t +
+// TILES, t + 2 TILES and so on in its registers. The inverse runs the same stages in reverse order, so no
+// digit-reversal pass is needed.
 //
 // A stage applies its twiddles before its butterflies. They depend only on the digits of the frequency that earlier
-// stages have fixed, so adjacent work-items share them. A row's frequency from the column FFT is one more such digit,
-// so the four-step FFT needs no separate multiplication by twiddles.
+// stages have fixed, so adjacent work-items share them. A row's frequency from the columns' transform is one more such
+// digit, so the four-step transform needs no separate multiplication by twiddles.
 //
 // Set by the host:
-//   RADIX_1, RADIX_2, RADIX_3  radices of the outer stages, up to 16; 1 leaves out the second or third stage
+//   LINES                      lines in a work-group, 1 or 2
+//   RADIX_1, RADIX_2, RADIX_3  radices of the outer stages; 1 leaves out the second or third stage
 //   INNER                      radix of the inner stage
 //   GROUP_SIZE                 work-items in a work-group, at least TILES
-//   IS_NVIDIA                  1 for NVIDIA's compiler
 
 #define TILES (RADIX_1 * RADIX_2 * RADIX_3)
 #define LENGTH (TILES * INNER)
-#define TILE_POINTS (2 * INNER)
-// One point of padding avoids bank conflicts between tiles.
-#define TILE_STRIDE (TILE_POINTS + 1)
+#define TILE_POINTS (LINES * INNER)
+// An odd stride avoids bank conflicts between tiles.
+#define TILE_STRIDE (TILE_POINTS | 1)
 #define FIRST_STRIDE (LENGTH / RADIX_1)
 
-// These are the offsets of each stage's twiddles in a line's table. The inner stage's part follows the outer stages.
-#define TWIDDLES_2 RADIX_1
-#define TWIDDLES_3 (TWIDDLES_2 + (RADIX_2 > 1) * RADIX_1 * RADIX_2)
-#define OUTER_TWIDDLES (TWIDDLES_3 + (RADIX_3 > 1) * TILES)
+// A line's table starts with the twiddles of its middle stages, which the work-group copies to local memory. It leaves
+// out each butterfly's first twiddle, which is 1.
+#define MIDDLE_TWIDDLES (TILES - RADIX_1)
 
-// An unrolled loop over the indices below `count`, spread across the work-group.
-#define EACH_IN_GROUP(index, count) \
-    EACH(round, ((count) + GROUP_SIZE - 1) / GROUP_SIZE) \
-    for (uint index = round * GROUP_SIZE + local_id(), once = 1; once && index < (count); once = 0)
-#define EACH_BUTTERFLY(index, radix) EACH_IN_GROUP(index, 2 * LENGTH / (radix))
-
-// NVIDIA's compiler ignores -cl-nv-maxrregcount in a kernel that has reqd_work_group_size.
-#if IS_NVIDIA
-#define GROUP_KERNEL kernel void
+#define BUTTERFLIES(radix) (LINES * LENGTH / (radix))
+#if INNER == 9
+// A few work-items have a second butterfly. If that were unrolled, an iteration would take 8% longer on an H200.
+#define EACH_BUTTERFLY(index, radix) \
+    _Pragma("unroll 1") for (uint index = local_id(); index < BUTTERFLIES(radix); index += GROUP_SIZE)
 #else
-#define GROUP_KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+#define EACH_BUTTERFLY(index, radix) EACH_IN_GROUP(index, BUTTERFLIES(radix))
 #endif
 
-// The min() gives the compiler an upper bound, so it drops the range checks that every work-item passes.
-INLINE uint local_id(void) {
-    return min((uint)get_local_id(0), GROUP_SIZE - 1u);
+// Whether this work-item takes part in the inner stage.
+INLINE bool has_tile(void) {
+    return GROUP_SIZE == TILES || local_id() < TILES;
 }
 
-INLINE void local_barrier(void) {
-    barrier(CLK_LOCAL_MEM_FENCE);
-}
-
-// Returns the first input of a first-stage butterfly, in line `butterfly % 2`. The others follow FIRST_STRIDE apart.
+// Returns the first input of a first-stage butterfly, in line `butterfly % LINES`. The others follow FIRST_STRIDE
+// apart.
 INLINE uint first_point(uint butterfly) {
     uint rest = butterfly / TILE_POINTS;
-    return (rest % RADIX_2 * RADIX_3 + rest / RADIX_2) * INNER + butterfly % TILE_POINTS / 2;
+    return (rest % RADIX_2 * RADIX_3 + rest / RADIX_2) * INNER + butterfly % TILE_POINTS / LINES;
 }
 
 // Returns a butterfly's first point in local memory. Its points are `stride` tiles apart, where `stride` is the
 // product of the earlier stages' radices.
-INLINE local Complex *butterfly_base(local Complex *tiles, uint butterfly, uint radix, uint stride) {
+INLINE size_t butterfly_base(uint butterfly, uint radix, uint stride) {
     uint rest = butterfly / TILE_POINTS;
-    return tiles + (rest % stride + rest / stride * stride * radix) * TILE_STRIDE + butterfly % TILE_POINTS;
+    return (rest % stride + rest / stride * stride * radix) * TILE_STRIDE + butterfly % TILE_POINTS;
 }
 
-INLINE void first_stage(local Complex *tiles, uint butterfly, Complex *x) {
+INLINE void first_stage(uint plane, local Packed *tiles, uint butterfly, Complex *x) {
     dft(RADIX_1, x);
-    EACH(i, RADIX_1) butterfly_base(tiles, butterfly, RADIX_1, 1)[i * TILE_STRIDE] = x[i];
+    EACH(i, RADIX_1) store_tile(plane, tiles, butterfly_base(butterfly, RADIX_1, 1) + i * TILE_STRIDE, x[i]);
 }
 
-INLINE void inverse_first_stage(local Complex *tiles, uint butterfly, Complex *x) {
-    EACH(i, RADIX_1) x[i] = butterfly_base(tiles, butterfly, RADIX_1, 1)[i * TILE_STRIDE];
+INLINE void inverse_first_stage(uint plane, local Packed *tiles, uint butterfly, Complex *x) {
+    EACH(i, RADIX_1) x[i] = load_tile(plane, tiles, butterfly_base(butterfly, RADIX_1, 1) + i * TILE_STRIDE);
     inverse_dft(RADIX_1, x);
 }
 
-INLINE void middle_stage(local Complex *tiles, local const Complex *twiddles, uint radix, uint stride,
+INLINE void middle_stage(uint plane, local Packed *tiles, local const Twiddle *twiddles, uint radix, uint stride,
                          bool is_inverse) {
     EACH_BUTTERFLY(butterfly, radix) {
-        local Complex *own = butterfly_base(tiles, butterfly, radix, stride);
-        local const Complex *own_twiddles = twiddles + butterfly / TILE_POINTS % stride * radix;
+        size_t first = butterfly_base(butterfly, radix, stride);
+        local const Twiddle *table = twiddles + stride - RADIX_1 + butterfly / TILE_POINTS % stride * (radix - 1);
         Complex x[MAX_RADIX];
-        EACH(i, radix) x[i] = own[i * stride * TILE_STRIDE];
-        if (is_inverse) inverse_dft(radix, x);
-        EACH(i, radix) if (i > 0) x[i] = cmul(x[i], is_inverse ? conjugate(own_twiddles[i]) : own_twiddles[i]);
-        if (!is_inverse) dft(radix, x);
-        EACH(i, radix) own[i * stride * TILE_STRIDE] = x[i];
+        Twiddle own_twiddles[MAX_RADIX];
+        EACH_POINT(i, radix) x[i] = load_tile(plane, tiles, first + i * stride * TILE_STRIDE);
+        EACH_POINT(i, radix) if (i > 0) own_twiddles[i] = table[i - 1];
+        twiddled_dft(radix, x, own_twiddles, is_inverse);
+        EACH_POINT(i, radix) store_tile(plane, tiles, first + i * stride * TILE_STRIDE, x[i]);
     }
 }
 
-// Runs the stages between the first stage and the inner stage.
-INLINE void middle_stages(local Complex *tiles, local const Complex *twiddles) {
+// Runs the stages between the first stage and the inner stage. Some compilers cannot handle a barrier inside a branch,
+// so an idle work-group calls this too, with `is_active` false.
+INLINE void middle_stages(uint plane, local Packed *tiles, local const Twiddle *twiddles, bool is_active) {
     local_barrier();
 #if RADIX_2 > 1
-    middle_stage(tiles, twiddles + TWIDDLES_2, RADIX_2, RADIX_1, false);
+    if (is_active) middle_stage(plane, tiles, twiddles, RADIX_2, RADIX_1, false);
     local_barrier();
 #endif
 #if RADIX_3 > 1
-    middle_stage(tiles, twiddles + TWIDDLES_3, RADIX_3, RADIX_1 * RADIX_2, false);
+    if (is_active) middle_stage(plane, tiles, twiddles, RADIX_3, RADIX_1 * RADIX_2, false);
     local_barrier();
 #endif
 }
 
-// Some compilers cannot handle a barrier inside a branch, so an idle work-group calls this too, with `is_active`
-// false.
-INLINE void inverse_middle_stages(local Complex *tiles, local const Complex *twiddles, bool is_active) {
+INLINE void inverse_middle_stages(uint plane, local Packed *tiles, local const Twiddle *twiddles, bool is_active) {
     local_barrier();
 #if RADIX_3 > 1
-    if (is_active) middle_stage(tiles, twiddles + TWIDDLES_3, RADIX_3, RADIX_1 * RADIX_2, true);
+    if (is_active) middle_stage(plane, tiles, twiddles, RADIX_3, RADIX_1 * RADIX_2, true);
     local_barrier();
 #endif
 #if RADIX_2 > 1
-    if (is_active) middle_stage(tiles, twiddles + TWIDDLES_2, RADIX_2, RADIX_1, true);
+    if (is_active) middle_stage(plane, tiles, twiddles, RADIX_2, RADIX_1, true);
     local_barrier();
 #endif
 }
 
-INLINE void inner_stage(local const Complex *tiles, const Complex *twiddles, Complex lines[2][INNER]) {
-    EACH(line, 2) {
-        EACH(i, INNER) {
-            Complex point = tiles[local_id() * TILE_STRIDE + 2 * i + line];
-            lines[line][i] = i > 0 ? cmul(point, twiddles[i]) : point;
-        }
-        dft(INNER, lines[line]);
-    }
+// `table` has the twiddles of all work-items, in the order in which neighbours read them.
+INLINE void load_inner_twiddles(global const Twiddle *table, Twiddle *own) {
+    EACH(i, INNER) own[i] = table[i * TILES + local_id()];
 }
 
-INLINE void inverse_inner_stage(local Complex *tiles, const Complex *twiddles, Complex lines[2][INNER]) {
-    EACH(line, 2) {
-        inverse_dft(INNER, lines[line]);
-        EACH(i, INNER) {
-            Complex point = lines[line][i];
-            tiles[local_id() * TILE_STRIDE + 2 * i + line] = i > 0 ? cmul(point, conjugate(twiddles[i])) : point;
-        }
-    }
+INLINE size_t own_tile(void) {
+    return local_id() * TILE_STRIDE;
+}
+
+// Sets one plane of `points`, and keeps the others.
+INLINE void inner_line(uint plane, local const Packed *tiles, const Twiddle *twiddles, Complex *points, uint line) {
+    Complex x[INNER];
+    EACH(i, INNER) x[i] = load_tile(plane, tiles, own_tile() + LINES * i + line);
+    twiddled_dft(INNER, x, twiddles, false);
+    EACH(i, INNER) points[i] = with_plane(plane, points[i], x[i]);
+}
+
+INLINE void inverse_inner_line(uint plane, local Packed *tiles, const Twiddle *twiddles, Complex *points, uint line) {
+    Complex x[INNER];
+    EACH(i, INNER) x[i] = points[i];
+    twiddled_dft(INNER, x, twiddles, true);
+    EACH(i, INNER) store_tile(plane, tiles, own_tile() + LINES * i + line, x[i]);
+}
+
+INLINE void inner_stage(uint plane, local const Packed *tiles, const Twiddle *twiddles, Complex lines[LINES][INNER]) {
+    REPEAT(line, LINES, inner_line(plane, tiles, twiddles, lines[line], line))
+}
+
+INLINE void inverse_inner_stage(uint plane, local Packed *tiles, const Twiddle *twiddles, Complex lines[LINES][INNER]) {
+    REPEAT(line, LINES, inverse_inner_line(plane, tiles, twiddles, lines[line], line))
 }

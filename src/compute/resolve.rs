@@ -35,7 +35,7 @@ pub fn stored(
 ) -> Stored {
     let Some(info) = device.opencl() else { return Stored::default() };
     let key = tuning_key(workload, size, info, configured(workload, settings));
-    tuning_store::load(&key, &workload.params(), settings.autotunes)
+    tuning_store::load(&key, workload, settings.autotunes)
 }
 
 pub fn tuning_key(

@@ -3,11 +3,8 @@
 //! A result that cannot be written is kept in memory until the process ends. A file that cannot be read is never
 //! overwritten.
 
-use crate::{
-    platform::storage,
-    rig::params::{Choices, TuningParam},
-    status::Rate,
-};
+use super::Tunable;
+use crate::{platform::storage, rig::params::Choices, status::Rate};
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -121,7 +118,8 @@ fn read_or_warn() -> Results {
     results.and_then(Result::ok).unwrap_or_default()
 }
 
-pub fn load(key: &Key, params: &[&TuningParam], takes_automatic: bool) -> Stored {
+pub fn load(key: &Key, workload: &dyn Tunable, takes_automatic: bool) -> Stored {
+    let params = &workload.params();
     let mut winners = [UNWRITTEN.lock().clone(), read_or_warn().results].concat();
     winners.retain(|winner| winner.key.has_card_and_workload_of(key) && (takes_automatic || !winner.is_automatic));
     winners.retain(|winner| {
@@ -135,7 +133,7 @@ pub fn load(key: &Key, params: &[&TuningParam], takes_automatic: bool) -> Stored
     found.or(winners.iter().find(is_thorough)).map_or_else(Stored::default, |winner| Stored {
         choices: winner.choices.clone(),
         rate: Some(winner.rate).filter(|_| (&winner.key.size, &winner.key.configured) == (&key.size, &key.configured)),
-        is_final: found.is_some(),
+        is_final: is_exact(&winner) || (found.is_some() && workload.is_settled_by(&winner.choices)),
     })
 }
 

@@ -49,6 +49,11 @@ pub trait Tunable: Sync {
     /// What is timed on top of the best candidate.
     fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Vec<Choices>;
 
+    /// Whether a result that an earlier release stored for every problem leaves nothing to time.
+    fn is_settled_by(&self, _stored: &Choices) -> bool {
+        true
+    }
+
     /// A variant that asks little of a GPU's registers and memory, to fall back on before the plain kernel.
     fn smallest(&self) -> Choices;
 

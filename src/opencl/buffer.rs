@@ -27,10 +27,6 @@ impl Element for u32 {
     const TYPE_NAME: Option<&'static str> = Some("uint");
 }
 
-impl Element for i32 {
-    const TYPE_NAME: Option<&'static str> = Some("int");
-}
-
 impl Element for f64 {
     const TYPE_NAME: Option<&'static str> = Some("double");
 }

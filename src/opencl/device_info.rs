@@ -13,6 +13,7 @@ const VENDOR_PLATFORMS: [(u64, &str); 3] = [(NVIDIA, "NVIDIA"), (0x1002, "AMD"),
 const NVIDIA_GENERATION: u32 = 0x4000;
 /// `CL_DEVICE_GLOBAL_FREE_MEMORY_AMD`, whose first value is in KiB.
 const AMD_FREE_MEMORY: u32 = 0x4039;
+const HOPPER: u8 = 9;
 /// The driver reports 48 KiB, but gives this much to arrays that a kernel declares itself.
 const HOPPER_LOCAL_MEMORY: usize = 227 << 10;
 /// Intel's driver counts execution units. Eight of them hold about as many work-items as another vendor's compute unit.
@@ -91,7 +92,7 @@ impl DeviceInfo {
         let takes_ptx = has_vendor_driver && vendor == NVIDIA;
         let generation = takes_ptx.then(|| core::get_device_info_raw(device_id, NVIDIA_GENERATION).ok()).flatten();
         let nvidia_generation = generation.map(|bytes| little_endian(&bytes) as u8);
-        let is_hopper = nvidia_generation == Some(9);
+        let is_hopper = nvidia_generation == Some(HOPPER);
         let reported_local_memory = number(Query::LocalMemSize)? as usize;
         let reported_units = number(Query::MaxComputeUnits)?.clamp(1, 4096) as usize;
         let units_per_core = if is_gpu && has_vendor_driver && vendor == INTEL { INTEL_UNITS_PER_CORE } else { 1 };
@@ -134,6 +135,11 @@ impl DeviceInfo {
         format!("opencl:{}:{}", self.platform_index, self.device_index)
     }
 
+    /// Such a card has full-speed FP64 units.
+    pub fn is_hopper(&self) -> bool {
+        self.nvidia_generation == Some(HOPPER)
+    }
+
     /// What all our buffers together may take.
     pub fn usable_memory(&self) -> u64 {
         let (reserve, is_guarded) = (self.memory / DRIVER_RESERVE_DIVISOR, self.takes_ptx || self.reports_free_memory);
@@ -161,14 +167,14 @@ impl DeviceInfo {
         ))
     }
 
-    pub fn may_hide_doubles(&self) -> bool {
-        rusticl::is_platform(&self.platform)
+    /// How to get FP64 from a driver that hides it, to follow the words "no FP64".
+    pub fn fp64_hint(&self) -> &'static str {
+        if rusticl::is_platform(&self.platform) { rusticl::FP64_HINT } else { "" }
     }
 
     /// Why kernels cannot use doubles, and any cure.
     pub fn missing_doubles(&self) -> Option<String> {
-        let cure = if self.may_hide_doubles() { rusticl::FP64_HINT } else { "" };
-        (!self.has_doubles).then(|| format!("{} has no FP64 (cl_khr_fp64){cure}", self.name))
+        (!self.has_doubles).then(|| format!("{} has no FP64 (cl_khr_fp64){}", self.name, self.fp64_hint()))
     }
 }
 

@@ -24,6 +24,8 @@ mod tests;
 
 pub use access::{access_hints, driver_files};
 pub use buffer::Buffer;
+#[cfg(test)]
+pub use buffer::Element;
 pub use context::{Caching, Context, Program};
 pub use device_info::{DeviceInfo, Shuffles};
 pub use discovery::{Inventory, discover};

@@ -61,7 +61,7 @@ fn the_variables_of_rusticl_are_named() {
     let (status, text) = output_on_cards("rx580-rusticl", "", "bench -a sha256d");
     assert!(status == 1 && text.contains("no GPU was found") && text.contains("set RUSTICL_ENABLE="), "{text}");
     let driver = FaultyDriver::new("");
-    let mut run = Miner::spawn("prp 10007", "", |command| {
+    let mut run = Miner::spawn("bench -a prp --prp-arithmetic doubles", "", |command| {
         driver.install_cards("rx580-rusticl", command.env("RUSTICL_ENABLE", "radeonsi"));
     });
     assert_eq!(run.exit_code(), 1);

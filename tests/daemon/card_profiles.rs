@@ -11,8 +11,8 @@ use crate::support::{
 const JOBS: [&str; 10] =
     ["rshash", "sha256d", "scrypt", "kawpow", "firopow", "quantus", "autolykos2", "factor", "prp", "vanity"];
 
-/// Each job passes its self-test, unless `refusals` has its name and the cause.
-fn check_every_job(cards: &[&str], refusals: &[(&str, &str)]) {
+/// Each job passes its self-test.
+fn check_every_job(cards: &[&str]) {
     let driver = FaultyDriver::new("");
     for card in cards {
         let mut run = Miner::spawn("selftest -d 0", "", |command| {
@@ -21,14 +21,7 @@ fn check_every_job(cards: &[&str], refusals: &[(&str, &str)]) {
         let (status, log) = (run.process.0.wait().unwrap(), run.log());
         assert!(status.success(), "{card}");
         for job in JOBS {
-            let expected = match refusals.iter().find(|(refused, _)| *refused == job) {
-                Some((_, cause)) => (format!("  skipped {job},"), *cause),
-                None => (format!("  ok      {job},"), ""),
-            };
-            assert!(
-                log.lines().any(|line| line.starts_with(&expected.0) && line.contains(expected.1)),
-                "{card}, {job}"
-            );
+            assert!(log.lines().any(|line| line.starts_with(&format!("  ok      {job},"))), "{card}, {job}");
         }
     }
     assert!(!driver.has_used_host_memory());
@@ -37,21 +30,20 @@ fn check_every_job(cards: &[&str], refusals: &[(&str, &str)]) {
 #[test]
 #[ignore = "slow: tests/run --full"]
 fn full_every_job_passes_on_geforce_cards() {
-    check_every_job(&["gtx1070", "gtx1660", "rtx3060", "rtx3080", "rtx4070", "rtx4090", "rtx5090"], &[]);
+    check_every_job(&["gtx1070", "gtx1660", "rtx3060", "rtx3080", "rtx4070", "rtx4090", "rtx5090"]);
 }
 
 #[test]
 #[ignore = "slow: tests/run --full"]
 fn full_every_job_passes_on_radeon_cards() {
-    check_every_job(&["rx580", "rx580-older", "rx6700xt", "rx7900xtx", "rx9070", "radeon7", "mi100", "ryzen"], &[]);
-    check_every_job(&["rx580-rusticl"], &[("prp", "set RUSTICL_FEATURES=fp64")]);
+    check_every_job(&["rx580", "rx580-older", "rx6700xt", "rx7900xtx", "rx9070", "radeon7", "mi100", "ryzen"]);
+    check_every_job(&["rx580-rusticl"]);
 }
 
 #[test]
 #[ignore = "slow: tests/run --full"]
 fn full_every_job_passes_on_arc_cards() {
-    check_every_job(&["a770"], &[("prp", "has no FP64")]);
-    check_every_job(&["b580"], &[]);
+    check_every_job(&["a770", "b580"]);
 }
 
 #[test]

@@ -105,7 +105,10 @@ fn full_vanity_and_prp_fall_back_too() {
         FaultyDriver::new("miscompile\n#line 1 \"prp/columns.cl\"\ntypedef int fails[RUN_PAIRS == 1 ? -1 : 1];"),
     );
     let mut run = prp::start(&folder, "[gpu]\nprp_groups = 64", |command| driver.install_with_doubles(command));
-    assert!(run.exit_code() == 0 && run.log().contains("falling back to the plain kernel, wide, lines of up to 4096"));
+    assert!(
+        run.exit_code() == 0
+            && run.log().contains("falling back to the plain kernel, doubles, wide, lines of up to 4096")
+    );
     assert_short_is_done(&folder);
 }
 

@@ -60,8 +60,8 @@ fn the_cures_for_a_full_card_and_for_rusticl_are_given() {
     assert!(status == 1 && fixes(&report)[0].contains("too little of its memory is free"), "{report}");
     let (status, report) = output_on_cards("rx580-rusticl", "", "doctor");
     assert!(status == 1 && fixes(&report)[0].contains("set RUSTICL_ENABLE="), "{report}");
-    let (status, report) = output_on_cards("a770", "", "doctor -a prp");
-    assert!(status == 0 && report.contains("does not run on this device") && report.contains("no FP64"), "{report}");
+    let (status, report) = output_on_cards("a770", "", "doctor -a prp -d cpu");
+    assert!(status == 0 && report.contains("does not run on this device"), "{report}");
 }
 
 #[test]

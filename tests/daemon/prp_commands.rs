@@ -154,7 +154,7 @@ fn bad_input_and_an_unsuited_device_are_named() {
     }
     let driver = FaultyDriver::new("small");
     for arguments in ["prp 136279841", "prp 136279841 --steps 5", "bench -a prp"] {
-        for (has_doubles, cause) in [(false, "has no FP64"), (true, "of the device's memory")] {
+        for has_doubles in [false, true] {
             let mut command = command(&folder, arguments);
             if has_doubles {
                 driver.install_with_doubles(&mut command)
@@ -162,7 +162,7 @@ fn bad_input_and_an_unsuited_device_are_named() {
                 driver.install(&mut command)
             }
             let (status, _, log) = outcome(&mut command);
-            assert!(status == 1 && log.contains(cause), "{log}");
+            assert!(status == 1 && log.contains("of the device's memory"), "{log}");
         }
     }
 }
@@ -178,7 +178,8 @@ fn bench_and_selftest_know_it() {
     let [pace, steps, seconds] =
         ["microseconds_per_step", "steps", "seconds"].map(|field| report[field].as_f64().unwrap());
     assert!((pace * steps / seconds / 1e6 - 1.0).abs() < 1e-9 && report["fft_length"] == 512);
-    assert!(run(&folder, "selftest -a prp")[0].contains("  ok      prp, plain kernel, wide"));
+    assert_eq!(report["arithmetic"], "doubles");
+    assert!(run(&folder, "selftest -a prp")[0].contains("  ok      prp, plain kernel, doubles, wide"));
 }
 
 #[test]

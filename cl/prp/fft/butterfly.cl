@@ -73,11 +73,3 @@ INLINE void dft(uint n, Complex *x) {
     EACH(i, a) dft_small(b, grid + i * b);
     EACH(k, n) x[k] = grid[k % a * b + (are_coprime ? k % b : k / a)];
 }
-
-// The inverse DFT, without the division by n.
-INLINE void inverse_dft(uint n, Complex *x) {
-    Complex reversed[MAX_RADIX];
-    EACH(k, n) reversed[k] = x[(n - k) % n];
-    dft(n, reversed);
-    EACH(k, n) x[k] = reversed[k];
-}

@@ -1,14 +1,20 @@
-// Complex arithmetic in FP64, for the FFT that squares a number modulo 2^p - 1.
-//
-// The squaring is an irrational-base discrete weighted transform (IBDWT). carry.cl has the weights and the carries,
-// layout.cl has the layout of the FFT, and columns.cl and rows.cl have the main kernels.
+// The FFT's points: complex numbers in FP64.
 
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
-// A fully unrolled loop. Arrays stay in registers only if inlining and unrolling make every index a constant.
-#define EACH(index, count) _Pragma("unroll") for (uint index = 0; index < (count); index++)
+#define PLANES 1
 
 typedef double2 Complex;
+typedef Complex Packed;
+typedef Complex Spectrum;
+typedef Complex Twiddle;
+
+#define with_plane(plane, others, a) (a)
+#define load_tile(plane, tiles, index) (tiles)[index]
+#define store_tile(plane, tiles, index, a) ((tiles)[index] = (a))
+#define load_point(plane, spectrum, index) (spectrum)[index]
+#define store_point(plane, spectrum, index, a) ((spectrum)[index] = (a))
+#define reduce(a) (a)
 
 INLINE Complex cmul(Complex a, Complex b) {
     return (Complex)(fma(a.x, b.x, -a.y * b.y), fma(a.y, b.x, a.x * b.y));
@@ -25,4 +31,8 @@ INLINE Complex conjugate(Complex a) {
 
 INLINE Complex mul_minus_i(Complex a) {
     return (Complex)(a.y, -a.x);
+}
+
+INLINE Complex mul_twiddle(Complex a, Twiddle twiddle, bool is_inverse) {
+    return cmul(a, is_inverse ? conjugate(twiddle) : twiddle);
 }

@@ -1,5 +1,5 @@
-// The row half of an IBDWT squaring or multiplication: forward FFT of the rows, pointwise product, and inverse FFT of
-// the rows, all in one kernel.
+// The row half of a squaring or multiplication by the FFT: forward FFT of the rows, pointwise product, and inverse
+// FFT of the rows, all in one kernel.
 //
 // Each complex point packs two real words, so the product at frequency f also needs frequency -f. A work-group
 // therefore transforms a row together with the conjugate of its mirror row (see layout.cl). Both use the same
@@ -8,22 +8,18 @@
 // Prefetches and L2 eviction hints in PTX would shorten an iteration by only 3% on an H100, so the kernels have none.
 //
 // Set by the host:
-//   HEIGHT          rows of the FFT's matrix
-//   PASS_1, PASS_2  radices of the passes of passes.cl that have already split each row; 1 for no pass
 //   RADIX_1, INNER  radices of the first stage and of the inner stage
 
-#define ROWS (HEIGHT * PASS_1 * PASS_2)
-// A row's table has its outer twiddles, and then the row's factor of each inner twiddle. That factor is close to 1,
-// so it is stored minus 1 for accuracy.
+// A row's table has the twiddles of its middle stages and of its first stage, and then the row's factor of each inner
+// twiddle. That factor is close to 1, so it is stored minus 1 for accuracy.
+#define OUTER_TWIDDLES (MIDDLE_TWIDDLES + RADIX_1)
 #define ROW_TWIDDLES (OUTER_TWIDDLES + INNER)
 
 typedef enum { SQUARE, FORWARD_ONLY, MULTIPLY } Operation;
 
 // Returns the address of a first-stage butterfly's first input. Odd butterflies belong to the mirror row.
 INLINE global Complex *first_input(global Complex *spectrum, uint frequency, uint butterfly) {
-    if (butterfly % 2) frequency = (ROWS - frequency) % ROWS;
-    uint piece = frequency / HEIGHT % PASS_1 * PASS_2 + frequency / HEIGHT / PASS_1;
-    return spectrum + point_index(row_of(frequency), piece * LENGTH + first_point(butterfly));
+    return spectrum + piece_index(frequency, butterfly % 2, first_point(butterfly));
 }
 
 INLINE void load_rows(global Complex *spectrum, uint frequency, global const Complex *twiddles, local Complex *tiles) {
@@ -35,16 +31,15 @@ INLINE void load_rows(global Complex *spectrum, uint frequency, global const Com
             if (butterfly % 2) x[i] = conjugate(x[i]);
             if (i > 0) x[i] = cmul(x[i], twiddles[i]);
         }
-        first_stage(tiles, butterfly, x);
+        first_stage(0, tiles, butterfly, x);
     }
 }
 
 INLINE void store_rows(global Complex *spectrum, uint frequency, local const Complex *twiddles, local Complex *tiles) {
-    bool is_own_mirror = 2 * frequency % ROWS == 0;
-    EACH_BUTTERFLY(butterfly, RADIX_1) if (butterfly % 2 == 0 || !is_own_mirror) {
+    EACH_BUTTERFLY(butterfly, RADIX_1) if (butterfly % 2 == 0 || !is_own_mirror(frequency)) {
         global Complex *first = first_input(spectrum, frequency, butterfly);
         Complex x[RADIX_1];
-        inverse_first_stage(tiles, butterfly, x);
+        inverse_first_stage(0, tiles, butterfly, x);
         EACH(i, RADIX_1) {
             if (i > 0) x[i] = cmul(x[i], conjugate(twiddles[i]));
             first[point_index(0, i * FIRST_STRIDE)] = butterfly % 2 ? conjugate(x[i]) : x[i];
@@ -69,17 +64,17 @@ INLINE void convolve_rows(Operation operation, global Complex *spectrum, global 
     row_twiddles += frequency * ROW_TWIDDLES;
     multiplier += frequency * 2 * LENGTH + local_id();
     EACH_IN_GROUP(i, ROW_TWIDDLES) twiddles[i] = row_twiddles[i];
-    load_rows(spectrum, frequency, row_twiddles, tiles);
+    load_rows(spectrum, frequency, row_twiddles + MIDDLE_TWIDDLES, tiles);
     // If a row is its own mirror, one work-item will overwrite points that another has read.
     barrier(CLK_GLOBAL_MEM_FENCE);
-    middle_stages(tiles, twiddles);
-    if (local_id() < TILES) {
+    middle_stages(0, tiles, twiddles, true);
+    if (has_tile()) {
         Complex own_twiddles[INNER], lines[2][INNER];
         EACH(i, INNER) {
             Complex common = inner_twiddles[i * TILES + local_id()];
             own_twiddles[i] = cfma(common, twiddles[OUTER_TWIDDLES + i], common);
         }
-        inner_stage(tiles, own_twiddles, lines);
+        inner_stage(0, tiles, own_twiddles, lines);
         EACH(i, INNER) {
             Complex *point = &lines[0][i], *mirror = &lines[1][i], root = mul_root(own_twiddles[1], INNER, i);
             global Complex *factor = multiplier + i * TILES, *mirror_factor = factor + LENGTH;
@@ -87,11 +82,11 @@ INLINE void convolve_rows(Operation operation, global Complex *spectrum, global 
             if (operation == MULTIPLY) multiply_points(point, mirror, *factor, *mirror_factor, root);
             if (operation == FORWARD_ONLY) *factor = *point, *mirror_factor = *mirror;
         }
-        if (operation != FORWARD_ONLY) inverse_inner_stage(tiles, own_twiddles, lines);
+        if (operation != FORWARD_ONLY) inverse_inner_stage(0, tiles, own_twiddles, lines);
     }
     if (operation == FORWARD_ONLY) return;
-    inverse_middle_stages(tiles, twiddles, true);
-    store_rows(spectrum, frequency, twiddles, tiles);
+    inverse_middle_stages(0, tiles, twiddles, true);
+    store_rows(spectrum, frequency, twiddles + MIDDLE_TWIDDLES, tiles);
 }
 
 #define ROWS_KERNEL(name, operation) \

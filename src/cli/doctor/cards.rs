@@ -31,9 +31,6 @@ pub fn examine(rig_config: &RigConfig, named: Vec<DeviceSelector>, sink: Sink) -
         if let Some(other_use) = in_use::describe_other_use(device) {
             sink(Finding::Fix(format!("{other_use}, so its rates are too low; pause that, and run the doctor again")))?;
         }
-        let hidden_doubles =
-            device.opencl().filter(|info| info.may_hide_doubles()).and_then(DeviceInfo::missing_doubles);
-        hidden_doubles.map_or(Ok(()), |cause| sink(Finding::Fix(cause)))?;
     }
     Ok(())
 }
@@ -49,7 +46,7 @@ fn describe(info: &DeviceInfo, sink: Sink) -> Result<()> {
     let language = info.language.map_or("unknown".into(), |[major, minor]| format!("{major}.{minor}"));
     let free = info.free_memory().map_or(String::new(), |free| format!(", {} free", bytes(free)));
     let (units, group, local) = (info.reported_units, info.max_group_size, bytes(info.reported_local_memory as u64));
-    let doubles = if info.has_doubles { "FP64" } else { "no FP64" };
+    let doubles = if info.has_doubles { "FP64".into() } else { format!("no FP64{}", info.fp64_hint()) };
     [
         ("kind", kind),
         ("driver", format!("{}, OpenCL C {language}", info.platform)),

@@ -74,7 +74,7 @@ impl Session {
     }
 
     fn load(&mut self, problem: &dyn Problem) {
-        self.stored = tuning_store::load(&self.key, &problem.workload().params(), self.settings.autotunes);
+        self.stored = tuning_store::load(&self.key, problem.workload(), self.settings.autotunes);
     }
 
     fn resolved(&self) -> Choices {

@@ -81,11 +81,11 @@ impl Residue {
     }
 
     /// Takes any words, such as those of a device that has gone wrong.
-    pub fn from_words(exponent: u32, words: &[i32]) -> Self {
+    pub fn from_words(exponent: u32, words: impl ExactSizeIterator<Item = i64>) -> Self {
         let mut bytes = vec![0; byte_length(exponent) + 8];
         let (mut carry, mut pending, mut position) = (0i64, 0u64, 0);
-        for (&word, width) in words.iter().zip(widths(exponent, words.len())) {
-            carry += i64::from(word);
+        for (width, word) in widths(exponent, words.len()).zip(words) {
+            carry = carry.wrapping_add(word);
             pending |= (carry as u64 & ((1 << width) - 1)) << (position % 8);
             carry >>= width;
             bytes[position / 8..][..8].copy_from_slice(&pending.to_le_bytes());
@@ -96,16 +96,18 @@ impl Residue {
         Self::reduced(exponent, bytes, carry)
     }
 
-    /// Balanced words: each lies within half of its range on either side of zero.
-    pub fn to_words(&self, length: usize) -> Vec<i32> {
-        let (mut carry, mut position) = (0, 0);
+    /// Balanced words of up to 56 bits: each lies within half of its range on either side of zero. `narrow` gives them
+    /// the type that the device has.
+    pub fn to_words<W>(&self, length: usize, narrow: impl Fn(i64) -> W) -> Vec<W> {
+        let (mut carry, mut position, mut first) = (0, 0, None);
         let mut words = Vec::from_iter(widths(self.exponent, length).map(|width| {
-            let word = (self.bits_from(position) & ((1 << width) - 1)) as i32 + carry;
+            let word = (self.bits_from(position) & ((1 << width) - 1)) as i64 + carry;
             position += width;
             carry = (word + (1 << (width - 1))) >> width;
-            word - (carry << width)
+            first.get_or_insert(word - (carry << width));
+            narrow(word - (carry << width))
         }));
-        words[0] += carry;
+        words[0] = narrow(first.unwrap_or(0) + carry);
         words
     }
 

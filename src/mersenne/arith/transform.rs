@@ -2,7 +2,7 @@
 
 use super::{
     ModArith,
-    ibdwt::{self, DeviceArith, MEASURE, PARAMS, Plan, TransformConfig, TransformOptions, ensure_fp64, fp64_device},
+    ibdwt::{self, ARITHMETIC, Arithmetic, DeviceArith, MEASURE, PARAMS, Plan, TransformOptions, opencl_info},
 };
 use crate::{
     compute::{self, FailedCheck, MAX_FAILURES, Tunable, Variant},
@@ -26,9 +26,9 @@ pub fn typical_exponent(info: &DeviceInfo) -> u32 {
     if info.is_gpu { TYPICAL_EXPONENT } else { SMALL_EXPONENT }
 }
 
-/// The arithmetic for this plan, once it has passed its self-test.
-pub fn build(ctx: &DeviceContext, plan: &Plan) -> Result<Box<dyn ModArith>> {
-    let info = fp64_device(ctx)?;
+/// The transform for this plan, once it has passed its self-test. A fallback may have given it the other arithmetic.
+pub fn build(ctx: &DeviceContext, plan: &Plan) -> Result<(Arithmetic, Box<dyn ModArith>)> {
+    let info = opencl_info(ctx)?;
     // A stray fault in the self-test is no worse than one in the work, so it takes as many in a row to give up.
     let tested = |choices: &Choices| {
         let plan = Plan { options: TransformOptions::new(info, choices), ..*plan };
@@ -44,13 +44,12 @@ pub fn build(ctx: &DeviceContext, plan: &Plan) -> Result<Box<dyn ModArith>> {
     let built = match plan.may_fall_back {
         true => compute::build_checked(&Transform, ctx.device(), &choices, tested),
         false => tested(&choices),
-    };
-    Ok(Box::new(built?))
+    }?;
+    Ok((built.config.arithmetic, Box::new(built)))
 }
 
-pub fn variant_of_length(info: &DeviceInfo, choices: &Choices, length: usize) -> Result<Variant> {
-    let options = TransformOptions::new(info, choices);
-    let (choices, config) = (options.choices(), TransformConfig::new(info, &options, length)?);
+pub fn variant_of(info: &DeviceInfo, plan: &Plan) -> Result<Variant> {
+    let (choices, config) = (plan.options.choices(), plan.shape(info)?);
     Ok(Variant { description: format!("{} ({config})", choices.describe(PARAMS)), key: format!("{config:?}"), choices })
 }
 
@@ -66,9 +65,7 @@ impl Tunable for Transform {
     }
 
     fn variant(&self, info: &DeviceInfo, choices: &Choices) -> Result<Variant> {
-        ensure_fp64(info)?;
-        let length = Plan::new(typical_exponent(info), 0, 0, TransformOptions::new(info, choices))?.length;
-        variant_of_length(info, choices, length)
+        variant_of(info, &Plan::new(typical_exponent(info), TransformOptions::new(info, choices))?)
     }
 
     fn candidates(&self, _: &DeviceInfo) -> Vec<Choices> {
@@ -81,6 +78,11 @@ impl Tunable for Transform {
 
     fn refinements(&self, _: &DeviceInfo, best: &Choices) -> Vec<Choices> {
         ibdwt::refinements(best)
+    }
+
+    /// What was tuned before there were integers has never been timed against them.
+    fn is_settled_by(&self, stored: &Choices) -> bool {
+        stored.word(&ARITHMETIC).is_some()
     }
 
     fn smallest(&self) -> Choices {

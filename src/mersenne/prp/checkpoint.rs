@@ -1,10 +1,13 @@
 //! A checkpoint: one line of JSON, the bytes of the last checked number, and the CRC-32 of both.
 //!
-//! The number is a plain integer, so any length of transform on any device can go on from it.
+//! The number is a plain integer, so any transform of any length on any device can go on from it.
 
 use super::{Assignment, MAX_POWER, assignment::check_exponent, gerbicz::State};
 use crate::mersenne::{
-    arith::residue::Residue,
+    arith::{
+        ibdwt::{Arithmetic, lengths::Lengths},
+        residue::Residue,
+    },
     queue::{ResultState, parse_versioned},
 };
 use anyhow::{Context, Result, ensure};
@@ -28,6 +31,9 @@ pub struct Record {
     /// The shortest FFT length to use, in words. It is 0 unless a transform has proved too short.
     #[serde(rename = "least_length")]
     pub min_length: usize,
+    /// The same for the NTT.
+    #[serde(default, rename = "least_ntt_length", skip_serializing_if = "is_zero")]
+    pub min_ntt_length: usize,
     /// The power that was asked for.
     pub proof_power: u32,
     /// The power that residues have been stored for, if it is lower.
@@ -41,7 +47,27 @@ pub struct Record {
     pub result: ResultState,
 }
 
+fn is_zero(length: &usize) -> bool {
+    *length == 0
+}
+
 impl Record {
+    pub fn min_lengths(&self) -> Lengths {
+        let mut lengths = Lengths::default();
+        (lengths[Arithmetic::Doubles], lengths[Arithmetic::Integers]) = (self.min_length, self.min_ntt_length);
+        lengths
+    }
+
+    /// Remembers each length that has grown since `first`.
+    pub fn keep_longer(&mut self, first: Lengths, now: Lengths) {
+        let kept = [(Arithmetic::Doubles, &mut self.min_length), (Arithmetic::Integers, &mut self.min_ntt_length)];
+        for (arithmetic, min_length) in kept {
+            if now[arithmetic] > first[arithmetic] {
+                *min_length = now[arithmetic];
+            }
+        }
+    }
+
     pub fn kept_power(&self) -> u32 {
         self.lowered_power.unwrap_or(self.proof_power)
     }

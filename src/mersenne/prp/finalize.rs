@@ -23,7 +23,7 @@ impl PrpRun<'_> {
         if self.active.is_probable_prime() {
             log_probable_prime(self.worker, self.active.assignment.exponent);
         }
-        let length = self.squarer.plan.length;
+        let length = self.squarer.length();
         let mut proof = self.prove()?;
         let outcome = Outcome {
             length,
@@ -87,7 +87,7 @@ impl PrpRun<'_> {
             if wrong.len() >= MAX_FAILURES {
                 bail!(FailedCheck(format!("it has made {MAX_FAILURES} wrong proofs in a row")));
             } else if wrong.len() == 1 {
-                // A roundoff error would repeat at this length, and look like a refutation.
+                // A roundoff error or a wrapped coefficient would repeat at this length, and look like a refutation.
                 self.squarer.use_longer_transform(ctx);
             }
         }

@@ -6,7 +6,10 @@ use super::{
     proof,
     squarer::{CheckedSquarer, plan_for},
 };
-use crate::{mersenne::arith::residue::Residue, rig::DeviceContext};
+use crate::{
+    mersenne::arith::{ibdwt::lengths::Lengths, residue::Residue},
+    rig::DeviceContext,
+};
 use anyhow::Result;
 use tracing::info;
 
@@ -24,14 +27,14 @@ impl Observer for ProgressObserver<'_> {
 
 pub fn res64_at(ctx: &DeviceContext, exponent: u32, iteration: u32, show: Show) -> Result<String> {
     let start = State::first(exponent);
-    CheckedSquarer::scoped(ctx, plan_for(ctx, exponent, 0, 0)?, |squarer| {
+    CheckedSquarer::scoped(ctx, plan_for(ctx, exponent, Lengths::default(), 0)?, |squarer| {
         Ok(squarer.reach(ctx, start, iteration, &mut ProgressObserver(show, iteration))?.residue.hex(64))
     })
 }
 
 /// Returns the res64 of the result that the proof confirms.
 pub fn verify_proof(ctx: &DeviceContext, proof: &Proof, show: Show) -> Result<String> {
-    CheckedSquarer::scoped(ctx, plan_for(ctx, proof.exponent, 0, 0)?, |squarer| {
+    CheckedSquarer::scoped(ctx, plan_for(ctx, proof.exponent, Lengths::default(), 0)?, |squarer| {
         let result = proof::verify(squarer, ctx, proof, &mut ProgressObserver(show, proof.squarings()))?;
         let verdict = if result == Residue::small(proof.exponent, 1) { "a probable prime" } else { "composite" };
         info!("the proof is valid: M{} is {verdict}, and the res64 of its test follows", proof.exponent);

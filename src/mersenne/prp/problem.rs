@@ -1,11 +1,11 @@
-//! One exponent at one length of the transform, as the tuner times it.
+//! One exponent at one length of each transform, as the tuner times it.
 
 use crate::{
     compute::{Problem, Variant, Workload},
     mersenne::arith::{
         ModArith, Transform,
-        ibdwt::{DeviceArith, Plan, TransformOptions, fp64_device, lengths},
-        variant_of_length,
+        ibdwt::{Arithmetic, DeviceArith, Plan, TransformOptions, lengths, opencl_info},
+        variant_of,
     },
     opencl::{DeviceInfo, Source},
     rig::{DeviceContext, params::Choices},
@@ -14,14 +14,10 @@ use crate::{
 use anyhow::Result;
 use std::time::Duration;
 
-/// Only the plan's exponent, length and registers count.
+/// Only the plan's exponent, lengths and registers count.
 pub struct PrpProblem(pub Plan);
 
 impl PrpProblem {
-    pub fn size_of(length: usize) -> Option<String> {
-        Some(format!("{} words", lengths::name(length)))
-    }
-
     fn plan(&self, info: &DeviceInfo, choices: &Choices) -> Plan {
         Plan { options: TransformOptions::new(info, choices), ..self.0 }
     }
@@ -48,11 +44,12 @@ impl Problem for PrpProblem {
     }
 
     fn size(&self) -> Option<String> {
-        Self::size_of(self.0.length)
+        let [integers, doubles] = Arithmetic::ALL.map(|arithmetic| lengths::name(self.0.lengths[arithmetic]));
+        Some(format!("{integers} words of integers or {doubles} of doubles"))
     }
 
     fn variant(&self, info: &DeviceInfo, choices: &Choices) -> Result<Variant> {
-        variant_of_length(info, choices, self.0.length)
+        variant_of(info, &self.plan(info, choices))
     }
 
     fn sources(&self, info: &DeviceInfo, choices: &Choices) -> Result<Vec<Source>> {
@@ -61,7 +58,7 @@ impl Problem for PrpProblem {
 
     /// The self-test leaves a dense number in register 0.
     fn rate(&mut self, ctx: &DeviceContext, choices: &Choices, span: Duration) -> Result<Rate> {
-        let mut arith = DeviceArith::new(ctx, &self.plan(fp64_device(ctx)?, choices))?;
+        let mut arith = DeviceArith::new(ctx, &self.plan(opencl_info(ctx)?, choices))?;
         let rate = squarings_per_second(&mut arith, ctx, span);
         ctx.release(arith);
         rate

@@ -76,7 +76,7 @@ impl<'a> PrpRun<'a> {
     pub fn prepare(worker: WorkerContext<'a>, active: &'a mut ActivePrp) -> Result<Self> {
         let (ctx, assignment, record) = (worker.ctx, active.assignment, &active.record);
         let residues = fit_to_disk(worker, active);
-        let plan = plan_for(ctx, assignment.exponent, record.min_length, residues.power as usize)?;
+        let plan = plan_for(ctx, assignment.exponent, record.min_lengths(), residues.power as usize)?;
         let mut squarer = CheckedSquarer::new(plan, record.errors);
         info!("{}{} is building and testing the kernels for {assignment}", worker.log_prefix(), ctx.status().id);
         squarer.arith(ctx)?;
@@ -145,7 +145,7 @@ impl<'a> PrpRun<'a> {
     fn square(&mut self) -> Result<()> {
         let (ctx, end) = (self.worker.ctx, self.active.assignment.last_iteration());
         let configured = || compute::configured(&Transform, &ctx.settings());
-        let (mut last_logged, mut choices, first_length) = (Instant::now(), configured(), self.squarer.plan.length);
+        let (mut last_logged, mut choices, first_lengths) = (Instant::now(), configured(), self.squarer.plan.lengths);
         let mut tuner = Autotuner::default();
         while self.active.state.iteration < end {
             self.worker.check_stop()?;
@@ -157,16 +157,16 @@ impl<'a> PrpRun<'a> {
                 if is_due {
                     tuner.run(ctx, &mut problem);
                 }
-                let Plan { exponent, length, registers, .. } = self.squarer.plan;
-                self.squarer.plan = plan_for(ctx, exponent, length, registers)?;
+                let Plan { exponent, lengths, registers, .. } = self.squarer.plan;
+                self.squarer.plan = plan_for(ctx, exponent, lengths, registers)?;
                 self.squarer.arith(ctx)?;
                 continue;
             }
             let is_tuning_due = &mut || tuner.is_due(ctx, &problem, &in_use);
             let mut observer = RunObserver { worker: self.worker, residues: &mut self.residues, is_tuning_due };
             let has_passed = self.squarer.advance(ctx, &mut self.active.state, end, Duration::MAX, &mut observer)?;
-            if has_passed && self.squarer.plan.length > first_length {
-                self.active.record.min_length = self.squarer.plan.length;
+            if has_passed {
+                self.active.record.keep_longer(first_lengths, self.squarer.plan.lengths);
             }
             self.save();
             if has_passed && last_logged.elapsed() >= LOG_EVERY {

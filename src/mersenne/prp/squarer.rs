@@ -5,10 +5,14 @@ use super::{
     problem::PrpProblem,
 };
 use crate::{
-    compute::{self, Expiry, FailureCounter},
+    compute::{self, Expiry, FailureCounter, Problem},
     mersenne::arith::{
         self, ModArith, Transform,
-        ibdwt::{Plan, TransformOptions, fp64_device, lengths},
+        ibdwt::{
+            ARITHMETIC, Arithmetic, Plan, TransformOptions,
+            lengths::{self, Lengths},
+            opencl_info,
+        },
     },
     rig::{DeviceContext, params::Choices},
     status::DeviceState,
@@ -31,6 +35,8 @@ pub struct CheckedSquarer {
     pub plan: Plan,
     /// Rebuilt after an error, which may have damaged its tables.
     arith: Option<Box<dyn ModArith>>,
+    /// That of the last transform that was built, which a fallback may have chosen.
+    arithmetic: Arithmetic,
     /// The checks that have failed.
     pub errors: u32,
     /// Measured over the last interval, including its check.
@@ -42,11 +48,15 @@ pub struct CheckedSquarer {
 }
 
 /// The plan for real work on this device, with the config's and the tuner's choices.
-pub fn plan_for(ctx: &DeviceContext, exponent: u32, min_length: usize, registers: usize) -> Result<Plan> {
-    let info = fp64_device(ctx)?;
-    let plan = Plan::new(exponent, min_length, registers, TransformOptions::new(info, &Choices::default()))?;
-    let choices = compute::resolve(&Transform, PrpProblem::size_of(plan.length), ctx.device(), &ctx.settings());
-    Ok(Plan { options: TransformOptions::new(info, &choices), may_fall_back: true, ..plan })
+pub fn plan_for(ctx: &DeviceContext, exponent: u32, min_lengths: Lengths, registers: usize) -> Result<Plan> {
+    let info = opencl_info(ctx)?;
+    let plan = Plan::at_least(exponent, min_lengths, registers, TransformOptions::new(info, &Choices::default()))?;
+    let choices = compute::resolve(&Transform, PrpProblem(plan).size(), ctx.device(), &ctx.settings());
+    let with = |choices: &Choices| Plan { options: TransformOptions::new(info, choices), may_fall_back: true, ..plan };
+    // The two need different amounts of memory, so where none was chosen, one that fits goes before the default.
+    let each =
+        Arithmetic::ALL.map(|arithmetic| with(&choices.or(&Choices::default().with(&ARITHMETIC, arithmetic.word()))));
+    Ok([with(&choices)].into_iter().chain(each).find(|plan| plan.config(info).is_ok()).unwrap_or(with(&choices)))
 }
 
 impl CheckedSquarer {
@@ -54,6 +64,7 @@ impl CheckedSquarer {
         Self {
             plan,
             arith: None,
+            arithmetic: plan.options.arithmetic,
             errors,
             seconds_per_iteration: 0.0,
             max_iterations: FIRST_ITERATIONS,
@@ -76,7 +87,9 @@ impl CheckedSquarer {
             Some(kept) => kept,
             None => {
                 ctx.status().set_state(DeviceState::Starting);
-                arith::build(ctx, &self.plan)?
+                let (arithmetic, built) = arith::build(ctx, &self.plan)?;
+                self.arithmetic = arithmetic;
+                built
             }
         };
         ctx.status().set_state(DeviceState::Working);
@@ -87,11 +100,16 @@ impl CheckedSquarer {
         ctx.release(self.arith.take());
     }
 
+    /// The length of the transform in use, in words.
+    pub fn length(&self) -> usize {
+        self.plan.lengths[self.arithmetic]
+    }
+
     /// Returns whether there is a longer transform.
     pub fn use_longer_transform(&mut self, ctx: &DeviceContext) -> bool {
         self.release(ctx);
-        lengths::for_exponent(self.plan.exponent, self.plan.length + 1)
-            .map(|longer| self.plan.length = longer)
+        lengths::for_exponent(self.arithmetic, self.plan.exponent, self.length() + 1)
+            .map(|longer| self.plan.lengths[self.arithmetic] = longer)
             .is_some()
     }
 
@@ -175,9 +193,9 @@ impl CheckedSquarer {
         self.release(ctx);
         self.failures.failed()?;
         let has_repeated = self.failure.replace((interval, fingerprint)) == Some((interval, fingerprint));
-        let short = lengths::name(self.plan.length);
+        let short = lengths::name(self.length());
         if has_repeated && self.use_longer_transform(ctx) {
-            let long = lengths::name(self.plan.length);
+            let long = lengths::name(self.length());
             warn!("the very same error came twice, so {short} words are too few for M{exponent}; going on with {long}");
         }
         Ok(())

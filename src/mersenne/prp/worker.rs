@@ -10,7 +10,7 @@ use crate::{
     compute::Tunable,
     mersenne::arith::{
         Transform,
-        ibdwt::{MEASURE, Stopped, fp64_device},
+        ibdwt::{MEASURE, Stopped, opencl_info},
         residue::HostMemoryError,
     },
     rig::{DeviceContext, Ended, Fault, POLL_INTERVAL, RunState, Worker},
@@ -23,7 +23,7 @@ pub struct PrpWorker(pub Arc<PrpShared>);
 
 impl Worker for PrpWorker {
     fn run(&mut self, ctx: &DeviceContext) -> Result<Ended, Fault> {
-        fp64_device(ctx).map_err(Fault::Unsuited)?;
+        opencl_info(ctx).map_err(Fault::Unsuited)?;
         ctx.status().meter.lock().expect(MEASURE);
         let slot = self.0.register(ctx.status().clone());
         while ctx.run_state() != RunState::Stop {

@@ -10,7 +10,7 @@ use crate::{
     compute::{BenchReport, Benchmark, FailedCheck, Problem, ProblemSize, SelfTest, Tunable, Workload},
     mersenne::arith::{
         TYPICAL_EXPONENT, Transform,
-        ibdwt::{DeviceArith, Plan, TransformOptions, ensure_fp64, fp64_device},
+        ibdwt::{Arithmetic, DeviceArith, Plan, TransformOptions, opencl_info},
         residue::Residue,
         typical_exponent,
     },
@@ -30,6 +30,7 @@ const WARM_UP: Duration = Duration::from_millis(500);
 struct Measured {
     variant: String,
     exponent: u32,
+    arithmetic: Arithmetic,
     /// In words.
     fft_length: usize,
     #[serde(rename = "microseconds_per_step")]
@@ -45,8 +46,7 @@ fn exponent_of(size: &ProblemSize) -> Result<u32> {
 }
 
 fn plan(info: &DeviceInfo, choices: &Choices, exponent: Option<u32>) -> Result<Plan> {
-    ensure_fp64(info)?;
-    Plan::new(exponent.unwrap_or(typical_exponent(info)), 0, 0, TransformOptions::new(info, choices))
+    Plan::new(exponent.unwrap_or(typical_exponent(info)), TransformOptions::new(info, choices))
 }
 
 /// Squares as a test does, and counts the time of the checks and their transfers.
@@ -72,8 +72,9 @@ fn measure(ctx: &DeviceContext, squarer: &mut CheckedSquarer, span: Duration) ->
         (iterations, spent, checks_passed) = (iterations + done, spent + took, checks_passed + 1);
     }
     let seconds = spent.as_secs_f64();
-    let (fft_length, microseconds) = (squarer.plan.length, 1e6 * seconds / f64::from(iterations));
-    Ok(Measured { variant, exponent, fft_length, microseconds, iterations, seconds, checks_passed })
+    let (fft_length, microseconds) = (squarer.length(), 1e6 * seconds / f64::from(iterations));
+    let arithmetic = squarer.plan.options.arithmetic;
+    Ok(Measured { variant, exponent, arithmetic, fft_length, microseconds, iterations, seconds, checks_passed })
 }
 
 impl Workload for Transform {
@@ -83,7 +84,7 @@ impl Workload for Transform {
     }
 
     fn self_test(&'static self, ctx: &DeviceContext, SelfTest { variants, report, .. }: SelfTest) -> Result<()> {
-        let info = fp64_device(ctx)?;
+        let info = opencl_info(ctx)?;
         variants.iter().try_for_each(|choices| {
             let description = self.variant(info, choices)?.description;
             report(&description, DeviceArith::new(ctx, &plan(info, choices, None)?).map(|arith| ctx.release(arith)))
@@ -101,7 +102,7 @@ impl Workload for Transform {
     fn benchmark(&'static self, size: ProblemSize) -> Result<Benchmark> {
         let exponent = exponent_of(&size)?;
         Ok(Box::new(move |ctx, choices, span| {
-            let measured = bench(ctx, plan(fp64_device(ctx)?, choices, Some(exponent))?, span)?;
+            let measured = bench(ctx, plan(opencl_info(ctx)?, choices, Some(exponent))?, span)?;
             let Measured { microseconds, iterations, seconds, checks_passed, .. } = measured;
             let checks = if checks_passed == 1 { "check" } else { "checks" };
             let lines = vec![

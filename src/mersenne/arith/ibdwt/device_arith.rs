@@ -1,69 +1,18 @@
-//! [`ModArith`] by the FFT, and the plan that it is built from.
+//! [`ModArith`] by the kernels of a transform.
 
 use super::{
-    TransformOptions,
-    config::TransformConfig,
+    Arithmetic, Plan, TransformConfig,
     feed::Feed,
-    fp64_device,
     kernels::{self, Kernels},
+    opencl_info,
 };
 use crate::{
-    mersenne::arith::{ModArith, Register, ibdwt::lengths, residue::Residue, self_test},
-    opencl::{Call, DeviceInfo, Source},
+    mersenne::arith::{ModArith, Register, residue::Residue, self_test},
+    opencl::Call,
     rig::DeviceContext,
-    util::text,
 };
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 use std::{iter, slice};
-
-#[derive(Clone, Copy, Debug)]
-pub struct Plan {
-    pub exponent: u32,
-    pub length: usize,
-    pub registers: usize,
-    pub options: TransformOptions,
-    /// Slows the kernels, so it is set only to measure the limits of the lengths.
-    pub measures_roundoff: bool,
-    /// Whether other options may stand in if these fail. A benchmark must not allow that.
-    pub may_fall_back: bool,
-}
-
-impl Plan {
-    /// The checks and the self-test need this many.
-    const MIN_REGISTERS: usize = 3;
-
-    pub fn new(exponent: u32, min_length: usize, registers: usize, options: TransformOptions) -> Result<Self> {
-        let length = lengths::for_exponent(exponent, min_length)
-            .with_context(|| format!("no transform of {min_length} words or more takes the exponent {exponent}"))?;
-        Ok(Self {
-            exponent,
-            length,
-            registers: registers.max(Self::MIN_REGISTERS),
-            options,
-            measures_roundoff: false,
-            may_fall_back: false,
-        })
-    }
-
-    /// Fails if the transform does not fit the device.
-    pub fn config(&self, info: &DeviceInfo) -> Result<TransformConfig> {
-        let (config, exponent) = (TransformConfig::new(info, &self.options, self.length)?, self.exponent);
-        let (largest, all) = kernels::memory_needed(&config, self.registers);
-        ensure!(
-            all <= info.usable_memory() && largest <= info.max_allocation,
-            "M{exponent} needs {} of the device's memory, with {} in one piece, and it offers {} and {}",
-            text::bytes(all),
-            text::bytes(largest),
-            text::bytes(info.usable_memory()),
-            text::bytes(info.max_allocation)
-        );
-        Ok(config)
-    }
-
-    pub fn sources(&self, info: &DeviceInfo) -> Result<Vec<Source>> {
-        Ok(kernels::sources(info, &self.config(info)?, self.measures_roundoff))
-    }
-}
 
 #[derive(Clone, Copy)]
 enum Operation {
@@ -95,7 +44,7 @@ impl DeviceArith {
     }
 
     fn untested(ctx: &DeviceContext, plan: &Plan) -> Result<Self> {
-        let (info, exponent) = (fp64_device(ctx)?, plan.exponent);
+        let (info, exponent) = (opencl_info(ctx)?, plan.exponent);
         let config = plan.config(info)?;
         ctx.build(|| {
             let context = ctx.opencl_context(info)?;
@@ -108,7 +57,7 @@ impl DeviceArith {
 
     fn load_multiplier(&mut self, ctx: &DeviceContext, register: Register) -> Result<()> {
         let Kernels { registers, split, preload, .. } = &self.kernels;
-        send(&mut self.feed, ctx, iter::once(&registers[register].forward).chain(split).chain([preload]))
+        send(&mut self.feed, ctx, iter::once(&registers[register].forward).chain(split).chain(preload))
     }
 
     /// Between two operations the number stays transformed, and its words are never written to global memory.
@@ -130,14 +79,14 @@ impl DeviceArith {
                 Operation::Square => square,
                 Operation::Multiply => multiply,
             };
-            start.iter().chain(split).chain([rows]).chain(join)
+            start.iter().chain(split).chain(rows).chain(join)
         });
         send(&mut self.feed, ctx, calls.chain(&registers[to].inverse))
     }
 
-    /// The largest roundoff error since the last call, in a plan that measures it.
+    /// The largest error since the last call, in a plan that measures it.
     #[cfg(test)]
-    pub fn take_roundoff_error(&mut self, ctx: &DeviceContext) -> Result<f32> {
+    pub fn take_error(&mut self, ctx: &DeviceContext) -> Result<f32> {
         let (buffer, place) = (&self.kernels.run_carries, 8 * self.config.runs() * self.config.height());
         self.feed.when_idle(ctx, |queue| {
             let bytes = queue.read_range(buffer, place..place + 4)?;
@@ -161,7 +110,11 @@ impl ModArith for DeviceArith {
     }
 
     fn put(&mut self, ctx: &DeviceContext, registers: &[Register], residue: &Residue) -> Result<()> {
-        let words = residue.to_words(self.config.length());
+        let length = self.config.length();
+        let words = match self.config.arithmetic {
+            Arithmetic::Doubles => residue.to_words(length, |word| (word as i32).to_le_bytes()).into_flattened(),
+            Arithmetic::Integers => residue.to_words(length, i64::to_le_bytes).into_flattened(),
+        };
         residue.ensure_intact()?;
         self.feed.when_idle(ctx, |queue| {
             registers.iter().try_for_each(|&register| queue.write(&self.kernels.registers[register].words, &words))?;
@@ -170,9 +123,18 @@ impl ModArith for DeviceArith {
     }
 
     fn get(&mut self, ctx: &DeviceContext, register: Register) -> Result<Residue> {
-        let (words, length) = (&self.kernels.registers[register].words, self.config.length());
-        let words = self.feed.when_idle(ctx, |queue| queue.read(words, length))?;
-        Ok(Residue::from_words(self.exponent, &words))
+        let (words, arithmetic) = (&self.kernels.registers[register].words, self.config.arithmetic);
+        let bytes =
+            self.feed.when_idle(ctx, |queue| queue.read(words, self.config.length() * arithmetic.word_bytes()))?;
+        Ok(match arithmetic {
+            Arithmetic::Doubles => {
+                let words = bytes.as_chunks().0.iter().map(|&word| i32::from_le_bytes(word).into());
+                Residue::from_words(self.exponent, words)
+            }
+            Arithmetic::Integers => {
+                Residue::from_words(self.exponent, bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes))
+            }
+        })
     }
 
     fn finish(&mut self, ctx: &DeviceContext) -> Result<()> {

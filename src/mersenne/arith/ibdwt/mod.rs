@@ -1,26 +1,32 @@
-//! Multiplication modulo 2^p - 1 by an IBDWT (irrational-base discrete weighted transform) in double precision.
-//! `cl/prp/` describes the method.
+//! Multiplication modulo 2^p - 1 by an IBDWT (irrational-base discrete weighted transform). Its `arithmetic` is an
+//! `fft` in doubles or an `ntt` in integers. `cl/prp/` describes the method.
 //!
-//! `lengths` picks the FFT length for an exponent, and `config` factors it for a device and the user's `options`.
-//! `kernels` builds the programs and uploads the `tables`. `device_arith` turns each operation into kernel calls, which
-//! `feed` sends to the device.
+//! A `plan` has the `lengths` for an exponent and the user's `options`, and `config` factors one length for a device.
+//! `programs` puts the sources together, and `kernels` builds them and uploads the tables of `roots`. Both reach the
+//! arithmetic through `points`. `device_arith` turns each operation into kernel calls, which `feed` sends to the device.
 
+mod arithmetic;
 mod config;
 mod device_arith;
 mod feed;
+mod fft;
 mod kernels;
 pub mod lengths;
+mod ntt;
 mod options;
-mod tables;
-
-pub use config::TransformConfig;
-pub use device_arith::{DeviceArith, Plan};
-pub use feed::Stopped;
+mod plan;
+mod points;
+mod programs;
+mod roots;
 #[cfg(test)]
-pub use kernels::sources;
+mod tests;
+
+pub use arithmetic::Arithmetic;
+pub use config::TransformConfig;
+pub use device_arith::DeviceArith;
+pub use feed::Stopped;
 pub use options::{
-    MEASURE, NEEDS_OPENCL, PARAMS, TransformOptions, candidates, ensure_fp64, fp64_device, further_candidates,
+    ARITHMETIC, MEASURE, NEEDS_OPENCL, PARAMS, TransformOptions, candidates, further_candidates, opencl_info,
     refinements, smallest,
 };
-#[cfg(test)]
-pub use tables::unit_roots;
+pub use plan::Plan;

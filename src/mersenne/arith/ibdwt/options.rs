@@ -1,5 +1,6 @@
 //! The choices that shape the transform. Each has a meaning at every length.
 
+use super::Arithmetic;
 use crate::{
     opencl::DeviceInfo,
     rig::{
@@ -8,11 +9,17 @@ use crate::{
     },
     status::Measure,
 };
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 pub const MEASURE: Measure = Measure { name: "prp", unit: "step/s" };
 pub const NEEDS_OPENCL: &str = "a probable-prime test, like the check of its proof, needs an OpenCL device, which \"cpu\" is not; without a GPU, install pocl-opencl-icd and use opencl:0:0";
 
+pub const ARITHMETIC: TuningParam = TuningParam {
+    key: "prp_arithmetic",
+    help: "Probable-prime tests use a transform in \"integers\" or in \"doubles\", which pays only where FP64 is fast",
+    phrase: "{}",
+    values: ParamValues::Words(&["integers", "doubles"]),
+};
 const SHAPE: TuningParam = TuningParam {
     key: "prp_shape",
     help: "Probable-prime tests use a transform with long rows (\"wide\") or with long columns (\"tall\")",
@@ -27,7 +34,7 @@ const LINE: TuningParam = TuningParam {
 };
 const TILES: TuningParam = TuningParam {
     key: "prp_tiles",
-    help: "Probable-prime tests give each work-item 16 points (\"large\") or 8 (\"small\"), which need fewer registers",
+    help: "Probable-prime tests use \"large\" tiles, or \"small\" ones with half the points for each work-item, which need fewer registers",
     phrase: "{} tiles",
     values: ParamValues::Words(&["large", "small"]),
 };
@@ -37,12 +44,14 @@ const GROUPS: TuningParam = TuningParam {
     phrase: "groups per unit: {}",
     values: ParamValues::Numbers(1..=64),
 };
-pub const PARAMS: &[&TuningParam] = &[&KERNEL, &SHAPE, &LINE, &TILES, &GROUPS, &LOCAL_KIB];
+pub const PARAMS: &[&TuningParam] = &[&KERNEL, &ARITHMETIC, &SHAPE, &LINE, &TILES, &GROUPS, &LOCAL_KIB];
 const MAX_LINE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TransformOptions {
+    pub arithmetic: Arithmetic,
     /// Fuses the carry fix-up, which saves a launch in each iteration but needs a fence that only NVIDIA's PTX offers.
+    /// The NTT's products then use PTX too.
     pub is_fast: bool,
     pub is_tall: bool,
     pub longest_line: usize,
@@ -52,18 +61,15 @@ pub struct TransformOptions {
     pub local_kib: Option<usize>,
 }
 
-pub fn ensure_fp64(info: &DeviceInfo) -> Result<()> {
-    info.missing_doubles().map_or(Ok(()), |cause| bail!("a probable-prime test needs doubles, and {cause}"))
-}
-
-pub fn fp64_device<'a>(ctx: &'a DeviceContext) -> Result<&'a DeviceInfo> {
-    let info = ctx.device().opencl().context(NEEDS_OPENCL)?;
-    ensure_fp64(info).map(|()| info)
+pub fn opencl_info<'a>(ctx: &'a DeviceContext) -> Result<&'a DeviceInfo> {
+    ctx.device().opencl().context(NEEDS_OPENCL)
 }
 
 impl TransformOptions {
     pub fn new(info: &DeviceInfo, choices: &Choices) -> Self {
+        let named = Arithmetic::ALL.into_iter().find(|arithmetic| choices.word(&ARITHMETIC) == Some(arithmetic.word()));
         Self {
+            arithmetic: named.unwrap_or(Arithmetic::default_for(info)),
             is_fast: info.takes_ptx && choices.is_fast_or(true),
             is_tall: choices.word(&SHAPE) == Some("tall"),
             longest_line: choices.number(&LINE).unwrap_or(MAX_LINE),
@@ -76,6 +82,7 @@ impl TransformOptions {
     pub fn choices(&self) -> Choices {
         Choices::default()
             .with_kernel(self.is_fast)
+            .with(&ARITHMETIC, self.arithmetic.word())
             .with(&SHAPE, if self.is_tall { "tall" } else { "wide" })
             .with(&LINE, self.longest_line)
             .with(&TILES, if self.has_small_tiles { "small" } else { "large" })
@@ -92,18 +99,25 @@ fn with_line(shape: &str, line: usize) -> Choices {
     Choices::default().with(&SHAPE, shape).with(&LINE, line)
 }
 
+fn in_each_arithmetic(shapes: impl IntoIterator<Item = Choices>) -> Vec<Choices> {
+    let in_each = |shape: Choices| Arithmetic::ALL.map(|arithmetic| shape.clone().with(&ARITHMETIC, arithmetic.word()));
+    shapes.into_iter().flat_map(in_each).collect()
+}
+
+/// The arithmetic matters most, so both defaults come first.
 pub fn candidates() -> Vec<Choices> {
-    let small = Choices::default().with(&TILES, "small");
-    vec![with_line("tall", MAX_LINE), small, Choices::default().with_kernel(false), with_line("wide", 1024)]
+    let (default, small) = (Choices::default(), Choices::default().with(&TILES, "small"));
+    let plain = Choices::default().with_kernel(false);
+    in_each_arithmetic([default, with_line("tall", MAX_LINE), small, plain, with_line("wide", 1024)])
 }
 
 pub fn further_candidates() -> Vec<Choices> {
-    vec![
+    in_each_arithmetic([
         with_line("tall", 1024),
         with_line("wide", 512),
         with_line("tall", 512),
         with_line("tall", 1024).with(&TILES, "small"),
-    ]
+    ])
 }
 
 pub fn refinements(best: &Choices) -> Vec<Choices> {

@@ -53,7 +53,7 @@ pub struct KernelConfig {
 impl KernelConfig {
     pub fn new(info: &DeviceInfo, choices: &Choices) -> Result<Self> {
         // Hopper has full-speed FP64 units, and local memory for two large groups on each compute unit.
-        let is_hopper = info.nvidia_generation == Some(9);
+        let is_hopper = info.is_hopper();
         let (default_group, default_kib) = match info.is_gpu {
             _ if is_hopper => (512, 80),
             true => (256.min(info.max_group_size / LANE_GROUP * LANE_GROUP).max(LANE_GROUP), 32),

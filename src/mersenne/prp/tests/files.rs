@@ -1,8 +1,12 @@
 //! Checkpoints, the numbers for a proof, and the form of a proof's file.
 
+use super::default_options;
 use crate::{
     mersenne::{
-        arith::residue::{HostMemoryError, Residue},
+        arith::{
+            ibdwt::{Arithmetic, Plan},
+            residue::{HostMemoryError, Residue},
+        },
         prp::{
             Assignment, Proof,
             active::ActivePrp,
@@ -46,6 +50,19 @@ fn a_checkpoint_has_the_form_of_version_1() {
     for (right, wrong) in [(":700", ":10008"), ("power\":3", "power\":40"), ("10007", "10009")] {
         assert!(checkpoint::decode(TEST, &stored(&HEAD.replace(right, wrong))).is_err(), "{wrong}");
     }
+}
+
+#[test]
+fn a_checkpoint_keeps_the_least_length_of_each_arithmetic_apart() {
+    let mut record = checkpoint::decode(TEST, &stored(HEAD)).unwrap().record;
+    let first = Plan::at_least(TEST.exponent, record.min_lengths(), 0, default_options()).unwrap().lengths;
+    assert_eq!(Arithmetic::ALL.map(|arithmetic| first[arithmetic]), [512, 768]);
+    let mut longer = first;
+    longer[Arithmetic::Integers] = 576;
+    record.keep_longer(first, longer);
+    let bytes = checkpoint::encode(TEST, &state(700), &record).unwrap();
+    assert_eq!(bytes, stored(&HEAD.replace("768,", "768,\"least_ntt_length\":576,")));
+    assert_eq!(checkpoint::decode(TEST, &bytes).unwrap().record.min_lengths(), longer);
 }
 
 #[test]

@@ -1,13 +1,13 @@
 mod arithmetic;
 mod files;
+mod limits;
 mod lines;
 mod numbers;
 mod on_a_gpu;
-mod roundoff;
 
 use super::{gerbicz::State, squarer::CheckedSquarer};
 use crate::{
-    mersenne::arith::ibdwt::{Plan, TransformOptions},
+    mersenne::arith::ibdwt::{Arithmetic, Plan, TransformOptions},
     opencl::DeviceInfo,
     rig::{self, Device, DeviceContext, params::Choices, settings::RigSettings},
     testing::opencl_device,
@@ -51,6 +51,10 @@ fn default_options() -> TransformOptions {
     TransformOptions::new(&opencl_device(), &Choices::default())
 }
 
+fn integers() -> TransformOptions {
+    TransformOptions { arithmetic: Arithmetic::Integers, ..default_options() }
+}
+
 fn on_device<T: Send + 'static>(
     info: DeviceInfo,
     work: impl FnOnce(&DeviceContext) -> Result<T> + Send + 'static,
@@ -63,7 +67,7 @@ fn check_residues(info: DeviceInfo, exponent: u32, options: TransformOptions, la
     let run = vectors().prp.into_iter().find(|run| run.p == exponent).unwrap();
     let iterations = Vec::from_iter(run.res64_at_step.keys().copied().filter(|&iteration| iteration <= last));
     let (states, errors) = on_device(info, move |ctx| {
-        let mut squarer = CheckedSquarer::new(Plan::new(exponent, 0, 0, options)?, 0);
+        let mut squarer = CheckedSquarer::new(Plan::new(exponent, options)?, 0);
         let mut states = vec![State::first(exponent)];
         for iteration in iterations {
             states.push(squarer.reach(ctx, states[states.len() - 1].clone(), iteration, &mut ())?);

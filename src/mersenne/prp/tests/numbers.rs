@@ -1,11 +1,10 @@
 //! The host's arithmetic, against a library's.
 
-use super::{default_options, vectors};
+use super::vectors;
 use crate::{
     mersenne::{
         arith::{
             gmp::Jacobi,
-            ibdwt::{TransformConfig, TransformOptions, lengths},
             residue::{Residue, byte_length},
         },
         prp::{
@@ -13,7 +12,7 @@ use crate::{
             proof::{default_power, proof_points},
         },
     },
-    testing::{opencl_device, seeded},
+    testing::seeded,
 };
 use proptest::prelude::*;
 use ruint::aliases::U512;
@@ -26,7 +25,7 @@ fn value(residue: &Residue) -> U512 {
     U512::from_le_slice(residue.bytes())
 }
 
-fn sum_of(exponent: u32, words: &[i32]) -> U512 {
+fn sum_of(exponent: u32, words: &[i64]) -> U512 {
     let modulus = modulus(exponent);
     words.iter().enumerate().fold(U512::ZERO, |sum, (index, word)| {
         let size = (U512::from(word.unsigned_abs()) << (exponent as usize * index).div_ceil(words.len())) % modulus;
@@ -43,20 +42,20 @@ proptest! {
     #[test]
     fn any_words_give_their_sum(
         exponent in exponents(),
-        words in prop::collection::vec(prop_oneof![Just(0), Just(-1), -200_000..200_000, any::<i32>()], 16),
+        words in prop::collection::vec(prop_oneof![Just(0), Just(-1), -200_000..200_000i64, -1i64 << 60..1 << 60], 16),
         is_sparse: bool,
     ) {
         let words = Vec::from_iter(words.iter().enumerate().map(|(index, &word)| if is_sparse && index > 0 { 0 } else { word }));
-        let residue = Residue::from_words(exponent, &words);
+        let residue = Residue::from_words(exponent, words.iter().copied());
         prop_assert_eq!((value(&residue), residue.bytes().len()), (sum_of(exponent, &words), byte_length(exponent)));
     }
 
     #[test]
-    fn a_residue_becomes_small_words_with_the_same_sum(exponent in exponents(), seed: u64) {
+    fn a_residue_becomes_small_words_with_the_same_sum(exponent in exponents(), length in 8..=16u32, seed: u64) {
         let residue = Residue::random(exponent, seed);
-        let words = residue.to_words(16);
+        let words = residue.to_words(length as usize, |word| word);
         prop_assert_eq!(sum_of(exponent, &words), value(&residue));
-        prop_assert!(words.iter().all(|word| word.unsigned_abs() <= 1 << (exponent / 16)));
+        prop_assert!(words.iter().all(|word| word.unsigned_abs() <= 1 << (exponent / length)));
     }
 
     #[test]
@@ -78,7 +77,7 @@ proptest! {
 #[test]
 fn the_modulus_itself_is_zero_and_is_refused_from_outside() {
     let all_ones = Vec::from_iter((0..16).map(|index| if index == 0 { (1 << 9) - 1 } else { (1 << 8) - 1 }));
-    assert!(Residue::from_words(129, &all_ones).is_zero());
+    assert!(Residue::from_words(129, all_ones.into_iter()).is_zero());
     for (bytes, cause) in [([0xff, 0x1f], "not below"), ([1, 0x20], "not below"), ([0, 0], "zero")] {
         assert!(Residue::from_bytes(13, &bytes).unwrap_err().to_string().contains(cause));
     }
@@ -107,33 +106,5 @@ fn every_power_that_is_allowed_has_distinct_proof_points_within_the_test() {
             power >= 9 && proof_points.is_sorted_by(|a, b| a < b) && proof_points.last() < Some(&exponent),
             "{exponent}"
         );
-    }
-}
-
-#[test]
-fn every_exponent_has_a_length_that_fits_it_closely() {
-    let all = Vec::from_iter(lengths::all());
-    assert!(all.windows(2).all(|pair| pair[0] < 2048 || 8 * pair[1] <= 9 * pair[0]));
-    let names =
-        [10_007, 77_936_863, 136_279_841, 999_999_937].map(|p| lengths::name(lengths::for_exponent(p, 0).unwrap()));
-    assert_eq!(names, ["512", "4M", "7.5M", "56M"]);
-    assert_eq!([513, 1281].map(|least| lengths::for_exponent(10_007, least)), [Some(768), None]);
-}
-
-#[test]
-fn every_length_has_a_config_on_every_kind_of_card() {
-    for (local_memory, max_group_size) in [(32 << 10, 256), (48 << 10, 1024), (64 << 10, 256), (227 << 10, 1024)] {
-        let mut info = opencl_device();
-        (info.is_gpu, info.local_memory, info.max_group_size) = (true, local_memory, max_group_size);
-        let shapes = [(false, false), (true, false), (false, true)];
-        for (length, (is_tall, has_small_tiles)) in
-            lengths::all().flat_map(|length| shapes.map(|shape| (length, shape)))
-        {
-            let options = TransformOptions { is_tall, has_small_tiles, ..default_options() };
-            let config = TransformConfig::new(&info, &options, length).unwrap();
-            let radices = [&config.column.radices[..], &config.row.radices, &config.passes].concat();
-            assert!(config.length() == length && radices.iter().all(|&radix| radix <= 16), "{config}");
-            assert!([config.column, config.row].iter().all(|line| line.radices[0] > 1 && line.group <= max_group_size));
-        }
     }
 }

@@ -1,0 +1,64 @@
+//! The lengths, and how each is cut up on a card.
+
+use super::options;
+use crate::{
+    mersenne::arith::ibdwt::{
+        Arithmetic::{self, Doubles, Integers},
+        TransformConfig, TransformOptions, lengths,
+    },
+    opencl::DeviceInfo,
+    testing::opencl_device,
+};
+
+fn card(local_kib: usize, max_group_size: usize) -> DeviceInfo {
+    let mut info = opencl_device();
+    (info.is_gpu, info.local_memory, info.max_group_size) = (true, local_kib << 10, max_group_size);
+    info
+}
+
+#[test]
+fn every_exponent_has_a_length_that_fits_it_closely() {
+    for (arithmetic, [shorter, longer], names) in
+        [(Doubles, [8, 9], ["512", "4M", "7.5M", "56M"]), (Integers, [3, 4], ["512", "2M", "4M", "32M"])]
+    {
+        let all = Vec::from_iter(lengths::all(arithmetic));
+        assert!(all.windows(2).all(|pair| pair[0] < 2048 || shorter * pair[1] <= longer * pair[0]));
+        let length_of = |exponent| lengths::for_exponent(arithmetic, exponent, 0).unwrap();
+        assert_eq!([10_007, 77_936_863, 136_279_841, 999_999_937].map(|p| lengths::name(length_of(p))), names);
+        assert!(lengths::for_exponent(arithmetic, 999_999_937, length_of(999_999_937) + 1).is_some());
+    }
+    assert_eq!([513, 1281].map(|least| lengths::for_exponent(Doubles, 10_007, least)), [Some(768), None]);
+}
+
+#[test]
+fn every_length_has_a_config_on_every_kind_of_card() {
+    let shapes = [(false, false), (true, false), (false, true)];
+    for info in [card(32, 256), card(48, 1024), card(64, 256), card(227, 1024)] {
+        for (arithmetic, (is_tall, has_small_tiles)) in
+            Arithmetic::ALL.into_iter().flat_map(|one| shapes.map(|shape| (one, shape)))
+        {
+            let options = TransformOptions { is_tall, has_small_tiles, ..options(arithmetic) };
+            for length in lengths::all(arithmetic) {
+                let config = TransformConfig::new(&info, &options, length).unwrap();
+                let radices = [&config.column.radices[..], &config.row.radices, &config.passes].concat();
+                let is_allowed = |radix: &usize| if arithmetic == Doubles { *radix <= 16 } else { 8 % radix == 0 };
+                assert!(config.length() == length && radices.iter().all(is_allowed), "{config}");
+                assert!(
+                    [config.column, config.row]
+                        .iter()
+                        .all(|line| line.radices[0] > 1 && line.group <= info.max_group_size)
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn integers_need_no_pass_up_to_186_million_in_48_kib_and_take_no_more_where_there_is_more() {
+    for length in lengths::all(Integers) {
+        let [small, large] =
+            [48, 227].map(|kib| TransformConfig::new(&card(kib, 1024), &options(Integers), length).unwrap());
+        assert_eq!((small.column, small.row, small.passes), (large.column, large.row, large.passes));
+        assert_eq!(small.pieces() == 1, lengths::largest_exponent(Integers, length) < 187_000_000, "{small}");
+    }
+}
