@@ -32,6 +32,7 @@ mod progpow_habits;
 mod prp_commands;
 mod prp_faults;
 mod prp_folder;
+mod prp_integers;
 mod prp_repair;
 mod prp_stuck;
 mod released;

@@ -27,6 +27,7 @@
 //! - `no entropy`: those draws fail
 //! - `miscompile`, a line of kernel source, and a line to put in its place
 //! - `favour`, and a build option: a launch takes 100 ms more, unless its program was built with that option
+//! - `weak`, and `integers` or `doubles`: a launch takes 5 ms more if its program is the PRP test's NTT, or else if it is not
 //! - `unlaunchable`, and a build option: the launches of a program with that option fail
 //! - `crash`, and a build option: building a program with that option ends the process
 //! - `stall`, and a build option: building a program with that option creates `$FAULT_FILE.stalled`, and waits until
@@ -120,6 +121,11 @@ fn call(name: &str, args: Args) -> isize {
             if has_option_of("favour", args[1]) == Some(false) {
                 thread::sleep(Duration::from_millis(100));
             }
+            if let Some(weak) = fault().strip_prefix("weak\n")
+                && options_of(args[1]).is_some_and(|options| options.contains("-DHAS_M61=") == (weak == "integers"))
+            {
+                thread::sleep(Duration::from_millis(5));
+            }
             let one_in = fault().strip_prefix("flip\n").map(|one_in| one_in.parse().unwrap());
             one_in.filter(|&one_in| random_below(one_in) == 0).inspect(|_| flip_a_bit(args[0]));
             if fault() == "count" {
@@ -203,9 +209,14 @@ fn note_options([program, _, _, options, ..]: Args) {
 
 /// Whether the kernel was built with the option of this fault. `None` under any other fault.
 fn has_option_of(wanted: &str, kernel: usize) -> Option<bool> {
-    let (option, mut program) = (fault().strip_prefix(wanted)?.trim().to_owned(), 0usize);
+    let option = fault().strip_prefix(wanted)?.trim().to_owned();
+    Some(options_of(kernel)?.contains(&format!("{option} ")))
+}
+
+fn options_of(kernel: usize) -> Option<String> {
+    let mut program = 0usize;
     real_driver("clGetKernelInfo", [kernel, 0x1194, 8, &raw mut program as usize, 0, 0, 0, 0, 0]);
-    Some(OPTIONS.lock().unwrap().iter().rfind(|(own, _)| *own == program)?.1.contains(&format!("{option} ")))
+    Some(OPTIONS.lock().unwrap().iter().rfind(|(own, _)| *own == program)?.1.clone())
 }
 
 static FROM_BINARY: Mutex<isize> = Mutex::new(0);
