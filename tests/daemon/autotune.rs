@@ -283,7 +283,7 @@ fn full_a_probable_prime_test_that_tunes_on_its_way_is_right() {
     let (folder, driver) = (WorkFolder::with(prp::LONG), FaultyDriver::new("count"));
     let run = prp::start(&folder, "", |command| driver.install_cards(CARD, command));
     // The fault slows each launch, so that the test outlasts the compiler.
-    run.expect_log("is tuning prp for 2.25K words, 3 of 3");
+    run.expect_log("is tuning prp for 1.125K words of integers or 2.25K of doubles, 2 of");
     run.expect_log("has tuned prp for");
     driver.set("");
     eventually("the result", || !prp::results(&folder).is_empty());
