@@ -50,7 +50,7 @@ pub fn granted_local_memory(workload: &dyn Tunable, context: &Context) -> Choice
 }
 
 /// `build` builds a variant and runs its self-test. If these choices fail, the device's default is tried, then smaller
-/// variants, and then the plain kernel.
+/// variants, then the plain kernel, and then the workload's last resorts.
 pub fn build_checked<T>(
     workload: &dyn Tunable,
     device: &Device,
@@ -62,7 +62,8 @@ pub fn build_checked<T>(
         return result;
     };
     let failed = workload.variant(info, choices).ok();
-    for fallback in distinct_variants(workload, info, fallbacks(workload, info, choices), failed.as_slice()) {
+    let fallbacks = [fallbacks(workload, info, choices), workload.last_resorts()].concat();
+    for fallback in distinct_variants(workload, info, fallbacks, failed.as_slice()) {
         let Some(error) = result.as_ref().err().filter(|error| workload.may_fall_back(error)) else { break };
         let name = workload.measure().name;
         warn!("{device}: the {name} kernel failed: {error:#}; falling back to the {}", fallback.description);

@@ -57,6 +57,11 @@ pub trait Tunable: Sync {
     /// A variant that asks little of a GPU's registers and memory, to fall back on before the plain kernel.
     fn smallest(&self) -> Choices;
 
+    /// What is left to fall back on after the plain kernel.
+    fn last_resorts(&self) -> Vec<Choices> {
+        Vec::new()
+    }
+
     /// Whether another variant might avoid this error.
     fn may_fall_back(&self, error: &anyhow::Error) -> bool {
         !opencl::is_out_of_memory(error)

@@ -45,6 +45,15 @@ fn a_test_that_changes_its_arithmetic_twice_makes_the_same_proof() {
 }
 
 #[test]
+fn a_card_whose_compiler_fails_at_integers_falls_back_on_doubles() {
+    let driver = FaultyDriver::new("miscompile\n#line 1 \"prp/ntt/wide.cl\"\n#error no integers");
+    let folder = WorkFolder::with(SHORT);
+    let mut run = prp::start(&folder, "[gpu]\nautotune = false", |command| driver.install_cards("ryzen", command));
+    assert!(run.exit_code() == 0 && run.log().contains("falling back to the plain kernel, doubles"));
+    assert_short_is_done(&folder);
+}
+
+#[test]
 fn the_faster_arithmetic_is_found_and_remembered() {
     // This leaves the arithmetic as the only choice.
     let config = "[gpu]\nprp_shape = 'wide'\nprp_line = 4096\nprp_tiles = 'large'\nprp_groups = 8";

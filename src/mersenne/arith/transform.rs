@@ -89,6 +89,10 @@ impl Tunable for Transform {
         ibdwt::smallest()
     }
 
+    fn last_resorts(&self) -> Vec<Choices> {
+        ibdwt::last_resorts()
+    }
+
     /// Any other error comes from the exponent or from a stop.
     fn may_fall_back(&self, error: &anyhow::Error) -> bool {
         error.is::<FailedCheck>() || (error.is::<opencl::Error>() && !opencl::is_out_of_memory(error))

@@ -53,9 +53,9 @@ pub fn plan_for(ctx: &DeviceContext, exponent: u32, min_lengths: Lengths, regist
     let plan = Plan::at_least(exponent, min_lengths, registers, TransformOptions::new(info, &Choices::default()))?;
     let choices = compute::resolve(&Transform, PrpProblem(plan).size(), ctx.device(), &ctx.settings());
     let with = |choices: &Choices| Plan { options: TransformOptions::new(info, choices), may_fall_back: true, ..plan };
-    // The two need different amounts of memory, so where none was chosen, one that fits goes before the default.
-    let each =
-        Arithmetic::ALL.map(|arithmetic| with(&choices.or(&Choices::default().with(&ARITHMETIC, arithmetic.word()))));
+    // The two need different amounts of memory. Unless the config names one, one that fits goes before the faster.
+    let configured = compute::configured(&Transform, &ctx.settings());
+    let each = Arithmetic::ALL.map(|other| with(&configured.or(&choices.clone().with(&ARITHMETIC, other.word()))));
     Ok([with(&choices)].into_iter().chain(each).find(|plan| plan.config(info).is_ok()).unwrap_or(with(&choices)))
 }
 

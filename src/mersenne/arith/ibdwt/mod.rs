@@ -26,7 +26,7 @@ pub use config::TransformConfig;
 pub use device_arith::DeviceArith;
 pub use feed::Stopped;
 pub use options::{
-    ARITHMETIC, MEASURE, NEEDS_OPENCL, PARAMS, TransformOptions, candidates, further_candidates, opencl_info,
-    refinements, smallest,
+    ARITHMETIC, MEASURE, NEEDS_OPENCL, PARAMS, TransformOptions, candidates, further_candidates, last_resorts,
+    opencl_info, refinements, smallest,
 };
 pub use plan::Plan;

@@ -104,24 +104,29 @@ fn in_each_arithmetic(shapes: impl IntoIterator<Item = Choices>) -> Vec<Choices>
     shapes.into_iter().flat_map(in_each).collect()
 }
 
-/// The arithmetic matters most, so both defaults come first.
+fn other_shapes() -> [Choices; 3] {
+    [with_line("tall", MAX_LINE), Choices::default().with_kernel(false), with_line("wide", 1024)]
+}
+
+/// The arithmetic matters most, so the first round is short, and only its winner is tried in other shapes.
 pub fn candidates() -> Vec<Choices> {
-    let (default, small) = (Choices::default(), Choices::default().with(&TILES, "small"));
-    let plain = Choices::default().with_kernel(false);
-    in_each_arithmetic([default, with_line("tall", MAX_LINE), small, plain, with_line("wide", 1024)])
+    in_each_arithmetic([Choices::default(), Choices::default().with(&TILES, "small")])
 }
 
 pub fn further_candidates() -> Vec<Choices> {
-    in_each_arithmetic([
-        with_line("tall", 1024),
-        with_line("wide", 512),
-        with_line("tall", 512),
-        with_line("tall", 1024).with(&TILES, "small"),
-    ])
+    let small = with_line("tall", 1024).with(&TILES, "small");
+    let rarer = [with_line("tall", 1024), with_line("wide", 512), with_line("tall", 512), small];
+    in_each_arithmetic(other_shapes().into_iter().chain(rarer))
 }
 
 pub fn refinements(best: &Choices) -> Vec<Choices> {
-    [1, 2, 3, 4, 8, 16].map(|groups| best.clone().with(&GROUPS, groups)).into()
+    let groups = [1, 2, 3, 4, 8, 16].map(|groups| Choices::default().with(&GROUPS, groups));
+    other_shapes().into_iter().chain(groups).map(|change| change.or(best)).collect()
+}
+
+/// A compiler that fails at one arithmetic may manage the other.
+pub fn last_resorts() -> Vec<Choices> {
+    in_each_arithmetic([Choices::default().with_kernel(false)])
 }
 
 pub fn smallest() -> Choices {

@@ -4,10 +4,13 @@ use super::{check_residues, default_options, integers, on_device};
 use crate::{
     mersenne::{
         arith::{
-            ibdwt::{Arithmetic, Plan, TransformOptions},
+            ibdwt::{Arithmetic, Plan, TransformOptions, lengths::Lengths},
             residue::HostMemoryError,
         },
-        prp::{gerbicz::State, squarer::CheckedSquarer},
+        prp::{
+            gerbicz::State,
+            squarer::{CheckedSquarer, plan_for},
+        },
     },
     testing::{amdgcn_assembly, opencl_device},
 };
@@ -146,5 +149,16 @@ fn the_kernels_compile_for_an_amd_card_without_spills() {
                 assembly.lines().filter(|line| line.contains(".vgpr_spill_count")).all(|line| line.ends_with(" 0"))
             );
         }
+    }
+}
+
+#[test]
+fn a_card_with_room_for_only_one_arithmetic_gets_that_one() {
+    // At this exponent, integers need about a sixth more memory than doubles.
+    for (mib, arithmetic) in [(500, Arithmetic::Integers), (400, Arithmetic::Doubles)] {
+        let mut info = opencl_device();
+        (info.is_gpu, info.local_memory, info.compute_units, info.memory) = (true, 64 << 10, 8, mib << 20);
+        let plan = on_device(info, |ctx| plan_for(ctx, 125_000_003, Lengths::default(), 10));
+        assert_eq!(plan.options.arithmetic, arithmetic);
     }
 }
