@@ -47,8 +47,8 @@ impl Line {
     /// The first radix is a power of two if it can be, since that stage then keeps every item busy with memory. Radix
     /// 15 before radix 16 in the columns makes an iteration of the FFT 10% longer on an H100.
     fn new(info: &DeviceInfo, options: &TransformOptions, tiles: usize, inner: usize, is_row: bool) -> Self {
-        // An outer stage then has as many points in registers as the inner stage, unless a prime factor is larger.
         let max_radix = options.arithmetic.max_radix();
+        // An outer stage then has as many points in registers as the inner stage, unless a prime factor is larger.
         let largest = if options.has_small_tiles { max_radix / 2 } else { max_radix };
         let first = if tiles <= max_radix { tiles } else { largest.min(1 << tiles.trailing_zeros()) };
         let mut preferred = (2..=largest).rev().chain(largest..=max_radix);
@@ -165,8 +165,8 @@ impl TransformConfig {
         Ok(config)
     }
 
-    /// As many groups of columns as a compute unit holds at once. A unit of a consumer card has room for at least two
-    /// of the NTT's, although the driver offers one group less than that.
+    /// As many groups of columns as a compute unit holds at once. A unit of a recent consumer card has room for
+    /// two of the NTT's, although its driver reports only what a single group may take.
     fn default_groups(&self, info: &DeviceInfo, options: &TransformOptions) -> usize {
         let by_memory = options.local_memory(info) / self.column.local_bytes(self.arithmetic, false);
         let at_least = if self.arithmetic == Arithmetic::Integers { 2 } else { 1 };
@@ -190,7 +190,7 @@ impl TransformConfig {
         self.height() * self.pieces()
     }
 
-    /// Of adjacent columns.
+    /// The pairs of adjacent columns.
     pub fn pairs(&self) -> usize {
         self.width() / 2
     }

@@ -34,7 +34,7 @@ const LINE: TuningParam = TuningParam {
 };
 const TILES: TuningParam = TuningParam {
     key: "prp_tiles",
-    help: "Probable-prime tests use \"large\" tiles, or \"small\" ones which need fewer registers",
+    help: "Probable-prime tests use \"large\" tiles, or \"small\" ones, which need fewer registers",
     phrase: "{} tiles",
     values: ParamValues::Words(&["large", "small"]),
 };
