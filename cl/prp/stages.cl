@@ -39,7 +39,13 @@
 
 // Whether this work-item takes part in the inner stage.
 INLINE bool has_tile(void) {
+#if IS_GPU
     return GROUP_SIZE == TILES || local_id() < TILES;
+#else
+    // PoCL 3.1 miscompiles the columns if it can relate this check to those of the other stages.
+    volatile uint id = local_id();
+    return GROUP_SIZE == TILES || id < TILES;
+#endif
 }
 
 // Returns the first input of a first-stage butterfly, in line `butterfly % LINES`. The others follow FIRST_STRIDE

@@ -53,7 +53,7 @@ impl Line {
         let first = if tiles <= max_radix { tiles } else { largest.min(1 << tiles.trailing_zeros()) };
         let mut preferred = (2..=largest).rev().chain(largest..=max_radix);
         let second = preferred.find(|radix| (tiles / first).is_multiple_of(*radix)).unwrap_or(1);
-        // PoCL 3.1 miscompiles the NTT's columns if some work-items have no tile.
+        // In the NTT, a stage of radix 8 has no more butterflies than tiles, so further items would only wait.
         let is_padded = info.is_gpu && options.arithmetic == Arithmetic::Doubles;
         let group = tiles.next_power_of_two().max(if is_padded { MIN_GPU_GROUP } else { 1 });
         let radices = match (options.arithmetic, [first, second, tiles / first / second]) {
