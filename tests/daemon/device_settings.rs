@@ -11,8 +11,7 @@ use crate::support::{
     stratum_pool::StratumPool,
 };
 use serde_json::Value;
-use std::path::Path;
-use std::{fs, time::Instant};
+use std::{fs, path::Path, process::Command, time::Instant};
 
 /// The share of the next three seconds in which the busiest thread of the process runs, or waits only for a core. That
 /// does not depend on what else the machine is doing.
@@ -64,17 +63,16 @@ fn selftest_bench_and_the_miner_use_the_devices_and_the_kernels_of_one_config() 
 #[test]
 fn tune_names_each_workload_that_fails_and_goes_on_with_the_other_workloads_and_cards() {
     let driver = FaultyDriver::new("miscompile\n#line 1 \"common/bits.cl\"\n#include \"absent\"");
-    let tune = |flags: &str| {
-        let mut run = Miner::spawn(&format!("tune {flags}"), "", |command| driver.install(command));
+    let tune = |flags: &str, install: &dyn Fn(&mut Command)| {
+        let mut run = Miner::spawn(&format!("tune {flags}"), "", install);
         assert_eq!(run.exit_code(), 1);
         run.log().lines().last().unwrap().to_owned()
     };
-    let verdict = tune("-d opencl:0:0");
-    for workload in ["rshash", "sha256d", "factor", "vanity"] {
+    let verdict = tune("-d opencl:0:0", &|command| driver.install(command));
+    for workload in ["rshash", "sha256d", "factor", "prp", "vanity"] {
         assert!(verdict.contains(&format!("{workload} on opencl:0:0 (no variant works)")), "{verdict}");
     }
-    driver.set("twins");
-    let verdict = tune("-a prp -d opencl:0:0,opencl:0:1");
+    let verdict = tune("-a prp -d opencl:0:0,opencl:0:1", &|command| driver.install_cards("rx580,rx580", command));
     assert!(verdict.contains("prp on opencl:0:0 (") && verdict.contains("prp on opencl:0:1 ("), "{verdict}");
 }
 

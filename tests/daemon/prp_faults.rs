@@ -73,17 +73,20 @@ fn kill_repeatedly(max_kills: u32) {
 
 #[test]
 fn a_kernel_that_is_always_wrong_fails_the_self_test() {
-    // This spoils only the products of two odd words.
-    let (folder, driver) = (
-        WorkFolder::with(SHORT),
-        FaultyDriver::new("miscompile\n(Complex)-0.25, (Complex)(-0.25, 0)\n(Complex)0, (Complex)0"),
-    );
-    let mut run = start(&folder, "", |command| driver.install_with_doubles(command));
-    assert_eq!(run.exit_code(), 1);
-    assert!(
-        run.log().contains("the prp self-test failed with 512 words") && run.log().contains("differs from the CPU's")
-    );
-    assert_eq!((results(&folder).len(), folder.read("worktodo.txt")), (0, SHORT.into()));
+    // The first fault spoils only the FFT's products of two odd words, and the second spoils both arithmetics.
+    let odd_words = "(Complex)-0.25, (Complex)(-0.25, 0)\n(Complex)0, (Complex)0";
+    for (fault, status) in [(odd_words, 0), ("(frac < p.big_below)\n(frac > p.big_below)", 1)] {
+        let (folder, driver) = (WorkFolder::with(SHORT), FaultyDriver::new(&format!("miscompile\n{fault}")));
+        let mut run = start(&folder, "", |command| driver.install_with_doubles(command));
+        let (code, log) = (run.exit_code(), run.log());
+        assert!(log.contains("the prp self-test failed with 512 words") && log.contains("differs from the CPU's"));
+        assert!(code == status && log.contains("falling back to the plain kernel, integers"));
+        if status == 0 {
+            assert_short_is_done(&folder);
+        } else {
+            assert_eq!((results(&folder).len(), folder.read("worktodo.txt")), (0, SHORT.into()));
+        }
+    }
 }
 
 #[test]
@@ -92,7 +95,7 @@ fn full_an_error_that_repeats_tries_a_longer_transform_and_a_third_stops_the_dev
     // One iteration in about 4,000 goes wrong at 512 words, and one in 120 at the next length.
     let (right, when) = (
         "words[i] = extract_word(carry, word);",
-        "i + pair + row == 0 && words[0] % (HEIGHT * PAIRS > 128 ? 61 : 2039) == 7",
+        "i + pair + row == 0 && words[0] % (HEIGHT * WIDTH > 256 ? 61 : 2039) == 7",
     );
     let driver = FaultyDriver::new(&format!("miscompile\n{right}\n{right} words[i] += {when};"));
     let folder = WorkFolder::with(SHORT);
