@@ -91,5 +91,5 @@ INLINE Complex div_sqrt2(Complex a) {
 
 INLINE Complex mul_real(Complex a, Factor c) {
     return planes((long2)(m61_mul_factor(m61_of(a).x, c.m61), m61_mul_factor(m61_of(a).y, c.m61)),
-                  (int2)(m31_fold(mul_wide(m31_of(a).x, c.m31)), m31_fold(mul_wide(m31_of(a).y, c.m31))));
+                  (int2)(m31_fold(signed_product(m31_of(a).x, c.m31)), m31_fold(signed_product(m31_of(a).y, c.m31))));
 }

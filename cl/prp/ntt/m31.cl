@@ -36,8 +36,8 @@ INLINE int m31_factor(int reduced) {
 
 // Multiplies lazy parts by two factors, and gives reduced parts.
 GPU_INLINE int2 m31_mul_factors(int2 a, int2 factors) {
-    return (int2)(m31_fold(msub_wide(a.x, factors.x, mul_wide(a.y, factors.y))),
-                  m31_fold(mad_wide(a.y, factors.x, mul_wide(a.x, factors.y))));
+    return (int2)(m31_fold(msub_wide(a.x, factors.x, signed_product(a.y, factors.y))),
+                  m31_fold(mad_wide(a.y, factors.x, signed_product(a.x, factors.y))));
 }
 
 // The product of reduced elements.

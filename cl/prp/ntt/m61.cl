@@ -44,7 +44,7 @@ typedef int4 M61Factor;
 
 // Returns the sum of two products of limbs.
 INLINE long m61_dot(int2 a, int2 b) {
-    return mad_wide(a.y, b.y, mul_wide(a.x, b.x));
+    return mad_wide(a.y, b.y, signed_product(a.x, b.x));
 }
 
 // The same, plus c.
@@ -85,7 +85,7 @@ INLINE M61Factor m61_factor(long c) {
 
 // Returns 2 (a b - c), reduced, for a c of at most 1.5. It uses 2^62 = 2.
 INLINE long m61_mul_limbs(int2 a, int2 b, long c) {
-    long low = mad_wide(a.x, b.x, (mul_wide(a.y, b.y) << 1) - c);
+    long low = mad_wide(a.x, b.x, (signed_product(a.y, b.y) << 1) - c);
     return m61_fold(low, m61_dot_add(a, b.yx, low >> 31));
 }
 

@@ -15,16 +15,6 @@ INLINE long mad_wide(int a, int b, long c) {
 #endif
 }
 
-INLINE long mul_wide(int a, int b) {
-#if NVIDIA_PTX
-    long product;
-    asm("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
-    return product;
-#else
-    return (long)a * b;
-#endif
-}
-
 // Returns a * b - c. NVIDIA's cards negate c at no cost.
 INLINE long msub_wide(int a, int b, long c) {
 #if NVIDIA_PTX

@@ -15,8 +15,8 @@ pub enum Arithmetic {
 impl Arithmetic {
     pub const ALL: [Self; 2] = [Self::Integers, Self::Doubles];
 
-    /// What a device uses until both have been timed on it. Doubles are only a little faster where FP64 is fast, and
-    /// several times slower where it is not, so a GPU has to be known for it.
+    /// What a device uses until both have been timed on it. Doubles are 1.6 times as fast on an H200, but by estimate
+    /// several times slower where FP64 is weak, so a GPU has to be known for fast FP64.
     pub fn default_for(info: &DeviceInfo) -> Self {
         if info.has_doubles && (!info.is_gpu || info.is_hopper()) { Self::Doubles } else { Self::Integers }
     }

@@ -50,6 +50,7 @@ impl Arithmetic {
         let source = self.limbs().into_iter().fold(source, |source, limbs| source.define("LIMBS", limbs));
         source.define("RESIDUE_MASK", RESIDUE_MASK as usize).with(&[
             cl_file!("factor/launch.cl"),
+            cl_file!("common/products.cl"),
             cl_file!("factor/words.cl"),
             own,
             cl_file!("factor/powmod.cl"),

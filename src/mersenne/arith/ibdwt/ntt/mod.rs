@@ -69,7 +69,8 @@ impl Points for Planes {
             .define("HAS_M61", self.0.contains(&M61))
             .define("HAS_M31", self.0.contains(&M31))
             .define("PLANE_POINTS", config.buffer_points())
-            .with(&[cl_file!("prp/ntt/wide.cl"), cl_file!("prp/ntt/m31.cl"), cl_file!("prp/ntt/m61.cl")])
+            .with(&[cl_file!("common/products.cl"), cl_file!("prp/ntt/wide.cl")])
+            .with(&[cl_file!("prp/ntt/m31.cl"), cl_file!("prp/ntt/m61.cl")])
             .with(&[cl_file!("prp/ntt/complex.cl"), cl_file!("prp/ntt/planes.cl")])
             .with(&[&ninth_roots(), cl_file!("prp/ntt/butterfly.cl")])
     }
