@@ -118,11 +118,14 @@ INLINE bool arrives_second(global uint *arrivals) {
 // With `to_words`, the kernel skips the forward transform and writes the words to `number`, except for the boundaries,
 // which `carry_fixup` adds. `spectrum` is then no longer valid.
 //
+// A Lucas-Lehmer test takes `subtrahend` off the quad whose index is `subtract_at`. That leaves one word up to a bit
+// too large, which the next carry propagation absorbs.
+//
 // With FUSED_FIXUP, the loop has two more rounds, for the run's own boundary and for that of the next run. They share
 // the code of the forward transform, which keeps the kernel within the instruction cache.
 GROUP_KERNEL carry_fused(Exponent p, uint to_words, global Spectrum *restrict spectrum, global Quad *restrict number,
                          global Quad *boundaries, global long *run_carries, global const Twiddle *restrict all_twiddles,
-                         global const Weight *restrict weights) {
+                         global const Weight *restrict weights, uint subtract_at, Quad subtrahend) {
     local Packed tiles[TILES * TILE_STRIDE];
     // No array may be empty, and a short line has no middle stage.
     local Twiddle twiddles[MIDDLE_TWIDDLES + 1];
@@ -147,6 +150,7 @@ GROUP_KERNEL carry_fused(Exponent p, uint to_words, global Spectrum *restrict sp
             REPEAT(i, INNER, {
                 uint row = own_row(i) + zero;
                 Quad quad = unweight_and_carry(p, row, pair, weights, lines[0][i], lines[1][i], carries + i, &error);
+                if (row * PAIRS + pair == subtract_at) quad -= subtrahend;
                 if (!do_forward) saved[own_row(i) * (pair == boundary ? 1 : PAIRS)] = quad;
                 apply_weights(p, row, pair, weights, quad, &lines[0][i], &lines[1][i]);
             })

@@ -31,7 +31,7 @@ enum ArgKind<'a> {
 }
 
 impl<'a> Arg<'a> {
-    /// A `uint`, or a struct of them, by value. The driver checks its size.
+    /// A `uint`, or a struct or a vector of such words, by value. The driver checks its size.
     pub fn words(words: &'a [u32]) -> Self {
         Self(ArgKind::Words(words))
     }
@@ -56,6 +56,13 @@ impl<T: Element> Buffer<T> {
     }
 }
 
+impl Call {
+    /// Changes the kernel's last arguments for the launches that are queued from now on.
+    pub fn rebind_last(&self, args: &[Arg]) -> Result<()> {
+        self.kernel.set_args_from(self.kernel.parameters.len().saturating_sub(args.len()), args)
+    }
+}
+
 impl Kernel {
     pub(super) fn new(program: &core::Program, name: &'static str) -> Result<Self> {
         let raw = core::create_kernel(program, name).during("clCreateKernel")?;
@@ -73,11 +80,15 @@ impl Kernel {
 
     /// A kernel keeps the arguments of its last launch, so one that is left out would go unnoticed.
     pub(super) fn set_args(&self, args: &[Arg]) -> Result<()> {
+        self.set_args_from(0, args)
+    }
+
+    fn set_args_from(&self, first: usize, args: &[Arg]) -> Result<()> {
         let refuse = |problem| Err(Error::Arguments { kernel: self.name, problem });
-        if args.len() != self.parameters.len() {
+        if first + args.len() != self.parameters.len() {
             return refuse(format!("it takes {}, and was given {}", self.parameters.len(), args.len()));
         }
-        for ((index, arg), declared) in (0..).zip(args).zip(&self.parameters) {
+        for ((index, arg), declared) in (first as u32..).zip(args).zip(&self.parameters[first..]) {
             if let Some(declared) = declared.as_ref().filter(|declared| !arg.fits(declared)) {
                 return refuse(format!("number {} is not a {declared}", index + 1));
             }

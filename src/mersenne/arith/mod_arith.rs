@@ -27,6 +27,14 @@ pub trait ModArith {
 
     fn square(&mut self, ctx: &DeviceContext, register: Register, times: u32) -> Result<()>;
 
+    /// For each of the bits in turn, squares the number and subtracts 2 to that power.
+    fn square_and_subtract(
+        &mut self,
+        ctx: &DeviceContext,
+        register: Register,
+        bits: &mut dyn Iterator<Item = u32>,
+    ) -> Result<()>;
+
     fn multiply(&mut self, ctx: &DeviceContext, factors: [Register; 2], product: Register) -> Result<()>;
 
     fn pow(&mut self, ctx: &DeviceContext, register: Register, power: u64) -> Result<()>;

@@ -3,6 +3,9 @@
 use anyhow::{Result, ensure};
 use std::iter;
 
+/// The bits that one read of 8 bytes gives from any position.
+const WINDOW_BITS: u32 = 56;
+
 /// Fully reduced, and little-endian in exactly as many bytes as p bits take.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Residue {
@@ -59,8 +62,23 @@ impl Residue {
         Self { exponent, sum: crc32fast::hash(&bytes), bytes }
     }
 
-    pub fn small(exponent: u32, value: u8) -> Self {
-        Self::reduced(exponent, vec![0; byte_length(exponent)], value.into())
+    pub fn small(exponent: u32, value: i64) -> Self {
+        Self::reduced(exponent, vec![0; byte_length(exponent)], value)
+    }
+
+    /// The product with 2^shift, which is a rotation of the p bits.
+    pub fn shifted(&self, shift: u32) -> Self {
+        let (exponent, shift) = (self.exponent, shift % self.exponent);
+        let mut bytes = vec![0; self.bytes.len() + 8];
+        for (from, to, count) in [(0, shift, exponent - shift), (exponent - shift, 0, shift)] {
+            for done in (0..count).step_by(WINDOW_BITS as usize) {
+                let window = self.bits_from(from + done) & ((1 << WINDOW_BITS.min(count - done)) - 1);
+                let place = &mut bytes[(to + done) as usize / 8..].as_chunks_mut().0[0];
+                *place = (u64::from_le_bytes(*place) | window << ((to + done) % 8)).to_le_bytes();
+            }
+        }
+        bytes.truncate(self.bytes.len());
+        Self::reduced(exponent, bytes, 0)
     }
 
     /// The same for the same seed.

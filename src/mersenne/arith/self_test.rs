@@ -7,8 +7,6 @@ use super::{ModArith, residue::Residue};
 use crate::{compute::FailedCheck, rig::DeviceContext};
 use anyhow::{Result, ensure};
 
-const WINDOW_BITS: u32 = 56;
-
 pub fn run(arith: &mut dyn ModArith, ctx: &DeviceContext) -> Result<()> {
     let (exponent, length) = (arith.exponent(), arith.length() as u64);
     let dense = Residue::random(exponent, fastrand::u64(..));
@@ -17,12 +15,10 @@ pub fn run(arith: &mut dyn ModArith, ctx: &DeviceContext) -> Result<()> {
     let first = fastrand::u64(..length - 1);
     let bits = [first, first + 1].map(|word| (word * u64::from(exponent)).div_ceil(length) as u32 + 1);
     for bit in bits {
-        let mut bytes = vec![0; dense.bytes().len()];
-        bytes[bit as usize / 8] = 1 << (bit % 8);
-        arith.put(ctx, &[2], &Residue::from_bytes(exponent, &bytes)?)?;
+        arith.put(ctx, &[2], &Residue::small(exponent, 1).shifted(bit))?;
         arith.multiply(ctx, [0, 2], 0)?;
     }
-    let is_right = is_rotated(&dense, &arith.get(ctx, 0)?, (bits[0] + bits[1]) % exponent);
+    let is_right = arith.get(ctx, 0)? == dense.shifted(bits[0] + bits[1]);
     ensure!(is_right, FailedCheck("a product differs from the CPU's".into()));
 
     arith.put(ctx, &[0, 1], &dense)?;
@@ -31,16 +27,12 @@ pub fn run(arith: &mut dyn ModArith, ctx: &DeviceContext) -> Result<()> {
     let squared = arith.get(ctx, 0)?;
     let is_right = squared == arith.get(ctx, 1)? && squared != dense && !squared.is_zero();
     ensure!(is_right, FailedCheck("two squarings differ from two products".into()));
-    Ok(())
-}
 
-fn is_rotated(before: &Residue, after: &Residue, shift: u32) -> bool {
-    let agree = |from: u32, to: u32, bits: u32| {
-        (0..bits).step_by(WINDOW_BITS as usize).all(|offset| {
-            let difference = before.bits_from(from + offset) ^ after.bits_from(to + offset);
-            difference.trailing_zeros() >= WINDOW_BITS.min(bits - offset)
-        })
-    };
-    let rest = before.exponent() - shift;
-    agree(0, shift, rest) && agree(rest, 0, shift)
+    // 4^2 - 2 is 14, and 14^2 - 2 is 194. Each squaring doubles the shift.
+    let shifts = [1, 2, 4].map(|times| (u64::from(bits[0]) * times % u64::from(exponent)) as u32);
+    arith.put(ctx, &[1], &Residue::small(exponent, 4).shifted(shifts[0]))?;
+    arith.square_and_subtract(ctx, 1, &mut shifts[1..].iter().map(|shift| (shift + 1) % exponent))?;
+    let is_right = arith.get(ctx, 1)? == Residue::small(exponent, 194).shifted(shifts[2]);
+    ensure!(is_right, FailedCheck("two Lucas-Lehmer iterations differ from the CPU's".into()));
+    Ok(())
 }

@@ -2,9 +2,10 @@
 
 use super::{
     Arithmetic, Plan, TransformConfig,
-    feed::Feed,
+    feed::{Feed, Launch},
     kernels::{self, Kernels},
     opencl_info,
+    subtrahend::Subtrahend,
 };
 use crate::{
     mersenne::arith::{ModArith, Register, residue::Residue, self_test},
@@ -17,6 +18,8 @@ use std::{iter, slice};
 #[derive(Clone, Copy)]
 enum Operation {
     Square,
+    /// Also subtracts 2 to this power.
+    SquareAndSubtract(u32),
     /// By the operand of the last `load_multiplier`.
     Multiply,
 }
@@ -57,7 +60,11 @@ impl DeviceArith {
 
     fn load_multiplier(&mut self, ctx: &DeviceContext, register: Register) -> Result<()> {
         let Kernels { registers, split, preload, .. } = &self.kernels;
-        send(&mut self.feed, ctx, iter::once(&registers[register].forward).chain(split).chain(preload))
+        send(
+            &mut self.feed,
+            ctx,
+            plain(slice::from_ref(&registers[register].forward)).chain(plain(split)).chain(plain(preload)),
+        )
     }
 
     /// Between two operations the number stays transformed, and its words are never written to global memory.
@@ -73,15 +80,18 @@ impl DeviceArith {
         if operations.peek().is_none() {
             return Ok(());
         }
-        let calls = operations.enumerate().flat_map(|(index, operation)| {
-            let start = if index == 0 { slice::from_ref(&registers[from].forward) } else { carry };
-            let rows = match operation {
-                Operation::Square => square,
-                Operation::Multiply => multiply,
+        let with_ends = iter::from_fn(|| Some((operations.next()?, operations.peek().is_none())));
+        let launches = with_ends.flat_map(|(operation, is_last)| {
+            let (rows, subtrahend) = match operation {
+                Operation::Square => (square, None),
+                Operation::SquareAndSubtract(bit) => (square, Some(Subtrahend::new(&self.config, self.exponent, bit))),
+                Operation::Multiply => (multiply, None),
             };
-            start.iter().chain(split).chain(rows).chain(join)
+            let columns = if is_last { &registers[to].inverse } else { &carry[..] };
+            let carry_fused = Launch { call: &columns[0], subtrahend };
+            plain(split).chain(plain(rows)).chain(plain(join)).chain([carry_fused]).chain(plain(&columns[1..]))
         });
-        send(&mut self.feed, ctx, calls.chain(&registers[to].inverse))
+        send(&mut self.feed, ctx, plain(slice::from_ref(&registers[from].forward)).chain(launches))
     }
 
     /// The largest error since the last call, in a plan that measures it.
@@ -145,6 +155,20 @@ impl ModArith for DeviceArith {
         self.run(ctx, register, iter::repeat_n(Operation::Square, times as usize), register)
     }
 
+    fn square_and_subtract(
+        &mut self,
+        ctx: &DeviceContext,
+        register: Register,
+        bits: &mut dyn Iterator<Item = u32>,
+    ) -> Result<()> {
+        let sent = self.run(ctx, register, bits.map(Operation::SquareAndSubtract), register);
+        let nothing = Subtrahend::none(self.config.arithmetic);
+        for carry_fused in [&self.kernels.carry[0], &self.kernels.registers[register].inverse[0]] {
+            carry_fused.rebind_last(&nothing.args())?;
+        }
+        sent
+    }
+
     fn multiply(&mut self, ctx: &DeviceContext, [first, second]: [Register; 2], product: Register) -> Result<()> {
         self.load_multiplier(ctx, second)?;
         self.run(ctx, first, iter::once(Operation::Multiply), product)
@@ -161,7 +185,11 @@ impl ModArith for DeviceArith {
     }
 }
 
-fn send<'a>(feed: &mut Feed, ctx: &DeviceContext, calls: impl Iterator<Item = &'a Call>) -> Result<()> {
+fn plain(calls: &[Call]) -> impl Iterator<Item = Launch<'_>> {
+    calls.iter().map(|call| Launch { call, subtrahend: None })
+}
+
+fn send<'a>(feed: &mut Feed, ctx: &DeviceContext, launches: impl Iterator<Item = Launch<'a>>) -> Result<()> {
     // SAFETY: the calls and their buffers come from one `TransformConfig` and live together. No index depends on data.
-    unsafe { feed.send(ctx, calls) }
+    unsafe { feed.send(ctx, launches) }
 }

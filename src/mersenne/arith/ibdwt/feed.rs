@@ -1,5 +1,6 @@
 //! Sends a transform's many short kernels to the device in batches. Each batch is one launch of the pipeline.
 
+use super::subtrahend::Subtrahend;
 use crate::{
     compute::{IN_FLIGHT, Pipeline},
     opencl::{self, Call, Event, Queue},
@@ -17,6 +18,18 @@ const STOP_TIMEOUT: Duration = Duration::from_millis(2500);
 #[derive(Debug, thiserror::Error)]
 #[error("stopped")]
 pub struct Stopped;
+
+pub struct Launch<'a> {
+    pub call: &'a Call,
+    /// Only for `carry_fused`, if it is to subtract something else than at its last launch.
+    pub subtrahend: Option<Subtrahend>,
+}
+
+impl Launch<'_> {
+    fn bound(&self) -> opencl::Result<&Call> {
+        self.subtrahend.map_or(Ok(()), |subtrahend| self.call.rebind_last(&subtrahend.args())).map(|()| self.call)
+    }
+}
 
 pub struct Batch {
     kernels: u32,
@@ -40,9 +53,13 @@ impl Feed {
     /// # Safety
     ///
     /// As for [`Queue::enqueue_call`].
-    pub unsafe fn send<'a>(&mut self, ctx: &DeviceContext, mut calls: impl Iterator<Item = &'a Call>) -> Result<()> {
+    pub unsafe fn send<'a>(
+        &mut self,
+        ctx: &DeviceContext,
+        mut launches: impl Iterator<Item = Launch<'a>>,
+    ) -> Result<()> {
         loop {
-            let batch = Vec::from_iter(calls.by_ref().take(self.pipeline.next_size(ctx) as usize));
+            let batch = Vec::from_iter(launches.by_ref().take(self.pipeline.next_size(ctx) as usize));
             let Some((last, others)) = batch.split_last() else { return Ok(()) };
             while !self.pipeline.has_room(ctx) {
                 self.finish_oldest(ctx)?;
@@ -50,8 +67,8 @@ impl Feed {
             self.check_pause_and_stop(ctx)?;
             // SAFETY: the caller's promise is the same.
             self.pipeline.start(ctx, Batch { kernels: batch.len() as u32, end: None }, |batch| unsafe {
-                others.iter().try_for_each(|call| self.queue.enqueue_call(call))?;
-                batch.end = Some(self.queue.launch_call(last)?);
+                others.iter().try_for_each(|launch| self.queue.enqueue_call(launch.bound()?))?;
+                batch.end = Some(self.queue.launch_call(last.bound()?)?);
                 Ok(())
             })?;
         }

@@ -5,6 +5,7 @@ use super::{
     config::{Line, NTT_TWIDDLE_BYTES, TransformConfig},
     programs::{SMALL_GROUP, row_points, whole_points},
     roots,
+    subtrahend::Subtrahend,
 };
 use crate::opencl::{Arg, Buffer, Call, Context, Program, Result, Source};
 
@@ -12,6 +13,7 @@ use crate::opencl::{Arg, Buffer, Call, Context, Program, Result, Source};
 pub struct DeviceRegister {
     pub words: Buffer<u8>,
     pub forward: Call,
+    /// `carry_fused` comes first.
     pub inverse: [Call; 2],
 }
 
@@ -24,6 +26,7 @@ pub struct Kernels {
     pub preload: Vec<Call>,
     pub multiply: Vec<Call>,
     pub join: Vec<Call>,
+    /// `carry_fused` comes first.
     pub carry: Vec<Call>,
     /// The carries of each run, then 8 bytes for the largest error, and a counter for each carry boundary.
     pub run_carries: Buffer<u8>,
@@ -87,10 +90,12 @@ impl Kernels {
         let (columns, (rows, passes)) = (&programs[0], programs[1..].split_at(row_tables.len()));
         let (fields, small_group) =
             (roots::exponent_fields(length, exponent), SMALL_GROUP.min(context.device.max_group_size));
+        let nothing = Subtrahend::none(config.arithmetic);
         let on_columns = |name, groups, has_number: bool, number: &Buffer<u8>| {
             let flag = [has_number.into()];
             let buffers = [&spectrum, number, &boundaries, &run_carries, &column_twiddles, &weights].map(Buffer::arg);
-            let args = [&[Arg::words(&fields), Arg::words(&flag)], &buffers[..]].concat();
+            let mut args = [&[Arg::words(&fields), Arg::words(&flag)], &buffers[..]].concat();
+            args.extend(nothing.args().into_iter().filter(|_| name == "carry_fused"));
             in_groups(columns, name, groups, config.column, &args)
         };
         let on_rows = |name| {

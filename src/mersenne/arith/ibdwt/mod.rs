@@ -18,6 +18,7 @@ mod plan;
 mod points;
 mod programs;
 mod roots;
+mod subtrahend;
 #[cfg(test)]
 mod tests;
 

@@ -67,6 +67,12 @@ proptest! {
     }
 
     #[test]
+    fn a_shift_is_a_product_with_a_power_of_two(exponent in exponents(), shift in 0..1000u32, seed: u64) {
+        let (residue, power) = (Residue::random(exponent, seed), U512::ONE << (shift % exponent));
+        prop_assert_eq!(value(&residue.shifted(shift)), value(&residue).mul_mod(power, modulus(exponent)));
+    }
+
+    #[test]
     fn the_jacobi_symbol_over_a_prime_is_eulers(seed: u64) {
         let residue = Residue::random(127, seed);
         let is_square = value(&residue).pow_mod(modulus(127) >> 1, modulus(127)) == U512::ONE;
