@@ -44,6 +44,6 @@ pub async fn run(args: Args) -> Result<()> {
     let single = typed.map(|((exponent, bitlo), bithi)| Assignment::parse(&exponent, &bitlo, &bithi)).transpose();
     let single = single.map_err(|problem| WrongUsage(problem.to_string()))?;
     let folder = args.folder.map_or_else(|| own_folder(FACTORING.name), Ok)?;
-    let work = FolderWork { kind: &FACTORING, folder, proof_power: None };
+    let work = FolderWork::new(&FACTORING, folder);
     gimps_command::run(factor::task, work, single, args.device, &args.rig_config).await
 }

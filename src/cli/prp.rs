@@ -74,7 +74,7 @@ pub async fn run(args: Args) -> Result<()> {
         return print_res64(args.device, &args.rig_config, move |ctx, show| prp::res64_at(ctx, exponent, steps, show));
     }
     let folder = args.folder.map_or_else(|| own_folder(PRP_TESTS.name), Ok)?;
-    let work = FolderWork { kind: &PRP_TESTS, folder, proof_power: args.proof_power };
+    let work = FolderWork { proof_power: args.proof_power, ..FolderWork::new(&PRP_TESTS, folder) };
     gimps_command::run(prp::task, work, single, args.device, &args.rig_config).await
 }
 

@@ -78,7 +78,19 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
         let position = sections.iter().take_while(|section| section.offset() < first_pool.offset()).count();
         tasks.insert(position, TaskConfig { name, devices: default_devices, work: Work::Mine(pools) });
     }
+    share_folders(&mut tasks);
     Ok(tasks)
+}
+
+/// Tells each GIMPS task which lines the other tasks in its folder take.
+fn share_folders(tasks: &mut [TaskConfig]) {
+    let all = Vec::from_iter(tasks.iter().filter_map(TaskConfig::gimps_work).cloned());
+    for task in tasks {
+        if let Work::Gimps(own) = &mut task.work {
+            let others = all.iter().filter(|other| other.kind != own.kind && other.folder == own.folder);
+            own.left_to_others = others.flat_map(|other| other.kind.line_kinds).copied().collect();
+        }
+    }
 }
 
 /// The devices of all tasks, or none if the config has no `devices` list.
@@ -121,9 +133,8 @@ fn read_gimps_work(
     }
     let missing = || section.error("folder", "missing from this task; name the folder that holds worktodo.txt");
     Ok(Work::Gimps(FolderWork {
-        kind,
-        folder: section.path("folder")?.ok_or_else(missing)?,
         proof_power: section.integer("proof_power", 0..=MAX_POWER)?,
+        ..FolderWork::new(kind, section.path("folder")?.ok_or_else(missing)?)
     }))
 }
 

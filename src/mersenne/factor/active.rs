@@ -57,8 +57,8 @@ impl ActiveAssignment for ActiveFactoring {
     const RESULTS_FILE: &str = "results.json.txt";
     const ADVICE_IF_LOCKED: &str = "; to share it among cards, give one command every --device";
 
-    fn file_name(assignment: Assignment) -> String {
-        checkpoint::file_name(assignment)
+    fn file_name(assignment: &Assignment) -> String {
+        checkpoint::file_name(*assignment)
     }
 
     fn finished_in(folder: &Path) -> Vec<Assignment> {

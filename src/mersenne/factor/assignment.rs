@@ -16,7 +16,7 @@ const MIN_EXPONENT: u32 = 100_000;
 const MAX_BITS: u32 = 95;
 
 /// The search for every divisor q of 2^exponent - 1 with 2^bitlo <= q < 2^bithi.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Assignment {
     pub exponent: u32,
     pub bitlo: u32,

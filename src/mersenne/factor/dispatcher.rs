@@ -72,7 +72,7 @@ impl Dispatcher<ActiveFactoring> for FactorDispatcher {
             withdrawn.search.close();
             self.ended.push(withdrawn);
         }
-        for &assignment in listed {
+        for assignment in listed {
             if self.current.is_some() || self.ended.len() >= MAX_STUCK {
                 break;
             }

@@ -61,7 +61,7 @@ pub fn probable_primes_in(home: &Path) -> Vec<PathBuf> {
 impl ActivePrp {
     /// Without a `proof_power`, a test keeps the power that it began with.
     pub fn load(home: &Path, assignment: Assignment, lock: AssignmentLock, proof_power: Option<u32>) -> Result<Self> {
-        let (folder, exponent) = (home.join(Self::file_name(assignment)), assignment.exponent);
+        let (folder, exponent) = (home.join(Self::file_name(&assignment)), assignment.exponent);
         let max_bytes = byte_length(exponent) as u64 + MAX_EXTRA_BYTES;
         let saved = checkpoints(&folder).load(max_bytes, |bytes| checkpoint::decode(assignment, bytes))?;
         let Checkpoint { state, mut record } = match saved {
@@ -178,7 +178,7 @@ impl ActiveAssignment for ActivePrp {
 
     const RESULTS_FILE: &str = "results.txt";
 
-    fn file_name(Assignment { exponent, squarings }: Assignment) -> String {
+    fn file_name(Assignment { exponent, squarings }: &Assignment) -> String {
         format!("M{exponent}{}.{ENDING}", squarings.map_or(String::new(), |squarings| format!("-cert-{squarings}")))
     }
 
@@ -191,7 +191,7 @@ impl ActiveAssignment for ActivePrp {
             let (newest, mut start) = (checkpoints(folder).newest()?, Vec::new());
             fs::File::open(newest).ok()?.take(MAX_EXTRA_BYTES).read_to_end(&mut start).ok()?;
             let (head, _) = checkpoint::decode_head(&start).ok()?;
-            (head.record.outcome.is_some() && folder.ends_with(Self::file_name(head.assignment)))
+            (head.record.outcome.is_some() && folder.ends_with(Self::file_name(&head.assignment)))
                 .then_some(head.assignment)
         };
         ending_in(ENDING).filter_map(if_finished).collect()

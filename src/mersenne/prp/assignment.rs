@@ -14,7 +14,7 @@ const MIN_ID_LENGTH: usize = 16;
 const TEST_FORM: &str = "PRP=ID,1,2,EXPONENT,-1, where the ID is 32 hex digits, N/A or left out";
 const CERT_FORM: &str = "Cert=ID,1,2,EXPONENT,-1,SQUARINGS, where the ID is 32 hex digits";
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Assignment {
     pub exponent: u32,
     /// Set only for a certification, which squares a number from the server to finish the check of somebody's proof.
@@ -81,7 +81,7 @@ impl Entry for Assignment {
             fields.strip_suffix(&[""]).unwrap_or(fields).iter().copied().filter(|field| !field.starts_with("FFT")),
         );
         ensure!(fields.first().is_none_or(|first| first.len() < MIN_ID_LENGTH), "its ID is not 32 hex digits");
-        if kind.eq_ignore_ascii_case("Cert") { Self::read_cert(fields) } else { Self::read_test(fields) }
+        if kind == "Cert" { Self::read_cert(fields) } else { Self::read_test(fields) }
     }
 }
 

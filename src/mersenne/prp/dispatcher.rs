@@ -98,14 +98,14 @@ impl Dispatcher<ActivePrp> for PrpDispatcher {
             if free.len() == MAX_OFFERED {
                 break;
             }
-            let Some(lock) = queue.lock(assignment)?.filter(|_| !free.contains(&assignment)) else { continue };
+            let Some(lock) = queue.lock(&assignment)?.filter(|_| !free.contains(&assignment)) else { continue };
             if let Some(slot) = slots.iter().find(|slot| slot.would_take(assignment)) {
-                if let Some(active) = queue.open(assignment, lock) {
+                if let Some(active) = queue.open(&assignment, lock) {
                     *slot.state.lock() = SlotState::Offered(Box::new(active));
                     held.push(assignment);
                 }
             // A deferred assignment is tried here, so that no device leaves another task in vain.
-            } else if !queue.is_deferred(assignment) || queue.open(assignment, lock).is_some() {
+            } else if !queue.is_deferred(&assignment) || queue.open(&assignment, lock).is_some() {
                 free.push(assignment);
             }
         }

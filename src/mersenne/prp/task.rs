@@ -19,6 +19,7 @@ use std::{sync::Arc, time::Duration};
 pub static PRP_TESTS: GimpsKind = GimpsKind {
     name: MEASURE.name,
     title: Assignment::JOB,
+    line_kinds: Assignment::KINDS,
     needs_opencl: NEEDS_OPENCL,
     in_folder: |name, work| task(name, work.clone(), None),
     // With the flush of the log, a stop stays under five seconds.

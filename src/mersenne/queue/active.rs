@@ -1,9 +1,9 @@
 //! What the queue needs to know about a job's assignments and their files.
 
-use super::{AssignmentLock, Entry, FolderWork, TaskShared};
+use super::{AssignmentLock, Entry, FileSet, FolderWork, TaskShared};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use std::{fmt, path::Path};
+use std::{fmt, hash::Hash, path::Path};
 
 /// How far the reporting of a result has come. It is part of the checkpoint, so that a kill cannot repeat a result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,18 +14,22 @@ pub struct ResultState {
     /// Whether the line is in the results file.
     #[serde(rename = "reported")]
     pub is_reported: bool,
+    /// Which results file the line goes into.
+    #[serde(default, rename = "file_number", skip_serializing_if = "FileSet::is_plain")]
+    pub set: FileSet,
 }
 
 /// An assignment that is locked, with its checkpoint loaded.
 pub trait ActiveAssignment: Sized + Send + 'static {
-    type Assignment: Entry + Copy + PartialEq + fmt::Display + Send;
+    type Assignment: Entry + Clone + Eq + Hash + fmt::Display + Send;
 
+    /// For a work file without a number.
     const RESULTS_FILE: &str;
     /// Added to the message that another process has the assignment which a command was given.
     const ADVICE_IF_LOCKED: &str = "";
 
     /// The name of the assignment's checkpoint file or folder, which is also the name of its lock.
-    fn file_name(assignment: Self::Assignment) -> String;
+    fn file_name(assignment: &Self::Assignment) -> String;
 
     /// The assignments that only await reporting. After a kill, their lines may have left the work file.
     fn finished_in(folder: &Path) -> Vec<Self::Assignment>;

@@ -1,10 +1,6 @@
-//! A folder with a work file and results.
+//! A folder with work files and results.
 
-use super::{
-    lock::Lock,
-    unless_absent,
-    work_file::{ADD_FILE, WORK_FILE},
-};
+use super::{FileSet, lock::Lock, unless_absent};
 use crate::{platform::storage, util::encoding};
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::unistd::{AccessFlags, eaccess, geteuid};
@@ -19,26 +15,29 @@ pub struct Folder(pub PathBuf);
 
 impl Folder {
     pub fn ensure_work_file(&self) -> Result<()> {
-        ensure!(self.0.is_dir(), "{} is not a folder; name the one that holds {WORK_FILE}", self.0.display());
-        let exists = [WORK_FILE, ADD_FILE].iter().any(|name| self.0.join(name).exists());
-        ensure!(exists, "there is no {}", self.work_file_path().display());
+        let (folder, name) = (&self.0, FileSet::PLAIN.work());
+        ensure!(folder.is_dir(), "{} is not a folder; name the one that holds {name}", folder.display());
+        let exists = !FileSet::all_in(folder).is_empty();
+        ensure!(exists, "there is no {}, and no worktodo-0.txt", folder.join(name).display());
         Ok(())
     }
 
-    pub fn work_file_path(&self) -> PathBuf {
-        self.0.join(WORK_FILE)
-    }
-
-    /// Checks the files that reporting a result will write.
-    pub fn check_writable(&self, results: &str) -> Result<()> {
-        let work_file = fs::canonicalize(self.work_file_path()).unwrap_or(self.work_file_path());
-        [self.0.join(results), work_file.with_file_name(".")].iter().try_for_each(|path| {
-            unless_absent(eaccess(path, AccessFlags::W_OK).map_err(Into::into)).map_err(|cause| unwritable(path, cause))
+    /// Checks the files that reporting a result may write.
+    pub fn check_writable(&self, plain_results: &str) -> Result<()> {
+        let sets = Some(FileSet::all_in(&self.0)).filter(|sets| !sets.is_empty()).unwrap_or(vec![FileSet::PLAIN]);
+        let mut paths = sets.into_iter().flat_map(|set| {
+            let work_file = self.0.join(set.work());
+            let work_file = fs::canonicalize(&work_file).unwrap_or(work_file);
+            [self.0.join(set.results(plain_results)), work_file.with_file_name(".")]
+        });
+        paths.try_for_each(|path| {
+            unless_absent(eaccess(&path, AccessFlags::W_OK).map_err(Into::into))
+                .map_err(|cause| unwritable(&path, cause))
         })
     }
 
     /// Appends the line whole or not at all, and syncs it. A retry first looks whether the line is already there.
-    pub fn append_result(&self, name: &str, line: &str, is_retry: bool) -> Result<()> {
+    pub fn append_line(&self, name: &str, line: &str, is_retry: bool) -> Result<()> {
         let (_lock, path) = (Lock::take(&self.0, name)?, self.0.join(name));
         append(&path, line, is_retry).with_context(|| format!("cannot write {}", path.display()))
     }

@@ -10,7 +10,7 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-/// `worktodo.<inode>-<length>-<taken>.kept`
+/// `worktodo.<inode>-<length>-<taken>.kept`, or the same for a numbered work file.
 pub struct KeptFile {
     path: PathBuf,
     /// The file's size when it was last read.
@@ -20,18 +20,19 @@ pub struct KeptFile {
 }
 
 /// `text` is what was last read from the file.
-pub fn name_for(folder: &Path, file: &Snapshot, text: &[u8]) -> PathBuf {
-    folder.join(format!("worktodo.{}-{}-{}.kept", file.inode(), file.length, whole_lines(text).len()))
+pub fn name_for(work_file: &Path, file: &Snapshot, text: &[u8]) -> PathBuf {
+    work_file.with_extension(format!("{}-{}-{}.kept", file.inode(), file.length, whole_lines(text).len()))
 }
 
-pub fn all_in(folder: &Path) -> Vec<KeptFile> {
+pub fn all_beside(work_file: &Path) -> Vec<KeptFile> {
     let parse = |path: PathBuf| {
-        let name = path.file_name()?.to_str()?;
-        let mut numbers = name.strip_prefix("worktodo.")?.strip_suffix(".kept")?.split('-').skip(1);
+        let (stem, ending) = path.file_name()?.to_str()?.split_once('.')?;
+        let ending = ending.strip_suffix(".kept").filter(|_| work_file.file_stem() == Some(stem.as_ref()))?;
+        let mut numbers = ending.split('-').skip(1);
         let (length, taken) = (numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?);
         Some(KeptFile { path, length, taken })
     };
-    entries_of(folder).filter_map(parse).collect()
+    entries_of(&work_file.with_file_name(".")).filter_map(parse).collect()
 }
 
 impl KeptFile {
@@ -51,7 +52,7 @@ impl KeptFile {
         };
         let text = file.read()?;
         add(text.get(self.taken..).unwrap_or(&text))?;
-        let renamed = fs::rename(&self.path, name_for(&self.path.with_file_name(""), &file, &text));
+        let renamed = fs::rename(&self.path, name_for(&self.path.with_extension(""), &file, &text));
         renamed.with_context(|| format!("cannot move {}", self.path.display())).map(|()| false)
     }
 }

@@ -12,7 +12,7 @@ pub trait Entry: Sized {
     const KINDS: &[&str];
     /// What messages call this work.
     const JOB: &str;
-    /// The kind is as it was typed. The fields come without the ID, and without blanks around them.
+    /// The kind is one of `KINDS`. The fields come without the ID, and without blanks around them.
     fn from_fields(kind: &str, fields: &[&str]) -> Result<Self>;
 }
 
@@ -20,8 +20,8 @@ pub trait Entry: Sized {
 pub enum Line<E> {
     /// Also a comment, or a heading such as `[Worker #1]`.
     Blank,
-    /// Work of another kind.
-    Foreign,
+    /// Work of another kind, which is spelt here as GIMPS spells it.
+    Foreign(&'static str),
     Wrong(anyhow::Error),
     Work {
         entry: E,
@@ -62,18 +62,18 @@ impl<E: Entry> Line<E> {
         let Some((kind, fields)) = work.split_once('=').filter(|_| work.starts_with(char::is_alphabetic)) else {
             return Self::Wrong(anyhow!("it does not start with a word and \"=\"; start a comment with # or //"));
         };
-        let is_among = |kinds: &[&str]| kinds.iter().any(|known| known.eq_ignore_ascii_case(kind.trim()));
-        if !is_among(&KNOWN_KINDS) {
+        let Some(kind) = KNOWN_KINDS.into_iter().find(|known| known.eq_ignore_ascii_case(kind.trim())) else {
             let (shown, fix) = (text::printable(kind.trim(), 20), text::suggestion(kind.trim(), E::KINDS));
             return Self::Wrong(anyhow!("\"{shown}\" is no kind of work; {fix}"));
-        } else if !is_among(E::KINDS) {
-            return Self::Foreign;
+        };
+        if !E::KINDS.contains(&kind) {
+            return Self::Foreign(kind);
         }
         let fields = Vec::from_iter(fields.split(',').map(str::trim));
         // An ID may be all digits, so its length tells it from a number.
         let is_id = fields[0].len() == ID_DIGITS && fields[0].bytes().all(|byte| byte.is_ascii_hexdigit());
         let stands_for_id = is_id || ["", "0", "N/A"].iter().any(|none| none.eq_ignore_ascii_case(fields[0]));
-        match E::from_fields(kind.trim(), &fields[usize::from(stands_for_id)..]) {
+        match E::from_fields(kind, &fields[usize::from(stands_for_id)..]) {
             Ok(entry) => Self::Work { entry, id: is_id.then(|| fields[0].to_uppercase()) },
             Err(problem) => Self::Wrong(problem),
         }

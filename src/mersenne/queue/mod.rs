@@ -5,30 +5,33 @@
 //! starts one `coordinator` thread for each task, which drives the dispatcher and a [`WorkQueue`]. The queue lists
 //! assignments, locks them, and reports their results.
 //!
-//! `work_file` edits `worktodo.txt` under a `lock`, from a `snapshot` that `lines` and `line` parse. `late_lines` and
+//! `work_files` has a `work_file` for each `file_set`. It is edited under a `lock`, from a `snapshot` that `lines` and `line` parse. `late_lines` and
 //! `kept_files` recover lines that somebody appends to a file after it was replaced.
 
 mod active;
 mod checkpoint_store;
 mod coordinator;
+mod file_set;
 mod folder;
 mod kept_files;
 mod late_lines;
 mod line;
 mod lines;
 mod lock;
-mod reader;
 mod shared;
+mod skipped_lines;
 mod snapshot;
 mod task;
 #[cfg(test)]
 mod tests;
 mod work_file;
+mod work_files;
 mod work_queue;
 
 pub use active::{ActiveAssignment, ResultState};
 pub use checkpoint_store::{CheckpointStore, parse_versioned, unless_absent};
 pub use coordinator::{Dispatcher, RETRY_EVERY, RunMode};
+pub use file_set::FileSet;
 pub use folder::{Folder, create_folder, create_writable_folder, entries_of, own_folder};
 pub use line::{Entry, Line, number, typed_exponent};
 pub use lock::{AssignmentLock, Busy};

@@ -8,6 +8,7 @@ use crate::{
 };
 use anyhow::Result;
 use std::{
+    collections::BTreeSet,
     io,
     path::PathBuf,
     sync::{Arc, atomic::Ordering::Relaxed},
@@ -25,6 +26,8 @@ pub struct GimpsKind {
     pub name: &'static str,
     /// What messages call it.
     pub title: &'static str,
+    /// The words that start its lines in a work file.
+    pub line_kinds: &'static [&'static str],
     pub needs_opencl: &'static str,
     /// Creates a task with this name.
     pub in_folder: fn(&str, &FolderWork) -> GimpsTask,
@@ -38,6 +41,14 @@ pub struct FolderWork {
     pub folder: PathBuf,
     /// Only for a job that makes proofs.
     pub proof_power: Option<u32>,
+    /// The kinds of line that other tasks take from this folder.
+    pub left_to_others: BTreeSet<&'static str>,
+}
+
+impl FolderWork {
+    pub fn new(kind: &'static GimpsKind, folder: PathBuf) -> Self {
+        Self { kind, folder, proof_power: None, left_to_others: BTreeSet::new() }
+    }
 }
 
 impl PartialEq for GimpsKind {

@@ -7,7 +7,7 @@ use std::{
     fmt, fs,
     io::Write,
     os::unix::fs::{PermissionsExt, symlink},
-    path::Path,
+    path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 use tempfile::TempDir;
@@ -39,7 +39,11 @@ thread_local! {
 
 impl Folder {
     fn work_file(&self) -> WorkFile<Numbers> {
-        WorkFile::new(&self.0)
+        WorkFile::new(&self.0, FileSet::PLAIN)
+    }
+
+    fn work_file_path(&self) -> PathBuf {
+        self.0.join("worktodo.txt")
     }
 
     fn work(&self) -> Vec<u8> {
@@ -104,7 +108,7 @@ fn other_lines_are_told_apart() {
         assert!(matches!(parse(blank), Line::Blank), "{blank}");
     }
     for foreign in ["PRP=N/A,1,2,7,-1,77,0,\"5,7\"", "B1=5,B2=9;PRP=7", "doublecheck=7", "Pminus1=7"] {
-        assert!(matches!(parse(foreign), Line::Foreign), "{foreign}");
+        assert!(matches!(parse(foreign), Line::Foreign(_)), "{foreign}");
     }
     for (wrong, cause) in [
         ("Factr=7,8,9", "did you mean \"Factor\""),
@@ -200,13 +204,13 @@ fn a_result_ends_up_once_and_whole_on_its_own_line() {
     fs::write(folder.0.join("results"), "old").unwrap();
     [("a", false), ("a", true), ("b", true)]
         .into_iter()
-        .for_each(|(line, again)| folder.append_result("results", line, again).unwrap());
+        .for_each(|(line, again)| folder.append_line("results", line, again).unwrap());
     assert_eq!(fs::read(folder.0.join("results")).unwrap(), b"old\na\nb\n");
     fs::write(folder.0.join("results"), "old\nto").unwrap();
-    folder.append_result("results", "torn", true).unwrap();
+    folder.append_line("results", "torn", true).unwrap();
     assert_eq!(fs::read(folder.0.join("results")).unwrap(), b"old\ntorn\n");
     fs::write(folder.0.join("results"), utf16("old\r\nto")).unwrap();
-    (0..2).for_each(|_| folder.append_result("results", "torn", true).unwrap());
+    (0..2).for_each(|_| folder.append_line("results", "torn", true).unwrap());
     assert_eq!(fs::read(folder.0.join("results")).unwrap(), utf16("old\r\ntorn\n"));
 }
 
@@ -247,7 +251,7 @@ fn a_work_file_that_is_open_for_writing_is_not_replaced_and_half_a_line_is_no_wo
     assert_eq!(file.lines.iter().count(), 1);
     // A line that is not there yet may still come, and must then not be done a second time.
     let unfinished = Numbers(vec![23]);
-    assert!(file.id_of(&unfinished).unwrap_err().is::<Busy>() && file.remove(&unfinished).unwrap_err().is::<Busy>());
+    assert!(file.contains(&unfinished).unwrap_err().is::<Busy>() && file.remove(&unfinished).unwrap_err().is::<Busy>());
     writer.write_all(b"3\n").unwrap();
     drop(writer);
     file.remove(&Numbers(vec![1])).unwrap();
@@ -300,7 +304,7 @@ fn a_long_work_file_is_parsed_once_whoever_removes_its_lines() {
     let mut files = [folder.work_file(), folder.work_file()];
     for number in 1..=10 {
         let (file, done) = (&mut files[number % 2], Numbers(vec![number as u64]));
-        assert_eq!(file.id_of(&done).unwrap(), None);
+        assert!(file.contains(&done).unwrap());
         file.remove(&done).unwrap();
     }
     assert_eq!((PARSED.get(), files[0].lines.iter().count()), (1999, 990));

@@ -1,8 +1,8 @@
-//! `worktodo.txt`, read afresh under its lock. Every line that is not ours to remove is kept byte for byte, and so is
+//! One work file, read afresh under its lock. Every line that is not ours to remove is kept byte for byte, and so is
 //! every line that somebody writes without the lock.
 
 use super::{
-    Busy, Entry, Line, kept_files,
+    Busy, Entry, FileSet, Line, kept_files,
     late_lines::UnlinkedFiles,
     lines::{Lines, missing_newline, whole_lines},
     lock::Lock,
@@ -16,12 +16,11 @@ use std::{
 };
 use tracing::{info, warn};
 
-pub const WORK_FILE: &str = "worktodo.txt";
-pub const ADD_FILE: &str = "worktodo.add";
 const UTF8_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub struct WorkFile<E> {
     folder: PathBuf,
+    pub set: FileSet,
     pub path: PathBuf,
     pub lines: Lines<E>,
     /// The file that the lines were read from, or `None` if it does not exist.
@@ -39,10 +38,11 @@ pub struct WorkFile<E> {
 
 impl<E: Entry + PartialEq> WorkFile<E> {
     /// There are no lines until the first [`Self::refresh`].
-    pub fn new(folder: &Path) -> Self {
+    pub fn new(folder: &Path, set: FileSet) -> Self {
         Self {
             folder: folder.into(),
-            path: folder.join(WORK_FILE),
+            set,
+            path: folder.join(set.work()),
             lines: Lines::new(),
             snapshot: None,
             byte_order_mark: b"",
@@ -57,8 +57,8 @@ impl<E: Entry + PartialEq> WorkFile<E> {
     /// programs wait for the returned lock, so it must never be kept across work on a device.
     pub fn refresh(&mut self) -> Result<Lock> {
         // AutoPrimeNet takes the locks in this order, so the reverse could deadlock with it.
-        let lock = Lock::take(&self.folder, WORK_FILE)?;
-        let _add_lock = Lock::take(&self.folder, ADD_FILE)?;
+        let lock = Lock::take(&self.folder, &self.set.work())?;
+        let _add_lock = Lock::take(&self.folder, &self.set.add())?;
         self.snapshot = Snapshot::open(&self.path)?;
         self.expects_more = self.has_writer();
         let mut text = self.snapshot.as_mut().map(Snapshot::read).transpose()?.unwrap_or_default();
@@ -77,37 +77,60 @@ impl<E: Entry + PartialEq> WorkFile<E> {
         Ok(lock)
     }
 
-    pub fn id_of(&mut self, wanted: &E) -> Result<Option<String>> {
-        let _lock = self.refresh()?;
-        let ids = Vec::from_iter(self.lines.iter().filter_map(|(_, line)| match line {
-            Line::Work { entry, id } if entry == wanted => Some(id),
-            _ => None,
-        }));
-        ensure!(!ids.is_empty() || !self.is_partial, Busy::Writer(self.path.clone()));
-        Ok(ids.into_iter().find_map(Clone::clone))
+    pub fn entries(&self) -> impl Iterator<Item = &E> {
+        self.lines.iter().filter_map(|(_, line)| if let Line::Work { entry, .. } = line { Some(entry) } else { None })
     }
 
-    /// Removes every line that asks for this work, since one result answers them all.
-    pub fn remove(&mut self, done: &E) -> Result<()>
+    /// As of the last reading. It is `None` if no line asks for this work.
+    pub fn id_of(&self, wanted: &E) -> Option<Option<String>> {
+        let ids = self.lines.iter().filter_map(|(_, line)| match line {
+            Line::Work { entry, id } if entry == wanted => Some(id),
+            _ => None,
+        });
+        ids.min_by_key(|id| id.is_none()).cloned()
+    }
+
+    /// Reads the file afresh.
+    pub fn contains(&mut self, wanted: &E) -> Result<bool> {
+        let (_lock, has_line) = (self.refresh()?, self.id_of(wanted).is_some());
+        ensure!(has_line || !self.is_partial, Busy::Writer(self.path.clone()));
+        Ok(has_line)
+    }
+
+    /// Removes every line that asks for this work, and returns whether there was any.
+    pub fn remove(&mut self, done: &E) -> Result<bool>
     where
         E: fmt::Display,
     {
-        let _lock = self.refresh()?;
-        let (mut rest, mut removed) = (Vec::with_capacity(self.lines.text().len()), 0);
-        for (bytes, line) in self.lines.iter() {
-            match line {
-                Line::Work { entry, .. } if entry == done => removed += 1,
-                _ => rest.extend_from_slice(bytes),
-            }
-        }
+        let is_done = |_: &[u8], line: &Line<E>| matches!(line, Line::Work { entry, .. } if entry == done);
+        let removed = self.extract(is_done, |_| Ok(()))?;
         ensure!(removed > 0 || !self.is_partial, Busy::Writer(self.path.clone()));
-        self.write(rest)?;
-        // The process may end before the next reading, which reports any failure.
-        let _ = self.merge_late_lines();
         if removed > 1 {
             warn!("{removed} lines asked for {done}; they were all removed, and share one result");
         }
-        Ok(())
+        Ok(removed > 0)
+    }
+
+    /// Gives each line that `is_chosen` to `keep`, and only then takes it out of the file. Returns their number.
+    pub fn extract(
+        &mut self,
+        is_chosen: impl Fn(&[u8], &Line<E>) -> bool,
+        mut keep: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<usize> {
+        let _lock = self.refresh()?;
+        let (mut rest, mut count) = (Vec::with_capacity(self.lines.text().len()), 0);
+        for (bytes, line) in self.lines.iter() {
+            if is_chosen(bytes, line) {
+                keep(bytes)?;
+                count += 1;
+            } else {
+                rest.extend_from_slice(bytes);
+            }
+        }
+        self.write(rest)?;
+        // The process may end before the next reading, which reports any failure.
+        let _ = self.merge_late_lines();
+        Ok(count)
     }
 
     fn has_writer(&self) -> bool {
@@ -129,7 +152,7 @@ impl<E: Entry + PartialEq> WorkFile<E> {
 
     /// `worktodo.add` is renamed first, so that lines appended meanwhile go to a new file.
     fn merge_add_file(&mut self) -> Result<()> {
-        let path = self.folder.join(ADD_FILE);
+        let path = self.folder.join(self.set.add());
         let aside = path.with_added_extension("merging");
         self.merge(&aside)?;
         let Some(mut addition) = Snapshot::open(&path)? else { return Ok(()) };
@@ -153,7 +176,7 @@ impl<E: Entry + PartialEq> WorkFile<E> {
         let text = addition.read()?;
         self.write(self.joined_with(&text, path)?)?;
         if addition.is_foreign() {
-            let kept = kept_files::name_for(&self.folder, &addition, &text);
+            let kept = kept_files::name_for(&self.path, &addition, &text);
             return fs::rename(path, kept).with_context(|| format!("cannot move {}", path.display()));
         }
         fs::remove_file(path).with_context(|| format!("cannot delete {}", path.display()))?;
@@ -171,7 +194,7 @@ impl<E: Entry + PartialEq> WorkFile<E> {
     }
 
     fn merge_kept_files(&mut self) -> Result<()> {
-        let files = kept_files::all_in(&self.folder);
+        let files = kept_files::all_beside(&self.path);
         let drain = |file: kept_files::KeptFile| {
             self.expects_more |= file.drain(|late| self.write(self.joined_with(late, &self.path)?))?;
             Ok(())
@@ -214,7 +237,7 @@ impl<E: Entry + PartialEq> WorkFile<E> {
         };
         ensure!(is_unchanged, busy);
         let is_kept = match self.snapshot.as_ref().filter(|_| is_foreign) {
-            Some(old) => draft.swap_into_place(&kept_files::name_for(&self.folder, old, self.lines.text())),
+            Some(old) => draft.swap_into_place(&kept_files::name_for(&self.path, old, self.lines.text())),
             None => draft.put_in_place(None).map(|()| false),
         };
         let is_kept = is_kept.with_context(failed)?;

@@ -1,11 +1,14 @@
 //! A task's assignments from the work file to the results file: it lists, locks, defers and reports them.
 
 use super::{
-    ActiveAssignment, AssignmentLock, Dispatcher, Entry, Folder, FolderWork, ResultState, TaskShared, WorkFile,
-    create_folder, reader::Reader,
+    ActiveAssignment, AssignmentLock, Dispatcher, Entry, FileSet, Folder, FolderWork, ResultState, TaskShared,
+    WorkFile, create_folder,
+    skipped_lines::SkippedLines,
+    work_files::{Place, WorkFiles},
 };
 use anyhow::{Context, Result, bail, ensure};
 use std::{
+    collections::HashSet,
     io::{self, Write},
     mem,
     path::Path,
@@ -23,16 +26,20 @@ pub struct WorkQueue<A: ActiveAssignment> {
     pub task: Arc<TaskShared>,
     work: FolderWork,
     folder: Folder,
-    work_file: WorkFile<A::Assignment>,
-    reader: Reader,
+    files: WorkFiles<A::Assignment>,
+    /// The assignments in work files that the last scan could not read. Another process may have finished them since.
+    unconfirmed: HashSet<A::Assignment>,
+    skipped: SkippedLines,
     /// An assignment from the command line, which replaces the lines of the work file. Its result is also printed.
     single: Option<A::Assignment>,
-    has_read_work_file: bool,
+    has_read_work_files: bool,
     has_printed_result: bool,
     deferred: Vec<Deferral<A::Assignment>>,
     /// Finished assignments whose results are not in the results file yet.
     unreported: Vec<A>,
     next_scan: Instant,
+    /// When a scan last could read any work file.
+    last_scan: Instant,
     is_out_of_work: bool,
 }
 
@@ -48,15 +55,17 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         Self {
             task,
             folder: Folder(work.folder.clone()),
-            work_file: WorkFile::new(&work.folder),
+            files: WorkFiles::new(&work.folder),
+            unconfirmed: HashSet::new(),
             work,
-            reader: Reader::default(),
+            skipped: SkippedLines::default(),
             single,
-            has_read_work_file: false,
+            has_read_work_files: false,
             has_printed_result: false,
             deferred: Vec::new(),
             unreported: Vec::new(),
             next_scan: Instant::now(),
+            last_scan: Instant::now(),
             is_out_of_work: false,
         }
     }
@@ -75,63 +84,84 @@ impl<A: ActiveAssignment> WorkQueue<A> {
 
     /// Whether scanning has been failing for a while.
     pub fn is_scan_overdue(&self) -> bool {
-        self.next_scan.elapsed() > SCAN_EVERY
+        self.next_scan.max(self.last_scan).elapsed() > SCAN_EVERY
     }
 
-    /// Reads the work file, picks up the results that an earlier run left unreported, and lets the dispatcher take
+    /// Reads the work files, picks up the results that an earlier run left unreported, and lets the dispatcher take
     /// assignments.
     pub fn scan_if_due(&mut self, dispatcher: &mut impl Dispatcher<A>) -> Result<()> {
         if !self.is_scan_due() {
             return Ok(());
         }
         create_folder(self.folder())?;
-        // The work file stays locked to the end, or another process could finish a line before we lock its assignment.
-        // A single assignment's result needs the work file too, so any trouble with it must show before the work.
-        let _lock =
-            (self.single.is_none() || !self.has_read_work_file).then(|| self.work_file.refresh()).transpose()?;
-        self.has_read_work_file = true;
-        let listed = match self.single {
-            Some(single) => Vec::from_iter((!self.has_printed_result).then_some(single)),
-            None => self.reader.read(&self.work_file),
-        };
+        // The work files stay locked to the end, or another process could finish a line before we lock its assignment.
+        // A single assignment's result needs them too, so any trouble with them must show before the work.
+        let locks = if self.single.is_none() || !self.has_read_work_files { self.files.refresh() } else { Vec::new() };
+        let unread = self.files.files.iter().zip(&locks).filter(|(_, lock)| lock.is_err());
+        self.unconfirmed = unread.flat_map(|(file, _)| file.entries().cloned()).collect();
+        let is_whole = locks.iter().all(Result::is_ok);
+        if is_whole || (self.single.is_none() && locks.iter().any(Result::is_ok)) {
+            (self.has_read_work_files, self.last_scan) = (true, Instant::now());
+            self.hand_out(dispatcher, is_whole)?;
+        }
+        locks.into_iter().try_for_each(|lock| lock.map(drop))?;
+        self.next_scan = Instant::now() + SCAN_EVERY;
+        Ok(())
+    }
+
+    fn hand_out(&mut self, dispatcher: &mut impl Dispatcher<A>, has_read_all: bool) -> Result<()> {
+        let listed = self.listed();
         let mut finished = A::finished_in(self.folder());
         finished.retain(|assignment| self.single.is_none() || listed.contains(assignment));
         self.deferred
             .retain(|Deferral { assignment, .. }| listed.contains(assignment) || finished.contains(assignment));
-        for assignment in finished {
+        for assignment in &finished {
             // The process that had the lock may just have reported it.
             if let Some(lock) = self.lock(assignment)?
-                && A::finished_in(self.folder()).contains(&assignment)
+                && A::finished_in(self.folder()).contains(assignment)
             {
                 self.open(assignment, lock);
             }
         }
 
         let mut held = dispatcher.assign(self, &listed)?;
-        self.next_scan = Instant::now() + SCAN_EVERY;
         held.extend(self.unreported.iter().map(A::assignment));
         let queued = listed.iter().filter(|assignment| !held.contains(assignment)).count();
         self.task.note(|assignments| assignments.queued = queued as u64);
-        let is_out_of_work =
-            held.is_empty() && !dispatcher.has_work() && (self.single.is_some() || !self.work_file.expects_more);
+        let expects_more = !has_read_all || self.files.files.iter().any(|file| file.expects_more);
+        let is_out_of_work = held.is_empty() && !dispatcher.has_work() && (self.single.is_some() || !expects_more);
         if !mem::replace(&mut self.is_out_of_work, is_out_of_work) && is_out_of_work && self.single.is_none() {
-            let (prefix, path) = (self.task.status.log_prefix(), self.work_file.path.display());
+            let (prefix, folder) = (self.task.status.log_prefix(), self.folder().display());
             let others = if queued > 0 { " that is free to be taken" } else { "" };
             match self.folder.ensure_work_file() {
-                Ok(()) => info!("{prefix}{path} has no more {}{others}", A::Assignment::JOB),
+                Ok(()) => info!("{prefix}{folder} has no more {}{others}", A::Assignment::JOB),
                 Err(absence) => warn!("{prefix}{absence}"),
             }
         }
         Ok(())
     }
 
+    /// The assignments in the order in which they are to be taken. AutoPrimeNet keeps every work file filled, so the
+    /// files take turns: first any whose work is begun, and then the one whose last result is oldest.
+    fn listed(&mut self) -> Vec<A::Assignment> {
+        if let Some(single) = &self.single {
+            return Vec::from_iter((!self.has_printed_result).then(|| single.clone()));
+        }
+        self.skipped.update(&self.files.files, &self.work.left_to_others);
+        self.files.entries_in_turn(|file: &WorkFile<_>| {
+            let is_begun = file.entries().next().is_some_and(|first| self.folder().join(A::file_name(first)).exists());
+            let results = self.folder().join(file.set.results(A::RESULTS_FILE));
+            (!is_begun, results.metadata().and_then(|metadata| metadata.modified()).ok())
+        })
+    }
+
     /// `None` if the assignment is deferred, or if another device, task or process has it.
-    pub fn lock(&self, assignment: A::Assignment) -> Result<Option<AssignmentLock>> {
-        let may_try = match self.deferred.iter().find(|deferral| deferral.assignment == assignment) {
+    pub fn lock(&self, assignment: &A::Assignment) -> Result<Option<AssignmentLock>> {
+        let may_try = match self.deferred.iter().find(|deferral| deferral.assignment == *assignment) {
             Some(deferral) => deferral.since.elapsed() >= RETRY_DEFERRED_AFTER,
             None => self.deferred.len() < MAX_STUCK,
         };
-        match may_try && self.unreported.len() < MAX_STUCK {
+        match may_try && self.unreported.len() < MAX_STUCK && !self.unconfirmed.contains(assignment) {
             true => AssignmentLock::take(self.folder(), &A::file_name(assignment)),
             false => Ok(None),
         }
@@ -139,10 +169,10 @@ impl<A: ActiveAssignment> WorkQueue<A> {
 
     /// Returns the assignment if a device has work to do on it. A finished assignment is queued for reporting instead.
     /// If its files cannot be used, it is deferred, so that the lines after it can go ahead.
-    pub fn open(&mut self, assignment: A::Assignment, lock: AssignmentLock) -> Option<A> {
-        let opened = A::open(&self.work, self.single.is_some(), assignment, lock);
-        let active = opened.inspect_err(|problem| self.defer(assignment, problem)).ok()?;
-        self.deferred.retain(|deferral| deferral.assignment != assignment);
+    pub fn open(&mut self, assignment: &A::Assignment, lock: AssignmentLock) -> Option<A> {
+        let opened = A::open(&self.work, self.single.is_some(), assignment.clone(), lock);
+        let active = opened.inspect_err(|problem| self.defer(assignment.clone(), problem)).ok()?;
+        self.deferred.retain(|deferral| deferral.assignment != *assignment);
         if !active.is_finished() {
             return Some(active);
         }
@@ -160,8 +190,8 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         self.deferred.push(Deferral { assignment, reason, since: Instant::now() });
     }
 
-    pub fn is_deferred(&self, assignment: A::Assignment) -> bool {
-        self.deferred.iter().any(|deferral| deferral.assignment == assignment)
+    pub fn is_deferred(&self, assignment: &A::Assignment) -> bool {
+        self.deferred.iter().any(|deferral| deferral.assignment == *assignment)
     }
 
     /// Takes an assignment whose finished work is in its checkpoint.
@@ -183,21 +213,23 @@ impl<A: ActiveAssignment> WorkQueue<A> {
 
     /// Each step is on disk before the next, and doing one twice changes nothing.
     fn report(&mut self, active: &mut A) -> Result<()> {
-        let (assignment, saved) = (active.assignment(), active.result_state().clone());
-        let is_retry = saved.line.is_some();
-        // AutoPrimeNet may have given the line an ID while we worked.
-        let line = saved.line.map_or_else(|| active.make_result(self.work_file.id_of(&assignment)?), Ok)?;
+        let (assignment, mut state) = (active.assignment(), active.result_state().clone());
+        let is_retry = state.line.is_some();
         if !is_retry {
-            active.save_result_state(ResultState { line: Some(line.clone()), is_reported: false })?;
+            // AutoPrimeNet may have given the line an ID while we worked.
+            let Place { set, id } = self.files.place_of(&assignment)?.unwrap_or_else(|| self.place_without_line());
+            state = ResultState { line: Some(active.make_result(id)?), is_reported: false, set };
+            active.save_result_state(state.clone())?;
         }
-        if !saved.is_reported {
-            self.folder.append_result(A::RESULTS_FILE, &line, is_retry)?;
+        let (line, results) = (state.line.clone().unwrap_or_default(), state.set.results(A::RESULTS_FILE));
+        if !state.is_reported {
+            self.folder.append_line(&results, &line, is_retry)?;
             // From here on the user may take the result out of that file.
-            active.save_result_state(ResultState { line: Some(line.clone()), is_reported: true })?;
+            active.save_result_state(ResultState { is_reported: true, ..state })?;
         }
-        self.work_file.remove(&assignment)?;
+        self.files.remove(&assignment)?;
         if self.single.is_some() && !self.has_printed_result {
-            info!("the result is saved in {}", self.folder().join(A::RESULTS_FILE).display());
+            info!("the result is saved in {}", self.folder().join(results).display());
             writeln!(io::stdout(), "{line}").context("cannot print the result, which the same command will print")?;
             self.has_printed_result = true;
         }
@@ -207,9 +239,16 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         Ok(())
     }
 
+    /// In a folder of numbered files, AutoPrimeNet would never read a results file without a number.
+    fn place_without_line(&self) -> Place {
+        let first = FileSet::all_in(self.folder()).into_iter().next().filter(|_| self.single.is_none());
+        Place { set: first.unwrap_or_default(), id: None }
+    }
+
     /// Why an assignment is passed over, or lines cannot be added.
     pub(super) fn problem(&self) -> Option<String> {
-        let unmerged = self.work_file.unmerged.as_ref().filter(|_| self.single.is_none());
+        let unmerged =
+            self.files.files.iter().find_map(|file| file.unmerged.as_ref()).filter(|_| self.single.is_none());
         self.deferred.first().map(|deferral| deferral.reason.clone()).or(unmerged.map(|problem| format!("{problem:#}")))
     }
 
@@ -227,7 +266,7 @@ impl<A: ActiveAssignment> WorkQueue<A> {
                 )
             }
             None => {
-                ensure!(!has_deferred && !self.reader.has_mistakes, "some work was not done, for the reasons above");
+                ensure!(!has_deferred && !self.skipped.has_mistakes, "some work was not done, for the reasons above");
                 self.folder.ensure_work_file()
             }
         })

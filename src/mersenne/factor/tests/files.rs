@@ -11,7 +11,10 @@ use crate::mersenne::{
         search::Findings,
         task::FactorShared,
     },
-    queue::{ActiveAssignment, AssignmentLock, Busy, Dispatcher, Folder, FolderWork, ResultState, WorkFile, WorkQueue},
+    queue::{
+        ActiveAssignment, AssignmentLock, Busy, Dispatcher, FileSet, Folder, FolderWork, ResultState, WorkFile,
+        WorkQueue,
+    },
 };
 use rangemap::RangeSet;
 use std::{fs, path::Path};
@@ -35,7 +38,7 @@ fn whole_level() -> RangeSet<u128> {
 }
 
 fn try_lock(folder: &Path) -> Option<AssignmentLock> {
-    AssignmentLock::take(folder, &ActiveFactoring::file_name(WORK)).unwrap()
+    AssignmentLock::take(folder, &ActiveFactoring::file_name(&WORK)).unwrap()
 }
 
 #[test]
@@ -149,7 +152,7 @@ fn finished_folder() -> tempfile::TempDir {
 }
 
 fn work(folder: &Path) -> FolderWork {
-    FolderWork { kind: &FACTORING, folder: folder.into(), proof_power: None }
+    FolderWork::new(&FACTORING, folder.into())
 }
 
 /// A queue that has picked up the finished assignment.
@@ -172,12 +175,15 @@ fn reporting_that_was_cut_short_at_any_step_ends_in_one_result() {
             ActiveFactoring::open(&work(folder.path()), false, WORK, try_lock(folder.path()).unwrap()).unwrap();
         assert!(try_lock(folder.path()).is_none());
         let line = active.make_result(None).unwrap();
-        let mut save =
-            |is_reported| active.save_result_state(ResultState { line: Some(line.clone()), is_reported }).unwrap();
+        let mut save = |is_reported| {
+            active
+                .save_result_state(ResultState { line: Some(line.clone()), is_reported, set: FileSet::PLAIN })
+                .unwrap()
+        };
         (steps_done >= 1).then(|| save(false));
-        (steps_done >= 2).then(|| own.append_result(ActiveFactoring::RESULTS_FILE, &line, false).unwrap());
+        (steps_done >= 2).then(|| own.append_line(ActiveFactoring::RESULTS_FILE, &line, false).unwrap());
         (steps_done >= 3).then(|| save(true));
-        (steps_done >= 4).then(|| WorkFile::new(folder.path()).remove(&WORK).unwrap());
+        (steps_done >= 4).then(|| WorkFile::new(folder.path(), FileSet::PLAIN).remove(&WORK).unwrap());
         drop(active);
 
         start(folder.path()).report_results().unwrap();

@@ -35,7 +35,7 @@ fn stored(head: &str) -> Vec<u8> {
 }
 
 fn lock(home: &Path) -> Option<AssignmentLock> {
-    AssignmentLock::take(home, &ActivePrp::file_name(TEST)).unwrap()
+    AssignmentLock::take(home, &ActivePrp::file_name(&TEST)).unwrap()
 }
 
 fn open(home: &Path) -> anyhow::Result<ActivePrp> {

@@ -41,7 +41,7 @@ fn every_form_of_a_test_and_of_a_certification_is_read() {
 #[test]
 fn a_line_that_cannot_be_done_is_refused_with_its_cause() {
     for foreign in ["Test=ID,124647911,74,1", "B1=5;DoubleCheck=7", "Factor=124647911,70,71", "Pfactor=1,2,7,-1,70,2"] {
-        assert!(matches!(parse(foreign), Line::Foreign), "{foreign}");
+        assert!(matches!(parse(foreign), Line::Foreign(_)), "{foreign}");
     }
     for (typed, cause) in [
         ("PRP=ID,1,2,10007,-1,99,0,3,5,\"240169,60282169\"", "cofactor"),
