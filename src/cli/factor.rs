@@ -1,6 +1,10 @@
 //! `reaperd factor`
 
-use super::{gimps_command, pool_flags::WrongUsage, rig_config::RigConfig};
+use super::{
+    gimps_command::{self, AttributionFlags},
+    pool_flags::WrongUsage,
+    rig_config::RigConfig,
+};
 use crate::{
     mersenne::{
         factor::{self, Assignment, FACTORING},
@@ -30,6 +34,8 @@ pub struct Args {
     #[arg(long, short, value_name = "D", value_delimiter = ',', default_value = "gpu")]
     device: Vec<DeviceSelector>,
     #[command(flatten)]
+    attribution: AttributionFlags,
+    #[command(flatten)]
     rig_config: RigConfig,
 }
 
@@ -44,6 +50,6 @@ pub async fn run(args: Args) -> Result<()> {
     let single = typed.map(|((exponent, bitlo), bithi)| Assignment::parse(&exponent, &bitlo, &bithi)).transpose();
     let single = single.map_err(|problem| WrongUsage(problem.to_string()))?;
     let folder = args.folder.map_or_else(|| own_folder(FACTORING.name), Ok)?;
-    let work = FolderWork::new(&FACTORING, folder);
+    let work = FolderWork { attribution: args.attribution.into(), ..FolderWork::new(&FACTORING, folder) };
     gimps_command::run(factor::task, work, single, args.device, &args.rig_config).await
 }

@@ -3,7 +3,10 @@
 use super::{pool_flags::WrongUsage, progress::ProgressView, rig_config::RigConfig};
 use crate::{
     log,
-    mersenne::queue::{Folder, FolderWork, GimpsTask, RunMode, RunningTask},
+    mersenne::{
+        queue::{Folder, FolderWork, GimpsTask, RunMode, RunningTask},
+        signature::{Attribution, parse_name},
+    },
     platform::signals,
     rig::{DeviceRequest, DeviceSelector, Rig, TaskDevices},
     util::background,
@@ -13,6 +16,22 @@ use std::{fmt, time::Duration};
 use tokio::time::sleep;
 
 const TICK: Duration = Duration::from_millis(50);
+
+#[derive(clap::Args)]
+pub struct AttributionFlags {
+    /// Write this GIMPS user ID into the results
+    #[arg(long, value_name = "ID", value_parser = parse_name)]
+    user: Option<String>,
+    /// Write this name of the computer into the results
+    #[arg(long, value_name = "NAME", value_parser = parse_name)]
+    computer: Option<String>,
+}
+
+impl From<AttributionFlags> for Attribution {
+    fn from(AttributionFlags { user, computer }: AttributionFlags) -> Self {
+        Self { user, computer, aid: None }
+    }
+}
 
 /// Without a `single` assignment, it works through the work file.
 pub async fn run<A: Copy + fmt::Display>(

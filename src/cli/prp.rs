@@ -1,7 +1,7 @@
 //! `reaperd prp` and `reaperd verify-proof`
 
 use super::{
-    gimps_command,
+    gimps_command::{self, AttributionFlags},
     output::say,
     pool_flags::WrongUsage,
     progress::ProgressView,
@@ -37,6 +37,8 @@ pub struct Args {
     /// A device to use; may be repeated, and each takes an assignment of its own
     #[arg(long, short, value_name = "D", value_delimiter = ',', default_value = "gpu")]
     device: Vec<DeviceSelector>,
+    #[command(flatten)]
+    attribution: AttributionFlags,
     #[command(flatten)]
     rig_config: RigConfig,
 }
@@ -74,7 +76,11 @@ pub async fn run(args: Args) -> Result<()> {
         return print_res64(args.device, &args.rig_config, move |ctx, show| prp::res64_at(ctx, exponent, steps, show));
     }
     let folder = args.folder.map_or_else(|| own_folder(PRP_TESTS.name), Ok)?;
-    let work = FolderWork { proof_power: args.proof_power, ..FolderWork::new(&PRP_TESTS, folder) };
+    let work = FolderWork {
+        proof_power: args.proof_power,
+        attribution: args.attribution.into(),
+        ..FolderWork::new(&PRP_TESTS, folder)
+    };
     gimps_command::run(prp::task, work, single, args.device, &args.rig_config).await
 }
 

@@ -2,6 +2,7 @@
 
 use super::{Config, TaskConfig};
 use crate::{
+    mersenne::queue::FolderWork,
     mining::pool::PoolConfig,
     rig::{
         DeviceSelector,
@@ -85,6 +86,15 @@ fn pool_keys(old: &PoolConfig, new: &PoolConfig) -> Vec<String> {
     ])
 }
 
+fn gimps_keys(old: &FolderWork, new: &FolderWork) -> Vec<String> {
+    keys([
+        ("folder", old.folder != new.folder),
+        ("proof_power", old.proof_power != new.proof_power),
+        ("user", old.attribution.user != new.attribution.user),
+        ("computer", old.attribution.computer != new.attribution.computer),
+    ])
+}
+
 #[derive(Default)]
 struct Changes(Vec<String>);
 
@@ -116,14 +126,11 @@ impl Changes {
             let names = Vec::from_iter(new.devices.iter().map(ToString::to_string));
             self.0.push(format!("{prefix}the devices are now {}", names.join(", ")));
         }
-        if old.gimps_work() != new.gimps_work() {
-            let key = match old.gimps_work().zip(new.gimps_work()) {
-                Some((old, new)) if old.kind == new.kind && old.folder == new.folder => "proof_power",
-                Some((old, new)) if old.kind == new.kind => "folder",
-                _ => "kind",
-            };
-            self.0.push(format!("{prefix}the task's {key} changed"));
-        }
+        let changed = match (old.gimps_work(), new.gimps_work()) {
+            (Some(old), Some(new)) if old.kind == new.kind => gimps_keys(old, new),
+            (old, new) => keys([("kind", old != new)]),
+        };
+        self.0.extend(changed.iter().map(|key| format!("{prefix}the task's {key} changed")));
         self.list(prefix, "pool", old.pools(), new.pools(), PoolConfig::shown_url, |changes, old, new| {
             changes.section(&format!("{prefix}pool {}", new.label()), pool_keys(old, new));
         });

@@ -5,13 +5,14 @@ use crate::{
     mersenne::{
         prp::{MAX_POWER, PRP_TESTS},
         queue::{FolderWork, GimpsKind},
+        signature::{Attribution, parse_name},
     },
     mining::pool::PoolConfig,
     rig::{DeviceSelector, settings::read_selectors},
     util::toml_reader::{ConfigError, Section},
 };
 
-pub const KEYS: &[&str] = &["name", "kind", "devices", "pool", "folder", "proof_power"];
+pub const KEYS: &[&str] = &["name", "kind", "devices", "pool", "folder", "proof_power", "user", "computer"];
 const MAX_TASKS: usize = 32;
 const MAX_POOLS: usize = 32;
 
@@ -107,8 +108,10 @@ pub fn named_devices(top: &Section) -> Result<Vec<DeviceSelector>, ConfigError> 
 }
 
 fn read_mining(section: &Section, top: &Section) -> Result<Work, ConfigError> {
-    if section.has("folder") {
-        Err(section.error("folder", "a mining task has none; for GIMPS work, add kind = \"factor\" or kind = \"prp\""))
+    if let Some(key) = ["folder", "computer"].into_iter().find(|key| section.has(key)) {
+        Err(section.error(key, "a mining task has none; for GIMPS work, add kind = \"factor\" or kind = \"prp\""))
+    } else if section.has("user") {
+        Err(section.error("user", "a mining task has none; write it under [[task.pool]]"))
     } else if !section.has("pool") && top.has("pool") {
         Err(section.error("pool", "this task has none; write [[task.pool]] for its pools, and not [[pool]]"))
     } else {
@@ -134,6 +137,11 @@ fn read_gimps_work(
     let missing = || section.error("folder", "missing from this task; name the folder that holds worktodo.txt");
     Ok(Work::Gimps(FolderWork {
         proof_power: section.integer("proof_power", 0..=MAX_POWER)?,
+        attribution: Attribution {
+            user: section.parsed("user", parse_name)?,
+            computer: section.parsed("computer", parse_name)?,
+            aid: None,
+        },
         ..FolderWork::new(kind, section.path("folder")?.ok_or_else(missing)?)
     }))
 }

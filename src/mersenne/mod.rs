@@ -5,7 +5,7 @@
 //! A module imports only from those in groups above it.
 
 pub mod primes;
-mod signature;
+pub mod signature;
 
 pub mod arith;
 pub mod queue;

@@ -6,7 +6,10 @@ use super::{
     mfaktc, result,
     search::Search,
 };
-use crate::mersenne::queue::{ActiveAssignment, AssignmentLock, Folder, FolderWork, ResultState, TaskShared};
+use crate::mersenne::{
+    queue::{ActiveAssignment, AssignmentLock, Folder, FolderWork, ResultState, TaskShared},
+    signature::Attribution,
+};
 use anyhow::Result;
 use jiff::Timestamp;
 use std::{
@@ -90,8 +93,8 @@ impl ActiveAssignment for ActiveFactoring {
         self.search.is_complete()
     }
 
-    fn make_result(&self, id: Option<String>) -> Result<String> {
-        Ok(result::line(self.assignment(), &self.search.findings().factors, id, Timestamp::now())?)
+    fn make_result(&self, attribution: Attribution) -> Result<String> {
+        Ok(result::line(self.assignment(), &self.search.findings().factors, attribution, Timestamp::now())?)
     }
 
     fn result_state(&self) -> &ResultState {

@@ -1,7 +1,7 @@
 //! An assignment's line of JSON.
 
 use super::{Assignment, modular};
-use crate::mersenne::signature::Signature;
+use crate::mersenne::signature::{Attribution, Signature};
 use jiff::Timestamp;
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -29,12 +29,12 @@ pub fn prime_factors(assignment: Assignment, divisors: &BTreeSet<u128>) -> BTree
 pub fn line(
     assignment @ Assignment { exponent, bitlo, bithi }: Assignment,
     divisors: &BTreeSet<u128>,
-    id: Option<String>,
+    attribution: Attribution,
     time: Timestamp,
 ) -> serde_json::Result<String> {
     let factors = Vec::from_iter(prime_factors(assignment, divisors).iter().map(u128::to_string));
     let [p, low, high] = [exponent, bitlo, bithi].map(|number| number.to_string());
-    let signature = Signature::new([&p, "TF", &factors.join(","), "", &low, &high, "1", "", ""], id, time);
+    let signature = Signature::new([&p, "TF", &factors.join(","), "", &low, &high, "1", "", ""], attribution, time);
     let status = if factors.is_empty() { "NF" } else { "F" };
     serde_json::to_string(&Fields {
         exponent,

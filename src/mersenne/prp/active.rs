@@ -14,6 +14,7 @@ use crate::{
             ActiveAssignment, AssignmentLock, CheckpointStore, Folder, FolderWork, ResultState, TaskShared,
             create_folder, create_writable_folder, entries_of, unless_absent,
         },
+        signature::Attribution,
     },
     platform::storage,
 };
@@ -210,8 +211,8 @@ impl ActiveAssignment for ActivePrp {
         self.record.outcome.is_some()
     }
 
-    fn make_result(&self, id: Option<String>) -> Result<String> {
-        result::line(self.assignment, &self.state.residue, &self.record, id, Timestamp::now())
+    fn make_result(&self, attribution: Attribution) -> Result<String> {
+        result::line(self.assignment, &self.state.residue, &self.record, attribution, Timestamp::now())
     }
 
     fn result_state(&self) -> &ResultState {

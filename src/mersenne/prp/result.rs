@@ -4,7 +4,10 @@ use super::{
     Assignment,
     checkpoint::{ProofSummary, Record},
 };
-use crate::mersenne::{arith::residue::Residue, signature::Signature};
+use crate::mersenne::{
+    arith::residue::Residue,
+    signature::{Attribution, Signature},
+};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -67,7 +70,7 @@ pub fn line(
     Assignment { exponent, squarings }: Assignment,
     last: &Residue,
     record: &Record,
-    id: Option<String>,
+    attribution: Attribution,
     time: Timestamp,
 ) -> Result<String> {
     let outcome = record.outcome.as_ref().context("the work is not finished")?;
@@ -75,7 +78,7 @@ pub fn line(
     if let Some(squarings) = squarings {
         // GIMPS reads the digest as a little-endian number.
         let sha3_hash = hex::encode(Vec::from_iter(Sha3_256::digest(last.bytes()).into_iter().rev()));
-        let (worktype, error_code, signature) = ("Cert", "00000000", Signature::without_checksum(id, time));
+        let (worktype, error_code, signature) = ("Cert", "00000000", Signature::without_checksum(attribution, time));
         return Ok(serde_json::to_string(&Certification {
             exponent,
             worktype,
@@ -103,6 +106,7 @@ pub fn line(
             hashsize: 64,
             md5,
         }),
-        signature: Signature::new([&p, "PRP", "", "", res64, res2048, "0_3_1", &length, &errors], id, time).with_port(),
+        signature: Signature::new([&p, "PRP", "", "", res64, res2048, "0_3_1", &length, &errors], attribution, time)
+            .with_port(),
     })?)
 }

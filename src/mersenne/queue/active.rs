@@ -1,6 +1,7 @@
 //! What the queue needs to know about a job's assignments and their files.
 
 use super::{AssignmentLock, Entry, FileSet, FolderWork, TaskShared};
+use crate::mersenne::signature::Attribution;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::{fmt, hash::Hash, path::Path};
@@ -43,7 +44,7 @@ pub trait ActiveAssignment: Sized + Send + 'static {
     fn is_finished(&self) -> bool;
 
     /// The JSON line of a finished assignment.
-    fn make_result(&self, id: Option<String>) -> Result<String>;
+    fn make_result(&self, attribution: Attribution) -> Result<String>;
 
     fn result_state(&self) -> &ResultState;
 

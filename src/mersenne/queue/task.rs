@@ -2,6 +2,7 @@
 
 use super::{ActiveAssignment, Dispatcher, RunMode, TaskShared, WorkQueue, coordinator};
 use crate::{
+    mersenne::signature::Attribution,
     rig::{POLL_INTERVAL, Task},
     status::TaskStatus,
     util::background,
@@ -41,13 +42,15 @@ pub struct FolderWork {
     pub folder: PathBuf,
     /// Only for a job that makes proofs.
     pub proof_power: Option<u32>,
+    /// It has no ID, since that belongs to a line.
+    pub attribution: Attribution,
     /// The kinds of line that other tasks take from this folder.
     pub left_to_others: BTreeSet<&'static str>,
 }
 
 impl FolderWork {
     pub fn new(kind: &'static GimpsKind, folder: PathBuf) -> Self {
-        Self { kind, folder, proof_power: None, left_to_others: BTreeSet::new() }
+        Self { kind, folder, proof_power: None, attribution: Attribution::default(), left_to_others: BTreeSet::new() }
     }
 }
 

@@ -6,6 +6,7 @@ use super::{
     skipped_lines::SkippedLines,
     work_files::{Place, WorkFiles},
 };
+use crate::mersenne::signature::Attribution;
 use anyhow::{Context, Result, bail, ensure};
 use std::{
     collections::HashSet,
@@ -218,7 +219,8 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         if !is_retry {
             // AutoPrimeNet may have given the line an ID while we worked.
             let Place { set, id } = self.files.place_of(&assignment)?.unwrap_or_else(|| self.place_without_line());
-            state = ResultState { line: Some(active.make_result(id)?), is_reported: false, set };
+            let attribution = Attribution { aid: id, ..self.work.attribution.clone() };
+            state = ResultState { line: Some(active.make_result(attribution)?), is_reported: false, set };
             active.save_result_state(state.clone())?;
         }
         let (line, results) = (state.line.clone().unwrap_or_default(), state.set.results(A::RESULTS_FILE));

@@ -15,6 +15,7 @@ use crate::mersenne::{
         ActiveAssignment, AssignmentLock, Busy, Dispatcher, FileSet, Folder, FolderWork, ResultState, WorkFile,
         WorkQueue,
     },
+    signature::Attribution,
 };
 use rangemap::RangeSet;
 use std::{fs, path::Path};
@@ -43,8 +44,14 @@ fn try_lock(folder: &Path) -> Option<AssignmentLock> {
 
 #[test]
 fn a_result_has_the_published_form_and_checksum() {
-    let line = |factors: &[u128], id| {
-        result::line(WORK, &factors.iter().copied().collect(), id, "2026-01-01T00:00:00Z".parse().unwrap()).unwrap()
+    let line = |factors: &[u128], aid| {
+        result::line(
+            WORK,
+            &factors.iter().copied().collect(),
+            Attribution { aid, ..Attribution::default() },
+            "2026-01-01T00:00:00Z".parse().unwrap(),
+        )
+        .unwrap()
     };
     // The published sum is for this release on this architecture.
     let expected = r#"{"exponent":50804297,"worktype":"TF","status":"F","bitlo":67,"bithi":68,"rangecomplete":true,
@@ -59,7 +66,8 @@ fn a_result_has_the_published_form_and_checksum() {
 #[test]
 fn a_result_lists_each_prime_factor_once_and_in_order() {
     let work = Assignment::new(100_043, 18, 42).unwrap();
-    let line = result::line(work, &[9_604_129, 1_921_661_359_223].into(), None, Default::default()).unwrap();
+    let line =
+        result::line(work, &[9_604_129, 1_921_661_359_223].into(), Default::default(), Default::default()).unwrap();
     assert!(line.contains(r#""factors":["200087","9604129"]"#), "{line}");
 }
 
@@ -174,7 +182,7 @@ fn reporting_that_was_cut_short_at_any_step_ends_in_one_result() {
         let mut active =
             ActiveFactoring::open(&work(folder.path()), false, WORK, try_lock(folder.path()).unwrap()).unwrap();
         assert!(try_lock(folder.path()).is_none());
-        let line = active.make_result(None).unwrap();
+        let line = active.make_result(Attribution::default()).unwrap();
         let mut save = |is_reported| {
             active
                 .save_result_state(ResultState { line: Some(line.clone()), is_reported, set: FileSet::PLAIN })

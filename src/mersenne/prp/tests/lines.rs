@@ -10,6 +10,7 @@ use crate::{
             result,
         },
         queue::Line,
+        signature::Attribution,
     },
     testing::seeded,
 };
@@ -89,8 +90,14 @@ fn a_result_has_the_fields_and_the_checksum_that_gimps_defines() {
     let (record, last) =
         (Record { proof_power: 5, outcome, ..Record::default() }, Residue::from_bytes(10_007, &bytes).unwrap());
     let time = "2026-01-01T00:00:00Z".parse().unwrap();
-    let line =
-        result::line(Assignment { exponent: 10_007, squarings: None }, &last, &record, Some(ID.into()), time).unwrap();
+    let line = result::line(
+        Assignment { exponent: 10_007, squarings: None },
+        &last,
+        &record,
+        Attribution { aid: Some(ID.into()), ..Attribution::default() },
+        time,
+    )
+    .unwrap();
     let (version, architecture) =
         (env!("CARGO_PKG_VERSION"), if cfg!(target_arch = "aarch64") { "ARM64" } else { std::env::consts::ARCH });
     let summed = format!(
