@@ -31,8 +31,8 @@ impl Assignment {
         ensure_prime(exponent)?;
         ensure!(bitlo < bithi, "the range from {bitlo} to {bithi} bits is empty: the first number must be the lower");
         ensure!(
-            bitlo >= 1 && bithi <= MAX_BITS.into(),
-            "the range from {bitlo} to {bithi} bits is impossible: it must lie between 1 and {MAX_BITS}"
+            bithi <= MAX_BITS.into(),
+            "the range from {bitlo} to {bithi} bits is impossible: it must lie between 0 and {MAX_BITS}"
         );
         let min_candidate = 2 * u64::from(exponent) + 1;
         ensure!(

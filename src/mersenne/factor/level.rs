@@ -62,7 +62,7 @@ impl Level {
     }
 
     pub fn new(exponent: u32, bitlo: u32, first_position: u128) -> Self {
-        let min_k = |bits: u32| ((1u128 << bits) - 1).div_ceil(2 * u128::from(exponent));
+        let min_k = |bits: u32| ((1u128 << bits) - 1).div_ceil(2 * u128::from(exponent)).max(1);
         let first_k = min_k(bitlo);
         let k_count = (min_k(bitlo + 1) - first_k).div_ceil(CLASSES.into());
         let is_live = |class: &u32| {
