@@ -52,6 +52,26 @@ impl ActiveFactoring {
         }
         self.save_result_state(self.saved.result.clone())
     }
+
+    /// Those of other ranges that hold nothing beyond this one's result.
+    fn delete_covered_checkpoints(&self) -> Result<()> {
+        let (own, findings) = (self.assignment(), &self.saved.findings);
+        let others = checkpoint::of_other_ranges(&self.folder, own);
+        let is_covered = |(other, checkpoint): &(Assignment, Checkpoint)| {
+            let covered = findings.for_other_range(own, *other);
+            let mut both = covered.clone();
+            both.add(checkpoint.findings.clone());
+            both == covered && checkpoint.result.line.is_none()
+        };
+        for (range, _) in &others {
+            if others.iter().filter(|(other, _)| other == range).all(is_covered)
+                && let Some(_lock) = AssignmentLock::take(&self.folder, &Self::file_name(range))?
+            {
+                checkpoint::store(&self.folder, *range).delete()?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl ActiveAssignment for ActiveFactoring {
@@ -70,17 +90,18 @@ impl ActiveAssignment for ActiveFactoring {
 
     fn open(work: &FolderWork, is_single: bool, assignment: Assignment, lock: AssignmentLock) -> Result<Self> {
         Folder(work.folder.clone()).check_writable(Self::RESULTS_FILE)?;
-        let saved = match checkpoint::load(&work.folder, assignment)? {
-            Some(saved) => saved,
-            None => {
-                let mfaktc_folder = if is_single { Path::new("") } else { &work.folder };
-                let findings = mfaktc::import(mfaktc_folder, assignment).unwrap_or_default();
-                let first = Checkpoint { findings, ..Checkpoint::default() };
-                // A disk that is full or read-only should show before the work, and not after it.
-                checkpoint::save(&work.folder, assignment, &first)?;
-                first
-            }
-        };
+        let loaded = checkpoint::load(&work.folder, assignment)?;
+        let mut saved = loaded.clone().unwrap_or_else(|| {
+            let findings = mfaktc::import(if is_single { Path::new(".") } else { &work.folder }, assignment);
+            Checkpoint { findings, ..Checkpoint::default() }
+        });
+        for (other, Checkpoint { findings, .. }) in checkpoint::of_other_ranges(&work.folder, assignment) {
+            saved.findings.add(findings.for_other_range(other, assignment));
+        }
+        // With a new checkpoint, a disk that is full or read-only shows before the work, and not after it.
+        if loaded.as_ref() != Some(&saved) {
+            checkpoint::save(&work.folder, assignment, &saved)?;
+        }
         let search = Arc::new(Search::new(assignment, saved.findings.clone()));
         Ok(Self { search, folder: work.folder.clone(), saved, saved_at: Instant::now(), _lock: lock })
     }
@@ -113,6 +134,7 @@ impl ActiveAssignment for ActiveFactoring {
 
     fn close(&self, shared: &TaskShared) -> Result<()> {
         let assignment = self.assignment();
+        self.delete_covered_checkpoints()?;
         checkpoint::store(&self.folder, assignment).delete()?;
         let factors = result::prime_factors(assignment, &self.saved.findings.factors).len();
         let found = match factors {

@@ -1,6 +1,6 @@
 //! An assignment's checkpoint: one line of JSON, and below it the CRC-32 of that line.
 
-use super::{Assignment, modular, search::Findings};
+use super::{Assignment, findings::Findings, modular};
 use crate::{
     mersenne::{
         queue::{CheckpointStore, ResultState, entries_of, parse_versioned},
@@ -52,12 +52,24 @@ pub fn load(folder: &Path, wanted: Assignment) -> Result<Option<Checkpoint>> {
     })
 }
 
+/// Every sound copy whose name starts in this way.
+fn all_in(folder: &Path, start: &str) -> Vec<(Assignment, Checkpoint)> {
+    let older = format!(".{OLDER}");
+    let is_wanted = |name: &str| name.starts_with(start) && name.trim_end_matches(&older).ends_with(ENDING);
+    let own = entries_of(folder).filter(|path| path.file_name().is_some_and(|name| is_wanted(&name.to_string_lossy())));
+    own.filter_map(|path| decode(&storage::read_plain_bytes(&path, MAX_BYTES).ok()?).ok()).collect()
+}
+
 /// The assignments whose checkpoints hold a result.
 pub fn with_results(folder: &Path) -> Vec<Assignment> {
-    let older = format!(".{OLDER}");
-    let own = entries_of(folder).filter(|path| path.to_string_lossy().trim_end_matches(&older).ends_with(ENDING));
-    let sound = own.filter_map(|path| decode(&storage::read_plain_bytes(&path, MAX_BYTES).ok()?).ok());
-    sound.filter(|(_, checkpoint)| checkpoint.result.line.is_some()).map(|(assignment, _)| assignment).collect()
+    let finished = all_in(folder, "M").into_iter().filter(|(_, checkpoint)| checkpoint.result.line.is_some());
+    finished.map(|(assignment, _)| assignment).collect()
+}
+
+/// The copies for other ranges of the same exponent, such as the range that its line had before an edit.
+pub fn of_other_ranges(folder: &Path, own: Assignment) -> Vec<(Assignment, Checkpoint)> {
+    let all = all_in(folder, &format!("M{}_", own.exponent)).into_iter();
+    all.filter(|(other, _)| other.exponent == own.exponent && *other != own).collect()
 }
 
 pub fn save(folder: &Path, assignment: Assignment, Checkpoint { findings, result }: &Checkpoint) -> Result<()> {

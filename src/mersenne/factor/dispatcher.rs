@@ -69,8 +69,9 @@ impl Dispatcher<ActiveFactoring> for FactorDispatcher {
 
     fn assign(&mut self, queue: &mut Queue, listed: &[Assignment]) -> Result<Vec<Assignment>> {
         if let Some(withdrawn) = self.current.take_if(|active| !listed.contains(&active.assignment())) {
-            withdrawn.search.close();
-            self.ended.push(withdrawn);
+            // Its range may only have been edited, so its work is saved before the next line is opened. The next
+            // `collect` reports a failure.
+            let _ = self.save_ended(queue, withdrawn);
         }
         for assignment in listed {
             if self.current.is_some() || self.ended.len() >= MAX_STUCK {

@@ -1,57 +1,70 @@
-//! Imports a checkpoint of mfaktc 0.24, which is only ever read.
+//! Imports a checkpoint of mfaktc 0.24 or of its OpenCL port, mfakto 0.16. The file is only ever read.
 //!
 //! It is one line: `M<p> <lo> <hi> <classes> <version>: <last class done> <count> <factors, or 0> <ms> <CRC-32>`.
+//! mfakto leaves out the M, and writes its name before its version.
 
 use super::{
     Assignment,
+    findings::Findings,
     level::{LIVE_CLASSES, Level},
     modular,
-    search::Findings,
 };
 use crate::{
-    mersenne::{queue::number, signature::crc},
+    mersenne::{
+        queue::{entries_of, number},
+        signature::crc,
+    },
     platform::storage,
 };
 use anyhow::{Context, Result, bail, ensure};
-use std::path::Path;
-use tracing::{error, info, warn};
+use std::path::{Path, PathBuf};
+use tracing::{error, info};
 
 const MAX_BYTES: u64 = 4096;
-/// mfaktc's default build, and its build with fewer classes.
+/// The default build of either program, and its build with fewer classes.
 const CLASS_COUNTS: [u32; 2] = [4620, 420];
+const UNKNOWN_FORM: &str = "only those of mfaktc 0.24 and mfakto 0.16 are known";
 
-/// What mfaktc had done of this assignment, if it left a sound checkpoint in the folder.
-pub fn import(folder: &Path, assignment: Assignment) -> Option<Findings> {
-    let Assignment { exponent, bitlo, .. } = assignment;
-    let of_old_release = folder.join(format!("M{exponent}.ckp"));
-    if of_old_release.exists() {
-        warn!("{} is ignored, because only the checkpoints of mfaktc 0.24 are known", of_old_release.display());
-    }
-    // If mfaktc works in stages, its checkpoint covers only the first levels, whose positions are the same.
-    let stages = (bitlo + 1..=assignment.bithi).rev();
-    stages.flat_map(|bithi| CLASS_COUNTS.map(|classes| (bithi, classes))).find_map(|(bithi, classes)| {
-        let path =
-            Some(folder.join(format!("M{exponent}_{bitlo}-{bithi}_{classes}.ckp"))).filter(|path| path.exists())?;
+/// What the checkpoints in this folder have done of this assignment. Their ranges may differ from it, as they do when
+/// the program works in stages.
+pub fn import(folder: &Path, assignment: Assignment) -> Findings {
+    let mut all = Findings::default();
+    for path in checkpoints_in(folder, assignment.exponent) {
         let text = storage::read_plain_file(&path, MAX_BYTES).map_err(anyhow::Error::from);
-        text.and_then(|text| parse(&text, Assignment { bithi, ..assignment }, classes))
-            .inspect(|_| {
-                info!("taking over mfaktc's checkpoint {}, whose work reaperd has not checked", path.display())
-            })
-            .inspect_err(|problem| {
-                error!("{} cannot be taken over ({problem}), so its work is done again", path.display())
-            })
-            .ok()
+        match text.and_then(|text| parse(&text, assignment)) {
+            Ok(findings) if findings.done.is_empty() => {}
+            Ok(findings) => {
+                info!("taking over the checkpoint {}, whose work reaperd has not checked", path.display());
+                all.add(findings);
+            }
+            Err(problem) => error!("{} cannot be taken over ({problem}), so its work is done again", path.display()),
+        }
+    }
+    all
+}
+
+/// mfaktc has the range in the name. mfakto has not, and keeps its previous checkpoint as `.bu`.
+fn checkpoints_in(folder: &Path, exponent: u32) -> impl Iterator<Item = PathBuf> {
+    let start = format!("M{exponent}");
+    entries_of(folder).filter(move |path| {
+        let rest = path.file_name().and_then(|name| name.to_str()?.strip_prefix(&start)).unwrap_or_default();
+        [".ckp", ".ckp.bu"].contains(&rest) || (rest.starts_with('_') && rest.ends_with(".ckp"))
     })
 }
 
-pub(super) fn parse(text: &str, assignment: Assignment, classes: u32) -> Result<Findings> {
+pub(super) fn parse(text: &str, wanted: Assignment) -> Result<Findings> {
     let (line, sum) = text.trim().rsplit_once(' ').context("it is not a checkpoint")?;
-    ensure!(sum == crc(line), "its CRC is wrong");
-    let Assignment { exponent, bitlo, bithi } = assignment;
-    let rest = line.strip_prefix(&format!("M{exponent} {bitlo} {bithi} {classes} ")).context("it is for other work")?;
-    let ["0.24:", last_class, count, factors, _] = Vec::from_iter(rest.split(' '))[..] else {
-        bail!("only those of version 0.24 are known");
+    let (work, progress) = line.split_once(": ").context("it is not a checkpoint")?;
+    let (work, progress) = (Vec::from_iter(work.splitn(5, ' ')), Vec::from_iter(progress.split(' ')));
+    let (&[exponent, bitlo, bithi, classes, version], &[last_class, count, factors, _]) = (&work[..], &progress[..])
+    else {
+        bail!(UNKNOWN_FORM)
     };
+    ensure!(version == "0.24" || version.starts_with("mfakto 0.16"), UNKNOWN_FORM);
+    ensure!(sum == crc(line), "its CRC is wrong");
+    let assignment @ Assignment { exponent, .. } = Assignment::parse(exponent, bitlo, bithi)?;
+    ensure!(exponent == wanted.exponent, "it is for other work");
+    let classes = CLASS_COUNTS.into_iter().find(|count| count.to_string() == classes).context(UNKNOWN_FORM)?;
     let last_class = number("class", last_class)?;
     ensure!(last_class < classes.into(), "it has no class {last_class}");
 
@@ -66,7 +79,5 @@ pub(super) fn parse(text: &str, assignment: Assignment, classes: u32) -> Result<
         let finished = (0..LIVE_CLASSES).filter(|&class| u64::from(level.class_number(class) % classes) <= last_class);
         finished.map(|class| level.position(class, 0)..level.position(class + 1, 0))
     });
-    // mfaktc starts below the range, and so may have found a factor outside it.
-    let factors = factors.into_iter().filter(|&factor| assignment.contains(factor)).collect();
-    Ok(Findings { done: done.collect(), factors })
+    Ok(Findings { done: done.collect(), factors: factors.into_iter().collect() }.for_other_range(assignment, wanted))
 }

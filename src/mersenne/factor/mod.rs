@@ -1,7 +1,7 @@
 //! Trial factoring of Mersenne numbers. `docs/factoring.md` says what it does and how it is checked.
 //!
 //! The queue's coordinator thread runs the `dispatcher`, which opens one assignment at a time (`active`), saves its
-//! `checkpoint`, and publishes its `search`. A `worker` on each device leases batches of a bit `level` from that
+//! `findings` in a `checkpoint`, and publishes its `search`. A `worker` on each device leases batches of a bit `level` from that
 //! search, and `device` runs and checks them. `modular` confirms each factor on the CPU. `problem` is what the tuner
 //! and `bench` time.
 
@@ -10,6 +10,7 @@ mod assignment;
 mod checkpoint;
 mod device;
 mod dispatcher;
+mod findings;
 mod level;
 mod mfaktc;
 mod modular;

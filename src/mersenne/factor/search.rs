@@ -5,19 +5,13 @@
 
 use super::{
     Assignment,
+    findings::Findings,
     level::{Batch, BatchLimit, Level},
 };
 use crate::status::{DeviceState, DeviceStatus};
 use parking_lot::Mutex;
 use rangemap::RangeSet;
-use std::{collections::BTreeSet, sync::Arc};
-
-/// What has passed every check.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Findings {
-    pub done: RangeSet<u128>,
-    pub factors: BTreeSet<u128>,
-}
+use std::sync::Arc;
 
 pub struct Search {
     pub assignment: Assignment,

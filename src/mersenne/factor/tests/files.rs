@@ -6,9 +6,9 @@ use crate::mersenne::{
         active::ActiveFactoring,
         checkpoint::{self, Checkpoint},
         dispatcher::FactorDispatcher,
+        findings::Findings,
         level::{LIVE_CLASSES, Level},
         mfaktc, result,
-        search::Findings,
         task::FactorShared,
     },
     queue::{
@@ -113,7 +113,7 @@ fn any_damage_leads_to_the_older_copy_and_the_damaged_file_is_kept() {
 fn a_real_checkpoint_of_mfaktc_gives_its_finished_classes() {
     let work = Assignment { exponent: 136_279_841, bitlo: 76, bithi: 77 };
     let real = "M136279841 76 77 4620 0.24: 24 0 0 6875 858B4F01";
-    let (level, findings) = (Level::new(work.exponent, 76, 0), mfaktc::parse(real, work, 4620).unwrap());
+    let (level, findings) = (Level::new(work.exponent, 76, 0), mfaktc::parse(real, work).unwrap());
     let is_done =
         |class: &u32| findings.done.gaps(&(level.position(*class, 0)..level.position(class + 1, 0))).next().is_none();
     let done = Vec::from_iter((0..LIVE_CLASSES).filter(is_done).map(|class| level.class_number(class)));
@@ -122,11 +122,11 @@ fn a_real_checkpoint_of_mfaktc_gives_its_finished_classes() {
         (vec![0, 3, 4, 15, 19, 24], 6 * level.k_count)
     );
 
-    let refusal = |text: &str| mfaktc::parse(text, WORK, 4620).unwrap_err().to_string();
+    let refusal = |text: &str| mfaktc::parse(text, WORK).unwrap_err().to_string();
     assert_eq!(refusal(&real.replace(" 24 ", " 25 ")), "its CRC is wrong");
     assert_eq!(refusal(real), "it is for other work");
     for (rest, cause) in [
-        ("0.23: 24 0 0 1", "version 0.24"),
+        ("0.23: 24 0 0 1", "mfaktc 0.24"),
         ("0.24: 4620 0 0 1", "no class 4620"),
         ("0.24: 24 1 180620316395899877721 1", "a factor that does not divide the number"),
         ("0.24: 24 1 0 1", "more factors than it lists"),
@@ -134,10 +134,7 @@ fn a_real_checkpoint_of_mfaktc_gives_its_finished_classes() {
         assert!(refusal(&with_crc(&format!("M50804297 67 68 4620 {rest}"), ' ')).contains(cause), "{rest}");
     }
     let few_classes = with_crc(&format!("M50804297 67 68 420 0.24: 419 1 {FACTOR} 1"), ' ');
-    assert_eq!(
-        mfaktc::parse(&few_classes, WORK, 420).unwrap(),
-        Findings { done: whole_level(), factors: [FACTOR].into() }
-    );
+    assert_eq!(mfaktc::parse(&few_classes, WORK).unwrap(), Findings { done: whole_level(), factors: [FACTOR].into() });
 }
 
 #[test]
@@ -145,9 +142,9 @@ fn a_checkpoint_of_mfaktcs_first_stage_counts_for_that_level_alone() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("M50804297_67-68_4620.ckp"), with_crc("M50804297 67 68 4620 0.24: 4619 0 0 1", ' '))
         .unwrap();
-    let findings = mfaktc::import(folder.path(), Assignment { bithi: 70, ..WORK }).unwrap();
+    let findings = mfaktc::import(folder.path(), Assignment { bithi: 70, ..WORK });
     assert_eq!(findings.done, whole_level());
-    assert_eq!(mfaktc::import(folder.path(), Assignment { bitlo: 66, ..WORK }), None);
+    assert_eq!(mfaktc::import(folder.path(), Assignment { bitlo: 68, bithi: 69, ..WORK }), Findings::default());
 }
 
 /// A folder whose one assignment has been searched to its end.

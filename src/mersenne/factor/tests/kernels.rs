@@ -6,8 +6,9 @@ use crate::{
     mersenne::factor::{
         TrialFactoring,
         device::{Arithmetic, KernelConfig, Searcher},
+        findings::Findings,
         level::{Batch, LIVE_CLASSES, Level},
-        search::{Findings, Search},
+        search::Search,
     },
     opencl::DeviceInfo,
     rig::{Device, DeviceContext, params::Choices, run_once},

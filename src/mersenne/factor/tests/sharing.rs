@@ -3,8 +3,9 @@
 use crate::{
     mersenne::factor::{
         Assignment,
+        findings::Findings,
         level::{BatchLimit, Level},
-        search::{Findings, Lease, Search},
+        search::{Lease, Search},
     },
     status::{DeviceState, DeviceStatus},
     testing::seeded,
