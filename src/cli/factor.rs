@@ -27,9 +27,12 @@ pub struct Args {
     /// Search up to 2^HI, at most 2^95
     #[arg(value_name = "HI")]
     bithi: Option<String>,
-    /// Work through DIR/worktodo.txt, and append to DIR/results.json.txt
+    /// Work through DIR/worktodo.txt and any numbered work files there, and append to DIR/results.json.txt or the results file of that number
     #[arg(long, value_name = "DIR", conflicts_with = "exponent")]
     folder: Option<PathBuf>,
+    /// Whether a line of the work file ends with the first bit level that holds a factor
+    #[arg(long, value_name = "BOOL", default_value_t = true, action = clap::ArgAction::Set, conflicts_with = "exponent")]
+    stop_after_factor: bool,
     /// A device to use; may be repeated, and they share each assignment
     #[arg(long, short, value_name = "D", value_delimiter = ',', default_value = "gpu")]
     device: Vec<DeviceSelector>,
@@ -50,6 +53,10 @@ pub async fn run(args: Args) -> Result<()> {
     let single = typed.map(|((exponent, bitlo), bithi)| Assignment::parse(&exponent, &bitlo, &bithi)).transpose();
     let single = single.map_err(|problem| WrongUsage(problem.to_string()))?;
     let folder = args.folder.map_or_else(|| own_folder(FACTORING.name), Ok)?;
-    let work = FolderWork { attribution: args.attribution.into(), ..FolderWork::new(&FACTORING, folder) };
+    let work = FolderWork {
+        stop_after_factor: args.stop_after_factor,
+        attribution: args.attribution.into(),
+        ..FolderWork::new(&FACTORING, folder)
+    };
     gimps_command::run(factor::task, work, single, args.device, &args.rig_config).await
 }

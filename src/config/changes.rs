@@ -90,6 +90,7 @@ fn gimps_keys(old: &FolderWork, new: &FolderWork) -> Vec<String> {
     keys([
         ("folder", old.folder != new.folder),
         ("proof_power", old.proof_power != new.proof_power),
+        ("stop_after_factor", old.stop_after_factor != new.stop_after_factor),
         ("user", old.attribution.user != new.attribution.user),
         ("computer", old.attribution.computer != new.attribution.computer),
     ])

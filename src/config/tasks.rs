@@ -3,6 +3,7 @@
 use crate::{
     jobs::GIMPS_KINDS,
     mersenne::{
+        factor::FACTORING,
         prp::{MAX_POWER, PRP_TESTS},
         queue::{FolderWork, GimpsKind},
         signature::{Attribution, parse_name},
@@ -12,7 +13,8 @@ use crate::{
     util::toml_reader::{ConfigError, Section},
 };
 
-pub const KEYS: &[&str] = &["name", "kind", "devices", "pool", "folder", "proof_power", "user", "computer"];
+pub const KEYS: &[&str] =
+    &["name", "kind", "devices", "pool", "folder", "proof_power", "stop_after_factor", "user", "computer"];
 const MAX_TASKS: usize = 32;
 const MAX_POOLS: usize = 32;
 
@@ -63,6 +65,8 @@ pub fn read(top: &Section) -> Result<Vec<TaskConfig>, ConfigError> {
         }
         if section.has("proof_power") && kind != Some(PRP_TESTS.name) {
             return Err(section.error("proof_power", "only a task with kind = \"prp\" makes proofs"));
+        } else if section.has("stop_after_factor") && kind != Some(FACTORING.name) {
+            return Err(section.error("stop_after_factor", "only a task with kind = \"factor\" finds factors"));
         }
         let mut devices = read_selectors(section)?.unwrap_or(default_devices.clone());
         let work = match GIMPS_KINDS.into_iter().find(|gimps| Some(gimps.name) == kind) {
@@ -137,6 +141,7 @@ fn read_gimps_work(
     let missing = || section.error("folder", "missing from this task; name the folder that holds worktodo.txt");
     Ok(Work::Gimps(FolderWork {
         proof_power: section.integer("proof_power", 0..=MAX_POWER)?,
+        stop_after_factor: section.flag("stop_after_factor")?.unwrap_or(true),
         attribution: Attribution {
             user: section.parsed("user", parse_name)?,
             computer: section.parsed("computer", parse_name)?,

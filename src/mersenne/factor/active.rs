@@ -7,7 +7,7 @@ use super::{
     search::Search,
 };
 use crate::mersenne::{
-    queue::{ActiveAssignment, AssignmentLock, Folder, FolderWork, ResultState, TaskShared},
+    queue::{ActiveAssignment, AssignmentLock, Folder, FolderWork, FoundFactors, ResultState, TaskShared},
     signature::Attribution,
 };
 use anyhow::Result;
@@ -31,6 +31,8 @@ pub struct ActiveFactoring {
     /// The checkpoint that is on disk.
     pub saved: Checkpoint,
     saved_at: Instant,
+    /// How many of the saved factors the lines of other work have been set aside for.
+    pub factors_acted_on: usize,
     _lock: AssignmentLock,
 }
 
@@ -102,8 +104,15 @@ impl ActiveAssignment for ActiveFactoring {
         if loaded.as_ref() != Some(&saved) {
             checkpoint::save(&work.folder, assignment, &saved)?;
         }
-        let search = Arc::new(Search::new(assignment, saved.findings.clone()));
-        Ok(Self { search, folder: work.folder.clone(), saved, saved_at: Instant::now(), _lock: lock })
+        let search = Arc::new(Search::new(assignment, saved.findings.clone(), work.stop_after_factor && !is_single));
+        Ok(Self {
+            search,
+            folder: work.folder.clone(),
+            saved,
+            saved_at: Instant::now(),
+            factors_acted_on: 0,
+            _lock: lock,
+        })
     }
 
     fn assignment(&self) -> Assignment {
@@ -111,11 +120,11 @@ impl ActiveAssignment for ActiveFactoring {
     }
 
     fn is_finished(&self) -> bool {
-        self.search.is_complete()
+        self.saved.result.line.is_some() || self.search.is_complete()
     }
 
     fn make_result(&self, attribution: Attribution) -> Result<String> {
-        Ok(result::line(self.assignment(), &self.search.findings().factors, attribution, Timestamp::now())?)
+        Ok(result::line(self.search.range(), &self.search.findings().factors, attribution, Timestamp::now())?)
     }
 
     fn result_state(&self) -> &ResultState {
@@ -132,6 +141,13 @@ impl ActiveAssignment for ActiveFactoring {
         Ok(())
     }
 
+    fn found_factors(&self) -> Option<FoundFactors> {
+        let (assignment, ends_factoring) = (self.assignment(), self.search.stops_after_factor);
+        let primes = result::prime_factors(assignment, &self.saved.findings.factors);
+        let primes = Vec::from_iter(primes.iter().map(u128::to_string));
+        (!primes.is_empty()).then_some(FoundFactors { exponent: assignment.exponent, primes, ends_factoring })
+    }
+
     fn close(&self, shared: &TaskShared) -> Result<()> {
         let assignment = self.assignment();
         self.delete_covered_checkpoints()?;
@@ -143,7 +159,9 @@ impl ActiveAssignment for ActiveFactoring {
             _ => format!("{factors} factors"),
         };
         let (task, prefix) = (&shared.status.name, shared.status.log_prefix());
-        info!(event = "result", task, exponent = assignment.exponent, factors, "{prefix}{assignment} is done: {found}");
+        let range = self.search.range();
+        let end = if range == assignment { String::new() } else { format!(", so it ends at 2^{}", range.bithi) };
+        info!(event = "result", task, exponent = range.exponent, factors, "{prefix}{assignment} is done: {found}{end}");
         shared.note(|assignments| assignments.factors += factors as u64);
         Ok(())
     }

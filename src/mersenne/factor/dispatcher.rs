@@ -2,7 +2,7 @@
 
 use super::{active::ActiveFactoring, assignment::Assignment, task::FactorShared};
 use crate::{
-    mersenne::queue::{ActiveAssignment, Dispatcher, MAX_STUCK, WorkQueue},
+    mersenne::queue::{ActiveAssignment, Dispatcher, FoundFactors, MAX_STUCK, WorkQueue},
     status::Eta,
 };
 use anyhow::Result;
@@ -57,9 +57,23 @@ impl FactorDispatcher {
     }
 }
 
+/// A test of the number stops as soon as a factor is saved. Other ranges wait until the factor is in a result, or two
+/// processes could set each other's lines aside, and neither report.
+fn stop_tests(queue: &mut Queue, active: &mut ActiveFactoring) -> Result<()> {
+    let count = active.saved.findings.factors.len();
+    if let Some(found) = (count > active.factors_acted_on).then(|| active.found_factors()).flatten() {
+        queue.set_aside_for(&FoundFactors { ends_factoring: false, ..found })?;
+    }
+    active.factors_acted_on = count;
+    Ok(())
+}
+
 impl Dispatcher<ActiveFactoring> for FactorDispatcher {
     fn collect(&mut self, queue: &mut Queue) -> Result<()> {
-        let saved = self.current.as_mut().map_or(Ok(()), ActiveFactoring::save_if_due);
+        let saved = self
+            .current
+            .as_mut()
+            .map_or(Ok(()), |active| active.save_if_due().and_then(|()| stop_tests(queue, active)));
         if let Some(complete) = self.current.take_if(|active| active.is_finished()) {
             self.ended.push(complete);
             queue.scan_soon();

@@ -25,7 +25,7 @@ pub fn prime_factors(assignment: Assignment, divisors: &BTreeSet<u128>) -> BTree
     divisors.iter().flat_map(|&divisor| modular::split(divisor, assignment.exponent)).collect()
 }
 
-/// The whole range is always searched, even after a factor.
+/// `assignment` is the range that was searched to its end.
 pub fn line(
     assignment @ Assignment { exponent, bitlo, bithi }: Assignment,
     divisors: &BTreeSet<u128>,

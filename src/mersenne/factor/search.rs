@@ -16,6 +16,8 @@ use std::sync::Arc;
 pub struct Search {
     pub assignment: Assignment,
     levels: Vec<Level>,
+    /// Whether the search ends with the first level that holds a factor.
+    pub stops_after_factor: bool,
     state: Mutex<State>,
 }
 
@@ -49,9 +51,24 @@ impl State {
 }
 
 impl Search {
-    pub fn new(assignment: Assignment, findings: Findings) -> Self {
+    pub fn new(assignment: Assignment, findings: Findings, stops_after_factor: bool) -> Self {
         let state = State { taken: findings.done.clone(), findings, holders: Vec::new(), is_closed: false };
-        Self { assignment, levels: Level::all_of(assignment), state: Mutex::new(state) }
+        Self { assignment, levels: Level::all_of(assignment), stops_after_factor, state: Mutex::new(state) }
+    }
+
+    /// The lowest factor counts, so that a search which is complete stays so, whatever another device still commits.
+    fn bithi(&self, state: &State) -> u32 {
+        let lowest = state.findings.factors.first().filter(|_| self.stops_after_factor);
+        lowest.map_or(self.assignment.bithi, |factor| factor.ilog2() + 1)
+    }
+
+    fn wanted_levels(&self, state: &State) -> &[Level] {
+        &self.levels[..self.levels.partition_point(|level| level.bitlo < self.bithi(state))]
+    }
+
+    /// The range that the search covers once it is complete.
+    pub fn range(&self) -> Assignment {
+        Assignment { bithi: self.bithi(&self.state.lock()), ..self.assignment }
     }
 
     /// Starts a lease on the lowest level that has anything left.
@@ -59,7 +76,7 @@ impl Search {
         let mut state = self.state.lock();
         state.release(|holder| holder.state() == DeviceState::Hung);
         let is_open = |level: &&Level| !state.is_closed && state.taken.gaps(&level.positions).next().is_some();
-        let level = self.levels.iter().find(is_open)?;
+        let level = self.wanted_levels(&state).iter().find(is_open)?;
         state.holders.push((device.clone(), RangeSet::new()));
         Some(Lease { search: self, device, level })
     }
@@ -75,7 +92,7 @@ impl Search {
 
     pub fn is_complete(&self) -> bool {
         let state = self.state.lock();
-        self.levels.iter().all(|level| state.findings.done.gaps(&level.positions).next().is_none())
+        self.wanted_levels(&state).iter().all(|level| state.findings.done.gaps(&level.positions).next().is_none())
     }
 
     pub fn findings(&self) -> Findings {
@@ -85,7 +102,8 @@ impl Search {
     /// The credit in GHz-seconds for what is done or under way, and for the whole assignment.
     pub fn credit(&self) -> (f64, f64) {
         let state = self.state.lock();
-        let sum = |part: &dyn Fn(&Level) -> u128| self.levels.iter().map(|level| level.credit_for(part(level))).sum();
+        let levels = self.wanted_levels(&state);
+        let sum = |part: &dyn Fn(&Level) -> u128| levels.iter().map(|level| level.credit_for(part(level))).sum();
         let all = |level: &Level| level.positions.end - level.positions.start;
         let left = |level: &Level| state.taken.gaps(&level.positions).map(|gap| gap.end - gap.start).sum::<u128>();
         (sum(&|level| all(level) - left(level)), sum(&all))
@@ -95,7 +113,8 @@ impl Search {
 impl Lease<'_> {
     pub fn take(&self, limit: BatchLimit) -> Option<Batch> {
         let mut state = self.search.state.lock();
-        let gap = state.taken.gaps(&self.level.positions).next().filter(|_| !state.is_closed)?;
+        let is_wanted = !state.is_closed && self.level.bitlo < self.search.bithi(&state);
+        let gap = state.taken.gaps(&self.level.positions).next().filter(|_| is_wanted)?;
         let batch = self.level.batch(gap.clone(), limit);
         let positions = gap.start..gap.start + u128::from(batch.size());
         state.held_by(self.device)?.insert(positions.clone());

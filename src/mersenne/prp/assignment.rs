@@ -76,10 +76,8 @@ impl Entry for Assignment {
     const JOB: &str = "probable-prime testing";
 
     fn from_fields(kind: &str, fields: &[&str]) -> Result<Self> {
-        // Prime95 may note its own length of transform, and people may leave a comma at the end.
-        let fields = &Vec::from_iter(
-            fields.strip_suffix(&[""]).unwrap_or(fields).iter().copied().filter(|field| !field.starts_with("FFT")),
-        );
+        // People may leave a comma at the end.
+        let fields = fields.strip_suffix(&[""]).unwrap_or(fields);
         ensure!(fields.first().is_none_or(|first| first.len() < MIN_ID_LENGTH), "its ID is not 32 hex digits");
         if kind == "Cert" { Self::read_cert(fields) } else { Self::read_test(fields) }
     }

@@ -1,6 +1,6 @@
 //! What the queue needs to know about a job's assignments and their files.
 
-use super::{AssignmentLock, Entry, FileSet, FolderWork, TaskShared};
+use super::{AssignmentLock, Entry, FileSet, FolderWork, FoundFactors, TaskShared};
 use crate::mersenne::signature::Attribution;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,11 @@ pub trait ActiveAssignment: Sized + Send + 'static {
 
     /// The state changes only if the change is on disk.
     fn save_result_state(&mut self, state: ResultState) -> Result<()>;
+
+    /// The factors of a finished assignment, for which other lines are set aside.
+    fn found_factors(&self) -> Option<FoundFactors> {
+        None
+    }
 
     /// After the result is reported: deletes the files, and logs the outcome.
     fn close(&self, task: &TaskShared) -> Result<()>;

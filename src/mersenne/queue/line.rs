@@ -1,7 +1,7 @@
 //! One line of a work file: `Kind=[ID,]field,field,...`, in every spelling that the other programs take.
 
 use crate::util::text;
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 
 const COMMENT_STARTS: [&str; 3] = ["//", "\\\\", "#"];
 const ID_DIGITS: usize = 32;
@@ -31,7 +31,7 @@ pub enum Line<E> {
 }
 
 /// The kinds that GIMPS hands out, and the bounds that may come before one. Any other word is a typo.
-const KNOWN_KINDS: [&str; 13] = [
+pub(super) const KNOWN_KINDS: [&str; 13] = [
     "Factor",
     "PRP",
     "PRPDC",
@@ -73,7 +73,9 @@ impl<E: Entry> Line<E> {
         // An ID may be all digits, so its length tells it from a number.
         let is_id = fields[0].len() == ID_DIGITS && fields[0].bytes().all(|byte| byte.is_ascii_hexdigit());
         let stands_for_id = is_id || ["", "0", "N/A"].iter().any(|none| none.eq_ignore_ascii_case(fields[0]));
-        match E::from_fields(kind, &fields[usize::from(stands_for_id)..]) {
+        // Prime95 may note its own length of transform.
+        let rest = fields[usize::from(stands_for_id)..].iter().copied().filter(|field| !field.starts_with("FFT"));
+        match E::from_fields(kind, &Vec::from_iter(rest)) {
             Ok(entry) => Self::Work { entry, id: is_id.then(|| fields[0].to_uppercase()) },
             Err(problem) => Self::Wrong(problem),
         }
@@ -85,6 +87,18 @@ fn without_bounds(work: &str) -> &str {
     let is_bound = |word: &str| ["B1", "B2"].iter().any(|bound| bound.eq_ignore_ascii_case(word.trim()));
     let has_bounds = work.split_once('=').is_some_and(|(word, _)| is_bound(word));
     work.split_once(';').filter(|(_, rest)| has_bounds && !rest.is_empty()).map_or(work, |(_, rest)| rest.trim())
+}
+
+/// Splits off the quoted list of factors that may end a line. People may leave a comma at the end too.
+pub fn split_known_factors<'a>(fields: &'a [&'a str]) -> Result<(&'a [&'a str], Vec<&'a str>)> {
+    let fields = fields.strip_suffix(&[""]).unwrap_or(fields);
+    ensure!(!fields.iter().any(|field| field.contains(['“', '”', '\''])), "put its factors in straight double quotes");
+    let (fields, quoted) = fields.split_at(fields.iter().position(|field| field.contains('"')).unwrap_or(fields.len()));
+    let list = quoted.concat();
+    let is_one_list = list.matches('"').count() == 2 && list.starts_with('"') && list.ends_with('"');
+    ensure!(quoted.is_empty() || is_one_list, "its factors must end the line, as one list such as \"F1,F2\"");
+    let factors = quoted.iter().map(|factor| factor.trim_matches('"').trim());
+    Ok((fields, factors.filter(|factor| !factor.is_empty()).collect()))
 }
 
 pub fn number(meaning: &str, typed: &str) -> Result<u64> {

@@ -42,6 +42,8 @@ pub struct FolderWork {
     pub folder: PathBuf,
     /// Only for a job that makes proofs.
     pub proof_power: Option<u32>,
+    /// Only for trial factoring.
+    pub stop_after_factor: bool,
     /// It has no ID, since that belongs to a line.
     pub attribution: Attribution,
     /// The kinds of line that other tasks take from this folder.
@@ -50,7 +52,14 @@ pub struct FolderWork {
 
 impl FolderWork {
     pub fn new(kind: &'static GimpsKind, folder: PathBuf) -> Self {
-        Self { kind, folder, proof_power: None, attribution: Attribution::default(), left_to_others: BTreeSet::new() }
+        Self {
+            kind,
+            folder,
+            proof_power: None,
+            stop_after_factor: true,
+            attribution: Attribution::default(),
+            left_to_others: BTreeSet::new(),
+        }
     }
 }
 

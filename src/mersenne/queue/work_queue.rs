@@ -1,8 +1,8 @@
 //! A task's assignments from the work file to the results file: it lists, locks, defers and reports them.
 
 use super::{
-    ActiveAssignment, AssignmentLock, Dispatcher, Entry, FileSet, Folder, FolderWork, ResultState, TaskShared,
-    WorkFile, create_folder,
+    ActiveAssignment, AssignmentLock, Dispatcher, Entry, FileSet, Folder, FolderWork, FoundFactors, ResultState,
+    TaskShared, WorkFile, create_folder,
     skipped_lines::SkippedLines,
     work_files::{Place, WorkFiles},
 };
@@ -201,6 +201,10 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         self.scan_soon();
     }
 
+    pub fn set_aside_for(&mut self, found: &FoundFactors) -> Result<()> {
+        found.set_lines_aside(&self.folder, &mut self.files, &self.task.status.log_prefix())
+    }
+
     pub fn unreported(&self) -> &[A] {
         &self.unreported
     }
@@ -230,6 +234,7 @@ impl<A: ActiveAssignment> WorkQueue<A> {
             active.save_result_state(ResultState { is_reported: true, ..state })?;
         }
         self.files.remove(&assignment)?;
+        active.found_factors().map_or(Ok(()), |found| self.set_aside_for(&found))?;
         if self.single.is_some() && !self.has_printed_result {
             info!("the result is saved in {}", self.folder().join(results).display());
             writeln!(io::stdout(), "{line}").context("cannot print the result, which the same command will print")?;

@@ -38,7 +38,7 @@ impl Trial<'_> {
     }
 
     fn range(&mut self, range: &Range) {
-        let search = Search::new(range.assignment(), Findings::default());
+        let search = Search::new(range.assignment(), Findings::default(), false);
         while let Some(lease) = search.lease(self.ctx.status()) {
             self.prepare(lease.level);
             let plan = self.searcher.plan(lease.level.clone());

@@ -34,7 +34,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 32, ..seeded() })]
     #[test]
     fn every_candidate_is_committed_exactly_once_whatever_fails(seed: u64) {
-        let (search, devices) = (Search::new(WORK, Findings::default()), [device(), device(), device()]);
+        let (search, devices) = (Search::new(WORK, Findings::default(), false), [device(), device(), device()]);
         let (mut random, mut committed) = (fastrand::Rng::with_seed(seed), Vec::new());
         let mut rounds: [Option<(Lease, Vec<_>)>; 3] = [None, None, None];
         while !search.is_complete() {
@@ -66,7 +66,7 @@ proptest! {
 #[test]
 fn a_hung_devices_batches_go_to_another() {
     let (search, [hung, sound]) =
-        (Search::new(Assignment { bitlo: 32, ..WORK }, Findings::default()), [device(), device()]);
+        (Search::new(Assignment { bitlo: 32, ..WORK }, Findings::default(), false), [device(), device()]);
     let lease = search.lease(&hung).unwrap();
     let all = take(&lease, EVERYTHING).unwrap();
     assert!(search.lease(&sound).is_none());
