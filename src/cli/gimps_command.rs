@@ -34,7 +34,7 @@ impl From<AttributionFlags> for Attribution {
 }
 
 /// Without a `single` assignment, it works through the work file.
-pub async fn run<A: Copy + fmt::Display>(
+pub async fn run<A: Clone + fmt::Display>(
     new_task: fn(&str, FolderWork, Option<A>) -> GimpsTask,
     work: FolderWork,
     single: Option<A>,
@@ -53,7 +53,7 @@ pub async fn run<A: Copy + fmt::Display>(
     if single.is_none() {
         Folder(work.folder.clone()).ensure_work_file()?;
     }
-    let running = new_task(kind.name, work, single).start(RunMode::Command, &[])?;
+    let running = new_task(kind.name, work, single.clone()).start(RunMode::Command, &[])?;
     let task_devices = TaskDevices { task: running.task.clone(), devices: selectors };
     let watched = match rig.configure(Some(devices), settings, vec![task_devices]) {
         Ok(()) => watch(&mut rig, &running).await,

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     log,
     mersenne::{
-        prp::{self, Assignment, PRP_TESTS, Proof},
+        prp::{self, Assignment, Kind, PRP_TESTS, Proof, ResidueType},
         queue::{FolderWork, own_folder},
     },
     rig::{self, DeviceContext, DeviceSelector},
@@ -64,15 +64,19 @@ impl Args {
     }
 
     fn test(&self) -> Result<Option<Assignment>> {
-        let test = self.exponent.as_deref().map(Assignment::test_of).transpose()?;
-        test.zip(self.proof_power).map_or(Ok(()), |(test, power)| prp::check_power(test.exponent, power))?;
+        let test = self
+            .exponent
+            .as_deref()
+            .map(|exponent| Assignment::typed(exponent, Kind::Prp(ResidueType::One)))
+            .transpose()?;
+        test.as_ref().zip(self.proof_power).map_or(Ok(()), |(test, power)| prp::check_power(test.exponent, power))?;
         Ok(test)
     }
 }
 
 pub async fn run(args: Args) -> Result<()> {
     let single = args.test().map_err(|problem| WrongUsage(problem.to_string()))?;
-    if let Some((Assignment { exponent, .. }, steps)) = single.zip(args.steps) {
+    if let Some((&Assignment { exponent, .. }, steps)) = single.as_ref().zip(args.steps) {
         return print_res64(args.device, &args.rig_config, move |ctx, show| prp::res64_at(ctx, exponent, steps, show));
     }
     let folder = args.folder.map_or_else(|| own_folder(PRP_TESTS.name), Ok)?;

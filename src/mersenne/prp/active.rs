@@ -1,7 +1,7 @@
 //! A locked assignment, and the folder that holds all its files.
 
 use super::{
-    Assignment, Proof,
+    Assignment, Kind, Proof, ResidueType,
     checkpoint::{self, Checkpoint, MAX_EXTRA_BYTES, Record},
     gerbicz::State,
     proof::{default_power, highest_power},
@@ -14,7 +14,7 @@ use crate::{
             ActiveAssignment, AssignmentLock, CheckpointStore, Folder, FolderWork, ResultState, TaskShared,
             create_folder, create_writable_folder, entries_of, unless_absent,
         },
-        signature::Attribution,
+        signature::{Attribution, crc},
     },
     platform::storage,
 };
@@ -64,13 +64,22 @@ impl ActivePrp {
     pub fn load(home: &Path, assignment: Assignment, lock: AssignmentLock, proof_power: Option<u32>) -> Result<Self> {
         let (folder, exponent) = (home.join(Self::file_name(&assignment)), assignment.exponent);
         let max_bytes = byte_length(exponent) as u64 + MAX_EXTRA_BYTES;
-        let saved = checkpoints(&folder).load(max_bytes, |bytes| checkpoint::decode(assignment, bytes))?;
-        let Checkpoint { state, mut record } = match saved {
+        let saved = checkpoints(&folder).load(max_bytes, |bytes| checkpoint::decode(&assignment, bytes))?;
+        let Checkpoint { assignment, state, mut record } = match saved {
             Some(saved) if saved.record.outcome.is_some() => saved,
             Some(saved) => {
-                let is_same = saved.record.start == first_checkpoint(home, assignment)?.record.start;
+                let first = first_checkpoint(home, assignment)?;
+                let is_same = saved.record.start == first.record.start;
                 ensure!(is_same, "{} was begun from another number; delete it to start anew", folder.display());
-                saved
+                // A test that has just ended for another residue type goes on from its stored residues.
+                let is_past_its_residue = first.assignment.kind == Kind::Prp(ResidueType::Four)
+                    && saved.state.iteration == exponent
+                    && saved.record.type_4_residue.is_none();
+                Checkpoint {
+                    state: if is_past_its_residue { first.state } else { saved.state },
+                    record: saved.record,
+                    ..first
+                }
             }
             None => {
                 let mut first = first_checkpoint(home, assignment)?;
@@ -79,7 +88,7 @@ impl ActivePrp {
                 first
             }
         };
-        if let Some(power) = proof_power.filter(|_| assignment.squarings.is_none()) {
+        if let Some(power) = proof_power.filter(|_| assignment.is_prp()) {
             let (before, power) = (record.kept_power(), power.min(highest_power(exponent)));
             if power < before && state.iteration > 0 && record.outcome.is_none() {
                 warn!("the proof power of {assignment} is lowered from {before} to {power} for good, as asked");
@@ -120,7 +129,7 @@ impl ActivePrp {
 
     pub fn save(&self) -> Result<()> {
         create_folder(&self.folder)?;
-        checkpoints(&self.folder).save(&checkpoint::encode(self.assignment, &self.state, &self.record)?)
+        checkpoints(&self.folder).save(&checkpoint::encode(&self.assignment, &self.state, &self.record)?)
     }
 
     /// Changes the record only if the change is on disk.
@@ -130,13 +139,17 @@ impl ActivePrp {
         self.save().inspect_err(|_| self.record = before)
     }
 
+    /// Whether the Mersenne number itself is one, and not only a cofactor.
     pub fn is_probable_prime(&self) -> bool {
-        let Assignment { exponent, squarings } = self.assignment;
-        squarings.is_none() && self.state.iteration == exponent && self.state.residue == Residue::small(exponent, 9)
+        self.state.iteration == self.assignment.last_iteration()
+            && result::shows_a_prime(&self.assignment, &self.state.residue)
     }
 
+    /// The proof of a cofactor must not replace another one that has yet to be uploaded.
     pub fn proof_path(&self, power: u32) -> PathBuf {
-        self.home.join(PROOF_FOLDER).join(format!("{}-{power}.proof", self.assignment.exponent))
+        let factors = self.assignment.known_factors();
+        let cofactor = if factors.is_empty() { String::new() } else { format!("-{}", crc(&factors.list().join(","))) };
+        self.home.join(PROOF_FOLDER).join(format!("{}-{power}{cofactor}.proof", self.assignment.exponent))
     }
 
     /// AutoPrimeNet uploads and deletes what appears in the proof folder, so a probable prime gets a second copy.
@@ -159,7 +172,7 @@ impl ActivePrp {
             self.folder.with_extension(DONE_ENDING)
         };
         let close = || {
-            if self.assignment.squarings.is_some() {
+            if self.assignment.is_certification() {
                 unless_absent(fs::remove_file(start_file(&self.home, exponent)))?;
             }
             fs::rename(&self.folder, &last_name)
@@ -179,8 +192,11 @@ impl ActiveAssignment for ActivePrp {
 
     const RESULTS_FILE: &str = "results.txt";
 
-    fn file_name(Assignment { exponent, squarings }: &Assignment) -> String {
-        format!("M{exponent}{}.{ENDING}", squarings.map_or(String::new(), |squarings| format!("-cert-{squarings}")))
+    fn file_name(Assignment { exponent, kind }: &Assignment) -> String {
+        match kind {
+            Kind::Prp(_) => format!("M{exponent}.{ENDING}"),
+            Kind::Certification { squarings } => format!("M{exponent}-cert-{squarings}.{ENDING}"),
+        }
     }
 
     /// Also deletes what is left of folders that were being deleted.
@@ -192,8 +208,8 @@ impl ActiveAssignment for ActivePrp {
             let (newest, mut start) = (checkpoints(folder).newest()?, Vec::new());
             fs::File::open(newest).ok()?.take(MAX_EXTRA_BYTES).read_to_end(&mut start).ok()?;
             let (head, _) = checkpoint::decode_head(&start).ok()?;
-            (head.record.outcome.is_some() && folder.ends_with(Self::file_name(&head.assignment)))
-                .then_some(head.assignment)
+            head.record.outcome.as_ref()?;
+            head.assignment().ok().filter(|assignment| folder.ends_with(Self::file_name(assignment)))
         };
         ending_in(ENDING).filter_map(if_finished).collect()
     }
@@ -204,7 +220,7 @@ impl ActiveAssignment for ActivePrp {
     }
 
     fn assignment(&self) -> Assignment {
-        self.assignment
+        self.assignment.clone()
     }
 
     fn is_finished(&self) -> bool {
@@ -212,7 +228,7 @@ impl ActiveAssignment for ActivePrp {
     }
 
     fn make_result(&self, attribution: Attribution) -> Result<String> {
-        result::line(self.assignment, &self.state.residue, &self.record, attribution, Timestamp::now())
+        result::line(&self.assignment, &self.state.residue, &self.record, attribution, Timestamp::now())
     }
 
     fn result_state(&self) -> &ResultState {
@@ -225,15 +241,16 @@ impl ActiveAssignment for ActivePrp {
 
     fn close(&self, shared: &TaskShared) -> Result<()> {
         let kept = self.remove_files()?;
-        let (assignment, exponent, errors) = (self.assignment, self.assignment.exponent, self.record.errors);
+        let (assignment, exponent, errors) = (&self.assignment, self.assignment.exponent, self.record.errors);
         let (task, prefix) = (&shared.status.name, shared.status.log_prefix());
         let proof =
             self.record.outcome.as_ref().and_then(|outcome| Some(self.proof_path(outcome.proof.as_ref()?.power)));
         let proof = proof.map_or(String::new(), |path| format!("; its proof is {}", path.display()));
-        let finding = match &kept {
-            Some(_) => ": it is a probable prime",
-            None if assignment.squarings.is_none() => ": it is not prime",
-            None => "",
+        let is_cofactor_prp = self.record.outcome.as_ref().is_some_and(|outcome| outcome.is_cofactor_prp == Some(true));
+        let finding = match kept.is_some() || is_cofactor_prp {
+            _ if assignment.is_certification() => "",
+            true => ": it is a probable prime",
+            false => ": it is not prime",
         };
         info!(event = "result", task, exponent, errors, "{prefix}{assignment} is done{finding}{proof}");
         if let Some(kept) = &kept {
@@ -248,14 +265,15 @@ fn start_file(home: &Path, exponent: u32) -> PathBuf {
     home.join(format!("M{exponent}.cert"))
 }
 
-fn first_checkpoint(home: &Path, Assignment { exponent, squarings }: Assignment) -> Result<Checkpoint> {
-    if squarings.is_none() {
+fn first_checkpoint(home: &Path, assignment: Assignment) -> Result<Checkpoint> {
+    let exponent = assignment.exponent;
+    if assignment.is_prp() {
         let record = Record { proof_power: default_power(exponent), ..Record::default() };
-        return Ok(Checkpoint { state: State::first(exponent), record });
+        return Ok(Checkpoint { assignment, state: State::first(exponent), record });
     }
     let path = start_file(home, exponent);
     let read = || Residue::from_bytes(exponent, &storage::read_plain_bytes(&path, byte_length(exponent) as u64)?);
     let residue = read().with_context(|| format!("cannot start from {}", path.display()))?;
     let record = Record { start: Some(residue.checksum()), ..Record::default() };
-    Ok(Checkpoint { state: State { iteration: 0, residue }, record })
+    Ok(Checkpoint { assignment, state: State { iteration: 0, residue }, record })
 }

@@ -1,11 +1,11 @@
 //! What a line of the work file asks for.
 
+use super::known_factors::KnownFactors;
 use crate::mersenne::{
     primes::ensure_prime,
-    queue::{Entry, number, typed_exponent},
+    queue::{Entry, number, split_known_factors, typed_exponent},
 };
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
 use std::{fmt, ops::RangeInclusive};
 
 const EXPONENTS: RangeInclusive<u32> = 10_000..=1_000_000_000;
@@ -14,11 +14,51 @@ const MIN_ID_LENGTH: usize = 16;
 const TEST_FORM: &str = "PRP=ID,1,2,EXPONENT,-1, where the ID is 32 hex digits, N/A or left out";
 const CERT_FORM: &str = "Cert=ID,1,2,EXPONENT,-1,SQUARINGS, where the ID is 32 hex digits";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Assignment {
     pub exponent: u32,
-    /// Set only for a certification, which squares a number from the server to finish the check of somebody's proof.
-    pub squarings: Option<u32>,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Prp(ResidueType),
+    /// Squares a number from the server, to finish the check of somebody's proof.
+    Certification {
+        squarings: u32,
+    },
+}
+
+/// What the result of a probable-prime test reports, by GIMPS's numbers. The iterations are the same for all.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum ResidueType {
+    /// 3^(M-1)
+    One,
+    /// 3^((M+1)/2), which is the residue before the last.
+    Four,
+    /// The same residue as type 1, with the verdict on the cofactor that these factors leave.
+    Five(KnownFactors),
+}
+
+impl ResidueType {
+    /// Without factors, type 5 is type 1.
+    pub fn new(number: Option<u64>, factors: KnownFactors) -> Result<Self> {
+        match (number, factors.is_empty()) {
+            (None | Some(1 | 5), true) => Ok(Self::One),
+            (Some(4), true) => Ok(Self::Four),
+            (None | Some(5), false) => Ok(Self::Five(factors)),
+            (Some(other), true) => bail!("it asks for the residue type {other}, and only 1, 4 and 5 are supported"),
+            (Some(other), false) => bail!("it asks for the residue type {other}, and a cofactor can have only type 5"),
+        }
+    }
+
+    pub fn number(&self) -> u64 {
+        match self {
+            Self::One => 1,
+            Self::Four => 4,
+            Self::Five(_) => 5,
+        }
+    }
 }
 
 pub fn check_exponent(exponent: u64) -> Result<u32> {
@@ -28,46 +68,65 @@ pub fn check_exponent(exponent: u64) -> Result<u32> {
     ensure_prime(exponent).map(|()| exponent)
 }
 
+/// The number is k * b^p + c.
+fn exponent_of_number([k, b, exponent, c]: [&str; 4], form: &str) -> Result<u32> {
+    ensure!([k, b, c] == ["1", "2", "-1"], "only Mersenne numbers are tested; expected {form}");
+    check_exponent(typed_exponent(exponent)?)
+}
+
+/// How far the number was factored, and whether P-1 is still wanted, make no difference to a test.
+fn after_history<'a>(fields: &'a [&'a str]) -> Result<&'a [&'a str]> {
+    let (history, rest) = fields.split_at(fields.len().min(2));
+    ensure!(history.iter().all(|field| field.parse::<f32>().is_ok()), "its bits and its saved tests must be numbers");
+    Ok(rest)
+}
+
 impl Assignment {
     /// From the exponent as people type it.
-    pub fn test_of(exponent: &str) -> Result<Self> {
-        Ok(Self { exponent: check_exponent(typed_exponent(exponent)?)?, squarings: None })
+    pub fn typed(exponent: &str, kind: Kind) -> Result<Self> {
+        Ok(Self { exponent: check_exponent(typed_exponent(exponent)?)?, kind })
     }
 
     pub fn last_iteration(&self) -> u32 {
-        self.squarings.unwrap_or(self.exponent)
+        match self.kind {
+            Kind::Prp(_) => self.exponent,
+            Kind::Certification { squarings } => squarings,
+        }
     }
 
-    /// The number is k * b^p + c.
-    fn test_of_number([k, b, exponent, c]: [&str; 4], form: &str) -> Result<Self> {
-        ensure!([k, b, c] == ["1", "2", "-1"], "only Mersenne numbers are tested; expected {form}");
-        Self::test_of(exponent)
+    pub fn is_prp(&self) -> bool {
+        matches!(self.kind, Kind::Prp(_))
     }
 
-    fn read_test(fields: &[&str]) -> Result<Self> {
-        let is_cofactor = fields.last().is_some_and(|field| field.ends_with('"'));
-        ensure!(!is_cofactor, "its quoted factors ask for a test of the cofactor, which reaperd does not do");
-        let (test, rest) = match *fields {
-            [k, b, exponent, c, ref rest @ ..] => (Self::test_of_number([k, b, exponent, c], TEST_FORM)?, rest),
-            [exponent, ref rest @ ..] if exponent != "1" => (Self::test_of(exponent)?, rest),
+    pub fn is_certification(&self) -> bool {
+        matches!(self.kind, Kind::Certification { .. })
+    }
+
+    pub fn known_factors(&self) -> KnownFactors {
+        if let Kind::Prp(ResidueType::Five(factors)) = &self.kind { factors.clone() } else { KnownFactors::default() }
+    }
+
+    fn read_prp(fields: &[&str], factors: &[&str]) -> Result<Self> {
+        let (exponent, rest) = match *fields {
+            [k, b, exponent, c, ref rest @ ..] => (exponent_of_number([k, b, exponent, c], TEST_FORM)?, rest),
+            [exponent, ref rest @ ..] if exponent != "1" => (check_exponent(typed_exponent(exponent)?)?, rest),
             _ => bail!("expected {TEST_FORM}"),
         };
-        // How far the number was factored, and whether P-1 is still wanted, make no difference to the test.
-        let (history, method) = rest.split_at(rest.len().min(2));
-        ensure!(
-            history.iter().all(|field| field.parse::<f32>().is_ok()),
-            "its bits and its saved tests must be numbers"
-        );
-        ensure!(matches!(method, [] | ["3"] | ["3", "1"]), "only the base 3 and the residue type 1 are supported");
-        Ok(test)
+        let residue_type = match after_history(rest)? {
+            [] | ["3"] => None,
+            ["3", residue_type] => Some(number("residue type", residue_type)?),
+            ["3", ..] => bail!("it has more fields than a base and a residue type; put any factors in double quotes"),
+            _ => bail!("only the base 3 is supported"),
+        };
+        Ok(Self { exponent, kind: Kind::Prp(ResidueType::new(residue_type, KnownFactors::parse(exponent, factors)?)?) })
     }
 
     fn read_cert(fields: &[&str]) -> Result<Self> {
         let [k, b, exponent, c, squarings] = *fields else { bail!("expected {CERT_FORM}") };
-        let (Self { exponent, .. }, squarings) =
-            (Self::test_of_number([k, b, exponent, c], CERT_FORM)?, number("number of squarings", squarings)?);
+        let (exponent, squarings) =
+            (exponent_of_number([k, b, exponent, c], CERT_FORM)?, number("number of squarings", squarings)?);
         ensure!((1..=exponent.into()).contains(&squarings), "the number of squarings must be from 1 to the exponent");
-        Ok(Self { exponent, squarings: Some(squarings as u32) })
+        Ok(Self { exponent, kind: Kind::Certification { squarings: squarings as u32 } })
     }
 }
 
@@ -76,15 +135,23 @@ impl Entry for Assignment {
     const JOB: &str = "probable-prime testing";
 
     fn from_fields(kind: &str, fields: &[&str]) -> Result<Self> {
-        // People may leave a comma at the end.
-        let fields = fields.strip_suffix(&[""]).unwrap_or(fields);
+        let (fields, factors) = split_known_factors(fields)?;
         ensure!(fields.first().is_none_or(|first| first.len() < MIN_ID_LENGTH), "its ID is not 32 hex digits");
-        if kind == "Cert" { Self::read_cert(fields) } else { Self::read_test(fields) }
+        match kind {
+            "PRP" | "PRPDC" => Self::read_prp(fields, &factors),
+            _ if !factors.is_empty() => bail!("only a PRP line can have quoted factors"),
+            _ => Self::read_cert(fields),
+        }
     }
 }
 
 impl fmt::Display for Assignment {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}M{}", if self.squarings.is_some() { "the certification of " } else { "" }, self.exponent)
+        let start = match self.kind {
+            Kind::Prp(ResidueType::One | ResidueType::Four) => "",
+            Kind::Prp(ResidueType::Five(_)) => "the cofactor of ",
+            Kind::Certification { .. } => "the certification of ",
+        };
+        write!(f, "{start}M{}", self.exponent)
     }
 }

@@ -2,7 +2,9 @@
 //!
 //! The number is a plain integer, so any transform of any length on any device can go on from it.
 
-use super::{Assignment, MAX_POWER, assignment::check_exponent, gerbicz::State};
+use super::{
+    Assignment, Kind, MAX_POWER, ResidueType, assignment::check_exponent, gerbicz::State, known_factors::KnownFactors,
+};
 use crate::mersenne::{
     arith::{
         ibdwt::{Arithmetic, lengths::Lengths},
@@ -19,6 +21,7 @@ pub const MAX_EXTRA_BYTES: u64 = 1 << 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Checkpoint {
+    pub assignment: Assignment,
     pub state: State,
     pub record: Record,
 }
@@ -41,6 +44,9 @@ pub struct Record {
     pub lowered_power: Option<u32>,
     /// Whether two lengths gave the same wrong proof, and the residues have yet to be repaired.
     pub refuted: bool,
+    /// The lowest 2,048 bits of the residue before the last, in hex, which a result of type 4 reports.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub type_4_residue: Option<String>,
     /// Set when the test and its proof are finished.
     pub outcome: Option<Outcome>,
     #[serde(flatten)]
@@ -81,6 +87,8 @@ impl Record {
 pub struct Outcome {
     pub length: usize,
     pub proof: Option<ProofSummary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub is_cofactor_prp: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,11 +101,47 @@ pub struct ProofSummary {
 pub struct Head {
     version: u64,
     #[serde(flatten)]
-    pub assignment: Assignment,
+    work: StoredWork,
     #[serde(rename = "step")]
     iteration: u32,
     #[serde(flatten)]
     pub record: Record,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct StoredWork {
+    exponent: u32,
+    squarings: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    residue_type: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    known_factors: Vec<String>,
+}
+
+impl StoredWork {
+    fn of(assignment: &Assignment) -> Self {
+        let plain = Self { exponent: assignment.exponent, ..Self::default() };
+        match &assignment.kind {
+            Kind::Prp(ResidueType::One) => plain,
+            Kind::Prp(other) => {
+                let known_factors = assignment.known_factors().list().into();
+                Self { residue_type: Some(other.number()), known_factors, ..plain }
+            }
+            Kind::Certification { squarings } => Self { squarings: Some(*squarings), ..plain },
+        }
+    }
+}
+
+impl Head {
+    pub fn assignment(&self) -> Result<Assignment> {
+        let StoredWork { exponent, squarings, residue_type, ref known_factors } = self.work;
+        let exponent = check_exponent(exponent.into())?;
+        let kind = match squarings {
+            Some(squarings) => Kind::Certification { squarings },
+            None => Kind::Prp(ResidueType::new(residue_type, KnownFactors::parse(exponent, known_factors)?)?),
+        };
+        Ok(Assignment { exponent, kind })
+    }
 }
 
 pub fn with_crc(parts: &[&[u8]]) -> Vec<u8> {
@@ -112,9 +156,13 @@ pub fn without_crc(bytes: &[u8]) -> Result<&[u8]> {
     Ok(sound.context("its checksum is wrong")?.0)
 }
 
-pub fn encode(assignment: Assignment, state: &State, record: &Record) -> Result<Vec<u8>> {
-    let head =
-        serde_json::to_vec(&Head { version: VERSION, assignment, iteration: state.iteration, record: record.clone() })?;
+pub fn encode(assignment: &Assignment, state: &State, record: &Record) -> Result<Vec<u8>> {
+    let head = serde_json::to_vec(&Head {
+        version: VERSION,
+        work: StoredWork::of(assignment),
+        iteration: state.iteration,
+        record: record.clone(),
+    })?;
     let bytes = with_crc(&[&head, b"\n", state.residue.bytes()]);
     state.residue.ensure_intact().map(|()| bytes)
 }
@@ -122,18 +170,19 @@ pub fn encode(assignment: Assignment, state: &State, record: &Record) -> Result<
 /// Parses the JSON line at the start of a file, and returns the bytes after it too.
 pub fn decode_head(bytes: &[u8]) -> Result<(Head, &[u8])> {
     let end = bytes.iter().position(|&byte| byte == b'\n').context("it has no first line")?;
-    let head: Head = parse_versioned(&bytes[..end], VERSION)?;
-    check_exponent(head.assignment.exponent.into())?;
-    Ok((head, &bytes[end + 1..]))
+    Ok((parse_versioned(&bytes[..end], VERSION)?, &bytes[end + 1..]))
 }
 
-pub fn decode(wanted: Assignment, bytes: &[u8]) -> Result<Checkpoint> {
-    let (Head { assignment, iteration, record, .. }, number) = decode_head(without_crc(bytes)?)?;
-    ensure!(assignment == wanted, "it is for {assignment}");
+/// A checkpoint of a probable-prime test serves every residue type of its exponent.
+pub fn decode(wanted: &Assignment, bytes: &[u8]) -> Result<Checkpoint> {
+    let (head, number) = decode_head(without_crc(bytes)?)?;
+    let (assignment, Head { iteration, record, .. }) = (head.assignment()?, head);
+    let is_same_test = assignment.exponent == wanted.exponent && assignment.is_prp() && wanted.is_prp();
+    ensure!(is_same_test || assignment == *wanted, "it is for {assignment}");
     let is_possible = iteration <= assignment.last_iteration()
         && record.proof_power <= MAX_POWER
         && (record.outcome.is_none() || iteration == assignment.last_iteration());
     ensure!(is_possible, "its iteration or its proof power is impossible");
     let residue = Residue::from_bytes(assignment.exponent, number).context("its number is impossible")?;
-    Ok(Checkpoint { state: State { iteration, residue }, record })
+    Ok(Checkpoint { assignment, state: State { iteration, residue }, record })
 }

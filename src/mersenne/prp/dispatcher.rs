@@ -53,7 +53,7 @@ impl PrpDispatcher {
     /// Defers what the devices have given up, and keeps it in memory until it can be saved.
     fn save_stuck_work(&mut self, queue: &mut Queue) {
         for (active, problem) in self.shared.stuck.lock().drain(..) {
-            queue.defer(active.assignment, &problem);
+            queue.defer(active.assignment.clone(), &problem);
             self.unsaved.push(active);
         }
         self.unsaved.retain(|active| active.save().is_err());
@@ -87,26 +87,26 @@ impl Dispatcher<ActivePrp> for PrpDispatcher {
         // first overlooks none.
         let slots = self.shared.slots();
         let (mut held, mut free) = (Vec::from_iter(slots.iter().filter_map(|slot| slot.assignment())), Vec::new());
-        held.extend(self.shared.finished.lock().iter().map(|active| active.assignment));
-        held.extend(self.shared.stuck.lock().iter().map(|(active, _)| active.assignment));
+        held.extend(self.shared.finished.lock().iter().map(|active| active.assignment.clone()));
+        held.extend(self.shared.stuck.lock().iter().map(|(active, _)| active.assignment.clone()));
         for slot in &slots {
             slot.with_progress(|progress| progress.is_withdrawn = !listed.contains(&progress.assignment));
         }
         // Certifications are short, and somebody's result waits for each.
-        let (certifications, tests): (Vec<_>, Vec<_>) = listed.iter().partition(|work| work.squarings.is_some());
+        let (certifications, tests): (Vec<_>, Vec<_>) = listed.iter().partition(|work| work.is_certification());
         for assignment in certifications.into_iter().chain(tests) {
             if free.len() == MAX_OFFERED {
                 break;
             }
-            let Some(lock) = queue.lock(&assignment)?.filter(|_| !free.contains(&assignment)) else { continue };
+            let Some(lock) = queue.lock(assignment)?.filter(|_| !free.contains(assignment)) else { continue };
             if let Some(slot) = slots.iter().find(|slot| slot.would_take(assignment)) {
-                if let Some(active) = queue.open(&assignment, lock) {
+                if let Some(active) = queue.open(assignment, lock) {
                     *slot.state.lock() = SlotState::Offered(Box::new(active));
-                    held.push(assignment);
+                    held.push(assignment.clone());
                 }
             // A deferred assignment is tried here, so that no device leaves another task in vain.
-            } else if !queue.is_deferred(&assignment) || queue.open(&assignment, lock).is_some() {
-                free.push(assignment);
+            } else if !queue.is_deferred(assignment) || queue.open(assignment, lock).is_some() {
+                free.push(assignment.clone());
             }
         }
         *self.shared.free.lock() = free;

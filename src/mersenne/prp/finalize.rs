@@ -3,6 +3,7 @@
 use super::{
     Proof,
     checkpoint::{Outcome, ProofSummary},
+    cofactor,
     context::{Stuck, WorkerContext},
     gerbicz::State,
     proof,
@@ -25,9 +26,14 @@ impl PrpRun<'_> {
         }
         let length = self.squarer.length();
         let mut proof = self.prove()?;
+        let (ctx, last, factors) =
+            (self.worker.ctx, &self.active.state.residue, self.active.assignment.known_factors());
+        let judge = || cofactor::is_probable_prime(&mut self.squarer, ctx, last, &factors);
+        let is_cofactor_prp = (!factors.is_empty()).then(judge).transpose()?;
         let outcome = Outcome {
             length,
             proof: proof.as_ref().map(|proof| ProofSummary { power: proof.power, md5: proof.md5() }),
+            is_cofactor_prp,
         };
         self.active.record.errors = self.squarer.errors;
         let mut lower = None;
@@ -54,7 +60,7 @@ impl PrpRun<'_> {
 
     /// Returns a verified proof, or `None` if the power has come down to 0.
     fn prove(&mut self) -> Result<Option<Proof>> {
-        let (ctx, assignment, mut wrong) = (self.worker.ctx, self.active.assignment, Vec::new());
+        let (ctx, assignment, mut wrong) = (self.worker.ctx, self.active.assignment.clone(), Vec::new());
         let mut repairs = 0;
         while self.residues.power > 0 {
             let power = self.residues.power;
@@ -62,8 +68,8 @@ impl PrpRun<'_> {
             info!("{}making the proof of power {power} for {assignment}", self.worker.log_prefix());
             let mut load =
                 |iteration| self.worker.check_stop().and_then(|()| Ok(self.residues.load(iteration)?.residue));
-            let proof = match proof::prove(self.squarer.arith(ctx)?, ctx, &self.active.state.residue, power, &mut load)
-            {
+            let (last, factors) = (&self.active.state.residue, assignment.known_factors());
+            let proof = match proof::prove(self.squarer.arith(ctx)?, ctx, last, power, factors, &mut load) {
                 Err(cause) if cause.is::<Unreadable>() && repairs == MAX_FAILURES => {
                     return Err(cause.context(Stuck));
                 }

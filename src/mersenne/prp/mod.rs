@@ -5,16 +5,18 @@
 //! `result`.
 //!
 //! A run squares through the `squarer`, which decides when to do the `gerbicz` check. It saves a `checkpoint` after
-//! each check, and stores `proof_residues`, which `repair` can recompute. `finalize` makes and verifies the `proof`.
-//! `problem` is what the tuner times.
+//! each check, and stores `proof_residues`, which `repair` can recompute. `finalize` makes and verifies the `proof`,
+//! and judges a `cofactor`. `problem` is what the tuner times.
 
 mod active;
 mod assignment;
 mod checkpoint;
+mod cofactor;
 mod context;
 mod dispatcher;
 mod finalize;
 mod gerbicz;
+mod known_factors;
 mod one_off;
 mod problem;
 mod proof;
@@ -30,7 +32,7 @@ mod tests;
 mod worker;
 mod workload;
 
-pub use assignment::Assignment;
+pub use assignment::{Assignment, Kind, ResidueType};
 pub use one_off::{res64_at, verify_proof};
 pub use proof::{MAX_POWER, Proof, check_power};
 pub use task::{PRP_TESTS, task};

@@ -1,7 +1,7 @@
 //! Checked work that writes no file: the res64 at one iteration, and the verification of a proof.
 
 use super::{
-    Proof,
+    Proof, cofactor,
     gerbicz::{Observer, State},
     proof,
     squarer::{CheckedSquarer, plan_for},
@@ -36,8 +36,13 @@ pub fn res64_at(ctx: &DeviceContext, exponent: u32, iteration: u32, show: Show) 
 pub fn verify_proof(ctx: &DeviceContext, proof: &Proof, show: Show) -> Result<String> {
     CheckedSquarer::scoped(ctx, plan_for(ctx, proof.exponent, Lengths::default(), 0)?, |squarer| {
         let result = proof::verify(squarer, ctx, proof, &mut ProgressObserver(show, proof.squarings()))?;
-        let verdict = if result == Residue::small(proof.exponent, 1) { "a probable prime" } else { "composite" };
-        info!("the proof is valid: M{} is {verdict}, and the res64 of its test follows", proof.exponent);
+        let is_prp = match proof.known_factors.is_empty() {
+            true => result == Residue::small(proof.exponent, 1),
+            false => cofactor::is_probable_prime(squarer, ctx, &proof.residue(0)?, &proof.known_factors)?,
+        };
+        let verdict = if is_prp { "a probable prime" } else { "composite" };
+        let tested = proof.known_factors.number_name(proof.exponent);
+        info!("the proof is valid: {tested} is {verdict}, and the res64 of its test follows");
         Ok(result.hex(64))
     })
 }

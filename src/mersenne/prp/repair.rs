@@ -67,7 +67,8 @@ impl PrpRun<'_> {
     /// Replaces each wrong residue, and returns whether there was any. If an error has spread to all that follow,
     /// the test goes back to the last residue that is right.
     pub fn replace_wrong_residues(&mut self) -> Result<bool> {
-        let (prefix, assignment, last) = (self.worker.log_prefix(), self.active.assignment, self.active.state.clone());
+        let (prefix, assignment, last) =
+            (self.worker.log_prefix(), self.active.assignment.clone(), self.active.state.clone());
         let mut right = self.last_correct_state(&State::first(assignment.exponent), Some(&last))?;
         let was_wrong = right.iteration < last.iteration;
         while let Some(iteration) = self.residues.next_proof_point(right.iteration) {

@@ -1,7 +1,7 @@
 //! An assignment's line of JSON.
 
 use super::{
-    Assignment,
+    Assignment, Kind, ResidueType,
     checkpoint::{ProofSummary, Record},
 };
 use crate::mersenne::{
@@ -13,6 +13,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 use sha3::{Digest, Sha3_256};
 
+/// The res64 is the last 16 hex digits of the res2048.
+const RES64_START: usize = (2048 - 64) / 4;
+
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
 struct Test<'a> {
@@ -21,7 +24,9 @@ struct Test<'a> {
     worktype: &'static str,
     res64: &'a str,
     res2048: &'a str,
-    residue_type: u32,
+    residue_type: u64,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    known_factors: &'a [String],
     #[serde(flatten)]
     method: Method,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,9 +70,17 @@ struct ProofFields<'a> {
     md5: &'a str,
 }
 
+/// Whether this last residue says that the Mersenne number itself is a prime or a probable prime.
+pub fn shows_a_prime(assignment: &Assignment, last: &Residue) -> bool {
+    match assignment.kind {
+        Kind::Prp(ResidueType::One | ResidueType::Four) => *last == Residue::small(assignment.exponent, 9),
+        Kind::Prp(ResidueType::Five(_)) | Kind::Certification { .. } => false,
+    }
+}
+
 /// `last` is the residue at the last iteration.
 pub fn line(
-    Assignment { exponent, squarings }: Assignment,
+    assignment: &Assignment,
     last: &Residue,
     record: &Record,
     attribution: Attribution,
@@ -75,38 +88,46 @@ pub fn line(
 ) -> Result<String> {
     let outcome = record.outcome.as_ref().context("the work is not finished")?;
     let method = Method { errors: Errors { gerbicz: record.errors }, shift_count: 0, fft_length: outcome.length };
-    if let Some(squarings) = squarings {
-        // GIMPS reads the digest as a little-endian number.
-        let sha3_hash = hex::encode(Vec::from_iter(Sha3_256::digest(last.bytes()).into_iter().rev()));
-        let (worktype, error_code, signature) = ("Cert", "00000000", Signature::without_checksum(attribution, time));
-        return Ok(serde_json::to_string(&Certification {
+    let exponent = assignment.exponent;
+    let status = if outcome.is_cofactor_prp.unwrap_or_else(|| shows_a_prime(assignment, last)) { "P" } else { "C" };
+    let (p, length, errors) = (exponent.to_string(), outcome.length.to_string(), format!("gerbicz:{}", record.errors));
+    Ok(match &assignment.kind {
+        &Kind::Certification { squarings } => serde_json::to_string(&Certification {
             exponent,
-            worktype,
-            sha3_hash,
+            worktype: "Cert",
+            // GIMPS reads the digest as a little-endian number.
+            sha3_hash: hex::encode(Vec::from_iter(Sha3_256::digest(last.bytes()).into_iter().rev())),
             squarings,
             method,
-            error_code,
-            signature,
-        })?);
-    }
-    let result = last.divided_by_nine();
-    let (res64, res2048) = (&result.hex(64), &result.hex(2048));
-    let (p, length, errors) = (exponent.to_string(), outcome.length.to_string(), format!("gerbicz:{}", record.errors));
-    Ok(serde_json::to_string(&Test {
-        status: if result == Residue::small(exponent, 1) { "P" } else { "C" },
-        exponent,
-        worktype: "PRP-3",
-        res64,
-        res2048,
-        residue_type: 1,
-        method,
-        proof: outcome.proof.as_ref().map(|ProofSummary { power, md5 }| ProofFields {
-            version: 2,
-            power: *power,
-            hashsize: 64,
-            md5,
+            error_code: "00000000",
+            signature: Signature::without_checksum(attribution, time),
         }),
-        signature: Signature::new([&p, "PRP", "", "", res64, res2048, "0_3_1", &length, &errors], attribution, time)
-            .with_port(),
-    })?)
+        Kind::Prp(residue_type) => {
+            let res2048 = &match residue_type {
+                ResidueType::Four => record.type_4_residue.clone().context("its residue of type 4 was not kept")?,
+                _ => last.divided_by_nine().hex(2048),
+            };
+            let res64 = res2048.get(RES64_START..).context("its residue is cut short")?;
+            let (residue_type, factors) = (residue_type.number(), assignment.known_factors());
+            let (known, how) = (factors.list().join(","), format!("0_3_{residue_type}"));
+            let summed = [&p, "PRP", "", &known, res64, res2048, &how, &length, &errors];
+            serde_json::to_string(&Test {
+                status,
+                exponent,
+                worktype: "PRP-3",
+                res64,
+                res2048,
+                residue_type,
+                known_factors: factors.list(),
+                method,
+                proof: outcome.proof.as_ref().map(|ProofSummary { power, md5 }| ProofFields {
+                    version: 2,
+                    power: *power,
+                    hashsize: 64,
+                    md5,
+                }),
+                signature: Signature::new(summed, attribution, time).with_port(),
+            })
+        }
+    }?)
 }

@@ -4,6 +4,7 @@
 //! device back. If a checkpoint cannot be written, the work goes on in memory, and each check tries again.
 
 use super::{
+    Kind, ResidueType,
     active::ActivePrp,
     context::{Stuck, WorkerContext},
     finalize::Refuted,
@@ -74,7 +75,7 @@ fn fit_to_disk(WorkerContext { shared, slot, .. }: WorkerContext, active: &Activ
 impl<'a> PrpRun<'a> {
     /// Allocates all the device memory that the proof will need, so that a lack shows now and not days later.
     pub fn prepare(worker: WorkerContext<'a>, active: &'a mut ActivePrp) -> Result<Self> {
-        let (ctx, assignment, record) = (worker.ctx, active.assignment, &active.record);
+        let (ctx, assignment, record) = (worker.ctx, &active.assignment, &active.record);
         let residues = fit_to_disk(worker, active);
         let plan = plan_for(ctx, assignment.exponent, record.min_lengths(), residues.power as usize)?;
         let mut squarer = CheckedSquarer::new(plan, record.errors);
@@ -98,7 +99,7 @@ impl<'a> PrpRun<'a> {
 
     /// Residues that are newer than the checkpoint may never have passed a check, so they get one now.
     fn resume(&mut self) -> Result<()> {
-        let (worker, assignment, saved) = (self.worker, self.active.assignment, self.active.state.iteration);
+        let (worker, assignment, saved) = (self.worker, self.active.assignment.clone(), self.active.state.iteration);
         let (prefix, device, last_stored) = (worker.log_prefix(), &worker.ctx.status().id, self.residues.last_stored());
         if self.active.record.refuted {
             self.replace_wrong_residues()?;
@@ -124,7 +125,12 @@ impl<'a> PrpRun<'a> {
 
     fn finish(&mut self) -> Result<()> {
         loop {
-            self.square()?;
+            let last = self.active.assignment.last_iteration();
+            if self.active.assignment.kind == Kind::Prp(ResidueType::Four) && self.active.state.iteration < last {
+                self.square(last - 1)?;
+                self.active.record.type_4_residue = Some(self.active.state.residue.hex(2048));
+            }
+            self.square(last)?;
             match self.finalize() {
                 Err(cause) if cause.is::<Refuted>() => {
                     self.worker.retry(|| self.active.update_record(|record| record.refuted = true))?;
@@ -142,8 +148,8 @@ impl<'a> PrpRun<'a> {
         self.save();
     }
 
-    fn square(&mut self) -> Result<()> {
-        let (ctx, end) = (self.worker.ctx, self.active.assignment.last_iteration());
+    fn square(&mut self, end: u32) -> Result<()> {
+        let ctx = self.worker.ctx;
         let configured = || compute::configured(&Transform, &ctx.settings());
         let (mut last_logged, mut choices, first_lengths) = (Instant::now(), configured(), self.squarer.plan.lengths);
         let mut tuner = Autotuner::default();
@@ -214,7 +220,7 @@ impl<'a> PrpRun<'a> {
             self.save();
         }
         let (prefix, assignment, iteration) =
-            (self.worker.log_prefix(), self.active.assignment, self.active.state.iteration);
+            (self.worker.log_prefix(), &self.active.assignment, self.active.state.iteration);
         match self.unsaved.take().map(|problem| problem.context(format!("the latest work on {assignment} is lost"))) {
             Some(loss) if self.worker.ctx.run_state() == RunState::Stop => {
                 *self.worker.shared.unsaved.lock() = Some(loss)

@@ -86,14 +86,14 @@ impl PrpShared {
 impl WorkerSlot {
     pub fn assignment(&self) -> Option<Assignment> {
         match &*self.state.lock() {
-            SlotState::Offered(active) => Some(active.assignment),
-            SlotState::Working(progress) => Some(progress.assignment),
+            SlotState::Offered(active) => Some(active.assignment.clone()),
+            SlotState::Working(progress) => Some(progress.assignment.clone()),
             _ => None,
         }
     }
 
-    pub fn would_take(&self, assignment: Assignment) -> bool {
-        !self.skipped.lock().contains(&assignment) && matches!(*self.state.lock(), SlotState::Waiting { .. })
+    pub fn would_take(&self, assignment: &Assignment) -> bool {
+        !self.skipped.lock().contains(assignment) && matches!(*self.state.lock(), SlotState::Waiting { .. })
     }
 
     /// Whether the dispatcher still wants this slot's assignment done.
@@ -113,7 +113,7 @@ impl WorkerSlot {
 impl SlotProgress {
     pub fn of(active: &ActivePrp) -> Self {
         Self {
-            assignment: active.assignment,
+            assignment: active.assignment.clone(),
             iteration: active.state.iteration,
             checked: (active.state.iteration, active.state.residue.hex(64)),
             errors: active.record.errors,

@@ -65,7 +65,7 @@ impl PrpWorker {
     }
 
     fn work(&self, ctx: &DeviceContext, slot: &WorkerSlot, mut active: ActivePrp) -> Result<(), Fault> {
-        let assignment = active.assignment;
+        let assignment = active.assignment.clone();
         let ended = match PrpRun::prepare(WorkerContext { ctx, shared: &self.0, slot }, &mut active) {
             Ok(run) => run.execute(),
             Err(cause) if cause.is::<Stopped>() => Err(cause),

@@ -34,7 +34,7 @@ pub use checkpoint_store::{CheckpointStore, parse_versioned, unless_absent};
 pub use coordinator::{Dispatcher, RETRY_EVERY, RunMode};
 pub use file_set::FileSet;
 pub use folder::{Folder, create_folder, create_writable_folder, entries_of, own_folder};
-pub use line::{Entry, Line, number, typed_exponent};
+pub use line::{Entry, Line, number, split_known_factors, typed_exponent};
 pub use lock::{AssignmentLock, Busy};
 pub use set_aside::FoundFactors;
 pub use shared::TaskShared;

@@ -4,7 +4,7 @@ use super::MAX_POWER;
 use crate::{
     mersenne::{
         arith::residue::{Residue, byte_length},
-        prp::assignment::check_exponent,
+        prp::{assignment::check_exponent, known_factors::KnownFactors},
         queue::number,
     },
     util::text,
@@ -14,23 +14,25 @@ use md5::Md5;
 use sha3::{Digest, Sha3_256};
 use std::{fs, io::Read, path::Path};
 
-const MAX_HEADER_BYTES: u64 = 256;
+/// Enough for the longest list of known factors.
+const MAX_HEADER_BYTES: u64 = 2048;
 
 pub struct Proof {
     pub exponent: u32,
     pub power: u32,
+    pub known_factors: KnownFactors,
     /// The whole file, as far as it has been made.
     bytes: Vec<u8>,
     /// The hash after each residue, which covers all those before it too.
     chain: Vec<[u8; 32]>,
 }
 
-fn header(exponent: u32, power: u32) -> String {
-    format!("PRP PROOF\nVERSION=2\nHASHSIZE=64\nPOWER={power}\nNUMBER=M{exponent}\n")
+fn header(exponent: u32, power: u32, known_factors: &KnownFactors) -> String {
+    format!("PRP PROOF\nVERSION=2\nHASHSIZE=64\nPOWER={power}\nNUMBER={}\n", known_factors.number_name(exponent))
 }
 
-/// Returns the exponent and the power.
-fn read_header(start: &[u8]) -> Result<(u32, u32)> {
+/// Returns the exponent, the power and the known factors.
+fn read_header(start: &[u8]) -> Result<(u32, u32, KnownFactors)> {
     let start = String::from_utf8_lossy(start);
     let mut lines = start.split('\n');
     match lines.next() {
@@ -44,7 +46,7 @@ fn read_header(start: &[u8]) -> Result<(u32, u32)> {
         let value = line.strip_prefix(key).and_then(|rest| rest.strip_prefix('='));
         let value =
             value.with_context(|| format!("it has \"{}\" in place of its {key} line", text::printable(line, 40)));
-        value.map(|value| text::printable(value, 40))
+        value.map(|value| text::printable(value, if key == "NUMBER" { usize::MAX } else { 40 }))
     };
     for (key, known) in [("VERSION", "2"), ("HASHSIZE", "64")] {
         let found = value(key)?;
@@ -55,25 +57,36 @@ fn read_header(start: &[u8]) -> Result<(u32, u32)> {
     let power = number("power", &power)?;
     ensure!((1..=MAX_POWER.into()).contains(&power), "its power is {power}, and must be from 1 to {MAX_POWER}");
     let tested = value("NUMBER")?;
-    ensure!(!tested.contains('/'), "it is for the cofactor {tested}, and only Mersenne numbers are supported");
+    let (tested, factors) = tested
+        .split_once('/')
+        .map_or((&tested[..], Vec::new()), |(tested, factors)| (tested, factors.split('/').collect()));
     let exponent =
         tested.strip_prefix('M').with_context(|| format!("it is for {tested}, which is no Mersenne number"))?;
     let (exponent, power) = (check_exponent(number("exponent", exponent)?)?, power as u32);
-    ensure!(start.starts_with(&header(exponent, power)), "its header is cut short, or spells a number in an odd way");
-    Ok((exponent, power))
+    let known_factors = KnownFactors::parse(exponent, &factors)?;
+    ensure!(
+        start.starts_with(&header(exponent, power, &known_factors)),
+        "its header is cut short, or spells a number in an odd way"
+    );
+    Ok((exponent, power, known_factors))
+}
+
+fn body_bytes(exponent: u32, power: u32) -> usize {
+    (power as usize + 1) * byte_length(exponent)
 }
 
 impl Proof {
+    /// Known factors make the header a little longer.
     pub fn file_bytes(exponent: u32, power: u32) -> usize {
-        header(exponent, power).len() + (power as usize + 1) * byte_length(exponent)
+        header(exponent, power, &KnownFactors::default()).len() + body_bytes(exponent, power)
     }
 
     /// The middles are still to be added.
-    pub(super) fn begin(last: &Residue, power: u32) -> Self {
+    pub(super) fn begin(last: &Residue, power: u32, known_factors: KnownFactors) -> Self {
         let exponent = last.exponent();
-        let mut bytes = Vec::with_capacity(Self::file_bytes(exponent, power));
-        bytes.extend(header(exponent, power).as_bytes());
-        let mut proof = Self { exponent, power, bytes, chain: Vec::new() };
+        let mut bytes = header(exponent, power, &known_factors).into_bytes();
+        bytes.reserve_exact(body_bytes(exponent, power));
+        let mut proof = Self { exponent, power, known_factors, bytes, chain: Vec::new() };
         proof.add(last);
         proof
     }
@@ -89,17 +102,18 @@ impl Proof {
         ensure!(fs::metadata(path)?.is_file(), "it is not a plain file");
         let (mut file, mut start) = (fs::File::open(path)?, Vec::new());
         file.by_ref().take(MAX_HEADER_BYTES).read_to_end(&mut start)?;
-        let (exponent, power) = read_header(&start)?;
-        let (size, due) = (file.metadata()?.len(), Self::file_bytes(exponent, power));
+        let (exponent, power, known_factors) = read_header(&start)?;
+        let header_bytes = header(exponent, power, &known_factors).len();
+        let (size, due) = (file.metadata()?.len(), header_bytes + body_bytes(exponent, power));
         ensure!(size == due as u64, "it has {size} bytes, and a proof of power {power} for M{exponent} has {due}");
 
-        let mut body = (&start[header(exponent, power).len()..]).chain(file);
+        let mut body = (&start[header_bytes..]).chain(file);
         let mut next = |name: &str| {
             let mut bytes = vec![0; byte_length(exponent)];
             body.read_exact(&mut bytes)?;
             Residue::from_bytes(exponent, &bytes).with_context(|| format!("its {name} is impossible"))
         };
-        let mut proof = Self::begin(&next("result")?, power);
+        let mut proof = Self::begin(&next("result")?, power, known_factors);
         (1..=power).try_for_each(|index| next(&format!("middle {index}")).map(|middle| proof.add(&middle)))?;
         Ok(proof)
     }
@@ -109,7 +123,7 @@ impl Proof {
         let length = byte_length(self.exponent);
         Residue::from_bytes(
             self.exponent,
-            &self.bytes[header(self.exponent, self.power).len() + index * length..][..length],
+            &self.bytes[header(self.exponent, self.power, &self.known_factors).len() + index * length..][..length],
         )
     }
 

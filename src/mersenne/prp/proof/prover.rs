@@ -2,7 +2,10 @@
 
 use super::{Proof, schedule::spans};
 use crate::{
-    mersenne::arith::{ModArith, Register, residue::Residue},
+    mersenne::{
+        arith::{ModArith, Register, residue::Residue},
+        prp::known_factors::KnownFactors,
+    },
     rig::DeviceContext,
 };
 use anyhow::Result;
@@ -19,9 +22,10 @@ pub fn prove(
     ctx: &DeviceContext,
     last: &Residue,
     power: u32,
+    known_factors: KnownFactors,
     load: &mut dyn FnMut(u32) -> Result<Residue>,
 ) -> Result<Proof> {
-    let (mut proof, spans) = (Proof::begin(last, power), spans(last.exponent(), power));
+    let (mut proof, spans) = (Proof::begin(last, power, known_factors), spans(last.exponent(), power));
     let mut prover = Prover { arith, ctx, load };
     for halving in 1..=power as usize {
         let earlier = Vec::from_iter(spans[1..].iter().copied().zip(proof.challenges()));

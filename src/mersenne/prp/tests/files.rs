@@ -8,7 +8,7 @@ use crate::{
             residue::{HostMemoryError, Residue},
         },
         prp::{
-            Assignment, Proof,
+            Assignment, Kind, Proof, ResidueType,
             active::ActivePrp,
             checkpoint::{self, Checkpoint, Record, with_crc},
             gerbicz::State,
@@ -22,7 +22,7 @@ use crate::{
 use proptest::prelude::*;
 use std::{fs, path::Path};
 
-const TEST: Assignment = Assignment { exponent: 10_007, squarings: None };
+const TEST: Assignment = Assignment { exponent: 10_007, kind: Kind::Prp(ResidueType::One) };
 /// Version 1, which every later release must read.
 const HEAD: &str = r#"{"version":1,"exponent":10007,"squarings":null,"step":700,"start":null,"errors":2,"least_length":768,"proof_power":3,"refuted":false,"outcome":null,"result":null,"reported":false}"#;
 
@@ -45,31 +45,34 @@ fn open(home: &Path) -> anyhow::Result<ActivePrp> {
 #[test]
 fn a_checkpoint_has_the_form_of_version_1() {
     let record = Record { errors: 2, min_length: 768, proof_power: 3, ..Record::default() };
-    assert_eq!(checkpoint::encode(TEST, &state(700), &record).unwrap(), stored(HEAD));
-    assert_eq!(checkpoint::decode(TEST, &stored(HEAD)).unwrap(), Checkpoint { state: state(700), record });
+    assert_eq!(checkpoint::encode(&TEST, &state(700), &record).unwrap(), stored(HEAD));
+    assert_eq!(
+        checkpoint::decode(&TEST, &stored(HEAD)).unwrap(),
+        Checkpoint { assignment: TEST, state: state(700), record }
+    );
     for (right, wrong) in [(":700", ":10008"), ("power\":3", "power\":40"), ("10007", "10009")] {
-        assert!(checkpoint::decode(TEST, &stored(&HEAD.replace(right, wrong))).is_err(), "{wrong}");
+        assert!(checkpoint::decode(&TEST, &stored(&HEAD.replace(right, wrong))).is_err(), "{wrong}");
     }
 }
 
 #[test]
 fn a_checkpoint_keeps_the_least_length_of_each_arithmetic_apart() {
-    let mut record = checkpoint::decode(TEST, &stored(HEAD)).unwrap().record;
+    let mut record = checkpoint::decode(&TEST, &stored(HEAD)).unwrap().record;
     let first = Plan::at_least(TEST.exponent, record.min_lengths(), 0, default_options()).unwrap().lengths;
     assert_eq!(Arithmetic::ALL.map(|arithmetic| first[arithmetic]), [512, 768]);
     let mut longer = first;
     longer[Arithmetic::Integers] = 576;
     record.keep_longer(first, longer);
-    let bytes = checkpoint::encode(TEST, &state(700), &record).unwrap();
+    let bytes = checkpoint::encode(&TEST, &state(700), &record).unwrap();
     assert_eq!(bytes, stored(&HEAD.replace("768,", "768,\"least_ntt_length\":576,")));
-    assert_eq!(checkpoint::decode(TEST, &bytes).unwrap().record.min_lengths(), longer);
+    assert_eq!(checkpoint::decode(&TEST, &bytes).unwrap().record.min_lengths(), longer);
 }
 
 #[test]
 fn a_number_that_has_changed_in_memory_is_never_saved() {
     let mut state = state(700);
     state.residue.corrupt();
-    assert!(checkpoint::encode(TEST, &state, &Record::default()).unwrap_err().is::<HostMemoryError>());
+    assert!(checkpoint::encode(&TEST, &state, &Record::default()).unwrap_err().is::<HostMemoryError>());
 }
 
 proptest! {
@@ -78,9 +81,9 @@ proptest! {
     fn a_checkpoint_with_a_flipped_bit_or_a_lost_end_is_refused(place: prop::sample::Index, bit in 0..8) {
         let mut bytes = stored(HEAD);
         let place = place.index(bytes.len());
-        prop_assert!(checkpoint::decode(TEST, &bytes[..place]).is_err());
+        prop_assert!(checkpoint::decode(&TEST, &bytes[..place]).is_err());
         bytes[place] ^= 1u8 << bit;
-        prop_assert!(checkpoint::decode(TEST, &bytes).is_err());
+        prop_assert!(checkpoint::decode(&TEST, &bytes).is_err());
     }
 }
 
@@ -160,7 +163,7 @@ fn a_malformed_proof_is_refused_by_name() {
         ("POWER=1", "POWER=01", "odd way"),
         ("POWER=1", "POWER=12", "has 2557 bytes"),
         ("NUMBER", "BASE=5\nNUMBER", "base 3"),
-        ("M10007", "M10007/240169", "cofactor"),
+        ("M10007", "M10007/240171", "not a factor"),
         ("M10007", "F14", "no Mersenne number"),
         ("M10007", "M10001", "not prime"),
         ("M10007", "M999999937", "has 250000044"),

@@ -5,7 +5,7 @@ use crate::{
     mersenne::{
         arith::residue::Residue,
         prp::{
-            Assignment,
+            Assignment, Kind, ResidueType,
             checkpoint::{Outcome, ProofSummary, Record},
             result,
         },
@@ -30,12 +30,15 @@ fn every_form_of_a_test_and_of_a_certification_is_read() {
         ("prp = 1, 2, M124647911, -1 // mine", None),
         ("B1=1000000,B2=30000000;PRP=ID,1,2,124647911,-1,77,2", None),
         ("PRP=ID,FFT2=7M,1,2,124647911,-1,77,0,", None),
+        ("PRP=ID,1,2,124647911,-1,77,0,3,5", None),
+        ("PRP=ID,1,2,124647911,-1,77,0,3,5,\"\"", None),
         ("B2=5; PRP=124647911", None),
         ("PRP=ID,124647911,74", None),
         ("CERT=ID,1,2,124647911,-1,243453", Some(243_453)),
     ] {
         let Line::Work { entry, id } = parse(typed) else { panic!("{typed}") };
-        assert_eq!((entry, id.is_some()), (Assignment { exponent: 124_647_911, squarings }, typed.contains("ID")));
+        let kind = squarings.map_or(Kind::Prp(ResidueType::One), |squarings| Kind::Certification { squarings });
+        assert_eq!((entry, id.is_some()), (Assignment { exponent: 124_647_911, kind }, typed.contains("ID")));
     }
 }
 
@@ -45,8 +48,15 @@ fn a_line_that_cannot_be_done_is_refused_with_its_cause() {
         assert!(matches!(parse(foreign), Line::Foreign(_)), "{foreign}");
     }
     for (typed, cause) in [
-        ("PRP=ID,1,2,10007,-1,99,0,3,5,\"240169,60282169\"", "cofactor"),
-        ("PRP=1,2,10007,-1,\"240169\"", "cofactor"),
+        ("PRP=ID,1,2,10007,-1,99,0,3,5,\"240169,240171\"", "240171 is not a factor of M10007"),
+        ("PRP=1,2,10007,-1,\"240169,240169\"", "repeats an earlier factor"),
+        ("PRP=1,2,10007,-1,\"1\"", "1 is not a factor"),
+        ("PRP=1,2,10007,-1,\"240_169\"", "not a whole number"),
+        (&format!("PRP=1,2,10007,-1,\"{}\"", "9".repeat(1300)), "over 4096 bits"),
+        ("PRP=1,2,10007,-1,\"240169", "as one list"),
+        ("PRP=1,2,10007,-1,“240169”", "straight double quotes"),
+        ("PRP=1,2,10007,-1,99,0,3,5,240169", "put any factors in double quotes"),
+        ("PRP=1,2,10007,-1,99,0,3,1,\"240169\"", "a cofactor can have only type 5"),
         ("PRP=0123456789ABCDEF0123456789ABCD,1,2,10007,-1", "ID is not 32 hex digits"),
         ("PRP=1,2,77936867,-1", "1447 * 53861"),
         ("PRP=1,2,9973,-1", "from 10000 to 1000000000"),
@@ -55,7 +65,7 @@ fn a_line_that_cannot_be_done_is_refused_with_its_cause() {
         ("PRP=3,2,10007,-1", "only Mersenne numbers"),
         ("PRP=1,2,10007", "expected PRP=ID,1,2,EXPONENT,-1"),
         ("PRP=1,2,10007,-1,70,0,5,1", "base 3"),
-        ("PRP=1,2,10007,-1,70,0,3,4", "residue type 1"),
+        ("PRP=1,2,10007,-1,70,0,3,2", "only 1, 4 and 5"),
         ("PRP=1,2,10007,-1,x,0", "must be numbers"),
         ("Cert=ID,1,2,10007,-1", "SQUARINGS"),
         ("Cert=ID,1,2,10007,-1,10008", "from 1 to the exponent"),
@@ -86,12 +96,13 @@ fn a_result_has_the_fields_and_the_checksum_that_gimps_defines() {
         carry += 9 * u32::from(digit);
         (*byte, carry) = (carry as u8, carry >> 8);
     }
-    let outcome = Some(Outcome { length: 512, proof: Some(ProofSummary { power: 3, md5: "abc".into() }) });
+    let outcome =
+        Some(Outcome { length: 512, proof: Some(ProofSummary { power: 3, md5: "abc".into() }), is_cofactor_prp: None });
     let (record, last) =
         (Record { proof_power: 5, outcome, ..Record::default() }, Residue::from_bytes(10_007, &bytes).unwrap());
     let time = "2026-01-01T00:00:00Z".parse().unwrap();
     let line = result::line(
-        Assignment { exponent: 10_007, squarings: None },
+        &Assignment { exponent: 10_007, kind: Kind::Prp(ResidueType::One) },
         &last,
         &record,
         Attribution { aid: Some(ID.into()), ..Attribution::default() },
