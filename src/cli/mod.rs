@@ -15,6 +15,7 @@ mod gimps_command;
 mod hash;
 mod import;
 mod init;
+mod ll;
 mod output;
 mod param_flags;
 mod pool_flags;
@@ -80,6 +81,8 @@ enum Command {
     Factor(factor::Args),
     /// Test whether a Mersenne number is a probable prime, or work through a GIMPS work file
     Prp(prp::Args),
+    /// Test whether a Mersenne number is prime, by the Lucas-Lehmer test
+    Ll(ll::Args),
     /// Check the proof of a probable-prime test, and print its res64
     VerifyProof(prp::VerifyArgs),
     /// Search for a Bitcoin address that starts with a text of your choice
@@ -159,7 +162,7 @@ fn start(command: &Command) -> io::Result<()> {
     let must_give_a_result = match command {
         Command::Factor(args) => Some(args.must_give_a_result()),
         Command::Prp(args) => args.has_work_to_save().then(|| args.must_give_a_result()),
-        Command::Vanity(_) | Command::Bench(_) => Some(true),
+        Command::Ll(_) | Command::Vanity(_) | Command::Bench(_) => Some(true),
         _ => (serves || matches!(command, Command::Top(_))).then_some(false),
     };
     if let Some(must_give_a_result) = must_give_a_result {
@@ -183,6 +186,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Hash(args) => hash::run(args),
         Command::Factor(args) => block_on(factor::run(args)),
         Command::Prp(args) => block_on(prp::run(args)),
+        Command::Ll(args) => block_on(ll::run(args)),
         Command::VerifyProof(args) => prp::verify(args),
         Command::Vanity(args) => block_on(vanity::run(args)),
         Command::VanityKey(args) => vanity_key::run(args),

@@ -25,7 +25,7 @@ pub struct Args {
     /// The prime exponent of 2^P - 1, from 10000 to 1000000000
     #[arg(value_name = "P", required_unless_present = "folder")]
     exponent: Option<String>,
-    /// Keep the checkpoints and the proofs in this folder. Without P, also work through DIR/worktodo.txt, and append the results to DIR/results.txt [default: prp in the state folder]
+    /// Keep the checkpoints and the proofs in this folder. Without P, also work through DIR/worktodo.txt and any numbered work files there, and append to DIR/results.txt or the results file of that number [default: prp in the state folder]
     #[arg(long, value_name = "DIR")]
     folder: Option<PathBuf>,
     /// Make a proof that is 2^N times quicker to check than the test, for which about 2^N numbers are kept on disk. N is at most 12, and 0 makes no proof [default: 10 for P near 100 million]

@@ -30,7 +30,7 @@ impl Jacobi {
             Library::new(LIBRARY)
                 .and_then(|library| Ok(Self { function: *library.get(b"__gmpz_jacobi\0")?, _library: library }))
         };
-        loaded.with_context(|| format!("verifying a proof needs {LIBRARY}; install GMP (libgmp10 on Debian)"))
+        loaded.with_context(|| format!("the Jacobi symbol needs {LIBRARY}; install GMP (libgmp10 on Debian)"))
     }
 
     pub fn of(&self, residue: &Residue) -> i32 {

@@ -66,6 +66,10 @@ impl Residue {
         Self::reduced(exponent, vec![0; byte_length(exponent)], value)
     }
 
+    pub fn plus(&self, small: i64) -> Self {
+        Self::reduced(self.exponent, self.bytes.clone(), small)
+    }
+
     /// The product with 2^shift, which is a rotation of the p bits.
     pub fn shifted(&self, shift: u32) -> Self {
         let (exponent, shift) = (self.exponent, shift % self.exponent);
@@ -88,7 +92,7 @@ impl Residue {
         Self::reduced(exponent, bytes, 0)
     }
 
-    /// For bytes from outside. Zero is refused too: no test ever comes to it, and it would pass every check.
+    /// For bytes from outside. Zero is refused too: no probable-prime test comes to it, and it would pass every check.
     pub fn from_bytes(exponent: u32, bytes: &[u8]) -> Result<Self> {
         let length = byte_length(exponent);
         ensure!(bytes.len() == length, "it has {} bytes, and not {length}", bytes.len());

@@ -4,6 +4,7 @@ use super::{
     Assignment, Kind, Proof, ResidueType,
     checkpoint::{self, Checkpoint, MAX_EXTRA_BYTES, Record},
     gerbicz::State,
+    lucas_lehmer,
     proof::{default_power, highest_power},
     proof_residues, result,
 };
@@ -29,10 +30,13 @@ use std::{
 use tracing::{info, warn};
 
 const ENDING: &str = "prp";
+const LUCAS_LEHMER_ENDING: &str = "ll";
 /// A folder gets this ending before it is deleted, because a half-deleted one would look like unfinished work.
 const DONE_ENDING: &str = "prp-done";
 const CHECKPOINT: &str = "checkpoint";
 const OLDER: [&str; 2] = ["old", "older"];
+/// The last checkpoint of a Lucas-Lehmer test that has passed a check.
+const CHECKED: &str = "checked";
 const PROOF_FOLDER: &str = "proof";
 /// In the name of the folder that keeps a probable prime's files.
 const PRIME_SUFFIX: &str = "-probable-prime";
@@ -43,7 +47,7 @@ pub struct ActivePrp {
     /// The folder with the work file.
     home: PathBuf,
     pub folder: PathBuf,
-    /// The last state that passed a check.
+    /// The last state that passed a check. A Lucas-Lehmer test runs ahead of its checks.
     pub state: State,
     pub record: Record,
     _lock: AssignmentLock,
@@ -51,6 +55,14 @@ pub struct ActivePrp {
 
 fn checkpoints(folder: &Path) -> CheckpointStore {
     CheckpointStore::new(folder.join(CHECKPOINT), &OLDER)
+}
+
+fn checked_copies(folder: &Path) -> CheckpointStore {
+    CheckpointStore::new(folder.join(CHECKED), &OLDER[..1])
+}
+
+fn load_from(store: &CheckpointStore, assignment: &Assignment) -> Result<Option<Checkpoint>> {
+    store.load(byte_length(assignment.exponent) as u64 + MAX_EXTRA_BYTES, |bytes| checkpoint::decode(assignment, bytes))
 }
 
 /// The folders that were kept for probable primes.
@@ -63,8 +75,10 @@ impl ActivePrp {
     /// Without a `proof_power`, a test keeps the power that it began with.
     pub fn load(home: &Path, assignment: Assignment, lock: AssignmentLock, proof_power: Option<u32>) -> Result<Self> {
         let (folder, exponent) = (home.join(Self::file_name(&assignment)), assignment.exponent);
-        let max_bytes = byte_length(exponent) as u64 + MAX_EXTRA_BYTES;
-        let saved = checkpoints(&folder).load(max_bytes, |bytes| checkpoint::decode(&assignment, bytes))?;
+        let saved = match load_from(&checkpoints(&folder), &assignment)? {
+            None => load_from(&checked_copies(&folder), &assignment)?,
+            saved => saved,
+        };
         let Checkpoint { assignment, state, mut record } = match saved {
             Some(saved) if saved.record.outcome.is_some() => saved,
             Some(saved) => {
@@ -132,6 +146,15 @@ impl ActivePrp {
         checkpoints(&self.folder).save(&checkpoint::encode(&self.assignment, &self.state, &self.record)?)
     }
 
+    pub fn save_checked(&self, state: &State) -> Result<()> {
+        create_folder(&self.folder)?;
+        checked_copies(&self.folder).save(&checkpoint::encode(&self.assignment, state, &self.record)?)
+    }
+
+    pub fn load_checked(&self) -> Result<Option<State>> {
+        Ok(load_from(&checked_copies(&self.folder), &self.assignment)?.map(|checked| checked.state))
+    }
+
     /// Changes the record only if the change is on disk.
     pub fn update_record(&mut self, change: impl FnOnce(&mut Record)) -> Result<()> {
         let before = self.record.clone();
@@ -195,6 +218,7 @@ impl ActiveAssignment for ActivePrp {
     fn file_name(Assignment { exponent, kind }: &Assignment) -> String {
         match kind {
             Kind::Prp(_) => format!("M{exponent}.{ENDING}"),
+            Kind::LucasLehmer => format!("M{exponent}.{LUCAS_LEHMER_ENDING}"),
             Kind::Certification { squarings } => format!("M{exponent}-cert-{squarings}.{ENDING}"),
         }
     }
@@ -211,7 +235,7 @@ impl ActiveAssignment for ActivePrp {
             head.record.outcome.as_ref()?;
             head.assignment().ok().filter(|assignment| folder.ends_with(Self::file_name(assignment)))
         };
-        ending_in(ENDING).filter_map(if_finished).collect()
+        ending_in(ENDING).chain(ending_in(LUCAS_LEHMER_ENDING)).filter_map(if_finished).collect()
     }
 
     fn open(work: &FolderWork, _: bool, assignment: Assignment, lock: AssignmentLock) -> Result<Self> {
@@ -254,7 +278,7 @@ impl ActiveAssignment for ActivePrp {
         };
         info!(event = "result", task, exponent, errors, "{prefix}{assignment} is done{finding}{proof}");
         if let Some(kept) = &kept {
-            warn!("{prefix}{assignment} IS A PROBABLE PRIME, and its files are kept in {}", kept.display());
+            warn!("{prefix}M{exponent} IS A PROBABLE PRIME, and its files are kept in {}", kept.display());
         }
         Ok(())
     }
@@ -270,6 +294,10 @@ fn first_checkpoint(home: &Path, assignment: Assignment) -> Result<Checkpoint> {
     if assignment.is_prp() {
         let record = Record { proof_power: default_power(exponent), ..Record::default() };
         return Ok(Checkpoint { assignment, state: State::first(exponent), record });
+    } else if assignment.kind == Kind::LucasLehmer {
+        // PRPLL always uses 0, and two tests with the same shift do not confirm each other.
+        let record = Record { shift: Some(fastrand::u32(1..exponent)), ..Record::default() };
+        return Ok(Checkpoint { assignment, state: lucas_lehmer::first_state(exponent), record });
     }
     let path = start_file(home, exponent);
     let read = || Residue::from_bytes(exponent, &storage::read_plain_bytes(&path, byte_length(exponent) as u64)?);

@@ -23,6 +23,7 @@ pub struct Assignment {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Prp(ResidueType),
+    LucasLehmer,
     /// Squares a number from the server, to finish the check of somebody's proof.
     Certification {
         squarings: u32,
@@ -90,6 +91,7 @@ impl Assignment {
     pub fn last_iteration(&self) -> u32 {
         match self.kind {
             Kind::Prp(_) => self.exponent,
+            Kind::LucasLehmer => self.exponent - 2,
             Kind::Certification { squarings } => squarings,
         }
     }
@@ -121,6 +123,13 @@ impl Assignment {
         Ok(Self { exponent, kind: Kind::Prp(ResidueType::new(residue_type, KnownFactors::parse(exponent, factors)?)?) })
     }
 
+    fn read_lucas_lehmer(kind: &str, fields: &[&str]) -> Result<Self> {
+        match fields {
+            [exponent, rest @ ..] if after_history(rest)?.is_empty() => Self::typed(exponent, Kind::LucasLehmer),
+            _ => bail!("expected {kind}=ID,EXPONENT,BITS,1, where the ID is 32 hex digits, N/A or left out"),
+        }
+    }
+
     fn read_cert(fields: &[&str]) -> Result<Self> {
         let [k, b, exponent, c, squarings] = *fields else { bail!("expected {CERT_FORM}") };
         let (exponent, squarings) =
@@ -131,8 +140,8 @@ impl Assignment {
 }
 
 impl Entry for Assignment {
-    const KINDS: &[&str] = &["PRP", "PRPDC", "Cert"];
-    const JOB: &str = "probable-prime testing";
+    const KINDS: &[&str] = &["PRP", "PRPDC", "Test", "DoubleCheck", "Cert"];
+    const JOB: &str = "primality testing";
 
     fn from_fields(kind: &str, fields: &[&str]) -> Result<Self> {
         let (fields, factors) = split_known_factors(fields)?;
@@ -140,7 +149,8 @@ impl Entry for Assignment {
         match kind {
             "PRP" | "PRPDC" => Self::read_prp(fields, &factors),
             _ if !factors.is_empty() => bail!("only a PRP line can have quoted factors"),
-            _ => Self::read_cert(fields),
+            "Cert" => Self::read_cert(fields),
+            _ => Self::read_lucas_lehmer(kind, fields),
         }
     }
 }
@@ -150,6 +160,7 @@ impl fmt::Display for Assignment {
         let start = match self.kind {
             Kind::Prp(ResidueType::One | ResidueType::Four) => "",
             Kind::Prp(ResidueType::Five(_)) => "the cofactor of ",
+            Kind::LucasLehmer => "the Lucas-Lehmer test of ",
             Kind::Certification { .. } => "the certification of ",
         };
         write!(f, "{start}M{}", self.exponent)

@@ -30,6 +30,9 @@ pub struct Checkpoint {
 pub struct Record {
     /// The CRC-32 of the number that a certification started from.
     pub start: Option<u32>,
+    /// The shift that a Lucas-Lehmer test began with. Only such a test has one, which may be 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shift: Option<u32>,
     pub errors: u32,
     /// The shortest FFT length to use, in words. It is 0 unless a transform has proved too short.
     #[serde(rename = "least_length")]
@@ -122,7 +125,7 @@ impl StoredWork {
     fn of(assignment: &Assignment) -> Self {
         let plain = Self { exponent: assignment.exponent, ..Self::default() };
         match &assignment.kind {
-            Kind::Prp(ResidueType::One) => plain,
+            Kind::Prp(ResidueType::One) | Kind::LucasLehmer => plain,
             Kind::Prp(other) => {
                 let known_factors = assignment.known_factors().list().into();
                 Self { residue_type: Some(other.number()), known_factors, ..plain }
@@ -138,6 +141,7 @@ impl Head {
         let exponent = check_exponent(exponent.into())?;
         let kind = match squarings {
             Some(squarings) => Kind::Certification { squarings },
+            None if self.record.shift.is_some() => Kind::LucasLehmer,
             None => Kind::Prp(ResidueType::new(residue_type, KnownFactors::parse(exponent, known_factors)?)?),
         };
         Ok(Assignment { exponent, kind })
@@ -183,6 +187,13 @@ pub fn decode(wanted: &Assignment, bytes: &[u8]) -> Result<Checkpoint> {
         && record.proof_power <= MAX_POWER
         && (record.outcome.is_none() || iteration == assignment.last_iteration());
     ensure!(is_possible, "its iteration or its proof power is impossible");
-    let residue = Residue::from_bytes(assignment.exponent, number).context("its number is impossible")?;
+    let zero = Residue::small(assignment.exponent, 0);
+    let is_prime =
+        assignment.kind == Kind::LucasLehmer && iteration == assignment.last_iteration() && number == zero.bytes();
+    let residue = if is_prime {
+        zero
+    } else {
+        Residue::from_bytes(assignment.exponent, number).context("its number is impossible")?
+    };
     Ok(Checkpoint { assignment, state: State { iteration, residue }, record })
 }

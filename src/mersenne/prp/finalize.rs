@@ -4,7 +4,7 @@ use super::{
     Proof,
     checkpoint::{Outcome, ProofSummary},
     cofactor,
-    context::{Stuck, WorkerContext},
+    context::Stuck,
     gerbicz::State,
     proof,
     proof_residues::{Unreadable, is_for_lack_of_room},
@@ -21,9 +21,7 @@ pub struct Refuted;
 
 impl PrpRun<'_> {
     pub fn finalize(&mut self) -> Result<()> {
-        if self.active.is_probable_prime() {
-            log_probable_prime(self.worker, self.active.assignment.exponent);
-        }
+        self.announce_if_prime();
         let length = self.squarer.length();
         let mut proof = self.prove()?;
         let (ctx, last, factors) =
@@ -99,13 +97,17 @@ impl PrpRun<'_> {
         }
         Ok(None)
     }
-}
 
-fn log_probable_prime(worker: WorkerContext, exponent: u32) {
-    let rule = "*".repeat(72);
-    warn!("{rule}");
-    let (task, prefix) = (worker.task(), worker.log_prefix());
-    warn!(event = "probable_prime", task, exponent, "{prefix}M{exponent} IS A PROBABLE PRIME!");
-    warn!("If it is not among the known Mersenne primes, tell GIMPS before anybody else, and keep all its files.");
-    warn!("{rule}");
+    pub fn announce_if_prime(&self) {
+        if self.active.is_probable_prime() {
+            let (rule, exponent) = ("*".repeat(72), self.active.assignment.exponent);
+            warn!("{rule}");
+            let (task, prefix) = (self.worker.task(), self.worker.log_prefix());
+            warn!(event = "probable_prime", task, exponent, "{prefix}M{exponent} IS A PROBABLE PRIME!");
+            warn!(
+                "If it is not among the known Mersenne primes, tell GIMPS before anybody else, and keep all its files."
+            );
+            warn!("{rule}");
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Probable-prime tests of Mersenne numbers. `docs/prp.md` says what they do and how they are checked.
+//! Primality tests of Mersenne numbers. `docs/prp.md` says what they do and how they are checked.
 //!
 //! The queue's coordinator thread runs the `dispatcher`, which offers a locked assignment (`active`) to each device
 //! that waits in its slot in `shared`. That device's `worker` does the `run`, and hands the assignment back for its
@@ -6,7 +6,8 @@
 //!
 //! A run squares through the `squarer`, which decides when to do the `gerbicz` check. It saves a `checkpoint` after
 //! each check, and stores `proof_residues`, which `repair` can recompute. `finalize` makes and verifies the `proof`,
-//! and judges a `cofactor`. `problem` is what the tuner times.
+//! and judges a `cofactor`. A `lucas_lehmer` test has its own iterations and checks.
+//! `problem` is what the tuner times.
 
 mod active;
 mod assignment;
@@ -17,6 +18,7 @@ mod dispatcher;
 mod finalize;
 mod gerbicz;
 mod known_factors;
+mod lucas_lehmer;
 mod one_off;
 mod problem;
 mod proof;

@@ -37,6 +37,20 @@ struct Test<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
+struct LucasLehmer<'a> {
+    status: &'static str,
+    exponent: u32,
+    worktype: &'static str,
+    res64: &'a str,
+    #[serde(flatten)]
+    method: Method,
+    error_code: String,
+    #[serde(flatten)]
+    signature: Signature,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
 struct Certification {
     exponent: u32,
     worktype: &'static str,
@@ -58,8 +72,10 @@ struct Method {
 }
 
 #[derive(Serialize)]
-struct Errors {
-    gerbicz: u32,
+#[serde(rename_all = "lowercase")]
+enum Errors {
+    Gerbicz(u32),
+    Jacobi(u32),
 }
 
 #[derive(Serialize)]
@@ -74,6 +90,7 @@ struct ProofFields<'a> {
 pub fn shows_a_prime(assignment: &Assignment, last: &Residue) -> bool {
     match assignment.kind {
         Kind::Prp(ResidueType::One | ResidueType::Four) => *last == Residue::small(assignment.exponent, 9),
+        Kind::LucasLehmer => last.is_zero(),
         Kind::Prp(ResidueType::Five(_)) | Kind::Certification { .. } => false,
     }
 }
@@ -87,10 +104,10 @@ pub fn line(
     time: Timestamp,
 ) -> Result<String> {
     let outcome = record.outcome.as_ref().context("the work is not finished")?;
-    let method = Method { errors: Errors { gerbicz: record.errors }, shift_count: 0, fft_length: outcome.length };
+    let method = Method { errors: Errors::Gerbicz(record.errors), shift_count: 0, fft_length: outcome.length };
     let exponent = assignment.exponent;
     let status = if outcome.is_cofactor_prp.unwrap_or_else(|| shows_a_prime(assignment, last)) { "P" } else { "C" };
-    let (p, length, errors) = (exponent.to_string(), outcome.length.to_string(), format!("gerbicz:{}", record.errors));
+    let (p, length) = (exponent.to_string(), outcome.length.to_string());
     Ok(match &assignment.kind {
         &Kind::Certification { squarings } => serde_json::to_string(&Certification {
             exponent,
@@ -102,6 +119,20 @@ pub fn line(
             error_code: "00000000",
             signature: Signature::without_checksum(attribution, time),
         }),
+        Kind::LucasLehmer => {
+            let (res64, shift_count, errors) = (&last.hex(64), record.shift.unwrap_or(0), record.errors);
+            let summed = [&p, "LL", "", "", res64, "", &shift_count.to_string(), &length, &format!("jacobi:{errors}")];
+            serde_json::to_string(&LucasLehmer {
+                status,
+                exponent,
+                worktype: "LL",
+                res64,
+                method: Method { errors: Errors::Jacobi(errors), shift_count, ..method },
+                // GIMPS counts failed Jacobi checks in the second hex digit from the right.
+                error_code: format!("{:08X}", errors.min(15) << 4),
+                signature: Signature::new(summed, attribution, time).with_port(),
+            })
+        }
         Kind::Prp(residue_type) => {
             let res2048 = &match residue_type {
                 ResidueType::Four => record.type_4_residue.clone().context("its residue of type 4 was not kept")?,
@@ -110,7 +141,7 @@ pub fn line(
             let res64 = res2048.get(RES64_START..).context("its residue is cut short")?;
             let (residue_type, factors) = (residue_type.number(), assignment.known_factors());
             let (known, how) = (factors.list().join(","), format!("0_3_{residue_type}"));
-            let summed = [&p, "PRP", "", &known, res64, res2048, &how, &length, &errors];
+            let summed = [&p, "PRP", "", &known, res64, res2048, &how, &length, &format!("gerbicz:{}", record.errors)];
             serde_json::to_string(&Test {
                 status,
                 exponent,

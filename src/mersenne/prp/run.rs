@@ -1,4 +1,4 @@
-//! One assignment on one device, from its last checkpoint to its proof.
+//! One assignment on one device, from its last checkpoint to its outcome.
 //!
 //! The device's own thread writes the checkpoints and residues. They are large and rare, and a slow disk must hold the
 //! device back. If a checkpoint cannot be written, the work goes on in memory, and each check tries again.
@@ -9,6 +9,7 @@ use super::{
     context::{Stuck, WorkerContext},
     finalize::Refuted,
     gerbicz::{Observer, State},
+    lucas_lehmer,
     problem::PrpProblem,
     proof_residues::ProofResidues,
     repair,
@@ -16,7 +17,7 @@ use super::{
 };
 use crate::{
     compute::{self, Autotuner, FailedCheck},
-    mersenne::arith::{Transform, ibdwt::Plan, residue::HostMemoryError},
+    mersenne::arith::{Transform, gmp::Jacobi, ibdwt::Plan, residue::HostMemoryError},
     platform::storage,
     rig::RunState,
     util::text,
@@ -37,14 +38,27 @@ pub struct PrpRun<'a> {
     unsaved: Option<anyhow::Error>,
 }
 
+/// Shows the progress, and ends the interval early when a stop or tuning is due.
 struct RunObserver<'a> {
     worker: WorkerContext<'a>,
-    residues: &'a mut ProofResidues,
-    /// Ends the interval early.
     is_tuning_due: &'a mut dyn FnMut() -> bool,
 }
 
 impl Observer for RunObserver<'_> {
+    fn has_reached(&mut self, iteration: u32) -> bool {
+        self.worker.with_progress(|progress| progress.iteration = iteration);
+        self.worker.has_reached(iteration) && !(self.is_tuning_due)()
+    }
+}
+
+/// Also stores the residues for the proof.
+struct ProofObserver<'a> {
+    inner: &'a mut dyn Observer,
+    worker: WorkerContext<'a>,
+    residues: &'a mut ProofResidues,
+}
+
+impl Observer for ProofObserver<'_> {
     fn next_proof_point(&self, after: u32) -> Option<u32> {
         self.residues.next_proof_point(after)
     }
@@ -54,10 +68,8 @@ impl Observer for RunObserver<'_> {
     }
 
     fn has_reached(&mut self, iteration: u32) -> bool {
-        self.worker.with_progress(|progress| {
-            (progress.iteration, progress.bytes_pending) = (iteration, self.residues.bytes_pending(iteration))
-        });
-        self.worker.has_reached(iteration) && !(self.is_tuning_due)()
+        self.worker.with_progress(|progress| progress.bytes_pending = self.residues.bytes_pending(iteration));
+        self.inner.has_reached(iteration)
     }
 }
 
@@ -76,6 +88,7 @@ impl<'a> PrpRun<'a> {
     /// Allocates all the device memory that the proof will need, so that a lack shows now and not days later.
     pub fn prepare(worker: WorkerContext<'a>, active: &'a mut ActivePrp) -> Result<Self> {
         let (ctx, assignment, record) = (worker.ctx, &active.assignment, &active.record);
+        (assignment.kind == Kind::LucasLehmer).then(Jacobi::load).transpose()?;
         let residues = fit_to_disk(worker, active);
         let plan = plan_for(ctx, assignment.exponent, record.min_lengths(), residues.power as usize)?;
         let mut squarer = CheckedSquarer::new(plan, record.errors);
@@ -118,12 +131,19 @@ impl<'a> PrpRun<'a> {
             0 => format!("starting {assignment}"),
             _ => format!("resuming {assignment} at iteration {iteration}"),
         };
-        let proof = if power > 0 { format!(", for a proof of power {power}") } else { String::new() };
-        info!("{prefix}{start} on {device}{proof}; it passed the prp self-test with {config}");
+        let method = match self.active.record.shift {
+            Some(shift) => format!(", with the shift {shift}"),
+            None if power > 0 => format!(", for a proof of power {power}"),
+            None => String::new(),
+        };
+        info!("{prefix}{start} on {device}{method}; it passed the prp self-test with {config}");
         Ok(())
     }
 
     fn finish(&mut self) -> Result<()> {
+        if self.active.assignment.kind == Kind::LucasLehmer {
+            return lucas_lehmer::finish(self);
+        }
         loop {
             let last = self.active.assignment.last_iteration();
             if self.active.assignment.kind == Kind::Prp(ResidueType::Four) && self.active.state.iteration < last {
@@ -149,6 +169,19 @@ impl<'a> PrpRun<'a> {
     }
 
     fn square(&mut self, end: u32) -> Result<()> {
+        self.iterate_to(end, |run, inner| {
+            let mut observer = ProofObserver { inner, worker: run.worker, residues: &mut run.residues };
+            run.squarer.advance(run.worker.ctx, &mut run.active.state, end, Duration::MAX, &mut observer)
+        })
+    }
+
+    /// `advance` runs one interval, and returns whether a check has passed. Between two, the state is saved, and the
+    /// kernels follow the config and the tuner.
+    pub fn iterate_to(
+        &mut self,
+        end: u32,
+        mut advance: impl FnMut(&mut Self, &mut dyn Observer) -> Result<bool>,
+    ) -> Result<()> {
         let ctx = self.worker.ctx;
         let configured = || compute::configured(&Transform, &ctx.settings());
         let (mut last_logged, mut choices, first_lengths) = (Instant::now(), configured(), self.squarer.plan.lengths);
@@ -169,8 +202,7 @@ impl<'a> PrpRun<'a> {
                 continue;
             }
             let is_tuning_due = &mut || tuner.is_due(ctx, &problem, &in_use);
-            let mut observer = RunObserver { worker: self.worker, residues: &mut self.residues, is_tuning_due };
-            let has_passed = self.squarer.advance(ctx, &mut self.active.state, end, Duration::MAX, &mut observer)?;
+            let has_passed = advance(self, &mut RunObserver { worker: self.worker, is_tuning_due })?;
             if has_passed {
                 self.active.record.keep_longer(first_lengths, self.squarer.plan.lengths);
             }
@@ -183,23 +215,28 @@ impl<'a> PrpRun<'a> {
         Ok(())
     }
 
-    fn save(&mut self) {
+    pub fn show_checked(&self, iteration: u32, res64: String) {
+        self.worker.with_progress(|progress| progress.checked = (iteration, res64));
+    }
+
+    pub fn save(&mut self) {
+        if self.active.assignment.kind != Kind::LucasLehmer {
+            self.show_checked(self.active.state.iteration, self.active.state.residue.hex(64));
+        }
         let ActivePrp { state, record, .. } = self.active;
         record.errors = self.squarer.errors;
         record.set_kept_power(self.residues.power);
-        self.worker.with_progress(|progress| {
-            (progress.iteration, progress.checked, progress.errors) =
-                (state.iteration, (state.iteration, state.residue.hex(64)), record.errors);
-        });
+        self.worker.with_progress(|progress| (progress.iteration, progress.errors) = (state.iteration, record.errors));
         self.unsaved = self.active.save().err();
         self.worker.report_problem(self.unsaved.as_ref(), "the work goes on, and each check tries again");
     }
 
     fn log_check(&self) {
-        let ActivePrp { assignment, state: State { iteration, residue }, .. } = &*self.active;
+        let ActivePrp { assignment, state, .. } = &*self.active;
+        let (iteration, res64) = self.worker.with_progress(|progress| progress.checked.clone()).unwrap_or_default();
         let (task, device, exponent) = (self.worker.task(), &self.worker.ctx.status().id, assignment.exponent);
-        let (res64, errors, pace) = (residue.hex(64), self.squarer.errors, self.squarer.seconds_per_iteration);
-        let left = text::seconds(f64::from(assignment.last_iteration() - iteration) * pace);
+        let (errors, pace) = (self.squarer.errors, self.squarer.seconds_per_iteration);
+        let left = text::seconds(f64::from(assignment.last_iteration() - state.iteration) * pace);
         info!(
             event = "prp_check",
             task,

@@ -150,15 +150,13 @@ impl CheckedSquarer {
             self.failure.map_or_else(|| self.next_interval(end - state.iteration, span), |(failed, _)| failed);
         let (arith, began) = (self.arith(ctx)?, ctx.now());
         let gerbicz::Outcome { interval, verdict } = gerbicz::run(arith, ctx, state, interval, end, observer)?;
-        let iterations = f64::from(interval.block * interval.blocks);
-        self.seconds_per_iteration = (ctx.now() - began).as_secs_f64() / iterations;
+        let iterations = interval.block * interval.blocks;
+        self.note_interval(iterations, ctx.now() - began);
         match verdict {
             Ok(reached) => {
-                self.max_iterations = if self.failure.take().is_some() {
-                    FIRST_ITERATIONS.max(iterations / GROWTH.powi(2))
-                } else {
-                    iterations * GROWTH
-                };
+                if self.failure.take().is_some() {
+                    self.max_iterations = FIRST_ITERATIONS.max(f64::from(iterations) / GROWTH.powi(2));
+                }
                 ctx.status().count_check(true);
                 self.failures.passed();
                 *state = reached;
@@ -168,9 +166,15 @@ impl CheckedSquarer {
         }
     }
 
+    /// The next interval may be longer than this one.
+    pub fn note_interval(&mut self, iterations: u32, took: Duration) {
+        self.seconds_per_iteration = took.as_secs_f64() / f64::from(iterations);
+        self.max_iterations = f64::from(iterations) * GROWTH;
+    }
+
     /// The check costs a block, and each block costs a product, so the cheapest block is near the square root of the
     /// iterations.
-    fn next_interval(&self, iterations_left: u32, span: Duration) -> CheckInterval {
+    pub fn next_interval(&self, iterations_left: u32, span: Duration) -> CheckInterval {
         let span = span.min((CHECK_PERIODS[0] / (1 << self.errors.min(8))).max(CHECK_PERIODS[1])).as_secs_f64();
         let iterations = self.max_iterations.min(span / self.seconds_per_iteration).min(iterations_left.into());
         let block =

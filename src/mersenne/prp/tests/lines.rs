@@ -7,6 +7,7 @@ use crate::{
         prp::{
             Assignment, Kind, ResidueType,
             checkpoint::{Outcome, ProofSummary, Record},
+            known_factors::KnownFactors,
             result,
         },
         queue::Line,
@@ -43,8 +44,22 @@ fn every_form_of_a_test_and_of_a_certification_is_read() {
 }
 
 #[test]
+fn every_kind_of_test_is_told_apart() {
+    let cofactor = Kind::Prp(ResidueType::Five(KnownFactors::parse(12_451, &["4980401", "15289230353"]).unwrap()));
+    for (typed, kind) in [
+        ("Test=ID,12451,74,1", &Kind::LucasLehmer),
+        ("B1=5;doublecheck=N/A,FFT2=4M,M12451", &Kind::LucasLehmer),
+        ("PRPDC=ID,1,2,12451,-1,77,0,3,4", &Kind::Prp(ResidueType::Four)),
+        ("PRP=ID,1,2,12451,-1,99,0,3,5,\"4980401,15289230353\"", &cofactor),
+        ("PRP=1,2,12451,-1, \" 04980401, 15289230353 \", # mine", &cofactor),
+    ] {
+        assert!(matches!(parse(typed), Line::Work { entry, .. } if entry.kind == *kind), "{typed}");
+    }
+}
+
+#[test]
 fn a_line_that_cannot_be_done_is_refused_with_its_cause() {
-    for foreign in ["Test=ID,124647911,74,1", "B1=5;DoubleCheck=7", "Factor=124647911,70,71", "Pfactor=1,2,7,-1,70,2"] {
+    for foreign in ["B1=5;Pminus1=7", "Factor=124647911,70,71", "Pfactor=1,2,7,-1,70,2"] {
         assert!(matches!(parse(foreign), Line::Foreign(_)), "{foreign}");
     }
     for (typed, cause) in [
@@ -69,6 +84,8 @@ fn a_line_that_cannot_be_done_is_refused_with_its_cause() {
         ("PRP=1,2,10007,-1,x,0", "must be numbers"),
         ("Cert=ID,1,2,10007,-1", "SQUARINGS"),
         ("Cert=ID,1,2,10007,-1,10008", "from 1 to the exponent"),
+        ("Test=ID,10007,74,1,3", "expected Test=ID,EXPONENT"),
+        ("DoubleCheck=10007,74,1,\"240169\"", "only a PRP line"),
         ("PPR=10007", "\"PPR\" is no kind of work"),
     ] {
         assert!(matches!(parse(typed), Line::Wrong(problem) if problem.to_string().contains(cause)), "{typed}");
@@ -79,7 +96,7 @@ proptest! {
     #![proptest_config(seeded())]
     #[test]
     fn no_line_gives_impossible_work(
-        line in "(PRP|Cert)=(N/A,)?(1,2,)?(7|9973|10007|11213|[0-9]{0,12})(,-1)?(,(0|500|10008|[0-9\"]{0,12})){0,3}",
+        line in "(PRP|Cert|Test)=(N/A,)?(1,2,)?(7|9973|10007|11213|[0-9]{0,12})(,-1)?(,(0|500|10008|[0-9\"]{0,12})){0,3}",
     ) {
         if let Line::Work { entry, .. } = parse(&line) {
             prop_assert!(entry.exponent >= 10_000 && (1..=entry.exponent).contains(&entry.last_iteration()));

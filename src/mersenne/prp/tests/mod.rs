@@ -17,9 +17,18 @@ use serde::Deserialize;
 use std::collections::BTreeMap;
 
 #[derive(Deserialize)]
-struct Vectors {
+pub struct Vectors {
     prp: Vec<Run>,
     proofs: Vec<ProofVector>,
+    pub ll: Vec<LucasLehmerVector>,
+}
+
+#[derive(Deserialize)]
+pub struct LucasLehmerVector {
+    pub p: u32,
+    pub res64_after_1000: String,
+    pub res64: String,
+    pub status: String,
 }
 
 #[derive(Deserialize)]
@@ -43,19 +52,19 @@ struct ProofVector {
     stored_iterations: Option<Vec<u32>>,
 }
 
-fn vectors() -> Vectors {
+pub fn vectors() -> Vectors {
     serde_json::from_str(include_str!("../../../../tests/data/prp-vectors.json")).unwrap()
 }
 
-fn default_options() -> TransformOptions {
+pub fn default_options() -> TransformOptions {
     TransformOptions::new(&opencl_device(), &Choices::default())
 }
 
-fn integers() -> TransformOptions {
+pub fn integers() -> TransformOptions {
     TransformOptions { arithmetic: Arithmetic::Integers, ..default_options() }
 }
 
-fn on_device<T: Send + 'static>(
+pub fn on_device<T: Send + 'static>(
     info: DeviceInfo,
     work: impl FnOnce(&DeviceContext) -> Result<T> + Send + 'static,
 ) -> T {
