@@ -6,7 +6,9 @@ use super::{
     gerbicz::State,
     lucas_lehmer,
     proof::{default_power, highest_power},
-    proof_residues, result,
+    proof_residues,
+    prpll::PrpllFolder,
+    result,
 };
 use crate::{
     mersenne::{
@@ -97,8 +99,10 @@ impl ActivePrp {
             }
             None => {
                 let mut first = first_checkpoint(home, assignment)?;
-                first.record.proof_power =
-                    proof_residues::stored_power(&folder, exponent).unwrap_or(first.record.proof_power);
+                let of_prpll = || PrpllFolder::of(home, &first.assignment).map(|folder| folder.stored_residues());
+                let stored = proof_residues::stored_power(&folder, exponent)
+                    .or_else(|| proof_residues::power_of(&of_prpll()?, exponent));
+                first.record.proof_power = stored.unwrap_or(first.record.proof_power);
                 first
             }
         };
@@ -134,6 +138,11 @@ impl ActivePrp {
     pub fn shares_disk_with_proofs(&self) -> bool {
         let disk = |folder: &Path| folder.metadata().map(|metadata| metadata.dev()).ok();
         disk(&self.home) == disk(&self.home.join(PROOF_FOLDER))
+    }
+
+    /// Where PRPLL would have begun this test, unless reaperd has.
+    pub fn prpll_folder(&self) -> Option<PrpllFolder> {
+        PrpllFolder::of(&self.home, &self.assignment).filter(|_| self.state.iteration == 0)
     }
 
     /// For an assignment that was never begun.

@@ -45,8 +45,10 @@ pub struct Record {
     /// The power that residues have been stored for, if it is lower.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lowered_power: Option<u32>,
-    /// Whether two lengths gave the same wrong proof, and the residues have yet to be repaired.
-    pub refuted: bool,
+    /// Whether the stored residues have yet to be checked and repaired, because they are PRPLL's, or because two
+    /// lengths gave the same wrong proof.
+    #[serde(rename = "refuted")]
+    pub are_residues_in_doubt: bool,
     /// The lowest 2,048 bits of the residue before the last, in hex, which a result of type 4 reports.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub type_4_residue: Option<String>,

@@ -7,7 +7,7 @@
 //! A run squares through the `squarer`, which decides when to do the `gerbicz` check. It saves a `checkpoint` after
 //! each check, and stores `proof_residues`, which `repair` can recompute. `finalize` makes and verifies the `proof`,
 //! and judges a `cofactor`. A `lucas_lehmer` test has its own iterations and checks.
-//! `problem` is what the tuner times.
+//! `takeover` resumes from the files of `prpll`, and `problem` is what the tuner times.
 
 mod active;
 mod assignment;
@@ -23,11 +23,13 @@ mod one_off;
 mod problem;
 mod proof;
 mod proof_residues;
+mod prpll;
 mod repair;
 mod result;
 mod run;
 mod shared;
 mod squarer;
+mod takeover;
 mod task;
 #[cfg(test)]
 mod tests;

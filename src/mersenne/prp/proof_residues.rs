@@ -6,6 +6,7 @@ use super::{
     checkpoint::{with_crc, without_crc},
     gerbicz::State,
     proof::{highest_power, proof_points},
+    prpll,
 };
 use crate::{
     mersenne::{
@@ -46,7 +47,10 @@ fn stored_in(folder: &Path) -> BTreeSet<u32> {
 
 /// The power that the files in this folder were stored for, if there are any.
 pub fn stored_power(folder: &Path, exponent: u32) -> Option<u32> {
-    let stored = stored_in(folder);
+    power_of(&stored_in(folder), exponent)
+}
+
+pub fn power_of(stored: &BTreeSet<u32>, exponent: u32) -> Option<u32> {
     let count = |power| proof_points(exponent, power).iter().filter(|point| stored.contains(point)).count();
     (1..=highest_power(exponent)).rfind(|&power| count(power) > count(power - 1))
 }
@@ -97,6 +101,13 @@ impl ProofResidues {
         self.lower_until(|lower| fits(lower) || fits_without_the_rest(lower), &reason);
     }
 
+    /// Lowers the power until the residues that are missing up to this iteration take at most an eighth of a test.
+    pub fn limit_recomputing(&mut self, iteration: u32) {
+        let is_quick =
+            |lower: &mut Self| 8 * lower.missing().filter(|&point| point <= iteration).count() <= 1 << lower.power;
+        self.lower_until(is_quick, "too many of its residues so far are missing");
+    }
+
     fn lower_until(&mut self, is_low_enough: impl Fn(&mut Self) -> bool, reason: &str) {
         let (exponent, from) = (self.exponent, self.power);
         while self.power > 0 && !is_low_enough(self) {
@@ -145,10 +156,28 @@ impl ProofResidues {
         Ok(())
     }
 
+    /// Takes PRPLL's file in its own format. A hard link needs no room, and `keep` never writes through one.
+    pub fn adopt(&mut self, iteration: u32, source: &Path) -> Result<()> {
+        if self.proof_points.contains(&iteration) && !self.stored.contains(&iteration) {
+            let (path, limit) = (self.path(iteration), self.file_bytes() as u64);
+            if fs::hard_link(source, &path).is_err() {
+                // A file that cannot be read is left out, like one that is missing.
+                let Ok(bytes) = storage::read_plain_bytes(source, limit) else { return Ok(()) };
+                storage::replace(&path, &bytes, None).with_context(|| format!("cannot write {}", path.display()))?;
+            }
+            self.stored.insert(iteration);
+        }
+        Ok(())
+    }
+
     pub fn load(&self, iteration: u32) -> Result<State> {
         let path = self.path(iteration);
         let read = || {
             let bytes = storage::read_plain_bytes(&path, self.file_bytes() as u64)?;
+            // PRPLL's files are always shorter than ours.
+            if bytes.len() == prpll::number_bytes(self.exponent) {
+                return Ok(State { iteration, residue: prpll::decode_number(self.exponent, &bytes)? });
+            }
             let (own_iteration, number) = without_crc(&bytes)?.split_first_chunk().context("it is cut short")?;
             ensure!(*own_iteration == iteration.to_le_bytes(), "it is for another iteration");
             Ok(State { iteration, residue: Residue::from_bytes(self.exponent, number)? })

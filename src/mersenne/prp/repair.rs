@@ -71,7 +71,9 @@ impl PrpRun<'_> {
             (self.worker.log_prefix(), self.active.assignment.clone(), self.active.state.clone());
         let mut right = self.last_correct_state(&State::first(assignment.exponent), Some(&last))?;
         let was_wrong = right.iteration < last.iteration;
-        while let Some(iteration) = self.residues.next_proof_point(right.iteration) {
+        while let Some(iteration) =
+            self.residues.next_proof_point(right.iteration).filter(|&point| point <= last.iteration)
+        {
             let from = right.iteration;
             warn!("{prefix}the stored residue of iteration {iteration} is wrong; recomputing from iteration {from}");
             let replaced = self.recompute(right, iteration)?;
@@ -83,7 +85,7 @@ impl PrpRun<'_> {
         if right.iteration < last.iteration {
             warn!("{prefix}{assignment} goes back to iteration {}, the last that is right", right.iteration);
         }
-        self.active.record.refuted = false;
+        self.active.record.are_residues_in_doubt = false;
         self.resume_from(right);
         Ok(was_wrong)
     }

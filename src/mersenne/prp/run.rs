@@ -74,14 +74,12 @@ impl Observer for ProofObserver<'_> {
 }
 
 /// The task's other devices write to the same disk, so the room that they still need counts as taken.
-fn fit_to_disk(WorkerContext { shared, slot, .. }: WorkerContext, active: &ActivePrp) -> ProofResidues {
+fn fit_to_disk(WorkerContext { shared, slot, .. }: WorkerContext, active: &ActivePrp, residues: &mut ProofResidues) {
     let (_budget, iteration) = (shared.disk_budget.lock(), active.state.iteration);
     let promised = shared.slots().iter().filter_map(|slot| slot.with_progress(|progress| progress.bytes_pending)).sum();
-    let mut residues = ProofResidues::new(active.folder.clone(), active.assignment.exponent, active.record.proof_power);
     let free_bytes = || storage::free_bytes(&active.folder).unwrap_or(u64::MAX).saturating_sub(promised);
     residues.fit_to_disk(iteration, active.record.kept_power(), free_bytes);
     slot.with_progress(|progress| progress.bytes_pending = residues.bytes_pending(iteration));
-    residues
 }
 
 impl<'a> PrpRun<'a> {
@@ -89,7 +87,14 @@ impl<'a> PrpRun<'a> {
     pub fn prepare(worker: WorkerContext<'a>, active: &'a mut ActivePrp) -> Result<Self> {
         let (ctx, assignment, record) = (worker.ctx, &active.assignment, &active.record);
         (assignment.kind == Kind::LucasLehmer).then(Jacobi::load).transpose()?;
-        let residues = fit_to_disk(worker, active);
+        let mut residues = ProofResidues::new(active.folder.clone(), assignment.exponent, record.proof_power);
+        if let Some(folder) = active.prpll_folder() {
+            for iteration in folder.stored_residues() {
+                worker.check_stop()?;
+                worker.retry(|| residues.adopt(iteration, &folder.residue_path(iteration)))?;
+            }
+        }
+        fit_to_disk(worker, active, &mut residues);
         let plan = plan_for(ctx, assignment.exponent, record.min_lengths(), residues.power as usize)?;
         let mut squarer = CheckedSquarer::new(plan, record.errors);
         info!("{}{} is building and testing the kernels for {assignment}", worker.log_prefix(), ctx.status().id);
@@ -112,9 +117,13 @@ impl<'a> PrpRun<'a> {
 
     /// Residues that are newer than the checkpoint may never have passed a check, so they get one now.
     fn resume(&mut self) -> Result<()> {
+        if let Some(folder) = self.active.prpll_folder() {
+            self.take_over(&folder)?;
+        }
         let (worker, assignment, saved) = (self.worker, self.active.assignment.clone(), self.active.state.iteration);
         let (prefix, device, last_stored) = (worker.log_prefix(), &worker.ctx.status().id, self.residues.last_stored());
-        if self.active.record.refuted {
+        if self.active.record.are_residues_in_doubt {
+            info!("{prefix}checking the stored residues of {assignment}");
             self.replace_wrong_residues()?;
         } else if last_stored > saved {
             let place = match saved {
@@ -153,7 +162,7 @@ impl<'a> PrpRun<'a> {
             self.square(last)?;
             match self.finalize() {
                 Err(cause) if cause.is::<Refuted>() => {
-                    self.worker.retry(|| self.active.update_record(|record| record.refuted = true))?;
+                    self.worker.retry(|| self.active.update_record(|record| record.are_residues_in_doubt = true))?;
                     let failure = FailedCheck("it makes a wrong proof from residues that are right".into());
                     ensure!(self.replace_wrong_residues()?, failure);
                 }

@@ -52,7 +52,12 @@ pub fn run(
     }
 }
 
-/// A device that gives only zeros leaves 0 or -2. Both pass the Jacobi check, and a last 0 would claim a prime.
+/// A device that gives only zeros leaves 0 or -2, and a 0 passes the Jacobi check.
+pub fn is_from_zeros(residue: &Residue) -> bool {
+    residue.is_zero() || residue.plus(2).is_zero()
+}
+
+/// Why one state cannot follow the other. Above all, a wrong 0 at the end would claim a prime.
 pub fn impossibility(before: &State, after: &State) -> Option<&'static str> {
     let exponent = after.residue.exponent();
     // Only a square root of 2 leads to 0, and those are 2^((p+1)/2) and its negative.
@@ -61,6 +66,6 @@ pub fn impossibility(before: &State, after: &State) -> Option<&'static str> {
     if must_be_zero {
         (!after.residue.is_zero()).then_some("a square root of 2 has not led to zero")
     } else {
-        (after.residue.is_zero() || after.residue.plus(2).is_zero()).then_some("the number has become zero")
+        is_from_zeros(&after.residue).then_some("the number has become zero")
     }
 }

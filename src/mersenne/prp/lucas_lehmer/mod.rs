@@ -10,4 +10,4 @@ mod run;
 mod tests;
 
 pub use iterations::first_state;
-pub use run::finish;
+pub use run::{finish, passes_check};

@@ -57,6 +57,10 @@ pub fn finish(run: &mut PrpRun) -> Result<()> {
     run.worker.retry(|| run.active.update_record(|record| record.outcome = Some(outcome.clone())))
 }
 
+pub fn passes_check(worker: WorkerContext, state: &State) -> Result<bool> {
+    Ok(!iterations::is_from_zeros(&state.residue) && wait_for(worker, JacobiCheck::start(state.clone())?)?.has_passed)
+}
+
 fn wait_for(worker: WorkerContext, check: JacobiCheck) -> Result<Verdict> {
     while !check.is_finished() {
         worker.check_stop()?;
