@@ -17,7 +17,7 @@ use std::{
     thread,
     time::{Duration, Instant},
 };
-use tracing::warn;
+use tracing::{info, warn};
 
 /// The devices see this many free assignments, since some may be too large for one of them.
 const MAX_OFFERED: usize = 32;
@@ -86,7 +86,8 @@ impl Dispatcher<ActivePrp> for PrpDispatcher {
         // A device unlocks its assignment, or hands it back, before it clears its slot. So looking at the slots
         // first overlooks none.
         let slots = self.shared.slots();
-        let (mut held, mut free) = (Vec::from_iter(slots.iter().filter_map(|slot| slot.assignment())), Vec::new());
+        let in_slots = slots.iter().flat_map(|slot| [slot.interruption(), slot.assignment()]).flatten();
+        let (mut held, mut free) = (Vec::from_iter(in_slots), Vec::new());
         held.extend(self.shared.finished.lock().iter().map(|active| active.assignment.clone()));
         held.extend(self.shared.stuck.lock().iter().map(|(active, _)| active.assignment.clone()));
         for slot in &slots {
@@ -102,6 +103,14 @@ impl Dispatcher<ActivePrp> for PrpDispatcher {
             if let Some(slot) = slots.iter().find(|slot| slot.would_take(assignment)) {
                 if let Some(active) = queue.open(assignment, lock) {
                     *slot.state.lock() = SlotState::Offered(Box::new(active));
+                    held.push(assignment.clone());
+                }
+            } else if let Some(slot) =
+                slots.iter().find(|slot| assignment.is_certification() && slot.would_interrupt_for(assignment))
+            {
+                if let Some(active) = queue.open(assignment, lock) {
+                    info!("{}{assignment} interrupts the test on {}", queue.task.status.log_prefix(), slot.device.id);
+                    slot.with_progress(|progress| progress.interruption = Some(Box::new(active)));
                     held.push(assignment.clone());
                 }
             // A deferred assignment is tried here, so that no device leaves another task in vain.

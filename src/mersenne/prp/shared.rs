@@ -3,7 +3,7 @@
 use super::{Assignment, active::ActivePrp};
 use crate::{
     mersenne::{arith::ibdwt::MEASURE, queue::TaskShared},
-    status::{DeviceStatus, Eta, Progress},
+    status::{DeviceState, DeviceStatus, Eta, Progress},
 };
 use parking_lot::Mutex;
 use std::{
@@ -60,6 +60,8 @@ pub struct SlotProgress {
     /// Set by the dispatcher when the line has left the work file.
     pub is_withdrawn: bool,
     pub is_closing: bool,
+    /// A certification that the device is to do before it goes on with this test.
+    pub interruption: Option<Box<ActivePrp>>,
     eta: Eta,
 }
 
@@ -96,9 +98,34 @@ impl WorkerSlot {
         !self.skipped.lock().contains(assignment) && matches!(*self.state.lock(), SlotState::Waiting { .. })
     }
 
+    /// The work on a proof would be lost, and a paused device would only hold the certification up.
+    pub fn would_interrupt_for(&self, certification: &Assignment) -> bool {
+        let is_iterating =
+            self.with_progress(|own| !own.assignment.is_certification() && !own.is_proving) == Some(true);
+        is_iterating
+            && self.is_wanted()
+            && self.device.state() == DeviceState::Working
+            && !self.skipped.lock().contains(certification)
+    }
+
+    pub fn interruption(&self) -> Option<Assignment> {
+        self.with_progress(|progress| Some(progress.interruption.as_ref()?.assignment.clone())).flatten()
+    }
+
+    /// Ends the work on an assignment. Any certification that has interrupted it comes next.
+    pub fn clear(&self) {
+        let mut state = self.state.lock();
+        let next = match &mut *state {
+            SlotState::Working(progress) if !progress.is_closing => progress.interruption.take(),
+            _ => None,
+        };
+        *state = next.map_or(SlotState::Idle, SlotState::Offered);
+    }
+
     /// Whether the dispatcher still wants this slot's assignment done.
     pub fn is_wanted(&self) -> bool {
-        self.with_progress(|progress| !progress.is_withdrawn && !progress.is_closing) == Some(true)
+        self.with_progress(|progress| !progress.is_withdrawn && !progress.is_closing && progress.interruption.is_none())
+            == Some(true)
     }
 
     /// `None` unless the device is working.
@@ -122,6 +149,7 @@ impl SlotProgress {
             problem: None,
             is_withdrawn: false,
             is_closing: false,
+            interruption: None,
             eta: Eta::default(),
         }
     }

@@ -29,7 +29,7 @@ impl Worker for PrpWorker {
         while ctx.run_state() != RunState::Stop {
             if let Some(active) = self.take_offer(ctx, &slot)? {
                 self.work(ctx, &slot, active)?;
-                *slot.state.lock() = SlotState::Idle;
+                slot.clear();
             } else {
                 ctx.status().set_state(ctx.idle_state());
                 thread::sleep(POLL_INTERVAL);
