@@ -1,16 +1,18 @@
 //! What devices and tasks are doing, and how fast, whatever the job. Workers and the rig write to a [`DeviceStatus`] or
 //! a [`TaskStatus`], each with a [`Meter`] for its rates. Monitors read them all through [`RigStatus`].
 
+mod assignments;
 mod device;
 mod eta;
 mod meter;
 mod task;
 mod units;
 
+pub use assignments::Assignments;
 pub use device::{Condition, DeviceState, DeviceStatus, Reading};
 pub use eta::Eta;
 pub use meter::{Meter, Rates, Throughput};
-pub use task::{Assignments, Progress, TaskState, TaskStatus};
+pub use task::{Progress, TaskState, TaskStatus};
 pub use units::{CREDIT_UNIT, Celsius, HASHRATE_UNIT, Measure, Rate};
 
 use parking_lot::Mutex;
