@@ -8,7 +8,7 @@ mod meter;
 mod task;
 mod units;
 
-pub use assignments::Assignments;
+pub use assignments::{AssignmentProgress, Assignments, Stage};
 pub use device::{Condition, DeviceState, DeviceStatus, Reading};
 pub use eta::Eta;
 pub use meter::{Meter, Rates, Throughput};

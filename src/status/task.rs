@@ -39,9 +39,16 @@ pub struct Progress {
     pub seconds_left: Option<f64>,
 }
 
+impl Progress {
+    /// Rounded down, so that 100% means the end.
+    pub fn percent(&self) -> String {
+        format!("{:.1}%", (1000.0 * self.done).floor() / 10.0)
+    }
+}
+
 impl fmt::Display for Progress {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{:.1}% done", (1000.0 * self.done).floor() / 10.0)?;
+        write!(f, "{} done", self.percent())?;
         self.seconds_left.map_or(Ok(()), |seconds| write!(f, ", {} left", text::seconds(seconds)))
     }
 }

@@ -80,10 +80,23 @@ impl ActiveAssignment for ActiveFactoring {
     type Assignment = Assignment;
 
     const RESULTS_FILE: &str = "results.json.txt";
+    const WORKTYPES: &[&str] = &["TF"];
     const ADVICE_IF_LOCKED: &str = "; to share it among cards, give one command every --device";
 
     fn file_name(assignment: &Assignment) -> String {
         checkpoint::file_name(*assignment)
+    }
+
+    fn exponent_of_checkpoint(name: &str) -> Option<u32> {
+        checkpoint::exponent_of(name)
+    }
+
+    fn exponent(assignment: &Assignment) -> u32 {
+        assignment.exponent
+    }
+
+    fn ghz_days(assignment: &Assignment) -> f64 {
+        assignment.ghz_days()
     }
 
     fn finished_in(folder: &Path) -> Vec<Assignment> {
@@ -162,7 +175,10 @@ impl ActiveAssignment for ActiveFactoring {
         let range = self.search.range();
         let end = if range == assignment { String::new() } else { format!(", so it ends at 2^{}", range.bithi) };
         info!(event = "result", task, exponent = range.exponent, factors, "{prefix}{assignment} is done: {found}{end}");
-        shared.note(|assignments| assignments.factors += factors as u64);
+        shared.note(|assignments| {
+            assignments.factors += factors as u64;
+            assignments.ghz_days += range.ghz_days();
+        });
         Ok(())
     }
 }

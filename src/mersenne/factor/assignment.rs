@@ -47,6 +47,10 @@ impl Assignment {
         Self::new(typed_exponent(exponent)?, number("lower bit level", bitlo)?, number("upper bit level", bithi)?)
     }
 
+    pub fn ghz_days(&self) -> f64 {
+        (self.bitlo..self.bithi).map(|bitlo| credit(self.exponent, bitlo)).sum::<f64>() / 86_400.0
+    }
+
     pub fn contains(&self, divisor: u128) -> bool {
         (1 << self.bitlo..1 << self.bithi).contains(&divisor)
     }

@@ -40,6 +40,10 @@ pub fn file_name(Assignment { exponent, bitlo, bithi }: Assignment) -> String {
     format!("M{exponent}_{bitlo}-{bithi}{ENDING}")
 }
 
+pub fn exponent_of(name: &str) -> Option<u32> {
+    name.strip_prefix('M')?.strip_suffix(ENDING)?.split_once('_')?.0.parse().ok()
+}
+
 pub fn store(folder: &Path, assignment: Assignment) -> CheckpointStore {
     CheckpointStore::new(folder.join(file_name(assignment)), &[OLDER])
 }

@@ -2,11 +2,15 @@
 
 use super::{active::ActiveFactoring, assignment::Assignment, task::FactorShared};
 use crate::{
-    mersenne::queue::{ActiveAssignment, Dispatcher, FoundFactors, MAX_STUCK, WorkQueue},
-    status::Eta,
+    mersenne::queue::{ActiveAssignment, Dispatcher, FoundFactors, MAX_STUCK, Running, WorkQueue},
+    status::{Eta, Stage},
 };
 use anyhow::Result;
-use std::{mem, sync::Arc, time::Instant};
+use std::{
+    mem,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Instant,
+};
 use tracing::{info, warn};
 
 type Queue = WorkQueue<ActiveFactoring>;
@@ -97,18 +101,25 @@ impl Dispatcher<ActiveFactoring> for FactorDispatcher {
         Ok(self.current.iter().chain(&self.ended).map(ActiveFactoring::assignment).collect())
     }
 
-    fn publish(&mut self) -> Option<String> {
+    fn publish(&mut self) -> Vec<Running<Assignment>> {
         let search = self.current.as_ref().map(|active| &active.search).filter(|search| !search.is_complete());
         *self.shared.search.lock() = search.cloned();
-        *self.shared.task.status.progress.lock() = search.map(|search| {
-            let (done, whole) = search.credit();
-            self.eta.update(done, whole, search.has_work_under_way(), Instant::now())
-        });
-        if search.is_none() {
+        let Some(search) = search else {
             self.eta.skip_gap();
-        }
-        self.shared.task.note(|assignments| assignments.current = search.map(|search| search.assignment.to_string()));
-        None
+            return Vec::new();
+        };
+        let (done, whole) = search.credit();
+        vec![Running {
+            assignment: search.assignment,
+            device: None,
+            description: search.assignment.to_string(),
+            stage: Stage::Tf,
+            progress: self.eta.update(done, whole, search.has_work_under_way(), Instant::now()),
+            errors: search.errors.load(Relaxed),
+            seconds_per_iteration: None,
+            length: None,
+            problem: None,
+        }]
     }
 
     fn has_work(&self) -> bool {

@@ -11,13 +11,15 @@ use super::{
 use crate::status::{DeviceState, DeviceStatus};
 use parking_lot::Mutex;
 use rangemap::RangeSet;
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicU32};
 
 pub struct Search {
     pub assignment: Assignment,
     levels: Vec<Level>,
     /// Whether the search ends with the first level that holds a factor.
     pub stops_after_factor: bool,
+    /// The checks that devices have failed since it was opened.
+    pub errors: AtomicU32,
     state: Mutex<State>,
 }
 
@@ -31,7 +33,7 @@ struct State {
 
 /// The batches of one level that a device has taken and not yet committed.
 pub struct Lease<'a> {
-    search: &'a Search,
+    pub search: &'a Search,
     device: &'a Arc<DeviceStatus>,
     pub level: &'a Level,
 }
@@ -53,7 +55,13 @@ impl State {
 impl Search {
     pub fn new(assignment: Assignment, findings: Findings, stops_after_factor: bool) -> Self {
         let state = State { taken: findings.done.clone(), findings, holders: Vec::new(), is_closed: false };
-        Self { assignment, levels: Level::all_of(assignment), stops_after_factor, state: Mutex::new(state) }
+        Self {
+            assignment,
+            levels: Level::all_of(assignment),
+            stops_after_factor,
+            errors: AtomicU32::new(0),
+            state: Mutex::new(state),
+        }
     }
 
     /// The lowest factor counts, so that a search which is complete stays so, whatever another device still commits.

@@ -17,7 +17,7 @@ use crate::{
 };
 use anyhow::Result;
 use std::{
-    sync::Arc,
+    sync::{Arc, atomic::Ordering::Relaxed},
     thread,
     time::{Duration, Instant},
 };
@@ -50,9 +50,8 @@ impl Worker for FactorWorker {
                 RunState::Idle => None,
                 RunState::Run => self.shared.search.lock().clone(),
             };
-            let lease = search.as_ref().and_then(|search| Some((search.lease(ctx.status())?, search.assignment)));
-            if let Some((lease, assignment)) = lease {
-                self.work(ctx, lease, assignment, &mut tuner)?;
+            if let Some(lease) = search.as_ref().and_then(|search| search.lease(ctx.status())) {
+                self.work(ctx, lease, &mut tuner)?;
                 last_round = Some(Instant::now());
                 continue;
             }
@@ -70,13 +69,7 @@ impl FactorWorker {
     }
 
     /// Runs one round. If it fails, the lease gives everything back, and the device starts anew with a self-test.
-    fn work(
-        &mut self,
-        ctx: &DeviceContext,
-        lease: Lease,
-        assignment: Assignment,
-        tuner: &mut Autotuner,
-    ) -> Result<(), Fault> {
+    fn work(&mut self, ctx: &DeviceContext, lease: Lease, tuner: &mut Autotuner) -> Result<(), Fault> {
         let Built { searcher, choices, .. } =
             ensure_tested(&mut self.built, ctx, lease.level.bitlo).map_err(|cause| {
                 let has_gone_bad = cause.is::<FailedCheck>() && self.failures.has_any();
@@ -96,7 +89,7 @@ impl FactorWorker {
         match outcome {
             Ok(outcome) => {
                 ctx.status().count_check(true);
-                lease.commit(outcome.divisors).into_iter().for_each(|factor| self.log_factor(ctx, factor, assignment));
+                lease.commit(outcome.divisors).into_iter().for_each(|factor| self.log_factor(ctx, factor, exponent));
                 self.shared.task.wake_coordinator();
                 if is_due {
                     ctx.release(self.built.take());
@@ -105,6 +98,7 @@ impl FactorWorker {
                 Ok(())
             }
             Err(cause) if cause.is::<FailedCheck>() => {
+                lease.search.errors.fetch_add(1, Relaxed);
                 drop(lease);
                 report_failure(ctx, &cause, "its work since the last good one is done again");
                 ctx.release(self.built.take());
@@ -114,7 +108,7 @@ impl FactorWorker {
         }
     }
 
-    fn log_factor(&self, ctx: &DeviceContext, factor: u128, Assignment { exponent, .. }: Assignment) {
+    fn log_factor(&self, ctx: &DeviceContext, factor: u128, exponent: u32) {
         let parts = Vec::from_iter(modular::split(factor, exponent).iter().map(u128::to_string));
         let nature = if parts.len() > 1 { format!("which is {}", parts.join(" * ")) } else { "a prime".into() };
         let (status, device, factor) = (&self.shared.task.status, &ctx.status().id, factor.to_string());

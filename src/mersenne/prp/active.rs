@@ -3,11 +3,12 @@
 use super::{
     Assignment, Kind, Proof, ResidueType,
     checkpoint::{self, Checkpoint, MAX_EXTRA_BYTES, Record},
+    credit,
     gerbicz::State,
     lucas_lehmer,
     proof::{default_power, highest_power},
     proof_residues,
-    prpll::PrpllFolder,
+    prpll::{self, PrpllFolder},
     result,
 };
 use crate::{
@@ -223,6 +224,7 @@ impl ActiveAssignment for ActivePrp {
     type Assignment = Assignment;
 
     const RESULTS_FILE: &str = "results.txt";
+    const WORKTYPES: &[&str] = &["PRP-3", "LL", "Cert"];
 
     fn file_name(Assignment { exponent, kind }: &Assignment) -> String {
         match kind {
@@ -230,6 +232,22 @@ impl ActiveAssignment for ActivePrp {
             Kind::LucasLehmer => format!("M{exponent}.{LUCAS_LEHMER_ENDING}"),
             Kind::Certification { squarings } => format!("M{exponent}-cert-{squarings}.{ENDING}"),
         }
+    }
+
+    fn exponent_of_checkpoint(name: &str) -> Option<u32> {
+        let own = name.strip_prefix('M').and_then(|name| name.rsplit_once('.'));
+        match own.filter(|(_, ending)| [ENDING, LUCAS_LEHMER_ENDING].contains(ending)) {
+            Some((stem, _)) => stem.split('-').next()?.parse().ok(),
+            None => prpll::exponent_of_folder(name),
+        }
+    }
+
+    fn exponent(assignment: &Assignment) -> u32 {
+        assignment.exponent
+    }
+
+    fn ghz_days(assignment: &Assignment) -> f64 {
+        credit::ghz_days(assignment)
     }
 
     /// Also deletes what is left of folders that were being deleted.
@@ -286,6 +304,7 @@ impl ActiveAssignment for ActivePrp {
             false => ": it is not prime",
         };
         info!(event = "result", task, exponent, errors, "{prefix}{assignment} is done{finding}{proof}");
+        shared.note(|assignments| assignments.ghz_days += credit::ghz_days(assignment));
         if let Some(kept) = &kept {
             warn!("{prefix}M{exponent} IS A PROBABLE PRIME, and its files are kept in {}", kept.display());
         }

@@ -6,7 +6,7 @@ use super::{
     shared::{PrpShared, SlotState, WorkerSlot},
 };
 use crate::{
-    mersenne::queue::{Dispatcher, WorkQueue},
+    mersenne::queue::{Dispatcher, Running, WorkQueue},
     rig::POLL_INTERVAL,
     status::DeviceState,
 };
@@ -127,18 +127,12 @@ impl Dispatcher<ActivePrp> for PrpDispatcher {
         Ok(held)
     }
 
-    /// The task's progress is that of the assignment that is furthest on.
-    fn publish(&mut self) -> Option<String> {
-        let mut all = Vec::from_iter(self.shared.slots().iter().filter_map(|slot| {
+    fn publish(&mut self) -> Vec<Running<Assignment>> {
+        let running = |slot: &Arc<WorkerSlot>| {
             let is_working = slot.device.state() == DeviceState::Working;
-            slot.with_progress(|own| (own.progress(is_working), own.to_string(), own.problem.clone()))
-        }));
-        all.sort_by(|(first, ..), (second, ..)| second.done.total_cmp(&first.done));
-        *self.shared.task.status.progress.lock() = all.first().map(|&(progress, ..)| progress);
-        let problem = all.iter().find_map(|(.., problem)| problem.clone());
-        let current = all.into_iter().map(|(_, text, _)| text).reduce(|first, next| format!("{first} and {next}"));
-        self.shared.task.note(|assignments| assignments.current = current);
-        problem
+            slot.with_progress(|progress| progress.running_on(&slot.device.id, is_working))
+        };
+        self.shared.slots().iter().filter_map(running).collect()
     }
 
     fn has_work(&self) -> bool {

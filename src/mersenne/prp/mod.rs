@@ -14,6 +14,7 @@ mod assignment;
 mod checkpoint;
 mod cofactor;
 mod context;
+mod credit;
 mod dispatcher;
 mod finalize;
 mod gerbicz;

@@ -3,7 +3,7 @@
 //! A checkpoint is one line of text and then a number, and a residue for the proof is only a number. A number is a
 //! CRC-32, followed by as many little-endian words of 32 bits as p bits take.
 
-use super::{Assignment, Kind};
+use super::{Assignment, Kind, assignment::check_exponent};
 use crate::{
     mersenne::{
         arith::residue::{Residue, byte_length},
@@ -35,6 +35,11 @@ pub struct PrpllCheckpoint {
     /// The residue of a Lucas-Lehmer test, or else the product of Gerbicz's check.
     pub number: Residue,
     header: String,
+}
+
+/// The exponent of the test that a folder with this name belongs to.
+pub fn exponent_of_folder(name: &str) -> Option<u32> {
+    check_exponent(name.strip_prefix(LUCAS_LEHMER_PREFIX).unwrap_or(name).parse().ok()?).ok()
 }
 
 pub fn number_bytes(exponent: u32) -> usize {

@@ -210,6 +210,7 @@ impl<'a> PrpRun<'a> {
                 self.squarer.arith(ctx)?;
                 continue;
             }
+            self.worker.with_progress(|progress| progress.length = Some(self.squarer.length()));
             let is_tuning_due = &mut || tuner.is_due(ctx, &problem, &in_use);
             let has_passed = advance(self, &mut RunObserver { worker: self.worker, is_tuning_due })?;
             if has_passed {

@@ -1,9 +1,12 @@
 //! What the dispatcher shares with the workers. Each device has a slot, with an assignment of its own.
 
-use super::{Assignment, active::ActivePrp};
+use super::{Assignment, Kind, active::ActivePrp};
 use crate::{
-    mersenne::{arith::ibdwt::MEASURE, queue::TaskShared},
-    status::{DeviceState, DeviceStatus, Eta, Progress},
+    mersenne::{
+        arith::ibdwt::MEASURE,
+        queue::{Running, TaskShared},
+    },
+    status::{DeviceState, DeviceStatus, Eta, Progress, Stage},
 };
 use parking_lot::Mutex;
 use std::{
@@ -53,6 +56,8 @@ pub struct SlotProgress {
     /// The last iteration that passed a check, and its res64.
     pub checked: (u32, String),
     pub errors: u32,
+    /// The transform's length in words, once it is built.
+    pub length: Option<usize>,
     pub is_proving: bool,
     pub bytes_pending: u64,
     /// What keeps the device from writing its files.
@@ -144,6 +149,7 @@ impl SlotProgress {
             iteration: active.state.iteration,
             checked: (active.state.iteration, active.state.residue.hex(64)),
             errors: active.record.errors,
+            length: None,
             is_proving: false,
             bytes_pending: 0,
             problem: None,
@@ -159,10 +165,26 @@ impl SlotProgress {
         (self.iteration, self.is_proving, self.eta) = (iteration, false, Eta::default());
     }
 
-    pub fn progress(&mut self, is_working: bool) -> Progress {
+    pub fn running_on(&mut self, device: &str, is_working: bool) -> Running<Assignment> {
         let (done, whole) = (self.iteration.into(), self.assignment.last_iteration().into());
         let progress = self.eta.update(done, whole, is_working, Instant::now());
-        Progress { seconds_left: progress.seconds_left.filter(|_| !self.is_proving), ..progress }
+        let seconds_left = progress.seconds_left.filter(|_| !self.is_proving);
+        Running {
+            assignment: self.assignment.clone(),
+            device: Some(device.into()),
+            description: self.to_string(),
+            stage: match self.assignment.kind {
+                Kind::Prp(_) if self.is_proving => Stage::Proof,
+                Kind::Prp(_) => Stage::Prp,
+                Kind::LucasLehmer => Stage::Ll,
+                Kind::Certification { .. } => Stage::Cert,
+            },
+            progress: Progress { seconds_left, ..progress },
+            errors: self.errors,
+            seconds_per_iteration: seconds_left.filter(|_| done < whole).map(|seconds| seconds / (whole - done)),
+            length: self.length,
+            problem: self.problem.clone(),
+        }
     }
 }
 

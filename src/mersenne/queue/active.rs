@@ -26,11 +26,21 @@ pub trait ActiveAssignment: Sized + Send + 'static {
 
     /// For a work file without a number.
     const RESULTS_FILE: &str;
+    /// What its results have as their `worktype`.
+    const WORKTYPES: &[&str];
     /// Added to the message that another process has the assignment which a command was given.
     const ADVICE_IF_LOCKED: &str = "";
 
     /// The name of the assignment's checkpoint file or folder, which is also the name of its lock.
     fn file_name(assignment: &Self::Assignment) -> String;
+
+    /// The exponent that a file or a folder with this name keeps work on, whichever program made it.
+    fn exponent_of_checkpoint(name: &str) -> Option<u32>;
+
+    fn exponent(assignment: &Self::Assignment) -> u32;
+
+    /// The credit for the whole assignment.
+    fn ghz_days(assignment: &Self::Assignment) -> f64;
 
     /// The assignments that only await reporting. After a kill, their lines may have left the work file.
     fn finished_in(folder: &Path) -> Vec<Self::Assignment>;
@@ -56,6 +66,6 @@ pub trait ActiveAssignment: Sized + Send + 'static {
         None
     }
 
-    /// After the result is reported: deletes the files, and logs the outcome.
+    /// After the result is reported: deletes the files, logs the outcome, and counts its credit.
     fn close(&self, task: &TaskShared) -> Result<()>;
 }

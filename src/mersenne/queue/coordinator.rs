@@ -2,7 +2,7 @@
 //!
 //! It never waits for a lock, and every step can be tried again, so a full disk or a busy file only delays things.
 
-use super::{ActiveAssignment, Busy, WorkQueue};
+use super::{ActiveAssignment, Busy, Running, WorkQueue, overview::Overview};
 use anyhow::{Result, anyhow};
 use std::{
     panic::{self, AssertUnwindSafe},
@@ -33,8 +33,8 @@ pub trait Dispatcher<A: ActiveAssignment>: Send + 'static {
     /// assignment that the dispatcher or its devices hold.
     fn assign(&mut self, queue: &mut WorkQueue<A>, listed: &[A::Assignment]) -> Result<Vec<A::Assignment>>;
 
-    /// Brings the devices and the task's progress up to date. Returns any trouble that a device has with its files.
-    fn publish(&mut self) -> Option<String>;
+    /// Brings the devices up to date, and returns what they work on.
+    fn publish(&mut self) -> Vec<Running<A::Assignment>>;
 
     /// Whether the devices have work, which a command lets them finish after a failure.
     fn has_work(&self) -> bool;
@@ -49,8 +49,9 @@ pub(super) fn run<A: ActiveAssignment>(
     mut dispatcher: impl Dispatcher<A>,
     mode: RunMode,
 ) -> Result<()> {
-    let worked = catch_panic(|| work(&mut queue, &mut dispatcher, mode));
-    worked.and(catch_panic(|| dispatcher.stop(&mut queue)))
+    let mut overview = Overview::default();
+    let worked = catch_panic(|| work(&mut queue, &mut dispatcher, &mut overview, mode));
+    worked.and(catch_panic(|| dispatcher.stop(&mut queue).inspect(|()| overview.close(&queue))))
 }
 
 fn catch_panic(call: impl FnOnce() -> Result<()>) -> Result<()> {
@@ -60,6 +61,7 @@ fn catch_panic(call: impl FnOnce() -> Result<()>) -> Result<()> {
 fn work<A: ActiveAssignment>(
     queue: &mut WorkQueue<A>,
     dispatcher: &mut impl Dispatcher<A>,
+    overview: &mut Overview,
     mode: RunMode,
 ) -> Result<()> {
     let task = queue.task.clone();
@@ -67,7 +69,9 @@ fn work<A: ActiveAssignment>(
     while !task.is_closing.load(Relaxed) {
         // All three calls are made even if one fails, so that a stuck result does not idle the devices.
         let result = dispatcher.collect(queue).and(queue.report_results()).and(queue.scan_if_due(dispatcher));
-        let (device_problem, prefix) = (dispatcher.publish(), task.status.log_prefix());
+        let (mut running, prefix) = (dispatcher.publish(), task.status.log_prefix());
+        overview.show(queue, &mut running);
+        let device_problem = running.into_iter().find_map(|own| own.problem);
         let mut wait = TICK;
         match result {
             Ok(()) => {

@@ -13,6 +13,10 @@ pub struct FileSet(Option<u8>);
 impl FileSet {
     pub const PLAIN: Self = Self(None);
 
+    pub fn every() -> impl Iterator<Item = Self> {
+        [Self::PLAIN].into_iter().chain((0..=MAX_NUMBER).map(|number| Self(Some(number))))
+    }
+
     /// The sets that have a work file in this folder, or lines that are to go into one.
     pub fn all_in(folder: &Path) -> Vec<Self> {
         let of_file = |name: &str| {

@@ -16,6 +16,8 @@ pub struct SkippedLines {
     /// The lines and problems that the last reading found, all of which have been logged.
     logged: HashSet<String>,
     pub count: usize,
+    /// Whether another task has a line to take.
+    pub has_work_for_others: bool,
     pub has_mistakes: bool,
 }
 
@@ -30,7 +32,8 @@ impl SkippedLines {
         let (mut foreign, mut wrong) = (Vec::new(), Vec::new());
         for (number, (bytes, line)) in (1..).zip(file.lines.iter()) {
             match line {
-                Line::Foreign(kind) if !left_to_others.contains(kind) => foreign.push((number, bytes, None)),
+                Line::Foreign(kind) if left_to_others.contains(kind) => self.has_work_for_others = true,
+                Line::Foreign(_) => foreign.push((number, bytes, None)),
                 Line::Wrong(problem) => wrong.push((number, bytes, Some(problem))),
                 _ => {}
             }

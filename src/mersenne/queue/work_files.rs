@@ -41,6 +41,10 @@ impl<E: Entry + Clone + PartialEq> WorkFiles<E> {
         self.each(WorkFile::refresh)
     }
 
+    pub fn entries(&self) -> impl Iterator<Item = &E> {
+        self.files.iter().flat_map(WorkFile::entries)
+    }
+
     /// The first line of each file, then the second of each, and so on. The files come in the order of their `rank`.
     pub fn entries_in_turn<Rank: Ord>(&self, rank: impl Fn(&WorkFile<E>) -> Rank) -> Vec<E> {
         let mut files = Vec::from_iter(&self.files);

@@ -34,6 +34,8 @@ pub struct WorkQueue<A: ActiveAssignment> {
     /// An assignment from the command line, which replaces the lines of the work file. Its result is also printed.
     single: Option<A::Assignment>,
     has_read_work_files: bool,
+    /// Whether the last scan could read every work file.
+    has_read_all: bool,
     has_printed_result: bool,
     deferred: Vec<Deferral<A::Assignment>>,
     /// Finished assignments whose results are not in the results file yet.
@@ -42,6 +44,8 @@ pub struct WorkQueue<A: ActiveAssignment> {
     /// When a scan last could read any work file.
     last_scan: Instant,
     is_out_of_work: bool,
+    /// The credit for the assignments that wait.
+    pub(super) queued_ghz_days: f64,
 }
 
 /// An assignment whose files cannot be used. It is passed over for a while, so that it holds up no other.
@@ -62,12 +66,14 @@ impl<A: ActiveAssignment> WorkQueue<A> {
             skipped: SkippedLines::default(),
             single,
             has_read_work_files: false,
+            has_read_all: false,
             has_printed_result: false,
             deferred: Vec::new(),
             unreported: Vec::new(),
             next_scan: Instant::now(),
             last_scan: Instant::now(),
             is_out_of_work: false,
+            queued_ghz_days: 0.0,
         }
     }
 
@@ -100,17 +106,17 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         let locks = if self.single.is_none() || !self.has_read_work_files { self.files.refresh() } else { Vec::new() };
         let unread = self.files.files.iter().zip(&locks).filter(|(_, lock)| lock.is_err());
         self.unconfirmed = unread.flat_map(|(file, _)| file.entries().cloned()).collect();
-        let is_whole = locks.iter().all(Result::is_ok);
-        if is_whole || (self.single.is_none() && locks.iter().any(Result::is_ok)) {
+        self.has_read_all = locks.iter().all(Result::is_ok);
+        if self.has_read_all || (self.single.is_none() && locks.iter().any(Result::is_ok)) {
             (self.has_read_work_files, self.last_scan) = (true, Instant::now());
-            self.hand_out(dispatcher, is_whole)?;
+            self.hand_out(dispatcher)?;
         }
         locks.into_iter().try_for_each(|lock| lock.map(drop))?;
         self.next_scan = Instant::now() + SCAN_EVERY;
         Ok(())
     }
 
-    fn hand_out(&mut self, dispatcher: &mut impl Dispatcher<A>, has_read_all: bool) -> Result<()> {
+    fn hand_out(&mut self, dispatcher: &mut impl Dispatcher<A>) -> Result<()> {
         let listed = self.listed();
         let mut finished = A::finished_in(self.folder());
         finished.retain(|assignment| self.single.is_none() || listed.contains(assignment));
@@ -127,9 +133,11 @@ impl<A: ActiveAssignment> WorkQueue<A> {
 
         let mut held = dispatcher.assign(self, &listed)?;
         held.extend(self.unreported.iter().map(A::assignment));
-        let queued = listed.iter().filter(|assignment| !held.contains(assignment)).count();
+        let waiting = Vec::from_iter(listed.iter().filter(|assignment| !held.contains(assignment)));
+        let queued = waiting.len();
+        self.queued_ghz_days = waiting.into_iter().map(A::ghz_days).sum();
         self.task.note(|assignments| assignments.queued = queued as u64);
-        let expects_more = !has_read_all || self.files.files.iter().any(|file| file.expects_more);
+        let expects_more = !self.has_read_all || self.files.files.iter().any(|file| file.expects_more);
         let is_out_of_work = held.is_empty() && !dispatcher.has_work() && (self.single.is_some() || !expects_more);
         if !mem::replace(&mut self.is_out_of_work, is_out_of_work) && is_out_of_work && self.single.is_none() {
             let (prefix, folder) = (self.task.status.log_prefix(), self.folder().display());
@@ -250,6 +258,29 @@ impl<A: ActiveAssignment> WorkQueue<A> {
     fn place_without_line(&self) -> Place {
         let first = FileSet::all_in(self.folder()).into_iter().next().filter(|_| self.single.is_none());
         Place { set: first.unwrap_or_default(), id: None }
+    }
+
+    pub(super) fn has_scanned(&self) -> bool {
+        self.has_read_work_files
+    }
+
+    pub(super) fn skipped_lines(&self) -> usize {
+        self.skipped.count
+    }
+
+    /// Whether the work files have no line for this task or for another.
+    pub(super) fn is_empty(&self) -> bool {
+        let has_work = self.skipped.has_work_for_others || self.files.entries().next().is_some();
+        self.is_out_of_work && self.single.is_none() && !has_work
+    }
+
+    /// `None` for a single assignment, and while some lines are not known.
+    pub(super) fn listed_exponents(&self) -> Option<HashSet<u32>> {
+        (self.single.is_none() && self.has_read_all).then(|| self.files.entries().map(A::exponent).collect())
+    }
+
+    pub(super) fn id_of(&self, assignment: &A::Assignment) -> Option<String> {
+        self.files.last_place_of(assignment)?.id
     }
 
     /// Why an assignment is passed over, or lines cannot be added.
