@@ -40,6 +40,20 @@ groups:
         for: 10m
         annotations:
           summary: "The task {{ $labels.task }} on {{ $labels.instance }} cannot use its files"
+      - alert: ReaperdResultsUnsent
+        expr: reaperd_task_unsent_results > 0
+        annotations:
+          summary: "AutoPrimeNet has not sent {{ $value }} results of the task {{ $labels.task }} on {{ $labels.instance }}"
+      - alert: ReaperdQueueEmpty
+        expr: reaperd_task_queue_empty == 1
+        for: 30m
+        annotations:
+          summary: "The folder of the task {{ $labels.task }} on {{ $labels.instance }} has no work"
+      - alert: ReaperdFolderNeedsCare
+        expr: reaperd_task_skipped_lines + reaperd_task_leftovers > 0
+        for: 1h
+        annotations:
+          summary: "The task {{ $labels.task }} on {{ $labels.instance }} has skipped lines or leftover checkpoints"
       - alert: ReaperdProbablePrime
         expr: reaperd_task_probable_primes_total > 0
         annotations:

@@ -98,6 +98,16 @@ fn of_tasks(snapshot: &Snapshot) -> Vec<Family> {
         queues.counter("task_probable_primes", "Probable primes whose files are in the task's folder.", |q| {
             q.probable_primes
         }),
+        queues
+            .float_counter("task_credit_ghz_days", "The credit for its results, estimated for tests.", |q| q.ghz_days),
+        queues.gauge("task_queue_remaining_seconds", "The estimated time for all its work.", |q| q.queue_seconds_left),
+        queues.gauge("task_disk_bytes", "The size of all that is in its folder.", |q| q.disk_bytes as f64),
+        queues.flag("task_queue_empty", "1 while its folder has no work for any task.", |q| q.queue_empty),
+        queues.gauge("task_skipped_lines", "Lines that no task can take.", |q| q.skipped_lines as f64),
+        queues.gauge("task_leftovers", "Checkpoints whose exponent has no line.", |q| q.leftovers as f64),
+        queues.gauge("task_unsent_results", "Results that AutoPrimeNet has not sent after a day.", |q| {
+            q.unsent_results as f64
+        }),
         queues.flag("task_files_ok", "0 while it cannot use its files.", |q| q.problem.is_none()),
     ]
 }
@@ -106,6 +116,7 @@ fn of_devices(snapshot: &Snapshot) -> Vec<Family> {
     let devices = Series::new(&snapshot.devices, |d| vec![("device", d.id.clone())]);
     let enabled = devices.part(|d| Some(&d.condition.state).filter(|&&state| state != DeviceState::Disabled));
     let (speeds, sensors) = (devices.part(|d| Some(&d.speed)), devices.part(|d| Some(&d.condition.reading)));
+    let work = devices.part(|d| d.assignment.as_ref());
     vec![
         devices.info("device_info", "Name and PCI address.", |d| {
             vec![("name", d.name.clone()), ("pci", d.pci.clone().unwrap_or_default())]
@@ -122,6 +133,10 @@ fn of_devices(snapshot: &Snapshot) -> Vec<Family> {
         speeds.gauge("device_rate", "The rate over the last 10 s, in the unit of its task.", |s| s.rate.last_10s.0),
         devices.shares("device_shares", |d| d.shares),
         devices.counter("device_failed_checks", "Checks failed while working.", |d| d.condition.checks_failed),
+        work.gauge("device_exponent", "The exponent of its assignment.", |w| f64::from(w.exponent)),
+        work.gauge("device_progress_ratio", "How near its assignment is to the end.", |w| w.progress.done),
+        work.gauge("device_remaining_seconds", "The estimated time to that end.", |w| w.progress.seconds_left),
+        work.gauge("device_assignment_errors", "Checks failed during its assignment.", |w| f64::from(w.errors)),
         sensors.gauge("device_temperature_celsius", "Temperature.", |r| Some(r.celsius?.0)),
         sensors.gauge("device_power_watts", "Power draw.", |r| r.watts),
         sensors.gauge("device_fan_ratio", "Fan speed.", |r| Some(f64::from(r.fan_percent?) / 100.0)),
@@ -182,6 +197,10 @@ impl<'a, T> Series<'a, T> {
 
     fn counter<V: Into<Option<u64>>>(&self, name: &'static str, help: &'static str, value: fn(&T) -> V) -> Family {
         (name, help, Counter, self.samples(|item| Some(value(item).into()? as f64)))
+    }
+
+    fn float_counter(&self, name: &'static str, help: &'static str, value: fn(&T) -> f64) -> Family {
+        (name, help, Counter, self.samples(|item| Some(value(item))))
     }
 
     fn info(&self, name: &'static str, help: &'static str, details: fn(&T) -> Labels) -> Family {

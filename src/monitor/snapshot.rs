@@ -3,8 +3,8 @@
 use crate::{
     mining::shares::{LatencySummary, Ledger, PoolSnapshot, ShareRecord, Tally},
     status::{
-        Assignments, Condition, DeviceStatus, HASHRATE_UNIT, Progress, Rate, Rates, RigStatus, TaskState, TaskStatus,
-        Throughput,
+        AssignmentProgress, Assignments, Condition, DeviceStatus, HASHRATE_UNIT, Progress, Rate, Rates, RigStatus,
+        TaskState, TaskStatus, Throughput,
     },
 };
 use serde::{Deserialize, Serialize};
@@ -79,6 +79,9 @@ pub struct DeviceSnapshot {
     pub shares: Tally,
     pub last_share_pool: Option<String>,
     pub hashes_per_joule: Option<f64>,
+    /// Only for GIMPS work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assignment: Option<AssignmentProgress>,
 }
 
 impl TaskSnapshot {
@@ -129,8 +132,12 @@ impl Observer {
     }
 
     pub fn snapshot_with_history(&self, seconds: usize) -> Snapshot {
-        let devices = Vec::from_iter(self.rig.devices.lock().iter().map(|device| self.device(device)));
+        let mut devices = Vec::from_iter(self.rig.devices.lock().iter().map(|device| self.device(device)));
         let tasks = Vec::from_iter(self.rig.tasks.lock().iter().map(|task| self.task(task, &devices, seconds)));
+        for device in &mut devices {
+            let task = tasks.iter().find(|task| device.condition.task.as_ref() == Some(&task.name));
+            device.assignment = task.and_then(|task| task.assignments.as_ref()?.on_device(&device.id));
+        }
         let accounts = self.ledger.accounts.lock().clone();
         let pools = accounts.iter().flat_map(|account| account.pool_snapshots()).collect();
         let mining = || tasks.iter().filter(|task| task.speed.algorithm.is_some() && task.speed.counts_hashes());
@@ -171,6 +178,7 @@ impl Observer {
             shares: Tally { accepted_hashes: throughput.confirmed, ..shares },
             last_share_pool: totals.last_pools.get(&device.id).cloned(),
             hashes_per_joule: watts.map(|watts| throughput.rates.last_10s.0 / watts),
+            assignment: None,
         }
     }
 

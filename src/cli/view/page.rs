@@ -10,6 +10,7 @@ pub fn render(snapshot: &Snapshot, width: usize) -> String {
         tables::heading(snapshot).into(),
         tables::tasks(snapshot, width),
         tables::devices(snapshot, width, tables::best_and_name),
+        tables::assignments(snapshot, width),
         tables::sensors(snapshot, width),
         tables::pools(snapshot, width),
         tables::notes(snapshot, |_| true),

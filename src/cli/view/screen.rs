@@ -118,6 +118,7 @@ impl Widget for &Screen {
             selectable_lines.extend(lines.len() + 1..lines.len() + table.len());
             lines.extend(table);
         }
+        lines.extend(tables::assignments(snapshot, width));
         lines.extend(tables::notes(snapshot, |pool| pool.state == PoolState::Down));
 
         let (table_height, cursor) = (lines.len() as u16, selectable_lines[self.cursor()] as u16);

@@ -4,7 +4,7 @@ use super::table::{Cell, ScreenLine, Tone, table};
 use crate::{
     mining::shares::{Outcome, PoolSnapshot, PoolState, ShareRecord, Tally},
     monitor::snapshot::{DeviceSnapshot, Snapshot, TaskSnapshot},
-    status::{DeviceState, TaskState},
+    status::{AssignmentProgress, DeviceState, TaskState},
     util::text,
 };
 use jiff::{Timestamp, tz::TimeZone};
@@ -72,6 +72,23 @@ pub fn reading_and_name(device: &DeviceSnapshot) -> Vec<Cell> {
     vec![("Sensors", device.condition.reading.to_string()), ("Name", device.name.clone())]
 }
 
+/// Only the cards that do GIMPS work.
+pub fn assignments(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
+    let row = |device: &DeviceSnapshot| {
+        let AssignmentProgress { exponent, stage, progress, errors } = device.assignment?;
+        let cells = vec![
+            ("Device", device.id.clone()),
+            ("Exponent", exponent.to_string()),
+            ("Stage", text::name_of(&stage)),
+            ("Done", progress.percent()),
+            ("Time left", shown(progress.seconds_left.map(text::seconds))),
+            ("Errors", errors.to_string()),
+        ];
+        Some((cells, if errors > 0 { Tone::Warning } else { Tone::Plain }))
+    };
+    table(snapshot.devices.iter().filter_map(row), width)
+}
+
 /// Only the cards that report anything.
 pub fn sensors(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
     let row = |device: &DeviceSnapshot| {
@@ -116,13 +133,16 @@ pub fn pools(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
 
 /// What does not fit into a table: progress, switches, the expected time to a solo block, and the last failures.
 pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<ScreenLine> {
-    let progress = snapshot.tasks.iter().filter_map(|task| {
-        let parts = [task.progress_note(), task.assignments.as_ref().map(ToString::to_string)];
-        let note = parts.into_iter().flatten().reduce(|progress, counts| format!("{progress}; {counts}"))?;
-        Some(format!("{}: {note}", task.name))
-    });
-    let problems = snapshot.tasks.iter().filter_map(|task| {
-        Some(ScreenLine::new(format!("{}: {}", task.name, task.assignments.as_ref()?.problem.as_ref()?), Tone::Bad))
+    let queues = || snapshot.tasks.iter().filter_map(|task| Some((task, task.assignments.as_ref()?)));
+    // The table of assignments has the progress, unless the task has no device just now.
+    let progress = snapshot.tasks.iter().filter(|task| task.devices.is_empty() || task.assignments.is_none());
+    let progress = progress.filter_map(|task| Some(format!("{}: {}", task.name, task.progress_note()?)));
+    let totals = queues()
+        .flat_map(|(task, queue)| [queue.to_string(), queue.totals()].map(|note| format!("{}: {note}", task.name)));
+    let problems = queues().flat_map(|(task, queue)| {
+        let warnings = queue.warnings.iter().map(|warning| (warning, Tone::Warning));
+        let all = queue.problem.iter().map(|problem| (problem, Tone::Bad)).chain(warnings);
+        all.map(|(text, tone)| ScreenLine::new(format!("{}: {text}", task.name), tone))
     });
     let mined = snapshot.pools.iter().filter(|pool| pool.state == PoolState::Active);
     let solo_notes = mined.filter_map(|pool| Some(format!("{}: {}", short_name(pool), pool.solo_summary()?)));
@@ -132,7 +152,7 @@ pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<Scre
     });
     let switched = snapshot.pools.iter().filter(|pool| pool.switched_to);
     let switches = switched.map(|pool| format!("{} comes first, because of a switch.", short_name(pool)));
-    let notes = progress.chain(switches).chain(solo_notes).map(|note| ScreenLine::new(note, Tone::Plain));
+    let notes = progress.chain(totals).chain(switches).chain(solo_notes).map(|note| ScreenLine::new(note, Tone::Plain));
     notes.chain(problems).chain(failures).collect()
 }
 
