@@ -1,4 +1,4 @@
-//! Runs `factor` or `prp` without the daemon, until the work is done or a signal comes.
+//! Runs `factor`, `prp` or `ll` without the daemon, until the work is done or a signal comes.
 
 use super::{pool_flags::WrongUsage, progress::ProgressView, rig_config::RigConfig};
 use crate::{
@@ -7,15 +7,22 @@ use crate::{
         queue::{Folder, FolderWork, GimpsTask, RunMode, RunningTask},
         signature::{Attribution, parse_name},
     },
+    mining::shares::{Ledger, Quota},
+    monitor::{
+        control::{self, ControlCommand},
+        snapshot::Observer,
+    },
     platform::signals,
     rig::{DeviceRequest, DeviceSelector, Rig, TaskDevices},
     util::background,
 };
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use std::{fmt, time::Duration};
-use tokio::time::sleep;
+use tokio::{sync::mpsc, time::sleep};
+use tracing::{info, warn};
 
 const TICK: Duration = Duration::from_millis(50);
+const QUEUED_COMMANDS: usize = 4;
 
 #[derive(clap::Args)]
 pub struct AttributionFlags {
@@ -76,9 +83,22 @@ pub async fn run<A: Clone + fmt::Display>(
 
 /// Supervises the rig and shows progress until the task ends or a signal comes.
 async fn watch(rig: &mut Rig, running: &RunningTask) -> Result<()> {
-    let mut view = ProgressView::new()?;
+    let (mut view, (commands, mut command_queue)) = (ProgressView::new()?, mpsc::channel(QUEUED_COMMANDS));
+    let observer = Observer { rig: rig.status.clone(), ledger: Ledger::new(Quota::default()) };
+    match control::listen_for_command(observer, commands).await {
+        Ok(path) => info!("to watch this work, run `reaperd status --socket {}`", path.display()),
+        Err(problem) => warn!("{problem:#}; the work goes on"),
+    }
     while !running.has_ended() && !signals::take_stop() {
         ensure!(rig.supervise(), "no working device is left; the work that passed its checks is saved");
+        while let Ok((command, answer)) = command_queue.try_recv() {
+            let done = match command {
+                ControlCommand::Pause(scope) => rig.set_paused(&scope, true),
+                ControlCommand::Resume(scope) => rig.set_paused(&scope, false),
+                _ => Err(anyhow!("this is a command and no daemon, so it has no pool and no config to read again")),
+            };
+            let _ = answer.send(done.map(|()| Vec::new()));
+        }
         view.show(running.status());
         sleep(TICK).await;
     }

@@ -20,7 +20,7 @@ const STATUS_COLUMNS: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Socket {
-    /// The daemon's control socket [default: your own daemon's, or else the service's]
+    /// The daemon's control socket [default: your own daemon's, or else the service's, or else that of a running factor, prp or ll command]
     #[arg(long, value_name = "PATH")]
     socket: Option<PathBuf>,
 }

@@ -36,7 +36,12 @@ use tracing::debug;
 
 const MAX_REQUEST_BYTES: usize = 4096;
 const BIND_TIMEOUT: Duration = Duration::from_secs(1);
+const MAX_COMMAND_SOCKETS: usize = 32;
 const COMMAND_FAILED: i32 = -32000;
+
+#[derive(Debug, thiserror::Error)]
+#[error("another reaperd has it; give this one its own control_socket")]
+struct Taken;
 
 pub enum ControlCommand {
     Pause(Scope),
@@ -92,6 +97,26 @@ pub(super) fn default_socket_path() -> PathBuf {
     socket_path_in(storage::runtime_folder().unwrap_or(SERVICE_RUNTIME_FOLDER.into()))
 }
 
+/// A command never takes the daemon's socket, or a daemon that starts later would have none.
+fn command_socket_paths() -> impl Iterator<Item = PathBuf> {
+    (1..=MAX_COMMAND_SOCKETS).map(|number| default_socket_path().with_file_name(format!("command-{number}.sock")))
+}
+
+/// Serves the first socket for commands that is free, and returns its path.
+pub async fn listen_for_command(observer: Observer, commands: Commands) -> Result<PathBuf> {
+    let blocking = BlockingPool::with_threads(1);
+    for path in command_socket_paths() {
+        match listen(&path, &blocking, observer.clone(), commands.clone()).await {
+            Err(error) if error.is::<Taken>() => {}
+            listening => {
+                tokio::spawn(listening.with_context(|| format!("no control socket at {}", path.display()))?);
+                return Ok(path);
+            }
+        }
+    }
+    bail!("no control socket, because {MAX_COMMAND_SOCKETS} other commands have one")
+}
+
 /// Binds the socket, and returns the task that serves it.
 pub(super) async fn listen(
     path: &Path,
@@ -139,7 +164,7 @@ async fn answer(methods: Arc<RpcModule<Commands>>, request: Request<Incoming>) -
 fn bind(path: &Path) -> Result<(UnixListener, File)> {
     storage::create_folder(path.parent().context("it is not a file's path")?)?;
     let lock = storage::open_to_lock(&path.with_added_extension("lock"))?;
-    lock.try_lock().map_err(|_| anyhow!("another reaperd has it; give this one its own control_socket"))?;
+    lock.try_lock().map_err(|_| Taken)?;
     if fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket()) {
         fs::remove_file(path)?;
     }
@@ -170,13 +195,12 @@ async fn execute(method: &str, parameters: Result<Parameters>, commands: &Comman
     answered.await.map_err(|_| anyhow!("the daemon is busy or stopping"))?
 }
 
-/// Calls the daemon at `socket`, or else the user's own daemon, or else the service.
+/// Calls the daemon at `socket`, or else the user's own daemon, or else the service, or else a command.
 pub async fn call(socket: Option<&Path>, method: &str, parameters: Parameters) -> Result<Value> {
     let is_served = |path: &PathBuf| std::os::unix::net::UnixStream::connect(path).is_ok();
-    let path = socket
-        .map(Into::into)
-        .or_else(|| Some(default_socket_path()).filter(is_served))
-        .unwrap_or_else(|| socket_path_in(SERVICE_RUNTIME_FOLDER));
+    let service = socket_path_in(SERVICE_RUNTIME_FOLDER);
+    let mut known = [default_socket_path(), service.clone()].into_iter().chain(command_socket_paths());
+    let path = socket.map(Into::into).or_else(|| known.find(is_served)).unwrap_or(service);
     let client = reqwest::Client::builder()
         .unix_socket(path.clone())
         .tls_backend_preconfigured(tls::trusting_nobody()?)
