@@ -3,10 +3,9 @@
 use crate::{log, status::TaskStatus};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use tracing::info;
 
-const LINE_EVERY: Duration = Duration::from_secs(10);
 const BAR_STEPS: u64 = 1000;
 
 pub struct ProgressView {
@@ -37,7 +36,7 @@ impl ProgressView {
         if !self.bar.is_hidden() {
             self.bar.set_position((done * BAR_STEPS as f64) as u64);
             self.bar.set_message(message);
-        } else if self.last_line.elapsed() >= LINE_EVERY {
+        } else if self.last_line.elapsed() >= log::report_gap_after(self.bar.elapsed()) {
             self.last_line = Instant::now();
             info!("{message}");
         }

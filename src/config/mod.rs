@@ -51,7 +51,8 @@ pub struct Config {
 #[derive(Clone, Debug, PartialEq)]
 pub struct LogSettings {
     pub lines: log::Settings,
-    pub status_every: Duration,
+    /// By default it depends on the work.
+    pub status_every: Option<Duration>,
     pub share_log: Option<PathBuf>,
 }
 
@@ -205,7 +206,7 @@ fn read_log(section: &Section) -> Result<LogSettings, ConfigError> {
             level: section.choice("level", &levels)?.unwrap_or(log::Settings::DEFAULT.level),
             format: section.choice("format", &formats)?.unwrap_or(log::Settings::DEFAULT.format),
         },
-        status_every: section.seconds("status_seconds", 10)?,
+        status_every: section.has("status_seconds").then(|| section.seconds("status_seconds", 0)).transpose()?,
         share_log: section.path("share_log")?,
     })
 }

@@ -26,6 +26,7 @@ use crate::{
         systemd::{self, NotifyState},
     },
     rig::{DeviceRequest, Rig, Selection, TaskDevices},
+    status::DeviceState,
     util::{background, blocking_pool::BlockingPool},
 };
 use anyhow::{Context, Result, anyhow};
@@ -74,6 +75,7 @@ struct Daemon {
     device_request: watch::Sender<DeviceRequest>,
     reloads: Option<mpsc::Sender<Answer>>,
     last_status: Instant,
+    last_notified: Instant,
 }
 
 pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
@@ -143,6 +145,7 @@ impl Daemon {
             device_request: watch::Sender::default(),
             reloads: None,
             last_status: Instant::now(),
+            last_notified: Instant::now(),
         };
         daemon.config.rig.check_any_enabled(&devices)?;
         daemon.observer.ledger.set_share_log(daemon.config.log.share_log.clone());
@@ -195,11 +198,24 @@ impl Daemon {
             info!("the run has reached its limit");
             return Some(Exit::Done);
         }
-        if self.last_status.elapsed() + TICK / 2 >= self.config.log.status_every {
-            self.last_status = Instant::now();
+        let gap = self.config.log.status_every.unwrap_or_else(|| self.default_status_gap());
+        if self.last_status.elapsed() + TICK / 2 >= gap {
+            (self.last_status, self.last_notified) = (Instant::now(), Instant::now());
             report::status(&self.observer);
+        } else if self.last_notified.elapsed() >= log::MIN_REPORT_GAP {
+            self.last_notified = Instant::now();
+            report::tell_systemd(&self.observer.snapshot());
         }
         None
+    }
+
+    fn default_status_gap(&self) -> Duration {
+        let has_gimps_work = self.config.tasks.iter().any(|task| task.gimps_work().is_some());
+        let is_mining = self.rig.status.devices.lock().iter().any(|device| device.state() == DeviceState::Mining);
+        match has_gimps_work && !is_mining {
+            true => log::report_gap_after(self.rig.status.started.elapsed()),
+            false => log::MIN_REPORT_GAP,
+        }
     }
 
     /// Dropping `answer` tells the client that the daemon is busy.

@@ -38,7 +38,6 @@ pub fn status(observer: &Observer) {
     if let [task] = &tasks[..] {
         let (counts, remarks) = (counts(task, shares), remarks(&snapshot, task));
         report!("status", shares, Some(&task.speed), "{} | {counts}{remarks}", task.speed);
-        systemd::notify(NotifyState::Status(&format!("{}; {counts}{remarks}", task.speed.current())));
     } else {
         report!("status", shares, None, "{} tasks | {shares}", tasks.len());
         for task in tasks {
@@ -48,9 +47,8 @@ pub fn status(observer: &Observer) {
             let line = format!("  {name} {state}: {algorithm}{speed} | {counts}{remarks}");
             report!("task_status", shares, Some(speed), task = name, "{line}");
         }
-        let rates = Vec::from_iter(tasks.iter().map(|task| format!("{} {}", task.name, task.speed.current())));
-        systemd::notify(NotifyState::Status(&format!("{}; {shares}", rates.join(", "))));
     }
+    tell_systemd(&snapshot);
     for device in &snapshot.devices {
         let DeviceSnapshot { id, condition, speed, .. } = device;
         let task = condition.task.as_ref();
@@ -58,6 +56,17 @@ pub fn status(observer: &Observer) {
         let line = format!("  {id} {}{for_task}: {speed}{}{}", condition.state, shares_of(device), readings(device));
         report!("device_status", &device.shares, Some(speed), device = id, task, "{line}");
     }
+}
+
+/// The line that `systemctl status` shows.
+pub fn tell_systemd(snapshot @ Snapshot { shares, tasks, .. }: &Snapshot) {
+    let line = if let [task] = &tasks[..] {
+        format!("{}; {}{}", task.speed.current(), counts(task, shares), remarks(snapshot, task))
+    } else {
+        let rates = Vec::from_iter(tasks.iter().map(|task| format!("{} {}", task.name, task.speed.current())));
+        format!("{}; {shares}", rates.join(", "))
+    };
+    systemd::notify(NotifyState::Status(&line));
 }
 
 /// The task's counts of assignments, or else of shares.

@@ -23,6 +23,8 @@ use std::{
 use tracing::{Event, Level, Metadata, Subscriber, subscriber::Interest};
 use tracing_subscriber::{Layer, layer::Context, prelude::*};
 
+pub const MIN_REPORT_GAP: Duration = Duration::from_secs(10);
+const MAX_REPORT_GAP: Duration = Duration::from_secs(20 * 60);
 const QUEUED_LINES: usize = 4096;
 /// A stalled reader must not keep a failed daemon from exiting, and so from being restarted.
 const FINAL_FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
@@ -46,6 +48,11 @@ impl Settings {
 static SETTINGS: Mutex<Settings> = Mutex::new(Settings::DEFAULT);
 static WRITER: OnceLock<BackgroundWriter<Line>> = OnceLock::new();
 static BAR: OnceLock<WeakProgressBar> = OnceLock::new();
+
+/// The gap between two reports of work that has run for so long. It grows, because GIMPS work takes days.
+pub fn report_gap_after(elapsed: Duration) -> Duration {
+    (elapsed / 4).clamp(MIN_REPORT_GAP, MAX_REPORT_GAP)
+}
 
 /// From now on, lines appear above this bar.
 pub fn set_progress_bar(bar: WeakProgressBar) {

@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     compute::{self, Autotuner, FailedCheck},
+    log,
     mersenne::arith::{Transform, gmp::Jacobi, ibdwt::Plan, residue::HostMemoryError},
     platform::storage,
     rig::RunState,
@@ -25,9 +26,6 @@ use crate::{
 use anyhow::{Result, ensure};
 use std::time::{Duration, Instant};
 use tracing::{error, info};
-
-/// The first checks follow each other too closely to log each.
-const LOG_EVERY: Duration = Duration::from_secs(10);
 
 pub struct PrpRun<'a> {
     pub worker: WorkerContext<'a>,
@@ -194,7 +192,7 @@ impl<'a> PrpRun<'a> {
         let ctx = self.worker.ctx;
         let configured = || compute::configured(&Transform, &ctx.settings());
         let (mut last_logged, mut choices, first_lengths) = (Instant::now(), configured(), self.squarer.plan.lengths);
-        let mut tuner = Autotuner::default();
+        let (mut tuner, began) = (Autotuner::default(), Instant::now());
         while self.active.state.iteration < end {
             self.worker.check_stop()?;
             let (mut problem, in_use) = (PrpProblem(self.squarer.plan), self.squarer.plan.options.choices());
@@ -217,7 +215,7 @@ impl<'a> PrpRun<'a> {
                 self.active.record.keep_longer(first_lengths, self.squarer.plan.lengths);
             }
             self.save();
-            if has_passed && last_logged.elapsed() >= LOG_EVERY {
+            if has_passed && last_logged.elapsed() >= log::report_gap_after(began.elapsed()) {
                 last_logged = Instant::now();
                 self.log_check();
             }
