@@ -50,11 +50,8 @@ impl PoolFlags {
         !self.url.is_empty()
     }
 
-    /// If no pool is named, uses the demo pool on this machine, as the example config does.
-    pub fn or_demo_pool(self) -> Self {
-        if self.names_a_pool() {
-            return self;
-        }
+    /// Names the demo pool on this machine, as the example config does.
+    pub fn with_demo_pool(self) -> Self {
         let [algorithm, url, user, password] =
             ["rshash", "stratum+tcp://127.0.0.1:8555", "rig", "x"].map(|value| vec![value.into()]);
         Self { algorithm, url, user, password, ..self }
@@ -99,7 +96,7 @@ impl PoolFlags {
         Ok(passwords)
     }
 
-    pub fn draft(&self) -> Result<(Draft, Config), WrongUsage> {
+    pub fn draft(&self, gimps_folder: Option<String>) -> Result<(Draft, Config), WrongUsage> {
         let flags = [
             ("url", "-o", self.for_each_pool("-o", &self.url)?),
             ("algorithm", "-a", self.for_each_pool("-a", &self.algorithm)?),
@@ -110,8 +107,12 @@ impl PoolFlags {
         let pools = self.url.len();
         let keys_of =
             |pool: usize| flags.iter().filter_map(|(key, _, values)| Some((*key, values[pool]?.clone()))).collect();
-        let draft =
-            Draft { devices: self.device.clone(), threads: self.threads, pools: (0..pools).map(keys_of).collect() };
+        let draft = Draft {
+            devices: self.device.clone(),
+            threads: self.threads,
+            pools: (0..pools).map(keys_of).collect(),
+            gimps_folder,
+        };
         let config = draft.config().map_err(|problem| {
             let of_flag = flags.iter().find_map(|(key, flag, _)| Some((flag, problem.strip_prefix(key)?)));
             WrongUsage(match of_flag {
@@ -151,7 +152,7 @@ impl ConfigChoice {
 
     pub fn load(self, bare: BareFile) -> Result<(Config, Origin)> {
         if !self.is_a_file() {
-            return Ok((self.flags.draft()?.1, Origin::Flags));
+            return Ok((self.flags.draft(None)?.1, Origin::Flags));
         }
         let path = self.config.or(bare.file).unwrap_or(DEFAULT_PATH.into());
         let file = ConfigFile { path, devices: self.flags.device };
@@ -173,7 +174,7 @@ mod tests {
     /// Each pool's login and password. `A`, `B` and `C` stand for pools.
     fn logins(line: &str) -> Result<String, WrongUsage> {
         let line = format!("reaperd -a scrypt {line}").replace(['A', 'B', 'C'], "127.0.0.1:1");
-        let (_, config) = Line::parse_from(line.split(' ')).flags.draft()?;
+        let (_, config) = Line::parse_from(line.split(' ')).flags.draft(None)?;
         let logins = config.tasks[0].pools().iter().map(|pool| format!("{}:{}", pool.user, pool.password.expose()));
         Ok(Vec::from_iter(logins).join(" "))
     }

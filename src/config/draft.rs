@@ -1,7 +1,7 @@
 //! A config that is built from flags. `run` parses the text that `init` writes, so the flags mean the same to both.
 
 use super::Config;
-use crate::rig::DeviceSelector;
+use crate::{jobs::GIMPS_KINDS, mersenne::queue::GimpsKind, rig::DeviceSelector};
 use std::path::Path;
 
 const EXAMPLE: &str = include_str!("../../config/reaperd.toml");
@@ -14,6 +14,8 @@ pub struct Draft {
     pub threads: Option<u16>,
     /// Each pool's keys and values.
     pub pools: Vec<Vec<(&'static str, String)>>,
+    /// The absolute path of a folder with GIMPS work.
+    pub gimps_folder: Option<String>,
 }
 
 impl Draft {
@@ -34,12 +36,26 @@ impl Draft {
             text += if index == 0 { "\n# Pools are tried in the order written.\n" } else { "\n# A backup.\n" };
             text += &pool_section(pool.iter().map(|(key, value)| (*key, value.as_str())));
         }
+        text.extend(self.gimps_folder.as_deref().map(gimps_tasks));
         let optional = EXAMPLE.find(OPTIONAL_PART).map_or("", |start| &EXAMPLE[start..]);
         match self.threads {
             Some(threads) => text + &optional.replace("#threads = 4", &format!("threads = {threads}")),
             None => text + optional,
         }
     }
+}
+
+/// Factoring comes first, because a factor makes a test unnecessary.
+fn gimps_tasks(folder: &str) -> String {
+    let task = |kind: &GimpsKind| {
+        let (name, title, folder) = (kind.name, kind.title, toml::Value::from(folder));
+        format!(
+            "\n# The lines for {title}. docs/gimps.md says how their results reach GIMPS.\n\
+             [[task]]\nname = \"{name}\"\nkind = \"{name}\"\nfolder = {folder}\n\
+             #user = \"your GIMPS user ID\"\n#computer = \"its name\"\n"
+        )
+    };
+    GIMPS_KINDS.map(task).concat()
 }
 
 pub(super) fn pool_section<'a>(values: impl Iterator<Item = (&'a str, &'a str)>) -> String {
