@@ -134,11 +134,12 @@ pub fn pools(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
 /// What does not fit into a table: progress, switches, the expected time to a solo block, and the last failures.
 pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<ScreenLine> {
     let queues = || snapshot.tasks.iter().filter_map(|task| Some((task, task.assignments.as_ref()?)));
-    // The table of assignments has the progress, unless the task has no device just now.
-    let progress = snapshot.tasks.iter().filter(|task| task.devices.is_empty() || task.assignments.is_none());
-    let progress = progress.filter_map(|task| Some(format!("{}: {}", task.name, task.progress_note()?)));
-    let totals = queues()
-        .flat_map(|(task, queue)| [queue.to_string(), queue.totals()].map(|note| format!("{}: {note}", task.name)));
+    let progress = snapshot.tasks.iter().filter_map(|task| {
+        let parts = [task.progress_note(), task.assignments.as_ref().map(ToString::to_string)];
+        let note = parts.into_iter().flatten().reduce(|progress, counts| format!("{progress}; {counts}"))?;
+        Some(format!("{}: {note}", task.name))
+    });
+    let totals = queues().map(|(task, queue)| format!("{}: {}", task.name, queue.totals()));
     let problems = queues().flat_map(|(task, queue)| {
         let warnings = queue.warnings.iter().map(|warning| (warning, Tone::Warning));
         let all = queue.problem.iter().map(|problem| (problem, Tone::Bad)).chain(warnings);

@@ -47,6 +47,10 @@ impl State {
         }
     }
 
+    fn has_finished(&self, level: &Level) -> bool {
+        self.findings.done.gaps(&level.positions).next().is_none()
+    }
+
     fn held_by(&mut self, device: &Arc<DeviceStatus>) -> Option<&mut RangeSet<u128>> {
         self.holders.iter_mut().find(|(holder, _)| Arc::ptr_eq(holder, device)).map(|(_, held)| held)
     }
@@ -74,9 +78,12 @@ impl Search {
         &self.levels[..self.levels.partition_point(|level| level.bitlo < self.bithi(state))]
     }
 
-    /// The range that the search covers once it is complete.
+    /// The range that the search covers once it is complete. Levels past a factor may be finished too.
     pub fn range(&self) -> Assignment {
-        Assignment { bithi: self.bithi(&self.state.lock()), ..self.assignment }
+        let state = self.state.lock();
+        let first_open = self.levels.iter().find(|level| !state.has_finished(level));
+        let finished_to = first_open.map_or(self.assignment.bithi, |level| level.bitlo);
+        Assignment { bithi: self.bithi(&state).max(finished_to), ..self.assignment }
     }
 
     /// Starts a lease on the lowest level that has anything left.
@@ -100,7 +107,7 @@ impl Search {
 
     pub fn is_complete(&self) -> bool {
         let state = self.state.lock();
-        self.wanted_levels(&state).iter().all(|level| state.findings.done.gaps(&level.positions).next().is_none())
+        self.wanted_levels(&state).iter().all(|level| state.has_finished(level))
     }
 
     pub fn findings(&self) -> Findings {
