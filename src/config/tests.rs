@@ -191,6 +191,10 @@ fn a_factor_task_needs_a_folder_and_a_card_and_no_pool() {
         (format!("{task}folder = 'a'\n[[task.pool]]"), "a factor task has none"),
         (format!("{task}folder = 'a'\nproof_power = 8"), "only a task with kind = \"prp\""),
         ("[[task]]\nkind = 'prp'\nfolder = 'a'\nproof_power = 13".into(), "12"),
+        ("[[task]]\nkind = 'prp'\nfolder = 'a'\nstop_after_factor = false".into(), "finds factors"),
+        (format!("{task}folder = 'a'\ncomputer = 'PRPLL'"), "those of another program"),
+        (format!("{task}folder = 'a'\nuser = 'x\"mfaktc'"), "without a quotation mark"),
+        ("[[task]]\nuser = 'a'".into(), "write it under [[task.pool]]"),
         ("[[task]]\nfolder = 'a'".into(), "add kind = \"factor\""),
     ] {
         let refusal = load(text).unwrap_err().to_string();

@@ -158,3 +158,14 @@ impl<S: Subscriber> Layer<S> for ToWriter {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_day_of_steady_work_has_under_a_hundred_reports() {
+        let times = std::iter::successors(Some(MIN_REPORT_GAP), |&time| Some(time + report_gap_after(time)));
+        assert!((72..100).contains(&times.take_while(|time| time.as_secs() < 86_400).count()));
+    }
+}

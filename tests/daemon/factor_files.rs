@@ -2,7 +2,7 @@
 
 use crate::support::{
     eventually,
-    factoring::{ENDLESS, PASSED, SHORT, SHORT_FACTOR, WorkFolder, divisors, exponents, factors_of},
+    factoring::{ENDLESS, ID, PASSED, SHORT, SHORT_FACTOR, WorkFolder, divisors, exponents, factors_of},
     miner::{Miner, ON_OPENCL, reaperd, with_own_cache, without_privileges},
     pause, text_of, utf16,
 };
@@ -15,8 +15,6 @@ use std::{
         process::CommandExt,
     },
 };
-
-const ID: &str = "0123456789ABCDEF0123456789ABCDEF";
 
 #[test]
 fn one_range_gives_one_line_of_prime_factors_which_is_also_kept() {
@@ -40,7 +38,7 @@ fn wrong_arguments_are_named() {
         ("factor 100003 60 61 -d cpu", 2, "needs an OpenCL device"),
         ("factor --folder typo -d opencl:0:0", 1, "typo is not a folder"),
         ("factor --folder . -d opencl:0:0", 1, "there is no ./worktodo.txt"),
-        ("bench -a factor --bits 95", 2, "between 1 and 95"),
+        ("bench -a factor --bits 95", 2, "between 0 and 95"),
         ("bench -a scrypt --bits 70", 2, "goes with --algorithm factor"),
     ] {
         let mut run = Miner::command_line(arguments);
@@ -112,7 +110,7 @@ fn the_classes_that_mfaktc_finished_are_not_done_again() {
         folder.write("M3321931981_59-60_4620.ckp", &format!("{line} {:08X}", crc32fast::hash(line.as_bytes())));
         let mut run = folder.start();
         assert_eq!(run.exit_code(), 0);
-        assert!(run.log().contains("taking over mfaktc's checkpoint"));
+        assert!(run.log().contains("taking over the checkpoint"));
         assert_eq!(factors_of(&folder.results()[0]), factors);
     }
 }

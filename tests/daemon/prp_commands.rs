@@ -3,35 +3,10 @@
 use crate::support::{
     driver::FaultyDriver,
     factoring::WorkFolder,
-    miner::reaperd,
-    prp::{assert_right, known},
+    prp::{Wide, assert_right, command, known, modulus, outcome, run},
 };
 use serde_json::Value;
-use std::{fs, process::Command};
-
-type Wide = ruint::Uint<10_048, 157>;
-
-fn command(folder: &WorkFolder, arguments: &str) -> Command {
-    let mut command = reaperd(&folder.path(""));
-    command.args(arguments.split(' ')).args(["-d", "opencl:0:0"]);
-    command
-}
-
-/// The exit status, standard output and standard error.
-fn outcome(command: &mut Command) -> (i32, String, String) {
-    let output = command.output().unwrap();
-    (
-        output.status.code().unwrap(),
-        String::from_utf8(output.stdout).unwrap(),
-        String::from_utf8(output.stderr).unwrap(),
-    )
-}
-
-fn run(folder: &WorkFolder, arguments: &str) -> [String; 2] {
-    let (status, printed, log) = outcome(&mut command(folder, arguments));
-    assert_eq!(status, 0, "{log}");
-    [printed, log]
-}
+use std::fs;
 
 #[test]
 fn a_test_prints_one_line_and_its_proof_verifies_until_a_bit_is_flipped() {
@@ -122,8 +97,7 @@ fn steps_prints_only_the_res64_and_a_power_of_0_makes_no_proof() {
 /// The start is the number at iteration 100 of the test.
 #[test]
 fn a_certification_gives_the_known_hash_and_comes_before_the_tests() {
-    let modulus = (Wide::ONE << 10_007) - Wide::ONE;
-    let start = (0..100).fold(Wide::from(3), |number, _| number.mul_mod(number, modulus));
+    let start = (0..100).fold(Wide::from(3), |number, _| number.mul_mod(number, modulus()));
     let id = "0123456789ABCDEF0123456789ABCDEF";
     let folder = WorkFolder::with(&format!("PRP=10007\nCert={id},1,2,10007,-1,500\nCert={id},1,2,10009,-1,5\n"));
     fs::write(folder.path("M10007.cert"), &start.as_le_bytes()[..1251]).unwrap();

@@ -5,7 +5,7 @@ use crate::support::{
     factoring::WorkFolder,
     miner::{Miner, ON_OPENCL},
     net::{exchange, free_address},
-    prp::{LONG, SHORT, SLOWLY, assert_right, assert_short_is_done, results, saved_iteration, start},
+    prp::{LONG, SHORT, SLOWLY, assert_right, assert_short_is_done, on_two_devices, results, saved_iteration, start},
 };
 use std::fs;
 
@@ -16,11 +16,11 @@ fn task(folder: &WorkFolder) -> String {
 #[test]
 fn other_lines_stay_in_place_with_one_remark_each() {
     let id = "0123456789ABCDEF0123456789ABCDEF";
-    let others = "# mine\r\nTest=N/A,10009,60,1\r\nPRP=1,2,10007,-1,70,0,\"240169\"\r\nFactor=100129,41,42\r\n";
+    let others = "# mine\r\nPfactor=1,2,10009,-1,60,1\r\nPRP=1,2,10007,-1,70,0,\"240171\"\r\nFactor=100129,41,42\r\n";
     let folder = WorkFolder::with(&format!("\u{feff}B1=9;PRPDC={id},1,2,10007,-1,70,0\r\n{others}"));
     let mut run = start(&folder, SLOWLY, |_| {});
     assert_eq!(run.exit_code(), 1);
-    assert_eq!(["it is not probable-prime testing", "cofactor"].map(|words| run.log().matches(words).count()), [2, 1]);
+    assert_eq!(["it is not primality testing", "not a factor"].map(|words| run.log().matches(words).count()), [2, 1]);
     assert_right(&folder, &results(&folder)[0]);
     assert_eq!((&results(&folder)[0]["aid"], folder.read("worktodo.txt")), (&id.into(), format!("\u{feff}{others}")));
 }
@@ -28,8 +28,7 @@ fn other_lines_stay_in_place_with_one_remark_each() {
 #[test]
 fn each_device_takes_an_exponent_of_its_own() {
     let folder = WorkFolder::with(&format!("{LONG}{SHORT}"));
-    let mut run =
-        start(&folder, "", |command| _ = command.args(["-d", "opencl:0:1"]).env("POCL_DEVICES", "pthread pthread"));
+    let mut run = start(&folder, "", on_two_devices);
     run.expect_log("M10007 is done");
     run.expect_log("starting M44497");
     run.stop();
@@ -43,8 +42,7 @@ fn each_device_takes_an_exponent_of_its_own() {
 #[test]
 fn deleting_the_lock_file_gives_no_test_to_two_devices() {
     let folder = WorkFolder::with(SHORT);
-    let mut run =
-        start(&folder, SLOWLY, |command| _ = command.args(["-d", "opencl:0:1"]).env("POCL_DEVICES", "pthread pthread"));
+    let mut run = start(&folder, SLOWLY, on_two_devices);
     eventually("the end", || {
         let _ = fs::remove_file(folder.path("reaperd.lock"));
         run.process.0.try_wait().unwrap().is_some()

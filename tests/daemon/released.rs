@@ -190,10 +190,15 @@ fn released_work_folders() -> impl Iterator<Item = WorkFolder> {
     })
 }
 
+/// The checkpoint holds a factor, whose level is finished.
+fn factor_to_the_end(folder: &WorkFolder) -> Miner {
+    folder.start_with("", |command| _ = command.arg("--stop-after-factor=false"))
+}
+
 #[test]
 fn released_checkpoints_are_resumed() {
     for folder in released_work_folders() {
-        let mut run = folder.start();
+        let mut run = factor_to_the_end(&folder);
         assert!(run.exit_code() == 0 && run.log().contains("resuming M66362159 "));
         assert_eq!(factors_of(&folder.results()[0]), ["124246422648815633"]);
         prp::start(&folder, "", |_| {}).expect_log("resuming M86249 at iteration 28938 ");
@@ -205,7 +210,7 @@ fn released_checkpoints_are_resumed() {
 fn full_a_released_prp_checkpoint_leads_to_the_known_proof() {
     for folder in released_work_folders() {
         for (mut run, resumed) in
-            [(folder.start(), "M66362159"), (prp::start(&folder, "", |_| {}), "M86249 at iteration 28938")]
+            [(factor_to_the_end(&folder), "M66362159"), (prp::start(&folder, "", |_| {}), "M86249 at iteration 28938")]
         {
             assert!(run.exit_code() == 0 && run.log().contains(&format!("resuming {resumed} ")));
         }

@@ -10,6 +10,7 @@ pub const SHORT: &str = "3321931981,59,60";
 pub const SHORT_FACTOR: &str = "623234030420949559";
 /// It would take PoCL weeks.
 pub const ENDLESS: &str = "136279841,76,77";
+pub const ID: &str = "0123456789ABCDEF0123456789ABCDEF";
 pub const PASSED: &str = "passed the factor self-test";
 
 pub struct WorkFolder(TempDir);
@@ -52,6 +53,13 @@ impl WorkFolder {
 
     pub fn task(&self) -> String {
         format!("[[task]]\nname = 'gimps'\nkind = 'factor'\nfolder = '{}'\n", self.0.path().display())
+    }
+
+    /// A factor task and a prp task, each with these keys too.
+    pub fn both_tasks(&self, keys: &str) -> String {
+        ["factor", "prp"]
+            .map(|kind| self.task().replace("'gimps'", "'factor'").replace("'factor'", &format!("'{kind}'")) + keys)
+            .concat()
     }
 
     pub fn start(&self) -> Miner {

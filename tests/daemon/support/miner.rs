@@ -146,7 +146,16 @@ impl Miner {
 
     /// What `status --json` prints. Tests poll it, so it is asked for without starting a process.
     pub fn status(&self) -> Value {
-        let connect = || UnixStream::connect(self.path("run/control.sock"));
+        self.status_at("run/control.sock")
+    }
+
+    /// The same for a GIMPS command.
+    pub fn command_status(&self) -> Value {
+        self.status_at("run/command-1.sock")
+    }
+
+    fn status_at(&self, socket: &str) -> Value {
+        let connect = || UnixStream::connect(self.path(socket));
         eventually("the control socket", || connect().is_ok());
         let (mut socket, mut reply) = (connect().unwrap(), String::new());
         let body = r#"{"jsonrpc":"2.0","id":1,"method":"status"}"#;

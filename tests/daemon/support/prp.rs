@@ -1,6 +1,11 @@
 //! `reaperd prp` at work on a folder, and what it must come to.
 
-use super::{eventually, factoring::WorkFolder, in_project, miner::Miner};
+use super::{
+    eventually,
+    factoring::WorkFolder,
+    in_project,
+    miner::{Miner, reaperd},
+};
 use md5::{Digest, Md5};
 use serde_json::Value;
 use std::{fs, process::Command};
@@ -9,8 +14,44 @@ use std::{fs, process::Command};
 pub const SHORT: &str = "PRP=1,2,10007,-1\n";
 /// It takes PoCL about a minute.
 pub const LONG: &str = "PRP=1,2,44497,-1\n";
+/// With `BARELY`, it outlasts every test.
+pub const ENDLESS: &str = "PRP=100003\n";
+pub const BARELY: &str = "[gpu]\nmax_load_percent = 5\n";
 /// With it, a short test takes some seconds.
 pub const SLOWLY: &str = "[gpu]\nmax_load_percent = 20\n";
+
+/// Holds a residue of the short test.
+pub type Wide = ruint::Uint<10_048, 157>;
+
+pub fn modulus() -> Wide {
+    (Wide::ONE << 10_007) - Wide::ONE
+}
+
+pub fn command(folder: &WorkFolder, arguments: &str) -> Command {
+    let mut command = reaperd(&folder.path(""));
+    command.args(arguments.split(' ')).args(["-d", "opencl:0:0"]);
+    command
+}
+
+/// The exit status, standard output and standard error.
+pub fn outcome(command: &mut Command) -> (i32, String, String) {
+    let output = command.output().unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
+}
+
+pub fn run(folder: &WorkFolder, arguments: &str) -> [String; 2] {
+    let (status, printed, log) = outcome(&mut command(folder, arguments));
+    assert_eq!(status, 0, "{log}");
+    [printed, log]
+}
+
+pub fn on_two_devices(command: &mut Command) {
+    command.args(["-d", "opencl:0:1"]).env("POCL_DEVICES", "pthread pthread");
+}
 
 pub fn start(folder: &WorkFolder, config: &str, prepare: impl FnOnce(&mut Command)) -> Miner {
     Miner::spawn("prp -c reaperd.toml -d opencl:0:0", config, |command| {
@@ -37,9 +78,13 @@ pub fn saved_iteration(folder: &WorkFolder, exponent: u32) -> u64 {
     head.map_or(0, |head| head["step"].as_u64().unwrap())
 }
 
-pub fn known(section: &str, exponent: u64) -> Value {
+pub fn vectors(section: &str) -> Vec<Value> {
     let vectors: Value = serde_json::from_slice(&fs::read(in_project("tests/data/prp-vectors.json")).unwrap()).unwrap();
-    vectors[section].as_array().unwrap().iter().find(|vector| vector["p"] == exponent).unwrap().clone()
+    vectors[section].as_array().unwrap().clone()
+}
+
+pub fn known(section: &str, exponent: u64) -> Value {
+    vectors(section).into_iter().find(|vector| vector["p"] == exponent).unwrap()
 }
 
 /// Checks the result and the proof's file against the known ones.

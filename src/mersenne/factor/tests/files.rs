@@ -147,6 +147,27 @@ fn a_checkpoint_of_mfaktcs_first_stage_counts_for_that_level_alone() {
     assert_eq!(mfaktc::import(folder.path(), Assignment { bitlo: 68, bithi: 69, ..WORK }), Findings::default());
 }
 
+/// mfakto 0.16.0-beta.5 wrote these just before and just after the factor's class, which is 2,148.
+#[test]
+fn real_checkpoints_of_mfakto_give_their_finished_classes_and_their_factor() {
+    const FOUND: u128 = 13_219_240_369_219_034_113;
+    let work = Assignment { exponent: 3_321_929_777, bitlo: 62, bithi: 65 };
+    let level = Level::all_of(work).remove(1);
+    let (class, k_index) = level.place_of(FOUND).unwrap();
+    for (name, real, is_past) in [
+        ("ckp.bu", "3321929777 63 64 4620 mfakto 0.16.0-beta.5: 2143 0 0 19598 A99304EF\n", false),
+        ("ckp", "3321929777 63 64 4620 mfakto 0.16.0-beta.5: 2152 1 13219240369219034113 19686 8D1090BD\r\n", true),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join(format!("M3321929777.{name}")), real).unwrap();
+        let findings = mfaktc::import(folder.path(), work);
+        // It wrote one after every second class, and these were its 224th and 225th.
+        let end = level.position(if is_past { 450 } else { 448 }, 0);
+        assert_eq!(findings.done, RangeSet::from_iter([level.positions.start..end]));
+        assert_eq!([level.position(class, k_index) < end, findings.factors.contains(&FOUND)], [is_past; 2]);
+    }
+}
+
 /// A folder whose one assignment has been searched to its end.
 fn finished_folder() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();

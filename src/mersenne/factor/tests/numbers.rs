@@ -60,8 +60,7 @@ fn impossible_assignments_are_refused_with_their_cause() {
         ("100003 61 61", "is empty"),
         ("100003 62 61", "is empty"),
         ("100003 1 17", "no factor of M100003 is below 200007"),
-        ("100003 0 40", "between 1 and 95"),
-        ("100003 94 96", "between 1 and 95"),
+        ("100003 94 96", "between 0 and 95"),
         ("100003 60.5 61", "\"60.5\" is not a whole number"),
         ("99999999999999999999999 60 61", "is too large"),
     ] {
@@ -69,7 +68,7 @@ fn impossible_assignments_are_refused_with_their_cause() {
         let refusal = Assignment::parse(p, low, high).unwrap_err().to_string();
         assert!(refusal.contains(cause), "{typed}: {refusal}");
     }
-    assert!(Assignment::parse("M100003", "1", "18").is_ok() && Assignment::parse("4294967291", "94", "95").is_ok());
+    assert!(Assignment::parse("M100003", "0", "18").is_ok() && Assignment::parse("4294967291", "94", "95").is_ok());
 }
 
 #[test]

@@ -86,3 +86,48 @@ fn positions_run_through_levels_and_then_classes() {
     assert_eq!([levels[0].k_count, levels[1].positions.start], [60_003_430_581, 57_603_293_357_760]);
     assert_eq!([0, 1, 2].map(|class| levels[0].class_number(class)), [0, 3, 4]);
 }
+
+fn finish_next_level(search: &Search, factors: Vec<u128>) {
+    let device = device();
+    let lease = search.lease(&device).unwrap();
+    take(&lease, EVERYTHING).unwrap();
+    lease.commit(factors);
+}
+
+#[test]
+fn a_factor_ends_the_search_only_when_every_level_up_to_its_own_is_finished() {
+    let (search, [slow, late]) = (Search::new(WORK, Findings::default(), true), [device(), device()]);
+    let lowest = search.lease(&slow).unwrap();
+    take(&lowest, EVERYTHING).unwrap();
+    finish_next_level(&search, Vec::new());
+    let second = search.lease(&late).unwrap();
+    take(&second, BatchLimit { size: 5, classes: 1 }).unwrap();
+    finish_next_level(&search, vec![1 << 30]);
+    assert!(!search.is_complete() && search.lease(&device()).is_none());
+    drop(second);
+    finish_next_level(&search, Vec::new());
+    assert!(!search.is_complete());
+    lowest.commit(Vec::new());
+    assert!(search.is_complete() && search.range() == Assignment { bithi: 31, ..WORK });
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 32, ..seeded() })]
+    #[test]
+    fn findings_for_another_range_cover_the_same_candidates(
+        parts in prop::collection::vec((0..12_000u128, 1..3000u128), 0..5),
+        bitlo in 0..32u32,
+        bithi in 32..35u32,
+    ) {
+        let candidates = |work: Assignment, findings: &Findings| {
+            Vec::from_iter(Level::all_of(work).into_iter().flat_map(|level| {
+                let done = level.positions.clone().filter(|position| findings.done.contains(position));
+                done.map(move |position| (level.bitlo, position - level.positions.start))
+            }))
+        };
+        let findings = Findings { done: parts.iter().map(|&(start, size)| start..start + size).collect(), factors: [].into() };
+        let (other, mut expected) = (Assignment { bitlo, bithi, ..WORK }, candidates(WORK, &findings));
+        expected.retain(|(level, _)| (bitlo..bithi).contains(level));
+        prop_assert_eq!(candidates(other, &findings.for_other_range(WORK, other)), expected);
+    }
+}

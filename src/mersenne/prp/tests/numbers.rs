@@ -8,7 +8,7 @@ use crate::{
             residue::{Residue, byte_length},
         },
         prp::{
-            Proof, check_power,
+            Assignment, Kind, Proof, check_power, credit,
             proof::{default_power, proof_points},
         },
     },
@@ -113,4 +113,13 @@ fn every_power_that_is_allowed_has_distinct_proof_points_within_the_test() {
             "{exponent}"
         );
     }
+}
+
+#[test]
+fn the_credit_for_a_test_follows_the_table_of_mersenne_ca() {
+    let ghz_days = |exponent| credit::ghz_days(&Assignment { exponent, kind: Kind::LucasLehmer });
+    assert_eq!([136_279_841, 77_936_863].map(|exponent| ghz_days(exponent).round()), [759.0, 220.0]);
+    assert!(
+        [10_007, 859_433, 20_996_011, 999_999_937].map(ghz_days).is_sorted_by(|less, more| 0.0 < *less && less < more)
+    );
 }
