@@ -14,6 +14,7 @@ mod devices;
 mod doctor;
 mod factor_faults;
 mod factor_files;
+mod factor_found;
 mod factor_service;
 mod failover;
 mod fallback;
