@@ -34,6 +34,7 @@ mod prp_commands;
 mod prp_faults;
 mod prp_folder;
 mod prp_integers;
+mod prp_kinds;
 mod prp_repair;
 mod prp_stuck;
 mod released;
