@@ -37,6 +37,7 @@ mod prp_integers;
 mod prp_kinds;
 mod prp_repair;
 mod prp_stuck;
+mod prp_takeover;
 mod released;
 mod service;
 mod soak;
