@@ -19,6 +19,7 @@ mod factor_service;
 mod failover;
 mod fallback;
 mod getwork;
+mod gimps_folder;
 mod hangup;
 mod interop;
 mod limits;
