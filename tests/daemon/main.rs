@@ -20,6 +20,7 @@ mod failover;
 mod fallback;
 mod getwork;
 mod gimps_folder;
+mod gimps_status;
 mod hangup;
 mod interop;
 mod limits;
