@@ -163,7 +163,7 @@ fn real_checkpoints_of_mfakto_give_their_finished_classes_and_their_factor() {
         let findings = mfaktc::import(folder.path(), work);
         // It wrote one after every second class, and these were its 224th and 225th.
         let end = level.position(if is_past { 450 } else { 448 }, 0);
-        assert_eq!(findings.done, RangeSet::from_iter([level.positions.start..end]));
+        assert_eq!(findings.done, RangeSet::from_iter(Some(level.positions.start..end)));
         assert_eq!([level.position(class, k_index) < end, findings.factors.contains(&FOUND)], [is_past; 2]);
     }
 }

@@ -1,8 +1,8 @@
 //! The iterations on a device.
 //!
 //! The device holds the residue times a power of two, its shift, which each squaring doubles. Two tests with different
-//! shifts transform different words, so a fault of the program or of a transform cannot give both the same wrong result.
-//! The host keeps the plain residue.
+//! shifts transform different words, so a fault of the program or of a transform cannot give both the same wrong
+//! result. The host keeps the plain residue.
 
 use crate::{
     mersenne::{

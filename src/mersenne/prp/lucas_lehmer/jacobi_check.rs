@@ -3,6 +3,8 @@
 //! From the first iteration on, the symbol of s - 2 is -1, and s + 2 is a square. An iteration keeps the product of the
 //! two symbols, and an error changes that product half of the time, for good. The first symbol alone would pass some
 //! errors in the latest iteration that fail every later check, and going back to such a residue would never help.
+//!
+//! A symbol of 0 passes. Modulo a rare small factor, such as 1310719 of M218453, a right residue comes to stay at 2.
 
 use crate::{
     mersenne::{arith::gmp::Jacobi, prp::gerbicz::State},
@@ -30,9 +32,9 @@ pub struct Verdict {
 
 impl JacobiCheck {
     pub fn start(state: State) -> Result<Self> {
-        let start = |(offset, wanted)| {
+        let start = |(offset, wanted): (i64, i32)| {
             let (jacobi, sum, began) = (Jacobi::load()?, state.residue.plus(offset), Instant::now());
-            Ok(background::thread("jacobi", move || (jacobi.of(&sum) == wanted, began.elapsed()))?)
+            Ok(background::thread("jacobi", move || (!sum.is_zero() && jacobi.of(&sum) != -wanted, began.elapsed()))?)
         };
         Ok(Self { threads: SYMBOLS.into_iter().map(start).collect::<Result<_>>()?, state })
     }

@@ -111,3 +111,11 @@ fn zeros_from_a_device_neither_claim_a_prime_nor_hide_one() {
         assert_eq!(impossibility(&at(iteration - 1, before.clone()), &at(iteration, after)).is_none(), is_possible);
     }
 }
+
+/// After 18 iterations for this exponent, s - 2 is a multiple of one of the number's factors.
+#[test]
+fn a_residue_that_is_2_passes_modulo_a_factor_but_not_modulo_the_number() {
+    let modulo_factor = (0..18).fold(4, |residue: i64, _| (residue * residue - 2).rem_euclid(1_310_719));
+    let state = |value| State { iteration: 18, residue: Residue::small(218_453, value) };
+    assert!(passes(&state(modulo_factor + 1_310_719)) && !passes(&state(2)));
+}
