@@ -71,11 +71,15 @@ fn a_range_that_is_edited_keeps_its_finished_levels() {
 }
 
 #[test]
-fn the_checkpoint_of_a_range_goes_with_the_result_that_covers_it() {
-    let folder = WorkFolder::with("Factor=100069,0,36\n");
-    let line = r#"{"version":1,"exponent":100069,"bitlo":30,"bithi":70,"done":[["0","900"]],"factors":[],"result":null,"reported":false}"#;
-    folder.write("M100069_30-70.checkpoint", &format!("{line}\n{:08X}\n", crc32fast::hash(line.as_bytes())));
-    let mut run = folder.start();
-    assert!(run.exit_code() == 0 && run.log().contains("resuming M100069"));
-    assert_eq!(folder.files(), ["reaperd.lock", "results.json.txt", "worktodo.txt"]);
+fn the_checkpoint_of_another_range_goes_only_with_a_result_that_covers_it() {
+    // The second search ends at 2^23, with a factor.
+    for (exponent, is_covered) in [(100_069, true), (100_003, false)] {
+        let (folder, name) =
+            (WorkFolder::with(&format!("Factor={exponent},0,36\n")), format!("M{exponent}_30-70.checkpoint"));
+        let line = json!({"version": 1, "exponent": exponent, "bitlo": 30, "bithi": 70, "done": [["0", "900"]], "factors": [], "result": null, "reported": false}).to_string();
+        folder.write(&name, &format!("{line}\n{:08X}\n", crc32fast::hash(line.as_bytes())));
+        let mut run = folder.start();
+        assert!(run.exit_code() == 0 && run.log().contains("resuming"));
+        assert_eq!(folder.path(&name).exists(), !is_covered);
+    }
 }

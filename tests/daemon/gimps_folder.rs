@@ -3,13 +3,14 @@
 use crate::support::{
     eventually,
     factoring::{ID, WorkFolder, divisors, exponents, factors_of},
-    miner::{Miner, ON_OPENCL},
+    miner::{Miner, ON_OPENCL, without_privileges},
     pause,
     prp::{self, SHORT, Wide, known, modulus},
 };
 use std::{
     fs::{self, File},
     io::Write,
+    os::unix::fs::PermissionsExt,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
 };
@@ -35,6 +36,22 @@ fn each_result_goes_beside_its_line_and_a_locked_file_holds_up_no_other() {
     assert_eq!((run.exit_code(), &folder.results_in("results-0.txt")[0]["worktype"]), (0, &"LL".into()));
     let files = ["proof", "reaperd.lock", "results-0.txt", "results-12.txt", "worktodo-0.txt", "worktodo-12.txt"];
     assert_eq!(folder.files(), files);
+}
+
+#[test]
+fn a_factor_is_reported_whatever_is_wrong_with_the_files_of_other_workers() {
+    let folder = WorkFolder::with("");
+    for (name, text) in [
+        ("worktodo-0.txt", "Factor=100003,0,30\n"),
+        ("worktodo-1.txt", ""),
+        ("worktodo-1.txt.lck", ""),
+        ("results-1.txt", ""),
+    ] {
+        folder.write(name, text);
+    }
+    fs::set_permissions(folder.path("results-1.txt"), fs::Permissions::from_mode(0o444)).unwrap();
+    folder.start_with("", without_privileges).expect_log("is done: 1 factor");
+    assert_eq!(factors_of(&folder.results_in("results-0.txt")[0]), ["6400193"]);
 }
 
 #[test]

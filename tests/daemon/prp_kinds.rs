@@ -154,6 +154,17 @@ fn a_test_that_is_changed_to_type_4_goes_on_and_reports_the_residue_before_the_l
 }
 
 #[test]
+fn a_command_never_takes_a_cofactors_result_for_its_own() {
+    let folder = WorkFolder::with(known("cofactor", 10_169)["line"].as_str().unwrap());
+    folder.write("results.txt.lck", "");
+    start(&folder, "", |_| {}).expect_log("waiting for");
+    fs::remove_file(folder.path("results.txt.lck")).unwrap();
+    let [printed, _] = run(&folder, "prp 10169 --folder .");
+    assert!(printed.starts_with(r#"{"status":"C""#), "{printed}");
+    assert_eq!(Vec::from_iter(results(&folder).iter().map(|result| result["residue-type"].clone())), [5, 1]);
+}
+
+#[test]
 fn a_certification_interrupts_a_test_which_then_goes_on() {
     let folder = WorkFolder::with(ENDLESS);
     let run = start(&folder, BARELY, |_| {});

@@ -7,7 +7,7 @@ use super::{
     search::Search,
 };
 use crate::mersenne::{
-    queue::{ActiveAssignment, AssignmentLock, Folder, FolderWork, FoundFactors, ResultState, TaskShared},
+    queue::{ActiveAssignment, AssignmentLock, FileSet, Folder, FolderWork, FoundFactors, ResultState, TaskShared},
     signature::Attribution,
 };
 use anyhow::Result;
@@ -57,10 +57,11 @@ impl ActiveFactoring {
 
     /// Those of other ranges that hold nothing beyond this one's result.
     fn delete_covered_checkpoints(&self) -> Result<()> {
-        let (own, findings) = (self.assignment(), &self.saved.findings);
+        let (own, reported) = (self.assignment(), self.search.range());
+        let findings = self.saved.findings.for_other_range(own, reported);
         let others = checkpoint::of_other_ranges(&self.folder, own);
         let is_covered = |(other, checkpoint): &(Assignment, Checkpoint)| {
-            let covered = findings.for_other_range(own, *other);
+            let covered = findings.for_other_range(reported, *other);
             let mut both = covered.clone();
             both.add(checkpoint.findings.clone());
             both == covered && checkpoint.result.line.is_none()
@@ -103,8 +104,14 @@ impl ActiveAssignment for ActiveFactoring {
         checkpoint::with_results(folder)
     }
 
-    fn open(work: &FolderWork, is_single: bool, assignment: Assignment, lock: AssignmentLock) -> Result<Self> {
-        Folder(work.folder.clone()).check_writable(Self::RESULTS_FILE)?;
+    fn open(
+        work: &FolderWork,
+        set: FileSet,
+        is_single: bool,
+        assignment: Assignment,
+        lock: AssignmentLock,
+    ) -> Result<Self> {
+        Folder(work.folder.clone()).check_writable(set, Self::RESULTS_FILE)?;
         let loaded = checkpoint::load(&work.folder, assignment)?;
         let mut saved = loaded.clone().unwrap_or_else(|| {
             let findings = mfaktc::import(if is_single { Path::new(".") } else { &work.folder }, assignment);

@@ -15,7 +15,7 @@ use crate::{
     mersenne::{
         arith::residue::{Residue, byte_length},
         queue::{
-            ActiveAssignment, AssignmentLock, CheckpointStore, Folder, FolderWork, ResultState, TaskShared,
+            ActiveAssignment, AssignmentLock, CheckpointStore, FileSet, Folder, FolderWork, ResultState, TaskShared,
             create_folder, create_writable_folder, entries_of, unless_absent,
         },
         signature::{Attribution, crc},
@@ -119,11 +119,11 @@ impl ActivePrp {
     }
 
     /// A folder that cannot be written should show before the work, and not after it.
-    fn check_writable(&self) -> Result<()> {
+    fn check_writable(&self, set: FileSet) -> Result<()> {
         if self.record.outcome.is_some() {
             return Ok(());
         }
-        Folder(self.home.clone()).check_writable(Self::RESULTS_FILE)?;
+        Folder(self.home.clone()).check_writable(set, Self::RESULTS_FILE)?;
         if self.record.proof_power > 0 {
             let (proofs, needed) =
                 (self.home.join(PROOF_FOLDER), Proof::file_bytes(self.assignment.exponent, self.record.proof_power));
@@ -265,9 +265,9 @@ impl ActiveAssignment for ActivePrp {
         ending_in(ENDING).chain(ending_in(LUCAS_LEHMER_ENDING)).filter_map(if_finished).collect()
     }
 
-    fn open(work: &FolderWork, _: bool, assignment: Assignment, lock: AssignmentLock) -> Result<Self> {
+    fn open(work: &FolderWork, set: FileSet, _: bool, assignment: Assignment, lock: AssignmentLock) -> Result<Self> {
         let active = Self::load(&work.folder, assignment, lock, work.proof_power)?;
-        active.check_writable().map(|()| active)
+        active.check_writable(set).map(|()| active)
     }
 
     fn assignment(&self) -> Assignment {

@@ -45,9 +45,15 @@ pub trait ActiveAssignment: Sized + Send + 'static {
     /// The assignments that only await reporting. After a kill, their lines may have left the work file.
     fn finished_in(folder: &Path) -> Vec<Self::Assignment>;
 
-    /// Loads the checkpoint, and checks that the files which the work will need can be written. `is_single` says
-    /// that the assignment came from the command line.
-    fn open(work: &FolderWork, is_single: bool, assignment: Self::Assignment, lock: AssignmentLock) -> Result<Self>;
+    /// Loads the checkpoint, and checks that the files which the work will need can be written. `set` is that of
+    /// its line, and `is_single` says that the assignment came from the command line.
+    fn open(
+        work: &FolderWork,
+        set: FileSet,
+        is_single: bool,
+        assignment: Self::Assignment,
+        lock: AssignmentLock,
+    ) -> Result<Self>;
 
     fn assignment(&self) -> Self::Assignment;
 

@@ -22,17 +22,11 @@ impl Folder {
         Ok(())
     }
 
-    /// Checks the files that reporting a result may write.
-    pub fn check_writable(&self, plain_results: &str) -> Result<()> {
-        let sets = Some(FileSet::all_in(&self.0)).filter(|sets| !sets.is_empty()).unwrap_or(vec![FileSet::PLAIN]);
-        let mut paths = sets.into_iter().flat_map(|set| {
-            let work_file = self.0.join(set.work());
-            let work_file = fs::canonicalize(&work_file).unwrap_or(work_file);
-            [self.0.join(set.results(plain_results)), work_file.with_file_name(".")]
-        });
-        paths.try_for_each(|path| {
-            unless_absent(eaccess(&path, AccessFlags::W_OK).map_err(Into::into))
-                .map_err(|cause| unwritable(&path, cause))
+    /// Checks the files that reporting a result will write.
+    pub fn check_writable(&self, set: FileSet, plain_results: &str) -> Result<()> {
+        let work_file = fs::canonicalize(self.0.join(set.work())).unwrap_or(self.0.join(set.work()));
+        [self.0.join(set.results(plain_results)), work_file.with_file_name(".")].iter().try_for_each(|path| {
+            unless_absent(eaccess(path, AccessFlags::W_OK).map_err(Into::into)).map_err(|cause| unwritable(path, cause))
         })
     }
 

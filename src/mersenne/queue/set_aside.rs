@@ -67,7 +67,14 @@ impl FoundFactors {
                 folder.append_line(SET_ASIDE_FILE, &format!("# From {name}, because {reason}:"), true)?;
                 folder.append_line(SET_ASIDE_FILE, line.trim(), true)
             };
-            file.extract(|line, _| self.make_pointless(line), keep)?;
+            if let Err(problem) = file.extract(|line, _| self.make_pointless(line), keep) {
+                // A file that had no such line at its last reading must not hold up the result.
+                return if file.lines.iter().any(|(line, _)| self.make_pointless(line)) {
+                    Err(problem)
+                } else {
+                    Ok(())
+                };
+            }
             for line in moved {
                 warn!("{log_prefix}{line} is moved from {name} to {SET_ASIDE_FILE}, because {reason}");
             }

@@ -97,8 +97,8 @@ impl<E: Entry + PartialEq> WorkFile<E> {
         Ok(has_line)
     }
 
-    /// Removes every line that asks for this work, and returns whether there was any.
-    pub fn remove(&mut self, done: &E) -> Result<bool>
+    /// Removes every line that asks for this work.
+    pub fn remove(&mut self, done: &E) -> Result<()>
     where
         E: fmt::Display,
     {
@@ -108,7 +108,7 @@ impl<E: Entry + PartialEq> WorkFile<E> {
         if removed > 1 {
             warn!("{removed} lines asked for {done}; they were all removed, and share one result");
         }
-        Ok(removed > 0)
+        Ok(())
     }
 
     /// Gives each line that `is_chosen` to `keep`, and only then takes it out of the file. Returns their number.

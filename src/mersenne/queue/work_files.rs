@@ -60,24 +60,24 @@ impl<E: Entry + Clone + PartialEq> WorkFiles<E> {
         places.min_by_key(|place| place.id.is_none())
     }
 
-    /// Reads the files afresh.
+    /// Reads the files afresh. Once one has the line, a failure counts only in a file that had it too.
     pub fn place_of(&mut self, wanted: &E) -> Result<Option<Place>> {
-        self.for_line(wanted, |file| file.contains(wanted)).map(|()| self.last_place_of(wanted))
+        let read = self.each(|file| (file.contains(wanted), file.id_of(wanted).is_some()));
+        let is_found = read.iter().any(|(has_line, _)| matches!(has_line, Ok(true)));
+        let mut relevant = read.into_iter().filter(|&(_, had_line)| had_line || !is_found);
+        relevant.try_for_each(|(has_line, _)| has_line.map(drop)).map(|()| self.last_place_of(wanted))
     }
 
-    /// Removes every line that asks for this work, since one result answers them all.
-    pub fn remove(&mut self, done: &E) -> Result<()>
+    /// Removes every line that asks for this work, since one result answers them all. `own` is the file that the
+    /// result is for. A failure in another counts only if that had such a line.
+    pub fn remove(&mut self, done: &E, own: FileSet) -> Result<()>
     where
         E: fmt::Display,
     {
-        self.for_line(done, |file| file.remove(done))
-    }
-
-    /// `visit` says whether a file has the line. Once one has it, a failure counts only in a file that had it too.
-    fn for_line(&mut self, wanted: &E, mut visit: impl FnMut(&mut WorkFile<E>) -> Result<bool>) -> Result<()> {
-        let visited = self.each(|file| (visit(file), file.id_of(wanted).is_some()));
-        let is_found = visited.iter().any(|(has_line, _)| matches!(has_line, Ok(true)));
-        let mut relevant = visited.into_iter().filter(|&(_, had_line)| had_line || !is_found);
-        relevant.try_for_each(|(has_line, _)| has_line.map(drop))
+        let remove = |file: &mut WorkFile<E>| match file.remove(done) {
+            Err(problem) if file.set == own || file.id_of(done).is_some() => Err(problem),
+            _ => Ok(()),
+        };
+        self.each(remove).into_iter().collect()
     }
 }

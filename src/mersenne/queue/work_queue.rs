@@ -179,7 +179,8 @@ impl<A: ActiveAssignment> WorkQueue<A> {
     /// Returns the assignment if a device has work to do on it. A finished assignment is queued for reporting instead.
     /// If its files cannot be used, it is deferred, so that the lines after it can go ahead.
     pub fn open(&mut self, assignment: &A::Assignment, lock: AssignmentLock) -> Option<A> {
-        let opened = A::open(&self.work, self.single.is_some(), assignment.clone(), lock);
+        let set = self.files.last_place_of(assignment).unwrap_or_else(|| self.place_without_line()).set;
+        let opened = A::open(&self.work, set, self.single.is_some(), assignment.clone(), lock);
         let active = opened.inspect_err(|problem| self.defer(assignment.clone(), problem)).ok()?;
         self.deferred.retain(|deferral| deferral.assignment != *assignment);
         if !active.is_finished() {
@@ -235,15 +236,17 @@ impl<A: ActiveAssignment> WorkQueue<A> {
             state = ResultState { line: Some(active.make_result(attribution)?), is_reported: false, set };
             active.save_result_state(state.clone())?;
         }
-        let (line, results) = (state.line.clone().unwrap_or_default(), state.set.results(A::RESULTS_FILE));
+        let (line, set) = (state.line.clone().unwrap_or_default(), state.set);
+        let results = set.results(A::RESULTS_FILE);
         if !state.is_reported {
             self.folder.append_line(&results, &line, is_retry)?;
             // From here on the user may take the result out of that file.
             active.save_result_state(ResultState { is_reported: true, ..state })?;
         }
-        self.files.remove(&assignment)?;
+        self.files.remove(&assignment, set)?;
         active.found_factors().map_or(Ok(()), |found| self.set_aside_for(&found))?;
-        if self.single.is_some() && !self.has_printed_result {
+        // The folder may have held a finished test of the same exponent, with another residue type.
+        if self.single.as_ref() == Some(&assignment) && !self.has_printed_result {
             info!("the result is saved in {}", self.folder().join(results).display());
             writeln!(io::stdout(), "{line}").context("cannot print the result, which the same command will print")?;
             self.has_printed_result = true;
@@ -256,7 +259,7 @@ impl<A: ActiveAssignment> WorkQueue<A> {
 
     /// In a folder of numbered files, AutoPrimeNet would never read a results file without a number.
     fn place_without_line(&self) -> Place {
-        let first = FileSet::all_in(self.folder()).into_iter().next().filter(|_| self.single.is_none());
+        let first = FileSet::all_in(self.folder()).into_iter().find(|set| !set.is_plain() && self.single.is_none());
         Place { set: first.unwrap_or_default(), id: None }
     }
 

@@ -198,7 +198,8 @@ fn reporting_that_was_cut_short_at_any_step_ends_in_one_result() {
         let folder = finished_folder();
         let (own, path) = (Folder(folder.path().into()), |name| folder.path().join(name));
         let mut active =
-            ActiveFactoring::open(&work(folder.path()), false, WORK, try_lock(folder.path()).unwrap()).unwrap();
+            ActiveFactoring::open(&work(folder.path()), FileSet::PLAIN, false, WORK, try_lock(folder.path()).unwrap())
+                .unwrap();
         assert!(try_lock(folder.path()).is_none());
         let line = active.make_result(Attribution::default()).unwrap();
         let mut save = |is_reported| {
