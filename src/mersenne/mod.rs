@@ -1,4 +1,4 @@
-//! The jobs for GIMPS, the Great Internet Mersenne Prime Search: trial factoring (`factor`) and probable-prime tests
+//! The jobs for GIMPS, the Great Internet Mersenne Prime Search: trial factoring (`factor`) and primality tests
 //! (`prp`). Both take their assignments from `queue`, and end their results with a `signature`. `arith` multiplies
 //! modulo 2^p - 1 on a device.
 //!

@@ -5,7 +5,7 @@ use crate::support::{
     output_of,
     prp::{SHORT, Wide, assert_right, known, modulus, results, start},
 };
-use std::{fs, process::Command};
+use std::{fs, os::unix::fs::symlink, process::Command};
 
 const BLOCK: u32 = 1000;
 /// Those of power 3 that the test has passed.
@@ -41,7 +41,7 @@ fn begun_by_prpll(error_at: u32) -> WorkFolder {
 
 /// Finishes the test, which must leave PRPLL's files as they were. Returns the log.
 fn finish(folder: &WorkFolder) -> String {
-    let listing = "find *10007 -type f -printf '%p %T@ %m ' -exec md5sum {} ';' | sort";
+    let listing = "find *10007/ -type f -printf '%p %T@ %m ' -exec md5sum {} ';' | sort";
     let files = || output_of(Command::new("sh").args(["-c", listing]).current_dir(folder.path("")));
     let (before, mut run) = (files(), start(folder, "", |_| {}));
     assert_eq!((run.exit_code(), files()), (0, before));
@@ -55,6 +55,16 @@ fn a_test_goes_on_from_the_newest_checkpoint_and_its_residues_make_the_proof() {
     assert!(log.contains("resuming M10007 at iteration 7000 ") && !log.contains("recomputing"), "{log}");
     assert_right(&folder, &results(&folder)[0]);
     assert_eq!(results(&folder)[0]["errors"]["gerbicz"], 2);
+}
+
+#[test]
+fn residues_that_cannot_be_linked_are_copied() {
+    let (folder, other_disk) = (begun_by_prpll(0), tempfile::tempdir_in("/dev/shm").unwrap());
+    output_of(Command::new("mv").arg(folder.path("10007")).arg(other_disk.path()));
+    symlink(other_disk.path().join("10007"), folder.path("10007")).unwrap();
+    let log = finish(&folder);
+    assert!(log.contains("resuming M10007 at iteration 7000 ") && !log.contains("recomputing"), "{log}");
+    assert_right(&folder, &results(&folder)[0]);
 }
 
 #[test]
@@ -99,8 +109,11 @@ fn a_lucas_lehmer_test_goes_on_without_a_shift_from_the_newest_checkpoint_that_p
         );
     }
     folder.write("ll-10007/10007-000004000.ll", "OWL LL 14\n");
+    write(&folder, "ll-10007/10007-000002500.ll", "OWL LL 13 N=1*2^10007-1 k=2400 time=1.5\n", right);
     let log = finish(&folder);
-    for words in ["does not start with", "it fails the Jacobi check", "at iteration 2000 "] {
+    for words in
+        ["does not start with", "another iteration than its name", "it fails the Jacobi check", "at iteration 2000 "]
+    {
         assert!(log.contains(words), "{log}");
     }
     let result = &results(&folder)[0];

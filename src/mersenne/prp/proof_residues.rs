@@ -6,7 +6,7 @@ use super::{
     checkpoint::{with_crc, without_crc},
     gerbicz::State,
     proof::{highest_power, proof_points},
-    prpll,
+    prpll::{self, PrpllFolder},
 };
 use crate::{
     mersenne::{
@@ -156,22 +156,27 @@ impl ProofResidues {
         Ok(())
     }
 
-    /// Takes PRPLL's file in its own format. A hard link needs no room, and `keep` never writes through one.
-    pub fn adopt(&mut self, iteration: u32, source: &Path) -> Result<()> {
-        if self.proof_points.contains(&iteration) && !self.stored.contains(&iteration) {
-            let (path, limit) = (self.path(iteration), self.file_bytes() as u64);
-            if fs::hard_link(source, &path).is_err() {
-                // A file that cannot be read is left out, like one that is missing.
-                let Ok(bytes) = storage::read_plain_bytes(source, limit) else { return Ok(()) };
-                storage::replace(&path, &bytes, None).with_context(|| format!("cannot write {}", path.display()))?;
+    /// The residues that PRPLL has stored, and that are needed here.
+    pub fn missing_of(&self, folder: &PrpllFolder) -> Vec<u32> {
+        let of_prpll = folder.stored_residues();
+        self.missing().filter(|point| of_prpll.contains(point)).collect()
+    }
+
+    /// Takes PRPLL's files in their own format, if links are allowed. They need no room, and `keep` never writes
+    /// through one.
+    pub fn link_from(&mut self, folder: &PrpllFolder) {
+        for iteration in self.missing_of(folder) {
+            if fs::hard_link(folder.residue_path(iteration), self.path(iteration)).is_ok() {
+                self.stored.insert(iteration);
             }
-            self.stored.insert(iteration);
         }
-        Ok(())
     }
 
     pub fn load(&self, iteration: u32) -> Result<State> {
-        let path = self.path(iteration);
+        self.load_from(self.path(iteration), iteration)
+    }
+
+    pub fn load_from(&self, path: PathBuf, iteration: u32) -> Result<State> {
         let read = || {
             let bytes = storage::read_plain_bytes(&path, self.file_bytes() as u64)?;
             // PRPLL's files are always shorter than ours.

@@ -21,6 +21,8 @@ const LUCAS_LEHMER_PREFIX: &str = "ll-";
 const MAX_HEADER_BYTES: usize = 256;
 /// PRPLL keeps four by default.
 const MAX_CHECKPOINTS: usize = 8;
+/// Stands for the iteration of the checkpoint with this name, which is always the newest.
+const UNVERIFIED: u64 = u64::MAX;
 const MAX_BLOCK: u64 = 10_000;
 
 pub struct PrpllFolder {
@@ -64,13 +66,15 @@ impl PrpllFolder {
         Some(Self { path: home.join(format!("{prefix}{exponent}")), exponent, ending })
     }
 
-    /// The newest first. That is the one named `unverified`, if there is one.
+    fn iteration_in_name(&self, path: &Path) -> Option<u64> {
+        let name = path.file_name()?.to_str()?.strip_prefix(&format!("{}-", self.exponent))?;
+        let name = name.strip_suffix(self.ending)?.strip_suffix('.')?;
+        if name == "unverified" { Some(UNVERIFIED) } else { name.parse().ok() }
+    }
+
+    /// The newest first.
     pub fn checkpoints(&self) -> Vec<PathBuf> {
-        let (start, end) = (format!("{}-", self.exponent), format!(".{}", self.ending));
-        let with_age = |path: PathBuf| {
-            let name = path.file_name()?.to_str()?.strip_prefix(&start)?.strip_suffix(&end)?;
-            Some((if name == "unverified" { u32::MAX } else { name.parse().ok()? }, path))
-        };
+        let with_age = |path: PathBuf| Some((self.iteration_in_name(&path)?, path));
         let all = BTreeSet::from_iter(entries_of(&self.path).filter_map(with_age));
         all.into_iter().rev().take(MAX_CHECKPOINTS).map(|(_, path)| path).collect()
     }
@@ -82,6 +86,9 @@ impl PrpllFolder {
         let start = format!("OWL {} 13 N=1*2^{}-1 ", self.ending.to_uppercase(), self.exponent);
         ensure!(header.starts_with(&start), "it does not start with \"{}\"", start.trim());
         let iteration = number("iteration", field(&header, "k")?)?;
+        // Neither the CRC nor any check of the number covers the iteration.
+        let is_as_named = self.iteration_in_name(path).is_some_and(|named| [iteration, UNVERIFIED].contains(&named));
+        ensure!(is_as_named, "its first line has another iteration than its name");
         let last = if self.ending == "ll" { self.exponent - 3 } else { self.exponent - 1 };
         ensure!(iteration <= last.into(), "it is at the end of the test, or past it");
         let number = decode_number(self.exponent, &bytes[end + 1..])?;

@@ -86,12 +86,7 @@ impl<'a> PrpRun<'a> {
         let (ctx, assignment, record) = (worker.ctx, &active.assignment, &active.record);
         (assignment.kind == Kind::LucasLehmer).then(Jacobi::load).transpose()?;
         let mut residues = ProofResidues::new(active.folder.clone(), assignment.exponent, record.proof_power);
-        if let Some(folder) = active.prpll_folder() {
-            for iteration in folder.stored_residues() {
-                worker.check_stop()?;
-                worker.retry(|| residues.adopt(iteration, &folder.residue_path(iteration)))?;
-            }
-        }
+        active.prpll_folder().inspect(|folder| residues.link_from(folder));
         fit_to_disk(worker, active, &mut residues);
         let plan = plan_for(ctx, assignment.exponent, record.min_lengths(), residues.power as usize)?;
         let mut squarer = CheckedSquarer::new(plan, record.errors);

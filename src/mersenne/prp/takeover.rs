@@ -5,6 +5,7 @@ use super::{
     gerbicz::State,
     lucas_lehmer,
     prpll::{PrpllCheckpoint, PrpllFolder},
+    repair,
     run::PrpRun,
 };
 use crate::{
@@ -21,6 +22,13 @@ const POWER: Register = 1;
 impl PrpRun<'_> {
     /// Takes the newest of PRPLL's checkpoints that is right, if there is one.
     pub fn take_over(&mut self, folder: &PrpllFolder) -> Result<()> {
+        // What could not be linked is copied. One that cannot be read is left out, like one that is missing.
+        for iteration in self.residues.missing_of(folder) {
+            self.worker.check_stop()?;
+            if let Ok(state) = self.residues.load_from(folder.residue_path(iteration), iteration) {
+                repair::keep(self.worker, &mut self.residues, &state)?;
+            }
+        }
         let prefix = self.worker.log_prefix();
         for path in folder.checkpoints() {
             let adopted = match folder.read(&path) {

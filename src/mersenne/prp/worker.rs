@@ -68,7 +68,7 @@ impl PrpWorker {
         let assignment = active.assignment.clone();
         let ended = match PrpRun::prepare(WorkerContext { ctx, shared: &self.0, slot }, &mut active) {
             Ok(run) => run.execute(),
-            Err(cause) if cause.is::<Stopped>() || cause.is::<Stuck>() => Err(cause),
+            Err(cause) if cause.is::<Stopped>() => Err(cause),
             // Every variant has failed, which says nothing about the assignment.
             Err(cause) if Transform.may_fall_back(&cause) => return Err(Fault::Unsuited(cause)),
             Err(cause) => {

@@ -1,15 +1,15 @@
-//! The work queue that every GIMPS job shares: `worktodo.txt`, locks, checkpoints and results. It never talks to a
+//! The work queue that every GIMPS job shares: work files, locks, checkpoints and results. It never talks to a
 //! server. People and other programs change these files while reaperd runs.
 //!
 //! A job implements [`ActiveAssignment`] for its files, and [`Dispatcher`] to spread work over its devices. `task`
 //! starts one `coordinator` thread for each task, which drives the dispatcher and a [`WorkQueue`]. The queue lists
 //! assignments, locks them, and reports their results.
 //!
-//! `work_files` has a `work_file` for each `file_set`. It is edited under a `lock`, from a `snapshot` that `lines` and `line` parse. `late_lines` and
-//! `kept_files` recover lines that somebody appends to a file after it was replaced. `set_aside` moves the lines that a
-//! factor has made pointless.
+//! `work_files` has a `work_file` for each `file_set`. It is edited under a `lock`, from a `snapshot` that `lines` and
+//! `line` parse. `late_lines` and `kept_files` recover lines that somebody appends to a file after it was replaced.
+//! `set_aside` moves the lines that a factor has made pointless.
 //!
-//! `overview` shows the work, with the `progress_file` and a `survey` of the folder, which also counts `unsent` results.
+//! `overview` shows the work, with the `progress_file` and a `survey` of the folder, which counts `unsent` results.
 
 mod active;
 mod checkpoint_store;
