@@ -194,6 +194,7 @@ fn a_factor_task_needs_a_folder_and_a_card_and_no_pool() {
         ("[[task]]\nkind = 'prp'\nfolder = 'a'\nstop_after_factor = false".into(), "finds factors"),
         (format!("{task}folder = 'a'\ncomputer = 'PRPLL'"), "those of another program"),
         (format!("{task}folder = 'a'\nuser = 'x\"mfaktc'"), "without a quotation mark"),
+        (format!("{task}folder = 'a'\ncomputer = '${{HOSTNAME}}'"), "write it out"),
         ("[[task]]\nuser = 'a'".into(), "write it under [[task.pool]]"),
         ("[[task]]\nfolder = 'a'".into(), "add kind = \"factor\""),
     ] {

@@ -33,6 +33,8 @@ pub fn parse_name(typed: &str) -> Result<String, String> {
         || ["CUDALucas v", "CUDAPm1 v"].iter().any(|mark| name.contains(mark));
     if name.is_empty() || name.contains('"') || text::printable(name, MAX_NAME_CHARS) != name {
         Err(format!("use 1 to {MAX_NAME_CHARS} printable characters, without a quotation mark"))
+    } else if name.contains("${") {
+        Err("nothing is replaced in this name; write it out".into())
     } else if is_another_programs {
         Err("results with this name would pass for those of another program; choose another".into())
     } else {

@@ -67,7 +67,10 @@ impl Assignments {
     pub fn totals(&self) -> String {
         let queue = self.queue_seconds_left.map(|seconds| format!("the queue takes {}, ", text::seconds(seconds)));
         let (disk, credit) = (text::bytes(self.disk_bytes), self.ghz_days);
-        format!("{}{disk} on disk, {credit:.1} GHz-days earned", queue.unwrap_or_default())
+        format!(
+            "{}the folder holds {disk}, and the results have earned {credit:.1} GHz-days",
+            queue.unwrap_or_default()
+        )
     }
 }
 

@@ -61,14 +61,16 @@ fn each_card_shows_its_own_test_and_the_task_shows_its_totals() {
         assert!(metric(metrics, &format!("task_{name}{{task=\"gimps\"}}")) > Some(0.0), "{name}");
     }
     assert!(
-        page.contains("gimps: the queue takes ") && page.contains("KiB on disk") && queue["warnings"] == json!([]),
+        page.contains("gimps: the queue takes ")
+            && page.contains(" KiB, and the results have earned ")
+            && queue["warnings"] == json!([]),
         "{page}"
     );
 }
 
 #[test]
 fn unsent_results_an_empty_queue_skipped_lines_and_leftovers_are_named_until_they_are_cured() {
-    let (folder, metrics) = (WorkFolder::with("Pminus1=1,2,10007,-1,5,9\nPRP=77936867\n"), free_address());
+    let (folder, metrics) = (WorkFolder::with("Pminus1=1,2,10007,-1,5,9\nPRP=1,2,10039,+1\n"), free_address());
     let result = |program: &str, worktype: &str, day: &str| {
         json!({"worktype": worktype, "program": {"name": program}, "timestamp": format!("{day} 00:00:00")}).to_string()
             + "\n"
@@ -82,12 +84,15 @@ fn unsent_results_an_empty_queue_skipped_lines_and_leftovers_are_named_until_the
     folder.write("results-0.txt", &format!("{sent}{unsent}{}rubbish", others.concat()));
     folder.write("results.txt", &result("reaperd", "Cert", "2026-01-01"));
     folder.write("results_sent-0.txt", &sent.replace('\n', "\r\n"));
-    ["M10009.prp", "ll-10037", "2026"].iter().for_each(|name| fs::create_dir(folder.path(name)).unwrap());
+    ["M10009.prp", "ll-10037", "2026", "M10039.prp", "Worktodo.txt"]
+        .iter()
+        .for_each(|name| fs::create_dir(folder.path(name)).unwrap());
     let task = folder.task().replace("'factor'", "'prp'");
     let miner = Miner::start(&format!("{ON_OPENCL}{task}[monitor]\nprometheus = '{metrics}'\n{BARELY}"));
     miner.expect_log(
         "AutoPrimeNet has not sent 2 results that are over a day old; add the word reaperd to RESULT_PATTERN",
     );
+    miner.expect_log("Worktodo.txt is ignored");
     let counts = || {
         ["unsent_results", "queue_empty", "skipped_lines", "leftovers"]
             .map(|name| metric(metrics, &format!("task_{name}{{task=\"gimps\"}}")))
@@ -103,7 +108,7 @@ fn unsent_results_an_empty_queue_skipped_lines_and_leftovers_are_named_until_the
 
     // Without AutoPrimeNet, results are submitted by hand.
     fs::remove_file(folder.path("results_sent-0.txt")).unwrap();
-    fs::remove_dir(folder.path("ll-10037")).unwrap();
+    ["ll-10037", "M10039.prp"].iter().for_each(|name| fs::remove_dir(folder.path(name)).unwrap());
     folder.write("worktodo.txt", &format!("{}Test=10009\n", prp::ENDLESS));
     eventually("the cure", || counts() == [Some(0.0); 4]);
     assert_eq!(miner.status()["tasks"][0]["assignments"]["warnings"], json!([]));
@@ -112,16 +117,25 @@ fn unsent_results_an_empty_queue_skipped_lines_and_leftovers_are_named_until_the
 #[test]
 fn both_commands_can_be_watched_and_paused_and_leave_the_daemon_its_socket() {
     let folder = WorkFolder::with(&format!("{}Factor={ENDLESS}\n", prp::ENDLESS));
-    let first = prp::start(&folder, BARELY, |_| {});
+    let mut first = prp::start(&folder, BARELY, |_| {});
     first.expect_log("run/command-1.sock`");
     eventually("the test", || status_text(&first).contains("opencl:0:0 100003 PRP "));
     let second =
         folder.start_with("max_load_percent = 10", |command| _ = command.env("RUNTIME_DIRECTORY", first.path("run")));
     second.expect_log("run/command-2.sock`");
     eventually("the search", || first.run("status --socket run/command-2.sock").contains("136279841  TF"));
+    eventually("some iterations", || first.command_status()["devices"][0]["assignment"]["done"].as_f64() > Some(0.0));
     first.run("pause");
     eventually("the pause", || first.command_status()["devices"][0]["state"] == "paused");
     assert!(first.refusal("reload").contains("no daemon") && !first.path("run/control.sock").exists());
+
+    first.stop();
+    let progress: Value = serde_json::from_str(&folder.read("reaperd-progress.json")).unwrap();
+    let test = &progress["assignments"][0];
+    assert!(
+        test["exponent"] == 100_003 && test["done"].as_f64() > Some(0.0) && test["seconds_left"].is_null(),
+        "{test}"
+    );
 }
 
 #[test]

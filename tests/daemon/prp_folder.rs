@@ -20,7 +20,11 @@ fn other_lines_stay_in_place_with_one_remark_each() {
     let folder = WorkFolder::with(&format!("\u{feff}B1=9;PRPDC={id},1,2,10007,-1,70,0\r\n{others}"));
     let mut run = start(&folder, SLOWLY, |_| {});
     assert_eq!(run.exit_code(), 1);
-    assert_eq!(["it is not primality testing", "not a factor"].map(|words| run.log().matches(words).count()), [2, 1]);
+    assert_eq!(
+        ["it is not primality testing", "does not do this kind", "not a factor"]
+            .map(|words| run.log().matches(words).count()),
+        [1; 3]
+    );
     assert_right(&folder, &results(&folder)[0]);
     assert_eq!((&results(&folder)[0]["aid"], folder.read("worktodo.txt")), (&id.into(), format!("\u{feff}{others}")));
 }

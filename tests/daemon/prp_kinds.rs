@@ -145,7 +145,7 @@ fn a_test_that_is_changed_to_type_4_goes_on_and_reports_the_residue_before_the_l
     run_past(&folder, 1000);
     folder.write("worktodo.txt", "PRPDC=1,2,10007,-1,60,0,3,4\n");
     let mut run = start(&folder, "", |_| {});
-    assert!(run.exit_code() == 0 && run.log().contains("resuming M10007"));
+    assert!(run.exit_code() == 0 && run.log().contains("resuming the type 4 test of M10007"));
     let wanted = format!("{:0512x}", Wide::from(3).pow_mod(Wide::ONE << 10_006, modulus()) % (Wide::ONE << 2048));
     let result = &results(&folder)[0];
     assert_eq!(["status", "res64", "res2048"].map(|key| &result[key]), ["C", &wanted[496..], &wanted]);

@@ -40,7 +40,7 @@ impl FactorDispatcher {
             return Ok(());
         }
         let (prefix, assignment) = (self.shared.task.status.log_prefix(), active.assignment());
-        info!("{prefix}{assignment} is put aside with its checkpoint, because its line was removed");
+        info!("{prefix}{assignment} is put aside with its checkpoint, because its line was removed or changed");
         for factor in &active.saved.findings.factors {
             warn!("{prefix}its factor {factor} has not been written to any result yet; put the line back to finish it");
         }

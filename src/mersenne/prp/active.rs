@@ -300,6 +300,7 @@ impl ActiveAssignment for ActivePrp {
         let is_cofactor_prp = self.record.outcome.as_ref().is_some_and(|outcome| outcome.is_cofactor_prp == Some(true));
         let finding = match kept.is_some() || is_cofactor_prp {
             _ if assignment.is_certification() => "",
+            true if assignment.kind == Kind::LucasLehmer => ": it is prime, which a second test must confirm",
             true => ": it is a probable prime",
             false => ": it is not prime",
         };
@@ -329,7 +330,8 @@ fn first_checkpoint(home: &Path, assignment: Assignment) -> Result<Checkpoint> {
     }
     let path = start_file(home, exponent);
     let read = || Residue::from_bytes(exponent, &storage::read_plain_bytes(&path, byte_length(exponent) as u64)?);
-    let residue = read().with_context(|| format!("cannot start from {}", path.display()))?;
+    let residue =
+        read().with_context(|| format!("cannot start from {}, which AutoPrimeNet downloads", path.display()))?;
     let record = Record { start: Some(residue.checksum()), ..Record::default() };
     Ok(Checkpoint { assignment, state: State { iteration: 0, residue }, record })
 }

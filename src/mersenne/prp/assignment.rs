@@ -158,7 +158,8 @@ impl Entry for Assignment {
 impl fmt::Display for Assignment {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let start = match self.kind {
-            Kind::Prp(ResidueType::One | ResidueType::Four) => "",
+            Kind::Prp(ResidueType::One) => "",
+            Kind::Prp(ResidueType::Four) => "the type 4 test of ",
             Kind::Prp(ResidueType::Five(_)) => "the cofactor of ",
             Kind::LucasLehmer => "the Lucas-Lehmer test of ",
             Kind::Certification { .. } => "the certification of ",

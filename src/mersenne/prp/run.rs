@@ -267,7 +267,9 @@ impl<'a> PrpRun<'a> {
             }
             Some(loss) => error!("{prefix}{loss:#}"),
             None if self.worker.with_progress(|progress| progress.is_withdrawn) == Some(true) => {
-                info!("{prefix}{assignment} is put aside at iteration {iteration}, because its line was removed");
+                info!(
+                    "{prefix}{assignment} is put aside at iteration {iteration}, because its line was removed or changed"
+                );
             }
             None => info!("{prefix}{assignment} is saved at iteration {iteration}"),
         }

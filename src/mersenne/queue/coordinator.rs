@@ -51,7 +51,10 @@ pub(super) fn run<A: ActiveAssignment>(
 ) -> Result<()> {
     let mut overview = Overview::default();
     let worked = catch_panic(|| work(&mut queue, &mut dispatcher, &mut overview, mode));
-    worked.and(catch_panic(|| dispatcher.stop(&mut queue).inspect(|()| overview.close(&queue))))
+    worked.and(catch_panic(|| {
+        let mut stopped = dispatcher.publish();
+        dispatcher.stop(&mut queue).inspect(|()| overview.close(&queue, &mut stopped))
+    }))
 }
 
 fn catch_panic(call: impl FnOnce() -> Result<()>) -> Result<()> {

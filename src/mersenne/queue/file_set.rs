@@ -1,6 +1,7 @@
 //! The names of a work file and of the files that go with it.
 
 use super::entries_of;
+use crate::util::text;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
@@ -17,15 +18,30 @@ impl FileSet {
         [Self::PLAIN].into_iter().chain((0..=MAX_NUMBER).map(|number| Self(Some(number))))
     }
 
+    fn of_file(name: &str) -> Option<Self> {
+        let (stem, ending) = name.split_once('.')?;
+        let number = stem.strip_prefix("worktodo-").and_then(|number| number.parse().ok());
+        let set = Self(number.filter(|&number| number <= MAX_NUMBER));
+        (set.stem() == stem && ["txt", "add", "add.merging"].contains(&ending)).then_some(set)
+    }
+
+    /// A sentence for each file that was probably meant as a work file, such as `worktodo.txt.txt`.
+    pub fn misnamed_in(folder: &Path) -> impl Iterator<Item = String> {
+        entries_of(folder).filter_map(|path| {
+            let name = path.file_name()?.to_str()?;
+            let is_meant = name.to_lowercase().starts_with("worktodo") && name.to_lowercase().ends_with(".txt");
+            (is_meant && Self::of_file(name).is_none()).then(|| {
+                let shown = text::printable(&path.to_string_lossy(), 400);
+                format!(
+                    "{shown} is ignored; a work file is named worktodo.txt, or worktodo-N.txt with N up to {MAX_NUMBER}"
+                )
+            })
+        })
+    }
+
     /// The sets that have a work file in this folder, or lines that are to go into one.
     pub fn all_in(folder: &Path) -> Vec<Self> {
-        let of_file = |name: &str| {
-            let (stem, ending) = name.split_once('.')?;
-            let number = stem.strip_prefix("worktodo-").and_then(|number| number.parse().ok());
-            let set = Self(number.filter(|&number| number <= MAX_NUMBER));
-            (set.stem() == stem && ["txt", "add", "add.merging"].contains(&ending)).then_some(set)
-        };
-        let mut sets = Vec::from_iter(entries_of(folder).filter_map(|path| of_file(path.file_name()?.to_str()?)));
+        let mut sets = Vec::from_iter(entries_of(folder).filter_map(|path| Self::of_file(path.file_name()?.to_str()?)));
         sets.sort_unstable();
         sets.dedup();
         sets

@@ -2,7 +2,7 @@
 
 use super::{FileSet, lock::Lock, unless_absent};
 use crate::{platform::storage, util::encoding};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::unistd::{AccessFlags, eaccess, geteuid};
 use std::{
     fs,
@@ -17,8 +17,10 @@ impl Folder {
     pub fn ensure_work_file(&self) -> Result<()> {
         let (folder, name) = (&self.0, FileSet::PLAIN.work());
         ensure!(folder.is_dir(), "{} is not a folder; name the one that holds {name}", folder.display());
-        let exists = !FileSet::all_in(folder).is_empty();
-        ensure!(exists, "there is no {}, and no worktodo-0.txt", folder.join(name).display());
+        if FileSet::all_in(folder).is_empty() {
+            let absence = || format!("there is no {}, and no worktodo-0.txt", folder.join(name).display());
+            bail!(FileSet::misnamed_in(folder).next().unwrap_or_else(absence));
+        }
         Ok(())
     }
 

@@ -46,6 +46,8 @@ pub(super) const KNOWN_KINDS: [&str; 13] = [
     "B1",
     "B2",
 ];
+/// Those that one job or another takes.
+pub(super) const SUPPORTED_KINDS: &[&str] = KNOWN_KINDS.split_at(6).0;
 
 impl<E: Entry> Line<E> {
     pub fn parse(bytes: &[u8]) -> Self {
@@ -63,8 +65,8 @@ impl<E: Entry> Line<E> {
             return Self::Wrong(anyhow!("it does not start with a word and \"=\"; start a comment with # or //"));
         };
         let Some(kind) = KNOWN_KINDS.into_iter().find(|known| known.eq_ignore_ascii_case(kind.trim())) else {
-            let (shown, fix) = (text::printable(kind.trim(), 20), text::suggestion(kind.trim(), E::KINDS));
-            return Self::Wrong(anyhow!("\"{shown}\" is no kind of work; {fix}"));
+            let (shown, fix) = (text::printable(kind.trim(), 20), text::suggestion(kind.trim(), SUPPORTED_KINDS));
+            return Self::Wrong(anyhow!("\"{shown}\" is not a kind of work; {fix}"));
         };
         if !E::KINDS.contains(&kind) {
             return Self::Foreign(kind);

@@ -93,10 +93,11 @@ impl Overview {
         });
     }
 
-    /// Takes what has been finished out of the progress file.
-    pub fn close<A: ActiveAssignment>(&mut self, queue: &WorkQueue<A>) {
+    /// `stopped` is the work that was under way.
+    pub fn close<A: ActiveAssignment>(&mut self, queue: &WorkQueue<A>, stopped: &mut [Running<A::Assignment>]) {
         self.show(queue, &mut []);
-        write_progress(queue, &[]);
+        stopped.iter_mut().for_each(|own| own.progress.seconds_left = None);
+        write_progress(queue, stopped);
     }
 
     fn survey<A: ActiveAssignment>(&mut self, queue: &WorkQueue<A>, running: &[Running<A::Assignment>]) {

@@ -58,7 +58,8 @@ impl FoundFactors {
         files: &mut WorkFiles<E>,
         log_prefix: &str,
     ) -> Result<()> {
-        let reason = format!("M{} has the factor {}", self.exponent, self.primes.join(" and "));
+        let noun = if self.primes.len() == 1 { "factor" } else { "factors" };
+        let reason = format!("M{} has the {noun} {}", self.exponent, self.primes.join(" and "));
         let moved = files.each(|file| {
             let (name, mut moved) = (file.set.work(), Vec::new());
             let keep = |line: &[u8]| {

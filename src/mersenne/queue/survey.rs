@@ -44,7 +44,9 @@ pub fn leftovers<A: ActiveAssignment>(folder: &Path, listed: &HashSet<u32>) -> F
     };
     let mut list = Vec::from_iter(names.iter().take(MAX_NAMED).map(shown)).join(", ");
     list.extend((names.len() > MAX_NAMED).then(|| format!(" and {} more", names.len() - MAX_NAMED)));
-    let warning = format!("no line asks for the work in {list}; put its line back, or delete it");
+    let warning = format!(
+        "no line asks for the work in {list}; delete what you no longer need, such as the test of a number with a factor"
+    );
     Finding { count: names.len() as u64, warning: (!names.is_empty()).then_some(warning) }
 }
 

@@ -156,7 +156,7 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         if let Some(single) = &self.single {
             return Vec::from_iter((!self.has_printed_result).then(|| single.clone()));
         }
-        self.skipped.update(&self.files.files, &self.work.left_to_others);
+        self.skipped.update(&self.folder.0, &self.files.files, &self.work.left_to_others);
         self.files.entries_in_turn(|file: &WorkFile<_>| {
             let is_begun = file.entries().next().is_some_and(|first| self.folder().join(A::file_name(first)).exists());
             let results = self.folder().join(file.set.results(A::RESULTS_FILE));
@@ -277,9 +277,11 @@ impl<A: ActiveAssignment> WorkQueue<A> {
         self.is_out_of_work && self.single.is_none() && !has_work
     }
 
-    /// `None` for a single assignment, and while some lines are not known.
+    /// `None` for a single assignment, and while some lines are not known. Any number in a wrong line counts, so that
+    /// a typo does not make days of work look like a leftover.
     pub(super) fn listed_exponents(&self) -> Option<HashSet<u32>> {
-        (self.single.is_none() && self.has_read_all).then(|| self.files.entries().map(A::exponent).collect())
+        let listed = self.files.entries().map(A::exponent).chain(self.skipped.numbers_in_mistakes.iter().copied());
+        (self.single.is_none() && self.has_read_all).then(|| listed.collect())
     }
 
     pub(super) fn id_of(&self, assignment: &A::Assignment) -> Option<String> {

@@ -86,7 +86,7 @@ fn a_line_that_cannot_be_done_is_refused_with_its_cause() {
         ("Cert=ID,1,2,10007,-1,10008", "from 1 to the exponent"),
         ("Test=ID,10007,74,1,3", "expected Test=ID,EXPONENT"),
         ("DoubleCheck=10007,74,1,\"240169\"", "only a PRP line"),
-        ("PPR=10007", "\"PPR\" is no kind of work"),
+        ("PPR=10007", "\"PPR\" is not a kind of work"),
     ] {
         assert!(matches!(parse(typed), Line::Wrong(problem) if problem.to_string().contains(cause)), "{typed}");
     }
