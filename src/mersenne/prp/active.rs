@@ -5,7 +5,6 @@ use super::{
     checkpoint::{self, Checkpoint, MAX_EXTRA_BYTES, Record},
     credit,
     gerbicz::State,
-    lucas_lehmer,
     proof::{default_power, highest_power},
     proof_residues,
     prpll::{self, PrpllFolder},
@@ -326,7 +325,7 @@ fn first_checkpoint(home: &Path, assignment: Assignment) -> Result<Checkpoint> {
     } else if assignment.kind == Kind::LucasLehmer {
         // PRPLL always uses 0, and two tests with the same shift do not confirm each other.
         let record = Record { shift: Some(fastrand::u32(1..exponent)), ..Record::default() };
-        return Ok(Checkpoint { assignment, state: lucas_lehmer::first_state(exponent), record });
+        return Ok(Checkpoint { assignment, state: State::first_of_lucas_lehmer(exponent), record });
     }
     let path = start_file(home, exponent);
     let read = || Residue::from_bytes(exponent, &storage::read_plain_bytes(&path, byte_length(exponent) as u64)?);

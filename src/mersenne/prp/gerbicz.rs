@@ -30,9 +30,13 @@ pub struct State {
 }
 
 impl State {
-    /// Where a test starts.
+    /// Where a probable-prime test starts.
     pub fn first(exponent: u32) -> Self {
         Self { iteration: 0, residue: Residue::small(exponent, 3) }
+    }
+
+    pub fn first_of_lucas_lehmer(exponent: u32) -> Self {
+        Self { iteration: 0, residue: Residue::small(exponent, 4) }
     }
 }
 

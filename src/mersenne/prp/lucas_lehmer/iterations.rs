@@ -17,10 +17,6 @@ use std::iter;
 
 const NUMBER: Register = 0;
 
-pub fn first_state(exponent: u32) -> State {
-    State { iteration: 0, residue: Residue::small(exponent, 4) }
-}
-
 /// Runs the interval, or less if the observer or a stop ends it. The test's last iteration is always run alone, for
 /// [`impossibility`].
 pub fn run(

@@ -9,5 +9,4 @@ mod run;
 #[cfg(test)]
 mod tests;
 
-pub use iterations::first_state;
 pub use run::{finish, passes_check};

@@ -1,7 +1,7 @@
 //! A Lucas-Lehmer test on one device, from its last checkpoint to its outcome.
 
 use super::{
-    first_state, iterations,
+    iterations,
     jacobi_check::{JacobiCheck, Verdict},
 };
 use crate::{
@@ -41,7 +41,8 @@ struct Checker {
 /// Runs until the outcome is on disk.
 pub fn finish(run: &mut PrpRun) -> Result<()> {
     let (exponent, last) = (run.active.assignment.exponent, run.active.assignment.last_iteration());
-    let checked = run.worker.retry(|| run.active.load_checked())?.unwrap_or_else(|| first_state(exponent));
+    let checked =
+        run.worker.retry(|| run.active.load_checked())?.unwrap_or_else(|| State::first_of_lucas_lehmer(exponent));
     run.show_checked(checked.iteration, checked.residue.hex(64));
     let failures = FailureCounter::new(Expiry::AtNextPass);
     let mut checker = Checker { checked, running: None, next_start: Instant::now(), failed_at: 0, failures };

@@ -1,5 +1,4 @@
 use super::{
-    first_state,
     iterations::{self, impossibility},
     jacobi_check::JacobiCheck,
 };
@@ -38,8 +37,8 @@ fn check_vectors(options: TransformOptions, largest: u32, largest_whole: u32) {
         let (exponent, shift) = (vector.p, fastrand::Rng::with_seed(vector.p.into()).u32(1..vector.p));
         on_device(opencl_device(), move |ctx| {
             let (_, mut arith) = arith::build(ctx, &Plan::new(exponent, options)?)?;
-            let early =
-                [0, exponent - 1, shift].map(|shift| reach(&mut *arith, ctx, first_state(exponent), shift, 1000));
+            let early = [0, exponent - 1, shift]
+                .map(|shift| reach(&mut *arith, ctx, State::first_of_lucas_lehmer(exponent), shift, 1000));
             assert!(early.iter().all(|state| state.residue.hex(64) == vector.res64_after_1000), "{exponent}");
             if exponent <= largest_whole {
                 let last = reach(&mut *arith, ctx, early[0].clone(), shift, exponent - 2);
@@ -77,7 +76,7 @@ fn half_of_all_errors_are_caught_and_every_other_changes_the_result() {
     let caught = on_device(opencl_device(), |ctx| {
         let (_, mut arith) = arith::build(ctx, &Plan::new(EXPONENT, default_options())?)?;
         let (mut random, mut caught) = (fastrand::Rng::with_seed(3), 0);
-        let late = reach(&mut *arith, ctx, first_state(EXPONENT), 5, EXPONENT - 30);
+        let late = reach(&mut *arith, ctx, State::first_of_lucas_lehmer(EXPONENT), 5, EXPONENT - 30);
         let right = reach(&mut *arith, ctx, late.clone(), 5, EXPONENT - 2);
         for _ in 0..400 {
             let mut state = reach(&mut *arith, ctx, late.clone(), 5, late.iteration + random.u32(..20));
