@@ -70,10 +70,10 @@ fn the_work_files_take_turns() {
 #[test]
 fn two_tasks_share_a_folder_without_a_warning_and_sign_their_results() {
     let folder = WorkFolder::with(&format!("{SHORT}Factor=100069,0,30\n"));
-    let miner = Miner::start(&format!("{ON_OPENCL}{}", folder.both_tasks("user = 'ada'\ncomputer = 'attic'\n")));
+    let miner = Miner::start(&format!("{ON_OPENCL}{}", folder.both_tasks("user = 'login'\ncomputer = 'attic'\n")));
     eventually("both results", || folder.read("worktodo.txt").is_empty());
     for result in [&folder.results()[0], &prp::results(&folder)[0]] {
-        assert_eq!([&result["user"], &result["computer"]], ["ada", "attic"]);
+        assert_eq!([&result["user"], &result["computer"]], ["login", "attic"]);
     }
     assert!(!miner.log().contains("WARN") && !miner.log().contains("ERROR"));
 }

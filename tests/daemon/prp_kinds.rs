@@ -94,9 +94,9 @@ fn full_every_vector_passes_with_both_transforms() {
 #[test]
 fn the_ll_command_prints_its_result_with_the_user_and_the_computer() {
     let folder = WorkFolder::with("");
-    let [printed, _] = run(&folder, "ll M10007 --folder . --user Zoë --computer attic");
+    let [printed, _] = run(&folder, "ll M10007 --folder . --user login --computer büro");
     let result: Value = serde_json::from_str(&printed).unwrap();
-    assert_eq!(["user", "computer"].map(|key| &result[key]), ["Zoë", "attic"]);
+    assert_eq!(["user", "computer"].map(|key| &result[key]), ["login", "büro"]);
     assert!(result["res64"] == known("ll", 10_007)["res64"] && results(&folder) == [result]);
 }
 
