@@ -148,11 +148,12 @@ GROUP_KERNEL carry_fused(Exponent p, uint to_words, global Spectrum *restrict sp
             global Quad *saved = pair == boundary ? boundaries + run * HEIGHT : number + pair;
             float error = 0;
             // Comparing each quad's index would spill registers, and make an iteration of the FFT 4% longer on an H200.
+            // AMD's compiler spills for gfx906 unless `zero` keeps the subtrahend inside the loop too.
             uint subtract_row = pair == subtract_at % PAIRS ? subtract_at / PAIRS : HEIGHT;
             REPEAT(i, INNER, {
                 uint row = own_row(i) + zero;
                 Quad quad = unweight_and_carry(p, row, pair, weights, lines[0][i], lines[1][i], carries + i, &error);
-                if (own_row(i) == subtract_row) quad -= subtrahend;
+                if (own_row(i) == subtract_row) quad -= subtrahend + (IS_NVIDIA ? 0 : (int)zero);
                 if (!do_forward) saved[own_row(i) * (pair == boundary ? 1 : PAIRS)] = quad;
                 apply_weights(p, row, pair, weights, quad, &lines[0][i], &lines[1][i]);
             })
