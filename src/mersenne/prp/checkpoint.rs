@@ -189,13 +189,12 @@ pub fn decode(wanted: &Assignment, bytes: &[u8]) -> Result<Checkpoint> {
         && record.proof_power <= MAX_POWER
         && (record.outcome.is_none() || iteration == assignment.last_iteration());
     ensure!(is_possible, "its iteration or its proof power is impossible");
-    let zero = Residue::small(assignment.exponent, 0);
-    let is_prime =
-        assignment.kind == Kind::LucasLehmer && iteration == assignment.last_iteration() && number == zero.bytes();
-    let residue = if is_prime {
-        zero
-    } else {
-        Residue::from_bytes(assignment.exponent, number).context("its number is impossible")?
+    let is_prime = assignment.kind == Kind::LucasLehmer
+        && iteration == assignment.last_iteration()
+        && number == Residue::small(assignment.exponent, 0).bytes();
+    let residue = match is_prime {
+        true => Residue::small(assignment.exponent, 0),
+        false => Residue::from_bytes(assignment.exponent, number).context("its number is impossible")?,
     };
     Ok(Checkpoint { assignment, state: State { iteration, residue }, record })
 }

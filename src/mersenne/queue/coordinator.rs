@@ -73,7 +73,7 @@ fn work<A: ActiveAssignment>(
         // All three calls are made even if one fails, so that a stuck result does not idle the devices.
         let result = dispatcher.collect(queue).and(queue.report_results()).and(queue.scan_if_due(dispatcher));
         let (mut running, prefix) = (dispatcher.publish(), task.status.log_prefix());
-        overview.show(queue, &mut running);
+        overview.update(queue, &mut running);
         let device_problem = running.into_iter().find_map(|own| own.problem);
         let mut wait = TICK;
         match result {

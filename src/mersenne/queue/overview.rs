@@ -65,11 +65,15 @@ fn progress_of<A: ActiveAssignment>(own: &Running<A::Assignment>) -> AssignmentP
 }
 
 impl Overview {
-    /// The task's progress is that of the assignment that is furthest on.
-    pub fn show<A: ActiveAssignment>(&mut self, queue: &WorkQueue<A>, running: &mut [Running<A::Assignment>]) {
+    pub fn update<A: ActiveAssignment>(&mut self, queue: &WorkQueue<A>, running: &mut [Running<A::Assignment>]) {
         if queue.has_scanned() && self.next_survey.is_none_or(|next| Instant::now() >= next) {
             self.survey(queue, running);
         }
+        self.show(queue, running);
+    }
+
+    /// The task's progress is that of the assignment that is furthest on.
+    fn show<A: ActiveAssignment>(&mut self, queue: &WorkQueue<A>, running: &mut [Running<A::Assignment>]) {
         running.sort_by(|first, second| second.progress.done.total_cmp(&first.progress.done));
         *queue.task.status.progress.lock() = running.first().map(|own| own.progress);
         let queue_seconds_left = self.queue_seconds_left::<A>(queue.queued_ghz_days, running);
