@@ -122,7 +122,7 @@ fn the_cgminer_api_has_the_fields_that_farm_monitors_read() {
     let pools = "URL,Status,Long Poll,User,Proxy Type,Proxy,Stratum URL,POOL,Priority,Quota,Works,Last Share Time,Diff1 Shares,\
                  Last Share Difficulty,Has Stratum,Stratum Active,Has GBT,Work Difficulty,Stratum Difficulty,Has Vmask,Bad Work,\
                  Current Block Height,Current Block Version";
-    let devices = "Enabled,Status,Intensity,GPU,Fan Speed,Fan Percent,GPU Clock,Memory Clock,GPU Activity,Powertune,Last Share Pool,\
+    let devices = "Name,ID,Enabled,Status,Intensity,GPU,Fan Speed,Fan Percent,GPU Clock,Memory Clock,GPU Activity,Powertune,Last Share Pool,\
                    Last Share Time,Diff1 Work,Last Valid Work,Device Elapsed,Temperature,GPU Voltage,Last Share Difficulty";
     let ask = |command: &str| {
         let reply = exchange(cgminer, &format!(r#"{{"command":"{command}"}}"#));

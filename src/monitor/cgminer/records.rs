@@ -121,6 +121,7 @@ pub fn device(index: usize, snapshot: &Snapshot) -> Record {
     let own = record! {
         "GPU" => index,
         "Name" => &**name,
+        "ID" => index,
         "Enabled" => yes_no(!matches!(condition.state, DeviceState::Paused | DeviceState::Disabled)),
         "Status" => status,
         "Device Elapsed" => speed.working_seconds as u64,
