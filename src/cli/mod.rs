@@ -109,6 +109,8 @@ enum Command {
     Switch(remote::SwitchArgs),
     /// Make the running daemon read its config again
     Reload(remote::Socket),
+    /// Make the running daemon save its work and exit, and wait until it has
+    Stop(remote::Socket),
     /// Print an old Reaper config as TOML
     Import(import::Args),
     /// Write the manual pages and shell completions
@@ -200,6 +202,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Resume(args) => block_on(remote::pause_or_resume(args, "resume")),
         Command::Switch(args) => block_on(remote::switch(args)),
         Command::Reload(socket) => block_on(remote::reload(socket)),
+        Command::Stop(socket) => block_on(remote::stop(socket)),
         Command::Import(args) => import::run(args),
         Command::Generate(args) => generate::run(args, <Cli as clap::CommandFactory>::command()),
     }

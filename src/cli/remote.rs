@@ -1,4 +1,4 @@
-//! `reaperd status`, `pause`, `resume`, `switch` and `reload`: clients of the control socket.
+//! `reaperd status`, `pause`, `resume`, `switch`, `reload` and `stop`: clients of the control socket.
 
 use super::{
     output::{say, say_json},
@@ -102,6 +102,11 @@ pub async fn switch(SwitchArgs { pool, task, socket }: SwitchArgs) -> Result<()>
 
 pub async fn reload(socket: Socket) -> Result<()> {
     socket.command_and_say("reload", Parameters::default(), "reloaded").await
+}
+
+pub async fn stop(Socket { socket }: Socket) -> Result<()> {
+    control::stop(socket.as_deref()).await?;
+    say!("stopped")
 }
 
 pub async fn status(args: StatusArgs) -> Result<()> {

@@ -2,15 +2,19 @@
 
 use super::{CLIENT_TIMEOUT, MAX_CLIENTS, snapshot::Observer};
 use crate::{
-    platform::storage::{self, SERVICE_RUNTIME_FOLDER},
+    platform::{
+        signals,
+        storage::{self, SERVICE_RUNTIME_FOLDER},
+    },
     rig::{DeviceSelector, Scope},
     util::{
+        background,
         blocking_pool::BlockingPool,
         server::{self, HttpResponse, http_response},
         tls,
     },
 };
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use http_body_util::{BodyExt, Limited};
 use hyper::{Method, Request, body::Incoming, header::CONTENT_TYPE};
 use jsonrpsee::{
@@ -32,10 +36,12 @@ use tokio::{
     sync::{mpsc, oneshot},
     time::timeout,
 };
-use tracing::debug;
+use tracing::{debug, info};
 
 const MAX_REQUEST_BYTES: usize = 4096;
 const BIND_TIMEOUT: Duration = Duration::from_secs(1);
+/// Several times what a stop takes.
+const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_COMMAND_SOCKETS: usize = 32;
 const COMMAND_FAILED: i32 = -32000;
 
@@ -181,6 +187,7 @@ fn methods(observer: Observer, commands: Commands) -> Result<RpcModule<Commands>
     module.register_method("status", move |params, _, _| {
         Parameters::read(&params).map(|wanted| json!(observer.snapshot_with_history(wanted.history))).map_err(failed)
     })?;
+    module.register_method("stop", move |params, _, _| stop_this_process(Parameters::read(&params)).map_err(failed))?;
     for method in ["pause", "resume", "switch", "reload"] {
         module.register_async_method(method, move |params, commands, _| async move {
             execute(method, Parameters::read(&params), &commands).await.map_err(failed)
@@ -189,18 +196,47 @@ fn methods(observer: Observer, commands: Commands) -> Result<RpcModule<Commands>
     Ok(module)
 }
 
+fn stop_this_process(parameters: Result<Parameters>) -> Result<Vec<String>> {
+    let Parameters { device: None, task: None, pool: None, .. } = parameters? else {
+        bail!("stop ends the whole process; use pause for one device or task");
+    };
+    info!("stopping, as asked");
+    signals::request_stop();
+    Ok(Vec::new())
+}
+
 async fn execute(method: &str, parameters: Result<Parameters>, commands: &Commands) -> Result<Vec<String>> {
     let (answer, answered) = oneshot::channel();
     let _ = commands.try_send((parameters?.into_command(method)?, answer));
     answered.await.map_err(|_| anyhow!("the daemon is busy or stopping"))?
 }
 
-/// Calls the daemon at `socket`, or else the user's own daemon, or else the service, or else a command.
+fn is_served(path: &Path) -> bool {
+    std::os::unix::net::UnixStream::connect(path).is_ok()
+}
+
+/// The socket of the user's own daemon, or else of the service, or else of a command.
+fn first_served() -> Option<PathBuf> {
+    let daemons = [default_socket_path(), socket_path_in(SERVICE_RUNTIME_FOLDER)];
+    daemons.into_iter().chain(command_socket_paths()).find(|path| is_served(path))
+}
+
+/// Asks the daemon to stop, and waits until it has.
+pub async fn stop(socket: Option<&Path>) -> Result<()> {
+    let path = socket.map(PathBuf::from).or_else(first_served);
+    call(path.as_deref(), "stop", Parameters::default()).await?;
+    let has_stopped = || !path.as_deref().is_some_and(is_served);
+    ensure!(
+        background::wait_until(STOP_TIMEOUT, has_stopped).await,
+        "the daemon has not stopped within {} s; its log may say why",
+        STOP_TIMEOUT.as_secs()
+    );
+    Ok(())
+}
+
+/// Calls the daemon at `socket`, or else the first that answers.
 pub async fn call(socket: Option<&Path>, method: &str, parameters: Parameters) -> Result<Value> {
-    let is_served = |path: &PathBuf| std::os::unix::net::UnixStream::connect(path).is_ok();
-    let service = socket_path_in(SERVICE_RUNTIME_FOLDER);
-    let mut known = [default_socket_path(), service.clone()].into_iter().chain(command_socket_paths());
-    let path = socket.map(Into::into).or_else(|| known.find(is_served)).unwrap_or(service);
+    let path = socket.map(Into::into).or_else(first_served).unwrap_or(socket_path_in(SERVICE_RUNTIME_FOLDER));
     let client = reqwest::Client::builder()
         .unix_socket(path.clone())
         .tls_backend_preconfigured(tls::trusting_nobody()?)

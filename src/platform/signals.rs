@@ -41,7 +41,7 @@ pub fn start_thread(reloads: bool, exit_early: impl Fn() + Send + 'static) -> io
             match signal {
                 SIGHUP if reloads => RELOAD.notify_one(),
                 SIGHUP if UNDER_NOHUP.load(Relaxed) => {}
-                _ if DEFERS_STOPS.load(Relaxed) => STOP.notify_one(),
+                _ if DEFERS_STOPS.load(Relaxed) => request_stop(),
                 // There is no work to save yet, and the start may be stuck in a driver.
                 _ => exit_early(),
             }
@@ -61,6 +61,11 @@ pub fn prepare_for_exec() {
 /// From now on, a stop signal waits for [`next`] or [`take_stop`] instead of ending the process at once.
 pub fn defer_stops() {
     DEFERS_STOPS.store(true, Relaxed);
+}
+
+/// Acts as SIGTERM does after [`defer_stops`].
+pub fn request_stop() {
+    STOP.notify_one();
 }
 
 /// Consumes a pending request to stop, without waiting for one.

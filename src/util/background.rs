@@ -22,10 +22,15 @@ pub fn compiler_thread<T: Send + 'static>(
     Builder::new().name(name.into()).stack_size(COMPILER_STACK_BYTES).spawn(work)
 }
 
-/// Polls until `is_done` holds or `time_limit` has passed, for threads that may hang and so cannot be joined.
-pub async fn wait_until(time_limit: Duration, is_done: impl Fn() -> bool) {
+/// Polls until `is_done` holds or `time_limit` has passed, for threads that may hang and so cannot be joined. Returns
+/// whether it holds.
+pub async fn wait_until(time_limit: Duration, is_done: impl Fn() -> bool) -> bool {
     let began = Instant::now();
-    while !is_done() && began.elapsed() < time_limit {
+    while !is_done() {
+        if began.elapsed() >= time_limit {
+            return false;
+        }
         tokio::time::sleep(POLL_INTERVAL).await;
     }
+    true
 }

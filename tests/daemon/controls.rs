@@ -201,3 +201,14 @@ fn top_starts_with_history_and_its_keys_pause_resume_and_switch() {
     press("q");
     assert!(top.0.wait().unwrap().success());
 }
+
+#[test]
+fn stop_returns_once_the_shares_are_in_and_the_daemon_is_gone() {
+    let pool = StratumPool::start(Sha256d);
+    let mut miner = Miner::start(&format!("{ON_CPU}{}", pool.section()));
+    pool.expect_shares(3);
+    assert_eq!(miner.run("stop"), "stopped\n");
+    assert!(miner.refusal("stop").contains("no daemon answers"));
+    assert_eq!(miner.exit_code(), 0);
+    miner.expect_log(&format!("accepted {}, rejected 0, stale 0, lost 0, hardware errors 0 | blocks", pool.valid()));
+}
