@@ -26,6 +26,7 @@ pub fn between(old: &Config, new: &Config) -> Vec<String> {
         ("level", old.log.lines.level != new.log.lines.level),
         ("format", old.log.lines.format != new.log.lines.format),
         ("status_seconds", old.log.status_every != new.log.status_every),
+        ("file", old.log.file != new.log.file),
         ("share_log", old.log.share_log != new.log.share_log),
     ]);
     let monitor = keys([

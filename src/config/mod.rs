@@ -53,6 +53,7 @@ pub struct LogSettings {
     pub lines: log::Settings,
     /// By default it depends on the work.
     pub status_every: Option<Duration>,
+    pub file: Option<PathBuf>,
     pub share_log: Option<PathBuf>,
 }
 
@@ -76,7 +77,7 @@ static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
         ("gpu", gpu.clone()),
         ("device", [vec!["id", "enabled"], gpu].concat()),
         ("failover", vec!["return_after_seconds", "cool_down_seconds"]),
-        ("log", vec!["level", "format", "status_seconds", "share_log"]),
+        ("log", vec!["level", "format", "status_seconds", "file", "share_log"]),
         ("monitor", vec!["control_socket", "prometheus", "cgminer"]),
     ];
     Schema {
@@ -116,7 +117,8 @@ impl Config {
             for parent in top.sections("task")?.iter().chain([top]) {
                 parent.sections("pool")?.iter().try_for_each(refuse_placeholder)?;
             }
-            check_share_log_path(&top.section("log")?)
+            let log = top.section("log")?;
+            ["file", "share_log"].into_iter().try_for_each(|key| check_log_path(&log, key))
         })
     }
 
@@ -181,13 +183,11 @@ fn refuse_placeholder(pool: &Section) -> Result<(), ConfigError> {
     Ok(())
 }
 
-fn check_share_log_path(log: &Section) -> Result<(), ConfigError> {
-    let Some(path) = log.path("share_log")? else { return Ok(()) };
+fn check_log_path(log: &Section, key: &str) -> Result<(), ConfigError> {
+    let Some(path) = log.path(key)? else { return Ok(()) };
     match path.parent().filter(|folder| *folder != Path::new("") && !folder.is_dir()) {
-        Some(folder) => {
-            Err(log.error("share_log", format!("the folder {} does not exist; create it", folder.display())))
-        }
-        None if path.is_dir() => Err(log.error("share_log", "it is a folder; name a file in it")),
+        Some(folder) => Err(log.error(key, format!("the folder {} does not exist; create it", folder.display()))),
+        None if path.is_dir() => Err(log.error(key, "it is a folder; name a file in it")),
         None => Ok(()),
     }
 }
@@ -201,13 +201,18 @@ fn read_log(section: &Section) -> Result<LogSettings, ConfigError> {
         ("trace", Level::TRACE),
     ];
     let formats = [("text", log::Format::Text), ("json", log::Format::Json)];
+    let (file, share_log) = (section.path("file")?, section.path("share_log")?);
+    if file.is_some() && file == share_log {
+        return Err(section.error("file", "share_log names this file too; give each its own"));
+    }
     Ok(LogSettings {
         lines: log::Settings {
             level: section.choice("level", &levels)?.unwrap_or(log::Settings::DEFAULT.level),
             format: section.choice("format", &formats)?.unwrap_or(log::Settings::DEFAULT.format),
         },
         status_every: section.has("status_seconds").then(|| section.seconds("status_seconds", 0)).transpose()?,
-        share_log: section.path("share_log")?,
+        file,
+        share_log,
     })
 }
 

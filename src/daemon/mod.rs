@@ -80,6 +80,7 @@ struct Daemon {
 
 pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     log::configure(config.log.lines);
+    log::set_file(config.log.file.clone());
     info!("reaperd {}", env!("CARGO_PKG_VERSION"));
     // A driver may take minutes to load, and a signal ends the process meanwhile.
     let devices = reload::find_devices(&BlockingPool::with_threads(1), Duration::MAX, config.device_request()).await?;
@@ -158,6 +159,9 @@ impl Daemon {
         config.rig.check_any_enabled(devices.as_ref().unwrap_or(&self.rig.selection))?;
         let before = mem::replace(&mut self.config, config);
         log::configure(self.config.log.lines);
+        if before.log.file != self.config.log.file {
+            log::set_file(self.config.log.file.clone());
+        }
         if before.log.share_log != self.config.log.share_log {
             self.observer.ledger.set_share_log(self.config.log.share_log.clone());
         }

@@ -20,6 +20,7 @@ pub enum Style {
     Journal,
 }
 
+#[derive(Clone)]
 pub struct Line {
     time: Timestamp,
     level: Level,

@@ -1,11 +1,14 @@
 //! The log. A `tracing` layer turns each event into a [`Line`] and queues it. A background thread formats and writes
-//! the lines, so that a slow reader never blocks a device.
+//! the lines, so that a slow reader never blocks a device. A log file has a queue and a thread of its own.
 
 mod line;
 
-use crate::util::{
-    background_writer::BackgroundWriter,
-    secret::{self, REASON_CHARS},
+use crate::{
+    platform::storage,
+    util::{
+        background_writer::BackgroundWriter,
+        secret::{self, REASON_CHARS},
+    },
 };
 use indicatif::WeakProgressBar;
 use line::{Line, Style};
@@ -16,7 +19,8 @@ use std::{
     io::{self, IsTerminal, Write},
     os::{fd::AsFd, unix::fs::MetadataExt},
     panic,
-    sync::OnceLock,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
     thread,
     time::Duration,
 };
@@ -26,6 +30,7 @@ use tracing_subscriber::{Layer, layer::Context, prelude::*};
 pub const MIN_REPORT_GAP: Duration = Duration::from_secs(10);
 const MAX_REPORT_GAP: Duration = Duration::from_secs(20 * 60);
 const QUEUED_LINES: usize = 4096;
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(300);
 /// A stalled reader must not keep a failed daemon from exiting, and so from being restarted.
 const FINAL_FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -47,6 +52,7 @@ impl Settings {
 
 static SETTINGS: Mutex<Settings> = Mutex::new(Settings::DEFAULT);
 static WRITER: OnceLock<BackgroundWriter<Line>> = OnceLock::new();
+static FILE: Mutex<Option<Arc<BackgroundWriter<Line>>>> = Mutex::new(None);
 static BAR: OnceLock<WeakProgressBar> = OnceLock::new();
 
 /// The gap between two reports of work that has run for so long. It grows, because GIMPS work takes days.
@@ -100,6 +106,24 @@ pub fn configure(settings: Settings) {
     *SETTINGS.lock() = settings;
 }
 
+/// From now on, the lines also go to this file.
+pub fn set_file(path: Option<PathBuf>) {
+    let writer = path.and_then(|path| BackgroundWriter::for_file("log file", path, QUEUED_LINES, append_to_file));
+    *FILE.lock() = writer.map(Arc::new);
+}
+
+fn append_to_file(path: &Path, lines: &[Line]) -> io::Result<()> {
+    let format = SETTINGS.lock().format;
+    let text = String::from_iter(lines.iter().map(|line| line.render(format, Style::Plain)));
+    storage::append_lines(&storage::open_to_append(path)?, text.as_bytes())
+}
+
+fn push_to_file(line: &Line) {
+    if let Some(file) = &*FILE.lock() {
+        file.push(line.clone());
+    }
+}
+
 /// For a command whose result the routine lines would only clutter.
 pub fn show_only_problems() {
     SETTINGS.lock().level = Level::WARN;
@@ -107,17 +131,18 @@ pub fn show_only_problems() {
 
 /// Reports the error that ends a command. It always goes to standard error, wherever the log goes.
 pub fn fatal(message: &str) {
+    let line = Line::new(Level::ERROR, message);
+    push_to_file(&line);
     flush();
     if let Ok(writer) = write_to(io::stderr()) {
-        writer.push(Line::new(Level::ERROR, message));
+        writer.push(line);
         writer.flush(FINAL_FLUSH_TIMEOUT);
     }
 }
 
 pub fn flush() {
-    if let Some(writer) = WRITER.get() {
-        writer.flush(Duration::from_millis(300));
-    }
+    let file = FILE.lock().clone();
+    WRITER.get().into_iter().chain(file.as_deref()).for_each(|writer| writer.flush(FLUSH_TIMEOUT));
 }
 
 pub fn is_journal(output: &File) -> bool {
@@ -153,8 +178,10 @@ impl<S: Subscriber> Layer<S> for ToWriter {
     }
 
     fn on_event(&self, event: &Event, _: Context<S>) {
+        let line = Line::from_event(event);
+        push_to_file(&line);
         if let Some(writer) = WRITER.get() {
-            writer.push(Line::from_event(event));
+            writer.push(line);
         }
     }
 }

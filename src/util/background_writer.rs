@@ -3,6 +3,7 @@
 use super::background;
 use std::{
     io, iter,
+    path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::SeqCst},
@@ -11,6 +12,7 @@ use std::{
     thread,
     time::{Duration, Instant},
 };
+use tracing::{error, warn};
 
 pub struct BackgroundWriter<T> {
     queue: mpsc::SyncSender<T>,
@@ -41,6 +43,28 @@ impl<T: Send + 'static> BackgroundWriter<T> {
         Ok(writer)
     }
 
+    /// `append` opens the file anew for each batch, so rotation needs no signal. `title` names the file in the log.
+    pub fn for_file(
+        title: &'static str,
+        path: PathBuf,
+        capacity: usize,
+        append: fn(&Path, &[T]) -> io::Result<()>,
+    ) -> Option<Self> {
+        let mut failing = false;
+        let write = move |items: &[T], refused| {
+            if refused > 0 {
+                warn!("{refused} lines are missing from {}: the disk is too slow", path.display());
+            }
+            let result = append(&path, items);
+            if let (Err(error), false) = (&result, failing) {
+                error!("cannot write the {title} {}: {error}; mining goes on", path.display());
+            }
+            failing = result.is_err();
+        };
+        let failed = |error: &io::Error| error!("cannot start the {title}: {error}; mining goes on");
+        Self::start(title, capacity, write).inspect_err(failed).ok()
+    }
+
     pub fn push(&self, item: T) {
         self.counts.unwritten.fetch_add(1, SeqCst);
         if self.queue.try_send(item).is_err() {
@@ -49,9 +73,13 @@ impl<T: Send + 'static> BackgroundWriter<T> {
         }
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.counts.unwritten.load(SeqCst) == 0
+    }
+
     pub fn flush(&self, time_limit: Duration) {
         let start = Instant::now();
-        while self.counts.unwritten.load(SeqCst) > 0 && start.elapsed() < time_limit {
+        while !self.is_idle() && start.elapsed() < time_limit {
             thread::sleep(Duration::from_millis(1));
         }
     }

@@ -24,6 +24,7 @@ mod gimps_status;
 mod hangup;
 mod interop;
 mod limits;
+mod log_file;
 mod mining;
 mod mistakes;
 mod monitors;

@@ -8,7 +8,6 @@ use crate::status::TaskStatus;
 use parking_lot::Mutex;
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
-    io,
     path::PathBuf,
     sync::Arc,
     time::Instant,
@@ -100,8 +99,7 @@ impl Ledger {
     }
 
     pub fn set_share_log(&self, path: Option<PathBuf>) {
-        let failed = |error: &io::Error| tracing::error!("cannot start the share log: {error}; mining goes on");
-        *self.share_log.lock() = path.and_then(|path| ShareLog::start(path).inspect_err(failed).ok());
+        *self.share_log.lock() = path.and_then(ShareLog::start);
     }
 
     pub fn flush_share_log(&self) {

@@ -1,4 +1,4 @@
-//! The CSV share log. It is opened anew for each batch of rows, so rotation needs no signal.
+//! The CSV share log.
 
 use super::ShareRecord;
 use crate::{platform::storage, util::background_writer::BackgroundWriter};
@@ -8,7 +8,6 @@ use std::{
     path::{Path, PathBuf},
     time::Duration,
 };
-use tracing::{error, warn};
 
 const QUEUED_ROWS: usize = 8192;
 const COLUMNS: [&str; 13] = [
@@ -30,19 +29,8 @@ const COLUMNS: [&str; 13] = [
 pub struct ShareLog(BackgroundWriter<ShareRecord>);
 
 impl ShareLog {
-    pub fn start(path: PathBuf) -> io::Result<Self> {
-        let mut failing = false;
-        let write = move |records: &[ShareRecord], refused| {
-            if refused > 0 {
-                warn!("{refused} rows are missing from {}: the disk is too slow", path.display());
-            }
-            let result = append(&path, records);
-            if let (Err(error), false) = (&result, failing) {
-                error!("cannot write the share log {}: {error}; mining goes on", path.display());
-            }
-            failing = result.is_err();
-        };
-        BackgroundWriter::start("share-log", QUEUED_ROWS, write).map(Self)
+    pub fn start(path: PathBuf) -> Option<Self> {
+        BackgroundWriter::for_file("share log", path, QUEUED_ROWS, append).map(Self)
     }
 
     pub fn append(&self, record: ShareRecord) {
