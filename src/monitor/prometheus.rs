@@ -138,6 +138,8 @@ fn of_devices(snapshot: &Snapshot) -> Vec<Family> {
         work.gauge("device_remaining_seconds", "The estimated time to that end.", |w| w.progress.seconds_left),
         work.gauge("device_assignment_errors", "Checks failed during its assignment.", |w| f64::from(w.errors)),
         sensors.gauge("device_temperature_celsius", "Temperature.", |r| Some(r.celsius?.0)),
+        sensors.gauge("device_memory_temperature_celsius", "Memory temperature.", |r| Some(r.memory_celsius?.0)),
+        sensors.gauge("device_junction_temperature_celsius", "Junction temperature.", |r| Some(r.junction_celsius?.0)),
         sensors.gauge("device_power_watts", "Power draw.", |r| r.watts),
         sensors.gauge("device_fan_ratio", "Fan speed.", |r| Some(f64::from(r.fan_percent?) / 100.0)),
         sensors.gauge("device_core_clock_hertz", "Core clock.", |r| Some(1e6 * f64::from(r.core_mhz?))),

@@ -1,4 +1,4 @@
-//! An NVIDIA card's sensors, through the seven calls of NVML that they need.
+//! An NVIDIA card's sensors, through the eight calls of NVML that they need.
 //!
 //! The published bindings resolve hundreds of functions, and would lengthen a release build by a tenth.
 
@@ -17,8 +17,23 @@ const SUCCESS: u32 = 0;
 const DIE_TEMPERATURE: u32 = 0;
 const CORE_CLOCK: u32 = 0;
 const MEMORY_CLOCK: u32 = 2;
+const MEMORY_TEMPERATURE_FIELD: u32 = 82;
 
 type Handle = *mut c_void;
+
+/// `nvmlFieldValue_t`
+#[derive(Default)]
+#[repr(C)]
+struct FieldValue {
+    field: u32,
+    scope: u32,
+    timestamp: i64,
+    latency: i64,
+    value_type: u32,
+    status: u32,
+    /// A union. A temperature is an integer, whose low half comes first.
+    value: [u32; 2],
+}
 
 /// Calls an NVML function that has one output parameter. `None` if the function is missing or fails.
 macro_rules! query {
@@ -66,8 +81,14 @@ impl NvidiaCard {
         let degrees = query!(library, nvmlDeviceGetTemperature(handle => Handle, DIE_TEMPERATURE => u32) -> u32 = 0);
         let milliwatts = query!(library, nvmlDeviceGetPowerUsage(handle => Handle) -> u32 = 0);
         let usage = query!(library, nvmlDeviceGetUtilizationRates(handle => Handle) -> [u32; 2] = [0; 2]);
+        let wanted = FieldValue { field: MEMORY_TEMPERATURE_FIELD, ..FieldValue::default() };
+        let memory = query!(library, nvmlDeviceGetFieldValues(handle => Handle, 1 => i32) -> FieldValue = wanted);
+        // A card without the sensor gives an error, or else 0.
+        let memory = memory.filter(|field| field.status == SUCCESS && field.value[0] > 0);
         Reading {
             celsius: degrees.map(|degrees| Celsius(degrees.into())),
+            memory_celsius: memory.map(|field| Celsius(field.value[0].into())),
+            junction_celsius: None,
             watts: milliwatts.map(|milliwatts| f64::from(milliwatts) / 1e3),
             fan_percent: query!(library, nvmlDeviceGetFanSpeed(handle => Handle) -> u32 = 0),
             fan_rpm: None,

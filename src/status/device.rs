@@ -56,6 +56,8 @@ impl fmt::Display for DeviceState {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     pub celsius: Option<Celsius>,
+    pub memory_celsius: Option<Celsius>,
+    pub junction_celsius: Option<Celsius>,
     pub watts: Option<f64>,
     pub fan_percent: Option<u32>,
     pub fan_rpm: Option<u32>,
@@ -64,7 +66,43 @@ pub struct Reading {
     pub busy_percent: Option<u32>,
 }
 
+/// The places at which a card measures its temperature.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HeatSensor {
+    Core,
+    Memory,
+    /// The hottest spot of the chip.
+    Junction,
+}
+
+impl HeatSensor {
+    pub const ALL: [Self; 3] = [Self::Core, Self::Memory, Self::Junction];
+
+    /// A temperature with its place. The core's is simply that of the card.
+    pub fn show(self, celsius: Celsius) -> String {
+        match self {
+            Self::Core => celsius.to_string(),
+            Self::Memory => format!("{celsius} (memory)"),
+            Self::Junction => format!("{celsius} (junction)"),
+        }
+    }
+}
+
 impl Reading {
+    pub fn temperature(&self, sensor: HeatSensor) -> Option<Celsius> {
+        match sensor {
+            HeatSensor::Core => self.celsius,
+            HeatSensor::Memory => self.memory_celsius,
+            HeatSensor::Junction => self.junction_celsius,
+        }
+    }
+
+    /// Every temperature that the card gives, in words.
+    pub fn temperatures(&self) -> Option<String> {
+        let shown = HeatSensor::ALL.into_iter().filter_map(|sensor| Some(sensor.show(self.temperature(sensor)?)));
+        shown.reduce(|all, next| format!("{all}, {next}"))
+    }
+
     pub fn fan(&self) -> Option<String> {
         self.fan_percent.map(|percent| format!("{percent}%")).or(self.fan_rpm.map(|rpm| format!("{rpm} rpm")))
     }
@@ -72,8 +110,8 @@ impl Reading {
 
 impl fmt::Display for Reading {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let parts = [self.celsius.map(|celsius| celsius.to_string()), self.watts.map(|watts| format!("{watts:.0} W"))];
-        f.write_str(&Vec::from_iter(parts.into_iter().flatten()).join(" "))
+        let parts = [self.temperatures(), self.watts.map(|watts| format!("{watts:.0} W"))];
+        f.write_str(&Vec::from_iter(parts.into_iter().flatten()).join(", "))
     }
 }
 

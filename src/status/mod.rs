@@ -9,7 +9,7 @@ mod task;
 mod units;
 
 pub use assignments::{AssignmentProgress, Assignments, Stage};
-pub use device::{Condition, DeviceState, DeviceStatus, Reading};
+pub use device::{Condition, DeviceState, DeviceStatus, HeatSensor, Reading};
 pub use eta::Eta;
 pub use meter::{Meter, Rates, Throughput};
 pub use task::{Progress, TaskState, TaskStatus};

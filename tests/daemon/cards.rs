@@ -43,7 +43,7 @@ fn a_card_rests_at_its_own_temperature_and_status_shows_its_readings() {
     let miner = Miner::start_with(&config, |command| driver.install(command));
     pool.expect_shares(1);
     eventually("the readings", || {
-        ["75 °C", "310 W", "55%", "1980 MHz", "2619 MHz", "H/J"].iter().all(|part| miner.run("status").contains(part))
+        ["75 °C", "310 W", "55%", " 1980 ", " 2619 ", "H/J"].iter().all(|part| miner.run("status").contains(part))
     });
     driver.set("nvml\n80");
     miner.expect_state("/devices/0/state", "cooling");

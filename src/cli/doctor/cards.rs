@@ -61,7 +61,7 @@ fn describe(info: &DeviceInfo, sink: Sink) -> Result<()> {
 fn sensors(device: &Device) -> String {
     let reading = device.pci().map(|pci| Sensors::of(pci).read()).unwrap_or_default();
     let parts = [
-        Some(reading.celsius.map_or("no temperature, so heat never rests this device".into(), |heat| heat.to_string())),
+        Some(reading.temperatures().unwrap_or("no temperature, so heat never rests this device".into())),
         reading.watts.map(|watts| format!("{watts:.0} W")),
         reading.fan_percent.map(|percent| format!("fan at {percent}%")),
         reading.core_mhz.map(|mhz| format!("core at {mhz} MHz")),

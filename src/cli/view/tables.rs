@@ -4,7 +4,7 @@ use super::table::{Cell, ScreenLine, Tone, table};
 use crate::{
     mining::shares::{Outcome, PoolSnapshot, PoolState, ShareRecord, Tally},
     monitor::snapshot::{DeviceSnapshot, Snapshot, TaskSnapshot},
-    status::{AssignmentProgress, DeviceState, TaskState},
+    status::{AssignmentProgress, DeviceState, HeatSensor, Reading, TaskState},
     util::text,
 };
 use jiff::{Timestamp, tz::TimeZone};
@@ -69,7 +69,15 @@ pub fn best_and_name(device: &DeviceSnapshot) -> Vec<Cell> {
 }
 
 pub fn reading_and_name(device: &DeviceSnapshot) -> Vec<Cell> {
-    vec![("Sensors", device.condition.reading.to_string()), ("Name", device.name.clone())]
+    let reading = device.condition.reading;
+    let degrees = |sensor| reading.temperature(sensor).map(|celsius| format!("{:.0}", celsius.0));
+    let all = HeatSensor::ALL.map(degrees).map(|degrees| degrees.unwrap_or("-".into())).join("/");
+    let temperatures = reading.temperatures().map(|_| format!("{} °C", all.trim_end_matches("/-")));
+    vec![("Core/Mem/Junc", shown(temperatures)), power(&reading), ("Name", device.name.clone())]
+}
+
+fn power(reading: &Reading) -> Cell {
+    ("Power", shown(reading.watts.map(|watts| format!("{watts:.0} W"))))
 }
 
 /// Only the cards that do GIMPS work.
@@ -93,15 +101,16 @@ pub fn assignments(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
 pub fn sensors(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
     let row = |device: &DeviceSnapshot| {
         let reading = device.condition.reading;
-        let megahertz = |clock: Option<u32>| shown(clock.map(|clock| format!("{clock} MHz")));
         let cells = vec![
             ("Device", device.id.clone()),
             ("PCI", shown(device.pci.as_ref())),
             ("Temp", shown(reading.celsius)),
-            ("Power", shown(reading.watts.map(|watts| format!("{watts:.0} W")))),
+            ("Mem temp", shown(reading.memory_celsius)),
+            ("Junction", shown(reading.junction_celsius)),
+            power(&reading),
             ("Fan", shown(reading.fan())),
-            ("Core", megahertz(reading.core_mhz)),
-            ("Memory", megahertz(reading.memory_mhz)),
+            ("Core MHz", shown(reading.core_mhz)),
+            ("Mem MHz", shown(reading.memory_mhz)),
             ("Efficiency", shown(device.hashes_per_joule.map(|efficiency| text::metric(efficiency, "H/J")))),
         ];
         (cells, Tone::Plain)
