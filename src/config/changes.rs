@@ -55,11 +55,9 @@ fn device_keys(old: &DeviceSettings, new: &DeviceSettings) -> Vec<String> {
         ("autotune", old.autotunes != new.autotunes),
         ("launch_ms", old.launch != new.launch),
         ("hang_seconds", old.hang_timeout != new.hang_timeout),
-        ("pause_celsius", old.pause_at != new.pause_at),
-        ("resume_celsius", old.resume_at != new.resume_at),
         ("max_load_percent", old.max_load_percent != new.max_load_percent),
     ]);
-    [old.choices.keys_that_differ(&new.choices), fixed].concat()
+    [old.choices.keys_that_differ(&new.choices), fixed, old.heat_limits.keys_that_differ(&new.heat_limits)].concat()
 }
 
 fn pool_keys(old: &PoolConfig, new: &PoolConfig) -> Vec<String> {

@@ -17,10 +17,11 @@ use crate::{
     mining::pool::{self, FailoverSettings, settings::HOSTNAME},
     platform::storage,
     rig::{
-        DeviceRequest, DeviceSelector,
+        DeviceRequest, DeviceSelector, heat_limits,
         params::TuningParam,
         settings::{CPU_KEYS, GPU_KEYS, RigSettings},
     },
+    status::HeatSensor,
     util::toml_reader::{Schema, Section},
 };
 use std::{
@@ -68,7 +69,9 @@ static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     let keys_of = |params: Vec<&TuningParam>| Vec::from_iter(params.iter().map(|param| param.key));
     let workloads =
         Vec::from_iter(jobs::params_by_workload().into_iter().map(|(name, params)| (name, keys_of(params))));
-    let gpu = [keys_of(jobs::params()), GPU_KEYS.into(), workloads.iter().map(|(name, _)| *name).collect()].concat();
+    let heat = HeatSensor::ALL.map(heat_limits::keys_of).concat();
+    let gpu =
+        [keys_of(jobs::params()), GPU_KEYS.into(), heat, workloads.iter().map(|(name, _)| *name).collect()].concat();
     let keys = vec![
         ("", vec!["devices", "pool", "task", "device", "cpu", "gpu", "failover", "log", "monitor"]),
         ("pool", pool::settings::KEYS.into()),

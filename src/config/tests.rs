@@ -108,6 +108,7 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
         (password, "[cpu]\nthreads = 0", ":7: threads: expected a whole number from 1 to 1024"),
         (password, "[monitor]\ncgminer = 70000", ":7: cgminer: expected a whole number from 1 to 65535"),
         (password, "[gpu]\nresume_celsius = 95", ":7: resume_celsius: it must be below"),
+        (password, "[gpu]\nresume_memory_celsius = 100", ":7: resume_memory_celsius: it must be below pause_memory_"),
         (password, "[[task]]\nname = 'b'\n[[pool]]", ":6: pool: this task has none; write [[task.pool]]"),
         (CLEAN, "[[task]]", ":1: pool: no pool is named; add a [[task.pool]] section"),
         (CLEAN, "[[task]]\n[task.pool]", ":2: pool: expected [[task.pool]], with double brackets"),
@@ -163,7 +164,8 @@ fn tasks_keep_the_files_order_and_inherit_the_devices() {
 fn a_device_section_starts_from_the_gpu_section() {
     let sections = "[gpu]\nlaunch_ms = 9\nresume_celsius = 85\n[[device]]\nid = 'gpu:0'\npause_celsius = 80\n[[device]]\nid = 'gpu:1'";
     let own = load(format!("{CLEAN}{sections}")).unwrap().rig.per_device;
-    let limits = own.iter().map(|(_, own)| (own.launch.as_millis(), own.pause_at.0, own.resume_at.0));
+    let limits = own.iter().map(|(_, own)| (own.launch.as_millis(), own.heat_limits.0[0]));
+    let limits = limits.map(|(launch, core)| (launch, core.pause_at.0, core.resume_at.0));
     assert_eq!(Vec::from_iter(limits), [(9, 80.0, 70.0), (9, 90.0, 85.0)]);
 }
 
@@ -221,6 +223,7 @@ fn a_reload_names_every_key_that_changes() {
         "[gpu]\npad_layout = 'local'",
         "[gpu]\nhang_seconds = 1",
         "[gpu]\nresume_celsius = 1",
+        "[gpu]\nresume_junction_celsius = 1",
         "[cpu]\nmax_load_percent = 1",
         "[cpu]\nthreads = 1",
         "[failover]\nreturn_after_seconds = 1",

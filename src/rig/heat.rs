@@ -1,7 +1,10 @@
 //! Idles a hot card until it has cooled.
 
-use super::{Sensors, device_shared::DeviceShared, settings::DeviceSettings};
-use crate::{status::Reading, util::background};
+use super::{Sensors, device_shared::DeviceShared, heat_limits::HeatLimit};
+use crate::{
+    status::{HeatSensor, Reading},
+    util::background,
+};
 use std::{
     io,
     sync::{Arc, atomic::Ordering::Relaxed},
@@ -36,9 +39,11 @@ pub fn watch(shared: &Arc<DeviceShared>) -> io::Result<()> {
     background::thread("sensors", watching).map(drop)
 }
 
-/// Counts the readings in a row that had no temperature.
 #[derive(Default)]
 struct HeatMonitor {
+    /// The sensors that have reached their limits and have not cooled since.
+    hot: Vec<HeatSensor>,
+    /// These count the readings in a row that lacked a temperature.
     missed_while_cooling: u32,
     missed_while_working: u32,
 }
@@ -46,13 +51,24 @@ struct HeatMonitor {
 impl HeatMonitor {
     fn update(&mut self, shared: &DeviceShared, reading: Reading) {
         shared.status.condition.lock().reading = reading;
-        let Some(celsius) = reading.celsius else { return self.update_without_temperature(shared) };
-        *self = Self::default();
-        let DeviceSettings { pause_at, resume_at, .. } = **shared.settings.lock();
-        if celsius >= pause_at && !shared.is_too_hot.swap(true, Relaxed) {
-            warn!("{} is at {celsius}; resting it until it is down to {resume_at}", shared.device);
-        } else if celsius <= resume_at && shared.is_too_hot.swap(false, Relaxed) {
-            info!("{} has cooled to {celsius} and works again", shared.device);
+        let limits = shared.settings.lock().heat_limits;
+        for HeatLimit { sensor, pause_at, resume_at } in limits.0 {
+            let Some(celsius) = reading.temperature(sensor) else { continue };
+            if celsius >= pause_at && !self.hot.contains(&sensor) {
+                self.hot.push(sensor);
+                warn!("{} is at {}; resting it until it is down to {resume_at}", shared.device, sensor.show(celsius));
+            } else if celsius <= resume_at {
+                self.hot.retain(|&hot| hot != sensor);
+            }
+        }
+        let was_too_hot = shared.is_too_hot.swap(!self.hot.is_empty(), Relaxed);
+        let has_read_the_hot_ones = self.hot.iter().all(|&sensor| reading.temperature(sensor).is_some());
+        let Some(temperatures) = reading.temperatures().filter(|_| has_read_the_hot_ones) else {
+            return self.update_without_temperature(shared);
+        };
+        (self.missed_while_cooling, self.missed_while_working) = (0, 0);
+        if was_too_hot && self.hot.is_empty() {
+            info!("{} has cooled to {temperatures} and works again", shared.device);
         }
     }
 
@@ -83,7 +99,31 @@ impl HeatMonitor {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{rig::Device, status::Celsius};
+    use crate::{
+        rig::{Device, settings::DeviceSettings},
+        status::Celsius,
+    };
+
+    #[test]
+    fn each_sensor_has_its_own_limits_and_only_a_hot_one_must_cool() {
+        let shared = DeviceShared::new(Device::cpu(Default::default()), DeviceSettings::default(), Arc::default());
+        let mut monitor = HeatMonitor::default();
+        for (degrees, idles) in [
+            ([89.0, 99.0, 104.0], false),
+            ([70.0, 100.0, 80.0], true),
+            ([50.0, 91.0, 55.0], true),
+            ([85.0, 90.0, 100.0], false),
+            ([70.0, 100.0, 105.0], true),
+            ([70.0, 80.0, 96.0], true),
+            ([70.0, 80.0, 0.0], true),
+            ([70.0, 95.0, 95.0], false),
+            ([0.0, 0.0, 105.0], true),
+        ] {
+            let [celsius, memory_celsius, junction_celsius] = degrees.map(|d| (d > 0.0).then_some(Celsius(d)));
+            monitor.update(&shared, Reading { celsius, memory_celsius, junction_celsius, ..Reading::default() });
+            assert_eq!(shared.is_too_hot.load(Relaxed), idles, "{degrees:?}");
+        }
+    }
 
     #[test]
     fn a_hot_card_idles_until_it_reads_as_cool() {

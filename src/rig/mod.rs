@@ -10,6 +10,7 @@ mod device;
 mod device_shared;
 mod device_thread;
 mod heat;
+pub mod heat_limits;
 pub mod in_use;
 mod nvml;
 mod once;

@@ -2,24 +2,19 @@
 
 use super::{
     DeviceSelector, Selection, Threads,
+    heat_limits::HeatLimits,
     params::{Choices, WorkloadParams},
     select::SelectedDevice,
 };
-use crate::{
-    status::Celsius,
-    util::toml_reader::{ConfigError, Section},
-};
+use crate::util::toml_reader::{ConfigError, Section};
 use std::time::Duration;
 use tracing::warn;
 
-/// The keys of `[gpu]` other than the tuning parameters.
-pub const GPU_KEYS: &[&str] =
-    &["autotune", "launch_ms", "hang_seconds", "pause_celsius", "resume_celsius", "max_load_percent"];
+/// The keys of `[gpu]` other than the tuning parameters and the heat limits.
+pub const GPU_KEYS: &[&str] = &["autotune", "launch_ms", "hang_seconds", "max_load_percent"];
 pub const CPU_KEYS: &[&str] = &["threads", "priority", "max_load_percent"];
 /// Building a kernel may take this many times as long as a launch may.
 const BUILD_TIMEOUT_FACTOR: u32 = 10;
-const DEFAULT_HYSTERESIS: f64 = 10.0;
-const MAX_PLAUSIBLE_CELSIUS: Celsius = Celsius(120.0);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RigSettings {
@@ -38,8 +33,7 @@ pub struct DeviceSettings {
     pub autotunes: bool,
     pub launch: Duration,
     pub hang_timeout: Duration,
-    pub pause_at: Celsius,
-    pub resume_at: Celsius,
+    pub heat_limits: HeatLimits,
     pub max_load_percent: u32,
 }
 
@@ -51,8 +45,7 @@ impl Default for DeviceSettings {
             autotunes: true,
             launch: Duration::from_millis(25),
             hang_timeout: Duration::from_secs(30),
-            pause_at: Celsius(90.0),
-            resume_at: Celsius(90.0 - DEFAULT_HYSTERESIS),
+            heat_limits: HeatLimits::default(),
             max_load_percent: 100,
         }
     }
@@ -75,24 +68,13 @@ impl DeviceSettings {
 
     /// These settings, overridden by the keys that the section sets.
     fn overlaid(&self, section: &Section, params: &WorkloadParams) -> Result<Self, ConfigError> {
-        let own_pause = section.positive("pause_celsius")?.map(Celsius);
-        if own_pause.is_some_and(|pause| pause > MAX_PLAUSIBLE_CELSIUS) {
-            warn!("{}", section.error("pause_celsius", "no card gets this hot, so it never rests; is it Fahrenheit?"));
-        }
-        let pause_at = own_pause.unwrap_or(self.pause_at);
-        let own_resume = section.positive("resume_celsius")?.or(own_pause.map(|pause| pause.0 - DEFAULT_HYSTERESIS));
-        let resume_at = own_resume.map_or(self.resume_at, Celsius);
-        if resume_at >= pause_at {
-            return Err(section.error("resume_celsius", format!("it must be below pause_celsius, {}", pause_at.0)));
-        }
         Ok(Self {
             is_enabled: section.flag("enabled")?.unwrap_or(true),
             choices: self.choices.overlaid(section, params)?,
             autotunes: section.flag("autotune")?.unwrap_or(self.autotunes),
             launch: section.integer("launch_ms", 1..=500)?.map_or(self.launch, Duration::from_millis),
             hang_timeout: section.seconds("hang_seconds", self.hang_timeout.as_secs())?,
-            pause_at,
-            resume_at,
+            heat_limits: self.heat_limits.overlaid(section)?,
             max_load_percent: section.integer("max_load_percent", 1..=100)?.unwrap_or(self.max_load_percent),
         })
     }

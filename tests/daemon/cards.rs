@@ -43,11 +43,19 @@ fn a_card_rests_at_its_own_temperature_and_status_shows_its_readings() {
     let miner = Miner::start_with(&config, |command| driver.install(command));
     pool.expect_shares(1);
     eventually("the readings", || {
-        ["75 °C", "310 W", "55%", " 1980 ", " 2619 ", "H/J"].iter().all(|part| miner.run("status").contains(part))
+        ["75 °C", "310 W", "55%", "1980 MHz", "2619 MHz", "H/J"].iter().all(|part| miner.run("status").contains(part))
     });
     driver.set("nvml\n80");
     miner.expect_state("/devices/0/state", "cooling");
     driver.set("nvml\n70");
+    miner.expect_more("/shares/accepted", 3);
+    assert!(miner.status()["devices"][0]["memory_celsius"].is_null());
+
+    driver.set("nvml\n60\n100");
+    miner.expect_log("is at 100 °C (memory); resting it until it is down to 90 °C");
+    miner.expect_state("/devices/0/state", "cooling");
+    assert!(miner.run("status").contains("60 °C  100 °C"));
+    miner.reload_with(&format!("{config}\npause_memory_celsius = 110"));
     miner.expect_more("/shares/accepted", 3);
 }
 

@@ -101,6 +101,7 @@ pub fn assignments(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
 pub fn sensors(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
     let row = |device: &DeviceSnapshot| {
         let reading = device.condition.reading;
+        let megahertz = |clock: Option<u32>| shown(clock.map(|clock| format!("{clock} MHz")));
         let cells = vec![
             ("Device", device.id.clone()),
             ("PCI", shown(device.pci.as_ref())),
@@ -109,8 +110,8 @@ pub fn sensors(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {
             ("Junction", shown(reading.junction_celsius)),
             power(&reading),
             ("Fan", shown(reading.fan())),
-            ("Core MHz", shown(reading.core_mhz)),
-            ("Mem MHz", shown(reading.memory_mhz)),
+            ("Core", megahertz(reading.core_mhz)),
+            ("Memory", megahertz(reading.memory_mhz)),
             ("Efficiency", shown(device.hashes_per_joule.map(|efficiency| text::metric(efficiency, "H/J")))),
         ];
         (cells, Tone::Plain)
