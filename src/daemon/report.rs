@@ -34,12 +34,13 @@ macro_rules! report {
 pub fn status(observer: &Observer) {
     observer.ledger.report_folded_shares();
     let snapshot = observer.snapshot();
-    let Snapshot { shares, tasks, .. } = &snapshot;
+    let Snapshot { shares, tasks, watts, watt_hours, .. } = &snapshot;
+    let energy = snapshot.energy_note().map_or(String::new(), |note| format!(" | {note}"));
     if let [task] = &tasks[..] {
         let (counts, remarks) = (counts(task, shares), remarks(&snapshot, task));
-        report!("status", shares, Some(&task.speed), "{} | {counts}{remarks}", task.speed);
+        report!("status", shares, Some(&task.speed), watts, watt_hours, "{} | {counts}{remarks}{energy}", task.speed);
     } else {
-        report!("status", shares, None, "{} tasks | {shares}", tasks.len());
+        report!("status", shares, None, watts, watt_hours, "{} tasks | {shares}{energy}", tasks.len());
         for task in tasks {
             let TaskSnapshot { name, state, speed, shares, .. } = task;
             let algorithm = speed.algorithm.as_ref().map_or(String::new(), |algorithm| format!("{algorithm} at "));
@@ -97,7 +98,8 @@ fn readings(device: &DeviceSnapshot) -> String {
 pub fn summary(observer: &Observer) {
     observer.ledger.report_folded_shares();
     let snapshot = observer.snapshot();
-    let Snapshot { shares, found, tasks, .. } = &snapshot;
+    let Snapshot { shares, found, tasks, watt_hours, .. } = &snapshot;
+    let energy = if *watt_hours > 0.0 { format!(" | {}", text::metric(*watt_hours, "Wh")) } else { String::new() };
     let all_shares = format!("{shares} | blocks {}", shares.blocks);
     let done = match &tasks[..] {
         [task] if task.assignments.is_some() => format!("{} | {}", work_done(task), counts(task, shares)),
@@ -106,7 +108,7 @@ pub fn summary(observer: &Observer) {
     };
     let ran = text::seconds(snapshot.uptime_seconds);
     let speed = tasks.first().filter(|_| tasks.len() == 1).map(|task| &task.speed);
-    report!("summary", shares, speed, found, "summary: ran {ran} | {done}");
+    report!("summary", shares, speed, found, watt_hours, "summary: ran {ran} | {done}{energy}");
     for task in tasks.iter().filter(|_| tasks.len() > 1) {
         let TaskSnapshot { name, speed, shares, .. } = task;
         let line = format!("  {name}: {} | {}", work_done(task), counts(task, shares));

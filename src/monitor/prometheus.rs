@@ -66,6 +66,9 @@ fn overall(snapshot: &Snapshot) -> Vec<Family> {
     vec![
         daemon.info("build_info", "The release.", |s| vec![("version", s.version.clone())]),
         daemon.gauge("uptime_seconds", "Time since the start.", |s| s.uptime_seconds),
+        daemon.counter("restarts", "How often it has restarted itself.", |s| u64::from(s.restarts)),
+        daemon.gauge("power_watts", "The power of all cards that report theirs.", |s| s.watts),
+        daemon.float_counter("energy_joules", "The energy that those cards have used.", |s| 3600.0 * s.watt_hours),
         daemon.shares("shares", |s| s.shares),
         daemon.counter("blocks", "Accepted shares that met the network target.", |s| s.shares.blocks),
     ]

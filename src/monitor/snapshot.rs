@@ -4,8 +4,9 @@ use crate::{
     mining::shares::{LatencySummary, Ledger, PoolSnapshot, ShareRecord, Tally},
     status::{
         AssignmentProgress, Assignments, Condition, DeviceStatus, HASHRATE_UNIT, Progress, Rate, Rates, RigStatus,
-        TaskState, TaskStatus, Throughput,
+        TaskState, TaskStatus, Throughput, history::History,
     },
+    util::text,
 };
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc, time::Instant};
@@ -20,6 +21,12 @@ pub struct Observer {
 pub struct Snapshot {
     pub version: String,
     pub uptime_seconds: f64,
+    /// How often the daemon has restarted itself.
+    pub restarts: u32,
+    /// Of all cards that report their power.
+    pub watts: Option<f64>,
+    /// Since the first start.
+    pub watt_hours: f64,
     /// The algorithm of the first mining task at work. The difficulties in `shares` are of this algorithm alone.
     pub algorithm: Option<String>,
     /// Finds that devices reported, including those whose outcome is not yet in `shares`.
@@ -84,6 +91,14 @@ pub struct DeviceSnapshot {
     pub assignment: Option<AssignmentProgress>,
 }
 
+impl Snapshot {
+    /// The cards' power and energy in words, if any card has reported its power.
+    pub fn energy_note(&self) -> Option<String> {
+        let power = self.watts.map_or(String::new(), |watts| format!("{watts:.0} W, "));
+        (self.watt_hours > 0.0).then(|| format!("{power}{} so far", text::metric(self.watt_hours, "Wh")))
+    }
+}
+
 impl TaskSnapshot {
     /// The current assignment, if there is one, and the progress.
     pub fn progress_note(&self) -> Option<String> {
@@ -143,8 +158,13 @@ impl Observer {
         let mining = || tasks.iter().filter(|task| task.speed.algorithm.is_some() && task.speed.counts_hashes());
         let first_mining = mining().find(|task| task.state == TaskState::Working).or_else(|| mining().next());
         let algorithm = first_mining.and_then(|task| task.speed.algorithm.clone());
+        let History { restarts, joules, .. } = *self.rig.history.lock();
+        let watts = self.rig.watts();
         let totals = self.ledger.totals.lock();
         Snapshot {
+            restarts,
+            watts,
+            watt_hours: joules / 3600.0,
             version: env!("CARGO_PKG_VERSION").into(),
             uptime_seconds: self.rig.started.elapsed().as_secs_f64(),
             found: totals.found,

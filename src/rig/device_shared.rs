@@ -15,6 +15,8 @@ use tracing::warn;
 pub struct DeviceShared {
     pub device: Device,
     pub status: Arc<DeviceStatus>,
+    /// When the sensors last answered.
+    pub(super) last_reading: Mutex<Instant>,
     /// The `Arc` is replaced only when the settings change, so that workers can compare pointers.
     pub settings: Mutex<Arc<DeviceSettings>>,
     pub scheduler: Mutex<Scheduler>,
@@ -34,6 +36,7 @@ impl DeviceShared {
         Self {
             status: device.new_status(),
             device,
+            last_reading: Instant::now().into(),
             settings: Mutex::new(settings.into()),
             scheduler: Mutex::default(),
             is_stopping: false.into(),

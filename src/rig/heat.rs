@@ -9,11 +9,12 @@ use std::{
     io,
     sync::{Arc, atomic::Ordering::Relaxed},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 use tracing::{info, warn};
 
 const READ_EVERY: Duration = Duration::from_secs(1);
+const MAX_READING_AGE: Duration = Duration::from_secs(10);
 /// An idle amdgpu card goes to sleep, and then has no readings until it is given work.
 const READS_BEFORE_WAKING: u32 = 30;
 /// How long a sleeping card gets work to wake it. It then stays awake for some seconds.
@@ -39,6 +40,13 @@ pub fn watch(shared: &Arc<DeviceShared>) -> io::Result<()> {
     background::thread("sensors", watching).map(drop)
 }
 
+/// Sensors that hang must not go on showing their last values, nor add to the energy.
+pub fn forget_stale_reading(shared: &DeviceShared) {
+    if shared.last_reading.lock().elapsed() > MAX_READING_AGE {
+        shared.status.condition.lock().reading = Reading::default();
+    }
+}
+
 #[derive(Default)]
 struct HeatMonitor {
     /// The sensors that have reached their limits and have not cooled since.
@@ -50,6 +58,7 @@ struct HeatMonitor {
 
 impl HeatMonitor {
     fn update(&mut self, shared: &DeviceShared, reading: Reading) {
+        *shared.last_reading.lock() = Instant::now();
         shared.status.condition.lock().reading = reading;
         let limits = shared.settings.lock().heat_limits;
         for HeatLimit { sensor, pause_at, resume_at } in limits.0 {

@@ -152,7 +152,9 @@ impl Rig {
     /// Detects hangs, reschedules and updates the tasks' states. Call it a few times a second. Returns whether any
     /// device is still healthy.
     pub fn supervise(&mut self) -> bool {
-        let was_suspended = mem::replace(&mut self.last_poll, Instant::now()).elapsed() > MAX_POLL_GAP;
+        let now = Instant::now();
+        let gap = now - mem::replace(&mut self.last_poll, now);
+        let was_suspended = gap > MAX_POLL_GAP;
         for shared in self.devices() {
             if was_suspended {
                 shared.restart_clock();
@@ -162,9 +164,11 @@ impl Rig {
             {
                 error!("{} is hung: it has not answered for {} s", shared.device, waited.as_secs());
             }
+            heat::forget_stale_reading(shared);
             slowdown::watch(shared, was_suspended);
             reschedule(shared);
         }
+        self.status.add_to_history(gap);
         for (task, _) in &self.tasks {
             *task.status().state.lock() = self.state_of(task);
         }

@@ -47,6 +47,8 @@ pub struct Throughput {
 pub struct Meter {
     measure: Option<Measure>,
     units: u64,
+    /// The part of `units` that [`Self::take_new_work`] has returned.
+    taken: u64,
     confirmed: f64,
     peak: Rate,
     first: Option<(Instant, u64)>,
@@ -76,6 +78,12 @@ impl Meter {
         while self.samples.get(1).is_some_and(|&(time, _)| now - time > MAX_WINDOW) {
             self.samples.pop_front();
         }
+    }
+
+    /// The work since the last call, if there was any.
+    pub fn take_new_work(&mut self) -> Option<(Measure, u64)> {
+        let units = self.units - std::mem::replace(&mut self.taken, self.units);
+        Some((self.measure?, units)).filter(|_| units > 0)
     }
 
     /// Ignores a late confirmation of work that had a different measure.

@@ -1,7 +1,7 @@
 //! Settings for one card, cards that come late, and the guards of the commands that need no daemon.
 
 use crate::support::{
-    driver::{FaultyDriver, PCI_ADDRESS},
+    driver::{FaultyDriver, PCI_ADDRESS, on_cards},
     eventually,
     hashing::Algorithm::Sha256d,
     miner::{Miner, ON_BOTH, ON_OPENCL, with_own_cache},
@@ -135,4 +135,24 @@ fn bench_tune_and_selftest_name_a_device_that_hangs() {
         assert_eq!(command.exit_code(), 1);
         assert!(command.log().lines().any(|line| line.contains("is hung") && line.contains(PCI_ADDRESS)));
     }
+}
+
+#[test]
+fn the_rigs_power_is_that_of_its_cards_and_its_energy_follows_from_it() {
+    let (pool, driver) = (StratumPool::start(Sha256d), FaultyDriver::new("nvml\n60"));
+    let config = format!("{}[gpu]\nautotune = false\nkernel = 'plain'\nmax_load_percent = 10", pool.section());
+    let miner = on_cards(&driver, "rtx3060,rtx3060", "run reaperd.toml", &config);
+    eventually("both readings", || miner.status()["watts"] == 620.0);
+    let read = || {
+        ["watt_hours", "uptime_seconds"].map({
+            let status = miner.status();
+            move |key| status[key].as_f64().unwrap()
+        })
+    };
+    let [before, then] = read();
+    eventually("two watt-hours", || read()[0] > before + 2.0);
+    let [after, now] = read();
+    assert!((560.0..680.0).contains(&(3600.0 * (after - before) / (now - then))));
+    assert!(miner.run("status").lines().next().unwrap().contains(", 620 W, "));
+    miner.expect_log(" | 620 W, ");
 }

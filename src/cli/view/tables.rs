@@ -22,8 +22,14 @@ fn task_of(snapshot: &Snapshot, name: Option<&String>) -> Cell {
     ("Task", shown(name.filter(|_| snapshot.tasks.len() > 1)))
 }
 
-pub fn heading(Snapshot { version, uptime_seconds, shares, .. }: &Snapshot) -> [ScreenLine; 2] {
-    let title = format!("reaperd {version}, up {}, blocks found {}", text::seconds(*uptime_seconds), shares.blocks);
+pub fn heading(snapshot @ Snapshot { version, uptime_seconds, restarts, shares, .. }: &Snapshot) -> [ScreenLine; 2] {
+    let parts = [
+        Some(format!("reaperd {version}, up {}", text::seconds(*uptime_seconds))),
+        (*restarts > 0).then(|| format!("restarts {restarts}")),
+        Some(format!("blocks found {}", shares.blocks)),
+        snapshot.energy_note(),
+    ];
+    let title = Vec::from_iter(parts.into_iter().flatten()).join(", ");
     [ScreenLine::new(title, Tone::Plain), ScreenLine::new(format!("Shares: {shares}"), Tone::Plain)]
 }
 
