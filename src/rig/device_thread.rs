@@ -6,7 +6,7 @@ use super::{
     device_shared::DeviceShared,
     in_use::InUseLock,
 };
-use crate::status::DeviceState;
+use crate::status::{DeviceState, DeviceStatus};
 use anyhow::anyhow;
 use std::{
     panic::{self, AssertUnwindSafe},
@@ -59,8 +59,18 @@ fn run_worker(ctx: &DeviceContext, quarantine: &mut RetryTimer) {
                 let (name, seconds) = (task.name(), wait.as_secs());
                 error!("{} cannot work for {name}: {cause:#}; trying again in {seconds} s", shared.device);
             } else {
-                error!("{} is quarantined for {} s: {cause:#}", shared.device, quarantine.fail().as_secs());
-                shared.status.set_state(DeviceState::Quarantined);
+                let DeviceStatus { id, name, pci, .. } = &*shared.status;
+                let (reason, seconds) = (format!("{cause:#}"), quarantine.fail().as_secs());
+                error!(
+                    event = "device_quarantined",
+                    device = id,
+                    name,
+                    pci,
+                    reason,
+                    "{} is quarantined for {seconds} s: {reason}",
+                    shared.device
+                );
+                shared.status.set_state_because(DeviceState::Quarantined, Some(&reason));
             }
             // The other tasks then rebuild and self-test, in case the fault affects them too.
             ctx.make_room();

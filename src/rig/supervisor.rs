@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     status::{DeviceState, DeviceStatus, RigStatus, TaskState},
-    util::background,
+    util::{background, text},
 };
 use std::{
     io, mem,
@@ -106,7 +106,7 @@ impl Rig {
         for selected in &self.selection.devices {
             let settings = self.settings.of(selected);
             if !settings.is_enabled {
-                statuses.push(in_state(selected.device.new_status(), DeviceState::Disabled));
+                statuses.push(in_state(selected.device.new_status(), DeviceState::Disabled, None));
                 continue;
             }
             let kept = before.extract_if(.., |thread| thread.shared.device == selected.device).next();
@@ -118,14 +118,17 @@ impl Rig {
         let is_replaced =
             |old: &DeviceThread| self.threads.iter().any(|new| new.shared.status.id == old.shared.status.id);
         before.iter().filter(|old| !is_replaced(old)).for_each(|old| info!("stopping {}", old.shared.device));
-        statuses.extend(self.selection.missing.iter().map(|&(selector, _)| self.status_of_missing(selector)));
+        statuses.extend(self.selection.missing.iter().map(|(selector, why)| self.status_of_missing(*selector, why)));
         *self.status.devices.lock() = statuses;
         Ok(())
     }
 
-    fn status_of_missing(&self, selector: DeviceSelector) -> Arc<DeviceStatus> {
-        let state = if self.settings.enables(selector) { DeviceState::Missing } else { DeviceState::Disabled };
-        in_state(DeviceStatus::new(selector.to_string(), "not found".into(), None), state)
+    fn status_of_missing(&self, selector: DeviceSelector, why: &str) -> Arc<DeviceStatus> {
+        let status = DeviceStatus::new(selector.to_string(), "not found".into(), None);
+        match self.settings.enables(selector) {
+            true => in_state(status, DeviceState::Missing, Some(why)),
+            false => in_state(status, DeviceState::Disabled, None),
+        }
     }
 
     fn start(&self, device: Device, settings: DeviceSettings, before: &[DeviceThread]) -> io::Result<DeviceThread> {
@@ -159,10 +162,8 @@ impl Rig {
             if was_suspended {
                 shared.restart_clock();
             }
-            if let Some(waited) = shared.overdue()
-                && shared.status.set_state(DeviceState::Hung) != DeviceState::Hung
-            {
-                error!("{} is hung: it has not answered for {} s", shared.device, waited.as_secs());
+            if let Some(waited) = shared.overdue() {
+                report_hang(shared, waited);
             }
             heat::forget_stale_reading(shared);
             slowdown::watch(shared, was_suspended);
@@ -223,6 +224,14 @@ impl Rig {
     }
 }
 
+fn report_hang(shared: &DeviceShared, waited: Duration) {
+    let DeviceStatus { id, name, pci, .. } = &*shared.status;
+    let reason = format!("it has not answered for {}", text::seconds(waited.as_secs_f64()));
+    if shared.status.set_state_because(DeviceState::Hung, Some(&reason)) != DeviceState::Hung {
+        error!(event = "device_hung", device = id, name, pci, reason, "{} is hung: {reason}", shared.device);
+    }
+}
+
 fn reschedule(shared: &DeviceShared) {
     let moved = shared.scheduler.lock().choose(&shared.device, Instant::now());
     if let Some([from, to]) = moved {
@@ -231,7 +240,7 @@ fn reschedule(shared: &DeviceShared) {
     }
 }
 
-fn in_state(status: Arc<DeviceStatus>, state: DeviceState) -> Arc<DeviceStatus> {
-    status.set_state(state);
+fn in_state(status: Arc<DeviceStatus>, state: DeviceState, problem: Option<&str>) -> Arc<DeviceStatus> {
+    status.set_state_because(state, problem);
     status
 }

@@ -6,6 +6,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};
 
+const MAX_PROBLEM_CHARS: usize = 400;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DeviceState {
@@ -119,6 +121,8 @@ impl fmt::Display for Reading {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Condition {
     pub state: DeviceState,
+    /// Why it is quarantined, hung or missing.
+    pub problem: Option<String>,
     /// The task that the device is assigned to, whether busy or idle.
     pub task: Option<String>,
     pub checks_passed: u64,
@@ -146,7 +150,13 @@ impl DeviceStatus {
 
     /// Returns the previous state.
     pub fn set_state(&self, state: DeviceState) -> DeviceState {
-        std::mem::replace(&mut self.condition.lock().state, state)
+        self.set_state_because(state, None)
+    }
+
+    pub fn set_state_because(&self, state: DeviceState, problem: Option<&str>) -> DeviceState {
+        let mut condition = self.condition.lock();
+        condition.problem = problem.map(|problem| text::printable(problem, MAX_PROBLEM_CHARS));
+        std::mem::replace(&mut condition.state, state)
     }
 
     pub fn count_check(&self, passed: bool) {

@@ -20,10 +20,12 @@ use tokio::{
     sync::{Notify, watch},
     task::JoinHandle,
 };
-use tracing::{info, warn};
+use tracing::{error, info, warn};
 
 /// A pool that is no longer mined stays connected this long, for the shares still on their way.
 const DRAIN: Duration = Duration::from_secs(2);
+/// A shorter outage is most likely a reconnection.
+const MIN_OUTAGE: Duration = Duration::from_secs(10);
 
 pub struct PoolSet {
     entries: Vec<PoolEntry>,
@@ -36,6 +38,8 @@ pub struct PoolSet {
     changed: Arc<Notify>,
     posted: Option<Arc<Job>>,
     unmineable: HashMap<Algorithm, u32>,
+    /// Since when every pool has been down, and whether the log has said so.
+    outage: Option<(Instant, bool)>,
 }
 
 struct PoolEntry {
@@ -106,6 +110,7 @@ impl PoolSet {
             changed,
             posted: None,
             unmineable: HashMap::new(),
+            outage: None,
         }
     }
 
@@ -231,6 +236,24 @@ impl PoolSet {
         if job.as_ref().map(Arc::as_ptr) != self.posted.as_ref().map(Arc::as_ptr) {
             self.allocator.set_job(job.clone());
             self.posted = job;
+        }
+        self.report_outage();
+    }
+
+    fn report_outage(&mut self) {
+        let enabled = || self.entries.iter().filter(|entry| entry.pool.config.is_enabled);
+        let is_down = |health: Health| health.has_failed && health.healthy_for.is_none();
+        if enabled().next().is_none() || !enabled().all(|entry| is_down(entry.health())) {
+            return self.outage = None;
+        }
+        let (since, is_reported) = self.outage.get_or_insert((Instant::now(), false));
+        if since.elapsed() >= MIN_OUTAGE && !std::mem::replace(is_reported, true) {
+            let cause = |PoolEntry { pool, .. }: &PoolEntry| {
+                format!("{}: {}", pool.stats.label, pool.stats.snapshot().last_error.unwrap_or_default())
+            };
+            let (task, reason) = (&self.account.task, Vec::from_iter(enabled().map(cause)).join("; "));
+            let (prefix, seconds) = (task.log_prefix(), MIN_OUTAGE.as_secs());
+            error!(event = "pools_down", task = task.name, reason, "{prefix}every pool has been down for {seconds} s");
         }
     }
 }
