@@ -33,6 +33,7 @@ pub fn between(old: &Config, new: &Config) -> Vec<String> {
         ("control_socket", old.monitor.control_socket != new.monitor.control_socket),
         ("prometheus", old.monitor.prometheus != new.monitor.prometheus),
         ("cgminer", old.monitor.cgminer != new.monitor.cgminer),
+        ("on_event", old.monitor.on_event != new.monitor.on_event),
     ]);
     changes.section("[failover]", failover);
     changes.section("[log]", log);

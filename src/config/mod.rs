@@ -4,6 +4,7 @@
 
 pub mod changes;
 pub mod draft;
+mod event_program;
 mod foreign;
 pub mod reaper_import;
 mod tasks;
@@ -33,6 +34,7 @@ use std::{
 };
 use tracing::Level;
 
+pub use event_program::EventProgram;
 pub use tasks::{TaskConfig, Work};
 
 pub const DEFAULT_PATH: &str = "/etc/reaperd/reaperd.toml";
@@ -63,6 +65,7 @@ pub struct MonitorSettings {
     pub control_socket: Option<PathBuf>,
     pub prometheus: Option<SocketAddr>,
     pub cgminer: Option<SocketAddr>,
+    pub on_event: Option<EventProgram>,
 }
 
 static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
@@ -81,7 +84,7 @@ static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
         ("device", [vec!["id", "enabled"], gpu].concat()),
         ("failover", vec!["return_after_seconds", "cool_down_seconds"]),
         ("log", vec!["level", "format", "status_seconds", "file", "share_log"]),
-        ("monitor", vec!["control_socket", "prometheus", "cgminer"]),
+        ("monitor", vec!["control_socket", "prometheus", "cgminer", event_program::KEY]),
     ];
     Schema {
         keys: [keys, workloads].concat(),
@@ -120,7 +123,10 @@ impl Config {
             for parent in top.sections("task")?.iter().chain([top]) {
                 parent.sections("pool")?.iter().try_for_each(refuse_placeholder)?;
             }
-            let log = top.section("log")?;
+            let (log, monitor) = (top.section("log")?, top.section("monitor")?);
+            if let Some(problem) = EventProgram::read(&monitor)?.and_then(|program| program.problem()) {
+                return Err(monitor.error(event_program::KEY, problem));
+            }
             ["file", "share_log"].into_iter().try_for_each(|key| check_log_path(&log, key))
         })
     }
@@ -235,5 +241,6 @@ fn read_monitor(section: &Section) -> Result<MonitorSettings, ConfigError> {
     if cgminer.is_some() && cgminer == prometheus {
         return Err(section.error("cgminer", "prometheus has this port; give each its own"));
     }
-    Ok(MonitorSettings { control_socket: section.path("control_socket")?, prometheus, cgminer })
+    let on_event = EventProgram::read(section)?;
+    Ok(MonitorSettings { control_socket: section.path("control_socket")?, prometheus, cgminer, on_event })
 }

@@ -4,6 +4,7 @@
 //! `hotplug` polls for new cards. `gimps_tasks` starts and stops the GIMPS tasks, `limits` ends a run, and `report`
 //! writes the status lines.
 
+mod event_hook;
 mod gimps_tasks;
 mod hotplug;
 mod limits;
@@ -30,11 +31,13 @@ use crate::{
     util::{background, blocking_pool::BlockingPool},
 };
 use anyhow::{Context, Result, anyhow};
+use event_hook::EventHook;
 use gimps_tasks::GimpsTasks;
 use hotplug::HotplugEvent;
 use reload::{Reloader, Update};
 use std::{
     mem,
+    sync::Arc,
     time::{Duration, Instant},
 };
 use tokio::{
@@ -48,6 +51,8 @@ const QUEUED_COMMANDS: usize = 16;
 /// The waits for the pools' verdicts, and then for saving blocks. With the log flushes, shutdown takes under 3 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(1600);
 const CLOSING_TIMEOUT: Duration = Duration::from_millis(500);
+/// The further wait for a program of `on_event`, if one is running at a stop or a restart.
+const HOOK_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Where the config came from.
 pub enum Origin {
@@ -59,6 +64,9 @@ pub enum Origin {
 }
 
 enum Exit {
+    /// A signal or `reaperd stop` asks for it.
+    Stopped,
+    /// The run has reached its limit.
     Done,
     Failed(anyhow::Error),
     /// Restart the process, in order to reach this many cards.
@@ -72,6 +80,7 @@ struct Daemon {
     rig: Rig,
     mining: MiningTasks,
     gimps: GimpsTasks,
+    hook: Arc<EventHook>,
     device_request: watch::Sender<DeviceRequest>,
     reloads: Option<mpsc::Sender<Answer>>,
     last_status: Instant,
@@ -103,7 +112,10 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut exit = None;
-    while exit.is_none() {
+    let exit = loop {
+        if let Some(exit) = exit {
+            break exit;
+        }
         tokio::select! {
             () = daemon.mining.changed() => daemon.mining.update_pools(&daemon.rig),
             Some((command, answer)) = command_queue.recv() => daemon.execute(command, answer),
@@ -111,20 +123,18 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
             Some(event) = hotplug_events.recv() => exit = daemon.handle_hotplug(event),
             request = signals::next() => match request {
                 Request::Reload => daemon.execute(ControlCommand::Reload, oneshot::channel().0),
-                Request::Stop => exit = Some(Exit::Done),
+                Request::Stop => exit = Some(Exit::Stopped),
             },
             _ = ticks.tick() => {
                 watchdog.feed();
                 exit = daemon.tick();
             }
         }
-    }
-    let restarts = matches!(exit, Some(Exit::Restart(_)));
-    systemd::notify(if restarts { NotifyState::Reloading } else { NotifyState::Stopping });
-    daemon.shut_down().await;
+    };
+    daemon.shut_down(&exit).await;
     match exit {
-        Some(Exit::Failed(error)) => Err(error),
-        Some(Exit::Restart(cards)) if !signals::take_stop() => {
+        Exit::Failed(error) => Err(error),
+        Exit::Restart(cards) if !signals::take_stop() => {
             log::flush();
             Err(hotplug::restart(cards)).context("cannot start anew")
         }
@@ -142,6 +152,7 @@ impl Daemon {
             rig,
             mining: MiningTasks::new(observer.ledger.clone()),
             gimps: GimpsTasks::default(),
+            hook: EventHook::start()?,
             observer,
             device_request: watch::Sender::default(),
             reloads: None,
@@ -175,6 +186,7 @@ impl Daemon {
     /// Brings tasks and devices in line with the config. What is unchanged goes on undisturbed.
     fn apply(&mut self, devices: Option<Selection>) -> Result<()> {
         let config = &self.config;
+        self.hook.configure(config.monitor.on_event.clone());
         self.device_request.send_replace(config.device_request());
         let (mut pools, mut folders) = (Vec::new(), Vec::new());
         for task in &config.tasks {
@@ -266,7 +278,19 @@ impl Daemon {
         }
     }
 
-    async fn shut_down(mut self) {
+    async fn shut_down(&mut self, exit: &Exit) {
+        let hook_timeout = match exit {
+            // Its last event may be the reason for the exit. systemd is not told yet, or it would cut the wait short.
+            Exit::Done | Exit::Failed(_) => event_hook::TIME_LIMIT,
+            Exit::Stopped | Exit::Restart(_) => {
+                systemd::notify(if matches!(exit, Exit::Stopped) {
+                    NotifyState::Stopping
+                } else {
+                    NotifyState::Reloading
+                });
+                HOOK_TIMEOUT
+            }
+        };
         self.rig.stop();
         self.gimps.close();
         let began = Instant::now();
@@ -277,6 +301,8 @@ impl Daemon {
         report::summary(&self.observer);
         self.observer.ledger.flush_share_log();
         systemd::flush();
+        background::wait_until(hook_timeout, || self.hook.is_idle() || signals::is_stop_pending()).await;
+        self.hook.close().await;
     }
 
     fn is_idle(&self) -> bool {

@@ -61,7 +61,7 @@ impl Line {
 
     fn topic_colour(&self) -> &'static str {
         let field = |name| self.fields.get(name).and_then(Value::as_str);
-        match (field("event"), field("outcome")) {
+        match (self.event(), field("outcome")) {
             (Some("share"), Some("accepted")) => "32",
             (Some("block"), _) => "1;35",
             (Some("status" | "summary"), _) => "1",
@@ -69,7 +69,11 @@ impl Line {
         }
     }
 
-    fn json(&self) -> Value {
+    pub fn event(&self) -> Option<&str> {
+        self.fields.get("event")?.as_str()
+    }
+
+    pub fn json(&self) -> Value {
         let mut object = self.fields.clone();
         object.insert("time".into(), format!("{:.3}", self.time).into());
         object.insert("level".into(), self.level.as_str().to_lowercase().into());

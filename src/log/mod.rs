@@ -11,7 +11,8 @@ use crate::{
     },
 };
 use indicatif::WeakProgressBar;
-use line::{Line, Style};
+pub use line::Line;
+use line::Style;
 use parking_lot::Mutex;
 use std::{
     env,
@@ -53,6 +54,7 @@ impl Settings {
 static SETTINGS: Mutex<Settings> = Mutex::new(Settings::DEFAULT);
 static WRITER: OnceLock<BackgroundWriter<Line>> = OnceLock::new();
 static FILE: Mutex<Option<Arc<BackgroundWriter<Line>>>> = Mutex::new(None);
+static LISTENER: OnceLock<Box<dyn Fn(&Line) + Send + Sync>> = OnceLock::new();
 static BAR: OnceLock<WeakProgressBar> = OnceLock::new();
 
 /// The gap between two reports of work that has run for so long. It grows, because GIMPS work takes days.
@@ -124,6 +126,11 @@ fn push_to_file(line: &Line) {
     }
 }
 
+/// `listener` sees every line that has an `event`, whatever the log's level. It must not block.
+pub fn listen(listener: impl Fn(&Line) + Send + Sync + 'static) {
+    LISTENER.get_or_init(|| Box::new(listener));
+}
+
 /// For a command whose result the routine lines would only clutter.
 pub fn show_only_problems() {
     SETTINGS.lock().level = Level::WARN;
@@ -165,6 +172,10 @@ fn style_for(output: &File) -> Style {
     }
 }
 
+fn is_shown(metadata: &Metadata) -> bool {
+    *metadata.level() <= SETTINGS.lock().level
+}
+
 struct ToWriter;
 
 impl<S: Subscriber> Layer<S> for ToWriter {
@@ -174,13 +185,16 @@ impl<S: Subscriber> Layer<S> for ToWriter {
     }
 
     fn enabled(&self, metadata: &Metadata, _: Context<S>) -> bool {
-        *metadata.level() <= SETTINGS.lock().level
+        is_shown(metadata) || metadata.fields().field("event").is_some()
     }
 
     fn on_event(&self, event: &Event, _: Context<S>) {
         let line = Line::from_event(event);
-        push_to_file(&line);
-        if let Some(writer) = WRITER.get() {
+        if let Some(listener) = LISTENER.get().filter(|_| line.event().is_some()) {
+            listener(&line);
+        }
+        if let Some(writer) = WRITER.get().filter(|_| is_shown(event.metadata())) {
+            push_to_file(&line);
             writer.push(line);
         }
     }

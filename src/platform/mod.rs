@@ -1,7 +1,8 @@
 //! What is particular to Linux, in independent parts: files (`storage`, `private_file`), `signals`, the process's
-//! `arguments` and `systemd`.
+//! `arguments`, a `child` process and `systemd`.
 
 pub mod arguments;
+pub mod child;
 pub mod private_file;
 pub mod signals;
 pub mod storage;

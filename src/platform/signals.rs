@@ -74,6 +74,11 @@ pub fn take_stop() -> bool {
     STOP.notified().now_or_never().is_some()
 }
 
+/// As [`take_stop`], but the request stays.
+pub fn is_stop_pending() -> bool {
+    take_stop().then(request_stop).is_some()
+}
+
 pub fn next() -> impl Future<Output = Request> {
     defer_stops();
     async {

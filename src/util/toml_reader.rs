@@ -244,11 +244,15 @@ impl<'a> Section<'a> {
 
     /// Relative to the config's folder, because a service's working folder is arbitrary.
     pub fn path(&self, key: &str) -> Result<Option<PathBuf>> {
-        self.parsed(key, |text| match text {
+        self.parsed(key, |text| self.anchor(text))
+    }
+
+    pub fn anchor(&self, text: &str) -> std::result::Result<PathBuf, String> {
+        match text {
             "" => Err("the path is empty; write one".into()),
             _ if text.starts_with('~') => Err("~ is not expanded; write the full path".into()),
             _ => Ok(self.file.path.parent().unwrap_or(Path::new("")).join(text)),
-        })
+        }
     }
 
     pub fn flag(&self, key: &str) -> Result<Option<bool>> {
