@@ -23,6 +23,8 @@ pub struct Snapshot {
     pub uptime_seconds: f64,
     /// How often the daemon has restarted itself.
     pub restarts: u32,
+    /// While a card is hung: when the daemon will restart for it, or why it cannot.
+    pub restart_plan: Option<String>,
     /// Of all cards that report their power.
     pub watts: Option<f64>,
     /// Since the first start.
@@ -159,10 +161,11 @@ impl Observer {
         let first_mining = mining().find(|task| task.state == TaskState::Working).or_else(|| mining().next());
         let algorithm = first_mining.and_then(|task| task.speed.algorithm.clone());
         let History { restarts, joules, .. } = *self.rig.history.lock();
-        let watts = self.rig.watts();
+        let (watts, restart_plan) = (self.rig.watts(), self.rig.restart_plan.lock().clone());
         let totals = self.ledger.totals.lock();
         Snapshot {
             restarts,
+            restart_plan,
             watts,
             watt_hours: joules / 3600.0,
             version: env!("CARGO_PKG_VERSION").into(),

@@ -1,12 +1,13 @@
 //! Where a card sits on the PCI bus.
 
+use serde::{Deserialize, Serialize};
 use std::{fmt, fs, path::Path, str::FromStr};
 
 /// The kernel has a folder here for each address.
 pub const PCI_DEVICES: &str = "/sys/bus/pci/devices";
 
 /// Domain, bus, device and function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PciAddress(pub(super) [u32; 4]);
 
 impl PciAddress {

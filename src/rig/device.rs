@@ -6,6 +6,7 @@ use crate::{
     util::text,
 };
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
+use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr, sync::Arc, thread};
 
 /// What the config says about the CPU device's threads.
@@ -96,7 +97,7 @@ impl PartialEq for Device {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum DeviceSelector {
     AllGpus,
     /// Counted from 0 over all platforms.

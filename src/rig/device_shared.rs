@@ -24,6 +24,8 @@ pub struct DeviceShared {
     pub has_own_pause: AtomicBool,
     is_rig_paused: Arc<AtomicBool>,
     pub is_too_hot: AtomicBool,
+    /// Whether the cause of its latest quarantine was a call that never returned.
+    pub(super) was_given_up_as_hung: AtomicBool,
     pub(super) slowdown: Arc<Mutex<Slowdown>>,
     /// Each thread that compiles for the tuner holds a clone.
     pub compilers: Arc<()>,
@@ -43,9 +45,17 @@ impl DeviceShared {
             has_own_pause: false.into(),
             is_rig_paused,
             is_too_hot: false.into(),
+            was_given_up_as_hung: false.into(),
             slowdown: Arc::default(),
             compilers: Arc::default(),
             in_driver: Mutex::default(),
+        }
+    }
+
+    pub fn is_hung(&self) -> bool {
+        match self.status.state() {
+            DeviceState::Quarantined => self.was_given_up_as_hung.load(Relaxed),
+            state => state == DeviceState::Hung,
         }
     }
 

@@ -1,7 +1,7 @@
 //! A device's thread, which runs the current task's worker and quarantines the device after a fault.
 
 use super::{
-    DeviceContext, Ended, Fault, RetryTimer,
+    DeviceContext, DriverHang, Ended, Fault, RetryTimer,
     context::{POLL_INTERVAL, SuspendedWorkers},
     device_shared::DeviceShared,
     in_use::InUseLock,
@@ -70,6 +70,7 @@ fn run_worker(ctx: &DeviceContext, quarantine: &mut RetryTimer) {
                     "{} is quarantined for {seconds} s: {reason}",
                     shared.device
                 );
+                shared.was_given_up_as_hung.store(cause.is::<DriverHang>(), Relaxed);
                 shared.status.set_state_because(DeviceState::Quarantined, Some(&reason));
             }
             // The other tasks then rebuild and self-test, in case the fault affects them too.

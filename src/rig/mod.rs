@@ -37,5 +37,5 @@ pub use select::{DeviceRequest, Selection};
 pub use sensors::Sensors;
 pub use slowdown::{ExpectedRate, describe_slowdown};
 pub use supervisor::{MAX_POLL_GAP, Rig, TaskDevices};
-pub use task::{Ended, Fault, Task, Worker, check_task_name};
+pub use task::{DriverHang, Ended, Fault, Task, Worker, check_task_name};
 pub use wait_clock::WaitClock;

@@ -207,6 +207,10 @@ impl Rig {
         usable.filter(|shared| shared.scheduler.lock().is_available_to(task)).map(|shared| &shared.device).collect()
     }
 
+    pub fn hung_devices(&self) -> Vec<Arc<DeviceStatus>> {
+        self.devices().filter(|shared| shared.is_hung()).map(|shared| shared.status.clone()).collect()
+    }
+
     pub fn is_finished(&self) -> bool {
         self.tasks.iter().all(|(task, _)| task.is_finished.load(Relaxed))
     }

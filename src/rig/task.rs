@@ -3,7 +3,7 @@
 use super::{Device, DeviceContext};
 use crate::{status::TaskStatus, util::text};
 use anyhow::ensure;
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 pub trait Task: Send + Sync {
     fn status(&self) -> &Arc<TaskStatus>;
@@ -31,6 +31,11 @@ pub enum Ended {
     /// The whole task is done, and its other devices are told to stop.
     Finished,
 }
+
+/// The cause of a fault, if a call into the driver was given up on a thread other than the device's own.
+#[derive(Debug, thiserror::Error)]
+#[error("the driver has not answered for {} s", .0.as_secs())]
+pub struct DriverHang(pub Duration);
 
 pub enum Fault {
     /// The device is not to be trusted with anything, and is quarantined.

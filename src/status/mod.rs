@@ -29,6 +29,8 @@ pub struct RigStatus {
     pub devices: Mutex<Vec<Arc<DeviceStatus>>>,
     pub tasks: Mutex<Vec<Arc<TaskStatus>>>,
     pub history: Mutex<History>,
+    /// While a card is hung: when the daemon will restart for it, or why it cannot.
+    pub restart_plan: Mutex<Option<String>>,
 }
 
 impl RigStatus {
@@ -38,6 +40,7 @@ impl RigStatus {
             devices: Mutex::default(),
             tasks: Mutex::default(),
             history: Mutex::default(),
+            restart_plan: Mutex::default(),
         })
     }
 

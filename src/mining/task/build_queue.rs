@@ -3,7 +3,7 @@
 use crate::{
     compute::{self, Tunable},
     mining::{algorithm, pow::Algorithm, search::Searcher},
-    rig::{Device, WaitClock, params::Choices, settings::DeviceSettings},
+    rig::{Device, DriverHang, WaitClock, params::Choices, settings::DeviceSettings},
     util::background,
 };
 use anyhow::{Result, anyhow};
@@ -79,7 +79,7 @@ impl BuildQueue {
         let Build { thread, mut clock } = self.builds.remove(&algorithm)?;
         let result = match thread.is_finished() {
             true => thread.join().unwrap_or_else(|_| Err(anyhow!("its build panicked"))),
-            false => Err(anyhow!("its build is hung: the driver has not answered for {} s", clock.poll().as_secs())),
+            false => Err(anyhow!(DriverHang(clock.poll())).context("its build is hung")),
         };
         Some((algorithm, result))
     }
