@@ -1,9 +1,14 @@
 //! The limits that end a run: time, shares and blocks.
 
-use crate::{mining::shares::Quota, monitor::snapshot::Observer, status::Progress};
+use crate::{
+    mining::shares::{Quota, Tally},
+    monitor::snapshot::Observer,
+    status::Progress,
+};
+use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Limits {
     /// Counted from the start, so that a dead pool cannot keep a run going.
     pub running: Option<Duration>,
@@ -13,6 +18,16 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// What is left for a run that follows this one.
+    pub fn remaining(&self, observer: &Observer) -> Self {
+        let Tally { accepted, blocks, .. } = observer.snapshot().shares;
+        let quota = Quota {
+            shares: self.quota.shares.map(|limit| limit.saturating_sub(accepted)),
+            blocks: self.quota.blocks.map(|limit| limit.saturating_sub(blocks)),
+        };
+        Self { running: self.running.map(|limit| limit.saturating_sub(observer.rig.started.elapsed())), quota, ..*self }
+    }
+
     /// Shows the progress towards the nearest limit, and returns whether one is reached.
     pub fn are_reached(&self, observer: &Observer) -> bool {
         let running = observer.rig.started.elapsed().as_secs_f64();

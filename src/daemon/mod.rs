@@ -1,15 +1,20 @@
 //! The daemon: one event loop that owns the rig and the tasks, and runs them until they end or a signal comes.
 //!
 //! Whatever may block runs in an async task of its own and sends its result to the loop: `reload` reads the config, and
-//! `hotplug` polls for new cards. `gimps_tasks` starts and stops the GIMPS tasks, `limits` ends a run, and `report`
-//! writes the status lines.
+//! `hotplug` polls for new cards. `gimps_tasks` starts and stops the GIMPS tasks, `limits` ends a run, `report`
+//! writes the status lines, and `event_hook` runs the owner's program. `hotplug` and `healer` may restart the process,
+//! after they have asked `new_process` whether that would work. A `handover` carries its state across.
 
 mod event_hook;
 mod gimps_tasks;
+mod handover;
+mod healer;
 mod hotplug;
 mod limits;
+mod new_process;
 mod reload;
 mod report;
+mod restart_gaps;
 
 pub use limits::Limits;
 
@@ -26,13 +31,15 @@ use crate::{
         signals::{self, Request},
         systemd::{self, NotifyState},
     },
-    rig::{DeviceRequest, Rig, Selection, TaskDevices},
+    rig::{Rig, Selection, TaskDevices},
     status::DeviceState,
-    util::{background, blocking_pool::BlockingPool},
+    util::{background, blocking_pool::BlockingPool, unix_seconds},
 };
 use anyhow::{Context, Result, anyhow};
 use event_hook::EventHook;
 use gimps_tasks::GimpsTasks;
+use handover::Handover;
+use healer::{Healer, Healing};
 use hotplug::HotplugEvent;
 use reload::{Reloader, Update};
 use std::{
@@ -44,13 +51,15 @@ use tokio::{
     sync::{mpsc, oneshot, watch},
     time::{MissedTickBehavior, interval},
 };
-use tracing::{info, warn};
+use tracing::info;
 
 const TICK: Duration = Duration::from_millis(100);
 const QUEUED_COMMANDS: usize = 16;
 /// The waits for the pools' verdicts, and then for saving blocks. With the log flushes, shutdown takes under 3 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(1600);
 const CLOSING_TIMEOUT: Duration = Duration::from_millis(500);
+/// The further wait for verdicts and checkpoints before a restart, which nobody is waiting for.
+const RESTART_DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// The further wait for a program of `on_event`, if one is running at a stop or a restart.
 const HOOK_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -59,8 +68,14 @@ pub enum Origin {
     File(ConfigFile),
     /// The command line, so there is nothing to reload.
     Flags,
-    /// The demo, which starts no listeners, so that it never takes a real daemon's socket.
+    /// The demo, which starts no listeners, so that it never takes a real daemon's socket, and never restarts.
     Demo,
+}
+
+impl Origin {
+    fn file(&self) -> Option<ConfigFile> {
+        if let Self::File(file) = self { Some(file.clone()) } else { None }
+    }
 }
 
 enum Exit {
@@ -69,8 +84,7 @@ enum Exit {
     /// The run has reached its limit.
     Done,
     Failed(anyhow::Error),
-    /// Restart the process, in order to reach this many cards.
-    Restart(usize),
+    Restart,
 }
 
 struct Daemon {
@@ -81,7 +95,10 @@ struct Daemon {
     mining: MiningTasks,
     gimps: GimpsTasks,
     hook: Arc<EventHook>,
-    device_request: watch::Sender<DeviceRequest>,
+    /// A copy of `config` for what runs beside the loop.
+    shared_config: watch::Sender<Config>,
+    healer: Healer,
+    restarted_for: usize,
     reloads: Option<mpsc::Sender<Answer>>,
     last_status: Instant,
     last_notified: Instant,
@@ -91,20 +108,22 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     log::configure(config.log.lines);
     log::set_file(config.log.file.clone());
     info!("reaperd {}", env!("CARGO_PKG_VERSION"));
+    let handover = Handover::take();
     // A driver may take minutes to load, and a signal ends the process meanwhile.
     let devices = reload::find_devices(&BlockingPool::with_threads(1), Duration::MAX, config.device_request()).await?;
     // From here on a task may hold a lock that other programs wait for, so a signal must not exit at once.
     signals::defer_stops();
-    let mut daemon = Daemon::start(config, devices, limits)?;
+    let handover = handover.map_or_else(|| Handover { limits, ..Handover::default() }, Handover::after_downtime);
+    let mut daemon = Daemon::start(config, &origin, devices, handover)?;
 
     let (commands, mut command_queue) = mpsc::channel(QUEUED_COMMANDS);
     let (updates, mut updated) = mpsc::channel(1);
     let (events, mut hotplug_events) = mpsc::channel(1);
-    let file = if let Origin::File(file) = &origin { Some(file.clone()) } else { None };
-    tokio::spawn(hotplug::watch_for_cards(file.clone(), daemon.device_request.subscribe(), events));
     if !matches!(origin, Origin::Demo) {
+        let configs = daemon.shared_config.subscribe();
+        tokio::spawn(hotplug::watch_for_cards(origin.file(), configs, daemon.restarted_for, events));
         let monitors = Monitors::new(daemon.observer.clone(), commands);
-        daemon.reloads = Some(Reloader::start(file, &daemon.config, monitors, updates).await);
+        daemon.reloads = Some(Reloader::start(origin.file(), &daemon.config, monitors, updates).await);
     }
     systemd::notify(NotifyState::Ready);
 
@@ -134,27 +153,32 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     daemon.shut_down(&exit).await;
     match exit {
         Exit::Failed(error) => Err(error),
-        Exit::Restart(cards) if !signals::take_stop() => {
+        Exit::Restart if !daemon.limits.are_reached(&daemon.observer) => {
             log::flush();
-            Err(hotplug::restart(cards)).context("cannot start anew")
+            if signals::take_stop() { Ok(()) } else { daemon.handover().restart().map(drop).context("cannot restart") }
         }
         _ => Ok(()),
     }
 }
 
 impl Daemon {
-    fn start(config: Config, devices: Selection, limits: Limits) -> Result<Self> {
+    fn start(config: Config, origin: &Origin, devices: Selection, handover: Handover) -> Result<Self> {
+        let Handover { history, limits, commands, gaps, restarted_for, .. } = handover;
         let rig = Rig::new();
+        *rig.status.history.lock() = history;
+        let (shared_config, hook) = (watch::Sender::new(config.clone()), EventHook::start()?);
         let observer = Observer { rig: rig.status.clone(), ledger: Ledger::new(limits.quota) };
         let mut daemon = Self {
+            healer: Healer::new(origin, shared_config.subscribe(), hook.clone(), gaps),
+            restarted_for,
             config,
             limits,
             rig,
             mining: MiningTasks::new(observer.ledger.clone()),
             gimps: GimpsTasks::default(),
-            hook: EventHook::start()?,
+            hook,
             observer,
-            device_request: watch::Sender::default(),
+            shared_config,
             reloads: None,
             last_status: Instant::now(),
             last_notified: Instant::now(),
@@ -162,6 +186,7 @@ impl Daemon {
         daemon.config.rig.check_any_enabled(&devices)?;
         daemon.observer.ledger.set_share_log(daemon.config.log.share_log.clone());
         daemon.apply(Some(devices))?;
+        commands.into_iter().for_each(|command| daemon.execute(command, oneshot::channel().0));
         Ok(daemon)
     }
 
@@ -179,7 +204,7 @@ impl Daemon {
         let switched = self.mining.switched();
         self.apply(devices)?;
         let ended = switched.into_iter().filter(|task| !self.mining.switched().contains(task));
-        let ended = ended.map(|task| format!("the switch in {task} has ended, because its pools changed"));
+        let ended = ended.map(|(task, _)| format!("the switch in {task} has ended, because its pools changed"));
         Ok(changes::between(&before, &self.config).into_iter().chain(ended).collect())
     }
 
@@ -187,7 +212,7 @@ impl Daemon {
     fn apply(&mut self, devices: Option<Selection>) -> Result<()> {
         let config = &self.config;
         self.hook.configure(config.monitor.on_event.clone());
-        self.device_request.send_replace(config.device_request());
+        self.shared_config.send_replace(config.clone());
         let (mut pools, mut folders) = (Vec::new(), Vec::new());
         for task in &config.tasks {
             match &task.work {
@@ -207,8 +232,11 @@ impl Daemon {
 
     fn tick(&mut self) -> Option<Exit> {
         self.mining.update_pools(&self.rig);
-        if !self.rig.supervise() {
-            return Some(Exit::Failed(anyhow!("no working device is left")));
+        let has_a_device = self.rig.supervise();
+        match self.healer.poll(&self.rig) {
+            Healing::Restart => return Some(Exit::Restart),
+            Healing::Idle if !has_a_device => return Some(Exit::Failed(anyhow!("no working device is left"))),
+            _ => {}
         }
         if self.limits.are_reached(&self.observer) || self.rig.is_finished() {
             info!("the run has reached its limit");
@@ -248,33 +276,32 @@ impl Daemon {
     }
 
     fn handle_hotplug(&mut self, event: HotplugEvent) -> Option<Exit> {
-        const NEW_CARD: &str = "a card has appeared that its driver shows only to a new process";
-        let has_manual_state =
-            self.rig.has_any_pause() || !self.mining.switched().is_empty() || self.limits != Limits::default();
         match event {
             // A reload has changed the request since.
-            HotplugEvent::Discovered(request, _) if request != *self.device_request.borrow() => None,
+            HotplugEvent::Discovered(request, _) if request != self.config.device_request() => None,
             HotplugEvent::Discovered(_, found) => {
                 self.rig.add_devices(found).err().map(|error| Exit::Failed(error.into()))
             }
-            HotplugEvent::NeedsRestart { .. } if has_manual_state => {
-                warn!(
-                    "{NEW_CARD}; starting anew would undo a pause, a switch or a limit, so restart reaperd to use it"
-                );
-                None
+            HotplugEvent::NeedsRestart(cards) => {
+                self.restarted_for = cards;
+                Some(Exit::Restart)
             }
-            HotplugEvent::NeedsRestart { on_disk: Some(config), .. }
-                if config.as_deref().ok() != Some(&self.config) =>
-            {
-                warn!(
-                    "{NEW_CARD}; the config file is not the one in force, so reload it, or restart reaperd, to use the card"
-                );
-                None
-            }
-            HotplugEvent::NeedsRestart { cards, .. } => {
-                info!("{NEW_CARD}, so reaperd restarts itself");
-                Some(Exit::Restart(cards))
-            }
+        }
+    }
+
+    fn handover(&self) -> Handover {
+        let switch =
+            |(task, pool): (String, usize)| ControlCommand::Switch { task: Some(task), pool: pool.to_string() };
+        let pauses = self.rig.pauses().into_iter().map(ControlCommand::Pause);
+        let limits = self.limits.remaining(&self.observer);
+        self.rig.status.add_to_history(Duration::ZERO);
+        Handover {
+            made_at: unix_seconds(),
+            history: self.rig.status.history.lock().clone(),
+            limits,
+            commands: pauses.chain(self.mining.switched().into_iter().map(switch)).collect(),
+            gaps: self.healer.gaps.clone(),
+            restarted_for: self.restarted_for,
         }
     }
 
@@ -282,7 +309,7 @@ impl Daemon {
         let hook_timeout = match exit {
             // Its last event may be the reason for the exit. systemd is not told yet, or it would cut the wait short.
             Exit::Done | Exit::Failed(_) => event_hook::TIME_LIMIT,
-            Exit::Stopped | Exit::Restart(_) => {
+            Exit::Stopped | Exit::Restart => {
                 systemd::notify(if matches!(exit, Exit::Stopped) {
                     NotifyState::Stopping
                 } else {
@@ -295,6 +322,9 @@ impl Daemon {
         self.gimps.close();
         let began = Instant::now();
         background::wait_until(DRAIN_TIMEOUT, || self.is_idle()).await;
+        if matches!(exit, Exit::Restart) {
+            background::wait_until(RESTART_DRAIN_TIMEOUT, || self.is_idle() || signals::is_stop_pending()).await;
+        }
         background::wait_until(Duration::MAX, || !self.gimps.is_still_saving(began.elapsed() + CLOSING_TIMEOUT)).await;
         self.mining.disconnect();
         background::wait_until(CLOSING_TIMEOUT, || self.is_idle()).await;

@@ -93,9 +93,9 @@ impl MiningTasks {
         }
     }
 
-    /// The names of the tasks in which a [`Self::switch`] holds.
-    pub fn switched(&self) -> Vec<String> {
-        self.tasks.iter().filter(|task| task.pools.is_switched()).map(|task| task.name().into()).collect()
+    /// The tasks in which a [`Self::switch`] holds, each with its pool's number.
+    pub fn switched(&self) -> Vec<(String, usize)> {
+        self.tasks.iter().filter_map(|task| Some((task.name().into(), task.pools.preferred()? + 1))).collect()
     }
 
     /// Resolves when [`Self::update_pools`] has a change to act on.

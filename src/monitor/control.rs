@@ -49,6 +49,7 @@ const COMMAND_FAILED: i32 = -32000;
 #[error("another reaperd has it; give this one its own control_socket")]
 struct Taken;
 
+#[derive(Serialize, Deserialize)]
 pub enum ControlCommand {
     Pause(Scope),
     Resume(Scope),

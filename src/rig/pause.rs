@@ -2,12 +2,14 @@
 
 use super::{DeviceSelector, Rig, check_task_name};
 use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
 use std::{
     fmt,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 use tracing::info;
 
+#[derive(Serialize, Deserialize)]
 pub enum Scope {
     Everything,
     Device(DeviceSelector),
@@ -59,8 +61,13 @@ impl Rig {
         Ok(())
     }
 
-    pub fn has_any_pause(&self) -> bool {
-        self.devices().any(|shared| shared.is_paused())
-            || self.tasks.iter().any(|(task, _)| task.is_paused.load(Relaxed))
+    /// The pauses that are in force.
+    pub fn pauses(&self) -> Vec<Scope> {
+        let devices = self.devices().filter(|shared| shared.has_own_pause.load(Relaxed));
+        let devices = devices
+            .map(|shared| Scope::Device(shared.device.pci().map_or(shared.device.selector(), DeviceSelector::Pci)));
+        let tasks = self.tasks.iter().filter(|(task, _)| task.is_paused.load(Relaxed));
+        let tasks = tasks.map(|(task, _)| Scope::Task(task.name().into()));
+        devices.chain(tasks).chain(self.is_paused.load(Relaxed).then_some(Scope::Everything)).collect()
     }
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     status::{DeviceState, DeviceStatus, RigStatus, TaskState},
-    util::{background, text},
+    util::background,
 };
 use std::{
     io, mem,
@@ -230,7 +230,7 @@ impl Rig {
 
 fn report_hang(shared: &DeviceShared, waited: Duration) {
     let DeviceStatus { id, name, pci, .. } = &*shared.status;
-    let reason = format!("it has not answered for {}", text::seconds(waited.as_secs_f64()));
+    let reason = format!("it has not answered for {} s", waited.as_secs());
     if shared.status.set_state_because(DeviceState::Hung, Some(&reason)) != DeviceState::Hung {
         error!(event = "device_hung", device = id, name, pci, reason, "{} is hung: {reason}", shared.device);
     }

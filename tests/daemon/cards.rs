@@ -93,19 +93,17 @@ fn a_driver_that_is_installed_later_is_picked_up_once_that_can_do_no_harm() {
         command.env("OCL_ICD_VENDORS", vendors.path());
     });
     miner.expect_state("/devices/1/state", "missing");
-    miner.run("pause");
-    fs::copy("/etc/OpenCL/vendors/pocl.icd", vendors.path().join("pocl.icd")).unwrap();
-    miner.expect_log("starting anew would undo a pause");
+    miner.run("pause cpu");
     let config = fs::read_to_string(miner.path("reaperd.toml")).unwrap();
     fs::write(miner.path("reaperd.toml"), "half = 'edited").unwrap();
-    miner.run("resume");
+    fs::copy("/etc/OpenCL/vendors/pocl.icd", vendors.path().join("pocl.icd")).unwrap();
     miner.expect_log("the config file is not the one in force");
     fs::write(miner.path("reaperd.toml"), config).unwrap();
     miner.expect_log("restarts itself");
     // Only the new run can say this, and by then its socket is up.
     miner.expect_log("opencl:0:0 passed the sha256d self-test");
-    // The CPU may have a head start, and then the card's shares get no log lines of their own.
     miner.expect_more("/devices/1/shares/accepted", 1);
+    miner.expect_state("/devices/0/state", "paused");
     miner.stop();
     assert_eq!(miner.log().matches("restarts itself").count(), 1);
 }

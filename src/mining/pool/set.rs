@@ -179,8 +179,9 @@ impl PoolSet {
         Ok(label)
     }
 
-    pub fn is_switched(&self) -> bool {
-        self.account.switched_to.lock().is_some()
+    /// The index of the pool that [`Self::prefer`] has put first.
+    pub fn preferred(&self) -> Option<usize> {
+        *self.account.switched_to.lock()
     }
 
     pub fn disconnect(&mut self) {

@@ -4,8 +4,9 @@
 //! At a pool that confirms shares in batches none do, or else the last batch would never fill.
 
 use super::ledger::Totals;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Quota {
     /// Accepted shares, of all tasks together.
     pub shares: Option<u64>,
