@@ -3,8 +3,8 @@
 use crate::{
     mining::shares::{LatencySummary, Ledger, PoolSnapshot, ShareRecord, Tally},
     status::{
-        AssignmentProgress, Assignments, Condition, DeviceStatus, HASHRATE_UNIT, Progress, Rate, Rates, RigStatus,
-        TaskState, TaskStatus, Throughput, history::History,
+        AssignmentProgress, Assignments, Condition, DeviceState, DeviceStatus, HASHRATE_UNIT, Progress, Rate, Rates,
+        RigStatus, TaskState, TaskStatus, Throughput, history::History,
     },
     util::text,
 };
@@ -98,6 +98,15 @@ impl Snapshot {
     pub fn energy_note(&self) -> Option<String> {
         let power = self.watts.map_or(String::new(), |watts| format!("{watts:.0} W, "));
         (self.watt_hours > 0.0).then(|| format!("{power}{} so far", text::metric(self.watt_hours, "Wh")))
+    }
+}
+
+impl DeviceSnapshot {
+    /// Why it cannot work, in words.
+    pub fn problem(&self) -> Option<String> {
+        let Condition { state, problem, .. } = &self.condition;
+        let cause = problem.as_deref().unwrap_or("the log says why");
+        (!state.is_up() && *state != DeviceState::Disabled).then(|| format!("{} is {state}: {cause}", self.id))
     }
 }
 

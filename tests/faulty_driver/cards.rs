@@ -111,7 +111,11 @@ fn zero_ended(text: &str) -> Vec<u8> {
     [text.as_bytes(), &[0]].concat()
 }
 
-/// The card of a queue or a program. `query` asks for its context.
+pub fn card_of_event(event: usize) -> usize {
+    card_of("clGetEventInfo", event, 0x11d4)
+}
+
+/// The card of a queue, a program or an event. `query` asks for its context.
 fn card_of(function: &str, object: usize, query: usize) -> usize {
     let mut context = 0usize;
     real_driver(function, [object, query, 8, &raw mut context as usize, 0, 0, 0, 0, 0]);

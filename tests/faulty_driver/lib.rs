@@ -5,7 +5,9 @@
 //! - `blink`: the same for one read, after which the fault ends by itself
 //! - `zeros`: whatever is read from the device is zero
 //! - `short`: a launch of several groups loses its last
-//! - `hang`: no launch ever ends
+//! - `hang`: waiting for a launch creates `$FAULT_FILE.hung` and never ends; with a number, only on that card of
+//!   `$CARDS`, counted from 0
+//! - `hang in the kernel`: the same, in an uninterruptible sleep
 //! - `lost`: launches fail
 //! - `aborted`: launches begin, and end with an error
 //! - `flip`, and a number: before one in so many launches, a random bit of a random buffer is flipped
@@ -66,6 +68,9 @@ unsafe extern "C" {
     fn dlopen(path: *const c_char, flags: i32) -> *mut c_void;
     fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
     fn __errno_location() -> *mut i32;
+    fn clone(child: extern "C" fn(usize) -> i32, stack: *mut u128, flags: i32, argument: usize) -> i32;
+    fn prctl(option: i32, value: usize) -> i32;
+    fn pause() -> i32;
     fn signal(number: i32, handler: usize) -> usize;
 }
 
@@ -140,6 +145,8 @@ fn call(name: &str, args: Args) -> isize {
             real(name, args)
         }
         "clGetEventInfo" if fault() == "hang" => park_for_ever(),
+        "clGetEventInfo" if *HAS_CARDS && fault() == format!("hang\n{}", cards::card_of_event(args[0])) => park_for_ever(),
+        "clGetEventInfo" if fault() == "hang in the kernel" => sleep_uninterruptibly(),
         "clGetEventInfo" if fault() == "aborted" => answer(&(-5i32).to_le_bytes(), args[3], args[4]),
         "clEnqueueWriteBuffer" if fault() == "late" => {
             *LATE_WRITE.lock().unwrap() = Some((args, unsafe { *(args[5] as *const u32) }));
@@ -284,9 +291,22 @@ fn launch_short(mut args: Args) -> isize {
 }
 
 fn park_for_ever() -> ! {
+    append_to(".hung", b"+");
     loop {
         thread::park();
     }
+}
+
+/// A thread that has started a child with `CLONE_VFORK` sleeps so until the child ends, and this one ends with it.
+fn sleep_uninterruptibly() -> ! {
+    extern "C" fn child(_: usize) -> i32 {
+        const SET_PARENT_DEATH_SIGNAL: i32 = 1;
+        unsafe { prctl(SET_PARENT_DEATH_SIGNAL, 9) + pause() }
+    }
+    const VM_FILES_AND_VFORK: i32 = 0x100 | 0x400 | 0x4000;
+    let mut stack = vec![0u128; 4096];
+    unsafe { clone(child, stack.as_mut_ptr_range().end, VM_FILES_AND_VFORK, 0) };
+    park_for_ever()
 }
 
 fn device_info(args @ [_, query, _, value, size, ..]: Args) -> isize {

@@ -91,6 +91,11 @@ impl FaultyDriver {
         fs::remove_file(self.0.path().join("fault.stalled")).is_ok()
     }
 
+    /// Whether a call has met the fault `hang`.
+    pub fn has_hung(&self) -> bool {
+        self.0.path().join("fault.hung").exists()
+    }
+
     /// Whether a simulated card has put a buffer into the host's memory.
     pub fn has_used_host_memory(&self) -> bool {
         self.0.path().join("fault.in_host_memory").exists()
