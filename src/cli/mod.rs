@@ -1,9 +1,10 @@
 //! The command line. [`main`] hides secret arguments, sets up signals and the log, and dispatches to one file for each
-//! subcommand. Flags that several subcommands share are in `pool_flags`, `param_flags`, `rig_config` and `workloads`.
+//! subcommand. Flags that several subcommands share are in `pool_flags`, `rig_flags`, `param_flags`, `rig_config` and `workloads`.
 //! `remote` and `top` are clients of a running daemon, and `view` draws its status for them.
 
 mod bench;
 mod check;
+mod coins;
 mod demo;
 mod demo_pool;
 mod devices;
@@ -23,6 +24,7 @@ mod progress;
 mod prp;
 mod remote;
 mod rig_config;
+mod rig_flags;
 mod run;
 mod secret_arguments;
 mod selftest;

@@ -1,16 +1,22 @@
 //! The flags `-a`, `-o`, `-u` and `-p`, which pools show on their start pages, and which replace a config file.
 
-use super::flag_order::{FlagOrder, Owner};
+use super::{
+    coins,
+    flag_order::{FlagOrder, Owner},
+    rig_flags::{self, RigFlags},
+};
 use crate::{
     config::{Config, ConfigFile, DEFAULT_PATH, draft::Draft},
     daemon::Origin,
-    mining::algorithm,
+    mining::{algorithm, pool::address},
     rig::DeviceSelector,
 };
 use anyhow::Result;
+use clap::builder::BoolishValueParser;
 use std::path::PathBuf;
 
-const POOL_FLAGS: [&str; 6] = ["algorithm", "url", "user", "password", "payout_address", "threads"];
+const POOL_FLAGS: [&str; 10] =
+    ["algorithm", "coin", "url", "port", "tls", "tls_fingerprint", "user", "worker", "password", "payout_address"];
 
 /// A mistake on the command line that only shows once the flags are read together.
 #[derive(Debug, thiserror::Error)]
@@ -18,31 +24,45 @@ const POOL_FLAGS: [&str; 6] = ["algorithm", "url", "user", "password", "payout_a
 pub struct WrongUsage(pub String);
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "A pool on the command line")]
+#[command(next_help_heading = "A pool on the command line", group = clap::ArgGroup::new("work").args(["algorithm", "coin"]).multiple(true))]
 pub struct PoolFlags {
     // This field comes first, because clap removes a flag from the matches when it reads the flag.
     #[command(flatten)]
     order: FlagOrder,
     #[arg(long, short, visible_alias = "algo", requires = "url", help = format!("What the pool mines: {}", algorithm::names_where(|_| true)))]
     algorithm: Vec<String>,
+    /// The coin that the pool mines, such as RVN, FIRO or ERG, in place of -a
+    #[arg(long, requires = "url")]
+    coin: Vec<String>,
     /// A pool, such as stratum+tcp://HOST:PORT or stratum2+tcp://HOST:PORT/KEY. Repeat it for backups; then give -a and -u either once for all pools, or once for each pool
-    #[arg(long, short = 'o', requires = "algorithm")]
+    #[arg(long, short = 'o', requires = "work")]
     url: Vec<String>,
+    /// The pool's port, if its address has none
+    #[arg(long, requires = "url", value_parser = clap::value_parser!(u16).range(1..))]
+    port: Vec<u16>,
+    /// Connect with TLS. The word on or off may follow
+    #[arg(long, value_name = "on|off", requires = "url", num_args = 0..=1, require_equals = true, default_missing_value = "on", hide_possible_values = true, value_parser = BoolishValueParser::new())]
+    tls: Vec<bool>,
+    /// Trust only the certificate with this SHA-256 fingerprint, which may be self-signed
+    #[arg(long, value_name = "HEX", requires = "url")]
+    tls_fingerprint: Vec<String>,
     /// The login, in which ${HOSTNAME} stands for this machine's name
     #[arg(long, short, requires = "url")]
     user: Vec<String>,
+    /// The worker's name, which is added to the login after a dot
+    #[arg(long, short, requires = "user", conflicts_with = "payout_address")]
+    worker: Vec<String>,
     /// The password. If each pool has its own login, it is for the pool that it follows
     #[arg(long, short, visible_alias = "pass", requires = "url", allow_hyphen_values = true)]
     password: Vec<String>,
     /// Mine solo at the node that -o names, and pay this address
     #[arg(long, value_name = "ADDRESS", requires = "url")]
     payout_address: Vec<String>,
-    /// Threads of the "cpu" device; a config file has the key threads under [cpu] instead [default: one thread per core]
-    #[arg(long, short, value_name = "N", requires = "url", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
     /// A GPU's number from 0, "gpu" for all, "cpu", "opencl:P:D" or a PCI address; may be repeated. It replaces a config's own list
     #[arg(long, short, value_name = "D", value_delimiter = ',', help_heading = None)]
     device: Vec<DeviceSelector>,
+    #[command(flatten)]
+    rig: RigFlags,
 }
 
 impl PoolFlags {
@@ -63,11 +83,16 @@ impl PoolFlags {
     }
 
     /// A value that is given once for all pools does not replace the one in a backup's own URL.
-    fn for_each_pool<'a>(&self, flag: &str, values: &'a [String]) -> Result<Vec<Option<&'a String>>, WrongUsage> {
+    fn for_each_pool<'a, T>(&self, flag: &str, values: &'a [T]) -> Result<Vec<Option<&'a T>>, WrongUsage> {
         let is_in_url =
             |login: Option<&str>| login.is_some_and(|login| flag == "-u" || (flag == "-p" && login.contains(':')));
         match values.len() {
             given if given == self.url.len() => Ok(values.iter().map(Some).collect()),
+            // Other miners disagree on whether it is then for one pool or for all.
+            1.. if flag.starts_with("--tls") => Err(WrongUsage(format!(
+                "it is not clear which pool {flag} is for; give it once for each pool, or write stratum+ssl:// in the \
+                 URLs, or use a config file"
+            ))),
             0 | 1 => Ok(self.url_logins().map(|login| values.first().filter(|_| !is_in_url(login))).collect()),
             given => Err(WrongUsage(format!(
                 "{flag} is given {given} times, which is not as often as -o; give it once, or once for each pool"
@@ -96,25 +121,69 @@ impl PoolFlags {
         Ok(passwords)
     }
 
+    fn urls(&self) -> Result<Vec<Option<String>>, WrongUsage> {
+        let (ports, tls) = (self.for_each_pool("--port", &self.port)?, self.for_each_pool("--tls", &self.tls)?);
+        let default_scheme = if self.payout_address.is_empty() { "stratum+tcp" } else { "http" };
+        let whole_url = |(pool, typed): (usize, &String)| {
+            let mut url = typed.trim().to_owned();
+            if url
+                .rsplit('@')
+                .next()
+                .is_some_and(|hosts| hosts.split(['/', '?']).any(|part| part.contains(',') && part.contains(':')))
+            {
+                return Err(WrongUsage("-o takes one pool; repeat it for each backup".into()));
+            }
+            if let Some(&port) = ports[pool] {
+                url = address::with_port(&url, port).map_err(|problem| WrongUsage(format!("--port: {problem}")))?;
+            }
+            if let Some(&is_on) = tls[pool] {
+                url = address::with_tls(&url, is_on, default_scheme)
+                    .map_err(|problem| WrongUsage(format!("--tls: {problem}")))?;
+            }
+            Ok(Some(url))
+        };
+        self.url.iter().enumerate().map(whole_url).collect()
+    }
+
+    fn algorithms(&self) -> Result<Vec<Option<String>>, WrongUsage> {
+        let (named, coins) = (self.for_each_pool("-a", &self.algorithm)?, self.for_each_pool("--coin", &self.coin)?);
+        named.into_iter().zip(coins).map(|(named, coin)| coins::algorithm(named, coin)).collect()
+    }
+
+    fn logins(&self) -> Result<Vec<Option<String>>, WrongUsage> {
+        let with_worker = |(user, worker): (Option<&String>, Option<&String>)| {
+            let ending = worker.filter(|name| !name.is_empty()).map_or(String::new(), |name| format!(".{name}"));
+            user.map(|user| user.strip_suffix(&ending).unwrap_or(user).to_owned() + &ending)
+        };
+        let (users, workers) = (self.for_each_pool("-u", &self.user)?, self.for_each_pool("-w", &self.worker)?);
+        Ok(users.into_iter().zip(workers).map(with_worker).collect())
+    }
+
     pub fn draft(&self, gimps_folder: Option<String>) -> Result<(Draft, Config), WrongUsage> {
+        let owned = |values: Vec<Option<&String>>| Vec::from_iter(values.into_iter().map(Option::<&String>::cloned));
+        let plain =
+            |key, flag, values: &[String]| Ok::<_, WrongUsage>((key, flag, owned(self.for_each_pool(flag, values)?)));
         let flags = [
-            ("url", "-o", self.for_each_pool("-o", &self.url)?),
-            ("algorithm", "-a", self.for_each_pool("-a", &self.algorithm)?),
-            ("user", "-u", self.for_each_pool("-u", &self.user)?),
-            ("password", "-p", self.passwords()?),
-            ("payout_address", "--payout-address", self.for_each_pool("--payout-address", &self.payout_address)?),
+            ("url", "-o", self.urls()?),
+            ("algorithm", "-a", self.algorithms()?),
+            ("user", "-u", self.logins()?),
+            ("password", "-p", owned(self.passwords()?)),
+            plain("payout_address", "--payout-address", &self.payout_address)?,
+            plain("tls_fingerprint", "--tls-fingerprint", &self.tls_fingerprint)?,
         ];
-        let pools = self.url.len();
+        let options = self.rig.options();
         let keys_of =
-            |pool: usize| flags.iter().filter_map(|(key, _, values)| Some((*key, values[pool]?.clone()))).collect();
+            |pool: usize| flags.iter().filter_map(|(key, _, values)| Some((*key, values[pool].clone()?))).collect();
         let draft = Draft {
             devices: self.device.clone(),
-            threads: self.threads,
-            pools: (0..pools).map(keys_of).collect(),
+            options: options.iter().filter_map(|(key, _, value)| Some((*key, value.clone()?))).collect(),
+            pools: (0..self.url.len()).map(keys_of).collect(),
             gimps_folder,
         };
         let config = draft.config().map_err(|problem| {
-            let of_flag = flags.iter().find_map(|(key, flag, _)| Some((flag, problem.strip_prefix(key)?)));
+            let mut names =
+                flags.iter().map(|(key, flag, _)| (key, flag)).chain(options.iter().map(|(key, flag, _)| (key, flag)));
+            let of_flag = names.find_map(|(key, flag)| Some((flag, problem.strip_prefix(key)?)));
             WrongUsage(match of_flag {
                 Some((flag, rest)) if rest.starts_with(": missing") => {
                     format!("{flag} is missing; give it as your pool's start page shows it")
@@ -131,7 +200,7 @@ impl PoolFlags {
 #[derive(clap::Args)]
 pub struct ConfigChoice {
     /// The config file [default: /etc/reaperd/reaperd.toml]
-    #[arg(long, short, value_name = "FILE", conflicts_with_all = POOL_FLAGS)]
+    #[arg(long, short, value_name = "FILE", conflicts_with_all = POOL_FLAGS, conflicts_with_all = rig_flags::IDS)]
     config: Option<PathBuf>,
     #[command(flatten)]
     flags: PoolFlags,
@@ -141,7 +210,7 @@ pub struct ConfigChoice {
 #[derive(clap::Args, Default)]
 pub struct BareFile {
     /// The config file, as with --config
-    #[arg(conflicts_with = "config", conflicts_with_all = POOL_FLAGS)]
+    #[arg(conflicts_with = "config", conflicts_with_all = POOL_FLAGS, conflicts_with_all = rig_flags::IDS)]
     file: Option<PathBuf>,
 }
 
@@ -193,6 +262,8 @@ mod tests {
             ("-o A -u a -p 1 -o B", "a:1 a:1"),
             ("-p x -o A -u a -o B -u b", "a:x b:x"),
             ("-o a:1@A -u b -p 2", "b:2"),
+            ("-o A -u a -o B -u b.w -w w", "a.w: b.w:"),
+            ("-o A -u a -w v -p 1 -o B -u b -w w", "a.v:1 b.w:"),
         ] {
             assert_eq!(logins(line).unwrap(), meant, "{line}");
         }

@@ -8,10 +8,10 @@ const EXAMPLE: &str = include_str!("../../config/reaperd.toml");
 /// From this line on, the example holds only what is optional.
 const OPTIONAL_PART: &str = "\n# The rest is optional";
 
-#[derive(Default)]
 pub struct Draft {
     pub devices: Vec<DeviceSelector>,
-    pub threads: Option<u16>,
+    /// Keys that the example has commented out, with their values.
+    pub options: Vec<(&'static str, toml::Value)>,
     /// Each pool's keys and values.
     pub pools: Vec<Vec<(&'static str, String)>>,
     /// The absolute path of a folder with GIMPS work.
@@ -38,10 +38,12 @@ impl Draft {
         }
         text.extend(self.gimps_folder.as_deref().map(gimps_tasks));
         let optional = EXAMPLE.find(OPTIONAL_PART).map_or("", |start| &EXAMPLE[start..]);
-        match self.threads {
-            Some(threads) => text + &optional.replace("#threads = 4", &format!("threads = {threads}")),
-            None => text + optional,
+        let mut unset = self.options.clone();
+        for line in optional.lines() {
+            let option = unset.extract_if(.., |(key, _)| line.starts_with(&format!("#{key} = "))).next();
+            text += &option.map_or(format!("{line}\n"), |(key, value)| format!("{key} = {value}\n"));
         }
+        text
     }
 }
 
