@@ -1,5 +1,6 @@
 //! The command line. [`main`] hides secret arguments, sets up signals and the log, and dispatches to one file for each
 //! subcommand. Flags that several subcommands share are in `pool_flags`, `rig_flags`, `param_flags`, `rig_config` and `workloads`.
+//! `foreign_line` first rewrites other miners' flags, by the table in `foreign_flags`.
 //! `remote` and `top` are clients of a running daemon, and `view` draws its status for them.
 
 mod bench;
@@ -11,6 +12,8 @@ mod devices;
 mod doctor;
 mod factor;
 mod flag_order;
+mod foreign_flags;
+mod foreign_line;
 mod generate;
 mod gimps_command;
 mod hash;
@@ -66,6 +69,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Do the work that the config or the flags name; this is also the default
+    #[command(after_long_help = foreign_flags::help())]
     Run(run::Args),
     /// Write a commented config from the same flags
     Init(init::Args),
@@ -133,9 +137,14 @@ pub fn main() -> ! {
         );
         opencl::exit_without_handlers(WRONG_USAGE);
     }
-    let Cli { command, run } = Cli::parse_from(&*arguments::ORIGINAL);
+    let line = foreign_line::translate(&arguments::ORIGINAL).unwrap_or_else(|WrongUsage(advice)| {
+        log::fatal(&advice);
+        opencl::exit_without_handlers(WRONG_USAGE)
+    });
+    let Cli { command, run } = Cli::parse_from(line.arguments);
     let command = command.unwrap_or(Command::Run(run::Args { file: BareFile::default(), flags: run }));
-    let code = match start(&command).map_err(Into::into).and_then(|()| dispatch(command)) {
+    let started = start(&command).inspect(|()| line.notes.iter().for_each(|note| tracing::info!("{note}")));
+    let code = match started.map_err(Into::into).and_then(|()| dispatch(command)) {
         Ok(()) => 0,
         Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => {
             FAILURE

@@ -1,8 +1,10 @@
 //! Finds passwords and private keys on the command line, before anything can show them.
 
+use super::foreign_flags;
 use bitcoin::PrivateKey;
 use std::ops::Range;
 
+pub const PASSWORD_FLAGS: [&str; 3] = ["-p", "--password", "--pass"];
 /// Base58 decoding takes quadratic time, so only words of a WIF key's length are decoded.
 const WIF_LENGTHS: Range<usize> = 51..53;
 
@@ -34,10 +36,11 @@ pub fn passwords_in(previous: &[u8], argument: &[u8]) -> Vec<Range<usize>> {
             flags.iter().find(is_attached).map(|flag| flag.len() + usize::from(argument.get(flag.len()) == Some(&b'=')))
         }
     };
-    if let Some(start) = start_of_value(&["-p", "--password", "--pass"]) {
+    if let Some(start) = start_of_value(&PASSWORD_FLAGS) {
         return Vec::from_iter(Some(start..argument.len()));
     }
-    let Some(start) = start_of_value(&["-o", "--url"]) else { return Vec::new() };
+    let url_flags = Vec::from_iter(["-o", "--url"].into_iter().chain(foreign_flags::spellings_of("--url")));
+    let Some(start) = start_of_value(&url_flags) else { return Vec::new() };
     let after = |from: usize, needle: &[u8]| {
         argument[from..].windows(needle.len()).position(|window| window == needle).map(|at| from + at + needle.len())
     };
@@ -71,6 +74,7 @@ mod tests {
             ("-u a -p -bc -pde --pass f --password=g -d 0", "-u a -p *** -p** --pass * --password=* -d 0"),
             ("--payout-address a --public-key b -o h:1", "--payout-address a --public-key b -o h:1"),
             ("-o http://a:b@c@h:1/key --url=a:b@h:1?k", "-o http://a:***@h:1/*** --url=a:*@h:1?*"),
+            ("-P tcp://a:b@h:1 --pool=a:b@h:1 -s a:b@h", "-P tcp://a:*@h:1 --pool=a:*@h:1 -s a:*@h"),
             ("-otcp://a@h:1 -o tcp://h:1/", "-otcp://a@h:1 -o tcp://h:1/"),
         ] {
             assert_eq!(hidden(line), shown);
