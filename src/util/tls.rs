@@ -94,7 +94,7 @@ impl ServerCertVerifier for Verifier {
             Trust::Authorities(system) => match system.verify_server_cert(certificate, chain, name, ocsp, now) {
                 Err(Error::InvalidCertificate(problem)) => Err(Error::General(format!(
                     "invalid peer certificate: {}; if the pool's operator confirms this fingerprint, \
-                     set tls_fingerprint = \"{shown}\" in the config",
+                     set tls_fingerprint = \"{shown}\" in the config, or give it to --tls-fingerprint",
                     describe(&problem, certificate, name)
                 ))),
                 verdict => verdict,

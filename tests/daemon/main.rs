@@ -32,6 +32,7 @@ mod monitors;
 mod news;
 mod on_event;
 mod one_line;
+mod other_miners;
 mod package;
 mod progpow;
 mod progpow_habits;

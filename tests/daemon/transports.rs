@@ -27,13 +27,13 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-struct Identity {
-    acceptor: TlsAcceptor,
-    authority_pem: String,
-    fingerprint: String,
+pub struct Identity {
+    pub acceptor: TlsAcceptor,
+    pub authority_pem: String,
+    pub fingerprint: String,
 }
 
-fn identity(name: &str) -> Identity {
+pub fn identity(name: &str) -> Identity {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.distinguished_name.push(DnType::CommonName, "test authority");
