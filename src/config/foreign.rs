@@ -51,6 +51,7 @@ pub fn advice_on_key(key: &str) -> Option<&'static str> {
         "tls" | "ssl" | "secure" => "the scheme in url chooses TLS: write stratum+ssl:// or https:// there",
         "host" | "port" | "server" => "write host and port in a pool's url, after the scheme",
         "wallet" | "address" | "worker" => "a pool takes this in user, and solo mining in payout_address",
+        "http" | "web" | "page" | "api" => "the key prometheus under [monitor] gives the port of the status page too",
         "coin" => "name the coin's proof of work in algorithm",
         _ => return None,
     })

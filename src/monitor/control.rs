@@ -150,9 +150,9 @@ async fn answer(methods: Arc<RpcModule<Commands>>, request: Request<Incoming>) -
     let (head, body) = request.into_parts();
     let kind = head.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
     if head.method != Method::POST {
-        return http_response(405, &[], "Only POST is served.\n".into());
+        return http_response(405, &[], "Only POST is served.\n");
     } else if !kind.to_lowercase().starts_with("application/json") {
-        return http_response(415, &[], "Only application/json is served.\n".into());
+        return http_response(415, &[], "Only application/json is served.\n");
     }
     let Ok(body) = Limited::new(body, MAX_REQUEST_BYTES).collect().await else {
         return http_response(413, &[], format!("A request may have {MAX_REQUEST_BYTES} bytes.\n"));

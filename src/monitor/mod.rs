@@ -1,8 +1,10 @@
-//! The daemon's listeners: the control socket, Prometheus metrics and the cgminer API. All three report from one
+//! The daemon's listeners: the `control` socket, the `http` port and the `cgminer` API. All three report from one
 //! `snapshot`, and only `control` takes commands. [`Monitors`] starts them, and moves them on a reload.
 
 mod cgminer;
 pub mod control;
+mod http;
+mod problems;
 mod prometheus;
 pub mod snapshot;
 
@@ -13,6 +15,7 @@ use crate::{
 use anyhow::{Context, Result};
 use control::Commands;
 use futures_util::FutureExt;
+use http::HttpPort;
 use snapshot::Observer;
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use tokio::{
@@ -35,29 +38,37 @@ pub struct Monitors {
     commands: Commands,
     blocking: BlockingPool,
     control: Listener<PathBuf>,
-    prometheus: Listener<SocketAddr>,
+    http: Listener<SocketAddr>,
     cgminer: Listener<SocketAddr>,
 }
 
 impl Monitors {
     pub fn new(observer: Observer, commands: Commands) -> Self {
         let blocking = BlockingPool::with_threads(MAX_STUCK_BINDS);
-        Self { observer, commands, blocking, control: None, prometheus: None, cgminer: None }
+        Self { observer, commands, blocking, control: None, http: None, cgminer: None }
     }
 
     /// Starts or moves each listener whose address has changed, and returns the errors.
     pub async fn configure(&mut self, settings: &MonitorSettings) -> Vec<anyhow::Error> {
         let observer = &self.observer.clone();
         // Ports are freed first, since a new address may overlap an old one.
-        for (listener, wanted) in [(&mut self.prometheus, settings.prometheus), (&mut self.cgminer, settings.cgminer)] {
+        for (listener, wanted) in [(&mut self.http, settings.prometheus), (&mut self.cgminer, settings.cgminer)] {
             if let Some((_, mut serving)) = listener.take_if(|(address, _)| Some(*address) != wanted) {
                 serving.shutdown().await;
             }
         }
+        let http = |address| {
+            let port = HttpPort::new(observer.clone(), address);
+            move |stream| port.clone().serve(stream)
+        };
+        let cgminer = |_| {
+            let observer = observer.clone();
+            move |stream| cgminer::serve(stream, observer.clone())
+        };
         let results = [
             self.move_control(settings.control_socket.clone().unwrap_or_else(control::default_socket_path)).await,
-            listen(&mut self.prometheus, "Prometheus metrics", settings.prometheus, observer, prometheus::serve).await,
-            listen(&mut self.cgminer, "the cgminer API", settings.cgminer, observer, cgminer::serve).await,
+            listen(&mut self.http, "Prometheus metrics and the status page", settings.prometheus, http).await,
+            listen(&mut self.cgminer, "the cgminer API", settings.cgminer, cgminer).await,
         ];
         results.into_iter().filter_map(Result::err).collect()
     }
@@ -74,14 +85,15 @@ impl Monitors {
     }
 }
 
-async fn listen<Serving>(
+/// `server_at` makes the function that serves one client.
+async fn listen<Serve, Serving>(
     running: &mut Listener<SocketAddr>,
     what: &str,
     address: Option<SocketAddr>,
-    observer: &Observer,
-    serve: fn(TcpStream, Observer) -> Serving,
+    server_at: impl FnOnce(SocketAddr) -> Serve,
 ) -> Result<()>
 where
+    Serve: Fn(TcpStream) -> Serving + Send + 'static,
     Serving: Future + Send + 'static,
 {
     let Some(address) = address.filter(|_| running.is_none()) else { return Ok(()) };
@@ -91,8 +103,8 @@ where
         warn!("{address} is not loopback: whoever reaches it can read the pools' addresses and user names");
     }
 
-    let observer = observer.clone();
-    let serve = move |stream| timeout(CLIENT_TIMEOUT, serve(stream, observer.clone()));
+    let serve = server_at(address);
+    let serve = move |stream| timeout(CLIENT_TIMEOUT, serve(stream));
     let serving = server::serve_clients(move |waker| listener.poll_accept(waker), MAX_CLIENTS, serve);
     *running = Some((address, JoinSet::from_iter([serving.boxed()])));
     Ok(())

@@ -1,12 +1,10 @@
 //! `/metrics`, in Prometheus's text format.
 
-use super::snapshot::{Observer, Snapshot};
+use super::snapshot::Snapshot;
 use crate::{
     mining::shares::{Outcome, PoolState, Tally},
     status::{DeviceState, TaskState},
-    util::server::{self, http_response},
 };
-use hyper::Method;
 use prometheus_client::{
     collector::Collector,
     encoding::{DescriptorEncoder, prometheus_text},
@@ -14,21 +12,10 @@ use prometheus_client::{
     registry::Registry,
 };
 use std::fmt;
-use tokio::net::TcpStream;
 
-pub async fn serve(stream: TcpStream, observer: Observer) {
-    let answer = |request: hyper::Request<_>| {
-        std::future::ready(match (request.method(), request.uri().path()) {
-            (&Method::GET, "/metrics") => {
-                http_response(200, &[("Content-Type", prometheus_text::CONTENT_TYPE)], render(observer.snapshot()))
-            }
-            _ => http_response(404, &[], "Only GET /metrics is served.\n".into()),
-        })
-    };
-    server::serve_http(stream, answer).await;
-}
+pub const CONTENT_TYPE: &str = prometheus_text::CONTENT_TYPE;
 
-fn render(snapshot: Snapshot) -> String {
+pub fn render(snapshot: Snapshot) -> String {
     let (mut registry, mut page) = (Registry::with_prefix("reaperd"), String::new());
     registry.register_collector(Box::new(Metrics(snapshot)));
     // Writing to a string cannot fail.
