@@ -34,6 +34,7 @@ mod on_event;
 mod one_line;
 mod other_miners;
 mod package;
+mod page;
 mod progpow;
 mod progpow_habits;
 mod prp_commands;

@@ -1,5 +1,6 @@
 //! Pools, proxies and a faulty driver to run the real binary against. None of it uses the miner's code.
 
+pub mod browser;
 pub mod coin_pool;
 pub mod driver;
 pub mod factoring;
