@@ -81,6 +81,8 @@ impl HttpPort {
             ("Content-Security-Policy", CONTENT_POLICY),
             ("X-Content-Type-Options", "nosniff"),
             ("Cache-Control", "no-store"),
+            // A client that never reads then holds only one response.
+            ("Connection", "close"),
         ];
         http_response(status, &headers, body)
     }

@@ -49,7 +49,6 @@ pub async fn serve_clients<Stream, Address, Serving>(
     }
 }
 
-/// Answers one request, so that a client which never reads holds only one response.
 pub async fn serve_http<Answer>(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     answer: impl Fn(Request<Incoming>) -> Answer,
@@ -61,11 +60,8 @@ pub async fn serve_http<Answer>(
         async { Ok::<_, Infallible>(answer.await) }
     });
     // A client's disconnection or malformed request is not worth a log line.
-    let _ = http1::Builder::new()
-        .keep_alive(false)
-        .max_buf_size(MAX_HTTP_HEAD_BYTES)
-        .serve_connection(TokioIo::new(stream), service)
-        .await;
+    let _ =
+        http1::Builder::new().max_buf_size(MAX_HTTP_HEAD_BYTES).serve_connection(TokioIo::new(stream), service).await;
 }
 
 pub fn http_response(status: u16, headers: &[(&str, &str)], body: impl Into<Bytes>) -> HttpResponse {
