@@ -53,11 +53,15 @@ fn a_result_has_the_published_form_and_checksum() {
         )
         .unwrap()
     };
-    // The published sum is for this release on this architecture.
+    // The published sum is for one release on this architecture.
+    let summed = "50804297;TF;180620316395899877719;;67;68;1;;;reaperd;0.1.0;;;Linux;x86_64;2026-01-01 00:00:00";
+    let (version, crc) = (env!("CARGO_PKG_VERSION"), crate::mersenne::signature::crc);
     let expected = r#"{"exponent":50804297,"worktype":"TF","status":"F","bitlo":67,"bithi":68,"rangecomplete":true,
         "factors":["180620316395899877719"],"program":{"name":"reaperd","version":"0.1.0"},
         "timestamp":"2026-01-01 00:00:00","aid":"0123456789ABCDEF0123456789ABCDEF",
         "os":{"os":"Linux","architecture":"x86_64"},"checksum":{"version":1,"checksum":"9DB4C5F0"}}"#;
+    assert_eq!(crc(summed), "9DB4C5F0");
+    let expected = expected.replace("0.1.0", version).replace("9DB4C5F0", &crc(&summed.replace("0.1.0", version)));
     assert_eq!(line(&[FACTOR], Some(ID.into())), expected.replace("\n        ", ""));
     let none = line(&[], None);
     assert!(none.contains(r#""status":"NF""#) && !none.contains("factors") && !none.contains("aid"));
