@@ -23,6 +23,7 @@ mod gimps_folder;
 mod gimps_status;
 mod hangup;
 mod healing;
+mod hiveos;
 mod interop;
 mod limits;
 mod log_file;

@@ -28,14 +28,19 @@ pub fn task(name: &str, devices: &str, pools: &str) -> String {
     format!("[[task]]\nname = '{name}'\ndevices = [{devices}]\n{}", pools.replace("[[pool]]", "[[task.pool]]"))
 }
 
-/// The binary, with its folders inside `home`. All tests share their compiled kernels.
+/// The binary, with its folders inside `home`.
 pub fn reaperd(home: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_reaperd"));
     command.current_dir(home).stdin(Stdio::null());
     command.env("STATE_DIRECTORY", home.join("state")).env("RUNTIME_DIRECTORY", home.join("run"));
-    command.env("CACHE_DIRECTORY", concat!(env!("CARGO_TARGET_TMPDIR"), "/kernels"));
-    command.env("POCL_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl")).env("POCL_MAX_PTHREAD_COUNT", "1");
+    share_kernels(&mut command);
     command
+}
+
+/// All tests share their compiled kernels.
+pub fn share_kernels(command: &mut Command) -> &mut Command {
+    command.env("CACHE_DIRECTORY", concat!(env!("CARGO_TARGET_TMPDIR"), "/kernels"));
+    command.env("POCL_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl")).env("POCL_MAX_PTHREAD_COUNT", "1")
 }
 
 /// It takes no kernel from the shared cache, and leaves none there.

@@ -6,6 +6,7 @@ pub mod driver;
 pub mod factoring;
 pub mod getwork_pool;
 pub mod hashing;
+pub mod hive;
 pub mod ledger;
 pub mod miner;
 pub mod mock_node;
