@@ -4,7 +4,7 @@
 def bus: split(":")[-2] | ascii_downcase | explode | reduce .[] as $c (0; 16 * . + $c - (if $c > 57 then 87 else 48 end));
 
 def from_hive($key; $bus):
-  first(($hive.busids // []) | to_entries[] | select((try (.value | bus) catch -1) == $bus) | $hive[$key][.key] | tonumber?) // 0;
+  [($hive.busids // []) | to_entries[] | select((.value | bus?) == $bus) | $hive[$key][.key] | tonumber?][0] // 0;
 
 .algorithm as $algorithm
 | [.devices[] | select(.state != "missing" and .state != "disabled") | .bus = (if .pci then .pci | bus else null end)] as $cards
