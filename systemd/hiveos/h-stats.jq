@@ -3,8 +3,8 @@
 # The bus of an address such as 0000:0a:00.0 or 0a:00.0, in decimal.
 def bus: split(":")[-2] | ascii_downcase | explode | reduce .[] as $c (0; 16 * . + $c - (if $c > 57 then 87 else 48 end));
 
-def from_hive($key; $bus):
-  [($hive.busids // []) | to_entries[] | select((.value | bus?) == $bus) | $hive[$key][.key] | tonumber?][0] // 0;
+def from_hive($key; $wanted):
+  [($hive.busids // []) | to_entries[] | select((.value | bus?) == $wanted) | $hive[$key][.key] | tonumber?][0] // 0;
 
 .algorithm as $algorithm
 | [.devices[] | select(.state != "missing" and .state != "disabled") | .bus = (if .pci then .pci | bus else null end)] as $cards
