@@ -11,6 +11,10 @@ groups:
         expr: reaperd_device_up == 0
         annotations:
           summary: "{{ $labels.device }} on {{ $labels.instance }} is unsuited, hung, quarantined or missing"
+      - alert: ReaperdRestarted
+        expr: increase(reaperd_restarts_total[1h]) > 0
+        annotations:
+          summary: "{{ $labels.instance }} has restarted itself, most likely for a hung card"
       - alert: ReaperdDeviceWrong
         expr: >-
           increase(reaperd_device_failed_checks_total[1h]) > 0
