@@ -16,6 +16,9 @@ pub struct Args {
     /// Print one JSON array
     #[arg(long)]
     json: bool,
+    /// For the daemon, which asks before a restart. The sensors of a hung card may hang too.
+    #[arg(long, hide = true)]
+    no_sensors: bool,
 }
 
 #[derive(Serialize)]
@@ -39,7 +42,7 @@ struct Row {
 }
 
 impl Row {
-    fn new(device: Device) -> Self {
+    fn new(device: Device, reads_sensors: bool) -> Self {
         let info = device.opencl();
         Self {
             id: device.id(),
@@ -53,7 +56,7 @@ impl Row {
             compute_units: info.map(|info| info.reported_units),
             memory_bytes: info.map(|info| info.memory),
             local_memory_bytes: info.map(|info| info.local_memory),
-            reading: device.pci().map(|pci| Sensors::of(pci).read()).unwrap_or_default(),
+            reading: device.pci().filter(|_| reads_sensors).map(|pci| Sensors::of(pci).read()).unwrap_or_default(),
         }
     }
 }
@@ -61,7 +64,7 @@ impl Row {
 pub fn run(args: Args) -> Result<()> {
     let inventory = opencl::discover();
     let devices = inventory.devices.into_iter().map(Device::OpenCl).chain([Device::cpu(Default::default())]);
-    let rows = Vec::from_iter(devices.map(Row::new));
+    let rows = Vec::from_iter(devices.map(|device| Row::new(device, !args.no_sensors)));
     for problem in inventory.problems.into_iter().chain(inventory.hidden_card).chain(opencl::access_hints()) {
         warn!("{problem}");
     }

@@ -4,14 +4,13 @@ use super::{Limits, restart_gaps::RestartGaps};
 use crate::{monitor::control::ControlCommand, platform::process, status::history::History, util::unix_seconds};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use std::{convert::Infallible, time::Duration};
+use std::time::Duration;
 use tracing::warn;
 
 /// A longer time means that the clock was set meanwhile.
 const MAX_DOWNTIME_SECONDS: f64 = 300.0;
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Handover {
     /// In Unix seconds.
     pub made_at: f64,
@@ -41,7 +40,8 @@ impl Handover {
         self
     }
 
-    pub fn restart(&self) -> Result<Infallible> {
+    /// It returns only after an error or a request to stop.
+    pub fn restart(&self) -> Result<()> {
         Ok(process::restart(&serde_json::to_vec(self)?)?)
     }
 }

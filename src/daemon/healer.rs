@@ -108,8 +108,6 @@ impl Healer {
 impl Checks {
     /// Fails with the reason why a restart would do harm, or no good.
     async fn run(self, hung: Vec<Arc<DeviceStatus>>, all: Vec<Arc<DeviceStatus>>) -> Result<()> {
-        // The other cards work on meanwhile, whereas the restart would kill the program.
-        background::wait_until(event_hook::TIME_LIMIT, || self.hook.is_idle()).await;
         check_threads().await?;
         let listed = new_process::list_devices(&self.blocking).await?;
         let is_listed =
@@ -118,8 +116,12 @@ impl Checks {
             bail!("a new process would not find {}, which works now; reboot the machine", lost.id);
         }
         ensure!(hung.iter().any(|device| is_listed(device)), "a new process does not find it; reboot the machine");
+        // The other cards work on meanwhile, whereas the restart would kill the program.
+        background::wait_until(event_hook::TIME_LIMIT, || self.hook.is_idle()).await;
         let in_force = self.config.borrow().clone();
-        new_process::check_config(self.file, &in_force, &self.blocking).await
+        new_process::check_config(self.file, &in_force, &self.blocking).await?;
+        // The steps above may have taken minutes.
+        check_threads().await
     }
 }
 

@@ -128,6 +128,9 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     systemd::notify(NotifyState::Ready);
 
     let mut watchdog = systemd::Watchdog::new();
+    if daemon.rig.status.history.lock().restarts > 0 {
+        watchdog.restore();
+    }
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut exit = None;
@@ -150,12 +153,15 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
             }
         }
     };
+    if matches!(exit, Exit::Restart) {
+        watchdog.extend();
+    }
     daemon.shut_down(&exit).await;
     match exit {
         Exit::Failed(error) => Err(error),
         Exit::Restart if !daemon.limits.are_reached(&daemon.observer) => {
             log::flush();
-            if signals::take_stop() { Ok(()) } else { daemon.handover().restart().map(drop).context("cannot restart") }
+            daemon.handover().restart().context("cannot restart")
         }
         _ => Ok(()),
     }

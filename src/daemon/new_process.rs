@@ -27,7 +27,11 @@ pub struct Listed {
 pub async fn list_devices(blocking: &BlockingPool) -> Result<Vec<Listed>> {
     let list = || {
         let (mut output, mut command) = (child::memory_file("devices", b"")?, Command::new(process::program()));
-        command.args(["devices", "--json"]).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null());
+        command
+            .args(["devices", "--json", "--no-sensors"])
+            .stdin(Stdio::null())
+            .stdout(output.try_clone()?)
+            .stderr(Stdio::null());
         let status = child::run(&mut command, TIMEOUT, || false)?.context("the driver does not answer")?;
         ensure!(status.success(), "it ended with {status}");
         output.rewind()?;

@@ -4,7 +4,6 @@ use super::{arguments, child, signals};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use std::{
     collections::BTreeSet,
-    convert::Infallible,
     env,
     ffi::OsString,
     fs::{self, File},
@@ -27,12 +26,14 @@ pub fn program() -> PathBuf {
     env::current_exe().ok().filter(|path| path.exists()).unwrap_or(THIS_PROGRAM.into())
 }
 
-/// It returns only if it fails.
-pub fn restart(note: &[u8]) -> io::Result<Infallible> {
+/// It returns only after an error or a request to stop.
+pub fn restart(note: &[u8]) -> io::Result<()> {
     close_devices_on_exec()?;
     let note = child::memory_file(NOTE, note)?;
     fcntl(&note, FcntlArg::F_SETFD(FdFlag::empty()))?;
-    signals::prepare_for_exec();
+    if !signals::prepare_for_exec() {
+        return Ok(());
+    }
     let arguments = arguments::ORIGINAL.iter().skip(1);
     Err(Command::new(program()).args(arguments).env(NOTE, note.as_raw_fd().to_string()).exec())
 }

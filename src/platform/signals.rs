@@ -50,12 +50,15 @@ pub fn start_thread(reloads: bool, exit_early: impl Fn() + Send + 'static) -> io
     background::thread("signals", wait).map(drop)
 }
 
-/// Passes the effect of `nohup` on to the next program in this process.
-pub fn prepare_for_exec() {
+/// Passes the effect of `nohup` on to the next program in this process. Returns false if a stop has been asked
+/// for. From now on, a stop signal ends the process at once.
+pub fn prepare_for_exec() -> bool {
+    DEFERS_STOPS.store(false, Relaxed);
     if UNDER_NOHUP.load(Relaxed) {
         // SAFETY: no handler is installed.
         let _ = unsafe { signal(SIGHUP, SigHandler::SigIgn) };
     }
+    STOP.notified().now_or_never().is_none()
 }
 
 /// From now on, a stop signal waits for [`next`] or [`take_stop`] instead of ending the process at once.

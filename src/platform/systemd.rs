@@ -9,6 +9,7 @@ use std::{
 };
 
 const QUEUED_NOTICES: usize = 64;
+const RESTART_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Notices have their own thread, because sending blocks while systemd does not read.
 static NOTICES: LazyLock<Option<BackgroundWriter<String>>> = LazyLock::new(|| {
@@ -45,6 +46,22 @@ pub struct Watchdog {
 impl Watchdog {
     pub fn new() -> Self {
         Self { limit: sd_notify::watchdog_enabled(), fed: Instant::now() }
+    }
+
+    /// Gives a restart the time that a start has. Otherwise systemd might end it, and the gaps between restarts with it.
+    pub fn extend(&self) {
+        self.set_limit(self.limit.map(|limit| limit.max(RESTART_TIMEOUT)));
+    }
+
+    /// Undoes [`Self::extend`], in the run after the restart.
+    pub fn restore(&self) {
+        self.set_limit(self.limit);
+    }
+
+    fn set_limit(&self, limit: Option<Duration>) {
+        limit
+            .into_iter()
+            .for_each(|limit| notify(NotifyState::Custom(&format!("WATCHDOG_USEC={}", limit.as_micros()))));
     }
 
     pub fn feed(&mut self) {

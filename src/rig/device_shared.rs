@@ -24,7 +24,7 @@ pub struct DeviceShared {
     pub has_own_pause: AtomicBool,
     is_rig_paused: Arc<AtomicBool>,
     pub is_too_hot: AtomicBool,
-    /// Whether the cause of its latest quarantine was a call that never returned.
+    /// Whether the cause of its latest fault was a call that never returned.
     pub(super) was_given_up_as_hung: AtomicBool,
     pub(super) slowdown: Arc<Mutex<Slowdown>>,
     /// Each thread that compiles for the tuner holds a clone.
@@ -54,7 +54,7 @@ impl DeviceShared {
 
     pub fn is_hung(&self) -> bool {
         match self.status.state() {
-            DeviceState::Quarantined => self.was_given_up_as_hung.load(Relaxed),
+            DeviceState::Quarantined | DeviceState::Unsuited => self.was_given_up_as_hung.load(Relaxed),
             state => state == DeviceState::Hung,
         }
     }

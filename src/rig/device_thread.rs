@@ -55,12 +55,22 @@ fn run_worker(ctx: &DeviceContext, quarantine: &mut RetryTimer) {
             let is_unsuited = matches!(fault, Fault::Unsuited(_));
             let (Fault::Device(cause) | Fault::Unsuited(cause)) = fault;
             let wait = is_unsuited.then(|| shared.scheduler.lock().defer(task)).flatten();
+            let DeviceStatus { id, name, pci, .. } = &*shared.status;
+            let (reason, has_hung) = (format!("{cause:#}"), cause.is::<DriverHang>());
+            shared.was_given_up_as_hung.store(has_hung, Relaxed);
             if let Some(wait) = wait {
-                let (name, seconds) = (task.name(), wait.as_secs());
-                error!("{} cannot work for {name}: {cause:#}; trying again in {seconds} s", shared.device);
+                let (event, task, seconds) = (has_hung.then_some("device_hung"), task.name(), wait.as_secs());
+                error!(
+                    event,
+                    device = id,
+                    name,
+                    pci,
+                    reason,
+                    "{} cannot work for {task}: {reason}; trying again in {seconds} s",
+                    shared.device
+                );
             } else {
-                let DeviceStatus { id, name, pci, .. } = &*shared.status;
-                let (reason, seconds) = (format!("{cause:#}"), quarantine.fail().as_secs());
+                let seconds = quarantine.fail().as_secs();
                 error!(
                     event = "device_quarantined",
                     device = id,
@@ -70,7 +80,6 @@ fn run_worker(ctx: &DeviceContext, quarantine: &mut RetryTimer) {
                     "{} is quarantined for {seconds} s: {reason}",
                     shared.device
                 );
-                shared.was_given_up_as_hung.store(cause.is::<DriverHang>(), Relaxed);
                 shared.status.set_state_because(DeviceState::Quarantined, Some(&reason));
             }
             // The other tasks then rebuild and self-test, in case the fault affects them too.

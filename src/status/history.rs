@@ -11,7 +11,6 @@ const MAX_STEPS: usize = 360;
 const MIN_PARTIAL_STEP_SECONDS: f64 = 5.0;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct History {
     /// The time since the first start.
     pub age: Duration,

@@ -10,7 +10,12 @@ use crate::support::{
     stratum_pool::{StratumPool, Verdicts},
 };
 use serde_json::Value;
-use std::{fs, time::Duration};
+use std::{
+    fs,
+    os::unix::net::UnixDatagram,
+    process::{Command, Stdio},
+    time::Duration,
+};
 
 const RESTART: &str = "saves its work and restarts itself";
 const GPU: &str = "[gpu]\nhang_seconds = 10\nmax_load_percent = 10\nautotune = false\nkernel = 'plain'\n";
@@ -111,10 +116,41 @@ fn a_switch_and_a_limit_outlast_a_restart() {
 #[test]
 fn a_card_that_hangs_in_its_self_test_gets_a_restart_too() {
     let (pool, driver) = (StratumPool::start(Sha256d), FaultyDriver::new("hang"));
-    let config = format!("{ON_OPENCL}{}[gpu]\nhang_seconds = 1", pool.section());
-    let miner = Miner::start_with(&config, |command| driver.install(command));
-    miner.expect_log("its build is hung");
-    miner.expect_log(RESTART);
+    let empty_folder = WorkFolder::with("");
+    let miners = [String::new(), empty_folder.task()].map(|second_task| {
+        let config = format!("{ON_OPENCL}{}{second_task}[gpu]\nhang_seconds = 1", pool.section());
+        Miner::start_with(&config, |command| driver.install(command))
+    });
+    for miner in miners {
+        miner.expect_log("its build is hung");
+        miner.expect_log(RESTART);
+    }
+}
+
+#[test]
+fn systemds_watchdog_leaves_a_restart_the_time_of_a_start() {
+    let (pool, driver, folder) = (StratumPool::start(Sha256d), FaultyDriver::new(""), tempfile::tempdir().unwrap());
+    let systemd = UnixDatagram::bind(folder.path().join("notify")).unwrap();
+    systemd.set_read_timeout(Some(Duration::from_secs(240))).unwrap();
+    let _miner = Miner::start_with(&[ON_OPENCL, &pool.section(), GPU].concat(), |command| {
+        driver.install(command.env("NOTIFY_SOCKET", folder.path().join("notify")).env("WATCHDOG_USEC", "60000000"));
+        let with_own_id = Vec::from_iter(command.get_args().map(ToOwned::to_owned));
+        let mut shell = Command::new("sh");
+        shell.args(["-c", "WATCHDOG_PID=$$ exec \"$@\"", "sh"]).arg(command.get_program()).args(with_own_id);
+        shell.envs(command.get_envs().map(|(name, value)| (name, value.unwrap())));
+        shell.current_dir(command.get_current_dir().unwrap()).stdout(Stdio::null());
+        *command = shell;
+    });
+    pool.expect_shares(1);
+    driver.set("hang");
+    let notices = std::iter::repeat_with(|| {
+        let mut notice = [0; 4096];
+        let length = systemd.recv(&mut notice).unwrap();
+        String::from_utf8_lossy(&notice[..length]).trim().to_owned()
+    });
+    let notices = notices.filter(|notice| !notice.starts_with("STATUS=") && notice != "WATCHDOG=1");
+    let expected = ["READY=1", "WATCHDOG_USEC=300000000", "RELOADING=1", "READY=1", "WATCHDOG_USEC=60000000"];
+    assert_eq!(Vec::from_iter(notices.take(5)), expected);
 }
 
 #[test]
