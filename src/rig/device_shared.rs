@@ -80,6 +80,7 @@ impl DeviceShared {
     }
 
     pub fn restart_clock(&self) {
+        *self.last_reading.lock() = Instant::now();
         if let Some((since, _)) = &mut *self.in_driver.lock() {
             *since = Instant::now();
         }

@@ -6,7 +6,7 @@ use crate::{
     util::background,
 };
 use std::{
-    io,
+    io, mem,
     sync::{Arc, atomic::Ordering::Relaxed},
     thread,
     time::{Duration, Instant},
@@ -42,8 +42,9 @@ pub fn watch(shared: &Arc<DeviceShared>) -> io::Result<()> {
 
 /// Sensors that hang must not go on showing their last values, nor add to the energy.
 pub fn forget_stale_reading(shared: &DeviceShared) {
-    if shared.last_reading.lock().elapsed() > MAX_READING_AGE {
-        shared.status.condition.lock().reading = Reading::default();
+    let is_stale = shared.last_reading.lock().elapsed() > MAX_READING_AGE;
+    if is_stale && mem::take(&mut shared.status.condition.lock().reading) != Reading::default() {
+        warn!("the sensors of {} do not answer, so nothing guards it against heat", shared.device);
     }
 }
 
@@ -71,17 +72,17 @@ impl HeatMonitor {
             }
         }
         let was_too_hot = shared.is_too_hot.swap(!self.hot.is_empty(), Relaxed);
-        let has_read_the_hot_ones = self.hot.iter().all(|&sensor| reading.temperature(sensor).is_some());
-        let Some(temperatures) = reading.temperatures().filter(|_| has_read_the_hot_ones) else {
-            return self.update_without_temperature(shared);
-        };
-        (self.missed_while_cooling, self.missed_while_working) = (0, 0);
         if was_too_hot && self.hot.is_empty() {
-            info!("{} has cooled to {temperatures} and works again", shared.device);
+            info!("{} has cooled to {} and works again", shared.device, reading.temperatures().unwrap_or_default());
         }
+        let needed = if self.hot.is_empty() { &[HeatSensor::Core][..] } else { &self.hot };
+        if needed.iter().any(|&sensor| reading.temperature(sensor).is_none()) {
+            return self.update_without_temperature(shared, reading);
+        }
+        (self.missed_while_cooling, self.missed_while_working) = (0, 0);
     }
 
-    fn update_without_temperature(&mut self, shared: &DeviceShared) {
+    fn update_without_temperature(&mut self, shared: &DeviceShared, reading: Reading) {
         if shared.is_too_hot.load(Relaxed) {
             self.missed_while_cooling += 1;
             if self.missed_while_cooling == READS_BEFORE_WAKING {
@@ -99,7 +100,11 @@ impl HeatMonitor {
         } else if shared.status.state().is_busy() {
             self.missed_while_working = self.missed_while_working.saturating_add(1);
             if self.missed_while_working == READS_BEFORE_WARNING {
-                warn!("{} has no temperature that can be read, so nothing guards it against heat", shared.device);
+                let lack = match reading.temperatures() {
+                    None => "no temperature that can be read, so nothing guards it against heat",
+                    Some(_) => "no core temperature that can be read, so pause_celsius has no effect on it",
+                };
+                warn!("{} has {lack}", shared.device);
             }
         }
     }
@@ -131,6 +136,17 @@ mod tests {
             let [celsius, memory_celsius, junction_celsius] = degrees.map(|d| (d > 0.0).then_some(Celsius(d)));
             monitor.update(&shared, Reading { celsius, memory_celsius, junction_celsius, ..Reading::default() });
             assert_eq!(shared.is_too_hot.load(Relaxed), idles, "{degrees:?}");
+        }
+    }
+
+    #[test]
+    fn a_reading_is_shown_only_while_it_is_fresh() {
+        let shared = DeviceShared::new(Device::cpu(Default::default()), DeviceSettings::default(), Arc::default());
+        HeatMonitor::default().update(&shared, Reading { watts: Some(200.0), ..Reading::default() });
+        for (age, watts) in [(0, Some(200.0)), (11, None)] {
+            *shared.last_reading.lock() = Instant::now() - Duration::from_secs(age);
+            forget_stale_reading(&shared);
+            assert_eq!(shared.status.condition.lock().reading.watts, watts);
         }
     }
 

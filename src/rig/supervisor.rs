@@ -162,10 +162,10 @@ impl Rig {
             if was_suspended {
                 shared.restart_clock();
             }
+            heat::forget_stale_reading(shared);
             if let Some(waited) = shared.overdue() {
                 report_hang(shared, waited);
             }
-            heat::forget_stale_reading(shared);
             slowdown::watch(shared, was_suspended);
             reschedule(shared);
         }
