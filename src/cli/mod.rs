@@ -137,8 +137,8 @@ pub fn main() -> ! {
         );
         opencl::exit_without_handlers(WRONG_USAGE);
     }
-    let line = foreign_line::translate(&arguments::ORIGINAL).unwrap_or_else(|WrongUsage(advice)| {
-        log::fatal(&advice);
+    let line = foreign_line::translate(&arguments::ORIGINAL).unwrap_or_else(|refusals| {
+        refusals.iter().for_each(|refusal| log::fatal(refusal));
         opencl::exit_without_handlers(WRONG_USAGE)
     });
     let Cli { command, run } = Cli::parse_from(line.arguments);

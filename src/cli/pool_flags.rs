@@ -126,13 +126,6 @@ impl PoolFlags {
         let default_scheme = if self.payout_address.is_empty() { "stratum+tcp" } else { "http" };
         let whole_url = |(pool, typed): (usize, &String)| {
             let mut url = typed.trim().to_owned();
-            if url
-                .rsplit('@')
-                .next()
-                .is_some_and(|hosts| hosts.split(['/', '?']).any(|part| part.contains(',') && part.contains(':')))
-            {
-                return Err(WrongUsage("-o takes one pool; repeat it for each backup".into()));
-            }
             if let Some(&port) = ports[pool] {
                 url = address::with_port(&url, port).map_err(|problem| WrongUsage(format!("--port: {problem}")))?;
             }

@@ -1,6 +1,7 @@
 //! The flags that stand in for a config's sections other than `[[pool]]`.
 
-use std::path::{self, PathBuf};
+use crate::config;
+use std::path;
 
 pub const IDS: [&str; 4] = ["threads", "pause_celsius", "monitor", "log_file"];
 
@@ -17,7 +18,7 @@ pub struct RigFlags {
     #[arg(long, value_name = "PORT", requires = "url")]
     monitor: Option<String>,
     /// Append the log to this file too
-    #[arg(long, value_name = "FILE", requires = "url", value_parser = absolute_path)]
+    #[arg(long, value_name = "FILE", requires = "url", value_parser = parse_log_file)]
     log_file: Option<String>,
 }
 
@@ -25,14 +26,15 @@ fn parse_celsius(typed: &str) -> Result<u8, &'static str> {
     match typed.parse() {
         Ok(degrees @ 1..) => Ok(degrees),
         _ if typed.contains(',') => Err("give one limit for all cards; a config's [[device]] gives one card its own"),
-        _ => Err("give whole degrees Celsius, such as 80"),
+        _ => Err("give whole degrees Celsius, such as 80, or remove the flag for the default"),
     }
 }
 
 /// In a config, a relative path would start from the config's own folder.
-fn absolute_path(typed: &str) -> Result<String, String> {
-    let path = path::absolute(typed).map(PathBuf::into_os_string).map_err(|error| error.to_string())?;
-    path.into_string().map_err(|_| "the folder's path is not UTF-8, which a config cannot hold".into())
+fn parse_log_file(typed: &str) -> Result<String, String> {
+    let path = path::absolute(typed).map_err(|error| error.to_string())?;
+    config::check_log_path(&path)?;
+    path.into_os_string().into_string().map_err(|_| "the folder's path is not UTF-8, which a config cannot hold".into())
 }
 
 impl RigFlags {

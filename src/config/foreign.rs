@@ -49,7 +49,9 @@ pub fn has_our_pools(text: &str) -> bool {
 pub fn advice_on_key(key: &str) -> Option<&'static str> {
     Some(match key.to_lowercase().replace('-', "_").trim_start_matches("use_") {
         "tls" | "ssl" | "secure" => "the scheme in url chooses TLS: write stratum+ssl:// or https:// there",
-        "host" | "port" | "server" => "write host and port in a pool's url, after the scheme",
+        "host" | "port" | "server" => {
+            "write host and port in a pool's url, after the scheme; the status page's port is prometheus under [monitor]"
+        }
         "wallet" | "address" | "worker" => "a pool takes this in user, and solo mining in payout_address",
         "http" | "web" | "page" | "api" => "the key prometheus under [monitor] gives the port of the status page too",
         "coin" => "name the coin's proof of work in algorithm",

@@ -40,6 +40,7 @@ pub use tasks::{TaskConfig, Work};
 pub const DEFAULT_PATH: &str = "/etc/reaperd/reaperd.toml";
 const IF_MISSING: &str =
     "; create it with `reaperd init`, name another file with --config, or name a pool with -a and -o";
+const LOG_PATH_KEYS: [&str; 2] = ["file", "share_log"];
 const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -127,7 +128,9 @@ impl Config {
             if let Some(problem) = EventProgram::read(&monitor)?.and_then(|program| program.problem()) {
                 return Err(monitor.error(event_program::KEY, problem));
             }
-            ["file", "share_log"].into_iter().try_for_each(|key| check_log_path(&log, key))
+            LOG_PATH_KEYS
+                .into_iter()
+                .try_for_each(|key| log.parsed(key, |path| check_log_path(&log.anchor(path)?)).map(drop))
         })
     }
 
@@ -165,7 +168,7 @@ impl Config {
                 return_after: failover.seconds("return_after_seconds", 30)?,
                 cool_down: failover.seconds("cool_down_seconds", 30)?,
             },
-            log: read_log(&top.section("log")?)?,
+            log: read_log(path, &top.section("log")?)?,
             monitor: read_monitor(&top.section("monitor")?)?,
         })
     }
@@ -192,16 +195,15 @@ fn refuse_placeholder(pool: &Section) -> Result<(), ConfigError> {
     Ok(())
 }
 
-fn check_log_path(log: &Section, key: &str) -> Result<(), ConfigError> {
-    let Some(path) = log.path(key)? else { return Ok(()) };
+pub fn check_log_path(path: &Path) -> Result<(), String> {
     match path.parent().filter(|folder| *folder != Path::new("") && !folder.is_dir()) {
-        Some(folder) => Err(log.error(key, format!("the folder {} does not exist; create it", folder.display()))),
-        None if path.is_dir() => Err(log.error(key, "it is a folder; name a file in it")),
+        Some(folder) => Err(format!("the folder {} does not exist; create it", folder.display())),
+        None if path.is_dir() => Err("it is a folder; name a file in it".into()),
         None => Ok(()),
     }
 }
 
-fn read_log(section: &Section) -> Result<LogSettings, ConfigError> {
+fn read_log(config: &Path, section: &Section) -> Result<LogSettings, ConfigError> {
     let levels = [
         ("error", Level::ERROR),
         ("warn", Level::WARN),
@@ -210,6 +212,12 @@ fn read_log(section: &Section) -> Result<LogSettings, ConfigError> {
         ("trace", Level::TRACE),
     ];
     let formats = [("text", log::Format::Text), ("json", log::Format::Json)];
+    for key in LOG_PATH_KEYS {
+        let real_path = section.path(key)?.and_then(|path| path.canonicalize().ok());
+        if real_path.is_some() && real_path == config.canonicalize().ok() {
+            return Err(section.error(key, "it names this config, which the log would spoil; name another file"));
+        }
+    }
     let (file, share_log) = (section.path("file")?, section.path("share_log")?);
     if file.is_some() && file == share_log {
         return Err(section.error("file", "share_log names this file too; give each its own"));

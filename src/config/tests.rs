@@ -107,6 +107,8 @@ fn a_mistake_gets_line_key_and_fix_but_no_password() {
         (password, &format!("tls_fingerprint = \"{}\"", "ab".repeat(32)), "it needs a stratum+ssl://"),
         (password, "[cpu]\nthreads = 0", ":7: threads: expected a whole number from 1 to 1024"),
         (password, "[monitor]\ncgminer = 70000", ":7: cgminer: expected a whole number from 1 to 65535"),
+        (password, "[log]\nfile = './reaperd.toml'", ":7: file: it names this config"),
+        (password, "[log]\nfile = 'a'\nshare_log = 'a'", ":7: file: share_log names this file too"),
         (password, "[gpu]\nresume_celsius = 95", ":7: resume_celsius: it must be below"),
         (password, "[gpu]\nresume_memory_celsius = 100", ":7: resume_memory_celsius: it must be below pause_memory_"),
         (password, "[[task]]\nname = 'b'\n[[pool]]", ":6: pool: this task has none; write [[task.pool]]"),

@@ -10,12 +10,7 @@ use crate::support::{
     stratum_pool::{StratumPool, Verdicts},
 };
 use serde_json::Value;
-use std::{
-    fs,
-    os::unix::net::UnixDatagram,
-    process::{Command, Stdio},
-    time::Duration,
-};
+use std::{fs, os::unix::net::UnixDatagram, time::Duration};
 
 const RESTART: &str = "saves its work and restarts itself";
 const GPU: &str = "[gpu]\nhang_seconds = 10\nmax_load_percent = 10\nautotune = false\nkernel = 'plain'\n";
@@ -134,12 +129,6 @@ fn systemds_watchdog_leaves_a_restart_the_time_of_a_start() {
     systemd.set_read_timeout(Some(Duration::from_secs(240))).unwrap();
     let _miner = Miner::start_with(&[ON_OPENCL, &pool.section(), GPU].concat(), |command| {
         driver.install(command.env("NOTIFY_SOCKET", folder.path().join("notify")).env("WATCHDOG_USEC", "60000000"));
-        let with_own_id = Vec::from_iter(command.get_args().map(ToOwned::to_owned));
-        let mut shell = Command::new("sh");
-        shell.args(["-c", "WATCHDOG_PID=$$ exec \"$@\"", "sh"]).arg(command.get_program()).args(with_own_id);
-        shell.envs(command.get_envs().map(|(name, value)| (name, value.unwrap())));
-        shell.current_dir(command.get_current_dir().unwrap()).stdout(Stdio::null());
-        *command = shell;
     });
     pool.expect_shares(1);
     driver.set("hang");

@@ -27,7 +27,8 @@ fn our_scheme(typed: &str, schemes: &Schemes) -> Result<&'static str, String> {
     }
     if (word.starts_with("stratum2") || word.starts_with("sv2")) && schemes == POOL_SCHEMES {
         return Err(format!(
-            "Stratum V2 has encryption of its own, and runs over TCP; write {STRATUM2_SCHEME}://host:port/KEY"
+            "Stratum V2 has encryption of its own, and runs over TCP; write {STRATUM2_SCHEME}://host:port/KEY, \
+             or stratum+ssl:// if the line is for another miner's Stratum V1 over TLS"
         ));
     }
     // A scheme that looks encrypted never gets a plain one as its suggestion.
