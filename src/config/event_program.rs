@@ -4,10 +4,14 @@ use crate::util::toml_reader::{ConfigError, Section};
 use nix::unistd::{AccessFlags, access};
 use std::{
     env, fmt,
+    fs::File,
+    io::{BufRead, BufReader, Read},
     path::{Path, PathBuf},
 };
 
 pub(super) const KEY: &str = "on_event";
+/// Linux reads no more of a script's first line.
+const MAX_SHEBANG_BYTES: u64 = 256;
 
 #[derive(Clone, PartialEq)]
 pub struct EventProgram {
@@ -32,7 +36,7 @@ impl EventProgram {
             return Err(section.error(KEY, problem));
         }
         let anchored = section.anchor(program).map_err(|problem| section.error(KEY, problem))?;
-        let path = if program.contains('/') { Path::new(".").join(anchored) } else { program.into() };
+        let path = if program.contains('/') { anchored.components().collect() } else { program.into() };
         Ok(Some(Self { path, arguments: words[1..].iter().map(|&word| word.into()).collect() }))
     }
 
@@ -46,8 +50,17 @@ impl EventProgram {
             (!is_found).then(|| format!("{} is in no folder of PATH; write its path", path.display()))
         } else if !path.is_file() {
             Some(format!("there is no file {}", path.display()))
+        } else if has_windows_line_ends(path) {
+            Some(format!("{} has Windows line ends, so its first line names no program; use dos2unix", path.display()))
         } else {
             (!is_executable(path)).then(|| format!("{} is not executable; use chmod +x", path.display()))
         }
     }
+}
+
+fn has_windows_line_ends(script: &Path) -> bool {
+    let mut first_line = Vec::new();
+    let _ = File::open(script)
+        .and_then(|file| BufReader::new(file.take(MAX_SHEBANG_BYTES)).read_until(b'\n', &mut first_line));
+    first_line.starts_with(b"#!") && first_line.ends_with(b"\r\n")
 }

@@ -26,7 +26,7 @@ pub fn memory_file(name: &str, contents: &[u8]) -> io::Result<File> {
     file.write_all_at(contents, 0).map(|()| file)
 }
 
-/// `None` if the time ran out or `is_cancelled` came to hold. The program and all that it started are then killed.
+/// `None` if the time ran out or `is_cancelled` came to hold. The program's process group is then killed.
 pub fn run(
     command: &mut Command,
     time_limit: Duration,

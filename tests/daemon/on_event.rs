@@ -106,11 +106,14 @@ fn a_program_that_cannot_run_is_named_before_any_event() {
     for (program, named) in [
         ("'./absent'", "there is no file"),
         ("'./reaperd.toml'", "is not executable"),
+        ("'./notepad.sh'", "./notepad.sh has Windows line ends"),
         ("'no-such-program'", "is in no folder of PATH"),
         ("'curl -H MARKER'", "no shell reads it"),
         ("[]", "the path is empty"),
     ] {
-        let mut check = Miner::spawn("check reaperd.toml", &config(program), |_| {});
+        let mut check = Miner::spawn("check reaperd.toml", &config(program), |command| {
+            fs::write(command.get_current_dir().unwrap().join("notepad.sh"), "#!/bin/sh\r\ncat\r\n").unwrap();
+        });
         assert!(check.exit_code() == 78 && check.log().contains(named) && !check.log().contains("MARKER"), "{program}");
     }
     Miner::start(&config("'./absent'")).expect_log("on_event: there is no file");
