@@ -3,7 +3,7 @@
 use crate::{
     config::EventProgram,
     log::{self, Line},
-    platform::child,
+    platform::{self, child},
     util::{background, background_writer::BackgroundWriter},
 };
 use anyhow::{Result, bail};
@@ -96,7 +96,7 @@ impl Job {
 /// The program's output is discarded, because it may quote a token of the owner's.
 fn run(program: &EventProgram, line: &Line, is_closing: &AtomicBool) -> Result<()> {
     let mut event = line.json();
-    event["host"] = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into();
+    event["host"] = platform::host_name().into();
     let input = child::memory_file("event", format!("{event}\n").as_bytes())?;
     let variables = KEPT_VARIABLES.into_iter().filter_map(|name| Some((name, env::var_os(name)?)));
     let mut command = Command::new(&program.path);

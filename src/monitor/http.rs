@@ -6,6 +6,7 @@ use super::{
     snapshot::{Observer, Snapshot},
 };
 use crate::{
+    platform,
     status::history::STEP_SECONDS,
     util::server::{self, HttpResponse, http_response},
 };
@@ -47,6 +48,7 @@ pub struct HttpPort {
 struct Status {
     #[serde(flatten)]
     snapshot: Snapshot,
+    host: String,
     problems: Vec<Problem>,
 }
 
@@ -97,7 +99,16 @@ impl HttpPort {
             "/sections.js" => (SCRIPT, include_str!("page/sections.js").into()),
             "/status.json" => {
                 let snapshot = self.observer.snapshot();
-                (JSON, serde_json::to_vec(&Status { problems: problems::of(&snapshot), snapshot }).ok()?.into())
+                (
+                    JSON,
+                    serde_json::to_vec(&Status {
+                        host: platform::host_name(),
+                        problems: problems::of(&snapshot),
+                        snapshot,
+                    })
+                    .ok()?
+                    .into(),
+                )
             }
             "/history.json" => {
                 let series = self.observer.rig.history.lock().rates();

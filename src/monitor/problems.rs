@@ -2,13 +2,13 @@
 
 use super::snapshot::{DeviceSnapshot, Snapshot, TaskSnapshot};
 use crate::{
-    mining::shares::{PoolSnapshot, PoolState},
+    mining::shares::{PoolSnapshot, PoolState, ShareRecord},
     status::{DeviceState, TaskState},
 };
 use serde::Serialize;
 
-/// With fewer shares, the part that was wasted says little.
-const MIN_SHARES: u64 = 20;
+/// Fewer may be bad luck.
+const MIN_WASTED_SHARES: u64 = 3;
 const MAX_WASTED_PERCENT: u64 = 5;
 
 #[derive(Serialize)]
@@ -27,10 +27,13 @@ pub struct Problem {
 
 /// The errors come first.
 pub fn of(snapshot: &Snapshot) -> Vec<Problem> {
-    let Snapshot { devices, tasks, pools, restarts, restart_plan, .. } = snapshot;
+    let Snapshot { devices, tasks, pools, restarts, restart_plan, recent_shares, .. } = snapshot;
     let errors = devices.iter().filter_map(DeviceSnapshot::problem).chain(restart_plan.clone());
     let errors = errors.chain(tasks.iter().filter_map(|task| task_error(task, pools)));
-    let warnings = devices.iter().flat_map(device_warnings).chain(tasks.iter().flat_map(task_warnings));
+    let warnings = devices
+        .iter()
+        .flat_map(device_warnings)
+        .chain(tasks.iter().flat_map(|task| task_warnings(task, recent_shares)));
     let warnings = warnings.chain(pools.iter().filter_map(pool_warning));
     let restarted = (*restarts > 0).then(|| format!("reaperd has restarted itself; restarts so far: {restarts}"));
     let errors = errors.map(|text| Problem { severity: Severity::Error, text });
@@ -41,7 +44,7 @@ fn task_error(TaskSnapshot { name, assignments, .. }: &TaskSnapshot, pools: &[Po
     let Some(queue) = assignments else {
         let own = || pools.iter().filter(|pool| pool.task == *name);
         let has_failed = own().any(|pool| pool.alive.is_some()) && own().all(|pool| pool.state != PoolState::Active);
-        return has_failed.then(|| format!("No pool gives the task {name} work"));
+        return has_failed.then(|| format!("No pool has work for the task {name}"));
     };
     queue.problem.as_ref().map(|problem| format!("The task {name} is stuck: {problem}"))
 }
@@ -56,13 +59,18 @@ fn device_warnings(DeviceSnapshot { id, condition, shares, .. }: &DeviceSnapshot
     warnings.into_iter().flatten()
 }
 
-fn task_warnings(TaskSnapshot { name, state, shares, assignments, .. }: &TaskSnapshot) -> Vec<String> {
+fn task_warnings(
+    TaskSnapshot { name, state, shares, assignments, .. }: &TaskSnapshot,
+    recent: &[ShareRecord],
+) -> Vec<String> {
+    let reason = recent.iter().filter(|share| share.task == *name).find_map(|share| share.reason.as_ref());
+    let reason = reason.map_or(String::new(), |reason| format!("; a recent reason: {reason}"));
     let (all, wasted) = (shares.total(), shares.total() - shares.accepted);
-    let is_wasteful = all >= MIN_SHARES && 100 * wasted > MAX_WASTED_PERCENT * all;
+    let is_wasteful = wasted >= MIN_WASTED_SHARES && 100 * wasted > MAX_WASTED_PERCENT * all;
     let has_a_prime = assignments.as_ref().is_some_and(|queue| queue.probable_primes > Some(0));
     let own = [
         (*state == TaskState::Paused).then(|| format!("The task {name} is paused")),
-        is_wasteful.then(|| format!("Of the {all} shares of the task {name}, {wasted} have earned nothing")),
+        is_wasteful.then(|| format!("Of the {all} shares of the task {name}, {wasted} have earned nothing{reason}")),
         has_a_prime.then(|| format!("The task {name} has found a probable prime")),
     ];
     let of_folder = assignments.iter().flat_map(|queue| &queue.warnings).map(|warning| format!("{name}: {warning}"));
@@ -72,5 +80,7 @@ fn task_warnings(TaskSnapshot { name, state, shares, assignments, .. }: &TaskSna
 /// A pool that is down counts as that while it is tried again, too.
 fn pool_warning(pool: &PoolSnapshot) -> Option<String> {
     let error = pool.last_error.as_ref().filter(|_| matches!(pool.state, PoolState::Down | PoolState::Connecting));
-    error.filter(|_| pool.alive == Some(false)).map(|error| format!("{} is down: {error}", pool.url))
+    error
+        .filter(|_| pool.alive == Some(false))
+        .map(|error| format!("{} is down: {error}", pool.name.as_ref().unwrap_or(&pool.url)))
 }

@@ -8,3 +8,7 @@ pub mod process;
 pub mod signals;
 pub mod storage;
 pub mod systemd;
+
+pub fn host_name() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into()
+}

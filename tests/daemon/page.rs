@@ -7,7 +7,7 @@ use crate::support::{
     hashing::Algorithm::Sha256d,
     miner::{Miner, ON_CPU},
     net::{exchange, free_address, http_body},
-    stratum_pool::StratumPool,
+    stratum_pool::{StratumPool, Verdicts},
 };
 use serde_json::{Value, json};
 use std::{
@@ -53,8 +53,19 @@ fn in_a_browser_the_page_shows_the_rig_at_both_widths_and_says_when_it_is_silent
     for (width, scheme) in [(390, "dark"), (1280, "light")] {
         browser.set_screen(width, scheme);
         let text = browser.text();
-        let in_order =
-            ["gpu:7 is missing", MARKUP, "310 W", "Wh", "Cards", "H/s", "64 °C", "88 °C", "Pools", "active", "peak"];
+        let in_order = [
+            "gpu:7 is missing",
+            MARKUP,
+            "310 W",
+            "Wh",
+            "Cards",
+            "H/s",
+            "64 °C",
+            "88 °C",
+            "Pools",
+            "active",
+            "best minute",
+        ];
         let rest = in_order.iter().try_fold(text.as_str(), |rest, part| Some(rest.split_once(part)?.1));
         assert!(rest.is_some() && !text.contains("NaN") && !text.contains("undefined"), "{text}");
         assert_eq!(
@@ -99,9 +110,22 @@ fn the_json_is_the_status_with_its_problems() {
     pool.go_down();
     eventually("the outage", || get("/status.json")["problems"].as_array().unwrap().len() == 3);
     let problems = get("/status.json")["problems"].take();
-    assert_eq!(problems[0], json!({"severity": "error", "text": "No pool gives the task main work"}));
+    assert_eq!(problems[0], json!({"severity": "error", "text": "No pool has work for the task main"}));
     assert_eq!(problems[1], json!({"severity": "warning", "text": "The task main is paused"}));
     assert!(problems[2]["text"].as_str().unwrap().contains(&format!("{} is down: ", pool.address)));
+}
+
+#[test]
+fn a_few_rejected_shares_are_a_problem_with_their_reason() {
+    let verdicts = Verdicts::Scripted(vec![json!({"result": null, "error": [23, "wrong coin", null]})]);
+    let (pool, address) = (StratumPool::with(Sha256d, |rules| rules.verdicts = verdicts), free_address());
+    let _miner = Miner::start(&format!("{ON_CPU}{}[monitor]\nprometheus = '{address}'", pool.section()));
+    let mut reply = String::new();
+    eventually("the warning", || {
+        reply = exchange(address, &request("/status.json", "localhost"));
+        reply.contains("have earned nothing")
+    });
+    assert!(reply.split_once("have earned nothing; a recent reason: ").unwrap().1.contains("wrong coin"), "{reply}");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::{
         algorithm,
         pow::{Algorithm, Difficulty},
     },
-    platform::storage,
+    platform::{self, storage},
     util::{
         secret::Secret,
         toml_reader::{ConfigError, Section},
@@ -272,8 +272,7 @@ impl PoolConfig {
 
 /// Pools take what follows a dot for the worker's name, so the machine's domain is left out.
 fn with_hostname(login: &str) -> String {
-    let hostname = nix::unistd::gethostname().unwrap_or_default();
-    login.replace(HOSTNAME, hostname.to_string_lossy().split('.').next().unwrap_or_default())
+    login.replace(HOSTNAME, platform::host_name().split('.').next().unwrap_or_default())
 }
 
 /// For a bare `host:port`, which pools print and most miners take for Stratum.

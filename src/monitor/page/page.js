@@ -17,7 +17,10 @@ function find(selector) {
 
 /** @param {string} path */
 async function load(path) {
-  const response = await fetch(path, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  // Older phones lack AbortSignal.timeout.
+  const timeout = new AbortController();
+  setTimeout(() => timeout.abort(), TIMEOUT_MS);
+  const response = await fetch(path, { signal: timeout.signal });
   if (!response.ok) throw new Error(`HTTP ${response.status}`);
   return response.json();
 }

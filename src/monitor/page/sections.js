@@ -70,8 +70,8 @@ function facts(rows) {
 }
 
 /** @param {Status} status */
-export function about({ version, uptime_seconds }) {
-  return `${version} on ${location.host}, up ${duration(uptime_seconds)}`;
+export function about({ version, host, uptime_seconds }) {
+  return `${version} on ${host}, up ${duration(uptime_seconds)}`;
 }
 
 /** @param {Status} status */
@@ -100,6 +100,11 @@ export function totals({ tasks, pools, shares, watts, watt_hours }) {
 }
 
 /** @param {Device} device */
+function title({ id, name, state }) {
+  return id === 'cpu' ? `CPU, ${name}` : state === 'missing' ? id : name;
+}
+
+/** @param {Device} device */
 function work({ algorithm, assignment }) {
   if (!assignment) return algorithm;
   const { stage, exponent, done, seconds_left } = assignment;
@@ -113,7 +118,7 @@ export function cards({ devices, tasks }) {
     element(
       'article',
       '',
-      heading(device.id === 'cpu' ? `CPU, ${device.name}` : device.name, device.state),
+      heading(title(device), device.state),
       remark(device.id, device.pci),
       element('p', 'figure', metric(device.rate.last_10s, device.unit)),
       remark(tasks.length > 1 && device.task, work(device), device.shares.accepted > 0 && `${device.shares.accepted} accepted`),
@@ -134,8 +139,8 @@ export function pools({ pools, tasks }) {
     element(
       'article',
       '',
-      heading(name ?? url, state),
-      remark(name && url, tasks.length > 1 && task, algorithm, user),
+      heading(name ?? url.split('://')[1], state),
+      remark(name ? url : url.split('://')[0], tasks.length > 1 && task, algorithm, user),
       facts([
         ['Accepted', shares.accepted],
         ['Rejected', shares.rejected],
@@ -160,7 +165,7 @@ export function graphs({ step_seconds, series }) {
     return element(
       'article',
       '',
-      element('div', 'row', element('h3', '', `${task}: ${algorithm}`), remark(`peak ${metric(peak, unit)}`)),
+      element('div', 'row', element('h3', '', `${task}: ${algorithm}`), remark(`best minute ${metric(peak, unit)}`)),
       shape(
         'svg',
         { viewBox: `0 0 ${steps} 100`, preserveAspectRatio: 'none', role: 'img', 'aria-label': label },

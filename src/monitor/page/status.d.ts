@@ -51,6 +51,7 @@ interface Pool {
 
 interface Status {
   version: string;
+  host: string;
   uptime_seconds: number;
   watts: number | null;
   watt_hours: number;
