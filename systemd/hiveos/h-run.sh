@@ -5,13 +5,18 @@ cd "$(dirname "$0")"
 # shellcheck source=systemd/hiveos/h-manifest.conf
 source ./h-manifest.conf
 
-mapfile -t arguments <"$CUSTOM_CONFIG_FILENAME"
-mkdir -p "$(dirname "$CUSTOM_LOG_BASENAME")"
+log=$CUSTOM_LOG_BASENAME.log
+mkdir -p "$(dirname "$log")"
 export RUNTIME_DIRECTORY=$REAPERD_RUNTIME_FOLDER
 
 # reaperd opens its log only once the flags are right, and `miner log` should show a mistake in them too.
-if ! mistake=$(./reaperd check "${arguments[@]}" 2>&1); then
-    tee -a "$CUSTOM_LOG_BASENAME.log" <<<"$mistake"
+refuse() {
+    tee -a "$log" <<<"$1"
     exit 2
-fi
-exec ./reaperd run "${arguments[@]}" --log-file "$CUSTOM_LOG_BASENAME.log"
+}
+
+[[ -f $CUSTOM_CONFIG_FILENAME ]] || refuse "The flight sheet gave no flags. Its extra config arguments may have a quote that is not closed."
+mapfile -t arguments <"$CUSTOM_CONFIG_FILENAME"
+arguments+=(--log-file "$log")
+mistake=$(./reaperd check "${arguments[@]}" 2>&1) || refuse "$mistake"
+exec ./reaperd run "${arguments[@]}"

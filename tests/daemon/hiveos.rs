@@ -1,8 +1,14 @@
 //! The scripts of the HiveOS package, with the binary under test. `package` runs the built archive.
 
 use crate::support::{
-    driver::FaultyDriver, eventually, hashing::Algorithm::Sha256d, hive::Hive, in_project, miner::share_kernels,
-    output_of, stratum_pool::StratumPool,
+    driver::FaultyDriver,
+    eventually,
+    hashing::Algorithm::Sha256d,
+    hive::Hive,
+    in_project,
+    miner::share_kernels,
+    output_of,
+    stratum_pool::{FirstJob, StratumPool},
 };
 use serde_json::{Value, json};
 use std::{
@@ -60,14 +66,36 @@ fn a_flight_sheet_mines_reports_and_stops_as_hive_expects() {
 #[test]
 fn a_wrong_flight_sheet_is_named_and_never_runs_the_one_before() {
     let (hive, pool) = (install(), StratumPool::start(Sha256d));
-    for (extra, file, named) in [
-        ("-d cpu --pl 200", "var/log/miner/custom/reaperd/reaperd.log", "there is no --pl"),
-        ("-d \"cpu", "screen", "a quote that is not closed"),
+    for (extra, named) in [
+        ("-d cpu --log-file own.log", "cannot be used multiple times"),
+        ("-d cpu --pl 200", "there is no --pl"),
+        ("-d \"cpu", "a quote that is not closed"),
     ] {
         let flight_sheet =
             format!("CUSTOM_URL={} CUSTOM_ALGO=sha256d CUSTOM_TEMPLATE=rig CUSTOM_USER_CONFIG='{extra}'", pool.address);
         assert!(!hive.start(&flight_sheet, |_| {}).0.wait().unwrap().success());
-        assert!(fs::read_to_string(hive.path(file)).unwrap().contains(named), "{extra}");
+        assert!(hive.log().contains(named), "{extra}");
     }
     assert_eq!(hive.log().matches("there is no --pl").count(), 1);
+}
+
+#[test]
+fn each_pool_gets_only_its_own_password() {
+    for (sheet, extra, logins) in [
+        ("CUSTOM_URL='FIRST SECOND' CUSTOM_TEMPLATE=a", "", ["a:x", "a:x"]),
+        ("CUSTOM_URL='FIRST SECOND' CUSTOM_TEMPLATE=a", "-p c=RVN", ["a:c=RVN", "a:c=RVN"]),
+        ("CUSTOM_URL=FIRST CUSTOM_TEMPLATE=a CUSTOM_PASS=secret", "-o SECOND -u b", ["a:secret", "b:"]),
+        ("CUSTOM_URL='tcp://a:secret@FIRST b@SECOND'", "", ["a:secret", "b:"]),
+    ] {
+        let (hive, pools) =
+            (install(), [(); 2].map(|()| StratumPool::with(Sha256d, |rules| rules.first_job = FirstJob::Never)));
+        let sheet = format!("{sheet} CUSTOM_ALGO=sha256d CUSTOM_USER_CONFIG='-d cpu {extra}'");
+        let sheet =
+            sheet.replace("SECOND", &pools[1].address.to_string()).replace("FIRST", &pools[0].address.to_string());
+        let _miner = hive.start(&sheet, |_| {});
+        for (pool, login) in pools.iter().zip(logins) {
+            eventually("the login", || !pool.calls("mining.authorize").is_empty());
+            assert_eq!(pool.calls("mining.authorize")[0], json!(login.split_once(':')), "{sheet}");
+        }
+    }
 }
