@@ -133,11 +133,8 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
     }
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut exit = None;
     let exit = loop {
-        if let Some(exit) = exit {
-            break exit;
-        }
+        let mut exit = None;
         tokio::select! {
             () = daemon.mining.changed() => daemon.mining.update_pools(&daemon.rig),
             Some((command, answer)) = command_queue.recv() => daemon.execute(command, answer),
@@ -151,6 +148,9 @@ pub async fn run(config: Config, origin: Origin, limits: Limits) -> Result<()> {
                 watchdog.feed();
                 exit = daemon.tick();
             }
+        }
+        if let Some(exit) = exit {
+            break exit;
         }
     };
     if matches!(exit, Exit::Restart) {

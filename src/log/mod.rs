@@ -51,10 +51,12 @@ impl Settings {
     pub const DEFAULT: Self = Self { level: Level::INFO, format: Format::Text };
 }
 
+type Listener = Box<dyn Fn(&Line) + Send + Sync>;
+
 static SETTINGS: Mutex<Settings> = Mutex::new(Settings::DEFAULT);
 static WRITER: OnceLock<BackgroundWriter<Line>> = OnceLock::new();
 static FILE: Mutex<Option<Arc<BackgroundWriter<Line>>>> = Mutex::new(None);
-static LISTENER: OnceLock<Box<dyn Fn(&Line) + Send + Sync>> = OnceLock::new();
+static LISTENER: OnceLock<Listener> = OnceLock::new();
 static BAR: OnceLock<WeakProgressBar> = OnceLock::new();
 
 /// The gap between two reports of work that has run for so long. It grows, because GIMPS work takes days.

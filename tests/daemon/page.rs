@@ -117,7 +117,7 @@ fn the_json_is_the_status_with_its_problems() {
 
 #[test]
 fn a_few_rejected_shares_are_a_problem_with_their_reason() {
-    let verdicts = Verdicts::Scripted(vec![json!({"result": null, "error": [23, "wrong coin", null]})]);
+    let verdicts = Verdicts::Scripted(vec![json!({"result": null, "error": [23, "wrong coin", null]}); 1000]);
     let (pool, address) = (StratumPool::with(Sha256d, |rules| rules.verdicts = verdicts), free_address());
     let _miner = Miner::start(&format!("{ON_CPU}{}[monitor]\nprometheus = '{address}'", pool.section()));
     let mut reply = String::new();

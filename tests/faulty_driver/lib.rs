@@ -145,7 +145,9 @@ fn call(name: &str, args: Args) -> isize {
             real(name, args)
         }
         "clGetEventInfo" if fault() == "hang" => park_for_ever(),
-        "clGetEventInfo" if *HAS_CARDS && fault() == format!("hang\n{}", cards::card_of_event(args[0])) => park_for_ever(),
+        "clGetEventInfo" if *HAS_CARDS && fault() == format!("hang\n{}", cards::card_of_event(args[0])) => {
+            park_for_ever()
+        }
         "clGetEventInfo" if fault() == "hang in the kernel" => sleep_uninterruptibly(),
         "clGetEventInfo" if fault() == "aborted" => answer(&(-5i32).to_le_bytes(), args[3], args[4]),
         "clEnqueueWriteBuffer" if fault() == "late" => {

@@ -74,7 +74,7 @@ mod tests {
     fn text_replies_keep_cgminers_shape_whatever_a_name_holds() {
         let device = DeviceSnapshot { name: "a|b,c=d\\".into(), ..Default::default() };
         let snapshot = Snapshot { devices: vec![device], ..Default::default() };
-        assert!(answer("devs|0", &snapshot).contains(r"|GPU=0,Name=a\|b\,c\=d\\,Enabled=Y,"));
+        assert!(answer("devs|0", &snapshot).contains(r"|GPU=0,Name=a\|b\,c\=d\\,ID=0,Enabled=Y,"));
         let joined = answer("summary+summary+quit", &snapshot);
         assert!(joined.starts_with("CMD=summary|STATUS=S,"));
         assert!(joined.contains("|CMD=quit|STATUS=E,") && joined.contains(",Code=45,"));
