@@ -88,7 +88,7 @@ export function totals({ tasks, pools, shares, watts, watt_hours }) {
     [algorithm, state].filter(Boolean).join(', '),
   ]);
   if (pools.length) {
-    const others = `${shares.rejected} rejected, ${shares.stale} stale, ${shares.lost} lost`;
+    const others = `${shares.rejected}\u00a0rejected, ${shares.stale}\u00a0stale, ${shares.lost}\u00a0lost`;
     rows.push(['Accepted shares', `${shares.accepted}`, others]);
   }
   if (shares.blocks) rows.push(['Blocks found', `${shares.blocks}`, '']);
