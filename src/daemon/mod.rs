@@ -58,7 +58,7 @@ const QUEUED_COMMANDS: usize = 16;
 /// The waits for the pools' verdicts, and then for saving blocks. With the log flushes, shutdown takes under 3 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(1600);
 const CLOSING_TIMEOUT: Duration = Duration::from_millis(500);
-/// The further wait for verdicts and checkpoints before a restart, which nobody is waiting for.
+/// The further wait for verdicts and checkpoints before a restart, which has no deadline as a stop has.
 const RESTART_DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// The further wait for a program of `on_event`, if one is running at a stop or a restart.
 const HOOK_TIMEOUT: Duration = Duration::from_secs(1);
