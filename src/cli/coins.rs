@@ -1,6 +1,5 @@
 //! The coins that `--coin` and `-a` may name in place of an algorithm.
 
-use super::pool_flags::WrongUsage;
 use crate::util::text;
 
 /// Each algorithm with its coins' tickers and names.
@@ -18,20 +17,18 @@ fn algorithm_of(coin: &str) -> Option<&'static str> {
 }
 
 /// The algorithm that `-a` and `--coin` agree on.
-pub fn algorithm(named: Option<&String>, coin: Option<&String>) -> Result<Option<String>, WrongUsage> {
+pub fn algorithm(named: Option<&String>, coin: Option<&String>) -> Result<Option<String>, String> {
     let named = named.map(|named| algorithm_of(named).unwrap_or(named));
     let Some(coin) = coin else { return Ok(named.map(Into::into)) };
     let shown = text::printable(coin, 40);
     match (algorithm_of(coin), named) {
-        (Some(own), Some(named)) if named.to_lowercase().replace(['-', '_'], "") != own => Err(WrongUsage(format!(
-            "--coin {shown} is mined with {own}, and -a names another algorithm; keep one of the two"
-        ))),
+        (Some(own), Some(named)) if named.to_lowercase().replace(['-', '_'], "") != own => {
+            Err(format!("--coin {shown} is mined with {own}, and -a names another algorithm; keep one of the two"))
+        }
         (Some(own), _) => Ok(Some(own.into())),
         (None, _) => {
             let tickers = COINS.map(|(_, coins)| coins[0]).join(", ");
-            Err(WrongUsage(format!(
-                "--coin: \"{shown}\" is unknown; use one of {tickers}, or give only its algorithm with -a"
-            )))
+            Err(format!("--coin: \"{shown}\" is unknown; use one of {tickers}, or give only its algorithm with -a"))
         }
     }
 }

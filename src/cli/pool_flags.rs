@@ -140,7 +140,7 @@ impl PoolFlags {
 
     fn algorithms(&self) -> Result<Vec<Option<String>>, WrongUsage> {
         let (named, coins) = (self.for_each_pool("-a", &self.algorithm)?, self.for_each_pool("--coin", &self.coin)?);
-        named.into_iter().zip(coins).map(|(named, coin)| coins::algorithm(named, coin)).collect()
+        named.into_iter().zip(coins).map(|(named, coin)| coins::algorithm(named, coin).map_err(WrongUsage)).collect()
     }
 
     fn logins(&self) -> Result<Vec<Option<String>>, WrongUsage> {

@@ -8,7 +8,10 @@ use super::{
 use crate::{
     platform,
     status::history::STEP_SECONDS,
-    util::server::{self, HttpResponse, http_response},
+    util::{
+        is_loopback_host,
+        server::{self, HttpResponse, http_response},
+    },
 };
 use hyper::{
     Method, Request,
@@ -18,11 +21,7 @@ use hyper::{
 };
 use serde::Serialize;
 use serde_json::json;
-use std::{
-    net::{IpAddr, SocketAddr},
-    sync::Arc,
-    time::Duration,
-};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 use tokio::{
     net::TcpStream,
     sync::Mutex,
@@ -99,16 +98,8 @@ impl HttpPort {
             "/sections.js" => (SCRIPT, include_str!("page/sections.js").into()),
             "/status.json" => {
                 let snapshot = self.observer.snapshot();
-                (
-                    JSON,
-                    serde_json::to_vec(&Status {
-                        host: platform::host_name(),
-                        problems: problems::of(&snapshot),
-                        snapshot,
-                    })
-                    .ok()?
-                    .into(),
-                )
+                let status = Status { host: platform::host_name(), problems: problems::of(&snapshot), snapshot };
+                (JSON, serde_json::to_vec(&status).ok()?.into())
             }
             "/history.json" => {
                 let series = self.observer.rig.history.lock().rates();
@@ -122,8 +113,5 @@ impl HttpPort {
 
 /// Any port will do, because a tunnel may have another.
 fn is_loopback(host: &HeaderValue) -> bool {
-    Authority::try_from(host.as_bytes()).is_ok_and(|authority| {
-        let host = authority.host().trim_matches(['[', ']']);
-        host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
-    })
+    Authority::try_from(host.as_bytes()).is_ok_and(|authority| is_loopback_host(authority.host()))
 }

@@ -27,9 +27,8 @@ pub struct Problem {
 
 /// The errors come first.
 pub fn of(snapshot: &Snapshot) -> Vec<Problem> {
-    let Snapshot { devices, tasks, pools, restarts, restart_plan, recent_shares, .. } = snapshot;
-    let errors = devices.iter().filter_map(DeviceSnapshot::problem).chain(restart_plan.clone());
-    let errors = errors.chain(tasks.iter().filter_map(|task| task_error(task, pools)));
+    let Snapshot { devices, tasks, pools, restarts, recent_shares, .. } = snapshot;
+    let errors = snapshot.device_problems().chain(tasks.iter().filter_map(|task| task_error(task, pools)));
     let warnings = devices
         .iter()
         .flat_map(device_warnings)

@@ -94,6 +94,11 @@ pub struct DeviceSnapshot {
 }
 
 impl Snapshot {
+    /// Why devices cannot work, and what will be done about those that are hung.
+    pub fn device_problems(&self) -> impl Iterator<Item = String> {
+        self.devices.iter().filter_map(DeviceSnapshot::problem).chain(self.restart_plan.clone())
+    }
+
     /// The cards' power and energy in words, if any card has reported its power.
     pub fn energy_note(&self) -> Option<String> {
         let power = self.watts.map_or(String::new(), |watts| format!("{watts:.0} W, "));
@@ -103,7 +108,7 @@ impl Snapshot {
 
 impl DeviceSnapshot {
     /// Why it cannot work, in words.
-    pub fn problem(&self) -> Option<String> {
+    fn problem(&self) -> Option<String> {
         let Condition { state, problem, .. } = &self.condition;
         let cause = problem.as_deref().unwrap_or("the log says why");
         (!state.is_up() && *state != DeviceState::Disabled).then(|| format!("{} is {state}: {cause}", self.id))

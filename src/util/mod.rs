@@ -20,3 +20,10 @@ pub fn little_endian(bytes: &[u8]) -> u64 {
 pub fn unix_seconds() -> f64 {
     std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
 }
+
+/// Whether a URL's host is `localhost` or a loopback address. An IPv6 address may have its brackets.
+pub fn is_loopback_host(host: &str) -> bool {
+    let host = host.trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost")
+        || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.to_canonical().is_loopback())
+}

@@ -170,8 +170,8 @@ pub fn notes(snapshot: &Snapshot, failed: fn(&PoolSnapshot) -> bool) -> Vec<Scre
     let switched = snapshot.pools.iter().filter(|pool| pool.switched_to);
     let switches = switched.map(|pool| format!("{} comes first, because of a switch.", short_name(pool)));
     let notes = progress.chain(totals).chain(switches).chain(solo_notes).map(|note| ScreenLine::new(note, Tone::Plain));
-    let of_devices = snapshot.devices.iter().filter_map(DeviceSnapshot::problem).chain(snapshot.restart_plan.clone());
-    notes.chain(of_devices.map(|problem| ScreenLine::new(problem, Tone::Bad))).chain(problems).chain(failures).collect()
+    let of_devices = snapshot.device_problems().map(|problem| ScreenLine::new(problem, Tone::Bad));
+    notes.chain(of_devices).chain(problems).chain(failures).collect()
 }
 
 pub fn shares(snapshot: &Snapshot, width: usize) -> Vec<ScreenLine> {

@@ -12,13 +12,13 @@ use crate::{
     },
     platform::{self, storage},
     util::{
+        is_loopback_host,
         secret::Secret,
         toml_reader::{ConfigError, Section},
     },
 };
 use std::{
     env, fmt,
-    net::IpAddr,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -170,11 +170,6 @@ impl PoolConfig {
         self.url.host_str().unwrap_or_default().trim_matches(['[', ']'])
     }
 
-    fn is_on_loopback(&self) -> bool {
-        self.host().eq_ignore_ascii_case("localhost")
-            || self.host().parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
-    }
-
     pub fn uses_tls(&self) -> bool {
         !matches!(self.url.scheme(), "http" | "stratum+tcp" | STRATUM2_SCHEME)
     }
@@ -228,7 +223,7 @@ impl PoolConfig {
         if config.is_enabled
             && config.payout().is_none()
             && config.cookie_file.is_none()
-            && !config.is_on_loopback()
+            && !is_loopback_host(config.host())
             && is_placeholder(&config.user)
         {
             let problem =
