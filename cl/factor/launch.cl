@@ -23,8 +23,9 @@ typedef struct {
     uint k_count;
     // The sieve uses this many primes of the table. It is a multiple of 4.
     uint primes;
-    // The exponentiation starts from 2^start_power. Each bit of `doublings`, from the lowest, stands for one
-    // squaring, with a multiplication by 2 if the bit is set. The highest set bit only marks the end.
+    // The exponentiation starts from 2^start_power, or in floats.cl from its inverse. Each bit of `doublings`, from
+    // the lowest, stands for one squaring, with a multiplication by 2 if the bit is set. The highest set bit only
+    // marks the end.
     uint start_power;
     uint doublings;
     // These are the low bits of the residue of one candidate that the host chose. The kernel reports that candidate

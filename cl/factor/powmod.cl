@@ -1,5 +1,5 @@
-// Binary exponentiation of 2 modulo a candidate q. The residue is 1 if q divides 2^p - 1. Either limbs.cl or
-// doubles.cl supplies the modular squaring.
+// Binary exponentiation of 2 modulo a candidate q. The residue is 1 if q divides 2^p - 1. One of limbs.cl,
+// floats.cl and doubles.cl supplies the modular squaring.
 //
 // Set by the host:
 //   RESIDUE_MASK  the low bits of a residue that are compared

@@ -94,10 +94,9 @@ impl FactorProblem {
 
     /// Levels that can use the same kinds of arithmetic share their tuning.
     pub fn size_at(bitlo: u32) -> Option<String> {
-        let kinds = [false, true].map(|may_use_doubles| Arithmetic::for_level(bitlo, may_use_doubles));
-        let size = match kinds {
-            [_, Arithmetic::Doubles] => "64 to 80 bits",
-            [Arithmetic::ThreeLimbs, _] => "90-bit integers",
+        let size = match Arithmetic::Doubles.or_limbs_at(bitlo) {
+            Arithmetic::Doubles => "64 to 80 bits",
+            Arithmetic::ThreeLimbs => "90-bit integers",
             _ => "120-bit integers",
         };
         Some(size.into())

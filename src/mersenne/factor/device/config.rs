@@ -94,7 +94,8 @@ impl KernelConfig {
     }
 
     pub fn arithmetic(&self, bitlo: u32) -> Arithmetic {
-        Arithmetic::for_level(bitlo, self.uses_doubles)
+        let integers = if self.is_fast { Arithmetic::Floats } else { Arithmetic::ThreeLimbs };
+        if self.uses_doubles { Arithmetic::Doubles } else { integers }.or_limbs_at(bitlo)
     }
 
     /// Without a choice of doubles that has no effect at this level.
@@ -140,7 +141,7 @@ impl fmt::Display for KernelConfig {
     }
 }
 
-fn with_each_arithmetic(choices: &Choices) -> [Choices; 2] {
+fn with_each_arithmetic(choices: Choices) -> [Choices; 2] {
     ["integers", "doubles"].map(|word| choices.clone().with(&ARITHMETIC, word))
 }
 
@@ -161,16 +162,14 @@ impl Tunable for TrialFactoring {
 
     fn candidates(&self, info: &DeviceInfo) -> Vec<Choices> {
         let shapes = SHAPES.map(|(group, kib)| Choices::default().with(&GROUP_SIZE, group).with(&SIEVE_KIB, kib));
-        [Choices::default()]
-            .iter()
-            .chain(shapes.iter().filter(|_| info.is_gpu))
-            .flat_map(with_each_arithmetic)
-            .collect()
+        let shapes = [Choices::default()].into_iter().chain(shapes.into_iter().filter(|_| info.is_gpu));
+        let other_kernel = Choices::default().with_kernel(!info.is_gpu).with(&ARITHMETIC, "integers");
+        shapes.flat_map(with_each_arithmetic).chain([other_kernel]).collect()
     }
 
-    /// The two kernels differ only under NVIDIA's driver.
+    /// With doubles, the two kernels differ only under NVIDIA's driver.
     fn further_candidates(&self, info: &DeviceInfo) -> Vec<Choices> {
-        info.takes_ptx.then(|| Choices::default().with_kernel(false)).iter().flat_map(with_each_arithmetic).collect()
+        Vec::from_iter(info.takes_ptx.then(|| Choices::default().with_kernel(false).with(&ARITHMETIC, "doubles")))
     }
 
     /// The neighbouring sizes of group and sieve, each at its default depth, and the neighbouring depths.

@@ -66,8 +66,9 @@ fn check(info: &DeviceInfo, config: KernelConfig, arithmetic: Arithmetic, levels
 /// Each arithmetic gets the lowest and the two highest levels that the host would give it.
 fn check_edges(info: &DeviceInfo, is_fast: bool) {
     let config = KernelConfig { is_fast, ..KernelConfig::new(info, &Choices::default()).unwrap() };
-    for arithmetic in [Arithmetic::ThreeLimbs, Arithmetic::FourLimbs, Arithmetic::Doubles] {
-        let own = Vec::from_iter((17..95).filter(|&bitlo| Arithmetic::for_level(bitlo, true) == arithmetic));
+    for arithmetic in Arithmetic::ALL {
+        let preferred = if arithmetic == Arithmetic::FourLimbs { Arithmetic::ThreeLimbs } else { arithmetic };
+        let own = Vec::from_iter((17..95).filter(|&bitlo| preferred.or_limbs_at(bitlo) == arithmetic));
         check(info, config, arithmetic, &[own[0], own[own.len() / 2], own[own.len() - 2], own[own.len() - 1]]);
     }
 }

@@ -148,7 +148,7 @@ fn every_kernel_compiles_for_amd_without_spills() {
     let mut info = opencl_device();
     (info.is_gpu, info.has_amd_media_ops, info.local_memory) = (true, true, 64 << 10);
     let config = KernelConfig::new(&info, &Choices::default()).unwrap();
-    for arithmetic in [Arithmetic::ThreeLimbs, Arithmetic::FourLimbs, Arithmetic::Doubles] {
+    for arithmetic in Arithmetic::ALL {
         let assembly = amdgcn_assembly(&config.source(&info, arithmetic));
         assert!(assembly.contains("v_mad_u64_u32"), "{arithmetic}");
         assert!(assembly.lines().filter(|line| line.contains(".vgpr_spill_count")).all(|line| line.ends_with(" 0")));
