@@ -70,10 +70,23 @@ INLINE uint multiply_add(uint a, uint b, uint c)
 
 // Returns a + b. In a hash, rotations and logic saturate NVIDIA's integer ALU while the multiplier is idle, so this
 // computes a * 1 + b there. The 1 is get_work_dim(), which the compiler cannot fold away.
+//
+// Neither operand may be a constant. One such call makes the compiler keep the 1 in a vector register for all of them,
+// and the third register that each then reads costs up to a tenth of the rate.
 INLINE uint add_on_multiplier(uint a, uint b)
 {
 #if NVIDIA_PTX
     return multiply_add(a, get_work_dim(), b);
+#else
+    return a + b;
+#endif
+}
+
+// The same for a constant b, with a 1 of its own.
+INLINE uint add_constant_on_multiplier(uint a, uint b)
+{
+#if NVIDIA_PTX
+    return multiply_add(a, get_num_groups(2), b);
 #else
     return a + b;
 #endif

@@ -14,42 +14,54 @@ __constant uint SHA256_K[64] = {
 #define SHA256_INITIAL_STATE \
     {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19}
 
-// Moves an addition to the multiplier, unless `may_fold` says that an operand may be constant, as it is in early
-// rounds. The compiler can fold only a plain addition.
+// Moves an addition to the multiplier, unless `may_fold` says that an operand may be the same for all work-items, as
+// it is in early rounds. The compiler can fold only a plain addition.
 INLINE uint add_balanced(uint a, uint b, const bool may_fold)
 {
     return may_fold ? a + b : add_on_multiplier(a, b);
 }
 
 // Computes word i of the message schedule, of which `w` holds the latest 16 words.
-INLINE void sha256_schedule(uint *w, const int i)
+INLINE void sha256_schedule(uint *w, const int i, const bool may_fold)
 {
     uint w15 = w[(i - 15) & 15], w2 = w[(i - 2) & 15];
     uint s0 = rotate_right(w15, 7) ^ rotate_right(w15, 18) ^ (w15 >> 3);
     uint s1 = rotate_right(w2, 17) ^ rotate_right(w2, 19) ^ (w2 >> 10);
-    w[i & 15] = add_balanced(add_balanced(add_balanced(w[i & 15], w[(i - 7) & 15], i < 32), s0, i < 32), s1, i < 32);
+    uint sum = add_balanced(w[i & 15], w[(i - 7) & 15], may_fold);
+    w[i & 15] = add_balanced(add_balanced(sum, s0, may_fold), s1, may_fold);
 }
 
-// Runs rounds first to last - 1. The indices of the working variables rotate, so that no value moves: after n rounds,
-// a is v[-n & 7].
-INLINE void sha256_rounds(uint *v, uint *w, const int first, const int last)
+// Returns the XOR of three rotations. NVIDIA's ALU fuses a last rotation with the plain addition that follows it.
+INLINE uint sha256_sigma(uint x, const uint first, const uint second, const uint third)
+{
+    if (NVIDIA_PTX)
+        return rotate_right(x ^ rotate_right(x, second - first) ^ rotate_right(x, third - first), first);
+    return rotate_right(x, first) ^ rotate_right(x, second) ^ rotate_right(x, third);
+}
+
+// Runs round i with the constant k. The indices of the working variables rotate, so that no value moves: after n
+// rounds, a is v[-n & 7]. The block starts with `shared_words` that are the same for all work-items.
+INLINE void sha256_round(uint *v, uint *w, const int i, uint k, const int shared_words)
+{
+    const int own_rounds = i - shared_words;
+    const bool may_fold = own_rounds < 4;
+    if (i >= 16)
+        sha256_schedule(w, i, own_rounds < 32);
+    uint a = v[-i & 7], e = v[(4 - i) & 7];
+    uint sum = v[(7 - i) & 7];
+    sum = own_rounds < 16 ? sum + (k + w[i & 15]) : add_on_multiplier(sum, add_constant_on_multiplier(w[i & 15], k));
+    sum = add_balanced(sum, choose(e, v[(5 - i) & 7], v[(6 - i) & 7]), may_fold) + sha256_sigma(e, 6, 11, 25);
+    v[(3 - i) & 7] = add_balanced(v[(3 - i) & 7], sum, may_fold);
+    sum = add_balanced(sum, majority(a, v[(1 - i) & 7], v[(2 - i) & 7]), may_fold);
+    v[(7 - i) & 7] = sum + sha256_sigma(a, 2, 13, 22);
+}
+
+INLINE void sha256_rounds(uint *v, uint *w, const int rounds, const int shared_words)
 {
 #pragma unroll
     for (int i = 0; i < 64; i++) {
-        if (i < first || i >= last)
-            continue;
-        if (i >= 16)
-            sha256_schedule(w, i);
-        uint a = v[-i & 7], e = v[(4 - i) & 7];
-        uint sigma0 = rotate_right(a, 2) ^ rotate_right(a, 13) ^ rotate_right(a, 22);
-        uint sigma1 = rotate_right(e, 6) ^ rotate_right(e, 11) ^ rotate_right(e, 25);
-        // This three-input addition stays on the ALU, which balances it with the multiplier. Moving every addition to
-        // the multiplier loses the gain.
-        uint sum = v[(7 - i) & 7] + (SHA256_K[i] + w[i & 15]);
-        sum = add_balanced(add_balanced(sum, choose(e, v[(5 - i) & 7], v[(6 - i) & 7]), i < 4), sigma1, i < 4);
-        v[(3 - i) & 7] = add_balanced(v[(3 - i) & 7], sum, i < 4);
-        v[(7 - i) & 7] = add_balanced(add_balanced(sum, majority(a, v[(1 - i) & 7], v[(2 - i) & 7]), i < 4), sigma0,
-                                      i < 4);
+        if (i < rounds)
+            sha256_round(v, w, i, SHA256_K[i], shared_words);
     }
 }
 
@@ -60,7 +72,7 @@ INLINE void sha256_compress(uint *state, uint *block)
 #pragma unroll
     for (int i = 0; i < 8; i++)
         v[i] = state[i];
-    sha256_rounds(v, block, 0, 64);
+    sha256_rounds(v, block, 64, 0);
 #pragma unroll
     for (int i = 0; i < 8; i++)
         state[i] += v[i];

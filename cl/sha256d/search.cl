@@ -15,12 +15,15 @@ INLINE void hash_twice(uint *v, const Scan *scan, uint nonce, const int rounds)
     uint first[16] = {0, 0, 0, 0, 0, 0, 0, 0, 0x80000000, 0, 0, 0, 0, 0, 0, 32 * 8};
     const uint initial[8] = SHA256_INITIAL_STATE;
 #pragma unroll
+    for (int i = 0; i < 8; i++)
+        v[i] = scan->midstate[i];
+    sha256_rounds(v, tail, 64, 3);
+#pragma unroll
     for (int i = 0; i < 8; i++) {
-        first[i] = scan->midstate[i];
+        first[i] = scan->midstate[i] + v[i];
         v[i] = initial[i];
     }
-    sha256_compress(first, tail);
-    sha256_rounds(v, first, 0, rounds);
+    sha256_rounds(v, first, rounds, 0);
 }
 
 __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))

@@ -32,8 +32,9 @@ INLINE void ripemd_step(uint *v, const uint *message, const int line, const int 
 {
     const int round = step / 16, digit = 60 - step % 16 * 4, a = (80 - step) % 5;
     const int word = RIPEMD_WORDS[line][round] >> digit & 15, rotation = RIPEMD_ROTATIONS[line][round] >> digit & 15;
-    const bool may_fold = step < 4;
-    uint sum = v[a] + (RIPEMD_K[line][round] + (word == 8 ? 0x80 : word == 14 ? 32 * 8 : 0));
+    const bool may_fold = step < 5;
+    const uint k = RIPEMD_K[line][round] + (word == 8 ? 0x80 : word == 14 ? 32 * 8 : 0);
+    uint sum = may_fold || k == 0 ? v[a] + k : add_constant_on_multiplier(v[a], k);
     if (word < 8)
         sum = add_balanced(sum, message[word], may_fold);
     sum = add_balanced(sum, ripemd_f(line ? 4 - round : round, v[(a + 1) % 5], v[(a + 2) % 5], v[(a + 3) % 5]),
