@@ -29,10 +29,10 @@ typedef struct {
     __local const PadTables *tables;
 } Pad;
 
-// Maps a piece of the pad to its index in local memory, by leaving out the address bits that step c's mask clears.
-INLINE uint packed_piece(uint piece)
+// Maps a piece above 2 MiB to its index in local memory, by leaving out the address bits that step c's mask clears.
+INLINE uint packed_high_piece(uint piece)
 {
-    return piece < LOW_PIECES ? piece : LOW_PIECES | (piece & 0x1f) | (piece >> 1 & 0x20) | (piece >> 2 & 0x7c0);
+    return LOW_PIECES | (piece & 0x1f) | (piece >> 1 & 0x20) | (piece >> 2 & 0x7c0);
 }
 
 INLINE uint unpacked_piece(uint index)
@@ -99,10 +99,10 @@ INLINE uint pad_step_c(const Pad *pad, uint q)
     bool wants_byte = q >> 31;
     uint offset = q & (wants_byte ? 0xffff : 0x20fafb);
 #if LOCAL_PAD
-    uint2 both = pad->tables->step_c[packed_piece(offset >> 3)];
+    bool is_high = (q & 0x80200000) == 0x200000;
+    uint2 both = pad->tables->step_c[is_high ? packed_high_piece(q >> 3) : offset >> 3];
 #else
     uint2 both = ((__global const uint2 *)pad->bytes)[offset >> 3];
 #endif
-    uint word = funnel_right(both.y, offset & 4 ? both.y : both.x, offset << 3);
-    return wants_byte ? word & 255 : word;
+    return (uint)(as_ulong(both) >> offset % 8 * 8) & (wants_byte ? 255 : ~0u);
 }

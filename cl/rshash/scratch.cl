@@ -55,7 +55,13 @@ INLINE Scratch scratch_word(Scratch w, uint index)
 
 INLINE SCRATCH_SPACE uchar *scratch_byte(Scratch w, uint at)
 {
-    return (SCRATCH_SPACE uchar *)scratch_word(w, at >> 2) + (at & 3);
+    return (SCRATCH_SPACE uchar *)w + multiply_add(at & ~3u, SCRATCH_STRIDE - 1, at);
+}
+
+// Returns the byte at 32 * row + column mod 32.
+INLINE SCRATCH_SPACE uchar *scratch_row_byte(Scratch w, uint row, uint column)
+{
+    return scratch_byte(w, column % 32) + row * (32 * SCRATCH_STRIDE);
 }
 
 INLINE uint read_unaligned(Scratch w, uint at)
