@@ -10,13 +10,29 @@
 #define STRIDE 9
 #define EXCHANGE_SIZE (COALESCED ? GROUP_SIZE * STRIDE : 1)
 
+// The functions below take the scratchpads of their own work-group.
+INLINE __global uint4 *group_scratchpads(__global uint4 *all)
+{
+    return all + get_group_id(0) * STORED_BLOCKS * GROUP_SIZE * 8;
+}
+
 // A work-group's blocks of one index are adjacent, so their writes are contiguous.
 INLINE __global uint4 *block_of(__global uint4 *scratchpads, uint item, uint index)
 {
-    return scratchpads + (get_group_id(0) * STORED_BLOCKS * GROUP_SIZE + index * GROUP_SIZE + item) * 8;
+    return (__global uint4 *)((__global uchar *)scratchpads + (item + index * GROUP_SIZE) * 128);
 }
 
 #if COALESCED
+
+// Only eight neighbours exchange blocks, so on NVIDIA's cards a warp need not wait for the others.
+INLINE void wait_for_neighbours(void)
+{
+#if NVIDIA_PTX
+    asm volatile("bar.warp.sync 0xffffffff;" ::: "memory");
+#else
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+}
 
 // A work-item that moves its own block needs eight memory requests of 16 bytes. Eight work-items that transpose their
 // blocks through local memory need one coalesced request of 128 bytes for each block.
@@ -26,27 +42,31 @@ INLINE void store_block(__global uint4 *scratchpads, __local uint4 *exchange, ui
 #pragma unroll
     for (uint i = 0; i < 8; i++)
         exchange[item * STRIDE + i] = vload4(i, x);
-    barrier(CLK_LOCAL_MEM_FENCE);
+    wait_for_neighbours();
 #pragma unroll
     for (uint i = 0; i < 8; i++)
-        block_of(scratchpads, leader + i, index)[part] = exchange[(leader + i) * STRIDE + part];
-    barrier(CLK_LOCAL_MEM_FENCE);
+        block_of(scratchpads + part, leader, index)[8 * i] = exchange[(leader + i) * STRIDE + part];
+    wait_for_neighbours();
 }
 
 // A work-item reads back only the parts that it stored itself, so no global fence is needed.
 INLINE void load_block(__global uint4 *scratchpads, __local uint4 *exchange, uint index, uint *x)
 {
     uint item = get_local_id(0), leader = item & ~7u, part = item & 7;
-    exchange[item * STRIDE + 8].x = index;
-    barrier(CLK_LOCAL_MEM_FENCE);
+    // The spare uint4s of the first two neighbours take the eight indices.
+    __local uint4 *indices = exchange + leader * STRIDE + 8;
+    ((__local uint *)(indices + part / 4 * STRIDE))[part % 4] = index;
+    wait_for_neighbours();
+    uint wanted[8];
+    vstore8((uint8)(indices[0], indices[STRIDE]), 0, wanted);
     uint4 parts[8];
 #pragma unroll
     for (uint i = 0; i < 8; i++)
-        parts[i] = block_of(scratchpads, leader + i, exchange[(leader + i) * STRIDE + 8].x)[part];
+        parts[i] = block_of(scratchpads + part, leader, wanted[i])[8 * i];
 #pragma unroll
     for (uint i = 0; i < 8; i++)
         exchange[(leader + i) * STRIDE + part] = parts[i];
-    barrier(CLK_LOCAL_MEM_FENCE);
+    wait_for_neighbours();
 #pragma unroll
     for (uint i = 0; i < 8; i++)
         vstore4(exchange[item * STRIDE + i], i, x);

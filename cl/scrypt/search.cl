@@ -46,6 +46,7 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void scrypt_search(const Scan scan, __global uint *finds, __global uint4 *scratchpads)
 {
     __local uint4 exchange[EXCHANGE_SIZE];
+    scratchpads = group_scratchpads(scratchpads);
     uint nonce = scan.first_nonce + get_global_id(0), x[32];
     Hmac hmac = hmac_key(&scan, nonce);
     pbkdf2_first(x, &hmac, &scan, nonce);
