@@ -26,10 +26,15 @@ INLINE uint cache_load(DagCache c_dag, uint at)
 {
 #if NVIDIA_PTX
     // The compiler would spend four instructions on the address, and this takes two.
-    uint word, stride = sizeof(uint) * TABLE_COPIES;
-    asm volatile("{.reg .u32 address; mad.lo.u32 address, %1, %2, %3; ld.shared.u32 %0, [address];}"
-                 : "=r"(word)
-                 : "r"(at % DAG_CACHE_WORDS), "r"(stride), "r"((uint)(size_t)c_dag));
+    uint word, address = (size_t)c_dag;
+#if TABLE_COPIES >= 4
+    // A dot product with the low half of a word masks it on the multiplier, which spares the busy ALU. Every card that
+    // has room for so many copies has this instruction.
+    asm("dp2a.lo.u32.u32 %0, %1, %2, %0;" : "+r"(address) : "r"(at << 4), "r"(TABLE_COPIES / 4));
+#else
+    address = multiply_add(at % DAG_CACHE_WORDS, sizeof(uint) * TABLE_COPIES, address);
+#endif
+    asm volatile("ld.shared.u32 %0, [%1];" : "=r"(word) : "r"(address));
     return word;
 #else
     return c_dag[at % DAG_CACHE_WORDS * TABLE_COPIES];

@@ -1,4 +1,4 @@
-//! The reference code and every kernel against outside values. `docs/kawpow.md` says which test covers which fault.
+//! The reference code and every kernel against outside values.
 
 mod kernels;
 mod plain;
