@@ -11,7 +11,7 @@
 // words to the spectrum. That only negates the frequencies, and lets the carries work on the inner stage's registers.
 //
 // A work-item handles a quad at a time: the four consecutive words that one row has in a pair of columns. Each
-// arithmetic's carry.cl has the functions on quads.
+// arithmetic's carry.cl has the functions on quads, which are a `Quad` in memory and `Words` in registers.
 //
 // Set by the host:
 //   HEIGHT, WIDTH   rows and columns of the transform's matrix
@@ -91,10 +91,18 @@ INLINE void forward_pair(uint pair, Complex lines[2][INNER], global Spectrum *sp
 
 // Adds the previous run's carry to a boundary's quad. The end of a row carries into the next row, and the last row
 // carries into the first, because 2^p = 1 modulo 2^p - 1.
-INLINE Quad fix_up_boundary(Exponent p, uint run, uint row, global const Quad *boundaries,
-                            global const long *run_carries) {
+INLINE Words fix_up_boundary(Exponent p, uint run, uint row, global const Quad *boundaries,
+                             global const long *run_carries) {
     uint before = run > 0 ? (run - 1) * HEIGHT + row : (RUNS - 1) * HEIGHT + (row > 0 ? row : HEIGHT) - 1;
     return add_carry(p, row, run * RUN_PAIRS, boundaries[run * HEIGHT + row], run_carries[before]);
+}
+
+// Takes a quad off one of this work-item's rows, whose points are already weighted.
+INLINE void subtract_quad(Exponent p, uint row, uint pair, global const Weight *weights, Quad quad,
+                          Complex lines[2][INNER]) {
+    Complex points[2];
+    apply_weights(p, row, pair, weights, to_words(p, row, pair, quad), points, points + 1);
+    EACH(i, INNER) if (i == row / TILES) EACH(line, 2) lines[line][i] = reduce(sub(lines[line][i], points[line]));
 }
 
 // OpenCL 1.2 has no fence between work-groups, so the host sets FUSED_FIXUP only for NVIDIA's cards.
@@ -115,15 +123,15 @@ INLINE bool arrives_second(global uint *arrivals) {
     return is_second;
 }
 
-// With `to_words`, the kernel skips the forward transform and writes the words to `number`, except for the boundaries,
-// which `carry_fixup` adds. `spectrum` is then no longer valid.
+// With `stores_words`, the kernel skips the forward transform and writes the words to `number`, except for the
+// boundaries, which `carry_fixup` adds. `spectrum` is then no longer valid.
 //
 // A Lucas-Lehmer test takes `subtrahend` off the quad whose index is `subtract_at`. That leaves one word up to a bit
 // too large, which the next carry propagation absorbs.
 //
 // With FUSED_FIXUP, the loop has two more rounds, for the run's own boundary and for that of the next run. They share
 // the code of the forward transform, which keeps the kernel within the instruction cache.
-GROUP_KERNEL carry_fused(Exponent p, uint to_words, global Spectrum *restrict spectrum, global Quad *restrict number,
+GROUP_KERNEL carry_fused(Exponent p, uint stores_words, global Spectrum *restrict spectrum, global Quad *restrict number,
                          global Quad *boundaries, global long *run_carries, global const Twiddle *restrict all_twiddles,
                          global const Weight *restrict weights, uint subtract_at, Quad subtrahend) {
     local Packed tiles[TILES * TILE_STRIDE];
@@ -143,33 +151,35 @@ GROUP_KERNEL carry_fused(Exponent p, uint to_words, global Spectrum *restrict sp
         uint zero = (step & p.little_bits) >> 8;
         Complex lines[2][INNER] = {{0}};
         inverse_pair(pair, lines, spectrum, all_twiddles + zero, twiddles + zero, tiles + zero, !is_fixup);
-        bool do_forward = is_fixup ? owns_fixup[step - end] : pair != boundary && !to_words;
+        bool do_forward = is_fixup ? owns_fixup[step - end] : pair != boundary && !stores_words;
         if (!is_fixup && has_tile()) {
             global Quad *saved = pair == boundary ? boundaries + run * HEIGHT : number + pair;
+            uint saved_stride = pair == boundary ? 1 : PAIRS;
             float error = 0;
-            // Comparing each quad's index would spill registers, and make an iteration of the FFT 4% longer on an H200.
-            // AMD's compiler spills for gfx906 unless `zero` keeps the subtrahend inside the loop too.
-            uint subtract_row = pair == subtract_at % PAIRS ? subtract_at / PAIRS : HEIGHT;
             REPEAT(i, INNER, {
                 uint row = own_row(i) + zero;
-                Quad quad = unweight_and_carry(p, row, pair, weights, lines[0][i], lines[1][i], carries + i, &error);
-                if (own_row(i) == subtract_row) quad -= subtrahend + (IS_NVIDIA ? 0 : (int)zero);
-                if (!do_forward) saved[own_row(i) * (pair == boundary ? 1 : PAIRS)] = quad;
-                apply_weights(p, row, pair, weights, quad, &lines[0][i], &lines[1][i]);
+                Words words = unweight_and_carry(p, row, pair, weights, lines[0][i], lines[1][i], carries + i, &error);
+                if (!do_forward) saved[own_row(i) * saved_stride] = to_quad(p, row, pair, words);
+                apply_weights(p, row, pair, weights, words, &lines[0][i], &lines[1][i]);
             })
+            uint subtract_row = subtract_at / PAIRS + zero;
+            if (pair == subtract_at % PAIRS && subtract_row < HEIGHT && subtract_row % TILES == local_id()) {
+                if (!do_forward) saved[subtract_row * saved_stride] -= subtrahend;
+                subtract_quad(p, subtract_row, pair, weights, subtrahend, lines);
+            }
             if (step + 1 == end) EACH(i, INNER) run_carries[run * HEIGHT + own_row(i)] = carries[i];
             if (MEASURES_ERROR) atomic_max((global uint *)(run_carries + RUNS * HEIGHT), as_uint(error));
         } else if (do_forward && has_tile()) {
             EACH(i, INNER) {
-                Quad quad = fix_up_boundary(p, fixup_run, own_row(i) + zero, boundaries, run_carries);
-                apply_weights(p, own_row(i) + zero, pair, weights, quad, &lines[0][i], &lines[1][i]);
+                Words words = fix_up_boundary(p, fixup_run, own_row(i) + zero, boundaries, run_carries);
+                apply_weights(p, own_row(i) + zero, pair, weights, words, &lines[0][i], &lines[1][i]);
             }
         }
         forward_pair(pair, lines, spectrum, all_twiddles + 2 * zero, twiddles + 2 * zero, tiles + 2 * zero, do_forward);
         // The barriers just above ensure that every work-item has written its words or its carries.
         if (FUSED_FIXUP && local_id() == 0) {
-            if (step == boundary) owns_fixup[0] = !to_words && arrives_second(arrivals + run);
-            if (step + 1 == end) owns_fixup[1] = !to_words && arrives_second(arrivals + (run + 1) % RUNS);
+            if (step == boundary) owns_fixup[0] = !stores_words && arrives_second(arrivals + run);
+            if (step + 1 == end) owns_fixup[1] = !stores_words && arrives_second(arrivals + (run + 1) % RUNS);
         }
     }
 }
@@ -186,17 +196,19 @@ GROUP_KERNEL forward_columns(Exponent p, uint from_words, global Spectrum *restr
     uint group = get_group_id(0), pair = from_words ? group : group * RUN_PAIRS;
     Complex lines[2][INNER];
     if (has_tile()) {
-        Quad quads[INNER];
-        if (from_words) EACH(i, INNER) quads[i] = number[own_row(i) * PAIRS + group];
-        else EACH(i, INNER) quads[i] = fix_up_boundary(p, group, own_row(i), boundaries, run_carries);
-        EACH(i, INNER) apply_weights(p, own_row(i), pair, weights, quads[i], &lines[0][i], &lines[1][i]);
+        Words words[INNER];
+        if (from_words) EACH(i, INNER) words[i] = to_words(p, own_row(i), pair, number[own_row(i) * PAIRS + group]);
+        else EACH(i, INNER) words[i] = fix_up_boundary(p, group, own_row(i), boundaries, run_carries);
+        EACH(i, INNER) apply_weights(p, own_row(i), pair, weights, words[i], &lines[0][i], &lines[1][i]);
     }
     forward_pair(pair, lines, spectrum, all_twiddles, twiddles, tiles, true);
 }
 
-// The carry fix-up after `carry_fused` with `to_words`. It writes the boundaries' words to `number`.
+// The carry fix-up after `carry_fused` with `stores_words`. It writes the boundaries' words to `number`.
 kernel void carry_fixup(Exponent p, global Quad *restrict number, global const Quad *restrict boundaries,
                         global const long *restrict run_carries) {
     uint run = get_global_id(0) / HEIGHT, row = get_global_id(0) % HEIGHT;
-    if (run < RUNS) number[row * PAIRS + run * RUN_PAIRS] = fix_up_boundary(p, run, row, boundaries, run_carries);
+    if (run >= RUNS) return;
+    uint pair = run * RUN_PAIRS;
+    number[row * PAIRS + pair] = to_quad(p, row, pair, fix_up_boundary(p, run, row, boundaries, run_carries));
 }

@@ -10,6 +10,7 @@
 //   Packed, load_tile, store_tile       one plane's points in local memory
 //   Spectrum, load_point, store_point   one plane's points in global memory
 //   Twiddle, mul_twiddle                a root of unity from a table, and the product with it or with its inverse
+//   sub                                 the difference of two points
 //   reduce                              what stands in for the product with a twiddle of 1
 //   dft, MAX_RADIX                      the butterfly
 //

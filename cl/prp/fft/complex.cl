@@ -15,6 +15,7 @@ typedef Complex Twiddle;
 #define load_point(plane, spectrum, index) (spectrum)[index]
 #define store_point(plane, spectrum, index, a) ((spectrum)[index] = (a))
 #define reduce(a) (a)
+#define sub(a, b) ((a) - (b))
 
 INLINE Complex cmul(Complex a, Complex b) {
     return (Complex)(fma(a.x, b.x, -a.y * b.y), fma(a.y, b.x, a.x * b.y));

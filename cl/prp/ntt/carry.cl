@@ -7,6 +7,11 @@
 //   HEIGHT  rows of the transform's matrix
 
 typedef long4 Quad;
+// A quad has the same form in registers as in memory.
+typedef Quad Words;
+#define to_quad(p, row, pair, words) (words)
+#define to_words(p, row, pair, quad) (quad)
+
 // The powers of two that make a weight: x from 1 to 61 for M61, and y from 1 to 31 for M31.
 typedef uint2 Weight;
 
