@@ -114,6 +114,11 @@ INLINE void device_fence(void) {
 #endif
 }
 
+// Returns the counters of the boundaries, which follow the carries and the largest error.
+INLINE global uint *arrivals_of(global long *run_carries) {
+    return (global uint *)(run_carries + RUNS * HEIGHT + 1);
+}
+
 // One work-item calls this after its work-group has written its side of a boundary: the words or the carries. Each
 // launch adds two to the counter, so it never needs a reset.
 INLINE bool arrives_second(global uint *arrivals) {
@@ -131,17 +136,13 @@ INLINE bool arrives_second(global uint *arrivals) {
 //
 // With FUSED_FIXUP, the loop has two more rounds, for the run's own boundary and for that of the next run. They share
 // the code of the forward transform, which keeps the kernel within the instruction cache.
-GROUP_KERNEL carry_fused(Exponent p, uint stores_words, global Spectrum *restrict spectrum, global Quad *restrict number,
-                         global Quad *boundaries, global long *run_carries, global const Twiddle *restrict all_twiddles,
-                         global const Weight *restrict weights, uint subtract_at, Quad subtrahend) {
-    local Packed tiles[TILES * TILE_STRIDE];
-    // No array may be empty, and a short line has no middle stage.
-    local Twiddle twiddles[MIDDLE_TWIDDLES + 1];
+INLINE void carry_run(Exponent p, uint run, bool stores_words, global Spectrum *spectrum, global Quad *number,
+                      global Quad *boundaries, global long *run_carries, global const Twiddle *all_twiddles,
+                      global const Weight *weights, uint subtract_at, Quad subtrahend, local Packed *tiles,
+                      local Twiddle *twiddles, local uint *owns_fixup) {
     EACH_IN_GROUP(i, MIDDLE_TWIDDLES) twiddles[i] = all_twiddles[i];
-    // These say whether this work-group fixes up its own boundary, and that of the next run.
-    local uint owns_fixup[2];
-    global uint *arrivals = (global uint *)(run_carries + RUNS * HEIGHT + 1);
-    uint run = get_group_id(0), boundary = run * RUN_PAIRS, end = min(boundary + RUN_PAIRS, (uint)PAIRS);
+    global uint *arrivals = arrivals_of(run_carries);
+    uint boundary = run * RUN_PAIRS, end = min(boundary + RUN_PAIRS, (uint)PAIRS);
     long carries[INNER] = {0};
     for (uint step = boundary; step < end + 2 * FUSED_FIXUP; step++) {
         bool is_fixup = FUSED_FIXUP && step >= end;
@@ -182,6 +183,19 @@ GROUP_KERNEL carry_fused(Exponent p, uint stores_words, global Spectrum *restric
             if (step + 1 == end) owns_fixup[1] = !stores_words && arrives_second(arrivals + (run + 1) % RUNS);
         }
     }
+}
+
+GROUP_KERNEL carry_fused(Exponent p, uint stores_words, global Spectrum *restrict spectrum,
+                         global Quad *restrict number, global Quad *boundaries, global long *run_carries,
+                         global const Twiddle *restrict all_twiddles, global const Weight *restrict weights,
+                         uint subtract_at, Quad subtrahend) {
+    local Packed tiles[TILES * TILE_STRIDE];
+    // No array may be empty, and a short line has no middle stage.
+    local Twiddle twiddles[MIDDLE_TWIDDLES + 1];
+    // These say whether this work-group fixes up its own boundary, and that of the next run.
+    local uint owns_fixup[2];
+    carry_run(p, get_group_id(0), stores_words, spectrum, number, boundaries, run_carries, all_twiddles, weights,
+              subtract_at, subtrahend, tiles, twiddles, owns_fixup);
 }
 
 // The forward transform of the columns. With `from_words`, it transforms every pair of `number`. Otherwise it is the

@@ -95,6 +95,18 @@ impl<L> Pipeline<L> {
         self.in_flight.front().map(|oldest| &oldest.launch)
     }
 
+    pub fn newest(&self) -> Option<&L> {
+        self.in_flight.back().map(|newest| &newest.launch)
+    }
+
+    /// Adds work to the newest launch, if there is one.
+    pub fn extend(&mut self, ctx: &DeviceContext, enqueue: impl FnOnce(&mut L) -> Result<()>) -> Result<()> {
+        let Some(mut newest) = self.in_flight.pop_back() else { return Ok(()) };
+        let enqueued = self.timed(ctx, || enqueue(&mut newest.launch));
+        self.in_flight.push_back(newest);
+        enqueued
+    }
+
     /// Waits for the oldest launch, if there is one. `wait` returns its output and its size. A size of 0 keeps a
     /// launch that was cut short or is untypical out of the measured rate.
     pub fn finish<T>(

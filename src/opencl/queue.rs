@@ -25,22 +25,22 @@ impl Queue {
         unsafe { self.enqueue_range(kernel, 0..items, group, None) }
     }
 
-    /// As [`Self::enqueue`], without the time that it takes to set arguments.
+    /// As [`Self::enqueue`], without the time that it takes to set arguments, and with `times` the call's work-items.
     ///
     /// # Safety
     ///
     /// As for [`Self::enqueue`], and the call's buffers must still exist.
-    pub unsafe fn enqueue_call(&self, call: &Call) -> Result<()> {
+    pub unsafe fn enqueue_call(&self, call: &Call, times: usize) -> Result<()> {
         // SAFETY: the caller's promise is the same.
-        unsafe { self.enqueue_range(&call.kernel, 0..call.items, call.group, None) }
+        unsafe { self.enqueue_range(&call.kernel, 0..times * call.items, call.group, None) }
     }
 
     /// # Safety
     ///
     /// As for [`Self::enqueue_call`].
-    pub unsafe fn launch_call(&self, call: &Call) -> Result<Event> {
+    pub unsafe fn launch_call(&self, call: &Call, times: usize) -> Result<Event> {
         // SAFETY: the caller's promise is the same.
-        unsafe { self.send(&call.kernel, 0..call.items, call.group) }
+        unsafe { self.send(&call.kernel, 0..times * call.items, call.group) }
     }
 
     /// Queues a kernel and sends the whole queue to the device. The event ends after all of it.

@@ -9,6 +9,7 @@
 //
 // Set by the host:
 //   RADIX_1, INNER  radices of the first stage and of the inner stage
+//   IS_PART         1 to leave out the kernels, in the program of iterations.cl
 
 // A row's table has the twiddles of its middle stages and of its first stage, and then the row's factor of each inner
 // twiddle. That factor is close to 1, so it is stored minus 1 for accuracy.
@@ -57,10 +58,9 @@ INLINE void multiply_points(Complex *point, Complex *mirror, Complex factor, Com
     *mirror = cfma(*mirror, mirror_factor, correction);
 }
 
-INLINE void convolve_rows(Operation operation, global Complex *spectrum, global Complex *multiplier,
+INLINE void convolve_rows(Operation operation, uint frequency, global Complex *spectrum, global Complex *multiplier,
                           global const Complex *row_twiddles, global const Complex *inner_twiddles,
                           local Complex *tiles, local Complex *twiddles) {
-    uint frequency = get_group_id(0);
     row_twiddles += frequency * ROW_TWIDDLES;
     multiplier += frequency * 2 * LENGTH + local_id();
     EACH_IN_GROUP(i, ROW_TWIDDLES) twiddles[i] = row_twiddles[i];
@@ -94,10 +94,12 @@ INLINE void convolve_rows(Operation operation, global Complex *spectrum, global 
         global Complex *restrict spectrum, global Complex *restrict multiplier, \
         global const Complex *restrict row_twiddles, global const Complex *restrict inner_twiddles) { \
         local Complex tiles[TILES * TILE_STRIDE], twiddles[ROW_TWIDDLES]; \
-        convolve_rows(operation, spectrum, multiplier, row_twiddles, inner_twiddles, tiles, twiddles); \
+        convolve_rows(operation, get_group_id(0), spectrum, multiplier, row_twiddles, inner_twiddles, tiles, twiddles); \
     }
 
+#if !IS_PART
 ROWS_KERNEL(square_rows, SQUARE)
 // Stores the forward FFT of one operand in `multiplier`, for `multiply_rows`.
 ROWS_KERNEL(forward_rows, FORWARD_ONLY)
 ROWS_KERNEL(multiply_rows, MULTIPLY)
+#endif

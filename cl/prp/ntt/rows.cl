@@ -11,6 +11,7 @@
 //   HAS_M61         1 for the M61 plane, and 0 for the M31 plane
 //   LINES           1 if the row and its mirror take turns, or else 2
 //   RADIX_1, INNER  radices of the first stage and of the inner stage
+//   IS_PART         1 to leave out the kernels, in the program of iterations.cl
 
 #define PLANE (HAS_M61 ? M61_PLANE : M31_PLANE)
 // A row's table has the twiddles of its middle stages, those of the inverse first stage, which include the
@@ -89,8 +90,8 @@ INLINE void multiply_points(Operation operation, Complex *point, Complex *mirror
 
 // Works on output `i` of the inner stage, in the row and in its mirror.
 INLINE void convolve_points(Operation operation, Complex *point, Complex *mirror, global Spectrum *multiplier,
-                            Twiddle twiddle, uint i) {
-    size_t place = (uint)get_group_id(0) * 2 * LENGTH + i * TILES + local_id();
+                            uint frequency, Twiddle twiddle, uint i) {
+    size_t place = frequency * 2 * LENGTH + i * TILES + local_id();
     *point = reduce(*point), *mirror = reduce(*mirror);
     if (operation == FORWARD_ONLY) {
         store_point(PLANE, multiplier, place, *point);
@@ -104,10 +105,9 @@ INLINE void convolve_points(Operation operation, Complex *point, Complex *mirror
 
 // The tables are not `restrict`, or the compiler would keep the twiddles of one turn in registers for the next. The
 // turns are not unrolled, which keeps the kernel within the instruction cache.
-INLINE void convolve_rows(Operation operation, global Spectrum *spectrum, global Spectrum *multiplier,
+INLINE void convolve_rows(Operation operation, uint frequency, global Spectrum *spectrum, global Spectrum *multiplier,
                           global const Twiddle *row_twiddles, global const Twiddle *inner_twiddles,
                           local Packed *tiles, local Twiddle *twiddles) {
-    uint frequency = get_group_id(0);
     row_twiddles += frequency * ROW_TWIDDLES;
     EACH_IN_GROUP(i, LOCAL_TWIDDLES) twiddles[i] = row_twiddles[i];
     global const Twiddle *first_twiddles = row_twiddles + LOCAL_TWIDDLES;
@@ -121,7 +121,7 @@ INLINE void convolve_rows(Operation operation, global Spectrum *spectrum, global
     }
     if (has_tile()) {
         Twiddle twiddle = join_twiddles(first_twiddles[1], inner_twiddles[TILES + local_id()]);
-        REPEAT(i, INNER, convolve_points(operation, &lines[0][i], &lines[1][i], multiplier, twiddle, i))
+        REPEAT(i, INNER, convolve_points(operation, &lines[0][i], &lines[1][i], multiplier, frequency, twiddle, i))
     }
     if (operation == FORWARD_ONLY) return;
 #pragma unroll 1
@@ -137,10 +137,12 @@ INLINE void convolve_rows(Operation operation, global Spectrum *spectrum, global
                       global const Twiddle *inner_twiddles) { \
         local Packed tiles[TILES * TILE_STRIDE]; \
         local Twiddle twiddles[LOCAL_TWIDDLES]; \
-        convolve_rows(operation, spectrum, multiplier, row_twiddles, inner_twiddles, tiles, twiddles); \
+        convolve_rows(operation, get_group_id(0), spectrum, multiplier, row_twiddles, inner_twiddles, tiles, twiddles); \
     }
 
+#if !IS_PART
 ROWS_KERNEL(square_rows, SQUARE)
 // Stores the forward transform of one operand in `multiplier`, for `multiply_rows`.
 ROWS_KERNEL(forward_rows, FORWARD_ONLY)
 ROWS_KERNEL(multiply_rows, MULTIPLY)
+#endif

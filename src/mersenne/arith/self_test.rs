@@ -22,11 +22,12 @@ pub fn run(arith: &mut dyn ModArith, ctx: &DeviceContext) -> Result<()> {
     ensure!(is_right, FailedCheck("a product differs from the CPU's".into()));
 
     arith.put(ctx, &[0, 1], &dense)?;
-    arith.square(ctx, 0, 2)?;
-    (0..2).try_for_each(|_| arith.multiply(ctx, [1, 1], 1))?;
+    // The last squaring has kernels of its own, and the two before it may share a launch.
+    arith.square(ctx, 0, 3)?;
+    (0..3).try_for_each(|_| arith.multiply(ctx, [1, 1], 1))?;
     let squared = arith.get(ctx, 0)?;
     let is_right = squared == arith.get(ctx, 1)? && squared != dense && !squared.is_zero();
-    ensure!(is_right, FailedCheck("two squarings differ from two products".into()));
+    ensure!(is_right, FailedCheck("three squarings differ from three products".into()));
 
     // 4^2 - 2 is 14, and 14^2 - 2 is 194. Each squaring doubles the shift.
     let shifts = [1, 2, 4].map(|times| (u64::from(bits[0]) * times % u64::from(exponent)) as u32);

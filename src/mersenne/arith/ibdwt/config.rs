@@ -19,6 +19,8 @@ const SPARE_BYTES: usize = 64;
 /// A compute unit has the registers for about this many items.
 const ITEMS_PER_UNIT: usize = 512;
 const MIN_GPU_GROUP: usize = 32;
+/// Up to this many words for each compute unit, a kernel is so short that launching it keeps the host busy.
+const MAX_FUSED_WORDS: usize = 16 << 10;
 
 /// The transform that a work-group does on rows or on columns.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,6 +43,8 @@ pub struct TransformConfig {
     pub run: usize,
     /// Whether `carry_fused` also does the carry fix-up at the boundaries between runs, and the NTT uses PTX.
     pub is_fast: bool,
+    /// Whether one launch does many squarings. The rows and the columns then have the same size of group.
+    pub fuses_iterations: bool,
 }
 
 impl Line {
@@ -148,7 +152,11 @@ impl TransformConfig {
                 (stages, longest, Reverse((column.tiles() > row.tiles()) == options.is_tall))
             })?;
             let first = pieces.min(max_radix);
-            Some(Self { arithmetic, column, row, passes: [first, pieces / first], run: 1, is_fast: options.is_fast })
+            let (passes, is_fast) = ([first, pieces / first], options.is_fast);
+            let fuses_iterations = is_fast && pieces == 1 && length <= MAX_FUSED_WORDS * info.compute_units;
+            let group = |own: usize| if fuses_iterations { column.group.max(row.group) } else { own };
+            let [column, row] = [column, row].map(|line| Line { group: group(line.group), ..line });
+            Some(Self { arithmetic, column, row, passes, run: 1, is_fast, fuses_iterations })
         };
         // A pass waits for memory, so the NTT gives it as much of the arithmetic as it can.
         let pieces: &[usize] = match arithmetic {
@@ -171,6 +179,11 @@ impl TransformConfig {
         let by_memory = options.local_memory(info) / self.column.local_bytes(self.arithmetic, false);
         let at_least = if self.arithmetic == Arithmetic::Integers { 2 } else { 1 };
         if info.is_gpu { (ITEMS_PER_UNIT / self.column.group).min(by_memory.max(at_least)) } else { 2 }
+    }
+
+    /// The most that a group of the rows or of the columns needs.
+    pub fn local_bytes(&self) -> usize {
+        self.column.local_bytes(self.arithmetic, false).max(self.row.local_bytes(self.arithmetic, true)) - SPARE_BYTES
     }
 
     pub fn height(&self) -> usize {

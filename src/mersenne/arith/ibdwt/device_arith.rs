@@ -75,21 +75,25 @@ impl DeviceArith {
         operations: impl Iterator<Item = Operation>,
         to: Register,
     ) -> Result<()> {
-        let Kernels { registers, split, square, multiply, join, carry, .. } = &self.kernels;
+        let Kernels { registers, split, square, multiply, join, carry, iteration, .. } = &self.kernels;
         let mut operations = operations.peekable();
         if operations.peek().is_none() {
             return Ok(());
         }
         let with_ends = iter::from_fn(|| Some((operations.next()?, operations.peek().is_none())));
         let launches = with_ends.flat_map(|(operation, is_last)| {
+            let whole = iteration.as_ref().filter(|_| matches!(operation, Operation::Square) && !is_last);
             let (rows, subtrahend) = match operation {
                 Operation::Square => (square, None),
                 Operation::SquareAndSubtract(bit) => (square, Some(Subtrahend::new(&self.config, self.exponent, bit))),
                 Operation::Multiply => (multiply, None),
             };
             let columns = if is_last { &registers[to].inverse } else { &carry[..] };
-            let carry_fused = Launch { call: &columns[0], subtrahend };
-            plain(split).chain(plain(rows)).chain(plain(join)).chain([carry_fused]).chain(plain(&columns[1..]))
+            let carry_fused = Launch { call: &columns[0], subtrahend, can_repeat: false };
+            let parts =
+                plain(split).chain(plain(rows)).chain(plain(join)).chain([carry_fused]).chain(plain(&columns[1..]));
+            let parts = parts.take_while(move |_| whole.is_none());
+            whole.map(|call| Launch { call, subtrahend: None, can_repeat: true }).into_iter().chain(parts)
         });
         send(&mut self.feed, ctx, plain(slice::from_ref(&registers[from].forward)).chain(launches))
     }
@@ -186,7 +190,7 @@ impl ModArith for DeviceArith {
 }
 
 fn plain(calls: &[Call]) -> impl Iterator<Item = Launch<'_>> {
-    calls.iter().map(|call| Launch { call, subtrahend: None })
+    calls.iter().map(|call| Launch { call, subtrahend: None, can_repeat: false })
 }
 
 fn send<'a>(feed: &mut Feed, ctx: &DeviceContext, launches: impl Iterator<Item = Launch<'a>>) -> Result<()> {

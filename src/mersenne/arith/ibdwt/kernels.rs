@@ -28,13 +28,16 @@ pub struct Kernels {
     pub join: Vec<Call>,
     /// `carry_fused` comes first.
     pub carry: Vec<Call>,
-    /// The carries of each run, then 8 bytes for the largest error, and a counter for each carry boundary.
+    /// `square` and `carry` in one kernel, if the config fuses iterations.
+    pub iteration: Option<Call>,
+    /// The carries of each run, then 8 bytes for the largest error, a counter for each carry boundary, and the two
+    /// counters of `iteration`.
     pub run_carries: Buffer<u8>,
     _bound: Vec<Buffer<u8>>,
 }
 
 pub fn run_carry_bytes(config: &TransformConfig) -> usize {
-    8 * (config.runs() * config.height() + 1) + 4 * config.runs()
+    8 * (config.runs() * config.height() + 1) + 4 * (config.runs() + 2)
 }
 
 /// Each run saves four words of each row.
@@ -114,6 +117,13 @@ impl Kernels {
         let between_iterations = |name| on_columns(name, config.runs(), false, &words[0]);
         let names = ["carry_fused"].into_iter().chain((!config.is_fast).then_some("forward_columns"));
         let carry = names.map(between_iterations).collect::<Result<_>>()?;
+        let iteration = config.fuses_iterations.then(|| {
+            let buffers = [&spectrum, &boundaries, &run_carries, &column_twiddles, &weights].into_iter();
+            let buffers = buffers.chain(row_tables.iter().flatten()).map(Buffer::arg);
+            let args = Vec::from_iter([Arg::words(&fields)].into_iter().chain(buffers));
+            in_groups(columns, "iterate", rows.len() * config.row_groups() + config.runs(), config.column, &args)
+        });
+        let iteration = iteration.transpose()?;
 
         let (mut split, mut join, mut bound) = (Vec::new(), Vec::new(), Vec::new());
         for ((radix, pieces), program) in config.passes().zip(passes) {
@@ -129,6 +139,6 @@ impl Kernels {
             (on_rows("square_rows")?, on_rows("forward_rows")?, on_rows("multiply_rows")?);
         bound.extend([spectrum, multiplier, boundaries, column_twiddles, weights]);
         bound.extend(row_tables.into_iter().flatten());
-        Ok(Self { registers, split, square, preload, multiply, join, carry, run_carries, _bound: bound })
+        Ok(Self { registers, split, square, preload, multiply, join, carry, iteration, run_carries, _bound: bound })
     }
 }

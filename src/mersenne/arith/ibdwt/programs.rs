@@ -65,12 +65,23 @@ pub fn sources(info: &DeviceInfo, config: &TransformConfig, measures_error: bool
         .define("FUSED_FIXUP", config.is_fast)
         .define("MEASURES_ERROR", measures_error)
         .with(&[cl_file!("prp/words.cl"), whole.carry_file(), cl_file!("prp/columns.cl")]);
-    let rows = row_points(config.arithmetic)
-        .iter()
-        .map(|&points| lines(points, points.row_lines(), config.row).with(&[points.rows_file()]));
+    let rows = |is_part: bool| {
+        row_points(config.arithmetic).iter().map(move |&points| {
+            lines(points, points.row_lines(), config.row).define("IS_PART", is_part).with(&[points.rows_file()])
+        })
+    };
+    let columns = if config.fuses_iterations { with_iterations(config, rows(true), columns) } else { columns };
     let passes = config.passes().map(|(radix, pieces)| {
         let source = common_source(info, config, whole, SMALL_GROUP).define("RADIX", radix).define("PIECES", pieces);
         source.define("SPAN", config.width() / pieces / radix).with(&[cl_file!("prp/passes.cl")])
     });
-    Vec::from_iter([columns].into_iter().chain(rows).chain(passes))
+    Vec::from_iter([columns].into_iter().chain(rows(false)).chain(passes))
+}
+
+/// Adds the kernel of `iterations.cl`, which needs the rows' code as well, to the columns' program.
+fn with_iterations(config: &TransformConfig, rows: impl Iterator<Item = Source>, columns: Source) -> Source {
+    let rows =
+        rows.enumerate().map(|(plane, rows)| (format!("rows_{plane}_"), rows.with(&[cl_file!("prp/row_part.cl")])));
+    let columns = columns.define("LOCAL_BYTES", config.local_bytes()).with(&[cl_file!("prp/iterations.cl")]);
+    Source::join(rows.chain([(String::new(), columns)]))
 }
