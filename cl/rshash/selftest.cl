@@ -22,7 +22,7 @@ __kernel void selftest_bits(uint count, __global uint *results, __global const u
     out[5] = funnel_right(in.y, in.x, 32);
     out[6] = (uint)(sum >> 32);
     out[7] = (uint)(difference >> 32);
-    out[8] = modulo(wide, 320) << 16 | modulo(wide, 316);
+    out[8] = row_of_160(wide) << 24 | row_of_320(wide) << 16 | modulo(wide, 316);
     out[9] = choose(in.x, in.y, in.z);
     out[10] = majority(in.x, in.y, in.z);
     out[11] = swap_bytes(in.x);

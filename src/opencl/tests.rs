@@ -33,6 +33,28 @@ fn many_launches_share_one_flush_and_wrong_arguments_are_refused() {
 }
 
 #[test]
+fn joined_programs_keep_their_own_names_and_macros() {
+    const PART: &str = "#define TWICE (2 * STEP)
+typedef enum { UP, DOWN } Way;
+typedef struct {
+    uint size;
+} Step;
+constant Step STEPS[2] = {{TWICE}, {-TWICE}};
+INLINE uint next(Way way) { return STEPS[way].size + GROUP_SIZE; }
+";
+    const MAIN: &str =
+        "kernel void all(global uint *out) { vstore2((uint2)(first_next(first_UP), next(DOWN)), 0, out); }\n";
+    let context = Context::new(&opencl_device(), None).unwrap();
+    let part = |step: usize, group| Source::new(&context.device, false, group).define("STEP", step).with(&[PART]);
+    let joined = Source::join([("first_".into(), part(1, 10)), (String::new(), part(3, 100).with(&[MAIN]))]);
+    let kernel = joined.build(&context).unwrap().kernel("all").unwrap();
+    let (out, queue) = (context.allocate::<u32>(2).unwrap(), context.queue().unwrap());
+    // SAFETY: one item writes two words.
+    unsafe { queue.enqueue(&kernel, 1, 1, &[out.arg()]) }.unwrap();
+    assert_eq!(queue.read(&out, 2).unwrap(), [12, 94]);
+}
+
+#[test]
 fn a_build_may_skip_the_disk_cache() {
     let folder = tempfile::tempdir().unwrap();
     let context = Context::new(&opencl_device(), Some(folder.path().into())).unwrap();

@@ -94,7 +94,8 @@ INLINE void convolve_rows(Operation operation, uint frequency, global Complex *s
         global Complex *restrict spectrum, global Complex *restrict multiplier, \
         global const Complex *restrict row_twiddles, global const Complex *restrict inner_twiddles) { \
         local Complex tiles[TILES * TILE_STRIDE], twiddles[ROW_TWIDDLES]; \
-        convolve_rows(operation, get_group_id(0), spectrum, multiplier, row_twiddles, inner_twiddles, tiles, twiddles); \
+        convolve_rows(operation, get_group_id(0), spectrum, multiplier, row_twiddles, inner_twiddles, tiles, \
+                      twiddles); \
     }
 
 #if !IS_PART

@@ -137,7 +137,8 @@ INLINE void convolve_rows(Operation operation, uint frequency, global Spectrum *
                       global const Twiddle *inner_twiddles) { \
         local Packed tiles[TILES * TILE_STRIDE]; \
         local Twiddle twiddles[LOCAL_TWIDDLES]; \
-        convolve_rows(operation, get_group_id(0), spectrum, multiplier, row_twiddles, inner_twiddles, tiles, twiddles); \
+        convolve_rows(operation, get_group_id(0), spectrum, multiplier, row_twiddles, inner_twiddles, tiles, \
+                      twiddles); \
     }
 
 #if !IS_PART

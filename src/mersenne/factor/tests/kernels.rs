@@ -127,6 +127,16 @@ fn an_odd_config_with_a_deep_sieve_finds_the_same() {
 }
 
 #[test]
+fn the_fast_kernel_finds_the_listed_factors_of_64_to_80_bits_with_floats() {
+    let info = opencl_device();
+    let config = KernelConfig::new(&info, &Choices::default().with_kernel(true)).unwrap();
+    let mut factors = vectors().factors;
+    factors.retain(|listed| config.arithmetic(listed.factor.0.ilog2()) == Arithmetic::Floats);
+    assert!(factors.len() >= 16, "{}", factors.len());
+    with_searcher(&info, config, move |trial| trial.factors(&factors, 100_001));
+}
+
+#[test]
 #[ignore = "needs a GPU"]
 fn on_a_gpu_every_variant_gives_every_vector() {
     let info = gpu();

@@ -4,7 +4,7 @@ use super::{check_residues, default_options, integers, on_device};
 use crate::{
     mersenne::{
         arith::{
-            ibdwt::{Arithmetic, Plan, TransformOptions, lengths::Lengths},
+            ibdwt::{Arithmetic, Plan, TransformConfig, TransformOptions, lengths::Lengths},
             residue::HostMemoryError,
         },
         prp::{
@@ -48,7 +48,7 @@ fn rows_that_take_two_passes_through_global_memory_give_the_same_residues() {
         groups_per_unit: Some(3),
         ..default_options()
     };
-    assert_eq!(passes_of(1_257_787, options), [16, 8]);
+    assert_eq!(config_of(1_257_787, options).passes, [16, 8]);
     check_residues(opencl_device(), 1_257_787, options, 100);
 }
 
@@ -60,13 +60,14 @@ fn small_tiles_give_the_same_residues() {
 /// PoCL's threads see each other's writes as NVIDIA's groups do. With more groups than threads, some are second to
 /// reach their own carry boundary, and the others the next one.
 #[test]
-fn the_fused_carry_fixup_gives_the_same_residues() {
+fn the_fused_carry_fixup_and_fused_iterations_give_the_same_residues() {
     let options = TransformOptions { is_fast: true, groups_per_unit: Some(3), ..default_options() };
+    assert!(config_of(100_003, options).fuses_iterations);
     check_residues(opencl_device(), 100_003, options, 10_000);
 }
 
-fn passes_of(exponent: u32, options: TransformOptions) -> [usize; 2] {
-    Plan::new(exponent, options).unwrap().config(&opencl_device()).unwrap().passes
+fn config_of(exponent: u32, options: TransformOptions) -> TransformConfig {
+    Plan::new(exponent, options).unwrap().config(&opencl_device()).unwrap()
 }
 
 #[test]
@@ -76,15 +77,16 @@ fn integers_reach_the_known_residues() {
 
 /// This length is 3 times a power of two.
 #[test]
-fn integers_with_the_fused_carry_fixup_give_the_same_residues() {
+fn integers_with_the_fused_carry_fixup_and_fused_iterations_give_the_same_residues() {
     let options = TransformOptions { is_fast: true, groups_per_unit: Some(3), ..integers() };
+    assert!(config_of(100_003, options).fuses_iterations);
     check_residues(opencl_device(), 100_003, options, 1000);
 }
 
 #[test]
 fn integers_in_small_tiles_and_two_passes_give_the_same_residues() {
     let options = TransformOptions { longest_line: 16, has_small_tiles: true, ..integers() };
-    assert_eq!(passes_of(1_257_787, options), [8, 8]);
+    assert_eq!(config_of(1_257_787, options).passes, [8, 8]);
     check_residues(opencl_device(), 1_257_787, options, 100);
 }
 

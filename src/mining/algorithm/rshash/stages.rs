@@ -63,7 +63,7 @@ fn bit_stages(&[x, y, z, bits]: &[u32; 4]) -> Stages {
         ("rotations", vec![x.rotate_right(bits), rotated as u32, high(rotated)]),
         ("shifts by 0 and 32", vec![(wide >> (bits % 32)) as u32, x, x]),
         ("carries", vec![high(wide.wrapping_add(z.into())), high(wide.wrapping_sub(z.into()))]),
-        ("remainders", vec![(((wide % 320) << 16) | (wide % 316)) as u32]),
+        ("remainders", vec![(((wide % 160 / 32) << 24) | ((wide % 320 / 32) << 16) | (wide % 316)) as u32]),
         ("bit selection", vec![(x & y) | (!x & z), (x & y) | (x & z) | (y & z), x.swap_bytes()]),
     ]
 }

@@ -62,3 +62,19 @@ fn integers_need_no_pass_up_to_186_million_in_48_kib_and_take_no_more_where_ther
         assert_eq!(small.pieces() == 1, lengths::largest_exponent(Integers, length) < 187_000_000, "{small}");
     }
 }
+
+#[test]
+fn only_short_transforms_fuse_iterations_and_their_kernel_fits_the_card() {
+    let mut info = card(48, 1024);
+    info.compute_units = 128;
+    for arithmetic in Arithmetic::ALL {
+        for length in lengths::all(arithmetic) {
+            let [plain, fast] = [false, true].map(|is_fast| {
+                TransformConfig::new(&info, &TransformOptions { is_fast, ..options(arithmetic) }, length).unwrap()
+            });
+            assert!(!plain.fuses_iterations && fast.local_bytes() < info.local_memory, "{fast}");
+            assert_eq!(fast.fuses_iterations, length <= 2 << 20 && fast.pieces() == 1, "{fast}");
+            assert!(!fast.fuses_iterations || fast.row.group == fast.column.group, "{fast}");
+        }
+    }
+}
