@@ -4,7 +4,11 @@
 //   VENDOR_PATHS       1 to allow vendor-specific code, 0 for plain OpenCL 1.2
 //   HAS_AMD_MEDIA_OPS  1 if the device lists cl_amd_media_ops; some compilers define that name without it
 //   NVIDIA_PTX         1 to use inline PTX
+//   PTX_GENERATION     the major compute capability with NVIDIA_PTX; 0 without it, or if that is unknown
 //   IS_GPU             1 to inline the large functions; a CPU's compiler would take minutes over that
+
+#define VOLTA 7
+#define HOPPER 9
 
 #define INLINE static inline __attribute__((always_inline))
 #if IS_GPU
@@ -82,10 +86,10 @@ INLINE uint add_on_multiplier(uint a, uint b)
 #endif
 }
 
-// The same for a constant b, with a 1 of its own.
+// The same for a constant b, with a 1 of its own. From Hopper on, the compiler moves such an addition itself.
 INLINE uint add_constant_on_multiplier(uint a, uint b)
 {
-#if NVIDIA_PTX
+#if NVIDIA_PTX && PTX_GENERATION < HOPPER
     return multiply_add(a, get_num_groups(2), b);
 #else
     return a + b;

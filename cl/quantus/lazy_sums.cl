@@ -2,7 +2,6 @@
 //
 // Set by the host:
 //   WRAPPING_SUMS  1 lets 64-bit sums wrap, and counts the wraps from the lanes' top bytes; 0 sums each word apart
-//   HAS_DP4A       1 if the device takes PTX, and has a dot product of bytes
 //   MIX_BIAS       what lazy_mix leaves out of each lane, in units of 2^32
 
 // The external layer on plain integers.
@@ -45,7 +44,7 @@ INLINE ulong fold_wraps(uint high, uint low, uint wraps)
 // Adds the unsigned bytes, each times its signed weight, to `sum`.
 INLINE uint dot_bytes(uint bytes, uint weights, uint sum)
 {
-#if HAS_DP4A
+#if PTX_GENERATION >= VOLTA
     asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(bytes), "r"(weights));
 #else
 #pragma unroll

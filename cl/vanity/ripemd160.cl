@@ -27,6 +27,20 @@ INLINE uint ripemd_f(const int function, uint x, uint y, uint z)
     }
 }
 
+// Rotates x to the left and adds y, which is one instruction of NVIDIA's ALU.
+INLINE uint rotate_and_add(uint x, const int bits, uint y)
+{
+#if PTX_GENERATION >= VOLTA
+    // A dot product of bytes picks out the top byte, so this rotation needs only the multiplier.
+    if (bits == 8) {
+        uint sum = multiply_add(x, 256, y);
+        asm("dp4a.u32.u32 %0, %1, 0x01000000, %0;" : "+r"(sum) : "r"(x));
+        return sum;
+    }
+#endif
+    return rotate_right(x, 32 - bits) + y;
+}
+
 // The indices of the five working variables rotate, so that no value moves.
 INLINE void ripemd_step(uint *v, const uint *message, const int line, const int step)
 {
@@ -39,8 +53,7 @@ INLINE void ripemd_step(uint *v, const uint *message, const int line, const int 
         sum = add_balanced(sum, message[word], may_fold);
     sum = add_balanced(sum, ripemd_f(line ? 4 - round : round, v[(a + 1) % 5], v[(a + 2) % 5], v[(a + 3) % 5]),
                        may_fold);
-    // NVIDIA's ALU rotates and adds in one instruction.
-    v[a] = rotate_right(sum, 32 - rotation) + v[(a + 4) % 5];
+    v[a] = rotate_and_add(sum, rotation, v[(a + 4) % 5]);
     // Doing a quarter of these fixed rotations on the multiplier is 2% slower on an H100 or H200.
     v[(a + 2) % 5] = rotate_right(v[(a + 2) % 5], 22);
 }

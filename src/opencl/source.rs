@@ -19,10 +19,12 @@ pub struct Source {
 impl Source {
     /// What every program starts with.
     pub fn new(info: &DeviceInfo, has_vendor_paths: bool, group: usize) -> Self {
+        let has_ptx = has_vendor_paths && info.takes_ptx;
         Self { options: "-cl-std=CL1.2".into(), text: String::new() }
             .define("VENDOR_PATHS", has_vendor_paths)
             .define("HAS_AMD_MEDIA_OPS", info.has_amd_media_ops)
-            .define("NVIDIA_PTX", has_vendor_paths && info.takes_ptx)
+            .define("NVIDIA_PTX", has_ptx)
+            .define("PTX_GENERATION", info.nvidia_generation.filter(|_| has_ptx).unwrap_or(0))
             .define("IS_GPU", info.is_gpu)
             .define("GROUP_SIZE", group)
             .with(&[cl_file!("common/bits.cl")])

@@ -43,11 +43,11 @@ constant Step STEPS[2] = {{TWICE}, {-TWICE}};
 INLINE uint next(Way way) { return STEPS[way].size + GROUP_SIZE; }
 ";
     const MAIN: &str =
-        "kernel void all(global uint *out) { vstore2((uint2)(first_next(first_UP), next(DOWN)), 0, out); }\n";
+        "kernel void both(global uint *out) { vstore2((uint2)(first_next(first_UP), next(DOWN)), 0, out); }\n";
     let context = Context::new(&opencl_device(), None).unwrap();
     let part = |step: usize, group| Source::new(&context.device, false, group).define("STEP", step).with(&[PART]);
     let joined = Source::join([("first_".into(), part(1, 10)), (String::new(), part(3, 100).with(&[MAIN]))]);
-    let kernel = joined.build(&context).unwrap().kernel("all").unwrap();
+    let kernel = joined.build(&context).unwrap().kernel("both").unwrap();
     let (out, queue) = (context.allocate::<u32>(2).unwrap(), context.queue().unwrap());
     // SAFETY: one item writes two words.
     unsafe { queue.enqueue(&kernel, 1, 1, &[out.arg()]) }.unwrap();

@@ -58,13 +58,12 @@ fn has_dp4a(info: &DeviceInfo) -> bool {
 }
 
 impl Kernels for QuantusKernels {
-    fn source(&self, info: &DeviceInfo, common: Source, KernelConfig { own, is_fast, .. }: &KernelConfig) -> Source {
+    fn source(&self, _: &DeviceInfo, common: Source, KernelConfig { own, .. }: &KernelConfig) -> Source {
         let wraps = own.word(&LANE_SUMS) == Some("wrapping");
         // Split sums wrap in both words.
         let mix_bias = if wraps { MIX_TERMS / 2 } else { MIX_TERMS };
         common
             .define("WRAPPING_SUMS", wraps)
-            .define("HAS_DP4A", *is_fast && has_dp4a(info))
             .define("MULTIPLIER_REDUCTIONS", own.number(&MULTIPLIER_REDUCTIONS).unwrap_or(0))
             .define("MIX_BIAS", mix_bias as usize)
             .with(&[&kernel_constants::source(mix_bias), cl_file!("quantus/goldilocks.cl")])
