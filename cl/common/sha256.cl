@@ -1,4 +1,7 @@
 // The SHA-256 compression function. It is fully unrolled, so the compiler folds whatever part of a block is constant.
+//
+// Set by the host, for SHA-256d only:
+//   DOUBLE_SHIFTS  1 to do most shifts of the message schedule on NVIDIA's FP64 units
 
 __constant uint SHA256_K[64] = {
     0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5, 0x3956c25b, 0x59f111f1, 0x923f82a4, 0xab1c5ed5,
@@ -21,12 +24,29 @@ INLINE uint add_balanced(uint a, uint b, const bool may_fold)
     return may_fold ? a + b : add_on_multiplier(a, b);
 }
 
+// Rotates x to the right by at least 12 bits, or else shifts it by any number.
+INLINE uint schedule_shift(uint x, const uint bits, const bool rotates, const bool may_fold)
+{
+#if DOUBLE_SHIFTS
+    // A subnormal double is an integer of 52 bits, and a product with 2^32 + 1 puts two copies of x side by side.
+    if (!may_fold) {
+        ulong shifted;
+        asm("{.reg .f64 x; mov.b64 x, %1; mul.rz.f64 x, x, %2; mov.b64 %0, x;}"
+            : "=l"(shifted)
+            : "l"((ulong)x), "d"((rotates ? 0x1p32 + 1 : 1) / (1 << bits)));
+        return shifted;
+    }
+#endif
+    return rotates ? rotate_right(x, bits) : x >> bits;
+}
+
 // Computes word i of the message schedule, of which `w` holds the latest 16 words.
 INLINE void sha256_schedule(uint *w, const int i, const bool may_fold)
 {
     uint w15 = w[(i - 15) & 15], w2 = w[(i - 2) & 15];
-    uint s0 = rotate_right(w15, 7) ^ rotate_right(w15, 18) ^ (w15 >> 3);
-    uint s1 = rotate_right(w2, 17) ^ rotate_right(w2, 19) ^ (w2 >> 10);
+    uint s0 = rotate_right(w15, 7) ^ schedule_shift(w15, 18, true, may_fold) ^ schedule_shift(w15, 3, false, may_fold);
+    uint s1 = schedule_shift(w2, 17, true, may_fold) ^ schedule_shift(w2, 19, true, may_fold) ^
+              schedule_shift(w2, 10, false, may_fold);
     uint sum = add_balanced(w[i & 15], w[(i - 7) & 15], may_fold);
     w[i & 15] = add_balanced(add_balanced(sum, s0, may_fold), s1, may_fold);
 }
