@@ -61,11 +61,21 @@ INLINE uint2 plain_pair(const Pad *pad, uint index)
     return vload2(0, (__global const uint *)pad->bytes + index);
 }
 
-INLINE uint pad_word(const Pad *pad, uint offset)
+// Returns the two aligned words that hold the word at an offset.
+INLINE uint2 pad_pair(const Pad *pad, uint offset)
 {
     uint index = (offset & PAD_MASK) >> 2;
-    uint2 pair = PAIRED_PAD ? pad->pairs[index] : plain_pair(pad, index);
+    return PAIRED_PAD ? pad->pairs[index] : plain_pair(pad, index);
+}
+
+INLINE uint word_in_pair(uint2 pair, uint offset)
+{
     return funnel_right(pair.y, pair.x, offset << 3);
+}
+
+INLINE uint pad_word(const Pad *pad, uint offset)
+{
+    return word_in_pair(pad_pair(pad, offset), offset);
 }
 
 // A window is eight bytes that hold the word at an offset, and the word one byte further. It is read from the

@@ -48,13 +48,11 @@ INLINE void step_f_write(Scratch w, ulong q)
 INLINE void walk(Scratch w, ulong q, uint *digest, const Pad *pad)
 {
     uint end = 512 + (pad_byte(pad, (uint)q + *scratch_byte(w, 300)) >> 3);
-    uint x = 1, stride = 1;
-    ulong q_at_f = 0; // so the first round writes nothing
+    uint x = 1;
+    uint2 pair_a = pad_pair(pad, (uint)q);
+    rotate_digest(digest, 1);
     while (x < end) {
-        uint word_a = pad_word(pad, (uint)q);
-        step_f_write(w, q_at_f);
-        rotate_digest(digest, stride);
-        q += word_a;
+        q += word_in_pair(pair_a, (uint)q);
 
         uint increment = (q & 0x87878700) != 0, row = row_of_320(q);
         uchar byte = *scratch_row_byte(w, row_of_160(q), q) + (row == row_of_160(q) ? increment : 0);
@@ -83,13 +81,15 @@ INLINE void walk(Scratch w, ulong q, uint *digest, const Pad *pad)
         byte = digest[0] ^ (uint)q;
 
         q += guessed_pad_word(pad, guess, (uint)(q >> 32) + (x < 200 ? byte : byte_f)); // f
-        *scratch_byte(w, x % 320) = byte;
-        q_at_f = q;
-        stride = (uint)q % 8 == 3;
+        ulong q_at_f = q;
+        uint stride = (uint)q % 8 == 3;
 
         q -= stride ? bytes_g[1] : bytes_g[0];
+        pair_a = pad_pair(pad, (uint)q);
+        *scratch_byte(w, x % 320) = byte;
+        step_f_write(w, q_at_f);
         stride += 1 + ((uint)q % 8 == 1);
         x += stride;
+        rotate_digest(digest, stride);
     }
-    step_f_write(w, q_at_f);
 }
