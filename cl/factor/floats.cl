@@ -4,16 +4,16 @@
 // A squaring takes x to t q - 2^b (x^2 - l + 2^32 (l u + n q)) / 2^64, where b is 1 to multiply by 2 as well.
 // - l is the low word of x^2, and u is 2^-32 mod q. Replacing l by 2^32 l u clears the first word.
 // - As in Montgomery's method, the word n clears the second.
-// - As in Barrett's, t is the quotient of the rest by q, rounded up. It has at most 18 bits, so FP32 can estimate it.
+// - As in Barrett's, t is the quotient of the rest by q, rounded up. It has at most 19 bits, so FP32 can estimate it.
 // The result has the wrong sign, which saves a negation and which the next squaring does not notice.
 //
 // Only the low two words of the result are computed in integers. The whole of it is estimated in FP32, and the low
 // words then select the exact value near that estimate. Two bounds make that safe:
 //
-// - x stays between 0 and 1.4 q. The estimate of the quotient errs by less than 13 parts in 2^24, and is made 16 parts
-//   larger. So t is never too small, and for t < 2^18 it is less than 1.4 too large.
-// - The estimate of the result is less than 2^63 off. The two largest products cancel exactly, inside FMAs. What is
-//   left takes fewer than 20 roundings of values below 2^83, each of which errs by at most 2^58.
+// - x stays between 0 and 1.5 q. The estimate of the quotient errs by less than 13 parts in 2^24, and is made 16 parts
+//   larger. So t is never too small, and for t < 2^18.2 it is less than 1.5 too large.
+// - The estimate of the result is less than 2^63 off. The two largest products cancel exactly, inside FMAs. Of the
+//   other roundings, five err by at most 2^59 each, and all the rest together by less than 2^62.
 //
 // Set by the host:
 //   NVIDIA_PTX  1 to use inline PTX
@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     Residue x;
-    uint q[3], u[3], neg_q_inverse;
+    uint q[3], u[4], neg_q_inverse;
     // These are in units of 2^32. q_high is exact.
     float q_high, q_low, q_float, u_float, reciprocal;
 } PowmodState;
@@ -53,8 +53,8 @@ INLINE uint add_product_with_carry(ulong *sum, uint a, uint b, uint word, uint c
 #endif
 }
 
-// Divides a number of three words by 2^32 modulo q, as in Montgomery's reduction.
-INLINE void drop_word(const PowmodState *power, uint words[3])
+// Divides a number of four words by 2^32 modulo q, as in Montgomery's reduction.
+INLINE void drop_word(const PowmodState *power, uint words[4])
 {
     uint n = words[0] * power->neg_q_inverse;
     ulong sum = words[0];
@@ -64,10 +64,11 @@ INLINE void drop_word(const PowmodState *power, uint words[3])
         if (i > 0)
             words[i - 1] = sum;
     }
-    words[2] = sum >> 32;
+    words[2] = words[3] + (uint)(sum >> 32);
+    words[3] = 0;
 }
 
-// The exponentiation starts from 2^-start_power.
+// The exponentiation starts from 2^-start_power, for a start_power above 32.
 INLINE PowmodState powmod_init(Uint96 q, uint start_power)
 {
     PowmodState power = {.q = {q.low, q.high, q.high >> 32}, .u = {1}, .neg_q_inverse = -inverse_modulo_word(q.low)};
@@ -80,10 +81,12 @@ INLINE PowmodState powmod_init(Uint96 q, uint start_power)
 #else
     power.reciprocal = (1 + 0x1p-20f) / power.q_float;
 #endif
-    uint x[3] = {1u << -start_power % 32};
+    uint shift = -start_power % 32;
+    ulong low = upsample(power.u[1], power.u[0]) << shift, high = upsample(power.u[2], power.u[1]) << shift;
+    uint x[4] = {low, low >> 32, high >> 32, (ulong)power.u[2] << shift >> 32};
     drop_word(&power, x);
 #pragma unroll 1
-    for (uint dropped = 32; dropped < start_power; dropped += 32)
+    for (uint dropped = 64; dropped < start_power; dropped += 32)
         drop_word(&power, x);
     power.x = (Residue){{x[0], x[1], x[2]}, x[1], x[2] * 0x1p32f};
     return power;

@@ -152,7 +152,7 @@ fn run(home: &TempDir, arguments: &str) -> String {
 fn bench_and_selftest_know_it() {
     let home = tempfile::tempdir().unwrap();
     let tested = run(&home, "selftest -a factor --long -d opencl:0:0,cpu");
-    assert_eq!((tested.matches("  ok      factor, in ").count(), tested.matches("skipped factor").count()), (3, 1));
+    assert_eq!((tested.matches("  ok      factor, in ").count(), tested.matches("skipped factor").count()), (6, 1));
     bench(&home);
 }
 

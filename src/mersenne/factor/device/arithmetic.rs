@@ -12,7 +12,7 @@ const LIMB_BITS: i64 = 30;
 /// The largest quotient of `doubles.cl`, in bits.
 const QUOTIENT_BITS: i64 = 48;
 /// `floats.cl` reaches these powers of two by at most four divisions by 2^32, which cost less than one more squaring.
-const FLOATS_STARTS: RangeInclusive<i64> = -128..=-1;
+const FLOATS_STARTS: RangeInclusive<i64> = -128..=-33;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arithmetic {
