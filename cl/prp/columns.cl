@@ -19,7 +19,6 @@
 //   RADIX_1, INNER  radices of the first stage and of the inner stage
 //   FUSED_FIXUP     1 to do the carry fix-up in `carry_fused`, which saves a launch
 //   MEASURES_ERROR  1 to record the largest error that carry.cl reports, which is stored after `run_carries`
-//   IS_NVIDIA       1 to use inline PTX
 
 #define PAIRS (WIDTH / 2)
 #define RUNS ((PAIRS + RUN_PAIRS - 1) / RUN_PAIRS)
@@ -89,6 +88,16 @@ INLINE void forward_pair(uint pair, Complex lines[2][INNER], global Spectrum *sp
 #endif
 }
 
+// Brings a pair of columns into the L2 cache, which makes an iteration of the FFT 2% shorter on an H200. The NTT gains
+// nothing by that.
+INLINE void prefetch_pair(global const Spectrum *spectrum, uint pair) {
+#if NVIDIA_PTX && PLANES == 1
+    const uint line_points = 128 / sizeof(Spectrum);
+    EACH_IN_GROUP(line, 2 * HEIGHT / line_points)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(spectrum + point_index(0, 2 * pair) + line * line_points));
+#endif
+}
+
 // Adds the previous run's carry to a boundary's quad. The end of a row carries into the next row, and the last row
 // carries into the first, because 2^p = 1 modulo 2^p - 1.
 INLINE Words fix_up_boundary(Exponent p, uint run, uint row, global const Quad *boundaries,
@@ -105,15 +114,6 @@ INLINE void subtract_quad(Exponent p, uint row, uint pair, global const Weight *
     EACH(i, INNER) if (i == row / TILES) EACH(line, 2) lines[line][i] = reduce(sub(lines[line][i], points[line]));
 }
 
-// OpenCL 1.2 has no fence between work-groups, so the host sets FUSED_FIXUP only for NVIDIA's cards.
-INLINE void device_fence(void) {
-#if IS_NVIDIA
-    asm volatile("membar.gl;" ::: "memory");
-#else
-    mem_fence(CLK_GLOBAL_MEM_FENCE);
-#endif
-}
-
 // Returns the counters of the boundaries, which follow the carries and the largest error.
 INLINE global uint *arrivals_of(global long *run_carries) {
     return (global uint *)(run_carries + RUNS * HEIGHT + 1);
@@ -122,10 +122,7 @@ INLINE global uint *arrivals_of(global long *run_carries) {
 // One work-item calls this after its work-group has written its side of a boundary: the words or the carries. Each
 // launch adds two to the counter, so it never needs a reset.
 INLINE bool arrives_second(global uint *arrivals) {
-    device_fence();
-    bool is_second = atomic_inc(arrivals) % 2;
-    device_fence();
-    return is_second;
+    return fenced_increment(arrivals) % 2;
 }
 
 // With `stores_words`, the kernel skips the forward transform and writes the words to `number`, except for the
@@ -152,6 +149,7 @@ INLINE void carry_run(Exponent p, uint run, bool stores_words, global Spectrum *
         uint zero = (step & p.little_bits) >> 8;
         Complex lines[2][INNER] = {{0}};
         inverse_pair(pair, lines, spectrum, all_twiddles + zero, twiddles + zero, tiles + zero, !is_fixup);
+        if (step + 1 < end) prefetch_pair(spectrum, pair + 1);
         bool do_forward = is_fixup ? owns_fixup[step - end] : pair != boundary && !stores_words;
         if (!is_fixup && has_tile()) {
             global Quad *saved = pair == boundary ? boundaries + run * HEIGHT : number + pair;

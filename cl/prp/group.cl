@@ -33,7 +33,8 @@
     ROUND(index, 6, count, statement) ROUND(index, 7, count, statement) ROUND(index, 8, count, statement)
 #endif
 
-// An unrolled loop over the indices below `count`, spread across the work-group. Only the last round has a range check.
+// An unrolled loop over the indices below `count`, spread across the work-group. The body may use
+// `round`. Only the last round has a range check.
 #define EACH_IN_GROUP(index, count) \
     EACH(round, ((count) + GROUP_SIZE - 1) / GROUP_SIZE) \
     for (uint index = round * GROUP_SIZE + local_id(), once = 1; \

@@ -19,14 +19,12 @@ typedef struct {
 INLINE uint draw_and_wait(volatile global Tickets *tickets) {
     uint ticket = atomic_inc(&tickets->drawn), place = ticket % ITERATION_TICKETS;
     uint earlier_stages = ticket - place + (place < ROW_TICKETS ? 0 : ROW_TICKETS);
-    while (tickets->finished < earlier_stages) {}
-    device_fence();
+    wait_for_count(&tickets->finished, earlier_stages, place < ROW_TICKETS ? RUNS : ROW_TICKETS);
     return place;
 }
 
 INLINE void finish(volatile global Tickets *tickets) {
-    device_fence();
-    if (atomic_inc(&tickets->finished) + 1 == get_num_groups(0)) tickets->drawn = 0, tickets->finished = 0;
+    if (fenced_increment(&tickets->finished) + 1 == get_num_groups(0)) tickets->drawn = 0, tickets->finished = 0;
 }
 
 GROUP_KERNEL iterate(Exponent p, global Spectrum *spectrum, global Quad *boundaries, global long *run_carries,

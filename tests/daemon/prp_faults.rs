@@ -94,8 +94,8 @@ fn a_kernel_that_is_always_wrong_fails_the_self_test() {
 fn full_an_error_that_repeats_tries_a_longer_transform_and_a_third_stops_the_device() {
     // One iteration in about 4,000 goes wrong at 512 words, and one in 120 at the next length.
     let (right, when) = (
-        "words[i] = extract_word(carry, word);",
-        "i + pair + row == 0 && words[0] % (HEIGHT * WIDTH > 256 ? 61 : 2039) == 7",
+        "words[i] = extract_word(p, row, offset, &sum);",
+        "i + pair + row == 0 && (int)words[0] % (HEIGHT * WIDTH > 256 ? 61 : 2039) == 7",
     );
     let driver = FaultyDriver::new(&format!("miscompile\n{right}\n{right} words[i] += {when};"));
     let folder = WorkFolder::with(SHORT);

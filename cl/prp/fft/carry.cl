@@ -25,7 +25,7 @@ INLINE double power_of_two(int power) {
 // Splits a balanced word off the low end of `sum`, and leaves the carry there. Before and after, `sum` includes the
 // magic number of the word that it belongs to. With the halving, all rows shift by the bits that row 0 has.
 INLINE double extract_word(Exponent p, uint row, uint offset, double *sum) {
-    int bits = p.little_bits + (frac_of(p, offset) < p.big_below);
+    int bits = word_at(p, 0, offset).bits;
     double value = *sum - magic_of(p, row, offset), next_magic = magic_of(p, row, offset + 1);
     *sum = fma(value, power_of_two(-bits), next_magic);
     return fma(next_magic - *sum, power_of_two(bits), value);

@@ -5,7 +5,7 @@
 // therefore transforms a row together with the conjugate of its mirror row (see layout.cl). Both use the same
 // twiddles, and each work-item ends with the matching points of both in its registers.
 //
-// Prefetches and L2 eviction hints in PTX would shorten an iteration by only 3% on an H100, so the kernels have none.
+// On an H200, prefetching a later row makes an iteration longer, and keeping rows out of the L1 cache gains only 1%.
 //
 // Set by the host:
 //   RADIX_1, INNER  radices of the first stage and of the inner stage
@@ -23,16 +23,28 @@ INLINE global Complex *first_input(global Complex *spectrum, uint frequency, uin
     return spectrum + piece_index(frequency, butterfly % 2, first_point(butterfly));
 }
 
-INLINE void load_rows(global Complex *spectrum, uint frequency, global const Complex *twiddles, local Complex *tiles) {
-    EACH_BUTTERFLY(butterfly, RADIX_1) {
+// Odd butterflies take the conjugate. Flipping the sign's bit spares the FP64 units.
+INLINE Complex conjugate_if_mirror(uint butterfly, Complex a) {
+    return (Complex)(a.x, as_double(as_ulong(a.y) ^ (ulong)butterfly << 63));
+}
+
+// The first stage takes its twiddles from local memory, so that the registers have room for all its loads at once.
+INLINE void load_rows(global Complex *spectrum, uint frequency, global const Complex *row_twiddles,
+                      local Complex *twiddles, local Complex *tiles) {
+    Complex x[(BUTTERFLIES(RADIX_1) + GROUP_SIZE - 1) / GROUP_SIZE][RADIX_1];
+    EACH_IN_GROUP(butterfly, BUTTERFLIES(RADIX_1)) {
         global const Complex *first = first_input(spectrum, frequency, butterfly);
-        Complex x[RADIX_1];
-        EACH(i, RADIX_1) x[i] = first[point_index(0, i * FIRST_STRIDE)];
+        EACH(i, RADIX_1) x[round][i] = first[point_index(0, i * FIRST_STRIDE)];
+    }
+    EACH_IN_GROUP(i, ROW_TWIDDLES) twiddles[i] = row_twiddles[i];
+    // If a row is its own mirror, one work-item will overwrite points that another has read.
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    EACH_IN_GROUP(butterfly, BUTTERFLIES(RADIX_1)) {
         EACH(i, RADIX_1) {
-            if (butterfly % 2) x[i] = conjugate(x[i]);
-            if (i > 0) x[i] = cmul(x[i], twiddles[i]);
+            x[round][i] = conjugate_if_mirror(butterfly, x[round][i]);
+            if (i > 0) x[round][i] = cmul(x[round][i], twiddles[MIDDLE_TWIDDLES + i]);
         }
-        first_stage(0, tiles, butterfly, x);
+        first_stage(0, tiles, butterfly, x[round]);
     }
 }
 
@@ -43,7 +55,7 @@ INLINE void store_rows(global Complex *spectrum, uint frequency, local const Com
         inverse_first_stage(0, tiles, butterfly, x);
         EACH(i, RADIX_1) {
             if (i > 0) x[i] = cmul(x[i], conjugate(twiddles[i]));
-            first[point_index(0, i * FIRST_STRIDE)] = butterfly % 2 ? conjugate(x[i]) : x[i];
+            first[point_index(0, i * FIRST_STRIDE)] = conjugate_if_mirror(butterfly, x[i]);
         }
     }
 }
@@ -63,10 +75,7 @@ INLINE void convolve_rows(Operation operation, uint frequency, global Complex *s
                           local Complex *tiles, local Complex *twiddles) {
     row_twiddles += frequency * ROW_TWIDDLES;
     multiplier += frequency * 2 * LENGTH + local_id();
-    EACH_IN_GROUP(i, ROW_TWIDDLES) twiddles[i] = row_twiddles[i];
-    load_rows(spectrum, frequency, row_twiddles + MIDDLE_TWIDDLES, tiles);
-    // If a row is its own mirror, one work-item will overwrite points that another has read.
-    barrier(CLK_GLOBAL_MEM_FENCE);
+    load_rows(spectrum, frequency, row_twiddles, twiddles, tiles);
     middle_stages(0, tiles, twiddles, true);
     if (has_tile()) {
         Complex own_twiddles[INNER], lines[2][INNER];

@@ -19,8 +19,9 @@ const SPARE_BYTES: usize = 64;
 /// A compute unit has the registers for about this many items.
 const ITEMS_PER_UNIT: usize = 512;
 const MIN_GPU_GROUP: usize = 32;
-/// Up to this many words for each compute unit, a kernel is so short that launching it keeps the host busy.
-const MAX_FUSED_WORDS: usize = 16 << 10;
+/// Up to this many words for each compute unit, a kernel is so short that launching it keeps the host busy. With four
+/// times as many, groups run in several waves, and their waits make an iteration of the NTT a fifth longer on an H200.
+const MAX_FUSED_WORDS: usize = 4 << 10;
 
 /// The transform that a work-group does on rows or on columns.
 #[derive(Clone, Copy, Debug, PartialEq)]

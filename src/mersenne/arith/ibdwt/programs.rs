@@ -64,7 +64,8 @@ pub fn sources(info: &DeviceInfo, config: &TransformConfig, measures_error: bool
         .define("RUN_PAIRS", config.run)
         .define("FUSED_FIXUP", config.is_fast)
         .define("MEASURES_ERROR", measures_error)
-        .with(&[cl_file!("prp/words.cl"), whole.carry_file(), cl_file!("prp/columns.cl")]);
+        .with(&[cl_file!("prp/words.cl"), whole.carry_file()])
+        .with(&[cl_file!("prp/fences.cl"), cl_file!("prp/columns.cl")]);
     let rows = |is_part: bool| {
         row_points(config.arithmetic).iter().map(move |&points| {
             lines(points, points.row_lines(), config.row).define("IS_PART", is_part).with(&[points.rows_file()])

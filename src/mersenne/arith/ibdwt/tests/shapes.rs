@@ -73,7 +73,7 @@ fn only_short_transforms_fuse_iterations_and_their_kernel_fits_the_card() {
                 TransformConfig::new(&info, &TransformOptions { is_fast, ..options(arithmetic) }, length).unwrap()
             });
             assert!(!plain.fuses_iterations && fast.local_bytes() < info.local_memory, "{fast}");
-            assert_eq!(fast.fuses_iterations, length <= 2 << 20 && fast.pieces() == 1, "{fast}");
+            assert_eq!(fast.fuses_iterations, length <= 512 << 10 && fast.pieces() == 1, "{fast}");
             assert!(!fast.fuses_iterations || fast.row.group == fast.column.group, "{fast}");
         }
     }
