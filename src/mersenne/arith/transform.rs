@@ -30,8 +30,8 @@ pub fn typical_exponent(info: &DeviceInfo) -> u32 {
 pub fn build(ctx: &DeviceContext, plan: &Plan) -> Result<(Arithmetic, Box<dyn ModArith>)> {
     let info = opencl_info(ctx)?;
     // A stray fault in the self-test is no worse than one in the work, so it takes as many in a row to give up.
-    let tested = |choices: &Choices| {
-        let plan = Plan { options: TransformOptions::new(info, choices), ..*plan };
+    let tested = |options: TransformOptions| {
+        let plan = Plan { options, ..*plan };
         for _ in 1..MAX_FAILURES {
             match DeviceArith::new(ctx, &plan) {
                 Err(cause) if cause.is::<FailedCheck>() => error!("{}: {cause:#}", ctx.device()),
@@ -40,10 +40,10 @@ pub fn build(ctx: &DeviceContext, plan: &Plan) -> Result<(Arithmetic, Box<dyn Mo
         }
         DeviceArith::new(ctx, &plan)
     };
-    let choices = plan.options.choices();
+    let chosen = |choices: &Choices| tested(TransformOptions::new(info, choices));
     let built = match plan.may_fall_back {
-        true => compute::build_checked(&Transform, ctx.device(), &choices, tested),
-        false => tested(&choices),
+        true => compute::build_checked(&Transform, ctx.device(), &plan.options.choices(), chosen),
+        false => tested(plan.options),
     }?;
     Ok((built.config.arithmetic, Box::new(built)))
 }
