@@ -151,7 +151,7 @@ INLINE void carry_run(Exponent p, uint run, bool stores_words, global Spectrum *
         inverse_pair(pair, lines, spectrum, all_twiddles + zero, twiddles + zero, tiles + zero, !is_fixup);
         if (step + 1 < end) prefetch_pair(spectrum, pair + 1);
         bool do_forward = is_fixup ? owns_fixup[step - end] : pair != boundary && !stores_words;
-        if (!is_fixup && has_tile()) {
+        if (has_tile() && !is_fixup) {
             global Quad *saved = pair == boundary ? boundaries + run * HEIGHT : number + pair;
             uint saved_stride = pair == boundary ? 1 : PAIRS;
             float error = 0;
@@ -168,14 +168,17 @@ INLINE void carry_run(Exponent p, uint run, bool stores_words, global Spectrum *
             }
             if (step + 1 == end) EACH(i, INNER) run_carries[run * HEIGHT + own_row(i)] = carries[i];
             if (MEASURES_ERROR) atomic_max((global uint *)(run_carries + RUNS * HEIGHT), as_uint(error));
-        } else if (do_forward && has_tile()) {
+        }
+        // PoCL 3.1 miscompiles the NTT's columns in a padded group if this is an `else`.
+        if (has_tile() && is_fixup && do_forward) {
             EACH(i, INNER) {
                 Words words = fix_up_boundary(p, fixup_run, own_row(i) + zero, boundaries, run_carries);
                 apply_weights(p, own_row(i) + zero, pair, weights, words, &lines[0][i], &lines[1][i]);
             }
         }
         forward_pair(pair, lines, spectrum, all_twiddles + 2 * zero, twiddles + 2 * zero, tiles + 2 * zero, do_forward);
-        // The barriers just above ensure that every work-item has written its words or its carries.
+        // The barriers just above ensure that every work-item has written its words or its carries. On NVIDIA's cards,
+        // which alone fuse the fix-up, a local barrier orders global memory too.
         if (FUSED_FIXUP && local_id() == 0) {
             if (step == boundary) owns_fixup[0] = !stores_words && arrives_second(arrivals + run);
             if (step + 1 == end) owns_fixup[1] = !stores_words && arrives_second(arrivals + (run + 1) % RUNS);

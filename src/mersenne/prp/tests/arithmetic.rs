@@ -84,6 +84,14 @@ fn integers_with_the_fused_carry_fixup_and_fused_iterations_give_the_same_residu
 }
 
 #[test]
+fn work_items_that_only_the_rows_need_leave_the_columns_alone() {
+    let options = TransformOptions { is_fast: true, groups_per_unit: Some(3), ..integers() };
+    let column = config_of(10_007, options).column;
+    assert!(column.group > column.tiles());
+    check_residues(opencl_device(), 10_007, options, 1000);
+}
+
+#[test]
 fn integers_in_small_tiles_and_two_passes_give_the_same_residues() {
     let options = TransformOptions { longest_line: 16, has_small_tiles: true, ..integers() };
     assert_eq!(config_of(1_257_787, options).passes, [8, 8]);
