@@ -65,10 +65,6 @@ impl Kernels for Sha256dKernels {
     fn refinements(&self, info: &DeviceInfo) -> Vec<Choices> {
         [false, true].into_iter().filter(|_| info.takes_ptx).map(with_shifts).collect()
     }
-
-    fn smallest(&self) -> Choices {
-        with_shifts(false)
-    }
 }
 
 impl Plan for Sha256dPlan {
