@@ -186,10 +186,10 @@ fn build(mut args: Args) -> isize {
     let (driver, is_nvidia) = (profile.driver, matches!(profile.driver, Driver::Nvidia { .. }));
     let vendor_options = [
         ("-DNVIDIA_PTX=", is_nvidia),
+        ("-DPTX_GENERATION=", is_nvidia),
         ("-DIS_NVIDIA=", is_nvidia),
         ("-cl-nv-", is_nvidia),
         ("-DSKIPS_L1=", matches!(driver, Driver::Nvidia { generation: 7.. })),
-        ("-DHAS_DP4A=", matches!(driver, Driver::Nvidia { generation: 7.. })),
         ("-DHAS_AMD_MEDIA_OPS=", matches!(driver, Driver::Rocm | Driver::OlderAmd)),
         ("-DINTEL_SHUFFLES=", driver == Driver::Intel),
         ("-DIS_INTEL=", driver == Driver::Intel),
