@@ -109,6 +109,11 @@ pub trait Problem {
         self.workload().variant(info, choices)
     }
 
+    /// As [`Tunable::refinements`], for this problem.
+    fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Vec<Choices> {
+        self.workload().refinements(info, best)
+    }
+
     /// The programs that [`Self::rate`] builds. Fails if the problem does not fit the device.
     fn sources(&self, info: &DeviceInfo, choices: &Choices) -> Result<Vec<Source>>;
 

@@ -93,7 +93,7 @@ impl Progress {
         };
         while !self.is_over {
             let candidates = match &self.refined {
-                Some(best) => workload.refinements(info, best),
+                Some(best) => problem.refinements(info, best),
                 None => [vec![Choices::default()], workload.candidates(info)].concat(),
             };
             let candidates = candidates.iter().map(|choices| configured.or(choices).or(&granted));

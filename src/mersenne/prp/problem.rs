@@ -1,7 +1,7 @@
 //! One exponent at one length of each transform, as the tuner times it.
 
 use crate::{
-    compute::{Problem, Variant, Workload},
+    compute::{Problem, Tunable, Variant, Workload},
     mersenne::arith::{
         ModArith, Transform,
         ibdwt::{Arithmetic, DeviceArith, Plan, TransformOptions, lengths, opencl_info},
@@ -52,6 +52,12 @@ impl Problem for PrpProblem {
         variant_of(info, &self.plan(info, choices))
     }
 
+    /// Launching each iteration of a short transform may be slightly faster, but keeps a core of the host busy.
+    fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Vec<Choices> {
+        let fuses = |choices: &Choices| self.plan(info, choices).shape(info).is_ok_and(|shape| shape.fuses_iterations);
+        Vec::from_iter(Transform.refinements(info, best).into_iter().filter(|choices| fuses(choices) || !fuses(best)))
+    }
+
     fn sources(&self, info: &DeviceInfo, choices: &Choices) -> Result<Vec<Source>> {
         self.plan(info, choices).sources(info)
     }
@@ -62,5 +68,27 @@ impl Problem for PrpProblem {
         let rate = squarings_per_second(&mut arith, ctx, span);
         ctx.release(arith);
         rate
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::opencl_device;
+
+    #[test]
+    fn the_tuner_keeps_the_iterations_of_a_short_transform_fused() {
+        let mut info = opencl_device();
+        (info.takes_ptx, info.is_gpu, info.compute_units) = (true, true, 128);
+        let tries_plain = |exponent: u32, is_fast: bool| {
+            let best = Choices::default().with_kernel(is_fast);
+            let problem = PrpProblem(Plan::new(exponent, TransformOptions::new(&info, &best)).unwrap());
+            let refinements = problem.refinements(&info, &best);
+            assert!(!refinements.is_empty());
+            refinements.iter().any(|choices| !choices.is_fast_or(true))
+        };
+        assert!(!tries_plain(6_972_593, true));
+        assert!(tries_plain(6_972_593, false));
+        assert!(tries_plain(136_279_841, true));
     }
 }
