@@ -40,13 +40,14 @@ pub fn check_largest_exponent(info: DeviceInfo, options: TransformOptions, lengt
         Ok((squarer.errors, mean, worst, config))
     });
     println!("{length} {exponent} mean {mean:.3} worst {worst:.3} errors {errors}: {config}");
-    assert!(errors == 0 && (0.1..0.31).contains(&mean) && worst < 0.45);
+    // The lower bound shows that the error is measured. The shortest FFT has the least, at 0.08.
+    assert!(errors == 0 && (0.05..0.31).contains(&mean) && worst < 0.45);
 }
 
 #[test]
 #[ignore = "slow: tests/run --full"]
 fn full_small_tiles_take_the_largest_exponent_of_a_length() {
-    for length in [60 << 10, 88 << 10] {
+    for length in [512, 60 << 10, 88 << 10] {
         check_largest_exponent(
             opencl_device(),
             TransformOptions { has_small_tiles: true, ..default_options() },
