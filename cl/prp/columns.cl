@@ -13,6 +13,8 @@
 // A work-item handles a quad at a time: the four consecutive words that one row has in a pair of columns. Each
 // arithmetic's carry.cl has the functions on quads, which are a `Quad` in memory and `Words` in registers.
 //
+// Prefetching the next pair makes an iteration of the FFT 2% shorter on an H200, but 3% longer on an H100.
+//
 // Set by the host:
 //   HEIGHT, WIDTH   rows and columns of the transform's matrix
 //   RUN_PAIRS       pairs in one work-group's run
@@ -88,16 +90,6 @@ INLINE void forward_pair(uint pair, Complex lines[2][INNER], global Spectrum *sp
 #endif
 }
 
-// Brings a pair of columns into the L2 cache, which makes an iteration of the FFT 2% shorter on an H200. The NTT gains
-// nothing by that.
-INLINE void prefetch_pair(global const Spectrum *spectrum, uint pair) {
-#if NVIDIA_PTX && PLANES == 1
-    const uint line_points = 128 / sizeof(Spectrum);
-    EACH_IN_GROUP(line, 2 * HEIGHT / line_points)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(spectrum + point_index(0, 2 * pair) + line * line_points));
-#endif
-}
-
 // Adds the previous run's carry to a boundary's quad. The end of a row carries into the next row, and the last row
 // carries into the first, because 2^p = 1 modulo 2^p - 1.
 INLINE Words fix_up_boundary(Exponent p, uint run, uint row, global const Quad *boundaries,
@@ -149,7 +141,6 @@ INLINE void carry_run(Exponent p, uint run, bool stores_words, global Spectrum *
         uint zero = (step & p.little_bits) >> 8;
         Complex lines[2][INNER] = {{0}};
         inverse_pair(pair, lines, spectrum, all_twiddles + zero, twiddles + zero, tiles + zero, !is_fixup);
-        if (step + 1 < end) prefetch_pair(spectrum, pair + 1);
         bool do_forward = is_fixup ? owns_fixup[step - end] : pair != boundary && !stores_words;
         if (has_tile() && !is_fixup) {
             global Quad *saved = pair == boundary ? boundaries + run * HEIGHT : number + pair;
