@@ -8,6 +8,7 @@
 //   IS_GPU             1 to inline the large functions; a CPU's compiler would take minutes over that
 
 #define VOLTA 7
+#define AMPERE 8
 #define HOPPER 9
 
 #define INLINE static inline __attribute__((always_inline))

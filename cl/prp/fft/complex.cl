@@ -12,8 +12,8 @@ typedef Complex Twiddle;
 #define with_plane(plane, others, a) (a)
 #define load_tile(plane, tiles, index) (tiles)[index]
 #define store_tile(plane, tiles, index, a) ((tiles)[index] = (a))
-#define load_point(plane, spectrum, index) (spectrum)[index]
-#define store_point(plane, spectrum, index, a) ((spectrum)[index] = (a))
+#define load_point(plane, spectrum, index) load_double2((spectrum) + (index))
+#define store_point(plane, spectrum, index, a) store_double2((spectrum) + (index), a)
 #define reduce(a) (a)
 #define sub(a, b) ((a) - (b))
 

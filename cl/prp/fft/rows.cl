@@ -34,7 +34,7 @@ INLINE void load_rows(global Complex *spectrum, uint frequency, global const Com
     Complex x[(BUTTERFLIES(RADIX_1) + GROUP_SIZE - 1) / GROUP_SIZE][RADIX_1];
     EACH_IN_GROUP(butterfly, BUTTERFLIES(RADIX_1)) {
         global const Complex *first = first_input(spectrum, frequency, butterfly);
-        EACH(i, RADIX_1) x[round][i] = first[point_index(0, i * FIRST_STRIDE)];
+        EACH(i, RADIX_1) x[round][i] = load_point(0, first, point_index(0, i * FIRST_STRIDE));
     }
     EACH_IN_GROUP(i, ROW_TWIDDLES) twiddles[i] = row_twiddles[i];
     // If a row is its own mirror, one work-item will overwrite points that another has read.
@@ -55,7 +55,7 @@ INLINE void store_rows(global Complex *spectrum, uint frequency, local const Com
         inverse_first_stage(0, tiles, butterfly, x);
         EACH(i, RADIX_1) {
             if (i > 0) x[i] = cmul(x[i], conjugate(twiddles[i]));
-            first[point_index(0, i * FIRST_STRIDE)] = conjugate_if_mirror(butterfly, x[i]);
+            store_point(0, first, point_index(0, i * FIRST_STRIDE), conjugate_if_mirror(butterfly, x[i]));
         }
     }
 }

@@ -23,13 +23,13 @@ INLINE Complex with_plane(uint plane, Complex others, Complex a) {
 }
 
 INLINE Complex load_point(uint plane, global const Spectrum *spectrum, size_t index) {
-    if (plane == M61_PLANE) return planes(spectrum[index], (int2)0);
-    return planes((long2)0, ((global const int2 *)(spectrum + PLANE_POINTS))[index]);
+    if (plane == M61_PLANE) return planes(load_long2(spectrum + index), (int2)0);
+    return planes((long2)0, load_int2((global const int2 *)(spectrum + PLANE_POINTS) + index));
 }
 
 INLINE void store_point(uint plane, global Spectrum *spectrum, size_t index, Complex a) {
-    if (plane == M61_PLANE) spectrum[index] = m61_of(a);
-    else ((global int2 *)(spectrum + PLANE_POINTS))[index] = m31_of(a);
+    if (plane == M61_PLANE) store_long2(spectrum + index, m61_of(a));
+    else store_int2((global int2 *)(spectrum + PLANE_POINTS) + index, m31_of(a));
 }
 
 INLINE Complex load_tile(uint plane, local const Packed *tiles, size_t index) {

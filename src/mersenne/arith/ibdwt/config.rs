@@ -46,6 +46,8 @@ pub struct TransformConfig {
     pub is_fast: bool,
     /// Whether one launch does many squarings. The rows and the columns then have the same size of group.
     pub fuses_iterations: bool,
+    /// The share of the points that the L2 cache is not told to evict first. A fused transform fits there whole.
+    pub cached_percent: usize,
 }
 
 impl Line {
@@ -157,7 +159,8 @@ impl TransformConfig {
             let fuses_iterations = is_fast && pieces == 1 && length <= MAX_FUSED_WORDS * info.compute_units;
             let group = |own: usize| if fuses_iterations { column.group.max(row.group) } else { own };
             let [column, row] = [column, row].map(|line| Line { group: group(line.group), ..line });
-            Some(Self { arithmetic, column, row, passes, run: 1, is_fast, fuses_iterations })
+            let cached_percent = options.cached_percent.filter(|_| !fuses_iterations).unwrap_or(100);
+            Some(Self { arithmetic, column, row, passes, run: 1, is_fast, fuses_iterations, cached_percent })
         };
         // A pass waits for memory, so the NTT gives it as much of the arithmetic as it can.
         let pieces: &[usize] = match arithmetic {

@@ -44,7 +44,15 @@ const GROUPS: TuningParam = TuningParam {
     phrase: "groups per unit: {}",
     values: ParamValues::Numbers(1..=64),
 };
-pub const PARAMS: &[&TuningParam] = &[&KERNEL, &ARITHMETIC, &SHAPE, &LINE, &TILES, &GROUPS, &LOCAL_KIB];
+const CACHED: TuningParam = TuningParam {
+    key: "prp_cached_percent",
+    help: "On NVIDIA cards, probable-prime tests ask the L2 cache to keep only this percentage of the transform",
+    phrase: "{}% cached",
+    values: ParamValues::Numbers(0..=100),
+};
+pub const PARAMS: &[&TuningParam] = &[&KERNEL, &ARITHMETIC, &SHAPE, &LINE, &TILES, &GROUPS, &CACHED, &LOCAL_KIB];
+/// The first of NVIDIA's generations that has cache policies.
+const AMPERE: u8 = 8;
 const MAX_LINE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,6 +66,8 @@ pub struct TransformOptions {
     pub has_small_tiles: bool,
     /// By default, as many as a compute unit holds at once.
     pub groups_per_unit: Option<usize>,
+    /// `None` if it is not set, or if the kernel cannot give a cache policy.
+    pub cached_percent: Option<usize>,
     pub local_kib: Option<usize>,
 }
 
@@ -68,13 +78,15 @@ pub fn opencl_info<'a>(ctx: &'a DeviceContext) -> Result<&'a DeviceInfo> {
 impl TransformOptions {
     pub fn new(info: &DeviceInfo, choices: &Choices) -> Self {
         let named = Arithmetic::ALL.into_iter().find(|arithmetic| choices.word(&ARITHMETIC) == Some(arithmetic.word()));
+        let is_fast = info.takes_ptx && choices.is_fast_or(true);
         Self {
             arithmetic: named.unwrap_or(Arithmetic::default_for(info)),
-            is_fast: info.takes_ptx && choices.is_fast_or(true),
+            is_fast,
             is_tall: choices.word(&SHAPE) == Some("tall"),
             longest_line: choices.number(&LINE).unwrap_or(MAX_LINE),
             has_small_tiles: choices.word(&TILES) == Some("small"),
             groups_per_unit: choices.number(&GROUPS),
+            cached_percent: choices.number(&CACHED).filter(|_| is_fast && info.nvidia_generation >= Some(AMPERE)),
             local_kib: choices.number(&LOCAL_KIB),
         }
     }
@@ -87,6 +99,7 @@ impl TransformOptions {
             .with(&LINE, self.longest_line)
             .with(&TILES, if self.has_small_tiles { "small" } else { "large" })
             .with(&GROUPS, self.groups_per_unit)
+            .with(&CACHED, self.cached_percent)
             .with(&LOCAL_KIB, self.local_kib)
     }
 
@@ -121,7 +134,8 @@ pub fn further_candidates() -> Vec<Choices> {
 
 pub fn refinements(best: &Choices) -> Vec<Choices> {
     let groups = [1, 2, 3, 4, 8, 16].map(|groups| Choices::default().with(&GROUPS, groups));
-    other_shapes().into_iter().chain(groups).map(|change| change.or(best)).collect()
+    let policies = [0, 50].map(|percent| Choices::default().with(&CACHED, percent));
+    other_shapes().into_iter().chain(policies).chain(groups).map(|change| change.or(best)).collect()
 }
 
 /// A compiler that fails at one arithmetic may manage the other.

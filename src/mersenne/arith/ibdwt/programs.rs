@@ -39,7 +39,8 @@ pub fn common_source(info: &DeviceInfo, config: &TransformConfig, points: &dyn P
         .define("WIDTH", config.width())
         .define("PASS_1", config.passes[0])
         .define("PASS_2", config.passes[1])
-        .with(&[cl_file!("prp/group.cl")]);
+        .define("CACHED_PERCENT", config.cached_percent)
+        .with(&[cl_file!("prp/group.cl"), cl_file!("prp/cache_policy.cl")]);
     points.define(source, config).with(&[cl_file!("prp/radix.cl"), cl_file!("prp/layout.cl")])
 }
 

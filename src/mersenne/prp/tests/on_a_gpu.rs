@@ -2,7 +2,10 @@
 
 use super::{check_residues, limits::check_largest_exponent, vectors};
 use crate::{
-    mersenne::arith::ibdwt::{Arithmetic, TransformOptions, lengths},
+    mersenne::arith::{
+        TYPICAL_EXPONENT,
+        ibdwt::{Arithmetic, TransformOptions, lengths},
+    },
     rig::params::Choices,
     testing::gpu,
 };
@@ -19,6 +22,15 @@ fn every_vector_matches() {
         for arithmetic in Arithmetic::ALL {
             check_residues(gpu(), run.p, options(arithmetic, false), u32::MAX);
         }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_cache_policy_changes_no_residue() {
+    for (arithmetic, percent) in [(Arithmetic::Doubles, 0), (Arithmetic::Integers, 50)] {
+        let options = TransformOptions { cached_percent: Some(percent), ..options(arithmetic, false) };
+        check_residues(gpu(), TYPICAL_EXPONENT, options, u32::MAX);
     }
 }
 

@@ -4,11 +4,13 @@ use super::options;
 use crate::{
     mersenne::arith::ibdwt::{
         Arithmetic::{self, Doubles, Integers},
-        TransformConfig, TransformOptions, lengths,
+        Plan, TransformConfig, TransformOptions, lengths, refinements,
     },
     opencl::DeviceInfo,
+    rig::params::Choices,
     testing::opencl_device,
 };
+use std::collections::BTreeSet;
 
 fn card(local_kib: usize, max_group_size: usize) -> DeviceInfo {
     let mut info = opencl_device();
@@ -77,4 +79,20 @@ fn only_short_transforms_fuse_iterations_and_their_kernel_fits_the_card() {
             assert!(!fast.fuses_iterations || fast.row.group == fast.column.group, "{fast}");
         }
     }
+}
+
+#[test]
+fn only_long_transforms_on_ampere_or_later_get_a_cache_policy() {
+    let offered = |generation: u8, is_fast: bool, exponent: u32| {
+        let mut info = card(48, 1024);
+        (info.takes_ptx, info.nvidia_generation, info.compute_units) = (true, Some(generation), 128);
+        let percents = refinements(&Choices::default().with_kernel(is_fast)).into_iter().map(|choices| {
+            Plan::new(exponent, TransformOptions::new(&info, &choices)).unwrap().shape(&info).unwrap().cached_percent
+        });
+        Vec::from_iter(BTreeSet::from_iter(percents))
+    };
+    assert_eq!(offered(8, true, 136_279_841), [0, 50, 100]);
+    assert_eq!(offered(7, true, 136_279_841), [100]);
+    assert_eq!(offered(8, false, 136_279_841), [100]);
+    assert_eq!(offered(8, true, 6_972_593), [100]);
 }
