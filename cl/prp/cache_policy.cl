@@ -9,8 +9,6 @@
 
 #if CACHED_PERCENT < 100 && PTX_GENERATION >= AMPERE
 
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-
 INLINE ulong cache_policy(void) {
     ulong policy;
 #if CACHED_PERCENT > 0
@@ -35,12 +33,9 @@ INLINE ulong cache_policy(void) {
                      :: "l"(address), constraint(a.x), constraint(a.y), "l"(cache_policy())); \
     }
 
-ACCESS_WITH_POLICY(double, "f64", "d")
-ACCESS_WITH_POLICY(long, "b64", "l")
-ACCESS_WITH_POLICY(int, "b32", "r")
-
 #else
 
+#define ACCESS_WITH_POLICY(Element, ptx_type, constraint)
 #define load_double2(address) (*(address))
 #define load_long2(address) (*(address))
 #define load_int2(address) (*(address))

@@ -9,6 +9,8 @@ typedef Complex Packed;
 typedef Complex Spectrum;
 typedef Complex Twiddle;
 
+ACCESS_WITH_POLICY(double, "f64", "d")
+
 #define with_plane(plane, others, a) (a)
 #define load_tile(plane, tiles, index) (tiles)[index]
 #define store_tile(plane, tiles, index, a) ((tiles)[index] = (a))

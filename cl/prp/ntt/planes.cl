@@ -22,6 +22,9 @@ INLINE Complex with_plane(uint plane, Complex others, Complex a) {
     return plane == M61_PLANE ? planes(m61_of(a), m31_of(others)) : planes(m61_of(others), m31_of(a));
 }
 
+ACCESS_WITH_POLICY(long, "b64", "l")
+ACCESS_WITH_POLICY(int, "b32", "r")
+
 INLINE Complex load_point(uint plane, global const Spectrum *spectrum, size_t index) {
     if (plane == M61_PLANE) return planes(load_long2(spectrum + index), (int2)0);
     return planes((long2)0, load_int2((global const int2 *)(spectrum + PLANE_POINTS) + index));
