@@ -13,6 +13,9 @@ const VENDOR_PLATFORMS: [(u64, &str); 3] = [(NVIDIA, "NVIDIA"), (0x1002, "AMD"),
 const NVIDIA_GENERATION: u32 = 0x4000;
 /// `CL_DEVICE_GLOBAL_FREE_MEMORY_AMD`, whose first value is in KiB.
 const AMD_FREE_MEMORY: u32 = 0x4039;
+/// NVIDIA's generations, by the major number of their compute capability.
+pub const VOLTA: u8 = 7;
+pub const AMPERE: u8 = 8;
 const HOPPER: u8 = 9;
 /// The driver reports 48 KiB, but gives this much to arrays that a kernel declares itself.
 const HOPPER_LOCAL_MEMORY: usize = 227 << 10;

@@ -27,7 +27,7 @@ pub use buffer::Buffer;
 #[cfg(test)]
 pub use buffer::Element;
 pub use context::{Caching, Context, Program};
-pub use device_info::{DeviceInfo, Shuffles};
+pub use device_info::{AMPERE, DeviceInfo, Shuffles, VOLTA};
 pub use discovery::{Inventory, discover};
 pub use error::{Error, Result, is_out_of_memory};
 pub use kernel::{Arg, Call, Kernel};

@@ -2,7 +2,7 @@
 
 use super::Arithmetic;
 use crate::{
-    opencl::DeviceInfo,
+    opencl::{AMPERE, DeviceInfo},
     rig::{
         DeviceContext,
         params::{Choices, KERNEL, LOCAL_KIB, ParamValues, TuningParam},
@@ -51,8 +51,6 @@ const CACHED: TuningParam = TuningParam {
     values: ParamValues::Numbers(0..=100),
 };
 pub const PARAMS: &[&TuningParam] = &[&KERNEL, &ARITHMETIC, &SHAPE, &LINE, &TILES, &GROUPS, &CACHED, &LOCAL_KIB];
-/// The first of NVIDIA's generations that has cache policies.
-const AMPERE: u8 = 8;
 const MAX_LINE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -86,6 +84,7 @@ impl TransformOptions {
             longest_line: choices.number(&LINE).unwrap_or(MAX_LINE),
             has_small_tiles: choices.word(&TILES) == Some("small"),
             groups_per_unit: choices.number(&GROUPS),
+            // Cache policies came with Ampere.
             cached_percent: choices.number(&CACHED).filter(|_| is_fast && info.nvidia_generation >= Some(AMPERE)),
             local_kib: choices.number(&LOCAL_KIB),
         }

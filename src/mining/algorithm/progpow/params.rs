@@ -12,7 +12,7 @@ use crate::{
         pow::DatasetKey,
         search::gpu::{KernelConfig, Kernels, MAX_BUFFERS, Plan},
     },
-    opencl::{Context, DeviceInfo, Program, Result, Source, cl_file},
+    opencl::{Context, DeviceInfo, Program, Result, Source, VOLTA, cl_file},
     rig::params::{Choices, ParamValues, TuningParam},
 };
 
@@ -20,8 +20,6 @@ const DAG_CACHE_BYTES: usize = 16 << 10;
 /// With this many copies of the DAG cache, a compute unit holds one work-group only. That group is therefore large and
 /// persistent: it stays for the whole launch.
 const MAX_COPIES: usize = 8;
-/// The first generation of NVIDIA's cards whose loads can go past the L1 cache.
-const VOLTA: u8 = 7;
 
 pub const DAG_CACHE_COPIES: TuningParam = TuningParam {
     key: "table_copies",
@@ -121,6 +119,7 @@ impl Kernels for ProgPowKernels {
         let is_large = is_fast && info.takes_ptx && info.local_memory > MAX_COPIES * DAG_CACHE_BYTES;
         let shape = if is_large { variant(MAX_COPIES, 2, 1) } else { variant(1, 1, 1) };
         match is_fast && info.takes_ptx {
+            // Before Volta, loads cannot go past the L1 cache.
             true => shape.or(&with_loads(info.nvidia_generation >= Some(VOLTA))),
             false => shape,
         }

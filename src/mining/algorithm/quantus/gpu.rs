@@ -14,7 +14,7 @@ use crate::{
             gpu::{KernelConfig, Kernels, Plan, launch_sizes},
         },
     },
-    opencl::{Arg, Context, DeviceInfo, Error, Event, Kernel, Program, Queue, Result, Source, cl_file},
+    opencl::{Arg, Context, DeviceInfo, Error, Event, Kernel, Program, Queue, Result, Source, VOLTA, cl_file},
     rig::params::{Choices, ParamValues, TuningParam},
 };
 use std::{array, ops::RangeInclusive};
@@ -23,8 +23,6 @@ const SEARCH: &str = "quantus_search";
 const MAX_LAUNCH: usize = 1 << 30;
 /// The lanes that a step of the walk changes after the first mix.
 const WALKING_LANES: [usize; 2] = [3, 7];
-/// From this generation on, every NVIDIA card has a dot product of bytes.
-const VOLTA: u8 = 7;
 /// A mix sums 29 terms with its constant, and so wraps about half as often.
 const MIX_TERMS: u64 = 29;
 
@@ -53,6 +51,7 @@ fn with_sums(wraps: bool) -> Choices {
     Choices::default().with(&LANE_SUMS, if wraps { "wrapping" } else { "split" })
 }
 
+/// From Volta on, every NVIDIA card has a dot product of bytes.
 fn has_dp4a(info: &DeviceInfo) -> bool {
     info.takes_ptx && info.nvidia_generation >= Some(VOLTA)
 }
