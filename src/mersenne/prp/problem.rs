@@ -55,7 +55,11 @@ impl Problem for PrpProblem {
     /// Launching each iteration of a short transform may be slightly faster, but keeps a core of the host busy.
     fn refinements(&self, info: &DeviceInfo, best: &Choices) -> Vec<Choices> {
         let fuses = |choices: &Choices| self.plan(info, choices).shape(info).is_ok_and(|shape| shape.fuses_iterations);
-        Vec::from_iter(Transform.refinements(info, best).into_iter().filter(|choices| fuses(choices) || !fuses(best)))
+        let mut refinements = Transform.refinements(info, best);
+        if fuses(best) {
+            refinements.retain(fuses);
+        }
+        refinements
     }
 
     fn sources(&self, info: &DeviceInfo, choices: &Choices) -> Result<Vec<Source>> {
