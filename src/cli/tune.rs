@@ -7,9 +7,9 @@ use super::{
 };
 use crate::{
     compute::{Workload, tune, tuning_store},
-    rig::{self, DeviceContext, DeviceSelector, in_use::is_in_use},
+    rig::{self, Device, DeviceContext, DeviceSelector, in_use},
 };
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::{path::Path, time::Duration};
 
@@ -34,13 +34,7 @@ pub fn run(args: Args) -> Result<()> {
     if takes_configured && devices.len() > 1 {
         devices.retain(|device| device.opencl().is_some());
     }
-    for device in &devices {
-        ensure!(
-            !is_in_use(device),
-            "a running reaperd is using {device}, which would spoil the measurements; stop it, or run `reaperd pause {}` first",
-            device.id()
-        );
-    }
+    devices.iter().try_for_each(check_is_free)?;
     let (store, mut failed) = (tuning_store::writable_path()?, Vec::new());
     for device in devices {
         ensure!(device.opencl().is_some(), "the cpu device has nothing to tune; it picks its instructions by itself");
@@ -62,6 +56,13 @@ pub fn run(args: Args) -> Result<()> {
     }
     ensure!(failed.is_empty(), "nothing was stored for {}", failed.join(", "));
     Ok(())
+}
+
+/// This runs only at the start, because a card's sensors cannot tell our own load from that of another program.
+fn check_is_free(device: &Device) -> Result<()> {
+    let Some(other_use) = in_use::describe_other_use(device) else { return Ok(()) };
+    let or_pause = in_use::is_in_use(device).then(|| format!(", or run `reaperd pause {}`", device.id()));
+    bail!("{other_use}, which would spoil the measurements; stop it{} first", or_pause.unwrap_or_default())
 }
 
 fn tune_one(ctx: &DeviceContext, workload: &'static dyn Workload, each: Duration, store: &Path) -> Result<()> {

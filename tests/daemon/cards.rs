@@ -123,6 +123,20 @@ fn tune_refuses_a_device_that_a_daemon_is_using() {
 }
 
 #[test]
+fn tune_refuses_a_card_that_another_program_keeps_busy() {
+    let tune = |busy_percent: u32| {
+        let driver = FaultyDriver::new(&format!("nvml\n60\n70\n{busy_percent}"));
+        let mut run =
+            Miner::spawn("tune -d opencl:0:0 -a sha256d --seconds 0.01", "", |command| driver.install(command));
+        (run.exit_code(), run.path("state/tuning.json").exists(), run.log())
+    };
+    let (status, has_stored, log) = tune(25);
+    assert!(status == 1 && !has_stored && log.contains("another program keeps opencl:0:0"), "{log}");
+    let (status, has_stored, log) = tune(24);
+    assert!(status == 0 && has_stored, "{log}");
+}
+
+#[test]
 fn bench_tune_and_selftest_name_a_device_that_hangs() {
     let driver = FaultyDriver::new("hang");
     let commands = ["bench", "tune", "selftest"].map(|command| {

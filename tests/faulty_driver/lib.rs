@@ -23,8 +23,8 @@
 //! - `meddling`: every call resets the handlers of SIGHUP, SIGINT and SIGTERM
 //! - `gpu`: the device says that it is a GPU
 //! - `small`: the device has 64 MiB, and refuses buffers past that
-//! - `nvml`, a temperature and optionally the memory's: the same file, as `libnvidia-ml.so.1`, reports those and other
-//!   readings
+//! - `nvml`, a temperature, and optionally the memory's and then the percentage of busy time: the same file, as
+//!   `libnvidia-ml.so.1`, reports those and other readings
 //! - `updated`: the driver has another version
 //! - `entropy`: with this file preloaded, each draw of 32 random bytes is copied to `$FAULT_FILE.draws`
 //! - `no entropy`: those draws fail
@@ -376,17 +376,18 @@ fn spoil(words: &mut [u32]) {
 
 fn nvml(name: &str, [_, second, third, ..]: Args) -> isize {
     let Some(lines) = fault().strip_prefix("nvml\n").map(String::from) else { return 9 };
-    let degrees = Vec::from_iter(lines.lines().map(|degrees| degrees.parse::<u32>().unwrap()));
+    let readings = Vec::from_iter(lines.lines().map(|line| line.parse::<u32>().unwrap()));
     let (value, place) = match name {
-        "nvmlDeviceGetTemperature" => (degrees[0], third),
+        "nvmlDeviceGetTemperature" => (readings[0], third),
         // The field's id is at offset 0, its status at 28 and its value at 32.
-        "nvmlDeviceGetFieldValues" => match (unsafe { *(third as *const u32) }, degrees.get(1)) {
+        "nvmlDeviceGetFieldValues" => match (unsafe { *(third as *const u32) }, readings.get(1)) {
             (82, Some(&memory)) => (memory, third + 32),
             _ => (3, third + 28),
         },
         "nvmlDeviceGetClockInfo" => (if second as u32 == 0 { 1980 } else { 2619 }, third),
         "nvmlDeviceGetPowerUsage" => (310_000, second),
         "nvmlDeviceGetFanSpeed" => (55, second),
+        "nvmlDeviceGetUtilizationRates" => (readings.get(2).copied().unwrap_or(0), second),
         _ => return 0,
     };
     answer(&value.to_le_bytes(), place, 0)
@@ -425,5 +426,5 @@ export! {
     clCreateKernel clRetainContext clReleaseContext clRetainCommandQueue clReleaseCommandQueue clRetainMemObject
     clReleaseMemObject clRetainProgram clReleaseProgram clRetainKernel clReleaseKernel clRetainEvent clReleaseEvent
     clGetKernelArgInfo nvmlInit_v2 nvmlDeviceGetHandleByPciBusId_v2 nvmlDeviceGetTemperature nvmlDeviceGetClockInfo
-    nvmlDeviceGetPowerUsage nvmlDeviceGetFanSpeed nvmlDeviceGetFieldValues
+    nvmlDeviceGetPowerUsage nvmlDeviceGetFanSpeed nvmlDeviceGetFieldValues nvmlDeviceGetUtilizationRates
 }
