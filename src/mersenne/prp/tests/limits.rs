@@ -40,8 +40,9 @@ pub fn check_largest_exponent(info: DeviceInfo, options: TransformOptions, lengt
         Ok((squarer.errors, mean, worst, config))
     });
     println!("{length} {exponent} mean {mean:.3} worst {worst:.3} errors {errors}: {config}");
-    // The lower bound shows that the error is measured. The shortest FFT has the least, at 0.08.
-    assert!(errors == 0 && (0.05..0.31).contains(&mean) && worst < 0.45);
+    // The lower bound shows that the error is measured. The shortest lengths have the least, down to 0.08.
+    let least_mean = if length < 2 << 10 { 0.05 } else { 0.1 };
+    assert!(errors == 0 && (least_mean..0.31).contains(&mean) && worst < 0.45);
 }
 
 #[test]
