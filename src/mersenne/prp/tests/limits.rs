@@ -5,7 +5,7 @@ use crate::{
     mersenne::{
         arith::{
             ModArith,
-            ibdwt::{DeviceArith, Plan, TransformOptions, lengths},
+            ibdwt::{Arithmetic, DeviceArith, Plan, TransformOptions, lengths},
             residue::Residue,
         },
         primes,
@@ -40,8 +40,8 @@ pub fn check_largest_exponent(info: DeviceInfo, options: TransformOptions, lengt
         Ok((squarer.errors, mean, worst, config))
     });
     println!("{length} {exponent} mean {mean:.3} worst {worst:.3} errors {errors}: {config}");
-    // The lower bound shows that the error is measured. The shortest lengths have the least, down to 0.08.
-    let least_mean = if length < 2 << 10 { 0.05 } else { 0.1 };
+    // The lower bound shows that the error is measured. The shortest FFTs have the least, down to 0.08.
+    let least_mean = if options.arithmetic == Arithmetic::Doubles && length < 2 << 10 { 0.05 } else { 0.1 };
     assert!(errors == 0 && (least_mean..0.31).contains(&mean) && worst < 0.45);
 }
 
