@@ -49,6 +49,7 @@ mod local_memory;
 mod profiles;
 
 use std::{
+    cell::Cell,
     env,
     ffi::{CStr, CString, c_char, c_void},
     fs,
@@ -164,12 +165,11 @@ fn call(name: &str, args: Args) -> isize {
             status
         }
         "clCreateProgramWithBinary" => {
-            *FROM_BINARY.lock().unwrap() = real(name, args);
-            *FROM_BINARY.lock().unwrap()
+            let program = real(name, args);
+            FROM_BINARY.set(program);
+            program
         }
-        "clBuildProgram" if fault() == "picky" && args[0] as isize == mem::take(&mut *FROM_BINARY.lock().unwrap()) => {
-            -11
-        }
+        "clBuildProgram" if fault() == "picky" && args[0] as isize == FROM_BINARY.take() => -11,
         "clBuildProgram" if fault() == "deep" => build_on_a_deep_stack(args),
         "clGetProgramBuildInfo" if fault() == "picky" => answer(b"\0", args[4], args[5]),
         "clGetDeviceIDs" if fault() == "twins" => {
@@ -229,7 +229,11 @@ fn options_of(kernel: usize) -> Option<String> {
     Some(OPTIONS.lock().unwrap().iter().rfind(|(own, _)| *own == program)?.1.clone())
 }
 
-static FROM_BINARY: Mutex<isize> = Mutex::new(0);
+thread_local! {
+    /// The program that this thread last made from a binary. Cards build at the same time, each on its own thread.
+    static FROM_BINARY: Cell<isize> = const { Cell::new(0) };
+}
+
 /// The call's arguments, and the word that it writes.
 static LATE_WRITE: Mutex<Option<(Args, u32)>> = Mutex::new(None);
 
