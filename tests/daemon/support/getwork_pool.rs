@@ -101,8 +101,9 @@ async fn answer(request: Request<Incoming>, state: Arc<Mutex<State>>) -> hyper::
     let call: Value = serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default();
     let is_poll = head.uri.path() != "/";
     if is_poll {
-        state.lock().unwrap().polls.push(head.uri.to_string());
+        // A test may change the block as soon as it sees the poll.
         let block = state.lock().unwrap().block;
+        state.lock().unwrap().polls.push(head.uri.to_string());
         while state.lock().is_ok_and(|state| state.block == block && !state.polls_fail) {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
