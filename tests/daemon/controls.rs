@@ -58,13 +58,14 @@ fn a_paused_task_gives_its_device_to_the_next() {
     assert!(miner.refusal("pause frist").contains("did you mean \"first\"?"));
     miner.run("pause --task first");
     second.expect_shares(3);
-    assert_eq!(miner.status()["tasks"][0]["state"], "paused");
+    miner.expect_state("/tasks/0/state", "paused");
     miner.run("resume first");
     first.expect_shares(3);
 
     miner.settle();
     miner.run("resume second");
     second.expect_shares(3);
+    miner.expect_state("/tasks/1/state", "working");
     assert_eq!((&miner.status()["tasks"][0]["state"], first.state().connections_made), (&"paused".into(), 1));
 }
 

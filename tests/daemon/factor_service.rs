@@ -19,7 +19,8 @@ fn a_card_factors_while_its_pool_is_down_and_mines_when_it_returns() {
         (StratumPool::start(Sha256d), WorkFolder::with(&format!("Factor={SHORT}\nFactor={ENDLESS}\n")));
     let mut miner = Miner::start(&format!("{ON_OPENCL}{}{}", pool.section(), folder.task()));
     pool.expect_shares(3);
-    assert_eq!((folder.results().len(), &miner.status()["tasks"][1]["state"]), (0, &"queued".into()));
+    miner.expect_state("/tasks/1/state", "queued");
+    assert_eq!(folder.results().len(), 0);
     for _ in 0..2 {
         pool.go_down();
         miner.expect_state("/devices/0/task", "gimps");

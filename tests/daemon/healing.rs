@@ -59,10 +59,8 @@ fn one_of_three_cards_hangs_and_mines_again_with_no_share_block_or_checkpoint_lo
     (0..2).for_each(|card| miner.expect_more(&format!("/devices/{card}/shares/accepted"), 1));
     eventually("the block", || node.has_received(&block));
     miner.expect_log("resuming M136279841");
-    assert_eq!(
-        [&miner.status()["tasks"][2]["state"], &miner.status()["restarts"]],
-        [&Value::from("paused"), &1.into()]
-    );
+    miner.expect_state("/tasks/2/state", "paused");
+    assert_eq!(miner.count("/restarts"), 1);
 
     let status = miner.settle();
     miner.stop();

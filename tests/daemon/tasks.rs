@@ -68,7 +68,8 @@ fn devices_move_to_the_next_task_and_back() {
         }
     };
     expect_both_to_earn_for("first");
-    assert_eq!((second.valid(), &miner.status()["tasks"][1]["state"]), (0, &"queued".into()));
+    miner.expect_state("/tasks/1/state", "queued");
+    assert_eq!(second.valid(), 0);
     for _ in 0..2 {
         first.go_down();
         expect_both_to_earn_for("second");
